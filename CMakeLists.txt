@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.21)
+project(kin VERSION 0.1.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
+
+set(KIN_RUNTIMES "auto" CACHE STRING "Lua runtimes to build for: auto (all found), none, or a list of lua5.4 and luajit")
+set(KIN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+option(KIN_TESTS "Build the C tests and the benchmarks (needs cmocka)" OFF)
+option(KIN_WERROR "Treat warnings as errors" OFF)
+option(KIN_COVERAGE "Count executed lines, for gcov" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+if(KIN_TESTS)
+  enable_testing()
+endif()
+
+include(scripts/dev/cmake/compiler.cmake)
+add_subdirectory(core)
+add_subdirectory(bindings)
+if(KIN_TESTS)
+  add_subdirectory(scripts)
+endif()

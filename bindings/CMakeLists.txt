@@ -1,0 +1,75 @@
+# For each Lua runtime: the module `kin.native`, the host library and the `kin` command.
+
+include(${PROJECT_SOURCE_DIR}/scripts/dev/cmake/runtimes.cmake)
+
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS *.c)
+list(FILTER binding_sources EXCLUDE REGEX "/bindings/(host|cli)/[^/]*$")
+file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+
+# A folder with a part.c is a part of the binding, and the module opens each one.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */part.c)
+list(TRANSFORM parts REPLACE "(.*)/part.c" " X(\\1)")
+list(JOIN parts "" parts)
+file(CONFIGURE OUTPUT ${generated}/kin_parts.h
+     CONTENT "/* Generated: the folders of bindings/ that have a part.c. */\n#define KIN_LUA_PARTS(X)${parts}\n")
+
+file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lua/kin/*.lua)
+set(embed_script ${PROJECT_SOURCE_DIR}/scripts/dev/cmake/embed.cmake)
+add_custom_command(
+  OUTPUT ${generated}/embedded.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lua -DOUTPUT=${generated}/embedded.c -P ${embed_script}
+  DEPENDS ${lua_sources} ${embed_script} VERBATIM)
+add_library(kin_embedded OBJECT ${generated}/embedded.c)
+target_include_directories(kin_embedded PRIVATE .)
+
+function(kin_add_runtime runtime command)
+  set(id ${kin_id_${runtime}})
+  set(library ${KIN_${id}_LIBRARY})
+
+  add_library(kin_settings_${runtime} INTERFACE)
+  target_include_directories(kin_settings_${runtime} INTERFACE . include ${generated})
+  target_include_directories(kin_settings_${runtime} SYSTEM INTERFACE ${KIN_${id}_INCLUDE_DIR})
+  target_link_libraries(kin_settings_${runtime} INTERFACE kin_core)
+
+  # What a runtime's specs need.
+  add_custom_target(runtime_${runtime})
+  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/lua)
+    add_custom_target(kin_native_${runtime})
+    return()
+  endif()
+
+  add_library(kin_binding_${runtime} OBJECT ${binding_sources})
+  target_link_libraries(kin_binding_${runtime} PUBLIC kin_settings_${runtime})
+
+  # The module takes Lua from the program that loads it: a second copy of Lua in one process corrupts both.
+  add_library(kin_native_${runtime} MODULE)
+  set_target_properties(kin_native_${runtime} PROPERTIES OUTPUT_NAME native PREFIX ""
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/kin)
+  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} $<$<BOOL:${WIN32}>:${library}>)
+  target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
+  add_dependencies(runtime_${runtime} kin_native_${runtime})
+
+  if(NOT library OR NOT host_sources)
+    return()
+  endif()
+  add_library(kin_host_${runtime} STATIC ${host_sources} $<TARGET_OBJECTS:kin_embedded>
+              $<TARGET_OBJECTS:kin_binding_${runtime}>)
+  set_target_properties(kin_host_${runtime} PROPERTIES OUTPUT_NAME kin-host-${runtime}
+                        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_link_libraries(kin_host_${runtime} PUBLIC kin_settings_${runtime} ${library})
+
+  add_executable(kin_cli_${runtime} ${cli_sources})
+  set_target_properties(kin_cli_${runtime} PROPERTIES OUTPUT_NAME ${command}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(kin_cli_${runtime} PRIVATE kin_host_${runtime})
+  add_dependencies(runtime_${runtime} kin_cli_${runtime})
+endfunction()
+
+if(lua5.4 IN_LIST kin_runtimes)
+  kin_add_runtime(lua5.4 kin)
+endif()
+if(luajit IN_LIST kin_runtimes)
+  kin_add_runtime(luajit kin-jit)
+endif()

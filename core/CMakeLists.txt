@@ -1,0 +1,47 @@
+# The C core and its tests.
+
+find_package(Threads REQUIRED)
+
+# xxHash and cglm are used as headers alone. Copying them keeps the rest of /usr/include out of a cross build.
+find_path(KIN_XXHASH_INCLUDE_DIR xxhash.h PATHS /usr/include /usr/local/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+find_path(KIN_CGLM_INCLUDE_DIR cglm/cglm.h PATHS /usr/include /usr/local/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+set(third_party ${PROJECT_BINARY_DIR}/third_party)
+file(COPY ${KIN_XXHASH_INCLUDE_DIR}/xxhash.h ${KIN_CGLM_INCLUDE_DIR}/cglm DESTINATION ${third_party}
+     FOLLOW_SYMLINK_CHAIN)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+set(vector_sources ${sources})
+list(FILTER vector_sources INCLUDE REGEX "/core/src/vector/")
+kin_set_hot_loop_flags(${vector_sources})
+kin_set_simd_flags(${sources})
+
+add_library(kin_core STATIC ${sources})
+add_library(kin::core ALIAS kin_core)
+set_target_properties(kin_core PROPERTIES OUTPUT_NAME kin ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(kin_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
+target_include_directories(kin_core SYSTEM PRIVATE ${third_party})
+target_link_libraries(kin_core PUBLIC Threads::Threads $<$<BOOL:${UNIX}>:m>)
+
+if(NOT KIN_TESTS)
+  return()
+endif()
+
+find_path(KIN_CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(KIN_CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
+add_library(kin_test_support STATIC ${support_sources})
+target_include_directories(kin_test_support PUBLIC src tests)
+target_include_directories(kin_test_support SYSTEM PUBLIC ${KIN_CMOCKA_INCLUDE_DIR} ${third_party})
+target_link_libraries(kin_test_support PUBLIC kin_core ${KIN_CMOCKA_LIBRARY})
+
+add_custom_target(c_tests)
+file(GLOB tests CONFIGURE_DEPENDS tests/*_test.c)
+foreach(source IN LISTS tests)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(${name} PRIVATE kin_test_support)
+  add_dependencies(c_tests ${name})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()

@@ -1,0 +1,73 @@
+/* Threads, clocks and files: all that kin asks of the operating system, on POSIX and on Windows. */
+#ifndef KIN_UNSTABLE_PLATFORM_H
+#define KIN_UNSTABLE_PLATFORM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each constructor returns NULL when the system refuses, and each `free` accepts NULL. */
+
+/* Not recursive. */
+typedef struct kin_mutex kin_mutex;
+kin_mutex *kin_mutex_new(void);
+void kin_mutex_free(kin_mutex *mutex);
+void kin_mutex_lock(kin_mutex *mutex);
+void kin_mutex_unlock(kin_mutex *mutex);
+
+/* A wait may end without a signal, so test the condition in a loop. */
+typedef struct kin_condition kin_condition;
+kin_condition *kin_condition_new(void);
+void kin_condition_free(kin_condition *condition);
+void kin_condition_wait(kin_condition *condition, kin_mutex *mutex);
+void kin_condition_signal(kin_condition *condition);
+void kin_condition_broadcast(kin_condition *condition);
+
+/* Lua's limit on nested C calls assumes a main thread's stack; some systems give other threads far less. */
+#define KIN_THREAD_STACK_SIZE ((size_t)8 << 20)
+
+/* A new thread leaves signals to the host's threads. Joining it frees it. */
+typedef struct kin_thread kin_thread;
+kin_thread *kin_thread_start(void (*run)(void *context), void *context);
+void kin_thread_join(kin_thread *thread);
+void kin_thread_yield(void);
+
+/* The cores that this process may run on; at least 1. */
+uint32_t kin_core_count(void);
+
+/* Seconds since some fixed moment. It never goes back. */
+double kin_clock_seconds(void);
+
+/* Returns early if a signal handler runs. */
+void kin_sleep(double seconds);
+
+/* Paths are UTF-8. A call that fails returns false and, unless `error` is NULL, says what and why there. */
+typedef struct kin_file_error {
+    char message[512];
+} kin_file_error;
+
+/* `bytes` is followed by a zero that `size` does not count. */
+typedef struct kin_file_contents {
+    char *bytes;
+    size_t size;
+} kin_file_contents;
+
+bool kin_file_read(const char *path, kin_file_contents *contents, kin_file_error *error);
+void kin_file_contents_free(kin_file_contents *contents);
+
+/* Makes `path` hold the bytes. After a failure, a crash or a power cut it holds either these or what it held before.
+ * On POSIX an existing file keeps its permissions, and a symbolic link to one is followed. */
+bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error);
+
+/* Changes when the file does, unless two writes fall within one tick of the file system's clock. */
+typedef struct kin_file_stamp {
+    uint64_t size;
+    uint64_t inode;
+    int64_t modified_ns; /* since 1970 */
+    int64_t changed_ns;
+} kin_file_stamp;
+
+/* Zeroes the stamp and returns false if the file cannot be reached. */
+bool kin_file_stamp_read(const char *path, kin_file_stamp *stamp);
+
+#endif

@@ -1,0 +1,21 @@
+/* What the file code of each system shares. */
+#ifndef KIN_PLATFORM_FILE_H
+#define KIN_PLATFORM_FILE_H
+
+#include "kin/unstable/platform.h"
+
+#include <stdio.h>
+
+/* Opens a file for reading, and guesses its size. Sets errno on failure. Each system has its own. */
+FILE *kin_file_open(const char *path, uint64_t *size_hint);
+
+/* Writes "cannot ACTION PATH: REASON" and returns false. */
+bool kin_file_fail(kin_file_error *error, const char *action, const char *path, const char *reason);
+
+/* Returns a new string: a name beside `path` that differs for each attempt and process. */
+char *kin_file_temporary_name(const char *path, unsigned long process, unsigned attempt);
+
+/* Names can be taken by other threads, and by files left by a crash. */
+#define KIN_FILE_TEMPORARY_ATTEMPTS 1000
+
+#endif

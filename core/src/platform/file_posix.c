@@ -1,0 +1,114 @@
+/* Files on POSIX. */
+#include "platform/file.h"
+
+#ifndef _WIN32
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+FILE *kin_file_open(const char *path, uint64_t *size_hint) {
+    struct stat info;
+    if (stat(path, &info) != 0) return NULL;
+    /* A device may have no end. */
+    if (!S_ISREG(info.st_mode) && !S_ISFIFO(info.st_mode)) {
+        errno = S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+        return NULL;
+    }
+    *size_hint = (uint64_t)info.st_size;
+    return fopen(path, "rb");
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
+bool kin_file_stamp_read(const char *path, kin_file_stamp *stamp) {
+    struct stat info;
+    *stamp = (kin_file_stamp){0};
+    if (stat(path, &info) != 0) return false;
+    stamp->size = (uint64_t)info.st_size;
+    stamp->inode = (uint64_t)info.st_ino;
+    stamp->modified_ns = nanoseconds(info.st_mtim);
+    stamp->changed_ns = nanoseconds(info.st_ctim);
+    return true;
+}
+
+/* The functions below that return an int return 0 or an errno value. */
+
+static int write_durably(int file, const char *bytes, size_t size) {
+    const size_t most_at_once = (size_t)1 << 30;
+    while (size > 0) {
+        ssize_t written = write(file, bytes, size < most_at_once ? size : most_at_once);
+        if (written < 0 && errno == EINTR) continue;
+        if (written <= 0) return written < 0 ? errno : EIO;
+        bytes += written;
+        size -= (size_t)written;
+    }
+#ifdef F_FULLFSYNC
+    /* On macOS fsync stops at the drive's cache. */
+    if (fcntl(file, F_FULLFSYNC) == 0) return 0;
+#endif
+    return fsync(file) == 0 ? 0 : errno;
+}
+
+static int create_temporary(const char *path, mode_t mode, char **name, int *file) {
+    for (unsigned attempt = 0; attempt < KIN_FILE_TEMPORARY_ATTEMPTS; attempt++) {
+        free(*name);
+        *name = kin_file_temporary_name(path, (unsigned long)getpid(), attempt);
+        if (!*name) return ENOMEM;
+        *file = open(*name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (*file >= 0) return 0;
+        if (errno != EEXIST) return errno;
+    }
+    return EEXIST;
+}
+
+/* Makes a rename durable. Some file systems cannot, and the file is whole either way. Cuts `path` short. */
+static void sync_folder_of(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash) slash[1] = '\0';
+    int folder = open(slash ? path : ".", O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+}
+
+static int replace(const char *path, const struct stat *old, const void *bytes, size_t size) {
+    char *temporary = NULL;
+    int file = -1;
+    mode_t mode = old ? old->st_mode & 0777 : 0666;
+    int code = create_temporary(path, mode, &temporary, &file);
+    if (file >= 0) {
+        if (old) fchmod(file, mode); /* undoes the umask */
+        code = write_durably(file, bytes, size);
+        if (close(file) != 0 && code == 0) code = errno;
+        if (code == 0 && rename(temporary, path) != 0) code = errno;
+        if (code == 0)
+            sync_folder_of(temporary);
+        else
+            unlink(temporary);
+    }
+    free(temporary);
+    return code;
+}
+
+bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error) {
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    /* Renaming would put a plain file in the place of a device or a pipe. */
+    if (exists && !S_ISREG(old.st_mode))
+        return kin_file_fail(error, "write", path, S_ISDIR(old.st_mode) ? strerror(EISDIR) : "Not a regular file");
+    char *target = exists ? realpath(path, NULL) : NULL;
+    int code = replace(target ? target : path, exists ? &old : NULL, bytes, size);
+    free(target);
+    return code == 0 || kin_file_fail(error, "write", path, strerror(code));
+}
+#endif

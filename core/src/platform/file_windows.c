@@ -1,0 +1,113 @@
+/* Files on Windows, whose calls take UTF-16 paths. */
+#include "platform/file.h"
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <errno.h>
+#include <io.h>
+#include <stdlib.h>
+#include <windows.h>
+
+/* Returns a new string, or NULL with the thread's last error set. */
+static wchar_t *widen(const char *path) {
+    int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
+    if (length <= 0) return NULL;
+    wchar_t *wide = malloc((size_t)length * sizeof *wide);
+    if (wide)
+        MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length);
+    else
+        SetLastError(ERROR_NOT_ENOUGH_MEMORY);
+    return wide;
+}
+
+FILE *kin_file_open(const char *path, uint64_t *size_hint) {
+    wchar_t *wide = widen(path);
+    FILE *file = wide ? _wfopen(wide, L"rb") : NULL;
+    int code = wide ? errno : EINVAL;
+    free(wide);
+    int64_t size = file ? _filelengthi64(_fileno(file)) : 0;
+    *size_hint = size > 0 ? (uint64_t)size : 0;
+    errno = code;
+    return file;
+}
+
+/* Windows counts tenths of microseconds since 1601. */
+static int64_t nanoseconds(LARGE_INTEGER time) {
+    return (int64_t)(((uint64_t)time.QuadPart - 116444736000000000U) * 100U);
+}
+
+bool kin_file_stamp_read(const char *path, kin_file_stamp *stamp) {
+    *stamp = (kin_file_stamp){0};
+    wchar_t *wide = widen(path);
+    if (!wide) return false;
+    HANDLE file = CreateFileW(wide, FILE_READ_ATTRIBUTES, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
+                              OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    free(wide);
+    if (file == INVALID_HANDLE_VALUE) return false;
+    BY_HANDLE_FILE_INFORMATION info;
+    FILE_BASIC_INFO times;
+    bool known = GetFileInformationByHandle(file, &info) &&
+                 GetFileInformationByHandleEx(file, FileBasicInfo, &times, sizeof times);
+    CloseHandle(file);
+    if (!known) return false;
+    stamp->size = (uint64_t)info.nFileSizeHigh << 32 | info.nFileSizeLow;
+    stamp->inode = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow;
+    stamp->modified_ns = nanoseconds(times.LastWriteTime);
+    stamp->changed_ns = nanoseconds(times.ChangeTime);
+    return true;
+}
+
+/* The functions below that return a DWORD return 0 or a Windows error code. */
+
+static DWORD write_durably(HANDLE file, const char *bytes, size_t size) {
+    const DWORD most_at_once = (DWORD)1 << 30;
+    for (DWORD written = 0; size > 0; bytes += written, size -= written)
+        if (!WriteFile(file, bytes, size < most_at_once ? (DWORD)size : most_at_once, &written, NULL))
+            return GetLastError();
+    return FlushFileBuffers(file) ? 0 : GetLastError();
+}
+
+static DWORD create_temporary(const char *path, wchar_t **wide, HANDLE *file) {
+    for (unsigned attempt = 0; attempt < KIN_FILE_TEMPORARY_ATTEMPTS; attempt++) {
+        char *name = kin_file_temporary_name(path, GetCurrentProcessId(), attempt);
+        free(*wide);
+        *wide = name ? widen(name) : NULL;
+        free(name);
+        if (!*wide) return ERROR_NOT_ENOUGH_MEMORY;
+        *file = CreateFileW(*wide, GENERIC_WRITE, 0, NULL, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
+        if (*file != INVALID_HANDLE_VALUE) return 0;
+        if (GetLastError() != ERROR_FILE_EXISTS) return GetLastError();
+    }
+    return ERROR_FILE_EXISTS;
+}
+
+/* Virus scanners and indexers hold a new file open for a moment, so a refusal is tried again. */
+static DWORD move_over(const wchar_t *from, const wchar_t *to) {
+    for (int attempt = 0;; attempt++) {
+        if (MoveFileExW(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return 0;
+        DWORD code = GetLastError();
+        if (attempt == 10 || (code != ERROR_SHARING_VIOLATION && code != ERROR_ACCESS_DENIED)) return code;
+        Sleep(20);
+    }
+}
+
+bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error) {
+    wchar_t *target = widen(path), *temporary = NULL;
+    HANDLE file = INVALID_HANDLE_VALUE;
+    DWORD code = target ? create_temporary(path, &temporary, &file) : GetLastError();
+    if (file != INVALID_HANDLE_VALUE) {
+        code = write_durably(file, bytes, size);
+        CloseHandle(file);
+        if (code == 0) code = move_over(temporary, target);
+        if (code != 0) DeleteFileW(temporary);
+    }
+    free(temporary);
+    free(target);
+    if (code == 0) return true;
+    char reason[128];
+    if (!FormatMessageA(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,
+                        NULL, code, 0, reason, sizeof reason, NULL))
+        snprintf(reason, sizeof reason, "Windows error %lu", code);
+    return kin_file_fail(error, "write", path, reason);
+}
+#endif

@@ -1,0 +1,61 @@
+# The compiler settings of all of kin's targets. They are scoped to kin's folders, so a parent project keeps its own.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(MSVC)
+  add_compile_options(/W3 /fp:precise /utf-8)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+  # A fused multiply-add rounds once where Lua rounds twice, so results would depend on the processor.
+  add_compile_options(-ffp-contract=off)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef
+                      -Wwrite-strings -Wpointer-arith -Wformat-security)
+  if(KIN_WERROR)
+    add_compile_options(-Werror)
+  endif()
+endif()
+
+if(APPLE)
+  add_compile_definitions(_DARWIN_C_SOURCE)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+endif()
+
+if(KIN_SANITIZE)
+  add_compile_options(-fsanitize=${KIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${KIN_SANITIZE})
+endif()
+if(KIN_COVERAGE)
+  add_compile_options(--coverage -fprofile-update=atomic)
+  add_link_options(--coverage)
+endif()
+
+# Gives each *_avx2.c and *_avx512.c among the arguments its instruction set. The core picks one at run time.
+function(kin_set_simd_flags)
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    return()
+  endif()
+  if(MSVC)
+    set(avx2 /arch:AVX2)
+    set(avx512 /arch:AVX512)
+  else()
+    set(avx2 -mavx2)
+    set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+  endif()
+  foreach(source IN LISTS ARGN)
+    if(source MATCHES "_(avx2|avx512)\\.c$")
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS ${${CMAKE_MATCH_1}})
+    endif()
+  endforeach()
+endfunction()
+
+# Asks for the optimiser's full effort on the given sources, in the builds that are meant to be fast.
+function(kin_set_hot_loop_flags)
+  if(NOT MSVC)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno)
+  endif()
+endfunction()

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Part of ./dev: finds the tools and libraries that a command uses, and installs those that are missing.
+
+tools=$root/build/tools
+PATH=$PATH:$tools/bin
+
+say() { echo "dev: $*" >&2; }
+fail() { say "$@" && exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+has_header() {
+  local folder
+  for folder in /usr/include /usr/local/include /opt/homebrew/include; do
+    [[ -e $folder/$1 ]] && return
+  done
+  echo "#include <$1>" | "${CC:-cc}" -E - &>/dev/null
+}
+
+# Whether what a Debian package provides is here, however it was installed.
+provided() {
+  case $1 in
+    gcc) has "${CC:-cc}" && has_header stdio.h ;;
+    make) has make || has ninja ;;
+    liblua5.4-dev) has_header lua5.4/lua.h || has_header lua.h ;;
+    libluajit-5.1-dev) has_header luajit-2.1/luajit.h ;;
+    libcmocka-dev) has_header cmocka.h ;;
+    libxxhash-dev) has_header xxhash.h ;;
+    libcglm-dev) has_header cglm/cglm.h ;;
+    lua-busted) has busted ;;
+    lua-check) has luacheck ;;
+    *) has "$1" ;;
+  esac
+}
+
+# Installs those of the given Debian packages that are missing.
+need() {
+  local package missing=() sudo=()
+  for package; do
+    provided "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  has apt-get || fail "please install your system's equivalents of these Debian packages: ${missing[*]}"
+  ((EUID == 0)) || sudo=(sudo)
+  say "installing ${missing[*]}"
+  local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq) log
+  log=$("${apt[@]}" update 2>&1 </dev/null) || echo "$log" >&2
+  log=$("${apt[@]}" install -y "${missing[@]}" 2>&1 </dev/null) || fail "could not install ${missing[*]}:"$'\n'"$log"
+}
+
+# StyLua and lua-language-server are not in Debian, so they come from conda-forge, into build/tools.
+need_lua_linters() {
+  has stylua && has lua-language-server && return
+  has micromamba || fail "please install stylua and lua-language-server, or micromamba, which fetches them"
+  say "installing stylua and lua-language-server into build/tools"
+  micromamba create -q -y -p "$tools" -c conda-forge 'stylua=2.5' 'lua-language-server=3.17' >&2 </dev/null
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Part of ./dev: runs the tests.
+
+test_c() {
+  if [[ ${1:--} != -* ]]; then
+    local name
+    name=$(basename "$1" .c)
+    name=${name%_test}_test
+    shift
+    [[ -f $root/core/tests/$name.c ]] || fail "there is no core/tests/$name.c"
+    build "$name"
+    set -- --tests-regex "^$name\$" "$@"
+  else
+    build c_tests
+  fi
+  quietly ctest --test-dir "$build_dir" --parallel "$cores" --timeout 300 --output-on-failure --no-tests=error "$@" &&
+    echo "The C tests pass."
+}
+
+test_specs() (
+  need lua-busted
+  local runtime=$1
+  shift
+  build "runtime_${runtime/joff/luajit}"
+  select_runtime "$runtime"
+  cd "$root" || exit
+  [[ -d spec ]] || return 0
+  echo "Specs on ${runtime/joff/luajit -joff}:"
+  "${lua[@]}" scripts/dev/busted.lua "$@"
+)
+
+test_specs_everywhere() {
+  local runtime status=0
+  for runtime in lua5.4 luajit joff; do
+    test_specs "$runtime" "$@" || status=1
+  done
+  return $status
+}
+
+test_all() {
+  local status=0
+  build
+  test_c || status=1
+  test_specs_everywhere || status=1
+  return $status
+}
+
+run_tests() {
+  local suite=${1:-all}
+  shift || true
+  case $suite in
+    all) test_all ;;
+    c) test_c "$@" ;;
+    lua5.4 | luajit | joff) test_specs "$suite" "$@" ;;
+    specs) test_specs_everywhere "$@" ;;
+    *) test_specs_everywhere "$suite" "$@" ;;
+  esac
+}
