@@ -1,0 +1,35 @@
+/* Buffers: a list of records on an entity. Indices count from 0, and an absent buffer reads as empty. */
+#ifndef KIN_BUFFER_H
+#define KIN_BUFFER_H
+
+#include "kin/type.h"
+
+#define KIN_MAX_BUFFER_LENGTH (UINT32_C(1) << 30)
+
+KIN_API size_t kin_buffer_length(kin_world *world, kin_entity entity, kin_type type);
+
+/*
+ * The records from `index` on, in place until the buffer changes; NULL past the end. Strings and objects are written
+ * with kin_buffer_set alone.
+ */
+KIN_API const void *kin_buffer_read(kin_world *world, kin_entity entity, kin_type type, size_t index);
+KIN_API void *kin_buffer_write(kin_world *world, kin_entity entity, kin_type type, size_t index);
+
+/* Replaces one field of a record, or all of it if `field` is 0. */
+KIN_API kin_status kin_buffer_set(kin_world *world, kin_entity entity, kin_type type, size_t index, kin_field field,
+                                  const void *data, size_t size);
+
+/* Inserts a copy of `record` before `index`, which may be the length. Adds the buffer if it is absent. */
+KIN_API kin_status kin_buffer_insert(kin_world *world, kin_entity entity, kin_type type, size_t index,
+                                     const void *record, size_t size);
+
+/* With `swap`, the last record fills the gap; otherwise the order is kept. */
+KIN_API kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type, size_t index, bool swap);
+
+/* The empty buffer stays. */
+KIN_API kin_status kin_buffer_clear(kin_world *world, kin_entity entity, kin_type type);
+
+/* Makes room for `capacity` records in all. It does not add the buffer. */
+KIN_API kin_status kin_buffer_reserve(kin_world *world, kin_entity entity, kin_type type, size_t capacity);
+
+#endif

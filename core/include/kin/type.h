@@ -1,0 +1,195 @@
+/* Declaring types, with their fields, link rules and hooks. */
+#ifndef KIN_TYPE_H
+#define KIN_TYPE_H
+
+#include "kin/world.h"
+
+#define KIN_MAX_TYPES 65535
+#define KIN_MAX_FIELDS 1024
+#define KIN_MAX_NAME_LENGTH 255
+#define KIN_MAX_ARRAY_LENGTH 4096
+#define KIN_MAX_RECORD_SIZE 65536
+#define KIN_MAX_HOOK_DEPTH 64
+
+typedef enum kin_kind {
+    KIN_COMPONENT, /* one record */
+    KIN_TAG,       /* nothing */
+    KIN_OBJECT,    /* a record of one KIN_ANY field, "value" */
+    KIN_BUFFER,    /* a list of records */
+    KIN_LINK,      /* one target */
+    KIN_LINKS      /* a list of distinct targets */
+} kin_kind;
+
+/* The numbers come first; only they form arrays. */
+typedef enum kin_scalar {
+    KIN_F32,
+    KIN_F64,
+    KIN_I8,
+    KIN_I16,
+    KIN_I32,
+    KIN_I64,
+    KIN_U8,
+    KIN_U16,
+    KIN_U32,
+    KIN_BOOL,   /* bool */
+    KIN_ENTITY, /* kin_entity */
+    KIN_STRING, /* kin_text */
+    KIN_ANY     /* kin_object */
+} kin_scalar;
+
+typedef struct kin_field_desc {
+    const char *name;
+    kin_scalar scalar;
+    uint32_t length;           /* of a fixed array; 0 for a single value */
+    const void *default_value; /* default: zeroes */
+} kin_field_desc;
+
+typedef struct kin_field_info {
+    const char *name;
+    kin_scalar scalar;
+    uint32_t length;
+    uint32_t offset; /* within a record */
+    uint32_t size;   /* of the whole array, if it is one */
+    kin_field handle;
+} kin_field_info;
+
+/* A record is laid out as a C struct of its fields, in order. */
+typedef struct kin_record_info {
+    const kin_field_info *fields;
+    uint32_t field_count;
+    uint32_t size;
+    const void *defaults;
+} kin_record_info;
+
+typedef enum kin_target_rule {
+    KIN_TARGET_DEFAULT, /* unlink with an inverse, keep without */
+    KIN_TARGET_KEEP,
+    KIN_TARGET_UNLINK,
+    KIN_TARGET_DESTROY /* single links only */
+} kin_target_rule;
+
+typedef enum kin_clone_rule {
+    KIN_CLONE_DEFAULT, /* share, but drop where that might rob the original */
+    KIN_CLONE_SHARE,
+    KIN_CLONE_DROP,
+    KIN_CLONE_DEEP
+} kin_clone_rule;
+
+typedef struct kin_link_rules {
+    const char *inverse; /* may be the type itself, or one declared later; until then it cannot be linked */
+    kin_target_rule on_target_destroyed;
+    kin_clone_rule clone;
+    bool owns;
+    bool acyclic;
+    bool ordered; /* lists only */
+} kin_link_rules;
+
+typedef enum kin_reason { KIN_REMOVED, KIN_REPLACED, KIN_DESTROYED, KIN_TARGET_DESTROYED, KIN_CLOSED } kin_reason;
+
+/* For a type that is not a link, the value is on `entity` while its hook runs. */
+typedef struct kin_hook_call {
+    kin_world *world;
+    kin_type type;
+    kin_reason reason; /* on_delete */
+    kin_entity entity;
+    kin_entity target; /* link types: one call for each target */
+    kin_entity other;  /* copy_to: the entity that receives the copy */
+} kin_hook_call;
+
+/* A hook may change anything. If it does not return KIN_OK, the operation finishes and returns KIN_ERR_HOOK. */
+typedef kin_status (*kin_hook)(void *context, const kin_hook_call *call);
+
+typedef struct kin_hooks {
+    kin_hook on_add;
+    kin_hook on_delete;
+    kin_hook copy_to; /* runs in place of the copying */
+    kin_hook on_load;
+    kin_hook on_unload;
+    void *context;
+} kin_hooks;
+
+/* `record` starts as the defaults, with what converts by name. Text and objects put in it are only borrowed. */
+typedef struct kin_migration {
+    kin_world *world;
+    kin_type type;
+    uint32_t old_version;
+    kin_entity entity;
+    const kin_record_info *old_info;
+    const void *old_record;
+    const kin_record_info *info;
+    void *record;
+} kin_migration;
+
+/* Runs for each record whose version differs. It may read the world, but not change it. */
+typedef kin_status (*kin_migrate)(void *context, const kin_migration *migration);
+
+typedef struct kin_type_desc {
+    const char *name;
+    kin_kind kind;
+    const kin_field_desc *fields; /* components and buffers */
+    uint32_t field_count;
+    kin_object default_object; /* objects */
+    kin_link_rules rules;      /* link types */
+    kin_hooks hooks;
+    const char *guid; /* names the type in snapshots, in place of `name` */
+    uint32_t version;
+    kin_migrate migrate; /* gets hooks.context */
+    bool transient;      /* left out of snapshots */
+} kin_type_desc;
+
+/* Valid until the type is declared again. */
+typedef struct kin_type_info {
+    const char *name;
+    kin_kind kind;
+    kin_record_info record;
+    kin_link_rules rules; /* as declared */
+    kin_type inverse;     /* whichever side named it; 0 for none */
+    const char *guid;
+    uint32_t version;
+    bool transient;
+} kin_type_info;
+
+/*
+ * Declares a type, copying all that `desc` points to. Declaring a name again keeps its id and kind and replaces the
+ * rest: data migrates by field name, and new link rules are applied to the links that exist. If the fields are the same
+ * ones in another order, records keep their layout. Only new types may be declared inside a hook.
+ */
+KIN_API kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type);
+
+/*
+ * Makes the declarations between them all or nothing. Meanwhile the world can be read but its entities cannot change.
+ * Link rules are applied by the commit, which undoes everything if it fails with anything but KIN_ERR_HOOK. The ids of
+ * types that were first declared in an undone batch stay harmless: no entity has them, and none can get them.
+ */
+KIN_API kin_status kin_declare_begin(kin_world *world);
+KIN_API kin_status kin_declare_commit(kin_world *world);
+KIN_API void kin_declare_abort(kin_world *world);
+
+/* 0 if there is none. */
+KIN_API kin_type kin_type_find(const kin_world *world, const char *name);
+KIN_API kin_field kin_field_find(const kin_world *world, kin_type type, const char *name);
+
+/* The highest type id. */
+KIN_API uint32_t kin_type_count(const kin_world *world);
+
+/* NULL if it does not exist, or no longer does. `type` may be NULL. */
+KIN_API const kin_type_info *kin_type_describe(const kin_world *world, kin_type type);
+KIN_API const kin_field_info *kin_field_describe(const kin_world *world, kin_field field, kin_type *type);
+
+/* How many entities have the type. */
+KIN_API size_t kin_type_population(const kin_world *world, kin_type type);
+
+/* As a script spells them: "f32", "component", "target_destroyed". NULL if out of range. */
+KIN_API const char *kin_scalar_name(kin_scalar scalar);
+KIN_API const char *kin_kind_name(kin_kind kind);
+KIN_API const char *kin_reason_name(kin_reason reason);
+
+typedef uint64_t kin_observer;
+
+/* Adds the on_add and on_delete of `hooks`. They run after the type's own, and outlast redeclarations. */
+KIN_API kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer);
+
+/* Its hooks are not called again. False if it was gone already. */
+KIN_API bool kin_unobserve(kin_world *world, kin_observer observer);
+
+#endif

@@ -1,0 +1,62 @@
+/* A world's memory: counted allocations, scratch, and growing arrays. Every function here is safe on worker threads. */
+#ifndef KIN_BASE_MEMORY_H
+#define KIN_BASE_MEMORY_H
+
+#include "kin/unstable/layout.h"
+
+typedef struct kin_memory {
+    kin_allocator allocator;
+    size_t limit;
+    size_t bytes;
+    struct kin_mutex *lock; /* set by the job pool before it starts a thread */
+} kin_memory;
+
+kin_allocator kin_default_allocator(void);
+
+void *kin_alloc_zeroed(kin_world *world, size_t size);
+
+static inline void *kin_alloc(kin_world *world, size_t size) { return kin_resize(world, NULL, 0, size); }
+
+static inline void kin_free(kin_world *world, const void *block, size_t size) {
+    if (block) kin_resize(world, (void *)block, size, 0);
+}
+
+/* Whether `size` more bytes would stay within the limit. */
+bool kin_memory_has_room(const kin_world *world, size_t size);
+
+/* Working memory for the length of one call. It is not counted, so that a full world can still be emptied. */
+void *kin_scratch_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
+
+char *kin_string_copy(kin_world *world, const char *string);
+void kin_string_free(kin_world *world, const char *string);
+
+/* A growing array of T; start it zeroed. An array is either counted or scratch for all its life. */
+#define KIN_ARRAY(T)                                                                                                   \
+    struct {                                                                                                           \
+        T *items;                                                                                                      \
+        size_t count;                                                                                                  \
+        size_t capacity;                                                                                               \
+    }
+
+bool kin_array_grow(kin_world *world, void *items, size_t *capacity, size_t needed, size_t item_size, bool scratch);
+void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t item_size, bool scratch);
+
+/* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
+#define KIN_RESERVE_IN(world, array, extra, scratch)                                                                   \
+    ((array).capacity - (array).count >= (size_t)(extra) ||                                                            \
+     kin_array_grow(world, &(array).items, &(array).capacity, (array).count + (extra), sizeof *(array).items, scratch))
+#define KIN_RELEASE_IN(world, array, scratch)                                                                          \
+    ((array).count = 0, kin_array_release(world, &(array).items, &(array).capacity, sizeof *(array).items, scratch))
+/* NOLINTEND(bugprone-sizeof-expression) */
+
+/* Room for `extra` more items; false if there is no memory. */
+#define KIN_RESERVE(world, array, extra) KIN_RESERVE_IN(world, array, extra, false)
+#define KIN_RELEASE(world, array) KIN_RELEASE_IN(world, array, false)
+#define KIN_SCRATCH_RESERVE(world, array, extra) KIN_RESERVE_IN(world, array, extra, true)
+#define KIN_SCRATCH_RELEASE(world, array) KIN_RELEASE_IN(world, array, true)
+#define KIN_SCRATCH_PUSH(world, array, item)                                                                           \
+    (KIN_SCRATCH_RESERVE(world, array, 1) && ((array).items[(array).count++] = (item), true))
+
+typedef KIN_ARRAY(kin_entity) kin_entity_array;
+
+#endif

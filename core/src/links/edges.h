@@ -1,0 +1,85 @@
+/*
+ * Storing links. A side is one holder's link to one target; an edge is a side with its inverse. These run no hooks:
+ * they write notes, which the operation undoes if one of them fails and delivers otherwise. Holders are alive.
+ */
+#ifndef KIN_LINKS_EDGES_H
+#define KIN_LINKS_EDGES_H
+
+#include "links/list.h"
+#include "world/journal.h"
+
+/* A holder's targets in place, until they change. There may be holes, which are 0; the last is never one. */
+typedef struct kin_targets {
+    const kin_entity *items;
+    uint32_t end;
+    uint32_t count;
+} kin_targets;
+
+static inline kin_targets kin_list_targets(const kin_list *list) {
+    return list ? (kin_targets){list->items, list->end, list->count} : (kin_targets){NULL, 0, 0};
+}
+
+static inline kin_targets kin_targets_of(const kin_typedef *type, kin_entity holder) {
+    kin_block *block = kin_store_find(&type->store, kin_slot(holder));
+    if (!block) return kin_list_targets(NULL);
+    if (type->store.kind == KIN_LINK) return (kin_targets){kin_block_target(block, kin_slot(holder)), 1, 1};
+    return kin_list_targets(*kin_block_list(block, kin_slot(holder)));
+}
+
+bool kin_side_exists(const kin_typedef *type, kin_entity holder, kin_entity target);
+
+/* The side must be new, and a single link free. `flags` are the note's. */
+kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags);
+
+/* KIN_MISSING if it is not there. `how` is kin_link_flag. There must be room for one note. */
+kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
+                           kin_reason reason);
+
+/* Adds an absent list, empty; takes away an empty one. */
+kin_status kin_list_side_add(kin_world *world, kin_typedef *type, kin_entity holder);
+void kin_list_side_drop(kin_world *world, kin_typedef *type, kin_entity holder);
+
+void kin_side_undo(kin_world *world, const kin_note *note);
+
+/* Whether the type can link to `target`: KIN_OK, KIN_ERR_DYING, or an error. */
+kin_status kin_edge_check_target(kin_world *world, const kin_typedef *type, kin_entity target);
+
+/* Links both sides, unlinking former partners of single ones. KIN_EXISTS if it is there. `how` is kin_link_flag. */
+kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how);
+
+/* Unlinks both sides, or one if the other is not loaded. There must be room for two notes. */
+kin_status kin_edge_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
+                           kin_reason reason);
+
+/* Unlinks every target, first to last, and with `drop` takes the type away too. */
+kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity holder, kin_reason reason, bool drop);
+
+/* Makes these the holder's targets, in this order. With `keep_others`, those that it has besides stay, behind them. */
+kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
+                            size_t count, bool keep_others);
+
+/* Unlinks one side as an operation of its own would, hooks included. There must be room for two notes. */
+kin_status kin_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
+                          kin_reason reason);
+
+/* The reverse index (sources.c). It is rebuilt from the loaded holders, and may then be ordered in any way. */
+kin_status kin_sources_build(kin_world *world, kin_typedef *type);
+kin_status kin_sources_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target);
+void kin_sources_remove(kin_typedef *type, kin_entity holder, kin_entity target);
+void kin_sources_prune(kin_world *world, kin_typedef *type, kin_entity target);
+void kin_sources_free(kin_world *world, kin_typedef *type);
+
+/* The index's list for a target, or NULL. */
+kin_list *kin_sources_of(const kin_typedef *type, kin_entity target);
+void kin_sort_by_slot(kin_entity *ids, size_t count);
+
+/* KIN_ERR_CYCLE, with the path as its message, if this new edge of an acyclic type would close one (cycles.c). */
+kin_status kin_cycle_check_edge(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target);
+
+/* The same for all the links of a type, in linear time. */
+kin_status kin_cycle_check_all(kin_world *world, const kin_typedef *type);
+
+/* Works out the rules of all link types anew and applies them to the links that exist; all or nothing (rules.c). */
+kin_status kin_rules_apply(kin_world *world);
+
+#endif

@@ -1,0 +1,59 @@
+/* Blocks: which slots have a type, and their cells. Nothing here runs hooks or keeps link rules. */
+#ifndef KIN_STORAGE_BLOCKS_H
+#define KIN_STORAGE_BLOCKS_H
+
+#include "types/types.h"
+
+kin_block *kin_block_add(kin_world *world, kin_typedef *type, uint32_t chunk);
+
+/* The type's block in a chunk, made zeroed if need be; NULL if there is no memory. */
+static inline kin_block *kin_block_reserve(kin_world *world, kin_typedef *type, uint32_t chunk) {
+    kin_block *block = kin_store_block(&type->store, chunk);
+    return block ? block : kin_block_add(world, type, chunk);
+}
+
+/* Gives a slot the type. Its cells are the caller's to fill. */
+static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {
+    kin_set_bit(block->mask, kin_slot_index(slot));
+    if (block->count++ == 0) kin_set_bit(type->occupied.words, kin_slot_chunk(slot));
+    type->store.population++;
+    ++*kin_layout_of(world)->epoch;
+}
+
+static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {
+    kin_clear_bit(block->mask, kin_slot_index(slot));
+    if (--block->count == 0) kin_clear_bit(type->occupied.words, kin_slot_chunk(slot));
+    type->store.population--;
+    ++*kin_layout_of(world)->epoch;
+}
+
+static inline void *kin_schema_cell(const kin_schema *schema, const kin_block *block, uint32_t field, uint32_t slot) {
+    size_t size = schema->info.record.fields[field].size;
+    return (char *)block + schema->columns[field] + kin_slot_index(slot) * size;
+}
+
+/* Move a component's or object's cells to and from a record, bit for bit. */
+void kin_block_gather(const kin_schema *schema, const kin_block *block, uint32_t slot, void *record);
+void kin_block_scatter(const kin_schema *schema, kin_block *block, uint32_t slot, const void *record);
+
+/* Releases the text, objects, list or buffer in a slot's cells. Cells that hold none of them are all zeroes. */
+void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *block, uint32_t slot);
+
+/* Frees a block that no store refers to, with all that its cells own. */
+void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block);
+
+/* Frees all of a chunk's blocks, whatever is in them. */
+void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk);
+
+/* Frees empty blocks and the lists kept for reuse. */
+void kin_blocks_trim(kin_world *world);
+
+/* Sets a buffer's capacity, which is at least its count; it is made if it is NULL. */
+kin_status kin_buffer_resize(kin_world *world, const kin_schema *schema, kin_buffer **buffer, size_t capacity);
+void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buffer);
+
+static inline void *kin_buffer_record(const kin_schema *schema, const kin_buffer *buffer, size_t index) {
+    return (char *)buffer->records + index * schema->info.record.size;
+}
+
+#endif

@@ -1,0 +1,107 @@
+/* What the core knows about each type. */
+#ifndef KIN_TYPES_TYPES_H
+#define KIN_TYPES_TYPES_H
+
+#include "base/bitset.h"
+#include "base/map.h"
+#include "types/record.h"
+
+/* One declaration of a type; declaring it again makes another. */
+typedef struct kin_schema {
+    kin_type_info info;
+    kin_hooks hooks;
+    kin_migrate migrate;
+    uint64_t identity; /* a hash of the guid or name; sets of types are placed by it */
+    size_t block_size;
+    uint32_t *columns; /* by field: the offset of its column in a block */
+    bool owns_values;  /* some field is a string or an object */
+} kin_schema;
+
+typedef struct kin_observer_entry {
+    kin_observer id;
+    kin_hook on_add; /* both are NULL once it is taken off, until no hook is running */
+    kin_hook on_delete;
+    void *context;
+} kin_observer_entry;
+
+/* The link rules in force, with defaults resolved. */
+typedef struct kin_rules {
+    struct kin_typedef *inverse;
+    kin_target_rule on_target_destroyed;
+    bool acyclic; /* declared on either side */
+    bool owns;
+    bool ordered;
+    bool waiting; /* for an inverse that is not declared yet */
+} kin_rules;
+
+typedef struct kin_typedef {
+    kin_store store; /* first, so that layout.stores leads here */
+    kin_type id;
+    bool withdrawn; /* first declared in a batch that was undone */
+    bool indexed;   /* `sources` is being kept */
+    kin_schema *schema;
+    kin_rules rules;
+    kin_bitset occupied; /* the chunks in which some entity has the type */
+    kin_map sources;     /* links without an inverse: target -> kin_list of its loaded holders, in no order */
+    KIN_ARRAY(kin_observer_entry) observers;
+    KIN_ARRAY(kin_field) fields; /* every handle that it has issued */
+    KIN_ARRAY(char *) field_names;
+} kin_typedef;
+
+/* Sorted by id. */
+typedef KIN_ARRAY(kin_typedef *) kin_type_array;
+
+/* What a batch of declarations replaced, so that it can be undone. */
+typedef struct kin_replaced {
+    kin_typedef *type;
+    kin_schema *schema; /* NULL if the type was new */
+    kin_block **blocks; /* NULL unless the data migrated */
+} kin_replaced;
+
+typedef struct kin_types {
+    size_t store_capacity;
+    size_t column_capacity;
+    kin_map by_name;
+    kin_type_array links;    /* every link type */
+    kin_type_array watchers; /* those with a target rule and no inverse */
+    KIN_ARRAY(kin_replaced) replaced;
+    uint64_t last_observer;
+    bool declaring;
+    bool migrating;
+    bool observers_removed;
+} kin_types;
+
+static inline bool kin_is_link(const kin_typedef *type) { return type->store.kind >= KIN_LINK; }
+static inline const char *kin_name_of(const kin_typedef *type) { return type->schema->info.name; }
+
+kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schema **schema);
+void kin_schema_free(kin_world *world, kin_schema *schema);
+
+/* Appends a type that has no fields registered yet; it takes the schema only if it succeeds. */
+kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **type);
+
+/* Finds withdrawn types too. */
+kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind withdrawn_kind);
+
+/* Gives each of the schema's fields its handle, issuing those that are new. */
+kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schema *schema);
+
+/* Makes `schema` the type's own, and its field handles the live ones. */
+void kin_types_install(kin_world *world, kin_typedef *type, kin_schema *schema);
+void kin_types_free(kin_world *world);
+
+/* Brings `hooked` up to date after a type's hooks, observers or inverse changed. */
+void kin_hooks_refresh(kin_world *world, kin_typedef *type);
+void kin_observers_sweep(kin_world *world);
+
+/* Builds the type's data anew for `schema`. `*blocks` stays NULL if the data can stay as it is. */
+kin_status kin_migrate_blocks(kin_world *world, kin_typedef *type, const kin_schema *schema, kin_block ***blocks);
+
+/*
+ * Turns an old record into an owned one of `schema`: by name, and through the `migrate` callback if the versions
+ * differ. `borrowed` is room for one record of `schema`.
+ */
+kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
+                              void *owned);
+
+#endif

@@ -1,0 +1,136 @@
+/* The world as the core sees it, and the frame that every operation runs in. */
+#ifndef KIN_WORLD_WORLD_H
+#define KIN_WORLD_WORLD_H
+
+#include "storage/slots.h"
+#include "world/journal.h"
+
+/* What is built on top of storage keeps its state in a part, made on first use. They are freed in this order. */
+typedef enum kin_part_id {
+    KIN_PART_JOBS,
+    KIN_PART_SYSTEMS,
+    KIN_PART_COMMANDS,
+    KIN_PART_EVENTS,
+    KIN_PART_RESOURCES,
+    KIN_PART_TRANSFORMS,
+    KIN_PART_SNAPSHOTS,
+    KIN_PART_COUNT
+} kin_part_id;
+
+typedef struct kin_part {
+    void *state;
+    kin_status (*close)(kin_world *world, void *state); /* optional; before the entities are destroyed */
+    void (*reset)(kin_world *world, void *state);       /* optional; after a load has replaced all entities */
+    void (*free)(kin_world *world, void *state);
+} kin_part;
+
+/* Entities that are dying, in the order in which they will die. */
+typedef struct kin_doomed {
+    kin_entity_array queue;
+    size_t next;
+    kin_map swept; /* the dying entities whose links kin_deep_destroy has followed, with the type */
+    bool closing;
+} kin_doomed;
+
+enum { KIN_ERROR_SIZE = 768 };
+
+struct kin_world {
+    kin_layout layout;
+    uint64_t own_epoch;
+    uint32_t operation_depth;
+    bool hook_failed; /* in the innermost operation */
+    kin_memory memory;
+    kin_slots slots;
+    kin_journal journal;
+    kin_doomed doomed;
+    kin_types types;
+    kin_object_ops objects;
+    uint32_t threads; /* as asked for; 0 for the number of cores */
+    /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all, and clears that bit. */
+    void (*await)(kin_world *world, kin_type type, kin_access access);
+    kin_part parts[KIN_PART_COUNT];
+    kin_status error_status;
+    char error[KIN_ERROR_SIZE];
+};
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define KIN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#else
+#define KIN_PRINTF(format_index)
+#endif
+
+/* Keeps a message for kin_world_error, and returns `status`. Main thread only. */
+kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) KIN_PRINTF(3);
+
+/* NULL unless it is a declared type. */
+static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type) {
+    if (type == 0 || type > world->layout.type_count) return NULL;
+    kin_typedef *found = (kin_typedef *)world->layout.stores[type];
+    return found->withdrawn ? NULL : found;
+}
+
+static inline kin_chunk *kin_chunk_of(const kin_world *world, uint32_t slot) {
+    return world->slots.chunks.items[kin_slot_chunk(slot)];
+}
+
+/* kin_entity_status, inline. */
+static inline kin_status kin_status_of(const kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    if (slot >= world->layout.slot_count) return KIN_ERR_DEAD;
+    uint64_t flags = world->layout.states[slot] ^ (entity >> KIN_SLOT_BITS) << KIN_STATE_SHIFT;
+    if (flags == 0) return KIN_OK;
+    if (flags == KIN_STATE_DYING) return KIN_ERR_DYING;
+    return (flags & ~(uint64_t)KIN_STATE_DYING) == KIN_STATE_UNLOADED ? KIN_ERR_NOT_LOADED : KIN_ERR_DEAD;
+}
+
+/* KIN_OK for a dying entity too. */
+static inline kin_status kin_check_alive(const kin_world *world, kin_entity entity) {
+    kin_status status = kin_status_of(world, entity);
+    return status == KIN_ERR_DYING ? KIN_OK : status;
+}
+
+/* Before a cell is written in place. */
+static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
+    if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
+    if (world->layout.guard) kin_await(world, type, KIN_WRITE);
+    return KIN_OK;
+}
+
+/* Whether structure may change now; it waits for jobs. */
+static inline kin_status kin_begin_change(kin_world *world) {
+    return world->layout.frozen ? KIN_ERR_FROZEN : kin_begin_write(world, 0);
+}
+
+/* A structural change that may run hooks. What they destroy dies when the outermost operation ends. */
+typedef struct kin_operation {
+    size_t mark; /* where its notes start */
+    bool outer_hook_failed;
+} kin_operation;
+
+static inline void kin_operation_open(kin_world *world, kin_operation *operation) {
+    *operation = (kin_operation){world->journal.notes.count, world->hook_failed};
+    world->hook_failed = false;
+    world->operation_depth++;
+}
+
+/* kin_operation_open with the checks. Unless it returns KIN_OK, there is nothing to end. */
+static inline kin_status kin_operation_begin(kin_world *world, kin_operation *operation) {
+    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return KIN_ERR_TOO_DEEP;
+    kin_status status = kin_begin_change(world);
+    if (status == KIN_OK) kin_operation_open(world, operation);
+    return status;
+}
+
+/* Undoes the operation's notes if `status` is an error and delivers them otherwise. Returns its final status. */
+kin_status kin_operation_end(kin_world *world, const kin_operation *operation, kin_status status);
+
+/* After KIN_ERR_NOMEM: frees what is kept for reuse, and says whether a second try is worth it. */
+bool kin_reclaim(kin_world *world);
+
+/* Marks a live entity and its dependants as dying, inside an operation; all or nothing (destroy.c). */
+kin_status kin_doom(kin_world *world, kin_entity entity);
+
+/* Lets all dying entities die. */
+void kin_doomed_drain(kin_world *world);
+
+#endif
