@@ -34,7 +34,7 @@ function(kin_add_runtime runtime command)
   target_link_libraries(kin_settings_${runtime} INTERFACE kin_core)
 
   # What a runtime's specs need.
-  add_custom_target(runtime_${runtime})
+  add_custom_target(runtime_${runtime} DEPENDS kin_core)
   if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/lua)
     add_custom_target(kin_native_${runtime})
     return()
@@ -51,7 +51,7 @@ function(kin_add_runtime runtime command)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
   add_dependencies(runtime_${runtime} kin_native_${runtime})
 
-  if(NOT library OR NOT host_sources)
+  if(NOT library OR NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.c)
     return()
   endif()
   add_library(kin_host_${runtime} STATIC ${host_sources} $<TARGET_OBJECTS:kin_embedded>
@@ -59,6 +59,8 @@ function(kin_add_runtime runtime command)
   set_target_properties(kin_host_${runtime} PROPERTIES OUTPUT_NAME kin-host-${runtime}
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_link_libraries(kin_host_${runtime} PUBLIC kin_settings_${runtime} ${library})
+  kin_write_example_flags(${runtime} -I${CMAKE_CURRENT_SOURCE_DIR}/include -I${KIN_${id}_INCLUDE_DIR}
+                          $<TARGET_FILE:kin_host_${runtime}> ${library})
 
   add_executable(kin_cli_${runtime} ${cli_sources})
   set_target_properties(kin_cli_${runtime} PROPERTIES OUTPUT_NAME ${command}

@@ -21,6 +21,7 @@ set_target_properties(kin_core PROPERTIES OUTPUT_NAME kin ARCHIVE_OUTPUT_DIRECTO
 target_include_directories(kin_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(kin_core SYSTEM PRIVATE ${third_party})
 target_link_libraries(kin_core PUBLIC Threads::Threads $<$<BOOL:${UNIX}>:m>)
+kin_write_example_flags(core)
 
 if(NOT KIN_TESTS)
   return()

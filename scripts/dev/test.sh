@@ -24,16 +24,31 @@ test_specs() (
   build "runtime_${runtime/joff/luajit}"
   select_runtime "$runtime"
   cd "$root" || exit
-  [[ -d spec ]] || return 0
   echo "Specs on ${runtime/joff/luajit -joff}:"
   "${lua[@]}" scripts/dev/busted.lua "$@"
 )
 
+# The runtimes run side by side, and report one after the other.
 test_specs_everywhere() {
-  local runtime status=0
+  need lua-busted
+  build runtime_lua5.4 runtime_luajit
+  local runtime logs status=0 running=()
+  logs=$(mktemp -d)
+  # Programs in the background do not hear Ctrl-C, unless they are in groups of their own and it is passed on.
+  set -m
   for runtime in lua5.4 luajit joff; do
-    test_specs "$runtime" "$@" || status=1
+    test_specs "$runtime" "$@" &>"$logs/$runtime" </dev/null &
+    running+=($!)
   done
+  set +m
+  trap 'kill -- "${running[@]/#/-}" 2>/dev/null; rm -r "$logs"; exit 130' INT TERM
+  for runtime in lua5.4 luajit joff; do
+    wait "${running[0]}" || status=1
+    running=("${running[@]:1}")
+    cat "$logs/$runtime"
+  done
+  trap - INT TERM
+  rm -r "$logs"
   return $status
 }
 

@@ -34,6 +34,15 @@ if(KIN_COVERAGE)
   add_link_options(--coverage)
 endif()
 
+# Writes flags/NAME, a response file with which the examples in the docs compile and link against this build.
+function(kin_write_example_flags name)
+  if(KIN_TESTS)
+    set(flags -I${PROJECT_SOURCE_DIR}/core/include ${ARGN} $<TARGET_FILE:kin_core> -lm -pthread
+              $<$<BOOL:${KIN_SANITIZE}>:-fsanitize=${KIN_SANITIZE}> $<$<BOOL:${KIN_COVERAGE}>:--coverage>)
+    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/flags/${name} CONTENT "\"$<JOIN:${flags},\" \">\"\n")
+  endif()
+endfunction()
+
 # Gives each *_avx2.c and *_avx512.c among the arguments its instruction set. The core picks one at run time.
 function(kin_set_simd_flags)
   if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
