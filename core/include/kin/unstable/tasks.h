@@ -1,0 +1,14 @@
+/* What the binding needs of a job beyond kin/jobs.h. Not installed, and free to change. */
+#ifndef KIN_UNSTABLE_TASKS_H
+#define KIN_UNSTABLE_TASKS_H
+
+#include "kin/jobs.h"
+#include "kin/unstable/layout.h"
+
+/* The task's next matches that lie in one chunk, or NULL. They last until the next call; none of them is current. */
+KIN_API const kin_span *kin_task_next_span(kin_task *task);
+
+/* The job's own copy of its query. */
+KIN_API const kin_query *kin_task_query(const kin_task *task);
+
+#endif
