@@ -1,6 +1,8 @@
 # For each Lua runtime: the module `kin.native`, the host library and the `kin` command.
 
-include(${PROJECT_SOURCE_DIR}/scripts/dev/cmake/runtimes.cmake)
+if(NOT kin_runtimes)
+  return()
+endif()
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS *.c)
 list(FILTER binding_sources EXCLUDE REGEX "/bindings/(host|cli)/[^/]*$")
@@ -24,14 +26,28 @@ add_custom_command(
 add_library(kin_embedded OBJECT ${generated}/embedded.c)
 target_include_directories(kin_embedded PRIVATE .)
 
+# Called from kin_add_runtime, whose variables it reads.
+function(kin_add_host target kind)
+  add_library(${target} ${kind} ${host_sources} $<TARGET_OBJECTS:kin_embedded> $<TARGET_OBJECTS:kin_binding_${runtime}>)
+  kin_name_library(${target} kin-host-${runtime})
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_include_directories(${target} SYSTEM INTERFACE $<BUILD_INTERFACE:${KIN_${id}_INCLUDE_DIR}>)
+  target_link_libraries(${target} PUBLIC $<BUILD_INTERFACE:${library}> ${CMAKE_DL_LIBS}
+                        PRIVATE $<BUILD_INTERFACE:kin_settings_${runtime}>)
+  # kin::host stands for the first runtime, which is Lua 5.4 if both are built.
+  string(REPLACE "kin_host_${runtime}" "kin::host" alias ${target})
+  if(NOT TARGET ${alias})
+    add_library(${alias} ALIAS ${target})
+  endif()
+endfunction()
+
 function(kin_add_runtime runtime command)
   set(id ${kin_id_${runtime}})
   set(library ${KIN_${id}_LIBRARY})
 
   add_library(kin_settings_${runtime} INTERFACE)
-  target_include_directories(kin_settings_${runtime} INTERFACE . include ${generated})
+  target_include_directories(kin_settings_${runtime} INTERFACE . include ../core/include ${generated})
   target_include_directories(kin_settings_${runtime} SYSTEM INTERFACE ${KIN_${id}_INCLUDE_DIR})
-  target_link_libraries(kin_settings_${runtime} INTERFACE kin_core)
 
   # What a runtime's specs need.
   add_custom_target(runtime_${runtime} DEPENDS kin_core)
@@ -47,25 +63,29 @@ function(kin_add_runtime runtime command)
   add_library(kin_native_${runtime} MODULE)
   set_target_properties(kin_native_${runtime} PROPERTIES OUTPUT_NAME native PREFIX ""
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/kin)
-  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} $<$<BOOL:${WIN32}>:${library}>)
+  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core $<$<BOOL:${WIN32}>:${library}>)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
   add_dependencies(runtime_${runtime} kin_native_${runtime})
 
   if(NOT library OR NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.c)
     return()
   endif()
-  add_library(kin_host_${runtime} STATIC ${host_sources} $<TARGET_OBJECTS:kin_embedded>
-              $<TARGET_OBJECTS:kin_binding_${runtime}>)
-  set_target_properties(kin_host_${runtime} PROPERTIES OUTPUT_NAME kin-host-${runtime}
-                        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  target_link_libraries(kin_host_${runtime} PUBLIC kin_settings_${runtime} ${library})
+  kin_add_host(kin_host_${runtime} STATIC)
+  target_link_libraries(kin_host_${runtime} PUBLIC kin_core)
   kin_write_example_flags(${runtime} -I${CMAKE_CURRENT_SOURCE_DIR}/include -I${KIN_${id}_INCLUDE_DIR}
                           $<TARGET_FILE:kin_host_${runtime}> ${library})
+  if(KIN_SHARED_LIBS)
+    # It holds the core too, since the binding calls parts of the core that no library exports.
+    kin_add_host(kin_host_${runtime}_shared SHARED)
+    target_compile_definitions(kin_host_${runtime}_shared PRIVATE KIN_BUILDING_SHARED)
+    target_link_libraries(kin_host_${runtime}_shared PRIVATE kin_core_exported)
+  endif()
 
   add_executable(kin_cli_${runtime} ${cli_sources})
-  set_target_properties(kin_cli_${runtime} PROPERTIES OUTPUT_NAME ${command}
+  # Exports let C modules that scripts require find Lua, where it was linked statically.
+  set_target_properties(kin_cli_${runtime} PROPERTIES OUTPUT_NAME ${command} ENABLE_EXPORTS "${UNIX}"
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  target_link_libraries(kin_cli_${runtime} PRIVATE kin_host_${runtime})
+  target_link_libraries(kin_cli_${runtime} PRIVATE kin_settings_${runtime} kin_host_${runtime})
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
 endfunction()
 

@@ -10,6 +10,7 @@ select_build() {
   case $1 in
     release) cmake_options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
     debug) cmake_options=(-DCMAKE_BUILD_TYPE=Debug) ;;
+    coverage) cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -DNDEBUG" -DKIN_COVERAGE=ON) ;;
     asan)
       cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -g1"
         "-DKIN_SANITIZE=address,undefined,float-cast-overflow")
@@ -33,7 +34,7 @@ quietly() {
 
 configure() {
   local options=(-DKIN_TESTS=ON -DKIN_WERROR=ON "-DKIN_RUNTIMES=lua5.4;luajit" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    "${cmake_options[@]}")
+    -DKIN_SHARED_LIBS=OFF -DKIN_INSTALL=OFF "${cmake_options[@]}")
   has ninja && options+=(-GNinja)
   has ccache && options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
   local stamp=$build_dir/dev-options wanted="$root ${options[*]}"
@@ -45,7 +46,7 @@ configure() {
 
 # Builds the given CMake targets, or all of them.
 build() {
-  need gcc make cmake lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev libxxhash-dev libcglm-dev
+  need_to_build
   mkdir -p "$root/build"
   (
     # Two commands started at once take turns to build.

@@ -24,7 +24,8 @@ collect_files() {
 lint_c() {
   local file sources=()
   for file in "${c_files[@]}"; do
-    [[ $file != *.c ]] || sources+=("$file")
+    # The project that checks an installation is no part of this build.
+    [[ $file != *.c || $file == scripts/dev/install/* ]] || sources+=("$file")
   done
   ((${#sources[@]})) || return 0
   build kin_embedded

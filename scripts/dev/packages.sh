@@ -26,6 +26,12 @@ provided() {
     libcmocka-dev) has_header cmocka.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     libcglm-dev) has_header cglm/cglm.h ;;
+    gcc-mingw-w64-x86-64) has x86_64-w64-mingw32-gcc ;;
+    gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
+    qemu-user) has qemu-aarch64 ;;
+    dpkg-dev) has dpkg-source ;;
+    g++) has "${CXX:-c++}" ;;
     lua-busted) has busted ;;
     lua-check) has luacheck ;;
     *) has "$1" ;;
@@ -45,6 +51,10 @@ need() {
   local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq) log
   log=$("${apt[@]}" update 2>&1 </dev/null) || echo "$log" >&2
   log=$("${apt[@]}" install -y "${missing[@]}" 2>&1 </dev/null) || fail "could not install ${missing[*]}:"$'\n'"$log"
+}
+
+need_to_build() {
+  need gcc make cmake lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev libxxhash-dev libcglm-dev
 }
 
 # StyLua and lua-language-server are not in Debian, so they come from conda-forge, into build/tools.

@@ -34,6 +34,24 @@ if(KIN_COVERAGE)
   add_link_options(--coverage)
 endif()
 
+# Makes the target kin_X a library for users: known to CMake as kin::X, and to the linker as `file_name`.
+function(kin_name_library target file_name)
+  string(REGEX REPLACE "^kin_" "" name ${target})
+  add_library(kin::${name} ALIAS ${target})
+  set_property(GLOBAL APPEND PROPERTY KIN_LIBRARIES ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${name}
+                        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
+  if(target MATCHES "_shared$")
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    target_compile_definitions(${target} INTERFACE KIN_SHARED)
+  elseif(MSVC)
+    # There a DLL's import library would take the static library's name.
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name}-static)
+  endif()
+endfunction()
+
 # Writes flags/NAME, a response file with which the examples in the docs compile and link against this build.
 function(kin_write_example_flags name)
   if(KIN_TESTS)

@@ -9,6 +9,15 @@ find_library(KIN_LUA54_LIBRARY NAMES lua5.4 lua54 lua-5.4 lua)
 find_path(KIN_LUAJIT_INCLUDE_DIR luajit.h PATH_SUFFIXES luajit-2.1 luajit)
 find_library(KIN_LUAJIT_LIBRARY NAMES luajit-5.1 luajit lua51)
 
+# LuaRocks names the headers of the one Lua that it builds for, and wants the module alone.
+if(KIN_ROCK_LUA_INCDIR)
+  set(KIN_RUNTIMES auto)
+  set(KIN_LUA54_INCLUDE_DIR ${KIN_ROCK_LUA_INCDIR})
+  set(KIN_LUAJIT_INCLUDE_DIR ${KIN_ROCK_LUA_INCDIR})
+  set(KIN_LUA54_LIBRARY "${KIN_ROCK_LUA_LIBRARY}")
+  set(KIN_LUAJIT_LIBRARY "${KIN_ROCK_LUA_LIBRARY}")
+endif()
+
 set(found "")
 if(EXISTS "${KIN_LUA54_INCLUDE_DIR}/lua.h")
   file(STRINGS "${KIN_LUA54_INCLUDE_DIR}/lua.h" is_lua54 REGEX "define[ \t]+LUA_VERSION_NUM[ \t]+504")

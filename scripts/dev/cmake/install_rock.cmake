@@ -1,0 +1,9 @@
+# What the rock delivers: the Lua package for one runtime, and its annotations.
+
+if(NOT kin_runtimes)
+  message(FATAL_ERROR "kin needs Lua 5.4 or LuaJIT, but ${KIN_ROCK_LUA_INCDIR} holds the headers of neither. "
+                      "For LuaJIT, give luarocks an argument such as LUA_INCDIR=/usr/include/luajit-2.1")
+endif()
+install(TARGETS kin_native_${kin_runtimes} DESTINATION ${KIN_ROCK_LIBDIR}/kin)
+install(DIRECTORY lua/kin DESTINATION ${KIN_ROCK_LUADIR})
+install(DIRECTORY lua/types DESTINATION .)
