@@ -153,27 +153,26 @@ fetch_cmocka() {
   CMOCKA_SOURCE=$(echo "$apt"/cmocka-*/)
 }
 
-# Builds the core and its tests with one of the toolchain files.
+# Builds the core and its tests with one of the toolchain files, whose compiler is $2.
 cross_compile() {
-  local name=$1 toolchain=$source/scripts/dev/cmake/$1.cmake
-  shift
+  local name=$1 compiler=$2
+  shift 2
   fetch_cmocka
-  quietly cmake -S "$CMOCKA_SOURCE" -B "$name-cmocka" --toolchain "$toolchain" -DBUILD_SHARED_LIBS=OFF \
-    -DWITH_EXAMPLES=OFF -DPICKY_DEVELOPER=OFF
-  quietly cmake --build "$name-cmocka" --target cmocka
-  install_kin "$name" --toolchain "$toolchain" -DKIN_TESTS=ON -DKIN_CMOCKA_INCLUDE_DIR="$CMOCKA_SOURCE/include" \
-    -DKIN_CMOCKA_LIBRARY="$work/$name-cmocka/src/libcmocka.a" "$@"
+  "$compiler" -c -w -O1 -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$CMOCKA_SOURCE/include" \
+    "$CMOCKA_SOURCE/src/cmocka.c" -o "$name-cmocka.o"
+  install_kin "$name" --toolchain "$source/scripts/dev/cmake/$name.cmake" -DKIN_TESTS=ON \
+    -DKIN_CMOCKA_INCLUDE_DIR="$CMOCKA_SOURCE/include" -DKIN_CMOCKA_LIBRARY="$work/$name-cmocka.o" "$@"
 }
 
 check_aarch64() {
   need gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-  cross_compile aarch64
+  cross_compile aarch64 aarch64-linux-gnu-gcc
   ctest --test-dir aarch64-build --output-on-failure --no-tests=error
 }
 
 check_windows() {
   need gcc-mingw-w64-x86-64
-  cross_compile mingw -DCMAKE_CROSSCOMPILING_EMULATOR=wine
+  cross_compile mingw x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
   has wine || { echo "  built; running the tests was skipped, since wine is absent" && return; }
   WINEPREFIX=$work/wine WINEDEBUG=-all ctest --test-dir mingw-build --output-on-failure --no-tests=error
 }
