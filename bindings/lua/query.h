@@ -1,0 +1,77 @@
+/* Queries as Lua holds them, and the interpreted walk over their matches. */
+#ifndef KIN_LUA_QUERY_H
+#define KIN_LUA_QUERY_H
+
+#include "lua/types.h"
+
+enum {
+    KIN_LUA_MAX_ARGUMENTS = 64
+};
+
+/* A value that the query passes after the entity. */
+typedef struct kin_lua_argument {
+    const kin_lua_handle *type;
+    const kin_lua_handle *link; /* of kin.via; otherwise NULL */
+    uint32_t term;              /* its index among the terms */
+    bool optional;
+    bool read_only;
+} kin_lua_argument;
+
+/* The userdata of a query. It never changes, and its arrays lie behind it. */
+typedef struct kin_lua_query {
+    kin_lua_world *world;
+    kin_query query;
+    const kin_lua_argument *arguments;
+    uint32_t argument_count;
+    uint32_t shape; /* the same for a world's queries with the same arguments; it counts from 1 */
+} kin_lua_query;
+
+extern const kin_lua_class kin_lua_query_class;
+
+/* Raises unless it is a query of an open world. */
+kin_lua_query *kin_lua_check_query(lua_State *L, int index);
+
+/* Pushes the query for the `count` terms on the stack from `first` on. */
+kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first, int count);
+
+/* ---- Walks (walk.c) ---- */
+
+enum {
+    KIN_LUA_WALK_SPANS = 8
+};
+
+/*
+ * One `each`, on the C stack. An error may leave it at any point, since it holds no lock. While it is open the world
+ * is busy, so it is neither closed nor loaded; but jobs may start, and types may be declared again.
+ */
+struct kin_lua_walk {
+    lua_State *L;
+    const kin_lua_query *query;
+    kin_cursor cursor;
+    /* Bit i: the function cannot keep argument i (0 is the first after the entity), so one ref serves all calls. */
+    uint64_t reusable;
+    int function;
+    int extra_count;
+    int base; /* of its own stack slots */
+    uint32_t outer_walks;
+    bool prepared;
+    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS];
+    kin_span spans[KIN_LUA_WALK_SPANS];
+};
+
+/*
+ * Opens the cursor. The function is at stack index `function`, and its trailing arguments are all that is above it.
+ * The walk pushes values of its own, and more at its first visit: leave all of them until it is closed. `reusable`
+ * starts as 0, and may be set before the first visit.
+ */
+void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
+
+/* Calls the function for one entity that matches now. */
+void kin_lua_walk_visit(kin_lua_walk *walk, kin_entity entity);
+
+/* Visits up to `limit` entities from the cursor's `span` and `index` on. False once it has reached the end. */
+bool kin_lua_walk_run(kin_lua_walk *walk, size_t limit);
+
+void kin_lua_walk_close(kin_lua_walk *walk);
+
+#endif
