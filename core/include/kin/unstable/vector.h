@@ -1,0 +1,241 @@
+/*
+ * The vector engine: what a function does to one entity, as a program of operations on columns. Each entity of a block
+ * is a lane. The engine never allocates, and no value can make it trap. Not installed, and free to change.
+ */
+#ifndef KIN_UNSTABLE_VECTOR_H
+#define KIN_UNSTABLE_VECTOR_H
+
+#include "kin/unstable/layout.h"
+
+/* ---- Building ---- */
+
+/* A value in each lane. An expression that is built twice gives the same node, and so do masks that are equivalent. */
+typedef uint32_t kin_node;
+
+enum {
+    KIN_NODE_FALSE,
+    KIN_NODE_TRUE
+};
+
+/* An F32 node is taken wherever a float is, and is widened first. */
+typedef enum kin_lane_type {
+    KIN_LANE_MASK,
+    KIN_LANE_F32,
+    KIN_LANE_F64,
+    KIN_LANE_I64
+} kin_lane_type;
+
+/* A mask is the integer 0 or 1. */
+typedef union kin_lane_value {
+    double real;
+    int64_t integer;
+} kin_lane_value;
+
+/* Name, number of operands, type of the operands, type of the result. Integers wrap, and x / 0 is 0. */
+#define KIN_VECTOR_OPS(X)                                                                                              \
+    X(ADD, 2, F64, F64)                                                                                                \
+    X(SUBTRACT, 2, F64, F64)                                                                                           \
+    X(MULTIPLY, 2, F64, F64)                                                                                           \
+    X(DIVIDE, 2, F64, F64)                                                                                             \
+    X(MIN, 2, F64, F64) /* a < b ? a : b */                                                                            \
+    X(MAX, 2, F64, F64) /* a > b ? a : b */                                                                            \
+    X(NEGATE, 1, F64, F64)                                                                                             \
+    X(ABS, 1, F64, F64)                                                                                                \
+    X(SQRT, 1, F64, F64)                                                                                               \
+    X(FLOOR, 1, F64, F64)                                                                                              \
+    X(CEIL, 1, F64, F64)                                                                                               \
+    X(NARROW, 1, F64, F32)                                                                                             \
+    X(LESS, 2, F64, MASK)                                                                                              \
+    X(LESS_EQUAL, 2, F64, MASK)                                                                                        \
+    X(EQUAL, 2, F64, MASK)                                                                                             \
+    X(SIN, 1, F64, F64) /* from here to EXPONENT: as in <math.h> */                                                    \
+    X(COS, 1, F64, F64)                                                                                                \
+    X(TAN, 1, F64, F64)                                                                                                \
+    X(ASIN, 1, F64, F64)                                                                                               \
+    X(ACOS, 1, F64, F64)                                                                                               \
+    X(ATAN, 1, F64, F64)                                                                                               \
+    X(SINH, 1, F64, F64)                                                                                               \
+    X(COSH, 1, F64, F64)                                                                                               \
+    X(TANH, 1, F64, F64)                                                                                               \
+    X(EXP, 1, F64, F64)                                                                                                \
+    X(LOG, 1, F64, F64)                                                                                                \
+    X(LOG2, 1, F64, F64)                                                                                               \
+    X(LOG10, 1, F64, F64)                                                                                              \
+    X(ATAN2, 2, F64, F64)                                                                                              \
+    X(POW, 2, F64, F64)                                                                                                \
+    X(FMOD, 2, F64, F64)                                                                                               \
+    X(LDEXP, 2, F64, F64)                                                                                              \
+    X(MANTISSA, 1, F64, F64)                                                                                           \
+    X(EXPONENT, 1, F64, F64)                                                                                           \
+    X(TO_INTEGER, 1, F64, I64) /* truncates; INT64_MIN if it does not fit */                                           \
+    X(TO_REAL, 1, I64, F64)                                                                                            \
+    X(INT_ADD, 2, I64, I64)                                                                                            \
+    X(INT_SUBTRACT, 2, I64, I64)                                                                                       \
+    X(INT_MULTIPLY, 2, I64, I64)                                                                                       \
+    X(INT_DIVIDE, 2, I64, I64)    /* rounds down */                                                                    \
+    X(INT_MODULO, 2, I64, I64)    /* has the sign of b */                                                              \
+    X(INT_REMAINDER, 2, I64, I64) /* has the sign of a */                                                              \
+    X(INT_AND, 2, I64, I64)                                                                                            \
+    X(INT_OR, 2, I64, I64)                                                                                             \
+    X(INT_XOR, 2, I64, I64)                                                                                            \
+    X(INT_SHIFT, 2, I64, I64)  /* left, or right if b is negative; zeroes come in */                                   \
+    X(INT_WRAP32, 1, I64, I64) /* the low 32 bits, signed */                                                           \
+    X(INT_LESS, 2, I64, MASK)                                                                                          \
+    X(INT_EQUAL, 2, I64, MASK)
+
+#define KIN_VECTOR_ENUMERATOR(name, arity, operands, result) KIN_OP_##name,
+typedef enum kin_vector_op {
+    KIN_VECTOR_OPS(KIN_VECTOR_ENUMERATOR) KIN_OP_COUNT
+} kin_vector_op;
+#undef KIN_VECTOR_ENUMERATOR
+
+/* One scalar of each entity: a field, an element of a fixed array, or a single link's target. */
+typedef struct kin_vector_place {
+    uint32_t offset; /* of slot 0's, from the start of a block */
+    uint16_t stride;
+    uint16_t type;
+    kin_scalar scalar;
+} kin_vector_place;
+
+typedef struct kin_vector_builder kin_vector_builder;
+
+enum {
+    KIN_VECTOR_MAX_INPUTS = 1024,
+    KIN_VECTOR_MAX_TOTALS = 32
+};
+
+/*
+ * A builder lives in the caller's memory, aligned to 8. `capacity` counts nodes, and is a power of two from 64. Once
+ * it is full, calls return KIN_NODE_FALSE and kin_vector_plan fails, so that callers need to check only there.
+ */
+KIN_API size_t kin_vector_builder_size(uint32_t capacity);
+KIN_API kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
+KIN_API bool kin_vector_is_full(const kin_vector_builder *builder);
+
+/* What is built from now on is needed only in these lanes, and means nothing in others. It starts as all. */
+KIN_API void kin_vector_within(kin_vector_builder *builder, kin_node mask);
+
+KIN_API kin_node kin_vector_real(kin_vector_builder *builder, double value);
+KIN_API kin_node kin_vector_integer(kin_vector_builder *builder, int64_t value);
+
+/*
+ * The run's `inputs[index]`, the same in all lanes: a mask, F64 or I64. `sample` is what it is now. `exact` promises
+ * that an integer will never be beyond 2^53 in size.
+ */
+KIN_API kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_type type,
+                                  kin_lane_value sample, bool exact);
+
+/* `b` is ignored where there is one operand. */
+KIN_API kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_node a, kin_node b);
+
+/* `a` in the mask's lanes and `b` in the others: both masks, both floats or both integers. */
+KIN_API kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b);
+
+KIN_API kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b);
+KIN_API kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b);
+KIN_API kin_node kin_vector_not(kin_vector_builder *builder, kin_node a);
+
+/* A simple mask that agrees with `mask` in the lanes of `care`. */
+KIN_API kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
+
+/* Stands for the lane's own entity where an `entity` is taken. Any other must be an I64 node, of any value. */
+#define KIN_NODE_SELF KIN_NODE_FALSE
+
+KIN_API kin_node kin_vector_entity(kin_vector_builder *builder);
+
+/* Whether the entity is alive and has the type. Type 0 asks only the first. */
+KIN_API kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
+
+/*
+ * A mask for a bool, and I64 for integers and entities. It means nothing where the entity lacks the type. The lane's
+ * own entity shows earlier stores. Another's must be a place that the program never stores to: see kin_vector_stores.
+ */
+KIN_API kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
+
+/* Whether a string field holds this text, which is copied. */
+KIN_API kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity,
+                                    kin_text text);
+
+/* Writes in the mask's lanes, whose entities must have the type. Integers must fit. Every NaN is stored as NAN. */
+KIN_API void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
+KIN_API bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
+
+/* As Lua 5.4 does them: integers stay integers until they meet a float, and MIN and MAX keep the total in a tie. */
+typedef enum kin_fold {
+    KIN_FOLD_ADD,
+    KIN_FOLD_SUBTRACT,
+    KIN_FOLD_MIN,
+    KIN_FOLD_MAX
+} kin_fold;
+
+/* Folds a float or an integer into the run's `totals[total]`: lane by lane, and for each in the order of the calls. */
+KIN_API void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
+
+/* The run stops before the first of these lanes, which is left as it was. */
+KIN_API void kin_vector_exit(kin_vector_builder *builder, kin_node mask);
+
+typedef struct kin_node_info {
+    kin_lane_type type;
+    bool uniform;          /* the same in all lanes */
+    bool constant;         /* and in all runs */
+    bool exact;            /* an integer that is never beyond 2^53 in size */
+    kin_lane_value sample; /* of a uniform node, given the inputs' samples */
+} kin_node_info;
+
+KIN_API kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node node);
+
+/* Sets `used[index]` for each input that a uniform node depends on. */
+KIN_API void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used);
+
+/* A program holds no pointers, so it can be copied. It is valid until a type that it names is declared again. */
+typedef struct kin_vector_program kin_vector_program;
+
+/* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
+KIN_API size_t kin_vector_plan(kin_vector_builder *builder);
+
+/* `memory` has that size, and is aligned to 8. */
+KIN_API const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory);
+
+/* ---- Running. Any thread may do this, with a scratch of its own. ---- */
+
+/* The builds of the kernels. They all give the same results. */
+typedef enum kin_vector_level {
+    KIN_VECTOR_PORTABLE,
+    KIN_VECTOR_AVX2,
+    KIN_VECTOR_AVX512
+} kin_vector_level;
+
+/* The processor runs this level and all below it. Asking is slow. */
+KIN_API kin_vector_level kin_vector_best_level(void);
+
+typedef struct kin_vector_total {
+    kin_lane_value value;
+    bool is_real;
+} kin_vector_total;
+
+typedef struct kin_vector_run {
+    const kin_vector_program *program;
+    const kin_layout *layout;
+    const kin_lane_value *inputs;
+    kin_vector_total *totals;
+    void *scratch; /* kin_vector_scratch_size bytes with any alignment, and any initialised content */
+    kin_vector_level level;
+} kin_vector_run;
+
+KIN_API size_t kin_vector_scratch_size(const kin_vector_program *program);
+
+/* Computes what is uniform. Call it again once the inputs have changed, or the scratch has served another run. */
+KIN_API void kin_vector_start(const kin_vector_run *run);
+
+/*
+ * Runs the entities of a span whose index is at least `from` and below `to`, in order, up to the first that exits.
+ * Returns that one's index, or `to`. It rewrites the cells of neighbours with what they hold, so threads must not
+ * share a span. After an exit, the work on the rest of its block of KIN_VECTOR_LANES is lost.
+ */
+KIN_API uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
+
+enum {
+    KIN_VECTOR_LANES = 256
+};
+
+#endif
