@@ -23,6 +23,8 @@ if(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+  # Saves a jump on each call into Lua's API.
+  add_compile_options(-fno-plt)
 endif()
 
 if(KIN_SANITIZE)
