@@ -1,0 +1,121 @@
+-- Helpers that specs share.
+local assert = require "luassert"
+
+local support = {}
+
+support.unpack = table.unpack or unpack
+
+-- Keeps the count, so that nils show in a comparison.
+function support.pack(...)
+  return { n = select("#", ...), ... }
+end
+
+-- Whether the FFI overlay is at work.
+support.traced = jit ~= nil and jit.status()
+
+-- The second cycle frees what the first one only finalized.
+function support.collect()
+  collectgarbage()
+  collectgarbage()
+end
+
+-- Leaves garbage behind whose finalizer calls `fn`.
+function support.on_collect(fn)
+  if newproxy then
+    getmetatable(newproxy(true)).__gc = fn
+  else
+    setmetatable({}, { __gc = fn })
+  end
+end
+
+-- Asserts that `fn` raises a message that holds each of the plain `...`, and returns the message.
+function support.fails(fn, ...)
+  local ok, message = pcall(fn)
+  assert(not ok, "expected an error")
+  assert(type(message) == "string", "expected a message, got " .. tostring(message))
+  for i = 1, select("#", ...) do
+    local part = select(i, ...)
+    part = type(part) == "number" and ("%.0f"):format(part) or part
+    assert(message:find(part, 1, true), ("expected %q in: %s"):format(part, message))
+  end
+  return message
+end
+
+-- As `fails`, and the message blames a line of `fn`, which therefore must not end in a tail call.
+function support.raises(fn, ...)
+  local message = support.fails(fn, ...)
+  local where = debug.getinfo(fn, "S")
+  local file, line = message:match("^(.-):(%d+): ")
+  line = tonumber(line)
+  assert(
+    file == where.short_src and line >= where.linedefined and line <= where.lastlinedefined,
+    ("expected an error at %s:%d, got: %s"):format(where.short_src, where.linedefined, message)
+  )
+  return message
+end
+
+-- Every entity's dump, by id.
+function support.state(world)
+  local state = {}
+  for _, e in ipairs(world:query():ids()) do
+    state[e] = world:dump(e)
+  end
+  return state
+end
+
+-- As `raises`, and the world is valid and unchanged afterwards.
+function support.refuses(world, fn, ...)
+  local before = support.state(world)
+  local message = support.raises(fn, ...)
+  assert.same(before, support.state(world))
+  assert(world:validate())
+  return message
+end
+
+function support.sorted(array)
+  local copy = {}
+  for i, value in ipairs(array) do
+    copy[i] = value
+  end
+  table.sort(copy)
+  return copy
+end
+
+-- 1, 2, ... n
+function support.counting(n)
+  local numbers = {}
+  for i = 1, n do
+    numbers[i] = i
+  end
+  return numbers
+end
+
+-- An id that was alive once.
+function support.dead(world)
+  local e = world:spawn()
+  world:destroy(e)
+  return e
+end
+
+-- Adds to `options` hooks that append { "add", name, e, target } and { "delete", name, e, target, reason } to `log`.
+function support.logging(log, name, options)
+  options = options or {}
+  function options.on_add(e, target)
+    log[#log + 1] = { "add", name, e, target }
+  end
+  function options.on_delete(e, target, reason)
+    log[#log + 1] = { "delete", name, e, target, reason }
+  end
+  return options
+end
+
+-- Empties `log` and returns what it held.
+function support.take(log)
+  local entries = {}
+  for i = 1, #log do
+    entries[i], log[i] = log[i], nil
+  end
+  return entries
+end
+
+return support
