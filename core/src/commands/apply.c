@@ -1,0 +1,167 @@
+/* Applying one command: skipping it if it comes too late, and fitting its values to types that have changed since. */
+#include "commands/log.h"
+
+#include "events/events.h"
+
+#include <stdio.h>
+
+void kin_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what) {
+    if (status == KIN_OK || outcome->status != KIN_OK) return;
+    outcome->status = status;
+    snprintf(outcome->message, sizeof outcome->message, "%s%s", what, kin_world_error(world, status));
+}
+
+kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome) {
+    return outcome->status == KIN_OK ? KIN_OK : kin_fail(world, outcome->status, "%s", outcome->message);
+}
+
+kin_status kin_commands_allowed(const kin_world *world) {
+    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return KIN_ERR_TOO_DEEP;
+    if (world->layout.frozen) return KIN_ERR_FROZEN;
+    return world->layout.guard & KIN_GUARD_SEALED ? KIN_ERR_SEALED : KIN_OK;
+}
+
+typedef struct scratch_block {
+    void *data;
+    size_t size;
+} scratch_block;
+
+typedef KIN_ARRAY(scratch_block) scratch_blocks;
+
+static void *scratch_take(kin_world *world, scratch_blocks *blocks, size_t size) {
+    if (!KIN_SCRATCH_RESERVE(world, *blocks, 1)) return NULL;
+    scratch_block block = {kin_scratch_resize(world, NULL, 0, size + 1), size + 1};
+    if (block.data) blocks->items[blocks->count++] = block;
+    return block.data;
+}
+
+static kin_field_info recorded_field(const kin_world *world, const kin_typedef *type, kin_payload_field field) {
+    const kin_column *column = &world->layout.columns[field.handle];
+    size_t i = 0;
+    while (type->fields.items[i] != field.handle)
+        i++;
+    return (kin_field_info){
+        type->field_names.items[i], column->scalar, column->length, field.offset, column->size, field.handle};
+}
+
+/* Points the value at a borrowed copy in the type's present layout. A field that is gone is left out. */
+static kin_status refit(kin_world *world, kin_value *value, const kin_payload *payload, scratch_blocks *blocks) {
+    const kin_typedef *type = kin_typedef_of(world, value->type);
+    kin_field_info *fields = scratch_take(world, blocks, payload->field_count * sizeof *fields);
+    if (!fields) return KIN_ERR_NOMEM;
+    for (size_t i = 0; i < payload->field_count; i++)
+        fields[i] = recorded_field(world, type, payload->fields[i]);
+    kin_record_info from = {fields, (uint32_t)payload->field_count, payload->record_size, NULL};
+    kin_record_info to = type->schema->info.record;
+
+    kin_field_info single;
+    if (value->field) {
+        const kin_field_info *field = kin_record_find(&to, fields[0].name);
+        if (!field) {
+            *value = (kin_value){.type = type->id};
+            return KIN_OK;
+        }
+        single = *field;
+        single.offset = 0;
+        to = (kin_record_info){&single, 1, field->size, (const char *)to.defaults + field->offset};
+        value->field = field->handle;
+    }
+    size_t count = type->store.kind == KIN_BUFFER ? value->size / (from.size ? from.size : 1) : 1;
+    char *data = scratch_take(world, blocks, count * to.size);
+    if (!data) return KIN_ERR_NOMEM;
+    for (size_t i = 0; i < count; i++) {
+        const char *record = (const char *)value->data + i * from.size;
+        const kin_field_info *misfit = kin_record_convert(&to, data + i * to.size, &from, record);
+        if (misfit) {
+            return kin_fail(world, KIN_ERR_MIGRATION, "the recorded value no longer fits %s.%s", kin_name_of(type),
+                            misfit->name);
+        }
+    }
+    value->data = data;
+    value->size = count * to.size;
+    return KIN_OK;
+}
+
+static bool has_dead_target(const kin_world *world, const kin_value *value) {
+    const kin_entity *targets = value->data;
+    for (size_t i = 0; i < value->size / sizeof *targets; i++)
+        if (targets[i] && kin_status_of(world, targets[i]) == KIN_ERR_DEAD) return true;
+    return false;
+}
+
+/* Makes values that the world can take. The command's own stay as they are, since they say how to release it. */
+static kin_status prepare(kin_world *world, kin_command *command, kin_value *values, scratch_blocks *blocks) {
+    const kin_value *stored = kin_command_values(command);
+    kin_payload *payload = kin_payload_first(command);
+    for (uint32_t i = 0; i < command->value_count; i++) {
+        values[i] = stored[i];
+        if (!stored[i].data) continue;
+        const kin_typedef *type = kin_typedef_of(world, stored[i].type);
+        if (!type) return KIN_ERR_TYPE;
+        values[i].data = kin_payload_data(payload);
+        if (kin_is_link(type)) {
+            if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
+        } else if (payload->revision != type->store.revision) {
+            kin_status status = refit(world, &values[i], payload, blocks);
+            if (status != KIN_OK) return status;
+        }
+        payload = kin_payload_next(payload, &stored[i]);
+    }
+    return KIN_OK;
+}
+
+static kin_status store(kin_world *world, kin_command *command, kin_entity *spawned) {
+    kin_value few[16];
+    scratch_blocks blocks = {0};
+    size_t count = command->value_count;
+    kin_value *values = count <= sizeof few / sizeof *few ? few : scratch_take(world, &blocks, count * sizeof *few);
+    kin_status status = values ? prepare(world, command, values, &blocks) : KIN_ERR_NOMEM;
+    if (status == KIN_OK) {
+        status = command->op == KIN_OP_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
+                                             : kin_set(world, command->entity, values, count);
+    }
+    for (size_t i = 0; i < blocks.count; i++)
+        kin_scratch_resize(world, blocks.items[i].data, blocks.items[i].size, 0);
+    if (blocks.items) KIN_SCRATCH_RELEASE(world, blocks);
+    return status;
+}
+
+static kin_status perform(kin_world *world, kin_command *command, kin_entity *spawned) {
+    if (command->op == KIN_OP_SEND) return kin_send_as(world, command->id, command->event_record, command + 1);
+    if (command->op == KIN_OP_SPAWN) return store(world, command, spawned);
+    kin_status status = kin_check_alive(world, command->entity);
+    if (status != KIN_OK) return status;
+    switch (command->op) {
+    case KIN_OP_DESTROY: return kin_destroy(world, command->entity);
+    case KIN_OP_REMOVE: return kin_remove(world, command->entity, command->id);
+    case KIN_OP_RELATE:
+        if (kin_status_of(world, command->target) == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
+        return kin_link_add(world, command->entity, command->id, command->target, 0);
+    case KIN_OP_UNRELATE:
+        /* A stale link can still be taken away. */
+        status = kin_link_remove(world, command->entity, command->id, command->target, KIN_LINK_TIDY);
+        return status == KIN_MISSING && kin_status_of(world, command->target) == KIN_ERR_DEAD ? KIN_ERR_TARGET_DEAD
+                                                                                              : status;
+    default: return store(world, command, spawned);
+    }
+}
+
+kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what) {
+    kin_entity spawned = 0;
+    kin_status status = perform(world, command, &spawned);
+    switch (status) {
+    case KIN_OK:
+    case KIN_EXISTS:
+    case KIN_MISSING: outcome->counts.applied++; break;
+    case KIN_ERR_DEAD:
+    case KIN_ERR_NOT_LOADED:
+    case KIN_ERR_DYING:
+    case KIN_ERR_TARGET_DEAD:
+    case KIN_ERR_TARGET_NOT_LOADED: outcome->counts.skipped++; break;
+    default:
+        ++*(status == KIN_ERR_HOOK ? &outcome->counts.applied : &outcome->counts.failed);
+        kin_outcome_note(world, outcome, status, what);
+    }
+    kin_command_release(world, command);
+    return spawned;
+}

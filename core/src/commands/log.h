@@ -1,0 +1,122 @@
+/* A log is commands one after another, each with copies of its values. Buffers and jobs both keep them. */
+#ifndef KIN_COMMANDS_LOG_H
+#define KIN_COMMANDS_LOG_H
+
+#include "kin/commands.h"
+#include "world/world.h"
+
+typedef enum kin_op {
+    KIN_OP_SPAWN,
+    KIN_OP_DESTROY,
+    KIN_OP_SET,
+    KIN_OP_REMOVE,
+    KIN_OP_RELATE,
+    KIN_OP_UNRELATE,
+    KIN_OP_SEND /* in jobs only */
+} kin_op;
+
+/* It is followed by its values and then by a payload for each one that has data; a send, by its record. */
+typedef struct kin_command {
+    size_t size; /* with all that follows */
+    kin_entity entity;
+    union {
+        kin_entity target;
+        const kin_record_info *event_record;
+    };
+    struct kin_command_buffer *buffer; /* in a job's log: where it goes; NULL for what is done on delivery */
+    uint32_t id;                       /* a type, an event or a cluster */
+    uint32_t value_count;
+    uint8_t op;
+    bool owns_values;
+    bool has_placeholders; /* among its values */
+} kin_command;
+
+typedef struct kin_payload_field {
+    kin_field handle;
+    uint32_t offset;
+} kin_payload_field;
+
+/* A value's data, behind the layout that it was recorded in, since its type may be declared again. Links have none. */
+typedef struct kin_payload {
+    uint32_t revision;
+    uint32_t record_size;
+    uint64_t field_count;
+    kin_payload_field fields[];
+} kin_payload;
+
+/* Start it zeroed. */
+typedef struct kin_log {
+    KIN_ARRAY(char) bytes;
+    size_t count;
+} kin_log;
+
+static inline size_t kin_round_to_word(size_t size) {
+    return (size + 7) & ~(size_t)7;
+}
+
+/* NULL at the end. */
+static inline kin_command *kin_log_at(const kin_log *log, size_t offset) {
+    return offset < log->bytes.count ? (kin_command *)(void *)(log->bytes.items + offset) : NULL;
+}
+
+static inline kin_value *kin_command_values(kin_command *command) {
+    return (kin_value *)(void *)(command + 1);
+}
+
+static inline kin_payload *kin_payload_first(kin_command *command) {
+    return (kin_payload *)(void *)((char *)(command + 1) + kin_round_to_word(command->value_count * sizeof(kin_value)));
+}
+
+static inline char *kin_payload_data(kin_payload *payload) {
+    return (char *)(payload->fields + payload->field_count);
+}
+
+static inline kin_payload *kin_payload_next(kin_payload *payload, const kin_value *value) {
+    return (kin_payload *)(void *)(kin_payload_data(payload) + kin_round_to_word(value->size));
+}
+
+/* Room for a command at the end, which counts only after kin_log_commit. NULL if there is no memory. */
+kin_command *kin_log_reserve(kin_world *world, kin_log *log, size_t size);
+void kin_log_commit(kin_log *log, const kin_command *command);
+
+/* Releases every command, and the log's memory. */
+void kin_log_free(kin_world *world, kin_log *log);
+
+/* The size of a command with these values, which have been checked, and the copying of their bytes into one. */
+size_t kin_command_size(const kin_world *world, const kin_value *values, size_t count);
+void kin_command_fill(const kin_world *world, kin_command *command, const kin_value *values);
+
+typedef struct kin_cell {
+    void *data;
+    kin_scalar scalar;
+    bool is_target; /* of a link */
+} kin_cell;
+
+/* Visits each entity, string and object among a command's values. */
+void kin_command_visit(const kin_world *world, kin_command *command, void (*visit)(void *context, kin_cell cell),
+                       void *context);
+
+/* Replaces borrowed strings and objects by copies. On failure the command owns nothing. */
+kin_status kin_command_own(kin_world *world, kin_command *command);
+void kin_command_release(kin_world *world, kin_command *command);
+
+/* What a run of commands came to. Start it zeroed. */
+typedef struct kin_outcome {
+    kin_playback counts;
+    kin_status status; /* of the first that failed */
+    char message[KIN_ERROR_SIZE];
+} kin_outcome;
+
+/* Keeps the failure that the world has just returned, if it is the first. `what` goes before its message. */
+void kin_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what);
+
+/* Returns the first failure, and makes it the world's error again. */
+kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome);
+
+/* Whether structure may change at all now; it does not wait for jobs. */
+kin_status kin_commands_allowed(const kin_world *world);
+
+/* Applies a command whose placeholders have been replaced, counts it, and releases it. Returns what it spawned. */
+kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what);
+
+#endif

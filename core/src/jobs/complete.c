@@ -1,0 +1,191 @@
+/* The end of a job: delivering what it recorded, reporting its failure, and freeing it. */
+#include "jobs/jobs.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Pieces are taken in order, so every one before the first that failed has run, whatever the timing. */
+static void settle(kin_jobs *jobs, kin_pending *job) {
+    kin_piece *failed = NULL;
+    for (kin_piece *piece = job->pieces + job->piece_count; piece-- != job->pieces;)
+        if (piece->status != KIN_OK && (!failed || failed->spoils || !piece->spoils)) failed = piece;
+    job->delivered_pieces = !failed ? job->piece_count : failed->spoils ? 0 : (uint32_t)(failed - job->pieces) + 1;
+    if (!failed) return;
+    jobs->failures.items[jobs->failures.count++] = (kin_failure){job->id, failed->status, failed->message};
+    failed->message = NULL;
+}
+
+static void settle_up_to(kin_world *world, kin_jobs *jobs, kin_job last) {
+    kin_jobs_wait(world, jobs->settled + 1, last);
+    while (jobs->settled < last)
+        settle(jobs, kin_pending_of(jobs, ++jobs->settled));
+}
+
+static void retire_oldest(kin_world *world, kin_jobs *jobs) {
+    kin_pending *job = jobs->pending.items[jobs->head++];
+    jobs->delivered++;
+    if (jobs->head * 2 >= jobs->pending.count) {
+        jobs->pending.count -= jobs->head;
+        memmove(jobs->pending.items, jobs->pending.items + jobs->head, jobs->pending.count * sizeof job);
+        jobs->head = 0;
+    }
+    kin_uses_unchain(jobs, job);
+    for (uint32_t i = 0; i < job->piece_count; i++) {
+        kin_log_free(world, &job->pieces[i].log);
+        kin_message_free(world, job->pieces[i].message);
+    }
+    for (uint32_t i = 0; i < job->buffer_count; i++) {
+        job->buffers[i]->users--;
+        kin_command_buffer_sweep(job->buffers[i]);
+    }
+    if (job->release) job->release(job->context);
+    kin_free(world, job, job->size);
+}
+
+/* Where structure may not change, a job can still be delivered if it asks for no change. */
+static kin_status check_deliverable(const kin_world *world, const kin_pending *job) {
+    kin_status status = kin_commands_allowed(world);
+    for (uint32_t i = 0; status != KIN_OK && i < job->delivered_pieces; i++) {
+        const kin_command *command;
+        for (size_t at = 0; (command = kin_log_at(&job->pieces[i].log, at)) != NULL; at += command->size)
+            if (!command->buffer && (command->op != KIN_OP_SEND || status == KIN_ERR_SEALED)) return status;
+    }
+    return KIN_OK;
+}
+
+static void deliver_log(kin_world *world, const kin_pending *job, const kin_log *log, kin_outcome *outcome) {
+    if (log->count == 0) return;
+    char what[KIN_MAX_NAME_LENGTH + 16];
+    snprintf(what, sizeof what, "job '%.*s': ", KIN_MAX_NAME_LENGTH, job->name);
+    kin_command *command;
+    for (size_t at = 0; (command = kin_log_at(log, at)) != NULL; at += command->size) {
+        if (command->buffer) {
+            kin_outcome_note(world, outcome, kin_command_buffer_take(command), what);
+        } else {
+            kin_command_apply(world, command, outcome, what);
+        }
+    }
+}
+
+bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    if (last <= jobs->delivered) return true;
+    settle_up_to(world, jobs, last);
+    if (jobs->due < last) jobs->due = last;
+    /* From a hook of an earlier job: the order is kept by leaving it to the delivery that is under way. */
+    if (jobs->delivering) return false;
+
+    kin_status status = KIN_OK;
+    jobs->delivering = true;
+    while (jobs->delivered < jobs->due) {
+        const kin_pending *job = jobs->pending.items[jobs->head];
+        status = check_deliverable(world, job);
+        if (status != KIN_OK) break;
+        for (uint32_t i = 0; i < job->delivered_pieces; i++)
+            deliver_log(world, job, &job->pieces[i].log, outcome);
+        retire_oldest(world, jobs);
+    }
+    jobs->delivering = false;
+    jobs->due = 0;
+    kin_outcome_note(world, outcome, status, "the job's changes cannot be made here: ");
+    return status == KIN_OK;
+}
+
+static void forget_failures(kin_world *world, kin_jobs *jobs) {
+    while (jobs->failures.count)
+        kin_message_free(world, jobs->failures.items[--jobs->failures.count].message);
+}
+
+static void set_reported(kin_world *world, kin_jobs *jobs, char *message) {
+    kin_message_free(world, jobs->reported);
+    jobs->reported = message;
+}
+
+/* Returns the failure of the job `wanted`, or the first of any if that is 0. */
+static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_job wanted) {
+    kin_outcome outcome;
+    outcome.status = KIN_OK;
+    outcome.counts = (kin_playback){0};
+    kin_jobs_deliver(world, last, &outcome);
+    set_reported(world, jobs, NULL);
+    for (size_t i = 0; i < jobs->failures.count; i++) {
+        kin_failure *slot = &jobs->failures.items[i], failure = *slot;
+        if (wanted && failure.job != wanted) continue;
+        memmove(slot, slot + 1, (--jobs->failures.count - i) * sizeof *slot);
+        set_reported(world, jobs, failure.message);
+        return kin_fail(world, failure.status, "%s",
+                        failure.message ? failure.message : kin_status_text(failure.status));
+    }
+    return kin_outcome_end(world, &outcome);
+}
+
+kin_status kin_job_complete(kin_world *world, kin_job job) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    if (job > (jobs ? jobs->delivered + kin_jobs_pending(world) : 0)) {
+        return kin_fail(world, KIN_ERR_ARGUMENT, "there is no such job");
+    }
+    if (jobs && !job) set_reported(world, jobs, NULL);
+    return jobs && job ? complete(world, jobs, job, job) : KIN_OK;
+}
+
+kin_status kin_world_complete(kin_world *world) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    if (!jobs) return KIN_OK;
+    kin_status status = complete(world, jobs, jobs->delivered + kin_jobs_pending(world), 0);
+    forget_failures(world, jobs);
+    return status;
+}
+
+const char *kin_job_failure(const kin_world *world) {
+    return kin_jobs_of(world) ? kin_jobs_of(world)->reported : NULL;
+}
+
+/* What the jobs did is delivered, but a failure that nobody asked about does not stop a world from closing. */
+static kin_status close_part(kin_world *world, void *state) {
+    kin_jobs *jobs = state;
+    kin_outcome outcome = {0};
+    kin_jobs_deliver(world, jobs->delivered + kin_jobs_pending(world), &outcome);
+    forget_failures(world, jobs);
+    return outcome.status == KIN_ERR_HOOK ? kin_outcome_end(world, &outcome) : KIN_OK;
+}
+
+static void drop_pending(kin_world *world, void *state) {
+    kin_jobs *jobs = state;
+    for (size_t i = jobs->head; i < jobs->pending.count; i++)
+        kin_pool_cut_short(jobs->pool, &jobs->pending.items[i]->work);
+    settle_up_to(world, jobs, jobs->delivered + kin_jobs_pending(world));
+    while (kin_jobs_pending(world))
+        retire_oldest(world, jobs);
+    forget_failures(world, jobs);
+}
+
+static void free_part(kin_world *world, void *state) {
+    kin_jobs *jobs = state;
+    drop_pending(world, jobs);
+    set_reported(world, jobs, NULL);
+    kin_pool_free(jobs->pool);
+    kin_map_free(world, &jobs->last_use);
+    KIN_RELEASE(world, jobs->pending);
+    KIN_RELEASE(world, jobs->failures);
+    KIN_RELEASE(world, jobs->spans);
+    KIN_RELEASE(world, jobs->uses);
+    KIN_RELEASE(world, jobs->after);
+    kin_free(world, jobs, sizeof *jobs);
+    world->parts[KIN_PART_JOBS].state = NULL;
+}
+
+kin_jobs *kin_jobs_made(kin_world *world) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    if (jobs) return jobs;
+    /* The cores that a process may use can change, and thread numbers must not. */
+    world->threads = kin_world_threads(world);
+    jobs = kin_alloc_zeroed(world, sizeof *jobs);
+    if (jobs) jobs->pool = kin_pool_new(world);
+    if (!jobs || !jobs->pool) {
+        kin_free(world, jobs, sizeof *jobs);
+        return NULL;
+    }
+    world->await = kin_jobs_await;
+    world->parts[KIN_PART_JOBS] = (kin_part){jobs, close_part, drop_pending, free_part};
+    return jobs;
+}

@@ -1,0 +1,183 @@
+/* The thread pool: one lock, and one queue of the works that are ready. */
+#include "jobs/pool.h"
+
+#include "kin/jobs.h"
+
+typedef struct worker {
+    kin_pool *pool;
+    kin_thread *thread;
+    uint32_t number;
+} worker;
+
+struct kin_pool {
+    kin_world *world;
+    kin_mutex *lock;
+    kin_condition *work_ready;
+    kin_condition *work_finished;
+    kin_work *first_ready, *last_ready;
+    bool stopping;
+    bool started;
+    uint32_t worker_count; /* those that the system let us start */
+    uint32_t capacity;
+    worker workers[];
+};
+
+kin_pool *kin_pool_new(kin_world *world) {
+    uint32_t capacity = kin_world_threads(world) - 1;
+    kin_pool *pool = kin_alloc_zeroed(world, sizeof *pool + capacity * sizeof(worker));
+    if (!pool) return NULL;
+    pool->world = world;
+    pool->capacity = capacity;
+    pool->lock = kin_mutex_new();
+    pool->work_ready = kin_condition_new();
+    pool->work_finished = kin_condition_new();
+    if (pool->lock && pool->work_ready && pool->work_finished) return pool;
+    kin_pool_free(pool);
+    return NULL;
+}
+
+void kin_pool_free(kin_pool *pool) {
+    kin_world *world = pool->world;
+    if (pool->worker_count) {
+        kin_mutex_lock(pool->lock);
+        pool->stopping = true;
+        kin_condition_broadcast(pool->work_ready);
+        kin_mutex_unlock(pool->lock);
+    }
+    for (uint32_t i = 0; i < pool->worker_count; i++)
+        kin_thread_join(pool->workers[i].thread);
+    kin_mutex_free(world->memory.lock);
+    world->memory.lock = NULL;
+    kin_condition_free(pool->work_finished);
+    kin_condition_free(pool->work_ready);
+    kin_mutex_free(pool->lock);
+    kin_free(world, pool, sizeof *pool + pool->capacity * sizeof(worker));
+}
+
+static void enqueue(kin_pool *pool, kin_work *work) {
+    work->previous_ready = pool->last_ready;
+    work->next_ready = NULL;
+    *(pool->last_ready ? &pool->last_ready->next_ready : &pool->first_ready) = work;
+    pool->last_ready = work;
+}
+
+static void dequeue(kin_pool *pool, kin_work *work) {
+    *(work->previous_ready ? &work->previous_ready->next_ready : &pool->first_ready) = work->next_ready;
+    *(work->next_ready ? &work->next_ready->previous_ready : &pool->last_ready) = work->previous_ready;
+}
+
+static void wake_for(kin_pool *pool, const kin_work *work) {
+    if (work->brief) return;
+    for (uint32_t i = 0; i < work->piece_count && i < pool->worker_count; i++)
+        kin_condition_signal(pool->work_ready);
+}
+
+static uint32_t take_piece(kin_pool *pool, kin_work *work) {
+    if (work->claimed + 1 == work->piece_count) dequeue(pool, work);
+    return work->claimed++;
+}
+
+static void finish(kin_pool *pool, kin_work *work) {
+    work->finished = true;
+    for (kin_work_edge *edge = work->dependants; edge; edge = edge->next) {
+        if (--edge->work->blockers) continue;
+        enqueue(pool, edge->work);
+        wake_for(pool, edge->work);
+    }
+    kin_condition_broadcast(pool->work_finished);
+}
+
+/* Called with the lock held, which it lets go of meanwhile. */
+static void take_part(kin_pool *pool, kin_work *work, uint32_t thread) {
+    uint32_t piece = take_piece(pool, work);
+    work->running++;
+    kin_mutex_unlock(pool->lock);
+    work->run(work, thread, piece);
+    kin_mutex_lock(pool->lock);
+    if (--work->running == 0 && work->claimed == work->piece_count) finish(pool, work);
+}
+
+static void worker_main(void *context) {
+    const worker *self = context;
+    kin_pool *pool = self->pool;
+    kin_mutex_lock(pool->lock);
+    while (!pool->stopping) {
+        if (pool->first_ready) {
+            take_part(pool, pool->first_ready, self->number);
+        } else {
+            kin_condition_wait(pool->work_ready, pool->lock);
+        }
+    }
+    kin_mutex_unlock(pool->lock);
+}
+
+/* If the system refuses, the world's own thread does the work. */
+static void start(kin_pool *pool) {
+    if (pool->started || pool->capacity == 0) return;
+    pool->started = true;
+    pool->world->memory.lock = kin_mutex_new();
+    while (pool->world->memory.lock && pool->worker_count < pool->capacity) {
+        worker *next = &pool->workers[pool->worker_count];
+        next->pool = pool;
+        next->number = pool->worker_count + 1;
+        next->thread = kin_thread_start(worker_main, next);
+        if (!next->thread) break;
+        pool->worker_count++;
+    }
+}
+
+void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_t edge_count) {
+    kin_mutex_lock(pool->lock);
+    if (!work->brief) start(pool);
+    for (size_t i = 0; i < edge_count; i++) {
+        kin_work *before = edges[i].before;
+        if (!before || before->finished) continue;
+        edges[i].work = work;
+        edges[i].next = before->dependants;
+        before->dependants = &edges[i];
+        work->blockers++;
+    }
+    if (!work->blockers) enqueue(pool, work);
+    /* Even if it is blocked: perhaps by a brief one that nobody has been woken for. */
+    if (pool->first_ready) wake_for(pool, work);
+    kin_mutex_unlock(pool->lock);
+}
+
+bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece) {
+    kin_mutex_lock(pool->lock);
+    bool more = work->claimed < work->piece_count;
+    if (more) *piece = take_piece(pool, work);
+    kin_mutex_unlock(pool->lock);
+    return more;
+}
+
+void kin_pool_cut_short(kin_pool *pool, kin_work *work) {
+    kin_mutex_lock(pool->lock);
+    if (work->claimed && work->claimed < work->piece_count) dequeue(pool, work);
+    work->piece_count = work->claimed ? work->claimed : 1;
+    kin_mutex_unlock(pool->lock);
+}
+
+void kin_pool_wait(kin_pool *pool, kin_work *work) {
+    kin_mutex_lock(pool->lock);
+    while (!work->finished) {
+        kin_work *ready = pool->first_ready;
+        while (ready && !ready->wanted)
+            ready = ready->next_ready;
+        if (ready) {
+            take_part(pool, ready, 0);
+        } else {
+            kin_condition_wait(pool->work_finished, pool->lock);
+        }
+    }
+    kin_mutex_unlock(pool->lock);
+}
+
+bool kin_pool_poll(kin_pool *pool, kin_work *work, bool *finished) {
+    kin_mutex_lock(pool->lock);
+    *finished = work->finished;
+    if (!*finished) start(pool);
+    if (!*finished && pool->first_ready) kin_condition_broadcast(pool->work_ready);
+    kin_mutex_unlock(pool->lock);
+    return *finished || pool->worker_count;
+}

@@ -1,0 +1,191 @@
+/* One thread's share of a job: taking matches, recording, and failing. */
+#include "jobs/jobs.h"
+
+#include "events/events.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static kin_pool *pool_of(const kin_task *task) {
+    return kin_jobs_of(task->job->query.world)->pool;
+}
+
+static void enter_piece(kin_task *task, uint32_t piece) {
+    task->piece = &task->job->pieces[piece];
+    task->next_span = task->piece->first_span;
+    task->recorder.log = &task->piece->log;
+}
+
+/* The bits of one word of a mask whose slots lie below `slot`. */
+static uint64_t bits_below(uint32_t word_slot, uint32_t slot) {
+    if (slot <= word_slot) return 0;
+    return slot - word_slot >= 64 ? UINT64_MAX : (UINT64_C(1) << (slot - word_slot)) - 1;
+}
+
+static void clip(kin_span *span, uint32_t first_slot, uint32_t end_slot) {
+    uint32_t slot = span->chunk * KIN_CHUNK_SLOTS;
+    if (first_slot <= slot && slot + KIN_CHUNK_SLOTS <= end_slot) return;
+    span->count = 0;
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++, slot += 64) {
+        span->mask[word] &= bits_below(slot, end_slot) & ~bits_below(slot, first_slot);
+        span->count += kin_count_bits(span->mask[word]);
+    }
+}
+
+static bool advance(kin_task *task) {
+    kin_pending *job = task->job;
+    task->recorder.current_count = task->rest.count = 0;
+    task->index = KIN_CHUNK_SLOTS;
+    while (!task->exhausted) {
+        const kin_piece *piece = task->piece;
+        if (task->next_span < job->span_count &&
+            job->spans[task->next_span].chunk * KIN_CHUNK_SLOTS < piece->end_slot) {
+            task->span = job->spans[task->next_span++];
+            clip(&task->span, piece == job->pieces ? 0 : piece[-1].end_slot, piece->end_slot);
+            if (task->span.count) return true;
+            continue;
+        }
+        uint32_t next = 0;
+        task->exhausted = job->piece_count == 1 || !kin_pool_claim(pool_of(task), &job->work, &next);
+        if (!task->exhausted) enter_piece(task, next);
+    }
+    return false;
+}
+
+const kin_span *kin_task_next_span(kin_task *task) {
+    return advance(task) ? &task->span : NULL;
+}
+
+void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count) {
+    task->recorder.current_first = first_slot;
+    task->recorder.current_count = count;
+}
+
+static bool fetch_run(kin_task *task) {
+    while (task->rest.count == 0) {
+        if (task->index < KIN_CHUNK_SLOTS &&
+            kin_span_next_run(&task->job->query, &task->span, &task->index, &task->rest)) {
+            break;
+        }
+        if (!advance(task)) return false;
+        task->index = 0;
+    }
+    return true;
+}
+
+bool kin_task_next_run(kin_task *task, kin_run *run) {
+    if (!fetch_run(task)) return false;
+    *run = task->rest;
+    task->rest.count = 0;
+    kin_task_set_current(task, run->first_slot, run->count);
+    return true;
+}
+
+kin_entity kin_task_next(kin_task *task) {
+    if (!fetch_run(task)) return 0;
+    kin_task_set_current(task, task->rest.first_slot, 1);
+    task->rest.count--;
+    return kin_layout_entity(&task->rest.world->layout, task->rest.first_slot++);
+}
+
+const kin_world *kin_task_world(const kin_task *task) {
+    return task->job->query.world;
+}
+
+const kin_query *kin_task_query(const kin_task *task) {
+    return &task->job->query;
+}
+
+uint32_t kin_task_thread(const kin_task *task) {
+    return task->thread;
+}
+
+void kin_message_free(kin_world *world, char *message) {
+    if (message) kin_scratch_resize(world, message, strlen(message) + 1, 0);
+}
+
+kin_status kin_task_fail(kin_task *task, kin_status status, const char *message) {
+    kin_world *world = task->job->query.world;
+    size_t size = strlen("job '': ") + strlen(task->job->name) + strlen(message) + 1;
+    char *whole = kin_scratch_resize(world, NULL, 0, size);
+    if (whole) snprintf(whole, size, "job '%s': %s", task->job->name, message);
+    kin_message_free(world, task->message);
+    task->message = whole;
+    return status;
+}
+
+const char *kin_task_error(const kin_task *task, kin_status status) {
+    return status != KIN_OK && status == task->recorder.error_status ? task->recorder.error : kin_status_text(status);
+}
+
+kin_commands *kin_task_changes(kin_task *task) {
+    return &task->changes;
+}
+
+kin_commands *kin_task_commands(kin_task *task, uint32_t index) {
+    const kin_pending *job = task->job;
+    if (index >= job->buffer_count) return NULL;
+    kin_commands *stand_in = &job->stand_ins[(size_t)task->thread * job->buffer_count + index];
+    *stand_in = (kin_commands){job->query.world, job->buffers[index], &task->recorder};
+    return stand_in;
+}
+
+kin_status kin_task_check_record(kin_task *task, const char *owner, const kin_record_info *info, const void *record,
+                                 size_t size) {
+    if (size != info->size) {
+        return kin_recorder_fail(&task->recorder, KIN_ERR_ARGUMENT, "%zu bytes are not a record of %s", size, owner);
+    }
+    for (const kin_field_info *field = info->fields; field != info->fields + info->field_count; field++) {
+        kin_object object = 0;
+        if (field->scalar == KIN_ANY) memcpy(&object, (const char *)record + field->offset, sizeof object);
+        if (object) return kin_task_refuse_object(task, owner, field->name);
+    }
+    return KIN_OK;
+}
+
+kin_status kin_task_send(kin_task *task, kin_event event, const void *record, size_t size) {
+    kin_world *world = task->job->query.world;
+    const kin_event_info *info = kin_event_describe(world, event);
+    if (!info) return kin_recorder_fail(&task->recorder, KIN_ERR_TYPE, "there is no event %" PRIu32, event);
+    if (!record) {
+        record = info->record.defaults;
+        size = info->record.size;
+    }
+    kin_status status = kin_task_check_record(task, info->name, &info->record, record, size);
+    if (status != KIN_OK) return status;
+
+    kin_command head = {.size = sizeof head + kin_round_to_word(size),
+                        .op = KIN_OP_SEND,
+                        .id = event,
+                        .event_record = &info->record,
+                        .owns_values = true};
+    kin_command *command = kin_log_reserve(world, task->recorder.log, head.size);
+    if (!command) return KIN_ERR_NOMEM;
+    *command = head;
+    if (size) status = kin_record_copy(world, &info->record, command + 1, record, false);
+    if (status == KIN_OK) kin_log_commit(task->recorder.log, command);
+    return status;
+}
+
+void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {
+    kin_pending *job = (kin_pending *)work;
+    if (job->span_count == 0) return;
+    kin_task task = {.job = job, .thread = thread, .index = KIN_CHUNK_SLOTS};
+    task.changes = (kin_commands){job->query.world, NULL, &task.recorder};
+    enter_piece(&task, piece);
+
+    kin_status status = job->run(job->context, &task);
+    if (status == KIN_OK && !task.exhausted) {
+        status = kin_task_fail(&task, KIN_ERR_ARGUMENT, "its function returned before it had taken all its matches");
+    }
+    if (status == KIN_OK) {
+        kin_message_free(job->query.world, task.message);
+        return;
+    }
+    if (!task.message) kin_task_fail(&task, status, kin_task_error(&task, status));
+    task.piece->status = status;
+    task.piece->spoils = task.exhausted;
+    task.piece->message = task.message;
+    kin_pool_cut_short(pool_of(&task), work);
+}
