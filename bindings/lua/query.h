@@ -34,6 +34,28 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index);
 /* Pushes the query for the `count` terms on the stack from `first` on. */
 kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first, int count);
 
+/* q:iter() returns a closure that needs no arguments, and this. Only the closure keeps the query alive. */
+extern const kin_lua_class kin_lua_cursor_class; /* a kin_cursor, with its spans behind it */
+
+/* ---- Columns (chunks.c) ---- */
+
+/* Where one each_chunk is. `count` is 0 once it has returned. */
+typedef struct kin_lua_pass {
+    uint32_t first_slot;
+    uint32_t count;
+} kin_lua_pass;
+
+/* `ids`, `pos` or `pos.x`. One object serves all runs, and it keeps its pass alive. */
+typedef struct kin_lua_run_column {
+    const kin_lua_pass *pass;
+    kin_lua_world *world;
+    const kin_lua_handle *handle; /* a type or a field; NULL for the ids */
+    kin_lua_argument argument;
+} kin_lua_run_column;
+
+/* The first is indexed by position, and the second, a component's, by the names of its fields. */
+extern const kin_lua_class kin_lua_column_class, kin_lua_columns_class;
+
 /* ---- Walks (walk.c) ---- */
 
 enum {
@@ -53,7 +75,8 @@ struct kin_lua_walk {
     int function;
     int extra_count;
     int base; /* of its own stack slots */
-    uint32_t outer_walks;
+    int first_ref;
+    bool may_be_nested;
     bool prepared;
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS];
     kin_span spans[KIN_LUA_WALK_SPANS];
@@ -72,6 +95,7 @@ void kin_lua_walk_visit(kin_lua_walk *walk, kin_entity entity);
 /* Visits up to `limit` entities from the cursor's `span` and `index` on. False once it has reached the end. */
 bool kin_lua_walk_run(kin_lua_walk *walk, size_t limit);
 
+/* Pops all from its own slots on. */
 void kin_lua_walk_close(kin_lua_walk *walk);
 
 #endif

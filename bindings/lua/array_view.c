@@ -1,0 +1,57 @@
+/* What a fixed array field reads as: its numbers in place, bounds checked. */
+#include "lua/internals.h"
+
+typedef struct array_view {
+    kin_lua_ref ref;
+    const kin_lua_handle *field;
+} array_view;
+
+void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
+    array_view model = {*ref, field};
+    *(array_view *)kin_lua_new(L, &kin_lua_array_class, sizeof model, field->world) = model;
+}
+
+/* The number that the key at index 2 names. */
+static void *check_item(lua_State *L, const array_view *view, kin_access access, kin_scalar *scalar) {
+    char *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, access);
+    const kin_column *column = kin_lua_column(view->field);
+    *scalar = column->scalar;
+    return cells + kin_lua_check_position(L, 2, column->length, view->field, view->ref.entity) * kin_lua_scalar_size(*scalar);
+}
+
+static int array_index(lua_State *L) {
+    kin_scalar scalar;
+    const void *item = check_item(L, lua_touserdata(L, 1), KIN_READ, &scalar);
+    kin_lua_push_plain(L, scalar, item);
+    return 1;
+}
+
+static int array_new_index(lua_State *L) {
+    const array_view *view = lua_touserdata(L, 1);
+    kin_scalar scalar;
+    void *item = check_item(L, view, KIN_WRITE, &scalar);
+    if (!kin_lua_to_plain(L, 3, scalar, item))
+        kin_lua_bad_value(L, 3, view->ref.type->name, view->field->name, scalar, view->ref.entity);
+    return 0;
+}
+
+static int array_length(lua_State *L) {
+    const array_view *view = lua_touserdata(L, 1);
+    kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
+    kin_lua_push_integer(L, kin_lua_column(view->field)->length);
+    return 1;
+}
+
+void kin_lua_push_array_copy(lua_State *L, int index) {
+    const array_view *view = lua_touserdata(L, index);
+    const void *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
+    kin_lua_push_cell(L, view->field->world, kin_lua_field_info(L, view->field), cells);
+}
+
+static const luaL_Reg metamethods[] = {{"__index", array_index},
+                                       {"__newindex", array_new_index},
+                                       {"__len", array_length},
+                                       {"__tostring", kin_lua_ref_to_string},
+                                       {NULL, NULL}};
+
+const kin_lua_class kin_lua_array_class = {.name = "array field", .metamethods = metamethods};

@@ -1,0 +1,166 @@
+/* The view of one entity's buffer. */
+#include "lua/internals.h"
+
+static const kin_lua_ref *check_self(lua_State *L, kin_access access) {
+    return kin_lua_check_view(L, &kin_lua_buffer_class, access);
+}
+
+static size_t length_of(lua_State *L, const kin_lua_ref *view) {
+    kin_lua_check_holder(L, view, KIN_READ);
+    const kin_block *block = kin_store_find(view->type->store, kin_slot(view->entity));
+    return block ? (*kin_block_buffer(block, kin_slot(view->entity)))->count : 0;
+}
+
+static kin_lua_ref record_at(const kin_lua_ref *view, size_t position) {
+    kin_lua_ref ref = *view;
+    ref.position = (uint32_t)position;
+    return ref;
+}
+
+void kin_lua_push_buffer_copy(lua_State *L, const kin_lua_ref *view) {
+    lua_createtable(L, (int)length_of(L, view), 0);
+    for (size_t i = 0; i < length_of(L, view); i++) {
+        kin_lua_ref ref = record_at(view, i);
+        kin_lua_push_ref_copy(L, &ref);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+}
+
+typedef enum placement { APPEND, INSERT, REPLACE } placement;
+
+/* The record is the last argument, after the index if there is one. */
+static int put(lua_State *L, placement where) {
+    const kin_lua_ref *view = check_self(L, KIN_WRITE);
+    const kin_lua_handle *type = view->type;
+    int value = where == APPEND ? 2 : 3;
+    lua_settop(L, value);
+    if (lua_isnil(L, value)) kin_lua_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open(L, type->world, &scratch);
+    scratch.entity = view->entity;
+    const kin_record_info *info = &kin_lua_type_info(L, type)->record;
+    void *record = kin_lua_scratch_take(&scratch, 1, info->size);
+    kin_lua_to_record(&scratch, value, type->name, info, record);
+
+    size_t position = length_of(L, view);
+    if (where != APPEND) position = kin_lua_check_position(L, 2, position + (where == INSERT), type, view->entity);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, type->world, &frame);
+    kin_status status = where == REPLACE
+                            ? kin_buffer_set(core, view->entity, type->type, position, 0, record, info->size)
+                            : kin_buffer_insert(core, view->entity, type->type, position, record, info->size);
+    kin_lua_finish(&frame, status, type->type, view->entity);
+    return 0;
+}
+
+static int buffer_push(lua_State *L) {
+    return put(L, APPEND);
+}
+
+static int buffer_insert(lua_State *L) {
+    return put(L, INSERT);
+}
+
+static int buffer_new_index(lua_State *L) {
+    return put(L, REPLACE);
+}
+
+static int take(lua_State *L, bool swap) {
+    const kin_lua_ref *view = check_self(L, KIN_WRITE);
+    kin_lua_ref ref = record_at(view, kin_lua_check_position(L, 2, length_of(L, view), view->type, view->entity));
+    kin_lua_push_ref_copy(L, &ref);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
+    kin_lua_finish(&frame, kin_buffer_remove(core, view->entity, view->type->type, ref.position, swap), view->type->type,
+                   view->entity);
+    return 1;
+}
+
+static int buffer_remove_at(lua_State *L) {
+    return take(L, false);
+}
+
+static int buffer_remove_at_swap(lua_State *L) {
+    return take(L, true);
+}
+
+static int buffer_clear(lua_State *L) {
+    const kin_lua_ref *view = check_self(L, KIN_WRITE);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
+    kin_lua_finish(&frame, kin_buffer_clear(core, view->entity, view->type->type), view->type->type, view->entity);
+    return 0;
+}
+
+static int buffer_reserve(lua_State *L) {
+    const kin_lua_ref *view = check_self(L, KIN_WRITE);
+    size_t capacity = (size_t)kin_lua_check_integer(L, 2, "the capacity", 0, KIN_MAX_BUFFER_LENGTH);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
+    kin_lua_finish(&frame, kin_buffer_reserve(core, view->entity, view->type->type, capacity), view->type->type,
+                   view->entity);
+    return 0;
+}
+
+/* Pushes the ref at a 1-based index, or nil. */
+static bool push_item(lua_State *L, const kin_lua_ref *view, int64_t index) {
+    bool exists = (uint64_t)index - 1 < length_of(L, view);
+    if (exists)
+        kin_lua_push_record_ref(L, record_at(view, (size_t)index - 1));
+    else
+        lua_pushnil(L);
+    return exists;
+}
+
+static int buffer_step(lua_State *L) {
+    int64_t index = lua_tointeger(L, lua_upvalueindex(2)) + 1;
+    kin_lua_push_integer(L, index);
+    if (!push_item(L, lua_touserdata(L, lua_upvalueindex(1)), index)) return 1;
+    lua_copy(L, -2, lua_upvalueindex(2));
+    return 2;
+}
+
+static int buffer_iter(lua_State *L) {
+    check_self(L, KIN_READ);
+    lua_settop(L, 1);
+    lua_pushinteger(L, 0);
+    lua_pushcclosure(L, buffer_step, 2);
+    return 1;
+}
+
+static int buffer_to_table(lua_State *L) {
+    kin_lua_push_buffer_copy(L, check_self(L, KIN_READ));
+    return 1;
+}
+
+static int buffer_index(lua_State *L) {
+    int64_t index;
+    if (!kin_lua_to_integer(L, 2, &index)) return kin_lua_index_method(L, &kin_lua_buffer_class);
+    push_item(L, lua_touserdata(L, 1), index);
+    return 1;
+}
+
+static int buffer_length(lua_State *L) {
+    kin_lua_push_integer(L, (int64_t)length_of(L, lua_touserdata(L, 1)));
+    return 1;
+}
+
+static int buffer_equal(lua_State *L) {
+    return kin_lua_views_equal(L, &kin_lua_buffer_class);
+}
+
+static const luaL_Reg metamethods[] = {{"__index", buffer_index}, {"__newindex", buffer_new_index},
+                                       {"__len", buffer_length},  {"__eq", buffer_equal},
+                                       {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
+
+static const luaL_Reg methods[] = {{"push", buffer_push},
+                                   {"insert", buffer_insert},
+                                   {"remove_at", buffer_remove_at},
+                                   {"remove_at_swap", buffer_remove_at_swap},
+                                   {"clear", buffer_clear},
+                                   {"reserve", buffer_reserve},
+                                   {"iter", buffer_iter},
+                                   {"to_table", buffer_to_table},
+                                   {NULL, NULL}};
+
+const kin_lua_class kin_lua_buffer_class = {"buffer view", "buffer:", metamethods, methods};

@@ -1,0 +1,191 @@
+/* q:each_chunk, and the columns that it passes. */
+#include "lua/internals.h"
+
+/* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column. */
+enum { FUNCTION = 2 };
+
+/* A column's user value keeps these alive. */
+enum { KEPT_WORLD = 1, KEPT_PASS };
+
+/* Pushes a column with the table at `kept` as its user value. */
+static void push_column(lua_State *L, int kept, kin_lua_run_column model) {
+    bool by_name = model.handle && !model.handle->field && model.handle->kind == KIN_COMPONENT;
+    *(kin_lua_run_column *)kin_lua_new(L, by_name ? &kin_lua_columns_class : &kin_lua_column_class, sizeof model, NULL) = model;
+    if (by_name) {
+        lua_createtable(L, 1, 4);
+        lua_pushvalue(L, kept);
+        lua_rawseti(L, -2, 1);
+    } else {
+        lua_pushvalue(L, kept);
+    }
+    lua_setiuservalue(L, -2, 1);
+}
+
+static const kin_lua_run_column *check_valid(lua_State *L, const kin_lua_run_column *column) {
+    if (!column->pass->count) kin_lua_error(L, "a column cannot be used after its each_chunk has returned");
+    return column;
+}
+
+/* A component's user value holds the shared one first, and then its fields' columns by name. */
+static int columns_index(lua_State *L) {
+    enum { CACHE = 3, KEPT = 5 };
+    kin_lua_run_column model = *check_valid(L, lua_touserdata(L, 1));
+    lua_getiuservalue(L, 1, 1);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, CACHE) == LUA_TUSERDATA) return 1;
+    model.handle = kin_lua_check_field(L, model.handle, 2);
+    (lua_rawgeti)(L, CACHE, 1);
+    push_column(L, KEPT, model);
+    lua_pushvalue(L, 2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, CACHE);
+    return 1;
+}
+
+static int columns_new_index(lua_State *L) {
+    kin_lua_error(L, "a column cannot be replaced; assign to its items, as in pos.x[i] = 1");
+}
+
+/* The entity whose value the key at index 2 names. */
+static inline kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
+    size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
+    kin_entity entity = kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
+    return kin_lua_argument_holder(&column->argument, entity);
+}
+
+static int column_index(lua_State *L) {
+    const kin_lua_run_column *column = lua_touserdata(L, 1);
+    if (lua_type(L, 2) == LUA_TSTRING) return kin_lua_index_method(L, &kin_lua_column_class);
+    kin_entity holder = check_holder(L, column);
+    const kin_lua_handle *handle = column->handle;
+    kin_scalar scalar;
+    const void *cell = handle ? kin_lua_plain_cell(handle, holder, &scalar) : NULL;
+    if (cell)
+        kin_lua_push_plain(L, scalar, cell);
+    else if (handle)
+        kin_lua_push_value(L, handle, holder, column->argument.read_only);
+    else
+        kin_lua_push_entity(L, holder);
+    return 1;
+}
+
+static int column_new_index(lua_State *L) {
+    const kin_lua_run_column *column = lua_touserdata(L, 1);
+    kin_entity holder = check_holder(L, column);
+    const kin_lua_handle *handle = column->handle;
+    if (!handle || !(handle->field || handle->kind == KIN_OBJECT))
+        kin_lua_error(L, "the column of %s cannot be written", handle ? handle->name : "ids");
+    kin_scalar scalar;
+    void *cell = column->argument.read_only ? NULL : kin_lua_plain_cell(handle, holder, &scalar);
+    if (cell && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
+
+    kin_lua_ref ref = {handle->owner, holder, kin_layout_of(column->world->core)->era, 0, column->argument.read_only};
+    if (!handle->field) {
+        if (lua_isnil(L, 3)) kin_lua_takes(L, 3, handle->name, NULL, holder, "any value but nil");
+        handle = kin_lua_field_handle(L, column->world, kin_lua_type_info(L, handle)->record.fields[0].handle);
+    }
+    kin_lua_set_field(L, &ref, handle, 3);
+    return 0;
+}
+
+static int column_length(lua_State *L) {
+    kin_lua_push_integer(L, check_valid(L, lua_touserdata(L, 1))->pass->count);
+    return 1;
+}
+
+static int column_pointer(lua_State *L) {
+    static const char *const c_types[] = {"float",   "double",  "int8_t",   "int16_t",  "int32_t",
+                                          "int64_t", "uint8_t", "uint16_t", "uint32_t", "bool", "uint64_t"};
+    const kin_lua_run_column *column = check_valid(L, kin_lua_check(L, 1, &kin_lua_column_class));
+    const kin_lua_handle *field = column->handle;
+    if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
+    if (!field || !field->field || column->argument.link || kin_lua_column(field)->scalar > KIN_ENTITY)
+        kin_lua_error(L, "only the numbers, booleans and entities on the matches themselves have a raw array");
+    const kin_layout *layout = kin_layout_of(column->world->core);
+    bool read_only = column->argument.read_only;
+    kin_lua_ref ref = {field->owner, kin_layout_entity(layout, column->pass->first_slot), layout->era, 0, read_only};
+    void *cells = kin_lua_ref_cell(L, &ref, field->field, read_only ? KIN_READ : KIN_WRITE);
+    const char *c_type = c_types[kin_lua_column(field)->scalar];
+
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "ffi");
+    lua_call(L, 1, 1);
+    (void)lua_getfield(L, -1, "cast");
+    lua_pushfstring(L, "%s%s *", read_only ? "const " : "", c_type);
+    lua_pushlightuserdata(L, cells);
+    lua_call(L, 2, 1);
+    return 1;
+}
+
+typedef struct chunk_walk {
+    const kin_lua_query *query;
+    kin_lua_pass *pass;
+    int extra_count;
+} chunk_walk;
+
+/* The stack holds the function, its trailing arguments, the user value, `ids` and the columns. */
+static void call_for_run(lua_State *L, void *context) {
+    const chunk_walk *walk = context;
+    int count = (int)walk->query->argument_count, ids = walk->extra_count + 3;
+    luaL_checkstack(L, count + walk->extra_count + 3, "too many arguments");
+    lua_pushvalue(L, 1);
+    kin_lua_push_integer(L, walk->pass->count);
+    lua_pushvalue(L, ids);
+    for (int i = 0; i < count; i++) {
+        const kin_lua_argument *argument = &walk->query->arguments[i];
+        if (argument->optional && !kin_store_find(argument->type->store, walk->pass->first_slot))
+            lua_pushnil(L);
+        else
+            lua_pushvalue(L, ids + 1 + i);
+    }
+    for (int i = 0; i < walk->extra_count; i++)
+        lua_pushvalue(L, 2 + i);
+    lua_call(L, 2 + count + walk->extra_count, 0);
+}
+
+static kin_status visit_run(void *context, const kin_run *run) {
+    chunk_walk *walk = context;
+    *walk->pass = (kin_lua_pass){run->first_slot, run->count};
+    int count = 3 + walk->extra_count + (int)walk->query->argument_count;
+    return kin_lua_protect(walk->query->world, call_for_run, walk, FUNCTION, count);
+}
+
+static int query_each_chunk(lua_State *L) {
+    const kin_lua_query *query = kin_lua_check_query(L, 1);
+    kin_lua_check_function(L, FUNCTION);
+    chunk_walk walk = {.query = query, .extra_count = lua_gettop(L) - FUNCTION};
+    luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
+    lua_createtable(L, KEPT_PASS, 0);
+    int kept = lua_gettop(L);
+    kin_lua_push_world(L, query->world);
+    lua_rawseti(L, kept, KEPT_WORLD);
+    walk.pass = lua_newuserdatauv(L, sizeof *walk.pass, 0);
+    *walk.pass = (kin_lua_pass){0};
+    lua_rawseti(L, kept, KEPT_PASS);
+
+    push_column(L, kept, (kin_lua_run_column){.pass = walk.pass, .world = query->world});
+    for (uint32_t i = 0; i < query->argument_count; i++) {
+        const kin_lua_argument *argument = &query->arguments[i];
+        if (argument->type->kind == KIN_TAG)
+            lua_pushboolean(L, true);
+        else
+            push_column(L, kept, (kin_lua_run_column){walk.pass, query->world, argument->type, *argument});
+    }
+
+    kin_lua_frame frame;
+    kin_lua_enter(L, query->world, &frame);
+    kin_status status = kin_query_each_run(&query->query, visit_run, &walk);
+    walk.pass->count = 0;
+    kin_lua_finish(&frame, status, 0, 0);
+    return 0;
+}
+
+static const luaL_Reg column_metamethods[] = {
+    {"__index", column_index}, {"__newindex", column_new_index}, {"__len", column_length}, {NULL, NULL}};
+static const luaL_Reg column_methods[] = {{"pointer", column_pointer}, {NULL, NULL}};
+static const luaL_Reg columns_metamethods[] = {{"__index", columns_index}, {"__newindex", columns_new_index}, {NULL, NULL}};
+
+const kin_lua_class kin_lua_column_class = {"column", "column:", column_metamethods, column_methods};
+const kin_lua_class kin_lua_columns_class = {.name = "set of columns", .metamethods = columns_metamethods};
+
+const luaL_Reg kin_lua_chunk_methods[] = {{"each_chunk", query_each_chunk}, {NULL, NULL}};

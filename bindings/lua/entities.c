@@ -1,0 +1,189 @@
+/* A world's methods on one entity: reading, writing, removing and destroying. */
+#include "lua/internals.h"
+
+static int world_get(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    const kin_lua_handle *handle = kin_lua_handle_at(L, world, 3);
+    kin_scalar scalar;
+    const void *cell = kin_lua_plain_cell(handle, entity, &scalar);
+    if (cell)
+        kin_lua_push_plain(L, scalar, cell);
+    else
+        kin_lua_push_value(L, handle, entity, false);
+    return 1;
+}
+
+static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool optional) {
+    lua_settop(L, 4);
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open(L, handle->world, &scratch);
+    scratch.entity = entity;
+    kin_lua_values values = {0};
+    kin_lua_add_value(&scratch, &values, handle, 4, optional);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, handle->world, &frame);
+    kin_lua_finish(&frame, kin_set(core, entity, values.items, values.count), handle->type, entity);
+}
+
+/* These take the usual cases of a store, which need no scratch, and return false for the rest. */
+static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity) {
+    kin_scalar scalar;
+    void *cell = kin_lua_plain_cell(field, entity, &scalar);
+    if (cell) return kin_lua_to_plain(L, 4, scalar, cell);
+
+    const kin_column *column = kin_lua_column(field);
+    kin_lua_plain value;
+    if (!kin_lua_is_plain(column) || field->kind == KIN_BUFFER || !kin_lua_to_plain(L, 4, scalar, &value)) return false;
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, field->world, &frame);
+    kin_lua_finish(&frame, kin_set_field(core, entity, field->field, &value, column->size), field->type, entity);
+    return true;
+}
+
+static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_entity entity) {
+    kin_entity target = 0;
+    if (type->kind == KIN_LINK ? !kin_lua_to_entity(L, 4, &target)
+        : type->kind == KIN_TAG ? !lua_isboolean(L, 4) || !lua_toboolean(L, 4)
+                                : type->kind != KIN_OBJECT || lua_isnoneornil(L, 4))
+        return false;
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, type->world, &frame);
+    kin_status status;
+    if (target) {
+        status = kin_link_add(core, entity, type->type, target, 0);
+    } else if (type->kind == KIN_TAG) {
+        status = kin_add(core, entity, type->type);
+    } else {
+        kin_object object = kin_lua_lend_argument(4);
+        status = kin_set(core, entity, &(kin_value){.type = type->type, .data = &object, .size = sizeof object}, 1);
+    }
+    kin_lua_finish(&frame, status, type->type, entity);
+    return true;
+}
+
+static inline void store(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
+    bool done = handle->field ? store_plain(L, handle, entity) : store_whole(L, handle, entity);
+    if (!done) store_values(L, handle, entity, false);
+}
+
+static int world_set(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    store(L, kin_lua_handle_at(L, world, 3), entity);
+    return 0;
+}
+
+static int world_add(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    const kin_lua_handle *handle = kin_lua_handle_at(L, world, 3);
+    if (lua_isnoneornil(L, 4)) {
+        if (handle->field) kin_lua_check_stored(L, handle);
+        kin_lua_frame frame;
+        kin_world *core = kin_lua_enter(L, world, &frame);
+        kin_lua_finish(&frame, kin_add(core, entity, handle->type), handle->type, entity);
+    } else {
+        store_values(L, handle, entity, true);
+    }
+    kin_lua_push_value(L, handle, entity, false);
+    return 1;
+}
+
+static int world_has(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    int top = lua_gettop(L), index = 3;
+    bool has = true;
+    do {
+        const kin_lua_handle *type = kin_lua_type_at(L, world, index, KIN_LUA_ANY_KIND);
+        has = has && kin_layout_alive(kin_layout_of(world->core), entity) && kin_store_find(type->store, kin_slot(entity));
+    } while (++index <= top);
+    lua_pushboolean(L, has);
+    return 1;
+}
+
+static int world_remove(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    kin_type type = kin_lua_type_at(L, world, 3, KIN_LUA_ANY_KIND)->type;
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, world, &frame);
+    lua_pushboolean(L, kin_lua_finish_trying(&frame, kin_remove(core, entity, type), type, entity) == KIN_OK);
+    return 1;
+}
+
+static int world_destroy(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, world, &frame);
+    lua_pushboolean(L, kin_lua_finish_trying(&frame, kin_destroy(core, entity), 0, entity) == KIN_OK);
+    return 1;
+}
+
+static int world_alive(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    lua_pushboolean(L, kin_layout_alive(kin_layout_of(world->core), kin_lua_check_entity(L, 2)));
+    return 1;
+}
+
+static int world_status(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    kin_status status = kin_entity_status(world->core, kin_lua_check_entity(L, 2));
+    kin_lua_push_status(L, status == KIN_ERR_DYING ? KIN_OK : status);
+    return 1;
+}
+
+static int world_count(lua_State *L) {
+    kin_lua_push_integer(L, (int64_t)kin_world_count(kin_lua_self(L)->core));
+    return 1;
+}
+
+static int world_location(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    kin_location location;
+    if (!kin_locate(world->core, kin_lua_check_entity(L, 2), &location)) {
+        lua_pushnil(L);
+        return 1;
+    }
+    kin_lua_push_integer(L, (int64_t)location.chunk + 1);
+    kin_lua_push_integer(L, (int64_t)location.index + 1);
+    kin_lua_push_integer(L, location.cluster);
+    return 3;
+}
+
+static int world_singleton(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    const kin_lua_handle *type = kin_lua_type_at(L, world, 2, KIN_LUA_ANY_KIND);
+    size_t count = kin_type_population(world->core, type->type);
+    if (count != 1) kin_lua_error(L, "expected one entity with %s, found %" PRIu64, type->name, (uint64_t)count);
+    kin_term term = {.type = type->type, .access = KIN_NO_ACCESS};
+    kin_query query;
+    kin_status status = kin_query_init(&query, world->core, &term, 1);
+    if (status != KIN_OK) kin_lua_raise(L, world, status, type->type, 0);
+    kin_entity entity = kin_query_first(&query);
+    kin_lua_push_entity(L, entity);
+    kin_lua_push_value(L, type, entity, false);
+    return 2;
+}
+
+static int world_expand(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    kin_lua_push_entity(L, kin_expand(world->core, (uint32_t)kin_lua_check_integer(L, 2, "a compact id", 0, UINT32_MAX)));
+    return 1;
+}
+
+static int compact(lua_State *L) {
+    kin_lua_push_integer(L, kin_compact(kin_lua_check_entity(L, 1)));
+    return 1;
+}
+
+const luaL_Reg kin_lua_entity_functions[] = {{"compact", compact}, {NULL, NULL}};
+
+const luaL_Reg kin_lua_entity_methods[] = {
+    {"get", world_get},       {"set", world_set},           {"add", world_add},
+    {"has", world_has},       {"remove", world_remove},     {"destroy", world_destroy},
+    {"alive", world_alive},   {"status", world_status},     {"count", world_count},
+    {"expand", world_expand}, {"location", world_location}, {"singleton", world_singleton},
+    {NULL, NULL}};

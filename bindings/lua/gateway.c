@@ -1,0 +1,117 @@
+/* The one way from the core into Lua, and what becomes of the errors raised there. */
+#include <stdio.h>
+
+#include "lua/internals.h"
+
+static int gateway(lua_State *L) {
+    kin_lua_call call = ((const kin_lua_box *)lua_touserdata(L, lua_upvalueindex(1)))->call;
+    call.body(L, call.context);
+    return lua_gettop(L);
+}
+
+static int run_call(lua_State *L) {
+    const kin_lua_call *call = lua_touserdata(L, 1);
+    lua_pop(L, 1);
+    call->body(L, call->context);
+    return lua_gettop(L);
+}
+
+static const char run_call_key = 0;
+
+/* LuaJIT allocates when a C function is pushed, so both are made beforehand. */
+void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world) {
+    kin_lua_push_world(L, world);
+    lua_pushcclosure(L, gateway, 1);
+    kin_lua_pop_into_slot(L, world, KIN_VAULT_GATEWAY);
+    lua_pushcfunction(L, run_call);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &run_call_key);
+}
+
+void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call) {
+    kin_lua_box_of(world)->call = call;
+    kin_lua_push_slot(L, world, KIN_VAULT_GATEWAY);
+}
+
+void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, const char *hook) {
+    const kin_type_info *info = hook && world->core ? kin_type_describe(world->core, type) : NULL;
+    note[0] = '\0';
+    if (hook) (void)snprintf(note, KIN_LUA_NOTE_SIZE, " (in %s%s%s)", hook, info ? " of " : "", info ? info->name : "");
+}
+
+/* With no Lua caller to raise the error on top in, the host gets its text. */
+static void report_to_host(kin_lua_world *world, lua_State *L, kin_type type, const char *hook) {
+    char note[KIN_LUA_NOTE_SIZE], message[2 * KIN_LUA_NOTE_SIZE + 512];
+    kin_lua_name_hook(note, world, type, hook);
+    if (lua_type(L, -1) == LUA_TSTRING)
+        (void)snprintf(message, sizeof message, "%.512s%s", lua_tostring(L, -1), note);
+    else
+        (void)snprintf(message, sizeof message, "a %s value was raised%s", luaL_typename(L, -1), note);
+    kin_hook_error(world->core, message);
+}
+
+kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook) {
+    /* A host's function that Lua calls from here reaches the core with no frame of its own. */
+    kin_lua_frame *frame = world->frame;
+    world->frame = NULL;
+    world->busy++;
+    int outcome = lua_pcall(L, count, 0, 0);
+    world->busy--;
+    world->frame = frame;
+    if (outcome == LUA_OK) return KIN_OK;
+
+    if (frame && !frame->error) {
+        frame->error = lua_gettop(L);
+        frame->type = type;
+        frame->hook = hook;
+        return KIN_ERR_HOOK;
+    }
+    if (!frame) report_to_host(world, L, type, hook);
+    lua_pop(L, 1);
+    return KIN_ERR_HOOK;
+}
+
+kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *context, int first, int count) {
+    lua_State *L = kin_lua_callback_thread(world, count + 2);
+    if (!L) return KIN_ERR_HOOK;
+    kin_lua_push_gateway(L, world, (kin_lua_call){body, context});
+    for (int i = 0; i < count; i++)
+        lua_pushvalue(L, first + i);
+    return kin_lua_invoke(world, L, count, 0, NULL);
+}
+
+void kin_lua_push_noted_error(lua_State *L, int error, const char *note) {
+    luaL_checkstack(L, 2, NULL);
+    lua_pushvalue(L, error);
+    /* An error that climbs through the same hook many times names it once. */
+    if (lua_type(L, -1) != LUA_TSTRING || strstr(lua_tostring(L, -1), note)) return;
+    lua_pushstring(L, note);
+    lua_concat(L, 2);
+}
+
+void kin_lua_push_frame_error(kin_lua_frame *frame) {
+    char note[KIN_LUA_NOTE_SIZE];
+    kin_lua_name_hook(note, frame->world, frame->type, frame->hook);
+    kin_lua_push_noted_error(frame->L, frame->error, note);
+}
+
+int kin_lua_traceback(lua_State *L) {
+    lua_settop(L, 1);
+    if (lua_type(L, 1) == LUA_TSTRING) luaL_traceback(L, L, lua_tostring(L, 1), 1);
+    return 1;
+}
+
+int kin_lua_without_finalizers(lua_State *L, kin_lua_body body, void *context) {
+    int top = lua_gettop(L);
+    kin_lua_call call = {body, context};
+    luaL_checkstack(L, 2, NULL);
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &run_call_key) != LUA_TFUNCTION) {
+        lua_pop(L, 1);
+        lua_pushcfunction(L, run_call);
+    }
+    lua_pushlightuserdata(L, &call);
+    bool was_running = kin_lua_stop_collector(L);
+    int outcome = lua_pcall(L, 1, LUA_MULTRET, 0);
+    if (was_running) lua_gc(L, LUA_GCRESTART, 0);
+    if (outcome != LUA_OK) lua_error(L);
+    return lua_gettop(L) - top;
+}

@@ -1,0 +1,379 @@
+/* What the files of bindings/lua share among themselves. */
+#ifndef KIN_LUA_INTERNALS_H
+#define KIN_LUA_INTERNALS_H
+
+#include "lua/query.h"
+#include "lua/values.h"
+
+#define KIN_LUA_COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* ---- The vault ---- */
+
+/* The stack of a world's vault. It must stay short enough for a new LuaJIT thread, which has room for 35 values. */
+typedef enum kin_lua_slot {
+    KIN_VAULT_WORLD = 1,
+    KIN_VAULT_ANCHOR, /* the user value of the world and of all that belongs to it */
+    KIN_VAULT_GATEWAY,
+    KIN_VAULT_REF_METATABLE,
+    KIN_VAULT_HANDLES,   /* type, or minus field -> handle; handle -> name */
+    KIN_VAULT_DECLARED,  /* a type's name -> its options */
+    KIN_VAULT_OPTIONS,   /* type -> the same, filled on demand */
+    KIN_VAULT_OBSERVERS, /* number -> hooks */
+    KIN_VAULT_OBJECTS,   /* object -> value, or the next free object */
+    KIN_VAULT_LOANS,     /* loan -> a scratch's table, weakly */
+    KIN_VAULT_TABLES,    /* empty tables for deep copies */
+    KIN_VAULT_SHAPES,    /* a query's arguments -> its shape */
+    KIN_VAULT_WALKERS,   /* the threads that have run `each`, weakly */
+    KIN_VAULT_UNDO,      /* during a batch: a type's name -> its former options, or false */
+    KIN_VAULT_SPANS,     /* memory for the next large cursor */
+    KIN_VAULT_LASTING,   /* the table of the last lasting scratch */
+    KIN_VAULT_REASONS,   /* the names of the reasons, in order */
+    KIN_VAULT_TOP = KIN_VAULT_REASONS + KIN_CLOSED
+} kin_lua_slot;
+
+/* None of these allocates. */
+static inline void kin_lua_push_slot(lua_State *L, const kin_lua_world *world, int slot) {
+    lua_pushvalue(world->vault, slot);
+    lua_xmove(world->vault, L, 1);
+}
+
+static inline void kin_lua_push_item(lua_State *L, const kin_lua_world *world, kin_lua_slot slot, int key) {
+    (lua_rawgeti)(world->vault, slot, key);
+    lua_xmove(world->vault, L, 1);
+}
+
+static inline void kin_lua_pop_into_slot(lua_State *L, const kin_lua_world *world, kin_lua_slot slot) {
+    lua_xmove(L, world->vault, 1);
+    lua_replace(world->vault, slot);
+}
+
+void kin_lua_empty_slot(const kin_lua_world *world, kin_lua_slot slot);
+
+/* Pops a value into a table of the vault. It may raise, but runs no finalizer. */
+void kin_lua_pop_into_item(lua_State *L, const kin_lua_world *world, kin_lua_slot slot, int key);
+
+/* ---- The world's userdata ---- */
+
+/* Finds handles by the address of their userdata or of their interned name, which one API call gives. */
+typedef struct kin_lua_cached {
+    const void *key;
+    kin_type owner; /* of a field's name; otherwise 0 */
+    kin_lua_handle *handle;
+} kin_lua_cached;
+
+typedef struct kin_lua_cache {
+    kin_lua_cached *entries;
+    uint32_t mask;
+    uint32_t count;
+    kin_lua_cached none; /* what `entries` points to while it is empty */
+} kin_lua_cache;
+
+typedef struct kin_lua_call {
+    kin_lua_body body;
+    void *context;
+} kin_lua_call;
+
+typedef struct kin_lua_box {
+    kin_lua_world world;
+    kin_lua_cache cache;
+    kin_lua_call call;      /* what the gateway is about to run */
+    kin_entities found;     /* kept here so that an error cannot leak it */
+    lua_State *main_thread; /* once it is among the walkers */
+    size_t memory_limit;
+    int free_object;
+    int object_capacity;
+    int spare_tables;
+    int table_batch;
+    uint32_t last_loan;
+    uint32_t last_shape;
+    bool may_be_walking; /* an error leaves it set */
+    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order; a guest has none */
+} kin_lua_box;
+
+static inline kin_lua_box *kin_lua_box_of(const kin_lua_world *world) {
+    return (kin_lua_box *)world;
+}
+
+extern const kin_lua_class kin_lua_world_class;
+
+static inline uintptr_t kin_lua_seal_for(const void *address) {
+    return ((uintptr_t)address ^ (uintptr_t)&kin_lua_world_class) * (uintptr_t)UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The open world that a method was called on. Only such a world bears the seal, so no stale copy of one exists. */
+static inline kin_lua_world *kin_lua_self(lua_State *L) {
+    kin_lua_world *world = lua_touserdata(L, 1);
+    if (world && lua_rawlen(L, 1) >= sizeof(kin_lua_box) && world->seal == kin_lua_seal_for(world)) return world;
+    return kin_lua_check_world(L, 1);
+}
+
+/* ---- Handles ---- */
+
+static inline kin_lua_cached *kin_lua_cache_probe(const kin_lua_cache *cache, const void *key, kin_type owner) {
+    uint32_t at = (uint32_t)((((uint64_t)(uintptr_t)key + owner) * UINT64_C(0x9e3779b97f4a7c15)) >> 40);
+    for (;; at++) {
+        kin_lua_cached *entry = &cache->entries[at & cache->mask];
+        if ((entry->key == key && entry->owner == owner) || !entry->key) return entry;
+    }
+}
+
+/* NULL unless it is cached. A closed world's cache is empty. A field that it gives may be gone. */
+static inline kin_lua_handle *kin_lua_cached_handle(lua_State *L, const kin_lua_world *world, int index,
+                                                    kin_type owner) {
+    return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner)->handle;
+}
+
+void kin_lua_cache_clear(kin_lua_world *world);
+
+/* Valid until the next declaration. */
+static inline const kin_column *kin_lua_column(const kin_lua_handle *field) {
+    return &kin_layout_of(field->world->core)->columns[field->field];
+}
+
+static inline bool kin_lua_is_plain(const kin_column *column) {
+    return column->scalar <= KIN_ENTITY && column->length == 0;
+}
+
+/* kin_lua_check_handle and kin_lua_check_type, with the usual case inline. */
+static inline kin_lua_handle *kin_lua_handle_at(lua_State *L, kin_lua_world *world, int index) {
+    kin_lua_handle *handle = kin_lua_cached_handle(L, world, index, 0);
+    if (handle && (!handle->field || kin_lua_column(handle)->live)) return handle;
+    return kin_lua_check_handle(L, world, index);
+}
+
+static inline kin_lua_handle *kin_lua_type_at(lua_State *L, kin_lua_world *world, int index, unsigned kinds) {
+    kin_lua_handle *handle = kin_lua_cached_handle(L, world, index, 0);
+    if (handle && !handle->field && (kinds >> handle->kind & 1)) return handle;
+    return kin_lua_check_type(L, world, index, kinds);
+}
+
+/* The field itself, or the one that has taken its name; an error if there is none. */
+kin_lua_handle *kin_lua_current_field(lua_State *L, const kin_lua_handle *field);
+
+/* Raises unless the world is open and the type or field exists. */
+const kin_type_info *kin_lua_type_info(lua_State *L, const kin_lua_handle *type);
+const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *field);
+
+/* Raises for the key at `key`, which names none of the record's fields. `entity` may be 0. */
+_Noreturn void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info, kin_entity entity);
+
+/* kin_lua_check_field, with an entity for the error. */
+kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity);
+
+/* ---- Classes, errors and parts ---- */
+
+/* Pushes the class's metatable, or a new one for it. */
+void kin_lua_push_metatable(lua_State *L, const kin_lua_class *of);
+void kin_lua_push_new_metatable(lua_State *L, const kin_lua_class *of);
+
+/* The class's name, if the value has one. */
+const char *kin_lua_class_name(lua_State *L, int index);
+
+/* The end of an __index metamethod: returns the method that the key at index 2 names, or raises. */
+int kin_lua_index_method(lua_State *L, const kin_lua_class *of);
+
+/* `mode` is a __mode. */
+void kin_lua_push_weak_table(lua_State *L, const char *mode);
+
+int kin_lua_hide_frames(lua_State *L);
+
+/* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
+enum { KIN_LUA_SUBJECT_SIZE = 2 * KIN_MAX_NAME_LENGTH + 64 };
+void kin_lua_name_subject(char *subject, const char *owner, const char *field, kin_entity entity);
+
+/* Raises "OWNER.FIELD of entity N takes WHAT, got ...". */
+_Noreturn void kin_lua_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity,
+                             const char *what);
+
+/* kin_lua_check_options with a test for further keys; `more(i)` is the i-th of them, or NULL. */
+bool kin_lua_check_more_options(lua_State *L, int index, const char *const *keys, const char *(*more)(size_t));
+
+/* The length of a table that has the keys 1..n and no others; otherwise SIZE_MAX. */
+size_t kin_lua_array_length(lua_State *L, int index);
+
+/* A 1-based index up to `count` as a 0-based one. `of` may be NULL, and `entity` 0. */
+size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity);
+
+/* kin_lua_finish for calls that answer an entity or target that is gone with a result, not an error. */
+static inline kin_status kin_lua_finish_trying(kin_lua_frame *frame, kin_status status, kin_type type, kin_entity entity) {
+    bool gone = status >= KIN_ERR_DEAD && status <= KIN_ERR_TARGET_NOT_LOADED;
+    kin_lua_finish(frame, gone ? KIN_OK : status, type, entity);
+    return status;
+}
+
+/* Such a status as scripts know it: "ok", "already_exists", "not_exists", "not_loaded" or "not_actual". */
+void kin_lua_push_status(lua_State *L, kin_status status);
+
+/* By id, ending with NULL. */
+extern const kin_lua_part *const kin_lua_parts[KIN_LUA_PART_COUNT + 1];
+
+/* The same by `order`. */
+void kin_lua_order_parts(const kin_lua_part **parts);
+
+/* Loops over the parts of a world, in order. */
+#define KIN_LUA_EACH_PART(world, part) \
+    for (const kin_lua_part *part, *const *part##_at = kin_lua_box_of(world)->parts; (part = *part##_at); part##_at++)
+
+/* ---- The gateway and hooks ---- */
+
+void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world);
+
+/* The thread that a callback runs on, with room for `count` more values; NULL if there is no room. */
+static inline lua_State *kin_lua_callback_thread(const kin_lua_world *world, int count) {
+    lua_State *L = world->frame ? world->frame->L : world->spare;
+    return lua_checkstack(L, count) ? L : NULL;
+}
+
+/* Returns whether it was running. Inside a finalizer it is not. */
+static inline bool kin_lua_stop_collector(lua_State *L) {
+    if (lua_gc(L, LUA_GCISRUNNING, 0) != 1) return false;
+    lua_gc(L, LUA_GCSTOP, 0);
+    return true;
+}
+
+/* Pushes a function that runs `body` when it is called next, and returns all that the body leaves. */
+void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call);
+
+/* Calls the function below `count` arguments on a callback's thread, and keeps its error. `hook` may be NULL. */
+kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook);
+
+/* The halves of kin_lua_push_frame_error, for a world that is freed between them. */
+enum { KIN_LUA_NOTE_SIZE = KIN_MAX_NAME_LENGTH + 64 };
+void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, const char *hook);
+void kin_lua_push_noted_error(lua_State *L, int error, const char *note);
+
+/* The keys of the options that are functions. A type's or an observer's table has each at its position too. */
+typedef enum kin_lua_hook {
+    KIN_LUA_ON_ADD = 1,
+    KIN_LUA_ON_DELETE,
+    KIN_LUA_COPY_TO,
+    KIN_LUA_ON_LOAD,
+    KIN_LUA_ON_UNLOAD,
+    KIN_LUA_MIGRATE,
+    KIN_LUA_ENCODE,
+    KIN_LUA_DECODE
+} kin_lua_hook;
+
+/* Pushes the table of a type's functions, and points `desc` at those that are there. */
+void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_type_desc *desc);
+
+/* ---- Values ---- */
+
+static inline void kin_lua_check_revision(lua_State *L, const kin_lua_world *world, uint32_t revision) {
+    if (world->revision == revision) return;
+    kin_lua_core(L, world);
+    kin_lua_error(L, "a finalizer declared a type again during this call");
+}
+
+/* Keeps the value at `index` alive with the scratch, and returns its number there. */
+int kin_lua_scratch_keep(kin_lua_scratch *scratch, int index);
+
+/* The string at `index`, which lasts as long as the scratch. */
+kin_text kin_lua_scratch_text(kin_lua_scratch *scratch, int index);
+
+void kin_lua_set_object_ops(kin_lua_world *world);
+
+/* An object that the core can borrow during a frame of the calling function. The value must not be nil. */
+kin_object kin_lua_lend_argument(int index);
+
+/* The first gives NULL if there is no such field, and the second raises. */
+const kin_field_info *kin_lua_find_field(const kin_record_info *info, const char *name, size_t length);
+const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner, const kin_record_info *info);
+
+/* Raises for a buffer's field, where one value on an entity is meant. */
+static inline void kin_lua_check_stored(lua_State *L, const kin_lua_handle *field) {
+    if (field->kind == KIN_BUFFER)
+        kin_lua_error(L, "%s.%s is a field of a buffer; reach it through the buffer's view", field->owner->name, field->name);
+}
+
+/* Sets the ids in the table on top. It may raise, but runs no finalizer. */
+void kin_lua_fill_entities(lua_State *L, const kin_entity *ids, size_t count);
+
+/* kin_lua_add_values for kin_spawn_many. */
+void kin_lua_add_many_values(kin_lua_scratch *scratch, kin_lua_values *values, int index, size_t count);
+
+/* Room for any plain value. */
+typedef union kin_lua_plain {
+    float f32;
+    double f64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+} kin_lua_plain;
+
+/* A plain field of an open world in place; NULL for a type, and unless nothing stands in the way. */
+static inline void *kin_lua_plain_cell(const kin_lua_handle *handle, kin_entity entity, kin_scalar *scalar) {
+    const kin_layout *layout = kin_layout_of(handle->world->core);
+    const kin_column *column = &layout->columns[handle->field];
+    *scalar = column->scalar;
+    return layout->guard || !kin_lua_is_plain(column) ? NULL : kin_layout_cell(layout, entity, column);
+}
+
+/* An object type's one column lies where a single link's does. */
+static inline const kin_object *kin_lua_object_cell(const kin_block *block, uint32_t slot) {
+    return kin_block_target(block, slot);
+}
+
+/* ---- Refs and views ---- */
+
+extern const kin_lua_class kin_lua_ref_class, kin_lua_array_class, kin_lua_buffer_class, kin_lua_list_class;
+
+/* Raises unless the world is open, the entity alive, and the access allowed. */
+kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access);
+
+/* A view that a method was called on. */
+static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_class *of, kin_access access) {
+    const kin_lua_ref *view = kin_lua_check(L, 1, of);
+    kin_lua_check_holder(L, view, access);
+    return view;
+}
+
+/* Pushes a ref to one record, whatever the kind of its type. */
+kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref ref);
+
+void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
+void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value);
+void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
+
+/* __eq and __tostring of refs and views. */
+int kin_lua_views_equal(lua_State *L, const kin_lua_class *of);
+int kin_lua_ref_to_string(lua_State *L);
+
+/* These push plain tables. The first is kin.copy; it returns false and pushes nothing for any other value. */
+bool kin_lua_push_copy(lua_State *L, int index);
+void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref);
+void kin_lua_push_array_copy(lua_State *L, int index);
+void kin_lua_push_buffer_copy(lua_State *L, const kin_lua_ref *view);
+void kin_lua_push_targets(lua_State *L, const kin_lua_handle *type, kin_entity entity);
+
+/* ---- Queries ---- */
+
+/* Pushes a userdata that holds an open cursor. The query's terms must outlast it. */
+kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_query *query);
+
+static inline kin_entity kin_lua_next_match(lua_State *L, const kin_lua_world *world, kin_cursor *cursor) {
+    kin_lua_core(L, world);
+    return kin_cursor_next(cursor);
+}
+
+/* Pushes the entity and the values that the query passes, or nil for 0, and returns how many that is. */
+int kin_lua_push_match(lua_State *L, const kin_lua_query *query, kin_entity entity);
+
+/* The entity whose value an argument is. */
+static inline kin_entity kin_lua_argument_holder(const kin_lua_argument *argument, kin_entity entity) {
+    if (!argument->link) return entity;
+    const kin_block *block = kin_store_find(argument->link->store, kin_slot(entity));
+    return block ? *kin_block_target(block, kin_slot(entity)) : 0;
+}
+
+/* ---- What scripts call ---- */
+
+extern const luaL_Reg kin_lua_world_functions[], kin_lua_term_functions[], kin_lua_ref_functions[];
+extern const luaL_Reg kin_lua_entity_functions[];
+extern const luaL_Reg kin_lua_world_methods[], kin_lua_declare_methods[], kin_lua_observe_methods[];
+extern const luaL_Reg kin_lua_entity_methods[], kin_lua_spawn_methods[], kin_lua_link_methods[];
+extern const luaL_Reg kin_lua_inspect_methods[], kin_lua_world_query_methods[];
+extern const luaL_Reg kin_lua_query_methods[], kin_lua_walk_methods[], kin_lua_chunk_methods[];
+
+#endif

@@ -1,0 +1,200 @@
+/*
+ * The Lua values that objects and `any` fields hold. A stored object is a key in a table of the vault; a lent one says
+ * where the caller keeps its value.
+ *
+ * The core copies objects in the middle of its operations, where no finalizer may run. Filling a table never starts
+ * the collector, but making one does, so deep copies take their tables from a stock. Only restocking stops the
+ * collector, which matters because restarting it costs a whole step.
+ */
+#include <limits.h>
+
+#include "lua/internals.h"
+
+#define ON_STACK (UINT64_C(1) << 63)
+
+enum { LOAN_SHIFT = 32, LAST_LOAN = INT_MAX, FIRST_BATCH = 16, LAST_BATCH = 1024 };
+
+kin_object kin_lua_lend_argument(int index) {
+    return ON_STACK | (kin_object)index;
+}
+
+kin_object kin_lua_lend(kin_lua_scratch *scratch, int index) {
+    lua_State *L = scratch->L;
+    if (lua_isnoneornil(L, index)) return 0;
+    if (scratch->world->guest) kin_lua_error(L, "object and any values stay on the main thread");
+    int number = kin_lua_scratch_keep(scratch, index);
+    if (!scratch->loan) {
+        kin_lua_box *box = kin_lua_box_of(scratch->world);
+        scratch->loan = box->last_loan = box->last_loan % LAST_LOAN + 1;
+        lua_pushvalue(L, scratch->slot);
+        kin_lua_pop_into_item(L, scratch->world, KIN_VAULT_LOANS, (int)scratch->loan);
+    }
+    return (kin_object)scratch->loan << LOAN_SHIFT | (kin_object)number;
+}
+
+static void push_object(lua_State *L, const kin_lua_world *world, kin_object object) {
+    int number = (int)(object & INT_MAX), loan = (int)(object >> LOAN_SHIFT & INT_MAX);
+    if (object & ON_STACK) {
+        lua_pushvalue(L, number);
+    } else if (!loan) {
+        kin_lua_push_item(L, world, KIN_VAULT_OBJECTS, number);
+    } else {
+        if (lua_rawgeti(world->vault, KIN_VAULT_LOANS, loan) == LUA_TTABLE) (void)lua_rawgeti(world->vault, -1, number);
+        lua_xmove(world->vault, L, 1);
+        lua_settop(world->vault, KIN_VAULT_TOP);
+    }
+}
+
+void kin_lua_push_object(lua_State *L, kin_lua_world *world, kin_object object) {
+    if (world->guest) kin_lua_error(L, "object and any values stay on the main thread");
+    push_object(L, world, object);
+}
+
+typedef struct copier {
+    kin_lua_box *box; /* whose stock of tables to use; NULL where finalizers may run */
+    bool stopped_collector;
+    bool deep;
+} copier;
+
+static void restock(lua_State *L, copier *self) {
+    kin_lua_box *box = self->box;
+    if (kin_lua_stop_collector(L)) self->stopped_collector = true;
+    if (box->table_batch < LAST_BATCH) box->table_batch = box->table_batch ? 2 * box->table_batch : FIRST_BATCH;
+    for (; box->spare_tables < box->table_batch; box->spare_tables++) {
+        lua_newtable(L);
+        kin_lua_pop_into_item(L, &box->world, KIN_VAULT_TABLES, box->spare_tables + 1);
+    }
+}
+
+static void push_table(lua_State *L, copier *self) {
+    kin_lua_box *box = self->box;
+    if (!box) {
+        lua_newtable(L);
+        return;
+    }
+    if (!box->spare_tables) restock(L, self);
+    kin_lua_push_item(L, &box->world, KIN_VAULT_TABLES, box->spare_tables);
+    lua_pushboolean(box->world.vault, false);
+    lua_rawseti(box->world.vault, KIN_VAULT_TABLES, box->spare_tables--);
+}
+
+static bool is_plain_table(lua_State *L, int index) {
+    if (!lua_istable(L, index)) return false;
+    if (!lua_getmetatable(L, index)) return true;
+    lua_pop(L, 1);
+    return false;
+}
+
+/* The stack of a deep copy, from its root on. The work table maps originals to copies, and lists those to be filled. */
+enum { ROOT, ROOT_COPY, WORK, SOURCE, TARGET, KEY, VALUE };
+
+/* Pushes what stands in the copy for the value at `index`. */
+static void push_counterpart(lua_State *L, copier *self, int base, int index, int *pending) {
+    lua_pushvalue(L, index);
+    if (!is_plain_table(L, index)) return;
+    if (lua_isnil(L, base + WORK)) {
+        push_table(L, self);
+        lua_replace(L, base + WORK);
+        lua_pushvalue(L, base + ROOT);
+        lua_pushvalue(L, base + ROOT_COPY);
+        lua_rawset(L, base + WORK);
+    }
+    if (lua_rawget(L, base + WORK) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    push_table(L, self);
+    lua_pushvalue(L, index);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, base + WORK);
+    lua_pushvalue(L, index);
+    lua_rawseti(L, base + WORK, ++*pending);
+}
+
+/* Replaces the plain table on top. */
+static void copy_deeply(lua_State *L, copier *self) {
+    int base = lua_gettop(L), pending = 0;
+    push_table(L, self);
+    lua_pushnil(L);
+    lua_pushvalue(L, base + ROOT);
+    lua_pushvalue(L, base + ROOT_COPY);
+    for (;;) {
+        for (lua_pushnil(L); lua_next(L, base + SOURCE); lua_pop(L, 1)) {
+            push_counterpart(L, self, base, base + KEY, &pending);
+            push_counterpart(L, self, base, base + VALUE, &pending);
+            lua_rawset(L, base + TARGET);
+        }
+        if (!pending) break;
+        lua_settop(L, base + WORK);
+        (void)lua_rawgeti(L, base + WORK, pending--);
+        lua_pushvalue(L, -1);
+        (void)lua_rawget(L, base + WORK);
+    }
+    lua_settop(L, base + ROOT_COPY);
+    lua_replace(L, base + ROOT);
+}
+
+void kin_lua_deep_copy(lua_State *L) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    if (is_plain_table(L, -1)) copy_deeply(L, &(copier){0});
+}
+
+/* Free objects are chained through the table, so that neither storing nor releasing one allocates. */
+static void add_free_objects(lua_State *L, kin_lua_box *box) {
+    int count = box->object_capacity ? box->object_capacity : FIRST_BATCH, first = box->object_capacity + 1;
+    if (count > INT_MAX / 2) return;
+    for (int i = 0; i < count; i++) {
+        lua_pushinteger(L, i + 1 < count ? first + i + 1 : 0);
+        kin_lua_pop_into_item(L, &box->world, KIN_VAULT_OBJECTS, first + i);
+    }
+    box->object_capacity += count;
+    box->free_object = first;
+}
+
+static void prepare_copy(lua_State *L, void *context) {
+    copier *self = context;
+    if (!self->box->free_object) add_free_objects(L, self->box);
+    if (self->deep) copy_deeply(L, self);
+}
+
+static bool copy_object(void *context, kin_object source, bool deep, kin_object *copy) {
+    kin_lua_world *world = context;
+    kin_lua_box *box = kin_lua_box_of(world);
+    /* With this much room the protected call does not grow the stack, which would start the collector. */
+    lua_State *L = kin_lua_callback_thread(world, 2 * LUA_MINSTACK);
+    if (!L) return false;
+    push_object(L, world, source);
+    copier self = {.box = box, .deep = deep && is_plain_table(L, -1)};
+    if (self.deep || !box->free_object) {
+        kin_lua_push_gateway(L, world, (kin_lua_call){prepare_copy, &self});
+        lua_insert(L, -2);
+        int outcome = lua_pcall(L, 1, 1, 0);
+        if (self.stopped_collector) lua_gc(L, LUA_GCRESTART, 0);
+        if (outcome != LUA_OK || !box->free_object) {
+            lua_pop(L, 1);
+            return false;
+        }
+    }
+    /* A nil would take the key out of the table. */
+    *copy = lua_isnil(L, -1) ? 0 : (kin_object)box->free_object;
+    lua_xmove(L, world->vault, 1);
+    if (*copy) {
+        (void)lua_rawgeti(world->vault, KIN_VAULT_OBJECTS, box->free_object);
+        int next = (int)lua_tointeger(world->vault, -1);
+        lua_pop(world->vault, 1);
+        lua_rawseti(world->vault, KIN_VAULT_OBJECTS, box->free_object);
+        box->free_object = next;
+    }
+    lua_settop(world->vault, KIN_VAULT_TOP);
+    return true;
+}
+
+static void release_object(void *context, kin_object object) {
+    kin_lua_box *box = context;
+    if (object == 0 || object > (kin_object)box->object_capacity) return;
+    lua_pushinteger(box->world.vault, box->free_object);
+    box->free_object = (int)object;
+    lua_rawseti(box->world.vault, KIN_VAULT_OBJECTS, box->free_object);
+}
+
+void kin_lua_set_object_ops(kin_lua_world *world) {
+    kin_world_set_object_ops(world->core, &(kin_object_ops){copy_object, release_object, world});
+}

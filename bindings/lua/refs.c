@@ -1,0 +1,259 @@
+/* Refs: a component on an entity, or a record in its buffer, read and written in place. */
+#include "lua/internals.h"
+
+kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
+    kin_lua_ref *ref = lua_newuserdatauv(L, sizeof *ref, 0);
+    *ref = model;
+    kin_lua_push_slot(L, model.type->world, KIN_VAULT_REF_METATABLE);
+    lua_setmetatable(L, -2);
+    return ref;
+}
+
+kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only) {
+    kin_lua_ref model = {type, entity, kin_layout_of(kin_lua_core(L, type->world))->era, 0, read_only};
+    if (type->kind == KIN_COMPONENT) return kin_lua_push_record_ref(L, model);
+    const kin_lua_class *of = type->kind == KIN_BUFFER ? &kin_lua_buffer_class : &kin_lua_list_class;
+    kin_lua_ref *view = kin_lua_new(L, of, sizeof *view, type->world);
+    *view = model;
+    return view;
+}
+
+bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
+    const kin_lua_ref *own = kin_lua_test(L, index, &kin_lua_ref_class);
+    if (own) {
+        *ref = *own;
+        return true;
+    }
+    int type = lua_type(L, index);
+    if (type != LUA_TUSERDATA && type <= LUA_TTHREAD) return false;
+    for (const kin_lua_part *const *part = kin_lua_parts; *part; part++)
+        if ((*part)->to_ref && (*part)->to_ref(L, lua_absindex(L, index), ref)) return true;
+    return false;
+}
+
+static _Noreturn void refuse(lua_State *L, const kin_lua_ref *ref, const char *why) {
+    kin_lua_error(L, "%s of entity " KIN_LUA_ID " %s", ref->type->name, ref->entity, why);
+}
+
+kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access) {
+    kin_lua_world *world = ref->type->world;
+    if (!world->core) refuse(L, ref, "is gone: the world is closed");
+    const kin_layout *layout = kin_layout_of(world->core);
+    if (ref->era != layout->era) refuse(L, ref, "is gone: a load has replaced all entities");
+    if (!kin_layout_alive(layout, ref->entity)) {
+        bool unloaded = kin_entity_status(world->core, ref->entity) == KIN_ERR_NOT_LOADED;
+        refuse(L, ref, unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive");
+    }
+    if (access == KIN_WRITE && ref->read_only) refuse(L, ref, "is read-only here");
+    if (world->guest || !layout->guard) return world->core;
+    if (access == KIN_WRITE && layout->guard & KIN_GUARD_SEALED)
+        kin_lua_raise(L, world, KIN_ERR_SEALED, ref->type->type, ref->entity);
+    kin_await(world->core, ref->type->type, access);
+    return world->core;
+}
+
+/* The block that holds the ref's component, or its buffer. */
+static kin_block *check_block(lua_State *L, const kin_lua_ref *ref, kin_access access) {
+    kin_lua_check_holder(L, ref, access);
+    kin_block *block = kin_store_find(ref->type->store, kin_slot(ref->entity));
+    if (!block) refuse(L, ref, "is gone: it has been removed");
+    if (ref->type->kind == KIN_BUFFER) {
+        uint32_t count = (*kin_block_buffer(block, kin_slot(ref->entity)))->count;
+        if (ref->position >= count)
+            kin_lua_error(L, "record %" PRIu32 " of %s of entity " KIN_LUA_ID " is gone: the buffer's length is %" PRIu32,
+                          ref->position + 1, ref->type->name, ref->entity, count);
+    }
+    return block;
+}
+
+static char *buffered_record(const kin_block *block, const kin_lua_ref *ref, const kin_record_info *info) {
+    return (char *)(*kin_block_buffer(block, kin_slot(ref->entity)))->records + (size_t)ref->position * info->size;
+}
+
+void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
+    kin_block *block = check_block(L, ref, access);
+    const kin_column *column = &kin_layout_of(ref->type->world->core)->columns[field];
+    if (column->live == KIN_COLUMN_GONE || column->type != ref->type->type) refuse(L, ref, "has no such field");
+    if (column->live == KIN_COLUMN_STORED) return kin_block_cell(block, column, kin_slot(ref->entity));
+    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
+    return buffered_record(block, ref, info) + info->fields[column->index].offset;
+}
+
+void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
+    const void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_READ);
+    const kin_column *column = kin_lua_column(field);
+    if (column->length)
+        kin_lua_push_array_view(L, ref, field);
+    else if (column->scalar == KIN_STRING)
+        kin_lua_push_text(L, *(const kin_text *)cell);
+    else if (column->scalar == KIN_ANY)
+        kin_lua_push_object(L, field->world, *(const kin_object *)cell);
+    else
+        kin_lua_push_plain(L, column->scalar, cell);
+}
+
+/* For strings, objects and arrays. */
+static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value) {
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open(L, field->world, &scratch);
+    scratch.entity = ref->entity;
+    const kin_field_info *info = kin_lua_field_info(L, field);
+    void *data = kin_lua_scratch_take(&scratch, 1, info->size);
+    if (info->scalar == KIN_ANY && !lua_isnil(L, value) && !field->world->guest)
+        *(kin_object *)data = kin_lua_lend_argument(value);
+    else
+        kin_lua_to_cell(&scratch, value, ref->type->name, info, data);
+    void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
+    if (info->length) {
+        memcpy(cell, data, info->size);
+    } else {
+        kin_lua_frame frame;
+        kin_world *core = kin_lua_enter(L, field->world, &frame);
+        kin_status status = field->kind == KIN_BUFFER ? kin_buffer_set(core, ref->entity, field->type, ref->position,
+                                                                       field->field, data, info->size)
+                                                      : kin_set_field(core, ref->entity, field->field, data, info->size);
+        kin_lua_finish(&frame, status, field->type, ref->entity);
+    }
+    lua_settop(L, scratch.slot - 1);
+}
+
+void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value) {
+    void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
+    const kin_column *column = kin_lua_column(field);
+    if (!kin_lua_is_plain(column))
+        set_through_core(L, ref, field, lua_absindex(L, value));
+    else if (!kin_lua_to_plain(L, value, column->scalar, cell))
+        kin_lua_bad_value(L, value, ref->type->name, field->name, column->scalar, ref->entity);
+}
+
+static const kin_lua_handle *field_of(lua_State *L, const kin_lua_ref *ref, int key) {
+    if (!ref->type->world->core) kin_lua_check_holder(L, ref, KIN_READ);
+    return kin_lua_check_field_of(L, ref->type, key, ref->entity);
+}
+
+void kin_lua_ref_get(lua_State *L, const kin_lua_ref *ref, int key) {
+    kin_lua_get_field(L, ref, field_of(L, ref, key));
+}
+
+void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value) {
+    kin_lua_set_field(L, ref, field_of(L, ref, key), value);
+}
+
+/* The plain field that the key at index 2 names, in place; NULL unless nothing stands in the way. */
+static inline void *find_plain_cell(lua_State *L, const kin_lua_ref *ref, kin_scalar *scalar) {
+    const kin_lua_world *world = ref->type->world;
+    const kin_lua_handle *field = kin_lua_cached_handle(L, world, 2, ref->type->type);
+    if (!field || kin_layout_of(world->core)->era != ref->era) return NULL;
+    return kin_lua_plain_cell(field, ref->entity, scalar);
+}
+
+static int ref_index(lua_State *L) {
+    const kin_lua_ref *ref = lua_touserdata(L, 1);
+    kin_scalar scalar;
+    const void *cell = find_plain_cell(L, ref, &scalar);
+    if (cell)
+        kin_lua_push_plain(L, scalar, cell);
+    else
+        kin_lua_ref_get(L, ref, 2);
+    return 1;
+}
+
+static int ref_new_index(lua_State *L) {
+    const kin_lua_ref *ref = lua_touserdata(L, 1);
+    kin_scalar scalar;
+    void *cell = find_plain_cell(L, ref, &scalar);
+    if (!cell || ref->read_only || !kin_lua_to_plain(L, 3, scalar, cell)) kin_lua_ref_set(L, ref, 2, 3);
+    return 0;
+}
+
+static bool same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
+    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
+}
+
+static int ref_equal(lua_State *L) {
+    kin_lua_ref a, b;
+    lua_pushboolean(L, kin_lua_to_ref(L, 1, &a) && kin_lua_to_ref(L, 2, &b) && same_place(&a, &b));
+    return 1;
+}
+
+int kin_lua_views_equal(lua_State *L, const kin_lua_class *of) {
+    const kin_lua_ref *a = kin_lua_test(L, 1, of), *b = kin_lua_test(L, 2, of);
+    lua_pushboolean(L, a && b && same_place(a, b));
+    return 1;
+}
+
+int kin_lua_ref_to_string(lua_State *L) {
+    const kin_lua_ref *ref = lua_touserdata(L, 1);
+    char text[KIN_LUA_SUBJECT_SIZE];
+    kin_lua_name_subject(text, ref->type->name, NULL, ref->entity);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only) {
+    const kin_layout *layout = kin_layout_of(kin_lua_core(L, handle->world));
+    if (handle->field) kin_lua_check_stored(L, handle);
+    const kin_block *block = kin_layout_alive(layout, entity) ? kin_store_find(handle->store, kin_slot(entity)) : NULL;
+    if (!block)
+        lua_pushnil(L);
+    else if (handle->field)
+        kin_lua_get_field(L, &(kin_lua_ref){handle->owner, entity, layout->era, 0, read_only}, handle);
+    else if (handle->kind == KIN_TAG)
+        lua_pushboolean(L, true);
+    else if (handle->kind == KIN_LINK)
+        kin_lua_push_entity(L, *kin_block_target(block, kin_slot(entity)));
+    else if (handle->kind == KIN_OBJECT)
+        kin_lua_push_object(L, handle->world, *kin_lua_object_cell(block, kin_slot(entity)));
+    else
+        kin_lua_push_ref(L, handle, entity, read_only);
+}
+
+void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref) {
+    kin_lua_world *world = ref->type->world;
+    kin_lua_scratch scratch;
+    check_block(L, ref, KIN_READ);
+    kin_lua_scratch_open(L, world, &scratch);
+    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
+    char *record = kin_lua_scratch_take(&scratch, 1, info->size);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        const kin_field_info *field = &info->fields[i];
+        memcpy(record + field->offset, kin_lua_ref_cell(L, ref, field->handle, KIN_READ), field->size);
+    }
+    kin_lua_push_record(L, world, info, record);
+    lua_replace(L, scratch.slot);
+}
+
+bool kin_lua_push_copy(lua_State *L, int index) {
+    kin_lua_ref ref;
+    const kin_lua_ref *buffer = kin_lua_test(L, index, &kin_lua_buffer_class);
+    const kin_lua_ref *list = kin_lua_test(L, index, &kin_lua_list_class);
+    if (buffer) {
+        kin_lua_push_buffer_copy(L, buffer);
+    } else if (list) {
+        kin_lua_check_holder(L, list, KIN_READ);
+        kin_lua_push_targets(L, list->type, list->entity);
+    } else if (kin_lua_test(L, index, &kin_lua_array_class)) {
+        kin_lua_push_array_copy(L, index);
+    } else if (kin_lua_to_ref(L, index, &ref)) {
+        kin_lua_push_ref_copy(L, &ref);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static int copy(lua_State *L) {
+    lua_settop(L, 1);
+    if (!kin_lua_push_copy(L, 1)) kin_lua_expected(L, 1, "a ref or a view");
+    return 1;
+}
+
+static const luaL_Reg ref_metamethods[] = {{"__index", ref_index},
+                                           {"__newindex", ref_new_index},
+                                           {"__eq", ref_equal},
+                                           {"__tostring", kin_lua_ref_to_string},
+                                           {NULL, NULL}};
+
+const kin_lua_class kin_lua_ref_class = {.name = "ref", .metamethods = ref_metamethods};
+
+const luaL_Reg kin_lua_ref_functions[] = {{"copy", copy}, {NULL, NULL}};

@@ -1,0 +1,228 @@
+/*
+ * q:each, and its interpreted loop.
+ *
+ * The function is called unprotected, so that its errors keep their traceback, and so nothing can be undone when one
+ * passes. Instead a walk keeps the world's vault on its Lua stack as a marker, and the rare call that must not happen
+ * inside `each` looks for one on the threads that have walked.
+ */
+#include "lua/internals.h"
+
+/* A walk's stack slots, from its base. */
+enum { MARKER, SPANS, SLOT_COUNT };
+
+static bool frame_has_marker(lua_State *thread, lua_Debug *frame, const kin_lua_world *world) {
+    bool found = false;
+    lua_getinfo(thread, "S", frame);
+    if (frame->what[0] != 'C') return false;
+    for (int n = 1; !found && lua_getlocal(thread, frame, n); n++) {
+        found = lua_tothread(thread, -1) == world->vault;
+        lua_pop(thread, 1);
+    }
+    return found;
+}
+
+static bool is_walking(lua_State *thread, const kin_lua_world *world) {
+    if (lua_status(thread) != LUA_OK) return false;
+    if (!lua_checkstack(thread, 1)) return true;
+    lua_Debug frame;
+    for (int level = 0; lua_getstack(thread, level, &frame); level++)
+        if (frame_has_marker(thread, &frame, world)) return true;
+    return false;
+}
+
+bool kin_lua_is_busy(lua_State *L, kin_lua_world *world) {
+    const kin_layout *layout = kin_layout_of(kin_lua_core(L, world));
+    kin_lua_box *box = kin_lua_box_of(world);
+    if (world->busy || layout->hook_depth || layout->frozen) return true;
+    if (!box->may_be_walking) return false;
+    kin_lua_push_slot(L, world, KIN_VAULT_WALKERS);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        if (!is_walking(lua_tothread(L, -2), world)) continue;
+        lua_pop(L, 3);
+        return true;
+    }
+    lua_pop(L, 1);
+    box->may_be_walking = false;
+    return false;
+}
+
+void kin_lua_check_idle(lua_State *L, kin_lua_world *world) {
+    if (kin_lua_is_busy(L, world)) kin_lua_error(L, "not allowed inside a hook, each or another callback");
+}
+
+static void enlist_thread(lua_State *L, kin_lua_box *box) {
+    kin_lua_push_slot(L, &box->world, KIN_VAULT_WALKERS);
+    bool is_main = lua_pushthread(L);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    if (is_main) box->main_thread = L;
+}
+
+/* For a cursor that outgrows the walk's own spans. The world lends out the largest block that it has had. */
+static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
+    lua_State *L = walk->L;
+    kin_lua_world *world = walk->query->world;
+    kin_lua_push_slot(L, world, KIN_VAULT_SPANS);
+    lua_pushnil(L);
+    kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
+    for (;;) {
+        uint32_t capacity = (uint32_t)(lua_rawlen(L, -1) / sizeof(kin_span));
+        if (capacity >= needed) needed = kin_cursor_open(&walk->cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
+        if (capacity >= needed) break;
+        lua_pop(L, 1);
+        lua_newuserdatauv(L, (needed + needed / 4) * sizeof(kin_span), 0);
+    }
+    lua_replace(L, walk->base + SPANS);
+}
+
+void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
+    kin_lua_world *world = query->world;
+    kin_lua_box *box = kin_lua_box_of(world);
+    kin_lua_core(L, world);
+    int top = lua_gettop(L);
+    walk->L = L;
+    walk->query = query;
+    walk->reusable = 0;
+    walk->function = function;
+    walk->extra_count = top - function;
+    walk->base = top + 1;
+    walk->prepared = false;
+    if (L != box->main_thread) enlist_thread(L, box);
+    walk->may_be_nested = box->may_be_walking;
+    box->may_be_walking = true;
+    lua_pushthread(world->vault);
+    lua_xmove(world->vault, L, 1);
+    lua_pushnil(L);
+    uint32_t needed = kin_cursor_open(&walk->cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS);
+    if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
+}
+
+void kin_lua_walk_close(kin_lua_walk *walk) {
+    lua_State *L = walk->L;
+    kin_lua_world *world = walk->query->world;
+    if (walk->cursor.spans != walk->spans && lua_rawlen(L, walk->base + SPANS) > lua_rawlen(world->vault, KIN_VAULT_SPANS)) {
+        lua_pushvalue(L, walk->base + SPANS);
+        kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
+    }
+    lua_settop(L, walk->base - 1);
+    kin_lua_box_of(world)->may_be_walking = walk->may_be_nested;
+}
+
+/* Pushes the refs that serve all calls. A part may have pushed values of its own since the walk opened. */
+static void prepare(kin_lua_walk *walk) {
+    lua_State *L = walk->L;
+    const kin_lua_query *query = walk->query;
+    luaL_checkstack(L, 2 * (int)query->argument_count + walk->extra_count + LUA_MINSTACK, "too many arguments");
+    walk->first_ref = lua_gettop(L) + 1;
+    for (uint32_t i = 0; i < query->argument_count; i++) {
+        const kin_lua_argument *argument = &query->arguments[i];
+        bool reuses = (walk->reusable >> i & 1) && argument->type->kind == KIN_COMPONENT;
+        walk->refs[i] = reuses ? kin_lua_push_ref(L, argument->type, 0, argument->read_only) : NULL;
+        if (!reuses) lua_pushnil(L);
+    }
+    walk->prepared = true;
+}
+
+static inline void visit(kin_lua_walk *walk, kin_entity entity) {
+    lua_State *L = walk->L;
+    const kin_lua_argument *arguments = walk->query->arguments;
+    int count = (int)walk->query->argument_count;
+    lua_pushvalue(L, walk->function);
+    kin_lua_push_integer(L, (int64_t)entity);
+    for (int i = 0; i < count; i++) {
+        const kin_lua_argument *argument = &arguments[i];
+        kin_entity holder = kin_lua_argument_holder(argument, entity);
+        if (walk->refs[i] && (!argument->optional || kin_store_find(argument->type->store, kin_slot(holder)))) {
+            walk->refs[i]->entity = holder;
+            lua_pushvalue(L, walk->first_ref + i);
+        } else {
+            kin_lua_push_value(L, argument->type, holder, argument->read_only);
+        }
+    }
+    for (int i = 1; i <= walk->extra_count; i++)
+        lua_pushvalue(L, walk->function + i);
+    lua_call(L, 1 + count + walk->extra_count, 0);
+}
+
+void kin_lua_walk_visit(kin_lua_walk *walk, kin_entity entity) {
+    if (!walk->prepared) prepare(walk);
+    visit(walk, entity);
+}
+
+bool kin_lua_walk_run(kin_lua_walk *walk, size_t limit) {
+    if (!walk->prepared) prepare(walk);
+    for (; limit > 0; limit--) {
+        kin_entity entity = kin_cursor_next(&walk->cursor);
+        if (!entity) return false;
+        visit(walk, entity);
+    }
+    return true;
+}
+
+static void open_method(lua_State *L, kin_lua_walk *walk) {
+    const kin_lua_query *query = kin_lua_check_query(L, 1);
+    kin_lua_check_function(L, 2);
+    kin_lua_walk_open(L, walk, query, 2);
+}
+
+static bool walk_by_parts(kin_lua_walk *walk) {
+    if (!walk->query->world->compile) return false;
+    KIN_LUA_EACH_PART(walk->query->world, part) {
+        if (part->walk && part->walk(walk)) return true;
+    }
+    return false;
+}
+
+static int query_each(lua_State *L) {
+    kin_lua_walk walk;
+    open_method(L, &walk);
+    if (walk.cursor.count && !walk_by_parts(&walk)) kin_lua_walk_run(&walk, SIZE_MAX);
+    kin_lua_walk_close(&walk);
+    return 0;
+}
+
+static bool is_interpreted(lua_State *L, int path) {
+    return strcmp(lua_tostring(L, path), "interpreted") == 0;
+}
+
+/* Leaves the parts' results on top, and returns how many there are. */
+static int explain_by_parts(kin_lua_walk *walk) {
+    lua_State *L = walk->L;
+    int first = 0, count = 0;
+    KIN_LUA_EACH_PART(walk->query->world, part) {
+        int pushed = part->explain ? part->explain(walk) : 0;
+        if (!pushed) continue;
+        int path = lua_gettop(L) - pushed + 1;
+        if (count) {
+            lua_copy(L, path, first);
+        } else {
+            first = path;
+            count = pushed;
+        }
+        if (!is_interpreted(L, first)) break;
+    }
+    if (count) lua_settop(L, first + count - 1);
+    return count;
+}
+
+static int query_explain(lua_State *L) {
+    kin_lua_walk walk;
+    open_method(L, &walk);
+    bool compiles = walk.query->world->compile;
+    int count = compiles ? explain_by_parts(&walk) : 0;
+    if (!count) {
+        lua_pushliteral(L, "interpreted");
+        lua_pushnil(L);
+        lua_pushstring(L, compiles ? "no fast path takes this function" : "the world has compile = false");
+        count = 3;
+    }
+    /* The results go below the walk's slots, which closing it takes away. */
+    for (int i = 0; i < count; i++)
+        lua_insert(L, walk.base);
+    walk.base += count;
+    kin_lua_walk_close(&walk);
+    return count;
+}
+
+const luaL_Reg kin_lua_walk_methods[] = {{"each", query_each}, {"explain", query_explain}, {NULL, NULL}};
