@@ -30,7 +30,8 @@ size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_l
     if (kin_lua_to_integer(L, index, &position) && (uint64_t)position - 1 < count) return (size_t)position - 1;
     char subject[KIN_LUA_SUBJECT_SIZE];
     kin_lua_name_subject(subject, of ? of->owner->name : "ids", of && of->field ? of->name : NULL, entity);
-    kin_lua_error(L, "index %s is out of range 1..%" PRIu64 " (%s)", kin_lua_describe(L, index), (uint64_t)count, subject);
+    kin_lua_error(L, "index %s is out of range 1..%" PRIu64 " (%s)", kin_lua_describe(L, index), (uint64_t)count,
+                  subject);
 }
 
 size_t kin_lua_array_length(lua_State *L, int index) {

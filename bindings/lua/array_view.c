@@ -16,7 +16,8 @@ static void *check_item(lua_State *L, const array_view *view, kin_access access,
     char *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, access);
     const kin_column *column = kin_lua_column(view->field);
     *scalar = column->scalar;
-    return cells + kin_lua_check_position(L, 2, column->length, view->field, view->ref.entity) * kin_lua_scalar_size(*scalar);
+    return cells +
+           kin_lua_check_position(L, 2, column->length, view->field, view->ref.entity) * kin_lua_scalar_size(*scalar);
 }
 
 static int array_index(lua_State *L) {

@@ -66,7 +66,7 @@ typedef struct kin_lua_part {
     bool (*walk)(kin_lua_walk *walk);
 
     /* For q:explain, on a walk that visits nothing: pushes the results and returns how many, or 0 to decline. If the
- * path is "interpreted", later parts are asked too, and theirs replaces the path alone. */
+     * path is "interpreted", later parts are asked too, and theirs replaces the path alone. */
     int (*explain)(kin_lua_walk *walk);
 
     /* Recognises the part's own kind of ref. It may raise. */
@@ -122,7 +122,7 @@ struct kin_lua_world {
     kin_world *core;   /* NULL once it is closed */
     uint32_t busy;     /* open frames; it cannot be closed while this is above 0 */
     uint32_t revision; /* grows when it is closed and when descriptions of records may have been freed */
-    uint32_t pinned; /* while above 0 it cannot be closed, though it is not busy */
+    uint32_t pinned;   /* while above 0 it cannot be closed, though it is not busy */
     bool compile;      /* the option */
     bool hosted;       /* set by a host that holds `core`: world:close() is an error */
     bool guest;        /* see kin_lua_push_guest */

@@ -26,7 +26,11 @@ void kin_lua_push_buffer_copy(lua_State *L, const kin_lua_ref *view) {
     }
 }
 
-typedef enum placement { APPEND, INSERT, REPLACE } placement;
+typedef enum placement {
+    APPEND,
+    INSERT,
+    REPLACE
+} placement;
 
 /* The record is the last argument, after the index if there is one. */
 static int put(lua_State *L, placement where) {
@@ -71,8 +75,8 @@ static int take(lua_State *L, bool swap) {
     kin_lua_push_ref_copy(L, &ref);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, view->type->world, &frame);
-    kin_lua_finish(&frame, kin_buffer_remove(core, view->entity, view->type->type, ref.position, swap), view->type->type,
-                   view->entity);
+    kin_lua_finish(&frame, kin_buffer_remove(core, view->entity, view->type->type, ref.position, swap),
+                   view->type->type, view->entity);
     return 1;
 }
 
@@ -149,9 +153,9 @@ static int buffer_equal(lua_State *L) {
     return kin_lua_views_equal(L, &kin_lua_buffer_class);
 }
 
-static const luaL_Reg metamethods[] = {{"__index", buffer_index}, {"__newindex", buffer_new_index},
-                                       {"__len", buffer_length},  {"__eq", buffer_equal},
-                                       {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
+static const luaL_Reg metamethods[] = {
+    {"__index", buffer_index}, {"__newindex", buffer_new_index},      {"__len", buffer_length},
+    {"__eq", buffer_equal},    {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
 
 static const luaL_Reg methods[] = {{"push", buffer_push},
                                    {"insert", buffer_insert},

@@ -1,16 +1,23 @@
 /* q:each_chunk, and the columns that it passes. */
 #include "lua/internals.h"
 
-/* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column. */
-enum { FUNCTION = 2 };
+/* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column.
+ */
+enum {
+    FUNCTION = 2
+};
 
 /* A column's user value keeps these alive. */
-enum { KEPT_WORLD = 1, KEPT_PASS };
+enum {
+    KEPT_WORLD = 1,
+    KEPT_PASS
+};
 
 /* Pushes a column with the table at `kept` as its user value. */
 static void push_column(lua_State *L, int kept, kin_lua_run_column model) {
     bool by_name = model.handle && !model.handle->field && model.handle->kind == KIN_COMPONENT;
-    *(kin_lua_run_column *)kin_lua_new(L, by_name ? &kin_lua_columns_class : &kin_lua_column_class, sizeof model, NULL) = model;
+    *(kin_lua_run_column *)kin_lua_new(L, by_name ? &kin_lua_columns_class : &kin_lua_column_class, sizeof model,
+                                       NULL) = model;
     if (by_name) {
         lua_createtable(L, 1, 4);
         lua_pushvalue(L, kept);
@@ -28,7 +35,10 @@ static const kin_lua_run_column *check_valid(lua_State *L, const kin_lua_run_col
 
 /* A component's user value holds the shared one first, and then its fields' columns by name. */
 static int columns_index(lua_State *L) {
-    enum { CACHE = 3, KEPT = 5 };
+    enum {
+        CACHE = 3,
+        KEPT = 5
+    };
     kin_lua_run_column model = *check_valid(L, lua_touserdata(L, 1));
     lua_getiuservalue(L, 1, 1);
     lua_pushvalue(L, 2);
@@ -49,7 +59,8 @@ static int columns_new_index(lua_State *L) {
 /* The entity whose value the key at index 2 names. */
 static inline kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
     size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
-    kin_entity entity = kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
+    kin_entity entity =
+        kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
     return kin_lua_argument_holder(&column->argument, entity);
 }
 
@@ -94,8 +105,8 @@ static int column_length(lua_State *L) {
 }
 
 static int column_pointer(lua_State *L) {
-    static const char *const c_types[] = {"float",   "double",  "int8_t",   "int16_t",  "int32_t",
-                                          "int64_t", "uint8_t", "uint16_t", "uint32_t", "bool", "uint64_t"};
+    static const char *const c_types[] = {"float",   "double",   "int8_t",   "int16_t", "int32_t", "int64_t",
+                                          "uint8_t", "uint16_t", "uint32_t", "bool",    "uint64_t"};
     const kin_lua_run_column *column = check_valid(L, kin_lua_check(L, 1, &kin_lua_column_class));
     const kin_lua_handle *field = column->handle;
     if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
@@ -183,7 +194,8 @@ static int query_each_chunk(lua_State *L) {
 static const luaL_Reg column_metamethods[] = {
     {"__index", column_index}, {"__newindex", column_new_index}, {"__len", column_length}, {NULL, NULL}};
 static const luaL_Reg column_methods[] = {{"pointer", column_pointer}, {NULL, NULL}};
-static const luaL_Reg columns_metamethods[] = {{"__index", columns_index}, {"__newindex", columns_new_index}, {NULL, NULL}};
+static const luaL_Reg columns_metamethods[] = {
+    {"__index", columns_index}, {"__newindex", columns_new_index}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_column_class = {"column", "column:", column_metamethods, column_methods};
 const kin_lua_class kin_lua_columns_class = {.name = "set of columns", .metamethods = columns_metamethods};

@@ -2,9 +2,15 @@
 #include "lua/internals.h"
 
 /* The stack of a declaration. A kind without fields has nil in their place. */
-enum { NAME = 2, FIELDS, OPTIONS, DEFAULTS, FUNCTIONS };
+enum {
+    NAME = 2,
+    FIELDS,
+    OPTIONS,
+    DEFAULTS,
+    FUNCTIONS
+};
 
-#define COMMON_KEYS \
+#define COMMON_KEYS                                                                                                    \
     "guid", "version", "migrate", "save", "encode", "decode", "on_add", "on_delete", "copy_to", "on_load", "on_unload"
 #define LINK_KEYS COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone"
 
@@ -85,7 +91,8 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
     kin_status status = kin_declare(core, desc, &type);
     if (existing) world->revision++;
     /* A failed `migrate` undoes the declaration; a failed hook does not. */
-    bool stands = status == KIN_OK || (status == KIN_ERR_HOOK && type && !(frame.error && !strcmp(frame.hook, "migrate")));
+    bool stands =
+        status == KIN_OK || (status == KIN_ERR_HOOK && type && !(frame.error && !strcmp(frame.hook, "migrate")));
     (void)revision;
     if (!stands) install_functions(L, world, former, existing);
     kin_lua_finish(&frame, status, existing, 0);
@@ -122,9 +129,9 @@ static int declare(lua_State *L, kin_kind kind) {
     return 1;
 }
 
-#define DECLARER(name, kind) \
-    static int name(lua_State *L) { \
-        return declare(L, kind); \
+#define DECLARER(name, kind)                                                                                           \
+    static int name(lua_State *L) {                                                                                    \
+        return declare(L, kind);                                                                                       \
     }
 
 DECLARER(world_component, KIN_COMPONENT)
@@ -176,6 +183,10 @@ void kin_lua_declare_abort(kin_lua_world *world) {
     end_batch(world, true);
 }
 
-const luaL_Reg kin_lua_declare_methods[] = {
-    {"component", world_component}, {"tag", world_tag},     {"object", world_object}, {"buffer", world_buffer},
-    {"link", world_link},           {"links", world_links}, {NULL, NULL}};
+const luaL_Reg kin_lua_declare_methods[] = {{"component", world_component},
+                                            {"tag", world_tag},
+                                            {"object", world_object},
+                                            {"buffer", world_buffer},
+                                            {"link", world_link},
+                                            {"links", world_links},
+                                            {NULL, NULL}};

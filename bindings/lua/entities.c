@@ -43,7 +43,7 @@ static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_en
 
 static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_entity entity) {
     kin_entity target = 0;
-    if (type->kind == KIN_LINK ? !kin_lua_to_entity(L, 4, &target)
+    if (type->kind == KIN_LINK  ? !kin_lua_to_entity(L, 4, &target)
         : type->kind == KIN_TAG ? !lua_isboolean(L, 4) || !lua_toboolean(L, 4)
                                 : type->kind != KIN_OBJECT || lua_isnoneornil(L, 4))
         return false;
@@ -97,7 +97,8 @@ static int world_has(lua_State *L) {
     bool has = true;
     do {
         const kin_lua_handle *type = kin_lua_type_at(L, world, index, KIN_LUA_ANY_KIND);
-        has = has && kin_layout_alive(kin_layout_of(world->core), entity) && kin_store_find(type->store, kin_slot(entity));
+        has = has && kin_layout_alive(kin_layout_of(world->core), entity) &&
+              kin_store_find(type->store, kin_slot(entity));
     } while (++index <= top);
     lua_pushboolean(L, has);
     return 1;
@@ -170,7 +171,8 @@ static int world_singleton(lua_State *L) {
 
 static int world_expand(lua_State *L) {
     const kin_lua_world *world = kin_lua_self(L);
-    kin_lua_push_entity(L, kin_expand(world->core, (uint32_t)kin_lua_check_integer(L, 2, "a compact id", 0, UINT32_MAX)));
+    kin_lua_push_entity(L,
+                        kin_expand(world->core, (uint32_t)kin_lua_check_integer(L, 2, "a compact id", 0, UINT32_MAX)));
     return 1;
 }
 
@@ -181,9 +183,16 @@ static int compact(lua_State *L) {
 
 const luaL_Reg kin_lua_entity_functions[] = {{"compact", compact}, {NULL, NULL}};
 
-const luaL_Reg kin_lua_entity_methods[] = {
-    {"get", world_get},       {"set", world_set},           {"add", world_add},
-    {"has", world_has},       {"remove", world_remove},     {"destroy", world_destroy},
-    {"alive", world_alive},   {"status", world_status},     {"count", world_count},
-    {"expand", world_expand}, {"location", world_location}, {"singleton", world_singleton},
-    {NULL, NULL}};
+const luaL_Reg kin_lua_entity_methods[] = {{"get", world_get},
+                                           {"set", world_set},
+                                           {"add", world_add},
+                                           {"has", world_has},
+                                           {"remove", world_remove},
+                                           {"destroy", world_destroy},
+                                           {"alive", world_alive},
+                                           {"status", world_status},
+                                           {"count", world_count},
+                                           {"expand", world_expand},
+                                           {"location", world_location},
+                                           {"singleton", world_singleton},
+                                           {NULL, NULL}};

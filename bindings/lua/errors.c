@@ -5,7 +5,12 @@
 
 #include "lua/internals.h"
 
-enum { MESSAGE_SIZE = 2048, DESCRIPTION_SIZE = KIN_LUA_SUBJECT_SIZE, MAX_QUOTED = 40, MAX_LEVELS = 32 };
+enum {
+    MESSAGE_SIZE = 2048,
+    DESCRIPTION_SIZE = KIN_LUA_SUBJECT_SIZE,
+    MAX_QUOTED = 40,
+    MAX_LEVELS = 32
+};
 
 /* The key of a weak table in the registry: function -> its name, and the source of a hidden chunk -> true. */
 static const char notes_key = 0;
@@ -125,7 +130,8 @@ void kin_lua_expected(lua_State *L, int index, const char *what) {
 void kin_lua_name_subject(char *subject, const char *owner, const char *field, kin_entity entity) {
     int length = snprintf(subject, KIN_LUA_SUBJECT_SIZE, "%.*s%s%.*s", KIN_MAX_NAME_LENGTH, owner, field ? "." : "",
                           KIN_MAX_NAME_LENGTH, field ? field : "");
-    if (entity) (void)snprintf(subject + length, KIN_LUA_SUBJECT_SIZE - (size_t)length, " of entity " KIN_LUA_ID, entity);
+    if (entity)
+        (void)snprintf(subject + length, KIN_LUA_SUBJECT_SIZE - (size_t)length, " of entity " KIN_LUA_ID, entity);
 }
 
 void kin_lua_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity, const char *what) {

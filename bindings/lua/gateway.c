@@ -38,17 +38,6 @@ void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, co
     if (hook) (void)snprintf(note, KIN_LUA_NOTE_SIZE, " (in %s%s%s)", hook, info ? " of " : "", info ? info->name : "");
 }
 
-/* With no Lua caller to raise the error on top in, the host gets its text. */
-static void report_to_host(kin_lua_world *world, lua_State *L, kin_type type, const char *hook) {
-    char note[KIN_LUA_NOTE_SIZE], message[2 * KIN_LUA_NOTE_SIZE + 512];
-    kin_lua_name_hook(note, world, type, hook);
-    if (lua_type(L, -1) == LUA_TSTRING)
-        (void)snprintf(message, sizeof message, "%.512s%s", lua_tostring(L, -1), note);
-    else
-        (void)snprintf(message, sizeof message, "a %s value was raised%s", luaL_typename(L, -1), note);
-    kin_hook_error(world->core, message);
-}
-
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook) {
     /* A host's function that Lua calls from here reaches the core with no frame of its own. */
     kin_lua_frame *frame = world->frame;
@@ -65,7 +54,6 @@ kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_typ
         frame->hook = hook;
         return KIN_ERR_HOOK;
     }
-    if (!frame) report_to_host(world, L, type, hook);
     lua_pop(L, 1);
     return KIN_ERR_HOOK;
 }

@@ -3,7 +3,9 @@
 
 #include "lua/internals.h"
 
-enum { FIRST_CACHE_SIZE = 64 };
+enum {
+    FIRST_CACHE_SIZE = 64
+};
 
 static const kin_lua_class handle_class;
 

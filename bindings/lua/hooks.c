@@ -90,9 +90,9 @@ static kin_status dispatch(hook_event event) {
     return kin_lua_invoke(event.world, L, count, event.call->type, keys[event.hook]);
 }
 
-#define OWN_HOOK(name, which) \
-    static kin_status name(void *world, const kin_hook_call *call) { \
-        return dispatch((hook_event){world, call, which, 0}); \
+#define OWN_HOOK(name, which)                                                                                          \
+    static kin_status name(void *world, const kin_hook_call *call) {                                                   \
+        return dispatch((hook_event){world, call, which, 0});                                                          \
     }
 
 OWN_HOOK(on_add, KIN_LUA_ON_ADD)
@@ -206,7 +206,10 @@ static int take_off(lua_State *L) {
 static int world_observe(lua_State *L) {
     static const char *const options[] = {"on_add", "on_delete", NULL};
     static const kin_lua_class observer_class = {.name = "observer"};
-    enum { FUNCTIONS = 4, REMOVER };
+    enum {
+        FUNCTIONS = 4,
+        REMOVER
+    };
     kin_lua_world *world = kin_lua_self(L);
     lua_settop(L, 3);
     const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);

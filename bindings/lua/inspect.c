@@ -121,7 +121,8 @@ static int world_graph(lua_State *L) {
     for (int index = 2; index <= last; index++)
         add_edges(L, kin_lua_check_type(L, world, index, kinds));
     if (last == 1)
-        for (const kin_lua_handle *type = next_type(L, world, NULL, kinds); type; type = next_type(L, world, type, kinds))
+        for (const kin_lua_handle *type = next_type(L, world, NULL, kinds); type;
+             type = next_type(L, world, type, kinds))
             add_edges(L, type);
 
     int count = (int)lua_rawlen(L, last + 1);
@@ -151,7 +152,6 @@ static int world_validate(lua_State *L) {
     return 2;
 }
 
-const luaL_Reg kin_lua_inspect_methods[] = {
-    {"type", world_type}, {"types", world_types}, {"describe", world_describe},
-    {"dump", world_dump}, {"graph", world_graph}, {"validate", world_validate},
-    {NULL, NULL}};
+const luaL_Reg kin_lua_inspect_methods[] = {{"type", world_type}, {"types", world_types}, {"describe", world_describe},
+                                            {"dump", world_dump}, {"graph", world_graph}, {"validate", world_validate},
+                                            {NULL, NULL}};

@@ -86,7 +86,7 @@ typedef struct kin_lua_box {
     int table_batch;
     uint32_t last_loan;
     uint32_t last_shape;
-    bool may_be_walking; /* an error leaves it set */
+    bool may_be_walking;                               /* an error leaves it set */
     const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order; a guest has none */
 } kin_lua_box;
 
@@ -155,7 +155,8 @@ const kin_type_info *kin_lua_type_info(lua_State *L, const kin_lua_handle *type)
 const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *field);
 
 /* Raises for the key at `key`, which names none of the record's fields. `entity` may be 0. */
-_Noreturn void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info, kin_entity entity);
+_Noreturn void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info,
+                                kin_entity entity);
 
 /* kin_lua_check_field, with an entity for the error. */
 kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity);
@@ -178,7 +179,9 @@ void kin_lua_push_weak_table(lua_State *L, const char *mode);
 int kin_lua_hide_frames(lua_State *L);
 
 /* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
-enum { KIN_LUA_SUBJECT_SIZE = 2 * KIN_MAX_NAME_LENGTH + 64 };
+enum {
+    KIN_LUA_SUBJECT_SIZE = 2 * KIN_MAX_NAME_LENGTH + 64
+};
 void kin_lua_name_subject(char *subject, const char *owner, const char *field, kin_entity entity);
 
 /* Raises "OWNER.FIELD of entity N takes WHAT, got ...". */
@@ -195,7 +198,8 @@ size_t kin_lua_array_length(lua_State *L, int index);
 size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity);
 
 /* kin_lua_finish for calls that answer an entity or target that is gone with a result, not an error. */
-static inline kin_status kin_lua_finish_trying(kin_lua_frame *frame, kin_status status, kin_type type, kin_entity entity) {
+static inline kin_status kin_lua_finish_trying(kin_lua_frame *frame, kin_status status, kin_type type,
+                                               kin_entity entity) {
     bool gone = status >= KIN_ERR_DEAD && status <= KIN_ERR_TARGET_NOT_LOADED;
     kin_lua_finish(frame, gone ? KIN_OK : status, type, entity);
     return status;
@@ -211,7 +215,7 @@ extern const kin_lua_part *const kin_lua_parts[KIN_LUA_PART_COUNT + 1];
 void kin_lua_order_parts(const kin_lua_part **parts);
 
 /* Loops over the parts of a world, in order. */
-#define KIN_LUA_EACH_PART(world, part) \
+#define KIN_LUA_EACH_PART(world, part)                                                                                 \
     for (const kin_lua_part *part, *const *part##_at = kin_lua_box_of(world)->parts; (part = *part##_at); part##_at++)
 
 /* ---- The gateway and hooks ---- */
@@ -238,7 +242,9 @@ void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call)
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook);
 
 /* The halves of kin_lua_push_frame_error, for a world that is freed between them. */
-enum { KIN_LUA_NOTE_SIZE = KIN_MAX_NAME_LENGTH + 64 };
+enum {
+    KIN_LUA_NOTE_SIZE = KIN_MAX_NAME_LENGTH + 64
+};
 void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, const char *hook);
 void kin_lua_push_noted_error(lua_State *L, int error, const char *note);
 
@@ -278,12 +284,14 @@ kin_object kin_lua_lend_argument(int index);
 
 /* The first gives NULL if there is no such field, and the second raises. */
 const kin_field_info *kin_lua_find_field(const kin_record_info *info, const char *name, size_t length);
-const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner, const kin_record_info *info);
+const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner,
+                                       const kin_record_info *info);
 
 /* Raises for a buffer's field, where one value on an entity is meant. */
 static inline void kin_lua_check_stored(lua_State *L, const kin_lua_handle *field) {
     if (field->kind == KIN_BUFFER)
-        kin_lua_error(L, "%s.%s is a field of a buffer; reach it through the buffer's view", field->owner->name, field->name);
+        kin_lua_error(L, "%s.%s is a field of a buffer; reach it through the buffer's view", field->owner->name,
+                      field->name);
 }
 
 /* Sets the ids in the table on top. It may raise, but runs no finalizer. */

@@ -18,8 +18,7 @@ static inline link check_holder(lua_State *L, unsigned kinds) {
 
 static inline link check_link(lua_State *L, unsigned kinds) {
     link self = check_holder(L, kinds);
-    if (!kin_lua_to_entity(L, 4, &self.target))
-        kin_lua_bad_value(L, 4, self.type->name, NULL, KIN_ENTITY, self.entity);
+    if (!kin_lua_to_entity(L, 4, &self.target)) kin_lua_bad_value(L, 4, self.type->name, NULL, KIN_ENTITY, self.entity);
     return self;
 }
 

@@ -131,7 +131,8 @@ static bool append(lua_State *L, list self, kin_entity *targets, size_t count, b
     for (;;) {
         status = kin_link_add_all(self.core, self.entity, self.type, targets, count, strict ? KIN_LINK_STRICT : 0);
         if (strict || (status != KIN_ERR_TARGET_DEAD && status != KIN_ERR_TARGET_NOT_LOADED)) break;
-        size_t kept = leave_out(self, targets, count, status == KIN_ERR_TARGET_DEAD ? KIN_ERR_DEAD : KIN_ERR_NOT_LOADED);
+        size_t kept =
+            leave_out(self, targets, count, status == KIN_ERR_TARGET_DEAD ? KIN_ERR_DEAD : KIN_ERR_NOT_LOADED);
         if (kept == count) break;
         count = kept;
     }
@@ -206,7 +207,11 @@ static int list_try_remove_swap(lua_State *L) {
     return try_remove(L, KIN_LINK_SWAP);
 }
 
-typedef enum place { GIVEN, FIRST, LAST } place;
+typedef enum place {
+    GIVEN,
+    FIRST,
+    LAST
+} place;
 
 /* Returns the target, or nil for the first or last of an empty list. */
 static int remove_from(lua_State *L, place where, unsigned flags) {
@@ -307,7 +312,8 @@ static int list_sort(lua_State *L) {
     kin_status status = KIN_ERR_ARGUMENT;
     if (kin_link_targets(self.core, self.entity, self.type, targets, count) == count) {
         targets = merge_sort(L, targets, targets + count, count);
-        status = kin_link_reorder(kin_lua_check_holder(L, self.view, KIN_WRITE), self.entity, self.type, targets, count);
+        status =
+            kin_link_reorder(kin_lua_check_holder(L, self.view, KIN_WRITE), self.entity, self.type, targets, count);
     }
     if (status == KIN_ERR_ARGUMENT || status == KIN_MISSING)
         kin_lua_error(L, "%s of entity " KIN_LUA_ID " changed while it was sorted", self.view->type->name, self.entity);
@@ -315,9 +321,9 @@ static int list_sort(lua_State *L) {
     return 0;
 }
 
-static const luaL_Reg metamethods[] = {{"__index", list_index}, {"__newindex", list_new_index},
-                                       {"__len", list_length},  {"__eq", list_equal},
-                                       {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
+static const luaL_Reg metamethods[] = {
+    {"__index", list_index}, {"__newindex", list_new_index},        {"__len", list_length},
+    {"__eq", list_equal},    {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
 
 static const luaL_Reg methods[] = {{"first", list_first},
                                    {"last", list_last},

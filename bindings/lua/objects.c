@@ -12,7 +12,12 @@
 
 #define ON_STACK (UINT64_C(1) << 63)
 
-enum { LOAN_SHIFT = 32, LAST_LOAN = INT_MAX, FIRST_BATCH = 16, LAST_BATCH = 1024 };
+enum {
+    LOAN_SHIFT = 32,
+    LAST_LOAN = INT_MAX,
+    FIRST_BATCH = 16,
+    LAST_BATCH = 1024
+};
 
 kin_object kin_lua_lend_argument(int index) {
     return ON_STACK | (kin_object)index;
@@ -86,7 +91,15 @@ static bool is_plain_table(lua_State *L, int index) {
 }
 
 /* The stack of a deep copy, from its root on. The work table maps originals to copies, and lists those to be filled. */
-enum { ROOT, ROOT_COPY, WORK, SOURCE, TARGET, KEY, VALUE };
+enum {
+    ROOT,
+    ROOT_COPY,
+    WORK,
+    SOURCE,
+    TARGET,
+    KEY,
+    VALUE
+};
 
 /* Pushes what stands in the copy for the value at `index`. */
 static void push_counterpart(lua_State *L, copier *self, int base, int index, int *pending) {

@@ -4,7 +4,10 @@
 
 #include "lua/internals.h"
 
-enum { FIRST_VALUE_CAPACITY = 8, MAX_INSERTION_SORT = 16 };
+enum {
+    FIRST_VALUE_CAPACITY = 8,
+    MAX_INSERTION_SORT = 16
+};
 
 bool kin_lua_to_discrete(lua_State *L, int index, kin_scalar scalar, void *cell) {
     static const int64_t limits[][2] = {
@@ -36,7 +39,8 @@ const kin_field_info *kin_lua_find_field(const kin_record_info *info, const char
     return NULL;
 }
 
-const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner, const kin_record_info *info) {
+const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner,
+                                       const kin_record_info *info) {
     lua_State *L = scratch->L;
     size_t length = 0;
     const char *name = lua_type(L, key) == LUA_TSTRING ? lua_tolstring(L, key, &length) : NULL;
@@ -63,7 +67,9 @@ static void to_scalar(kin_lua_scratch *scratch, int index, const char *owner, co
 /* The first `count` items of the table at `index`. */
 static void to_scalars(kin_lua_scratch *scratch, int index, const char *owner, const char *field, kin_scalar scalar,
                        size_t count, char *cells) {
-    enum { BATCH = 8 };
+    enum {
+        BATCH = 8
+    };
     lua_State *L = scratch->L;
     int top = lua_gettop(L);
     size_t size = kin_lua_scalar_size(scalar);
@@ -210,7 +216,8 @@ static bool add_each(const parser *self, const kin_lua_handle *type, const kin_f
 
 static void add_field(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
     if (add_each(self, type, field, index)) return;
-    kin_lua_to_cell(self->scratch, index, type->name, field, append_data(self, type->type, field->handle, 1, field->size));
+    kin_lua_to_cell(self->scratch, index, type->name, field,
+                    append_data(self, type->type, field->handle, 1, field->size));
 }
 
 static void add_component(const parser *self, const kin_lua_handle *type, int index) {
@@ -233,7 +240,8 @@ static void add_list(const parser *self, const kin_lua_handle *type, int index) 
     int array = push_as_table(scratch, index, is_buffer ? &kin_lua_buffer_class : &kin_lua_list_class);
     size_t count = kin_lua_array_length(L, array);
     if (count == SIZE_MAX)
-        kin_lua_takes(L, array, type->name, NULL, scratch->entity, is_buffer ? "an array of tables" : "an array of entities");
+        kin_lua_takes(L, array, type->name, NULL, scratch->entity,
+                      is_buffer ? "an array of tables" : "an array of entities");
     if (is_buffer) {
         const kin_record_info *info = &kin_lua_type_info(L, type)->record;
         char *records = append_data(self, type->type, 0, count, info->size);
@@ -265,12 +273,15 @@ static void add(const parser *self, const kin_lua_handle *handle, int index) {
         append(self, handle->type, 0);
         break;
     case KIN_OBJECT:
-        if (lua_isnoneornil(L, index)) kin_lua_takes(L, index, handle->name, NULL, scratch->entity, "any value but nil");
-        to_scalar(scratch, index, handle->name, NULL, KIN_ANY, append_data(self, handle->type, 0, 1, sizeof(kin_object)));
+        if (lua_isnoneornil(L, index))
+            kin_lua_takes(L, index, handle->name, NULL, scratch->entity, "any value but nil");
+        to_scalar(scratch, index, handle->name, NULL, KIN_ANY,
+                  append_data(self, handle->type, 0, 1, sizeof(kin_object)));
         break;
     case KIN_LINK:
         if (add_each(self, handle, NULL, index)) break;
-        to_scalar(scratch, index, handle->name, NULL, KIN_ENTITY, append_data(self, handle->type, 0, 1, sizeof(kin_entity)));
+        to_scalar(scratch, index, handle->name, NULL, KIN_ENTITY,
+                  append_data(self, handle->type, 0, 1, sizeof(kin_entity)));
         break;
     default: add_list(self, handle, index); break;
     }
@@ -305,7 +316,8 @@ static void sort_values(const parser *self, kin_value *items, size_t count) {
             items[at] = items[at - 1];
         items[at] = value;
         if (at > 0 && by_type_and_field(&items[at - 1], &value) == 0)
-            kin_lua_error(self->scratch->L, "%s is given twice", kin_type_describe(self->scratch->world->core, value.type)->name);
+            kin_lua_error(self->scratch->L, "%s is given twice",
+                          kin_type_describe(self->scratch->world->core, value.type)->name);
     }
 }
 

@@ -1,7 +1,11 @@
-/* From cells and records to Lua values. Each source is copied before anything is allocated, or finalizers are kept out. */
+/* From cells and records to Lua values. Each source is copied before anything is allocated, or finalizers are kept out.
+ */
 #include "lua/internals.h"
 
-enum { STAGE_SIZE = 2048, MAX_STAGED_OBJECTS = 16 };
+enum {
+    STAGE_SIZE = 2048,
+    MAX_STAGED_OBJECTS = 16
+};
 
 static void push_text_directly(lua_State *L, void *context) {
     const kin_text *text = context;

@@ -117,6 +117,6 @@ static int query_remove(lua_State *L) {
 }
 
 const luaL_Reg kin_lua_query_methods[] = {
-    {"iter", query_iter},       {"count", query_count}, {"first", query_first},
-    {"single", query_single},   {"ids", query_ids},     {"destroy", query_destroy},
-    {"add", query_add},         {"remove", query_remove}, {NULL, NULL}};
+    {"iter", query_iter},     {"count", query_count},   {"first", query_first},
+    {"single", query_single}, {"ids", query_ids},       {"destroy", query_destroy},
+    {"add", query_add},       {"remove", query_remove}, {NULL, NULL}};

@@ -60,7 +60,8 @@ static kin_block *check_block(lua_State *L, const kin_lua_ref *ref, kin_access a
     if (ref->type->kind == KIN_BUFFER) {
         uint32_t count = (*kin_block_buffer(block, kin_slot(ref->entity)))->count;
         if (ref->position >= count)
-            kin_lua_error(L, "record %" PRIu32 " of %s of entity " KIN_LUA_ID " is gone: the buffer's length is %" PRIu32,
+            kin_lua_error(L,
+                          "record %" PRIu32 " of %s of entity " KIN_LUA_ID " is gone: the buffer's length is %" PRIu32,
                           ref->position + 1, ref->type->name, ref->entity, count);
     }
     return block;
@@ -109,9 +110,10 @@ static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua
     } else {
         kin_lua_frame frame;
         kin_world *core = kin_lua_enter(L, field->world, &frame);
-        kin_status status = field->kind == KIN_BUFFER ? kin_buffer_set(core, ref->entity, field->type, ref->position,
-                                                                       field->field, data, info->size)
-                                                      : kin_set_field(core, ref->entity, field->field, data, info->size);
+        kin_status status =
+            field->kind == KIN_BUFFER
+                ? kin_buffer_set(core, ref->entity, field->type, ref->position, field->field, data, info->size)
+                : kin_set_field(core, ref->entity, field->field, data, info->size);
         kin_lua_finish(&frame, status, field->type, ref->entity);
     }
     lua_settop(L, scratch.slot - 1);

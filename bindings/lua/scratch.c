@@ -1,7 +1,10 @@
 /* Memory for what one call parses. It is the C stack's or the collector's, so an error leaks none. */
 #include "lua/internals.h"
 
-enum { BLOCK_SIZE = 4096, MAX_COPIED_TEXT = 128 };
+enum {
+    BLOCK_SIZE = 4096,
+    MAX_COPIED_TEXT = 128
+};
 
 static void open_empty(lua_State *L, kin_lua_world *world, kin_lua_scratch *scratch) {
     kin_lua_core(L, world);

@@ -1,7 +1,9 @@
 /* A world's methods that make entities: spawning, spawners and clones. */
 #include "lua/internals.h"
 
-enum { MAX_SPAWNER_TERMS = 256 };
+enum {
+    MAX_SPAWNER_TERMS = 256
+};
 
 static uint32_t read_cluster(lua_State *L, int options) {
     static const char *const keys[] = {"cluster", NULL};
@@ -9,7 +11,8 @@ static uint32_t read_cluster(lua_State *L, int options) {
     return (uint32_t)kin_lua_integer_option(L, options, "cluster", 0, UINT32_MAX, 0);
 }
 
-static inline int spawn_one(lua_State *L, kin_lua_world *world, const kin_value *values, size_t count, uint32_t cluster) {
+static inline int spawn_one(lua_State *L, kin_lua_world *world, const kin_value *values, size_t count,
+                            uint32_t cluster) {
     kin_entity entity = 0;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
@@ -81,7 +84,8 @@ static void prepare_spawner(lua_State *L, spawner *self) {
         if (term->handle->field) term->handle = kin_lua_current_field(L, term->handle);
         *value = (kin_value){.type = term->handle->type, .field = term->handle->field};
         if (!term->argument) continue;
-        plain = plain && (value->field ? kin_lua_is_plain(kin_lua_column(term->handle)) : term->handle->kind == KIN_LINK);
+        plain =
+            plain && (value->field ? kin_lua_is_plain(kin_lua_column(term->handle)) : term->handle->kind == KIN_LINK);
         term->scalar = value->field ? kin_lua_column(term->handle)->scalar : KIN_ENTITY;
         value->data = &term->cell;
         value->size = kin_lua_scalar_size(term->scalar);
@@ -131,7 +135,8 @@ static int world_spawner(lua_State *L) {
         if (!handle->field && handle->kind == KIN_COMPONENT)
             kin_lua_error(L, "expected a field, a link or a tag, got the component %s; name its fields", handle->name);
         for (int earlier = 0; earlier < i; earlier++)
-            if (self->terms[earlier].handle == handle) kin_lua_error(L, "%s is given twice", kin_lua_describe(L, i + 2));
+            if (self->terms[earlier].handle == handle)
+                kin_lua_error(L, "%s is given twice", kin_lua_describe(L, i + 2));
         self->terms[i].handle = handle;
         if (handle->kind != KIN_TAG) self->terms[i].argument = ++self->argument_count;
     }
@@ -181,7 +186,10 @@ static int world_copy_to(lua_State *L) {
     return 0;
 }
 
-const luaL_Reg kin_lua_spawn_methods[] = {
-    {"spawn", world_spawn}, {"spawn_many", world_spawn_many}, {"spawner", world_spawner},
-    {"clone", world_clone}, {"try_clone", world_try_clone},   {"copy_to", world_copy_to},
-    {NULL, NULL}};
+const luaL_Reg kin_lua_spawn_methods[] = {{"spawn", world_spawn},
+                                          {"spawn_many", world_spawn_many},
+                                          {"spawner", world_spawner},
+                                          {"clone", world_clone},
+                                          {"try_clone", world_try_clone},
+                                          {"copy_to", world_copy_to},
+                                          {NULL, NULL}};

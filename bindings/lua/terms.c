@@ -15,7 +15,8 @@ static const kin_lua_class term_class = {.name = "query term"};
 
 static void check_type_or_name(lua_State *L, int index) {
     const kin_lua_handle *handle = kin_lua_test_handle(L, index);
-    if (handle ? handle->field != 0 : lua_type(L, index) != LUA_TSTRING) kin_lua_expected(L, index, "a type or its name");
+    if (handle ? handle->field != 0 : lua_type(L, index) != LUA_TSTRING)
+        kin_lua_expected(L, index, "a type or its name");
 }
 
 /* The types are the first arguments. */
@@ -33,7 +34,8 @@ static int return_term(lua_State *L, term model) {
 }
 
 static void check_argument_count(lua_State *L, int count) {
-    if (lua_gettop(L) > count) kin_lua_error(L, "expected %d argument%s, got %d", count, count == 1 ? "" : "s", lua_gettop(L));
+    if (lua_gettop(L) > count)
+        kin_lua_error(L, "expected %d argument%s, got %d", count, count == 1 ? "" : "s", lua_gettop(L));
     lua_settop(L, count);
 }
 
@@ -121,7 +123,8 @@ static void add_term(builder *self, kin_term model) {
 
 static void add_argument(builder *self, kin_lua_argument argument, kin_term_op op) {
     if (self->argument_count == KIN_LUA_MAX_ARGUMENTS)
-        kin_lua_error(self->L, "a query passes at most %d values; put the other types in kin.all", KIN_LUA_MAX_ARGUMENTS);
+        kin_lua_error(self->L, "a query passes at most %d values; put the other types in kin.all",
+                      KIN_LUA_MAX_ARGUMENTS);
     argument.term = self->term_count;
     argument.optional = op == KIN_TERM_OPTIONAL;
     self->arguments[self->argument_count++] = argument;
@@ -143,8 +146,10 @@ static void add(builder *self, int index) {
     lua_State *L = self->L;
     const term *given = kin_lua_test(L, index, &term_class);
     if (!given) {
-        if (!lua_isuserdata(L, index) && lua_type(L, index) != LUA_TSTRING) kin_lua_expected(L, index, "a type or a query term");
-        add_argument(self, (kin_lua_argument){.type = kin_lua_type_at(L, self->world, index, KIN_LUA_ANY_KIND)}, KIN_TERM_HAS);
+        if (!lua_isuserdata(L, index) && lua_type(L, index) != LUA_TSTRING)
+            kin_lua_expected(L, index, "a type or a query term");
+        add_argument(self, (kin_lua_argument){.type = kin_lua_type_at(L, self->world, index, KIN_LUA_ANY_KIND)},
+                     KIN_TERM_HAS);
         return;
     }
     lua_getiuservalue(L, index, 1);
@@ -220,7 +225,8 @@ static int world_query(lua_State *L) {
 
 const luaL_Reg kin_lua_world_query_methods[] = {{"query", world_query}, {NULL, NULL}};
 
-const luaL_Reg kin_lua_term_functions[] = {
-    {"read", term_read}, {"optional", term_optional}, {"via", term_via},       {"all", term_all},
-    {"none", term_none}, {"any", term_any},           {"target", term_target}, {"linked", term_linked},
-    {"cluster", term_cluster}, {NULL, NULL}};
+const luaL_Reg kin_lua_term_functions[] = {{"read", term_read},       {"optional", term_optional},
+                                           {"via", term_via},         {"all", term_all},
+                                           {"none", term_none},       {"any", term_any},
+                                           {"target", term_target},   {"linked", term_linked},
+                                           {"cluster", term_cluster}, {NULL, NULL}};

@@ -15,7 +15,7 @@ typedef struct kin_lua_handle {
     kin_kind kind;
     const char *name;             /* of the type, or of the field */
     struct kin_lua_handle *owner; /* the type's handle; a type's is itself */
-    const void *key; /* what lua_topointer gives for the name */
+    const void *key;              /* what lua_topointer gives for the name */
 } kin_lua_handle;
 
 /* Sets of kinds. */

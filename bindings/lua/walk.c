@@ -8,7 +8,11 @@
 #include "lua/internals.h"
 
 /* A walk's stack slots, from its base. */
-enum { MARKER, SPANS, SLOT_COUNT };
+enum {
+    MARKER,
+    SPANS,
+    SLOT_COUNT
+};
 
 static bool frame_has_marker(lua_State *thread, lua_Debug *frame, const kin_lua_world *world) {
     bool found = false;
@@ -68,7 +72,8 @@ static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
     for (;;) {
         uint32_t capacity = (uint32_t)(lua_rawlen(L, -1) / sizeof(kin_span));
-        if (capacity >= needed) needed = kin_cursor_open(&walk->cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
+        if (capacity >= needed)
+            needed = kin_cursor_open(&walk->cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
         if (capacity >= needed) break;
         lua_pop(L, 1);
         lua_newuserdatauv(L, (needed + needed / 4) * sizeof(kin_span), 0);
@@ -101,7 +106,8 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
 void kin_lua_walk_close(kin_lua_walk *walk) {
     lua_State *L = walk->L;
     kin_lua_world *world = walk->query->world;
-    if (walk->cursor.spans != walk->spans && lua_rawlen(L, walk->base + SPANS) > lua_rawlen(world->vault, KIN_VAULT_SPANS)) {
+    if (walk->cursor.spans != walk->spans &&
+        lua_rawlen(L, walk->base + SPANS) > lua_rawlen(world->vault, KIN_VAULT_SPANS)) {
         lua_pushvalue(L, walk->base + SPANS);
         kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
     }

@@ -4,7 +4,10 @@
  */
 #include "lua/internals.h"
 
-enum { MAX_THREADS = 1024, STATE_ALIGNMENT = 8 };
+enum {
+    MAX_THREADS = 1024,
+    STATE_ALIGNMENT = 8
+};
 
 static const kin_lua_class guest_class, sentinel_class;
 
@@ -159,7 +162,8 @@ static void open_parts(lua_State *L, void *context) {
     }
 }
 
-/* Gives an empty world its core. If that fails, it returns false with the error pushed, and the world is empty again. */
+/* Gives an empty world its core. If that fails, it returns false with the error pushed, and the world is empty again.
+ */
 static bool attach(lua_State *L, kin_lua_world *world, kin_world *core, int options) {
     world->core = core;
     world->seal = kin_lua_seal_for(world);

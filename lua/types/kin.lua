@@ -1,0 +1,126 @@
+---@meta
+-- Worlds and types.
+
+---What `require "kin"` returns.
+---@class kin
+---@field version string The release, such as "0.1.0".
+local kin = {}
+
+---An entity's id: a whole number from 1 to below 2^46. It works as a table key, and never names a newer entity.
+---@alias kin.Entity integer
+
+---A type's handle. Index it with a field's name, as in `Position.x`, for that field's handle.
+---@class kin.Type
+---@field [string] kin.Field
+
+---One field of one type, for `world:get`, `world:set` and `world:spawner`.
+---@class kin.Field
+
+---Wherever a type is taken, its handle or its name will do.
+---@alias kin.TypeLike kin.Type|string
+
+---@alias kin.Kind "component"|"tag"|"object"|"buffer"|"link"|"links"
+
+---Maps each field's name to its type: `f32 f64 i8 i16 i32 i64 u8 u16 u32 bool entity string any`, or a fixed array of
+---numbers such as `"f32[16]"`. Unset fields are 0, false, `""`, or nil (`entity` and `any`).
+---@alias kin.Fields table<string, string>
+
+---Why an `on_delete` hook runs. `"destroyed"` is about the holder.
+---@alias kin.Reason "removed"|"replaced"|"destroyed"|"target_destroyed"|"closed"
+
+---@class kin.WorldOptions
+---@field threads? integer How many threads run jobs, counting the caller's. The default is the number of cores.
+---@field memory_limit? integer The most bytes that the world's storage may take.
+---@field compile? boolean `false` turns off the fast paths of `each`.
+---@field on_error? fun(message: any) Receives the errors of systems, which are otherwise raised.
+---@field read? fun(path: string): string?, string? Supplies the text of scripts, in place of the file system.
+
+---Hooks may change anything, and cannot yield. If one raises, the operation and its other hooks finish, and then the
+---first error reaches the caller. For a link type they run once for each target, which is their `value`.
+---@class kin.Hooks
+---@field on_add? fun(e: kin.Entity, value: any) Runs after the entity has gained the type, or a target.
+---@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when it loses the type, or a target.
+
+---@class kin.TypeOptions: kin.Hooks
+---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.
+---@field copy_to? fun(e: kin.Entity, other: kin.Entity, value: any) Runs in place of the copying in a clone.
+---@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
+---@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
+---@field guid? string Names the type in snapshots, so that it can be renamed.
+---@field version? integer Data of another version goes through `migrate`. The default is 0.
+---@field migrate? fun(old: any, old_version: integer): any Maps an old record, or an object's old value, to the new.
+---@field save? boolean `false` leaves the type out of snapshots.
+---@field encode? fun(value: any): any Turns an `object` or `any` value into plain data for a snapshot.
+---@field decode? fun(data: any): any Undoes `encode`.
+
+---@class kin.Description
+---@field name string
+---@field kind kin.Kind
+---@field fields kin.Fields As declared; empty unless it is a component or a buffer.
+---@field inverse? string The name of a link type's other side.
+
+---Entities, and the types that they can hold. Worlds are independent of each other.
+---@class kin.World
+local World = {}
+
+---Makes a world. Once nothing refers to it, or to its handles, queries and refs, it is collected and runs no hooks.
+---@param options? kin.WorldOptions
+---@return kin.World
+function kin.world(options) end
+
+---Runs the `on_delete` hooks with the reason `"closed"` and frees the world. Any later use is an error, but closing
+---it again does nothing. It is an error inside a hook, a system or `each`. On Lua 5.4 `<close>` calls it too.
+function World:close() end
+
+---Declares a component: typed fields, read and written through a ref. Declaring a name again returns the same handle
+---and replaces its fields and options; the data migrates by field name.
+---@param name string
+---@param fields kin.Fields
+---@param options? kin.TypeOptions
+---@return kin.Type
+function World:component(name, fields, options) end
+
+---Declares a tag, which holds nothing. Its value is `true`.
+---@param name string
+---@param options? kin.TypeOptions
+---@return kin.Type
+function World:tag(name, options) end
+
+---Declares a type that holds any Lua value but nil. `clone`, `spawn_many` and `defaults` deep-copy tables, except
+---those with a metatable, which are shared.
+---@param name string
+---@param options? kin.TypeOptions
+---@return kin.Type
+function World:object(name, options) end
+
+---Declares a buffer: a list of records, read and changed through a view.
+---@param name string
+---@param fields kin.Fields
+---@param options? kin.TypeOptions
+---@return kin.Type
+function World:buffer(name, fields, options) end
+
+---Adds further hooks to a type. They run after its own, and outlast its redeclarations.
+---@param type kin.TypeLike
+---@param hooks kin.Hooks
+---@return fun(): boolean take_off Takes the hooks off, and returns whether they were still on.
+function World:observe(type, hooks) end
+
+---The type of that name, or nil.
+---@param name kin.TypeLike
+---@return kin.Type?
+function World:type(name) end
+
+---All types, in the order of their declaration.
+---@return kin.Type[]
+function World:types() end
+
+---A type's name, kind and fields.
+---@param type kin.TypeLike
+---@return kin.Description
+function World:describe(type) end
+
+---Checks the invariants of storage, indexes and inverse links.
+---@return true? ok
+---@return string? broken The first one that does not hold.
+function World:validate() end

@@ -1,0 +1,220 @@
+---@meta
+-- Links between entities.
+
+---@class kin.World
+local World = {}
+
+---What the `try_` calls return. `"not_actual"` means dead or dying.
+---@alias kin.Status "ok"|"already_exists"|"not_exists"|"not_loaded"|"not_actual"
+
+---The rules that the core keeps for a link type. Hooks may be added to them.
+---@class kin.LinkOptions: kin.TypeOptions
+---@field inverse? kin.TypeLike The other side, which is always kept: the type itself, or one declared earlier or later.
+---@field on_target_destroyed? "keep"|"unlink"|"destroy" The default is `"unlink"` with an inverse, else `"keep"`.
+---@field owns? boolean The targets die with the holder.
+---@field acyclic? boolean A link that would close a cycle is an error.
+---@field ordered? boolean Removals from a list by its inverse or by `try_delete_item` keep the order.
+---@field clone? "share"|"drop"|"deep" The default is `"share"`, but `"drop"` where that might rob the original.
+
+---Declares a single link. Its value is the target's id.
+---@param name string
+---@param options? kin.LinkOptions
+---@return kin.Type
+function World:link(name, options) end
+
+---Declares a list of distinct targets. Its value is a list view.
+---@param name string
+---@param options? kin.LinkOptions
+---@return kin.Type
+function World:links(name, options) end
+
+---Sets a single link or adds to a list, and runs every hook.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@return boolean changed False also if `e` or the target is dead.
+function World:relate(e, type, target) end
+
+---Removes the link to `target`, and runs every hook. It leaves a list as `try_delete_item` does.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@return boolean changed
+function World:unrelate(e, type, target) end
+
+---Whether `e` links to `target`.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@return boolean
+function World:related(e, type, target) end
+
+---Sets a single link. Like the next three, it is for hooks that keep the other side by hand: it is safe on an entity
+---that is gone, and skips the type's own hook for this very link.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@param cyclic? boolean Runs that hook too.
+---@return kin.Status
+function World:try_add_link(e, type, target, cyclic) end
+
+---Removes a single link, if it points at `target`.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@param cyclic? boolean Runs the type's own hook too.
+---@return kin.Status
+function World:try_delete_link(e, type, target, cyclic) end
+
+---Adds to a list, which it makes if it is absent.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@param cyclic? boolean Runs the type's own hook too.
+---@return kin.Status
+function World:try_add_item(e, type, target, cyclic) end
+
+---Swap-removes from a list, unless its type is `ordered`, and takes away a list that is then empty.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target kin.Entity
+---@param cyclic? boolean Runs the type's own hook too.
+---@return kin.Status
+function World:try_delete_item(e, type, target, cyclic) end
+
+---Destroys `e` and all that it reaches through a link type. Cycles are fine.
+---@param e kin.Entity
+---@param type kin.TypeLike
+function World:deep_destroy(e, type) end
+
+---A new array of the targets of `e`.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@return kin.Entity[]
+function World:targets(e, type) end
+
+---A new array of the entities that link to `e`.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@return kin.Entity[]
+function World:sources(e, type) end
+
+---A new array of the live entities that `e` reaches through a link type: depth first, each once, without `e`.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@return kin.Entity[]
+function World:walk(e, type) end
+
+---Graphviz text of the links of these types, or of all.
+---@param ... kin.TypeLike
+---@return string
+function World:graph(...) end
+
+---The view of an entity's list of links. It lasts as long as the entity: an absent list reads as empty, and adding
+---makes it again. `list[i]` is nil past the end. Adding, testing and swap-removing take constant time.
+---@class kin.List
+---@field [integer] kin.Entity
+---@operator len: integer
+local List = {}
+
+---The first target, or nil.
+---@return kin.Entity?
+function List:first() end
+
+---The last target, or nil.
+---@return kin.Entity?
+function List:last() end
+
+---Yields each index and target, as the list was at the call.
+---@return fun(): integer, kin.Entity
+function List:iter() end
+
+---A new array of the targets.
+---@return kin.Entity[]
+function List:to_table() end
+
+---How many targets fit before the list must grow.
+---@return integer
+function List:capacity() end
+
+---Whether it has no targets.
+---@return boolean
+function List:is_empty() end
+
+---Whether its length equals its capacity.
+---@return boolean
+function List:is_full() end
+
+---Whether `target` is in the list.
+---@param target kin.Entity
+---@return boolean
+function List:contains(target) end
+
+---The index of `target`, or nil.
+---@param target kin.Entity
+---@return integer?
+function List:index_of(target) end
+
+---Appends the targets that are new. It also skips those that the type's rules refuse for not being alive.
+---@param target kin.Entity
+---@param ... kin.Entity
+---@return boolean added Whether it added any.
+function List:try_add(target, ...) end
+
+---Appends the targets. A duplicate is an error, and then none is added.
+---@param target kin.Entity
+---@param ... kin.Entity
+function List:add(target, ...) end
+
+---As `add`, for the targets in an array.
+---@param array kin.Entity[]
+---@param from? integer The default is 1.
+---@param count? integer The default is all the rest.
+function List:add_all(array, from, count) end
+
+---Removes `target` and keeps the order. A list that is emptied through its view stays.
+---@param target kin.Entity
+---@return boolean removed
+function List:try_remove(target) end
+
+---Removes `target` and moves the last one into the gap.
+---@param target kin.Entity
+---@return boolean removed
+function List:try_remove_swap(target) end
+
+---Removes the target at `i` and keeps the order.
+---@param i integer
+---@return kin.Entity target
+function List:remove_at(i) end
+
+---Removes the target at `i` and moves the last one into the gap.
+---@param i integer
+---@return kin.Entity target
+function List:remove_at_swap(i) end
+
+---Removes the first target and keeps the order.
+---@return kin.Entity? target Nil if the list was empty.
+function List:remove_first() end
+
+---Removes the first target and moves the last one into the gap.
+---@return kin.Entity? target Nil if the list was empty.
+function List:remove_first_swap() end
+
+---Removes the last target.
+---@return kin.Entity? target Nil if the list was empty.
+function List:remove_last() end
+
+---Removes all targets, first to last.
+function List:clear() end
+
+---Makes room for `extra` more targets.
+---@param extra integer
+function List:reserve(extra) end
+
+---Sets the capacity, but never below the length.
+---@param capacity integer
+function List:resize(capacity) end
+
+---Sorts the list, stably. It runs no hooks.
+---@param less? fun(a: kin.Entity, b: kin.Entity): boolean The default is by id.
+function List:sort(less) end
