@@ -2,6 +2,7 @@
 #ifndef KIN_SYSTEM_H
 #define KIN_SYSTEM_H
 
+#include "kin/commands.h"
 #include "kin/query.h"
 
 /* The phases that kin_update runs, in this order. Any other name makes a phase for kin_run_phase. */
@@ -15,6 +16,7 @@
 typedef struct kin_system_call {
     kin_world *world;
     const char *name;
+    const char *phase;
     kin_query query; /* of the system's terms */
     double dt;       /* 0 for `destroy`, `reload` and `finish` */
     void *argument;  /* what kin_run_phase was given; NULL otherwise */
@@ -67,11 +69,14 @@ KIN_API kin_status kin_system_declare(kin_world *world, const kin_system_desc *d
 KIN_API kin_status kin_system_remove(kin_world *world, const char *name);
 KIN_API kin_status kin_system_enable(kin_world *world, const char *name, bool enabled);
 
+/* For a callback to return: a failure with a message of its own. */
+KIN_API kin_status kin_system_fail(const kin_system_call *call, const char *message);
+
 /* For a run that leaves a job pending: `finish` and the playback of its commands wait for the end of the phase. */
 KIN_API void kin_system_defer(const kin_system_call *call);
 
-/* The system's own command buffer, played back after `finish`. NULL if there is no memory. Not for worker threads. */
-KIN_API struct kin_commands *kin_system_commands(const kin_system_call *call);
+/* The system's own command buffer, played back after `finish`. NULL in a parallel `each_run`, or without memory. */
+KIN_API kin_commands *kin_system_commands(const kin_system_call *call);
 
 /* One frame: the three built-in phases. Each phase ends by completing all jobs. Not inside a hook or a system. */
 KIN_API kin_status kin_update(kin_world *world, double dt);

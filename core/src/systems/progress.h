@@ -21,10 +21,12 @@ typedef struct kin_named_timer {
     kin_timer timer;
 } kin_named_timer;
 
+typedef KIN_ARRAY(char *) kin_key_array;
+
 /* What a load has read and not yet applied. Start it zeroed, and always free it. */
 typedef struct kin_progress {
     uint64_t frame;
-    KIN_ARRAY(char *) keys;
+    kin_key_array keys;
     KIN_ARRAY(kin_named_timer) timers;
 } kin_progress;
 

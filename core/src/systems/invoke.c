@@ -1,0 +1,160 @@
+/* One run of one system: its callbacks, its job, its commands, and what becomes of a failure. */
+#include "kin/unstable/platform.h"
+#include "systems/scheduler.h"
+
+#include <stdio.h>
+
+static kin_invocation invocation_of(kin_world *world, kin_system *system, const kin_declaration *declaration) {
+    const kin_system_desc *desc = &declaration->desc;
+    return (kin_invocation){.call = {world, desc->name, desc->phase, declaration->query, 0, NULL},
+                            .system = system,
+                            .declaration = declaration};
+}
+
+kin_status kin_system_fail(const kin_system_call *call, const char *message) {
+    if (!((const kin_invocation *)call)->system || !message) return KIN_ERR_HOOK;
+    char copy[KIN_ERROR_SIZE]; /* the message may be the world's last one */
+    (void)snprintf(copy, sizeof copy, "%s", message);
+    return kin_fail(call->world, KIN_ERR_HOOK, "%s", copy);
+}
+
+void kin_system_defer(const kin_system_call *call) {
+    kin_invocation *invocation = (kin_invocation *)call;
+    if (invocation->system) invocation->deferring = true;
+}
+
+kin_commands *kin_system_commands(const kin_system_call *call) {
+    kin_system *system = ((const kin_invocation *)call)->system;
+    if (!system || (!system->commands && kin_commands_new(call->world, &system->commands) != KIN_OK)) return NULL;
+    return system->commands;
+}
+
+kin_status kin_on_system_error(kin_world *world, kin_system_error_fn handler, void *context) {
+    kin_scheduler *scheduler = kin_scheduler_need(world);
+    if (!scheduler) return KIN_ERR_NOMEM;
+    scheduler->on_error = handler;
+    scheduler->error_context = context;
+    return KIN_OK;
+}
+
+kin_status kin_outcome_status(kin_world *world, const kin_outcome *outcome) {
+    return outcome->failed ? kin_fail(world, KIN_ERR_HOOK, "%s", outcome->message) : KIN_OK;
+}
+
+static void report(kin_world *world, const char *name, kin_status status, kin_outcome *outcome) {
+    const kin_scheduler *scheduler = kin_scheduler_of(world);
+    char message[KIN_ERROR_SIZE];
+    const char *cause = kin_world_error(world, status);
+    if (name)
+        (void)snprintf(message, sizeof message, "system '%s' failed: %s", name, cause);
+    else
+        (void)snprintf(message, sizeof message, "%s", cause);
+    world->error_status = KIN_OK; /* so that a later failure with no message does not get this one's */
+    if (scheduler->on_error && scheduler->on_error(scheduler->error_context, name, message) == KIN_OK) return;
+    if (!outcome->failed) (void)snprintf(outcome->message, sizeof outcome->message, "%s", message);
+    outcome->failed = true;
+}
+
+/* Returns whether all is well. */
+static bool check(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
+    if (status == KIN_OK) return true;
+    kin_world *world = invocation->call.world;
+    kin_system *system = invocation->system;
+    /* The pause comes first, so that the handler can end it. A newer declaration is not to blame. */
+    if (kin_scheduler_of(world)->on_error && system->declaration == invocation->declaration) system->paused = true;
+    report(world, invocation->call.name, status, outcome);
+    return false;
+}
+
+static bool invoke(kin_invocation *invocation, kin_system_fn callback, kin_outcome *outcome) {
+    return !callback || check(invocation, callback(invocation->declaration->desc.context, &invocation->call), outcome);
+}
+
+static void play_back(const kin_invocation *invocation, kin_outcome *outcome) {
+    kin_commands *commands = invocation->system->commands;
+    if (commands) check(invocation, kin_commands_playback(commands, NULL), outcome);
+}
+
+static void finish(kin_world *world, kin_system *system, const kin_declaration *declaration, kin_outcome *outcome) {
+    kin_invocation invocation = invocation_of(world, system, declaration);
+    kin_job job = system->job;
+    system->job = 0;
+    if (job) check(&invocation, kin_job_complete(world, job), outcome);
+    invoke(&invocation, declaration->desc.finish, outcome);
+    play_back(&invocation, outcome);
+}
+
+void kin_system_settle(kin_world *world, kin_system *system, kin_outcome *outcome) {
+    const kin_declaration *declaration = system->deferred;
+    if (!declaration) return;
+    double start = kin_clock_seconds();
+    system->deferred = NULL;
+    finish(world, system, declaration, outcome);
+    system->seconds += kin_clock_seconds() - start;
+}
+
+static kin_status visit_run(void *context, const kin_run *run) {
+    const kin_invocation *invocation = context;
+    const kin_system_desc *desc = &invocation->declaration->desc;
+    return desc->each_run(desc->context, &invocation->call, run);
+}
+
+static kin_status run_task(void *context, kin_task *task) {
+    kin_status status = KIN_OK;
+    for (kin_run run; status == KIN_OK && kin_task_next_run(task, &run);)
+        status = visit_run(context, &run);
+    return status;
+}
+
+static kin_status walk(kin_invocation *invocation) {
+    const kin_system_call *call = &invocation->call;
+    if (!invocation->declaration->desc.parallel) return kin_query_each_run(&call->query, visit_run, invocation);
+    kin_system *system = invocation->system;
+    system->job_invocation = *invocation;
+    system->job_invocation.system = NULL;
+    invocation->deferring = true;
+    kin_job_desc job = {.name = call->name,
+                        .terms = call->query.terms,
+                        .term_count = call->query.term_count,
+                        .run = run_task,
+                        .context = &system->job_invocation,
+                        .parallel = true,
+                        .whole_runs = true};
+    return kin_job_schedule(call->world, &job, &system->job);
+}
+
+void kin_system_run(kin_world *world, kin_system *system, double dt, void *argument, kin_outcome *outcome) {
+    const kin_declaration *declaration = system->declaration;
+    const kin_system_desc *desc = &declaration->desc;
+    kin_invocation invocation = invocation_of(world, system, declaration);
+    invocation.call.dt = dt;
+    invocation.call.argument = argument;
+    double start = kin_clock_seconds();
+
+    bool going = true;
+    if (desc->init && !system->initialised) {
+        system->initialised = true; /* already, in case it removes its own system */
+        going = system->initialised = invoke(&invocation, desc->init, outcome);
+    }
+    if (going && !system->removed) {
+        system->calls++;
+        if (invoke(&invocation, desc->update, outcome) && desc->each_run && !system->removed)
+            check(&invocation, walk(&invocation), outcome);
+    }
+    if (invocation.deferring)
+        system->deferred = declaration;
+    else
+        finish(world, system, declaration, outcome);
+    system->seconds += kin_clock_seconds() - start;
+}
+
+void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_outcome *outcome) {
+    kin_invocation invocation = invocation_of(world, system, system->declaration);
+    invoke(&invocation, callback, outcome);
+    play_back(&invocation, outcome);
+}
+
+void kin_scheduler_complete(kin_world *world, kin_outcome *outcome) {
+    kin_status status = kin_world_complete(world);
+    if (status != KIN_OK) report(world, NULL, status, outcome);
+}
