@@ -64,8 +64,8 @@ KIN_API kin_status kin_receiver_read(kin_world *world, kin_receiver receiver, ki
                                      size_t *count);
 
 /*
- * Makes the declaring of events and the opening and closing of receivers between them all or nothing. Meanwhile
- * sending and reading are KIN_ERR_SEALED.
+ * Makes the declaring of events, the opening of receivers and the closing of named ones between them all or nothing.
+ * Meanwhile sending and reading are KIN_ERR_SEALED.
  */
 KIN_API kin_status kin_events_begin(kin_world *world);
 KIN_API void kin_events_commit(kin_world *world);

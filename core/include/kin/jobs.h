@@ -45,10 +45,11 @@ typedef struct kin_job_desc {
     const kin_job *after;
     uint32_t after_count;
     uint32_t min_per_thread; /* the fewest matches that a thread takes at a time; default: 1 */
+    uint32_t min_to_wake;    /* with fewer matches it is not worth waking a thread, and may wait until it is needed */
     bool parallel;           /* split the matches over the threads */
     bool whole_runs;         /* never split a run, so that they are those of kin_query_each_run */
+    bool whole_chunks;       /* never split a chunk */
     bool strict;             /* a conflict with a pending job is KIN_ERR_CONFLICT unless `after` covers it */
-    bool brief;              /* too little work to wake a thread for: it may wait until it is needed */
 } kin_job_desc;
 
 /* Starts a job on the entities that match now, copying all that `desc` points to but `context`. */

@@ -86,7 +86,7 @@ static void end_batch(kin_world *world, bool keep) {
             settle_channel(world, events, &events->channels.items[i], keep);
     for (size_t i = events->inboxes.count; i-- > 0;) {
         kin_inbox *inbox = events->inboxes.items[i];
-        bool goes = keep ? inbox->closed_in_batch : inbox->new_in_batch;
+        bool goes = (inbox->closed_in_batch && (keep || !inbox->name)) || (inbox->new_in_batch && !keep);
         inbox->closed_in_batch = inbox->new_in_batch = false;
         if (goes) kin_inbox_free(world, inbox);
     }

@@ -159,6 +159,10 @@ static void drop_pending(kin_world *world, void *state) {
     forget_failures(world, jobs);
 }
 
+void kin_jobs_abandon(kin_world *world) {
+    if (kin_jobs_of(world)) drop_pending(world, kin_jobs_of(world));
+}
+
 static void free_part(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     drop_pending(world, jobs);
@@ -177,8 +181,6 @@ static void free_part(kin_world *world, void *state) {
 kin_jobs *kin_jobs_made(kin_world *world) {
     kin_jobs *jobs = kin_jobs_of(world);
     if (jobs) return jobs;
-    /* The cores that a process may use can change, and thread numbers must not. */
-    world->threads = kin_world_threads(world);
     jobs = kin_alloc_zeroed(world, sizeof *jobs);
     if (jobs) jobs->pool = kin_pool_new(world);
     if (!jobs || !jobs->pool) {

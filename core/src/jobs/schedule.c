@@ -9,8 +9,9 @@ enum {
 };
 
 uint32_t kin_world_threads(const kin_world *world) {
-    uint32_t threads = world->threads ? world->threads : kin_core_count();
-    return threads < KIN_MAX_THREADS ? threads : KIN_MAX_THREADS;
+    /* Asked only once: the cores that a process may use can change, and the answer must not. */
+    if (!world->threads) ((kin_world *)world)->threads = kin_core_count();
+    return world->threads < KIN_MAX_THREADS ? world->threads : KIN_MAX_THREADS;
 }
 
 static bool gather_spans(kin_world *world, const kin_query *query, size_t *matches) {
@@ -29,7 +30,7 @@ static bool gather_spans(kin_world *world, const kin_query *query, size_t *match
 
 static uint32_t most_pieces(const kin_world *world, const kin_job_desc *desc, size_t matches) {
     size_t threads = kin_world_threads(world);
-    if (!desc->parallel || desc->brief || threads == 1) return 1;
+    if (!desc->parallel || matches < desc->min_to_wake || threads == 1) return 1;
     size_t pieces = matches / (desc->min_per_thread ? desc->min_per_thread : 1);
     if (pieces > threads * PIECES_PER_THREAD) pieces = threads * PIECES_PER_THREAD;
     return pieces ? (uint32_t)pieces : 1;
@@ -47,7 +48,7 @@ static uint32_t index_after(const kin_span *span, size_t n) {
 }
 
 /* Each piece gets at least `matches / most`. */
-static void split(kin_pending *job, size_t matches, uint32_t most, bool whole_runs) {
+static void split(kin_pending *job, size_t matches, uint32_t most, const kin_job_desc *desc) {
     size_t share = matches / most, taken = 0, passed = 0;
     uint32_t span = 0;
     job->piece_count = 1;
@@ -57,8 +58,9 @@ static void split(kin_pending *job, size_t matches, uint32_t most, bool whole_ru
         if (goal + share > matches) break;
         for (; passed + job->spans[span].count < goal; span++)
             passed += job->spans[span].count;
+        if (desc->whole_chunks) goal = passed + job->spans[span].count;
         uint32_t index = index_after(&job->spans[span], goal - passed);
-        for (; whole_runs && index < KIN_CHUNK_SLOTS && kin_bit(job->spans[span].mask, index); index++)
+        for (; desc->whole_runs && index < KIN_CHUNK_SLOTS && kin_bit(job->spans[span].mask, index); index++)
             goal++;
         if (goal + share > matches) break;
         job->pieces[job->piece_count - 1].end_slot = job->spans[span].chunk * KIN_CHUNK_SLOTS + index;
@@ -100,7 +102,7 @@ static kin_work_edge *pack_job(packing *state, kin_pending *job, const kin_job_d
 static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, const char *name, size_t matches,
                                 kin_work_edge **edges) {
     const kin_jobs *jobs = kin_jobs_of(world);
-    kin_pending draft = {.work = {.run = kin_task_run, .brief = desc->brief || matches == 0},
+    kin_pending draft = {.work = {.run = kin_task_run, .brief = matches < desc->min_to_wake || matches == 0},
                          .id = jobs->delivered + kin_jobs_pending(world) + 1,
                          .query = {world, NULL, desc->term_count},
                          .run = desc->run,
@@ -122,7 +124,7 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
     *edges = pack_job(&state, job, desc, name);
     for (size_t i = 0; i < job->after_count; i++)
         (*edges)[i].before = &kin_pending_of(jobs, job->after[i])->work;
-    split(job, matches, job->piece_count, desc->whole_runs);
+    split(job, matches, job->piece_count, desc);
     return job;
 }
 

@@ -14,4 +14,7 @@ KIN_API void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t 
 /* The job's own copy of its query. */
 KIN_API const kin_query *kin_task_query(const kin_task *task);
 
+/* Stops every pending job as soon as it can and releases it, delivering nothing. */
+KIN_API void kin_jobs_abandon(kin_world *world);
+
 #endif
