@@ -3,9 +3,14 @@
 #define KIN_KIN_H
 
 #include "kin/buffer.h"
+#include "kin/commands.h"
 #include "kin/entity.h"
+#include "kin/events.h"
+#include "kin/jobs.h"
 #include "kin/link.h"
 #include "kin/query.h"
+#include "kin/resources.h"
+#include "kin/system.h"
 #include "kin/type.h"
 #include "kin/world.h"
 

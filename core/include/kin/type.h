@@ -99,6 +99,9 @@ typedef struct kin_hook_call {
 /* A hook may change anything. If it does not return KIN_OK, the operation finishes and returns KIN_ERR_HOOK. */
 typedef kin_status (*kin_hook)(void *context, const kin_hook_call *call);
 
+/* For a failing hook to return: KIN_ERR_HOOK, with the operation's first such message kept for kin_world_error. */
+KIN_API kin_status kin_hook_error(kin_world *world, const char *message);
+
 typedef struct kin_hooks {
     kin_hook on_add;
     kin_hook on_delete;

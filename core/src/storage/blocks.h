@@ -6,6 +6,9 @@
 
 kin_block *kin_block_add(kin_world *world, kin_typedef *type, uint32_t chunk);
 
+/* Makes a filled block the type's own, in a chunk where it has none. The block is taken only on success. */
+kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk, kin_block *block);
+
 /* The type's block in a chunk, made zeroed if need be; NULL if there is no memory. */
 static inline kin_block *kin_block_reserve(kin_world *world, kin_typedef *type, uint32_t chunk) {
     kin_block *block = kin_store_block(&type->store, chunk);

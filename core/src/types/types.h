@@ -65,6 +65,8 @@ typedef struct kin_types {
     kin_type_array links;    /* every link type */
     kin_type_array watchers; /* those with a target rule and no inverse */
     KIN_ARRAY(kin_replaced) replaced;
+    void (*settled)(void *context);
+    void *settled_context;
     uint64_t last_observer;
     bool declaring;
     bool migrating;

@@ -178,16 +178,19 @@ static inline void *kin_layout_cell(const kin_layout *layout, kin_entity entity,
 }
 
 /* Makes the world count its epoch in `cell`, for readers that may outlive it. Freeing the world bumps it once more. */
-KIN_API void kin_world_move_epoch(kin_world *world, uint64_t *cell);
+void kin_world_move_epoch(kin_world *world, uint64_t *cell);
+
+/* The next commit calls `settled` once it cannot fail, before any hook. An abort or a failed commit forgets it. */
+void kin_declare_on_settled(kin_world *world, void (*settled)(void *context), void *context);
 
 /* Waits for the running jobs that this access conflicts with. Type 0 stands for a structural change. */
-KIN_API void kin_await(kin_world *world, kin_type type, kin_access access);
+void kin_await(kin_world *world, kin_type type, kin_access access);
 
 /* kin_await for each of the query's terms. */
-KIN_API void kin_query_await(const kin_query *query);
+void kin_query_await(const kin_query *query);
 
 /* Memory from the world's allocator, counted against its limit. Safe on worker threads. `new_size` 0 frees. */
-KIN_API void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
+void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
 
 /* The matches in one chunk. */
 typedef struct kin_span {
@@ -212,15 +215,15 @@ typedef struct kin_cursor {
 } kin_cursor;
 
 /* Returns how many spans it takes. If that is more than `capacity`, the cursor is empty: try again with more room. */
-KIN_API uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
+uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 
 /* The bits of one word of a span that are still the same entities, and still match. */
-KIN_API uint64_t kin_cursor_word(const kin_cursor *cursor, uint32_t span, uint32_t word);
+uint64_t kin_cursor_word(const kin_cursor *cursor, uint32_t span, uint32_t word);
 
 /* The next entity that still matches, or 0. */
-KIN_API kin_entity kin_cursor_next(kin_cursor *cursor);
+kin_entity kin_cursor_next(kin_cursor *cursor);
 
 /* The next run of a span from `*index` on, which it advances; false at the end. The world must not have changed. */
-KIN_API bool kin_span_next_run(const kin_query *query, const kin_span *span, uint32_t *index, kin_run *run);
+bool kin_span_next_run(const kin_query *query, const kin_span *span, uint32_t *index, kin_run *run);
 
 #endif
