@@ -1,0 +1,84 @@
+/* Open addressing with linear probing. Erasing closes the gap, so there are no tombstones. */
+#include "base/map.h"
+
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 8
+};
+
+/* FNV-1a. */
+uint64_t kin_hash_string(const char *string) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; *string; string++)
+        hash = (hash ^ (unsigned char)*string) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+static size_t home_of(const kin_map *map, uint64_t key) {
+    return (size_t)(kin_mix(key) >> 32) & (map->capacity - 1);
+}
+
+/* The key's entry, or the empty one where it would go. */
+static kin_map_entry *probe(const kin_map *map, uint64_t key) {
+    size_t at = home_of(map, key);
+    while (map->entries[at].key != key && map->entries[at].key != 0)
+        at = (at + 1) & (map->capacity - 1);
+    return &map->entries[at];
+}
+
+static kin_map_entry *resize_entries(kin_world *world, const kin_map *map, kin_map_entry *entries, size_t old_count,
+                                     size_t count) {
+    size_t size = sizeof *entries;
+    return (map->scratch ? kin_scratch_resize : kin_resize)(world, entries, old_count * size, count * size);
+}
+
+static bool grow(kin_world *world, kin_map *map) {
+    kin_map grown = *map;
+    grown.capacity = map->capacity > 0 ? map->capacity * 2 : FIRST_CAPACITY;
+    grown.entries = resize_entries(world, map, NULL, 0, grown.capacity);
+    if (!grown.entries) return false;
+    memset(grown.entries, 0, grown.capacity * sizeof *grown.entries);
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (map->entries[i].key != 0) *probe(&grown, map->entries[i].key) = map->entries[i];
+    }
+    resize_entries(world, map, map->entries, map->capacity, 0);
+    *map = grown;
+    return true;
+}
+
+kin_map_entry *kin_map_find(const kin_map *map, uint64_t key) {
+    if (map->count == 0) return NULL;
+    kin_map_entry *entry = probe(map, key);
+    return entry->key != 0 ? entry : NULL;
+}
+
+kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key) {
+    kin_map_entry *entry = map->capacity > 0 ? probe(map, key) : NULL;
+    if (entry && entry->key != 0) return entry;
+    if (!entry || map->count >= map->capacity / 4 * 3) {
+        if (!grow(world, map)) return NULL;
+        entry = probe(map, key);
+    }
+    *entry = (kin_map_entry){.key = key};
+    map->count++;
+    return entry;
+}
+
+void kin_map_erase(kin_map *map, kin_map_entry *entry) {
+    size_t mask = map->capacity - 1;
+    size_t gap = (size_t)(entry - map->entries);
+    for (size_t at = (gap + 1) & mask; map->entries[at].key != 0; at = (at + 1) & mask) {
+        bool probes_past_gap = ((at - home_of(map, map->entries[at].key)) & mask) >= ((at - gap) & mask);
+        if (!probes_past_gap) continue;
+        map->entries[gap] = map->entries[at];
+        gap = at;
+    }
+    map->entries[gap] = (kin_map_entry){.key = 0};
+    map->count--;
+}
+
+void kin_map_free(kin_world *world, kin_map *map) {
+    resize_entries(world, map, map->entries, map->capacity, 0);
+    *map = (kin_map){.scratch = map->scratch};
+}
