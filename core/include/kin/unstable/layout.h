@@ -214,7 +214,7 @@ typedef struct kin_cursor {
     uint32_t index; /* within that span, up to KIN_CHUNK_SLOTS */
 } kin_cursor;
 
-/* Returns how many spans it takes. If that is more than `capacity`, the cursor is empty: try again with more room. */
+/* Returns its number of spans. If they do not fit, the cursor is empty, and the result is a capacity that will do. */
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 
 /* The bits of one word of a span that are still the same entities, and still match. */

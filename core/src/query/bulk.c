@@ -1,0 +1,69 @@
+/* Changing all of a query's matches. */
+#include "query/scan.h"
+
+/* Counts the matches that are not dying yet. With `status`, it dooms them until that fails. */
+static size_t visit_undoomed(const kin_query *query, kin_status *status) {
+    kin_world *world = query->world;
+    kin_scan scan;
+    kin_span span;
+    size_t count = 0;
+    for (kin_scan_start(&scan, query); kin_scan_next(&scan, &span);) {
+        for (uint32_t index = 0; (index = kin_mask_find(span.mask, index, true)) < KIN_CHUNK_SLOTS; index++) {
+            uint32_t slot = span.chunk << KIN_CHUNK_BITS | index;
+            if (world->layout.states[slot] & KIN_STATE_DYING) continue;
+            if (status && (*status = kin_doom(world, kin_layout_entity(&world->layout, slot))) != KIN_OK) return count;
+            count++;
+        }
+    }
+    return count;
+}
+
+/* All are dying from the start, so the count does not depend on which of them takes which with it. */
+kin_status kin_query_destroy(const kin_query *query, size_t *count) {
+    kin_world *world = query->world;
+    if (count) *count = 0;
+    kin_operation operation;
+    kin_status status = kin_operation_begin(world, &operation);
+    if (status != KIN_OK) return status;
+    size_t doomed = world->operation_depth == 1 ? kin_query_count(query) : visit_undoomed(query, NULL);
+    visit_undoomed(query, &status);
+    if (status != KIN_OK) doomed -= visit_undoomed(query, NULL);
+    if (count) *count = doomed;
+    return kin_operation_end(world, &operation, status);
+}
+
+typedef struct change {
+    kin_world *world;
+    const kin_value *values;
+    size_t value_count;
+    kin_type removed;
+    size_t count;
+    bool hook_failed;
+} change;
+
+static kin_status change_one(void *context, kin_entity entity) {
+    change *self = context;
+    kin_status status = self->removed ? kin_remove(self->world, entity, self->removed)
+                                      : kin_set(self->world, entity, self->values, self->value_count);
+    if (status == KIN_EXISTS || status == KIN_MISSING || status == KIN_ERR_DYING) return KIN_OK;
+    if (status != KIN_OK && status != KIN_ERR_HOOK) return status;
+    self->hook_failed |= status == KIN_ERR_HOOK;
+    self->count++;
+    return KIN_OK;
+}
+
+static kin_status change_all(const kin_query *query, change self, size_t *count) {
+    kin_status status = kin_query_each(query, change_one, &self);
+    if (count) *count = self.count;
+    return status == KIN_OK && self.hook_failed ? KIN_ERR_HOOK : status;
+}
+
+kin_status kin_query_set(const kin_query *query, const kin_value *values, size_t value_count, size_t *count) {
+    return change_all(query, (change){.world = query->world, .values = values, .value_count = value_count}, count);
+}
+
+kin_status kin_query_remove(const kin_query *query, kin_type type, size_t *count) {
+    if (count) *count = 0;
+    if (!kin_typedef_of(query->world, type)) return KIN_ERR_TYPE;
+    return change_all(query, (change){.world = query->world, .removed = type}, count);
+}

@@ -1,0 +1,282 @@
+/* Matching: whole chunks by their masks first, and then single entities by their links. */
+#include "query/scan.h"
+
+#include <string.h>
+
+#include "links/edges.h"
+
+static kin_typedef *type_at(const kin_world *world, kin_type type) {
+    return (kin_typedef *)world->layout.stores[type];
+}
+
+/* The type that every match of the term has, or 0. */
+static kin_type required_type(const kin_term *term) {
+    switch (term->op) {
+    case KIN_TERM_HAS:
+    case KIN_TERM_TARGET:
+    case KIN_TERM_LINKED: return term->type;
+    case KIN_TERM_VIA: return term->link;
+    default: return 0;
+    }
+}
+
+static bool ends_any_group(const kin_query *query, uint32_t index) {
+    const kin_term *term = &query->terms[index];
+    return index + 1 == query->term_count || term[1].op != KIN_TERM_ANY || term[1].group != term->group;
+}
+
+static uint64_t type_word(const kin_world *world, kin_type type, uint32_t chunk, uint32_t word) {
+    const kin_block *block = kin_store_block(world->layout.stores[type], chunk);
+    return block ? block->mask[word] : 0;
+}
+
+/* ---- Terms that look into links. Every slot in `bits` has the link. ---- */
+
+static bool reads_links(const kin_term *term) {
+    return term->op == KIN_TERM_VIA || term->op == KIN_TERM_TARGET || term->op == KIN_TERM_LINKED;
+}
+
+static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const kin_entity *targets, uint64_t bits) {
+    for (uint64_t rest = bits; rest; rest &= rest - 1) {
+        uint32_t bit = kin_lowest_bit(rest);
+        if (!kin_layout_alive(layout, targets[bit]) || !kin_store_find(store, kin_slot(targets[bit])))
+            bits &= ~(UINT64_C(1) << bit);
+    }
+    return bits;
+}
+
+static uint64_t keep_target(const kin_entity *targets, kin_entity target, uint64_t bits) {
+    for (uint64_t rest = bits; rest; rest &= rest - 1) {
+        uint32_t bit = kin_lowest_bit(rest);
+        if (targets[bit] != target) bits &= ~(UINT64_C(1) << bit);
+    }
+    return bits;
+}
+
+static uint64_t keep_lists(kin_list *const *lists, const kin_term *term, uint64_t bits) {
+    for (uint64_t rest = bits; rest; rest &= rest - 1) {
+        uint32_t bit = kin_lowest_bit(rest);
+        bool matches = term->op == KIN_TERM_LINKED
+                           ? lists[bit]->count > 0
+                           : term->target && kin_list_find(lists[bit], term->target) != KIN_NONE;
+        if (!matches) bits &= ~(UINT64_C(1) << bit);
+    }
+    return bits;
+}
+
+static uint64_t keep_linked(const kin_world *world, const kin_term *term, uint32_t chunk, uint32_t word,
+                            uint64_t bits) {
+    const kin_store *links = world->layout.stores[required_type(term)];
+    const kin_block *block = links->blocks[chunk];
+    if (links->kind == KIN_LINKS) return keep_lists(kin_block_list(block, word * 64), term, bits);
+    const kin_entity *targets = kin_block_target(block, word * 64);
+    if (term->op == KIN_TERM_VIA) return keep_via(&world->layout, world->layout.stores[term->type], targets, bits);
+    return term->op == KIN_TERM_TARGET ? keep_target(targets, term->target, bits) : bits;
+}
+
+/* ---- One word, and one chunk ---- */
+
+uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+    const kin_world *world = query->world;
+    uint64_t any = 0;
+    for (uint32_t i = 0; bits && i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        switch (term->op) {
+        case KIN_TERM_HAS: bits &= type_word(world, term->type, chunk, word); break;
+        case KIN_TERM_NOT: bits &= ~type_word(world, term->type, chunk, word); break;
+        case KIN_TERM_OPTIONAL: break;
+        case KIN_TERM_ANY:
+            any |= type_word(world, term->type, chunk, word);
+            if (!ends_any_group(query, i)) break;
+            bits &= any;
+            any = 0;
+            break;
+        case KIN_TERM_CLUSTER:
+            if (world->slots.chunks.items[chunk]->group->cluster != term->group) return 0;
+            break;
+        default:
+            bits &= type_word(world, required_type(term), chunk, word);
+            if (bits) bits = keep_linked(world, term, chunk, word, bits);
+        }
+    }
+    return bits;
+}
+
+bool kin_slot_matches(const kin_query *query, uint32_t slot) {
+    return kin_word_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << (slot % 64)) != 0;
+}
+
+static void intersect(uint64_t *restrict mask, const uint64_t *restrict other, uint64_t flip) {
+    for (int word = 0; word < KIN_CHUNK_WORDS; word++)
+        mask[word] &= other[word] ^ flip;
+}
+
+/* Narrows the live entities in `span->mask` to the matches, and counts them. */
+static void match_chunk(const kin_query *query, kin_span *span) {
+    const kin_world *world = query->world;
+    bool is_exact = true;
+    span->count = 0;
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        kin_type required = required_type(term);
+        if (required) {
+            const kin_block *block = kin_store_block(world->layout.stores[required], span->chunk);
+            if (!block) return;
+            intersect(span->mask, block->mask, 0);
+            if (reads_links(term)) is_exact = false;
+        } else if (term->op == KIN_TERM_NOT) {
+            const kin_block *block = kin_store_block(world->layout.stores[term->type], span->chunk);
+            if (block) intersect(span->mask, block->mask, UINT64_MAX);
+        } else if (term->op == KIN_TERM_CLUSTER) {
+            if (world->slots.chunks.items[span->chunk]->group->cluster != term->group) return;
+        } else if (term->op == KIN_TERM_ANY) {
+            is_exact = false;
+        }
+    }
+    uint32_t count = 0;
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+        uint64_t bits = span->mask[word];
+        if (!bits) continue;
+        if (!is_exact) bits = span->mask[word] = kin_word_matches(query, span->chunk, word, bits);
+        count += bits == UINT64_MAX ? 64 : kin_count_bits(bits);
+    }
+    span->count = count;
+}
+
+/* ---- Which chunks to look at ---- */
+
+/* All that may link to the term's target, if the inverse or the reverse index can tell. */
+static bool find_holders(const kin_world *world, const kin_term *term, kin_targets *holders) {
+    const kin_typedef *type = type_at(world, term->type);
+    if (type->rules.inverse) {
+        if (!kin_layout_alive(&world->layout, term->target)) return false;
+        *holders = kin_targets_of(type->rules.inverse, term->target);
+        return true;
+    }
+    if (!type->indexed || !term->target) return false;
+    *holders = kin_list_targets(kin_sources_of(type, term->target));
+    return true;
+}
+
+void kin_query_index(const kin_query *query) {
+    kin_world *world = query->world;
+    /* Undoing an operation needs the index that it began with, and a batch may be about to give the type an inverse. */
+    if (world->operation_depth || world->types.declaring) return;
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        if (query->terms[i].op != KIN_TERM_TARGET) continue;
+        kin_typedef *type = type_at(world, query->terms[i].type);
+        if (!type->indexed && !type->rules.inverse && !type->rules.waiting && !type->withdrawn)
+            (void)kin_sources_build(world, type);
+    }
+}
+
+/* The target term whose holders are quicker to go through, once for each window, than the rarest type's entities. */
+static const kin_term *choose_target(const kin_query *query) {
+    const kin_world *world = query->world;
+    const kin_term *best = NULL;
+    uint64_t best_cost = UINT64_MAX, windows = world->slots.chunks.count / KIN_SCAN_WINDOW + 1;
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        kin_type required = required_type(term);
+        if (required && world->layout.stores[required]->population < best_cost) {
+            best = NULL;
+            best_cost = world->layout.stores[required]->population;
+        }
+        kin_targets holders;
+        if (term->op != KIN_TERM_TARGET || !find_holders(world, term, &holders)) continue;
+        uint64_t cost = holders.end * (holders.count < windows ? holders.count : windows);
+        if (cost < best_cost) {
+            best = term;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+void kin_scan_start(kin_scan *scan, const kin_query *query) {
+    scan->query = query;
+    scan->target = NULL;
+    scan->next = 0;
+    scan->pending = 0;
+    for (uint32_t i = 0; !scan->target && i < query->term_count; i++)
+        if (query->terms[i].op == KIN_TERM_TARGET) scan->target = &query->terms[i];
+    if (scan->target) scan->target = choose_target(query);
+}
+
+/* Sorts the holders in the next window into masks. They are fetched anew, since a frozen list may still be resized. */
+static void fill_from_holders(kin_scan *scan) {
+    const kin_world *world = scan->query->world;
+    kin_targets holders = {0};
+    find_holders(world, scan->target, &holders);
+    scan->base = scan->next;
+    scan->next = KIN_NONE;
+    for (uint32_t i = 0; i < holders.end; i++) {
+        uint32_t slot = kin_slot(holders.items[i]), chunk = kin_slot_chunk(slot), place = chunk - scan->base;
+        if (chunk < scan->base || !holders.items[i]) continue;
+        if (place >= KIN_SCAN_WINDOW) {
+            if (chunk < scan->next) scan->next = chunk;
+        } else if (kin_layout_alive(&world->layout, holders.items[i])) {
+            if (!kin_bit(&scan->pending, place)) memset(scan->holders[place], 0, sizeof scan->holders[place]);
+            kin_set_bit(&scan->pending, place);
+            kin_set_bit(scan->holders[place], kin_slot_index(slot));
+        }
+    }
+}
+
+/* Of the 64 chunks of one word, those in which each required type is on some entity. */
+static uint64_t occupied_word(const kin_query *query, size_t word) {
+    uint64_t chunks = UINT64_MAX, any = 0;
+    for (uint32_t i = 0; chunks && i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        kin_type required = required_type(term);
+        if (required) {
+            chunks &= kin_bitset_word(&type_at(query->world, required)->occupied, word);
+        } else if (term->op == KIN_TERM_ANY) {
+            any |= kin_bitset_word(&type_at(query->world, term->type)->occupied, word);
+            if (!ends_any_group(query, i)) continue;
+            chunks &= any;
+            any = 0;
+        }
+    }
+    return chunks;
+}
+
+static void fill_from_types(kin_scan *scan) {
+    size_t left = scan->query->world->slots.chunks.count - scan->next;
+    scan->base = scan->next;
+    scan->next = left > 64 ? scan->next + 64 : KIN_NONE;
+    scan->pending = occupied_word(scan->query, scan->base / 64);
+    if (left < 64) scan->pending &= (UINT64_C(1) << left) - 1;
+}
+
+static bool has_pending(kin_scan *scan) {
+    while (!scan->pending) {
+        if (scan->next == KIN_NONE) return false;
+        if (scan->target)
+            fill_from_holders(scan);
+        else
+            fill_from_types(scan);
+    }
+    return true;
+}
+
+bool kin_scan_next(kin_scan *scan, kin_span *span) {
+    while (has_pending(scan)) {
+        uint32_t place = kin_lowest_bit(scan->pending);
+        scan->pending &= scan->pending - 1;
+        span->chunk = scan->base + place;
+        const kin_chunk *chunk = scan->query->world->slots.chunks.items[span->chunk];
+        if (!chunk->alive_count) continue;
+        memcpy(span->mask, scan->target ? scan->holders[place] : chunk->alive, sizeof span->mask);
+        match_chunk(scan->query, span);
+        if (span->count) return true;
+    }
+    return false;
+}
+
+uint32_t kin_scan_skip_rest(kin_scan *scan) {
+    uint32_t count = 0;
+    for (; has_pending(scan); scan->pending = 0)
+        count += kin_count_bits(scan->pending);
+    return count;
+}

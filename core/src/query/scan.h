@@ -1,0 +1,48 @@
+/* Finding a query's matches, chunk by chunk. Nothing here allocates or writes to the world, but kin_query_index. */
+#ifndef KIN_QUERY_SCAN_H
+#define KIN_QUERY_SCAN_H
+
+#include "world/world.h"
+
+enum {
+    KIN_SCAN_WINDOW = 16
+};
+
+/* The world's structure must not change while a scan lasts. */
+typedef struct kin_scan {
+    const kin_query *query;
+    const kin_term *target; /* the term whose known holders are the only candidates, or NULL */
+    uint32_t next;          /* the first chunk that has not been looked at, or KIN_NONE */
+    uint32_t base;          /* the chunk that bit 0 of `pending` stands for */
+    uint64_t pending;       /* chunks that may hold a match */
+    uint64_t holders[KIN_SCAN_WINDOW][KIN_CHUNK_WORDS]; /* with `target`: the candidates in each pending chunk */
+} kin_scan;
+
+void kin_scan_start(kin_scan *scan, const kin_query *query);
+
+/* The next chunk that has matches. At the end it is false, and leaves junk in `span`. */
+bool kin_scan_next(kin_scan *scan, kin_span *span);
+
+/* Ends the scan, and returns at least the number of spans that it had left. */
+uint32_t kin_scan_skip_rest(kin_scan *scan);
+
+/* Whether the entity in a slot that is alive matches. */
+bool kin_slot_matches(const kin_query *query, uint32_t slot);
+
+/* Clears the bits of one word of a chunk whose entities, all alive, do not match. */
+uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits);
+
+/* Builds the reverse indexes that make its target terms fast, if it can; they work without. */
+void kin_query_index(const kin_query *query);
+
+/* The first index from `from` on whose bit is `value`, or KIN_CHUNK_SLOTS. */
+static inline uint32_t kin_mask_find(const uint64_t *mask, uint32_t from, bool value) {
+    uint64_t flip = value ? 0 : UINT64_MAX, wanted = UINT64_MAX << (from % 64);
+    for (uint32_t word = from / 64; word < KIN_CHUNK_WORDS; word++, wanted = UINT64_MAX) {
+        uint64_t bits = (mask[word] ^ flip) & wanted;
+        if (bits) return word * 64 + kin_lowest_bit(bits);
+    }
+    return KIN_CHUNK_SLOTS;
+}
+
+#endif
