@@ -55,7 +55,8 @@ typedef KIN_ARRAY(kin_typedef *) kin_type_array;
 typedef struct kin_replaced {
     kin_typedef *type;
     kin_schema *schema; /* NULL if the type was new */
-    kin_block **blocks; /* NULL unless the data migrated */
+    kin_block **blocks; /* by chunk; NULL unless the data migrated */
+    uint32_t block_count;
 } kin_replaced;
 
 typedef struct kin_types {
@@ -79,10 +80,13 @@ static inline const char *kin_name_of(const kin_typedef *type) { return type->sc
 kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schema **schema);
 void kin_schema_free(kin_world *world, kin_schema *schema);
 
-/* Appends a type that has no fields registered yet; it takes the schema only if it succeeds. */
+/* For a zeroed world. Whatever it returns, kin_types_free undoes it. */
+kin_status kin_types_init(kin_world *world);
+
+/* Appends a withdrawn type that has no fields registered yet; it takes the schema only if it succeeds. */
 kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **type);
 
-/* Finds withdrawn types too. */
+/* The declared type of this name, or else a withdrawn one of this name and kind. */
 kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind withdrawn_kind);
 
 /* Gives each of the schema's fields its handle, issuing those that are new. */
@@ -90,18 +94,27 @@ kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schem
 
 /* Makes `schema` the type's own, and its field handles the live ones. */
 void kin_types_install(kin_world *world, kin_typedef *type, kin_schema *schema);
+
+/* Takes back a type's first declaration. It keeps its id and schema. */
+void kin_types_withdraw(kin_world *world, kin_typedef *type);
 void kin_types_free(kin_world *world);
 
 /* Brings `hooked` up to date after a type's hooks, observers or inverse changed. */
 void kin_hooks_refresh(kin_world *world, kin_typedef *type);
 void kin_observers_sweep(kin_world *world);
+void kin_observers_drop(kin_world *world, kin_typedef *type);
 
-/* Builds the type's data anew for `schema`. `*blocks` stays NULL if the data can stay as it is. */
-kin_status kin_migrate_blocks(kin_world *world, kin_typedef *type, const kin_schema *schema, kin_block ***blocks);
+/* Builds the type's data anew for `change->schema`. `change->blocks` stays NULL if the data can stay as it is. */
+kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change);
+
+/* Swaps the schema and blocks of `change` with the type's own, which makes the change or undoes it. */
+void kin_replaced_swap(kin_world *world, kin_replaced *change);
+void kin_replaced_free(kin_world *world, kin_replaced *change);
 
 /*
  * Turns an old record into an owned one of `schema`: by name, and through the `migrate` callback if the versions
- * differ. `borrowed` is room for one record of `schema`.
+ * differ. `borrowed` is room for one record of `schema`. It fills in `migration`'s world, info and record. A callback's
+ * KIN_ERR_HOOK becomes KIN_ERR_MIGRATION, since nothing is kept.
  */
 kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
                               void *owned);
