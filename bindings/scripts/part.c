@@ -1,0 +1,224 @@
+/* world:script, world:reload and world:once. They check their arguments here; lua/kin/scripts/ does the rest. */
+#include "kin/events.h"
+#include "kin/unstable/platform.h"
+#include "kin/unstable/systems.h"
+#include "scripts/scripts.h"
+#include "scripts/support.h"
+#include "systems/systems.h"
+
+#include <string.h>
+
+typedef struct polling {
+    double last;
+    bool begun;
+    bool asked; /* for a reload that has had to wait */
+} polling;
+
+/* Pushes a function of the Lua side, and its first two arguments: the world, and the part's table. */
+static void push_driver(lua_State *L, kin_lua_world *world, const char *name) {
+    luaL_checkstack(L, 8, NULL);
+    kin_lua_push_native(L);
+    (void)lua_getfield(L, -1, "scripts");
+    if (lua_getfield(L, -1, "driver") != LUA_TTABLE) kin_lua_error(L, "scripts need `require \"kin\"`");
+    (void)lua_getfield(L, -1, name);
+    lua_replace(L, -4);
+    lua_pop(L, 2);
+    kin_lua_push_world(L, world);
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_scripts);
+}
+
+/* Calls what push_driver has pushed with `count` more arguments, and returns how many results there are. */
+static int call_driver(lua_State *L, int count) {
+    int base = lua_gettop(L) - count - 3;
+    lua_call(L, count + 2, LUA_MULTRET);
+    return lua_gettop(L) - base;
+}
+
+void kin_lua_script_claim(lua_State *L, kin_lua_world *world, const char *kind, const char *name) {
+    if (!world->declaring) return;
+    push_driver(L, world, "claim");
+    lua_pushstring(L, kind);
+    lua_pushstring(L, name);
+    lua_call(L, 4, 1);
+    if (lua_isstring(L, -1)) kin_lua_error(L, "%s", lua_tostring(L, -1));
+    lua_pop(L, 1);
+}
+
+static void record_value(lua_State *L, kin_lua_world *world, const char *how, int index) {
+    if (!world->declaring) return;
+    index = lua_absindex(L, index);
+    push_driver(L, world, how);
+    lua_pushvalue(L, index);
+    lua_call(L, 3, 0);
+}
+
+void kin_lua_script_remember(lua_State *L, kin_lua_world *world, int table) {
+    record_value(L, world, "remember", table);
+}
+
+static void on_observing(lua_State *L, kin_lua_world *world, int remover) {
+    record_value(L, world, "observe", remover);
+}
+
+static void on_declaring(lua_State *L, kin_lua_world *world, const char *name) {
+    kin_lua_script_claim(L, world, "type", name);
+}
+
+static const char *check_text(lua_State *L, int index, const char *what) {
+    size_t length = 0;
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &length) : NULL;
+    if (!text || length == 0 || strlen(text) != length) kin_lua_expected(L, index, what);
+    return text;
+}
+
+static int world_script(lua_State *L) {
+    static const char *const keys[] = {"before_once", NULL};
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    lua_settop(L, 3);
+    check_text(L, 2, "a path");
+    kin_lua_check_options(L, 3, keys);
+    if (!world->declaring) kin_lua_check_idle(L, world);
+    push_driver(L, world, "script");
+    lua_pushvalue(L, 2);
+    kin_lua_push_option(L, 3, "before_once", LUA_TFUNCTION);
+    return call_driver(L, 2);
+}
+
+static bool can_reload(lua_State *L, kin_lua_world *world) {
+    return !world->declaring && !kin_systems_running(world->core) && !kin_lua_is_busy(L, world);
+}
+
+static bool is_poll_due(lua_State *L, polling *state, int options) {
+    static const char *const keys[] = {"min_interval", NULL};
+    kin_lua_check_options(L, options, keys);
+    double interval = kin_lua_push_option(L, options, "min_interval", LUA_TNUMBER) ? lua_tonumber(L, -1) : 0;
+    if (!(interval >= 0)) kin_lua_error(L, "'min_interval' must be 0 or more seconds, not %s", kin_lua_describe(L, -1));
+    double now = kin_clock_seconds();
+    if (state->begun && now - state->last < interval) return false;
+    state->begun = true;
+    state->last = now;
+    return true;
+}
+
+static int world_reload(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    lua_settop(L, 2);
+    polling *state = KIN_LUA_STATE(world, scripts);
+    bool due = is_poll_due(L, state, 2) || state->asked;
+    kin_lua_core(L, world);
+    bool possible = can_reload(L, world);
+    state->asked = due && !possible;
+    push_driver(L, world, "reload");
+    lua_pushboolean(L, due && possible);
+    return call_driver(L, 1);
+}
+
+void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world) {
+    polling *state = KIN_LUA_STATE(world, scripts);
+    if (!state->asked || !world->core || !can_reload(L, world)) return;
+    state->asked = false;
+    push_driver(L, world, "reload_late");
+    kin_lua_push_on_error(L, world);
+    lua_call(L, 3, 0);
+}
+
+/* first_time(world, key) */
+static int first_time(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    const char *key = check_text(L, 2, "a key, which is a string");
+    kin_status status = kin_once(world->core, key);
+    if (status > KIN_EXISTS) kin_lua_raise(L, world, status, 0, 0);
+    lua_pushboolean(L, status == KIN_OK);
+    return 1;
+}
+
+static int world_once(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    lua_settop(L, 3);
+    check_text(L, 2, "a key, which is a string");
+    kin_lua_check_function(L, 3);
+    if (world->declaring) {
+        push_driver(L, world, "once");
+        lua_pushvalue(L, 2);
+        lua_pushvalue(L, 3);
+        lua_call(L, 4, 0);
+        return 0;
+    }
+    first_time(L);
+    if (!lua_toboolean(L, -1)) return 0;
+    lua_settop(L, 3);
+    lua_call(L, 0, 0);
+    return 0;
+}
+
+/* group(world, number or nil) is kin_systems_group, and returns the number. */
+static int group(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    uint64_t number = lua_isnoneornil(L, 2) ? 0 : (uint64_t)kin_lua_check_integer(L, 2, "a group", 1, INT64_MAX);
+    if (world->declaring) kin_systems_group(world->core, &number);
+    kin_lua_push_integer(L, (int64_t)number);
+    return 1;
+}
+
+/* notify(world) */
+static int notify(lua_State *L) {
+    kin_lua_notify_systems(L, kin_lua_check_world(L, 1));
+    return 0;
+}
+
+/* receivers(world) maps the id of each named receiver to how often it has been asked for. */
+static int receivers(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    lua_newtable(L);
+    for (kin_receiver id = 0; (id = kin_receiver_next(kin_lua_core(L, world), id)) != 0;) {
+        kin_receiver_info info;
+        if (!kin_receiver_describe(world->core, id, &info) || !info.name) continue;
+        kin_lua_push_integer(L, (int64_t)id);
+        kin_lua_push_integer(L, (int64_t)info.opened);
+        lua_rawset(L, -3);
+    }
+    return 1;
+}
+
+/* close_receiver(world, id) */
+static int close_receiver(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    kin_receiver_close(world->core, (kin_receiver)kin_lua_check_integer(L, 2, "a receiver", 1, INT64_MAX));
+    return 0;
+}
+
+static void open_module(lua_State *L, int native) {
+    static const luaL_Reg functions[] = {{"disk_file", kin_lua_disk_file},
+                                         {"transact", kin_lua_transact},
+                                         {"first_time", first_time},
+                                         {"group", group},
+                                         {"notify", notify},
+                                         {"receivers", receivers},
+                                         {"close_receiver", close_receiver},
+                                         {NULL, NULL}};
+    lua_newtable(L);
+    luaL_setfuncs(L, functions, 0);
+    lua_newtable(L);
+    lua_setfield(L, -2, "shared");
+    lua_setfield(L, native, "scripts");
+}
+
+static void open_world(lua_State *L, kin_lua_world *world, int options) {
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_scripts);
+    kin_lua_push_option(L, options, "read", LUA_TFUNCTION);
+    lua_setfield(L, -2, "read");
+}
+
+static const luaL_Reg METHODS[] = {
+    {"script", world_script}, {"reload", world_reload}, {"once", world_once}, {NULL, NULL}};
+
+static const char *const OPTIONS[] = {"read", NULL};
+
+const kin_lua_part kin_lua_part_scripts = {.world_methods = METHODS,
+                                           .world_options = OPTIONS,
+                                           .extension = "kin.scripts",
+                                           .state_size = sizeof(polling),
+                                           .open_module = open_module,
+                                           .open_world = open_world,
+                                           .declaring = on_declaring,
+                                           .observing = on_observing};

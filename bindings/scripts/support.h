@@ -1,0 +1,19 @@
+/* What lua/kin/scripts/ needs from C. It finds these functions in `native.scripts`. */
+#ifndef KIN_SCRIPTS_SUPPORT_H
+#define KIN_SCRIPTS_SUPPORT_H
+
+#include "lua/binding.h"
+
+/*
+ * disk_file(path) gives an object whose `poll()` returns the text, or false and a message, or nothing if the file is
+ * sure to be as it was at the last poll.
+ */
+int kin_lua_disk_file(lua_State *L);
+
+/*
+ * transact(world, declare, settle) calls `declare`, and then makes all that it declared take effect, or none of it.
+ * `settle` is called as soon as nothing can fail any more. It returns whether it took effect, and any error.
+ */
+int kin_lua_transact(lua_State *L);
+
+#endif

@@ -1,0 +1,105 @@
+/* Making a load all or nothing for everything that the core keeps: types, events, resources and systems. */
+#include "kin/events.h"
+#include "kin/resources.h"
+#include "kin/unstable/systems.h"
+#include "lua/types.h"
+#include "scripts/support.h"
+
+enum {
+    WORLD = 1,
+    DECLARE,
+    SETTLE
+};
+
+typedef struct batch {
+    kin_status (*begin)(kin_world *world);
+    void (*commit)(kin_world *world);
+    void (*abort)(kin_world *world);
+} batch;
+
+/* Types are apart from these, since only their commit can fail. */
+static const batch BATCHES[] = {{kin_events_begin, kin_events_commit, kin_events_abort},
+                                {kin_resources_begin, kin_resources_commit, kin_resources_abort},
+                                {kin_systems_begin, kin_systems_commit, kin_systems_abort}};
+
+enum {
+    BATCH_COUNT = sizeof BATCHES / sizeof *BATCHES
+};
+
+static void abort_batches(kin_world *core, size_t count) {
+    while (count-- > 0)
+        BATCHES[count].abort(core);
+}
+
+static void abort_all(kin_lua_world *world, size_t batch_count) {
+    abort_batches(world->core, batch_count);
+    kin_lua_declare_abort(world);
+}
+
+static void begin_all(lua_State *L, kin_lua_world *world) {
+    kin_lua_declare_begin(L, world);
+    for (size_t i = 0; i < BATCH_COUNT; i++) {
+        kin_status status = BATCHES[i].begin(world->core);
+        if (status == KIN_OK) continue;
+        abort_all(world, i);
+        kin_lua_raise(L, world, status, 0, 0);
+    }
+}
+
+typedef struct commit {
+    kin_lua_world *world;
+    bool settled;
+} commit;
+
+static void call_settle(lua_State *L, void *context) {
+    (void)context;
+    lua_call(L, 0, 0);
+}
+
+static void on_settled(void *context) {
+    commit *ending = context;
+    ending->settled = true;
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        BATCHES[i].commit(ending->world->core);
+    kin_lua_protect(ending->world, call_settle, NULL, SETTLE, 1);
+}
+
+static int push_failure(lua_State *L, bool settled, const char *message) {
+    lua_pushboolean(L, settled);
+    lua_pushstring(L, message);
+    return 2;
+}
+
+static int commit_all(lua_State *L, kin_lua_world *world) {
+    commit ending = {world, false};
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, world, &frame);
+    kin_status status = kin_systems_check(core);
+    if (status == KIN_OK) {
+        kin_declare_on_settled(core, on_settled, &ending);
+        status = kin_lua_declare_commit(world);
+    }
+    char message[1024];
+    (void)snprintf(message, sizeof message, "%s", kin_world_error(core, status));
+    if (!ending.settled) abort_batches(core, BATCH_COUNT);
+    if (world->declaring) kin_lua_declare_abort(world);
+
+    if (!kin_lua_leave_quietly(&frame)) return push_failure(L, ending.settled, status == KIN_OK ? NULL : message);
+    lua_pushboolean(L, ending.settled);
+    kin_lua_push_frame_error(&frame);
+    return 2;
+}
+
+int kin_lua_transact(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, WORLD);
+    lua_settop(L, SETTLE);
+    begin_all(L, world);
+    lua_pushboolean(L, false);
+    lua_pushvalue(L, DECLARE);
+    world->busy++;
+    int result = lua_pcall(L, 0, 0, 0);
+    world->busy--;
+    if (result == LUA_OK) return commit_all(L, world);
+    abort_all(world, BATCH_COUNT);
+    return 2;
+}

@@ -1,0 +1,199 @@
+/* world:system: reading a declaration, and making it the system's. */
+#include "lua/query.h"
+#include "scripts/scripts.h"
+#include "systems/record.h"
+
+#include <math.h>
+
+/* The stack of world:system. OPTIONS is the copy that the record keeps. */
+enum {
+    WORLD = 1,
+    NAME,
+    GIVEN,
+    OPTIONS,
+    QUERY
+};
+
+enum {
+    MAX_STEPS = 1000000
+};
+
+static const char *const KEYS[] = {"query", "each",      "update", "init",   "destroy", "reload", "requires", "every",
+                                   "fixed", "max_steps", "phase",  "before", "after",   "job",    "parallel", NULL};
+
+static const char *const JOB_KEYS[] = {"args",          "parallel", "min_per_thread", "chunks", "reads", "writes",
+                                       "unsafe_writes", "after",    "strict",         "name",   NULL};
+
+static bool has_option(lua_State *L, const char *key, int type) {
+    bool present = kin_lua_push_option(L, OPTIONS, key, type);
+    lua_pop(L, 1);
+    return present;
+}
+
+/* Pushes the items of a list option, and returns how many. Where `single` is set, one string will do as well. */
+static int push_list(lua_State *L, const char *key, const char *of, bool single) {
+    int type = kin_lua_raw_field(L, OPTIONS, key), list = lua_gettop(L);
+    if (type == LUA_TSTRING && single) return 1;
+    if (type != LUA_TTABLE && type != LUA_TNIL)
+        kin_lua_error(L, "'%s' must be a list of %s, not %s", key, of, kin_lua_describe(L, list));
+    int count = 0;
+    if (type == LUA_TTABLE)
+        for (lua_pushnil(L); lua_next(L, list); lua_pop(L, 1))
+            count++;
+    if (!lua_checkstack(L, count + 2 * LUA_MINSTACK)) kin_lua_error(L, "'%s' is too long", key);
+    for (int i = 1; i <= count; i++)
+        if (lua_rawgeti(L, list, i) == LUA_TNIL)
+            kin_lua_error(L, "'%s' must be a list of %s, but its item %d is nil", key, of, i);
+    lua_remove(L, list);
+    return count;
+}
+
+/* The arrays that these two return stay on the stack, with what they point to. */
+static const char *const *read_names(lua_State *L, const char *key, size_t *count) {
+    int first = lua_gettop(L) + 1;
+    *count = (size_t)push_list(L, key, "system names", true);
+    const char **names = lua_newuserdatauv(L, *count * sizeof *names, 0);
+    for (size_t i = 0; i < *count; i++)
+        names[i] = kin_lua_check_name(L, first + (int)i, "a system's name");
+    return names;
+}
+
+static const kin_type *read_required(lua_State *L, kin_lua_world *world, size_t *count) {
+    int first = lua_gettop(L) + 1;
+    *count = (size_t)push_list(L, "requires", "types", false);
+    kin_type *types = lua_newuserdatauv(L, *count * sizeof *types, 0);
+    for (size_t i = 0; i < *count; i++)
+        types[i] = kin_lua_check_type(L, world, first + (int)i, KIN_LUA_ANY_KIND)->type;
+    return types;
+}
+
+static double read_period(lua_State *L, const char *key) {
+    double seconds = 0;
+    if (kin_lua_push_option(L, OPTIONS, key, LUA_TNUMBER)) {
+        seconds = lua_tonumber(L, -1);
+        if (!isfinite(seconds) || seconds <= 0)
+            kin_lua_error(L, "'%s' must be a positive number of seconds, not %s", key, kin_lua_describe(L, -1));
+        lua_pushboolean(L, true);
+        lua_setfield(L, OPTIONS, "timed");
+    }
+    lua_pop(L, 1);
+    return seconds;
+}
+
+/* Leaves the query, or nil, at QUERY. */
+static void read_query(lua_State *L, kin_lua_world *world) {
+    int type = kin_lua_raw_field(L, OPTIONS, "query");
+    const kin_lua_query *given = kin_lua_test(L, QUERY, &kin_lua_query_class);
+    if (given && given->world != world) kin_lua_error(L, "the query belongs to another world");
+    if (type == LUA_TNIL && has_option(L, "each", LUA_TNONE)) kin_lua_error(L, "'each' needs a 'query'");
+    if (given || type == LUA_TNIL) return;
+    kin_lua_push_query(L, world, QUERY + 1, push_list(L, "query", "terms", false));
+    lua_replace(L, QUERY);
+    lua_settop(L, QUERY);
+}
+
+/* Makes `job` a table for q:schedule, and moves its `args` to the options. */
+static void read_job(lua_State *L) {
+    bool parallel = kin_lua_boolean_option(L, OPTIONS, "parallel", false);
+    bool given = kin_lua_push_option(L, OPTIONS, "job", LUA_TTABLE);
+    int top = lua_gettop(L), job = top + 1;
+    if (given || parallel) {
+        if (!has_option(L, "each", LUA_TNONE)) kin_lua_error(L, "'%s' needs an 'each'", given ? "job" : "parallel");
+        lua_newtable(L);
+        lua_pushvalue(L, NAME);
+        lua_setfield(L, job, "name");
+        if (kin_lua_check_options(L, top, JOB_KEYS)) kin_lua_merge(L, top, job);
+        if (parallel) {
+            lua_pushboolean(L, true);
+            lua_setfield(L, job, "parallel");
+        }
+        int args = lua_getfield(L, job, "args");
+        if (args != LUA_TNIL && args != LUA_TTABLE && args != LUA_TFUNCTION)
+            kin_lua_error(L, "'args' must be a table or a function, not %s", kin_lua_describe(L, -1));
+        lua_setfield(L, OPTIONS, "args");
+        lua_setfield(L, OPTIONS, "job");
+    }
+    lua_settop(L, top - 1);
+}
+
+static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc) {
+    has_option(L, "each", LUA_TFUNCTION);
+    has_option(L, "update", LUA_TFUNCTION);
+    kin_lua_set_system_callbacks(L, world, OPTIONS, desc);
+    read_query(L, world);
+    read_job(L);
+    desc->every = read_period(L, "every");
+    desc->fixed = read_period(L, "fixed");
+    desc->max_steps = (uint32_t)kin_lua_integer_option(L, OPTIONS, "max_steps", 1, MAX_STEPS, 0);
+    if (kin_lua_push_option(L, OPTIONS, "phase", LUA_TSTRING)) desc->phase = kin_lua_check_name(L, -1, "a phase");
+    desc->required = read_required(L, world, &desc->required_count);
+    desc->before = read_names(L, "before", &desc->before_count);
+    desc->after = read_names(L, "after", &desc->after_count);
+}
+
+/* `removed` is the record of a system of the same name, or nil. Its last commands may not have been played back yet. */
+static void push_new_record(lua_State *L, int removed) {
+    lua_createtable(L, 0, 4);
+    lua_createtable(L, 0, 4);
+    lua_newtable(L);
+    lua_setfield(L, -2, "saved");
+    if (lua_istable(L, removed)) {
+        (void)lua_getfield(L, removed, "self");
+        kin_lua_raw_field(L, -1, "commands");
+        lua_remove(L, -2);
+    } else if (lua_getfield(L, WORLD, "commands") != LUA_TNIL) {
+        lua_pushvalue(L, WORLD);
+        lua_call(L, 1, 1);
+    }
+    lua_setfield(L, -2, "commands");
+    lua_setfield(L, -2, "self");
+    lua_pushvalue(L, OPTIONS);
+    lua_setfield(L, -2, "options");
+}
+
+/* Outside a script the declaration is a batch of its own, so that `reload` can wait until the record is up to date. */
+static kin_status declare_alone(kin_world *core, const kin_system_desc *desc) {
+    kin_status status = kin_systems_begin(core);
+    if (status != KIN_OK) return status;
+    status = kin_system_declare(core, desc);
+    if (status == KIN_OK) status = kin_systems_check(core);
+    if (status == KIN_OK)
+        kin_systems_commit(core);
+    else
+        kin_systems_abort(core);
+    return status;
+}
+
+int kin_lua_world_system(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, WORLD);
+    lua_settop(L, GIVEN);
+    kin_system_desc desc = {.name = kin_lua_check_name(L, NAME, "a system's name")};
+    if (!kin_lua_check_options(L, GIVEN, KEYS)) kin_lua_expected(L, GIVEN, "a table that describes the system");
+    lua_newtable(L);
+    kin_lua_merge(L, GIVEN, OPTIONS);
+    read_desc(L, world, &desc);
+    kin_lua_script_claim(L, world, "system", desc.name);
+
+    int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
+    int record = kin_lua_push_system_record(L, world, desc.name), self = record + 1;
+    if (lua_isnil(L, record) || (!world->declaring && !kin_system_find(kin_lua_core(L, world), desc.name, NULL))) {
+        push_new_record(L, record);
+        lua_replace(L, record);
+    }
+    (void)lua_getfield(L, record, "self");
+    for (int table = records; table <= self; table++)
+        kin_lua_script_remember(L, world, table);
+
+    kin_world *core = kin_lua_core(L, world);
+    kin_status status = world->declaring ? kin_system_declare(core, &desc) : declare_alone(core, &desc);
+    if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
+    lua_pushvalue(L, record);
+    lua_setfield(L, records, desc.name);
+    lua_pushvalue(L, OPTIONS);
+    lua_setfield(L, record, "options");
+    lua_pushvalue(L, QUERY);
+    kin_lua_set_raw_field(L, self, "query");
+    if (!world->declaring) kin_lua_notify_systems(L, world);
+    lua_settop(L, self);
+    return 1;
+}

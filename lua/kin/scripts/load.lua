@@ -1,0 +1,370 @@
+-- One load: running the bodies of some scripts, and keeping all that they declare or none of it.
+local files = require "kin.scripts.files"
+local messages = require "kin.scripts.messages"
+local modules = require "kin.scripts.modules"
+local support = require("kin.native").scripts
+
+---@class (exact) kin.scripts.Claim
+---@field kind string
+---@field name string
+---@field place string
+
+---What one run of a script's body has declared.
+---@class (exact) kin.scripts.Run
+---@field script kin.scripts.Script
+---@field parent? kin.scripts.Script whose body called world:script for it
+---@field unit? kin.scripts.Unit
+---@field claims kin.scripts.Claim[]
+---@field claimed table<string, kin.scripts.Claim>
+---@field observers function[] each takes one off
+---@field receivers table<integer, true>
+---@field stretch integer a body has a further stretch after each script that it runs
+
+---@class (exact) kin.scripts.Script
+---@field path string as it was given
+---@field file kin.scripts.File
+---@field groups integer[] the place of each stretch's systems among the others
+---@field watched table<kin.scripts.File, string|false> the texts that it was last tried with
+---@field run? kin.scripts.Run the one in force
+---@field held? boolean its last try failed, perhaps through another script's fault
+
+---@class (exact) kin.scripts.Load
+---@field world kin.World
+---@field state kin.scripts.State
+---@field replaced table<kin.scripts.Script, true> those whose runs end if it succeeds
+---@field runs kin.scripts.Run[]
+---@field watched table<kin.scripts.Script, table<kin.scripts.File, string|false>>
+---@field current? kin.scripts.Run
+---@field root? kin.scripts.Script the outermost script that is running, or that failed
+---@field roots table<kin.scripts.Script, kin.scripts.Script>
+---@field opened table<integer, integer>
+---@field undo function[]
+---@field remembered table<table, true>
+---@field once [string, function][]
+---@field failure? string
+
+local Load = {}
+
+---@param state kin.scripts.State
+---@param path string
+---@return kin.scripts.Script
+function Load.script_at(state, path)
+  local file = files.get(state.files, path)
+  for _, script in ipairs(state.scripts) do
+    if script.file == file then
+      return script
+    end
+  end
+  file.is_script = true
+  return { path = path, file = file, groups = {}, watched = {} }
+end
+
+---Notes that a script, and those that it ran, are to be replaced.
+---@param load kin.scripts.Load
+---@param script kin.scripts.Script
+local function replace(load, script)
+  if load.replaced[script] then
+    return
+  end
+  load.replaced[script] = true
+  for _, other in ipairs(load.state.scripts) do
+    if other.run and other.run.parent == script then
+      replace(load, other)
+    end
+  end
+end
+
+---The runs that will be in force if the load succeeds.
+---@param load kin.scripts.Load
+---@return kin.scripts.Run[]
+local function future_runs(load)
+  local runs = {}
+  for _, script in ipairs(load.state.scripts) do
+    runs[#runs + 1] = not load.replaced[script] and script.run or nil
+  end
+  for _, run in ipairs(load.runs) do
+    runs[#runs + 1] = run
+  end
+  return runs
+end
+
+---@param runs kin.scripts.Run[]
+---@param field "claimed"|"receivers"
+---@param key any
+---@return any
+local function find_in(runs, field, key)
+  for _, run in ipairs(runs) do
+    if run[field][key] then
+      return run[field][key]
+    end
+  end
+end
+
+---@param load kin.scripts.Load
+---@param kind string
+---@param name string
+---@return string? problem
+function Load.claim(load, kind, name)
+  local run = load.current
+  if not run then
+    return nil
+  end
+  local key, place = kind .. " " .. name, messages.caller() or run.script.path
+  local rival = find_in(future_runs(load), "claimed", key)
+  if rival then
+    return ("the %s '%s' is declared twice: at %s and at %s"):format(kind, name, rival.place, place)
+  end
+  local claim = { kind = kind, name = name, place = place }
+  run.claimed[key], run.claims[#run.claims + 1] = claim, claim
+end
+
+---@param load kin.scripts.Load
+---@param subject table
+function Load.remember(load, subject)
+  if load.remembered[subject] then
+    return
+  end
+  load.remembered[subject] = true
+  local pairs_before = {}
+  for key, value in next, subject do
+    pairs_before[key] = value
+  end
+  table.insert(load.undo, function()
+    for key in next, subject do
+      rawset(subject, key, nil)
+    end
+    for key, value in next, pairs_before do
+      rawset(subject, key, value)
+    end
+  end)
+end
+
+---@param load kin.scripts.Load
+---@param take_off function
+function Load.observe(load, take_off)
+  if load.current then
+    table.insert(load.current.observers, take_off)
+    table.insert(load.undo, take_off)
+  end
+end
+
+---Gives the receivers that were asked for since the last switch to the run that ends, and starts a stretch of another.
+---@param load kin.scripts.Load
+---@param run? kin.scripts.Run
+local function switch_to(load, run)
+  local opened = support.receivers(load.world)
+  for id, count in pairs(opened) do
+    if load.current and count ~= load.opened[id] then
+      load.current.receivers[id] = true
+    end
+  end
+  load.current, load.opened = run, opened
+  if run then
+    run.stretch = run.stretch + 1
+    run.script.groups[run.stretch] = support.group(load.world, run.script.groups[run.stretch])
+  end
+end
+
+---@param load kin.scripts.Load
+---@param run kin.scripts.Run
+---@param text string
+---@return string? problem
+local function run_body(load, run, text)
+  local script, watched = run.script, load.watched[run.script]
+  local context = modules.context(load.state.files, script.file.path:match("^.*[/\\]") or "", function(file)
+    watched[file] = file.text or false
+  end, load.undo)
+  local unit, chunk, problem = modules.compile_script(context, script.path, text, script.run and script.run.unit)
+  if not chunk then
+    return problem
+  end
+  run.unit = unit
+  local ok, body = modules.within(context, chunk)
+  if not ok then
+    return body
+  elseif type(body) ~= "function" then
+    local _, breaks = text:gsub("\n.", "")
+    return ("%s:%d: a script must end with `return function(world) ... end`, but this one returns %s"):format(
+      script.path,
+      breaks + 1,
+      body == nil and "nothing" or "a " .. type(body)
+    )
+  end
+  ok, problem = modules.within(context, body, load.world)
+  if ok then
+    ok, problem = modules.within(context, modules.load_late_modules, context)
+  end
+  return not ok and problem or nil
+end
+
+---Runs a script as part of the load, unless it has run in it. A failure fails the whole load.
+---@param load kin.scripts.Load
+---@param script kin.scripts.Script
+---@param parent? kin.scripts.Script
+function Load.include(load, script, parent)
+  for _, run in ipairs(load.runs) do
+    if run.script.file == script.file then
+      return
+    end
+  end
+  replace(load, script)
+  local run =
+    { script = script, parent = parent, claims = {}, claimed = {}, observers = {}, receivers = {}, stretch = 0 }
+  local outer, file = load.current, script.file
+  table.insert(load.runs, run)
+  load.roots[script], load.watched[script] = load.root, { [file] = file.text or false }
+  switch_to(load, run)
+  local problem = file.problem
+  if file.text then
+    problem = run_body(load, run, file.text)
+  end
+  switch_to(load, outer)
+  load.failure = load.failure or problem
+end
+
+---@param load kin.scripts.Load
+---@return kin.scripts.Run[]
+local function ending_runs(load)
+  local runs = {}
+  for _, script in ipairs(load.state.scripts) do
+    runs[#runs + 1] = load.replaced[script] and script.run or nil
+  end
+  return runs
+end
+
+---@param load kin.scripts.Load
+---@param scripts kin.scripts.Script[]
+local function declare(load, scripts)
+  for _, script in ipairs(scripts) do
+    local parent = script.run and script.run.parent
+    if not (parent and load.replaced[parent]) then
+      load.root = script
+      Load.include(load, script, parent)
+    end
+    if load.failure then
+      error(load.failure, 0)
+    end
+  end
+  load.root = nil
+  local future = future_runs(load)
+  for _, run in ipairs(ending_runs(load)) do
+    for _, claim in ipairs(run.claims) do
+      if claim.kind == "system" and not find_in(future, "claimed", "system " .. claim.name) then
+        pcall(load.world.remove_system, load.world, claim.name) -- the game may have removed it already
+      end
+    end
+  end
+end
+
+---@param load kin.scripts.Load
+local function settle(load)
+  local state, future = load.state, future_runs(load)
+  for _, run in ipairs(ending_runs(load)) do
+    for _, take_off in ipairs(run.observers) do
+      take_off()
+    end
+    for id in pairs(run.receivers) do
+      if not find_in(future, "receivers", id) then
+        support.close_receiver(load.world, id)
+      end
+    end
+  end
+  local scripts, listed = {}, {}
+  for _, script in ipairs(state.scripts) do
+    if load.watched[script] or not load.replaced[script] then
+      scripts[#scripts + 1], listed[script] = script, true
+    end
+  end
+  for _, run in ipairs(load.runs) do
+    local script = run.script
+    script.run, script.watched, script.held = run, load.watched[script], nil
+    scripts[#scripts + 1] = not listed[script] and script or nil
+  end
+  state.scripts = scripts
+end
+
+---After a failure, a script waits for a change to what it ran with before, or to what it has just been tried with.
+---@param load kin.scripts.Load
+---@param scripts kin.scripts.Script[]
+local function roll_back(load, scripts)
+  for i = #load.undo, 1, -1 do
+    load.undo[i]()
+  end
+  for script in pairs(load.replaced) do
+    for file in pairs(script.watched) do
+      script.watched[file] = file.text or false
+    end
+  end
+  for script, watched in pairs(load.watched) do
+    for file, text in pairs(watched) do
+      load.roots[script].watched[file] = text
+    end
+  end
+  for _, script in ipairs(scripts) do
+    script.held = true
+  end
+end
+
+---A failure of the commit has no line of its own, so it gets that of the declaration that it names first.
+---@param load kin.scripts.Load
+---@param problem any
+---@return string
+local function place_failure(load, problem)
+  local text = messages.text(problem)
+  if load.failure or messages.has_place(text) or not load.runs[1] then
+    return text
+  end
+  local place, earliest = load.runs[1].script.path, math.huge
+  for _, run in ipairs(load.runs) do
+    for _, claim in ipairs(run.claims) do
+      local position = text:find("%f[%w_]" .. claim.name:gsub("%W", "%%%0") .. "%f[^%w_]")
+      if position and position < earliest then
+        place, earliest = claim.place, position
+      end
+    end
+  end
+  return place .. ": " .. text
+end
+
+---Runs the scripts, all or nothing. A hook can still fail after that has succeeded.
+---@param world kin.World
+---@param state kin.scripts.State
+---@param scripts kin.scripts.Script[]
+---@return kin.scripts.Load load
+---@return boolean succeeded
+---@return string? problem
+function Load.attempt(world, state, scripts)
+  ---@type kin.scripts.Load
+  local load = {
+    world = world,
+    state = state,
+    replaced = {},
+    runs = {},
+    watched = {},
+    roots = {},
+    opened = {},
+    undo = {},
+    remembered = {},
+    once = {},
+  }
+  for _, script in ipairs(scripts) do
+    replace(load, script)
+  end
+  state.load = load
+  local began, succeeded, problem = pcall(support.transact, world, function()
+    declare(load, scripts)
+  end, function()
+    state.load = nil
+    settle(load)
+  end)
+  state.load = nil
+  if not began then
+    succeeded, problem = false, succeeded
+  end
+  if not succeeded then
+    roll_back(load, scripts)
+  end
+  return load, succeeded, (problem ~= nil or not succeeded) and place_failure(load, problem) or nil
+end
+
+return Load
