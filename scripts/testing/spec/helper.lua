@@ -1,0 +1,2 @@
+-- busted runs this before the specs.
+require "kin.busted"
