@@ -35,7 +35,7 @@ static uint64_t size_for(size_t capacity, uint32_t index_bits) {
     return sizeof(kin_list) + (uint64_t)capacity * sizeof(kin_entity) + counters * sizeof(uint32_t);
 }
 
-static size_t size_of(const kin_list *list) {
+size_t kin_list_bytes(const kin_list *list) {
     return list ? (size_t)size_for(list->capacity, list->index_bits) : 0;
 }
 static uint32_t *buckets_of(const kin_list *list) {
@@ -137,7 +137,7 @@ kin_status kin_list_resize(kin_world *world, kin_list **list, size_t capacity) {
 
     uint32_t index_bits = index_bits_for(capacity);
     uint64_t size = size_for(capacity, index_bits);
-    kin_list *resized = size == (size_t)size ? kin_resize(world, *list, size_of(*list), (size_t)size) : NULL;
+    kin_list *resized = size == (size_t)size ? kin_resize(world, *list, kin_list_bytes(*list), (size_t)size) : NULL;
     if (!resized) return KIN_ERR_NOMEM;
     resized->count = resized->end = count;
     resized->capacity = (uint32_t)capacity;
@@ -165,7 +165,7 @@ kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
 }
 
 void kin_list_free(kin_world *world, kin_list *list) {
-    kin_free(world, list, size_of(list));
+    kin_free(world, list, kin_list_bytes(list));
 }
 
 uint32_t kin_list_find(const kin_list *list, kin_entity id) {

@@ -22,6 +22,9 @@ static inline kin_status kin_list_reserve(kin_world *world, kin_list **list, siz
 
 void kin_list_free(kin_world *world, kin_list *list);
 
+/* The size of its allocation. */
+size_t kin_list_bytes(const kin_list *list);
+
 /* The id's position in `items`, or KIN_NONE. Positions differ from indices while there are holes. */
 uint32_t kin_list_find(const kin_list *list, kin_entity id);
 uint32_t kin_list_index_at(const kin_list *list, uint32_t position);
