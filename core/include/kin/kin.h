@@ -10,6 +10,7 @@
 #include "kin/link.h"
 #include "kin/query.h"
 #include "kin/resources.h"
+#include "kin/snapshot.h"
 #include "kin/system.h"
 #include "kin/type.h"
 #include "kin/world.h"

@@ -1,0 +1,145 @@
+/* An image is a snapshot whose structure has been checked, with an index into its bytes. It needs no declared types. */
+#ifndef KIN_UNSTABLE_IMAGE_H
+#define KIN_UNSTABLE_IMAGE_H
+
+#include "kin/snapshot.h"
+#include "kin/unstable/layout.h"
+
+/* How far a table may lie from the object that holds it, by the shortest way. */
+#define KIN_MAX_TABLE_DEPTH 1000
+
+typedef enum kin_datum_kind {
+    KIN_DATUM_NIL,
+    KIN_DATUM_FALSE,
+    KIN_DATUM_TRUE,
+    KIN_DATUM_INTEGER,
+    KIN_DATUM_FLOAT,
+    KIN_DATUM_STRING,
+    KIN_DATUM_TABLE
+} kin_datum_kind;
+
+/* What an object is saved as. */
+typedef struct kin_datum {
+    kin_datum_kind kind;
+    union {
+        int64_t integer;
+        double number;
+        kin_text text;
+        uint32_t table; /* counting from 0 */
+    };
+} kin_datum;
+
+/* The order of a table's keys: by kind, then by value. */
+int kin_datum_compare(const kin_datum *a, const kin_datum *b);
+
+/* Reads a datum of an image, and moves past it. */
+kin_datum kin_datum_read(const uint8_t **at);
+
+typedef struct kin_image_table {
+    const uint8_t *data; /* the values at 1..`items`, then a key and a value for each of `pairs` */
+    uint32_t items;
+    uint32_t pairs;
+    uint32_t depth;
+} kin_image_table;
+
+typedef struct kin_image_chunk {
+    uint64_t alive[KIN_CHUNK_WORDS];
+    uint64_t signature;
+    const uint8_t *runs;
+    uint32_t number;
+    uint32_t cluster;
+    uint32_t alive_count;
+    uint32_t unloaded_count;
+} kin_image_chunk;
+
+/* One type's share of one chunk. */
+typedef struct kin_image_block {
+    uint64_t mask[KIN_CHUNK_WORDS];
+    const kin_image_chunk *chunk;
+    const uint8_t *lengths; /* of each holder's list or buffer; NULL for the other kinds */
+    const uint8_t *data;
+    size_t rows; /* records or targets, of all holders */
+    uint32_t count;
+} kin_image_block;
+
+typedef struct kin_image_type {
+    const char *name;
+    const char *guid;    /* "" for none */
+    const char *inverse; /* "" for none */
+    kin_kind kind;
+    uint32_t version;
+    kin_record_info record; /* a link's row is one KIN_ENTITY */
+    kin_image_block *blocks;
+    uint32_t block_count;
+    size_t population;
+    size_t rows;
+    size_t size; /* in the file */
+} kin_image_type;
+
+/* State that is not on an entity: a named list of records. */
+typedef struct kin_image_entry {
+    const char *topic;
+    kin_text name;
+    kin_record_info record;
+    const uint8_t *data;
+    size_t rows;
+} kin_image_entry;
+
+/* Chunks are sorted by number, types by name, and entries by topic and name. */
+typedef struct kin_image {
+    size_t size;
+    uint32_t format;
+    kin_scope scope;
+    uint32_t number;
+    size_t entity_count;
+    size_t unloaded_count;
+    const uint8_t *groups;
+    kin_image_chunk *chunks;
+    kin_image_type *types;
+    kin_image_entry *entries;
+    kin_image_table *tables;
+    uint32_t group_count;
+    uint32_t chunk_count;
+    uint32_t type_count;
+    uint32_t entry_count;
+    uint32_t table_count;
+} kin_image;
+
+/* The image borrows the bytes. The world lends memory and keeps the message. Close it even after a failure. */
+kin_status kin_image_open(kin_world *world, const void *bytes, size_t size, kin_image *image);
+void kin_image_close(kin_world *world, kin_image *image);
+
+/* NULL if the image lacks it. */
+const kin_image_chunk *kin_image_find_chunk(const kin_image *image, uint32_t number);
+
+/* The chunk's slots, as kin_layout.states has them. */
+void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SLOTS]);
+
+static inline kin_entity kin_image_entity(const kin_image_chunk *chunk, const uint32_t *states, uint32_t index) {
+    return (kin_entity)(states[index] >> KIN_STATE_SHIFT) << KIN_SLOT_BITS | chunk->number << KIN_CHUNK_BITS | index;
+}
+
+/* How many rows belong to the block's n-th holder. */
+uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder);
+
+/* Reads the columns of a block or an entry record by record. */
+typedef struct kin_rows {
+    const kin_record_info *info;
+    const uint8_t **columns;
+} kin_rows;
+
+/* `columns` is room for a pointer to each field. */
+kin_rows kin_rows_open(const kin_record_info *info, const uint8_t *data, size_t count, const uint8_t **columns);
+
+/* Text points into the image, and an `any` field is for kin_rows_datum. False if a value is not one of its scalar. */
+bool kin_rows_next(const kin_rows *rows, void *record);
+kin_datum kin_rows_datum(const void *cell);
+
+/* No record of an image is larger. */
+#define KIN_MAX_ROW_SIZE (KIN_MAX_RECORD_SIZE + 8 * KIN_MAX_FIELDS)
+
+/* Writes the size and checksum into a snapshot's header. `size` is at least KIN_SNAPSHOT_HEADER_SIZE. */
+#define KIN_SNAPSHOT_HEADER_SIZE 32
+void kin_snapshot_finish_header(uint8_t *bytes, size_t size);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * Cycles that a load would close. Links made while some entities were unloaded can lead back to them; then the side
+ * that stayed wins, and the arrival's link is cut. A cycle within the snapshot fails the load.
+ */
+#include <inttypes.h>
+
+#include "links/edges.h"
+#include "snapshot/load.h"
+
+enum {
+    UNSEEN,
+    ON_PATH,
+    FINISHED
+};
+
+typedef struct step {
+    kin_entity entity;
+    uint32_t next; /* the position of the next target to follow */
+} step;
+
+typedef struct search {
+    kin_loader *loader;
+    kin_typedef *type;
+    uint8_t *marks; /* by slot */
+    KIN_ARRAY(step) path;
+} search;
+
+static kin_status enter(search *self, kin_entity entity) {
+    self->marks[kin_slot(entity)] = ON_PATH;
+    return KIN_SCRATCH_PUSH(self->loader->world, self->path, ((step){entity, 0})) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+/* The path's last entity links to `start`, which is on it. Backs up to a link that can be cut. */
+static kin_status cut_cycle(search *self, kin_entity start) {
+    const uint64_t *arrived = self->loader->arrived.words;
+    for (kin_entity target = start;;) {
+        step *last = &self->path.items[self->path.count - 1];
+        if (kin_bit(arrived, kin_slot(last->entity)) && !kin_bit(arrived, kin_slot(target))) {
+            last->next = 0;
+            return kin_load_unlink(self->loader, self->type, last->entity, target);
+        }
+        if (last->entity == start) break;
+        target = last->entity;
+        self->marks[kin_slot(target)] = UNSEEN;
+        self->path.count--;
+    }
+    return kin_fail(self->loader->world, KIN_ERR_CYCLE,
+                    "%s is acyclic, but the snapshot has a cycle of it through entity %" PRIu64,
+                    kin_name_of(self->type), start);
+}
+
+static kin_status search_from(search *self, kin_entity root) {
+    const kin_layout *layout = &self->loader->world->layout;
+    kin_status status = enter(self, root);
+    while (status == KIN_OK && self->path.count > 0) {
+        step *last = &self->path.items[self->path.count - 1];
+        kin_targets targets = kin_targets_of(self->type, last->entity);
+        kin_entity target = 0;
+        while (!target && last->next < targets.end) {
+            target = targets.items[last->next++];
+            if (!kin_layout_alive(layout, target) || self->marks[kin_slot(target)] == FINISHED) target = 0;
+        }
+        if (target) {
+            status = self->marks[kin_slot(target)] == ON_PATH ? cut_cycle(self, target) : enter(self, target);
+        } else {
+            self->marks[kin_slot(last->entity)] = FINISHED;
+            self->path.count--;
+        }
+    }
+    return status;
+}
+
+/* Most entities link to one that has been searched already. */
+static bool leads_to_finished(const search *self, const kin_holders *holders) {
+    if (self->type->store.kind != KIN_LINK) return false;
+    uint32_t slot = kin_slot(*kin_block_target(holders->block, kin_slot(holders->entity)));
+    return slot >= holders->layout->slot_count || self->marks[slot] == FINISHED;
+}
+
+kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type) {
+    kin_world *world = loader->world;
+    search self = {.loader = loader, .type = type};
+    if (!KIN_SCRATCH_NEW(world, self.marks, world->layout.slot_count)) return KIN_ERR_NOMEM;
+    kin_status status = KIN_OK;
+    /* A cut may take the type from a holder that is still to come. Its cell stays readable, and it has no targets. */
+    for (kin_holders holders = kin_holders_in(world, type, &loader->arrived);
+         status == KIN_OK && kin_holders_next(&holders);) {
+        uint8_t *mark = &self.marks[kin_slot(holders.entity)];
+        if (leads_to_finished(&self, &holders)) *mark = FINISHED;
+        if (*mark == UNSEEN) status = search_from(&self, holders.entity);
+    }
+    KIN_SCRATCH_RELEASE(world, self.path);
+    KIN_SCRATCH_FREE(world, self.marks, world->layout.slot_count);
+    return status;
+}

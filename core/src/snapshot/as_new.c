@@ -1,0 +1,180 @@
+/* The second step of a load under fresh ids: taking slots, redirecting ids, and moving the staged cells in. */
+#include "links/edges.h"
+#include "snapshot/load.h"
+#include "storage/blocks.h"
+
+/* The saved ids are in slot order, and each fresh one is at the same index. */
+static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {
+    const kin_entity *ids = loader->old_ids.items;
+    size_t low = 0, high = loader->old_ids.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (kin_slot(ids[middle]) < kin_slot(saved)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < loader->old_ids.count && ids[low] == saved ? loader->new_ids.items[low] : 0;
+}
+
+/* The copies of a chunk's entities go where the originals would. */
+static kin_status take_slots(kin_loader *loader, const kin_image_chunk *saved) {
+    kin_world *world = loader->world;
+    uint32_t states[KIN_CHUNK_SLOTS];
+    kin_image_states(saved, states);
+    KIN_EACH_BIT(index, saved->alive) {
+        loader->old_ids.items[loader->old_ids.count++] = kin_image_entity(saved, states, index);
+    }
+    kin_group *group = kin_group_for(world, saved->cluster, saved->signature);
+    if (!group) return KIN_ERR_NOMEM;
+    while (loader->new_ids.count < loader->old_ids.count) {
+        uint32_t first, count;
+        kin_status status = kin_slots_take(world, group, loader->old_ids.count - loader->new_ids.count, &first, &count);
+        if (status != KIN_OK) return status;
+        for (uint32_t slot = first; slot < first + count; slot++) {
+            loader->new_ids.items[loader->new_ids.count++] = kin_layout_entity(&world->layout, slot);
+        }
+    }
+    return KIN_OK;
+}
+
+/* An id from outside the snapshot may by chance be one that a copy has just been given. */
+static bool names_a_copy(const kin_loader *loader, kin_entity id) {
+    return kin_layout_alive(&loader->world->layout, id) && kin_bit(loader->arrived.words, kin_slot(id));
+}
+
+static void redirect_field(const kin_loader *loader, kin_entity *cell) {
+    kin_entity fresh = fresh_id(loader, *cell);
+    if (fresh || names_a_copy(loader, *cell)) *cell = fresh;
+}
+
+/* A link that leaves the snapshot is shared as a clone's would be, if its target is here. 0 drops it. */
+static kin_entity redirect_link(const kin_loader *loader, const kin_typedef *type, kin_entity target) {
+    kin_entity fresh = fresh_id(loader, target);
+    if (fresh) return fresh;
+    kin_clone_rule rule = type->schema->info.rules.clone;
+    bool kept_by_hooks = rule == KIN_CLONE_DEFAULT && !type->rules.inverse && type->schema->hooks.on_add;
+    if (rule == KIN_CLONE_DROP || kept_by_hooks || names_a_copy(loader, target)) return 0;
+    kin_status status = kin_status_of(loader->world, target);
+    return status == KIN_OK || (status == KIN_ERR_NOT_LOADED && !type->rules.inverse) ? target : 0;
+}
+
+static bool redirect_list(const kin_loader *loader, const kin_typedef *type, kin_list *list) {
+    uint32_t count = list->count;
+    list->count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        kin_entity target = redirect_link(loader, type, list->items[i]);
+        if (target) list->items[list->count++] = target;
+    }
+    list->end = list->count;
+    kin_list_reindex(list);
+    return list->count > 0 || count == 0;
+}
+
+/* False if the holder is left without the type. */
+static bool redirect_cells(const kin_loader *loader, const kin_typedef *type, kin_block *block, uint32_t index) {
+    const kin_schema *schema = type->schema;
+    if (type->store.kind == KIN_LINKS) return redirect_list(loader, type, *kin_block_list(block, index));
+    if (type->store.kind == KIN_LINK) {
+        kin_entity *target = kin_block_target(block, index);
+        *target = redirect_link(loader, type, *target);
+        return *target != 0;
+    }
+    const kin_buffer *buffer = type->store.kind == KIN_BUFFER ? *kin_block_buffer(block, index) : NULL;
+    for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
+        const kin_field_info *field = &schema->info.record.fields[i];
+        if (field->scalar != KIN_ENTITY) continue;
+        if (!buffer) redirect_field(loader, kin_schema_cell(schema, block, i, index));
+        for (uint32_t row = 0; buffer && row < buffer->count; row++) {
+            redirect_field(loader, (void *)((char *)kin_buffer_record(schema, buffer, row) + field->offset));
+        }
+    }
+    return true;
+}
+
+static void swap_bytes(void *a, void *b, size_t size) {
+    unsigned char held[16];
+    memcpy(held, a, size);
+    memcpy(a, b, size);
+    memcpy(b, held, size);
+}
+
+/* What owns memory is swapped, so that the staged block is left with whatever the world's cell had. */
+static void move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index) {
+    _Static_assert(sizeof(kin_text) <= 16, "swap_bytes has room for any owned value");
+    switch (schema->info.kind) {
+    case KIN_LINK: *kin_block_target(to, slot) = *kin_block_target(from, index); return;
+    case KIN_LINKS: swap_bytes(kin_block_list(to, slot), kin_block_list(from, index), sizeof(void *)); return;
+    case KIN_BUFFER: swap_bytes(kin_block_buffer(to, slot), kin_block_buffer(from, index), sizeof(void *)); return;
+    default: break;
+    }
+    for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
+        const kin_field_info *field = &schema->info.record.fields[i];
+        void *cell = kin_schema_cell(schema, to, i, slot), *staged = kin_schema_cell(schema, from, i, index);
+        if (kin_scalar_is_owned(field->scalar)) {
+            swap_bytes(cell, staged, field->size);
+        } else {
+            memcpy(cell, staged, field->size);
+        }
+    }
+}
+
+static kin_status move_block(kin_loader *loader, kin_typedef *type, const kin_image_block *saved, kin_block *staged) {
+    uint32_t states[KIN_CHUNK_SLOTS];
+    kin_image_states(saved->chunk, states);
+    KIN_EACH_BIT(index, saved->mask) {
+        if (!redirect_cells(loader, type, staged, index)) continue;
+        uint32_t slot = kin_slot(fresh_id(loader, kin_image_entity(saved->chunk, states, index)));
+        kin_block *block = kin_block_reserve(loader->world, type, kin_slot_chunk(slot));
+        if (!block) return KIN_ERR_NOMEM;
+        move_cells(type->schema, block, slot, staged, index);
+        kin_block_mark(loader->world, type, block, slot);
+    }
+    return KIN_OK;
+}
+
+static kin_status move_type(kin_loader *loader, const kin_arrival *arrival) {
+    kin_status status = KIN_OK;
+    for (uint32_t i = 0; i < arrival->saved->block_count && status == KIN_OK; i++) {
+        status = move_block(loader, arrival->type, &arrival->saved->blocks[i], arrival->blocks[i]);
+        kin_block_free(loader->world, arrival->type->schema, arrival->blocks[i]);
+        arrival->blocks[i] = NULL;
+    }
+    return status;
+}
+
+kin_status kin_place_new(kin_loader *loader) {
+    kin_world *world = loader->world;
+    const kin_image *image = &loader->image;
+    if (!KIN_RESERVE(world, loader->old_ids, image->entity_count)) return KIN_ERR_NOMEM;
+    if (!KIN_RESERVE(world, loader->new_ids, image->entity_count)) return KIN_ERR_NOMEM;
+    kin_status status = KIN_OK;
+    for (uint32_t i = 0; i < image->chunk_count && status == KIN_OK; i++) {
+        if (image->chunks[i].alive_count) status = take_slots(loader, &image->chunks[i]);
+    }
+    if (status == KIN_OK) status = kin_selection_init(world, &loader->arrived);
+    for (size_t i = 0; status == KIN_OK && i < loader->new_ids.count; i++) {
+        kin_set_bit(loader->arrived.words, kin_slot(loader->new_ids.items[i]));
+    }
+    for (uint32_t i = 0; i < image->type_count && status == KIN_OK; i++) {
+        if (loader->arrivals[i].type) status = move_type(loader, &loader->arrivals[i]);
+    }
+    return status;
+}
+
+void kin_unplace_new(kin_loader *loader) {
+    kin_world *world = loader->world;
+    if (loader->arrived.words) kin_selection_unindex(world, &loader->arrived);
+    while (loader->new_ids.count > 0) {
+        uint32_t slot = kin_slot(loader->new_ids.items[--loader->new_ids.count]);
+        const kin_type_array *types = &kin_chunk_of(world, slot)->types;
+        for (size_t i = 0; i < types->count; i++) {
+            kin_block *block = kin_store_find(&types->items[i]->store, slot);
+            if (!block) continue;
+            kin_cells_release(world, types->items[i]->schema, block, slot);
+            kin_block_unmark(world, types->items[i], block, slot);
+        }
+        kin_slot_release(world, slot, false);
+    }
+}

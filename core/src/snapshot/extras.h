@@ -1,0 +1,12 @@
+/* The records of the entries that kin itself writes. */
+#ifndef KIN_SNAPSHOT_EXTRAS_H
+#define KIN_SNAPSHOT_EXTRAS_H
+
+#include "systems/progress.h"
+
+extern const kin_record_info kin_frame_record;  /* a uint64_t */
+extern const kin_record_info kin_timer_record;  /* a kin_timer */
+extern const kin_record_info kin_object_record; /* a kin_object */
+extern const kin_record_info kin_bytes_record;  /* a kin_text */
+
+#endif

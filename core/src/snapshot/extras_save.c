@@ -1,0 +1,86 @@
+/* Saving what a world has besides entities, as entries in the order of their topics and names. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kin/events.h"
+#include "kin/resources.h"
+#include "snapshot/extras.h"
+#include "snapshot/save.h"
+
+static void save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
+                       const void *records, size_t count) {
+    if (count > UINT32_MAX) saver->out.status = KIN_ERR_LIMIT;
+    saver->site = (kin_object_site){.topic = topic, .name = name};
+    saver->entry_count++;
+    kin_put_text(&saver->out, kin_text_of(topic));
+    kin_put_text(&saver->out, kin_text_of(name));
+    kin_save_fields(saver, info);
+    kin_put32(&saver->out, (uint32_t)count);
+    for (size_t row = 0; info->field_count == 0 && row < count; row++)
+        kin_put8(&saver->out, 0);
+    for (uint32_t i = 0; count && i < info->field_count; i++) {
+        kin_save_cells(saver, &info->fields[i], (const char *)records + info->fields[i].offset, info->size, count);
+    }
+}
+
+typedef struct named_receiver {
+    const kin_event_info *event;
+    kin_receiver_info info;
+} named_receiver;
+
+static int compare_receivers(const void *left, const void *right) {
+    const named_receiver *a = left, *b = right;
+    int order = strcmp(a->event->name, b->event->name);
+    return order ? order : strcmp(a->info.name, b->info.name);
+}
+
+static void save_receivers(kin_saver *saver) {
+    kin_world *world = saver->world;
+    KIN_ARRAY(named_receiver) named = {0};
+    for (kin_receiver id = kin_receiver_next(world, 0); id; id = kin_receiver_next(world, id)) {
+        named_receiver receiver;
+        if (!kin_receiver_describe(world, id, &receiver.info) || !receiver.info.name) continue;
+        receiver.event = kin_event_describe(world, receiver.info.event);
+        if (!KIN_SCRATCH_PUSH(world, named, receiver)) saver->out.status = KIN_ERR_NOMEM;
+    }
+    if (named.count) qsort(named.items, named.count, sizeof *named.items, compare_receivers);
+    for (size_t i = 0; i < named.count; i++) {
+        const named_receiver *receiver = &named.items[i];
+        char topic[sizeof KIN_TOPIC_EVENT + KIN_MAX_NAME_LENGTH];
+        snprintf(topic, sizeof topic, KIN_TOPIC_EVENT "%s", receiver->event->name);
+        save_entry(saver, topic, receiver->info.name, &receiver->event->record, receiver->info.records,
+                   receiver->info.unread);
+    }
+    KIN_SCRATCH_RELEASE(world, named);
+}
+
+static void save_resources(kin_saver *saver) {
+    const kin_resource *resource;
+    for (size_t i = 0; (resource = kin_resource_at(saver->world, i)) != NULL; i++) {
+        if (!resource->save) continue;
+        kin_text bytes = {resource->data, resource->size};
+        if (resource->object) {
+            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_object_record, &resource->object, 1);
+        } else {
+            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_bytes_record, &bytes, 1);
+        }
+    }
+}
+
+void kin_save_extras(kin_saver *saver) {
+    static const kin_record_info no_fields = {.field_count = 0};
+    kin_world *world = saver->world;
+    save_receivers(saver);
+    uint64_t frame = kin_frame(world);
+    save_entry(saver, KIN_TOPIC_FRAME, "", &kin_frame_record, &frame, 1);
+    const char *name;
+    for (size_t i = 0; (name = kin_once_key(world, i)) != NULL; i++) {
+        save_entry(saver, KIN_TOPIC_ONCE, name, &no_fields, NULL, 0);
+    }
+    save_resources(saver);
+    if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_object_record, &saver->host->state, 1);
+    kin_timer timer;
+    for (name = kin_next_timer(world, NULL, &timer); name; name = kin_next_timer(world, name, &timer)) {
+        save_entry(saver, KIN_TOPIC_TIMER, name, &kin_timer_record, &timer, 1);
+    }
+}

@@ -1,0 +1,128 @@
+/* The constants of the snapshot format, and its numbers in memory. docs/format.md describes it. */
+#ifndef KIN_SNAPSHOT_FORMAT_H
+#define KIN_SNAPSHOT_FORMAT_H
+
+#include <string.h>
+
+#include "kin/unstable/snapshot.h"
+#include "world/world.h"
+
+#define KIN_MAGIC "\x89kin\r\n\x1a\n"
+
+enum {
+    KIN_MAGIC_SIZE = 8,
+    KIN_FORMAT_AT = 8,
+    KIN_RESERVED_AT = 12,
+    KIN_SIZE_AT = 16,
+    KIN_CHECKSUM_AT = 24
+};
+
+#define KIN_SECTION_SCOPE "SCOP"
+#define KIN_SECTION_GROUPS "GRPS"
+#define KIN_SECTION_CHUNKS "CHNK"
+#define KIN_SECTION_TYPES "TYPS"
+#define KIN_SECTION_ENTRIES "ENTR"
+#define KIN_SECTION_TABLES "TABL"
+
+/* The topics of entries, in their order. An event's name follows the first. */
+#define KIN_TOPIC_EVENT "event:"
+#define KIN_TOPIC_FRAME "frame"
+#define KIN_TOPIC_ONCE "once"
+#define KIN_TOPIC_RESOURCE "resource"
+#define KIN_TOPIC_TIMER "timer"
+
+enum {
+    KIN_TAG_SIZE = 4,
+    KIN_GROUP_SIZE = 16,
+    KIN_MASK_SIZE = KIN_CHUNK_SLOTS / 8
+};
+
+/* A run of equal slots is a version, above a kin_run_state, above the run's length less one. */
+enum {
+    KIN_RUN_STATE_SHIFT = 9,
+    KIN_RUN_VERSION_SHIFT = 11,
+    KIN_LONGEST_RUN = 1 << KIN_RUN_STATE_SHIFT
+};
+typedef enum kin_run_state {
+    KIN_RUN_ALIVE,
+    KIN_RUN_FREE,
+    KIN_RUN_UNLOADED,
+    KIN_RUN_ORPHANED
+} kin_run_state;
+
+/* These numbers are in files, so changing one takes a conversion here. */
+_Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "format 1 has these ids");
+_Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) == 1, "format 1 has these codes");
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define KIN_BIG_ENDIAN 1
+#else
+#define KIN_BIG_ENDIAN 0
+#endif
+
+static inline uint32_t kin_load32(const uint8_t *at) {
+    return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+static inline uint64_t kin_load64(const uint8_t *at) {
+    return kin_load32(at) | (uint64_t)kin_load32(at + 4) << 32;
+}
+
+static inline void kin_store32(uint8_t *at, uint32_t value) {
+    if (KIN_BIG_ENDIAN) value = value << 24 | (value & 0xff00) << 8 | (value >> 8 & 0xff00) | value >> 24;
+    memcpy(at, &value, sizeof value);
+}
+
+static inline void kin_store64(uint8_t *at, uint64_t value) {
+    if (KIN_BIG_ENDIAN) {
+        kin_store32(at, (uint32_t)value);
+        kin_store32(at + 4, (uint32_t)(value >> 32));
+    } else {
+        memcpy(at, &value, sizeof value);
+    }
+}
+
+uint64_t kin_snapshot_checksum(const uint8_t *bytes, size_t size);
+
+/*
+ * Copy `size` bytes of numbers, bools or entities to and from a file, and make NaNs canonical. False if a value is not
+ * one of its scalar.
+ */
+bool kin_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar);
+bool kin_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar);
+
+/* The lowest set bit from `from` on, or KIN_CHUNK_SLOTS. */
+static inline uint32_t kin_mask_next(const uint64_t *mask, uint32_t from) {
+    for (; from < KIN_CHUNK_SLOTS; from = (from | 63) + 1) {
+        uint64_t rest = mask[from / 64] >> (from % 64);
+        if (rest) return from + kin_lowest_bit(rest);
+    }
+    return KIN_CHUNK_SLOTS;
+}
+
+#define KIN_EACH_BIT(index, mask)                                                                                      \
+    for (uint32_t index = kin_mask_next(mask, 0); index < KIN_CHUNK_SLOTS; index = kin_mask_next(mask, index + 1))
+
+/* Adjacent set bits. Start it zeroed. */
+typedef struct kin_bit_run {
+    uint32_t first;
+    uint32_t end;
+} kin_bit_run;
+
+/* Moves on to the next run; false if there is none. */
+bool kin_mask_next_run(const uint64_t *mask, kin_bit_run *run);
+
+int kin_text_compare(kin_text a, kin_text b);
+
+static inline kin_text kin_text_of(const char *string) {
+    return (kin_text){string, string ? strlen(string) : 0};
+}
+
+/* Zeroed working memory for `count` items; never NULL for a count of 0. */
+void *kin_scratch_array(kin_world *world, size_t count, size_t item_size);
+void kin_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size);
+
+#define KIN_SCRATCH_NEW(world, items, count) ((items) = kin_scratch_array(world, count, sizeof *(items)))
+#define KIN_SCRATCH_FREE(world, items, count) kin_scratch_array_free(world, items, count, sizeof *(items))
+
+#endif

@@ -1,0 +1,397 @@
+/*
+ * Opening an image: the one place that meets a snapshot's bytes unchecked. Each count is compared with the bytes that
+ * are left before memory is taken for it, so an image's size is in proportion to its file's.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "kin/buffer.h"
+#include "links/list.h"
+#include "snapshot/format.h"
+
+/* After the first failure every read gives zeroes, so a caller need only look at `status` in loops. */
+typedef struct reader {
+    kin_world *world;
+    kin_image *image;
+    const uint8_t *start;
+    const uint8_t *at;
+    const uint8_t *end; /* of the section */
+    kin_status status;
+} reader;
+
+/* The least that one of each takes in a file. */
+enum {
+    LEAST_TABLE = 8,
+    LEAST_FIELD = 11,
+    LEAST_CHUNK = 24,
+    LEAST_TYPE = 29,
+    LEAST_ENTRY = 18
+};
+enum {
+    LEAST_BLOCK = 4 + KIN_MASK_SIZE
+};
+
+static bool require(reader *in, bool condition, const char *problem) {
+    if (!condition && in->status == KIN_OK) {
+        in->status = kin_fail(in->world, KIN_ERR_DAMAGED, "the snapshot is damaged: %s, near byte %" PRIu64, problem,
+                              (uint64_t)(in->at - in->start));
+    }
+    return in->status == KIN_OK;
+}
+
+static bool has_room(reader *in, uint64_t count, size_t size) {
+    return require(in, count <= (size_t)(in->end - in->at) / size, "a count exceeds the bytes that are there");
+}
+
+static const uint8_t *take(reader *in, uint64_t count, size_t size) {
+    if (!has_room(in, count, size)) return NULL;
+    in->at += count * size;
+    return in->at - count * size;
+}
+
+static uint8_t take8(reader *in) {
+    const uint8_t *at = take(in, 1, 1);
+    return at ? *at : 0;
+}
+
+static uint32_t take32(reader *in) {
+    const uint8_t *at = take(in, 1, 4);
+    return at ? kin_load32(at) : 0;
+}
+
+static uint64_t take64(reader *in) {
+    const uint8_t *at = take(in, 1, 8);
+    return at ? kin_load64(at) : 0;
+}
+
+static kin_text take_text(reader *in) {
+    uint32_t length = take32(in);
+    const uint8_t *bytes = take(in, (uint64_t)length + 1, 1);
+    if (!bytes || !require(in, bytes[length] == 0, "a string has no end")) return (kin_text){"", 0};
+    return (kin_text){(const char *)bytes, length};
+}
+
+static const char *take_name(reader *in, bool optional) {
+    kin_text name = take_text(in);
+    require(in, (name.length || optional) && name.length == strlen(name.bytes), "a name is not valid");
+    return name.bytes;
+}
+
+/* Reads a count, and makes an array for it. */
+static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t least_size, size_t item_size) {
+    uint32_t claimed = take32(in);
+    if (!has_room(in, claimed, least_size) || !require(in, claimed <= highest, "a count is too high")) return NULL;
+    void *items = kin_scratch_array(in->world, claimed, item_size);
+    if (items) *count = claimed;
+    if (!items) in->status = KIN_ERR_NOMEM;
+    return items;
+}
+
+static kin_datum take_datum(reader *in) {
+    const uint8_t *start = in->at;
+    uint8_t kind = take8(in);
+    require(in, kind <= KIN_DATUM_TABLE, "a value is of no known kind");
+    if (kind == KIN_DATUM_INTEGER || kind == KIN_DATUM_FLOAT) take64(in);
+    if (kind == KIN_DATUM_STRING) take_text(in);
+    if (kind == KIN_DATUM_TABLE) require(in, take32(in) < in->image->table_count, "a table is missing");
+    return in->status == KIN_OK ? kin_datum_read(&start) : (kin_datum){.kind = KIN_DATUM_NIL};
+}
+
+static void take_table_value(reader *in, const kin_image_table *table) {
+    kin_datum value = take_datum(in);
+    require(in, value.kind != KIN_DATUM_NIL, "a table holds nil");
+    if (value.kind != KIN_DATUM_TABLE || in->image->tables[value.table].depth) return;
+    in->image->tables[value.table].depth = table->depth + 1;
+    require(in, table->depth < KIN_MAX_TABLE_DEPTH, "tables are nested too deeply");
+}
+
+static void take_tables(reader *in) {
+    kin_image *image = in->image;
+    image->tables = take_array(in, &image->table_count, INT32_MAX, LEAST_TABLE, sizeof *image->tables);
+    for (uint32_t i = 0; i < image->table_count && in->status == KIN_OK; i++) {
+        kin_image_table *table = &image->tables[i];
+        if (table->depth == 0) table->depth = 1;
+        table->items = take32(in);
+        table->pairs = take32(in);
+        table->data = in->at;
+        require(in, table->items <= INT32_MAX && table->pairs <= INT32_MAX, "a table is too long");
+        for (uint32_t item = 0; item < table->items && in->status == KIN_OK; item++)
+            take_table_value(in, table);
+        kin_datum previous = {.kind = KIN_DATUM_NIL};
+        for (uint32_t pair = 0; pair < table->pairs && in->status == KIN_OK; pair++) {
+            kin_datum key = take_datum(in);
+            bool usable = key.kind != KIN_DATUM_TABLE && !(key.kind == KIN_DATUM_FLOAT && isnan(key.number));
+            require(in, usable && kin_datum_compare(&previous, &key) < 0, "a table's keys are not valid");
+            take_table_value(in, table);
+            previous = key;
+        }
+    }
+}
+
+static void take_scope(reader *in) {
+    uint8_t scope = take8(in);
+    require(in, scope <= KIN_SCOPE_CHUNK, "its scope is unknown");
+    in->image->scope = (kin_scope)scope;
+    in->image->number = take32(in);
+}
+
+static void take_groups(reader *in) {
+    in->image->group_count = take32(in);
+    in->image->groups = take(in, in->image->group_count, KIN_GROUP_SIZE);
+}
+
+static void take_runs(reader *in, kin_image_chunk *chunk) {
+    chunk->runs = in->at;
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS;) {
+        uint32_t run = take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
+        kin_run_state state = (kin_run_state)(run >> KIN_RUN_STATE_SHIFT & 3);
+        bool issued = version >= 1 && version <= (uint32_t)KIN_LAST_VERSION + (state == KIN_RUN_FREE);
+        if (!require(in, issued && length <= KIN_CHUNK_SLOTS - index, "a chunk's slots are not valid")) return;
+        if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
+        if (state == KIN_RUN_ALIVE) chunk->alive_count += length;
+        for (uint32_t end = index + length, step; index < end; index += step) {
+            step = end - index < 64 - index % 64 ? end - index : 64 - index % 64;
+            if (state == KIN_RUN_ALIVE) chunk->alive[index / 64] |= UINT64_MAX >> (64 - step) << (index % 64);
+        }
+    }
+}
+
+static bool chunk_fits_scope(const kin_image *image, const kin_image_chunk *chunk, uint32_t position) {
+    if (image->scope == KIN_SCOPE_WORLD) return chunk->number == position;
+    bool in_order = position == 0 || chunk->number > image->chunks[position - 1].number;
+    uint32_t number = image->scope == KIN_SCOPE_CLUSTER ? chunk->cluster : chunk->number;
+    return in_order && chunk->number < KIN_MAX_CHUNKS && chunk->alive_count && number == image->number;
+}
+
+static void take_chunks(reader *in) {
+    kin_image *image = in->image;
+    image->chunks = take_array(in, &image->chunk_count, KIN_MAX_CHUNKS, LEAST_CHUNK, sizeof *image->chunks);
+    for (uint32_t i = 0; i < image->chunk_count && in->status == KIN_OK; i++) {
+        kin_image_chunk *chunk = &image->chunks[i];
+        chunk->number = take32(in);
+        chunk->cluster = take32(in);
+        chunk->signature = take64(in);
+        take_runs(in, chunk);
+        require(in, !chunk->alive_count || !chunk->unloaded_count, "a chunk is loaded in part");
+        require(in, chunk_fits_scope(image, chunk, i), "a chunk is out of place");
+        image->entity_count += chunk->alive_count;
+        image->unloaded_count += chunk->unloaded_count;
+    }
+}
+
+/* Every field starts on a multiple of 8, which suits each scalar. */
+static void take_fields(reader *in, kin_record_info *info) {
+    kin_field_info *fields = take_array(in, &info->field_count, KIN_MAX_FIELDS, LEAST_FIELD, sizeof *fields);
+    info->fields = fields;
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        const char *name = take_name(in, false);
+        uint8_t scalar = take8(in);
+        uint32_t length = take32(in);
+        bool valid = scalar <= KIN_ANY && length <= (scalar < KIN_BOOL ? KIN_MAX_ARRAY_LENGTH : 0);
+        valid = valid && strlen(name) <= KIN_MAX_NAME_LENGTH;
+        for (uint32_t earlier = 0; earlier < i; earlier++)
+            valid = valid && strcmp(fields[earlier].name, name) != 0;
+        if (!require(in, valid, "a field is not valid")) return;
+        uint32_t size = (uint32_t)kin_scalar_size((kin_scalar)scalar) * (length ? length : 1);
+        fields[i] = (kin_field_info){name, (kin_scalar)scalar, length, info->size, size, 0};
+        info->size += (size + 7) & ~UINT32_C(7);
+        require(in, info->size <= KIN_MAX_ROW_SIZE, "a record is too large");
+    }
+}
+
+/* `listed` rows take a byte each if they have no fields, so that their count is never free. */
+static void take_columns(reader *in, const kin_record_info *info, uint64_t rows, bool listed) {
+    if (listed && info->field_count == 0) take(in, rows, 1);
+    for (uint32_t i = 0; i < info->field_count && in->status == KIN_OK; i++) {
+        kin_scalar scalar = info->fields[i].scalar;
+        if (!kin_scalar_is_owned(scalar)) take(in, rows, info->fields[i].size);
+        for (uint64_t row = 0; scalar == KIN_STRING && row < rows && in->status == KIN_OK; row++)
+            take_text(in);
+        for (uint64_t row = 0; scalar == KIN_ANY && row < rows && in->status == KIN_OK; row++)
+            take_datum(in);
+    }
+}
+
+static void take_block(reader *in, const kin_image_type *type, kin_image_block *block) {
+    block->chunk = kin_image_find_chunk(in->image, take32(in));
+    bool in_order = block->chunk && (block == type->blocks || block->chunk > block[-1].chunk);
+    if (!require(in, in_order, "a block is out of place") || !block->chunk) return;
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+        block->mask[word] = take64(in);
+        block->count += kin_count_bits(block->mask[word]);
+        require(in, !(block->mask[word] & ~block->chunk->alive[word]), "a type is on an entity that is not alive");
+    }
+    require(in, block->count > 0, "a block is empty");
+    uint64_t rows = block->count;
+    bool listed = type->kind == KIN_BUFFER || type->kind == KIN_LINKS;
+    if (listed && (block->lengths = take(in, block->count, 4)) != NULL) {
+        uint32_t longest = 0;
+        rows = 0;
+        for (uint32_t holder = 0; holder < block->count; holder++) {
+            uint32_t length = kin_load32(block->lengths + (size_t)holder * 4);
+            if (length > longest) longest = length;
+            rows += length;
+        }
+        require(in, longest <= (type->kind == KIN_LINKS ? KIN_MAX_LIST_LENGTH : KIN_MAX_BUFFER_LENGTH),
+                "a list is too long");
+    }
+    block->data = in->at;
+    take_columns(in, &type->record, rows, listed);
+    block->rows = (size_t)rows;
+}
+
+static bool fields_fit_kind(const kin_record_info *info, uint8_t kind) {
+    if (kind == KIN_COMPONENT || kind == KIN_BUFFER) return true;
+    if (kind == KIN_TAG) return info->field_count == 0;
+    if (kind > KIN_LINKS || info->field_count != 1) return false;
+    if (kind == KIN_OBJECT) return info->fields[0].scalar == KIN_ANY && strcmp(info->fields[0].name, "value") == 0;
+    return info->fields[0].scalar == KIN_ENTITY;
+}
+
+static void take_type(reader *in, kin_image_type *type) {
+    const uint8_t *start = in->at;
+    type->name = take_name(in, false);
+    type->guid = take_name(in, true);
+    type->inverse = take_name(in, true);
+    uint8_t kind = take8(in);
+    type->version = take32(in);
+    take_fields(in, &type->record);
+    if (in->status != KIN_OK || !require(in, fields_fit_kind(&type->record, kind), "a type is not valid")) return;
+    type->kind = (kin_kind)kind;
+    type->blocks = take_array(in, &type->block_count, KIN_MAX_CHUNKS, LEAST_BLOCK, sizeof *type->blocks);
+    for (uint32_t i = 0; i < type->block_count && in->status == KIN_OK; i++) {
+        take_block(in, type, &type->blocks[i]);
+        type->population += type->blocks[i].count;
+        type->rows += type->blocks[i].rows;
+    }
+    type->size = (size_t)(in->at - start);
+}
+
+static void take_types(reader *in) {
+    kin_image *image = in->image;
+    image->types = take_array(in, &image->type_count, KIN_MAX_TYPES, LEAST_TYPE, sizeof *image->types);
+    for (uint32_t i = 0; i < image->type_count && in->status == KIN_OK; i++) {
+        take_type(in, &image->types[i]);
+        require(in, i == 0 || strcmp(image->types[i - 1].name, image->types[i].name) < 0, "types are out of order");
+    }
+}
+
+static void take_entries(reader *in) {
+    kin_image *image = in->image;
+    image->entries = take_array(in, &image->entry_count, UINT32_MAX, LEAST_ENTRY, sizeof *image->entries);
+    for (uint32_t i = 0; i < image->entry_count && in->status == KIN_OK; i++) {
+        kin_image_entry *entry = &image->entries[i];
+        entry->topic = take_name(in, false);
+        entry->name = take_text(in);
+        int order = i == 0 ? -1 : strcmp(entry[-1].topic, entry->topic);
+        require(in, (order ? order : kin_text_compare(entry[-1].name, entry->name)) < 0, "entries are out of order");
+        take_fields(in, &entry->record);
+        entry->rows = take32(in);
+        entry->data = in->at;
+        take_columns(in, &entry->record, entry->rows, true);
+    }
+}
+
+/* In the order in which they depend on each other, which need not be the file's. */
+static const struct section {
+    const char *tag;
+    void (*take)(reader *in);
+    bool required;
+} sections[] = {
+    {KIN_SECTION_SCOPE, take_scope, true},   {KIN_SECTION_GROUPS, take_groups, false},
+    {KIN_SECTION_CHUNKS, take_chunks, true}, {KIN_SECTION_TABLES, take_tables, false},
+    {KIN_SECTION_TYPES, take_types, true},   {KIN_SECTION_ENTRIES, take_entries, false},
+};
+
+enum {
+    SECTION_COUNT = sizeof sections / sizeof *sections
+};
+
+typedef struct extent {
+    const uint8_t *start;
+    const uint8_t *end;
+} extent;
+
+static void find_sections(reader *in, extent *found) {
+    while (in->at < in->end) {
+        const uint8_t *tag = take(in, 1, KIN_TAG_SIZE);
+        const uint8_t *start = take(in, take64(in), 1);
+        if (!tag || !start) return;
+        size_t known = 0;
+        while (known < SECTION_COUNT && memcmp(sections[known].tag, tag, KIN_TAG_SIZE) != 0)
+            known++;
+        if (known < SECTION_COUNT) {
+            require(in, !found[known].start, "a section is there twice");
+            found[known] = (extent){start, in->at};
+        } else if (tag[0] < 'a' || tag[0] > 'z') {
+            in->status = kin_fail(in->world, KIN_ERR_NEWER,
+                                  "the snapshot was written by a newer kin: it needs the section '%.4s'", tag);
+        }
+    }
+}
+
+static kin_status check_header(kin_world *world, const uint8_t *bytes, size_t size) {
+    if (size == 0) return kin_fail(world, KIN_ERR_TRUNCATED, "the snapshot is cut short: it is empty");
+    if (memcmp(bytes, KIN_MAGIC, size < KIN_MAGIC_SIZE ? size : KIN_MAGIC_SIZE) != 0) {
+        return kin_fail(world, KIN_ERR_NOT_SNAPSHOT, "not a kin snapshot");
+    }
+    if (size < KIN_SNAPSHOT_HEADER_SIZE) {
+        return kin_fail(world, KIN_ERR_TRUNCATED, "the snapshot is cut short: it ends inside its header");
+    }
+    uint32_t format = kin_load32(bytes + KIN_FORMAT_AT);
+    if (format > KIN_SNAPSHOT_FORMAT) {
+        return kin_fail(world, KIN_ERR_NEWER,
+                        "the snapshot was written by a newer kin: its format version is %" PRIu32
+                        ", and kin " KIN_VERSION " reads up to %d",
+                        format, KIN_SNAPSHOT_FORMAT);
+    }
+    uint64_t claimed = kin_load64(bytes + KIN_SIZE_AT);
+    bool intact = kin_load64(bytes + KIN_CHECKSUM_AT) == kin_snapshot_checksum(bytes, size);
+    if (!intact && claimed > size) {
+        return kin_fail(world, KIN_ERR_TRUNCATED,
+                        "the snapshot is cut short: it has %" PRIu64 " of its %" PRIu64 " bytes", (uint64_t)size,
+                        claimed);
+    }
+    if (!intact) return kin_fail(world, KIN_ERR_DAMAGED, "the snapshot is damaged: its checksum does not match");
+    if (claimed != size || format == 0 || kin_load32(bytes + KIN_RESERVED_AT) != 0) {
+        return kin_fail(world, KIN_ERR_DAMAGED, "the snapshot is damaged: its header is not valid");
+    }
+    return KIN_OK;
+}
+
+kin_status kin_image_open(kin_world *world, const void *bytes, size_t size, kin_image *image) {
+    *image = (kin_image){.size = size};
+    kin_status status = check_header(world, bytes, size);
+    if (status != KIN_OK) return status;
+    const uint8_t *start = bytes;
+    image->format = kin_load32(start + KIN_FORMAT_AT);
+
+    reader in = {world, image, start, start + KIN_SNAPSHOT_HEADER_SIZE, start + size, KIN_OK};
+    extent found[SECTION_COUNT] = {{NULL, NULL}};
+    find_sections(&in, found);
+    for (size_t i = 0; i < SECTION_COUNT; i++) {
+        if (!require(&in, found[i].start || !sections[i].required, "a section is missing")) break;
+        if (!found[i].start) continue;
+        in.at = found[i].start;
+        in.end = found[i].end;
+        sections[i].take(&in);
+        require(&in, in.at == in.end, "a section has bytes left over");
+    }
+    if (in.status != KIN_OK) kin_make_printable(world->error);
+    return in.status;
+}
+
+void kin_image_close(kin_world *world, kin_image *image) {
+    for (uint32_t i = 0; i < image->type_count; i++) {
+        KIN_SCRATCH_FREE(world, image->types[i].record.fields, image->types[i].record.field_count);
+        KIN_SCRATCH_FREE(world, image->types[i].blocks, image->types[i].block_count);
+    }
+    for (uint32_t i = 0; i < image->entry_count; i++) {
+        KIN_SCRATCH_FREE(world, image->entries[i].record.fields, image->entries[i].record.field_count);
+    }
+    KIN_SCRATCH_FREE(world, image->chunks, image->chunk_count);
+    KIN_SCRATCH_FREE(world, image->types, image->type_count);
+    KIN_SCRATCH_FREE(world, image->entries, image->entry_count);
+    KIN_SCRATCH_FREE(world, image->tables, image->table_count);
+    *image = (kin_image){0};
+}

@@ -1,0 +1,172 @@
+/* The course of a load, which happens entirely or not at all. */
+#include "snapshot/load.h"
+
+static const struct {
+    kin_status (*place)(kin_loader *loader);
+    void (*unplace)(kin_loader *loader);
+} placings[] = {
+    [KIN_LOAD_REPLACE] = {kin_place_world, kin_unplace_world},
+    [KIN_LOAD_RETURN] = {kin_place_returning, kin_unplace_returning},
+    [KIN_LOAD_ADD] = {kin_place_new, kin_unplace_new},
+};
+
+/* What a load carries from one attempt to the next. */
+typedef struct departure {
+    kin_notices notices; /* the on_unload calls for the entities that are being replaced */
+    bool notified;
+    bool hook_failed;
+    bool types_changed;
+} departure;
+
+/* Runs the steps that may call codecs and migrations. */
+static kin_status build(kin_loader *loader, bool blocks) {
+    kin_snapshot_seal_world(loader->world);
+    kin_status status = blocks ? kin_load_stage(loader) : KIN_OK;
+    if (status == KIN_OK && loader->mode == KIN_LOAD_REPLACE) status = kin_extras_prepare(loader);
+    kin_snapshot_unseal_world(loader->world);
+    return status;
+}
+
+/*
+ * Once the snapshot has proved sound, the old entities come back for their on_unload hooks. Those may change anything,
+ * so the entries are prepared again; and if they declare a type, the load starts over.
+ */
+static kin_status see_off(kin_loader *loader, kin_operation *operation, departure *leaving) {
+    kin_world *world = loader->world;
+    uint32_t type_count = world->layout.type_count;
+    kin_journal_drop(world, operation->mark);
+    kin_operation_end(world, operation, KIN_OK);
+    kin_extras_finish(loader, false);
+    kin_storage_swap(world, loader->aside);
+
+    leaving->notified = true;
+    leaving->hook_failed = kin_notices_run(world, &leaving->notices, KIN_ON_UNLOAD) != KIN_OK;
+    leaving->types_changed = world->layout.type_count != type_count;
+    kin_status status = leaving->types_changed ? KIN_ERR_CONFLICT : build(loader, false);
+
+    kin_storage_swap(world, loader->aside);
+    kin_operation_open(world, operation);
+    return status;
+}
+
+/* Marks the condemned as dying, all or none. */
+static kin_status doom(kin_loader *loader) {
+    kin_world *world = loader->world;
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < loader->condemned.count && status == KIN_OK; i++) {
+        kin_entity entity = loader->condemned.items[i];
+        if (kin_status_of(world, entity) == KIN_OK) status = kin_doom(world, entity);
+    }
+    while (status != KIN_OK && world->doomed.queue.count > 0) {
+        kin_entity entity = world->doomed.queue.items[--world->doomed.queue.count];
+        world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
+    }
+    return status;
+}
+
+static void hand_over_ids(kin_world *world, kin_entity_array *ids, kin_entities *to) {
+    if (!to) return;
+    kin_entities_free(world, to);
+    *to = (kin_entities){ids->items, ids->count, ids->capacity};
+    *ids = (kin_entity_array){0};
+}
+
+static void commit(kin_loader *loader) {
+    kin_world *world = loader->world;
+    const kin_snapshot_host *host = loader->host;
+    ++*world->layout.epoch;
+    if (loader->mode == KIN_LOAD_ADD) {
+        hand_over_ids(world, &loader->old_ids, loader->desc->old_ids);
+        hand_over_ids(world, &loader->new_ids, loader->desc->new_ids);
+    }
+    if (loader->mode != KIN_LOAD_REPLACE) return;
+    kin_storage_free(world, loader->aside);
+    loader->aside = NULL;
+    world->layout.era++;
+    kin_extras_finish(loader, true);
+    kin_datum state = kin_extras_host_state(loader);
+    if (host->replaced && host->replaced(host->context, &state) != KIN_OK) world->hook_failed = true;
+}
+
+static kin_status install(kin_loader *loader, departure *leaving) {
+    kin_world *world = loader->world;
+    kin_notices arriving = {0};
+    kin_operation operation;
+    kin_operation_open(world, &operation);
+    kin_status status = placings[loader->mode].place(loader);
+    if (status == KIN_OK) status = kin_selection_index(world, &loader->arrived);
+    if (status == KIN_OK) status = kin_load_reconcile(loader);
+    if (status == KIN_OK) status = kin_notices_collect(world, &arriving, &loader->arrived, KIN_ON_LOAD);
+    if (status == KIN_OK && leaving->notices.calls.count && !leaving->notified) {
+        status = see_off(loader, &operation, leaving);
+    }
+    if (status == KIN_OK) status = doom(loader);
+    if (status == KIN_OK) {
+        kin_journal_drop(world, operation.mark);
+        commit(loader);
+        kin_notices_deliver(world, &arriving, KIN_ON_LOAD);
+    } else {
+        kin_journal_undo(world, operation.mark);
+        placings[loader->mode].unplace(loader);
+    }
+    kin_notices_free(world, &arriving);
+    return kin_operation_end(world, &operation, status);
+}
+
+/* The entities that a load replaces do not count against the limit meanwhile, or a full world could not roll back. */
+static kin_status attempt(kin_loader *loader, departure *leaving) {
+    kin_world *world = loader->world;
+    size_t limit = world->memory.limit;
+    if (loader->mode == KIN_LOAD_REPLACE && limit && limit < SIZE_MAX / 2) {
+        world->memory.limit += kin_storage_bytes(world);
+    }
+    kin_status status = loader->mode == KIN_LOAD_RETURN ? kin_load_check_reserved(loader) : KIN_OK;
+    if (status == KIN_OK) status = kin_load_match(loader);
+    if (status == KIN_OK) status = build(loader, true);
+    if (status == KIN_OK) status = install(loader, leaving);
+    world->memory.limit = limit;
+
+    kin_extras_finish(loader, false);
+    kin_storage_free(world, loader->aside);
+    kin_load_free_staged(loader);
+    kin_selection_free(world, &loader->arrived);
+    KIN_SCRATCH_RELEASE(world, loader->condemned);
+    KIN_RELEASE(world, loader->old_ids);
+    KIN_RELEASE(world, loader->new_ids);
+    return status;
+}
+
+static kin_status load_image(const kin_loader *fresh) {
+    kin_world *world = fresh->world;
+    departure leaving = {.notified = false};
+    kin_status status = KIN_OK;
+    if (fresh->mode == KIN_LOAD_REPLACE)
+        status = kin_notices_collect_leaving(world, &leaving.notices, KIN_SCOPE_WORLD, 0);
+    kin_loader loader = *fresh;
+    if (status == KIN_OK) status = attempt(&loader, &leaving);
+    if (leaving.types_changed) {
+        loader = *fresh;
+        status = attempt(&loader, &leaving);
+    }
+    if (status == KIN_OK && leaving.hook_failed) status = KIN_ERR_HOOK;
+    if (status != KIN_OK && status != KIN_ERR_HOOK && leaving.notified) {
+        status = kin_notices_take_back(world, &leaving.notices, status);
+    }
+    kin_notices_free(world, &leaving.notices);
+    return status;
+}
+
+kin_status kin_load_with(kin_world *world, const void *bytes, size_t size, const kin_load_desc *desc,
+                         const kin_snapshot_host *host) {
+    kin_status status = kin_snapshot_check_idle(world);
+    if (status == KIN_OK) status = kin_begin_change(world);
+    if (status != KIN_OK) return status;
+    kin_loader loader = {.world = world, .desc = desc, .host = host};
+    status = kin_image_open(world, bytes, size, &loader.image);
+    loader.mode = loader.image.scope == KIN_SCOPE_WORLD ? KIN_LOAD_REPLACE : KIN_LOAD_RETURN;
+    if (desc->as_new) loader.mode = KIN_LOAD_ADD;
+    if (status == KIN_OK) status = load_image(&loader);
+    kin_image_close(world, &loader.image);
+    if (status != KIN_OK && status != KIN_ERR_HOOK) kin_make_printable(world->error);
+    return status;
+}

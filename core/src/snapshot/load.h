@@ -1,0 +1,100 @@
+/*
+ * One load in progress. It has four steps, of which only the last cannot be undone:
+ *
+ *     stage       builds the types' blocks outside the world, which codecs and migrations may meanwhile read
+ *     place       gives the entities their slots and hands the blocks over
+ *     reconcile   applies the link rules, through the journal
+ *     commit      frees what was replaced, runs on_load, and destroys those whom the rules condemn
+ */
+#ifndef KIN_SNAPSHOT_LOAD_H
+#define KIN_SNAPSHOT_LOAD_H
+
+#include "snapshot/callbacks.h"
+
+typedef enum kin_load_mode {
+    KIN_LOAD_REPLACE, /* a whole world */
+    KIN_LOAD_RETURN,  /* a cluster or chunk, to its reserved ids */
+    KIN_LOAD_ADD      /* under fresh ids */
+} kin_load_mode;
+
+/* One of the image's types. */
+typedef struct kin_arrival {
+    const kin_image_type *saved;
+    kin_typedef *type;  /* NULL if it is left out */
+    kin_block **blocks; /* one for each of the saved ones; NULL once the world has it */
+} kin_arrival;
+
+typedef struct kin_loader {
+    kin_world *world;
+    const kin_load_desc *desc;
+    const kin_snapshot_host *host;
+    kin_image image;
+    kin_load_mode mode;
+    kin_arrival *arrivals;
+    struct kin_row_space *row;
+    kin_selection arrived;
+    kin_entity_array condemned; /* the first `orphan_count` lost their owner while they were unloaded */
+    size_t orphan_count;
+    kin_entity_array old_ids; /* KIN_LOAD_ADD */
+    kin_entity_array new_ids;
+    struct kin_storage *aside; /* KIN_LOAD_REPLACE: the entities that are not in the world at the moment */
+    struct kin_extras *extras;
+} kin_loader;
+
+/* ---- stage.c ---- */
+
+/* Finds each saved type among the world's, and checks that the world has room. It takes no counted memory. */
+kin_status kin_load_match(kin_loader *loader);
+kin_status kin_load_stage(kin_loader *loader);
+void kin_load_free_staged(kin_loader *loader);
+
+/* Takes one record, whose text and objects are only borrowed. */
+typedef kin_status (*kin_row_fn)(kin_loader *loader, void *context, const kin_record_info *info, const void *record);
+
+kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count);
+
+/* Reads the next record, decodes its objects and passes it on. */
+kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
+                        void *context);
+
+/* ---- place.c, and as_new.c for KIN_LOAD_ADD ---- */
+
+kin_status kin_load_check_reserved(kin_loader *loader);
+
+/* Each `unplace` follows its `place`, even one that failed, once the journal has been undone. */
+kin_status kin_place_world(kin_loader *loader);
+void kin_unplace_world(kin_loader *loader);
+kin_status kin_place_returning(kin_loader *loader);
+void kin_unplace_returning(kin_loader *loader);
+kin_status kin_place_new(kin_loader *loader);
+void kin_unplace_new(kin_loader *loader);
+
+/* ---- storage.c ---- */
+
+/* All of a world's entities. */
+typedef struct kin_storage kin_storage;
+
+/* An empty one for the types that the world has now; NULL if there is no memory. */
+kin_storage *kin_storage_new(kin_world *world);
+void kin_storage_swap(kin_world *world, kin_storage *storage);
+void kin_storage_free(kin_world *world, kin_storage *storage);
+
+/* At least so many counted bytes go with the world's entities. */
+size_t kin_storage_bytes(const kin_world *world);
+
+/* ---- reconcile.c and acyclic.c ---- */
+
+kin_status kin_load_reconcile(kin_loader *loader);
+kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type);
+
+/* Takes away one side, and its inverse if that is there. No hook hears of it. */
+kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity holder, kin_entity target);
+
+/* ---- extras_load.c ---- */
+
+/* Does all that can fail of loading the entries, and changes nothing. `finish` follows it even after a failure. */
+kin_status kin_extras_prepare(kin_loader *loader);
+void kin_extras_finish(kin_loader *loader, bool commit);
+kin_datum kin_extras_host_state(const kin_loader *loader);
+
+#endif

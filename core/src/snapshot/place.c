@@ -1,0 +1,137 @@
+/* The second step of a load that keeps its ids: the slots take the saved states, and the chunks the staged blocks. */
+#include <inttypes.h>
+
+#include "snapshot/load.h"
+#include "storage/blocks.h"
+
+static uint32_t *states_of(const kin_world *world, uint32_t chunk) {
+    return world->layout.states + (size_t)chunk * KIN_CHUNK_SLOTS;
+}
+
+static kin_status select_saved(kin_loader *loader) {
+    kin_status status = kin_selection_init(loader->world, &loader->arrived);
+    for (uint32_t i = 0; status == KIN_OK && i < loader->image.chunk_count; i++) {
+        const kin_image_chunk *saved = &loader->image.chunks[i];
+        memcpy(kin_selection_mask(&loader->arrived, saved->number), saved->alive, KIN_MASK_SIZE);
+    }
+    return status;
+}
+
+static kin_status attach_blocks(kin_loader *loader) {
+    for (uint32_t i = 0; i < loader->image.type_count; i++) {
+        const kin_arrival *arrival = &loader->arrivals[i];
+        for (uint32_t block = 0; arrival->type && block < arrival->saved->block_count; block++) {
+            uint32_t chunk = arrival->saved->blocks[block].chunk->number;
+            kin_status status = kin_block_attach(loader->world, arrival->type, chunk, arrival->blocks[block]);
+            if (status != KIN_OK) return status;
+            arrival->blocks[block] = NULL;
+        }
+    }
+    return KIN_OK;
+}
+
+static kin_status restore_groups(kin_loader *loader) {
+    for (uint32_t i = 0; i < loader->image.group_count; i++) {
+        const uint8_t *saved = loader->image.groups + (size_t)i * KIN_GROUP_SIZE;
+        kin_group *group = kin_group_for(loader->world, kin_load32(saved), kin_load64(saved + 4));
+        if (!group) return KIN_ERR_NOMEM;
+        uint32_t spawned = kin_load32(saved + 12);
+        group->spawned = spawned < KIN_POPULOUS ? spawned : KIN_POPULOUS;
+    }
+    return KIN_OK;
+}
+
+static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) {
+    kin_group *group = NULL;
+    if (saved->alive_count || saved->unloaded_count) {
+        group = kin_group_for(world, saved->cluster, saved->signature);
+        if (!group) return KIN_ERR_NOMEM;
+    }
+    kin_image_states(saved, states_of(world, saved->number));
+    world->slots.chunks.items[saved->number]->unloaded = saved->unloaded_count > 0;
+    return kin_chunk_restore(world, saved->number, group);
+}
+
+kin_status kin_place_world(kin_loader *loader) {
+    kin_world *world = loader->world;
+    loader->aside = kin_storage_new(world);
+    if (!loader->aside) return KIN_ERR_NOMEM;
+    kin_storage_swap(world, loader->aside);
+    kin_status status = restore_groups(loader);
+    for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
+        status = kin_chunk_append(world);
+        if (status == KIN_OK) status = restore_chunk(world, &loader->image.chunks[i]);
+    }
+    if (status == KIN_OK) status = select_saved(loader);
+    return status == KIN_OK ? attach_blocks(loader) : status;
+}
+
+void kin_unplace_world(kin_loader *loader) {
+    if (loader->aside) kin_storage_swap(loader->world, loader->aside);
+}
+
+static kin_status check_chunk_reserved(kin_world *world, const kin_image_chunk *saved) {
+    uint32_t states[KIN_CHUNK_SLOTS];
+    kin_image_states(saved, states);
+    KIN_EACH_BIT(index, saved->alive) {
+        kin_entity entity = kin_image_entity(saved, states, index);
+        kin_status status = kin_status_of(world, entity);
+        if (status == KIN_ERR_NOT_LOADED) continue;
+        return kin_fail(world, KIN_ERR_CONFLICT,
+                        "entity %" PRIu64 " of the snapshot %s; only what was unloaded can return to its ids, and "
+                        "as_new loads copies",
+                        entity, status == KIN_ERR_DEAD ? "has no reserved id in this world" : "is loaded already");
+    }
+    const uint32_t *reserved = states_of(world, saved->number);
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+        if (!(reserved[index] & KIN_STATE_UNLOADED) || kin_bit(saved->alive, index)) continue;
+        return kin_fail(world, KIN_ERR_CONFLICT,
+                        "the snapshot is out of date: it lacks entity %" PRIu64 ", which was unloaded with the others",
+                        kin_image_entity(saved, reserved, index));
+    }
+    return KIN_OK;
+}
+
+kin_status kin_load_check_reserved(kin_loader *loader) {
+    kin_status status = KIN_OK;
+    for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
+        status = check_chunk_reserved(loader->world, &loader->image.chunks[i]);
+    }
+    return status;
+}
+
+/* Those who lost their owner meanwhile are condemned first, so that kin_unplace_returning can mark them again. */
+kin_status kin_place_returning(kin_loader *loader) {
+    kin_world *world = loader->world;
+    for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
+        const kin_image_chunk *saved = &loader->image.chunks[i];
+        const uint32_t *states = states_of(world, saved->number);
+        KIN_EACH_BIT(index, saved->alive) {
+            if (!(states[index] & KIN_STATE_DYING)) continue;
+            if (!KIN_SCRATCH_PUSH(world, loader->condemned, kin_image_entity(saved, states, index)))
+                return KIN_ERR_NOMEM;
+        }
+    }
+    loader->orphan_count = loader->condemned.count;
+    kin_status status = select_saved(loader);
+    for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
+        const kin_image_chunk *saved = &loader->image.chunks[i];
+        kin_chunk *chunk = world->slots.chunks.items[saved->number];
+        uint32_t *states = states_of(world, saved->number);
+        KIN_EACH_BIT(index, saved->alive) states[index] &= ~(uint32_t)(KIN_STATE_UNLOADED | KIN_STATE_DYING);
+        chunk->unloaded = false;
+        status = kin_chunk_restore(world, saved->number, chunk->group);
+    }
+    return status == KIN_OK ? attach_blocks(loader) : status;
+}
+
+void kin_unplace_returning(kin_loader *loader) {
+    kin_world *world = loader->world;
+    if (!loader->arrived.words) return;
+    kin_selection_unindex(world, &loader->arrived);
+    for (uint32_t i = 0; i < loader->image.chunk_count; i++)
+        kin_chunk_unload(world, loader->image.chunks[i].number);
+    for (size_t i = 0; i < loader->orphan_count; i++) {
+        world->layout.states[kin_slot(loader->condemned.items[i])] |= KIN_STATE_DYING;
+    }
+}

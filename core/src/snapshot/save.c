@@ -1,0 +1,367 @@
+/* Writing a snapshot. Its bytes depend on what the world holds and the ids it will issue, and on nothing else. */
+#include "snapshot/save.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "kin/jobs.h"
+#include "links/edges.h"
+#include "snapshot/callbacks.h"
+#include "storage/blocks.h"
+
+static bool saves_chunk(const kin_saver *saver, uint32_t chunk) {
+    return kin_scope_holds(saver->world, saver->desc->scope, saver->desc->number, chunk);
+}
+
+/* Fills in a count that was not known when it was appended. */
+static void mend_count(kin_writer *out, size_t at, uint32_t count) {
+    if (out->status == KIN_OK) kin_store32(out->bytes.bytes + at, count);
+}
+
+static int compare_groups(const void *left, const void *right) {
+    const kin_group *a = *(kin_group *const *)left, *b = *(kin_group *const *)right;
+    if (a->cluster != b->cluster) return a->cluster < b->cluster ? -1 : 1;
+    return (a->signature > b->signature) - (a->signature < b->signature);
+}
+
+static void save_groups(kin_saver *saver) {
+    const kin_slots *slots = &saver->world->slots;
+    kin_writer *out = &saver->out;
+    const kin_group **used;
+    if (!KIN_SCRATCH_NEW(saver->world, used, slots->groups.count)) {
+        out->status = KIN_ERR_NOMEM;
+        return;
+    }
+    uint32_t count = 0;
+    for (size_t i = 0; i < slots->groups.count; i++) {
+        if (slots->groups.items[i]->spawned) used[count++] = slots->groups.items[i];
+    }
+    qsort(used, count, sizeof *used, compare_groups);
+    size_t section = kin_section_open(out, KIN_SECTION_GROUPS);
+    kin_put32(out, count);
+    for (uint32_t i = 0; i < count; i++) {
+        kin_put32(out, used[i]->cluster);
+        kin_put64(out, used[i]->signature);
+        kin_put32(out, used[i]->spawned);
+    }
+    kin_section_close(out, section);
+    KIN_SCRATCH_FREE(saver->world, used, slots->groups.count);
+}
+
+static kin_run_state run_state(uint32_t state) {
+    if (state & KIN_STATE_FREE) return KIN_RUN_FREE;
+    if (!(state & KIN_STATE_UNLOADED)) return KIN_RUN_ALIVE;
+    return state & KIN_STATE_DYING ? KIN_RUN_ORPHANED : KIN_RUN_UNLOADED;
+}
+
+static void save_chunk(kin_saver *saver, uint32_t chunk) {
+    const kin_group *group = saver->world->slots.chunks.items[chunk]->group;
+    const uint32_t *states = saver->world->layout.states + (size_t)chunk * KIN_CHUNK_SLOTS;
+    kin_put32(&saver->out, chunk);
+    kin_put32(&saver->out, group ? group->cluster : 0);
+    kin_put64(&saver->out, group ? group->signature : 0);
+    for (uint32_t first = 0, end; first < KIN_CHUNK_SLOTS; first = end) {
+        uint32_t limit = first + KIN_LONGEST_RUN < KIN_CHUNK_SLOTS ? first + KIN_LONGEST_RUN : KIN_CHUNK_SLOTS;
+        for (end = first + 1; end < limit && states[end] == states[first];)
+            end++;
+        kin_put32(&saver->out, (states[first] >> KIN_STATE_SHIFT) << KIN_RUN_VERSION_SHIFT |
+                                   (uint32_t)run_state(states[first]) << KIN_RUN_STATE_SHIFT | (end - first - 1));
+    }
+}
+
+static bool was_ever_used(const kin_world *world, uint32_t chunk) {
+    const uint32_t *states = world->layout.states + (size_t)chunk * KIN_CHUNK_SLOTS;
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+        if (states[index] != (1 << KIN_STATE_SHIFT | KIN_STATE_FREE)) return true;
+    }
+    return false;
+}
+
+static void save_chunks(kin_saver *saver) {
+    uint32_t end = (uint32_t)saver->world->slots.chunks.count, count = 0;
+    while (end > 0 && !was_ever_used(saver->world, end - 1))
+        end--;
+    size_t section = kin_section_open(&saver->out, KIN_SECTION_CHUNKS);
+    kin_put32(&saver->out, 0);
+    for (uint32_t chunk = 0; chunk < end; chunk++) {
+        if (saver->desc->scope != KIN_SCOPE_WORLD && !saves_chunk(saver, chunk)) continue;
+        save_chunk(saver, chunk);
+        count++;
+    }
+    mend_count(&saver->out, section, count);
+    kin_section_close(&saver->out, section);
+}
+
+void kin_save_table(kin_saver *saver, uint32_t items, uint32_t pairs) {
+    kin_put32(&saver->tables, items);
+    kin_put32(&saver->tables, pairs);
+    saver->table_count++;
+}
+
+void kin_save_table_datum(kin_saver *saver, const kin_datum *datum) {
+    kin_put_datum(&saver->tables, datum);
+}
+
+static void save_object(kin_saver *saver, kin_object object) {
+    kin_datum datum = {.kind = KIN_DATUM_NIL};
+    if (object) saver->out.status = saver->host->encode(saver->host->context, saver, &saver->site, object, &datum);
+    kin_put_datum(&saver->out, &datum);
+}
+
+static void save_plain(kin_saver *saver, const kin_field_info *field, const void *cells, size_t size) {
+    uint8_t *to = size ? kin_put(&saver->out, size) : NULL;
+    if (!to || kin_cells_encode(to, cells, size, field->scalar)) return;
+    const kin_object_site *site = &saver->site;
+    saver->out.status = kin_fail(saver->world, KIN_ERR_INVALID, "%s.%s holds a value that is out of range for %s",
+                                 site->type ? kin_type_describe(saver->world, site->type)->name : site->topic,
+                                 field->name, kin_scalar_name(field->scalar));
+}
+
+void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *cells, size_t stride, size_t count) {
+    if (!kin_scalar_is_owned(field->scalar) && stride == field->size) {
+        save_plain(saver, field, cells, count * stride);
+        return;
+    }
+    saver->site.field = field->name;
+    for (size_t i = 0; i < count && saver->out.status == KIN_OK; i++) {
+        const void *cell = (const char *)cells + i * stride;
+        if (field->scalar == KIN_STRING) {
+            kin_put_text(&saver->out, *(const kin_text *)cell);
+        } else if (field->scalar == KIN_ANY) {
+            save_object(saver, *(const kin_object *)cell);
+        } else {
+            save_plain(saver, field, cell, field->size);
+        }
+    }
+}
+
+void kin_save_fields(kin_saver *saver, const kin_record_info *info) {
+    kin_put32(&saver->out, info->field_count);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        kin_put_text(&saver->out, kin_text_of(info->fields[i].name));
+        kin_put8(&saver->out, (uint8_t)info->fields[i].scalar);
+        kin_put32(&saver->out, info->fields[i].length);
+    }
+}
+
+static const kin_field_info target_field = {.name = "target", .scalar = KIN_ENTITY, .size = sizeof(kin_entity)};
+
+static void save_column(kin_saver *saver, const kin_field_info *field, const kin_block *block, size_t column,
+                        uint32_t base) {
+    const char *cells = (const char *)block + column;
+    if (field->scalar == KIN_ANY) {
+        KIN_EACH_BIT(index, block->mask) {
+            saver->site.entity = kin_layout_entity(&saver->world->layout, base + index);
+            kin_save_cells(saver, field, cells + (size_t)index * field->size, field->size, 1);
+        }
+        return;
+    }
+    for (kin_bit_run run = {0}; kin_mask_next_run(block->mask, &run);) {
+        kin_save_cells(saver, field, cells + (size_t)run.first * field->size, field->size, run.end - run.first);
+    }
+}
+
+static void save_buffers(kin_saver *saver, const kin_record_info *info, const kin_block *block, uint32_t base) {
+    size_t rows = 0;
+    KIN_EACH_BIT(index, block->mask) {
+        kin_put32(&saver->out, (*kin_block_buffer(block, index))->count);
+        rows += (*kin_block_buffer(block, index))->count;
+    }
+    for (size_t row = 0; info->field_count == 0 && row < rows; row++)
+        kin_put8(&saver->out, 0);
+    for (const kin_field_info *field = info->fields; field != info->fields + info->field_count; field++) {
+        KIN_EACH_BIT(index, block->mask) {
+            const kin_buffer *buffer = *kin_block_buffer(block, index);
+            saver->site.entity = kin_layout_entity(&saver->world->layout, base + index);
+            kin_save_cells(saver, field, (const char *)buffer->records + field->offset, info->size, buffer->count);
+        }
+    }
+}
+
+static void save_lists(kin_saver *saver, const kin_block *block) {
+    uint8_t *to = kin_put(&saver->out, (size_t)block->count * 4);
+    if (!to) return;
+    size_t rows = 0;
+    KIN_EACH_BIT(index, block->mask) {
+        uint32_t count = (*kin_block_list(block, index))->count;
+        kin_store32(to, count);
+        to += 4;
+        rows += count;
+    }
+    to = kin_put(&saver->out, rows * sizeof(kin_entity));
+    if (!to) return;
+    KIN_EACH_BIT(index, block->mask) {
+        const kin_list *list = *kin_block_list(block, index);
+        for (const kin_entity *item = list->items, *end = item + list->end; item != end; item++) {
+            if (!*item) continue;
+            kin_store64(to, *item);
+            to += sizeof *item;
+        }
+    }
+}
+
+static void save_block(kin_saver *saver, const kin_typedef *type, uint32_t chunk) {
+    const kin_block *block = type->store.blocks[chunk];
+    const kin_record_info *info = &type->schema->info.record;
+    uint32_t base = chunk * KIN_CHUNK_SLOTS;
+    kin_put32(&saver->out, chunk);
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++)
+        kin_put64(&saver->out, block->mask[word]);
+    switch (type->store.kind) {
+    case KIN_BUFFER: save_buffers(saver, info, block, base); break;
+    case KIN_LINK: save_column(saver, &target_field, block, KIN_BLOCK_HEADER, base); break;
+    case KIN_LINKS: save_lists(saver, block); break;
+    default:
+        for (uint32_t i = 0; i < info->field_count; i++) {
+            save_column(saver, &info->fields[i], block, type->schema->columns[i], base);
+        }
+    }
+}
+
+/* The next chunk in which the type has something to save, or KIN_NONE. */
+static uint32_t next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from) {
+    uint32_t chunk = kin_bitset_next(&type->occupied, from);
+    while (chunk != KIN_NONE && !saves_chunk(saver, chunk))
+        chunk = kin_bitset_next(&type->occupied, chunk + 1);
+    return chunk;
+}
+
+static void save_type(kin_saver *saver, const kin_typedef *type) {
+    static const kin_record_info link_row = {.fields = &target_field, .field_count = 1};
+    const kin_type_info *info = &type->schema->info;
+    kin_writer *out = &saver->out;
+    saver->site = (kin_object_site){.type = type->id, .version = info->version};
+    kin_put_text(out, kin_text_of(info->name));
+    kin_put_text(out, kin_text_of(info->guid));
+    kin_put_text(out, kin_text_of(type->rules.inverse ? kin_name_of(type->rules.inverse) : NULL));
+    kin_put8(out, (uint8_t)info->kind);
+    kin_put32(out, info->version);
+    kin_save_fields(saver, kin_is_link(type) ? &link_row : &info->record);
+    size_t count_at = out->bytes.size;
+    uint32_t count = 0;
+    kin_put32(out, 0);
+    for (uint32_t chunk = next_chunk(saver, type, 0); chunk != KIN_NONE; chunk = next_chunk(saver, type, chunk + 1)) {
+        save_block(saver, type, chunk);
+        count++;
+    }
+    mend_count(out, count_at, count);
+}
+
+/* Near enough that the bytes seldom move. Text and long buffers come on top. */
+static size_t estimate_size(const kin_saver *saver, const kin_typedef *type) {
+    size_t cell = type->store.kind == KIN_LINKS ? 4 : type->schema->info.record.size, size = 256;
+    /* Each target of a single link is in a list too, if that is its inverse. */
+    if (type->store.kind == KIN_LINK) cell = sizeof(kin_entity) * (type->rules.inverse ? 2 : 1);
+    for (uint32_t chunk = next_chunk(saver, type, 0); chunk != KIN_NONE; chunk = next_chunk(saver, type, chunk + 1)) {
+        size += 4 + KIN_MASK_SIZE + type->store.blocks[chunk]->count * cell;
+    }
+    return size;
+}
+
+static int compare_types(const void *left, const void *right) {
+    return strcmp(kin_name_of(*(kin_typedef *const *)left), kin_name_of(*(kin_typedef *const *)right));
+}
+
+static void save_types(kin_saver *saver) {
+    kin_world *world = saver->world;
+    uint32_t declared = world->layout.type_count, count = 0;
+    const kin_typedef **types;
+    if (!KIN_SCRATCH_NEW(world, types, declared)) {
+        saver->out.status = KIN_ERR_NOMEM;
+        return;
+    }
+    size_t estimate = 1024;
+    for (kin_type id = 1; id <= declared; id++) {
+        const kin_typedef *type = kin_typedef_of(world, id);
+        if (!type || type->schema->info.transient || next_chunk(saver, type, 0) == KIN_NONE) continue;
+        types[count++] = type;
+        estimate += estimate_size(saver, type);
+    }
+    qsort(types, count, sizeof *types, compare_types);
+    kin_writer_reserve(&saver->out, estimate);
+    size_t section = kin_section_open(&saver->out, KIN_SECTION_TYPES);
+    kin_put32(&saver->out, count);
+    for (uint32_t i = 0; i < count && saver->out.status == KIN_OK; i++)
+        save_type(saver, types[i]);
+    kin_section_close(&saver->out, section);
+    KIN_SCRATCH_FREE(world, types, declared);
+}
+
+static void save_sections(kin_saver *saver) {
+    kin_writer *out = &saver->out;
+    bool whole = saver->desc->scope == KIN_SCOPE_WORLD;
+    size_t section = kin_section_open(out, KIN_SECTION_SCOPE);
+    kin_put8(out, (uint8_t)saver->desc->scope);
+    kin_put32(out, whole ? 0 : saver->desc->number);
+    kin_section_close(out, section);
+    if (whole) save_groups(saver);
+    save_chunks(saver);
+    save_types(saver);
+    if (whole) {
+        section = kin_section_open(out, KIN_SECTION_ENTRIES);
+        kin_put32(out, 0);
+        kin_save_extras(saver);
+        mend_count(out, section, saver->entry_count);
+        kin_section_close(out, section);
+    }
+    if (out->status == KIN_OK) out->status = saver->tables.status;
+    if (saver->table_count == 0) return;
+    section = kin_section_open(out, KIN_SECTION_TABLES);
+    kin_put32(out, saver->table_count);
+    kin_put_bytes(out, saver->tables.bytes.bytes, saver->tables.bytes.size);
+    kin_section_close(out, section);
+}
+
+kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                        kin_snapshot *snapshot) {
+    kin_saver saver = {world, desc, host, .out = {world, *snapshot, KIN_OK}, .tables = {.world = world}};
+    kin_writer *out = &saver.out;
+    out->bytes.size = 0;
+    kin_snapshot_seal_world(world);
+    if (host->begin_save) out->status = host->begin_save(host->context);
+    kin_put_bytes(out, KIN_MAGIC, KIN_MAGIC_SIZE);
+    kin_put32(out, KIN_SNAPSHOT_FORMAT);
+    kin_put32(out, 0);
+    kin_put64(out, 0);
+    kin_put64(out, 0);
+    save_sections(&saver);
+    if (out->status == KIN_OK) kin_snapshot_finish_header(out->bytes.bytes, out->bytes.size);
+    if (out->status == KIN_OK && host->end_save) out->status = host->end_save(host->context, &out->bytes);
+    kin_snapshot_unseal_world(world);
+    kin_snapshot_free(world, &saver.tables.bytes);
+    if (out->status != KIN_OK) out->bytes.size = 0;
+    *snapshot = out->bytes;
+    return out->status;
+}
+
+/* An empty snapshot of what is unloaded would be written over the one that holds its entities. */
+static kin_status check_scope(kin_world *world, const kin_save_desc *desc) {
+    if (desc->scope == KIN_SCOPE_WORLD) return KIN_OK;
+    if (desc->scope != KIN_SCOPE_CLUSTER && desc->scope != KIN_SCOPE_CHUNK) return KIN_ERR_ARGUMENT;
+    bool by_chunk = desc->scope == KIN_SCOPE_CHUNK, unloaded = false;
+    if (by_chunk && desc->number >= world->slots.chunks.count) {
+        return kin_fail(world, KIN_ERR_RANGE, "there is no such chunk");
+    }
+    for (uint32_t number = 0; number < world->slots.chunks.count; number++) {
+        const kin_chunk *chunk = world->slots.chunks.items[number];
+        if (kin_scope_holds(world, desc->scope, desc->number, number)) return KIN_OK;
+        if (chunk->unloaded && desc->number == (by_chunk ? number : chunk->group->cluster)) unloaded = true;
+    }
+    if (!unloaded) return KIN_OK;
+    if (by_chunk) return kin_fail(world, KIN_ERR_NOT_LOADED, "the chunk is not loaded");
+    return kin_fail(world, KIN_ERR_NOT_LOADED, "cluster %" PRIu32 " is not loaded", desc->number);
+}
+
+kin_status kin_save_begin(kin_world *world, const kin_save_desc *desc) {
+    kin_status status = kin_snapshot_check_idle(world);
+    if (status == KIN_OK && !world->layout.frozen) status = kin_world_complete(world);
+    if (status != KIN_OK) return status;
+    kin_await(world, 0, KIN_WRITE);
+    return check_scope(world, desc);
+}
+
+kin_status kin_save_with(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                         kin_snapshot *snapshot) {
+    kin_status status = kin_save_begin(world, desc);
+    return status == KIN_OK ? kin_save_now(world, desc, host, snapshot) : status;
+}

@@ -1,0 +1,33 @@
+/* One save in progress. */
+#ifndef KIN_SNAPSHOT_SAVE_H
+#define KIN_SNAPSHOT_SAVE_H
+
+#include "snapshot/writer.h"
+
+struct kin_saver {
+    kin_world *world;
+    const kin_save_desc *desc;
+    const kin_snapshot_host *host;
+    kin_writer out;
+    kin_writer tables; /* they follow the values that lead to them */
+    uint32_t table_count;
+    uint32_t entry_count;
+    kin_object_site site; /* of what is being written */
+};
+
+/* Checks the scope and the moment, and completes pending jobs. */
+kin_status kin_save_begin(kin_world *world, const kin_save_desc *desc);
+
+/* Writes a snapshot of a world that no job is using. */
+kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                        kin_snapshot *snapshot);
+
+void kin_save_fields(kin_saver *saver, const kin_record_info *info);
+
+/* Appends `count` values of a field, which lie `stride` bytes apart. */
+void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *cells, size_t stride, size_t count);
+
+/* Appends the entries: receivers, the schedule, resources and the host's state (extras_save.c). */
+void kin_save_extras(kin_saver *saver);
+
+#endif

@@ -1,0 +1,361 @@
+/* The first step of a load: matching the saved types with the world's, and building their blocks outside it. */
+#include <inttypes.h>
+
+#include "links/list.h"
+#include "snapshot/load.h"
+#include "storage/blocks.h"
+
+/* Working space for one record as it was saved, and for what it becomes. */
+struct kin_row_space {
+    const uint8_t **columns;
+    uint64_t *saved;
+    uint64_t *borrowed;
+    uint64_t *owned;
+    size_t column_count;
+    size_t words; /* of each record */
+};
+
+static bool has_guid(const char *guid) {
+    return guid && *guid;
+}
+
+static kin_typedef *find_by_guid(const kin_world *world, const char *guid) {
+    for (kin_type id = 1; has_guid(guid) && id <= world->layout.type_count; id++) {
+        kin_typedef *type = kin_typedef_of(world, id);
+        if (type && type->schema->info.guid && strcmp(type->schema->info.guid, guid) == 0) return type;
+    }
+    return NULL;
+}
+
+/* Two different guids are two types, whatever their names. */
+static kin_typedef *find_by_name(const kin_world *world, const kin_image_type *saved) {
+    kin_typedef *type = kin_typedef_of(world, kin_type_find(world, saved->name));
+    return type && has_guid(saved->guid) && has_guid(type->schema->info.guid) ? NULL : type;
+}
+
+static kin_status check_match(kin_loader *loader, kin_arrival *arrival) {
+    const kin_image_type *saved = arrival->saved;
+    const kin_typedef *type = arrival->type;
+    if (!type) {
+        if (loader->desc->skip_unknown) return KIN_OK;
+        return kin_fail(loader->world, KIN_ERR_TYPE,
+                        "the snapshot has the unknown type '%s'%s%s; declare it first, or load with skip_unknown",
+                        saved->name, *saved->guid ? " with the guid " : "", saved->guid);
+    }
+    if (type->schema->info.transient) {
+        arrival->type = NULL;
+    } else if (type->store.kind != saved->kind) {
+        return kin_fail(loader->world, KIN_ERR_MIGRATION, "%s is of the kind '%s', but was saved as '%s'",
+                        kin_name_of(type), kin_kind_name((kin_kind)type->store.kind), kin_kind_name(saved->kind));
+    } else if (type->rules.waiting && saved->rows) {
+        return kin_fail(loader->world, KIN_ERR_RULE, "%s cannot be loaded until its inverse %s is declared",
+                        kin_name_of(type), type->schema->info.rules.inverse);
+    }
+    return KIN_OK;
+}
+
+static kin_status match_types(kin_loader *loader) {
+    kin_world *world = loader->world;
+    size_t id_count = (size_t)world->layout.type_count + 1;
+    bool *claimed;
+    if (!KIN_SCRATCH_NEW(world, claimed, id_count)) return KIN_ERR_NOMEM;
+    for (int by_name = 0; by_name <= 1; by_name++) {
+        for (uint32_t i = 0; i < loader->image.type_count; i++) {
+            kin_arrival *arrival = &loader->arrivals[i];
+            if (arrival->type) continue;
+            kin_typedef *type =
+                by_name ? find_by_name(world, arrival->saved) : find_by_guid(world, arrival->saved->guid);
+            if (!type || claimed[type->id]) continue;
+            claimed[type->id] = true;
+            arrival->type = type;
+        }
+    }
+    KIN_SCRATCH_FREE(world, claimed, id_count);
+    kin_status status = KIN_OK;
+    for (uint32_t i = 0; i < loader->image.type_count && status == KIN_OK; i++) {
+        status = check_match(loader, &loader->arrivals[i]);
+    }
+    return status;
+}
+
+/* A lower bound: it leaves out text, which is no larger than it is in the file. */
+static uint64_t needed_bytes(const kin_loader *loader) {
+    const kin_image *image = &loader->image;
+    uint64_t bytes = 0;
+    if (loader->mode == KIN_LOAD_ADD) bytes = (uint64_t)image->entity_count * 2 * sizeof(kin_entity);
+    if (loader->mode == KIN_LOAD_REPLACE) {
+        bytes = (uint64_t)image->chunk_count * (sizeof(kin_chunk) + KIN_CHUNK_SLOTS * sizeof(uint32_t));
+    }
+    for (const kin_arrival *arrival = loader->arrivals; arrival != loader->arrivals + image->type_count; arrival++) {
+        if (!arrival->type) continue;
+        const kin_schema *schema = arrival->type->schema;
+        uint64_t rows = arrival->saved->rows;
+        bytes += (uint64_t)arrival->saved->block_count * schema->block_size;
+        if (schema->info.kind == KIN_BUFFER) bytes += rows * schema->info.record.size;
+        if (schema->info.kind == KIN_LINKS) bytes += rows * sizeof(kin_entity);
+    }
+    return bytes;
+}
+
+kin_status kin_load_match(kin_loader *loader) {
+    kin_world *world = loader->world;
+    if (!KIN_SCRATCH_NEW(world, loader->arrivals, loader->image.type_count)) return KIN_ERR_NOMEM;
+    for (uint32_t i = 0; i < loader->image.type_count; i++)
+        loader->arrivals[i].saved = &loader->image.types[i];
+    kin_status status = match_types(loader);
+    if (status != KIN_OK) return status;
+    uint64_t needed = needed_bytes(loader);
+    if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
+    /* A load that replaces everything has been granted those bytes already. */
+    if (loader->mode != KIN_LOAD_REPLACE) kin_world_trim(world);
+    if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
+    return kin_fail(world, KIN_ERR_NOMEM,
+                    "out of memory: the snapshot needs at least %" PRIu64 " bytes, which memory_limit does not allow",
+                    needed);
+}
+
+static void fit_row_space(struct kin_row_space *row, const kin_record_info *info) {
+    if (info->field_count > row->column_count) row->column_count = info->field_count;
+    if (info->size / 8 + 1 > row->words) row->words = info->size / 8 + 1;
+}
+
+static kin_status make_row_space(kin_loader *loader) {
+    kin_world *world = loader->world;
+    if (!KIN_SCRATCH_NEW(world, loader->row, 1)) return KIN_ERR_NOMEM;
+    struct kin_row_space *row = loader->row;
+    for (uint32_t i = 0; i < loader->image.entry_count; i++)
+        fit_row_space(row, &loader->image.entries[i].record);
+    for (uint32_t i = 0; i < loader->image.type_count; i++) {
+        if (!loader->arrivals[i].type) continue;
+        fit_row_space(row, &loader->image.types[i].record);
+        fit_row_space(row, &loader->arrivals[i].type->schema->info.record);
+    }
+    if (!KIN_SCRATCH_NEW(world, row->columns, row->column_count)) return KIN_ERR_NOMEM;
+    if (!KIN_SCRATCH_NEW(world, row->saved, 3 * row->words)) return KIN_ERR_NOMEM;
+    row->borrowed = row->saved + row->words;
+    row->owned = row->borrowed + row->words;
+    return KIN_OK;
+}
+
+static kin_status damaged(kin_loader *loader, const char *owner, const char *problem) {
+    return kin_fail(loader->world, KIN_ERR_DAMAGED, "the snapshot is damaged: %s %s", owner, problem);
+}
+
+static kin_status out_of_range(kin_loader *loader, const char *owner) {
+    return damaged(loader, owner, "has a value that is out of range");
+}
+
+kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count) {
+    return kin_rows_open(info, data, count, loader->row->columns);
+}
+
+/* Turns a cell of kin_rows_next into an owned object. */
+static kin_status decode_cell(kin_loader *loader, const kin_object_site *site, const kin_field_info *field,
+                              kin_object *cell) {
+    const kin_snapshot_host *host = loader->host;
+    kin_datum datum = kin_rows_datum(cell);
+    kin_object object = 0;
+    kin_status status = datum.kind == KIN_DATUM_NIL ? KIN_OK : host->decode(host->context, site, &datum, &object);
+    *cell = status == KIN_OK ? object : 0;
+    return status == KIN_OK && host->lends ? kin_value_copy(loader->world, field, cell, &object, false) : status;
+}
+
+kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
+                        void *context) {
+    const kin_record_info *info = rows->info;
+    char *record = (char *)loader->row->saved;
+    if (!kin_rows_next(rows, record)) {
+        return out_of_range(loader, site->type ? kin_type_describe(loader->world, site->type)->name : site->topic);
+    }
+    kin_status status = KIN_OK;
+    uint32_t decoded = 0;
+    for (; decoded < info->field_count && status == KIN_OK; decoded++) {
+        const kin_field_info *field = &info->fields[decoded];
+        site->field = field->name;
+        if (field->scalar == KIN_ANY) status = decode_cell(loader, site, field, (void *)(record + field->offset));
+    }
+    if (status == KIN_OK) status = take(loader, context, info, record);
+    while (decoded--) {
+        const kin_field_info *field = &info->fields[decoded];
+        if (field->scalar == KIN_ANY) kin_value_release(loader->world, KIN_ANY, record + field->offset);
+    }
+    return status;
+}
+
+/* One block on its way in. */
+typedef struct staging {
+    const kin_arrival *arrival;
+    const kin_schema *schema;
+    const kin_image_block *saved;
+    kin_block *block;
+    kin_object_site site;
+    void *owned; /* where the next record goes */
+} staging;
+
+static kin_status migrate_row(kin_loader *loader, void *context, const kin_record_info *info, const void *record) {
+    const staging *stage = context;
+    kin_migration migration = {.world = loader->world,
+                               .type = stage->site.type,
+                               .old_version = stage->site.version,
+                               .entity = stage->site.entity,
+                               .old_info = info,
+                               .old_record = record};
+    return kin_migrate_record(loader->world, stage->schema, &migration, loader->row->borrowed, stage->owned);
+}
+
+static kin_status stage_buffer(kin_loader *loader, staging *stage, const kin_rows *rows, uint32_t index,
+                               uint32_t count) {
+    kin_buffer **buffer = kin_block_buffer(stage->block, index);
+    kin_status status = kin_buffer_resize(loader->world, stage->schema, buffer, count);
+    while (status == KIN_OK && (*buffer)->count < count) {
+        stage->owned = kin_buffer_record(stage->schema, *buffer, (*buffer)->count);
+        status = kin_load_row(loader, rows, &stage->site, migrate_row, stage);
+        if (status == KIN_OK) (*buffer)->count++;
+    }
+    return status;
+}
+
+static kin_status stage_records(kin_loader *loader, staging *stage) {
+    const kin_image_block *saved = stage->saved;
+    kin_rows rows = kin_load_rows(loader, &stage->arrival->saved->record, saved->data, saved->rows);
+    uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
+    kin_image_states(saved->chunk, states);
+    KIN_EACH_BIT(index, saved->mask) {
+        kin_status status;
+        stage->site.entity = kin_image_entity(saved->chunk, states, index);
+        stage->owned = loader->row->owned;
+        if (saved->lengths) {
+            status = stage_buffer(loader, stage, &rows, index, kin_image_row_count(saved, holder++));
+        } else {
+            status = kin_load_row(loader, &rows, &stage->site, migrate_row, stage);
+            if (status == KIN_OK) kin_block_scatter(stage->schema, stage->block, index, stage->owned);
+        }
+        if (status != KIN_OK) return status;
+    }
+    return KIN_OK;
+}
+
+/* Spreads a saved column over the slots that have the type. */
+static bool spread_column(const staging *stage, const kin_field_info *field, const uint8_t *from, size_t column) {
+    char *cells = (char *)stage->block + column;
+    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+        size_t size = (size_t)(run.end - run.first) * field->size;
+        if (!kin_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar)) return false;
+        from += size;
+    }
+    return true;
+}
+
+static kin_status stage_columns(kin_loader *loader, const staging *stage) {
+    const kin_record_info *info = &stage->schema->info.record;
+    const uint8_t *from = stage->saved->data;
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        if (!spread_column(stage, &info->fields[i], from, stage->schema->columns[i])) {
+            return out_of_range(loader, stage->schema->info.name);
+        }
+        from += stage->saved->rows * info->fields[i].size;
+    }
+    return KIN_OK;
+}
+
+static bool is_id(kin_entity target) {
+    return target - 1 < KIN_ENTITY_LIMIT - 1;
+}
+
+static kin_status stage_targets(kin_loader *loader, const staging *stage) {
+    const uint8_t *from = stage->saved->data;
+    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+        for (uint32_t index = run.first; index < run.end; index++, from += sizeof(kin_entity)) {
+            kin_entity target = kin_load64(from);
+            if (!is_id(target)) return out_of_range(loader, stage->schema->info.name);
+            *kin_block_target(stage->block, index) = target;
+        }
+    }
+    return KIN_OK;
+}
+
+static kin_status stage_lists(kin_loader *loader, const staging *stage) {
+    const uint8_t *from = stage->saved->data;
+    uint32_t holder = 0;
+    KIN_EACH_BIT(index, stage->saved->mask) {
+        kin_list **list = kin_block_list(stage->block, index);
+        uint32_t count = kin_image_row_count(stage->saved, holder++);
+        kin_status status = kin_list_resize(loader->world, list, count);
+        if (status != KIN_OK) return status;
+        for (kin_entity highest = 0; count > 0; count--, from += sizeof(kin_entity)) {
+            kin_entity target = kin_load64(from);
+            if (!is_id(target)) return out_of_range(loader, stage->schema->info.name);
+            if (target > highest) {
+                highest = target;
+            } else if (kin_list_find(*list, target) != KIN_NONE) {
+                return damaged(loader, stage->schema->info.name, "has a list with one target twice");
+            }
+            kin_list_push(*list, target);
+        }
+    }
+    return KIN_OK;
+}
+
+/* Whether the saved columns are the type's own, and hold nothing but their bytes. */
+static bool copies_in_bulk(const kin_arrival *arrival) {
+    const kin_schema *schema = arrival->type->schema;
+    const kin_record_info *now = &schema->info.record, *then = &arrival->saved->record;
+    if (schema->info.kind == KIN_BUFFER || schema->owns_values || now->field_count != then->field_count) return false;
+    if (schema->migrate && schema->info.version != arrival->saved->version && now->field_count) return false;
+    for (uint32_t i = 0; i < now->field_count; i++) {
+        const kin_field_info *a = &now->fields[i], *b = &then->fields[i];
+        if (a->scalar != b->scalar || a->length != b->length || strcmp(a->name, b->name) != 0) return false;
+    }
+    return true;
+}
+
+static kin_status stage_type(kin_loader *loader, kin_arrival *arrival) {
+    const kin_image_type *saved = arrival->saved;
+    staging stage = {arrival, arrival->type->schema, .site = {.type = arrival->type->id, .version = saved->version}};
+    bool bulk = copies_in_bulk(arrival);
+    if (!KIN_SCRATCH_NEW(loader->world, arrival->blocks, saved->block_count)) return KIN_ERR_NOMEM;
+    kin_status status = KIN_OK;
+    for (uint32_t i = 0; i < saved->block_count && status == KIN_OK; i++) {
+        stage.saved = &saved->blocks[i];
+        stage.block = arrival->blocks[i] = kin_alloc(loader->world, stage.schema->block_size);
+        if (!stage.block) return KIN_ERR_NOMEM;
+        bool overwritten = (bulk || saved->kind == KIN_LINK) && stage.saved->count == KIN_CHUNK_SLOTS;
+        memset(stage.block, 0, overwritten ? KIN_BLOCK_HEADER : stage.schema->block_size);
+        if (saved->kind == KIN_LINK) {
+            status = stage_targets(loader, &stage);
+        } else if (saved->kind == KIN_LINKS) {
+            status = stage_lists(loader, &stage);
+        } else {
+            status = bulk ? stage_columns(loader, &stage) : stage_records(loader, &stage);
+        }
+        memcpy(stage.block->mask, stage.saved->mask, sizeof stage.block->mask);
+        stage.block->count = stage.saved->count;
+    }
+    return status;
+}
+
+kin_status kin_load_stage(kin_loader *loader) {
+    const kin_snapshot_host *host = loader->host;
+    kin_status status = make_row_space(loader);
+    if (status == KIN_OK && host->begin_load) status = host->begin_load(host->context, &loader->image);
+    for (uint32_t i = 0; i < loader->image.type_count && status == KIN_OK; i++) {
+        if (loader->arrivals[i].type) status = stage_type(loader, &loader->arrivals[i]);
+    }
+    return status;
+}
+
+void kin_load_free_staged(kin_loader *loader) {
+    kin_world *world = loader->world;
+    for (uint32_t i = 0; loader->arrivals && i < loader->image.type_count; i++) {
+        const kin_arrival *arrival = &loader->arrivals[i];
+        for (uint32_t block = 0; arrival->blocks && block < arrival->saved->block_count; block++) {
+            if (arrival->blocks[block]) kin_block_free(world, arrival->type->schema, arrival->blocks[block]);
+        }
+        KIN_SCRATCH_FREE(world, arrival->blocks, arrival->saved->block_count);
+    }
+    KIN_SCRATCH_FREE(world, loader->arrivals, loader->image.type_count);
+    if (!loader->row) return;
+    KIN_SCRATCH_FREE(world, loader->row->columns, loader->row->column_count);
+    KIN_SCRATCH_FREE(world, loader->row->saved, 3 * loader->row->words);
+    KIN_SCRATCH_FREE(world, loader->row, 1);
+}

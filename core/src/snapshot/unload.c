@@ -1,0 +1,47 @@
+/* Unloading a cluster or a chunk. */
+#include "snapshot/callbacks.h"
+#include "snapshot/save.h"
+
+static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                                kin_snapshot *snapshot) {
+    kin_selection leaving;
+    kin_status status = kin_select_scope(world, &leaving, desc->scope, desc->number);
+    if (status == KIN_OK) status = kin_save_now(world, desc, host, snapshot);
+    if (status == KIN_OK) kin_selection_unindex(world, &leaving);
+    for (uint32_t chunk = 0; status == KIN_OK && chunk < world->slots.chunks.count; chunk++) {
+        if (kin_scope_holds(world, desc->scope, desc->number, chunk)) kin_chunk_unload(world, chunk);
+    }
+    kin_selection_free(world, &leaving);
+    return status;
+}
+
+/* What the hooks write must be in the snapshot, so they run first; but only once a trial has shown that it can be made.
+ */
+static kin_status notify_and_unload(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                                    kin_snapshot *snapshot, const kin_notices *notices) {
+    kin_status status = kin_save_now(world, desc, host, snapshot);
+    if (status != KIN_OK) return status;
+    status = kin_notices_run(world, notices, KIN_ON_UNLOAD);
+    if (status == KIN_OK) status = kin_save_begin(world, desc);
+    if (status == KIN_OK) status = save_and_free(world, desc, host, snapshot);
+    if (status == KIN_OK) return KIN_OK;
+    snapshot->size = 0;
+    return kin_notices_take_back(world, notices, status);
+}
+
+kin_status kin_unload_with(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                           kin_snapshot *snapshot) {
+    if (desc->scope == KIN_SCOPE_WORLD) {
+        return kin_fail(world, KIN_ERR_ARGUMENT, "only a cluster or a chunk can be unloaded");
+    }
+    kin_status status = world->layout.frozen ? KIN_ERR_FROZEN : kin_save_begin(world, desc);
+    kin_notices notices = {0};
+    if (status == KIN_OK) status = kin_notices_collect_leaving(world, &notices, desc->scope, desc->number);
+    if (status == KIN_OK && notices.calls.count) {
+        status = notify_and_unload(world, desc, host, snapshot, &notices);
+    } else if (status == KIN_OK) {
+        status = save_and_free(world, desc, host, snapshot);
+    }
+    kin_notices_free(world, &notices);
+    return status;
+}

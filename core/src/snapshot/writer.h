@@ -1,0 +1,35 @@
+/* Appending a file's values to a growing snapshot. A failure sticks, so callers look at `status` when it suits them. */
+#ifndef KIN_SNAPSHOT_WRITER_H
+#define KIN_SNAPSHOT_WRITER_H
+
+#include "snapshot/format.h"
+
+typedef struct kin_writer {
+    kin_world *world;
+    kin_snapshot bytes;
+    kin_status status;
+} kin_writer;
+
+/* Makes room for `size` more bytes. */
+bool kin_writer_reserve(kin_writer *out, size_t size);
+
+/* Appends `size` bytes for the caller to fill; NULL after a failure. */
+static inline uint8_t *kin_put(kin_writer *out, size_t size) {
+    if (out->status != KIN_OK) return NULL;
+    if (out->bytes.capacity - out->bytes.size < size && !kin_writer_reserve(out, size)) return NULL;
+    out->bytes.size += size;
+    return out->bytes.bytes + out->bytes.size - size;
+}
+
+void kin_put_bytes(kin_writer *out, const void *bytes, size_t size);
+void kin_put8(kin_writer *out, uint8_t value);
+void kin_put32(kin_writer *out, uint32_t value);
+void kin_put64(kin_writer *out, uint64_t value);
+void kin_put_text(kin_writer *out, kin_text text);
+void kin_put_datum(kin_writer *out, const kin_datum *datum);
+
+/* Opening returns what closing takes. */
+size_t kin_section_open(kin_writer *out, const char *tag);
+void kin_section_close(kin_writer *out, size_t start);
+
+#endif
