@@ -1,0 +1,79 @@
+/* Loading Lua values. All tables are made first and filled afterwards, so shared and cyclic ones need no care. */
+#include "snapshot/transfer.h"
+#include "systems/systems.h"
+
+static void push_datum(lua_State *L, kin_datum datum) {
+    switch (datum.kind) {
+    case KIN_DATUM_NIL: lua_pushnil(L); break;
+    case KIN_DATUM_FALSE: lua_pushboolean(L, false); break;
+    case KIN_DATUM_TRUE: lua_pushboolean(L, true); break;
+    case KIN_DATUM_INTEGER: kin_lua_push_integer(L, datum.integer); break;
+    case KIN_DATUM_FLOAT: kin_lua_push_float(L, datum.number); break;
+    case KIN_DATUM_STRING: lua_pushlstring(L, datum.text.bytes, datum.text.length); break;
+    case KIN_DATUM_TABLE: (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, datum.table + 1); break;
+    }
+}
+
+static void make_tables(lua_State *L, void *context) {
+    const kin_image *image = ((const kin_lua_transfer *)context)->image;
+    for (uint32_t i = 0; i < image->table_count; i++) {
+        lua_createtable(L, (int)image->tables[i].items, (int)image->tables[i].pairs);
+        lua_rawseti(L, KIN_TRANSFER_TABLES, (int)i + 1);
+    }
+    for (uint32_t i = 0; i < image->table_count; i++, lua_pop(L, 1)) {
+        const kin_image_table *table = &image->tables[i];
+        const uint8_t *at = table->data;
+        (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, i + 1);
+        for (uint32_t item = 0; item < table->items; item++) {
+            push_datum(L, kin_datum_read(&at));
+            lua_rawseti(L, -2, (int)item + 1);
+        }
+        for (uint32_t pair = 0; pair < table->pairs; pair++) {
+            push_datum(L, kin_datum_read(&at));
+            push_datum(L, kin_datum_read(&at));
+            lua_rawset(L, -3);
+        }
+    }
+}
+
+/* KIN_ERR_HOOK from a load would say that it has happened. */
+static kin_status run_before_commit(kin_lua_transfer *transfer, kin_lua_body body) {
+    return kin_lua_transfer_run(transfer, body) == KIN_OK ? KIN_OK : KIN_ERR_MIGRATION;
+}
+
+kin_status kin_lua_begin_load(void *context, const kin_image *image) {
+    kin_lua_transfer *transfer = context;
+    transfer->image = image;
+    return run_before_commit(transfer, make_tables);
+}
+
+static void decode(lua_State *L, void *context) {
+    kin_lua_transfer *transfer = context;
+    push_datum(L, transfer->datum);
+    kin_lua_apply_codec(L, transfer, "decode");
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open_lasting(L, transfer->world, &scratch);
+    transfer->object = kin_lua_lend(&scratch, KIN_TRANSFER_SLOTS + 1);
+}
+
+kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object) {
+    kin_lua_transfer *transfer = context;
+    transfer->site = site;
+    transfer->datum = *datum;
+    kin_status status = run_before_commit(transfer, decode);
+    if (status == KIN_OK) *object = transfer->object;
+    return status;
+}
+
+static void restore_state(lua_State *L, void *context) {
+    const kin_lua_transfer *transfer = context;
+    kin_lua_loaded(L, transfer->world);
+    push_datum(L, transfer->datum);
+    kin_lua_restore_saved_states(L, transfer->world, lua_gettop(L));
+}
+
+kin_status kin_lua_replaced(void *context, const kin_datum *state) {
+    kin_lua_transfer *transfer = context;
+    transfer->datum = *state;
+    return kin_lua_transfer_run(transfer, restore_state);
+}

@@ -1,0 +1,244 @@
+/*
+ * Saving Lua values. Tables are numbered as they are met, breadth first and by sorted keys, so the bytes do not depend
+ * on the order of `pairs` and no depth of nesting uses the C stack.
+ */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "snapshot/transfer.h"
+
+enum {
+    SHOWN_KEYS = 8
+};
+
+typedef struct kin_lua_pair {
+    kin_datum key;
+    kin_datum value; /* a table's number is not known yet; it is its position among the held values */
+} kin_lua_pair;
+
+/* On LuaJIT a whole number is an integer if Lua 5.4 would compute the same with it. */
+static kin_datum number_datum(lua_State *L, int index) {
+    kin_datum datum = {.kind = KIN_DATUM_INTEGER};
+    double number = lua_tonumber(L, index);
+#if KIN_LUAJIT
+    bool integer = kin_lua_to_integer(L, index, &datum.integer) && fabs(number) <= (double)KIN_LUA_MAX_I64 &&
+                   (number != 0 || !signbit(number));
+#else
+    bool integer = lua_isinteger(L, index) && kin_lua_to_integer(L, index, &datum.integer);
+#endif
+    return integer ? datum : (kin_datum){.kind = KIN_DATUM_FLOAT, .number = number};
+}
+
+/* KIN_DATUM_NIL for what is not plain data. A table comes without its number. */
+static kin_datum to_datum(lua_State *L, int index) {
+    kin_datum datum = {.kind = KIN_DATUM_NIL};
+    switch (lua_type(L, index)) {
+    case LUA_TNUMBER: return number_datum(L, index);
+    case LUA_TBOOLEAN: datum.kind = lua_toboolean(L, index) ? KIN_DATUM_TRUE : KIN_DATUM_FALSE; break;
+    case LUA_TSTRING:
+        datum.kind = KIN_DATUM_STRING;
+        datum.text.bytes = lua_tolstring(L, index, &datum.text.length);
+        break;
+    case LUA_TTABLE:
+        if (lua_getmetatable(L, index)) {
+            lua_pop(L, 1);
+        } else {
+            datum.kind = KIN_DATUM_TABLE;
+        }
+        break;
+    default: break;
+    }
+    return datum;
+}
+
+/* Replaces the table's number by that of the first table that holds it, and pushes its key there. */
+static bool push_key_of(lua_State *L, int root, int *number) {
+    int top = lua_gettop(L);
+    (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, *number + 1);
+    for (int parent = root; parent < *number; parent++, lua_pop(L, 1)) {
+        (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, parent + 1);
+        for (lua_pushnil(L); lua_next(L, top + 2); lua_pop(L, 1)) {
+            if (!lua_rawequal(L, -1, top + 1)) continue;
+            lua_pop(L, 1);
+            lua_replace(L, top + 1);
+            lua_settop(L, top + 1);
+            *number = parent;
+            return true;
+        }
+    }
+    lua_settop(L, top);
+    return false;
+}
+
+/* Pushes the way from the root to the key on top, in table `number`: ` at ["items"][2]`. */
+static const char *push_path(lua_State *L, int root, int number) {
+    luaL_checkstack(L, 3 * SHOWN_KEYS + LUA_MINSTACK, NULL);
+    lua_pushfstring(L, "[%s]", kin_lua_describe(L, -1));
+    for (int shown = 1; shown < SHOWN_KEYS; shown++) {
+        const char *path = lua_tostring(L, -1);
+        if (!push_key_of(L, root, &number)) break;
+        lua_pushfstring(L, "[%s]%s", kin_lua_describe(L, -1), path);
+    }
+    return lua_pushfstring(L, " at %s%s", number == root ? "" : "...", lua_tostring(L, -1));
+}
+
+static _Noreturn void refuse(lua_State *L, const kin_lua_transfer *transfer, const char *what, const char *where) {
+    char name[KIN_LUA_SITE_SIZE];
+    kin_lua_name_site(transfer, name);
+    kin_lua_error(L, "%s cannot be saved: it holds %s%s%s", name, what, where,
+                  transfer->site->type ? "; give the type encode and decode, or save = false" : "");
+}
+
+static const char *describe_value(lua_State *L, int index) {
+    return lua_istable(L, index) ? "a table with a metatable" : kin_lua_describe(L, index);
+}
+
+/* Pops a table and gives its number, which is new if the table is. */
+static uint32_t pop_number(lua_State *L, kin_lua_transfer *transfer) {
+    lua_pushvalue(L, -1);
+    bool known = lua_rawget(L, KIN_TRANSFER_TABLES) != LUA_TNIL;
+    int number = known ? (int)lua_tointeger(L, -1) : transfer->table_count;
+    lua_pop(L, known ? 2 : 1);
+    if (known) return (uint32_t)number;
+    if (number == INT_MAX) refuse(L, transfer, "too many tables", "");
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, KIN_TRANSFER_TABLES, ++transfer->table_count);
+    lua_pushinteger(L, number);
+    lua_rawset(L, KIN_TRANSFER_TABLES);
+    return (uint32_t)number;
+}
+
+static size_t count_keys(lua_State *L, int table) {
+    size_t count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+        count++;
+    return count;
+}
+
+/* Growing may run a finalizer that adds keys, so they are counted again. Nothing after this starts the collector. */
+static void make_room(lua_State *L, kin_lua_transfer *transfer, int table) {
+    for (size_t count; (count = count_keys(L, table)) > transfer->pair_capacity;) {
+        if (count > INT_MAX / 2 / sizeof(kin_lua_pair)) refuse(L, transfer, "a table with too many keys", "");
+        transfer->pairs = lua_newuserdatauv(L, (count + count / 2) * sizeof(kin_lua_pair), 0);
+        transfer->pair_capacity = count + count / 2;
+        lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_PAIRS);
+    }
+}
+
+/* Lists the table's pairs, and keeps the tables among their values in the held table. */
+static size_t gather_pairs(lua_State *L, kin_lua_transfer *transfer, int root, int number) {
+    int table = lua_gettop(L), held = KIN_HELD_COUNT;
+    size_t count = 0;
+    make_room(L, transfer, table);
+    for (lua_pushnil(L); lua_next(L, table); count++) {
+        kin_lua_pair pair = {to_datum(L, table + 1), to_datum(L, table + 2)};
+        bool bad_key = pair.key.kind == KIN_DATUM_NIL || pair.key.kind == KIN_DATUM_TABLE;
+        if (bad_key || pair.value.kind == KIN_DATUM_NIL) {
+            const char *what = bad_key ? "a key that is no string, number or boolean" : describe_value(L, table + 2);
+            lua_pushvalue(L, table + 1);
+            refuse(L, transfer, what, push_path(L, root, number));
+        }
+        /* LuaJIT may keep a key of 0 with its sign. */
+        if (pair.key.kind == KIN_DATUM_FLOAT && pair.key.number == 0) pair.key = (kin_datum){.kind = KIN_DATUM_INTEGER};
+        if (pair.value.kind == KIN_DATUM_TABLE) {
+            pair.value.table = (uint32_t)++held;
+            lua_rawseti(L, KIN_TRANSFER_HELD, held);
+        } else {
+            lua_pop(L, 1);
+        }
+        transfer->pairs[count] = pair;
+    }
+    return count;
+}
+
+static int compare_pairs(const void *a, const void *b) {
+    return kin_datum_compare(&((const kin_lua_pair *)a)->key, &((const kin_lua_pair *)b)->key);
+}
+
+static void sort_pairs(kin_lua_pair *pairs, size_t count) {
+    size_t sorted = 1;
+    while (sorted < count && compare_pairs(&pairs[sorted - 1], &pairs[sorted]) < 0)
+        sorted++;
+    if (sorted < count) qsort(pairs, count, sizeof *pairs, compare_pairs);
+}
+
+static bool has_key(const kin_lua_pair *pair, size_t key) {
+    return pair->key.kind == KIN_DATUM_INTEGER && pair->key.integer == (int64_t)key;
+}
+
+static void write_value(lua_State *L, kin_lua_transfer *transfer, kin_datum value) {
+    if (value.kind == KIN_DATUM_TABLE) {
+        (void)lua_rawgeti(L, KIN_TRANSFER_HELD, value.table);
+        value.table = pop_number(L, transfer);
+    }
+    kin_save_table_datum(transfer->saver, &value);
+}
+
+static void write_table(lua_State *L, kin_lua_transfer *transfer, int root, int number) {
+    (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, number + 1);
+    size_t count = gather_pairs(L, transfer, root, number), first = 0, items = 0;
+    const kin_lua_pair *pairs = transfer->pairs;
+    sort_pairs(transfer->pairs, count);
+    while (first < count && !has_key(&pairs[first], 1))
+        first++;
+    while (first + items < count && has_key(&pairs[first + items], items + 1))
+        items++;
+    kin_save_table(transfer->saver, (uint32_t)items, (uint32_t)(count - items));
+    for (size_t i = first; i < first + items; i++)
+        write_value(L, transfer, pairs[i].value);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= first && i < first + items) continue;
+        kin_save_table_datum(transfer->saver, &pairs[i].key);
+        write_value(L, transfer, pairs[i].value);
+    }
+    lua_pop(L, 1);
+}
+
+static void encode(lua_State *L, void *context) {
+    kin_lua_transfer *transfer = context;
+    kin_lua_push_object(L, transfer->world, transfer->object);
+    kin_lua_apply_codec(L, transfer, "encode");
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
+    transfer->datum = to_datum(L, -1);
+    if (transfer->datum.kind == KIN_DATUM_NIL) refuse(L, transfer, describe_value(L, -1), "");
+    if (transfer->datum.kind != KIN_DATUM_TABLE) return;
+
+    int root = transfer->table_count, level_end = root, depth = 0;
+    transfer->datum.table = pop_number(L, transfer);
+    for (int number = root; number < transfer->table_count; number++) {
+        if (number == level_end) {
+            level_end = transfer->table_count;
+            depth++;
+        }
+        if (depth > KIN_MAX_TABLE_DEPTH) {
+            refuse(L, transfer, lua_pushfstring(L, "tables nested more than %d deep", KIN_MAX_TABLE_DEPTH), "");
+        }
+        write_table(L, transfer, root, number);
+    }
+}
+
+kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,
+                          kin_datum *datum) {
+    kin_lua_transfer *transfer = context;
+    transfer->saver = saver;
+    transfer->site = site;
+    transfer->object = object;
+    kin_status status = kin_lua_transfer_run(transfer, encode);
+    if (status == KIN_OK) *datum = transfer->datum;
+    return status;
+}
+
+static void forget_tables(lua_State *L, void *context) {
+    kin_lua_transfer *transfer = context;
+    for (; transfer->table_count > 0; transfer->table_count--) {
+        (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, transfer->table_count);
+        lua_pushnil(L);
+        lua_rawset(L, KIN_TRANSFER_TABLES);
+    }
+}
+
+kin_status kin_lua_begin_save(void *context) {
+    return kin_lua_transfer_run(context, forget_tables);
+}

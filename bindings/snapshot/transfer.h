@@ -1,0 +1,59 @@
+/* One save or load as the binding sees it: Lua values on their way to and from a snapshot's plain data. */
+#ifndef KIN_SNAPSHOT_TRANSFER_H
+#define KIN_SNAPSHOT_TRANSFER_H
+
+#include "kin/unstable/snapshot.h"
+#include "lua/values.h"
+
+/* The method keeps these on its stack, and each callback's stack starts with them. */
+enum {
+    KIN_TRANSFER_TABLES = 1, /* a table's number, plus one, to the table; when saving also the other way */
+    KIN_TRANSFER_HELD,       /* what must outlast a callback, under the keys below */
+    KIN_TRANSFER_SLOTS = KIN_TRANSFER_HELD
+};
+
+enum {
+    KIN_HELD_RESULT = 1,
+    KIN_HELD_VALUE,
+    KIN_HELD_PAIRS,
+    KIN_HELD_COUNT = KIN_HELD_PAIRS
+};
+
+typedef struct kin_lua_transfer {
+    kin_lua_world *world;
+    int first; /* where the slots are on the method's stack */
+
+    /* The arguments of the current callback. */
+    kin_saver *saver;
+    const kin_object_site *site;
+    kin_object object;
+    kin_datum datum;
+    const kin_image *image;
+
+    int table_count;
+    struct kin_lua_pair *pairs; /* room to sort one table's keys */
+    size_t pair_capacity;
+} kin_lua_transfer;
+
+static inline kin_status kin_lua_transfer_run(kin_lua_transfer *transfer, kin_lua_body body) {
+    return kin_lua_protect(transfer->world, body, transfer, transfer->first, KIN_TRANSFER_SLOTS);
+}
+
+/* Writes "Sprite of entity 7", "Body.shape of entity 7" or "resource 'score'" (site.c). */
+enum {
+    KIN_LUA_SITE_SIZE = 2 * KIN_MAX_NAME_LENGTH + 48
+};
+void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_SIZE]);
+
+/* Replaces the value on top by what the type's `encode` or `decode` makes of it, if it has that option. */
+void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const char *option);
+
+/* The callbacks of a kin_snapshot_host whose context is a transfer (encode.c, decode.c). */
+kin_status kin_lua_begin_save(void *context);
+kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,
+                          kin_datum *datum);
+kin_status kin_lua_begin_load(void *context, const kin_image *image);
+kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object);
+kin_status kin_lua_replaced(void *context, const kin_datum *state);
+
+#endif

@@ -1,0 +1,45 @@
+---@meta
+
+---Which entities to save or unload. With neither, a save is of the whole world.
+---@class kin.SaveOptions
+---@field cluster? integer
+---@field chunk? integer As `world:location` numbers it.
+
+---@class kin.LoadOptions
+---@field as_new? boolean Add the entities under fresh ids, and return the map from saved ids to those.
+---@field skip_unknown? boolean Leave out the types and events that this world has not declared.
+
+---@class kin.World
+local World = {}
+
+---Returns a snapshot. It raises if an object is not plain data.
+---@param options? kin.SaveOptions
+---@return string data
+function World:save(options) end
+
+---Writes a snapshot. After a failure or a crash, the file holds what it held before.
+---@param path string
+---@param options? kin.SaveOptions
+---@return true? saved
+---@return string? message
+function World:save_file(path, options) end
+
+---Frees a cluster's or a chunk's entities and returns their snapshot. Their ids stay reserved, and links to them stay.
+---@param options kin.SaveOptions
+---@return string data
+function World:unload(options) end
+
+---A whole world replaces all entities, and a cluster or chunk returns to its reserved ids. If it returns nil and a
+---message, the world is untouched.
+---@param data string
+---@param options? kin.LoadOptions
+---@return true|table<kin.Entity, kin.Entity>|nil loaded
+---@return string? message
+function World:load(data, options) end
+
+---As `load`, from a file.
+---@param path string
+---@param options? kin.LoadOptions
+---@return true|table<kin.Entity, kin.Entity>|nil loaded
+---@return string? message
+function World:load_file(path, options) end
