@@ -15,7 +15,9 @@ kin_allocator kin_default_allocator(void);
 
 void *kin_alloc_zeroed(kin_world *world, size_t size);
 
-static inline void *kin_alloc(kin_world *world, size_t size) { return kin_resize(world, NULL, 0, size); }
+static inline void *kin_alloc(kin_world *world, size_t size) {
+    return kin_resize(world, NULL, 0, size);
+}
 
 static inline void kin_free(kin_world *world, const void *block, size_t size) {
     if (block) kin_resize(world, (void *)block, size, 0);
@@ -38,13 +40,18 @@ void kin_string_free(kin_world *world, const char *string);
         size_t capacity;                                                                                               \
     }
 
+static inline size_t kin_capped_sum(size_t a, size_t b) {
+    return b > SIZE_MAX - a ? SIZE_MAX : a + b;
+}
+
 bool kin_array_grow(kin_world *world, void *items, size_t *capacity, size_t needed, size_t item_size, bool scratch);
 void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t item_size, bool scratch);
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
 #define KIN_RESERVE_IN(world, array, extra, scratch)                                                                   \
     ((array).capacity - (array).count >= (size_t)(extra) ||                                                            \
-     kin_array_grow(world, &(array).items, &(array).capacity, (array).count + (extra), sizeof *(array).items, scratch))
+     kin_array_grow(world, &(array).items, &(array).capacity, kin_capped_sum((array).count, extra),                    \
+                    sizeof *(array).items, scratch))
 #define KIN_RELEASE_IN(world, array, scratch)                                                                          \
     ((array).count = 0, kin_array_release(world, &(array).items, &(array).capacity, sizeof *(array).items, scratch))
 /* NOLINTEND(bugprone-sizeof-expression) */
