@@ -25,4 +25,12 @@ static inline uint64_t kin_bitset_word(const kin_bitset *set, size_t word) {
 static inline void kin_set_bit(uint64_t *words, uint32_t bit) { words[bit / 64] |= UINT64_C(1) << (bit % 64); }
 static inline void kin_clear_bit(uint64_t *words, uint32_t bit) { words[bit / 64] &= ~(UINT64_C(1) << (bit % 64)); }
 
+/* Sets `count` adjacent bits. */
+static inline void kin_set_bits(uint64_t *words, uint32_t first, uint32_t count) {
+    for (uint32_t bit = first, end = first + count; bit < end; bit = (bit | 63) + 1) {
+        uint32_t in_word = end - bit < 64 ? end - bit : 64;
+        words[bit / 64] |= (UINT64_MAX >> (64 - in_word)) << (bit % 64);
+    }
+}
+
 #endif

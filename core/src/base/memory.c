@@ -71,6 +71,13 @@ void *kin_alloc_zeroed(kin_world *world, size_t size) {
     return block ? memset(block, 0, size) : NULL;
 }
 
+size_t kin_memory_bytes(const kin_world *world) {
+    lock(&world->memory);
+    size_t bytes = world->memory.bytes;
+    unlock(&world->memory);
+    return bytes;
+}
+
 bool kin_memory_has_room(const kin_world *world, size_t size) {
     lock(&world->memory);
     bool has_room = fits(&world->memory, size);

@@ -23,6 +23,8 @@ static inline void kin_free(kin_world *world, const void *block, size_t size) {
     if (block) kin_resize(world, (void *)block, size, 0);
 }
 
+size_t kin_memory_bytes(const kin_world *world);
+
 /* Whether `size` more bytes would stay within the limit. */
 bool kin_memory_has_room(const kin_world *world, size_t size);
 

@@ -6,7 +6,7 @@
 #define KIN_LINKS_EDGES_H
 
 #include "links/list.h"
-#include "world/journal.h"
+#include "world/world.h"
 
 /* A holder's targets in place, until they change. There may be holes, which are 0; the last is never one. */
 typedef struct kin_targets {
@@ -26,7 +26,29 @@ static inline kin_targets kin_targets_of(const kin_typedef *type, kin_entity hol
     return kin_list_targets(*kin_block_list(block, kin_slot(holder)));
 }
 
-bool kin_side_exists(const kin_typedef *type, kin_entity holder, kin_entity target);
+static inline bool kin_side_exists(const kin_typedef *type, kin_entity holder, kin_entity target) {
+    const kin_block *block = kin_store_find(&type->store, kin_slot(holder));
+    if (!block || !target) return false;
+    if (type->store.kind == KIN_LINK) return *kin_block_target(block, kin_slot(holder)) == target;
+    return kin_list_find(*kin_block_list(block, kin_slot(holder)), target) != KIN_NONE;
+}
+
+/* NULL unless it is a declared link type. */
+static inline kin_typedef *kin_link_type(const kin_world *world, kin_type type) {
+    kin_typedef *found = kin_typedef_of(world, type);
+    return found && kin_is_link(found) ? found : NULL;
+}
+
+/* Whether a hook, a rule or an index must hear that a holder of the type dies. */
+static inline bool kin_notices_death(const kin_typedef *type) {
+    return (type->store.hooked & KIN_HOOKED_DELETE) || type->rules.inverse || type->rules.owns || type->indexed;
+}
+
+/* Appends the targets to a scratch array, in order; false if there is no memory. */
+bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids);
+
+/* The first holder in a slot from `*slot` on, which then is the slot behind it; 0 at the end. */
+kin_entity kin_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot);
 
 /* The side must be new, and a single link free. `flags` are the note's. */
 kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags);
@@ -41,6 +63,9 @@ void kin_list_side_drop(kin_world *world, kin_typedef *type, kin_entity holder);
 
 void kin_side_undo(kin_world *world, const kin_note *note);
 
+/* Once a removal can no longer be undone: frees what was kept for that. */
+void kin_side_settle(kin_world *world, const kin_note *note);
+
 /* Whether the type can link to `target`: KIN_OK, KIN_ERR_DYING, or an error. */
 kin_status kin_edge_check_target(kin_world *world, const kin_typedef *type, kin_entity target);
 
@@ -54,13 +79,19 @@ kin_status kin_edge_remove(kin_world *world, kin_typedef *type, kin_entity holde
 /* Unlinks every target, first to last, and with `drop` takes the type away too. */
 kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity holder, kin_reason reason, bool drop);
 
-/* Makes these the holder's targets, in this order. With `keep_others`, those that it has besides stay, behind them. */
+/* Makes these the holder's targets (assign.c). With `keep_others`, those that it has besides stay. */
 kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
                             size_t count, bool keep_others);
+
+/* Moves these targets to the front of a list. It cannot be undone, so it comes after all that can fail. */
+void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count);
 
 /* Unlinks one side as an operation of its own would, hooks included. There must be room for two notes. */
 kin_status kin_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                           kin_reason reason);
+
+/* The checks that the public calls on lists begin with (change.c). */
+kin_status kin_begin_list_change(kin_world *world, kin_entity entity, kin_type type, kin_typedef **list);
 
 /* The reverse index (sources.c). It is rebuilt from the loaded holders, and may then be ordered in any way. */
 kin_status kin_sources_build(kin_world *world, kin_typedef *type);
@@ -71,6 +102,7 @@ void kin_sources_free(kin_world *world, kin_typedef *type);
 
 /* The index's list for a target, or NULL. */
 kin_list *kin_sources_of(const kin_typedef *type, kin_entity target);
+void kin_sources_put_lowest_last(kin_list *holders);
 void kin_sort_by_slot(kin_entity *ids, size_t count);
 
 /* KIN_ERR_CYCLE, with the path as its message, if this new edge of an acyclic type would close one (cycles.c). */

@@ -4,6 +4,8 @@
 
 #include "types/types.h"
 
+#include <string.h>
+
 kin_block *kin_block_add(kin_world *world, kin_typedef *type, uint32_t chunk);
 
 /* Makes a filled block the type's own, in a chunk where it has none. The block is taken only on success. */
@@ -30,9 +32,23 @@ static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_blo
     ++*kin_layout_of(world)->epoch;
 }
 
+/* Gives `count` adjacent slots, which lack it, the type. */
+void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, uint32_t first, uint32_t count);
+
 static inline void *kin_schema_cell(const kin_schema *schema, const kin_block *block, uint32_t field, uint32_t slot) {
     size_t size = schema->info.record.fields[field].size;
     return (char *)block + schema->columns[field] + kin_slot_index(slot) * size;
+}
+
+/* The common sizes become single moves. The two may be the same cell. */
+static inline void kin_copy_cell(void *to, const void *from, size_t size) {
+    if (size == sizeof(uint32_t)) {
+        memmove(to, from, sizeof(uint32_t));
+    } else if (size == sizeof(uint64_t)) {
+        memmove(to, from, sizeof(uint64_t));
+    } else {
+        memmove(to, from, size);
+    }
 }
 
 /* Move a component's or object's cells to and from a record, bit for bit. */
@@ -41,6 +57,12 @@ void kin_block_scatter(const kin_schema *schema, kin_block *block, uint32_t slot
 
 /* Releases the text, objects, list or buffer in a slot's cells. Cells that hold none of them are all zeroes. */
 void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *block, uint32_t slot);
+
+/* Takes every type off a slot, with all that its cells own. */
+void kin_slot_strip(kin_world *world, uint32_t slot);
+
+/* The slot's first type with an id above `after`'s, or NULL. Hooks may add blocks between two calls. */
+kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin_typedef *after);
 
 /* Frees a block that no store refers to, with all that its cells own. */
 void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block);

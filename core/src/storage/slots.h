@@ -24,7 +24,6 @@ typedef struct kin_chunk {
     uint32_t alive_count;
     uint32_t taken_count;
     uint32_t first_free_word; /* no free slot lies below it */
-    uint32_t span;            /* working space of kin_cursor_open */
     kin_group *group;         /* NULL while it has no entity, loaded or not */
     bool unloaded;            /* its entities are not loaded; it takes no new ones */
     kin_type_array types;     /* those with a block here */
@@ -67,6 +66,9 @@ kin_status kin_slots_take(kin_world *world, kin_group *group, size_t wanted, uin
 
 /* Frees a live slot that has no types left. Unless its id was `issued`, the version stays. */
 void kin_slot_release(kin_world *world, uint32_t slot, bool issued);
+
+/* Takes back the chunks from `first` on, which have never issued an id. */
+void kin_chunks_take_back(kin_world *world, uint32_t first);
 
 void kin_slots_free(kin_world *world);
 

@@ -2,6 +2,7 @@
 #ifndef KIN_WORLD_WORLD_H
 #define KIN_WORLD_WORLD_H
 
+#include "storage/edits.h"
 #include "storage/slots.h"
 #include "world/journal.h"
 
@@ -27,7 +28,7 @@ typedef struct kin_part {
 /* Entities that are dying, in the order in which they will die. */
 typedef struct kin_doomed {
     kin_entity_array queue;
-    size_t next;
+    kin_entity_array stack; /* working space of kin_doom */
     kin_map swept; /* the dying entities whose links kin_deep_destroy has followed, with the type */
     bool closing;
 } kin_doomed;
@@ -42,6 +43,7 @@ struct kin_world {
     kin_memory memory;
     kin_slots slots;
     kin_journal journal;
+    kin_edits edits;
     kin_doomed doomed;
     kin_types types;
     kin_object_ops objects;
@@ -51,6 +53,8 @@ struct kin_world {
     kin_part parts[KIN_PART_COUNT];
     kin_status error_status;
     char error[KIN_ERROR_SIZE];
+    uint32_t hook_error_depth; /* of the operation whose first failure is in `hook_error`; 0 for none */
+    char hook_error[KIN_ERROR_SIZE];
 };
 
 #if defined(__GNUC__) && !defined(_WIN32)
@@ -68,6 +72,9 @@ static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type)
     kin_typedef *found = (kin_typedef *)world->layout.stores[type];
     return found->withdrawn ? NULL : found;
 }
+
+/* KIN_ERR_TYPE, with a message that says what the call takes. */
+kin_status kin_fail_type(kin_world *world, kin_type type, const char *expected);
 
 static inline kin_chunk *kin_chunk_of(const kin_world *world, uint32_t slot) {
     return world->slots.chunks.items[kin_slot_chunk(slot)];
@@ -101,6 +108,25 @@ static inline kin_status kin_begin_change(kin_world *world) {
     return world->layout.frozen ? KIN_ERR_FROZEN : kin_begin_write(world, 0);
 }
 
+static inline bool kin_journal_reserve(kin_world *world, size_t extra) {
+    return KIN_SCRATCH_RESERVE(world, world->journal.notes, extra);
+}
+
+/* There must be room. The note moves when the journal grows. */
+static inline kin_note *kin_journal_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                        unsigned flags, kin_reason reason) {
+    kin_note *note = &world->journal.notes.items[world->journal.notes.count++];
+    bool heard = !(flags & KIN_NOTE_SILENT) && kin_is_heard(type, flags & KIN_NOTE_DELETE);
+    *note = (kin_note){.type = type,
+                       .holder = holder,
+                       .target = target,
+                       .next_hook = flags & KIN_NOTE_QUIET ? 1 : 0,
+                       .hook_count = heard ? 1 + (uint32_t)type->observers.count : 0,
+                       .flags = (uint8_t)flags,
+                       .reason = (uint8_t)reason};
+    return note;
+}
+
 /* A structural change that may run hooks. What they destroy dies when the outermost operation ends. */
 typedef struct kin_operation {
     size_t mark; /* where its notes start */
@@ -121,6 +147,11 @@ static inline kin_status kin_operation_begin(kin_world *world, kin_operation *op
     return status;
 }
 
+/* KIN_EXISTS and KIN_MISSING are no failures. */
+static inline bool kin_is_error(kin_status status) {
+    return status > KIN_MISSING;
+}
+
 /* Undoes the operation's notes if `status` is an error and delivers them otherwise. Returns its final status. */
 kin_status kin_operation_end(kin_world *world, const kin_operation *operation, kin_status status);
 
@@ -130,7 +161,13 @@ bool kin_reclaim(kin_world *world);
 /* Marks a live entity and its dependants as dying, inside an operation; all or nothing (destroy.c). */
 kin_status kin_doom(kin_world *world, kin_entity entity);
 
-/* Lets all dying entities die. */
+/* Lets those that were queued from `mark` on live after all. No hook may have run since. */
+void kin_doom_undo(kin_world *world, size_t mark);
+
+/* Lets all dying entities die (death.c). */
 void kin_doomed_drain(kin_world *world);
+
+/* Destroys every entity, as kin_world_close does. */
+kin_status kin_destroy_all(kin_world *world);
 
 #endif

@@ -1,0 +1,290 @@
+/* Copying an entity, with all that its "deep" links reach. */
+#include "entities/plan.h"
+#include "links/edges.h"
+#include "storage/blocks.h"
+
+typedef struct cloning {
+    kin_world *world;
+    const kin_plan *overrides; /* of the first original */
+    kin_entity onto;           /* an existing entity that is to be the first one's copy, or 0 */
+    kin_entity_array originals;
+    kin_map copies; /* by original */
+    kin_entity_array targets;
+    KIN_ARRAY(kin_placement) placements;
+    bool is_deep; /* some "deep" link was followed, so ids among the originals are redirected */
+    bool has_copy_hooks;
+} cloning;
+
+static bool is_overridden(const cloning *self, size_t original, const kin_typedef *type) {
+    for (size_t i = 0; original == 0 && i < self->overrides->count; i++) {
+        if (self->overrides->entries[i].type == type && self->overrides->entries[i].data) return true;
+    }
+    return false;
+}
+
+/* A link that is overridden is not copied at all, so that no hook hears of targets that do not stay. */
+static bool is_replaced(const cloning *self, size_t original, const kin_typedef *type) {
+    return kin_is_link(type) && is_overridden(self, original, type);
+}
+
+static bool is_copied(const cloning *self, size_t original, const kin_typedef *type) {
+    const kin_schema *schema = type->schema;
+    return !schema->hooks.copy_to && schema->info.rules.clone != KIN_CLONE_DROP && !is_replaced(self, original, type);
+}
+
+static bool shares_targets(const kin_typedef *type) {
+    kin_clone_rule rule = type->schema->info.rules.clone;
+    if (rule != KIN_CLONE_DEFAULT) return rule == KIN_CLONE_SHARE;
+    return type->rules.inverse ? type->rules.inverse->store.kind != KIN_LINK : !type->schema->hooks.on_add;
+}
+
+static kin_entity copy_of(const cloning *self, size_t original) {
+    return kin_map_find(&self->copies, self->originals.items[original])->value;
+}
+
+/* Where the copy's id is kept, or NULL if this id is to stay. */
+static const kin_entity *redirection(const cloning *self, kin_entity id) {
+    const kin_map_entry *entry = self->is_deep && id ? kin_map_find(&self->copies, id) : NULL;
+    return entry ? &entry->value : NULL;
+}
+
+static bool add_original(cloning *self, kin_entity entity) {
+    return kin_map_find(&self->copies, entity) ||
+           (kin_map_put(self->world, &self->copies, entity) && KIN_SCRATCH_PUSH(self->world, self->originals, entity));
+}
+
+static bool follow_deep_links(cloning *self, size_t original) {
+    kin_entity entity = self->originals.items[original];
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(self->world, kin_slot(entity), type));) {
+        self->has_copy_hooks |= type->schema->hooks.copy_to != NULL;
+        if (type->schema->info.rules.clone != KIN_CLONE_DEEP || !is_copied(self, original, type)) continue;
+        kin_targets targets = kin_targets_of(type, entity);
+        for (uint32_t i = 0; i < targets.end; i++) {
+            if (kin_status_of(self->world, targets.items[i]) != KIN_OK) continue;
+            if (!add_original(self, targets.items[i])) return false;
+            self->is_deep = true;
+        }
+    }
+    return true;
+}
+
+/* The copy is placed as if it were spawned with all the types of its original. */
+static kin_status make_copy(cloning *self, size_t original) {
+    kin_world *world = self->world;
+    uint32_t slot = kin_slot(self->originals.items[original]);
+    uint64_t signature = 0;
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) signature += type->schema->identity;
+    kin_placement placement;
+    uint32_t count;
+    kin_status status = kin_placement_init(world, &placement, kin_chunk_of(world, slot)->group->cluster, signature, 1);
+    if (status == KIN_OK) status = kin_edit_take_slots(world, placement.group, 1, &slot, &count);
+    if (status != KIN_OK) return status;
+    kin_map_find(&self->copies, self->originals.items[original])->value = kin_layout_entity(&world->layout, slot);
+    return KIN_SCRATCH_PUSH(world, self->placements, placement) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+/* `targets` must have room. */
+static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t original) {
+    kin_targets held = kin_targets_of(type, self->originals.items[original]);
+    bool shares = shares_targets(type);
+    kin_entity *targets = self->targets.items + self->targets.count;
+    size_t count = 0;
+    for (uint32_t i = 0; i < held.end; i++) {
+        kin_entity target = held.items[i];
+        const kin_entity *copy = redirection(self, target);
+        bool is_linkable = target && (!type->rules.inverse || kin_layout_alive(&self->world->layout, target));
+        /* If the entity that is copied onto is a target too, it already stands for the first original. */
+        if (!copy && target == self->onto && self->is_deep && kin_side_exists(type, self->originals.items[original], self->originals.items[0])) continue;
+        if (copy || (shares && is_linkable)) targets[count++] = copy ? *copy : target;
+    }
+    bool is_dropped = !shares && type->schema->info.rules.clone != KIN_CLONE_DEEP;
+    if (count == 0 && (is_dropped || type->store.kind == KIN_LINK)) return true;
+    kin_entry *entry = kin_plan_push(self->world, plan, type);
+    if (!entry) return false;
+    entry->data = targets;
+    entry->count = count;
+    entry->keep_others = is_dropped || original > 0 || !self->onto;
+    self->targets.count += count;
+    return true;
+}
+
+static bool plan_value(const cloning *self, kin_plan *plan, kin_typedef *type, uint32_t slot) {
+    const kin_schema *schema = type->schema;
+    const kin_block *block = kin_store_find(&type->store, slot);
+    kin_entry *entry = kin_plan_push(self->world, plan, type);
+    if (entry && type->store.kind == KIN_BUFFER) {
+        const kin_buffer *buffer = *kin_block_buffer(block, slot);
+        entry->data = buffer->records;
+        entry->count = buffer->count;
+        entry->deep = true;
+        return true;
+    }
+    for (uint32_t i = 0; entry && i < schema->info.record.field_count; i++) {
+        entry = kin_plan_push(self->world, plan, type);
+        if (!entry) break;
+        entry->field = &schema->info.record.fields[i];
+        entry->data = kin_schema_cell(schema, block, i, slot);
+        entry->deep = true;
+        const kin_entity *copy = entry->field->scalar == KIN_ENTITY ? redirection(self, *(const kin_entity *)entry->data) : NULL;
+        if (copy) entry->data = copy;
+    }
+    return entry != NULL;
+}
+
+/* Those that a copy_to hook would write over wait until it has run. */
+static bool is_late_override(const cloning *self, const kin_entry *entry) {
+    return entry->type->schema->hooks.copy_to && !kin_is_link(entry->type) &&
+           kin_has(self->world, self->originals.items[0], entry->type->id);
+}
+
+static bool plan_overrides(const cloning *self, kin_plan *plan, bool late) {
+    for (size_t i = 0; i < self->overrides->count; i++) {
+        kin_entry override = self->overrides->entries[i];
+        if (is_late_override(self, &override) != late) continue;
+        kin_entry *entry = kin_plan_push(self->world, plan, override.type);
+        if (!entry) return false;
+        override.order = entry->order;
+        *entry = override;
+    }
+    return true;
+}
+
+static bool plan_copy(cloning *self, kin_plan *plan, size_t original) {
+    kin_entity entity = self->originals.items[original];
+    size_t target_count = 1;
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(self->world, kin_slot(entity), type));) {
+        if (kin_is_link(type)) target_count += kin_targets_of(type, entity).count;
+    }
+    self->targets.count = plan->count = 0;
+    if (!KIN_SCRATCH_RESERVE(self->world, self->targets, target_count)) return false;
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(self->world, kin_slot(entity), type));) {
+        if (!is_copied(self, original, type)) continue;
+        bool planned = kin_is_link(type) ? plan_link(self, plan, type, original) : plan_value(self, plan, type, kin_slot(entity));
+        if (!planned) return false;
+    }
+    return original > 0 || plan_overrides(self, plan, false);
+}
+
+static void redirect_buffer(const cloning *self, const kin_typedef *type, kin_entity holder) {
+    const kin_record_info *info = &type->schema->info.record;
+    const kin_buffer *buffer = *kin_block_buffer(kin_store_find(&type->store, kin_slot(holder)), kin_slot(holder));
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        for (uint32_t row = 0; info->fields[i].scalar == KIN_ENTITY && row < buffer->count; row++) {
+            void *cell = (char *)kin_buffer_record(type->schema, buffer, row) + info->fields[i].offset;
+            const kin_entity *copy = redirection(self, *(kin_entity *)cell);
+            if (copy) *(kin_entity *)cell = *copy;
+        }
+    }
+}
+
+static kin_status store_copy(cloning *self, kin_plan *plan, size_t original) {
+    kin_status status = plan_copy(self, plan, original) ? kin_plan_add(self->world, plan, NULL, 0, false) : KIN_ERR_NOMEM;
+    if (status == KIN_OK) status = kin_plan_store(self->world, plan, copy_of(self, original));
+    for (size_t i = 0; i < plan->count && status == KIN_OK && self->is_deep; i++) {
+        const kin_typedef *type = plan->entries[i].type;
+        bool is_first = i == 0 || plan->entries[i - 1].type != type;
+        if (type->store.kind == KIN_BUFFER && is_first && !is_overridden(self, original, type)) {
+            redirect_buffer(self, type, copy_of(self, original));
+        }
+    }
+    return status;
+}
+
+static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity) {
+    if (!add_original(self, entity)) return KIN_ERR_NOMEM;
+    for (size_t i = 0; i < self->originals.count; i++) {
+        if (!follow_deep_links(self, i)) return KIN_ERR_NOMEM;
+    }
+    size_t first_new = self->onto ? 1 : 0;
+    kin_map_find(&self->copies, entity)->value = self->onto;
+    kin_status status = KIN_OK;
+    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++) status = make_copy(self, i);
+    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++) status = store_copy(self, plan, i);
+    /* Last, since what it writes over cannot be put back. */
+    if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
+    for (size_t i = 0; i < self->placements.count && status == KIN_OK; i++) kin_placement_commit(&self->placements.items[i]);
+    return status;
+}
+
+static kin_status call_copy_hook(cloning *self, size_t original, const kin_typedef *type) {
+    kin_world *world = self->world;
+    const kin_hooks *hooks = &type->schema->hooks;
+    kin_hook_call call = {world, type->id, .entity = self->originals.items[original], .other = copy_of(self, original)};
+    self->targets.count = 0;
+    if (!kin_is_link(type)) {
+        kin_call_hook(world, hooks->copy_to, hooks->context, &call);
+    } else if (!kin_targets_append(world, kin_targets_of(type, call.entity), &self->targets)) {
+        return kin_fail(world, KIN_ERR_NOMEM, "out of memory for the copy_to hook of %s", kin_name_of(type));
+    }
+    for (size_t i = 0; i < self->targets.count; i++) {
+        call.target = self->targets.items[i];
+        kin_call_hook(world, hooks->copy_to, hooks->context, &call);
+    }
+    return KIN_OK;
+}
+
+/* The copies exist by now, so a failure counts as a hook's. */
+static void run_copy_hooks(cloning *self, kin_plan *late, const kin_operation *operation) {
+    kin_world *world = self->world;
+    for (size_t i = 0; i < self->originals.count; i++) {
+        uint32_t slot = kin_slot(self->originals.items[i]);
+        for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
+            if (!type->schema->hooks.copy_to || is_replaced(self, i, type)) continue;
+            kin_status status = call_copy_hook(self, i, type);
+            if (status != KIN_OK) kin_note_hook_failure(world, status);
+        }
+    }
+    kin_status status = kin_plan_store(world, late, copy_of(self, 0));
+    kin_plan_settle(world, operation, world->slots.chunks.count, status);
+    if (status != KIN_OK && status != KIN_ERR_DYING) kin_note_hook_failure(world, status);
+}
+
+static kin_status attempt(kin_world *world, kin_entity entity, const kin_plan *overrides, kin_entity *copy) {
+    kin_operation operation;
+    kin_status status = kin_operation_begin(world, &operation);
+    if (status != KIN_OK) return status;
+    cloning self = {world, overrides, *copy, .copies.scratch = true};
+    size_t chunk_count = world->slots.chunks.count;
+    kin_plan plan;
+    kin_plan_init(&plan);
+    status = store_copies(&self, &plan, entity);
+    plan.count = 0;
+    if (status == KIN_OK && !plan_overrides(&self, &plan, true)) status = KIN_ERR_NOMEM;
+    kin_plan_settle(world, &operation, chunk_count, status);
+    if (status == KIN_OK) *copy = copy_of(&self, 0);
+    if (status == KIN_OK && self.has_copy_hooks) {
+        kin_journal_deliver(world, operation.mark);
+        run_copy_hooks(&self, &plan, &operation);
+    }
+    kin_plan_free(world, &plan);
+    KIN_SCRATCH_RELEASE(world, self.originals);
+    KIN_SCRATCH_RELEASE(world, self.targets);
+    KIN_SCRATCH_RELEASE(world, self.placements);
+    kin_map_free(world, &self.copies);
+    return kin_operation_end(world, &operation, status);
+}
+
+/* `*copy` is the entity to copy onto, or 0 for a new one. */
+static kin_status copy_entity(kin_world *world, kin_entity entity, const kin_value *values, size_t count, kin_entity *copy) {
+    kin_plan overrides;
+    kin_plan_init(&overrides);
+    kin_status status = kin_plan_add(world, &overrides, values, count, false);
+    if (status == KIN_OK) status = kin_check_alive(world, entity);
+    if (status == KIN_OK) status = attempt(world, entity, &overrides, copy);
+    if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = attempt(world, entity, &overrides, copy);
+    kin_plan_free(world, &overrides);
+    return status;
+}
+
+kin_status kin_clone(kin_world *world, kin_entity entity, const kin_value *overrides, size_t override_count,
+                     kin_entity *clone) {
+    kin_entity copy = 0;
+    kin_status status = copy_entity(world, entity, overrides, override_count, &copy);
+    if (clone) *clone = copy;
+    return status;
+}
+
+kin_status kin_copy_to(kin_world *world, kin_entity entity, kin_entity other) {
+    kin_status status = kin_status_of(world, other);
+    return status != KIN_OK || entity == other ? status : copy_entity(world, entity, NULL, 0, &other);
+}

@@ -1,0 +1,69 @@
+/* The death of one entity: its hooks, its links, and its slot. Nothing here can fail. */
+#include "links/edges.h"
+#include "storage/blocks.h"
+
+/* The notes stay until the values are gone, so that a hook which removes one causes no second on_delete. */
+static void see_values_off(kin_world *world, kin_entity entity, kin_reason reason) {
+    uint32_t slot = kin_slot(entity);
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
+        if (kin_is_link(type) || !kin_is_heard(type, true)) continue;
+        kin_journal_add(world, type, entity, 0, KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
+        kin_journal_deliver_one(world, world->journal.notes.count - 1);
+    }
+}
+
+/* They die when they are loaded. */
+static void condemn_unloaded(kin_world *world, kin_targets owned) {
+    for (uint32_t i = 0; i < owned.end; i++) {
+        if (kin_status_of(world, owned.items[i]) != KIN_ERR_NOT_LOADED) continue;
+        world->layout.states[kin_slot(owned.items[i])] |= KIN_STATE_DYING;
+    }
+}
+
+static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
+    size_t mark = world->journal.notes.count;
+    kin_targets targets = kin_targets_of(type, entity);
+    if (type->rules.owns) condemn_unloaded(world, targets);
+    if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_edges_remove_all(world, type, entity, reason, true) == KIN_OK) {
+        kin_journal_deliver(world, mark);
+        return;
+    }
+    /* One at a time takes no memory. From the back is cheapest, and no hook sees it unless memory has run out. */
+    for (; targets.count > 0; targets = kin_targets_of(type, entity)) {
+        kin_edge_remove(world, type, entity, targets.items[targets.end - 1], 0, reason);
+        kin_journal_deliver(world, mark);
+    }
+}
+
+/* Those that link to the entity by a type with a target rule and no inverse. */
+static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
+    kin_list *holders = kin_sources_of(type, entity);
+    if (holders && kin_is_heard(type, true)) kin_sources_put_lowest_last(holders);
+    for (; kin_list_count(holders) > 0; holders = kin_sources_of(type, entity)) {
+        kin_unlink_now(world, type, holders->items[holders->end - 1], entity, KIN_LINK_TIDY, reason);
+    }
+}
+
+static void let_die(kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    bool closing = world->doomed.closing;
+    size_t mark = world->journal.notes.count;
+    if (world->layout.hooked & KIN_HOOKED_DELETE) see_values_off(world, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
+        if (kin_is_link(type) && kin_notices_death(type)) {
+            unlink_type(world, type, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+        }
+    }
+    for (size_t i = 0; i < world->types.watchers.count; i++) {
+        unlink_holders(world, world->types.watchers.items[i], entity, closing ? KIN_CLOSED : KIN_TARGET_DESTROYED);
+    }
+    kin_journal_drop(world, mark);
+    kin_slot_strip(world, slot);
+    kin_slot_release(world, slot, true);
+}
+
+void kin_doomed_drain(kin_world *world) {
+    kin_entity_array *queue = &world->doomed.queue;
+    for (size_t next = 0; next < queue->count; next++) let_die(world, queue->items[next]);
+    queue->count = 0;
+}

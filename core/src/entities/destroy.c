@@ -1,0 +1,187 @@
+/* Choosing who dies, and in what order. */
+#include "links/edges.h"
+#include "storage/blocks.h"
+
+/* On kin_doom's stack: this entity's dependants are queued, and now it is its turn. */
+#define EXPANDED (UINT64_C(1) << 63)
+
+static bool takes_targets_along(const kin_typedef *type) {
+    const kin_typedef *inverse = type->rules.inverse;
+    return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
+}
+
+static void reverse(kin_entity *ids, size_t count) {
+    for (size_t i = 0; i < count / 2; i++) {
+        kin_entity swapped = ids[i];
+        ids[i] = ids[count - 1 - i];
+        ids[count - 1 - i] = swapped;
+    }
+}
+
+/* The first dependant ends up on top. */
+static bool push_dependants(kin_world *world, kin_entity entity) {
+    kin_entity_array *stack = &world->doomed.stack;
+    size_t first = stack->count;
+    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
+    for (size_t i = 0; i < types->count; i++) {
+        const kin_typedef *type = types->items[i];
+        if (takes_targets_along(type) && !kin_targets_append(world, kin_targets_of(type, entity), stack)) return false;
+    }
+    for (size_t i = 0; i < world->types.watchers.count; i++) {
+        const kin_typedef *type = world->types.watchers.items[i];
+        if (type->rules.on_target_destroyed != KIN_TARGET_DESTROY) continue;
+        size_t first_holder = stack->count;
+        if (!kin_targets_append(world, kin_list_targets(kin_sources_of(type, entity)), stack)) return false;
+        kin_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
+    }
+    reverse(stack->items + first, stack->count - first);
+    return true;
+}
+
+static void spare(kin_world *world, kin_entity entity) {
+    world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
+}
+
+void kin_doom_undo(kin_world *world, size_t mark) {
+    kin_doomed *doomed = &world->doomed;
+    while (doomed->queue.count > mark) spare(world, doomed->queue.items[--doomed->queue.count]);
+}
+
+/* Depth first, and each entity behind all that depends on it. */
+static bool queue_from_stack(kin_world *world) {
+    kin_doomed *doomed = &world->doomed;
+    while (doomed->stack.count > 0) {
+        kin_entity *top = &doomed->stack.items[doomed->stack.count - 1];
+        kin_entity entity = *top & ~EXPANDED;
+        if (*top & EXPANDED) {
+            if (!KIN_SCRATCH_PUSH(world, doomed->queue, entity)) return false;
+            doomed->stack.count--;
+        } else if (kin_status_of(world, entity) != KIN_OK) {
+            doomed->stack.count--;
+        } else {
+            *top |= EXPANDED;
+            world->layout.states[kin_slot(entity)] |= KIN_STATE_DYING;
+            if (!push_dependants(world, entity)) return false;
+        }
+    }
+    return true;
+}
+
+kin_status kin_doom(kin_world *world, kin_entity entity) {
+    kin_doomed *doomed = &world->doomed;
+    size_t mark = doomed->queue.count;
+    /* A death cannot fail, so the notes that it needs get their room now: one for each type, and an edge's. */
+    if (!kin_journal_reserve(world, (size_t)world->layout.type_count + 2)) return KIN_ERR_NOMEM;
+    if (KIN_SCRATCH_PUSH(world, doomed->stack, entity) && queue_from_stack(world)) return KIN_OK;
+    while (doomed->stack.count > 0) {
+        kin_entity entry = doomed->stack.items[--doomed->stack.count];
+        if (entry & EXPANDED) spare(world, entry);
+    }
+    kin_doom_undo(world, mark);
+    return KIN_ERR_NOMEM;
+}
+
+/* Whether no hook, rule or index needs to hear of the entity's death. */
+static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
+    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
+    for (size_t i = 0; i < types->count; i++) {
+        const kin_typedef *type = types->items[i];
+        if (kin_notices_death(type) && kin_store_find(&type->store, kin_slot(entity))) return false;
+    }
+    for (size_t i = 0; i < world->types.watchers.count; i++) {
+        if (kin_sources_of(world->types.watchers.items[i], entity)) return false;
+    }
+    return true;
+}
+
+kin_status kin_destroy(kin_world *world, kin_entity entity) {
+    kin_status status = kin_status_of(world, entity);
+    if (status == KIN_OK) status = kin_begin_change(world);
+    if (status != KIN_OK) return status;
+    if (world->operation_depth == 0 && dies_unnoticed(world, entity)) {
+        kin_slot_strip(world, kin_slot(entity));
+        kin_slot_release(world, kin_slot(entity), true);
+        return KIN_OK;
+    }
+    /* It only queues, so it is allowed at any depth of hooks. */
+    kin_operation operation;
+    kin_operation_open(world, &operation);
+    return kin_operation_end(world, &operation, kin_doom(world, entity));
+}
+
+/* Inside a hook the dying linger, so each has its links followed only once. */
+static kin_status sweep_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
+    uint64_t key = entity | (uint64_t)type->id << (KIN_SLOT_BITS + KIN_VERSION_BITS);
+    kin_map_entry *entry = kin_map_put(world, &world->doomed.swept, key);
+    if (!entry) return KIN_ERR_NOMEM;
+    return entry->value++ == 0 ? KIN_OK : KIN_EXISTS;
+}
+
+static kin_status destroy_reachable(kin_world *world, kin_entity start, const kin_typedef *type,
+                                    kin_entity_array *stack) {
+    bool outermost = world->operation_depth == 1;
+    if (!KIN_SCRATCH_PUSH(world, *stack, start)) return KIN_ERR_NOMEM;
+    while (stack->count > 0) {
+        kin_entity entity = stack->items[--stack->count];
+        if (!kin_layout_alive(&world->layout, entity)) continue;
+        kin_status status = outermost ? KIN_OK : sweep_once(world, entity, type);
+        if (status == KIN_EXISTS) continue;
+        if (status != KIN_OK || !kin_targets_append(world, kin_targets_of(type, entity), stack)) return KIN_ERR_NOMEM;
+        if (kin_doom(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
+        if (outermost) kin_doomed_drain(world);
+    }
+    return KIN_OK;
+}
+
+kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type) {
+    const kin_typedef *followed = kin_link_type(world, type);
+    if (!followed) return kin_fail_type(world, type, "a link type");
+    kin_status status = kin_check_alive(world, entity);
+    if (status == KIN_OK) status = kin_begin_change(world);
+    if (status != KIN_OK) return status;
+    kin_operation operation;
+    kin_operation_open(world, &operation);
+    kin_entity_array stack = {0};
+    status = destroy_reachable(world, entity, followed, &stack);
+    KIN_SCRATCH_RELEASE(world, stack);
+    return kin_operation_end(world, &operation, status);
+}
+
+static kin_status doom_all(kin_world *world) {
+    for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
+        if (!kin_bit(kin_chunk_of(world, slot)->alive, kin_slot_index(slot))) continue;
+        kin_status status = kin_doom(world, kin_layout_entity(&world->layout, slot));
+        if (status != KIN_OK) return status;
+    }
+    return KIN_OK;
+}
+
+/* With no hooks to run, and for those that the hooks have spawned. */
+static void erase_all(kin_world *world) {
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        kin_typedef *type = world->types.links.items[i];
+        bool indexed = type->indexed;
+        kin_sources_free(world, type);
+        type->indexed = indexed;
+    }
+    for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
+        if (kin_slot_index(slot) == 0) kin_chunk_drop_blocks(world, kin_slot_chunk(slot));
+        if (kin_bit(kin_chunk_of(world, slot)->alive, kin_slot_index(slot))) kin_slot_release(world, slot, true);
+    }
+}
+
+kin_status kin_destroy_all(kin_world *world) {
+    kin_operation operation;
+    kin_status status = kin_operation_begin(world, &operation);
+    if (status != KIN_OK) return status;
+    if (world->layout.hooked & KIN_HOOKED_DELETE) status = doom_all(world);
+    if (status == KIN_OK) {
+        world->doomed.closing = true;
+        kin_doomed_drain(world);
+        world->doomed.closing = false;
+        erase_all(world);
+    } else {
+        kin_doom_undo(world, 0);
+    }
+    return kin_operation_end(world, &operation, status);
+}

@@ -1,0 +1,182 @@
+/* Storing values on an entity that exists, and taking types off it. */
+#include "entities/plan.h"
+#include "links/edges.h"
+#include "storage/blocks.h"
+
+static kin_status add_type(kin_world *world, kin_typedef *type, kin_entity entity) {
+    bool heard = kin_is_heard(type, false);
+    if (heard && !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
+    kin_status status = kin_edit_add_type(world, type, kin_slot(entity));
+    if (status == KIN_OK && heard) kin_journal_add(world, type, entity, 0, KIN_NOTE_TOGGLED, KIN_REMOVED);
+    return status;
+}
+
+/* Writes either the entry's strings and objects, which can fail and be undone, or its other fields. */
+static kin_status write_fields(kin_world *world, const kin_entry *entry, uint32_t slot, bool owned) {
+    const kin_schema *schema = entry->type->schema;
+    const kin_block *block = entry->type->store.blocks[kin_slot_chunk(slot)];
+    uint32_t index = entry->field ? kin_field_index(entry) : 0;
+    uint32_t end = entry->field ? index + 1 : schema->info.record.field_count;
+    kin_status status = KIN_OK;
+    for (; index < end && status == KIN_OK; index++) {
+        const kin_field_info *field = &schema->info.record.fields[index];
+        if (kin_scalar_is_owned(field->scalar) != owned) continue;
+        const char *value = (const char *)entry->data + (entry->field ? 0 : field->offset);
+        void *cell = kin_schema_cell(schema, block, index, slot);
+        if (owned) {
+            status = kin_edit_value(world, field, cell, value, entry->deep);
+        } else {
+            kin_copy_cell(cell, value, field->size);
+        }
+    }
+    return status;
+}
+
+static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_entity entity) {
+    kin_typedef *type = entry->type;
+    uint32_t slot = kin_slot(entity);
+    bool absent = !kin_store_find(&type->store, slot);
+    if (absent && kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
+    if (kin_is_link(type)) {
+        return kin_edges_assign(world, type, entity, entry->data, entry->count, entry->keep_others || !entry->data);
+    }
+    kin_status status = absent ? add_type(world, type, entity) : KIN_OK;
+    if (status != KIN_OK || !entry->data) return status;
+    if (type->store.kind != KIN_BUFFER) return type->schema->owns_values ? write_fields(world, entry, slot, true) : KIN_OK;
+    kin_buffer **buffer = kin_block_buffer(type->store.blocks[kin_slot_chunk(slot)], slot);
+    return kin_edit_buffer(world, type, buffer, entry->data, entry->count, entry->deep);
+}
+
+kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity entity) {
+    for (size_t i = 0; i < plan->count; i++) {
+        kin_status status = store_undoable(world, &plan->entries[i], entity);
+        if (status != KIN_OK) return status;
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        const kin_entry *entry = &plan->entries[i];
+        if (!entry->data || entry->type->store.kind == KIN_BUFFER) continue;
+        if (kin_is_link(entry->type)) {
+            kin_edges_order(world, entry->type, entity, entry->data, entry->count);
+        } else {
+            write_fields(world, entry, kin_slot(entity), false);
+        }
+    }
+    return KIN_OK;
+}
+
+void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status) {
+    if (status == KIN_OK) {
+        kin_edits_keep(world);
+        return;
+    }
+    kin_journal_undo(world, operation->mark);
+    kin_edits_undo(world);
+    kin_chunks_take_back(world, (uint32_t)chunk_count);
+}
+
+/* Writing over what is there is allowed while structure is frozen, and waits only for the jobs that use it. */
+static kin_status begin_storing(kin_world *world, const kin_plan *plan, kin_entity entity, kin_operation *operation) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const kin_typedef *type = plan->entries[i].type;
+        if (kin_is_link(type) || !kin_store_find(&type->store, kin_slot(entity))) return kin_operation_begin(world, operation);
+        kin_status status = kin_begin_write(world, type->id);
+        if (status != KIN_OK) return status;
+    }
+    kin_operation_open(world, operation);
+    return KIN_OK;
+}
+
+static kin_status store(kin_world *world, const kin_plan *plan, kin_entity entity) {
+    kin_operation operation;
+    kin_status status = begin_storing(world, plan, entity, &operation);
+    if (status != KIN_OK) return status;
+    status = kin_plan_store(world, plan, entity);
+    kin_plan_settle(world, &operation, world->slots.chunks.count, status);
+    return kin_operation_end(world, &operation, status);
+}
+
+/* Alone, a single link is replaced as kin_link_add does it: the old target's on_delete comes before the store. */
+static kin_status set_single_link(kin_world *world, kin_entity entity, const kin_typedef *type, kin_entity target) {
+    if (kin_side_exists(type, entity, target)) return KIN_OK;
+    if (kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
+    kin_status status = kin_link_add(world, entity, type->id, target, 0);
+    return status == KIN_ERR_DYING ? KIN_OK : status;
+}
+
+static kin_status carry_out(kin_world *world, const kin_plan *plan, kin_entity entity) {
+    const kin_entry *first = plan->entries;
+    if (plan->count == 1 && first->type->store.kind == KIN_LINK && *(const kin_entity *)first->data) {
+        return set_single_link(world, entity, first->type, *(const kin_entity *)first->data);
+    }
+    kin_status status = store(world, plan, entity);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? store(world, plan, entity) : status;
+}
+
+kin_status kin_set(kin_world *world, kin_entity entity, const kin_value *values, size_t value_count) {
+    kin_plan plan;
+    kin_plan_init(&plan);
+    kin_status status = kin_plan_add(world, &plan, values, value_count, false);
+    if (status == KIN_OK) status = kin_check_alive(world, entity);
+    if (status == KIN_OK) status = carry_out(world, &plan, entity);
+    kin_plan_free(world, &plan);
+    return status;
+}
+
+kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, const void *data, size_t size) {
+    void *cell = data ? kin_field_write(world, entity, field) : NULL;
+    if (cell && size == world->layout.columns[field].size) {
+        kin_copy_cell(cell, data, size);
+        return KIN_OK;
+    }
+    if (!field) return kin_fail(world, KIN_ERR_FIELD, "0 is no field");
+    return kin_set(world, entity, &(kin_value){.field = field, .data = data, .size = size}, 1);
+}
+
+/* Whether the type can come or go with no hook, no allocation of its own and no wait. */
+static bool is_plain_change(const kin_world *world, const kin_typedef *type) {
+    const kin_layout *layout = &world->layout;
+    return type->store.kind <= KIN_TAG && !type->schema->owns_values &&
+           !(type->store.hooked | layout->guard | layout->frozen) && layout->hook_depth < KIN_MAX_HOOK_DEPTH;
+}
+
+kin_status kin_add(kin_world *world, kin_entity entity, kin_type type) {
+    kin_typedef *added = kin_typedef_of(world, type);
+    uint32_t slot = kin_slot(entity);
+    bool is_plain = added && is_plain_change(world, added) && kin_status_of(world, entity) == KIN_OK;
+    kin_block *block = is_plain ? kin_store_block(&added->store, kin_slot_chunk(slot)) : NULL;
+    if (!block) return kin_set(world, entity, &(kin_value){.type = type}, 1);
+    if (kin_bit(block->mask, kin_slot_index(slot))) return KIN_OK;
+    if (added->store.kind != KIN_TAG) kin_block_scatter(added->schema, block, slot, added->schema->info.record.defaults);
+    kin_block_mark(world, added, block, slot);
+    return KIN_OK;
+}
+
+static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity entity) {
+    if (kin_is_heard(type, true)) {
+        if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
+        if (!kin_journal_see_off(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
+    }
+    kin_block *block = kin_store_find(&type->store, kin_slot(entity));
+    kin_cells_release(world, type->schema, block, kin_slot(entity));
+    kin_block_unmark(world, type, block, kin_slot(entity));
+    return KIN_OK;
+}
+
+kin_status kin_remove(kin_world *world, kin_entity entity, kin_type type) {
+    kin_typedef *removed = kin_typedef_of(world, type);
+    if (!removed) return kin_fail_type(world, type, "a type");
+    kin_status status = kin_check_alive(world, entity);
+    if (status != KIN_OK) return status;
+    kin_block *block = kin_store_find(&removed->store, kin_slot(entity));
+    if (!block) return KIN_MISSING;
+    if (is_plain_change(world, removed)) {
+        kin_block_unmark(world, removed, block, kin_slot(entity));
+        return KIN_OK;
+    }
+    kin_operation operation;
+    status = kin_operation_begin(world, &operation);
+    if (status != KIN_OK) return status;
+    status = kin_is_link(removed) ? kin_edges_remove_all(world, removed, entity, KIN_REMOVED, true)
+                                  : remove_value(world, removed, entity);
+    return kin_operation_end(world, &operation, status);
+}

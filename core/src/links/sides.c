@@ -1,0 +1,148 @@
+/* One holder's link to one target: storing it, taking it out, and undoing either. */
+#include "links/edges.h"
+#include "storage/blocks.h"
+
+/* A list that has gone keeps up to this capacity for its return. */
+enum { KEPT_CAPACITY = 16 };
+
+bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids) {
+    if (!KIN_SCRATCH_RESERVE(world, *ids, targets.count)) return false;
+    for (uint32_t i = 0; i < targets.end; i++) {
+        if (targets.items[i]) ids->items[ids->count++] = targets.items[i];
+    }
+    return true;
+}
+
+kin_entity kin_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot) {
+    for (uint32_t at = *slot; at < world->layout.slot_count;) {
+        const kin_block *block = kin_store_block(&type->store, kin_slot_chunk(at));
+        uint64_t bits = block ? block->mask[kin_slot_index(at) / 64] >> (at % 64) : 0;
+        if (bits) {
+            at += kin_lowest_bit(bits);
+            *slot = at + 1;
+            return kin_layout_entity(&world->layout, at);
+        }
+        at = (at | (block ? 63 : KIN_CHUNK_SLOTS - 1)) + 1;
+    }
+    return 0;
+}
+
+kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags) {
+    uint32_t slot = kin_slot(holder);
+    kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
+    if (!block || !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
+    bool is_list = type->store.kind == KIN_LINKS;
+    kin_status status = is_list ? kin_list_reserve(world, kin_block_list(block, slot), 1) : KIN_OK;
+    if (status == KIN_OK && type->indexed) status = kin_sources_add(world, type, holder, target);
+    if (status != KIN_OK) return status;
+
+    if (is_list) {
+        kin_list_push(*kin_block_list(block, slot), target);
+    } else {
+        *kin_block_target(block, slot) = target;
+    }
+    if (kin_bit(block->mask, kin_slot_index(slot))) {
+        ++*world->layout.epoch;
+    } else {
+        kin_block_mark(world, type, block, slot);
+        flags |= KIN_NOTE_TOGGLED;
+    }
+    kin_journal_add(world, type, holder, target, flags | KIN_NOTE_STORED, KIN_REMOVED);
+    return KIN_OK;
+}
+
+static unsigned flags_of_dropping(const kin_list *list) {
+    return KIN_NOTE_TOGGLED | (list->capacity > KEPT_CAPACITY ? KIN_NOTE_UNSETTLED : 0);
+}
+
+kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
+                           kin_reason reason) {
+    uint32_t slot = kin_slot(holder);
+    kin_block *block = kin_store_find(&type->store, slot);
+    if (!block) return KIN_MISSING;
+    unsigned flags = KIN_NOTE_DELETE | KIN_NOTE_STORED | (how & KIN_LINK_QUIET ? KIN_NOTE_QUIET : 0);
+    uint32_t index = 0;
+    if (type->store.kind == KIN_LINK) {
+        if (*kin_block_target(block, slot) != target) return KIN_MISSING;
+        flags |= KIN_NOTE_TOGGLED;
+    } else {
+        kin_list *list = *kin_block_list(block, slot);
+        uint32_t position = kin_list_find(list, target);
+        if (position == KIN_NONE) return KIN_MISSING;
+        bool swap = (how & KIN_LINK_SWAP) || ((how & KIN_LINK_TIDY) && !type->rules.ordered);
+        index = list->count == list->end ? position : kin_list_index_at(list, position);
+        kin_list_remove(list, position, swap);
+        /* Readers walk the holes too, so there are never many more of them than targets. */
+        if (list->end - list->count > list->count + KEPT_CAPACITY) kin_list_compact(list);
+        if (swap) flags |= KIN_NOTE_SWAPPED;
+        if ((how & KIN_LINK_TIDY) && list->count == 0) flags |= flags_of_dropping(list);
+    }
+    if (type->indexed) {
+        kin_sources_remove(type, holder, target);
+        flags |= KIN_NOTE_UNSETTLED;
+    }
+    if (flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, type, block, slot);
+    ++*world->layout.epoch;
+    kin_journal_add(world, type, holder, target, flags, reason)->index = index;
+    return KIN_OK;
+}
+
+kin_status kin_list_side_add(kin_world *world, kin_typedef *type, kin_entity holder) {
+    uint32_t slot = kin_slot(holder);
+    if (kin_store_find(&type->store, slot)) return KIN_OK;
+    kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
+    if (!block || !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
+    kin_status status = kin_list_reserve(world, kin_block_list(block, slot), 0);
+    if (status != KIN_OK) return status;
+    kin_block_mark(world, type, block, slot);
+    kin_journal_add(world, type, holder, 0, KIN_NOTE_STORED | KIN_NOTE_TOGGLED | KIN_NOTE_SILENT, KIN_REMOVED);
+    return KIN_OK;
+}
+
+void kin_list_side_drop(kin_world *world, kin_typedef *type, kin_entity holder) {
+    uint32_t slot = kin_slot(holder);
+    kin_block *block = kin_store_find(&type->store, slot);
+    const kin_list *list = block && type->store.kind == KIN_LINKS ? *kin_block_list(block, slot) : NULL;
+    if (!list || list->count > 0) return;
+    kin_block_unmark(world, type, block, slot);
+    unsigned flags = KIN_NOTE_DELETE | KIN_NOTE_STORED | KIN_NOTE_SILENT | flags_of_dropping(list);
+    kin_journal_add(world, type, holder, 0, flags, KIN_REMOVED);
+}
+
+static void put_back(kin_world *world, const kin_note *note, kin_block *block) {
+    uint32_t slot = kin_slot(note->holder);
+    if (note->flags & KIN_NOTE_TOGGLED) kin_block_mark(world, note->type, block, slot);
+    if (!note->target) return;
+    if (note->type->store.kind == KIN_LINK) {
+        *kin_block_target(block, slot) = note->target;
+    } else {
+        kin_list_restore(*kin_block_list(block, slot), note->index, note->target, note->flags & KIN_NOTE_SWAPPED);
+    }
+    /* The index has not been pruned yet, so it still has the room. */
+    if (note->type->indexed) kin_sources_add(world, note->type, note->holder, note->target);
+}
+
+static void take_out(kin_world *world, const kin_note *note, kin_block *block) {
+    uint32_t slot = kin_slot(note->holder);
+    if (note->flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, note->type, block, slot);
+    if (!note->target) return;
+    if (note->type->store.kind == KIN_LINKS) {
+        kin_list *list = *kin_block_list(block, slot);
+        kin_list_remove(list, kin_list_find(list, note->target), false);
+    }
+    if (note->type->indexed) kin_sources_remove(note->type, note->holder, note->target);
+}
+
+void kin_side_undo(kin_world *world, const kin_note *note) {
+    kin_block *block = note->type->store.blocks[kin_slot_chunk(kin_slot(note->holder))];
+    (note->flags & KIN_NOTE_DELETE ? put_back : take_out)(world, note, block);
+    ++*world->layout.epoch;
+}
+
+void kin_side_settle(kin_world *world, const kin_note *note) {
+    kin_typedef *type = note->type;
+    uint32_t slot = kin_slot(note->holder);
+    if (type->indexed && note->target) kin_sources_prune(world, type, note->target);
+    kin_block *block = type->store.kind == KIN_LINKS ? kin_store_block(&type->store, kin_slot_chunk(slot)) : NULL;
+    if (block && !kin_bit(block->mask, kin_slot_index(slot))) kin_cells_release(world, type->schema, block, slot);
+}

@@ -1,0 +1,47 @@
+/*
+ * Changes to slots and cells that can be taken back until an operation has stored everything. No hook runs before
+ * that, so they never nest. Links are undone by the journal.
+ */
+#ifndef KIN_STORAGE_EDITS_H
+#define KIN_STORAGE_EDITS_H
+
+#include "storage/slots.h"
+
+typedef enum kin_edit_kind { KIN_EDIT_SLOTS, KIN_EDIT_TYPE, KIN_EDIT_VALUE, KIN_EDIT_BUFFER } kin_edit_kind;
+
+typedef struct kin_edit {
+    kin_edit_kind kind;
+    kin_scalar scalar;
+    uint32_t slot;
+    uint32_t count;
+    kin_typedef *type;
+    void *cell;
+    union {
+        kin_text text;
+        kin_object object;
+        kin_buffer *buffer;
+    } old;
+} kin_edit;
+
+typedef KIN_ARRAY(kin_edit) kin_edits;
+
+/* kin_slots_take. Undoing it releases all that the slots hold by then, so their cells need no edits of their own. */
+kin_status kin_edit_take_slots(kin_world *world, kin_group *group, size_t wanted, uint32_t *first, uint32_t *count);
+
+/* Gives the slot a type that it lacks and that is no link, with its defaults. */
+kin_status kin_edit_add_type(kin_world *world, kin_typedef *type, uint32_t slot);
+
+/* Replaces a string or an object with a copy of the borrowed one. */
+kin_status kin_edit_value(kin_world *world, const kin_field_info *field, void *cell, const void *value, bool deep);
+kin_status kin_edit_buffer(kin_world *world, kin_typedef *type, kin_buffer **cell, const void *records, size_t count,
+                           bool deep);
+
+/* A new buffer with copies of the records. */
+kin_status kin_buffer_copy(kin_world *world, const kin_schema *schema, kin_buffer **buffer, const void *records,
+                           size_t count, bool deep);
+
+/* Each ends all the edits. */
+void kin_edits_keep(kin_world *world);
+void kin_edits_undo(kin_world *world);
+
+#endif

@@ -1,0 +1,63 @@
+/* Ending an operation, and the messages of those that fail. */
+#include "world/world.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Working memory for up to this many items is kept from one operation to the next. */
+enum { KEPT_ITEMS = 4096 };
+
+kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) {
+    /* An argument may be the message that this one replaces. */
+    char message[KIN_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    (void)snprintf(world->error, sizeof world->error, "%s", message);
+    world->error_status = status;
+    return status;
+}
+
+kin_status kin_fail_type(kin_world *world, kin_type type, const char *expected) {
+    const kin_typedef *found = kin_typedef_of(world, type);
+    if (!found) return kin_fail(world, KIN_ERR_TYPE, "there is no type with the id %u", (unsigned)type);
+    return kin_fail(world, KIN_ERR_TYPE, "%s is of the kind \"%s\", but this call takes %s", kin_name_of(found),
+                    kin_kind_name(found->store.kind), expected);
+}
+
+kin_status kin_hook_error(kin_world *world, const char *message) {
+    return kin_fail(world, KIN_ERR_HOOK, "%s", message ? message : kin_status_text(KIN_ERR_HOOK));
+}
+
+const char *kin_world_error(kin_world *world, kin_status status) {
+    return status != KIN_OK && world->error_status == status ? world->error : kin_status_text(status);
+}
+
+static void tidy_up(kin_world *world) {
+    if (world->doomed.queue.count > 0) kin_doomed_drain(world);
+    if (world->types.observers_removed) kin_observers_sweep(world);
+    /* kin_doom takes a note's room for each type, which must not count as large. */
+    if (world->journal.notes.capacity > KEPT_ITEMS + (size_t)world->layout.type_count * 2) kin_journal_free(world);
+    if (world->edits.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->edits);
+    if (world->doomed.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.queue);
+    if (world->doomed.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.stack);
+    if (world->doomed.swept.capacity > 0) kin_map_free(world, &world->doomed.swept);
+}
+
+static kin_status report_hook_failure(kin_world *world) {
+    if (world->hook_error_depth != world->operation_depth) return KIN_ERR_HOOK;
+    world->hook_error_depth = 0;
+    return kin_hook_error(world, world->hook_error);
+}
+
+kin_status kin_operation_end(kin_world *world, const kin_operation *operation, kin_status status) {
+    if (world->journal.notes.count > operation->mark) {
+        (kin_is_error(status) ? kin_journal_undo : kin_journal_deliver)(world, operation->mark);
+    }
+    if (world->operation_depth == 1) tidy_up(world);
+    if (world->hook_failed) status = report_hook_failure(world);
+    world->hook_failed = operation->outer_hook_failed;
+    world->operation_depth--;
+    return status;
+}
