@@ -22,8 +22,12 @@ static inline uint64_t kin_bitset_word(const kin_bitset *set, size_t word) {
     return word < set->word_count ? set->words[word] : 0;
 }
 
-static inline void kin_set_bit(uint64_t *words, uint32_t bit) { words[bit / 64] |= UINT64_C(1) << (bit % 64); }
-static inline void kin_clear_bit(uint64_t *words, uint32_t bit) { words[bit / 64] &= ~(UINT64_C(1) << (bit % 64)); }
+static inline void kin_set_bit(uint64_t *words, uint32_t bit) {
+    words[bit / 64] |= UINT64_C(1) << (bit % 64);
+}
+static inline void kin_clear_bit(uint64_t *words, uint32_t bit) {
+    words[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
+}
 
 /* Sets `count` adjacent bits. */
 static inline void kin_set_bits(uint64_t *words, uint32_t first, uint32_t count) {

@@ -73,7 +73,8 @@ static kin_status make_copy(cloning *self, size_t original) {
     kin_world *world = self->world;
     uint32_t slot = kin_slot(self->originals.items[original]);
     uint64_t signature = 0;
-    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) signature += type->schema->identity;
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));)
+        signature += type->schema->identity;
     kin_placement placement;
     uint32_t count;
     kin_status status = kin_placement_init(world, &placement, kin_chunk_of(world, slot)->group->cluster, signature, 1);
@@ -93,8 +94,6 @@ static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t o
         kin_entity target = held.items[i];
         const kin_entity *copy = redirection(self, target);
         bool is_linkable = target && (!type->rules.inverse || kin_layout_alive(&self->world->layout, target));
-        /* If the entity that is copied onto is a target too, it already stands for the first original. */
-        if (!copy && target == self->onto && self->is_deep && kin_side_exists(type, self->originals.items[original], self->originals.items[0])) continue;
         if (copy || (shares && is_linkable)) targets[count++] = copy ? *copy : target;
     }
     bool is_dropped = !shares && type->schema->info.rules.clone != KIN_CLONE_DEEP;
@@ -125,7 +124,8 @@ static bool plan_value(const cloning *self, kin_plan *plan, kin_typedef *type, u
         entry->field = &schema->info.record.fields[i];
         entry->data = kin_schema_cell(schema, block, i, slot);
         entry->deep = true;
-        const kin_entity *copy = entry->field->scalar == KIN_ENTITY ? redirection(self, *(const kin_entity *)entry->data) : NULL;
+        const kin_entity *copy =
+            entry->field->scalar == KIN_ENTITY ? redirection(self, *(const kin_entity *)entry->data) : NULL;
         if (copy) entry->data = copy;
     }
     return entry != NULL;
@@ -159,7 +159,8 @@ static bool plan_copy(cloning *self, kin_plan *plan, size_t original) {
     if (!KIN_SCRATCH_RESERVE(self->world, self->targets, target_count)) return false;
     for (kin_typedef *type = NULL; (type = kin_slot_next_type(self->world, kin_slot(entity), type));) {
         if (!is_copied(self, original, type)) continue;
-        bool planned = kin_is_link(type) ? plan_link(self, plan, type, original) : plan_value(self, plan, type, kin_slot(entity));
+        bool planned =
+            kin_is_link(type) ? plan_link(self, plan, type, original) : plan_value(self, plan, type, kin_slot(entity));
         if (!planned) return false;
     }
     return original > 0 || plan_overrides(self, plan, false);
@@ -178,7 +179,8 @@ static void redirect_buffer(const cloning *self, const kin_typedef *type, kin_en
 }
 
 static kin_status store_copy(cloning *self, kin_plan *plan, size_t original) {
-    kin_status status = plan_copy(self, plan, original) ? kin_plan_add(self->world, plan, NULL, 0, false) : KIN_ERR_NOMEM;
+    kin_status status =
+        plan_copy(self, plan, original) ? kin_plan_add(self->world, plan, NULL, 0, false) : KIN_ERR_NOMEM;
     if (status == KIN_OK) status = kin_plan_store(self->world, plan, copy_of(self, original));
     for (size_t i = 0; i < plan->count && status == KIN_OK && self->is_deep; i++) {
         const kin_typedef *type = plan->entries[i].type;
@@ -198,11 +200,14 @@ static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity)
     size_t first_new = self->onto ? 1 : 0;
     kin_map_find(&self->copies, entity)->value = self->onto;
     kin_status status = KIN_OK;
-    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++) status = make_copy(self, i);
-    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++) status = store_copy(self, plan, i);
+    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
+        status = make_copy(self, i);
+    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
+        status = store_copy(self, plan, i);
     /* Last, since what it writes over cannot be put back. */
     if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
-    for (size_t i = 0; i < self->placements.count && status == KIN_OK; i++) kin_placement_commit(&self->placements.items[i]);
+    for (size_t i = 0; i < self->placements.count && status == KIN_OK; i++)
+        kin_placement_commit(&self->placements.items[i]);
     return status;
 }
 
@@ -265,7 +270,8 @@ static kin_status attempt(kin_world *world, kin_entity entity, const kin_plan *o
 }
 
 /* `*copy` is the entity to copy onto, or 0 for a new one. */
-static kin_status copy_entity(kin_world *world, kin_entity entity, const kin_value *values, size_t count, kin_entity *copy) {
+static kin_status copy_entity(kin_world *world, kin_entity entity, const kin_value *values, size_t count,
+                              kin_entity *copy) {
     kin_plan overrides;
     kin_plan_init(&overrides);
     kin_status status = kin_plan_add(world, &overrides, values, count, false);

@@ -64,6 +64,7 @@ static void let_die(kin_world *world, kin_entity entity) {
 
 void kin_doomed_drain(kin_world *world) {
     kin_entity_array *queue = &world->doomed.queue;
-    for (size_t next = 0; next < queue->count; next++) let_die(world, queue->items[next]);
+    for (size_t next = 0; next < queue->count; next++)
+        let_die(world, queue->items[next]);
     queue->count = 0;
 }

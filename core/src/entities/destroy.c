@@ -44,7 +44,8 @@ static void spare(kin_world *world, kin_entity entity) {
 
 void kin_doom_undo(kin_world *world, size_t mark) {
     kin_doomed *doomed = &world->doomed;
-    while (doomed->queue.count > mark) spare(world, doomed->queue.items[--doomed->queue.count]);
+    while (doomed->queue.count > mark)
+        spare(world, doomed->queue.items[--doomed->queue.count]);
 }
 
 /* Depth first, and each entity behind all that depends on it. */

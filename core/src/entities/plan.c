@@ -42,7 +42,8 @@ static kin_status count_items(kin_world *world, kin_entry *entry, size_t size, s
     entry->count = item_size ? size / item_size : 0;
     if (entry->count * item_size != size) return refuse_size(world, entry, size, item_size);
     if (entry->count <= limit) return KIN_OK;
-    return kin_fail(world, KIN_ERR_LIMIT, "%s can hold at most %lu items", kin_name_of(entry->type), (unsigned long)limit);
+    return kin_fail(world, KIN_ERR_LIMIT, "%s can hold at most %lu items", kin_name_of(entry->type),
+                    (unsigned long)limit);
 }
 
 static kin_status check_whole(kin_world *world, kin_entry *entry, size_t size) {
@@ -52,7 +53,8 @@ static kin_status check_whole(kin_world *world, kin_entry *entry, size_t size) {
         if (!entry->data) return kin_fail(world, KIN_ERR_ARGUMENT, "%s needs a target", kin_name_of(entry->type));
         entry->count = 1;
         return size == sizeof(kin_entity) ? KIN_OK : refuse_size(world, entry, size, sizeof(kin_entity));
-    case KIN_LINKS: return entry->data ? count_items(world, entry, size, sizeof(kin_entity), KIN_MAX_LIST_LENGTH) : KIN_OK;
+    case KIN_LINKS:
+        return entry->data ? count_items(world, entry, size, sizeof(kin_entity), KIN_MAX_LIST_LENGTH) : KIN_OK;
     case KIN_BUFFER: return entry->data ? count_items(world, entry, size, record_size, KIN_MAX_BUFFER_LENGTH) : KIN_OK;
     default: return !entry->data || size == record_size ? KIN_OK : refuse_size(world, entry, size, record_size);
     }
@@ -70,7 +72,8 @@ static kin_status add_value(kin_world *world, kin_plan *plan, const kin_value *v
     const kin_layout *layout = &world->layout;
     const kin_column *column = &layout->columns[value->field <= layout->column_count ? value->field : 0];
     if (value->field && (column->live != KIN_COLUMN_STORED || (value->type && value->type != column->type))) {
-        return kin_fail(world, KIN_ERR_FIELD, "field %u is gone, or is not one of that component", (unsigned)value->field);
+        return kin_fail(world, KIN_ERR_FIELD, "field %u is gone, or is not one of that component",
+                        (unsigned)value->field);
     }
     kin_typedef *type = value->field ? (kin_typedef *)column->store : kin_typedef_of(world, value->type);
     if (!type) return kin_fail_type(world, value->type, "a type");
@@ -102,7 +105,8 @@ static void sort(kin_plan *plan) {
         if (next[-1].type->id <= next->type->id) continue;
         kin_entry moved = *next;
         kin_entry *at = next;
-        for (; at > plan->entries && at[-1].type->id > moved.type->id; at--) *at = at[-1];
+        for (; at > plan->entries && at[-1].type->id > moved.type->id; at--)
+            *at = at[-1];
         *at = moved;
     }
 }

@@ -15,7 +15,9 @@ typedef struct kin_entry {
     bool keep_others; /* as for kin_edges_assign */
 } kin_entry;
 
-enum { KIN_PLAN_ROOM = 16 };
+enum {
+    KIN_PLAN_ROOM = 16
+};
 
 /* It points into itself, and so must not be copied. */
 typedef struct kin_plan {

@@ -42,7 +42,8 @@ static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_e
     }
     kin_status status = absent ? add_type(world, type, entity) : KIN_OK;
     if (status != KIN_OK || !entry->data) return status;
-    if (type->store.kind != KIN_BUFFER) return type->schema->owns_values ? write_fields(world, entry, slot, true) : KIN_OK;
+    if (type->store.kind != KIN_BUFFER)
+        return type->schema->owns_values ? write_fields(world, entry, slot, true) : KIN_OK;
     kin_buffer **buffer = kin_block_buffer(type->store.blocks[kin_slot_chunk(slot)], slot);
     return kin_edit_buffer(world, type, buffer, entry->data, entry->count, entry->deep);
 }
@@ -78,7 +79,8 @@ void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t ch
 static kin_status begin_storing(kin_world *world, const kin_plan *plan, kin_entity entity, kin_operation *operation) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_typedef *type = plan->entries[i].type;
-        if (kin_is_link(type) || !kin_store_find(&type->store, kin_slot(entity))) return kin_operation_begin(world, operation);
+        if (kin_is_link(type) || !kin_store_find(&type->store, kin_slot(entity)))
+            return kin_operation_begin(world, operation);
         kin_status status = kin_begin_write(world, type->id);
         if (status != KIN_OK) return status;
     }
@@ -146,13 +148,14 @@ kin_status kin_add(kin_world *world, kin_entity entity, kin_type type) {
     kin_block *block = is_plain ? kin_store_block(&added->store, kin_slot_chunk(slot)) : NULL;
     if (!block) return kin_set(world, entity, &(kin_value){.type = type}, 1);
     if (kin_bit(block->mask, kin_slot_index(slot))) return KIN_OK;
-    if (added->store.kind != KIN_TAG) kin_block_scatter(added->schema, block, slot, added->schema->info.record.defaults);
+    if (added->store.kind != KIN_TAG)
+        kin_block_scatter(added->schema, block, slot, added->schema->info.record.defaults);
     kin_block_mark(world, added, block, slot);
     return KIN_OK;
 }
 
 static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity entity) {
-    if (kin_is_heard(type, true)) {
+    if (type->store.hooked) {
         if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
         if (!kin_journal_see_off(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
     }

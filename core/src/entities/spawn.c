@@ -70,17 +70,20 @@ static kin_status fill_columns(kin_world *world, const kin_entry *entry, const k
 static kin_status fill_buffers(kin_world *world, const kin_entry *entry, const kin_entry *end, const kin_block *block,
                                const new_run *run) {
     const kin_entry *last = end - 1;
-    while (last > entry && !last->data) last--;
+    while (last > entry && !last->data)
+        last--;
     kin_status status = KIN_OK;
     for (uint32_t slot = run->first; slot < run->first + run->count && status == KIN_OK; slot++) {
-        status = kin_buffer_copy(world, last->type->schema, kin_block_buffer(block, slot), last->data, last->count, last->deep);
+        status = kin_buffer_copy(world, last->type->schema, kin_block_buffer(block, slot), last->data, last->count,
+                                 last->deep);
     }
     return status;
 }
 
 static const kin_entry *end_of_type(const kin_entry *entry, const kin_entry *end) {
     const kin_typedef *type = entry->type;
-    while (entry < end && entry->type == type) entry++;
+    while (entry < end && entry->type == type)
+        entry++;
     return entry;
 }
 
@@ -136,12 +139,14 @@ static kin_status store_all(kin_world *world, const kin_plan *plan, size_t count
     /* Only now, since the caller may have passed one array for targets and results. */
     for (size_t i = 0; entities && i < world->edits.count; i++) {
         const kin_edit *taken = &world->edits.items[i];
-        for (uint32_t at = 0; at < taken->count; at++) *entities++ = kin_layout_entity(&world->layout, taken->slot + at);
+        for (uint32_t at = 0; at < taken->count; at++)
+            *entities++ = kin_layout_entity(&world->layout, taken->slot + at);
     }
     return KIN_OK;
 }
 
-static kin_status attempt(kin_world *world, const kin_plan *plan, size_t count, uint32_t cluster, kin_entity *entities) {
+static kin_status attempt(kin_world *world, const kin_plan *plan, size_t count, uint32_t cluster,
+                          kin_entity *entities) {
     kin_operation operation;
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;

@@ -3,7 +3,9 @@
 
 #include <inttypes.h>
 
-enum { SEARCHED_LENGTH = 16 };
+enum {
+    SEARCHED_LENGTH = 16
+};
 
 /* The caller's array as a set. */
 typedef struct id_set {
@@ -61,7 +63,8 @@ static kin_status assign_list(kin_world *world, kin_typedef *type, kin_entity ho
     if (status == KIN_OK && !keep_others) status = remove_others(world, type, holder, &wanted);
     kin_map_free(world, &wanted.index);
     if (status == KIN_OK) status = kin_list_side_add(world, type, holder);
-    for (size_t i = 0; i < count && status == KIN_OK; i++) status = add_unless_dying(world, type, holder, targets[i]);
+    for (size_t i = 0; i < count && status == KIN_OK; i++)
+        status = add_unless_dying(world, type, holder, targets[i]);
     return status;
 }
 
@@ -85,7 +88,8 @@ kin_status kin_link_reorder(kin_world *world, kin_entity entity, kin_type type, 
     kin_status status = kin_begin_list_change(world, entity, type, &list);
     if (status != KIN_OK) return status;
     bool are_its_own = count == kin_targets_of(list, entity).count;
-    for (size_t i = 0; i < count && are_its_own; i++) are_its_own = kin_link_find(world, entity, type, targets[i], NULL);
+    for (size_t i = 0; i < count && are_its_own; i++)
+        are_its_own = kin_link_find(world, entity, type, targets[i], NULL);
     id_set given = {.ids = targets, .index.scratch = true};
     status = are_its_own ? fill_set(world, list, &given, count) : KIN_ERR_ARGUMENT;
     kin_map_free(world, &given.index);

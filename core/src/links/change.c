@@ -59,8 +59,9 @@ static kin_status add_each(kin_world *world, kin_typedef *type, kin_entity holde
     for (size_t i = 0; i < count; i++) {
         kin_status status = kin_edge_add(world, type, holder, targets[i], flags);
         if (status == KIN_EXISTS && (flags & KIN_LINK_STRICT)) {
-            return kin_fail(world, KIN_ERR_DUPLICATE, "the %s of entity %" PRIu64 " would hold entity %" PRIu64 " twice",
-                            kin_name_of(type), holder, targets[i]);
+            return kin_fail(world, KIN_ERR_DUPLICATE,
+                            "the %s of entity %" PRIu64 " would hold entity %" PRIu64 " twice", kin_name_of(type),
+                            holder, targets[i]);
         }
         if (status == KIN_OK) result = KIN_OK;
         if (kin_is_error(status) && status != KIN_ERR_DYING) return status;

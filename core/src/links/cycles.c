@@ -5,9 +5,15 @@
 #include <stdio.h>
 
 /* A longer cycle is shown by this many entities from each of its ends. */
-enum { SHOWN_AT_EACH_END = 8 };
+enum {
+    SHOWN_AT_EACH_END = 8
+};
 
-enum { UNSEEN, ON_PATH, DONE };
+enum {
+    UNSEEN,
+    ON_PATH,
+    DONE
+};
 
 typedef struct step {
     kin_entity entity;
@@ -23,13 +29,15 @@ typedef struct search {
 
 static kin_status report(const search *self, kin_entity repeated) {
     size_t first = 0;
-    while (self->path.items[first].entity != repeated) first++;
+    while (self->path.items[first].entity != repeated)
+        first++;
     char text[KIN_ERROR_SIZE / 2] = "";
     size_t length = 0;
     for (size_t i = first; i < self->path.count; i++) {
         bool shown = i - first < SHOWN_AT_EACH_END || self->path.count - i <= SHOWN_AT_EACH_END;
         if (shown) {
-            length += (size_t)snprintf(text + length, sizeof text - length, "%" PRIu64 " -> ", self->path.items[i].entity);
+            length +=
+                (size_t)snprintf(text + length, sizeof text - length, "%" PRIu64 " -> ", self->path.items[i].entity);
         } else if (i - first == SHOWN_AT_EACH_END) {
             length += (size_t)snprintf(text + length, sizeof text - length, "... -> ");
         }
@@ -81,7 +89,8 @@ static bool may_close_cycle(const kin_world *world, const kin_typedef *type, kin
     const kin_typedef *inverse = type->rules.inverse;
     if (holder == target) return true;
     if (!kin_layout_alive(&world->layout, target) || kin_targets_of(type, target).count == 0) return false;
-    if ((inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder))) == 0) return false;
+    if ((inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder))) == 0)
+        return false;
     if (type->store.kind == KIN_LINK) return leads_to(world, type, target, holder);
     return !inverse || inverse->store.kind != KIN_LINK || leads_to(world, inverse, holder, target);
 }

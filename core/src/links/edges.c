@@ -32,7 +32,8 @@ static bool has_mirror(const kin_typedef *type, kin_entity holder, kin_entity ta
 kin_status kin_edge_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                            kin_reason reason) {
     kin_status status = kin_side_remove(world, type, holder, target, how, reason);
-    if (status != KIN_OK || !has_mirror(type, holder, target) || !kin_layout_alive(&world->layout, target)) return status;
+    if (status != KIN_OK || !has_mirror(type, holder, target) || !kin_layout_alive(&world->layout, target))
+        return status;
     kin_typedef *inverse = type->rules.inverse;
     if (reason == KIN_DESTROYED && inverse->rules.on_target_destroyed == KIN_TARGET_KEEP) return KIN_OK;
     if (reason != KIN_CLOSED) reason = reason == KIN_DESTROYED ? KIN_TARGET_DESTROYED : KIN_REMOVED;
@@ -61,14 +62,16 @@ kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, 
 kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity holder, kin_reason reason, bool drop) {
     uint32_t count = kin_targets_of(type, holder).count;
     if (!kin_journal_reserve(world, (size_t)count * (type->rules.inverse ? 2 : 1) + 1)) return KIN_ERR_NOMEM;
-    while (count-- > 0) kin_edge_remove(world, type, holder, kin_link_at(world, holder, type->id, 0), 0, reason);
+    while (count-- > 0)
+        kin_edge_remove(world, type, holder, kin_link_at(world, holder, type->id, 0), 0, reason);
     if (drop) kin_list_side_drop(world, type, holder);
     return KIN_OK;
 }
 
 /* Without an inverse, a list item and a link that is being replaced are still in place while on_delete runs. */
 static bool is_seen_off(const kin_typedef *type, kin_reason reason) {
-    return !type->rules.inverse && (type->store.kind == KIN_LINKS || reason == KIN_REPLACED) && kin_is_heard(type, true);
+    return !type->rules.inverse && (type->store.kind == KIN_LINKS || reason == KIN_REPLACED) &&
+           kin_is_heard(type, true);
 }
 
 kin_status kin_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,

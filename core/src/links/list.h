@@ -9,7 +9,9 @@
 
 #define KIN_MAX_LIST_LENGTH (UINT32_C(1) << 28)
 
-static inline uint32_t kin_list_count(const kin_list *list) { return list ? list->count : 0; }
+static inline uint32_t kin_list_count(const kin_list *list) {
+    return list ? list->count : 0;
+}
 
 /* Sets the capacity, never below the count; the list is made if it is NULL. */
 kin_status kin_list_resize(kin_world *world, kin_list **list, size_t capacity);

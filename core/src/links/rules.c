@@ -24,8 +24,8 @@ static kin_status pair_up(kin_world *world, kin_typedef *type) {
                         kin_name_of(inverse), kin_name_of(type));
     }
     if (inverse == type && declared->acyclic) {
-        return kin_fail(world, KIN_ERR_RULE, "%s cannot be both acyclic and its own inverse: each link would be a cycle",
-                        kin_name_of(type));
+        return kin_fail(world, KIN_ERR_RULE,
+                        "%s cannot be both acyclic and its own inverse: each link would be a cycle", kin_name_of(type));
     }
     kin_status status = claim(world, type, inverse);
     return status == KIN_OK ? claim(world, inverse, type) : status;
@@ -46,9 +46,12 @@ static void resolve_defaults(kin_typedef *type) {
 static kin_status resolve(kin_world *world) {
     const kin_type_array *links = &world->types.links;
     kin_status status = KIN_OK;
-    for (size_t i = 0; i < links->count; i++) links->items[i]->rules = (kin_rules){0};
-    for (size_t i = 0; i < links->count && status == KIN_OK; i++) status = pair_up(world, links->items[i]);
-    for (size_t i = 0; i < links->count && status == KIN_OK; i++) resolve_defaults(links->items[i]);
+    for (size_t i = 0; i < links->count; i++)
+        links->items[i]->rules = (kin_rules){0};
+    for (size_t i = 0; i < links->count && status == KIN_OK; i++)
+        status = pair_up(world, links->items[i]);
+    for (size_t i = 0; i < links->count && status == KIN_OK; i++)
+        resolve_defaults(links->items[i]);
     return status;
 }
 
@@ -83,7 +86,8 @@ static kin_status add_mirrors(kin_world *world, const kin_typedef *type) {
     for (kin_entity holder; status == KIN_OK && (holder = kin_next_holder(world, type, &slot));) {
         kin_targets targets = kin_targets_of(type, holder);
         for (uint32_t i = 0; i < targets.end && status == KIN_OK; i++) {
-            if (kin_layout_alive(&world->layout, targets.items[i])) status = add_mirror(world, type, holder, targets.items[i]);
+            if (kin_layout_alive(&world->layout, targets.items[i]))
+                status = add_mirror(world, type, holder, targets.items[i]);
         }
     }
     return status;
@@ -110,7 +114,8 @@ static kin_status mend_links(kin_world *world, const kin_rules *former, kin_enti
     kin_status status = KIN_OK;
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         const kin_rules *rules = &links->items[i]->rules;
-        if (!rules->inverse && (heeds_deaths(rules) || rules->acyclic)) status = kin_sources_build(world, links->items[i]);
+        if (!rules->inverse && (heeds_deaths(rules) || rules->acyclic))
+            status = kin_sources_build(world, links->items[i]);
     }
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         kin_typedef *type = links->items[i];
@@ -133,7 +138,8 @@ static kin_status apply(kin_world *world, const kin_rules *former) {
     kin_status status = resolve(world);
     if (status == KIN_OK) status = mend_links(world, former, &condemned);
     list_watchers(world);
-    for (size_t i = 0; i < condemned.count && status == KIN_OK; i++) status = kin_doom(world, condemned.items[i]);
+    for (size_t i = 0; i < condemned.count && status == KIN_OK; i++)
+        status = kin_doom(world, condemned.items[i]);
     KIN_SCRATCH_RELEASE(world, condemned);
     return status;
 }
@@ -145,14 +151,16 @@ kin_status kin_rules_apply(kin_world *world) {
         !KIN_SCRATCH_RESERVE(world, former, links->count)) {
         return KIN_ERR_NOMEM;
     }
-    for (size_t i = 0; i < links->count; i++) former.items[i] = links->items[i]->rules;
+    for (size_t i = 0; i < links->count; i++)
+        former.items[i] = links->items[i]->rules;
     size_t note_mark = world->journal.notes.count;
     size_t doom_mark = world->doomed.queue.count;
     kin_status status = apply(world, former.items);
     if (status != KIN_OK) {
         kin_doom_undo(world, doom_mark);
         kin_journal_undo(world, note_mark);
-        for (size_t i = 0; i < links->count; i++) links->items[i]->rules = former.items[i];
+        for (size_t i = 0; i < links->count; i++)
+            links->items[i]->rules = former.items[i];
         list_watchers(world);
     }
     for (size_t i = 0; i < links->count; i++) {

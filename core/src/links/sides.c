@@ -3,7 +3,9 @@
 #include "storage/blocks.h"
 
 /* A list that has gone keeps up to this capacity for its return. */
-enum { KEPT_CAPACITY = 16 };
+enum {
+    KEPT_CAPACITY = 16
+};
 
 bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids) {
     if (!KIN_SCRATCH_RESERVE(world, *ids, targets.count)) return false;

@@ -65,7 +65,8 @@ static int compare_slots_downwards(const void *a, const void *b) {
 
 void kin_sort_by_slot(kin_entity *ids, size_t count) {
     size_t sorted = 1;
-    while (sorted < count && kin_slot(ids[sorted - 1]) < kin_slot(ids[sorted])) sorted++;
+    while (sorted < count && kin_slot(ids[sorted - 1]) < kin_slot(ids[sorted]))
+        sorted++;
     if (sorted < count) qsort(ids, count, sizeof *ids, compare_slots);
 }
 

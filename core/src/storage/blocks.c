@@ -12,7 +12,8 @@ static bool reserve_block_pointer(kin_world *world, kin_store *store, uint32_t c
     size_t old_size = store->block_count * sizeof(kin_block *);
     kin_block **blocks = kin_resize(world, (void *)store->blocks, old_size, count * sizeof(kin_block *));
     if (!blocks) return false;
-    for (uint32_t i = store->block_count; i < count; i++) blocks[i] = NULL;
+    for (uint32_t i = store->block_count; i < count; i++)
+        blocks[i] = NULL;
     store->blocks = blocks;
     store->block_count = count;
     ++*world->layout.epoch;
@@ -26,7 +27,8 @@ kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk,
         return KIN_ERR_NOMEM;
     }
     size_t at = types->count++;
-    for (; at > 0 && types->items[at - 1]->id > type->id; at--) types->items[at] = types->items[at - 1];
+    for (; at > 0 && types->items[at - 1]->id > type->id; at--)
+        types->items[at] = types->items[at - 1];
     types->items[at] = type;
     type->store.blocks[chunk] = block;
     type->store.population += block->count;
@@ -122,7 +124,8 @@ kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin
 void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block) {
     if (!block) return;
     if (cells_own_memory(schema)) {
-        for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) kin_cells_release(world, schema, block, index);
+        for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++)
+            kin_cells_release(world, schema, block, index);
     }
     kin_free(world, block, schema->block_size);
 }
@@ -138,7 +141,8 @@ static void drop_block(kin_world *world, kin_typedef *type, uint32_t chunk) {
 
 void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk) {
     kin_type_array *types = &world->slots.chunks.items[chunk]->types;
-    while (types->count > 0) drop_block(world, types->items[--types->count], chunk);
+    while (types->count > 0)
+        drop_block(world, types->items[--types->count], chunk);
 }
 
 static void free_kept_lists(kin_world *world, const kin_typedef *type, kin_block *block) {

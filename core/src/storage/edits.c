@@ -129,5 +129,6 @@ static void undo(kin_world *world, const kin_edit *edit) {
 }
 
 void kin_edits_undo(kin_world *world) {
-    while (world->edits.count > 0) undo(world, &world->edits.items[--world->edits.count]);
+    while (world->edits.count > 0)
+        undo(world, &world->edits.items[--world->edits.count]);
 }

@@ -7,7 +7,12 @@
 
 #include "storage/slots.h"
 
-typedef enum kin_edit_kind { KIN_EDIT_SLOTS, KIN_EDIT_TYPE, KIN_EDIT_VALUE, KIN_EDIT_BUFFER } kin_edit_kind;
+typedef enum kin_edit_kind {
+    KIN_EDIT_SLOTS,
+    KIN_EDIT_TYPE,
+    KIN_EDIT_VALUE,
+    KIN_EDIT_BUFFER
+} kin_edit_kind;
 
 typedef struct kin_edit {
     kin_edit_kind kind;

@@ -69,12 +69,13 @@ kin_status kin_chunk_append(kin_world *world) {
     kin_slots *slots = &world->slots;
     uint32_t number = (uint32_t)slots->chunks.count;
     if (number == KIN_MAX_CHUNKS) return kin_fail(world, KIN_ERR_LIMIT, "all %d entity slots are taken", KIN_MAX_SLOTS);
-    bool has_room =
-        KIN_RESERVE(world, slots->chunks, 1) && kin_bitset_reserve(world, &slots->vacant, number) && reserve_states(world);
+    bool has_room = KIN_RESERVE(world, slots->chunks, 1) && kin_bitset_reserve(world, &slots->vacant, number) &&
+                    reserve_states(world);
     kin_chunk *chunk = has_room ? kin_alloc_zeroed(world, sizeof *chunk) : NULL;
     if (!chunk) return KIN_ERR_NOMEM;
     uint32_t *states = world->layout.states + world->layout.slot_count;
-    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) states[index] = FIRST_STATE;
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++)
+        states[index] = FIRST_STATE;
     world->layout.slot_count += KIN_CHUNK_SLOTS;
     slots->chunks.items[slots->chunks.count++] = chunk;
     kin_set_bit(slots->vacant.words, number);
@@ -120,7 +121,8 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
     restored->alive_count = restored->taken_count = restored->first_free_word = 0;
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++, states += 64) {
         uint32_t flags = 0;
-        for (uint32_t bit = 0; bit < 64; bit++) flags |= states[bit] & (KIN_STATE_FREE | KIN_STATE_UNLOADED);
+        for (uint32_t bit = 0; bit < 64; bit++)
+            flags |= states[bit] & (KIN_STATE_FREE | KIN_STATE_UNLOADED);
         uint64_t alive = flags ? 0 : UINT64_MAX;
         uint64_t taken = alive;
         for (uint32_t bit = 0; flags && bit < 64; bit++) {
@@ -151,7 +153,8 @@ static kin_status find_vacant(kin_world *world, kin_group *group, uint32_t *numb
 }
 
 static uint32_t first_free_index(kin_chunk *chunk) {
-    while (chunk->taken[chunk->first_free_word] == UINT64_MAX) chunk->first_free_word++;
+    while (chunk->taken[chunk->first_free_word] == UINT64_MAX)
+        chunk->first_free_word++;
     return chunk->first_free_word * 64 + kin_lowest_bit(~chunk->taken[chunk->first_free_word]);
 }
 
@@ -170,13 +173,15 @@ static uint32_t free_run_length(const kin_chunk *chunk, uint32_t index, size_t w
 static bool stamp_births(kin_world *world, kin_chunk *chunk, const uint32_t *states, uint32_t index, uint32_t count) {
     if (!chunk->births) {
         uint32_t reused = 0;
-        for (uint32_t i = 0; i < count; i++) reused |= states[i] ^ FIRST_STATE;
+        for (uint32_t i = 0; i < count; i++)
+            reused |= states[i] ^ FIRST_STATE;
         if (!reused) return true;
         chunk->births = kin_alloc_zeroed(world, KIN_CHUNK_SLOTS * sizeof *chunk->births);
         if (!chunk->births) return false;
     }
     uint64_t epoch = *world->layout.epoch;
-    for (uint32_t i = 0; i < count; i++) chunk->births[index + i] = epoch;
+    for (uint32_t i = 0; i < count; i++)
+        chunk->births[index + i] = epoch;
     return true;
 }
 
@@ -194,7 +199,8 @@ kin_status kin_slots_take(kin_world *world, kin_group *group, size_t wanted, uin
     if (!stamp_births(world, chunk, states, index, length)) return KIN_ERR_NOMEM;
 
     if (!chunk->group) assign_chunk(world, number, group);
-    for (uint32_t i = 0; i < length; i++) states[i] &= ~(uint32_t)KIN_STATE_FREE;
+    for (uint32_t i = 0; i < length; i++)
+        states[i] &= ~(uint32_t)KIN_STATE_FREE;
     kin_set_bits(chunk->alive, index, length);
     kin_set_bits(chunk->taken, index, length);
     chunk->alive_count += length;

@@ -8,7 +8,9 @@
 #include "types/types.h"
 
 /* A set of types shares its cluster's common chunks until this many entities have been spawned with it. */
-enum { KIN_POPULOUS = 128 };
+enum {
+    KIN_POPULOUS = 128
+};
 
 typedef struct kin_group {
     uint64_t signature; /* the sum of its types' identities; 0 for a cluster's common chunks */

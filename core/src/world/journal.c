@@ -4,7 +4,9 @@
 #include <string.h>
 
 /* Below this many notes, a search is quicker than a hash table. */
-enum { FEW_NOTES = 16 };
+enum {
+    FEW_NOTES = 16
+};
 
 static bool is_same_subject(const kin_note *a, const kin_note *b) {
     return a->holder == b->holder && a->target == b->target && a->type == b->type;
@@ -27,7 +29,8 @@ static bool hash_notes(kin_world *world) {
     if (journal->notes.count >= KIN_NONE) return false;
     if (journal->bucket_count < journal->notes.count) {
         size_t count = FEW_NOTES;
-        while (count < journal->notes.count * 2) count *= 2;
+        while (count < journal->notes.count * 2)
+            count *= 2;
         free_buckets(world);
         journal->buckets = kin_scratch_resize(world, NULL, 0, count * sizeof *journal->buckets);
         if (!journal->buckets) return false;
@@ -50,7 +53,8 @@ static size_t find_older(kin_world *world, size_t position) {
     const kin_note *note = &notes[position];
     if (position > FEW_NOTES && hash_notes(world)) {
         uint32_t at = note->older;
-        while (at != KIN_NONE && !is_same_subject(&notes[at], note)) at = notes[at].older;
+        while (at != KIN_NONE && !is_same_subject(&notes[at], note))
+            at = notes[at].older;
         return at == KIN_NONE ? SIZE_MAX : at;
     }
     while (position-- > 0) {
@@ -117,7 +121,8 @@ void kin_journal_deliver_one(kin_world *world, size_t position) {
             kin_journal_deliver_one(world, older);
         }
     }
-    while (has_hooks_left(&journal->notes.items[position])) call_next_hook(world, &journal->notes.items[position]);
+    while (has_hooks_left(&journal->notes.items[position]))
+        call_next_hook(world, &journal->notes.items[position]);
 }
 
 static const kin_note *pop_note(kin_journal *journal) {
@@ -132,7 +137,9 @@ static const kin_note *pop_note(kin_journal *journal) {
 bool kin_journal_see_off(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
                          kin_reason reason) {
     size_t position = world->journal.notes.count;
-    kin_journal_add(world, type, holder, target, flags | KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
+    kin_note *note = kin_journal_add(world, type, holder, target, flags | KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
+    /* Even with no on_delete, an on_add that is still due runs first, while the value is there. */
+    if (note->hook_count == 0) note->hook_count = 1;
     kin_journal_deliver_one(world, position);
     return pop_note(&world->journal)->flags & KIN_NOTE_LEAVING;
 }

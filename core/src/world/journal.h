@@ -13,9 +13,9 @@ enum {
     KIN_NOTE_LEAVING = 2, /* on_delete runs first; a newer removal that takes the value out clears this flag */
     KIN_NOTE_QUIET = 4,
     KIN_NOTE_SWAPPED = 8,
-    KIN_NOTE_TOGGLED = 16, /* the holder gained or lost the type itself */
-    KIN_NOTE_SILENT = 32,  /* only for undoing */
-    KIN_NOTE_STORED = 64,  /* a link has changed, and kin_side_undo can change it back */
+    KIN_NOTE_TOGGLED = 16,   /* the holder gained or lost the type itself */
+    KIN_NOTE_SILENT = 32,    /* only for undoing */
+    KIN_NOTE_STORED = 64,    /* a link has changed, and kin_side_undo can change it back */
     KIN_NOTE_UNSETTLED = 128 /* memory is being kept for that */
 };
 

@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 /* Working memory for up to this many items is kept from one operation to the next. */
-enum { KEPT_ITEMS = 4096 };
+enum {
+    KEPT_ITEMS = 4096
+};
 
 kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) {
     /* An argument may be the message that this one replaces. */

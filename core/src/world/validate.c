@@ -350,7 +350,7 @@ static kin_status check_cycles(kin_world *world) {
 }
 
 static bool check_rest(kin_world *world) {
-    bool finished = world->journal.notes.count == 0 && world->doomed.next == world->doomed.queue.count;
+    bool finished = world->journal.notes.count == 0 && world->doomed.queue.count == 0;
     return finished || !at_rest(world) || BROKEN(world, "an operation has left work undone");
 }
 

@@ -29,11 +29,13 @@ typedef struct kin_part {
 typedef struct kin_doomed {
     kin_entity_array queue;
     kin_entity_array stack; /* working space of kin_doom */
-    kin_map swept; /* the dying entities whose links kin_deep_destroy has followed, with the type */
+    kin_map swept;          /* the dying entities whose links kin_deep_destroy has followed, with the type */
     bool closing;
 } kin_doomed;
 
-enum { KIN_ERROR_SIZE = 768 };
+enum {
+    KIN_ERROR_SIZE = 768
+};
 
 struct kin_world {
     kin_layout layout;
