@@ -4,8 +4,8 @@ if(NOT kin_runtimes)
   return()
 endif()
 
-file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS *.c)
-list(FILTER binding_sources EXCLUDE REGEX "/bindings/(host|cli)/[^/]*$")
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(FILTER binding_sources EXCLUDE REGEX "^(host|cli)/")
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 
@@ -87,6 +87,11 @@ function(kin_add_runtime runtime command)
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(kin_cli_${runtime} PRIVATE kin_settings_${runtime} kin_host_${runtime})
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
+
+  if(KIN_TESTS)
+    kin_add_test(host_${runtime}_test host/tests/host_test.c)
+    target_link_libraries(host_${runtime}_test PRIVATE kin_host_${runtime})
+  endif()
 endfunction()
 
 if(lua5.4 IN_LIST kin_runtimes)

@@ -7,7 +7,7 @@ test_c() {
     name=$(basename "$1" .c)
     name=${name%_test}_test
     shift
-    [[ -f $root/core/tests/$name.c ]] || fail "there is no core/tests/$name.c"
+    [[ -f $root/core/tests/$name.c || $name == host_lua* ]] || fail "there is no core/tests/$name.c"
     build "$name"
     set -- --tests-regex "^$name\$" "$@"
   else
@@ -18,7 +18,7 @@ test_c() {
 }
 
 test_specs() (
-  need lua-busted
+  need lua-busted g++
   local runtime=$1
   shift
   build "runtime_${runtime/joff/luajit}"
@@ -30,7 +30,7 @@ test_specs() (
 
 # The runtimes run side by side, and report one after the other.
 test_specs_everywhere() {
-  need lua-busted
+  need lua-busted g++
   build runtime_lua5.4 runtime_luajit
   local runtime logs status=0 running=()
   logs=$(mktemp -d)

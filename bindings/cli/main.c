@@ -1,0 +1,82 @@
+/* The `kin` command: help, the version, and the choice of a subcommand. */
+#include "cli/commands.h"
+#include "kin/status.h"
+#include "lua/compat.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#if KIN_LUAJIT
+#include <luajit.h>
+#define PROGRAM "kin-jit"
+#define RUNTIME LUAJIT_VERSION
+#else
+#define PROGRAM "kin"
+#define RUNTIME LUA_RELEASE
+#endif
+
+static const char help[] = "usage: " PROGRAM " run SCRIPT [OPTIONS]\n"
+                           "       " PROGRAM " inspect FILE [--entity ID] [--json]\n"
+                           "       " PROGRAM " graph FILE\n"
+                           "       " PROGRAM " --help | --version\n"
+                           "\n"
+                           "run      runs a script in real time, until it calls world:quit() or you press Ctrl-C\n"
+                           "  --frames N     run at most N frames, as fast as they go\n"
+                           "  --dt SECONDS   the length of a frame, such as 0.02 or 1/50 (default: 1/60)\n"
+                           "  --watch        reload the script when it changes, and carry on after its errors\n"
+                           "  --load FILE    start from a saved world\n"
+                           "  --save FILE    save the world at the end\n"
+                           "  --stats        print each system's time and path at the end\n"
+                           "  --threads N    the threads for jobs, counting the main one (default: one for each core)\n"
+                           "  --no-compile   interpret every `each`\n"
+                           "inspect  shows the types, counts and entities in a saved world\n"
+                           "graph    writes the links in a saved world as Graphviz text\n"
+                           "\n"
+                           "The exit status is 1 after an error, and 2 after wrong usage.\n";
+
+int kin_cli_usage_error(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("kin: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("\nSee `" PROGRAM " --help`.\n", stderr);
+    va_end(arguments);
+    return KIN_EXIT_USAGE;
+}
+
+static bool asks_for_help(int argc, char **argv) {
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) return true;
+    return strcmp(argv[1], "help") == 0;
+}
+
+static int dispatch(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        int (*run)(int argc, char **argv);
+    } commands[] = {{"run", kin_cli_run}, {"inspect", kin_cli_inspect}, {"graph", kin_cli_graph}};
+
+    if (argc < 2) {
+        fputs(help, stderr);
+        return KIN_EXIT_USAGE;
+    }
+    if (asks_for_help(argc, argv)) {
+        fputs(help, stdout);
+        return KIN_EXIT_OK;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("kin " KIN_VERSION " (" RUNTIME ")");
+        return KIN_EXIT_OK;
+    }
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
+        if (strcmp(argv[1], commands[i].name) == 0) return commands[i].run(argc - 1, argv + 1);
+    return kin_cli_usage_error("unknown command '%s'; the commands are run, inspect and graph", argv[1]);
+}
+
+int main(int argc, char **argv) {
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    fputs("kin: the output could not be written\n", stderr);
+    return status == KIN_EXIT_OK ? KIN_EXIT_FAILURE : status;
+}

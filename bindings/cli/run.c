@@ -1,0 +1,113 @@
+/* `kin run`: a host whose loop does nothing but update. */
+#include "cli/commands.h"
+#include "cli/run_options.h"
+#include "kin/host.h"
+#include "kin/unstable/platform.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+/* After a stall longer than this, the lost time is dropped, and not made up in a burst of frames. */
+#define MAX_LAG_SECONDS 0.25
+/* On Windows a signal does not end a sleep. */
+#define MAX_SLEEP_SECONDS 0.1
+
+static volatile sig_atomic_t interrupted;
+
+/* The first signal lets the frame end. A second one ends a script that is stuck. */
+static void on_signal(int number) {
+    interrupted = 1;
+    signal(number, SIG_DFL);
+}
+
+static void catch_signal(int number) {
+#ifdef _WIN32
+    signal(number, on_signal);
+#else
+    /* Without SA_RESTART, the signal would fail a write that the script is in the middle of. */
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+#endif
+}
+
+static void print_error(void *context, const char *message) {
+    const bool *one_line = context;
+    fflush(stdout);
+    if (!*one_line) {
+        fprintf(stderr, "kin: %s\n", message);
+        return;
+    }
+    const char *traceback = strstr(message, "\nstack traceback:");
+    const char *end = traceback ? traceback : message + strlen(message);
+    fputs("kin:", stderr);
+    while (message < end) {
+        size_t length = strcspn(message, "\r\n");
+        fprintf(stderr, " %.*s", (int)length, message);
+        message += length + strspn(message + length, "\r\n\t");
+    }
+    fputc('\n', stderr);
+}
+
+static void print_reload(void *context, const char *path) {
+    (void)context;
+    fflush(stdout);
+    fprintf(stderr, "kin: reloaded %s\n", path);
+}
+
+static void wait_until(double moment) {
+    for (double left; !interrupted && (left = moment - kin_clock_seconds()) > 0;)
+        kin_sleep(left < MAX_SLEEP_SECONDS ? left : MAX_SLEEP_SECONDS);
+}
+
+static bool run_frames(kin_host *host, const kin_run_options *options) {
+    double due = kin_clock_seconds();
+    for (uint64_t frame = 0; frame < options->frames && kin_host_running(host); frame++) {
+        if (options->real_time) {
+            fflush(stdout);
+            wait_until(due);
+            double now = kin_clock_seconds();
+            due = (now - due > MAX_LAG_SECONDS ? now : due) + options->dt;
+        }
+        if (interrupted) break;
+        if (kin_host_update(host, options->dt) != KIN_OK && !options->watch) return false;
+    }
+    return true;
+}
+
+static bool play(kin_host *host, const kin_run_options *options, bool *one_line_errors) {
+    kin_status started =
+        options->load ? kin_host_resume(host, options->script, options->load) : kin_host_script(host, options->script);
+    if (started != KIN_OK) return false;
+
+    *one_line_errors = options->watch;
+    bool ran = run_frames(host, options);
+    *one_line_errors = false;
+    /* A frame that an error cut short must not replace a good save. */
+    if (!ran) return false;
+
+    bool saved = !options->save || kin_host_save_file(host, options->save) == KIN_OK;
+    bool reported = !options->stats || kin_host_eval(host, "io.write(require('kin.report')(world))") == KIN_OK;
+    return saved && reported;
+}
+
+int kin_cli_run(int argc, char **argv) {
+    kin_run_options options;
+    if (kin_run_options_parse(argc, argv, &options) != KIN_EXIT_OK) return KIN_EXIT_USAGE;
+    catch_signal(SIGINT);
+    catch_signal(SIGTERM);
+
+    bool one_line_errors = false;
+    kin_host_desc desc = {
+        .world_desc.threads = options.threads,
+        .watch = options.watch,
+        .stop_on_error = !options.watch,
+        .interpret = options.interpret,
+        .on_error = print_error,
+        .on_reload = print_reload,
+        .context = &one_line_errors,
+    };
+    kin_host *host;
+    bool played = kin_host_new(&desc, &host) == KIN_OK && play(host, &options, &one_line_errors);
+    bool closed = kin_host_free(host) == KIN_OK;
+    return played && closed ? KIN_EXIT_OK : KIN_EXIT_FAILURE;
+}

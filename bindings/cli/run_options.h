@@ -1,0 +1,19 @@
+/* The command line of `kin run`. */
+#ifndef KIN_CLI_RUN_OPTIONS_H
+#define KIN_CLI_RUN_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct kin_run_options {
+    const char *script, *load, *save;
+    uint64_t frames;
+    double dt;
+    uint32_t threads;
+    bool real_time, watch, stats, interpret;
+} kin_run_options;
+
+/* Returns KIN_EXIT_OK, or says what is wrong and returns KIN_EXIT_USAGE. */
+int kin_run_options_parse(int argc, char **argv, kin_run_options *options);
+
+#endif

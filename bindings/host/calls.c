@@ -1,0 +1,153 @@
+/* The host's calls on its world. Each goes through the Lua method of the same name, as a script's call would. */
+#include "host/internal.h"
+
+#include <string.h>
+
+typedef struct request {
+    kin_host *host;
+    const char *text; /* a path, a phase or source text */
+    const char *save_path;
+    double seconds;
+    size_t count;
+} request;
+
+static kin_status submit(kin_lua_body body, request *call) {
+    return call->host && call->text ? kin_host_call(call->host, body, call) : KIN_ERR_ARGUMENT;
+}
+
+/* Pushes a method and its first argument. */
+static void push_method(lua_State *L, const kin_host *host, const char *name) {
+    kin_host_push_world(host, L);
+    (void)lua_getfield(L, -1, name);
+    lua_insert(L, -2);
+}
+
+/* Calls a function that returns a result, or nil and a message. Leaves the result. */
+static void call_checked(lua_State *L, int argument_count) {
+    lua_call(L, argument_count, 2);
+    if (lua_isnil(L, -2)) lua_error(L);
+    lua_pop(L, 1);
+}
+
+static void call_with_path(lua_State *L, const kin_host *host, const char *method, const char *path) {
+    push_method(L, host, method);
+    lua_pushstring(L, path);
+    call_checked(L, 2);
+}
+
+static void script(lua_State *L, void *context) {
+    const request *call = context;
+    call_with_path(L, call->host, "script", call->text);
+}
+
+static void save_file(lua_State *L, void *context) {
+    const request *call = context;
+    call_with_path(L, call->host, "save_file", call->text);
+}
+
+static void load_file(lua_State *L, void *context) {
+    const request *call = context;
+    call_with_path(L, call->host, "load_file", call->text);
+}
+
+/* Its upvalues are a method and the method's two arguments. */
+static int call_upvalues(lua_State *L) {
+    lua_settop(L, 0);
+    for (int i = 1; i <= 3; i++)
+        lua_pushvalue(L, lua_upvalueindex(i));
+    lua_call(L, 2, LUA_MULTRET);
+    return lua_gettop(L);
+}
+
+static void resume(lua_State *L, void *context) {
+    const request *call = context;
+    kin_state_require(L, "kin.scripts");
+    (void)lua_getfield(L, -1, "run");
+    kin_host_push_world(call->host, L);
+    lua_pushstring(L, call->text);
+    push_method(L, call->host, "load_file");
+    lua_pushstring(L, call->save_path);
+    lua_pushcclosure(L, call_upvalues, 3);
+    call_checked(L, 3);
+}
+
+static void reload(lua_State *L, void *context) {
+    request *call = context;
+    const kin_host_desc *desc = &call->host->desc;
+    push_method(L, call->host, "reload");
+    lua_createtable(L, 0, 1);
+    lua_pushnumber(L, call->seconds);
+    lua_setfield(L, -2, "min_interval");
+    call_checked(L, 2);
+    for (; lua_rawgeti(L, -1, (int)call->count + 1) == LUA_TSTRING; call->count++) {
+        if (desc->on_reload) desc->on_reload(desc->context, lua_tostring(L, -1));
+        lua_pop(L, 1);
+    }
+}
+
+static void update(lua_State *L, void *context) {
+    const request *call = context;
+    kin_host *host = call->host;
+    if (host->desc.watch)
+        host->status = kin_host_call(host, reload, &(request){.host = host, .seconds = host->desc.watch_interval});
+    push_method(L, host, "update");
+    lua_pushnumber(L, call->seconds);
+    lua_call(L, 2, 0);
+}
+
+static void run(lua_State *L, void *context) {
+    const request *call = context;
+    push_method(L, call->host, "run");
+    lua_pushstring(L, call->text);
+    lua_pushnumber(L, call->seconds);
+    lua_call(L, 3, 0);
+}
+
+static void eval(lua_State *L, void *context) {
+    const request *call = context;
+    const char *source = lua_pushfstring(L, "local world = ...; %s", call->text);
+    if (luaL_loadbuffer(L, source, strlen(source), "=eval") != LUA_OK) lua_error(L);
+    kin_host_push_world(call->host, L);
+    lua_call(L, 1, 0);
+}
+
+kin_status kin_host_script(kin_host *host, const char *path) {
+    return submit(script, &(request){.host = host, .text = path});
+}
+
+kin_status kin_host_resume(kin_host *host, const char *path, const char *save_path) {
+    return save_path ? submit(resume, &(request){.host = host, .text = path, .save_path = save_path})
+                     : KIN_ERR_ARGUMENT;
+}
+
+kin_status kin_host_update(kin_host *host, double dt) {
+    return host ? kin_host_call(host, update, &(request){.host = host, .seconds = dt}) : KIN_ERR_ARGUMENT;
+}
+
+kin_status kin_host_run(kin_host *host, const char *phase, double dt) {
+    return submit(run, &(request){.host = host, .text = phase, .seconds = dt});
+}
+
+kin_status kin_host_reload(kin_host *host, size_t *count) {
+    request call = {.host = host};
+    kin_status status = host ? kin_host_call(host, reload, &call) : KIN_ERR_ARGUMENT;
+    if (count) *count = call.count;
+    return status;
+}
+
+kin_status kin_host_save_file(kin_host *host, const char *path) {
+    return submit(save_file, &(request){.host = host, .text = path});
+}
+
+kin_status kin_host_load_file(kin_host *host, const char *path) {
+    return submit(load_file, &(request){.host = host, .text = path});
+}
+
+kin_status kin_host_eval(kin_host *host, const char *source) {
+    return submit(eval, &(request){.host = host, .text = source});
+}
+
+bool kin_host_running(const kin_host *host) {
+    const kin_world *core = kin_host_world(host);
+    return core && !kin_quitting(core);
+}

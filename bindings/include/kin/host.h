@@ -1,0 +1,94 @@
+/*
+ * Runs kin's scripts inside a C or C++ program. No call here exits, aborts, prints, or lets a Lua error jump through
+ * its caller. A host is used by one thread at a time.
+ */
+#ifndef KIN_HOST_H
+#define KIN_HOST_H
+
+#include "kin/kin.h"
+
+struct lua_State;
+
+/* One world, its scripts, and the Lua state that they run in. */
+typedef struct kin_host kin_host;
+
+/* Everything is optional. */
+typedef struct kin_host_desc {
+    /* A state with the standard libraries open. It stays the caller's, to close after kin_host_free. */
+    struct lua_State *lua;
+
+    /* A world that holds no objects yet. The host takes it over and frees it, even if kin_host_new fails. */
+    kin_world *world;
+    kin_world_desc world_desc; /* of the world that is made otherwise */
+
+    bool watch;            /* kin_host_update first reloads the scripts that have changed */
+    double watch_interval; /* the least seconds between two looks at the files; default: 0.1 */
+
+    /* By default a system that fails pauses until it is declared again. With this its error ends the frame instead. */
+    bool stop_on_error;
+    bool interpret; /* turns off the fast paths of `each`, as `compile = false` does */
+
+    /* Receives every error. The strings that callbacks are given last until they return. */
+    void (*on_error)(void *context, const char *message);
+    void (*on_reload)(void *context, const char *path);
+
+    /* Supplies scripts and modules in place of the file system; false if there is no such file. kin copies `text`. */
+    bool (*read)(void *context, const char *path, kin_text *text);
+
+    void *context;
+} kin_host_desc;
+
+/* `desc` may be NULL. After a failure `*host` is NULL, and on_error has been told why. */
+KIN_API kin_status kin_host_new(const kin_host_desc *desc, kin_host **host);
+
+/*
+ * Closes the world, which runs its hooks, and frees everything, even if a hook fails. NULL is fine. From inside one of
+ * the host's or the world's callbacks it does nothing but return KIN_ERR_BUSY.
+ */
+KIN_API kin_status kin_host_free(kin_host *host);
+
+/*
+ * The calls from here to kin_host_eval return KIN_ERR_SCRIPT, or KIN_ERR_NOMEM, if any error arose while they ran. The
+ * host and its world stay usable.
+ */
+
+/* Runs a script, and watches it from then on, even if it fails. */
+KIN_API kin_status kin_host_script(kin_host *host, const char *path);
+
+/* The same, but loads a saved world after the script's declarations and before its `once` blocks. */
+KIN_API kin_status kin_host_resume(kin_host *host, const char *path, const char *save_path);
+
+/* One frame: the three built-in phases. It runs even if the reload before it fails. */
+KIN_API kin_status kin_host_update(kin_host *host, double dt);
+
+/* One phase, such as a "draw" of the host's own. */
+KIN_API kin_status kin_host_run(kin_host *host, const char *phase, double dt);
+
+/* Reruns the scripts that have changed, now. `count` receives how many, and may be NULL. */
+KIN_API kin_status kin_host_reload(kin_host *host, size_t *count);
+
+/* The whole world, with the Lua values in it, which the core's own snapshot calls know nothing of. */
+KIN_API kin_status kin_host_save_file(kin_host *host, const char *path);
+KIN_API kin_status kin_host_load_file(kin_host *host, const char *path);
+
+/* Runs Lua source text, in which `world` is the host's world. */
+KIN_API kin_status kin_host_eval(kin_host *host, const char *source);
+
+/* The first error of the last call that failed, or "". It lasts until another call fails. */
+KIN_API const char *kin_host_error(const kin_host *host);
+
+/* True until a script or a system has asked to quit. */
+KIN_API bool kin_host_running(const kin_host *host);
+
+/* For the rest of kin's C API. It is the same for as long as the host lasts, and scripts cannot close it. */
+KIN_API kin_world *kin_host_world(const kin_host *host);
+
+KIN_API struct lua_State *kin_host_lua(const kin_host *host);
+
+/* Pushes the world onto the stack of `lua`, the host's state or a coroutine of it, which must have room for it. */
+KIN_API void kin_host_push_world(const kin_host *host, struct lua_State *lua);
+
+/* Makes `require "kin"` work in a state, with no files and no search paths. kin_host_new does this by itself. */
+KIN_API kin_status kin_host_preload(struct lua_State *lua);
+
+#endif
