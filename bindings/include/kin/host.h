@@ -6,6 +6,7 @@
 #define KIN_HOST_H
 
 #include "kin/kin.h"
+#include "kin/system.h"
 
 struct lua_State;
 
