@@ -61,13 +61,13 @@ static int call_upvalues(lua_State *L) {
 
 static void resume(lua_State *L, void *context) {
     const request *call = context;
-    kin_state_require(L, "kin.scripts");
-    (void)lua_getfield(L, -1, "run");
-    kin_host_push_world(call->host, L);
+    push_method(L, call->host, "script");
     lua_pushstring(L, call->text);
+    lua_createtable(L, 0, 1);
     push_method(L, call->host, "load_file");
     lua_pushstring(L, call->save_path);
     lua_pushcclosure(L, call_upvalues, 3);
+    lua_setfield(L, -2, "before_once");
     call_checked(L, 3);
 }
 

@@ -41,23 +41,13 @@ typedef struct host_call {
     void *context;
 } host_call;
 
-static int run_body(lua_State *L) {
-    const host_call *call = lua_touserdata(L, 1);
-    lua_pop(L, 1);
-    call->body(L, call->context);
-    return 0;
-}
-
 static kin_status status_of(int lua_status) {
     return lua_status == LUA_ERRMEM ? KIN_ERR_NOMEM : KIN_ERR_SCRIPT;
 }
 
 static void run_with_handler(lua_State *L, void *context) {
     const host_call *call = context;
-    lua_pushcfunction(L, to_message);
-    lua_pushcfunction(L, run_body);
-    lua_pushlightuserdata(L, context);
-    int result = lua_pcall(L, 1, 0, -3);
+    int result = kin_state_protect_with(L, to_message, call->body, call->context);
     if (result != LUA_OK) kin_host_report_value(call->host, L, status_of(result), -1);
 }
 

@@ -33,7 +33,9 @@ static void open_world(lua_State *L, void *context) {
     kin_host *host = context;
     if (!host->desc.lua) kin_state_open_libraries(L);
     kin_state_preload(L);
-    kin_state_require(L, "kin");
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "kin");
+    lua_call(L, 1, 0);
 
     /* The registry's slot is taken first, so that nothing can fail once Lua owns the core. */
     lua_pushboolean(L, true);

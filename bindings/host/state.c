@@ -31,6 +31,14 @@ int kin_state_protect(lua_State *L, kin_lua_body body, void *context) {
 #endif
 }
 
+int kin_state_protect_with(lua_State *L, lua_CFunction handler, kin_lua_body body, void *context) {
+    protected_call call = {body, context};
+    lua_pushcfunction(L, handler);
+    lua_pushcfunction(L, run_body);
+    lua_pushlightuserdata(L, &call);
+    return lua_pcall(L, 1, 0, -3);
+}
+
 void kin_state_open_libraries(lua_State *L) {
     luaL_openlibs(L);
 #if KIN_LUAJIT
@@ -74,12 +82,6 @@ void kin_state_preload(lua_State *L) {
         lua_setfield(L, -2, kin_embedded_modules[i].name);
     }
     lua_pop(L, 1);
-}
-
-void kin_state_require(lua_State *L, const char *module) {
-    lua_getglobal(L, "require");
-    lua_pushstring(L, module);
-    lua_call(L, 1, 1);
 }
 
 static void preload(lua_State *L, void *context) {

@@ -8,11 +8,11 @@
 #define KIN_STATE_STACK_FULL (-1)
 int kin_state_protect(lua_State *L, kin_lua_body body, void *context);
 
+/* The same with a message handler, which stays on the stack. This may itself raise, for lack of memory. */
+int kin_state_protect_with(lua_State *L, lua_CFunction handler, kin_lua_body body, void *context);
+
 /* These may raise. The first is for a state that kin has made. */
 void kin_state_open_libraries(lua_State *L);
 void kin_state_preload(lua_State *L);
-
-/* Pushes what `require` gives. */
-void kin_state_require(lua_State *L, const char *module);
 
 #endif
