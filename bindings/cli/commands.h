@@ -2,7 +2,11 @@
 #ifndef KIN_CLI_COMMANDS_H
 #define KIN_CLI_COMMANDS_H
 
-enum { KIN_EXIT_OK, KIN_EXIT_FAILURE, KIN_EXIT_USAGE };
+enum {
+    KIN_EXIT_OK,
+    KIN_EXIT_FAILURE,
+    KIN_EXIT_USAGE
+};
 
 int kin_cli_run(int argc, char **argv);
 int kin_cli_inspect(int argc, char **argv);

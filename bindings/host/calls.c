@@ -1,5 +1,6 @@
 /* The host's calls on its world. Each goes through the Lua method of the same name, as a script's call would. */
 #include "host/internal.h"
+#include "kin/unstable/platform.h"
 
 #include <string.h>
 
@@ -75,21 +76,25 @@ static void reload(lua_State *L, void *context) {
     request *call = context;
     const kin_host_desc *desc = &call->host->desc;
     push_method(L, call->host, "reload");
-    lua_createtable(L, 0, 1);
-    lua_pushnumber(L, call->seconds);
-    lua_setfield(L, -2, "min_interval");
-    call_checked(L, 2);
+    call_checked(L, 1);
     for (; lua_rawgeti(L, -1, (int)call->count + 1) == LUA_TSTRING; call->count++) {
         if (desc->on_reload) desc->on_reload(desc->context, lua_tostring(L, -1));
         lua_pop(L, 1);
     }
 }
 
+/* The host keeps this time itself, so that the frames between two looks cost nothing. */
+static bool is_time_to_look(kin_host *host) {
+    double now = kin_clock_seconds();
+    if (now < host->next_look) return false;
+    host->next_look = now + host->desc.watch_interval;
+    return true;
+}
+
 static void update(lua_State *L, void *context) {
     const request *call = context;
     kin_host *host = call->host;
-    if (host->desc.watch)
-        host->status = kin_host_call(host, reload, &(request){.host = host, .seconds = host->desc.watch_interval});
+    if (host->desc.watch && is_time_to_look(host)) host->status = kin_host_reload(host, NULL);
     push_method(L, host, "update");
     lua_pushnumber(L, call->seconds);
     lua_call(L, 2, 0);

@@ -13,6 +13,7 @@ struct kin_host {
     int anchor;           /* the registry's reference to the world */
     unsigned depth;       /* of calls into Lua */
     kin_status status;    /* of the innermost such call, so far */
+    double next_look;     /* at the scripts' files, on kin_clock_seconds */
     char *error;
     bool error_lost; /* there was no memory for its text */
 };

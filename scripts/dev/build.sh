@@ -3,12 +3,18 @@
 
 cores=$(getconf _NPROCESSORS_ONLN)
 
-# Sets build_dir, cmake_options and sanitizer_runtime for one kind of build.
+# Sets build_dir, cmake_options, sanitizer_runtime and launcher for one kind of build.
 select_build() {
   build_dir=$root/build/$1
   sanitizer_runtime=
+  launcher=()
   case $1 in
     release) cmake_options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
+    valgrind)
+      select_build release
+      need valgrind
+      launcher=(valgrind -q --error-exitcode=9 --leak-check=full)
+      ;;
     debug) cmake_options=(-DCMAKE_BUILD_TYPE=Debug) ;;
     coverage) cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -DNDEBUG" -DKIN_COVERAGE=ON) ;;
     asan)
@@ -34,8 +40,7 @@ quietly() {
 
 configure() {
   local options=(-DKIN_TESTS=ON -DKIN_WERROR=ON "-DKIN_RUNTIMES=lua5.4;luajit" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    -DKIN_SHARED_LIBS=OFF -DKIN_INSTALL=OFF "${cmake_options[@]}")
-  has ninja && options+=(-GNinja)
+    -DKIN_SHARED_LIBS=OFF -DKIN_INSTALL=OFF "${cmake_options[@]}" -GNinja)
   has ccache && options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
   local stamp=$build_dir/dev-options wanted="$root ${options[*]}"
   [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
@@ -46,7 +51,7 @@ configure() {
 
 # Builds the given CMake targets, or all of them.
 build() {
-  need_to_build
+  need "${build_packages[@]}"
   mkdir -p "$root/build"
   (
     # Two commands started at once take turns to build.
@@ -74,6 +79,7 @@ select_runtime() {
     lua=(ld.so --preload "$("${CC:-cc}" -print-file-name="$sanitizer_runtime")" "$(command -v "${lua[0]}")"
       "${lua[@]:1}")
   fi
+  lua=("${launcher[@]}" "${lua[@]}")
   export KIN_LUA="${lua[*]}"
 }
 
@@ -82,8 +88,8 @@ run_program() {
   local program=$1
   shift
   case $program in
-    kin) build kin_cli_lua5.4 && exec "$build_dir/bin/kin" "$@" ;;
-    kin-jit) build kin_cli_luajit && exec "$build_dir/bin/kin-jit" "$@" ;;
+    kin) build kin_cli_lua5.4 && exec "${launcher[@]}" "$build_dir/bin/kin" "$@" ;;
+    kin-jit) build kin_cli_luajit && exec "${launcher[@]}" "$build_dir/bin/kin-jit" "$@" ;;
     *) build "kin_native_$program" && select_runtime "$program" && exec "${lua[@]}" "$@" ;;
   esac
 }

@@ -183,8 +183,7 @@ check_install() {
   for way; do
     [[ " ${install_ways[*]} " == *" $way "* ]] || fail "the ways to install are: ${install_ways[*]}"
   done
-  need_to_build
-  need git g++
+  need "${build_packages[@]}" git g++ make
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   source=$work/source consumer=$work/source/scripts/dev/install village=$work/source/scripts/village/village.lua

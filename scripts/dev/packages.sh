@@ -4,6 +4,10 @@
 tools=$root/build/tools
 PATH=$PATH:$tools/bin
 
+build_packages=(gcc libc6-dev cmake ninja-build lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev
+  libxxhash-dev libcglm-dev)
+spec_packages=(lua-busted g++)
+
 say() { echo "dev: $*" >&2; }
 fail() { say "$@" && exit 1; }
 has() { command -v "$1" >/dev/null; }
@@ -19,8 +23,9 @@ has_header() {
 # Whether what a Debian package provides is here, however it was installed.
 provided() {
   case $1 in
-    gcc) has "${CC:-cc}" && has_header stdio.h ;;
-    make) has make || has ninja ;;
+    gcc) has "${CC:-cc}" ;;
+    libc6-dev) has_header stdio.h ;;
+    ninja-build) has ninja ;;
     liblua5.4-dev) has_header lua5.4/lua.h || has_header lua.h ;;
     libluajit-5.1-dev) has_header luajit-2.1/luajit.h ;;
     libcmocka-dev) has_header cmocka.h ;;
@@ -50,12 +55,9 @@ need() {
   say "installing ${missing[*]}"
   local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq) log
   log=$("${apt[@]}" update 2>&1 </dev/null) || echo "$log" >&2
-  log=$("${apt[@]}" install -y "${missing[@]}" 2>&1 </dev/null) || fail "could not install ${missing[*]}:"$'\n'"$log"
+  log=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" 2>&1 </dev/null) || fail "could not install ${missing[*]}:"$'\n'"$log"
 }
 
-need_to_build() {
-  need gcc make cmake lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev libxxhash-dev libcglm-dev
-}
 
 # StyLua and lua-language-server are not in Debian, so they come from conda-forge, into build/tools.
 need_lua_linters() {
@@ -63,4 +65,9 @@ need_lua_linters() {
   has micromamba || fail "please install stylua and lua-language-server, or micromamba, which fetches them"
   say "installing stylua and lua-language-server into build/tools"
   micromamba create -q -y -p "$tools" -c conda-forge 'stylua=2.5' 'lua-language-server=3.17' >&2 </dev/null
+}
+
+setup() {
+  need "${build_packages[@]}" "${spec_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy
+  need_lua_linters
 }

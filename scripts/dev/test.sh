@@ -18,7 +18,7 @@ test_c() {
 }
 
 test_specs() (
-  need lua-busted g++
+  need "${spec_packages[@]}"
   local runtime=$1
   shift
   build "runtime_${runtime/joff/luajit}"
@@ -30,7 +30,7 @@ test_specs() (
 
 # The runtimes run side by side, and report one after the other.
 test_specs_everywhere() {
-  need lua-busted g++
+  need "${spec_packages[@]}"
   build runtime_lua5.4 runtime_luajit
   local runtime logs status=0 running=()
   logs=$(mktemp -d)

@@ -6,7 +6,6 @@
 #define KIN_HOST_H
 
 #include "kin/kin.h"
-#include "kin/system.h"
 
 struct lua_State;
 
