@@ -51,10 +51,6 @@ function(kin_add_runtime runtime command)
 
   # What a runtime's specs need.
   add_custom_target(runtime_${runtime} DEPENDS kin_core)
-  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/lua)
-    add_custom_target(kin_native_${runtime})
-    return()
-  endif()
 
   add_library(kin_binding_${runtime} OBJECT ${binding_sources})
   target_link_libraries(kin_binding_${runtime} PUBLIC kin_settings_${runtime})
@@ -67,7 +63,7 @@ function(kin_add_runtime runtime command)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
   add_dependencies(runtime_${runtime} kin_native_${runtime})
 
-  if(NOT library OR NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.c)
+  if(NOT library)
     return()
   endif()
   kin_add_host(kin_host_${runtime} STATIC)

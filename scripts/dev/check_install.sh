@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Part of ./dev: installs kin in each documented way, in a folder outside the checkout, and uses it from there.
 
-install_ways=(cmake archive fetch clang runtimes rocks aarch64 windows)
+install_ways=(cmake archive fetch own_lua clang runtimes rocks aarch64 windows)
 
 # Builds kin from $source into $work/NAME-build, and installs it in $work/NAME.
 install_kin() {
@@ -88,10 +88,15 @@ check_fetch() {
   try_consumer "core host" -DKIN_URL="file://$source"
 }
 
+check_own_lua() {
+  fetch_source lua5.4
+  try_consumer host -DKIN_URL="file://$source" -DLUA_SOURCE="$work/lua5.4-source/src"
+}
+
 check_clang() {
   need clang
   install_kin clang -DCMAKE_C_COMPILER=clang -DKIN_SHARED_LIBS=OFF -DKIN_TESTS=ON
-  quietly ctest --test-dir clang-build --output-on-failure
+  run_c_tests clang
   play_village clang/bin/kin run "$village"
   play_village clang/bin/kin-jit run "$village"
 }
@@ -130,7 +135,8 @@ try_rock() {
 }
 
 check_rocks() {
-  need luarocks
+  need luarocks make
+  unset CMAKE_GENERATOR
   local release
   release=$(basename "$source"/kin-*.rockspec)
   release=${release%-*}
@@ -138,43 +144,66 @@ check_rocks() {
   try_rock luajit 5.1 LUA_INCDIR=/usr/include/luajit-2.1
 }
 
-# Debian has no cmocka for these targets, so it is built from Debian's source package, or from $CMOCKA_SOURCE.
-fetch_cmocka() {
-  [[ -z ${CMOCKA_SOURCE:-} ]] || return 0
-  need dpkg-dev
+# Unpacks the upstream source of a Debian package as $work/NAME-source, without changing the system's apt.
+fetch_source() {
   local apt=$work/apt file
-  mkdir -p "$apt/lists/partial" "$apt/sources"
-  for file in /etc/apt/sources.list /etc/apt/sources.list.d/{debian,ubuntu}.sources; do
-    [[ ! -f $file ]] || sed -E 's/^(Types: )?deb( |$)/\1deb-src\2/' "$file" >"$apt/sources/${file##*/}"
-  done
+  [[ -d $work/$1-source ]] && return
   local options=(-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$apt/sources"
     -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt")
-  (cd "$apt" && quietly apt-get "${options[@]}" update && quietly apt-get "${options[@]}" source cmocka)
-  CMOCKA_SOURCE=$(echo "$apt"/cmocka-*/)
+  if [[ ! -d $apt ]]; then
+    has apt-get || fail "this takes Debian's source of $1, and so needs apt-get"
+    need xz-utils
+    mkdir -p "$apt/lists/partial" "$apt/sources"
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/{debian,ubuntu}.sources; do
+      [[ ! -f $file ]] || sed -E 's/^(Types: )?deb( |$)/\1deb-src\2/' "$file" >"$apt/sources/${file##*/}"
+    done
+    quietly apt-get "${options[@]}" update
+  fi
+  (cd "$apt" && quietly apt-get "${options[@]}" source --download-only "$1")
+  mkdir "$work/$1-source"
+  tar -xf "$apt/$1"_*.orig.tar.?z -C "$work/$1-source" --strip-components 1
 }
 
-# Builds the core and its tests with one of the toolchain files, whose compiler is $2.
+# Builds kin and its tests with one of the toolchain files, whose compiler is $2. Debian has neither cmocka nor Lua for
+# these targets, so they are built first.
 cross_compile() {
-  local name=$1 compiler=$2
+  local name=$1 compiler=$2 cmocka=$work/cmocka-source lua=$work/lua5.4-source/src libraries=$work/$1-libraries
   shift 2
-  fetch_cmocka
-  "$compiler" -c -w -O1 -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$CMOCKA_SOURCE/include" \
-    "$CMOCKA_SOURCE/src/cmocka.c" -o "$name-cmocka.o"
+  fetch_source cmocka
+  fetch_source lua5.4
+  mkdir "$libraries"
+  (
+    cd "$libraries" || exit
+    "$compiler" -c -w -O2 "$lua"/l*.c
+    rm lua.o luac.o
+    "$compiler-ar" rcs liblua.a ./*.o
+    "$compiler" -c -w -O1 -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$cmocka/include" "$cmocka/src/cmocka.c"
+  )
   install_kin "$name" --toolchain "$source/scripts/dev/cmake/$name.cmake" -DKIN_TESTS=ON \
-    -DKIN_CMOCKA_INCLUDE_DIR="$CMOCKA_SOURCE/include" -DKIN_CMOCKA_LIBRARY="$work/$name-cmocka.o" "$@"
+    -DKIN_CMOCKA_INCLUDE_DIR="$cmocka/include" -DKIN_CMOCKA_LIBRARY="$libraries/cmocka.o" \
+    -DKIN_LUA54_INCLUDE_DIR="$lua" -DKIN_LUA54_LIBRARY="$libraries/liblua.a" "$@"
+}
+
+run_c_tests() {
+  quietly ctest --test-dir "$1-build" --parallel "$cores" --output-on-failure --no-tests=error
+  echo "  the C tests pass"
 }
 
 check_aarch64() {
   need gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-  cross_compile aarch64 aarch64-linux-gnu-gcc
-  ctest --test-dir aarch64-build --output-on-failure --no-tests=error
+  cross_compile aarch64 aarch64-linux-gnu-gcc -DKIN_SHARED_LIBS=OFF
+  run_c_tests aarch64
+  play_village qemu-aarch64 -L /usr/aarch64-linux-gnu aarch64/bin/kin run "$village"
 }
 
 check_windows() {
-  need gcc-mingw-w64-x86-64
+  need gcc-mingw-w64-x86-64 wine wine64
   cross_compile mingw x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
-  has wine || { echo "  built; running the tests was skipped, since wine is absent" && return; }
-  WINEPREFIX=$work/wine WINEDEBUG=-all ctest --test-dir mingw-build --output-on-failure --no-tests=error
+  export WINEPREFIX=$work/wine WINEDEBUG=-all
+  wineboot --init &>/dev/null
+  run_c_tests mingw
+  play_village wine mingw/bin/kin.exe run "$village"
+  wineserver --wait
 }
 
 check_install() {
@@ -183,7 +212,7 @@ check_install() {
   for way; do
     [[ " ${install_ways[*]} " == *" $way "* ]] || fail "the ways to install are: ${install_ways[*]}"
   done
-  need "${build_packages[@]}" git g++ make
+  need "${build_packages[@]}" git g++
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   source=$work/source consumer=$work/source/scripts/dev/install village=$work/source/scripts/village/village.lua
@@ -191,11 +220,12 @@ check_install() {
   git clone -q "$root" "$source"
   unset LUA_PATH LUA_CPATH LUA_PATH_5_4 LUA_CPATH_5_4
   export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$cores} CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1
+  export CMAKE_GENERATOR=Ninja
   has ccache && export CMAKE_C_COMPILER_LAUNCHER=ccache
   cd "$work" || exit
   for way; do
     echo "== $way"
-    "check_$way"
+    ("check_$way")
   done
   echo "== all passed"
 }

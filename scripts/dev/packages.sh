@@ -35,7 +35,8 @@ provided() {
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     qemu-user) has qemu-aarch64 ;;
-    dpkg-dev) has dpkg-source ;;
+    wine64) has wine ;;
+    xz-utils) has xz ;;
     g++) has "${CXX:-c++}" ;;
     lua-busted) has busted ;;
     lua-check) has luacheck ;;

@@ -2,6 +2,18 @@
 cmake_minimum_required(VERSION 3.21)
 project(consumer C CXX)
 
+# A game may build a Lua of its own, from the folder LUA_SOURCE.
+if(LUA_SOURCE)
+  file(GLOB lua_sources ${LUA_SOURCE}/l*.c)
+  list(FILTER lua_sources EXCLUDE REGEX "/luac?\\.c$")
+  add_library(lua STATIC ${lua_sources})
+  set_target_properties(lua PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(lua PRIVATE LUA_USE_POSIX)
+  set(KIN_RUNTIMES lua5.4)
+  set(KIN_LUA54_INCLUDE_DIR ${LUA_SOURCE})
+  set(KIN_LUA54_LIBRARY lua)
+endif()
+
 if(KIN_URL)
   include(FetchContent)
   FetchContent_Declare(kin GIT_REPOSITORY ${KIN_URL} GIT_TAG HEAD)
