@@ -19,7 +19,7 @@ function(kin_add_core target kind)
   add_library(${target} ${kind} ${sources})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
   target_include_directories(${target} SYSTEM PRIVATE ${third_party})
-  target_link_libraries(${target} PUBLIC Threads::Threads $<$<BOOL:${UNIX}>:m>)
+  target_link_libraries(${target} PUBLIC "$<$<NOT:$<BOOL:${WIN32}>>:Threads::Threads;m>")
 endfunction()
 
 kin_add_core(kin_core STATIC)
