@@ -78,7 +78,7 @@ function Folder:start(command)
   -- The program stays in the foreground of its shell, since one started with & would ignore Ctrl-C.
   self.process = assert(
     io.popen(
-      ("cd %s; rm -f process.*; sh -c %s </dev/null; echo $? >status.new; mv status.new process.status"):format(
+      ("exec 2>&-; cd %s; rm -f process.*; sh -c %s </dev/null; echo $? >status.new; mv status.new process.status"):format(
         shell.quote(self.path),
         shell.quote("exec 3>&1 >process.log 2>&1; echo $$ >&3; exec " .. command)
       )
