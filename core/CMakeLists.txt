@@ -47,6 +47,8 @@ add_library(kin_test_support STATIC ${support_sources})
 target_include_directories(kin_test_support PUBLIC src tests)
 target_include_directories(kin_test_support SYSTEM PUBLIC ${KIN_CMOCKA_INCLUDE_DIR} ${third_party})
 target_link_libraries(kin_test_support PUBLIC kin_core ${KIN_CMOCKA_LIBRARY})
+# Tests leave the rest of a descriptor at its defaults.
+target_compile_options(kin_test_support PUBLIC $<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-missing-field-initializers>)
 
 add_custom_target(c_tests)
 function(kin_add_test name source)

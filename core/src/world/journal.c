@@ -8,6 +8,9 @@ enum {
     FEW_NOTES = 16
 };
 
+/* The `next_hook` of a note whose hooks have all been called, as have those of older notes about the same thing. */
+#define FINISHED UINT32_MAX
+
 static bool is_same_subject(const kin_note *a, const kin_note *b) {
     return a->holder == b->holder && a->target == b->target && a->type == b->type;
 }
@@ -98,31 +101,29 @@ static void call_next_hook(kin_world *world, kin_note *note) {
     }
 }
 
-static bool has_hooks_left(const kin_note *note) {
-    return note->next_hook < note->hook_count;
+/* If both are the same departure, the newer note carries on where the older has got to. */
+static void take_over(kin_note *note, kin_note *older) {
+    if (!(older->flags & KIN_NOTE_LEAVING) || !(note->flags & KIN_NOTE_DELETE)) return;
+    older->flags &= (uint8_t)~KIN_NOTE_LEAVING;
+    note->next_hook = older->next_hook == FINISHED ? older->hook_count : older->next_hook;
+    note->hook_count = older->hook_count;
+    note->reason = older->reason;
+    if (older->next_hook != FINISHED) older->next_hook = older->hook_count;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): an operation leaves only a few notes about one thing undelivered. */
+/* It recurs, but each running operation leaves only a few notes about one thing unfinished. */
 void kin_journal_deliver_one(kin_world *world, size_t position) {
     kin_journal *journal = &world->journal;
-    if (journal->notes.items[position].hook_count == 0) return;
+    if (journal->notes.items[position].hook_count == 0 || journal->notes.items[position].next_hook == FINISHED) return;
     size_t older = position > 0 ? find_older(world, position) : SIZE_MAX;
     if (older != SIZE_MAX) {
-        kin_note *earlier = &journal->notes.items[older];
-        kin_note *note = &journal->notes.items[position];
-        if ((earlier->flags & KIN_NOTE_LEAVING) && (note->flags & KIN_NOTE_DELETE)) {
-            /* The same departure: this note carries on where that one has got to. */
-            earlier->flags &= (uint8_t)~KIN_NOTE_LEAVING;
-            note->next_hook = earlier->next_hook;
-            note->hook_count = earlier->hook_count;
-            note->reason = earlier->reason;
-            earlier->next_hook = earlier->hook_count;
-        } else if (has_hooks_left(earlier)) {
-            kin_journal_deliver_one(world, older);
-        }
+        take_over(&journal->notes.items[position], &journal->notes.items[older]);
+        kin_journal_deliver_one(world, older);
     }
-    while (has_hooks_left(&journal->notes.items[position]))
-        call_next_hook(world, &journal->notes.items[position]);
+    kin_note *note;
+    while (note = &journal->notes.items[position], note->next_hook < note->hook_count)
+        call_next_hook(world, note);
+    note->next_hook = FINISHED;
 }
 
 static const kin_note *pop_note(kin_journal *journal) {
