@@ -1,5 +1,6 @@
 /* Declaring and sending events, and receivers. The part's table holds event handles by id, and named receivers. */
 #include "events/events.h"
+#include "scripts/scripts.h"
 
 typedef struct receiver {
     kin_lua_world *world;
@@ -43,6 +44,7 @@ static int world_event(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_settop(L, 3);
     const char *name = kin_lua_check_name(L, 2, "an event's name");
+    kin_lua_script_claim(L, world, "event", name);
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);
     uint32_t count = 0;

@@ -179,6 +179,9 @@ _Noreturn void kin_lua_raise(lua_State *L, kin_lua_world *world, kin_status stat
 /* Pushes and returns a short description of a value: `nil`, `1.5`, `"text"`, `a table`. */
 const char *kin_lua_describe(lua_State *L, int index);
 
+/* Whether a frame's `source` was given to hide_frames. */
+bool kin_lua_is_hidden(lua_State *L, const char *source);
+
 /* Finds the nearest name: start with { .name = misspelt }, offer each candidate, then print `hint` with %s. */
 typedef struct kin_lua_guess {
     const char *name;

@@ -43,6 +43,13 @@ int kin_lua_hide_frames(lua_State *L) {
     return 0;
 }
 
+bool kin_lua_is_hidden(lua_State *L, const char *source) {
+    push_notes(L);
+    bool hidden = lua_getfield(L, -1, source) != LUA_TNIL;
+    lua_pop(L, 2);
+    return hidden;
+}
+
 /* Pushes "file:line: call: ", from the innermost named function and the innermost frame that is the user's. */
 static void push_prefix(lua_State *L) {
     push_notes(L);

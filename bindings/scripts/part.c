@@ -190,6 +190,8 @@ static int close_receiver(lua_State *L) {
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"disk_file", kin_lua_disk_file},
                                          {"transact", kin_lua_transact},
+                                         {"caller", kin_lua_caller},
+                                         {"traceback", kin_lua_with_traceback},
                                          {"first_time", first_time},
                                          {"group", group},
                                          {"notify", notify},

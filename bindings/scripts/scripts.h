@@ -13,4 +13,7 @@ void kin_lua_script_remember(lua_State *L, kin_lua_world *world, int table);
 /* Carries out a world:reload that was called at a time when it had to wait, if that time is over. */
 void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world);
 
+/* Adds a traceback without kin's own frames to the text on top, unless it has one. */
+void kin_lua_add_traceback(lua_State *L);
+
 #endif

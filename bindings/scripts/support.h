@@ -16,4 +16,10 @@ int kin_lua_disk_file(lua_State *L);
  */
 int kin_lua_transact(lua_State *L);
 
+/* caller() gives the innermost place in the user's code as "file:line", or nothing. */
+int kin_lua_caller(lua_State *L);
+
+/* traceback(text) is kin_lua_add_traceback. */
+int kin_lua_with_traceback(lua_State *L);
+
 #endif

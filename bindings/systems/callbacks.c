@@ -1,5 +1,6 @@
 /* What the scheduler calls for a system that is written in Lua, and where its errors go. */
 #include "kin/jobs.h"
+#include "scripts/scripts.h"
 #include "systems/record.h"
 
 #include <string.h>
@@ -144,8 +145,7 @@ static int trace(lua_State *L) {
         lua_pushvalue(L, 1);
     else if (!luaL_callmeta(L, 1, "__tostring") || !lua_isstring(L, -1))
         lua_pushfstring(L, "it raised %s", kin_lua_describe(L, 1));
-    const char *text = lua_tostring(L, -1);
-    if (!strstr(text, "\nstack traceback:")) luaL_traceback(L, L, text, 1);
+    kin_lua_add_traceback(L);
     lua_rawseti(L, 2, 2);
     lua_settop(L, 2);
     return 1;

@@ -277,7 +277,7 @@ describe("reloading", function()
         world:once("start", function() world:spawn_many(100, { P = {} }) end)
         assert(rules.ok)]]
       local function write(round)
-        texts["rules.lua"] = ("return { fields = { x = 'f64', y = %q }, system = 's%d', ok = %s }"):format(
+        texts["rules.lua"] = ("return { fields = { x = 'f64', y = %q }, system = 's%04d', ok = %s }"):format(
           round % 100 < 50 and "f32" or "f64",
           round,
           tostring(round % 10 ~= 5)

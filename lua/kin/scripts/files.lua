@@ -1,5 +1,8 @@
 -- The files of one world's scripts, and the text that each was last seen with.
-local support = require("kin.native").scripts
+local messages = require "kin.scripts.messages"
+local native = require "kin.native"
+
+local support = native.scripts
 
 local files = {}
 
@@ -52,7 +55,7 @@ local function read_from_host(read, path)
     return text
   end
   problem = not ok and text or problem
-  return false, ("cannot read %s: %s"):format(path, type(problem) == "string" and problem or "no such file")
+  return false, ("cannot read %s: %s"):format(path, messages.text(problem or "no such file"))
 end
 
 ---@param self kin.scripts.Files
@@ -104,5 +107,7 @@ function files.poll(self, list)
     end
   end
 end
+
+native.hide_frames(files.get)
 
 return files

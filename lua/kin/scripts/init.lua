@@ -3,7 +3,9 @@ local Load = require "kin.scripts.load"
 local files = require "kin.scripts.files"
 local messages = require "kin.scripts.messages"
 local modules = require "kin.scripts.modules"
-local support = require("kin.native").scripts
+local native = require "kin.native"
+
+local support = native.scripts
 
 ---What a world keeps. It starts with `read` alone.
 ---@class (exact) kin.scripts.State
@@ -211,6 +213,8 @@ for _, name in ipairs { "claim", "remember", "observe" } do
     return state.load and Load[name](state.load, ...)
   end
 end
+
+native.hide_frames(driver.script)
 
 return function()
   support.driver = driver

@@ -2,7 +2,9 @@
 local files = require "kin.scripts.files"
 local messages = require "kin.scripts.messages"
 local modules = require "kin.scripts.modules"
-local support = require("kin.native").scripts
+local native = require "kin.native"
+
+local support = native.scripts
 
 ---@class (exact) kin.scripts.Claim
 ---@field kind string
@@ -109,7 +111,7 @@ function Load.claim(load, kind, name)
   if not run then
     return nil
   end
-  local key, place = kind .. " " .. name, messages.caller() or run.script.path
+  local key, place = kind .. " " .. name, support.caller() or run.script.path
   local rival = find_in(future_runs(load), "claimed", key)
   if rival then
     return ("the %s '%s' is declared twice: at %s and at %s"):format(kind, name, rival.place, place)
@@ -366,5 +368,7 @@ function Load.attempt(world, state, scripts)
   end
   return load, succeeded, (problem ~= nil or not succeeded) and place_failure(load, problem) or nil
 end
+
+native.hide_frames(Load.attempt)
 
 return Load

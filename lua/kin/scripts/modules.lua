@@ -4,6 +4,7 @@
 -- later from inside a function, and leaves the globals and the environment alone.
 local files = require "kin.scripts.files"
 local messages = require "kin.scripts.messages"
+local native = require "kin.native"
 
 ---One run of a script's or module's text.
 ---@class (exact) kin.scripts.Unit
@@ -29,7 +30,7 @@ local messages = require "kin.scripts.messages"
 ---@field units table<string, kin.scripts.Unit>
 ---@field late_count integer grows with each module that is required late
 ---@field context? kin.scripts.Context
-local shared = require("kin.native").scripts.shared
+local shared = native.scripts.shared
 shared.units = shared.units or {}
 shared.late_count = shared.late_count or 0
 
@@ -352,5 +353,7 @@ function modules.each_source(unit, of, visit)
     end
   end
 end
+
+native.hide_frames(compile)
 
 return modules
