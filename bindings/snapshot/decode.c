@@ -52,8 +52,10 @@ static void decode(lua_State *L, void *context) {
     push_datum(L, transfer->datum);
     kin_lua_apply_codec(L, transfer, "decode");
     kin_lua_scratch scratch;
-    kin_lua_scratch_open_lasting(L, transfer->world, &scratch);
+    kin_lua_scratch_open(L, transfer->world, &scratch);
     transfer->object = kin_lua_lend(&scratch, KIN_TRANSFER_SLOTS + 1);
+    /* The core makes its copy after this returns, so the scratch's value must last. */
+    lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
 }
 
 kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object) {
