@@ -12,18 +12,28 @@ static void see_values_off(kin_world *world, kin_entity entity, kin_reason reaso
     }
 }
 
-/* They die when they are loaded. */
-static void condemn_unloaded(kin_world *world, kin_targets owned) {
-    for (uint32_t i = 0; i < owned.end; i++) {
-        if (kin_status_of(world, owned.items[i]) != KIN_ERR_NOT_LOADED) continue;
-        world->layout.states[kin_slot(owned.items[i])] |= KIN_STATE_DYING;
+/*
+ * Dependants that are not loaded die on their return. Where their side of the link is saved, it has its say then: they
+ * may have left the holder while that was unloaded itself.
+ */
+static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targets dependants) {
+    bool paired = kin_is_saved_pair(type);
+    if (!paired && !type->rules.owns) return;
+    for (uint32_t i = 0; i < dependants.end; i++) {
+        if (kin_status_of(world, dependants.items[i]) != KIN_ERR_NOT_LOADED) continue;
+        uint32_t slot = kin_slot(dependants.items[i]);
+        if (paired) {
+            kin_set_bit(kin_chunk_of(world, slot)->bereft, kin_slot_index(slot));
+        } else {
+            world->layout.states[slot] |= KIN_STATE_DYING;
+        }
     }
 }
 
 static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     size_t mark = world->journal.notes.count;
     kin_targets targets = kin_targets_of(type, entity);
-    if (type->rules.owns) condemn_unloaded(world, targets);
+    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
     if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_edges_remove_all(world, type, entity, reason, true) == KIN_OK) {
         kin_journal_deliver(world, mark);
         return;

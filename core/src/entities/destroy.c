@@ -5,11 +5,6 @@
 /* On kin_doom's stack: this entity's dependants are queued, and now it is its turn. */
 #define EXPANDED (UINT64_C(1) << 63)
 
-static bool takes_targets_along(const kin_typedef *type) {
-    const kin_typedef *inverse = type->rules.inverse;
-    return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
-}
-
 static void reverse(kin_entity *ids, size_t count) {
     for (size_t i = 0; i < count / 2; i++) {
         kin_entity swapped = ids[i];
@@ -25,7 +20,8 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
     const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
     for (size_t i = 0; i < types->count; i++) {
         const kin_typedef *type = types->items[i];
-        if (takes_targets_along(type) && !kin_targets_append(world, kin_targets_of(type, entity), stack)) return false;
+        if (kin_takes_targets_along(type) && !kin_targets_append(world, kin_targets_of(type, entity), stack))
+            return false;
     }
     for (size_t i = 0; i < world->types.watchers.count; i++) {
         const kin_typedef *type = world->types.watchers.items[i];

@@ -44,6 +44,17 @@ static inline bool kin_notices_death(const kin_typedef *type) {
     return (type->store.hooked & KIN_HOOKED_DELETE) || type->rules.inverse || type->rules.owns || type->indexed;
 }
 
+static inline bool kin_takes_targets_along(const kin_typedef *type) {
+    const kin_typedef *inverse = type->rules.inverse;
+    return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
+}
+
+/* Whether it has an inverse, and both sides go into snapshots. */
+static inline bool kin_is_saved_pair(const kin_typedef *type) {
+    const kin_typedef *inverse = type->rules.inverse;
+    return inverse && !type->schema->info.transient && !inverse->schema->info.transient;
+}
+
 /* Appends the targets to a scratch array, in order; false if there is no memory. */
 bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids);
 

@@ -39,7 +39,7 @@ enum {
 
 /* A run of equal slots is a version, above a kin_run_state, above the run's length less one. */
 enum {
-    KIN_RUN_STATE_SHIFT = 9,
+    KIN_RUN_STATE_SHIFT = 8,
     KIN_RUN_VERSION_SHIFT = 11,
     KIN_LONGEST_RUN = 1 << KIN_RUN_STATE_SHIFT
 };
@@ -47,8 +47,13 @@ typedef enum kin_run_state {
     KIN_RUN_ALIVE,
     KIN_RUN_FREE,
     KIN_RUN_UNLOADED,
-    KIN_RUN_ORPHANED
+    KIN_RUN_ORPHANED,
+    KIN_RUN_BEREFT
 } kin_run_state;
+
+static inline kin_run_state kin_state_of_run(uint32_t run) {
+    return (kin_run_state)(run % (1U << KIN_RUN_VERSION_SHIFT) >> KIN_RUN_STATE_SHIFT);
+}
 
 /* These numbers are in files, so changing one takes a conversion here. */
 _Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "format 1 has these ids");

@@ -23,7 +23,7 @@ typedef struct reader {
 enum {
     LEAST_TABLE = 8,
     LEAST_FIELD = 11,
-    LEAST_CHUNK = 24,
+    LEAST_CHUNK = 32,
     LEAST_TYPE = 29,
     LEAST_ENTRY = 18
 };
@@ -144,15 +144,17 @@ static void take_runs(reader *in, kin_image_chunk *chunk) {
     chunk->runs = in->at;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS;) {
         uint32_t run = take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
-        kin_run_state state = (kin_run_state)(run >> KIN_RUN_STATE_SHIFT & 3);
+        kin_run_state state = kin_state_of_run(run);
         bool issued = version >= 1 && version <= (uint32_t)KIN_LAST_VERSION + (state == KIN_RUN_FREE);
-        if (!require(in, issued && length <= KIN_CHUNK_SLOTS - index, "a chunk's slots are not valid")) return;
+        bool valid = issued && state <= KIN_RUN_BEREFT && length <= KIN_CHUNK_SLOTS - index;
+        if (!require(in, valid, "a chunk's slots are not valid")) return;
         if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
-        if (state == KIN_RUN_ALIVE) chunk->alive_count += length;
-        for (uint32_t end = index + length, step; index < end; index += step) {
-            step = end - index < 64 - index % 64 ? end - index : 64 - index % 64;
-            if (state == KIN_RUN_ALIVE) chunk->alive[index / 64] |= UINT64_MAX >> (64 - step) << (index % 64);
+        if (state == KIN_RUN_BEREFT) kin_set_bits(chunk->bereft, index, length);
+        if (state == KIN_RUN_ALIVE) {
+            kin_set_bits(chunk->alive, index, length);
+            chunk->alive_count += length;
         }
+        index += length;
     }
 }
 

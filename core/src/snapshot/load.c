@@ -57,10 +57,7 @@ static kin_status doom(kin_loader *loader) {
         kin_entity entity = loader->condemned.items[i];
         if (kin_status_of(world, entity) == KIN_OK) status = kin_doom(world, entity);
     }
-    while (status != KIN_OK && world->doomed.queue.count > 0) {
-        kin_entity entity = world->doomed.queue.items[--world->doomed.queue.count];
-        world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
-    }
+    if (status != KIN_OK) kin_doom_undo(world, 0);
     return status;
 }
 
@@ -79,9 +76,13 @@ static void commit(kin_loader *loader) {
         hand_over_ids(world, &loader->old_ids, loader->desc->old_ids);
         hand_over_ids(world, &loader->new_ids, loader->desc->new_ids);
     }
+    for (uint32_t i = 0; loader->mode == KIN_LOAD_RETURN && i < loader->image.chunk_count; i++) {
+        memset(world->slots.chunks.items[loader->image.chunks[i].number]->bereft, 0, KIN_MASK_SIZE);
+    }
     if (loader->mode != KIN_LOAD_REPLACE) return;
     kin_storage_free(world, loader->aside);
     loader->aside = NULL;
+    world->memory.limit = loader->memory_limit;
     world->layout.era++;
     kin_extras_finish(loader, true);
     kin_datum state = kin_extras_host_state(loader);
@@ -116,7 +117,7 @@ static kin_status install(kin_loader *loader, departure *leaving) {
 /* The entities that a load replaces do not count against the limit meanwhile, or a full world could not roll back. */
 static kin_status attempt(kin_loader *loader, departure *leaving) {
     kin_world *world = loader->world;
-    size_t limit = world->memory.limit;
+    size_t limit = loader->memory_limit = world->memory.limit;
     if (loader->mode == KIN_LOAD_REPLACE && limit && limit < SIZE_MAX / 2) {
         world->memory.limit += kin_storage_bytes(world);
     }

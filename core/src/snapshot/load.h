@@ -30,6 +30,7 @@ typedef struct kin_loader {
     const kin_snapshot_host *host;
     kin_image image;
     kin_load_mode mode;
+    size_t memory_limit; /* the world's own, which is raised until the entities that are being replaced have gone */
     kin_arrival *arrivals;
     struct kin_row_space *row;
     kin_selection arrived;

@@ -48,7 +48,9 @@ static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) 
         if (!group) return KIN_ERR_NOMEM;
     }
     kin_image_states(saved, states_of(world, saved->number));
-    world->slots.chunks.items[saved->number]->unloaded = saved->unloaded_count > 0;
+    kin_chunk *chunk = world->slots.chunks.items[saved->number];
+    chunk->unloaded = saved->unloaded_count > 0;
+    memcpy(chunk->bereft, saved->bereft, sizeof chunk->bereft);
     return kin_chunk_restore(world, saved->number, group);
 }
 

@@ -45,19 +45,24 @@ static bool is_yet_to_come(const kin_world *world, kin_entity id) {
     return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
 }
 
-static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target) {
+static bool is_bereft(const kin_world *world, kin_entity entity) {
+    return kin_bit(kin_chunk_of(world, kin_slot(entity))->bereft, kin_slot_index(kin_slot(entity)));
+}
+
+/* A target that kept its side of the link takes the holder along only if it had not let go of it before it died. */
+static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target, bool paired) {
     kin_target_rule rule = type->rules.on_target_destroyed;
-    if (rule == KIN_TARGET_DESTROY) {
+    if (paired ? kin_takes_targets_along(type->rules.inverse) && is_bereft(self->world, holder)
+               : rule == KIN_TARGET_DESTROY) {
         report(self, type, holder, target, FLAW_CONDEMNING);
-    } else if (rule == KIN_TARGET_UNLINK || (type->rules.inverse && is_yet_to_come(self->world, target))) {
+    } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && is_yet_to_come(self->world, target))) {
         report(self, type, holder, target, FLAW_STALE);
     }
 }
 
 /* Whether the entities that stayed loaded have been keeping the other side of these links all along. */
 static bool was_paired(const kin_loader *loader, const kin_typedef *type) {
-    if (loader->mode != KIN_LOAD_RETURN || !type->rules.inverse) return false;
-    if (type->rules.inverse->schema->info.transient) return false;
+    if (loader->mode != KIN_LOAD_RETURN || !kin_is_saved_pair(type)) return false;
     for (uint32_t i = 0; i < loader->image.type_count; i++) {
         if (loader->arrivals[i].type == type) return *loader->arrivals[i].saved->inverse != 0;
     }
@@ -79,7 +84,7 @@ typedef enum survey_scope {
 static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
     const kin_loader *loader = self->loader;
     const kin_typedef *inverse = type->rules.inverse;
-    flaw_kind unanswered = was_paired(loader, type) ? FLAW_STALE : FLAW_ONE_SIDED;
+    bool paired = was_paired(loader, type);
     size_t answered = 0;
     for (kin_holders holders = kin_holders_in(self->world, type, &loader->arrived); kin_holders_next(&holders);) {
         kin_entity holder = holders.entity;
@@ -93,9 +98,9 @@ static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
                     report(self, type, holder, *at, FLAW_ONE_SIDED);
                 }
             } else if ((scope & OUTWARD) && status == KIN_ERR_DEAD) {
-                survey_dead(self, type, holder, *at);
+                survey_dead(self, type, holder, *at, paired);
             } else if ((scope & OUTWARD) && status == KIN_OK && inverse && !has_side(inverse, *at, holder)) {
-                report(self, type, holder, *at, unanswered);
+                report(self, type, holder, *at, paired ? FLAW_STALE : FLAW_ONE_SIDED);
             }
         }
     }

@@ -42,11 +42,12 @@ void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SL
     static const uint32_t flags[] = {[KIN_RUN_ALIVE] = 0,
                                      [KIN_RUN_FREE] = KIN_STATE_FREE,
                                      [KIN_RUN_UNLOADED] = KIN_STATE_UNLOADED,
-                                     [KIN_RUN_ORPHANED] = KIN_STATE_UNLOADED | KIN_STATE_DYING};
+                                     [KIN_RUN_ORPHANED] = KIN_STATE_UNLOADED | KIN_STATE_DYING,
+                                     [KIN_RUN_BEREFT] = KIN_STATE_UNLOADED};
     const uint8_t *at = chunk->runs;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; at += 4) {
         uint32_t run = kin_load32(at);
-        uint32_t state = (run >> KIN_RUN_VERSION_SHIFT) << KIN_STATE_SHIFT | flags[run >> KIN_RUN_STATE_SHIFT & 3];
+        uint32_t state = (run >> KIN_RUN_VERSION_SHIFT) << KIN_STATE_SHIFT | flags[kin_state_of_run(run)];
         for (uint32_t end = index + run % KIN_LONGEST_RUN + 1; index < end; index++)
             states[index] = state;
     }

@@ -48,24 +48,27 @@ static void save_groups(kin_saver *saver) {
     KIN_SCRATCH_FREE(saver->world, used, slots->groups.count);
 }
 
-static kin_run_state run_state(uint32_t state) {
+static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t state) {
     if (state & KIN_STATE_FREE) return KIN_RUN_FREE;
     if (!(state & KIN_STATE_UNLOADED)) return KIN_RUN_ALIVE;
-    return state & KIN_STATE_DYING ? KIN_RUN_ORPHANED : KIN_RUN_UNLOADED;
+    if (state & KIN_STATE_DYING) return KIN_RUN_ORPHANED;
+    return kin_bit(chunk->bereft, index) ? KIN_RUN_BEREFT : KIN_RUN_UNLOADED;
 }
 
-static void save_chunk(kin_saver *saver, uint32_t chunk) {
-    const kin_group *group = saver->world->slots.chunks.items[chunk]->group;
-    const uint32_t *states = saver->world->layout.states + (size_t)chunk * KIN_CHUNK_SLOTS;
-    kin_put32(&saver->out, chunk);
-    kin_put32(&saver->out, group ? group->cluster : 0);
-    kin_put64(&saver->out, group ? group->signature : 0);
+static void save_chunk(kin_saver *saver, uint32_t number) {
+    const kin_chunk *chunk = saver->world->slots.chunks.items[number];
+    const uint32_t *states = saver->world->layout.states + (size_t)number * KIN_CHUNK_SLOTS;
+    kin_put32(&saver->out, number);
+    kin_put32(&saver->out, chunk->group ? chunk->group->cluster : 0);
+    kin_put64(&saver->out, chunk->group ? chunk->group->signature : 0);
     for (uint32_t first = 0, end; first < KIN_CHUNK_SLOTS; first = end) {
         uint32_t limit = first + KIN_LONGEST_RUN < KIN_CHUNK_SLOTS ? first + KIN_LONGEST_RUN : KIN_CHUNK_SLOTS;
-        for (end = first + 1; end < limit && states[end] == states[first];)
-            end++;
+        kin_run_state state = run_state(chunk, first, states[first]);
+        for (end = first + 1; end < limit && states[end] == states[first]; end++) {
+            if (chunk->unloaded && run_state(chunk, end, states[end]) != state) break;
+        }
         kin_put32(&saver->out, (states[first] >> KIN_STATE_SHIFT) << KIN_RUN_VERSION_SHIFT |
-                                   (uint32_t)run_state(states[first]) << KIN_RUN_STATE_SHIFT | (end - first - 1));
+                                   (uint32_t)state << KIN_RUN_STATE_SHIFT | (end - first - 1));
     }
 }
 

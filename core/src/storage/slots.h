@@ -22,7 +22,8 @@ typedef struct kin_group {
 
 typedef struct kin_chunk {
     uint64_t alive[KIN_CHUNK_WORDS];
-    uint64_t taken[KIN_CHUNK_WORDS]; /* alive, unloaded or retired */
+    uint64_t taken[KIN_CHUNK_WORDS];  /* alive, unloaded or retired */
+    uint64_t bereft[KIN_CHUNK_WORDS]; /* unloaded, and to die on its return if it still links to the one that died */
     uint32_t alive_count;
     uint32_t taken_count;
     uint32_t first_free_word; /* no free slot lies below it */

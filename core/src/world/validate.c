@@ -50,6 +50,8 @@ static bool check_slot(kin_world *world, const kin_chunk *chunk, uint32_t slot, 
         return BROKEN(world, "slot %u is free, but lies below where its chunk looks for free slots", slot);
     if (!is_free && unloaded != chunk->unloaded)
         return BROKEN(world, "slot %u and its chunk disagree on whether it is loaded", slot);
+    if (kin_bit(chunk->bereft, index) && !unloaded)
+        return BROKEN(world, "slot %u is marked to die on its return, but is not unloaded", slot);
     if (flags == KIN_STATE_DYING && at_rest(world))
         return BROKEN(world, "entity %" PRIu64 " is dying outside any operation",
                       kin_layout_entity(&world->layout, slot));
