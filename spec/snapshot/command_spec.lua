@@ -1,0 +1,138 @@
+local json = require "dkjson"
+local kin = require "kin"
+local shell = require "spec.cli.shell"
+
+local KIN = jit and "kin-jit" or "kin"
+local GAME = shell.quote(shell.root .. "/spec/snapshot/game.lua")
+
+describe("the kin command", function()
+  local folder
+
+  local function output(arguments, program)
+    local result = folder:run((program or KIN) .. " " .. arguments)
+    assert.same({ 0, "" }, { result.status, result.err })
+    return result.out
+  end
+
+  local function decode(text)
+    local value, position, message = json.decode(text)
+    assert(value, message)
+    assert.equal("\n", text:sub(position))
+    return value
+  end
+
+  setup(function()
+    folder = shell.folder()
+    output("run " .. GAME .. " --frames 100 --save 100.kin")
+  end)
+
+  teardown(function()
+    folder:remove()
+  end)
+
+  it("ends in the same bytes whether or not a new process took over halfway", function()
+    output("run " .. GAME .. " --frames 200 --save straight.kin")
+    for _, program in ipairs { "kin", "kin-jit" } do
+      if program == KIN or shell.run("command -v " .. program).status == 0 then
+        output("run " .. GAME .. " --load 100.kin --frames 100 --save resumed.kin", program)
+        assert.equal(folder:read("straight.kin"), folder:read("resumed.kin"))
+      end
+    end
+  end)
+
+  it("shows types, counts, sizes and entities", function()
+    local text = output("inspect 100.kin")
+    assert.matches("^a snapshot of a whole world: %d+ entities, " .. #folder:read("100.kin") .. " bytes", text)
+    assert.matches('\nBody +component +1 +%d+  awake: bool, axis: f32%[3%],[^\n]*guid "body%-1"  version 3\n', text)
+    assert.matches('\nonce "populate"\n', text)
+    assert.matches("\n  Hero: true\n", text)
+    assert.matches("\nand %d+ more", text)
+  end)
+
+  it("gives the same as JSON", function()
+    local world = kin.world()
+    require("spec.snapshot.game")(world)
+    assert(world:load_file(folder.path .. "/100.kin"))
+    local report = decode(output("inspect --json 100.kin"))
+    assert.same({ "world", world:count(), world:count() }, { report.scope, report.count, #report.entities })
+    for _, type in ipairs(report.types) do
+      assert.same({ world:describe(type.name).kind, world:query(type.name):count() }, { type.kind, type.count })
+    end
+    for _, entity in ipairs(report.entities) do
+      local expected, values = world:dump(entity.id), entity.values
+      if values.Body then
+        values.Body.extra = report.tables[tostring(values.Body.extra["$table"])]
+      end
+      expected.Notes, values.Notes = nil, nil
+      assert.same(expected, values)
+    end
+
+    local last = report.entities[#report.entities - 1]
+    assert.same({ last }, decode(output(("inspect 100.kin --json --entity %d"):format(last.id))).entities)
+    assert.matches(("^entity %d\n  Age: {"):format(last.id), output(("inspect 100.kin --entity=%d"):format(last.id)))
+  end)
+
+  it("draws the links", function()
+    local world = kin.world()
+    world:link("Parent")
+    world:links("Knows")
+    local a = world:spawn()
+    local b = world:spawn { Parent = a, Knows = { a } }
+    folder:write("links.kin", world:save())
+    local edge = '  %d -> %d [label="%s"];\n'
+    local edges = edge:format(b, a, "Knows") .. edge:format(b, a, "Parent")
+    assert.equal("digraph kin {\n" .. edges .. "}\n", output("graph links.kin"))
+  end)
+
+  it("keeps names and strings from a file as text", function()
+    local nasty = '"];\\\27[2J\n\194\155&\226\128\174é'
+    local world = kin.world()
+    world:component(nasty, { [nasty] = "string", n = "f32" }, { guid = nasty })
+    world:link("L" .. nasty)
+    world:object("Data")
+    world:set_resource(nasty, nasty, { save = true })
+    local e = world:spawn { [nasty] = { [nasty] = nasty, n = 1 / 0 }, Data = { [nasty] = "\255\0" } }
+    world:set(e, "L" .. nasty, e)
+    folder:write("nasty.kin", world:save())
+
+    local refusal = select(2, kin.world():load(world:save()))
+    local as_json, graph = output("inspect nasty.kin --json"), output("graph nasty.kin")
+    for _, text in ipairs { output("inspect nasty.kin"), as_json, graph, refusal } do
+      assert.is_nil(text:gsub("é", ""):find("[^\n -~]"))
+    end
+    local values = decode(as_json).entities[1].values
+    assert.same({ { [nasty] = nasty, n = "inf" }, { [nasty] = "\239\191\189\0" } }, { values[nasty], values.Data })
+    local label = [[L\"];\\\\x1b[2J\\x0a\\xc2\\x9b&amp;\\xe2\\x80\\xaeé]]
+    assert.equal(('digraph kin {\n  %d -> %d [label="%s"];\n}\n'):format(e, e, label), graph)
+  end)
+
+  it("prints deep and shared tables once", function()
+    local world, value = kin.world(), {}
+    for level = 1, 900 do
+      value = level > 100 and { value } or { value, value }
+    end
+    world:set_resource("knot", value, { save = true })
+    folder:write("knot.kin", world:save())
+    local text = output("inspect knot.kin --json")
+    assert.is_table(decode(text).tables)
+    assert.is_true(#text < 20000)
+  end)
+
+  it("says what is wrong", function()
+    folder:write("short.kin", folder:read("100.kin"):sub(1, 500))
+    for arguments, expected in pairs {
+      ["inspect short.kin"] = { 1, "short.kin: the snapshot is cut short" },
+      ["graph " .. GAME] = { 1, "not a kin snapshot" },
+      ["graph absent.kin"] = { 1, "absent.kin" },
+      ["inspect 100.kin --entity 5"] = { 1, "entity 5 is not in the snapshot" },
+      ["inspect 100.kin --entity"] = { 2, "--entity takes" },
+      ["inspect 100.kin --jsno"] = { 2, "unknown option" },
+      ["inspect"] = { 2, "needs a file" },
+      ["graph a b"] = { 2, "one file" },
+    } do
+      local result = folder:run(KIN .. " " .. arguments)
+      assert.same({ expected[1], "" }, { result.status, result.out })
+      assert(result.err:find(expected[2], 1, true), result.err)
+    end
+  end)
+end)
