@@ -3,6 +3,10 @@
 
 #include "lua/internals.h"
 
+enum {
+    MAX_REPORT = 1024
+};
+
 static int gateway(lua_State *L) {
     kin_lua_call call = ((const kin_lua_box *)lua_touserdata(L, lua_upvalueindex(1)))->call;
     call.body(L, call.context);
@@ -38,6 +42,17 @@ void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, co
     if (hook) (void)snprintf(note, KIN_LUA_NOTE_SIZE, " (in %s%s%s)", hook, info ? " of " : "", info ? info->name : "");
 }
 
+/* For a caller in C: the error on top becomes the text of kin_world_error. It does not allocate. */
+static void report_to_core(lua_State *L, const kin_lua_world *world, kin_type type, const char *hook) {
+    char note[KIN_LUA_NOTE_SIZE], message[MAX_REPORT];
+    kin_lua_name_hook(note, world, type, hook);
+    if (lua_type(L, -1) == LUA_TSTRING)
+        (void)snprintf(message, sizeof message, "%s%s", lua_tostring(L, -1), note);
+    else
+        (void)snprintf(message, sizeof message, "a %s value was raised%s", luaL_typename(L, -1), note);
+    (void)kin_hook_error(world->core, message);
+}
+
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook) {
     /* A host's function that Lua calls from here reaches the core with no frame of its own. */
     kin_lua_frame *frame = world->frame;
@@ -54,6 +69,7 @@ kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_typ
         frame->hook = hook;
         return KIN_ERR_HOOK;
     }
+    if (!frame && !world->guest) report_to_core(L, world, type, hook);
     lua_pop(L, 1);
     return KIN_ERR_HOOK;
 }
