@@ -87,14 +87,11 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
 
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    uint32_t revision = existing ? kin_layout_of(core)->stores[existing]->revision : 0;
     kin_status status = kin_declare(core, desc, &type);
     if (existing) world->revision++;
-    /* A failed `migrate` undoes the declaration; a failed hook does not. */
-    bool stands =
-        status == KIN_OK || (status == KIN_ERR_HOOK && type && !(frame.error && !strcmp(frame.hook, "migrate")));
-    (void)revision;
-    if (!stands) install_functions(L, world, former, existing);
+    if (!type) install_functions(L, world, former, existing);
+    lua_pushnil(world->vault);
+    lua_replace(world->vault, KIN_VAULT_LASTING);
     kin_lua_finish(&frame, status, existing, 0);
     return type;
 }
