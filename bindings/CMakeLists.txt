@@ -63,6 +63,16 @@ function(kin_add_runtime runtime command)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
   add_dependencies(runtime_${runtime} kin_native_${runtime})
 
+  if(KIN_TESTS AND UNIX)
+    # With it the specs make Lua's allocations fail.
+    add_library(kin_faults_${runtime} MODULE ${PROJECT_SOURCE_DIR}/spec/support/faults.c)
+    set_target_properties(kin_faults_${runtime} PROPERTIES OUTPUT_NAME faults PREFIX ""
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/spec/support)
+    target_link_libraries(kin_faults_${runtime} PRIVATE kin_settings_${runtime})
+    target_link_options(kin_faults_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
+    add_dependencies(runtime_${runtime} kin_faults_${runtime})
+  endif()
+
   if(NOT library)
     return()
   endif()

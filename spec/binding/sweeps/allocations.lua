@@ -1,0 +1,36 @@
+-- Runs each call with Lua's first allocation failing, then its second, and so on. LeakSanitizer sees to the core's leaks.
+local faults = require "spec.support.faults"
+local scenes = require "spec.binding.sweeps.scene"
+
+local COUNTS = { once = jit and 1 or 2, for_good = 1e9 }
+
+-- Returns the world, emptied, and whether the call lasted long enough to fail.
+local function fail_at(turn, name, call, kept)
+  local scene = scenes.new()
+  local world = scene.world
+  local failed, ok, message = faults.call(turn, COUNTS[arg[1]], call, scene)
+  assert(ok or (failed and tostring(message):find("memory")), name .. ": " .. tostring(message))
+  scenes.check(world)
+  if world:alive(scene.e) then
+    call(scene)
+  end
+  world:query():destroy()
+  world:component("Item", {})
+  kept[scene.token] = true
+  return world, failed
+end
+
+for name, call in pairs(scenes.CALLS) do
+  local worlds, kept = {}, setmetatable({}, { __mode = "k" })
+  repeat
+    local world, failed = fail_at(#worlds + 1, name, call, kept)
+    worlds[#worlds + 1] = world
+  until not failed
+  assert(#worlds > 1, name .. " allocated nothing")
+  collectgarbage()
+  collectgarbage()
+  assert(next(kept) == nil, name .. " left a value in a world that has no entities")
+  for _, world in ipairs(worlds) do
+    world:close()
+  end
+end

@@ -1,0 +1,70 @@
+-- A world with some of everything, and a call of each kind on it, for the sweeps that disturb every call in turn.
+local kin = require "kin"
+
+local LONG = ("long"):rep(1000)
+local ITEM = { count = "u8", label = "string", extra = "any", m = "f32[4]" }
+
+-- Every object in the scene refers to its `token`, which copies share because it has a metatable.
+local function new_scene(options)
+  local world = kin.world(options or { threads = 1 })
+  local s = { world = world, token = setmetatable({}, {}) }
+  local function item(n)
+    return { count = n, label = n % 2 == 0 and LONG or "short", extra = { s.token }, m = { 1, 2, 3, n } }
+  end
+  s.Item = world:component("Item", ITEM, { defaults = { extra = { { 0 } } }, on_add = function() end })
+  s.Bag = world:buffer("Bag", ITEM, { defaults = { extra = {} } })
+  world:object("Brain")
+  world:link("Parent", { inverse = "Children" })
+  world:links("Children")
+  s.e = world:spawn { Item = item(1), Bag = { item(2), item(3) }, Brain = { { 1 }, { s.token } } }
+  s.children = world:spawn_many(3, { Parent = s.e, Item = item(4) })
+  s.ref, s.bag, s.list = world:get(s.e, "Item"), world:get(s.e, "Bag"), world:get(s.e, "Children")
+  s.query = world:query("Item", kin.optional("Bag"))
+  s.spawner = world:spawner(s.Item.label, s.Item.extra, s.Item.m)
+  s.item, s.values = item(6), { Item = item(7), Bag = { item(8), { count = 9 } }, Brain = { { s.token } } }
+  return s
+end
+
+local function read(_, ref)
+  return ref.label, ref.m[4], ref.extra
+end
+
+local function same(old)
+  return old
+end
+
+-- stylua: ignore
+local CALLS = {
+  spawn = function(s) s.world:spawn(s.values) end,
+  spawn_many = function(s) s.world:spawn_many(20, s.values) end,
+  spawner = function(s) s.spawner(LONG, s.item, s.item.m) end,
+  set = function(s) s.world:set(s.children[1], "Item", s.ref); s.world:set(s.children[1], "Bag", s.bag) end,
+  clone = function(s) s.world:clone(s.e, s.values) end,
+  dump = function(s) s.world:dump(s.e); s.world:dump(s.children[1]) end,
+  describe = function(s) s.world:describe("Bag"); s.world:describe("Parent"); s.world:types() end,
+  declare = function(s) s.world:component("Item", ITEM, { defaults = s.item, version = 2, migrate = same }) end,
+  observe = function(s) s.world:observe("Item", { on_add = read })() end,
+  refs = function(s) read(s.e, s.world:get(s.children[1], "Item")); s.ref.label = LONG; s.ref.m = s.ref.m end,
+  buffer = function(s) s.bag:push(s.item); s.bag:insert(1, s.bag[1]); s.bag:remove_at(1); s.bag:to_table() end,
+  list = function(s) s.list:iter(); s.list:sort(function(a, b) return { a } and a > b end) end,
+  search = function(s) s.world:walk(s.e, "Children"); s.world:sources(s.e, "Parent"); s.world:graph() end,
+  query = function(s) s.world:query(kin.via("Parent", "Item"), kin.any("Bag", "Item")):first(); s.query:ids() end,
+  each = function(s) s.query:each(read) end,
+  iter = function(s) for e, ref in s.query:iter() do read(e, ref) end end,
+  each_chunk = function(s) s.query:each_chunk(function(_, _, items) return items.label[1], items.m[1][1] end) end,
+  link = function(s) s.world:link("Likes", { on_add = same }); s.world:set(s.e, "Likes", s.e) end,
+  destroy = function(s) s.world:observe("Item", { on_delete = same }); s.world:deep_destroy(s.e, "Children") end,
+  bulk = function(s) s.query:add("Bag", s.values.Bag); s.query:remove("Brain") end,
+  world = function() kin.world { threads = 1 }:close() end,
+  misuse = function(s) pcall(s.world.set, s.world, s.e, s.Item.count, s.ref) end,
+}
+
+-- Reads everything in the world.
+local function check(world)
+  assert(world:validate())
+  for _, e in ipairs(world:query():ids()) do
+    assert(world:dump(e))
+  end
+end
+
+return { new = new_scene, CALLS = CALLS, check = check }

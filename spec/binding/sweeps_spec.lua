@@ -1,0 +1,24 @@
+-- Every kind of call, disturbed at each of its allocations in turn. That takes thousands of full collections, so each
+-- sweep runs in a process of its own, without busted's heap.
+local shell = require "spec.cli.shell"
+
+local function sweep(name, variant)
+  local result = shell.run(("$KIN_LUA spec/binding/sweeps/%s.lua %s"):format(name, variant))
+  assert(result.status == 0, result.out .. result.err)
+end
+
+describe("a finalizer in the middle of a call", function()
+  for _, harm in ipairs { "closes", "destroys", "redeclares" } do
+    it("may be one that " .. harm, function()
+      sweep("finalizers", harm)
+    end)
+  end
+end)
+
+describe("a call in which Lua's allocations fail", function()
+  for _, variant in ipairs { "once", "for_good" } do
+    it(variant:gsub("_", " ") .. " raises, and leaves a valid world that has leaked no value", function()
+      sweep("allocations", variant)
+    end)
+  end
+end)
