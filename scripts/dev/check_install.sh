@@ -117,7 +117,7 @@ check_runtimes() {
 try_rock() {
   local lua=$1 version=$2 tree
   shift 2
-  local luarocks=(quietly luarocks --lua-version "$version" --deps-mode none "$@")
+  local luarocks=(quietly luarocks --lua-version "$version" "$@")
   (
     cd "$source" || exit
     "${luarocks[@]}" --tree "$work/made-$lua" make
@@ -135,7 +135,7 @@ try_rock() {
 }
 
 check_rocks() {
-  need luarocks make
+  need luarocks make zip unzip
   unset CMAKE_GENERATOR
   local release
   release=$(basename "$source"/kin-*.rockspec)

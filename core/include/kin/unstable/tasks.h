@@ -6,15 +6,15 @@
 #include "kin/unstable/layout.h"
 
 /* The task's next matches that lie in one chunk, or NULL. They last until the next call; none of them is current. */
-KIN_API const kin_span *kin_task_next_span(kin_task *task);
+const kin_span *kin_task_next_span(kin_task *task);
 
 /* Makes adjacent matches of that span the current ones. */
-KIN_API void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
+void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 
 /* The job's own copy of its query. */
-KIN_API const kin_query *kin_task_query(const kin_task *task);
+const kin_query *kin_task_query(const kin_task *task);
 
 /* Stops every pending job as soon as it can and releases it, delivering nothing. */
-KIN_API void kin_jobs_abandon(kin_world *world);
+void kin_jobs_abandon(kin_world *world);
 
 #endif
