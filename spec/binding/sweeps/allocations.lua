@@ -21,16 +21,14 @@ local function fail_at(turn, name, call, kept)
 end
 
 for name, call in pairs(scenes.CALLS) do
-  local worlds, kept = {}, setmetatable({}, { __mode = "k" })
+  local turn = 0
   repeat
-    local world, failed = fail_at(#worlds + 1, name, call, kept)
-    worlds[#worlds + 1] = world
-  until not failed
-  assert(#worlds > 1, name .. " allocated nothing")
-  collectgarbage()
-  collectgarbage()
-  assert(next(kept) == nil, name .. " left a value in a world that has no entities")
-  for _, world in ipairs(worlds) do
+    turn = turn + 1
+    local kept = setmetatable({}, { __mode = "k" })
+    local world, failed = fail_at(turn, name, call, kept)
+    collectgarbage()
+    assert(next(kept) == nil, name .. " left a value in a world that has no entities")
     world:close()
-  end
+  until not failed
+  assert(turn > 1, name .. " allocated nothing")
 end
