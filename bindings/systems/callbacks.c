@@ -1,5 +1,5 @@
 /* What the scheduler calls for a system that is written in Lua, and where its errors go. */
-#include "kin/jobs.h"
+#include "commands/commands.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"
 
@@ -77,7 +77,20 @@ static void push_job_arguments(lua_State *L, int last) {
     }
 }
 
-/* Returns whether a job is pending. */
+/* What a step may return. */
+enum {
+    JOB_PENDING = 1,
+    ALL_DONE
+};
+
+/* A job may be recording into the buffer, which then looks empty. */
+static bool may_have_commands(lua_State *L) {
+    kin_lua_raw_field(L, SELF, "commands");
+    const kin_lua_commands *buffer = kin_lua_test(L, -1, &kin_lua_commands_class);
+    return buffer && (!buffer->world->core || !buffer->commands || kin_commands_count(buffer->commands) > 0 ||
+                      kin_layout_of(buffer->world->core)->guard & KIN_GUARD_JOBS);
+}
+
 static int step_run(lua_State *L) {
     int last = lua_gettop(L);
     call_option(L, "update", last);
@@ -99,7 +112,8 @@ static int step_run(lua_State *L) {
             kin_lua_set_raw_field(L, SELF, "job");
         }
     }
-    lua_pushboolean(L, kin_lua_raw_field(L, SELF, "job") != LUA_TNIL);
+    bool pending = kin_lua_raw_field(L, SELF, "job") != LUA_TNIL;
+    lua_pushinteger(L, pending ? JOB_PENDING : may_have_commands(L) ? 0 : ALL_DONE);
     return 1;
 }
 
@@ -209,8 +223,10 @@ static void run_steps(lua_State *L, void *context) {
         kin_lua_unpin(work->world);
         if (result != LUA_OK)
             error = error ? error : lua_gettop(L);
-        else if (lua_toboolean(L, -1))
+        else if (lua_tointeger(L, -1) == JOB_PENDING)
             kin_system_defer(work->call);
+        else if (lua_tointeger(L, -1) == ALL_DONE)
+            kin_lua_systems_of(work->world)->all_done = true;
     }
     if (error) fail(L, work, error);
 }
@@ -235,7 +251,10 @@ static kin_status on_update(void *world, const kin_system_call *call) {
 }
 
 static kin_status on_finish(void *world, const kin_system_call *call) {
-    return call_lua(world, call, COMPLETE, PLAY_BACK);
+    kin_lua_systems *systems = kin_lua_systems_of(world);
+    if (!systems->all_done) return call_lua(world, call, COMPLETE, PLAY_BACK);
+    systems->all_done = false;
+    return KIN_OK;
 }
 
 static kin_status call_and_play_back(kin_lua_world *world, const kin_system_call *call, step only) {

@@ -4,15 +4,27 @@
 
 #include <math.h>
 
+/* A reload that had to wait comes before the error of a system, which it may mend. */
+static void finish_and_reload(lua_State *L, kin_lua_session *session, kin_status status) {
+    int error = session->frame.error;
+    session->frame.error = 0;
+    kin_lua_session_finish(session, error ? KIN_OK : status);
+    if (error) {
+        session->frame.error = error;
+        kin_lua_push_frame_error(&session->frame);
+    }
+    kin_lua_reload_if_asked(L, session->frame.world);
+    if (error) lua_error(L);
+}
+
 static int world_update(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     if (lua_type(L, 2) != LUA_TNUMBER) kin_lua_expected(L, 2, "dt, a number of seconds");
     double dt = lua_tonumber(L, 2);
     kin_lua_session session = {0};
     kin_status status = kin_update(kin_lua_session_enter(L, world, &session), dt);
-    kin_lua_session_finish(&session, status);
-    lua_pushboolean(L, !kin_quitting(world->core));
-    kin_lua_reload_if_asked(L, world);
+    finish_and_reload(L, &session, status);
+    lua_pushboolean(L, world->core && !kin_quitting(world->core));
     return 1;
 }
 
@@ -21,8 +33,7 @@ static int world_run(lua_State *L) {
     kin_lua_session session = {.phase = kin_lua_check_name(L, 2, "a phase"), .first = 3, .count = lua_gettop(L) - 2};
     double dt = lua_type(L, 3) == LUA_TNUMBER ? lua_tonumber(L, 3) : NAN;
     kin_world *core = kin_lua_session_enter(L, world, &session);
-    kin_lua_session_finish(&session, kin_run_phase(core, session.phase, dt, NULL));
-    kin_lua_reload_if_asked(L, world);
+    finish_and_reload(L, &session, kin_run_phase(core, session.phase, dt, NULL));
     return 0;
 }
 

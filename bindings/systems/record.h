@@ -34,6 +34,7 @@ typedef struct kin_lua_session {
 typedef struct kin_lua_systems {
     kin_lua_session *session;
     const char *failed; /* the core's name of the system whose message is in KIN_SLOT_FAILURE */
+    bool all_done;      /* the run that has just ended has left nothing for its `finish` */
     bool has_handler;
     bool has_stale_records;
 } kin_lua_systems;

@@ -1,57 +1,16 @@
 /* Declaring types, alone and in batches, and observing them. */
-#include "kin/kin.h"
 #include "kin/unstable/layout.h"
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#define OK(call) assert_int_equal((call), KIN_OK)
-#define DESC(...) (&(kin_type_desc){__VA_ARGS__})
-#define FIELDS(...)                                                                                                    \
-    .fields = (kin_field_desc[]){__VA_ARGS__},                                                                         \
-    .field_count = sizeof(kin_field_desc[]){__VA_ARGS__} / sizeof(kin_field_desc)
-#define FIELD(text, type)                                                                                              \
-    { .name = (text), .scalar = (type) }
-
-typedef struct fixture {
-    kin_test_heap heap;
-    kin_world *world;
-    kin_observer observer;
-    char log[64];
-} fixture;
-
-static int set_up(void **state) {
-    fixture *game = *state = test_calloc(1, sizeof *game);
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&game->heap)}, &game->world));
-    return 0;
-}
-
-static int tear_down(void **state) {
-    fixture *game = *state;
-    OK(kin_world_validate(game->world));
-    kin_world_free(game->world);
-    assert_int_equal(game->heap.bytes, 0);
-    test_free(game);
-    return 0;
-}
-
-static kin_world *world_of(void **state) {
-    return ((fixture *)*state)->world;
-}
-
-static kin_type declare(kin_world *world, const kin_type_desc *desc) {
-    kin_type type = 0;
-    OK(kin_declare(world, desc, &type));
-    return type;
-}
+static kin_observer chosen;
 
 static void refuse(kin_world *world, const kin_type_desc *desc, kin_status status, const char *part) {
     kin_type type = 1;
-    assert_int_equal(kin_declare(world, desc, &type), status);
+    REFUSED(world, kin_declare(world, desc, &type), status, part);
     assert_int_equal(type, 0);
-    const char *message = kin_world_error(world, status);
-    if (!strstr(message, part)) fail_msg("expected '%s' in: %s", part, message);
 }
 
 static kin_entity spawn_with(kin_world *world, kin_type type) {
@@ -60,12 +19,12 @@ static kin_entity spawn_with(kin_world *world, kin_type type) {
     return entity;
 }
 
-static kin_status note(fixture *game, char letter) {
+static kin_status note(kin_fixture *game, char letter) {
     game->log[strlen(game->log)] = letter;
     return KIN_OK;
 }
 
-static void expect(fixture *game, const char *log) {
+static void expect(kin_fixture *game, const char *log) {
     assert_string_equal(game->log, log);
     memset(game->log, 0, sizeof game->log);
 }
@@ -85,11 +44,11 @@ static void note_settled(void *game) {
 }
 
 static void copies_and_describes_a_declaration(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     char name[] = "Body", guid[] = "id", field[] = "mass";
     double mass = 2.5;
-    kin_type body = declare(world, DESC(.name = name, .guid = guid, .version = 3, .transient = true,
-                                        FIELDS(FIELD("flag", KIN_BOOL), {field, KIN_F64, 0, &mass})));
+    kin_type body = kin_test_declare(world, DESC(.name = name, .guid = guid, .version = 3, .transient = true,
+                                                 FIELDS(FIELD("flag", KIN_BOOL), {field, KIN_F64, 0, &mass})));
     name[0] = guid[0] = field[0] = '?';
     mass = 0;
     const kin_type_info *info = kin_type_describe(world, body);
@@ -105,15 +64,15 @@ static void copies_and_describes_a_declaration(void **state) {
     assert_true(*(const double *)kin_field_read(world, spawn_with(world, body), handle) == 2.5);
     assert_int_equal(kin_type_population(world, body), 1);
 
-    kin_type brain = declare(world, DESC(.name = "Brain", .kind = KIN_OBJECT, .default_object = 7));
+    kin_type brain = kin_test_declare(world, DESC(.name = "Brain", .kind = KIN_OBJECT, .default_object = 7));
     kin_field value = kin_field_find(world, brain, "value");
     assert_int_equal(*(const kin_object *)kin_field_read(world, spawn_with(world, brain), value), 7);
 }
 
 static void finds_nothing_for_unknown_names_and_ids(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     assert_null(kin_field_describe(world, 1, NULL));
-    kin_type tag = declare(world, DESC(.name = "Tag", .kind = KIN_TAG));
+    kin_type tag = kin_test_declare(world, DESC(.name = "Tag", .kind = KIN_TAG));
     assert_int_equal(kin_type_find(world, "tag") | kin_type_find(world, NULL), 0);
     assert_int_equal(kin_field_find(world, tag, "x") | kin_field_find(world, tag, NULL) | kin_field_find(world, 9, "x"),
                      0);
@@ -132,7 +91,7 @@ static void names_scalars_kinds_and_reasons(void **state) {
 }
 
 static void refuses_bad_descriptions(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     char long_name[KIN_MAX_NAME_LENGTH + 2] = {0};
     memset(long_name, 'n', KIN_MAX_NAME_LENGTH + 1);
     const struct {
@@ -159,28 +118,28 @@ static void refuses_bad_descriptions(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refuse(world, cases[i].desc, KIN_ERR_ARGUMENT, cases[i].part);
     assert_int_equal(kin_type_count(world), 0);
-    declare(world, DESC(.name = long_name + 1));
+    kin_test_declare(world, DESC(.name = long_name + 1));
 }
 
 static void keeps_kinds_and_guids_apart(void **state) {
-    kin_world *world = world_of(state);
-    declare(world, DESC(.name = "A", .guid = "B"));
-    declare(world, DESC(.name = "A", .guid = "B"));
-    declare(world, DESC(.name = "B"));
+    kin_world *world = kin_test_world(state);
+    kin_test_declare(world, DESC(.name = "A", .guid = "B"));
+    kin_test_declare(world, DESC(.name = "A", .guid = "B"));
+    kin_test_declare(world, DESC(.name = "B"));
     refuse(world, DESC(.name = "A", .kind = KIN_TAG), KIN_ERR_TYPE, "component");
     refuse(world, DESC(.name = "B", .guid = "B"), KIN_ERR_ARGUMENT, "belongs to A");
     refuse(world, DESC(.name = "C", .guid = "B"), KIN_ERR_ARGUMENT, "belongs to A");
 }
 
 static void stops_at_the_most_types(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     char name[16];
     for (unsigned i = 1; i <= KIN_MAX_TYPES; i++) {
         (void)snprintf(name, sizeof name, "T%u", i);
-        assert_int_equal(declare(world, DESC(.name = name, .kind = KIN_TAG)), i);
+        assert_int_equal(kin_test_declare(world, DESC(.name = name, .kind = KIN_TAG)), i);
     }
     refuse(world, DESC(.name = "More"), KIN_ERR_LIMIT, "65535");
-    assert_int_equal(declare(world, DESC(.name = "T40000", .kind = KIN_TAG)), 40000);
+    assert_int_equal(kin_test_declare(world, DESC(.name = "T40000", .kind = KIN_TAG)), 40000);
     kin_observer observer = 0;
     OK(kin_observe(world, KIN_MAX_TYPES, &(kin_hooks){.on_add = note_a, .context = *state}, &observer));
     spawn_with(world, KIN_MAX_TYPES);
@@ -189,48 +148,48 @@ static void stops_at_the_most_types(void **state) {
 }
 
 static void field_handles_follow_name_and_shape(void **state) {
-    kin_world *world = world_of(state);
-    kin_type type = declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_F32), FIELD("y", KIN_F32))));
+    kin_world *world = kin_test_world(state);
+    kin_type type = kin_test_declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_F32), FIELD("y", KIN_F32))));
     kin_field x = kin_field_find(world, type, "x"), y = kin_field_find(world, type, "y");
     kin_entity entity = spawn_with(world, type);
     const void *cell = kin_field_read(world, entity, y);
 
-    declare(world, DESC(.name = "T", FIELDS(FIELD("y", KIN_F32), FIELD("x", KIN_F32))));
+    kin_test_declare(world, DESC(.name = "T", FIELDS(FIELD("y", KIN_F32), FIELD("x", KIN_F32))));
     assert_int_equal(kin_field_describe(world, x, NULL)->offset, 0);
     assert_ptr_equal(kin_field_read(world, entity, y), cell);
     refuse(world, DESC(.name = "T", FIELDS(FIELD("y", KIN_F32), FIELD("y", KIN_F32))), KIN_ERR_ARGUMENT, "two");
 
-    declare(world, DESC(.name = "T", FIELDS(FIELD("y", KIN_F32), FIELD("x", KIN_F64))));
+    kin_test_declare(world, DESC(.name = "T", FIELDS(FIELD("y", KIN_F32), FIELD("x", KIN_F64))));
     assert_int_equal(kin_field_find(world, type, "y"), y);
     assert_true(!kin_field_describe(world, x, NULL) && !kin_field_read(world, entity, x));
-    declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_F32))));
+    kin_test_declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_F32))));
     assert_int_equal(kin_field_find(world, type, "x"), x);
 }
 
 static void a_batch_seals_entities_until_it_settles(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     assert_int_equal(kin_declare_commit(world), KIN_ERR_ARGUMENT);
     kin_declare_abort(world);
     OK(kin_declare_begin(world));
     assert_int_equal(kin_declare_begin(world), KIN_ERR_BUSY);
-    kin_type tag = declare(world, DESC(.name = "Tag", .kind = KIN_TAG));
+    kin_type tag = kin_test_declare(world, DESC(.name = "Tag", .kind = KIN_TAG));
     refuse(world, DESC(.name = "Tag"), KIN_ERR_TYPE, "tag");
     kin_entity entity = 0;
     assert_int_equal(kin_spawn(world, NULL, 0, 0, &entity), KIN_ERR_SEALED);
     kin_declare_on_settled(world, note_settled, *state);
     OK(kin_declare_commit(world));
     spawn_with(world, tag);
-    declare(world, DESC(.name = "Other"));
+    kin_test_declare(world, DESC(.name = "Other"));
     expect(*state, "s");
 }
 
 static void an_undone_type_is_harmless_and_comes_back(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     kin_hooks hooks = {.on_add = note_a, .context = *state};
     kin_entity entity = spawn_with(world, 0);
     OK(kin_declare_begin(world));
-    kin_type type = declare(world, DESC(.name = "T", .hooks = hooks, FIELDS(FIELD("x", KIN_I8))));
-    declare(world, DESC(.name = "T", .hooks = hooks, FIELDS(FIELD("x", KIN_I8), FIELD("y", KIN_I8))));
+    kin_type type = kin_test_declare(world, DESC(.name = "T", .hooks = hooks, FIELDS(FIELD("x", KIN_I8))));
+    kin_test_declare(world, DESC(.name = "T", .hooks = hooks, FIELDS(FIELD("x", KIN_I8), FIELD("y", KIN_I8))));
     kin_field x = kin_field_find(world, type, "x");
     OK(kin_observe(world, type, &hooks, NULL));
     kin_declare_on_settled(world, note_settled, *state);
@@ -240,31 +199,31 @@ static void an_undone_type_is_harmless_and_comes_back(void **state) {
     assert_int_equal(kin_layout_of(world)->hooked, 0);
 
     OK(kin_declare_begin(world));
-    assert_int_not_equal(declare(world, DESC(.name = "T", .kind = KIN_TAG)), type);
+    assert_int_not_equal(kin_test_declare(world, DESC(.name = "T", .kind = KIN_TAG)), type);
     kin_declare_abort(world);
-    assert_int_equal(declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I8)))), type);
+    assert_int_equal(kin_test_declare(world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I8)))), type);
     OK(kin_set_field(world, entity, x, &(int8_t){1}, 1));
     expect(*state, "");
 }
 
 static void a_broken_rule_undoes_the_batch(void **state) {
-    kin_world *world = world_of(state);
-    kin_type boss = declare(world, DESC(.name = "Boss", .kind = KIN_LINK));
+    kin_world *world = kin_test_world(state);
+    kin_type boss = kin_test_declare(world, DESC(.name = "Boss", .kind = KIN_LINK));
     kin_entity ada = spawn_with(world, 0), bob = spawn_with(world, 0);
     OK(kin_link_add(world, ada, boss, bob, 0));
     OK(kin_link_add(world, bob, boss, ada, 0));
     const kin_type_desc *ruled = DESC(.name = "Boss", .kind = KIN_LINK, .rules = {.inverse = "Staff", .acyclic = true});
     OK(kin_declare_begin(world));
-    declare(world, ruled);
-    declare(world, DESC(.name = "Staff", .kind = KIN_LINKS));
+    kin_test_declare(world, ruled);
+    kin_test_declare(world, DESC(.name = "Staff", .kind = KIN_LINKS));
     kin_declare_on_settled(world, note_settled, *state);
     assert_int_equal(kin_declare_commit(world), KIN_ERR_CYCLE);
     assert_true(!kin_type_find(world, "Staff") && !kin_type_describe(world, boss)->rules.acyclic);
     OK(kin_world_validate(world));
 
     OK(kin_link_remove(world, ada, boss, bob, 0));
-    kin_type staff = declare(world, DESC(.name = "Staff", .kind = KIN_LINKS));
-    declare(world, ruled);
+    kin_type staff = kin_test_declare(world, DESC(.name = "Staff", .kind = KIN_LINKS));
+    kin_test_declare(world, ruled);
     assert_int_equal(kin_link_at(world, ada, staff, 0), bob);
     assert_int_equal(kin_type_describe(world, staff)->inverse, boss);
     expect(*state, "");
@@ -272,7 +231,7 @@ static void a_broken_rule_undoes_the_batch(void **state) {
 
 static kin_status declares_in_a_hook(void *game, const kin_hook_call *call) {
     kin_world *world = call->world;
-    OK(kin_add(world, call->entity, declare(world, DESC(.name = "New", FIELDS(FIELD("x", KIN_I8))))));
+    OK(kin_add(world, call->entity, kin_test_declare(world, DESC(.name = "New", FIELDS(FIELD("x", KIN_I8))))));
     refuse(world, DESC(.name = "New"), KIN_ERR_BUSY, "new types");
     refuse(world, DESC(.name = "Fans", .kind = KIN_LINKS, .rules.inverse = "Likes"), KIN_ERR_BUSY, "Likes");
     assert_int_equal(kin_declare_begin(world), KIN_ERR_BUSY);
@@ -280,25 +239,26 @@ static kin_status declares_in_a_hook(void *game, const kin_hook_call *call) {
 }
 
 static void a_hook_declares_only_new_types(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     kin_entity entity = spawn_with(world, 0);
     kin_hooks hooks = {.on_add = declares_in_a_hook, .context = *state};
-    OK(kin_link_add(world, entity, declare(world, DESC(.name = "Likes", .kind = KIN_LINK, .hooks = hooks)), entity, 0));
+    OK(kin_link_add(world, entity, kin_test_declare(world, DESC(.name = "Likes", .kind = KIN_LINK, .hooks = hooks)),
+                    entity, 0));
     expect(*state, "h");
     assert_true(kin_has(world, entity, kin_type_find(world, "New")));
 }
 
 static kin_status declares_in_a_walk(void *context, const kin_run *run) {
-    fixture *game = context;
+    kin_fixture *game = context;
     (void)run;
-    declare(game->world, DESC(.name = "New"));
+    kin_test_declare(game->world, DESC(.name = "New"));
     refuse(game->world, DESC(.name = "New"), KIN_ERR_FROZEN, "walked");
     assert_int_equal(kin_declare_begin(game->world), KIN_ERR_FROZEN);
     return note(game, 'w');
 }
 
 static void a_walk_declares_only_new_types(void **state) {
-    kin_world *world = world_of(state);
+    kin_world *world = kin_test_world(state);
     spawn_with(world, 0);
     kin_query query;
     OK(kin_query_init(&query, world, NULL, 0));
@@ -307,16 +267,17 @@ static void a_walk_declares_only_new_types(void **state) {
 }
 
 static void observers_follow_the_hook_and_outlast_it(void **state) {
-    fixture *game = *state;
+    kin_fixture *game = *state;
     kin_world *world = game->world;
-    kin_type tag = declare(world, DESC(.name = "T", .kind = KIN_TAG, .hooks = {.on_add = note_a, .context = game}));
-    OK(kin_observe(world, tag, &(kin_hooks){.on_add = note_b, .on_delete = note_b, .context = game}, &game->observer));
+    kin_type tag =
+        kin_test_declare(world, DESC(.name = "T", .kind = KIN_TAG, .hooks = {.on_add = note_a, .context = game}));
+    OK(kin_observe(world, tag, &(kin_hooks){.on_add = note_b, .on_delete = note_b, .context = game}, &chosen));
     OK(kin_destroy(world, spawn_with(world, tag)));
     expect(game, "abb");
-    declare(world, DESC(.name = "T", .kind = KIN_TAG));
+    kin_test_declare(world, DESC(.name = "T", .kind = KIN_TAG));
     spawn_with(world, tag);
-    assert_true(kin_unobserve(world, game->observer));
-    assert_false(kin_unobserve(world, game->observer) || kin_unobserve(world, 0));
+    assert_true(kin_unobserve(world, chosen));
+    assert_false(kin_unobserve(world, chosen) || kin_unobserve(world, 0));
     spawn_with(world, tag);
     expect(game, "b");
     assert_int_equal(kin_layout_of(world)->hooked, 0);
@@ -326,16 +287,16 @@ static void observers_follow_the_hook_and_outlast_it(void **state) {
 }
 
 static kin_status takes_one_off(void *context, const kin_hook_call *call) {
-    fixture *game = context;
-    return note(game, kin_unobserve(call->world, game->observer) ? '+' : '-');
+    kin_fixture *game = context;
+    return note(game, kin_unobserve(call->world, chosen) ? '+' : '-');
 }
 
 static void an_observer_taken_off_in_a_hook_is_not_called(void **state) {
-    fixture *game = *state;
+    kin_fixture *game = *state;
     kin_world *world = game->world;
-    kin_type tag = declare(world, DESC(.name = "T", .kind = KIN_TAG));
+    kin_type tag = kin_test_declare(world, DESC(.name = "T", .kind = KIN_TAG));
     OK(kin_observe(world, tag, &(kin_hooks){.on_add = takes_one_off, .context = game}, NULL));
-    OK(kin_observe(world, tag, &(kin_hooks){.on_add = note_a, .context = game}, &game->observer));
+    OK(kin_observe(world, tag, &(kin_hooks){.on_add = note_a, .context = game}, &chosen));
     OK(kin_observe(world, tag, &(kin_hooks){.on_add = note_b, .context = game}, NULL));
     spawn_with(world, tag);
     spawn_with(world, tag);
@@ -343,46 +304,44 @@ static void an_observer_taken_off_in_a_hook_is_not_called(void **state) {
 }
 
 static void an_observer_hears_of_the_inverse_side(void **state) {
-    kin_world *world = world_of(state);
-    kin_type parent = declare(world, DESC(.name = "Parent", .kind = KIN_LINK, .rules.inverse = "Children"));
-    kin_type children = declare(world, DESC(.name = "Children", .kind = KIN_LINKS));
+    kin_world *world = kin_test_world(state);
+    kin_type parent = kin_test_declare(world, DESC(.name = "Parent", .kind = KIN_LINK, .rules.inverse = "Children"));
+    kin_type children = kin_test_declare(world, DESC(.name = "Children", .kind = KIN_LINKS));
     OK(kin_observe(world, children, &(kin_hooks){.on_add = note_a, .context = *state}, NULL));
     OK(kin_link_add(world, spawn_with(world, 0), parent, spawn_with(world, 0), 0));
     expect(*state, "a");
-    declare(world, DESC(.name = "Parent", .kind = KIN_LINK));
+    kin_test_declare(world, DESC(.name = "Parent", .kind = KIN_LINK));
     assert_int_equal(kin_layout_of(world)->stores[parent]->hooked, 0);
 }
 
 static void a_world_can_be_freed_in_mid_batch(void **state) {
-    fixture *game = *state;
-    spawn_with(game->world, declare(game->world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I8)))));
+    kin_fixture *game = *state;
+    spawn_with(game->world, kin_test_declare(game->world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I8)))));
     OK(kin_declare_begin(game->world));
-    declare(game->world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I16))));
+    kin_test_declare(game->world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I16))));
     kin_world_free(game->world);
     assert_int_equal(game->heap.bytes, 0);
     OK(kin_world_new(NULL, &game->world));
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(copies_and_describes_a_declaration),
-        TEST(finds_nothing_for_unknown_names_and_ids),
-        TEST(names_scalars_kinds_and_reasons),
-        TEST(refuses_bad_descriptions),
-        TEST(keeps_kinds_and_guids_apart),
-        TEST(stops_at_the_most_types),
-        TEST(field_handles_follow_name_and_shape),
-        TEST(a_batch_seals_entities_until_it_settles),
-        TEST(an_undone_type_is_harmless_and_comes_back),
-        TEST(a_broken_rule_undoes_the_batch),
-        TEST(a_hook_declares_only_new_types),
-        TEST(a_walk_declares_only_new_types),
-        TEST(observers_follow_the_hook_and_outlast_it),
-        TEST(an_observer_taken_off_in_a_hook_is_not_called),
-        TEST(an_observer_hears_of_the_inverse_side),
-        TEST(a_world_can_be_freed_in_mid_batch),
+        WORLD_TEST(copies_and_describes_a_declaration),
+        WORLD_TEST(finds_nothing_for_unknown_names_and_ids),
+        WORLD_TEST(names_scalars_kinds_and_reasons),
+        WORLD_TEST(refuses_bad_descriptions),
+        WORLD_TEST(keeps_kinds_and_guids_apart),
+        WORLD_TEST(stops_at_the_most_types),
+        WORLD_TEST(field_handles_follow_name_and_shape),
+        WORLD_TEST(a_batch_seals_entities_until_it_settles),
+        WORLD_TEST(an_undone_type_is_harmless_and_comes_back),
+        WORLD_TEST(a_broken_rule_undoes_the_batch),
+        WORLD_TEST(a_hook_declares_only_new_types),
+        WORLD_TEST(a_walk_declares_only_new_types),
+        WORLD_TEST(observers_follow_the_hook_and_outlast_it),
+        WORLD_TEST(an_observer_taken_off_in_a_hook_is_not_called),
+        WORLD_TEST(an_observer_hears_of_the_inverse_side),
+        WORLD_TEST(a_world_can_be_freed_in_mid_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,17 +1,8 @@
 /* What becomes of a type's data when it is declared again. */
-#include "kin/kin.h"
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include <stdio.h>
-#include <string.h>
 
-#define OK(call) assert_int_equal((call), KIN_OK)
-#define DESC(...) (&(kin_type_desc){__VA_ARGS__})
-#define FIELDS(...)                                                                                                    \
-    .fields = (kin_field_desc[]){__VA_ARGS__},                                                                         \
-    .field_count = sizeof(kin_field_desc[]){__VA_ARGS__} / sizeof(kin_field_desc)
-#define FIELD(text, type)                                                                                              \
-    { .name = (text), .scalar = (type) }
 #define READ(type, entity, name)                                                                                       \
     (*(const type *)kin_field_read(game->world, entity, kin_field_find(game->world, game->unit, name)))
 
@@ -96,9 +87,7 @@ static void expect_untouched(fixture *game) {
 }
 
 static void refuse(fixture *game, const kin_type_desc *desc, const char *part) {
-    assert_int_equal(kin_declare(game->world, desc, NULL), KIN_ERR_MIGRATION);
-    const char *message = kin_world_error(game->world, KIN_ERR_MIGRATION);
-    if (!strstr(message, part)) fail_msg("expected '%s' in: %s", part, message);
+    REFUSED(game->world, kin_declare(game->world, desc, NULL), KIN_ERR_MIGRATION, part);
     expect_untouched(game);
 }
 

@@ -1,15 +1,13 @@
 /* The scheduler, from C alone. */
 #include "kin/jobs.h"
-#include "kin/kin.h"
 #include "kin/unstable/systems.h"
-#include "support/test.h"
+#include "support/fixture.h"
 #include "systems/progress.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-#define OK(call) assert_int_equal((call), KIN_OK)
 #define DECLARE(...) kin_system_declare(game->world, &(kin_system_desc){.context = game, __VA_ARGS__})
 #define BEFORE(name) .before = (const char *[]){name}, .before_count = 1
 #define AFTER(name) .after = (const char *[]){name}, .after_count = 1
