@@ -187,11 +187,19 @@ static int close_receiver(lua_State *L) {
     return 0;
 }
 
+/* drop_hooks(world, name) */
+static int drop_hooks(lua_State *L) {
+    kin_world *core = kin_lua_check_world(L, 1)->core;
+    kin_type_drop_hooks(core, kin_type_find(core, lua_tostring(L, 2)));
+    return 0;
+}
+
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"disk_file", kin_lua_disk_file},
                                          {"transact", kin_lua_transact},
                                          {"caller", kin_lua_caller},
                                          {"traceback", kin_lua_with_traceback},
+                                         {"drop_hooks", drop_hooks},
                                          {"first_time", first_time},
                                          {"group", group},
                                          {"notify", notify},

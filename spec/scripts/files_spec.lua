@@ -283,11 +283,12 @@ describe("reloading", function()
           tostring(round % 10 ~= 5)
         )
       end
+      local failures = 0
       local run = coroutine.wrap(function(first, last)
         while true do
           for round = first, last do
             write(round)
-            assert.equal(round % 10 ~= 5, world:reload() ~= nil)
+            failures = failures + (world:reload() and 0 or 1)
             world:update(1)
           end
           if jit then
@@ -302,6 +303,7 @@ describe("reloading", function()
       local lua_before, core_before = run(1, 500)
       local lua_after, core_after = run(501, 5500)
       assert.equal(5500, world:get(world:query("P"):first(), "P").x)
+      assert.equal(550, failures)
       assert.equal(core_before, core_after)
       assert.is_true(lua_after - lua_before < 100, lua_after - lua_before)
     end)

@@ -73,9 +73,9 @@ describe("a reload", function()
     assert.equal("b new a z", game:frame())
   end)
 
-  it("removes the systems that are no longer declared, and keeps such types' data", function()
+  it("removes the systems that are no longer declared, and keeps such types' data but not their hooks", function()
     game:start [[
-      world:component("Old", { n = "i32" })
+      world:component("Old", { n = "i32" }, { on_delete = function() probe("hook") end })
       world:system("gone", { destroy = function() probe("destroyed") end })
       world:system("removed", {})]]
     world:remove_system("removed")
@@ -87,6 +87,8 @@ describe("a reload", function()
     assert.same({ "host" }, { next(world:stats().systems), nil })
     assert.is_nil(world:stats().systems.gone)
     assert.same({ Old = { n = 4 } }, world:dump(e))
+    world:destroy(e)
+    assert.equal("", game:take())
   end)
 
   it("migrates fields", function()
@@ -285,6 +287,16 @@ describe("a reload", function()
     assert.equal("0 new", game:frame())
     assert.equal("typo new", game:frame())
     assert.equal("0 new", game:frame())
+  end)
+
+  it("happens at the end of an update that raises, so that it can mend the cause", function()
+    local poll = "world:system('poll', { update = function() world:reload() end }) "
+    game:start(poll .. system("s", "error('typo')"))
+    game:edit(poll .. system("s", "'mended'"))
+    support.fails(function()
+      game:frame()
+    end, "system 's'", "typo")
+    assert.equal("mended", game:frame())
   end)
 
   it("that had to wait gives its failure to on_error", function()

@@ -32,6 +32,13 @@ void kin_hooks_refresh(kin_world *world, kin_typedef *type) {
         world->layout.hooked |= world->layout.stores[id]->hooked;
 }
 
+void kin_type_drop_hooks(kin_world *world, kin_type type) {
+    kin_typedef *found = kin_typedef_of(world, type);
+    if (!found) return;
+    found->schema->hooks = (kin_hooks){.context = found->schema->hooks.context};
+    kin_hooks_refresh(world, found);
+}
+
 static void sweep(kin_typedef *type) {
     size_t kept = 0;
     for (size_t i = 0; i < type->observers.count; i++)

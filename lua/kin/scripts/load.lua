@@ -234,6 +234,22 @@ local function ending_runs(load)
   return runs
 end
 
+---The names of one kind that the ending runs declare, and no others will.
+---@param load kin.scripts.Load
+---@param kind string
+---@return string[]
+local function abandoned(load, kind)
+  local names, future = {}, future_runs(load)
+  for _, run in ipairs(ending_runs(load)) do
+    for _, claim in ipairs(run.claims) do
+      if claim.kind == kind and not find_in(future, "claimed", kind .. " " .. claim.name) then
+        names[#names + 1] = claim.name
+      end
+    end
+  end
+  return names
+end
+
 ---@param load kin.scripts.Load
 ---@param scripts kin.scripts.Script[]
 local function declare(load, scripts)
@@ -248,19 +264,17 @@ local function declare(load, scripts)
     end
   end
   load.root = nil
-  local future = future_runs(load)
-  for _, run in ipairs(ending_runs(load)) do
-    for _, claim in ipairs(run.claims) do
-      if claim.kind == "system" and not find_in(future, "claimed", "system " .. claim.name) then
-        pcall(load.world.remove_system, load.world, claim.name) -- the game may have removed it already
-      end
-    end
+  for _, name in ipairs(abandoned(load, "system")) do
+    pcall(load.world.remove_system, load.world, name) -- the game may have removed it already
   end
 end
 
 ---@param load kin.scripts.Load
 local function settle(load)
   local state, future = load.state, future_runs(load)
+  for _, name in ipairs(abandoned(load, "type")) do
+    support.drop_hooks(load.world, name)
+  end
   for _, run in ipairs(ending_runs(load)) do
     for _, take_off in ipairs(run.observers) do
       take_off()

@@ -183,6 +183,9 @@ void kin_world_move_epoch(kin_world *world, uint64_t *cell);
 /* The next commit calls `settled` once it cannot fail, before any hook. An abort or a failed commit forgets it. */
 void kin_declare_on_settled(kin_world *world, void (*settled)(void *context), void *context);
 
+/* Takes away a type's own hooks, and keeps the rest of its declaration. */
+void kin_type_drop_hooks(kin_world *world, kin_type type);
+
 /* Waits for the running jobs that this access conflicts with. Type 0 stands for a structural change. */
 void kin_await(kin_world *world, kin_type type, kin_access access);
 
