@@ -1,0 +1,242 @@
+/*
+ * The system that computes LocalToWorld. It first does the entities that are parents, each after its ancestors. All
+ * the others then depend only on those, so they are done in storage order, on any number of threads. Nothing is kept
+ * between frames, so a frame that changes the hierarchy costs what any other does.
+ */
+#include "jobs/parallel.h"
+#include "transform/hierarchy.h"
+
+#include <string.h>
+
+/* Fewer entities are done sooner than another thread wakes. */
+enum {
+    MIN_PER_THREAD = 8192
+};
+
+typedef struct pass {
+    kin_hierarchy hierarchy;
+    KIN_ARRAY(uint32_t) chunks;  /* those with a transform */
+    KIN_ARRAY(uint64_t) parents; /* a bit for each slot that has been found to be a parent; empty if none can be */
+    KIN_ARRAY(uint32_t) path;    /* slots that wait for their ancestors */
+    kin_entity on_cycle;
+} pass;
+
+static vec4 *world_matrix(const kin_hierarchy *hierarchy, uint32_t slot) {
+    return kin_matrix_cell(hierarchy, hierarchy->worlds->blocks[kin_slot_chunk(slot)], KIN_WORLD_FIELD, slot);
+}
+
+/* The world matrix of the entity that a Parent link names, or NULL if its child is a root. */
+static vec4 *matrix_above(const kin_hierarchy *hierarchy, kin_entity parent) {
+    return kin_has_transform(hierarchy, parent) ? world_matrix(hierarchy, kin_slot(parent)) : NULL;
+}
+
+/* One column of above x (axes, position). */
+static inline void turn_axis(mat4 above, float x, float y, float z, vec4 column) {
+    glm_vec4_scale(above[0], x, column);
+    glm_vec4_muladds(above[1], y, column);
+    glm_vec4_muladds(above[2], z, column);
+}
+
+/* A word's worth of local transforms, with rotation x scale worked out, laid out for the compiler to vectorise. */
+typedef struct batch {
+    float axes[3][3][64];
+    const float *position[3];
+} batch;
+
+static inline void store_axes(batch *to, uint32_t i, kin_axes axes) {
+    to->axes[0][0][i] = axes.x[0], to->axes[0][1][i] = axes.x[1], to->axes[0][2][i] = axes.x[2];
+    to->axes[1][0][i] = axes.y[0], to->axes[1][1][i] = axes.y[1], to->axes[1][2][i] = axes.y[2];
+    to->axes[2][0][i] = axes.z[0], to->axes[2][1][i] = axes.z[1], to->axes[2][2][i] = axes.z[2];
+}
+
+/* Fills in at least the entries in `mask`, from the 64 slots that start at `first`. */
+static inline void fill_batch(const kin_hierarchy *hierarchy, uint32_t first, uint64_t mask, batch *restrict to) {
+    const kin_block *block = hierarchy->locals->blocks[kin_slot_chunk(first)];
+    const float *in[KIN_LOCAL_FIELDS];
+    for (int i = 0; i < KIN_LOCAL_FIELDS; i++)
+        in[i] = kin_float_column(hierarchy, block, i) + kin_slot_index(first);
+    memcpy(to->position, in, sizeof to->position);
+    if (kin_count_bits(mask) >= 24) {
+        for (uint32_t i = 0; i < 64; i++) {
+            store_axes(to, i, kin_axes_of(in[3][i], in[4][i], in[5][i], in[6][i], in[7][i]));
+        }
+        return;
+    }
+    for (; mask; mask &= mask - 1) {
+        uint32_t i = kin_lowest_bit(mask);
+        store_axes(to, i, kin_axes_of(in[3][i], in[4][i], in[5][i], in[6][i], in[7][i]));
+    }
+}
+
+static inline void place_root(const batch *from, uint32_t i, mat4 result) {
+    mat4 own = {{from->axes[0][0][i], from->axes[0][1][i], from->axes[0][2][i], 0},
+                {from->axes[1][0][i], from->axes[1][1][i], from->axes[1][2][i], 0},
+                {from->axes[2][0][i], from->axes[2][1][i], from->axes[2][2][i], 0},
+                {from->position[0][i], from->position[1][i], from->position[2][i], 1}};
+    glm_mat4_copy(own, result);
+}
+
+static inline void place_child(const batch *from, uint32_t i, mat4 parent, mat4 result) {
+    mat4 above, own;
+    glm_mat4_copy(parent, above);
+    turn_axis(above, from->axes[0][0][i], from->axes[0][1][i], from->axes[0][2][i], own[0]);
+    turn_axis(above, from->axes[1][0][i], from->axes[1][1][i], from->axes[1][2][i], own[1]);
+    turn_axis(above, from->axes[2][0][i], from->axes[2][1][i], from->axes[2][2][i], own[2]);
+    turn_axis(above, from->position[0][i], from->position[1][i], from->position[2][i], own[3]);
+    glm_vec4_add(own[3], above[3], own[3]);
+    glm_mat4_copy(own, result);
+}
+
+static void place_one(const kin_hierarchy *hierarchy, uint32_t slot, vec4 *above) {
+    batch one;
+    fill_batch(hierarchy, slot - slot % 64, UINT64_C(1) << slot % 64, &one);
+    vec4 *result = world_matrix(hierarchy, slot), *post = kin_post_at(hierarchy, slot);
+    if (above) {
+        place_child(&one, slot % 64, above, result);
+    } else {
+        place_root(&one, slot % 64, result);
+    }
+    if (post) glm_mat4_mul(result, post, result);
+}
+
+/* Places a parent that is still to do, after those of its ancestors that are. */
+static bool place_lineage(pass *work, kin_entity entity) {
+    const kin_hierarchy *hierarchy = &work->hierarchy;
+    do {
+        if (!KIN_SCRATCH_PUSH(hierarchy->world, work->path, kin_slot(entity))) return false;
+        kin_set_bit(work->parents.items, kin_slot(entity));
+        entity = kin_transform_parent(hierarchy, kin_slot(entity));
+    } while (entity && !kin_bit(work->parents.items, kin_slot(entity)));
+
+    vec4 *above = entity ? world_matrix(hierarchy, kin_slot(entity)) : NULL;
+    for (size_t i = 0; above && i < work->path.count; i++) {
+        if (work->path.items[i] != kin_slot(entity)) continue;
+        if (!work->on_cycle) work->on_cycle = entity;
+        above = NULL;
+    }
+    while (work->path.count) {
+        uint32_t slot = work->path.items[--work->path.count];
+        place_one(hierarchy, slot, above);
+        above = world_matrix(hierarchy, slot);
+    }
+    return true;
+}
+
+static bool place_parents(pass *work) {
+    const kin_hierarchy *hierarchy = &work->hierarchy;
+    if (hierarchy->parents->population == 0) return true;
+    size_t words = hierarchy->world->layout.slot_count / 64;
+    if (!KIN_SCRATCH_RESERVE(hierarchy->world, work->parents, words)) return false;
+    memset(work->parents.items, 0, words * sizeof(uint64_t));
+
+    kin_entity previous = 0;
+    for (size_t i = 0; i < work->chunks.count; i++) {
+        const kin_block *locals = hierarchy->locals->blocks[work->chunks.items[i]];
+        const kin_block *links = kin_store_block(hierarchy->parents, work->chunks.items[i]);
+        for (uint32_t word = 0; links && word < KIN_CHUNK_WORDS; word++) {
+            const kin_entity *targets = kin_block_target(links, word * 64);
+            for (uint64_t mask = links->mask[word] & locals->mask[word]; mask; mask &= mask - 1) {
+                kin_entity parent = targets[kin_lowest_bit(mask)];
+                if (parent == previous) continue;
+                previous = parent;
+                if (kin_slot(parent) / 64 >= words || kin_bit(work->parents.items, kin_slot(parent))) continue;
+                if (kin_has_transform(hierarchy, parent) && !place_lineage(work, parent)) return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Places the entities in `mask`, of the 64 slots that start at `first`. */
+static void place_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t mask) {
+    batch locals;
+    fill_batch(hierarchy, first, mask, &locals);
+    uint32_t word = kin_slot_index(first) / 64;
+    mat4 *results = (mat4 *)world_matrix(hierarchy, first);
+    const kin_block *links = kin_store_block(hierarchy->parents, kin_slot_chunk(first));
+    const kin_block *posts = kin_store_block(hierarchy->posts, kin_slot_chunk(first));
+
+    uint64_t roots = links ? mask & ~links->mask[word] : mask;
+    kin_entity previous = 0;
+    vec4 *above = NULL;
+    for (uint64_t rest = links ? mask & links->mask[word] : 0; rest; rest &= rest - 1) {
+        uint32_t i = kin_lowest_bit(rest);
+        kin_entity parent = *kin_block_target(links, first + i);
+        if (parent != previous) above = matrix_above(hierarchy, parent);
+        previous = parent;
+        if (above) {
+            place_child(&locals, i, above, results[i]);
+        } else {
+            roots |= UINT64_C(1) << i;
+        }
+    }
+    for (; roots; roots &= roots - 1)
+        place_root(&locals, kin_lowest_bit(roots), results[kin_lowest_bit(roots)]);
+    for (uint64_t rest = posts ? mask & posts->mask[word] : 0; rest; rest &= rest - 1) {
+        uint32_t i = kin_lowest_bit(rest);
+        glm_mat4_mul(results[i], kin_matrix_cell(hierarchy, posts, KIN_POST_FIELD, first + i), results[i]);
+    }
+}
+
+static void place_leaves(void *context, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const pass *work = context;
+    for (size_t i = begin; i < end; i++) {
+        uint32_t chunk = work->chunks.items[i];
+        for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+            uint64_t mask = work->hierarchy.locals->blocks[chunk]->mask[word];
+            if (work->parents.items) mask &= ~work->parents.items[chunk * KIN_CHUNK_WORDS + word];
+            if (mask) place_word(&work->hierarchy, chunk * KIN_CHUNK_SLOTS + word * 64, mask);
+        }
+    }
+}
+
+static kin_status place_all(pass *work) {
+    kin_world *world = work->hierarchy.world;
+    const kin_bitset *occupied = &kin_typedef_of(world, work->hierarchy.types.local_transform)->occupied;
+    for (uint32_t at = kin_bitset_next(occupied, 0); at != KIN_NONE; at = kin_bitset_next(occupied, at + 1)) {
+        if (!KIN_SCRATCH_PUSH(world, work->chunks, at)) return KIN_ERR_NOMEM;
+    }
+    if (work->chunks.count == 0) return KIN_OK;
+    if (!place_parents(work)) return KIN_ERR_NOMEM;
+    size_t min_chunks = (uint64_t)MIN_PER_THREAD * work->chunks.count / work->hierarchy.locals->population;
+    kin_parallel_for(world, work->chunks.count, min_chunks, place_leaves, work);
+    return work->on_cycle ? kin_hierarchy_fail_cycle(&work->hierarchy, work->on_cycle) : KIN_OK;
+}
+
+/* Gives LocalToWorld to those with a LocalTransform, and takes it from the rest. KIN_EXISTS if that was so already. */
+static kin_status pair_up(kin_world *world, const kin_transform_types *types) {
+    kin_term lacking[] = {{.type = types->local_transform, .access = KIN_NO_ACCESS},
+                          {.type = types->local_to_world, .op = KIN_TERM_NOT, .access = KIN_NO_ACCESS}};
+    kin_term stale[] = {{.type = types->local_to_world, .access = KIN_NO_ACCESS},
+                        {.type = types->local_transform, .op = KIN_TERM_NOT, .access = KIN_NO_ACCESS}};
+    kin_query query = {world, lacking, 2};
+    if (kin_query_first(&query)) return kin_query_set(&query, &(kin_value){.type = types->local_to_world}, 1, NULL);
+    query.terms = stale;
+    return kin_query_first(&query) ? kin_query_remove(&query, types->local_to_world, NULL) : KIN_EXISTS;
+}
+
+kin_status kin_transform_update(kin_world *world) {
+    if (world->layout.hook_depth > 0) return KIN_ERR_BUSY;
+    pass work = {0};
+    kin_status status = KIN_OK, hooks = KIN_OK;
+    /* The hooks of LocalToWorld may change anything, so look again until there is nothing to do. */
+    for (int round = 0; status != KIN_EXISTS; round++) {
+        if (round == KIN_MAX_HOOK_DEPTH) {
+            return kin_fail(world, KIN_ERR_TOO_DEEP, "the hooks of LocalToWorld keep adding or removing transforms");
+        }
+        status = kin_hierarchy_open(world, &work.hierarchy);
+        if (status == KIN_OK) status = pair_up(world, &work.hierarchy.types);
+        if (status == KIN_ERR_HOOK) {
+            hooks = status;
+        } else if (status != KIN_OK && status != KIN_EXISTS) {
+            return status;
+        }
+    }
+    status = kin_begin_write(world, work.hierarchy.types.local_to_world);
+    if (status == KIN_OK) status = place_all(&work);
+    KIN_SCRATCH_RELEASE(world, work.chunks);
+    KIN_SCRATCH_RELEASE(world, work.parents);
+    KIN_SCRATCH_RELEASE(world, work.path);
+    return hooks != KIN_OK ? hooks : status;
+}
