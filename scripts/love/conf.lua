@@ -1,0 +1,8 @@
+-- The window. LÖVE reads this before main.lua.
+
+---@param settings table
+function love.conf(settings)
+  settings.window.title = "kin: squads"
+  settings.window.width, settings.window.height = 960, 540
+  settings.modules.audio, settings.modules.sound = false, false
+end

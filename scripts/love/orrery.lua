@@ -1,0 +1,36 @@
+-- Nested transforms: planets go round a sun, and moons round the planets. Nothing here computes an orbit. Each body
+-- hangs at the end of an unseen arm that turns, and the hierarchy does the rest.
+local kin = require "kin"
+local transform = require "kin.transform"
+
+---@param world kin.World
+return function(world)
+  local T = transform.install(world)
+  local Spin = world:component("Spin", { speed = "f32" })
+  world:component("Body", { radius = "f32", colour = "f32[3]" })
+
+  world:system("spin", {
+    query = { T.LocalTransform, kin.read(Spin) },
+    each = function(e, t, spin, dt)
+      T.rotate_z(t, spin.speed * dt)
+    end,
+  })
+
+  local function orbiting(centre, distance, speed, radius, colour)
+    local arm = world:spawn { Parent = centre, LocalTransform = {}, Spin = { speed = speed } }
+    T.set_angle(world:get(arm, T.LocalTransform), distance)
+    return world:spawn { Parent = arm, LocalTransform = { x = distance }, Body = { radius = radius, colour = colour } }
+  end
+
+  world:once("orrery", function()
+    local grey = { 0.78, 0.8, 0.85 }
+    local sun = world:spawn { LocalTransform = { x = 810, y = 270 }, Body = { radius = 18, colour = { 1, 0.8, 0.3 } } }
+    orbiting(sun, 34, 1.3, 4, { 0.85, 0.55, 0.4 })
+    local blue = orbiting(sun, 62, 0.6, 7, { 0.35, 0.6, 1 })
+    orbiting(blue, 15, 2.4, 2.5, grey)
+    local giant = orbiting(sun, 110, 0.25, 10, { 0.9, 0.7, 0.55 })
+    orbiting(giant, 17, 1.9, 2.5, grey)
+    local moon = orbiting(giant, 29, -0.9, 3.5, grey)
+    orbiting(moon, 8, 4, 1.5, grey)
+  end)
+end
