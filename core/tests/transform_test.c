@@ -1,7 +1,5 @@
 /* Transforms, checked against a computation in doubles that shares nothing with them. */
 #include "kin/kin.h"
-#include "kin/system.h"
-#include "kin/transform.h"
 #include "support/test.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 /* Times the transform system against a plain loop over arrays in which each parent comes before its children. */
 #include "kin/kin.h"
-#include "kin/transform.h"
 #include "kin/unstable/platform.h"
 
 #include <math.h>

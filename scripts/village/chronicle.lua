@@ -87,7 +87,7 @@ local function print_a_family(world)
     end
   end
   if elder then
-    print("\nOne of its families:")
+    print("\nA family tree:")
     print_tree(world, elder, "  ", "  ")
   end
 end

@@ -48,7 +48,7 @@ describe("the village", function()
   end)
 
   it("prints a family tree, and each system's time and path", function()
-    assert.matches("One of its families:\n.*♥.*└─ ", game.output)
+    assert.matches("A family tree:\n.*♥.*└─ ", game.output)
     assert.matches("stroll +[%d.]+ ms a frame +%l+", game.output)
   end)
 

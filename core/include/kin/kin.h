@@ -12,6 +12,7 @@
 #include "kin/resources.h"
 #include "kin/snapshot.h"
 #include "kin/system.h"
+#include "kin/transform.h"
 #include "kin/type.h"
 #include "kin/world.h"
 
