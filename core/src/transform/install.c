@@ -87,18 +87,24 @@ static kin_transform_types public_types(const handles *known) {
     return (kin_transform_types){types[LOCAL], types[POST], types[WORLD], types[PARENT], types[CHILDREN]};
 }
 
+static kin_status fail_not_installed(kin_world *world) {
+    kin_fail(world, KIN_ERR_TYPE, "transforms are not installed");
+    return KIN_ERR_TYPE;
+}
+
 static kin_status refresh(kin_world *world, handles *known) {
     handles found = {0};
-    kin_status status = known ? find_types(world, found.types, found.fields) : KIN_OK;
+    kin_status status = find_types(world, found.types, found.fields);
     if (status != KIN_OK) return status;
-    if (!known || !are_current(world, &found)) return kin_fail(world, KIN_ERR_TYPE, "transforms are not installed");
+    if (!are_current(world, &found)) return fail_not_installed(world);
     *known = found;
     return KIN_OK;
 }
 
 kin_status kin_hierarchy_open(kin_world *world, kin_hierarchy *hierarchy) {
     handles *known = world->parts[KIN_PART_TRANSFORMS].state;
-    if (!known || !are_current(world, known)) {
+    if (!known) return fail_not_installed(world);
+    if (!are_current(world, known)) {
         kin_status status = refresh(world, known);
         if (status != KIN_OK) return status;
     }
