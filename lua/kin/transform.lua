@@ -3,6 +3,7 @@ require "kin"
 local native = require "kin.native"
 
 local sin, cos, sqrt, type = math.sin, math.cos, math.sqrt, type
+local look_rotation = native.transform.look_at
 
 ---@class kin.transform
 local transform = {}
@@ -97,7 +98,7 @@ end
 ---@return boolean turned false if the transform is at that very point
 function helpers.look_at(t, x, y, z, up_x, up_y, up_z)
   check("T.look_at", t, x)
-  local qx, qy, qz, qw = native.transform.look_at(t.x, t.y, t.z, x, y, z, up_x, up_y, up_z)
+  local qx, qy, qz, qw = look_rotation(t.x, t.y, t.z, x, y, z, up_x, up_y, up_z)
   if not qx then
     return false
   end

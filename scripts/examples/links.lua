@@ -50,7 +50,9 @@ local function with_hooks(world)
   local children = keeping_link("Parent")
   function children.copy_to(e, other, child)
     local _, copy = world:try_clone(child)
-    world:relate(other, "Children", copy)
+    if copy then
+      world:relate(other, "Children", copy)
+    end
   end
   world:link("Parent", keeping_list("Children"))
   world:links("Children", children)

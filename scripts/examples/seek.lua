@@ -1,7 +1,5 @@
 -- Couriers walk their routes while hounds chase them, in two jobs that look other entities up by id.
 -- Run it with `kin run scripts/examples/seek.lua`.
-local kin = require "kin"
-
 local sqrt = math.sqrt
 local COURIERS, HOUNDS_EACH = 50, 20
 

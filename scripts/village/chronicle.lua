@@ -45,7 +45,7 @@ end
 ---@param e kin.Entity
 ---@return string # as in "Wren (34, baker, rides)"
 local function portrait(world, e)
-  local facts = { math.floor(world:get(e, "Life").age) }
+  local facts = { tostring(math.floor(world:get(e, "Life").age)) }
   for _, guild in ipairs(world:targets(e, "MemberOf")) do
     facts[#facts + 1] = world:get(guild, "Guild").name:lower():sub(1, -2)
   end
