@@ -10,7 +10,9 @@ package.cpath = ("%s/build/release/luajit/?.so;%s"):format(checkout, package.cpa
 local kin = require "kin"
 
 -- LuaJIT's default limits leave too little room for the traces of many systems.
-jit.opt.start("maxtrace=16000", "maxmcode=32768")
+if jit then
+  jit.opt.start("maxtrace=16000", "maxmcode=32768")
+end
 
 ---@type kin.World
 local world
@@ -21,6 +23,15 @@ local problem
 local function report(message)
   problem = tostring(message)
   print(problem)
+end
+
+---A system that fails is paused. The mend may be in another script, so any reload gives it a new try.
+local function resume_systems()
+  for name, system in pairs(world:stats().systems) do
+    if system.paused then
+      world:enable(name, true)
+    end
+  end
 end
 
 function love.load()
@@ -41,6 +52,7 @@ function love.update(dt)
     report(message)
   elseif #reloaded > 0 then
     problem = nil
+    resume_systems()
     print("reloaded " .. table.concat(reloaded, ", "))
   end
   -- After a stall, such as a dragged window, the game slows down instead of leaping.
