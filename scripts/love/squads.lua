@@ -70,7 +70,7 @@ return function(world)
   local captains = world:query(kin.read(Position), kin.all(Captain))
 
   local function has_room(captain)
-    return #world:get(captain, Squad) < SQUAD_SIZE
+    return #world:targets(captain, Squad) < SQUAD_SIZE
   end
 
   world:system("enlist", {

@@ -91,13 +91,17 @@ static inline kin_axes kin_axes_of(float x, float y, float z, float w, float sca
                       {xz + wy, yz - wx, scale - (xx + yy)}};
 }
 
-/* Translation x rotation x scale. */
-static inline void kin_local_matrix(const kin_local_transform *local, mat4 matrix) {
-    kin_axes axes = kin_axes_of(local->qx, local->qy, local->qz, local->qw, local->scale);
+static inline void kin_axes_matrix(kin_axes axes, vec3 position, mat4 matrix) {
     glm_vec4(axes.x, 0, matrix[0]);
     glm_vec4(axes.y, 0, matrix[1]);
     glm_vec4(axes.z, 0, matrix[2]);
-    glm_vec4((vec3){local->x, local->y, local->z}, 1, matrix[3]);
+    glm_vec4(position, 1, matrix[3]);
+}
+
+/* Translation x rotation x scale. */
+static inline void kin_local_matrix(const kin_local_transform *local, mat4 matrix) {
+    kin_axes axes = kin_axes_of(local->qx, local->qy, local->qz, local->qw, local->scale);
+    kin_axes_matrix(axes, (vec3){local->x, local->y, local->z}, matrix);
 }
 
 /* Makes `rotation` x `turn` the transform's rotation, at unit length. */

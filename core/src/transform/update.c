@@ -1,23 +1,23 @@
 /*
- * The system that computes LocalToWorld. It first does the entities that are parents, each after its ancestors. All
- * the others then depend only on those, so they are done in storage order, on any number of threads. Nothing is kept
- * between frames, so a frame that changes the hierarchy costs what any other does.
+ * The system that computes LocalToWorld. Each chunk is done in slot order, on any thread, which serves every child
+ * whose parent comes before it in the same chunk. All other parents are done ahead of that, each after its ancestors.
+ * Nothing is kept between frames, so a frame that changes the hierarchy costs what any other does.
  */
 #include "jobs/parallel.h"
 #include "transform/hierarchy.h"
 
 #include <string.h>
 
-/* Fewer entities are done sooner than another thread wakes. */
 enum {
-    MIN_PER_THREAD = 8192
+    MIN_PER_THREAD = 8192, /* fewer entities are done sooner than another thread wakes */
+    MIN_TO_VECTORISE = 24  /* of a word's 64 slots */
 };
 
 typedef struct pass {
     kin_hierarchy hierarchy;
-    KIN_ARRAY(uint32_t) chunks;  /* those with a transform */
-    KIN_ARRAY(uint64_t) parents; /* a bit for each slot that has been found to be a parent; empty if none can be */
-    KIN_ARRAY(uint32_t) path;    /* slots that wait for their ancestors */
+    KIN_ARRAY(uint32_t) chunks; /* those with a transform */
+    KIN_ARRAY(uint64_t) ahead;  /* a bit for each slot that is done ahead of its chunk; empty if none can be */
+    KIN_ARRAY(uint32_t) path;   /* slots that wait for their ancestors */
     kin_entity on_cycle;
 } pass;
 
@@ -31,10 +31,21 @@ static vec4 *matrix_above(const kin_hierarchy *hierarchy, kin_entity parent) {
 }
 
 /* One column of above x (axes, position). */
-static inline void turn_axis(mat4 above, float x, float y, float z, vec4 column) {
-    glm_vec4_scale(above[0], x, column);
-    glm_vec4_muladds(above[1], y, column);
-    glm_vec4_muladds(above[2], z, column);
+static inline void turn_axis(mat4 above, const float axis[3], vec4 column) {
+    glm_vec4_scale(above[0], axis[0], column);
+    glm_vec4_muladds(above[1], axis[1], column);
+    glm_vec4_muladds(above[2], axis[2], column);
+}
+
+static inline void place_child(kin_axes axes, vec3 position, mat4 parent, mat4 result) {
+    mat4 above, own;
+    glm_mat4_copy(parent, above);
+    turn_axis(above, axes.x, own[0]);
+    turn_axis(above, axes.y, own[1]);
+    turn_axis(above, axes.z, own[2]);
+    turn_axis(above, position, own[3]);
+    glm_vec4_add(own[3], above[3], own[3]);
+    glm_mat4_copy(own, result);
 }
 
 /* A word's worth of local transforms, with rotation x scale worked out, laid out for the compiler to vectorise. */
@@ -49,6 +60,12 @@ static inline void store_axes(batch *to, uint32_t i, kin_axes axes) {
     to->axes[2][0][i] = axes.z[0], to->axes[2][1][i] = axes.z[1], to->axes[2][2][i] = axes.z[2];
 }
 
+static inline kin_axes load_axes(const batch *from, uint32_t i) {
+    return (kin_axes){{from->axes[0][0][i], from->axes[0][1][i], from->axes[0][2][i]},
+                      {from->axes[1][0][i], from->axes[1][1][i], from->axes[1][2][i]},
+                      {from->axes[2][0][i], from->axes[2][1][i], from->axes[2][2][i]}};
+}
+
 /* Fills in at least the entries in `mask`, from the 64 slots that start at `first`. */
 static inline void fill_batch(const kin_hierarchy *hierarchy, uint32_t first, uint64_t mask, batch *restrict to) {
     const kin_block *block = hierarchy->locals->blocks[kin_slot_chunk(first)];
@@ -56,7 +73,7 @@ static inline void fill_batch(const kin_hierarchy *hierarchy, uint32_t first, ui
     for (int i = 0; i < KIN_LOCAL_FIELDS; i++)
         in[i] = kin_float_column(hierarchy, block, i) + kin_slot_index(first);
     memcpy(to->position, in, sizeof to->position);
-    if (kin_count_bits(mask) >= 24) {
+    if (kin_count_bits(mask) >= MIN_TO_VECTORISE) {
         for (uint32_t i = 0; i < 64; i++) {
             store_axes(to, i, kin_axes_of(in[3][i], in[4][i], in[5][i], in[6][i], in[7][i]));
         }
@@ -68,33 +85,15 @@ static inline void fill_batch(const kin_hierarchy *hierarchy, uint32_t first, ui
     }
 }
 
-static inline void place_root(const batch *from, uint32_t i, mat4 result) {
-    mat4 own = {{from->axes[0][0][i], from->axes[0][1][i], from->axes[0][2][i], 0},
-                {from->axes[1][0][i], from->axes[1][1][i], from->axes[1][2][i], 0},
-                {from->axes[2][0][i], from->axes[2][1][i], from->axes[2][2][i], 0},
-                {from->position[0][i], from->position[1][i], from->position[2][i], 1}};
-    glm_mat4_copy(own, result);
-}
-
-static inline void place_child(const batch *from, uint32_t i, mat4 parent, mat4 result) {
-    mat4 above, own;
-    glm_mat4_copy(parent, above);
-    turn_axis(above, from->axes[0][0][i], from->axes[0][1][i], from->axes[0][2][i], own[0]);
-    turn_axis(above, from->axes[1][0][i], from->axes[1][1][i], from->axes[1][2][i], own[1]);
-    turn_axis(above, from->axes[2][0][i], from->axes[2][1][i], from->axes[2][2][i], own[2]);
-    turn_axis(above, from->position[0][i], from->position[1][i], from->position[2][i], own[3]);
-    glm_vec4_add(own[3], above[3], own[3]);
-    glm_mat4_copy(own, result);
-}
-
 static void place_one(const kin_hierarchy *hierarchy, uint32_t slot, vec4 *above) {
-    batch one;
-    fill_batch(hierarchy, slot - slot % 64, UINT64_C(1) << slot % 64, &one);
+    kin_local_transform local = kin_local_at(hierarchy, slot);
+    kin_axes axes = kin_axes_of(local.qx, local.qy, local.qz, local.qw, local.scale);
+    vec3 position = {local.x, local.y, local.z};
     vec4 *result = world_matrix(hierarchy, slot), *post = kin_post_at(hierarchy, slot);
     if (above) {
-        place_child(&one, slot % 64, above, result);
+        place_child(axes, position, above, result);
     } else {
-        place_root(&one, slot % 64, result);
+        kin_axes_matrix(axes, position, result);
     }
     if (post) glm_mat4_mul(result, post, result);
 }
@@ -104,9 +103,9 @@ static bool place_lineage(pass *work, kin_entity entity) {
     const kin_hierarchy *hierarchy = &work->hierarchy;
     do {
         if (!KIN_SCRATCH_PUSH(hierarchy->world, work->path, kin_slot(entity))) return false;
-        kin_set_bit(work->parents.items, kin_slot(entity));
+        kin_set_bit(work->ahead.items, kin_slot(entity));
         entity = kin_transform_parent(hierarchy, kin_slot(entity));
-    } while (entity && !kin_bit(work->parents.items, kin_slot(entity)));
+    } while (entity && !kin_bit(work->ahead.items, kin_slot(entity)));
 
     vec4 *above = entity ? world_matrix(hierarchy, kin_slot(entity)) : NULL;
     for (size_t i = 0; above && i < work->path.count; i++) {
@@ -122,24 +121,26 @@ static bool place_lineage(pass *work, kin_entity entity) {
     return true;
 }
 
-static bool place_parents(pass *work) {
+/* Places the parents that slot order does not bring before their children. Every cycle has one. */
+static bool place_ahead(pass *work) {
     const kin_hierarchy *hierarchy = &work->hierarchy;
     if (hierarchy->parents->population == 0) return true;
     size_t words = hierarchy->world->layout.slot_count / 64;
-    if (!KIN_SCRATCH_RESERVE(hierarchy->world, work->parents, words)) return false;
-    memset(work->parents.items, 0, words * sizeof(uint64_t));
+    if (!KIN_SCRATCH_RESERVE(hierarchy->world, work->ahead, words)) return false;
+    memset(work->ahead.items, 0, words * sizeof(uint64_t));
 
     kin_entity previous = 0;
     for (size_t i = 0; i < work->chunks.count; i++) {
         const kin_block *locals = hierarchy->locals->blocks[work->chunks.items[i]];
         const kin_block *links = kin_store_block(hierarchy->parents, work->chunks.items[i]);
+        uint32_t first = work->chunks.items[i] * KIN_CHUNK_SLOTS;
         for (uint32_t word = 0; links && word < KIN_CHUNK_WORDS; word++) {
             const kin_entity *targets = kin_block_target(links, word * 64);
             for (uint64_t mask = links->mask[word] & locals->mask[word]; mask; mask &= mask - 1) {
                 kin_entity parent = targets[kin_lowest_bit(mask)];
-                if (parent == previous) continue;
+                if (parent == previous || kin_slot(parent) - first < word * 64 + kin_lowest_bit(mask)) continue;
                 previous = parent;
-                if (kin_slot(parent) / 64 >= words || kin_bit(work->parents.items, kin_slot(parent))) continue;
+                if (kin_slot(parent) / 64 >= words || kin_bit(work->ahead.items, kin_slot(parent))) continue;
                 if (kin_has_transform(hierarchy, parent) && !place_lineage(work, parent)) return false;
             }
         }
@@ -156,36 +157,34 @@ static void place_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t 
     const kin_block *links = kin_store_block(hierarchy->parents, kin_slot_chunk(first));
     const kin_block *posts = kin_store_block(hierarchy->posts, kin_slot_chunk(first));
 
-    uint64_t roots = links ? mask & ~links->mask[word] : mask;
+    uint64_t linked = links ? links->mask[word] : 0, stretched = posts ? posts->mask[word] : 0;
     kin_entity previous = 0;
     vec4 *above = NULL;
-    for (uint64_t rest = links ? mask & links->mask[word] : 0; rest; rest &= rest - 1) {
-        uint32_t i = kin_lowest_bit(rest);
-        kin_entity parent = *kin_block_target(links, first + i);
+    for (; mask; mask &= mask - 1) {
+        uint32_t i = kin_lowest_bit(mask);
+        kin_entity parent = linked >> i & 1 ? *kin_block_target(links, first + i) : 0;
         if (parent != previous) above = matrix_above(hierarchy, parent);
         previous = parent;
+        vec3 position = {locals.position[0][i], locals.position[1][i], locals.position[2][i]};
         if (above) {
-            place_child(&locals, i, above, results[i]);
+            place_child(load_axes(&locals, i), position, above, results[i]);
         } else {
-            roots |= UINT64_C(1) << i;
+            kin_axes_matrix(load_axes(&locals, i), position, results[i]);
         }
-    }
-    for (; roots; roots &= roots - 1)
-        place_root(&locals, kin_lowest_bit(roots), results[kin_lowest_bit(roots)]);
-    for (uint64_t rest = posts ? mask & posts->mask[word] : 0; rest; rest &= rest - 1) {
-        uint32_t i = kin_lowest_bit(rest);
-        glm_mat4_mul(results[i], kin_matrix_cell(hierarchy, posts, KIN_POST_FIELD, first + i), results[i]);
+        if (stretched >> i & 1) {
+            glm_mat4_mul(results[i], kin_matrix_cell(hierarchy, posts, KIN_POST_FIELD, first + i), results[i]);
+        }
     }
 }
 
-static void place_leaves(void *context, size_t begin, size_t end, uint32_t thread) {
+static void place_chunks(void *context, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
     const pass *work = context;
     for (size_t i = begin; i < end; i++) {
         uint32_t chunk = work->chunks.items[i];
         for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
             uint64_t mask = work->hierarchy.locals->blocks[chunk]->mask[word];
-            if (work->parents.items) mask &= ~work->parents.items[chunk * KIN_CHUNK_WORDS + word];
+            if (work->ahead.items) mask &= ~work->ahead.items[chunk * KIN_CHUNK_WORDS + word];
             if (mask) place_word(&work->hierarchy, chunk * KIN_CHUNK_SLOTS + word * 64, mask);
         }
     }
@@ -198,9 +197,9 @@ static kin_status place_all(pass *work) {
         if (!KIN_SCRATCH_PUSH(world, work->chunks, at)) return KIN_ERR_NOMEM;
     }
     if (work->chunks.count == 0) return KIN_OK;
-    if (!place_parents(work)) return KIN_ERR_NOMEM;
+    if (!place_ahead(work)) return KIN_ERR_NOMEM;
     size_t min_chunks = (uint64_t)MIN_PER_THREAD * work->chunks.count / work->hierarchy.locals->population;
-    kin_parallel_for(world, work->chunks.count, min_chunks, place_leaves, work);
+    kin_parallel_for(world, work->chunks.count, min_chunks, place_chunks, work);
     return work->on_cycle ? kin_hierarchy_fail_cycle(&work->hierarchy, work->on_cycle) : KIN_OK;
 }
 
@@ -236,7 +235,7 @@ kin_status kin_transform_update(kin_world *world) {
     status = kin_begin_write(world, work.hierarchy.types.local_to_world);
     if (status == KIN_OK) status = place_all(&work);
     KIN_SCRATCH_RELEASE(world, work.chunks);
-    KIN_SCRATCH_RELEASE(world, work.parents);
+    KIN_SCRATCH_RELEASE(world, work.ahead);
     KIN_SCRATCH_RELEASE(world, work.path);
     return hooks != KIN_OK ? hooks : status;
 }
