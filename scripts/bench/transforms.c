@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     ROUNDS = 300,
@@ -38,28 +37,29 @@ static void check(kin_world *world, kin_status status) {
     exit(1);
 }
 
+/* One column of a matrix: `w` is 0 for an axis and 1 for the position. */
+static inline void plain_column(const float *restrict above, float x, float y, float z, float w, float *restrict out) {
+    if (!above) {
+        out[0] = x, out[1] = y, out[2] = z, out[3] = w;
+        return;
+    }
+    for (int row = 0; row < 4; row++) {
+        float sum = above[row] * x + above[4 + row] * y + above[8 + row] * z;
+        out[row] = w == 0 ? sum : sum + above[12 + row];
+    }
+}
+
 static void plain_update(const scene *plain) {
     for (int i = 0; i < plain->count; i++) {
         kin_local_transform t = plain->locals[i];
         float k = 2 * t.scale / (t.qx * t.qx + t.qy * t.qy + t.qz * t.qz + t.qw * t.qw);
         float x = k * t.qx, y = k * t.qy, z = k * t.qz;
-        float local[4][4] = {{t.scale - y * t.qy - z * t.qz, x * t.qy + z * t.qw, x * t.qz - y * t.qw, 0},
-                             {x * t.qy - z * t.qw, t.scale - x * t.qx - z * t.qz, y * t.qz + x * t.qw, 0},
-                             {x * t.qz + y * t.qw, y * t.qz - x * t.qw, t.scale - x * t.qx - y * t.qy, 0},
-                             {t.x, t.y, t.z, 1}};
-        if (plain->parents[i] == NO_PARENT) {
-            memcpy(plain->worlds[i], local, sizeof local);
-            continue;
-        }
-        const float *restrict above = plain->worlds[plain->parents[i]];
-        float *restrict result = plain->worlds[i];
-        for (int column = 0; column < 4; column++) {
-            for (int row = 0; row < 4; row++) {
-                const float *axis = local[column];
-                float sum = above[row] * axis[0] + above[4 + row] * axis[1] + above[8 + row] * axis[2];
-                result[4 * column + row] = column == 3 ? sum + above[12 + row] : sum;
-            }
-        }
+        const float *above = plain->parents[i] == NO_PARENT ? NULL : plain->worlds[plain->parents[i]];
+        float *out = plain->worlds[i];
+        plain_column(above, t.scale - y * t.qy - z * t.qz, x * t.qy + z * t.qw, x * t.qz - y * t.qw, 0, out);
+        plain_column(above, x * t.qy - z * t.qw, t.scale - x * t.qx - z * t.qz, y * t.qz + x * t.qw, 0, out + 4);
+        plain_column(above, x * t.qz + y * t.qw, y * t.qz - x * t.qw, t.scale - x * t.qx - y * t.qy, 0, out + 8);
+        plain_column(above, t.x, t.y, t.z, 1, out + 12);
     }
 }
 
