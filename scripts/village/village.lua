@@ -1,5 +1,5 @@
 -- Sixty years in a village of 100,000 entities, at a season each frame. It uses all six link patterns.
--- Run it with `./dev run`. With `./dev run --watch`, what you change here takes effect as you save.
+-- Run it with `./dev run`. To edit it while it runs, raise YEARS and use `./dev run --watch`.
 local chance = require "chance"
 local chronicle = require "chronicle"
 local kin = require "kin"
@@ -83,6 +83,7 @@ return function(world)
   local function marry(e, spouse)
     world:set(e, MarriedTo, spouse)
     world:set(spouse, Home, world:get(e, Home))
+    world:set(spouse, Position, world:get(e, Position))
     if world:get(e, Life.age) < 26 then
       world:set(e, Family, { next_birth = chance.between(1, 5), still_wanted = chance.integer(1, 3) })
     end
@@ -182,11 +183,12 @@ return function(world)
   world:system("chronicle", {
     phase = "post_update",
     update = function(self)
-      self.year = (self.year or 0) + SEASON
-      if self.year % 10 == 0 then
-        chronicle.decade(world, self.year, tally)
+      local year = (self.saved.year or 0) + SEASON
+      self.saved.year = year
+      if year % 10 == 0 then
+        chronicle.decade(world, year, tally)
       end
-      if self.year == YEARS then
+      if year >= YEARS then
         chronicle.epilogue(world)
         world:quit()
       end
