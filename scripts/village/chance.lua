@@ -2,7 +2,12 @@
 local chance = {}
 
 local MODULUS = 2147483647
-local seed = 1066
+local seed = 1
+
+---@param value integer from 1 to 2^31 - 2
+function chance.seed(value)
+  seed = value
+end
 
 ---@param low number
 ---@param high number

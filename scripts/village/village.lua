@@ -198,6 +198,7 @@ return function(world)
   -- A script's body only declares, so that it can be run again. This happens once in the world's life.
 
   world:once("found the village", function()
+    chance.seed(1066)
     for _, name in ipairs(GUILDS) do
       world:spawn { Guild = { name = name } }
     end
