@@ -1,5 +1,6 @@
 /* What the scheduler calls for a system that is written in Lua, and where its errors go. */
 #include "commands/commands.h"
+#include "kin/unstable/tasks.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"
 
@@ -83,12 +84,10 @@ enum {
     ALL_DONE
 };
 
-/* A job may be recording into the buffer, which then looks empty. */
-static bool may_have_commands(lua_State *L) {
+static bool has_commands(lua_State *L) {
     kin_lua_raw_field(L, SELF, "commands");
     const kin_lua_commands *buffer = kin_lua_test(L, -1, &kin_lua_commands_class);
-    return buffer && (!buffer->world->core || !buffer->commands || kin_commands_count(buffer->commands) > 0 ||
-                      kin_layout_of(buffer->world->core)->guard & KIN_GUARD_JOBS);
+    return buffer && !(buffer->world->core && buffer->commands && kin_commands_idle(buffer->commands));
 }
 
 static int step_run(lua_State *L) {
@@ -113,7 +112,7 @@ static int step_run(lua_State *L) {
         }
     }
     bool pending = kin_lua_raw_field(L, SELF, "job") != LUA_TNIL;
-    lua_pushinteger(L, pending ? JOB_PENDING : may_have_commands(L) ? 0 : ALL_DONE);
+    lua_pushinteger(L, pending ? JOB_PENDING : has_commands(L) ? 0 : ALL_DONE);
     return 1;
 }
 

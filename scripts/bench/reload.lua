@@ -92,8 +92,11 @@ do
       return text and text .. "\n--" .. (edits[name:match("[^/]*$")] or "") .. (edits.all or "")
     end,
   }
+  local show = print
+  rawset(_G, "print", function() end) -- the village tells its story
   assert(world:script(path))
   world:update(FRAME)
+  rawset(_G, "print", show)
   for _, case in ipairs { { "village.lua", "its script" }, { "all", "all its files" } } do
     local seconds = least(30, reloading(world), function(try)
       edits[case[1]] = try

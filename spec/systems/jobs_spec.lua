@@ -112,6 +112,26 @@ describe("a system's commands and job", function()
     assert.equal(12000, world:count())
   end)
 
+  it("include what a job records that has only been waited for", function()
+    local seen
+    world:system("unnamed", {
+      query = { Value },
+      update = function(self)
+        self.query:schedule(function(e, _, commands)
+          commands:destroy(e)
+        end, { args = { self.commands } })
+        world:spawn()
+      end,
+    })
+    world:system("next", {
+      update = function()
+        seen = world:count()
+      end,
+    })
+    world:update(1)
+    assert.equal(1, seen)
+  end)
+
   it("may be a job that `update` has scheduled", function()
     local seen
     world:system("by hand", {

@@ -1,6 +1,8 @@
 /* The life of command buffers, and their placeholders. */
 #include "commands/buffer.h"
 
+#include "kin/unstable/tasks.h"
+
 #include <string.h>
 
 typedef struct buffers {
@@ -82,6 +84,10 @@ void kin_commands_free(kin_commands *commands) {
 
 size_t kin_commands_count(const kin_commands *commands) {
     return commands->recorder ? 0 : commands->buffer->log.count;
+}
+
+bool kin_commands_idle(const kin_commands *commands) {
+    return commands->buffer->log.count == 0 && !commands->buffer->users;
 }
 
 void kin_commands_clear(kin_commands *commands) {

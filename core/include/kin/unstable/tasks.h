@@ -14,6 +14,9 @@ void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 /* The job's own copy of its query. */
 const kin_query *kin_task_query(const kin_task *task);
 
+/* Whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
+bool kin_commands_idle(const kin_commands *commands);
+
 /* Stops every pending job as soon as it can and releases it, delivering nothing. */
 void kin_jobs_abandon(kin_world *world);
 
