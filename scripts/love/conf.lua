@@ -4,5 +4,6 @@
 function love.conf(settings)
   settings.window.title = "kin: squads"
   settings.window.width, settings.window.height = 960, 540
+  settings.window.msaa = 4
   settings.modules.audio, settings.modules.sound = false, false
 end

@@ -1,9 +1,8 @@
 -- A LÖVE game on kin. Run `./dev build`, then `love scripts/love`, and edit the other scripts here while it runs.
 -- This file is the host: it owns the world, passes on time and clicks, and shows errors over the running game.
-local folder = love.filesystem.getSource()
 
 -- Prefer the kin of this checkout. A game of your own would find an installed one, or carry a copy.
-local checkout = folder .. "/../.."
+local checkout = love.filesystem.getSource() .. "/../.."
 package.path = ("%s/lua/?.lua;%s/lua/?/init.lua;%s"):format(checkout, checkout, package.path)
 package.cpath = ("%s/build/release/luajit/?.so;%s"):format(checkout, package.cpath)
 
@@ -36,9 +35,10 @@ end
 
 function love.load()
   io.stdout:setvbuf("line")
-  world = kin.world { on_error = report }
+  -- Through LÖVE's file system the scripts are also found inside a .love archive.
+  world = kin.world { on_error = report, read = love.filesystem.read }
   for _, name in ipairs { "squads.lua", "orrery.lua", "draw.lua" } do
-    local loaded, message = world:script(folder .. "/" .. name)
+    local loaded, message = world:script(name)
     if not loaded then
       report(message)
     end
