@@ -1,12 +1,10 @@
 /* Queries, against a plain model and at their edges. */
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "kin/unstable/layout.h"
-
-#define OK(call) assert_int_equal(call, KIN_OK)
 
 enum {
     POSITION = 1,
@@ -31,7 +29,8 @@ typedef struct member {
 } member;
 
 typedef struct scene {
-    kin_test_heap heap;
+    void *fixture;
+    kin_test_heap *heap;
     kin_test_random random;
     kin_world *world;
     kin_field x;
@@ -39,33 +38,27 @@ typedef struct scene {
     size_t count;
 } scene;
 
-static void declare(scene *self, kin_type_desc desc) {
-    kin_type type;
-    OK(kin_declare(self->world, &desc, &type));
-}
-
 static int set_up(void **state) {
-    static const kin_field_desc fields[] = {{.name = "x", .scalar = KIN_I32}};
     scene *self = *state = calloc(1, sizeof *self);
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&self->heap), .threads = 1}, &self->world));
-    declare(self, (kin_type_desc){.name = "Position", .fields = fields, .field_count = 1});
-    declare(self, (kin_type_desc){.name = "Red", .kind = KIN_TAG});
-    declare(self, (kin_type_desc){.name = "Big", .kind = KIN_TAG});
-    declare(self, (kin_type_desc){.name = "Likes", .kind = KIN_LINK});
-    declare(self, (kin_type_desc){.name = "Knows", .kind = KIN_LINKS});
-    declare(self, (kin_type_desc){.name = "Parent", .kind = KIN_LINK, .rules.inverse = "Children"});
-    declare(self, (kin_type_desc){.name = "Children", .kind = KIN_LINKS});
+    kin_fixture_set_up(&self->fixture);
+    self->world = kin_test_world(&self->fixture);
+    self->heap = &((kin_fixture *)self->fixture)->heap;
+    kin_test_declare(self->world, DESC(.name = "Position", FIELDS(FIELD("x", KIN_I32))));
+    kin_test_declare(self->world, DESC(.name = "Red", .kind = KIN_TAG));
+    kin_test_declare(self->world, DESC(.name = "Big", .kind = KIN_TAG));
+    kin_test_declare(self->world, DESC(.name = "Likes", .kind = KIN_LINK));
+    kin_test_declare(self->world, DESC(.name = "Knows", .kind = KIN_LINKS));
+    kin_test_declare(self->world, DESC(.name = "Parent", .kind = KIN_LINK, .rules.inverse = "Children"));
+    kin_test_declare(self->world, DESC(.name = "Children", .kind = KIN_LINKS));
     self->x = kin_field_find(self->world, POSITION, "x");
     return 0;
 }
 
 static int tear_down(void **state) {
     scene *self = *state;
-    OK(kin_world_validate(self->world));
-    kin_world_free(self->world);
-    assert_int_equal(self->heap.bytes, 0);
+    int outcome = kin_fixture_tear_down(&self->fixture);
     free(self);
-    return 0;
+    return outcome;
 }
 
 static kin_query query_of(scene *self, const kin_term *terms, size_t count) {
@@ -381,7 +374,7 @@ static void a_cursor_without_room_is_empty_and_asks_for_enough(void **state) {
     assert_int_equal(cursor.count, CLUSTERS);
 
     id_list list = {0};
-    kin_test_heap_fail_at(&self->heap, 1);
+    kin_test_heap_fail_at(self->heap, 1);
     assert_int_equal(kin_query_each(&query, collect, &list), KIN_ERR_NOMEM);
     assert_int_equal(list.count, 0);
 }
@@ -392,12 +385,12 @@ static void a_target_term_works_without_memory_for_its_index(void **state) {
     for (uint32_t cluster = 0; cluster < 20; cluster++)
         OK(kin_link_add(self->world, spawn(self, 0, cluster), LIKES, cluster % 4 ? idol + cluster : idol, 0));
     kin_term term = {.type = LIKES, .op = KIN_TERM_TARGET, .target = idol};
-    for (size_t n = 1; n == 1 || self->heap.failures; n++) {
-        kin_test_heap_fail_at(&self->heap, n);
+    for (size_t n = 1; n == 1 || self->heap->failures; n++) {
+        kin_test_heap_fail_at(self->heap, n);
         kin_query query = query_of(self, &term, 1);
         assert_int_equal(kin_query_count(&query), 5);
     }
-    kin_test_heap_fail_at(&self->heap, 0);
+    kin_test_heap_fail_at(self->heap, 0);
 }
 
 static kin_status inspect_run(void *context, const kin_run *run) {
@@ -463,7 +456,7 @@ static void bulk_changes_go_on_after_a_failed_hook(void **state) {
 
 static void destroying_counts_matches_that_take_each_other_along(void **state) {
     scene *self = *state;
-    declare(self, (kin_type_desc){.name = "Children", .kind = KIN_LINKS, .rules.owns = true});
+    kin_test_declare(self->world, DESC(.name = "Children", .kind = KIN_LINKS, .rules.owns = true));
     kin_entity parent = spawn(self, RED, 0);
     OK(kin_link_add(self->world, spawn(self, RED, 0), PARENT, parent, 0));
     OK(kin_link_add(self->world, spawn(self, BIG, 0), PARENT, parent, 0));
@@ -480,9 +473,9 @@ static void destroying_without_memory_says_how_many_died(void **state) {
     for (size_t n = 1; status != KIN_OK; n++) {
         OK(kin_spawn_many(self->world, 3000 - kin_world_count(self->world), NULL, 0, 0, NULL));
         size_t count;
-        kin_test_heap_fail_at(&self->heap, n);
+        kin_test_heap_fail_at(self->heap, n);
         status = kin_query_destroy(&all, &count);
-        kin_test_heap_fail_at(&self->heap, 0);
+        kin_test_heap_fail_at(self->heap, 0);
         assert_true(status == KIN_OK || status == KIN_ERR_NOMEM);
         assert_int_equal(count, 3000 - kin_world_count(self->world));
         OK(kin_world_validate(self->world));

@@ -171,19 +171,13 @@ void kin_query_index(const kin_query *query) {
 }
 
 /* The target term whose holders are quicker to go through, once for each window, than the rarest type's entities. */
-static const kin_term *choose_target(const kin_query *query) {
-    const kin_world *world = query->world;
+static const kin_term *choose_target(const kin_query *query, const kin_typedef *rarest) {
     const kin_term *best = NULL;
-    uint64_t best_cost = UINT64_MAX, windows = world->slots.chunks.count / KIN_SCAN_WINDOW + 1;
+    uint64_t best_cost = rarest->store.population, windows = query->world->slots.chunks.count / KIN_SCAN_WINDOW + 1;
     for (uint32_t i = 0; i < query->term_count; i++) {
         const kin_term *term = &query->terms[i];
-        kin_type required = required_type(term);
-        if (required && world->layout.stores[required]->population < best_cost) {
-            best = NULL;
-            best_cost = world->layout.stores[required]->population;
-        }
         kin_targets holders;
-        if (term->op != KIN_TERM_TARGET || !find_holders(world, term, &holders)) continue;
+        if (term->op != KIN_TERM_TARGET || !find_holders(query->world, term, &holders)) continue;
         uint64_t cost = holders.end * (holders.count < windows ? holders.count : windows);
         if (cost < best_cost) {
             best = term;
@@ -194,13 +188,20 @@ static const kin_term *choose_target(const kin_query *query) {
 }
 
 void kin_scan_start(kin_scan *scan, const kin_query *query) {
+    const kin_typedef *rarest = NULL;
+    bool has_target = false;
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        kin_type required = required_type(&query->terms[i]);
+        if (!required) continue;
+        const kin_typedef *type = type_at(query->world, required);
+        if (!rarest || type->store.population < rarest->store.population) rarest = type;
+        has_target |= query->terms[i].op == KIN_TERM_TARGET;
+    }
     scan->query = query;
-    scan->target = NULL;
+    scan->rarest = rarest;
+    scan->target = has_target ? choose_target(query, rarest) : NULL;
     scan->next = 0;
     scan->pending = 0;
-    for (uint32_t i = 0; !scan->target && i < query->term_count; i++)
-        if (query->terms[i].op == KIN_TERM_TARGET) scan->target = &query->terms[i];
-    if (scan->target) scan->target = choose_target(query);
 }
 
 /* Sorts the holders in the next window into masks. They are fetched anew, since a frozen list may still be resized. */
@@ -242,9 +243,12 @@ static uint64_t occupied_word(const kin_query *query, size_t word) {
 }
 
 static void fill_from_types(kin_scan *scan) {
-    size_t left = scan->query->world->slots.chunks.count - scan->next;
-    scan->base = scan->next;
-    scan->next = left > 64 ? scan->next + 64 : KIN_NONE;
+    scan->base = scan->rarest ? kin_bitset_next(&scan->rarest->occupied, scan->next) : scan->next;
+    scan->next = KIN_NONE;
+    if (scan->base == KIN_NONE) return;
+    scan->base -= scan->base % 64;
+    size_t left = scan->query->world->slots.chunks.count - scan->base;
+    if (left > 64) scan->next = scan->base + 64;
     scan->pending = occupied_word(scan->query, scan->base / 64);
     if (left < 64) scan->pending &= (UINT64_C(1) << left) - 1;
 }

@@ -11,10 +11,11 @@ enum {
 /* The world's structure must not change while a scan lasts. */
 typedef struct kin_scan {
     const kin_query *query;
-    const kin_term *target; /* the term whose known holders are the only candidates, or NULL */
-    uint32_t next;          /* the first chunk that has not been looked at, or KIN_NONE */
-    uint32_t base;          /* the chunk that bit 0 of `pending` stands for */
-    uint64_t pending;       /* chunks that may hold a match */
+    const kin_term *target;    /* the term whose known holders are the only candidates, or NULL */
+    const kin_typedef *rarest; /* of the types that every match has, or NULL */
+    uint32_t next;             /* the first chunk that has not been looked at, or KIN_NONE */
+    uint32_t base;             /* the chunk that bit 0 of `pending` stands for */
+    uint64_t pending;          /* chunks that may hold a match */
     uint64_t holders[KIN_SCAN_WINDOW][KIN_CHUNK_WORDS]; /* with `target`: the candidates in each pending chunk */
 } kin_scan;
 
@@ -37,12 +38,14 @@ void kin_query_index(const kin_query *query);
 
 /* The first index from `from` on whose bit is `value`, or KIN_CHUNK_SLOTS. */
 static inline uint32_t kin_mask_find(const uint64_t *mask, uint32_t from, bool value) {
-    uint64_t flip = value ? 0 : UINT64_MAX, wanted = UINT64_MAX << (from % 64);
-    for (uint32_t word = from / 64; word < KIN_CHUNK_WORDS; word++, wanted = UINT64_MAX) {
-        uint64_t bits = (mask[word] ^ flip) & wanted;
-        if (bits) return word * 64 + kin_lowest_bit(bits);
+    if (from >= KIN_CHUNK_SLOTS) return KIN_CHUNK_SLOTS;
+    const uint64_t flip = value ? 0 : UINT64_MAX, *word = mask + from / 64;
+    uint64_t bits = (*word ^ flip) & UINT64_MAX << (from % 64);
+    while (!bits) {
+        if (++word == mask + KIN_CHUNK_WORDS) return KIN_CHUNK_SLOTS;
+        bits = *word ^ flip;
     }
-    return KIN_CHUNK_SLOTS;
+    return (uint32_t)(word - mask) * 64 + kin_lowest_bit(bits);
 }
 
 #endif
