@@ -25,9 +25,7 @@ void kin_lua_check_function(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TFUNCTION) kin_lua_expected(L, index, "a function");
 }
 
-size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity) {
-    int64_t position;
-    if (kin_lua_to_integer(L, index, &position) && (uint64_t)position - 1 < count) return (size_t)position - 1;
+void kin_lua_bad_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity) {
     char subject[KIN_LUA_SUBJECT_SIZE];
     kin_lua_name_subject(subject, of ? of->owner->name : "ids", of && of->field ? of->name : NULL, entity);
     kin_lua_error(L, "index %s is out of range 1..%" PRIu64 " (%s)", kin_lua_describe(L, index), (uint64_t)count,

@@ -56,8 +56,21 @@ static int columns_new_index(lua_State *L) {
     kin_lua_error(L, "a column cannot be replaced; assign to its items, as in pos.x[i] = 1");
 }
 
+/* The plain cell that the key at index 2 names; NULL unless nothing stands in the way. */
+static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_scalar *scalar) {
+    int64_t position;
+    if (!kin_lua_to_integer(L, 2, &position) || (uint64_t)position - 1 >= column->pass->count) return NULL;
+    const kin_layout *layout = kin_layout_of(column->world->core);
+    const kin_column *field = &layout->columns[column->handle && !column->argument.link ? column->handle->field : 0];
+    if (layout->guard || field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
+    uint32_t slot = column->pass->first_slot + (uint32_t)position - 1;
+    const kin_block *block = kin_store_find(field->store, slot);
+    *scalar = field->scalar;
+    return block ? kin_block_cell(block, field, slot) : NULL;
+}
+
 /* The entity whose value the key at index 2 names. */
-static inline kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
+static kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
     size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
     kin_entity entity =
         kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
@@ -66,15 +79,16 @@ static inline kin_entity check_holder(lua_State *L, const kin_lua_run_column *co
 
 static int column_index(lua_State *L) {
     const kin_lua_run_column *column = lua_touserdata(L, 1);
+    kin_scalar scalar;
+    const void *cell = find_plain_cell(L, column, &scalar);
+    if (cell) {
+        kin_lua_push_plain(L, scalar, cell);
+        return 1;
+    }
     if (lua_type(L, 2) == LUA_TSTRING) return kin_lua_index_method(L, &kin_lua_column_class);
     kin_entity holder = check_holder(L, column);
-    const kin_lua_handle *handle = column->handle;
-    kin_scalar scalar;
-    const void *cell = handle ? kin_lua_plain_cell(handle, holder, &scalar) : NULL;
-    if (cell)
-        kin_lua_push_plain(L, scalar, cell);
-    else if (handle)
-        kin_lua_push_value(L, handle, holder, column->argument.read_only);
+    if (column->handle)
+        kin_lua_push_value(L, column->handle, holder, column->argument.read_only);
     else
         kin_lua_push_entity(L, holder);
     return 1;
@@ -82,14 +96,14 @@ static int column_index(lua_State *L) {
 
 static int column_new_index(lua_State *L) {
     const kin_lua_run_column *column = lua_touserdata(L, 1);
+    kin_scalar scalar;
+    void *cell = column->argument.read_only ? NULL : find_plain_cell(L, column, &scalar);
+    if (cell && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
+
     kin_entity holder = check_holder(L, column);
     const kin_lua_handle *handle = column->handle;
     if (!handle || !(handle->field || handle->kind == KIN_OBJECT))
         kin_lua_error(L, "the column of %s cannot be written", handle ? handle->name : "ids");
-    kin_scalar scalar;
-    void *cell = column->argument.read_only ? NULL : kin_lua_plain_cell(handle, holder, &scalar);
-    if (cell && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
-
     kin_lua_ref ref = {handle->owner, holder, kin_layout_of(column->world->core)->era, 0, column->argument.read_only};
     if (!handle->field) {
         if (lua_isnil(L, 3)) kin_lua_takes(L, 3, handle->name, NULL, holder, "any value but nil");

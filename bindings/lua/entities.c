@@ -4,13 +4,12 @@
 static int world_get(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
-    const kin_lua_handle *handle = kin_lua_handle_at(L, world, 3);
-    kin_scalar scalar;
-    const void *cell = kin_lua_plain_cell(handle, entity, &scalar);
+    kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
+    const void *cell = kin_lua_cached_cell(world, entry, entity);
     if (cell)
-        kin_lua_push_plain(L, scalar, cell);
+        kin_lua_push_plain(L, entry->scalar, cell);
     else
-        kin_lua_push_value(L, handle, entity, false);
+        kin_lua_push_value(L, kin_lua_handle_of(L, world, 3, entry), entity, false);
     return 1;
 }
 
@@ -28,13 +27,10 @@ static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity 
 
 /* These take the usual cases of a store, which need no scratch, and return false for the rest. */
 static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity) {
-    kin_scalar scalar;
-    void *cell = kin_lua_plain_cell(field, entity, &scalar);
-    if (cell) return kin_lua_to_plain(L, 4, scalar, cell);
-
     const kin_column *column = kin_lua_column(field);
     kin_lua_plain value;
-    if (!kin_lua_is_plain(column) || field->kind == KIN_BUFFER || !kin_lua_to_plain(L, 4, scalar, &value)) return false;
+    if (!kin_lua_is_plain(column) || field->kind == KIN_BUFFER || !kin_lua_to_plain(L, 4, column->scalar, &value))
+        return false;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, field->world, &frame);
     kin_lua_finish(&frame, kin_set_field(core, entity, field->field, &value, column->size), field->type, entity);
@@ -62,7 +58,7 @@ static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_ent
     return true;
 }
 
-static inline void store(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
+static void store(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
     bool done = handle->field ? store_plain(L, handle, entity) : store_whole(L, handle, entity);
     if (!done) store_values(L, handle, entity, false);
 }
@@ -70,7 +66,9 @@ static inline void store(lua_State *L, const kin_lua_handle *handle, kin_entity 
 static int world_set(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
-    store(L, kin_lua_handle_at(L, world, 3), entity);
+    kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
+    void *cell = kin_lua_cached_cell(world, entry, entity);
+    if (!cell || !kin_lua_to_plain(L, 4, entry->scalar, cell)) store(L, kin_lua_handle_of(L, world, 3, entry), entity);
     return 0;
 }
 

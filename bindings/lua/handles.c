@@ -28,13 +28,25 @@ static bool grow_cache(kin_lua_cache *cache) {
     return true;
 }
 
+bool kin_lua_cache_refresh(kin_lua_cached *entry) {
+    const kin_column *column = kin_lua_column(entry->handle);
+    bool is_plain = column->live == KIN_COLUMN_STORED && kin_lua_is_plain(column);
+    entry->store = entry->handle->store;
+    entry->revision = entry->store->revision - !is_plain;
+    entry->column = column->column;
+    entry->size = (uint8_t)column->size;
+    entry->scalar = column->scalar;
+    return is_plain;
+}
+
 /* Without memory it is only slower. */
 static kin_lua_handle *remember(kin_lua_handle *handle, const void *key, kin_type owner) {
     kin_lua_cache *cache = &kin_lua_box_of(handle->world)->cache;
     if (!key || (4 * cache->count >= cache->mask && !grow_cache(cache))) return handle;
     kin_lua_cached *entry = kin_lua_cache_probe(cache, key, owner);
     if (!entry->key) cache->count++;
-    *entry = (kin_lua_cached){key, owner, handle};
+    *entry = (kin_lua_cached){.key = key, .owner = owner, .handle = handle};
+    if (handle->field) kin_lua_cache_refresh(entry);
     return handle;
 }
 

@@ -57,8 +57,13 @@ void kin_lua_pop_into_item(lua_State *L, const kin_lua_world *world, kin_lua_slo
 /* Finds handles by the address of their userdata or of their interned name, which one API call gives. */
 typedef struct kin_lua_cached {
     const void *key;
-    kin_type owner; /* of a field's name; otherwise 0 */
+    kin_type owner;    /* of a field's name; otherwise 0 */
+    uint32_t revision; /* equals the store's while the field is plain and lies where the rest says */
     kin_lua_handle *handle;
+    const kin_store *store; /* NULL for a type */
+    uint32_t column;
+    uint8_t size;
+    uint8_t scalar;
 } kin_lua_cached;
 
 typedef struct kin_lua_cache {
@@ -117,10 +122,31 @@ static inline kin_lua_cached *kin_lua_cache_probe(const kin_lua_cache *cache, co
     }
 }
 
-/* NULL unless it is cached. A closed world's cache is empty. A field that it gives may be gone. */
+/* Empty unless the value is cached, as all are in a closed world. It moves when a handle is looked up anew. */
+static inline kin_lua_cached *kin_lua_cache_entry(lua_State *L, const kin_lua_world *world, int index, kin_type owner) {
+    return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner);
+}
+
+/* NULL unless it is cached. A field that it gives may be gone. */
 static inline kin_lua_handle *kin_lua_cached_handle(lua_State *L, const kin_lua_world *world, int index,
                                                     kin_type owner) {
-    return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner)->handle;
+    return kin_lua_cache_entry(L, world, index, owner)->handle;
+}
+
+/* Notes where a field lies now, and returns whether it is a plain one of a component. */
+bool kin_lua_cache_refresh(kin_lua_cached *entry);
+
+static inline bool kin_lua_is_plain_entry(kin_lua_cached *entry) {
+    return entry->store && (entry->revision == entry->store->revision || kin_lua_cache_refresh(entry));
+}
+
+/* The entry's plain field in place; NULL for anything else, and unless nothing stands in the way. */
+static inline void *kin_lua_cached_cell(const kin_lua_world *world, kin_lua_cached *entry, kin_entity entity) {
+    if (!kin_lua_is_plain_entry(entry)) return NULL;
+    const kin_layout *layout = kin_layout_of(world->core);
+    if (layout->guard || !kin_layout_alive(layout, entity)) return NULL;
+    char *block = (char *)kin_store_find(entry->store, kin_slot(entity));
+    return block ? block + entry->column + (size_t)kin_slot_index(kin_slot(entity)) * entry->size : NULL;
 }
 
 void kin_lua_cache_clear(kin_lua_world *world);
@@ -135,10 +161,15 @@ static inline bool kin_lua_is_plain(const kin_column *column) {
 }
 
 /* kin_lua_check_handle and kin_lua_check_type, with the usual case inline. */
-static inline kin_lua_handle *kin_lua_handle_at(lua_State *L, kin_lua_world *world, int index) {
-    kin_lua_handle *handle = kin_lua_cached_handle(L, world, index, 0);
+static inline kin_lua_handle *kin_lua_handle_of(lua_State *L, kin_lua_world *world, int index,
+                                                const kin_lua_cached *entry) {
+    kin_lua_handle *handle = entry->handle;
     if (handle && (!handle->field || kin_lua_column(handle)->live)) return handle;
     return kin_lua_check_handle(L, world, index);
+}
+
+static inline kin_lua_handle *kin_lua_handle_at(lua_State *L, kin_lua_world *world, int index) {
+    return kin_lua_handle_of(L, world, index, kin_lua_cache_entry(L, world, index, 0));
 }
 
 static inline kin_lua_handle *kin_lua_type_at(lua_State *L, kin_lua_world *world, int index, unsigned kinds) {
@@ -194,8 +225,15 @@ bool kin_lua_check_more_options(lua_State *L, int index, const char *const *keys
 /* The length of a table that has the keys 1..n and no others; otherwise SIZE_MAX. */
 size_t kin_lua_array_length(lua_State *L, int index);
 
+_Noreturn void kin_lua_bad_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity);
+
 /* A 1-based index up to `count` as a 0-based one. `of` may be NULL, and `entity` 0. */
-size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity);
+static inline size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of,
+                                            kin_entity entity) {
+    int64_t position;
+    if (kin_lua_to_integer(L, index, &position) && (uint64_t)position - 1 < count) return (size_t)position - 1;
+    kin_lua_bad_position(L, index, count, of, entity);
+}
 
 /* kin_lua_finish for calls that answer an entity or target that is gone with a result, not an error. */
 static inline kin_status kin_lua_finish_trying(kin_lua_frame *frame, kin_status status, kin_type type,
@@ -309,14 +347,6 @@ typedef union kin_lua_plain {
     uint32_t u32;
     uint64_t u64;
 } kin_lua_plain;
-
-/* A plain field of an open world in place; NULL for a type, and unless nothing stands in the way. */
-static inline void *kin_lua_plain_cell(const kin_lua_handle *handle, kin_entity entity, kin_scalar *scalar) {
-    const kin_layout *layout = kin_layout_of(handle->world->core);
-    const kin_column *column = &layout->columns[handle->field];
-    *scalar = column->scalar;
-    return layout->guard || !kin_lua_is_plain(column) ? NULL : kin_layout_cell(layout, entity, column);
-}
 
 /* An object type's one column lies where a single link's does. */
 static inline const kin_object *kin_lua_object_cell(const kin_block *block, uint32_t slot) {

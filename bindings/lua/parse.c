@@ -173,7 +173,7 @@ typedef struct parser {
     size_t entity_count; /* if `many` */
 } parser;
 
-static kin_value *append(const parser *self, kin_type type, kin_field field) {
+static inline kin_value *append(const parser *self, kin_type type, kin_field field) {
     kin_lua_values *values = self->values;
     if (values->count == values->capacity) {
         size_t capacity = values->capacity ? 2 * values->capacity : FIRST_VALUE_CAPACITY;
@@ -188,7 +188,7 @@ static kin_value *append(const parser *self, kin_type type, kin_field field) {
 }
 
 /* Appends a value of `count` things, and returns the memory for them. */
-static char *append_data(const parser *self, kin_type type, kin_field field, size_t count, size_t size) {
+static inline char *append_data(const parser *self, kin_type type, kin_field field, size_t count, size_t size) {
     kin_value *value = append(self, type, field);
     char *data = kin_lua_scratch_take(self->scratch, count, size);
     value->data = data;
@@ -220,6 +220,22 @@ static void add_field(const parser *self, const kin_lua_handle *type, const kin_
                     append_data(self, type->type, field->handle, 1, field->size));
 }
 
+/* For the key and the value on top, if the key is cached as a plain field and the value fits. */
+static bool add_known_plain(const parser *self, const kin_lua_handle *type) {
+    lua_State *L = self->scratch->L;
+    kin_lua_cached *entry = kin_lua_cache_entry(L, type->world, -2, type->type);
+    kin_lua_plain plain = {.u64 = 0};
+    if (!kin_lua_is_plain_entry(entry) || !kin_lua_to_plain(L, -1, entry->scalar, &plain)) return false;
+    memcpy(append_data(self, type->type, entry->handle->field, 1, entry->size), &plain, sizeof plain);
+    return true;
+}
+
+/* Caches the field that the key below the top names, for the next call. */
+static void learn_field(const kin_lua_scratch *scratch, const kin_lua_handle *type) {
+    kin_lua_check_field(scratch->L, type, -2);
+    kin_lua_check_revision(scratch->L, scratch->world, scratch->revision);
+}
+
 static void add_component(const parser *self, const kin_lua_handle *type, int index) {
     lua_State *L = self->scratch->L;
     const kin_record_info *info = &kin_lua_type_info(L, type)->record;
@@ -228,8 +244,12 @@ static void add_component(const parser *self, const kin_lua_handle *type, int in
         return;
     }
     size_t before = self->values->count;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-        add_field(self, type, kin_lua_field_at(self->scratch, -2, type->name, info), -1);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        if (add_known_plain(self, type)) continue;
+        const kin_field_info *field = kin_lua_field_at(self->scratch, -2, type->name, info);
+        if (field->scalar <= KIN_ENTITY && !field->length) learn_field(self->scratch, type);
+        add_field(self, type, field, -1);
+    }
     if (self->values->count == before) append(self, type->type, 0);
 }
 
@@ -330,10 +350,11 @@ static void add_table(const parser *self, int index) {
     size_t first = self->values->count;
     int key = lua_gettop(L) + 1;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-        if (lua_type(L, key) == LUA_TNUMBER)
+        const kin_lua_cached *entry = kin_lua_cache_entry(L, scratch->world, key, 0);
+        if (!entry->key && lua_type(L, key) == LUA_TNUMBER)
             kin_lua_error(L, "values are given by type, as in { Frozen = true }, but %s has no key",
                           kin_lua_describe(L, key + 1));
-        const kin_lua_handle *handle = kin_lua_handle_at(L, scratch->world, key);
+        const kin_lua_handle *handle = kin_lua_handle_of(L, scratch->world, key, entry);
         kin_lua_check_revision(L, scratch->world, scratch->revision);
         add(self, handle, key + 1);
     }

@@ -59,7 +59,7 @@ extern const kin_lua_class kin_lua_column_class, kin_lua_columns_class;
 /* ---- Walks (walk.c) ---- */
 
 enum {
-    KIN_LUA_WALK_SPANS = 8
+    KIN_LUA_WALK_SPANS = 12
 };
 
 /*

@@ -144,9 +144,10 @@ void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value) {
 /* The plain field that the key at index 2 names, in place; NULL unless nothing stands in the way. */
 static inline void *find_plain_cell(lua_State *L, const kin_lua_ref *ref, kin_scalar *scalar) {
     const kin_lua_world *world = ref->type->world;
-    const kin_lua_handle *field = kin_lua_cached_handle(L, world, 2, ref->type->type);
-    if (!field || kin_layout_of(world->core)->era != ref->era) return NULL;
-    return kin_lua_plain_cell(field, ref->entity, scalar);
+    kin_lua_cached *entry = kin_lua_cache_entry(L, world, 2, ref->type->type);
+    void *cell = kin_lua_cached_cell(world, entry, ref->entity);
+    *scalar = entry->scalar;
+    return cell && kin_layout_of(world->core)->era == ref->era ? cell : NULL;
 }
 
 static int ref_index(lua_State *L) {

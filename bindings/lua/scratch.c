@@ -54,19 +54,15 @@ static void *take_block(kin_lua_scratch *scratch, size_t size) {
     return block;
 }
 
-void *kin_lua_scratch_take(kin_lua_scratch *scratch, size_t count, size_t size) {
+void *kin_lua_scratch_grow(kin_lua_scratch *scratch, size_t count, size_t size) {
     if (count > 1 && size > SIZE_MAX / 2 / count) kin_lua_error(scratch->L, "%s", kin_status_text(KIN_ERR_NOMEM));
     size = (count * size + 7) & ~(size_t)7;
-    if (size > scratch->room) {
-        /* A lasting scratch, which has no room of its own, is made for each record, so it takes what it needs. */
-        if (size > BLOCK_SIZE / 4 || scratch->kept < 2) return take_block(scratch, size);
-        scratch->next = take_block(scratch, BLOCK_SIZE);
-        scratch->room = BLOCK_SIZE;
-    }
-    void *memory = scratch->next;
-    scratch->next += size;
-    scratch->room -= size;
-    return memory;
+    /* A lasting scratch, which has no room of its own, is made for each record, so it takes what it needs. */
+    if (size > BLOCK_SIZE / 4 || scratch->kept < 2) return take_block(scratch, size);
+    char *block = take_block(scratch, BLOCK_SIZE);
+    scratch->next = block + size;
+    scratch->room = BLOCK_SIZE - size;
+    return block;
 }
 
 kin_text kin_lua_scratch_text(kin_lua_scratch *scratch, int index) {

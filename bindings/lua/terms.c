@@ -144,7 +144,7 @@ static const kin_lua_handle *nth_type(const builder *self, int n, unsigned kinds
 
 static void add(builder *self, int index) {
     lua_State *L = self->L;
-    const term *given = kin_lua_test(L, index, &term_class);
+    const term *given = kin_lua_cached_handle(L, self->world, index, 0) ? NULL : kin_lua_test(L, index, &term_class);
     if (!given) {
         if (!lua_isuserdata(L, index) && lua_type(L, index) != LUA_TSTRING)
             kin_lua_expected(L, index, "a type or a query term");

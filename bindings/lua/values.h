@@ -23,9 +23,11 @@ static inline void kin_lua_push_float(lua_State *L, double value) {
 
 /* For scalars up to KIN_ENTITY. */
 static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const void *cell) {
+    if (scalar <= KIN_F64) {
+        kin_lua_push_float(L, scalar == KIN_F32 ? *(const float *)cell : *(const double *)cell);
+        return;
+    }
     switch (scalar) {
-    case KIN_F32: kin_lua_push_float(L, *(const float *)cell); break;
-    case KIN_F64: kin_lua_push_float(L, *(const double *)cell); break;
     case KIN_I8: kin_lua_push_integer(L, *(const int8_t *)cell); break;
     case KIN_I16: kin_lua_push_integer(L, *(const int16_t *)cell); break;
     case KIN_I32: kin_lua_push_integer(L, *(const int32_t *)cell); break;
@@ -88,8 +90,17 @@ void kin_lua_scratch_open(lua_State *L, kin_lua_world *world, kin_lua_scratch *s
 /* For a callback whose results the core reads after it has returned: they last until the next such scratch. */
 void kin_lua_scratch_open_lasting(lua_State *L, kin_lua_world *world, kin_lua_scratch *scratch);
 
-/* Uninitialised memory for `count` things of `size` bytes, aligned to 8. */
-void *kin_lua_scratch_take(kin_lua_scratch *scratch, size_t count, size_t size);
+void *kin_lua_scratch_grow(kin_lua_scratch *scratch, size_t count, size_t size);
+
+/* Uninitialised memory for `count` things of `size` bytes, rounded up and aligned to 8. */
+static inline void *kin_lua_scratch_take(kin_lua_scratch *scratch, size_t count, size_t size) {
+    if (count > UINT16_MAX || size > UINT16_MAX || count * size > scratch->room)
+        return kin_lua_scratch_grow(scratch, count, size);
+    size = (count * size + 7) & ~(size_t)7;
+    scratch->next += size;
+    scratch->room -= size;
+    return scratch->next - size;
+}
 
 /* ---- Objects (objects.c) ---- */
 
