@@ -148,9 +148,12 @@ KIN_API kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_
 
 /*
  * A mask for a bool, and I64 for integers and entities. It means nothing where the entity lacks the type. The lane's
- * own entity shows earlier stores. Another's must be a place that the program never stores to: see kin_vector_stores.
+ * own entity shows earlier stores. Another's does not while it is pending.
  */
 KIN_API kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
+
+/* Whether the entity's turn has come, in this lane or before it, but its stores are yet to be made. */
+KIN_API kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
 
 /* Whether a string field holds this text, which is copied. */
 KIN_API kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity,
@@ -160,12 +163,14 @@ KIN_API kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_plac
 KIN_API void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
 KIN_API bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
 
-/* As Lua 5.4 does them: integers stay integers until they meet a float, and MIN and MAX keep the total in a tie. */
+/* As Lua 5.4 does them: integers stay integers until they meet a float. The last four differ in ties and for NaN. */
 typedef enum kin_fold {
     KIN_FOLD_ADD,
     KIN_FOLD_SUBTRACT,
-    KIN_FOLD_MIN,
-    KIN_FOLD_MAX
+    KIN_FOLD_TAKE_LESS,    /* value < total ? value : total */
+    KIN_FOLD_TAKE_GREATER, /* value > total ? value : total */
+    KIN_FOLD_KEEP_LESS,    /* total < value ? total : value */
+    KIN_FOLD_KEEP_GREATER  /* total > value ? total : value */
 } kin_fold;
 
 /* Folds a float or an integer into the run's `totals[total]`: lane by lane, and for each in the order of the calls. */

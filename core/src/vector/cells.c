@@ -1,0 +1,153 @@
+/* The steps that read and write the world, other than whole groups of a plain column. */
+#include <math.h>
+#include <string.h>
+
+#include "vector/program.h"
+
+#define NUMBERS(X)                                                                                                     \
+    X(KIN_F32, float, float)                                                                                           \
+    X(KIN_F64, double, double)                                                                                         \
+    INTEGERS(X)
+
+#define INTEGERS(X)                                                                                                    \
+    X(KIN_I8, int8_t, int64_t)                                                                                         \
+    X(KIN_I16, int16_t, int64_t)                                                                                       \
+    X(KIN_I32, int32_t, int64_t)                                                                                       \
+    X(KIN_I64, int64_t, int64_t)                                                                                       \
+    X(KIN_U8, uint8_t, int64_t)                                                                                        \
+    X(KIN_U16, uint16_t, int64_t)                                                                                      \
+    X(KIN_U32, uint32_t, int64_t)                                                                                      \
+    X(KIN_ENTITY, int64_t, int64_t)
+
+#define CELL(type, address) (*(type *)(void *)(address))
+
+#define FOR_GROUPS(first, call)                                                                                        \
+    for (size_t rest_ = (call)->groups, first = 0; rest_ && (first = kin_lowest_bit(rest_) * KIN_GROUP_LANES, true);   \
+         rest_ &= rest_ - 1)
+
+static kin_entity operand_entity(const kin_kernel_call *call, size_t lane) {
+    return ((const kin_entity *)call->operands[0])[lane & call->wrap[0]];
+}
+
+static void set_lane(kin_mask *mask, size_t lane, bool value) {
+    mask->words[lane / 64] |= (uint64_t)value << lane % 64;
+}
+
+void kin_vector_run_entity(const kin_layout *layout, uint32_t first_slot, const kin_kernel_call *call) {
+    const uint32_t *restrict states = layout->states + first_slot;
+    kin_entity *restrict out = call->out;
+    FOR_GROUPS(first, call) {
+        for (size_t lane = first; lane < first + KIN_GROUP_LANES; lane++)
+            out[lane] = (kin_entity)(states[lane] >> KIN_STATE_SHIFT) << KIN_SLOT_BITS | (first_slot + lane);
+    }
+}
+
+void kin_vector_run_has(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                        const kin_kernel_call *call) {
+    const kin_store *store = step->place.type ? layout->stores[step->place.type] : NULL;
+    kin_mask result = {{0}};
+    if (step->self) {
+        const kin_block *block = store ? kin_store_block(store, kin_slot_chunk(first_slot)) : NULL;
+        if (block) memcpy(&result, block->mask + kin_slot_index(first_slot) / 64, sizeof result);
+    } else {
+        KIN_FOR_LANES(lane, &call->needed) {
+            kin_entity entity = operand_entity(call, lane);
+            bool alive = entity < KIN_ENTITY_LIMIT && kin_layout_alive(layout, entity);
+            set_lane(&result, lane, alive && (!store || kin_store_find(store, kin_slot(entity))));
+        }
+    }
+    *(kin_mask *)call->out = result;
+}
+
+void kin_vector_run_is_pending(uint32_t first_slot, const kin_mask *active, const kin_kernel_call *call) {
+    kin_mask result = {{0}};
+    KIN_FOR_LANES(lane, &call->needed) {
+        uint32_t other = kin_slot(operand_entity(call, lane)) - first_slot;
+        set_lane(&result, lane, other <= lane && kin_bit(active->words, other));
+    }
+    *(kin_mask *)call->out = result;
+}
+
+static void gather(const kin_layout *layout, const kin_step *step, const kin_kernel_call *call) {
+    const kin_store store = *layout->stores[step->place.type];
+    const size_t offset = step->place.offset, stride = step->place.stride, wrap = call->wrap[0];
+    const kin_entity *entities = call->operands[0];
+    void *out = call->out;
+    kin_mask bools = {{0}};
+
+#define FOR_CELLS(statement)                                                                                           \
+    KIN_FOR_LANES(lane, &call->needed) {                                                                               \
+        uint32_t slot = kin_slot(entities[lane & wrap]);                                                               \
+        char *block = (char *)kin_store_block(&store, kin_slot_chunk(slot));                                           \
+        if (!block) continue;                                                                                          \
+        char *cell = block + offset + kin_slot_index(slot) * stride;                                                   \
+        statement;                                                                                                     \
+    }
+#define GATHER(scalar, type, wide)                                                                                     \
+    case scalar: FOR_CELLS(((wide *)out)[lane] = (wide)CELL(type, cell)) break;
+
+    switch (step->place.scalar) {
+        NUMBERS(GATHER)
+    default: FOR_CELLS(set_lane(&bools, lane, *cell != 0)); *(kin_mask *)out = bools;
+    }
+}
+
+void kin_vector_run_load(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                         const kin_kernel_call *call) {
+    if (!step->self) {
+        gather(layout, step, call);
+        return;
+    }
+    char *restrict cells = kin_place_cell(layout, &step->place, first_slot);
+    const size_t stride = step->place.stride;
+    void *restrict out = call->out;
+    if (!cells) return;
+
+#define LOAD(scalar, type, wide)                                                                                       \
+    case scalar:                                                                                                       \
+        FOR_GROUPS(first, call) {                                                                                      \
+            for (size_t lane = first; lane < first + KIN_GROUP_LANES; lane++)                                          \
+                ((wide *)out)[lane] = (wide)CELL(type, cells + lane * stride);                                         \
+        }                                                                                                              \
+        break;
+
+    switch (step->place.scalar) {
+        NUMBERS(LOAD)
+    default: break;
+    }
+}
+
+void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                            const kin_kernel_call *call, const char *texts) {
+    const char *wanted = texts + (step->value.integer >> 32);
+    size_t length = (size_t)(step->value.integer & UINT32_MAX);
+    kin_mask result = {{0}};
+    KIN_FOR_LANES(lane, &call->needed) {
+        uint32_t slot = step->self ? first_slot + (uint32_t)lane : kin_slot(operand_entity(call, lane));
+        /* The text of an entity that lacks the type may have been freed. */
+        if (!kin_store_find(layout->stores[step->place.type], slot)) continue;
+        kin_text text = CELL(kin_text, kin_place_cell(layout, &step->place, slot));
+        set_lane(&result, lane, text.length == length && (length == 0 || memcmp(text.bytes, wanted, length) == 0));
+    }
+    *(kin_mask *)call->out = result;
+}
+
+void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                          const kin_kernel_call *call) {
+    char *cells = kin_place_cell(layout, &step->place, first_slot);
+    const size_t stride = step->place.stride, wrap = call->wrap[0];
+    const void *values = call->operands[0];
+    if (!cells) return;
+
+#define VALUE(type) ((const type *)values)[lane & wrap]
+#define STORE_LANES(type, value) KIN_FOR_LANES(lane, &call->needed) CELL(type, cells + lane * stride) = (type)(value)
+#define STORE(scalar, type, wide)                                                                                      \
+    case scalar: STORE_LANES(type, VALUE(wide)); break;
+
+    switch (step->place.scalar) {
+        INTEGERS(STORE)
+    case KIN_F32: STORE_LANES(float, isnan(VALUE(float)) ? NAN : VALUE(float)); break;
+    case KIN_F64: STORE_LANES(double, isnan(VALUE(double)) ? NAN : VALUE(double)); break;
+    default: break;
+    }
+}

@@ -1,0 +1,213 @@
+/*
+ * The kernels, written once. Each level includes this after defining `reals`, a group of doubles, and the functions on
+ * groups that kernels_portable.c describes.
+ */
+#ifndef KIN_VECTOR_KERNELS_H
+#define KIN_VECTOR_KERNELS_H
+
+#include <string.h>
+
+#include "vector/program.h"
+
+/* The call is copied to locals, since the compiler must assume that any store changes it. */
+#define KERNEL(name, body)                                                                                             \
+    static void name(const kin_kernel_call *call) {                                                                    \
+        void *out = call->out;                                                                                         \
+        const void *const in[3] = {call->operands[0], call->operands[1], call->operands[2]};                           \
+        const size_t wrap[3] = {call->wrap[0], call->wrap[1], call->wrap[2]};                                          \
+        (void)wrap;                                                                                                    \
+        for (uint32_t groups = call->groups; groups; groups &= groups - 1) {                                           \
+            const size_t group = kin_lowest_bit(groups);                                                               \
+            const size_t lane = group * KIN_GROUP_LANES;                                                               \
+            body;                                                                                                      \
+        }                                                                                                              \
+    }
+
+#define AT(type, n) ((const type *)in[n] + (lane & wrap[n]))
+#define CELLS(type) ((const type *)in[0] + lane)
+#define OUT(type) ((type *)out + lane)
+#define OUT_BITS ((kin_mask *)out)->groups[KIN_GROUP(group)]
+#define CHOSEN ((const kin_mask *)in[2])->groups[KIN_GROUP(group)]
+#define NEEDED call->needed.groups[KIN_GROUP(group)]
+
+/* `form` is a constant, so each of these leaves one branch. */
+#define REALS(form, n) ((form) / (KIN_FORM_A << (n)) % 2 ? load_f32(AT(float, n)) : load_f64(AT(double, n)))
+#define RESULT(form, value) ((form) >= KIN_FORM_OUT ? store_f32(OUT(float), value) : store_f64(OUT(double), value))
+
+#define FORMS_UNARY(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 8) X(op, f, 9)
+#define FORMS_COMPARE(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 2) X(op, f, 3)
+#define FORMS_MIXED(X, op, f) FORMS_COMPARE(X, op, f) X(op, f, 8) X(op, f, 9) X(op, f, 10)
+#define FORMS_BINARY(X, op, f) FORMS_MIXED(X, op, f) X(op, f, 11)
+#define FORMS_WITH_F32_C(X, op, f)                                                                                     \
+    X(op, f, 4) X(op, f, 5) X(op, f, 6) X(op, f, 7) X(op, f, 12) X(op, f, 13) X(op, f, 14) X(op, f, 15)
+#define FORMS_TERNARY(X, op, f) FORMS_BINARY(X, op, f) FORMS_WITH_F32_C(X, op, f)
+
+#define UNARY(op, f, form) KERNEL(op##_##form, RESULT(form, f(REALS(form, 0))))
+#define BINARY(op, f, form) KERNEL(op##_##form, RESULT(form, f(REALS(form, 0), REALS(form, 1))))
+#define TERNARY(op, f, form)                                                                                           \
+    KERNEL(op##_##form, RESULT(form, f(REALS(form, 0), multiply(REALS(form, 1), REALS(form, 2)))))
+#define COMPARE(op, f, form) KERNEL(op##_##form, OUT_BITS = f(REALS(form, 0), REALS(form, 1)))
+#define MIXED(op, f, form) KERNEL(op##_##form, RESULT(form, f(CHOSEN, REALS(form, 0), REALS(form, 1))))
+
+static inline reals same(reals a) {
+    return a;
+}
+
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+/* A group of bools is one word. This has each lane's bit in that lane's byte, whatever the byte order. */
+static inline uint64_t lane_bits(void) {
+    uint64_t word;
+    memcpy(&word, (const uint8_t[]){1, 2, 4, 8, 16, 32, 64, 128}, sizeof word);
+    return word;
+}
+
+static inline uint8_t read_bools(const uint8_t *in) {
+    uint64_t word;
+    memcpy(&word, in, sizeof word);
+    return (uint8_t)((((word & EACH_BYTE) * UINT8_MAX & lane_bits()) * EACH_BYTE) >> 56);
+}
+
+static inline void write_bools(uint8_t *out, uint8_t bits, uint8_t values) {
+    uint64_t chosen = (uint8_t)((values & bits) | (read_bools(out) & ~bits)) * EACH_BYTE & lane_bits();
+    uint64_t word = (chosen + 0x7f * EACH_BYTE) >> 7 & EACH_BYTE;
+    memcpy(out, &word, sizeof word);
+}
+
+#define FLOAT_KERNELS(X)                                                                                               \
+    X(BINARY, ADD, add)                                                                                                \
+    X(BINARY, SUBTRACT, subtract)                                                                                      \
+    X(BINARY, MULTIPLY, multiply)                                                                                      \
+    X(BINARY, DIVIDE, divide)                                                                                          \
+    X(BINARY, MIN, smaller)                                                                                            \
+    X(BINARY, MAX, larger)                                                                                             \
+    X(UNARY, NEGATE, negate)                                                                                           \
+    X(UNARY, ABS, magnitude)                                                                                           \
+    X(UNARY, SQRT, square_root)                                                                                        \
+    X(UNARY, FLOOR, round_down)                                                                                        \
+    X(UNARY, CEIL, round_up)                                                                                           \
+    X(UNARY, WIDEN, same)                                                                                              \
+    X(TERNARY, MULTIPLY_ADD, add)                                                                                      \
+    X(TERNARY, MULTIPLY_SUBTRACT, subtract)                                                                            \
+    X(COMPARE, LESS, less)                                                                                             \
+    X(COMPARE, LESS_EQUAL, less_equal)                                                                                 \
+    X(COMPARE, EQUAL, equal)                                                                                           \
+    X(MIXED, SELECT, blend)
+
+#define DEFINE(shape, op, f) FORMS_##shape(shape, op, f)
+FLOAT_KERNELS(DEFINE)
+
+KERNEL(select_f32, blend_f32(OUT(float), CHOSEN, AT(float, 0), AT(float, 1)))
+KERNEL(select_i64, blend_i64(OUT(int64_t), CHOSEN, AT(int64_t, 0), AT(int64_t, 1)))
+KERNEL(put_f32, write_f32(OUT(float), NEEDED, AT(float, 0)))
+KERNEL(put_f64, write_f64(OUT(double), NEEDED, load_f64(AT(double, 0))))
+KERNEL(put_i64, blend_i64(OUT(int64_t), NEEDED, AT(int64_t, 0), OUT(int64_t)))
+KERNEL(put_32, write_32(OUT(uint32_t), NEEDED, AT(int64_t, 0)))
+KERNEL(put_16, write_16(OUT(uint16_t), NEEDED, AT(int64_t, 0)))
+KERNEL(put_8, write_8(OUT(uint8_t), NEEDED, AT(int64_t, 0)))
+KERNEL(put_bool, write_bools(OUT(uint8_t), NEEDED, ((const kin_mask *)in[0])->groups[KIN_GROUP(group)]))
+KERNEL(get_i8, widen_i8(OUT(int64_t), CELLS(int8_t)))
+KERNEL(get_i16, widen_i16(OUT(int64_t), CELLS(int16_t)))
+KERNEL(get_i32, widen_i32(OUT(int64_t), CELLS(int32_t)))
+KERNEL(get_u8, widen_u8(OUT(int64_t), CELLS(uint8_t)))
+KERNEL(get_u16, widen_u16(OUT(int64_t), CELLS(uint16_t)))
+KERNEL(get_u32, widen_u32(OUT(int64_t), CELLS(uint32_t)))
+KERNEL(get_bool, OUT_BITS = read_bools(CELLS(uint8_t)))
+KERNEL(to_integer, store_i64(OUT(int64_t), load_f64(AT(double, 0))))
+KERNEL(to_real, store_f64(OUT(double), load_i64(AT(int64_t, 0))))
+KERNEL(int_less, OUT_BITS = less_i64(AT(int64_t, 0), AT(int64_t, 1)))
+KERNEL(int_equal, OUT_BITS = equal_i64(AT(int64_t, 0), AT(int64_t, 1)))
+
+/* A result never overlaps an operand. The compiler makes vector code of these loops. */
+#define INTEGER_KERNEL(name, expression)                                                                               \
+    static inline void name##_group(uint64_t *restrict result, const uint64_t *restrict a,                             \
+                                    const uint64_t *restrict b) {                                                      \
+        (void)b;                                                                                                       \
+        for (int i = 0; i < KIN_GROUP_LANES; i++)                                                                      \
+            result[i] = expression;                                                                                    \
+    }                                                                                                                  \
+    KERNEL(name, name##_group(OUT(uint64_t), AT(uint64_t, 0), AT(uint64_t, 1)))
+
+INTEGER_KERNEL(int_add, a[i] + b[i])
+INTEGER_KERNEL(int_subtract, a[i] - b[i])
+INTEGER_KERNEL(int_multiply, a[i] * b[i])
+INTEGER_KERNEL(int_and, a[i] & b[i])
+INTEGER_KERNEL(int_or, a[i] | b[i])
+INTEGER_KERNEL(int_xor, a[i] ^ b[i])
+INTEGER_KERNEL(int_wrap32, ((a[i] & UINT32_MAX) ^ 0x80000000U) - 0x80000000U)
+INTEGER_KERNEL(int_shift, b[i] < 64 ? a[i] << b[i] : 0 - b[i] < 64 ? a[i] >> (0 - b[i]) : 0)
+
+/* Runs one group's lanes one by one. */
+static void finish_group(uint32_t op, const kin_kernel_call *call, size_t group, uint8_t bits) {
+    if (!bits) return;
+    kin_kernel_call rest = *call;
+    rest.needed = (kin_mask){{0}};
+    rest.needed.groups[KIN_GROUP(group)] = bits;
+    kin_vector_lane_by_lane(op, &rest);
+}
+
+/* Doubles divide much faster than integers, and exactly below 2^51. Returns the lanes for which that does not hold. */
+static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int64_t *b, bool wants_rest) {
+    const reals x = load_i64(a), y = load_i64(b), quotient = round_down(divide(x, y));
+    store_i64(out, wants_rest ? subtract(x, multiply(quotient, y)) : quotient);
+    return (uint8_t)(less(broadcast(0x1p51), larger(magnitude(x), magnitude(y))) | equal(y, broadcast(0)));
+}
+
+#define DIVISION(op)                                                                                                   \
+    finish_group(op, call, group,                                                                                      \
+                 NEEDED &divide_integers(OUT(int64_t), AT(int64_t, 0), AT(int64_t, 1), (op) == KIN_OP_INT_MODULO))
+
+KERNEL(int_divide, DIVISION(KIN_OP_INT_DIVIDE))
+KERNEL(int_modulo, DIVISION(KIN_OP_INT_MODULO))
+
+/* Games mostly wrap values that are in range already. Returns the lanes that are not. */
+static inline uint8_t keep_in_range(double *out, reals a, reals b) {
+    store_f64(out, a);
+    return (uint8_t)~less(magnitude(a), magnitude(b));
+}
+
+KERNEL(float_remainder,
+       finish_group(KIN_OP_FMOD, call, group, NEEDED &keep_in_range(OUT(double), REALS(0, 0), REALS(0, 1))))
+
+#define ENTRY(op, f, form) [KIN_OP_##op][form] = op##_##form,
+#define ENTRIES(shape, op, f) FORMS_##shape(ENTRY, op, f)
+
+static const kin_kernels kernels = {{[KIN_OP_NARROW][KIN_FORM_OUT] = WIDEN_8,
+                                     [KIN_OP_SELECT][KIN_FORM_A | KIN_FORM_B | KIN_FORM_OUT] = select_f32,
+                                     [KIN_OP_INT_SELECT][0] = select_i64,
+                                     [KIN_OP_GET] = {[KIN_I8] = get_i8,
+                                                     [KIN_I16] = get_i16,
+                                                     [KIN_I32] = get_i32,
+                                                     [KIN_U8] = get_u8,
+                                                     [KIN_U16] = get_u16,
+                                                     [KIN_U32] = get_u32,
+                                                     [KIN_BOOL] = get_bool},
+                                     [KIN_OP_PUT] = {[KIN_F32] = put_f32,
+                                                     [KIN_F64] = put_f64,
+                                                     [KIN_I8] = put_8,
+                                                     [KIN_I16] = put_16,
+                                                     [KIN_I32] = put_32,
+                                                     [KIN_I64] = put_i64,
+                                                     [KIN_U8] = put_8,
+                                                     [KIN_U16] = put_16,
+                                                     [KIN_U32] = put_32,
+                                                     [KIN_BOOL] = put_bool,
+                                                     [KIN_ENTITY] = put_i64},
+                                     [KIN_OP_FMOD][0] = float_remainder,
+                                     [KIN_OP_INT_DIVIDE][0] = int_divide,
+                                     [KIN_OP_INT_MODULO][0] = int_modulo,
+                                     [KIN_OP_TO_INTEGER][0] = to_integer,
+                                     [KIN_OP_TO_REAL][0] = to_real,
+                                     [KIN_OP_INT_LESS][0] = int_less,
+                                     [KIN_OP_INT_EQUAL][0] = int_equal,
+                                     [KIN_OP_INT_ADD][0] = int_add,
+                                     [KIN_OP_INT_SUBTRACT][0] = int_subtract,
+                                     [KIN_OP_INT_MULTIPLY][0] = int_multiply,
+                                     [KIN_OP_INT_AND][0] = int_and,
+                                     [KIN_OP_INT_OR][0] = int_or,
+                                     [KIN_OP_INT_XOR][0] = int_xor,
+                                     [KIN_OP_INT_WRAP32][0] = int_wrap32,
+                                     [KIN_OP_INT_SHIFT][0] = int_shift,
+                                     FLOAT_KERNELS(ENTRIES)}};
+
+#endif

@@ -1,0 +1,103 @@
+/*
+ * Masks are reduced, ordered binary decision diagrams over the tests, with the youngest test on top. Equivalent masks
+ * are therefore one node: the two sides of a branch add up to the mask before it, and a dead path is plainly FALSE.
+ */
+#include "vector/builder.h"
+
+enum {
+    EFFORT_PER_NODE = 32
+};
+
+#define SIMPLIFY_MARK UINT32_MAX
+
+/* The test that a mask looks at first; 0 for a constant. */
+static kin_node top(const kin_vector_builder *builder, kin_node mask) {
+    if (mask <= KIN_NODE_TRUE) return 0;
+    return builder->nodes[mask].op == KIN_OP_CHOOSE ? builder->nodes[mask].operands[0] : mask;
+}
+
+/* What is left of a mask once a test, no older than its top, has come out one way. */
+static kin_node given(const kin_vector_builder *builder, kin_node mask, kin_node test, bool outcome) {
+    if (top(builder, mask) != test) return mask;
+    return mask == test ? outcome : builder->nodes[mask].operands[outcome ? 1 : 2];
+}
+
+static kin_node decide(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+    if (yes == no) return yes;
+    if (yes == KIN_NODE_TRUE && no == KIN_NODE_FALSE) return test;
+    const kin_graph_node *nodes = builder->nodes;
+    return kin_graph_intern(builder,
+                            (kin_graph_node){.op = KIN_OP_CHOOSE,
+                                             .uniform = nodes[test].uniform && nodes[yes].uniform && nodes[no].uniform,
+                                             .operands = {test, yes, no},
+                                             .sample = nodes[nodes[test].sample.integer ? yes : no].sample});
+}
+
+static kin_mask_memo *memo_for(kin_vector_builder *builder, kin_node a, kin_node b, kin_node c) {
+    /* Some masks have no small diagram. */
+    if (++builder->effort > builder->capacity * EFFORT_PER_NODE) builder->full = true;
+    return &builder->memos[kin_graph_hash((uint64_t)a << 32 | b, c) & (builder->capacity - 1)];
+}
+
+static kin_node younger(kin_node a, kin_node b) {
+    return a > b ? a : b;
+}
+
+kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+    if (builder->full) return KIN_NODE_FALSE;
+    if (yes == test) yes = KIN_NODE_TRUE;
+    if (no == test) no = KIN_NODE_FALSE;
+    if (test == KIN_NODE_TRUE || yes == no) return yes;
+    if (test == KIN_NODE_FALSE) return no;
+    if (yes == KIN_NODE_TRUE && no == KIN_NODE_FALSE) return test;
+
+    kin_mask_memo *memo = memo_for(builder, test, yes, no);
+    if (memo->a == test && memo->b == yes && memo->c == no) return memo->result;
+    kin_node first = younger(top(builder, test), younger(top(builder, yes), top(builder, no)));
+    kin_node sides[2];
+    for (int outcome = 0; outcome < 2; outcome++) {
+        sides[outcome] = kin_mask_choose(builder, given(builder, test, first, outcome),
+                                         given(builder, yes, first, outcome), given(builder, no, first, outcome));
+    }
+    kin_node result = decide(builder, first, sides[1], sides[0]);
+    *memo = (kin_mask_memo){test, yes, no, result};
+    return result;
+}
+
+kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b) {
+    return kin_mask_choose(builder, a, b, KIN_NODE_FALSE);
+}
+
+kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b) {
+    return kin_mask_choose(builder, a, KIN_NODE_TRUE, b);
+}
+
+kin_node kin_vector_not(kin_vector_builder *builder, kin_node a) {
+    return kin_mask_choose(builder, a, KIN_NODE_FALSE, KIN_NODE_TRUE);
+}
+
+kin_node kin_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit) {
+    for (kin_node test = top(builder, mask); test >= limit; test = top(builder, mask))
+        mask = kin_vector_or(builder, given(builder, mask, test, true), given(builder, mask, test, false));
+    return mask;
+}
+
+/* Coudert and Madre's restrict operator. */
+kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care) {
+    if (builder->full) return KIN_NODE_FALSE;
+    if (mask <= KIN_NODE_TRUE || care <= KIN_NODE_TRUE) return mask;
+    if (mask == care) return KIN_NODE_TRUE;
+
+    kin_mask_memo *memo = memo_for(builder, mask, care, SIMPLIFY_MARK);
+    if (memo->a == mask && memo->b == care && memo->c == SIMPLIFY_MARK) return memo->result;
+    kin_node test = top(builder, mask), rest = kin_mask_before(builder, care, test + 1);
+    kin_node cares[2], sides[2] = {KIN_NODE_FALSE, KIN_NODE_FALSE};
+    for (int outcome = 0; outcome < 2; outcome++) {
+        cares[outcome] = given(builder, rest, test, outcome);
+        if (cares[outcome])
+            sides[outcome] = kin_vector_simplify(builder, given(builder, mask, test, outcome), cares[outcome]);
+    }
+    kin_node result = !cares[0] ? sides[1] : !cares[1] ? sides[0] : decide(builder, test, sides[1], sides[0]);
+    *memo = (kin_mask_memo){mask, care, SIMPLIFY_MARK, result};
+    return result;
+}

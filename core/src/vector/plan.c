@@ -1,0 +1,236 @@
+/* Turns the graph into steps: drops what is not used, fuses what is used once, and shares out the scratch. */
+#include <string.h>
+
+#include "vector/builder.h"
+
+/* A cache line between registers keeps their lanes out of each other's cache sets. */
+enum {
+    UNIFORM_SIZE = 64,
+    REGISTER_SIZE = KIN_VECTOR_LANES * 8 + 64,
+    MAX_FREE = 64
+};
+
+typedef struct pool {
+    uint32_t count;
+    uint32_t free[MAX_FREE];
+} pool;
+
+typedef struct planner {
+    kin_vector_builder *builder;
+    kin_graph_node *nodes;
+    kin_vector_program *program;
+    kin_node within; /* as the steps so far leave it */
+    pool masks, registers;
+} planner;
+
+static bool is_effect(const kin_graph_node *node) {
+    return node->op == KIN_OP_EXIT || node->op == KIN_OP_FOLD || node->op == KIN_OP_STORE;
+}
+
+/* A store that takes its value straight from a column could see an earlier store to that column. */
+static kin_node detach(kin_vector_builder *builder, kin_node value) {
+    const kin_graph_node *node = &builder->nodes[value];
+    if (node->op != KIN_OP_COLUMN || !kin_vector_stores(builder, node->place)) return value;
+    bool is_integer = node->type == KIN_LANE_I64;
+    return kin_graph_intern(builder, (kin_graph_node){.op = is_integer ? KIN_OP_INT_OR : KIN_OP_WIDEN,
+                                                      .type = node->type,
+                                                      .operands = {value, is_integer ? value : 0}});
+}
+
+static void settle_stores(kin_vector_builder *builder) {
+    uint32_t count = builder->count;
+    /* A store's value is set only once all are known, since it changes how the store is found. */
+    for (kin_node node = 0; node < count; node++) {
+        if (builder->nodes[node].op != KIN_OP_STORE) continue;
+        builder->within = builder->nodes[node].when;
+        kin_node value = detach(builder, kin_graph_read(builder, node));
+        builder->nodes[node].last_write = value;
+    }
+    for (kin_node node = 0; node < count; node++)
+        if (builder->nodes[node].op == KIN_OP_STORE) builder->nodes[node].operands[0] = builder->nodes[node].last_write;
+}
+
+static void use_operands(kin_graph_node *nodes, kin_node user);
+
+/* Choices are followed at once, since one may be younger than the node that it guards. */
+static void use(kin_graph_node *nodes, kin_node node) {
+    if (nodes[node].uses++ == 0 && nodes[node].op == KIN_OP_CHOOSE) use_operands(nodes, node);
+}
+
+static void use_operands(kin_graph_node *nodes, kin_node user) {
+    for (int i = 0; i < 3; i++)
+        use(nodes, nodes[user].operands[i]);
+    use(nodes, nodes[user].when);
+}
+
+static void count_uses(kin_vector_builder *builder) {
+    kin_graph_node *nodes = builder->nodes;
+    uint32_t count = builder->count;
+    for (kin_node node = 0; node < count; node++)
+        if (is_effect(&nodes[node])) use_operands(nodes, node);
+    for (kin_node node = count - 1; node > KIN_NODE_TRUE; node--) {
+        if (!nodes[node].uses || nodes[node].op == KIN_OP_CHOOSE) continue;
+        nodes[node].when = kin_mask_before(builder, nodes[node].when, node);
+        use_operands(nodes, node);
+    }
+}
+
+static bool is_private(const kin_graph_node *node) {
+    return node->uses == 1 && !node->uniform;
+}
+
+/* One that is narrowed to F32 must keep that rounding. */
+static bool is_private_product(const kin_graph_node *node) {
+    return node->op == KIN_OP_MULTIPLY && node->type == KIN_LANE_F64 && is_private(node);
+}
+
+/* The user has taken over its operands. */
+static void absorb(kin_graph_node *nodes, kin_graph_node *absorbed) {
+    absorbed->uses = 0;
+    nodes[absorbed->when].uses--;
+}
+
+static bool can_narrow(uint32_t op) {
+    return op < KIN_OP_NARROW || (op >= KIN_OP_WIDEN && op <= KIN_OP_SELECT);
+}
+
+static void fuse(kin_graph_node *nodes, kin_graph_node *node) {
+    kin_graph_node *first = &nodes[node->operands[0]], *second = &nodes[node->operands[1]];
+    if (node->op == KIN_OP_NARROW && is_private(first) && can_narrow(first->op)) {
+        node->op = first->op;
+        memcpy(node->operands, first->operands, sizeof node->operands);
+        absorb(nodes, first);
+        return;
+    }
+    if (node->op != KIN_OP_ADD && node->op != KIN_OP_SUBTRACT) return;
+    if (!is_private_product(second)) {
+        if (node->op != KIN_OP_ADD || !is_private_product(first)) return;
+        node->operands[0] = node->operands[1];
+        second = first;
+    }
+    node->op = node->op == KIN_OP_ADD ? KIN_OP_MULTIPLY_ADD : KIN_OP_MULTIPLY_SUBTRACT;
+    node->operands[1] = second->operands[0];
+    node->operands[2] = second->operands[1];
+    absorb(nodes, second);
+}
+
+static bool has_register(const kin_graph_node *node) {
+    return !node->uniform && node->op != KIN_OP_COLUMN && !is_effect(node);
+}
+
+static pool *pool_for(planner *p, const kin_graph_node *node) {
+    return node->type == KIN_LANE_MASK ? &p->masks : &p->registers;
+}
+
+static uint32_t take_storage(planner *p, const kin_graph_node *node) {
+    if (!node->uniform && !has_register(node)) return 0;
+    pool *from = pool_for(p, node);
+    if (!node->uniform && from->count) return from->free[--from->count];
+    uint32_t storage = p->program->storage_size;
+    p->program->storage_size += node->uniform || node->type == KIN_LANE_MASK ? UNIFORM_SIZE : REGISTER_SIZE;
+    return storage;
+}
+
+static void release(planner *p, kin_node id) {
+    kin_graph_node *node = &p->nodes[id];
+    pool *to = pool_for(p, node);
+    if (has_register(node) && --node->uses == 0 && to->count < MAX_FREE)
+        to->free[to->count++] = p->program->steps[node->step].storage;
+}
+
+static uint32_t add_step(planner *p, kin_step step) {
+    if (p->program->step_count == p->builder->capacity) {
+        p->builder->full = true;
+        return 1;
+    }
+    p->program->steps[p->program->step_count] = step;
+    return p->program->step_count++;
+}
+
+static kin_step step_for(planner *p, const kin_graph_node *node) {
+    kin_step step = {.op = node->op,
+                     .type = node->type,
+                     .fold = node->fold,
+                     .self = node->operands[0] == KIN_NODE_SELF,
+                     .storage = take_storage(p, node),
+                     .place = node->place,
+                     .value = node->value};
+    for (int i = 0; i < 3; i++) {
+        const kin_graph_node *operand = &p->nodes[node->operands[i]];
+        step.operands[i] = operand->step;
+        step.wrap[i] = operand->uniform ? 0 : KIN_VECTOR_LANES - 1;
+        if (operand->type == KIN_LANE_F32) step.form |= 1 << i;
+    }
+    if (node->type == KIN_LANE_F32) step.form |= KIN_FORM_OUT;
+    if (node->op == KIN_OP_STORE && kin_place_is_plain(&node->place)) step.op = KIN_OP_PUT;
+    if (step.op == KIN_OP_GET || step.op == KIN_OP_PUT) step.form = (uint8_t)node->place.scalar;
+    return step;
+}
+
+static void schedule(planner *p, kin_node id);
+
+static void schedule_choice(planner *p, kin_node node) {
+    if (p->nodes[node].op == KIN_OP_CHOOSE && !p->nodes[node].step) schedule(p, node);
+}
+
+static void schedule(planner *p, kin_node id) {
+    kin_graph_node *node = &p->nodes[id];
+    for (int i = 0; i < 3; i++)
+        schedule_choice(p, node->operands[i]);
+    bool needs_lanes = !node->uniform && node->op != KIN_OP_CHOOSE && node->op != KIN_OP_COLUMN &&
+                       node->op != KIN_OP_EXIT && node->op != KIN_OP_FOLD;
+    if (needs_lanes && node->when != p->within) {
+        schedule_choice(p, node->when);
+        add_step(p, (kin_step){.op = KIN_OP_WITHIN, .operands = {p->nodes[node->when].step}});
+        p->within = node->when;
+    }
+    node->step = add_step(p, step_for(p, node));
+    for (int i = 0; i < 3; i++)
+        release(p, node->operands[i]);
+    release(p, node->when);
+}
+
+/* The folds of one total must be adjacent steps, so their masks come first. */
+static void schedule_folds(planner *p) {
+    uint32_t count = p->builder->count;
+    int64_t totals = 0;
+    for (kin_node node = 0; node < count; node++) {
+        if (p->nodes[node].op != KIN_OP_FOLD) continue;
+        schedule_choice(p, p->nodes[node].operands[1]);
+        if (p->nodes[node].value.integer >= totals) totals = p->nodes[node].value.integer + 1;
+    }
+    for (int64_t total = 0; total < totals; total++)
+        for (kin_node node = 0; node < count; node++)
+            if (p->nodes[node].op == KIN_OP_FOLD && p->nodes[node].value.integer == total) schedule(p, node);
+}
+
+size_t kin_vector_plan(kin_vector_builder *builder) {
+    if (!builder->full) settle_stores(builder);
+    if (!builder->full) count_uses(builder);
+    if (builder->full) return 0;
+    kin_graph_node *nodes = builder->nodes;
+    uint32_t count = builder->count;
+    for (kin_node node = 0; node < count; node++)
+        if (nodes[node].uses && !nodes[node].uniform) fuse(nodes, &nodes[node]);
+
+    planner p = {.builder = builder, .nodes = nodes, .program = builder->program, .within = KIN_NODE_TRUE};
+    memset(p.program, 0, sizeof *p.program);
+    for (kin_node node = 0; node < count; node++)
+        if (node <= KIN_NODE_TRUE || (nodes[node].uniform && nodes[node].uses)) schedule(&p, node);
+    p.program->uniform_count = p.program->step_count;
+    for (kin_node node = 0; node < count; node++) {
+        bool is_value = nodes[node].uses && !nodes[node].uniform && nodes[node].op != KIN_OP_CHOOSE;
+        if (is_value || nodes[node].op == KIN_OP_EXIT) schedule(&p, node);
+    }
+    schedule_folds(&p);
+    for (kin_node node = 0; node < count; node++)
+        if (nodes[node].op == KIN_OP_STORE) schedule(&p, node);
+    return builder->full ? 0 : sizeof *p.program + p.program->step_count * sizeof(kin_step) + builder->text_size;
+}
+
+const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory) {
+    size_t size = sizeof(kin_vector_program) + builder->program->step_count * sizeof(kin_step);
+    memcpy(memory, builder->program, size);
+    memcpy((char *)memory + size, builder->texts, builder->text_size);
+    return memory;
+}

@@ -1,0 +1,154 @@
+/* A planned program: its steps, and the kernels that run them. */
+#ifndef KIN_VECTOR_PROGRAM_H
+#define KIN_VECTOR_PROGRAM_H
+
+#include "kin/unstable/vector.h"
+
+/* Kernels work on a group of lanes at a time, and skip the groups in which no lane is needed. */
+enum {
+    KIN_GROUP_LANES = 8,
+    KIN_MASK_WORDS = KIN_VECTOR_LANES / 64
+};
+
+typedef union kin_mask {
+    uint64_t words[KIN_MASK_WORDS];
+    uint8_t groups[KIN_VECTOR_LANES / KIN_GROUP_LANES]; /* index it with KIN_GROUP */
+} kin_mask;
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define KIN_GROUP(group) ((group) ^ 7)
+#else
+#define KIN_GROUP(group) (group)
+#endif
+
+/* Runs its body with `lane` set to each lane of the mask, in order. */
+#define KIN_FOR_LANES(lane, mask)                                                                                      \
+    for (uint32_t word_ = 0; word_ < KIN_MASK_WORDS; word_++)                                                          \
+        for (uint64_t bits_ = (mask)->words[word_], lane = 0;                                                          \
+             bits_ && (lane = word_ * 64 + kin_lowest_bit(bits_), true); bits_ &= bits_ - 1)
+
+/* What a step or a node can be, besides a kin_vector_op. Those before KIN_KERNEL_COUNT run as kernels. */
+enum {
+    KIN_OP_WIDEN = KIN_OP_COUNT,
+    KIN_OP_MULTIPLY_ADD,      /* a + b * c, rounded twice */
+    KIN_OP_MULTIPLY_SUBTRACT, /* a - b * c */
+    KIN_OP_SELECT,            /* a in the lanes of the mask c, and otherwise b */
+    KIN_OP_INT_SELECT,
+    KIN_OP_GET, /* a load from a plain column of bools or narrow integers; the form of these two is the kin_scalar */
+    KIN_OP_PUT, /* a store to any plain column */
+    KIN_KERNEL_COUNT,
+
+    KIN_OP_CONSTANT = KIN_KERNEL_COUNT,
+    KIN_OP_INPUT,
+    KIN_OP_CHOOSE, /* the mask b in the lanes of a, and otherwise c */
+    KIN_OP_WITHIN, /* the steps up to the next such one are needed in the lanes of a */
+    KIN_OP_ENTITY,
+    KIN_OP_HAS,
+    KIN_OP_IS_PENDING,
+    KIN_OP_COLUMN, /* a load that reads the column in place */
+    KIN_OP_LOAD,   /* of an array's element, or of another entity's cell */
+    KIN_OP_TEXT_IS,
+    KIN_OP_EXIT,
+    KIN_OP_FOLD,  /* of a, in the lanes of b */
+    KIN_OP_STORE, /* to an array's element; while building, to any place */
+    KIN_OP_WRITE  /* only while building: a store of a in the lanes of b, after the write c */
+};
+
+/* Which of a kernel's floats are F32. */
+enum {
+    KIN_FORM_A = 1,
+    KIN_FORM_B = 2,
+    KIN_FORM_C = 4,
+    KIN_FORM_OUT = 8,
+    KIN_FORM_COUNT = 16
+};
+
+typedef struct kin_step {
+    uint8_t op;
+    uint8_t form;
+    uint8_t type; /* of the result; of the operand for a fold */
+    uint8_t fold;
+    uint8_t wrap[3];      /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
+    bool self;            /* about the lane's own entity, not the one in operand a */
+    uint32_t operands[3]; /* the steps that made them; step 0 is the empty mask */
+    uint32_t storage;     /* where its result goes, in the scratch */
+    kin_vector_place place;
+    kin_lane_value value; /* a constant, the index of an input or a total, or a text's offset above its length */
+} kin_step;
+
+/* The uniform steps come first. The texts lie behind the steps. */
+struct kin_vector_program {
+    uint32_t uniform_count;
+    uint32_t step_count;
+    uint32_t storage_size;
+    kin_step steps[];
+};
+
+typedef struct kin_kernel_call {
+    void *out;
+    const void *operands[3];
+    uint32_t wrap[3];
+    uint32_t groups; /* a bit for each group that has a needed lane */
+    kin_mask needed;
+} kin_kernel_call;
+
+typedef void (*kin_kernel)(const kin_kernel_call *call);
+
+/* By operation and form. It has none for the operations that go lane by lane. */
+typedef struct kin_kernels {
+    kin_kernel table[KIN_KERNEL_COUNT][KIN_FORM_COUNT];
+} kin_kernels;
+
+/* NULL where the compiler does not build for the instruction set. */
+extern const kin_kernels *const kin_kernels_portable;
+extern const kin_kernels *const kin_kernels_avx2;
+extern const kin_kernels *const kin_kernels_avx512;
+
+/* The operations that have no kernel, and the lanes that a kernel leaves out (scalar.c). */
+void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call);
+
+static inline void kin_kernels_call(const kin_kernels *kernels, uint32_t op, uint32_t form,
+                                    const kin_kernel_call *call) {
+    kin_kernel kernel = kernels->table[op][form];
+    if (kernel)
+        kernel(call);
+    else
+        kin_vector_lane_by_lane(op, call);
+}
+
+static inline int64_t kin_vector_truncate(double value) {
+    return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
+}
+
+/* Whether a place's cells lie side by side, as all do but the elements of arrays. */
+static inline bool kin_place_is_plain(const kin_vector_place *place) {
+    static const uint8_t sizes[] = {
+        [KIN_F32] = 4, [KIN_F64] = 8, [KIN_I8] = 1,  [KIN_I16] = 2,  [KIN_I32] = 4,   [KIN_I64] = 8,
+        [KIN_U8] = 1,  [KIN_U16] = 2, [KIN_U32] = 4, [KIN_BOOL] = 1, [KIN_ENTITY] = 8};
+    return place->stride == sizes[place->scalar];
+}
+
+/* ---- Steps that touch the world (cells.c). `first_slot` is lane 0's. ---- */
+
+void kin_vector_run_entity(const kin_layout *layout, uint32_t first_slot, const kin_kernel_call *call);
+void kin_vector_run_has(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                        const kin_kernel_call *call);
+void kin_vector_run_is_pending(uint32_t first_slot, const kin_mask *active, const kin_kernel_call *call);
+void kin_vector_run_load(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                         const kin_kernel_call *call);
+void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                            const kin_kernel_call *call, const char *texts);
+void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
+                          const kin_kernel_call *call);
+
+/* The slot's cell; NULL if its chunk has no block of the type. */
+static inline char *kin_place_cell(const kin_layout *layout, const kin_vector_place *place, uint32_t slot) {
+    kin_block *block = kin_store_block(layout->stores[place->type], kin_slot_chunk(slot));
+    return block ? (char *)block + place->offset + (size_t)kin_slot_index(slot) * place->stride : NULL;
+}
+
+/* Runs `count` folds into one total (totals.c). `results` has each step's result. */
+void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const void *const *results,
+                          const kin_mask *active);
+
+#endif
