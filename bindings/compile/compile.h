@@ -22,7 +22,7 @@ typedef struct kin_lua_compiled {
 /*
  * Binds the function at stack index `function`, with the `extra_count` values from `first_extra` as its trailing
  * arguments, and pushes the result as a userdata. Returns NULL and pushes nothing if the function is not compiled,
- * keeps a sum in an upvalue or looks entities up. It may raise, and run finalizers.
+ * keeps a sum in an upvalue, looks entities up or reads a script's global. It may raise, and run finalizers.
  */
 const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra,
                                         int extra_count);

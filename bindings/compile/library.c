@@ -1,0 +1,283 @@
+/* The functions of the standard library that compile, as each runtime has them. */
+#include <math.h>
+
+#include "compile/translator.h"
+
+#define PI 3.141592653589793238462643383279502884
+
+typedef struct arguments {
+    kin_translator *t;
+    const kin_val *values;
+    int32_t count;
+} arguments;
+
+static kin_val value_at(const arguments *given, int32_t index) {
+    return index < given->count ? given->values[index] : given->t->nil;
+}
+
+static kin_number number_at(const arguments *given, int32_t index) {
+    return kin_to_number(given->t, value_at(given, index), "does arithmetic on");
+}
+
+static kin_node real_at(const arguments *given, int32_t index) {
+    return number_at(given, index).real;
+}
+
+static kin_node real(kin_translator *t, double value) {
+    return kin_vector_real(t->builder, value);
+}
+
+/* Lua 5.4 takes an optional argument that is nil as absent. LuaJIT does not. */
+static bool has_second(const arguments *given) {
+    if (given->count < 2 || KIN_LUAJIT) return given->count >= 2;
+    kin_val second = kin_cases(given->t, given->values[1]);
+    return second->count != 1 || second->cases->kind != KIN_CASE_NIL;
+}
+
+static kin_node logarithm(const arguments *given) {
+    kin_translator *t = given->t;
+    kin_node x = real_at(given, 0);
+    if (!has_second(given)) return kin_apply(t, KIN_OP_LOG, x, 0);
+    kin_node base = real_at(given, 1), binary = kin_apply(t, KIN_OP_LOG2, x, 0);
+    if (!t->dialect->plain_log)
+        kin_leave(t, KIN_NODE_TRUE, "takes a logarithm to a base, which this runtime does in its own way");
+    if (KIN_LUAJIT)
+        return kin_apply(t, KIN_OP_MULTIPLY, binary,
+                         kin_apply(t, KIN_OP_DIVIDE, real(t, 1), kin_apply(t, KIN_OP_LOG2, base, 0)));
+    kin_node result = kin_apply(t, KIN_OP_DIVIDE, kin_apply(t, KIN_OP_LOG, x, 0), kin_apply(t, KIN_OP_LOG, base, 0));
+    result = kin_vector_select(t->builder, kin_apply(t, KIN_OP_EQUAL, base, real(t, 10)),
+                               kin_apply(t, KIN_OP_LOG10, x, 0), result);
+    return kin_vector_select(t->builder, kin_apply(t, KIN_OP_EQUAL, base, real(t, 2)), binary, result);
+}
+
+static kin_node float_function(const arguments *given, kin_builtin builtin) {
+    static const kin_vector_op plain[] = {
+        [KIN_BUILTIN_SQRT] = KIN_OP_SQRT, [KIN_BUILTIN_SIN] = KIN_OP_SIN,    [KIN_BUILTIN_COS] = KIN_OP_COS,
+        [KIN_BUILTIN_TAN] = KIN_OP_TAN,   [KIN_BUILTIN_ASIN] = KIN_OP_ASIN,  [KIN_BUILTIN_ACOS] = KIN_OP_ACOS,
+        [KIN_BUILTIN_SINH] = KIN_OP_SINH, [KIN_BUILTIN_COSH] = KIN_OP_COSH,  [KIN_BUILTIN_TANH] = KIN_OP_TANH,
+        [KIN_BUILTIN_EXP] = KIN_OP_EXP,   [KIN_BUILTIN_LOG10] = KIN_OP_LOG10};
+    kin_translator *t = given->t;
+    kin_node x = real_at(given, 0);
+    switch (builtin) {
+    case KIN_BUILTIN_ATAN:
+        if (KIN_LUAJIT) return kin_apply(t, KIN_OP_ATAN, x, 0);
+        return kin_apply(t, KIN_OP_ATAN2, x, has_second(given) ? real_at(given, 1) : real(t, 1));
+    case KIN_BUILTIN_ATAN2: return kin_apply(t, KIN_OP_ATAN2, x, real_at(given, 1));
+    case KIN_BUILTIN_LOG: return logarithm(given);
+    case KIN_BUILTIN_POW: return kin_apply(t, KIN_OP_POW, x, real_at(given, 1));
+    case KIN_BUILTIN_DEG: return kin_apply(t, KIN_OP_MULTIPLY, x, real(t, 180 / PI));
+    case KIN_BUILTIN_RAD: return kin_apply(t, KIN_OP_MULTIPLY, x, real(t, PI / 180));
+    default: return kin_apply(t, plain[builtin], x, 0);
+    }
+}
+
+static kin_number absolute(kin_translator *t, kin_number x) {
+    kin_number of_float = kin_float(kin_apply(t, KIN_OP_ABS, x.real, 0));
+    if (x.floats == KIN_NODE_TRUE) return of_float;
+    kin_node zero = kin_vector_integer(t->builder, 0), is_negative = kin_apply(t, KIN_OP_INT_LESS, x.integer, zero);
+    kin_node size =
+        kin_vector_select(t->builder, is_negative, kin_apply(t, KIN_OP_INT_SUBTRACT, zero, x.integer), x.integer);
+    return kin_select_number(t, x.floats, of_float, kin_whole(t, size));
+}
+
+/* Lua 5.4 gives an integer, unless none can hold the result; those lanes exit. */
+static kin_number rounded(kin_translator *t, kin_number x, kin_node result) {
+    if (KIN_LUAJIT) return kin_float(result);
+    return x.floats ? kin_whole(t, kin_to_integer(t, (kin_number){x.floats, result, x.integer}, INT64_MIN, INT64_MAX))
+                    : x;
+}
+
+static kin_number truncated_remainder(kin_translator *t, kin_number a, kin_number b) {
+    kin_number of_floats = kin_float(kin_apply(t, KIN_OP_FMOD, a.real, b.real));
+    kin_node floats = kin_vector_or(t->builder, a.floats, b.floats);
+    if (floats == KIN_NODE_TRUE) return of_floats;
+    kin_node by_zero = kin_apply(t, KIN_OP_INT_EQUAL, b.integer, kin_vector_integer(t->builder, 0));
+    kin_check(t, kin_both(t, kin_unless(t, floats), by_zero));
+    return kin_select_number(t, floats, of_floats,
+                             kin_whole(t, kin_apply(t, KIN_OP_INT_REMAINDER, a.integer, b.integer)));
+}
+
+static void split_fraction(kin_translator *t, kin_number x, kin_val *parts) {
+    kin_node zero = real(t, 0), is_negative = kin_apply(t, KIN_OP_LESS, x.real, zero);
+    kin_node whole = kin_vector_select(t->builder, is_negative, kin_apply(t, KIN_OP_CEIL, x.real, 0),
+                                       kin_apply(t, KIN_OP_FLOOR, x.real, 0));
+    /* C's modf, which LuaJIT uses, gives a zero the sign of x. */
+    kin_node none =
+        KIN_LUAJIT ? kin_apply(t, KIN_OP_DIVIDE, zero, kin_apply(t, KIN_OP_DIVIDE, real(t, 1), x.real)) : zero;
+    if (KIN_LUAJIT)
+        kin_check(t, kin_apply(t, KIN_OP_EQUAL, kin_apply(t, KIN_OP_ABS, x.real, 0), real(t, (double)INFINITY)));
+    kin_node rest = kin_vector_select(t->builder, kin_apply(t, KIN_OP_EQUAL, x.real, whole), none,
+                                      kin_apply(t, KIN_OP_SUBTRACT, x.real, whole));
+    parts[0] = kin_number_value(t, rounded(t, x, whole));
+    parts[1] = kin_number_value(t, kin_float(rest));
+}
+
+/* In a tie, or with a NaN, Lua 5.4 keeps the earlier argument and LuaJIT takes the later. */
+static kin_val extreme(const arguments *given, bool is_min) {
+    kin_translator *t = given->t;
+    for (int side = 0; side < 2 && given->count == 2; side++) {
+        bool keeps_total = (side == 0) != KIN_LUAJIT;
+        kin_fold fold = keeps_total ? (is_min ? KIN_FOLD_TAKE_LESS : KIN_FOLD_TAKE_GREATER)
+                                    : (is_min ? KIN_FOLD_KEEP_LESS : KIN_FOLD_KEEP_GREATER);
+        kin_val total = kin_step_total(t, given->values[side], fold, given->values[1 - side]);
+        if (total) return total;
+    }
+    kin_number result = number_at(given, 0);
+    for (int32_t i = 1; i < given->count; i++) {
+        kin_number next = number_at(given, i);
+        kin_number challenger = KIN_LUAJIT ? result : next, holder = KIN_LUAJIT ? next : result;
+        kin_node wins = kin_compare(t, KIN_CODE_LESS, is_min ? challenger : holder, is_min ? holder : challenger);
+        result = kin_select_number(t, wins, challenger, holder);
+    }
+    return kin_number_value(t, result);
+}
+
+static kin_val to_integer(kin_translator *t, kin_number x) {
+    kin_node integer = kin_apply(t, KIN_OP_TO_INTEGER, x.real, 0);
+    kin_node is_whole = kin_apply(t, KIN_OP_EQUAL, kin_apply(t, KIN_OP_TO_REAL, integer, 0), x.real);
+    kin_val converted = kin_number_value(
+        t, kin_select_number(t, x.floats, kin_whole(t, integer),
+                             (kin_number){0, x.real, x.floats == KIN_NODE_TRUE ? integer : x.integer}));
+    return kin_either(t, kin_both(t, x.floats, kin_unless(t, is_whole)), t->nil, converted);
+}
+
+static kin_val string(kin_translator *t, const char *text) {
+    return kin_single(t, (kin_case){.kind = KIN_CASE_STRING, .text = {text, strlen(text)}});
+}
+
+/* NULL if it is not known. */
+static const char *type_name(const kin_translator *t, const kin_case *c) {
+    static const char *const by_kind[] = {
+        [KIN_CASE_NIL] = "nil",       [KIN_CASE_FALSE] = "boolean",    [KIN_CASE_TRUE] = "boolean",
+        [KIN_CASE_NUMBER] = "number", [KIN_CASE_STRING] = "string",    [KIN_CASE_TEXT] = "string",
+        [KIN_CASE_REF] = "userdata",  [KIN_CASE_ARRAY] = "userdata",   [KIN_CASE_HANDLE] = "userdata",
+        [KIN_CASE_TOTAL] = "number",  [KIN_CASE_BUILTIN] = "function", [KIN_CASE_UNKNOWN] = NULL};
+    if (c->kind != KIN_CASE_INPUT) return by_kind[c->kind];
+    if (t->inputs[c->input].class >= KIN_CLASS_OTHER) return NULL;
+    return lua_typename(t->L, lua_type(t->L, kin_input_slot(t, c->input)));
+}
+
+static void type_of(const arguments *given, kin_results *results) {
+    kin_translator *t = given->t;
+    const kin_case *c;
+    kin_check(t, given->count == 0);
+    KIN_FOR_CASES(t, c, value_at(given, 0)) {
+        const char *name = type_name(t, c);
+        kin_val result = name ? string(t, name) : t->nil;
+        if (!name) kin_reject(t, c, "asks for the type of");
+        kin_deliver(t, results, &result, 1);
+    }
+}
+
+static kin_node unsigned_less(const arguments *given) {
+    kin_translator *t = given->t;
+    kin_node flipped[2];
+    for (int i = 0; i < 2; i++) {
+        kin_node integer = kin_to_integer(t, number_at(given, i), INT64_MIN, INT64_MAX);
+        flipped[i] = kin_apply(t, KIN_OP_INT_XOR, integer, kin_vector_integer(t->builder, INT64_MIN));
+    }
+    return kin_apply(t, KIN_OP_INT_LESS, flipped[0], flipped[1]);
+}
+
+static kin_number bit_function(const arguments *given, kin_builtin builtin) {
+    kin_translator *t = given->t;
+    kin_number x = number_at(given, 0);
+    if (builtin == KIN_BUILTIN_BNOT) return kin_calculate(t, KIN_CODE_BIT_NOT, x, x);
+    if (builtin == KIN_BUILTIN_ROL || builtin == KIN_BUILTIN_ROR) {
+        kin_number count = number_at(given, 1), back = kin_calculate(t, KIN_CODE_NEGATE, count, count);
+        kin_number left = kin_calculate(t, KIN_CODE_SHIFT_LEFT, x, builtin == KIN_BUILTIN_ROL ? count : back);
+        kin_number right = kin_calculate(t, KIN_CODE_SHIFT_RIGHT, x, builtin == KIN_BUILTIN_ROL ? back : count);
+        return kin_calculate(t, KIN_CODE_BIT_OR, left, right);
+    }
+    if (builtin == KIN_BUILTIN_TOBIT || (builtin <= KIN_BUILTIN_BXOR && given->count == 1))
+        return kin_calculate(t, KIN_CODE_BIT_OR, x, x);
+    /* The functions are in the order of the operators. */
+    kin_opcode opcode = (kin_opcode)(KIN_CODE_BIT_AND + (builtin - KIN_BUILTIN_BAND));
+    for (int32_t i = 1; i < (builtin <= KIN_BUILTIN_BXOR ? given->count : 2); i++)
+        x = kin_calculate(t, opcode, x, number_at(given, i));
+    return x;
+}
+
+static kin_number number_function(const arguments *given, kin_builtin builtin) {
+    kin_translator *t = given->t;
+    if (builtin <= KIN_BUILTIN_RAD) return kin_float(float_function(given, builtin));
+    if (builtin >= KIN_BUILTIN_BAND) return bit_function(given, builtin);
+    kin_number x = number_at(given, 0);
+    switch (builtin) {
+    case KIN_BUILTIN_ABS: return absolute(t, x);
+    case KIN_BUILTIN_FLOOR: return rounded(t, x, kin_apply(t, KIN_OP_FLOOR, x.real, 0));
+    case KIN_BUILTIN_CEIL: return rounded(t, x, kin_apply(t, KIN_OP_CEIL, x.real, 0));
+    case KIN_BUILTIN_FMOD: return truncated_remainder(t, x, number_at(given, 1));
+    default: {
+        kin_node exponent = kin_to_integer(t, number_at(given, 1), INT32_MIN, INT32_MAX);
+        return kin_float(kin_apply(t, KIN_OP_LDEXP, x.real, kin_apply(t, KIN_OP_TO_REAL, exponent, 0)));
+    }
+    }
+}
+
+/* The runtimes differ on metamethods here, so only plain tables are walked. */
+static void check_plain_table(kin_translator *t, kin_val value) {
+    value = kin_cases(t, value);
+    for (const kin_case *c = value->cases; c < value->cases + value->count; c++)
+        if (c->kind != KIN_CASE_INPUT || t->inputs[c->input].class != KIN_CLASS_TABLE)
+            kin_reject(t, c, "calls ipairs on");
+}
+
+static void step_ipairs(const arguments *given, kin_results *results) {
+    kin_translator *t = given->t;
+    check_plain_table(t, value_at(given, 0));
+    kin_number last = kin_whole(t, kin_to_integer(t, number_at(given, 1), 0, INT32_MAX));
+    kin_val pair[2] = {
+        kin_number_value(t, kin_calculate(t, KIN_CODE_ADD, last, kin_whole(t, kin_vector_integer(t->builder, 1))))};
+    pair[1] = kin_get_index(t, value_at(given, 0), pair[0]);
+    const kin_case *c;
+    KIN_FOR_CASES(t, c, pair[1]) {
+        bool is_end = c->kind == KIN_CASE_NIL;
+        kin_deliver(t, results, is_end ? &t->nil : pair, is_end ? !KIN_LUAJIT : 2);
+    }
+}
+
+void kin_call_builtin(kin_translator *t, kin_builtin builtin, const kin_val *values, int32_t count,
+                      kin_results *results) {
+    const arguments given = {t, values, count};
+    kin_val out[3];
+    int32_t out_count = 1;
+    switch (builtin) {
+    case KIN_BUILTIN_MODF:
+        split_fraction(t, number_at(&given, 0), out);
+        out_count = 2;
+        break;
+    case KIN_BUILTIN_FREXP: {
+        kin_node x = real_at(&given, 0), exponent = kin_apply(t, KIN_OP_EXPONENT, x, 0);
+        out[0] = kin_number_value(t, kin_float(kin_apply(t, KIN_OP_MANTISSA, x, 0)));
+        out[1] = kin_number_value(t, kin_whole(t, kin_apply(t, KIN_OP_TO_INTEGER, exponent, 0)));
+        out_count = 2;
+        break;
+    }
+    case KIN_BUILTIN_MIN:
+    case KIN_BUILTIN_MAX: out[0] = extreme(&given, builtin == KIN_BUILTIN_MIN); break;
+    case KIN_BUILTIN_TOINTEGER: out[0] = to_integer(t, number_at(&given, 0)); break;
+    case KIN_BUILTIN_NUMBER_TYPE:
+        out[0] = kin_either(t, number_at(&given, 0).floats, string(t, "float"), string(t, "integer"));
+        break;
+    case KIN_BUILTIN_ULT: out[0] = kin_either(t, unsigned_less(&given), t->yes, t->no); break;
+    case KIN_BUILTIN_TYPE: type_of(&given, results); return;
+    case KIN_BUILTIN_ASSERT:
+        kin_check(t, kin_unless(t, kin_truth(t, value_at(&given, 0))));
+        kin_deliver(t, results, values, count);
+        return;
+    case KIN_BUILTIN_IPAIRS:
+        check_plain_table(t, value_at(&given, 0));
+        out[0] = kin_single(t, (kin_case){.kind = KIN_CASE_BUILTIN, .builtin = KIN_BUILTIN_IPAIRS_STEP});
+        out[1] = value_at(&given, 0);
+        out[2] = kin_integer_value(t, 0);
+        out_count = 3;
+        break;
+    case KIN_BUILTIN_IPAIRS_STEP: step_ipairs(&given, results); return;
+    case KIN_BUILTIN_WORLD_GET:
+    case KIN_BUILTIN_WORLD_HAS:
+    case KIN_BUILTIN_WORLD_ALIVE: out[0] = kin_call_world(t, builtin, values, count); break;
+    default: out[0] = kin_number_value(t, number_function(&given, builtin)); break;
+    }
+    kin_deliver(t, results, out, out_count);
+}

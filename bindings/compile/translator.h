@@ -1,0 +1,271 @@
+/*
+ * The translator runs a function's bytecode once, on values that stand for all lanes, and builds the engine's program
+ * as it goes. Where lanes part ways it follows each way under a mask, and merges the registers where the ways meet.
+ * Lanes that do something else than it can express exit, and the interpreter runs their entities from the start.
+ */
+#ifndef KIN_COMPILE_TRANSLATOR_H
+#define KIN_COMPILE_TRANSLATOR_H
+
+#include "compile/cache.h"
+
+/* A number in each lane. On Lua 5.4 it is a float in some and an integer in the others; on LuaJIT always a float. */
+typedef struct kin_number {
+    kin_node floats;  /* the mask of the floats */
+    kin_node real;    /* in all lanes, with the integers converted */
+    kin_node integer; /* in the others */
+} kin_number;
+
+/* A step from a total's value when it was read to what will be written back. */
+typedef struct kin_total_step {
+    const struct kin_total_step *before; /* NULL for the read */
+    const struct kin_total_write *seen;  /* the last write before the read */
+    kin_fold fold;
+    kin_number term;
+} kin_total_step;
+
+typedef struct kin_total_write {
+    const struct kin_total_write *before;
+    kin_node mask;
+} kin_total_write;
+
+typedef enum kin_case_kind {
+    KIN_CASE_NIL,
+    KIN_CASE_FALSE,
+    KIN_CASE_TRUE,
+    KIN_CASE_NUMBER,
+    KIN_CASE_STRING, /* `text`: a constant, or an input that is pinned once it matters */
+    KIN_CASE_TEXT,   /* the string in `field` of `entity` */
+    KIN_CASE_REF,    /* to `type` of `entity` */
+    KIN_CASE_ARRAY,  /* `field` of `entity` */
+    KIN_CASE_HANDLE, /* of `field` */
+    KIN_CASE_TOTAL,  /* `input`, after `step` */
+    KIN_CASE_BUILTIN,
+    KIN_CASE_INPUT,  /* a table, function, userdata or the like: see its class */
+    KIN_CASE_UNKNOWN /* `text` says what it is */
+} kin_case_kind;
+
+/* What a value is in the lanes of `when`. */
+typedef struct kin_case {
+    kin_case_kind kind;
+    kin_node when;
+    kin_number number;
+    kin_node entity;
+    kin_type type;
+    kin_field field;
+    uint32_t input;
+    kin_builtin builtin;
+    bool read_only;
+    kin_text text;
+    const kin_total_step *step;
+} kin_case;
+
+/* Its cases do not overlap, and cover the lanes that can see it. A merge is worked out only once it is read. */
+typedef struct kin_lane_cases {
+    const kin_case *cases; /* NULL for a merge that is not */
+    uint32_t count;
+    uint32_t depth; /* of the merges in it that are yet to be worked out */
+    struct kin_lane_cases *sides[2];
+    kin_node masks[2];
+} * kin_val;
+
+enum {
+    KIN_MAX_RESULTS = 16,
+    KIN_MAX_USED_TYPES = 128,
+    KIN_MAX_CALL_DEPTH = 16
+};
+
+/* Collects the results that different lanes reach by different ways. */
+typedef struct kin_results {
+    int32_t wanted; /* or KIN_ALL_VALUES */
+    int32_t count;
+    kin_node mask; /* the lanes that have arrived */
+    kin_val values[KIN_MAX_RESULTS];
+} kin_results;
+
+/* A read of another entity's cell. */
+typedef struct kin_lookup {
+    const struct kin_lookup *before;
+    kin_vector_place place;
+    kin_node entity, mask;
+    int32_t line;
+} kin_lookup;
+
+/* What the translator knows of an input besides. Only `is_shared` and the name outlast a pass. */
+typedef struct kin_input_notes {
+    kin_text name;
+    kin_val value;
+    const kin_total_write *last_write;
+    bool is_shared; /* it is written, but also used in a way that rules out a total */
+} kin_input_notes;
+
+typedef struct kin_translator {
+    const kin_call *call;
+    lua_State *L;
+    const kin_dialect *dialect;
+    int anchors; /* the stack index of a table that holds the memory */
+    int kept;
+    char *memory;
+    size_t room, used;
+
+    kin_vector_builder *builder;
+    kin_node path; /* the lanes that are being followed */
+    kin_val nil, yes, no;
+    const kin_lookup *lookups;
+    bool again; /* it has learnt something that the pass should have known from the start */
+    bool too_large;
+
+    int depth;
+    int32_t lines[KIN_MAX_CALL_DEPTH + 1];    /* by depth */
+    uint32_t callees[KIN_MAX_CALL_DEPTH + 1]; /* their inputs */
+
+    kin_variant variant;
+    char last_reason[KIN_REASON_SIZE];
+    int32_t last_line;
+    kin_input *inputs;
+    kin_input_notes *notes;
+    uint32_t input_capacity;
+    kin_used_type types[KIN_MAX_USED_TYPES];
+} kin_translator;
+
+static inline bool kin_same_texts(kin_text a, kin_text b) {
+    return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
+}
+
+static inline bool kin_is_named(kin_text text, const char *name) {
+    return kin_same_texts(text, (kin_text){name, strlen(name)});
+}
+
+/* ---- Lanes and values (values.c) ---- */
+
+/* Zeroed, and gone with the translation. */
+void *kin_take_memory(kin_translator *t, size_t size);
+
+void kin_follow(kin_translator *t, kin_node path);
+
+/* The lanes of the path that are in `mask` leave it, for a reason that `explain` gives. */
+#if defined(__GNUC__) && !defined(_WIN32)
+__attribute__((format(printf, 3, 4)))
+#endif
+void kin_leave(kin_translator *t, kin_node mask, const char *format, ...);
+
+/* The same for lanes that raise an error, or meet a freak value. The function still counts as compiled whole. */
+void kin_check(kin_translator *t, kin_node failing);
+
+/* All lanes in which the value is this case leave: `action` ("indexes") does not compile for it. */
+void kin_reject(kin_translator *t, const kin_case *c, const char *action);
+
+/* The cases of a value that are possible on the path. */
+kin_val kin_cases(kin_translator *t, kin_val value);
+
+/* Runs its body for each of them, on the path narrowed to it. Afterwards the path is to be set anew. */
+#define KIN_FOR_CASES(t, c, value)                                                                                     \
+    for (kin_case_walk c##_walk = {kin_cases(t, value), (t)->path, 0}; kin_next_case(t, &c##_walk, &(c));)
+
+typedef struct kin_case_walk {
+    kin_val value;
+    kin_node path;
+    uint32_t next;
+} kin_case_walk;
+
+bool kin_next_case(kin_translator *t, kin_case_walk *walk, const kin_case **c);
+
+kin_val kin_single(kin_translator *t, kin_case c);
+kin_val kin_unknown(kin_translator *t, const char *what);
+kin_val kin_merge(kin_translator *t, kin_val a, kin_node a_mask, kin_val b, kin_node b_mask);
+
+/* `a` in the lanes of the mask, and `b` in the rest of the path. */
+kin_val kin_either(kin_translator *t, kin_node mask, kin_val a, kin_val b);
+
+/* The mask of the lanes in which it is neither nil nor false. */
+kin_node kin_truth(kin_translator *t, kin_val value);
+
+kin_node kin_equal(kin_translator *t, kin_val a, kin_val b);
+
+/* The lanes of the path arrive with these results. */
+void kin_deliver(kin_translator *t, kin_results *results, const kin_val *values, int32_t count);
+
+/* Follows the lanes that have arrived, and returns their first result. */
+kin_val kin_collect(kin_translator *t, const kin_results *results);
+
+static inline kin_node kin_apply(kin_translator *t, kin_vector_op op, kin_node a, kin_node b) {
+    return kin_vector_apply(t->builder, op, a, b);
+}
+
+static inline kin_node kin_both(kin_translator *t, kin_node a, kin_node b) {
+    return kin_vector_and(t->builder, a, b);
+}
+
+static inline kin_node kin_unless(kin_translator *t, kin_node mask) {
+    return kin_vector_not(t->builder, mask);
+}
+
+/* ---- Numbers (numbers.c) ---- */
+
+kin_number kin_float(kin_node real);
+
+/* An I64 node as the runtime would have it. */
+kin_number kin_whole(kin_translator *t, kin_node integer);
+
+kin_val kin_number_value(kin_translator *t, kin_number number);
+kin_val kin_integer_value(kin_translator *t, int64_t value);
+kin_number kin_select_number(kin_translator *t, kin_node mask, kin_number a, kin_number b);
+
+/* Lanes in which it is something else leave. */
+kin_number kin_to_number(kin_translator *t, kin_val value, const char *action);
+
+/* Lanes in which it is no whole number from `min` to `max` fail a check. */
+kin_node kin_to_integer(kin_translator *t, kin_number number, int64_t min, int64_t max);
+
+/* `opcode` is one from KIN_CODE_ADD to KIN_CODE_BIT_NOT; and for kin_compare, EQUAL, LESS or LESS_EQUAL. */
+kin_number kin_calculate(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
+kin_node kin_compare(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
+
+/* ---- Upvalues, globals, tables and totals (outside.c) ---- */
+
+/* Finds or adds an input. `key` is a field's. */
+uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key);
+kin_val kin_input_value(kin_translator *t, uint32_t index);
+
+static inline int kin_input_slot(const kin_translator *t, uint32_t input) {
+    return t->kept + 1 + (int)input;
+}
+
+/* Makes the variant depend on what a uniform number is now, and returns that. Any other is returned as it is. */
+kin_number kin_pin_number(kin_translator *t, kin_number number);
+kin_text kin_pin_string(kin_translator *t, const kin_case *string);
+
+/* Assigns to an upvalue or to a table's field. */
+void kin_write_input(kin_translator *t, uint32_t index, kin_val value);
+
+/* A total after one more step, or NULL if `total` is not one. */
+kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val term);
+
+kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key);
+void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value);
+
+/* ---- Indexing, and the world (access.c) ---- */
+
+kin_val kin_get_index(kin_translator *t, kin_val object, kin_val key);
+void kin_set_index(kin_translator *t, kin_val object, kin_val key, kin_val value);
+kin_val kin_length(kin_translator *t, kin_val object);
+
+/* What the query passes. */
+kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument);
+
+/* Whether a string field holds the text. */
+kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text);
+
+kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arguments, int32_t count);
+
+/* Makes lanes exit that read a cell while a store to it is pending. */
+void kin_guard_lookups(kin_translator *t);
+
+/* ---- Calls (library.c, flow.c) ---- */
+
+void kin_call_builtin(kin_translator *t, kin_builtin builtin, const kin_val *values, int32_t count,
+                      kin_results *results);
+
+/* Inlines the Lua function that is an input. */
+void kin_inline(kin_translator *t, uint32_t function, const kin_val *arguments, int32_t count, kin_results *results);
+
+#endif
