@@ -1,0 +1,176 @@
+-- Looks for cliffs in the speed of `each`: functions that exit or do not compile, small queries, many systems, a world
+-- after much churn, and each build of the kernels. With tiny-ecs under $PEERS, it is timed too.
+local kin = require "kin"
+local native = require "kin.native"
+
+local COUNT, DT = 100000, 0.5
+
+---The best time of a call, in ns for each of `units`.
+---@param units number
+---@param fn function
+---@return number
+local function time(units, fn)
+  local calls, best, started = math.ceil(50000 / units), math.huge, os.clock()
+  for round = 1, 200 do
+    local start = os.clock()
+    for _ = 1, calls do
+      fn()
+    end
+    best = math.min(best, os.clock() - start)
+    if round >= 6 and os.clock() - started > 0.3 then
+      break
+    end
+  end
+  return best / calls / units * 1e9
+end
+
+---@param name string
+---@param measured number
+---@param baseline number?
+---@param baseline_name string?
+local function row(name, measured, baseline, baseline_name)
+  local beside = baseline and ("%8.2f | %5.2f | %s"):format(baseline, measured / baseline, baseline_name)
+  print(("| %-34s | %8.2f | %s |"):format(name, measured, beside or "         |       |"))
+end
+
+---A world of bodies, of which one in 1000 has the phase 0, and so on.
+---@param count integer
+---@param compile boolean?
+---@return kin.World, kin.Query
+local function bodies(count, compile)
+  local world, phases = kin.world { threads = 1, compile = compile }, {}
+  world:component("Position", { x = "f32", y = "f32" })
+  world:component("Velocity", { x = "f32", y = "f32", phase = "f32" })
+  for i = 1, count do
+    phases[i] = i * 617 % 1000
+  end
+  world:spawn_many(count, { Position = {}, Velocity = { x = 2, y = 3, phase = phases } })
+  return world, world:query("Position", kin.read "Velocity")
+end
+
+local MOVE = "pos.x = pos.x + vel.x * dt pos.y = pos.y + vel.y * dt"
+
+---A new function each time, as if it had been written out.
+---@param statements string
+---@param name string?
+---@return function
+local function system(statements, name)
+  return assert(load("local seen = {} return function(e, pos, vel, dt) " .. statements .. " end", name or "=system"))()
+end
+
+---@param count integer
+---@param statements string
+---@param compile boolean?
+---@return number
+local function time_each(count, statements, compile)
+  local world, query = bodies(count, compile)
+  local fn = system(statements)
+  local result = time(count, function()
+    query:each(fn, DT)
+  end)
+  world:close()
+  return result
+end
+
+---@param count integer
+---@return number?
+local function time_tiny(count)
+  local chunk = loadfile((os.getenv "PEERS" or ".") .. "/tiny-ecs/tiny.lua")
+  if not chunk then
+    return nil
+  end
+  local tiny = chunk()
+  local mover = tiny.processingSystem { filter = tiny.requireAll("pos", "vel") }
+  function mover:process(e, dt)
+    local pos, vel = e.pos, e.vel
+    pos.x, pos.y = pos.x + vel.x * dt, pos.y + vel.y * dt
+  end
+  local world = tiny.world(mover)
+  for _ = 1, count do
+    world:addEntity { pos = { x = 0.0, y = 0.0 }, vel = { x = 2.0, y = 3.0 } }
+  end
+  return time(count, function()
+    world:update(DT)
+  end)
+end
+
+local function exits()
+  local cases = {
+    { "does not compile", COUNT, "seen[1] = tostring(true)" },
+    { "does not compile, 10 entities", 10, "seen[1] = tostring(true)" },
+    { "always exits, 10 entities", 10, "if vel.phase >= 0 then seen[1] = true end" },
+  }
+  for _, rate in ipairs { 1000, 500, 100, 10, 1 } do
+    cases[#cases + 1] =
+      { ("%g%% exit"):format(rate / 10), COUNT, ("if vel.phase < %d then seen[1] = tostring(true) end"):format(rate) }
+  end
+  for _, case in ipairs(cases) do
+    local statements = MOVE .. " " .. case[3]
+    row(case[1], time_each(case[2], statements), time_each(case[2], statements, false), "compile = false")
+  end
+  local slow = time_each(COUNT, MOVE .. " seen[1] = tostring")
+  local tiny = time_tiny(COUNT)
+  row("move that does not compile", slow, tiny, "tiny-ecs")
+  row("move, 10 entities", time_each(10, MOVE), time_tiny(10), "tiny-ecs")
+  if not tiny then
+    print "| (tiny-ecs was skipped: it is not under $PEERS) | | | | |"
+  end
+end
+
+local function many_systems()
+  local world, query = bodies(1000)
+  local functions = {}
+  for i = 1, 300 do
+    functions[i] = system(MOVE .. " * " .. i, "=system " .. i)
+  end
+  local function run(count)
+    return time(count * 1000, function()
+      for i = 1, count do
+        query:each(functions[i], DT)
+      end
+    end)
+  end
+  row("300 systems, 1000 entities", run(300), run(1), "one system")
+  world:close()
+end
+
+local function churn()
+  local world, query = bodies(COUNT)
+  local ids, tags, move = query:ids(), { world:tag "A", world:tag "B", world:tag "C" }, system(MOVE)
+  local function step()
+    query:each(move, DT)
+  end
+  local fresh = time(COUNT, step)
+  math.randomseed(1)
+  for _ = 1, 1000 * 200 do
+    local i, tag = math.random(COUNT), tags[math.random(#tags)]
+    world:destroy(ids[i])
+    ids[i] = world:spawn { Position = {}, Velocity = { x = 2, y = 3 }, [tag] = math.random(2) == 1 or nil }
+    world:add(ids[math.random(COUNT)], tag)
+    world:remove(ids[math.random(COUNT)], tag)
+  end
+  row("move after 1000 frames of churn", time(COUNT, step), fresh, "a fresh world")
+  world:close()
+end
+
+local function levels()
+  local world, query = bodies(COUNT)
+  local move = system(MOVE)
+  local function step()
+    query:each(move, DT)
+  end
+  for _, level in ipairs { "portable", "avx2", "avx512" } do
+    if native.vector.use_level(world, level) then
+      row("move, " .. level .. " kernels", time(COUNT, step))
+    end
+  end
+  row("move, 1,000,000 entities", time_each(10 * COUNT, MOVE), time(COUNT, step), "100,000")
+  world:close()
+end
+
+print(("| %-34s | %8s | %8s | %5s | %s |"):format("ns for each entity", "kin", "beside", "ratio", "beside what"))
+print "|------------------------------------|---------:|---------:|------:|-------------|"
+exits()
+many_systems()
+churn()
+levels()

@@ -1,0 +1,278 @@
+-- Writes random functions for `each`, out of everything that compiles and some things that exit.
+--
+-- A chunk takes (world, env) and returns the function, and another that reports its upvalues. The function takes
+-- (e, a, b, c, o, v, link, flag, dt, n): see spec/compile/twins.lua for the components.
+local is_luajit = rawget(_G, "jit") ~= nil
+
+local Generator = {}
+Generator.__index = Generator
+
+local FLOAT_FIELDS = { "a.x", "a.y", "a.d", "b.x", "b.m[1]", "b.m[3]" }
+local INTEGER_FIELDS = { "a.i8", "a.u8", "a.i16", "a.u16", "a.i32", "a.u32", "a.i64", "b.k[2]" }
+local RANGES = { i8 = 128, u8 = 256, i16 = 32768, u16 = 65536 }
+local UNARY = { "abs", "floor", "ceil", "math.sqrt", "math.sin", "math.cos", "math.tan", "math.atan", "math.exp" }
+for _, name in ipairs { "asin", "acos", "log", "deg", "rad", "modf", "sinh", "cosh", "tanh", "log10", "frexp" } do
+  if math[name] then
+    UNARY[#UNARY + 1] = "math." .. name
+  end
+end
+local BINARY = { "min", "max", "min", "max", "math.fmod", "math.log", is_luajit and "math.atan2" or "math.atan" }
+BINARY[#BINARY + 1] = rawget(math, "pow") and "math.pow"
+local OPERATORS = { "+", "+", "-", "-", "*", "*", "/", "%", "^" }
+OPERATORS[#OPERATORS + 1] = not is_luajit and "//" or nil
+local COMPARISONS = { "<", "<=", ">", ">=", "==", "~=" }
+local CONSTANTS = { "0", "1", "2", "3", "-1", "7", "100", "300", "0.0", "0.5", "2.0", "-2.5", "0.1", "1e300", "2^53" }
+local OUTSIDE = { "dt", "n", "K", "F", "cfg.speed", "cfg.inner.limit", "cfg.list[2]", "#cfg.list", "object.rate" }
+local RARE = { "BIG", "math.huge", "math.pi", "LEVEL", "e", "link", "c.x", "v.x", "v.m[2]", "#b.m", "kept.x" }
+
+local PRELUDE = [[
+local world, env = ...
+local abs, floor, ceil, min, max = math.abs, math.floor, math.ceil, math.min, math.max
+local K, F, BIG, ON, OFF, IDLE = 3, 0.25, 9007199254740993, true, false, "idle"
+local cfg = { speed = 1.5, inner = { limit = 20 }, list = { 4, 0.5, -3 }, by_state = { idle = 1, run = 2.5 } }
+local kinds = { { mass = 2 }, { mass = 0.5 }, [0] = { mass = 9 } }
+local object = setmetatable({}, { __index = { rate = 0.75 } })
+local sum, count, least, most, best, seen = 0, 0, 1000, -1000.0, 1000, false
+local stats, log, kept, A, C = { total = 0.0 }, env.log, env.kept, env.A, env.C
+local function clamp(x, low, high) if x < low then return low elseif x > high then return high end return x end
+local function both(x, y) return x + y, x - y end
+local function scaled(x, by) return x * (by or K) end
+local function nudge(ref, by) ref.y = ref.y + by end
+local function first(...) local x = ... return x end
+local function pick(x, y) return max(both(x, y)) end
+local steps = { function(x) return x + 1 end, function(x) return x * F end }
+]]
+
+function Generator:choose(choices)
+  return self.rng:pick(choices)
+end
+
+-- Fills in a pattern: N is a number, I a small integer, B a condition and V a variable.
+function Generator:expand(pattern, depth)
+  return (pattern:gsub("<(%u)>", function(kind)
+    return self[kind](self, depth - 1)
+  end))
+end
+
+function Generator:V()
+  return "l" .. self.rng:integer(1, 3)
+end
+
+function Generator:I(depth)
+  if depth <= 0 or self.rng:chance(0.4) then
+    return self:choose { "a.i8", "a.u8", "a.i16", "a.i32", "b.k[1]", "n", "K", "1", "2", "5", "-3", "e" }
+  end
+  local patterns = { "(<I> + <I>)", "(<I> * <I> % 1000)", "(<I> % 7)", "floor(a.u8 / 3)", "(<B> and <I> or <I>)" }
+  local bits = is_luajit
+      and {
+        "bit.band(<I>, <I>)",
+        "bit.bor(<I>, <I>, 4)",
+        "bit.bxor(<I>, <I>)",
+        "bit.bnot(<I>)",
+        "bit.lshift(<I>, <I>)",
+        "bit.rshift(<I>, <I>)",
+        "bit.arshift(<I>, <I>)",
+        "bit.rol(<I>, <I>)",
+        "bit.ror(<I>, 3)",
+        "bit.tobit(<I>)",
+      }
+    or {
+      "(<I> & <I>)",
+      "(<I> | 4)",
+      "(<I> ~ <I>)",
+      "(~<I>)",
+      "(<I> << <I>)",
+      "(<I> >> <I>)",
+      "(1 << <I>)",
+      "(<I> >> 2)",
+      "(<I> // 3)",
+      "(math.tointeger(<N>) or 0)",
+    }
+  return self:expand(self:choose(self.rng:chance(0.5) and patterns or bits), depth)
+end
+
+function Generator:leaf()
+  local groups =
+    { FLOAT_FIELDS, FLOAT_FIELDS, INTEGER_FIELDS, CONSTANTS, CONSTANTS, OUTSIDE, RARE, { self:V() }, { self:V() } }
+  return "(" .. self:choose(self:choose(groups)) .. ")"
+end
+
+function Generator:N(depth)
+  if depth <= 0 or self.rng:chance(0.15) then
+    return self:leaf()
+  end
+  local operation = "(<N> " .. self:choose(OPERATORS) .. " <N>)"
+  local special = self:choose {
+    "clamp(<N>, -5, <N>)",
+    "scaled(<N>)",
+    "scaled(<N>, <N>)",
+    "pick(<N>, <N>)",
+    "first(<N>, 1)",
+    "min(<N>, <N>, <N>)",
+    "(o and o.x or <N>)",
+    "(a.target or 0)",
+    "(cfg.list[<I>] or 1)",
+    "(cfg.by_state[b.state] or 0)",
+    "kinds[a.u8 % 3].mass",
+    "b.m[a.u8 % 4 + 1]",
+    "steps[a.u8 % 2 + 1](<N>)",
+    "(- <N>)",
+    "<I>",
+    "(<N> ^ 2)",
+    "(world:get(link, C.x) or 2)",
+    "(a.target and world:get(a.target, A.x) or 1)",
+    "assert(<N>)",
+  }
+  return self:expand(
+    self:choose {
+      operation,
+      operation,
+      operation,
+      operation,
+      special,
+      special,
+      "(<B> and <N> or <N>)",
+      "(" .. self:choose(UNARY) .. "(<N>))",
+      self:choose(BINARY) .. "(<N>, <N>)",
+    },
+    depth
+  )
+end
+
+function Generator:B(depth)
+  local comparison = "(<N> " .. self:choose(COMPARISONS) .. " <N>)"
+  local simple = self:choose {
+    "a.on",
+    "flag",
+    "o",
+    "ON",
+    "OFF",
+    "a.target",
+    "(a.target == link)",
+    "(a.target == nil)",
+    '(b.state == "run")',
+    "(b.state ~= IDLE)",
+    '(b.state == "")',
+    "(a.on == ON)",
+    'world:has(link, "Flag")',
+    "(a.u8 % 2 == 0)",
+    "(a.target and world:alive(a.target))",
+    '(type(a.target) == "number")',
+    is_luajit and "(o == nil)" or '(math.type(<N>) == "float")',
+    is_luajit and "ON" or "math.ult(<I>, <I>)",
+  }
+  if depth <= 0 then
+    return self:expand(self:choose { simple, comparison }, 0)
+  end
+  return self:expand(
+    self:choose { comparison, comparison, comparison, simple, "(<B> and <B>)", "(<B> or <B>)", "(not <B>)" },
+    depth
+  )
+end
+
+function Generator:store()
+  if self.rng:chance(0.6) then
+    return self:choose(FLOAT_FIELDS) .. " = <N>"
+  end
+  local field = self:choose(INTEGER_FIELDS)
+  -- Now and then the value is left free not to fit.
+  if self.rng:chance(0.04) then
+    return field .. " = " .. self:choose { "<I>", "<N>" }
+  end
+  return field .. " = <I> % " .. (RANGES[field:sub(3)] or 30000)
+end
+
+function Generator:exit()
+  return "if e % "
+    .. self.rng:integer(2, 40)
+    .. " == 1 and <B> then "
+    .. self:choose {
+      "log(e, a.x, sum, count)",
+      "world:destroy(e) return",
+      'world:remove(e, "Flag")',
+      'b.state = "run"',
+      "F = F + 0.125",
+      "if world:alive(e + 1) then world:set(e + 1, A.x, 5) end",
+      'world:remove(e + 2, "B")',
+      "cfg.speed = a.i8",
+      "sum = 0",
+      "world:spawn { A = {}, B = {}, C = {}, Link = link }",
+      "K = K == 3 and 2.0 or 3",
+      "min = max",
+      "world:set(link, C.x, a.y)",
+    }
+    .. " end"
+end
+
+function Generator:S(depth)
+  local simple = self:choose {
+    "<V> = <N>",
+    "<V>, <V> = both(<N>, <N>)",
+    "a.x, a.y = a.y, a.x",
+    "a.on = not <B>",
+    "nudge(a, <N>)",
+    "a.target = <B> and link or nil",
+    "if o then o.x = <N> end",
+    "b.m[a.u8 % 4 + 1] = <N>",
+    "<V>, <V> = math.modf(<N>)",
+    "if <B> then return end",
+    "b.x = a.y",
+  }
+  local total = self:choose {
+    "sum = sum + <N>",
+    "sum = <N> + sum",
+    "sum = sum - <N> + <I>",
+    "count = count + 1",
+    "least = min(least, <N>)",
+    "most = max(<N>, most)",
+    "stats.total = stats.total + <N>",
+    "count = <B> and count + 2 or count",
+    "if a.x < best then best = a.x end",
+    "if <B> then seen = true end",
+  }
+  local compound = self:choose {
+    "if <B> then <L> end",
+    "if <B> then <L> else <L> end",
+    "if <B> then <L> elseif <B> then <L> else <L> end",
+    "for i = 1, n do <V> = <V> + i <L> end",
+    "for i = 4, 1, -2 do b.m[i] = b.m[i] + <N> if <B> then break end end",
+    "for i = 0.5, 1, 0.25 do <V> = <V> * i end",
+    "for _, w in ipairs(cfg.list) do <V> = <V> + w * <N> end",
+    "for i = 1, a.u8 % 11 do <V> = <V> + i end",
+    "do local j = a.u8 while j > 20 do j = j - 25 <V> = j end end",
+    "do local j = 0 repeat j = j + 1 <L> until j >= 2 end",
+    "do if <B> then goto skip end <L> ::skip:: end",
+  }
+  local choices = { self:store(), self:store(), self:store(), simple, simple, total }
+  if depth > 0 then
+    choices[#choices + 1], choices[#choices + 2] = compound, compound
+  end
+  local statement = self.may_exit and self.rng:chance(0.15) and self:exit() or self:choose(choices)
+  self.labels = self.labels + 1
+  statement = statement:gsub("skip", "skip" .. self.labels)
+  return self:expand(statement:gsub("<L>", "<M>"), 3):gsub("<block>", function()
+    return self:block(depth - 1, 2)
+  end) .. ";"
+end
+
+-- Blocks are filled in last, so that they get the statement's depth and not an expression's.
+function Generator.M()
+  return "<block>"
+end
+
+function Generator:block(depth, most)
+  local statements = {}
+  for i = 1, self.rng:integer(1, most) do
+    statements[i] = self:S(depth)
+  end
+  return "\n" .. table.concat(statements, "\n") .. "\n"
+end
+
+-- The source of a chunk.
+return function(rng)
+  local generator = setmetatable({ rng = rng, labels = 0, may_exit = rng:chance(0.4) }, Generator)
+  return PRELUDE
+    .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3 = a.x, a.i8, dt"
+    .. generator:block(2, 5)
+    .. "b.out = l1 + l2 - l3\nend, function() return sum, count, least, most, best, seen, stats.total, F end"
+end
