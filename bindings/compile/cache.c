@@ -92,12 +92,12 @@ static void push_dump(lua_State *L, int function) {
 }
 
 /* Pushes a prototype for the dump on top. */
-static void push_new_prototype(lua_State *L) {
-    bool (*read)(kin_text, kin_bytecode *) = KIN_LUAJIT ? kin_read_luajit : kin_read_lua54;
+static void push_new_prototype(lua_State *L, const kin_dialect *dialect) {
     kin_text dump;
     dump.bytes = lua_tolstring(L, -1, &dump.length);
     kin_bytecode code = {0};
-    bool is_readable = read(dump, &code) && code.instruction_count <= MAX_INSTRUCTIONS;
+    bool is_readable =
+        dialect->plain_opcodes && kin_read_bytecode(dump, &code) && code.instruction_count <= MAX_INSTRUCTIONS;
     if (!is_readable) code = (kin_bytecode){0};
 
     size_t size = sizeof(kin_prototype) + (size_t)code.constant_count * sizeof(kin_constant) +
@@ -105,7 +105,7 @@ static void push_new_prototype(lua_State *L) {
     kin_prototype *prototype = lua_newuserdatauv(L, size, 1);
     code.constants = (kin_constant *)(void *)(prototype + 1);
     code.instructions = (kin_instruction *)(void *)(code.constants + code.constant_count);
-    is_readable = is_readable && read(dump, &code);
+    is_readable = is_readable && kin_read_bytecode(dump, &code);
     *prototype = (kin_prototype){code, is_readable, is_readable ? kin_find_unkept_parameters(&code) : 0};
 
     lua_newtable(L);
@@ -128,7 +128,7 @@ static void push_prototype_by_dump(const kin_call *call, int part, int function)
     lua_pushvalue(L, -1);
     if (lua_rawget(L, by_dump) == LUA_TNIL) {
         lua_pop(L, 1);
-        push_new_prototype(L);
+        push_new_prototype(L, call->compiler->dialect);
         lua_pushvalue(L, -2);
         lua_pushvalue(L, -2);
         lua_rawset(L, by_dump);

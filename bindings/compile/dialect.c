@@ -81,6 +81,32 @@ static void probe_library(lua_State *L, kin_dialect *dialect) {
     }
 }
 
+/* Some games ship a Lua whose opcodes are renumbered, and whose dumps look like any other's. */
+static bool has_plain_opcodes(lua_State *L) {
+    static const char chunk[] = "return string.dump(function(a, b) a.x = b.y a = -(a + b) - a * b / b % a ^ b "
+                                "if a < b or a <= b or a == b or not a then b = #a end for i = a, b do b(i) end end)";
+    static const kin_opcode expected[] = {
+        KIN_CODE_GET,   KIN_CODE_SET,    KIN_CODE_ADD,       KIN_CODE_NEGATE, KIN_CODE_MULTIPLY,   KIN_CODE_DIVIDE,
+        KIN_CODE_POWER, KIN_CODE_MODULO, KIN_CODE_SUBTRACT,  KIN_CODE_LESS,   KIN_CODE_LESS_EQUAL, KIN_CODE_EQUAL,
+        KIN_CODE_TEST,  KIN_CODE_LENGTH, KIN_CODE_FOR_START, KIN_CODE_CALL,   KIN_CODE_FOR_NEXT,   KIN_CODE_RETURN};
+    const size_t count = sizeof expected / sizeof *expected;
+    kin_text dump;
+    kin_bytecode code = {0};
+    evaluate(L, chunk, 0, 0);
+    dump.bytes = lua_tolstring(L, -1, &dump.length);
+    if (!kin_read_bytecode(dump, &code)) return false;
+    code.instructions = lua_newuserdatauv(L, (size_t)code.instruction_count * sizeof(kin_instruction), 0);
+    if (!kin_read_bytecode(dump, &code)) return false;
+
+    size_t found = 0;
+    for (int32_t pc = 0; pc < code.instruction_count; pc++) {
+        kin_opcode opcode = code.instructions[pc].opcode;
+        if (opcode == KIN_CODE_JUMP || opcode == KIN_CODE_MOVE) continue;
+        if (found == count || opcode != expected[found++]) return false;
+    }
+    return found == count;
+}
+
 static int probe(lua_State *L) {
     kin_dialect *dialect = lua_touserdata(L, 1);
     luaL_openlibs(L);
@@ -93,6 +119,7 @@ static int probe(lua_State *L) {
     }
     probe_powers(L, dialect);
     probe_library(L, dialect);
+    dialect->plain_opcodes = has_plain_opcodes(L);
     return 0;
 }
 

@@ -2,8 +2,13 @@
 #ifndef KIN_COMPILE_DIALECT_H
 #define KIN_COMPILE_DIALECT_H
 
-#include "kin/unstable/vector.h"
+#include "compile/bytecode.h"
 #include "lua/binding.h"
+
+/* The reader for the running Lua's dumps. */
+static inline bool kin_read_bytecode(kin_text dump, kin_bytecode *code) {
+    return KIN_LUAJIT ? kin_read_luajit(dump, code) : kin_read_lua54(dump, code);
+}
 
 /* The functions that compile: their id, library and name. A runtime need not have them all. */
 // clang-format off
@@ -35,9 +40,10 @@ typedef struct kin_dialect {
     uintptr_t identities[KIN_BUILTIN_COUNT]; /* 0 for one that is absent, or does not behave as expected */
     size_t id_offset;                        /* LuaJIT: where a function object has its number; 0 if unknown */
     kin_vector_level best_level;
-    bool squares;   /* x ^ 2 is x * x, and not pow(x, 2) */
-    bool plain_pow; /* other powers are pow's */
-    bool plain_log; /* a logarithm to a base is made of log2's, as on most platforms */
+    bool plain_opcodes; /* they are numbered as in the official releases */
+    bool squares;       /* x ^ 2 is x * x, and not pow(x, 2) */
+    bool plain_pow;     /* other powers are pow's */
+    bool plain_log;     /* a logarithm to a base is made of log2's, as on most platforms */
 } kin_dialect;
 
 /* It is found out once for each lua_State, and lasts as long. */

@@ -246,9 +246,18 @@ static int counts(lua_State *L) {
     return 3;
 }
 
+/* native.vector.recognises(dump): whether the reader takes it for this runtime's bytecode. */
+static int recognises(lua_State *L) {
+    kin_text dump;
+    dump.bytes = luaL_checklstring(L, 1, &dump.length);
+    lua_pushboolean(L, kin_read_bytecode(dump, &(kin_bytecode){0}));
+    return 1;
+}
+
 /* For kin's own specs and benchmarks. */
 static void open_module(lua_State *L, int native) {
-    static const luaL_Reg functions[] = {{"use_level", use_level}, {"counts", counts}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"use_level", use_level}, {"counts", counts}, {"recognises", recognises}, {NULL, NULL}};
     lua_newtable(L);
     kin_lua_set_functions(L, "vector.", functions);
     lua_setfield(L, native, "vector");

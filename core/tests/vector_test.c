@@ -282,6 +282,53 @@ static void integer_operations_wrap_and_never_trap(void **state) {
     }
 }
 
+static void remainders_are_exact_on_either_side_of_a_multiple(void **state) {
+    static const double divisors[] = {1, -360, 0.1F, 0.1, 6.283185307179586, 0x1p-1060, 1e308};
+    scene *s = *state;
+    store(s, D, apply(s, KIN_OP_FMOD, load(s, D), load(s, E)));
+    plan(s);
+    FOR_LEVELS(level) {
+        double expected[COUNT];
+        FOR_ENTITIES(i) {
+            double divisor = CELL(s, double, E, i) = divisors[i / 100];
+            double multiple = divisor * (double)(random_integer(s) % (INT64_C(1) << i % 30));
+            CELL(s, double, D, i) = i % 3 ? nextafter(multiple, i % 3 == 1 ? INFINITY : -INFINITY) : multiple;
+            expected[i] = fmod(CELL(s, double, D, i), divisor);
+        }
+        run(s, level, 0);
+        FOR_ENTITIES(i) if (matches(s, i)) assert_holds(s, D, i, expected[i]);
+    }
+}
+
+/* The column of I serves as room for narrower ones. */
+#define CHECK_NARROW(scalar, type)                                                                                     \
+    FOR_LEVELS(level) {                                                                                                \
+        type before[COUNT], *cells = &CELL(s, type, I, 0);                                                             \
+        kin_vector_place narrow = {place(s, I).offset, sizeof(type), (uint16_t)s->type, scalar};                       \
+        kin_node old = kin_vector_load(s->builder, narrow, KIN_NODE_SELF);                                             \
+        kin_vector_store(s->builder, narrow, load(s, J), KIN_NODE_TRUE);                                               \
+        store(s, D, apply(s, KIN_OP_TO_REAL, old, 0));                                                                 \
+        plan(s);                                                                                                       \
+        scramble(s);                                                                                                   \
+        memcpy(before, cells, sizeof before);                                                                          \
+        FOR_ENTITIES(i) CELL(s, int64_t, J, i) = (int64_t)(type)random_integer(s);                                     \
+        run(s, level, 0);                                                                                              \
+        FOR_ENTITIES(i) {                                                                                              \
+            assert_true((int64_t)cells[i] == (matches(s, i) ? CELL(s, int64_t, J, i) : (int64_t)before[i]));           \
+            if (matches(s, i)) assert_holds(s, D, i, before[i]);                                                       \
+        }                                                                                                              \
+    }
+
+static void narrow_integers_keep_their_sign_and_their_neighbours(void **state) {
+    scene *s = *state;
+    CHECK_NARROW(KIN_I8, int8_t)
+    CHECK_NARROW(KIN_I16, int16_t)
+    CHECK_NARROW(KIN_I32, int32_t)
+    CHECK_NARROW(KIN_U8, uint8_t)
+    CHECK_NARROW(KIN_U16, uint16_t)
+    CHECK_NARROW(KIN_U32, uint32_t)
+}
+
 static void loads_see_earlier_stores_and_swaps_work(void **state) {
     scene *s = *state;
     kin_node f = load(s, F), g = load(s, G), flag = load(s, FLAG);
@@ -451,6 +498,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(float_operations_round_as_c_does),
         TEST(integer_operations_wrap_and_never_trap),
+        TEST(remainders_are_exact_on_either_side_of_a_multiple),
+        TEST(narrow_integers_keep_their_sign_and_their_neighbours),
         TEST(loads_see_earlier_stores_and_swaps_work),
         TEST(an_exit_leaves_its_entity_and_those_after_it),
         TEST(folds_go_in_entity_order),
