@@ -301,17 +301,17 @@ static void remainders_are_exact_on_either_side_of_a_multiple(void **state) {
 }
 
 /* The column of I serves as room for narrower ones. */
-#define CHECK_NARROW(scalar, type)                                                                                     \
+#define CHECK_NARROW(scalar, cell)                                                                                     \
     FOR_LEVELS(level) {                                                                                                \
-        type before[COUNT], *cells = &CELL(s, type, I, 0);                                                             \
-        kin_vector_place narrow = {place(s, I).offset, sizeof(type), (uint16_t)s->type, scalar};                       \
+        cell before[COUNT], *cells = &CELL(s, cell, I, 0);                                                             \
+        kin_vector_place narrow = {place(s, I).offset, sizeof(cell), (uint16_t)s->type, scalar};                       \
         kin_node old = kin_vector_load(s->builder, narrow, KIN_NODE_SELF);                                             \
         kin_vector_store(s->builder, narrow, load(s, J), KIN_NODE_TRUE);                                               \
         store(s, D, apply(s, KIN_OP_TO_REAL, old, 0));                                                                 \
         plan(s);                                                                                                       \
         scramble(s);                                                                                                   \
         memcpy(before, cells, sizeof before);                                                                          \
-        FOR_ENTITIES(i) CELL(s, int64_t, J, i) = (int64_t)(type)random_integer(s);                                     \
+        FOR_ENTITIES(i) CELL(s, int64_t, J, i) = (int64_t)(cell)random_integer(s);                                     \
         run(s, level, 0);                                                                                              \
         FOR_ENTITIES(i) {                                                                                              \
             assert_true((int64_t)cells[i] == (matches(s, i) ? CELL(s, int64_t, J, i) : (int64_t)before[i]));           \
