@@ -401,7 +401,7 @@ static void folds_go_in_entity_order(void **state) {
         CELL(s, bool, FLAG, i) = i % 5 == 1;
         if (matches(s, i)) sum = sum + 1.0 / (i + 1) * 0.7 - (i % 5 == 1 ? i % 100 : 0);
     }
-    CELL(s, int64_t, I, 500) = (INT64_C(1) << 53) + 1;
+    CELL(s, int64_t, I, 501) = (INT64_C(1) << 53) + 1;
     s->inputs[1].real = 0.7;
     FOR_LEVELS(level) {
         s->totals[0] = (kin_vector_total){{.real = 0x1p53}, true};
