@@ -248,7 +248,9 @@ describe("the interpreted path", function()
     world:spawn_many(5000, { Body = {} })
     local tonumber = tonumber
     local function fn(_, b)
-      b.x = b and tonumber(b.n)
+      if b then
+        b.x = tonumber(b.n)
+      end
     end
     query:each(fn)
     query:each(fn)

@@ -52,7 +52,8 @@ kin_node kin_graph_read(kin_vector_builder *builder, kin_node store) {
     kin_node value = KIN_NODE_FALSE, covered = KIN_NODE_FALSE;
     kin_node open = builder->within;
     uint32_t sources = 0;
-    for (kin_node write = builder->nodes[store].last_write; open && !builder->full; write = builder->nodes[write].operands[2]) {
+    for (kin_node write = builder->nodes[store].last_write; open && !builder->full;
+         write = builder->nodes[write].operands[2]) {
         kin_node mask = write ? builder->nodes[write].operands[1] : KIN_NODE_TRUE;
         if (!kin_vector_and(builder, open, mask)) continue;
         kin_node older =
