@@ -151,13 +151,20 @@ static int world_once(lua_State *L) {
     return 0;
 }
 
-/* group(world, number or nil) is kin_systems_group, and returns the number. */
-static int group(lua_State *L) {
+/* new_group(world) */
+static int new_group(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
-    uint64_t number = lua_isnoneornil(L, 2) ? 0 : (uint64_t)kin_lua_check_integer(L, 2, "a group", 1, INT64_MAX);
-    if (world->declaring) kin_systems_group(world->core, &number);
-    kin_lua_push_integer(L, (int64_t)number);
+    uint64_t group = kin_systems_new_group(world->core);
+    if (!group) kin_lua_raise(L, world, KIN_ERR_NOMEM, 0, 0);
+    kin_lua_push_integer(L, (int64_t)group);
     return 1;
+}
+
+/* place(world, name, group, serial) */
+static int place(lua_State *L) {
+    kin_world *core = kin_lua_check_world(L, 1)->core;
+    kin_system_place(core, lua_tostring(L, 2), (uint64_t)lua_tointeger(L, 3), (uint64_t)lua_tointeger(L, 4));
+    return 0;
 }
 
 /* notify(world) */
@@ -201,7 +208,8 @@ static void open_module(lua_State *L, int native) {
                                          {"traceback", kin_lua_with_traceback},
                                          {"drop_hooks", drop_hooks},
                                          {"first_time", first_time},
-                                         {"group", group},
+                                         {"new_group", new_group},
+                                         {"place", place},
                                          {"notify", notify},
                                          {"receivers", receivers},
                                          {"close_receiver", close_receiver},

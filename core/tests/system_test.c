@@ -311,9 +311,8 @@ static void walks_runs_and_plays_commands_back(void **state) {
 
 static void batches_are_all_or_nothing(void **state) {
     fixture *game = *state;
-    uint64_t group = 0;
+    uint64_t group = kin_systems_new_group(game->world);
     OK(kin_systems_begin(game->world));
-    kin_systems_group(game->world, &group);
     OK(DECLARE(.name = "a", LIFE));
     OK(DECLARE(.name = "b", LIFE));
     kin_systems_commit(game->world);
@@ -322,13 +321,13 @@ static void batches_are_all_or_nothing(void **state) {
 
     for (int commit = 0; commit < 2; commit++) {
         OK(kin_systems_begin(game->world));
-        kin_systems_group(game->world, &group);
         OK(DECLARE(.name = "c", LIFE));
         OK(DECLARE(.name = "a", LIFE));
         OK(kin_system_remove(game->world, "b"));
         assert_int_equal(kin_update(game->world, 1), KIN_ERR_SEALED);
         OK(kin_systems_check(game->world));
         (commit ? kin_systems_commit : kin_systems_abort)(game->world);
+        kin_system_place(game->world, "c", group, 1);
         OK(kin_systems_notify(game->world));
         expect_frame(game, 1, commit ? "destroy:b reload:a init:c c a host" : "a b host");
     }

@@ -1,6 +1,11 @@
 -- Assertions about worlds for busted: `require "kin.busted"` adds them to luassert.
 local assert = require "luassert"
 
+-- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+if jit then
+  jit.off(true, true)
+end
+
 local MAX_ITEMS = 16
 local MAX_DEPTH = 4
 

@@ -144,15 +144,20 @@ kin_status kin_systems_begin(kin_world *world) {
         system->was_paused = system->paused;
     }
     scheduler->batching = true;
-    scheduler->group = 0;
     return KIN_OK;
 }
 
-void kin_systems_group(kin_world *world, uint64_t *group) {
-    kin_scheduler *scheduler = kin_scheduler_of(world);
-    if (*group == 0) *group = ++scheduler->last_group;
-    scheduler->group = *group;
-    scheduler->serial = 0;
+uint64_t kin_systems_new_group(kin_world *world) {
+    kin_scheduler *scheduler = kin_scheduler_need(world);
+    return scheduler ? ++scheduler->last_group : 0;
+}
+
+void kin_system_place(kin_world *world, const char *name, uint64_t group, uint64_t serial) {
+    kin_system *system = kin_scheduler_find(world, name);
+    if (!system) return;
+    system->declaration->group = group;
+    system->declaration->serial = serial;
+    kin_scheduler_of(world)->changed = true;
 }
 
 void kin_systems_commit(kin_world *world) {
@@ -212,13 +217,8 @@ static kin_status stage(kin_world *world, const kin_system_desc *desc, kin_decla
         return KIN_ERR_NOMEM;
     }
     kin_declaration *old = system->declaration;
-    if (scheduler->group) {
-        declaration->group = scheduler->group;
-        declaration->serial = ++scheduler->serial;
-    } else {
-        declaration->group = old ? old->group : ++scheduler->last_group;
-        declaration->serial = old ? old->serial : 0;
-    }
+    declaration->group = old ? old->group : ++scheduler->last_group;
+    declaration->serial = old ? old->serial : 0;
     if (old && old != system->committed) retire(scheduler, old);
     system->declaration = *staged = declaration;
     system->removed = system->paused = false;

@@ -57,8 +57,6 @@ typedef struct kin_scheduler {
     void *error_context;
     uint64_t frame;
     uint64_t last_group;
-    uint64_t group; /* 0 unless a batch has set one */
-    uint64_t serial;
     uint32_t depth;
     bool batching;
     bool changed; /* since the last sweep */

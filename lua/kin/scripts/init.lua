@@ -7,6 +7,11 @@ local native = require "kin.native"
 
 local support = native.scripts
 
+-- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+if jit then
+  jit.off(true, true)
+end
+
 ---What a world keeps. It starts with `read` alone.
 ---@class (exact) kin.scripts.State
 ---@field read? fun(path: string): string?, string?
@@ -92,7 +97,7 @@ end
 function driver.script(world, state, path, before_once)
   local load = state.load
   if load then
-    Load.include(load, Load.script_at(state, path), load.current and load.current.script)
+    Load.include(load, Load.script_at(state, path))
     return not load.failure or nil, load.failure
   end
   if not state.files then
@@ -101,6 +106,7 @@ function driver.script(world, state, path, before_once)
   state.files.round = state.files.round + 1
   local script = Load.script_at(state, path)
   script.file.text = script.file.now -- whoever asks for a script by name means the file as it is
+  script.group = script.group or support.new_group(world)
   if not next(script.watched) then
     script.watched[script.file] = false
     table.insert(state.scripts, script)

@@ -6,6 +6,11 @@ local native = require "kin.native"
 
 local support = native.scripts
 
+-- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+if jit then
+  jit.off(true, true)
+end
+
 ---@class (exact) kin.scripts.Claim
 ---@field kind string
 ---@field name string
@@ -14,18 +19,17 @@ local support = native.scripts
 ---What one run of a script's body has declared.
 ---@class (exact) kin.scripts.Run
 ---@field script kin.scripts.Script
----@field parent? kin.scripts.Script whose body called world:script for it
 ---@field unit? kin.scripts.Unit
 ---@field claims kin.scripts.Claim[]
 ---@field claimed table<string, kin.scripts.Claim>
 ---@field observers function[] each takes one off
 ---@field receivers table<integer, true>
----@field stretch integer a body has a further stretch after each script that it runs
+---@field steps (string|kin.scripts.Script)[] the names of its systems and the scripts that it ran, in order
 
 ---@class (exact) kin.scripts.Script
 ---@field path string as it was given
 ---@field file kin.scripts.File
----@field groups integer[] the place of each stretch's systems among the others
+---@field group? integer if the host ran it: the place of its systems among the host's
 ---@field watched table<kin.scripts.File, string|false> the texts that it was last tried with
 ---@field run? kin.scripts.Run the one in force
 ---@field held? boolean its last try failed, perhaps through another script's fault
@@ -34,6 +38,7 @@ local support = native.scripts
 ---@field world kin.World
 ---@field state kin.scripts.State
 ---@field replaced table<kin.scripts.Script, true> those whose runs end if it succeeds
+---@field wanted table<kin.scripts.Script, true> those that the host ran, or a run that does not end
 ---@field runs kin.scripts.Run[]
 ---@field watched table<kin.scripts.Script, table<kin.scripts.File, string|false>>
 ---@field current? kin.scripts.Run
@@ -58,21 +63,47 @@ function Load.script_at(state, path)
     end
   end
   file.is_script = true
-  return { path = path, file = file, groups = {}, watched = {} }
+  return { path = path, file = file, watched = {} }
 end
 
----Notes that a script, and those that it ran, are to be replaced.
----@param load kin.scripts.Load
----@param script kin.scripts.Script
-local function replace(load, script)
-  if load.replaced[script] then
-    return
-  end
-  load.replaced[script] = true
-  for _, other in ipairs(load.state.scripts) do
-    if other.run and other.run.parent == script then
-      replace(load, other)
+---Walks from the scripts that the host ran through those that they ran, each once, but not into the ones in `skipped`.
+---@param state kin.scripts.State
+---@param skipped table<kin.scripts.Script, true>
+---@param visit? fun(system: string, group: integer)
+---@return table<kin.scripts.Script, true> reached
+local function walk(state, skipped, visit)
+  local reached = {}
+  local function enter(script, group)
+    if reached[script] then
+      return
     end
+    reached[script] = true
+    for _, step in ipairs(script.run and not skipped[script] and script.run.steps or {}) do
+      if type(step) == "table" then
+        enter(step, group)
+      elseif visit then
+        visit(step, group)
+      end
+    end
+  end
+  for _, script in ipairs(state.scripts) do
+    if script.group then
+      enter(script, script.group)
+    end
+  end
+  return reached
+end
+
+---Notes that the scripts' runs end, and with them those of the scripts that nothing else has run.
+---@param load kin.scripts.Load
+---@param scripts kin.scripts.Script[]
+local function replace(load, scripts)
+  for _, script in ipairs(scripts) do
+    load.replaced[script] = true
+  end
+  load.wanted = walk(load.state, load.replaced)
+  for _, script in ipairs(load.state.scripts) do
+    load.replaced[script] = load.replaced[script] or not load.wanted[script] or nil
   end
 end
 
@@ -118,6 +149,7 @@ function Load.claim(load, kind, name)
   end
   local claim = { kind = kind, name = name, place = place }
   run.claimed[key], run.claims[#run.claims + 1] = claim, claim
+  run.steps[#run.steps + 1] = kind == "system" and name or nil
 end
 
 ---@param load kin.scripts.Load
@@ -150,7 +182,7 @@ function Load.observe(load, take_off)
   end
 end
 
----Gives the receivers that were asked for since the last switch to the run that ends, and starts a stretch of another.
+---Gives the receivers that were asked for since the last switch to the run that ends, and goes on with another.
 ---@param load kin.scripts.Load
 ---@param run? kin.scripts.Run
 local function switch_to(load, run)
@@ -161,10 +193,6 @@ local function switch_to(load, run)
     end
   end
   load.current, load.opened = run, opened
-  if run then
-    run.stretch = run.stretch + 1
-    run.script.groups[run.stretch] = support.group(load.world, run.script.groups[run.stretch])
-  end
 end
 
 ---@param load kin.scripts.Load
@@ -202,17 +230,22 @@ end
 ---Runs a script as part of the load, unless it has run in it. A failure fails the whole load.
 ---@param load kin.scripts.Load
 ---@param script kin.scripts.Script
----@param parent? kin.scripts.Script
-function Load.include(load, script, parent)
+function Load.include(load, script)
+  local outer, file, has_run = load.current, script.file, false
   for _, run in ipairs(load.runs) do
-    if run.script.file == script.file then
-      return
+    if run.script.file == file then
+      script, has_run = run.script, true
     end
   end
-  replace(load, script)
-  local run =
-    { script = script, parent = parent, claims = {}, claimed = {}, observers = {}, receivers = {}, stretch = 0 }
-  local outer, file = load.current, script.file
+  if outer then
+    table.insert(outer.steps, script)
+  end
+  if has_run then
+    return
+  elseif not load.replaced[script] then
+    replace(load, { script })
+  end
+  local run = { script = script, claims = {}, claimed = {}, observers = {}, receivers = {}, steps = {} }
   table.insert(load.runs, run)
   load.roots[script], load.watched[script] = load.root, { [file] = file.text or false }
   switch_to(load, run)
@@ -254,10 +287,9 @@ end
 ---@param scripts kin.scripts.Script[]
 local function declare(load, scripts)
   for _, script in ipairs(scripts) do
-    local parent = script.run and script.run.parent
-    if not (parent and load.replaced[parent]) then
+    if load.wanted[script] then
       load.root = script
-      Load.include(load, script, parent)
+      Load.include(load, script)
     end
     if load.failure then
       error(load.failure, 0)
@@ -297,6 +329,11 @@ local function settle(load)
     scripts[#scripts + 1] = not listed[script] and script or nil
   end
   state.scripts = scripts
+  local serial = 0
+  walk(state, {}, function(system, group)
+    serial = serial + 1
+    support.place(load.world, system, group, serial)
+  end)
 end
 
 ---After a failure, a script waits for a change to what it ran with before, or to what it has just been tried with.
@@ -355,6 +392,7 @@ function Load.attempt(world, state, scripts)
     world = world,
     state = state,
     replaced = {},
+    wanted = {},
     runs = {},
     watched = {},
     roots = {},
@@ -363,9 +401,7 @@ function Load.attempt(world, state, scripts)
     remembered = {},
     once = {},
   }
-  for _, script in ipairs(scripts) do
-    replace(load, script)
-  end
+  replace(load, scripts)
   state.load = load
   local began, succeeded, problem = pcall(support.transact, world, function()
     declare(load, scripts)

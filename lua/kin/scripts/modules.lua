@@ -6,6 +6,11 @@ local files = require "kin.scripts.files"
 local messages = require "kin.scripts.messages"
 local native = require "kin.native"
 
+-- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+if jit then
+  jit.off(true, true)
+end
+
 ---One run of a script's or module's text.
 ---@class (exact) kin.scripts.Unit
 ---@field text string

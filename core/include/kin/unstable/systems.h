@@ -7,11 +7,11 @@
 /* Until the commit or abort, declaring, removing and enabling run no callbacks, and no phase can run. */
 kin_status kin_systems_begin(kin_world *world);
 
-/*
- * The systems declared next form one group, in the order of their declaration. If `*group` is 0 it receives a new one,
- * whose place is after all systems so far.
- */
-void kin_systems_group(kin_world *world, uint64_t *group);
+/* Reserves a place in declaration order, after all systems so far. It is 0 if there is no memory. */
+uint64_t kin_systems_new_group(kin_world *world);
+
+/* Moves a system, if there is one, to a group, within which `serial` orders. An abort does not undo this. */
+void kin_system_place(kin_world *world, const char *name, uint64_t group, uint64_t serial);
 
 /* Whether the systems can be put in order. After it has passed, the commit cannot fail. */
 kin_status kin_systems_check(kin_world *world);
