@@ -8,7 +8,11 @@ enum {
 };
 
 static int gateway(lua_State *L) {
-    kin_lua_call call = ((const kin_lua_box *)lua_touserdata(L, lua_upvalueindex(1)))->call;
+    const kin_lua_box *box = lua_touserdata(L, lua_upvalueindex(1));
+    kin_lua_call call = box->call;
+    /* Each level counts twice: for its frame, and for its call. */
+    if (box->world.busy > 2 * KIN_LUA_MAX_NESTING)
+        kin_lua_error(L, "callbacks are nested more than %d levels deep", KIN_LUA_MAX_NESTING);
     call.body(L, call.context);
     return lua_gettop(L);
 }

@@ -7,6 +7,11 @@
 
 #define KIN_LUA_COUNT(array) (sizeof(array) / sizeof *(array))
 
+/* Of `each`, and of callbacks. LuaJIT sets no limit of its own, and would run out of C stack. */
+enum {
+    KIN_LUA_MAX_NESTING = 100
+};
+
 /* ---- The vault ---- */
 
 /* The stack of a world's vault. It must stay short enough for a new LuaJIT thread, which has room for 35 values. */
@@ -91,7 +96,7 @@ typedef struct kin_lua_box {
     int table_batch;
     uint32_t last_loan;
     uint32_t last_shape;
-    bool may_be_walking;                               /* an error leaves it set */
+    uint32_t walk_depth;                               /* of `each`; an error leaves it too high */
     const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order; a guest has none */
 } kin_lua_box;
 

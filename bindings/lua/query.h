@@ -76,7 +76,7 @@ struct kin_lua_walk {
     int extra_count;
     int base; /* of its own stack slots */
     int first_ref;
-    bool may_be_nested;
+    uint32_t outer_depth;
     bool prepared;
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS];
     kin_span spans[KIN_LUA_WALK_SPANS];

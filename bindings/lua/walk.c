@@ -25,29 +25,30 @@ static bool frame_has_marker(lua_State *thread, lua_Debug *frame, const kin_lua_
     return found;
 }
 
-static bool is_walking(lua_State *thread, const kin_lua_world *world) {
-    if (lua_status(thread) != LUA_OK) return false;
-    if (!lua_checkstack(thread, 1)) return true;
+static uint32_t count_walks_on(lua_State *thread, const kin_lua_world *world) {
+    if (lua_status(thread) != LUA_OK) return 0;
+    if (!lua_checkstack(thread, 1)) return 1;
+    uint32_t count = 0;
     lua_Debug frame;
     for (int level = 0; lua_getstack(thread, level, &frame); level++)
-        if (frame_has_marker(thread, &frame, world)) return true;
-    return false;
+        count += frame_has_marker(thread, &frame, world);
+    return count;
+}
+
+/* Makes `walk_depth` exact, and returns it. */
+static uint32_t count_walks(lua_State *L, kin_lua_box *box) {
+    if (!box->walk_depth) return 0;
+    box->walk_depth = 0;
+    kin_lua_push_slot(L, &box->world, KIN_VAULT_WALKERS);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        box->walk_depth += count_walks_on(lua_tothread(L, -2), &box->world);
+    lua_pop(L, 1);
+    return box->walk_depth;
 }
 
 bool kin_lua_is_busy(lua_State *L, kin_lua_world *world) {
     const kin_layout *layout = kin_layout_of(kin_lua_core(L, world));
-    kin_lua_box *box = kin_lua_box_of(world);
-    if (world->busy || layout->hook_depth || layout->frozen) return true;
-    if (!box->may_be_walking) return false;
-    kin_lua_push_slot(L, world, KIN_VAULT_WALKERS);
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        if (!is_walking(lua_tothread(L, -2), world)) continue;
-        lua_pop(L, 3);
-        return true;
-    }
-    lua_pop(L, 1);
-    box->may_be_walking = false;
-    return false;
+    return world->busy || layout->hook_depth || layout->frozen || count_walks(L, kin_lua_box_of(world));
 }
 
 void kin_lua_check_idle(lua_State *L, kin_lua_world *world) {
@@ -94,8 +95,9 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     walk->base = top + 1;
     walk->prepared = false;
     if (L != box->main_thread) enlist_thread(L, box);
-    walk->may_be_nested = box->may_be_walking;
-    box->may_be_walking = true;
+    if (box->walk_depth >= KIN_LUA_MAX_NESTING && count_walks(L, box) >= KIN_LUA_MAX_NESTING)
+        kin_lua_error(L, "each is nested more than %d levels deep", KIN_LUA_MAX_NESTING);
+    walk->outer_depth = box->walk_depth++;
     lua_pushthread(world->vault);
     lua_xmove(world->vault, L, 1);
     lua_pushnil(L);
@@ -112,7 +114,7 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
         kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
     }
     lua_settop(L, walk->base - 1);
-    kin_lua_box_of(world)->may_be_walking = walk->may_be_nested;
+    kin_lua_box_of(world)->walk_depth = walk->outer_depth;
 }
 
 /* Pushes the refs that serve all calls. A part may have pushed values of its own since the walk opened. */

@@ -162,6 +162,31 @@ for _, compile in ipairs { true, false } do
       end, "each")
     end)
 
+    it("stops endless recursion with an error, and forgets the walks that errors have left", function()
+      for _, method in ipairs { "each", "each_chunk" } do
+        local function recurse()
+          query[method](query, recurse)
+        end
+        for _ = 1, 3 do
+          local message = fails(recurse)
+          assert(message:find("nested more than 100") or message:find("stack overflow"), message)
+        end
+      end
+      for _ = 1, 300 do
+        assert.equal(
+          "stop",
+          select(
+            2,
+            pcall(query.each, query, function()
+              error("stop", 0)
+            end)
+          )
+        )
+      end
+      world:clone(ids[1])
+      assert.equal(N + 1, query:destroy())
+    end)
+
     it("cannot yield inside each", function()
       local ok, message = coroutine.resume(coroutine.create(query.each), query, function()
         coroutine.yield()
