@@ -1,0 +1,272 @@
+/* Packing a parcel. Nodes are filled in the order in which they are found, so depth costs no stack. */
+#include "jobs/parcel.h"
+
+#include "commands/commands.h"
+#include "events/events.h"
+
+enum {
+    UPVALUE_BITS = 8
+};
+
+static void open_growing(lua_State *L, kin_lua_growing *memory) {
+    lua_pushnil(L);
+    memory->bytes = (char *)memory->first;
+    memory->size = 0;
+    memory->capacity = sizeof memory->first;
+    memory->slot = lua_gettop(L);
+}
+
+/* Returns where the copy starts. */
+static size_t append(lua_State *L, kin_lua_growing *memory, const void *bytes, size_t size) {
+    size_t offset = memory->size;
+    if (size > memory->capacity - offset) {
+        if (size > INT32_MAX / 2 - offset) kin_lua_error(L, "a job's upvalues and arguments are too large to copy");
+        memory->capacity = 2 * (offset + size);
+        memory->bytes = memcpy(lua_newuserdatauv(L, memory->capacity, 0), memory->bytes, offset);
+        lua_replace(L, memory->slot);
+    }
+    memcpy(memory->bytes + offset, bytes, size);
+    memory->size += size;
+    return offset;
+}
+
+const char *kin_lua_push_origin(lua_State *L, int nodes, kin_lua_origin origin) {
+    if (!origin.function) return lua_pushfstring(L, "argument %d", (int)origin.index);
+    (void)lua_rawgeti(L, nodes, origin.function);
+    const char *name = lua_getupvalue(L, -1, (int)origin.index);
+    return lua_pushfstring(L, "the upvalue '%s'", name && *name ? name : "?");
+}
+
+/* `key` is the stack index of the key that it lies under, or 0. */
+static _Noreturn void refuse(const kin_lua_packer *packer, int key, const char *what, const char *advice) {
+    lua_State *L = packer->L;
+    const char *origin = kin_lua_push_origin(L, packer->seen, packer->origin);
+    const char *verb = key ? lua_pushfstring(L, "holds, under the key %s,", kin_lua_describe(L, key)) : "is";
+    kin_lua_error(L, "job '%s': %s %s %s, which cannot be sent to another thread: %s", packer->job, origin, verb, what,
+                  advice);
+}
+
+static kin_lua_item text_item(kin_lua_packer *packer, kin_lua_item_tag tag, int index) {
+    size_t length;
+    const char *text = lua_tolstring(packer->L, index, &length);
+    return (kin_lua_item){tag, (uint32_t)length, {.offset = append(packer->L, &packer->bytes, text, length)}};
+}
+
+/* 0 if the value has no node yet. */
+static uint32_t find_node(const kin_lua_packer *packer, int index) {
+    lua_pushvalue(packer->L, index);
+    (void)lua_rawget(packer->L, packer->seen);
+    uint32_t id = (uint32_t)lua_tointeger(packer->L, -1);
+    lua_pop(packer->L, 1);
+    return id;
+}
+
+static kin_lua_item node_item(kin_lua_packer *packer, int index, kin_lua_node_kind kind) {
+    lua_State *L = packer->L;
+    uint32_t id = find_node(packer, index);
+    if (!id) {
+        kin_lua_node node;
+        memset(&node, 0, sizeof node);
+        node.kind = kind;
+        node.origin = packer->origin;
+        append(L, &packer->nodes, &node, sizeof node);
+        id = kin_lua_node_count(packer);
+        lua_pushvalue(L, index);
+        lua_rawseti(L, packer->seen, (int)id);
+        lua_pushvalue(L, index);
+        lua_pushinteger(L, id);
+        lua_rawset(L, packer->seen);
+    }
+    return (kin_lua_item){.tag = KIN_ITEM_NODE, .id = id};
+}
+
+kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index) {
+    return kin_lua_node_at(packer, node_item(packer, lua_absindex(packer->L, index), KIN_NODE_ARRAY).id);
+}
+
+static bool to_standard(kin_lua_packer *packer, int index, int key, kin_lua_item *item) {
+    lua_State *L = packer->L;
+    lua_pushvalue(L, index);
+    bool found = lua_rawget(L, packer->names) == LUA_TSTRING;
+    if (found && strncmp(lua_tostring(L, -1), "math.random", strlen("math.random")) == 0) {
+        refuse(packer, key, lua_tostring(L, -1),
+               "results would depend on the threads, so draw the numbers beforehand, or hash the entity with a seed");
+    }
+    if (found) *item = text_item(packer, KIN_ITEM_STANDARD, -1);
+    lua_pop(L, 1);
+    return found;
+}
+
+static bool is_globals(lua_State *L, int index) {
+#if KIN_LUAJIT
+    return lua_rawequal(L, index, LUA_GLOBALSINDEX);
+#else
+    lua_pushglobaltable(L);
+    bool same = lua_rawequal(L, index, -1);
+    lua_pop(L, 1);
+    return same;
+#endif
+}
+
+/* Each `require "kin"` may make a table of its own, but they share their functions. */
+static bool is_kin_module(lua_State *L, int index) {
+    lua_pushliteral(L, "array");
+    (void)lua_rawget(L, index);
+    bool found = lua_tocfunction(L, -1) == kin_lua_new_shared_array;
+    lua_pop(L, 1);
+    return found;
+}
+
+static kin_lua_item table_item(kin_lua_packer *packer, int index, int key) {
+    lua_State *L = packer->L;
+    kin_lua_item item = {.tag = KIN_ITEM_GLOBALS};
+    if (is_globals(L, index) || to_standard(packer, index, key, &item)) return item;
+    if (is_kin_module(L, index)) {
+        return (kin_lua_item){KIN_ITEM_STANDARD, 3, {.offset = append(L, &packer->bytes, "kin", 3)}};
+    }
+    if (lua_getmetatable(L, index))
+        refuse(packer, key, "a table with a metatable", "pass the plain data that it needs");
+    return node_item(packer, index, KIN_NODE_TABLE);
+}
+
+static void check_owner(const kin_lua_packer *packer, const kin_lua_world *owner, int index, int key) {
+    if (owner == packer->world) return;
+    const char *what = lua_pushfstring(packer->L, "%s of another world", kin_lua_describe(packer->L, index));
+    refuse(packer, key, what, "a job works on one world");
+}
+
+static kin_lua_item other_item(kin_lua_packer *packer, int index, int key) {
+    lua_State *L = packer->L;
+    const kin_lua_handle *handle = kin_lua_test_handle(L, index);
+    if (handle) {
+        check_owner(packer, handle->world, index, key);
+        if (!handle->field) return (kin_lua_item){.tag = KIN_ITEM_TYPE, .id = handle->type};
+        return (kin_lua_item){.tag = KIN_ITEM_FIELD, .id = kin_lua_check_handle(L, packer->world, index)->field};
+    }
+    const kin_lua_world *world = kin_lua_test_world(L, index);
+    if (world) {
+        if (world != packer->world) refuse(packer, key, "another world", "a job works on one world");
+        return (kin_lua_item){.tag = KIN_ITEM_WORLD};
+    }
+    const kin_lua_event *event = kin_lua_test(L, index, &kin_lua_event_class);
+    if (event) {
+        check_owner(packer, event->world, index, key);
+        return (kin_lua_item){.tag = KIN_ITEM_EVENT, .id = event->event};
+    }
+    const kin_lua_commands *commands = kin_lua_test(L, index, &kin_lua_commands_class);
+    if (commands) {
+        check_owner(packer, commands->world, index, key);
+        return node_item(packer, index, KIN_NODE_COMMANDS);
+    }
+    if (kin_lua_test(L, index, &kin_lua_shared_array_class)) return node_item(packer, index, KIN_NODE_ARRAY);
+    refuse(packer, key, kin_lua_describe(L, index), "pass the plain data that it needs, or look it up in the job");
+}
+
+static kin_lua_item number_item(lua_State *L, int index) {
+#if !KIN_LUAJIT
+    if (lua_isinteger(L, index)) return (kin_lua_item){KIN_ITEM_INTEGER, 0, {.integer = lua_tointeger(L, index)}};
+#endif
+    return (kin_lua_item){KIN_ITEM_FLOAT, 0, {.number = lua_tonumber(L, index)}};
+}
+
+static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
+    lua_State *L = packer->L;
+    kin_lua_item item = {.tag = KIN_ITEM_NIL};
+    switch (lua_type(L, index)) {
+    case LUA_TNIL: return item;
+    case LUA_TBOOLEAN: return (kin_lua_item){.tag = KIN_ITEM_BOOLEAN, .id = (uint32_t)lua_toboolean(L, index)};
+    case LUA_TNUMBER: return number_item(L, index);
+    case LUA_TSTRING: return text_item(packer, KIN_ITEM_STRING, index);
+    case LUA_TTABLE: return table_item(packer, index, key);
+    case LUA_TFUNCTION:
+        if (!lua_iscfunction(L, index)) return node_item(packer, index, KIN_NODE_FUNCTION);
+        if (to_standard(packer, index, key, &item)) return item;
+        refuse(packer, key, "a C function", "call it on the main thread, and pass its result in `args`");
+    default: return other_item(packer, index, key);
+    }
+}
+
+static void add_item(kin_lua_packer *packer, kin_lua_item item) {
+    append(packer->L, &packer->items, &item, sizeof item);
+}
+
+static void fill_table(kin_lua_packer *packer, uint32_t id, int table) {
+    lua_State *L = packer->L;
+    packer->origin = kin_lua_node_at(packer, id)->origin;
+    kin_lua_node_at(packer, id)->as.array_length = lua_rawlen(L, table);
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        add_item(packer, to_item(packer, table + 1, table + 1));
+        add_item(packer, to_item(packer, table + 2, table + 1));
+    }
+}
+
+static void add_code(kin_lua_packer *packer, uint32_t id, int function) {
+    lua_State *L = packer->L;
+    lua_pushvalue(L, function);
+    if (lua_rawget(L, packer->codes) == LUA_TNIL) {
+        lua_pushvalue(L, function);
+        kin_lua_push_code(L, function);
+        lua_copy(L, -1, function + 1);
+        lua_rawset(L, packer->codes);
+    }
+    const kin_lua_code *code = lua_touserdata(L, -1);
+    size_t offset = append(L, &packer->bytes, code->bytes, code->size);
+    kin_lua_node_at(packer, id)->as.code.offset = offset;
+    kin_lua_node_at(packer, id)->as.code.size = code->size;
+    packer->shape = kin_lua_hash_more(packer->shape, code->hash);
+    lua_pop(L, 1);
+}
+
+/* `ordinal` counts functions alone, so that the shape does not depend on the tables between them. */
+static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal, int function) {
+    lua_State *L = packer->L;
+    add_code(packer, id, function);
+    const char *name;
+    for (int i = 1; (name = lua_getupvalue(L, function, i)) != NULL; i++, lua_settop(L, function)) {
+        packer->origin = (kin_lua_origin){id, (uint32_t)i};
+        void *upvalue = lua_upvalueid(L, function, i);
+        if (lua_rawgetp(L, packer->seen, upvalue) != LUA_TNIL) {
+            int64_t holder = (int64_t)lua_tonumber(L, -1);
+            add_item(packer, (kin_lua_item){KIN_ITEM_JOINED,
+                                            (uint32_t)(holder >> UPVALUE_BITS),
+                                            {.integer = holder & ((1 << UPVALUE_BITS) - 1)}});
+            packer->shape = kin_lua_hash_more(kin_lua_hash_more(packer->shape, (uint64_t)holder), (uint64_t)i);
+            continue;
+        }
+        kin_lua_push_integer(L, (int64_t)ordinal << UPVALUE_BITS | i);
+        lua_rawsetp(L, packer->seen, upvalue);
+        bool is_environment = !KIN_LUAJIT && strcmp(name, "_ENV") == 0;
+        add_item(packer, is_environment ? (kin_lua_item){.tag = KIN_ITEM_GLOBALS} : to_item(packer, function + 1, 0));
+    }
+}
+
+void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
+    lua_State *L = packer->L;
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    lua_createtable(L, 2, 4);
+    packer->seen = lua_gettop(L);
+    kin_lua_push_shared(L, KIN_SHARED_NAMES);
+    packer->names = lua_gettop(L);
+    kin_lua_push_shared(L, KIN_SHARED_CODE);
+    packer->codes = lua_gettop(L);
+    open_growing(L, &packer->nodes);
+    open_growing(L, &packer->items);
+    open_growing(L, &packer->bytes);
+    packer->shape = 0;
+    packer->origin = (kin_lua_origin){0};
+
+    node_item(packer, function, KIN_NODE_FUNCTION);
+    for (int i = 0; i < count; i++) {
+        packer->origin.index = (uint32_t)i + 1;
+        add_item(packer, to_item(packer, first + i, 0));
+    }
+    int value = lua_gettop(L) + 1;
+    for (uint32_t id = 1, functions = 0; id <= kin_lua_node_count(packer); id++, lua_settop(L, value - 1)) {
+        size_t first_item = packer->items.size / sizeof(kin_lua_item);
+        (void)lua_rawgeti(L, packer->seen, id);
+        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_TABLE) fill_table(packer, id, value);
+        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_FUNCTION) fill_function(packer, id, ++functions, value);
+        kin_lua_node_at(packer, id)->first_item = first_item;
+        kin_lua_node_at(packer, id)->item_count = packer->items.size / sizeof(kin_lua_item) - first_item;
+    }
+}

@@ -1,0 +1,163 @@
+/* Jobs as scripts see them, and the life of a world's workers. */
+#include "jobs/worker.h"
+
+#include "commands/commands.h"
+
+#include <stdlib.h>
+
+static const char shared_key = 0;
+
+void kin_lua_push_shared(lua_State *L, kin_lua_shared_slot slot) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &shared_key) != LUA_TTABLE) kin_lua_error(L, "jobs need `require \"kin\"`");
+    (void)lua_rawgeti(L, -1, slot);
+    lua_remove(L, -2);
+}
+
+/* What kin.jobs calls. Its arguments are in the order of the slots. */
+static int prepare_workers(lua_State *L) {
+    luaL_checktype(L, KIN_SHARED_NAMES, LUA_TTABLE);
+    lua_settop(L, KIN_SHARED_JIT_STATUS);
+    for (int slot = KIN_SHARED_SANDBOX; slot <= KIN_SHARED_TRACED; slot++) {
+        luaL_checktype(L, slot, LUA_TFUNCTION);
+        kin_lua_push_code(L, slot);
+        lua_replace(L, slot);
+    }
+    lua_newtable(L);
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "k");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+
+    lua_createtable(L, KIN_SHARED_CODE, 0);
+    lua_insert(L, 1);
+    for (int slot = KIN_SHARED_CODE; slot > 0; slot--)
+        lua_rawseti(L, 1, slot);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &shared_key);
+    return 0;
+}
+
+static void open_module(lua_State *L, int native) {
+    lua_pushcfunction(L, prepare_workers);
+    lua_setfield(L, native, "prepare_workers");
+}
+
+static void copy_code(lua_State *L, kin_lua_shared_slot slot, kin_lua_code **copy) {
+    kin_lua_push_shared(L, slot);
+    size_t size = lua_rawlen(L, -1);
+    if (!*copy && (*copy = malloc(size)) != NULL) memcpy(*copy, lua_touserdata(L, -1), size);
+    lua_pop(L, 1);
+}
+
+kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
+    kin_lua_workers *workers = KIN_LUA_STATE(world, jobs);
+    if (workers->workers) return workers;
+    kin_world *core = kin_lua_core(L, world);
+    copy_code(L, KIN_SHARED_SANDBOX, &workers->sandbox);
+    copy_code(L, KIN_SHARED_TRACED, &workers->traced);
+    workers->count = kin_world_threads(core);
+    if (workers->sandbox && workers->traced) workers->workers = calloc(workers->count, sizeof(kin_lua_worker *));
+    if (!workers->workers) kin_lua_raise(L, world, KIN_ERR_NOMEM, 0, 0);
+    workers->core = core;
+    return workers;
+}
+
+static void free_world(kin_lua_world *world) {
+    kin_lua_workers *workers = KIN_LUA_STATE(world, jobs);
+    if (workers->workers) kin_jobs_abandon(workers->core);
+    for (uint32_t i = 0; workers->workers && i < workers->count; i++)
+        kin_lua_worker_free(workers->workers[i]);
+    free(workers->workers);
+    free(workers->sandbox);
+    free(workers->traced);
+    *workers = (kin_lua_workers){0};
+}
+
+/* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
+static int complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job) {
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, world, &frame);
+    kin_status status = job ? kin_job_complete(core, job->id) : kin_world_complete(core);
+    const char *failure = status == KIN_OK ? NULL : kin_job_failure(core);
+    if (!failure) {
+        kin_lua_finish_changes(&frame, status);
+        return 0;
+    }
+    kin_lua_leave_quietly(&frame);
+    kin_lua_push_text(L, (kin_text){failure, strlen(failure)});
+    return lua_error(L);
+}
+
+static int world_complete(lua_State *L) {
+    return complete(L, kin_lua_check_world(L, 1), NULL);
+}
+
+static int job_complete(lua_State *L) {
+    const kin_lua_job_handle *job = kin_lua_check(L, 1, &kin_lua_job_class);
+    return complete(L, job->world, job);
+}
+
+static int job_done(lua_State *L) {
+    const kin_lua_job_handle *job = kin_lua_check(L, 1, &kin_lua_job_class);
+    lua_pushboolean(L, kin_job_done(kin_lua_core(L, job->world), job->id));
+    return 1;
+}
+
+static int job_path(lua_State *L) {
+    lua_pushstring(L, ((const kin_lua_job_handle *)kin_lua_check(L, 1, &kin_lua_job_class))->path);
+    return 1;
+}
+
+static const luaL_Reg job_methods[] = {
+    {"complete", job_complete}, {"done", job_done}, {"path", job_path}, {NULL, NULL}};
+const kin_lua_class kin_lua_job_class = {.name = "job", .prefix = "job:", .methods = job_methods};
+
+/* Pushes the values of `args`, which may have holes, or an `n` as table.pack gives it. */
+static void push_arguments(lua_State *L, int options) {
+    bool given = kin_lua_push_option(L, options, "args", LUA_TTABLE);
+    int args = lua_gettop(L), count = 0;
+    for (lua_pushnil(L); given && lua_next(L, args); lua_pop(L, 1)) {
+        bool is_count = lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0;
+        int last = (int)kin_lua_check_integer(L, args + 1 + is_count, is_count ? "`args.n`" : "an index of `args`",
+                                              is_count ? 0 : 1, KIN_LUA_MAX_JOB_ARGUMENTS);
+        if (last > count) count = last;
+    }
+    lua_settop(L, args);
+    luaL_checkstack(L, count, NULL);
+    for (int i = 1; i <= count; i++)
+        (void)lua_rawgeti(L, args, i);
+    lua_remove(L, args);
+}
+
+static int query_schedule(lua_State *L) {
+    static const char *const keys[] = {"name",   "args",          "parallel", "min_per_thread", "chunks", "reads",
+                                       "writes", "unsafe_writes", "after",    "strict",         NULL};
+    kin_lua_check_query(L, 1);
+    lua_settop(L, 3);
+    kin_lua_check_options(L, 3, keys);
+    push_arguments(L, 3);
+    kin_lua_schedule(L, 3, 4, false);
+    return 1;
+}
+
+static int query_each_parallel(lua_State *L) {
+    kin_lua_check_query(L, 1);
+    kin_lua_check_function(L, 2);
+    lua_pushnil(L);
+    lua_insert(L, 3);
+    const kin_lua_job_handle *job = kin_lua_schedule(L, 3, 4, true);
+    return complete(L, job->world, job);
+}
+
+static const luaL_Reg functions[] = {{"array", kin_lua_new_shared_array}, {NULL, NULL}};
+static const luaL_Reg world_methods[] = {{"complete", world_complete}, {NULL, NULL}};
+static const luaL_Reg query_methods[] = {
+    {"schedule", query_schedule}, {"each_parallel", query_each_parallel}, {NULL, NULL}};
+
+const kin_lua_part kin_lua_part_jobs = {.functions = functions,
+                                        .world_methods = world_methods,
+                                        .query_methods = query_methods,
+                                        .extension = "kin.jobs",
+                                        .state_size = sizeof(kin_lua_workers),
+                                        .open_module = open_module,
+                                        .free_world = free_world,
+                                        .to_ref = kin_lua_job_to_ref};

@@ -1,0 +1,154 @@
+/* A worker's own lua_State: making it, and calling into it. */
+#include "jobs/worker.h"
+
+#include <lualib.h>
+#include <stdlib.h>
+
+static const char slots_key = 0;
+
+void kin_lua_push_worker_slot(lua_State *L, kin_lua_worker_slot slot) {
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key);
+    (void)lua_rawgeti(L, -1, slot);
+    lua_remove(L, -2);
+}
+
+void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot) {
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key);
+    lua_insert(L, -2);
+    lua_rawseti(L, -2, slot);
+    lua_pop(L, 1);
+}
+
+kin_lua_worker *kin_lua_worker_for(kin_lua_workers *workers, uint32_t thread) {
+    if (!workers->workers[thread]) workers->workers[thread] = calloc(1, sizeof(kin_lua_worker));
+    return workers->workers[thread];
+}
+
+void kin_lua_worker_free(kin_lua_worker *worker) {
+    if (!worker) return;
+    if (worker->L) lua_close(worker->L);
+    free(worker->scratch);
+    free(worker);
+}
+
+static void open_sandbox(lua_State *L, const kin_lua_code *sandbox) {
+    static const luaL_Reg functions[] = {{"copy", kin_lua_job_copy}, {NULL, NULL}};
+    kin_lua_load_code(L, sandbox->bytes, sandbox->size);
+    lua_newtable(L);
+    kin_lua_set_functions(L, "kin.", functions);
+    lua_call(L, 1, 3);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_PROXIES);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_STANDARD);
+    lua_pushvalue(L, -1);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_GLOBALS);
+    /* All that is loaded from now on gets these globals. */
+#if KIN_LUAJIT
+    lua_replace(L, LUA_GLOBALSINDEX);
+#else
+    lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+#endif
+}
+
+static int describe_error(lua_State *L) {
+    if (!lua_isstring(L, 1) && (!luaL_callmeta(L, 1, "__tostring") || !lua_isstring(L, -1))) {
+        lua_pushfstring(L, "it raised %s", kin_lua_describe(L, 1));
+    }
+    luaL_traceback(L, L, lua_tostring(L, -1), 1);
+    return 1;
+}
+
+typedef struct call {
+    kin_lua_body body;
+    void *context;
+} call;
+
+static int run_call(lua_State *L) {
+    const call *wanted = lua_touserdata(L, 1);
+    lua_settop(L, 0);
+    wanted->body(L, wanted->context);
+    return 0;
+}
+
+static int open_state(lua_State *L) {
+    kin_lua_worker *worker = lua_touserdata(L, 1);
+    const kin_lua_workers *workers = worker->job->workers;
+    luaL_openlibs(L);
+    lua_newtable(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
+    if (KIN_LUAJIT) {
+        kin_lua_load_code(L, workers->traced->bytes, workers->traced->size);
+        lua_call(L, 0, 1);
+        kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED);
+    }
+    open_sandbox(L, workers->sandbox);
+
+    worker->guest = kin_lua_push_guest(L, workers->core);
+    KIN_LUA_STATE(worker->guest, jobs) = worker;
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_GUEST);
+    kin_lua_push_job_world(L, worker);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
+    lua_newtable(L);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_EVENTS);
+    lua_newtable(L);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_SHAPES);
+
+    lua_pushcfunction(L, describe_error);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, worker);
+    lua_pushcfunction(L, run_call);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &worker->task);
+    return 0;
+}
+
+static bool make_state(kin_lua_worker *worker) {
+    lua_State *L = luaL_newstate();
+    if (!L) return false;
+#if KIN_LUAJIT
+    int outcome = lua_cpcall(L, open_state, worker);
+#else
+    lua_pushcfunction(L, open_state);
+    lua_pushlightuserdata(L, worker);
+    int outcome = lua_pcall(L, 1, 0, 0);
+#endif
+    if (outcome != LUA_OK) lua_close(L);
+    worker->L = outcome == LUA_OK ? L : NULL;
+    worker->jit = true;
+    return worker->L != NULL;
+}
+
+kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin_lua_job *job, kin_lua_body body,
+                               void *context) {
+    worker->job = job;
+    if (!worker->L && !make_state(worker)) {
+        return kin_task_fail(task, KIN_ERR_NOMEM, "a worker's Lua state could not be made");
+    }
+    lua_State *L = worker->L;
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->task);
+    lua_pushlightuserdata(L, &(call){body, context});
+    worker->task = task;
+    worker->clock++;
+    kin_status status = KIN_OK;
+    if (lua_pcall(L, 1, 0, 1) != LUA_OK) {
+        status =
+            kin_task_fail(task, KIN_ERR_SCRIPT, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
+    }
+    worker->clock++;
+    worker->task = NULL;
+    lua_settop(L, 0);
+    return status;
+}
+
+kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker) {
+    if (!worker->task) kin_lua_error(L, "the job has ended");
+    if (worker->job->chunks || worker->run.count == 0) {
+        kin_task_set_current(worker->task, worker->run.first_slot, worker->run.count);
+    } else {
+        kin_task_set_current(worker->task, worker->run.first_slot + (uint32_t)worker->index, 1);
+    }
+    return worker->task;
+}
+
+kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status) {
+    if (status != KIN_OK && status != KIN_MISSING) kin_lua_error(L, "%s", kin_task_error(task, status));
+    return status;
+}

@@ -1,0 +1,190 @@
+/* A scheduled Lua function, and the workers that run it. Each thread of a world has a lua_State of its own. */
+#ifndef KIN_JOBS_WORKER_H
+#define KIN_JOBS_WORKER_H
+
+#include "compile/compile.h"
+#include "jobs/parcel.h"
+#include "kin/unstable/tasks.h"
+
+/* The most trailing arguments of a job. */
+enum {
+    KIN_LUA_MAX_JOB_ARGUMENTS = 200
+};
+
+/* A value that the query passes. */
+typedef struct kin_lua_job_argument {
+    kin_type type;
+    kin_type link; /* of kin.via */
+    bool read_only;
+} kin_lua_job_argument;
+
+typedef struct kin_lua_effort {
+    double seconds;
+    size_t entities;
+} kin_lua_effort;
+
+typedef struct kin_lua_workers kin_lua_workers;
+
+/* All that a job's threads need. Its arrays lie behind it, and only `efforts` changes. */
+typedef struct kin_lua_job {
+    kin_lua_workers *workers;
+    size_t size;
+    kin_lua_parcel parcel;
+    const kin_lua_compiled *compiled; /* or NULL */
+    const kin_lua_job_argument *arguments;
+    uint32_t argument_count;
+    kin_lua_effort *efforts; /* by thread */
+    bool chunks;
+    bool jit;    /* the main state's JIT compiler is on */
+    bool traced; /* it runs in the loop of traced.c */
+} kin_lua_job;
+
+/* What a worker keeps in its state. */
+typedef enum kin_lua_worker_slot {
+    KIN_WORKER_GLOBALS = 1,
+    KIN_WORKER_STANDARD, /* name -> value */
+    KIN_WORKER_PROXIES,  /* a read-only table -> its name */
+    KIN_WORKER_TRACED,   /* what kin.jobs.traced returns */
+    KIN_WORKER_GUEST,
+    KIN_WORKER_WORLD,
+    KIN_WORKER_EVENTS, /* event -> its handle */
+    KIN_WORKER_SHAPES  /* a parcel's shape -> its functions in order, and its traced loops */
+} kin_lua_worker_slot;
+
+typedef struct kin_lua_worker {
+    lua_State *L; /* NULL until a job needs it */
+    kin_lua_world *guest;
+    kin_task *task; /* NULL between jobs */
+    const kin_lua_job *job;
+    uint64_t clock; /* grows when a job starts or ends, which ends what was made for it */
+    kin_run run;
+    int32_t index;   /* of the current entity in the run */
+    uint32_t cached; /* shapes and loops */
+    bool jit;
+    void *scratch; /* for compiled jobs */
+    size_t scratch_size;
+    uint64_t nowhere[KIN_CHUNK_SLOTS]; /* what a traced loop's columns point to between jobs */
+} kin_lua_worker;
+
+/* The state of the part in a world. */
+struct kin_lua_workers {
+    kin_world *core;
+    uint32_t count;
+    kin_lua_worker **workers; /* by thread, each made by its own */
+    kin_lua_code *sandbox;
+    kin_lua_code *traced;
+    struct {
+        uint64_t shape;
+        double seconds; /* for each entity */
+    } costs[128];
+};
+
+/* ---- Workers (worker.c) ---- */
+
+/* NULL if there is no memory. */
+kin_lua_worker *kin_lua_worker_for(kin_lua_workers *workers, uint32_t thread);
+void kin_lua_worker_free(kin_lua_worker *worker);
+
+/* Runs `body` protected in the worker's state, which it makes if need be, and fails the task with its error. */
+kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin_lua_job *job, kin_lua_body body,
+                               void *context);
+
+void kin_lua_push_worker_slot(lua_State *L, kin_lua_worker_slot slot);
+void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot);
+
+static inline kin_lua_worker *kin_lua_worker_of(const kin_lua_world *guest) {
+    return KIN_LUA_STATE(guest, jobs);
+}
+
+/* The running task, told what is current. It raises between jobs, where only a finalizer can be calling. */
+kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker);
+
+/* Raises kin_task_error for any status but KIN_OK and KIN_MISSING. */
+kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status);
+
+/* A job's kin_task_fn (run.c). */
+kin_status kin_lua_run_task(void *job, kin_task *task);
+
+/* ---- Parcels (unpack.c) ---- */
+
+/* Pushes the table of the parcel's shape, a table of its nodes' values, and its arguments. */
+void kin_lua_unpack(lua_State *L, kin_lua_worker *worker);
+
+/* Raises if the job changed what was unpacked, or the standard library. */
+void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);
+
+/* ---- The world inside a job (world.c, refs.c, buffers.c, chunks.c) ---- */
+
+void kin_lua_push_job_world(lua_State *L, kin_lua_worker *worker);
+
+/* A record, a fixed array in one, or a buffer. Each use is checked against what the running job has declared. */
+typedef struct kin_lua_job_ref {
+    kin_lua_ref at;
+    kin_field array;
+    uint64_t follows; /* the worker's clock if it is an argument, which stands for whatever entity is current */
+} kin_lua_job_ref;
+
+extern const kin_lua_class kin_lua_job_ref_class, kin_lua_job_array_class, kin_lua_job_buffer_class;
+
+kin_lua_job_ref *kin_lua_push_job_ref(lua_State *L, const kin_lua_class *of, kin_lua_job_ref ref);
+
+/* The ref with its entity filled in, and the task to use it with. It raises if the ref is read-only and may not be. */
+kin_task *kin_lua_aim_job_ref(lua_State *L, kin_lua_job_ref *ref, kin_access access);
+
+void kin_lua_get_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field);
+void kin_lua_set_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field, int value);
+kin_status kin_lua_write_record(kin_task *task, kin_entity entity, size_t position, const kin_record_info *info,
+                                const char *record);
+void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref);
+void kin_lua_push_job_array_copy(lua_State *L, kin_lua_job_ref ref);
+void kin_lua_push_job_buffer_copy(lua_State *L, kin_lua_job_ref ref);
+
+/* The end of a view's __index: returns the method that the key names, or raises. */
+int kin_lua_job_method(lua_State *L);
+
+/* kin.copy, and the part's `to_ref`. */
+int kin_lua_job_copy(lua_State *L);
+bool kin_lua_job_to_ref(lua_State *L, int index, kin_lua_ref *ref);
+
+/* Pushes what world:get returns. */
+void kin_lua_push_job_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only);
+
+/* Pushes an argument's value for one entity. */
+void kin_lua_push_job_argument(lua_State *L, kin_lua_worker *worker, const kin_lua_job_argument *argument,
+                               kin_entity entity);
+
+/* Pushes the ids of the current run and then a view for each argument. They serve every run of the job. */
+void kin_lua_push_job_columns(lua_State *L, kin_lua_worker *worker);
+
+/* ---- LuaJIT's loop (traced.c) ---- */
+
+bool kin_lua_can_trace(const kin_lua_query *query, int extra_count);
+
+typedef struct kin_lua_traced kin_lua_traced;
+
+/* Pushes the loop and then a value for each argument. `shape` is the stack index of the shape's table. */
+kin_lua_traced *kin_lua_push_traced(lua_State *L, kin_lua_worker *worker, int shape);
+
+/* Points the loop at the worker's run, or at nothing if there is no task. */
+void kin_lua_aim_traced(kin_lua_traced *traced, kin_lua_worker *worker);
+
+/* ---- Scheduling (schedule.c) ---- */
+
+typedef struct kin_lua_job_handle {
+    kin_lua_world *world;
+    kin_job id;
+    const char *path;
+} kin_lua_job_handle;
+
+extern const kin_lua_class kin_lua_job_class;
+
+/*
+ * Schedules the function at index 2 on the query at index 1, with the values from `first_argument` to the top as its
+ * arguments, and pushes the job. `options` is the index of a table or nil.
+ */
+const kin_lua_job_handle *kin_lua_schedule(lua_State *L, int options, int first_argument, bool parallel);
+
+/* The world's workers, made ready. */
+kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);
+
+#endif

@@ -1,0 +1,62 @@
+---@meta
+-- Jobs.
+
+---@class kin
+local kin = {}
+
+---@class kin.World
+local World = {}
+
+---@class kin.Query
+local Query = {}
+
+---Checked numbers that the main thread and jobs share. Indices count from 1.
+---@class kin.Array
+---@field [integer] number
+---@operator len: integer
+
+---@class kin.Job
+local Job = {}
+
+---@class kin.JobOptions
+---@field name? string For errors; by default the function's file and line.
+---@field args? any[] The trailing arguments.
+---@field parallel? boolean Splits the matches over the threads.
+---@field min_per_thread? integer The fewest matches that a thread takes at a time.
+---@field chunks? boolean Calls the function as `each_chunk` does.
+---@field reads? (kin.TypeLike|kin.Array)[] What the job looks up by id.
+---@field writes? (kin.TypeLike|kin.Array)[] What it writes by id; not for parallel jobs.
+---@field unsafe_writes? boolean|(kin.TypeLike|kin.Array)[] Lets a parallel job write numbers by id, races and all.
+---@field after? kin.Job[] More jobs to wait for.
+---@field strict? boolean Makes a conflict with a pending job an error, unless `after` covers it.
+
+---Makes an array of zeroes.
+---@param type "f32"|"f64"|"i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"
+---@param length integer
+---@return kin.Array
+function kin.array(type, length) end
+
+---Starts `fn` on worker threads, as `each` would call it, with copies of its upvalues and arguments.
+---@param fn function
+---@param options? kin.JobOptions
+---@return kin.Job
+function Query:schedule(fn, options) end
+
+---Runs a parallel job and completes it.
+---@param fn function
+---@param ... any
+function Query:each_parallel(fn, ...) end
+
+---Completes every pending job, and raises the first error among them.
+function World:complete() end
+
+---Waits for this job and those scheduled before it, delivers what they recorded, and raises this job's error.
+function Job:complete() end
+
+---Whether it has finished running. It delivers nothing.
+---@return boolean
+function Job:done() end
+
+---How the function runs.
+---@return "vector"|"mixed"|"ffi"|"interpreted"
+function Job:path() end
