@@ -1,0 +1,150 @@
+local kin = require "kin"
+local scene = require "spec.jobs.scene"
+local support = require "spec.support"
+
+describe("a job's closure", function()
+  local world, entities, query
+
+  before_each(function()
+    world, entities = scene.new(400)
+    query = world:query("A")
+  end)
+
+  after_each(function()
+    world:close()
+  end)
+
+  local function result_of(fn, ...)
+    query:each_parallel(fn, ...)
+    return world:get(entities[400], "A").n
+  end
+
+  it("takes plain data with it, shared, cyclic and deep", function()
+    local shared, deep = { n = 2, [true] = "a\0b", nan = 0 / 0 }, {}
+    local data = { left = shared, right = shared, [shared] = 5 }
+    data.self = data
+    for _ = 1, 5000 do
+      deep = { deep }
+    end
+    local result = result_of(function(_, a, given)
+      assert(data.left == data.right and data.self == data and given == data.left and given.nan ~= given.nan)
+      a.n = data[given] + #given[true] + #deep[1][1]
+    end, shared)
+    assert.equal(9, result)
+  end)
+
+  it("takes Lua functions, with the upvalues that they share", function()
+    local depth = 0
+    local function current()
+      return depth
+    end
+    local function descend(n)
+      depth = depth + 1
+      local deepest = n > 1 and descend(n - 1) or current()
+      depth = depth - 1
+      return deepest
+    end
+    local helpers = { descend = descend }
+    local result = result_of(function(_, a)
+      a.n = helpers.descend(6)
+    end)
+    assert.equal(6, result)
+  end)
+
+  it("has the standard library, as globals and as upvalues", function()
+    local floor, strings, globals = math.floor, string, _G
+    local result = result_of(function(_, a)
+      local first = (table.unpack or unpack) { floor(2.5), 0 }
+      a.n = first + #strings.rep("x", 3) + #("y"):rep(4) + globals.tonumber("10") + select("#", pcall(error))
+    end)
+    assert.equal(21, result)
+  end)
+
+  it("sees the upvalues as they were when it was scheduled, each time", function()
+    local function make(step, apply)
+      return function(_, a)
+        a.n = apply(#tostring(a.n) * 0 + step)
+      end
+    end
+    local function traceable(step)
+      return function(_, a)
+        a.n = step
+      end
+    end
+    for step = 1, 6 do
+      assert.equal(step, result_of(traceable(step)))
+      assert.equal(step % 2 == 0 and -step or step, result_of(make(-step, step % 2 == 0 and math.floor or math.abs)))
+    end
+
+    local scale = { 2 }
+    local job = query:schedule(function(_, a)
+      a.n = tonumber(scale[1])
+    end)
+    scale[1] = 3
+    job:complete()
+    assert.equal(2, world:get(entities[1], "A").n)
+  end)
+
+  it("is loaded once on each worker", function()
+    local alone = scene.new(1, { threads = 1 })
+    local addresses = alone:receiver(alone:event("Address", { text = "string" }))
+    for i = 1, 2 do
+      local function report()
+        alone:send("Address", { text = tostring(report) .. (i * 0) })
+      end
+      alone:query("A"):each_parallel(report)
+    end
+    local texts = scene.drain(addresses, "text")
+    assert.equal(2, #texts)
+    assert.equal(texts[1], texts[2])
+  end)
+
+  it("follows a type that is declared again", function()
+    local function bump(_, a)
+      a.n = a.n + 1
+    end
+    assert.equal(401, result_of(bump))
+    world:component("A", { extra = "u8", n = "i16" })
+    assert.equal(402, result_of(bump))
+  end)
+
+  it("runs on the fastest path that can take it", function()
+    local function move(_, a, dt)
+      a.n = a.n + dt
+    end
+    local path = query:schedule(move, { args = { 1 } }):path()
+    assert.is_true(path == "vector" or (jit ~= nil and path == (support.traced and "ffi" or "interpreted")), path)
+    assert.equal(401, world:get(entities[400], "A").n)
+    assert.equal("interpreted", scene.new(1, { compile = false }):query("A"):schedule(move, { args = { 1 } }):path())
+  end)
+
+  it("leaves compiled code for Lua where it must, rarely or often", function()
+    for _, every in ipairs { 150, 2 } do
+      local big, all = scene.new(3000)
+      local seen, expected = big:receiver("Seen"), {}
+      big:query(kin.read("A"), "B"):each_parallel(function(_, a, b)
+        b.n = b.n + a.n
+        if a.n % every == 0 then
+          big:send("Seen", { n = b.n })
+        end
+      end)
+      for n = every, 3000, every do
+        expected[#expected + 1] = n
+      end
+      assert.same(expected, scene.drain(seen, "n"))
+      assert.same(support.counting(3000), scene.numbers(big, all, "B"))
+    end
+  end)
+
+  it("cannot use a ref that it hid from an earlier job", function()
+    local alone = scene.new(1, { threads = 1 })
+    alone:query("A"):each_parallel(function(_, a)
+      debug.getregistry().hidden = a
+    end)
+    support.fails(function()
+      alone:query("B"):each_parallel(function()
+        debug.getregistry().hidden.n = "anything"
+      end)
+    end, "has ended")
+  end)
+end)

@@ -1,0 +1,224 @@
+local kin = require "kin"
+local scene = require "spec.jobs.scene"
+local support = require "spec.support"
+
+describe("inside a job", function()
+  local FIELDS = {
+    f32 = "f32",
+    f64 = "f64",
+    i8 = "i8",
+    i16 = "i16",
+    i32 = "i32",
+    i64 = "i64",
+    u8 = "u8",
+    u16 = "u16",
+    u32 = "u32",
+    bool = "bool",
+    entity = "entity",
+    string = "string",
+    array = "i16[3]",
+  }
+
+  local function build(compile)
+    local world, entities = scene.new(200, { threads = 3, compile = compile })
+    world:component("All", FIELDS)
+    world:buffer("Path", { x = "f32", name = "string" })
+    world:link("Parent", { inverse = "Children" })
+    world:links("Children")
+    for i, e in ipairs(entities) do
+      world:set(e, "All", { i8 = i % 100, string = "s" .. i })
+      world:set(e, "Path", { { x = i }, { x = -i, name = "back" } })
+      world:set(e, "Parent", entities[math.floor(i / 3)])
+      if i % 7 == 0 then
+        world:remove(e, "B")
+        world:add(e, "Mark")
+      end
+    end
+    return world, entities
+  end
+
+  -- `make(world)` gives a query, a function and the job's options.
+  local function assert_as_each(make)
+    local expected = build(false)
+    local query, fn = make(expected)
+    query:each(fn)
+    for _, compile in ipairs { true, false } do
+      local world = build(compile)
+      local job_query, job_fn, options = make(world)
+      job_query:schedule(job_fn, options or { parallel = true }):complete()
+      assert.same(support.state(expected), support.state(world))
+      assert(world:validate())
+    end
+  end
+
+  it("every type of field is read and written as each does it", function()
+    assert_as_each(function(world)
+      local query = world:query("All", kin.optional("B"), kin.optional("Mark"), kin.optional("Parent"))
+      return query,
+        function(e, all, b, mark, parent)
+          all.f32, all.f64, all.i16, all.i32 = all.i8 / 3, all.i8 / 7, -all.i8, -2 ^ 31
+          all.i64, all.u8, all.u16, all.u32 = -2 ^ 53, 255, all.i8, 2 ^ 32 - 1
+          all.bool, all.entity = mark or all.bool, parent
+          all.array = { 1, 2, #all.array }
+          all.array[2] = all.array[3] + all.i8
+          all.string = ("%s %s %.0f %.0f %.0f %s"):format(
+            all.string,
+            tostring(all.bool),
+            all.u32,
+            all.i64,
+            all.entity or e,
+            all.f32
+          )
+          if b then
+            b.n = kin.copy(all).array[2]
+          end
+        end
+    end)
+  end)
+
+  it("a value that does not fit is refused on every path", function()
+    for _, compile in ipairs { true, false } do
+      local world = build(compile)
+      for field, value in pairs {
+        f32 = "1",
+        i8 = 128,
+        u8 = -1,
+        i32 = 0.5,
+        i64 = 2 ^ 54,
+        bool = 1,
+        entity = 0,
+        string = 1,
+        array = {},
+      } do
+        local store = assert(load(("return function(_, all, value) all.%s = value end"):format(field)))()
+        support.fails(function()
+          world:query("All"):each_parallel(store, value)
+        end, "All." .. field)
+      end
+    end
+  end)
+
+  it("buffers can be walked and changed", function()
+    assert_as_each(function(world)
+      return world:query("Path", "A"),
+        function(_, path, a)
+          for i = 1, a.n % 9 do
+            path:push { x = i, name = "stop " .. i }
+          end
+          path:insert(1, path[2])
+          path[3] = path:remove_at(2)
+          path:push(path:remove_at_swap(1))
+          path[1].name = path[2].name .. #path:to_table()
+          for i, stop in path:iter() do
+            a.n = a.n + i * stop.x
+          end
+          if path[8] then
+            path:clear()
+          end
+        end
+    end)
+  end)
+
+  it("other entities are looked up by id, through links and with kin.via", function()
+    assert_as_each(function(world)
+      local A = world:type("A")
+      local query = world:query("All", kin.via("Parent", A), "Parent", kin.optional("Children"))
+      local function gather(e, all, inherited, parent, children)
+        local chunk, index, cluster = world:location(parent)
+        all.f64 = inherited.n + world:get(parent, A.n) + world:get(parent, "Path")[2].x + chunk + index + cluster
+        all.u8 = #world:targets(parent, "Children") + (children and children:index_of(children:last()) or 0)
+        all.bool = world:has(parent, "Mark", A) and world:related(parent, "Children", e) and world:alive(parent)
+        all.string = world:status(parent) .. world:status(5) .. tostring(world:get(5, A)) .. world:get(e, "All").i8
+      end
+      return query, gather, { parallel = true, reads = { A, "Path", "Mark" } }
+    end)
+  end)
+
+  it("a job that is not split writes other entities", function()
+    assert_as_each(function(world)
+      local function push_up(e, a, parent)
+        local above = world:get(parent, "A")
+        above.n = above.n + a.n
+        world:set(parent, "All", world:get(e, "All"))
+        world:set(parent, "Path", { { name = "from " .. a.n } })
+      end
+      return world:query("A", "Parent"), push_up, { writes = { "A", "All", "Path" } }
+    end)
+  end)
+
+  it("the current entity's structure is changed", function()
+    assert_as_each(function(world)
+      local function change(e, a, b)
+        local choice = a.n % 5
+        if choice == 0 then
+          world:set(e, "B", b or a.n % 2 == 0 and { n = 1 } or {})
+        elseif choice == 1 then
+          world:add(e, "Mark")
+          world:remove(e, "Path")
+        elseif choice == 2 then
+          world:set(e, "Parent", nil)
+          world:relate(e, "Parent", e)
+        elseif choice == 3 then
+          world:unrelate(e, "Parent", e)
+        else
+          world:destroy(e)
+        end
+      end
+      return world:query("A", kin.optional("B")), change
+    end)
+  end)
+
+  it("unsafe_writes lets threads write numbers that they do not share", function()
+    local world, entities = build(true)
+    local squares = kin.array("i32", 200)
+    local function scatter(_, a)
+      squares[a.n] = a.n * a.n
+      world:get(entities[201 - a.n], "All").i32 = a.n
+    end
+    local query = world:query(kin.read("A"))
+    query:schedule(scatter, { parallel = true, unsafe_writes = { squares, "All" } })
+    query:schedule(scatter, { parallel = true, writes = { squares, "All" }, unsafe_writes = true })
+    world:complete()
+    assert.same({ 200, 40000, 200 }, { #squares, squares[200], world:get(entities[1], "All").i32 })
+  end)
+
+  if jit then
+    it("a column gives its raw array", function()
+      local world, entities = scene.new(1500)
+      world
+        :query(kin.read("A"), "B")
+        :schedule(function(n, _, a, b)
+          local from, to = a.n:pointer(), b.n:pointer()
+          for i = 0, n - 1 do
+            to[i] = from[i]
+          end
+        end, { chunks = true, parallel = true })
+        :complete()
+      assert.same(support.counting(1500), scene.numbers(world, entities, "B"))
+    end)
+  end
+end)
+
+describe("kin.array", function()
+  it("checks its type, its bounds and its values", function()
+    local array = kin.array("u8", 2)
+    array[2] = 255
+    assert.same({ 2, 0, 255 }, { #array, array[1], array[2] })
+    for _, case in ipairs {
+      { 0, 1, "out of range" },
+      { 3, 1, "out of range" },
+      { "n", 1, "out of range" },
+      { 1, 256, "u8" },
+    } do
+      support.raises(function()
+        array[case[1]] = case[2]
+      end, case[3])
+    end
+    support.raises(function()
+      kin.array("string", 1)
+    end, "f32")
+    support.raises(function()
+      kin.array("f32", -1)
+    end, "length")
+  end)
+end)
