@@ -1,0 +1,138 @@
+-- What jobs gain and cost, and what a command costs beside the direct call. Times are the least of several tries.
+local kin = require "kin"
+
+local FRAME = 1 / 60
+
+-- os.clock adds up all threads, so a system's statistics serve as the wall clock.
+local stopwatch = kin.world { threads = 1 }
+stopwatch:system("work", {
+  phase = "timed",
+  update = function(_, work, repeats)
+    for _ = 1, repeats do
+      work()
+    end
+  end,
+})
+
+---@param work fun()
+---@param repeats integer
+---@param prepare? fun()
+---@return number seconds for each repeat
+local function least(work, repeats, prepare)
+  local best = math.huge
+  for _ = 1, 15 do
+    if prepare then
+      prepare()
+    end
+    local before = stopwatch:stats().systems.work.seconds
+    stopwatch:run("timed", work, repeats)
+    best = math.min(best, stopwatch:stats().systems.work.seconds - before)
+  end
+  return best / repeats
+end
+
+---@param count integer
+---@param threads integer
+---@return kin.World world, kin.Query movers, kin.Entity[] entities
+local function new_world(count, threads)
+  local world = kin.world { threads = threads }
+  world:component("Position", { x = "f32", y = "f32" })
+  world:component("Velocity", { x = "f32", y = "f32" })
+  local entities = world:spawn_many(count, { Position = {}, Velocity = { x = -0.1, y = 0.3 } })
+  return world, world:query("Position", kin.read("Velocity")), entities
+end
+
+local function move(_, pos, vel, dt)
+  pos.x = pos.x + vel.x * dt
+  pos.y = pos.y + vel.y * dt
+end
+
+-- Its loop has no fixed length, so it is not compiled to vector code.
+local function orbit(_, pos, vel, limit)
+  local x, y, cx, cy, steps = 0, 0, vel.x, vel.y, 0
+  while steps < limit and x * x + y * y < 4 do
+    x, y, steps = x * x - y * y + cx, 2 * x * y + cy, steps + 1
+  end
+  pos.x, pos.y = x, y
+end
+
+local function nothing() end
+
+print(("%-34s %-12s %10s %10s %10s %8s"):format("ms for each pass", "path", "each", "1 thread", "2 threads", "gain"))
+for _, case in ipairs {
+  { "orbit, 2,000 entities", 2000, orbit, jit and jit.status() and 2000 or 200 },
+  { "move, 1,000,000 entities", 1000000, move, FRAME },
+} do
+  local times, path = {}, nil
+  for threads = 1, 2 do
+    local world, movers = new_world(case[2], threads)
+    path = movers:schedule(case[3], { args = { case[4] } }):path()
+    times[threads] = least(function()
+      movers:each_parallel(case[3], case[4])
+    end, 1)
+    times.each = times.each or least(function()
+      movers:each(case[3], case[4])
+    end, 1)
+    world:close()
+  end
+  local row = "%-34s %-12s %10.2f %10.2f %10.2f %7.2fx"
+  print(row:format(case[1], path, times.each * 1e3, times[1] * 1e3, times[2] * 1e3, times[1] / times[2]))
+end
+
+print(("\n%-34s %10s %10s %10s %12s"):format("us for each update", "each", "job", "parallel", "of a frame"))
+for _, case in ipairs {
+  { "empty function, 1 entity", 1, nothing, FRAME },
+  { "move, 100 entities", 100, move, FRAME },
+  { "orbit of 10 steps, 100 entities", 100, orbit, 10 },
+} do
+  local times = {}
+  for i, desc in ipairs { {}, { job = {} }, { parallel = true } } do
+    local world = new_world(case[2], 2)
+    desc.query, desc.each = { "Position", kin.read("Velocity") }, case[3]
+    world:system("small", desc)
+    times[i] = least(function()
+      world:update(case[4])
+    end, 200)
+    world:close()
+  end
+  local row = "%-34s %10.2f %10.2f %10.2f %11.3f%%"
+  print(row:format(case[1], times[1] * 1e6, times[2] * 1e6, times[3] * 1e6, 100 * times[3] / FRAME))
+end
+
+print(("\n%-34s %10s %10s %10s"):format("ns for each change", "direct", "command", "ratio"))
+local COUNT = 20000
+local CHANGES = {
+  { "set a field", "target:set(e, X, 1)" },
+  { "set a component", "target:set(e, Position, { x = 1, y = 2 })" },
+  { "add a tag", "target:add(e, Tag)" },
+  { "remove a component", "target:remove(e, Position)" },
+  { "relate", "target:relate(e, Parent, entities[1])" },
+  { "spawn", "target:spawn { [Position] = { x = 1 } }" },
+  { "destroy", "target:destroy(e)" },
+}
+for _, change in ipairs(CHANGES) do
+  local times = {}
+  for i, recorded in ipairs { false, true } do
+    local world = new_world(0, 1)
+    local Position, Tag = assert(world:type("Position")), world:tag("Tag")
+    local Parent, commands = world:link("Parent", { inverse = "Children" }), world:commands()
+    world:links("Children")
+    -- A loop of its own for each, so that they share no trace.
+    local source =
+      "local target, entities, Position, X, Tag, Parent = ... for i = 2, #entities do local e = entities[i] %s end"
+    local loop, entities = assert(load(source:format(change[2]))), nil
+    times[i] = least(
+      function()
+        loop(recorded and commands or world, entities, Position, Position.x, Tag, Parent)
+        commands:playback()
+      end,
+      1,
+      function()
+        world:query():destroy()
+        entities = world:spawn_many(COUNT + 1, { Position = {} })
+      end
+    ) / COUNT
+    world:close()
+  end
+  print(("%-34s %10.1f %10.1f %9.2fx"):format(change[1], times[1] * 1e9, times[2] * 1e9, times[2] / times[1]))
+end
