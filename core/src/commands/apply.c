@@ -28,6 +28,12 @@ typedef struct scratch_block {
 
 typedef KIN_ARRAY(scratch_block) scratch_blocks;
 
+static void scratch_release(kin_world *world, scratch_blocks *blocks) {
+    for (size_t i = 0; i < blocks->count; i++)
+        kin_scratch_resize(world, blocks->items[i].data, blocks->items[i].size, 0);
+    if (blocks->items) KIN_SCRATCH_RELEASE(world, *blocks);
+}
+
 static void *scratch_take(kin_world *world, scratch_blocks *blocks, size_t size) {
     if (!KIN_SCRATCH_RESERVE(world, *blocks, 1)) return NULL;
     scratch_block block = {kin_scratch_resize(world, NULL, 0, size + 1), size + 1};
@@ -45,13 +51,14 @@ static kin_field_info recorded_field(const kin_world *world, const kin_typedef *
 }
 
 /* Points the value at a borrowed copy in the type's present layout. A field that is gone is left out. */
-static kin_status refit(kin_world *world, kin_value *value, const kin_payload *payload, scratch_blocks *blocks) {
+static kin_status refit(kin_world *world, kin_value *value, const kin_payload_field *recorded, size_t field_count,
+                        uint32_t record_size, scratch_blocks *blocks) {
     const kin_typedef *type = kin_typedef_of(world, value->type);
-    kin_field_info *fields = scratch_take(world, blocks, payload->field_count * sizeof *fields);
+    kin_field_info *fields = scratch_take(world, blocks, field_count * sizeof *fields);
     if (!fields) return KIN_ERR_NOMEM;
-    for (size_t i = 0; i < payload->field_count; i++)
-        fields[i] = recorded_field(world, type, payload->fields[i]);
-    kin_record_info from = {fields, (uint32_t)payload->field_count, payload->record_size, NULL};
+    for (size_t i = 0; i < field_count; i++)
+        fields[i] = recorded_field(world, type, recorded[i]);
+    kin_record_info from = {fields, (uint32_t)field_count, record_size, NULL};
     kin_record_info to = type->schema->info.record;
 
     kin_field_info single;
@@ -102,7 +109,8 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
         if (kin_is_link(type)) {
             if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
         } else if (payload->revision != type->store.revision) {
-            kin_status status = refit(world, &values[i], payload, blocks);
+            kin_status status =
+                refit(world, &values[i], payload->fields, payload->field_count, payload->record_size, blocks);
             if (status != KIN_OK) return status;
         }
         payload = kin_payload_next(payload, &stored[i]);
@@ -120,9 +128,20 @@ static kin_status store(kin_world *world, kin_command *command, kin_entity *spaw
         status = command->op == KIN_OP_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
                                              : kin_set(world, command->entity, values, count);
     }
-    for (size_t i = 0; i < blocks.count; i++)
-        kin_scratch_resize(world, blocks.items[i].data, blocks.items[i].size, 0);
-    if (blocks.items) KIN_SCRATCH_RELEASE(world, blocks);
+    scratch_release(world, &blocks);
+    return status;
+}
+
+static kin_status store_scalar(kin_world *world, const kin_command *command) {
+    const kin_column *column = &world->layout.columns[command->id];
+    if (column->live) return kin_set_field(world, command->entity, command->id, &command->cell, column->size);
+    if (!kin_typedef_of(world, column->type)) return KIN_ERR_TYPE;
+
+    kin_value value = {column->type, command->id, &command->cell, column->size, false};
+    scratch_blocks blocks = {0};
+    kin_status status = refit(world, &value, &(kin_payload_field){command->id, 0}, 1, column->size, &blocks);
+    if (status == KIN_OK) status = kin_set(world, command->entity, &value, 1);
+    scratch_release(world, &blocks);
     return status;
 }
 
@@ -133,6 +152,8 @@ static kin_status perform(kin_world *world, kin_command *command, kin_entity *sp
     if (status != KIN_OK) return status;
     switch (command->op) {
     case KIN_OP_DESTROY: return kin_destroy(world, command->entity);
+    case KIN_OP_ADD: return kin_add(world, command->entity, command->id);
+    case KIN_OP_STORE: return store_scalar(world, command);
     case KIN_OP_REMOVE: return kin_remove(world, command->entity, command->id);
     case KIN_OP_RELATE:
         if (kin_status_of(world, command->target) == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
@@ -162,6 +183,6 @@ kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome
         ++*(status == KIN_ERR_HOOK ? &outcome->counts.applied : &outcome->counts.failed);
         kin_outcome_note(world, outcome, status, what);
     }
-    kin_command_release(world, command);
+    if (command->owns_values) kin_command_release(world, command);
     return spawned;
 }

@@ -3,16 +3,6 @@
 
 #include <string.h>
 
-kin_command *kin_log_reserve(kin_world *world, kin_log *log, size_t size) {
-    if (!KIN_RESERVE(world, log->bytes, size)) return NULL;
-    return (kin_command *)(void *)(log->bytes.items + log->bytes.count);
-}
-
-void kin_log_commit(kin_log *log, const kin_command *command) {
-    log->bytes.count += command->size;
-    log->count++;
-}
-
 void kin_log_free(kin_world *world, kin_log *log) {
     kin_command *command;
     for (size_t at = 0; (command = kin_log_at(log, at)) != NULL; at += command->size)

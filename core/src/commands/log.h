@@ -5,10 +5,14 @@
 #include "kin/commands.h"
 #include "world/world.h"
 
+#include <string.h>
+
 typedef enum kin_op {
     KIN_OP_SPAWN,
     KIN_OP_DESTROY,
     KIN_OP_SET,
+    KIN_OP_ADD,   /* these two are the usual cases of a set, with no values to follow */
+    KIN_OP_STORE, /* of one number or boolean */
     KIN_OP_REMOVE,
     KIN_OP_RELATE,
     KIN_OP_UNRELATE,
@@ -21,10 +25,11 @@ typedef struct kin_command {
     kin_entity entity;
     union {
         kin_entity target;
+        uint64_t cell; /* what a store stores, in its first bytes */
         const kin_record_info *event_record;
     };
     struct kin_command_buffer *buffer; /* in a job's log: where it goes; NULL for what is done on delivery */
-    uint32_t id;                       /* a type, an event or a cluster */
+    uint32_t id;                       /* a type, a field, an event or a cluster */
     uint32_t value_count;
     uint8_t op;
     bool owns_values;
@@ -59,6 +64,10 @@ static inline kin_command *kin_log_at(const kin_log *log, size_t offset) {
     return offset < log->bytes.count ? (kin_command *)(void *)(log->bytes.items + offset) : NULL;
 }
 
+static inline bool kin_command_has_target(const kin_command *command) {
+    return command->op == KIN_OP_RELATE || command->op == KIN_OP_UNRELATE;
+}
+
 static inline kin_value *kin_command_values(kin_command *command) {
     return (kin_value *)(void *)(command + 1);
 }
@@ -76,8 +85,15 @@ static inline kin_payload *kin_payload_next(kin_payload *payload, const kin_valu
 }
 
 /* Room for a command at the end, which counts only after kin_log_commit. NULL if there is no memory. */
-kin_command *kin_log_reserve(kin_world *world, kin_log *log, size_t size);
-void kin_log_commit(kin_log *log, const kin_command *command);
+static inline kin_command *kin_log_reserve(kin_world *world, kin_log *log, size_t size) {
+    if (!KIN_RESERVE(world, log->bytes, size)) return NULL;
+    return (kin_command *)(void *)(log->bytes.items + log->bytes.count);
+}
+
+static inline void kin_log_commit(kin_log *log, const kin_command *command) {
+    log->bytes.count += command->size;
+    log->count++;
+}
 
 /* Releases every command, and the log's memory. */
 void kin_log_free(kin_world *world, kin_log *log);
@@ -115,6 +131,27 @@ kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome);
 
 /* Whether structure may change at all now; it does not wait for jobs. */
 kin_status kin_commands_allowed(const kin_world *world);
+
+/* A copy of a size that is known only at run time would be a call. */
+static inline void kin_copy_scalar(void *to, const void *from, size_t size) {
+    switch (size) {
+    case 4: memcpy(to, from, 4); break;
+    case 8: memcpy(to, from, 8); break;
+    case 2: memcpy(to, from, 2); break;
+    default: memcpy(to, from, 1);
+    }
+}
+
+/* Applies and counts a store into a component that is there, if no job is running. False for any other command. */
+static inline bool kin_command_store_in_place(kin_world *world, const kin_command *command, kin_outcome *outcome) {
+    if (command->op != KIN_OP_STORE || world->layout.guard) return false;
+    const kin_column *column = &world->layout.columns[command->id];
+    void *cell = kin_layout_cell(&world->layout, command->entity, column);
+    if (!cell) return false;
+    kin_copy_scalar(cell, &command->cell, column->size);
+    outcome->counts.applied++;
+    return true;
+}
 
 /* Applies a command whose placeholders have been replaced, counts it, and releases it. Returns what it spawned. */
 kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what);

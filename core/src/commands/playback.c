@@ -24,9 +24,10 @@ static bool open_batch(kin_world *world, kin_command_buffer *buffer) {
 }
 
 static void play_one(kin_world *world, kin_command_buffer *buffer, kin_command *command, kin_outcome *outcome) {
+    if (kin_command_store_in_place(world, command, outcome)) return;
     if (command->has_placeholders) {
         if (command->op != KIN_OP_SPAWN) replace_cell(buffer, (kin_cell){&command->entity, KIN_ENTITY, true});
-        replace_cell(buffer, (kin_cell){&command->target, KIN_ENTITY, true});
+        if (kin_command_has_target(command)) replace_cell(buffer, (kin_cell){&command->target, KIN_ENTITY, true});
         kin_command_visit(world, command, replace_cell, buffer);
     }
     kin_entity spawned = kin_command_apply(world, command, outcome, "");

@@ -123,7 +123,7 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
     if (!command) return KIN_ERR_NOMEM;
     *command = *head;
     check_cell(&state, (kin_cell){&command->entity, KIN_ENTITY, true});
-    check_cell(&state, (kin_cell){&command->target, KIN_ENTITY, true});
+    if (kin_command_has_target(command)) check_cell(&state, (kin_cell){&command->target, KIN_ENTITY, true});
     if (count) {
         kin_command_fill(world, command, values);
         kin_command_visit(world, command, check_cell, &state);
@@ -142,6 +142,22 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
     return KIN_OK;
 }
 
+/* For a command with no values, whose `id` has been checked. `operand` is its target or its cell. */
+static inline kin_status record_bare(kin_commands *commands, kin_op op, kin_entity entity, uint32_t id,
+                                     uint64_t operand) {
+    kin_log *log = commands->recorder ? NULL : &commands->buffer->log;
+    bool needs_checks = !log || entity >= KIN_ENTITY_LIMIT || (op != KIN_OP_STORE && operand >= KIN_ENTITY_LIMIT);
+    if (needs_checks) {
+        return record(commands, &(kin_command){.op = (uint8_t)op, .entity = entity, .id = id, .cell = operand}, NULL,
+                      0);
+    }
+    kin_command *command = kin_log_reserve(commands->world, log, sizeof *command);
+    if (!command) return KIN_ERR_NOMEM;
+    *command = (kin_command){.size = sizeof *command, .op = (uint8_t)op, .entity = entity, .id = id, .cell = operand};
+    kin_log_commit(log, command);
+    return KIN_OK;
+}
+
 kin_status kin_commands_spawn(kin_commands *commands, const kin_value *values, size_t value_count, uint32_t cluster,
                               kin_entity *placeholder) {
     kin_command head = {.op = KIN_OP_SPAWN, .id = cluster};
@@ -151,10 +167,26 @@ kin_status kin_commands_spawn(kin_commands *commands, const kin_value *values, s
 }
 
 kin_status kin_commands_destroy(kin_commands *commands, kin_entity entity) {
-    return record(commands, &(kin_command){.op = KIN_OP_DESTROY, .entity = entity}, NULL, 0);
+    return record_bare(commands, KIN_OP_DESTROY, entity, 0, 0);
+}
+
+static bool is_scalar_store(const kin_layout *layout, const kin_value *value) {
+    if (!value->data || value->field > layout->column_count) return false;
+    const kin_column *column = &layout->columns[value->field];
+    return column->live == KIN_COLUMN_STORED && column->scalar < KIN_ENTITY && !column->length &&
+           value->size == column->size && (!value->type || value->type == column->type);
 }
 
 kin_status kin_commands_set(kin_commands *commands, kin_entity entity, const kin_value *values, size_t value_count) {
+    bool single = value_count == 1 && !values->per_entity;
+    if (single && is_scalar_store(&commands->world->layout, values)) {
+        uint64_t cell = 0;
+        kin_copy_scalar(&cell, values->data, values->size);
+        return record_bare(commands, KIN_OP_STORE, entity, values->field, cell);
+    }
+    const kin_typedef *type = single && !values->field ? kin_typedef_of(commands->world, values->type) : NULL;
+    if (type && !values->data && type->store.kind != KIN_LINK)
+        return record_bare(commands, KIN_OP_ADD, entity, values->type, 0);
     return record(commands, &(kin_command){.op = KIN_OP_SET, .entity = entity}, values, value_count);
 }
 
@@ -164,7 +196,7 @@ static kin_status record_typed(kin_commands *commands, kin_op op, kin_entity ent
     if (op != KIN_OP_REMOVE && !kin_is_link(type)) {
         return FAIL(commands, KIN_ERR_TYPE, "%s is not a link type", kin_name_of(type));
     }
-    return record(commands, &(kin_command){.op = (uint8_t)op, .entity = entity, .id = id, .target = target}, NULL, 0);
+    return record_bare(commands, op, entity, id, target);
 }
 
 kin_status kin_commands_remove(kin_commands *commands, kin_entity entity, kin_type type) {
