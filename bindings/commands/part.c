@@ -33,10 +33,26 @@ int kin_lua_record_destroy(lua_State *L, kin_lua_recorder recorder) {
     return finish(L, recorder, kin_commands_destroy(recorder.commands, check_entity_or_placeholder(L, 2)));
 }
 
+/* Reads the usual values, which need no scratch: a number or boolean for a field, and none at all. */
+static bool to_simple_value(lua_State *L, const kin_lua_handle *handle, bool optional, kin_value *value, void *cell) {
+    *value = (kin_value){.type = handle->type, .field = handle->field};
+    if (!handle->field) return optional && handle->kind != KIN_LINK && lua_isnoneornil(L, 4);
+    const kin_column *column = &kin_layout_of(handle->world->core)->columns[handle->field];
+    value->data = cell;
+    value->size = column->size;
+    return column->live == KIN_COLUMN_STORED && column->scalar < KIN_ENTITY && !column->length &&
+           kin_lua_to_plain(L, 4, column->scalar, cell);
+}
+
 static int record_value(lua_State *L, kin_lua_recorder recorder, bool optional) {
-    lua_settop(L, 4);
     kin_entity entity = check_entity_or_placeholder(L, 2);
     const kin_lua_handle *handle = kin_lua_check_handle(L, recorder.world, 3);
+    kin_value value;
+    uint64_t cell;
+    if (to_simple_value(L, handle, optional, &value, &cell))
+        return finish(L, recorder, kin_commands_set(recorder.commands, entity, &value, 1));
+
+    lua_settop(L, 4);
     if (optional && handle->kind == KIN_LINK && lua_isnil(L, 4)) {
         kin_lua_error(L, "%s is a single link, so it needs a target", handle->name);
     }

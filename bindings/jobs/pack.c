@@ -169,19 +169,29 @@ static kin_lua_item number_item(lua_State *L, int index) {
     return (kin_lua_item){KIN_ITEM_FLOAT, 0, {.number = lua_tonumber(L, index)}};
 }
 
+/* A table such as kin.transform's can go to a job that calls only its Lua functions. */
+static kin_lua_item c_function_item(kin_lua_packer *packer, int index, int key) {
+    kin_lua_item item;
+    if (to_standard(packer, index, key, &item)) return item;
+    bool is_indirect = key || packer->origin.function > 1;
+    if (!is_indirect || !kin_lua_push_function_name(packer->L, index))
+        refuse(packer, key, "a C function", "call it on the main thread, and pass its result in `args`");
+    item = text_item(packer, KIN_ITEM_STAND_IN, -1);
+    lua_pop(packer->L, 1);
+    return item;
+}
+
 static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
     lua_State *L = packer->L;
-    kin_lua_item item = {.tag = KIN_ITEM_NIL};
     switch (lua_type(L, index)) {
-    case LUA_TNIL: return item;
+    case LUA_TNIL: return (kin_lua_item){.tag = KIN_ITEM_NIL};
     case LUA_TBOOLEAN: return (kin_lua_item){.tag = KIN_ITEM_BOOLEAN, .id = (uint32_t)lua_toboolean(L, index)};
     case LUA_TNUMBER: return number_item(L, index);
     case LUA_TSTRING: return text_item(packer, KIN_ITEM_STRING, index);
     case LUA_TTABLE: return table_item(packer, index, key);
     case LUA_TFUNCTION:
-        if (!lua_iscfunction(L, index)) return node_item(packer, index, KIN_NODE_FUNCTION);
-        if (to_standard(packer, index, key, &item)) return item;
-        refuse(packer, key, "a C function", "call it on the main thread, and pass its result in `args`");
+        return lua_iscfunction(L, index) ? c_function_item(packer, index, key)
+                                         : node_item(packer, index, KIN_NODE_FUNCTION);
     default: return other_item(packer, index, key);
     }
 }

@@ -11,6 +11,7 @@ typedef enum kin_lua_item_tag {
     KIN_ITEM_FLOAT,
     KIN_ITEM_STRING,
     KIN_ITEM_STANDARD, /* a value of the standard library, by its name */
+    KIN_ITEM_STAND_IN, /* for one of kin's C functions, by its name; calling it is an error */
     KIN_ITEM_GLOBALS,
     KIN_ITEM_WORLD,
     KIN_ITEM_TYPE,

@@ -32,6 +32,28 @@ static void push_standard(const unpacker *self, const kin_lua_item *item) {
     lua_remove(L, -2);
 }
 
+static int refuse_call(lua_State *L) {
+    kin_lua_error(L, "%s cannot be called in a job: call it on the main thread, and pass its result in `args`",
+                  lua_tostring(L, lua_upvalueindex(1)));
+}
+
+static void push_stand_in(const unpacker *self, const kin_lua_item *item) {
+    lua_State *L = self->L;
+    kin_lua_push_worker_slot(L, KIN_WORKER_STAND_INS);
+    int stand_ins = lua_gettop(L), name = stand_ins + 1;
+    lua_pushlstring(L, self->parcel->bytes + item->as.offset, item->id);
+    lua_pushvalue(L, name);
+    if (lua_rawget(L, stand_ins) == LUA_TNIL) {
+        lua_pushvalue(L, name);
+        lua_pushcclosure(L, refuse_call, 1);
+        lua_pushvalue(L, name);
+        lua_pushvalue(L, -2);
+        lua_rawset(L, stand_ins);
+    }
+    lua_replace(L, stand_ins);
+    lua_settop(L, stand_ins);
+}
+
 static void push_event(const unpacker *self, kin_event event) {
     lua_State *L = self->L;
     kin_lua_push_worker_slot(L, KIN_WORKER_EVENTS);
@@ -54,6 +76,7 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     case KIN_ITEM_FLOAT: kin_lua_push_float(L, item->as.number); break;
     case KIN_ITEM_STRING: lua_pushlstring(L, self->parcel->bytes + item->as.offset, item->id); break;
     case KIN_ITEM_STANDARD: push_standard(self, item); break;
+    case KIN_ITEM_STAND_IN: push_stand_in(self, item); break;
     case KIN_ITEM_GLOBALS: kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS); break;
     case KIN_ITEM_WORLD: kin_lua_push_worker_slot(L, KIN_WORKER_WORLD); break;
     case KIN_ITEM_TYPE: kin_lua_push_handle(L, kin_lua_type_handle(L, guest, item->id)); break;
@@ -199,8 +222,7 @@ static void check_upvalues(const unpacker *self, uint32_t id, int function) {
     }
 }
 
-/* Only `rawset` gets past their metatables. They are emptied, so that the next job is not affected. */
-static void check_proxies(lua_State *L) {
+const char *kin_lua_empty_proxies(lua_State *L) {
     kin_lua_push_worker_slot(L, KIN_WORKER_PROXIES);
     int proxies = lua_gettop(L), proxy = proxies + 1;
     const char *name = NULL;
@@ -212,13 +234,14 @@ static void check_proxies(lua_State *L) {
             lua_rawset(L, proxy);
         }
     }
-    if (name) changed(L, "the table ", name);
     lua_pop(L, 1);
+    return name;
 }
 
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes) {
     unpacker self = {L, worker, &worker->job->parcel, nodes};
-    check_proxies(L);
+    const char *library = kin_lua_empty_proxies(L);
+    if (library) changed(L, "the table ", library);
     for (uint32_t id = 1; id <= self.parcel->node_count; id++) {
         const kin_lua_node *node = &self.parcel->nodes[id - 1];
         (void)lua_rawgeti(L, nodes, id);

@@ -87,10 +87,10 @@ static int open_state(lua_State *L) {
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_GUEST);
     kin_lua_push_job_world(L, worker);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
-    lua_newtable(L);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_EVENTS);
-    lua_newtable(L);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_SHAPES);
+    for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
+        lua_newtable(L);
+        kin_lua_pop_into_worker_slot(L, slot);
+    }
 
     lua_pushcfunction(L, describe_error);
     lua_rawsetp(L, LUA_REGISTRYINDEX, worker);
@@ -131,6 +131,7 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     if (lua_pcall(L, 1, 0, 1) != LUA_OK) {
         status =
             kin_task_fail(task, KIN_ERR_SCRIPT, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
+        kin_lua_empty_proxies(L);
     }
     worker->clock++;
     worker->task = NULL;

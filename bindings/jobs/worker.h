@@ -47,8 +47,9 @@ typedef enum kin_lua_worker_slot {
     KIN_WORKER_TRACED,   /* what kin.jobs.traced returns */
     KIN_WORKER_GUEST,
     KIN_WORKER_WORLD,
-    KIN_WORKER_EVENTS, /* event -> its handle */
-    KIN_WORKER_SHAPES  /* a parcel's shape -> its functions in order, and its traced loops */
+    KIN_WORKER_STAND_INS, /* name -> function */
+    KIN_WORKER_EVENTS,    /* event -> its handle */
+    KIN_WORKER_SHAPES     /* a parcel's shape -> its functions in order, and its traced loops */
 } kin_lua_worker_slot;
 
 typedef struct kin_lua_worker {
@@ -109,6 +110,9 @@ kin_status kin_lua_run_task(void *job, kin_task *task);
 
 /* Pushes the table of the parcel's shape, a table of its nodes' values, and its arguments. */
 void kin_lua_unpack(lua_State *L, kin_lua_worker *worker);
+
+/* Undoes what `rawset` did to the standard library, and returns the name of a table that it had changed, or NULL. */
+const char *kin_lua_empty_proxies(lua_State *L);
 
 /* Raises if the job changed what was unpacked, or the standard library. */
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);

@@ -115,6 +115,9 @@ void kin_lua_set_functions(lua_State *L, const char *prefix, const luaL_Reg *fun
 /* The same for the function on top, which stays there. */
 void kin_lua_name_function(lua_State *L, const char *name);
 
+/* Pushes and returns the name that a function was given so; nil and NULL if it has none. */
+const char *kin_lua_push_function_name(lua_State *L, int index);
+
 /* ---- Worlds (world.c) ---- */
 
 struct kin_lua_world {

@@ -31,6 +31,15 @@ void kin_lua_name_function(lua_State *L, const char *name) {
     lua_pop(L, 1);
 }
 
+const char *kin_lua_push_function_name(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    push_notes(L);
+    lua_pushvalue(L, index);
+    (void)lua_rawget(L, -2);
+    lua_remove(L, -2);
+    return lua_tostring(L, -1);
+}
+
 int kin_lua_hide_frames(lua_State *L) {
     kin_lua_check_function(L, 1);
     lua_settop(L, 1);
