@@ -97,11 +97,18 @@ void kin_lua_load_code(lua_State *L, const char *bytes, size_t size);
 
 /* ---- What a lua_State that schedules jobs keeps (part.c) ---- */
 
+/* The modules of kin.jobs that run in each worker's state. */
+typedef enum kin_lua_worker_module {
+    KIN_MODULE_SANDBOX,
+    KIN_MODULE_TRACED,
+    KIN_MODULE_LOOKUPS,
+    KIN_MODULE_COUNT
+} kin_lua_worker_module;
+
 typedef enum kin_lua_shared_slot {
     KIN_SHARED_NAMES = 1, /* standard value -> its name */
-    KIN_SHARED_SANDBOX,   /* the code of kin.jobs.sandbox and of kin.jobs.traced */
-    KIN_SHARED_TRACED,
-    KIN_SHARED_JIT_STATUS,
+    KIN_SHARED_MODULES,   /* the code of each, in order */
+    KIN_SHARED_JIT_STATUS = KIN_SHARED_MODULES + KIN_MODULE_COUNT,
     KIN_SHARED_CODE /* function -> its code, weakly */
 } kin_lua_shared_slot;
 

@@ -17,7 +17,7 @@ void kin_lua_push_shared(lua_State *L, kin_lua_shared_slot slot) {
 static int prepare_workers(lua_State *L) {
     luaL_checktype(L, KIN_SHARED_NAMES, LUA_TTABLE);
     lua_settop(L, KIN_SHARED_JIT_STATUS);
-    for (int slot = KIN_SHARED_SANDBOX; slot <= KIN_SHARED_TRACED; slot++) {
+    for (int slot = KIN_SHARED_MODULES; slot < KIN_SHARED_JIT_STATUS; slot++) {
         luaL_checktype(L, slot, LUA_TFUNCTION);
         kin_lua_push_code(L, slot);
         lua_replace(L, slot);
@@ -41,21 +41,23 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, native, "prepare_workers");
 }
 
-static void copy_code(lua_State *L, kin_lua_shared_slot slot, kin_lua_code **copy) {
+static bool copy_code(lua_State *L, kin_lua_shared_slot slot, kin_lua_code **copy) {
     kin_lua_push_shared(L, slot);
     size_t size = lua_rawlen(L, -1);
     if (!*copy && (*copy = malloc(size)) != NULL) memcpy(*copy, lua_touserdata(L, -1), size);
     lua_pop(L, 1);
+    return *copy != NULL;
 }
 
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
     kin_lua_workers *workers = KIN_LUA_STATE(world, jobs);
     if (workers->workers) return workers;
     kin_world *core = kin_lua_core(L, world);
-    copy_code(L, KIN_SHARED_SANDBOX, &workers->sandbox);
-    copy_code(L, KIN_SHARED_TRACED, &workers->traced);
+    bool copied = true;
+    for (int i = 0; i < KIN_MODULE_COUNT; i++)
+        copied &= copy_code(L, KIN_SHARED_MODULES + i, &workers->modules[i]);
     workers->count = kin_world_threads(core);
-    if (workers->sandbox && workers->traced) workers->workers = calloc(workers->count, sizeof(kin_lua_worker *));
+    if (copied) workers->workers = calloc(workers->count, sizeof(kin_lua_worker *));
     if (!workers->workers) kin_lua_raise(L, world, KIN_ERR_NOMEM, 0, 0);
     workers->core = core;
     return workers;
@@ -67,8 +69,8 @@ static void free_world(kin_lua_world *world) {
     for (uint32_t i = 0; workers->workers && i < workers->count; i++)
         kin_lua_worker_free(workers->workers[i]);
     free(workers->workers);
-    free(workers->sandbox);
-    free(workers->traced);
+    for (int i = 0; i < KIN_MODULE_COUNT; i++)
+        free(workers->modules[i]);
     *workers = (kin_lua_workers){0};
 }
 

@@ -122,8 +122,13 @@ static int ref_new_index(lua_State *L) {
     return 0;
 }
 
+static const kin_lua_job_ref *test_ref(lua_State *L, int index) {
+    bool is_cdata = lua_type(L, index) > LUA_TTHREAD;
+    return is_cdata ? kin_lua_unwrap_job_ref(L, index) : kin_lua_test(L, index, &kin_lua_job_ref_class);
+}
+
 bool kin_lua_job_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
-    const kin_lua_job_ref *found = kin_lua_test(L, index, &kin_lua_job_ref_class);
+    const kin_lua_job_ref *found = test_ref(L, index);
     if (!found) return false;
     kin_lua_job_ref aimed = *found;
     kin_task *task = kin_lua_aim_job_ref(L, &aimed, KIN_READ);
@@ -195,8 +200,9 @@ void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref) {
 }
 
 int kin_lua_job_copy(lua_State *L) {
+    bool is_record = test_ref(L, 1) != NULL;
     const kin_lua_job_ref *ref = lua_touserdata(L, 1);
-    if (kin_lua_test(L, 1, &kin_lua_job_ref_class)) {
+    if (is_record) {
         kin_lua_push_job_record_copy(L, *ref);
     } else if (kin_lua_test(L, 1, &kin_lua_job_array_class)) {
         kin_lua_push_job_array_copy(L, *ref);

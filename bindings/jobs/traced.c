@@ -26,7 +26,8 @@ enum {
 bool kin_lua_can_trace(const kin_lua_query *query, int extra_count) {
     for (uint32_t i = 0; i < query->argument_count; i++) {
         kin_kind kind = query->arguments[i].type->kind;
-        if (query->arguments[i].link || (kind != KIN_COMPONENT && kind != KIN_TAG && kind != KIN_LINK)) return false;
+        bool is_own = !query->arguments[i].link;
+        if (kind != KIN_COMPONENT && kind != KIN_TAG && !(kind == KIN_LINK && is_own)) return false;
     }
     return query->argument_count + (uint32_t)extra_count <= MAX_VALUES;
 }
@@ -61,7 +62,11 @@ static void push_descriptions(lua_State *L, const kin_lua_worker *worker, kin_lu
         const kin_type_info *info = kin_type_describe(worker->guest->core, argument->type);
         lua_newtable(L);
         if (info->kind == KIN_LINK) set_column(L, traced, 0, argument->type);
-        if (info->kind == KIN_COMPONENT) {
+        if (info->kind == KIN_COMPONENT && argument->link) {
+            set_column(L, traced, 0, argument->link);
+            lua_pushinteger(L, argument->type);
+            lua_setfield(L, -2, "via");
+        } else if (info->kind == KIN_COMPONENT) {
             push_fields(L, traced, &info->record);
             lua_setfield(L, -2, "fields");
             lua_pushboolean(L, argument->read_only);
@@ -71,24 +76,26 @@ static void push_descriptions(lua_State *L, const kin_lua_worker *worker, kin_lu
     }
 }
 
-/* Pushes a ref that is of the usual class, but has the accessors in the description on top. */
-static void push_traced_ref(lua_State *L, kin_lua_worker *worker, const kin_lua_job_argument *argument) {
-    int description = lua_gettop(L), metatable = description + 2, usual = description + 3;
-    kin_lua_ref at = {.type = kin_lua_type_handle(L, worker->guest, argument->type), .read_only = argument->read_only};
-    kin_lua_push_job_ref(L, &kin_lua_job_ref_class, (kin_lua_job_ref){.at = at});
-    lua_newtable(L);
-    lua_getmetatable(L, -2);
-    for (lua_pushnil(L); lua_next(L, usual);) {
-        lua_pushvalue(L, -2);
-        lua_insert(L, -2);
-        lua_rawset(L, metatable);
+void kin_lua_override_metamethods(lua_State *L) {
+    int overrides = lua_gettop(L), usual = overrides + 1, key = overrides + 2;
+    lua_getmetatable(L, overrides - 1);
+    for (lua_pushnil(L); lua_next(L, usual); lua_settop(L, key)) {
+        lua_pushvalue(L, key);
+        if (lua_rawget(L, overrides) != LUA_TNIL) continue;
+        lua_copy(L, key, -1);
+        lua_pushvalue(L, key + 1);
+        lua_rawset(L, overrides);
     }
     lua_pop(L, 1);
-    (void)lua_getfield(L, description, "get");
-    lua_setfield(L, metatable, "__index");
-    (void)lua_getfield(L, description, "set");
-    lua_setfield(L, metatable, "__newindex");
     lua_setmetatable(L, -2);
+}
+
+/* Pushes a ref that is of the usual class, but has the accessors in the description on top. */
+static void push_traced_ref(lua_State *L, kin_lua_worker *worker, const kin_lua_job_argument *argument) {
+    kin_lua_ref at = {.type = kin_lua_type_handle(L, worker->guest, argument->type), .read_only = argument->read_only};
+    kin_lua_push_job_ref(L, &kin_lua_job_ref_class, (kin_lua_job_ref){.at = at});
+    (void)lua_getfield(L, -2, "accessors");
+    kin_lua_override_metamethods(L);
 }
 
 static void push_new_entry(lua_State *L, kin_lua_worker *worker) {
@@ -115,7 +122,7 @@ static void push_new_entry(lua_State *L, kin_lua_worker *worker) {
     for (uint32_t i = 0; i < worker->job->argument_count; i++, lua_settop(L, descriptions)) {
         const kin_lua_job_argument *argument = &worker->job->arguments[i];
         (void)lua_rawgeti(L, descriptions, i + 1);
-        if (kin_type_describe(worker->guest->core, argument->type)->kind == KIN_COMPONENT) {
+        if (kin_type_describe(worker->guest->core, argument->type)->kind == KIN_COMPONENT && !argument->link) {
             push_traced_ref(L, worker, argument);
         } else {
             lua_pushboolean(L, true);
@@ -133,7 +140,8 @@ static uint64_t hash_arguments(const kin_lua_worker *worker) {
     for (const kin_lua_job_argument *argument = job->arguments; argument != job->arguments + job->argument_count;
          argument++) {
         const kin_record_info *record = &kin_type_describe(worker->guest->core, argument->type)->record;
-        hash = kin_lua_hash_more(hash, (uint64_t)argument->type << 33 | (uint64_t)argument->read_only << 32);
+        hash = kin_lua_hash_more(hash,
+                                 (uint64_t)argument->type << 33 | (uint64_t)argument->read_only << 32 | argument->link);
         for (uint32_t i = 0; i < record->field_count; i++)
             hash = kin_lua_hash_more(hash, record->fields[i].handle);
     }

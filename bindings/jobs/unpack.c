@@ -78,7 +78,9 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     case KIN_ITEM_STANDARD: push_standard(self, item); break;
     case KIN_ITEM_STAND_IN: push_stand_in(self, item); break;
     case KIN_ITEM_GLOBALS: kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS); break;
-    case KIN_ITEM_WORLD: kin_lua_push_worker_slot(L, KIN_WORKER_WORLD); break;
+    case KIN_ITEM_WORLD:
+        kin_lua_push_worker_slot(L, self->worker->job->traced ? KIN_WORKER_TRACED_WORLD : KIN_WORKER_WORLD);
+        break;
     case KIN_ITEM_TYPE: kin_lua_push_handle(L, kin_lua_type_handle(L, guest, item->id)); break;
     case KIN_ITEM_FIELD: kin_lua_push_handle(L, kin_lua_field_handle(L, guest, item->id)); break;
     case KIN_ITEM_EVENT: push_event(self, item->id); break;
@@ -139,8 +141,10 @@ static void push_empty_node(const unpacker *self, const kin_lua_node *node) {
         *commands = (kin_lua_commands){worker->guest, NULL, &worker->task, node->as.commands};
     } else {
         kin_lua_shared_array *array = kin_lua_new(L, &kin_lua_shared_array_class, sizeof *array, NULL);
-        *array =
-            (kin_lua_shared_array){node->as.array.numbers, &worker->clock, worker->clock, !node->as.array.writable};
+        kin_lua_numbers *numbers = node->as.array.numbers;
+        *array = (kin_lua_shared_array){numbers->cells,           &worker->clock,           worker->clock,
+                                        (int32_t)numbers->length, !node->as.array.writable, numbers};
+        if (worker->job->traced) kin_lua_trace_array(L);
     }
 }
 

@@ -19,6 +19,12 @@ void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot) {
     lua_pop(L, 1);
 }
 
+bool kin_lua_is_worker_state(lua_State *L) {
+    bool found = lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key) == LUA_TTABLE;
+    lua_pop(L, 1);
+    return found;
+}
+
 kin_lua_worker *kin_lua_worker_for(kin_lua_workers *workers, uint32_t thread) {
     if (!workers->workers[thread]) workers->workers[thread] = calloc(1, sizeof(kin_lua_worker));
     return workers->workers[thread];
@@ -31,9 +37,29 @@ void kin_lua_worker_free(kin_lua_worker *worker) {
     free(worker);
 }
 
-static void open_sandbox(lua_State *L, const kin_lua_code *sandbox) {
+static void push_module(lua_State *L, const kin_lua_worker *worker, kin_lua_worker_module module) {
+    const kin_lua_code *code = worker->job->workers->modules[module];
+    kin_lua_load_code(L, code->bytes, code->size);
+}
+
+static void open_traced(lua_State *L, kin_lua_worker *worker) {
+    kin_lua_push_job_methods(L);
+    int methods = lua_gettop(L), world = methods + 1;
+    lua_pushvalue(L, methods);
+    kin_lua_swap_for_job_world(L, worker);
+    push_module(L, worker, KIN_MODULE_TRACED);
+    push_module(L, worker, KIN_MODULE_LOOKUPS);
+    kin_lua_push_lookup_glue(L, worker, world);
+    lua_pushvalue(L, methods);
+    lua_call(L, 3, 1);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED);
+    kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED_WORLD);
+    lua_pop(L, 1);
+}
+
+static void open_sandbox(lua_State *L, const kin_lua_worker *worker) {
     static const luaL_Reg functions[] = {{"copy", kin_lua_job_copy}, {NULL, NULL}};
-    kin_lua_load_code(L, sandbox->bytes, sandbox->size);
+    push_module(L, worker, KIN_MODULE_SANDBOX);
     lua_newtable(L);
     kin_lua_set_functions(L, "kin.", functions);
     lua_call(L, 1, 3);
@@ -75,17 +101,14 @@ static int open_state(lua_State *L) {
     luaL_openlibs(L);
     lua_newtable(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
-    if (KIN_LUAJIT) {
-        kin_lua_load_code(L, workers->traced->bytes, workers->traced->size);
-        lua_call(L, 0, 1);
-        kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED);
-    }
-    open_sandbox(L, workers->sandbox);
+    if (KIN_LUAJIT) open_traced(L, worker);
+    open_sandbox(L, worker);
 
     worker->guest = kin_lua_push_guest(L, workers->core);
     KIN_LUA_STATE(worker->guest, jobs) = worker;
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_GUEST);
-    kin_lua_push_job_world(L, worker);
+    kin_lua_push_job_methods(L);
+    kin_lua_swap_for_job_world(L, worker);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
     for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
         lua_newtable(L);
@@ -139,14 +162,18 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     return status;
 }
 
-kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker) {
-    if (!worker->task) kin_lua_error(L, "the job has ended");
+kin_task *kin_lua_aim_task(kin_lua_worker *worker) {
     if (worker->job->chunks || worker->run.count == 0) {
         kin_task_set_current(worker->task, worker->run.first_slot, worker->run.count);
     } else {
         kin_task_set_current(worker->task, worker->run.first_slot + (uint32_t)worker->index, 1);
     }
     return worker->task;
+}
+
+kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker) {
+    if (!worker->task) kin_lua_error(L, "the job has ended");
+    return kin_lua_aim_task(worker);
 }
 
 kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status) {

@@ -47,6 +47,7 @@ typedef enum kin_lua_worker_slot {
     KIN_WORKER_TRACED,   /* what kin.jobs.traced returns */
     KIN_WORKER_GUEST,
     KIN_WORKER_WORLD,
+    KIN_WORKER_TRACED_WORLD,
     KIN_WORKER_STAND_INS, /* name -> function */
     KIN_WORKER_EVENTS,    /* event -> its handle */
     KIN_WORKER_SHAPES     /* a parcel's shape -> its functions in order, and its traced loops */
@@ -72,8 +73,7 @@ struct kin_lua_workers {
     kin_world *core;
     uint32_t count;
     kin_lua_worker **workers; /* by thread, each made by its own */
-    kin_lua_code *sandbox;
-    kin_lua_code *traced;
+    kin_lua_code *modules[KIN_MODULE_COUNT];
     struct {
         uint64_t shape;
         double seconds; /* for each entity */
@@ -97,7 +97,10 @@ static inline kin_lua_worker *kin_lua_worker_of(const kin_lua_world *guest) {
     return KIN_LUA_STATE(guest, jobs);
 }
 
-/* The running task, told what is current. It raises between jobs, where only a finalizer can be calling. */
+bool kin_lua_is_worker_state(lua_State *L);
+
+/* The running task, told what is current. The second raises between jobs, where only a finalizer can be calling. */
+kin_task *kin_lua_aim_task(kin_lua_worker *worker);
 kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker);
 
 /* Raises kin_task_error for any status but KIN_OK and KIN_MISSING. */
@@ -119,7 +122,11 @@ void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);
 
 /* ---- The world inside a job (world.c, refs.c, buffers.c, chunks.c) ---- */
 
-void kin_lua_push_job_world(lua_State *L, kin_lua_worker *worker);
+/* Pushes a table of the world's methods, which raises for any other key. */
+void kin_lua_push_job_methods(lua_State *L);
+
+/* Replaces such a table, on top, by a world that has those methods. */
+void kin_lua_swap_for_job_world(lua_State *L, kin_lua_worker *worker);
 
 /* A record, a fixed array in one, or a buffer. Each use is checked against what the running job has declared. */
 typedef struct kin_lua_job_ref {
@@ -171,6 +178,23 @@ kin_lua_traced *kin_lua_push_traced(lua_State *L, kin_lua_worker *worker, int sh
 
 /* Points the loop at the worker's run, or at nothing if there is no task. */
 void kin_lua_aim_traced(kin_lua_traced *traced, kin_lua_worker *worker);
+
+/*
+ * Pops a table of metamethods, and gives them to the userdata below it, which stays of its class. The table becomes
+ * its metatable, and can serve others of that class.
+ */
+void kin_lua_override_metamethods(lua_State *L);
+
+/* ---- LuaJIT's lookups (lookups.c) ---- */
+
+/* Pushes what kin.jobs.lookups needs of C. `world` is the stack index of the world whose methods it will replace. */
+void kin_lua_push_lookup_glue(lua_State *L, kin_lua_worker *worker, int world);
+
+/* If the cdata at `index` is a ref, replaces it by one of the usual class; otherwise NULL. */
+const kin_lua_job_ref *kin_lua_unwrap_job_ref(lua_State *L, int index);
+
+/* Makes the shared array on top one that traces can index. */
+void kin_lua_trace_array(lua_State *L);
 
 /* ---- Scheduling (schedule.c) ---- */
 

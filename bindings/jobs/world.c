@@ -197,12 +197,17 @@ static int world_unrelate(lua_State *L) {
     return kin_lua_record_unrelate(L, changes_of(check_call(L)));
 }
 
-static int world_index(lua_State *L) {
-    lua_pushvalue(L, 2);
-    if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNIL) return 1;
+static const luaL_Reg methods[] = {{"get", world_get},         {"set", world_set},           {"has", world_has},
+                                   {"targets", world_targets}, {"related", world_related},   {"alive", world_alive},
+                                   {"status", world_status},   {"location", world_location}, {"send", world_send},
+                                   {"add", world_add},         {"remove", world_remove},     {"destroy", world_destroy},
+                                   {"relate", world_relate},   {"unrelate", world_unrelate}, {NULL, NULL}};
+static const kin_lua_class world_class = {.name = "world"};
+
+static int refuse_method(lua_State *L) {
     if (lua_type(L, 2) != LUA_TSTRING) kin_lua_expected(L, 2, "the name of a method");
     kin_lua_guess guess = {.name = lua_tostring(L, 2)};
-    for (const luaL_Reg *method = world_class.methods; method->name; method++)
+    for (const luaL_Reg *method = methods; method->name; method++)
         kin_lua_guess_offer(&guess, method->name);
     kin_lua_error(L,
                   "world:%s cannot be used in a job%s: use a command buffer or an event, or call it on the main "
@@ -210,14 +215,20 @@ static int world_index(lua_State *L) {
                   guess.name, guess.distance <= 1 ? guess.hint : "");
 }
 
-static const luaL_Reg methods[] = {{"get", world_get},         {"set", world_set},           {"has", world_has},
-                                   {"targets", world_targets}, {"related", world_related},   {"alive", world_alive},
-                                   {"status", world_status},   {"location", world_location}, {"send", world_send},
-                                   {"add", world_add},         {"remove", world_remove},     {"destroy", world_destroy},
-                                   {"relate", world_relate},   {"unrelate", world_unrelate}, {NULL, NULL}};
-static const luaL_Reg metamethods[] = {{"__index", world_index}, {NULL, NULL}};
-static const kin_lua_class world_class = {"world", "world:", metamethods, methods};
+void kin_lua_push_job_methods(lua_State *L) {
+    lua_newtable(L);
+    kin_lua_set_functions(L, "world:", methods);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, refuse_method);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
+}
 
-void kin_lua_push_job_world(lua_State *L, kin_lua_worker *worker) {
+void kin_lua_swap_for_job_world(lua_State *L, kin_lua_worker *worker) {
     *(kin_lua_worker **)kin_lua_new(L, &world_class, sizeof worker, NULL) = worker;
+    lua_newtable(L);
+    lua_pushvalue(L, -3);
+    lua_setfield(L, -2, "__index");
+    kin_lua_override_metamethods(L);
+    lua_remove(L, -2);
 }

@@ -34,8 +34,8 @@ return function(_, native)
   local prepare = native.prepare_workers
   if prepare then
     local jit = package.loaded.jit
-    local sandbox, traced = require "kin.jobs.sandbox", require "kin.jobs.traced"
-    prepare(name_standard_values(native), sandbox, traced, jit and jit.status)
+    local sandbox, traced, lookups = require "kin.jobs.sandbox", require "kin.jobs.traced", require "kin.jobs.lookups"
+    prepare(name_standard_values(native), sandbox, traced, lookups, jit and jit.status)
     native.prepare_workers = nil
   end
 end

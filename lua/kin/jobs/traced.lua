@@ -9,12 +9,19 @@
 ---@class kin.jobs.Argument
 ---@field fields? kin.jobs.Field[] of a component
 ---@field read_only? boolean
----@field column? integer of a single link
----@field get? function
----@field set? function
+---@field column? integer of a single link, or of the link of a kin.via
+---@field via? integer the component that the link's target has
+---@field accessors? table the metamethods of its ref
 
+---@class kin.jobs.Cells
+---@field load fun(cells: ffi.cdata*, i: integer): any
+---@field store fun(cells: ffi.cdata*, i: integer, value: any): boolean? whether the value fits
+
+---@param open_lookups function kin.jobs.lookups
+---@param glue table what that needs of C
+---@param methods table the methods of the world in a traced job
 ---@return table
-return function()
+return function(open_lookups, glue, methods)
   local ffi, jit = require "ffi", require "jit"
   pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
 
@@ -53,7 +60,7 @@ return function()
     end,
   }
 
-  local preamble = { "local helpers, pointers, columns, index, slow_get, slow_set, arguments = ..." }
+  local preamble = { "local helpers, pointers, columns, index, slow_get, slow_set, arguments, Ref = ..." }
   for name in pairs(helpers) do
     preamble[#preamble + 1] = ("local %s = helpers.%s"):format(name, name)
   end
@@ -61,12 +68,32 @@ return function()
     preamble[#preamble + 1] = ("local %s = pointers.%s"):format(name, name)
   end
 
+  local CELLS = [[
+    return {
+      load = function(cells, i) return (%s) end,
+      store = function(cells, i, value) if %s then %s = value return true end end,
+    }
+  ]]
+  ---@type table<string, kin.jobs.Cells>
+  local cells_of = {}
+  for name, scalar in pairs(scalars) do
+    local cell = ("cast(%s, cells)[i]"):format(name)
+    local source = table.concat(preamble, "\n") .. "\n" .. CELLS:format(scalar.load:format(cell), scalar.test, cell)
+    cells_of[name] = assert(load(source, "=(kin's cells)"))(helpers, pointers)
+  end
+
+  local lookups = open_lookups(cells_of, glue)
+  for name, method in pairs(lookups.methods) do
+    methods[name] = method
+  end
+
   ---@param lines string[]
   ---@param position integer
   ---@param argument kin.jobs.Argument
   local function write_accessors(lines, position, argument)
-    local getter = { ("arguments[%d].get = function(ref, key)"):format(position) }
-    local setter = { ("arguments[%d].set = function(ref, key, value)"):format(position) }
+    argument.accessors = {}
+    local getter = { ("arguments[%d].accessors.__index = function(ref, key)"):format(position) }
+    local setter = { ("arguments[%d].accessors.__newindex = function(ref, key, value)"):format(position) }
     for _, field in ipairs(argument.fields) do
       local scalar = scalars[field.scalar]
       local cell = ("cast(%s, columns[%d])[index[0]]"):format(field.scalar, field.column)
@@ -79,9 +106,9 @@ return function()
     lines[#lines + 1] = table.concat(setter, "\n") .. "\nreturn slow_set(ref, key, value) end"
   end
 
-  local traced = {}
+  local traced = { arrays = lookups.arrays, unwrap = lookups.unwrap }
 
-  ---Gives each component's argument its `get` and `set`, and returns the loop over one run.
+  ---Gives each component's argument its accessors, and returns the loop over one run.
   ---@param arguments kin.jobs.Argument[]
   ---@param extra_count integer
   ---@param columns lightuserdata the first points to the states of the run's slots
@@ -96,9 +123,13 @@ return function()
     for position = 1, #arguments + extra_count do
       local name, argument = "a" .. position, arguments[position] or {}
       parameters[#parameters + 1] = name
-      passed[#passed + 1] = argument.column
-          and ("%s and tonumber(cast(i64, columns[%d])[i])"):format(name, argument.column)
-        or name
+      local target = argument.column and ("tonumber(cast(i64, columns[%d])[i])"):format(argument.column)
+      if argument.via then
+        lookups.expect(argument.via)
+        passed[#passed + 1] = ("Ref(%s, %d, true)"):format(target, argument.via)
+      else
+        passed[#passed + 1] = target and name .. " and " .. target or name
+      end
       if argument.fields then
         write_accessors(lines, position, argument)
       end
@@ -115,7 +146,8 @@ return function()
       ffi.cast("int32_t *", index),
       slow_get,
       slow_set,
-      arguments
+      arguments,
+      lookups.Ref
     )
   end
 
