@@ -36,7 +36,21 @@ static int prepare_workers(lua_State *L) {
     return 0;
 }
 
+/* native.count_worker_states(world), for kin's own specs: how many Lua states its jobs have needed. */
+static int count_worker_states(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    const kin_lua_workers *workers = kin_lua_workers_of(L, world);
+    kin_await(world->core, 0, KIN_WRITE);
+    int count = 0;
+    for (uint32_t i = 0; i < workers->count; i++)
+        count += workers->workers[i] && workers->workers[i]->L;
+    lua_pushinteger(L, count);
+    return 1;
+}
+
 static void open_module(lua_State *L, int native) {
+    lua_pushcfunction(L, count_worker_states);
+    lua_setfield(L, native, "count_worker_states");
     lua_pushcfunction(L, prepare_workers);
     lua_setfield(L, native, "prepare_workers");
 }

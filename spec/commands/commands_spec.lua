@@ -67,16 +67,13 @@ describe("a command buffer", function()
     assert.is_nil(commands:resolve(a))
     commands:playback()
     a, b = commands:resolve(a), commands:resolve(b)
-    assert.same(
-      {
-        Parent = a,
-        Children = { old },
-        Likes = { a, old },
-        Label = { text = "", about = a },
-        Path = { { to = a, note = "" } },
-      },
-      world:dump(b)
-    )
+    assert.same({
+      Parent = a,
+      Children = { old },
+      Likes = { a, old },
+      Label = { text = "", about = a },
+      Path = { { to = a, note = "" } },
+    }, world:dump(b))
     assert.same({ Children = { b }, Enemy = true, Label = { text = "", about = b } }, world:dump(a))
     assert.equal(3, select(3, world:location(a)))
     assert.equal(old, commands:resolve(old))
@@ -186,6 +183,53 @@ describe("a command buffer", function()
     assert.same({ Position = { x = 2, z = 0 }, Path = { { note = "n", cost = 0 } } }, world:dump(commands:resolve(e)))
   end)
 
+  it("follows a single field that is declared again, dropped, or no longer fits", function()
+    local Position, e = world:type("Position"), world:spawn()
+    commands:set(e, Position.x, 2)
+    commands:set(e, Position.y, 3)
+    world:component("Position", { x = "u8", z = "f32" })
+    assert.equal(2, (commands:playback()))
+    assert.same({ Position = { x = 2, z = 0 } }, world:dump(e))
+
+    commands:set(e, Position.z, 0.5)
+    world:component("Position", { z = "u8" })
+    raises(function()
+      commands:playback()
+    end, "no longer fits Position.z")
+  end)
+
+  it("stores each type of single field, on an entity or a placeholder", function()
+    local values = { f32 = 0.5, f64 = 0.1, i8 = -3, i16 = -300, i32 = -7e4, i64 = -2 ^ 53, u8 = 255, bool = true }
+    values.u16, values.u32, values.entity, values.string = 65535, 2 ^ 32 - 1, world:spawn(), "s"
+    local fields = {}
+    for scalar in pairs(values) do
+      fields[scalar] = scalar
+    end
+    local All = world:component("All", fields)
+    local subjects = { world:spawn { All = {} }, world:spawn(), commands:spawn() }
+    for _, e in ipairs(subjects) do
+      for scalar, value in pairs(values) do
+        commands:set(e, All[scalar], value)
+      end
+    end
+    commands:playback()
+    for _, e in ipairs(subjects) do
+      assert.same({ All = values }, world:dump(commands:resolve(e)))
+    end
+  end)
+
+  it("stores after the jobs that are running", function()
+    local Position = world:type("Position")
+    local last = world:spawn_many(3000, { Position = {} })[3000]
+    world:query(Position):schedule(function(_, position)
+      position.x = #tostring(position.y > 0)
+    end)
+    commands:set(last, Position.x, 9)
+    commands:playback()
+    world:complete()
+    assert.equal(9, world:get(last, Position.x))
+  end)
+
   it("gives back its memory when it is collected, and ends with its world", function()
     local before = world:stats().bytes
     world:commands():spawn { Label = { text = ("x"):rep(1000) } }
@@ -210,6 +254,8 @@ describe("a command buffer", function()
         local call = rng:pick {
           { "set", "Position", { x = step } },
           { "add", "Position" },
+          { "set", "Parent", rng:chance(0.7) and target or nil },
+          { "set", "Enemy", true },
           { "remove", rng:pick { "Position", "Parent", "Likes" } },
           { "set", "Path", { { to = target, note = "step " .. step } } },
           { "relate", rng:pick { "Parent", "Children", "Likes" }, target },

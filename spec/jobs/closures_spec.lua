@@ -1,4 +1,5 @@
 local kin = require "kin"
+local native = require "kin.native"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"
 
@@ -60,6 +61,19 @@ describe("a job's closure", function()
     assert.equal(21, result)
   end)
 
+  it("takes tables that hold kin's own C functions, but cannot call those", function()
+    local library = { array = kin.array, floor = math.floor }
+    local function run(name)
+      return result_of(function(_, a)
+        a.n = library[name](2.5)
+      end)
+    end
+    assert.equal(2, run("floor"))
+    support.fails(function()
+      run("array")
+    end, "kin.array cannot be called in a job", "main thread")
+  end)
+
   it("sees the upvalues as they were when it was scheduled, each time", function()
     local function make(step, apply)
       return function(_, a)
@@ -113,8 +127,15 @@ describe("a job's closure", function()
       a.n = a.n + dt
     end
     local path = query:schedule(move, { args = { 1 } }):path()
-    assert.is_true(path == "vector" or (jit ~= nil and path == (support.traced and "ffi" or "interpreted")), path)
+    assert.equal("vector", path)
     assert.equal(401, world:get(entities[400], "A").n)
+    assert.equal(0, native.count_worker_states(world))
+
+    local job = query:schedule(function(e)
+      world:send("Seen", { e = e })
+    end)
+    assert.equal(support.traced and "ffi" or "interpreted", job:path())
+    assert.equal(1, native.count_worker_states(world))
     assert.equal("interpreted", scene.new(1, { compile = false }):query("A"):schedule(move, { args = { 1 } }):path())
   end)
 

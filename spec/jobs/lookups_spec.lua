@@ -134,6 +134,66 @@ describe("inside a job", function()
     end)
   end)
 
+  it("every type of field is read and written on other entities", function()
+    assert_as_each(function(world)
+      local All, B = world:type("All"), world:type("B")
+      local i8, bool, n = All.i8, All.bool, B.n
+      local function exchange(e, inherited, parent)
+        local own, above = world:get(e, All), world:get(parent, "All")
+        above.f32, above.f64, above.i16, above.i32 = own.i8 / 3, above.f64 + inherited.n, -own.i8, -2 ^ 31
+        above.i64, above.u8, above.u16, above.u32 = -2 ^ 53, 255, world:get(e, i8), 2 ^ 32 - 1
+        above.entity = world:get(parent, "Parent")
+        above.array[1] = kin.copy(inherited).n + (world:get(e, n) or -1)
+        world:set(parent, bool, world:get(e, "Mark") or not world:has(e, B) or world:alive(5))
+        world:set(parent, i8, above.i8 % 7)
+        local same = above == world:get(parent, All) and above ~= own and above ~= nil and above ~= parent
+        own.string = ("%s %s %.0f %.0f %s"):format(above.string, above.bool, above.i64, above.entity or 0, same)
+      end
+      local query = world:query(kin.via("Parent", "A"), "Parent")
+      return query, exchange, { reads = { B, "Mark" }, writes = { All } }
+    end)
+  end)
+
+  it("a lookup that is misused is refused on every path", function()
+    for _, compile in ipairs { true, false } do
+      local world, entities = build(compile)
+      for body, says in pairs {
+        ["world:get(other, 'All').u8 = 256"] = "All.u8",
+        ["world:get(other, 'All').u7 = 1"] = "no field 'u7'",
+        ["return world:get(other, 'All')[nil]"] = "All",
+        ["world:get(other, 'Al')"] = "did you mean 'All'",
+        ["world:get(0.5, 'All')"] = "an entity",
+        ["world:has(-1, 'All')"] = "an entity",
+        ["world:alive(0 / 0)"] = "an entity",
+        ["world.get(array, other, 'All')"] = "a world",
+        ["inherited.n = 1"] = "A is read-only",
+        ["array[3] = 1"] = "out of range",
+        ["return array[1.5]"] = "out of range",
+        ["array[1] = 256"] = "u8",
+      } do
+        local source = "local world, other, array = ... return function(_, inherited) %s end"
+        local array = kin.array("u8", 2)
+        local misuse = assert(load(source:format(body), "=misuse"))(world, entities[1], array)
+        support.fails(function()
+          world:query(kin.via("Parent", "A")):schedule(misuse, { writes = { "All", array } }):complete()
+        end, "misuse:1:", says)
+      end
+    end
+  end)
+
+  it("lookups follow a type that is declared again", function()
+    local world, entities = build(true)
+    local function copy(e, b)
+      b.n = world:get(e, "A").n
+    end
+    for _, scalar in ipairs { "f64", "i16", "f32" } do
+      world:component("A", { a = "u8", n = scalar })
+      world:query():add("B", { n = 0 })
+      world:query("B"):schedule(copy, { reads = { "A" } }):complete()
+      assert.same(support.counting(200), scene.numbers(world, entities, "B"))
+    end
+  end)
+
   it("a job that is not split writes other entities", function()
     assert_as_each(function(world)
       local function push_up(e, a, parent)
@@ -200,6 +260,18 @@ describe("inside a job", function()
 end)
 
 describe("kin.array", function()
+  it("of any type is shared with jobs", function()
+    local world = scene.new(100)
+    for type in ("f32 f64 i8 i16 i32 i64 u8 u16 u32"):gmatch("%S+") do
+      local array = kin.array(type, 101)
+      array[1] = 7
+      world:query(kin.read("A")):schedule(function(_, a)
+        array[a.n + 1] = array[a.n] + #array - 100
+      end, { writes = { array } })
+      assert.equal(107, array[101])
+    end
+  end)
+
   it("checks its type, its bounds and its values", function()
     local array = kin.array("u8", 2)
     array[2] = 255

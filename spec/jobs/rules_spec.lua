@@ -112,7 +112,7 @@ describe("a broken rule names the job, the thing and the way out", function()
       { kin.world(), "another world" },
       { kin.world():commands(), "of another world" },
       { math.random, "math.random" },
-      { kin.array, "a C function" },
+      { io.stdout.write, "a C function" },
     } do
       local thing, config = case[1], { inner = { field = case[1] } }
       breaks({}, function()
@@ -137,6 +137,7 @@ describe("a broken rule names the job, the thing and the way out", function()
     breaks({}, compile "total = a.n", "the global 'total'", "kin.array")
     breaks({}, compile "math.tau = 6", "math.tau")
     breaks({}, compile "rawset(math, 'tau', 6)", "math was changed")
+    breaks({}, compile "rawset(math, 'tau', 6) error('midway')", "midway")
     breaks({}, compile "a.n = math.tau", "math.tau")
     breaks({}, compile "a.n = math.random()", "math.random", "seed")
   end)
