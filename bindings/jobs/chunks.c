@@ -97,8 +97,8 @@ static int column_length(lua_State *L) {
 }
 
 static int column_pointer(lua_State *L) {
-    const column *self = check_current(L, kin_lua_check(L, 1, &column_class));
     if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
+    const column *self = check_current(L, kin_lua_check(L, 1, &column_class));
     const kin_column *layout;
     char *cells = plain_cells(self, &layout);
     if (!cells)

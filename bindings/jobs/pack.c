@@ -245,7 +245,7 @@ static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal,
         }
         kin_lua_push_integer(L, (int64_t)ordinal << UPVALUE_BITS | i);
         lua_rawsetp(L, packer->seen, upvalue);
-        bool is_environment = !KIN_LUAJIT && strcmp(name, "_ENV") == 0;
+        bool is_environment = strcmp(name, "_ENV") == 0 && !KIN_LUAJIT;
         add_item(packer, is_environment ? (kin_lua_item){.tag = KIN_ITEM_GLOBALS} : to_item(packer, function + 1, 0));
     }
 }

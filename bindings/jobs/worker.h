@@ -107,7 +107,7 @@ kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker);
 kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status);
 
 /* A job's kin_task_fn (run.c). */
-kin_status kin_lua_run_task(void *job, kin_task *task);
+kin_status kin_lua_run_task(void *context, kin_task *task);
 
 /* ---- Parcels (unpack.c) ---- */
 

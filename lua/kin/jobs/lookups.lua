@@ -17,7 +17,8 @@ return function(cells_of, glue)
   local cast, istype, pcall, select, type = ffi.cast, ffi.istype, pcall, select, type
 
   ffi.cdef(glue.declarations)
-  local api, worker = cast("const kin_job_api *", glue.api), glue.worker
+  local api = cast("const kin_job_api *", glue.api) --[[@as table]]
+  local worker = glue.worker
   local api_has, api_cell, api_target = api.has, api.cell, api.target
   local C = ffi.C --[[@as table]]
   local READ, WRITE, ASK = C.KIN_JOB_READ, C.KIN_JOB_WRITE, C.KIN_JOB_ASK
