@@ -110,10 +110,18 @@ static bool is_globals(lua_State *L, int index) {
 
 /* Each `require "kin"` may make a table of its own, but they share their functions. */
 static bool is_kin_module(lua_State *L, int index) {
+    int top = lua_gettop(L), functions = top + 3;
     lua_pushliteral(L, "array");
-    (void)lua_rawget(L, index);
-    bool found = lua_tocfunction(L, -1) == kin_lua_new_shared_array;
-    lua_pop(L, 1);
+    bool found = lua_rawget(L, index) == LUA_TFUNCTION && lua_tocfunction(L, -1) == kin_lua_new_shared_array;
+    if (found) {
+        kin_lua_push_native(L);
+        (void)lua_getfield(L, -1, "kin");
+        for (lua_pushnil(L); found && lua_next(L, functions); lua_pop(L, 2)) {
+            lua_pushvalue(L, -2);
+            found = lua_rawget(L, index) != LUA_TNIL;
+        }
+    }
+    lua_settop(L, top);
     return found;
 }
 

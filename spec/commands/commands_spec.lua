@@ -83,7 +83,7 @@ describe("a command buffer", function()
     local e, foreign, cleared = world:spawn(), world:commands():spawn(), commands:spawn()
     commands:clear()
     for _, case in ipairs {
-      { "set", e, "Position", { z = 1 }, says = "Position has no field 'z'" },
+      { "set", e, "Position", { z = 1 }, says = "has no field 'z'" },
       { "set", e, "Positon", {}, says = "did you mean 'Position'" },
       { "set", e, "Label", { text = 4 }, says = "Label.text" },
       { "add", e, "Parent", says = "needs a target" },

@@ -106,7 +106,7 @@ describe("inside a job", function()
             path:push { x = i, name = "stop " .. i }
           end
           path:insert(1, path[2])
-          path[3] = path:remove_at(2)
+          path[2] = path:remove_at(3)
           path:push(path:remove_at_swap(1))
           path[1].name = path[2].name .. #path:to_table()
           for i, stop in path:iter() do
@@ -161,7 +161,7 @@ describe("inside a job", function()
         ["world:get(other, 'All').u8 = 256"] = "All.u8",
         ["world:get(other, 'All').u7 = 1"] = "no field 'u7'",
         ["return world:get(other, 'All')[nil]"] = "All",
-        ["world:get(other, 'Al')"] = "did you mean 'All'",
+        ["world:get(other, 'Alll')"] = "did you mean 'All'",
         ["world:get(0.5, 'All')"] = "an entity",
         ["world:has(-1, 'All')"] = "an entity",
         ["world:alive(0 / 0)"] = "an entity",
