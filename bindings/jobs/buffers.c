@@ -158,6 +158,7 @@ static const luaL_Reg methods[] = {{"push", buffer_push},
                                    {"to_table", buffer_to_table},
                                    {NULL, NULL}};
 static const luaL_Reg metamethods[] = {
-    {"__index", buffer_index}, {"__newindex", buffer_new_index}, {"__len", buffer_length}, {NULL, NULL}};
+    {"__index", buffer_index},        {"__newindex", buffer_new_index},          {"__len", buffer_length},
+    {"__eq", kin_lua_job_refs_equal}, {"__tostring", kin_lua_job_ref_to_string}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_job_buffer_class = {"buffer view", "buffer:", metamethods, methods};

@@ -130,6 +130,7 @@ void kin_lua_push_lookup_glue(lua_State *L, kin_lua_worker *worker, int world) {
     set_metamethod(L, glue, "get_field", &kin_lua_job_ref_class, "__index");
     set_metamethod(L, glue, "set_field", &kin_lua_job_ref_class, "__newindex");
     set_metamethod(L, glue, "refs_equal", &kin_lua_job_ref_class, "__eq");
+    set_metamethod(L, glue, "name_ref", &kin_lua_job_ref_class, "__tostring");
     set_metamethod(L, glue, "get_item", &kin_lua_shared_array_class, "__index");
     set_metamethod(L, glue, "set_item", &kin_lua_shared_array_class, "__newindex");
     set_metamethod(L, glue, "count_items", &kin_lua_shared_array_class, "__len");

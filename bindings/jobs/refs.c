@@ -1,6 +1,8 @@
 /* Refs inside a job: to a component or to a buffer's record, and to a fixed array in either. */
 #include "jobs/worker.h"
 
+#include "lua/internals.h"
+
 kin_lua_job_ref *kin_lua_push_job_ref(lua_State *L, const kin_lua_class *of, kin_lua_job_ref ref) {
     kin_lua_job_ref *pushed = kin_lua_new(L, of, sizeof ref, NULL);
     *pushed = ref;
@@ -60,11 +62,6 @@ void kin_lua_set_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field, i
     kin_lua_check_task_status(L, task, kin_task_check(task, ref.at.entity, ref.at.type->type, KIN_WRITE));
     read_cell(L, &ref, field);
     const kin_field_info *info = info_of(&ref, field);
-    const kin_lua_job_ref *array = kin_lua_test(L, value, &kin_lua_job_array_class);
-    if (array) {
-        kin_lua_push_job_array_copy(L, *array);
-        value = lua_gettop(L);
-    }
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, ref.at.type->world, &scratch);
     scratch.entity = ref.at.entity;
@@ -138,15 +135,39 @@ bool kin_lua_job_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
     return true;
 }
 
-static int refs_equal(lua_State *L) {
-    kin_lua_ref a, b;
-    lua_pushboolean(L, kin_lua_job_to_ref(L, 1, &a) && kin_lua_job_to_ref(L, 2, &b) && a.type == b.type &&
-                           a.entity == b.entity && a.position == b.position);
+/* The ref or view at `index` with its entity filled in; false for any other value. */
+static bool to_place(lua_State *L, int index, kin_lua_job_ref *place) {
+    const kin_lua_job_ref *found = test_ref(L, index);
+    if (!found) found = kin_lua_test(L, index, &kin_lua_job_array_class);
+    if (!found) found = kin_lua_test(L, index, &kin_lua_job_buffer_class);
+    if (!found) return false;
+    *place = *found;
+    kin_lua_aim_job_ref(L, place, KIN_READ);
+    return true;
+}
+
+int kin_lua_job_refs_equal(lua_State *L) {
+    kin_lua_job_ref a, b;
+    bool same = to_place(L, 1, &a) && to_place(L, 2, &b) && kin_lua_class_name(L, 1) == kin_lua_class_name(L, 2);
+    lua_pushboolean(L, same && a.at.type == b.at.type && a.at.entity == b.at.entity && a.at.position == b.at.position &&
+                           a.array == b.array);
     return 1;
 }
 
-static const luaL_Reg ref_metamethods[] = {
-    {"__index", ref_index}, {"__newindex", ref_new_index}, {"__eq", refs_equal}, {NULL, NULL}};
+int kin_lua_job_ref_to_string(lua_State *L) {
+    kin_lua_job_ref place;
+    char text[KIN_LUA_SUBJECT_SIZE];
+    if (!to_place(L, 1, &place)) kin_lua_expected(L, 1, "a ref or a view");
+    kin_lua_name_subject(text, place.at.type->name, NULL, place.at.entity);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+static const luaL_Reg ref_metamethods[] = {{"__index", ref_index},
+                                           {"__newindex", ref_new_index},
+                                           {"__eq", kin_lua_job_refs_equal},
+                                           {"__tostring", kin_lua_job_ref_to_string},
+                                           {NULL, NULL}};
 const kin_lua_class kin_lua_job_ref_class = {.name = "ref", .metamethods = ref_metamethods};
 
 /* Where the item named by the key at index 2 lies in the array. */
@@ -181,7 +202,8 @@ static int array_length(lua_State *L) {
 }
 
 static const luaL_Reg array_metamethods[] = {
-    {"__index", array_index}, {"__newindex", array_new_index}, {"__len", array_length}, {NULL, NULL}};
+    {"__index", array_index},         {"__newindex", array_new_index},           {"__len", array_length},
+    {"__eq", kin_lua_job_refs_equal}, {"__tostring", kin_lua_job_ref_to_string}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_array_class = {.name = "array view", .metamethods = array_metamethods};
 
 void kin_lua_push_job_array_copy(lua_State *L, kin_lua_job_ref ref) {
@@ -199,17 +221,20 @@ void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref) {
     }
 }
 
+bool kin_lua_push_job_view_copy(lua_State *L, int index) {
+    const kin_lua_job_ref *array = kin_lua_test(L, index, &kin_lua_job_array_class);
+    const kin_lua_job_ref *buffer = kin_lua_test(L, index, &kin_lua_job_buffer_class);
+    if (array) kin_lua_push_job_array_copy(L, *array);
+    if (buffer) kin_lua_push_job_buffer_copy(L, *buffer);
+    return array || buffer;
+}
+
 int kin_lua_job_copy(lua_State *L) {
-    bool is_record = test_ref(L, 1) != NULL;
-    const kin_lua_job_ref *ref = lua_touserdata(L, 1);
-    if (is_record) {
-        kin_lua_push_job_record_copy(L, *ref);
-    } else if (kin_lua_test(L, 1, &kin_lua_job_array_class)) {
-        kin_lua_push_job_array_copy(L, *ref);
-    } else if (kin_lua_test(L, 1, &kin_lua_job_buffer_class)) {
-        kin_lua_push_job_buffer_copy(L, *ref);
-    } else {
-        kin_lua_expected(L, 1, "a ref");
+    const kin_lua_job_ref *record = test_ref(L, 1);
+    if (record) {
+        kin_lua_push_job_record_copy(L, *record);
+    } else if (!kin_lua_push_job_view_copy(L, 1) && !kin_lua_push_copy(L, 1)) {
+        kin_lua_expected(L, 1, "a ref or a view");
     }
     return 1;
 }

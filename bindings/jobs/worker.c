@@ -1,6 +1,8 @@
 /* A worker's own lua_State: making it, and calling into it. */
 #include "jobs/worker.h"
 
+#include "lua/internals.h"
+
 #include <lualib.h>
 #include <stdlib.h>
 
@@ -62,6 +64,7 @@ static void open_sandbox(lua_State *L, const kin_lua_worker *worker) {
     push_module(L, worker, KIN_MODULE_SANDBOX);
     lua_newtable(L);
     kin_lua_set_functions(L, "kin.", functions);
+    kin_lua_set_functions(L, "kin.", kin_lua_entity_functions);
     lua_call(L, 1, 3);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_PROXIES);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_STANDARD);
@@ -106,6 +109,7 @@ static int open_state(lua_State *L) {
 
     worker->guest = kin_lua_push_guest(L, workers->core);
     KIN_LUA_STATE(worker->guest, jobs) = worker;
+    worker->guest->push_guest_view = kin_lua_push_job_view_copy;
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_GUEST);
     kin_lua_push_job_methods(L);
     kin_lua_swap_for_job_world(L, worker);

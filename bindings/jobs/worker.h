@@ -150,6 +150,13 @@ void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref);
 void kin_lua_push_job_array_copy(lua_State *L, kin_lua_job_ref ref);
 void kin_lua_push_job_buffer_copy(lua_State *L, kin_lua_job_ref ref);
 
+/* False, with nothing pushed, unless the value is a view of an array or a buffer. */
+bool kin_lua_push_job_view_copy(lua_State *L, int index);
+
+/* __eq and __tostring of refs and views. */
+int kin_lua_job_refs_equal(lua_State *L);
+int kin_lua_job_ref_to_string(lua_State *L);
+
 /* The end of a view's __index: returns the method that the key names, or raises. */
 int kin_lua_job_method(lua_State *L);
 

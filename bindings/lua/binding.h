@@ -134,6 +134,8 @@ struct kin_lua_world {
     kin_lua_frame *frame;
     lua_State *vault; /* a thread that never runs; its stack holds the world's Lua values */
     lua_State *spare; /* runs callbacks when the core was called from C */
+    /* Of a guest, whose arrays and buffers have views of their own: pushes a plain copy of one, or returns false. */
+    bool (*push_guest_view)(lua_State *L, int index);
     void *part_states[KIN_LUA_PART_COUNT + 1];
 };
 

@@ -89,7 +89,7 @@ static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_clas
     if (view && view->type->world != scratch->world) kin_lua_error(L, "the %s belongs to another world", of->name);
     if (view)
         kin_lua_push_copy(L, index);
-    else
+    else if (!scratch->world->push_guest_view || !scratch->world->push_guest_view(L, index))
         lua_pushvalue(L, index);
     kin_lua_check_revision(L, scratch->world, scratch->revision);
     return lua_gettop(L);

@@ -194,6 +194,27 @@ describe("inside a job", function()
     end
   end)
 
+  it("refs and views can be printed, compared, copied and stored", function()
+    local function use(world, e, all, parent)
+      local above, path, children = world:get(parent, "All"), world:get(parent, "Path"), world:get(parent, "Children")
+      world:set(e, "All", { array = above.array, u32 = kin.compact(e), i16 = #kin.copy(children) })
+      world:set(e, "Path", path)
+      all.array[1] = #kin.copy(path) + #kin.copy(above.array)
+      local parts = { all, above, above.array, path, all == world:get(e, "All"), path[1] == path[2], path == path[1] }
+      parts[#parts + 1] = path == world:get(parent, "Path") and path[2] == path[2]
+      for i, part in ipairs(parts) do
+        parts[i] = tostring(part)
+      end
+      all.string = table.concat(parts, ", ")
+    end
+    assert_as_each(function(world)
+      local function run(e, all, parent)
+        use(world, e, all, parent)
+      end
+      return world:query("All", "Parent"), run, { reads = { "Children" }, writes = { "All", "Path" } }
+    end)
+  end)
+
   it("a job that is not split writes other entities", function()
     assert_as_each(function(world)
       local function push_up(e, a, parent)

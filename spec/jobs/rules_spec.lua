@@ -139,6 +139,7 @@ describe("a broken rule names the job, the thing and the way out", function()
     breaks({}, compile "rawset(math, 'tau', 6)", "math was changed")
     breaks({}, compile "rawset(math, 'tau', 6) error('midway')", "midway")
     breaks({}, compile "a.n = math.tau", "math.tau")
+    breaks({}, compile "require 'noise'", "require", "outside the function")
     breaks({}, compile "a.n = math.random()", "math.random", "seed")
   end)
 

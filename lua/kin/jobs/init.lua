@@ -8,7 +8,7 @@ local BASE = [[
 ---@param native table
 ---@return table<any, string> names by which a worker finds its own version of each value
 local function name_standard_values(native)
-  local names = { [native.kin.copy] = "kin.copy" }
+  local names = { [native.kin.copy] = "kin.copy", [native.kin.compact] = "kin.compact" }
   for _, library in ipairs(LIBRARIES) do
     local members = package.loaded[library]
     if type(members) == "table" then

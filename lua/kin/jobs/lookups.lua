@@ -88,6 +88,7 @@ return function(cells_of, glue)
     __eq = function(a, b)
       return a and b and glue.refs_equal(a, b) or false
     end,
+    __tostring = glue.name_ref,
   })
 
   local methods, slow = {}, glue.methods

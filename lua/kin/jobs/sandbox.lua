@@ -32,7 +32,9 @@ return function(kin)
       return name
         .. " cannot be used in a job, since results would depend on the threads: draw the numbers"
         .. " beforehand, or hash the entity with a seed from `args`"
-    elseif name:find("^kin%.") then
+    elseif name == "require" then
+      return "require cannot be used in a job: require the module outside the function, and keep it in a local"
+    elseif withheld[name] or name:find("^kin%.") then
       return name .. " cannot be used in a job: call it on the main thread"
     end
     return ("the global '%s' cannot be used in a job: keep it in a local, or pass it in `args`"):format(name)
