@@ -138,7 +138,6 @@ static bool make_state(kin_lua_worker *worker) {
 #endif
     if (outcome != LUA_OK) lua_close(L);
     worker->L = outcome == LUA_OK ? L : NULL;
-    worker->jit = true;
     return worker->L != NULL;
 }
 

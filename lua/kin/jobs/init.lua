@@ -1,4 +1,9 @@
 -- Tells the binding which values are the standard library's, and gives it the code that sets up a worker's state.
+if jit then
+  -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+  jit.off(true, true)
+end
+
 local LIBRARIES = { "bit", "coroutine", "debug", "io", "jit", "math", "os", "string", "table", "utf8" }
 local BASE = [[
   assert collectgarbage dofile error getmetatable ipairs load loadfile loadstring newproxy next pairs pcall print

@@ -23,6 +23,8 @@
 ---@return table
 return function(open_lookups, glue, methods)
   local ffi, jit = require "ffi", require "jit"
+  -- Until the first job asks for it: some releases of LuaJIT miscompile the `pairs` loops that set a worker up.
+  jit.off()
   pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
 
   local function integers(ctype, low, high)
