@@ -83,6 +83,8 @@ static kin_val read_cell(kin_translator *t, kin_vector_place place, kin_node ent
 
 static kin_val read_field(kin_translator *t, kin_field field, kin_node entity, bool read_only) {
     kin_column column = column_of(t, field);
+    /* In a job, even reading one is an error. */
+    t->variant.is_unfit_for_jobs |= column.scalar == KIN_ANY;
     if (column.scalar == KIN_ANY) return kin_unknown(t, "the value of an `any` field");
     if (column.scalar == KIN_STRING)
         return kin_single(t, (kin_case){.kind = KIN_CASE_TEXT, .field = field, .entity = entity});
