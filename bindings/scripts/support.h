@@ -11,8 +11,9 @@
 int kin_lua_disk_file(lua_State *L);
 
 /*
- * transact(world, declare, settle) calls `declare`, and then makes all that it declared take effect, or none of it.
- * `settle` is called as soon as nothing can fail any more. It returns whether it took effect, and any error.
+ * transact(world, declare) calls `declare`, and then makes all that it declared take effect, or none of it. The
+ * function that `declare` returns is called as soon as nothing can fail. It returns whether it took effect, and any
+ * error.
  */
 int kin_lua_transact(lua_State *L);
 

@@ -92,14 +92,15 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
 
 int kin_lua_transact(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, WORLD);
-    lua_settop(L, SETTLE);
+    lua_settop(L, DECLARE);
     begin_all(L, world);
-    lua_pushboolean(L, false);
     lua_pushvalue(L, DECLARE);
     world->busy++;
-    int result = lua_pcall(L, 0, 0, 0);
+    int result = lua_pcall(L, 0, 1, 0);
     world->busy--;
     if (result == LUA_OK) return commit_all(L, world);
     abort_all(world, BATCH_COUNT);
+    lua_pushboolean(L, false);
+    lua_insert(L, -2);
     return 2;
 }

@@ -1,4 +1,5 @@
 local Game = require "spec.scripts.game"
+local shell = require "spec.cli.shell"
 local support = require "spec.support"
 
 local system = Game.system
@@ -231,6 +232,21 @@ describe("a reload", function()
         assert.equal("destroy reload once added", game:frame())
       end)
     end
+  end)
+
+  it("is refused by memory_limit like any other failure", function()
+    game:close()
+    game = Game.new { memory_limit = 1000000 }
+    game:start("world:component('P', { x = 'f32' }) " .. system("s", "'old'"))
+    local ids = game.world:spawn_many(10000, { P = { x = 3 } })
+    game:edit("world:component('P', { x = 'f32', m = 'f64[16]' }) " .. system("s", "'new'"))
+    game:reload_fails("game.lua:1:", "memory")
+    assert.same({ "old", { x = 3 } }, { game:frame(), game.world:dump(ids[10000]).P })
+  end)
+
+  it("is all or nothing whichever of Lua's allocations fails", function()
+    local result = shell.run("$KIN_LUA spec/scripts/allocations.lua")
+    assert(result.status == 0, result.out .. result.err)
   end)
 
   it("takes two changed scripts together or not at all", function()

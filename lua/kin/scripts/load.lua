@@ -31,8 +31,8 @@ end
 ---@field file kin.scripts.File
 ---@field group? integer if the host ran it: the place of its systems among the host's
 ---@field watched table<kin.scripts.File, string|false> the texts that it was last tried with
----@field run? kin.scripts.Run the one in force
----@field held? boolean its last try failed, perhaps through another script's fault
+---@field run kin.scripts.Run|false the one in force
+---@field held boolean its last try failed, perhaps through another script's fault
 
 ---@class (exact) kin.scripts.Load
 ---@field world kin.World
@@ -63,48 +63,7 @@ function Load.script_at(state, path)
     end
   end
   file.is_script = true
-  return { path = path, file = file, watched = {} }
-end
-
----Walks from the scripts that the host ran through those that they ran, each once, but not into the ones in `skipped`.
----@param state kin.scripts.State
----@param skipped table<kin.scripts.Script, true>
----@param visit? fun(system: string, group: integer)
----@return table<kin.scripts.Script, true> reached
-local function walk(state, skipped, visit)
-  local reached = {}
-  local function enter(script, group)
-    if reached[script] then
-      return
-    end
-    reached[script] = true
-    for _, step in ipairs(script.run and not skipped[script] and script.run.steps or {}) do
-      if type(step) == "table" then
-        enter(step, group)
-      elseif visit then
-        visit(step, group)
-      end
-    end
-  end
-  for _, script in ipairs(state.scripts) do
-    if script.group then
-      enter(script, script.group)
-    end
-  end
-  return reached
-end
-
----Notes that the scripts' runs end, and with them those of the scripts that nothing else has run.
----@param load kin.scripts.Load
----@param scripts kin.scripts.Script[]
-local function replace(load, scripts)
-  for _, script in ipairs(scripts) do
-    load.replaced[script] = true
-  end
-  load.wanted = walk(load.state, load.replaced)
-  for _, script in ipairs(load.state.scripts) do
-    load.replaced[script] = load.replaced[script] or not load.wanted[script] or nil
-  end
+  return { path = path, file = file, watched = {}, run = false, held = false }
 end
 
 ---The runs that will be in force if the load succeeds.
@@ -119,6 +78,49 @@ local function future_runs(load)
     runs[#runs + 1] = run
   end
   return runs
+end
+
+---Walks from the scripts that the host ran through those that they ran, each once, by the runs that the load leaves.
+---@param load kin.scripts.Load
+---@param visit? fun(system: string, group: integer)
+---@return table<kin.scripts.Script, true> reached
+local function walk(load, visit)
+  local reached, run_of = {}, {}
+  for _, run in ipairs(future_runs(load)) do
+    run_of[run.script] = run
+  end
+  local function enter(script, group)
+    if reached[script] then
+      return
+    end
+    reached[script] = true
+    for _, step in ipairs(run_of[script] and run_of[script].steps or {}) do
+      if type(step) == "table" then
+        enter(step, group)
+      elseif visit then
+        visit(step, group)
+      end
+    end
+  end
+  for _, script in ipairs(load.state.scripts) do
+    if script.group then
+      enter(script, script.group)
+    end
+  end
+  return reached
+end
+
+---Notes that the scripts' runs end, and with them those of the scripts that nothing else has run.
+---@param load kin.scripts.Load
+---@param scripts kin.scripts.Script[]
+local function replace(load, scripts)
+  for _, script in ipairs(scripts) do
+    load.replaced[script] = true
+  end
+  load.wanted = walk(load)
+  for _, script in ipairs(load.state.scripts) do
+    load.replaced[script] = load.replaced[script] or not load.wanted[script] or nil
+  end
 end
 
 ---@param runs kin.scripts.Run[]
@@ -204,7 +206,7 @@ local function run_body(load, run, text)
   local context = modules.context(load.state.files, script.file.path:match("^.*[/\\]") or "", function(file)
     watched[file] = file.text or false
   end, load.undo)
-  local unit, chunk, problem = modules.compile_script(context, script.path, text, script.run and script.run.unit)
+  local unit, chunk, problem = modules.compile_script(context, script.path, text, script.run and script.run.unit or nil)
   if not chunk then
     return problem
   end
@@ -301,39 +303,52 @@ local function declare(load, scripts)
   end
 end
 
+---Works out what a success changes here, and returns a function that does it. That comes after the commit, when it is
+---too late to fail, so it allocates nothing.
 ---@param load kin.scripts.Load
-local function settle(load)
-  local state, future = load.state, future_runs(load)
-  for _, name in ipairs(abandoned(load, "type")) do
-    support.drop_hooks(load.world, name)
-  end
+---@return fun()
+local function prepare_settling(load)
+  local world, future = load.world, future_runs(load)
+  local types, observers, receivers, systems, groups = abandoned(load, "type"), {}, {}, {}, {}
   for _, run in ipairs(ending_runs(load)) do
     for _, take_off in ipairs(run.observers) do
-      take_off()
+      observers[#observers + 1] = take_off
     end
     for id in pairs(run.receivers) do
-      if not find_in(future, "receivers", id) then
-        support.close_receiver(load.world, id)
-      end
+      receivers[#receivers + 1] = not find_in(future, "receivers", id) and id or nil
     end
   end
+  walk(load, function(system, group)
+    systems[#systems + 1], groups[#groups + 1] = system, group
+  end)
   local scripts, listed = {}, {}
-  for _, script in ipairs(state.scripts) do
+  for _, script in ipairs(load.state.scripts) do
     if load.watched[script] or not load.replaced[script] then
       scripts[#scripts + 1], listed[script] = script, true
     end
   end
   for _, run in ipairs(load.runs) do
-    local script = run.script
-    script.run, script.watched, script.held = run, load.watched[script], nil
-    scripts[#scripts + 1] = not listed[script] and script or nil
+    scripts[#scripts + 1] = not listed[run.script] and run.script or nil
   end
-  state.scripts = scripts
-  local serial = 0
-  walk(state, {}, function(system, group)
-    serial = serial + 1
-    support.place(load.world, system, group, serial)
-  end)
+
+  return function()
+    load.state.scripts, load.state.load = scripts, nil
+    for _, run in ipairs(load.runs) do
+      run.script.run, run.script.watched, run.script.held = run, load.watched[run.script], false
+    end
+    for _, name in ipairs(types) do
+      support.drop_hooks(world, name)
+    end
+    for _, take_off in ipairs(observers) do
+      take_off()
+    end
+    for _, id in ipairs(receivers) do
+      support.close_receiver(world, id)
+    end
+    for serial, system in ipairs(systems) do
+      support.place(world, system, groups[serial], serial)
+    end
+  end
 end
 
 ---After a failure, a script waits for a change to what it ran with before, or to what it has just been tried with.
@@ -405,9 +420,7 @@ function Load.attempt(world, state, scripts)
   state.load = load
   local began, succeeded, problem = pcall(support.transact, world, function()
     declare(load, scripts)
-  end, function()
-    state.load = nil
-    settle(load)
+    return prepare_settling(load)
   end)
   state.load = nil
   if not began then

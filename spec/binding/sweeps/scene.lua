@@ -56,6 +56,8 @@ local CALLS = {
   destroy = function(s) s.world:observe("Item", { on_delete = same }); s.world:deep_destroy(s.e, "Children") end,
   bulk = function(s) s.query:add("Bag", s.values.Bag); s.query:remove("Brain") end,
   world = function() kin.world { threads = 1 }:close() end,
+  system = function(s) s.world:system("s", { query = { "Item" }, each = read, after = "t" }); s.world:update(1) end,
+  stats = function(s) s.world:system("s", { destroy = same }); s.world:stats(); s.world:remove_system("s") end,
   misuse = function(s) pcall(s.world.set, s.world, s.e, s.Item.count, s.ref) end,
 }
 
