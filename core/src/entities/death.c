@@ -43,6 +43,9 @@ static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, 
         kin_edge_remove(world, type, entity, targets.items[targets.end - 1], 0, reason);
         kin_journal_deliver(world, mark);
     }
+    if (type->store.kind == KIN_LINK) return;
+    kin_list_side_drop(world, type, entity);
+    kin_journal_drop(world, mark);
 }
 
 /* Those that link to the entity by a type with a target rule and no inverse. */
