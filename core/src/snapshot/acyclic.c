@@ -73,7 +73,7 @@ static kin_status search_from(search *self, kin_entity root) {
 /* Most entities link to one that has been searched already. */
 static bool leads_to_finished(const search *self, const kin_holders *holders) {
     if (self->type->store.kind != KIN_LINK) return false;
-    uint32_t slot = kin_slot(*kin_block_target(holders->block, kin_slot(holders->entity)));
+    uint32_t slot = kin_slot(*kin_block_target(holders->block, holders->slot));
     return slot >= holders->layout->slot_count || self->marks[slot] == FINISHED;
 }
 
@@ -85,7 +85,7 @@ kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type) {
     /* A cut may take the type from a holder that is still to come. Its cell stays readable, and it has no targets. */
     for (kin_holders holders = kin_holders_in(world, type, &loader->arrived);
          status == KIN_OK && kin_holders_next(&holders);) {
-        uint8_t *mark = &self.marks[kin_slot(holders.entity)];
+        uint8_t *mark = &self.marks[holders.slot];
         if (leads_to_finished(&self, &holders)) *mark = FINISHED;
         if (*mark == UNSEEN) status = search_from(&self, holders.entity);
     }

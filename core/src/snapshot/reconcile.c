@@ -80,37 +80,75 @@ typedef enum survey_scope {
     AMONG_ARRIVALS = 2
 } survey_scope;
 
-/* Surveys the arrivals' links of one type. Returns how many of those among them have an inverse, or were not asked. */
-static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
-    const kin_loader *loader = self->loader;
+/* Targets lie all over memory, so sides are looked up many at a time, and their cache misses overlap. */
+enum {
+    BATCH_SIZE = 128
+};
+
+typedef struct batch {
+    kin_typedef *type;
+    unsigned scope;
+    bool paired;
+    size_t answered;
+    size_t count;
+    kin_entity holders[BATCH_SIZE];
+    kin_entity targets[BATCH_SIZE];
+} batch;
+
+static void prefetch_targets(const kin_layout *layout, const batch *sides) {
+    const kin_typedef *inverse = sides->scope & AMONG_ARRIVALS ? sides->type->rules.inverse : NULL;
+    for (size_t i = 0; i < sides->count; i++) {
+        uint32_t slot = kin_slot(sides->targets[i]);
+        if (slot < layout->slot_count) KIN_PREFETCH(&layout->states[slot]);
+        const kin_block *block = inverse ? kin_store_block(&inverse->store, kin_slot_chunk(slot)) : NULL;
+        if (!block) continue;
+        KIN_PREFETCH(&block->mask[kin_slot_index(slot) / 64]);
+        KIN_PREFETCH(inverse->store.kind == KIN_LINK ? (void *)kin_block_target(block, slot)
+                                                     : (void *)kin_block_list(block, slot));
+    }
+}
+
+static void survey_batch(survey *self, batch *sides) {
+    kin_typedef *type = sides->type;
     const kin_typedef *inverse = type->rules.inverse;
-    bool paired = was_paired(loader, type);
-    size_t answered = 0;
-    for (kin_holders holders = kin_holders_in(self->world, type, &loader->arrived); kin_holders_next(&holders);) {
-        kin_entity holder = holders.entity;
-        kin_targets targets = kin_targets_of(type, holder);
-        for (const kin_entity *at = targets.items, *end = at + targets.end; at != end; at++) {
-            kin_status status = kin_status_of(self->world, *at);
-            if (status == KIN_OK && kin_bit(loader->arrived.words, kin_slot(*at))) {
-                if (!(scope & AMONG_ARRIVALS) || has_side(inverse, *at, holder)) {
-                    answered++;
-                } else {
-                    report(self, type, holder, *at, FLAW_ONE_SIDED);
-                }
-            } else if ((scope & OUTWARD) && status == KIN_ERR_DEAD) {
-                survey_dead(self, type, holder, *at, paired);
-            } else if ((scope & OUTWARD) && status == KIN_OK && inverse && !has_side(inverse, *at, holder)) {
-                report(self, type, holder, *at, paired ? FLAW_STALE : FLAW_ONE_SIDED);
+    prefetch_targets(&self->world->layout, sides);
+    for (size_t i = 0; i < sides->count; i++) {
+        kin_entity holder = sides->holders[i], target = sides->targets[i];
+        kin_status status = kin_status_of(self->world, target);
+        if (status == KIN_OK && kin_bit(self->loader->arrived.words, kin_slot(target))) {
+            if (!(sides->scope & AMONG_ARRIVALS) || has_side(inverse, target, holder)) {
+                sides->answered++;
+            } else {
+                report(self, type, holder, target, FLAW_ONE_SIDED);
             }
+        } else if ((sides->scope & OUTWARD) && status == KIN_ERR_DEAD) {
+            survey_dead(self, type, holder, target, sides->paired);
+        } else if ((sides->scope & OUTWARD) && status == KIN_OK && inverse && !has_side(inverse, target, holder)) {
+            report(self, type, holder, target, sides->paired ? FLAW_STALE : FLAW_ONE_SIDED);
         }
     }
-    return answered;
+    sides->count = 0;
+}
+
+/* Surveys the arrivals' links of one type. Returns how many of those among them have an inverse, or were not asked. */
+static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
+    batch sides = {.type = type, .scope = scope, .paired = was_paired(self->loader, type)};
+    for (kin_holders holders = kin_holders_in(self->world, type, &self->loader->arrived); kin_holders_next(&holders);) {
+        kin_targets targets = kin_holders_targets(&holders);
+        for (uint32_t i = 0; i < targets.end; i++) {
+            sides.holders[sides.count] = holders.entity;
+            sides.targets[sides.count] = targets.items[i];
+            if (++sides.count == BATCH_SIZE) survey_batch(self, &sides);
+        }
+    }
+    survey_batch(self, &sides);
+    return sides.answered;
 }
 
 static void survey_stayers(survey *self, kin_typedef *type) {
     kin_holders holders = kin_holders_in(self->world, type, &self->loader->arrived);
     for (holders.flip = UINT64_MAX; kin_holders_next(&holders);) {
-        kin_targets targets = kin_targets_of(type, holders.entity);
+        kin_targets targets = kin_holders_targets(&holders);
         for (const kin_entity *at = targets.items, *end = at + targets.end; at != end; at++) {
             if (!has_arrived(self->loader, *at) || has_side(type->rules.inverse, *at, holders.entity)) continue;
             report(self, type, holders.entity, *at, FLAW_CLAIMED);
@@ -129,7 +167,8 @@ static bool is_narrow_side(const kin_typedef *type) {
 static void survey_pair(survey *self, kin_typedef *narrow) {
     kin_typedef *wide = narrow->rules.inverse;
     size_t answered = survey_arrivals(self, wide, OUTWARD | AMONG_ARRIVALS);
-    if (narrow != wide && survey_arrivals(self, narrow, OUTWARD) != answered) {
+    bool all_found = narrow->store.kind == KIN_LINK && answered == narrow->store.population;
+    if (narrow != wide && !all_found && survey_arrivals(self, narrow, OUTWARD) != answered) {
         survey_arrivals(self, narrow, AMONG_ARRIVALS);
     }
     if (self->loader->mode != KIN_LOAD_RETURN) return;

@@ -181,24 +181,25 @@ static void save_buffers(kin_saver *saver, const kin_record_info *info, const ki
     }
 }
 
+/* The lengths come first, but are filled in on the way, so that each list is visited once. */
 static void save_lists(kin_saver *saver, const kin_block *block) {
-    uint8_t *to = kin_put(&saver->out, (size_t)block->count * 4);
-    if (!to) return;
-    size_t rows = 0;
-    KIN_EACH_BIT(index, block->mask) {
-        uint32_t count = (*kin_block_list(block, index))->count;
-        kin_store32(to, count);
-        to += 4;
-        rows += count;
-    }
-    to = kin_put(&saver->out, rows * sizeof(kin_entity));
-    if (!to) return;
-    KIN_EACH_BIT(index, block->mask) {
-        const kin_list *list = *kin_block_list(block, index);
-        for (const kin_entity *item = list->items, *end = item + list->end; item != end; item++) {
-            if (!*item) continue;
-            kin_store64(to, *item);
-            to += sizeof *item;
+    enum {
+        LISTS_AHEAD = 24
+    };
+    size_t length_at = saver->out.bytes.size;
+    if (!kin_put(&saver->out, (size_t)block->count * 4)) return;
+    for (kin_bit_run run = {0}; kin_mask_next_run(block->mask, &run);) {
+        for (uint32_t index = run.first; index < run.end; index++, length_at += 4) {
+            const kin_list *list = *kin_block_list(block, index);
+            KIN_PREFETCH(*kin_block_list(block, index + LISTS_AHEAD)); /* the index wraps around */
+            uint8_t *to = kin_put(&saver->out, list->count * sizeof(kin_entity));
+            if (!to) return;
+            kin_store32(saver->out.bytes.bytes + length_at, list->count);
+            for (const kin_entity *item = list->items, *end = item + list->end; item != end; item++) {
+                if (!*item) continue;
+                kin_store64(to, *item);
+                to += sizeof *item;
+            }
         }
     }
 }

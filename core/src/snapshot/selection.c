@@ -50,7 +50,7 @@ static kin_status each_indexed_side(kin_world *world, const kin_selection *selec
         kin_typedef *type = world->types.links.items[i];
         if (!type->indexed) continue;
         for (kin_holders holders = kin_holders_in(world, type, selection); kin_holders_next(&holders);) {
-            kin_targets targets = kin_targets_of(type, holders.entity);
+            kin_targets targets = kin_holders_targets(&holders);
             for (uint32_t at = 0; at < targets.end; at++) {
                 kin_status status = targets.items[at] ? visit(world, type, holders.entity, targets.items[at]) : KIN_OK;
                 if (status != KIN_OK) return status;

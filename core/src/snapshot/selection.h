@@ -2,6 +2,7 @@
 #ifndef KIN_SNAPSHOT_SELECTION_H
 #define KIN_SNAPSHOT_SELECTION_H
 
+#include "links/edges.h"
 #include "snapshot/format.h"
 
 typedef struct kin_selection {
@@ -31,6 +32,7 @@ typedef struct kin_holders {
     uint64_t flip; /* all ones to walk those outside the selection */
     uint64_t bits; /* what is left of the word before `word` */
     uint32_t word;
+    uint32_t slot;
     const kin_block *block;
     kin_entity entity;
 } kin_holders;
@@ -44,9 +46,16 @@ bool kin_holders_refill(kin_holders *holders);
 
 static inline bool kin_holders_next(kin_holders *holders) {
     if (!holders->bits && !kin_holders_refill(holders)) return false;
-    holders->entity = kin_layout_entity(holders->layout, (holders->word - 1) * 64 + kin_lowest_bit(holders->bits));
+    holders->slot = (holders->word - 1) * 64 + kin_lowest_bit(holders->bits);
+    holders->entity = kin_layout_entity(holders->layout, holders->slot);
     holders->bits &= holders->bits - 1;
     return true;
+}
+
+/* The current holder's, for a link type. */
+static inline kin_targets kin_holders_targets(const kin_holders *holders) {
+    if (holders->type->store.kind == KIN_LINKS) return kin_list_targets(*kin_block_list(holders->block, holders->slot));
+    return (kin_targets){kin_block_target(holders->block, holders->slot), 1, 1};
 }
 
 /* Puts the selected entities' links into the reverse indexes, or takes out those of them that are there. */

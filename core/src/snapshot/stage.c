@@ -274,23 +274,37 @@ static kin_status stage_targets(kin_loader *loader, const staging *stage) {
     return KIN_OK;
 }
 
+/* Fills an empty list that has the room. Targets mostly ascend, and then none can be there twice. */
+static kin_status fill_list(kin_loader *loader, const staging *stage, kin_list *list, const uint8_t *from,
+                            uint32_t count) {
+    for (kin_entity highest = 0; count > 0; count--, from += sizeof(kin_entity)) {
+        kin_entity target = kin_load64(from);
+        if (!is_id(target)) return out_of_range(loader, stage->schema->info.name);
+        if (target > highest) {
+            highest = target;
+        } else if (kin_list_find(list, target) != KIN_NONE) {
+            return damaged(loader, stage->schema->info.name, "has a list with one target twice");
+        }
+        if (list->index_bits) {
+            kin_list_push(list, target);
+        } else {
+            list->items[list->count] = target;
+            list->end = ++list->count;
+        }
+    }
+    return KIN_OK;
+}
+
 static kin_status stage_lists(kin_loader *loader, const staging *stage) {
-    const uint8_t *from = stage->saved->data;
-    uint32_t holder = 0;
-    KIN_EACH_BIT(index, stage->saved->mask) {
-        kin_list **list = kin_block_list(stage->block, index);
-        uint32_t count = kin_image_row_count(stage->saved, holder++);
-        kin_status status = kin_list_resize(loader->world, list, count);
-        if (status != KIN_OK) return status;
-        for (kin_entity highest = 0; count > 0; count--, from += sizeof(kin_entity)) {
-            kin_entity target = kin_load64(from);
-            if (!is_id(target)) return out_of_range(loader, stage->schema->info.name);
-            if (target > highest) {
-                highest = target;
-            } else if (kin_list_find(*list, target) != KIN_NONE) {
-                return damaged(loader, stage->schema->info.name, "has a list with one target twice");
-            }
-            kin_list_push(*list, target);
+    const uint8_t *from = stage->saved->data, *length = stage->saved->lengths;
+    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+        for (uint32_t index = run.first; index < run.end; index++, length += 4) {
+            kin_list **list = kin_block_list(stage->block, index);
+            uint32_t count = kin_load32(length);
+            kin_status status = kin_list_resize(loader->world, list, count);
+            if (status == KIN_OK) status = fill_list(loader, stage, *list, from, count);
+            if (status != KIN_OK) return status;
+            from += count * sizeof(kin_entity);
         }
     }
     return KIN_OK;
