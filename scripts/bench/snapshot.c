@@ -1,16 +1,18 @@
 /*
  * Saves and loads entities that have a Position, a Velocity and a parent, beside a memcpy of the snapshot into fresh
- * memory. Nothing is freed between repeats, so that each of the three pays for its own pages.
+ * memory. Each row has a process of its own and frees nothing between repeats, so that all three pay for their pages.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "kin/kin.h"
-#include "kin/unstable/platform.h"
 
 enum {
-    REPEATS = 4
+    REPEATS = 4,
+    SMALL = 100000,
+    LARGE = 1000000
 };
 
 static void must(bool succeeded) {
@@ -35,72 +37,86 @@ static kin_world *new_world(void) {
     return world;
 }
 
+/* Ten children to each parent; one to each, which makes the most lists; or any earlier entity for a parent. */
+typedef enum shape {
+    WIDE,
+    CHAIN,
+    RANDOM,
+    SHAPE_COUNT
+} shape;
+static const char *const shape_names[] = {"wide", "chain", "random"};
+
+static size_t parent_of(size_t child, shape tree) {
+    if (tree == RANDOM) return (size_t)((child * UINT64_C(0x9e3779b97f4a7c15) >> 32) % child);
+    return (child - 1) / (tree == WIDE ? 10 : 1);
+}
+
 /* One tree, in which every entity but the root has a parent. */
-static void populate(kin_world *world, size_t count, size_t children) {
+static void populate(kin_world *world, size_t count, shape tree) {
+    static kin_entity ids[LARGE];
     const float position[] = {1, 2}, velocity[] = {3, 4};
     const kin_value values[] = {{kin_type_find(world, "Position"), .data = position, sizeof position},
                                 {kin_type_find(world, "Velocity"), .data = velocity, sizeof velocity}};
     kin_type parent = kin_type_find(world, "Parent");
-    kin_entity *ids = malloc(count * sizeof *ids);
-    must(ids && kin_spawn_many(world, count, values, 2, 0, ids) == KIN_OK);
+    must(kin_spawn_many(world, count, values, 2, 0, ids) == KIN_OK);
     for (size_t i = 1; i < count; i++)
-        must(kin_link_add(world, ids[i], parent, ids[(i - 1) / children], 0) == KIN_OK);
-    free(ids);
+        must(kin_link_add(world, ids[i], parent, ids[parent_of(i, tree)], 0) == KIN_OK);
+}
+
+static double cpu_seconds(void) {
+    return (double)clock() / CLOCKS_PER_SEC;
 }
 
 static void keep_least(double *least, double start) {
-    double seconds = kin_clock_seconds() - start;
+    double seconds = cpu_seconds() - start;
     if (*least == 0 || seconds < *least) *least = seconds;
 }
 
-/* What the repeats of all rows have allocated. */
-static struct held {
-    kin_world *source, *loaded[REPEATS];
-    kin_snapshot snapshots[REPEATS];
+static void measure(size_t count, shape tree) {
+    kin_world *source = new_world(), *loaded[REPEATS];
+    kin_snapshot snapshots[REPEATS] = {{0}};
     void *copies[REPEATS];
-} rows[4];
-
-static void measure(struct held *held, size_t count, size_t children) {
     double copy = 0, save = 0, load = 0;
-    held->source = new_world();
-    populate(held->source, count, children);
+    populate(source, count, tree);
     for (int i = 0; i < REPEATS; i++) {
-        kin_snapshot *snapshot = &held->snapshots[i];
-        double start = kin_clock_seconds();
-        must(kin_save(held->source, NULL, snapshot) == KIN_OK);
+        double start = cpu_seconds();
+        must(kin_save(source, NULL, &snapshots[i]) == KIN_OK);
         keep_least(&save, start);
 
-        start = kin_clock_seconds();
-        must((held->copies[i] = malloc(snapshot->size)) != NULL);
-        memcpy(held->copies[i], snapshot->bytes, snapshot->size);
+        start = cpu_seconds();
+        must((copies[i] = malloc(snapshots[i].size)) != NULL);
+        memcpy(copies[i], snapshots[i].bytes, snapshots[i].size);
         keep_least(&copy, start);
 
-        held->loaded[i] = new_world();
-        start = kin_clock_seconds();
-        must(kin_load(held->loaded[i], held->copies[i], snapshot->size, NULL) == KIN_OK);
+        loaded[i] = new_world();
+        start = cpu_seconds();
+        must(kin_load(loaded[i], copies[i], snapshots[i].size, NULL) == KIN_OK);
         keep_least(&load, start);
     }
-    must(kin_world_count(held->loaded[0]) == count && kin_world_validate(held->loaded[0]) == KIN_OK);
+    must(kin_world_count(loaded[0]) == count && kin_world_validate(loaded[0]) == KIN_OK);
     double each = 1e9 / (double)count;
-    printf("%9lu %9lu %7.1f %9.1f %9.1f %9.1f %7.1f %7.1f\n", (unsigned long)count, (unsigned long)children,
-           (double)held->snapshots[0].size / (double)count, copy * each, save * each, load * each, save / copy,
-           load / copy);
+    printf("%9lu %7s %7.1f %9.1f %9.1f %9.1f %7.1f %7.1f\n", (unsigned long)count, shape_names[tree],
+           (double)snapshots[0].size / (double)count, copy * each, save * each, load * each, save / copy, load / copy);
+    for (int i = 0; i < REPEATS; i++) {
+        kin_snapshot_free(source, &snapshots[i]);
+        kin_world_free(loaded[i]);
+        free(copies[i]);
+    }
+    kin_world_free(source);
 }
 
-int main(void) {
-    printf("%9s %9s %7s %9s %9s %9s %7s %7s\n", "entities", "children", "bytes", "memcpy ns", "save ns", "load ns",
+int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], "--row") == 0) {
+        unsigned long row = strtoul(argv[2], NULL, 10);
+        measure(row % 2 ? LARGE : SMALL, (shape)(row / 2 % SHAPE_COUNT));
+        return 0;
+    }
+    printf("%9s %7s %7s %9s %9s %9s %7s %7s\n", "entities", "tree", "bytes", "memcpy ns", "save ns", "load ns",
            "save x", "load x");
-    measure(&rows[0], 100000, 10);
-    measure(&rows[1], 1000000, 10);
-    measure(&rows[2], 100000, 1);
-    measure(&rows[3], 1000000, 1);
-    for (struct held *held = rows; held != rows + 4; held++) {
-        for (int i = 0; i < REPEATS; i++) {
-            kin_snapshot_free(held->source, &held->snapshots[i]);
-            kin_world_free(held->loaded[i]);
-            free(held->copies[i]);
-        }
-        kin_world_free(held->source);
+    for (int row = 0; row < 2 * SHAPE_COUNT; row++) {
+        char command[4096];
+        (void)snprintf(command, sizeof command, "\"%s\" --row %d", argv[0], row);
+        must(fflush(stdout) == 0 && system(command) == 0);
     }
     return 0;
 }
