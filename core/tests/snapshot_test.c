@@ -123,6 +123,54 @@ static void clusters_come_and_go_amid_changes(void **state) {
     kin_scene_close(&scene);
 }
 
+static void a_cluster_that_returns_at_once_changes_nothing(void **state) {
+    (void)state;
+    kin_test_random random = kin_test_random_new(3);
+    kin_scene scene;
+    kin_snapshot before = {0}, cluster = {0};
+    kin_entity pool[POOL] = {0};
+    kin_scene_open(&scene, NULL, 0);
+    for (uint32_t round = 0; round < 30; round++) {
+        for (int step = 0; step < 300; step++)
+            churn(&scene, &random, pool);
+        kin_save_desc desc = {.scope = round % 2 ? KIN_SCOPE_CLUSTER : KIN_SCOPE_CHUNK, .number = round % 3};
+        kin_scene_save(&scene, &before);
+        assert_ok(kin_unload_with(scene.world, &desc, &scene.host, &cluster));
+        assert_ok(load(&scene, &cluster, (kin_load_desc){0}));
+        assert_true(kin_scene_equals(&scene, &before));
+
+        kin_entities copies = {0};
+        size_t count = kin_world_count(scene.world);
+        assert_ok(load(&scene, &cluster, (kin_load_desc){.as_new = true, .new_ids = &copies}));
+        assert_ok(kin_world_validate(scene.world));
+        assert_int_equal(kin_world_count(scene.world), count + copies.count);
+        kin_entities_free(scene.world, &copies);
+        assert_ok(load(&scene, &before, (kin_load_desc){0}));
+    }
+    kin_snapshot_free(scene.world, &before);
+    kin_snapshot_free(scene.world, &cluster);
+    kin_scene_close(&scene);
+}
+
+static void retired_slots_stay_retired(void **state) {
+    (void)state;
+    kin_scene scene;
+    kin_snapshot snapshot = {0};
+    kin_entity entity;
+    kin_scene_open(&scene, NULL, 0);
+    assert_ok(kin_spawn(scene.world, NULL, 0, 0, &entity));
+    kin_layout *layout = kin_layout_of(scene.world);
+    layout->states[0] = (uint32_t)KIN_LAST_VERSION << KIN_STATE_SHIFT;
+    assert_ok(kin_destroy(scene.world, kin_layout_entity(layout, 0)));
+    kin_scene_save(&scene, &snapshot);
+    assert_ok(load(&scene, &snapshot, (kin_load_desc){0}));
+    assert_ok(kin_spawn(scene.world, NULL, 0, 0, &entity));
+    assert_int_equal(kin_slot(entity), 1);
+    assert_ok(kin_world_validate(scene.world));
+    kin_snapshot_free(scene.world, &snapshot);
+    kin_scene_close(&scene);
+}
+
 static void a_returning_cluster_meets_what_happened(void **state) {
     (void)state;
     kin_scene scene;
@@ -347,6 +395,8 @@ int main(void) {
         cmocka_unit_test(a_new_world_becomes_the_saved_one),
         cmocka_unit_test(a_loaded_world_goes_on_as_the_saved_one),
         cmocka_unit_test(clusters_come_and_go_amid_changes),
+        cmocka_unit_test(a_cluster_that_returns_at_once_changes_nothing),
+        cmocka_unit_test(retired_slots_stay_retired),
         cmocka_unit_test(a_returning_cluster_meets_what_happened),
         cmocka_unit_test(a_failed_allocation_changes_nothing),
         cmocka_unit_test(memory_limit_bounds_a_load_but_lets_a_full_world_roll_back),

@@ -62,6 +62,17 @@ describe("save_file", function()
     assert.equal("game.kin\nsaver.lua\n", folder:run("ls -A").out)
   end)
 
+  it("leaves the old file and gives a message when the folder is read-only", function()
+    -- Root may write anywhere.
+    local user = folder:run("id -u").out == "0\n" and "chroot --skip-chdir --userspec=65534:65534 / " or ""
+    local result = folder:run("chmod 555 . && " .. user .. LUA .. " saver.lua 1; chmod 700 .")
+    if user ~= "" and result.out == "" then
+      return pending("only root can run this build: " .. result.err)
+    end
+    assert.matches("^cannot write .*game.kin: Permission denied\n$", result.out)
+    assert.equal(world:save(), folder:read("game.kin"))
+  end)
+
   it("gives a message when the folder cannot be written", function()
     for _, bad in ipairs { folder.path .. "/missing/game.kin", path .. "/game.kin", folder.path } do
       local ok, message = world:save_file(bad)
