@@ -140,6 +140,42 @@ describe("saved objects", function()
   end)
 end)
 
+describe("finalizers that run during a save or a load", function()
+  it("cannot spoil it", function()
+    local world, runs, active = new_world(), 0, true
+    world:receiver(world:event("Ping", { item = "any" }), "pings")
+    -- Each table is larger than the last, so that saving it allocates.
+    for i = 1, 2 do
+      world:send("Ping", { item = support.counting(4 ^ i) })
+      world:set_resource("saved" .. i, support.counting(4 ^ (i + 2)), { save = true })
+    end
+    local function meddle()
+      if active then
+        runs = runs + 1
+        support.on_collect(meddle)
+        world:set_resource("other" .. runs, true)
+        pcall(world.set_resource, world, "new" .. runs, true, { save = true })
+        pcall(world.send, world, "Ping", {})
+      end
+    end
+
+    -- Each allocation runs a whole collection.
+    local pause, speed = collectgarbage("setpause", 0), collectgarbage("setstepmul", jit and 0 or 1000)
+    pcall(collectgarbage, "incremental", 0, 0, 40)
+    meddle()
+    collectgarbage()
+    local ran, loaded, message = pcall(function()
+      return world:load(world:save())
+    end)
+    active = false
+    collectgarbage("setpause", pause)
+    collectgarbage("setstepmul", speed)
+    pcall(collectgarbage, "incremental", 0, 0, 13)
+    assert.same({ true, true, nil }, { ran, loaded, message })
+    assert.is_true(runs > 8)
+  end)
+end)
+
 describe("encode and decode", function()
   it("turn each object and any value into plain data and back", function()
     local seen = {}
@@ -191,18 +227,27 @@ describe("encode and decode", function()
       { "save" },
       { "unload", { cluster = 0 } },
       { "close" },
+      { "update", 1 },
+      { "send", "Ping" },
+      { "event", "Ping", { n = "i32" } },
+      { "receiver", "Ping", "new" },
+      { "set_resource", "score" },
+      { "set_resource", "new", 1, { save = true } },
     }
     local function meddle(value)
       assert.equal(7, world:get(e, "Data"))
-      assert.is_false((pcall(world.destroy, world, e)))
+      assert.matches("inside migrate, encode or decode", select(2, pcall(world.destroy, world, e)))
+      assert.is_table(world:resource("cache", {}))
       assert.is_false((pcall(world.set, world, e, "Data", 8)))
       assert.is_false((pcall(world.load, world, data or "")))
       for _, call in ipairs(meddlers) do
-        assert(not pcall(world[call[1]], world, call[2]), call[1])
+        assert(not pcall(world[call[1]], world, call[2], call[3], call[4]), call[1])
       end
       return value
     end
     world = new_world { encode = meddle, decode = meddle }
+    world:receiver(world:event("Ping", {}), "pings")
+    world:set_resource("score", 1, { save = true })
     e = world:spawn { Data = 7 }
     data = world:save()
     assert(world:load(data))

@@ -178,6 +178,7 @@ kin_status kin_event_declare(kin_world *world, const char *name, const kin_field
     if (!name || !*name || strlen(name) > KIN_MAX_NAME_LENGTH) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "an event needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
     }
+    if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     kin_await(world, 0, KIN_WRITE);
     kin_event_schema *schema = kin_alloc_zeroed(world, sizeof *schema);
     if (!schema) return KIN_ERR_NOMEM;

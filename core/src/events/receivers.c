@@ -28,6 +28,7 @@ kin_status kin_queue_push_as(kin_world *world, kin_queue *queue, const kin_event
 kin_status kin_send_as(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
     kin_channel *channel = kin_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
+    if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (kin_events_of(world)->batching) return fail_batching(world);
     const kin_event_info *now = &channel->schema->info;
     for (size_t i = 0; i < channel->inboxes.count; i++) {
@@ -103,6 +104,7 @@ kin_status kin_receiver_open(kin_world *world, kin_event event, const char *name
         return kin_fail(world, KIN_ERR_ARGUMENT, "a receiver's name has 1 to %d bytes", KIN_MAX_NAME_LENGTH);
     }
     kin_inbox *inbox = inbox_named(channel, name);
+    if (!inbox && name && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (!inbox) inbox = inbox_new(world, event, name);
     if (!inbox) return KIN_ERR_NOMEM;
     inbox->opened++;
@@ -132,7 +134,7 @@ void kin_inbox_free(kin_world *world, kin_inbox *inbox) {
 
 bool kin_receiver_close(kin_world *world, kin_receiver receiver) {
     kin_inbox *inbox = inbox_of(world, receiver);
-    if (!inbox) return false;
+    if (!inbox || (inbox->name && world->types.migrating)) return false;
     if (kin_events_of(world)->batching) {
         inbox->closed_in_batch = true;
     } else {
@@ -186,6 +188,7 @@ kin_status kin_receiver_read(kin_world *world, kin_receiver receiver, kin_event_
     kin_inbox *inbox = inbox_of(world, receiver);
     if (!inbox) return KIN_MISSING;
     kin_events *events = kin_events_of(world);
+    if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (events->batching) return fail_batching(world);
 
     uint64_t end = inbox->taken + kin_queue_count(&inbox->queue);

@@ -115,6 +115,8 @@ kin_status kin_resource_set(kin_world *world, const kin_resource *resource) {
     if (!resource->object && resource->size && !resource->data) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "the resource %s has a size but no data", resource->name);
     }
+    const kin_resource *before = kin_resource_find(world, resource->name);
+    if ((resource->save || (before && before->save)) && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     resources *all = resources_made(world);
     if (!all || !KIN_RESERVE(world, all->sorted, 1) || !reserve_change(world, all)) return KIN_ERR_NOMEM;
     kin_resource *copy = resource_copy(world, resource);
@@ -124,7 +126,9 @@ kin_status kin_resource_set(kin_world *world, const kin_resource *resource) {
 }
 
 kin_status kin_resource_remove(kin_world *world, const char *name) {
-    if (!kin_resource_find(world, name)) return KIN_MISSING;
+    const kin_resource *before = kin_resource_find(world, name);
+    if (!before) return KIN_MISSING;
+    if (before->save && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (!reserve_change(world, resources_of(world))) return KIN_ERR_NOMEM;
     apply_change(world, resources_of(world), name, NULL);
     return KIN_OK;

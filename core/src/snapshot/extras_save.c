@@ -54,10 +54,15 @@ static void save_receivers(kin_saver *saver) {
     KIN_SCRATCH_RELEASE(world, named);
 }
 
+/* They are listed first, since a codec may add or remove those that are not saved. */
 static void save_resources(kin_saver *saver) {
+    KIN_ARRAY(const kin_resource *) saved = {0};
     const kin_resource *resource;
     for (size_t i = 0; (resource = kin_resource_at(saver->world, i)) != NULL; i++) {
-        if (!resource->save) continue;
+        if (resource->save && !KIN_SCRATCH_PUSH(saver->world, saved, resource)) saver->out.status = KIN_ERR_NOMEM;
+    }
+    for (size_t i = 0; i < saved.count; i++) {
+        resource = saved.items[i];
         kin_text bytes = {resource->data, resource->size};
         if (resource->object) {
             save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_object_record, &resource->object, 1);
@@ -65,6 +70,7 @@ static void save_resources(kin_saver *saver) {
             save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_bytes_record, &bytes, 1);
         }
     }
+    KIN_SCRATCH_RELEASE(saver->world, saved);
 }
 
 void kin_save_extras(kin_saver *saver) {

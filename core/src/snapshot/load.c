@@ -19,12 +19,11 @@ typedef struct departure {
 } departure;
 
 /* Runs the steps that may call codecs and migrations. */
-static kin_status build(kin_loader *loader, bool blocks) {
+static kin_status build(kin_loader *loader) {
     kin_snapshot_seal_world(loader->world);
-    kin_status status = blocks ? kin_load_stage(loader) : KIN_OK;
-    if (status == KIN_OK && loader->mode == KIN_LOAD_REPLACE) status = kin_extras_prepare(loader);
+    kin_status status = kin_load_stage(loader);
     kin_snapshot_unseal_world(loader->world);
-    return status;
+    return status == KIN_OK && loader->mode == KIN_LOAD_REPLACE ? kin_extras_prepare(loader) : status;
 }
 
 /*
@@ -42,7 +41,7 @@ static kin_status see_off(kin_loader *loader, kin_operation *operation, departur
     leaving->notified = true;
     leaving->hook_failed = kin_notices_run(world, &leaving->notices, KIN_ON_UNLOAD) != KIN_OK;
     leaving->types_changed = world->layout.type_count != type_count;
-    kin_status status = leaving->types_changed ? KIN_ERR_CONFLICT : build(loader, false);
+    kin_status status = leaving->types_changed ? KIN_ERR_CONFLICT : kin_extras_prepare(loader);
 
     kin_storage_swap(world, loader->aside);
     kin_operation_open(world, operation);
@@ -123,7 +122,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     }
     kin_status status = loader->mode == KIN_LOAD_RETURN ? kin_load_check_reserved(loader) : KIN_OK;
     if (status == KIN_OK) status = kin_load_match(loader);
-    if (status == KIN_OK) status = build(loader, true);
+    if (status == KIN_OK) status = build(loader);
     if (status == KIN_OK) status = install(loader, leaving);
     world->memory.limit = limit;
 

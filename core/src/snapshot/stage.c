@@ -155,7 +155,10 @@ static kin_status decode_cell(kin_loader *loader, const kin_object_site *site, c
     const kin_snapshot_host *host = loader->host;
     kin_datum datum = kin_rows_datum(cell);
     kin_object object = 0;
+    /* Entries are loaded into an unsealed world, since they change its resources and receivers. */
+    if (loader->extras) kin_snapshot_seal_world(loader->world);
     kin_status status = datum.kind == KIN_DATUM_NIL ? KIN_OK : host->decode(host->context, site, &datum, &object);
+    if (loader->extras) kin_snapshot_unseal_world(loader->world);
     *cell = status == KIN_OK ? object : 0;
     return status == KIN_OK && host->lends ? kin_value_copy(loader->world, field, cell, &object, false) : status;
 }

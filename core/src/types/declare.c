@@ -206,7 +206,7 @@ static kin_status declare(kin_world *world, const kin_type_desc *desc, kin_type 
 
 kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type) {
     if (type) *type = 0;
-    if (world->types.migrating) return kin_fail(world, KIN_ERR_BUSY, "types cannot be declared inside migrate");
+    if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     kin_type id = 0;
     kin_status status = declare(world, desc, &id);
     if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = declare(world, desc, &id);

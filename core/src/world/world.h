@@ -98,6 +98,12 @@ static inline kin_status kin_check_alive(const kin_world *world, kin_entity enti
     return status == KIN_ERR_DYING ? KIN_OK : status;
 }
 
+/* Before events or saved resources change: a save, a load or a migration may be reading them, and calling the host. */
+static inline kin_status kin_check_not_migrating(kin_world *world) {
+    if (!world->types.migrating) return KIN_OK;
+    return kin_fail(world, KIN_ERR_BUSY, "not allowed inside migrate, encode or decode, or during a save or load");
+}
+
 /* Before a cell is written in place. */
 static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
     if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
