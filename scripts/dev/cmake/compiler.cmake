@@ -57,8 +57,11 @@ endfunction()
 # Writes flags/NAME, a response file with which the examples in the docs compile and link against this build.
 function(kin_write_example_flags name)
   if(KIN_TESTS)
+    # One flag for each, since a comma would end an argument of the generator expression.
+    string(REPLACE "," ";" sanitizers "${KIN_SANITIZE}")
+    list(TRANSFORM sanitizers PREPEND -fsanitize=)
     set(flags -I${PROJECT_SOURCE_DIR}/core/include ${ARGN} $<TARGET_FILE:kin_core> -lm -pthread
-              $<$<BOOL:${KIN_SANITIZE}>:-fsanitize=${KIN_SANITIZE}> $<$<BOOL:${KIN_COVERAGE}>:--coverage>)
+              ${sanitizers} $<$<BOOL:${KIN_COVERAGE}>:--coverage>)
     file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/flags/${name} CONTENT "\"$<JOIN:${flags},\" \">\"\n")
   endif()
 endfunction()
