@@ -53,12 +53,9 @@ static kin_save_desc read_scope(lua_State *L, int options) {
 static void complete_jobs(lua_State *L, kin_lua_world *world) {
     const kin_layout *layout = kin_layout_of(world->core);
     if (layout->hook_depth || layout->frozen || (layout->guard & KIN_GUARD_SEALED)) return;
-    int top = lua_gettop(L);
-    if (lua_getfield(L, 1, "complete") == LUA_TFUNCTION) {
-        lua_pushvalue(L, 1);
-        lua_call(L, 1, 0);
-    }
-    lua_settop(L, top);
+    (void)lua_getfield(L, 1, "complete");
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 0);
 }
 
 static kin_object lend_saved_states(lua_State *L, kin_lua_world *world) {

@@ -100,6 +100,19 @@ describe("a whole-world snapshot", function()
     assert.same({ { n = 1, added = "" } }, heard)
   end)
 
+  it("includes what pending jobs have done and recorded", function()
+    local world = kin.world { threads = 2 }
+    local N = world:component("N", { n = "i32" })
+    world:tag("Done")
+    local e = world:spawn { N = {} }
+    world:query(N):schedule(function(entity, value)
+      value.n = 5
+      world:add(entity, "Done")
+    end)
+    assert(world:load(world:save()))
+    assert.same({ N = { n = 5 }, Done = true }, world:dump(e))
+  end)
+
   it("ends refs, views and iterators, and keeps queries and handles", function()
     local world = kin.world()
     local N = world:component("N", { n = "i32" })
