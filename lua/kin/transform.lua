@@ -17,7 +17,8 @@ local helpers = {}
 ---@param t any
 ---@param number any
 local function check(call, t, number)
-  if not t or type(t) == "number" then
+  local kind = type(t)
+  if kind == "nil" or kind == "number" or kind == "string" or kind == "boolean" or kind == "function" then
     error(call .. ": expected a LocalTransform, as from world:get(e, T.LocalTransform), got " .. tostring(t), 3)
   elseif type(number) ~= "number" then
     error(call .. ": expected a number, got " .. type(number), 3)
@@ -117,6 +118,10 @@ function transform.install(world)
   return installed
 end
 
+-- Some builds of LuaJIT miscompile a traced `pairs`.
+if jit then
+  jit.off(transform.install)
+end
 native.hide_frames(transform.install)
 
 return transform

@@ -8,9 +8,11 @@ package.cpath = ("%s/build/release/luajit/?.so;%s"):format(checkout, package.cpa
 
 local kin = require "kin"
 
--- LuaJIT's default limits leave too little room for the traces of many systems.
 if jit then
+  -- LuaJIT's default limits leave too little room for the traces of many systems.
   jit.opt.start("maxtrace=16000", "maxmcode=32768")
+  -- Some builds of it miscompile a traced `pairs`, and nothing in this file needs tracing.
+  jit.off(true, true)
 end
 
 ---@type kin.World

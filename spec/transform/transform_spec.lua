@@ -93,6 +93,18 @@ describe("transforms", function()
     assert.is_false(world:has(child, T.Parent))
   end)
 
+  it("still place a dying entity, but link nothing to it", function()
+    local other, seen = spawn { x = 1 }, nil
+    world:tag("Fuse", {
+      on_delete = function(e)
+        seen = { T.set_parent(other, e, true), T.set_parent(e, nil, true), (T.world_position(e)) }
+      end,
+    })
+    world:destroy(world:spawn { LocalTransform = { x = 5 }, Parent = other, Fuse = true })
+    assert.same({ false, false, 6 }, seen)
+    assert_near({ 1, 0, 0 }, T.world_position(other))
+  end)
+
   it("refuse a cycle, and show its path", function()
     local top = spawn {}
     local middle = spawn({ x = 1 }, top)
@@ -110,9 +122,16 @@ describe("transforms", function()
     support.raises(function()
       T.world_position(world:get(e, T.LocalTransform))
     end, "T.world_position", "entity")
+    for _, wrong in ipairs { e, "LocalTransform", true, false, print } do
+      support.refuses(world, function()
+        T.rotate_y(wrong, 1)
+      end, "T.rotate_y", "LocalTransform")
+    end
     support.refuses(world, function()
-      T.rotate_y(e, 1)
-    end, "T.rotate_y", "LocalTransform")
+      world:query(kin.read(T.LocalTransform)):each(function(_, t)
+        T.rotate_y(t, 1)
+      end)
+    end, "read-only")
     support.refuses(world, function()
       T.translate(world:get(e, T.LocalTransform), 1)
     end, "T.translate", "number")

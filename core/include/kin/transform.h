@@ -7,7 +7,7 @@
 
 #include "kin/world.h"
 
-/* The record of LocalTransform. A quaternion of any length stands for its unit one, and a zero one for no rotation. */
+/* The record of LocalTransform. The quaternion need not be of unit length, and a zero one stands for no rotation. */
 typedef struct kin_local_transform {
     float x, y, z;
     float qx, qy, qz, qw;
