@@ -1,6 +1,5 @@
 /* Transforms, checked against a computation in doubles that shares nothing with them. */
-#include "kin/kin.h"
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OK(call) assert_int_equal(call, KIN_OK)
 #define QUARTER_TURN 1.57079632679F
 
 static kin_test_heap heap;

@@ -92,7 +92,7 @@ return function(world)
     end
   end
 
-  -- Systems are ordinary Lua. Lua 5.4 runs these as vector code over the columns, and LuaJIT as traced loops.
+  -- Systems are ordinary Lua. kin compiles these to vector code over the columns.
 
   world:system("stay near home", {
     query = { Velocity, kin.read(Position), kin.via(Home, House) },

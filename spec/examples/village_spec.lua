@@ -1,7 +1,6 @@
 -- The main example, at a size that every runtime gets through quickly.
 local kin = require "kin"
 local play = require "spec.examples.play"
-local support = require "spec.support"
 
 local function village(options)
   local world = kin.world(options)
@@ -55,9 +54,9 @@ describe("the village", function()
   it("runs its hot systems on the fast path", function()
     local systems = world:stats().systems
     for _, name in ipairs { "stay near home", "stroll", "age" } do
-      assert.equal(support.traced and "ffi" or jit and "interpreted" or "vector", systems[name].path, name)
+      assert.equal("vector", systems[name].path, name)
     end
-    assert.equal(support.traced and "ffi" or jit and "interpreted" or "mixed", systems["pass away"].path)
+    assert.equal("mixed", systems["pass away"].path)
   end)
 
   it("has the same history without the fast path", function()

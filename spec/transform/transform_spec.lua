@@ -203,7 +203,7 @@ describe("transforms", function()
         return support.state(own), (query:explain(turn, 0.25))
       end
       local fast, path = run()
-      assert.equal(support.traced and "ffi" or jit and "interpreted" or "vector", path)
+      assert.equal("vector", path)
       assert.same((run { compile = false }), fast)
     end)
 
