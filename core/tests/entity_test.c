@@ -120,6 +120,45 @@ static void a_bulk_spawn_fills_gaps_with_each_entitys_own_value(void **state) {
         assert_true(position_of(world, ids[i]).x == xs[i] && position_of(world, ids[i]).y == 1);
 }
 
+/* kin_spawn has a short cut for numbers and tags, which kin_spawn_many lacks. */
+static void single_and_bulk_spawns_give_the_same_world(void **state) {
+    kin_world *worlds[2] = {kin_test_world(state)};
+    kin_snapshot saves[2] = {0};
+    OK(kin_world_new(NULL, &worlds[1]));
+    for (int bulk = 0; bulk < 2; bulk++) {
+        kin_world *world = worlds[bulk];
+        kin_test_random random = kin_test_random_new(1);
+        kin_type type = declare_position(world);
+        position numbers = {0};
+        const kin_value choices[] = {
+            {.type = type},
+            {.type = type, .data = &numbers, .size = sizeof numbers},
+            {.field = kin_field_find(world, type, "x"), .data = &numbers.y, .size = sizeof(float)},
+            {.field = kin_field_find(world, type, "y"), .data = &numbers.x, .size = sizeof(float)},
+            {.field = kin_field_find(world, type, "y")},
+            {.type = kin_test_declare(world, DESC("Tag", KIN_TAG))},
+            {.type = declare_label(world)},
+        };
+        for (int i = 0; i < 8000; i++) {
+            kin_value values[4];
+            size_t count = kin_test_random_below(&random, 5);
+            for (size_t at = 0; at < count; at++)
+                values[at] = choices[kin_test_random_below(&random, 7)];
+            numbers = (position){(float)i, (float)-i};
+            kin_entity entity;
+            OK(bulk ? kin_spawn_many(world, 1, values, count, i % 2, &entity)
+                    : kin_spawn(world, values, count, i % 2, &entity));
+            if (i % 3 == 0) OK(kin_destroy(world, entity));
+        }
+        OK(kin_save(world, NULL, &saves[bulk]));
+    }
+    assert_int_equal(saves[0].size, saves[1].size);
+    assert_memory_equal(saves[0].bytes, saves[1].bytes, saves[0].size);
+    for (int i = 0; i < 2; i++)
+        kin_snapshot_free(worlds[i], &saves[i]);
+    kin_world_free(worlds[1]);
+}
+
 static void many_values_in_any_order_run_hooks_in_declaration_order(void **state) {
     enum {
         COUNT = 20
@@ -270,6 +309,7 @@ int main(void) {
         WORLD_TEST(sets_of_types_share_chunks_until_they_are_populous),
         WORLD_TEST(later_values_win_and_the_rest_are_defaults),
         WORLD_TEST(a_bulk_spawn_fills_gaps_with_each_entitys_own_value),
+        WORLD_TEST(single_and_bulk_spawns_give_the_same_world),
         WORLD_TEST(many_values_in_any_order_run_hooks_in_declaration_order),
         WORLD_TEST(text_is_copied_even_from_the_cell_that_it_replaces),
         WORLD_TEST(bad_values_are_refused_and_change_nothing),

@@ -50,6 +50,19 @@ kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity ent
 /* Ends the storing of an operation that began with `chunk_count` chunks: it keeps or undoes everything. */
 void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status);
 
+/* Whether the type comes and goes with no hook and no allocation of its own. */
+static inline bool kin_is_plain(const kin_typedef *type) {
+    return type->store.kind <= KIN_TAG && !type->store.hooked && !type->schema->owns_values;
+}
+
+/* Whether kin_operation_begin would neither wait nor refuse. */
+static inline bool kin_is_calm(const kin_world *world) {
+    return !(world->layout.guard | world->layout.frozen) && world->layout.hook_depth < KIN_MAX_HOOK_DEPTH;
+}
+
+/* kin_spawn without a plan, where that is simple; otherwise it does nothing and returns 0. */
+kin_entity kin_spawn_plain(kin_world *world, const kin_value *values, size_t value_count, uint32_t cluster);
+
 static inline uint32_t kin_field_index(const kin_entry *entry) {
     return (uint32_t)(entry->field - entry->type->schema->info.record.fields);
 }

@@ -134,17 +134,10 @@ kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, c
     return kin_set(world, entity, &(kin_value){.field = field, .data = data, .size = size}, 1);
 }
 
-/* Whether the type can come or go with no hook, no allocation of its own and no wait. */
-static bool is_plain_change(const kin_world *world, const kin_typedef *type) {
-    const kin_layout *layout = &world->layout;
-    return type->store.kind <= KIN_TAG && !type->schema->owns_values &&
-           !(type->store.hooked | layout->guard | layout->frozen) && layout->hook_depth < KIN_MAX_HOOK_DEPTH;
-}
-
 kin_status kin_add(kin_world *world, kin_entity entity, kin_type type) {
     kin_typedef *added = kin_typedef_of(world, type);
     uint32_t slot = kin_slot(entity);
-    bool is_plain = added && is_plain_change(world, added) && kin_status_of(world, entity) == KIN_OK;
+    bool is_plain = added && kin_is_plain(added) && kin_is_calm(world) && kin_status_of(world, entity) == KIN_OK;
     kin_block *block = is_plain ? kin_store_block(&added->store, kin_slot_chunk(slot)) : NULL;
     if (!block) return kin_set(world, entity, &(kin_value){.type = type}, 1);
     if (kin_bit(block->mask, kin_slot_index(slot))) return KIN_OK;
@@ -172,7 +165,7 @@ kin_status kin_remove(kin_world *world, kin_entity entity, kin_type type) {
     if (status != KIN_OK) return status;
     kin_block *block = kin_store_find(&removed->store, kin_slot(entity));
     if (!block) return KIN_MISSING;
-    if (is_plain_change(world, removed)) {
+    if (kin_is_plain(removed) && kin_is_calm(world)) {
         kin_block_unmark(world, removed, block, kin_slot(entity));
         return KIN_OK;
     }

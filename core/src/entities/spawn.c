@@ -169,8 +169,8 @@ static kin_status spawn(kin_world *world, size_t count, const kin_value *values,
 
 kin_status kin_spawn(kin_world *world, const kin_value *values, size_t value_count, uint32_t cluster,
                      kin_entity *entity) {
-    kin_entity spawned = 0;
-    kin_status status = spawn(world, 1, values, value_count, cluster, &spawned, false);
+    kin_entity spawned = kin_spawn_plain(world, values, value_count, cluster);
+    kin_status status = spawned ? KIN_OK : spawn(world, 1, values, value_count, cluster, &spawned, false);
     if (entity) *entity = spawned;
     return status;
 }
