@@ -1,0 +1,512 @@
+-- What a world should do, as plainly as it can be said: tables, recursion and linear searches. Its methods have the
+-- names of a world's, and each entity is the table that `dump` should give.
+local plain = require "spec.model.plain"
+local schema = require "spec.model.schema"
+
+local Model = {}
+Model.__index = Model
+
+-- LuaJIT from before April 2022 can miscompile `pairs`.
+if jit then
+  jit.off(true, true)
+end
+
+-- `issue(model)` gives the id that kin gave to the next new entity.
+function Model.new(issue)
+  return setmetatable({ entities = {}, dying = {}, queue = {}, depth = 0, issue = issue }, Model)
+end
+
+function Model:declare(types)
+  self.types, self.by_name = types, {}
+  for _, T in ipairs(types) do
+    self.by_name[T.name] = T
+    T.is_link = T.kind == "link" or T.kind == "links"
+  end
+  for _, T in ipairs(types) do
+    T.inverse = self.by_name[T.options.inverse]
+    T.rule = T.options.on_target_destroyed or (T.inverse and "unlink" or "keep")
+    T.acyclic = T.options.acyclic or (T.inverse and T.inverse.options.acyclic)
+  end
+end
+
+-- Reading
+
+function Model:alive(e)
+  return self.entities[e] ~= nil
+end
+
+function Model:has(e, name)
+  return self:alive(e) and self.entities[e][name] ~= nil
+end
+
+function Model:ids(matches)
+  local ids = {}
+  for e in pairs(self.entities) do
+    if not matches or matches(e) then
+      ids[#ids + 1] = e
+    end
+  end
+  table.sort(ids, function(a, b)
+    return schema.slot(a) < schema.slot(b)
+  end)
+  return ids
+end
+
+function Model:targets(e, name)
+  local value = self:alive(e) and self.entities[e][name] or {}
+  return type(value) == "table" and plain.copy(value) or { value }
+end
+
+function Model:related(e, name, target)
+  return self:has(e, name) and plain.index_of(self:targets(e, name), target) ~= nil
+end
+
+function Model:sources(e, name)
+  local inverse = self.by_name[name].inverse
+  return inverse and self:targets(e, inverse.name)
+    or self:ids(function(holder)
+      return self:related(holder, name, e)
+    end)
+end
+
+function Model:walk(start, name)
+  local reached, seen = {}, { [start] = true }
+  local function visit(e)
+    for _, target in ipairs(self:targets(e, name)) do
+      if self:alive(target) and not seen[target] then
+        seen[target], reached[#reached + 1] = true, target
+        visit(target)
+      end
+    end
+  end
+  visit(start)
+  return reached
+end
+
+-- Operations and hooks
+
+function Model:call(hook, ...)
+  if hook and not pcall(hook, ...) then
+    self.failed = true
+  end
+end
+
+-- Hooks wait until `store` is done. If it raises, nothing has happened.
+function Model:then_notify(store, can_fail)
+  local outer, before, issued = self.notes, can_fail and plain.copy(self.entities), self.issued
+  local notes = {}
+  self.notes = notes
+  local ok, result = pcall(store)
+  self.notes = outer
+  if not ok then
+    self.entities, self.issued = assert(before, result), issued
+    error(result, 0)
+  end
+  for _, note in ipairs(notes) do
+    self:call(note.hook, note.e, note.value, note.reason)
+  end
+  return result
+end
+
+function Model:note(hook, e, value, reason)
+  table.insert(self.notes, { hook = hook, e = e, value = value, reason = reason })
+end
+
+function Model:operation(body)
+  local outer_failed = self.failed
+  self.failed, self.depth = false, self.depth + 1
+  local ok, result = pcall(body)
+  if self.depth == 1 then
+    self:bury()
+  end
+  local failed = self.failed
+  self.failed, self.depth = outer_failed, self.depth - 1
+  assert(not failed, "a hook failed")
+  if not ok then
+    error(result, 0)
+  end
+  return result
+end
+
+function Model:change(store, can_fail)
+  return self:operation(function()
+    return self:then_notify(store, can_fail)
+  end)
+end
+
+-- Links
+
+function Model:put(e, T, target, quiet)
+  local values = self.entities[e]
+  if T.kind == "link" then
+    values[T.name] = target
+  else
+    values[T.name] = values[T.name] or {}
+    table.insert(values[T.name], target)
+  end
+  self:note(not quiet and T.options.on_add, e, target)
+end
+
+-- `how` is "ordered", "swap", or "tidy" for the way of an inverse.
+function Model:take(e, T, target, how)
+  local list = T.kind == "links" and self.entities[e][T.name]
+  if list then
+    local index = plain.index_of(list, target)
+    if how == "swap" or (how == "tidy" and not T.options.ordered) then
+      list[index] = list[#list]
+      index = #list
+    end
+    table.remove(list, index)
+  end
+  if not list or (how == "tidy" and #list == 0) then
+    self.entities[e][T.name] = nil
+  end
+end
+
+function Model:cut(e, T, target, how, reason, quiet)
+  self:take(e, T, target, how)
+  self:note(not quiet and T.options.on_delete, e, target, reason)
+  if T.inverse and self:related(target, T.inverse.name, e) then
+    self:take(target, T.inverse, e, "tidy")
+    self:note(T.inverse.options.on_delete, target, e, reason == "destroyed" and "target_destroyed" or "removed")
+  end
+end
+
+function Model:cut_all(e, T, reason)
+  for _, target in ipairs(self:targets(e, T.name)) do
+    self:cut(e, T, target, "ordered", reason)
+  end
+end
+
+function Model:check_link(e, T, target)
+  assert(self:alive(target) or T.rule == "keep", "the target is dead")
+  assert(not (T.acyclic and (e == target or plain.index_of(self:walk(target, T.name), e))), "a cycle")
+end
+
+function Model:join(e, T, target, quiet)
+  if self:related(e, T.name, target) or self.dying[target] then
+    return
+  end
+  self:check_link(e, T, target)
+  if T.kind == "link" then
+    self:cut_all(e, T, "replaced")
+  end
+  if T.inverse and T.inverse.kind == "link" then
+    self:cut_all(target, T.inverse, "replaced")
+  end
+  self:put(e, T, target, quiet)
+  if T.inverse then
+    self:put(target, T.inverse, e)
+  end
+end
+
+-- Without an inverse, on_delete sees a list item or a replaced link still in place.
+function Model:leave(e, T, target, how, reason, quiet)
+  if T.inverse or (T.kind == "link" and reason ~= "replaced") then
+    return self:then_notify(function()
+      self:cut(e, T, target, how, reason, quiet)
+    end)
+  end
+  self:call(not quiet and T.options.on_delete, e, target, reason)
+  if self:related(e, T.name, target) then
+    self:take(e, T, target, how)
+  end
+end
+
+function Model:link(e, name, target, quiet)
+  local T = self.by_name[name]
+  if not self:alive(e) or self.dying[e] or self.dying[target] then
+    return "not_actual"
+  elseif self:related(e, name, target) then
+    return "already_exists"
+  end
+  self:check_link(e, T, target)
+  self:operation(function()
+    if T.kind == "link" and not T.inverse and self:has(e, name) then
+      self:leave(e, T, self.entities[e][name], "ordered", "replaced")
+    end
+    self:then_notify(function()
+      self:join(e, T, target, quiet)
+    end)
+  end)
+  return "ok"
+end
+
+function Model:unlink(e, name, target, how, quiet)
+  if not self:alive(e) then
+    return "not_actual"
+  elseif not self:related(e, name, target) then
+    if how == "tidy" and #self:targets(e, name) == 0 then
+      self.entities[e][name] = nil
+    end
+    return "not_exists"
+  end
+  self:operation(function()
+    self:leave(e, self.by_name[name], target, how, "removed", quiet)
+  end)
+  return "ok"
+end
+
+function Model:try_add_link(e, name, target, cyclic)
+  if not self:alive(target) and self.by_name[name].rule ~= "keep" then
+    return "not_actual"
+  end
+  return self:link(e, name, target, not cyclic)
+end
+Model.try_add_item = Model.try_add_link
+
+function Model:try_delete_link(e, name, target, cyclic)
+  return self:unlink(e, name, target, "tidy", not cyclic)
+end
+Model.try_delete_item = Model.try_delete_link
+
+function Model:relate(e, name, target)
+  return self:alive(target) and self:link(e, name, target) == "ok"
+end
+
+function Model:unrelate(e, name, target)
+  return self:unlink(e, name, target, "tidy") == "ok"
+end
+
+function Model:clear(e, name)
+  local T = self.by_name[name]
+  self:operation(function()
+    if T.inverse then
+      return self:then_notify(function()
+        self:cut_all(e, T, "removed")
+      end)
+    end
+    for _, target in ipairs(self:targets(e, name)) do
+      if self:related(e, name, target) then
+        self:leave(e, T, target, "ordered", "removed")
+      end
+    end
+  end)
+end
+
+-- Values
+
+function Model:assign(e, T, targets, keep_others)
+  for _, target in ipairs(keep_others and {} or self:targets(e, T.name)) do
+    if not plain.index_of(targets, target) then
+      self:cut(e, T, target, "ordered", "removed")
+    end
+  end
+  self.entities[e][T.name] = self.entities[e][T.name] or {}
+  local ordered = {}
+  for i, target in ipairs(targets) do
+    assert(plain.index_of(targets, target) == i, "a duplicate")
+    self:join(e, T, target)
+    ordered[#ordered + 1] = self:related(e, T.name, target) and target or nil
+  end
+  for _, target in ipairs(self:targets(e, T.name)) do
+    ordered[#ordered + 1] = not plain.index_of(targets, target) and target or nil
+  end
+  self.entities[e][T.name] = ordered
+end
+
+function Model:store(e, T, value)
+  local values = self.entities[e]
+  if T.kind == "link" then
+    return self:join(e, T, value)
+  elseif T.kind == "links" then
+    return self:assign(e, T, value)
+  elseif values[T.name] == nil then
+    self:note(T.options.on_add, e, true)
+  end
+  if T.name == "Health" then
+    local old = values.Health or { hp = 0, armour = T.fields.armour and 0 }
+    value = { hp = value.hp or old.hp, armour = value.armour or old.armour }
+  end
+  values[T.name] = plain.copy(value)
+end
+
+function Model:create()
+  local e = self:issue()
+  self.entities[e] = {}
+  return e
+end
+
+function Model:spawn_many(count, values)
+  return self:change(function()
+    local ids = {}
+    for i = 1, count do
+      ids[i] = self:create()
+      for _, T in ipairs(self.types) do
+        if values[T.name] ~= nil then
+          self:store(ids[i], T, values[T.name])
+        end
+      end
+    end
+    return ids
+  end, true)
+end
+
+function Model:spawn(values)
+  return self:spawn_many(1, values)[1]
+end
+
+function Model:set(e, name, value)
+  assert(self:alive(e), "the entity is dead")
+  local T = self.by_name[name]
+  if T.kind == "link" then
+    self:link(e, name, value)
+  else
+    self:change(function()
+      self:store(e, T, value)
+    end, T.is_link)
+  end
+end
+
+function Model:remove(e, name)
+  local T = self.by_name[name]
+  if not self:has(e, name) then
+    return false
+  end
+  self:change(function()
+    if T.is_link then
+      self:cut_all(e, T, "removed")
+    else
+      self:call(T.options.on_delete, e, self.entities[e][name], "removed")
+    end
+    self.entities[e][name] = nil
+  end)
+  return true
+end
+
+-- Clones
+
+local function shares(T)
+  if T.options.clone then
+    return T.options.clone == "share"
+  elseif T.inverse then
+    return T.inverse.kind == "links"
+  end
+  return not T.options.on_add
+end
+
+function Model:copy_link(original, T, copies, redirected)
+  local targets = {}
+  for _, target in ipairs(T.options.clone == "drop" and {} or self:targets(original, T.name)) do
+    targets[#targets + 1] = redirected[target] or (shares(T) and target or nil)
+  end
+  if T.kind == "link" and targets[1] then
+    self:join(copies[original], T, targets[1])
+  elseif T.kind == "links" and (targets[1] or shares(T) or T.options.clone == "deep") then
+    self:assign(copies[original], T, targets, true)
+  end
+end
+
+function Model:clone(e)
+  assert(self:alive(e), "the entity is dead")
+  return self:change(function()
+    local originals, copies = { e }, {}
+    for _, original in ipairs(originals) do
+      copies[original] = self:create()
+      for _, child in ipairs(self:targets(original, "Children")) do
+        originals[#originals + 1] = child
+      end
+    end
+    local redirected = #originals > 1 and copies or {}
+    for _, original in ipairs(originals) do
+      for _, T in ipairs(self.types) do
+        local value = self.entities[original][T.name]
+        if value and T.is_link then
+          self:copy_link(original, T, copies, redirected)
+        elseif value then
+          self:store(
+            copies[original],
+            T,
+            T.name == "Bomb" and { victim = redirected[value.victim] or value.victim } or value
+          )
+        end
+      end
+    end
+    return copies[e]
+  end, true)
+end
+
+-- Deaths
+
+function Model:doom(e)
+  if not self:alive(e) or self.dying[e] then
+    return false
+  end
+  self.dying[e] = true
+  for _, dependants in ipairs { self:targets(e, "Children"), self:targets(e, "Owns"), self:sources(e, "Serves") } do
+    for _, dependant in ipairs(dependants) do
+      self:doom(dependant)
+    end
+  end
+  table.insert(self.queue, e)
+  return true
+end
+
+function Model:die(e)
+  for _, T in ipairs(self.types) do
+    if not T.is_link and self:has(e, T.name) then
+      self:call(T.options.on_delete, e, self.entities[e][T.name], "destroyed")
+    end
+  end
+  for _, T in ipairs(self.types) do
+    if T.is_link and self:has(e, T.name) then
+      self:then_notify(function()
+        self:cut_all(e, T, "destroyed")
+        self.entities[e][T.name] = nil
+      end)
+    end
+  end
+  for _, T in ipairs(self.types) do
+    for _, holder in ipairs(T.rule ~= "keep" and not T.inverse and self:sources(e, T.name) or {}) do
+      self:leave(holder, T, e, "tidy", "target_destroyed")
+    end
+  end
+  self.entities[e], self.dying[e] = nil, nil
+end
+
+function Model:bury()
+  while self.queue[1] do
+    self:die(table.remove(self.queue, 1))
+  end
+end
+
+function Model:destroy(e)
+  return self:operation(function()
+    return self:doom(e)
+  end)
+end
+
+function Model:deep_destroy(start, name)
+  self:operation(function()
+    local stack = { start }
+    while stack[1] do
+      local e = table.remove(stack)
+      for _, target in ipairs(self:targets(e, name)) do
+        stack[#stack + 1] = target
+      end
+      self:doom(e)
+      self:bury()
+    end
+  end)
+end
+
+-- A reload: fields come and go, and a new target rule meets the stale links.
+function Model:redeclare(types)
+  self:declare(types)
+  local Watches = self.by_name.Watches
+  self:change(function()
+    for _, e in ipairs(self:ids()) do
+      local health, watched = self.entities[e].Health, self:targets(e, "Watches")
+      if health then
+        health.armour = self.by_name.Health.fields.armour and (health.armour or 0)
+      end
+      for i = #watched, 1, -1 do
+        if Watches.rule == "unlink" and not self:alive(watched[i]) then
+          self:cut(e, Watches, watched[i], "tidy", "target_destroyed")
+        end
+      end
+    end
+  end)
+end
+
+return Model

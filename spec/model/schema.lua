@@ -1,0 +1,116 @@
+-- The types that the fuzzer plays with. Their hooks are written once, for kin and for the model alike.
+local schema = { spawner = "step" }
+
+function schema.slot(e)
+  return e % 2 ^ 26
+end
+
+local function keeps_other_side(world, inverse, suffix)
+  return {
+    on_add = function(e, target)
+      world["try_add_" .. suffix](world, target, inverse, e)
+    end,
+    on_delete = function(e, target)
+      world["try_delete_" .. suffix](world, target, inverse, e)
+    end,
+  }
+end
+
+local function unruly_hooks(world)
+  return {
+    Bomb = {
+      on_delete = function(_, bomb)
+        if bomb.victim then
+          world:destroy(bomb.victim)
+        end
+      end,
+    },
+    Cursed = {
+      on_add = function()
+        error("cursed")
+      end,
+    },
+    Nest = {
+      on_add = function(e)
+        schema.spawner = "hook"
+        world:spawn { Born = true, Parent = e }
+        schema.spawner = "step"
+      end,
+    },
+    Likes = {
+      on_delete = function(e, target)
+        world:remove(e, "Cursed")
+        if schema.slot(target) % 5 == 0 then
+          error({ "heartbroken" })
+        end
+      end,
+    },
+    Spouse = keeps_other_side(world, "Spouse", "link"),
+    Boss = keeps_other_side(world, "Staff", "item"),
+    Staff = keeps_other_side(world, "Boss", "link"),
+  }
+end
+
+local function declarations(variant)
+  return {
+    { "Born", "tag" },
+    { "Health", "component", {}, { hp = "i32", armour = variant.armour and "u8" or nil } },
+    { "Bomb", "component", {}, { victim = "entity" } },
+    { "Cursed", "tag" },
+    { "Nest", "tag" },
+    { "Bag", "object" },
+    { "Path", "buffer", {}, { x = "i16", name = "string" } },
+    { "Follows", "link" },
+    { "Likes", "links" },
+    { "Spouse", "link" },
+    { "Boss", "link" },
+    { "Staff", "links" },
+    { "Parent", "link", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true } },
+    { "Children", "links", { inverse = "Parent", clone = "deep", ordered = variant.ordered } },
+    { "Guilds", "links", { inverse = "Members" } },
+    { "Members", "links", { inverse = "Guilds", clone = "drop" } },
+    { "Mount", "link", { inverse = "Rider" } },
+    { "Rider", "link", { inverse = "Mount" } },
+    { "Watches", "links", { on_target_destroyed = variant.forgetful and "unlink" or "keep" } },
+    { "Serves", "link", { on_target_destroyed = "destroy" } },
+    { "Owns", "links", { owns = true, acyclic = true } },
+  }
+end
+
+local function logged(log, name, event, hook)
+  return function(e, value, reason)
+    local target = type(value) == "number" and ("%.0f"):format(value) or ""
+    log[#log + 1] = ("%s %s %.0f %s %s"):format(event, name, e, target, reason or "")
+    if hook then
+      hook(e, value, reason)
+    end
+  end
+end
+
+-- Each type as { name, kind, options, fields }, in declaration order. With `variant.chatty`, every link type has hooks.
+function schema.types(world, variant, log)
+  local types, hooks = {}, unruly_hooks(world)
+  for i, declaration in ipairs(declarations(variant)) do
+    local name, kind, options = declaration[1], declaration[2], declaration[3] or {}
+    for _, event in ipairs { "on_add", "on_delete" } do
+      local hook = hooks[name] and hooks[name][event]
+      if hook or (variant.chatty and kind:find("link")) then
+        options[event] = logged(log, name, event, hook)
+      end
+    end
+    types[i] = { name = name, kind = kind, options = options, fields = declaration[4] }
+  end
+  return types
+end
+
+schema.VALUES = { "Health", "Bomb", "Cursed", "Nest", "Bag", "Path" }
+schema.SINGLES, schema.LISTS, schema.LINKS = {}, {}, {}
+for _, declaration in ipairs(declarations {}) do
+  local names = ({ link = schema.SINGLES, links = schema.LISTS })[declaration[2]]
+  if names then
+    table.insert(names, declaration[1])
+    table.insert(schema.LINKS, declaration[1])
+  end
+end
+
+return schema

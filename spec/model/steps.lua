@@ -1,0 +1,339 @@
+-- The fuzzer's random steps. Each draws all its choices first, so that kin and the model are given the same.
+local kin = require "kin"
+local plain = require "spec.model.plain"
+local schema = require "spec.model.schema"
+local support = require "spec.support"
+
+local MOST_ENTITIES = 40
+
+local function some_targets(match)
+  local targets = {}
+  for _ = 1, match.random:chance(0.05) and 60 or match.random:integer(0, 3) do
+    local target = match:entity()
+    local fits = match.model:alive(target) and not plain.index_of(targets, target)
+    targets[#targets + 1] = (fits or match.random:chance(0.01)) and target or nil
+  end
+  return targets
+end
+
+local function some_value(match)
+  local random = match.random
+  local name = random:pick(random:chance(0.4) and schema.VALUES or schema.LINKS)
+  local kind, number = match.model.by_name[name].kind, random:integer(0, 99)
+  if kind == "link" then
+    return name, match:entity()
+  elseif kind == "links" then
+    return name, some_targets(match)
+  end
+  local values = {
+    Health = { hp = number, armour = match.variant.armour and random:chance(0.5) and number or nil },
+    Bomb = { victim = match:entity() },
+    Bag = { coins = { number } },
+    Path = number % 3 == 0 and {} or { { x = number, name = "inn" }, { x = -number, name = ("x"):rep(number) } },
+  }
+  return name, values[name] or true
+end
+
+local function some_values(match)
+  local values = { Born = true, Health = match.random:chance(0.7) and { hp = match.random:integer(0, 99) } or nil }
+  for _ = 1, match.random:integer(0, 3) do
+    local name, value = some_value(match)
+    values[name] = value
+  end
+  return values
+end
+
+local function some_link(match, names)
+  local e, name = match:entity(), match.random:pick(names)
+  local targets = match.model:targets(e, name)
+  return e, name, targets[1] and match.random:chance(0.5) and match.random:pick(targets) or match:entity()
+end
+
+local function call(method, a, b, c, d)
+  return function(world)
+    if d ~= nil then
+      return world[method](world, a, b, c, d)
+    elseif c ~= nil then
+      return world[method](world, a, b, plain.copy(c))
+    elseif b ~= nil then
+      return world[method](world, a, plain.copy(b))
+    end
+    return world[method](world, plain.copy(a))
+  end
+end
+
+-- One call that a command buffer takes too, as its method and arguments.
+local function some_change(match)
+  local roll, crowded = match.random:integer(1, 20), #match.model:ids() > MOST_ENTITIES
+  if roll <= (crowded and 6 or 1) then
+    return "destroy", match:entity()
+  elseif roll <= 6 then
+    return "spawn", some_values(match)
+  elseif roll <= 11 then
+    return "set", match:entity(), some_value(match)
+  elseif roll <= 13 then
+    return "remove", match:entity(), (some_value(match))
+  end
+  return roll <= 18 and "relate" or "unrelate", some_link(match, schema.LINKS)
+end
+
+-- A term for kin, and the same test for the model.
+local function some_query(match)
+  local model, random, target = match.model, match.random, match:entity()
+  local name, link, single = some_value(match), random:pick(schema.LINKS), random:pick(schema.SINGLES)
+  local terms = { kin.all(name), kin.none(name), kin.target(link, target), kin.linked(link), kin.via(single, "Health") }
+  local choice = random:integer(1, #terms)
+  return terms[choice],
+    function(e)
+      local has = model:has(e, name)
+      local answers = {
+        has,
+        model:alive(e) and not has,
+        model:related(e, link, target),
+        #model:targets(e, link) > 0,
+        model:has(model:targets(e, single)[1], "Health"),
+      }
+      return answers[choice]
+    end
+end
+
+local steps = {}
+
+function steps.change(match)
+  match:play(call(some_change(match)))
+end
+
+function steps.by_hand(match)
+  local suffix = match.random:pick { "link", "item" }
+  local e, name, target = some_link(match, suffix == "link" and schema.SINGLES or schema.LISTS)
+  match:play(call(match.random:pick { "try_add_", "try_delete_" } .. suffix, e, name, target, match.random:chance(0.7)))
+end
+
+function steps.list_view(match)
+  local e, name, target = some_link(match, schema.LISTS)
+  local method = match.random:pick { "try_add", "try_remove", "try_remove_swap", "clear", "sort" }
+  if not match.model:has(e, name) then
+    return
+  end
+  match:play(function(world)
+    local list = world:get(e, name)
+    return list[method](list, method:find("try") and target or nil) or false
+  end, function(model)
+    if method == "try_add" then
+      return model:try_add_item(e, name, target, true) == "ok"
+    elseif method == "clear" then
+      model:clear(e, name)
+    elseif method == "sort" then
+      table.sort(model.entities[e][name])
+    else
+      return model:unlink(e, name, target, method == "try_remove" and "ordered" or "swap") == "ok"
+    end
+    return false
+  end)
+end
+
+function steps.multiply(match)
+  local e = match:entity()
+  if #match.model:ids() > MOST_ENTITIES then
+    match:play(call("deep_destroy", e, match.random:pick(schema.LINKS)))
+  elseif match.random:chance(0.5) then
+    match:play(call("spawn_many", match.random:integer(0, 4), some_values(match)))
+  else
+    match:play(call("clone", e))
+  end
+end
+
+function steps.read(match)
+  local e, name = match:entity(), match.random:pick(schema.LINKS)
+  match:play(function(world)
+    return { world:targets(e, name), world:sources(e, name), world:walk(e, name), world:has(e, name) }
+  end)
+end
+
+-- Every visit makes a change, which may spawn, destroy, or unmake a match that is still to come.
+function steps.iterate(match)
+  local term, matches = some_query(match)
+  local changes, uses_iter = {}, match.random:chance(0.5)
+  for i = 1, 5 do
+    changes[i] = call(some_change(match))
+  end
+  local function visitor(world, visited)
+    return function(e)
+      visited[#visited + 1] = e
+      if changes[#visited] then
+        pcall(changes[#visited], world)
+      end
+    end
+  end
+  match:play(function(world)
+    local visited = {}
+    local visit = visitor(world, visited)
+    if uses_iter then
+      for e in world:query(term):iter() do
+        visit(e)
+      end
+    else
+      world:query(term):each(visit)
+    end
+    return visited
+  end, function(model)
+    local visited = {}
+    local visit = visitor(model, visited)
+    for _, e in ipairs(model:ids(matches)) do
+      if matches(e) then
+        visit(e)
+      end
+    end
+    return visited
+  end)
+end
+
+function steps.destroy_matches(match)
+  local term, matches = some_query(match)
+  if #match.model:ids(matches) > 6 then
+    return
+  end
+  match:play(function(world)
+    world:query(term):destroy()
+  end, function(model)
+    model:operation(function()
+      for _, e in ipairs(model:ids(matches)) do
+        model:doom(e)
+      end
+    end)
+  end)
+end
+
+-- The compiled path with a side exit, or the same as a job, which records the exit's change.
+function steps.wound(match)
+  local damage, as_job = match.random:integer(1, 30), match.random:chance(0.5)
+  match:play(function(world)
+    local function wound(e, health, amount)
+      health.hp = health.hp - amount
+      if health.hp < -20 then
+        world:remove(e, "Health")
+      end
+    end
+    if as_job then
+      world:query("Health"):schedule(wound, { args = { damage }, parallel = true, min_per_thread = 4 }):complete()
+    else
+      world:query("Health"):each(wound, damage)
+    end
+  end, function(model)
+    for _, e in ipairs(model:ids()) do
+      local values = model.entities[e]
+      if values.Health then
+        values.Health.hp = values.Health.hp - damage
+        values.Health = values.Health.hp >= -20 and values.Health or nil
+      end
+    end
+  end)
+end
+
+local function names_the_dead(model, method, a, b, c)
+  local values = method == "spawn" and a or (method == "set" or method == "relate") and { [b] = c } or {}
+  for _, name in ipairs(schema.LINKS) do
+    for _, target in ipairs(type(values[name]) == "table" and values[name] or { values[name] }) do
+      if not model:alive(target) then
+        return true
+      end
+    end
+  end
+  return method ~= "spawn" and not model:alive(a)
+end
+
+function steps.commands(match)
+  local changes = {}
+  for i = 1, match.random:integer(1, 6) do
+    changes[i] = { some_change(match) }
+  end
+  local accepted = {}
+  match:play(function(world)
+    local commands = world:commands()
+    for i, change in ipairs(changes) do
+      accepted[i] = pcall(call(change[1], change[2], change[3], change[4]), commands)
+    end
+    commands:playback()
+  end, function(model)
+    local all_ok = true
+    for i, change in ipairs(changes) do
+      if accepted[i] and not names_the_dead(model, change[1], change[2], change[3], change[4]) then
+        all_ok = pcall(call(change[1], change[2], change[3], change[4]), model) and all_ok
+      end
+    end
+    assert(all_ok, "a command failed")
+  end)
+end
+
+local function nothing() end
+
+function steps.save(match)
+  match.saved = { match.world:save(), plain.copy(match.model.entities), match.variant }
+  match:play(function(world)
+    assert(world:load(world:unload { cluster = 0 }))
+  end, nothing)
+end
+
+-- Into this world or a new one. An id from after the save may name another entity then, so those are forgotten.
+function steps.roll_back(match)
+  local saved, old_world = match.saved, match.world
+  if not saved or saved[3] ~= match.variant then
+    return
+  end
+  if match.random:chance(0.3) then
+    match:open_world()
+    pcall(old_world.close, old_world)
+    support.take(match.log)
+  end
+  match.gone = {}
+  match:play(function(world)
+    assert(world:load(saved[1]))
+    assert(world:save() == saved[1], "the loaded world saves differently")
+  end, function(model)
+    model.entities = plain.copy(saved[2])
+  end)
+end
+
+function steps.reload(match)
+  local running, broken = match.variant, match.random:chance(0.4)
+  match.variant = match:pick_variant()
+  match:edit(broken and match.random:pick { "error('typo')", "if", "world:spawn()" } or "")
+  match:play(function(world)
+    return world:reload() ~= nil
+  end, function(model)
+    if not broken then
+      model:redeclare(match:model_types())
+    end
+    return not broken
+  end)
+  match.variant = broken and running or match.variant
+end
+
+-- Each name as often as its weight.
+local deck = {}
+for _, entry in ipairs {
+  { "change", 50 },
+  { "by_hand", 10 },
+  { "list_view", 10 },
+  { "multiply", 6 },
+  { "read", 5 },
+  { "iterate", 6 },
+  { "destroy_matches", 1 },
+  { "wound", 3 },
+  { "commands", 5 },
+  { "save", 2 },
+  { "roll_back", 1 },
+  { "reload", 1 },
+} do
+  for _ = 1, entry[2] do
+    deck[#deck + 1] = entry[1]
+  end
+end
+
+return function(match)
+  local name = match.random:pick(deck)
+  local ok, failure = pcall(steps[name], match)
+  if not ok then
+    error(("in the step %q: %s"):format(name, type(failure) == "table" and failure.message or tostring(failure)), 0)
+  end
+end
