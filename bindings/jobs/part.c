@@ -127,31 +127,9 @@ static const luaL_Reg job_methods[] = {
     {"complete", job_complete}, {"done", job_done}, {"path", job_path}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_class = {.name = "job", .prefix = "job:", .methods = job_methods};
 
-/* Pushes the values of `args`, which may have holes, or an `n` as table.pack gives it. */
-static void push_arguments(lua_State *L, int options) {
-    bool given = kin_lua_push_option(L, options, "args", LUA_TTABLE);
-    int args = lua_gettop(L), count = 0;
-    for (lua_pushnil(L); given && lua_next(L, args); lua_pop(L, 1)) {
-        bool is_count = lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0;
-        int last = (int)kin_lua_check_integer(L, args + 1 + is_count, is_count ? "`args.n`" : "an index of `args`",
-                                              is_count ? 0 : 1, KIN_LUA_MAX_JOB_ARGUMENTS);
-        if (last > count) count = last;
-    }
-    lua_settop(L, args);
-    luaL_checkstack(L, count, NULL);
-    for (int i = 1; i <= count; i++)
-        (void)lua_rawgeti(L, args, i);
-    lua_remove(L, args);
-}
-
 static int query_schedule(lua_State *L) {
-    static const char *const keys[] = {"name",   "args",          "parallel", "min_per_thread", "chunks", "reads",
-                                       "writes", "unsafe_writes", "after",    "strict",         NULL};
-    kin_lua_check_query(L, 1);
     lua_settop(L, 3);
-    kin_lua_check_options(L, 3, keys);
-    push_arguments(L, 3);
-    kin_lua_schedule(L, 3, 4, false);
+    kin_lua_schedule(L, false);
     return 1;
 }
 
@@ -160,7 +138,7 @@ static int query_each_parallel(lua_State *L) {
     kin_lua_check_function(L, 2);
     lua_pushnil(L);
     lua_insert(L, 3);
-    const kin_lua_job_handle *job = kin_lua_schedule(L, 3, 4, true);
+    const kin_lua_job_handle *job = kin_lua_schedule(L, true);
     return complete(L, job->world, job);
 }
 

@@ -7,7 +7,9 @@
 
 enum {
     QUERY = 1,
-    FUNCTION
+    FUNCTION,
+    OPTIONS,
+    FIRST_ARGUMENT
 };
 
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
@@ -16,10 +18,27 @@ static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-
 /* Until a compiled function has been timed. */
 static const double VECTOR_SECONDS = 2e-9;
 
+/* Those that a system's job has come first. */
+typedef enum option {
+    ARGS,
+    NAME,
+    PARALLEL,
+    READS,
+    WRITES,
+    UNSAFE_WRITES,
+    AFTER,
+    CHUNKS,
+    MIN_PER_THREAD,
+    STRICT
+} option;
+
+static const char *const KEYS[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
+                                   "after", "chunks", "min_per_thread", "strict", NULL};
+
 typedef struct draft {
     lua_State *L;
     const kin_lua_query *query;
-    int options;
+    unsigned given; /* a bit for each option */
     bool all_unsafe;
     kin_job_desc desc;
     kin_job_use *uses;
@@ -30,27 +49,70 @@ typedef struct draft {
     kin_lua_packer packer;
 } draft;
 
+/* One pass over the few options that are there costs less than looking each one up. */
+static unsigned find_options(lua_State *L) {
+    unsigned given = 0;
+    if (!lua_istable(L, OPTIONS)) return kin_lua_check_options(L, OPTIONS, KEYS);
+    for (lua_pushnil(L); lua_next(L, OPTIONS); lua_pop(L, 1)) {
+        size_t length = 0, i = 0;
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : "";
+        while (KEYS[i] && strcmp(KEYS[i], key) != 0)
+            i++;
+        if (!KEYS[i] || strlen(key) != length) kin_lua_check_options(L, OPTIONS, KEYS);
+        given |= 1U << i;
+    }
+    return given;
+}
+
+static bool has_option(const draft *self, option which) {
+    return self->given >> which & 1;
+}
+
+static bool boolean_option(const draft *self, option which, bool fallback) {
+    return has_option(self, which) ? kin_lua_boolean_option(self->L, OPTIONS, KEYS[which], fallback) : fallback;
+}
+
+/* Pushes the values of `args`, which may have holes, or an `n` as table.pack gives it. */
+static void push_arguments(lua_State *L) {
+    kin_lua_push_option(L, OPTIONS, KEYS[ARGS], LUA_TTABLE);
+    int args = lua_gettop(L), count = 0;
+    for (lua_pushnil(L); lua_next(L, args); lua_pop(L, 1)) {
+        bool is_count = lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0;
+        int last = (int)kin_lua_check_integer(L, args + 1 + is_count, is_count ? "`args.n`" : "an index of `args`",
+                                              is_count ? 0 : 1, KIN_LUA_MAX_JOB_ARGUMENTS);
+        if (last > count) count = last;
+    }
+    luaL_checkstack(L, count, NULL);
+    for (int i = 1; i <= count; i++)
+        (void)lua_rawgeti(L, args, i);
+    lua_remove(L, args);
+}
+
 static void read_name(draft *self) {
     lua_State *L = self->L;
-    if (kin_lua_push_option(L, self->options, "name", LUA_TSTRING)) {
-        (void)snprintf(self->name, sizeof self->name, "%s", kin_lua_check_name(L, -1, "a job's name"));
+    self->desc.name = self->name;
+    if (has_option(self, NAME)) {
+        kin_lua_push_option(L, OPTIONS, KEYS[NAME], LUA_TSTRING);
+        const char *name = kin_lua_check_name(L, -1, "a job's name");
+        memcpy(self->name, name, strlen(name) + 1);
+        lua_pop(L, 1);
     } else {
         lua_Debug where;
         lua_pushvalue(L, FUNCTION);
         lua_getinfo(L, ">S", &where);
         (void)snprintf(self->name, sizeof self->name, "%s:%d", where.short_src, where.linedefined);
     }
-    lua_pop(L, 1);
-    self->desc.name = self->name;
 }
 
 /* Pushes an option as a list, of which one thing alone is short, and returns its length. */
-static size_t push_list(const draft *self, const char *key) {
+static size_t push_list(const draft *self, option which) {
     lua_State *L = self->L;
-    if (!kin_lua_push_option(L, self->options, key, LUA_TNONE) ||
-        (lua_isboolean(L, -1) && strcmp(key, "unsafe_writes") == 0)) {
+    if (!has_option(self, which)) {
+        lua_pushnil(L);
         return 0;
     }
+    kin_lua_push_option(L, OPTIONS, KEYS[which], LUA_TNONE);
+    if (which == UNSAFE_WRITES && lua_isboolean(L, -1)) return 0;
     if (!lua_istable(L, -1)) {
         lua_createtable(L, 1, 0);
         lua_insert(L, -2);
@@ -59,7 +121,7 @@ static size_t push_list(const draft *self, const char *key) {
     size_t length = lua_rawlen(L, -1), count = 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
         count++;
-    if (count != length) kin_lua_error(L, "job '%s': `%s` takes an array with no holes", self->name, key);
+    if (count != length) kin_lua_error(L, "job '%s': `%s` takes an array with no holes", self->name, KEYS[which]);
     return length;
 }
 
@@ -86,8 +148,7 @@ static void read_use_list(draft *self, int list, size_t count, kin_access access
 static void read_uses(draft *self) {
     lua_State *L = self->L;
     int lists = lua_gettop(L) + 1;
-    size_t reads = push_list(self, "reads"), writes = push_list(self, "writes"),
-           unsafe = push_list(self, "unsafe_writes");
+    size_t reads = push_list(self, READS), writes = push_list(self, WRITES), unsafe = push_list(self, UNSAFE_WRITES);
     self->all_unsafe = lua_isboolean(L, -1) && lua_toboolean(L, -1);
     size_t most_nodes = kin_lua_node_count(&self->packer);
     size_t most = reads + writes + unsafe + most_nodes + self->query->argument_count;
@@ -105,7 +166,7 @@ static void read_uses(draft *self) {
 
 static void read_after(draft *self) {
     lua_State *L = self->L;
-    size_t count = push_list(self, "after");
+    size_t count = push_list(self, AFTER);
     kin_job *after = kin_lua_scratch_take(&self->scratch, count, sizeof *after);
     for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
         (void)lua_rawgeti(L, -1, (int)i + 1);
@@ -137,12 +198,12 @@ static bool jit_is_on(lua_State *L) {
     return on;
 }
 
-static const char *choose_path(draft *self, int first_argument, int count) {
+static const char *choose_path(draft *self, int count) {
     kin_lua_job *job = &self->job;
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     if (job->chunks || !self->query->world->compile) return "interpreted";
     job->traced = job->jit && kin_lua_can_trace(self->query, count);
-    job->compiled = kin_lua_compile(self->L, self->query, FUNCTION, first_argument, count);
+    job->compiled = kin_lua_compile(self->L, self->query, FUNCTION, FIRST_ARGUMENT, count);
     if (job->compiled && !job->compiled->whole && job->traced) job->compiled = NULL;
     if (job->compiled) return job->compiled->whole ? "vector" : "mixed";
     return job->traced ? "ffi" : "interpreted";
@@ -278,25 +339,26 @@ static kin_status submit(draft *self, kin_job *id) {
     return status;
 }
 
-const kin_lua_job_handle *kin_lua_schedule(lua_State *L, int options, int first_argument, bool parallel) {
+const kin_lua_job_handle *kin_lua_schedule(lua_State *L, bool parallel) {
     draft self;
-    int count = lua_gettop(L) - first_argument + 1;
     self.L = L;
     self.query = kin_lua_check_query(L, QUERY);
-    self.options = options;
     kin_lua_world *world = self.query->world;
     if (!lua_isfunction(L, FUNCTION) || lua_iscfunction(L, FUNCTION)) kin_lua_expected(L, FUNCTION, "a Lua function");
+    self.given = find_options(L);
+    if (has_option(&self, ARGS)) push_arguments(L);
+    int count = lua_gettop(L) - OPTIONS;
     if (count > KIN_LUA_MAX_JOB_ARGUMENTS)
         kin_lua_error(L, "a job takes at most %d arguments", KIN_LUA_MAX_JOB_ARGUMENTS);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
 
-    self.desc = (kin_job_desc){.parallel = kin_lua_boolean_option(L, options, "parallel", parallel),
-                               .strict = kin_lua_boolean_option(L, options, "strict", false),
-                               .min_per_thread =
-                                   (uint32_t)kin_lua_integer_option(L, options, "min_per_thread", 1, UINT32_MAX, 0)};
+    self.desc = (kin_job_desc){.parallel = boolean_option(&self, PARALLEL, parallel),
+                               .strict = boolean_option(&self, STRICT, false)};
+    if (has_option(&self, MIN_PER_THREAD))
+        self.desc.min_per_thread = (uint32_t)kin_lua_integer_option(L, OPTIONS, KEYS[MIN_PER_THREAD], 1, UINT32_MAX, 0);
     self.job = (kin_lua_job){.workers = kin_lua_workers_of(L, world),
                              .parcel.argument_count = (uint32_t)count,
-                             .chunks = kin_lua_boolean_option(L, options, "chunks", false)};
+                             .chunks = boolean_option(&self, CHUNKS, false)};
     read_name(&self);
     check_arguments(&self);
     kin_lua_job_handle *handle = kin_lua_new(L, &kin_lua_job_class, sizeof *handle, world);
@@ -308,10 +370,10 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, int options, int first_
     self.packer.L = L;
     self.packer.world = world;
     self.packer.job = self.name;
-    kin_lua_pack(&self.packer, FUNCTION, first_argument, count);
+    kin_lua_pack(&self.packer, FUNCTION, FIRST_ARGUMENT, count);
     read_uses(&self);
     read_after(&self);
-    handle->path = choose_path(&self, first_argument, count);
+    handle->path = choose_path(&self, count);
     kin_lua_core(L, world);
     if (world->revision != revision) kin_lua_error(L, "a finalizer declared a type again during this call");
     bind_nodes(&self);

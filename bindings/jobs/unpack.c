@@ -230,15 +230,17 @@ const char *kin_lua_empty_proxies(lua_State *L) {
     kin_lua_push_worker_slot(L, KIN_WORKER_PROXIES);
     int proxies = lua_gettop(L), proxy = proxies + 1;
     const char *name = NULL;
-    for (lua_pushnil(L); lua_next(L, proxies); lua_pop(L, 1)) {
-        for (lua_pushnil(L); lua_next(L, proxy); lua_pop(L, 1)) {
-            name = lua_tostring(L, proxy + 1);
-            lua_pushvalue(L, -2);
+    for (int i = 1; lua_rawgeti(L, proxies, i) == LUA_TTABLE; i++, lua_pop(L, 1)) {
+        for (lua_pushnil(L); lua_next(L, proxy); lua_settop(L, proxy + 1)) {
+            lua_pushvalue(L, proxy + 1);
             lua_pushnil(L);
             lua_rawset(L, proxy);
+            lua_pushvalue(L, proxy);
+            (void)lua_rawget(L, proxies);
+            name = lua_tostring(L, -1);
         }
     }
-    lua_pop(L, 1);
+    lua_pop(L, 2);
     return name;
 }
 

@@ -43,7 +43,7 @@ typedef struct kin_lua_job {
 typedef enum kin_lua_worker_slot {
     KIN_WORKER_GLOBALS = 1,
     KIN_WORKER_STANDARD, /* name -> value */
-    KIN_WORKER_PROXIES,  /* a read-only table -> its name */
+    KIN_WORKER_PROXIES,  /* the read-only tables in an array, and each one -> its name */
     KIN_WORKER_TRACED,   /* what kin.jobs.traced returns */
     KIN_WORKER_GUEST,
     KIN_WORKER_WORLD,
@@ -214,10 +214,10 @@ typedef struct kin_lua_job_handle {
 extern const kin_lua_class kin_lua_job_class;
 
 /*
- * Schedules the function at index 2 on the query at index 1, with the values from `first_argument` to the top as its
- * arguments, and pushes the job. `options` is the index of a table or nil.
+ * Schedules a job and pushes it. The stack holds the query, the function, and then the options, or else nil and the
+ * function's trailing arguments.
  */
-const kin_lua_job_handle *kin_lua_schedule(lua_State *L, int options, int first_argument, bool parallel);
+const kin_lua_job_handle *kin_lua_schedule(lua_State *L, bool parallel);
 
 /* The world's workers, made ready. */
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);

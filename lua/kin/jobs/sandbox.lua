@@ -4,7 +4,7 @@
 ---@param kin table what a job may use of the module
 ---@return table globals
 ---@return table<string, any> standard each library and function, by its name
----@return table<table, string> proxies the tables that must stay empty, with their names
+---@return table proxies an array of the tables that must stay empty, which also maps each to its name
 return function(kin)
   local error, pairs, setmetatable, tostring, type = error, pairs, setmetatable, tostring, type
 
@@ -65,7 +65,7 @@ return function(kin)
       end,
       __metatable = false,
     })
-    proxies[proxy] = name
+    proxies[#proxies + 1], proxies[proxy] = proxy, name
     return proxy, members
   end
 
