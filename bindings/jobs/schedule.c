@@ -250,7 +250,12 @@ static uint32_t entities_in(double seconds, double cost) {
 static void set_grain(kin_job_desc *desc, double cost) {
     if (cost <= 0) return;
     desc->min_to_wake = entities_in(SECONDS_WORTH_A_THREAD, cost);
-    if (!desc->min_per_thread) desc->min_per_thread = entities_in(SECONDS_WORTH_A_PIECE, cost);
+    if (!desc->min_per_thread) {
+        desc->min_per_thread = entities_in(SECONDS_WORTH_A_PIECE, cost);
+    } else if (desc->min_per_thread < desc->min_to_wake / 2) {
+        /* The user has said what is worth a thread. */
+        desc->min_to_wake = 2 * desc->min_per_thread;
+    }
 }
 
 static void hold_arrays(const kin_lua_job *job, bool hold) {

@@ -139,16 +139,42 @@ describe("a job's closure", function()
     assert.equal("interpreted", scene.new(1, { compile = false }):query("A"):schedule(move, { args = { 1 } }):path())
   end)
 
+  it("runs as vector code on many threads, over chunks with gaps, as each does", function()
+    local function mix(_, a, b, scale)
+      b.n = a.n > 500 and b.n + a.n * scale or -a.n
+    end
+    local function play(options, run)
+      local big, all = scene.new(9000, options)
+      for i = 1, #all, 7 do
+        big:remove(all[i], "A")
+      end
+      for scale = 1, 5 do
+        run(big:query(kin.read("A"), "B"), scale)
+      end
+      assert.equal(0, native.count_worker_states(big))
+      return table.concat(scene.numbers(big, all, "B"), " ")
+    end
+    local expected = play({ compile = false }, function(both, scale)
+      both:each(mix, scale)
+    end)
+    local result = play({ threads = 4 }, function(both, scale)
+      assert.equal("vector", both:schedule(mix, { args = { scale }, parallel = true, min_per_thread = 1 }):path())
+    end)
+    assert.is_true(expected == result)
+  end)
+
   it("leaves compiled code for Lua where it must, rarely or often", function()
     for _, every in ipairs { 150, 2 } do
       local big, all = scene.new(3000)
       local seen, expected = big:receiver("Seen"), {}
-      big:query(kin.read("A"), "B"):each_parallel(function(_, a, b)
+      local job = big:query(kin.read("A"), "B"):schedule(function(_, a, b)
         b.n = b.n + a.n
         if a.n % every == 0 then
           big:send("Seen", { n = b.n })
         end
-      end)
+      end, { parallel = true, min_per_thread = 1 })
+      job:complete()
+      assert.equal(support.traced and "ffi" or "mixed", job:path())
       for n = every, 3000, every do
         expected[#expected + 1] = n
       end

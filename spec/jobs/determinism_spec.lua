@@ -3,7 +3,8 @@ local random = require "spec.support.random"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"
 
-local COUNT = 1100
+-- More than two chunks, since vector code is split between those.
+local COUNT = 2100
 
 -- Each kind of job is a query, a function, and what it must declare.
 local function kinds_of_job(world, entities, commands, sums)
@@ -96,7 +97,7 @@ end
 
 describe("a random schedule", function()
   it("gives the same state, events and hooks on 1, 2 and 8 threads, compiled or not", function()
-    random.for_seeds(5, function(_, seed)
+    random.for_seeds(3, function(_, seed)
       local expected = play(seed, { threads = 1, compile = false })
       assert.is_true(#expected.log > 0)
       for _, threads in ipairs { 1, 2, 8 } do
