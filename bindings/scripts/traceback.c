@@ -47,7 +47,7 @@ void kin_lua_add_traceback(lua_State *L) {
         frame = caller;
         more = read_frame(L, level, &caller);
         bool named = frame.name && more && is_users(L, &caller);
-        if (!named && !is_users(L, &frame)) continue;
+        if (frame.what[0] == 'C' ? !named : !is_users(L, &frame)) continue;
         push_line(L, &frame, named);
         lines++;
     }

@@ -1,6 +1,8 @@
 /* What the scheduler calls for a system that is written in Lua, and where its errors go. */
 #include "commands/commands.h"
+#include "jobs/worker.h"
 #include "kin/unstable/tasks.h"
+#include "lua/query.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"
 
@@ -96,7 +98,8 @@ static int step_run(lua_State *L) {
     lua_settop(L, last);
     int each = last + 1, query = last + 2, job = last + 3;
     if (lua_getfield(L, OPTIONS, "each") != LUA_TNIL) {
-        if (kin_lua_raw_field(L, SELF, "query") != LUA_TUSERDATA) return luaL_error(L, "self.query is not a query");
+        kin_lua_raw_field(L, SELF, "query");
+        if (!kin_lua_test(L, query, &kin_lua_query_class)) return luaL_error(L, "self.query is not a query");
         if (lua_getfield(L, OPTIONS, "job") == LUA_TNIL) {
             push_method(L, query, "each");
             lua_pushvalue(L, each);
@@ -117,11 +120,11 @@ static int step_run(lua_State *L) {
 }
 
 static int step_complete(lua_State *L) {
-    int type = kin_lua_raw_field(L, SELF, "job");
-    if (type == LUA_TNIL) return 0;
+    if (kin_lua_raw_field(L, SELF, "job") == LUA_TNIL) return 0;
     lua_pushnil(L);
     kin_lua_set_raw_field(L, SELF, "job");
-    if (type != LUA_TUSERDATA) return luaL_error(L, "self.job is not a job; use another key for a field of your own");
+    if (!kin_lua_test(L, -1, &kin_lua_job_class))
+        return luaL_error(L, "self.job is not a job; use another key for a field of your own");
     lua_pushvalue(L, -1);
     lua_setfield(L, RECORD, "job");
     push_method(L, -1, "complete");
@@ -130,7 +133,7 @@ static int step_complete(lua_State *L) {
 }
 
 static int step_play_back(lua_State *L) {
-    if (kin_lua_raw_field(L, SELF, "commands") != LUA_TUSERDATA) return 0;
+    if (!has_commands(L)) return 0;
     push_method(L, -1, "playback");
     lua_call(L, 1, 0);
     return 0;
@@ -195,6 +198,20 @@ static void fail(lua_State *L, attempt *work, int error) {
     kin_lua_systems_of(work->world)->failed = work->call->name;
 }
 
+static void keep_arguments(lua_State *L, int record, int count) {
+    (void)lua_getfield(L, record, "argument_count");
+    for (int i = (int)lua_tointeger(L, -1); i > count; i--) {
+        lua_pushnil(L);
+        lua_rawseti(L, record, i);
+    }
+    for (int i = 1; i <= count; i++) {
+        lua_pushvalue(L, i);
+        lua_rawseti(L, record, i);
+    }
+    lua_pushinteger(L, count);
+    lua_setfield(L, record, "argument_count");
+}
+
 static void run_steps(lua_State *L, void *context) {
     attempt *work = context;
     luaL_checkstack(L, lua_gettop(L) + 16, "too many arguments");
@@ -209,6 +226,7 @@ static void run_steps(lua_State *L, void *context) {
         lua_pushnumber(L, work->call->dt);
         lua_replace(L, 1);
     }
+    if (work->forwarding) keep_arguments(L, record, count);
     int tracer = kin_lua_push_systems_slot(L, work->world, KIN_SLOT_TRACER), error = 0;
     for (step next = work->first; next <= work->last; next++) {
         kin_lua_push_systems_slot(L, work->world, KIN_SLOT_FIRST_STEP + (int)next);

@@ -4,6 +4,7 @@
  *     self       the user's state table
  *     options    a copy of the latest declaration, in which `job` is ready for q:schedule
  *     job        the last job that it completed
+ *     1, 2, ...  what world:run last passed it, for world:stats to explain; `argument_count` says how many
  *     restored   true if a load has set `self.saved`
  */
 #ifndef KIN_SYSTEMS_RECORD_H

@@ -11,6 +11,18 @@ static void set_boolean(lua_State *L, const char *key, bool value) {
     lua_setfield(L, -2, key);
 }
 
+/* The path may depend on the types of the trailing arguments. */
+static int push_arguments(lua_State *L, int record) {
+    bool kept = lua_getfield(L, record, "argument_count") != LUA_TNIL;
+    int count = kept ? (int)lua_tointeger(L, -1) : 1;
+    lua_pop(L, 1);
+    luaL_checkstack(L, count, NULL);
+    if (!kept) lua_pushnumber(L, 1.0 / 60);
+    for (int i = 1; kept && i <= count; i++)
+        (void)lua_rawgeti(L, record, i);
+    return count;
+}
+
 /* Given a record, asks its last job or its query which way `each` goes. */
 static int explain(lua_State *L) {
     enum {
@@ -31,8 +43,7 @@ static int explain(lua_State *L) {
     (void)lua_getfield(L, -1, "explain");
     lua_insert(L, -2);
     lua_pushvalue(L, EACH);
-    lua_pushnumber(L, 1.0 / 60);
-    lua_call(L, 3, 1);
+    lua_call(L, 2 + push_arguments(L, RECORD), 1);
     return 1;
 }
 

@@ -142,6 +142,12 @@ describe("reloading", function()
       assert.same({ 12, true }, { package.loaded.branch, package.loaded.other })
     end)
 
+    it("gets the arguments that the runtime's require would give it", function()
+      game:write("rules.lua", "return table.concat({ ... }, ' ')")
+      start_with "rules"
+      assert.equal(jit and "rules" or "rules " .. game:path("rules.lua"), game:frame())
+    end)
+
     it("runs once for all the scripts that share it", function()
       game:write("shared.lua", "return 1")
       game:start("require 'shared'", "a.lua")

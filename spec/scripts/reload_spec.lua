@@ -191,6 +191,7 @@ describe("a reload", function()
       ["a syntax error"] = { "local = 1", "game.lua:8:" },
       ["a runtime error"] = { "local x = nil + 1", "game.lua:8:", "stack traceback" },
       ["a table as the error"] = { "error({})", "game.lua:8:" },
+      ["endless recursion"] = { "local function f() return 1 + f() end f()", "game.lua", "stack overflow" },
       ["a yield"] = { "coroutine.yield()", "game.lua:8:", "yield" },
       ["a failed migration"] = {
         "world:component('Ammo', { n = 'u8' }, { version = 2, migrate = function() error('no way') end })",

@@ -124,6 +124,26 @@ describe("an error in a system", function()
     assert.is_nil(world:stats().systems.bad)
   end)
 
+  it("is what a field of `self` becomes that is not what its name says", function()
+    open()
+    for _, key in ipairs { "query", "job" } do
+      world:system("bad", { query = { "Unit" }, each = function() end })[key] = io.stdout
+      support.fails(update, "system 'bad'", ("self.%s is not a %s"):format(key, key))
+    end
+  end)
+
+  it("has a traceback of the user's frames alone", function()
+    open()
+    local message = support.fails(coroutine.wrap(function()
+      world:update(1)
+    end))
+    local here = "spec/systems/errors_spec.lua"
+    assert.equal(
+      here .. " " .. here,
+      (message:match("traceback:(.*)"):gsub("\n\t%[C[^\n]*", ""):gsub("\n\t([^:]*)[^\n]*", " %1"):sub(2))
+    )
+  end)
+
   it("is what a yield or endless recursion becomes", function()
     open()
     world:system("bad", { update = coroutine.yield })

@@ -255,6 +255,18 @@ describe("systems", function()
     assert.same({ "interpreted", "post_update" }, { stats.systems.slow.path, stats.systems.slow.phase })
   end)
 
+  it("report the path that the arguments of world:run lead to", function()
+    world:spawn { Position = {} }
+    local function push(_, pos, _, wind)
+      pos.x = pos.x + wind.speed
+    end
+    local query, wind = world:query(Position), { speed = 2 }
+    world:system("blow", { phase = "weather", query = query, each = push })
+    world:run("weather", 1, wind, "more")
+    world:run("weather", 1, wind)
+    assert.equal((query:explain(push, 1, wind)), world:stats().systems.blow.path)
+  end)
+
   it("allocate nothing in a steady frame", function()
     world:spawn_many(100, { Position = {}, Velocity = { x = 1 } })
     world:system("move", {

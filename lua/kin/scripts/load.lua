@@ -254,6 +254,9 @@ function Load.include(load, script)
   local problem = file.problem
   if file.text then
     problem = run_body(load, run, file.text)
+    if problem and not messages.has_place(problem) then -- as when LuaJIT has no stack left for the handler
+      problem = script.path .. ": " .. problem
+    end
   end
   switch_to(load, outer)
   load.failure = load.failure or problem

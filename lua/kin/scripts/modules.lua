@@ -34,6 +34,7 @@ end
 ---@class (exact) kin.scripts.Shared
 ---@field units table<string, kin.scripts.Unit>
 ---@field late_count integer grows with each module that is required late
+---@field starting? function the `require` of the text that is about to run
 ---@field context? kin.scripts.Context
 local shared = native.scripts.shared
 shared.units = shared.units or {}
@@ -163,10 +164,12 @@ end
 
 local require_for
 
----Compiles a text into a function of the chunk's two arguments.
+-- It shares the text's first line, so that line numbers hold.
+local PROLOGUE = 'local require = require("kin.native").scripts.shared.starting do end '
+
 ---@param unit kin.scripts.Unit
 ---@param path string
----@return (fun(name?: string, path?: string): any)?
+---@return function? chunk
 ---@return string? problem
 local function compile(unit, path)
   local text = unit.text
@@ -176,13 +179,25 @@ local function compile(unit, path)
     return nil, path .. ":1: the file is compiled bytecode; only source text can be reloaded"
   end
   text = text:gsub("^\239\187\191", ""):gsub("^#[^\r\n]*", "")
-  local chunk, problem = load("local require, require, require = ... do end " .. text, "@" .. path, "t")
+  local chunk, problem = load(PROLOGUE .. text, "@" .. path, "t")
   local function own_require(name)
     return require_for(unit, name)
   end
-  return chunk and function(name, file)
-    return chunk(name, file, own_require)
+  return chunk and function(...)
+    shared.starting = own_require
+    return chunk(...)
   end, problem
+end
+
+---What the runtime's own `require` passes to a module.
+---@param name string
+---@param path string
+---@return string ...
+local function require_arguments(name, path)
+  if jit then
+    return name
+  end
+  return name, path
 end
 
 ---@param context kin.scripts.Context
@@ -203,7 +218,7 @@ local function run_module(context, name, file, adopted)
   end
   table.insert(context.undo, undo)
   loaded[name], context.running[name] = nil, true
-  local ok, value = messages.try(chunk, name, file.path)
+  local ok, value = messages.try(chunk, require_arguments(name, file.path))
   context.running[name] = nil
   if not ok then
     undo()
