@@ -18,7 +18,8 @@ return function(cells_of, glue)
 
   ffi.cdef(glue.declarations)
   local api = cast("const kin_job_api *", glue.api) --[[@as table]]
-  local worker = glue.worker
+  -- A trace cannot pass a light userdata.
+  local worker = cast("void *", glue.worker)
   local api_has, api_cell, api_target = api.has, api.cell, api.target
   local C = ffi.C --[[@as table]]
   local READ, WRITE, ASK = C.KIN_JOB_READ, C.KIN_JOB_WRITE, C.KIN_JOB_ASK
