@@ -25,7 +25,6 @@ static void use_type(kin_translator *t, kin_type type, bool is_looked_up) {
         t->variant.type_count++;
     }
     used->is_looked_up |= is_looked_up;
-    t->variant.is_unfit_for_jobs |= is_looked_up;
 }
 
 static kin_column column_of(kin_translator *t, kin_field field) {
@@ -322,7 +321,6 @@ kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arg
         kin_leave(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
         return t->nil;
     }
-    t->variant.is_unfit_for_jobs = true;
     kin_node entity = kin_to_integer(t, kin_to_number(t, arguments[1], "looks up"), 0, KIN_ENTITY_LIMIT - 1);
     if (entity == kin_vector_entity(t->builder)) entity = KIN_NODE_SELF;
     if (method == KIN_BUILTIN_WORLD_GET) return world_get(t, entity, arguments[2]);

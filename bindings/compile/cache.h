@@ -99,7 +99,7 @@ typedef struct kin_variant {
     uint32_t effort; /* the instructions that were translated */
     int extra_count;
     kin_path path;
-    bool is_unfit_for_jobs; /* it depends on the order of entities, on what the query does not name, or on a global */
+    bool is_unfit_for_jobs; /* it depends on the order of entities, on an `any` field, or on a global */
     int32_t line;
     char reason[KIN_REASON_SIZE];
 } kin_variant;

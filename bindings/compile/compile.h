@@ -22,10 +22,12 @@ typedef struct kin_lua_compiled {
 /*
  * Binds the function at stack index `function`, with the `extra_count` values from `first_extra` as its trailing
  * arguments, and pushes the result as a userdata. Returns NULL and pushes nothing if the function is not compiled,
- * keeps a sum in an upvalue, looks entities up or reads a script's global. It may raise, and run finalizers.
+ * keeps a sum in an upvalue, reads a script's global, or looks up by id a type that `may_look_up` refuses. It may
+ * raise, and run finalizers.
  */
 const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra,
-                                        int extra_count);
+                                        int extra_count, bool (*may_look_up)(const void *context, kin_type type),
+                                        const void *context);
 
 /*
  * For any thread: pass the result to kin_vector_start once, and to kin_vector_span for each span. Where that returns

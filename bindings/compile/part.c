@@ -196,12 +196,16 @@ static int explain(kin_lua_walk *walk) {
 }
 
 const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra,
-                                        int extra_count) {
+                                        int extra_count, bool (*may_look_up)(const void *context, kin_type type),
+                                        const void *context) {
     const int top = lua_gettop(L);
     if (!query->world->compile || obstacle(L, query, function)) return NULL;
     const kin_call call = call_of(L, query, lua_absindex(L, function), lua_absindex(L, first_extra), extra_count);
     const kin_variant *variant = bind_afresh(&call, true);
-    if (!variant || !variant->program || variant->is_unfit_for_jobs) {
+    bool is_fit = variant && variant->program && !variant->is_unfit_for_jobs;
+    for (uint32_t i = 0; is_fit && i < variant->type_count; i++)
+        is_fit = !variant->types[i].is_looked_up || may_look_up(context, variant->types[i].type);
+    if (!is_fit) {
         lua_settop(L, top);
         return NULL;
     }

@@ -7,8 +7,9 @@
 
 /* An exit wastes up to a block of lanes, so where exits are frequent Lua alone is faster. */
 enum {
-    FREE_EXITS = 16,
-    ENTITIES_PER_EXIT = 8
+    FREE_EXITS = 4,
+    ENTITIES_PER_EXIT = 8,
+    TRACED_ENTITIES_PER_EXIT = 64
 };
 
 typedef struct runner {
@@ -32,7 +33,8 @@ static bool next_in_span(runner *self, kin_run *run) {
     if (exit == KIN_CHUNK_SLOTS) return false;
     *run = (kin_run){query->world, self->span->chunk * KIN_CHUNK_SLOTS + exit, 1};
     self->index = exit + 1;
-    self->vector = ++self->exits <= FREE_EXITS + self->entities / ENTITIES_PER_EXIT;
+    size_t rarity = self->job->traced ? TRACED_ENTITIES_PER_EXIT : ENTITIES_PER_EXIT;
+    self->vector = ++self->exits <= FREE_EXITS + self->entities / rarity;
     return true;
 }
 

@@ -198,13 +198,38 @@ static bool jit_is_on(lua_State *L) {
     return on;
 }
 
+/* Vector code checks no access and keeps what it has read, so the type must be declared, and not written by the job. */
+static bool may_look_up(const void *context, kin_type type) {
+    const draft *self = context;
+    const kin_query *query = &self->query->query;
+    kin_kind kind = (kin_kind)kin_layout_of(query->world)->stores[type]->kind;
+    bool declared = false, written = false;
+    for (const kin_job_use *use = self->uses; use != self->uses + self->desc.use_count; use++) {
+        declared |= use->type == type;
+        written |= use->type == type && use->access == KIN_WRITE;
+    }
+    for (uint32_t i = 0; i < self->query->argument_count; i++) {
+        const kin_lua_argument *argument = &self->query->arguments[i];
+        declared |= argument->type->type == type;
+        written |= argument->type->type == type && !argument->read_only && !argument->link;
+    }
+    return declared && (kind == KIN_TAG || kind == KIN_LINK || (kind == KIN_COMPONENT && !written));
+}
+
+/* Vector code rewrites its neighbours' cells with what they held, which would undo another thread's write to one. */
+static bool writes_types_unsafely(const draft *self) {
+    for (uint32_t i = 0; i < self->desc.use_count; i++)
+        if (self->uses[i].unsafe) return true;
+    return false;
+}
+
 static const char *choose_path(draft *self, int count) {
     kin_lua_job *job = &self->job;
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     if (job->chunks || !self->query->world->compile) return "interpreted";
     job->traced = job->jit && kin_lua_can_trace(self->query, count);
-    job->compiled = kin_lua_compile(self->L, self->query, FUNCTION, FIRST_ARGUMENT, count);
-    if (job->compiled && !job->compiled->whole && job->traced) job->compiled = NULL;
+    if (!writes_types_unsafely(self))
+        job->compiled = kin_lua_compile(self->L, self->query, FUNCTION, FIRST_ARGUMENT, count, may_look_up, self);
     if (job->compiled) return job->compiled->whole ? "vector" : "mixed";
     return job->traced ? "ffi" : "interpreted";
 }

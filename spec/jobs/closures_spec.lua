@@ -174,7 +174,7 @@ describe("a job's closure", function()
         end
       end, { parallel = true, min_per_thread = 1 })
       job:complete()
-      assert.equal(support.traced and "ffi" or "mixed", job:path())
+      assert.equal("mixed", job:path())
       for n = every, 3000, every do
         expected[#expected + 1] = n
       end

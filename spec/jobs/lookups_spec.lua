@@ -37,18 +37,21 @@ describe("inside a job", function()
     return world, entities
   end
 
-  -- `make(world)` gives a query, a function and the job's options.
+  -- `make(world)` gives a query, a function and the job's options. Returns the job's path where it may be compiled.
   local function assert_as_each(make)
     local expected = build(false)
     local query, fn = make(expected)
     query:each(fn)
-    for _, compile in ipairs { true, false } do
+    local job
+    for _, compile in ipairs { false, true } do
       local world = build(compile)
       local job_query, job_fn, options = make(world)
-      job_query:schedule(job_fn, options or { parallel = true }):complete()
+      job = job_query:schedule(job_fn, options or { parallel = true })
+      job:complete()
       assert.same(support.state(expected), support.state(world))
       assert(world:validate())
     end
+    return job:path()
   end
 
   it("every type of field is read and written as each does it", function()
@@ -154,6 +157,26 @@ describe("inside a job", function()
     end)
   end)
 
+  it("lookups of what it does not write run as vector code", function()
+    local paths = {}
+    for _, writes in ipairs { false, true } do
+      paths[#paths + 1] = assert_as_each(function(world)
+        local A, root = world:type("A"), world:query("A"):first()
+        local function gather(_, all, parent)
+          local grandparent = world:get(parent, "Parent")
+          all.f64 = world:get(parent, A).n + world:get(root, A).n + (grandparent and world:get(grandparent, A).n or 0)
+          all.bool = world:has(parent, "Mark") and world:alive(parent)
+          if writes and all.i8 == 50 then
+            world:get(root, A).n = all.f64
+          end
+        end
+        local options = { reads = { A, "Mark" }, writes = { writes and A or nil }, parallel = not writes }
+        return world:query("All", "Parent"), gather, options
+      end)
+    end
+    assert.same({ "mixed", support.traced and "ffi" or "interpreted" }, paths)
+  end)
+
   it("a lookup that is misused is refused on every path", function()
     for _, compile in ipairs { true, false } do
       local world, entities = build(compile)
@@ -184,7 +207,7 @@ describe("inside a job", function()
   it("lookups follow a type that is declared again", function()
     local world, entities = build(true)
     local function copy(e, b)
-      b.n = world:get(e, "A").n
+      b.n = tonumber(tostring(world:get(e, "A").n))
     end
     for _, scalar in ipairs { "f64", "i16", "f32" } do
       world:component("A", { a = "u8", n = scalar })
