@@ -5,14 +5,6 @@
 /* On kin_doom's stack: this entity's dependants are queued, and now it is its turn. */
 #define EXPANDED (UINT64_C(1) << 63)
 
-static void reverse(kin_entity *ids, size_t count) {
-    for (size_t i = 0; i < count / 2; i++) {
-        kin_entity swapped = ids[i];
-        ids[i] = ids[count - 1 - i];
-        ids[count - 1 - i] = swapped;
-    }
-}
-
 /* The first dependant ends up on top. */
 static bool push_dependants(kin_world *world, kin_entity entity) {
     kin_entity_array *stack = &world->doomed.stack;
@@ -28,9 +20,9 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
         if (type->rules.on_target_destroyed != KIN_TARGET_DESTROY) continue;
         size_t first_holder = stack->count;
         if (!kin_targets_append(world, kin_list_targets(kin_sources_of(type, entity)), stack)) return false;
-        kin_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
+        if (stack->count > first_holder) kin_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
     }
-    reverse(stack->items + first, stack->count - first);
+    kin_reverse_from(stack, first);
     return true;
 }
 

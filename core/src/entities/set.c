@@ -152,7 +152,7 @@ static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity e
         if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
         if (!kin_journal_see_off(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
     }
-    kin_block *block = kin_store_find(&type->store, kin_slot(entity));
+    kin_block *block = type->store.blocks[kin_slot_chunk(kin_slot(entity))];
     kin_cells_release(world, type->schema, block, kin_slot(entity));
     kin_block_unmark(world, type, block, kin_slot(entity));
     return KIN_OK;

@@ -58,6 +58,15 @@ static inline bool kin_is_saved_pair(const kin_typedef *type) {
 /* Appends the targets to a scratch array, in order; false if there is no memory. */
 bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids);
 
+/* Turns the end of a stack round, so that what was appended first comes off first. */
+static inline void kin_reverse_from(kin_entity_array *ids, size_t first) {
+    for (size_t last = ids->count; first + 1 < last; first++) {
+        kin_entity swapped = ids->items[--last];
+        ids->items[last] = ids->items[first];
+        ids->items[first] = swapped;
+    }
+}
+
 /* The first holder in a slot from `*slot` on, which then is the slot behind it; 0 at the end. */
 kin_entity kin_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot);
 

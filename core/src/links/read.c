@@ -108,10 +108,9 @@ typedef struct walk {
 } walk;
 
 static bool push_last_first(kin_world *world, kin_entity_array *stack, kin_targets targets) {
-    if (!KIN_SCRATCH_RESERVE(world, *stack, targets.count)) return false;
-    for (uint32_t i = targets.end; i-- > 0;) {
-        if (targets.items[i]) stack->items[stack->count++] = targets.items[i];
-    }
+    size_t first = stack->count;
+    if (!kin_targets_append(world, targets, stack)) return false;
+    kin_reverse_from(stack, first);
     return true;
 }
 

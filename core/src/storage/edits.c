@@ -112,7 +112,7 @@ static void undo(kin_world *world, const kin_edit *edit) {
         }
         break;
     case KIN_EDIT_TYPE: {
-        kin_block *block = kin_store_find(&edit->type->store, edit->slot);
+        kin_block *block = edit->type->store.blocks[kin_slot_chunk(edit->slot)];
         kin_cells_release(world, edit->type->schema, block, edit->slot);
         kin_block_unmark(world, edit->type, block, edit->slot);
         break;
