@@ -2,7 +2,7 @@ rockspec_format = "3.0"
 package = "kin"
 version = "0.1.0-1"
 
--- `luarocks make` builds the checkout. `luarocks pack` takes this archive, which docs/install.md tells how to make.
+-- `luarocks make` builds the checkout. For a source rock, docs/install.md makes this archive and its path absolute.
 source = { url = "file://kin-0.1.0.tar.gz" }
 
 description = {

@@ -32,7 +32,7 @@ function(kin_add_host target kind)
   kin_name_library(${target} kin-host-${runtime})
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_include_directories(${target} SYSTEM INTERFACE $<BUILD_INTERFACE:${KIN_${id}_INCLUDE_DIR}>)
-  target_link_libraries(${target} PUBLIC $<BUILD_INTERFACE:${library}> ${CMAKE_DL_LIBS}
+  target_link_libraries(${target} PUBLIC "$<BUILD_INTERFACE:${library};${kin_lua_dependencies}>"
                         PRIVATE $<BUILD_INTERFACE:kin_settings_${runtime}>)
   # kin::host stands for the first runtime, which is Lua 5.4 if both are built.
   string(REPLACE "kin_host_${runtime}" "kin::host" alias ${target})

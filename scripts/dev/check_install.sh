@@ -117,16 +117,19 @@ check_runtimes() {
 try_rock() {
   local lua=$1 version=$2 tree
   shift 2
-  local luarocks=(quietly luarocks --lua-version "$version" "$@")
+  local luarocks=(quietly luarocks --lua-version "$version")
   (
     cd "$source" || exit
-    "${luarocks[@]}" --tree "$work/made-$lua" make
-    git archive --prefix "$release/" -o "$release.tar.gz" HEAD
-    quietly luarocks pack "$release"-*.rockspec
-    "${luarocks[@]}" --tree "$work/source-$lua" install "$release"-*.src.rock
+    "${luarocks[@]}" --tree "$work/made-$lua" make "$@"
+    mkdir -p build
+    git archive --prefix "$release/" -o "build/$release.tar.gz" HEAD
+    sed "s|file://|file://$PWD/build/|" "$rockspec" >"build/$rockspec"
+    quietly luarocks pack "build/$rockspec"
+    rm "build/$release.tar.gz"
   )
+  "${luarocks[@]}" --tree "$work/source-$lua" install "$source/$release"-*.src.rock "$@"
   rm -f ./*.rock
-  quietly luarocks --lua-version "$version" --tree "$work/made-$lua" pack kin
+  "${luarocks[@]}" --tree "$work/made-$lua" pack kin
   "${luarocks[@]}" --tree "$work/binary-$lua" install kin-*.rock
   for tree in "$work"/{made,source,binary}-"$lua"; do
     try_modules "$lua" "$tree" "$version"
@@ -137,9 +140,9 @@ try_rock() {
 check_rocks() {
   need luarocks make zip unzip
   unset CMAKE_GENERATOR
-  local release
-  release=$(basename "$source"/kin-*.rockspec)
-  release=${release%-*}
+  local rockspec release
+  rockspec=$(basename "$source"/kin-*.rockspec)
+  release=${rockspec%-*}
   try_rock lua5.4 5.4
   try_rock luajit 5.1 LUA_INCDIR=/usr/include/luajit-2.1
 }
