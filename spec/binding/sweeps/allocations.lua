@@ -2,6 +2,12 @@
 local faults = require "spec.support.faults"
 local scenes = require "spec.binding.sweeps.scene"
 
+-- Older LuaJITs crash when an allocation fails inside a trace. Unlike jit.off(), this keeps the FFI overlay at work.
+if jit then
+  jit.opt.start("maxrecord=0")
+  jit.flush()
+end
+
 local COUNTS = { once = jit and 1 or 2, for_good = 1e9 }
 
 -- Returns the world, emptied, and whether the call lasted long enough to fail.

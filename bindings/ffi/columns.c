@@ -1,0 +1,53 @@
+/* Tells lua/kin/ffi/columns.lua where the cells of each_chunk's columns are. */
+#include "ffi/ffi.h"
+
+/* NULL unless it is a column of plain numbers on the matches themselves, in a pass that is under way. */
+static const kin_column *numbers_of(const kin_lua_run_column *column) {
+    if (!column->pass->count || !column->handle || !column->handle->field || column->argument.link) return NULL;
+    const kin_column *stored = &kin_layout_of(column->world->core)->columns[column->handle->field];
+    return stored->live == KIN_COLUMN_STORED && !stored->length && stored->scalar <= KIN_U32 ? stored : NULL;
+}
+
+int kin_ffi_aim_column(void *column, kin_ffi_aim *aim) {
+    const kin_lua_run_column *of = column;
+    const kin_column *stored = numbers_of(of);
+    if (!stored || kin_layout_of(of->world->core)->guard) return false;
+    const kin_block *block = kin_store_find(stored->store, of->pass->first_slot);
+    if (!block) return false;
+    aim->run = (const int32_t *)of->pass;
+    aim->epoch = &kin_ffi_world_of(of->world)->anchor->epoch.stamp;
+    aim->stamp = *aim->epoch;
+    aim->cells = (intptr_t)kin_block_cell(block, stored, of->pass->first_slot);
+    aim->first_slot = (int32_t)of->pass->first_slot;
+    aim->count = (int32_t)of->pass->count;
+    return true;
+}
+
+/* column_scalar(column): the name of its scalar and whether it is read-only, or nothing if it cannot be aimed. */
+static int column_scalar(lua_State *L) {
+    const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
+    const kin_column *stored = column ? numbers_of(column) : NULL;
+    if (!stored || column->world->guest || !kin_ffi_world_of(column->world)->anchor) return 0;
+    lua_pushstring(L, kin_scalar_name((kin_scalar)stored->scalar));
+    lua_pushboolean(L, column->argument.read_only);
+    return 2;
+}
+
+static void push_metatable(lua_State *L, const kin_lua_class *of) {
+    kin_lua_new(L, of, sizeof(kin_lua_run_column), NULL);
+    lua_getmetatable(L, -1);
+    lua_remove(L, -2);
+}
+
+/* column_metatables(): those of `pos.x` and of `pos`. */
+static int column_metatables(lua_State *L) {
+    push_metatable(L, &kin_lua_column_class);
+    push_metatable(L, &kin_lua_columns_class);
+    return 2;
+}
+
+const luaL_Reg kin_ffi_column_functions[] = {
+    {"column_scalar", column_scalar},
+    {"column_metatables", column_metatables},
+    {NULL, NULL},
+};

@@ -1,0 +1,66 @@
+/* q:iter with a step function that traces can inline. It moves the cursor of the binding's own, its fallback. */
+#include <string.h>
+
+#include "ffi/ffi.h"
+
+enum {
+    QUERY = 1,
+    STEP,
+    CURSOR,
+    FEED
+};
+
+/* Pushes what makes step functions for the query, or false. The part's table keeps it under the query's shape. */
+static void push_maker(lua_State *L, const kin_ffi_feed *feed) {
+    const kin_lua_query *query = feed->query;
+    int maker_key = 2 * (int)query->shape - 1, tags_key = maker_key + 1;
+    kin_lua_push_part_table(L, query->world, KIN_LUA_PART_ffi);
+    int cache = lua_gettop(L);
+    if (lua_rawgeti(L, cache, tags_key) == LUA_TSTRING &&
+        memcmp(lua_tostring(L, -1), feed->batch.tags, lua_rawlen(L, -1)) == 0) {
+        (void)lua_rawgeti(L, cache, maker_key);
+        return;
+    }
+    lua_pushlstring(L, (const char *)feed->batch.tags, query->argument_count * sizeof(double));
+    kin_ffi_push_callback(L, "new_step_maker");
+    kin_ffi_push_arguments(L, query);
+    lua_call(L, 1, 1);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, cache, maker_key);
+    lua_insert(L, -2);
+    lua_rawseti(L, cache, tags_key);
+}
+
+/* The closure is made below this C function, since making one in the caller's Lua would abort its trace. */
+static int query_iter(lua_State *L) {
+    lua_tocfunction(L, lua_upvalueindex(1))(L);
+    lua_insert(L, STEP);
+    lua_insert(L, STEP);
+    lua_settop(L, CURSOR);
+    const kin_lua_query *query = lua_touserdata(L, QUERY);
+    kin_cursor *cursor = lua_touserdata(L, CURSOR);
+    if (cursor->count == 0 || !kin_ffi_can_feed(query)) return 2;
+
+    int capacity = cursor->count < KIN_FFI_BATCH_SIZE ? (int)cursor->count : KIN_FFI_BATCH_SIZE;
+    kin_ffi_feed *feed =
+        lua_newuserdatauv(L, sizeof *feed - (size_t)(KIN_FFI_BATCH_SIZE - capacity) * sizeof(double), 0);
+    kin_lua_core(L, query->world);
+    kin_ffi_feed_open(feed, query, cursor, capacity);
+    push_maker(L, feed);
+    if (lua_isfunction(L, -1)) {
+        lua_pushlightuserdata(L, &feed->batch);
+        lua_pushvalue(L, FEED);
+        lua_pushvalue(L, STEP);
+        lua_call(L, 3, 1);
+        lua_replace(L, STEP);
+    }
+    lua_settop(L, CURSOR);
+    return 2;
+}
+
+void kin_ffi_replace_iter(lua_State *L) {
+    (void)lua_getfield(L, -1, "iter");
+    lua_pushcclosure(L, query_iter, 1);
+    kin_lua_name_function(L, "query:iter");
+    lua_setfield(L, -2, "iter");
+}

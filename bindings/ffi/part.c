@@ -1,0 +1,77 @@
+/* The overlay's place in the binding. On Lua 5.4 the part is empty. */
+#define KIN_FFI_SHARED(...) __VA_ARGS__ static const char declarations[] = #__VA_ARGS__;
+#include "ffi/ffi.h"
+
+static const char table_key = 0;
+
+static const kin_ffi_api api = {
+    .alive = kin_ffi_alive,
+    .destroy = kin_ffi_destroy,
+    .has = kin_ffi_has,
+    .get_number = kin_ffi_get_number,
+    .get_boolean = kin_ffi_get_boolean,
+    .get_block = kin_ffi_get_block,
+    .set_number = kin_ffi_set_number,
+    .set_boolean = kin_ffi_set_boolean,
+    .remove = kin_ffi_remove,
+    .link = kin_ffi_link,
+    .related = kin_ffi_related,
+    .targets = kin_ffi_targets,
+    .spawn = kin_ffi_spawn,
+    .still_valid = kin_ffi_still_valid,
+    .refill = kin_ffi_refill,
+    .fetch = kin_ffi_fetch,
+    .aim = kin_ffi_aim_column,
+};
+
+bool kin_ffi_push_callback(lua_State *L, const char *name) {
+    int top = lua_gettop(L);
+    /* A worker's state has no such table. */
+    bool found =
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key) == LUA_TTABLE && lua_getfield(L, -1, name) == LUA_TFUNCTION;
+    if (found) lua_replace(L, top + 1);
+    lua_settop(L, top + found);
+    return found;
+}
+
+/* Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. */
+static void open_module(lua_State *L, int native) {
+    static const luaL_Reg *const lists[] = {kin_ffi_ref_functions, kin_ffi_call_functions, kin_ffi_batch_functions,
+                                            kin_ffi_column_functions};
+    lua_newtable(L);
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
+        for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {
+            lua_pushcfunction(L, entry->func);
+            lua_setfield(L, -2, entry->name);
+        }
+    lua_pushstring(L, declarations);
+    lua_setfield(L, -2, "declarations");
+    lua_pushlightuserdata(L, (void *)&api);
+    lua_setfield(L, -2, "api");
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &table_key);
+    lua_setfield(L, native, "ffi");
+    (void)lua_getfield(L, native, "methods");
+    (void)lua_getfield(L, -1, "query");
+    kin_ffi_replace_iter(L);
+}
+
+/* The Lua side sets its callbacks only if the JIT is on, but it may have been turned off since. */
+static void open_world(lua_State *L, kin_lua_world *world, int options) {
+    (void)options;
+    if (!world->compile || !kin_ffi_push_callback(L, "jit_status")) return;
+    lua_call(L, 0, 1);
+    if (lua_toboolean(L, -1)) kin_ffi_anchor_world(L, world);
+}
+
+const kin_lua_part kin_lua_part_ffi = {
+    .order = 20,
+    .state_size = sizeof(kin_ffi_world),
+    .extension = KIN_LUAJIT ? "kin.ffi" : NULL,
+    .open_module = KIN_LUAJIT ? open_module : NULL,
+    .open_world = KIN_LUAJIT ? open_world : NULL,
+    .free_world = KIN_LUAJIT ? kin_ffi_release_world : NULL,
+    .walk = KIN_LUAJIT ? kin_ffi_walk : NULL,
+    .explain = KIN_LUAJIT ? kin_ffi_explain : NULL,
+    .to_ref = KIN_LUAJIT ? kin_ffi_to_ref : NULL,
+};

@@ -1,0 +1,21 @@
+-- The LuaJIT overlay: versions of the hot calls that traces can compile, laid over the C-API binding, which is complete
+-- without them. It is installed once in each Lua state, and only while the JIT is on, since the FFI is slow otherwise.
+--
+-- Its fast paths make no tail calls. A trace has room for only 15, and one that begins in a metamethod cannot return
+-- through one; after a few such failures LuaJIT would refuse the function to every trace, for good.
+
+---@param native table
+return function(_, native)
+  local glue = native.ffi
+  if glue.new_loop or not jit.status() or not pcall(require, "ffi") then
+    return
+  end
+  local loops = require "kin.ffi.loops"
+  for name, call in pairs(require "kin.ffi.calls") do
+    native.methods.world[name] = call
+  end
+  native.methods.world.spawner = require "kin.ffi.spawners"
+  require "kin.ffi.columns"()
+  glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status
+  glue.loops_of, glue.new_step_maker, glue.new_loop = loops.loops_of, loops.new_step_maker, loops.new_loop
+end

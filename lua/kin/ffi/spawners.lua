@@ -1,0 +1,57 @@
+-- world:spawner for fields, links and tags whose arguments are all numbers.
+local ffi = require "ffi"
+local native = require "kin.native"
+local core = require "kin.ffi.api"
+
+local glue, slow_spawner = core.glue, native.world.spawner
+
+local SOURCE = [[
+return function(plan, fallback)
+  return function(%s...)
+    if %s select("#", ...) == 0 then
+      %s
+      local e = spawn(plan, arguments)
+      if e ~= 0 then return e end
+    end
+    return fallback(%s...)
+  end
+end]]
+
+local values = {
+  type = type,
+  select = select,
+  spawn = core.api.spawn,
+  arguments = ffi.new("double[?]", core.C.KIN_FFI_MAX_ARGUMENTS),
+}
+
+---By the number of arguments.
+---@type table<integer, fun(plan: userdata, fallback: function): function>
+local makers = {}
+
+---@param count integer
+local function new_maker(count)
+  local parameters, tests, stores = "", "", ""
+  for i, name in ipairs(core.names("a", count)) do
+    parameters = parameters .. name .. ", "
+    tests = tests .. ('type(%s) == "number" and '):format(name)
+    stores = stores .. ("arguments[%d] = %s; "):format(i - 1, name)
+  end
+  return core.generate("spawner", SOURCE:format(parameters, tests, stores, parameters), values)
+end
+
+---@param world kin.World
+---@return function
+local function spawner(world, ...)
+  -- This also keeps the world alive for the plan.
+  local fallback = slow_spawner(world, ...)
+  local plan, count = glue.new_plan(world, ...)
+  if not plan then
+    return fallback
+  end
+  makers[count] = makers[count] or new_maker(count)
+  return makers[count](plan, fallback)
+end
+
+native.hide_frames(spawner)
+
+return spawner
