@@ -1,0 +1,213 @@
+-- Random calls, good and bad, give the same results, errors and hook calls with the overlay and without it.
+local kin = require "kin"
+local support = require "spec.support"
+local random = require "spec.support.random"
+
+if not support.traced then
+  return
+end
+
+local pack, unpack = support.pack, support.unpack
+
+local SCALARS = { "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "bool", "entity" }
+local NUMBERS = { 0, -0.0, 1, -1, 7, 0.5, 127, 128, -129, 255, 256, 65536, 2 ^ 31, -2 ^ 31, 2 ^ 32, 2 ^ 46, 2 ^ 53 }
+local ODDITIES = { 2 ^ 53 + 2, 1e300, math.huge, 0 / 0, true, false, "7", "", {}, print }
+local TYPES = { "Plain", "Small", "Mixed", "Frozen", "Name", "Likes", "Knows", "Parent", "Children", "Nothing" }
+local LINKS = { "Likes", "Knows", "Parent", "Children", "Frozen" }
+local LINK_CALLS =
+  { "relate", "unrelate", "related", "try_add_link", "try_delete_link", "try_add_item", "try_delete_item", "targets" }
+
+-- Plays one seed's calls on a world, and returns a line for each outcome.
+local function play(generator, compile, steps)
+  local world, lines = kin.world { compile = compile, threads = 1 }, {}
+  local plain_fields = {}
+  for _, scalar in ipairs(SCALARS) do
+    plain_fields[scalar] = scalar
+  end
+  local Plain = world:component("Plain", plain_fields)
+  local Small = world:component("Small", { f32 = "f32", u8 = "u8" }, { defaults = { u8 = 3 } })
+  world:component("Mixed", { f32 = "f32", string = "string", array = "f32[2]" })
+  world:tag("Frozen")
+  world:object("Name", { save = false })
+  world:link("Likes")
+  world:links("Knows")
+  world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
+  world:links("Children")
+  local ids, refs, observers = world:spawn_many(12, { Plain = {}, Small = {} }), {}, {}
+  local handles = { Plain, Small, Small.f32, Small.u8, world:type("Mixed").f32, world:type("Mixed").string }
+  for _, scalar in ipairs(SCALARS) do
+    handles[#handles + 1] = Plain[scalar]
+  end
+  local spawners = { world:spawner(Small.f32, "Frozen", Small.u8), world:spawner(Plain.i64, "Parent") }
+
+  local function note(...)
+    local words = pack(...)
+    for i = 1, words.n do
+      local value = words[i]
+      if type(value) == "table" then
+        words[i] = "{" .. table.concat(value, " ") .. "}"
+      else
+        words[i] = type(value) == "number" and ("%a"):format(value) or tostring(value):gsub("0x%x+", "")
+      end
+    end
+    lines[#lines + 1] = table.concat(words, " ")
+    return ...
+  end
+
+  local function value()
+    if generator:chance(0.3) then
+      return generator:pick(ids)
+    elseif generator:chance(0.95) then
+      return generator:pick(generator:chance(0.75) and NUMBERS or ODDITIES)
+    end
+  end
+
+  local function entity()
+    if generator:chance(0.03) then
+      return value()
+    end
+    return ids[generator:integer(math.max(1, #ids - 20), #ids)]
+  end
+
+  local function type_or_field()
+    return generator:pick(generator:chance(0.5) and TYPES or handles)
+  end
+
+  local function call(name, ...)
+    return note(name, pcall(world[name], world, ...))
+  end
+
+  local function use(ref)
+    local field = generator:chance(0.5) and "f32" or generator:pick(generator:chance(0.9) and SCALARS or ODDITIES)
+    local new = value()
+    note(pcall(function()
+      note(ref, ref[field], ref == refs[1])
+      ref[field] = new
+      note(ref[field])
+    end))
+  end
+
+  local function keep(ref)
+    if type(ref) == "userdata" or type(ref) == "cdata" then
+      refs[generator:integer(1, math.min(#refs + 1, 6))] = ref
+    end
+  end
+
+  local actions = {
+    function()
+      keep(select(3, call("get", entity(), type_or_field())))
+    end,
+    function()
+      call("set", entity(), type_or_field(), value())
+    end,
+    function()
+      call("set", entity(), generator:pick(TYPES), generator:chance(0.5) or refs[1] or {})
+    end,
+    function()
+      call("has", entity(), unpack({ type_or_field(), generator:pick(TYPES), "Plain" }, 1, generator:integer(0, 3)))
+    end,
+    function()
+      call(generator:pick { "alive", "remove", "remove", "destroy" }, entity(), type_or_field())
+    end,
+    function()
+      call(
+        generator:pick(LINK_CALLS),
+        entity(),
+        generator:pick(LINKS),
+        entity(),
+        generator:pick { false, true, true, 1 }
+      )
+    end,
+    function()
+      local arguments = { generator:integer(0, 9), generator:chance(0.5) and entity() or value(), 1 }
+      local count = generator:chance(0.9) and 2 or generator:integer(0, 3)
+      local ok, e = note(pcall(generator:pick(spawners), unpack(arguments, 1, count)))
+      ids[#ids + 1] = ok and e or world:spawn { Plain = {}, Mixed = {} }
+    end,
+    function()
+      if refs[1] then
+        use(generator:pick(refs))
+      end
+    end,
+  }
+
+  local function visit(e, ...)
+    note(e, ...)
+    if generator:chance(0.3) then
+      generator:pick(actions)()
+      use(...)
+      keep(...)
+    end
+  end
+
+  local function walk()
+    local T = generator:pick(TYPES):gsub("Nothing", "Plain")
+    local second = generator:pick { T, kin.read(T), kin.optional(T), kin.via("Likes", T), kin.none(T) }
+    local query = world:query(generator:pick { Small, kin.read(Small), Plain, "Mixed" }, second)
+    if generator:chance(0.5) then
+      query:each(visit, 1, nil)
+    else
+      for e, first, other in query:iter() do
+        visit(e, first, other)
+      end
+    end
+  end
+
+  local function walk_columns()
+    world:query(generator:pick { Plain, kin.read(Plain) }):each_chunk(function(n, _, columns)
+      local field, i, new = generator:pick(SCALARS), generator:pick { 1, n, n, 0, n + 1, 1.5 }, value()
+      note(pcall(function()
+        note(columns[field][i])
+        columns[field][i] = new
+        note(columns[field][i])
+      end))
+    end)
+  end
+
+  local function change_declarations()
+    local T = generator:pick(TYPES):gsub("Nothing", "Small")
+    if observers[T] then
+      observers[T]()
+      observers[T] = nil
+    elseif generator:chance(0.5) then
+      observers[T] = world:observe(T, { on_add = note, on_delete = note })
+    else
+      call("component", "Small", { f32 = "f32", u8 = "u8", [generator:pick { "a", "z" }] = generator:pick(SCALARS) })
+    end
+  end
+  actions[#actions + 1] = function()
+    if generator:chance(0.1) then
+      change_declarations()
+    end
+  end
+
+  for _ = 1, steps do
+    if generator:chance(0.02) then
+      generator:pick { walk, walk, walk_columns }()
+    else
+      generator:pick(actions)()
+    end
+  end
+  assert(world:validate())
+  local snapshot = world:save()
+  world:close()
+  for _, ref in ipairs(refs) do
+    use(ref)
+  end
+  return lines, snapshot
+end
+
+describe("the FFI overlay", function()
+  it("gives what the C-API binding gives", function()
+    random.for_seeds(6, function(generator, seed)
+      local lines, snapshot = play(generator, true, 2500)
+      local expected_lines, expected_snapshot = play(random.new(seed), false, 2500)
+      for i = 1, math.max(#lines, #expected_lines) do
+        if lines[i] ~= expected_lines[i] then
+          assert.equal(expected_lines[i], lines[i], "outcome " .. i)
+        end
+      end
+      assert(snapshot == expected_snapshot, "the worlds differ")
+    end)
+  end)
+end)

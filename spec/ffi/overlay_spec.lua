@@ -1,0 +1,199 @@
+-- What is particular to the overlay: it must follow whatever happens behind a hot trace.
+local kin = require "kin"
+local support = require "spec.support"
+local shell = require "spec.cli.shell"
+
+if not support.traced then
+  return
+end
+
+local ffi = require "ffi"
+
+-- More than enough for LuaJIT to compile a loop.
+local HOT = 500
+
+local function run(program)
+  local result = shell.run(os.getenv("KIN_LUA") .. " -e " .. shell.quote(program))
+  assert.equal(0, result.status, result.err)
+  return result.out
+end
+
+describe("the FFI overlay", function()
+  local world, Position, e
+  before_each(function()
+    world = kin.world { threads = 2 }
+    Position = world:component("Position", { x = "f32" })
+    e = world:spawn_many(HOT, { Position = {} })[1]
+  end)
+
+  it("hands out cdata refs, unless the world has compile = false", function()
+    for compile, expected in pairs { [true] = "cdata", [false] = "userdata" } do
+      local own = kin.world { compile = compile }
+      local query, kinds = own:query(own:component("Position", { x = "f32" })), {}
+      kinds[1] = type(own:get(own:spawn_many(HOT, { Position = {} })[1], "Position"))
+      kinds[2] = type(select(2, query:iter()()))
+      local function note(_, position)
+        kinds[3] = type(position)
+      end
+      assert.equal(compile and "ffi" or "interpreted", (query:explain(note)))
+      query:each(note)
+      assert.same({ expected, expected, expected }, kinds)
+    end
+  end)
+
+  it("takes no other cdata for a number, an entity or a ref", function()
+    local strangers = { ffi.new("double", 1), ffi.new("int64_t", e), ffi.new("void *"), ffi.new("char[40]") }
+    local ref = world:get(e, Position)
+    for _, stranger in ipairs(strangers) do
+      assert.is_false(pcall(world.set, world, e, Position.x, stranger))
+      assert.is_false(pcall(world.set, world, e, Position, stranger))
+      assert.is_false(pcall(world.get, world, stranger, Position))
+      assert.is_false(pcall(world.alive, stranger, e))
+      assert.is_false(ref == stranger)
+      support.raises(function()
+        ref.x = stranger
+      end, "Position.x")
+    end
+  end)
+
+  local endings = {
+    ["the entity dies"] = function()
+      world:destroy(e)
+      world:spawn { Position = {} }
+    end,
+    ["the field goes"] = function()
+      world:component("Position", { y = "f32" })
+    end,
+    ["a load replaces the entities"] = function()
+      assert(world:load(world:save()))
+    end,
+    ["the world closes"] = function()
+      world:close()
+    end,
+  }
+  for name, ending in pairs(endings) do
+    it("ends a ref in a hot loop when " .. name, function()
+      local ref, done = world:get(e, Position), 0
+      support.raises(function()
+        for i = 1, 2 * HOT do
+          ref.x = ref.x + 1
+          done = i
+          if i == HOT then
+            ending()
+          end
+        end
+      end, "Position")
+      assert.equal(HOT, done)
+    end)
+  end
+
+  it("ends an iterator when a load replaces the entities", function()
+    local snapshot, visited = world:save(), 0
+    for _ in world:query(Position):iter() do
+      visited = visited + 1
+      if visited == HOT - 10 then
+        assert(world:load(snapshot))
+      end
+    end
+    assert.equal(HOT - 10, visited)
+  end)
+
+  it("keeps a ref's collected world apart from the next one", function()
+    local ref = world:get(e, Position)
+    world, Position = nil, nil
+    jit.flush()
+    support.collect()
+    for _ = 1, 20 do
+      local heir = kin.world()
+      heir:component("Position", { x = "f32" })
+      assert.equal(e, heir:spawn { Position = {} })
+      support.raises(function()
+        ref.x = 1
+      end, "closed")
+    end
+  end)
+
+  it("waits for a job that writes what it reads", function()
+    local ref, query = world:get(e, Position), world:query(Position)
+    local readers = {
+      function()
+        return ref.x
+      end,
+      function()
+        return world:get(e, Position.x)
+      end,
+      function()
+        return select(2, query:iter()()).x
+      end,
+      function()
+        local seen = {}
+        query:each(function(id, position)
+          seen[id] = position.x
+        end)
+        return seen[e]
+      end,
+    }
+    for round = 1, 100 do
+      query:schedule(function(_, position)
+        position.x = position.x + 1
+      end)
+      assert.equal(round, readers[round % #readers + 1]())
+      world:complete()
+    end
+  end)
+
+  it("gives ordinary refs once there are too many layouts for ctypes", function()
+    local program = [[
+      local world = require("kin").world()
+      local e, kinds = world:spawn(), {}
+      for i = 1, 1100 do
+        local T = world:component("T" .. i, { x = "i32" })
+        world:set(e, T.x, i)
+        local ref = world:get(e, T)
+        assert(ref.x == i)
+        kinds[type(ref)] = true
+      end
+      local seen = {}
+      world:spawn_many(100, { T1100 = { x = 1100 } })
+      world:query("T1100"):each(function(_, ref) seen[ref.x] = type(ref) end)
+      io.write(seen[1100], " ")
+      io.write(tostring(kinds.cdata and kinds.userdata))]]
+    assert.equal("userdata true", run(program))
+  end)
+
+  it("goes on working after jit.off(), and through thousands of fresh requires", function()
+    local program = [[
+      local total = 0
+      for i = 1, 2000 do
+        for name in pairs(package.loaded) do
+          if name:find("^kin") then package.loaded[name] = nil end
+        end
+        local world = require("kin").world { threads = 1 }
+        if i == 1900 then jit.off(); jit.flush() end
+        local Position = world:component("Position", { x = "f32" })
+        local e = world:spawner(Position.x)(1)
+        for _, position in world:query(Position):iter() do position.x = position.x + 1 end
+        total = total + world:get(e, Position).x
+        world:close()
+      end
+      io.write(total)]]
+    assert.equal("4000", run(program))
+  end)
+
+  it("visits each entity once while a loop tries its interpreted twin", function()
+    world:spawn_many(20000, { Position = {} })
+    local query, getters = world:query(Position), {}
+    -- LuaJIT cannot trace the making of a closure.
+    query:each(function(_, position)
+      position.x = position.x + 1
+      getters[#getters + 1] = function()
+        return position.x
+      end
+    end)
+    local total = 0
+    for _, get in ipairs(getters) do
+      total = total + get()
+    end
+    assert.same({ query:count(), query:count() }, { #getters, total })
+  end)
+end)
