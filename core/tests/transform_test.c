@@ -180,6 +180,25 @@ static void so_they_do_with_a_parent_whose_targets_go_stale(void **state) {
     check_changing_forest(2);
 }
 
+/* Spawned depth first, as a model is loaded: most parents are done in slot order, and some lie in an earlier chunk. */
+static void skeletons_match_the_model(void **state) {
+    (void)state;
+    enum {
+        COUNT = 3000
+    };
+    static kin_entity ids[COUNT];
+    kin_test_random random = kin_test_random_new(5);
+    OK(kin_spawn_many(world, COUNT, NULL, 0, 0, ids));
+    for (uint32_t i = 0; i < COUNT; i++) {
+        randomise(&random, ids[i]);
+        if (i % 30)
+            OK(kin_link_add(world, ids[i], types.parent, ids[i - 1 - kin_test_random_below(&random, i % 30)], 0));
+    }
+    OK(kin_transform_update(world));
+    for (int i = 0; i < COUNT; i++)
+        assert_matches_model(ids[i], matrix_of(ids[i]), 1e-4);
+}
+
 static void any_number_of_threads_gives_the_same_bits(void **state) {
     enum {
         COUNT = 50000
@@ -264,6 +283,21 @@ static void keep_world_adds_a_post_transform_only_for_a_stretch(void **state) {
     OK(kin_transform_set_parent(world, child, 0, true));
     OK(kin_get(world, child, types.local_transform, &local, sizeof local));
     assert_vector((float[]){local.x, local.qz, local.scale}, 4, 0, 1);
+}
+
+static void keep_world_detaches_from_a_flat_parent(void **state) {
+    (void)state;
+    for (int scale = 1; scale >= 0; scale--) {
+        kin_entity parent = spawn_at(0, 0), child = spawn_at(0, parent);
+        set_local(parent, (kin_local_transform){1, 2, 3, 0.1F, 0.2F, 0.3F, 1, (float)scale});
+        set_post(parent, (float[16]){[0] = 2, [5] = 1, [15] = 1});
+        set_local(child, (kin_local_transform){1, 1, 1, 0.5F, 0, 0.2F, 1, 2});
+        float before[16];
+        OK(kin_transform_matrix(world, child, before));
+        OK(kin_transform_set_parent(world, child, 0, true));
+        assert_int_equal(kin_has(world, child, types.post_transform_matrix), scale);
+        assert_matches_model(child, before, 1e-5);
+    }
 }
 
 static void a_cycle_is_refused_and_nothing_moves(void **state) {
@@ -474,11 +508,13 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_WORLD(random_forests_match_the_model),
         cmocka_unit_test_teardown(so_they_do_with_a_parent_whose_targets_go_stale, close_world),
+        IN_WORLD(skeletons_match_the_model),
         cmocka_unit_test(any_number_of_threads_gives_the_same_bits),
         IN_WORLD(a_stretched_parent_carries_its_child),
         IN_WORLD(detached_and_orphaned_children_are_roots_at_once),
         IN_WORLD(keep_world_keeps_the_pose_and_points_come_back),
         IN_WORLD(keep_world_adds_a_post_transform_only_for_a_stretch),
+        IN_WORLD(keep_world_detaches_from_a_flat_parent),
         IN_WORLD(a_cycle_is_refused_and_nothing_moves),
         IN_WORLD(a_cycle_of_the_users_own_parent_is_reported),
         IN_WORLD(a_chain_a_million_deep_works),

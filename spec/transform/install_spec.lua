@@ -51,6 +51,28 @@ describe("installing transforms", function()
     assert.is_nil(world:type("LocalTransform"))
   end)
 
+  it("follows a LocalTransform that is declared again, for as long as it fits", function()
+    local world = kin.world()
+    local T = transform.install(world)
+    local _, child = spawn_pair(world)
+    T.update()
+    local fields = { age = "f64" }
+    for _, name in ipairs { "x", "y", "z", "qx", "qy", "qz", "qw", "scale" } do
+      fields[name] = "f32"
+    end
+    world:component("LocalTransform", fields)
+    world:set(child, "LocalTransform", { x = 4, age = 9 })
+    T.update()
+    assert.equal(5, x_of(world, child))
+
+    fields.x = "f64"
+    world:component("LocalTransform", fields)
+    support.fails(T.update, 'x = "f32"')
+    fields.x = "f32"
+    world:component("LocalTransform", fields)
+    assert.equal(5, (T.world_position(child)))
+  end)
+
   it("passes on the error of a LocalToWorld hook", function()
     local world = kin.world()
     local T = transform.install(world)

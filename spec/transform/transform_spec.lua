@@ -177,14 +177,21 @@ describe("transforms", function()
     end)
 
     it("a million times, and keep a unit quaternion", function()
-      -- A table of doubles is quick on every runtime; the scaling stands for what storing floats does.
-      local t = { qx = 0, qy = 0, qz = 0, qw = 1 }
-      local rotations = { T.rotate_x, T.rotate_y, T.rotate_z }
-      for i = 1, 1e6 do
-        t.qw = t.qw * (1 + 6e-8)
-        rotations[i % 3 + 1](t, 1e-3)
+      local t = world:get(spawn {}, T.LocalTransform)
+      local function turn_twenty_times(e, own)
+        for _ = 1, 5 do
+          T.rotate_x(own, 1e-3)
+          T.rotate_y(own, 2e-3)
+          T.rotate_z(own, 3e-3)
+          T.rotate_x(own, 4e-3)
+        end
       end
-      assert.near(1, t.qx ^ 2 + t.qy ^ 2 + t.qz ^ 2 + t.qw ^ 2, 1e-9)
+      local query = world:query(T.LocalTransform)
+      for _ = 1, 1e6 / 20 do
+        query:each(turn_twenty_times)
+      end
+      assert.is_true(math.abs(t.qw) < 0.999)
+      assert.near(1, t.qx ^ 2 + t.qy ^ 2 + t.qz ^ 2 + t.qw ^ 2, 2e-7)
     end)
 
     it("on the fast path as they do without it", function()
