@@ -121,7 +121,7 @@ function Query:single() end
 ---@return kin.Entity[]
 function Query:ids() end
 
----Destroys all matches.
+---Destroys all matches. They are all dying before the first hook runs.
 ---@return integer count
 function Query:destroy() end
 

@@ -55,6 +55,7 @@ local World = {}
 ---@return kin.System self
 function World:system(name, options) end
 
+---Takes a system out, and runs its `destroy`.
 ---@param name string
 function World:remove_system(name) end
 
@@ -76,6 +77,7 @@ function World:run(phase, ...) end
 ---Makes `update` return false from now on.
 function World:quit() end
 
+---The counts of entities, bytes and frames, and what each system has cost.
 ---@return kin.Stats
 function World:stats() end
 

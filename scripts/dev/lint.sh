@@ -79,3 +79,10 @@ format() {
     clang-format -i "${c_files[@]}"
   fi
 }
+
+write_reference() {
+  need lua5.4
+  local page
+  page=$(cd "$root" && lua5.4 scripts/dev/reference.lua)
+  printf '%s\n' "$page" >"$root/docs/reference.md"
+}
