@@ -123,7 +123,7 @@ static int column_pointer(lua_State *L) {
                                           "uint8_t", "uint16_t", "uint32_t", "bool",    "uint64_t"};
     const kin_lua_run_column *column = check_valid(L, kin_lua_check(L, 1, &kin_lua_column_class));
     const kin_lua_handle *field = column->handle;
-    if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
+    if (field && !KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
     if (!field || !field->field || column->argument.link || kin_lua_column(field)->scalar > KIN_ENTITY)
         kin_lua_error(L, "only the numbers, booleans and entities on the matches themselves have a raw array");
     const kin_layout *layout = kin_layout_of(column->world->core);

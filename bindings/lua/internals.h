@@ -373,7 +373,7 @@ static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_
 }
 
 /* Pushes a ref to one record, whatever the kind of its type. */
-kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref ref);
+kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
 
 void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value);
