@@ -23,7 +23,7 @@ static void dump(lua_State *L, int index, lua_Writer writer, void *context) {
     int failed = lua_dump(L, writer, context, false);
 #endif
     lua_pop(L, 1);
-    if (failed) kin_lua_error(L, "a function could not be dumped");
+    if (failed) kin_lua_error(L, "a function could not be dumped%s", failed == LUA_ERRMEM ? ": out of memory" : "");
 }
 
 #if KIN_LUAJIT
