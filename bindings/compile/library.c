@@ -87,6 +87,14 @@ static kin_number rounded(kin_translator *t, kin_number x, kin_node result) {
                     : x;
 }
 
+/* LuaJIT's older way rounds to the nearest, and adds 1 if that was too low. */
+static kin_node ceiling(kin_translator *t, kin_node x) {
+    kin_node result = kin_apply(t, KIN_OP_CEIL, x, 0);
+    if (!KIN_LUAJIT || t->dialect->plain_ceil) return result;
+    return kin_vector_select(t->builder, kin_apply(t, KIN_OP_LESS, x, real(t, -0.5)),
+                             kin_apply(t, KIN_OP_ADD, result, real(t, 0)), result);
+}
+
 static kin_number truncated_remainder(kin_translator *t, kin_number a, kin_number b) {
     kin_number of_floats = kin_float(kin_apply(t, KIN_OP_FMOD, a.real, b.real));
     kin_node floats = kin_vector_or(t->builder, a.floats, b.floats);
@@ -206,7 +214,7 @@ static kin_number number_function(const arguments *given, kin_builtin builtin) {
     switch (builtin) {
     case KIN_BUILTIN_ABS: return absolute(t, x);
     case KIN_BUILTIN_FLOOR: return rounded(t, x, kin_apply(t, KIN_OP_FLOOR, x.real, 0));
-    case KIN_BUILTIN_CEIL: return rounded(t, x, kin_apply(t, KIN_OP_CEIL, x.real, 0));
+    case KIN_BUILTIN_CEIL: return rounded(t, x, ceiling(t, x.real));
     case KIN_BUILTIN_FMOD: return truncated_remainder(t, x, number_at(given, 1));
     default: {
         kin_node exponent = kin_to_integer(t, number_at(given, 1), INT32_MIN, INT32_MAX);

@@ -236,6 +236,34 @@ static void float_operations_round_as_c_does(void **state) {
     }
 }
 
+/* The planner turns such an operand into an F32 where that changes nothing. */
+static void check_uniform_operand(scene *s, int op, double value, bool is_first) {
+    kin_node uniform = kin_vector_real(s->builder, value), field = load(s, F);
+    store(s, G, build_real(s, op, is_first ? uniform : field, is_first ? field : uniform));
+    plan(s);
+    FOR_LEVELS(level) {
+        FOR_ENTITIES(i) {
+            float nearby = i % 3 ? nextafterf((float)value, i % 3 == 1 ? INFINITY : -INFINITY) : (float)value;
+            CELL(s, float, F, i) = i < 30 ? nearby : (float)random_real(s);
+        }
+        run(s, level, 0);
+        FOR_ENTITIES(i) {
+            double cell = CELL(s, float, F, i);
+            if (matches(s, i))
+                assert_holds(s, G, i, expected_real(op, is_first ? value : cell, is_first ? cell : value));
+        }
+    }
+}
+
+static void a_double_beside_a_float_keeps_its_digits(void **state) {
+    static const double values[] = {0.1, -0.7, 3, -0.0, 1e300, -1e300, 1e-300, -1e-300, INFINITY, NAN};
+    for (int op = 0; op <= SELECT; op++) {
+        if (op > KIN_OP_EQUAL && op < MULTIPLY_ADD) continue;
+        for (size_t i = 0; i < 2 * sizeof values / sizeof *values; i++)
+            check_uniform_operand(*state, op, values[i / 2], i % 2);
+    }
+}
+
 static int64_t expected_integer(kin_vector_op op, int64_t a, int64_t b, double real) {
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
     const bool traps = b == 0 || b == -1;
@@ -497,6 +525,7 @@ static void a_full_builder_fails_at_the_end(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(float_operations_round_as_c_does),
+        TEST(a_double_beside_a_float_keeps_its_digits),
         TEST(integer_operations_wrap_and_never_trap),
         TEST(remainders_are_exact_on_either_side_of_a_multiple),
         TEST(narrow_integers_keep_their_sign_and_their_neighbours),

@@ -98,7 +98,7 @@ local function exits()
   local cases = {
     { "does not compile", COUNT, "seen[1] = tostring(true)" },
     { "does not compile, 10 entities", 10, "seen[1] = tostring(true)" },
-    { "always exits, 10 entities", 10, "if vel.phase >= 0 then seen[1] = true end" },
+    { "always exits, 10 entities", 10, "if vel.phase >= 0 then seen[1] = tostring(true) end" },
   }
   for _, rate in ipairs { 1000, 500, 100, 10, 1 } do
     cases[#cases + 1] =

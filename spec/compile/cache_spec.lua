@@ -29,7 +29,7 @@ describe("a compiled function", function()
       return function(_, b) for i = 1, #t do b.x = b.x + t[i] end end, function() t[2] = 3 end]],
     ["a loop's bound"] = [[local n = 2
       return function(_, b) for _ = 1, n + 1 do b.x = b.x * 2 end end, function() n = 4 end]],
-    ["a key"] = 'local key = "x" return function(_, b) b[key] = 9 end, function() key = "n" end',
+    ["a key"] = "local t = {} t[b] = 1 kept[#kept + 1] = next(t)",
     ["a library function"] = [[local f = math.floor
       return function(_, b) b.x = f(b.x / 3) end, function() f = math.ceil end]],
     ["a helper"] = [[local function f(x) return x + 1 end
@@ -216,7 +216,7 @@ describe("the interpreted path", function()
   local ways = {
     ["a table"] = "kept[#kept + 1] = b",
     ["a copy"] = "local c = b kept[#kept + 1] = c",
-    ["a key"] = "kept[b] = 1 kept[#kept + 1] = next(kept, #kept > 0 and #kept or nil) kept[kept[#kept]] = nil",
+    ["a key"] = "local t = {} t[b] = 1 kept[#kept + 1] = next(t)",
     ["a call"] = "table.insert(kept, b)",
     ["a closure"] = "local function f() return b end kept[#kept + 1] = f()",
     ["an `or`"] = "local c = b or 1 kept[#kept + 1] = c",

@@ -148,6 +148,10 @@ kin_node kin_graph_widen(kin_vector_builder *builder, kin_node node) {
     return compute(builder, (kin_graph_node){.op = KIN_OP_WIDEN, .type = KIN_LANE_F64, .operands = {node}});
 }
 
+kin_node kin_graph_narrow(kin_vector_builder *builder, uint32_t op, kin_node node) {
+    return compute(builder, (kin_graph_node){.op = (uint8_t)op, .type = KIN_LANE_F32, .operands = {node}});
+}
+
 static bool is_natural_constant(const kin_graph_node *node) {
     return node->constant && node->exact && node->sample.integer >= 0;
 }
@@ -172,6 +176,7 @@ kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_nod
         return kin_vector_apply(builder, KIN_OP_INT_AND, a, kin_vector_integer(builder, divisor - 1));
 
     kin_graph_node node = {.op = (uint8_t)op, .type = signatures[op].result, .exact = stays_exact(op, first, second)};
+    if (op == KIN_OP_NEGATE || op == KIN_OP_ABS) node.type = first->type;
     /* Only the kernels up to EQUAL widen their operands as they load them. */
     node.operands[0] = op > KIN_OP_EQUAL ? kin_graph_widen(builder, a) : a;
     node.operands[1] = op > KIN_OP_EQUAL ? kin_graph_widen(builder, b) : b;

@@ -53,6 +53,9 @@ kin_node kin_graph_append(kin_vector_builder *builder, kin_graph_node node);
 /* A float as F64. */
 kin_node kin_graph_widen(kin_vector_builder *builder, kin_node node);
 
+/* An F64 as F32, by NARROW, NARROW_DOWN or NARROW_UP. */
+kin_node kin_graph_narrow(kin_vector_builder *builder, uint32_t op, kin_node node);
+
 /* What a store's cell holds in the lanes of `within` (effects.c). */
 kin_node kin_graph_read(kin_vector_builder *builder, kin_node store);
 

@@ -117,19 +117,37 @@ void kin_vector_run_load(const kin_layout *layout, uint32_t first_slot, const ki
     }
 }
 
+static const kin_text *text_at(const kin_store *store, const kin_step *step, uint32_t slot) {
+    static const kin_text none = {"", SIZE_MAX};
+    /* The text of an entity that lacks the type may have been freed. */
+    char *block = (char *)kin_store_find(store, slot);
+    return block ? &CELL(kin_text, block + step->place.offset + kin_slot_index(slot) * sizeof(kin_text)) : &none;
+}
+
+/* Whether lanes match is hard to predict, so a pass with no branches first finds those that very likely do. */
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts) {
+    const kin_store store = *layout->stores[step->place.type];
     const char *wanted = texts + (step->value.integer >> 32);
-    size_t length = (size_t)(step->value.integer & UINT32_MAX);
-    kin_mask result = {{0}};
+    const size_t length = (size_t)(step->value.integer & UINT32_MAX);
+    kin_mask likely = {{0}};
+
+#define TEXT(lane)                                                                                                     \
+    text_at(&store, step, step->self ? first_slot + (uint32_t)(lane) : kin_slot(operand_entity(call, lane)))
     KIN_FOR_LANES(lane, &call->needed) {
-        uint32_t slot = step->self ? first_slot + (uint32_t)lane : kin_slot(operand_entity(call, lane));
-        /* The text of an entity that lacks the type may have been freed. */
-        if (!kin_store_find(layout->stores[step->place.type], slot)) continue;
-        kin_text text = CELL(kin_text, kin_place_cell(layout, &step->place, slot));
-        set_lane(&result, lane, text.length == length && (length == 0 || memcmp(text.bytes, wanted, length) == 0));
+        const kin_text *text = TEXT(lane);
+        const bool is_as_long = text->length == length;
+        const char *bytes = ((const char *[]){wanted, text->bytes})[is_as_long];
+        set_lane(&likely, lane, is_as_long & (length == 0 || *bytes == *wanted));
     }
-    *(kin_mask *)call->out = result;
+    *(kin_mask *)call->out = likely;
+    KIN_FOR_LANES(lane, &likely) {
+        const char *bytes = TEXT(lane)->bytes;
+        size_t same = 0;
+        while (same < length && bytes[same] == wanted[same])
+            same++;
+        if (same < length) ((kin_mask *)call->out)->words[lane / 64] ^= UINT64_C(1) << lane % 64;
+    }
 }
 
 void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,

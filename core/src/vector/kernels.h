@@ -5,27 +5,33 @@
 #ifndef KIN_VECTOR_KERNELS_H
 #define KIN_VECTOR_KERNELS_H
 
+#include <math.h>
 #include <string.h>
 
 #include "vector/program.h"
 
-/* The call is copied to locals, since the compiler must assume that any store changes it. */
+/*
+ * The call is copied to locals, since the compiler must assume that any store changes it. Adding the lowest bit of
+ * `groups` clears a run of bits and sets the one after it.
+ */
 #define KERNEL(name, body)                                                                                             \
     static void name(const kin_kernel_call *call) {                                                                    \
         void *out = call->out;                                                                                         \
         const void *const in[3] = {call->operands[0], call->operands[1], call->operands[2]};                           \
-        const size_t wrap[3] = {call->wrap[0], call->wrap[1], call->wrap[2]};                                          \
-        (void)wrap;                                                                                                    \
-        for (uint32_t groups = call->groups; groups; groups &= groups - 1) {                                           \
-            const size_t group = kin_lowest_bit(groups);                                                               \
-            const size_t lane = group * KIN_GROUP_LANES;                                                               \
-            body;                                                                                                      \
+        const size_t pace[3] = {call->wrap[0] & KIN_GROUP_LANES, call->wrap[1] & KIN_GROUP_LANES,                      \
+                                call->wrap[2] & KIN_GROUP_LANES};                                                      \
+        (void)pace;                                                                                                    \
+        for (uint64_t groups = call->groups; groups; groups &= groups - 1) {                                           \
+            size_t group = kin_lowest_bit(groups);                                                                     \
+            groups += groups & (0 - groups);                                                                           \
+            for (const size_t end = kin_lowest_bit(groups); group < end; group++)                                      \
+                body;                                                                                                  \
         }                                                                                                              \
     }
 
-#define AT(type, n) ((const type *)in[n] + (lane & wrap[n]))
-#define CELLS(type) ((const type *)in[0] + lane)
-#define OUT(type) ((type *)out + lane)
+#define AT(type, n) ((const type *)in[n] + group * pace[n])
+#define CELLS(type) ((const type *)in[0] + group * KIN_GROUP_LANES)
+#define OUT(type) ((type *)out + group * KIN_GROUP_LANES)
 #define OUT_BITS ((kin_mask *)out)->groups[KIN_GROUP(group)]
 #define CHOSEN ((const kin_mask *)in[2])->groups[KIN_GROUP(group)]
 #define NEEDED call->needed.groups[KIN_GROUP(group)]
@@ -34,14 +40,17 @@
 #define REALS(form, n) ((form) / (KIN_FORM_A << (n)) % 2 ? load_f32(AT(float, n)) : load_f64(AT(double, n)))
 #define RESULT(form, value) ((form) >= KIN_FORM_OUT ? store_f32(OUT(float), value) : store_f64(OUT(double), value))
 
-#define FORMS_UNARY(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 8) X(op, f, 9)
-#define FORMS_COMPARE(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 2) X(op, f, 3)
-#define FORMS_MIXED(X, op, f) FORMS_COMPARE(X, op, f) X(op, f, 8) X(op, f, 9) X(op, f, 10)
-#define FORMS_BINARY(X, op, f) FORMS_MIXED(X, op, f) X(op, f, 11)
+/* The forms that are left out have no need of doubles, and kernels of their own below. */
+#define FORMS_SIGN(X, op, f) X(op, f, 0) X(op, f, 8)
+#define FORMS_UNARY(X, op, f) FORMS_SIGN(X, op, f) X(op, f, 1) X(op, f, 9)
+#define FORMS_COMPARE(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 2)
+#define FORMS_BINARY(X, op, f) FORMS_COMPARE(X, op, f) X(op, f, 3) X(op, f, 8) X(op, f, 9) X(op, f, 10)
+#define FORMS_MIXED FORMS_BINARY
 #define FORMS_WITH_F32_C(X, op, f)                                                                                     \
     X(op, f, 4) X(op, f, 5) X(op, f, 6) X(op, f, 7) X(op, f, 12) X(op, f, 13) X(op, f, 14) X(op, f, 15)
-#define FORMS_TERNARY(X, op, f) FORMS_BINARY(X, op, f) FORMS_WITH_F32_C(X, op, f)
+#define FORMS_TERNARY(X, op, f) FORMS_BINARY(X, op, f) X(op, f, 11) FORMS_WITH_F32_C(X, op, f)
 
+#define SIGN UNARY
 #define UNARY(op, f, form) KERNEL(op##_##form, RESULT(form, f(REALS(form, 0))))
 #define BINARY(op, f, form) KERNEL(op##_##form, RESULT(form, f(REALS(form, 0), REALS(form, 1))))
 #define TERNARY(op, f, form)                                                                                           \
@@ -81,8 +90,8 @@ static inline void write_bools(uint8_t *out, uint8_t bits, uint8_t values) {
     X(BINARY, DIVIDE, divide)                                                                                          \
     X(BINARY, MIN, smaller)                                                                                            \
     X(BINARY, MAX, larger)                                                                                             \
-    X(UNARY, NEGATE, negate)                                                                                           \
-    X(UNARY, ABS, magnitude)                                                                                           \
+    X(SIGN, NEGATE, negate)                                                                                            \
+    X(SIGN, ABS, magnitude)                                                                                            \
     X(UNARY, SQRT, square_root)                                                                                        \
     X(UNARY, FLOOR, round_down)                                                                                        \
     X(UNARY, CEIL, round_up)                                                                                           \
@@ -119,14 +128,27 @@ KERNEL(int_less, OUT_BITS = less_i64(AT(int64_t, 0), AT(int64_t, 1)))
 KERNEL(int_equal, OUT_BITS = equal_i64(AT(int64_t, 0), AT(int64_t, 1)))
 
 /* A result never overlaps an operand. The compiler makes vector code of these loops. */
-#define INTEGER_KERNEL(name, expression)                                                                               \
-    static inline void name##_group(uint64_t *restrict result, const uint64_t *restrict a,                             \
-                                    const uint64_t *restrict b) {                                                      \
+#define LOOP_KERNEL(name, type, expression)                                                                            \
+    static inline void name##_group(type *restrict result, const type *restrict a, const type *restrict b) {           \
         (void)b;                                                                                                       \
         for (int i = 0; i < KIN_GROUP_LANES; i++)                                                                      \
             result[i] = expression;                                                                                    \
     }                                                                                                                  \
-    KERNEL(name, name##_group(OUT(uint64_t), AT(uint64_t, 0), AT(uint64_t, 1)))
+    KERNEL(name, name##_group(OUT(type), AT(type, 0), AT(type, 1)))
+#define INTEGER_KERNEL(name, expression) LOOP_KERNEL(name, uint64_t, expression)
+
+/* A double has over twice a float's digits, so one operation on floats rounds the same by way of a double or not. */
+LOOP_KERNEL(add_f32, float, a[i] + b[i])
+LOOP_KERNEL(subtract_f32, float, a[i] - b[i])
+LOOP_KERNEL(multiply_f32, float, a[i] * b[i])
+LOOP_KERNEL(divide_f32, float, a[i] / b[i])
+LOOP_KERNEL(negate_f32, float, -a[i])
+LOOP_KERNEL(abs_f32, float, fabsf(a[i]))
+KERNEL(min_f32, blend_f32(OUT(float), less_f32(AT(float, 0), AT(float, 1)), AT(float, 0), AT(float, 1)))
+KERNEL(max_f32, blend_f32(OUT(float), less_f32(AT(float, 1), AT(float, 0)), AT(float, 0), AT(float, 1)))
+KERNEL(test_less_f32, OUT_BITS = less_f32(AT(float, 0), AT(float, 1)))
+KERNEL(test_less_equal_f32, OUT_BITS = less_equal_f32(AT(float, 0), AT(float, 1)))
+KERNEL(test_equal_f32, OUT_BITS = equal_f32(AT(float, 0), AT(float, 1)))
 
 INTEGER_KERNEL(int_add, a[i] + b[i])
 INTEGER_KERNEL(int_subtract, a[i] - b[i])
@@ -172,42 +194,31 @@ KERNEL(float_remainder,
 #define ENTRY(op, f, form) [KIN_OP_##op][form] = op##_##form,
 #define ENTRIES(shape, op, f) FORMS_##shape(ENTRY, op, f)
 
-static const kin_kernels kernels = {{[KIN_OP_NARROW][KIN_FORM_OUT] = WIDEN_8,
-                                     [KIN_OP_SELECT][KIN_FORM_A | KIN_FORM_B | KIN_FORM_OUT] = select_f32,
-                                     [KIN_OP_INT_SELECT][0] = select_i64,
-                                     [KIN_OP_GET] = {[KIN_I8] = get_i8,
-                                                     [KIN_I16] = get_i16,
-                                                     [KIN_I32] = get_i32,
-                                                     [KIN_U8] = get_u8,
-                                                     [KIN_U16] = get_u16,
-                                                     [KIN_U32] = get_u32,
-                                                     [KIN_BOOL] = get_bool},
-                                     [KIN_OP_PUT] = {[KIN_F32] = put_f32,
-                                                     [KIN_F64] = put_f64,
-                                                     [KIN_I8] = put_8,
-                                                     [KIN_I16] = put_16,
-                                                     [KIN_I32] = put_32,
-                                                     [KIN_I64] = put_i64,
-                                                     [KIN_U8] = put_8,
-                                                     [KIN_U16] = put_16,
-                                                     [KIN_U32] = put_32,
-                                                     [KIN_BOOL] = put_bool,
-                                                     [KIN_ENTITY] = put_i64},
-                                     [KIN_OP_FMOD][0] = float_remainder,
-                                     [KIN_OP_INT_DIVIDE][0] = int_divide,
-                                     [KIN_OP_INT_MODULO][0] = int_modulo,
-                                     [KIN_OP_TO_INTEGER][0] = to_integer,
-                                     [KIN_OP_TO_REAL][0] = to_real,
-                                     [KIN_OP_INT_LESS][0] = int_less,
-                                     [KIN_OP_INT_EQUAL][0] = int_equal,
-                                     [KIN_OP_INT_ADD][0] = int_add,
-                                     [KIN_OP_INT_SUBTRACT][0] = int_subtract,
-                                     [KIN_OP_INT_MULTIPLY][0] = int_multiply,
-                                     [KIN_OP_INT_AND][0] = int_and,
-                                     [KIN_OP_INT_OR][0] = int_or,
-                                     [KIN_OP_INT_XOR][0] = int_xor,
-                                     [KIN_OP_INT_WRAP32][0] = int_wrap32,
-                                     [KIN_OP_INT_SHIFT][0] = int_shift,
-                                     FLOAT_KERNELS(ENTRIES)}};
+enum {
+    F32_OPERANDS = KIN_FORM_A | KIN_FORM_B,
+    ALL_F32 = F32_OPERANDS | KIN_FORM_OUT
+};
+
+// clang-format off
+static const kin_kernels kernels = {{
+    FLOAT_KERNELS(ENTRIES)
+    [KIN_OP_ADD][ALL_F32] = add_f32, [KIN_OP_SUBTRACT][ALL_F32] = subtract_f32,
+    [KIN_OP_MULTIPLY][ALL_F32] = multiply_f32, [KIN_OP_DIVIDE][ALL_F32] = divide_f32,
+    [KIN_OP_MIN][ALL_F32] = min_f32, [KIN_OP_MAX][ALL_F32] = max_f32, [KIN_OP_SELECT][ALL_F32] = select_f32,
+    [KIN_OP_NEGATE][KIN_FORM_A | KIN_FORM_OUT] = negate_f32, [KIN_OP_ABS][KIN_FORM_A | KIN_FORM_OUT] = abs_f32,
+    [KIN_OP_LESS][F32_OPERANDS] = test_less_f32, [KIN_OP_LESS_EQUAL][F32_OPERANDS] = test_less_equal_f32,
+    [KIN_OP_EQUAL][F32_OPERANDS] = test_equal_f32, [KIN_OP_NARROW][KIN_FORM_OUT] = WIDEN_8,
+    [KIN_OP_FMOD] = {float_remainder}, [KIN_OP_TO_INTEGER] = {to_integer}, [KIN_OP_TO_REAL] = {to_real},
+    [KIN_OP_INT_ADD] = {int_add}, [KIN_OP_INT_SUBTRACT] = {int_subtract}, [KIN_OP_INT_MULTIPLY] = {int_multiply},
+    [KIN_OP_INT_DIVIDE] = {int_divide}, [KIN_OP_INT_MODULO] = {int_modulo}, [KIN_OP_INT_AND] = {int_and},
+    [KIN_OP_INT_OR] = {int_or}, [KIN_OP_INT_XOR] = {int_xor}, [KIN_OP_INT_SHIFT] = {int_shift},
+    [KIN_OP_INT_WRAP32] = {int_wrap32}, [KIN_OP_INT_LESS] = {int_less}, [KIN_OP_INT_EQUAL] = {int_equal},
+    [KIN_OP_INT_SELECT] = {select_i64},
+    [KIN_OP_GET] = {[KIN_I8] = get_i8, [KIN_I16] = get_i16, [KIN_I32] = get_i32, [KIN_U8] = get_u8, [KIN_U16] = get_u16,
+                    [KIN_U32] = get_u32, [KIN_BOOL] = get_bool},
+    [KIN_OP_PUT] = {[KIN_F32] = put_f32, [KIN_F64] = put_f64, [KIN_I8] = put_8, [KIN_I16] = put_16, [KIN_I32] = put_32,
+                    [KIN_I64] = put_i64, [KIN_U8] = put_8, [KIN_U16] = put_16, [KIN_U32] = put_32,
+                    [KIN_BOOL] = put_bool, [KIN_ENTITY] = put_i64}}};
+// clang-format on
 
 #endif

@@ -69,6 +69,9 @@ ONE(canonical, _mm256_blendv_pd(X, _mm256_set1_pd(NAN), _mm256_cmp_pd(X, X, _CMP
 #define FLOAT_TEST(name, predicate)                                                                                    \
     static inline uint8_t name(reals a, reals b) {                                                                     \
         return sign_bits(_mm256_cmp_pd(a.low, b.low, predicate), _mm256_cmp_pd(a.high, b.high, predicate));            \
+    }                                                                                                                  \
+    static inline uint8_t name##_f32(const float *a, const float *b) {                                                 \
+        return (uint8_t)_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(a), _mm256_loadu_ps(b), predicate));          \
     }
 
 FLOAT_TEST(less, _CMP_LT_OQ)

@@ -38,6 +38,9 @@ typedef __m512d reals;
 #define less(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)
 #define less_equal(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
 #define equal(a, b) _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ)
+#define less_f32(a, b) _mm256_cmp_ps_mask(_mm256_loadu_ps(a), _mm256_loadu_ps(b), _CMP_LT_OQ)
+#define less_equal_f32(a, b) _mm256_cmp_ps_mask(_mm256_loadu_ps(a), _mm256_loadu_ps(b), _CMP_LE_OQ)
+#define equal_f32(a, b) _mm256_cmp_ps_mask(_mm256_loadu_ps(a), _mm256_loadu_ps(b), _CMP_EQ_OQ)
 #define less_i64(a, b) _mm512_cmpgt_epi64_mask(_mm512_loadu_si512(b), _mm512_loadu_si512(a))
 #define equal_i64(a, b) _mm512_cmpeq_epi64_mask(_mm512_loadu_si512(a), _mm512_loadu_si512(b))
 
@@ -54,7 +57,7 @@ static inline void blend_i64(int64_t *out, uint8_t bits, const int64_t *a, const
 static inline void write_f32(float *out, uint8_t bits, const float *in) {
     __m256 values = _mm256_loadu_ps(in);
     values = _mm256_mask_blend_ps(_mm256_cmp_ps_mask(values, values, _CMP_UNORD_Q), values, _mm256_set1_ps(NAN));
-    _mm256_storeu_ps(out, _mm256_mask_blend_ps(bits, _mm256_loadu_ps(out), values));
+    _mm256_mask_storeu_ps(out, bits, values);
 }
 
 static inline void write_f64(double *out, uint8_t bits, reals a) {

@@ -114,6 +114,29 @@ static void fuse(kin_graph_node *nodes, kin_graph_node *node) {
     absorb(nodes, second);
 }
 
+/* How a uniform F64 operand can become F32 without changing the node's result; 0 if it cannot. */
+static uint32_t narrowing_for(const kin_graph_node *node, const kin_graph_node *uniform, int side) {
+    if (node->op == KIN_OP_LESS || node->op == KIN_OP_LESS_EQUAL)
+        return (node->op == KIN_OP_LESS) == (side == 1) ? KIN_OP_NARROW_UP : KIN_OP_NARROW_DOWN;
+    if (node->op == KIN_OP_SELECT) return node->type == KIN_LANE_F32 ? KIN_OP_NARROW : 0;
+    bool is_exact = uniform->constant && (float)uniform->sample.real == uniform->sample.real;
+    bool gains = node->op == KIN_OP_EQUAL || (node->op <= KIN_OP_MAX && node->type == KIN_LANE_F32);
+    return is_exact && gains ? KIN_OP_NARROW : 0;
+}
+
+/* Kernels whose floats are all F32 convert nothing. */
+static void narrow_uniform_operand(kin_vector_builder *builder, kin_graph_node *node) {
+    for (int side = 0; side < 2; side++) {
+        const kin_graph_node *operand = &builder->nodes[node->operands[side]];
+        if (!operand->uniform || operand->type != KIN_LANE_F64) continue;
+        if (builder->nodes[node->operands[1 - side]].type != KIN_LANE_F32) continue;
+        uint32_t op = narrowing_for(node, operand, side);
+        if (!op) continue;
+        node->operands[side] = kin_graph_narrow(builder, op, node->operands[side]);
+        builder->nodes[node->operands[side]].uses++;
+    }
+}
+
 static bool has_register(const kin_graph_node *node) {
     return !node->uniform && node->op != KIN_OP_COLUMN && !is_effect(node);
 }
@@ -212,6 +235,10 @@ size_t kin_vector_plan(kin_vector_builder *builder) {
     uint32_t count = builder->count;
     for (kin_node node = 0; node < count; node++)
         if (nodes[node].uses && !nodes[node].uniform) fuse(nodes, &nodes[node]);
+    for (kin_node node = 0; node < count; node++)
+        if (nodes[node].uses && !nodes[node].uniform) narrow_uniform_operand(builder, &nodes[node]);
+    if (builder->full) return 0;
+    count = builder->count;
 
     planner p = {.builder = builder, .nodes = nodes, .program = builder->program, .within = KIN_NODE_TRUE};
     memset(p.program, 0, sizeof *p.program);

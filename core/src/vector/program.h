@@ -34,6 +34,8 @@ enum {
     KIN_OP_MULTIPLY_SUBTRACT, /* a - b * c */
     KIN_OP_SELECT,            /* a in the lanes of the mask c, and otherwise b */
     KIN_OP_INT_SELECT,
+    KIN_OP_NARROW_DOWN, /* to the nearest F32 that is not greater */
+    KIN_OP_NARROW_UP,
     KIN_OP_GET, /* a load from a plain column of bools or narrow integers; the form of these two is the kin_scalar */
     KIN_OP_PUT, /* a store to any plain column */
     KIN_KERNEL_COUNT,
@@ -88,7 +90,7 @@ typedef struct kin_kernel_call {
     void *out;
     const void *operands[3];
     uint32_t wrap[3];
-    uint32_t groups; /* a bit for each group that has a needed lane */
+    uint32_t groups; /* a bit for each group that has a needed lane, and maybe for others */
     kin_mask needed;
 } kin_kernel_call;
 

@@ -4,7 +4,8 @@
 #include "vector/program.h"
 
 enum {
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    DENSE_GROUPS = 8
 };
 
 /* The scratch holds the steps' storage, and behind it a pointer to each step's result. */
@@ -87,6 +88,14 @@ static inline uint32_t occupied_bytes(uint64_t word) {
     return (uint32_t)((high_bits * UINT64_C(0x0002040810204081)) >> 56);
 }
 
+/* All bits from the lowest to the highest. */
+static inline uint32_t filled(uint32_t bits) {
+    uint32_t from_lowest = bits | (0 - bits);
+    for (int shift = 1; shift < 32; shift *= 2)
+        bits |= bits >> shift;
+    return bits & from_lowest;
+}
+
 static inline void need(kin_kernel_call *call, const kin_mask *active, const kin_mask *mask) {
     uint32_t groups = 0;
     for (int i = 0; i < KIN_MASK_WORDS; i++) {
@@ -94,7 +103,8 @@ static inline void need(kin_kernel_call *call, const kin_mask *active, const kin
         call->needed.words[i] = word;
         groups |= occupied_bytes(word) << (i * 8);
     }
-    call->groups = groups;
+    /* Skipping a few groups costs more than doing them. */
+    call->groups = kin_count_bits(groups) > DENSE_GROUPS ? filled(groups) : groups;
 }
 
 /* The bits of a word whose first is lane `first` that stand for lanes below `limit`. */
@@ -115,6 +125,18 @@ static uint32_t stop_at_exit(kin_mask *active, const kin_mask *exits, uint32_t o
     return otherwise;
 }
 
+/* A block is too short for the processor to see a stream in it, so it is told of the next one. */
+static inline void prefetch_block(const kin_layout *layout, const kin_vector_place *place, uint32_t first_slot) {
+#ifdef __GNUC__
+    const char *cells = kin_place_cell(layout, place, first_slot);
+    for (size_t at = 0; cells && at < (size_t)KIN_VECTOR_LANES * place->stride; at += 4 * CACHE_LINE)
+        for (size_t line = 0; line < 4; line++)
+            __builtin_prefetch(cells + at + line * CACHE_LINE);
+#else
+    (void)layout, (void)place, (void)first_slot;
+#endif
+}
+
 /* Returns the first lane that exits, or KIN_VECTOR_LANES. */
 static uint32_t run_block(const kin_vector_run *run, const machine *m, uint32_t first_slot, kin_mask active) {
     static const double absent[KIN_VECTOR_LANES];
@@ -124,11 +146,13 @@ static uint32_t run_block(const kin_vector_run *run, const machine *m, uint32_t 
     uint32_t exit = KIN_VECTOR_LANES;
     kin_kernel_call call;
     need(&call, &active, &active);
+    const bool is_dense = call.groups == UINT32_MAX;
 
     for (const kin_step *step = run->program->steps + run->program->uniform_count; step < end; step++, result++) {
         if (step->op == KIN_OP_COLUMN) {
             const char *cells = kin_place_cell(layout, &step->place, first_slot);
             *result = cells ? cells : (const char *)absent;
+            if (is_dense) prefetch_block(layout, &step->place, first_slot + KIN_VECTOR_LANES);
             continue;
         }
         aim(&call, m, step);

@@ -39,6 +39,10 @@ static double exponent_of(double a) {
     return exponent;
 }
 
+static float narrow_down(double a) {
+    return (float)a > a ? nextafterf((float)a, -INFINITY) : (float)a;
+}
+
 /* INT64_MIN / -1 traps, like a division by 0. */
 static int64_t int_remainder(int64_t a, int64_t b) {
     return b == 0 || b == -1 ? 0 : a % b;
@@ -79,6 +83,8 @@ void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call) {
         UNARY(LOG10, log10)
         UNARY(MANTISSA, mantissa_of)
         UNARY(EXPONENT, exponent_of)
+        CASE(NARROW_DOWN, float, narrow_down(OPERAND(double, 0)))
+        CASE(NARROW_UP, float, -narrow_down(-OPERAND(double, 0)))
         BINARY(ATAN2, double, atan2)
         BINARY(POW, double, power)
         BINARY(FMOD, double, remainder_of)
