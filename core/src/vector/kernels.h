@@ -10,10 +10,14 @@
 
 #include "vector/program.h"
 
-/*
- * The call is copied to locals, since the compiler must assume that any store changes it. Adding the lowest bit of
- * `groups` clears a run of bits and sets the one after it.
- */
+/* Several groups for each turn of the loop pay only where a group takes an instruction or two. */
+#if defined(__AVX2__) && defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define UNROLLED _Pragma("GCC unroll 4")
+#else
+#define UNROLLED
+#endif
+
+/* The call is copied to locals, since the compiler must assume that any store changes it. */
 #define KERNEL(name, body)                                                                                             \
     static void name(const kin_kernel_call *call) {                                                                    \
         void *out = call->out;                                                                                         \
@@ -21,11 +25,13 @@
         const size_t pace[3] = {call->wrap[0] & KIN_GROUP_LANES, call->wrap[1] & KIN_GROUP_LANES,                      \
                                 call->wrap[2] & KIN_GROUP_LANES};                                                      \
         (void)pace;                                                                                                    \
-        for (uint64_t groups = call->groups; groups; groups &= groups - 1) {                                           \
-            size_t group = kin_lowest_bit(groups);                                                                     \
-            groups += groups & (0 - groups);                                                                           \
-            for (const size_t end = kin_lowest_bit(groups); group < end; group++)                                      \
-                body;                                                                                                  \
+        if (call->groups == KIN_ALL_GROUPS) {                                                                          \
+            UNROLLED for (size_t group = 0; group < KIN_VECTOR_LANES / KIN_GROUP_LANES; group++) body;                 \
+            return;                                                                                                    \
+        }                                                                                                              \
+        for (uint32_t groups = call->groups; groups; groups &= groups - 1) {                                           \
+            const size_t group = kin_lowest_bit(groups);                                                               \
+            body;                                                                                                      \
         }                                                                                                              \
     }
 

@@ -10,6 +10,8 @@ enum {
     KIN_MASK_WORDS = KIN_VECTOR_LANES / 64
 };
 
+#define KIN_ALL_GROUPS UINT32_MAX
+
 typedef union kin_mask {
     uint64_t words[KIN_MASK_WORDS];
     uint8_t groups[KIN_VECTOR_LANES / KIN_GROUP_LANES]; /* index it with KIN_GROUP */

@@ -3,9 +3,13 @@
 
 #include "vector/program.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum {
     CACHE_LINE = 64,
-    DENSE_GROUPS = 8
+    DENSE_GROUPS = 16
 };
 
 /* The scratch holds the steps' storage, and behind it a pointer to each step's result. */
@@ -81,30 +85,33 @@ void kin_vector_start(const kin_vector_run *run) {
     }
 }
 
-/* A bit for each byte of the word that is not 0. */
-static inline uint32_t occupied_bytes(uint64_t word) {
+/* A bit for each group that has a lane. */
+static inline uint32_t occupied_groups(const kin_mask *mask) {
+    uint32_t groups = 0;
+#ifdef __SSE2__
+    for (int half = 0; half < 2; half++) {
+        __m128i bytes = _mm_loadu_si128((const void *)&mask->words[2 * half]);
+        groups |= (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) << 16 * half;
+    }
+    return ~groups;
+#else
     const uint64_t low_bits = UINT64_C(0x7f7f7f7f7f7f7f7f);
-    uint64_t high_bits = (((word & low_bits) + low_bits) | word) & ~low_bits;
-    return (uint32_t)((high_bits * UINT64_C(0x0002040810204081)) >> 56);
-}
-
-/* All bits from the lowest to the highest. */
-static inline uint32_t filled(uint32_t bits) {
-    uint32_t from_lowest = bits | (0 - bits);
-    for (int shift = 1; shift < 32; shift *= 2)
-        bits |= bits >> shift;
-    return bits & from_lowest;
+    for (int i = 0; i < KIN_MASK_WORDS; i++) {
+        uint64_t high_bits = (((mask->words[i] & low_bits) + low_bits) | mask->words[i]) & ~low_bits;
+        groups |= (uint32_t)((high_bits * UINT64_C(0x0002040810204081)) >> 56) << 8 * i;
+    }
+    return groups;
+#endif
 }
 
 static inline void need(kin_kernel_call *call, const kin_mask *active, const kin_mask *mask) {
-    uint32_t groups = 0;
-    for (int i = 0; i < KIN_MASK_WORDS; i++) {
-        uint64_t word = active->words[i] & mask->words[i];
-        call->needed.words[i] = word;
-        groups |= occupied_bytes(word) << (i * 8);
-    }
-    /* Skipping a few groups costs more than doing them. */
-    call->groups = kin_count_bits(groups) > DENSE_GROUPS ? filled(groups) : groups;
+    kin_mask needed;
+    for (int i = 0; i < KIN_MASK_WORDS; i++)
+        needed.words[i] = active->words[i] & mask->words[i];
+    call->needed = needed;
+    uint32_t groups = occupied_groups(&needed);
+    /* Picking out most of the groups costs more than doing all. */
+    call->groups = groups == KIN_ALL_GROUPS || kin_count_bits(groups) > DENSE_GROUPS ? KIN_ALL_GROUPS : groups;
 }
 
 /* The bits of a word whose first is lane `first` that stand for lanes below `limit`. */
@@ -146,7 +153,7 @@ static uint32_t run_block(const kin_vector_run *run, const machine *m, uint32_t 
     uint32_t exit = KIN_VECTOR_LANES;
     kin_kernel_call call;
     need(&call, &active, &active);
-    const bool is_dense = call.groups == UINT32_MAX;
+    const bool is_dense = call.groups == KIN_ALL_GROUPS;
 
     for (const kin_step *step = run->program->steps + run->program->uniform_count; step < end; step++, result++) {
         if (step->op == KIN_OP_COLUMN) {
