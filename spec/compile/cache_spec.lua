@@ -29,7 +29,7 @@ describe("a compiled function", function()
       return function(_, b) for i = 1, #t do b.x = b.x + t[i] end end, function() t[2] = 3 end]],
     ["a loop's bound"] = [[local n = 2
       return function(_, b) for _ = 1, n + 1 do b.x = b.x * 2 end end, function() n = 4 end]],
-    ["a key"] = "local t = {} t[b] = 1 kept[#kept + 1] = next(t)",
+    ["a key"] = 'local key = "x" return function(_, b) b[key] = 9 end, function() key = "n" end',
     ["a library function"] = [[local f = math.floor
       return function(_, b) b.x = f(b.x / 3) end, function() f = math.ceil end]],
     ["a helper"] = [[local function f(x) return x + 1 end
