@@ -61,6 +61,10 @@ function(kin_add_runtime runtime command)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/kin)
   target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core $<$<BOOL:${WIN32}>:${library}>)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
+  if(UNIX AND NOT APPLE)
+    # lua/resident.c gives the reason.
+    target_link_options(kin_native_${runtime} PRIVATE LINKER:-z,nodelete)
+  endif()
   add_dependencies(runtime_${runtime} kin_native_${runtime})
 
   if(KIN_TESTS AND UNIX)

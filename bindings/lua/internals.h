@@ -213,6 +213,7 @@ int kin_lua_index_method(lua_State *L, const kin_lua_class *of);
 void kin_lua_push_weak_table(lua_State *L, const char *mode);
 
 int kin_lua_hide_frames(lua_State *L);
+void kin_lua_stay_resident(void);
 
 /* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
 enum {

@@ -118,6 +118,7 @@ int luaopen_kin_native(lua_State *L) {
 #if !KIN_LUAJIT
     luaL_checkversion(L);
 #endif
+    kin_lua_stay_resident();
     kin_lua_push_native(L);
     return 1;
 }

@@ -53,6 +53,11 @@ local ENDINGS = {
     KEPT = newproxy and newproxy(true) or setmetatable({}, { __gc = finalize })
     getmetatable(KEPT).__gc = finalize
   ]],
+  ["by a finalizer that makes a world"] = [[
+    local function finalize() kin.world { threads = 1 }:close() end
+    KEPT = newproxy and newproxy(true) or setmetatable({}, { __gc = finalize })
+    getmetatable(KEPT).__gc = finalize
+  ]],
   ["from inside a system"] = [[
     world:system("quit", { update = function() start_jobs(world); os.exit(0, true) end })
     world:update(0.1)
