@@ -7,6 +7,7 @@ out=$root/build/fuzz
 seconds=${1:-600}
 shift || true
 
+command -v clang >/dev/null || { echo "fuzzing needs clang and libclang-rt-dev" >&2 && exit 1; }
 sanitizers=address,undefined,float-cast-overflow
 mkdir -p "$out/corpus"
 # Coverage of the checks around a load would guide nothing, and costs most of the time.
