@@ -292,6 +292,28 @@ static void memory_limit_bounds_a_load_but_lets_a_full_world_roll_back(void **st
     kin_world_free(small);
 }
 
+static void a_load_that_runs_out_of_memory_keeps_none(void **state) {
+    (void)state;
+    kin_type type;
+    kin_snapshot snapshot = {0};
+    kin_world *source = world_of_numbers(0, KIN_F64, &type);
+    size_t empty = kin_world_bytes(source);
+    assert_ok(kin_spawn_many(source, 10, &(kin_value){.type = type}, 1, 0, NULL));
+    assert_ok(kin_resource_set(source, &(kin_resource){.name = "score", .object = 1, .save = true}));
+    assert_ok(kin_once(source, "populate"));
+    assert_ok(kin_save(source, NULL, &snapshot));
+    kin_status status = KIN_ERR_NOMEM;
+    for (size_t room = 2048; status == KIN_ERR_NOMEM; room += 16) {
+        kin_world *world = world_of_numbers(empty + room, KIN_F64, &type);
+        status = kin_load(world, snapshot.bytes, snapshot.size, NULL);
+        assert_in_range(kin_world_bytes(world), empty, status == KIN_OK ? empty + room : empty);
+        kin_world_free(world);
+    }
+    assert_ok(status);
+    kin_snapshot_free(source, &snapshot);
+    kin_world_free(source);
+}
+
 static void every_nan_is_saved_and_loaded_as_one(void **state) {
     (void)state;
     kin_type type;
@@ -400,6 +422,7 @@ int main(void) {
         cmocka_unit_test(a_returning_cluster_meets_what_happened),
         cmocka_unit_test(a_failed_allocation_changes_nothing),
         cmocka_unit_test(memory_limit_bounds_a_load_but_lets_a_full_world_roll_back),
+        cmocka_unit_test(a_load_that_runs_out_of_memory_keeps_none),
         cmocka_unit_test(every_nan_is_saved_and_loaded_as_one),
         cmocka_unit_test(what_could_not_be_loaded_is_not_saved),
         cmocka_unit_test(a_codec_takes_objects_through_a_file),

@@ -52,6 +52,7 @@ static void forget_changes(kin_world *world, resources *all) {
     for (size_t i = 0; i < all->changes.count; i++)
         resource_free(world, all->changes.items[i].before);
     KIN_RELEASE(world, all->changes);
+    KIN_RELEASE(world, all->batches);
 }
 
 static void free_part(kin_world *world, void *state) {
@@ -60,7 +61,6 @@ static void free_part(kin_world *world, void *state) {
     for (size_t i = 0; i < all->sorted.count; i++)
         resource_free(world, all->sorted.items[i]);
     KIN_RELEASE(world, all->sorted);
-    KIN_RELEASE(world, all->batches);
     kin_free(world, all, sizeof *all);
 }
 

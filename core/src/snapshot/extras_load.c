@@ -1,6 +1,7 @@
 /* Loading what a world has besides entities. Entries of topics that this release does not know are passed over. */
 #include "events/queue.h"
 #include "kin/resources.h"
+#include "kin/system.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
 
@@ -32,6 +33,7 @@ struct kin_extras {
     kin_progress progress;
     KIN_ARRAY(staged_queue) queues;
     const kin_image_entry *entry; /* the one being read */
+    bool had_part[KIN_PART_COUNT];
     bool in_events;
     bool in_resources;
 };
@@ -149,6 +151,8 @@ static kin_status remove_saved_resources(kin_world *world) {
 kin_status kin_extras_prepare(kin_loader *loader) {
     kin_world *world = loader->world;
     if (!KIN_SCRATCH_NEW(world, loader->extras, 1)) return KIN_ERR_NOMEM;
+    for (size_t i = 0; i < KIN_PART_COUNT; i++)
+        loader->extras->had_part[i] = world->parts[i].state != NULL;
     kin_status status = kin_events_begin(world);
     loader->extras->in_events = status == KIN_OK;
     if (status == KIN_OK) status = kin_resources_begin(world);
@@ -163,6 +167,19 @@ kin_status kin_extras_prepare(kin_loader *loader) {
                           entry->name.bytes);
     }
     return status;
+}
+
+/* They were made under the raised limit. Undoing has emptied them, unless a codec has used the scheduler. */
+static void free_new_parts(kin_world *world, const struct kin_extras *extras) {
+    static const kin_part_id made[] = {KIN_PART_EVENTS, KIN_PART_RESOURCES, KIN_PART_SYSTEMS};
+    kin_system_info first;
+    bool scheduling = kin_system_at(world, 0, &first) || kin_once_key(world, 0) || kin_quitting(world);
+    for (size_t i = 0; i < sizeof made / sizeof *made; i++) {
+        kin_part *part = &world->parts[made[i]];
+        if (!part->state || extras->had_part[made[i]] || (made[i] == KIN_PART_SYSTEMS && scheduling)) continue;
+        part->free(world, part->state);
+        *part = (kin_part){0};
+    }
 }
 
 void kin_extras_finish(kin_loader *loader, bool commit) {
@@ -181,6 +198,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
         if (commit) kin_receiver_adopt(world, staged->receiver, &staged->queue);
         kin_queue_free(world, &staged->queue, staged->info);
     }
+    if (!commit) free_new_parts(world, extras);
     KIN_SCRATCH_RELEASE(world, extras->queues);
     KIN_SCRATCH_FREE(world, extras, 1);
     loader->extras = NULL;
