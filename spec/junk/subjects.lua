@@ -1,0 +1,142 @@
+-- A world with one of everything that kin hands out, and every call that can be made on those things.
+local kin = require "kin"
+local transform = require "kin.transform"
+
+-- Where the types and the three entities stand among a world's things.
+local subjects = { FIRST_TYPE = 3, FIRST_ENTITY = 14 }
+
+local function nothing() end
+
+-- Returns the world, and an array of its things and of values that are valid for some call.
+function subjects.populate()
+  local world = kin.world { threads = 2, memory_limit = 2 ^ 24 }
+  local Position = world:component("Position", { x = "f32", y = "i32" })
+  local Note = world:component("Note", { text = "string", value = "any", m = "f32[4]" })
+  local Parent = world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
+  local Children, Path = world:links("Children"), world:buffer("Path", { x = "f32" })
+  local Frozen, Bag = world:tag("Frozen", { on_delete = nothing }), world:object("Bag")
+  local Hit, transforms = world:event("Hit", { x = "f32" }), transform.install(world)
+  local root = world:spawn { Position = {}, Note = {}, Path = { {}, {} }, Bag = {}, LocalTransform = {} }
+  local child, dead = world:spawn { Position = {}, Frozen = true, Parent = root }, world:spawn()
+  world:destroy(dead)
+  local query, commands, path = world:query(Position), world:commands(), world:get(root, Path)
+  local things = {
+    world,
+    transforms,
+    Position,
+    Position.x,
+    Note.value,
+    Parent,
+    Children,
+    Path,
+    Path.x,
+    Frozen,
+    Bag,
+    Hit,
+    "Position",
+    root,
+    child,
+    dead,
+    query,
+    world:query(kin.via(Parent, Position), kin.optional(Bag)),
+    kin.read(Position),
+    kin.target(Parent, root),
+    world:get(root, Position),
+    world:get(root, Note),
+    world:get(root, Note).m,
+    world:get(root, "LocalTransform"),
+    world:get(root, Children),
+    path,
+    path[2],
+    commands,
+    commands:spawn {},
+    world:receiver(Hit),
+    kin.array("f32", 4),
+    world:spawner(Position.x, Parent),
+    world:observe(Position, { on_add = nothing }),
+    world:system("idle", { update = nothing }),
+    world:save(),
+    { [Position] = { x = 1 } },
+    { root, child },
+    { query = { Position }, each = nothing },
+    (query:iter()),
+    select(2, query:iter()),
+    (path:iter()),
+    (world:get(root, Children):iter()),
+  }
+  query:each_chunk(function(_, ids, position)
+    things[#things + 1], things[#things + 2], things[#things + 3] = ids, position, position.x
+  end)
+  things[#things + 1] = query:schedule(nothing)
+  return world, things
+end
+
+-- Metamethods trust their first argument, and scripts can reach them through operators alone.
+local OPERATORS = {
+  index = function(thing, key)
+    return thing[key]
+  end,
+  assign = function(thing, key, value)
+    thing[key] = value
+  end,
+  length = function(thing)
+    return #thing
+  end,
+  equal = function(thing, other)
+    return thing == other
+  end,
+  tostring = tostring,
+}
+
+local function add_functions(calls, seen, from, label, self)
+  local names = {}
+  for name, fn in pairs(from) do
+    if type(name) == "string" and type(fn) == "function" and not seen[fn] then
+      names[#names + 1] = name
+    end
+  end
+  table.sort(names)
+  for _, name in ipairs(names) do
+    seen[from[name]] = true
+    calls[#calls + 1] = { name = label .. " " .. name, fn = from[name], self = self, operator = from == OPERATORS }
+  end
+end
+
+-- A class's methods are its __index table, or an upvalue of its __index function.
+local function methods_of(thing)
+  local metatable = debug.getmetatable(thing)
+  local index = metatable and metatable.__index
+  if type(index) == "function" and debug.getinfo(index, "S").what == "C" then
+    index = select(2, debug.getupvalue(index, 1))
+  end
+  return type(index) == "table" and index or {}
+end
+
+-- Returns an array of calls. Each has a `name`, and either an `fn`, or the position of the `thing` that is the function
+-- or holds it under `key`. `self` is the position of a fitting first argument.
+function subjects.calls(things)
+  local calls, seen = {}, {}
+  add_functions(calls, seen, kin, "kin")
+  add_functions(calls, seen, transform, "transform", 1)
+  for position, thing in ipairs(things) do
+    local label = ("thing %d (%s)"):format(position, type(thing))
+    if type(thing) == "function" then
+      calls[#calls + 1] = { name = label, thing = position }
+    elseif position == 2 then
+      local names = {}
+      for name, fn in pairs(thing) do
+        names[#names + 1] = type(fn) == "function" and name or nil
+      end
+      table.sort(names)
+      for _, name in ipairs(names) do
+        calls[#calls + 1] = { name = "transforms " .. name, thing = position, key = name }
+      end
+    elseif type(thing) == "userdata" or type(thing) == "cdata" then
+      add_functions(calls, seen, methods_of(thing), label, position)
+      add_functions(calls, {}, OPERATORS, label, position)
+    end
+  end
+  return calls
+end
+
+return subjects
