@@ -114,11 +114,25 @@ describe("a reload", function()
       game:frame()
     end
     local path = world:stats().systems.s.path
+    assert.not_equal("interpreted", path)
     game:edit(body:format("a = 'i8', x = 'f64'", 100))
     game:reload()
     game:frame()
     assert.same({ a = 0, x = 120 }, world:dump(ids[500]).P)
     assert.equal(path, world:stats().systems.s.path)
+  end)
+
+  it("gives workers the new code", function()
+    local body = [[
+      world:component("P", { x = "f64" })
+      world:system("s", { query = { "P" }, parallel = true, each = function(e, p) p.x = p.x + #("a"):rep(%d) end })]]
+    game:start(body:format(1))
+    local ids = world:spawn_many(5000, { P = {} })
+    game:frame()
+    game:edit(body:format(10))
+    game:reload()
+    game:frame()
+    assert.same({ 11, 11 }, { world:get(ids[1], "P").x, world:get(ids[5000], "P").x })
   end)
 
   it("applies new link rules to the links that exist, or fails", function()
@@ -149,6 +163,15 @@ describe("a reload", function()
     game:reload()
     assert.equal("new", game:take())
     assert.equal(1, #world:receiver("Loss", "mourner"))
+  end)
+
+  it("stands though a hook of new link rules raises, and returns that error", function()
+    local body = "world:link('Owner', { on_target_destroyed = %q, on_delete = function() error('sulk') end }) %s"
+    game:start(body:format("keep", system("s", "'old'")))
+    local e = world:spawn { Owner = support.dead(world) }
+    game:edit(body:format("unlink", system("s", "'new'")))
+    game:reload_fails("game.lua:1: sulk", "on_delete of Owner")
+    assert.same({ "new", false }, { game:frame(), world:has(e, "Owner") })
   end)
 
   it("keeps resources and named receivers, and closes a receiver that is no longer declared", function()

@@ -226,6 +226,20 @@ describe("systems", function()
     assert.equal(1, world:count())
   end)
 
+  it("may replace themselves, and what they had recorded is still played back", function()
+    local new
+    local old = world:system("phoenix", {
+      update = function(self)
+        self.commands:spawn {}
+        world:remove_system("phoenix")
+        new = world:system("phoenix", {})
+      end,
+    })
+    world:update(1)
+    assert.is_false(rawequal(old, new))
+    assert.equal(1, world:count())
+  end)
+
   it("end the loop with quit, after the frame", function()
     world:system("quitter", {
       update = function()
