@@ -9,14 +9,15 @@ describe("when a world reaches its memory_limit", function()
     local least, refused = roomy.world:stats().bytes, 0
     roomy.world:close()
     for name, call in pairs(scenes.CALLS) do
-      local extra, ok, message = 0, false, nil
+      local extra, ok = 0, false
       while not ok do
         local made, scene = pcall(scenes.new, { threads = 1, memory_limit = least + extra })
         if made then
+          local message
           ok, message = pcall(call, scene)
           assert(ok or message:find("memory"), name .. ": " .. tostring(message))
           refused = refused + (ok and 0 or 1)
-          assert(scene.world:stats().bytes <= least + extra)
+          assert(scene.world:stats().bytes <= least + extra, name .. " exceeded the limit")
           assert(scene.world:validate())
           scene.world:close()
         end

@@ -1,4 +1,4 @@
--- Runs each call with Lua's first allocation failing, then its second, and so on. LeakSanitizer sees to the core's leaks.
+-- Runs each call with Lua's first allocation failing, then its second, and so on. LeakSanitizer finds leaks in C.
 local faults = require "spec.support.faults"
 local scenes = require "spec.binding.sweeps.scene"
 
@@ -32,6 +32,7 @@ for name, call in pairs(scenes.CALLS) do
     turn = turn + 1
     local kept = setmetatable({}, { __mode = "k" })
     local world, failed = fail_at(turn, name, call, kept)
+    collectgarbage()
     collectgarbage()
     assert(next(kept) == nil, name .. " left a value in a world that has no entities")
     world:close()

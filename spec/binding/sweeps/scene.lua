@@ -1,8 +1,19 @@
 -- A world with some of everything, and a call of each kind on it, for the sweeps that disturb every call in turn.
 local kin = require "kin"
+local transform = require "kin.transform"
 
 local LONG = ("long"):rep(1000)
 local ITEM = { count = "u8", label = "string", extra = "any", m = "f32[4]" }
+
+local function saved(options)
+  function options.encode(value)
+    return { #value }
+  end
+  function options.decode(data)
+    return { data }
+  end
+  return options
+end
 
 -- Every object in the scene refers to its `token`, which copies share because it has a metatable.
 local function new_scene(options)
@@ -11,9 +22,9 @@ local function new_scene(options)
   local function item(n)
     return { count = n, label = n % 2 == 0 and LONG or "short", extra = { s.token }, m = { 1, 2, 3, n } }
   end
-  s.Item = world:component("Item", ITEM, { defaults = { extra = { { 0 } } }, on_add = function() end })
-  s.Bag = world:buffer("Bag", ITEM, { defaults = { extra = {} } })
-  world:object("Brain")
+  s.Item = world:component("Item", ITEM, saved { defaults = { extra = { { 0 } } }, on_add = function() end })
+  s.Bag = world:buffer("Bag", ITEM, saved { defaults = { extra = {} } })
+  world:object("Brain", saved {})
   world:link("Parent", { inverse = "Children" })
   world:links("Children")
   s.e = world:spawn { Item = item(1), Bag = { item(2), item(3) }, Brain = { { 1 }, { s.token } } }
@@ -31,6 +42,42 @@ end
 
 local function same(old)
   return old
+end
+
+local function count(_, ref, step)
+  ref.count = (ref.count + step) % 200
+end
+
+local function commands(s)
+  local buffer = s.world:commands()
+  local made = buffer:spawn(s.values)
+  buffer:relate(made, "Parent", s.e)
+  buffer:set(s.e, "Brain", s.values.Brain)
+  buffer:playback()
+end
+
+local function events(s)
+  s.world:event("Found", ITEM)
+  local receiver = s.world:receiver("Found")
+  s.world:send("Found", s.item)
+  receiver:read_all(same)
+  s.world:resource("score", { 1 }, { save = true })
+end
+
+local function job(s)
+  local world, array = s.world, kin.array("f32", 4)
+  local function note(e, ref)
+    array[1] = #ref.label
+    world:remove(e, "Parent")
+  end
+  world:query("Item"):schedule(note, { writes = { array } }):complete()
+end
+
+local function place(s)
+  local T = transform.install(s.world)
+  s.world:query("Item"):add(T.LocalTransform, { x = 1 })
+  T.update()
+  T.world_position(s.children[1])
 end
 
 -- stylua: ignore
@@ -58,6 +105,13 @@ local CALLS = {
   world = function() kin.world { threads = 1 }:close() end,
   system = function(s) s.world:system("s", { query = { "Item" }, each = read, after = "t" }); s.world:update(1) end,
   stats = function(s) s.world:system("s", { destroy = same }); s.world:stats(); s.world:remove_system("s") end,
+  compiled = function(s) s.world:query("Item"):each(count, 1); s.query:explain(read) end,
+  load = function(s) assert(s.world:load(s.world:save())) end,
+  load_as_new = function(s) assert(s.world:load(s.world:save { cluster = 0 }, { as_new = true })) end,
+  commands = commands,
+  events = events,
+  job = job,
+  place = place,
   misuse = function(s) pcall(s.world.set, s.world, s.e, s.Item.count, s.ref) end,
 }
 
