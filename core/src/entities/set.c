@@ -124,27 +124,35 @@ kin_status kin_set(kin_world *world, kin_entity entity, const kin_value *values,
     return status;
 }
 
+/* Adds an absent type where that takes no operation. Returns its block, or NULL if it does take one. */
+static inline kin_block *add_plainly(kin_world *world, kin_typedef *type, kin_entity entity) {
+    if (!kin_is_plain(type) || !kin_is_calm(world) || kin_status_of(world, entity) != KIN_OK) return NULL;
+    uint32_t slot = kin_slot(entity);
+    kin_block *block = kin_store_block(&type->store, kin_slot_chunk(slot));
+    if (!block || kin_bit(block->mask, kin_slot_index(slot))) return block;
+    if (type->store.kind != KIN_TAG) kin_block_scatter(type->schema, block, slot, type->schema->info.record.defaults);
+    kin_block_mark(world, type, block, slot);
+    return block;
+}
+
 kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, const void *data, size_t size) {
-    void *cell = data ? kin_field_write(world, entity, field) : NULL;
-    if (cell && size == world->layout.columns[field].size) {
-        kin_copy_cell(cell, data, size);
-        return KIN_OK;
-    }
     if (!field) return kin_fail(world, KIN_ERR_FIELD, "0 is no field");
+    const kin_column *column = &world->layout.columns[field <= world->layout.column_count ? field : 0];
+    if (data && column->live == KIN_COLUMN_STORED && size == column->size) {
+        const kin_block *block = add_plainly(world, (kin_typedef *)column->store, entity);
+        void *cell = block ? kin_block_cell(block, column, kin_slot(entity)) : kin_field_write(world, entity, field);
+        if (cell) {
+            kin_copy_cell(cell, data, size);
+            return KIN_OK;
+        }
+    }
     return kin_set(world, entity, &(kin_value){.field = field, .data = data, .size = size}, 1);
 }
 
 kin_status kin_add(kin_world *world, kin_entity entity, kin_type type) {
     kin_typedef *added = kin_typedef_of(world, type);
-    uint32_t slot = kin_slot(entity);
-    bool is_plain = added && kin_is_plain(added) && kin_is_calm(world) && kin_status_of(world, entity) == KIN_OK;
-    kin_block *block = is_plain ? kin_store_block(&added->store, kin_slot_chunk(slot)) : NULL;
-    if (!block) return kin_set(world, entity, &(kin_value){.type = type}, 1);
-    if (kin_bit(block->mask, kin_slot_index(slot))) return KIN_OK;
-    if (added->store.kind != KIN_TAG)
-        kin_block_scatter(added->schema, block, slot, added->schema->info.record.defaults);
-    kin_block_mark(world, added, block, slot);
-    return KIN_OK;
+    if (added && add_plainly(world, added, entity)) return KIN_OK;
+    return kin_set(world, entity, &(kin_value){.type = type}, 1);
 }
 
 static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity entity) {
