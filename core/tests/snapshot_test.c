@@ -4,13 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kin/events.h"
-#include "kin/resources.h"
-#include "kin/system.h"
+#include "support/fixture.h"
 #include "support/scene.h"
-#include "support/test.h"
-
-#define assert_ok(status) assert_int_equal(status, KIN_OK)
 
 static const kin_save_desc whole = {.scope = KIN_SCOPE_WORLD}, cluster_1 = {.scope = KIN_SCOPE_CLUSTER, .number = 1};
 
@@ -26,8 +21,8 @@ static void a_new_world_becomes_the_saved_one(void **state) {
     kin_scene_open(&second, NULL, KIN_SCENE_HOOKED);
     kin_scene_populate(&first);
     kin_scene_save(&first, &snapshot);
-    assert_ok(load(&second, &snapshot, (kin_load_desc){0}));
-    assert_ok(kin_world_validate(second.world));
+    OK(load(&second, &snapshot, (kin_load_desc){0}));
+    OK(kin_world_validate(second.world));
     assert_true(kin_scene_equals(&second, &snapshot));
     assert_true(second.loads > 12 && second.unloads == 0);
 
@@ -79,7 +74,7 @@ static void a_loaded_world_goes_on_as_the_saved_one(void **state) {
     kin_scene_open(&second, NULL, 0);
     for (int round = 0; round < 12; round++) {
         kin_scene_save(&first, &snapshot);
-        assert_ok(load(&second, &snapshot, (kin_load_desc){0}));
+        OK(load(&second, &snapshot, (kin_load_desc){0}));
         memcpy(copy, pool, sizeof pool);
         kin_test_random same = random;
         for (int step = 0; step < 1500; step++)
@@ -87,7 +82,7 @@ static void a_loaded_world_goes_on_as_the_saved_one(void **state) {
         assert_memory_equal(pool, copy, sizeof pool);
         kin_scene_save(&first, &snapshot);
         assert_true(kin_scene_equals(&second, &snapshot));
-        assert_ok(kin_world_validate(second.world));
+        OK(kin_world_validate(second.world));
     }
     kin_snapshot_free(first.world, &snapshot);
     kin_scene_close(&first);
@@ -107,14 +102,14 @@ static void clusters_come_and_go_amid_changes(void **state) {
         kin_save_desc desc = {.scope = KIN_SCOPE_CLUSTER, .number = kin_test_random_below(&random, 3)};
         kin_snapshot *held = &away[desc.number];
         if (held->size) {
-            assert_ok(load(&scene, held, (kin_load_desc){0}));
+            OK(load(&scene, held, (kin_load_desc){0}));
             held->size = 0;
         } else {
-            assert_ok(kin_unload_with(scene.world, &desc, &scene.host, held));
+            OK(kin_unload_with(scene.world, &desc, &scene.host, held));
         }
-        assert_ok(kin_world_validate(scene.world));
+        OK(kin_world_validate(scene.world));
         kin_scene_save(&scene, &snapshot);
-        if (round % 5 == 0) assert_ok(load(&scene, &snapshot, (kin_load_desc){0}));
+        if (round % 5 == 0) OK(load(&scene, &snapshot, (kin_load_desc){0}));
         assert_true(kin_scene_equals(&scene, &snapshot));
     }
     for (int i = 0; i < 3; i++)
@@ -135,17 +130,17 @@ static void a_cluster_that_returns_at_once_changes_nothing(void **state) {
             churn(&scene, &random, pool);
         kin_save_desc desc = {.scope = round % 2 ? KIN_SCOPE_CLUSTER : KIN_SCOPE_CHUNK, .number = round % 3};
         kin_scene_save(&scene, &before);
-        assert_ok(kin_unload_with(scene.world, &desc, &scene.host, &cluster));
-        assert_ok(load(&scene, &cluster, (kin_load_desc){0}));
+        OK(kin_unload_with(scene.world, &desc, &scene.host, &cluster));
+        OK(load(&scene, &cluster, (kin_load_desc){0}));
         assert_true(kin_scene_equals(&scene, &before));
 
         kin_entities copies = {0};
         size_t count = kin_world_count(scene.world);
-        assert_ok(load(&scene, &cluster, (kin_load_desc){.as_new = true, .new_ids = &copies}));
-        assert_ok(kin_world_validate(scene.world));
+        OK(load(&scene, &cluster, (kin_load_desc){.as_new = true, .new_ids = &copies}));
+        OK(kin_world_validate(scene.world));
         assert_int_equal(kin_world_count(scene.world), count + copies.count);
         kin_entities_free(scene.world, &copies);
-        assert_ok(load(&scene, &before, (kin_load_desc){0}));
+        OK(load(&scene, &before, (kin_load_desc){0}));
     }
     kin_snapshot_free(scene.world, &before);
     kin_snapshot_free(scene.world, &cluster);
@@ -158,15 +153,15 @@ static void retired_slots_stay_retired(void **state) {
     kin_snapshot snapshot = {0};
     kin_entity entity;
     kin_scene_open(&scene, NULL, 0);
-    assert_ok(kin_spawn(scene.world, NULL, 0, 0, &entity));
+    OK(kin_spawn(scene.world, NULL, 0, 0, &entity));
     kin_layout *layout = kin_layout_of(scene.world);
     layout->states[0] = (uint32_t)KIN_LAST_VERSION << KIN_STATE_SHIFT;
-    assert_ok(kin_destroy(scene.world, kin_layout_entity(layout, 0)));
+    OK(kin_destroy(scene.world, kin_layout_entity(layout, 0)));
     kin_scene_save(&scene, &snapshot);
-    assert_ok(load(&scene, &snapshot, (kin_load_desc){0}));
-    assert_ok(kin_spawn(scene.world, NULL, 0, 0, &entity));
+    OK(load(&scene, &snapshot, (kin_load_desc){0}));
+    OK(kin_spawn(scene.world, NULL, 0, 0, &entity));
     assert_int_equal(kin_slot(entity), 1);
-    assert_ok(kin_world_validate(scene.world));
+    OK(kin_world_validate(scene.world));
     kin_snapshot_free(scene.world, &snapshot);
     kin_scene_close(&scene);
 }
@@ -181,8 +176,8 @@ static void a_returning_cluster_meets_what_happened(void **state) {
     kin_world *world = scene.world;
     const kin_entity *e = scene.entities;
     assert_int_equal(kin_entity_status(world, e[1]), KIN_ERR_NOT_LOADED);
-    assert_ok(load(&scene, &cluster, (kin_load_desc){0}));
-    assert_ok(kin_world_validate(world));
+    OK(load(&scene, &cluster, (kin_load_desc){0}));
+    OK(kin_world_validate(world));
     assert_false(kin_alive(world, e[7]));                            /* its parent died */
     assert_false(kin_alive(world, e[10]));                           /* its owner died */
     assert_false(kin_has(world, e[1], scene.spouse));                /* its spouse married another */
@@ -235,12 +230,12 @@ static bool fail_once(trial which, unsigned flags, size_t n, kin_snapshot *expec
     kin_status status = run_trial(&scene, which, &input);
     bool reached = heap.failures > 0;
     kin_test_heap_fail_at(&heap, 0);
-    assert_ok(kin_world_validate(scene.world));
+    OK(kin_world_validate(scene.world));
     if (status != KIN_OK) {
         assert_int_equal(status, KIN_ERR_NOMEM);
         assert_true(kin_scene_equals(&scene, &before));
         assert_int_equal(scene.loads - scene.unloads, balance);
-        assert_ok(run_trial(&scene, which, &input));
+        OK(run_trial(&scene, which, &input));
     }
     kin_scene_save(&scene, &before);
     if (n == 0) *expected = (kin_snapshot){memcpy(test_malloc(before.size), before.bytes, before.size), before.size, 0};
@@ -270,8 +265,8 @@ static void a_failed_allocation_changes_nothing(void **state) {
 static kin_world *world_of_numbers(size_t memory_limit, kin_scalar scalar, kin_type *type) {
     kin_world *world;
     kin_field_desc field = {.name = "n", .scalar = scalar};
-    assert_ok(kin_world_new(&(kin_world_desc){.memory_limit = memory_limit}, &world));
-    assert_ok(kin_declare(world, &(kin_type_desc){"Number", KIN_COMPONENT, &field, 1, .version = 0}, type));
+    OK(kin_world_new(&(kin_world_desc){.memory_limit = memory_limit}, &world));
+    OK(kin_declare(world, &(kin_type_desc){"Number", KIN_COMPONENT, &field, 1, .version = 0}, type));
     return world;
 }
 
@@ -282,8 +277,8 @@ static void memory_limit_bounds_a_load_but_lets_a_full_world_roll_back(void **st
     kin_world *full = world_of_numbers(1 << 20, KIN_F64, &type), *small = world_of_numbers(1 << 18, KIN_F64, &type);
     while (kin_spawn_many(full, 1000, &(kin_value){.type = type}, 1, 0, NULL) == KIN_OK)
         continue;
-    assert_ok(kin_save(full, NULL, &snapshot));
-    assert_ok(kin_load(full, snapshot.bytes, snapshot.size, NULL));
+    OK(kin_save(full, NULL, &snapshot));
+    OK(kin_load(full, snapshot.bytes, snapshot.size, NULL));
     assert_in_range(kin_world_bytes(full), 3 << 18, 1 << 20);
     assert_int_equal(kin_load(small, snapshot.bytes, snapshot.size, NULL), KIN_ERR_NOMEM);
     assert_non_null(strstr(kin_world_error(small, KIN_ERR_NOMEM), "needs at least"));
@@ -298,10 +293,10 @@ static void a_load_that_runs_out_of_memory_keeps_none(void **state) {
     kin_snapshot snapshot = {0};
     kin_world *source = world_of_numbers(0, KIN_F64, &type);
     size_t empty = kin_world_bytes(source);
-    assert_ok(kin_spawn_many(source, 10, &(kin_value){.type = type}, 1, 0, NULL));
-    assert_ok(kin_resource_set(source, &(kin_resource){.name = "score", .object = 1, .save = true}));
-    assert_ok(kin_once(source, "populate"));
-    assert_ok(kin_save(source, NULL, &snapshot));
+    OK(kin_spawn_many(source, 10, &(kin_value){.type = type}, 1, 0, NULL));
+    OK(kin_resource_set(source, &(kin_resource){.name = "score", .object = 1, .save = true}));
+    OK(kin_once(source, "populate"));
+    OK(kin_save(source, NULL, &snapshot));
     kin_status status = KIN_ERR_NOMEM;
     for (size_t room = 2048; status == KIN_ERR_NOMEM; room += 16) {
         kin_world *world = world_of_numbers(empty + room, KIN_F64, &type);
@@ -309,7 +304,7 @@ static void a_load_that_runs_out_of_memory_keeps_none(void **state) {
         assert_in_range(kin_world_bytes(world), empty, status == KIN_OK ? empty + room : empty);
         kin_world_free(world);
     }
-    assert_ok(status);
+    OK(status);
     kin_snapshot_free(source, &snapshot);
     kin_world_free(source);
 }
@@ -322,17 +317,17 @@ static void every_nan_is_saved_and_loaded_as_one(void **state) {
     kin_image image;
     kin_world *world = world_of_numbers(0, KIN_F64, &type);
     kin_field field = kin_field_find(world, type, "n");
-    assert_ok(kin_spawn(world, &(kin_value){.type = type}, 1, 0, &entity));
+    OK(kin_spawn(world, &(kin_value){.type = type}, 1, 0, &entity));
     memset(kin_field_write(world, entity, field), 0xff, sizeof(double));
-    assert_ok(kin_save(world, NULL, &snapshot));
-    assert_ok(kin_image_open(world, snapshot.bytes, snapshot.size, &image));
+    OK(kin_save(world, NULL, &snapshot));
+    OK(kin_image_open(world, snapshot.bytes, snapshot.size, &image));
     uint8_t *saved = snapshot.bytes + (image.types[0].blocks[0].data - snapshot.bytes);
     kin_image_close(world, &image);
     assert_memory_equal(saved, "\0\0\0\0\0\0\xf8\x7f", 8);
 
     memset(saved, 0xff, 8);
     kin_snapshot_finish_header(snapshot.bytes, snapshot.size);
-    assert_ok(kin_load(world, snapshot.bytes, snapshot.size, NULL));
+    OK(kin_load(world, snapshot.bytes, snapshot.size, NULL));
     assert_memory_equal(kin_field_read(world, entity, field), &(uint64_t){UINT64_C(0x7ff8) << 48}, 8);
     kin_snapshot_free(world, &snapshot);
     kin_world_free(world);
@@ -346,7 +341,7 @@ static void what_could_not_be_loaded_is_not_saved(void **state) {
         kin_entity entity;
         kin_snapshot snapshot = {0};
         kin_world *world = world_of_numbers(0, scalars[i], &type);
-        assert_ok(kin_spawn(world, &(kin_value){.type = type}, 1, 0, &entity));
+        OK(kin_spawn(world, &(kin_value){.type = type}, 1, 0, &entity));
         memset(kin_field_write(world, entity, kin_field_find(world, type, "n")), 0x7f, scalars[i] == KIN_BOOL ? 1 : 8);
         assert_int_equal(kin_save(world, NULL, &snapshot), KIN_ERR_INVALID);
         assert_non_null(strstr(kin_world_error(world, KIN_ERR_INVALID), "Number.n"));
@@ -381,10 +376,10 @@ static void a_codec_takes_objects_through_a_file(void **state) {
     kin_object_codec codec = {encode_digits, decode_digits, &scene};
     assert_int_equal(kin_save_file(world, NULL, path), KIN_ERR_ARGUMENT);
     assert_int_equal(kin_save_file(world, &(kin_save_desc){.codec = codec}, "no/such/folder"), KIN_ERR_IO);
-    assert_ok(kin_save_file(world, &(kin_save_desc){.codec = codec}, path));
-    assert_ok(kin_destroy(world, scene.entities[0]));
+    OK(kin_save_file(world, &(kin_save_desc){.codec = codec}, path));
+    OK(kin_destroy(world, scene.entities[0]));
     assert_int_equal(kin_load_file(world, path, NULL), KIN_ERR_MIGRATION);
-    assert_ok(kin_load_file(world, path, &(kin_load_desc){.codec = codec}));
+    OK(kin_load_file(world, path, &(kin_load_desc){.codec = codec}));
     assert_true(kin_scene_equals(&scene, &before));
     assert_int_equal(remove(path), 0);
     assert_int_equal(kin_load_file(world, path, NULL), KIN_ERR_IO);
@@ -400,10 +395,10 @@ static void objects_without_ops_are_numbers(void **state) {
     kin_snapshot snapshot = {0};
     kin_entities old_ids = {0}, new_ids = {0};
     kin_world *world = world_of_numbers(0, KIN_ANY, &type);
-    assert_ok(kin_spawn(world, &(kin_value){type, .data = &object, sizeof object}, 1, 1, &entity));
-    assert_ok(kin_unload(world, &cluster_1, &snapshot));
+    OK(kin_spawn(world, &(kin_value){type, .data = &object, sizeof object}, 1, 1, &entity));
+    OK(kin_unload(world, &cluster_1, &snapshot));
     kin_load_desc copies = {.as_new = true, .old_ids = &old_ids, .new_ids = &new_ids};
-    assert_ok(kin_load(world, snapshot.bytes, snapshot.size, &copies));
+    OK(kin_load(world, snapshot.bytes, snapshot.size, &copies));
     assert_true(old_ids.count == 1 && new_ids.count == 1 && old_ids.ids[0] == entity);
     assert_memory_equal(kin_field_read(world, new_ids.ids[0], kin_field_find(world, type, "n")), &object, 8);
     kin_entities_free(world, &old_ids);
