@@ -103,6 +103,19 @@ describe("unloading", function()
     assert.same({}, log)
   end)
 
+  it("saves the tables of objects as on_unload leaves them", function()
+    local world = kin.world()
+    world:object("Data", {
+      on_unload = function(_, data)
+        data.kept, data.added = data.dropped, { 3 }
+        data.dropped = nil
+      end,
+    })
+    local e = world:spawn { Data = { dropped = { 1, { 2 } } } }
+    assert(world:load(world:unload { cluster = 0 }))
+    assert.same({ kept = { 1, { 2 } }, added = { 3 } }, world:get(e, "Data"))
+  end)
+
   it("is called off if on_unload raises, since the snapshot would be lost with the error", function()
     local loads = 0
     local world, parent = family("destroy", {

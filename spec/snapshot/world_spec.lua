@@ -100,6 +100,30 @@ describe("a whole-world snapshot", function()
     assert.same({ { n = 1, added = "" } }, heard)
   end)
 
+  it("keeps each of several receivers, in whatever order they were made", function()
+    local function build(events, names)
+      local world = kin.world()
+      for _, event in ipairs(events) do
+        world:event(event, { n = "i32" })
+        for _, name in ipairs(names) do
+          world:receiver(event, name)
+        end
+        world:send(event, { n = 300 })
+      end
+      world:receiver("A", "x"):read_all(function() end)
+      return world
+    end
+    local data, other = build({ "A b", "A" }, { "y", "x" }):save(), build({ "A", "A b" }, { "x", "y" })
+    assert.equal(data, other:save())
+    other:send("A", {})
+    assert(other:load(data))
+    assert.same({ 0, 1, 1 }, { #other:receiver("A", "x"), #other:receiver("A", "y"), #other:receiver("A b", "x") })
+
+    local narrower = kin.world()
+    narrower:event("A", { n = "u8" })
+    assert.matches("'n' of event:A 'y' does not fit", select(2, narrower:load(data)))
+  end)
+
   it("includes what pending jobs have done and recorded", function()
     local world = kin.world { threads = 2 }
     local N = world:component("N", { n = "i32" })
