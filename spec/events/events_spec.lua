@@ -56,6 +56,24 @@ describe("events", function()
     assert.same({ { damage = 2 } }, drain(receiver))
   end)
 
+  it("keep their order in a queue that is never empty", function()
+    local receiver, sent, seen = world:receiver(Hit), 0, {}
+    local function send()
+      sent = sent + 1
+      world:send(Hit, { damage = sent })
+    end
+    for _ = 1, 5 do
+      send()
+    end
+    for _ = 1, 40 do
+      receiver:read_all(function(event)
+        seen[#seen + 1] = event.damage
+        send()
+      end)
+    end
+    assert.same(support.counting(200), seen)
+  end)
+
   it("stay unread after the one whose reader raised", function()
     local receiver, failure = world:receiver(Hit), {}
     world:send(Hit, { damage = 1 })

@@ -61,6 +61,17 @@ describe("a job's closure", function()
     assert.equal(21, result)
   end)
 
+  it("takes handles, which keep their identity", function()
+    local A, Named = world:type("A"), world:event("Named", { text = "string" })
+    local handles, named = { [A] = A.n, [Named] = world }, world:receiver(Named)
+    query:each_parallel(function(e, a, event)
+      if a.n == 400 then
+        handles[event]:send(Named, { text = ("%s %s %d"):format(event, handles[A], world:get(e, handles[A])) })
+      end
+    end, Named)
+    assert.same({ "Named A.n 400" }, scene.drain(named, "text"))
+  end)
+
   it("takes tables that hold kin's own C functions, but cannot call those", function()
     local library = { array = kin.array, floor = math.floor }
     local function run(name)

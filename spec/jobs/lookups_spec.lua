@@ -40,13 +40,13 @@ describe("inside a job", function()
   -- `make(world)` gives a query, a function and the job's options. Returns the job's path where it may be compiled.
   local function assert_as_each(make)
     local expected = build(false)
-    local query, fn = make(expected)
-    query:each(fn)
+    local query, fn, options = make(expected)
+    query[options and options.chunks and "each_chunk" or "each"](query, fn)
     local job
     for _, compile in ipairs { false, true } do
       local world = build(compile)
-      local job_query, job_fn, options = make(world)
-      job = job_query:schedule(job_fn, options or { parallel = true })
+      local job_query, job_fn, job_options = make(world)
+      job = job_query:schedule(job_fn, job_options or { parallel = true })
       job:complete()
       assert.same(support.state(expected), support.state(world))
       assert(world:validate())
@@ -108,6 +108,7 @@ describe("inside a job", function()
           for i = 1, a.n % 9 do
             path:push { x = i, name = "stop " .. i }
           end
+          path:reserve(20)
           path:insert(1, path[2])
           path[2] = path:remove_at(3)
           path:push(path:remove_at_swap(1))
@@ -119,6 +120,21 @@ describe("inside a job", function()
             path:clear()
           end
         end
+    end)
+  end)
+
+  it("every kind of column is as each_chunk gives it", function()
+    assert_as_each(function(world)
+      local query = world:query("All", kin.via("Parent", "A"), "Parent", "Path", kin.optional("Mark"))
+      local function fill(n, ids, all, inherited, parents, paths, mark)
+        for i = 1, n do
+          all.f64[i], all.entity[i], all.bool[i] = inherited.n[i] + #paths[i], parents[i], mark == true
+          all.string[i] = all.string[i] .. ("%.0f"):format(ids[i])
+          all.array[i][2] = all.i8[i]
+          paths[i]:push { x = #all.f64 }
+        end
+      end
+      return query, fill, { chunks = true, parallel = true }
     end)
   end)
 

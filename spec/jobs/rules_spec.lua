@@ -58,6 +58,23 @@ describe("a broken rule names the job, the thing and the way out", function()
     end, "kin.array is read-only", "`writes`")
   end)
 
+  it("for a column that is replaced, or that is not data", function()
+    breaks({ chunks = true }, function(_, _, a)
+      a.n = 1
+    end, "cannot be replaced", "pos.x[i]")
+    breaks({ chunks = true }, function(_, ids)
+      ids[1] = 1
+    end, "ids is not for writing")
+  end)
+
+  it("for an array that another world's job is using", function()
+    local array, elsewhere = kin.array("f32", 1), scene.new(1)
+    elsewhere:query("A"):schedule(nothing, { writes = { array } })
+    breaks({ reads = array }, nothing, "another world", "complete that first")
+    elsewhere:complete()
+    world:query("A"):schedule(nothing, { reads = array }):complete()
+  end)
+
   it("for a change to another entity", function()
     for _, call in ipairs {
       { "destroy" },
@@ -100,6 +117,9 @@ describe("a broken rule names the job, the thing and the way out", function()
     breaks({}, function(e)
       world:add(e, "Brain", 1)
     end, "main thread")
+    breaks({ reads = { "Brain" } }, function(e)
+      return world:get(e, "Brain")
+    end, "Brain", "main thread")
   end)
 
   it("for what cannot be sent", function()
