@@ -185,7 +185,7 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
     uint32_t thread = kin_task_thread(task);
     runner self = {.job = job, .task = task, .worker = kin_lua_worker_for(job->workers, thread)};
     if (!self.worker) return KIN_ERR_NOMEM;
-    self.vector = job->compiled && start_vector(&self);
+    bool started_vector = self.vector = job->compiled && !job->resting && start_vector(&self);
 
     double start = kin_clock_seconds();
     kin_status status = KIN_OK;
@@ -196,6 +196,7 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
         if (self.traced) kin_lua_aim_traced(self.traced, self.worker);
     }
     if (status == KIN_OK)
-        job->efforts[thread] = (kin_lua_effort){kin_clock_seconds() - start - self.overhead, self.entities};
+        job->efforts[thread] = (kin_lua_effort){kin_clock_seconds() - start - self.overhead, self.entities,
+                                                started_vector && !self.vector};
     return status;
 }

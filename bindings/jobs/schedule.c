@@ -15,6 +15,11 @@ enum {
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;
 
+/* How many jobs run in Lua alone after one whose entities kept leaving its vector code. */
+enum {
+    JOBS_OF_REST = 64
+};
+
 /* Until a compiled function has been timed. */
 static const double VECTOR_SECONDS = 2e-9;
 
@@ -259,12 +264,12 @@ static void bind_nodes(draft *self) {
     }
 }
 
-static double *cost_of(kin_lua_workers *workers, const kin_lua_job *job) {
+static kin_lua_history *history_of(const kin_lua_job *job) {
+    kin_lua_workers *workers = job->workers;
     uint64_t shape = job->parcel.shape + (job->compiled != NULL);
-    size_t at = shape % (sizeof workers->costs / sizeof *workers->costs);
-    if (workers->costs[at].shape != shape) workers->costs[at].seconds = job->compiled ? VECTOR_SECONDS : 0;
-    workers->costs[at].shape = shape;
-    return &workers->costs[at].seconds;
+    kin_lua_history *history = &workers->histories[shape % (sizeof workers->histories / sizeof *history)];
+    if (history->shape != shape) *history = (kin_lua_history){shape, job->compiled ? VECTOR_SECONDS : 0, 0};
+    return history;
 }
 
 static uint32_t entities_in(double seconds, double cost) {
@@ -303,8 +308,10 @@ static void release_job(void *context) {
     for (uint32_t i = 0; i < job->workers->count; i++) {
         total.seconds += job->efforts[i].seconds;
         total.entities += job->efforts[i].entities;
+        total.left_vector |= job->efforts[i].left_vector;
     }
-    if (total.entities) *cost_of(job->workers, job) = total.seconds / (double)total.entities;
+    if (total.entities) history_of(job)->seconds = total.seconds / (double)total.entities;
+    if (total.left_vector) history_of(job)->rest = JOBS_OF_REST;
     hold_arrays(job, false);
     kin_resize(job->workers->core, job, job->size, 0);
 }
@@ -362,8 +369,11 @@ static kin_status submit(draft *self, kin_job *id) {
     desc->release = release_job;
     desc->context = job;
     desc->whole_runs = job->chunks;
-    desc->whole_chunks = job->compiled != NULL;
-    set_grain(desc, *cost_of(job->workers, job));
+    kin_lua_history *history = history_of(job);
+    job->resting = history->rest > 0;
+    history->rest -= job->resting;
+    desc->whole_chunks = job->compiled && !job->resting;
+    set_grain(desc, history->seconds);
     kin_status status = kin_job_schedule(job->workers->core, desc, id);
     if (status != KIN_OK) release_job(job);
     return status;

@@ -21,7 +21,15 @@ typedef struct kin_lua_job_argument {
 typedef struct kin_lua_effort {
     double seconds;
     size_t entities;
+    bool left_vector; /* for good, since too many entities exited */
 } kin_lua_effort;
+
+/* What earlier jobs with the same function have shown. */
+typedef struct kin_lua_history {
+    uint64_t shape;
+    double seconds; /* for each entity */
+    uint32_t rest;  /* how many more jobs are to go without their vector code */
+} kin_lua_history;
 
 typedef struct kin_lua_workers kin_lua_workers;
 
@@ -35,8 +43,9 @@ typedef struct kin_lua_job {
     uint32_t argument_count;
     kin_lua_effort *efforts; /* by thread */
     bool chunks;
-    bool jit;    /* the main state's JIT compiler is on */
-    bool traced; /* it runs in the loop of traced.c */
+    bool resting; /* it is compiled, but that has not paid */
+    bool jit;     /* the main state's JIT compiler is on */
+    bool traced;  /* it runs in the loop of traced.c */
 } kin_lua_job;
 
 /* What a worker keeps in its state. */
@@ -74,10 +83,7 @@ struct kin_lua_workers {
     uint32_t count;
     kin_lua_worker **workers; /* by thread, each made by its own */
     kin_lua_code *modules[KIN_MODULE_COUNT];
-    struct {
-        uint64_t shape;
-        double seconds; /* for each entity */
-    } costs[128];
+    kin_lua_history histories[128];
 };
 
 /* ---- Workers (worker.c) ---- */
