@@ -1,6 +1,6 @@
 /* The world's hot calls in a form that traces can make. */
 #include "ffi/ffi.h"
-#include "lua/values.h"
+#include "ffi/numbers.h"
 
 /* A type or a field, with what calls need to know of it. It does not keep its world alive; the caller does. */
 struct kin_ffi_key {
@@ -128,33 +128,6 @@ intptr_t kin_ffi_get_block(kin_ffi_key *key, double entity) {
     return block ? (intptr_t)block : KIN_FFI_NIL;
 }
 
-static bool write_integer(kin_scalar scalar, int64_t value, void *cell) {
-    switch (scalar) {
-    case KIN_I8: return value == (int8_t)value && (*(int8_t *)cell = (int8_t)value, true);
-    case KIN_I16: return value == (int16_t)value && (*(int16_t *)cell = (int16_t)value, true);
-    case KIN_I32: return value == (int32_t)value && (*(int32_t *)cell = (int32_t)value, true);
-    case KIN_I64: return *(int64_t *)cell = value, true;
-    case KIN_U8: return value == (uint8_t)value && (*(uint8_t *)cell = (uint8_t)value, true);
-    case KIN_U16: return value == (uint16_t)value && (*(uint16_t *)cell = (uint16_t)value, true);
-    case KIN_U32: return value == (uint32_t)value && (*(uint32_t *)cell = (uint32_t)value, true);
-    case KIN_ENTITY: return value > 0 && value < (int64_t)KIN_ENTITY_LIMIT && (*(int64_t *)cell = value, true);
-    default: return false;
-    }
-}
-
-/* False, with the cell untouched, unless the number fits. A NaN is left to the binding, which makes it canonical. */
-static inline bool write_number(kin_scalar scalar, double value, void *cell) {
-    if (value != value) return false;
-    if (scalar == KIN_F32)
-        *(float *)cell = (float)value;
-    else if (scalar == KIN_F64)
-        *(double *)cell = value;
-    else
-        return fabs(value) <= (double)KIN_LUA_MAX_I64 && (double)(int64_t)value == value &&
-               write_integer(scalar, (int64_t)value, cell);
-    return true;
-}
-
 static int done(kin_status status) {
     return status == KIN_OK || status == KIN_EXISTS ? KIN_FFI_OK : KIN_FFI_DECLINED;
 }
@@ -164,21 +137,15 @@ static int add_with_field(const kin_ffi_key *key, kin_entity entity, const void 
     return done(kin_set_field(key->world->core, entity, key->field, cell, key->column.size));
 }
 
-typedef union any_cell {
-    float f32;
-    double f64;
-    int64_t i64;
-} any_cell;
-
 int kin_ffi_set_number(kin_ffi_key *key, double entity, double value) {
     const kin_layout *layout = layout_for(key);
     kin_entity id;
     if (!layout || !kin_ffi_to_entity(entity, &id)) return KIN_FFI_DECLINED;
     if (!key->field) return kin_ffi_link(key, entity, value, KIN_FFI_SINGLE) ? KIN_FFI_OK : KIN_FFI_DECLINED;
     kin_block *block = find(layout, key, id);
-    any_cell spare;
+    kin_ffi_cell spare;
     void *cell = block ? kin_block_cell(block, &key->column, kin_slot(id)) : &spare;
-    if (!write_number((kin_scalar)key->column.scalar, value, cell)) return KIN_FFI_DECLINED;
+    if (!kin_ffi_write_number((kin_scalar)key->column.scalar, value, cell)) return KIN_FFI_DECLINED;
     return block ? KIN_FFI_OK : add_with_field(key, id, cell);
 }
 
@@ -253,13 +220,13 @@ int kin_ffi_targets(kin_ffi_key *key, double entity, kin_ffi_ids *targets) {
 /* Returns the entity, or 0 in place of KIN_FFI_DECLINED. */
 double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments) {
     kin_value values[KIN_FFI_MAX_ARGUMENTS];
-    any_cell cells[KIN_FFI_MAX_ARGUMENTS];
+    kin_ffi_cell cells[KIN_FFI_MAX_ARGUMENTS];
     for (int i = 0; i < plan->count; i++) {
         kin_ffi_key *item = &plan->keys[i];
         if (!layout_for(item) || item->store->hooked || item->has_objects) return 0;
         values[i] = (kin_value){.type = item->type, .field = item->field};
         if (item->store->kind == KIN_TAG) continue;
-        if (!write_number((kin_scalar)item->column.scalar, *arguments++, &cells[i])) return 0;
+        if (!kin_ffi_write_number((kin_scalar)item->column.scalar, *arguments++, &cells[i])) return 0;
         values[i].data = &cells[i];
         values[i].size = item->column.size;
     }

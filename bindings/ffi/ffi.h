@@ -89,6 +89,13 @@ double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments);
 
 extern const luaL_Reg kin_ffi_call_functions[];
 
+/* ---- Command buffers (commands.c) ---- */
+
+int kin_ffi_record(void *buffer, int command, double entity, uint32_t type, double target);
+int kin_ffi_record_number(void *buffer, double entity, uint32_t field, double value);
+
+extern const luaL_Reg kin_ffi_command_functions[];
+
 /* ---- Batches (batches.c) ---- */
 
 /*

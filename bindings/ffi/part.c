@@ -22,6 +22,8 @@ static const kin_ffi_api api = {
     .refill = kin_ffi_refill,
     .fetch = kin_ffi_fetch,
     .aim = kin_ffi_aim_column,
+    .record = kin_ffi_record,
+    .record_number = kin_ffi_record_number,
 };
 
 bool kin_ffi_push_callback(lua_State *L, const char *name) {
@@ -37,7 +39,7 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
 /* Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. */
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions, kin_ffi_call_functions, kin_ffi_batch_functions,
-                                            kin_ffi_column_functions};
+                                            kin_ffi_column_functions, kin_ffi_command_functions};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {

@@ -76,7 +76,12 @@ KIN_FFI_SHARED(
         int (*refill)(kin_ffi_batch *batch, int visited);
         int (*fetch)(kin_ffi_batch *batch, int argument, double entity);
         int (*aim)(void *column, kin_ffi_aim *aim);
+        int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
+        int (*record_number)(void *buffer, double entity, uint32_t field, double value);
     } kin_ffi_api;
+
+    /* The commands of `record`. */
+    enum { KIN_FFI_DESTROY, KIN_FFI_ADD, KIN_FFI_REMOVE, KIN_FFI_RELATE, KIN_FFI_UNRELATE };
 
     /* The bits of `how`. With neither of the kinds, it takes both. */
     enum { KIN_FFI_UNLINK = 1, KIN_FFI_SINGLE = 2, KIN_FFI_LIST = 4 };

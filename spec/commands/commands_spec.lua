@@ -89,6 +89,15 @@ describe("a command buffer", function()
       { "add", e, "Parent", says = "needs a target" },
       { "relate", e, "Enemy", e, says = "a link type" },
       { "destroy", "e", says = "expected an entity" },
+      { "destroy", 0 / 0, says = "expected an entity" },
+      { "destroy", 2 ^ 50, says = "expected an entity" },
+      { "remove", e + 0.5, "Enemy", says = "expected an entity" },
+      { "remove", e, world:type("Position").x, says = "Position.x" },
+      { "relate", e, "Parent", -1, says = "expected an entity" },
+      { "relate", e, "Parent", foreign, says = "another command buffer" },
+      { "set", e, "Enemy", 1, says = "a tag" },
+      { "set", e, world:type("Position").x, true, says = "Position.x" },
+      { "add", e, kin.world():tag("Enemy"), says = "another world" },
       { "destroy", foreign, says = "another command buffer" },
       { "spawn", { Parent = cleared }, says = "commands that are gone" },
       { "spawn", {}, { clutser = 1 }, says = "cluster" },
@@ -237,11 +246,47 @@ describe("a command buffer", function()
     assert.equal(before, world:stats().bytes)
 
     local other = kin.world()
-    local orphaned = other:commands()
+    local orphaned, e = other:commands(), other:spawn()
+    orphaned:destroy(e)
     other:close()
-    raises(function()
-      orphaned:spawn()
-    end, "closed")
+    for _, call in ipairs { "spawn", "destroy" } do
+      raises(function()
+        orphaned[call](orphaned, call == "destroy" and e or nil)
+      end, "closed")
+    end
+  end)
+
+  it("records the same in a hot loop, and does not keep its world alive", function()
+    local worlds = setmetatable({}, { __mode = "k" })
+    local function play(recorded)
+      local own = declare(kin.world())
+      local target, entities = recorded and own:commands() or own, own:spawn_many(400)
+      local Position, Enemy, x = own:type("Position"), own:type("Enemy"), own:type("Position").x
+      for i = 2, #entities do
+        local e = entities[i]
+        target:set(e, x, i / 4)
+        target:add(e, Enemy)
+        target:relate(e, "Likes", entities[1])
+        if i % 3 == 0 then
+          target:remove(e, Position)
+          target:unrelate(e, "Likes", entities[1])
+        elseif i % 5 == 0 then
+          target:destroy(e)
+        end
+      end
+      if recorded then
+        target:playback()
+      end
+      worlds[own] = true
+      return support.state(own)
+    end
+    assert.same(play(false), play(true))
+    if jit then
+      jit.flush()
+    end
+    support.collect()
+    support.collect()
+    assert.is_nil(next(worlds))
   end)
 
   it("gives the same world as the direct calls", function()

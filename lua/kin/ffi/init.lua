@@ -16,6 +16,7 @@ return function(_, native)
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.columns"()
+  require "kin.ffi.commands"()
   glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status
   glue.loops_of, glue.new_step_maker, glue.new_loop = loops.loops_of, loops.new_step_maker, loops.new_loop
 end
