@@ -33,9 +33,10 @@ end
 
 ---@param count integer
 ---@param threads integer
+---@param compile? boolean
 ---@return kin.World world, kin.Query movers, kin.Entity[] entities
-local function new_world(count, threads)
-  local world = kin.world { threads = threads }
+local function new_world(count, threads, compile)
+  local world = kin.world { threads = threads, compile = compile }
   world:component("Position", { x = "f32", y = "f32" })
   world:component("Velocity", { x = "f32", y = "f32" })
   local entities = world:spawn_many(count, { Position = {}, Velocity = { x = -0.1, y = 0.3 } })
@@ -47,7 +48,7 @@ local function move(_, pos, vel, dt)
   pos.y = pos.y + vel.y * dt
 end
 
--- Its loop has no fixed length, so it is not compiled to vector code.
+-- Its loop is too long for vector code.
 local function orbit(_, pos, vel, limit)
   local x, y, cx, cy, steps = 0, 0, vel.x, vel.y, 0
   while steps < limit and x * x + y * y < 4 do
@@ -58,14 +59,17 @@ end
 
 local function nothing() end
 
+local STEPS = jit and jit.status() and 2000 or 200
+
 print(("%-34s %-12s %10s %10s %10s %8s"):format("ms for each pass", "path", "each", "1 thread", "2 threads", "gain"))
 for _, case in ipairs {
-  { "orbit, 2,000 entities", 2000, orbit, jit and jit.status() and 2000 or 200 },
+  { "orbit, 2,000, compile = false", 2000, orbit, STEPS, compile = false },
+  { "orbit, 2,000 entities", 2000, orbit, STEPS },
   { "move, 1,000,000 entities", 1000000, move, FRAME },
 } do
   local times, path = {}, nil
   for threads = 1, 2 do
-    local world, movers = new_world(case[2], threads)
+    local world, movers = new_world(case[2], threads, case.compile)
     path = movers:schedule(case[3], { args = { case[4] } }):path()
     times[threads] = least(function()
       movers:each_parallel(case[3], case[4])
@@ -83,6 +87,7 @@ print(("\n%-34s %10s %10s %10s %12s"):format("us for each update", "each", "job"
 for _, case in ipairs {
   { "empty function, 1 entity", 1, nothing, FRAME },
   { "move, 100 entities", 100, move, FRAME },
+  { "move, 10,000 entities", 10000, move, FRAME },
   { "orbit of 10 steps, 100 entities", 100, orbit, 10 },
 } do
   local times = {}
