@@ -22,6 +22,7 @@ select_build() {
         "-DKIN_SANITIZE=address,undefined,float-cast-overflow")
       sanitizer_runtime=libasan.so
       export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
+      export LSAN_OPTIONS="suppressions='$root/scripts/dev/leaks.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
       export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
       ;;
     tsan)
