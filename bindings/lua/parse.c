@@ -95,6 +95,18 @@ static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_clas
     return lua_gettop(L);
 }
 
+/* kin_lua_takes, but it says what is wrong with a table. */
+static _Noreturn void bad_array(const kin_lua_scratch *scratch, int index, const char *owner, const char *field,
+                                const char *what) {
+    lua_State *L = scratch->L;
+    if (!lua_istable(L, index)) kin_lua_takes(L, index, owner, field, scratch->entity, what);
+    char subject[KIN_LUA_SUBJECT_SIZE];
+    kin_lua_name_subject(subject, owner, field, scratch->entity);
+    size_t length = kin_lua_array_length(L, index);
+    if (length == SIZE_MAX) kin_lua_error(L, "%s takes %s, got a table with gaps or other keys", subject, what);
+    kin_lua_error(L, "%s takes %s, got one of %" PRIu64, subject, what, (uint64_t)length);
+}
+
 void kin_lua_to_cell(kin_lua_scratch *scratch, int index, const char *owner, const kin_field_info *field, void *cell) {
     lua_State *L = scratch->L;
     if (!field->length) {
@@ -105,7 +117,7 @@ void kin_lua_to_cell(kin_lua_scratch *scratch, int index, const char *owner, con
     if (!lua_istable(L, array) || lua_rawlen(L, array) != field->length) {
         char what[48];
         (void)snprintf(what, sizeof what, "an array of %" PRIu32 " numbers", field->length);
-        kin_lua_takes(L, array, owner, field->name, scratch->entity, what);
+        bad_array(scratch, array, owner, field->name, what);
     }
     to_scalars(scratch, array, owner, field->name, field->scalar, field->length, cell);
     lua_pop(L, 1);
@@ -260,8 +272,7 @@ static void add_list(const parser *self, const kin_lua_handle *type, int index) 
     int array = push_as_table(scratch, index, is_buffer ? &kin_lua_buffer_class : &kin_lua_list_class);
     size_t count = kin_lua_array_length(L, array);
     if (count == SIZE_MAX)
-        kin_lua_takes(L, array, type->name, NULL, scratch->entity,
-                      is_buffer ? "an array of tables" : "an array of entities");
+        bad_array(scratch, array, type->name, NULL, is_buffer ? "an array of tables" : "an array of entities");
     if (is_buffer) {
         const kin_record_info *info = &kin_lua_type_info(L, type)->record;
         char *records = append_data(self, type->type, 0, count, info->size);

@@ -110,7 +110,9 @@ static int spawn_with_scratch(lua_State *L, const spawner *self) {
 static int call_spawner(lua_State *L) {
     spawner *self = lua_touserdata(L, lua_upvalueindex(1));
     int given = lua_gettop(L);
-    if (given > self->argument_count) kin_lua_error(L, "expected %d arguments, got %d", self->argument_count, given);
+    if (given > self->argument_count)
+        kin_lua_error(L, "expected %d argument%s, got %d", self->argument_count, self->argument_count == 1 ? "" : "s",
+                      given);
     if (self->revision != self->world->revision) prepare_spawner(L, self);
     if (!self->plain || given < self->argument_count) return spawn_with_scratch(L, self);
     for (spawner_term *term = self->terms, *end = term + self->term_count; term != end; term++)
