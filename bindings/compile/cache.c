@@ -1,14 +1,13 @@
 /* Finds a function's prototype, its site for a query, and the variant that holds. */
 #include "compile/cache.h"
 
-/* In the part's table. */
+/* In the part's table, whose other keys are closures, held weakly, with their prototypes. */
 enum {
-    BY_CLOSURE = 1,
-    BY_DUMP,
+    BY_DUMP = 1,
     SCRATCH
 };
 
-/* In a prototype's user value, where the shapes of queries count from 1. */
+/* In a prototype's user value, where sites lie under minus their shape, and kept values count from 1. */
 enum {
     DUMP = 0
 };
@@ -37,18 +36,28 @@ kin_compiler *kin_compiler_of(lua_State *L, kin_lua_world *world) {
     kin_compiler *compiler = KIN_LUA_STATE(world, compile);
     if (compiler->dialect) return compiler;
     push_part_table(L, world);
-    lua_newtable(L);
     lua_createtable(L, 0, 1);
     lua_pushliteral(L, "k");
     lua_setfield(L, -2, "__mode");
     lua_setmetatable(L, -2);
-    lua_rawseti(L, -2, BY_CLOSURE);
     lua_newtable(L);
     lua_rawseti(L, -2, BY_DUMP);
     lua_pop(L, 1);
     compiler->dialect = kin_dialect_of(L);
     compiler->level = compiler->dialect->best_level;
     return compiler;
+}
+
+kin_call kin_call_of(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count) {
+    luaL_checkstack(L, KIN_CALL_SLOTS, NULL);
+    return (kin_call){L, query, kin_compiler_of(L, query->world), function, first_extra, extra_count, 0};
+}
+
+const char *kin_find_obstacle(lua_State *L, const kin_lua_query *query, int function) {
+    if (lua_type(L, function) != LUA_TFUNCTION || lua_iscfunction(L, function)) return "it is not a Lua function";
+    if (lua_gethook(L)) return "a debug hook is set";
+    if (kin_layout_of(kin_lua_core(L, query->world))->guard & KIN_GUARD_SEALED) return "types are being declared";
+    return NULL;
 }
 
 typedef struct dump_buffer {
@@ -106,7 +115,8 @@ static void push_new_prototype(lua_State *L, const kin_dialect *dialect) {
     code.constants = (kin_constant *)(void *)(prototype + 1);
     code.instructions = (kin_instruction *)(void *)(code.constants + code.constant_count);
     is_readable = is_readable && kin_read_bytecode(dump, &code);
-    *prototype = (kin_prototype){code, is_readable, is_readable ? kin_find_unkept_parameters(&code) : 0};
+    *prototype = (kin_prototype){
+        .code = code, .is_readable = is_readable, .unkept = is_readable ? kin_find_unkept_parameters(&code) : 0};
 
     lua_newtable(L);
     lua_pushvalue(L, -3);
@@ -138,41 +148,46 @@ static void push_prototype_by_dump(const kin_call *call, int part, int function)
     lua_settop(L, by_dump);
 }
 
-const kin_prototype *kin_push_prototype(const kin_call *call, int function) {
+kin_prototype *kin_push_prototype(const kin_call *call, int function) {
     lua_State *L = call->L;
     push_part_table(L, call->query->world);
-    int part = lua_gettop(L);
-    (void)lua_rawgeti(L, part, BY_CLOSURE);
     lua_pushvalue(L, function);
-    if (lua_rawget(L, part + 1) == LUA_TNIL) {
+    (lua_rawget)(L, -2);
+    kin_prototype *prototype = lua_touserdata(L, -1);
+    if (!prototype) {
         lua_pop(L, 1);
-        push_prototype_by_dump(call, part, function);
+        push_prototype_by_dump(call, lua_gettop(L), function);
+        prototype = lua_touserdata(L, -1);
         lua_pushvalue(L, function);
         lua_pushvalue(L, -2);
-        lua_rawset(L, part + 1);
+        lua_rawset(L, -4);
     }
-    lua_replace(L, part);
-    lua_settop(L, part);
-    return lua_touserdata(L, part);
+    lua_replace(L, -2);
+    return prototype;
 }
 
-kin_site *kin_swap_for_site(const kin_call *call) {
+kin_site *kin_find_site(kin_call *call) {
     lua_State *L = call->L;
+    const uint32_t shape = call->query->shape;
+    kin_prototype *prototype = kin_push_prototype(call, call->function);
+    call->prototype = lua_gettop(L);
+    if (prototype->latest && prototype->latest->shape == shape) return prototype->latest;
+
     lua_getiuservalue(L, -1, 1);
-    if (lua_rawgeti(L, -1, call->query->shape) == LUA_TNIL) {
-        lua_pop(L, 1);
-        *(kin_site *)lua_newuserdatauv(L, sizeof(kin_site), 1) = (kin_site){0};
-        lua_createtable(L, KIN_SITE_VARIANTS, 0);
-        lua_setiuservalue(L, -2, 1);
+    if (lua_rawgeti(L, -1, -(int)shape) == LUA_TNIL) {
+        kin_site *site = lua_newuserdatauv(L, sizeof *site, 0);
+        *site = (kin_site){
+            .shape = shape, .unkept = prototype->unkept, .first_key = 1 + KIN_SITE_VARIANTS * prototype->site_count++};
+        /* A finalizer may have made one meanwhile, which nothing uses any more. */
         lua_pushvalue(L, -1);
-        lua_rawseti(L, -3, (int)call->query->shape);
+        lua_rawseti(L, call->prototype + 1, -(int)shape);
     }
-    lua_replace(L, -3);
-    lua_pop(L, 1);
-    return lua_touserdata(L, -1);
+    prototype->latest = lua_touserdata(L, -1);
+    lua_settop(L, call->prototype);
+    return prototype->latest;
 }
 
-void kin_reserve_scratch(const kin_call *call, size_t size) {
+static void reserve_scratch(const kin_call *call, size_t size) {
     kin_compiler *compiler = call->compiler;
     if (size <= compiler->scratch_size) return;
     push_part_table(call->L, call->query->world);
@@ -188,39 +203,39 @@ void kin_reserve_scratch(const kin_call *call, size_t size) {
     lua_pop(call->L, 1);
 }
 
-static const kin_variant *try_variant(const kin_call *call, int site_index, kin_site *site, uint32_t which) {
+/* With the prototype's user value on top. */
+static const kin_variant *try_variant(const kin_call *call, kin_site *site, uint32_t which) {
     lua_State *L = call->L;
     const kin_variant *variant = site->variants[which];
     if (!variant) return NULL;
-    int top = lua_gettop(L);
-    lua_getiuservalue(L, site_index, 1);
-    (void)lua_rawgeti(L, -1, which + 1);
-    lua_replace(L, -2);
-    if (kin_check_guards(call, variant)) {
+    (lua_rawgeti)(L, -1, site->first_key + (int)which);
+    const int kept = lua_gettop(L);
+    if (kin_check_guards(call, kept, variant)) {
         site->latest = which;
         return variant;
     }
-    lua_settop(L, top);
+    lua_settop(L, kept - 1);
     return NULL;
 }
 
-const kin_variant *kin_bind(const kin_call *call, int site_index, bool at_any_cost) {
-    lua_State *L = call->L;
-    kin_site *site = lua_touserdata(L, site_index);
-    for (uint32_t i = 0; i < KIN_SITE_VARIANTS; i++) {
-        const kin_variant *variant = try_variant(call, site_index, site, (site->latest + i) % KIN_SITE_VARIANTS);
-        if (variant) return variant;
-    }
-    if (site->translations >= KIN_SITE_VARIANTS && site->debt > 0 && !at_any_cost) return NULL;
-
-    lua_getiuservalue(L, site_index, 1);
+static const kin_variant *add_variant(const kin_call *call, kin_site *site) {
     const kin_variant *variant = kin_translate(call);
-    kin_reserve_scratch(call, variant->scratch_size);
-    uint32_t which = site->translations++ % KIN_SITE_VARIANTS;
-    lua_rawseti(L, -2, (int)which + 1);
-    lua_pop(L, 1);
+    reserve_scratch(call, variant->scratch_size);
+    const uint32_t which = site->translations++ % KIN_SITE_VARIANTS;
+    lua_rawseti(call->L, -2, site->first_key + (int)which);
     site->variants[which] = variant;
     site->debt = TRANSLATION_COST + (int64_t)variant->effort * INSTRUCTION_COST;
     call->compiler->translations++;
-    return try_variant(call, site_index, site, which);
+    return try_variant(call, site, which);
+}
+
+const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_cost) {
+    const kin_variant *variant = NULL;
+    lua_getiuservalue(call->L, call->prototype, 1);
+    for (uint32_t i = 0; !variant && i < KIN_SITE_VARIANTS; i++)
+        variant = try_variant(call, site, (site->latest + i) % KIN_SITE_VARIANTS);
+    if (!variant && (site->translations < KIN_SITE_VARIANTS || site->debt <= 0 || at_any_cost))
+        variant = add_variant(call, site);
+    if (!variant) lua_pop(call->L, 1);
+    return variant;
 }

@@ -7,11 +7,15 @@
 #define KIN_COMPILE_CACHE_H
 
 #include "compile/bytecode.h"
+#include "compile/contest.h"
 #include "compile/dialect.h"
 #include "lua/query.h"
 
+/* Its user value holds its dump, its sites, and their variants' kept values. */
 typedef struct kin_prototype {
     kin_bytecode code;
+    struct kin_site *latest; /* the site that was asked for last */
+    int site_count;
     bool is_readable;
     uint64_t unkept; /* as kin_lua_walk's `reusable` */
 } kin_prototype;
@@ -108,8 +112,11 @@ enum {
     KIN_SITE_VARIANTS = 4
 };
 
-/* Its user value holds each variant's kept values. The counts are of entities. */
+/* The counts are of entities. */
 typedef struct kin_site {
+    uint32_t shape;
+    uint64_t unkept; /* the prototype's */
+    int first_key;   /* of the variants' kept values */
     const kin_variant *variants[KIN_SITE_VARIANTS];
     uint32_t translations;
     uint32_t latest; /* the variant that held last */
@@ -117,6 +124,7 @@ typedef struct kin_site {
     int64_t credit;  /* run by the engine, less what its exits cost */
     int64_t rest;    /* to interpret before the engine is tried again */
     uint32_t setbacks;
+    kin_contest contest;
 } kin_site;
 
 /* The part's state in each world. The engine runs no Lua, so all calls can share the arrays. */
@@ -132,6 +140,11 @@ typedef struct kin_compiler {
     kin_lane_value inputs[KIN_VECTOR_MAX_INPUTS];
 } kin_compiler;
 
+/* The stack slots that finding a site and binding need, besides those for the inputs. */
+enum {
+    KIN_CALL_SLOTS = 16
+};
+
 /* A function as `each` is to call it. The numbers are stack indices. */
 typedef struct kin_call {
     lua_State *L;
@@ -140,6 +153,7 @@ typedef struct kin_call {
     int function;
     int first_extra;
     int extra_count;
+    int prototype;
 } kin_call;
 
 /* ---- The cache (cache.c). All of these may raise. ---- */
@@ -147,19 +161,21 @@ typedef struct kin_call {
 kin_compiler *kin_compiler_of(lua_State *L, kin_lua_world *world);
 
 /* Pushes the prototype of a Lua function. */
-const kin_prototype *kin_push_prototype(const kin_call *call, int function);
+kin_prototype *kin_push_prototype(const kin_call *call, int function);
 
-/* Replaces the prototype on top by its site for the query. */
-kin_site *kin_swap_for_site(const kin_call *call);
+/* Pushes the prototype of the call's function, sets `call->prototype`, and returns its site for the query. */
+kin_site *kin_find_site(kin_call *call);
 
 /*
- * Finds or makes the variant that holds now, and pushes its kept values and then its inputs, which it also leaves in
- * the compiler's arrays. `site` is a stack index. NULL, with nothing pushed, if none is worth making just now.
+ * Finds or makes the variant that holds now. It pushes a value of its own, the kept values and then the inputs, which
+ * it also leaves in the compiler's arrays. NULL, with nothing pushed, if none is worth making just now.
  */
-const kin_variant *kin_bind(const kin_call *call, int site, bool at_any_cost);
+const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_cost);
 
-/* Makes the compiler's scratch large enough. */
-void kin_reserve_scratch(const kin_call *call, size_t size);
+/* NULL if the function may be compiled now, and otherwise why not. */
+const char *kin_find_obstacle(lua_State *L, const kin_lua_query *query, int function);
+
+kin_call kin_call_of(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count);
 
 /* ---- Inputs (inputs.c). `kept` is the stack index of the kept values, and the inputs lie above it. ---- */
 
@@ -174,10 +190,13 @@ bool kin_input_has_alias(lua_State *L, int kept, const kin_input *inputs, uint32
 bool kin_to_component_ref(const kin_call *call, int index, kin_lua_ref *ref);
 
 /* With the kept values on top: pushes inputs for as long as they are what the variant was made for. */
-bool kin_check_guards(const kin_call *call, const kin_variant *variant);
+bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant);
 
 /* Writes the compiler's totals to their variables and fields. */
 void kin_write_totals(const kin_call *call, int kept, const kin_variant *variant);
+
+/* The part's `walk` (each.c). */
+bool kin_walk_compiled(kin_lua_walk *walk);
 
 /* Pushes the kept values of a new variant (translate.c). */
 const kin_variant *kin_translate(const kin_call *call);

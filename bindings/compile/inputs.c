@@ -14,7 +14,7 @@ static int input_slot(int kept, uint32_t index) {
 
 static void push_key(lua_State *L, int kept, const kin_input *inputs, uint32_t index) {
     if (inputs[index].source == KIN_SOURCE_FIELD)
-        (void)lua_rawgeti(L, kept, KIN_KEPT_KEY(index));
+        (lua_rawgeti)(L, kept, (int)KIN_KEPT_KEY(index));
     else
         lua_pushinteger(L, inputs[index].index);
 }
@@ -173,11 +173,10 @@ static bool is_number(kin_class class) {
     return class >= KIN_CLASS_REAL && class <= KIN_CLASS_BIG_INTEGER;
 }
 
-bool kin_check_guards(const kin_call *call, const kin_variant *variant) {
+bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant) {
     lua_State *L = call->L;
     kin_compiler *compiler = call->compiler;
     const uint32_t binding = ++compiler->bindings;
-    const int kept = lua_gettop(L);
     if (variant->extra_count != call->extra_count || !lua_checkstack(L, (int)variant->input_count + WORKING_SLOTS))
         return false;
 

@@ -211,11 +211,11 @@ uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32
     for (uint32_t first = from - from % KIN_VECTOR_LANES; first < to; first += KIN_VECTOR_LANES) {
         kin_mask active;
         uint64_t any = 0;
-        for (uint32_t i = 0; i < KIN_MASK_WORDS; i++) {
-            uint32_t index = first + i * 64;
-            active.words[i] = span->mask[index / 64] & lanes_below(to, index) & ~lanes_below(from, index);
+        memcpy(&active, &span->mask[first / 64], sizeof active);
+        for (uint32_t i = 0; (first < from || first + KIN_VECTOR_LANES > to) && i < KIN_MASK_WORDS; i++)
+            active.words[i] &= lanes_below(to, first + i * 64) & ~lanes_below(from, first + i * 64);
+        for (uint32_t i = 0; i < KIN_MASK_WORDS; i++)
             any |= active.words[i];
-        }
         if (!any) continue;
         uint32_t exit = run_block(run, &m, span->chunk * KIN_CHUNK_SLOTS + first, active);
         if (exit < KIN_VECTOR_LANES) return first + exit;
