@@ -1,4 +1,4 @@
-/* Indexing refs, arrays, handles and tables, and the world's lookups. */
+/* Reading and writing fields: of refs and their arrays, and of any other value that is indexed. */
 #include "compile/translator.h"
 #include "lua/values.h"
 
@@ -7,28 +7,28 @@ enum {
     MAX_SEARCHED_LENGTH = 64
 };
 
-/* Asked for each time, since a finalizer may have closed the world or moved its arrays. */
-static kin_world *core_of(kin_translator *t) {
+kin_world *kin_core_of(kin_translator *t) {
     return kin_lua_core(t->L, t->call->query->world);
 }
 
-static void use_type(kin_translator *t, kin_type type, bool is_looked_up) {
+kin_used_type *kin_use_type(kin_translator *t, kin_type type, bool is_looked_up) {
     kin_used_type *used = t->types;
     while (used < t->types + t->variant.type_count && used->type != type)
         used++;
     if (used == t->types + KIN_MAX_USED_TYPES) {
         t->too_large = true;
-        return;
+        return t->types;
     }
     if (used == t->types + t->variant.type_count) {
-        *used = (kin_used_type){.type = type, .revision = kin_layout_of(core_of(t))->stores[type]->revision};
+        *used = (kin_used_type){.type = type, .revision = kin_layout_of(kin_core_of(t))->stores[type]->revision};
         t->variant.type_count++;
     }
     used->is_looked_up |= is_looked_up;
+    return used;
 }
 
-static kin_column column_of(kin_translator *t, kin_field field) {
-    return kin_layout_of(core_of(t))->columns[field];
+kin_column kin_column_of(kin_translator *t, kin_field field) {
+    return kin_layout_of(kin_core_of(t))->columns[field];
 }
 
 static kin_vector_place place_of(kin_column column, uint32_t element) {
@@ -36,8 +36,8 @@ static kin_vector_place place_of(kin_column column, uint32_t element) {
     return (kin_vector_place){offset, (uint16_t)column.size, (uint16_t)column.type, column.scalar};
 }
 
-static kin_field find_field(kin_translator *t, kin_type type, kin_text name) {
-    const kin_type_info *info = kin_type_describe(core_of(t), type);
+kin_field kin_field_named(kin_translator *t, kin_type type, kin_text name) {
+    const kin_type_info *info = kin_type_describe(kin_core_of(t), type);
     for (uint32_t i = 0; info && i < info->record.field_count; i++) {
         const kin_field_info *field = &info->record.fields[i];
         if (kin_is_named(name, field->name)) return field->handle;
@@ -80,19 +80,22 @@ static kin_val read_cell(kin_translator *t, kin_vector_place place, kin_node ent
     return kin_either(t, kin_apply(t, KIN_OP_INT_EQUAL, cell, kin_vector_integer(t->builder, 0)), t->nil, number);
 }
 
-static kin_val read_field(kin_translator *t, kin_field field, kin_node entity, bool read_only) {
-    kin_column column = column_of(t, field);
+kin_val kin_read_field(kin_translator *t, const kin_case *ref, kin_field field) {
+    kin_column column = kin_column_of(t, field);
     /* In a job, even reading one is an error. */
     t->variant.is_unfit_for_jobs |= column.scalar == KIN_ANY;
     if (column.scalar == KIN_ANY) return kin_unknown(t, "the value of an `any` field");
     if (column.scalar == KIN_STRING)
-        return kin_single(t, (kin_case){.kind = KIN_CASE_TEXT, .field = field, .entity = entity});
-    if (!column.length) return read_cell(t, place_of(column, 0), entity);
-    return kin_single(t, (kin_case){.kind = KIN_CASE_ARRAY, .field = field, .entity = entity, .read_only = read_only});
+        return kin_single(t, (kin_case){.kind = KIN_CASE_TEXT, .field = field, .entity = ref->entity});
+    if (!column.length) return read_cell(t, place_of(column, 0), ref->entity);
+    kin_case array = *ref;
+    array.kind = KIN_CASE_ARRAY;
+    array.field = field;
+    return kin_single(t, array);
 }
 
 kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text) {
-    return kin_vector_text_is(t->builder, place_of(column_of(t, field->field), 0), field->entity, text);
+    return kin_vector_text_is(t->builder, place_of(kin_column_of(t, field->field), 0), field->entity, text);
 }
 
 /* The lanes in which a value is of one kind. */
@@ -134,7 +137,7 @@ static kin_field ref_field(kin_translator *t, const kin_case *ref, const kin_cas
         kin_reject(t, key, "indexes a ref with");
         return 0;
     }
-    kin_field field = find_field(t, ref->type, kin_pin_string(t, key));
+    kin_field field = kin_field_named(t, ref->type, kin_pin_string(t, key));
     if (!field) kin_check(t, KIN_NODE_TRUE);
     return field;
 }
@@ -158,7 +161,7 @@ static kin_node is_element(kin_translator *t, kin_node index, int64_t element) {
 }
 
 static kin_val read_element(kin_translator *t, const kin_case *array, const kin_case *key) {
-    kin_column column = column_of(t, array->field);
+    kin_column column = kin_column_of(t, array->field);
     int64_t first, last;
     kin_node index = array_index(t, column, key, &first, &last), cell = KIN_NODE_FALSE;
     if (first > last) return t->nil;
@@ -169,167 +172,82 @@ static kin_val read_element(kin_translator *t, const kin_case *array, const kin_
     return kin_number_value(t, column.scalar <= KIN_F64 ? kin_float(cell) : kin_whole(t, cell));
 }
 
+/* A job's lookups have rules of their own. */
+static void note_write(kin_translator *t, const kin_case *holder, kin_type type) {
+    if (!holder->is_looked_up) return;
+    kin_use_type(t, type, true)->is_written = true;
+    t->variant.is_unfit_for_jobs = true;
+}
+
 static void write_element(kin_translator *t, const kin_case *array, const kin_case *key, kin_val value) {
-    kin_column column = column_of(t, array->field);
+    kin_column column = kin_column_of(t, array->field);
     int64_t first, last;
     kin_node index = array_index(t, column, key, &first, &last), cell = to_cell(t, column.scalar, value);
+    note_write(t, array, column.type);
     for (int64_t element = first; element <= last; element++)
         kin_vector_store(t->builder, place_of(column, (uint32_t)element - 1), cell,
                          kin_both(t, t->path, is_element(t, index, element)));
 }
 
-static void write_field(kin_translator *t, const kin_case *ref, const kin_case *key, kin_val value) {
-    kin_field field = ref_field(t, ref, key);
-    if (!field) return;
-    kin_column column = column_of(t, field);
-    if (column.length || column.scalar > KIN_ENTITY) {
-        const char *what = column.length                 ? "a whole array"
-                           : column.scalar == KIN_STRING ? "a string field"
-                                                         : "an `any` field";
-        kin_leave(t, KIN_NODE_TRUE, "assigns to %s", what);
-        return;
+/* Storing a string allocates, so only the lanes that have it already stay. */
+static void write_text(kin_translator *t, kin_field field, kin_val value) {
+    const kin_case own = {.kind = KIN_CASE_TEXT, .field = field, .entity = KIN_NODE_SELF};
+    kin_results results = {0};
+    const kin_case *c;
+    KIN_FOR_CASES(t, c, value) {
+        kin_node same = c->kind == KIN_CASE_STRING
+                            ? kin_text_is(t, &own, kin_pin_string(t, c))
+                            : c->kind == own.kind && c->field == field && c->entity == own.entity;
+        if (c->kind == KIN_CASE_STRING || c->kind == KIN_CASE_TEXT)
+            kin_leave(t, kin_unless(t, same), "changes a string field");
+        else
+            kin_reject(t, c, "stores");
+        kin_deliver(t, &results, NULL, 0);
     }
-    kin_node cell = to_cell(t, column.scalar, value);
-    kin_vector_store(t->builder, place_of(column, 0), cell, t->path);
+    kin_collect(t, &results);
 }
 
-/* What world:get gives for a type that the entity has. */
-static kin_val type_value(kin_translator *t, const kin_lua_handle *type, kin_node entity, bool read_only) {
+void kin_write_field(kin_translator *t, const kin_case *ref, kin_field field, kin_val value) {
+    kin_column column = kin_column_of(t, field);
+    note_write(t, ref, column.type);
+    if (column.length || column.scalar == KIN_ANY) {
+        kin_leave(t, KIN_NODE_TRUE, "assigns to %s", column.length ? "a whole array" : "an `any` field");
+    } else if (column.scalar == KIN_STRING) {
+        write_text(t, field, value);
+    } else {
+        kin_node cell = to_cell(t, column.scalar, value);
+        kin_vector_store(t->builder, place_of(column, 0), cell, t->path);
+    }
+}
+
+kin_val kin_type_value(kin_translator *t, const kin_lua_handle *type, const kin_case *ref) {
     switch (type->kind) {
-    case KIN_COMPONENT:
-        return kin_single(
-            t, (kin_case){.kind = KIN_CASE_REF, .type = type->type, .entity = entity, .read_only = read_only});
+    case KIN_COMPONENT: return kin_single(t, *ref);
     case KIN_TAG: return t->yes;
-    case KIN_LINK: return kin_number_value(t, kin_whole(t, load_target(t, type->type, entity)));
+    case KIN_LINK: return kin_number_value(t, kin_whole(t, load_target(t, type->type, ref->entity)));
     default: return kin_unknown(t, type->kind == KIN_OBJECT ? "the value of an object" : "a list or a buffer");
     }
 }
 
-static bool has_view(const kin_lua_handle *type) {
+bool kin_has_view(const kin_lua_handle *type) {
     return type->kind == KIN_BUFFER || type->kind == KIN_LINKS;
 }
 
 kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument) {
     kin_node entity = KIN_NODE_SELF, present = KIN_NODE_TRUE;
-    use_type(t, argument->type->type, false);
+    kin_use_type(t, argument->type->type, false);
     if (argument->link) {
-        use_type(t, argument->link->type, false);
+        kin_use_type(t, argument->link->type, false);
         entity = load_target(t, argument->link->type, KIN_NODE_SELF);
         present = kin_vector_has(t->builder, argument->link->type, KIN_NODE_SELF);
     }
-    kin_val value = type_value(t, argument->type, entity, argument->read_only || argument->link);
-    if (!argument->optional || has_view(argument->type)) return value;
+    const kin_case ref = {.kind = KIN_CASE_REF,
+                          .type = argument->type->type,
+                          .entity = entity,
+                          .read_only = argument->read_only || argument->link};
+    kin_val value = kin_type_value(t, argument->type, &ref);
+    if (!argument->optional || kin_has_view(argument->type)) return value;
     return kin_either(t, kin_both(t, present, kin_vector_has(t->builder, argument->type->type, entity)), value, t->nil);
-}
-
-/* ---- Userdata from outside ---- */
-
-static bool pin_world(kin_translator *t, const kin_case *c) {
-    if (c->kind != KIN_CASE_INPUT || kin_lua_test_world(t->L, kin_input_slot(t, c->input)) != t->call->query->world)
-        return false;
-    t->inputs[c->input].pin = KIN_PIN_WORLD;
-    return true;
-}
-
-static const kin_lua_handle *pin_handle(kin_translator *t, const kin_case *c) {
-    const kin_lua_handle *handle =
-        c->kind == KIN_CASE_INPUT ? kin_lua_test_handle(t->L, kin_input_slot(t, c->input)) : NULL;
-    if (!handle || handle->world != t->call->query->world) return NULL;
-    t->inputs[c->input].pin = KIN_PIN_HANDLE;
-    t->inputs[c->input].pinned = handle;
-    return handle;
-}
-
-/* A ref that is kept outside the function is read as a lookup of its entity. */
-static bool pin_ref(kin_translator *t, const kin_case *c, kin_case *ref) {
-    kin_lua_ref found;
-    if (!kin_to_component_ref(t->call, kin_input_slot(t, c->input), &found)) return false;
-    t->inputs[c->input].pin = KIN_PIN_REF;
-    t->inputs[c->input].pinned = found.type;
-    use_type(t, found.type->type, true);
-    kin_node entity =
-        kin_vector_input(t->builder, c->input, KIN_LANE_I64, (kin_lane_value){.integer = (int64_t)found.entity}, true);
-    kin_check(t, kin_unless(t, kin_vector_has(t->builder, found.type->type, entity)));
-    *ref = (kin_case){
-        .kind = KIN_CASE_REF, .when = KIN_NODE_TRUE, .type = found.type->type, .entity = entity, .read_only = true};
-    return true;
-}
-
-static kin_val world_method(kin_translator *t, kin_text name) {
-    kin_builtin method = kin_is_named(name, "get")   ? KIN_BUILTIN_WORLD_GET
-                         : kin_is_named(name, "has") ? KIN_BUILTIN_WORLD_HAS
-                                                     : KIN_BUILTIN_WORLD_ALIVE;
-    if (method != KIN_BUILTIN_WORLD_ALIVE || kin_is_named(name, "alive"))
-        return kin_single(t, (kin_case){.kind = KIN_CASE_BUILTIN, .builtin = method});
-    kin_leave(t, KIN_NODE_TRUE, "calls world:%.*s", name.length < 60 ? (int)name.length : 60, name.bytes);
-    return t->nil;
-}
-
-static kin_val get_one(kin_translator *t, const kin_case *object, const kin_case *key);
-
-static kin_val index_userdata(kin_translator *t, const kin_case *object, const kin_case *key) {
-    kin_case ref;
-    if (pin_ref(t, object, &ref)) return get_one(t, &ref, key);
-    if (key->kind == KIN_CASE_STRING && pin_world(t, object)) return world_method(t, kin_pin_string(t, key));
-    const kin_lua_handle *type = key->kind == KIN_CASE_STRING ? pin_handle(t, object) : NULL;
-    if (type && !type->field && type->kind == KIN_COMPONENT) {
-        use_type(t, type->type, false);
-        kin_field field = find_field(t, type->type, kin_pin_string(t, key));
-        if (field) return kin_single(t, (kin_case){.kind = KIN_CASE_HANDLE, .type = type->type, .field = field});
-    }
-    kin_reject(t, object, "uses");
-    return t->nil;
-}
-
-/* ---- world:get, world:has and world:alive ---- */
-
-/* A component's field, or a type by handle or name; NULL, with all lanes gone, for anything else. */
-static const kin_lua_handle *to_handle(kin_translator *t, kin_val value, bool takes_field) {
-    value = kin_cases(t, value);
-    const kin_case *c = value->cases;
-    const kin_lua_handle *handle = value->count == 1 ? pin_handle(t, c) : NULL;
-    if (value->count == 1 && c->kind == KIN_CASE_HANDLE)
-        handle = kin_lua_field_handle(t->L, t->call->query->world, c->field);
-    if (value->count == 1 && c->kind == KIN_CASE_STRING) {
-        kin_text text = kin_pin_string(t, c);
-        char *name = memcpy(kin_take_memory(t, text.length + 1), text.bytes, text.length);
-        kin_type type = strlen(name) == text.length ? kin_type_find(core_of(t), name) : 0;
-        if (type) handle = kin_lua_type_handle(t->L, t->call->query->world, type);
-    }
-    if (handle) use_type(t, handle->type, true);
-    bool is_usable = handle && kin_type_describe(core_of(t), handle->type) &&
-                     (!handle->field || (takes_field && handle->kind == KIN_COMPONENT &&
-                                         column_of(t, handle->field).live == KIN_COLUMN_STORED));
-    if (!is_usable) kin_leave(t, KIN_NODE_TRUE, "looks up something that is not always the same type or field");
-    return is_usable ? handle : NULL;
-}
-
-static kin_val world_get(kin_translator *t, kin_node entity, kin_val what) {
-    const kin_lua_handle *handle = to_handle(t, what, true);
-    if (!handle) return t->nil;
-    if (has_view(handle)) return type_value(t, handle, entity, true);
-    kin_node has = kin_vector_has(t->builder, handle->type, entity), path = t->path;
-    kin_follow(t, kin_both(t, path, has));
-    kin_val value = handle->field ? read_field(t, handle->field, entity, true) : type_value(t, handle, entity, true);
-    kin_follow(t, path);
-    return kin_either(t, has, value, t->nil);
-}
-
-kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arguments, int32_t count) {
-    kin_val self = kin_cases(t, count ? arguments[0] : t->nil);
-    if (count < (method == KIN_BUILTIN_WORLD_ALIVE ? 2 : 3) || self->count != 1 || !pin_world(t, self->cases)) {
-        kin_leave(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
-        return t->nil;
-    }
-    kin_node entity = kin_to_integer(t, kin_to_number(t, arguments[1], "looks up"), 0, KIN_ENTITY_LIMIT - 1);
-    if (entity == kin_vector_entity(t->builder)) entity = KIN_NODE_SELF;
-    if (method == KIN_BUILTIN_WORLD_GET) return world_get(t, entity, arguments[2]);
-    kin_node has = method == KIN_BUILTIN_WORLD_ALIVE ? kin_vector_has(t->builder, 0, entity) : KIN_NODE_TRUE;
-    for (int32_t i = 2; i < count && method == KIN_BUILTIN_WORLD_HAS; i++) {
-        const kin_lua_handle *type = to_handle(t, arguments[i], false);
-        if (type) has = kin_both(t, has, kin_vector_has(t->builder, type->type, entity));
-    }
-    return kin_either(t, has, t->yes, t->no);
 }
 
 /* ---- Any value ---- */
@@ -342,17 +260,22 @@ static bool is_table(const kin_translator *t, const kin_case *c) {
     return class_of(t, c) == KIN_CLASS_TABLE || class_of(t, c) == KIN_CLASS_INSTANCE;
 }
 
-static kin_val get_one(kin_translator *t, const kin_case *object, const kin_case *key) {
+kin_val kin_get_case(kin_translator *t, const kin_case *object, const kin_case *key) {
     if (is_table(t, object)) return kin_table_get(t, object->input, key);
     if (class_of(t, object) == KIN_CLASS_USERDATA || class_of(t, object) == KIN_CLASS_CDATA)
-        return index_userdata(t, object, key);
+        return kin_index_userdata(t, object, key);
     if (object->kind == KIN_CASE_ARRAY) return read_element(t, object, key);
     if (object->kind != KIN_CASE_REF) {
         kin_reject(t, object, "indexes");
         return t->nil;
     }
     kin_field field = ref_field(t, object, key);
-    return field ? read_field(t, field, object->entity, object->read_only) : t->nil;
+    return field ? kin_read_field(t, object, field) : t->nil;
+}
+
+static void write_named_field(kin_translator *t, const kin_case *ref, const kin_case *key, kin_val value) {
+    kin_field field = ref_field(t, ref, key);
+    if (field) kin_write_field(t, ref, field, value);
 }
 
 static void set_one(kin_translator *t, const kin_case *object, const kin_case *key, kin_val value) {
@@ -361,11 +284,11 @@ static void set_one(kin_translator *t, const kin_case *object, const kin_case *k
     else if (object->kind != KIN_CASE_REF && object->kind != KIN_CASE_ARRAY)
         kin_reject(t, object, "writes to");
     else if (object->read_only)
-        kin_leave(t, KIN_NODE_TRUE, "writes to a component that is read-only or was looked up");
+        kin_leave(t, KIN_NODE_TRUE, "writes to a component that is read-only, or another entity's");
     else if (object->kind == KIN_CASE_ARRAY)
         write_element(t, object, key, value);
     else
-        write_field(t, object, key, value);
+        write_named_field(t, object, key, value);
 }
 
 kin_val kin_get_index(kin_translator *t, kin_val object, kin_val key) {
@@ -373,7 +296,7 @@ kin_val kin_get_index(kin_translator *t, kin_val object, kin_val key) {
     const kin_case *o, *k;
     KIN_FOR_CASES(t, o, object) {
         KIN_FOR_CASES(t, k, key) {
-            kin_val value = get_one(t, o, k);
+            kin_val value = kin_get_case(t, o, k);
             kin_deliver(t, &results, &value, 1);
         }
     }
@@ -398,7 +321,7 @@ kin_val kin_length(kin_translator *t, kin_val object) {
     KIN_FOR_CASES(t, c, object) {
         kin_val length = t->nil;
         if (c->kind == KIN_CASE_ARRAY)
-            length = kin_integer_value(t, column_of(t, c->field).length);
+            length = kin_integer_value(t, kin_column_of(t, c->field).length);
         else if (c->kind == KIN_CASE_STRING)
             length = kin_integer_value(t, (int64_t)kin_pin_string(t, c).length);
         else if (class_of(t, c) == KIN_CLASS_TABLE)

@@ -82,6 +82,7 @@ typedef struct kin_used_type {
     kin_type type;
     uint32_t revision;
     bool is_looked_up; /* by id, so the query's terms do not cover it */
+    bool is_written;   /* by id too */
 } kin_used_type;
 
 typedef enum kin_path {
@@ -124,6 +125,7 @@ typedef struct kin_site {
     int64_t credit;  /* run by the engine, less what its exits cost */
     int64_t rest;    /* to interpret before the engine is tried again */
     uint32_t setbacks;
+    uint32_t call_toll, span_toll; /* what the engine costs however few the entities, for the latest variant */
     kin_contest contest;
 } kin_site;
 
@@ -131,6 +133,7 @@ typedef struct kin_site {
 typedef struct kin_compiler {
     const kin_dialect *dialect;
     kin_vector_level level;
+    bool ignores_tolls; /* for specs */
     uint32_t prototype_count;
     uint32_t bindings; /* grows with each use of the arrays */
     uint64_t entities, exits, translations;

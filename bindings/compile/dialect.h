@@ -32,6 +32,7 @@ typedef enum kin_builtin {
     /* These are known by where they come from. */
     KIN_BUILTIN_IPAIRS_STEP,
     KIN_BUILTIN_WORLD_GET,
+    KIN_BUILTIN_WORLD_SET,
     KIN_BUILTIN_WORLD_HAS,
     KIN_BUILTIN_WORLD_ALIVE
 } kin_builtin;

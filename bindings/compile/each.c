@@ -6,10 +6,16 @@
 /* Once exits have cost more than the engine has saved, it rests. The unit is the time to interpret an entity. */
 enum {
     EXIT_COST = 2,
-    ALLOWANCE = 8 * EXIT_COST,
-    FIRST_REST = 16,
+    EXITS_FORGIVEN = 8,
     MAX_SETBACKS = 8,
     UNCOMPILED_REST = 256 /* before the inputs of a function that is not compiled are looked at again */
+};
+
+/* How many inputs are read, or bytes of a program gone through, in the least time that interpreting an entity takes. */
+enum {
+    INPUTS_PER_ENTITY = 6,
+    PROGRAM_BYTES_PER_ENTITY = 1024,
+    TOLLS_PER_REST = 32
 };
 
 /* Work beyond an exit is lost, so after one the engine takes only this many slots, and then twice as many. */
@@ -26,7 +32,8 @@ typedef enum outcome {
 static void await_jobs(const kin_lua_query *query, const kin_variant *variant) {
     kin_query_await(&query->query);
     for (uint32_t i = 0; i < variant->type_count; i++)
-        if (variant->types[i].is_looked_up) kin_await(query->query.world, variant->types[i].type, KIN_READ);
+        if (variant->types[i].is_looked_up)
+            kin_await(query->query.world, variant->types[i].type, variant->types[i].is_written ? KIN_WRITE : KIN_READ);
 }
 
 static uint32_t count_between(const kin_span *span, uint32_t from, uint32_t to) {
@@ -70,10 +77,14 @@ static outcome run_engine(kin_lua_walk *walk, const kin_call *call, kin_site *si
     kin_compiler *compiler = call->compiler;
     const int top = lua_gettop(call->L);
     const kin_variant *variant = kin_bind(call, site, false);
+    if (variant && !compiler->ignores_tolls) {
+        site->call_toll = variant->input_count / INPUTS_PER_ENTITY;
+        site->span_toll = (uint32_t)(variant->program_size / PROGRAM_BYTES_PER_ENTITY);
+    }
     if (!variant || !variant->program) {
         lua_settop(call->L, top);
-        site->debt -= (int64_t)walk->cursor.count + (variant ? UNCOMPILED_REST : 0);
-        site->rest = variant ? UNCOMPILED_REST : 0;
+        site->rest = (variant ? UNCOMPILED_REST : 0) + TOLLS_PER_REST * site->call_toll;
+        site->debt -= (int64_t)walk->cursor.count + site->rest;
         return DECLINED;
     }
     const kin_layout *layout = kin_layout_of(walk->query->query.world);
@@ -95,14 +106,15 @@ static outcome run_engine(kin_lua_walk *walk, const kin_call *call, kin_site *si
 
 /* Sets the site's rest if exits have become too frequent. */
 static void book_exit(kin_site *site) {
-    if (site->credit > ALLOWANCE) {
-        site->credit = ALLOWANCE;
+    const int64_t cost = EXIT_COST + site->call_toll + site->span_toll, allowance = EXITS_FORGIVEN * cost;
+    if (site->credit > allowance) {
+        site->credit = allowance;
         site->setbacks = 0;
     }
-    site->credit -= EXIT_COST;
-    if (site->credit >= (site->setbacks ? 0 : -ALLOWANCE)) return;
+    site->credit -= cost;
+    if (site->credit >= (site->setbacks ? 0 : -allowance)) return;
     site->credit = 0;
-    site->rest = FIRST_REST << site->setbacks;
+    site->rest = allowance << site->setbacks;
     site->setbacks += site->setbacks < MAX_SETBACKS;
 }
 
@@ -175,6 +187,7 @@ bool kin_walk_compiled(kin_lua_walk *walk) {
         return false;
     }
     site->rest = 0;
+    if (count < site->call_toll + (int64_t)site->span_toll * walk->cursor.span_count) return false;
     if (contest && contest->stage == KIN_TRACES_LEAD && contest->left > count) {
         contest->left -= count;
         return false;

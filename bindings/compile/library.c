@@ -283,8 +283,12 @@ void kin_call_builtin(kin_translator *t, kin_builtin builtin, const kin_val *val
         break;
     case KIN_BUILTIN_IPAIRS_STEP: step_ipairs(&given, results); return;
     case KIN_BUILTIN_WORLD_GET:
+    case KIN_BUILTIN_WORLD_SET:
     case KIN_BUILTIN_WORLD_HAS:
-    case KIN_BUILTIN_WORLD_ALIVE: out[0] = kin_call_world(t, builtin, values, count); break;
+    case KIN_BUILTIN_WORLD_ALIVE:
+        out[0] = kin_call_world(t, builtin, values, count);
+        out_count = builtin != KIN_BUILTIN_WORLD_SET;
+        break;
     default: out[0] = kin_number_value(t, number_function(&given, builtin)); break;
     }
     kin_deliver(t, results, out, out_count);

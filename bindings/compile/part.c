@@ -59,11 +59,12 @@ const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};
 
-/* native.vector.use_level(world, name): makes the world use those kernels; false if the processor cannot. */
+/* native.vector.use_level(world, name): uses those kernels, for however few entities; false if there are none. */
 static int use_level(lua_State *L) {
     kin_compiler *compiler = kin_compiler_of(L, kin_lua_check_world(L, 1));
     kin_vector_level level = (kin_vector_level)luaL_checkoption(L, 2, NULL, level_names);
     if (level <= compiler->dialect->best_level) compiler->level = level;
+    compiler->ignores_tolls = true;
     lua_pushboolean(L, compiler->level == level);
     return 1;
 }

@@ -55,6 +55,7 @@ typedef struct kin_case {
     uint32_t input;
     kin_builtin builtin;
     bool read_only;
+    bool is_looked_up; /* a ref or an array that the query did not pass */
     kin_text text;
     const kin_total_step *step;
 } kin_case;
@@ -243,8 +244,26 @@ kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val 
 kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key);
 void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value);
 
-/* ---- Indexing, and the world (access.c) ---- */
+/* ---- Fields and indexing (access.c) ---- */
 
+/* Ask each time, since a finalizer may have closed the world or moved its arrays. */
+kin_world *kin_core_of(kin_translator *t);
+kin_column kin_column_of(kin_translator *t, kin_field field);
+
+/* Makes the variant depend on how the type is declared. */
+kin_used_type *kin_use_type(kin_translator *t, kin_type type, bool is_looked_up);
+
+/* 0 if there is none. */
+kin_field kin_field_named(kin_translator *t, kin_type type, kin_text name);
+
+kin_val kin_read_field(kin_translator *t, const kin_case *ref, kin_field field);
+void kin_write_field(kin_translator *t, const kin_case *ref, kin_field field, kin_val value);
+
+/* What world:get gives for a type that the ref's entity has. */
+kin_val kin_type_value(kin_translator *t, const kin_lua_handle *type, const kin_case *ref);
+bool kin_has_view(const kin_lua_handle *type);
+
+kin_val kin_get_case(kin_translator *t, const kin_case *object, const kin_case *key);
 kin_val kin_get_index(kin_translator *t, kin_val object, kin_val key);
 void kin_set_index(kin_translator *t, kin_val object, kin_val key, kin_val value);
 kin_val kin_length(kin_translator *t, kin_val object);
@@ -255,10 +274,13 @@ kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument);
 /* Whether a string field holds the text. */
 kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text);
 
-kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arguments, int32_t count);
-
 /* Makes lanes exit that read a cell while a store to it is pending. */
 void kin_guard_lookups(kin_translator *t);
+
+/* ---- The world, handles and kept refs (lookups.c) ---- */
+
+kin_val kin_index_userdata(kin_translator *t, const kin_case *object, const kin_case *key);
+kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arguments, int32_t count);
 
 /* ---- Calls (library.c, flow.c) ---- */
 

@@ -126,8 +126,8 @@ kin_val kin_unknown(kin_translator *t, const char *what) {
 
 static bool can_join(const kin_case *a, const kin_case *b) {
     return a->kind == b->kind && a->entity == b->entity && a->type == b->type && a->field == b->field &&
-           a->input == b->input && a->builtin == b->builtin && a->read_only == b->read_only && a->step == b->step &&
-           kin_same_texts(a->text, b->text);
+           a->input == b->input && a->builtin == b->builtin && a->read_only == b->read_only &&
+           a->is_looked_up == b->is_looked_up && a->step == b->step && kin_same_texts(a->text, b->text);
 }
 
 static void resolve(kin_translator *t, kin_val merge) {

@@ -55,7 +55,8 @@ local MOVE = "pos.x = pos.x + vel.x * dt pos.y = pos.y + vel.y * dt"
 ---@param name string?
 ---@return function
 local function system(statements, name)
-  return assert(load("local seen = {} return function(e, pos, vel, dt) " .. statements .. " end", name or "=system"))()
+  local upvalues = "local seen, kinds = {}, {} for i = 1, 60 do kinds[i] = { mass = i } end "
+  return assert(load(upvalues .. "return function(e, pos, vel, dt) " .. statements .. " end", name or "=system"))()
 end
 
 ---@param count integer
@@ -99,6 +100,10 @@ local function exits()
     { "does not compile", COUNT, "seen[1] = tostring(true)" },
     { "does not compile, 10 entities", 10, "seen[1] = tostring(true)" },
     { "always exits, 10 entities", 10, "if vel.phase >= 0 then seen[1] = tostring(true) end" },
+    { "does not compile, 1 entity", 1, "seen[1] = tostring(true)" },
+    { "a large table, 1 entity", 1, "pos.x = kinds[vel.phase % 60 + 1].mass" },
+    { "a large table, 50% exit", COUNT, "if kinds[vel.phase % 60 + 1].mass > 30 then seen[1] = tostring(true) end" },
+    { "a long, rare branch, 1 entity", 1, "if vel.phase < 0 then for i = 1, 300 do pos.x = pos.x * i end end" },
   }
   for _, rate in ipairs { 1000, 500, 100, 10, 1 } do
     cases[#cases + 1] =

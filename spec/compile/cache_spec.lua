@@ -104,6 +104,19 @@ describe("a compiled function", function()
     assert.is_true(translations(world) <= 5)
   end)
 
+  it("is left to the interpreter for so few entities that its inputs would take longer to read", function()
+    local speeds = support.counting(60)
+    local function fn(_, b)
+      b.x = speeds[b.n]
+    end
+    world:add(ids[1], world:tag("Chosen"))
+    query:each(fn)
+    world:query("Body", kin.all("Chosen")):each(fn)
+    assert.equal(COUNT, (twins.counts(world)))
+    query:each(fn)
+    assert.equal(2 * COUNT, (twins.counts(world)))
+  end)
+
   it("allocates nothing in a steady frame", function()
     world:spawn_many(20000, { Body = {} })
     local function move(_, b, dt)

@@ -13,7 +13,7 @@ local FREAKS = { 0.0, -1 / math.huge, 1 / 0, -1 / 0, 0 / 0, 1e30, -1e-40, 2 ^ 53
 local function populate(world, rng)
   local env = { A = world:component("A", A_FIELDS), C = world:component("C", { x = "f32", m = "f64[2]" }) }
   world:component("B", { x = "f32", out = "f64", m = "f32[4]", k = "i16[2]", state = "string" })
-  world:component("O", { x = "f64" })
+  env.O = world:component("O", { x = "f64" })
   world:link("Link")
   world:tag("Flag")
 
@@ -30,7 +30,7 @@ local function populate(world, rng)
   -- These put the matches across the end of a word, a block or a chunk.
   local fillers = world:spawn_many(rng:pick { 0, 50, 240, 1000 }, {})
   local all = {}
-  for i = 1, rng:pick { 1, 9, 40, 40, 100 } do
+  for i = 1, rng:pick { 1, 9, 9, 20, 20, 40, 40, 170 } do
     all[i] = world:spawn {
       A = {
         x = float(),

@@ -1,7 +1,7 @@
 -- Writes random functions for `each`, out of everything that compiles and some things that exit.
 --
 -- A chunk takes (world, env) and returns the function, and another that reports its upvalues. The function takes
--- (e, a, b, c, o, v, link, flag, dt, n): see spec/compile/twins.lua for the components.
+-- (e, a, b, c, o, v, link, flag, dt, n): see differential_spec.lua for the components.
 local is_luajit = rawget(_G, "jit") ~= nil
 
 local Generator = {}
@@ -86,6 +86,8 @@ function Generator:I(depth)
       "(1 << <I>)",
       "(<I> >> 2)",
       "(<I> // 3)",
+      "(<I> // (<I> | 1))",
+      "(a.i64 % (<I> | 1))",
       "(math.tointeger(<N>) or 0)",
     }
   return self:expand(self:choose(self.rng:chance(0.5) and patterns or bits), depth)
@@ -119,6 +121,9 @@ function Generator:N(depth)
     "(- <N>)",
     "<I>",
     "(<N> ^ 2)",
+    "(<I> % <I>)",
+    "(<N> % 360)",
+    "(a.target and world:get(a.target, A).i8 or 0)",
     "(world:get(link, C.x) or 2)",
     "(a.target and world:get(a.target, A.x) or 1)",
     "assert(<N>)",
@@ -199,6 +204,9 @@ function Generator:exit()
       "world:spawn { A = {}, B = {}, C = {}, Link = link }",
       "K = K == 3 and 2.0 or 3",
       "min = max",
+      "world:set(e, env.O.x, 3)",
+      "kinds[1] = { mass = a.y }",
+      "cfg.list[#cfg.list % 4 + 1] = a.i8",
       "world:set(link, C.x, a.y)",
     }
     .. " end"
@@ -215,8 +223,15 @@ function Generator:S(depth)
     "if o then o.x = <N> end",
     "b.m[a.u8 % 4 + 1] = <N>",
     "<V>, <V> = math.modf(<N>)",
+    rawget(math, "frexp") and "<V>, <V> = math.frexp(math.ldexp(<N>, <I> % 9))" or "<V> = <V>",
     "if <B> then return end",
     "b.x = a.y",
+    "if e % 9 == 1 then b.state = <B> and IDLE or b.state end",
+    "world:set(e, A.y, <N>)",
+    'world:get(e, "C").m[1] = <N>',
+    'do local own = world:get(e, "O") if own then own.x = own.x + <N> end end',
+    "a.target = <B> and e or a.target",
+    "if <B> then a, <V> = world:get(e, A), <N> end",
   }
   local total = self:choose {
     "sum = sum + <N>",
@@ -229,6 +244,8 @@ function Generator:S(depth)
     "count = <B> and count + 2 or count",
     "if a.x < best then best = a.x end",
     "if <B> then seen = true end",
+    "least = min(<N>, least)",
+    "most = max(most, <N>)",
   }
   local compound = self:choose {
     "if <B> then <L> end",

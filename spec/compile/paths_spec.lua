@@ -55,6 +55,7 @@ describe("a function that compiles whole", function()
       .. body "for _, p in ipairs(t) do b.x = b.x - p.x end",
     ["checks of arguments"] = body 'assert(dt == nil, "no") if type(b) == "number" then error "no" end b.x = 1',
     ["lookups"] = body 'b.x = world:has(ids[1], Body) and world:get(ids[2], Body.n) + world:get(e, "Body").x or 0',
+    ["writes to its own entity by id"] = body "world:get(e, Body).m[2] = 4 world:get(e, Body).n = b.m[2] b.x = b.n",
     ["a ref that is kept outside"] = "local r = world:get(ids[9], Body)" .. body "b.x = r.n",
     ["varargs"] = "return function(_, ...) local b = ... b.x = b.x + 1 end",
   }
@@ -118,6 +119,17 @@ describe("a function with side exits", function()
     assert.same({ "mixed", 4, { 0, 4 } }, { result.path, result.exits, result.reported })
   end)
 
+  it("assigns to a string field with an exit for each change", function()
+    local result = try(body 'b.name = (b.n % 3 == 0 or b.n == 100) and "orc" or "elf"')
+    assert.same({ "changes a string field", 1 }, { result.reason, result.exits })
+  end)
+
+  it("sets a field by id with an exit where that adds the component", function()
+    local result = try([[local Mood = world:component("Mood", { joy = "u8" })
+      for i = 2, #ids do world:add(ids[i], Mood) end]] .. body "world:set(e, Mood.joy, b.n % 7)")
+    assert.same({ "calls world:set, which may add a component", 1 }, { result.reason, result.exits })
+  end)
+
   it("raises a flag with one exit", function()
     local result = try("local any = false" .. body "if b.on then any = true end" .. ", function() return any end")
     assert.same({ 1, { true } }, { result.exits, result.reported })
@@ -153,7 +165,8 @@ describe("a function that does not compile", function()
     ["makes a table"] = body "b.x = ({ 1 })[1]",
     ["makes a function"] = body "b.x = (function() return b.n end)()",
     ["calls 'tostring', a C function"] = body "b.name = tostring(b.n)",
-    ["assigns to a string field"] = body 'b.name = "x"',
+    ["assigns to a whole array"] = "local t = { 1, 2, 3 }" .. body "b.m = t",
+    ["calls world:set on another entity"] = body "world:set(ids[1], Body.x, b.n)",
     ["tests the value of an `any` field"] = body "if b.data then b.x = 1 end",
     ["writes to the table 'seen'"] = "local seen = {}" .. body "seen[e] = true",
     ["assigns to 'id', which is not a plain sum, minimum or maximum"] = "local id = 0" .. body "id = id + 1 b.n = id",

@@ -46,6 +46,11 @@ local function difference(a, b)
   end
 end
 
+-- Some releases of LuaJIT miscompile `pairs`.
+if jit then
+  jit.off(difference)
+end
+
 -- Loads a chunk with the real globals. Under busted, a spec's own come from an __index function.
 function twins.load(source)
   local globals = setmetatable({ LEVEL = 4 }, { __index = package.loaded._G })
