@@ -245,6 +245,8 @@ static int world_close(lua_State *L) {
 /* A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again. */
 static int collect(lua_State *L, kin_lua_world *world) {
     if (world->core && (world->pinned || kin_lua_is_busy(L, world))) {
+        /* Or the state is being closed from inside a callback, and is about to free memory that jobs read. */
+        kin_await(world->core, 0, KIN_WRITE);
         *(kin_lua_world **)kin_lua_new(L, &sentinel_class, sizeof(kin_lua_world *), world) = world;
         kin_lua_pop_into_item(L, world, KIN_VAULT_ANCHOR, 0);
         return 0;
