@@ -1,7 +1,7 @@
 -- What jobs gain and cost, and what a command costs beside the direct call. Times are the least of several tries.
 local kin = require "kin"
 
-local FRAME = 1 / 60
+local FRAME, TRIES = 1 / 60, 30
 
 -- os.clock adds up all threads, so a system's statistics serve as the wall clock.
 local stopwatch = kin.world { threads = 1 }
@@ -14,21 +14,31 @@ stopwatch:system("work", {
   end,
 })
 
----@param work fun()
+---@class Rival
+---@field world kin.World
+---@field work fun()
+---@field prepare? fun()
+
+---The rivals take turns, so that a disturbance meets them all. Their worlds are closed afterwards.
+---@param rivals Rival[]
 ---@param repeats integer
----@param prepare? fun()
----@return number seconds for each repeat
-local function least(work, repeats, prepare)
-  local best = math.huge
-  for _ = 1, 15 do
-    if prepare then
-      prepare()
+---@return number[] seconds for each repeat
+local function race(rivals, repeats)
+  local best = {}
+  for _ = 1, TRIES do
+    for i, rival in ipairs(rivals) do
+      if rival.prepare then
+        rival.prepare()
+      end
+      local before = stopwatch:stats().systems.work.seconds
+      stopwatch:run("timed", rival.work, repeats)
+      best[i] = math.min(best[i] or math.huge, (stopwatch:stats().systems.work.seconds - before) / repeats)
     end
-    local before = stopwatch:stats().systems.work.seconds
-    stopwatch:run("timed", work, repeats)
-    best = math.min(best, stopwatch:stats().systems.work.seconds - before)
   end
-  return best / repeats
+  for _, rival in ipairs(rivals) do
+    rival.world:close()
+  end
+  return best
 end
 
 ---@param count integer
@@ -59,7 +69,7 @@ end
 
 local function nothing() end
 
-local STEPS = jit and jit.status() and 2000 or 200
+local STEPS = jit and jit.status() and 1000 or 100
 
 print(("%-34s %-12s %10s %10s %10s %8s"):format("ms for each pass", "path", "each", "1 thread", "2 threads", "gain"))
 for _, case in ipairs {
@@ -67,20 +77,22 @@ for _, case in ipairs {
   { "orbit, 2,000 entities", 2000, orbit, STEPS },
   { "move, 1,000,000 entities", 1000000, move, FRAME },
 } do
-  local times, path = {}, nil
-  for threads = 1, 2 do
-    local world, movers = new_world(case[2], threads, case.compile)
-    path = movers:schedule(case[3], { args = { case[4] } }):path()
-    times[threads] = least(function()
-      movers:each_parallel(case[3], case[4])
-    end, 1)
-    times.each = times.each or least(function()
-      movers:each(case[3], case[4])
-    end, 1)
-    world:close()
+  local rivals, path = {}, nil
+  for i, method in ipairs { "each", "each_parallel", "each_parallel" } do
+    local world, movers = new_world(case[2], i == 3 and 2 or 1, case.compile)
+    local job = movers:schedule(case[3], { args = { case[4] } })
+    job:complete()
+    path = job:path()
+    rivals[i] = {
+      world = world,
+      work = function()
+        movers[method](movers, case[3], case[4])
+      end,
+    }
   end
+  local times = race(rivals, 1)
   local row = "%-34s %-12s %10.2f %10.2f %10.2f %7.2fx"
-  print(row:format(case[1], path, times.each * 1e3, times[1] * 1e3, times[2] * 1e3, times[1] / times[2]))
+  print(row:format(case[1], path, times[1] * 1e3, times[2] * 1e3, times[3] * 1e3, times[2] / times[3]))
 end
 
 print(("\n%-34s %10s %10s %10s %12s"):format("us for each update", "each", "job", "parallel", "of a frame"))
@@ -90,22 +102,25 @@ for _, case in ipairs {
   { "move, 10,000 entities", 10000, move, FRAME },
   { "orbit of 10 steps, 100 entities", 100, orbit, 10 },
 } do
-  local times = {}
+  local rivals = {}
   for i, desc in ipairs { {}, { job = {} }, { parallel = true } } do
     local world = new_world(case[2], 2)
     desc.query, desc.each = { "Position", kin.read("Velocity") }, case[3]
     world:system("small", desc)
-    times[i] = least(function()
-      world:update(case[4])
-    end, 200)
-    world:close()
+    rivals[i] = {
+      world = world,
+      work = function()
+        world:update(case[4])
+      end,
+    }
   end
+  local times = race(rivals, 50)
   local row = "%-34s %10.2f %10.2f %10.2f %11.3f%%"
   print(row:format(case[1], times[1] * 1e6, times[2] * 1e6, times[3] * 1e6, 100 * times[3] / FRAME))
 end
 
 print(("\n%-34s %10s %10s %10s"):format("ns for each change", "direct", "command", "ratio"))
-local COUNT = 20000
+local COUNT = 5000
 local CHANGES = {
   { "set a field", "target:set(e, X, 1)" },
   { "set a component", "target:set(e, Position, { x = 1, y = 2 })" },
@@ -116,7 +131,7 @@ local CHANGES = {
   { "destroy", "target:destroy(e)" },
 }
 for _, change in ipairs(CHANGES) do
-  local times = {}
+  local rivals = {}
   for i, recorded in ipairs { false, true } do
     local world = new_world(0, 1)
     local Position, Tag = assert(world:type("Position")), world:tag("Tag")
@@ -126,18 +141,25 @@ for _, change in ipairs(CHANGES) do
     local source =
       "local target, entities, Position, X, Tag, Parent = ... for i = 2, #entities do local e = entities[i] %s end"
     local loop, entities = assert(load(source:format(change[2]))), nil
-    times[i] = least(
-      function()
+    rivals[i] = {
+      world = world,
+      prepare = function()
+        world:query():destroy()
+        entities = world:spawn_many(COUNT + 1, { Position = {} })
+      end,
+      work = function()
         loop(recorded and commands or world, entities, Position, Position.x, Tag, Parent)
         commands:playback()
       end,
-      1,
-      function()
-        world:query():destroy()
-        entities = world:spawn_many(COUNT + 1, { Position = {} })
-      end
-    ) / COUNT
-    world:close()
+    }
   end
-  print(("%-34s %10.1f %10.1f %9.2fx"):format(change[1], times[1] * 1e9, times[2] * 1e9, times[2] / times[1]))
+  local times = race(rivals, 1)
+  print(
+    ("%-34s %10.1f %10.1f %9.2fx"):format(
+      change[1],
+      times[1] / COUNT * 1e9,
+      times[2] / COUNT * 1e9,
+      times[2] / times[1]
+    )
+  )
 end
