@@ -243,6 +243,39 @@ describe("a world with jobs pending", function()
     assert.equal(0, world:count())
   end)
 
+  it("is reloaded, or fails to be, and what they recorded follows the fields", function()
+    local SCRIPT = [[return function(world)
+      world:component("Note", { text = "string", %s })
+      world:event("Said", { text = "string", %s })
+      %s
+    end]]
+    for _, ending in ipairs { "", "error('broken')" } do
+      local text = SCRIPT:format("", "", "")
+      local world, entities = scene.new(300, {
+        threads = 3,
+        read = function()
+          return text
+        end,
+      })
+      assert(world:script("notes.lua"))
+      local said = world:receiver("Said")
+      world:query(kin.read("A")):schedule(function(e, a)
+        world:add(e, "Note", { text = ("%d"):format(a.n) })
+        world:send("Said", { text = "done" })
+      end, { parallel = true })
+      text = SCRIPT:format("age = 'u8'", "age = 'u8'", ending)
+      local age = world:reload() and 0 or nil
+      assert.equal(ending == "", age ~= nil)
+      world:complete()
+      assert.same({ text = "300", age = age }, world:dump(entities[300]).Note)
+      assert.equal(300, #said)
+      said:read_all(function(event)
+        assert.same({ text = "done", age = age }, event)
+      end)
+      world:close()
+    end
+  end)
+
   it("keeps its memory flat over many of them", function()
     local world = scene.new(10)
     local function run(count)
