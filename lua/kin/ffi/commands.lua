@@ -1,4 +1,4 @@
--- A command buffer's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which also raises every error.
+-- A command buffer's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which raises every error.
 local core = require "kin.ffi.api"
 
 local pcall, rawequal, type = pcall, rawequal, type
