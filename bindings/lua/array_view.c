@@ -12,28 +12,37 @@ void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua
 }
 
 /* The number that the key at index 2 names. */
-static void *check_item(lua_State *L, const array_view *view, kin_access access, kin_scalar *scalar) {
-    char *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, access);
-    const kin_column *column = kin_lua_column(view->field);
+static void *check_item(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, kin_access access,
+                        kin_scalar *scalar) {
+    char *cells = kin_lua_ref_cell(L, ref, field->field, access);
+    const kin_column *column = kin_lua_column(field);
     *scalar = column->scalar;
-    return cells +
-           kin_lua_check_position(L, 2, column->length, view->field, view->ref.entity) * kin_lua_scalar_size(*scalar);
+    return cells + kin_lua_check_position(L, 2, column->length, field, ref->entity) * kin_lua_scalar_size(*scalar);
 }
 
-static int array_index(lua_State *L) {
+int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
     kin_scalar scalar;
-    const void *item = check_item(L, lua_touserdata(L, 1), KIN_READ, &scalar);
+    const void *item = check_item(L, ref, field, KIN_READ, &scalar);
     kin_lua_push_plain(L, scalar, item);
     return 1;
 }
 
+int kin_lua_array_set(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
+    kin_scalar scalar;
+    void *item = check_item(L, ref, field, KIN_WRITE, &scalar);
+    if (!kin_lua_to_plain(L, 3, scalar, item))
+        kin_lua_bad_value(L, 3, ref->type->name, field->name, scalar, ref->entity);
+    return 0;
+}
+
+static int array_index(lua_State *L) {
+    const array_view *view = lua_touserdata(L, 1);
+    return kin_lua_array_get(L, &view->ref, view->field);
+}
+
 static int array_new_index(lua_State *L) {
     const array_view *view = lua_touserdata(L, 1);
-    kin_scalar scalar;
-    void *item = check_item(L, view, KIN_WRITE, &scalar);
-    if (!kin_lua_to_plain(L, 3, scalar, item))
-        kin_lua_bad_value(L, 3, view->ref.type->name, view->field->name, scalar, view->ref.entity);
-    return 0;
+    return kin_lua_array_set(L, &view->ref, view->field);
 }
 
 static int array_length(lua_State *L) {

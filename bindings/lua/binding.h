@@ -69,7 +69,7 @@ typedef struct kin_lua_part {
      * path is "interpreted", later parts are asked too, and theirs replaces the path alone. */
     int (*explain)(kin_lua_walk *walk);
 
-    /* Recognises the part's own kind of ref. It may raise. */
+    /* Recognises the part's own kind of ref. It may raise, and may replace a ref or view by the ordinary one. */
     bool (*to_ref)(lua_State *L, int index, kin_lua_ref *ref);
 } kin_lua_part;
 

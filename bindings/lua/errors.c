@@ -105,6 +105,7 @@ static void describe_number(lua_State *L, int index, char *text) {
 }
 
 static void describe_object(lua_State *L, int index, char *text) {
+    kin_lua_make_ordinary(L, index);
     const kin_lua_handle *handle = kin_lua_test_handle(L, index);
     const char *name = kin_lua_class_name(L, index);
     kin_lua_ref ref;

@@ -7,8 +7,6 @@ enum {
     FIRST_CACHE_SIZE = 64
 };
 
-static const kin_lua_class handle_class;
-
 void kin_lua_cache_clear(kin_lua_world *world) {
     kin_lua_cache *cache = &kin_lua_box_of(world)->cache;
     if (cache->mask) free(cache->entries);
@@ -69,7 +67,7 @@ static kin_lua_handle *make_handle(lua_State *L, kin_lua_handle model) {
 
     luaL_checkstack(L, 8, NULL);
     kin_lua_push_slot(L, world, KIN_VAULT_HANDLES);
-    kin_lua_handle *handle = kin_lua_new(L, &handle_class, sizeof *handle, world);
+    kin_lua_handle *handle = kin_lua_new(L, &kin_lua_handle_class, sizeof *handle, world);
     lua_pushvalue(L, -1);
     lua_pushstring(L, name);
     *handle = model;
@@ -119,7 +117,7 @@ void kin_lua_push_handle(lua_State *L, const kin_lua_handle *handle) {
 }
 
 kin_lua_handle *kin_lua_test_handle(lua_State *L, int index) {
-    return kin_lua_test(L, index, &handle_class);
+    return kin_lua_test(L, index, &kin_lua_handle_class);
 }
 
 const kin_type_info *kin_lua_type_info(lua_State *L, const kin_lua_handle *type) {
@@ -252,4 +250,4 @@ static int handle_to_string(lua_State *L) {
 static const luaL_Reg handle_metamethods[] = {
     {"__index", handle_index}, {"__newindex", handle_new_index}, {"__tostring", handle_to_string}, {NULL, NULL}};
 
-static const kin_lua_class handle_class = {.name = "handle", .metamethods = handle_metamethods};
+const kin_lua_class kin_lua_handle_class = {.name = "handle", .metamethods = handle_metamethods};

@@ -154,6 +154,8 @@ static inline void *kin_lua_cached_cell(const kin_lua_world *world, kin_lua_cach
     return block ? block + entry->column + (size_t)kin_slot_index(kin_slot(entity)) * entry->size : NULL;
 }
 
+extern const kin_lua_class kin_lua_handle_class;
+
 void kin_lua_cache_clear(kin_lua_world *world);
 
 /* Valid until the next declaration. */
@@ -373,12 +375,22 @@ static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_
     return view;
 }
 
+/* Replaces a part's own kind of ref or view by the ordinary one. It may raise. */
+static inline void kin_lua_make_ordinary(lua_State *L, int index) {
+    kin_lua_ref ref;
+    if (lua_type(L, index) > LUA_TTHREAD) kin_lua_to_ref(L, index, &ref);
+}
+
 /* Pushes a ref to one record, whatever the kind of its type. */
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
 
 void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value);
 void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
+
+/* An array view's __index and __newindex, with the key at index 2 and the value at 3. */
+int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
+int kin_lua_array_set(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 
 /* __eq and __tostring of refs and views. */
 int kin_lua_views_equal(lua_State *L, const kin_lua_class *of);

@@ -85,6 +85,7 @@ static void to_scalars(kin_lua_scratch *scratch, int index, const char *owner, c
 /* Pushes the table at `index`, or the plain copy of a view of the given class there, and returns its index. */
 static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_class *of) {
     lua_State *L = scratch->L;
+    kin_lua_make_ordinary(L, index);
     const kin_lua_ref *view = kin_lua_test(L, index, of);
     if (view && view->type->world != scratch->world) kin_lua_error(L, "the %s belongs to another world", of->name);
     if (view)

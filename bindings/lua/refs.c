@@ -228,6 +228,7 @@ void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref) {
 
 bool kin_lua_push_copy(lua_State *L, int index) {
     kin_lua_ref ref;
+    kin_lua_make_ordinary(L, index);
     const kin_lua_ref *buffer = kin_lua_test(L, index, &kin_lua_buffer_class);
     const kin_lua_ref *list = kin_lua_test(L, index, &kin_lua_list_class);
     if (buffer) {
