@@ -114,7 +114,7 @@ static const kin_block *find(const kin_layout *layout, const kin_lua_handle *typ
     return kin_layout_alive(layout, entity) ? kin_store_find(type->store, kin_slot(entity)) : NULL;
 }
 
-/* Says whether the argument is there, and leaves its block and either its holder or, for a link, its target. */
+/* Says whether the argument is there, and leaves its block and its holder, target or object's key. */
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
     const kin_lua_query *query = kin_ffi_feed_of(batch)->query;
     if (!query->world->core) return false;
@@ -129,8 +129,8 @@ int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
     const kin_block *block = find(layout, wanted->type, holder);
     if (!block) return false;
     batch->found.block = (intptr_t)block;
-    batch->found.number =
-        (double)(int64_t)(wanted->type->kind == KIN_LINK ? *kin_block_target(block, kin_slot(holder)) : holder);
+    bool is_in_cell = wanted->type->kind == KIN_LINK || wanted->type->kind == KIN_OBJECT;
+    batch->found.number = (double)(int64_t)(is_in_cell ? *kin_block_target(block, kin_slot(holder)) : holder);
     return true;
 }
 

@@ -10,7 +10,7 @@ struct kin_ffi_key {
     kin_field field;
     uint32_t ref_revision; /* of the type, when Lua chose the ctype of its refs */
     uint32_t revision;     /* of the type, when the rest was filled in */
-    kin_column column;     /* of a field; for a single link, as if it had one */
+    kin_column column;     /* of a field; for a single link or an object, as if it had one */
     bool has_objects;      /* among the type's fields */
 };
 
@@ -24,7 +24,7 @@ static int answer(bool yes) {
     return yes ? KIN_FFI_TRUE : KIN_FFI_FALSE;
 }
 
-/* False if the type or field is gone, or if the field does not hold a number, a boolean or an entity. */
+/* False if the type or field is gone, or if the field holds an array or a string. */
 static bool refresh(kin_ffi_key *key) {
     const kin_type_info *info = kin_type_describe(key->world->core, key->type);
     if (!info) return false;
@@ -33,7 +33,7 @@ static bool refresh(kin_ffi_key *key) {
         key->has_objects |= info->record.fields[i].scalar == KIN_ANY;
     if (key->field) {
         key->column = kin_layout_of(key->world->core)->columns[key->field];
-        if (key->column.live != KIN_COLUMN_STORED || key->column.length || key->column.scalar > KIN_ENTITY)
+        if (key->column.live != KIN_COLUMN_STORED || key->column.length || key->column.scalar == KIN_STRING)
             return false;
     }
     key->revision = key->store->revision;
@@ -93,7 +93,7 @@ static inline double read_number(kin_scalar scalar, const void *cell) {
     }
 }
 
-/* For a single link, or a field of numbers or entities. NaN stands for every other outcome: ask get_boolean then. */
+/* Gives a number, an entity, or an object's key. NaN stands for every other outcome: ask get_boolean then. */
 double kin_ffi_get_number(kin_ffi_key *key, double entity) {
     const kin_layout *layout = layout_for(key);
     kin_entity id;
@@ -114,7 +114,7 @@ int kin_ffi_get_boolean(kin_ffi_key *key, double entity) {
     if (!key->field) return key->store->kind == KIN_TAG ? KIN_FFI_TRUE : KIN_FFI_DECLINED;
     const void *cell = kin_block_cell(block, &key->column, kin_slot(id));
     if (key->column.scalar == KIN_BOOL) return answer(*(const uint8_t *)cell);
-    return key->column.scalar == KIN_ENTITY && *(const kin_entity *)cell == 0 ? KIN_FFI_NIL : KIN_FFI_DECLINED;
+    return key->column.scalar >= KIN_ENTITY && *(const kin_entity *)cell == 0 ? KIN_FFI_NIL : KIN_FFI_DECLINED;
 }
 
 /* The address of a component's block, or KIN_FFI_DECLINED, KIN_FFI_NIL or KIN_FFI_STALE. */
@@ -161,6 +161,13 @@ int kin_ffi_set_boolean(kin_ffi_key *key, double entity, int value) {
     if (!block) return add_with_field(key, id, &cell);
     *(bool *)kin_block_cell(block, &key->column, kin_slot(id)) = cell;
     return KIN_FFI_OK;
+}
+
+int kin_ffi_add(kin_ffi_key *key, double entity) {
+    kin_entity id;
+    if (!layout_for(key) || key->store->kind > KIN_TAG || !adds_silently(key) || !kin_ffi_to_entity(entity, &id))
+        return KIN_FFI_DECLINED;
+    return done(kin_add(key->world->core, id, key->type));
 }
 
 int kin_ffi_remove(kin_ffi_key *key, double entity) {
@@ -272,9 +279,20 @@ static int is_overlaid(lua_State *L) {
     return kin_lua_test_world(L, 1) != NULL;
 }
 
+static const char *form_of(const kin_lua_handle *handle, const kin_ffi_key *key) {
+    if (handle->field)
+        return key->column.scalar == KIN_ANY ? "object" : key->column.scalar == KIN_BOOL ? "other" : "number";
+    switch (handle->kind) {
+    case KIN_COMPONENT: return "ref";
+    case KIN_OBJECT: return "object";
+    case KIN_LINK: return "number";
+    default: return "other";
+    }
+}
+
 /*
- * new_key(world, T): nil for junk, false for a handle that has no key, or the key and whether its values are
- * numbers; for a component also its epoch, tag and layout.
+ * new_key(world, T): nil for junk, and false for a handle that has no key. Otherwise the key, the form of its values
+ * and the address of the epoch, and for a component its tag and layout.
  */
 static int new_key(lua_State *L) {
     kin_lua_world *world = to_overlaid_world(L, 1);
@@ -285,10 +303,11 @@ static int new_key(lua_State *L) {
         lua_pushboolean(L, false);
         return 1;
     }
-    lua_pushboolean(L, handle->field ? key->column.scalar != KIN_BOOL : handle->kind == KIN_LINK);
-    if (handle->field || handle->kind != KIN_COMPONENT) return 2;
-    lua_pushlightuserdata(L, &kin_ffi_world_of(world)->anchor->epoch);
-    lua_pushnumber(L, kin_ffi_tag(handle));
+    double address = kin_ffi_epoch_address(world), tag = kin_ffi_tag(handle);
+    lua_pushstring(L, form_of(handle, key));
+    lua_pushnumber(L, address);
+    if (handle->field || handle->kind != KIN_COMPONENT) return 3;
+    lua_pushnumber(L, tag);
     kin_ffi_push_layout(L, handle);
     return 5;
 }

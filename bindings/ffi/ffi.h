@@ -40,6 +40,11 @@ static inline kin_ffi_world *kin_ffi_world_of(const kin_lua_world *world) {
 void kin_ffi_anchor_world(lua_State *L, kin_lua_world *world);
 void kin_ffi_release_world(kin_lua_world *world);
 
+/* LuaJIT's objects lie below 2^47, so a double holds it exactly. */
+static inline double kin_ffi_epoch_address(const kin_lua_world *world) {
+    return (double)(uintptr_t)&kin_ffi_world_of(world)->anchor->epoch;
+}
+
 /* The stamp for a ref that is made now, in an open world. */
 static inline double kin_ffi_stamp(const kin_lua_world *world) {
     kin_ffi_anchor *anchor = kin_ffi_world_of(world)->anchor;
@@ -65,8 +70,7 @@ static inline bool kin_ffi_to_entity(double number, kin_entity *entity) {
 int kin_ffi_still_valid(const double *epoch, double stamp, intptr_t block, double entity, double tag);
 bool kin_ffi_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
-/* Pushes an array of { name, scalar, offset } for a component's fields, with the type's `name`. Arrays have no scalar.
- */
+/* Pushes a component's kin.ffi.Layout, which lua/kin/ffi/accessors.lua describes. */
 void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type);
 
 extern const luaL_Reg kin_ffi_ref_functions[];
@@ -81,6 +85,7 @@ int kin_ffi_get_boolean(kin_ffi_key *key, double entity);
 intptr_t kin_ffi_get_block(kin_ffi_key *key, double entity);
 int kin_ffi_set_number(kin_ffi_key *key, double entity, double value);
 int kin_ffi_set_boolean(kin_ffi_key *key, double entity, int value);
+int kin_ffi_add(kin_ffi_key *key, double entity);
 int kin_ffi_remove(kin_ffi_key *key, double entity);
 int kin_ffi_link(kin_ffi_key *key, double entity, double target, int how);
 int kin_ffi_related(kin_ffi_key *key, double entity, double target);
@@ -138,7 +143,7 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags);
 
 extern const luaL_Reg kin_ffi_batch_functions[];
 
-/* ---- each (loops.c), iter (iterators.c) and each_chunk (columns.c) ---- */
+/* ---- each (loops.c) and iter (iterators.c) ---- */
 
 bool kin_ffi_walk(kin_lua_walk *walk);
 int kin_ffi_explain(kin_lua_walk *walk);
@@ -146,9 +151,15 @@ int kin_ffi_explain(kin_lua_walk *walk);
 /* Puts its own `iter` in the table of methods on top. */
 void kin_ffi_replace_iter(lua_State *L);
 
-int kin_ffi_aim_column(void *column, kin_ffi_aim *aim);
+/* ---- Columns, handles and list views (views.c) ---- */
 
-extern const luaL_Reg kin_ffi_column_functions[];
+int kin_ffi_aim_column(void *column, kin_ffi_aim *aim);
+double kin_ffi_column_id(void *column, double position);
+int kin_ffi_field_is_live(void *handle);
+double kin_ffi_list_length(void *view);
+double kin_ffi_list_at(void *view, double position);
+
+extern const luaL_Reg kin_ffi_view_functions[];
 
 /* ---- The part (part.c) ---- */
 

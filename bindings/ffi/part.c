@@ -1,6 +1,7 @@
 /* The overlay's place in the binding. On Lua 5.4 the part is empty. */
 #define KIN_FFI_SHARED(...) __VA_ARGS__ static const char declarations[] = #__VA_ARGS__;
 #include "ffi/ffi.h"
+#include "lua/internals.h"
 
 static const char table_key = 0;
 
@@ -13,6 +14,7 @@ static const kin_ffi_api api = {
     .get_block = kin_ffi_get_block,
     .set_number = kin_ffi_set_number,
     .set_boolean = kin_ffi_set_boolean,
+    .add = kin_ffi_add,
     .remove = kin_ffi_remove,
     .link = kin_ffi_link,
     .related = kin_ffi_related,
@@ -24,6 +26,10 @@ static const kin_ffi_api api = {
     .aim = kin_ffi_aim_column,
     .record = kin_ffi_record,
     .record_number = kin_ffi_record_number,
+    .column_id = kin_ffi_column_id,
+    .field_is_live = kin_ffi_field_is_live,
+    .list_length = kin_ffi_list_length,
+    .list_at = kin_ffi_list_at,
 };
 
 bool kin_ffi_push_callback(lua_State *L, const char *name) {
@@ -36,10 +42,13 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
     return found;
 }
 
-/* Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. */
+/*
+ * Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. Its `objects` has
+ * each world's table of objects, under the address of its epoch.
+ */
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions, kin_ffi_call_functions, kin_ffi_batch_functions,
-                                            kin_ffi_column_functions, kin_ffi_command_functions};
+                                            kin_ffi_view_functions, kin_ffi_command_functions};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {
@@ -50,6 +59,8 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, -2, "declarations");
     lua_pushlightuserdata(L, (void *)&api);
     lua_setfield(L, -2, "api");
+    kin_lua_push_weak_table(L, "v");
+    lua_setfield(L, -2, "objects");
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &table_key);
     lua_setfield(L, native, "ffi");
@@ -63,7 +74,13 @@ static void open_world(lua_State *L, kin_lua_world *world, int options) {
     (void)options;
     if (!world->compile || !kin_ffi_push_callback(L, "jit_status")) return;
     lua_call(L, 0, 1);
-    if (lua_toboolean(L, -1)) kin_ffi_anchor_world(L, world);
+    if (!lua_toboolean(L, -1)) return;
+    kin_ffi_anchor_world(L, world);
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key);
+    (void)lua_getfield(L, -1, "objects");
+    lua_pushnumber(L, kin_ffi_epoch_address(world));
+    kin_lua_push_slot(L, world, KIN_VAULT_OBJECTS);
+    lua_rawset(L, -3);
 }
 
 const kin_lua_part kin_lua_part_ffi = {

@@ -67,6 +67,7 @@ KIN_FFI_SHARED(
         intptr_t (*get_block)(kin_ffi_key *key, double entity);
         int (*set_number)(kin_ffi_key *key, double entity, double value);
         int (*set_boolean)(kin_ffi_key *key, double entity, int value);
+        int (*add)(kin_ffi_key *key, double entity);
         int (*remove)(kin_ffi_key *key, double entity);
         int (*link)(kin_ffi_key *key, double entity, double target, int how);
         int (*related)(kin_ffi_key *key, double entity, double target);
@@ -78,6 +79,10 @@ KIN_FFI_SHARED(
         int (*aim)(void *column, kin_ffi_aim *aim);
         int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);
+        double (*column_id)(void *column, double position);
+        int (*field_is_live)(void *handle);
+        double (*list_length)(void *view);
+        double (*list_at)(void *view, double position);
     } kin_ffi_api;
 
     /* The commands of `record`. */

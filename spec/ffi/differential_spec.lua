@@ -11,8 +11,11 @@ local pack, unpack = support.pack, support.unpack
 
 local SCALARS = { "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "bool", "entity" }
 local NUMBERS = { 0, -0.0, 1, -1, 7, 0.5, 127, 128, -129, 255, 256, 65536, 2 ^ 31, -2 ^ 31, 2 ^ 32, 2 ^ 46, 2 ^ 53 }
-local ODDITIES = { 2 ^ 53 + 2, 1e300, math.huge, 0 / 0, true, false, "7", "", {}, print }
+local ODDITIES = { 2 ^ 53 + 2, 1e300, math.huge, 0 / 0, true, false, "7", "", "a\0b", {}, { 1, 2 }, print }
 local TYPES = { "Plain", "Small", "Mixed", "Frozen", "Name", "Likes", "Knows", "Parent", "Children", "Nothing" }
+local MIXED = { f32 = "f32", string = "string", any = "any", array = "f32[2]", bytes = "u8[3]" }
+local MIXED_NAMES = { "string", "any", "array", "bytes" }
+local POSITIONS = { 1, 2, 2, 3, 0, 4, 1.5 }
 local LINKS = { "Likes", "Knows", "Parent", "Children", "Frozen" }
 local LINK_CALLS =
   { "relate", "unrelate", "related", "try_add_link", "try_delete_link", "try_add_item", "try_delete_item", "targets" }
@@ -26,15 +29,15 @@ local function play(generator, compile, steps)
   end
   local Plain = world:component("Plain", plain_fields)
   local Small = world:component("Small", { f32 = "f32", u8 = "u8" }, { defaults = { u8 = 3 } })
-  world:component("Mixed", { f32 = "f32", string = "string", array = "f32[2]" })
+  local Mixed = world:component("Mixed", MIXED, { save = false })
   world:tag("Frozen")
   world:object("Name", { save = false })
   world:link("Likes")
   world:links("Knows")
   world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
   world:links("Children")
-  local ids, refs, observers = world:spawn_many(12, { Plain = {}, Small = {} }), {}, {}
-  local handles = { Plain, Small, Small.f32, Small.u8, world:type("Mixed").f32, world:type("Mixed").string }
+  local ids, refs, observers = world:spawn_many(12, { Plain = {}, Small = {}, Mixed = {}, Name = 1 }), {}, {}
+  local handles = { Plain, Small, Small.f32, Small.u8, Mixed, Mixed.f32, Mixed.string, Mixed.any, Mixed.array }
   for _, scalar in ipairs(SCALARS) do
     handles[#handles + 1] = Plain[scalar]
   end
@@ -45,7 +48,11 @@ local function play(generator, compile, steps)
     for i = 1, words.n do
       local value = words[i]
       if type(value) == "table" then
-        words[i] = "{" .. table.concat(value, " ") .. "}"
+        local items = {}
+        for k, item in ipairs(value) do
+          items[k] = tostring(item)
+        end
+        words[i] = "{" .. table.concat(items, " ") .. "}"
       else
         words[i] = type(value) == "number" and ("%a"):format(value) or tostring(value):gsub("0x%x+", "")
       end
@@ -77,19 +84,27 @@ local function play(generator, compile, steps)
     return note(name, pcall(world[name], world, ...))
   end
 
-  local function use(ref)
-    local field = generator:chance(0.5) and "f32" or generator:pick(generator:chance(0.9) and SCALARS or ODDITIES)
-    local new = value()
-    note(pcall(function()
-      note(ref, ref[field], ref == refs[1])
-      ref[field] = new
-      note(ref[field])
-    end))
-  end
-
   local function keep(ref)
     if type(ref) == "userdata" or type(ref) == "cdata" then
       refs[generator:integer(1, math.min(#refs + 1, 6))] = ref
+    end
+    return ref
+  end
+
+  -- It may be a view, too.
+  local function use(ref)
+    local field = generator:pick(generator:pick { { "f32" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
+    local new = generator:chance(0.1) and refs[1] or value()
+    note(pcall(function()
+      note(ref, keep(ref[field]), ref == refs[1])
+      ref[field] = new
+      note(ref[field])
+    end))
+    if type(field) == "number" and type(ref) ~= "number" then
+      local ok, length = pcall(function()
+        return #ref
+      end)
+      note(ok and length, pcall(kin.copy, ref))
     end
   end
 
@@ -107,7 +122,14 @@ local function play(generator, compile, steps)
       call("has", entity(), unpack({ type_or_field(), generator:pick(TYPES), "Plain" }, 1, generator:integer(0, 3)))
     end,
     function()
-      call(generator:pick { "alive", "remove", "remove", "destroy" }, entity(), type_or_field())
+      call(generator:pick { "alive", "add", "add", "remove", "remove", "destroy" }, entity(), type_or_field())
+    end,
+    function()
+      local T, name = generator:pick(handles), generator:pick { "f32", "a", "z", "array", 1 }
+      note(pcall(function()
+        local field = T[name]
+        return field, pcall(world.get, world, entity(), field)
+      end))
     end,
     function()
       call(
@@ -154,10 +176,10 @@ local function play(generator, compile, steps)
   end
 
   local function walk_columns()
-    world:query(generator:pick { Plain, kin.read(Plain) }):each_chunk(function(n, _, columns)
+    world:query(generator:pick { Plain, kin.read(Plain) }):each_chunk(function(n, chunk_ids, columns)
       local field, i, new = generator:pick(SCALARS), generator:pick { 1, n, n, 0, n + 1, 1.5 }, value()
       note(pcall(function()
-        note(columns[field][i])
+        note(chunk_ids[i], columns[field][i])
         columns[field][i] = new
         note(columns[field][i])
       end))
@@ -171,6 +193,9 @@ local function play(generator, compile, steps)
       observers[T] = nil
     elseif generator:chance(0.5) then
       observers[T] = world:observe(T, { on_add = note, on_delete = note })
+    elseif generator:chance(0.3) then
+      local array = generator:pick { "f32[2]", "f32[2]", "f32[3]" }
+      call("component", "Mixed", { f32 = "f32", string = "string", any = "any", array = array }, { save = false })
     else
       call("component", "Small", { f32 = "f32", u8 = "u8", [generator:pick { "a", "z" }] = generator:pick(SCALARS) })
     end

@@ -8,22 +8,25 @@ local refs = require "kin.ffi.refs"
 local type, select = type, select
 local api, C, glue, slow = core.api, core.C, core.glue, native.world
 
+local objects_of = glue.objects
+
 local DECLINED, NIL, TRUE = C.KIN_FFI_DECLINED, C.KIN_FFI_NIL, C.KIN_FFI_TRUE
 local STALE = C.KIN_FFI_STALE
 local OK, UNLINK, SINGLE, LIST = C.KIN_FFI_OK, C.KIN_FFI_UNLINK, C.KIN_FFI_SINGLE, C.KIN_FFI_LIST
 
 local api_alive, api_destroy, api_has = api.alive, api.destroy, api.has
 local api_get_number, api_get_boolean, api_get_block = api.get_number, api.get_boolean, api.get_block
-local api_set_number, api_set_boolean, api_remove = api.set_number, api.set_boolean, api.remove
+local api_set_number, api_set_boolean, api_add, api_remove = api.set_number, api.set_boolean, api.add, api.remove
 local api_link, api_related, api_targets = api.link, api.related, api.targets
 
 ---What the overlay knows of a type or a field. It must not refer to its world, since LuaJIT has no ephemerons.
 ---@class kin.ffi.Entry
 ---@field key userdata
----@field numeric boolean whether its values are numbers or entities
+---@field numeric boolean whether get_number gives its values, or their keys among the world's objects
+---@field objects_at number|false where glue.objects has those
 ---@field Ref ffi.ctype*|false
----@field epoch ffi.cdata*?
----@field epoch_address ffi.cdata*?
+---@field epoch ffi.cdata*
+---@field epoch_address number
 ---@field tag number?
 
 local WEAK_KEYS = { __mode = "k" }
@@ -51,15 +54,16 @@ end
 ---@param T any
 ---@return kin.ffi.Entry|false|nil
 local function learn(world, known, T)
-  local key, numeric, epoch, tag, layout = glue.new_key(world, T)
+  local key, form, address, tag, layout = glue.new_key(world, T)
   if key ~= nil then
     known[T] = key
       and {
         key = key,
-        numeric = numeric,
-        Ref = layout and refs.is_plain(layout) and refs.ctype(layout, false) or false,
-        epoch = layout and ffi.cast("const double *", epoch),
-        epoch_address = layout and ffi.cast("intptr_t", epoch),
+        numeric = form == "number" or form == "object",
+        objects_at = form == "object" and address,
+        Ref = layout and refs.ctype(layout, false) or false,
+        epoch = ffi.cast("const double *", address),
+        epoch_address = address,
         tag = tag,
       }
     return known[T]
@@ -122,7 +126,13 @@ function calls.get(world, e, T)
   elseif entry.numeric then
     local number = api_get_number(entry.key, e)
     if number == number then
-      return number
+      if not entry.objects_at then
+        return number
+      end
+      local objects = objects_of[entry.objects_at]
+      if objects then
+        return objects[number]
+      end
     end
   elseif entry.Ref then
     -- The stamp is read first: if a finalizer changes the world in between, the ref will check its block.
@@ -157,6 +167,14 @@ function calls.set(world, e, T, value)
     end
   end
   return slow.set(world, e, T, value)
+end
+
+function calls.add(world, e, T, value)
+  local entry = entry_for(world, e, T)
+  if entry and type(value) == "nil" and api_add(entry.key, e) == OK then
+    return (calls.get(world, e, T))
+  end
+  return slow.add(world, e, T, value)
 end
 
 function calls.remove(world, e, T)
@@ -258,5 +276,7 @@ function calls.targets(world, e, T)
   end
   return slow.targets(world, e, T)
 end
+
+native.hide_frames(learn)
 
 return calls

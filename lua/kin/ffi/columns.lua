@@ -4,7 +4,7 @@ local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
 local type, tonumber, floor, cast = type, tonumber, math.floor, ffi.cast
-local glue, aim_column = core.glue, core.api.aim
+local glue, aim_column, column_id = core.glue, core.api.aim, core.api.column_id
 local Aim = ffi.typeof("kin_ffi_aim")
 
 ---@class kin.ffi.View
@@ -57,8 +57,9 @@ local function remember(columns, name, column)
   end
 end
 
-return function()
-  local column_metatable, columns_metatable = glue.column_metatables()
+---@param column_metatable table
+---@param columns_metatable table
+return function(column_metatable, columns_metatable)
   local slow_read, slow_write, slow_find =
     column_metatable.__index, column_metatable.__newindex, columns_metatable.__index
 
@@ -67,6 +68,10 @@ return function()
     local cells = view and cells_with(column, view, i)
     if cells then
       return (tonumber(cells[i - 1]))
+    end
+    local id = type(i) == "number" and column_id(column, i) or -1
+    if id > 0 then
+      return id
     end
     return slow_read(column, i)
   end

@@ -15,8 +15,12 @@ return function(_, native)
     native.methods.world[name] = call
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
-  require "kin.ffi.columns"()
   require "kin.ffi.commands"()
+  local column, columns, handle, list = glue.metatables()
+  local views = require "kin.ffi.views"
+  require "kin.ffi.columns"(column, columns)
+  views.overlay_handles(handle)
+  views.overlay_lists(list)
   glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status
   glue.loops_of, glue.new_step_maker, glue.new_loop = loops.loops_of, loops.new_step_maker, loops.new_loop
 end

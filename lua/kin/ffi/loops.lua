@@ -15,6 +15,7 @@ local api, glue = core.api, core.glue
 local LOOP = [[
 return function(address, fn%s)
   local batch, visited = batch_at(address), 0
+  local objects = objects_of[tonumber(batch.epoch_address)]
   while true do
     local count = refill(batch, visited)
     if count <= 0 then return count end
@@ -33,6 +34,7 @@ local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
   local batch = cast(Batch, address)
+  local objects = address and objects_of[tonumber(batch.epoch_address)]
   return function()
     local k = batch.next
     if k == batch.count or batch.epoch[0] ~= batch.stamp then
@@ -64,17 +66,21 @@ local function batch_at(address)
   return batch
 end
 
--- `#` stands for the argument's index. An argument that is absent stays nil.
-local FETCHED = "local v#; if fetch(batch, #, e) ~= 0 then v# = %s end"
+-- `#` stands for the argument's index. An argument that is absent stays nil. Refs are made last, since a trace must
+-- allocate those that exist during a call into C.
+local FETCHED = "local v#; if fetch(batch, #, e) ~= 0 then %s end"
+local NEW_REF = "Ref#(%s, batch.epoch_address, batch.stamp, %s, batch.tags[#])"
 local STATEMENTS = {
-  ref = "local v# = Ref#(batch.blocks[#], batch.epoch_address, batch.stamp, e, batch.tags[#])",
-  varying_ref = FETCHED:format(
-    "Ref#(batch.found.block, batch.epoch_address, batch.stamp, batch.found.number, batch.tags[#])"
-  ),
-  tag = "local v# = true",
-  varying_tag = FETCHED:format("true"),
-  link = FETCHED:format("batch.found.number"),
-  other = FETCHED:format("value(address, #, batch.found.number)"),
+  ref = { "", "local v# = " .. NEW_REF:format("batch.blocks[#]", "e") },
+  varying_ref = {
+    "local block#; " .. FETCHED:format("v#, block# = batch.found.number, batch.found.block"),
+    "if v# then v# = " .. NEW_REF:format("block#", "v#") .. " end",
+  },
+  tag = { "local v# = true" },
+  varying_tag = { FETCHED:format("v# = true") },
+  link = { FETCHED:format("v# = batch.found.number") },
+  object = { FETCHED:format("v# = objects[batch.found.number]") },
+  other = { FETCHED:format("v# = value(address, #, batch.found.number)") },
 }
 
 ---@param arguments kin.ffi.Argument[]
@@ -82,7 +88,7 @@ local STATEMENTS = {
 ---@return string list of those locals, each after a comma
 ---@return table<string, any> values that the templates and statements name
 local function bind(arguments)
-  local statements, list = {}, ""
+  local first, last, list = "", "", ""
   local values = {
     refill = api.refill,
     fetch = api.fetch,
@@ -90,6 +96,8 @@ local function bind(arguments)
     await = glue.await,
     batch_at = batch_at,
     cast = ffi.cast,
+    tonumber = tonumber,
+    objects_of = glue.objects,
     Batch = Batch,
     jit_status = jit.status,
     END = core.C.KIN_FFI_END,
@@ -99,10 +107,12 @@ local function bind(arguments)
     local Ref = argument.layout and refs.ctype(argument.layout, argument.read_only)
     local form = Ref and "ref" or argument.kind
     local statement = argument.varies and STATEMENTS["varying_" .. form] or STATEMENTS[form] or STATEMENTS.other
-    statements[i], values["Ref" .. i - 1] = statement:gsub("#", i - 1), Ref
+    first = first .. statement[1]:gsub("#", i - 1) .. "\n"
+    last = last .. (statement[2] or ""):gsub("#", i - 1) .. "\n"
+    values["Ref" .. i - 1] = Ref
     list = list .. ", v" .. i - 1
   end
-  return table.concat(statements, "\n"), list, values
+  return first .. last, list, values
 end
 
 local loops = {}
@@ -141,11 +151,7 @@ function loops.new_step_maker(arguments)
   local key = statements
   for i, argument in ipairs(arguments) do
     local Ref = values["Ref" .. i - 1]
-    if
-      argument.layout and not (Ref and refs.is_plain(argument.layout))
-      or argument.kind == "buffer"
-      or argument.kind == "links"
-    then
+    if argument.layout and not Ref or argument.kind == "buffer" or argument.kind == "links" then
       return false
     end
     key = key .. " " .. tostring(Ref)

@@ -1,12 +1,13 @@
--- How the overlay reads and writes each scalar that the FFI can handle. Strings and objects stay with the C API.
+-- How the overlay reads and writes each scalar. Strings and objects are written through the C API.
 local ffi = require "ffi"
+local glue = require("kin.ffi.api").glue
 
 ---@class kin.ffi.Scalar
 ---@field pointer ffi.ctype*
 ---@field low number the least number that it takes
 ---@field high number
 ---@field whole boolean whether it takes only integers
----@field read string statements that return the value of the cell `%s`
+---@field read string statements that return the value of `cells[at]`, or leave that to the binding
 ---@field accepts string a test of `value`; what fails it goes to the binding, which stores it or raises
 ---@field stored string what is assigned to the cell
 
@@ -19,7 +20,7 @@ local function float(ctype)
     low = -math.huge,
     high = math.huge,
     whole = false,
-    read = "return (tonumber(%s))",
+    read = "return (tonumber(cells[at]))",
     accepts = 'type(value) == "number" and value == value',
     stored = "value",
   }
@@ -40,10 +41,10 @@ local function integer(ctype, low, high)
 end
 
 local bool = integer("uint8_t", 0, 1)
-bool.read, bool.accepts, bool.stored = "return %s ~= 0", 'type(value) == "boolean"', "value and 1 or 0"
+bool.read, bool.accepts, bool.stored = "return cells[at] ~= 0", 'type(value) == "boolean"', "value and 1 or 0"
 
 local entity = integer("int64_t", 1, 2 ^ 46 - 1)
-entity.read = "local id = tonumber(%s); return id ~= 0 and id or nil"
+entity.read = "local id = tonumber(cells[at]); return id ~= 0 and id or nil"
 entity.accepts, entity.stored = ('(type(value) == "nil" or %s)'):format(entity.accepts), "value or 0"
 
 local scalars = {}
@@ -63,11 +64,40 @@ scalars.by_name = {
   entity = entity,
 }
 
+---These are read in 32-bit halves, since that allocates nothing and so runs no finalizer.
+---@param read string
+---@return kin.ffi.Scalar
+local function owned(read)
+  local scalar = float("uint32_t")
+  scalar.read, scalar.accepts = read, "false"
+  return scalar
+end
+
+if ffi.abi("le") then
+  scalars.by_name.any = owned [[
+    local object = cells[2 * at]
+    local objects = objects_of[tonumber(ref.kin_epoch)]
+    if objects and epoch[0] == now and cells[2 * at] == object then return objects[object] end]]
+end
+
+-- Fetching the pointer may run a finalizer that replaces the text, so the cell is compared afterwards.
+if ffi.abi("le") and ffi.abi("64bit") then
+  scalars.by_name.string = owned [[
+    local low, high, length = cells[4 * at], cells[4 * at + 1], cells[4 * at + 2]
+    if length == 0 then return "" end
+    local pointers = cast(Pointers, cells)
+    local bytes = epoch[0] == now and pointers[2 * at]
+    if epoch[0] == now and cells[4 * at] == low and cells[4 * at + 1] == high and cells[4 * at + 2] == length then
+      return (to_string(bytes, length))
+    end]]
+end
+
 ---Adds to `values` what the snippets above name, and each pointer type under its scalar's name.
 ---@param values table<string, any>
 ---@return table<string, any>
 function scalars.with_helpers(values)
   values.type, values.tonumber, values.floor, values.cast = type, tonumber, math.floor, ffi.cast
+  values.to_string, values.Pointers, values.objects_of = ffi.string, ffi.typeof("const char **"), glue.objects
   for name, scalar in pairs(scalars.by_name) do
     values[name] = scalar.pointer
   end

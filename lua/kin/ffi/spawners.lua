@@ -5,14 +5,19 @@ local core = require "kin.ffi.api"
 
 local glue, slow_spawner = core.glue, native.world.spawner
 
+-- LuaJIT begins no trace in a function with `...`, so the work is done in one without.
 local SOURCE = [[
+local function try(%s plan)
+  if %s true then
+    %s
+    return (spawn(plan, arguments))
+  end
+  return 0
+end
 return function(plan, fallback)
   return function(%s...)
-    if %s select("#", ...) == 0 then
-      %s
-      local e = spawn(plan, arguments)
-      if e ~= 0 then return e end
-    end
+    local e = select("#", ...) == 0 and try(%s plan) or 0
+    if e ~= 0 then return e end
     return fallback(%s...)
   end
 end]]
@@ -36,7 +41,8 @@ local function new_maker(count)
     tests = tests .. ('type(%s) == "number" and '):format(name)
     stores = stores .. ("arguments[%d] = %s; "):format(i - 1, name)
   end
-  return core.generate("spawner", SOURCE:format(parameters, tests, stores, parameters), values)
+  local source = SOURCE:format(parameters, tests, stores, parameters, parameters, parameters)
+  return core.sharing(core.generate("spawner", source, values))
 end
 
 ---@param world kin.World

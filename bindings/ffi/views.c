@@ -1,0 +1,88 @@
+/* What the Lua metamethods of columns, handles and list views ask. A negative number stands for KIN_FFI_DECLINED. */
+#include "ffi/ffi.h"
+#include "lua/internals.h"
+
+/* NULL unless it is a column of plain numbers on the matches themselves, in a pass that is under way. */
+static const kin_column *numbers_of(const kin_lua_run_column *column) {
+    if (!column->pass->count || !column->handle || !column->handle->field || column->argument.link) return NULL;
+    const kin_column *stored = &kin_layout_of(column->world->core)->columns[column->handle->field];
+    return stored->live == KIN_COLUMN_STORED && !stored->length && stored->scalar <= KIN_U32 ? stored : NULL;
+}
+
+int kin_ffi_aim_column(void *column, kin_ffi_aim *aim) {
+    const kin_lua_run_column *of = column;
+    const kin_column *stored = numbers_of(of);
+    if (!stored || kin_layout_of(of->world->core)->guard) return false;
+    const kin_block *block = kin_store_find(stored->store, of->pass->first_slot);
+    if (!block) return false;
+    aim->run = (const int32_t *)of->pass;
+    aim->epoch = &kin_ffi_world_of(of->world)->anchor->epoch.stamp;
+    aim->stamp = *aim->epoch;
+    aim->cells = (intptr_t)kin_block_cell(block, stored, of->pass->first_slot);
+    aim->first_slot = (int32_t)of->pass->first_slot;
+    aim->count = (int32_t)of->pass->count;
+    return true;
+}
+
+static bool is_position(double position, uint32_t count) {
+    return position >= 1 && position <= count && (uint32_t)position == position;
+}
+
+double kin_ffi_column_id(void *column, double position) {
+    const kin_lua_run_column *ids = column;
+    if (ids->handle || !is_position(position, ids->pass->count)) return -1;
+    uint32_t slot = ids->pass->first_slot + (uint32_t)position - 1;
+    return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
+}
+
+int kin_ffi_field_is_live(void *handle) {
+    const kin_lua_handle *field = handle;
+    return field->world->core && kin_lua_column(field)->live != KIN_COLUMN_GONE;
+}
+
+/* NULL unless the view is good and its list is there. */
+static const kin_list *list_of(const kin_lua_ref *view) {
+    const kin_layout *layout = kin_layout_of(view->type->world->core);
+    if (!layout || layout->guard || layout->era != view->era || !kin_layout_alive(layout, view->entity)) return NULL;
+    const kin_block *block = kin_store_find(view->type->store, kin_slot(view->entity));
+    return block ? *kin_block_list(block, kin_slot(view->entity)) : NULL;
+}
+
+double kin_ffi_list_length(void *view) {
+    const kin_list *list = list_of(view);
+    return list ? (double)list->count : -1;
+}
+
+double kin_ffi_list_at(void *view, double position) {
+    const kin_lua_ref *of = view;
+    const kin_list *list = list_of(of);
+    if (!list || !is_position(position, list->count)) return -1;
+    uint32_t index = (uint32_t)position - 1;
+    if (list->count == list->end) return (double)(int64_t)list->items[index];
+    return (double)(int64_t)kin_link_at(of->type->world->core, of->entity, of->type->type, index);
+}
+
+/* column_scalar(column): the name of its scalar and whether it is read-only, or nothing if it cannot be aimed. */
+static int column_scalar(lua_State *L) {
+    const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
+    const kin_column *stored = column ? numbers_of(column) : NULL;
+    if (!stored || column->world->guest || !kin_ffi_world_of(column->world)->anchor) return 0;
+    lua_pushstring(L, kin_scalar_name((kin_scalar)stored->scalar));
+    lua_pushboolean(L, column->argument.read_only);
+    return 2;
+}
+
+/* metatables(): those of `pos.x`, `pos`, handles and list views. */
+static int metatables(lua_State *L) {
+    kin_lua_push_metatable(L, &kin_lua_column_class);
+    kin_lua_push_metatable(L, &kin_lua_columns_class);
+    kin_lua_push_metatable(L, &kin_lua_handle_class);
+    kin_lua_push_metatable(L, &kin_lua_list_class);
+    return 4;
+}
+
+const luaL_Reg kin_ffi_view_functions[] = {
+    {"column_scalar", column_scalar},
+    {"metatables", metatables},
+    {NULL, NULL},
+};
