@@ -11,7 +11,7 @@ struct kin_ffi_key {
     uint32_t ref_revision; /* of the type, when Lua chose the ctype of its refs */
     uint32_t revision;     /* of the type, when the rest was filled in */
     kin_column column;     /* of a field; for a single link or an object, as if it had one */
-    bool has_objects;      /* among the type's fields */
+    bool has_objects;      /* among the type's defaults */
 };
 
 /* What a spawner stores, with a cell for each argument. */
@@ -24,13 +24,21 @@ static int answer(bool yes) {
     return yes ? KIN_FFI_TRUE : KIN_FFI_FALSE;
 }
 
+static bool defaults_hold_objects(const kin_record_info *record) {
+    for (uint32_t i = 0; i < record->field_count; i++) {
+        const kin_field_info *field = &record->fields[i];
+        kin_object object = 0;
+        if (field->scalar == KIN_ANY) memcpy(&object, (const char *)record->defaults + field->offset, sizeof object);
+        if (object) return true;
+    }
+    return false;
+}
+
 /* False if the type or field is gone, or if the field holds an array or a string. */
 static bool refresh(kin_ffi_key *key) {
     const kin_type_info *info = kin_type_describe(key->world->core, key->type);
     if (!info) return false;
-    key->has_objects = false;
-    for (uint32_t i = 0; i < info->record.field_count; i++)
-        key->has_objects |= info->record.fields[i].scalar == KIN_ANY;
+    key->has_objects = defaults_hold_objects(&info->record);
     if (key->field) {
         key->column = kin_layout_of(key->world->core)->columns[key->field];
         if (key->column.live != KIN_COLUMN_STORED || key->column.length || key->column.scalar == KIN_STRING)

@@ -41,7 +41,11 @@ local function play(generator, compile, steps)
   for _, scalar in ipairs(SCALARS) do
     handles[#handles + 1] = Plain[scalar]
   end
-  local spawners = { world:spawner(Small.f32, "Frozen", Small.u8), world:spawner(Plain.i64, "Parent") }
+  local spawners = {
+    world:spawner(Small.f32, "Frozen", Small.u8),
+    world:spawner(Plain.i64, "Parent"),
+    world:spawner(Mixed.f32, "Likes"),
+  }
 
   local function note(...)
     local words = pack(...)
@@ -194,8 +198,9 @@ local function play(generator, compile, steps)
     elseif generator:chance(0.5) then
       observers[T] = world:observe(T, { on_add = note, on_delete = note })
     elseif generator:chance(0.3) then
+      local options = { save = false, defaults = { any = generator:chance(0.5) and { 1 } or nil } }
       local array = generator:pick { "f32[2]", "f32[2]", "f32[3]" }
-      call("component", "Mixed", { f32 = "f32", string = "string", any = "any", array = array }, { save = false })
+      call("component", "Mixed", { f32 = "f32", string = "string", any = "any", array = array }, options)
     else
       call("component", "Small", { f32 = "f32", u8 = "u8", [generator:pick { "a", "z" }] = generator:pick(SCALARS) })
     end
