@@ -1,4 +1,4 @@
--- The overlay's calls must compile. A slip there gives right results a hundred times more slowly, so nothing else shows it.
+-- The overlay's calls must compile. A slip there gives right results, only far more slowly, so nothing else shows it.
 local support = require "spec.support"
 local shell = require "spec.cli.shell"
 
@@ -10,12 +10,14 @@ end
 local PROGRAM = [[
 local kin, util = require "kin", require "jit.util"
 local world = kin.world { threads = 1 }
-local P = world:component("P", { x = "f32", n = "i32", on = "bool", e = "entity", s = "string", v = "any", m = "f32[4]" })
+local fields = { x = "f32", n = "i32", on = "bool", e = "entity", s = "string", v = "any", m = "f32[4]" }
+local P = world:component("P", fields)
 local Tag, Sprite, Likes = world:tag("Tag"), world:object("Sprite"), world:link("Likes")
 local Children, Parent = world:links("Children"), world:link("Parent", { inverse = "Children" })
 local root = world:spawn { P = {} }
 local ids = world:spawn_many(2000, { P = { s = "text", v = {} }, Sprite = {}, Parent = root })
-local list, spawn, query = world:get(root, Children), world:spawner(P.x, Tag), world:query(P, Sprite, kin.via(Parent, P))
+local list, spawn = world:get(root, Children), world:spawner(P.x, Tag)
+local query = world:query(P, Sprite, kin.via(Parent, P))
 local kept = {}
 
 local function run()
