@@ -82,6 +82,31 @@ static void furnish(lua_State *L, kin_lua_world *world) {
     kin_lua_pop_into_slot(L, world, KIN_VAULT_REF_METATABLE);
 }
 
+/*
+ * The collector takes an object out of weak tables before it runs its finalizer, and lua_close does not. So a finalizer
+ * that finds its object in this table knows that the state is closing.
+ */
+static const char finalizable_key = 0;
+
+static void note_finalizable(lua_State *L) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &finalizable_key) != LUA_TTABLE) {
+        lua_pop(L, 1);
+        kin_lua_push_weak_table(L, "v");
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &finalizable_key);
+    }
+    lua_pushvalue(L, -2);
+    lua_rawsetp(L, -2, lua_touserdata(L, -1));
+    lua_pop(L, 1);
+}
+
+static bool is_state_closing(lua_State *L, int finalized) {
+    bool closing = lua_rawgetp(L, LUA_REGISTRYINDEX, &finalizable_key) == LUA_TTABLE &&
+                   lua_rawgetp(L, -1, lua_touserdata(L, finalized)) != LUA_TNIL;
+    lua_settop(L, finalized);
+    return closing;
+}
+
 /* Pushes a world that has no core yet. */
 static kin_lua_world *push_empty_world(lua_State *L) {
     size_t size = sizeof(kin_lua_box);
@@ -91,6 +116,7 @@ static kin_lua_world *push_empty_world(lua_State *L) {
     kin_lua_world *world = &box->world;
     kin_lua_cache_clear(world);
     kin_lua_order_parts(box->parts);
+    note_finalizable(L);
     furnish(L, world);
 
     char *state = (char *)(box + 1);
@@ -242,12 +268,16 @@ static int world_close(lua_State *L) {
     return 0;
 }
 
-/* A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again. */
+/*
+ * A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again.
+ * But calls that were under way when the state was closed, by os.exit, never go on, and the workers must stop now.
+ */
 static int collect(lua_State *L, kin_lua_world *world) {
-    if (world->core && (world->pinned || kin_lua_is_busy(L, world))) {
+    if (world->core && !is_state_closing(L, 1) && (world->pinned || kin_lua_is_busy(L, world))) {
         /* Or the state is being closed from inside a callback, and is about to free memory that jobs read. */
         kin_await(world->core, 0, KIN_WRITE);
         *(kin_lua_world **)kin_lua_new(L, &sentinel_class, sizeof(kin_lua_world *), world) = world;
+        note_finalizable(L);
         kin_lua_pop_into_item(L, world, KIN_VAULT_ANCHOR, 0);
         return 0;
     }
