@@ -441,6 +441,8 @@ static void lua_may_run_out_of_memory_at_any_point(void **state) {
         lua_State *L = lua_newstate(spend_budget, &budget);
         if (!L) skip(); /* LuaJIT without GC64 takes no allocator */
         luaL_openlibs(L);
+        /* LuaJIT itself leaks if memory runs out while its FFI opens. */
+        assert_int_equal(luaL_dostring(L, "if jit then require 'ffi' end"), 0);
         game g;
         budget = allowed;
         played = play_briefly(&g, (kin_host_desc){.lua = L, .world_desc.allocator = KIN_TEST_ALLOCATOR(&heap)});
