@@ -161,6 +161,11 @@ double kin_ffi_list_at(void *view, double position);
 
 extern const luaL_Reg kin_ffi_view_functions[];
 
+/* ---- spawn_many (arrays.c) ---- */
+
+bool kin_ffi_read_array(lua_State *L, kin_lua_world *world, int table, kin_scalar scalar, void *cells, size_t count);
+bool kin_ffi_fill_entities(lua_State *L, kin_lua_world *world, const kin_entity *ids, size_t count);
+
 /* ---- The part (part.c) ---- */
 
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */

@@ -93,4 +93,6 @@ const kin_lua_part kin_lua_part_ffi = {
     .walk = KIN_LUAJIT ? kin_ffi_walk : NULL,
     .explain = KIN_LUAJIT ? kin_ffi_explain : NULL,
     .to_ref = KIN_LUAJIT ? kin_ffi_to_ref : NULL,
+    .read_array = KIN_LUAJIT ? kin_ffi_read_array : NULL,
+    .fill_entities = KIN_LUAJIT ? kin_ffi_fill_entities : NULL,
 };

@@ -71,6 +71,13 @@ typedef struct kin_lua_part {
 
     /* Recognises the part's own kind of ref. It may raise, and may replace a ref or view by the ordinary one. */
     bool (*to_ref)(lua_State *L, int index, kin_lua_ref *ref);
+
+    /*
+     * Faster ways through spawn_many's arrays: from the one at `table` to cells, and from ids to the new one on top.
+     * They return whether they did all of it. A finalizer may run meanwhile.
+     */
+    bool (*read_array)(lua_State *L, kin_lua_world *world, int table, kin_scalar scalar, void *cells, size_t count);
+    bool (*fill_entities)(lua_State *L, kin_lua_world *world, const kin_entity *ids, size_t count);
 } kin_lua_part;
 
 #define KIN_LUA_DECLARE_PART(name) extern const kin_lua_part kin_lua_part_##name;

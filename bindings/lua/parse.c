@@ -209,6 +209,15 @@ static inline char *append_data(const parser *self, kin_type type, kin_field fie
     return data;
 }
 
+static bool read_by_parts(const kin_lua_scratch *scratch, int table, kin_scalar scalar, void *cells, size_t count) {
+    bool done = false;
+    KIN_LUA_EACH_PART(scratch->world, part) {
+        done = done || (part->read_array && part->read_array(scratch->L, scratch->world, table, scalar, cells, count));
+    }
+    kin_lua_check_revision(scratch->L, scratch->world, scratch->revision);
+    return done;
+}
+
 /* If the value at `index` is an array with one number or target for each entity, appends that. */
 static bool add_each(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
     lua_State *L = self->scratch->L;
@@ -223,7 +232,9 @@ static bool add_each(const parser *self, const kin_lua_handle *type, const kin_f
     kin_value *value = &self->values->items[self->values->count - 1];
     value->per_entity = true;
     value->size = size;
-    to_scalars(self->scratch, lua_absindex(L, index), type->name, name, scalar, self->entity_count, cells);
+    index = lua_absindex(L, index);
+    if (!read_by_parts(self->scratch, index, scalar, cells, self->entity_count))
+        to_scalars(self->scratch, index, type->name, name, scalar, self->entity_count, cells);
     return true;
 }
 

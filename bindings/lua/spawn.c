@@ -52,6 +52,9 @@ static int world_spawn_many(lua_State *L) {
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     kin_lua_finish(&frame, kin_spawn_many(core, count, values.items, values.count, cluster, ids), 0, 0);
+    KIN_LUA_EACH_PART(world, part) {
+        if (part->fill_entities && part->fill_entities(L, world, ids, count)) return 1;
+    }
     kin_lua_fill_entities(L, ids, count);
     return 1;
 }

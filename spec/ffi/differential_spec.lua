@@ -240,4 +240,25 @@ describe("the FFI overlay", function()
       assert(snapshot == expected_snapshot, "the worlds differ")
     end)
   end)
+
+  it("takes and refuses the same long arrays in spawn_many", function()
+    local function outcome(compile, scalar, array)
+      local world = kin.world { compile = compile, threads = 1 }
+      local T = scalar == "entity" and world:link("T") or world:component("T", { x = scalar })
+      local ok, ids = pcall(world.spawn_many, world, #array, { [T] = scalar == "entity" and array or { x = array } })
+      return ok and table.concat(ids, " ") .. world:save() or ids
+    end
+    local array = {}
+    for i = 1, 2100 do
+      array[i] = i % 100 + 1
+    end
+    random.for_seeds(1, function(generator)
+      for _, scalar in ipairs(SCALARS) do
+        for _ = 1, 6 do
+          array[2000] = generator:pick(generator:chance(0.7) and NUMBERS or ODDITIES)
+          assert(outcome(true, scalar, array) == outcome(false, scalar, array), scalar .. " " .. tostring(array[2000]))
+        end
+      end
+    end)
+  end)
 end)

@@ -140,8 +140,8 @@ function loops.new_loop(arguments, extra_count)
   return core.generate("each", LOOP:format(extras, statements, list, extras), values)
 end
 
----By source and ctypes. The user's loop holds the traces, so all worlds had best give it the same step function.
-local step_makers = setmetatable({}, { __mode = "v" })
+---By source and ctypes. The user's loop holds the traces, so each new prototype would add a side trace to it.
+local step_makers = {}
 
 ---Nothing times `iter`, so it takes only the arguments that are sure to trace.
 ---@param arguments kin.ffi.Argument[]
