@@ -141,8 +141,8 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query) {
         lua_createtable(L, 0, 4);
         lua_pushstring(L, kin_kind_name(argument->type->kind));
         lua_setfield(L, -2, "kind");
-        lua_pushboolean(L, argument->optional || argument->link);
-        lua_setfield(L, -2, "varies");
+        lua_pushstring(L, argument->link ? "via" : argument->optional ? "optional" : "own");
+        lua_setfield(L, -2, "source");
         lua_pushboolean(L, argument->read_only);
         lua_setfield(L, -2, "read_only");
         if (argument->type->kind == KIN_COMPONENT) {

@@ -142,6 +142,25 @@ describe("the FFI overlay", function()
     end
   end)
 
+  it("passes any number of components, with any number of fields", function()
+    local fields, types = {}, {}
+    for i = 1, 300 do
+      fields["f" .. i] = i % 3 == 0 and "i16[2]" or "i16"
+    end
+    for count = 1, 18 do
+      types[count] =
+        world:component("T" .. count, count == 1 and fields or { f1 = "i16" }, { defaults = { f1 = count } })
+      world:query(Position):add(types[count])
+      local query, seen = world:query(unpack(types)), {}
+      query:each(function(id, ...)
+        seen[id] = select(count, ...).f1
+      end)
+      assert.same({ count, count }, { seen[e], select(count + 1, query:iter()()).f1 })
+    end
+    world:get(e, types[1]).f300[2] = 7
+    assert.same({ 0, 7 }, world:dump(e).T1.f300)
+  end)
+
   it("gives ordinary refs once there are too many layouts for ctypes", function()
     local program = [[
       local world = require("kin").world()

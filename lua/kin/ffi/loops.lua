@@ -8,23 +8,26 @@ local api, glue = core.api, core.glue
 
 ---@class kin.ffi.Argument
 ---@field kind string
----@field varies boolean whether it is optional or comes via a link
+---@field source "own"|"optional"|"via"
 ---@field read_only boolean
 ---@field layout kin.ffi.Layout?
 
+-- What refs share is kept in locals. Unlike the batch, a trace knows that a call into C leaves those alone.
 local LOOP = [[
-return function(address, fn%s)
+return function(address, fn$extras)
   local batch, visited = batch_at(address), 0
-  local objects = objects_of[tonumber(batch.epoch_address)]
+  local epoch_address = tonumber(batch.epoch_address)
+  local objects = objects_of[epoch_address]
   while true do
     local count = refill(batch, visited)
     if count <= 0 then return count end
+    local $shared = $shared_values
     visited = count
     for k = 0, count - 1 do
-      if batch.epoch[0] ~= batch.stamp then visited = k; break end
+      if batch.epoch[0] ~= stamp then visited = k; break end
       local e = batch.entities[k]
-      %s
-      fn(e%s%s)
+      $statements
+      fn(e$arguments$extras)
     end
   end
 end]]
@@ -34,21 +37,27 @@ local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
   local batch = cast(Batch, address)
-  local objects = address and objects_of[tonumber(batch.epoch_address)]
+  local epoch_address = address and tonumber(batch.epoch_address)
+  local objects = objects_of[epoch_address]
+  local $shared
   return function()
     local k = batch.next
-    if k == batch.count or batch.epoch[0] ~= batch.stamp then
+    if k == batch.count or batch.epoch[0] ~= stamp then
       local count = refill(batch, k)
       if count == PAUSED then await(address, feed); count = refill(batch, 0) end
       if count == END then return nil elseif count < 0 then return fallback() end
+      $shared = $shared_values
       k = 0
     end
     batch.next = k + 1
     local e = batch.entities[k]
-    %s
-    return e%s
+    $statements
+    return e$arguments
   end
 end]]
+
+-- A step function has three upvalues for each, and LuaJIT allows 60.
+local MAX_STEP_ARGUMENTS = 12
 
 local Batch = ffi.typeof("kin_ffi_batch *")
 
@@ -66,29 +75,31 @@ local function batch_at(address)
   return batch
 end
 
--- `#` stands for the argument's index. An argument that is absent stays nil. Refs are made last, since a trace must
--- allocate those that exist during a call into C.
-local FETCHED = "local v#; if fetch(batch, #, e) ~= 0 then %s end"
-local NEW_REF = "Ref#(%s, batch.epoch_address, batch.stamp, %s, batch.tags[#])"
-local STATEMENTS = {
-  ref = { "", "local v# = " .. NEW_REF:format("batch.blocks[#]", "e") },
-  varying_ref = {
-    "local block#; " .. FETCHED:format("v#, block# = batch.found.number, batch.found.block"),
-    "if v# then v# = " .. NEW_REF:format("block#", "v#") .. " end",
-  },
-  tag = { "local v# = true" },
-  varying_tag = { FETCHED:format("v# = true") },
-  link = { FETCHED:format("v# = batch.found.number") },
-  object = { FETCHED:format("v# = objects[batch.found.number]") },
-  other = { FETCHED:format("v# = value(address, #, batch.found.number)") },
+-- `#` stands for the argument's index. An argument that is absent stays nil.
+local FETCHED = "local v#, b#; if fetch(batch, #, e) ~= 0 then %s end"
+local VALUES = {
+  own_ref = "local v#",
+  optional_ref = FETCHED:format("v# = true"),
+  via_ref = FETCHED:format("v#, b# = batch.found.number, batch.found.block"),
+  own_tag = "local v# = true",
+  tag = FETCHED:format("v# = true"),
+  link = FETCHED:format("v# = batch.found.number"),
+  object = FETCHED:format("v# = objects[batch.found.number]"),
+  other = FETCHED:format("v# = value(address, #, batch.found.number)"),
+}
+
+-- These come last, since a trace must allocate the refs that exist during a call into C.
+local REFS = {
+  own = "v# = Ref#(block#, epoch_address, stamp, e, tag#)",
+  optional = "if v# then v# = Ref#(block#, epoch_address, stamp, e, tag#) end",
+  via = "if v# then v# = Ref#(b#, epoch_address, stamp, v#, tag#) end",
 }
 
 ---@param arguments kin.ffi.Argument[]
----@return string statements that give each argument a local
----@return string list of those locals, each after a comma
----@return table<string, any> values that the templates and statements name
+---@return table<string, string> pieces for the templates
+---@return table<string, any> values that the source names
 local function bind(arguments)
-  local first, last, list = "", "", ""
+  local pieces = { shared = "stamp", shared_values = "batch.stamp", statements = "", refs = "", arguments = "" }
   local values = {
     refill = api.refill,
     fetch = api.fetch,
@@ -104,15 +115,31 @@ local function bind(arguments)
     PAUSED = core.C.KIN_FFI_PAUSED,
   }
   for i, argument in ipairs(arguments) do
+    local function append(piece, text)
+      pieces[piece] = pieces[piece] .. text:gsub("#", i - 1)
+    end
     local Ref = argument.layout and refs.ctype(argument.layout, argument.read_only)
     local form = Ref and "ref" or argument.kind
-    local statement = argument.varies and STATEMENTS["varying_" .. form] or STATEMENTS[form] or STATEMENTS.other
-    first = first .. statement[1]:gsub("#", i - 1) .. "\n"
-    last = last .. (statement[2] or ""):gsub("#", i - 1) .. "\n"
-    values["Ref" .. i - 1] = Ref
-    list = list .. ", v" .. i - 1
+    append("statements", (VALUES[argument.source .. "_" .. form] or VALUES[form] or VALUES.other) .. "\n")
+    append("arguments", ", v#")
+    if Ref then
+      values["Ref" .. i - 1] = Ref
+      append("shared", ", block#, tag#")
+      append("shared_values", ", batch.blocks[#], batch.tags[#]")
+      append("refs", REFS[argument.source] .. "\n")
+    end
   end
-  return first .. last, list, values
+  pieces.statements = pieces.statements .. pieces.refs
+  return pieces, values
+end
+
+---@param name string
+---@param template string
+---@param pieces table<string, string>
+---@param values table<string, any>
+---@return function
+local function generate(name, template, pieces, values)
+  return core.generate(name, (template:gsub("%$([%a_]+)", pieces)), values)
 end
 
 local loops = {}
@@ -135,9 +162,9 @@ end
 ---@param extra_count integer
 ---@return function
 function loops.new_loop(arguments, extra_count)
-  local extras = (", "):rep(math.min(extra_count, 1)) .. table.concat(core.names("extra", extra_count), ", ")
-  local statements, list, values = bind(arguments)
-  return core.generate("each", LOOP:format(extras, statements, list, extras), values)
+  local pieces, values = bind(arguments)
+  pieces.extras = (", "):rep(math.min(extra_count, 1)) .. table.concat(core.names("extra", extra_count), ", ")
+  return generate("each", LOOP, pieces, values)
 end
 
 ---By source and ctypes. The user's loop holds the traces, so each new prototype would add a side trace to it.
@@ -147,8 +174,11 @@ local step_makers = {}
 ---@param arguments kin.ffi.Argument[]
 ---@return function|false
 function loops.new_step_maker(arguments)
-  local statements, list, values = bind(arguments)
-  local key = statements
+  if #arguments > MAX_STEP_ARGUMENTS then
+    return false
+  end
+  local pieces, values = bind(arguments)
+  local key = pieces.statements
   for i, argument in ipairs(arguments) do
     local Ref = values["Ref" .. i - 1]
     if argument.layout and not Ref or argument.kind == "buffer" or argument.kind == "links" then
@@ -156,7 +186,7 @@ function loops.new_step_maker(arguments)
     end
     key = key .. " " .. tostring(Ref)
   end
-  local maker = step_makers[key] or core.sharing(core.generate("iter", STEP_MAKER:format(statements, list), values))
+  local maker = step_makers[key] or core.sharing(generate("iter", STEP_MAKER, pieces, values))
   step_makers[key] = maker
   return maker
 end
