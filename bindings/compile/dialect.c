@@ -68,6 +68,7 @@ static void probe_powers(lua_State *L, kin_dialect *dialect) {
 static void probe_library(lua_State *L, kin_dialect *dialect) {
     static const char logarithm[] = "local a, b = ... return math.log(a, b)";
     dialect->plain_ceil = signbit(evaluate(L, "return math.ceil((...))", -0.75, 0));
+    dialect->plain_modulo = evaluate(L, "local a, b = ... return a % b", 1000.3, 0.7) == 1000.3 - 1429 * 0.7;
     dialect->plain_log = true;
     for (int i = 0; i < 4; i++) {
         double x = 10.0 + 1000.1 * i;

@@ -44,6 +44,7 @@ typedef struct kin_dialect {
     bool plain_opcodes; /* they are numbered as in the official releases */
     bool squares;       /* x ^ 2 is x * x, and not pow(x, 2) */
     bool plain_pow;     /* other powers are pow's */
+    bool plain_modulo;  /* LuaJIT rounds the product in it, which older releases for ARM64 do not */
     bool plain_ceil;    /* it gives -0 for -0.75, as LuaJIT's interpreter has done only since 2023 */
     bool plain_log;     /* a logarithm to a base is made of log2's, as on most platforms */
 } kin_dialect;

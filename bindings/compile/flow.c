@@ -20,7 +20,8 @@ typedef struct party {
 typedef struct loop {
     int32_t end; /* the last instruction that does so */
     int32_t turns;
-    kin_node mask; /* the lanes of the last turn */
+    kin_node entered; /* the lanes of the first turn */
+    kin_node mask;    /* and of the last */
     bool is_counted;
 } loop;
 
@@ -138,6 +139,15 @@ static void send(frame *f, kin_node mask, int32_t from, int32_t to) {
     *place = p;
 }
 
+/* A long loop goes on only if all its lanes leave it together. The variant then depends on when they do. */
+static void limit_loop(kin_translator *t, const loop *l) {
+    kin_node goes_on = kin_vector_simplify(t->builder, t->path, l->entered);
+    if (!kin_vector_describe(t->builder, goes_on).uniform)
+        kin_leave(t, KIN_NODE_TRUE, "has a loop that runs a varying number of times, and more than %d", MAX_TURNS);
+    else if (!kin_pin_node(t, goes_on))
+        kin_follow(t, KIN_NODE_FALSE);
+}
+
 /* Follows the next party, and returns its instruction. */
 static int32_t resume(frame *f) {
     party *p = f->waiting;
@@ -151,8 +161,7 @@ static int32_t resume(frame *f) {
     if (p->rank == 2 * p->pc) return p->pc;
     f->t->lines[f->t->depth] = f->code->instructions[l->end].line;
     l->turns += !l->is_counted && l->mask != p->mask;
-    if (l->turns > MAX_TURNS)
-        kin_leave(f->t, KIN_NODE_TRUE, "has a loop that runs a varying number of times, and more than %d", MAX_TURNS);
+    if (l->turns > MAX_TURNS) limit_loop(f->t, l);
     l->mask = p->mask;
     l->is_counted = false;
     return p->pc;
@@ -359,7 +368,7 @@ static void run_party(frame *f) {
     bool is_return = f->waiting->rank != 2 * f->waiting->pc;
     for (int32_t pc = resume(f); t->path && !has_stopped(t); is_return = false) {
         const kin_instruction *instruction = &f->code->instructions[pc];
-        if (!is_return) f->loops[pc] = (loop){.end = f->loops[pc].end, .mask = t->path};
+        if (!is_return) f->loops[pc] = (loop){.end = f->loops[pc].end, .entered = t->path, .mask = t->path};
         t->lines[t->depth] = instruction->line;
         t->variant.effort++;
         execute(f, instruction, pc);

@@ -71,7 +71,20 @@ static kin_node floor_divide(kin_translator *t, kin_node a, kin_node b) {
     return kin_apply(t, KIN_OP_FLOOR, kin_apply(t, KIN_OP_DIVIDE, a, b), 0);
 }
 
+static kin_node is_small_whole(kin_translator *t, kin_node a) {
+    kin_node is_small = kin_apply(t, KIN_OP_LESS, kin_apply(t, KIN_OP_ABS, a, 0), kin_vector_real(t->builder, 0x1p52));
+    return kin_both(t, is_small, kin_apply(t, KIN_OP_EQUAL, kin_apply(t, KIN_OP_FLOOR, a, 0), a));
+}
+
 static kin_node modulo(kin_translator *t, kin_node a, kin_node b) {
+    if (KIN_LUAJIT && !t->dialect->plain_modulo) {
+        kin_node multiple = floor_divide(t, a, b);
+        kin_node is_exact = kin_vector_or(
+            t->builder, kin_apply(t, KIN_OP_EQUAL, multiple, kin_vector_real(t->builder, 0)),
+            kin_both(t, is_small_whole(t, kin_apply(t, KIN_OP_MULTIPLY, multiple, b)), is_small_whole(t, b)));
+        kin_leave(t, kin_unless(t, is_exact),
+                  "takes a remainder by a fraction, which this runtime does in its own way");
+    }
     if (KIN_LUAJIT) return kin_apply(t, KIN_OP_SUBTRACT, a, kin_apply(t, KIN_OP_MULTIPLY, floor_divide(t, a, b), b));
     kin_node zero = kin_vector_real(t->builder, 0), rest = kin_apply(t, KIN_OP_FMOD, a, b);
     kin_node above = kin_both(t, kin_apply(t, KIN_OP_LESS, b, zero), kin_apply(t, KIN_OP_LESS, zero, rest));

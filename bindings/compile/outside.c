@@ -1,4 +1,4 @@
-/* What a function reads and writes besides its entity: upvalues, globals and the fields of tables. */
+/* What a function reads and writes besides its entity: its inputs, and the totals among them. */
 #include "compile/translator.h"
 
 enum {
@@ -111,7 +111,7 @@ kin_val kin_input_value(kin_translator *t, uint32_t index) {
     return t->notes[index].value;
 }
 
-static kin_node pin_node(kin_translator *t, kin_node node) {
+kin_node kin_pin_node(kin_translator *t, kin_node node) {
     kin_node_info info = kin_vector_describe(t->builder, node);
     if (info.constant) return node;
     bool used[KIN_VECTOR_MAX_INPUTS] = {false};
@@ -131,7 +131,8 @@ static bool is_uniform(kin_translator *t, kin_number number) {
 
 kin_number kin_pin_number(kin_translator *t, kin_number number) {
     if (!is_uniform(t, number)) return number;
-    return pin_node(t, number.floats) ? kin_float(pin_node(t, number.real)) : kin_whole(t, pin_node(t, number.integer));
+    return kin_pin_node(t, number.floats) ? kin_float(kin_pin_node(t, number.real))
+                                          : kin_whole(t, kin_pin_node(t, number.integer));
 }
 
 kin_text kin_pin_string(kin_translator *t, const kin_case *string) {
@@ -147,15 +148,21 @@ kin_text kin_pin_string(kin_translator *t, const kin_case *string) {
 
 kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val term) {
     total = kin_cases(t, total);
-    bool is_total = total->count > 0;
-    for (uint32_t i = 0; i < total->count; i++)
-        is_total &= total->cases[i].kind == KIN_CASE_TOTAL;
-    if (!is_total) return NULL;
+    bool has_total = false;
+    for (uint32_t i = 0; i < total->count; i++) {
+        has_total |= total->cases[i].kind == KIN_CASE_TOTAL;
+        if (total->cases[i].kind == KIN_CASE_NUMBER) return NULL;
+    }
+    if (!has_total) return NULL;
 
     kin_number number = kin_to_number(t, term, "does arithmetic on");
     kin_results results = {.wanted = 1};
     const kin_case *c;
     KIN_FOR_CASES(t, c, total) {
+        if (c->kind != KIN_CASE_TOTAL) {
+            kin_reject(t, c, "does arithmetic on");
+            continue;
+        }
         kin_total_step *step = kin_take_memory(t, sizeof *step);
         *step = (kin_total_step){c->step, c->step->seen, fold, number};
         kin_val stepped = kin_single(t, (kin_case){.kind = KIN_CASE_TOTAL, .input = c->input, .step = step});
@@ -189,7 +196,8 @@ static bool is_current(kin_translator *t, uint32_t index, const kin_case *c) {
 
 static void leave_for_write(kin_translator *t, kin_node mask, uint32_t index) {
     kin_text name = t->notes[index].name;
-    kin_leave(t, mask, "assigns to '%.*s', which is not a plain sum, minimum or maximum",
+    kin_leave(t, mask, "assigns to %s'%.*s', which is not a plain sum, minimum or maximum",
+              t->inputs[index].source == KIN_SOURCE_ELEMENT ? "an element of " : "",
               name.length < 60 ? (int)name.length : 60, name.bytes);
 }
 
@@ -237,96 +245,4 @@ void kin_write_input(kin_translator *t, uint32_t index, kin_val value) {
     } else {
         leave_for_write(t, KIN_NODE_TRUE, index);
     }
-}
-
-/* ---- Tables ---- */
-
-static bool to_index(double real, int32_t *index) {
-    if (!(real >= INT32_MIN && real <= INT32_MAX)) return false;
-    *index = (int32_t)real;
-    return *index == real;
-}
-
-/* The input for a key that is, or can be pinned as, a constant; otherwise 0. */
-static uint32_t find_field(kin_translator *t, uint32_t table, const kin_case *key) {
-    if (key->kind == KIN_CASE_STRING) return kin_find_input(t, KIN_SOURCE_FIELD, table, 0, kin_pin_string(t, key));
-    if (key->kind != KIN_CASE_NUMBER) return 0;
-    kin_node_info info = kin_vector_describe(t->builder, kin_pin_number(t, key->number).real);
-    int32_t index;
-    if (!info.constant || !to_index(info.sample.real, &index)) return 0;
-    return kin_find_input(t, KIN_SOURCE_ELEMENT, table, index, (kin_text){0});
-}
-
-typedef struct table_key {
-    kin_text text; /* NULL for an index */
-    int32_t index;
-} table_key;
-
-/* Lists the keys of a small, plain table whose keys are all strings or indices. Returns -1 for any other. */
-static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
-    lua_State *L = t->L;
-    int count = 0;
-    if (t->inputs[table].class != KIN_CLASS_TABLE) return -1;
-    for (lua_pushnil(L); lua_next(L, kin_input_slot(t, table)); count++) {
-        table_key key = {0};
-        lua_pop(L, 1);
-        if (lua_type(L, -1) == LUA_TSTRING) key.text.bytes = lua_tolstring(L, -1, &key.text.length);
-        bool is_index = lua_type(L, -1) == LUA_TNUMBER && to_index(lua_tonumber(L, -1), &key.index);
-        if (count == KIN_MAX_TABLE_KEYS || !(is_index || key.text.bytes)) {
-            lua_pop(L, 1);
-            return -1;
-        }
-        keys[count] = key;
-        /* A finalizer could take the key out of the table. */
-        lua_pushvalue(L, -1);
-        lua_rawseti(L, t->anchors, (int)lua_rawlen(L, t->anchors) + 1);
-    }
-    return count;
-}
-
-/* Compares the key with each of the table's. Their count is pinned, so the lanes that match none can get nil. */
-static kin_val search_table(kin_translator *t, uint32_t table, const kin_case *key, const table_key *keys, int count) {
-    uint32_t key_count = kin_find_input(t, KIN_SOURCE_KEY_COUNT, table, 0, (kin_text){0});
-    if (key_count) t->inputs[key_count].pin = KIN_PIN_VALUE;
-    kin_val result = t->nil;
-    for (int i = 0; i < count && t->path; i++) {
-        bool is_text = keys[i].text.bytes != NULL;
-        uint32_t field =
-            kin_find_input(t, is_text ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, keys[i].index, keys[i].text);
-        if (is_text != (key->kind == KIN_CASE_TEXT)) continue;
-        kin_node matches =
-            is_text ? kin_text_is(t, key, keys[i].text)
-                    : kin_apply(t, KIN_OP_EQUAL, key->number.real, kin_vector_real(t->builder, keys[i].index));
-        result = kin_either(t, matches, kin_input_value(t, field), result);
-    }
-    return result;
-}
-
-kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
-    if (key->kind == KIN_CASE_NIL && t->inputs[table].class == KIN_CLASS_TABLE) return t->nil;
-    bool is_number = key->kind == KIN_CASE_NUMBER;
-    if (key->kind == KIN_CASE_TEXT || (is_number && !kin_vector_describe(t->builder, key->number.real).constant)) {
-        table_key keys[KIN_MAX_TABLE_KEYS];
-        int count = list_keys(t, table, keys);
-        if (count >= 0) return search_table(t, table, key, keys, count);
-    }
-    uint32_t field = find_field(t, table, key);
-    if (field) return kin_input_value(t, field);
-    if (key->kind > KIN_CASE_TEXT) kin_reject(t, key, "indexes a table with");
-    kin_text name = t->notes[table].name;
-    kin_leave(t, KIN_NODE_TRUE,
-              "indexes '%.*s' with a key that varies, and it is not a plain table of up to %d strings and indices",
-              name.length < 40 ? (int)name.length : 40, name.bytes, KIN_MAX_TABLE_KEYS);
-    return t->nil;
-}
-
-void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value) {
-    bool is_constant = key->kind == KIN_CASE_STRING ||
-                       (key->kind == KIN_CASE_NUMBER && kin_vector_describe(t->builder, key->number.real).constant);
-    uint32_t field = is_constant ? find_field(t, table, key) : 0;
-    kin_text name = t->notes[table].name;
-    if (field)
-        kin_write_input(t, field, value);
-    else
-        kin_leave(t, KIN_NODE_TRUE, "writes to the table '%.*s'", name.length < 60 ? (int)name.length : 60, name.bytes);
 }

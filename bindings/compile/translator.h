@@ -221,7 +221,7 @@ kin_node kin_to_integer(kin_translator *t, kin_number number, int64_t min, int64
 kin_number kin_calculate(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
 kin_node kin_compare(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
 
-/* ---- Upvalues, globals, tables and totals (outside.c) ---- */
+/* ---- Upvalues, globals and totals (outside.c) ---- */
 
 /* Finds or adds an input. `key` is a field's. */
 uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key);
@@ -231,7 +231,8 @@ static inline int kin_input_slot(const kin_translator *t, uint32_t input) {
     return t->kept + 1 + (int)input;
 }
 
-/* Makes the variant depend on what a uniform number is now, and returns that. Any other is returned as it is. */
+/* These make the variant depend on what is uniform, and return what it is now. A number that is not stays as it is. */
+kin_node kin_pin_node(kin_translator *t, kin_node node);
 kin_number kin_pin_number(kin_translator *t, kin_number number);
 kin_text kin_pin_string(kin_translator *t, const kin_case *string);
 
@@ -240,6 +241,8 @@ void kin_write_input(kin_translator *t, uint32_t index, kin_val value);
 
 /* A total after one more step, or NULL if `total` is not one. */
 kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val term);
+
+/* ---- Tables (tables.c) ---- */
 
 kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key);
 void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value);

@@ -29,6 +29,8 @@ describe("a compiled function", function()
       return function(_, b) for i = 1, #t do b.x = b.x + t[i] end end, function() t[2] = 3 end]],
     ["a loop's bound"] = [[local n = 2
       return function(_, b) for _ = 1, n + 1 do b.x = b.x * 2 end end, function() n = 4 end]],
+    ["a `while` loop's bound"] = [[local n = 12
+      return function(_, b) local i = 0 while i < n do i, b.x = i + 1, b.x + 1 end end, function() n = 15 end]],
     ["a key"] = 'local key = "x" return function(_, b) b[key] = 9 end, function() key = "n" end',
     ["a library function"] = [[local f = math.floor
       return function(_, b) b.x = f(b.x / 3) end, function() f = math.ceil end]],
@@ -86,7 +88,9 @@ describe("a compiled function", function()
       end, 0.5)
       assert.equal(2525 * frame, sum)
     end
-    assert.same({ 20 * COUNT, 0, 1 }, { twins.counts(world) })
+    assert.equal(20 * COUNT, (twins.counts(world)))
+    -- The newest LuaJIT changes a flag in the dump once a function has had a few closures.
+    assert.is_true(translations(world) <= (jit and 2 or 1))
   end)
 
   it("is not translated for every call when a loop's bound keeps changing", function()

@@ -76,7 +76,7 @@ describe("random functions", function()
         function env.log(...)
           record[#record + 1] = { ... }
         end
-        local fn, report = chunk(world, env)
+        local fn, report, tally = chunk(world, env)
         local query =
           world:query("A", "B", kin.read("C"), kin.optional("O"), kin.via("Link", "C"), "Link", kin.optional("Flag"))
         path = query:explain(fn, 0.25, 3)
@@ -84,6 +84,7 @@ describe("random functions", function()
           env.log(pcall(query.each, query, fn, arguments[1], arguments[2]))
           env.log(report())
         end
+        env.log(tally)
         ran = compiles and twins.counts(world) > 0
         return record
       end)

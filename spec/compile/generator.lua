@@ -1,6 +1,6 @@
 -- Writes random functions for `each`, out of everything that compiles and some things that exit.
 --
--- A chunk takes (world, env) and returns the function, and another that reports its upvalues. The function takes
+-- A chunk takes (world, env) and returns the function, another that reports its upvalues, and a table. The function takes
 -- (e, a, b, c, o, v, link, flag, dt, n): see differential_spec.lua for the components.
 local is_luajit = rawget(_G, "jit") ~= nil
 
@@ -33,6 +33,7 @@ local cfg = { speed = 1.5, inner = { limit = 20 }, list = { 4, 0.5, -3 }, by_sta
 local kinds = { { mass = 2 }, { mass = 0.5 }, [0] = { mass = 9 } }
 local object = setmetatable({}, { __index = { rate = 0.75 } })
 local sum, count, least, most, best, seen = 0, 0, 1000, -1000.0, 1000, false
+local tally = { [0] = 0, 0.5, 0, idle = 0, run = 0 }
 local stats, log, kept, A, C = { total = 0.0 }, env.log, env.kept, env.A, env.C
 local function clamp(x, low, high) if x < low then return low elseif x > high then return high end return x end
 local function both(x, y) return x + y, x - y end
@@ -245,6 +246,9 @@ function Generator:S(depth)
     "if a.x < best then best = a.x end",
     "if <B> then seen = true end",
     "least = min(<N>, least)",
+    "tally[a.u8 % 3] = tally[a.u8 % 3] + <N>",
+    "tally[b.state] = (tally[b.state] or 0) + 1",
+    "tally[a.u8 % 3] = max(tally[a.u8 % 2], <N>)",
     "most = max(most, <N>)",
   }
   local compound = self:choose {
@@ -257,6 +261,7 @@ function Generator:S(depth)
     "for _, w in ipairs(cfg.list) do <V> = <V> + w * <N> end",
     "for i = 1, a.u8 % 11 do <V> = <V> + i end",
     "do local j = a.u8 while j > 20 do j = j - 25 <V> = j end end",
+    "do local j = 0 while j < n * 4 do j = j + 1 <V> = <V> + j end end",
     "do local j = 0 repeat j = j + 1 <L> until j >= 2 end",
     "do if <B> then goto skip end <L> ::skip:: end",
   }
@@ -291,5 +296,5 @@ return function(rng)
   return PRELUDE
     .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3 = a.x, a.i8, dt"
     .. generator:block(2, 5)
-    .. "b.out = l1 + l2 - l3\nend, function() return sum, count, least, most, best, seen, stats.total, F end"
+    .. "b.out = l1 + l2 - l3\nend, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
 end

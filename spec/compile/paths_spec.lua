@@ -51,6 +51,8 @@ describe("a function that compiles whole", function()
     ["recursion that ends"] = "local function f(x, n) return n == 0 and x or f(x * 2, n - 1) end"
       .. body "b.x = f(b.x, 5)",
     ["loops over a fixed array"] = body "for i = 1, #b.m do b.m[i] = b.x * i end b.x = b.m[b.n % 3 + 1]",
+    ["a `while` loop that all entities leave together"] = "local n = 20"
+      .. body "local i = 0 while i < n do i = i + 1 b.x = b.x + i end",
     ["loops over a table"] = "local t = { { x = 1 }, { x = 2.5 } }"
       .. body "for _, p in ipairs(t) do b.x = b.x - p.x end",
     ["checks of arguments"] = body 'assert(dt == nil, "no") if type(b) == "number" then error "no" end b.x = 1',
@@ -76,6 +78,12 @@ describe("a function that compiles whole", function()
     )
     assert.same({ "vector", COUNT }, { result.path, result.ran })
     assert.same({ 150, 300, 0.25 }, { result.reported[1], result.reported[2], result.reported[3] })
+  end)
+
+  it("folds a total for each key of a table", function()
+    local result =
+      try("local by = { orc = 0, elf = 0 }" .. body "by[b.name] = by[b.name] + b.n" .. ", function() return by end")
+    assert.same({ "vector", COUNT, { { orc = 15150, elf = 30000 } } }, { result.path, result.ran, result.reported })
   end)
 
   it("raises the interpreter's error for a value that does not fit, with the entities before it done", function()

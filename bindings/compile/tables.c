@@ -1,0 +1,128 @@
+/* Indexing tables. Each field that is used is an input, and a key that varies is compared with each of them. */
+#include "compile/translator.h"
+
+static bool to_index(double real, int32_t *index) {
+    if (!(real >= INT32_MIN && real <= INT32_MAX)) return false;
+    *index = (int32_t)real;
+    return *index == real;
+}
+
+/* The input for a key that is, or can be pinned as, a constant; otherwise 0. */
+static uint32_t find_field(kin_translator *t, uint32_t table, const kin_case *key) {
+    if (key->kind == KIN_CASE_STRING) return kin_find_input(t, KIN_SOURCE_FIELD, table, 0, kin_pin_string(t, key));
+    if (key->kind != KIN_CASE_NUMBER) return 0;
+    kin_node_info info = kin_vector_describe(t->builder, kin_pin_number(t, key->number).real);
+    int32_t index;
+    if (!info.constant || !to_index(info.sample.real, &index)) return 0;
+    return kin_find_input(t, KIN_SOURCE_ELEMENT, table, index, (kin_text){0});
+}
+
+typedef struct table_key {
+    kin_text text; /* NULL for an index */
+    int32_t index;
+} table_key;
+
+/* Lists the keys of a small, plain table whose keys are all strings or indices. Returns -1 for any other. */
+static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
+    lua_State *L = t->L;
+    int count = 0;
+    if (t->inputs[table].class != KIN_CLASS_TABLE) return -1;
+    for (lua_pushnil(L); lua_next(L, kin_input_slot(t, table)); count++) {
+        table_key key = {0};
+        lua_pop(L, 1);
+        if (lua_type(L, -1) == LUA_TSTRING) key.text.bytes = lua_tolstring(L, -1, &key.text.length);
+        bool is_index = lua_type(L, -1) == LUA_TNUMBER && to_index(lua_tonumber(L, -1), &key.index);
+        if (count == KIN_MAX_TABLE_KEYS || !(is_index || key.text.bytes)) {
+            lua_pop(L, 1);
+            return -1;
+        }
+        keys[count] = key;
+        /* A finalizer could take the key out of the table. */
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, t->anchors, (int)lua_rawlen(L, t->anchors) + 1);
+    }
+    return count;
+}
+
+/* Returns the field for one of the table's keys, and the lanes in which `key` names it. */
+static uint32_t match_key(kin_translator *t, uint32_t table, const kin_case *key, table_key known, kin_node *matches) {
+    const bool is_text = known.text.bytes != NULL;
+    uint32_t field = kin_find_input(t, is_text ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, known.index, known.text);
+    if (is_text != (key->kind == KIN_CASE_TEXT))
+        *matches = KIN_NODE_FALSE;
+    else if (is_text)
+        *matches = kin_text_is(t, key, known.text);
+    else
+        *matches = kin_apply(t, KIN_OP_EQUAL, key->number.real, kin_vector_real(t->builder, known.index));
+    return field;
+}
+
+static bool varies(const kin_translator *t, const kin_case *key) {
+    if (key->kind != KIN_CASE_NUMBER) return key->kind == KIN_CASE_TEXT;
+    return !kin_vector_describe(t->builder, key->number.real).constant;
+}
+
+/* The count of the keys is pinned, so the lanes that match none can get nil. */
+static kin_val search_table(kin_translator *t, uint32_t table, const kin_case *key, const table_key *keys, int count) {
+    uint32_t key_count = kin_find_input(t, KIN_SOURCE_KEY_COUNT, table, 0, (kin_text){0});
+    if (key_count) t->inputs[key_count].pin = KIN_PIN_VALUE;
+    kin_val result = t->nil;
+    for (int i = 0; i < count && t->path; i++) {
+        kin_node matches;
+        uint32_t field = match_key(t, table, key, keys[i], &matches);
+        if (matches) result = kin_either(t, matches, kin_input_value(t, field), result);
+    }
+    return result;
+}
+
+static void leave_for_table(kin_translator *t, uint32_t table) {
+    kin_text name = t->notes[table].name;
+    kin_leave(t, KIN_NODE_TRUE, "writes to the table '%.*s'", name.length < 60 ? (int)name.length : 60, name.bytes);
+}
+
+/* For totals by kind or by team. The last key comes first, as it does in search_table, so that the masks agree. */
+static void write_by_search(kin_translator *t, uint32_t table, const kin_case *key, kin_val value,
+                            const table_key *keys, int count) {
+    kin_node rest = t->path, written = KIN_NODE_FALSE;
+    for (int i = count - 1; i >= 0 && rest; i--) {
+        kin_node matches;
+        kin_follow(t, rest);
+        uint32_t field = match_key(t, table, key, keys[i], &matches);
+        kin_follow(t, kin_both(t, t->path, matches));
+        kin_write_input(t, field, value);
+        written = kin_vector_or(t->builder, written, t->path);
+        rest = kin_both(t, rest, kin_unless(t, matches));
+    }
+    kin_follow(t, rest);
+    leave_for_table(t, table);
+    kin_follow(t, written);
+}
+
+kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
+    if (key->kind == KIN_CASE_NIL && t->inputs[table].class == KIN_CLASS_TABLE) return t->nil;
+    if (varies(t, key)) {
+        table_key keys[KIN_MAX_TABLE_KEYS];
+        int count = list_keys(t, table, keys);
+        if (count >= 0) return search_table(t, table, key, keys, count);
+    }
+    uint32_t field = find_field(t, table, key);
+    if (field) return kin_input_value(t, field);
+    if (key->kind > KIN_CASE_TEXT) kin_reject(t, key, "indexes a table with");
+    kin_text name = t->notes[table].name;
+    kin_leave(t, KIN_NODE_TRUE,
+              "indexes '%.*s' with a key that varies, and it is not a plain table of up to %d strings and indices",
+              name.length < 40 ? (int)name.length : 40, name.bytes, KIN_MAX_TABLE_KEYS);
+    return t->nil;
+}
+
+void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value) {
+    table_key keys[KIN_MAX_TABLE_KEYS];
+    const int count = varies(t, key) ? list_keys(t, table, keys) : -1;
+    const uint32_t field = varies(t, key) ? 0 : find_field(t, table, key);
+    if (field)
+        kin_write_input(t, field, value);
+    else if (count > 0 && count <= KIN_VECTOR_MAX_TOTALS)
+        write_by_search(t, table, key, value, keys, count);
+    else
+        leave_for_table(t, table);
+}
