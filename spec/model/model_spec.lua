@@ -1,4 +1,4 @@
--- For a long run, set KIN_SEEDS to the number of games.
+-- For a long run, set KIN_SECONDS.
 local Match = require "spec.model.match"
 local random = require "spec.support.random"
 local step = require "spec.model.steps"

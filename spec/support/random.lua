@@ -34,10 +34,16 @@ function random.new(seed)
 end
 
 -- Calls `fn(generator, seed)` for `count` seeds, and names the seed if it fails. KIN_SEED picks the first seed, and
--- KIN_SEEDS another count.
+-- KIN_SEEDS another count. With KIN_SECONDS it goes on for that much processor time.
 function random.for_seeds(count, fn)
-  local first = tonumber(os.getenv("KIN_SEED") or "") or 1
-  for seed = first, first + (tonumber(os.getenv("KIN_SEEDS") or "") or count) - 1 do
+  local first, started = tonumber(os.getenv("KIN_SEED") or "") or 1, os.clock()
+  local seconds = tonumber(os.getenv("KIN_SECONDS") or "")
+  count = tonumber(os.getenv("KIN_SEEDS") or "") or (seconds and 2 ^ 30 or count)
+  for seed = first, first + count - 1 do
+    if seconds and os.clock() - started >= seconds then
+      print(("seeds %d to %d passed"):format(first, seed - 1))
+      return
+    end
     local ok, failure = pcall(fn, random.new(seed), seed)
     if not ok then
       error(("KIN_SEED=%d: %s"):format(seed, type(failure) == "table" and failure.message or tostring(failure)), 0)
