@@ -217,6 +217,9 @@ void kin_lua_push_weak_table(lua_State *L, const char *mode);
 int kin_lua_hide_frames(lua_State *L);
 void kin_lua_stay_resident(void);
 
+/* Sees to it that closing the state frees every world that is made from now on (world.c). */
+void kin_lua_open_roll(lua_State *L);
+
 /* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
 enum {
     KIN_LUA_SUBJECT_SIZE = 2 * KIN_MAX_NAME_LENGTH + 64

@@ -11,6 +11,32 @@ enum {
 
 static const kin_lua_class guest_class, sentinel_class;
 
+/* In the registry: a userdata whose user value has all the state's worlds as weak keys. */
+static const kin_lua_class roll_class;
+static const char roll_key = 0;
+
+void kin_lua_open_roll(lua_State *L) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &roll_key) == LUA_TNIL) {
+        kin_lua_push_weak_table(L, "k");
+        kin_lua_new(L, &roll_class, 1, NULL);
+        lua_insert(L, -2);
+        lua_setiuservalue(L, -2, 1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &roll_key);
+    }
+    lua_pop(L, 1);
+}
+
+/* For the world on top. */
+static void enrol(lua_State *L) {
+    kin_lua_open_roll(L);
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &roll_key);
+    lua_getiuservalue(L, -1, 1);
+    lua_pushvalue(L, -3);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 2);
+}
+
 void kin_lua_empty_slot(const kin_lua_world *world, kin_lua_slot slot) {
     lua_State *vault = world->vault;
     for (lua_pushnil(vault); lua_next(vault, slot);) {
@@ -82,31 +108,6 @@ static void furnish(lua_State *L, kin_lua_world *world) {
     kin_lua_pop_into_slot(L, world, KIN_VAULT_REF_METATABLE);
 }
 
-/*
- * The collector takes an object out of weak tables before it runs its finalizer, and lua_close does not. So a finalizer
- * that finds its object in this table knows that the state is closing.
- */
-static const char finalizable_key = 0;
-
-static void note_finalizable(lua_State *L) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &finalizable_key) != LUA_TTABLE) {
-        lua_pop(L, 1);
-        kin_lua_push_weak_table(L, "v");
-        lua_pushvalue(L, -1);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &finalizable_key);
-    }
-    lua_pushvalue(L, -2);
-    lua_rawsetp(L, -2, lua_touserdata(L, -1));
-    lua_pop(L, 1);
-}
-
-static bool is_state_closing(lua_State *L, int finalized) {
-    bool closing = lua_rawgetp(L, LUA_REGISTRYINDEX, &finalizable_key) == LUA_TTABLE &&
-                   lua_rawgetp(L, -1, lua_touserdata(L, finalized)) != LUA_TNIL;
-    lua_settop(L, finalized);
-    return closing;
-}
-
 /* Pushes a world that has no core yet. */
 static kin_lua_world *push_empty_world(lua_State *L) {
     size_t size = sizeof(kin_lua_box);
@@ -116,8 +117,8 @@ static kin_lua_world *push_empty_world(lua_State *L) {
     kin_lua_world *world = &box->world;
     kin_lua_cache_clear(world);
     kin_lua_order_parts(box->parts);
-    note_finalizable(L);
     furnish(L, world);
+    enrol(L);
 
     char *state = (char *)(box + 1);
     for (int id = 0; kin_lua_parts[id]; id++) {
@@ -268,16 +269,10 @@ static int world_close(lua_State *L) {
     return 0;
 }
 
-/*
- * A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again.
- * But calls that were under way when the state was closed, by os.exit, never go on, and the workers must stop now.
- */
+/* A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again. */
 static int collect(lua_State *L, kin_lua_world *world) {
-    if (world->core && !is_state_closing(L, 1) && (world->pinned || kin_lua_is_busy(L, world))) {
-        /* Or the state is being closed from inside a callback, and is about to free memory that jobs read. */
-        kin_await(world->core, 0, KIN_WRITE);
+    if (world->core && (world->pinned || kin_lua_is_busy(L, world))) {
         *(kin_lua_world **)kin_lua_new(L, &sentinel_class, sizeof(kin_lua_world *), world) = world;
-        note_finalizable(L);
         kin_lua_pop_into_item(L, world, KIN_VAULT_ANCHOR, 0);
         return 0;
     }
@@ -291,6 +286,20 @@ static int world_gc(lua_State *L) {
 
 static int sentinel_gc(lua_State *L) {
     return collect(L, *(kin_lua_world **)lua_touserdata(L, 1));
+}
+
+/*
+ * Runs only when the state is closed, and after the worlds' own finalizers, being older. It frees the worlds that those
+ * left: one whose callback is closing the state and will never return, and one that a finalizer made meanwhile.
+ */
+static int roll_gc(lua_State *L) {
+    lua_getiuservalue(L, 1, 1);
+    if (!lua_istable(L, -1)) return 0;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        kin_lua_world *world = kin_lua_test_world(L, -2);
+        if (world) kin_world_free(detach(world));
+    }
+    return 0;
 }
 
 static int guest_gc(lua_State *L) {
@@ -307,10 +316,12 @@ static int world_to_string(lua_State *L) {
 static const luaL_Reg world_metamethods[] = {
     {"__gc", world_gc}, {"__close", world_close}, {"__tostring", world_to_string}, {NULL, NULL}};
 static const luaL_Reg sentinel_metamethods[] = {{"__gc", sentinel_gc}, {NULL, NULL}};
+static const luaL_Reg roll_metamethods[] = {{"__gc", roll_gc}, {NULL, NULL}};
 static const luaL_Reg guest_metamethods[] = {{"__gc", guest_gc}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_world_class = {.name = "world", .metamethods = world_metamethods};
 static const kin_lua_class sentinel_class = {.name = "sentinel", .metamethods = sentinel_metamethods};
+static const kin_lua_class roll_class = {.name = "roll of worlds", .metamethods = roll_metamethods};
 static const kin_lua_class guest_class = {.name = "guest", .metamethods = guest_metamethods};
 
 const luaL_Reg kin_lua_world_functions[] = {{"world", new_world}, {NULL, NULL}};

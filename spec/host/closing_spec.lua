@@ -54,7 +54,7 @@ local ENDINGS = {
     getmetatable(KEPT).__gc = finalize
   ]],
   ["by a finalizer that makes a world"] = [[
-    local function finalize() kin.world { threads = 1 }:close() end
+    local function finalize() start_jobs(busy_world()) end
     KEPT = newproxy and newproxy(true) or setmetatable({}, { __gc = finalize })
     getmetatable(KEPT).__gc = finalize
   ]],
