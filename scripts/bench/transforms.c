@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    ROUNDS = 300,
     NO_PARENT = -1
 };
 
@@ -123,10 +122,10 @@ static void compare(const scene *plain, const copy *made) {
 }
 
 /* The least time of a frame in ns for each entity: kin's on that many threads, or the plain loop's for 0. */
-static double measure(const scene *plain, bool shuffled, uint32_t threads) {
+static double measure(const scene *plain, bool shuffled, uint32_t threads, int frames) {
     copy made = threads ? copy_scene(plain, shuffled, threads) : (copy){0};
     double least = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int frame = 0; frame < frames; frame++) {
         double start = kin_clock_seconds();
         if (made.world) {
             check(made.world, kin_transform_update(made.world));
@@ -148,16 +147,19 @@ int main(int argc, char **argv) {
                                    {"trees, fan-out 2", 2, 63, false},
                                    {"chains of 100", 1, 100, false}};
     int count = argc > 1 ? atoi(argv[1]) : 100000;
-    if (count <= 0) {
-        fprintf(stderr, "usage: transforms [ENTITIES]\n");
+    /* On a busy machine it takes thousands of frames to meet one in which two cores are free. */
+    int frames = argc > 2 ? atoi(argv[2]) : 300;
+    if (count <= 0 || frames <= 0) {
+        fprintf(stderr, "usage: transforms [ENTITIES [FRAMES]]\n");
         return 2;
     }
-    printf("ns for each of %d entities, least of %d frames\n", count, ROUNDS);
+    printf("ns for each of %d entities, least of %d frames\n", count, frames);
     printf("%-20s %8s %8s %8s %10s\n", "", "plain C", "kin", "ratio", "2 threads");
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         scene plain = make_scene(count, &shapes[i]);
-        double loop = measure(&plain, false, 0);
-        double one = measure(&plain, shapes[i].shuffled, 1), two = measure(&plain, shapes[i].shuffled, 2);
+        double loop = measure(&plain, false, 0, frames);
+        double one = measure(&plain, shapes[i].shuffled, 1, frames);
+        double two = measure(&plain, shapes[i].shuffled, 2, frames);
         printf("%-20s %8.2f %8.2f %8.2f %10.2f\n", shapes[i].name, loop, one, one / loop, two);
         free(plain.locals);
         free(plain.parents);
