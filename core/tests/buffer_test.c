@@ -146,6 +146,8 @@ static void refuses_misuse(void **state) {
     assert_int_equal(kin_buffer_reserve(world, entity, route, SIZE_MAX), KIN_ERR_LIMIT);
     assert_int_equal(kin_buffer_clear(world, entity, route + 1), KIN_ERR_TYPE);
     assert_int_equal(kin_buffer_clear(world, entity + 1, route), KIN_ERR_DEAD);
+    kin_type bare;
+    assert_int_equal(kin_declare(world, &(kin_type_desc){.name = "Bare", .kind = KIN_BUFFER}, &bare), KIN_ERR_ARGUMENT);
     assert_int_equal(kin_declare_begin(world), KIN_OK);
     assert_int_equal(kin_buffer_clear(world, entity, route), KIN_ERR_SEALED);
     kin_declare_abort(world);

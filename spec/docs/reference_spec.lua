@@ -5,15 +5,11 @@ local shell = require "spec.cli.shell"
 local support = require "spec.support"
 local transform = require "kin.transform"
 
--- A class that can also be indexed by number keeps its methods in the upvalue of its __index function.
-local function methods_of(object)
-  local index = debug.getmetatable(object).__index
-  return type(index) == "table" and index or select(2, debug.getupvalue(index, 1))
-end
+local methods_of = support.methods_of
 
 -- For each class, a table that holds its functions.
 local function exports(world)
-  local e = world:spawn { [world:buffer("Bag", {})] = {}, [world:links "Friends"] = {} }
+  local e = world:spawn { [world:buffer("Bag", { x = "f32" })] = {}, [world:links "Friends"] = {} }
   local query, column = world:query(), nil
   query:each_chunk(function(_, ids)
     column = ids

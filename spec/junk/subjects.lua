@@ -1,5 +1,6 @@
 -- A world with one of everything that kin hands out, and every call that can be made on those things.
 local kin = require "kin"
+local support = require "spec.support"
 local transform = require "kin.transform"
 
 -- Where the types and the three entities stand among a world's things.
@@ -102,16 +103,6 @@ local function add_functions(calls, seen, from, label, self)
   end
 end
 
--- A class's methods are its __index table, or an upvalue of its __index function.
-local function methods_of(thing)
-  local metatable = debug.getmetatable(thing)
-  local index = metatable and metatable.__index
-  if type(index) == "function" and debug.getinfo(index, "S").what == "C" then
-    index = select(2, debug.getupvalue(index, 1))
-  end
-  return type(index) == "table" and index or {}
-end
-
 -- Returns an array of calls. Each has a `name`, and either an `fn`, or the position of the `thing` that is the function
 -- or holds it under `key`. `self` is the position of a fitting first argument.
 function subjects.calls(things)
@@ -132,7 +123,7 @@ function subjects.calls(things)
         calls[#calls + 1] = { name = "transforms " .. name, thing = position, key = name }
       end
     elseif type(thing) == "userdata" or type(thing) == "cdata" then
-      add_functions(calls, seen, methods_of(thing), label, position)
+      add_functions(calls, seen, support.methods_of(thing), label, position)
       add_functions(calls, {}, OPERATORS, label, position)
     end
   end

@@ -54,6 +54,23 @@ function support.raises(fn, ...)
   return message
 end
 
+-- The methods of one of kin's objects: its __index table, or the upvalue of the __index function in C. The FFI overlay
+-- may have wrapped that function, and then keeps it as `slow_index`.
+function support.methods_of(object)
+  local index = (debug.getmetatable(object) or {}).__index
+  for i = 1, type(index) == "function" and debug.getinfo(index, "u").nups or 0 do
+    local name, value = debug.getupvalue(index, i)
+    if name == "slow_index" then
+      index = value
+      break
+    end
+  end
+  if type(index) == "function" and debug.getinfo(index, "S").what == "C" then
+    index = select(2, debug.getupvalue(index, 1))
+  end
+  return type(index) == "table" and index or {}
+end
+
 -- Every entity's dump, by id.
 function support.state(world)
   local state = {}

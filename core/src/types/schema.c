@@ -41,6 +41,7 @@ static kin_status check(kin_world *world, const kin_type_desc *desc) {
     if (desc->field_count && desc->kind != KIN_COMPONENT && desc->kind != KIN_BUFFER) {
         return refuse(world, desc, "only components and buffers have fields");
     }
+    if (!desc->field_count && desc->kind == KIN_BUFFER) return refuse(world, desc, "a buffer needs at least one field");
     if (desc->field_count && !desc->fields) return refuse(world, desc, "its fields are missing");
     if (desc->default_object && desc->kind != KIN_OBJECT) {
         return refuse(world, desc, "only an object type has a default object");

@@ -60,7 +60,7 @@ end
 ---@param column_metatable table
 ---@param columns_metatable table
 return function(column_metatable, columns_metatable)
-  local slow_read, slow_write, slow_find =
+  local slow_index, slow_assign, slow_find =
     column_metatable.__index, column_metatable.__newindex, columns_metatable.__index
 
   function column_metatable.__index(column, i)
@@ -73,7 +73,7 @@ return function(column_metatable, columns_metatable)
     if id > 0 then
       return id
     end
-    return slow_read(column, i)
+    return slow_index(column, i)
   end
 
   function column_metatable.__newindex(column, i, value)
@@ -86,7 +86,7 @@ return function(column_metatable, columns_metatable)
         return
       end
     end
-    return slow_write(column, i, value)
+    return slow_assign(column, i, value)
   end
 
   function columns_metatable.__index(columns, name)
