@@ -76,7 +76,7 @@ static void advance(loop *self, size_t visited, double seconds) {
 
 bool kin_lua_ffi_is_on(kin_lua_walk *walk) {
     return kin_ffi_can_feed(walk->query) && walk->extra_count <= MAX_EXTRAS &&
-           !lua_iscfunction(walk->L, walk->function);
+           !lua_iscfunction(walk->L, walk->function) && !lua_gethook(walk->L);
 }
 
 /* Pushes the table of the function's loops, which all closures of its prototype share. */

@@ -41,9 +41,20 @@ describe("the FFI overlay", function()
     end
   end)
 
+  it("leaves each to the interpreter under a debug hook", function()
+    local kinds = {}
+    debug.sethook(function() end, "", 1e6)
+    world:query(Position):each(function(_, position)
+      kinds[type(position)] = true
+    end)
+    debug.sethook()
+    assert.same({ userdata = true }, kinds)
+  end)
+
   it("takes no other cdata for a number, an entity or a ref", function()
     local strangers = { ffi.new("double", 1), ffi.new("int64_t", e), ffi.new("void *"), ffi.new("char[40]") }
     local ref = world:get(e, Position)
+    strangers[#strangers + 1] = ffi.typeof(ref)
     for _, stranger in ipairs(strangers) do
       assert.is_false(pcall(world.set, world, e, Position.x, stranger))
       assert.is_false(pcall(world.set, world, e, Position, stranger))

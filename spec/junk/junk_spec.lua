@@ -203,6 +203,8 @@ describe("every public function survives junk", function()
 
   it("from finalizers that run in the middle of other calls", function()
     local pause = collectgarbage("setpause", 0)
+    -- The pause counts from the next cycle on.
+    collectgarbage()
     local pending, running = 0, true
     finally(function()
       running = false

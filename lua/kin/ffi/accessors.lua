@@ -103,7 +103,7 @@ function accessors.of_ref(traits, layout, views)
     local condition = ("key == %q"):format(field.name)
     if views[i] then
       reads[#reads + 1] = access(condition, field, "0", NEW_VIEW:format(i))
-    elseif field.length == 0 and scalars.by_name[field.scalar] then
+    elseif field.length == 0 then
       reads[#reads + 1], writes[#writes + 1] = read_and_write(condition, field, SLOT)
     end
   end

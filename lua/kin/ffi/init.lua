@@ -1,5 +1,6 @@
 -- The LuaJIT overlay: versions of the hot calls that traces can compile, laid over the C-API binding, which is complete
 -- without them. It is installed once in each Lua state, and only while the JIT is on, since the FFI is slow otherwise.
+-- It knows the layout of 64-bit little-endian targets alone.
 --
 -- Its fast paths make no tail calls. A trace has room for only 15, and one that begins in a metamethod cannot return
 -- through one; after a few such failures LuaJIT would refuse the function to every trace, for good.
@@ -7,7 +8,11 @@
 ---@param native table
 return function(_, native)
   local glue = native.ffi
-  if glue.new_loop or not jit.status() or not pcall(require, "ffi") then
+  if glue.new_loop or not jit.status() then
+    return
+  end
+  local has_ffi, ffi = pcall(require, "ffi")
+  if not (has_ffi and ffi.abi("64bit") and ffi.abi("le")) then
     return
   end
   local loops = require "kin.ffi.loops"

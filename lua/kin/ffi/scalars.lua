@@ -73,24 +73,20 @@ local function owned(read)
   return scalar
 end
 
-if ffi.abi("le") then
-  scalars.by_name.any = owned [[
-    local object = cells[2 * at]
-    local objects = objects_of[tonumber(ref.kin_epoch)]
-    if objects and epoch[0] == now and cells[2 * at] == object then return objects[object] end]]
-end
+scalars.by_name.any = owned [[
+  local object = cells[2 * at]
+  local objects = objects_of[tonumber(ref.kin_epoch)]
+  if objects and epoch[0] == now and cells[2 * at] == object then return objects[object] end]]
 
 -- Fetching the pointer may run a finalizer that replaces the text, so the cell is compared afterwards.
-if ffi.abi("le") and ffi.abi("64bit") then
-  scalars.by_name.string = owned [[
-    local low, high, length = cells[4 * at], cells[4 * at + 1], cells[4 * at + 2]
-    if length == 0 then return "" end
-    local pointers = cast(Pointers, cells)
-    local bytes = epoch[0] == now and pointers[2 * at]
-    if epoch[0] == now and cells[4 * at] == low and cells[4 * at + 1] == high and cells[4 * at + 2] == length then
-      return (to_string(bytes, length))
-    end]]
-end
+scalars.by_name.string = owned [[
+  local low, high, size = cells[4 * at], cells[4 * at + 1], cells[4 * at + 2]
+  if size == 0 then return "" end
+  local pointers = cast(Pointers, cells)
+  local bytes = epoch[0] == now and pointers[2 * at]
+  if epoch[0] == now and cells[4 * at] == low and cells[4 * at + 1] == high and cells[4 * at + 2] == size then
+    return (to_string(bytes, size))
+  end]]
 
 ---Adds to `values` what the snippets above name, and each pointer type under its scalar's name.
 ---@param values table<string, any>
