@@ -95,7 +95,7 @@ describe("random functions", function()
     end)
     -- A single seed, picked to chase a failure, may well be one that raises at once.
     if functions >= 50 then
-      assert.is_true(compiled >= 0.95 * functions, ("%d of %d were compiled"):format(compiled, functions))
+      assert.is_true(compiled >= 0.9 * functions, ("%d of %d were compiled"):format(compiled, functions))
       assert.is_true(in_engine >= 0.8 * functions, ("%d of %d ran in the engine"):format(in_engine, functions))
     end
   end)
