@@ -6,10 +6,12 @@ static int world_get(lua_State *L) {
     kin_entity entity = kin_lua_check_entity(L, 2);
     kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
     const void *cell = kin_lua_cached_cell(world, entry, entity);
-    if (cell)
+    if (cell) {
+        kin_lua_box_of(world)->last_read = entry->handle->field;
         kin_lua_push_plain(L, entry->scalar, cell);
-    else
+    } else {
         kin_lua_push_value(L, kin_lua_handle_of(L, world, 3, entry), entity, false);
+    }
     return 1;
 }
 

@@ -96,6 +96,7 @@ typedef struct kin_lua_box {
     int table_batch;
     uint32_t last_loan;
     uint32_t last_shape;
+    kin_field last_read;                               /* by world:get; 0 before that */
     uint32_t walk_depth;                               /* of `each`; an error leaves it too high */
     const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order; a guest has none */
 } kin_lua_box;

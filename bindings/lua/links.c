@@ -107,11 +107,42 @@ static const kin_entity *find_targets(lua_State *L, const kin_lua_handle *type, 
     return list->items;
 }
 
+static inline void prefetch(const void *address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+    __asm__ volatile(""); /* or GCC finds that the caller has no effect, and drops it */
+#else
+    (void)address;
+#endif
+}
+
+/*
+ * Targets lie anywhere, and a loop that reads them from Lua waits for one cache miss after another. So the first few
+ * are fetched together, with the field that was read last, which in such a loop is also the next.
+ */
+static void prefetch_targets(const kin_lua_world *world, const kin_entity *targets, uint32_t count) {
+    enum {
+        MAX_PREFETCHED = 32
+    };
+    const kin_layout *layout = kin_layout_of(world->core);
+    const kin_column *column = &layout->columns[kin_lua_box_of(world)->last_read];
+    if (column->live != KIN_COLUMN_STORED) return;
+    for (uint32_t i = 0; i < count && i < MAX_PREFETCHED; i++) {
+        uint32_t slot = kin_slot(targets[i]);
+        const kin_block *block = kin_store_block(column->store, kin_slot_chunk(slot));
+        if (!block || slot >= layout->slot_count) continue;
+        prefetch(&layout->states[slot]);
+        prefetch(&block->mask[kin_slot_index(slot) / 64]);
+        prefetch(kin_block_cell(block, column, slot));
+    }
+}
+
 void kin_lua_push_targets(lua_State *L, const kin_lua_handle *type, kin_entity entity) {
     uint32_t count, end;
-    find_targets(L, type, entity, &count, &end);
-    lua_createtable(L, (int)count, 0);
     const kin_entity *targets = find_targets(L, type, entity, &count, &end);
+    prefetch_targets(type->world, targets, end);
+    lua_createtable(L, (int)count, 0);
+    targets = find_targets(L, type, entity, &count, &end);
     int filled = 0;
     for (uint32_t i = 0; i < end; i++) {
         if (!targets[i]) continue;
