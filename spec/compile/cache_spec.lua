@@ -121,6 +121,43 @@ describe("a compiled function", function()
     assert.equal(2 * COUNT, (twins.counts(world)))
   end)
 
+  it("stays known while a thousand others come and go", function()
+    local function fn(_, b)
+      b.n = b.n + 1
+    end
+    query:each(fn)
+    for i = 1, 1100 do
+      assert.equal("vector", query:explain(load(("return function() return %d end"):format(i))()))
+    end
+    query:each(fn)
+    assert.same({ 2 * COUNT, 0, 1101 }, { twins.counts(world) })
+  end)
+
+  it("waits for the jobs that use what it looks up", function()
+    local busy = kin.world { threads = 2 }
+    local Mood = busy:component("Mood", { joy = "f64" })
+    local bodies, all = scene(busy)
+    bodies:add(Mood)
+    local tonumber = tonumber
+    local function cheer(_, mood)
+      for _ = 1, 500 do
+        mood.joy = mood.joy + tonumber "1"
+      end
+    end
+    busy:query(Mood):schedule(cheer)
+    bodies:each(function(e, b)
+      b.n = busy:get(e, Mood.joy)
+    end)
+    busy:query(Mood):schedule(cheer)
+    bodies:each(function(e)
+      busy:get(e, Mood).joy = -1
+    end)
+    busy:complete()
+    assert.same({ 500, -1 }, { busy:get(all[COUNT], "Body").n, busy:get(all[COUNT], Mood.joy) })
+    assert.equal(2 * COUNT, (twins.counts(busy)))
+    busy:close()
+  end)
+
   it("allocates nothing in a steady frame", function()
     world:spawn_many(20000, { Body = {} })
     local function move(_, b, dt)

@@ -40,6 +40,7 @@ local function both(x, y) return x + y, x - y end
 local function scaled(x, by) return x * (by or K) end
 local function nudge(ref, by) ref.y = ref.y + by end
 local function first(...) local x = ... return x end
+local function maybe(wanted, x) if wanted then return x, 1 end return nil, 0 end
 local function pick(x, y) return max(both(x, y)) end
 local steps = { function(x) return x + 1 end, function(x) return x * F end }
 ]]
@@ -48,7 +49,7 @@ function Generator:choose(choices)
   return self.rng:pick(choices)
 end
 
--- Fills in a pattern: N is a number, I a small integer, B a condition and V a variable.
+-- Fills in a pattern: N is a number, I a small integer, B a condition, V a variable and D any value.
 function Generator:expand(pattern, depth)
   return (pattern:gsub("<(%u)>", function(kind)
     return self[kind](self, depth - 1)
@@ -149,6 +150,10 @@ function Generator:B(depth)
   local comparison = "(<N> " .. self:choose(COMPARISONS) .. " <N>)"
   local simple = self:choose {
     "a.on",
+    "any",
+    "(<D> == <D>)",
+    '(type(<D>) == "number")',
+    "(a.target and world:get(a.target, A.on))",
     "flag",
     "o",
     "ON",
@@ -176,6 +181,17 @@ function Generator:B(depth)
   )
 end
 
+function Generator:D(depth)
+  if depth <= 0 or self.rng:chance(0.4) then
+    local values =
+      { "nil", "false", "true", '"run"', "IDLE", "b.state", "a.target", "a.on", "o", "cfg.none", "any", "any" }
+    return self.rng:chance(0.3) and self:leaf() or "(" .. self:choose(values) .. ")"
+  end
+  local patterns =
+    { "(<D> and <D>)", "(<D> or <D>)", "(<B> and <D> or <D>)", "(not <D>)", "first(<D>, <D>)", "maybe(<B>, <D>)" }
+  return self:expand(self:choose(patterns), depth)
+end
+
 function Generator:store()
   if self.rng:chance(0.6) then
     return self:choose(FLOAT_FIELDS) .. " = <N>"
@@ -183,7 +199,7 @@ function Generator:store()
   local field = self:choose(INTEGER_FIELDS)
   -- Now and then the value is left free not to fit.
   if self.rng:chance(0.04) then
-    return field .. " = " .. self:choose { "<I>", "<N>" }
+    return field .. " = " .. self:choose { "<I>", "<N>", "<D>" }
   end
   return field .. " = <I> % " .. (RANGES[field:sub(3)] or 30000)
 end
@@ -205,6 +221,9 @@ function Generator:exit()
       "world:spawn { A = {}, B = {}, C = {}, Link = link }",
       "K = K == 3 and 2.0 or 3",
       "min = max",
+      'IDLE = "rut"',
+      "a.on = <D>",
+      "<V> = <D> + 1",
       "world:set(e, env.O.x, 3)",
       "kinds[1] = { mass = a.y }",
       "cfg.list[#cfg.list % 4 + 1] = a.i8",
@@ -227,6 +246,10 @@ function Generator:S(depth)
     rawget(math, "frexp") and "<V>, <V> = math.frexp(math.ldexp(<N>, <I> % 9))" or "<V> = <V>",
     "if <B> then return end",
     "b.x = a.y",
+    "any = <D>",
+    "any, <V> = maybe(<B>, <D>)",
+    "do local p, q, r if <B> then p, q = <N>, any end any, <V> = q or r, p or 0 end",
+    'if type(any) == "number" then <V> = any * 2 end',
     "if e % 9 == 1 then b.state = <B> and IDLE or b.state end",
     "world:set(e, A.y, <N>)",
     'world:get(e, "C").m[1] = <N>',
@@ -294,7 +317,7 @@ end
 return function(rng)
   local generator = setmetatable({ rng = rng, labels = 0, may_exit = rng:chance(0.4) }, Generator)
   return PRELUDE
-    .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3 = a.x, a.i8, dt"
+    .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3, any = a.x, a.i8, dt, a.target"
     .. generator:block(2, 5)
-    .. "b.out = l1 + l2 - l3\nend, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
+    .. "b.out = l1 + l2 - l3 + (any and 1 or any == nil and 2 or 3)\nend, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
 end

@@ -59,6 +59,10 @@ describe("a function that compiles whole", function()
     ["lookups"] = body 'b.x = world:has(ids[1], Body) and world:get(ids[2], Body.n) + world:get(e, "Body").x or 0',
     ["writes to its own entity by id"] = body "world:get(e, Body).m[2] = 4 world:get(e, Body).n = b.m[2] b.x = b.n",
     ["a ref that is kept outside"] = "local r = world:get(ids[9], Body)" .. body "b.x = r.n",
+    ["hundreds of statements"] = body(("b.x = b.x * 0.5 + b.n "):rep(300)),
+    ["thousands of turns that assign under one condition"] = body(
+      "local hit = 0 for _ = 1, 60 do for j = 1, 60 do if b.on then hit = j end end end b.n = hit"
+    ),
     ["varargs"] = "return function(_, ...) local b = ... b.x = b.x + 1 end",
   }
   for name, source in pairs(cases) do
