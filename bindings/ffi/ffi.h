@@ -147,6 +147,7 @@ extern const luaL_Reg kin_ffi_batch_functions[];
 
 bool kin_ffi_walk(kin_lua_walk *walk);
 int kin_ffi_explain(kin_lua_walk *walk);
+void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world);
 
 /* Puts its own `iter` in the table of methods on top. */
 void kin_ffi_replace_iter(lua_State *L);

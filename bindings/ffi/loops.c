@@ -93,6 +93,18 @@ static void push_loops_of(lua_State *L, kin_lua_world *world, int function) {
     lua_remove(L, -2);
 }
 
+/* A loop's traces hold its function, so the weak table alone would keep every version of a script's closures. */
+void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world) {
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_ffi);
+    for (lua_pushnil(L); lua_next(L, -2);) {
+        lua_pop(L, 1);
+        lua_pushvalue(L, -1);
+        lua_pushnil(L);
+        lua_rawset(L, -4);
+    }
+    lua_pop(L, 1);
+}
+
 static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     const kin_lua_query *query = walk->query;
     loop *self = lua_newuserdatauv(L, sizeof *self, 1);

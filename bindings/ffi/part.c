@@ -89,6 +89,7 @@ const kin_lua_part kin_lua_part_ffi = {
     .extension = KIN_LUAJIT ? "kin.ffi" : NULL,
     .open_module = KIN_LUAJIT ? open_module : NULL,
     .open_world = KIN_LUAJIT ? open_world : NULL,
+    .scripts_ran = KIN_LUAJIT ? kin_ffi_forget_loops : NULL,
     .free_world = KIN_LUAJIT ? kin_ffi_release_world : NULL,
     .walk = KIN_LUAJIT ? kin_ffi_walk : NULL,
     .explain = KIN_LUAJIT ? kin_ffi_explain : NULL,

@@ -56,6 +56,9 @@ typedef struct kin_lua_part {
     void (*declaring)(lua_State *L, kin_lua_world *world, const char *name); /* before Lua declares a type */
     void (*observing)(lua_State *L, kin_lua_world *world, int remover);      /* with what world:observe will return */
 
+    /* After scripts have run and their declarations stand. It neither raises nor allocates, and pops what it pushes. */
+    void (*scripts_ran)(lua_State *L, kin_lua_world *world);
+
     /* Just before the core is freed; also if open_world never ran. No Lua here. */
     void (*free_world)(kin_lua_world *world);
 
@@ -95,6 +98,9 @@ void kin_lua_push_part_table(lua_State *L, kin_lua_world *world, kin_lua_part_id
 
 /* Tells every part that a load has replaced all entities. */
 void kin_lua_loaded(lua_State *L, kin_lua_world *world);
+
+/* Calls each part's `scripts_ran`. */
+void kin_lua_scripts_ran(lua_State *L, kin_lua_world *world);
 
 /* Pushes the table that luaopen_kin_native returns. */
 void kin_lua_push_native(lua_State *L);

@@ -27,6 +27,12 @@ void kin_lua_loaded(lua_State *L, kin_lua_world *world) {
     }
 }
 
+void kin_lua_scripts_ran(lua_State *L, kin_lua_world *world) {
+    KIN_LUA_EACH_PART(world, part) {
+        if (part->scripts_ran) part->scripts_ran(L, world);
+    }
+}
+
 /* Sets native[key] to a table of the functions in `lists`, which end with NULL. */
 static void gather(lua_State *L, int native, const char *key, const char *prefix, const luaL_Reg *const *lists) {
     lua_newtable(L);

@@ -83,6 +83,7 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
     (void)snprintf(message, sizeof message, "%s", kin_world_error(core, status));
     if (!ending.settled) abort_batches(core, BATCH_COUNT);
     if (world->declaring) kin_lua_declare_abort(world);
+    if (ending.settled) kin_lua_scripts_ran(L, world);
 
     if (!kin_lua_leave_quietly(&frame)) return push_failure(L, ending.settled, status == KIN_OK ? NULL : message);
     lua_pushboolean(L, ending.settled);

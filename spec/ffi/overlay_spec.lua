@@ -210,6 +210,22 @@ describe("the FFI overlay", function()
     assert.equal("4000", run(program))
   end)
 
+  it("lets go of a traced function when its script is reloaded", function()
+    local program = [[
+      local text = "return function(world) local t = {}; KEPT[t] = true; world:component('P', { x = 'f32' }) "
+        .. "world:system('s', { query = { 'P' }, each = function(_, p) t.x = p.x + math.random() end }) end"
+      KEPT = setmetatable({}, { __mode = "k" })
+      local world = require("kin").world { read = function() return text end }
+      assert(world:script("main.lua"))
+      world:spawn_many(1000, { P = {} })
+      world:update(1)
+      text = "return function() end"
+      assert(world:reload())
+      for _ = 1, 4 do collectgarbage() end
+      io.write(tostring(next(KEPT)), " ", world:count())]]
+    assert.equal("nil 1000", run(program))
+  end)
+
   it("visits each entity once while a loop tries its interpreted twin", function()
     world:spawn_many(20000, { Position = {} })
     local query, getters = world:query(Position), {}
