@@ -30,6 +30,13 @@ static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targ
     }
 }
 
+/* It goes in its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
+static void drop_unnoticed(kin_world *world, kin_typedef *type, uint32_t slot) {
+    kin_block *block = kin_store_find(&type->store, slot);
+    kin_cells_release(world, type->schema, block, slot);
+    kin_block_unmark(world, type, block, slot);
+}
+
 static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     size_t mark = world->journal.notes.count;
     kin_targets targets = kin_targets_of(type, entity);
@@ -57,19 +64,31 @@ static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entit
     }
 }
 
+static void unlink_all_holders(kin_world *world, kin_entity entity, kin_reason reason) {
+    const kin_type_array *watchers = &world->types.watchers;
+    for (size_t i = 0; i < watchers->count;) {
+        kin_typedef *type = watchers->items[i];
+        unlink_holders(world, type, entity, reason);
+        /* A hook that declares an inverse takes a type off the list, and the others move up. */
+        bool has_moved = i >= watchers->count || watchers->items[i] != type;
+        i = has_moved ? 0 : i + 1;
+    }
+}
+
 static void let_die(kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     bool closing = world->doomed.closing;
     size_t mark = world->journal.notes.count;
     if (world->layout.hooked & KIN_HOOKED_DELETE) see_values_off(world, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
     for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
-        if (kin_is_link(type) && kin_notices_death(type)) {
+        if (!kin_is_link(type)) continue;
+        if (kin_notices_death(type)) {
             unlink_type(world, type, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+        } else {
+            drop_unnoticed(world, type, slot);
         }
     }
-    for (size_t i = 0; i < world->types.watchers.count; i++) {
-        unlink_holders(world, world->types.watchers.items[i], entity, closing ? KIN_CLOSED : KIN_TARGET_DESTROYED);
-    }
+    unlink_all_holders(world, entity, closing ? KIN_CLOSED : KIN_TARGET_DESTROYED);
     kin_journal_drop(world, mark);
     kin_slot_strip(world, slot);
     kin_slot_release(world, slot, true);
