@@ -52,7 +52,7 @@ KIN_API bool kin_link_find(const kin_world *world, kin_entity entity, kin_type t
 KIN_API size_t kin_link_targets(const kin_world *world, kin_entity entity, kin_type type, kin_entity *targets,
                                 size_t capacity);
 
-/* An array of ids that the world allocated. Start it zeroed; calls that fill it reuse its memory. */
+/* An array of ids that the world allocated, outside `memory_limit`. Start it zeroed; calls reuse its memory. */
 typedef struct kin_entities {
     kin_entity *ids;
     size_t count;
@@ -67,7 +67,10 @@ KIN_API kin_status kin_link_sources(kin_world *world, kin_entity entity, kin_typ
 /* The live entities reached from `entity`, depth first, each once, without `entity` itself. */
 KIN_API kin_status kin_link_walk(kin_world *world, kin_entity entity, kin_type type, kin_entities *reached);
 
-/* Destroys `entity` and then all that it reaches through `type`, the last target first. */
+/*
+ * Destroys `entity` and then all that it reaches through `type`, the last target first. `memory_limit` never stops it,
+ * but if the allocator fails on the way, those that have died stay dead.
+ */
 KIN_API kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type);
 
 #endif

@@ -50,15 +50,16 @@ size_t kin_link_targets(const kin_world *world, kin_entity entity, kin_type type
     return held.count;
 }
 
+/* Results are scratch memory, so that a world at its limit can still be read. */
 void kin_entities_free(kin_world *world, kin_entities *entities) {
-    kin_array_release(world, (void *)&entities->ids, &entities->capacity, sizeof(kin_entity), false);
+    kin_array_release(world, (void *)&entities->ids, &entities->capacity, sizeof(kin_entity), true);
     entities->count = 0;
 }
 
 static bool append(kin_world *world, kin_entities *entities, kin_targets ids) {
     size_t needed = entities->count + ids.count;
     if (needed > entities->capacity &&
-        !kin_array_grow(world, (void *)&entities->ids, &entities->capacity, needed, sizeof(kin_entity), false)) {
+        !kin_array_grow(world, (void *)&entities->ids, &entities->capacity, needed, sizeof(kin_entity), true)) {
         return false;
     }
     for (uint32_t i = 0; i < ids.end; i++) {
@@ -121,8 +122,8 @@ static bool is_forest(const kin_typedef *type) {
 }
 
 static bool walk_from(kin_world *world, const kin_typedef *type, kin_entity start, walk *self, kin_entities *reached) {
-    /* Inside an operation, a dying entity's links may have lost their other side. */
-    bool may_repeat = !is_forest(type) || world->operation_depth > 0;
+    /* A dying entity's links may have lost their other side. */
+    bool may_repeat = !is_forest(type) || world->doomed.queue.count > 0;
     if (!push_last_first(world, &self->stack, kin_targets_of(type, start))) return false;
     while (self->stack.count > 0) {
         kin_entity entity = self->stack.items[--self->stack.count];

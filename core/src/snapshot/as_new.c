@@ -147,8 +147,8 @@ static kin_status move_type(kin_loader *loader, const kin_arrival *arrival) {
 kin_status kin_place_new(kin_loader *loader) {
     kin_world *world = loader->world;
     const kin_image *image = &loader->image;
-    if (!KIN_RESERVE(world, loader->old_ids, image->entity_count)) return KIN_ERR_NOMEM;
-    if (!KIN_RESERVE(world, loader->new_ids, image->entity_count)) return KIN_ERR_NOMEM;
+    if (!KIN_SCRATCH_RESERVE(world, loader->old_ids, image->entity_count)) return KIN_ERR_NOMEM;
+    if (!KIN_SCRATCH_RESERVE(world, loader->new_ids, image->entity_count)) return KIN_ERR_NOMEM;
     kin_status status = KIN_OK;
     for (uint32_t i = 0; i < image->chunk_count && status == KIN_OK; i++) {
         if (image->chunks[i].alive_count) status = take_slots(loader, &image->chunks[i]);

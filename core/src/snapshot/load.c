@@ -131,8 +131,8 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     kin_load_free_staged(loader);
     kin_selection_free(world, &loader->arrived);
     KIN_SCRATCH_RELEASE(world, loader->condemned);
-    KIN_RELEASE(world, loader->old_ids);
-    KIN_RELEASE(world, loader->new_ids);
+    KIN_SCRATCH_RELEASE(world, loader->old_ids);
+    KIN_SCRATCH_RELEASE(world, loader->new_ids);
     return status;
 }
 
