@@ -479,6 +479,9 @@ end
 function Model:deep_destroy(start, name)
   self:operation(function()
     local stack = { start }
+    for _, reached in ipairs(self:walk(start, name)) do
+      table.insert(stack, 1, reached)
+    end
     while stack[1] do
       local e = table.remove(stack)
       for _, target in ipairs(self:targets(e, name)) do

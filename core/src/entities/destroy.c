@@ -98,44 +98,6 @@ kin_status kin_destroy(kin_world *world, kin_entity entity) {
     return kin_operation_end(world, &operation, kin_doom(world, entity));
 }
 
-/* Inside a hook the dying linger, so each has its links followed only once. */
-static kin_status sweep_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
-    uint64_t key = entity | (uint64_t)type->id << (KIN_SLOT_BITS + KIN_VERSION_BITS);
-    kin_map_entry *entry = kin_map_put(world, &world->doomed.swept, key);
-    if (!entry) return KIN_ERR_NOMEM;
-    return entry->value++ == 0 ? KIN_OK : KIN_EXISTS;
-}
-
-static kin_status destroy_reachable(kin_world *world, kin_entity start, const kin_typedef *type,
-                                    kin_entity_array *stack) {
-    bool outermost = world->operation_depth == 1;
-    if (!KIN_SCRATCH_PUSH(world, *stack, start)) return KIN_ERR_NOMEM;
-    while (stack->count > 0) {
-        kin_entity entity = stack->items[--stack->count];
-        if (!kin_layout_alive(&world->layout, entity)) continue;
-        kin_status status = outermost ? KIN_OK : sweep_once(world, entity, type);
-        if (status == KIN_EXISTS) continue;
-        if (status != KIN_OK || !kin_targets_append(world, kin_targets_of(type, entity), stack)) return KIN_ERR_NOMEM;
-        if (kin_doom(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
-        if (outermost) kin_doomed_drain(world);
-    }
-    return KIN_OK;
-}
-
-kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type) {
-    const kin_typedef *followed = kin_link_type(world, type);
-    if (!followed) return kin_fail_type(world, type, "a link type");
-    kin_status status = kin_check_alive(world, entity);
-    if (status == KIN_OK) status = kin_begin_change(world);
-    if (status != KIN_OK) return status;
-    kin_operation operation;
-    kin_operation_open(world, &operation);
-    kin_entity_array stack = {0};
-    status = destroy_reachable(world, entity, followed, &stack);
-    KIN_SCRATCH_RELEASE(world, stack);
-    return kin_operation_end(world, &operation, status);
-}
-
 static kin_status doom_all(kin_world *world) {
     for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
         if (!kin_bit(kin_chunk_of(world, slot)->alive, kin_slot_index(slot))) continue;

@@ -1,0 +1,64 @@
+/* Destroying an entity and all that it reaches through one link type. */
+#include "links/edges.h"
+
+/* Inside a hook the dying linger, so each has its links followed only once. */
+static kin_status sweep_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
+    uint64_t key = entity | (uint64_t)type->id << (KIN_SLOT_BITS + KIN_VERSION_BITS);
+    kin_map_entry *entry = kin_map_put(world, &world->doomed.swept, key);
+    if (!entry) return KIN_ERR_NOMEM;
+    return entry->value++ == 0 ? KIN_OK : KIN_EXISTS;
+}
+
+/* Dooms what is on the stack and all that it reaches. In the `outermost` call, each dies before the next is doomed. */
+static kin_status doom_from_stack(kin_world *world, const kin_typedef *type, kin_entity_array *stack, bool outermost) {
+    while (stack->count > 0) {
+        kin_entity entity = stack->items[--stack->count];
+        if (!kin_layout_alive(&world->layout, entity)) continue;
+        kin_status status = outermost ? KIN_OK : sweep_once(world, entity, type);
+        if (status == KIN_EXISTS) continue;
+        if (status != KIN_OK || !kin_targets_append(world, kin_targets_of(type, entity), stack)) return KIN_ERR_NOMEM;
+        if (kin_doom(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
+        if (outermost) kin_doomed_drain(world);
+    }
+    return KIN_OK;
+}
+
+/* Inside a hook, where none dies yet, and so all or nothing. */
+static kin_status doom_reachable(kin_world *world, kin_entity start, const kin_typedef *type, kin_entity_array *stack) {
+    size_t mark = world->doomed.queue.count;
+    if (!KIN_SCRATCH_PUSH(world, *stack, start)) return KIN_ERR_NOMEM;
+    kin_status status = doom_from_stack(world, type, stack, false);
+    if (status == KIN_OK) return KIN_OK;
+    kin_doom_undo(world, mark);
+    kin_map_free(world, &world->doomed.swept);
+    return status;
+}
+
+/*
+ * A rule or a hook may take an entity along before its turn, and with it the way to those behind it. So all that can
+ * be reached at the start lies at the bottom of the stack.
+ */
+static kin_status destroy_reachable(kin_world *world, kin_entity start, const kin_typedef *type,
+                                    kin_entity_array *stack) {
+    kin_entities reached = {0};
+    kin_status status = kin_link_walk(world, start, type->id, &reached);
+    *stack = (kin_entity_array){reached.ids, reached.count, reached.capacity};
+    if (status != KIN_OK) return status;
+    kin_reverse_from(stack, 0);
+    return KIN_SCRATCH_PUSH(world, *stack, start) ? doom_from_stack(world, type, stack, true) : KIN_ERR_NOMEM;
+}
+
+kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type) {
+    const kin_typedef *followed = kin_link_type(world, type);
+    if (!followed) return kin_fail_type(world, type, "a link type");
+    kin_status status = kin_check_alive(world, entity);
+    if (status == KIN_OK) status = kin_begin_change(world);
+    if (status != KIN_OK) return status;
+    bool outermost = world->operation_depth == 0;
+    kin_operation operation;
+    kin_operation_open(world, &operation);
+    kin_entity_array stack = {0};
+    status = (outermost ? destroy_reachable : doom_reachable)(world, entity, followed, &stack);
+    KIN_SCRATCH_RELEASE(world, stack);
+    return kin_operation_end(world, &operation, status);
+}
