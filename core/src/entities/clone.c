@@ -27,15 +27,17 @@ static bool is_replaced(const cloning *self, size_t original, const kin_typedef 
     return kin_is_link(type) && is_overridden(self, original, type);
 }
 
-static bool is_copied(const cloning *self, size_t original, const kin_typedef *type) {
-    const kin_schema *schema = type->schema;
-    return !schema->hooks.copy_to && schema->info.rules.clone != KIN_CLONE_DROP && !is_replaced(self, original, type);
-}
-
 static bool shares_targets(const kin_typedef *type) {
     kin_clone_rule rule = type->schema->info.rules.clone;
     if (rule != KIN_CLONE_DEFAULT) return rule == KIN_CLONE_SHARE;
     return type->rules.inverse ? type->rules.inverse->store.kind != KIN_LINK : !type->schema->hooks.on_add;
+}
+
+static bool is_copied(const cloning *self, size_t original, const kin_typedef *type) {
+    kin_clone_rule rule = type->schema->info.rules.clone;
+    if (type->schema->hooks.copy_to || rule == KIN_CLONE_DROP || is_replaced(self, original, type)) return false;
+    /* Of a link that is dropped by default, only the targets that are copied themselves stay. */
+    return !kin_is_link(type) || rule == KIN_CLONE_DEEP || self->is_deep || shares_targets(type);
 }
 
 static kin_entity copy_of(const cloning *self, size_t original) {
@@ -88,12 +90,15 @@ static kin_status make_copy(cloning *self, size_t original) {
 static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t original) {
     kin_targets held = kin_targets_of(type, self->originals.items[original]);
     bool shares = shares_targets(type);
+    /* A link to the first copy would undo an override of its other side. */
+    kin_entity shunned = is_overridden(self, 0, type->rules.inverse) ? self->originals.items[0] : 0;
     kin_entity *targets = self->targets.items + self->targets.count;
     size_t count = 0;
     for (uint32_t i = 0; i < held.end; i++) {
         kin_entity target = held.items[i];
         const kin_entity *copy = redirection(self, target);
-        bool is_linkable = target && (!type->rules.inverse || kin_layout_alive(&self->world->layout, target));
+        if (!target || (copy && target == shunned)) continue;
+        bool is_linkable = !type->rules.inverse || kin_layout_alive(&self->world->layout, target);
         if (copy || (shares && is_linkable)) targets[count++] = copy ? *copy : target;
     }
     bool is_dropped = !shares && type->schema->info.rules.clone != KIN_CLONE_DEEP;
@@ -153,7 +158,7 @@ static bool plan_copy(cloning *self, kin_plan *plan, size_t original) {
     kin_entity entity = self->originals.items[original];
     size_t target_count = 1;
     for (kin_typedef *type = NULL; (type = kin_slot_next_type(self->world, kin_slot(entity), type));) {
-        if (kin_is_link(type)) target_count += kin_targets_of(type, entity).count;
+        if (kin_is_link(type) && is_copied(self, original, type)) target_count += kin_targets_of(type, entity).count;
     }
     self->targets.count = plan->count = 0;
     if (!KIN_SCRATCH_RESERVE(self->world, self->targets, target_count)) return false;
@@ -219,7 +224,7 @@ static kin_status call_copy_hook(cloning *self, size_t original, const kin_typed
     if (!kin_is_link(type)) {
         kin_call_hook(world, hooks->copy_to, hooks->context, &call);
     } else if (!kin_targets_append(world, kin_targets_of(type, call.entity), &self->targets)) {
-        return kin_fail(world, KIN_ERR_NOMEM, "out of memory for the copy_to hook of %s", kin_name_of(type));
+        return kin_fail(world, KIN_ERR_HOOK, "out of memory for the copy_to hook of %s", kin_name_of(type));
     }
     for (size_t i = 0; i < self->targets.count; i++) {
         call.target = self->targets.items[i];
