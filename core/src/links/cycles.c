@@ -9,6 +9,11 @@ enum {
     SHOWN_AT_EACH_END = 8
 };
 
+/* Following a single link needs no memory, and so goes about this many times as fast as a search. */
+enum {
+    CHAIN_STRIDE = 32
+};
+
 enum {
     UNSEEN,
     ON_PATH,
@@ -76,23 +81,81 @@ static kin_status end_search(search *self, kin_status status) {
     return status;
 }
 
-/* Along a single link, which needs no memory. */
-static bool leads_to(const kin_world *world, const kin_typedef *single, kin_entity from, kin_entity to) {
-    while (from != to && kin_layout_alive(&world->layout, from)) {
-        const kin_block *block = kin_store_find(&single->store, kin_slot(from));
-        from = block ? *kin_block_target(block, kin_slot(from)) : 0;
-    }
-    return from == to;
+/*
+ * A new edge closes a cycle if its target leads to its holder. That is asked from both ends in turn, forwards from the
+ * target and backwards from the holder, so that it costs only as much as the smaller side.
+ */
+typedef enum answer {
+    UNDECIDED,
+    NO_PATH,
+    MAYBE_A_PATH /* or there was no memory to tell */
+} answer;
+
+typedef struct probe {
+    const kin_typedef *type;
+    bool by_sources; /* backwards through the reverse index */
+    kin_entity goal;
+    step at;
+    KIN_ARRAY(step) behind; /* those on the way with targets left */
+    kin_map seen;
+} probe;
+
+static bool is_chain(const probe *self) {
+    return !self->by_sources && self->type->store.kind == KIN_LINK;
 }
 
-static bool may_close_cycle(const kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
-    const kin_typedef *inverse = type->rules.inverse;
+static kin_targets ways_on(const kin_world *world, const probe *self, kin_entity entity) {
+    if (!kin_layout_alive(&world->layout, entity)) return kin_list_targets(NULL);
+    return self->by_sources ? kin_list_targets(kin_sources_of(self->type, entity)) : kin_targets_of(self->type, entity);
+}
+
+static answer take_step(kin_world *world, probe *self) {
+    /* A dying entity's links may have lost their other side, and then the two ends need not agree. */
+    if (kin_status_of(world, self->at.entity) == KIN_ERR_DYING) return MAYBE_A_PATH;
+    kin_targets ways = ways_on(world, self, self->at.entity);
+    if (self->at.position == ways.end) {
+        if (self->behind.count == 0) return NO_PATH;
+        self->at = self->behind.items[--self->behind.count];
+        return UNDECIDED;
+    }
+    kin_entity next = ways.items[self->at.position++];
+    if (next == self->goal) return MAYBE_A_PATH;
+    if (ways_on(world, self, next).count == 0 && kin_status_of(world, next) != KIN_ERR_DYING) return UNDECIDED;
+    if (!is_chain(self)) {
+        kin_map_entry *seen = kin_map_put(world, &self->seen, next);
+        if (!seen) return MAYBE_A_PATH;
+        if (seen->value++ > 0) return UNDECIDED;
+    }
+    if (self->at.position < ways.end && !KIN_SCRATCH_PUSH(world, self->behind, self->at)) return MAYBE_A_PATH;
+    self->at = (step){next, 0};
+    return UNDECIDED;
+}
+
+static answer take_turn(kin_world *world, probe *self) {
+    answer found = UNDECIDED;
+    for (int left = is_chain(self) ? CHAIN_STRIDE : 1; left > 0 && found == UNDECIDED; left--)
+        found = take_step(world, self);
+    return found;
+}
+
+static void free_probe(kin_world *world, probe *self) {
+    KIN_SCRATCH_RELEASE(world, self->behind);
+    kin_map_free(world, &self->seen);
+}
+
+static bool may_close_cycle(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
     if (holder == target) return true;
-    if (!kin_layout_alive(&world->layout, target) || kin_targets_of(type, target).count == 0) return false;
-    if ((inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder))) == 0)
-        return false;
-    if (type->store.kind == KIN_LINK) return leads_to(world, type, target, holder);
-    return !inverse || inverse->store.kind != KIN_LINK || leads_to(world, inverse, holder, target);
+    const kin_typedef *inverse = type->rules.inverse;
+    uint32_t ways_back = inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder));
+    if (ways_back == 0) return false;
+    probe ends[2] = {{type, .goal = holder, .at = {target, 0}, .seen.scratch = true},
+                     {inverse ? inverse : type, !inverse, target, .at = {holder, 0}, .seen.scratch = true}};
+    answer found = UNDECIDED;
+    for (int turn = is_chain(&ends[1]); found == UNDECIDED; turn = !turn)
+        found = take_turn(world, &ends[turn]);
+    free_probe(world, &ends[0]);
+    free_probe(world, &ends[1]);
+    return found == MAYBE_A_PATH;
 }
 
 kin_status kin_cycle_check_edge(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
