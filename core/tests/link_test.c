@@ -136,6 +136,18 @@ static void calls_check_the_kind_of_their_type(void **state) {
     assert_false(kin_link_find(world, e, tag, e, NULL));
 }
 
+static void a_refusal_does_not_repeat_an_earlier_message(void **state) {
+    kin_world *world = kin_test_world(state);
+    kin_type path = kin_test_declare(world, DESC("Path", KIN_BUFFER, FIELDS(FIELD("x", KIN_F32))));
+    kin_type link = kin_test_declare(world, DESC("Link", KIN_LINK));
+    kin_entity e = kin_test_spawn(world, NULL, 0);
+    REFUSED(world, kin_add(world, e, link), KIN_ERR_ARGUMENT, "Link needs a target");
+    REFUSED(world, kin_buffer_insert(world, e, path, 0, NULL, 0), KIN_ERR_ARGUMENT, "invalid argument");
+    REFUSED(world, kin_link_clear(world, e, path), KIN_ERR_TYPE, "a list");
+    REFUSED(world, kin_buffer_clear(world, e, link), KIN_ERR_TYPE, "a buffer");
+    REFUSED(world, kin_observe(world, 0, &(kin_hooks){0}, NULL), KIN_ERR_TYPE, "no type");
+}
+
 static void new_rules_are_applied_to_old_links_or_refused(void **state) {
     kin_world *world = kin_test_world(state);
     kin_type parent = kin_test_declare(world, DESC("Parent", KIN_LINK));
@@ -221,6 +233,7 @@ int main(void) {
         WORLD_TEST(a_cycle_is_refused_with_its_path),
         WORLD_TEST(a_list_keeps_the_order_that_it_is_given),
         WORLD_TEST(calls_check_the_kind_of_their_type),
+        WORLD_TEST(a_refusal_does_not_repeat_an_earlier_message),
         WORLD_TEST(new_rules_are_applied_to_old_links_or_refused),
         WORLD_TEST(the_first_failure_of_a_hook_is_reported_after_all_have_run),
         WORLD_TEST(hooks_that_never_stop_are_stopped),

@@ -52,7 +52,7 @@ typedef struct site {
 
 static kin_status find(kin_world *world, kin_entity entity, kin_type type, kin_access access, site *found) {
     const kin_typedef *declared = kin_typedef_of(world, type);
-    if (!declared || declared->store.kind != KIN_BUFFER) return KIN_ERR_TYPE;
+    if (!declared || declared->store.kind != KIN_BUFFER) return kin_fail_type(world, type, "a buffer");
     kin_status status = kin_check_alive(world, entity);
     if (status == KIN_OK && access == KIN_WRITE) status = kin_begin_write(world, type);
     if (status != KIN_OK) return status;
@@ -95,7 +95,7 @@ static void unstage(kin_world *world, staged *copy) {
 
 static kin_status stage(kin_world *world, staged *copy, const kin_record_info *info, const kin_field_info *field,
                         const void *data, size_t size) {
-    if (!data || size != (field ? field->size : info->size)) return KIN_ERR_ARGUMENT;
+    if (!data || size != (field ? field->size : info->size)) return kin_refuse(world, KIN_ERR_ARGUMENT);
     copy->size = size;
     copy->bytes = size <= sizeof copy->small ? copy->small : kin_scratch_resize(world, NULL, 0, size);
     if (!copy->bytes) return KIN_ERR_NOMEM;
@@ -128,15 +128,15 @@ kin_status kin_buffer_set(kin_world *world, kin_entity entity, kin_type type, si
     if (status != KIN_OK) return status;
     kin_type owner = 0;
     const kin_field_info *info = field != 0 ? kin_field_describe(world, field, &owner) : NULL;
-    if (field != 0 && (!info || owner != type)) return KIN_ERR_FIELD;
-    if (index >= found.length) return KIN_ERR_RANGE;
+    if (field != 0 && (!info || owner != type)) return kin_refuse(world, KIN_ERR_FIELD);
+    if (index >= found.length) return kin_refuse(world, KIN_ERR_RANGE);
     status = set(world, &found, index, info, data, size);
     return status == KIN_ERR_NOMEM && kin_reclaim(world) ? set(world, &found, index, info, data, size) : status;
 }
 
 static kin_status make_room_for_one(kin_world *world, const site *found) {
     if (found->length < (*found->buffer)->capacity) return KIN_OK;
-    if (found->length == KIN_MAX_BUFFER_LENGTH) return KIN_ERR_LIMIT;
+    if (found->length == KIN_MAX_BUFFER_LENGTH) return kin_refuse(world, KIN_ERR_LIMIT);
     size_t capacity = found->length * 2 > FIRST_CAPACITY ? found->length * 2 : FIRST_CAPACITY;
     if (capacity > KIN_MAX_BUFFER_LENGTH) capacity = KIN_MAX_BUFFER_LENGTH;
     return kin_buffer_resize(world, found->schema, found->buffer, capacity);
@@ -165,8 +165,8 @@ kin_status kin_buffer_insert(kin_world *world, kin_entity entity, kin_type type,
     site found;
     kin_status status = find(world, entity, type, KIN_WRITE, &found);
     if (status != KIN_OK) return status;
-    if (!record || size != found.schema->info.record.size) return KIN_ERR_ARGUMENT;
-    if (index > found.length) return KIN_ERR_RANGE;
+    if (!record || size != found.schema->info.record.size) return kin_refuse(world, KIN_ERR_ARGUMENT);
+    if (index > found.length) return kin_refuse(world, KIN_ERR_RANGE);
     if (!found.buffer) return kin_set(world, entity, &(kin_value){.type = type, .data = record, .size = size}, 1);
     status = insert(world, &found, index, record, size);
     return status == KIN_ERR_NOMEM && kin_reclaim(world) ? insert(world, &found, index, record, size) : status;
@@ -176,7 +176,7 @@ kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type,
     site found;
     kin_status status = find(world, entity, type, KIN_WRITE, &found);
     if (status != KIN_OK) return status;
-    if (index >= found.length) return KIN_ERR_RANGE;
+    if (index >= found.length) return kin_refuse(world, KIN_ERR_RANGE);
     const kin_record_info *info = &found.schema->info.record;
     char *place = kin_buffer_record(found.schema, *found.buffer, index);
     if (found.schema->owns_values) kin_record_release(world, info, place);
@@ -200,7 +200,7 @@ kin_status kin_buffer_reserve(kin_world *world, kin_entity entity, kin_type type
     site found;
     kin_status status = find(world, entity, type, KIN_WRITE, &found);
     if (status != KIN_OK) return status;
-    if (capacity > KIN_MAX_BUFFER_LENGTH) return KIN_ERR_LIMIT;
+    if (capacity > KIN_MAX_BUFFER_LENGTH) return kin_refuse(world, KIN_ERR_LIMIT);
     if (!found.buffer || capacity <= (*found.buffer)->capacity) return KIN_OK;
     status = kin_buffer_resize(world, found.schema, found.buffer, capacity);
     if (status != KIN_ERR_NOMEM || !kin_reclaim(world)) return status;

@@ -15,7 +15,7 @@ static kin_status check_at_rest(kin_world *world) {
 }
 
 static kin_status open_batch(kin_world *world) {
-    if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     kin_await(world, 0, KIN_WRITE);
     world->layout.guard |= KIN_GUARD_SEALED;
     ++*world->layout.epoch;
@@ -51,9 +51,21 @@ static void settle(kin_world *world) {
     if (settled) settled(types->settled_context);
 }
 
-static bool declared_a_link(const kin_types *types) {
-    for (size_t i = 0; i < types->replaced.count; i++)
-        if (kin_is_link(types->replaced.items[i].type)) return true;
+/* The link type that has been waiting for an inverse of this name, or NULL. */
+static const kin_typedef *waiting_for(const kin_types *types, const char *name) {
+    for (size_t i = 0; i < types->links.count; i++) {
+        const kin_typedef *type = types->links.items[i];
+        const char *inverse = type->schema->info.rules.inverse;
+        if (type->rules.waiting && inverse && strcmp(inverse, name) == 0) return type;
+    }
+    return NULL;
+}
+
+static bool bears_on_link_rules(const kin_types *types) {
+    for (size_t i = 0; i < types->replaced.count; i++) {
+        const kin_typedef *type = types->replaced.items[i].type;
+        if (kin_is_link(type) || waiting_for(types, kin_name_of(type))) return true;
+    }
     return false;
 }
 
@@ -61,7 +73,7 @@ static kin_status commit(kin_world *world) {
     close_batch(world);
     kin_operation operation;
     kin_operation_open(world, &operation);
-    kin_status status = declared_a_link(&world->types) ? kin_rules_apply(world) : KIN_OK;
+    kin_status status = bears_on_link_rules(&world->types) ? kin_rules_apply(world) : KIN_OK;
     if (status == KIN_OK) {
         settle(world);
     } else {
@@ -72,13 +84,13 @@ static kin_status commit(kin_world *world) {
 
 kin_status kin_declare_begin(kin_world *world) {
     if (world->types.declaring) return kin_fail(world, KIN_ERR_BUSY, "types are being declared already");
-    if (in_callback(world)) return KIN_ERR_BUSY;
+    if (in_callback(world)) return kin_refuse(world, KIN_ERR_BUSY);
     return world->layout.frozen ? KIN_ERR_FROZEN : open_batch(world);
 }
 
 kin_status kin_declare_commit(kin_world *world) {
     if (!world->types.declaring) return kin_fail(world, KIN_ERR_ARGUMENT, "no batch of declarations is open");
-    if (world->types.migrating) return KIN_ERR_BUSY;
+    if (world->types.migrating) return kin_refuse(world, KIN_ERR_BUSY);
     return world->layout.frozen ? KIN_ERR_FROZEN : commit(world);
 }
 
@@ -156,11 +168,12 @@ static kin_status declare_again(kin_world *world, kin_typedef *type, const kin_t
 
 /* Giving an inverse to links that exist changes them as a redeclaration would. */
 static kin_status check_inverse(kin_world *world, const kin_schema *schema) {
-    kin_type inverse = kin_type_find(world, schema->info.rules.inverse);
-    if (kin_type_population(world, inverse) == 0) return KIN_OK;
+    const kin_typedef *inverse = waiting_for(&world->types, schema->info.name);
+    if (!inverse) inverse = kin_typedef_of(world, kin_type_find(world, schema->info.rules.inverse));
+    if (!inverse || inverse->store.population == 0) return KIN_OK;
     if (!in_callback(world)) return check_at_rest(world);
     return kin_fail(world, KIN_ERR_BUSY, "%s is in use, so it cannot be given an inverse inside a hook",
-                    schema->info.rules.inverse);
+                    kin_name_of(inverse));
 }
 
 /* `*type` is a withdrawn type to revive, or NULL. */

@@ -60,7 +60,7 @@ void kin_observers_drop(kin_world *world, kin_typedef *type) {
 
 kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer) {
     kin_typedef *observed = kin_typedef_of(world, type);
-    if (!observed) return KIN_ERR_TYPE;
+    if (!observed) return kin_fail_type(world, type, "a type");
     if (!hooks || hooks->copy_to || hooks->on_load || hooks->on_unload) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "an observer of %s takes on_add and on_delete, and no other hook",
                         kin_name_of(observed));

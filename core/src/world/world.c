@@ -29,8 +29,9 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
 }
 
 kin_status kin_world_close(kin_world *world) {
-    if (world->operation_depth > 0 || world->layout.frozen || world->types.migrating) return KIN_ERR_BUSY;
-    if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
+    if (world->operation_depth > 0 || world->layout.frozen || world->types.migrating)
+        return kin_refuse(world, KIN_ERR_BUSY);
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     kin_status first = KIN_OK;
     for (size_t i = 0; i < KIN_PART_COUNT; i++) {
         const kin_part *part = &world->parts[i];

@@ -68,6 +68,15 @@ struct kin_world {
 /* Keeps a message for kin_world_error, and returns `status`. Main thread only. */
 kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) KIN_PRINTF(3);
 
+/*
+ * kin_fail for a status whose own text says enough. Returning it bare would leave the message of an earlier failure
+ * with that status standing.
+ */
+static inline kin_status kin_refuse(kin_world *world, kin_status status) {
+    if (world->error_status == status) world->error_status = KIN_OK;
+    return status;
+}
+
 /* NULL unless it is a declared type. */
 static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type) {
     if (type == 0 || type > world->layout.type_count) return NULL;
@@ -106,7 +115,7 @@ static inline kin_status kin_check_not_migrating(kin_world *world) {
 
 /* Before a cell is written in place. */
 static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
-    if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     if (world->layout.guard) kin_await(world, type, KIN_WRITE);
     return KIN_OK;
 }
@@ -149,7 +158,7 @@ static inline void kin_operation_open(kin_world *world, kin_operation *operation
 
 /* kin_operation_open with the checks. Unless it returns KIN_OK, there is nothing to end. */
 static inline kin_status kin_operation_begin(kin_world *world, kin_operation *operation) {
-    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return KIN_ERR_TOO_DEEP;
+    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return kin_refuse(world, KIN_ERR_TOO_DEEP);
     kin_status status = kin_begin_change(world);
     if (status == KIN_OK) kin_operation_open(world, operation);
     return status;
