@@ -60,6 +60,7 @@ static kin_status assign_list(kin_world *world, kin_typedef *type, kin_entity ho
                               size_t count, bool keep_others) {
     id_set wanted = {.ids = targets, .index.scratch = true};
     kin_status status = fill_set(world, type, &wanted, count);
+    if (status == KIN_OK) status = kin_edges_check_targets(world, type, holder, targets, count);
     if (status == KIN_OK && !keep_others) status = remove_others(world, type, holder, &wanted);
     kin_map_free(world, &wanted.index);
     if (status == KIN_OK) status = kin_list_side_add(world, type, holder);

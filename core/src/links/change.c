@@ -24,7 +24,8 @@ static kin_status see_old_target_off(kin_world *world, kin_typedef *type, kin_en
         kin_unlink_now(world, type, holder, old.items[0], 0, KIN_REPLACED);
         if (kin_status_of(world, holder) != KIN_OK) return KIN_ERR_DYING;
     }
-    return KIN_ERR_TOO_DEEP;
+    return kin_fail(world, KIN_ERR_TOO_DEEP, "the on_delete of %s keeps linking entity %" PRIu64 " to another target",
+                    kin_name_of(type), holder);
 }
 
 static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags) {
@@ -74,7 +75,9 @@ static kin_status add_all(kin_world *world, kin_typedef *type, kin_entity holder
     kin_operation operation;
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    return kin_operation_end(world, &operation, add_each(world, type, holder, targets, count, flags));
+    status = kin_edges_check_targets(world, type, holder, targets, count);
+    if (status == KIN_OK) status = add_each(world, type, holder, targets, count, flags);
+    return kin_operation_end(world, &operation, status);
 }
 
 kin_status kin_link_add_all(kin_world *world, kin_entity entity, kin_type type, const kin_entity *targets, size_t count,
@@ -128,6 +131,7 @@ kin_status kin_link_resize(kin_world *world, kin_entity entity, kin_type type, s
     kin_typedef *list;
     kin_status status = kin_begin_list_change(world, entity, type, &list);
     if (status != KIN_OK) return status;
+    if (capacity > KIN_MAX_LIST_LENGTH) return kin_refuse(world, KIN_ERR_LIMIT);
     kin_block *block = kin_block_reserve(world, list, kin_slot_chunk(kin_slot(entity)));
     ++*world->layout.epoch;
     return block ? kin_list_resize(world, kin_block_list(block, kin_slot(entity)), capacity) : KIN_ERR_NOMEM;

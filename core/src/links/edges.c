@@ -25,6 +25,16 @@ kin_status kin_edge_check_target(kin_world *world, const kin_typedef *type, kin_
     return KIN_OK;
 }
 
+kin_status kin_edges_check_targets(kin_world *world, const kin_typedef *type, kin_entity holder,
+                                   const kin_entity *targets, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (kin_layout_alive(&world->layout, targets[i]) || kin_side_exists(type, holder, targets[i])) continue;
+        kin_status status = kin_edge_check_target(world, type, targets[i]);
+        if (status != KIN_OK) return status;
+    }
+    return KIN_OK;
+}
+
 static bool has_mirror(const kin_typedef *type, kin_entity holder, kin_entity target) {
     return type->rules.inverse && (type->rules.inverse != type || holder != target);
 }

@@ -89,6 +89,13 @@ void kin_side_settle(kin_world *world, const kin_note *note);
 /* Whether the type can link to `target`: KIN_OK, KIN_ERR_DYING, or an error. */
 kin_status kin_edge_check_target(kin_world *world, const kin_typedef *type, kin_entity target);
 
+/*
+ * The first error that kin_edge_check_target has for those that are new to the holder. It comes before a long list is
+ * stored, because putting targets back into the middle of the ordered lists that they were taken from is slow.
+ */
+kin_status kin_edges_check_targets(kin_world *world, const kin_typedef *type, kin_entity holder,
+                                   const kin_entity *targets, size_t count);
+
 /* Links both sides, unlinking former partners of single ones. KIN_EXISTS if it is there. `how` is kin_link_flag. */
 kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how);
 
