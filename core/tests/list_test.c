@@ -43,16 +43,20 @@ static uint32_t below(subject *self, uint32_t bound) {
 static void check(const subject *self) {
     assert_true(kin_list_is_valid(self->list));
     assert_int_equal(kin_list_count(self->list), self->count);
-    kin_entity copy[MOST];
-    kin_list_copy(self->list, copy, MOST);
-    assert_memory_equal(copy, self->ids, self->count * sizeof *copy);
     for (uint32_t index = 0; index < self->count; index++) {
         uint32_t position = kin_list_position_of(self->list, index);
+        assert_int_equal(self->list->items[position], self->ids[index]);
         assert_int_equal(kin_list_find(self->list, self->ids[index]), position);
         assert_int_equal(kin_list_index_at(self->list, position), index);
     }
     assert_int_equal(kin_list_find(self->list, self->last_id + 1), KIN_NONE);
     assert_int_equal(kin_list_find(self->list, 0), KIN_NONE);
+}
+
+static void empty(subject *self) {
+    while (kin_list_count(self->list) > 0)
+        kin_list_remove(self->list, self->list->end - 1, false);
+    self->count = 0;
 }
 
 static void push(subject *self) {
@@ -143,8 +147,7 @@ static void follows_a_plain_array(void **state) {
         } else if (choice == 4) {
             resize(self);
         } else if (step % 1000 == 999) {
-            kin_list_clear(self->list);
-            self->count = 0;
+            empty(self);
         } else if (self->count == 0 || choice < (self->count < goal ? 80U : 35U)) {
             push(self);
         } else {
@@ -207,7 +210,7 @@ static void refuses_absurd_lengths(void **state) {
 static void notices_damage(void **state) {
     subject *self = *state;
     for (uint32_t count = 10; count <= 100; count *= 10) {
-        kin_list_clear(self->list);
+        empty(self);
         fill(self, count);
         const kin_entity wrong[] = {0, 2};
         for (size_t i = 0; i < 2; i++) {

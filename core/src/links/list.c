@@ -212,19 +212,6 @@ uint32_t kin_list_position_of(const kin_list *list, uint32_t index) {
     return position;
 }
 
-void kin_list_copy(const kin_list *list, kin_entity *ids, size_t capacity) {
-    size_t count = kin_list_count(list) < capacity ? kin_list_count(list) : capacity;
-    if (count == 0) return;
-    if (!has_holes(list)) {
-        memcpy(ids, list->items, count * sizeof *ids);
-        return;
-    }
-    const kin_entity *item = list->items + kin_list_position_of(list, 0);
-    for (size_t copied = 0; copied < count; item++) {
-        if (*item != 0) ids[copied++] = *item;
-    }
-}
-
 void kin_list_push(kin_list *list, kin_entity id) {
     list->count++;
     place(list, list->end++, id);
@@ -256,17 +243,6 @@ void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
     } else if (position < last) {
         memmove(list->items + position, list->items + position + 1, (last - position) * sizeof *list->items);
     }
-}
-
-void kin_list_clear(kin_list *list) {
-    if (!list) return;
-    if (list->index_bits > 0) {
-        if (has_holes(list)) forget_holes(list);
-        for (uint32_t position = 0; position < list->end; position++) {
-            if (list->items[position] != 0) *bucket_holding(list, list->items[position], position + 1) = 0;
-        }
-    }
-    list->count = list->end = 0;
 }
 
 /*

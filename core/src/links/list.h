@@ -32,13 +32,9 @@ uint32_t kin_list_find(const kin_list *list, kin_entity id);
 uint32_t kin_list_index_at(const kin_list *list, uint32_t position);
 uint32_t kin_list_position_of(const kin_list *list, uint32_t index);
 
-/* Copies up to `capacity` ids in order. */
-void kin_list_copy(const kin_list *list, kin_entity *ids, size_t capacity);
-
 /* There must be room, and the id must be new and not 0. */
 void kin_list_push(kin_list *list, kin_entity id);
 void kin_list_remove(kin_list *list, uint32_t position, bool swap);
-void kin_list_clear(kin_list *list);
 
 /* Undoes the removal of the id at `index`. The capacity must not have shrunk since. */
 void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap);
