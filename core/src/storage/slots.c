@@ -68,7 +68,11 @@ static bool reserve_states(kin_world *world) {
 kin_status kin_chunk_append(kin_world *world) {
     kin_slots *slots = &world->slots;
     uint32_t number = (uint32_t)slots->chunks.count;
-    if (number == KIN_MAX_CHUNKS) return kin_fail(world, KIN_ERR_LIMIT, "all %d entity slots are taken", KIN_MAX_SLOTS);
+    if (number == KIN_MAX_CHUNKS) {
+        return kin_fail(world, KIN_ERR_LIMIT,
+                        "all %d chunks of %d slots are in use, and each cluster takes whole chunks", KIN_MAX_CHUNKS,
+                        KIN_CHUNK_SLOTS);
+    }
     bool has_room = KIN_RESERVE(world, slots->chunks, 1) && kin_bitset_reserve(world, &slots->vacant, number) &&
                     reserve_states(world);
     kin_chunk *chunk = has_room ? kin_alloc_zeroed(world, sizeof *chunk) : NULL;
