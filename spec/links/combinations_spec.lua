@@ -35,6 +35,18 @@ describe("links:", function()
     end)
   end
 
+  it("an on_delete may clear its own list, however long", function()
+    local targets, left = world:spawn_many(1000), {}
+    world:links("Squad", {
+      on_delete = function(e, target)
+        left[#left + 1] = target
+        world:get(e, "Squad"):clear()
+      end,
+    })
+    world:add(a, "Squad", targets):remove_first()
+    assert.same({ targets, {} }, { left, world:targets(a, "Squad") })
+  end)
+
   describe("deep_destroy goes on behind an entity that", function()
     local function chain_with_shortcut(shortcut)
       world:link("Next", { inverse = "Previous" })

@@ -115,15 +115,23 @@ static kin_status see_each_off(kin_world *world, kin_typedef *type, kin_entity h
     return has_room ? KIN_OK : KIN_ERR_NOMEM;
 }
 
+/* Whether the caller is the on_delete of a target that is still in this list. */
+static bool is_inside_its_hook(const kin_world *world, const kin_typedef *type, kin_entity holder) {
+    if (world->journal.notes.count == 0) return false;
+    const kin_note *newest = &world->journal.notes.items[world->journal.notes.count - 1];
+    return (newest->flags & KIN_NOTE_LEAVING) && newest->type == type && newest->holder == holder;
+}
+
 kin_status kin_link_clear(kin_world *world, kin_entity entity, kin_type type) {
     kin_typedef *list;
     kin_operation operation;
     kin_status status = kin_begin_list_change(world, entity, type, &list);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    status = !list->rules.inverse && kin_is_heard(list, true)
-                 ? see_each_off(world, list, entity)
-                 : kin_edges_remove_all(world, list, entity, KIN_REMOVED, false);
+    /* A hook that clears its own list empties it first, or it would nest once for each target. */
+    bool one_by_one = !list->rules.inverse && kin_is_heard(list, true) && !is_inside_its_hook(world, list, entity);
+    status =
+        one_by_one ? see_each_off(world, list, entity) : kin_edges_remove_all(world, list, entity, KIN_REMOVED, false);
     return kin_operation_end(world, &operation, status);
 }
 
