@@ -52,7 +52,10 @@ typedef struct site {
 
 static kin_status find(kin_world *world, kin_entity entity, kin_type type, kin_access access, site *found) {
     const kin_typedef *declared = kin_typedef_of(world, type);
-    if (!declared || declared->store.kind != KIN_BUFFER) return kin_fail_type(world, type, "a buffer");
+    if (!declared || declared->store.kind != KIN_BUFFER) {
+        kin_fail_type(world, type, "a buffer");
+        return KIN_ERR_TYPE;
+    }
     kin_status status = kin_check_alive(world, entity);
     if (status == KIN_OK && access == KIN_WRITE) status = kin_begin_write(world, type);
     if (status != KIN_OK) return status;
