@@ -32,7 +32,7 @@ static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targ
 
 /* It goes in its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
 static void drop_unnoticed(kin_world *world, kin_typedef *type, uint32_t slot) {
-    kin_block *block = kin_store_find(&type->store, slot);
+    kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
     kin_cells_release(world, type->schema, block, slot);
     kin_block_unmark(world, type, block, slot);
 }

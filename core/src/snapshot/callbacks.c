@@ -4,7 +4,8 @@
 #include "links/edges.h"
 
 kin_status kin_snapshot_check_idle(kin_world *world) {
-    if (world->operation_depth || world->layout.hook_depth || world->types.migrating) return KIN_ERR_BUSY;
+    if (world->operation_depth || world->layout.hook_depth || world->types.migrating)
+        return kin_refuse(world, KIN_ERR_BUSY);
     return world->layout.guard & KIN_GUARD_SEALED ? KIN_ERR_SEALED : KIN_OK;
 }
 

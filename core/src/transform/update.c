@@ -216,7 +216,7 @@ static kin_status pair_up(kin_world *world, const kin_transform_types *types) {
 }
 
 kin_status kin_transform_update(kin_world *world) {
-    if (world->layout.hook_depth > 0) return KIN_ERR_BUSY;
+    if (world->layout.hook_depth > 0) return kin_refuse(world, KIN_ERR_BUSY);
     pass work = {0};
     kin_status status = KIN_OK, hooks = KIN_OK;
     /* The hooks of LocalToWorld may change anything, so look again until there is nothing to do. */
