@@ -84,8 +84,12 @@ local function play(generator, compile, steps)
     return generator:pick(generator:chance(0.5) and TYPES or handles)
   end
 
+  local raising = false
   local function call(name, ...)
-    return note(name, pcall(world[name], world, ...))
+    raising = true
+    local results = pack(pcall(world[name], world, ...))
+    raising = false
+    return note(name, unpack(results, 1, results.n))
   end
 
   local function keep(ref)
@@ -129,7 +133,7 @@ local function play(generator, compile, steps)
       call(generator:pick { "alive", "add", "add", "remove", "remove", "destroy" }, entity(), type_or_field())
     end,
     function()
-      local T, name = generator:pick(handles), generator:pick { "f32", "a", "z", "array", 1 }
+      local T, name = generator:pick { Small, Small, Mixed, Small.u8 }, generator:pick { "f32", "a", "z", "array", 1 }
       note(pcall(function()
         local field = T[name]
         return field, pcall(world.get, world, entity(), field)
@@ -190,13 +194,21 @@ local function play(generator, compile, steps)
     end)
   end
 
+  -- An FFI call that ran this could not pass its error on.
+  local function hook(...)
+    note(...)
+    if raising and generator:chance(0.5) then
+      error("a hook failed", 0)
+    end
+  end
+
   local function change_declarations()
     local T = generator:pick(TYPES):gsub("Nothing", "Small")
     if observers[T] then
       observers[T]()
       observers[T] = nil
     elseif generator:chance(0.5) then
-      observers[T] = world:observe(T, { on_add = note, on_delete = note })
+      observers[T] = world:observe(T, { on_add = hook, on_delete = hook })
     elseif generator:chance(0.3) then
       local options = { save = false, defaults = { any = generator:chance(0.5) and { 1 } or nil } }
       local array = generator:pick { "f32[2]", "f32[2]", "f32[3]" }
@@ -212,7 +224,13 @@ local function play(generator, compile, steps)
   end
 
   for _ = 1, steps do
-    if generator:chance(0.02) then
+    if generator:chance(0.003) then
+      local list = world:add(world:spawn { Knows = { ids[1] } }, "Knows")
+      call("load", world:save())
+      note(pcall(function()
+        return #list
+      end))
+    elseif generator:chance(0.02) then
       generator:pick { walk, walk, walk_columns }()
     else
       generator:pick(actions)()
