@@ -2,6 +2,11 @@
 #include "ffi/ffi.h"
 #include "lua/internals.h"
 
+/* All worlds share these metamethods, open or closed, with `compile` or without. */
+static bool is_overlaid(const kin_lua_world *world) {
+    return world->core && !world->guest && kin_ffi_world_of(world)->anchor;
+}
+
 /* NULL unless it is a column of plain numbers on the matches themselves, in a pass that is under way. */
 static const kin_column *numbers_of(const kin_lua_run_column *column) {
     if (!column->pass->count || !column->handle || !column->handle->field || column->argument.link) return NULL;
@@ -30,20 +35,22 @@ static bool is_position(double position, uint32_t count) {
 
 double kin_ffi_column_id(void *column, double position) {
     const kin_lua_run_column *ids = column;
-    if (ids->handle || !is_position(position, ids->pass->count)) return -1;
+    if (!is_overlaid(ids->world) || ids->handle || !is_position(position, ids->pass->count)) return -1;
     uint32_t slot = ids->pass->first_slot + (uint32_t)position - 1;
     return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
 }
 
 int kin_ffi_field_is_live(void *handle) {
     const kin_lua_handle *field = handle;
-    return field->world->core && kin_lua_column(field)->live != KIN_COLUMN_GONE;
+    return is_overlaid(field->world) && kin_lua_column(field)->live != KIN_COLUMN_GONE;
 }
 
 /* NULL unless the view is good and its list is there. */
 static const kin_list *list_of(const kin_lua_ref *view) {
     const kin_layout *layout = kin_layout_of(view->type->world->core);
-    if (!layout || layout->guard || layout->era != view->era || !kin_layout_alive(layout, view->entity)) return NULL;
+    if (!is_overlaid(view->type->world) || layout->guard || layout->era != view->era ||
+        !kin_layout_alive(layout, view->entity))
+        return NULL;
     const kin_block *block = kin_store_find(view->type->store, kin_slot(view->entity));
     return block ? *kin_block_list(block, kin_slot(view->entity)) : NULL;
 }
@@ -66,7 +73,7 @@ double kin_ffi_list_at(void *view, double position) {
 static int column_scalar(lua_State *L) {
     const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
     const kin_column *stored = column ? numbers_of(column) : NULL;
-    if (!stored || column->world->guest || !kin_ffi_world_of(column->world)->anchor) return 0;
+    if (!stored || !is_overlaid(column->world)) return 0;
     lua_pushstring(L, kin_scalar_name((kin_scalar)stored->scalar));
     lua_pushboolean(L, column->argument.read_only);
     return 2;

@@ -85,11 +85,15 @@ local function play(generator, compile, steps)
   end
 
   local raising = false
-  local function call(name, ...)
+  local function attempt(fn, ...)
     raising = true
-    local results = pack(pcall(world[name], world, ...))
+    local results = pack(pcall(fn, ...))
     raising = false
-    return note(name, unpack(results, 1, results.n))
+    return unpack(results, 1, results.n)
+  end
+
+  local function call(name, ...)
+    return note(name, attempt(world[name], world, ...))
   end
 
   local function keep(ref)
@@ -151,7 +155,7 @@ local function play(generator, compile, steps)
     function()
       local arguments = { generator:integer(0, 9), generator:chance(0.5) and entity() or value(), 1 }
       local count = generator:chance(0.9) and 2 or generator:integer(0, 3)
-      local ok, e = note(pcall(generator:pick(spawners), unpack(arguments, 1, count)))
+      local ok, e = note(attempt(generator:pick(spawners), unpack(arguments, 1, count)))
       ids[#ids + 1] = ok and e or world:spawn { Plain = {}, Mixed = {} }
     end,
     function()
