@@ -98,6 +98,16 @@ describe("the FFI overlay", function()
     end)
   end
 
+  it("follows a field's name to its new handle, and refuses it once it is gone", function()
+    local first = Position.x
+    world:component("Position", { x = "f64" })
+    assert.is_false(rawequal(first, Position.x))
+    world:component("Position", { y = "f64" })
+    support.raises(function()
+      return Position.x and nil
+    end, "no field 'x'")
+  end)
+
   it("ends an iterator when a load replaces the entities", function()
     local snapshot, visited = world:save(), 0
     for _ in world:query(Position):iter() do
