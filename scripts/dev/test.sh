@@ -2,17 +2,16 @@
 # Part of ./dev: runs the tests.
 
 test_c() {
-  if [[ ${1:--} != -* ]]; then
-    local name
+  local name programs=()
+  while [[ ${1:--} != -* ]]; do
     name=$(basename "$1" .c)
     name=${name%_test}_test
-    shift
     [[ -f $root/core/tests/$name.c || $name == host_lua* ]] || fail "there is no core/tests/$name.c"
-    build "$name"
-    set -- --tests-regex "^$name\$" "$@"
-  else
-    build c_tests
-  fi
+    programs+=("$name")
+    shift
+  done
+  build "${programs[@]:-c_tests}"
+  ((${#programs[@]} == 0)) || set -- --tests-regex "^($(IFS='|' && echo "${programs[*]}"))\$" "$@"
   quietly ctest --test-dir "$build_dir" --parallel "$cores" --timeout 300 --output-on-failure --no-tests=error "$@" &&
     echo "The C tests pass."
 }

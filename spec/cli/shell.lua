@@ -76,14 +76,9 @@ end
 function Folder:start(command)
   self.seen = 0
   -- The program stays in the foreground of its shell, since one started with & would ignore Ctrl-C.
-  self.process = assert(
-    io.popen(
-      ("exec 2>&-; cd %s; rm -f process.*; sh -c %s </dev/null; echo $? >status.new; mv status.new process.status"):format(
-        shell.quote(self.path),
-        shell.quote("exec 3>&1 >process.log 2>&1; echo $$ >&3; exec " .. command)
-      )
-    )
-  )
+  local program = shell.quote("exec 3>&1 >process.log 2>&1; echo $$ >&3; exec " .. command)
+  local line = "exec 2>&-; cd %s; rm -f process.*; sh -c %s </dev/null; echo $? >new; mv new process.status"
+  self.process = assert(io.popen(line:format(shell.quote(self.path), program)))
   self.pid = assert(self.process:read("*l"))
 end
 
