@@ -33,10 +33,10 @@ select_build() {
   esac
 }
 
-# Runs a command, and shows its output only if it fails.
+# Runs a command, and shows its output, without Ninja's progress, only if it fails.
 quietly() {
   local log
-  log=$("$@" 2>&1 </dev/null) || { echo "$log" >&2 && return 1; }
+  log=$("$@" 2>&1 </dev/null) || { sed '/^\[[0-9]*\/[0-9]*\] /d' <<<"$log" >&2 && return 1; }
 }
 
 configure() {

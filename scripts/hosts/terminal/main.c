@@ -9,7 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <time.h>
+#endif
 
 enum {
     WIDTH = 60,
@@ -70,6 +75,14 @@ static void draw(screen *view, kin_world *world) {
     fflush(stdout);
 }
 
+static void sleep_for_a_frame(void) {
+#ifdef _WIN32
+    Sleep(1000 / FRAMES_PER_SECOND);
+#else
+    nanosleep(&(struct timespec){.tv_nsec = 1000000000 / FRAMES_PER_SECOND}, NULL);
+#endif
+}
+
 int main(int argc, char **argv) {
     if (argc < 2 || argc > 3) {
         fputs("usage: terminal_host SCRIPT [FRAMES]\n", stderr);
@@ -89,7 +102,7 @@ int main(int argc, char **argv) {
     for (long frame = 0; kin_host_running(host) && (frames <= 0 || frame < frames); frame++) {
         kin_host_update(host, 1.0 / FRAMES_PER_SECOND);
         draw(&view, kin_host_world(host));
-        nanosleep(&(struct timespec){.tv_nsec = 1000000000 / FRAMES_PER_SECOND}, NULL);
+        sleep_for_a_frame();
     }
     kin_host_free(host);
     return 0;
