@@ -2,6 +2,7 @@
 local assert = require "luassert"
 
 -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+local jit = package.loaded.jit
 if jit then
   jit.off(true, true)
 end

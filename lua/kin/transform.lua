@@ -119,6 +119,7 @@ function transform.install(world)
 end
 
 -- Some builds of LuaJIT miscompile a traced `pairs`.
+local jit = package.loaded.jit
 if jit then
   jit.off(transform.install)
 end

@@ -88,7 +88,13 @@ static void check_cell(void *context, kin_cell cell) {
     }
 }
 
+/* Declarations may yet be undone, and a recorded command would not be. */
+static bool is_sealed(const kin_commands *commands) {
+    return !commands->recorder && commands->world->layout.guard & KIN_GUARD_SEALED;
+}
+
 static kin_status check_subject(kin_commands *commands, const kin_command *head) {
+    if (is_sealed(commands)) return KIN_ERR_SEALED;
     if (!commands->recorder || commands->buffer) return KIN_OK;
     if (head->op == KIN_OP_SPAWN) return FAIL(commands, KIN_ERR_ACCESS, "a job spawns through a command buffer");
     if (kin_recorder_is_current(commands->world, commands->recorder, head->entity)) return KIN_OK;
@@ -145,8 +151,8 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
 /* For a command with no values, whose `id` has been checked. `operand` is its target or its cell. */
 static inline kin_status record_bare(kin_commands *commands, kin_op op, kin_entity entity, uint32_t id,
                                      uint64_t operand) {
-    bool needs_checks =
-        commands->recorder || entity >= KIN_ENTITY_LIMIT || (op != KIN_OP_STORE && operand >= KIN_ENTITY_LIMIT);
+    bool needs_checks = commands->recorder || is_sealed(commands) || entity >= KIN_ENTITY_LIMIT ||
+                        (op != KIN_OP_STORE && operand >= KIN_ENTITY_LIMIT);
     if (needs_checks) {
         return record(commands, &(kin_command){.op = (uint8_t)op, .entity = entity, .id = id, .cell = operand}, NULL,
                       0);

@@ -119,11 +119,18 @@ static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_j
     return kin_outcome_end(world, &outcome);
 }
 
+kin_job kin_jobs_last(const kin_world *world) {
+    return kin_jobs_of(world) ? kin_jobs_of(world)->delivered + kin_jobs_pending(world) : 0;
+}
+
+kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    return jobs && last > jobs->delivered ? complete(world, jobs, last, UINT64_MAX) : KIN_OK;
+}
+
 kin_status kin_job_complete(kin_world *world, kin_job job) {
     kin_jobs *jobs = kin_jobs_of(world);
-    if (job > (jobs ? jobs->delivered + kin_jobs_pending(world) : 0)) {
-        return kin_fail(world, KIN_ERR_ARGUMENT, "there is no such job");
-    }
+    if (job > kin_jobs_last(world)) return kin_fail(world, KIN_ERR_ARGUMENT, "there is no such job");
     if (jobs && !job) set_reported(world, jobs, NULL);
     return jobs && job ? complete(world, jobs, job, job) : KIN_OK;
 }

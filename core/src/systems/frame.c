@@ -33,12 +33,25 @@ static uint32_t take_due_runs(kin_system *system, double *dt) {
     return due < desc->max_steps ? (uint32_t)due : desc->max_steps;
 }
 
-static void run_when_due(kin_world *world, kin_system *system, double dt, void *argument, kin_outcome *outcome) {
+/* Ends the deferred runs of one phase, among the first `count` systems. */
+static void settle(kin_world *world, const char *phase, size_t count, kin_outcome *outcome) {
+    for (size_t i = 0; i < count; i++) {
+        kin_system *system = kin_scheduler_of(world)->order.items[i];
+        if (!system->deferred || strcmp(system->deferred->desc.phase, phase) != 0) continue;
+        bool was_running = system->running;
+        system->running = true;
+        kin_system_settle(world, system, outcome);
+        system->running = was_running;
+    }
+}
+
+static void run_when_due(kin_world *world, size_t position, double dt, void *argument, kin_outcome *outcome) {
+    kin_system *system = kin_scheduler_of(world)->order.items[position];
     if (!is_ready(world, system)) return;
     system->running = true;
     for (uint32_t runs = take_due_runs(system, &dt); runs > 0; runs--) {
         kin_system_run(world, system, dt, argument, outcome);
-        if (runs > 1) kin_system_settle(world, system, outcome);
+        if (runs > 1 && system->deferred) settle(world, system->deferred->desc.phase, position + 1, outcome);
         if (outcome->failed || !is_ready(world, system)) break;
     }
     system->running = false;
@@ -75,15 +88,9 @@ static kin_status run_phase(kin_world *world, const char *phase, double dt, void
     for (size_t i = 0; i < scheduler->order.count && !outcome.failed; i++) {
         kin_system *system = scheduler->order.items[i];
         if (!system->running && !system->deferred && is_in_phase(system, phase))
-            run_when_due(world, system, dt, argument, &outcome);
+            run_when_due(world, i, dt, argument, &outcome);
     }
-    for (size_t i = 0; i < scheduler->order.count; i++) {
-        kin_system *system = scheduler->order.items[i];
-        if (!system->deferred || strcmp(system->deferred->desc.phase, phase) != 0) continue;
-        system->running = true;
-        kin_system_settle(world, system, &outcome);
-        system->running = false;
-    }
+    settle(world, phase, scheduler->order.count, &outcome);
     kin_scheduler_complete(world, &outcome);
     scheduler->depth--;
     kin_scheduler_sweep(world);

@@ -1,5 +1,6 @@
 /* One run of one system: its callbacks, its job, its commands, and what becomes of a failure. */
 #include "kin/unstable/platform.h"
+#include "kin/unstable/tasks.h"
 #include "systems/scheduler.h"
 
 #include <stdio.h>
@@ -87,8 +88,11 @@ static void finish(kin_world *world, kin_system *system, const kin_declaration *
 void kin_system_settle(kin_world *world, kin_system *system, kin_outcome *outcome) {
     const kin_declaration *declaration = system->deferred;
     if (!declaration) return;
-    double start = kin_clock_seconds();
     system->deferred = NULL;
+    /* Its own job would deliver these first, but it is not to blame for what their changes run into. */
+    kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
+    if (status != KIN_OK) report(world, NULL, status, outcome);
+    double start = kin_clock_seconds();
     finish(world, system, declaration, outcome);
     system->seconds += kin_clock_seconds() - start;
 }
@@ -129,6 +133,7 @@ void kin_system_run(kin_world *world, kin_system *system, double dt, void *argum
     kin_invocation invocation = invocation_of(world, system, declaration);
     invocation.call.dt = dt;
     invocation.call.argument = argument;
+    system->earlier_job = kin_jobs_last(world);
     double start = kin_clock_seconds();
 
     bool going = true;

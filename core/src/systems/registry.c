@@ -143,6 +143,7 @@ kin_status kin_systems_begin(kin_world *world) {
         system->was_enabled = system->enabled;
         system->was_paused = system->paused;
     }
+    scheduler->was_quitting = scheduler->quitting;
     scheduler->batching = true;
     return KIN_OK;
 }
@@ -189,6 +190,7 @@ void kin_systems_abort(kin_world *world) {
         system->enabled = system->was_enabled;
         system->paused = system->was_paused;
     }
+    scheduler->quitting = scheduler->was_quitting;
     scheduler->changed = true;
     scheduler->batching = false;
     kin_scheduler_sweep(world);

@@ -30,7 +30,8 @@ typedef struct kin_system {
     kin_declaration *committed;      /* what an abort goes back to; NULL while the system is new */
     const kin_declaration *deferred; /* whose `finish` waits for the end of the phase */
     kin_commands *commands;
-    kin_job job; /* of a parallel `each_run` */
+    kin_job job;         /* of a parallel `each_run` */
+    kin_job earlier_job; /* the last before its run began */
     kin_invocation job_invocation;
     uint64_t name_hash;
     kin_timer timer;
@@ -61,7 +62,7 @@ typedef struct kin_scheduler {
     bool batching;
     bool changed; /* since the last sweep */
     bool sorted;  /* `order` is up to date, but for what has changed */
-    bool quitting;
+    bool quitting, was_quitting;
 } kin_scheduler;
 
 /* The first failure that no handler took. */

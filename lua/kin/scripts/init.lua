@@ -8,6 +8,7 @@ local native = require "kin.native"
 local support = native.scripts
 
 -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+local jit = package.loaded.jit
 if jit then
   jit.off(true, true)
 end

@@ -17,6 +17,12 @@ const kin_query *kin_task_query(const kin_task *task);
 /* Whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
 bool kin_commands_idle(const kin_commands *commands);
 
+/* The job that was scheduled last, or 0. */
+kin_job kin_jobs_last(const kin_world *world);
+
+/* As kin_job_complete, but all the jobs keep their own failures. */
+kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last);
+
 /* Stops every pending job as soon as it can and releases it, delivering nothing. */
 void kin_jobs_abandon(kin_world *world);
 
