@@ -66,6 +66,7 @@ typedef struct kin_input {
     uint8_t source, class, pin;
     uint8_t total; /* 1 more than its index among the totals, or 0 */
     uint16_t parent;
+    bool is_global; /* its parent is a function's environment */
     int32_t index;
     kin_lane_value value;
     const void *pinned; /* a prototype or a handle */
@@ -104,7 +105,7 @@ typedef struct kin_variant {
     uint32_t effort; /* the instructions that were translated */
     int extra_count;
     kin_path path;
-    bool is_unfit_for_jobs; /* it depends on the order of entities, on an `any` field, or on a global */
+    bool is_unfit_for_jobs; /* it depends on the order of entities, or on an `any` field */
     int32_t line;
     char reason[KIN_REASON_SIZE];
 } kin_variant;

@@ -6,28 +6,42 @@
 #include "lua/query.h"
 
 /*
- * A function with the values that its upvalues and trailing arguments had when it was bound. It needs no Lua state,
- * holds no pointers, and changes nothing but cells of the query's own types. It is valid until a type is declared
- * again.
+ * A function with the values that its upvalues and trailing arguments had when it was bound. It needs no Lua state, and
+ * changes nothing but cells of the query's own types. Copies of its two blocks, aligned to 8, are valid until a type is
+ * declared again; the blocks themselves only until Lua next allocates.
  */
 typedef struct kin_lua_compiled {
-    size_t size; /* of all of it: copy that many bytes, aligned to 8, to keep it */
+    const kin_vector_program *program;
+    const kin_lane_value *inputs;
+    size_t program_size;
+    size_t inputs_size;
     size_t scratch_size;
-    size_t program_offset;
     kin_vector_level level;
     bool whole; /* only values that are errors, or nearly so, exit; otherwise `explain` says "mixed" */
-    kin_lane_value inputs[];
 } kin_lua_compiled;
+
+/* What a function reads from a table. The numbers are stack indices; `key` is 0 unless it is a string. */
+typedef struct kin_lua_table_read {
+    int table;
+    int key;
+    int value;
+    bool is_global; /* the table is a function's environment */
+} kin_lua_table_read;
+
+/* What the caller allows. Neither function may allocate. */
+typedef struct kin_lua_compile_rules {
+    bool (*may_look_up)(const void *context, kin_type type);
+    bool (*may_read)(const void *context, const kin_lua_table_read *read);
+    const void *context;
+} kin_lua_compile_rules;
 
 /*
  * Binds the function at stack index `function`, with the `extra_count` values from `first_extra` as its trailing
- * arguments, and pushes the result as a userdata. Returns NULL and pushes nothing if the function is not compiled,
- * keeps a sum in an upvalue, reads a script's global, or looks up by id a type that `may_look_up` refuses. It may
- * raise, and run finalizers.
+ * arguments. False if it is not compiled, keeps a sum in an upvalue, or breaks a rule. It may raise, run finalizers,
+ * and push values, which must stay while the result is used.
  */
-const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra,
-                                        int extra_count, bool (*may_look_up)(const void *context, kin_type type),
-                                        const void *context);
+bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count,
+                     const kin_lua_compile_rules *rules, kin_lua_compiled *compiled);
 
 /*
  * For any thread: pass the result to kin_vector_start once, and to kin_vector_span for each span. Where that returns
@@ -35,12 +49,11 @@ const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query
  */
 static inline kin_vector_run kin_lua_compiled_run(const kin_lua_compiled *compiled, const kin_world *world,
                                                   void *scratch) {
-    return (kin_vector_run){
-        .program = (const kin_vector_program *)(const void *)((const char *)compiled + compiled->program_offset),
-        .layout = kin_layout_of(world),
-        .inputs = compiled->inputs,
-        .scratch = scratch,
-        .level = compiled->level};
+    return (kin_vector_run){.program = compiled->program,
+                            .layout = kin_layout_of(world),
+                            .inputs = compiled->inputs,
+                            .scratch = scratch,
+                            .level = compiled->level};
 }
 
 #endif

@@ -43,14 +43,9 @@ static kin_text name_input(kin_translator *t, uint32_t index, kin_text key) {
     return (kin_text){name, strlen(name)};
 }
 
-/* Workers have the standard library, but none of a script's own globals. */
-static bool is_scripts_global(const kin_translator *t, uint32_t parent, kin_text name) {
-    static const char *const standard[] = {"math",   "bit",   "string", "table",  "type",     "assert",  "error",
-                                           "ipairs", "pairs", "print",  "select", "tonumber", "tostring"};
-    if (t->inputs[parent].source != KIN_SOURCE_GLOBALS && !kin_is_named(t->notes[parent].name, "_ENV")) return false;
-    for (size_t i = 0; i < sizeof standard / sizeof *standard; i++)
-        if (kin_is_named(name, standard[i])) return false;
-    return true;
+static bool is_environment(const kin_translator *t, uint32_t index) {
+    const kin_source source = (kin_source)t->inputs[index].source;
+    return source == KIN_SOURCE_GLOBALS || (source == KIN_SOURCE_UPVALUE && kin_is_named(t->notes[index].name, "_ENV"));
 }
 
 uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key) {
@@ -70,7 +65,7 @@ uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, i
     *input = (kin_input){.source = (uint8_t)source, .parent = (uint16_t)parent, .index = index};
     t->notes[count].name = name_input(t, count, key);
     input->class = (uint8_t)kin_push_input(t->call, t->kept, t->inputs, count, &input->value);
-    t->variant.is_unfit_for_jobs |= source == KIN_SOURCE_FIELD && is_scripts_global(t, parent, key);
+    input->is_global = source >= KIN_SOURCE_FIELD && is_environment(t, parent);
     return t->variant.input_count++;
 }
 

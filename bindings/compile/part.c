@@ -22,39 +22,37 @@ static int explain(kin_lua_walk *walk) {
     return 3;
 }
 
-const kin_lua_compiled *kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra,
-                                        int extra_count, bool (*may_look_up)(const void *context, kin_type type),
-                                        const void *context) {
-    const int top = lua_gettop(L);
-    if (!query->world->compile || kin_find_obstacle(L, query, function)) return NULL;
+static bool may_read(lua_State *L, const kin_lua_compile_rules *rules, int kept, const kin_input *input,
+                     uint32_t index) {
+    if (input->source < KIN_SOURCE_FIELD) return true;
+    (void)lua_rawgeti(L, kept, (int)KIN_KEPT_KEY(index));
+    const kin_lua_table_read read = {.table = kept + 1 + input->parent,
+                                     .key = input->source == KIN_SOURCE_FIELD ? lua_gettop(L) : 0,
+                                     .value = kept + 1 + (int)index,
+                                     .is_global = input->is_global};
+    const bool allowed = rules->may_read(rules->context, &read);
+    lua_pop(L, 1);
+    return allowed;
+}
+
+bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count,
+                     const kin_lua_compile_rules *rules, kin_lua_compiled *compiled) {
+    if (!query->world->compile || kin_find_obstacle(L, query, function)) return false;
     kin_call call = kin_call_of(L, query, lua_absindex(L, function), lua_absindex(L, first_extra), extra_count);
     const kin_variant *variant = kin_bind(&call, kin_find_site(&call), true);
-    bool is_fit = variant && variant->program && !variant->is_unfit_for_jobs;
-    for (uint32_t i = 0; is_fit && i < variant->type_count; i++)
-        is_fit = !variant->types[i].is_looked_up || may_look_up(context, variant->types[i].type);
-    if (!is_fit) {
-        lua_settop(L, top);
-        return NULL;
-    }
-    const size_t offset = sizeof(kin_lua_compiled) + variant->input_count * sizeof(kin_lane_value);
-    kin_lua_compiled *compiled = lua_newuserdatauv(L, offset + variant->program_size, 0);
-    lua_replace(L, top + 2);
-    /* That may have run a finalizer, so the inputs are read again. */
-    lua_settop(L, top + 3);
-    if (!kin_check_guards(&call, top + 3, variant)) {
-        lua_settop(L, top);
-        return NULL;
-    }
-    *compiled = (kin_lua_compiled){.size = offset + variant->program_size,
+    if (!variant || !variant->program || variant->is_unfit_for_jobs) return false;
+    for (uint32_t i = 0; i < variant->type_count; i++)
+        if (variant->types[i].is_looked_up && !rules->may_look_up(rules->context, variant->types[i].type)) return false;
+    for (uint32_t i = 0; i < variant->input_count; i++)
+        if (!may_read(L, rules, call.prototype + 2, &variant->inputs[i], i)) return false;
+    *compiled = (kin_lua_compiled){.program = variant->program,
+                                   .inputs = call.compiler->inputs,
+                                   .program_size = variant->program_size,
+                                   .inputs_size = variant->input_count * sizeof(kin_lane_value),
                                    .scratch_size = variant->scratch_size,
-                                   .program_offset = offset,
                                    .level = call.compiler->level,
                                    .whole = variant->path == KIN_PATH_VECTOR};
-    memcpy(compiled->inputs, call.compiler->inputs, variant->input_count * sizeof(kin_lane_value));
-    memcpy((char *)compiled + offset, variant->program, variant->program_size);
-    lua_settop(L, top + 2);
-    lua_replace(L, top + 1);
-    return compiled;
+    return true;
 }
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};

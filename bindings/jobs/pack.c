@@ -4,6 +4,8 @@
 #include "commands/commands.h"
 #include "events/events.h"
 
+#include <math.h>
+
 enum {
     UPVALUE_BITS = 8
 };
@@ -37,13 +39,34 @@ const char *kin_lua_push_origin(lua_State *L, int nodes, kin_lua_origin origin) 
     return lua_pushfstring(L, "the upvalue '%s'", name && *name ? name : "?");
 }
 
+static void note_node(const kin_lua_packer *packer, int index, uint32_t id) {
+    lua_State *L = packer->L;
+    lua_pushvalue(L, index);
+    lua_rawseti(L, packer->seen, (int)id);
+    lua_pushvalue(L, index);
+    lua_pushinteger(L, id);
+    lua_rawset(L, packer->seen);
+}
+
+/* Many jobs have no node but their function, and do without the table. */
+static void need_seen(const kin_lua_packer *packer) {
+    if (!lua_isnil(packer->L, packer->seen)) return;
+    lua_createtable(packer->L, 4, 4);
+    lua_replace(packer->L, packer->seen);
+    note_node(packer, packer->function, 1);
+}
+
 /* `key` is the stack index of the key that it lies under, or 0. */
 static _Noreturn void refuse(const kin_lua_packer *packer, int key, const char *what, const char *advice) {
     lua_State *L = packer->L;
+    need_seen(packer);
+    lua_Debug holder;
+    (void)lua_rawgeti(L, packer->seen, packer->origin.function ? packer->origin.function : 1);
+    lua_getinfo(L, ">S", &holder);
     const char *origin = kin_lua_push_origin(L, packer->seen, packer->origin);
     const char *verb = key ? lua_pushfstring(L, "holds, under the key %s,", kin_lua_describe(L, key)) : "is";
-    kin_lua_error(L, "job '%s': %s %s %s, which cannot be sent to another thread: %s", packer->job, origin, verb, what,
-                  advice);
+    kin_lua_error(L, "job '%s': in the function at %s:%d, %s %s %s, which cannot be sent to another thread: %s",
+                  packer->job, holder.short_src, holder.linedefined, origin, verb, what, advice);
 }
 
 static kin_lua_item text_item(kin_lua_packer *packer, kin_lua_item_tag tag, int index) {
@@ -54,6 +77,7 @@ static kin_lua_item text_item(kin_lua_packer *packer, kin_lua_item_tag tag, int 
 
 /* 0 if the value has no node yet. */
 static uint32_t find_node(const kin_lua_packer *packer, int index) {
+    if (lua_isnil(packer->L, packer->seen)) return (uint32_t)lua_rawequal(packer->L, index, packer->function);
     lua_pushvalue(packer->L, index);
     (void)lua_rawget(packer->L, packer->seen);
     uint32_t id = (uint32_t)lua_tointeger(packer->L, -1);
@@ -61,21 +85,21 @@ static uint32_t find_node(const kin_lua_packer *packer, int index) {
     return id;
 }
 
+static uint32_t add_node(kin_lua_packer *packer, kin_lua_node_kind kind) {
+    kin_lua_node node;
+    memset(&node, 0, sizeof node);
+    node.kind = kind;
+    node.origin = packer->origin;
+    append(packer->L, &packer->nodes, &node, sizeof node);
+    return kin_lua_node_count(packer);
+}
+
 static kin_lua_item node_item(kin_lua_packer *packer, int index, kin_lua_node_kind kind) {
-    lua_State *L = packer->L;
     uint32_t id = find_node(packer, index);
     if (!id) {
-        kin_lua_node node;
-        memset(&node, 0, sizeof node);
-        node.kind = kind;
-        node.origin = packer->origin;
-        append(L, &packer->nodes, &node, sizeof node);
-        id = kin_lua_node_count(packer);
-        lua_pushvalue(L, index);
-        lua_rawseti(L, packer->seen, (int)id);
-        lua_pushvalue(L, index);
-        lua_pushinteger(L, id);
-        lua_rawset(L, packer->seen);
+        need_seen(packer);
+        id = add_node(packer, kind);
+        note_node(packer, index, id);
     }
     return (kin_lua_item){.tag = KIN_ITEM_NODE, .id = id};
 }
@@ -84,17 +108,31 @@ kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index) {
     return kin_lua_node_at(packer, node_item(packer, lua_absindex(packer->L, index), KIN_NODE_ARRAY).id);
 }
 
+/* NULL if it has none. The name lasts as long as the value. */
+static const char *standard_name(const kin_lua_packer *packer, int index) {
+    lua_pushvalue(packer->L, index);
+    const char *name = lua_rawget(packer->L, packer->names) == LUA_TSTRING ? lua_tostring(packer->L, -1) : NULL;
+    lua_pop(packer->L, 1);
+    return name;
+}
+
+static bool is_random(const char *name) {
+    return strncmp(name, "math.random", strlen("math.random")) == 0;
+}
+
+static kin_lua_item name_item(kin_lua_packer *packer, kin_lua_item_tag tag, const char *name) {
+    size_t length = strlen(name);
+    return (kin_lua_item){tag, (uint32_t)length, {.offset = append(packer->L, &packer->bytes, name, length)}};
+}
+
 static bool to_standard(kin_lua_packer *packer, int index, int key, kin_lua_item *item) {
-    lua_State *L = packer->L;
-    lua_pushvalue(L, index);
-    bool found = lua_rawget(L, packer->names) == LUA_TSTRING;
-    if (found && strncmp(lua_tostring(L, -1), "math.random", strlen("math.random")) == 0) {
-        refuse(packer, key, lua_tostring(L, -1),
+    const char *name = standard_name(packer, index);
+    if (name && is_random(name)) {
+        refuse(packer, key, name,
                "results would depend on the threads, so draw the numbers beforehand, or hash the entity with a seed");
     }
-    if (found) *item = text_item(packer, KIN_ITEM_STANDARD, -1);
-    lua_pop(L, 1);
-    return found;
+    if (name) *item = name_item(packer, KIN_ITEM_STANDARD, name);
+    return name != NULL;
 }
 
 static bool is_globals(lua_State *L, int index) {
@@ -106,6 +144,43 @@ static bool is_globals(lua_State *L, int index) {
     lua_pop(L, 1);
     return same;
 #endif
+}
+
+static bool is_math_constant(lua_State *L, const char *key, int index) {
+#if !KIN_LUAJIT
+    if (lua_isinteger(L, index)) {
+        return (strcmp(key, "maxinteger") == 0 && lua_tointeger(L, index) == LUA_MAXINTEGER) ||
+               (strcmp(key, "mininteger") == 0 && lua_tointeger(L, index) == LUA_MININTEGER);
+    }
+#endif
+    return (strcmp(key, "pi") == 0 && lua_tonumber(L, index) == 3.141592653589793) ||
+           (strcmp(key, "huge") == 0 && lua_tonumber(L, index) == HUGE_VAL);
+}
+
+/* Some of LuaJIT's own functions are bytecode, which has no lines. */
+static bool is_written_in_lua(lua_State *L, int index) {
+    if (lua_type(L, index) != LUA_TFUNCTION || lua_iscfunction(L, index)) return false;
+    lua_Debug where;
+    lua_pushvalue(L, index);
+    lua_getinfo(L, ">S", &where);
+    return where.linedefined >= 0;
+}
+
+bool kin_lua_workers_see(const kin_lua_packer *packer, const kin_lua_table_read *read) {
+    lua_State *L = packer->L;
+    if (!read->is_global && find_node(packer, read->table)) return true;
+    const char *library = read->is_global || is_globals(L, read->table) ? "" : standard_name(packer, read->table);
+    if (!library || !read->key) return false;
+    const char *key = lua_tostring(L, read->key);
+    if (lua_type(L, read->value) == LUA_TNUMBER)
+        return strcmp(library, "math") == 0 && is_math_constant(L, key, read->value);
+
+    const char *name = standard_name(packer, read->value);
+    size_t length = strlen(library);
+    if (!name || is_random(name) || is_written_in_lua(L, read->value)) return false;
+    if (length == 0) return strcmp(name, key) == 0;
+    if (!KIN_LUAJIT && strcmp(key, "atan2") == 0) key = "atan"; /* as the sandbox has it */
+    return strncmp(name, library, length) == 0 && name[length] == '.' && strcmp(name + length + 1, key) == 0;
 }
 
 /* Each `require "kin"` may make a table of its own, but they share their functions. */
@@ -129,9 +204,7 @@ static kin_lua_item table_item(kin_lua_packer *packer, int index, int key) {
     lua_State *L = packer->L;
     kin_lua_item item = {.tag = KIN_ITEM_GLOBALS};
     if (is_globals(L, index) || to_standard(packer, index, key, &item)) return item;
-    if (is_kin_module(L, index)) {
-        return (kin_lua_item){KIN_ITEM_STANDARD, 3, {.offset = append(L, &packer->bytes, "kin", 3)}};
-    }
+    if (is_kin_module(L, index)) return name_item(packer, KIN_ITEM_STANDARD, "kin");
     if (lua_getmetatable(L, index))
         refuse(packer, key, "a table with a metatable", "pass the plain data that it needs");
     return node_item(packer, index, KIN_NODE_TABLE);
@@ -189,6 +262,13 @@ static kin_lua_item c_function_item(kin_lua_packer *packer, int index, int key) 
     return item;
 }
 
+/* The `require` of a watched text is a Lua function, but what it reaches is the loader's. */
+static kin_lua_item lua_function_item(kin_lua_packer *packer, int index) {
+    const char *name = standard_name(packer, index);
+    if (name && strcmp(name, "require") == 0) return name_item(packer, KIN_ITEM_STAND_IN, name);
+    return node_item(packer, index, KIN_NODE_FUNCTION);
+}
+
 static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
     lua_State *L = packer->L;
     switch (lua_type(L, index)) {
@@ -198,8 +278,7 @@ static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
     case LUA_TSTRING: return text_item(packer, KIN_ITEM_STRING, index);
     case LUA_TTABLE: return table_item(packer, index, key);
     case LUA_TFUNCTION:
-        return lua_iscfunction(L, index) ? c_function_item(packer, index, key)
-                                         : node_item(packer, index, KIN_NODE_FUNCTION);
+        return lua_iscfunction(L, index) ? c_function_item(packer, index, key) : lua_function_item(packer, index);
     default: return other_item(packer, index, key);
     }
 }
@@ -235,24 +314,37 @@ static void add_code(kin_lua_packer *packer, uint32_t id, int function) {
     lua_pop(L, 1);
 }
 
+static void note_upvalue(const kin_lua_packer *packer, int function, uint32_t ordinal, int index) {
+    kin_lua_push_integer(packer->L, (int64_t)ordinal << UPVALUE_BITS | index);
+    lua_rawsetp(packer->L, packer->seen, lua_upvalueid(packer->L, function, index));
+}
+
+/* Adds the item of an upvalue that an earlier function has too. Otherwise it notes that this one has it. */
+static bool join_upvalue(kin_lua_packer *packer, int function, uint32_t ordinal, int index) {
+    lua_State *L = packer->L;
+    if (lua_rawgetp(L, packer->seen, lua_upvalueid(L, function, index)) == LUA_TNIL) {
+        note_upvalue(packer, function, ordinal, index);
+        return false;
+    }
+    int64_t holder = (int64_t)lua_tonumber(L, -1);
+    add_item(packer, (kin_lua_item){KIN_ITEM_JOINED,
+                                    (uint32_t)(holder >> UPVALUE_BITS),
+                                    {.integer = holder & ((1 << UPVALUE_BITS) - 1)}});
+    packer->shape = kin_lua_hash_more(kin_lua_hash_more(packer->shape, (uint64_t)holder), (uint64_t)index);
+    return true;
+}
+
 /* `ordinal` counts functions alone, so that the shape does not depend on the tables between them. */
 static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal, int function) {
     lua_State *L = packer->L;
     add_code(packer, id, function);
+    /* The first function's upvalues can be shared only once there is a second. */
+    for (size_t i = 1; ordinal == 2 && i <= kin_lua_node_at(packer, 1)->item_count; i++)
+        note_upvalue(packer, packer->function, 1, (int)i);
     const char *name;
     for (int i = 1; (name = lua_getupvalue(L, function, i)) != NULL; i++, lua_settop(L, function)) {
         packer->origin = (kin_lua_origin){id, (uint32_t)i};
-        void *upvalue = lua_upvalueid(L, function, i);
-        if (lua_rawgetp(L, packer->seen, upvalue) != LUA_TNIL) {
-            int64_t holder = (int64_t)lua_tonumber(L, -1);
-            add_item(packer, (kin_lua_item){KIN_ITEM_JOINED,
-                                            (uint32_t)(holder >> UPVALUE_BITS),
-                                            {.integer = holder & ((1 << UPVALUE_BITS) - 1)}});
-            packer->shape = kin_lua_hash_more(kin_lua_hash_more(packer->shape, (uint64_t)holder), (uint64_t)i);
-            continue;
-        }
-        kin_lua_push_integer(L, (int64_t)ordinal << UPVALUE_BITS | i);
-        lua_rawsetp(L, packer->seen, upvalue);
+        if (ordinal > 1 && join_upvalue(packer, function, ordinal, i)) continue;
         bool is_environment = strcmp(name, "_ENV") == 0 && !KIN_LUAJIT;
         add_item(packer, is_environment ? (kin_lua_item){.tag = KIN_ITEM_GLOBALS} : to_item(packer, function + 1, 0));
     }
@@ -261,7 +353,8 @@ static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal,
 void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     lua_State *L = packer->L;
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
-    lua_createtable(L, 2, 4);
+    packer->function = function;
+    lua_pushnil(L);
     packer->seen = lua_gettop(L);
     kin_lua_push_shared(L, KIN_SHARED_NAMES);
     packer->names = lua_gettop(L);
@@ -273,7 +366,7 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     packer->shape = 0;
     packer->origin = (kin_lua_origin){0};
 
-    node_item(packer, function, KIN_NODE_FUNCTION);
+    add_node(packer, KIN_NODE_FUNCTION);
     for (int i = 0; i < count; i++) {
         packer->origin.index = (uint32_t)i + 1;
         add_item(packer, to_item(packer, first + i, 0));
@@ -281,7 +374,10 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     int value = lua_gettop(L) + 1;
     for (uint32_t id = 1, functions = 0; id <= kin_lua_node_count(packer); id++, lua_settop(L, value - 1)) {
         size_t first_item = packer->items.size / sizeof(kin_lua_item);
-        (void)lua_rawgeti(L, packer->seen, id);
+        if (id == 1)
+            lua_pushvalue(L, function);
+        else
+            (void)lua_rawgeti(L, packer->seen, id);
         if (kin_lua_node_at(packer, id)->kind == KIN_NODE_TABLE) fill_table(packer, id, value);
         if (kin_lua_node_at(packer, id)->kind == KIN_NODE_FUNCTION) fill_function(packer, id, ++functions, value);
         kin_lua_node_at(packer, id)->first_item = first_item;

@@ -2,6 +2,7 @@
 #ifndef KIN_JOBS_PARCEL_H
 #define KIN_JOBS_PARCEL_H
 
+#include "compile/compile.h"
 #include "jobs/array.h"
 
 typedef enum kin_lua_item_tag {
@@ -129,7 +130,8 @@ typedef struct kin_lua_packer {
     lua_State *L;
     kin_lua_world *world;
     const char *job;
-    int seen; /* the stack index of a table: node -> value, value -> node, and upvalue id -> its first holder */
+    int function; /* this and the next three are stack indices */
+    int seen;     /* node -> value, value -> node, and upvalue id -> its first holder; nil while there is one node */
     int names;
     int codes;
     kin_lua_origin origin; /* of what is being packed */
@@ -142,6 +144,9 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count);
 
 /* The node of the shared array at `index`, which is added if the function does not reach it. */
 kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index);
+
+/* Whether a worker's Lua would read the same value: the table is copied, or it and the value are standard. */
+bool kin_lua_workers_see(const kin_lua_packer *packer, const kin_lua_table_read *read);
 
 static inline uint32_t kin_lua_node_count(const kin_lua_packer *packer) {
     return (uint32_t)(packer->nodes.size / sizeof(kin_lua_node));

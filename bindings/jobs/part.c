@@ -3,6 +3,7 @@
 
 #include "commands/commands.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const char shared_key = 0;
@@ -88,28 +89,29 @@ static void free_world(kin_lua_world *world) {
     *workers = (kin_lua_workers){0};
 }
 
-/* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
-static int complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job) {
+void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job) {
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     kin_status status = job ? kin_job_complete(core, job->id) : kin_world_complete(core);
     const char *failure = status == KIN_OK ? NULL : kin_job_failure(core);
     if (!failure) {
         kin_lua_finish_changes(&frame, status);
-        return 0;
+        return;
     }
     kin_lua_leave_quietly(&frame);
     kin_lua_push_text(L, (kin_text){failure, strlen(failure)});
-    return lua_error(L);
+    lua_error(L);
 }
 
 static int world_complete(lua_State *L) {
-    return complete(L, kin_lua_check_world(L, 1), NULL);
+    kin_lua_complete(L, kin_lua_check_world(L, 1), NULL);
+    return 0;
 }
 
 static int job_complete(lua_State *L) {
     const kin_lua_job_handle *job = kin_lua_check(L, 1, &kin_lua_job_class);
-    return complete(L, job->world, job);
+    kin_lua_complete(L, job->world, job);
+    return 0;
 }
 
 static int job_done(lua_State *L) {
@@ -127,19 +129,50 @@ static const luaL_Reg job_methods[] = {
     {"complete", job_complete}, {"done", job_done}, {"path", job_path}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_class = {.name = "job", .prefix = "job:", .methods = job_methods};
 
+void kin_lua_check_job_function(lua_State *L, int index) {
+    if (!lua_isfunction(L, index) || lua_iscfunction(L, index)) kin_lua_expected(L, index, "a Lua function");
+}
+
+/* The stack of q:schedule and q:each_parallel. */
+enum {
+    QUERY = 1,
+    FUNCTION,
+    OPTIONS
+};
+
+static const kin_lua_job_handle *schedule(lua_State *L, bool parallel) {
+    const kin_lua_query *query = kin_lua_check_query(L, QUERY);
+    kin_lua_check_job_function(L, FUNCTION);
+    kin_lua_job_options options;
+    kin_lua_read_job_options(L, OPTIONS, &options);
+    options.parallel |= parallel;
+    if (!kin_lua_has_job_option(&options, KIN_JOB_NAME)) {
+        lua_Debug where;
+        lua_pushvalue(L, FUNCTION);
+        lua_getinfo(L, ">S", &where);
+        (void)snprintf(options.name, sizeof options.name, "%s:%d", where.short_src, where.linedefined);
+    }
+    if (kin_lua_has_job_option(&options, KIN_JOB_ARGS)) {
+        kin_lua_push_option(L, OPTIONS, "args", LUA_TTABLE);
+        kin_lua_spread_job_arguments(L);
+    }
+    return kin_lua_schedule(L, query, FUNCTION, &options);
+}
+
 static int query_schedule(lua_State *L) {
-    lua_settop(L, 3);
-    kin_lua_schedule(L, false);
+    lua_settop(L, OPTIONS);
+    schedule(L, false);
     return 1;
 }
 
 static int query_each_parallel(lua_State *L) {
-    kin_lua_check_query(L, 1);
-    kin_lua_check_function(L, 2);
+    kin_lua_check_query(L, QUERY);
+    kin_lua_check_function(L, FUNCTION);
     lua_pushnil(L);
-    lua_insert(L, 3);
-    const kin_lua_job_handle *job = kin_lua_schedule(L, true);
-    return complete(L, job->world, job);
+    lua_insert(L, OPTIONS);
+    const kin_lua_job_handle *job = schedule(L, true);
+    kin_lua_complete(L, job->world, job);
+    return 0;
 }
 
 static const luaL_Reg functions[] = {{"array", kin_lua_new_shared_array}, {NULL, NULL}};

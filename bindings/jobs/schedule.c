@@ -1,16 +1,7 @@
-/* From q:schedule's arguments to a job in the core. All that can raise comes before anything is owned. */
+/* From a function and its options to a job in the core. All that can raise comes before anything is owned. */
 #include "jobs/worker.h"
 
 #include "commands/commands.h"
-
-#include <stdio.h>
-
-enum {
-    QUERY = 1,
-    FUNCTION,
-    OPTIONS,
-    FIRST_ARGUMENT
-};
 
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;
@@ -23,111 +14,23 @@ enum {
 /* Until a compiled function has been timed. */
 static const double VECTOR_SECONDS = 2e-9;
 
-/* Those that a system's job has come first. */
-typedef enum option {
-    ARGS,
-    NAME,
-    PARALLEL,
-    READS,
-    WRITES,
-    UNSAFE_WRITES,
-    AFTER,
-    CHUNKS,
-    MIN_PER_THREAD,
-    STRICT
-} option;
-
-static const char *const KEYS[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
-                                   "after", "chunks", "min_per_thread", "strict", NULL};
-
 typedef struct draft {
     lua_State *L;
     const kin_lua_query *query;
-    unsigned given; /* a bit for each option */
+    const kin_lua_job_options *options;
+    int function; /* its stack index; the options' table and the trailing arguments follow */
     bool all_unsafe;
     kin_job_desc desc;
     kin_job_use *uses;
     kin_commands **commands;
     kin_lua_job job;
-    char name[KIN_MAX_NAME_LENGTH + 1];
+    kin_lua_compiled compiled;
     kin_lua_scratch scratch;
     kin_lua_packer packer;
 } draft;
 
-/* One pass over the few options that are there costs less than looking each one up. */
-static unsigned find_options(lua_State *L) {
-    unsigned given = 0;
-    if (!lua_istable(L, OPTIONS)) return kin_lua_check_options(L, OPTIONS, KEYS);
-    for (lua_pushnil(L); lua_next(L, OPTIONS); lua_pop(L, 1)) {
-        size_t length = 0, i = 0;
-        const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : "";
-        while (KEYS[i] && strcmp(KEYS[i], key) != 0)
-            i++;
-        if (!KEYS[i] || strlen(key) != length) kin_lua_check_options(L, OPTIONS, KEYS);
-        given |= 1U << i;
-    }
-    return given;
-}
-
-static bool has_option(const draft *self, option which) {
-    return self->given >> which & 1;
-}
-
-static bool boolean_option(const draft *self, option which, bool fallback) {
-    return has_option(self, which) ? kin_lua_boolean_option(self->L, OPTIONS, KEYS[which], fallback) : fallback;
-}
-
-/* Pushes the values of `args`, which may have holes, or an `n` as table.pack gives it. */
-static void push_arguments(lua_State *L) {
-    kin_lua_push_option(L, OPTIONS, KEYS[ARGS], LUA_TTABLE);
-    int args = lua_gettop(L), count = 0;
-    for (lua_pushnil(L); lua_next(L, args); lua_pop(L, 1)) {
-        bool is_count = lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0;
-        int last = (int)kin_lua_check_integer(L, args + 1 + is_count, is_count ? "`args.n`" : "an index of `args`",
-                                              is_count ? 0 : 1, KIN_LUA_MAX_JOB_ARGUMENTS);
-        if (last > count) count = last;
-    }
-    luaL_checkstack(L, count, NULL);
-    for (int i = 1; i <= count; i++)
-        (void)lua_rawgeti(L, args, i);
-    lua_remove(L, args);
-}
-
-static void read_name(draft *self) {
-    lua_State *L = self->L;
-    self->desc.name = self->name;
-    if (has_option(self, NAME)) {
-        kin_lua_push_option(L, OPTIONS, KEYS[NAME], LUA_TSTRING);
-        const char *name = kin_lua_check_name(L, -1, "a job's name");
-        memcpy(self->name, name, strlen(name) + 1);
-        lua_pop(L, 1);
-    } else {
-        lua_Debug where;
-        lua_pushvalue(L, FUNCTION);
-        lua_getinfo(L, ">S", &where);
-        (void)snprintf(self->name, sizeof self->name, "%s:%d", where.short_src, where.linedefined);
-    }
-}
-
-/* Pushes an option as a list, of which one thing alone is short, and returns its length. */
-static size_t push_list(const draft *self, option which) {
-    lua_State *L = self->L;
-    if (!has_option(self, which)) {
-        lua_pushnil(L);
-        return 0;
-    }
-    kin_lua_push_option(L, OPTIONS, KEYS[which], LUA_TNONE);
-    if (which == UNSAFE_WRITES && lua_isboolean(L, -1)) return 0;
-    if (!lua_istable(L, -1)) {
-        lua_createtable(L, 1, 0);
-        lua_insert(L, -2);
-        lua_rawseti(L, -2, 1);
-    }
-    size_t length = lua_rawlen(L, -1), count = 0;
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
-        count++;
-    if (count != length) kin_lua_error(L, "job '%s': `%s` takes an array with no holes", self->name, KEYS[which]);
-    return length;
+static size_t push_list(const draft *self, kin_lua_job_option which) {
+    return kin_lua_push_job_list(self->L, self->function + 1, self->options, which);
 }
 
 static void add_use(draft *self, kin_job_use use) {
@@ -153,7 +56,8 @@ static void read_use_list(draft *self, int list, size_t count, kin_access access
 static void read_uses(draft *self) {
     lua_State *L = self->L;
     int lists = lua_gettop(L) + 1;
-    size_t reads = push_list(self, READS), writes = push_list(self, WRITES), unsafe = push_list(self, UNSAFE_WRITES);
+    size_t reads = push_list(self, KIN_JOB_READS), writes = push_list(self, KIN_JOB_WRITES);
+    size_t unsafe = push_list(self, KIN_JOB_UNSAFE_WRITES);
     self->all_unsafe = lua_isboolean(L, -1) && lua_toboolean(L, -1);
     size_t most_nodes = kin_lua_node_count(&self->packer);
     size_t most = reads + writes + unsafe + most_nodes + self->query->argument_count;
@@ -171,7 +75,7 @@ static void read_uses(draft *self) {
 
 static void read_after(draft *self) {
     lua_State *L = self->L;
-    size_t count = push_list(self, AFTER);
+    size_t count = push_list(self, KIN_JOB_AFTER);
     kin_job *after = kin_lua_scratch_take(&self->scratch, count, sizeof *after);
     for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
         (void)lua_rawgeti(L, -1, (int)i + 1);
@@ -191,7 +95,7 @@ static void check_arguments(const draft *self) {
         kin_lua_error(self->L,
                       "job '%s': %s is an object, and those stay on the main thread: match it with kin.all, or "
                       "use each",
-                      self->name, type->name);
+                      self->desc.name, type->name);
     }
 }
 
@@ -221,6 +125,10 @@ static bool may_look_up(const void *context, kin_type type) {
     return declared && (kind == KIN_TAG || kind == KIN_LINK || (kind == KIN_COMPONENT && !written));
 }
 
+static bool may_read(const void *context, const kin_lua_table_read *read) {
+    return kin_lua_workers_see(&((const draft *)context)->packer, read);
+}
+
 /* Vector code rewrites its neighbours' cells with what they held, which would undo another thread's write to one. */
 static bool writes_types_unsafely(const draft *self) {
     for (uint32_t i = 0; i < self->desc.use_count; i++)
@@ -233,9 +141,12 @@ static const char *choose_path(draft *self, int count) {
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     if (job->chunks || !self->query->world->compile) return "interpreted";
     job->traced = job->jit && kin_lua_can_trace(self->query, count);
-    if (!writes_types_unsafely(self))
-        job->compiled = kin_lua_compile(self->L, self->query, FUNCTION, FIRST_ARGUMENT, count, may_look_up, self);
-    if (job->compiled) return job->compiled->whole ? "vector" : "mixed";
+    const kin_lua_compile_rules rules = {may_look_up, may_read, self};
+    if (!writes_types_unsafely(self) &&
+        kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled)) {
+        job->compiled = &self->compiled;
+        return job->compiled->whole ? "vector" : "mixed";
+    }
     return job->traced ? "ffi" : "interpreted";
 }
 
@@ -255,10 +166,10 @@ static void bind_nodes(draft *self) {
             continue;
         }
         kin_lua_numbers *numbers = node->as.array.numbers = ((const kin_lua_shared_array *)userdata)->numbers;
-        if (!numbers) kin_lua_error(L, "job '%s': a kin.array is gone", self->name);
+        if (!numbers) kin_lua_error(L, "job '%s': a kin.array is gone", self->desc.name);
         if (numbers->jobs && numbers->world != core) {
             kin_lua_error(L, "job '%s': a job of another world is using the kin.array: complete that first",
-                          self->name);
+                          self->desc.name);
         }
         add_use(self, (kin_job_use){0, numbers, node->as.array.writable ? KIN_WRITE : KIN_READ, node->as.array.unsafe});
     }
@@ -327,13 +238,24 @@ static void *place(char **next, const void *source, size_t size) {
     return block;
 }
 
+static size_t compiled_size(const kin_lua_compiled *compiled) {
+    return compiled ? padded(sizeof *compiled) + padded(compiled->program_size) + padded(compiled->inputs_size) : 0;
+}
+
+static const kin_lua_compiled *place_compiled(char **next, const kin_lua_compiled *compiled) {
+    kin_lua_compiled *copy = place(next, compiled, sizeof *compiled);
+    copy->program = place(next, compiled->program, compiled->program_size);
+    copy->inputs = place(next, compiled->inputs, compiled->inputs_size);
+    return copy;
+}
+
 /* NULL if there is no memory. */
 static kin_lua_job *new_job(const draft *self) {
     const kin_lua_packer *packer = &self->packer;
     size_t efforts = self->job.workers->count * sizeof(kin_lua_effort);
     size_t arguments = self->query->argument_count * sizeof(kin_lua_job_argument);
-    size_t compiled = self->job.compiled ? self->job.compiled->size : 0;
-    size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + padded(arguments) + padded(compiled) +
+    size_t compiled = compiled_size(self->job.compiled);
+    size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + padded(arguments) + compiled +
                   padded(packer->nodes.size) + padded(packer->items.size) + padded(packer->bytes.size);
     char *next = kin_resize(self->job.workers->core, NULL, 0, size);
     if (!next) return NULL;
@@ -341,7 +263,7 @@ static kin_lua_job *new_job(const draft *self) {
     kin_lua_job *job = place(&next, &self->job, sizeof *job);
     job->size = size;
     job->efforts = place(&next, NULL, efforts);
-    if (compiled) job->compiled = place(&next, job->compiled, compiled);
+    if (compiled) job->compiled = place_compiled(&next, job->compiled);
     job->parcel.nodes = place(&next, packer->nodes.bytes, packer->nodes.size);
     job->parcel.items = place(&next, packer->items.bytes, packer->items.size);
     job->parcel.bytes = place(&next, packer->bytes.bytes, packer->bytes.size);
@@ -379,27 +301,25 @@ static kin_status submit(draft *self, kin_job *id) {
     return status;
 }
 
-const kin_lua_job_handle *kin_lua_schedule(lua_State *L, bool parallel) {
-    draft self;
-    self.L = L;
-    self.query = kin_lua_check_query(L, QUERY);
-    kin_lua_world *world = self.query->world;
-    if (!lua_isfunction(L, FUNCTION) || lua_iscfunction(L, FUNCTION)) kin_lua_expected(L, FUNCTION, "a Lua function");
-    self.given = find_options(L);
-    if (has_option(&self, ARGS)) push_arguments(L);
-    int count = lua_gettop(L) - OPTIONS;
+const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *query, int function,
+                                           const kin_lua_job_options *options) {
+    kin_lua_world *world = query->world;
+    int count = lua_gettop(L) - function - 1;
     if (count > KIN_LUA_MAX_JOB_ARGUMENTS)
         kin_lua_error(L, "a job takes at most %d arguments", KIN_LUA_MAX_JOB_ARGUMENTS);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
 
-    self.desc = (kin_job_desc){.parallel = boolean_option(&self, PARALLEL, parallel),
-                               .strict = boolean_option(&self, STRICT, false)};
-    if (has_option(&self, MIN_PER_THREAD))
-        self.desc.min_per_thread = (uint32_t)kin_lua_integer_option(L, OPTIONS, KEYS[MIN_PER_THREAD], 1, UINT32_MAX, 0);
-    self.job = (kin_lua_job){.workers = kin_lua_workers_of(L, world),
-                             .parcel.argument_count = (uint32_t)count,
-                             .chunks = boolean_option(&self, CHUNKS, false)};
-    read_name(&self);
+    draft self;
+    self.L = L;
+    self.query = query;
+    self.options = options;
+    self.function = function;
+    self.desc = (kin_job_desc){.name = options->name,
+                               .min_per_thread = options->min_per_thread,
+                               .parallel = options->parallel,
+                               .strict = options->strict};
+    self.job = (kin_lua_job){
+        .workers = kin_lua_workers_of(L, world), .parcel.argument_count = (uint32_t)count, .chunks = options->chunks};
     check_arguments(&self);
     kin_lua_job_handle *handle = kin_lua_new(L, &kin_lua_job_class, sizeof *handle, world);
     int result = lua_gettop(L);
@@ -409,10 +329,10 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, bool parallel) {
     uint32_t revision = world->revision;
     self.packer.L = L;
     self.packer.world = world;
-    self.packer.job = self.name;
-    kin_lua_pack(&self.packer, FUNCTION, FIRST_ARGUMENT, count);
+    self.packer.job = options->name;
+    kin_lua_pack(&self.packer, function, function + 2, count);
     read_uses(&self);
-    read_after(&self);
+    if (kin_lua_has_job_option(options, KIN_JOB_AFTER)) read_after(&self);
     handle->path = choose_path(&self, count);
     kin_lua_core(L, world);
     if (world->revision != revision) kin_lua_error(L, "a finalizer declared a type again during this call");

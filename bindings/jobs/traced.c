@@ -1,6 +1,8 @@
 /* The C side of kin.jobs.traced. Each function has a loop of its own, since traces that are shared are slow. */
 #include "jobs/worker.h"
 
+#include "lua/internals.h"
+
 enum {
     MAX_VALUES = 64, /* that the loop passes; a function has room for 250 with their copies */
     MAX_COLUMNS = 128
@@ -117,6 +119,9 @@ static void push_new_entry(lua_State *L, kin_lua_worker *worker) {
     luaL_getmetafield(L, sample, "__index");
     luaL_getmetafield(L, sample, "__newindex");
     lua_call(L, 6, 1);
+    lua_pushcfunction(L, kin_lua_hide_frames);
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 0);
     lua_rawseti(L, entry, LOOP);
 
     for (uint32_t i = 0; i < worker->job->argument_count; i++, lua_settop(L, descriptions)) {

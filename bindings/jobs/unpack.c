@@ -33,8 +33,10 @@ static void push_standard(const unpacker *self, const kin_lua_item *item) {
 }
 
 static int refuse_call(lua_State *L) {
-    kin_lua_error(L, "%s cannot be called in a job: call it on the main thread, and pass its result in `args`",
-                  lua_tostring(L, lua_upvalueindex(1)));
+    const char *name = lua_tostring(L, lua_upvalueindex(1));
+    kin_lua_error(L, "%s cannot be called in a job: %s", name,
+                  strcmp(name, "require") == 0 ? "require the module outside the function, and keep it in a local"
+                                               : "call it on the main thread, and pass its result in `args`");
 }
 
 static void push_stand_in(const unpacker *self, const kin_lua_item *item) {

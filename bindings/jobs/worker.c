@@ -2,6 +2,7 @@
 #include "jobs/worker.h"
 
 #include "lua/internals.h"
+#include "scripts/scripts.h"
 
 #include <lualib.h>
 #include <stdlib.h>
@@ -82,7 +83,7 @@ static int describe_error(lua_State *L) {
     if (!lua_isstring(L, 1) && (!luaL_callmeta(L, 1, "__tostring") || !lua_isstring(L, -1))) {
         lua_pushfstring(L, "it raised %s", kin_lua_describe(L, 1));
     }
-    luaL_traceback(L, L, lua_tostring(L, -1), 1);
+    kin_lua_add_traceback(L);
     return 1;
 }
 

@@ -2,14 +2,9 @@
 #ifndef KIN_JOBS_WORKER_H
 #define KIN_JOBS_WORKER_H
 
-#include "compile/compile.h"
+#include "jobs/options.h"
 #include "jobs/parcel.h"
 #include "kin/unstable/tasks.h"
-
-/* The most trailing arguments of a job. */
-enum {
-    KIN_LUA_MAX_JOB_ARGUMENTS = 200
-};
 
 /* A value that the query passes. */
 typedef struct kin_lua_job_argument {
@@ -219,11 +214,17 @@ typedef struct kin_lua_job_handle {
 
 extern const kin_lua_class kin_lua_job_class;
 
-/*
- * Schedules a job and pushes it. The stack holds the query, the function, and then the options, or else nil and the
- * function's trailing arguments.
- */
-const kin_lua_job_handle *kin_lua_schedule(lua_State *L, bool parallel);
+/* Schedules a job and pushes it. Above the Lua function lie the table of its options, or nil, and its arguments. */
+const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *query, int function,
+                                           const kin_lua_job_options *options);
+
+/* ---- The part (part.c) ---- */
+
+/* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
+void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job);
+
+/* Raises unless the value is a function that a job can run. */
+void kin_lua_check_job_function(lua_State *L, int index);
 
 /* The world's workers, made ready. */
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);

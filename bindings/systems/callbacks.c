@@ -58,25 +58,19 @@ static int step_destroy(lua_State *L) {
     return 0;
 }
 
-/* Replaces the values from `first` on with an array of them. */
-static void pack(lua_State *L, int first) {
-    int count = lua_gettop(L) - first + 1;
-    lua_createtable(L, count, 0);
-    lua_insert(L, first);
-    for (int i = count; i > 0; i--)
-        lua_rawseti(L, first, i);
-}
-
-static void push_job_arguments(lua_State *L, int last) {
-    int type = lua_getfield(L, OPTIONS, "args"), first = lua_gettop(L);
-    if (type == LUA_TFUNCTION) {
+static void push_job_arguments(lua_State *L, const kin_lua_job_options *options, int last) {
+    if (!kin_lua_has_job_option(options, KIN_JOB_ARGS)) {
+        push_arguments(L, last);
+        return;
+    }
+    int first = lua_gettop(L) + 1;
+    if (lua_getfield(L, -1, "args") == LUA_TFUNCTION) {
         lua_pushvalue(L, SELF);
         lua_call(L, 1 + push_arguments(L, last), LUA_MULTRET);
-        if (lua_gettop(L) != first || !lua_istable(L, first)) pack(L, first);
-    } else if (type == LUA_TNIL) {
-        lua_pop(L, 1);
-        push_arguments(L, last);
-        pack(L, first);
+    }
+    if (lua_gettop(L) == first && lua_istable(L, first)) {
+        luaL_checkstack(L, LUA_MINSTACK, NULL);
+        kin_lua_spread_job_arguments(L);
     }
 }
 
@@ -96,23 +90,26 @@ static int step_run(lua_State *L) {
     int last = lua_gettop(L);
     call_option(L, "update", last);
     lua_settop(L, last);
-    int each = last + 1, query = last + 2, job = last + 3;
+    int each = last + 1, query = last + 2;
     if (lua_getfield(L, OPTIONS, "each") != LUA_TNIL) {
         kin_lua_raw_field(L, SELF, "query");
-        if (!kin_lua_test(L, query, &kin_lua_query_class)) return luaL_error(L, "self.query is not a query");
-        if (lua_getfield(L, OPTIONS, "job") == LUA_TNIL) {
-            push_method(L, query, "each");
+        const kin_lua_query *walked = kin_lua_test(L, query, &kin_lua_query_class);
+        if (!walked) return luaL_error(L, "self.query is not a query");
+        (void)lua_rawgeti(L, OPTIONS, KIN_OPTION_JOB);
+        const kin_lua_job_options *options = lua_touserdata(L, -1);
+        if (options) {
             lua_pushvalue(L, each);
-            lua_call(L, 2 + push_arguments(L, last), 0);
-        } else {
-            push_job_arguments(L, last);
-            lua_setfield(L, job, "args");
-            push_method(L, query, "schedule");
-            lua_pushvalue(L, each);
-            lua_pushvalue(L, job);
-            lua_call(L, 3, 1);
+            int function = lua_gettop(L);
+            (void)lua_rawgeti(L, OPTIONS, KIN_OPTION_JOB_TABLE);
+            push_job_arguments(L, options, last);
+            kin_lua_schedule(L, walked, function, options);
             kin_lua_set_raw_field(L, SELF, "job");
+            lua_pushinteger(L, JOB_PENDING);
+            return 1;
         }
+        push_method(L, query, "each");
+        lua_pushvalue(L, each);
+        lua_call(L, 2 + push_arguments(L, last), 0);
     }
     bool pending = kin_lua_raw_field(L, SELF, "job") != LUA_TNIL;
     lua_pushinteger(L, pending ? JOB_PENDING : has_commands(L) ? 0 : ALL_DONE);
@@ -123,13 +120,13 @@ static int step_complete(lua_State *L) {
     if (kin_lua_raw_field(L, SELF, "job") == LUA_TNIL) return 0;
     lua_pushnil(L);
     kin_lua_set_raw_field(L, SELF, "job");
-    if (!kin_lua_test(L, -1, &kin_lua_job_class))
-        return luaL_error(L, "self.job is not a job; use another key for a field of your own");
+    const kin_lua_job_handle *job = kin_lua_test(L, -1, &kin_lua_job_class);
+    if (!job) return luaL_error(L, "self.job is not a job; use another key for a field of your own");
     lua_pushvalue(L, -1);
     lua_setfield(L, RECORD, "job");
-    push_method(L, -1, "complete");
-    lua_call(L, 1, 0);
-    return 0;
+    kin_lua_complete(L, job->world, job);
+    lua_pushinteger(L, has_commands(L) ? 0 : ALL_DONE);
+    return 1;
 }
 
 static int step_play_back(lua_State *L) {
@@ -238,12 +235,11 @@ static void run_steps(lua_State *L, void *context) {
         kin_lua_pin(work->world);
         int result = lua_pcall(L, OPTIONS + count, 1, tracer);
         kin_lua_unpin(work->world);
-        if (result != LUA_OK)
-            error = error ? error : lua_gettop(L);
-        else if (lua_tointeger(L, -1) == JOB_PENDING)
-            kin_system_defer(work->call);
-        else if (lua_tointeger(L, -1) == ALL_DONE)
-            kin_lua_systems_of(work->world)->all_done = true;
+        if (result != LUA_OK && !error) error = lua_gettop(L);
+        lua_Integer state = result == LUA_OK ? lua_tointeger(L, -1) : 0;
+        if (state == JOB_PENDING) kin_system_defer(work->call);
+        if (next == RUN) kin_lua_systems_of(work->world)->all_done = state == ALL_DONE;
+        if (state == ALL_DONE) break;
     }
     if (error) fail(L, work, error);
 }

@@ -1,4 +1,5 @@
 /* world:system: reading a declaration, and making it the system's. */
+#include "jobs/worker.h"
 #include "lua/query.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"
@@ -20,9 +21,6 @@ enum {
 
 static const char *const KEYS[] = {"query", "each",      "update", "init",   "destroy", "reload", "requires", "every",
                                    "fixed", "max_steps", "phase",  "before", "after",   "job",    "parallel", NULL};
-
-static const char *const JOB_KEYS[] = {"args",          "parallel", "min_per_thread", "chunks", "reads", "writes",
-                                       "unsafe_writes", "after",    "strict",         "name",   NULL};
 
 static bool has_option(lua_State *L, const char *key, int type) {
     bool present = kin_lua_push_option(L, OPTIONS, key, type);
@@ -92,26 +90,33 @@ static void read_query(lua_State *L, kin_lua_world *world) {
     lua_settop(L, QUERY);
 }
 
-/* Makes `job` a table for q:schedule, and moves its `args` to the options. */
-static void read_job(lua_State *L) {
+static void read_job_arguments(lua_State *L, int table) {
+    kin_lua_push_option(L, table, "args", LUA_TNONE);
+    if (!lua_isnil(L, -1) && !lua_istable(L, -1) && !lua_isfunction(L, -1))
+        kin_lua_error(L, "'args' must be a table or a function, not %s", kin_lua_describe(L, -1));
+    if (lua_istable(L, -1)) kin_lua_spread_job_arguments(L);
+}
+
+static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
     bool parallel = kin_lua_boolean_option(L, OPTIONS, "parallel", false);
     bool given = kin_lua_push_option(L, OPTIONS, "job", LUA_TTABLE);
-    int top = lua_gettop(L), job = top + 1;
+    int top = lua_gettop(L), table = top + 1;
     if (given || parallel) {
-        if (!has_option(L, "each", LUA_TNONE)) kin_lua_error(L, "'%s' needs an 'each'", given ? "job" : "parallel");
+        if (!kin_lua_push_option(L, OPTIONS, "each", LUA_TNONE))
+            kin_lua_error(L, "'%s' needs an 'each'", given ? "job" : "parallel");
+        kin_lua_check_job_function(L, lua_gettop(L));
+        lua_pop(L, 1);
         lua_newtable(L);
-        lua_pushvalue(L, NAME);
-        lua_setfield(L, job, "name");
-        if (kin_lua_check_options(L, top, JOB_KEYS)) kin_lua_merge(L, top, job);
-        if (parallel) {
-            lua_pushboolean(L, true);
-            lua_setfield(L, job, "parallel");
-        }
-        int args = lua_getfield(L, job, "args");
-        if (args != LUA_TNIL && args != LUA_TTABLE && args != LUA_TFUNCTION)
-            kin_lua_error(L, "'args' must be a table or a function, not %s", kin_lua_describe(L, -1));
-        lua_setfield(L, OPTIONS, "args");
-        lua_setfield(L, OPTIONS, "job");
+        if (given) kin_lua_merge(L, top, table);
+        kin_lua_job_options *options = lua_newuserdatauv(L, sizeof *options, 0);
+        kin_lua_read_job_options(L, table, options);
+        options->parallel |= parallel;
+        if (!kin_lua_has_job_option(options, KIN_JOB_NAME)) memcpy(options->name, name, strlen(name) + 1);
+        kin_lua_check_job_lists(L, world, table, options);
+        lua_rawseti(L, OPTIONS, KIN_OPTION_JOB);
+        lua_pushvalue(L, table);
+        lua_rawseti(L, OPTIONS, KIN_OPTION_JOB_TABLE);
+        read_job_arguments(L, table);
     }
     lua_settop(L, top - 1);
 }
@@ -121,7 +126,7 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     has_option(L, "update", LUA_TFUNCTION);
     kin_lua_set_system_callbacks(L, world, OPTIONS, desc);
     read_query(L, world);
-    read_job(L);
+    read_job(L, world, desc->name);
     desc->every = read_period(L, "every");
     desc->fixed = read_period(L, "fixed");
     desc->max_steps = (uint32_t)kin_lua_integer_option(L, OPTIONS, "max_steps", 1, MAX_STEPS, 0);
@@ -183,6 +188,7 @@ int kin_lua_world_system(lua_State *L) {
     (void)lua_getfield(L, record, "self");
     for (int table = records; table <= self; table++)
         kin_lua_script_remember(L, world, table);
+    if (kin_lua_raw_field(L, self, "saved") == LUA_TTABLE) kin_lua_script_remember(L, world, -1);
 
     kin_world *core = kin_lua_core(L, world);
     kin_status status = world->declaring ? kin_system_declare(core, &desc) : declare_alone(core, &desc);

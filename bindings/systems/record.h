@@ -2,7 +2,7 @@
  * How the binding keeps a system. The core has its name, order and timer; the part's table has a record for it:
  *
  *     self       the user's state table
- *     options    a copy of the latest declaration, in which `job` is ready for q:schedule
+ *     options    a copy of the latest declaration
  *     job        the last job that it completed
  *     1, 2, ...  what world:run last passed it, for world:stats to explain; `argument_count` says how many
  *     restored   true if a load has set `self.saved`
@@ -20,6 +20,12 @@ enum {
     KIN_SLOT_FAILURE,
     KIN_SLOT_TRACER,
     KIN_SLOT_FIRST_STEP
+};
+
+/* What the copy also holds if `each` runs as a job: a kin_lua_job_options, and the table that goes with it. */
+enum {
+    KIN_OPTION_JOB = 1,
+    KIN_OPTION_JOB_TABLE
 };
 
 /* One call into the scheduler. */

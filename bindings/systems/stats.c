@@ -1,4 +1,5 @@
 /* world:stats. */
+#include "jobs/options.h"
 #include "systems/record.h"
 
 static void set_integer(lua_State *L, const char *key, uint64_t value) {
@@ -32,7 +33,10 @@ static int explain(lua_State *L) {
     };
     (void)lua_getfield(L, RECORD, "options");
     if (lua_getfield(L, OPTIONS, "each") == LUA_TNIL) return 0;
-    if (lua_getfield(L, OPTIONS, "job") != LUA_TNIL && lua_getfield(L, RECORD, "job") != LUA_TNIL) {
+    (void)lua_rawgeti(L, OPTIONS, KIN_OPTION_JOB);
+    const kin_lua_job_options *job = lua_touserdata(L, -1);
+    if (job && job->chunks) return 0;
+    if (job && lua_getfield(L, RECORD, "job") != LUA_TNIL) {
         (void)lua_getfield(L, -1, "path");
         lua_insert(L, -2);
         lua_call(L, 1, 1);

@@ -61,6 +61,45 @@ describe("a job's closure", function()
     assert.equal(21, result)
   end)
 
+  it("sees the same standard library on every path, whatever the program has done to its own", function()
+    local shell = require "spec.cli.shell"
+    local program = [[
+      local floor, remove = math.floor, table.remove
+      for _, alias in ipairs { "down", "round", "trunc", "whole", "int", "entier" } do
+        math[alias], table[alias] = floor, remove
+      end
+      function math.clamp(x) return x < 1 and x or 1 end
+      math.atan2 = math.atan2 or math.atan
+      local kin = require "kin"
+      local library, clamp = math, math.clamp
+      math.tau, math.pi, math.abs, math.ceil = 6, 3, function() return -1 end, floor
+      local cases = {
+        function(_, a) a.n = floor(a.n) + remove { 1 } end,
+        function(_, a) a.n = clamp(a.n) end,
+        function(_, a) a.n = math.sqrt(a.n) + math.atan2(0, a.n) + 1 / math.huge end,
+        function(_, a) a.n = math.clamp(a.n) end,
+        function(_, a) a.n = library.clamp(a.n) end,
+        function(_, a) a.n = _G.math.round(a.n) end,
+        function(_, a) a.n = math.tau end,
+        function(_, a) a.n = math.pi end,
+        function(_, a) a.n = math.abs(a.n) end,
+        function(_, a) a.n = math.ceil(a.n) end,
+      }
+      for _, compile in ipairs { true, false } do
+        for _, fn in ipairs(cases) do
+          local world = kin.world { compile = compile }
+          local e = world:spawn { [world:component("A", { n = "f64" })] = { n = 2.25 } }
+          local job = world:query("A"):schedule(fn)
+          local ok, message = pcall(job.complete, job)
+          io.write(ok and ("%.3g"):format(world:get(e, "A").n) or message:match("global '(.-)'"))
+          io.write(job:path() == "vector" and "v " or " ")
+        end
+      end]]
+    local result = shell.run(os.getenv("KIN_LUA") .. " -e " .. shell.quote(program))
+    local rest = "math.clamp math.clamp math.round math.tau 3.14 2.25 3 "
+    assert.equal("3 1v 1.5v " .. rest .. "3 1 1.5 " .. rest, result.out, result.err)
+  end)
+
   it("takes handles, which keep their identity", function()
     local A, Named = world:type("A"), world:event("Named", { text = "string" })
     local handles, named = { [A] = A.n, [Named] = world }, world:receiver(Named)

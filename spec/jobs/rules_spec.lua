@@ -137,7 +137,7 @@ describe("a broken rule names the job, the thing and the way out", function()
       local thing, config = case[1], { inner = { field = case[1] } }
       breaks({}, function()
         return thing
-      end, "the upvalue 'thing' is ", case[2], "cannot be sent")
+      end, "in the function at spec/jobs/rules_spec.lua:", "the upvalue 'thing' is ", case[2], "cannot be sent")
       breaks({}, function()
         return config
       end, "the upvalue 'config'", '"field"', case[2])

@@ -226,6 +226,8 @@ describe("a reload", function()
       ["a cycle of systems"] = { "world:system('x', { before = 'added', after = 'added' })", "game.lua:", "cycle" },
       ["a spawn"] = { "world:spawn()", "game.lua:8:", "world:once" },
       ["a write"] = { "world:get(world:query('Ammo'):first(), 'Ammo').n = 0", "game.lua:8:", "world:once" },
+      ["a command"] = { "world:commands():spawn()", "game.lua:8:", "world:once" },
+      ["a command with no values"] = { "world:commands():destroy(1)", "game.lua:8:", "world:once" },
       ["an update"] = { "world:update(1)", "game.lua:8:", "world:once" },
       ["a close"] = { "world:close()", "game.lua:8:" },
       ["an unnamed receiver"] = { "world:receiver('Ping')", "game.lua:8:", "name" },
@@ -256,6 +258,52 @@ describe("a reload", function()
         assert.equal("destroy reload once added", game:frame())
       end)
     end
+  end)
+
+  it("that fails takes back a quit, and what it put in self.saved", function()
+    local body = "local self = world:system('s', { update = function(self) probe(self.saved.word) end }) "
+    game:start(body .. "self.saved.word = 'old'")
+    game:edit(body .. "self.saved.word = 'new' world:quit() error('typo')")
+    game:reload_fails("typo")
+    assert.is_true(world:update(1))
+    assert.equal("old", game:take())
+  end)
+
+  it("lets a job take a module that has a `require` in a function, but not call that", function()
+    game:write("rules.lua", "return { step = function(x) return x + 1 end, load = function() require 'a' end }")
+    local body = [[local rules = require "rules"
+      world:system("s", { query = { world:component("P", { x = "i32" }) }, parallel = true, each = function(_, p)
+        p.x = rules.%s(p.x)
+      end })]]
+    game:start(body:format("step"))
+    local e = world:spawn { P = {} }
+    world:update(1)
+    assert.equal(1, world:get(e, "P").x)
+    game:edit(body:format("load"))
+    game:reload()
+    support.fails(function()
+      world:update(1)
+    end, "rules.lua:1:", "require cannot be called in a job", "outside the function")
+  end)
+
+  it("works in a program that forbids reading undefined globals", function()
+    game:write("rules.lua", "return 2")
+    game:write(
+      "game.lua",
+      [[local step = require "rules"
+      return function(world)
+        local P = require("kin.transform").install(world).LocalTransform
+        world:once("a", function() world:spawn { [P] = {} } end)
+        world:system("s", { query = { P }, parallel = true, each = function(_, p) p.x = #tostring(step) end })
+      end]]
+    )
+    local program = ([[
+      setmetatable(_G, { __index = function(_, name) error("read " .. name) end })
+      local world = require("kin").world()
+      assert(world:script(%q) and world:update(1) and world:reload())
+      io.write(("%%d"):format(select(2, world:singleton("LocalTransform")).x))]]):format(game:path("game.lua"))
+    local result = shell.run(os.getenv("KIN_LUA") .. " -e " .. shell.quote(program))
+    assert.equal("1", result.out, result.err)
   end)
 
   it("is refused by memory_limit like any other failure", function()

@@ -161,8 +161,70 @@ describe("a system's commands and job", function()
     })
     world:update(1)
     world:update(1)
-    assert.matches("^system 'bad' failed: .*jobs_spec.lua:%d+: boom", table.remove(messages))
+    local message = table.remove(messages)
+    assert.matches("^system 'bad' failed: .*jobs_spec.lua:%d+: boom", message)
+    assert.matches("traceback:\n\t%[C%]: in function 'error'\n\t[^\n]*jobs_spec.lua:%d+: in [^\n]*$", message)
     assert.equal(2, world:get(ids[1], Value.n))
+  end)
+
+  it("blame nobody else for a hook that an earlier job's change runs into", function()
+    world:tag("Cursed", {
+      on_add = function()
+        error("curse")
+      end,
+    })
+    local function curse(e)
+      world:add(e, "Cursed")
+    end
+    world:system("guilty", { query = { Value }, each = curse, parallel = true })
+    world:system("stepped", { query = { Value }, each = add, parallel = true, fixed = 0.5 })
+    world:update(1)
+    assert.matches("^system 'guilty' failed: .*curse", table.remove(messages))
+
+    world:query():remove("Cursed")
+    world:query(Value):schedule(curse)
+    world:update(0.5)
+    assert.matches("^job .*curse", table.remove(messages))
+    local systems = world:stats().systems
+    assert.same({ true, false, 1.5 }, { systems.guilty.paused, systems.stepped.paused, world:get(ids[1], Value.n) })
+  end)
+
+  it("get all the arguments of world:run, nil too", function()
+    world:system("count", {
+      phase = "own",
+      query = { Value },
+      parallel = true,
+      each = function(_, value, ...)
+        value.n = select("#", ...)
+      end,
+    })
+    world:run("own", 1, nil, nil)
+    assert.equal(3, world:get(ids[1], Value.n))
+  end)
+
+  it("have their options checked by the declaration", function()
+    for _, case in ipairs {
+      { { paralel = true }, "did you mean 'parallel'" },
+      { { reads = { "Valeu" } }, "did you mean 'Value'" },
+      { { writes = { Value = true } }, "`writes`" },
+      { { after = { "other" } }, "a job" },
+      { { args = { dt = 1 } }, "`args`" },
+      { { strict = 1 }, "strict" },
+      { { min_per_thread = 0 }, "min_per_thread" },
+    } do
+      support.raises(function()
+        world:system("s", { query = { Value }, each = add, job = case[1] })
+      end, "world:system", case[2])
+    end
+    support.raises(function()
+      world:system("s", { query = { Value }, each = print, parallel = true })
+    end, "a Lua function")
+    assert.same({}, world:stats().systems)
+  end)
+
+  it("show a chunk job's path before it has run", function()
+    world:system("chunks", { query = { Value }, each = function() end, job = { chunks = true } })
+    assert.equal("interpreted", world:stats().systems.chunks.path)
   end)
 
   it("leave other jobs to the end of the phase, and their errors to on_error", function()

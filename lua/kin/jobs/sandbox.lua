@@ -22,7 +22,7 @@ return function(kin)
   -- Portable code tests for what only some runtimes have.
   local optional = set_of [[
     bit bit32 getfenv jit loadstring newproxy rawlen setfenv utf8 warn coroutine.close coroutine.isyieldable
-    math.atan2 math.cosh math.frexp math.ldexp math.log10 math.maxinteger math.mininteger math.pow math.sinh math.tanh
+    math.cosh math.frexp math.ldexp math.log10 math.maxinteger math.mininteger math.pow math.sinh math.tanh
     math.tointeger math.type math.ult string.pack string.packsize string.unpack table.getn table.maxn table.move
     table.pack
   ]]
@@ -69,7 +69,8 @@ return function(kin)
     return proxy, members
   end
 
-  -- Programs often define either of these as the other.
+  -- Programs often define one of these as another.
+  rawset(math, "atan2", rawget(math, "atan2") or math.atan)
   local unpack = rawget(table, "unpack") or rawget(_G, "unpack")
   rawset(table, "unpack", unpack)
   rawset(_G, "unpack", unpack)

@@ -7,6 +7,7 @@ local messages = require "kin.scripts.messages"
 local native = require "kin.native"
 
 -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+local jit = package.loaded.jit
 if jit then
   jit.off(true, true)
 end
@@ -183,6 +184,7 @@ local function compile(unit, path)
   local function own_require(name)
     return require_for(unit, name)
   end
+  native.standard_names[own_require] = "require" -- so that a job does not take the loader with it
   return chunk and function(...)
     shared.starting = own_require
     return chunk(...)
