@@ -79,6 +79,12 @@ static const kin_lua_handle *to_handle(kin_translator *t, kin_val value, bool ta
     return is_usable ? handle : NULL;
 }
 
+static kin_node to_entity(kin_translator *t, kin_val value) {
+    const kin_number id = kin_to_number(t, value, "looks up"), own = kin_whole(t, kin_vector_entity(t->builder));
+    if (id.real == own.real && id.floats == own.floats) return KIN_NODE_SELF;
+    return kin_to_integer(t, id, 0, KIN_ENTITY_LIMIT - 1);
+}
+
 static kin_case looked_up_ref(const kin_lua_handle *handle, kin_node entity) {
     return (kin_case){.kind = KIN_CASE_REF,
                       .type = handle->type,
@@ -118,8 +124,7 @@ kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arg
         kin_leave(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
         return t->nil;
     }
-    kin_node entity = kin_to_integer(t, kin_to_number(t, arguments[1], "looks up"), 0, KIN_ENTITY_LIMIT - 1);
-    if (entity == kin_vector_entity(t->builder)) entity = KIN_NODE_SELF;
+    kin_node entity = to_entity(t, arguments[1]);
     if (method == KIN_BUILTIN_WORLD_GET) return world_get(t, entity, arguments[2]);
     if (method == KIN_BUILTIN_WORLD_SET) {
         world_set(t, entity, arguments[2], arguments[3]);

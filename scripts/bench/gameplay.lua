@@ -101,7 +101,7 @@ end
 function gameplay.systems(world)
   local systems = {}
   local totals = { alive = 0, energy = 0, left = math.huge, right = -math.huge, nearest = math.huge, cells = {} }
-  local camera, player, Base = { x = 500, y = 400, reach = 300 }, { x = 512, y = 384 }, world:type("Base")
+  local camera, player, Base = { x = 500, y = 400, reach = 300 }, { x = 512, y = 384 }, assert(world:type("Base"))
   local function system(name, terms, each)
     systems[#systems + 1] = { name = name, terms = terms, each = each }
   end

@@ -1,3 +1,4 @@
+local kin = require "kin"
 local support = require "spec.support"
 local twins = require "spec.compile.twins"
 
@@ -31,5 +32,35 @@ describe("the gameplay systems", function()
       return totals
     end)
     assert.same({ "fill a spatial hash", "jitter with math.random" }, others)
+  end)
+
+  it("allocate nothing in a steady frame, where they compile whole", function()
+    local world, count = kin.world { threads = 1 }, 0
+    gameplay.populate(world, 2000)
+    for _, system in ipairs((gameplay.systems(world))) do
+      if world:query(support.unpack(system.terms)):explain(system.each, 0.01) == "vector" then
+        world:system(system.name, { query = system.terms, each = system.each })
+        count = count + 1
+      end
+    end
+    local function frames()
+      local before = collectgarbage "count"
+      for _ = 1, 10 do
+        world:update(0.01)
+      end
+      return collectgarbage "count" - before
+    end
+    if jit then
+      jit.off(frames)
+    end
+    collectgarbage "stop"
+    finally(function()
+      collectgarbage "restart"
+      world:close()
+    end)
+    frames()
+    local bytes = world:stats().bytes
+    assert.same({ 0, bytes }, { frames(), world:stats().bytes })
+    assert.is_true(count >= 20, count)
   end)
 end)

@@ -1,7 +1,7 @@
 -- Writes random functions for `each`, out of everything that compiles and some things that exit.
 --
--- A chunk takes (world, env) and returns the function, another that reports its upvalues, and a table. The function takes
--- (e, a, b, c, o, v, link, flag, dt, n): see differential_spec.lua for the components.
+-- A chunk takes (world, env) and returns the function, another that reports its upvalues, and a table of totals. The
+-- function takes (e, a, b, c, o, v, link, flag, dt, n): see differential_spec.lua for the components.
 local is_luajit = rawget(_G, "jit") ~= nil
 
 local Generator = {}
@@ -319,5 +319,6 @@ return function(rng)
   return PRELUDE
     .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3, any = a.x, a.i8, dt, a.target"
     .. generator:block(2, 5)
-    .. "b.out = l1 + l2 - l3 + (any and 1 or any == nil and 2 or 3)\nend, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
+    .. "b.out = l1 + l2 - l3 + (any and 1 or any == nil and 2 or 3)\n"
+    .. "end, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
 end

@@ -36,7 +36,8 @@ end
 
 describe("a function that compiles whole", function()
   local cases = {
-    ["branches and early returns"] = body "if b.x < 9 then return elseif b.on or b.n == 7 then b.x = 1 else b.x = -b.x end",
+    ["branches and early returns"] = body [[if b.x < 9 then return
+      elseif b.on or b.n == 7 then b.x = 1 else b.x = -b.x end]],
     ["a mix of integers and floats"] = body "local v = b.on and 3 or 0.5 b.x, b.n = v * b.n % 4, math.floor(v)",
     ["booleans and entities"] = body "b.who = b.on and e or nil b.on = not b.on and b.who == nil",
     ["a string field compared with a constant"] = body 'if b.name == "orc" then b.n = 0 end',
