@@ -225,6 +225,7 @@ static void a_failing_system_pauses(void **state) {
 }
 
 static int lua_kilobytes(lua_State *L) {
+    assert_int_equal(luaL_dostring(L, "if jit then jit.flush() end"), 0); /* traces count as Lua's memory */
     lua_gc(L, LUA_GCCOLLECT, 0);
     lua_gc(L, LUA_GCCOLLECT, 0);
     return lua_gc(L, LUA_GCCOUNT, 0);
@@ -236,12 +237,32 @@ static void failing_frames_leave_memory_and_the_stack_flat(void **state) {
     start(&g, (kin_host_desc){.stop_on_error = true}, failing_system);
     lua_State *L = kin_host_lua(g.host);
     int kilobytes = 0;
-    for (int frame = 0; frame < 5000; frame++) {
+    for (int frame = 0; frame < 100000; frame++) {
         if (frame == 1000) kilobytes = lua_kilobytes(L);
         assert_int_equal(kin_host_update(g.host, 0.1), KIN_ERR_SCRIPT);
     }
-    assert_int_equal(g.errors, 5000);
+    assert_int_equal(g.errors, 100000);
     assert_int_equal(kin_world_count(g.world), 0);
+    assert_int_equal(lua_gettop(L), 0);
+    assert_in_range(lua_kilobytes(L), 0, kilobytes + 32);
+    assert_ok(kin_host_free(g.host));
+}
+
+static void reloads_leave_memory_and_the_stack_flat(void **state) {
+    (void)state;
+    static const char *const texts[] = {COUNTER("n = 'i32'", "1"), COUNTER("n = 'i32'", "= 1"),
+                                        COUNTER("n = 'i32', m = 'f64'", "2"), SCRIPT("error('boom')")};
+    game g;
+    start(&g, (kin_host_desc){0}, texts[2]);
+    lua_State *L = kin_host_lua(g.host);
+    int kilobytes = 0;
+    for (int round = 0; round < 5000; round++) {
+        if (round == 1000) kilobytes = lua_kilobytes(L);
+        g.text = texts[round % 4];
+        assert_int_equal(kin_host_reload(g.host, NULL), round % 2 ? KIN_ERR_SCRIPT : KIN_OK);
+        assert_ok(kin_host_update(g.host, 0.1));
+    }
+    assert_int_equal(counter(&g), 5000 / 4 * (1 + 1 + 2 + 2));
     assert_int_equal(lua_gettop(L), 0);
     assert_in_range(lua_kilobytes(L), 0, kilobytes + 32);
     assert_ok(kin_host_free(g.host));
@@ -464,6 +485,7 @@ int main(void) {
         cmocka_unit_test(changes_made_in_c_run_lua_hooks),
         cmocka_unit_test(a_failing_system_pauses),
         cmocka_unit_test(failing_frames_leave_memory_and_the_stack_flat),
+        cmocka_unit_test(reloads_leave_memory_and_the_stack_flat),
         cmocka_unit_test(phases_run_and_scripts_quit),
         cmocka_unit_test(any_error_value_becomes_a_message),
         cmocka_unit_test(null_arguments_are_refused),
