@@ -30,13 +30,13 @@ static void catch_signal(int number) {
 #endif
 }
 
-static void print_error(void *context, const char *message) {
-    const bool *one_line = context;
-    fflush(stdout);
-    if (!*one_line) {
-        fprintf(stderr, "kin: %s\n", message);
-        return;
-    }
+typedef struct session {
+    kin_run_options options;
+    kin_host *host;
+    bool in_frames;
+} session;
+
+static void print_on_one_line(const char *message) {
     const char *traceback = strstr(message, "\nstack traceback:");
     const char *end = traceback ? traceback : message + strlen(message);
     fputs("kin:", stderr);
@@ -46,6 +46,24 @@ static void print_error(void *context, const char *message) {
         message += length + strspn(message + length, "\r\n\t");
     }
     fputc('\n', stderr);
+}
+
+/* This ends the frame. The host's stop_on_error would too, but without a traceback for an error that is no string. */
+static void disable_systems(kin_world *world) {
+    kin_system_info system;
+    for (size_t i = 0; kin_system_at(world, i, &system); i++)
+        kin_system_enable(world, system.name, false);
+}
+
+static void on_error(void *context, const char *message) {
+    const session *run = context;
+    fflush(stdout);
+    if (run->in_frames && run->options.watch) {
+        print_on_one_line(message);
+        return;
+    }
+    fprintf(stderr, "kin: %s\n", message);
+    if (run->in_frames) disable_systems(kin_host_world(run->host));
 }
 
 static void print_reload(void *context, const char *path) {
@@ -74,14 +92,16 @@ static bool run_frames(kin_host *host, const kin_run_options *options) {
     return true;
 }
 
-static bool play(kin_host *host, const kin_run_options *options, bool *one_line_errors) {
+static bool play(session *run) {
+    kin_host *host = run->host;
+    const kin_run_options *options = &run->options;
     kin_status started =
         options->load ? kin_host_resume(host, options->script, options->load) : kin_host_script(host, options->script);
     if (started != KIN_OK) return false;
 
-    *one_line_errors = options->watch;
+    run->in_frames = true;
     bool ran = run_frames(host, options);
-    *one_line_errors = false;
+    run->in_frames = false;
     /* A frame that an error cut short must not replace a good save. */
     if (!ran) return false;
 
@@ -91,23 +111,20 @@ static bool play(kin_host *host, const kin_run_options *options, bool *one_line_
 }
 
 int kin_cli_run(int argc, char **argv) {
-    kin_run_options options;
-    if (kin_run_options_parse(argc, argv, &options) != KIN_EXIT_OK) return KIN_EXIT_USAGE;
+    session run = {0};
+    if (kin_run_options_parse(argc, argv, &run.options) != KIN_EXIT_OK) return KIN_EXIT_USAGE;
     catch_signal(SIGINT);
     catch_signal(SIGTERM);
 
-    bool one_line_errors = false;
     kin_host_desc desc = {
-        .world_desc.threads = options.threads,
-        .watch = options.watch,
-        .stop_on_error = !options.watch,
-        .interpret = options.interpret,
-        .on_error = print_error,
+        .world_desc.threads = run.options.threads,
+        .watch = run.options.watch,
+        .interpret = run.options.interpret,
+        .on_error = on_error,
         .on_reload = print_reload,
-        .context = &one_line_errors,
+        .context = &run,
     };
-    kin_host *host;
-    bool played = kin_host_new(&desc, &host) == KIN_OK && play(host, &options, &one_line_errors);
-    bool closed = kin_host_free(host) == KIN_OK;
+    bool played = kin_host_new(&desc, &run.host) == KIN_OK && play(&run);
+    bool closed = kin_host_free(run.host) == KIN_OK;
     return played && closed ? KIN_EXIT_OK : KIN_EXIT_FAILURE;
 }

@@ -15,7 +15,7 @@ return function(world)
     return first > second or first == second and a < b
   end)
 
-  local lines = { ("%d frames, %d entities, %.1f MiB\n"):format(stats.frame, stats.entities, stats.bytes / 2 ^ 20) }
+  local lines = { ("frames: %d, entities: %d, MiB: %.1f\n"):format(stats.frame, stats.entities, stats.bytes / 2 ^ 20) }
   local function add_row(name, ...)
     lines[#lines + 1] = name .. (" "):rep(width - #name) .. ("  %8s  %10s  %9s  %s\n"):format(...)
   end

@@ -115,6 +115,7 @@ describe(kin, function()
     end
     for text, message in pairs {
       [counter "error('boom')"] = "game.lua:7: boom",
+      [counter "error({})"] = "game.lua:7:",
       ["return function(world)\nworld.nothing() end"] = "game.lua:2:",
       ["return function(world)\nworld:once('x', function() error('boom') end) end"] = "game.lua:2: boom",
     } do
@@ -123,10 +124,16 @@ describe(kin, function()
     end
   end)
 
+  it("runs no further system after one has failed", function()
+    local later = "world:system('later', { after = 'count', update = function() print('later') end })\nworld:once"
+    folder:write("game.lua", (counter("assert(counter.n < 2, 'boom')"):gsub("world:once", later)))
+    assert.equal("starting\nlater\n", assert_fails(1, "boom", "run game.lua").out)
+  end)
+
   it("prints each system's calls and path with --stats", function()
     folder:write("game.lua", counter "")
     local out = run("run game.lua --frames 5 --stats").out
-    assert.matches("5 frames, 1 entit", out)
+    assert.matches("frames: 5, entities: 1,", out)
     local row = "\ncount +5 +[%d.]+ +[%d.]+ +(%a+)\n"
     assert.is_true(({ vector = true, ffi = true })[out:match(row)])
     assert.equal("interpreted", run("run game.lua --frames 5 --stats --no-compile").out:match(row))
