@@ -60,6 +60,18 @@ describe("a query", function()
     end, "add", "Position", "y")
   end)
 
+  it("links none of its matches if one would close a cycle", function()
+    world:link("Parent", { inverse = "Children", acyclic = true })
+    world:links("Children")
+    world:set(plain, "Parent", red[3])
+    for _, target in ipairs { red[2], plain } do
+      support.refuses(world, function()
+        query:add("Parent", target)
+      end, "cycle")
+    end
+    assert.equal(3, query:add("Parent", world:spawn()))
+  end)
+
   it("removes a type from all its matches", function()
     assert.equal(3, query:remove("Red"))
     assert.same({ 0, 4 }, { world:query("Red"):count(), world:count() })

@@ -72,8 +72,8 @@ KIN_API void *kin_run_column(const kin_run *run, kin_field field);
 KIN_API const kin_entity *kin_run_targets(const kin_run *run, kin_type link);
 
 /*
- * For all matches; `count` receives how many were changed, and may be NULL. A failing hook does not stop them. If an
- * entity cannot take the values, kin_query_set stops there.
+ * For all matches; `count` receives how many were changed, and may be NULL. A failing hook does not stop them.
+ * kin_query_set looks for cycles before it changes any; if it runs out of memory, it stops there.
  */
 KIN_API kin_status kin_query_destroy(const kin_query *query, size_t *count);
 KIN_API kin_status kin_query_set(const kin_query *query, const kin_value *values, size_t value_count, size_t *count);

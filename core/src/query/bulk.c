@@ -1,6 +1,8 @@
 /* Changing all of a query's matches. */
 #include "query/scan.h"
 
+#include "links/edges.h"
+
 /* Counts the matches that are not dying yet. With `status`, it dooms them until that fails. */
 static size_t visit_undoomed(const kin_query *query, kin_status *status) {
     kin_world *world = query->world;
@@ -58,12 +60,40 @@ static kin_status change_all(const kin_query *query, change self, size_t *count)
     return status == KIN_OK && self.hook_failed ? KIN_ERR_HOOK : status;
 }
 
+typedef struct edge_check {
+    kin_world *world;
+    const kin_typedef *type;
+    kin_entity target;
+} edge_check;
+
+static kin_status check_edge(void *context, kin_entity holder) {
+    const edge_check *check = context;
+    return kin_cycle_check_edge(check->world, check->type, holder, check->target);
+}
+
+/* All matches get the same targets, so any cycle that the new links close, one of them closes with the old ones. */
+static kin_status check_cycles(const kin_query *query, const kin_value *value) {
+    const kin_typedef *type = value->field || !value->data ? NULL : kin_typedef_of(query->world, value->type);
+    kin_status status = KIN_OK;
+    if (!type || !type->rules.acyclic) return status;
+    for (size_t i = 0; status == KIN_OK && i < value->size / sizeof(kin_entity); i++) {
+        edge_check check = {query->world, type, ((const kin_entity *)value->data)[i]};
+        if (kin_status_of(query->world, check.target) == KIN_OK) status = kin_query_each(query, check_edge, &check);
+    }
+    return status;
+}
+
 kin_status kin_query_set(const kin_query *query, const kin_value *values, size_t value_count, size_t *count) {
+    if (count) *count = 0;
+    for (size_t i = 0; values && i < value_count; i++) {
+        kin_status status = check_cycles(query, &values[i]);
+        if (status != KIN_OK) return status;
+    }
     return change_all(query, (change){.world = query->world, .values = values, .value_count = value_count}, count);
 }
 
 kin_status kin_query_remove(const kin_query *query, kin_type type, size_t *count) {
     if (count) *count = 0;
-    if (!kin_typedef_of(query->world, type)) return KIN_ERR_TYPE;
+    if (!kin_typedef_of(query->world, type)) return kin_fail_type(query->world, type, "a type");
     return change_all(query, (change){.world = query->world, .removed = type}, count);
 }
