@@ -262,7 +262,9 @@ static int resize(lua_State *L, list self, size_t capacity) {
 static int list_reserve(lua_State *L) {
     list self = check_self(L, KIN_WRITE);
     size_t wanted = length_of(self) + (size_t)kin_lua_check_integer(L, 2, "the extra room", 0, KIN_MAX_SLOTS);
-    return wanted > capacity_of(self) ? resize(L, self, wanted) : 0;
+    /* Growing by less would make a reserve before each add quadratic. */
+    size_t capacity = capacity_of(self), least = capacity + capacity / 2;
+    return wanted > capacity ? resize(L, self, wanted > least ? wanted : least) : 0;
 }
 
 static int list_resize(lua_State *L) {
