@@ -79,7 +79,8 @@ static int world_add(lua_State *L) {
     kin_entity entity = kin_lua_check_entity(L, 2);
     const kin_lua_handle *handle = kin_lua_handle_at(L, world, 3);
     if (lua_isnoneornil(L, 4)) {
-        if (handle->field) kin_lua_check_stored(L, handle);
+        if (handle->field || (handle->kind == KIN_OBJECT && !kin_has(world->core, entity, handle->type)))
+            kin_lua_check_defaulted(L, handle, entity);
         kin_lua_frame frame;
         kin_world *core = kin_lua_enter(L, world, &frame);
         kin_lua_finish(&frame, kin_add(core, entity, handle->type), handle->type, entity);

@@ -344,6 +344,9 @@ static inline void kin_lua_check_stored(lua_State *L, const kin_lua_handle *fiel
                       field->name);
 }
 
+/* Raises unless the type or field can be added without a value. `entity` may be 0. */
+void kin_lua_check_defaulted(lua_State *L, const kin_lua_handle *handle, kin_entity entity);
+
 /* Sets the ids in the table on top. It may raise, but runs no finalizer. */
 void kin_lua_fill_entities(lua_State *L, const kin_entity *ids, size_t count);
 

@@ -330,6 +330,14 @@ static void add(const parser *self, const kin_lua_handle *handle, int index) {
     }
 }
 
+void kin_lua_check_defaulted(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
+    if (handle->field) kin_lua_check_stored(L, handle);
+    if (handle->kind != KIN_OBJECT || *(const kin_object *)kin_lua_type_info(L, handle)->record.defaults) return;
+    char subject[KIN_LUA_SUBJECT_SIZE];
+    kin_lua_name_subject(subject, handle->name, NULL, entity);
+    kin_lua_error(L, "%s needs a value, since the type has no default", subject);
+}
+
 void kin_lua_add_value(kin_lua_scratch *scratch, kin_lua_values *values, const kin_lua_handle *handle, int index,
                        bool optional) {
     parser self = {.scratch = scratch, .values = values};
@@ -339,7 +347,7 @@ void kin_lua_add_value(kin_lua_scratch *scratch, kin_lua_values *values, const k
         add(&self, handle, index);
         return;
     }
-    if (handle->field) kin_lua_check_stored(scratch->L, handle);
+    kin_lua_check_defaulted(scratch->L, handle, scratch->entity);
     append(&self, handle->type, 0);
 }
 

@@ -169,6 +169,10 @@ static int ref_new_index(lua_State *L) {
     return 0;
 }
 
+static int ref_pairs(lua_State *L) {
+    kin_lua_error(L, "a ref cannot be walked; use pairs(kin.copy(ref))");
+}
+
 static bool same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
     return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
 }
@@ -252,11 +256,9 @@ static int copy(lua_State *L) {
     return 1;
 }
 
-static const luaL_Reg ref_metamethods[] = {{"__index", ref_index},
-                                           {"__newindex", ref_new_index},
-                                           {"__eq", ref_equal},
-                                           {"__tostring", kin_lua_ref_to_string},
-                                           {NULL, NULL}};
+static const luaL_Reg ref_metamethods[] = {
+    {"__index", ref_index}, {"__newindex", ref_new_index},         {"__eq", ref_equal},
+    {"__pairs", ref_pairs}, {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_ref_class = {.name = "ref", .metamethods = ref_metamethods};
 

@@ -61,7 +61,8 @@ function World:get(e, what) end
 ---@param value any
 function World:set(e, what, value) end
 
----As `set`, but without a value it leaves what is there, or adds the defaults.
+---As `set`, but without a value it leaves what is there, or adds the defaults. A single link needs a value, and
+---so does an object that has no default.
 ---@param e kin.Entity
 ---@param what kin.TypeLike|kin.Field
 ---@param value? any

@@ -125,7 +125,7 @@ function Query:ids() end
 ---@return integer count
 function Query:destroy() end
 
----Does `world:add` on all matches.
+---Does `world:add` on all matches. An object is not copied, so they all share it.
 ---@param what kin.TypeLike|kin.Field
 ---@param value? any
 ---@return integer count

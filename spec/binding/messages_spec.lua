@@ -9,6 +9,7 @@ describe("the error for", function()
     Shape = world:component("Shape", { size = "f32[3]", label = "string", x = "f32" })
     world:links("Friends")
     world:tag("Red")
+    world:object("Brain")
     e = world:spawn { Shape = {}, Friends = {} }
   end)
 
@@ -29,6 +30,8 @@ describe("the error for", function()
     { "an array of 3 numbers, got one of 2", function() world:set(e, Shape.size, { 1, 2 }) end },
     { "an array of 3 numbers, got 5", function() world:set(e, Shape.size, 5) end },
     { "an array of entities, got a table with gaps", function() world:set(e, "Friends", { [2] = e }) end },
+    { "needs a value, since the type has no default", function() world:add(e, "Brain") end },
+    { "Brain needs a value", function() world:query(Shape):add("Brain") end },
     { "Shape is given twice", function() world:spawn { [Shape.x] = 1, Shape = { x = 2 } } end },
     { "but the type Shape has no key", function() world:spawn { Shape } end },
     { "expected 1 argument, got 2", function() world:spawner(Shape.x)(1, 2) end },

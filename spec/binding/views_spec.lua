@@ -33,6 +33,21 @@ for _, compile in ipairs { true, false } do
       assert.same({ { x = 5 } }, path:to_table())
     end)
 
+    it("a reserve before each add grows a list only now and then", function()
+      local friends, growths = world:get(a, "Friends"), 0
+      for _, e in ipairs(world:spawn_many(1000)) do
+        local capacity = friends:capacity()
+        friends:reserve(1)
+        growths = growths + (friends:capacity() > capacity and 1 or 0)
+        friends:add(e)
+      end
+      assert.is_true(growths < 25)
+    end)
+
+    it("add without a value leaves an object that is there", function()
+      assert.equal("calm", world:add(a, "Brain"))
+    end)
+
     it("try_add leaves out the dead targets that the type would refuse", function()
       local friends, dead = world:get(a, "Friends"), support.dead(world)
       assert.same({ false, true }, { friends:try_add(dead), friends:try_add(dead, b) })
