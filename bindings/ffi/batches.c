@@ -53,7 +53,8 @@ static int take_from_span(kin_cursor *cursor, const kin_layout *layout, double *
     for (uint32_t index = cursor->index; index < KIN_CHUNK_SLOTS; index = (index / 64 + 1) * 64) {
         uint32_t word = index / 64;
         uint64_t bits = span->mask[word] & UINT64_MAX << (index % 64);
-        if (bits && !exact) bits &= kin_cursor_word(cursor, cursor->span, word);
+        if (!bits) continue;
+        if (!exact) bits &= kin_cursor_word(cursor, cursor->span, word);
         uint32_t first_slot = span->chunk * KIN_CHUNK_SLOTS + word * 64;
         if (bits == UINT64_MAX && limit - count >= 64) {
             copy_whole_word(entities + count, layout->states + first_slot, first_slot);
@@ -138,7 +139,10 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query) {
     lua_createtable(L, (int)query->argument_count, 0);
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
-        lua_createtable(L, 0, 4);
+        lua_createtable(L, 0, 5);
+        kin_lua_core(L, query->world);
+        lua_pushnumber(L, kin_ffi_tag(argument->type));
+        lua_setfield(L, -2, "tag");
         lua_pushstring(L, kin_kind_name(argument->type->kind));
         lua_setfield(L, -2, "kind");
         lua_pushstring(L, argument->link ? "via" : argument->optional ? "optional" : "own");

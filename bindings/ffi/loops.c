@@ -143,7 +143,8 @@ static bool push_generated(kin_lua_walk *walk, loop *self) {
         kin_ffi_push_callback(L, "new_loop");
         kin_ffi_push_arguments(L, walk->query);
         lua_pushinteger(L, walk->extra_count);
-        lua_call(L, 2, 1);
+        lua_pushnumber(L, kin_ffi_epoch_address(walk->query->world));
+        lua_call(L, 3, 1);
         lua_rawseti(L, -2, 1);
         lua_setiuservalue(L, -2, 1);
         enter_stage(self, WARMING, WARM_UP);

@@ -10,43 +10,42 @@ local api, glue = core.api, core.glue
 ---@field kind string
 ---@field source "own"|"optional"|"via"
 ---@field read_only boolean
+---@field tag number
 ---@field layout kin.ffi.Layout?
 
--- What refs share is kept in locals. Unlike the batch, a trace knows that a call into C leaves those alone.
 local LOOP = [[
 return function(address, fn$extras)
   local batch, visited = batch_at(address), 0
-  local epoch_address = tonumber(batch.epoch_address)
-  local objects = objects_of[epoch_address]
   while true do
     local count = refill(batch, visited)
     if count <= 0 then return count end
-    local $shared = $shared_values
+    local stamp = batch.stamp
     visited = count
     for k = 0, count - 1 do
       if batch.epoch[0] ~= stamp then visited = k; break end
-      local e = batch.entities[k]
+      local e$block_names = batch.entities[k]$block_values
       $statements
       fn(e$arguments$extras)
     end
   end
 end]]
 
--- `feed` holds the batch's memory, and `fallback` the query and the cursor.
+-- `feed` holds the batch's memory, and `fallback` the query and the cursor. What refs share is in upvalues: a trace
+-- allocates the refs that its loop carries around, unless it can tell that those parts do not change.
 local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
   local batch = cast(Batch, address)
   local epoch_address = address and tonumber(batch.epoch_address)
   local objects = objects_of[epoch_address]
-  local $shared
+  local stamp$block_names$tag_names
   return function()
     local k = batch.next
     if k == batch.count or batch.epoch[0] ~= stamp then
       local count = refill(batch, k)
       if count == PAUSED then await(address, feed); count = refill(batch, 0) end
       if count == END then return nil elseif count < 0 then return fallback() end
-      $shared = $shared_values
+      stamp$block_names$tag_names = batch.stamp$block_values$tag_values
       k = 0
     end
     batch.next = k + 1
@@ -99,7 +98,8 @@ local REFS = {
 ---@return table<string, string> pieces for the templates
 ---@return table<string, any> values that the source names
 local function bind(arguments)
-  local pieces = { shared = "stamp", shared_values = "batch.stamp", statements = "", refs = "", arguments = "" }
+  local pieces = { statements = "", refs = "", arguments = "" }
+  pieces.block_names, pieces.block_values, pieces.tag_names, pieces.tag_values = "", "", "", ""
   local values = {
     refill = api.refill,
     fetch = api.fetch,
@@ -124,8 +124,10 @@ local function bind(arguments)
     append("arguments", ", v#")
     if Ref then
       values["Ref" .. i - 1] = Ref
-      append("shared", ", block#, tag#")
-      append("shared_values", ", batch.blocks[#], batch.tags[#]")
+      append("block_names", ", block#")
+      append("block_values", ", batch.blocks[#]")
+      append("tag_names", ", tag#")
+      append("tag_values", ", batch.tags[#]")
       append("refs", REFS[argument.source] .. "\n")
     end
   end
@@ -160,9 +162,14 @@ end
 
 ---@param arguments kin.ffi.Argument[]
 ---@param extra_count integer
----@return function
-function loops.new_loop(arguments, extra_count)
+---@param epoch_address number
+---@return function loop for this world, and these tags
+function loops.new_loop(arguments, extra_count, epoch_address)
   local pieces, values = bind(arguments)
+  values.epoch_address, values.objects = epoch_address, glue.objects[epoch_address]
+  for i, argument in ipairs(arguments) do
+    values["tag" .. i - 1] = argument.tag
+  end
   pieces.extras = (", "):rep(math.min(extra_count, 1)) .. table.concat(core.names("extra", extra_count), ", ")
   return generate("each", LOOP, pieces, values)
 end
