@@ -18,7 +18,11 @@ typedef enum kin_term_op {
 } kin_term_op;
 
 /* What the code that walks the matches does with a term's data. Jobs are ordered and awaited by it. */
-typedef enum kin_access { KIN_WRITE, KIN_READ, KIN_NO_ACCESS } kin_access;
+typedef enum kin_access {
+    KIN_WRITE,
+    KIN_READ,
+    KIN_NO_ACCESS
+} kin_access;
 
 typedef struct kin_term {
     kin_type type;

@@ -50,7 +50,7 @@
     X(KIN_ERR_HOOK, "a callback failed")                                                                               \
     X(KIN_ERR_TOO_DEEP, "hooks are nested more than 64 levels deep")                                                   \
     X(KIN_ERR_FROZEN, "structural changes are not allowed while columns are being walked")                             \
-    X(KIN_ERR_SEALED, "entities cannot change while types are being declared, or during a save or load")                                         \
+    X(KIN_ERR_SEALED, "entities cannot change while types are being declared, or during a save or load")               \
     X(KIN_ERR_BUSY, "not allowed inside a hook or another callback")                                                   \
     X(KIN_ERR_INVALID, "an invariant is broken")                                                                       \
     X(KIN_ERR_CONFLICT, "jobs conflict")                                                                               \
@@ -67,7 +67,9 @@
  * hooks have finished. KIN_EXISTS and KIN_MISSING say that there was nothing to do.
  */
 #define KIN_STATUS_ENUMERATOR(name, text) name,
-typedef enum kin_status { KIN_STATUSES(KIN_STATUS_ENUMERATOR) } kin_status;
+typedef enum kin_status {
+    KIN_STATUSES(KIN_STATUS_ENUMERATOR)
+} kin_status;
 #undef KIN_STATUS_ENUMERATOR
 
 KIN_API const char *kin_status_text(kin_status status);

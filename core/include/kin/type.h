@@ -84,7 +84,13 @@ typedef struct kin_link_rules {
     bool ordered; /* lists only */
 } kin_link_rules;
 
-typedef enum kin_reason { KIN_REMOVED, KIN_REPLACED, KIN_DESTROYED, KIN_TARGET_DESTROYED, KIN_CLOSED } kin_reason;
+typedef enum kin_reason {
+    KIN_REMOVED,
+    KIN_REPLACED,
+    KIN_DESTROYED,
+    KIN_TARGET_DESTROYED,
+    KIN_CLOSED
+} kin_reason;
 
 /* For a type that is not a link, the value is on `entity` while its hook runs. */
 typedef struct kin_hook_call {

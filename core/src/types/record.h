@@ -6,10 +6,14 @@
 
 size_t kin_scalar_size(kin_scalar scalar);
 
-static inline bool kin_scalar_is_number(kin_scalar scalar) { return scalar < KIN_BOOL; }
+static inline bool kin_scalar_is_number(kin_scalar scalar) {
+    return scalar < KIN_BOOL;
+}
 
 /* Whether a stored value has memory or an object of its own to release. */
-static inline bool kin_scalar_is_owned(kin_scalar scalar) { return scalar >= KIN_STRING; }
+static inline bool kin_scalar_is_owned(kin_scalar scalar) {
+    return scalar >= KIN_STRING;
+}
 
 /* Checks the fields and lays them out, with copies of their names and defaults. `owner` is for messages. */
 kin_status kin_record_info_init(kin_world *world, kin_record_info *info, const char *owner,

@@ -74,8 +74,12 @@ typedef struct kin_types {
     bool observers_removed;
 } kin_types;
 
-static inline bool kin_is_link(const kin_typedef *type) { return type->store.kind >= KIN_LINK; }
-static inline const char *kin_name_of(const kin_typedef *type) { return type->schema->info.name; }
+static inline bool kin_is_link(const kin_typedef *type) {
+    return type->store.kind >= KIN_LINK;
+}
+static inline const char *kin_name_of(const kin_typedef *type) {
+    return type->schema->info.name;
+}
 
 kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schema **schema);
 void kin_schema_free(kin_world *world, kin_schema *schema);

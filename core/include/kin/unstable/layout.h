@@ -29,7 +29,12 @@ enum {
  * A slot's state is its version above these flags. Versions start at 1. A free slot holds the version that it will
  * issue next; a retired one holds KIN_LAST_VERSION + 1. An unloaded slot that is also dying lost its owner meanwhile.
  */
-enum { KIN_STATE_DYING = 1, KIN_STATE_FREE = 2, KIN_STATE_UNLOADED = 4, KIN_STATE_SHIFT = 3 };
+enum {
+    KIN_STATE_DYING = 1,
+    KIN_STATE_FREE = 2,
+    KIN_STATE_UNLOADED = 4,
+    KIN_STATE_SHIFT = 3
+};
 
 /*
  * One type's share of one chunk. KIN_BLOCK_HEADER bytes from its start lies a column of KIN_CHUNK_SLOTS cells for each
@@ -41,7 +46,9 @@ typedef struct kin_block {
     uint32_t count;
 } kin_block;
 
-enum { KIN_BLOCK_HEADER = 192 };
+enum {
+    KIN_BLOCK_HEADER = 192
+};
 
 /* A link list. While `count` equals `end`, `items` is a plain array; otherwise it has holes, which are 0. */
 typedef struct kin_list {
@@ -58,7 +65,10 @@ typedef struct kin_buffer {
     uint64_t records[]; /* really records of the type; 8-byte aligned */
 } kin_buffer;
 
-enum { KIN_HOOKED_ADD = 1, KIN_HOOKED_DELETE = 2 };
+enum {
+    KIN_HOOKED_ADD = 1,
+    KIN_HOOKED_DELETE = 2
+};
 
 /* Where one type's data is. Its address never changes. */
 typedef struct kin_store {
@@ -82,7 +92,11 @@ typedef struct kin_column {
     uint8_t live; /* 1 for a component's or object's field, 2 for a buffer's, 0 once it is gone */
 } kin_column;
 
-enum { KIN_COLUMN_GONE, KIN_COLUMN_STORED, KIN_COLUMN_BUFFERED };
+enum {
+    KIN_COLUMN_GONE,
+    KIN_COLUMN_STORED,
+    KIN_COLUMN_BUFFERED
+};
 
 /* While `guard` is 0, cells can be read and written with no further ado. */
 enum {
@@ -107,7 +121,9 @@ typedef struct kin_layout {
     uint32_t hooked;     /* the union of all types' `hooked` */
 } kin_layout;
 
-static inline kin_layout *kin_layout_of(const kin_world *world) { return (kin_layout *)world; }
+static inline kin_layout *kin_layout_of(const kin_world *world) {
+    return (kin_layout *)world;
+}
 
 static inline uint32_t kin_lowest_bit(uint64_t word) {
 #ifdef _MSC_VER
@@ -125,11 +141,19 @@ static inline uint32_t kin_count_bits(uint64_t word) {
     return (uint32_t)((((word + (word >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f)) * UINT64_C(0x0101010101010101)) >> 56);
 }
 
-static inline bool kin_bit(const uint64_t *words, uint32_t bit) { return (words[bit / 64] >> (bit % 64)) & 1; }
+static inline bool kin_bit(const uint64_t *words, uint32_t bit) {
+    return (words[bit / 64] >> (bit % 64)) & 1;
+}
 
-static inline uint32_t kin_slot(kin_entity entity) { return (uint32_t)entity & (KIN_MAX_SLOTS - 1); }
-static inline uint32_t kin_slot_chunk(uint32_t slot) { return slot >> KIN_CHUNK_BITS; }
-static inline uint32_t kin_slot_index(uint32_t slot) { return slot & (KIN_CHUNK_SLOTS - 1); }
+static inline uint32_t kin_slot(kin_entity entity) {
+    return (uint32_t)entity & (KIN_MAX_SLOTS - 1);
+}
+static inline uint32_t kin_slot_chunk(uint32_t slot) {
+    return slot >> KIN_CHUNK_BITS;
+}
+static inline uint32_t kin_slot_index(uint32_t slot) {
+    return slot & (KIN_CHUNK_SLOTS - 1);
+}
 
 /* The id of the entity in a slot that is not free. */
 static inline kin_entity kin_layout_entity(const kin_layout *layout, uint32_t slot) {
@@ -139,8 +163,8 @@ static inline kin_entity kin_layout_entity(const kin_layout *layout, uint32_t sl
 /* Takes any 64 bits. */
 static inline bool kin_layout_alive(const kin_layout *layout, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
-    return slot < layout->slot_count &&
-           (layout->states[slot] & ~(uint32_t)KIN_STATE_DYING) == (entity >> KIN_SLOT_BITS) << KIN_STATE_SHIFT;
+    return slot < layout->slot_count && (layout->states[slot] & ~(uint32_t)KIN_STATE_DYING) == (entity >> KIN_SLOT_BITS)
+                                                                                                   << KIN_STATE_SHIFT;
 }
 
 static inline kin_block *kin_store_block(const kin_store *store, uint32_t chunk) {
