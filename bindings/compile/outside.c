@@ -144,10 +144,8 @@ kin_text kin_pin_string(kin_translator *t, const kin_case *string) {
 kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val term) {
     total = kin_cases(t, total);
     bool has_total = false;
-    for (uint32_t i = 0; i < total->count; i++) {
+    for (uint32_t i = 0; i < total->count; i++)
         has_total |= total->cases[i].kind == KIN_CASE_TOTAL;
-        if (total->cases[i].kind == KIN_CASE_NUMBER) return NULL;
-    }
     if (!has_total) return NULL;
 
     kin_number number = kin_to_number(t, term, "does arithmetic on");
@@ -155,6 +153,7 @@ kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val 
     const kin_case *c;
     KIN_FOR_CASES(t, c, total) {
         if (c->kind != KIN_CASE_TOTAL) {
+            kin_leave(t, c->kind == KIN_CASE_NUMBER, "starts a new total");
             kin_reject(t, c, "does arithmetic on");
             continue;
         }

@@ -65,7 +65,10 @@ static int set_up(void **state) {
     s->span.chunk = kin_slot_chunk(kin_slot(s->entities[0]));
     FOR_ENTITIES(i) {
         assert_int_equal(kin_slot(s->entities[i]), s->span.chunk * KIN_CHUNK_SLOTS + i);
-        if (i % 7 != 3 && (i < 300 || i > 340)) s->span.mask[i / 64] |= UINT64_C(1) << i % 64;
+        /* The first block has gaps, the second is full, and the third has few lanes. */
+        bool is_left_out =
+            i < KIN_VECTOR_LANES ? i % 7 == 3 || (i > 100 && i < 140) : i >= 2 * KIN_VECTOR_LANES && i % 50 != 49;
+        if (!is_left_out) s->span.mask[i / 64] |= UINT64_C(1) << i % 64;
     }
     s->builder_memory = malloc(kin_vector_builder_size(CAPACITY));
     s->builder = kin_vector_builder_open(s->builder_memory, CAPACITY);

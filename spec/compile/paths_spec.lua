@@ -143,6 +143,12 @@ describe("a function with side exits", function()
     assert.same({ "calls world:set, which may add a component", 1 }, { result.reason, result.exits })
   end)
 
+  it("counts by key with an exit for each new key", function()
+    local result =
+      try("local by = { orc = 0 }" .. body "by[b.name] = (by[b.name] or 0) + 1" .. ", function() return by end")
+    assert.same({ "mixed", 1, { { orc = 100, elf = 200 } } }, { result.path, result.exits, result.reported })
+  end)
+
   it("raises a flag with one exit", function()
     local result = try("local any = false" .. body "if b.on then any = true end" .. ", function() return any end")
     assert.same({ 1, { true } }, { result.exits, result.reported })

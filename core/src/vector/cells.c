@@ -73,15 +73,23 @@ static void gather(const kin_layout *layout, const kin_step *step, const kin_ker
     const size_t offset = step->place.offset, stride = step->place.stride, wrap = call->wrap[0];
     const kin_entity *entities = call->operands[0];
     void *out = call->out;
+    const bool is_dense = wrap && kin_mask_is_full(&call->needed);
     kin_mask bools = {{0}};
 
-#define FOR_CELLS(statement)                                                                                           \
-    KIN_FOR_LANES(lane, &call->needed) {                                                                               \
-        uint32_t slot = kin_slot(entities[lane & wrap]);                                                               \
+#define WITH_CELL(entity, statement)                                                                                   \
+    {                                                                                                                  \
+        uint32_t slot = kin_slot(entity);                                                                              \
         char *block = (char *)kin_store_block(&store, kin_slot_chunk(slot));                                           \
         if (!block) continue;                                                                                          \
         char *cell = block + offset + kin_slot_index(slot) * stride;                                                   \
         statement;                                                                                                     \
+    }
+#define FOR_CELLS(statement)                                                                                           \
+    if (is_dense) {                                                                                                    \
+        for (size_t lane = 0; lane < KIN_VECTOR_LANES; lane++)                                                         \
+            WITH_CELL(entities[lane], statement)                                                                       \
+    } else {                                                                                                           \
+        KIN_FOR_LANES(lane, &call->needed) WITH_CELL(entities[lane & wrap], statement)                                 \
     }
 #define GATHER(scalar, type, wide)                                                                                     \
     case scalar: FOR_CELLS(((wide *)out)[lane] = (wide)CELL(type, cell)) break;

@@ -114,7 +114,7 @@ FLOAT_KERNELS(DEFINE)
 
 KERNEL(select_f32, blend_f32(OUT(float), CHOSEN, AT(float, 0), AT(float, 1)))
 KERNEL(select_i64, blend_i64(OUT(int64_t), CHOSEN, AT(int64_t, 0), AT(int64_t, 1)))
-KERNEL(put_f32, write_f32(OUT(float), NEEDED, AT(float, 0)))
+KERNEL(put_some_f32, write_f32(OUT(float), NEEDED, AT(float, 0)))
 KERNEL(put_f64, write_f64(OUT(double), NEEDED, load_f64(AT(double, 0))))
 KERNEL(put_i64, blend_i64(OUT(int64_t), NEEDED, AT(int64_t, 0), OUT(int64_t)))
 KERNEL(put_32, write_32(OUT(uint32_t), NEEDED, AT(int64_t, 0)))
@@ -132,6 +132,17 @@ KERNEL(to_integer, store_i64(OUT(int64_t), load_f64(AT(double, 0))))
 KERNEL(to_real, store_f64(OUT(double), load_i64(AT(int64_t, 0))))
 KERNEL(int_less, OUT_BITS = less_i64(AT(int64_t, 0), AT(int64_t, 1)))
 KERNEL(int_equal, OUT_BITS = equal_i64(AT(int64_t, 0), AT(int64_t, 1)))
+
+/* The commonest store of all needs no mask. */
+static void put_f32(const kin_kernel_call *call) {
+    if (!call->wrap[0] || !kin_mask_is_full(&call->needed)) {
+        put_some_f32(call);
+        return;
+    }
+    float *restrict out = call->out;
+    const float *restrict in = call->operands[0];
+    UNROLLED for (int lane = 0; lane < KIN_VECTOR_LANES; lane++) out[lane] = in[lane] == in[lane] ? in[lane] : NAN;
+}
 
 /* A result never overlaps an operand. The compiler makes vector code of these loops. */
 #define LOOP_KERNEL(name, type, expression)                                                                            \

@@ -120,6 +120,13 @@ static inline void kin_kernels_call(const kin_kernels *kernels, uint32_t op, uin
         kin_vector_lane_by_lane(op, call);
 }
 
+static inline bool kin_mask_is_full(const kin_mask *mask) {
+    uint64_t all = UINT64_MAX;
+    for (int i = 0; i < KIN_MASK_WORDS; i++)
+        all &= mask->words[i];
+    return all == UINT64_MAX;
+}
+
 static inline int64_t kin_vector_truncate(double value) {
     return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
 }

@@ -108,60 +108,59 @@ enum {
  * A builder lives in the caller's memory, aligned to 8. `capacity` counts nodes, and is a power of two from 64. Once
  * it is full, calls return KIN_NODE_FALSE and kin_vector_plan fails, so that callers need to check only there.
  */
-KIN_API size_t kin_vector_builder_size(uint32_t capacity);
-KIN_API kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
-KIN_API bool kin_vector_is_full(const kin_vector_builder *builder);
+size_t kin_vector_builder_size(uint32_t capacity);
+kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
+bool kin_vector_is_full(const kin_vector_builder *builder);
 
 /* What is built from now on is needed only in these lanes, and means nothing in others. It starts as all. */
-KIN_API void kin_vector_within(kin_vector_builder *builder, kin_node mask);
+void kin_vector_within(kin_vector_builder *builder, kin_node mask);
 
-KIN_API kin_node kin_vector_real(kin_vector_builder *builder, double value);
-KIN_API kin_node kin_vector_integer(kin_vector_builder *builder, int64_t value);
+kin_node kin_vector_real(kin_vector_builder *builder, double value);
+kin_node kin_vector_integer(kin_vector_builder *builder, int64_t value);
 
 /*
  * The run's `inputs[index]`, the same in all lanes: a mask, F64 or I64. `sample` is what it is now. `exact` promises
  * that an integer will never be beyond 2^53 in size.
  */
-KIN_API kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_type type,
-                                  kin_lane_value sample, bool exact);
+kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_type type, kin_lane_value sample,
+                          bool exact);
 
 /* `b` is ignored where there is one operand. */
-KIN_API kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_node a, kin_node b);
+kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_node a, kin_node b);
 
 /* `a` in the mask's lanes and `b` in the others: both masks, both floats or both integers. */
-KIN_API kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b);
+kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b);
 
-KIN_API kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b);
-KIN_API kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b);
-KIN_API kin_node kin_vector_not(kin_vector_builder *builder, kin_node a);
+kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b);
+kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b);
+kin_node kin_vector_not(kin_vector_builder *builder, kin_node a);
 
 /* A simple mask that agrees with `mask` in the lanes of `care`. */
-KIN_API kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
+kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
 
 /* Stands for the lane's own entity where an `entity` is taken. Any other must be an I64 node, of any value. */
 #define KIN_NODE_SELF KIN_NODE_FALSE
 
-KIN_API kin_node kin_vector_entity(kin_vector_builder *builder);
+kin_node kin_vector_entity(kin_vector_builder *builder);
 
 /* Whether the entity is alive and has the type. Type 0 asks only the first. */
-KIN_API kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
+kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
 
 /*
  * A mask for a bool, and I64 for integers and entities. It means nothing where the entity lacks the type. The lane's
  * own entity shows earlier stores. Another's does not while it is pending.
  */
-KIN_API kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
+kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
 /* Whether the entity's turn has come, in this lane or before it, but its stores are yet to be made. */
-KIN_API kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
+kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
 
 /* Whether a string field holds this text, which is copied. */
-KIN_API kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity,
-                                    kin_text text);
+kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity, kin_text text);
 
 /* Writes in the mask's lanes, whose entities must have the type. Integers must fit. Every NaN is stored as NAN. */
-KIN_API void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
-KIN_API bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
+void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
+bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
 
 /* As Lua 5.4 does them: integers stay integers until they meet a float. The last four differ in ties and for NaN. */
 typedef enum kin_fold {
@@ -174,10 +173,10 @@ typedef enum kin_fold {
 } kin_fold;
 
 /* Folds a float or an integer into the run's `totals[total]`: lane by lane, and for each in the order of the calls. */
-KIN_API void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
+void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
 
 /* The run stops before the first of these lanes, which is left as it was. */
-KIN_API void kin_vector_exit(kin_vector_builder *builder, kin_node mask);
+void kin_vector_exit(kin_vector_builder *builder, kin_node mask);
 
 typedef struct kin_node_info {
     kin_lane_type type;
@@ -187,19 +186,19 @@ typedef struct kin_node_info {
     kin_lane_value sample; /* of a uniform node, given the inputs' samples */
 } kin_node_info;
 
-KIN_API kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node node);
+kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node node);
 
 /* Sets `used[index]` for each input that a uniform node depends on. */
-KIN_API void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used);
+void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used);
 
 /* A program holds no pointers, so it can be copied. It is valid until a type that it names is declared again. */
 typedef struct kin_vector_program kin_vector_program;
 
 /* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
-KIN_API size_t kin_vector_plan(kin_vector_builder *builder);
+size_t kin_vector_plan(kin_vector_builder *builder);
 
 /* `memory` has that size, and is aligned to 8. */
-KIN_API const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory);
+const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory);
 
 /* ---- Running. Any thread may do this, with a scratch of its own. ---- */
 
@@ -211,7 +210,7 @@ typedef enum kin_vector_level {
 } kin_vector_level;
 
 /* The processor runs this level and all below it. Asking is slow. */
-KIN_API kin_vector_level kin_vector_best_level(void);
+kin_vector_level kin_vector_best_level(void);
 
 typedef struct kin_vector_total {
     kin_lane_value value;
@@ -227,17 +226,17 @@ typedef struct kin_vector_run {
     kin_vector_level level;
 } kin_vector_run;
 
-KIN_API size_t kin_vector_scratch_size(const kin_vector_program *program);
+size_t kin_vector_scratch_size(const kin_vector_program *program);
 
 /* Computes what is uniform. Call it again once the inputs have changed, or the scratch has served another run. */
-KIN_API void kin_vector_start(const kin_vector_run *run);
+void kin_vector_start(const kin_vector_run *run);
 
 /*
  * Runs the entities of a span whose index is at least `from` and below `to`, in order, up to the first that exits.
  * Returns that one's index, or `to`. It rewrites the cells of neighbours with what they hold, so threads must not
  * share a span. After an exit, the work on the rest of its block of KIN_VECTOR_LANES is lost.
  */
-KIN_API uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
+uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
 
 enum {
     KIN_VECTOR_LANES = 256
