@@ -111,11 +111,20 @@ static void push_functions(lua_State *L, const kin_lua_parcel *parcel) {
     }
 }
 
+/* The machine code of dead traces is given back only when all of it is. */
+static void forget_traces(lua_State *L) {
+    kin_lua_push_worker_slot(L, KIN_WORKER_TRACED);
+    (void)lua_getfield(L, -1, "flush");
+    lua_call(L, 0, 0);
+    lua_pop(L, 1);
+}
+
 static void push_shape(lua_State *L, kin_lua_worker *worker, const kin_lua_parcel *parcel) {
     if (worker->cached >= MAX_CACHED) {
         lua_newtable(L);
         kin_lua_pop_into_worker_slot(L, KIN_WORKER_SHAPES);
         worker->cached = 0;
+        if (KIN_LUAJIT) forget_traces(L);
     }
     kin_lua_push_worker_slot(L, KIN_WORKER_SHAPES);
     int shapes = lua_gettop(L);

@@ -163,6 +163,19 @@ describe("a job's closure", function()
     assert.equal(texts[1], texts[2])
   end)
 
+  it("is loaded again when the worker has seen too many others", function()
+    local alone, all = scene.new(100, { threads = 1 })
+    local function add(amount)
+      local source = "return function(_, _, b) local boxed = { %d } b.n = b.n + boxed[1] end"
+      alone:query("A", "B"):each_parallel(assert(load(source:format(amount)))())
+    end
+    for amount = 1, 550 do
+      add(amount)
+    end
+    add(1)
+    assert.equal(550 * 551 / 2 + 1, alone:get(all[100], "B").n)
+  end)
+
   it("follows a type that is declared again", function()
     local function bump(_, a)
       a.n = a.n + 1

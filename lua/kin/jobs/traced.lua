@@ -108,7 +108,7 @@ return function(open_lookups, glue, methods)
     lines[#lines + 1] = table.concat(setter, "\n") .. "\nreturn slow_set(ref, key, value) end"
   end
 
-  local traced = { arrays = lookups.arrays, unwrap = lookups.unwrap }
+  local traced = { arrays = lookups.arrays, unwrap = lookups.unwrap, flush = jit.flush }
 
   ---Gives each component's argument its accessors, and returns the loop over one run.
   ---@param arguments kin.jobs.Argument[]
