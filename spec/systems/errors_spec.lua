@@ -144,6 +144,19 @@ describe("an error in a system", function()
     )
   end)
 
+  it("for an update inside a hook is not that of an earlier call", function()
+    open()
+    local Tag = world:tag("Tag", {
+      on_add = function()
+        pcall(world.tag, world, "Tag")
+        world:update(1)
+      end,
+    })
+    support.fails(function()
+      world:spawn { [Tag] = true }
+    end, "world:update: not allowed inside a hook")
+  end)
+
   it("is what a yield or endless recursion becomes", function()
     open()
     world:system("bad", { update = coroutine.yield })

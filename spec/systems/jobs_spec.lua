@@ -189,6 +189,33 @@ describe("a system's commands and job", function()
     assert.same({ true, false, 1.5 }, { systems.guilty.paused, systems.stepped.paused, world:get(ids[1], Value.n) })
   end)
 
+  for name, act in pairs {
+    complete = function()
+      world:complete()
+    end,
+    save = function()
+      world:save()
+    end,
+    run = function()
+      world:run("other")
+    end,
+  } do
+    it("keep a job's failure for its system when a later one calls " .. name, function()
+      world:system("bad", {
+        query = { Value },
+        parallel = true,
+        each = function()
+          error("boom")
+        end,
+      })
+      world:system("later", { update = act })
+      world:update(1)
+      assert.matches("^system 'bad' failed: .*boom", table.remove(messages))
+      local systems = world:stats().systems
+      assert.same({ true, false }, { systems.bad.paused, systems.later.paused })
+    end)
+  end
+
   it("get all the arguments of world:run, nil too", function()
     world:system("count", {
       phase = "own",

@@ -15,10 +15,10 @@ kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome) {
     return outcome->status == KIN_OK ? KIN_OK : kin_fail(world, outcome->status, "%s", outcome->message);
 }
 
-kin_status kin_commands_allowed(const kin_world *world) {
-    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return KIN_ERR_TOO_DEEP;
-    if (world->layout.frozen) return KIN_ERR_FROZEN;
-    return world->layout.guard & KIN_GUARD_SEALED ? KIN_ERR_SEALED : KIN_OK;
+kin_status kin_commands_allowed(kin_world *world) {
+    if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return kin_refuse(world, KIN_ERR_TOO_DEEP);
+    if (world->layout.frozen) return kin_refuse(world, KIN_ERR_FROZEN);
+    return world->layout.guard & KIN_GUARD_SEALED ? kin_refuse(world, KIN_ERR_SEALED) : KIN_OK;
 }
 
 typedef struct scratch_block {
@@ -104,7 +104,7 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
         values[i] = stored[i];
         if (!stored[i].data) continue;
         const kin_typedef *type = kin_typedef_of(world, stored[i].type);
-        if (!type) return KIN_ERR_TYPE;
+        if (!type) return kin_refuse(world, KIN_ERR_TYPE);
         values[i].data = kin_payload_data(payload);
         if (kin_is_link(type)) {
             if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
@@ -135,7 +135,7 @@ static kin_status store(kin_world *world, kin_command *command, kin_entity *spaw
 static kin_status store_scalar(kin_world *world, const kin_command *command) {
     const kin_column *column = &world->layout.columns[command->id];
     if (column->live) return kin_set_field(world, command->entity, command->id, &command->cell, column->size);
-    if (!kin_typedef_of(world, column->type)) return KIN_ERR_TYPE;
+    if (!kin_typedef_of(world, column->type)) return kin_refuse(world, KIN_ERR_TYPE);
 
     kin_value value = {column->type, command->id, &command->cell, column->size, false};
     scratch_blocks blocks = {0};

@@ -130,7 +130,7 @@ void kin_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status,
 kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome);
 
 /* Whether structure may change at all now; it does not wait for jobs. */
-kin_status kin_commands_allowed(const kin_world *world);
+kin_status kin_commands_allowed(kin_world *world);
 
 /* A copy of a size that is known only at run time would be a call. */
 static inline void kin_copy_scalar(void *to, const void *from, size_t size) {

@@ -94,7 +94,7 @@ static bool is_sealed(const kin_commands *commands) {
 }
 
 static kin_status check_subject(kin_commands *commands, const kin_command *head) {
-    if (is_sealed(commands)) return KIN_ERR_SEALED;
+    if (is_sealed(commands)) return kin_refuse(commands->world, KIN_ERR_SEALED);
     if (!commands->recorder || commands->buffer) return KIN_OK;
     if (head->op == KIN_OP_SPAWN) return FAIL(commands, KIN_ERR_ACCESS, "a job spawns through a command buffer");
     if (kin_recorder_is_current(commands->world, commands->recorder, head->entity)) return KIN_OK;

@@ -11,7 +11,8 @@ static void settle(kin_jobs *jobs, kin_pending *job) {
         if (piece->status != KIN_OK && (!failed || failed->spoils || !piece->spoils)) failed = piece;
     job->delivered_pieces = !failed ? job->piece_count : failed->spoils ? 0 : (uint32_t)(failed - job->pieces) + 1;
     if (!failed) return;
-    jobs->failures.items[jobs->failures.count++] = (kin_failure){job->id, failed->status, failed->message};
+    jobs->failures.items[jobs->failures.count++] =
+        (kin_failure){job->id, failed->status, job->failure_held, failed->message};
     failed->message = NULL;
 }
 
@@ -43,7 +44,7 @@ static void retire_oldest(kin_world *world, kin_jobs *jobs) {
 }
 
 /* Where structure may not change, a job can still be delivered if it asks for no change. */
-static kin_status check_deliverable(const kin_world *world, const kin_pending *job) {
+static kin_status check_deliverable(kin_world *world, const kin_pending *job) {
     kin_status status = kin_commands_allowed(world);
     for (uint32_t i = 0; status != KIN_OK && i < job->delivered_pieces; i++) {
         const kin_command *command;
@@ -91,9 +92,28 @@ bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     return status == KIN_OK;
 }
 
-static void forget_failures(kin_world *world, kin_jobs *jobs) {
-    while (jobs->failures.count)
-        kin_message_free(world, jobs->failures.items[--jobs->failures.count].message);
+static void forget_failures(kin_world *world, kin_jobs *jobs, bool held_too) {
+    size_t kept = 0;
+    for (size_t i = 0; i < jobs->failures.count; i++) {
+        kin_failure failure = jobs->failures.items[i];
+        if (failure.held && !held_too) {
+            jobs->failures.items[kept++] = failure;
+        } else {
+            kin_message_free(world, failure.message);
+        }
+    }
+    jobs->failures.count = kept;
+}
+
+void kin_jobs_hold_failures(kin_world *world, kin_job first, kin_job last, bool held) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    if (!jobs) return;
+    for (kin_job id = first > jobs->settled ? first : jobs->settled + 1; id <= last; id++)
+        kin_pending_of(jobs, id)->failure_held = held;
+    for (size_t i = 0; i < jobs->failures.count; i++) {
+        kin_failure *failure = &jobs->failures.items[i];
+        if (failure->job >= first && failure->job <= last) failure->held = held;
+    }
 }
 
 static void set_reported(kin_world *world, kin_jobs *jobs, char *message) {
@@ -110,7 +130,7 @@ static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_j
     set_reported(world, jobs, NULL);
     for (size_t i = 0; i < jobs->failures.count; i++) {
         kin_failure *slot = &jobs->failures.items[i], failure = *slot;
-        if (wanted && failure.job != wanted) continue;
+        if (wanted ? failure.job != wanted : failure.held) continue;
         memmove(slot, slot + 1, (--jobs->failures.count - i) * sizeof *slot);
         set_reported(world, jobs, failure.message);
         return kin_fail(world, failure.status, "%s",
@@ -139,7 +159,7 @@ kin_status kin_world_complete(kin_world *world) {
     kin_jobs *jobs = kin_jobs_of(world);
     if (!jobs) return KIN_OK;
     kin_status status = complete(world, jobs, jobs->delivered + kin_jobs_pending(world), 0);
-    forget_failures(world, jobs);
+    forget_failures(world, jobs, false);
     return status;
 }
 
@@ -152,7 +172,7 @@ static kin_status close_part(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     kin_outcome outcome = {0};
     kin_jobs_deliver(world, jobs->delivered + kin_jobs_pending(world), &outcome);
-    forget_failures(world, jobs);
+    forget_failures(world, jobs, true);
     return outcome.status == KIN_ERR_HOOK ? kin_outcome_end(world, &outcome) : KIN_OK;
 }
 
@@ -163,7 +183,7 @@ static void drop_pending(kin_world *world, void *state) {
     settle_up_to(world, jobs, jobs->delivered + kin_jobs_pending(world));
     while (kin_jobs_pending(world))
         retire_oldest(world, jobs);
-    forget_failures(world, jobs);
+    forget_failures(world, jobs, true);
 }
 
 void kin_jobs_abandon(kin_world *world) {

@@ -45,6 +45,7 @@ typedef struct kin_pending {
     void (*release)(void *context);
     void *context;
     bool parallel;
+    bool failure_held;
     bool covered; /* working space of the check for `strict` */
     struct kin_pending *next_marked;
     kin_use *uses;
@@ -64,6 +65,7 @@ typedef struct kin_pending {
 typedef struct kin_failure {
     kin_job job;
     kin_status status;
+    bool held;
     char *message;
 } kin_failure;
 

@@ -23,6 +23,11 @@ kin_status kin_task_refuse_object(kin_task *task, const char *owner, const char 
     return REFUSE(task, "%s.%s is an object or `any` value, and those stay on the main thread", owner, field);
 }
 
+static const char *way_to_write(const kin_task *task) {
+    return task->job->parallel ? "query it for writing, or record the change with `add` or commands"
+                               : "query it for writing, add it to `writes`, or use commands";
+}
+
 kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_access access) {
     const kin_typedef *found = kin_typedef_of(world_of(task), type);
     if (!found) return kin_recorder_fail(&task->recorder, KIN_ERR_TYPE, "there is no type %" PRIu32, type);
@@ -30,8 +35,8 @@ kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_
     const kin_use *use = find_use(task, type);
     bool structural = kin_is_link(found) || found->store.kind == KIN_TAG;
     if (!use || (!use->reads && !structural && access != KIN_NO_ACCESS)) {
-        return REFUSE(task, "the job has not declared that it uses %s: add it to `%s`", name,
-                      access == KIN_WRITE ? "writes" : "reads");
+        return REFUSE(task, "the job has not declared that it uses %s: %s", name,
+                      access == KIN_WRITE ? way_to_write(task) : "add it to `reads`");
     }
     if (access == KIN_NO_ACCESS) return KIN_OK;
 
@@ -44,12 +49,9 @@ kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_
                       name);
     }
     if (use->writes_others || (use->writes && current)) return KIN_OK;
-    if (!use->writes) {
-        return REFUSE(task, "%s is read-only in this job: query it for writing, add it to `writes`, or use commands",
-                      name);
-    }
-    return REFUSE(task, "entity %" PRIu64 " is not the current one: add %s to `writes`, or use commands or events",
-                  entity, name);
+    if (!use->writes) return REFUSE(task, "%s is read-only in this job: %s", name, way_to_write(task));
+    return REFUSE(task, "entity %" PRIu64 " is not the current one: add %s to `%s`, or use commands or events", entity,
+                  name, task->job->parallel ? "unsafe_writes" : "writes");
 }
 
 /* Other threads may be reading a type that is written unsafely, so nothing of it may be freed or moved. */

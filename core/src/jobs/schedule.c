@@ -130,7 +130,7 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
 
 static kin_status check(kin_world *world, const kin_job_desc *desc, const char *name, kin_query *query) {
     if (!desc->run) return kin_fail(world, KIN_ERR_ARGUMENT, "the job '%s' has no function", name);
-    if (world->layout.guard & KIN_GUARD_SEALED) return KIN_ERR_SEALED;
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     for (uint32_t i = 0; i < desc->commands_count; i++) {
         const kin_commands *commands = desc->commands[i];
         if (commands && commands->world == world && !commands->recorder) continue;

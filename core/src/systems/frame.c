@@ -100,13 +100,13 @@ static kin_status run_phase(kin_world *world, const char *phase, double dt, void
 static kin_status check_can_run(kin_world *world) {
     const kin_scheduler *scheduler = kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
-    if (scheduler->batching || (world->layout.guard & KIN_GUARD_SEALED)) return KIN_ERR_SEALED;
-    if (world->layout.hook_depth) return KIN_ERR_BUSY;
-    return scheduler->depth < KIN_MAX_HOOK_DEPTH ? KIN_OK : KIN_ERR_TOO_DEEP;
+    if (scheduler->batching || (world->layout.guard & KIN_GUARD_SEALED)) return kin_refuse(world, KIN_ERR_SEALED);
+    if (world->layout.hook_depth) return kin_refuse(world, KIN_ERR_BUSY);
+    return scheduler->depth < KIN_MAX_HOOK_DEPTH ? KIN_OK : kin_refuse(world, KIN_ERR_TOO_DEEP);
 }
 
 kin_status kin_run_phase(kin_world *world, const char *phase, double dt, void *argument) {
-    if (!phase) return KIN_ERR_ARGUMENT;
+    if (!phase) return kin_refuse(world, KIN_ERR_ARGUMENT);
     kin_status status = check_can_run(world);
     return status == KIN_OK ? run_phase(world, phase, dt, argument) : status;
 }

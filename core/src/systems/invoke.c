@@ -93,6 +93,7 @@ void kin_system_settle(kin_world *world, kin_system *system, kin_outcome *outcom
     kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
     if (status != KIN_OK) report(world, NULL, status, outcome);
     double start = kin_clock_seconds();
+    kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, false);
     finish(world, system, declaration, outcome);
     system->seconds += kin_clock_seconds() - start;
 }
@@ -146,10 +147,14 @@ void kin_system_run(kin_world *world, kin_system *system, double dt, void *argum
         if (invoke(&invocation, desc->update, outcome) && desc->each_run && !system->removed)
             check(&invocation, walk(&invocation), outcome);
     }
-    if (invocation.deferring)
+    if (invocation.deferring) {
         system->deferred = declaration;
-    else
+        system->last_job = kin_jobs_last(world);
+        /* A later system may save the world or run a phase, which completes all jobs. */
+        kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, true);
+    } else {
         finish(world, system, declaration, outcome);
+    }
     system->seconds += kin_clock_seconds() - start;
 }
 

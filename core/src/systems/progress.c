@@ -20,7 +20,7 @@ bool kin_quitting(const kin_world *world) {
 }
 
 kin_status kin_once(kin_world *world, const char *key) {
-    if (!key) return KIN_ERR_ARGUMENT;
+    if (!key) return kin_refuse(world, KIN_ERR_ARGUMENT);
     kin_scheduler *scheduler = kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     size_t low = 0, high = scheduler->once_keys.count;
@@ -62,14 +62,14 @@ const char *kin_next_timer(const kin_world *world, const char *previous, kin_tim
 
 /* Copies text that must hold no zero and follow `previous`, unless that is NULL. */
 static kin_status copy_in_order(kin_world *world, const char *text, size_t length, const char *previous, char **copy) {
-    if (length && memchr(text, 0, length)) return KIN_ERR_DAMAGED;
+    if (length && memchr(text, 0, length)) return kin_refuse(world, KIN_ERR_DAMAGED);
     char *string = kin_alloc(world, length + 1);
     if (!string) return KIN_ERR_NOMEM;
     if (length) memcpy(string, text, length);
     string[length] = 0;
     if (previous && strcmp(previous, string) >= 0) {
         kin_string_free(world, string);
-        return KIN_ERR_DAMAGED;
+        return kin_refuse(world, KIN_ERR_DAMAGED);
     }
     *copy = string;
     return KIN_OK;
@@ -85,7 +85,8 @@ kin_status kin_progress_add_key(kin_world *world, kin_progress *progress, const 
 
 kin_status kin_progress_add_timer(kin_world *world, kin_progress *progress, const char *name, size_t length,
                                   kin_timer timer) {
-    if (!isfinite(timer.owed) || !isfinite(timer.elapsed) || timer.elapsed < 0) return KIN_ERR_DAMAGED;
+    if (!isfinite(timer.owed) || !isfinite(timer.elapsed) || timer.elapsed < 0)
+        return kin_refuse(world, KIN_ERR_DAMAGED);
     if (!KIN_RESERVE(world, progress->timers, 1)) return KIN_ERR_NOMEM;
     kin_named_timer *added = &progress->timers.items[progress->timers.count];
     added->timer = timer;

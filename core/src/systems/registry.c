@@ -135,7 +135,7 @@ kin_system *kin_scheduler_find(const kin_world *world, const char *name) {
 kin_status kin_systems_begin(kin_world *world) {
     kin_scheduler *scheduler = kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
-    if (scheduler->batching) return KIN_ERR_BUSY;
+    if (scheduler->batching) return kin_refuse(world, KIN_ERR_BUSY);
     if (scheduler->depth >= KIN_MAX_HOOK_DEPTH)
         return kin_fail(world, KIN_ERR_TOO_DEEP, "systems are nested more than %d levels deep", KIN_MAX_HOOK_DEPTH);
     for (size_t i = 0; i < scheduler->systems.count; i++) {
@@ -254,7 +254,7 @@ kin_status kin_system_remove(kin_world *world, const char *name) {
         system->removed = true;
         return KIN_OK;
     }
-    if (kin_scheduler_of(world)->depth >= KIN_MAX_HOOK_DEPTH) return KIN_ERR_TOO_DEEP;
+    if (kin_scheduler_of(world)->depth >= KIN_MAX_HOOK_DEPTH) return kin_refuse(world, KIN_ERR_TOO_DEEP);
     mark_removed(system);
     return kin_systems_notify(world);
 }

@@ -31,6 +31,7 @@ typedef struct kin_system {
     const kin_declaration *deferred; /* whose `finish` waits for the end of the phase */
     kin_commands *commands;
     kin_job job;         /* of a parallel `each_run` */
+    kin_job last_job;    /* by the end of its run, if that is deferred */
     kin_job earlier_job; /* the last before its run began */
     kin_invocation job_invocation;
     uint64_t name_hash;

@@ -23,6 +23,9 @@ kin_job kin_jobs_last(const kin_world *world);
 /* As kin_job_complete, but all the jobs keep their own failures. */
 kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last);
 
+/* While the failures of the jobs from `first` to `last` are held, kin_world_complete leaves them alone. */
+void kin_jobs_hold_failures(kin_world *world, kin_job first, kin_job last, bool held);
+
 /* Stops every pending job as soon as it can and releases it, delivering nothing. */
 void kin_jobs_abandon(kin_world *world);
 
