@@ -97,6 +97,20 @@ describe("query terms", function()
     assert.equal(4, #matches(kin.optional(Position)))
   end)
 
+  it("match the same with kin.via in dense runs, whether or not the link has a target rule", function()
+    world:link("Ruled", { on_target_destroyed = "unlink" })
+    world:link("Loose")
+    local targets = world:spawn_many(640, { Position = {} })
+    targets[70], targets[200] = world:spawn(), world:spawn({ Position = {} }, { cluster = 1 })
+    world:spawn_many(640, { Ruled = targets, Loose = targets })
+    world:unload { cluster = 1 }
+    world:destroy(targets[400])
+    world:spawn { Position = {} }
+    local ids = world:query(kin.via("Ruled", Position)):ids()
+    assert.equal(637, #ids)
+    assert.same(world:query(kin.via("Loose", Position)):ids(), ids)
+  end)
+
   it("match with kin.via while the target is alive and has the type", function()
     world:set(a, "Likes", c)
     world:set(c, "Likes", b)

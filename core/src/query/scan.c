@@ -45,6 +45,18 @@ static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const
     return bits;
 }
 
+/* With a target rule, a target is alive or else in an unloaded chunk, which has no blocks. Mostly all of them match. */
+static bool all_targets_have(const kin_store *store, const kin_entity *targets) {
+    uint64_t all = 1;
+    for (int i = 0; i < 64; i++) {
+        uint32_t slot = kin_slot(targets[i]);
+        const kin_block *block = kin_store_block(store, kin_slot_chunk(slot));
+        if (!block) return false;
+        all &= block->mask[kin_slot_index(slot) / 64] >> (slot % 64);
+    }
+    return all;
+}
+
 static uint64_t keep_target(const kin_entity *targets, kin_entity target, uint64_t bits) {
     for (uint64_t rest = bits; rest; rest &= rest - 1) {
         uint32_t bit = kin_lowest_bit(rest);
@@ -70,8 +82,11 @@ static uint64_t keep_linked(const kin_world *world, const kin_term *term, uint32
     const kin_block *block = links->blocks[chunk];
     if (links->kind == KIN_LINKS) return keep_lists(kin_block_list(block, word * 64), term, bits);
     const kin_entity *targets = kin_block_target(block, word * 64);
-    if (term->op == KIN_TERM_VIA) return keep_via(&world->layout, world->layout.stores[term->type], targets, bits);
-    return term->op == KIN_TERM_TARGET ? keep_target(targets, term->target, bits) : bits;
+    if (term->op != KIN_TERM_VIA) return term->op == KIN_TERM_TARGET ? keep_target(targets, term->target, bits) : bits;
+    const kin_store *store = world->layout.stores[term->type];
+    bool is_ruled = type_at(world, term->link)->rules.on_target_destroyed > KIN_TARGET_KEEP;
+    if (is_ruled && bits == UINT64_MAX && all_targets_have(store, targets)) return bits;
+    return keep_via(&world->layout, store, targets, bits);
 }
 
 /* ---- One word, and one chunk ---- */
