@@ -11,9 +11,10 @@
 int kin_lua_disk_file(lua_State *L);
 
 /*
- * transact(world, declare) calls `declare`, and then makes all that it declared take effect, or none of it. The
- * function that `declare` returns is called as soon as nothing can fail. It returns whether it took effect, and any
- * error.
+ * transact(world, undo, declare) calls `declare`, and then makes all that it declared take effect, or none of it. The
+ * function that `declare` returns is called as soon as nothing can fail. After a failure it goes backwards through the
+ * array `undo`, whose items are functions to call, or a table and the pairs that it gets back. It returns whether it
+ * took effect, and any error.
  */
 int kin_lua_transact(lua_State *L);
 

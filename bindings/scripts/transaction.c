@@ -4,11 +4,19 @@
 #include "kin/unstable/systems.h"
 #include "lua/types.h"
 #include "scripts/support.h"
+#include "systems/record.h"
 
 enum {
     WORLD = 1,
+    UNDO,
     DECLARE,
     SETTLE
+};
+
+/* Room for the undoing's calls. Lua shrinks the stack after an error, but not below what a running function asked for.
+ */
+enum {
+    UNDO_SLOTS = 4 * LUA_MINSTACK
 };
 
 typedef struct batch {
@@ -29,6 +37,31 @@ enum {
 static void abort_batches(kin_world *core, size_t count) {
     while (count-- > 0)
         BATCHES[count].abort(core);
+}
+
+/* Only a key that the load has taken out can make this allocate. */
+static void restore_table(lua_State *L, int entry) {
+    int table = entry + 1, before = entry + 2, key = entry + 3;
+    (void)lua_rawgeti(L, entry, 1);
+    (void)lua_rawgeti(L, entry, 2);
+    for (lua_pushnil(L); lua_next(L, table); lua_settop(L, key)) {
+        lua_pushvalue(L, key);
+        lua_pushvalue(L, key);
+        (void)lua_rawget(L, before);
+        lua_rawset(L, table);
+    }
+    kin_lua_merge(L, before, table);
+}
+
+/* It is done here and not in Lua, where even a call may need memory. */
+static void undo(lua_State *L) {
+    int top = lua_gettop(L);
+    for (int i = (int)lua_rawlen(L, UNDO); i > 0; i--, lua_settop(L, top)) {
+        if (lua_rawgeti(L, UNDO, i) == LUA_TTABLE)
+            restore_table(L, top + 1);
+        else
+            (void)lua_pcall(L, 0, 0, 0);
+    }
 }
 
 static void abort_all(kin_lua_world *world, size_t batch_count) {
@@ -85,7 +118,9 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
     if (world->declaring) kin_lua_declare_abort(world);
     if (ending.settled) kin_lua_scripts_ran(L, world);
 
-    if (!kin_lua_leave_quietly(&frame)) return push_failure(L, ending.settled, status == KIN_OK ? NULL : message);
+    bool hook_failed = kin_lua_leave_quietly(&frame);
+    if (!ending.settled) undo(L);
+    if (!hook_failed) return push_failure(L, ending.settled, status == KIN_OK ? NULL : message);
     lua_pushboolean(L, ending.settled);
     kin_lua_push_frame_error(&frame);
     return 2;
@@ -94,6 +129,8 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
 int kin_lua_transact(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, WORLD);
     lua_settop(L, DECLARE);
+    luaL_checktype(L, UNDO, LUA_TTABLE);
+    luaL_checkstack(L, UNDO_SLOTS, NULL);
     begin_all(L, world);
     lua_pushvalue(L, DECLARE);
     world->busy++;
@@ -101,6 +138,7 @@ int kin_lua_transact(lua_State *L) {
     world->busy--;
     if (result == LUA_OK) return commit_all(L, world);
     abort_all(world, BATCH_COUNT);
+    undo(L);
     lua_pushboolean(L, false);
     lua_insert(L, -2);
     return 2;

@@ -46,7 +46,7 @@ end
 ---@field root? kin.scripts.Script the outermost script that is running, or that failed
 ---@field roots table<kin.scripts.Script, kin.scripts.Script>
 ---@field opened table<integer, integer>
----@field undo function[]
+---@field undo (function|[table, table])[] what a failure calls, or a table with the pairs that it gets back
 ---@field remembered table<table, true>
 ---@field once [string, function][]
 ---@field failure? string
@@ -166,14 +166,7 @@ function Load.remember(load, subject)
   for key, value in next, subject do
     pairs_before[key] = value
   end
-  table.insert(load.undo, function()
-    for key in next, subject do
-      rawset(subject, key, nil)
-    end
-    for key, value in next, pairs_before do
-      rawset(subject, key, value)
-    end
-  end)
+  table.insert(load.undo, { subject, pairs_before })
 end
 
 ---@param load kin.scripts.Load
@@ -358,10 +351,7 @@ end
 ---After a failure, a script waits for a change to what it ran with before, or to what it has just been tried with.
 ---@param load kin.scripts.Load
 ---@param scripts kin.scripts.Script[]
-local function roll_back(load, scripts)
-  for i = #load.undo, 1, -1 do
-    load.undo[i]()
-  end
+local function hold(load, scripts)
   for script in pairs(load.replaced) do
     for file in pairs(script.watched) do
       script.watched[file] = file.text or false
@@ -422,7 +412,7 @@ function Load.attempt(world, state, scripts)
   }
   replace(load, scripts)
   state.load = load
-  local began, succeeded, problem = pcall(support.transact, world, function()
+  local began, succeeded, problem = pcall(support.transact, world, load.undo, function()
     declare(load, scripts)
     return prepare_settling(load)
   end)
@@ -431,7 +421,7 @@ function Load.attempt(world, state, scripts)
     succeeded, problem = false, succeeded
   end
   if not succeeded then
-    roll_back(load, scripts)
+    hold(load, scripts)
   end
   return load, succeeded, (problem ~= nil or not succeeded) and place_failure(load, problem) or nil
 end
