@@ -1,6 +1,5 @@
 /* Making a load all or nothing for everything that the core keeps: types, events, resources and systems. */
-#include "kin/events.h"
-#include "kin/resources.h"
+#include "kin/unstable/batches.h"
 #include "kin/unstable/systems.h"
 #include "lua/types.h"
 #include "scripts/support.h"

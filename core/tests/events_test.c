@@ -1,8 +1,7 @@
 /* Events, receivers and resources, with their batches and with every allocation failing. */
 #include "support/test.h"
 
-#include "kin/events.h"
-#include "kin/resources.h"
+#include "kin/unstable/batches.h"
 
 typedef struct hit {
     int32_t damage;

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "jobs/parallel.h"
 #include "kin/unstable/platform.h"
+#include "kin/unstable/tasks.h"
 
 #include <string.h>
 

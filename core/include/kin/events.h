@@ -63,12 +63,4 @@ typedef kin_status (*kin_event_fn)(void *context, const kin_record_info *info, c
 KIN_API kin_status kin_receiver_read(kin_world *world, kin_receiver receiver, kin_event_fn read, void *context,
                                      size_t *count);
 
-/*
- * Makes the declaring of events, the opening of receivers and the closing of named ones between them all or nothing.
- * Meanwhile sending and reading are KIN_ERR_SEALED.
- */
-KIN_API kin_status kin_events_begin(kin_world *world);
-KIN_API void kin_events_commit(kin_world *world);
-KIN_API void kin_events_abort(kin_world *world);
-
 #endif

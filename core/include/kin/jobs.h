@@ -68,9 +68,6 @@ KIN_API kin_status kin_job_complete(kin_world *world, kin_job job);
 /* Completes every job, and returns the first failure that has not been returned yet. The others are forgotten. */
 KIN_API kin_status kin_world_complete(kin_world *world);
 
-/* The whole message, however long, if the last of those two calls returned a job's own failure; otherwise NULL. */
-KIN_API const char *kin_job_failure(const kin_world *world);
-
 /* Waits for the jobs that conflict with this access to shared memory. It delivers nothing. */
 KIN_API void kin_await_shared(kin_world *world, const void *shared, kin_access access);
 
@@ -93,9 +90,6 @@ KIN_API kin_status kin_task_fail(kin_task *task, kin_status status, const char *
 
 /* Describes the failure that a kin_task_* call, or one on a task's command buffer, just returned. */
 KIN_API const char *kin_task_error(const kin_task *task, kin_status status);
-
-/* KIN_ERR_ACCESS unless the job may use this entity's type so. KIN_NO_ACCESS asks only whether it is declared. */
-KIN_API kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_access access);
 
 /*
  * A field in place, of a component or else of the record at `index` of a buffer; KIN_MISSING if there is none. Objects

@@ -25,9 +25,4 @@ KIN_API const kin_resource *kin_resource_find(const kin_world *world, const char
 /* In the order of their names' bytes; NULL past the end. */
 KIN_API const kin_resource *kin_resource_at(const kin_world *world, size_t index);
 
-/* Makes the setting and removing between them all or nothing. They may be nested. */
-KIN_API kin_status kin_resources_begin(kin_world *world);
-KIN_API void kin_resources_commit(kin_world *world);
-KIN_API void kin_resources_abort(kin_world *world);
-
 #endif

@@ -11,6 +11,7 @@
 #define KIN_VERSION_PATCH 0
 #define KIN_VERSION "0.1.0"
 
+/* KIN_EXPORT, KIN_API and KIN_STATUSES are for kin's own use, and may change. */
 #if defined(_WIN32) && defined(KIN_BUILDING_SHARED)
 #define KIN_EXPORT __declspec(dllexport)
 #elif defined(_WIN32) && defined(KIN_SHARED)

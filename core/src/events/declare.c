@@ -2,6 +2,7 @@
 #include "events/events.h"
 
 #include "jobs/jobs.h"
+#include "kin/unstable/batches.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 /* Resources: a sorted array of named values, and a list of changes for batches to undo. */
 #include "kin/resources.h"
 
+#include "kin/unstable/batches.h"
 #include "world/world.h"
 
 #include <string.h>

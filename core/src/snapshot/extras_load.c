@@ -1,7 +1,7 @@
 /* Loading what a world has besides entities. Entries of topics that this release does not know are passed over. */
 #include "events/queue.h"
-#include "kin/resources.h"
 #include "kin/system.h"
+#include "kin/unstable/batches.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
 

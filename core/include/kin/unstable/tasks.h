@@ -14,6 +14,12 @@ void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 /* The job's own copy of its query. */
 const kin_query *kin_task_query(const kin_task *task);
 
+/* KIN_ERR_ACCESS unless the job may use this entity's type so. KIN_NO_ACCESS asks only whether it is declared. */
+kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_access access);
+
+/* The whole message, however long, if the last completion returned a job's own failure; otherwise NULL. */
+const char *kin_job_failure(const kin_world *world);
+
 /* Whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
 bool kin_commands_idle(const kin_commands *commands);
 
