@@ -316,9 +316,6 @@ typedef void (*kin_lua_body)(lua_State *L, void *context);
  */
 kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *context, int first, int count);
 
-/* A message handler for lua_pcall: adds a traceback to a string, and leaves any other value as it is. */
-int kin_lua_traceback(lua_State *L);
-
 /* Runs `body` with the collector stopped, so that no finalizer runs, and returns how many values it left. Slow. */
 int kin_lua_without_finalizers(lua_State *L, kin_lua_body body, void *context);
 

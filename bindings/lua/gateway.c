@@ -102,12 +102,6 @@ void kin_lua_push_frame_error(kin_lua_frame *frame) {
     kin_lua_push_noted_error(frame->L, frame->error, note);
 }
 
-int kin_lua_traceback(lua_State *L) {
-    lua_settop(L, 1);
-    if (lua_type(L, 1) == LUA_TSTRING) luaL_traceback(L, L, lua_tostring(L, 1), 1);
-    return 1;
-}
-
 int kin_lua_without_finalizers(lua_State *L, kin_lua_body body, void *context) {
     int top = lua_gettop(L);
     kin_lua_call call = {body, context};

@@ -5,8 +5,6 @@
 #include "lua/query.h"
 #include "lua/values.h"
 
-#define KIN_LUA_COUNT(array) (sizeof(array) / sizeof *(array))
-
 /* Of `each`, and of callbacks. LuaJIT sets no limit of its own, and would run out of C stack. */
 enum {
     KIN_LUA_MAX_NESTING = 100

@@ -14,7 +14,6 @@ typedef enum kin_part_id {
     KIN_PART_EVENTS,
     KIN_PART_RESOURCES,
     KIN_PART_TRANSFORMS,
-    KIN_PART_SNAPSHOTS,
     KIN_PART_COUNT
 } kin_part_id;
 
