@@ -1,7 +1,5 @@
 /* Buffers, against a plain array, while allocations fail. */
-#include "kin/buffer.h"
-#include "kin/entity.h"
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include <string.h>
 
@@ -39,20 +37,17 @@ static int set_up(void **state) {
     subject *self = *state = test_calloc(1, sizeof *self);
     kin_type_desc route = {.name = "Route", .kind = KIN_BUFFER, .fields = fields, .field_count = 3};
     route.hooks = (kin_hooks){.on_add = count_add, .context = self};
-    kin_world_desc desc = {.allocator = KIN_TEST_ALLOCATOR(&self->heap)};
-    assert_int_equal(kin_world_new(&desc, &self->world), KIN_OK);
-    assert_int_equal(kin_declare(self->world, &route, &self->route), KIN_OK);
-    assert_int_equal(kin_spawn(self->world, NULL, 0, 0, &self->entity), KIN_OK);
+    self->world = kin_test_open_world(&self->heap, 1);
+    self->route = kin_test_declare(self->world, &route);
+    self->entity = kin_test_spawn(self->world, NULL, 0);
     return 0;
 }
 
 static int tear_down(void **state) {
     subject *self = *state;
-    assert_int_equal(kin_world_validate(self->world), KIN_OK);
-    kin_world_free(self->world);
-    bool leaked = self->heap.blocks > 0;
+    kin_test_close_world(&self->heap, self->world);
     test_free(self);
-    return leaked ? -1 : 0;
+    return 0;
 }
 
 static waypoint waypoint_of(int32_t number) {
@@ -116,14 +111,13 @@ static void follows_a_plain_array(void **state) {
 
 static void takes_its_own_records(void **state) {
     subject *self = *state;
-    assert_int_equal(insert(self, 0, 7), KIN_OK);
+    OK(insert(self, 0, 7));
     kin_field name = kin_field_find(self->world, self->route, "name");
     for (size_t count = 1; count < 6; count++) {
         const waypoint *first = kin_buffer_read(self->world, self->entity, self->route, 0);
-        assert_int_equal(kin_buffer_insert(self->world, self->entity, self->route, 0, first, sizeof *first), KIN_OK);
+        OK(kin_buffer_insert(self->world, self->entity, self->route, 0, first, sizeof *first));
         waypoint *again = kin_buffer_write(self->world, self->entity, self->route, 0);
-        assert_int_equal(kin_buffer_set(self->world, self->entity, self->route, 0, name, again, sizeof(kin_text)),
-                         KIN_OK);
+        OK(kin_buffer_set(self->world, self->entity, self->route, 0, name, again, sizeof(kin_text)));
     }
     check(self, (int32_t[]){7, 7, 7, 7, 7, 7}, 6);
 }
@@ -134,11 +128,11 @@ static void refuses_misuse(void **state) {
     kin_entity entity = self->entity;
     kin_type route = self->route;
     int32_t number = 1;
-    assert_int_equal(kin_buffer_reserve(world, entity, route, 10), KIN_OK);
+    OK(kin_buffer_reserve(world, entity, route, 10));
     assert_int_equal(insert(self, 1, 1), KIN_ERR_RANGE);
     assert_false(kin_has(world, entity, route));
 
-    assert_int_equal(insert(self, 0, 5), KIN_OK);
+    OK(insert(self, 0, 5));
     assert_int_equal(kin_buffer_insert(world, entity, route, 0, &number, sizeof number), KIN_ERR_ARGUMENT);
     assert_int_equal(kin_buffer_set(world, entity, route, 0, 0, &number, sizeof number), KIN_ERR_ARGUMENT);
     assert_int_equal(kin_buffer_set(world, entity, route, 0, 999, &number, sizeof number), KIN_ERR_FIELD);
@@ -148,7 +142,7 @@ static void refuses_misuse(void **state) {
     assert_int_equal(kin_buffer_clear(world, entity + 1, route), KIN_ERR_DEAD);
     kin_type bare;
     assert_int_equal(kin_declare(world, &(kin_type_desc){.name = "Bare", .kind = KIN_BUFFER}, &bare), KIN_ERR_ARGUMENT);
-    assert_int_equal(kin_declare_begin(world), KIN_OK);
+    OK(kin_declare_begin(world));
     assert_int_equal(kin_buffer_clear(world, entity, route), KIN_ERR_SEALED);
     kin_declare_abort(world);
     check(self, (int32_t[]){5}, 1);

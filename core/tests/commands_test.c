@@ -1,9 +1,5 @@
 /* Command buffers: placeholders, skipping, failures, redeclared types, and every allocation failing. */
-#include "support/test.h"
-
-#include "kin/buffer.h"
-#include "kin/commands.h"
-#include "kin/link.h"
+#include "support/fixture.h"
 
 #include <string.h>
 
@@ -20,42 +16,32 @@ typedef struct scene {
     kin_field value;
 } scene;
 
-static kin_type declare(const scene *self, kin_type_desc desc) {
-    kin_type type;
-    assert_int_equal(kin_declare(self->world, &desc, &type), KIN_OK);
-    return type;
-}
-
 static int open_scene(void **state) {
     static const kin_field_desc health[] = {{.name = "value", .scalar = KIN_I32}};
     static const kin_field_desc notes[] = {{.name = "about", .scalar = KIN_ENTITY},
                                            {.name = "text", .scalar = KIN_STRING}};
     scene *self = *state = test_calloc(1, sizeof *self);
-    assert_int_equal(kin_world_new(&(kin_world_desc){KIN_TEST_ALLOCATOR(&self->heap), 0, 1}, &self->world), KIN_OK);
-    self->health = declare(self, (kin_type_desc){.name = "Health", .fields = health, .field_count = 1});
+    self->world = kin_test_open_world(&self->heap, 1);
+    self->health = kin_test_declare(self->world, DESC(.name = "Health", .fields = health, .field_count = 1));
     self->notes =
-        declare(self, (kin_type_desc){.name = "Notes", .kind = KIN_BUFFER, .fields = notes, .field_count = 2});
-    self->parent = declare(
-        self, (kin_type_desc){.name = "Parent", .kind = KIN_LINK, .rules = {.inverse = "Children", .acyclic = true}});
-    self->children = declare(self, (kin_type_desc){.name = "Children", .kind = KIN_LINKS});
+        kin_test_declare(self->world, DESC(.name = "Notes", .kind = KIN_BUFFER, .fields = notes, .field_count = 2));
+    self->parent = kin_test_declare(
+        self->world, DESC(.name = "Parent", .kind = KIN_LINK, .rules = {.inverse = "Children", .acyclic = true}));
+    self->children = kin_test_declare(self->world, DESC(.name = "Children", .kind = KIN_LINKS));
     self->value = kin_field_find(self->world, self->health, "value");
-    assert_int_equal(kin_commands_new(self->world, &self->commands), KIN_OK);
+    OK(kin_commands_new(self->world, &self->commands));
     return 0;
 }
 
 static int close_scene(void **state) {
     scene *self = *state;
-    assert_int_equal(kin_world_validate(self->world), KIN_OK);
-    kin_world_free(self->world);
-    assert_int_equal(self->heap.bytes, 0);
+    kin_test_close_world(&self->heap, self->world);
     test_free(self);
     return 0;
 }
 
 static kin_entity spawn(const scene *self) {
-    kin_entity entity;
-    assert_int_equal(kin_spawn(self->world, NULL, 0, 0, &entity), KIN_OK);
-    return entity;
+    return kin_test_spawn(self->world, NULL, 0);
 }
 
 static kin_status record_health(const scene *self, kin_entity entity, int32_t value) {
@@ -75,13 +61,13 @@ static void assert_playback(const scene *self, kin_status status, size_t applied
 static void placeholders_stand_wherever_an_entity_goes(void **state) {
     const scene *self = *state;
     kin_entity parent, child;
-    assert_int_equal(kin_commands_spawn(self->commands, NULL, 0, 0, &parent), KIN_OK);
+    OK(kin_commands_spawn(self->commands, NULL, 0, 0, &parent));
     char text[] = "first";
     note notes[] = {{parent, {text, 5}}};
     kin_value values[] = {{.type = self->parent, .data = &parent, .size = sizeof parent},
                           {.type = self->notes, .data = notes, .size = sizeof notes}};
-    assert_int_equal(kin_commands_spawn(self->commands, values, 2, 0, &child), KIN_OK);
-    assert_int_equal(record_health(self, child, 7), KIN_OK);
+    OK(kin_commands_spawn(self->commands, values, 2, 0, &child));
+    OK(record_health(self, child, 7));
     text[0] = 'X';
     assert_true(kin_is_placeholder(child));
     assert_int_equal(kin_commands_resolve(self->commands, child), 0);
@@ -96,7 +82,7 @@ static void placeholders_stand_wherever_an_entity_goes(void **state) {
     assert_string_equal(stored->text.bytes, "first");
     assert_int_equal(*(const int32_t *)kin_field_read(self->world, real_child, self->value), 7);
 
-    assert_int_equal(kin_commands_destroy(self->commands, child), KIN_OK);
+    OK(kin_commands_destroy(self->commands, child));
     assert_playback(self, KIN_OK, 1, 0, 0);
     assert_false(kin_alive(self->world, real_child));
 }
@@ -105,9 +91,9 @@ static void other_placeholders_and_bad_values_are_refused(void **state) {
     const scene *self = *state;
     kin_commands *other;
     kin_entity foreign, cleared, entity = spawn(self);
-    assert_int_equal(kin_commands_new(self->world, &other), KIN_OK);
-    assert_int_equal(kin_commands_spawn(other, NULL, 0, 0, &foreign), KIN_OK);
-    assert_int_equal(kin_commands_spawn(self->commands, NULL, 0, 0, &cleared), KIN_OK);
+    OK(kin_commands_new(self->world, &other));
+    OK(kin_commands_spawn(other, NULL, 0, 0, &foreign));
+    OK(kin_commands_spawn(self->commands, NULL, 0, 0, &cleared));
     kin_commands_clear(self->commands);
 
     assert_int_equal(kin_commands_destroy(self->commands, foreign), KIN_ERR_ARGUMENT);
@@ -126,12 +112,12 @@ static void commands_that_come_too_late_are_skipped(void **state) {
     const scene *self = *state;
     kin_entity gone = spawn(self), kept = spawn(self), orphan;
     kin_value link = {.type = self->parent, .data = &gone, .size = sizeof gone};
-    assert_int_equal(record_health(self, gone, 1), KIN_OK);
-    assert_int_equal(kin_commands_relate(self->commands, kept, self->parent, gone), KIN_OK);
-    assert_int_equal(kin_commands_spawn(self->commands, &link, 1, 0, &orphan), KIN_OK);
-    assert_int_equal(record_health(self, orphan, 2), KIN_OK);
-    assert_int_equal(record_health(self, kept, 3), KIN_OK);
-    assert_int_equal(kin_destroy(self->world, gone), KIN_OK);
+    OK(record_health(self, gone, 1));
+    OK(kin_commands_relate(self->commands, kept, self->parent, gone));
+    OK(kin_commands_spawn(self->commands, &link, 1, 0, &orphan));
+    OK(record_health(self, orphan, 2));
+    OK(record_health(self, kept, 3));
+    OK(kin_destroy(self->world, gone));
     kin_entity successor = spawn(self);
 
     assert_playback(self, KIN_OK, 1, 4, 0);
@@ -143,9 +129,9 @@ static void commands_that_come_too_late_are_skipped(void **state) {
 static void a_failure_does_not_stop_the_rest(void **state) {
     const scene *self = *state;
     kin_entity a = spawn(self), b = spawn(self);
-    assert_int_equal(kin_commands_relate(self->commands, a, self->parent, b), KIN_OK);
-    assert_int_equal(kin_commands_relate(self->commands, b, self->parent, a), KIN_OK);
-    assert_int_equal(record_health(self, b, 3), KIN_OK);
+    OK(kin_commands_relate(self->commands, a, self->parent, b));
+    OK(kin_commands_relate(self->commands, b, self->parent, a));
+    OK(record_health(self, b, 3));
     assert_playback(self, KIN_ERR_CYCLE, 2, 0, 1);
     assert_non_null(strstr(kin_world_error(self->world, KIN_ERR_CYCLE), "Parent"));
     assert_true(kin_has(self->world, b, self->health));
@@ -157,11 +143,10 @@ static void values_follow_redeclared_fields_by_name(void **state) {
     const scene *self = *state;
     kin_entity entity = spawn(self);
     note two[] = {{entity, {"a", 1}}, {entity, {"b", 1}}};
-    assert_int_equal(record_health(self, entity, 12), KIN_OK);
-    assert_int_equal(kin_commands_set(self->commands, entity, &(kin_value){self->notes, 0, two, sizeof two, false}, 1),
-                     KIN_OK);
-    declare(self, (kin_type_desc){.name = "Health", .fields = health, .field_count = 2});
-    declare(self, (kin_type_desc){.name = "Notes", .kind = KIN_BUFFER, .fields = notes, .field_count = 1});
+    OK(record_health(self, entity, 12));
+    OK(kin_commands_set(self->commands, entity, &(kin_value){self->notes, 0, two, sizeof two, false}, 1));
+    kin_test_declare(self->world, DESC(.name = "Health", .fields = health, .field_count = 2));
+    kin_test_declare(self->world, DESC(.name = "Notes", .kind = KIN_BUFFER, .fields = notes, .field_count = 1));
 
     assert_playback(self, KIN_OK, 2, 0, 0);
     kin_field value = kin_field_find(self->world, self->health, "value");
@@ -172,7 +157,7 @@ static void values_follow_redeclared_fields_by_name(void **state) {
 static kin_status record_and_free(void *context, const kin_hook_call *call) {
     const scene *self = context;
     assert_int_equal(kin_commands_playback(self->commands, NULL), KIN_ERR_BUSY);
-    assert_int_equal(kin_commands_destroy(self->commands, call->entity), KIN_OK);
+    OK(kin_commands_destroy(self->commands, call->entity));
     kin_commands_free(self->commands);
     return KIN_OK;
 }
@@ -182,10 +167,10 @@ static void a_hook_may_record_into_the_buffer_and_free_it(void **state) {
     kin_observer observer;
     kin_entity entity = spawn(self);
     kin_hooks hooks = {.on_add = record_and_free, .context = self};
-    assert_int_equal(kin_observe(self->world, self->health, &hooks, &observer), KIN_OK);
-    assert_int_equal(record_health(self, entity, 1), KIN_OK);
-    assert_int_equal(record_health(self, entity, 2), KIN_OK);
-    assert_int_equal(kin_commands_playback(self->commands, NULL), KIN_OK);
+    OK(kin_observe(self->world, self->health, &hooks, &observer));
+    OK(record_health(self, entity, 1));
+    OK(record_health(self, entity, 2));
+    OK(kin_commands_playback(self->commands, NULL));
     assert_int_equal(*(const int32_t *)kin_field_read(self->world, entity, self->value), 2);
 }
 

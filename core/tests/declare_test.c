@@ -14,9 +14,7 @@ static void refuse(kin_world *world, const kin_type_desc *desc, kin_status statu
 }
 
 static kin_entity spawn_with(kin_world *world, kin_type type) {
-    kin_entity entity = 0;
-    OK(kin_spawn(world, &(kin_value){.type = type}, type ? 1 : 0, 0, &entity));
-    return entity;
+    return kin_test_spawn(world, &(kin_value){.type = type}, type != 0);
 }
 
 static kin_status note(kin_fixture *game, char letter) {

@@ -1,5 +1,5 @@
 /* Events, receivers and resources, with their batches and with every allocation failing. */
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include "kin/unstable/batches.h"
 
@@ -18,16 +18,14 @@ static kin_event event;
 
 static int open_world(void **state) {
     (void)state;
-    assert_int_equal(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&heap)}, &world), KIN_OK);
-    assert_int_equal(kin_event_declare(world, "Hit", hit_fields, 2, &event), KIN_OK);
+    world = kin_test_open_world(&heap, 1);
+    OK(kin_event_declare(world, "Hit", hit_fields, 2, &event));
     return 0;
 }
 
 static int close_world(void **state) {
     (void)state;
-    kin_test_heap_fail_at(&heap, 0);
-    kin_world_free(world);
-    assert_int_equal(heap.bytes, 0);
+    kin_test_close_world(&heap, world);
     return 0;
 }
 
@@ -37,7 +35,7 @@ static kin_status send(int32_t damage) {
 
 static kin_receiver open_receiver(const char *name) {
     kin_receiver receiver;
-    assert_int_equal(kin_receiver_open(world, event, name, &receiver), KIN_OK);
+    OK(kin_receiver_open(world, event, name, &receiver));
     return receiver;
 }
 
@@ -59,14 +57,14 @@ static kin_status echo(void *digits, const kin_record_info *info, const void *re
 static void each_receiver_gets_what_follows_its_making_once(void **state) {
     (void)state;
     kin_receiver early = open_receiver(NULL);
-    assert_int_equal(send(1), KIN_OK);
+    OK(send(1));
     kin_receiver late = open_receiver("late");
-    assert_int_equal(send(5), KIN_OK);
+    OK(send(5));
     int digits = 0;
     size_t count;
-    assert_int_equal(kin_receiver_read(world, early, echo, &digits, &count), KIN_OK);
+    OK(kin_receiver_read(world, early, echo, &digits, &count));
     assert_int_equal(count, 2);
-    assert_int_equal(kin_receiver_read(world, open_receiver("late"), echo, &digits, NULL), KIN_OK);
+    OK(kin_receiver_read(world, open_receiver("late"), echo, &digits, NULL));
     assert_int_equal(digits, 15526);
     assert_int_equal(describe(late).opened, 2);
     assert_true(kin_receiver_close(world, early));
@@ -78,25 +76,25 @@ static void each_receiver_gets_what_follows_its_making_once(void **state) {
 static void events_that_nobody_awaits_take_no_memory(void **state) {
     (void)state;
     size_t before = kin_world_bytes(world);
-    assert_int_equal(send(1), KIN_OK);
+    OK(send(1));
     assert_int_equal(kin_world_bytes(world), before);
     kin_receiver receiver = open_receiver(NULL);
     before = kin_world_bytes(world);
     for (int i = 0; i < 1000; i++)
-        assert_int_equal(send(i), KIN_OK);
-    assert_int_equal(kin_receiver_read(world, receiver, NULL, NULL, NULL), KIN_OK);
+        OK(send(i));
+    OK(kin_receiver_read(world, receiver, NULL, NULL, NULL));
     assert_int_equal(kin_world_bytes(world), before);
 }
 
 static void unread_events_follow_a_redeclaration_or_stop_it(void **state) {
     (void)state;
     kin_receiver receiver = open_receiver(NULL);
-    assert_int_equal(send(300), KIN_OK);
+    OK(send(300));
     assert_int_equal(kin_event_declare(world, "Hit", narrow_fields, 1, NULL), KIN_ERR_MIGRATION);
     assert_int_equal(((const hit *)describe(receiver).records)->damage, 300);
-    assert_int_equal(kin_receiver_read(world, receiver, NULL, NULL, NULL), KIN_OK);
-    assert_int_equal(send(200), KIN_OK);
-    assert_int_equal(kin_event_declare(world, "Hit", narrow_fields, 1, NULL), KIN_OK);
+    OK(kin_receiver_read(world, receiver, NULL, NULL, NULL));
+    OK(send(200));
+    OK(kin_event_declare(world, "Hit", narrow_fields, 1, NULL));
     assert_int_equal(*(const uint8_t *)describe(receiver).records, 200);
 }
 
@@ -104,11 +102,11 @@ static void an_aborted_batch_leaves_everything_as_it_was(void **state) {
     (void)state;
     kin_receiver kept = open_receiver("kept");
     kin_event fresh;
-    assert_int_equal(send(9), KIN_OK);
-    assert_int_equal(kin_events_begin(world), KIN_OK);
-    assert_int_equal(kin_event_declare(world, "Hit", narrow_fields, 1, NULL), KIN_OK);
-    assert_int_equal(kin_event_declare(world, "Hit", NULL, 0, NULL), KIN_OK);
-    assert_int_equal(kin_event_declare(world, "Fresh", NULL, 0, &fresh), KIN_OK);
+    OK(send(9));
+    OK(kin_events_begin(world));
+    OK(kin_event_declare(world, "Hit", narrow_fields, 1, NULL));
+    OK(kin_event_declare(world, "Hit", NULL, 0, NULL));
+    OK(kin_event_declare(world, "Fresh", NULL, 0, &fresh));
     kin_receiver added = open_receiver("added");
     assert_true(kin_receiver_close(world, kept));
     assert_int_equal(kin_send(world, event, NULL, 0), KIN_ERR_SEALED);
@@ -149,11 +147,11 @@ static void resources_are_kept_by_name_in_order(void **state) {
     for (size_t failing = 1; kin_test_heap_fail_at(&heap, failing), set("b", 2) != KIN_OK; failing++)
         assert_int_equal(get("b"), -1);
     kin_test_heap_fail_at(&heap, 0);
-    assert_int_equal(set("c", 3), KIN_OK);
-    assert_int_equal(set("a", 1), KIN_OK);
-    assert_int_equal(set("c", 4), KIN_OK);
+    OK(set("c", 3));
+    OK(set("a", 1));
+    OK(set("c", 4));
     assert_int_equal(set("", 4), KIN_ERR_ARGUMENT);
-    assert_int_equal(kin_resource_remove(world, "b"), KIN_OK);
+    OK(kin_resource_remove(world, "b"));
     assert_int_equal(kin_resource_remove(world, "b"), KIN_MISSING);
     assert_string_equal(kin_resource_at(world, 0)->name, "a");
     assert_string_equal(kin_resource_at(world, 1)->name, "c");
@@ -163,15 +161,15 @@ static void resources_are_kept_by_name_in_order(void **state) {
 
 static void resource_batches_nest(void **state) {
     (void)state;
-    assert_int_equal(set("a", 1), KIN_OK);
-    assert_int_equal(kin_resources_begin(world), KIN_OK);
-    assert_int_equal(set("a", 2), KIN_OK);
-    assert_int_equal(kin_resources_begin(world), KIN_OK);
-    assert_int_equal(kin_resource_remove(world, "a"), KIN_OK);
+    OK(set("a", 1));
+    OK(kin_resources_begin(world));
+    OK(set("a", 2));
+    OK(kin_resources_begin(world));
+    OK(kin_resource_remove(world, "a"));
     kin_resources_abort(world);
     assert_int_equal(get("a"), 2);
-    assert_int_equal(kin_resources_begin(world), KIN_OK);
-    assert_int_equal(set("b", 3), KIN_OK);
+    OK(kin_resources_begin(world));
+    OK(set("b", 3));
     kin_resources_commit(world);
     kin_resources_abort(world);
     assert_int_equal(get("a"), 1);

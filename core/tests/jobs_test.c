@@ -1,5 +1,5 @@
 /* Jobs: splitting, ordering, waits, delivery, failures, and the same results on any number of threads. */
-#include "support/test.h"
+#include "support/fixture.h"
 
 #include "base/map.h"
 #include "jobs/parallel.h"
@@ -41,21 +41,20 @@ static scene *open_scene(uint32_t threads) {
     static const char *const names[TYPES] = {"A", "B", "C", "D"};
     static const kin_field_desc field = {.name = "n", .scalar = KIN_U32};
     scene *self = test_calloc(1, sizeof *self);
-    assert_int_equal(kin_world_new(&(kin_world_desc){KIN_TEST_ALLOCATOR(&self->heap), 0, threads}, &self->world),
-                     KIN_OK);
+    self->world = kin_test_open_world(&self->heap, threads);
     kin_value values[TYPES];
     for (int i = 0; i < TYPES; i++) {
         kin_type_desc desc = {.name = names[i], .fields = &field, .field_count = 1};
-        assert_int_equal(kin_declare(self->world, &desc, &self->types[i]), KIN_OK);
+        OK(kin_declare(self->world, &desc, &self->types[i]));
         self->fields[i] = kin_field_find(self->world, self->types[i], "n");
         values[i] = (kin_value){.type = self->types[i]};
     }
     kin_type_desc mark = {.name = "Mark", .kind = KIN_TAG, .hooks = {note_hook, note_hook, .context = self}};
-    assert_int_equal(kin_declare(self->world, &mark, &self->mark), KIN_OK);
-    assert_int_equal(kin_event_declare(self->world, "Seen", &field, 1, &self->event), KIN_OK);
-    assert_int_equal(kin_receiver_open(self->world, self->event, NULL, &self->receiver), KIN_OK);
-    assert_int_equal(kin_commands_new(self->world, &self->commands), KIN_OK);
-    assert_int_equal(kin_spawn_many(self->world, ENTITIES, values, TYPES, 0, self->entities), KIN_OK);
+    OK(kin_declare(self->world, &mark, &self->mark));
+    OK(kin_event_declare(self->world, "Seen", &field, 1, &self->event));
+    OK(kin_receiver_open(self->world, self->event, NULL, &self->receiver));
+    OK(kin_commands_new(self->world, &self->commands));
+    OK(kin_spawn_many(self->world, ENTITIES, values, TYPES, 0, self->entities));
     return self;
 }
 
@@ -148,7 +147,7 @@ static void interfere(scene *self, kin_test_random *random, kin_job job) {
     case 2: kin_destroy(self->world, entity); break;
     case 3: kin_job_done(self->world, job); break;
     case 4: kin_job_complete(self->world, job - kin_test_random_below(random, 2)); break;
-    case 5: assert_int_equal(kin_commands_playback(self->commands, NULL), KIN_OK); break;
+    case 5: OK(kin_commands_playback(self->commands, NULL)); break;
     default: break;
     }
 }
@@ -166,20 +165,19 @@ static uint64_t run_random_schedule(kin_test_random random, uint32_t threads) {
         mixers[i] = (mixer){self, from, to, salt, salt < ENTITIES ? self->entities[salt] : 0, 0};
         kin_job_desc desc = {.parallel = salt % 4 != 0, .min_to_wake = salt % 5 ? 0 : UINT32_MAX};
         kin_job job;
-        assert_int_equal(schedule_mixer(&mixers[i], desc, &job), KIN_OK);
+        OK(schedule_mixer(&mixers[i], desc, &job));
         /* What a failed job has written is unspecified, so it is set anew. */
         kin_term term = {.type = self->types[to]};
         kin_value reset = {.field = self->fields[to], .data = &salt, .size = sizeof salt};
-        if (mixers[i].failing)
-            assert_int_equal(kin_query_set(&(kin_query){self->world, &term, 1}, &reset, 1, NULL), KIN_OK);
+        if (mixers[i].failing) OK(kin_query_set(&(kin_query){self->world, &term, 1}, &reset, 1, NULL));
         interfere(self, &random, job);
     }
     kin_world_complete(self->world);
-    assert_int_equal(kin_commands_playback(self->commands, NULL), KIN_OK);
+    OK(kin_commands_playback(self->commands, NULL));
     assert_true(unread(self) > 0);
-    assert_int_equal(kin_receiver_read(self->world, self->receiver, note_event, self, NULL), KIN_OK);
-    assert_int_equal(kin_query_each(&(kin_query){self->world, NULL, 0}, note_numbers, self), KIN_OK);
-    assert_int_equal(kin_world_validate(self->world), KIN_OK);
+    OK(kin_receiver_read(self->world, self->receiver, note_event, self, NULL));
+    OK(kin_query_each(&(kin_query){self->world, NULL, 0}, note_numbers, self));
+    OK(kin_world_validate(self->world));
     for (int i = 0; i < JOBS; i++)
         assert_int_equal(mixers[i].releases, 1);
     uint64_t history = self->history;
@@ -236,15 +234,15 @@ static void every_split_covers_each_match_once(void **state) {
                              .whole_runs = round % 3 == 1,
                              .whole_chunks = round % 3 == 2,
                              .min_per_thread = kin_test_random_below(&random, 1u << round % 12)};
-        assert_int_equal(kin_job_schedule(self->world, &desc, NULL), KIN_OK);
+        OK(kin_job_schedule(self->world, &desc, NULL));
         for (int i = 0; i < ENTITIES; i++) {
             const uint32_t *n = kin_field_read(self->world, self->entities[i], self->fields[0]);
             if (n) assert_int_equal(*n, round);
         }
         size_t runs = 0;
-        assert_int_equal(kin_query_each_run(&(kin_query){self->world, terms, 2}, count_run, &runs), KIN_OK);
+        OK(kin_query_each_run(&(kin_query){self->world, terms, 2}, count_run, &runs));
         if (round % 3) assert_int_equal(counted.runs, runs);
-        assert_int_equal(kin_world_complete(self->world), KIN_OK);
+        OK(kin_world_complete(self->world));
     }
     close_scene(self);
 }
@@ -269,18 +267,18 @@ static void readers_run_together_and_beside_the_main_thread(void **state) {
     atomic_int arrived = 0;
     kin_term term = {.type = self->types[0], .access = KIN_READ};
     kin_job_desc desc = {.terms = &term, .term_count = 1, .run = meet_in_job, .context = &arrived, .strict = true};
-    assert_int_equal(kin_job_schedule(self->world, &desc, NULL), KIN_OK);
-    assert_int_equal(kin_job_schedule(self->world, &desc, NULL), KIN_OK);
-    assert_int_equal(kin_world_complete(self->world), KIN_OK);
+    OK(kin_job_schedule(self->world, &desc, NULL));
+    OK(kin_job_schedule(self->world, &desc, NULL));
+    OK(kin_world_complete(self->world));
 
     kin_job job;
     arrived = 0;
-    assert_int_equal(kin_job_schedule(self->world, &desc, &job), KIN_OK);
+    OK(kin_job_schedule(self->world, &desc, &job));
     assert_non_null(kin_field_read(self->world, self->entities[0], self->fields[0]));
     assert_non_null(kin_field_write(self->world, self->entities[0], self->fields[1]));
     assert_false(kin_job_done(self->world, job));
     assert_true(meet(&arrived));
-    assert_int_equal(kin_job_complete(self->world, job), KIN_OK);
+    OK(kin_job_complete(self->world, job));
     close_scene(self);
 }
 
@@ -291,17 +289,16 @@ static void broken_rules_are_refused(void **state) {
     mixer both = {self, 0, 0, 0, 0, 0};
     kin_job first, second;
     assert_int_equal(schedule_mixer(&both, (kin_job_desc){.parallel = true}, NULL), KIN_ERR_ACCESS);
-    assert_int_equal(schedule_mixer(&writer, (kin_job_desc){.name = "writer"}, &first), KIN_OK);
+    OK(schedule_mixer(&writer, (kin_job_desc){.name = "writer"}, &first));
     assert_int_equal(schedule_mixer(&reader, (kin_job_desc){.name = "reader", .strict = true}, NULL), KIN_ERR_CONFLICT);
     assert_non_null(
         strstr(kin_world_error(self->world, KIN_ERR_CONFLICT), "'reader' reads A, which the pending job 'writer'"));
-    assert_int_equal(schedule_mixer(&unrelated, (kin_job_desc){.after = &first, .after_count = 1}, &second), KIN_OK);
-    assert_int_equal(schedule_mixer(&reader, (kin_job_desc){.after = &second, .after_count = 1, .strict = true}, NULL),
-                     KIN_OK);
+    OK(schedule_mixer(&unrelated, (kin_job_desc){.after = &first, .after_count = 1}, &second));
+    OK(schedule_mixer(&reader, (kin_job_desc){.after = &second, .after_count = 1, .strict = true}, NULL));
 
     kin_term read_only = {.type = self->types[3], .access = KIN_READ};
     kin_job_desc desc = {.terms = &read_only, .term_count = 1, .run = mix, .context = &unrelated};
-    assert_int_equal(kin_job_schedule(self->world, &desc, NULL), KIN_OK);
+    OK(kin_job_schedule(self->world, &desc, NULL));
     assert_int_equal(kin_world_complete(self->world), KIN_ERR_ACCESS);
     assert_non_null(strstr(kin_job_failure(self->world), "D is read-only"));
     assert_int_equal(both.releases, 0);
@@ -313,17 +310,17 @@ static void only_completing_delivers(void **state) {
     scene *self = open_scene(2);
     mixer failing = {self, 1, 0, 0, self->entities[ENTITIES - 1], 0}, sound = {self, 3, 2, 0, 0, 0};
     kin_job first, second;
-    assert_int_equal(schedule_mixer(&failing, (kin_job_desc){.name = "failing", .parallel = true}, &first), KIN_OK);
-    assert_int_equal(schedule_mixer(&sound, (kin_job_desc){.parallel = true}, &second), KIN_OK);
-    assert_int_equal(kin_spawn(self->world, NULL, 0, 0, &(kin_entity){0}), KIN_OK);
+    OK(schedule_mixer(&failing, (kin_job_desc){.name = "failing", .parallel = true}, &first));
+    OK(schedule_mixer(&sound, (kin_job_desc){.parallel = true}, &second));
+    OK(kin_spawn(self->world, NULL, 0, 0, &(kin_entity){0}));
     assert_true(kin_job_done(self->world, second));
     assert_int_equal(unread(self) + kin_commands_count(self->commands) + self->history, 0);
 
-    assert_int_equal(kin_job_complete(self->world, second), KIN_OK);
+    OK(kin_job_complete(self->world, second));
     assert_true(unread(self) && kin_commands_count(self->commands) && self->history);
     assert_int_equal(kin_job_complete(self->world, first), KIN_ERR_HOOK);
     assert_string_equal(kin_job_failure(self->world), "job 'failing': on purpose");
-    assert_int_equal(kin_job_complete(self->world, first), KIN_OK);
+    OK(kin_job_complete(self->world, first));
     close_scene(self);
 }
 
@@ -333,7 +330,7 @@ static void freeing_with_jobs_pending_releases_them(void **state) {
         scene *self = open_scene(threads);
         mixer job = {self, 1, 0, 0, 0, 0};
         for (int i = 0; i < 5; i++)
-            assert_int_equal(schedule_mixer(&job, (kin_job_desc){.parallel = true}, NULL), KIN_OK);
+            OK(schedule_mixer(&job, (kin_job_desc){.parallel = true}, NULL));
         kin_commands_free(self->commands);
         close_scene(self);
         assert_int_equal(job.releases, 5);
@@ -354,7 +351,7 @@ static void every_allocation_may_fail(void **state) {
         assert_true(scheduled == KIN_OK || (failed && scheduled == KIN_ERR_NOMEM));
         assert_true(completed == KIN_OK || (failed && completed == KIN_ERR_NOMEM));
         assert_int_equal(job.releases, scheduled == KIN_OK);
-        assert_int_equal(kin_world_validate(self->world), KIN_OK);
+        OK(kin_world_validate(self->world));
         close_scene(self);
     }
     assert_true(failing > 10);

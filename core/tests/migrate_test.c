@@ -40,7 +40,7 @@ static void release_object(void *game, kin_object object) {
 
 /* Unit i has the hp i and the brain i + 1, and the first has a path of two steps. */
 static void open_world(fixture *game, int32_t count) {
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&game->heap)}, &game->world));
+    game->world = kin_test_open_world(&game->heap, 1);
     kin_world_set_object_ops(game->world, &(kin_object_ops){copy_object, release_object, game});
     OK(kin_declare(
         game->world,
@@ -58,9 +58,7 @@ static void open_world(fixture *game, int32_t count) {
 }
 
 static void close_world(fixture *game) {
-    OK(kin_world_validate(game->world));
-    kin_world_free(game->world);
-    assert_int_equal(game->heap.bytes, 0);
+    kin_test_close_world(&game->heap, game->world);
     assert_int_equal(game->objects, 0);
 }
 

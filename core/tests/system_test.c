@@ -23,11 +23,8 @@ typedef struct fixture {
 } fixture;
 
 static void open_world(fixture *game, uint32_t threads) {
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&game->heap), .threads = threads},
-                     &game->world));
-    kin_field_desc field = {.name = "value", .scalar = KIN_F64};
-    OK(kin_declare(game->world, &(kin_type_desc){.name = "Counter", .fields = &field, .field_count = 1},
-                   &game->counter));
+    game->world = kin_test_open_world(&game->heap, threads);
+    game->counter = kin_test_declare(game->world, DESC(.name = "Counter", FIELDS(FIELD("value", KIN_F64))));
     game->value = kin_field_find(game->world, game->counter, "value");
 }
 
@@ -39,8 +36,7 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
     fixture *game = *state;
-    kin_world_free(game->world);
-    assert_int_equal(game->heap.bytes, 0);
+    kin_test_close_world(&game->heap, game->world);
     test_free(game);
     return 0;
 }
@@ -395,8 +391,7 @@ static void survives_each_failed_allocation(void **state) {
         bool failed = game->heap.failures > 0;
         kin_test_heap_fail_at(&game->heap, 0);
         if (!failed) break;
-        kin_world_free(game->world);
-        assert_int_equal(game->heap.bytes, 0);
+        kin_test_close_world(&game->heap, game->world);
         open_world(game, 1);
     }
 }

@@ -13,21 +13,16 @@ static kin_test_heap heap;
 static kin_world *world;
 static kin_transform_types types;
 
-static void open_bare_world(uint32_t threads) {
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&heap), .threads = threads}, &world));
-}
-
 static int open_world(void **state) {
     (void)state;
-    open_bare_world(1);
+    world = kin_test_open_world(&heap, 1);
     return kin_transform_install(world, &types);
 }
 
 static int close_world(void **state) {
     (void)state;
-    OK(kin_world_validate(world));
-    kin_world_free(world);
-    return heap.bytes != 0;
+    kin_test_close_world(&heap, world);
+    return 0;
 }
 
 static void set_local(kin_entity entity, kin_local_transform local) {
@@ -170,7 +165,7 @@ static void random_forests_match_the_model(void **state) {
 
 static void so_they_do_with_a_parent_whose_targets_go_stale(void **state) {
     (void)state;
-    open_bare_world(1);
+    world = kin_test_open_world(&heap, 1);
     kin_type parent;
     kin_type_desc desc = {.name = "Parent", .kind = KIN_LINK, .rules = {.acyclic = true}};
     OK(kin_declare(world, &desc, &parent));
@@ -206,7 +201,7 @@ static void any_number_of_threads_gives_the_same_bits(void **state) {
     static kin_entity ids[COUNT];
     static float expected[COUNT][16];
     for (uint32_t threads = 1; threads <= 4; threads += 3) {
-        open_bare_world(threads);
+        world = kin_test_open_world(&heap, threads);
         OK(kin_transform_install(world, &types));
         kin_test_random random = kin_test_random_new(3);
         grow_forest(&random, ids, COUNT);
@@ -467,7 +462,7 @@ static void hooks_of_local_to_world_may_change_the_hierarchy(void **state) {
 
 static void types_that_do_not_fit_are_named(void **state) {
     (void)state;
-    open_bare_world(1);
+    world = kin_test_open_world(&heap, 1);
     assert_int_equal(kin_transform_update(world), KIN_ERR_TYPE);
     kin_type type;
     kin_field_desc field = {.name = "x", .scalar = KIN_F32};
@@ -479,7 +474,7 @@ static void types_that_do_not_fit_are_named(void **state) {
 
 static void failed_allocations_change_nothing(void **state) {
     for (size_t n = 1;; n++) {
-        open_bare_world(1);
+        world = kin_test_open_world(&heap, 1);
         kin_test_heap_fail_at(&heap, n);
         kin_status status = kin_transform_install(world, &types);
         size_t failures = heap.failures;

@@ -6,19 +6,29 @@
 #include <stdio.h>
 #include <string.h>
 
+kin_world *kin_test_open_world(kin_test_heap *heap, uint32_t threads) {
+    kin_world *world = NULL;
+    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(heap), .threads = threads}, &world));
+    return world;
+}
+
+void kin_test_close_world(kin_test_heap *heap, kin_world *world) {
+    kin_test_heap_fail_at(heap, 0);
+    kin_status status = kin_world_validate(world);
+    if (status != KIN_OK) fail_msg("%s", kin_world_error(world, status));
+    kin_world_free(world);
+    assert_int_equal(heap->bytes, 0);
+}
+
 int kin_fixture_set_up(void **state) {
     kin_fixture *fixture = *state = test_calloc(1, sizeof *fixture);
-    OK(kin_world_new(&(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&fixture->heap)}, &fixture->world));
+    fixture->world = kin_test_open_world(&fixture->heap, 0);
     return 0;
 }
 
 int kin_fixture_tear_down(void **state) {
     kin_fixture *fixture = *state;
-    kin_test_heap_fail_at(&fixture->heap, 0);
-    kin_status status = kin_world_validate(fixture->world);
-    if (status != KIN_OK) fail_msg("%s", kin_world_error(fixture->world, status));
-    kin_world_free(fixture->world);
-    assert_int_equal(fixture->heap.bytes, 0);
+    kin_test_close_world(&fixture->heap, fixture->world);
     test_free(fixture);
     return 0;
 }

@@ -31,6 +31,10 @@
         kin_test_assert_contains(kin_world_error((world), (status)), (part));                                          \
     } while (0)
 
+/* A world that draws on `heap`. Closing it checks that it is valid and has leaked nothing. 0 threads: one per core. */
+kin_world *kin_test_open_world(kin_test_heap *heap, uint32_t threads);
+void kin_test_close_world(kin_test_heap *heap, kin_world *world);
+
 typedef struct kin_fixture {
     kin_test_heap heap;
     kin_world *world;
