@@ -13,7 +13,7 @@ end
 
 -- `issue(model)` gives the id that kin gave to the next new entity.
 function Model.new(issue)
-  return setmetatable({ entities = {}, dying = {}, queue = {}, depth = 0, issue = issue }, Model)
+  return setmetatable({ entities = {}, dying = {}, queue = {}, due = {}, depth = 0, issue = issue }, Model)
 end
 
 function Model:declare(types)
@@ -91,25 +91,37 @@ function Model:call(hook, ...)
   end
 end
 
+-- Hooks that are still due for the same link or value run first.
+function Model:catch_up(T, e, value, last)
+  for i = 1, last or #self.due do
+    local note = self.due[i]
+    if note.T == T and note.e == e and note.value == value and note.hook then
+      local hook = note.hook
+      note.hook = nil
+      self:call(hook, e, value, note.reason)
+    end
+  end
+end
+
 -- Hooks wait until `store` is done. If it raises, nothing has happened.
 function Model:then_notify(store, can_fail)
-  local outer, before, issued = self.notes, can_fail and plain.copy(self.entities), self.issued
-  local notes = {}
-  self.notes = notes
+  local first, before, issued = #self.due + 1, can_fail and plain.copy(self.entities), self.issued
   local ok, result = pcall(store)
-  self.notes = outer
+  for i = first, ok and #self.due or 0 do
+    self:catch_up(self.due[i].T, self.due[i].e, self.due[i].value, i)
+  end
+  for i = #self.due, first, -1 do
+    self.due[i] = nil
+  end
   if not ok then
     self.entities, self.issued = assert(before, result), issued
     error(result, 0)
   end
-  for _, note in ipairs(notes) do
-    self:call(note.hook, note.e, note.value, note.reason)
-  end
   return result
 end
 
-function Model:note(hook, e, value, reason)
-  table.insert(self.notes, { hook = hook, e = e, value = value, reason = reason })
+function Model:note(T, hook, e, value, reason)
+  table.insert(self.due, { T = T, hook = hook, e = e, value = value, reason = reason })
 end
 
 function Model:operation(body)
@@ -144,7 +156,7 @@ function Model:put(e, T, target, quiet)
     values[T.name] = values[T.name] or {}
     table.insert(values[T.name], target)
   end
-  self:note(not quiet and T.options.on_add, e, target)
+  self:note(T, not quiet and T.options.on_add, e, target)
 end
 
 -- `how` is "ordered", "swap", or "tidy" for the way of an inverse.
@@ -165,10 +177,16 @@ end
 
 function Model:cut(e, T, target, how, reason, quiet)
   self:take(e, T, target, how)
-  self:note(not quiet and T.options.on_delete, e, target, reason)
+  self:note(T, not quiet and T.options.on_delete, e, target, reason)
   if T.inverse and self:related(target, T.inverse.name, e) then
     self:take(target, T.inverse, e, "tidy")
-    self:note(T.inverse.options.on_delete, target, e, reason == "destroyed" and "target_destroyed" or "removed")
+    self:note(
+      T.inverse,
+      T.inverse.options.on_delete,
+      target,
+      e,
+      reason == "destroyed" and "target_destroyed" or "removed"
+    )
   end
 end
 
@@ -202,12 +220,15 @@ end
 
 -- Without an inverse, on_delete sees a list item or a replaced link still in place.
 function Model:leave(e, T, target, how, reason, quiet)
-  if T.inverse or (T.kind == "link" and reason ~= "replaced") then
+  if T.inverse or quiet or (T.kind == "link" and reason ~= "replaced") then
     return self:then_notify(function()
       self:cut(e, T, target, how, reason, quiet)
     end)
   end
-  self:call(not quiet and T.options.on_delete, e, target, reason)
+  if T.options.on_delete then
+    self:catch_up(T, e, target)
+    self:call(T.options.on_delete, e, target, reason)
+  end
   if self:related(e, T.name, target) then
     self:take(e, T, target, how)
   end
@@ -312,7 +333,7 @@ function Model:store(e, T, value)
   elseif T.kind == "links" then
     return self:assign(e, T, value)
   elseif values[T.name] == nil then
-    self:note(T.options.on_add, e, true)
+    self:note(T, T.options.on_add, e, true)
   end
   if T.name == "Health" then
     local old = values.Health or { hp = 0, armour = T.fields.armour and 0 }
@@ -367,6 +388,7 @@ function Model:remove(e, name)
     if T.is_link then
       self:cut_all(e, T, "removed")
     else
+      self:catch_up(T, e, true)
       self:call(T.options.on_delete, e, self.entities[e][name], "removed")
     end
     self.entities[e][name] = nil

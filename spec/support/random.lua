@@ -34,14 +34,14 @@ function random.new(seed)
 end
 
 -- Calls `fn(generator, seed)` for `count` seeds, and names the seed if it fails. KIN_SEED picks the first seed, and
--- KIN_SEEDS another count. With KIN_SECONDS it goes on for that much processor time.
+-- KIN_SEEDS another count. With KIN_SECONDS it goes on for that long.
 function random.for_seeds(count, fn)
-  local first, started = tonumber(os.getenv("KIN_SEED") or "") or 1, os.clock()
+  local first, started = tonumber(os.getenv("KIN_SEED") or "") or 1, os.time()
   local seconds = tonumber(os.getenv("KIN_SECONDS") or "")
   count = tonumber(os.getenv("KIN_SEEDS") or "") or (seconds and 2 ^ 30 or count)
   for seed = first, first + count - 1 do
-    if seconds and os.clock() - started >= seconds then
-      print(("seeds %d to %d passed"):format(first, seed - 1))
+    if seconds and os.time() - started >= seconds then
+      print(("seeds %d to %d passed, in %.0f s of processor time"):format(first, seed - 1, os.clock()))
       return
     end
     local ok, failure = pcall(fn, random.new(seed), seed)
