@@ -1,4 +1,5 @@
 -- The entry point: the functions of the C module, and the parts of kin that are written in Lua.
+-- Only this module, kin.transform and kin.busted are public. The others, kin.native included, are free to change.
 local native = require "kin.native"
 
 local kin = { version = native.version }
