@@ -5,32 +5,39 @@ local native = require "kin.native"
 
 local COUNT, DT = 100000, 0.5
 
----The best time of a call, in ns for each of `units`.
----@param units number
----@param fn function
----@return number
-local function time(units, fn)
-  local calls, best, started = math.ceil(50000 / units), math.huge, os.clock()
+---@class bench.Subject
+---@field units number the entities that one run visits
+---@field run function
+---@field world kin.World? to close afterwards
+
+---Prints the best time of each subject, in ns for each entity. They take turns, so that both meet the same noise.
+---@param name string
+---@param subject bench.Subject
+---@param baseline bench.Subject?
+---@param baseline_name string?
+local function row(name, subject, baseline, baseline_name)
+  local subjects, best, started = { subject, baseline }, { math.huge, math.huge }, os.clock()
   for round = 1, 200 do
-    local start = os.clock()
-    for _ = 1, calls do
-      fn()
+    for i, each in ipairs(subjects) do
+      local calls = math.ceil(math.min(100000 / each.units, 2000))
+      each.run()
+      local start = os.clock()
+      for _ = 1, calls do
+        each.run()
+      end
+      best[i] = math.min(best[i], (os.clock() - start) / calls / each.units * 1e9)
     end
-    best = math.min(best, os.clock() - start)
-    if round >= 6 and os.clock() - started > 0.3 then
+    if round >= 3 and os.clock() - started > 0.5 then
       break
     end
   end
-  return best / calls / units * 1e9
-end
-
----@param name string
----@param measured number
----@param baseline number?
----@param baseline_name string?
-local function row(name, measured, baseline, baseline_name)
-  local beside = baseline and ("%8.2f | %5.2f | %s"):format(baseline, measured / baseline, baseline_name)
-  print(("| %-34s | %8.2f | %s |"):format(name, measured, beside or "         |       |"))
+  for _, each in ipairs(subjects) do
+    if each.world then
+      each.world:close()
+    end
+  end
+  local beside = baseline and ("%8.2f | %5.2f | %s"):format(best[2], best[1] / best[2], baseline_name)
+  print(("| %-34s | %8.2f | %s |"):format(name, best[1], beside or "         |       |"))
 end
 
 ---A world of bodies, of which one in 1000 has the phase 0, and so on.
@@ -62,20 +69,19 @@ end
 ---@param count integer
 ---@param statements string
 ---@param compile boolean?
----@return number
-local function time_each(count, statements, compile)
+---@return bench.Subject
+local function each_of(count, statements, compile)
   local world, query = bodies(count, compile)
   local fn = system(statements)
-  local result = time(count, function()
+  local function run()
     query:each(fn, DT)
-  end)
-  world:close()
-  return result
+  end
+  return { units = count, run = run, world = world }
 end
 
 ---@param count integer
----@return number?
-local function time_tiny(count)
+---@return bench.Subject?
+local function tiny_of(count)
   local chunk = loadfile((os.getenv "PEERS" or ".") .. "/tiny-ecs/tiny.lua")
   if not chunk then
     return nil
@@ -90,9 +96,10 @@ local function time_tiny(count)
   for _ = 1, count do
     world:addEntity { pos = { x = 0.0, y = 0.0 }, vel = { x = 2.0, y = 3.0 } }
   end
-  return time(count, function()
+  local function run()
     world:update(DT)
-  end)
+  end
+  return { units = count, run = run }
 end
 
 local function exits()
@@ -111,12 +118,11 @@ local function exits()
   end
   for _, case in ipairs(cases) do
     local statements = MOVE .. " " .. case[3]
-    row(case[1], time_each(case[2], statements), time_each(case[2], statements, false), "compile = false")
+    row(case[1], each_of(case[2], statements), each_of(case[2], statements, false), "compile = false")
   end
-  local slow = time_each(COUNT, MOVE .. " seen[1] = tostring")
-  local tiny = time_tiny(COUNT)
-  row("move that does not compile", slow, tiny, "tiny-ecs")
-  row("move, 10 entities", time_each(10, MOVE), time_tiny(10), "tiny-ecs")
+  local tiny = tiny_of(COUNT)
+  row("move that does not compile", each_of(COUNT, MOVE .. " seen[1] = tostring"), tiny, "tiny-ecs")
+  row("move, 10 entities", each_of(10, MOVE), tiny_of(10), "tiny-ecs")
   if not tiny then
     print "| (tiny-ecs was skipped: it is not under $PEERS) | | | | |"
   end
@@ -128,24 +134,22 @@ local function many_systems()
   for i = 1, 300 do
     functions[i] = system(MOVE .. " * " .. i, "=system " .. i)
   end
-  local function run(count)
-    return time(count * 1000, function()
+  local function first(count)
+    local function run()
       for i = 1, count do
         query:each(functions[i], DT)
       end
-    end)
+    end
+    return { units = count * 1000, run = run }
   end
-  row("300 systems, 1000 entities", run(300), run(1), "one system")
+  row("300 systems, 1000 entities", first(300), first(1), "one system")
   world:close()
 end
 
 local function churn()
-  local world, query = bodies(COUNT)
-  local ids, tags, move = query:ids(), { world:tag "A", world:tag "B", world:tag "C" }, system(MOVE)
-  local function step()
-    query:each(move, DT)
-  end
-  local fresh = time(COUNT, step)
+  local churned = each_of(COUNT, MOVE)
+  local world = assert(churned.world)
+  local ids, tags = world:query():ids(), { world:tag "A", world:tag "B", world:tag "C" }
   math.randomseed(1)
   for _ = 1, 1000 * 200 do
     local i, tag = math.random(COUNT), tags[math.random(#tags)]
@@ -154,23 +158,17 @@ local function churn()
     world:add(ids[math.random(COUNT)], tag)
     world:remove(ids[math.random(COUNT)], tag)
   end
-  row("move after 1000 frames of churn", time(COUNT, step), fresh, "a fresh world")
-  world:close()
+  row("move after 1000 frames of churn", churned, each_of(COUNT, MOVE), "a fresh world")
 end
 
 local function levels()
-  local world, query = bodies(COUNT)
-  local move = system(MOVE)
-  local function step()
-    query:each(move, DT)
-  end
   for _, level in ipairs { "portable", "avx2", "avx512" } do
-    if native.vector.use_level(world, level) then
-      row("move, " .. level .. " kernels", time(COUNT, step))
+    local subject = each_of(COUNT, MOVE)
+    if native.vector.use_level(subject.world, level) then
+      row("move, " .. level .. " kernels", subject)
     end
   end
-  row("move, 1,000,000 entities", time_each(10 * COUNT, MOVE), time(COUNT, step), "100,000")
-  world:close()
+  row("move, 1,000,000 entities", each_of(10 * COUNT, MOVE), each_of(COUNT, MOVE), "100,000")
 end
 
 print(("| %-34s | %8s | %8s | %5s | %s |"):format("ns for each entity", "kin", "beside", "ratio", "beside what"))
