@@ -270,7 +270,10 @@ struct kin_lua_frame {
     const char *hook; /* NULL if no name is to be added */
 };
 
-/* Raises if the world is closed. From here to kin_lua_leave nothing may raise, nor allocate in Lua. */
+/*
+ * Raises if the world is closed. From here to kin_lua_leave nothing may raise, nor allocate in Lua. The stack must have
+ * room for 6 more values, and for those that kin_lua_protect is to copy.
+ */
 static inline kin_world *kin_lua_enter(lua_State *L, kin_lua_world *world, kin_lua_frame *frame) {
     kin_world *core = kin_lua_core(L, world);
     frame->L = L;

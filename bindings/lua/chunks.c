@@ -179,7 +179,7 @@ static int query_each_chunk(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
     kin_lua_check_function(L, FUNCTION);
     chunk_walk walk = {.query = query, .extra_count = lua_gettop(L) - FUNCTION};
-    luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
+    luaL_checkstack(L, 2 * (int)query->argument_count + walk.extra_count + LUA_MINSTACK, "too many arguments");
     lua_createtable(L, KEPT_PASS, 0);
     int kept = lua_gettop(L);
     kin_lua_push_world(L, query->world);

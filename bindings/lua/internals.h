@@ -270,10 +270,15 @@ void kin_lua_order_parts(const kin_lua_part **parts);
 
 void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world);
 
-/* The thread that a callback runs on, with room for `count` more values; NULL if there is no room. */
+/*
+ * The thread that a callback runs on, with room for `count` more values; NULL if there is no room.
+ *
+ * Lua 5.4 may run a finalizer when a call has to grow the stack, so there the gateway's own room is made too. LuaJIT
+ * does not, but before September 2023 it raises where it should return 0: there a frame must have the room already.
+ */
 static inline lua_State *kin_lua_callback_thread(const kin_lua_world *world, int count) {
     lua_State *L = world->frame ? world->frame->L : world->spare;
-    return lua_checkstack(L, count) ? L : NULL;
+    return lua_checkstack(L, KIN_LUAJIT ? count : count + LUA_MINSTACK + 1) ? L : NULL;
 }
 
 /* Returns whether it was running. Inside a finalizer it is not. */
@@ -283,7 +288,7 @@ static inline bool kin_lua_stop_collector(lua_State *L) {
     return true;
 }
 
-/* Pushes a function that runs `body` when it is called next, and returns all that the body leaves. */
+/* Pushes a function that runs `body` and returns all that it leaves. Call it before any finalizer can run. */
 void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call);
 
 /* Calls the function below `count` arguments on a callback's thread, and keeps its error. `hook` may be NULL. */

@@ -171,8 +171,7 @@ static void prepare_copy(lua_State *L, void *context) {
 static bool copy_object(void *context, kin_object source, bool deep, kin_object *copy) {
     kin_lua_world *world = context;
     kin_lua_box *box = kin_lua_box_of(world);
-    /* With this much room the protected call does not grow the stack, which would start the collector. */
-    lua_State *L = kin_lua_callback_thread(world, 2 * LUA_MINSTACK);
+    lua_State *L = kin_lua_callback_thread(world, 2);
     if (!L) return false;
     push_object(L, world, source);
     copier self = {.box = box, .deep = deep && is_plain_table(L, -1)};

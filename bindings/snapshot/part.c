@@ -51,7 +51,7 @@ static kin_save_desc read_scope(lua_State *L, int options) {
 
 /* The core would complete them too, but their hooks may change self.saved, and their errors have tracebacks here. */
 static void complete_jobs(lua_State *L, kin_lua_world *world) {
-    const kin_layout *layout = kin_layout_of(world->core);
+    const kin_layout *layout = kin_layout_of(kin_lua_core(L, world));
     if (layout->hook_depth || layout->frozen || (layout->guard & KIN_GUARD_SEALED)) return;
     (void)lua_getfield(L, 1, "complete");
     lua_pushvalue(L, 1);

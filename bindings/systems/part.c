@@ -32,6 +32,7 @@ static int world_run(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     kin_lua_session session = {.phase = kin_lua_check_name(L, 2, "a phase"), .first = 3, .count = lua_gettop(L) - 2};
     double dt = lua_type(L, 3) == LUA_TNUMBER ? lua_tonumber(L, 3) : NAN;
+    luaL_checkstack(L, session.count + LUA_MINSTACK, "too many arguments");
     kin_world *core = kin_lua_session_enter(L, world, &session);
     finish_and_reload(L, &session, kin_run_phase(core, session.phase, dt, NULL));
     return 0;

@@ -22,3 +22,9 @@ describe("a call in which Lua's allocations fail", function()
     end)
   end
 end)
+
+describe("a call at the end of a Lua stack", function()
+  it("runs the right callback as the stack grows, and leaves a usable world if it cannot", function()
+    sweep("stack", 5)
+  end)
+end)

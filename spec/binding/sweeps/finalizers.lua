@@ -15,44 +15,20 @@ local HARMS = {
   end,
 }
 
-local function on_collect(fn)
-  if newproxy then
-    getmetatable(newproxy(true)).__gc = fn
-  else
-    setmetatable({}, { __gc = fn })
-  end
-end
-
--- Makes each allocation run a whole collection, and returns a function that undoes that.
-local function hurry_collector()
-  local pause, speed = collectgarbage("setpause", 0), collectgarbage("setstepmul", jit and 0 or 1000)
-  if not jit then
-    collectgarbage("incremental", 0, 0, 40)
-  end
-  collectgarbage()
-  return function()
-    collectgarbage("setpause", pause)
-    collectgarbage("setstepmul", speed)
-    if not jit then
-      collectgarbage("incremental", 0, 0, 13)
-    end
-  end
-end
-
 -- Returns whether the call lasted long enough to be harmed.
 local function harm_at(turn, call, harm)
   local scene, armed, harmed = scenes.new(), true, false
   local function finalizer()
     turn = turn - 1
     if armed and turn > 0 then
-      on_collect(finalizer)
+      scenes.on_collect(finalizer)
     elseif armed then
       harmed = true
       pcall(harm, scene)
     end
   end
-  local relax = hurry_collector()
-  on_collect(finalizer)
+  local relax = scenes.hurry_collector()
+  scenes.on_collect(finalizer)
   local ok, message = pcall(call, scene)
   armed = false
   relax()

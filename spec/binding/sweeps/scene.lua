@@ -3,6 +3,7 @@ local kin = require "kin"
 local transform = require "kin.transform"
 
 local LONG = ("long"):rep(1000)
+local FIRST_CLUSTER = { cluster = 0 }
 local ITEM = { count = "u8", label = "string", extra = "any", m = "f32[4]" }
 
 local function saved(options)
@@ -42,6 +43,10 @@ end
 
 local function same(old)
   return old
+end
+
+local function many()
+  return ("x"):rep(40):byte(1, -1)
 end
 
 local function count(_, ref, step)
@@ -104,10 +109,13 @@ local CALLS = {
   bulk = function(s) s.query:add("Bag", s.values.Bag); s.query:remove("Brain") end,
   world = function() kin.world { threads = 1 }:close() end,
   system = function(s) s.world:system("s", { query = { "Item" }, each = read, after = "t" }); s.world:update(1) end,
+  run = function(s) s.world:system("s", { phase = "draw", update = same }); s.world:run("draw", many()) end,
+  chunk_arguments = function(s) s.query:each_chunk(same, many()) end,
   stats = function(s) s.world:system("s", { destroy = same }); s.world:stats(); s.world:remove_system("s") end,
   compiled = function(s) s.world:query("Item"):each(count, 1); s.query:explain(read) end,
   load = function(s) assert(s.world:load(s.world:save())) end,
   load_as_new = function(s) assert(s.world:load(s.world:save { cluster = 0 }, { as_new = true })) end,
+  save = function(s) s.world:save(FIRST_CLUSTER) end,
   commands = commands,
   events = events,
   job = job,
@@ -123,4 +131,28 @@ local function check(world)
   end
 end
 
-return { new = new_scene, CALLS = CALLS, check = check }
+local function on_collect(fn)
+  if newproxy then
+    getmetatable(newproxy(true)).__gc = fn
+  else
+    setmetatable({}, { __gc = fn })
+  end
+end
+
+-- Makes each allocation run a whole collection, and returns a function that undoes that.
+local function hurry_collector()
+  local pause, speed = collectgarbage("setpause", 0), collectgarbage("setstepmul", jit and 0 or 1000)
+  if not jit then
+    collectgarbage("incremental", 0, 0, 40)
+  end
+  collectgarbage()
+  return function()
+    collectgarbage("setpause", pause)
+    collectgarbage("setstepmul", speed)
+    if not jit then
+      collectgarbage("incremental", 0, 0, 13)
+    end
+  end
+end
+
+return { new = new_scene, CALLS = CALLS, check = check, on_collect = on_collect, hurry_collector = hurry_collector }
