@@ -260,6 +260,59 @@ describe("a returning cluster", function()
     assert(world:load(data))
     assert.same({ fan }, world:targets(idol, "Fans"))
   end)
+
+  it("keeps its links if another type became their inverse meanwhile", function()
+    local world, parent, children = family("destroy")
+    local data = world:unload { cluster = CHILDREN }
+    world:links("Kids")
+    world:link("Parent", { inverse = "Kids" })
+    assert(world:load(data))
+    assert.same(children, world:targets(parent, "Kids"))
+    assert(world:validate())
+  end)
+
+  it("knows its pairs by their guids, and needs none that it has no links of", function()
+    local function new_world(name)
+      local world = kin.world()
+      world:link("Parent", { inverse = name })
+      world:links(name, { guid = "children" })
+      return world
+    end
+    local old, new = new_world("Children"), new_world("Kids")
+    old:link("Spouse", { inverse = "Spouse" })
+    local parent = old:spawn()
+    local kept, left = support.unpack(old:spawn_many(2, { Parent = parent }, { cluster = CHILDREN }))
+    local data = old:unload { cluster = CHILDREN }
+    assert(new:load(old:save()))
+    new:unrelate(parent, "Kids", left)
+    assert(new:load(data))
+    assert.same({ kept }, new:targets(parent, "Kids"))
+    assert.is_false(new:has(left, "Parent"))
+  end)
+
+  for change, inverses in pairs { gained = { nil, "Owner" }, lost = { "Owner" }, changed = { "Owner", "Keeper" } } do
+    for _, dies_first in ipairs { true, false } do
+      local order = dies_first and "after" or "before"
+      it(("dies with an owner whose link %s its inverse %s it died"):format(change, order), function()
+        local world = kin.world()
+        world:link("Owner")
+        world:link("Keeper")
+        world:links("Holds", { owns = true, inverse = inverses[1] })
+        local lost, kept = support.unpack(world:spawn_many(2, {}, { cluster = 1 }))
+        local owner = world:spawn { Holds = { lost } }
+        world:spawn { Holds = { kept } }
+        local data = world:unload { cluster = 1 }
+        if dies_first then
+          world:destroy(owner)
+        end
+        world:links("Holds", { owns = true, inverse = inverses[2] })
+        world:destroy(owner)
+        assert(world:load(data))
+        assert.same({ "not_actual", "ok" }, { world:status(lost), world:status(kept) })
+        assert(world:validate())
+      end)
+    end
+  end
 end)
 
 describe("as_new", function()

@@ -60,13 +60,45 @@ static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_
     }
 }
 
+/* The type that was the inverse when the snapshot was made, if both sides were saved then. */
+static const kin_typedef *former_inverse(const kin_loader *loader, const kin_typedef *type) {
+    const kin_arrival *arrivals = loader->arrivals, *end = arrivals + loader->image.type_count, *own = arrivals;
+    while (own != end && own->type != type)
+        own++;
+    for (const kin_arrival *other = arrivals; own != end && other != end; other++) {
+        if (strcmp(other->saved->name, own->saved->inverse) == 0) return other->type;
+    }
+    return NULL;
+}
+
 /* Whether the entities that stayed loaded have been keeping the other side of these links all along. */
 static bool was_paired(const kin_loader *loader, const kin_typedef *type) {
-    if (loader->mode != KIN_LOAD_RETURN || !kin_is_saved_pair(type)) return false;
-    for (uint32_t i = 0; i < loader->image.type_count; i++) {
-        if (loader->arrivals[i].type == type) return *loader->arrivals[i].saved->inverse != 0;
+    return loader->mode == KIN_LOAD_RETURN && kin_is_saved_pair(type) &&
+           former_inverse(loader, type) == type->rules.inverse;
+}
+
+/* Whether a type that takes its targets along has gained, lost or changed its inverse since the snapshot. */
+static bool has_new_pairing(const kin_loader *loader) {
+    const kin_type_array *links = &loader->world->types.links;
+    for (size_t i = 0; i < links->count; i++) {
+        const kin_typedef *type = links->items[i];
+        if (!kin_takes_targets_along(type)) continue;
+        if (former_inverse(loader, type) != (kin_is_saved_pair(type) ? type->rules.inverse : NULL)) return true;
     }
     return false;
+}
+
+/* Then the bereft have no side of their own that could show that they had left the one that died. */
+static bool condemn_bereft(kin_loader *loader) {
+    kin_world *world = loader->world;
+    for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
+        uint32_t chunk = loader->image.chunks[i].number;
+        KIN_EACH_BIT(index, world->slots.chunks.items[chunk]->bereft) {
+            kin_entity entity = kin_layout_entity(&world->layout, chunk * KIN_CHUNK_SLOTS + index);
+            if (!KIN_SCRATCH_PUSH(world, loader->condemned, entity)) return false;
+        }
+    }
+    return true;
 }
 
 static inline bool has_side(const kin_typedef *type, kin_entity holder, kin_entity target) {
@@ -230,6 +262,7 @@ kin_status kin_load_reconcile(kin_loader *loader) {
             survey_arrivals(&self, type, OUTWARD);
         }
     }
+    if (loader->mode == KIN_LOAD_RETURN && has_new_pairing(loader) && !condemn_bereft(loader)) self.failed = true;
     kin_status status = self.failed ? KIN_ERR_NOMEM : KIN_OK;
     for (flaw_kind kind = FLAW_STALE; kind < FLAW_KIND_COUNT; kind++) {
         for (size_t i = 0; i < self.flaws.count && status == KIN_OK; i++) {

@@ -266,6 +266,12 @@ static int compare_types(const void *left, const void *right) {
     return strcmp(kin_name_of(*(kin_typedef *const *)left), kin_name_of(*(kin_typedef *const *)right));
 }
 
+/* A part of a world also names the inverse pairs that it has no links of: they may be others when it returns. */
+static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
+    if (type->schema->info.transient) return false;
+    return next_chunk(saver, type, 0) != KIN_NONE || (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
+}
+
 static void save_types(kin_saver *saver) {
     kin_world *world = saver->world;
     uint32_t declared = world->layout.type_count, count = 0;
@@ -277,7 +283,7 @@ static void save_types(kin_saver *saver) {
     size_t estimate = 1024;
     for (kin_type id = 1; id <= declared; id++) {
         const kin_typedef *type = kin_typedef_of(world, id);
-        if (!type || type->schema->info.transient || next_chunk(saver, type, 0) == KIN_NONE) continue;
+        if (!type || !saves_type(saver, type)) continue;
         types[count++] = type;
         estimate += estimate_size(saver, type);
     }

@@ -37,12 +37,12 @@ static kin_status check_match(kin_loader *loader, kin_arrival *arrival) {
     const kin_image_type *saved = arrival->saved;
     const kin_typedef *type = arrival->type;
     if (!type) {
-        if (loader->desc->skip_unknown) return KIN_OK;
+        if (loader->desc->skip_unknown || saved->block_count == 0) return KIN_OK;
         return kin_fail(loader->world, KIN_ERR_TYPE,
                         "the snapshot has the unknown type '%s'%s%s; declare it first, or load with skip_unknown",
                         saved->name, *saved->guid ? " with the guid " : "", saved->guid);
     }
-    if (type->schema->info.transient) {
+    if (type->schema->info.transient || (type->store.kind != saved->kind && saved->block_count == 0)) {
         arrival->type = NULL;
     } else if (type->store.kind != saved->kind) {
         return kin_fail(loader->world, KIN_ERR_MIGRATION, "%s is of the kind '%s', but was saved as '%s'",
