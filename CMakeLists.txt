@@ -1,3 +1,5 @@
+# kin's options. core/ and bindings/ define the targets, and scripts/dev/cmake holds the rest.
+
 cmake_minimum_required(VERSION 3.21)
 project(kin VERSION 0.1.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
 

@@ -1,3 +1,4 @@
+/* Timing the engine against the traced loop, and keeping the verdict. */
 #include "compile/contest.h"
 
 /* In entities. */

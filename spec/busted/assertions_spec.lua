@@ -1,3 +1,4 @@
+-- The assertions of kin.busted, their messages, and the sample project.
 local kin = require "kin"
 local shell = require "spec.cli.shell"
 local support = require "spec.support"

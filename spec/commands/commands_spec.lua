@@ -1,3 +1,4 @@
+-- Command buffers: recording, placeholders and playback.
 local kin = require "kin"
 local random = require "spec.support.random"
 local support = require "spec.support"

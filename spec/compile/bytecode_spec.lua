@@ -1,3 +1,4 @@
+-- Which bytecode the reader recognises, and which it declines.
 local kin = require "kin"
 local native = require "kin.native"
 local twins = require "spec.compile.twins"

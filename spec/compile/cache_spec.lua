@@ -1,3 +1,4 @@
+-- When a compiled function is reused, and when it is compiled again.
 local kin = require "kin"
 local support = require "spec.support"
 local twins = require "spec.compile.twins"

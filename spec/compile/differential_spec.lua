@@ -1,3 +1,4 @@
+-- Random functions do the same when compiled as when interpreted.
 local generate = require "spec.compile.generator"
 local kin = require "kin"
 local random = require "spec.support.random"

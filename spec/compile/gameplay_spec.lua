@@ -1,3 +1,4 @@
+-- The benchmark's gameplay systems, compiled and interpreted.
 local kin = require "kin"
 local support = require "spec.support"
 local twins = require "spec.compile.twins"

@@ -1,3 +1,4 @@
+-- The path that each kind of function takes, and what `explain` says of it.
 local kin = require "kin"
 local twins = require "spec.compile.twins"
 

@@ -1,3 +1,4 @@
+-- Cloning and copying entities, with their links.
 local kin = require "kin"
 local support = require "spec.support"
 local links = require "spec.support.links"

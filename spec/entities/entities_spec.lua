@@ -1,3 +1,4 @@
+-- Ids, destroying, and reading and writing what an entity holds.
 local kin = require "kin"
 local support = require "spec.support"
 

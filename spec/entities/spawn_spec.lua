@@ -1,3 +1,4 @@
+-- Spawning: one entity, many, and through a spawner.
 local kin = require "kin"
 local support = require "spec.support"
 

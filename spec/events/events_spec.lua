@@ -1,3 +1,4 @@
+-- Events, their receivers, and resources.
 local kin = require "kin"
 local support = require "spec.support"
 

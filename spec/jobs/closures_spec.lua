@@ -1,3 +1,4 @@
+-- What a job's function takes with it to the workers.
 local kin = require "kin"
 local native = require "kin.native"
 local scene = require "spec.jobs.scene"

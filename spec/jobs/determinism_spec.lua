@@ -1,3 +1,4 @@
+-- Random schedules of jobs give the same results on any number of threads.
 local kin = require "kin"
 local random = require "spec.support.random"
 local scene = require "spec.jobs.scene"

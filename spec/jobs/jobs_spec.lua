@@ -1,3 +1,4 @@
+-- Scheduling, ordering and completing jobs.
 local kin = require "kin"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"

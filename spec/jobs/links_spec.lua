@@ -1,3 +1,4 @@
+-- Changing links from parallel jobs.
 local kin = require "kin"
 local scene = require "spec.jobs.scene"
 

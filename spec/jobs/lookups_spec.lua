@@ -1,3 +1,4 @@
+-- The world and shared arrays as a job sees them.
 local kin = require "kin"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"

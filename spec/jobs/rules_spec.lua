@@ -1,3 +1,4 @@
+-- The errors for what a job may not do.
 local kin = require "kin"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"

@@ -1,3 +1,4 @@
+-- When hooks run, what they may do, and what happens when they raise.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- Setting, relating and reading links.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- The view of a list of links.
 local kin = require "kin"
 local support = require "spec.support"
 local random = require "spec.support.random"

@@ -1,3 +1,4 @@
+-- The declared link rules.
 local kin = require "kin"
 local support = require "spec.support"
 

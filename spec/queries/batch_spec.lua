@@ -1,3 +1,4 @@
+-- The calls that take all of a query's matches at once.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- each_chunk and its columns.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- `each` and `iter`, also while the world changes.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- What each term of a query matches and passes.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- How a reload finds changes in scripts and modules.
 local Game = require "spec.scripts.game"
 local kin = require "kin"
 local support = require "spec.support"

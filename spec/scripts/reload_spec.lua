@@ -1,3 +1,4 @@
+-- What a reload keeps and replaces, what a failed one undoes, and world:once.
 local Game = require "spec.scripts.game"
 local shell = require "spec.cli.shell"
 local support = require "spec.support"

@@ -1,3 +1,4 @@
+-- The kin command on saved worlds.
 local json = require "dkjson"
 local kin = require "kin"
 local shell = require "spec.cli.shell"

@@ -1,3 +1,4 @@
+-- Saving to a file replaces it whole or not at all.
 local kin = require "kin"
 local random = require "spec.support.random"
 local shell = require "spec.cli.shell"

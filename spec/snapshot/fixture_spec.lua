@@ -1,3 +1,4 @@
+-- Snapshots that were written in format 1 keep loading.
 local kin = require "kin"
 local game = require "spec.snapshot.game"
 

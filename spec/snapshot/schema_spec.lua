@@ -1,3 +1,4 @@
+-- Loading into a world whose types or link rules differ from the saved ones.
 local kin = require "kin"
 
 -- Saves one entity with a component called Stats.

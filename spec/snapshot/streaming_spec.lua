@@ -1,3 +1,4 @@
+-- Unloading clusters and chunks, and loading them back or as copies.
 local kin = require "kin"
 local support = require "spec.support"
 

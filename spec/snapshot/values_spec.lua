@@ -1,3 +1,4 @@
+-- Lua values in snapshots.
 local kin = require "kin"
 local support = require "spec.support"
 

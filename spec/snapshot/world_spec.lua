@@ -1,3 +1,4 @@
+-- Saving and loading a whole world.
 local kin = require "kin"
 local support = require "spec.support"
 local game = require "spec.snapshot.game"

@@ -1,3 +1,4 @@
+-- Where a system's error goes, and what runs afterwards.
 local kin = require "kin"
 local support = require "spec.support"
 
@@ -40,7 +41,7 @@ describe("an error in a system", function()
 
   it("is raised with its name, line and traceback, and ends the frame", function()
     open()
-    support.fails(update, "system 'bad'", "errors_spec.lua:5: boom", "stack traceback")
+    support.fails(update, "system 'bad'", "errors_spec.lua:6: boom", "stack traceback")
     support.fails(update, "boom")
     assert.equal(0, runs)
     world:remove_system("bad")
@@ -67,7 +68,7 @@ describe("an error in a system", function()
     update()
     update()
     assert.same({ 1, 2, true }, { #messages, runs, world:stats().systems.bad.paused })
-    assert.matches("^system 'bad' failed: .*errors_spec.lua:5: boom\nstack traceback:", messages[1])
+    assert.matches("^system 'bad' failed: .*errors_spec.lua:6: boom\nstack traceback:", messages[1])
     world:enable("bad", true)
     update()
     world:system("bad", { update = explode })

@@ -1,3 +1,4 @@
+-- The command buffer and the job of a system.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- What snapshots keep of systems.
 local kin = require "kin"
 local support = require "spec.support"
 

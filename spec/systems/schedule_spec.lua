@@ -1,3 +1,4 @@
+-- Declaring systems, and their phases, order and timers.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- The view of a buffer.
 local kin = require "kin"
 local support = require "spec.support"
 

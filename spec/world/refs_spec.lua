@@ -1,3 +1,4 @@
+-- Refs: reading and writing through them, and how long they last.
 local kin = require "kin"
 local support = require "spec.support"
 

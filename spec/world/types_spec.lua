@@ -1,3 +1,4 @@
+-- Declaring types, and what their fields hold.
 local kin = require "kin"
 local support = require "spec.support"
 

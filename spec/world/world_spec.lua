@@ -1,3 +1,4 @@
+-- The module, and making, closing and collecting worlds.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -1,3 +1,4 @@
+-- The specs of guild.lua. Run `busted` in the folder above.
 local kin = require "kin"
 
 describe("a guild", function()
