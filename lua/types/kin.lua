@@ -50,8 +50,8 @@ local kin = {}
 ---@field version? integer Data of another version goes through `migrate`. The default is 0.
 ---@field migrate? fun(old: any, old_version: integer): any Maps an old record, or an object's old value, to the new.
 ---@field save? boolean `false` leaves the type out of snapshots.
----@field encode? fun(value: any): any Turns an `object` or `any` value into plain data for a snapshot.
----@field decode? fun(data: any): any Undoes `encode`.
+---@field encode? fun(value: any, field: string, version: integer): any Makes an `object` or `any` value plain data.
+---@field decode? fun(data: any, field: string, version: integer): any Undoes `encode`; `version` is the saved one.
 
 ---@class kin.Description
 ---@field name string
