@@ -206,7 +206,7 @@ static const luaL_Reg array_metamethods[] = {
     {"__eq", kin_lua_job_refs_equal}, {"__tostring", kin_lua_job_ref_to_string}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_array_class = {.name = "array view", .metamethods = array_metamethods};
 
-void kin_lua_push_job_array_copy(lua_State *L, kin_lua_job_ref ref) {
+static void push_array_copy(lua_State *L, kin_lua_job_ref ref) {
     const void *cell = read_cell(L, &ref, ref.array);
     kin_lua_push_cell(L, ref.at.type->world, info_of(&ref, ref.array), cell);
 }
@@ -224,7 +224,7 @@ void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref) {
 bool kin_lua_push_job_view_copy(lua_State *L, int index) {
     const kin_lua_job_ref *array = kin_lua_test(L, index, &kin_lua_job_array_class);
     const kin_lua_job_ref *buffer = kin_lua_test(L, index, &kin_lua_job_buffer_class);
-    if (array) kin_lua_push_job_array_copy(L, *array);
+    if (array) push_array_copy(L, *array);
     if (buffer) kin_lua_push_job_buffer_copy(L, *buffer);
     return array || buffer;
 }

@@ -148,7 +148,6 @@ void kin_lua_set_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field, i
 kin_status kin_lua_write_record(kin_task *task, kin_entity entity, size_t position, const kin_record_info *info,
                                 const char *record);
 void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref);
-void kin_lua_push_job_array_copy(lua_State *L, kin_lua_job_ref ref);
 void kin_lua_push_job_buffer_copy(lua_State *L, kin_lua_job_ref ref);
 
 /* False, with nothing pushed, unless the value is a view of an array or a buffer. */

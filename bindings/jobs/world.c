@@ -157,16 +157,8 @@ static int world_status(lua_State *L) {
 }
 
 static int world_location(lua_State *L) {
-    call self = check_call(L);
-    kin_location location;
-    if (!kin_locate(self.guest->core, kin_lua_check_entity(L, 2), &location)) {
-        lua_pushnil(L);
-        return 1;
-    }
-    kin_lua_push_integer(L, (int64_t)location.chunk + 1);
-    kin_lua_push_integer(L, (int64_t)location.index + 1);
-    kin_lua_push_integer(L, location.cluster);
-    return 3;
+    const kin_world *core = check_call(L).guest->core;
+    return kin_lua_push_location(L, core, kin_lua_check_entity(L, 2));
 }
 
 static int world_send(lua_State *L) {

@@ -241,6 +241,9 @@ static inline void kin_lua_push_entity(lua_State *L, kin_entity entity) {
         lua_pushnil(L);
 }
 
+/* Pushes what world:location returns, and returns how many values that is. */
+int kin_lua_push_location(lua_State *L, const kin_world *core, kin_entity entity);
+
 /* `what` names the argument in the error. A name is a string without 0 bytes, neither empty nor too long. */
 int64_t kin_lua_check_integer(lua_State *L, int index, const char *what, int64_t min, int64_t max);
 const char *kin_lua_check_name(lua_State *L, int index, const char *what);

@@ -142,10 +142,9 @@ static int world_count(lua_State *L) {
     return 1;
 }
 
-static int world_location(lua_State *L) {
-    const kin_lua_world *world = kin_lua_self(L);
+int kin_lua_push_location(lua_State *L, const kin_world *core, kin_entity entity) {
     kin_location location;
-    if (!kin_locate(world->core, kin_lua_check_entity(L, 2), &location)) {
+    if (!kin_locate(core, entity, &location)) {
         lua_pushnil(L);
         return 1;
     }
@@ -153,6 +152,11 @@ static int world_location(lua_State *L) {
     kin_lua_push_integer(L, (int64_t)location.index + 1);
     kin_lua_push_integer(L, location.cluster);
     return 3;
+}
+
+static int world_location(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    return kin_lua_push_location(L, world->core, kin_lua_check_entity(L, 2));
 }
 
 static int world_singleton(lua_State *L) {

@@ -423,9 +423,6 @@ static inline kin_entity kin_lua_next_match(lua_State *L, const kin_lua_world *w
     return kin_cursor_next(cursor);
 }
 
-/* Pushes the entity and the values that the query passes, or nil for 0, and returns how many that is. */
-int kin_lua_push_match(lua_State *L, const kin_lua_query *query, kin_entity entity);
-
 /* The entity whose value an argument is. */
 static inline kin_entity kin_lua_argument_holder(const kin_lua_argument *argument, kin_entity entity) {
     if (!argument->link) return entity;

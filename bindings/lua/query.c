@@ -20,7 +20,8 @@ kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_qu
     }
 }
 
-int kin_lua_push_match(lua_State *L, const kin_lua_query *query, kin_entity entity) {
+/* Pushes the entity and the values that the query passes, or nil for 0, and returns how many that is. */
+static int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity) {
     kin_lua_push_entity(L, entity);
     if (!entity) return 1;
     if (query->argument_count > LUA_MINSTACK / 2) luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
@@ -34,7 +35,7 @@ int kin_lua_push_match(lua_State *L, const kin_lua_query *query, kin_entity enti
 
 static int step(lua_State *L) {
     const kin_lua_query *query = lua_touserdata(L, lua_upvalueindex(1));
-    return kin_lua_push_match(L, query, kin_lua_next_match(L, query->world, lua_touserdata(L, lua_upvalueindex(2))));
+    return push_match(L, query, kin_lua_next_match(L, query->world, lua_touserdata(L, lua_upvalueindex(2))));
 }
 
 static int query_iter(lua_State *L) {
@@ -55,7 +56,7 @@ static int query_count(lua_State *L) {
 
 static int query_first(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
-    return kin_lua_push_match(L, query, kin_query_first(&query->query));
+    return push_match(L, query, kin_query_first(&query->query));
 }
 
 static int query_single(lua_State *L) {

@@ -13,13 +13,17 @@ describe("types", function()
     assert(world:validate())
   end)
 
-  it("of each kind give and take what the kind holds", function()
+  local function declare_each_kind()
     world:component("Position", { x = "f32" })
     world:tag("Frozen")
     world:object("Brain")
     world:buffer("Path", { x = "f32" })
     world:link("Likes")
     world:links("Knows")
+  end
+
+  it("of each kind give and take what the kind holds", function()
+    declare_each_kind()
     local e, other, brain = world:spawn(), world:spawn(), function() end
     world:set(e, "Position", { x = 1 })
     world:set(e, "Frozen", true)
@@ -36,12 +40,7 @@ describe("types", function()
   end)
 
   it("refuse a value of another kind", function()
-    world:component("Position", { x = "f32" })
-    world:tag("Frozen")
-    world:object("Brain")
-    world:buffer("Path", { x = "f32" })
-    world:link("Likes")
-    world:links("Knows")
+    declare_each_kind()
     local e = world:spawn()
     for name, value in pairs { Position = 1, Frozen = 1, Path = { 1 }, Likes = "bob", Knows = e } do
       support.refuses(world, function()
