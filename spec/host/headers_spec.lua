@@ -32,6 +32,10 @@ describe("the public headers", function()
 end)
 
 describe("the core", function()
+  it("exports nothing unstable from its shared library", function()
+    assert.equal("", shell.run("grep -rl KIN_API core/include/kin/unstable core/src").out)
+  end)
+
   it("includes nothing of Lua", function()
     assert.equal("", shell.run([[grep -rlE '#include *["<](lua|lauxlib)' core]]).out)
   end)
