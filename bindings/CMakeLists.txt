@@ -96,6 +96,7 @@ function(kin_add_runtime runtime command)
   set_target_properties(kin_cli_${runtime} PROPERTIES OUTPUT_NAME ${command} ENABLE_EXPORTS "${UNIX}"
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(kin_cli_${runtime} PRIVATE kin_settings_${runtime} kin_host_${runtime})
+  target_link_options(kin_cli_${runtime} PRIVATE $<$<BOOL:${MINGW}>:-municode>)
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
 
   if(KIN_TESTS)

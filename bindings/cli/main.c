@@ -5,7 +5,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #if KIN_LUAJIT
 #include <luajit.h>
@@ -74,9 +79,34 @@ static int dispatch(int argc, char **argv) {
     return kin_cli_usage_error("unknown command '%s'; the commands are run, inspect and graph", argv[1]);
 }
 
-int main(int argc, char **argv) {
+static int run_command(int argc, char **argv) {
     int status = dispatch(argc, argv);
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;
     fputs("kin: the output could not be written\n", stderr);
     return status == KIN_EXIT_OK ? KIN_EXIT_FAILURE : status;
 }
+
+#ifdef _WIN32
+static char *to_utf8(const wchar_t *wide) {
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
+    char *text = size > 0 ? malloc((size_t)size) : NULL;
+    if (text) WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, size, NULL, NULL);
+    return text;
+}
+
+/* kin's paths are UTF-8, and main would get its arguments in the system's code page. They last until the exit. */
+int wmain(int argc, wchar_t **wide);
+int wmain(int argc, wchar_t **wide) {
+    char **argv = calloc((size_t)argc + 1, sizeof *argv);
+    int count = 0;
+    while (argv && count < argc && (argv[count] = to_utf8(wide[count])))
+        count++;
+    if (count == argc) return run_command(argc, argv);
+    fputs("kin: out of memory\n", stderr);
+    return KIN_EXIT_FAILURE;
+}
+#else
+int main(int argc, char **argv) {
+    return run_command(argc, argv);
+}
+#endif

@@ -2,14 +2,13 @@
 #include "cli/run_options.h"
 
 #include "cli/commands.h"
+#include "kin/jobs.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define MAX_THREADS 256
 
 static bool parse_count(const char *text, uint64_t *count) {
     char *end;
@@ -25,7 +24,7 @@ static bool parse_frames(const char *text, kin_run_options *options) {
 
 static bool parse_threads(const char *text, kin_run_options *options) {
     uint64_t count;
-    if (!parse_count(text, &count) || count < 1 || count > MAX_THREADS) return false;
+    if (!parse_count(text, &count) || count < 1 || count > KIN_MAX_THREADS) return false;
     options->threads = (uint32_t)count;
     return true;
 }

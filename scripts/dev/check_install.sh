@@ -202,10 +202,11 @@ check_aarch64() {
 check_windows() {
   need gcc-mingw-w64-x86-64 wine wine64
   cross_compile mingw x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
-  export WINEPREFIX=$work/wine WINEDEBUG=-all
+  export WINEPREFIX=$work/wine WINEDEBUG=-all LC_ALL=C.UTF-8
   wineboot --init &>/dev/null
   run_c_tests mingw
-  play_village wine mingw/bin/kin.exe run "$village"
+  cp -r "${village%/*}" "mon jeu é 村"
+  play_village wine mingw/bin/kin.exe run "mon jeu é 村/village.lua"
   wineserver --wait
 }
 
