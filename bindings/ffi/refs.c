@@ -177,6 +177,14 @@ static int ref_ordinary(lua_State *L) {
     return convert(L, 1, false, &ref) && push_ordinary(L, &ref, 0);
 }
 
+/* operand(cdata, traits...): the ordinary ref or array view, to hand to another value's metamethod. */
+static int ref_operand(lua_State *L) {
+    kin_field array = (kin_field)lua_tointeger(L, 2 + ARRAY_FIELD);
+    kin_lua_ref ref = check_ref(L, 1, 2);
+    push_ordinary(L, &ref, array);
+    return 1;
+}
+
 /*
  * index(cdata, key, traits...), assign(cdata, key, value, traits...) and length(cdata, traits...): all that the
  * generated accessors leave.
@@ -206,5 +214,6 @@ static int array_length(lua_State *L) {
 }
 
 const luaL_Reg kin_ffi_ref_functions[] = {
-    {"ordinary", ref_ordinary}, {"index", ref_index}, {"assign", ref_assign}, {"length", array_length}, {NULL, NULL},
+    {"ordinary", ref_ordinary}, {"operand", ref_operand}, {"index", ref_index},
+    {"assign", ref_assign},     {"length", array_length}, {NULL, NULL},
 };

@@ -103,6 +103,7 @@ typedef enum kin_lua_worker_module {
     KIN_MODULE_SANDBOX,
     KIN_MODULE_TRACED,
     KIN_MODULE_LOOKUPS,
+    KIN_MODULE_OPERATORS,
     KIN_MODULE_COUNT
 } kin_lua_worker_module;
 

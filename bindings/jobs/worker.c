@@ -54,7 +54,8 @@ static void open_traced(lua_State *L, kin_lua_worker *worker) {
     push_module(L, worker, KIN_MODULE_LOOKUPS);
     kin_lua_push_lookup_glue(L, worker, world);
     lua_pushvalue(L, methods);
-    lua_call(L, 3, 1);
+    push_module(L, worker, KIN_MODULE_OPERATORS);
+    lua_call(L, 4, 1);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED_WORLD);
     lua_pop(L, 1);

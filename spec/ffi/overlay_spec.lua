@@ -51,6 +51,56 @@ describe("the FFI overlay", function()
     assert.same({ userdata = true }, kinds)
   end)
 
+  it("lets a ref or an array be the left operand of another value's metamethod", function()
+    local Shape = world:component("Shape", { sides = "f32[2]" })
+    world:set(e, Position.x, 7)
+    world:set(e, Shape, { sides = { 3, 4 } })
+    local position, sides = world:get(e, Position), world:get(e, Shape).sides
+    local function first(a)
+      return a.x
+    end
+    local methods = { __concat = first }
+    for _, name in ipairs { "add", "sub", "mul", "div", "mod", "pow" } do
+      methods["__" .. name] = first
+    end
+    local Vector = ffi.metatype(ffi.typeof("struct { double operand; }"), methods)
+    for _, v in ipairs { setmetatable({}, methods), Vector() } do
+      local results = { position + v, position - v, position * v, position / v, position % v, position ^ v }
+      assert.same({ 7, 7, 7, 7, 7, 7 }, results)
+      assert.equal(7, position .. v)
+    end
+    local scale = setmetatable({}, {
+      __mul = function(array)
+        return array[2] * #array
+      end,
+      __add = function(ref)
+        ref.x = 1
+      end,
+    })
+    assert.same({ "cdata", "cdata", 8 }, { type(position), type(sides), sides * scale })
+    local _, read_only = world:query(kin.read(Position)):iter()()
+    assert.error_matches(function()
+      return read_only + scale
+    end, "read%-only")
+    world:close()
+    local _, message = pcall(function()
+      return position + scale
+    end)
+    assert.matches("overlay_spec.lua:%d+: .*the world is closed", message)
+  end)
+
+  it("reports an operator on a ref as it does for an ordinary one", function()
+    local plain = kin.world { compile = false }
+    plain:component("Position", { x = "f32" })
+    local refs = { world:get(e, Position), plain:get(plain:spawn { Position = {} }, "Position") }
+    local misuses = { "p + 1", "2 * p", "p - p", "-p", "#p", "p()", "'at ' .. p", "p < p", "p >= 0", "pairs(p)" }
+    for _, misuse in ipairs(misuses) do
+      local chunk = assert(load("local p = ...; return (" .. misuse .. ")", "=game"))
+      local expected = select(2, pcall(chunk, refs[2])):gsub("local 'p' %((.*)%)", "%1")
+      assert.same({ false, expected }, { pcall(chunk, refs[1]) })
+    end
+  end)
+
   it("takes no other cdata for a number, an entity or a ref", function()
     local strangers = { ffi.new("double", 1), ffi.new("int64_t", e), ffi.new("void *"), ffi.new("char[40]") }
     local ref = world:get(e, Position)

@@ -221,6 +221,20 @@ describe("inside a job", function()
     end
   end)
 
+  it("a ref may be the left operand of a table's metamethod", function()
+    assert_as_each(function(world)
+      return world:query("B", kin.via("Parent", "A")),
+        function(_, b, inherited)
+          local offset = setmetatable({ n = 3 }, {
+            __sub = function(left, right)
+              return left.n - right.n
+            end,
+          })
+          b.n = (inherited - offset) * (b - offset)
+        end
+    end)
+  end)
+
   it("lookups follow a type that is declared again", function()
     local world, entities = build(true)
     local function copy(e, b)

@@ -1,7 +1,9 @@
 -- Refs and array views as cdata, which a trace takes apart into loads and stores. Each layout has its own ctypes.
 local ffi = require "ffi"
+local native = require "kin.native"
 local accessors = require "kin.ffi.accessors"
 local glue = require("kin.ffi.api").glue
+local with_operators = require "kin.ffi.operators"
 
 local type, rawequal, tonumber = type, rawequal, tonumber
 
@@ -57,6 +59,15 @@ local function equal(a, b)
   return rawequal(a, b) or first ~= nil and first == ordinary(b)
 end
 
+---@param value any
+---@return any
+local function operand(value)
+  if type(value) == "cdata" and refs.traits(value) ~= nil then
+    return (glue.operand(value, refs.traits(value)))
+  end
+  return value
+end
+
 ---@param traits kin.ffi.Traits
 ---@param metamethods table
 ---@return ffi.ctype*
@@ -65,7 +76,7 @@ local function new_ctype(traits, metamethods)
     return ("%s of entity %.0f"):format(traits.name, ref.kin_entity)
   end
   ctype_count = ctype_count + 1
-  local ctype = ffi.metatype(ffi.typeof(STRUCT:format(ctype_count)), metamethods)
+  local ctype = ffi.metatype(ffi.typeof(STRUCT:format(ctype_count)), with_operators(metamethods, operand))
   traits_by_id[tonumber(ctype)] = traits
   return ctype
 end
@@ -105,5 +116,8 @@ function refs.ctype(layout, read_only)
   end
   return ctypes[key]
 end
+
+native.hide_frames(operand)
+native.hide_frames(with_operators)
 
 return refs

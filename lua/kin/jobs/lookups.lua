@@ -11,8 +11,9 @@
 
 ---@param cells_of table<string, kin.jobs.Cells> by scalar
 ---@param glue table<string, any> the C side (bindings/jobs/lookups.c)
+---@param with_operators function kin.ffi.operators
 ---@return table
-return function(cells_of, glue)
+return function(cells_of, glue, with_operators)
   local ffi = require "ffi"
   local cast, istype, pcall, select, type = ffi.cast, ffi.istype, pcall, select, type
 
@@ -72,7 +73,7 @@ return function(cells_of, glue)
     end
   end
 
-  local Ref = ffi.metatype("kin_job_ref", {
+  local metamethods = {
     __index = function(ref, key)
       local cells, cell = field_of(ref, key, READ)
       if cell then
@@ -90,7 +91,11 @@ return function(cells_of, glue)
       return a and b and glue.refs_equal(a, b) or false
     end,
     __tostring = glue.name_ref,
-  })
+  }
+  with_operators(metamethods, function(value)
+    return istype("kin_job_ref", value) and to_userdata(value) or value
+  end)
+  local Ref = ffi.metatype("kin_job_ref", metamethods)
 
   local methods, slow = {}, glue.methods
 

@@ -20,8 +20,9 @@
 ---@param open_lookups function kin.jobs.lookups
 ---@param glue table what that needs of C
 ---@param methods table the methods of the world in a traced job
+---@param with_operators function kin.ffi.operators
 ---@return table
-return function(open_lookups, glue, methods)
+return function(open_lookups, glue, methods, with_operators)
   local ffi, jit = require "ffi", require "jit"
   -- Until the first job asks for it: some releases of LuaJIT miscompile the `pairs` loops that set a worker up.
   jit.off()
@@ -84,7 +85,7 @@ return function(open_lookups, glue, methods)
     cells_of[name] = assert(load(source, "=(kin's cells)"))(helpers, pointers)
   end
 
-  local lookups = open_lookups(cells_of, glue)
+  local lookups = open_lookups(cells_of, glue, with_operators)
   for name, method in pairs(lookups.methods) do
     methods[name] = method
   end
