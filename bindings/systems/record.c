@@ -1,6 +1,8 @@
 /* Reaching systems' records, calling the scheduler, and what snapshots keep of the records. */
 #include "systems/record.h"
 
+#include "lua/values.h"
+
 int kin_lua_push_systems_slot(lua_State *L, kin_lua_world *world, int slot) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
     (void)lua_rawgeti(L, -1, slot);
@@ -91,7 +93,7 @@ static bool is_empty(lua_State *L, int table) {
 /* Pushes the name and the record of the next Lua system from `*position` on; false at the end. */
 static bool push_next_system(lua_State *L, kin_lua_world *world, size_t *position) {
     for (kin_system_info info; kin_system_at(kin_lua_core(L, world), (*position)++, &info); lua_pop(L, 2)) {
-        lua_pushstring(L, info.name);
+        kin_lua_push_text(L, (kin_text){info.name, strlen(info.name)});
         if (lua_istable(L, kin_lua_push_system_record(L, world, lua_tostring(L, -1)))) return true;
     }
     return false;

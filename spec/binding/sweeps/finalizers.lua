@@ -10,6 +10,8 @@ local HARMS = {
     s.world:query():destroy()
   end,
   redeclares = function(s)
+    pcall(s.world.remove_system, s.world, "s")
+    s.world:links("New", { inverse = "New" })
     s.world:component("Item", { aaa = "f64[40]", count = "i64", extra = "any" })
     s.world:buffer("Bag", { aaa = "string", count = "f64" })
   end,

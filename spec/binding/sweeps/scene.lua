@@ -69,6 +69,20 @@ local function events(s)
   s.world:resource("score", { 1 }, { save = true })
 end
 
+-- With all that is not on an entity, and with hooks.
+local function load_all(s)
+  local world = s.world
+  world:tag("Sleeper", { on_load = same, on_unload = same })
+  world:set(s.e, "Sleeper", true)
+  world:event("Found", { extra = "any" })
+  world:receiver("Found", "finder")
+  world:send("Found", { extra = { 1 } })
+  world:set_resource("score", { 1 }, { save = true })
+  world:system("s", { update = same }).saved.count = 1
+  assert(world:load(world:save()))
+  assert(world:load(world:unload(FIRST_CLUSTER)))
+end
+
 local function job(s)
   local world, array = s.world, kin.array("f32", 4)
   local function note(e, ref)
@@ -116,6 +130,7 @@ local CALLS = {
   load = function(s) assert(s.world:load(s.world:save())) end,
   load_as_new = function(s) assert(s.world:load(s.world:save { cluster = 0 }, { as_new = true })) end,
   save = function(s) s.world:save(FIRST_CLUSTER) end,
+  load_all = load_all,
   commands = commands,
   events = events,
   job = job,
