@@ -350,9 +350,38 @@ static void observers_hear_of_each_change_once_whatever_the_hooks_do(void **stat
     finish(&self);
 }
 
+static kin_status do_nothing(void *context, const kin_hook_call *call) {
+    (void)context;
+    (void)call;
+    return KIN_OK;
+}
+
+/* Where no hook could run, deaths, removals and spawns take short cuts. */
+static void hooks_that_do_nothing_make_no_difference(void **state) {
+    void *states[2] = {*state};
+    game games[2];
+    kin_fixture_set_up(&states[1]);
+    for (int i = 0; i < 2; i++)
+        start(&games[i], &states[i], 3, false);
+    for (kin_type type = 1; type <= TYPE_COUNT; type++) {
+        kin_observer observer;
+        OK(kin_observe(games[1].world, type, &(kin_hooks){do_nothing, do_nothing}, &observer));
+    }
+    for (int step = step_count(1500); step > 0; step--) {
+        for (int i = 0; i < 2; i++)
+            thin_out(&games[i]);
+        assert_int_equal(operate(&games[0]), operate(&games[1]));
+        assert_int_equal(look_over(&games[0]).hash, look_over(&games[1]).hash);
+    }
+    for (int i = 0; i < 2; i++)
+        finish(&games[i]);
+    kin_fixture_tear_down(&states[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_refused_operation_changes_nothing),
+        WORLD_TEST(hooks_that_do_nothing_make_no_difference),
         WORLD_TEST(observers_hear_of_each_change_once_whatever_the_hooks_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

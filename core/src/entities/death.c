@@ -94,9 +94,66 @@ static void let_die(kin_world *world, kin_entity entity) {
     kin_slot_release(world, slot, true);
 }
 
+static bool any_has_on_delete(const kin_type_array *types) {
+    for (size_t i = 0; i < types->count; i++) {
+        if (types->items[i]->store.hooked & KIN_HOOKED_DELETE) return true;
+    }
+    return false;
+}
+
+/* Whether any of the queued deaths could run a hook, going by the types in their chunks. */
+static bool may_be_heard(const kin_world *world) {
+    if (!(world->layout.hooked & KIN_HOOKED_DELETE)) return false;
+    const kin_chunk *checked = NULL;
+    for (size_t i = 0; i < world->doomed.queue.count; i++) {
+        const kin_chunk *chunk = kin_chunk_of(world, kin_slot(world->doomed.queue.items[i]));
+        if (chunk != checked && any_has_on_delete(&chunk->types)) return true;
+        checked = chunk;
+    }
+    return any_has_on_delete(&world->types.watchers);
+}
+
+static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
+    kin_typedef *inverse = type->rules.inverse;
+    bool has_mirrors = inverse && inverse->rules.on_target_destroyed != KIN_TARGET_KEEP;
+    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
+    for (uint32_t i = 0; i < targets.end; i++) {
+        kin_entity target = targets.items[i];
+        if (target && type->indexed) {
+            kin_sources_remove(type, entity, target);
+            kin_sources_prune(world, type, target);
+        } else if (has_mirrors && kin_status_of(world, target) == KIN_OK) {
+            size_t mark = world->journal.notes.count;
+            kin_side_remove(world, inverse, target, entity, KIN_LINK_TIDY, KIN_TARGET_DESTROYED);
+            kin_journal_drop(world, mark);
+        }
+    }
+}
+
+/* With no hook to look on, the links among the dying need not be taken apart. */
+static void let_die_unheard(kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    const kin_type_array *types = &kin_chunk_of(world, slot)->types;
+    for (size_t i = 0; i < types->count; i++) {
+        kin_typedef *type = types->items[i];
+        if (!kin_is_link(type)) continue;
+        kin_targets targets = kin_targets_of(type, entity);
+        if (targets.count > 0) leave_survivors(world, type, entity, targets);
+    }
+    kin_slot_strip(world, slot);
+    if (world->types.watchers.count > 0) unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);
+    kin_slot_release(world, slot, true);
+}
+
 void kin_doomed_drain(kin_world *world) {
     kin_entity_array *queue = &world->doomed.queue;
-    for (size_t next = 0; next < queue->count; next++)
-        let_die(world, queue->items[next]);
+    bool heard = may_be_heard(world);
+    for (size_t next = 0; next < queue->count; next++) {
+        if (heard) {
+            let_die(world, queue->items[next]);
+        } else {
+            let_die_unheard(world, queue->items[next]);
+        }
+    }
     queue->count = 0;
 }

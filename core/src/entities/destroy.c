@@ -12,8 +12,9 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
     const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
     for (size_t i = 0; i < types->count; i++) {
         const kin_typedef *type = types->items[i];
-        if (kin_takes_targets_along(type) && !kin_targets_append(world, kin_targets_of(type, entity), stack))
-            return false;
+        if (!kin_takes_targets_along(type)) continue;
+        kin_targets targets = kin_targets_of(type, entity);
+        if (targets.count > 0 && !kin_targets_append(world, targets, stack)) return false;
     }
     for (size_t i = 0; i < world->types.watchers.count; i++) {
         const kin_typedef *type = world->types.watchers.items[i];
