@@ -29,11 +29,14 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
 static void take_back(kin_ffi_feed *feed, int visited) {
     kin_ffi_batch *batch = &feed->batch;
     if (batch->count == 0) return;
-    if (visited < batch->count) {
+    bool has_changed = *batch->epoch != batch->stamp;
+    if (visited < batch->count || has_changed) {
+        /* Those that the batch left out may match again by their turn. */
+        kin_entity last = (kin_entity)(int64_t)batch->entities[visited > 0 ? visited - 1 : 0];
         feed->cursor->span = feed->span;
-        feed->cursor->index = kin_slot_index(kin_slot((kin_entity)(int64_t)batch->entities[visited]));
+        feed->cursor->index = kin_slot_index(kin_slot(last)) + (visited > 0);
     }
-    int limit = *batch->epoch == batch->stamp ? feed->limit * 4 : visited;
+    int limit = has_changed ? visited : feed->limit * 4;
     feed->limit = limit < 1 ? 1 : limit > feed->capacity ? feed->capacity : limit;
     feed->budget -= (size_t)visited;
     batch->next = batch->count = 0;

@@ -94,6 +94,20 @@ for _, compile in ipairs { true, false } do
           assert.same({ N, -5 }, { #seen, seen[5] })
         end)
 
+        it("visits an entity that stopped matching, and matches again by its turn", function()
+          for gap = 2, 12 do
+            local seen = visit(function(_, position)
+              local turn = position.x
+              if turn % 16 == 1 and ids[turn + gap] then
+                world:add(ids[turn + gap], "Frozen")
+              elseif turn % 16 == gap and ids[turn + 1] then
+                world:remove(ids[turn + 1], "Frozen")
+              end
+            end)
+            assert.equal(N, #seen)
+          end
+        end)
+
         it("leaves out newcomers, also in a slot that is reused", function()
           world:set(ids[7], "Frozen", true)
           local seen = visit(function(_, position)
