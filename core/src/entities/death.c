@@ -30,13 +30,6 @@ static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targ
     }
 }
 
-/* It goes in its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
-static void drop_unnoticed(kin_world *world, kin_typedef *type, uint32_t slot) {
-    kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
-    kin_cells_release(world, type->schema, block, slot);
-    kin_block_unmark(world, type, block, slot);
-}
-
 static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     size_t mark = world->journal.notes.count;
     kin_targets targets = kin_targets_of(type, entity);
@@ -85,7 +78,8 @@ static void let_die(kin_world *world, kin_entity entity) {
         if (kin_notices_death(type)) {
             unlink_type(world, type, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
         } else {
-            drop_unnoticed(world, type, slot);
+            /* In its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
+            kin_slot_drop_type(world, type, slot);
         }
     }
     unlink_all_holders(world, entity, closing ? KIN_CLOSED : KIN_TARGET_DESTROYED);

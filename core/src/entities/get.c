@@ -33,19 +33,15 @@ kin_status kin_get(kin_world *world, kin_entity entity, kin_type type, void *rec
     return KIN_OK;
 }
 
-static const kin_column *column_of(const kin_world *world, kin_field field) {
-    return &world->layout.columns[field <= world->layout.column_count ? field : 0];
-}
-
 const void *kin_field_read(kin_world *world, kin_entity entity, kin_field field) {
-    const kin_column *column = column_of(world, field);
+    const kin_column *column = kin_column_of(world, field);
     const void *cell = kin_layout_cell(&world->layout, entity, column);
     if (cell && world->layout.guard) kin_await(world, column->type, KIN_READ);
     return cell;
 }
 
 void *kin_field_write(kin_world *world, kin_entity entity, kin_field field) {
-    const kin_column *column = column_of(world, field);
+    const kin_column *column = kin_column_of(world, field);
     void *cell = kin_scalar_is_owned(column->scalar) ? NULL : kin_layout_cell(&world->layout, entity, column);
     return cell && kin_begin_write(world, column->type) == KIN_OK ? cell : NULL;
 }

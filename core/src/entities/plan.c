@@ -69,8 +69,7 @@ static kin_status check_per_entity(kin_world *world, const kin_entry *entry, boo
 }
 
 static kin_status add_value(kin_world *world, kin_plan *plan, const kin_value *value, bool bulk) {
-    const kin_layout *layout = &world->layout;
-    const kin_column *column = &layout->columns[value->field <= layout->column_count ? value->field : 0];
+    const kin_column *column = kin_column_of(world, value->field);
     if (value->field && (column->live != KIN_COLUMN_STORED || (value->type && value->type != column->type))) {
         return kin_fail(world, KIN_ERR_FIELD, "field %u is gone, or is not one of that component",
                         (unsigned)value->field);

@@ -137,7 +137,7 @@ static inline kin_block *add_plainly(kin_world *world, kin_typedef *type, kin_en
 
 kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, const void *data, size_t size) {
     if (!field) return kin_fail(world, KIN_ERR_FIELD, "0 is no field");
-    const kin_column *column = &world->layout.columns[field <= world->layout.column_count ? field : 0];
+    const kin_column *column = kin_column_of(world, field);
     if (data && column->live == KIN_COLUMN_STORED && size == column->size) {
         const kin_block *block = add_plainly(world, (kin_typedef *)column->store, entity);
         void *cell = block ? kin_block_cell(block, column, kin_slot(entity)) : kin_field_write(world, entity, field);
@@ -160,9 +160,7 @@ static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity e
         if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
         if (!kin_journal_see_off(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
     }
-    kin_block *block = type->store.blocks[kin_slot_chunk(kin_slot(entity))];
-    kin_cells_release(world, type->schema, block, kin_slot(entity));
-    kin_block_unmark(world, type, block, kin_slot(entity));
+    kin_slot_drop_type(world, type, kin_slot(entity));
     return KIN_OK;
 }
 

@@ -89,6 +89,12 @@ void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *bl
     }
 }
 
+void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot) {
+    kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
+    kin_cells_release(world, type->schema, block, slot);
+    kin_block_unmark(world, type, block, slot);
+}
+
 void kin_slot_strip(kin_world *world, uint32_t slot) {
     const kin_type_array *types = &kin_chunk_of(world, slot)->types;
     for (size_t i = 0; i < types->count; i++) {

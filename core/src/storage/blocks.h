@@ -58,6 +58,9 @@ void kin_block_scatter(const kin_schema *schema, kin_block *block, uint32_t slot
 /* Releases the text, objects, list or buffer in a slot's cells. Cells that hold none of them are all zeroes. */
 void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *block, uint32_t slot);
 
+/* Takes a type that it has off a slot, with all that its cells own. */
+void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot);
+
 /* Takes every type off a slot, with all that its cells own. */
 void kin_slot_strip(kin_world *world, uint32_t slot);
 

@@ -111,12 +111,7 @@ static void undo(kin_world *world, const kin_edit *edit) {
             kin_slot_release(world, slot, false);
         }
         break;
-    case KIN_EDIT_TYPE: {
-        kin_block *block = edit->type->store.blocks[kin_slot_chunk(edit->slot)];
-        kin_cells_release(world, edit->type->schema, block, edit->slot);
-        kin_block_unmark(world, edit->type, block, edit->slot);
-        break;
-    }
+    case KIN_EDIT_TYPE: kin_slot_drop_type(world, edit->type, edit->slot); break;
     case KIN_EDIT_VALUE:
         kin_value_release(world, edit->scalar, edit->cell);
         memcpy(edit->cell, &edit->old, kin_scalar_size(edit->scalar));

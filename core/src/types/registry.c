@@ -190,7 +190,7 @@ const kin_type_info *kin_type_describe(const kin_world *world, kin_type type) {
 }
 
 const kin_field_info *kin_field_describe(const kin_world *world, kin_field field, kin_type *type) {
-    const kin_column *column = &world->layout.columns[field <= world->layout.column_count ? field : 0];
+    const kin_column *column = kin_column_of(world, field);
     if (type) *type = column->live ? column->type : 0;
     return column->live ? &typedef_at(world, column->type)->schema->info.record.fields[column->index] : NULL;
 }

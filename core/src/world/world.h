@@ -86,6 +86,11 @@ static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type)
 /* KIN_ERR_TYPE, with a message that says what the call takes. */
 kin_status kin_fail_type(kin_world *world, kin_type type, const char *expected);
 
+/* Any number will do: one that is no field gives a column that is gone. */
+static inline const kin_column *kin_column_of(const kin_world *world, kin_field field) {
+    return &world->layout.columns[field <= world->layout.column_count ? field : 0];
+}
+
 static inline kin_chunk *kin_chunk_of(const kin_world *world, uint32_t slot) {
     return world->slots.chunks.items[kin_slot_chunk(slot)];
 }
