@@ -4,7 +4,7 @@
 # Sorts the given files and folders, or the whole project, into c_files, lua_files and shell_files.
 collect_files() {
   c_files=() lua_files=() shell_files=()
-  (($#)) || set -- "$root"/{core,bindings,lua,scripts,spec,dev,.ci}
+  (($#)) || set -- "$root"/{core,bindings,lua,scripts,bench,spec,dev,.ci}
   local path file
   for path; do
     [[ -e $path || $path == "$root"/* ]] || fail "there is no $path"
