@@ -61,12 +61,14 @@ typedef enum kin_opcode {
     KIN_CODE_FOR_START, /* index, limit, step and variable lie from a on; to `target` if it does not run */
     KIN_CODE_FOR_NEXT,  /* to `target` if it goes on */
     KIN_CODE_CLOSING,   /* b is to be closed */
+    KIN_CODE_CLOSE,     /* the variables from register a on go out of scope */
     KIN_CODE_ITERATE,   /* `results` from a on = b(b + 1, b + 2) */
     KIN_CODE_ITERATED,  /* unless b is nil: a = b, and to `target` */
 
-    KIN_CODE_NEW_TABLE, /* the rest are never compiled */
-    KIN_CODE_NEW_FUNCTION,
-    KIN_CODE_CONCATENATE,
+    KIN_CODE_NEW_TABLE,    /* a = {} with room for `count` items and `results` fields, or a copy of the template b */
+    KIN_CODE_SET_LIST,     /* the items of a from index `results` on = `count` registers from b on */
+    KIN_CODE_NEW_FUNCTION, /* a = a closure of `children[count]` */
+    KIN_CODE_CONCATENATE,  /* a = `count` registers from b on, joined */
     KIN_CODE_UNKNOWN
 } kin_opcode;
 
@@ -75,10 +77,17 @@ enum {
     KIN_ALL_VALUES = -1
 };
 
+/* An operation as the source has it, which is what a metamethod is given. Lua 5.4 turns `v - 1` into `v + -1`. */
+typedef struct kin_source_operation {
+    kin_opcode opcode;
+    kin_operand b, c;
+} kin_source_operation;
+
 /* One for each instruction of the runtime's. */
 typedef struct kin_instruction {
     kin_opcode opcode;
     kin_operand a, b, c;
+    kin_source_operation source; /* of arithmetic and comparisons */
     int32_t count, results;
     int32_t next, target;
     int32_t line; /* 0 if the function was stripped */
@@ -92,16 +101,38 @@ typedef struct kin_constant {
         KIN_CONSTANT_BOOLEAN,
         KIN_CONSTANT_INTEGER,
         KIN_CONSTANT_REAL,
-        KIN_CONSTANT_STRING
+        KIN_CONSTANT_STRING,
+        KIN_CONSTANT_TEMPLATE /* LuaJIT's constant part of a table constructor; `text` is for kin_template_open */
     } kind;
     kin_lane_value value;
     kin_text text; /* within the dump, with no 0 byte behind it */
 } kin_constant;
 
+/* A function that is defined inside another. */
+typedef struct kin_child {
+    kin_text bytes;       /* its part of the dump, with its own children */
+    const char *captures; /* where that lists its upvalues */
+    int32_t capture_count;
+} kin_child;
+
+/* What a child's upvalue is in its parent: a register or an upvalue. */
+kin_operand kin_lua54_capture(const kin_child *child, int32_t index);
+kin_operand kin_luajit_capture(const kin_child *child, int32_t index);
+
+/* A local variable's name holds from the instruction `start` up to `end`. Those that hold lie in registers 0 on. */
+typedef struct kin_variable {
+    kin_text name;
+    int32_t start, end;
+} kin_variable;
+
 typedef struct kin_bytecode {
     kin_instruction *instructions;
     kin_constant *constants;
-    int32_t instruction_count, constant_count;
+    kin_child *children;
+    kin_variable *variables;
+    kin_text *upvalue_names; /* empty if the function was stripped */
+    kin_text header;         /* the dump up to the first function's own data, with the name of its source */
+    int32_t instruction_count, constant_count, child_count, variable_count, upvalue_count;
     int32_t parameter_count, register_count;
     int32_t line;
     bool is_vararg;
@@ -109,10 +140,26 @@ typedef struct kin_bytecode {
 
 /*
  * False if the dump is not in a format that they know. Call one first on a zeroed `code`, which gives the counts, and
- * then with room for the instructions and constants.
+ * then again after kin_bytecode_place.
  */
 bool kin_read_lua54(kin_text dump, kin_bytecode *code);
 bool kin_read_luajit(kin_text dump, kin_bytecode *code);
+
+/* The bytes that the arrays of a counted `code` need. */
+static inline size_t kin_bytecode_size(const kin_bytecode *code) {
+    return (size_t)code->constant_count * sizeof(kin_constant) + (size_t)code->child_count * sizeof(kin_child) +
+           (size_t)code->variable_count * sizeof(kin_variable) + (size_t)code->upvalue_count * sizeof(kin_text) +
+           (size_t)code->instruction_count * sizeof(kin_instruction);
+}
+
+/* Lays the arrays out in `memory`, which has that size and is aligned to 8. */
+static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
+    code->constants = memset(memory, 0, kin_bytecode_size(code));
+    code->children = (void *)(code->constants + code->constant_count);
+    code->variables = (void *)(code->children + code->child_count);
+    code->upvalue_names = (void *)(code->variables + code->variable_count);
+    code->instructions = (void *)(code->upvalue_names + code->upvalue_count);
+}
 
 /* Bit i: the function only indexes or tests parameter i + 1, counting from 0, so it cannot keep it (escape.c). */
 uint64_t kin_find_unkept_parameters(const kin_bytecode *code);
@@ -147,17 +194,28 @@ static inline uint8_t kin_dump_byte(kin_dump_reader *reader) {
     return byte;
 }
 
+/* Reads the entries of a template: first its items, which count from 0, and then its fields. */
+typedef struct kin_template_reader {
+    kin_dump_reader dump;
+    int32_t item_count, field_count, next;
+} kin_template_reader;
+
+kin_template_reader kin_template_open(kin_text text);
+
+/* Gives the next entry, whose value may be nil. Returns false at the end. */
+bool kin_template_next(kin_template_reader *reader, kin_constant *key, kin_constant *value);
+
 static inline kin_operand kin_register(int32_t index) {
     return (kin_operand){KIN_OPERAND_REGISTER, index};
 }
 
 static inline kin_instruction kin_operation(kin_opcode opcode, kin_operand a, kin_operand b, kin_operand c) {
-    return (kin_instruction){.opcode = opcode, .a = a, .b = b, .c = c};
+    return (kin_instruction){.opcode = opcode, .a = a, .b = b, .c = c, .source = {opcode, b, c}};
 }
 
 /* Both runtimes follow a test with a jump, which is taken if it comes out as `sense` and skipped if not. */
 static inline kin_instruction kin_test(kin_opcode opcode, kin_operand b, kin_operand c, bool sense) {
-    return (kin_instruction){.opcode = opcode, .b = b, .c = c, .sense = sense, .target = 1};
+    return (kin_instruction){.opcode = opcode, .b = b, .c = c, .source = {opcode, b, c}, .sense = sense, .target = 1};
 }
 
 /* The readers give jumps as distances from the next instruction. */

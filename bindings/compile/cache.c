@@ -109,11 +109,8 @@ static void push_new_prototype(lua_State *L, const kin_dialect *dialect) {
         dialect->plain_opcodes && kin_read_bytecode(dump, &code) && code.instruction_count <= MAX_INSTRUCTIONS;
     if (!is_readable) code = (kin_bytecode){0};
 
-    size_t size = sizeof(kin_prototype) + (size_t)code.constant_count * sizeof(kin_constant) +
-                  (size_t)code.instruction_count * sizeof(kin_instruction);
-    kin_prototype *prototype = lua_newuserdatauv(L, size, 1);
-    code.constants = (kin_constant *)(void *)(prototype + 1);
-    code.instructions = (kin_instruction *)(void *)(code.constants + code.constant_count);
+    kin_prototype *prototype = lua_newuserdatauv(L, sizeof(kin_prototype) + kin_bytecode_size(&code), 1);
+    kin_bytecode_place(&code, prototype + 1);
     is_readable = is_readable && kin_read_bytecode(dump, &code);
     *prototype = (kin_prototype){
         .code = code, .is_readable = is_readable, .unkept = is_readable ? kin_find_unkept_parameters(&code) : 0};

@@ -97,7 +97,7 @@ static bool has_plain_opcodes(lua_State *L) {
     evaluate(L, chunk, 0, 0);
     dump.bytes = lua_tolstring(L, -1, &dump.length);
     if (!kin_read_bytecode(dump, &code)) return false;
-    code.instructions = lua_newuserdatauv(L, (size_t)code.instruction_count * sizeof(kin_instruction), 0);
+    kin_bytecode_place(&code, lua_newuserdatauv(L, kin_bytecode_size(&code), 0));
     if (!kin_read_bytecode(dump, &code)) return false;
 
     size_t found = 0;

@@ -304,7 +304,8 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
         return;
     }
     switch (opcode) {
-    case KIN_CODE_JUMP: break;
+    case KIN_CODE_JUMP:
+    case KIN_CODE_CLOSE: break;
     case KIN_CODE_MOVE:
         if (instruction->a.kind == KIN_OPERAND_UPVALUE)
             kin_write_input(t, upvalue_input(f, instruction->a), read_operand(f, instruction->b));
@@ -350,6 +351,7 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     case KIN_CODE_CLOSING:
         kin_leave(t, kin_truth(t, read_operand(f, instruction->b)), "has a variable to be closed");
         break;
+    case KIN_CODE_SET_LIST:
     case KIN_CODE_NEW_TABLE: kin_leave(t, KIN_NODE_TRUE, "makes a table"); break;
     case KIN_CODE_NEW_FUNCTION: kin_leave(t, KIN_NODE_TRUE, "makes a function"); break;
     case KIN_CODE_CONCATENATE: kin_leave(t, KIN_NODE_TRUE, "joins strings"); break;

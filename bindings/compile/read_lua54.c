@@ -26,15 +26,20 @@ enum {
 
 enum {
     ABSOLUTE_LINE = 0x80,
-    MAX_NESTING = 200
+    MAX_NESTING = 200,
+    CAPTURE_SIZE = 3,
+    FIRST_ARITHMETIC_EVENT =
+        6 /* the number of __add among the metamethods, which go on in the order of kin's opcodes */
 };
 
-static kin_instruction decode(uint32_t word) {
+/* `following` is the next instruction, which holds the rest of some. */
+static kin_instruction decode(uint32_t word, uint32_t following) {
     const int32_t op = word & 0x7f, a = word >> 7 & 0xff, b = word >> 16 & 0xff, c = (int32_t)(word >> 24);
     const int32_t bx = (int32_t)(word >> 15), sbx = bx - 0xffff, sj = (int32_t)(word >> 7) - 0xffffff;
     const bool k = word >> 15 & 1;
     const kin_operand none = {0}, ra = kin_register(a), rb = kin_register(b), rc = kin_register(c);
     const kin_operand kb = {KIN_OPERAND_CONSTANT, b}, kc = {KIN_OPERAND_CONSTANT, c}, rkc = k ? kc : rc;
+    const int32_t extra = k ? (int32_t)(following >> 7 & 0x3fffff) * 256 : 0;
     const kin_operand sb = {KIN_OPERAND_INTEGER, b - 127}, sc = {KIN_OPERAND_INTEGER, c - 127};
     const kin_operand no = {KIN_OPERAND_BOOLEAN, 0}, yes = {KIN_OPERAND_BOOLEAN, 1};
 
@@ -46,6 +51,8 @@ static kin_instruction decode(uint32_t word) {
     case OP_LOADI: return kin_operation(KIN_CODE_MOVE, ra, (kin_operand){KIN_OPERAND_INTEGER, sbx}, none);
     case OP_LOADF: return kin_operation(KIN_CODE_MOVE, ra, (kin_operand){KIN_OPERAND_REAL, sbx}, none);
     case OP_LOADK: return kin_operation(KIN_CODE_MOVE, ra, (kin_operand){KIN_OPERAND_CONSTANT, bx}, none);
+    case OP_LOADKX:
+        return kin_operation(KIN_CODE_MOVE, ra, (kin_operand){KIN_OPERAND_CONSTANT, (int32_t)(following >> 7)}, none);
     case OP_LOADFALSE: return kin_operation(KIN_CODE_MOVE, ra, no, none);
     case OP_LFALSESKIP: return (kin_instruction){.opcode = KIN_CODE_MOVE, .a = ra, .b = no, .next = 1};
     case OP_LOADTRUE: return kin_operation(KIN_CODE_MOVE, ra, yes, none);
@@ -101,16 +108,23 @@ static kin_instruction decode(uint32_t word) {
             .opcode = KIN_CODE_ITERATED, .a = kin_register(a + 2), .b = kin_register(a + 4), .target = -bx};
     case OP_VARARG: return (kin_instruction){.opcode = KIN_CODE_VARARG, .a = ra, .results = c - 1};
     case OP_NEWTABLE:
-    case OP_SETLIST: return (kin_instruction){.opcode = KIN_CODE_NEW_TABLE};
-    case OP_CLOSURE: return (kin_instruction){.opcode = KIN_CODE_NEW_FUNCTION};
-    case OP_CONCAT: return (kin_instruction){.opcode = KIN_CODE_CONCATENATE};
-    /* Only operands that exit reach a metamethod, and only a function that makes others has upvalues to close. */
+        return (kin_instruction){
+            .opcode = KIN_CODE_NEW_TABLE, .a = ra, .count = c + extra, .results = b && b < 31 ? 1 << (b - 1) : 0};
+    case OP_SETLIST:
+        return (kin_instruction){.opcode = KIN_CODE_SET_LIST,
+                                 .a = ra,
+                                 .b = kin_register(a + 1),
+                                 .count = b ? b : KIN_ALL_VALUES,
+                                 .results = c + extra + 1};
+    case OP_CLOSURE: return (kin_instruction){.opcode = KIN_CODE_NEW_FUNCTION, .a = ra, .count = bx};
+    case OP_CONCAT: return (kin_instruction){.opcode = KIN_CODE_CONCATENATE, .a = ra, .b = ra, .count = b};
+    case OP_CLOSE: return (kin_instruction){.opcode = KIN_CODE_CLOSE, .a = ra};
+    /* The instruction before each of these has taken what it says. */
     case OP_MMBIN:
     case OP_MMBINI:
     case OP_MMBINK:
-    case OP_CLOSE:
-    case OP_VARARGPREP:
-    case OP_EXTRAARG: return (kin_instruction){.opcode = KIN_CODE_JUMP};
+    case OP_EXTRAARG:
+    case OP_VARARGPREP: return (kin_instruction){.opcode = KIN_CODE_JUMP};
     default: return (kin_instruction){.opcode = KIN_CODE_UNKNOWN};
     }
 }
@@ -124,6 +138,37 @@ static int32_t read_size(kin_dump_reader *reader) {
         size = reader->failed ? 0 : size << 7 | (byte & 0x7f);
     }
     return size;
+}
+
+/* Restores the operator and the operands that the source has, where the compiler has chosen others. */
+static void read_source_operation(kin_instruction *instruction, uint32_t word, uint32_t following) {
+    const int32_t op = word & 0x7f, next_op = following & 0x7f, b = following >> 16 & 0xff;
+    kin_source_operation *source = &instruction->source;
+    if (op >= OP_LTI && op <= OP_GEI && word >> 24) (op >= OP_GTI ? &source->b : &source->c)->kind = KIN_OPERAND_REAL;
+    if (op < OP_ADDI || op > OP_SHR || next_op < OP_MMBIN || next_op > OP_MMBINK) return;
+    const kin_operand first = kin_register(following >> 7 & 0xff);
+    const kin_operand second = next_op == OP_MMBIN    ? kin_register(b)
+                               : next_op == OP_MMBINI ? (kin_operand){KIN_OPERAND_INTEGER, b - 127}
+                                                      : (kin_operand){KIN_OPERAND_CONSTANT, b};
+    const bool is_flipped = next_op != OP_MMBIN && (following >> 15 & 1);
+    *source = (kin_source_operation){KIN_CODE_ADD + (following >> 24) - FIRST_ARITHMETIC_EVENT,
+                                     is_flipped ? second : first, is_flipped ? first : second};
+}
+
+static void read_instructions(kin_dump_reader *reader, kin_bytecode *code) {
+    code->instruction_count = read_size(reader);
+    const char *bytes = kin_dump_take(reader, (uint64_t)code->instruction_count * sizeof(uint32_t));
+    for (int32_t pc = 0; bytes && code->instructions && pc < code->instruction_count; pc++) {
+        uint32_t words[2] = {0};
+        memcpy(words, bytes + pc * sizeof *words, pc + 1 < code->instruction_count ? sizeof words : sizeof *words);
+        code->instructions[pc] = kin_placed(decode(words[0], words[1]), pc);
+        read_source_operation(&code->instructions[pc], words[0], words[1]);
+    }
+}
+
+kin_operand kin_lua54_capture(const kin_child *child, int32_t index) {
+    const uint8_t *capture = (const uint8_t *)child->captures + index * CAPTURE_SIZE;
+    return (kin_operand){capture[0] ? KIN_OPERAND_REGISTER : KIN_OPERAND_UPVALUE, capture[1]};
 }
 
 static kin_text read_string(kin_dump_reader *reader) {
@@ -165,39 +210,46 @@ static void read_debug_information(kin_dump_reader *reader, kin_bytecode *code) 
         if (code->instructions && pc < code->instruction_count) code->instructions[pc].line = line;
     }
     reader->failed |= listed != 0;
-    for (int32_t locals = read_size(reader); locals > 0 && !reader->failed; locals--) {
-        read_string(reader);
-        read_size(reader);
-        read_size(reader);
+    code->variable_count = read_size(reader);
+    for (int32_t i = 0; i < code->variable_count && !reader->failed; i++) {
+        kin_variable variable = {.name = read_string(reader)};
+        variable.start = read_size(reader);
+        variable.end = read_size(reader);
+        if (code->variables) code->variables[i] = variable;
     }
-    for (int32_t names = read_size(reader); names > 0 && !reader->failed; names--)
-        read_string(reader);
+    for (int32_t i = 0, names = read_size(reader); i < names && !reader->failed; i++) {
+        kin_text name = read_string(reader);
+        if (code->upvalue_names && i < code->upvalue_count) code->upvalue_names[i] = name;
+    }
 }
 
-static void read_function(kin_dump_reader *reader, kin_bytecode *code, int depth) {
+/* Returns the function as its parent describes it. */
+static kin_child read_function(kin_dump_reader *reader, kin_bytecode *code, int depth) {
+    const char *start = reader->rest.bytes;
     read_string(reader);
+    code->header.length = code->header.bytes ? (size_t)(reader->rest.bytes - code->header.bytes) : 0;
     code->line = read_size(reader);
     read_size(reader);
     code->parameter_count = kin_dump_byte(reader);
     code->is_vararg = kin_dump_byte(reader);
     code->register_count = kin_dump_byte(reader);
 
-    code->instruction_count = read_size(reader);
-    for (int32_t pc = 0; pc < code->instruction_count && !reader->failed; pc++) {
-        uint32_t word;
-        kin_dump_copy(reader, &word, sizeof word);
-        if (code->instructions) code->instructions[pc] = kin_placed(decode(word), pc);
-    }
+    read_instructions(reader, code);
     code->constant_count = read_size(reader);
     for (int32_t i = 0; i < code->constant_count && !reader->failed; i++) {
         kin_constant constant = read_constant(reader);
         if (code->constants) code->constants[i] = constant;
     }
-    kin_dump_take(reader, (uint64_t)read_size(reader) * 3);
+    code->upvalue_count = read_size(reader);
+    const char *captures = kin_dump_take(reader, (uint64_t)code->upvalue_count * CAPTURE_SIZE);
     reader->failed |= depth > MAX_NESTING;
-    for (int32_t inner = read_size(reader); inner > 0 && !reader->failed; inner--)
-        read_function(reader, &(kin_bytecode){0}, depth + 1);
+    code->child_count = read_size(reader);
+    for (int32_t i = 0; i < code->child_count && !reader->failed; i++) {
+        kin_child child = read_function(reader, &(kin_bytecode){0}, depth + 1);
+        if (code->children) code->children[i] = child;
+    }
     read_debug_information(reader, code);
+    return (kin_child){{start, (size_t)(reader->rest.bytes - start)}, captures, code->upvalue_count};
 }
 
 bool kin_read_lua54(kin_text dump, kin_bytecode *code) {
@@ -211,6 +263,7 @@ bool kin_read_lua54(kin_text dump, kin_bytecode *code) {
     if (!start || memcmp(start, header, sizeof header - 1) != 0) return false;
     if (integer.integer != 0x5678 || real.real != 370.5) return false;
     kin_dump_byte(&reader);
+    code->header.bytes = dump.bytes;
     read_function(&reader, code, 0);
     return !reader.failed && reader.rest.length == 0;
 }

@@ -30,9 +30,18 @@ enum {
     OBJECT_STRING
 };
 enum {
-    ITEM_INTEGER = 3,
+    ITEM_NIL,
+    ITEM_FALSE,
+    ITEM_TRUE,
+    ITEM_INTEGER,
     ITEM_NUMBER,
     ITEM_STRING
+};
+
+enum {
+    CAPTURE_LOCAL = 0x8000,
+    CAPTURE_INDEX = 0xff,
+    FIRST_NAME_BYTE = 7 /* lower bytes stand for the hidden variables of loops */
 };
 
 /* Among the constants, the objects come first, and instructions count them from the last; then the numbers. */
@@ -124,16 +133,24 @@ static kin_instruction decode(uint32_t word, dump_layout layout) {
     case BC_RET1: return (kin_instruction){.opcode = KIN_CODE_RETURN, .b = ra, .count = d - 1};
     case BC_FORI: return (kin_instruction){.opcode = KIN_CODE_FOR_START, .a = ra, .target = jump};
     case BC_FORL: return (kin_instruction){.opcode = KIN_CODE_FOR_NEXT, .a = ra, .target = jump};
-    case BC_UCLO:
+    case BC_UCLO: return (kin_instruction){.opcode = KIN_CODE_CLOSE, .a = ra, .next = jump};
     case BC_ISNEXT:
     case BC_JMP: return (kin_instruction){.opcode = KIN_CODE_JUMP, .next = jump};
     /* Older releases dump a return at which a trace starts as a loop, with a count where its end should be. */
     case BC_LOOP: return (kin_instruction){.opcode = jump >= -1 ? KIN_CODE_JUMP : KIN_CODE_UNKNOWN};
     case BC_TNEW:
-    case BC_TDUP:
-    case BC_TSETM: return (kin_instruction){.opcode = KIN_CODE_NEW_TABLE};
-    case BC_FNEW: return (kin_instruction){.opcode = KIN_CODE_NEW_FUNCTION};
-    case BC_CAT: return (kin_instruction){.opcode = KIN_CODE_CONCATENATE};
+        /* The array's size counts the item 0. */
+        return (kin_instruction){.opcode = KIN_CODE_NEW_TABLE,
+                                 .a = ra,
+                                 .count = d & 0x7ff ? (d & 0x7ff) - 1 : 0,
+                                 .results = d >> 11 && d >> 11 < 30 ? 1 << (d >> 11) : 0};
+    case BC_TDUP: return (kin_instruction){.opcode = KIN_CODE_NEW_TABLE, .a = ra, .b = object_d};
+    /* resolve_constants completes these two. */
+    case BC_TSETM:
+        return (kin_instruction){
+            .opcode = KIN_CODE_SET_LIST, .a = kin_register(a - 1), .b = ra, .c = number_d, .count = KIN_ALL_VALUES};
+    case BC_FNEW: return (kin_instruction){.opcode = KIN_CODE_NEW_FUNCTION, .a = ra, .c = object_d};
+    case BC_CAT: return (kin_instruction){.opcode = KIN_CODE_CONCATENATE, .a = ra, .b = rb, .count = c - b + 1};
     default: return (kin_instruction){.opcode = KIN_CODE_UNKNOWN};
     }
 }
@@ -161,27 +178,53 @@ static void skip_numbers(kin_dump_reader *reader, int count) {
         read_bits(reader);
 }
 
-static void skip_table(kin_dump_reader *reader) {
-    int32_t items = read_size(reader);
-    for (items += 2 * read_size(reader); items > 0 && !reader->failed; items--) {
-        int32_t tag = read_size(reader);
-        if (tag >= ITEM_STRING)
-            kin_dump_take(reader, (uint64_t)(tag - ITEM_STRING));
-        else
-            skip_numbers(reader, tag == ITEM_NUMBER ? 2 : tag == ITEM_INTEGER);
+static kin_constant read_item(kin_dump_reader *reader) {
+    const int32_t tag = read_size(reader);
+    if (tag >= ITEM_STRING) {
+        size_t length = (size_t)(tag - ITEM_STRING);
+        return (kin_constant){.kind = KIN_CONSTANT_STRING, .text = {kin_dump_take(reader, length), length}};
     }
+    if (tag == ITEM_NIL) return (kin_constant){.kind = KIN_CONSTANT_NIL};
+    if (tag <= ITEM_TRUE) return (kin_constant){.kind = KIN_CONSTANT_BOOLEAN, .value.integer = tag == ITEM_TRUE};
+    const uint32_t low = (uint32_t)read_bits(reader);
+    if (tag == ITEM_INTEGER) return (kin_constant){.kind = KIN_CONSTANT_REAL, .value.real = (int32_t)low};
+    return (kin_constant){.kind = KIN_CONSTANT_REAL, .value.integer = (int64_t)(read_bits(reader) << 32 | low)};
 }
 
-static kin_constant read_object(kin_dump_reader *reader) {
+kin_template_reader kin_template_open(kin_text text) {
+    kin_template_reader reader = {.dump.rest = text};
+    reader.item_count = read_size(&reader.dump);
+    reader.field_count = read_size(&reader.dump);
+    return reader;
+}
+
+bool kin_template_next(kin_template_reader *reader, kin_constant *key, kin_constant *value) {
+    if (reader->dump.failed || reader->next == reader->item_count + reader->field_count) return false;
+    *key = (kin_constant){.kind = KIN_CONSTANT_REAL, .value.real = reader->next};
+    if (reader->next++ >= reader->item_count) *key = read_item(&reader->dump);
+    *value = read_item(&reader->dump);
+    return !reader->dump.failed;
+}
+
+static kin_constant read_template(kin_dump_reader *reader) {
+    kin_template_reader entries = kin_template_open(reader->rest);
+    for (kin_constant key, value; kin_template_next(&entries, &key, &value);)
+        continue;
+    const kin_text text = {reader->rest.bytes, reader->rest.length - entries.dump.rest.length};
+    *reader = entries.dump;
+    return (kin_constant){.kind = KIN_CONSTANT_TEMPLATE, .text = text};
+}
+
+/* A child function has as its value how many of them came before it. */
+static kin_constant read_object(kin_dump_reader *reader, int32_t *child_count) {
     int32_t tag = read_size(reader);
     if (tag >= OBJECT_STRING) {
         size_t length = (size_t)(tag - OBJECT_STRING);
         return (kin_constant){.kind = KIN_CONSTANT_STRING, .text = {kin_dump_take(reader, length), length}};
     }
-    if (tag == OBJECT_TABLE)
-        skip_table(reader);
-    else if (tag != OBJECT_FUNCTION)
-        skip_numbers(reader, tag == OBJECT_COMPLEX ? 4 : 2);
+    if (tag == OBJECT_TABLE) return read_template(reader);
+    if (tag == OBJECT_FUNCTION) return (kin_constant){.kind = KIN_CONSTANT_OTHER, .value.integer = (*child_count)++};
+    skip_numbers(reader, tag == OBJECT_COMPLEX ? 4 : 2);
     return (kin_constant){.kind = KIN_CONSTANT_OTHER};
 }
 
@@ -199,7 +242,7 @@ static kin_constant read_number(kin_dump_reader *reader) {
 
 /* Each instruction's distance from the first line, in as few bytes as the last needs. */
 static void read_lines(kin_dump_reader *reader, kin_bytecode *code, int32_t line_count) {
-    for (int32_t pc = 0; pc < code->instruction_count; pc++) {
+    for (int32_t pc = 0; pc < code->instruction_count && !reader->failed; pc++) {
         union {
             uint8_t narrow;
             uint16_t middle;
@@ -208,15 +251,58 @@ static void read_lines(kin_dump_reader *reader, kin_bytecode *code, int32_t line
         size_t size = line_count < 256 ? 1 : line_count < 65536 ? 2 : 4;
         kin_dump_copy(reader, &distance, size);
         uint32_t lines = size == 1 ? distance.narrow : size == 2 ? distance.middle : distance.wide;
-        code->instructions[pc].line = (int32_t)((uint32_t)code->line + lines);
+        if (code->instructions) code->instructions[pc].line = (int32_t)((uint32_t)code->line + lines);
     }
 }
 
-static bool read_function(kin_dump_reader reader, int32_t flags, kin_bytecode *code) {
+/* Reads a name that ends with a 0 byte. */
+static kin_text read_name(kin_dump_reader *reader) {
+    const char *end = reader->failed ? NULL : memchr(reader->rest.bytes, 0, reader->rest.length);
+    reader->failed |= !end;
+    const size_t length = end ? (size_t)(end - reader->rest.bytes) : 0;
+    return (kin_text){kin_dump_take(reader, length + 1), length};
+}
+
+static void read_names(kin_dump_reader *reader, kin_bytecode *code) {
+    for (int32_t i = 0; i < code->upvalue_count; i++) {
+        kin_text name = read_name(reader);
+        if (code->upvalue_names) code->upvalue_names[i] = name;
+    }
+    /* The runtime counts the function's header as instruction 0, and the dump leaves that out. */
+    for (int64_t start = -1; !reader->failed && reader->rest.length && *reader->rest.bytes; code->variable_count++) {
+        kin_variable variable = {0};
+        if ((uint8_t)*reader->rest.bytes < FIRST_NAME_BYTE)
+            kin_dump_byte(reader);
+        else
+            variable.name = read_name(reader);
+        start += read_size(reader);
+        variable.start = (int32_t)start;
+        variable.end = (int32_t)(start + read_size(reader));
+        if (code->variables) code->variables[code->variable_count] = variable;
+    }
+}
+
+/* Puts what two instructions keep among the constants into the instructions themselves. */
+static void resolve_constants(kin_bytecode *code) {
+    for (kin_instruction *at = code->instructions; at < code->instructions + code->instruction_count; at++) {
+        if (at->opcode != KIN_CODE_SET_LIST && at->opcode != KIN_CODE_NEW_FUNCTION) continue;
+        const bool exists = at->c.index >= 0 && at->c.index < code->constant_count;
+        const int32_t low_half = exists ? (int32_t)(code->constants[at->c.index].value.integer & INT32_MAX) : 0;
+        at->c = (kin_operand){0};
+        if (at->opcode == KIN_CODE_SET_LIST)
+            at->results = low_half;
+        else
+            at->count = code->child_count - 1 - low_half;
+    }
+}
+
+/* Reads one function, and sets where it lists its upvalues. */
+static bool read_function(kin_dump_reader reader, int32_t flags, kin_bytecode *code, const char **captures) {
     code->is_vararg = kin_dump_byte(&reader) & FUNCTION_VARARG;
     code->parameter_count = kin_dump_byte(&reader);
     code->register_count = kin_dump_byte(&reader);
-    uint8_t upvalue_count = kin_dump_byte(&reader);
+    code->upvalue_count = kin_dump_byte(&reader);
+    code->child_count = code->variable_count = 0;
     dump_layout layout = {.object_count = read_size(&reader), .call_gap = flags & DUMP_WIDE_FRAMES ? 2 : 1};
     code->constant_count = layout.object_count + read_size(&reader);
     code->instruction_count = read_size(&reader);
@@ -229,14 +315,43 @@ static bool read_function(kin_dump_reader reader, int32_t flags, kin_bytecode *c
         kin_dump_copy(&reader, &word, sizeof word);
         if (code->instructions) code->instructions[pc] = kin_placed(decode(word, layout), pc);
     }
-    kin_dump_take(&reader, upvalue_count * sizeof(uint16_t));
+    *captures = kin_dump_take(&reader, (uint64_t)code->upvalue_count * sizeof(uint16_t));
     for (int32_t i = 0; i < code->constant_count && !reader.failed; i++) {
-        kin_constant constant = i < layout.object_count ? read_object(&reader) : read_number(&reader);
+        kin_constant constant =
+            i < layout.object_count ? read_object(&reader, &code->child_count) : read_number(&reader);
         if (code->constants) code->constants[i] = constant;
     }
     if (reader.failed || reader.rest.length != (size_t)debug_size) return false;
-    if (debug_size && code->instructions) read_lines(&reader, code, line_count);
+    if (code->instructions) resolve_constants(code);
+    if (debug_size) read_lines(&reader, code, line_count);
+    if (debug_size) read_names(&reader, code);
     return !reader.failed;
+}
+
+kin_operand kin_luajit_capture(const kin_child *child, int32_t index) {
+    uint16_t capture;
+    memcpy(&capture, child->captures + index * sizeof capture, sizeof capture);
+    return (kin_operand){capture & CAPTURE_LOCAL ? KIN_OPERAND_REGISTER : KIN_OPERAND_UPVALUE, capture & CAPTURE_INDEX};
+}
+
+/*
+ * Inner functions come before the one that makes them, so `children` serves as a stack: each function replaces its own
+ * children there. That needs room for all of a dump's inner functions, which is the count that the first reading gives.
+ */
+static bool read_inner_function(kin_text whole, kin_text body, int32_t flags, kin_child *children, int32_t *depth) {
+    kin_bytecode inner = {0};
+    kin_child child = {.bytes = whole};
+    if (!read_function((kin_dump_reader){.rest = body}, flags, &inner, &child.captures)) return false;
+    if (inner.child_count > *depth) return false;
+    *depth -= inner.child_count;
+    child.capture_count = inner.upvalue_count;
+    if (children && inner.child_count) {
+        const char *start = children[*depth].bytes.bytes;
+        child.bytes = (kin_text){start, (size_t)(whole.bytes + whole.length - start)};
+    }
+    if (children) children[*depth] = child;
+    ++*depth;
+    return true;
 }
 
 bool kin_read_luajit(kin_text dump, kin_bytecode *code) {
@@ -245,10 +360,20 @@ bool kin_read_luajit(kin_text dump, kin_bytecode *code) {
     int32_t flags = read_size(&reader);
     if (!start || memcmp(start, "\x1bLJ\2", 4) != 0 || flags > DUMP_KNOWN_FLAGS) return false;
     if (!(flags & DUMP_STRIPPED)) kin_dump_take(&reader, (uint64_t)read_size(&reader));
+    code->header = (kin_text){dump.bytes, dump.length - reader.rest.length};
 
-    /* Inner functions come before the one that makes them. */
-    kin_text last = {0};
-    for (size_t size; (size = (size_t)read_size(&reader)) > 0;)
-        last = (kin_text){kin_dump_take(&reader, size), size};
-    return !reader.failed && reader.rest.length == 0 && read_function((kin_dump_reader){.rest = last}, flags, code);
+    for (int32_t inner_count = 0, depth = 0;; inner_count++) {
+        const char *first = reader.rest.bytes, *captures;
+        const size_t size = (size_t)read_size(&reader);
+        const kin_text body = {kin_dump_take(&reader, size), size};
+        if (!size || reader.failed) return false;
+        if (reader.rest.length == 1 && !*reader.rest.bytes) {
+            if (!read_function((kin_dump_reader){.rest = body}, flags, code, &captures)) return false;
+            const bool has_all_children = code->child_count == depth;
+            if (!code->children) code->child_count = inner_count;
+            return has_all_children;
+        }
+        const kin_text whole = {first, (size_t)(reader.rest.bytes - first)};
+        if (!read_inner_function(whole, body, flags, code->children, &depth)) return false;
+    }
 }
