@@ -83,6 +83,22 @@ static void probe_library(lua_State *L, kin_dialect *dialect) {
     }
 }
 
+static void add_stack_reader(lua_State *L, kin_dialect *dialect) {
+    if (lua_iscfunction(L, -1) && dialect->stack_reader_count < KIN_MAX_STACK_READERS)
+        dialect->stack_readers[dialect->stack_reader_count++] = kin_function_identity(dialect, L, -1);
+}
+
+static void find_stack_readers(lua_State *L, kin_dialect *dialect) {
+    static const char *const libraries[] = {"_G", "coroutine", "debug"};
+    evaluate(L, "return coroutine.wrap(function() end)", 0, 0);
+    add_stack_reader(L, dialect);
+    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+        lua_getglobal(L, libraries[i]);
+        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+            add_stack_reader(L, dialect);
+    }
+}
+
 /* Some games ship a Lua whose opcodes are renumbered, and whose dumps look like any other's. */
 static bool has_plain_opcodes(lua_State *L) {
     static const char chunk[] = "return string.dump(function(a, b) a.x = b.y a = -(a + b) - a * b / b % a ^ b "
@@ -121,6 +137,8 @@ static int probe(lua_State *L) {
     }
     probe_powers(L, dialect);
     probe_library(L, dialect);
+    find_stack_readers(L, dialect);
+    dialect->table_len = evaluate(L, "return #setmetatable({}, { __len = function() return 1 end })", 0, 0) == 1;
     dialect->plain_opcodes = has_plain_opcodes(L);
     return 0;
 }

@@ -23,7 +23,11 @@ static inline bool kin_read_bytecode(kin_text dump, kin_bytecode *code) {
     X(BAND, "bit", "band") X(BOR, "bit", "bor") X(BXOR, "bit", "bxor") X(LSHIFT, "bit", "lshift")                      \
     X(RSHIFT, "bit", "rshift") X(ARSHIFT, "bit", "arshift") X(ROL, "bit", "rol") X(ROR, "bit", "ror")                  \
     X(BNOT, "bit", "bnot") X(TOBIT, "bit", "tobit")                                                                    \
-    X(TYPE, "_G", "type") X(ASSERT, "_G", "assert") X(IPAIRS, "_G", "ipairs")
+    X(TYPE, "_G", "type") X(ASSERT, "_G", "assert") X(IPAIRS, "_G", "ipairs")                                        \
+    X(SETMETATABLE, "_G", "setmetatable") X(GETMETATABLE, "_G", "getmetatable") X(RAWGET, "_G", "rawget")              \
+    X(RAWSET, "_G", "rawset") X(SELECT, "_G", "select") X(UNPACK, KIN_LUAJIT ? "_G" : "table", "unpack")               \
+    X(PAIRS, "_G", "pairs") X(NEXT, "_G", "next") X(TOSTRING, "_G", "tostring") X(INSERT, "table", "insert")           \
+    X(RANDOM, "math", "random")
 // clang-format on
 
 #define KIN_BUILTIN_ENUMERATOR(id, library, name) KIN_BUILTIN_##id,
@@ -37,9 +41,16 @@ typedef enum kin_builtin {
     KIN_BUILTIN_WORLD_ALIVE
 } kin_builtin;
 
+enum {
+    KIN_MAX_STACK_READERS = 96
+};
+
 typedef struct kin_dialect {
     uintptr_t identities[KIN_BUILTIN_COUNT]; /* 0 for one that is absent, or does not behave as expected */
-    size_t id_offset;                        /* LuaJIT: where a function object has its number; 0 if unknown */
+    /* The library functions that may look at their caller or pass on another's error, such as `error` and `pcall`. */
+    uintptr_t stack_readers[KIN_MAX_STACK_READERS];
+    uint32_t stack_reader_count;
+    size_t id_offset; /* LuaJIT: where a function object has its number; 0 if unknown */
     kin_vector_level best_level;
     bool plain_opcodes; /* they are numbered as in the official releases */
     bool squares;       /* x ^ 2 is x * x, and not pow(x, 2) */
@@ -47,6 +58,7 @@ typedef struct kin_dialect {
     bool plain_modulo;  /* LuaJIT rounds the product in it, which older releases for ARM64 do not */
     bool plain_ceil;    /* it gives -0 for -0.75, as LuaJIT's interpreter has done only since 2023 */
     bool plain_log;     /* a logarithm to a base is made of log2's, as on most platforms */
+    bool table_len;     /* # heeds a table's __len, which LuaJIT does only if it was built to follow Lua 5.2 */
 } kin_dialect;
 
 /* It is found out once for each lua_State, and lasts as long. */

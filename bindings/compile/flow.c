@@ -211,7 +211,7 @@ static kin_builtin find_builtin(kin_translator *t, uint32_t input) {
     kin_builtin builtin = 0;
     while (builtin < KIN_BUILTIN_COUNT && (!identity || t->dialect->identities[builtin] != identity))
         builtin++;
-    return builtin;
+    return builtin <= KIN_BUILTIN_IPAIRS ? builtin : KIN_BUILTIN_COUNT;
 }
 
 static void call_value(kin_translator *t, kin_val function, const kin_val *arguments, int32_t count,
