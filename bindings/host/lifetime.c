@@ -1,5 +1,7 @@
 /* Making and freeing a host. */
 #include "host/internal.h"
+#include "lua/time_limit.h"
+#include "scripts/scripts.h"
 
 #include <stdlib.h>
 
@@ -44,10 +46,13 @@ static void open_world(lua_State *L, void *context) {
     lua_newtable(L);
     lua_pushboolean(L, !host->desc.interpret);
     lua_setfield(L, -2, "compile");
+    lua_pushnumber(L, host->desc.time_limit);
+    lua_setfield(L, -2, "time_limit");
     if (!host->desc.stop_on_error) set_callback(L, host, "on_error", on_error);
     if (host->desc.read) set_callback(L, host, "read", read_file);
     host->world = kin_lua_adopt_world(L, host->core, lua_gettop(L));
     host->world->hosted = true;
+    kin_lua_set_reload_time_limit(host->world, host->desc.reload_time_limit);
     lua_rawseti(L, LUA_REGISTRYINDEX, host->anchor);
 }
 
@@ -72,6 +77,8 @@ static void release(kin_host *host) {
 
 static kin_status open_host(kin_host *host) {
     kin_status status = host->core ? KIN_OK : kin_world_new(&host->desc.world_desc, &host->core);
+    if (status == KIN_OK && host->desc.on_warning)
+        status = kin_on_warning(host->core, host->desc.on_warning, host->desc.context);
     if (status == KIN_OK && !host->L) host->L = luaL_newstate();
     if (status == KIN_OK && !host->L) status = KIN_ERR_NOMEM;
     if (status == KIN_OK) return kin_host_call(host, open_world, host);
@@ -109,6 +116,13 @@ kin_status kin_host_free(kin_host *host) {
     if (host->world->core && (host->desc.lua || status != KIN_ERR_NOMEM))
         return status == KIN_ERR_NOMEM ? status : KIN_ERR_BUSY;
     release(host);
+    return status;
+}
+
+kin_status kin_host_set_time_limit(kin_host *host, double seconds) {
+    if (!kin_host_world(host) || !(seconds >= 0)) return KIN_ERR_ARGUMENT;
+    kin_status status = kin_lua_time_limit_set(host->world, seconds);
+    if (status == KIN_OK) kin_lua_set_reload_time_limit(host->world, 0);
     return status;
 }
 

@@ -9,6 +9,7 @@
 #define KIN_LUA_BINDING_H
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "kin/buffer.h"
 #include "kin/unstable/layout.h"
@@ -35,6 +36,7 @@ typedef struct kin_lua_world kin_lua_world;
 typedef struct kin_lua_frame kin_lua_frame;
 typedef struct kin_lua_ref kin_lua_ref;
 typedef struct kin_lua_walk kin_lua_walk;
+typedef struct kin_lua_watchdog kin_lua_watchdog;
 
 /* ---- Parts (module.c) ---- */
 
@@ -143,7 +145,9 @@ struct kin_lua_world {
     bool hosted;       /* set by a host that holds `core`: world:close() is an error */
     bool guest;        /* see kin_lua_push_guest */
     bool closing;
-    bool declaring; /* between kin_lua_declare_begin and its end */
+    bool declaring;             /* between kin_lua_declare_begin and its end */
+    atomic_bool overdue;        /* see kin_lua_is_overdue */
+    kin_lua_watchdog *watchdog; /* NULL until it has a time limit */
     kin_lua_frame *frame;
     lua_State *vault; /* a thread that never runs; its stack holds the world's Lua values */
     lua_State *spare; /* runs callbacks when the core was called from C */

@@ -3,6 +3,8 @@
  * whatever its hooks capture. They lie on the stack of a thread, the vault, which C reaches from a bare pointer.
  */
 #include "lua/internals.h"
+#include "lua/time_limit.h"
+#include "lua/warn.h"
 
 enum {
     MAX_THREADS = 1024,
@@ -153,6 +155,8 @@ static kin_world *detach(kin_lua_world *world) {
     kin_lua_box *box = kin_lua_box_of(world);
     for (const kin_lua_part *const *part = parts_end(world); part-- != box->parts;)
         if ((*part)->free_world) (*part)->free_world(world);
+    kin_lua_time_limit_free(world);
+    (void)kin_on_warning(core, NULL, NULL);
     kin_entities_free(core, &box->found);
     kin_world_set_object_ops(core, NULL);
     kin_lua_cache_clear(world);
@@ -172,7 +176,7 @@ static const char *part_option(size_t index) {
 
 /* Pushes the options at `index` once their keys are checked, or an empty table. */
 static int push_options(lua_State *L, int index) {
-    static const char *const keys[] = {"threads", "memory_limit", "compile", NULL};
+    static const char *const keys[] = {"threads", "memory_limit", "compile", "on_warning", "time_limit", NULL};
     if (index && kin_lua_check_more_options(L, index, keys, part_option))
         lua_pushvalue(L, index);
     else
@@ -183,6 +187,8 @@ static int push_options(lua_State *L, int index) {
 static void open_parts(lua_State *L, void *context) {
     kin_lua_world *world = context;
     world->compile = kin_lua_boolean_option(L, 1, "compile", true);
+    kin_lua_warnings_open(L, world, 1);
+    kin_lua_time_limit_open(L, world, 1);
     KIN_LUA_EACH_PART(world, part) {
         if (part->open_world) part->open_world(L, world, 1);
         lua_settop(L, 1);

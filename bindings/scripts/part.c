@@ -2,6 +2,7 @@
 #include "kin/events.h"
 #include "kin/unstable/platform.h"
 #include "kin/unstable/systems.h"
+#include "lua/time_limit.h"
 #include "scripts/scripts.h"
 #include "scripts/support.h"
 #include "systems/systems.h"
@@ -10,6 +11,7 @@
 
 typedef struct polling {
     double last;
+    double time_limit; /* to set when the next reload starts; 0 for none */
     bool begun;
     bool asked; /* for a reload that has had to wait */
 } polling;
@@ -122,6 +124,20 @@ void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world) {
     lua_call(L, 3, 0);
 }
 
+void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds) {
+    polling *state = KIN_LUA_STATE(world, scripts);
+    state->time_limit = seconds;
+}
+
+/* start_reload(world) */
+static int start_reload(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    polling *state = KIN_LUA_STATE(world, scripts);
+    /* If the watchdog cannot start, the reload goes ahead and the next one tries again. */
+    if (state->time_limit > 0 && kin_lua_time_limit_set(world, state->time_limit) == KIN_OK) state->time_limit = 0;
+    return 0;
+}
+
 /* first_time(world, key) */
 static int first_time(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
@@ -147,7 +163,7 @@ static int world_once(lua_State *L) {
     first_time(L);
     if (!lua_toboolean(L, -1)) return 0;
     lua_settop(L, 3);
-    lua_call(L, 0, 0);
+    kin_lua_call_timed(L, world, 0, false);
     return 0;
 }
 
@@ -204,6 +220,8 @@ static int drop_hooks(lua_State *L) {
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"disk_file", kin_lua_disk_file},
                                          {"transact", kin_lua_transact},
+                                         {"timed", kin_lua_timed},
+                                         {"start_reload", start_reload},
                                          {"caller", kin_lua_caller},
                                          {"traceback", kin_lua_with_traceback},
                                          {"drop_hooks", drop_hooks},

@@ -13,6 +13,9 @@ void kin_lua_script_remember(lua_State *L, kin_lua_world *world, int table);
 /* Carries out a world:reload that was called at a time when it had to wait, if that time is over. */
 void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world);
 
+/* Has the time limit set when a reload next finds a change; 0 cancels that. It does not raise. */
+void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds);
+
 /* Adds a traceback without kin's own frames to the text on top, unless it has one. */
 void kin_lua_add_traceback(lua_State *L);
 

@@ -18,6 +18,13 @@ int kin_lua_disk_file(lua_State *L);
  */
 int kin_lua_transact(lua_State *L);
 
+/*
+ * lua_call with all results, under the time limit if the world has one. LuaJIT then records no traces, and with `flush`
+ * it drops those that it has. timed(world, fn, ...) is the same for Lua, and flushes for a script's body.
+ */
+void kin_lua_call_timed(lua_State *L, kin_lua_world *world, int argument_count, bool flush);
+int kin_lua_timed(lua_State *L);
+
 /* caller() gives the innermost place in the user's code as "file:line", or nothing. */
 int kin_lua_caller(lua_State *L);
 

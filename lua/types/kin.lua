@@ -33,6 +33,8 @@ local kin = {}
 ---@field memory_limit? integer The most bytes that the world's storage may take.
 ---@field compile? boolean `false` turns off the fast paths of `each`.
 ---@field on_error? fun(message: any) Receives the errors of systems, which are otherwise raised.
+---@field on_warning? fun(message: string) Hears once of each thing that is allowed, but is probably a mistake.
+---@field time_limit? number Stops a script's body, a `once` block, a system or a job that runs for more seconds.
 ---@field read? fun(path: string): string?, string? Supplies the text of scripts, in place of the file system.
 
 ---Hooks may change anything, and cannot yield. If one raises, the operation and its other hooks finish, and then the

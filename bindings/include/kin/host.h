@@ -36,6 +36,13 @@ typedef struct kin_host_desc {
     bool (*read)(void *context, const char *path, kin_text *text);
 
     void *context;
+
+    /* Hears once of each thing that is allowed, but is probably a mistake. */
+    void (*on_warning)(void *context, const char *message);
+
+    /* The seconds after which a script's body, a `once` block, a system or a job is stopped; default: no limit. */
+    double time_limit;
+    double reload_time_limit; /* if above 0, it takes the place of time_limit from the first reload on */
 } kin_host_desc;
 
 /* `desc` may be NULL. After a failure `*host` is NULL, and on_error has been told why. */
@@ -73,6 +80,9 @@ KIN_API kin_status kin_host_load_file(kin_host *host, const char *path);
 
 /* Runs Lua source text, in which `world` is the host's world. */
 KIN_API kin_status kin_host_eval(kin_host *host, const char *source);
+
+/* Sets the time limit, or none for 0, in place of both of those in kin_host_desc. */
+KIN_API kin_status kin_host_set_time_limit(kin_host *host, double seconds);
 
 /* The first error of the last call that failed, or "". It lasts until another call fails. */
 KIN_API const char *kin_host_error(const kin_host *host);

@@ -14,6 +14,7 @@
 #include "kin/system.h"
 #include "kin/transform.h"
 #include "kin/type.h"
+#include "kin/warnings.h"
 #include "kin/world.h"
 
 #endif

@@ -8,9 +8,14 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+
+#define MAX_WAIT_SECONDS 3600
+#define INTERRUPT_PATIENCE_SECONDS 0.25
+#define INTERRUPT_POLL_SECONDS 1e-4
 
 struct kin_mutex {
     pthread_mutex_t handle;
@@ -62,6 +67,15 @@ void kin_condition_wait(kin_condition *condition, kin_mutex *mutex) {
     pthread_cond_wait(&condition->handle, &mutex->handle);
 }
 
+void kin_condition_wait_for(kin_condition *condition, kin_mutex *mutex, double seconds) {
+    struct timespec due;
+    clock_gettime(CLOCK_REALTIME, &due);
+    int64_t nanoseconds = due.tv_nsec + (int64_t)((seconds < MAX_WAIT_SECONDS ? seconds : MAX_WAIT_SECONDS) * 1e9);
+    due.tv_sec += (time_t)(nanoseconds / 1000000000);
+    due.tv_nsec = (long)(nanoseconds % 1000000000);
+    pthread_cond_timedwait(&condition->handle, &mutex->handle, &due);
+}
+
 void kin_condition_signal(kin_condition *condition) {
     pthread_cond_signal(&condition->handle);
 }
@@ -76,9 +90,12 @@ static void *thread_main(void *argument) {
     return NULL;
 }
 
-/* A thread inherits its creator's signal mask. Faults stay unblocked, so that the host's crash handler sees them. */
+/*
+ * A thread inherits its creator's signal mask. Faults stay unblocked, so that the host's crash handler sees them, and
+ * so does the signal of kin_thread_interrupt.
+ */
 static int create_without_signals(kin_thread *thread, const pthread_attr_t *attributes) {
-    static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF};
+    static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF, SIGURG};
     sigset_t blocked, previous;
     sigfillset(&blocked);
     for (size_t i = 0; i < sizeof unblocked / sizeof *unblocked; i++)
@@ -111,6 +128,52 @@ void kin_thread_join(kin_thread *thread) {
 
 void kin_thread_yield(void) {
     sched_yield();
+}
+
+uint64_t kin_thread_current(void) {
+    return (uint64_t)(uintptr_t)pthread_self();
+}
+
+/* A signal handler belongs to the whole process, so there is one interruption at a time. */
+static struct {
+    pthread_mutex_t lock;
+    _Atomic uintptr_t thread; /* 0 once the handler has taken the request, or the caller has withdrawn it */
+    atomic_bool done;
+    void (*run)(void *context);
+    void *context;
+} interruption = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void on_interruption(int number) {
+    (void)number;
+    uintptr_t self = (uintptr_t)pthread_self();
+    if (!atomic_compare_exchange_strong(&interruption.thread, &self, 0)) return;
+    interruption.run(interruption.context);
+    atomic_store(&interruption.done, true);
+}
+
+static bool wait_for_interruption(void) {
+    double due = kin_clock_seconds() + INTERRUPT_PATIENCE_SECONDS;
+    while (!atomic_load(&interruption.done)) {
+        if (kin_clock_seconds() > due && atomic_exchange(&interruption.thread, 0) != 0) return false;
+        kin_sleep(INTERRUPT_POLL_SECONDS);
+    }
+    return true;
+}
+
+/* By default SIGURG is ignored, so one that arrives after the handler is gone does no harm. */
+bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context) {
+    struct sigaction previous;
+    pthread_mutex_lock(&interruption.lock);
+    interruption.run = run;
+    interruption.context = context;
+    atomic_store(&interruption.done, false);
+    atomic_store(&interruption.thread, (uintptr_t)thread);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = on_interruption, .sa_flags = SA_RESTART}, &previous);
+    pthread_kill((pthread_t)(uintptr_t)thread, SIGURG);
+    bool ran = wait_for_interruption();
+    sigaction(SIGURG, &previous, NULL);
+    pthread_mutex_unlock(&interruption.lock);
+    return ran;
 }
 
 uint32_t kin_core_count(void) {

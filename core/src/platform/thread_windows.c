@@ -53,6 +53,15 @@ void kin_condition_wait(kin_condition *condition, kin_mutex *mutex) {
     SleepConditionVariableSRW(&condition->handle, &mutex->handle, INFINITE, 0);
 }
 
+static DWORD to_milliseconds(double seconds) {
+    double milliseconds = seconds * 1000 + 0.999;
+    return milliseconds < INT32_MAX ? (DWORD)milliseconds : INT32_MAX;
+}
+
+void kin_condition_wait_for(kin_condition *condition, kin_mutex *mutex, double seconds) {
+    SleepConditionVariableSRW(&condition->handle, &mutex->handle, to_milliseconds(seconds), 0);
+}
+
 void kin_condition_signal(kin_condition *condition) {
     WakeConditionVariable(&condition->handle);
 }
@@ -88,6 +97,23 @@ void kin_thread_yield(void) {
     SwitchToThread();
 }
 
+uint64_t kin_thread_current(void) {
+    return GetCurrentThreadId();
+}
+
+bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context) {
+    HANDLE handle = OpenThread(THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT, FALSE, (DWORD)thread);
+    if (!handle) return false;
+    bool suspended = SuspendThread(handle) != (DWORD)-1;
+    /* SuspendThread only asks. Reading the registers waits until the thread has stopped. */
+    CONTEXT registers = {.ContextFlags = CONTEXT_CONTROL};
+    bool stopped = suspended && GetThreadContext(handle, &registers);
+    if (stopped) run(context);
+    if (suspended) ResumeThread(handle);
+    CloseHandle(handle);
+    return stopped;
+}
+
 uint32_t kin_core_count(void) {
     SYSTEM_INFO info;
     GetSystemInfo(&info);
@@ -102,8 +128,6 @@ double kin_clock_seconds(void) {
 }
 
 void kin_sleep(double seconds) {
-    if (!(seconds > 0)) return;
-    double milliseconds = seconds * 1000 + 0.999;
-    Sleep(milliseconds < INT32_MAX ? (DWORD)milliseconds : INT32_MAX);
+    if (seconds > 0) Sleep(to_milliseconds(seconds));
 }
 #endif

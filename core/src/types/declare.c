@@ -1,4 +1,5 @@
 /* Declaring types, in batches that can be undone. A lone declaration is a batch of one. */
+#include "kin/unstable/warn.h"
 #include "links/edges.h"
 #include "world/world.h"
 
@@ -31,6 +32,7 @@ static void close_batch(kin_world *world) {
 static void undo(kin_world *world) {
     kin_types *types = &world->types;
     types->settled = NULL;
+    kin_warnings_end_batch(world, true);
     while (types->replaced.count) {
         kin_replaced *change = &types->replaced.items[--types->replaced.count];
         if (change->schema) {
@@ -76,6 +78,7 @@ static kin_status commit(kin_world *world) {
     kin_status status = bears_on_link_rules(&world->types) ? kin_rules_apply(world) : KIN_OK;
     if (status == KIN_OK) {
         settle(world);
+        kin_warnings_end_batch(world, false);
     } else {
         undo(world);
     }

@@ -14,6 +14,7 @@ typedef enum kin_part_id {
     KIN_PART_EVENTS,
     KIN_PART_RESOURCES,
     KIN_PART_TRANSFORMS,
+    KIN_PART_WARNINGS,
     KIN_PART_COUNT
 } kin_part_id;
 

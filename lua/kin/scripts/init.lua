@@ -83,7 +83,7 @@ local function conclude(load, problem, before_once)
     local ok, first_time = pcall(support.first_time, load.world, block[1])
     note(ok, first_time)
     if ok and first_time then
-      note(messages.try(block[2]))
+      note(support.timed(load.world, messages.try, block[2]))
     end
   end
   return problems[1] and table.concat(problems, "\n")
@@ -151,6 +151,7 @@ local function rerun(world, state)
   if #changed == 0 then
     return nil
   end
+  support.start_reload(world)
   local load, succeeded, problem = Load.attempt(world, state, with_held)
   if not succeeded and #with_held > #changed and not is_changed[load.root] then
     load, succeeded, problem = Load.attempt(world, state, changed)

@@ -247,7 +247,7 @@ function Load.include(load, script)
   switch_to(load, run)
   local problem = file.problem
   if file.text then
-    problem = run_body(load, run, file.text)
+    problem = support.timed(load.world, run_body, load, run, file.text)
     if problem and not messages.has_place(problem) then -- as when LuaJIT has no stack left for the handler
       problem = script.path .. ": " .. problem
     end

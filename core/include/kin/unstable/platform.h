@@ -20,6 +20,7 @@ typedef struct kin_condition kin_condition;
 kin_condition *kin_condition_new(void);
 void kin_condition_free(kin_condition *condition);
 void kin_condition_wait(kin_condition *condition, kin_mutex *mutex);
+void kin_condition_wait_for(kin_condition *condition, kin_mutex *mutex, double seconds);
 void kin_condition_signal(kin_condition *condition);
 void kin_condition_broadcast(kin_condition *condition);
 
@@ -31,6 +32,16 @@ typedef struct kin_thread kin_thread;
 kin_thread *kin_thread_start(void (*run)(void *context), void *context);
 void kin_thread_join(kin_thread *thread);
 void kin_thread_yield(void);
+
+/* Names the calling thread, whoever started it. */
+uint64_t kin_thread_current(void);
+
+/*
+ * Stops another thread wherever it is, calls `run`, and lets the thread go on. `run` may do only what a signal handler
+ * may. The thread must not end meanwhile. On POSIX this takes over SIGURG for the length of the call, and gives up on a
+ * thread that blocks that signal. Returns whether `run` was called.
+ */
+bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context);
 
 /* The cores that this process may run on; at least 1. */
 uint32_t kin_core_count(void);

@@ -1,0 +1,59 @@
+/*
+ * A world's `time_limit`. A watchdog thread times each run of a script's body, a once block, a system or a job. When
+ * one is overdue, it sets a flag for compiled loops and a debug hook for interpreted code. Until then no hook is set,
+ * so Lua runs at its full speed.
+ */
+#ifndef KIN_LUA_TIME_LIMIT_H
+#define KIN_LUA_TIME_LIMIT_H
+
+#include "lua/binding.h"
+
+/* Whether a debug hook other than the time limit's is set. Fast paths must then leave the work to the interpreter. */
+bool kin_lua_user_hook_is_set(lua_State *L);
+
+/*
+ * Whether the running code has passed the time limit. It is one load, so a loop can ask at each backward jump. In a
+ * job, `world` is the worker's guest. Once it is true, raise kin_lua_time_limit_text at the line that was reached, or
+ * let the interpreter take over, which does that.
+ */
+static inline bool kin_lua_is_overdue(const kin_lua_world *world) {
+    return atomic_load_explicit(&world->overdue, memory_order_relaxed);
+}
+
+/* The error of a run that is overdue, without a place. */
+const char *kin_lua_time_limit_text(void);
+
+/* One timed run. It lies on the C stack of the thread that does the work. */
+typedef struct kin_lua_timed_run {
+    kin_lua_world *world;       /* NULL if the run is not timed */
+    kin_lua_watchdog *watchdog; /* NULL if the run has closed its world */
+    lua_State *L;
+    uint64_t thread;
+    struct kin_lua_timed_run *previous_on_thread;
+    struct kin_lua_timed_run *outer; /* the run of the same world that it lies within */
+    struct kin_lua_timed_run *next;  /* in the watchdog's list */
+    uint32_t ticks;                  /* of the watchdog, since it began */
+    bool has_inner;
+    bool restarted;
+} kin_lua_timed_run;
+
+/* The watchdog for what `L` runs or schedules now; NULL if the world has no limit, or a debug hook turns it off. */
+kin_lua_watchdog *kin_lua_active_watchdog(lua_State *L, const kin_lua_world *world);
+
+/*
+ * Starts timing what `L` runs. `watchdog` may be NULL. A job passes its worker's guest, and the watchdog that was
+ * active when it was scheduled. No error may jump past kin_lua_timed_run_end, so put a lua_pcall between them.
+ */
+void kin_lua_timed_run_begin(kin_lua_timed_run *run, kin_lua_watchdog *watchdog, lua_State *L, kin_lua_world *world);
+void kin_lua_timed_run_end(kin_lua_timed_run *run);
+
+/* Sets the limit, or none for 0. KIN_ERR_NOMEM if the watchdog's thread cannot be started. */
+kin_status kin_lua_time_limit_set(kin_lua_world *world, double seconds);
+
+/* Reads the option `time_limit`, and sets it. */
+void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options);
+
+/* Stops the watchdog. No job may be running. */
+void kin_lua_time_limit_free(kin_lua_world *world);
+
+#endif

@@ -1,0 +1,90 @@
+/* Giving each warning once, and holding back those of a batch of declarations until it has succeeded. */
+#include "kin/unstable/warn.h"
+#include "world/world.h"
+
+#include <stdio.h>
+
+typedef struct warning {
+    uint64_t key;
+    char message[KIN_ERROR_SIZE];
+} warning;
+
+/* The map and the array are scratch, so that warnings cannot make a world reach its memory limit. */
+typedef struct warnings {
+    kin_warning_fn listener;
+    void *context;
+    kin_map given; /* by the hash of the text; it includes those that are held */
+    KIN_ARRAY(warning) held;
+} warnings;
+
+static warnings *warnings_of(const kin_world *world) {
+    return world->parts[KIN_PART_WARNINGS].state;
+}
+
+static void free_warnings(kin_world *world, void *state) {
+    warnings *self = state;
+    kin_map_free(world, &self->given);
+    KIN_SCRATCH_RELEASE(world, self->held);
+    kin_free(world, self, sizeof *self);
+}
+
+kin_status kin_on_warning(kin_world *world, kin_warning_fn listener, void *context) {
+    warnings *self = warnings_of(world);
+    if (!self && !listener) return KIN_OK;
+    if (!self) self = kin_alloc_zeroed(world, sizeof *self);
+    if (!self) return KIN_ERR_NOMEM;
+    self->listener = listener;
+    self->context = context;
+    self->given.scratch = true;
+    world->parts[KIN_PART_WARNINGS] = (kin_part){.state = self, .free = free_warnings};
+    return KIN_OK;
+}
+
+bool kin_warnings_wanted(const kin_world *world) {
+    const warnings *self = warnings_of(world);
+    return self && self->listener;
+}
+
+static uint64_t key_of(const char *text) {
+    uint64_t hash = kin_hash_string(text);
+    return hash ? hash : 1;
+}
+
+bool kin_warning_is_new(const kin_world *world, const char *text) {
+    return kin_warnings_wanted(world) && !kin_map_find(&warnings_of(world)->given, key_of(text));
+}
+
+static void tell_listener(kin_world *world, const warning *given) {
+    const warnings *self = warnings_of(world);
+    world->layout.hook_depth++;
+    if (self->listener) self->listener(self->context, given->message);
+    world->layout.hook_depth--;
+}
+
+void kin_warn(kin_world *world, const char *place, const char *text) {
+    if (!kin_warning_is_new(world, text)) return;
+    warnings *self = warnings_of(world);
+    warning made = {.key = key_of(text)};
+    (void)snprintf(made.message, sizeof made.message, "%s%s%s", place ? place : "", place ? ": " : "", text);
+    if (world->types.declaring && !KIN_SCRATCH_RESERVE(world, self->held, 1)) return;
+    if (!kin_map_put(world, &self->given, made.key)) return;
+    if (world->types.declaring)
+        self->held.items[self->held.count++] = made;
+    else
+        tell_listener(world, &made);
+}
+
+void kin_warnings_end_batch(kin_world *world, bool undone) {
+    warnings *self = warnings_of(world);
+    if (!self || self->held.count == 0) return;
+    /* The listener may declare a type, which is a batch of its own. */
+    warnings ended = {.held = self->held};
+    self->held = (warnings){0}.held;
+    for (size_t i = 0; i < ended.held.count; i++) {
+        if (undone)
+            kin_map_erase(&self->given, kin_map_find(&self->given, ended.held.items[i].key));
+        else
+            tell_listener(world, &ended.held.items[i]);
+    }
+    KIN_SCRATCH_RELEASE(world, ended.held);
+}
