@@ -120,27 +120,38 @@ static void chunks_and_groups_are_checked(void **state) {
     assert_reported("no group");
     SET(world->slots.alive_count, 1);
     assert_reported("the world miscounts");
-    SET(world->slots.spare, 9);
+    world->slots.spares[world->slots.spare_count] = 9;
+    SET(world->slots.spare_count, world->slots.spare_count + 1);
     assert_reported("spare chunk");
     SET(world->slots.vacant.words[0], 1);
     assert_reported("set of vacant chunks");
     SET(world->slots.vacant.words[0], 1 << 9);
     assert_reported("vacant chunk does not exist");
-    SET(chunk->group->open.words[0], 0);
-    assert_reported("whether it has room");
-    SET(chunk->group->open.words[0], 3);
-    assert_reported("not its own");
+    SET(chunk->unloaded_count, 1);
+    assert_reported("its unloaded entities");
+    SET(chunk->group->open.count, 0);
+    assert_reported("chunks with room");
+    SET(chunk->group->open.items[0], 1);
+    assert_reported("chunks with room");
+    SET(chunk->group->chunk_count, 2);
+    assert_reported("miscounts its chunks");
+    SET(chunk->group->cluster_chunks.count, 0);
+    assert_reported("list of its chunks");
     SET(chunk->group->first_open, 1);
     assert_reported("first open chunk");
-    SET(chunk->group->spawned, KIN_POPULOUS + 1);
-    assert_reported("too many spawns");
+    SET(chunk->group->population, 1);
+    assert_reported("miscounts its entities");
 
     kin_entity passing;
     assert_int_equal(kin_spawn(world, &(kin_value){.type = scene.tag}, 1, 7, &passing), KIN_OK);
+    SET(kin_chunk_of(world, kin_slot(passing))->origins.items[0], NULL);
+    assert_reported("miscounts its entities");
+    SET(kin_chunk_of(world, kin_slot(passing))->origins.items[0], chunk->group);
+    assert_reported("impossible origin");
     assert_int_equal(kin_destroy(world, passing), KIN_OK);
     SET(kin_chunk_of(world, kin_slot(passing))->group, chunk->group);
     assert_reported("was not vacated");
-    SET(world->slots.spare, KIN_NONE);
+    SET(world->slots.spare_count, 0);
     assert_reported("keeps its blocks");
 }
 

@@ -77,8 +77,14 @@ describe("format 1", function()
     world:once("populate", error)
   end)
 
-  it("is what this release writes, on every runtime", function()
-    assert.equal(fixture("format-1-world"), world:save())
-    assert.same({ fixture("format-1-world"), fixture("format-1-cluster") }, { play() })
+  it("gives the entities that the same play gives today", function()
+    local played = kin.world()
+    game(played)
+    assert(played:load((play())))
+    local entities = world:query():ids()
+    assert.same(entities, played:query():ids())
+    for _, entity in ipairs(entities) do
+      assert.same(world:dump(entity), played:dump(entity))
+    end
   end)
 end)

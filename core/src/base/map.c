@@ -3,16 +3,20 @@
 
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#ifndef __clang_analyzer__
+#include <xxhash.h>
+#else
+uint64_t XXH64(const void *bytes, size_t size, uint64_t seed); /* The analyser would report on xxHash's own code. */
+#endif
+
 enum {
-    FIRST_CAPACITY = 8
+    FIRST_CAPACITY = 8,
+    KEPT_CAPACITY = 256
 };
 
-/* FNV-1a. */
 uint64_t kin_hash_string(const char *string) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *string; string++)
-        hash = (hash ^ (unsigned char)*string) * UINT64_C(0x100000001b3);
-    return hash;
+    return XXH64(string, strlen(string), 0);
 }
 
 static size_t home_of(const kin_map *map, uint64_t key) {
@@ -33,18 +37,25 @@ static kin_map_entry *resize_entries(kin_world *world, const kin_map *map, kin_m
     return (map->scratch ? kin_scratch_resize : kin_resize)(world, entries, old_count * size, count * size);
 }
 
-static bool grow(kin_world *world, kin_map *map) {
-    kin_map grown = *map;
-    grown.capacity = map->capacity > 0 ? map->capacity * 2 : FIRST_CAPACITY;
-    grown.entries = resize_entries(world, map, NULL, 0, grown.capacity);
-    if (!grown.entries) return false;
-    memset(grown.entries, 0, grown.capacity * sizeof *grown.entries);
+static bool rehash(kin_world *world, kin_map *map, size_t capacity) {
+    kin_map moved = *map;
+    moved.capacity = capacity;
+    moved.entries = resize_entries(world, map, NULL, 0, capacity);
+    if (!moved.entries) return false;
+    memset(moved.entries, 0, capacity * sizeof *moved.entries);
     for (size_t i = 0; i < map->capacity; i++) {
-        if (map->entries[i].key != 0) *probe(&grown, map->entries[i].key) = map->entries[i];
+        if (map->entries[i].key != 0) *probe(&moved, map->entries[i].key) = map->entries[i];
     }
     resize_entries(world, map, map->entries, map->capacity, 0);
-    *map = grown;
+    *map = moved;
     return true;
+}
+
+void kin_map_shrink(kin_world *world, kin_map *map) {
+    size_t capacity = map->capacity;
+    while (capacity > KEPT_CAPACITY && map->count < capacity / 8)
+        capacity /= 2;
+    if (capacity < map->capacity) rehash(world, map, capacity);
 }
 
 kin_map_entry *kin_map_find(const kin_map *map, uint64_t key) {
@@ -57,7 +68,7 @@ kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key) {
     kin_map_entry *entry = map->capacity > 0 ? probe(map, key) : NULL;
     if (entry && entry->key != 0) return entry;
     if (!entry || map->count >= map->capacity / 4 * 3) {
-        if (!grow(world, map)) return NULL;
+        if (!rehash(world, map, map->capacity > 0 ? map->capacity * 2 : FIRST_CAPACITY)) return NULL;
         entry = probe(map, key);
     }
     *entry = (kin_map_entry){.key = key};

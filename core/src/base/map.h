@@ -25,7 +25,7 @@ static inline uint64_t kin_mix(uint64_t key) {
     return key * UINT64_C(0xd6e8feb86659fd93);
 }
 
-/* The same on every platform, since it decides where entities are placed. */
+/* The same on every platform, and mixed well enough to be summed, since sums of it decide where entities go. */
 uint64_t kin_hash_string(const char *string);
 
 /* Entries move when the map changes. */
@@ -35,6 +35,10 @@ kin_map_entry *kin_map_find(const kin_map *map, uint64_t key);
 kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key);
 
 void kin_map_erase(kin_map *map, kin_map_entry *entry);
+
+/* Gives back most of a large map's room if little of it is in use. Without memory for the move it does nothing. */
+void kin_map_shrink(kin_world *world, kin_map *map);
+
 void kin_map_free(kin_world *world, kin_map *map);
 
 #endif

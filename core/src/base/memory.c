@@ -11,7 +11,8 @@
 #define LARGEST_BLOCK (SIZE_MAX / 4)
 
 enum {
-    FIRST_ARRAY_CAPACITY = 4
+    FIRST_ARRAY_CAPACITY = 4,
+    KEPT_ARRAY_CAPACITY = 128
 };
 
 static void *resize_with_libc(void *context, void *block, size_t old_size, size_t new_size) {
@@ -112,6 +113,12 @@ bool kin_array_grow(kin_world *world, void *items, size_t *capacity, size_t need
     if (item_size == 0 || needed > LARGEST_BLOCK / item_size) return false;
     size_t doubled = *capacity > 0 ? *capacity * 2 : FIRST_ARRAY_CAPACITY;
     return resize_array(world, items, capacity, needed > doubled ? needed : doubled, item_size, scratch);
+}
+
+void kin_array_shrink(kin_world *world, void *items, size_t *capacity, size_t count, size_t item_size) {
+    if (*capacity <= KEPT_ARRAY_CAPACITY || count >= *capacity / 4) return;
+    resize_array(world, items, capacity, count * 2 > KEPT_ARRAY_CAPACITY ? count * 2 : KEPT_ARRAY_CAPACITY, item_size,
+                 false);
 }
 
 void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t item_size, bool scratch) {

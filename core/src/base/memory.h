@@ -47,6 +47,7 @@ static inline size_t kin_capped_sum(size_t a, size_t b) {
 }
 
 bool kin_array_grow(kin_world *world, void *items, size_t *capacity, size_t needed, size_t item_size, bool scratch);
+void kin_array_shrink(kin_world *world, void *items, size_t *capacity, size_t count, size_t item_size);
 void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t item_size, bool scratch);
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
@@ -56,6 +57,9 @@ void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t i
                     sizeof *(array).items, scratch))
 #define KIN_RELEASE_IN(world, array, scratch)                                                                          \
     ((array).count = 0, kin_array_release(world, &(array).items, &(array).capacity, sizeof *(array).items, scratch))
+/* Gives back most of a large counted array's room if under a quarter is in use. */
+#define KIN_SHRINK(world, array)                                                                                       \
+    kin_array_shrink(world, &(array).items, &(array).capacity, (array).count, sizeof *(array).items)
 /* NOLINTEND(bugprone-sizeof-expression) */
 
 /* Room for `extra` more items; false if there is no memory. */

@@ -10,7 +10,6 @@ typedef struct cloning {
     kin_entity_array originals;
     kin_map copies; /* by original */
     kin_entity_array targets;
-    KIN_ARRAY(kin_placement) placements;
     bool is_deep; /* some "deep" link was followed, so ids among the originals are redirected */
     bool has_copy_hooks;
 } cloning;
@@ -79,11 +78,12 @@ static kin_status make_copy(cloning *self, size_t original) {
         signature += type->schema->identity;
     kin_placement placement;
     uint32_t count;
-    kin_status status = kin_placement_init(world, &placement, kin_chunk_of(world, slot)->group->cluster, signature, 1);
-    if (status == KIN_OK) status = kin_edit_take_slots(world, placement.group, 1, &slot, &count);
+    uint32_t cluster = kin_chunk_of(world, slot)->group->cluster;
+    kin_status status = kin_placement_init(world, &world->slots, &placement, cluster, signature, 1);
+    if (status == KIN_OK) status = kin_edit_take_slots(world, &placement, 1, &slot, &count);
     if (status != KIN_OK) return status;
     kin_map_find(&self->copies, self->originals.items[original])->value = kin_layout_entity(&world->layout, slot);
-    return KIN_SCRATCH_PUSH(world, self->placements, placement) ? KIN_OK : KIN_ERR_NOMEM;
+    return KIN_OK;
 }
 
 /* `targets` must have room. */
@@ -211,8 +211,6 @@ static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity)
         status = store_copy(self, plan, i);
     /* Last, since what it writes over cannot be put back. */
     if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
-    for (size_t i = 0; i < self->placements.count && status == KIN_OK; i++)
-        kin_placement_commit(&self->placements.items[i]);
     return status;
 }
 
@@ -269,7 +267,6 @@ static kin_status attempt(kin_world *world, kin_entity entity, const kin_plan *o
     kin_plan_free(world, &plan);
     KIN_SCRATCH_RELEASE(world, self.originals);
     KIN_SCRATCH_RELEASE(world, self.targets);
-    KIN_SCRATCH_RELEASE(world, self.placements);
     kin_map_free(world, &self.copies);
     return kin_operation_end(world, &operation, status);
 }

@@ -129,13 +129,12 @@ static kin_status fill_run(kin_world *world, const kin_plan *plan, const new_run
 static kin_status store_all(kin_world *world, const kin_plan *plan, size_t count, uint32_t cluster,
                             kin_entity *entities) {
     kin_placement placement;
-    kin_status status = kin_placement_init(world, &placement, cluster, kin_plan_signature(plan), count);
+    kin_status status = kin_placement_init(world, &world->slots, &placement, cluster, kin_plan_signature(plan), count);
     for (new_run run = {0}; run.done < count && status == KIN_OK; run.done += run.count) {
-        status = kin_edit_take_slots(world, placement.group, count - run.done, &run.first, &run.count);
+        status = kin_edit_take_slots(world, &placement, count - run.done, &run.first, &run.count);
         if (status == KIN_OK) status = fill_run(world, plan, &run);
     }
     if (status != KIN_OK) return status;
-    kin_placement_commit(&placement);
     /* Only now, since the caller may have passed one array for targets and results. */
     for (size_t i = 0; entities && i < world->edits.count; i++) {
         const kin_edit *taken = &world->edits.items[i];

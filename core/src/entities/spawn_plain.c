@@ -69,14 +69,16 @@ kin_entity kin_spawn_plain(kin_world *world, const kin_value *values, size_t val
     for (size_t i = 0; i < value_count; i++) {
         if (!include_value(world, &types, &values[i])) return 0;
     }
-    kin_group *group = kin_group_for(world, cluster, types.signature);
-    if (!group || group->spawned < KIN_POPULOUS || group->first_open == KIN_NONE) return 0;
+    kin_placement placement;
+    if (kin_placement_init(world, &world->slots, &placement, cluster, types.signature, 1) != KIN_OK) return 0;
+    uint32_t chunk = placement.group->first_open;
+    if (chunk == KIN_NONE) return 0;
     for (size_t i = 0; i < types.count; i++) {
-        types.items[i].block = kin_store_block(&types.items[i].type->store, group->first_open);
+        types.items[i].block = kin_store_block(&types.items[i].type->store, chunk);
         if (!types.items[i].block) return 0;
     }
     uint32_t slot, count;
-    if (kin_slots_take(world, group, 1, &slot, &count) != KIN_OK) return 0;
+    if (kin_slots_take(world, &placement, 1, &slot, &count) != KIN_OK) return 0;
     for (size_t i = 0; i < types.count; i++)
         add_type(world, &types.items[i], slot);
     for (size_t i = 0; i < value_count; i++)

@@ -135,12 +135,20 @@ kin_status kin_link_clear(kin_world *world, kin_entity entity, kin_type type) {
     return kin_operation_end(world, &operation, status);
 }
 
+static kin_status resize_list(kin_world *world, kin_typedef *type, uint32_t slot, size_t capacity) {
+    kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
+    ++*world->layout.epoch;
+    kin_status status = block ? kin_list_resize(world, kin_block_list(block, slot), capacity) : KIN_ERR_NOMEM;
+    if (status == KIN_OK) (*kin_block_list(block, slot))->sized = true;
+    return status;
+}
+
 kin_status kin_link_resize(kin_world *world, kin_entity entity, kin_type type, size_t capacity) {
     kin_typedef *list;
     kin_status status = kin_begin_list_change(world, entity, type, &list);
     if (status != KIN_OK) return status;
     if (capacity > KIN_MAX_LIST_LENGTH) return kin_refuse(world, KIN_ERR_LIMIT);
-    kin_block *block = kin_block_reserve(world, list, kin_slot_chunk(kin_slot(entity)));
-    ++*world->layout.epoch;
-    return block ? kin_list_resize(world, kin_block_list(block, kin_slot(entity)), capacity) : KIN_ERR_NOMEM;
+    status = resize_list(world, list, kin_slot(entity), capacity);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? resize_list(world, list, kin_slot(entity), capacity)
+                                                         : status;
 }

@@ -141,7 +141,8 @@ kin_status kin_list_resize(kin_world *world, kin_list **list, size_t capacity) {
     if (!resized) return KIN_ERR_NOMEM;
     resized->count = resized->end = count;
     resized->capacity = (uint32_t)capacity;
-    resized->index_bits = index_bits;
+    resized->index_bits = (uint16_t)index_bits;
+    resized->sized = false;
     kin_list_reindex(resized);
     *list = resized;
     return KIN_OK;
@@ -162,6 +163,13 @@ kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
     }
     kin_list_compact(*list);
     return KIN_OK;
+}
+
+bool kin_list_shrink(kin_world *world, kin_list **list) {
+    size_t count = (*list)->count;
+    if ((*list)->capacity <= LONGEST_SHORT || count >= (*list)->capacity / 4) return false;
+    (void)kin_list_resize(world, list, count * 2 > FIRST_CAPACITY ? count * 2 : FIRST_CAPACITY);
+    return true;
 }
 
 void kin_list_free(kin_world *world, kin_list *list) {

@@ -22,6 +22,9 @@ static inline kin_status kin_list_reserve(kin_world *world, kin_list **list, siz
     return *list && (*list)->capacity - (*list)->end >= extra ? KIN_OK : kin_list_grow(world, list, extra);
 }
 
+/* Gives back most of a long list's room if under a quarter is in use. Returns whether its items may have moved. */
+bool kin_list_shrink(kin_world *world, kin_list **list);
+
 void kin_list_free(kin_world *world, kin_list *list);
 
 /* The size of its allocation. */

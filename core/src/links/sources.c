@@ -27,9 +27,15 @@ void kin_sources_remove(kin_typedef *type, kin_entity holder, kin_entity target)
 
 void kin_sources_prune(kin_world *world, kin_typedef *type, kin_entity target) {
     kin_map_entry *entry = kin_map_find(&type->sources, target);
-    if (!entry || kin_list_count(entry->pointer) > 0) return;
-    kin_list_free(world, entry->pointer);
+    if (!entry) return;
+    kin_list *holders = entry->pointer;
+    if (kin_list_count(holders) > 0) {
+        if (kin_list_shrink(world, &holders)) entry->pointer = holders;
+        return;
+    }
+    kin_list_free(world, holders);
     kin_map_erase(&type->sources, entry);
+    kin_map_shrink(world, &type->sources);
 }
 
 void kin_sources_free(kin_world *world, kin_typedef *type) {

@@ -26,11 +26,14 @@ static kin_status take_slots(kin_loader *loader, const kin_image_chunk *saved) {
     KIN_EACH_BIT(index, saved->alive) {
         loader->old_ids.items[loader->old_ids.count++] = kin_image_entity(saved, states, index);
     }
-    kin_group *group = kin_group_for(world, saved->cluster, saved->signature);
-    if (!group) return KIN_ERR_NOMEM;
+    kin_placement placement;
+    if (kin_placement_init(world, &world->slots, &placement, saved->cluster, saved->signature, saved->alive_count) !=
+        KIN_OK)
+        return KIN_ERR_NOMEM;
     while (loader->new_ids.count < loader->old_ids.count) {
         uint32_t first, count;
-        kin_status status = kin_slots_take(world, group, loader->old_ids.count - loader->new_ids.count, &first, &count);
+        kin_status status =
+            kin_slots_take(world, &placement, loader->old_ids.count - loader->new_ids.count, &first, &count);
         if (status != KIN_OK) return status;
         for (uint32_t slot = first; slot < first + count; slot++) {
             loader->new_ids.items[loader->new_ids.count++] = kin_layout_entity(&world->layout, slot);

@@ -18,7 +18,8 @@ enum {
 };
 
 #define KIN_SECTION_SCOPE "SCOP"
-#define KIN_SECTION_GROUPS "GRPS"
+#define KIN_SECTION_GROUPS "GRPS" /* only in format 1 */
+#define KIN_SECTION_SETS "SETS"
 #define KIN_SECTION_CHUNKS "CHNK"
 #define KIN_SECTION_TYPES "TYPS"
 #define KIN_SECTION_ENTRIES "ENTR"
@@ -34,6 +35,7 @@ enum {
 enum {
     KIN_TAG_SIZE = 4,
     KIN_GROUP_SIZE = 16,
+    KIN_SET_RUN_SIZE = 16,
     KIN_MASK_SIZE = KIN_CHUNK_SLOTS / 8
 };
 

@@ -135,9 +135,14 @@ static void take_scope(reader *in) {
     in->image->number = take32(in);
 }
 
-static void take_groups(reader *in) {
-    in->image->group_count = take32(in);
-    in->image->groups = take(in, in->image->group_count, KIN_GROUP_SIZE);
+/* Format 1 counted the entities that each set of types had ever had, which no longer decides anything. */
+static void skip_groups(reader *in) {
+    take(in, take32(in), KIN_GROUP_SIZE);
+}
+
+static void take_sets(reader *in) {
+    in->image->set_run_count = take32(in);
+    in->image->set_runs = take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
 }
 
 static void take_runs(reader *in, kin_image_chunk *chunk) {
@@ -300,9 +305,10 @@ static const struct section {
     void (*take)(reader *in);
     bool required;
 } sections[] = {
-    {KIN_SECTION_SCOPE, take_scope, true},   {KIN_SECTION_GROUPS, take_groups, false},
+    {KIN_SECTION_SCOPE, take_scope, true},   {KIN_SECTION_GROUPS, skip_groups, false},
     {KIN_SECTION_CHUNKS, take_chunks, true}, {KIN_SECTION_TABLES, take_tables, false},
     {KIN_SECTION_TYPES, take_types, true},   {KIN_SECTION_ENTRIES, take_entries, false},
+    {KIN_SECTION_SETS, take_sets, false},
 };
 
 enum {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "snapshot/load.h"
+#include "snapshot/sets.h"
 #include "storage/blocks.h"
 
 static uint32_t *states_of(const kin_world *world, uint32_t chunk) {
@@ -30,17 +31,6 @@ static kin_status attach_blocks(kin_loader *loader) {
     return KIN_OK;
 }
 
-static kin_status restore_groups(kin_loader *loader) {
-    for (uint32_t i = 0; i < loader->image.group_count; i++) {
-        const uint8_t *saved = loader->image.groups + (size_t)i * KIN_GROUP_SIZE;
-        kin_group *group = kin_group_for(loader->world, kin_load32(saved), kin_load64(saved + 4));
-        if (!group) return KIN_ERR_NOMEM;
-        uint32_t spawned = kin_load32(saved + 12);
-        group->spawned = spawned < KIN_POPULOUS ? spawned : KIN_POPULOUS;
-    }
-    return KIN_OK;
-}
-
 static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) {
     kin_group *group = NULL;
     if (saved->alive_count || saved->unloaded_count) {
@@ -59,11 +49,12 @@ kin_status kin_place_world(kin_loader *loader) {
     loader->aside = kin_storage_new(world);
     if (!loader->aside) return KIN_ERR_NOMEM;
     kin_storage_swap(world, loader->aside);
-    kin_status status = restore_groups(loader);
+    kin_status status = KIN_OK;
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         status = kin_chunk_append(world);
         if (status == KIN_OK) status = restore_chunk(world, &loader->image.chunks[i]);
     }
+    if (status == KIN_OK) status = kin_sets_restore(world, &loader->image);
     if (status == KIN_OK) status = select_saved(loader);
     return status == KIN_OK ? attach_blocks(loader) : status;
 }

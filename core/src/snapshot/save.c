@@ -7,6 +7,7 @@
 #include "kin/jobs.h"
 #include "links/edges.h"
 #include "snapshot/callbacks.h"
+#include "snapshot/sets.h"
 #include "storage/blocks.h"
 
 static bool saves_chunk(const kin_saver *saver, uint32_t chunk) {
@@ -16,36 +17,6 @@ static bool saves_chunk(const kin_saver *saver, uint32_t chunk) {
 /* Fills in a count that was not known when it was appended. */
 static void mend_count(kin_writer *out, size_t at, uint32_t count) {
     if (out->status == KIN_OK) kin_store32(out->bytes.bytes + at, count);
-}
-
-static int compare_groups(const void *left, const void *right) {
-    const kin_group *a = *(kin_group *const *)left, *b = *(kin_group *const *)right;
-    if (a->cluster != b->cluster) return a->cluster < b->cluster ? -1 : 1;
-    return (a->signature > b->signature) - (a->signature < b->signature);
-}
-
-static void save_groups(kin_saver *saver) {
-    const kin_slots *slots = &saver->world->slots;
-    kin_writer *out = &saver->out;
-    const kin_group **used;
-    if (!KIN_SCRATCH_NEW(saver->world, used, slots->groups.count)) {
-        out->status = KIN_ERR_NOMEM;
-        return;
-    }
-    uint32_t count = 0;
-    for (size_t i = 0; i < slots->groups.count; i++) {
-        if (slots->groups.items[i]->spawned) used[count++] = slots->groups.items[i];
-    }
-    qsort(used, count, sizeof *used, compare_groups);
-    size_t section = kin_section_open(out, KIN_SECTION_GROUPS);
-    kin_put32(out, count);
-    for (uint32_t i = 0; i < count; i++) {
-        kin_put32(out, used[i]->cluster);
-        kin_put64(out, used[i]->signature);
-        kin_put32(out, used[i]->spawned);
-    }
-    kin_section_close(out, section);
-    KIN_SCRATCH_FREE(saver->world, used, slots->groups.count);
 }
 
 static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t state) {
@@ -304,7 +275,7 @@ static void save_sections(kin_saver *saver) {
     kin_put8(out, (uint8_t)saver->desc->scope);
     kin_put32(out, whole ? 0 : saver->desc->number);
     kin_section_close(out, section);
-    if (whole) save_groups(saver);
+    if (whole) kin_sets_save(saver->world, out);
     save_chunks(saver);
     save_types(saver);
     if (whole) {

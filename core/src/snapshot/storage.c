@@ -32,7 +32,6 @@ kin_storage *kin_storage_new(kin_world *world) {
     kin_storage *storage = kin_scratch_array(world, 1, storage_size(world->layout.type_count));
     if (!storage) return NULL;
     storage->type_count = world->layout.type_count;
-    storage->slots.spare = KIN_NONE;
     for (uint32_t i = 0; i < storage->type_count; i++)
         storage->types[i].indexed = type_at(world, i)->indexed;
     return storage;
@@ -127,23 +126,8 @@ static size_t type_bytes(const kin_typedef *type) {
     return bytes;
 }
 
-static size_t slot_bytes(const kin_slots *slots) {
-    size_t bytes = slots->state_capacity * sizeof(uint32_t) + slots->vacant.word_count * sizeof(uint64_t) +
-                   (slots->chunks.capacity + slots->groups.capacity) * sizeof(void *) +
-                   slots->groups_by_key.capacity * sizeof(kin_map_entry);
-    for (size_t i = 0; i < slots->chunks.count; i++) {
-        const kin_chunk *chunk = slots->chunks.items[i];
-        bytes += sizeof *chunk + chunk->types.capacity * sizeof(void *);
-        if (chunk->births) bytes += KIN_CHUNK_SLOTS * sizeof *chunk->births;
-    }
-    for (size_t i = 0; i < slots->groups.count; i++) {
-        bytes += sizeof(kin_group) + slots->groups.items[i]->open.word_count * sizeof(uint64_t);
-    }
-    return bytes;
-}
-
 size_t kin_storage_bytes(const kin_world *world) {
-    size_t bytes = slot_bytes(&world->slots);
+    size_t bytes = kin_slots_bytes(&world->slots);
     for (uint32_t i = 0; i < world->layout.type_count; i++)
         bytes += type_bytes(type_at(world, i));
     return bytes;

@@ -136,7 +136,11 @@ void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block
     kin_free(world, block, schema->block_size);
 }
 
-static void drop_block(kin_world *world, kin_typedef *type, uint32_t chunk) {
+void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position) {
+    kin_type_array *types = &world->slots.chunks.items[chunk]->types;
+    kin_typedef *type = types->items[position];
+    for (types->count--; position < types->count; position++)
+        types->items[position] = types->items[position + 1];
     kin_block *block = type->store.blocks[chunk];
     type->store.blocks[chunk] = NULL;
     type->store.population -= block->count;
@@ -146,31 +150,7 @@ static void drop_block(kin_world *world, kin_typedef *type, uint32_t chunk) {
 }
 
 void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk) {
-    kin_type_array *types = &world->slots.chunks.items[chunk]->types;
+    const kin_type_array *types = &world->slots.chunks.items[chunk]->types;
     while (types->count > 0)
-        drop_block(world, types->items[--types->count], chunk);
-}
-
-static void free_kept_lists(kin_world *world, const kin_typedef *type, kin_block *block) {
-    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
-        if (!kin_bit(block->mask, index)) kin_cells_release(world, type->schema, block, index);
-    }
-}
-
-void kin_blocks_trim(kin_world *world) {
-    for (uint32_t chunk = 0; chunk < world->slots.chunks.count; chunk++) {
-        kin_type_array *types = &world->slots.chunks.items[chunk]->types;
-        size_t kept = 0;
-        for (size_t i = 0; i < types->count; i++) {
-            kin_typedef *type = types->items[i];
-            kin_block *block = type->store.blocks[chunk];
-            if (block->count == 0) {
-                drop_block(world, type, chunk);
-                continue;
-            }
-            if (type->store.kind == KIN_LINKS) free_kept_lists(world, type, block);
-            types->items[kept++] = type;
-        }
-        types->count = kept;
-    }
+        kin_chunk_drop_block(world, chunk, types->count - 1);
 }

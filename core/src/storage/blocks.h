@@ -27,7 +27,10 @@ static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block
 
 static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {
     kin_clear_bit(block->mask, kin_slot_index(slot));
-    if (--block->count == 0) kin_clear_bit(type->occupied.words, kin_slot_chunk(slot));
+    if (--block->count == 0) {
+        kin_clear_bit(type->occupied.words, kin_slot_chunk(slot));
+        block->idle = false;
+    }
     type->store.population--;
     ++*kin_layout_of(world)->epoch;
 }
@@ -73,11 +76,15 @@ void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block
 /* Frees all of a chunk's blocks, whatever is in them. */
 void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk);
 
-/* Frees empty blocks and the lists kept for reuse. */
-void kin_blocks_trim(kin_world *world);
+/* Frees the block of the type at `position` in the chunk's `types`. */
+void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position);
 
 /* Sets a buffer's capacity, which is at least its count; it is made if it is NULL. */
 kin_status kin_buffer_resize(kin_world *world, const kin_schema *schema, kin_buffer **buffer, size_t capacity);
+
+/* Gives back most of a large buffer's room if under a quarter is in use. Call it after removing records. */
+void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer);
+
 void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buffer);
 
 static inline void *kin_buffer_record(const kin_schema *schema, const kin_buffer *buffer, size_t index) {

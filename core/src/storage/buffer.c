@@ -9,6 +9,7 @@
 
 enum {
     FIRST_CAPACITY = 4,
+    KEPT_CAPACITY = 64,
     SMALL_RECORD_WORDS = 32
 };
 
@@ -41,6 +42,12 @@ void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buf
     if (!buffer) return;
     release_records(world, schema, buffer);
     kin_free(world, buffer, size_for(schema, buffer->capacity));
+}
+
+void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer) {
+    size_t count = (*buffer)->count;
+    if ((*buffer)->capacity <= KEPT_CAPACITY * 2 || count >= (*buffer)->capacity / 4) return;
+    (void)kin_buffer_resize(world, schema, buffer, count * 2 > KEPT_CAPACITY ? count * 2 : KEPT_CAPACITY);
 }
 
 /* Where an entity's buffer is. */
@@ -189,14 +196,17 @@ kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type,
     } else {
         memmove(place, place + info->size, behind * info->size);
     }
+    kin_buffer_shrink(world, found.schema, found.buffer);
     return KIN_OK;
 }
 
 kin_status kin_buffer_clear(kin_world *world, kin_entity entity, kin_type type) {
     site found;
     kin_status status = find(world, entity, type, KIN_WRITE, &found);
-    if (status == KIN_OK && found.buffer) release_records(world, found.schema, *found.buffer);
-    return status;
+    if (status != KIN_OK || !found.buffer) return status;
+    release_records(world, found.schema, *found.buffer);
+    kin_buffer_shrink(world, found.schema, found.buffer);
+    return KIN_OK;
 }
 
 kin_status kin_buffer_reserve(kin_world *world, kin_entity entity, kin_type type, size_t capacity) {

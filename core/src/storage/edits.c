@@ -10,9 +10,10 @@ static kin_edit *next_edit(kin_world *world, kin_edit_kind kind) {
     return edit;
 }
 
-kin_status kin_edit_take_slots(kin_world *world, kin_group *group, size_t wanted, uint32_t *first, uint32_t *count) {
+kin_status kin_edit_take_slots(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
+                               uint32_t *count) {
     kin_edit *edit = next_edit(world, KIN_EDIT_SLOTS);
-    kin_status status = edit ? kin_slots_take(world, group, wanted, first, count) : KIN_ERR_NOMEM;
+    kin_status status = edit ? kin_slots_take(world, placement, wanted, first, count) : KIN_ERR_NOMEM;
     if (status != KIN_OK) return status;
     edit->slot = *first;
     edit->count = *count;

@@ -31,7 +31,8 @@ typedef struct kin_edit {
 typedef KIN_ARRAY(kin_edit) kin_edits;
 
 /* kin_slots_take. Undoing it releases all that the slots hold by then, so their cells need no edits of their own. */
-kin_status kin_edit_take_slots(kin_world *world, kin_group *group, size_t wanted, uint32_t *first, uint32_t *count);
+kin_status kin_edit_take_slots(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
+                               uint32_t *count);
 
 /* Gives the slot a type that it lacks and that is no link, with its defaults. */
 kin_status kin_edit_add_type(kin_world *world, kin_typedef *type, uint32_t slot);

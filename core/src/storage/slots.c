@@ -6,48 +6,6 @@
 
 #define FIRST_STATE (UINT32_C(1) << KIN_STATE_SHIFT | KIN_STATE_FREE)
 
-static bool is_group(const kin_group *group, uint32_t cluster, uint64_t signature) {
-    return group->signature == signature && group->cluster == cluster;
-}
-
-static kin_group *add_group(kin_world *world, uint64_t key, uint32_t cluster, uint64_t signature) {
-    kin_slots *slots = &world->slots;
-    kin_group *group = KIN_RESERVE(world, slots->groups, 1) ? kin_alloc(world, sizeof *group) : NULL;
-    kin_map_entry *entry = group ? kin_map_put(world, &slots->groups_by_key, key) : NULL;
-    if (!entry) {
-        kin_free(world, group, sizeof *group);
-        return NULL;
-    }
-    *group = (kin_group){.signature = signature, .cluster = cluster, .first_open = KIN_NONE};
-    entry->pointer = slots->groups.items[slots->groups.count++] = group;
-    return group;
-}
-
-kin_group *kin_group_for(kin_world *world, uint32_t cluster, uint64_t signature) {
-    kin_slots *slots = &world->slots;
-    if (slots->recent && is_group(slots->recent, cluster, signature)) return slots->recent;
-    /* Keys are odd, and so never 0. A group whose key is taken has the next one. */
-    for (uint64_t key = (signature + kin_mix(cluster)) | 1;; key += 2) {
-        const kin_map_entry *entry = kin_map_find(&slots->groups_by_key, key);
-        kin_group *group = entry ? entry->pointer : add_group(world, key, cluster, signature);
-        if (!group || is_group(group, cluster, signature)) return slots->recent = group;
-    }
-}
-
-kin_status kin_placement_init(kin_world *world, kin_placement *placement, uint32_t cluster, uint64_t signature,
-                              size_t count) {
-    kin_group *own = kin_group_for(world, cluster, signature);
-    if (!own) return KIN_ERR_NOMEM;
-    bool populous = count >= KIN_POPULOUS - own->spawned;
-    *placement = (kin_placement){own, populous ? own : kin_group_for(world, cluster, 0), count};
-    return placement->group ? KIN_OK : KIN_ERR_NOMEM;
-}
-
-void kin_placement_commit(const kin_placement *placement) {
-    uint32_t lacking = KIN_POPULOUS - placement->own->spawned;
-    placement->own->spawned += placement->count < lacking ? (uint32_t)placement->count : lacking;
-}
-
 static bool resize_states(kin_world *world, size_t capacity) {
     size_t size = sizeof *world->layout.states;
     uint32_t *states = kin_resize(world, world->layout.states, world->slots.state_capacity * size, capacity * size);
@@ -86,43 +44,45 @@ kin_status kin_chunk_append(kin_world *world) {
     return KIN_OK;
 }
 
-static void open_chunk(kin_group *group, uint32_t number) {
-    kin_set_bit(group->open.words, number);
-    if (number < group->first_open) group->first_open = number;
-}
-
-static void close_chunk(kin_group *group, uint32_t number) {
-    kin_clear_bit(group->open.words, number);
-    if (number == group->first_open) group->first_open = kin_bitset_next(&group->open, number);
-}
-
 static void empty_chunk(kin_world *world, uint32_t number) {
     kin_chunk *chunk = world->slots.chunks.items[number];
     kin_chunk_drop_blocks(world, number);
     KIN_RELEASE(world, chunk->types);
+    KIN_RELEASE(world, chunk->origins);
     kin_free(world, chunk->births, KIN_CHUNK_SLOTS * sizeof *chunk->births);
     chunk->births = NULL;
 }
 
-/* The group's `open` must have room for the chunk. */
+static void forget_spare(kin_slots *slots, uint32_t number) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < slots->spare_count; i++) {
+        if (slots->spares[i] != number) slots->spares[kept++] = slots->spares[i];
+    }
+    slots->spare_count = kept;
+}
+
+/* A group that does not have the chunk yet must have room for it. */
 static void assign_chunk(kin_world *world, uint32_t number, kin_group *group) {
     kin_slots *slots = &world->slots;
     kin_chunk *chunk = slots->chunks.items[number];
     bool has_room = chunk->taken_count < KIN_CHUNK_SLOTS && !chunk->unloaded;
-    if (chunk->group) close_chunk(chunk->group, number);
+    if (chunk->group) kin_group_close_chunk(chunk->group, number);
+    if (chunk->group && chunk->group != group) kin_group_remove_chunk(chunk->group, number);
+    if (group && chunk->group != group) kin_group_add_chunk(group, number);
     chunk->group = group;
     kin_clear_bit(slots->vacant.words, number);
-    if (group && slots->spare == number) slots->spare = KIN_NONE;
-    if (group && has_room) open_chunk(group, number);
+    if (group) forget_spare(slots, number);
+    if (group && has_room) kin_group_open_chunk(group, number);
     if (!group && has_room) kin_set_bit(slots->vacant.words, number);
 }
 
 kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group) {
-    if (group && !kin_bitset_reserve(world, &group->open, chunk)) return KIN_ERR_NOMEM;
     kin_chunk *restored = world->slots.chunks.items[chunk];
+    if (group && group != restored->group && !kin_group_reserve(world, group)) return KIN_ERR_NOMEM;
     const uint32_t *states = world->layout.states + (size_t)chunk * KIN_CHUNK_SLOTS;
+    if (restored->group) restored->group->population -= restored->alive_count + restored->unloaded_count;
     world->slots.alive_count -= restored->alive_count;
-    restored->alive_count = restored->taken_count = restored->first_free_word = 0;
+    restored->alive_count = restored->unloaded_count = restored->taken_count = restored->first_free_word = 0;
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++, states += 64) {
         uint32_t flags = 0;
         for (uint32_t bit = 0; bit < 64; bit++)
@@ -133,6 +93,7 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
             bool retired = states[bit] >> KIN_STATE_SHIFT > KIN_LAST_VERSION;
             alive |= (uint64_t) !(states[bit] & (KIN_STATE_FREE | KIN_STATE_UNLOADED)) << bit;
             taken |= (uint64_t)(retired || !(states[bit] & KIN_STATE_FREE)) << bit;
+            restored->unloaded_count += (states[bit] & KIN_STATE_UNLOADED) != 0;
         }
         restored->alive[word] = alive;
         restored->taken[word] = taken;
@@ -140,6 +101,7 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
         restored->taken_count += kin_count_bits(taken);
     }
     world->slots.alive_count += restored->alive_count;
+    if (group) group->population += restored->alive_count + restored->unloaded_count;
     assign_chunk(world, chunk, group);
     ++*world->layout.epoch;
     return KIN_OK;
@@ -153,7 +115,7 @@ static kin_status find_vacant(kin_world *world, kin_group *group, uint32_t *numb
         kin_status status = kin_chunk_append(world);
         if (status != KIN_OK) return status;
     }
-    return kin_bitset_reserve(world, &group->open, *number) ? KIN_OK : KIN_ERR_NOMEM;
+    return kin_group_reserve(world, group) ? KIN_OK : KIN_ERR_NOMEM;
 }
 
 static uint32_t first_free_index(kin_chunk *chunk) {
@@ -189,7 +151,21 @@ static bool stamp_births(kin_world *world, kin_chunk *chunk, const uint32_t *sta
     return true;
 }
 
-kin_status kin_slots_take(kin_world *world, kin_group *group, size_t wanted, uint32_t *first, uint32_t *count) {
+bool kin_chunk_set_origin(kin_world *world, kin_chunk *chunk, uint32_t index, uint32_t count, kin_group *origin) {
+    if (index + count > chunk->origins.count) {
+        if (!KIN_RESERVE(world, chunk->origins, index + count - chunk->origins.count)) return false;
+        while (chunk->origins.count < index + count)
+            chunk->origins.items[chunk->origins.count++] = NULL;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        chunk->origins.items[index + i] = origin;
+    origin->population += count;
+    return true;
+}
+
+kin_status kin_slots_take(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
+                          uint32_t *count) {
+    kin_group *group = placement->group;
     uint32_t number = group->first_open;
     kin_status status = number == KIN_NONE ? find_vacant(world, group, &number) : KIN_OK;
     if (status != KIN_OK) return status;
@@ -201,6 +177,8 @@ kin_status kin_slots_take(kin_world *world, kin_group *group, size_t wanted, uin
     uint32_t *states = world->layout.states + *first;
     ++*world->layout.epoch;
     if (!stamp_births(world, chunk, states, index, length)) return KIN_ERR_NOMEM;
+    if (placement->own != group && !kin_chunk_set_origin(world, chunk, index, length, placement->own))
+        return KIN_ERR_NOMEM;
 
     if (!chunk->group) assign_chunk(world, number, group);
     for (uint32_t i = 0; i < length; i++)
@@ -209,16 +187,28 @@ kin_status kin_slots_take(kin_world *world, kin_group *group, size_t wanted, uin
     kin_set_bits(chunk->taken, index, length);
     chunk->alive_count += length;
     chunk->taken_count += length;
+    group->population += length;
     world->slots.alive_count += length;
-    if (chunk->taken_count == KIN_CHUNK_SLOTS) close_chunk(group, number);
+    if (chunk->taken_count == KIN_CHUNK_SLOTS) kin_group_close_chunk(group, number);
     return KIN_OK;
 }
 
-/* The chunk keeps its blocks until another is vacated, for a type whose last entity comes and goes. */
+static void drop_oldest_spare(kin_world *world) {
+    empty_chunk(world, world->slots.spares[0]);
+    forget_spare(&world->slots, world->slots.spares[0]);
+}
+
+void kin_slots_drop_spares(kin_world *world) {
+    while (world->slots.spare_count > 0)
+        drop_oldest_spare(world);
+}
+
+/* The chunk keeps its blocks until others are vacated, for a type whose last entity comes and goes. */
 static void vacate(kin_world *world, uint32_t number) {
+    kin_slots *slots = &world->slots;
     assign_chunk(world, number, NULL);
-    if (world->slots.spare != KIN_NONE) empty_chunk(world, world->slots.spare);
-    world->slots.spare = number;
+    if (slots->spare_count == KIN_SPARE_CHUNKS) drop_oldest_spare(world);
+    slots->spares[slots->spare_count++] = number;
 }
 
 void kin_slot_release(kin_world *world, uint32_t slot, bool issued) {
@@ -227,12 +217,17 @@ void kin_slot_release(kin_world *world, uint32_t slot, bool issued) {
     uint32_t version = (world->layout.states[slot] >> KIN_STATE_SHIFT) + issued;
     world->layout.states[slot] = version << KIN_STATE_SHIFT | KIN_STATE_FREE;
     kin_clear_bit(chunk->alive, index);
+    chunk->group->population--;
+    if (index < chunk->origins.count && chunk->origins.items[index]) {
+        chunk->origins.items[index]->population--;
+        chunk->origins.items[index] = NULL;
+    }
     world->slots.alive_count--;
     ++*world->layout.epoch;
     if (version <= KIN_LAST_VERSION) {
         kin_clear_bit(chunk->taken, index);
         if (index / 64 < chunk->first_free_word) chunk->first_free_word = index / 64;
-        if (chunk->taken_count-- == KIN_CHUNK_SLOTS) open_chunk(chunk->group, kin_slot_chunk(slot));
+        if (chunk->taken_count-- == KIN_CHUNK_SLOTS) kin_group_open_chunk(chunk->group, kin_slot_chunk(slot));
     }
     if (--chunk->alive_count == 0) vacate(world, kin_slot_chunk(slot));
 }
@@ -244,24 +239,30 @@ void kin_chunks_take_back(kin_world *world, uint32_t first) {
         uint32_t number = (uint32_t)slots->chunks.count - 1;
         empty_chunk(world, number);
         kin_clear_bit(slots->vacant.words, number);
-        if (slots->spare == number) slots->spare = KIN_NONE;
+        forget_spare(slots, number);
         kin_free(world, slots->chunks.items[--slots->chunks.count], sizeof(kin_chunk));
     }
     world->layout.slot_count = first * KIN_CHUNK_SLOTS;
     resize_states(world, world->layout.slot_count);
 }
 
+size_t kin_slots_bytes(const kin_slots *slots) {
+    size_t bytes = slots->state_capacity * sizeof(uint32_t) + slots->vacant.word_count * sizeof(uint64_t) +
+                   slots->chunks.capacity * sizeof(void *) + kin_groups_bytes(&slots->groups);
+    for (size_t i = 0; i < slots->chunks.count; i++) {
+        const kin_chunk *chunk = slots->chunks.items[i];
+        bytes += sizeof *chunk + (chunk->types.capacity + chunk->origins.capacity) * sizeof(void *);
+        if (chunk->births) bytes += KIN_CHUNK_SLOTS * sizeof *chunk->births;
+    }
+    return bytes;
+}
+
 void kin_slots_free(kin_world *world) {
     kin_slots *slots = &world->slots;
     kin_chunks_take_back(world, 0);
     resize_states(world, 0);
-    for (size_t i = 0; i < slots->groups.count; i++) {
-        kin_bitset_free(world, &slots->groups.items[i]->open);
-        kin_free(world, slots->groups.items[i], sizeof(kin_group));
-    }
+    kin_groups_free(world);
     KIN_RELEASE(world, slots->chunks);
-    KIN_RELEASE(world, slots->groups);
-    kin_map_free(world, &slots->groups_by_key);
     kin_bitset_free(world, &slots->vacant);
-    *slots = (kin_slots){.spare = KIN_NONE};
+    *slots = (kin_slots){0};
 }

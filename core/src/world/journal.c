@@ -77,9 +77,12 @@ void kin_note_hook_failure(kin_world *world, kin_status status) {
 
 void kin_call_hook(kin_world *world, kin_hook hook, void *context, const kin_hook_call *call) {
     world->error_status = KIN_OK;
+    uint32_t outer_caller = world->journal.hook_caller;
+    world->journal.hook_caller = world->operation_depth;
     world->layout.hook_depth++;
     kin_status status = hook(context, call);
     world->layout.hook_depth--;
+    world->journal.hook_caller = outer_caller;
     if (status != KIN_OK) kin_note_hook_failure(world, status);
     /* The operation goes on changing structure, and the hook may have started a job. */
     if (world->layout.guard) kin_await(world, 0, KIN_WRITE);

@@ -35,7 +35,8 @@ typedef struct kin_journal {
     KIN_ARRAY(kin_note) notes;
     uint32_t *buckets;
     size_t bucket_count;
-    size_t hashed; /* how many of the notes are in the buckets */
+    size_t hashed;        /* how many of the notes are in the buckets */
+    uint32_t hook_caller; /* the depth of the operation whose hook is running; 0 for none */
 } kin_journal;
 
 /* Calls a hook inside an operation, and notes its failure there. */

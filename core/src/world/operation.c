@@ -45,6 +45,7 @@ static void tidy_up(kin_world *world) {
     if (world->doomed.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.queue);
     if (world->doomed.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.stack);
     if (world->doomed.swept.capacity > 0) kin_map_free(world, &world->doomed.swept);
+    kin_ageing_catch_up(world);
 }
 
 static kin_status report_hook_failure(kin_world *world) {

@@ -2,6 +2,7 @@
 #include "kin/entity.h"
 #include "links/edges.h"
 #include "storage/blocks.h"
+#include "world/validate_groups.h"
 #include "world/world.h"
 
 #include <inttypes.h>
@@ -61,12 +62,14 @@ static bool check_slot(kin_world *world, const kin_chunk *chunk, uint32_t slot, 
     return true;
 }
 
-static bool is_open(const kin_chunk *chunk) {
-    return chunk->group && !chunk->unloaded && chunk->taken_count < KIN_CHUNK_SLOTS;
-}
-
 static bool is_vacant(const kin_chunk *chunk) {
     return !chunk->group && chunk->taken_count < KIN_CHUNK_SLOTS;
+}
+
+static bool is_spare(const kin_slots *slots, uint32_t number) {
+    for (uint32_t i = 0; i < slots->spare_count; i++)
+        if (slots->spares[i] == number) return true;
+    return false;
 }
 
 static bool check_chunk(kin_world *world, uint32_t number) {
@@ -81,12 +84,12 @@ static bool check_chunk(kin_world *world, uint32_t number) {
     if (entities && !chunk->group) return BROKEN(world, "chunk %u has entities but no group", number);
     if (!entities && (chunk->group || chunk->unloaded) && at_rest(world))
         return BROKEN(world, "chunk %u has no entities but was not vacated", number);
-    if (!chunk->group && chunk->types.count && number != world->slots.spare)
+    if (!chunk->group && chunk->types.count && !is_spare(&world->slots, number))
         return BROKEN(world, "chunk %u is vacant but keeps its blocks", number);
     if (is_member(&world->slots.vacant, number) != is_vacant(chunk))
         return BROKEN(world, "chunk %u and the set of vacant chunks disagree", number);
-    if (chunk->group && is_member(&chunk->group->open, number) != is_open(chunk))
-        return BROKEN(world, "chunk %u and its group disagree on whether it has room", number);
+    if (entities != chunk->alive_count + chunk->unloaded_count)
+        return BROKEN(world, "chunk %u miscounts its unloaded entities", number);
     return true;
 }
 
@@ -95,29 +98,20 @@ static bool check_slots(kin_world *world) {
     if (world->layout.slot_count != slots->chunks.count * KIN_CHUNK_SLOTS ||
         world->layout.slot_count > slots->state_capacity)
         return BROKEN(world, "the number of slots does not match the chunks");
-    if (slots->spare != KIN_NONE && slots->spare >= slots->chunks.count)
-        return BROKEN(world, "the spare chunk does not exist");
+    for (uint32_t i = 0; i < slots->spare_count; i++)
+        if (slots->spares[i] >= slots->chunks.count)
+            return BROKEN(world, "a spare chunk does not exist");
 
-    size_t alive = 0, vacant = 0, open = 0, listed_open = 0;
+    size_t alive = 0, vacant = 0;
     for (uint32_t number = 0; number < slots->chunks.count; number++) {
         if (!check_chunk(world, number)) return false;
         const kin_chunk *chunk = slots->chunks.items[number];
         alive += chunk->alive_count;
         vacant += is_vacant(chunk);
-        open += is_open(chunk);
     }
     if (alive != slots->alive_count) return BROKEN(world, "the world miscounts its live entities");
     if (vacant != count_members(&slots->vacant)) return BROKEN(world, "a vacant chunk does not exist");
-
-    for (size_t i = 0; i < slots->groups.count; i++) {
-        const kin_group *group = slots->groups.items[i];
-        if (group->first_open != kin_bitset_next(&group->open, 0))
-            return BROKEN(world, "a group of cluster %u is wrong about its first open chunk", group->cluster);
-        if (group->spawned > KIN_POPULOUS)
-            return BROKEN(world, "a group of cluster %u has counted too many spawns", group->cluster);
-        listed_open += count_members(&group->open);
-    }
-    return open == listed_open || BROKEN(world, "a group lists an open chunk that is not its own");
+    return kin_groups_check(world);
 }
 
 static bool check_fields(kin_world *world, const kin_typedef *type) {

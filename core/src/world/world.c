@@ -16,7 +16,6 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
     made->layout.epoch = &made->own_epoch;
     made->own_epoch = 1;
     made->memory = (kin_memory){.allocator = allocator, .limit = chosen.memory_limit, .bytes = sizeof *made};
-    made->slots.spare = KIN_NONE;
     made->doomed.swept.scratch = true;
     made->threads = chosen.threads;
     kin_status status = kin_types_init(made);
@@ -86,10 +85,11 @@ size_t kin_world_bytes(const kin_world *world) {
     return kin_memory_bytes(world);
 }
 
+/* Undoing needs the empty blocks and lists, but an operation that has called a hook undoes nothing from before it. */
 bool kin_reclaim(kin_world *world) {
-    if (world->operation_depth > 0 || kin_begin_change(world) != KIN_OK) return false;
+    if (world->operation_depth != world->journal.hook_caller || kin_begin_change(world) != KIN_OK) return false;
     size_t before = world->memory.bytes;
-    kin_blocks_trim(world);
+    kin_storage_trim(world);
     return world->memory.bytes < before;
 }
 

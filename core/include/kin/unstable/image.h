@@ -94,12 +94,12 @@ typedef struct kin_image {
     uint32_t number;
     size_t entity_count;
     size_t unloaded_count;
-    const uint8_t *groups;
+    const uint8_t *set_runs;
     kin_image_chunk *chunks;
     kin_image_type *types;
     kin_image_entry *entries;
     kin_image_table *tables;
-    uint32_t group_count;
+    uint32_t set_run_count;
     uint32_t chunk_count;
     uint32_t type_count;
     uint32_t entry_count;

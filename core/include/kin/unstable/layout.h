@@ -44,6 +44,7 @@ enum {
 typedef struct kin_block {
     uint64_t mask[KIN_CHUNK_WORDS];
     uint32_t count;
+    bool idle; /* while `count` is 0: it has been empty since the last round of ageing */
 } kin_block;
 
 enum {
@@ -55,7 +56,8 @@ typedef struct kin_list {
     uint32_t count;
     uint32_t end;
     uint32_t capacity;
-    uint32_t index_bits; /* log2 of the size of the hash index behind `items`; 0 for a short list */
+    uint16_t index_bits; /* log2 of the size of the hash index behind `items`; 0 for a short list */
+    bool sized;          /* the program chose the capacity, so it is never shrunk */
     kin_entity items[];
 } kin_list;
 

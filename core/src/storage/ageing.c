@@ -1,0 +1,106 @@
+/* Giving back storage that has gone unused. */
+#include "storage/ageing.h"
+
+#include "links/list.h"
+#include "storage/blocks.h"
+#include "world/world.h"
+
+enum {
+    STEPS_BETWEEN_ROUNDS = 128,
+    STEP_WORK = 256, /* in blocks and lists looked at; a step always finishes the chunk that it has begun */
+    FREEING_WORK = 16,
+    CHANGES_BETWEEN_ROUNDS = 1 << 20
+};
+
+/* Returns whether some list has a capacity that the program set, which must outlast an empty block. */
+static bool age_lists(kin_world *world, const kin_block *block) {
+    bool has_sized = false;
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+        kin_list **list = kin_block_list(block, index);
+        if (!*list) continue;
+        if ((*list)->sized) {
+            has_sized = true;
+        } else if (kin_list_shrink(world, list)) {
+            ++*world->layout.epoch;
+        }
+    }
+    return has_sized;
+}
+
+/* Returns the work done. */
+static size_t age_chunk(kin_world *world, uint32_t number) {
+    kin_type_array *types = &world->slots.chunks.items[number]->types;
+    size_t work = 1 + types->count;
+    for (size_t i = types->count; i-- > 0;) {
+        const kin_typedef *type = types->items[i];
+        kin_block *block = type->store.blocks[number];
+        bool is_needed = block->count > 0;
+        if (type->store.kind == KIN_LINKS) {
+            is_needed |= age_lists(world, block);
+            work += STEP_WORK;
+        }
+        if (!is_needed && block->idle) {
+            kin_chunk_drop_block(world, number, i);
+            work += FREEING_WORK;
+        } else {
+            block->idle = !is_needed;
+        }
+    }
+    return work;
+}
+
+static bool may_age(const kin_world *world) {
+    return !world->layout.guard && !world->layout.frozen && !world->layout.hook_depth;
+}
+
+static void go_on(kin_world *world, size_t budget) {
+    kin_ageing *ageing = &world->slots.ageing;
+    for (size_t work = 0; work < budget && ageing->next_chunk < world->slots.chunks.count;)
+        work += age_chunk(world, ageing->next_chunk++);
+    if (ageing->next_chunk < world->slots.chunks.count) return;
+    ageing->next_chunk = 0;
+    ageing->rest = STEPS_BETWEEN_ROUNDS;
+}
+
+void kin_ageing_step(kin_world *world) {
+    kin_ageing *ageing = &world->slots.ageing;
+    if (!may_age(world) || world->operation_depth > 0) return;
+    if (ageing->rest > 0) {
+        ageing->rest--;
+    } else {
+        go_on(world, STEP_WORK);
+    }
+    ageing->epoch = *world->layout.epoch;
+}
+
+void kin_ageing_catch_up(kin_world *world) {
+    kin_ageing *ageing = &world->slots.ageing;
+    /* A large world waits longer, which keeps the cost for each change constant. */
+    uint64_t period = CHANGES_BETWEEN_ROUNDS + (uint64_t)world->slots.alive_count * 16;
+    if (*world->layout.epoch - ageing->epoch < period || !may_age(world)) return;
+    if (ageing->epoch > 0) go_on(world, SIZE_MAX);
+    ageing->epoch = *world->layout.epoch;
+}
+
+static void free_kept_lists(kin_world *world, const kin_typedef *type, kin_block *block) {
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+        if (!kin_bit(block->mask, index)) kin_cells_release(world, type->schema, block, index);
+    }
+}
+
+void kin_storage_trim(kin_world *world) {
+    kin_slots_drop_spares(world);
+    for (uint32_t number = 0; number < world->slots.chunks.count; number++) {
+        const kin_type_array *types = &world->slots.chunks.items[number]->types;
+        for (size_t i = types->count; i-- > 0;) {
+            const kin_typedef *type = types->items[i];
+            kin_block *block = type->store.blocks[number];
+            if (block->count == 0) {
+                kin_chunk_drop_block(world, number, i);
+            } else if (type->store.kind == KIN_LINKS) {
+                free_kept_lists(world, type, block);
+            }
+        }
+    }
+    kin_groups_sweep(world);
+}

@@ -1,0 +1,61 @@
+/*
+ * Groups: the entities of one cluster that were spawned with one set of types. The group with the signature 0 is the
+ * cluster's common one, whose chunks all small sets share. A group without entities holds no state, so it may be freed
+ * at any time without changing the next id.
+ */
+#ifndef KIN_STORAGE_GROUPS_H
+#define KIN_STORAGE_GROUPS_H
+
+#include "base/bitset.h"
+#include "base/map.h"
+
+/* A set's new entities go to its cluster's common chunks until they bring its population to this number. */
+enum {
+    KIN_POPULOUS = 128
+};
+
+typedef KIN_ARRAY(uint32_t) kin_chunk_numbers;
+
+typedef struct kin_group {
+    uint64_t signature; /* the sum of its types' identities */
+    uint32_t cluster;
+    uint32_t population; /* its entities, loaded or not, both in its own chunks and in the common ones */
+    uint32_t first_open; /* the lowest of `open`, or KIN_NONE */
+    uint32_t chunk_count;
+    kin_chunk_numbers open;   /* its loaded chunks with a free slot, descending; it has room for all its chunks */
+    struct kin_group *common; /* of its cluster, which may be itself */
+    struct kin_group *next;   /* another group with the same key in the map */
+    kin_chunk_numbers cluster_chunks; /* in a common group: the chunks of all the cluster's groups, ascending */
+} kin_group;
+
+typedef struct kin_groups {
+    KIN_ARRAY(kin_group *) all; /* a common group comes before the others of its cluster */
+    kin_map by_key;
+    kin_group *recent;
+    size_t kept; /* how many the last sweep left */
+} kin_groups;
+
+/* Finds or adds a group. Adding may free any other group that has no entities. Returns NULL if there is no memory. */
+kin_group *kin_group_for(kin_world *world, uint32_t cluster, uint64_t signature);
+
+/* The chunks that hold a cluster's entities, loaded or not. The list lasts until the next structural change. */
+const kin_chunk_numbers *kin_cluster_chunks(const kin_world *world, uint32_t cluster);
+
+/* Makes room for one more chunk in the group, so that the four functions below cannot fail. */
+bool kin_group_reserve(kin_world *world, kin_group *group);
+
+/* Adds or removes a chunk that is not open. */
+void kin_group_add_chunk(kin_group *group, uint32_t chunk);
+void kin_group_remove_chunk(kin_group *group, uint32_t chunk);
+
+/* Records that one of the group's chunks now takes new entities, or no longer does. Closing twice does nothing. */
+void kin_group_open_chunk(kin_group *group, uint32_t chunk);
+void kin_group_close_chunk(kin_group *group, uint32_t chunk);
+
+/* Frees the groups that have no entities. */
+void kin_groups_sweep(kin_world *world);
+
+size_t kin_groups_bytes(const kin_groups *groups);
+void kin_groups_free(kin_world *world);
+
+#endif
