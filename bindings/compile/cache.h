@@ -7,9 +7,8 @@
 #define KIN_COMPILE_CACHE_H
 
 #include "compile/bytecode.h"
-#include "compile/contest.h"
 #include "compile/dialect.h"
-#include "lua/query.h"
+#include "lua/tier.h"
 
 /* Its user value holds its dump, its sites, and their variants' kept values. */
 typedef struct kin_prototype {
@@ -121,20 +120,16 @@ typedef struct kin_site {
     int first_key;   /* of the variants' kept values */
     const kin_variant *variants[KIN_SITE_VARIANTS];
     uint32_t translations;
-    uint32_t latest; /* the variant that held last */
-    int64_t debt;    /* to interpret before another translation is worth its cost */
-    int64_t credit;  /* run by the engine, less what its exits cost */
-    int64_t rest;    /* to interpret before the engine is tried again */
-    uint32_t setbacks;
-    uint32_t call_toll, span_toll; /* what the engine costs however few the entities, for the latest variant */
-    kin_contest contest;
+    uint32_t latest;                  /* the variant that held last */
+    int64_t debt;                     /* to interpret before another translation is worth its cost */
+    struct kin_tier_history *history; /* the policy's */
+    void *scalar;                     /* the scalar tier's */
 } kin_site;
 
 /* The part's state in each world. The engine runs no Lua, so all calls can share the arrays. */
 typedef struct kin_compiler {
     const kin_dialect *dialect;
     kin_vector_level level;
-    bool ignores_tolls; /* for specs */
     uint32_t prototype_count;
     uint32_t bindings; /* grows with each use of the arrays */
     uint64_t entities, exits, translations;
@@ -199,8 +194,8 @@ bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant
 /* Writes the compiler's totals to their variables and fields. */
 void kin_write_totals(const kin_call *call, int kept, const kin_variant *variant);
 
-/* The part's `walk` (each.c). */
-bool kin_walk_compiled(kin_lua_walk *walk);
+/* Runs the engine over a walk's rows (each.c). */
+extern const kin_tier kin_vector_tier;
 
 /* Pushes the kept values of a new variant (translate.c). */
 const kin_variant *kin_translate(const kin_call *call);

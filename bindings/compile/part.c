@@ -1,26 +1,6 @@
-/* The compiler's place in the binding: `explain`, functions compiled for jobs, and what kin's own specs ask. */
+/* The compiler's place in the binding: functions compiled for jobs, and what kin's own specs ask. */
 #include "compile/cache.h"
 #include "compile/compile.h"
-
-static int explain(kin_lua_walk *walk) {
-    static const char *const paths[] = {"interpreted", "mixed", "vector"};
-    lua_State *L = walk->L;
-    const char *reason = kin_find_obstacle(L, walk->query, walk->function);
-    const kin_variant *variant = NULL;
-    if (!reason) {
-        kin_call call = kin_call_of(L, walk->query, walk->function, walk->function + 1, walk->extra_count);
-        variant = kin_bind(&call, kin_find_site(&call), true);
-        reason = variant ? variant->reason : "what it reads changed while it was being compiled";
-    }
-    lua_pushstring(L, paths[variant ? variant->path : KIN_PATH_INTERPRETED]);
-    if (variant && variant->path == KIN_PATH_VECTOR) return 1;
-    if (variant && variant->line)
-        lua_pushinteger(L, variant->line);
-    else
-        lua_pushnil(L);
-    lua_pushstring(L, reason);
-    return 3;
-}
 
 static bool may_read(lua_State *L, const kin_lua_compile_rules *rules, int kept, const kin_input *input,
                      uint32_t index) {
@@ -57,12 +37,11 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};
 
-/* native.vector.use_level(world, name): uses those kernels, for however few entities; false if there are none. */
+/* native.vector.use_level(world, name): uses those kernels; false if there are none. */
 static int use_level(lua_State *L) {
     kin_compiler *compiler = kin_compiler_of(L, kin_lua_check_world(L, 1));
     kin_vector_level level = (kin_vector_level)luaL_checkoption(L, 2, NULL, level_names);
     if (level <= compiler->dialect->best_level) compiler->level = level;
-    compiler->ignores_tolls = true;
     lua_pushboolean(L, compiler->level == level);
     return 1;
 }
@@ -93,8 +72,4 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, native, "vector");
 }
 
-const kin_lua_part kin_lua_part_compile = {.order = 10,
-                                           .state_size = sizeof(kin_compiler),
-                                           .open_module = open_module,
-                                           .walk = kin_walk_compiled,
-                                           .explain = explain};
+const kin_lua_part kin_lua_part_compile = {.order = 10, .state_size = sizeof(kin_compiler), .open_module = open_module};

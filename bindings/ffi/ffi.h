@@ -3,10 +3,7 @@
 #define KIN_FFI_FFI_H
 
 #include "ffi/shared.h"
-#include "lua/query.h"
-
-/* Whether the traced loop would take this walk, as far as can be told without preparing one (loops.c). */
-bool kin_lua_ffi_is_on(kin_lua_walk *walk);
+#include "lua/tier.h"
 
 /* ---- Anchors and refs (refs.c) ---- */
 
@@ -104,15 +101,13 @@ extern const luaL_Reg kin_ffi_command_functions[];
 /* ---- Batches (batches.c) ---- */
 
 /*
- * Hands out a cursor's matches in batches. It pauses when its budget is spent or jobs must be awaited, and gives up
- * when the world or a type is no longer what the loop was made for.
+ * Hands out a walk's rows in batches. It pauses when jobs must be awaited, and gives up when the world or a type is no
+ * longer what the loop was made for.
  */
 typedef struct kin_ffi_feed {
     const kin_lua_query *query;
-    kin_cursor *cursor;
-    size_t budget;  /* how many more entities it may hand out */
+    kin_rows *rows;
     double awaited; /* the stamp at which no job was in the way */
-    uint32_t span;  /* of the batch */
     int limit;      /* of the next batch, which is small while the world keeps changing */
     int capacity;   /* `batch.entities` may be cut short to this */
     kin_ffi_batch batch;
@@ -127,7 +122,7 @@ static inline bool kin_ffi_can_feed(const kin_lua_query *query) {
     return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS;
 }
 
-void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_cursor *cursor, int capacity);
+void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows *rows, int capacity);
 
 /* Waits for the jobs that conflict with the query. Not for the FFI. */
 void kin_ffi_feed_await(kin_ffi_feed *feed);
@@ -145,8 +140,7 @@ extern const luaL_Reg kin_ffi_batch_functions[];
 
 /* ---- each (loops.c) and iter (iterators.c) ---- */
 
-bool kin_ffi_walk(kin_lua_walk *walk);
-int kin_ffi_explain(kin_lua_walk *walk);
+extern const kin_tier kin_ffi_tier;
 void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world);
 
 /* Puts its own `iter` in the table of methods on top. */

@@ -38,14 +38,15 @@ static int query_iter(lua_State *L) {
     lua_insert(L, STEP);
     lua_settop(L, CURSOR);
     const kin_lua_query *query = lua_touserdata(L, QUERY);
-    kin_cursor *cursor = lua_touserdata(L, CURSOR);
-    if (cursor->count == 0 || !kin_ffi_can_feed(query)) return 2;
+    kin_rows *rows = lua_touserdata(L, CURSOR);
+    const size_t count = rows->cursor.count;
+    if (count == 0 || !kin_ffi_can_feed(query)) return 2;
 
-    int capacity = cursor->count < KIN_FFI_BATCH_SIZE ? (int)cursor->count : KIN_FFI_BATCH_SIZE;
+    int capacity = count < KIN_FFI_BATCH_SIZE ? (int)count : KIN_FFI_BATCH_SIZE;
     kin_ffi_feed *feed =
         lua_newuserdatauv(L, sizeof *feed - (size_t)(KIN_FFI_BATCH_SIZE - capacity) * sizeof(double), 0);
     kin_lua_core(L, query->world);
-    kin_ffi_feed_open(feed, query, cursor, capacity);
+    kin_ffi_feed_open(feed, query, rows, capacity);
     push_maker(L, feed);
     if (lua_isfunction(L, -1)) {
         lua_pushlightuserdata(L, &feed->batch);

@@ -10,38 +10,56 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index) {
     return query;
 }
 
-kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_query *query) {
+/* Pushes the open rows of a query that has `argument_count` arguments. */
+static kin_rows *push_rows(lua_State *L, kin_lua_world *world, const kin_query *query, uint32_t argument_count) {
+    const size_t arrays = argument_count * (sizeof(kin_block *) + sizeof(kin_entity *));
     for (uint32_t capacity = 1;; lua_pop(L, 1)) {
-        kin_cursor *cursor = kin_lua_new(L, &kin_lua_cursor_class, sizeof *cursor + capacity * sizeof(kin_span), world);
+        const size_t size = sizeof(kin_rows) + capacity * sizeof(kin_span) + arrays;
+        kin_rows *rows = kin_lua_new(L, &kin_lua_cursor_class, size, world);
+        kin_span *spans = (kin_span *)(void *)(rows + 1);
+        kin_block **blocks = (kin_block **)(void *)(spans + capacity);
         kin_lua_core(L, world);
-        uint32_t needed = kin_cursor_open(cursor, query, (kin_span *)(void *)(cursor + 1), capacity);
-        if (needed <= capacity) return cursor;
+        const uint32_t needed = kin_cursor_open(&rows->cursor, query, spans, capacity);
+        kin_rows_start(rows, blocks, (const kin_entity **)(void *)(blocks + argument_count));
+        if (needed <= capacity) return rows;
         capacity = needed;
     }
 }
 
-/* Pushes the entity and the values that the query passes, or nil for 0, and returns how many that is. */
-static int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity) {
-    kin_lua_push_entity(L, entity);
-    if (!entity) return 1;
+kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_query *query) {
+    return &push_rows(L, world, query, 0)->cursor;
+}
+
+/* Pushes the entity and the values that the query passes, and returns how many that is. */
+static int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity, const kin_entity *holders) {
     if (query->argument_count > LUA_MINSTACK / 2) luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
-    for (uint32_t i = 0; i < query->argument_count; i++) {
-        const kin_lua_argument *argument = &query->arguments[i];
-        kin_lua_core(L, query->world);
-        kin_lua_push_value(L, argument->type, kin_lua_argument_holder(argument, entity), argument->read_only);
-    }
+    kin_lua_push_integer(L, (int64_t)entity);
+    for (uint32_t i = 0; i < query->argument_count; i++)
+        kin_lua_push_value(L, query->arguments[i].type, holders[i], query->arguments[i].read_only);
     return 1 + (int)query->argument_count;
+}
+
+static int return_nil(lua_State *L) {
+    lua_pushnil(L);
+    return 1;
 }
 
 static int step(lua_State *L) {
     const kin_lua_query *query = lua_touserdata(L, lua_upvalueindex(1));
-    return push_match(L, query, kin_lua_next_match(L, query->world, lua_touserdata(L, lua_upvalueindex(2))));
+    kin_rows *rows = lua_touserdata(L, lua_upvalueindex(2));
+    kin_lua_core(L, query->world);
+    const kin_entity entity = kin_rows_next(rows);
+    if (!entity) return return_nil(L);
+    kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
+    for (uint32_t i = 0; i < query->argument_count; i++)
+        holders[i] = kin_rows_holder(rows, i, entity);
+    return push_match(L, query, entity, holders);
 }
 
 static int query_iter(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
     lua_settop(L, 1);
-    kin_lua_push_cursor(L, query->world, &query->query);
+    push_rows(L, query->world, &query->query, query->argument_count);
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 2);
     lua_pushcclosure(L, step, 2);
@@ -56,7 +74,12 @@ static int query_count(lua_State *L) {
 
 static int query_first(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
-    return push_match(L, query, kin_query_first(&query->query));
+    const kin_entity entity = kin_query_first(&query->query);
+    if (!entity) return return_nil(L);
+    kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
+    for (uint32_t i = 0; i < query->argument_count; i++)
+        holders[i] = kin_query_holder(&query->query, query->arguments[i].term, entity);
+    return push_match(L, query, entity, holders);
 }
 
 static int query_single(lua_State *L) {

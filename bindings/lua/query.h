@@ -2,6 +2,7 @@
 #ifndef KIN_LUA_QUERY_H
 #define KIN_LUA_QUERY_H
 
+#include "kin/unstable/rows.h"
 #include "lua/types.h"
 
 enum {
@@ -15,6 +16,7 @@ typedef struct kin_lua_argument {
     uint32_t term;              /* its index among the terms */
     bool optional;
     bool read_only;
+    bool has_holder; /* another entity than the row's may hold it */
 } kin_lua_argument;
 
 /* The userdata of a query. It never changes, and its arrays lie behind it. */
@@ -35,7 +37,7 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index);
 kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first, int count);
 
 /* q:iter() returns a closure that needs no arguments, and this. Only the closure keeps the query alive. */
-extern const kin_lua_class kin_lua_cursor_class; /* a kin_cursor, with its spans behind it */
+extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, with its arrays behind it */
 
 /* ---- Columns (chunks.c) ---- */
 
@@ -69,31 +71,30 @@ enum {
 struct kin_lua_walk {
     lua_State *L;
     const kin_lua_query *query;
-    kin_cursor cursor;
+    kin_rows rows;
     /* Bit i: the function cannot keep argument i (0 is the first after the entity), so one ref serves all calls. */
     uint64_t reusable;
     int function;
     int extra_count;
     int base; /* of its own stack slots */
-    int first_ref;
     uint32_t outer_depth;
-    bool prepared;
-    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS];
+
+    /* The policy sets these before it opens any tier but the interpreted one. */
+    struct kin_site *site;
+    int prototype; /* its stack index */
+
+    bool has_exited;                          /* the vector tier's */
+    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* the interpreted tier's */
+    kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
+    const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS];
     kin_span spans[KIN_LUA_WALK_SPANS];
 };
 
 /*
- * Opens the cursor. The function is at stack index `function`, and its trailing arguments are all that is above it.
- * The walk pushes values of its own, and more at its first visit: leave all of them until it is closed. `reusable`
- * starts as 0, and may be set before the first visit.
+ * Starts the rows. The function is at stack index `function`, and its trailing arguments are all that is above it.
+ * The walk pushes values of its own: leave them until it is closed. `reusable` starts as 0.
  */
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
-
-/* Calls the function for one entity that matches now. */
-void kin_lua_walk_visit(kin_lua_walk *walk, kin_entity entity);
-
-/* Visits up to `limit` entities from the cursor's `span` and `index` on. False once it has reached the end. */
-bool kin_lua_walk_run(kin_lua_walk *walk, size_t limit);
 
 /* Pops all from its own slots on. */
 void kin_lua_walk_close(kin_lua_walk *walk);

@@ -127,11 +127,12 @@ static void add_argument(builder *self, kin_lua_argument argument, kin_term_op o
                       KIN_LUA_MAX_ARGUMENTS);
     argument.term = self->term_count;
     argument.optional = op == KIN_TERM_OPTIONAL;
-    self->arguments[self->argument_count++] = argument;
     add_term(self, (kin_term){.type = argument.type->type,
                               .op = op,
                               .access = argument.read_only ? KIN_READ : KIN_WRITE,
                               .link = argument.link ? argument.link->type : 0});
+    argument.has_holder = kin_term_has_holder(&self->terms[argument.term]);
+    self->arguments[self->argument_count++] = argument;
 }
 
 /* From the array on top. */

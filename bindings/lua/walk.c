@@ -1,11 +1,12 @@
 /*
- * q:each, and its interpreted loop.
+ * Opening and closing a walk, and the interpreted tier.
  *
  * The function is called unprotected, so that its errors keep their traceback, and so nothing can be undone when one
  * passes. Instead a walk keeps the world's vault on its Lua stack as a marker, and the rare call that must not happen
  * inside `each` looks for one on the threads that have walked.
  */
 #include "lua/internals.h"
+#include "lua/tier.h"
 
 /* A walk's stack slots, from its base. */
 enum {
@@ -74,7 +75,7 @@ static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     for (;;) {
         uint32_t capacity = (uint32_t)(lua_rawlen(L, -1) / sizeof(kin_span));
         if (capacity >= needed)
-            needed = kin_cursor_open(&walk->cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
+            needed = kin_cursor_open(&walk->rows.cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
         if (capacity >= needed) break;
         lua_pop(L, 1);
         lua_newuserdatauv(L, (needed + needed / 4) * sizeof(kin_span), 0);
@@ -93,7 +94,7 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     walk->function = function;
     walk->extra_count = top - function;
     walk->base = top + 1;
-    walk->prepared = false;
+    walk->site = NULL;
     if (L != box->main_thread) enlist_thread(L, box);
     if (box->walk_depth >= KIN_LUA_MAX_NESTING && count_walks(L, box) >= KIN_LUA_MAX_NESTING)
         kin_lua_error(L, "each is nested more than %d levels deep", KIN_LUA_MAX_NESTING);
@@ -101,14 +102,15 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     lua_pushthread(world->vault);
     lua_xmove(world->vault, L, 1);
     lua_pushnil(L);
-    uint32_t needed = kin_cursor_open(&walk->cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS);
+    uint32_t needed = kin_cursor_open(&walk->rows.cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS);
     if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
+    kin_rows_start(&walk->rows, walk->blocks, walk->holders);
 }
 
 void kin_lua_walk_close(kin_lua_walk *walk) {
     lua_State *L = walk->L;
     kin_lua_world *world = walk->query->world;
-    if (walk->cursor.spans != walk->spans &&
+    if (walk->rows.cursor.spans != walk->spans &&
         lua_rawlen(L, walk->base + SPANS) > lua_rawlen(world->vault, KIN_VAULT_SPANS)) {
         lua_pushvalue(L, walk->base + SPANS);
         kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
@@ -117,120 +119,48 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
     kin_lua_box_of(world)->walk_depth = walk->outer_depth;
 }
 
-/* Pushes the refs that serve all calls. A part may have pushed values of its own since the walk opened. */
-static void prepare(kin_lua_walk *walk) {
+/* Pushes the refs that serve all calls. */
+static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
+    (void)reason;
     lua_State *L = walk->L;
     const kin_lua_query *query = walk->query;
     luaL_checkstack(L, 2 * (int)query->argument_count + walk->extra_count + LUA_MINSTACK, "too many arguments");
-    walk->first_ref = lua_gettop(L) + 1;
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
         bool reuses = (walk->reusable >> i & 1) && argument->type->kind == KIN_COMPONENT;
         walk->refs[i] = reuses ? kin_lua_push_ref(L, argument->type, 0, argument->read_only) : NULL;
         if (!reuses) lua_pushnil(L);
     }
-    walk->prepared = true;
-}
-
-static inline void visit(kin_lua_walk *walk, kin_entity entity) {
-    lua_State *L = walk->L;
-    const kin_lua_argument *arguments = walk->query->arguments;
-    int count = (int)walk->query->argument_count;
-    lua_pushvalue(L, walk->function);
-    kin_lua_push_integer(L, (int64_t)entity);
-    for (int i = 0; i < count; i++) {
-        const kin_lua_argument *argument = &arguments[i];
-        kin_entity holder = kin_lua_argument_holder(argument, entity);
-        if (walk->refs[i] && (!argument->optional || kin_store_find(argument->type->store, kin_slot(holder)))) {
-            walk->refs[i]->entity = holder;
-            lua_pushvalue(L, walk->first_ref + i);
-        } else {
-            kin_lua_push_value(L, argument->type, holder, argument->read_only);
-        }
-    }
-    for (int i = 1; i <= walk->extra_count; i++)
-        lua_pushvalue(L, walk->function + i);
-    lua_call(L, 1 + count + walk->extra_count, 0);
-}
-
-void kin_lua_walk_visit(kin_lua_walk *walk, kin_entity entity) {
-    if (!walk->prepared) prepare(walk);
-    visit(walk, entity);
-}
-
-bool kin_lua_walk_run(kin_lua_walk *walk, size_t limit) {
-    if (!walk->prepared) prepare(walk);
-    for (; limit > 0; limit--) {
-        kin_entity entity = kin_cursor_next(&walk->cursor);
-        if (!entity) return false;
-        visit(walk, entity);
-    }
     return true;
 }
 
-static void open_method(lua_State *L, kin_lua_walk *walk) {
-    const kin_lua_query *query = kin_lua_check_query(L, 1);
-    kin_lua_check_function(L, 2);
-    kin_lua_walk_open(L, walk, query, 2);
-}
-
-static bool walk_by_parts(kin_lua_walk *walk) {
-    if (!walk->query->world->compile) return false;
-    KIN_LUA_EACH_PART(walk->query->world, part) {
-        if (part->walk && part->walk(walk)) return true;
-    }
-    return false;
-}
-
-static int query_each(lua_State *L) {
-    kin_lua_walk walk;
-    open_method(L, &walk);
-    if (walk.cursor.count && !walk_by_parts(&walk)) kin_lua_walk_run(&walk, SIZE_MAX);
-    kin_lua_walk_close(&walk);
-    return 0;
-}
-
-static bool is_interpreted(lua_State *L, int path) {
-    return strcmp(lua_tostring(L, path), "interpreted") == 0;
-}
-
-/* Leaves the parts' results on top, and returns how many there are. */
-static int explain_by_parts(kin_lua_walk *walk) {
+static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
     lua_State *L = walk->L;
-    int first = 0, count = 0;
-    KIN_LUA_EACH_PART(walk->query->world, part) {
-        int pushed = part->explain ? part->explain(walk) : 0;
-        if (!pushed) continue;
-        int path = lua_gettop(L) - pushed + 1;
-        if (count) {
-            lua_copy(L, path, first);
-        } else {
-            first = path;
-            count = pushed;
+    const kin_lua_argument *arguments = walk->query->arguments;
+    const int count = (int)walk->query->argument_count;
+    luaL_checkstack(L, count + walk->extra_count + LUA_MINSTACK, "too many arguments");
+    for (kin_entity entity; (entity = kin_rows_next(&walk->rows));) {
+        /* These come first, since pushing a value may run a finalizer that changes the world. */
+        kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
+        for (int i = 0; i < count; i++)
+            holders[i] = kin_rows_holder(&walk->rows, (uint32_t)i, entity);
+        lua_pushvalue(L, walk->function);
+        kin_lua_push_integer(L, (int64_t)entity);
+        for (int i = 0; i < count; i++) {
+            if (walk->refs[i] && holders[i]) {
+                walk->refs[i]->entity = holders[i];
+                lua_pushvalue(L, first_ref + i);
+            } else {
+                kin_lua_push_value(L, arguments[i].type, holders[i], arguments[i].read_only);
+            }
         }
-        if (!is_interpreted(L, first)) break;
+        for (int i = 1; i <= walk->extra_count; i++)
+            lua_pushvalue(L, walk->function + i);
+        lua_call(L, 1 + count + walk->extra_count, 0);
     }
-    if (count) lua_settop(L, first + count - 1);
-    return count;
+    return KIN_TIER_DONE;
 }
 
-static int query_explain(lua_State *L) {
-    kin_lua_walk walk;
-    open_method(L, &walk);
-    bool compiles = walk.query->world->compile;
-    int count = compiles ? explain_by_parts(&walk) : 0;
-    if (!count) {
-        lua_pushliteral(L, "interpreted");
-        lua_pushnil(L);
-        lua_pushstring(L, compiles ? "no fast path takes this function" : "the world has compile = false");
-        count = 3;
-    }
-    /* The results go below the walk's slots, which closing it takes away. */
-    for (int i = 0; i < count; i++)
-        lua_insert(L, walk.base);
-    walk.base += count;
-    kin_lua_walk_close(&walk);
-    return count;
-}
+const kin_tier kin_interpreted_tier = {open_interpreted, run_interpreted};
 
-const luaL_Reg kin_lua_walk_methods[] = {{"each", query_each}, {"explain", query_explain}, {NULL, NULL}};
+const luaL_Reg kin_lua_walk_methods[] = {{NULL, NULL}};

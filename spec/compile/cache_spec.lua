@@ -1,11 +1,13 @@
 -- When a compiled function is reused, and when it is compiled again.
 local kin = require "kin"
+local native = require "kin.native"
 local support = require "spec.support"
 local twins = require "spec.compile.twins"
 
 local COUNT = 100
 
 local function scene(world)
+  native.tiers.force(world, "vector")
   local Body = world:component("Body", { x = "f32", n = "i32" })
   return world:query(Body), world:spawn_many(COUNT, { Body = { x = support.counting(COUNT), n = 1 } }), Body
 end
@@ -107,19 +109,6 @@ describe("a compiled function", function()
     end
     assert.equal(1 + 50 * 51 / 2, world:get(ids[1], "Body").n)
     assert.is_true(translations(world) <= 5)
-  end)
-
-  it("is left to the interpreter for so few entities that its inputs would take longer to read", function()
-    local speeds = support.counting(60)
-    local function fn(_, b)
-      b.x = speeds[b.n]
-    end
-    world:add(ids[1], world:tag("Chosen"))
-    query:each(fn)
-    world:query("Body", kin.all("Chosen")):each(fn)
-    assert.equal(COUNT, (twins.counts(world)))
-    query:each(fn)
-    assert.equal(2 * COUNT, (twins.counts(world)))
   end)
 
   it("stays known while a thousand others come and go", function()

@@ -1,5 +1,6 @@
 -- The benchmark's gameplay systems, compiled and interpreted.
 local kin = require "kin"
+local native = require "kin.native"
 local support = require "spec.support"
 local twins = require "spec.compile.twins"
 
@@ -37,6 +38,7 @@ describe("the gameplay systems", function()
 
   it("allocate nothing in a steady frame, where they compile whole", function()
     local world, count = kin.world { threads = 1 }, 0
+    native.tiers.force(world, "vector")
     gameplay.populate(world, 2000)
     for _, system in ipairs((gameplay.systems(world))) do
       if world:query(support.unpack(system.terms)):explain(system.each, 0.01) == "vector" then

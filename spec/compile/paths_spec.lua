@@ -163,12 +163,6 @@ describe("a function with side exits", function()
     assert.is_true(result.ran > 250)
   end)
 
-  it("backs off where nearly every entity exits", function()
-    local result = try(body "if b.n > 0 then b.data = b.n end")
-    assert.equal("mixed", result.path)
-    assert.is_true(result.exits < 30, result.exits)
-  end)
-
   it("names the helper that a reason lies in", function()
     local result = try("local function label(x) return 'n' .. x end" .. body "if b.n == 5 then b.name = label(b.n) end")
     assert.same({ 3, "joins strings (in 'label', line 1)" }, { result.line, result.reason })

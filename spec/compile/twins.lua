@@ -65,6 +65,7 @@ end
 local function observe(scenario, compile, level)
   local world = kin.world { threads = 1, compile = compile }
   assert(native.vector.use_level(world, level))
+  native.tiers.force(world, "vector")
   local seen = { results = scenario(world, compile), entities = {} }
   for _, e in ipairs(world:query():ids()) do
     seen.entities[e] = world:dump(e)

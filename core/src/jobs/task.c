@@ -57,6 +57,22 @@ const kin_span *kin_task_next_span(kin_task *task) {
     return advance(task) ? &task->span : NULL;
 }
 
+static const kin_span *supply_span(void *task) {
+    return kin_task_next_span(task);
+}
+
+void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
+    const kin_pending *job = task->job;
+    rows->cursor = (kin_cursor){.query = job->query, .era = job->query.world->layout.era};
+    for (uint32_t i = 0; i < job->span_count; i++)
+        rows->cursor.count += job->spans[i].count;
+    kin_rows_start(rows, blocks, holders);
+    /* The structure stands still during a job, but scheduling another one changes the world's epoch. */
+    rows->epoch = &rows->cursor.epoch;
+    rows->next_span = supply_span;
+    rows->source = task;
+}
+
 void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count) {
     task->recorder.current_first = first_slot;
     task->recorder.current_count = count;

@@ -18,8 +18,7 @@ uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *s
     return used;
 }
 
-/* Of these bits of a span's word, those that are still the same entities and still match. */
-static uint64_t recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits) {
+uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits) {
     const kin_world *world = cursor->query.world;
     if (world->layout.era != cursor->era) return 0;
     const kin_chunk *chunk = world->slots.chunks.items[chunk_index];
@@ -37,7 +36,7 @@ static bool is_exact(const kin_cursor *cursor) {
 
 uint64_t kin_cursor_word(const kin_cursor *cursor, uint32_t span, uint32_t word) {
     uint64_t bits = cursor->spans[span].mask[word];
-    return !bits || is_exact(cursor) ? bits : recheck(cursor, cursor->spans[span].chunk, word, bits);
+    return !bits || is_exact(cursor) ? bits : kin_cursor_recheck(cursor, cursor->spans[span].chunk, word, bits);
 }
 
 kin_entity kin_cursor_next(kin_cursor *cursor) {
@@ -45,7 +44,7 @@ kin_entity kin_cursor_next(kin_cursor *cursor) {
         const kin_span *span = &cursor->spans[cursor->span];
         for (uint32_t index; (index = kin_mask_find(span->mask, cursor->index, true)) < KIN_CHUNK_SLOTS;) {
             cursor->index = index + 1;
-            if (is_exact(cursor) || recheck(cursor, span->chunk, index / 64, UINT64_C(1) << (index % 64)))
+            if (is_exact(cursor) || kin_cursor_recheck(cursor, span->chunk, index / 64, UINT64_C(1) << (index % 64)))
                 return kin_layout_entity(&cursor->query.world->layout, span->chunk << KIN_CHUNK_BITS | index);
         }
     }

@@ -33,6 +33,9 @@ bool kin_slot_matches(const kin_query *query, uint32_t slot);
 /* Clears the bits of one word of a chunk whose entities, all alive, do not match. */
 uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits);
 
+/* Returns those of these bits of a chunk's word that are still the cursor's entities, and still match. */
+uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits);
+
 /* Builds the reverse indexes that make its target terms fast, if it can; they work without. */
 void kin_query_index(const kin_query *query);
 

@@ -3,7 +3,10 @@
 #define KIN_UNSTABLE_TASKS_H
 
 #include "kin/jobs.h"
-#include "kin/unstable/layout.h"
+#include "kin/unstable/rows.h"
+
+/* Starts `rows` on the task's matches, as kin_rows_start does. The cursor's `count` is that of the whole job. */
+void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders);
 
 /* The task's next matches that lie in one chunk, or NULL. They last until the next call; none of them is current. */
 const kin_span *kin_task_next_span(kin_task *task);

@@ -1,0 +1,203 @@
+/* The contests between tiers, and the rests between those. */
+#include "tiers/choice.h"
+
+/* In rows. A sample consists of whole walks unless they are longer, since a query's rows may differ in cost. */
+enum {
+    SHORTEST_SAMPLE = 128,
+    LONGEST_SAMPLE = 8192,
+    FIRST_TRACE_WARM_UP = 3072, /* LuaJIT compiles a loop's branches one by one, as each gets hot */
+    TRACE_WARM_UP = 256         /* the traces may have been flushed */
+};
+
+enum {
+    WALKS_PER_SAMPLE = 8, /* at most, however few their rows */
+    SAMPLES_BEFORE_CONTEST = 4,
+    SAMPLES_BETWEEN_CHECKS = 32,
+    DRIFTS_BEFORE_CONTEST = 3,
+    WINNING_SCORE = 3,
+    MAX_PAIRS = 9
+};
+
+/* A rest lasts this many times what the contest before it lost. The factor doubles each time that the leader stays. */
+enum {
+    FIRST_REST_FACTOR = 32,
+    MAX_DOUBLINGS = 4
+};
+
+/* Ratios of two costs. */
+static const double TIE = 1.04, CLEAR_DIFFERENCE = 1.5;
+
+/* What it costs to time a sample and to change tiers, in seconds. */
+static const double SAMPLE_OVERHEAD = 1e-6;
+
+/* No function costs less than this on a tier, so a leader that does is not challenged by it. */
+static const double LEAST_COSTS[KIN_TIER_COUNT] = {
+    [KIN_TIER_FFI] = 2e-9, [KIN_TIER_SCALAR] = 4e-9, [KIN_TIER_INTERPRETED] = 30e-9};
+
+static int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* A sample ends with the first turn that reaches this many rows. */
+static int64_t sample_minimum(size_t count) {
+    return smaller(SHORTEST_SAMPLE, WALKS_PER_SAMPLE * (int64_t)count);
+}
+
+static int64_t sample_length(size_t count) {
+    return larger(sample_minimum(count), smaller((int64_t)count, LONGEST_SAMPLE));
+}
+
+static void enter(kin_choice *choice, kin_choice_stage stage, int64_t rows) {
+    choice->stage = (uint8_t)stage;
+    choice->left = rows;
+    choice->rows = choice->seconds = 0;
+    choice->serial++;
+}
+
+static void rest(kin_choice *choice, size_t count) {
+    const int64_t rows = smaller(choice->rest - choice->rested, SAMPLES_BETWEEN_CHECKS * sample_length(count));
+    choice->rested += rows;
+    enter(choice, KIN_CHOICE_RESTING, rows);
+}
+
+static int64_t warm_up(kin_choice *choice, kin_tier_id tier) {
+    const bool is_first = !(choice->warmed >> tier & 1);
+    choice->warmed |= (uint8_t)(1U << tier);
+    return tier != KIN_TIER_FFI ? is_first : is_first ? FIRST_TRACE_WARM_UP : TRACE_WARM_UP;
+}
+
+/* Gives the lead to a tier that has not been timed. */
+static void lead_untimed(kin_choice *choice, kin_tier_id tier, size_t count) {
+    choice->leader = (uint8_t)tier;
+    choice->contests = choice->drifts = 0;
+    choice->least_cost = choice->lost_seconds = 0;
+    choice->rested = 0;
+    choice->rest = larger(SAMPLES_BEFORE_CONTEST * sample_length(count), warm_up(choice, tier));
+    rest(choice, count);
+}
+
+/* The rows that the leader runs in `factor` times the time that the last contest lost. */
+static int64_t rows_to_make_up(const kin_choice *choice, int factor) {
+    const double rows = factor * choice->lost_seconds / choice->least_cost;
+    return rows < 1e15 ? (int64_t)rows : (int64_t)1e15;
+}
+
+static void end_contest(kin_choice *choice, size_t count) {
+    const int64_t shortest = (SAMPLES_BEFORE_CONTEST * sample_length(count)) << 2 * choice->contests;
+    choice->rest = larger(shortest, rows_to_make_up(choice, FIRST_REST_FACTOR << choice->contests));
+    choice->rested = 0;
+    choice->contests += choice->contests < MAX_DOUBLINGS;
+    rest(choice, count);
+}
+
+static void call_next_challenger(kin_choice *choice, size_t count) {
+    for (kin_tier_id tier = 0; tier < KIN_TIER_COUNT; tier++) {
+        if (!(choice->waiting >> tier & 1)) continue;
+        choice->waiting &= (uint8_t) ~(1U << tier);
+        if (choice->least_cost <= LEAST_COSTS[tier]) continue;
+        choice->challenger = (uint8_t)tier;
+        choice->score = 0;
+        choice->pairs = 0;
+        const int64_t rows = warm_up(choice, tier);
+        enter(choice, rows ? KIN_CHOICE_WARMING : KIN_CHOICE_TIMING_CHALLENGER, rows ? rows : sample_minimum(count));
+        return;
+    }
+    end_contest(choice, count);
+}
+
+static void finish_check(kin_choice *choice, size_t count) {
+    const double usual = choice->least_cost;
+    const bool has_drifted = choice->cost > usual * CLEAR_DIFFERENCE || choice->cost * CLEAR_DIFFERENCE < usual;
+    choice->drifts = has_drifted ? choice->drifts + (choice->drifts < DRIFTS_BEFORE_CONTEST) : 0;
+    if (choice->rested < choice->rest) {
+        /* A cost that keeps changing must not cause one contest after another. */
+        const bool is_affordable = (double)choice->rested * choice->cost > FIRST_REST_FACTOR * choice->lost_seconds;
+        if (choice->drifts < DRIFTS_BEFORE_CONTEST || !is_affordable) {
+            rest(choice, count);
+            return;
+        }
+    }
+    choice->waiting = (uint8_t)(((1U << KIN_TIER_COUNT) - 1) & ~(1U << choice->leader));
+    choice->drifts = 0;
+    choice->least_cost = choice->cost;
+    choice->lost_seconds = SAMPLE_OVERHEAD;
+    call_next_challenger(choice, count);
+}
+
+/* Compares the challenger's sample with the leader's before it. A tie counts for the tier that comes first. */
+static void finish_pair(kin_choice *choice, size_t count, double cost) {
+    const double ratio = cost / choice->cost;
+    const bool wins = choice->challenger < choice->leader ? ratio < 1 : ratio * TIE < 1;
+    const int points = ratio > CLEAR_DIFFERENCE || ratio * CLEAR_DIFFERENCE < 1 ? 2 : 1;
+    choice->score = (int8_t)(choice->score + (wins ? points : -points));
+    if (choice->score >= WINNING_SCORE) {
+        choice->leader = choice->challenger;
+        choice->cost = choice->least_cost = cost;
+        choice->contests = 0;
+    } else if (choice->score > -WINNING_SCORE && ++choice->pairs < MAX_PAIRS) {
+        enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count));
+        return;
+    }
+    call_next_challenger(choice, count);
+}
+
+static bool is_challengers_turn(const kin_choice *choice) {
+    return choice->stage == KIN_CHOICE_WARMING || choice->stage == KIN_CHOICE_TIMING_CHALLENGER;
+}
+
+kin_turn kin_choice_next_turn(kin_choice *choice, size_t count) {
+    if (choice->stage == KIN_CHOICE_NEW) lead_untimed(choice, KIN_TIER_VECTOR, count);
+    kin_turn turn = {.tier = choice->leader, .rows = LONGEST_SAMPLE, .is_timed = true, .serial = choice->serial};
+    if (choice->stage == KIN_CHOICE_RESTING) {
+        turn.is_timed = false;
+        turn.rows = (size_t)larger(choice->left, LONGEST_SAMPLE);
+    } else if (is_challengers_turn(choice)) {
+        turn.tier = choice->challenger;
+        turn.cost_limit = choice->cost * CLEAR_DIFFERENCE;
+    }
+    return turn;
+}
+
+void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, size_t rows, double seconds) {
+    if (turn->serial != choice->serial || rows == 0) return;
+    choice->refused &= (uint8_t) ~(1U << turn->tier);
+    choice->rows += (double)rows;
+    choice->seconds += seconds;
+    choice->left -= (int64_t)rows;
+    if (choice->left > 0) return;
+
+    /* A coarse clock may not have moved. */
+    const double cost = (choice->seconds + 1e-9) / choice->rows;
+    if (is_challengers_turn(choice)) {
+        const double excess = choice->seconds - choice->rows * choice->least_cost;
+        choice->lost_seconds += SAMPLE_OVERHEAD + (excess > 0 ? excess : 0);
+    }
+    switch (choice->stage) {
+    case KIN_CHOICE_RESTING: enter(choice, KIN_CHOICE_CHECKING, sample_minimum(count)); break;
+    case KIN_CHOICE_CHECKING:
+        choice->cost = cost;
+        finish_check(choice, count);
+        break;
+    case KIN_CHOICE_WARMING: enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count)); break;
+    case KIN_CHOICE_TIMING_LEADER:
+        choice->cost = cost;
+        if (cost < choice->least_cost) choice->least_cost = cost;
+        enter(choice, KIN_CHOICE_TIMING_CHALLENGER, sample_minimum(count));
+        break;
+    default: finish_pair(choice, count, cost); break;
+    }
+}
+
+void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, bool has_refused) {
+    if (has_refused) choice->refused |= (uint8_t)(1U << tier);
+    if (tier == choice->leader) {
+        lead_untimed(choice, tier + 1, count);
+    } else if (tier == choice->challenger && is_challengers_turn(choice)) {
+        if (choice->stage == KIN_CHOICE_WARMING && has_refused) choice->warmed &= (uint8_t) ~(1U << tier);
+        call_next_challenger(choice, count);
+    }
+}

@@ -1,0 +1,190 @@
+/* Runs a walk: takes turns from the function's choice, gives them to the tiers, and lands the vector tier's exits. */
+#include "compile/cache.h"
+#include "ffi/ffi.h"
+#include "kin/unstable/platform.h"
+#include "tiers/tiers.h"
+
+const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin_vector_tier,
+                                                        [KIN_TIER_FFI] = KIN_LUAJIT ? &kin_ffi_tier : NULL,
+                                                        [KIN_TIER_INTERPRETED] = &kin_interpreted_tier};
+
+const char *const kin_tier_names[KIN_TIER_COUNT + 1] = {"vector", "ffi", "scalar", "interpreted", NULL};
+
+/* An exit costs several times what the entity costs on the tier where it lands, so no timing is needed past these. */
+enum {
+    FREE_EXITS = 16,
+    ROWS_PER_EXIT = 4
+};
+
+/* A challenger's turn of more rows than this is run in steps, so that a slow one can be stopped. */
+enum {
+    UNDIVIDED_TURN = 256,
+    FIRST_STEP_DIVISOR = 16
+};
+
+/* What is known of the tiers during one walk. */
+typedef struct runner {
+    kin_lua_walk *walk;
+    kin_tiers *tiers;
+    kin_choice *choice; /* NULL if there is nothing to choose */
+    size_t count;
+    size_t exits;
+    unsigned opened, dropped; /* a bit for each tier */
+    unsigned busy;            /* those that have run a row */
+    int kept[KIN_TIER_COUNT];
+} runner;
+
+const char *kin_tiers_find_obstacle(const kin_lua_walk *walk) {
+    if (!walk->query->world->compile) return "the world has compile = false";
+    return kin_find_obstacle(walk->L, walk->query, walk->function);
+}
+
+static void add_history(lua_State *L, kin_site *site, int prototype) {
+    lua_getiuservalue(L, prototype, 1);
+    kin_tier_history *history = lua_newuserdatauv(L, sizeof *history, 0);
+    *history = (kin_tier_history){0};
+    lua_rawsetp(L, -2, history);
+    lua_pop(L, 1);
+    site->history = history;
+}
+
+kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk) {
+    kin_call call = kin_call_of(walk->L, walk->query, walk->function, walk->function + 1, walk->extra_count);
+    kin_site *site = walk->site = kin_find_site(&call);
+    walk->prototype = call.prototype;
+    walk->reusable = site->unkept;
+    if (!site->history) add_history(walk->L, site, call.prototype);
+    return site->history;
+}
+
+/* Returns whether the tier can run rows of this walk, and opens it if need be. */
+static bool is_ready(runner *self, kin_tier_id id) {
+    if (self->dropped >> id & 1) return false;
+    if (self->opened >> id & 1) return true;
+    self->kept[id] = lua_gettop(self->walk->L) + 1;
+    const bool accepts = kin_tier_table[id] && kin_tier_table[id]->open(self->walk, NULL);
+    if (!accepts) lua_settop(self->walk->L, self->kept[id] - 1);
+    *(accepts ? &self->opened : &self->dropped) |= 1U << id;
+    return accepts;
+}
+
+/* Runs one tier until it stops. */
+static kin_tier_stop run_once(runner *self, kin_tier_id id) {
+    if (!is_ready(self, id)) return KIN_TIER_REFUSED;
+    kin_rows *rows = &self->walk->rows;
+    const size_t budget = rows->budget;
+    const kin_tier_stop stop = kin_tier_table[id]->run(self->walk, self->kept[id]);
+    self->tiers->rows[id] += budget - rows->budget;
+    if (rows->budget != budget || stop == KIN_TIER_EXITED) self->busy |= 1U << id;
+    if (stop == KIN_TIER_REFUSED) self->dropped |= 1U << id;
+    return stop;
+}
+
+/* Lua code that has run may have set a debug hook, or begun to declare types. Then only the interpreter goes on. */
+static void look_for_obstacle(runner *self) {
+    if (!self->walk->site || !kin_tiers_find_obstacle(self->walk)) return;
+    self->dropped = (1U << KIN_TIER_INTERPRETED) - 1;
+    self->choice = NULL;
+}
+
+/* Runs the row at which the vector tier has stopped. */
+static void land(runner *self) {
+    kin_rows *rows = &self->walk->rows;
+    const size_t budget = rows->budget;
+    rows->budget = 1;
+    if (run_once(self, KIN_TIER_SCALAR) == KIN_TIER_REFUSED && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
+    rows->budget = budget - (1 - rows->budget);
+    self->exits++;
+    look_for_obstacle(self);
+}
+
+/* Runs a tier with its exits, to the end of the rows or of their budget. Returns false if it drops out before. */
+static bool run_tier(runner *self, kin_tier_id id) {
+    kin_tier_stop stop;
+    while ((stop = run_once(self, id)) == KIN_TIER_EXITED) {
+        land(self);
+        if (self->choice && self->exits > FREE_EXITS + self->count / ROWS_PER_EXIT) {
+            self->dropped |= 1U << id;
+            kin_choice_drop(self->choice, id, self->count, false);
+        }
+    }
+    /* What a tier refuses in mid-walk, it may well accept in the next. */
+    if (stop == KIN_TIER_REFUSED && self->choice && !(self->busy >> id & 1))
+        kin_choice_drop(self->choice, id, self->count, true);
+    return stop == KIN_TIER_DONE;
+}
+
+/* Runs rows on the first tier, from `id` on, that takes them. */
+static void run_untimed(runner *self, kin_tier_id id) {
+    for (; !run_tier(self, id); id++)
+        look_for_obstacle(self);
+}
+
+/* Spends the rows' budget on a timed turn, unless the turn ends early. */
+static void run_timed(runner *self, const kin_turn *turn, size_t expected) {
+    kin_choice *choice = self->choice;
+    kin_rows *rows = &self->walk->rows;
+    const size_t budget = rows->budget;
+    const bool is_divided = turn->cost_limit > 0 && expected > UNDIVIDED_TURN;
+    const double start = kin_clock_seconds();
+    double seconds = 0;
+    size_t done = 0;
+    bool is_valid = true;
+    for (size_t goal = is_divided ? expected / FIRST_STEP_DIVISOR : budget;; goal *= 2) {
+        if (goal > expected / 2) goal = budget;
+        rows->budget = goal - done;
+        is_valid = run_tier(self, turn->tier);
+        done = goal - rows->budget;
+        seconds = kin_clock_seconds() - start;
+        if (!is_valid || done < goal || done == budget || seconds > turn->cost_limit * (double)expected) break;
+        look_for_obstacle(self);
+    }
+    rows->budget = budget - done;
+    if (is_valid) kin_choice_report(choice, turn, self->count, done, seconds);
+}
+
+/* Runs the walk in turns, while something is due. */
+static void run_turns(runner *self) {
+    kin_choice *choice = self->choice;
+    kin_rows *rows = &self->walk->rows;
+    for (size_t left = self->count; left > 0;) {
+        const kin_turn turn = kin_choice_next_turn(choice, self->count);
+        const size_t length = rows->budget = turn.rows < left ? turn.rows : left;
+        if (turn.is_timed) run_timed(self, &turn, length);
+        if (rows->budget > 0) {
+            if (turn.is_timed) look_for_obstacle(self);
+            run_untimed(self, choice->leader);
+        }
+        if (!turn.is_timed) kin_choice_report(choice, &turn, self->count, length - rows->budget, 0);
+        if (rows->budget > 0) return;
+        left -= length;
+        if (left > 0) look_for_obstacle(self);
+    }
+}
+
+static void run_walk(kin_lua_walk *walk) {
+    runner self = {.walk = walk, .tiers = KIN_LUA_STATE(walk->query->world, tiers), .count = walk->rows.cursor.count};
+    if (kin_tiers_find_obstacle(walk)) {
+        run_once(&self, KIN_TIER_INTERPRETED);
+        return;
+    }
+    kin_tier_history *history = kin_tiers_find_history(walk);
+    walk->site->debt -= (int64_t)self.count;
+    if (self.tiers->is_forced) {
+        run_untimed(&self, self.tiers->forced);
+        return;
+    }
+    history->latest = kin_size_class(self.count);
+    self.choice = &history->choices[history->latest];
+    if (kin_choice_rests(self.choice, self.count))
+        run_untimed(&self, self.choice->leader);
+    else
+        run_turns(&self);
+}
+
+void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function) {
+    kin_lua_walk walk;
+    kin_lua_walk_open(L, &walk, query, function);
+    if (walk.rows.cursor.count) run_walk(&walk);
+    kin_lua_walk_close(&walk);
+}

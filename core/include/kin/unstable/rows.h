@@ -1,0 +1,116 @@
+/*
+ * The rows of one walk over a query, with their arguments resolved. Whatever runs a function for a query's matches
+ * takes them from here, and so needs to know no term. Not installed, and free to change.
+ *
+ * An argument is a value that the query passes after the entity. Its holder is the entity that has the value: the
+ * row's own, or another that the core has found. A batch is some rows of one chunk. It comes as a mask or as a list,
+ * or its rows come one by one, and a walk may change between these forms at any row.
+ */
+#ifndef KIN_UNSTABLE_ROWS_H
+#define KIN_UNSTABLE_ROWS_H
+
+#include "kin/unstable/layout.h"
+
+/* Whether the term is an argument of its query. The term's `access` says how the argument may be used. */
+static inline bool kin_term_is_argument(const kin_term *term) {
+    return term->access != KIN_NO_ACCESS &&
+           (term->op == KIN_TERM_HAS || term->op == KIN_TERM_OPTIONAL || term->op == KIN_TERM_VIA);
+}
+
+/* Whether an argument's holder may be another entity than the row's. */
+static inline bool kin_term_has_holder(const kin_term *term) {
+    return term->op == KIN_TERM_VIA;
+}
+
+/* Finds the holder of an argument, given as the index of its term, outside a walk. Returns 0 if there is none. */
+kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity);
+
+/* It lives in the caller's memory, where it must stay. It holds no lock, so it can be dropped at any point. */
+typedef struct kin_rows {
+    /* How many more rows may be taken. It starts as SIZE_MAX, and the caller may set it at any time. */
+    size_t budget;
+    uint32_t slot; /* of the row that kin_rows_next gave last */
+
+    /*
+     * The arguments of the latest batch, which are valid while `*epoch` equals `stamp`. If `holders[i]` is NULL, the
+     * rows hold argument i themselves, in `blocks[i]`, which is NULL if no row has it. Otherwise `holders[i]` has each
+     * row's holder at the row's index in its chunk, or 0 where an optional argument has none.
+     */
+    kin_block **blocks;
+    const kin_entity **holders;
+    const uint64_t *epoch;
+    uint64_t stamp;
+    uint32_t chunk;
+
+    /* The rest is the core's own, but for the cursor's `query`, `count` and `era`. */
+    uint32_t word_slot;
+    uint64_t bits; /* the next rows from `word_slot` on, which are known to match while the stamp holds */
+    kin_cursor cursor;
+    const kin_span *(*next_span)(void *source); /* supplies the spans, if the cursor does not hold them all */
+    void *source;
+} kin_rows;
+
+/* Starts at the first row of `rows->cursor`, which is open. Each array has room for the query's arguments. */
+static inline void kin_rows_start(kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
+    rows->budget = SIZE_MAX;
+    rows->slot = 0;
+    rows->blocks = blocks;
+    rows->holders = holders;
+    rows->epoch = kin_layout_of(rows->cursor.query.world)->epoch;
+    rows->stamp = rows->cursor.epoch;
+    rows->chunk = KIN_MAX_CHUNKS;
+    rows->bits = 0;
+    rows->next_span = NULL;
+}
+
+/* ---- One row at a time ---- */
+
+/* Finds more rows for kin_rows_next. Returns false at the end. */
+bool kin_rows_refill(kin_rows *rows);
+
+/* Takes the next row that still matches, and returns its entity. Returns 0 at the end, or if the budget is spent. */
+static inline kin_entity kin_rows_next(kin_rows *rows) {
+    if (rows->budget == 0) return 0;
+    if ((!rows->bits || *rows->epoch != rows->stamp) && !kin_rows_refill(rows)) return 0;
+    const uint32_t slot = rows->slot = rows->word_slot + kin_lowest_bit(rows->bits);
+    rows->bits &= rows->bits - 1;
+    rows->budget--;
+    rows->cursor.index = kin_slot_index(slot) + 1;
+    return kin_layout_entity(kin_layout_of(rows->cursor.query.world), slot);
+}
+
+/* Returns an argument's holder for a row of the latest batch, or 0 if it has none. The stamp must still hold. */
+static inline kin_entity kin_rows_holder(const kin_rows *rows, uint32_t argument, kin_entity entity) {
+    const uint32_t index = kin_slot_index(kin_slot(entity));
+    if (rows->holders[argument]) return rows->holders[argument][index];
+    return rows->blocks[argument] && kin_bit(rows->blocks[argument]->mask, index) ? entity : 0;
+}
+
+/* The same, but the world may have changed since the batch was handed out. */
+kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_entity entity);
+
+/* ---- Many rows at a time. Looking at a batch does not take its rows: say afterwards how many have been run. ---- */
+
+/* The rows are the `count` bits of the span's mask whose index is at least `from` and below `to`. */
+typedef struct kin_batch {
+    const kin_span *span;
+    uint32_t from, to, count;
+    kin_span rechecked; /* what `span` points to once the world has changed */
+} kin_batch;
+
+/* Looks at the next batch, of at most `limit` rows. Returns false at the end, or if the budget is spent. */
+bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch);
+
+/* Takes the rows of that batch whose index is below `index`, and returns how many those are. */
+uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t index);
+
+/* Lists the entities of the next batch in order, as doubles, which hold ids exactly. Returns how many there are. */
+uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities);
+
+/* Takes the first `count` rows of that list. */
+void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count);
+
+/* Takes the next run of rows, whatever the budget. The world's structure must be as it was at the start. */
+bool kin_rows_next_run(kin_rows *rows, kin_run *run);
+
+#endif

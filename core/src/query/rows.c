@@ -1,0 +1,188 @@
+/* Hands out a cursor's or a task's rows in batches, and resolves their arguments. */
+#include "kin/unstable/rows.h"
+
+#include "query/scan.h"
+
+/* ---- Arguments. Only these two functions know where each kind of term finds its value. ---- */
+
+static void resolve_arguments(kin_rows *rows, uint32_t chunk) {
+    if (rows->chunk == chunk && rows->stamp == *rows->epoch) return;
+    rows->chunk = chunk;
+    rows->stamp = *rows->epoch;
+    const kin_query *query = &rows->cursor.query;
+    kin_store *const *stores = query->world->layout.stores;
+    uint32_t argument = 0;
+    for (const kin_term *term = query->terms, *end = term + query->term_count; term != end; term++) {
+        if (!kin_term_is_argument(term)) continue;
+        rows->blocks[argument] = kin_store_block(stores[term->type], chunk);
+        rows->holders[argument++] =
+            term->op == KIN_TERM_VIA ? kin_block_target(kin_store_block(stores[term->link], chunk), 0) : NULL;
+    }
+}
+
+kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity) {
+    const kin_layout *layout = &query->world->layout;
+    const kin_term *argument = &query->terms[term];
+    if (argument->op == KIN_TERM_VIA && kin_layout_alive(layout, entity)) {
+        const kin_block *links = kin_store_find(layout->stores[argument->link], kin_slot(entity));
+        entity = links ? *kin_block_target(links, kin_slot(entity)) : 0;
+    }
+    bool has = kin_layout_alive(layout, entity) && kin_store_find(layout->stores[argument->type], kin_slot(entity));
+    return has ? entity : 0;
+}
+
+kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_entity entity) {
+    if (rows->stamp == *rows->epoch) return kin_rows_holder(rows, argument, entity);
+    const kin_query *query = &rows->cursor.query;
+    uint32_t term = 0;
+    while (!kin_term_is_argument(&query->terms[term]) || argument-- > 0)
+        term++;
+    return kin_query_holder(query, term, entity);
+}
+
+/* ---- Rows ---- */
+
+/* Whether every entity in the cursor's spans still matches. */
+static bool is_exact(const kin_rows *rows) {
+    return *rows->epoch == rows->cursor.epoch;
+}
+
+/* Moves the cursor to the next entity that matched at the start, and returns its span. Returns NULL at the end. */
+static const kin_span *seek(kin_rows *rows) {
+    kin_cursor *cursor = &rows->cursor;
+    for (;; cursor->index = 0) {
+        if (cursor->span < cursor->span_count) {
+            const kin_span *span = &cursor->spans[cursor->span];
+            cursor->index = kin_mask_find(span->mask, cursor->index, true);
+            if (cursor->index < KIN_CHUNK_SLOTS) return span;
+            cursor->span++;
+            continue;
+        }
+        const kin_span *next = rows->next_span ? rows->next_span(rows->source) : NULL;
+        if (!next) return NULL;
+        cursor->spans = (kin_span *)next;
+        cursor->span = 0;
+        cursor->span_count = 1;
+    }
+}
+
+/* Returns the span's next `limit` bits in the word of `*index`, or all that are left there, and moves behind them. */
+static uint64_t next_bits(const kin_span *span, uint32_t *index, size_t limit) {
+    const uint32_t first = *index - *index % 64;
+    const uint64_t bits = span->mask[first / 64] & UINT64_MAX << (*index % 64);
+    uint64_t rest = limit < 64 ? bits : 0;
+    for (; rest && limit > 0; limit--)
+        rest &= rest - 1;
+    *index = first + (rest ? kin_lowest_bit(rest) : 64);
+    return bits ^ rest;
+}
+
+bool kin_rows_refill(kin_rows *rows) {
+    /* While every row changes the world, checking rows ahead of their turn is wasted. */
+    const size_t limit = rows->stamp == *rows->epoch ? 64 : 1;
+    for (const kin_span *span; (span = seek(rows)) != NULL;) {
+        const uint32_t word = rows->cursor.index / 64;
+        uint32_t end = rows->cursor.index;
+        rows->bits = next_bits(span, &end, limit);
+        if (!is_exact(rows)) rows->bits = kin_cursor_recheck(&rows->cursor, span->chunk, word, rows->bits);
+        if (rows->bits) {
+            rows->word_slot = span->chunk * KIN_CHUNK_SLOTS + word * 64;
+            resolve_arguments(rows, span->chunk);
+            return true;
+        }
+        rows->cursor.index = end;
+    }
+    rows->bits = 0;
+    return false;
+}
+
+/* Fills the batch with up to `limit` rows of the span, from `batch->from` on. */
+static void gather(const kin_rows *rows, const kin_span *span, size_t limit, kin_batch *batch) {
+    const bool rechecks = !is_exact(rows);
+    if (rechecks) batch->rechecked = (kin_span){.chunk = span->chunk};
+    uint32_t index = batch->from, count = 0;
+    while (count < limit && (index = kin_mask_find(span->mask, index, true)) < KIN_CHUNK_SLOTS) {
+        const uint32_t word = index / 64;
+        uint64_t bits = next_bits(span, &index, limit - count);
+        if (rechecks) batch->rechecked.mask[word] |= bits = kin_cursor_recheck(&rows->cursor, span->chunk, word, bits);
+        count += bits == UINT64_MAX ? 64 : kin_count_bits(bits);
+    }
+    batch->span = rechecks ? &batch->rechecked : span;
+    batch->to = index;
+    batch->count = batch->rechecked.count = count;
+}
+
+bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch) {
+    if (limit > rows->budget) limit = rows->budget;
+    rows->bits = 0;
+    while (limit > 0) {
+        const bool was_untouched = rows->cursor.index == 0 || rows->cursor.index == KIN_CHUNK_SLOTS;
+        const kin_span *span = seek(rows);
+        if (!span) break;
+        if (was_untouched && span->count <= limit && is_exact(rows)) {
+            batch->span = span;
+            batch->from = 0;
+            batch->to = KIN_CHUNK_SLOTS;
+            batch->count = span->count;
+        } else {
+            batch->from = rows->cursor.index;
+            gather(rows, span, limit, batch);
+        }
+        if (batch->count) {
+            resolve_arguments(rows, span->chunk);
+            return true;
+        }
+        rows->cursor.index = batch->to;
+    }
+    return false;
+}
+
+uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t index) {
+    uint32_t count = index < batch->to ? 0 : batch->count;
+    for (uint32_t at = batch->from; index < batch->to && at < index; at = (at | 63) + 1) {
+        const uint64_t word = batch->span->mask[at / 64] >> at % 64;
+        count += kin_count_bits(index - at < 64 ? word & ((UINT64_C(1) << (index - at)) - 1) : word);
+    }
+    rows->cursor.index = index;
+    rows->budget -= count;
+    return count;
+}
+
+/* This works in 32-bit pieces, which compilers turn into vector code. */
+static void list_whole_word(double *restrict entities, const uint32_t *restrict states, uint32_t first_slot) {
+    for (int32_t i = 0; i < 64; i++)
+        entities[i] = (double)(int32_t)(states[i] >> KIN_STATE_SHIFT) * KIN_MAX_SLOTS + ((int32_t)first_slot + i);
+}
+
+uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities) {
+    const kin_layout *layout = &rows->cursor.query.world->layout;
+    kin_batch batch;
+    if (!kin_rows_peek_mask(rows, limit, &batch)) return 0;
+    for (uint32_t index = batch.from, count = 0; count < batch.count;) {
+        const uint32_t first_slot = batch.span->chunk * KIN_CHUNK_SLOTS + index - index % 64;
+        uint64_t bits = next_bits(batch.span, &index, 64);
+        if (bits == UINT64_MAX && batch.count - count >= 64) {
+            list_whole_word(entities + count, layout->states + first_slot, first_slot);
+            count += 64;
+            continue;
+        }
+        for (; bits && count < batch.count; bits &= bits - 1)
+            entities[count++] = (double)(int64_t)kin_layout_entity(layout, first_slot + kin_lowest_bit(bits));
+    }
+    return batch.count;
+}
+
+void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count) {
+    if (count == 0) return;
+    /* Entities that the list left out behind this one may match again by their turn. */
+    rows->cursor.index = kin_slot_index(kin_slot((kin_entity)(int64_t)entities[count - 1])) + 1;
+    rows->budget -= count;
+}
+
+bool kin_rows_next_run(kin_rows *rows, kin_run *run) {
+    const kin_span *span = seek(rows);
+    if (!span) return false;
+    rows->bits = 0;
+    resolve_arguments(rows, span->chunk);
+    return kin_span_next_run(&rows->cursor.query, span, &rows->cursor.index, run);
+}
