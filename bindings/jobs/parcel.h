@@ -101,9 +101,6 @@ void kin_lua_load_code(lua_State *L, const char *bytes, size_t size);
 /* The modules of kin.jobs that run in each worker's state. */
 typedef enum kin_lua_worker_module {
     KIN_MODULE_SANDBOX,
-    KIN_MODULE_TRACED,
-    KIN_MODULE_LOOKUPS,
-    KIN_MODULE_OPERATORS,
     KIN_MODULE_COUNT
 } kin_lua_worker_module;
 

@@ -75,6 +75,7 @@ kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
     if (copied) workers->workers = calloc(workers->count, sizeof(kin_lua_worker *));
     if (!workers->workers) kin_lua_raise(L, world, KIN_ERR_NOMEM, 0, 0);
     workers->core = core;
+    workers->compile = world->compile;
     return workers;
 }
 
@@ -186,5 +187,4 @@ const kin_lua_part kin_lua_part_jobs = {.functions = functions,
                                         .extension = "kin.jobs",
                                         .state_size = sizeof(kin_lua_workers),
                                         .open_module = open_module,
-                                        .free_world = free_world,
-                                        .to_ref = kin_lua_job_to_ref};
+                                        .free_world = free_world};

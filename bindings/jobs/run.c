@@ -2,14 +2,15 @@
 #include "jobs/worker.h"
 
 #include "kin/unstable/platform.h"
+#include "lua/columns.h"
+#include "lua/internals.h"
 
 #include <stdlib.h>
 
 /* An exit wastes up to a block of lanes, so where exits are frequent Lua alone is faster. */
 enum {
     FREE_EXITS = 4,
-    ENTITIES_PER_EXIT = 8,
-    TRACED_ENTITIES_PER_EXIT = 64
+    ENTITIES_PER_EXIT = 8
 };
 
 typedef struct runner {
@@ -23,7 +24,7 @@ typedef struct runner {
     size_t exits;
     size_t entities; /* in the spans taken so far */
     double overhead; /* the seconds that would not grow with more entities */
-    kin_lua_traced *traced;
+    kin_run run;
 } runner;
 
 static bool next_in_span(runner *self, kin_run *run) {
@@ -33,22 +34,16 @@ static bool next_in_span(runner *self, kin_run *run) {
     if (exit == KIN_CHUNK_SLOTS) return false;
     *run = (kin_run){query->world, self->span->chunk * KIN_CHUNK_SLOTS + exit, 1};
     self->index = exit + 1;
-    size_t rarity = self->job->traced ? TRACED_ENTITIES_PER_EXIT : ENTITIES_PER_EXIT;
-    self->vector = ++self->exits <= FREE_EXITS + self->entities / rarity;
+    self->vector = ++self->exits <= FREE_EXITS + self->entities / ENTITIES_PER_EXIT;
     return true;
 }
 
 /* Goes on to the next entities that Lua has to run. */
 static bool next_run(runner *self) {
-    kin_lua_worker *worker = self->worker;
-    worker->index = 0;
-    while (!self->span || self->index == KIN_CHUNK_SLOTS || !next_in_span(self, &worker->run)) {
+    while (!self->span || self->index == KIN_CHUNK_SLOTS || !next_in_span(self, &self->run)) {
         self->span = kin_task_next_span(self->task);
         self->index = 0;
-        if (!self->span) {
-            worker->run.count = 0;
-            return false;
-        }
+        if (!self->span) return false;
         self->entities += self->span->count;
     }
     return true;
@@ -66,76 +61,65 @@ static void push_range(lua_State *L, int first, uint32_t count) {
         lua_pushvalue(L, first + (int)i);
 }
 
-/* Pushes what is kept for each argument, or nil where the run lacks its type. */
-static void push_present(lua_State *L, const kin_lua_worker *worker, int first) {
-    const kin_layout *layout = kin_layout_of(worker->run.world);
+/* Gives the job's arguments the handles of the worker's state. */
+static void bind_arguments(lua_State *L, const kin_lua_worker *worker, kin_lua_argument *arguments) {
     for (uint32_t i = 0; i < worker->job->argument_count; i++) {
-        const kin_lua_job_argument *argument = &worker->job->arguments[i];
-        if (argument->link || kin_store_find(layout->stores[argument->type], worker->run.first_slot)) {
-            lua_pushvalue(L, first + (int)i);
-        } else {
-            lua_pushnil(L);
-        }
+        const kin_lua_job_argument *given = &worker->job->arguments[i];
+        arguments[i] =
+            (kin_lua_argument){.type = kin_lua_type_handle(L, worker->guest, given->type),
+                               .link = given->link ? kin_lua_type_handle(L, worker->guest, given->link) : NULL,
+                               .read_only = given->read_only};
     }
 }
 
-static void run_chunks(lua_State *L, runner *self) {
+static void run_chunks(lua_State *L, runner *self, const kin_lua_argument *arguments) {
     const kin_lua_job *job = self->job;
-    int ids = lua_gettop(L) + 1;
-    kin_lua_push_job_columns(L, self->worker);
+    kin_lua_world *world = self->worker->guest;
+    int ids = lua_gettop(L) + 2;
+    kin_lua_pass *pass = kin_lua_push_columns(L, world, &self->worker->pass, arguments, job->argument_count);
     do {
+        *pass = (kin_lua_pass){self->run.first_slot, self->run.count};
+        kin_lua_set_current(world, pass->first_slot, pass->count);
         (void)lua_rawgeti(L, NODES, 1);
-        lua_pushinteger(L, self->worker->run.count);
+        lua_pushinteger(L, pass->count);
         lua_pushvalue(L, ids);
-        push_present(L, self->worker, ids + 1);
+        for (uint32_t i = 0; i < job->argument_count; i++) {
+            if (arguments[i].link || kin_store_find(arguments[i].type->store, pass->first_slot))
+                lua_pushvalue(L, ids + 1 + (int)i);
+            else
+                lua_pushnil(L);
+        }
         push_range(L, EXTRAS, job->parcel.argument_count);
         lua_call(L, (int)(2 + job->argument_count + job->parcel.argument_count), 0);
     } while (next_run(self));
 }
 
-static void run_traced(lua_State *L, runner *self) {
-    const kin_lua_job *job = self->job;
-    int loop = lua_gettop(L) + 1;
-    double start = kin_clock_seconds();
-    self->traced = kin_lua_push_traced(L, self->worker, SHAPE);
-    self->overhead += kin_clock_seconds() - start;
-    do {
-        kin_lua_aim_traced(self->traced, self->worker);
-        lua_pushvalue(L, loop);
-        (void)lua_rawgeti(L, NODES, 1);
-        lua_pushinteger(L, self->worker->run.first_slot);
-        lua_pushinteger(L, self->worker->run.count);
-        push_present(L, self->worker, loop + 1);
-        push_range(L, EXTRAS, job->parcel.argument_count);
-        lua_call(L, (int)(3 + job->argument_count + job->parcel.argument_count), 0);
-    } while (next_run(self));
-}
-
 /* One ref serves all entities: keeping it past its call would change an upvalue, which is an error anyway. */
-static void run_entities(lua_State *L, runner *self) {
+static void run_entities(lua_State *L, runner *self, const kin_lua_argument *arguments) {
     const kin_lua_job *job = self->job;
-    kin_lua_worker *worker = self->worker;
-    const kin_layout *layout = kin_layout_of(worker->run.world);
+    kin_lua_world *world = self->worker->guest;
     (void)lua_rawgeti(L, NODES, 1);
-    int function = lua_gettop(L), refs = function + 1;
-    const kin_store *followed[KIN_LUA_MAX_ARGUMENTS];
+    int function = lua_gettop(L), first_ref = function + 1;
+    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS];
     for (uint32_t i = 0; i < job->argument_count; i++) {
-        const kin_lua_handle *type = kin_lua_type_handle(L, worker->guest, job->arguments[i].type);
-        kin_lua_job_ref ref = {{.type = type, .read_only = job->arguments[i].read_only}, .follows = worker->clock};
-        followed[i] = type->kind == KIN_COMPONENT && !job->arguments[i].link ? type->store : NULL;
-        kin_lua_push_job_ref(L, &kin_lua_job_ref_class, ref);
+        bool reuses = arguments[i].type->kind == KIN_COMPONENT && !arguments[i].link;
+        refs[i] = reuses ? kin_lua_push_ref(L, arguments[i].type, 0, arguments[i].read_only) : NULL;
+        if (!reuses) lua_pushnil(L);
     }
     do {
-        for (; (uint32_t)worker->index < worker->run.count; worker->index++) {
-            uint32_t slot = worker->run.first_slot + (uint32_t)worker->index;
-            kin_entity entity = kin_layout_entity(layout, slot);
+        for (uint32_t slot = self->run.first_slot; slot < self->run.first_slot + self->run.count; slot++) {
+            kin_entity entity = kin_layout_entity(kin_layout_of(world->core), slot);
+            kin_lua_set_current(world, slot, 1);
             lua_pushvalue(L, function);
             kin_lua_push_entity(L, entity);
             for (uint32_t i = 0; i < job->argument_count; i++) {
-                if (followed[i] && kin_store_find(followed[i], slot)) {
-                    lua_pushvalue(L, refs + (int)i);
+                const kin_lua_argument *argument = &arguments[i];
+                if (refs[i] && kin_store_find(argument->type->store, slot)) {
+                    refs[i]->entity = entity;
+                    lua_pushvalue(L, first_ref + (int)i);
                 } else {
-                    kin_lua_push_job_argument(L, worker, &job->arguments[i], entity);
+                    kin_lua_push_value(L, argument->type, kin_lua_argument_holder(argument, entity),
+                                       argument->read_only);
                 }
             }
             push_range(L, EXTRAS, job->parcel.argument_count);
@@ -146,12 +130,8 @@ static void run_entities(lua_State *L, runner *self) {
 
 static void match_jit(lua_State *L, kin_lua_worker *worker) {
     if (!KIN_LUAJIT || worker->jit == worker->job->jit) return;
-    kin_lua_push_worker_slot(L, KIN_WORKER_TRACED);
-    (void)lua_getfield(L, -1, "set_jit");
-    lua_pushboolean(L, worker->job->jit);
-    lua_call(L, 1, 0);
-    lua_pop(L, 1);
     worker->jit = worker->job->jit;
+    kin_lua_call_jit(L, worker->jit ? "on" : "off");
 }
 
 static void run_in_lua(lua_State *L, void *context) {
@@ -160,8 +140,10 @@ static void run_in_lua(lua_State *L, void *context) {
     luaL_checkstack(L, 2 * (int)(job->argument_count + job->parcel.argument_count + LUA_MINSTACK), NULL);
     match_jit(L, self->worker);
     kin_lua_unpack(L, self->worker);
+    kin_lua_argument arguments[KIN_LUA_MAX_ARGUMENTS];
+    bind_arguments(L, self->worker, arguments);
     self->overhead += kin_clock_seconds();
-    (job->chunks ? run_chunks : job->traced ? run_traced : run_entities)(L, self);
+    (job->chunks ? run_chunks : run_entities)(L, self, arguments);
     self->overhead -= kin_clock_seconds();
     kin_lua_check_unchanged(L, self->worker, NODES);
 }
@@ -193,7 +175,6 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
         self.overhead = -kin_clock_seconds();
         status = kin_lua_worker_call(self.worker, task, job, run_in_lua, &self);
         self.overhead += kin_clock_seconds();
-        if (self.traced) kin_lua_aim_traced(self.traced, self.worker);
     }
     if (status == KIN_OK)
         job->efforts[thread] = (kin_lua_effort){kin_clock_seconds() - start - self.overhead, self.entities,

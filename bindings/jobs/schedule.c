@@ -140,14 +140,13 @@ static const char *choose_path(draft *self, int count) {
     kin_lua_job *job = &self->job;
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     if (job->chunks || !self->query->world->compile) return "interpreted";
-    job->traced = job->jit && kin_lua_can_trace(self->query, count);
     const kin_lua_compile_rules rules = {may_look_up, may_read, self};
     if (!writes_types_unsafely(self) &&
         kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled)) {
         job->compiled = &self->compiled;
         return job->compiled->whole ? "vector" : "mixed";
     }
-    return job->traced ? "ffi" : "interpreted";
+    return "interpreted";
 }
 
 /* Reads the buffers and arrays out of their userdata. This comes last, since a finalizer can empty those. */

@@ -80,9 +80,7 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     case KIN_ITEM_STANDARD: push_standard(self, item); break;
     case KIN_ITEM_STAND_IN: push_stand_in(self, item); break;
     case KIN_ITEM_GLOBALS: kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS); break;
-    case KIN_ITEM_WORLD:
-        kin_lua_push_worker_slot(L, self->worker->job->traced ? KIN_WORKER_TRACED_WORLD : KIN_WORKER_WORLD);
-        break;
+    case KIN_ITEM_WORLD: kin_lua_push_world(L, guest); break;
     case KIN_ITEM_TYPE: kin_lua_push_handle(L, kin_lua_type_handle(L, guest, item->id)); break;
     case KIN_ITEM_FIELD: kin_lua_push_handle(L, kin_lua_field_handle(L, guest, item->id)); break;
     case KIN_ITEM_EVENT: push_event(self, item->id); break;
@@ -111,20 +109,13 @@ static void push_functions(lua_State *L, const kin_lua_parcel *parcel) {
     }
 }
 
-/* The machine code of dead traces is given back only when all of it is. */
-static void forget_traces(lua_State *L) {
-    kin_lua_push_worker_slot(L, KIN_WORKER_TRACED);
-    (void)lua_getfield(L, -1, "flush");
-    lua_call(L, 0, 0);
-    lua_pop(L, 1);
-}
-
 static void push_shape(lua_State *L, kin_lua_worker *worker, const kin_lua_parcel *parcel) {
     if (worker->cached >= MAX_CACHED) {
         lua_newtable(L);
         kin_lua_pop_into_worker_slot(L, KIN_WORKER_SHAPES);
         worker->cached = 0;
-        if (KIN_LUAJIT) forget_traces(L);
+        /* The machine code of dead traces is given back only when all of it is. */
+        if (KIN_LUAJIT) kin_lua_call_jit(L, "flush");
     }
     kin_lua_push_worker_slot(L, KIN_WORKER_SHAPES);
     int shapes = lua_gettop(L);
@@ -149,13 +140,13 @@ static void push_empty_node(const unpacker *self, const kin_lua_node *node) {
         lua_createtable(L, (int)listed, (int)(count - listed));
     } else if (node->kind == KIN_NODE_COMMANDS) {
         kin_lua_commands *commands = kin_lua_new(L, &kin_lua_commands_class, sizeof *commands, NULL);
-        *commands = (kin_lua_commands){worker->guest, NULL, &worker->task, node->as.commands};
+        *commands = (kin_lua_commands){worker->guest, NULL, &worker->guest->access.task, node->as.commands};
     } else {
         kin_lua_shared_array *array = kin_lua_new(L, &kin_lua_shared_array_class, sizeof *array, NULL);
         kin_lua_numbers *numbers = node->as.array.numbers;
-        *array = (kin_lua_shared_array){numbers->cells,           &worker->clock,           worker->clock,
-                                        (int32_t)numbers->length, !node->as.array.writable, numbers};
-        if (worker->job->traced) kin_lua_trace_array(L);
+        const uint64_t *clock = &worker->guest->access.clock;
+        *array = (kin_lua_shared_array){numbers->cells,           clock,  *clock, (int32_t)numbers->length,
+                                        !node->as.array.writable, numbers};
     }
 }
 

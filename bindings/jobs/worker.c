@@ -22,12 +22,6 @@ void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot) {
     lua_pop(L, 1);
 }
 
-bool kin_lua_is_worker_state(lua_State *L) {
-    bool found = lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key) == LUA_TTABLE;
-    lua_pop(L, 1);
-    return found;
-}
-
 kin_lua_worker *kin_lua_worker_for(kin_lua_workers *workers, uint32_t thread) {
     if (!workers->workers[thread]) workers->workers[thread] = calloc(1, sizeof(kin_lua_worker));
     return workers->workers[thread];
@@ -45,27 +39,28 @@ static void push_module(lua_State *L, const kin_lua_worker *worker, kin_lua_work
     kin_lua_load_code(L, code->bytes, code->size);
 }
 
-static void open_traced(lua_State *L, kin_lua_worker *worker) {
-    kin_lua_push_job_methods(L);
-    int methods = lua_gettop(L), world = methods + 1;
-    lua_pushvalue(L, methods);
-    kin_lua_swap_for_job_world(L, worker);
-    push_module(L, worker, KIN_MODULE_TRACED);
-    push_module(L, worker, KIN_MODULE_LOOKUPS);
-    kin_lua_push_lookup_glue(L, worker, world);
-    lua_pushvalue(L, methods);
-    push_module(L, worker, KIN_MODULE_OPERATORS);
-    lua_call(L, 4, 1);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_TRACED_WORLD);
-    lua_pop(L, 1);
+void kin_lua_call_jit(lua_State *L, const char *name) {
+    int top = lua_gettop(L);
+    (void)lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    (void)lua_getfield(L, -1, "jit");
+    (void)lua_getfield(L, -1, name);
+    /* It fails in a LuaJIT that was built without its compiler. */
+    (void)lua_pcall(L, 0, 0, 0);
+    lua_settop(L, top);
+}
+
+/* The JIT is off until a job asks for it: some releases of LuaJIT miscompile the `pairs` loops that set a worker up. */
+static void open_luajit(lua_State *L) {
+    kin_lua_call_jit(L, "off");
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "ffi");
+    lua_call(L, 1, 0);
 }
 
 static void open_sandbox(lua_State *L, const kin_lua_worker *worker) {
-    static const luaL_Reg functions[] = {{"copy", kin_lua_job_copy}, {NULL, NULL}};
     push_module(L, worker, KIN_MODULE_SANDBOX);
     lua_newtable(L);
-    kin_lua_set_functions(L, "kin.", functions);
+    kin_lua_set_functions(L, "kin.", kin_lua_ref_functions);
     kin_lua_set_functions(L, "kin.", kin_lua_entity_functions);
     lua_call(L, 1, 3);
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_PROXIES);
@@ -106,15 +101,11 @@ static int open_state(lua_State *L) {
     luaL_openlibs(L);
     lua_newtable(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
-    if (KIN_LUAJIT) open_traced(L, worker);
+    if (KIN_LUAJIT) open_luajit(L);
     open_sandbox(L, worker);
 
-    worker->guest = kin_lua_push_guest(L, workers->core);
-    KIN_LUA_STATE(worker->guest, jobs) = worker;
-    worker->guest->push_guest_view = kin_lua_push_job_view_copy;
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_GUEST);
     kin_lua_push_job_methods(L);
-    kin_lua_swap_for_job_world(L, worker);
+    worker->guest = kin_lua_push_guest(L, workers->core, workers->compile, lua_gettop(L));
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
     for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
         lua_newtable(L);
@@ -124,7 +115,7 @@ static int open_state(lua_State *L) {
     lua_pushcfunction(L, describe_error);
     lua_rawsetp(L, LUA_REGISTRYINDEX, worker);
     lua_pushcfunction(L, run_call);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &worker->task);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &worker->job);
     return 0;
 }
 
@@ -149,39 +140,19 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     if (!worker->L && !make_state(worker)) {
         return kin_task_fail(task, KIN_ERR_NOMEM, "a worker's Lua state could not be made");
     }
+    if (!kin_lua_access_begin(worker->guest, task)) return KIN_ERR_NOMEM;
     lua_State *L = worker->L;
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
-    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->task);
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->job);
     lua_pushlightuserdata(L, &(call){body, context});
-    worker->task = task;
-    worker->clock++;
     kin_status status = KIN_OK;
     if (lua_pcall(L, 1, 0, 1) != LUA_OK) {
         status =
             kin_task_fail(task, KIN_ERR_SCRIPT, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
         kin_lua_empty_proxies(L);
     }
-    worker->clock++;
-    worker->task = NULL;
+    worker->pass.count = 0;
+    kin_lua_access_end(worker->guest);
     lua_settop(L, 0);
-    return status;
-}
-
-kin_task *kin_lua_aim_task(kin_lua_worker *worker) {
-    if (worker->job->chunks || worker->run.count == 0) {
-        kin_task_set_current(worker->task, worker->run.first_slot, worker->run.count);
-    } else {
-        kin_task_set_current(worker->task, worker->run.first_slot + (uint32_t)worker->index, 1);
-    }
-    return worker->task;
-}
-
-kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker) {
-    if (!worker->task) kin_lua_error(L, "the job has ended");
-    return kin_lua_aim_task(worker);
-}
-
-kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status) {
-    if (status != KIN_OK && status != KIN_MISSING) kin_lua_error(L, "%s", kin_task_error(task, status));
     return status;
 }

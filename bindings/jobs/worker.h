@@ -5,6 +5,7 @@
 #include "jobs/options.h"
 #include "jobs/parcel.h"
 #include "kin/unstable/tasks.h"
+#include "lua/access.h"
 
 /* A value that the query passes. */
 typedef struct kin_lua_job_argument {
@@ -40,7 +41,6 @@ typedef struct kin_lua_job {
     bool chunks;
     bool resting; /* it is compiled, but that has not paid */
     bool jit;     /* the main state's JIT compiler is on */
-    bool traced;  /* it runs in the loop of traced.c */
 } kin_lua_job;
 
 /* What a worker keeps in its state. */
@@ -48,33 +48,27 @@ typedef enum kin_lua_worker_slot {
     KIN_WORKER_GLOBALS = 1,
     KIN_WORKER_STANDARD, /* name -> value */
     KIN_WORKER_PROXIES,  /* the read-only tables in an array, and each one -> its name */
-    KIN_WORKER_TRACED,   /* what kin.jobs.traced returns */
-    KIN_WORKER_GUEST,
     KIN_WORKER_WORLD,
-    KIN_WORKER_TRACED_WORLD,
     KIN_WORKER_STAND_INS, /* name -> function */
     KIN_WORKER_EVENTS,    /* event -> its handle */
-    KIN_WORKER_SHAPES     /* a parcel's shape -> its functions in order, and its traced loops */
+    KIN_WORKER_SHAPES     /* a parcel's shape -> its functions in order */
 } kin_lua_worker_slot;
 
 typedef struct kin_lua_worker {
     lua_State *L; /* NULL until a job needs it */
     kin_lua_world *guest;
-    kin_task *task; /* NULL between jobs */
     const kin_lua_job *job;
-    uint64_t clock; /* grows when a job starts or ends, which ends what was made for it */
-    kin_run run;
-    int32_t index;   /* of the current entity in the run */
-    uint32_t cached; /* shapes and loops */
+    kin_lua_pass pass; /* the run that a chunk job's columns stand for */
+    uint32_t cached;   /* shapes */
     bool jit;
     void *scratch; /* for compiled jobs */
     size_t scratch_size;
-    uint64_t nowhere[KIN_CHUNK_SLOTS]; /* what a traced loop's columns point to between jobs */
 } kin_lua_worker;
 
 /* The state of the part in a world. */
 struct kin_lua_workers {
     kin_world *core;
+    bool compile; /* the world's option */
     uint32_t count;
     kin_lua_worker **workers; /* by thread, each made by its own */
     kin_lua_code *modules[KIN_MODULE_COUNT];
@@ -94,18 +88,8 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
 void kin_lua_push_worker_slot(lua_State *L, kin_lua_worker_slot slot);
 void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot);
 
-static inline kin_lua_worker *kin_lua_worker_of(const kin_lua_world *guest) {
-    return KIN_LUA_STATE(guest, jobs);
-}
-
-bool kin_lua_is_worker_state(lua_State *L);
-
-/* The running task, told what is current. The second raises between jobs, where only a finalizer can be calling. */
-kin_task *kin_lua_aim_task(kin_lua_worker *worker);
-kin_task *kin_lua_worker_task(lua_State *L, kin_lua_worker *worker);
-
-/* Raises kin_task_error for any status but KIN_OK and KIN_MISSING. */
-kin_status kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status);
+/* On LuaJIT, calls jit.on, jit.off or jit.flush in a worker's state. */
+void kin_lua_call_jit(lua_State *L, const char *name);
 
 /* A job's kin_task_fn (run.c). */
 kin_status kin_lua_run_task(void *context, kin_task *task);
@@ -121,87 +105,10 @@ const char *kin_lua_empty_proxies(lua_State *L);
 /* Raises if the job changed what was unpacked, or the standard library. */
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);
 
-/* ---- The world inside a job (world.c, refs.c, buffers.c, chunks.c) ---- */
+/* ---- The world inside a job (world.c) ---- */
 
 /* Pushes a table of the world's methods, which raises for any other key. */
 void kin_lua_push_job_methods(lua_State *L);
-
-/* Replaces such a table, on top, by a world that has those methods. */
-void kin_lua_swap_for_job_world(lua_State *L, kin_lua_worker *worker);
-
-/* A record, a fixed array in one, or a buffer. Each use is checked against what the running job has declared. */
-typedef struct kin_lua_job_ref {
-    kin_lua_ref at;
-    kin_field array;
-    uint64_t follows; /* the worker's clock if it is an argument, which stands for whatever entity is current */
-} kin_lua_job_ref;
-
-extern const kin_lua_class kin_lua_job_ref_class, kin_lua_job_array_class, kin_lua_job_buffer_class;
-
-kin_lua_job_ref *kin_lua_push_job_ref(lua_State *L, const kin_lua_class *of, kin_lua_job_ref ref);
-
-/* The ref with its entity filled in, and the task to use it with. It raises if the ref is read-only and may not be. */
-kin_task *kin_lua_aim_job_ref(lua_State *L, kin_lua_job_ref *ref, kin_access access);
-
-void kin_lua_get_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field);
-void kin_lua_set_job_field(lua_State *L, kin_lua_job_ref ref, kin_field field, int value);
-kin_status kin_lua_write_record(kin_task *task, kin_entity entity, size_t position, const kin_record_info *info,
-                                const char *record);
-void kin_lua_push_job_record_copy(lua_State *L, kin_lua_job_ref ref);
-void kin_lua_push_job_buffer_copy(lua_State *L, kin_lua_job_ref ref);
-
-/* False, with nothing pushed, unless the value is a view of an array or a buffer. */
-bool kin_lua_push_job_view_copy(lua_State *L, int index);
-
-/* __eq and __tostring of refs and views. */
-int kin_lua_job_refs_equal(lua_State *L);
-int kin_lua_job_ref_to_string(lua_State *L);
-
-/* The end of a view's __index: returns the method that the key names, or raises. */
-int kin_lua_job_method(lua_State *L);
-
-/* kin.copy, and the part's `to_ref`. */
-int kin_lua_job_copy(lua_State *L);
-bool kin_lua_job_to_ref(lua_State *L, int index, kin_lua_ref *ref);
-
-/* Pushes what world:get returns. */
-void kin_lua_push_job_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only);
-
-/* Pushes an argument's value for one entity. */
-void kin_lua_push_job_argument(lua_State *L, kin_lua_worker *worker, const kin_lua_job_argument *argument,
-                               kin_entity entity);
-
-/* Pushes the ids of the current run and then a view for each argument. They serve every run of the job. */
-void kin_lua_push_job_columns(lua_State *L, kin_lua_worker *worker);
-
-/* ---- LuaJIT's loop (traced.c) ---- */
-
-bool kin_lua_can_trace(const kin_lua_query *query, int extra_count);
-
-typedef struct kin_lua_traced kin_lua_traced;
-
-/* Pushes the loop and then a value for each argument. `shape` is the stack index of the shape's table. */
-kin_lua_traced *kin_lua_push_traced(lua_State *L, kin_lua_worker *worker, int shape);
-
-/* Points the loop at the worker's run, or at nothing if there is no task. */
-void kin_lua_aim_traced(kin_lua_traced *traced, kin_lua_worker *worker);
-
-/*
- * Pops a table of metamethods, and gives them to the userdata below it, which stays of its class. The table becomes
- * its metatable, and can serve others of that class.
- */
-void kin_lua_override_metamethods(lua_State *L);
-
-/* ---- LuaJIT's lookups (lookups.c) ---- */
-
-/* Pushes what kin.jobs.lookups needs of C. `world` is the stack index of the world whose methods it will replace. */
-void kin_lua_push_lookup_glue(lua_State *L, kin_lua_worker *worker, int world);
-
-/* If the cdata at `index` is a ref, replaces it by one of the usual class; otherwise NULL. */
-const kin_lua_job_ref *kin_lua_unwrap_job_ref(lua_State *L, int index);
-
-/* Makes the shared array on top one that traces can index. */
-void kin_lua_trace_array(lua_State *L);
 
 /* ---- Scheduling (schedule.c) ---- */
 

@@ -21,8 +21,17 @@ const char *kin_lua_check_name(lua_State *L, int index, const char *what) {
     return name;
 }
 
+bool kin_lua_is_callable(lua_State *L, int index) {
+    int type = lua_type(L, index);
+    if (type != LUA_TTABLE && type != LUA_TUSERDATA) return type == LUA_TFUNCTION;
+    if (!luaL_getmetafield(L, index, "__call")) return false;
+    bool callable = lua_isfunction(L, -1);
+    lua_pop(L, 1);
+    return callable;
+}
+
 void kin_lua_check_function(lua_State *L, int index) {
-    if (lua_type(L, index) != LUA_TFUNCTION) kin_lua_expected(L, index, "a function");
+    if (!kin_lua_is_callable(L, index)) kin_lua_expected(L, index, "a function");
 }
 
 void kin_lua_bad_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity) {
@@ -87,7 +96,8 @@ bool kin_lua_push_option(lua_State *L, int options, const char *key, int type) {
     options = lua_absindex(L, options);
     lua_pushstring(L, key);
     int found = lua_rawget(L, options);
-    if (found != LUA_TNIL && type != LUA_TNONE && found != type)
+    bool fits = type == LUA_TNONE || found == type || (type == LUA_TFUNCTION && kin_lua_is_callable(L, -1));
+    if (found != LUA_TNIL && !fits)
         kin_lua_error(L, "option '%s' must be a %s, got %s", key, lua_typename(L, type), kin_lua_describe(L, -1));
     return found != LUA_TNIL;
 }

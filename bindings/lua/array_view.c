@@ -52,16 +52,20 @@ static int array_length(lua_State *L) {
     return 1;
 }
 
+static int array_equal(lua_State *L) {
+    const array_view *a = kin_lua_test(L, 1, &kin_lua_array_class), *b = kin_lua_test(L, 2, &kin_lua_array_class);
+    lua_pushboolean(L, a && b && a->field == b->field && kin_lua_same_place(&a->ref, &b->ref));
+    return 1;
+}
+
 void kin_lua_push_array_copy(lua_State *L, int index) {
     const array_view *view = lua_touserdata(L, index);
     const void *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
     kin_lua_push_cell(L, view->field->world, kin_lua_field_info(L, view->field), cells);
 }
 
-static const luaL_Reg metamethods[] = {{"__index", array_index},
-                                       {"__newindex", array_new_index},
-                                       {"__len", array_length},
-                                       {"__tostring", kin_lua_ref_to_string},
-                                       {NULL, NULL}};
+static const luaL_Reg metamethods[] = {
+    {"__index", array_index}, {"__newindex", array_new_index},       {"__len", array_length},
+    {"__eq", array_equal},    {"__tostring", kin_lua_ref_to_string}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_array_class = {.name = "array field", .metamethods = metamethods};

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "kin/buffer.h"
+#include "kin/unstable/kinds.h"
 #include "kin/unstable/layout.h"
 #include "kin_parts.h"
 #include "lua/compat.h"
@@ -63,6 +64,11 @@ typedef struct kin_lua_part {
 
     /* Just before the core is freed; also if open_world never ran. No Lua here. */
     void (*free_world)(kin_lua_world *world);
+
+    /* In place of all the above, for a worker's world. The second runs as its state closes, also if the first never
+     * ran. */
+    void (*open_guest)(lua_State *L, kin_lua_world *world);
+    void (*free_guest)(kin_lua_world *world);
 
     /*
      * A faster way through q:each, tried in order unless `compile` is off. It returns true once it has visited all, or
@@ -135,9 +141,23 @@ const char *kin_lua_push_function_name(lua_State *L, int index);
 
 /* ---- Worlds (world.c) ---- */
 
+/* Who is using a world's data: the main thread, or a job's task. access.h has its functions. */
+typedef struct kin_lua_access {
+    const uint32_t *guard; /* while it points to 0, all data can be used in place; never so in a worker */
+    uint8_t *permits;      /* KIN_MAY_* by type, in a job */
+    uint32_t permit_count;
+    uint32_t current_first; /* the slots of the matches that a job's function was called for */
+    uint32_t current_count;
+    struct kin_task *task; /* NULL on the main thread, and between jobs */
+    uint64_t clock;        /* grows when a job starts or ends, which ends what was made for it */
+    uint64_t assignments;  /* above 0; grows when a buffer's record or an array field is assigned whole */
+    uint64_t ended;        /* refs with a stamp up to this one were made for earlier jobs */
+} kin_lua_access;
+
 struct kin_lua_world {
-    uintptr_t seal;    /* lets kin_lua_check_world skip the metatable */
-    kin_world *core;   /* NULL once it is closed */
+    uintptr_t seal;  /* lets kin_lua_check_world skip the metatable */
+    kin_world *core; /* NULL once it is closed */
+    kin_lua_access access;
     uint32_t busy;     /* open frames; it cannot be closed while this is above 0 */
     uint32_t revision; /* grows when it is closed and when descriptions of records may have been freed */
     uint32_t pinned;   /* while above 0 it cannot be closed, though it is not busy */
@@ -151,8 +171,6 @@ struct kin_lua_world {
     kin_lua_frame *frame;
     lua_State *vault; /* a thread that never runs; its stack holds the world's Lua values */
     lua_State *spare; /* runs callbacks when the core was called from C */
-    /* Of a guest, whose arrays and buffers have views of their own: pushes a plain copy of one, or returns false. */
-    bool (*push_guest_view)(lua_State *L, int index);
     void *part_states[KIN_LUA_PART_COUNT + 1];
 };
 
@@ -170,10 +188,10 @@ void kin_lua_push_world(lua_State *L, kin_lua_world *world);
 kin_lua_world *kin_lua_adopt_world(lua_State *L, kin_world *core, int options);
 
 /*
- * Pushes a stand-in for the world in a worker's own lua_State, with which handles and conversions work there. It has no
- * methods and no parts, never waits for jobs, refuses objects, and does not free the core.
+ * Pushes the world as a worker's own lua_State has it, with the methods in the table at `methods`. It reaches data only
+ * while kin_lua_access_begin has given it a task, refuses objects, and does not free the core.
  */
-kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core);
+kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods);
 
 /* What world:close() does, for a hosted world too. It raises, but only a busy world stays open. */
 void kin_lua_close(lua_State *L, kin_lua_world *world);
@@ -251,6 +269,12 @@ int kin_lua_push_location(lua_State *L, const kin_world *core, kin_entity entity
 /* `what` names the argument in the error. A name is a string without 0 bytes, neither empty nor too long. */
 int64_t kin_lua_check_integer(lua_State *L, int index, const char *what, int64_t min, int64_t max);
 const char *kin_lua_check_name(lua_State *L, int index, const char *what);
+
+/*
+ * A callback is a function, or a table or userdata whose __call is one. lua_call takes either, but lua_getinfo takes
+ * only a function. The second raises for anything else, and so does kin_lua_push_option for LUA_TFUNCTION.
+ */
+bool kin_lua_is_callable(lua_State *L, int index);
 void kin_lua_check_function(lua_State *L, int index);
 
 /* Takes none, nil, or a table with no other keys than `keys`, which end with NULL. True if it is a table. */

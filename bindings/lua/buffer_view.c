@@ -38,7 +38,9 @@ static int put(lua_State *L, placement where) {
     const kin_lua_handle *type = view->type;
     int value = where == APPEND ? 2 : 3;
     lua_settop(L, value);
-    if (lua_isnil(L, value)) kin_lua_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
+    /* A job may add a record of defaults by leaving it out. */
+    if (lua_isnil(L, value) && (where == REPLACE || !type->world->guest))
+        kin_lua_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, type->world, &scratch);
     scratch.entity = view->entity;
@@ -48,12 +50,11 @@ static int put(lua_State *L, placement where) {
 
     size_t position = length_of(L, view);
     if (where != APPEND) position = kin_lua_check_position(L, 2, position + (where == INSERT), type, view->entity);
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, type->world, &frame);
-    kin_status status = where == REPLACE
-                            ? kin_buffer_set(core, view->entity, type->type, position, 0, record, info->size)
-                            : kin_buffer_insert(core, view->entity, type->type, position, record, info->size);
-    kin_lua_finish(&frame, status, type->type, view->entity);
+    kin_lua_ref ref = record_at(view, position);
+    if (where == REPLACE)
+        kin_lua_write_field(L, &ref, 0, record, info->size);
+    else
+        kin_lua_insert_record(L, &ref, record, info->size);
     return 0;
 }
 
@@ -73,10 +74,7 @@ static int take(lua_State *L, bool swap) {
     const kin_lua_ref *view = check_self(L, KIN_WRITE);
     kin_lua_ref ref = record_at(view, kin_lua_check_position(L, 2, length_of(L, view), view->type, view->entity));
     kin_lua_push_ref_copy(L, &ref);
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
-    kin_lua_finish(&frame, kin_buffer_remove(core, view->entity, view->type->type, ref.position, swap),
-                   view->type->type, view->entity);
+    kin_lua_remove_record(L, &ref, swap);
     return 1;
 }
 
@@ -89,20 +87,14 @@ static int buffer_remove_at_swap(lua_State *L) {
 }
 
 static int buffer_clear(lua_State *L) {
-    const kin_lua_ref *view = check_self(L, KIN_WRITE);
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
-    kin_lua_finish(&frame, kin_buffer_clear(core, view->entity, view->type->type), view->type->type, view->entity);
+    kin_lua_clear_records(L, check_self(L, KIN_WRITE));
     return 0;
 }
 
 static int buffer_reserve(lua_State *L) {
     const kin_lua_ref *view = check_self(L, KIN_WRITE);
     size_t capacity = (size_t)kin_lua_check_integer(L, 2, "the capacity", 0, KIN_MAX_BUFFER_LENGTH);
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, view->type->world, &frame);
-    kin_lua_finish(&frame, kin_buffer_reserve(core, view->entity, view->type->type, capacity), view->type->type,
-                   view->entity);
+    kin_lua_reserve_records(L, view, capacity);
     return 0;
 }
 

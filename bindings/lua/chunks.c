@@ -1,4 +1,5 @@
 /* q:each_chunk, and the columns that it passes. */
+#include "lua/columns.h"
 #include "lua/internals.h"
 
 /* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column.
@@ -29,7 +30,7 @@ static void push_column(lua_State *L, int kept, kin_lua_run_column model) {
 }
 
 static const kin_lua_run_column *check_valid(lua_State *L, const kin_lua_run_column *column) {
-    if (!column->pass->count) kin_lua_error(L, "a column cannot be used after its each_chunk has returned");
+    if (!column->pass->count) kin_lua_error(L, "a column cannot be used after its each_chunk or job has ended");
     return column;
 }
 
@@ -57,13 +58,15 @@ static int columns_new_index(lua_State *L) {
 }
 
 /* The plain cell that the key at index 2 names; NULL unless nothing stands in the way. */
-static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_scalar *scalar) {
+static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_access access,
+                                    kin_scalar *scalar) {
     int64_t position;
     if (!kin_lua_to_integer(L, 2, &position) || (uint64_t)position - 1 >= column->pass->count) return NULL;
     const kin_layout *layout = kin_layout_of(column->world->core);
     const kin_column *field = &layout->columns[column->handle && !column->argument.link ? column->handle->field : 0];
-    if (layout->guard || field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
+    if (field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
     uint32_t slot = column->pass->first_slot + (uint32_t)position - 1;
+    if (!kin_lua_may(column->world, field->type, slot, access)) return NULL;
     const kin_block *block = kin_store_find(field->store, slot);
     *scalar = field->scalar;
     return block ? kin_block_cell(block, field, slot) : NULL;
@@ -80,7 +83,7 @@ static kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
 static int column_index(lua_State *L) {
     const kin_lua_run_column *column = lua_touserdata(L, 1);
     kin_scalar scalar;
-    const void *cell = find_plain_cell(L, column, &scalar);
+    const void *cell = find_plain_cell(L, column, KIN_READ, &scalar);
     if (cell) {
         kin_lua_push_plain(L, scalar, cell);
         return 1;
@@ -97,14 +100,15 @@ static int column_index(lua_State *L) {
 static int column_new_index(lua_State *L) {
     const kin_lua_run_column *column = lua_touserdata(L, 1);
     kin_scalar scalar;
-    void *cell = column->argument.read_only ? NULL : find_plain_cell(L, column, &scalar);
+    void *cell = column->argument.read_only ? NULL : find_plain_cell(L, column, KIN_WRITE, &scalar);
     if (cell && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
 
     kin_entity holder = check_holder(L, column);
     const kin_lua_handle *handle = column->handle;
-    if (!handle || !(handle->field || handle->kind == KIN_OBJECT))
-        kin_lua_error(L, "the column of %s cannot be written", handle ? handle->name : "ids");
-    kin_lua_ref ref = {handle->owner, holder, kin_layout_of(column->world->core)->era, 0, column->argument.read_only};
+    if (!handle) kin_lua_error(L, "the column of ids is not for writing");
+    if (!handle->field && handle->kind != KIN_OBJECT)
+        kin_lua_error(L, "the column of %s cannot be written", handle->name);
+    kin_lua_ref ref = kin_lua_ref_to(handle->owner, holder, column->argument.read_only);
     if (!handle->field) {
         if (lua_isnil(L, 3)) kin_lua_takes(L, 3, handle->name, NULL, holder, "any value but nil");
         handle = kin_lua_field_handle(L, column->world, kin_lua_type_info(L, handle)->record.fields[0].handle);
@@ -118,6 +122,14 @@ static int column_length(lua_State *L) {
     return 1;
 }
 
+/* A job has no `require`, but its worker has loaded the module. */
+static void push_ffi(lua_State *L) {
+    if (lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED") == LUA_TTABLE && lua_getfield(L, -1, "ffi") == LUA_TTABLE) return;
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "ffi");
+    lua_call(L, 1, 1);
+}
+
 static int column_pointer(lua_State *L) {
     static const char *const c_types[] = {"float",   "double",   "int8_t",   "int16_t", "int32_t", "int64_t",
                                           "uint8_t", "uint16_t", "uint32_t", "bool",    "uint64_t"};
@@ -128,18 +140,38 @@ static int column_pointer(lua_State *L) {
         kin_lua_error(L, "only the numbers, booleans and entities on the matches themselves have a raw array");
     const kin_layout *layout = kin_layout_of(column->world->core);
     bool read_only = column->argument.read_only;
-    kin_lua_ref ref = {field->owner, kin_layout_entity(layout, column->pass->first_slot), layout->era, 0, read_only};
+    kin_lua_ref ref = kin_lua_ref_to(field->owner, kin_layout_entity(layout, column->pass->first_slot), read_only);
     void *cells = kin_lua_ref_cell(L, &ref, field->field, read_only ? KIN_READ : KIN_WRITE);
     const char *c_type = c_types[kin_lua_column(field)->scalar];
 
-    lua_getglobal(L, "require");
-    lua_pushliteral(L, "ffi");
-    lua_call(L, 1, 1);
+    push_ffi(L);
     (void)lua_getfield(L, -1, "cast");
     lua_pushfstring(L, "%s%s *", read_only ? "const " : "", c_type);
     lua_pushlightuserdata(L, cells);
     lua_call(L, 2, 1);
     return 1;
+}
+
+kin_lua_pass *kin_lua_push_columns(lua_State *L, kin_lua_world *world, kin_lua_pass *pass,
+                                   const kin_lua_argument *arguments, uint32_t count) {
+    lua_createtable(L, KEPT_PASS, 0);
+    int kept = lua_gettop(L);
+    kin_lua_push_world(L, world);
+    lua_rawseti(L, kept, KEPT_WORLD);
+    if (!pass) {
+        pass = lua_newuserdatauv(L, sizeof *pass, 0);
+        lua_rawseti(L, kept, KEPT_PASS);
+    }
+    *pass = (kin_lua_pass){0};
+
+    push_column(L, kept, (kin_lua_run_column){.pass = pass, .world = world});
+    for (const kin_lua_argument *argument = arguments; argument != arguments + count; argument++) {
+        if (argument->type->kind == KIN_TAG)
+            lua_pushboolean(L, true);
+        else
+            push_column(L, kept, (kin_lua_run_column){pass, world, argument->type, *argument});
+    }
+    return pass;
 }
 
 typedef struct chunk_walk {
@@ -180,22 +212,7 @@ static int query_each_chunk(lua_State *L) {
     kin_lua_check_function(L, FUNCTION);
     chunk_walk walk = {.query = query, .extra_count = lua_gettop(L) - FUNCTION};
     luaL_checkstack(L, 2 * (int)query->argument_count + walk.extra_count + LUA_MINSTACK, "too many arguments");
-    lua_createtable(L, KEPT_PASS, 0);
-    int kept = lua_gettop(L);
-    kin_lua_push_world(L, query->world);
-    lua_rawseti(L, kept, KEPT_WORLD);
-    walk.pass = lua_newuserdatauv(L, sizeof *walk.pass, 0);
-    *walk.pass = (kin_lua_pass){0};
-    lua_rawseti(L, kept, KEPT_PASS);
-
-    push_column(L, kept, (kin_lua_run_column){.pass = walk.pass, .world = query->world});
-    for (uint32_t i = 0; i < query->argument_count; i++) {
-        const kin_lua_argument *argument = &query->arguments[i];
-        if (argument->type->kind == KIN_TAG)
-            lua_pushboolean(L, true);
-        else
-            push_column(L, kept, (kin_lua_run_column){walk.pass, query->world, argument->type, *argument});
-    }
+    walk.pass = kin_lua_push_columns(L, query->world, NULL, query->arguments, query->argument_count);
 
     kin_lua_frame frame;
     kin_lua_enter(L, query->world, &frame);

@@ -5,46 +5,51 @@ static int world_get(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
     kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
-    const void *cell = kin_lua_cached_cell(world, entry, entity);
+    const void *cell = kin_lua_cached_cell(entry, entity, KIN_READ);
     if (cell) {
-        kin_lua_box_of(world)->last_read = entry->handle->field;
-        kin_lua_push_plain(L, entry->scalar, cell);
-    } else {
-        kin_lua_push_value(L, kin_lua_handle_of(L, world, 3, entry), entity, false);
+        kin_lua_push_scalar(L, world, entry->scalar, cell);
+        return 1;
     }
+    const kin_lua_handle *handle = kin_lua_handle_of(L, world, 3, entry);
+    kin_lua_check_reachable(L, handle);
+    kin_lua_check_permit(L, handle, entity, KIN_READ);
+    kin_lua_push_value(L, handle, entity, false);
     return 1;
 }
 
-static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool optional) {
-    lua_settop(L, 4);
+static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity entity, int index, bool optional) {
+    if (lua_gettop(L) < index) lua_settop(L, index);
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, handle->world, &scratch);
     scratch.entity = entity;
     kin_lua_values values = {0};
-    kin_lua_add_value(&scratch, &values, handle, 4, optional);
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, handle->world, &frame);
-    kin_lua_finish(&frame, kin_set(core, entity, values.items, values.count), handle->type, entity);
+    kin_lua_add_value(&scratch, &values, handle, index, optional);
+    kin_lua_write_values(L, handle, entity, values.items, values.count);
 }
 
 /* These take the usual cases of a store, which need no scratch, and return false for the rest. */
-static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity) {
+static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity, int index) {
     const kin_column *column = kin_lua_column(field);
     kin_lua_plain value;
-    if (!kin_lua_is_plain(column) || field->kind == KIN_BUFFER || !kin_lua_to_plain(L, 4, column->scalar, &value))
+    if (!kin_lua_is_plain(column) || field->kind == KIN_BUFFER || !kin_lua_to_plain(L, index, column->scalar, &value))
         return false;
-    kin_lua_frame frame;
-    kin_world *core = kin_lua_enter(L, field->world, &frame);
-    kin_lua_finish(&frame, kin_set_field(core, entity, field->field, &value, column->size), field->type, entity);
+    kin_lua_ref ref = kin_lua_ref_to(field->owner, entity, false);
+    kin_lua_write_field(L, &ref, field->field, &value, column->size);
     return true;
 }
 
-static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_entity entity) {
+static inline bool replace_object(lua_State *L, const kin_lua_handle *type, kin_entity entity, int index) {
+    const kin_block *block = kin_lua_find_block(type, entity, KIN_WRITE);
+    return block && kin_lua_store_object(L, type->world, kin_lua_object_cell(block, kin_slot(entity)), index);
+}
+
+static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_entity entity, int index) {
     kin_entity target = 0;
-    if (type->kind == KIN_LINK  ? !kin_lua_to_entity(L, 4, &target)
-        : type->kind == KIN_TAG ? !lua_isboolean(L, 4) || !lua_toboolean(L, 4)
-                                : type->kind != KIN_OBJECT || lua_isnoneornil(L, 4))
+    if (type->kind == KIN_LINK  ? !kin_lua_to_entity(L, index, &target)
+        : type->kind == KIN_TAG ? !lua_isboolean(L, index) || !lua_toboolean(L, index)
+                                : type->kind != KIN_OBJECT || lua_isnoneornil(L, index))
         return false;
+    if (type->kind == KIN_OBJECT && replace_object(L, type, entity, index)) return true;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, type->world, &frame);
     kin_status status;
@@ -53,24 +58,25 @@ static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_ent
     } else if (type->kind == KIN_TAG) {
         status = kin_add(core, entity, type->type);
     } else {
-        kin_object object = kin_lua_lend_argument(4);
+        kin_object object = kin_lua_lend_argument(index);
         status = kin_set(core, entity, &(kin_value){.type = type->type, .data = &object, .size = sizeof object}, 1);
     }
     kin_lua_finish(&frame, status, type->type, entity);
     return true;
 }
 
-static void store(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
-    bool done = handle->field ? store_plain(L, handle, entity) : store_whole(L, handle, entity);
-    if (!done) store_values(L, handle, entity, false);
+void kin_lua_store(lua_State *L, const kin_lua_handle *handle, kin_entity entity, int index) {
+    kin_lua_core(L, handle->world);
+    if (index < 0) index = lua_absindex(L, index);
+    bool done = handle->field ? store_plain(L, handle, entity, index) : store_whole(L, handle, entity, index);
+    if (!done) store_values(L, handle, entity, index, false);
 }
 
 static int world_set(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
     kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
-    void *cell = kin_lua_cached_cell(world, entry, entity);
-    if (!cell || !kin_lua_to_plain(L, 4, entry->scalar, cell)) store(L, kin_lua_handle_of(L, world, 3, entry), entity);
+    if (!kin_lua_store_cached(L, entry, entity, 4)) kin_lua_store(L, kin_lua_handle_of(L, world, 3, entry), entity, 4);
     return 0;
 }
 
@@ -85,7 +91,7 @@ static int world_add(lua_State *L) {
         kin_world *core = kin_lua_enter(L, world, &frame);
         kin_lua_finish(&frame, kin_add(core, entity, handle->type), handle->type, entity);
     } else {
-        store_values(L, handle, entity, true);
+        store_values(L, handle, entity, 4, true);
     }
     kin_lua_push_value(L, handle, entity, false);
     return 1;
@@ -98,8 +104,8 @@ static int world_has(lua_State *L) {
     bool has = true;
     do {
         const kin_lua_handle *type = kin_lua_type_at(L, world, index, KIN_LUA_ANY_KIND);
-        has = has && kin_layout_alive(kin_layout_of(world->core), entity) &&
-              kin_store_find(type->store, kin_slot(entity));
+        kin_lua_check_permit(L, type, entity, KIN_NO_ACCESS);
+        has = has && kin_lua_peek_block(type, entity);
     } while (++index <= top);
     lua_pushboolean(L, has);
     return 1;
@@ -188,16 +194,10 @@ static int compact(lua_State *L) {
 
 const luaL_Reg kin_lua_entity_functions[] = {{"compact", compact}, {NULL, NULL}};
 
-const luaL_Reg kin_lua_entity_methods[] = {{"get", world_get},
-                                           {"set", world_set},
-                                           {"add", world_add},
-                                           {"has", world_has},
-                                           {"remove", world_remove},
-                                           {"destroy", world_destroy},
-                                           {"alive", world_alive},
-                                           {"status", world_status},
-                                           {"count", world_count},
-                                           {"expand", world_expand},
-                                           {"location", world_location},
-                                           {"singleton", world_singleton},
-                                           {NULL, NULL}};
+const luaL_Reg kin_lua_entity_reading_methods[] = {{"get", world_get},           {"has", world_has},
+                                                   {"alive", world_alive},       {"status", world_status},
+                                                   {"location", world_location}, {NULL, NULL}};
+
+const luaL_Reg kin_lua_entity_methods[] = {
+    {"set", world_set},     {"add", world_add},       {"remove", world_remove},       {"destroy", world_destroy},
+    {"count", world_count}, {"expand", world_expand}, {"singleton", world_singleton}, {NULL, NULL}};

@@ -28,13 +28,20 @@ static bool grow_cache(kin_lua_cache *cache) {
 
 bool kin_lua_cache_refresh(kin_lua_cached *entry) {
     const kin_column *column = kin_lua_column(entry->handle);
-    bool is_plain = column->live == KIN_COLUMN_STORED && kin_lua_is_plain(column);
+    bool is_refused = column->scalar == KIN_ANY && entry->handle->world->guest;
+    bool is_scalar = column->live != KIN_COLUMN_GONE && !column->length && !is_refused;
     entry->store = entry->handle->store;
-    entry->revision = entry->store->revision - !is_plain;
-    entry->column = column->column;
-    entry->size = (uint8_t)column->size;
+    entry->revision = entry->store->revision - !is_scalar;
+    entry->offset = column->column;
+    entry->stride = column->size;
     entry->scalar = column->scalar;
-    return is_plain;
+    entry->buffered = column->live == KIN_COLUMN_BUFFERED;
+    if (entry->buffered) {
+        const kin_record_info *record = &kin_type_describe(entry->handle->world->core, column->type)->record;
+        entry->offset = record->fields[column->index].offset;
+        entry->stride = record->size;
+    }
+    return is_scalar;
 }
 
 /* Without memory it is only slower. */

@@ -2,6 +2,7 @@
 #ifndef KIN_LUA_INTERNALS_H
 #define KIN_LUA_INTERNALS_H
 
+#include "lua/access.h"
 #include "lua/query.h"
 #include "lua/values.h"
 
@@ -61,12 +62,13 @@ void kin_lua_pop_into_item(lua_State *L, const kin_lua_world *world, kin_lua_slo
 typedef struct kin_lua_cached {
     const void *key;
     kin_type owner;    /* of a field's name; otherwise 0 */
-    uint32_t revision; /* equals the store's while the field is plain and lies where the rest says */
+    uint32_t revision; /* equals the store's while the field is no array and lies where the rest says */
     kin_lua_handle *handle;
     const kin_store *store; /* NULL for a type */
-    uint32_t column;
-    uint8_t size;
+    uint32_t offset;        /* of the first cell, from the start of a block or of a buffer's records */
+    uint32_t stride;        /* from one cell to the next */
     uint8_t scalar;
+    bool buffered;
 } kin_lua_cached;
 
 typedef struct kin_lua_cache {
@@ -94,9 +96,8 @@ typedef struct kin_lua_box {
     int table_batch;
     uint32_t last_loan;
     uint32_t last_shape;
-    kin_field last_read;                               /* by world:get; 0 before that */
     uint32_t walk_depth;                               /* of `each`; an error leaves it too high */
-    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order; a guest has none */
+    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order */
 } kin_lua_box;
 
 static inline kin_lua_box *kin_lua_box_of(const kin_lua_world *world) {
@@ -137,20 +138,46 @@ static inline kin_lua_handle *kin_lua_cached_handle(lua_State *L, const kin_lua_
     return kin_lua_cache_entry(L, world, index, owner)->handle;
 }
 
-/* Notes where a field lies now, and returns whether it is a plain one of a component. */
+/* Notes where a field lies now, and returns whether it still exists, is no array, and is not kept from jobs. */
 bool kin_lua_cache_refresh(kin_lua_cached *entry);
 
-static inline bool kin_lua_is_plain_entry(kin_lua_cached *entry) {
+static inline bool kin_lua_is_scalar_entry(kin_lua_cached *entry) {
     return entry->store && (entry->revision == entry->store->revision || kin_lua_cache_refresh(entry));
 }
 
-/* The entry's plain field in place; NULL for anything else, and unless nothing stands in the way. */
-static inline void *kin_lua_cached_cell(const kin_lua_world *world, kin_lua_cached *entry, kin_entity entity) {
-    if (!kin_lua_is_plain_entry(entry)) return NULL;
-    const kin_layout *layout = kin_layout_of(world->core);
-    if (layout->guard || !kin_layout_alive(layout, entity)) return NULL;
-    char *block = (char *)kin_store_find(entry->store, kin_slot(entity));
-    return block ? block + entry->column + (size_t)kin_slot_index(kin_slot(entity)) * entry->size : NULL;
+/* Tells whether it is a component's number, boolean or entity. */
+static inline bool kin_lua_is_plain_entry(kin_lua_cached *entry) {
+    return kin_lua_is_scalar_entry(entry) && entry->scalar <= KIN_ENTITY && !entry->buffered;
+}
+
+/* The entry's field of a component in place; NULL for anything else, for an array, and if anything is in the way. */
+static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity, kin_access access) {
+    if (!kin_lua_is_scalar_entry(entry) || entry->buffered) return NULL;
+    char *block = (char *)kin_lua_find_block(entry->handle, entity, access);
+    return block ? block + entry->offset + (size_t)kin_slot_index(kin_slot(entity)) * entry->stride : NULL;
+}
+
+/* Pushes the value of a field that is no array. */
+static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_scalar scalar, const void *cell) {
+    if (scalar <= KIN_ENTITY)
+        kin_lua_push_plain(L, scalar, cell);
+    else if (scalar == KIN_STRING)
+        kin_lua_push_text(L, *(const kin_text *)cell);
+    else
+        kin_lua_push_object(L, world, *(const kin_object *)cell);
+}
+
+/* Writes such a field, in a block that was found for writing. It returns false where the long way must be taken. */
+static inline bool kin_lua_store_scalar(lua_State *L, const kin_lua_handle *handle, kin_scalar scalar, void *cell,
+                                        int index) {
+    if (scalar <= KIN_ENTITY) return kin_lua_to_plain(L, index, scalar, cell);
+    if (scalar == KIN_STRING) return kin_lua_store_text(L, handle, cell, index);
+    return kin_lua_store_object(L, handle->world, cell, index);
+}
+
+static inline bool kin_lua_store_cached(lua_State *L, kin_lua_cached *entry, kin_entity entity, int index) {
+    void *cell = kin_lua_cached_cell(entry, entity, KIN_WRITE);
+    return cell && kin_lua_store_scalar(L, entry->handle, entry->scalar, cell, index);
 }
 
 extern const kin_lua_class kin_lua_handle_class;
@@ -347,6 +374,13 @@ static inline void kin_lua_check_stored(lua_State *L, const kin_lua_handle *fiel
                       field->name);
 }
 
+/* Raises for what world:get and world:set cannot reach: that, and an object in a job. */
+static inline void kin_lua_check_reachable(lua_State *L, const kin_lua_handle *handle) {
+    if (handle->field) kin_lua_check_stored(L, handle);
+    if (handle->kind == KIN_OBJECT && handle->world->guest)
+        kin_lua_error(L, "%s is an object, and those stay on the main thread", handle->name);
+}
+
 /* Raises unless the type or field can be added without a value. `entity` may be 0. */
 void kin_lua_check_defaulted(lua_State *L, const kin_lua_handle *handle, kin_entity entity);
 
@@ -367,7 +401,7 @@ typedef union kin_lua_plain {
 } kin_lua_plain;
 
 /* An object type's one column lies where a single link's does. */
-static inline const kin_object *kin_lua_object_cell(const kin_block *block, uint32_t slot) {
+static inline kin_object *kin_lua_object_cell(const kin_block *block, uint32_t slot) {
     return kin_block_target(block, slot);
 }
 
@@ -436,6 +470,7 @@ extern const luaL_Reg kin_lua_world_functions[], kin_lua_term_functions[], kin_l
 extern const luaL_Reg kin_lua_entity_functions[];
 extern const luaL_Reg kin_lua_world_methods[], kin_lua_declare_methods[], kin_lua_observe_methods[];
 extern const luaL_Reg kin_lua_entity_methods[], kin_lua_spawn_methods[], kin_lua_link_methods[];
+extern const luaL_Reg kin_lua_entity_reading_methods[], kin_lua_link_reading_methods[]; /* jobs have these too */
 extern const luaL_Reg kin_lua_inspect_methods[], kin_lua_world_query_methods[];
 extern const luaL_Reg kin_lua_query_methods[], kin_lua_walk_methods[], kin_lua_chunk_methods[];
 

@@ -16,9 +16,15 @@ static inline link check_holder(lua_State *L, unsigned kinds) {
     return self;
 }
 
+static inline kin_entity check_target(lua_State *L, link self) {
+    kin_entity target;
+    if (!kin_lua_to_entity(L, 4, &target)) kin_lua_bad_value(L, 4, self.type->name, NULL, KIN_ENTITY, self.entity);
+    return target;
+}
+
 static inline link check_link(lua_State *L, unsigned kinds) {
     link self = check_holder(L, kinds);
-    if (!kin_lua_to_entity(L, 4, &self.target)) kin_lua_bad_value(L, 4, self.type->name, NULL, KIN_ENTITY, self.entity);
+    self.target = check_target(L, self);
     return self;
 }
 
@@ -44,7 +50,10 @@ static int world_unrelate(lua_State *L) {
 }
 
 static int world_related(lua_State *L) {
-    link self = check_link(L, KIN_LUA_LINK_KINDS);
+    link self = check_holder(L, KIN_LUA_LINK_KINDS);
+    kin_lua_check_permit(L, self.type, self.entity, KIN_READ);
+    /* A job may ask about the target 0, which nothing is related to. */
+    self.target = self.world->guest ? kin_lua_check_entity(L, 4) : check_target(L, self);
     lua_pushboolean(L, kin_link_find(self.world->core, self.entity, self.type->type, self.target, NULL));
     return 1;
 }
@@ -107,42 +116,11 @@ static const kin_entity *find_targets(lua_State *L, const kin_lua_handle *type, 
     return list->items;
 }
 
-static inline void prefetch(const void *address) {
-#ifdef __GNUC__
-    __builtin_prefetch(address);
-    __asm__ volatile(""); /* or GCC finds that the caller has no effect, and drops it */
-#else
-    (void)address;
-#endif
-}
-
-/*
- * Targets lie anywhere, and a loop that reads them from Lua waits for one cache miss after another. So the first few
- * are fetched together, with the field that was read last, which in such a loop is also the next.
- */
-static void prefetch_targets(const kin_lua_world *world, const kin_entity *targets, uint32_t count) {
-    enum {
-        MAX_PREFETCHED = 32
-    };
-    const kin_layout *layout = kin_layout_of(world->core);
-    const kin_column *column = &layout->columns[kin_lua_box_of(world)->last_read];
-    if (column->live != KIN_COLUMN_STORED) return;
-    for (uint32_t i = 0; i < count && i < MAX_PREFETCHED; i++) {
-        uint32_t slot = kin_slot(targets[i]);
-        const kin_block *block = kin_store_block(column->store, kin_slot_chunk(slot));
-        if (!block || slot >= layout->slot_count) continue;
-        prefetch(&layout->states[slot]);
-        prefetch(&block->mask[kin_slot_index(slot) / 64]);
-        prefetch(kin_block_cell(block, column, slot));
-    }
-}
-
 void kin_lua_push_targets(lua_State *L, const kin_lua_handle *type, kin_entity entity) {
     uint32_t count, end;
-    const kin_entity *targets = find_targets(L, type, entity, &count, &end);
-    prefetch_targets(type->world, targets, end);
+    find_targets(L, type, entity, &count, &end);
     lua_createtable(L, (int)count, 0);
-    targets = find_targets(L, type, entity, &count, &end);
+    const kin_entity *targets = find_targets(L, type, entity, &count, &end);
     int filled = 0;
     for (uint32_t i = 0; i < end; i++) {
         if (!targets[i]) continue;
@@ -153,6 +131,7 @@ void kin_lua_push_targets(lua_State *L, const kin_lua_handle *type, kin_entity e
 
 static int world_targets(lua_State *L) {
     link self = check_holder(L, KIN_LUA_LINK_KINDS);
+    kin_lua_check_permit(L, self.type, self.entity, KIN_READ);
     kin_lua_push_targets(L, self.type, self.entity);
     return 1;
 }
@@ -179,15 +158,15 @@ static int world_walk(lua_State *L) {
     return search(L, kin_link_walk);
 }
 
+const luaL_Reg kin_lua_link_reading_methods[] = {{"related", world_related}, {"targets", world_targets}, {NULL, NULL}};
+
 const luaL_Reg kin_lua_link_methods[] = {{"relate", world_relate},
                                          {"unrelate", world_unrelate},
-                                         {"related", world_related},
                                          {"try_add_link", world_try_add_link},
                                          {"try_delete_link", world_try_delete_link},
                                          {"try_add_item", world_try_add_item},
                                          {"try_delete_item", world_try_delete_item},
                                          {"deep_destroy", world_deep_destroy},
-                                         {"targets", world_targets},
                                          {"sources", world_sources},
                                          {"walk", world_walk},
                                          {NULL, NULL}};

@@ -162,6 +162,16 @@ static void add_free_objects(lua_State *L, kin_lua_box *box) {
     box->free_object = first;
 }
 
+/* There must be one. */
+static kin_object take_free_object(kin_lua_box *box) {
+    lua_State *vault = box->world.vault;
+    int object = box->free_object;
+    (lua_rawgeti)(vault, KIN_VAULT_OBJECTS, object);
+    box->free_object = (int)lua_tointeger(vault, -1);
+    lua_pop(vault, 1);
+    return (kin_object)object;
+}
+
 static void prepare_copy(lua_State *L, void *context) {
     copier *self = context;
     if (!self->box->free_object) add_free_objects(L, self->box);
@@ -186,15 +196,9 @@ static bool copy_object(void *context, kin_object source, bool deep, kin_object 
         }
     }
     /* A nil would take the key out of the table. */
-    *copy = lua_isnil(L, -1) ? 0 : (kin_object)box->free_object;
+    *copy = lua_isnil(L, -1) ? 0 : take_free_object(box);
     lua_xmove(L, world->vault, 1);
-    if (*copy) {
-        (void)lua_rawgeti(world->vault, KIN_VAULT_OBJECTS, box->free_object);
-        int next = (int)lua_tointeger(world->vault, -1);
-        lua_pop(world->vault, 1);
-        lua_rawseti(world->vault, KIN_VAULT_OBJECTS, box->free_object);
-        box->free_object = next;
-    }
+    if (*copy) lua_rawseti(world->vault, KIN_VAULT_OBJECTS, (int)*copy);
     lua_settop(world->vault, KIN_VAULT_TOP);
     return true;
 }
@@ -205,6 +209,22 @@ static void release_object(void *context, kin_object object) {
     lua_pushinteger(box->world.vault, box->free_object);
     box->free_object = (int)object;
     lua_rawseti(box->world.vault, KIN_VAULT_OBJECTS, box->free_object);
+}
+
+bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, int index) {
+    kin_lua_box *box = kin_lua_box_of(world);
+    if (world->guest || *cell > (kin_object)box->object_capacity) return false;
+    if (lua_isnoneornil(L, index)) {
+        release_object(box, *cell);
+        *cell = 0;
+        return true;
+    }
+    if (!*cell && !box->free_object) return false;
+    if (!*cell) *cell = take_free_object(box);
+    lua_pushvalue(L, index);
+    lua_xmove(L, world->vault, 1);
+    lua_rawseti(world->vault, KIN_VAULT_OBJECTS, (int)*cell);
+    return true;
 }
 
 void kin_lua_set_object_ops(kin_lua_world *world) {

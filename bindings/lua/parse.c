@@ -90,7 +90,7 @@ static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_clas
     if (view && view->type->world != scratch->world) kin_lua_error(L, "the %s belongs to another world", of->name);
     if (view)
         kin_lua_push_copy(L, index);
-    else if (!scratch->world->push_guest_view || !scratch->world->push_guest_view(L, index))
+    else
         lua_pushvalue(L, index);
     kin_lua_check_revision(L, scratch->world, scratch->revision);
     return lua_gettop(L);
@@ -250,7 +250,7 @@ static bool add_known_plain(const parser *self, const kin_lua_handle *type) {
     kin_lua_cached *entry = kin_lua_cache_entry(L, type->world, -2, type->type);
     kin_lua_plain plain = {.u64 = 0};
     if (!kin_lua_is_plain_entry(entry) || !kin_lua_to_plain(L, -1, entry->scalar, &plain)) return false;
-    memcpy(append_data(self, type->type, entry->handle->field, 1, entry->size), &plain, sizeof plain);
+    memcpy(append_data(self, type->type, entry->handle->field, 1, entry->stride), &plain, sizeof plain);
     return true;
 }
 

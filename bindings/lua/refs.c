@@ -10,7 +10,8 @@ kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
 }
 
 kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only) {
-    kin_lua_ref model = {type, entity, kin_layout_of(kin_lua_core(L, type->world))->era, 0, read_only};
+    kin_lua_core(L, type->world);
+    kin_lua_ref model = kin_lua_ref_to(type, entity, read_only);
     if (type->kind == KIN_COMPONENT) return kin_lua_push_record_ref(L, model);
     const kin_lua_class *of = type->kind == KIN_BUFFER ? &kin_lua_buffer_class : &kin_lua_list_class;
     kin_lua_ref *view = kin_lua_new(L, of, sizeof *view, type->world);
@@ -40,15 +41,18 @@ kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access
     if (!world->core) refuse(L, ref, "is gone: the world is closed");
     const kin_layout *layout = kin_layout_of(world->core);
     if (ref->era != layout->era) refuse(L, ref, "is gone: a load has replaced all entities");
+    if (!kin_lua_is_fresh(ref)) refuse(L, ref, "is gone: its job has ended");
     if (!kin_layout_alive(layout, ref->entity)) {
         bool unloaded = kin_entity_status(world->core, ref->entity) == KIN_ERR_NOT_LOADED;
         refuse(L, ref, unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive");
     }
+    if (access == KIN_WRITE && world->guest && ref->type->kind == KIN_LINKS)
+        refuse(L, ref, "is read-only in a job: use world:relate, world:unrelate or commands");
+    if (access == KIN_WRITE && ref->read_only && world->guest)
+        kin_lua_error(L, "%s is read-only in this job: query it without kin.read or kin.via, or use commands",
+                      ref->type->name);
     if (access == KIN_WRITE && ref->read_only) refuse(L, ref, "is read-only here");
-    if (world->guest || !layout->guard) return world->core;
-    if (access == KIN_WRITE && layout->guard & KIN_GUARD_SEALED)
-        kin_lua_raise(L, world, KIN_ERR_SEALED, ref->type->type, ref->entity);
-    kin_await(world->core, ref->type->type, access);
+    kin_lua_check_access(L, world, ref->type->type, ref->entity, access);
     return world->core;
 }
 
@@ -71,10 +75,23 @@ static char *buffered_record(const kin_block *block, const kin_lua_ref *ref, con
     return (char *)(*kin_block_buffer(block, kin_slot(ref->entity)))->records + (size_t)ref->position * info->size;
 }
 
+/* The task must see the field to refuse an `any` one, or what `unsafe_writes` does not open on other entities. */
+static void check_field_in_job(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
+    kin_task *task = kin_lua_check_task(L, ref->type->world);
+    const void *readable;
+    void *writable;
+    kin_lua_check_task_status(L, task,
+                              access == KIN_WRITE ? kin_task_write(task, ref->entity, field, ref->position, &writable)
+                                                  : kin_task_read(task, ref->entity, field, ref->position, &readable));
+}
+
 void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
+    const kin_lua_world *world = ref->type->world;
     kin_block *block = check_block(L, ref, access);
-    const kin_column *column = &kin_layout_of(ref->type->world->core)->columns[field];
+    const kin_column *column = &kin_layout_of(world->core)->columns[field];
     if (column->live == KIN_COLUMN_GONE || column->type != ref->type->type) refuse(L, ref, "has no such field");
+    if (world->guest && column->scalar >= KIN_BOOL && column->scalar != KIN_STRING)
+        check_field_in_job(L, ref, field, access);
     if (column->live == KIN_COLUMN_STORED) return kin_block_cell(block, column, kin_slot(ref->entity));
     const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
     return buffered_record(block, ref, info) + info->fields[column->index].offset;
@@ -85,12 +102,8 @@ void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handl
     const kin_column *column = kin_lua_column(field);
     if (column->length)
         kin_lua_push_array_view(L, ref, field);
-    else if (column->scalar == KIN_STRING)
-        kin_lua_push_text(L, *(const kin_text *)cell);
-    else if (column->scalar == KIN_ANY)
-        kin_lua_push_object(L, field->world, *(const kin_object *)cell);
     else
-        kin_lua_push_plain(L, column->scalar, cell);
+        kin_lua_push_scalar(L, field->world, column->scalar, cell);
 }
 
 /* For strings, objects and arrays. */
@@ -105,17 +118,10 @@ static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua
     else
         kin_lua_to_cell(&scratch, value, ref->type->name, info, data);
     void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
-    if (info->length) {
+    if (info->length)
         memcpy(cell, data, info->size);
-    } else {
-        kin_lua_frame frame;
-        kin_world *core = kin_lua_enter(L, field->world, &frame);
-        kin_status status =
-            field->kind == KIN_BUFFER
-                ? kin_buffer_set(core, ref->entity, field->type, ref->position, field->field, data, info->size)
-                : kin_set_field(core, ref->entity, field->field, data, info->size);
-        kin_lua_finish(&frame, status, field->type, ref->entity);
-    }
+    else
+        kin_lua_write_field(L, ref, field->field, data, info->size);
     lua_settop(L, scratch.slot - 1);
 }
 
@@ -141,21 +147,24 @@ void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value) {
     kin_lua_set_field(L, ref, field_of(L, ref, key), value);
 }
 
-/* The plain field that the key at index 2 names, in place; NULL unless nothing stands in the way. */
-static inline void *find_plain_cell(lua_State *L, const kin_lua_ref *ref, kin_scalar *scalar) {
-    const kin_lua_world *world = ref->type->world;
-    kin_lua_cached *entry = kin_lua_cache_entry(L, world, 2, ref->type->type);
-    void *cell = kin_lua_cached_cell(world, entry, ref->entity);
-    *scalar = entry->scalar;
-    return cell && kin_layout_of(world->core)->era == ref->era ? cell : NULL;
+/* The field that the cached entry names, in place; NULL for an array, and unless nothing stands in the way. */
+static inline void *find_cell(const kin_lua_ref *ref, kin_lua_cached *entry, kin_access access) {
+    if (!kin_lua_is_scalar_entry(entry)) return NULL;
+    char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
+    if (!block || !kin_lua_is_fresh(ref)) return NULL;
+    uint32_t slot = kin_slot(ref->entity);
+    if (!entry->buffered) return block + entry->offset + (size_t)kin_slot_index(slot) * entry->stride;
+    kin_buffer *buffer = *kin_block_buffer((kin_block *)(void *)block, slot);
+    if (ref->position >= buffer->count) return NULL;
+    return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
 }
 
 static int ref_index(lua_State *L) {
     const kin_lua_ref *ref = lua_touserdata(L, 1);
-    kin_scalar scalar;
-    const void *cell = find_plain_cell(L, ref, &scalar);
+    kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
+    const void *cell = find_cell(ref, entry, KIN_READ);
     if (cell)
-        kin_lua_push_plain(L, scalar, cell);
+        kin_lua_push_scalar(L, ref->type->world, entry->scalar, cell);
     else
         kin_lua_ref_get(L, ref, 2);
     return 1;
@@ -163,9 +172,9 @@ static int ref_index(lua_State *L) {
 
 static int ref_new_index(lua_State *L) {
     const kin_lua_ref *ref = lua_touserdata(L, 1);
-    kin_scalar scalar;
-    void *cell = find_plain_cell(L, ref, &scalar);
-    if (!cell || ref->read_only || !kin_lua_to_plain(L, 3, scalar, cell)) kin_lua_ref_set(L, ref, 2, 3);
+    kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
+    void *cell = ref->read_only ? NULL : find_cell(ref, entry, KIN_WRITE);
+    if (!cell || !kin_lua_store_scalar(L, ref->type, entry->scalar, cell, 3)) kin_lua_ref_set(L, ref, 2, 3);
     return 0;
 }
 
@@ -173,19 +182,15 @@ static int ref_pairs(lua_State *L) {
     kin_lua_error(L, "a ref cannot be walked; use pairs(kin.copy(ref))");
 }
 
-static bool same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
-    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
-}
-
 static int ref_equal(lua_State *L) {
     kin_lua_ref a, b;
-    lua_pushboolean(L, kin_lua_to_ref(L, 1, &a) && kin_lua_to_ref(L, 2, &b) && same_place(&a, &b));
+    lua_pushboolean(L, kin_lua_to_ref(L, 1, &a) && kin_lua_to_ref(L, 2, &b) && kin_lua_same_place(&a, &b));
     return 1;
 }
 
 int kin_lua_views_equal(lua_State *L, const kin_lua_class *of) {
     const kin_lua_ref *a = kin_lua_test(L, 1, of), *b = kin_lua_test(L, 2, of);
-    lua_pushboolean(L, a && b && same_place(a, b));
+    lua_pushboolean(L, a && b && kin_lua_same_place(a, b));
     return 1;
 }
 
@@ -197,14 +202,19 @@ int kin_lua_ref_to_string(lua_State *L) {
     return 1;
 }
 
+static void push_field_of(lua_State *L, const kin_lua_handle *field, kin_entity entity, bool read_only) {
+    kin_lua_ref ref = kin_lua_ref_to(field->owner, entity, read_only);
+    kin_lua_get_field(L, &ref, field);
+}
+
 void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only) {
-    const kin_layout *layout = kin_layout_of(kin_lua_core(L, handle->world));
+    kin_lua_core(L, handle->world);
     if (handle->field) kin_lua_check_stored(L, handle);
-    const kin_block *block = kin_layout_alive(layout, entity) ? kin_store_find(handle->store, kin_slot(entity)) : NULL;
+    const kin_block *block = kin_lua_peek_block(handle, entity);
     if (!block)
         lua_pushnil(L);
     else if (handle->field)
-        kin_lua_get_field(L, &(kin_lua_ref){handle->owner, entity, layout->era, 0, read_only}, handle);
+        push_field_of(L, handle, entity, read_only);
     else if (handle->kind == KIN_TAG)
         lua_pushboolean(L, true);
     else if (handle->kind == KIN_LINK)

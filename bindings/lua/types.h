@@ -20,7 +20,7 @@ typedef struct kin_lua_handle {
 
 /* Sets of kinds. */
 enum {
-    KIN_LUA_ANY_KIND = 63,
+    KIN_LUA_ANY_KIND = (1 << KIN_KIND_COUNT) - 1,
     KIN_LUA_LINK_KINDS = 1 << KIN_LINK | 1 << KIN_LINKS
 };
 
@@ -61,7 +61,27 @@ struct kin_lua_ref {
     uint32_t era;
     uint32_t position; /* in a buffer, from 0 */
     bool read_only;
+    uint64_t stamp; /* the access's `assignments` when it was taken, or 0 for now */
 };
+
+/* Returns a ref or view as of now. The world must be open. */
+static inline kin_lua_ref kin_lua_ref_to(const kin_lua_handle *type, kin_entity entity, bool read_only) {
+    return (kin_lua_ref){.type = type,
+                         .entity = entity,
+                         .era = kin_layout_of(type->world->core)->era,
+                         .read_only = read_only,
+                         .stamp = type->world->access.assignments};
+}
+
+/* Tells whether no load, and no end of a job, has come since it was taken. The world must be open. */
+static inline bool kin_lua_is_fresh(const kin_lua_ref *ref) {
+    const kin_lua_world *world = ref->type->world;
+    return ref->era == kin_layout_of(world->core)->era && ref->stamp - 1 >= world->access.ended;
+}
+
+static inline bool kin_lua_same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
+    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
+}
 
 /* Pushes a new ref, or a view if the type is a buffer or a list. A walk may re-aim it by setting `entity`. */
 kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only);

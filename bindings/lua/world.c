@@ -11,7 +11,7 @@ enum {
     STATE_ALIGNMENT = 8
 };
 
-static const kin_lua_class guest_class, sentinel_class;
+static const kin_lua_class sentinel_class;
 
 /* In the registry: a userdata whose user value has all the state's worlds as weak keys. */
 static const kin_lua_class roll_class;
@@ -117,10 +117,10 @@ static kin_lua_world *push_empty_world(lua_State *L) {
         size += state_room(*part);
     kin_lua_box *box = kin_lua_new(L, &kin_lua_world_class, size, NULL);
     kin_lua_world *world = &box->world;
+    kin_lua_access_close(world);
     kin_lua_cache_clear(world);
     kin_lua_order_parts(box->parts);
     furnish(L, world);
-    enrol(L);
 
     char *state = (char *)(box + 1);
     for (int id = 0; kin_lua_parts[id]; id++) {
@@ -132,20 +132,52 @@ static kin_lua_world *push_empty_world(lua_State *L) {
     return world;
 }
 
-kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core) {
-    kin_lua_world *world = kin_lua_new(L, &guest_class, sizeof(kin_lua_box), NULL);
-    kin_lua_cache_clear(world);
-    furnish(L, world);
-    world->guest = true;
-    world->core = core;
-    return world;
-}
-
 static const kin_lua_part *const *parts_end(const kin_lua_world *world) {
     const kin_lua_part *const *end = kin_lua_box_of(world)->parts;
     while (*end)
         end++;
     return end;
+}
+
+/* Ends all that refers to the core, without touching it. */
+static void forget_core(kin_lua_world *world) {
+    kin_lua_cache_clear(world);
+    kin_lua_access_close(world);
+    world->core = NULL;
+    world->seal = 0;
+    world->revision++;
+}
+
+static int guest_gc(lua_State *L) {
+    kin_lua_world *world = lua_touserdata(L, 1);
+    for (const kin_lua_part *const *part = parts_end(world); part-- != kin_lua_box_of(world)->parts;)
+        if ((*part)->free_guest) (*part)->free_guest(world);
+    forget_core(world);
+    return 0;
+}
+
+kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods) {
+    kin_lua_world *world = push_empty_world(L);
+    int self = lua_gettop(L);
+    /* A worker's state has no other world, so the class's metatable is the guest's to change. */
+    lua_getmetatable(L, self);
+    lua_pushvalue(L, methods);
+    lua_setfield(L, -2, "__index");
+    lua_pushcfunction(L, guest_gc);
+    lua_setfield(L, -2, "__gc");
+    lua_pushnil(L);
+    lua_setfield(L, -2, "__close");
+    lua_settop(L, self);
+
+    world->guest = true;
+    world->compile = compile;
+    world->core = core;
+    world->seal = kin_lua_seal_for(world);
+    KIN_LUA_EACH_PART(world, part) {
+        if (part->open_guest) part->open_guest(L, world);
+        lua_settop(L, self);
+    }
+    return world;
 }
 
 /* Parts the Lua world from its core, which it returns. */
@@ -159,10 +191,7 @@ static kin_world *detach(kin_lua_world *world) {
     (void)kin_on_warning(core, NULL, NULL);
     kin_entities_free(core, &box->found);
     kin_world_set_object_ops(core, NULL);
-    kin_lua_cache_clear(world);
-    world->core = NULL;
-    world->seal = 0;
-    world->revision++;
+    forget_core(world);
     return core;
 }
 
@@ -200,6 +229,7 @@ static void open_parts(lua_State *L, void *context) {
 static bool attach(lua_State *L, kin_lua_world *world, kin_world *core, int options) {
     world->core = core;
     world->seal = kin_lua_seal_for(world);
+    kin_lua_access_open(world);
     kin_lua_set_object_ops(world);
     kin_lua_frame frame;
     kin_lua_enter(L, world, &frame);
@@ -212,6 +242,7 @@ static bool attach(lua_State *L, kin_lua_world *world, kin_world *core, int opti
 kin_lua_world *kin_lua_adopt_world(lua_State *L, kin_world *core, int options) {
     options = push_options(L, options);
     kin_lua_world *world = push_empty_world(L);
+    enrol(L);
     if (!attach(L, world, core, options)) lua_error(L);
     lua_remove(L, options);
     return world;
@@ -226,6 +257,7 @@ static int new_world(lua_State *L) {
         .memory_limit = (size_t)kin_lua_integer_option(L, options, "memory_limit", 1, max_limit, 0),
     };
     kin_lua_world *world = push_empty_world(L);
+    enrol(L);
     kin_lua_box_of(world)->memory_limit = desc.memory_limit;
     kin_world *core;
     kin_status status = kin_world_new(&desc, &core);
@@ -308,11 +340,6 @@ static int roll_gc(lua_State *L) {
     return 0;
 }
 
-static int guest_gc(lua_State *L) {
-    kin_lua_cache_clear(lua_touserdata(L, 1));
-    return 0;
-}
-
 static int world_to_string(lua_State *L) {
     const kin_lua_world *world = lua_touserdata(L, 1);
     lua_pushfstring(L, world->core ? "kin world: %p" : "kin world (closed)", (const void *)world);
@@ -323,12 +350,10 @@ static const luaL_Reg world_metamethods[] = {
     {"__gc", world_gc}, {"__close", world_close}, {"__tostring", world_to_string}, {NULL, NULL}};
 static const luaL_Reg sentinel_metamethods[] = {{"__gc", sentinel_gc}, {NULL, NULL}};
 static const luaL_Reg roll_metamethods[] = {{"__gc", roll_gc}, {NULL, NULL}};
-static const luaL_Reg guest_metamethods[] = {{"__gc", guest_gc}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_world_class = {.name = "world", .metamethods = world_metamethods};
 static const kin_lua_class sentinel_class = {.name = "sentinel", .metamethods = sentinel_metamethods};
 static const kin_lua_class roll_class = {.name = "roll of worlds", .metamethods = roll_metamethods};
-static const kin_lua_class guest_class = {.name = "guest", .metamethods = guest_metamethods};
 
 const luaL_Reg kin_lua_world_functions[] = {{"world", new_world}, {NULL, NULL}};
 const luaL_Reg kin_lua_world_methods[] = {{"close", world_close}, {NULL, NULL}};

@@ -2,6 +2,8 @@
 #include "jobs/jobs.h"
 
 #include "kin/buffer.h"
+#include "kin/unstable/kinds.h"
+#include "kin/unstable/permits.h"
 #include "storage/blocks.h"
 
 #include <inttypes.h>
@@ -33,7 +35,7 @@ kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_
     if (!found) return kin_recorder_fail(&task->recorder, KIN_ERR_TYPE, "there is no type %" PRIu32, type);
     const char *name = kin_name_of(found);
     const kin_use *use = find_use(task, type);
-    bool structural = kin_is_link(found) || found->store.kind == KIN_TAG;
+    bool structural = !kin_kind_has(found->store.kind, KIN_HAS_RECORDS);
     if (!use || (!use->reads && !structural && access != KIN_NO_ACCESS)) {
         return REFUSE(task, "the job has not declared that it uses %s: %s", name,
                       access == KIN_WRITE ? way_to_write(task) : "add it to `reads`");
@@ -52,6 +54,24 @@ kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_
     if (!use->writes) return REFUSE(task, "%s is read-only in this job: %s", name, way_to_write(task));
     return REFUSE(task, "entity %" PRIu64 " is not the current one: add %s to `%s`, or use commands or events", entity,
                   name, task->job->parallel ? "unsafe_writes" : "writes");
+}
+
+static unsigned permits_of(const kin_task *task, const kin_use *use) {
+    uint32_t kind = world_of(task)->layout.stores[use->type]->kind;
+    if (!kin_kind_has(kind, KIN_HAS_RECORDS)) return KIN_MAY_ASK | KIN_MAY_READ_CURRENT | KIN_MAY_READ_OTHERS;
+    if (!use->reads || kind == KIN_OBJECT) return KIN_MAY_ASK;
+    bool parallel = task->job->parallel, racy = parallel && use->unsafe;
+    unsigned permits = KIN_MAY_ASK | KIN_MAY_READ_CURRENT;
+    if (!use->writes || !parallel || use->unsafe) permits |= KIN_MAY_READ_OTHERS;
+    if (use->writes) permits |= KIN_MAY_WRITE_CURRENT;
+    if (use->writes_others && !racy) permits |= KIN_MAY_WRITE_OTHERS;
+    if (!racy) permits |= KIN_MAY_RESIZE;
+    return permits;
+}
+
+void kin_task_list_permits(const kin_task *task, uint8_t *permits) {
+    for (const kin_use *use = task->job->uses; use != task->job->uses + task->job->use_count; use++)
+        if (use->type) permits[use->type] = (uint8_t)permits_of(task, use);
 }
 
 /* Other threads may be reading a type that is written unsafely, so nothing of it may be freed or moved. */

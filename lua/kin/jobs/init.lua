@@ -57,9 +57,8 @@ end
 return function(_, native)
   local prepare = native.prepare_workers
   if prepare then
-    local sandbox, traced, lookups = require "kin.jobs.sandbox", require "kin.jobs.traced", require "kin.jobs.lookups"
     native.standard_names = name_standard_values(native)
-    prepare(native.standard_names, sandbox, traced, lookups, require "kin.ffi.operators", jit and jit.status)
+    prepare(native.standard_names, require "kin.jobs.sandbox", jit and jit.status)
     native.prepare_workers = nil
   end
 end

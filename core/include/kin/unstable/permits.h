@@ -1,0 +1,23 @@
+/* What a job may do with each type, as a table that its loops can consult. Not installed, and free to change. */
+#ifndef KIN_UNSTABLE_PERMITS_H
+#define KIN_UNSTABLE_PERMITS_H
+
+#include "kin/jobs.h"
+
+/* The bit for an access is `1 << (2 * access + is_current)`. */
+enum {
+    KIN_MAY_WRITE_OTHERS = 1 << 2 * KIN_WRITE,
+    KIN_MAY_WRITE_CURRENT = 2 << 2 * KIN_WRITE,
+    KIN_MAY_READ_OTHERS = 1 << 2 * KIN_READ,
+    KIN_MAY_READ_CURRENT = 2 << 2 * KIN_READ,
+    KIN_MAY_ASK = 3 << 2 * KIN_NO_ACCESS,
+    KIN_MAY_RESIZE = 64 /* what it may write includes strings and the lengths of buffers */
+};
+
+/*
+ * Sets `permits[type]` for each type that the job has declared. A bit promises that every field but an `any` one can be
+ * used so. Where it is clear, kin_task_check and kin_task_write decide, and give the reason for a refusal.
+ */
+void kin_task_list_permits(const kin_task *task, uint8_t *permits);
+
+#endif

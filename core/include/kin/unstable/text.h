@@ -1,0 +1,13 @@
+/* Writing a string field in place. Not installed, and free to change. */
+#ifndef KIN_UNSTABLE_TEXT_H
+#define KIN_UNSTABLE_TEXT_H
+
+#include "kin/type.h"
+
+/*
+ * Replaces the text in a cell that the caller may write, by a copy of bytes that lie elsewhere. Returns false, with the
+ * cell unchanged, if there is no memory. Safe on worker threads.
+ */
+bool kin_text_assign(kin_world *world, kin_text *cell, const char *bytes, size_t length);
+
+#endif
