@@ -138,6 +138,7 @@ static bool writes_types_unsafely(const draft *self) {
 
 static const char *choose_path(draft *self, int count) {
     kin_lua_job *job = &self->job;
+    job->watchdog = kin_lua_active_watchdog(self->L, self->query->world);
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     if (job->chunks || !self->query->world->compile) return "interpreted";
     const kin_lua_compile_rules rules = {may_look_up, may_read, self};

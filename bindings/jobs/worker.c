@@ -145,8 +145,12 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->job);
     lua_pushlightuserdata(L, &(call){body, context});
+    kin_lua_timed_run timed;
+    kin_lua_timed_run_begin(&timed, job->watchdog, L, worker->guest);
+    int outcome = lua_pcall(L, 1, 0, 1);
+    kin_lua_timed_run_end(&timed);
     kin_status status = KIN_OK;
-    if (lua_pcall(L, 1, 0, 1) != LUA_OK) {
+    if (outcome != LUA_OK) {
         status =
             kin_task_fail(task, KIN_ERR_SCRIPT, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
         kin_lua_empty_proxies(L);

@@ -6,6 +6,7 @@
 #include "jobs/parcel.h"
 #include "kin/unstable/tasks.h"
 #include "lua/access.h"
+#include "lua/time_limit.h"
 
 /* A value that the query passes. */
 typedef struct kin_lua_job_argument {
@@ -37,7 +38,8 @@ typedef struct kin_lua_job {
     const kin_lua_compiled *compiled; /* or NULL */
     const kin_lua_job_argument *arguments;
     uint32_t argument_count;
-    kin_lua_effort *efforts; /* by thread */
+    kin_lua_effort *efforts;    /* by thread */
+    kin_lua_watchdog *watchdog; /* or NULL */
     bool chunks;
     bool resting; /* it is compiled, but that has not paid */
     bool jit;     /* the main state's JIT compiler is on */

@@ -70,16 +70,6 @@ typedef struct kin_lua_part {
     void (*open_guest)(lua_State *L, kin_lua_world *world);
     void (*free_guest)(kin_lua_world *world);
 
-    /*
-     * A faster way through q:each, tried in order unless `compile` is off. It returns true once it has visited all, or
-     * false to leave the rest, from the cursor's position on, to later parts and then to the interpreted loop.
-     */
-    bool (*walk)(kin_lua_walk *walk);
-
-    /* For q:explain, on a walk that visits nothing: pushes the results and returns how many, or 0 to decline. If the
-     * path is "interpreted", later parts are asked too, and theirs replaces the path alone. */
-    int (*explain)(kin_lua_walk *walk);
-
     /* Recognises the part's own kind of ref. It may raise, and may replace a ref or view by the ordinary one. */
     bool (*to_ref)(lua_State *L, int index, kin_lua_ref *ref);
 

@@ -472,6 +472,6 @@ extern const luaL_Reg kin_lua_world_methods[], kin_lua_declare_methods[], kin_lu
 extern const luaL_Reg kin_lua_entity_methods[], kin_lua_spawn_methods[], kin_lua_link_methods[];
 extern const luaL_Reg kin_lua_entity_reading_methods[], kin_lua_link_reading_methods[]; /* jobs have these too */
 extern const luaL_Reg kin_lua_inspect_methods[], kin_lua_world_query_methods[];
-extern const luaL_Reg kin_lua_query_methods[], kin_lua_walk_methods[], kin_lua_chunk_methods[];
+extern const luaL_Reg kin_lua_query_methods[], kin_lua_chunk_methods[];
 
 #endif

@@ -88,8 +88,7 @@ static void push_new_native(lua_State *L) {
                                                     kin_lua_entity_reading_methods,
                                                     kin_lua_link_reading_methods,
                                                     NULL};
-    static const luaL_Reg *const query_methods[] = {kin_lua_query_methods, kin_lua_walk_methods, kin_lua_chunk_methods,
-                                                    NULL};
+    static const luaL_Reg *const query_methods[] = {kin_lua_query_methods, kin_lua_chunk_methods, NULL};
     kin_lua_open_roll(L);
     lua_newtable(L);
     int native = lua_gettop(L);

@@ -162,5 +162,3 @@ static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
 }
 
 const kin_tier kin_interpreted_tier = {open_interpreted, run_interpreted};
-
-const luaL_Reg kin_lua_walk_methods[] = {{NULL, NULL}};
