@@ -71,8 +71,6 @@ static double read_period(lua_State *L, const char *key) {
         seconds = lua_tonumber(L, -1);
         if (!isfinite(seconds) || seconds <= 0)
             kin_lua_error(L, "'%s' must be a positive number of seconds, not %s", key, kin_lua_describe(L, -1));
-        lua_pushboolean(L, true);
-        lua_setfield(L, OPTIONS, "timed");
     }
     lua_pop(L, 1);
     return seconds;
@@ -92,9 +90,9 @@ static void read_query(lua_State *L, kin_lua_world *world) {
 
 static void read_job_arguments(lua_State *L, int table) {
     kin_lua_push_option(L, table, "args", LUA_TNONE);
-    if (!lua_isnil(L, -1) && !lua_istable(L, -1) && !lua_isfunction(L, -1))
-        kin_lua_error(L, "'args' must be a table or a function, not %s", kin_lua_describe(L, -1));
-    if (lua_istable(L, -1)) kin_lua_spread_job_arguments(L);
+    if (lua_isnil(L, -1) || kin_lua_is_callable(L, -1)) return;
+    if (!lua_istable(L, -1)) kin_lua_error(L, "'args' must be a table or a function, not %s", kin_lua_describe(L, -1));
+    kin_lua_spread_job_arguments(L);
 }
 
 static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
@@ -124,7 +122,7 @@ static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
 static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc) {
     has_option(L, "each", LUA_TFUNCTION);
     has_option(L, "update", LUA_TFUNCTION);
-    kin_lua_set_system_callbacks(L, world, OPTIONS, desc);
+    kin_lua_set_system_callbacks(L, OPTIONS, desc);
     read_query(L, world);
     read_job(L, world, desc->name);
     desc->every = read_period(L, "every");
@@ -136,17 +134,12 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     desc->after = read_names(L, "after", &desc->after_count);
 }
 
-/* `removed` is the record of a system of the same name, or nil. Its last commands may not have been played back yet. */
-static void push_new_record(lua_State *L, int removed) {
+static void push_new_record(lua_State *L) {
     lua_createtable(L, 0, 4);
     lua_createtable(L, 0, 4);
     lua_newtable(L);
     lua_setfield(L, -2, "saved");
-    if (lua_istable(L, removed)) {
-        (void)lua_getfield(L, removed, "self");
-        kin_lua_raw_field(L, -1, "commands");
-        lua_remove(L, -2);
-    } else if (lua_getfield(L, WORLD, "commands") != LUA_TNIL) {
+    if (lua_getfield(L, WORLD, "commands") != LUA_TNIL) {
         lua_pushvalue(L, WORLD);
         lua_call(L, 1, 1);
     }
@@ -156,11 +149,21 @@ static void push_new_record(lua_State *L, int removed) {
     lua_setfield(L, -2, "options");
 }
 
+/* Adds the declaration to the open batch. The core releases the context of one that it accepts. */
+static kin_status stage(kin_world *core, const kin_system_desc *desc) {
+    kin_status status = kin_system_declare_scripted(core, desc);
+    if (status != KIN_OK) kin_lua_release_system(desc->context);
+    return status;
+}
+
 /* Outside a script the declaration is a batch of its own, so that `reload` can wait until the record is up to date. */
 static kin_status declare_alone(kin_world *core, const kin_system_desc *desc) {
     kin_status status = kin_systems_begin(core);
-    if (status != KIN_OK) return status;
-    status = kin_system_declare(core, desc);
+    if (status != KIN_OK) {
+        kin_lua_release_system(desc->context);
+        return status;
+    }
+    status = stage(core, desc);
     if (status == KIN_OK) status = kin_systems_check(core);
     if (status == KIN_OK)
         kin_systems_commit(core);
@@ -179,10 +182,13 @@ int kin_lua_world_system(lua_State *L) {
     read_desc(L, world, &desc);
     kin_lua_script_claim(L, world, "system", desc.name);
 
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    kin_lua_core(L, world);
+    kin_lua_drop_released_systems(L, world);
     int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
     int record = kin_lua_push_system_record(L, world, desc.name), self = record + 1;
     if (lua_isnil(L, record) || (!world->declaring && !kin_system_find(kin_lua_core(L, world), desc.name, NULL))) {
-        push_new_record(L, record);
+        push_new_record(L);
         lua_replace(L, record);
     }
     (void)lua_getfield(L, record, "self");
@@ -190,8 +196,11 @@ int kin_lua_world_system(lua_State *L) {
         kin_lua_script_remember(L, world, table);
     if (kin_lua_raw_field(L, self, "saved") == LUA_TTABLE) kin_lua_script_remember(L, world, -1);
 
+    kin_lua_system *system = desc.context = kin_lua_new_system(L, world, NAME, OPTIONS, record);
+    system->timed = desc.every > 0 || desc.fixed > 0;
     kin_world *core = kin_lua_core(L, world);
-    kin_status status = world->declaring ? kin_system_declare(core, &desc) : declare_alone(core, &desc);
+    bool has_new_phase = desc.phase && !kin_phase_is_known(core, desc.phase);
+    kin_status status = world->declaring ? stage(core, &desc) : declare_alone(core, &desc);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
     lua_pushvalue(L, record);
     lua_setfield(L, records, desc.name);
@@ -200,6 +209,7 @@ int kin_lua_world_system(lua_State *L) {
     lua_pushvalue(L, QUERY);
     kin_lua_set_raw_field(L, self, "query");
     if (!world->declaring) kin_lua_notify_systems(L, world);
+    if (has_new_phase) kin_lua_warn_of_similar_phase(L, world, desc.phase);
     lua_settop(L, self);
     return 1;
 }

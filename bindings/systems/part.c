@@ -1,4 +1,6 @@
 /* The world's methods that run, enable and remove systems. */
+#include "kin/unstable/warn.h"
+#include "lua/internals.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"
 
@@ -18,7 +20,7 @@ static void finish_and_reload(lua_State *L, kin_lua_session *session, kin_status
 }
 
 static int world_update(lua_State *L) {
-    kin_lua_world *world = kin_lua_check_world(L, 1);
+    kin_lua_world *world = kin_lua_self(L);
     if (lua_type(L, 2) != LUA_TNUMBER) kin_lua_expected(L, 2, "dt, a number of seconds");
     double dt = lua_tonumber(L, 2);
     kin_lua_session session = {0};
@@ -29,9 +31,11 @@ static int world_update(lua_State *L) {
 }
 
 static int world_run(lua_State *L) {
-    kin_lua_world *world = kin_lua_check_world(L, 1);
+    kin_lua_world *world = kin_lua_self(L);
     kin_lua_session session = {.phase = kin_lua_check_name(L, 2, "a phase"), .first = 3, .count = lua_gettop(L) - 2};
     double dt = lua_type(L, 3) == LUA_TNUMBER ? lua_tonumber(L, 3) : NAN;
+    if (kin_warnings_wanted(world->core) && !kin_phase_is_known(world->core, session.phase))
+        kin_lua_warn_of_similar_phase(L, world, session.phase);
     luaL_checkstack(L, session.count + LUA_MINSTACK, "too many arguments");
     kin_world *core = kin_lua_session_enter(L, world, &session);
     finish_and_reload(L, &session, kin_run_phase(core, session.phase, dt, NULL));
@@ -66,7 +70,8 @@ static int world_enable(lua_State *L) {
 static int world_remove_system(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     const char *name = check_system(L, world, 2);
-    kin_lua_systems_of(world)->has_stale_records = true;
+    if (kin_system_is_native(world->core, name))
+        kin_lua_error(L, "system '%s' is declared in C, so a script cannot remove it", name);
     kin_lua_session session = {0};
     kin_status status = kin_system_remove(kin_lua_session_enter(L, world, &session), name);
     kin_lua_session_finish(&session, status);

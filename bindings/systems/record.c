@@ -2,6 +2,7 @@
 #include "systems/record.h"
 
 #include "lua/values.h"
+#include "systems/system_steps.h"
 
 int kin_lua_push_systems_slot(lua_State *L, kin_lua_world *world, int slot) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
@@ -11,7 +12,17 @@ int kin_lua_push_systems_slot(lua_State *L, kin_lua_world *world, int slot) {
 }
 
 void kin_lua_push_on_error(lua_State *L, kin_lua_world *world) {
-    kin_lua_push_systems_slot(L, world, KIN_SLOT_ON_ERROR);
+    if (kin_lua_systems_of(world)->has_handler)
+        kin_lua_push_systems_slot(L, world, KIN_SLOT_ON_ERROR);
+    else
+        lua_pushnil(L);
+}
+
+int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world) {
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
+    int table = lua_gettop(L);
+    (lua_rawgeti)(L, table, KIN_SLOT_TRACER);
+    return table;
 }
 
 int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *name) {
@@ -44,7 +55,74 @@ void kin_lua_merge(lua_State *L, int from, int to) {
     }
 }
 
+/* Pops a runner into a free pair of slots, with the options in the second, and returns the first. */
+static int fill_slots(lua_State *L, kin_lua_world *world, int options) {
+    kin_lua_systems *systems = kin_lua_systems_of(world);
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
+    int slot = systems->free_slot ? systems->free_slot : KIN_SLOT_FIRST_DECLARATION + systems->slot_count;
+    (void)lua_rawgeti(L, -1, slot);
+    int next_free = (int)lua_tointeger(L, -1);
+    lua_pushvalue(L, -3);
+    lua_rawseti(L, -3, slot);
+    lua_pushvalue(L, options);
+    lua_rawseti(L, -3, slot + 1);
+    lua_pop(L, 3);
+    if (!systems->free_slot) systems->slot_count += 2;
+    systems->free_slot = next_free;
+    return slot;
+}
+
+kin_lua_system *kin_lua_new_system(lua_State *L, kin_lua_world *world, int name, int options, int record) {
+    kin_lua_system *system = lua_newuserdatauv(L, sizeof *system, 0);
+    *system = (kin_lua_system){.world = world};
+    lua_rawseti(L, options, KIN_OPTION_SYSTEM);
+    lua_pushvalue(L, record);
+    lua_rawseti(L, options, KIN_OPTION_RECORD);
+    lua_pushvalue(L, name);
+    lua_rawseti(L, options, KIN_OPTION_NAME);
+    kin_lua_push_system_runner(L, system, options, record);
+    system->slot = fill_slots(L, world, options);
+    return system;
+}
+
+void kin_lua_release_system(void *context) {
+    kin_lua_system *system = context;
+    kin_lua_systems *systems = kin_lua_systems_of(system->world);
+    system->next_released = systems->released;
+    systems->released = system;
+}
+
+static bool is_lua_system(const kin_world *core, const char *name) {
+    return kin_system_context(core, name) && !kin_system_is_native(core, name);
+}
+
+void kin_lua_drop_released_systems(lua_State *L, kin_lua_world *world) {
+    kin_lua_systems *systems = kin_lua_systems_of(world);
+    int table = lua_gettop(L) + 1, records = table + 1, options = table + 2, name = table + 3;
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
+    (void)lua_rawgeti(L, table, KIN_SLOT_RECORDS);
+    for (kin_lua_system *system; (system = systems->released) != NULL; lua_settop(L, records)) {
+        (void)lua_rawgeti(L, table, system->slot + 1);
+        (void)lua_rawgeti(L, options, KIN_OPTION_NAME);
+        lua_pushvalue(L, name);
+        if (lua_rawget(L, records) != LUA_TNIL && !is_lua_system(world->core, lua_tostring(L, name))) {
+            if (world->declaring) break; /* if the load fails, a system that it has removed needs its record again */
+            lua_pushvalue(L, name);
+            lua_pushnil(L);
+            lua_rawset(L, records);
+        }
+        systems->released = system->next_released;
+        lua_pushinteger(L, systems->free_slot);
+        lua_rawseti(L, table, system->slot);
+        lua_pushboolean(L, false);
+        lua_rawseti(L, table, system->slot + 1);
+        systems->free_slot = system->slot;
+    }
+    lua_settop(L, table - 1);
+}
+
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session) {
+    session->table = kin_lua_push_table_and_tracer(L, world);
     kin_world *core = kin_lua_enter(L, world, &session->frame);
     kin_lua_systems *systems = kin_lua_systems_of(world);
     session->outer = systems->session;
@@ -53,34 +131,20 @@ kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_ses
     return core;
 }
 
-/* A removed system's record is needed until the phase in which it ran has ended. */
-static void drop_stale_records(lua_State *L, kin_lua_world *world) {
-    kin_lua_systems *systems = kin_lua_systems_of(world);
-    if (!systems->has_stale_records || world->declaring || kin_systems_running(world->core)) return;
-    systems->has_stale_records = false;
-    int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
-    for (lua_pushnil(L); lua_next(L, records);) {
-        lua_pop(L, 1);
-        if (kin_system_find(world->core, lua_tostring(L, -1), NULL)) continue;
-        lua_pushvalue(L, -1);
-        lua_pushnil(L);
-        lua_rawset(L, records);
-    }
-    lua_pop(L, 1);
-}
-
 kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status) {
     kin_lua_world *world = session->frame.world;
     kin_lua_systems_of(world)->session = session->outer;
     kin_lua_unpin(world);
     kin_lua_finish(&session->frame, status, 0, 0);
-    drop_stale_records(session->frame.L, world);
+    if (kin_lua_systems_of(world)->released) kin_lua_drop_released_systems(session->frame.L, world);
     return status;
 }
 
 void kin_lua_notify_systems(lua_State *L, kin_lua_world *world) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     kin_lua_session session = {0};
     kin_lua_session_finish(&session, kin_systems_notify(kin_lua_session_enter(L, world, &session)));
+    lua_settop(L, session.table - 1);
 }
 
 static bool is_empty(lua_State *L, int table) {

@@ -6,11 +6,16 @@
  *     job        the last job that it completed
  *     1, 2, ...  what world:run last passed it, for world:stats to explain; `argument_count` says how many
  *     restored   true if a load has set `self.saved`
+ *
+ * Each declaration that the core holds also has a kin_lua_system, and two slots of the part's table.
  */
 #ifndef KIN_SYSTEMS_RECORD_H
 #define KIN_SYSTEMS_RECORD_H
 
+#include "commands/commands.h"
+#include "jobs/options.h"
 #include "kin/unstable/systems.h"
+#include "lua/query.h"
 #include "systems/systems.h"
 
 /* The part's table. C functions are kept there because pushing one allocates on LuaJIT. */
@@ -19,14 +24,40 @@ enum {
     KIN_SLOT_ON_ERROR,
     KIN_SLOT_FAILURE,
     KIN_SLOT_TRACER,
-    KIN_SLOT_FIRST_STEP
+    KIN_SLOT_FIRST_STEP,
+    KIN_STEP_COUNT = 5,
+    KIN_SLOT_FIRST_DECLARATION = KIN_SLOT_FIRST_STEP + KIN_STEP_COUNT
 };
 
-/* What the copy also holds if `each` runs as a job: a kin_lua_job_options, and the table that goes with it. */
+/* What the copy of the options also holds. */
 enum {
-    KIN_OPTION_JOB = 1,
-    KIN_OPTION_JOB_TABLE
+    KIN_OPTION_JOB = 1,   /* if `each` runs as a job: a kin_lua_job_options */
+    KIN_OPTION_JOB_TABLE, /* and the table that goes with it */
+    KIN_OPTION_SYSTEM,    /* the userdata of the kin_lua_system */
+    KIN_OPTION_RECORD,
+    KIN_OPTION_NAME
 };
+
+/* What a run has left for the system's `finish`. */
+typedef enum kin_lua_run_state {
+    KIN_RUN_UNFINISHED, /* it failed, and may have left a job or commands */
+    KIN_RUN_JOB_PENDING,
+    KIN_RUN_DONE
+} kin_lua_run_state;
+
+/* The `context` of one declaration. */
+typedef struct kin_lua_system {
+    kin_lua_world *world;
+    int slot; /* of its runner in the part's table; the next one has the copy of its options */
+    kin_lua_run_state state;
+    bool has_update, has_each, timed;
+    bool forwarding;    /* this run has the arguments of world:run */
+    int kept_arguments; /* the record's `argument_count`, or -1 if this declaration has not set it */
+    const kin_lua_job_options *job;
+    const kin_lua_query *query;       /* `self.query` at the last run */
+    const kin_lua_commands *commands; /* `self.commands` likewise */
+    struct kin_lua_system *next_released;
+} kin_lua_system;
 
 /* One call into the scheduler. */
 typedef struct kin_lua_session {
@@ -35,15 +66,17 @@ typedef struct kin_lua_session {
     const char *phase; /* of world:run, whose systems get the values on the stack from `first` on */
     int first;
     int count;
+    int table; /* the stack index of the part's table, with the tracer above it */
     bool handler_failed;
 } kin_lua_session;
 
 typedef struct kin_lua_systems {
     kin_lua_session *session;
-    const char *failed; /* the core's name of the system whose message is in KIN_SLOT_FAILURE */
-    bool all_done;      /* the run that has just ended has left nothing for its `finish` */
+    const char *failed;       /* the core's name of the system whose message is in KIN_SLOT_FAILURE */
+    kin_lua_system *released; /* those that the core is done with, and that still have their slots */
+    int slot_count;           /* how many slots declarations have had */
+    int free_slot;            /* 0, or the first of a chain through the part's table */
     bool has_handler;
-    bool has_stale_records;
 } kin_lua_systems;
 
 static inline kin_lua_systems *kin_lua_systems_of(const kin_lua_world *world) {
@@ -65,6 +98,21 @@ static inline void kin_lua_unpin(kin_lua_world *world) {
 int kin_lua_push_systems_slot(lua_State *L, kin_lua_world *world, int slot);
 int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *name);
 
+/* Pushes the part's table and the message handler for systems, and returns the index of the first. */
+int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world);
+
+/* Makes a declaration's context, and gives it its slots. The core must then accept it, or the caller release it. */
+kin_lua_system *kin_lua_new_system(lua_State *L, kin_lua_world *world, int name, int options, int record);
+
+/* The `release` of a declaration. It calls no Lua, and leaves the rest to kin_lua_drop_released_systems. */
+void kin_lua_release_system(void *context);
+
+/* Frees the slots of released declarations, and the records of systems that are gone. It does not allocate. */
+void kin_lua_drop_released_systems(lua_State *L, kin_lua_world *world);
+
+/* Warns if a phase's name is nearly that of another (phase_warning.c). It may raise. */
+void kin_lua_warn_of_similar_phase(lua_State *L, kin_lua_world *world, const char *phase);
+
 /* Pushes table[key], raw, and returns its type. */
 int kin_lua_raw_field(lua_State *L, int table, const char *key);
 
@@ -74,7 +122,7 @@ void kin_lua_set_raw_field(lua_State *L, int table, const char *key);
 /* Copies the pairs of one table into another. */
 void kin_lua_merge(lua_State *L, int from, int to);
 
-/* As kin_lua_enter and kin_lua_finish, with the world pinned. */
+/* As kin_lua_enter and kin_lua_finish, with the world pinned. The first pushes two values. */
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session);
 kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status);
 
@@ -82,7 +130,7 @@ kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status);
 void kin_lua_open_system_callbacks(lua_State *L, kin_lua_world *world, int options);
 
 /* Sets the callbacks for the options at this index. */
-void kin_lua_set_system_callbacks(lua_State *L, kin_lua_world *world, int options, kin_system_desc *desc);
+void kin_lua_set_system_callbacks(lua_State *L, int options, kin_system_desc *desc);
 
 int kin_lua_world_system(lua_State *L);
 int kin_lua_world_stats(lua_State *L);

@@ -42,13 +42,6 @@ static const char *find_fault(const kin_world *world, const kin_system_desc *des
     return NULL;
 }
 
-static size_t names_size(const char *const *names, size_t count) {
-    size_t size = count * sizeof *names;
-    for (size_t i = 0; i < count; i++)
-        size += strlen(names[i]) + 1;
-    return size;
-}
-
 static void *append(char **end, const void *bytes, size_t size) {
     void *start = *end;
     if (size) memcpy(start, bytes, size);
@@ -56,8 +49,34 @@ static void *append(char **end, const void *bytes, size_t size) {
     return start;
 }
 
-static const char *append_string(char **end, const char *string) {
-    return append(end, string, strlen(string) + 1);
+static bool add_rules(kin_world *world, kin_declaration *declaration, kin_direction option, const char *const *names,
+                      size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        kin_schedule_name *target = kin_schedule_name_use(world, names[i]);
+        if (!target) return false;
+        kin_order_rule *rule = &declaration->rules[option][declaration->rule_count[option]++];
+        *rule = (kin_order_rule){.owner = declaration, .target = target, .next = target->mentions[option]};
+        if (rule->next) rule->next->previous = rule;
+        target->mentions[option] = rule;
+    }
+    return true;
+}
+
+static void drop_rules(kin_world *world, const kin_declaration *declaration, kin_direction option) {
+    for (size_t i = 0; i < declaration->rule_count[option]; i++) {
+        const kin_order_rule *rule = &declaration->rules[option][i];
+        *(rule->previous ? &rule->previous->next : &rule->target->mentions[option]) = rule->next;
+        if (rule->next) rule->next->previous = rule->previous;
+        kin_schedule_name_drop(world, rule->target);
+    }
+}
+
+void kin_declaration_free(kin_world *world, kin_declaration *declaration) {
+    drop_rules(world, declaration, KIN_BEFORE);
+    drop_rules(world, declaration, KIN_AFTER);
+    if (declaration->phase) kin_phase_leave(world, declaration);
+    if (declaration->name) kin_schedule_name_drop(world, declaration->name);
+    kin_free(world, declaration, declaration->size);
 }
 
 kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration) {
@@ -69,11 +88,10 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     kin_status status = kin_query_init(&query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
 
-    const char *phase = desc->phase ? desc->phase : KIN_UPDATE;
     size_t terms_size = desc->term_count * sizeof *desc->terms;
+    size_t rules_size = (desc->before_count + desc->after_count) * sizeof(kin_order_rule);
     size_t required_size = desc->required_count * sizeof *desc->required;
-    size_t size = sizeof(kin_declaration) + terms_size + required_size + names_size(desc->before, desc->before_count) +
-                  names_size(desc->after, desc->after_count) + strlen(desc->name) + 1 + strlen(phase) + 1;
+    size_t size = sizeof(kin_declaration) + terms_size + rules_size + required_size;
     kin_declaration *copy = kin_alloc(world, size);
     if (!copy) return KIN_ERR_NOMEM;
     *copy = (kin_declaration){.desc = *desc, .query = query, .size = size};
@@ -81,17 +99,21 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     /* The most strictly aligned parts come first. */
     char *end = (char *)(copy + 1);
     copy->query.terms = copy->desc.terms = append(&end, desc->terms, terms_size);
-    const char **before = append(&end, desc->before, desc->before_count * sizeof *before);
-    const char **after = append(&end, desc->after, desc->after_count * sizeof *after);
+    copy->rules[KIN_BEFORE] = (kin_order_rule *)end;
+    copy->rules[KIN_AFTER] = copy->rules[KIN_BEFORE] + desc->before_count;
+    end += rules_size;
     copy->desc.required = append(&end, desc->required, required_size);
-    for (size_t i = 0; i < desc->before_count; i++)
-        before[i] = append_string(&end, before[i]);
-    for (size_t i = 0; i < desc->after_count; i++)
-        after[i] = append_string(&end, after[i]);
-    copy->desc.before = before;
-    copy->desc.after = after;
-    copy->desc.name = append_string(&end, desc->name);
-    copy->desc.phase = append_string(&end, phase);
+
+    copy->name = kin_schedule_name_use(world, desc->name);
+    if (!copy->name || !kin_phase_join(world, copy, desc->phase ? desc->phase : KIN_UPDATE) ||
+        !add_rules(world, copy, KIN_BEFORE, desc->before, desc->before_count) ||
+        !add_rules(world, copy, KIN_AFTER, desc->after, desc->after_count)) {
+        kin_declaration_free(world, copy);
+        return KIN_ERR_NOMEM;
+    }
+    copy->desc.name = copy->name->text;
+    copy->desc.phase = copy->phase->name->text;
+    copy->desc.before = copy->desc.after = NULL; /* the rules stand for them */
     if (!desc->max_steps) copy->desc.max_steps = KIN_DEFAULT_MAX_STEPS;
     *declaration = copy;
     return KIN_OK;

@@ -1,104 +1,136 @@
 /* Frames and phases: which systems are due, and how often. */
+#include "storage/ageing.h"
 #include "systems/scheduler.h"
 
 #include <math.h>
-#include <string.h>
 
 /* As a share of a period. Without it, ten frames of 0.1 s would fall just short of one second. */
 static const double TIMER_TOLERANCE = 1e-6;
 
-static bool is_ready(const kin_world *world, const kin_system *system) {
-    if (system->removed || !system->enabled || system->paused) return false;
-    const kin_system_desc *desc = &system->declaration->desc;
-    for (size_t i = 0; i < desc->required_count; i++)
-        if (kin_type_population(world, desc->required[i]) == 0) return false;
-    return true;
-}
-
-/* Advances the timer, and returns how many runs are due; `*dt` becomes theirs. Whole periods never carry over. */
-static uint32_t take_due_runs(kin_system *system, double *dt) {
-    const kin_system_desc *desc = &system->declaration->desc;
-    if (!kin_has_timer(desc)) return 1;
-    kin_timer *timer = &system->timer;
-    double period = desc->every > 0 ? desc->every : desc->fixed;
-    timer->owed += *dt;
-    timer->elapsed += *dt;
+/* Advances a timer by `dt`, and returns how many periods are due, up to `limit`. Whole periods never carry over. */
+static uint32_t take_due_periods(kin_timer *timer, double dt, double period, uint32_t limit) {
+    timer->owed += dt;
+    timer->elapsed += dt;
     double due = floor(timer->owed / period + TIMER_TOLERANCE);
     if (due < 1) return 0;
     timer->owed -= due * period;
     if (!(fabs(timer->owed) < period)) timer->owed = 0; /* the time was too long to count in such periods */
-    *dt = desc->every > 0 ? timer->elapsed : period;
-    timer->elapsed = 0;
-    if (desc->every > 0) return 1;
-    return due < desc->max_steps ? (uint32_t)due : desc->max_steps;
+    return due < limit ? (uint32_t)due : limit;
 }
 
-/* Ends the deferred runs of one phase, among the first `count` systems. */
-static void settle(kin_world *world, const char *phase, size_t count, kin_outcome *outcome) {
-    for (size_t i = 0; i < count; i++) {
-        kin_system *system = kin_scheduler_of(world)->order.items[i];
-        if (!system->deferred || strcmp(system->deferred->desc.phase, phase) != 0) continue;
-        bool was_running = system->running;
-        system->running = true;
-        kin_system_settle(world, system, outcome);
-        system->running = was_running;
+/* Advances the system's timer, and sets how many runs are due and their `dt`. */
+static void advance_timer(kin_system *system, double dt) {
+    const kin_system_desc *desc = &system->declaration->desc;
+    kin_timer *timer = &system->timer;
+    if (desc->fixed > 0) {
+        system->steps_left = take_due_periods(timer, dt, desc->fixed, desc->max_steps);
+        system->step_dt = desc->fixed;
+    } else if (desc->every > 0) {
+        system->steps_left = take_due_periods(timer, dt, desc->every, 1);
+        system->step_dt = timer->elapsed;
+    } else {
+        system->steps_left = 1;
+        system->step_dt = dt;
+    }
+    if (system->steps_left > 0) timer->elapsed = 0;
+    system->timer_advanced = true;
+}
+
+/* An earlier system may have removed it, or declared it again in another phase. */
+static inline bool is_ready(const kin_phase_run *run, const kin_system *system) {
+    const kin_declaration *declaration = system->declaration;
+    if (system->removed || !system->enabled || system->paused || system->running) return false;
+    if (declaration->phase != run->phase) return false;
+    for (size_t i = 0; i < declaration->desc.required_count; i++)
+        if (kin_type_population(run->world, declaration->desc.required[i]) == 0) return false;
+    return true;
+}
+
+/* Takes the system's next step if one is due, and returns whether it has more. `dt` is what is left of the frame. */
+static bool take_step(kin_phase_run *run, kin_system *system, double dt) {
+    bool ready = is_ready(run, system) && !system->deferred;
+    if (ready && !system->timer_advanced) advance_timer(system, dt);
+    bool due = system->steps_left > 0;
+    if (due) system->steps_left--;
+    if (due && ready)
+        kin_system_run(run, system, system->step_dt);
+    else
+        run->now = 0;
+    return system->steps_left > 0;
+}
+
+/*
+ * Runs the system at `first`, which has a timer, in turn with those that follow it and have the same `fixed`. Returns
+ * the position after them. A system that becomes ready on the way joins in for the time that is left.
+ */
+static size_t run_timed_group(kin_phase_run *run, size_t first, double dt) {
+    const kin_system_array *order = &run->phase->order;
+    double period = order->items[first]->declaration->desc.fixed;
+    size_t end = first + 1;
+    while (period > 0 && end < order->count && order->items[end]->declaration->desc.fixed == period)
+        end++;
+    for (size_t i = first; i < end; i++) {
+        order->items[i]->steps_left = 0;
+        order->items[i]->timer_advanced = false;
+    }
+    for (uint64_t step = 0;; step++) {
+        double taken = (double)step * period, left = dt > taken ? dt - taken : 0;
+        bool more = false, deferred = false;
+        for (size_t i = first; i < end && !run->outcome->failed; i++) {
+            more |= take_step(run, order->items[i], left);
+            deferred |= order->items[i]->deferred != NULL;
+        }
+        if (!more || run->outcome->failed) return end;
+        if (deferred) kin_phase_settle(run);
     }
 }
 
-static void run_when_due(kin_world *world, size_t position, double dt, void *argument, kin_outcome *outcome) {
-    kin_system *system = kin_scheduler_of(world)->order.items[position];
-    if (!is_ready(world, system)) return;
-    system->running = true;
-    for (uint32_t runs = take_due_runs(system, &dt); runs > 0; runs--) {
-        kin_system_run(world, system, dt, argument, outcome);
-        if (runs > 1 && system->deferred) settle(world, system->deferred->desc.phase, position + 1, outcome);
-        if (outcome->failed || !is_ready(world, system)) break;
+/* Runs the systems of a sorted phase once, and ends their deferred runs. */
+static inline void run_systems(kin_phase_run *run, double dt) {
+    kin_phase *phase = run->phase;
+    phase->running = true;
+    for (size_t i = 0; i < phase->order.count && !run->outcome->failed;) {
+        kin_system *system = phase->order.items[i];
+        if (kin_has_timer(&system->declaration->desc)) {
+            i = run_timed_group(run, i, dt);
+            continue;
+        }
+        if (is_ready(run, system) && !system->deferred)
+            kin_system_run(run, system, dt);
+        else
+            run->now = 0;
+        i++;
     }
-    system->running = false;
+    if (phase->first_deferred) kin_phase_settle(run);
+    phase->running = false;
 }
 
-static bool is_in_phase(const kin_system *system, const char *phase) {
-    return strcmp(system->declaration->desc.phase, phase) == 0;
+static inline kin_status prepare_phase(kin_world *world, kin_phase *phase, double dt) {
+    if (phase->running) return kin_fail(world, KIN_ERR_BUSY, "the phase '%s' is running already", phase->name->text);
+    kin_status status = phase->sorted ? KIN_OK : kin_phase_sort(world, phase);
+    if (status != KIN_OK || !phase->timed || (isfinite(dt) && dt >= 0)) return status;
+    return kin_fail(world, KIN_ERR_ARGUMENT, "system '%s' has a timer, so the phase '%s' needs the time passed",
+                    phase->timed->declaration->desc.name, phase->name->text);
 }
 
-static kin_status check_phase(kin_world *world, const char *phase, double dt) {
-    const kin_system_array *order = &kin_scheduler_of(world)->order;
-    for (size_t i = 0; i < order->count; i++) {
-        const kin_system *system = order->items[i];
-        const kin_system_desc *desc = &system->declaration->desc;
-        bool lacks_time = kin_has_timer(desc) && !system->removed && !(isfinite(dt) && dt >= 0);
-        if ((!lacks_time && !system->running && !system->deferred) || !is_in_phase(system, phase)) continue;
-        if (!lacks_time) return kin_fail(world, KIN_ERR_BUSY, "the phase '%s' is running already", phase);
-        return kin_fail(world, KIN_ERR_ARGUMENT, "system '%s' has a timer, so the phase '%s' needs the time passed",
-                        desc->name, phase);
-    }
-    return KIN_OK;
-}
-
-static kin_status run_phase(kin_world *world, const char *phase, double dt, void *argument) {
-    kin_scheduler *scheduler = kin_scheduler_of(world);
-    kin_scheduler_sweep(world);
-    kin_status status = scheduler->sorted ? KIN_OK : kin_scheduler_sort(world);
-    if (status == KIN_OK) status = check_phase(world, phase, dt);
+/* `phase` is NULL if no declaration names it. Such a phase still completes the jobs. */
+static kin_status run_phase(kin_world *world, kin_phase *phase, double dt, void *argument) {
+    kin_status status = phase ? prepare_phase(world, phase, dt) : KIN_OK;
     if (status != KIN_OK) return status;
 
+    kin_scheduler *scheduler = kin_scheduler_of(world);
     kin_outcome outcome;
     outcome.failed = false;
     scheduler->depth++;
-    for (size_t i = 0; i < scheduler->order.count && !outcome.failed; i++) {
-        kin_system *system = scheduler->order.items[i];
-        if (!system->running && !system->deferred && is_in_phase(system, phase))
-            run_when_due(world, i, dt, argument, &outcome);
-    }
-    settle(world, phase, scheduler->order.count, &outcome);
-    kin_scheduler_complete(world, &outcome);
+    if (phase) run_systems(&(kin_phase_run){world, phase, argument, &outcome, 0}, dt);
+    if (kin_scheduler_has_jobs(world)) kin_scheduler_complete(world, &outcome);
     scheduler->depth--;
     kin_scheduler_sweep(world);
     return kin_outcome_status(world, &outcome);
 }
 
-static kin_status check_can_run(kin_world *world) {
-    const kin_scheduler *scheduler = kin_scheduler_need(world);
+static inline kin_status check_can_run(kin_world *world) {
+    const kin_scheduler *scheduler = kin_scheduler_of(world) ? kin_scheduler_of(world) : kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     if (scheduler->batching || (world->layout.guard & KIN_GUARD_SEALED)) return kin_refuse(world, KIN_ERR_SEALED);
     if (world->layout.hook_depth) return kin_refuse(world, KIN_ERR_BUSY);
@@ -108,7 +140,11 @@ static kin_status check_can_run(kin_world *world) {
 kin_status kin_run_phase(kin_world *world, const char *phase, double dt, void *argument) {
     if (!phase) return kin_refuse(world, KIN_ERR_ARGUMENT);
     kin_status status = check_can_run(world);
-    return status == KIN_OK ? run_phase(world, phase, dt, argument) : status;
+    if (status != KIN_OK) return status;
+    const kin_schedule_name *name = kin_schedule_name_find(world, phase);
+    status = run_phase(world, name ? name->phase : NULL, dt, argument);
+    kin_ageing_step(world);
+    return status;
 }
 
 kin_status kin_update(kin_world *world, double dt) {
@@ -116,11 +152,13 @@ kin_status kin_update(kin_world *world, double dt) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "dt must be a finite number of seconds, 0 or more; got %g", dt);
     kin_status status = check_can_run(world);
     if (status != KIN_OK) return status;
-    if (kin_systems_running(world)) return kin_fail(world, KIN_ERR_BUSY, "a system cannot start another frame");
-    kin_scheduler_of(world)->frame++;
-    static const char *const phases[] = {KIN_PRE_UPDATE, KIN_UPDATE, KIN_POST_UPDATE};
-    for (size_t i = 0; i < sizeof phases / sizeof *phases && status == KIN_OK; i++)
-        status = run_phase(world, phases[i], dt, NULL);
+    kin_scheduler *scheduler = kin_scheduler_of(world);
+    if (scheduler->depth > 0) return kin_fail(world, KIN_ERR_BUSY, "a system cannot start another frame");
+    scheduler->frame++;
+    for (size_t i = 0; i < KIN_BUILT_IN_PHASES && status == KIN_OK; i++)
+        if (scheduler->built_in[i] || kin_scheduler_has_jobs(world))
+            status = run_phase(world, scheduler->built_in[i], dt, NULL);
+    kin_ageing_step(world);
     return status;
 }
 

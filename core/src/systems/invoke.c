@@ -1,5 +1,4 @@
 /* One run of one system: its callbacks, its job, its commands, and what becomes of a failure. */
-#include "kin/unstable/platform.h"
 #include "kin/unstable/tasks.h"
 #include "systems/scheduler.h"
 
@@ -38,10 +37,6 @@ kin_status kin_on_system_error(kin_world *world, kin_system_error_fn handler, vo
     return KIN_OK;
 }
 
-kin_status kin_outcome_status(kin_world *world, const kin_outcome *outcome) {
-    return outcome->failed ? kin_fail(world, KIN_ERR_HOOK, "%s", outcome->message) : KIN_OK;
-}
-
 static void report(kin_world *world, const char *name, kin_status status, kin_outcome *outcome) {
     const kin_scheduler *scheduler = kin_scheduler_of(world);
     char message[KIN_ERROR_SIZE];
@@ -56,46 +51,80 @@ static void report(kin_world *world, const char *name, kin_status status, kin_ou
     outcome->failed = true;
 }
 
-/* Returns whether all is well. */
-static bool check(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
-    if (status == KIN_OK) return true;
+static void blame(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
     kin_world *world = invocation->call.world;
     kin_system *system = invocation->system;
     /* The pause comes first, so that the handler can end it. A newer declaration is not to blame. */
     if (kin_scheduler_of(world)->on_error && system->declaration == invocation->declaration) system->paused = true;
     report(world, invocation->call.name, status, outcome);
-    return false;
 }
 
-static bool invoke(kin_invocation *invocation, kin_system_fn callback, kin_outcome *outcome) {
+/* Returns whether all is well. */
+static inline bool check(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
+    if (status != KIN_OK) blame(invocation, status, outcome);
+    return status == KIN_OK;
+}
+
+static inline bool invoke(kin_invocation *invocation, kin_system_fn callback, kin_outcome *outcome) {
     return !callback || check(invocation, callback(invocation->declaration->desc.context, &invocation->call), outcome);
 }
 
-static void play_back(const kin_invocation *invocation, kin_outcome *outcome) {
+static inline void play_back(const kin_invocation *invocation, kin_outcome *outcome) {
     kin_commands *commands = invocation->system->commands;
     if (commands) check(invocation, kin_commands_playback(commands, NULL), outcome);
 }
 
-static void finish(kin_world *world, kin_system *system, const kin_declaration *declaration, kin_outcome *outcome) {
-    kin_invocation invocation = invocation_of(world, system, declaration);
-    kin_job job = system->job;
-    system->job = 0;
-    if (job) check(&invocation, kin_job_complete(world, job), outcome);
-    invoke(&invocation, declaration->desc.finish, outcome);
-    play_back(&invocation, outcome);
+static inline void finish(kin_invocation *invocation, kin_outcome *outcome) {
+    invocation->call.dt = 0;
+    invocation->call.argument = NULL;
+    invoke(invocation, invocation->declaration->desc.finish, outcome);
+    play_back(invocation, outcome);
 }
 
-void kin_system_settle(kin_world *world, kin_system *system, kin_outcome *outcome) {
-    const kin_declaration *declaration = system->deferred;
-    if (!declaration) return;
+static inline double start_timing(const kin_phase_run *run) {
+    return run->now != 0 ? run->now : kin_stopwatch_read(&kin_scheduler_of(run->world)->stopwatch);
+}
+
+static inline void stop_timing(kin_phase_run *run, kin_system *system, double start) {
+    run->now = kin_stopwatch_read(&kin_scheduler_of(run->world)->stopwatch);
+    if (run->now > start) system->seconds += run->now - start;
+}
+
+static void defer(kin_phase_run *run, kin_system *system, const kin_declaration *declaration) {
+    system->deferred = declaration;
+    system->last_job = kin_jobs_last(run->world);
+    /* A later system may save the world or run a phase, which completes all jobs. */
+    kin_jobs_hold_failures(run->world, system->earlier_job + 1, system->last_job, true);
+    kin_phase *phase = run->phase;
+    *(phase->first_deferred ? &phase->last_deferred->next_deferred : &phase->first_deferred) = system;
+    phase->last_deferred = system;
+    system->next_deferred = NULL;
+}
+
+static void settle(kin_phase_run *run, kin_system *system) {
+    kin_world *world = run->world;
+    kin_invocation invocation = invocation_of(world, system, system->deferred);
     system->deferred = NULL;
+    system->running = true;
     /* Its own job would deliver these first, but it is not to blame for what their changes run into. */
     kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
-    if (status != KIN_OK) report(world, NULL, status, outcome);
-    double start = kin_clock_seconds();
+    if (status != KIN_OK) report(world, NULL, status, run->outcome);
+    run->now = 0;
+    double start = start_timing(run);
     kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, false);
-    finish(world, system, declaration, outcome);
-    system->seconds += kin_clock_seconds() - start;
+    kin_job job = system->job;
+    system->job = 0;
+    if (job) check(&invocation, kin_job_complete(world, job), run->outcome);
+    finish(&invocation, run->outcome);
+    stop_timing(run, system, start);
+    system->running = false;
+}
+
+void kin_phase_settle(kin_phase_run *run) {
+    for (kin_system *system; (system = run->phase->first_deferred) != NULL;) {
+        run->phase->first_deferred = system->next_deferred;
+        settle(run, system);
+    }
 }
 
 static kin_status visit_run(void *context, const kin_run *run) {
@@ -128,34 +157,41 @@ static kin_status walk(kin_invocation *invocation) {
     return kin_job_schedule(call->world, &job, &system->job);
 }
 
-void kin_system_run(kin_world *world, kin_system *system, double dt, void *argument, kin_outcome *outcome) {
-    const kin_declaration *declaration = system->declaration;
-    const kin_system_desc *desc = &declaration->desc;
-    kin_invocation invocation = invocation_of(world, system, declaration);
-    invocation.call.dt = dt;
-    invocation.call.argument = argument;
-    system->earlier_job = kin_jobs_last(world);
-    double start = kin_clock_seconds();
-
-    bool going = true;
-    if (desc->init && !system->initialised) {
-        system->initialised = true; /* already, in case it removes its own system */
-        going = system->initialised = invoke(&invocation, desc->init, outcome);
+/* Returns whether the run goes on. */
+static bool initialise(kin_invocation *invocation, kin_outcome *outcome) {
+    kin_system *system = invocation->system;
+    system->initialised = true; /* already, in case it removes its own system */
+    system->initialised = invoke(invocation, invocation->declaration->desc.init, outcome);
+    /* A script's `init` that declares its system again has changed `self.query`, so the new functions must run. */
+    if (invocation->declaration->scripted && system->declaration->scripted) {
+        invocation->declaration = system->declaration;
+        invocation->call.query = system->declaration->query;
     }
-    if (going && !system->removed) {
+    return system->initialised && !system->removed;
+}
+
+void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
+    kin_world *world = run->world;
+    kin_outcome *outcome = run->outcome;
+    kin_invocation invocation = invocation_of(world, system, system->declaration);
+    invocation.call.dt = dt;
+    invocation.call.argument = run->argument;
+    system->earlier_job = kin_scheduler_has_jobs(world) ? kin_jobs_last(world) : 0;
+    system->running = true;
+    double start = start_timing(run);
+
+    if (!system->declaration->desc.init || system->initialised || initialise(&invocation, outcome)) {
+        const kin_system_desc *desc = &invocation.declaration->desc;
         system->calls++;
         if (invoke(&invocation, desc->update, outcome) && desc->each_run && !system->removed)
             check(&invocation, walk(&invocation), outcome);
     }
-    if (invocation.deferring) {
-        system->deferred = declaration;
-        system->last_job = kin_jobs_last(world);
-        /* A later system may save the world or run a phase, which completes all jobs. */
-        kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, true);
-    } else {
-        finish(world, system, declaration, outcome);
-    }
-    system->seconds += kin_clock_seconds() - start;
+    if (invocation.deferring)
+        defer(run, system, invocation.declaration);
+    else
+        finish(&invocation, outcome);
+    stop_timing(run, system, start);
+    system->running = false;
 }
 
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_outcome *outcome) {

@@ -1,153 +1,217 @@
 /*
- * The order of systems. `before` pulls a system forward and `after` holds it back, so that the systems with neither
- * stay in declaration order.
+ * The order of a phase's systems. `before` pulls a system forward and `after` holds it back. The systems with neither,
+ * called plain here, stay in declaration order wherever the rules of the others allow it.
+ *
+ * Systems are placed one at a time, each the most urgent of those that wait for no other. If that would put a plain
+ * system ahead of an earlier plain one, the systems that the earlier one waits for are placed first, while any can be.
  */
-#include "systems/scheduler.h"
+#include "systems/system_rules.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct node {
     kin_system *system;
-    size_t age;
-    size_t urgency; /* the earliest place of itself and the systems that it is declared to be before */
-    size_t blockers;
+    size_t urgency;  /* the earliest place of itself and the systems that it is declared to be before */
+    size_t blockers; /* the rules by which it waits for a system that is not placed yet */
+    struct node *next_to_visit;
+    bool plain;
+    bool awaited; /* by a plain system that a later one is ready to overtake */
     bool placed;
 } node;
 
-typedef struct edge {
-    node *first;
-    node *second;
-    bool pulls;
-} edge;
+/* A binary heap of places, with the most urgent node first. It may hold nodes that have been placed since. */
+typedef KIN_ARRAY(size_t) queue;
 
-typedef struct graph {
+typedef struct plan {
     KIN_ARRAY(node) nodes; /* in declaration order */
-    KIN_ARRAY(edge) edges;
-} graph;
+    queue ready;           /* those that wait for no other */
+    queue awaited;         /* those of them that are awaited and not plain */
+    size_t first_plain;    /* no plain node before this place is left */
+    size_t marked;         /* what the plain nodes before this place wait for is marked as awaited */
+} plan;
 
-static const kin_system_desc *desc_of(const node *item) {
-    return &item->system->declaration->desc;
+static node *node_of(const plan *work, const kin_system *system) {
+    return &work->nodes.items[system->place];
+}
+
+static bool is_more_urgent(const plan *work, size_t a, size_t b) {
+    size_t x = work->nodes.items[a].urgency, y = work->nodes.items[b].urgency;
+    return x != y ? x < y : a < b;
+}
+
+static void enqueue(const plan *work, queue *heap, const node *item) {
+    size_t place = item->system->place, at = heap->count++;
+    for (; at > 0 && is_more_urgent(work, place, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = place;
+}
+
+static void drop_first(const plan *work, queue *heap) {
+    size_t last = heap->items[--heap->count], at = 0;
+    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        if (child + 1 < heap->count && is_more_urgent(work, heap->items[child + 1], heap->items[child])) child++;
+        if (!is_more_urgent(work, heap->items[child], last)) break;
+        heap->items[at] = heap->items[child];
+    }
+    heap->items[at] = last;
+}
+
+/* NULL if all its nodes are placed. */
+static node *most_urgent(const plan *work, queue *heap) {
+    while (heap->count > 0 && work->nodes.items[heap->items[0]].placed)
+        drop_first(work, heap);
+    return heap->count > 0 ? &work->nodes.items[heap->items[0]] : NULL;
 }
 
 static int compare_places(const void *left, const void *right) {
-    const node *a = left, *b = right;
-    const kin_declaration *x = a->system->declaration, *y = b->system->declaration;
+    const kin_system *a = ((const node *)left)->system, *b = ((const node *)right)->system;
+    const kin_declaration *x = a->declaration, *y = b->declaration;
     if (x->group != y->group) return x->group < y->group ? -1 : 1;
     if (x->serial != y->serial) return x->serial < y->serial ? -1 : 1;
     return (a->age > b->age) - (a->age < b->age);
 }
 
-static bool add_edges(kin_world *world, graph *plan, node *owner, const char *const *names, size_t count, bool before) {
-    for (size_t i = 0; i < count; i++) {
-        const kin_system *named = kin_scheduler_find(world, names[i]);
-        if (!named || strcmp(named->declaration->desc.phase, desc_of(owner)->phase) != 0) continue;
-        node *other = plan->nodes.items;
-        while (other->system != named)
-            other++;
-        edge added = before ? (edge){owner, other, true} : (edge){other, owner, false};
-        if (!KIN_SCRATCH_PUSH(world, plan->edges, added)) return false;
-        added.second->blockers++;
-    }
-    return true;
-}
-
-static bool build(kin_world *world, graph *plan) {
-    const kin_system_array *systems = &kin_scheduler_of(world)->systems;
-    for (size_t i = 0; i < systems->count; i++) {
-        node added = {.system = systems->items[i], .age = i};
-        if (!added.system->removed && !KIN_SCRATCH_PUSH(world, plan->nodes, added)) return false;
-    }
-    if (plan->nodes.count) qsort(plan->nodes.items, plan->nodes.count, sizeof(node), compare_places);
-    for (size_t i = 0; i < plan->nodes.count; i++) {
-        node *owner = &plan->nodes.items[i];
-        const kin_system_desc *desc = desc_of(owner);
-        owner->urgency = i;
-        if (!add_edges(world, plan, owner, desc->before, desc->before_count, true) ||
-            !add_edges(world, plan, owner, desc->after, desc->after_count, false))
-            return false;
-    }
-    return true;
-}
-
-static void spread_urgency(graph *plan) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (size_t i = 0; i < plan->edges.count; i++) {
-            const edge *rule = &plan->edges.items[i];
-            if (!rule->pulls || rule->first->urgency <= rule->second->urgency) continue;
-            rule->first->urgency = rule->second->urgency;
-            changed = true;
+/* Gives a node's urgency to all that are declared to be before it, directly or not. */
+static void spread_urgency(const plan *work, node *source) {
+    source->next_to_visit = NULL;
+    for (node *pending = source; pending;) {
+        kin_neighbours earlier = kin_neighbours_of(pending->system, KIN_BEFORE);
+        pending = pending->next_to_visit;
+        for (const kin_system *system; (system = kin_neighbours_next(&earlier)) != NULL;) {
+            node *item = node_of(work, system);
+            if (earlier.by_own_rule || item->urgency <= source->urgency) continue;
+            item->urgency = source->urgency;
+            item->next_to_visit = pending;
+            pending = item;
         }
     }
 }
 
-/* NULL if all that are left wait for one another. `*start` skips the nodes that are known to be placed. */
-static node *place_next(graph *plan, size_t *start) {
-    while (plan->nodes.items[*start].placed)
-        ++*start;
-    node *best = NULL;
-    for (size_t i = *start; i < plan->nodes.count; i++) {
-        node *item = &plan->nodes.items[i];
-        if (!item->placed && !item->blockers && (!best || item->urgency < best->urgency)) best = item;
-        if (plan->edges.count == 0) break;
+/* Marks all that a node waits for, directly or not. */
+static void mark_awaited(plan *work, node *source) {
+    source->next_to_visit = NULL;
+    for (node *pending = source; pending;) {
+        kin_neighbours earlier = kin_neighbours_of(pending->system, KIN_BEFORE);
+        pending = pending->next_to_visit;
+        for (const kin_system *system; (system = kin_neighbours_next(&earlier)) != NULL;) {
+            node *item = node_of(work, system);
+            if (item->placed || item->awaited) continue;
+            item->awaited = true;
+            if (!item->blockers && !item->plain) enqueue(work, &work->awaited, item);
+            item->next_to_visit = pending;
+            pending = item;
+        }
     }
-    if (!best) return NULL;
-    best->placed = true;
-    for (size_t i = 0; i < plan->edges.count; i++)
-        if (plan->edges.items[i].first == best) plan->edges.items[i].second->blockers--;
-    return best;
 }
 
-static const node *blocker_of(const graph *plan, const node *blocked) {
-    const edge *rule = plan->edges.items;
-    while (rule->second != blocked || rule->first->placed)
-        rule++;
-    return rule->first;
+static bool build(kin_world *world, const kin_phase *phase, plan *work) {
+    size_t room = phase->declaration_count;
+    if (!KIN_SCRATCH_RESERVE(world, work->nodes, room) || !KIN_SCRATCH_RESERVE(world, work->ready, room) ||
+        !KIN_SCRATCH_RESERVE(world, work->awaited, room))
+        return false;
+    node *nodes = work->nodes.items;
+    size_t count = 0;
+    for (const kin_declaration *declaration = phase->first; declaration; declaration = declaration->next)
+        if (kin_declaration_in_force(declaration)) nodes[count++] = (node){.system = declaration->system};
+    work->nodes.count = count;
+    if (count > 1) qsort(nodes, count, sizeof *nodes, compare_places);
+
+    for (size_t i = 0; i < count; i++) {
+        nodes[i].system->place = nodes[i].urgency = i;
+        nodes[i].plain = !kin_system_has_rules(nodes[i].system);
+        kin_neighbours earlier = kin_neighbours_of(nodes[i].system, KIN_BEFORE);
+        while (kin_neighbours_next(&earlier))
+            nodes[i].blockers++;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i].urgency == i) spread_urgency(work, &nodes[i]);
+    for (size_t i = 0; i < count; i++)
+        if (!nodes[i].blockers) enqueue(work, &work->ready, &nodes[i]);
+    return true;
 }
 
-static kin_status report_cycle(kin_world *world, const graph *plan, const node *stuck) {
-    /* Going from blocker to blocker as many times as there are nodes must end inside a cycle. */
-    for (size_t i = 0; i < plan->nodes.count; i++)
-        stuck = blocker_of(plan, stuck);
+/* NULL if all that are left wait for one another. */
+static node *choose_next(plan *work) {
+    node *nodes = work->nodes.items, *best = most_urgent(work, &work->ready);
+    if (!best || !best->plain) return best;
+    while (nodes[work->first_plain].placed || !nodes[work->first_plain].plain)
+        work->first_plain++;
+    if (best == &nodes[work->first_plain]) return best;
+
+    for (; work->marked < best->system->place; work->marked++)
+        if (nodes[work->marked].plain && !nodes[work->marked].placed) mark_awaited(work, &nodes[work->marked]);
+    node *awaited = most_urgent(work, &work->awaited);
+    return awaited ? awaited : best;
+}
+
+static void place(plan *work, node *placed) {
+    placed->placed = true;
+    kin_neighbours later = kin_neighbours_of(placed->system, KIN_AFTER);
+    for (const kin_system *system; (system = kin_neighbours_next(&later)) != NULL;) {
+        node *item = node_of(work, system);
+        if (--item->blockers > 0) continue;
+        enqueue(work, &work->ready, item);
+        if (item->awaited && !item->plain) enqueue(work, &work->awaited, item);
+    }
+}
+
+static const kin_system *blocker_of(const plan *work, const kin_system *blocked) {
+    kin_neighbours earlier = kin_neighbours_of(blocked, KIN_BEFORE);
+    const kin_system *system = kin_neighbours_next(&earlier);
+    while (node_of(work, system)->placed)
+        system = kin_neighbours_next(&earlier);
+    return system;
+}
+
+static kin_status report_cycle(kin_world *world, const plan *work) {
+    node *stuck = work->nodes.items;
+    while (stuck->placed)
+        stuck++;
+    /* Going from blocker to blocker, the first node that comes up again is on a cycle. Only such a node has 0. */
+    for (; stuck->blockers > 0; stuck = node_of(work, blocker_of(work, stuck->system)))
+        stuck->blockers = 0;
     char path[KIN_ERROR_SIZE / 2] = "";
     size_t length = 0;
-    const node *item = stuck;
+    const kin_system *system = stuck->system;
     do {
-        length += (size_t)snprintf(path + length, sizeof path - length, "'%s' after ", desc_of(item)->name);
-        item = blocker_of(plan, item);
-    } while (item != stuck && length < sizeof path);
+        length += (size_t)snprintf(path + length, sizeof path - length, "'%s' after ", system->declaration->desc.name);
+        system = blocker_of(work, system);
+    } while (system != stuck->system && length < sizeof path);
     return kin_fail(world, KIN_ERR_CYCLE, "the order of systems has a cycle: %s%s'%s'", path,
-                    length < sizeof path ? "" : "... ", desc_of(stuck)->name);
+                    length < sizeof path ? "" : "... ", stuck->system->declaration->desc.name);
 }
 
 /* `order` may be NULL, and otherwise has room. */
-static kin_status sort(kin_world *world, kin_system_array *order) {
-    graph plan = {0};
-    kin_status status = build(world, &plan) ? KIN_OK : KIN_ERR_NOMEM;
-    if (status == KIN_OK) spread_urgency(&plan);
-    size_t start = 0;
-    for (size_t i = 0; status == KIN_OK && i < plan.nodes.count; i++) {
-        const node *next = place_next(&plan, &start);
-        if (!next)
-            status = report_cycle(world, &plan, &plan.nodes.items[start]);
-        else if (order)
-            order->items[i] = next->system;
+static kin_status sort(kin_world *world, const kin_phase *phase, kin_system_array *order) {
+    plan work = {0};
+    kin_status status = build(world, phase, &work) ? KIN_OK : KIN_ERR_NOMEM;
+    for (size_t i = 0; status == KIN_OK && i < work.nodes.count; i++) {
+        node *next = choose_next(&work);
+        if (!next) {
+            status = report_cycle(world, &work);
+            break;
+        }
+        place(&work, next);
+        if (order) order->items[i] = next->system;
     }
-    if (status == KIN_OK && order) order->count = plan.nodes.count;
-    KIN_SCRATCH_RELEASE(world, plan.nodes);
-    KIN_SCRATCH_RELEASE(world, plan.edges);
+    if (status == KIN_OK && order) order->count = work.nodes.count;
+    KIN_SCRATCH_RELEASE(world, work.nodes);
+    KIN_SCRATCH_RELEASE(world, work.ready);
+    KIN_SCRATCH_RELEASE(world, work.awaited);
     return status;
 }
 
-kin_status kin_systems_check(kin_world *world) {
-    return sort(world, NULL);
+kin_status kin_phase_check(kin_world *world, const kin_phase *phase) {
+    return sort(world, phase, NULL);
 }
 
-kin_status kin_scheduler_sort(kin_world *world) {
-    kin_scheduler *scheduler = kin_scheduler_of(world);
-    kin_status status = sort(world, &scheduler->order);
-    scheduler->sorted = status == KIN_OK;
-    return status;
+kin_status kin_phase_sort(kin_world *world, kin_phase *phase) {
+    kin_status status = sort(world, phase, &phase->order);
+    if (status != KIN_OK) return status;
+    phase->sorted = true;
+    phase->timed = NULL;
+    for (size_t i = 0; i < phase->order.count && !phase->timed; i++)
+        if (kin_has_timer(&phase->order.items[i]->declaration->desc)) phase->timed = phase->order.items[i];
+    return KIN_OK;
 }

@@ -2,6 +2,7 @@
 #include "systems/scheduler.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 uint64_t kin_frame(const kin_world *world) {
@@ -19,45 +20,68 @@ bool kin_quitting(const kin_world *world) {
     return kin_scheduler_of(world) && kin_scheduler_of(world)->quitting;
 }
 
+/* Returns the map's key under which the text is, or else would be added. */
+static uint64_t find_key(const kin_key_set *keys, const char *key, bool *found) {
+    for (uint64_t hash = kin_hash_string(key) | 1;; hash += 2) {
+        const kin_map_entry *entry = kin_map_find(&keys->index, hash);
+        *found = entry != NULL;
+        if (!entry || strcmp(entry->pointer, key) == 0) return hash;
+    }
+}
+
+/* Takes over a string that is not in the set, and frees it if there is no memory. */
+static kin_status add_key(kin_world *world, kin_key_set *keys, char *key) {
+    bool found;
+    uint64_t hash = find_key(keys, key, &found);
+    kin_map_entry *entry = KIN_RESERVE(world, keys->list, 1) ? kin_map_put(world, &keys->index, hash) : NULL;
+    if (!entry) {
+        kin_string_free(world, key);
+        return KIN_ERR_NOMEM;
+    }
+    entry->pointer = keys->list.items[keys->list.count++] = key;
+    return KIN_OK;
+}
+
+void kin_key_set_free(kin_world *world, kin_key_set *keys) {
+    for (size_t i = 0; i < keys->list.count; i++)
+        kin_string_free(world, keys->list.items[i]);
+    KIN_RELEASE(world, keys->list);
+    kin_map_free(world, &keys->index);
+}
+
 kin_status kin_once(kin_world *world, const char *key) {
     if (!key) return kin_refuse(world, KIN_ERR_ARGUMENT);
     kin_scheduler *scheduler = kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
-    size_t low = 0, high = scheduler->once_keys.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        int order = strcmp(scheduler->once_keys.items[middle], key);
-        if (order == 0) return KIN_EXISTS;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    char *copy = KIN_RESERVE(world, scheduler->once_keys, 1) ? kin_string_copy(world, key) : NULL;
-    if (!copy) return KIN_ERR_NOMEM;
-    char **keys = scheduler->once_keys.items;
-    memmove(keys + low + 1, keys + low, (scheduler->once_keys.count++ - low) * sizeof *keys);
-    keys[low] = copy;
-    return KIN_OK;
+    bool found;
+    find_key(&scheduler->once_keys, key, &found);
+    if (found) return KIN_EXISTS;
+    char *copy = kin_string_copy(world, key);
+    scheduler->once_keys.unsorted = true;
+    return copy ? add_key(world, &scheduler->once_keys, copy) : KIN_ERR_NOMEM;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 const char *kin_once_key(const kin_world *world, size_t index) {
-    const kin_scheduler *scheduler = kin_scheduler_of(world);
-    return scheduler && index < scheduler->once_keys.count ? scheduler->once_keys.items[index] : NULL;
+    kin_scheduler *scheduler = kin_scheduler_of(world);
+    if (!scheduler || index >= scheduler->once_keys.list.count) return NULL;
+    kin_key_set *keys = &scheduler->once_keys;
+    if (keys->unsorted) qsort(keys->list.items, keys->list.count, sizeof(char *), compare_keys);
+    keys->unsorted = false;
+    return keys->list.items[index];
 }
 
 const char *kin_next_timer(const kin_world *world, const char *previous, kin_timer *timer) {
-    const kin_scheduler *scheduler = kin_scheduler_of(world);
-    const char *next = NULL;
-    for (size_t i = 0; scheduler && i < scheduler->systems.count; i++) {
-        const kin_system *system = scheduler->systems.items[i];
-        const char *name = system->declaration->desc.name;
-        if (system->removed || !kin_has_timer(&system->declaration->desc)) continue;
-        if ((previous && strcmp(name, previous) <= 0) || (next && strcmp(name, next) > 0)) continue;
-        next = name;
+    for (const kin_system *system; (system = kin_scheduler_next_by_name(world, previous)) != NULL;) {
+        previous = system->declaration->desc.name;
+        if (!kin_has_timer(&system->declaration->desc)) continue;
         *timer = system->timer;
+        return previous;
     }
-    return next;
+    return NULL;
 }
 
 /* Copies text that must hold no zero and follow `previous`, unless that is NULL. */
@@ -76,11 +100,10 @@ static kin_status copy_in_order(kin_world *world, const char *text, size_t lengt
 }
 
 kin_status kin_progress_add_key(kin_world *world, kin_progress *progress, const char *key, size_t length) {
-    if (!KIN_RESERVE(world, progress->keys, 1)) return KIN_ERR_NOMEM;
-    char **added = &progress->keys.items[progress->keys.count];
-    kin_status status = copy_in_order(world, key, length, progress->keys.count ? added[-1] : NULL, added);
-    if (status == KIN_OK) progress->keys.count++;
-    return status;
+    size_t count = progress->keys.list.count;
+    char *copy = NULL;
+    kin_status status = copy_in_order(world, key, length, count ? progress->keys.list.items[count - 1] : NULL, &copy);
+    return copy ? add_key(world, &progress->keys, copy) : status;
 }
 
 kin_status kin_progress_add_timer(kin_world *world, kin_progress *progress, const char *name, size_t length,
@@ -103,11 +126,11 @@ kin_status kin_progress_prepare(kin_world *world) {
 void kin_progress_apply(kin_world *world, kin_progress *progress) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     scheduler->frame = progress->frame;
-    kin_key_array replaced = scheduler->once_keys;
+    kin_key_set replaced = scheduler->once_keys;
     scheduler->once_keys = progress->keys;
     progress->keys = replaced;
-    for (size_t i = 0; i < scheduler->systems.count; i++)
-        scheduler->systems.items[i]->timer = (kin_timer){0};
+    for (kin_system *system = scheduler->oldest; system; system = system->newer)
+        system->timer = (kin_timer){0};
     for (size_t i = 0; i < progress->timers.count; i++) {
         kin_system *system = kin_scheduler_find(world, progress->timers.items[i].name);
         if (system) system->timer = progress->timers.items[i].timer;
@@ -115,10 +138,8 @@ void kin_progress_apply(kin_world *world, kin_progress *progress) {
 }
 
 void kin_progress_free(kin_world *world, kin_progress *progress) {
-    for (size_t i = 0; i < progress->keys.count; i++)
-        kin_string_free(world, progress->keys.items[i]);
+    kin_key_set_free(world, &progress->keys);
     for (size_t i = 0; i < progress->timers.count; i++)
         kin_string_free(world, progress->timers.items[i].name);
-    KIN_RELEASE(world, progress->keys);
     KIN_RELEASE(world, progress->timers);
 }

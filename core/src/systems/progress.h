@@ -2,7 +2,7 @@
 #ifndef KIN_SYSTEMS_PROGRESS_H
 #define KIN_SYSTEMS_PROGRESS_H
 
-#include "base/memory.h"
+#include "base/map.h"
 #include "kin/system.h"
 
 typedef struct kin_timer {
@@ -21,12 +21,19 @@ typedef struct kin_named_timer {
     kin_timer timer;
 } kin_named_timer;
 
-typedef KIN_ARRAY(char *) kin_key_array;
+/* The keys of kin_once. Start it zeroed. */
+typedef struct kin_key_set {
+    KIN_ARRAY(char *) list;
+    kin_map index; /* a key's hash, or the next free number, -> the key */
+    bool unsorted;
+} kin_key_set;
+
+void kin_key_set_free(kin_world *world, kin_key_set *keys);
 
 /* What a load has read and not yet applied. Start it zeroed, and always free it. */
 typedef struct kin_progress {
     uint64_t frame;
-    kin_key_array keys;
+    kin_key_set keys;
     KIN_ARRAY(kin_named_timer) timers;
 } kin_progress;
 

@@ -5,27 +5,76 @@
 #include "kin/jobs.h"
 #include "kin/unstable/systems.h"
 #include "systems/progress.h"
+#include "systems/stopwatch.h"
 #include "world/world.h"
 
-/* A kin_system_desc and all that it points to, in one allocation. */
-typedef struct kin_declaration {
+typedef struct kin_system kin_system;
+typedef struct kin_declaration kin_declaration;
+typedef KIN_ARRAY(kin_system *) kin_system_array;
+
+/* Which option a rule comes from, and which way to look from a system. */
+typedef enum kin_direction {
+    KIN_BEFORE,
+    KIN_AFTER
+} kin_direction;
+
+/* One item of a declaration's `before` or `after`. */
+typedef struct kin_order_rule {
+    kin_declaration *owner;
+    struct kin_schedule_name *target;
+    struct kin_order_rule *previous, *next; /* among the target's mentions */
+} kin_order_rule;
+
+/* A phase exists while some declaration names it. */
+typedef struct kin_phase {
+    struct kin_schedule_name *name;
+    struct kin_phase *previous, *next;
+    kin_declaration *first, *last; /* in order of making, including those that are not in force */
+    size_t declaration_count;
+    kin_system_array order;  /* has room for every declaration, so that a world at its memory limit can run */
+    const kin_system *timed; /* the first in `order` that has a timer */
+    kin_system *first_deferred, *last_deferred;
+    uint64_t checked; /* the scheduler's `mark` when it was last found to have no cycle */
+    bool sorted;      /* `order` and `timed` are up to date */
+    bool running;
+} kin_phase;
+
+/* A text that declarations use as the name of a system, of a phase, or in a rule. */
+typedef struct kin_schedule_name {
+    struct kin_schedule_name *next; /* with the same hash */
+    size_t uses;
+    kin_system *system; /* until its removal is committed */
+    kin_phase *phase;
+    kin_order_rule *mentions[2]; /* by kin_direction */
+    char text[];
+} kin_schedule_name;
+
+/* A kin_system_desc and its arrays, in one allocation. */
+struct kin_declaration {
     kin_system_desc desc;
     kin_query query;
+    kin_system *system;
+    kin_schedule_name *name;
+    kin_phase *phase;
+    kin_declaration *previous, *next; /* in its phase */
+    kin_order_rule *rules[2];         /* by kin_direction */
+    size_t rule_count[2];
     uint64_t group; /* with `serial`, its place in declaration order */
     uint64_t serial;
     size_t size;
-    struct kin_declaration *next_retired;
-} kin_declaration;
+    kin_declaration *next_retired;
+    bool scripted; /* scripts may replace and remove it */
+};
 
 /* What a callback's kin_system_call really is. */
 typedef struct kin_invocation {
     kin_system_call call;
-    struct kin_system *system; /* NULL on worker threads */
+    kin_system *system; /* NULL on worker threads */
     const kin_declaration *declaration;
     bool deferring;
 } kin_invocation;
 
-typedef struct kin_system {
+struct kin_system {
     kin_declaration *declaration;
     kin_declaration *committed;      /* what an abort goes back to; NULL while the system is new */
     const kin_declaration *deferred; /* whose `finish` waits for the end of the phase */
@@ -33,9 +82,6 @@ typedef struct kin_system {
     kin_job job;         /* of a parallel `each_run` */
     kin_job last_job;    /* by the end of its run, if that is deferred */
     kin_job earlier_job; /* the last before its run began */
-    kin_invocation job_invocation;
-    uint64_t name_hash;
-    kin_timer timer;
     uint64_t calls;
     double seconds;
     bool enabled, was_enabled;
@@ -43,26 +89,58 @@ typedef struct kin_system {
     bool removed, was_removed;
     bool initialised; /* an `init` has succeeded */
     bool running;
-    bool owes_reload;
-    bool owes_destroy;
-} kin_system;
+    bool touched; /* by the open batch */
+    bool owing;   /* it is in the scheduler's `owing` */
 
-typedef KIN_ARRAY(kin_system *) kin_system_array;
+    kin_timer timer;
+    double step_dt;
+    uint32_t steps_left; /* in this run of its phase */
+    bool timer_advanced; /* likewise */
 
-/* While `depth` is above 0 nothing is freed and `order` keeps its items, so callbacks may change any system. */
+    uint64_t age;
+    kin_system *older, *newer;
+    kin_system *next_deferred, *next_touched, *next_finished;
+    uint64_t mark;           /* of the last search that reached it */
+    kin_system *next_marked; /* that search's queue */
+    size_t place;            /* in declaration order, during a sort of its phase */
+    kin_invocation job_invocation;
+};
+
+enum {
+    KIN_BUILT_IN_PHASES = 3
+};
+
+/*
+ * While `depth` is above 0 nothing is freed, and a running phase keeps its `order`, so callbacks may change any system.
+ * `owing` and `by_name` have room for every system.
+ */
 typedef struct kin_scheduler {
-    kin_system_array systems; /* oldest first */
-    kin_system_array order;
-    kin_declaration *retired;
-    kin_key_array once_keys; /* sorted */
+    kin_map names; /* hash -> a chain of kin_schedule_name */
+    kin_phase *phases;
+    kin_phase *built_in[KIN_BUILT_IN_PHASES]; /* those that kin_update runs; NULL if nothing names one */
+
+    kin_system *oldest, *newest;
+    size_t system_count; /* including the removed ones that are not freed yet */
+    kin_system *cursor;  /* where kin_system_at was last, or NULL */
+    size_t cursor_index; /* how many older systems are not removed */
+    kin_system_array by_name;
+    bool by_name_sorted;
+
+    kin_system *touched;
+    kin_system_array owing; /* their `destroy` or `reload` is still to run */
+    bool owing_sorted;
+    kin_system *finished;     /* to be freed */
+    kin_declaration *retired; /* likewise */
+
+    kin_key_set once_keys;
+    kin_stopwatch stopwatch;
     kin_system_error_fn on_error;
     void *error_context;
     uint64_t frame;
     uint64_t last_group;
+    uint64_t mark;
     uint32_t depth;
     bool batching;
-    bool changed; /* since the last sweep */
-    bool sorted;  /* `order` is up to date, but for what has changed */
     bool quitting, was_quitting;
 } kin_scheduler;
 
@@ -72,6 +150,15 @@ typedef struct kin_outcome {
     char message[KIN_ERROR_SIZE];
 } kin_outcome;
 
+/* One run of a phase. */
+typedef struct kin_phase_run {
+    kin_world *world;
+    kin_phase *phase;
+    void *argument;
+    kin_outcome *outcome;
+    double now; /* when the last system ended, if nothing has happened since; otherwise 0 */
+} kin_phase_run;
+
 static inline kin_scheduler *kin_scheduler_of(const kin_world *world) {
     return world->parts[KIN_PART_SYSTEMS].state;
 }
@@ -80,25 +167,84 @@ static inline bool kin_has_timer(const kin_system_desc *desc) {
     return desc->every > 0 || desc->fixed > 0;
 }
 
+static inline bool kin_declaration_in_force(const kin_declaration *declaration) {
+    return declaration->system->declaration == declaration && !declaration->system->removed;
+}
+
+/* ---- Names and phases (system_names.c) ---- */
+
+/* NULL if no declaration uses the text. */
+kin_schedule_name *kin_schedule_name_find(const kin_world *world, const char *text);
+
+/* Finds or makes a name, and counts one more use of it; NULL if there is no memory. */
+kin_schedule_name *kin_schedule_name_use(kin_world *world, const char *text);
+void kin_schedule_name_drop(kin_world *world, kin_schedule_name *name);
+
+/* Adds a declaration to the phase of that name, which is made if need be. False if there is no memory. */
+bool kin_phase_join(kin_world *world, kin_declaration *declaration, const char *phase);
+void kin_phase_leave(kin_world *world, kin_declaration *declaration);
+
+/* ---- Declarations (declaration.c) ---- */
+
+/* Checks and copies a descriptor. The caller must then set its `system`, or free it. */
+kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration);
+
+/* Does not call `release`. */
+void kin_declaration_free(kin_world *world, kin_declaration *declaration);
+
+/* ---- The set of systems (registry.c, lifetime.c) ---- */
+
 /* Makes it on first use; NULL if there is no memory. */
 kin_scheduler *kin_scheduler_need(kin_world *world);
 
 /* NULL if there is none, or it has been removed. */
 kin_system *kin_scheduler_find(const kin_world *world, const char *name);
 
-/* Once no callback is running: frees what was removed or replaced, and drops the order. */
-void kin_scheduler_sweep(kin_world *world);
+/* The system at an index, counting from the oldest and skipping removed ones; NULL past the last. */
+kin_system *kin_scheduler_at(const kin_world *world, size_t index);
 
-kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration);
+/* The system whose name follows `previous` (NULL for the first) in strcmp order, or NULL. */
+kin_system *kin_scheduler_next_by_name(const kin_world *world, const char *previous);
 
-/* Fills `order`, which no phase may be walking. */
-kin_status kin_scheduler_sort(kin_world *world);
+/* Adds a system that has no declaration yet; NULL if there is no memory. */
+kin_system *kin_system_new(kin_world *world);
 
-/* One run of a system, whose failure goes to the handler or else to `outcome`. */
-void kin_system_run(kin_world *world, kin_system *system, double dt, void *argument, kin_outcome *outcome);
+/* Sets `removed`, which a batch can still undo. */
+void kin_system_set_removed(kin_scheduler *scheduler, kin_system *system, bool removed);
 
-/* Ends a run that was deferred, if there is one. */
-void kin_system_settle(kin_world *world, kin_system *system, kin_outcome *outcome);
+/* Removes a system for good. It is freed after its `destroy`, which runs only if `notifies` is set. */
+void kin_system_end(kin_scheduler *scheduler, kin_system *system, bool notifies);
+
+/* Queues the system's `reload`, or its `destroy` if it is removed, for kin_systems_notify. */
+void kin_system_owe(kin_scheduler *scheduler, kin_system *system);
+
+/* Leaves a declaration for the next sweep to free. */
+void kin_declaration_retire(kin_scheduler *scheduler, kin_declaration *declaration);
+
+void kin_scheduler_free_garbage(kin_world *world);
+
+/* Frees what was removed or replaced, unless a callback is running or a batch is open. */
+static inline void kin_scheduler_sweep(kin_world *world) {
+    const kin_scheduler *scheduler = kin_scheduler_of(world);
+    if ((scheduler->retired || scheduler->finished) && !scheduler->depth && !scheduler->batching)
+        kin_scheduler_free_garbage(world);
+}
+
+/* ---- Order (order.c) ---- */
+
+/* Fills the `order` of a phase that is not running. */
+kin_status kin_phase_sort(kin_world *world, kin_phase *phase);
+
+/* Returns KIN_ERR_CYCLE, with a message that shows the cycle, if the phase cannot be sorted. */
+kin_status kin_phase_check(kin_world *world, const kin_phase *phase);
+
+/* ---- Running (invoke.c) ---- */
+
+/* One run of a system, whose failure goes to the handler or else to the outcome. */
+void kin_system_run(kin_phase_run *run, kin_system *system, double dt);
+
+/* Ends the phase's deferred runs, in order. */
+void kin_phase_settle(kin_phase_run *run);
 
 /* Runs `destroy` or `reload`, and plays back the commands that it recorded. */
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_outcome *outcome);
@@ -106,6 +252,12 @@ void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callb
 /* Completes the jobs that belong to no system. */
 void kin_scheduler_complete(kin_world *world, kin_outcome *outcome);
 
-kin_status kin_outcome_status(kin_world *world, const kin_outcome *outcome);
+static inline bool kin_scheduler_has_jobs(const kin_world *world) {
+    return world->parts[KIN_PART_JOBS].state != NULL;
+}
+
+static inline kin_status kin_outcome_status(kin_world *world, const kin_outcome *outcome) {
+    return outcome->failed ? kin_fail(world, KIN_ERR_HOOK, "%s", outcome->message) : KIN_OK;
+}
 
 #endif
