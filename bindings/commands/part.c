@@ -1,6 +1,8 @@
 /* world:commands(), and the methods of a command buffer. */
 #include "commands/commands.h"
 
+#include "collector/collector.h"
+
 static bool to_placeholder(void *context, lua_State *L, int index, kin_entity *entity) {
     (void)context;
     int64_t value;
@@ -198,7 +200,11 @@ static int commands_length(lua_State *L) {
 
 static int commands_gc(lua_State *L) {
     kin_lua_commands *self = lua_touserdata(L, 1);
-    if (self->commands && self->world->core) kin_commands_free(self->commands);
+    if (self->commands && self->world->core) {
+        size_t before = kin_world_bytes(self->world->core);
+        kin_commands_free(self->commands);
+        kin_collector_after_finalizer(self->world, before);
+    }
     self->commands = NULL;
     return 0;
 }
@@ -220,6 +226,7 @@ const kin_lua_class kin_lua_commands_class = {"command buffer", "commands:", met
 
 static int world_commands(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
+    kin_collector_before_holder(L, world);
     kin_lua_commands *self = kin_lua_new(L, &kin_lua_commands_class, sizeof *self, world);
     self->world = world;
     kin_status status = kin_commands_new(kin_lua_core(L, world), &self->commands);

@@ -1,6 +1,8 @@
 /* kin.array. Its numbers are outside Lua's heap, so that a pending job can keep them. */
 #include "jobs/array.h"
 
+#include "collector/collector.h"
+
 #include <stdlib.h>
 
 enum {
@@ -30,9 +32,7 @@ int kin_lua_new_shared_array(lua_State *L) {
     array->numbers->owners = 1;
     array->numbers->length = length;
     array->numbers->scalar = scalar;
-    /* The collector cannot see this memory, and would let dead arrays pile up. */
-    int kilobytes = (int)(length / 1024 * size);
-    if (kilobytes && lua_gc(L, LUA_GCISRUNNING, 0) == 1) lua_gc(L, LUA_GCSTEP, kilobytes);
+    kin_collector_add(L, length * size);
     return 1;
 }
 
@@ -77,7 +77,10 @@ static int array_length(lua_State *L) {
 
 static int array_gc(lua_State *L) {
     kin_lua_shared_array *array = lua_touserdata(L, 1);
-    if (array->numbers && !array->clock) kin_lua_numbers_release(array->numbers);
+    if (array->numbers && !array->clock) {
+        kin_collector_take_back(L, array->numbers->length * kin_lua_scalar_size(array->numbers->scalar));
+        kin_lua_numbers_release(array->numbers);
+    }
     array->numbers = NULL;
     return 0;
 }

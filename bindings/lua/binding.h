@@ -340,7 +340,13 @@ typedef void (*kin_lua_body)(lua_State *L, void *context);
  */
 kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *context, int first, int count);
 
-/* Runs `body` with the collector stopped, so that no finalizer runs, and returns how many values it left. Slow. */
-int kin_lua_without_finalizers(lua_State *L, kin_lua_body body, void *context);
+/* Replaces the tables that deep copies have used up (objects.c). It may raise, and may run finalizers. */
+void kin_lua_stock_tables(lua_State *L, kin_lua_world *world);
+
+/*
+ * Runs `body` on the `count` values on top and replaces them with its one result. `memory` is from malloc, and is freed
+ * afterwards, even if `body` raises. The stack must have room for 2 more values.
+ */
+void kin_lua_call_and_free(lua_State *L, kin_lua_body body, void *context, int count, void *memory);
 
 #endif

@@ -1,5 +1,6 @@
 /* The one way from the core into Lua, and what becomes of the errors raised there. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "lua/internals.h"
 
@@ -18,10 +19,10 @@ static int gateway(lua_State *L) {
 }
 
 static int run_call(lua_State *L) {
-    const kin_lua_call *call = lua_touserdata(L, 1);
+    const kin_lua_call *call = lua_touserdata(L, -1);
     lua_pop(L, 1);
     call->body(L, call->context);
-    return lua_gettop(L);
+    return 1;
 }
 
 static const char run_call_key = 0;
@@ -102,18 +103,12 @@ void kin_lua_push_frame_error(kin_lua_frame *frame) {
     kin_lua_push_noted_error(frame->L, frame->error, note);
 }
 
-int kin_lua_without_finalizers(lua_State *L, kin_lua_body body, void *context) {
-    int top = lua_gettop(L);
+void kin_lua_call_and_free(lua_State *L, kin_lua_body body, void *context, int count, void *memory) {
     kin_lua_call call = {body, context};
-    luaL_checkstack(L, 2, NULL);
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &run_call_key) != LUA_TFUNCTION) {
-        lua_pop(L, 1);
-        lua_pushcfunction(L, run_call);
-    }
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &run_call_key);
+    lua_insert(L, -1 - count);
     lua_pushlightuserdata(L, &call);
-    bool was_running = kin_lua_stop_collector(L);
-    int outcome = lua_pcall(L, 1, LUA_MULTRET, 0);
-    if (was_running) lua_gc(L, LUA_GCRESTART, 0);
+    int outcome = lua_pcall(L, count + 1, 1, 0);
+    free(memory);
     if (outcome != LUA_OK) lua_error(L);
-    return lua_gettop(L) - top;
 }

@@ -3,8 +3,9 @@
  * where the caller keeps its value.
  *
  * The core copies objects in the middle of its operations, where no finalizer may run. Filling a table never starts
- * the collector, but making one does, so deep copies take their tables from a stock. Only restocking stops the
- * collector, which matters because restarting it costs a whole step.
+ * the collector, but making one does, so deep copies take their tables from a stock. Restocking inside an operation has
+ * to stop the collector, and restarting it begins a cycle. So the stock is filled between frames, and otherwise in
+ * batches that grow with Lua's heap.
  */
 #include <limits.h>
 
@@ -16,7 +17,9 @@ enum {
     LOAN_SHIFT = 32,
     LAST_LOAN = INT_MAX,
     FIRST_BATCH = 16,
-    LAST_BATCH = 1024
+    BATCH_GROWTH = 4,
+    LEAST_LAST_BATCH = 1024,
+    TABLES_FOR_EACH_KILOBYTE = 4 /* about a quarter of the heap */
 };
 
 kin_object kin_lua_lend_argument(int index) {
@@ -61,14 +64,24 @@ typedef struct copier {
     bool deep;
 } copier;
 
+/* A finalizer that runs meanwhile may take tables too, so the count is read only once the table exists. */
+void kin_lua_stock_tables(lua_State *L, kin_lua_world *world) {
+    kin_lua_box *box = kin_lua_box_of(world);
+    while (box->spare_tables < box->table_batch) {
+        lua_newtable(L);
+        kin_lua_pop_into_item(L, world, KIN_VAULT_TABLES, box->spare_tables + 1);
+        box->spare_tables++;
+    }
+}
+
 static void restock(lua_State *L, copier *self) {
     kin_lua_box *box = self->box;
     if (kin_lua_stop_collector(L)) self->stopped_collector = true;
-    if (box->table_batch < LAST_BATCH) box->table_batch = box->table_batch ? 2 * box->table_batch : FIRST_BATCH;
-    for (; box->spare_tables < box->table_batch; box->spare_tables++) {
-        lua_newtable(L);
-        kin_lua_pop_into_item(L, &box->world, KIN_VAULT_TABLES, box->spare_tables + 1);
-    }
+    int kilobytes = lua_gc(L, LUA_GCCOUNT, 0); /* It is -1 inside a finalizer. */
+    int64_t most = LEAST_LAST_BATCH + (int64_t)(kilobytes > 0 ? kilobytes : 0) * TABLES_FOR_EACH_KILOBYTE;
+    int64_t batch = box->table_batch ? (int64_t)box->table_batch * BATCH_GROWTH : FIRST_BATCH;
+    box->table_batch = (int)(batch < most ? batch : most);
+    kin_lua_stock_tables(L, &box->world);
 }
 
 static void push_table(lua_State *L, copier *self) {

@@ -1,11 +1,22 @@
-/* From cells and records to Lua values. Each source is copied before anything is allocated, or finalizers are kept out.
+/*
+ * From cells and records to Lua values. Allocating in Lua may run a finalizer that changes the source, so each source
+ * is first copied to a stage: on the C stack if it is small, and otherwise from malloc.
  */
 #include "lua/internals.h"
 
+#include <stdlib.h>
+
 enum {
-    STAGE_SIZE = 2048,
-    MAX_STAGED_OBJECTS = 16
+    STAGE_SIZE = 2048
 };
+
+/* Raises if there is no memory. Give the result to kin_lua_call_and_free before anything else can raise. */
+static char *new_large_stage(lua_State *L, size_t size) {
+    luaL_checkstack(L, 2, NULL);
+    char *stage = malloc(size);
+    if (!stage) kin_lua_error(L, "%s", kin_status_text(KIN_ERR_NOMEM));
+    return stage;
+}
 
 static void push_text_directly(lua_State *L, void *context) {
     const kin_text *text = context;
@@ -17,7 +28,9 @@ void kin_lua_push_text(lua_State *L, kin_text text) {
 #if KIN_LUAJIT
     char stage[STAGE_SIZE];
     if (text.length > sizeof stage) {
-        kin_lua_without_finalizers(L, push_text_directly, &text);
+        char *large = new_large_stage(L, text.length);
+        text.bytes = memcpy(large, text.bytes, text.length);
+        kin_lua_call_and_free(L, push_text_directly, &text, 0, large);
         return;
     }
     if (text.length) text.bytes = memcpy(stage, text.bytes, text.length);
@@ -56,7 +69,9 @@ void kin_lua_push_cell(lua_State *L, kin_lua_world *world, const kin_field_info 
     if (field->scalar == KIN_STRING) {
         kin_lua_push_text(L, *(const kin_text *)cell);
     } else if (field->size > sizeof stage) {
-        kin_lua_without_finalizers(L, push_steady_cell, &source);
+        char *large = new_large_stage(L, field->size);
+        source.cell = memcpy(large, cell, field->size);
+        kin_lua_call_and_free(L, push_steady_cell, &source, 0, large);
     } else {
         source.cell = memcpy(stage, cell, field->size);
         push_steady_cell(L, &source);
@@ -67,19 +82,22 @@ typedef struct record_source {
     kin_lua_world *world;
     const kin_record_info *info;
     const char *record;
-    int objects; /* the stack index of the first `any` field's value, or 0 if they are still in the record */
+    uint32_t revision; /* the world's, when `info` was good */
+    int object_count;  /* the values of the `any` fields are on top of the stack */
 } record_source;
 
 static void push_steady_record(lua_State *L, void *context) {
     const record_source *source = context;
     kin_lua_world *world = source->world;
-    uint32_t revision = world->revision, count = source->info->field_count;
-    int object = source->objects;
+    uint32_t revision = source->revision;
+    kin_lua_check_revision(L, world, revision);
+    uint32_t count = source->info->field_count;
+    int object = lua_gettop(L) - source->object_count + 1;
     lua_createtable(L, 0, (int)count);
     for (uint32_t i = 0; i < count; i++) {
         kin_lua_check_revision(L, world, revision);
         const kin_field_info *field = &source->info->fields[i];
-        if (field->scalar == KIN_ANY && object)
+        if (field->scalar == KIN_ANY)
             lua_pushvalue(L, object++);
         else
             push_steady_cell(L, &(cell_source){world, *field, source->record + field->offset});
@@ -88,37 +106,47 @@ static void push_steady_record(lua_State *L, void *context) {
     }
 }
 
-/* Copies the record and its text to `stage`, and its objects to the stack. False if they do not fit. */
-static bool stage_record(lua_State *L, const record_source *source, char *stage) {
-    size_t used = source->info->size;
-    int object_count = 0;
-    if (used > STAGE_SIZE) return false;
-    if (used) memcpy(stage, source->record, used);
+/* Pushes the values of the record's `any` fields, and returns the size of a stage for the record and its text. */
+static size_t push_objects(lua_State *L, record_source *source) {
+    size_t size = source->info->size;
     for (uint32_t i = 0; i < source->info->field_count; i++) {
         const kin_field_info *field = &source->info->fields[i];
-        void *cell = stage + field->offset;
-        if (field->scalar == KIN_ANY) {
-            if (++object_count > MAX_STAGED_OBJECTS) return false;
-            kin_lua_push_object(L, source->world, *(const kin_object *)cell);
-        } else if (field->scalar == KIN_STRING) {
-            kin_text *text = cell;
-            if (text->length > STAGE_SIZE - used) return false;
-            if (text->length) text->bytes = memcpy(stage + used, text->bytes, text->length);
-            used += text->length;
-        }
+        const void *cell = source->record + field->offset;
+        if (field->scalar == KIN_STRING) size += ((const kin_text *)cell)->length;
+        if (field->scalar != KIN_ANY) continue;
+        kin_lua_push_object(L, source->world, *(const kin_object *)cell);
+        source->object_count++;
     }
-    return true;
+    return size;
+}
+
+static void stage_record(record_source *source, char *stage) {
+    size_t used = source->info->size;
+    if (used) memcpy(stage, source->record, used);
+    source->record = stage;
+    for (uint32_t i = 0; i < source->info->field_count; i++) {
+        const kin_field_info *field = &source->info->fields[i];
+        kin_text *text = field->scalar == KIN_STRING ? (void *)(stage + field->offset) : NULL;
+        if (!text || !text->length) continue;
+        text->bytes = memcpy(stage + used, text->bytes, text->length);
+        used += text->length;
+    }
 }
 
 void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_info *info, const void *record) {
     uint64_t stage[STAGE_SIZE / sizeof(uint64_t)];
     int result = lua_gettop(L) + 1;
-    luaL_checkstack(L, MAX_STAGED_OBJECTS + 8, NULL);
-    record_source source = {world, info, record, 0};
-    if (stage_record(L, &source, (char *)stage))
-        push_steady_record(L, &(record_source){world, info, (const char *)stage, result});
-    else
-        kin_lua_without_finalizers(L, push_steady_record, &source);
+    luaL_checkstack(L, (int)info->field_count + 8, NULL);
+    record_source source = {world, info, record, world->revision, 0};
+    size_t size = push_objects(L, &source);
+    if (size > sizeof stage) {
+        char *large = new_large_stage(L, size);
+        stage_record(&source, large);
+        kin_lua_call_and_free(L, push_steady_record, &source, source.object_count, large);
+        return;
+    }
+    stage_record(&source, (char *)stage);
+    push_steady_record(L, &source);
     lua_insert(L, result);
     lua_settop(L, result);
 }

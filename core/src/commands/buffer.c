@@ -53,7 +53,7 @@ static void free_part(kin_world *world, void *state) {
     kin_free(world, state, sizeof(buffers));
 }
 
-kin_status kin_commands_new(kin_world *world, kin_commands **commands) {
+static kin_status make_buffer(kin_world *world, kin_commands **commands) {
     *commands = NULL;
     buffers *all = buffers_of(world);
     if (!all) {
@@ -70,6 +70,11 @@ kin_status kin_commands_new(kin_world *world, kin_commands **commands) {
     all->first = buffer;
     *commands = &buffer->commands;
     return KIN_OK;
+}
+
+kin_status kin_commands_new(kin_world *world, kin_commands **commands) {
+    kin_status status = make_buffer(world, commands);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? make_buffer(world, commands) : status;
 }
 
 void kin_command_buffer_sweep(kin_command_buffer *buffer) {

@@ -62,7 +62,7 @@ static kin_status finish_jobs_and_play(kin_world *world, kin_command_buffer *buf
     if (buffer->log.count == 0) return KIN_OK;
     kin_status status = kin_commands_allowed(world);
     if (status != KIN_OK) return status;
-    if (!open_batch(world, buffer)) return KIN_ERR_NOMEM;
+    if (!open_batch(world, buffer) && !(kin_reclaim(world) && open_batch(world, buffer))) return KIN_ERR_NOMEM;
     play(world, buffer, outcome);
     return KIN_OK;
 }

@@ -113,7 +113,7 @@ static kin_entity issue_placeholder(kin_world *world, kin_command_buffer *buffer
 }
 
 /* For a spawn, `head->entity` receives the placeholder. */
-static kin_status record(kin_commands *commands, kin_command *head, const kin_value *values, size_t count) {
+static kin_status try_recording(kin_commands *commands, kin_command *head, const kin_value *values, size_t count) {
     kin_world *world = commands->world;
     if (count > UINT32_MAX / 4096) return FAIL(commands, KIN_ERR_LIMIT, "a command has too many values");
     checking state = {commands, NULL, check_subject(commands, head)};
@@ -148,6 +148,12 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
     return KIN_OK;
 }
 
+static kin_status record(kin_commands *commands, kin_command *head, const kin_value *values, size_t count) {
+    kin_status status = try_recording(commands, head, values, count);
+    bool has_reclaimed = status == KIN_ERR_NOMEM && !commands->recorder && kin_reclaim(commands->world);
+    return has_reclaimed ? try_recording(commands, head, values, count) : status;
+}
+
 /* For a command with no values, whose `id` has been checked. `operand` is its target or its cell. */
 static inline kin_status record_bare(kin_commands *commands, kin_op op, kin_entity entity, uint32_t id,
                                      uint64_t operand) {
@@ -159,6 +165,7 @@ static inline kin_status record_bare(kin_commands *commands, kin_op op, kin_enti
     }
     kin_log *log = &commands->buffer->log;
     kin_command *command = kin_log_reserve(commands->world, log, sizeof *command);
+    if (!command && kin_reclaim(commands->world)) command = kin_log_reserve(commands->world, log, sizeof *command);
     if (!command) return KIN_ERR_NOMEM;
     *command = (kin_command){.size = sizeof *command, .op = (uint8_t)op, .entity = entity, .id = id, .cell = operand};
     kin_log_commit(log, command);

@@ -87,12 +87,22 @@ static void finish(kin_pool *pool, kin_work *work) {
     kin_condition_broadcast(pool->work_finished);
 }
 
+/* The host may change rounding or flush-to-zero at any time, and a result must not depend on who computes it, or when.
+ */
+static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
+    fenv_t own;
+    (void)fegetenv(&own);
+    (void)fesetenv(&work->float_mode);
+    work->run(work, thread, piece);
+    (void)fesetenv(&own);
+}
+
 /* Called with the lock held, which it lets go of meanwhile. */
 static void take_part(kin_pool *pool, kin_work *work, uint32_t thread) {
     uint32_t piece = take_piece(pool, work);
     work->running++;
     kin_mutex_unlock(pool->lock);
-    work->run(work, thread, piece);
+    run_in_float_mode(work, thread, piece);
     kin_mutex_lock(pool->lock);
     if (--work->running == 0 && work->claimed == work->piece_count) finish(pool, work);
 }
@@ -127,6 +137,7 @@ static void start(kin_pool *pool) {
 }
 
 void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_t edge_count) {
+    (void)fegetenv(&work->float_mode);
     kin_mutex_lock(pool->lock);
     if (!work->brief) start(pool);
     for (size_t i = 0; i < edge_count; i++) {

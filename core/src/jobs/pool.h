@@ -5,6 +5,8 @@
 #include "kin/unstable/platform.h"
 #include "world/world.h"
 
+#include <fenv.h>
+
 typedef struct kin_work kin_work;
 
 /* Says that `work` comes after another, in whose list it stands. The later one owns it. */
@@ -22,6 +24,7 @@ struct kin_work {
     bool wanted; /* the world's thread may run it while it waits */
 
     /* The rest is the pool's, under its lock. */
+    fenv_t float_mode; /* of the world's thread, when the work was submitted */
     bool finished;
     uint32_t claimed;
     uint32_t running;

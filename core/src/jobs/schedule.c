@@ -143,7 +143,7 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
     return status == KIN_OK ? kin_order_gather(world, desc, name) : status;
 }
 
-kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+static kin_status schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
     if (job) *job = 0;
     const char *name = desc->name ? desc->name : "unnamed";
     kin_query query;
@@ -180,4 +180,9 @@ kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job 
     }
     if (job) *job = pending->id;
     return KIN_OK;
+}
+
+kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+    kin_status status = schedule(world, desc, job);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? schedule(world, desc, job) : status;
 }

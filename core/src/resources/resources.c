@@ -109,6 +109,15 @@ static void apply_change(kin_world *world, resources *all, const char *name, kin
     }
 }
 
+static kin_status store_copy(kin_world *world, const kin_resource *resource) {
+    resources *all = resources_made(world);
+    if (!all || !KIN_RESERVE(world, all->sorted, 1) || !reserve_change(world, all)) return KIN_ERR_NOMEM;
+    kin_resource *copy = resource_copy(world, resource);
+    if (!copy) return KIN_ERR_NOMEM;
+    apply_change(world, all, copy->name, copy);
+    return KIN_OK;
+}
+
 kin_status kin_resource_set(kin_world *world, const kin_resource *resource) {
     if (!resource->name || !*resource->name || strlen(resource->name) > KIN_MAX_NAME_LENGTH) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "a resource needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
@@ -118,12 +127,8 @@ kin_status kin_resource_set(kin_world *world, const kin_resource *resource) {
     }
     const kin_resource *before = kin_resource_find(world, resource->name);
     if ((resource->save || (before && before->save)) && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
-    resources *all = resources_made(world);
-    if (!all || !KIN_RESERVE(world, all->sorted, 1) || !reserve_change(world, all)) return KIN_ERR_NOMEM;
-    kin_resource *copy = resource_copy(world, resource);
-    if (!copy) return KIN_ERR_NOMEM;
-    apply_change(world, all, copy->name, copy);
-    return KIN_OK;
+    kin_status status = store_copy(world, resource);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? store_copy(world, resource) : status;
 }
 
 kin_status kin_resource_remove(kin_world *world, const char *name) {
