@@ -1,5 +1,6 @@
 /* The scheduler, from C alone. */
 #include "kin/jobs.h"
+#include "kin/unstable/platform.h"
 #include "kin/unstable/systems.h"
 #include "support/fixture.h"
 #include "systems/progress.h"
@@ -195,6 +196,65 @@ static void fixed_drops_what_it_cannot_catch_up(void **state) {
     expect_frame(game, 0.125, "s");
     assert_true(game->time == 1.5);
     assert_int_equal(kin_run_phase(game->world, KIN_UPDATE, NAN, NULL), KIN_ERR_ARGUMENT);
+}
+
+static void fixed_neighbours_take_turns(void **state) {
+    fixture *game = *state;
+    OK(DECLARE(.name = "a", .update = on_run, .fixed = 0.5));
+    OK(DECLARE(.name = "b", .update = on_run, .fixed = 0.5));
+    OK(DECLARE(.name = "c", .update = on_run, .fixed = 0.25));
+    expect_frame(game, 1, "a b a b c c c c");
+}
+
+static void lists_systems_while_they_come_and_go(void **state) {
+    fixture *game = *state;
+    enum {
+        MOST = 16
+    };
+    kin_test_random random = kin_test_random_new(11);
+    char names[MOST][8];
+    uint32_t count = 0;
+    for (int step = 0; step < 3000; step++) {
+        uint32_t index = kin_test_random_below(&random, MOST);
+        if (index >= count) {
+            (void)snprintf(names[count], sizeof *names, "%d", step);
+            OK(DECLARE(.name = names[count++]));
+        } else if (step % 3 == 0) {
+            OK(kin_systems_begin(game->world));
+            OK(kin_system_remove(game->world, names[index]));
+            OK(DECLARE(.name = "undone"));
+            assert_true(kin_system_at(game->world, count - 1, NULL));
+            kin_systems_abort(game->world);
+        } else {
+            OK(kin_system_remove(game->world, names[index]));
+            memmove(names + index, names + index + 1, (--count - index) * sizeof *names);
+        }
+        kin_system_info info;
+        index = kin_test_random_below(&random, MOST);
+        assert_int_equal(kin_system_at(game->world, index, &info), index < count);
+        if (index < count) assert_string_equal(info.name, names[index]);
+    }
+}
+
+static kin_status sleeps(void *game, const kin_system_call *call) {
+    (void)call;
+    double start = kin_clock_seconds();
+    kin_sleep(0.002);
+    ((fixture *)game)->time += kin_clock_seconds() - start;
+    return KIN_OK;
+}
+
+/* Both bounds come from the system's clock, so a busy machine does not break them. */
+static void counts_the_seconds_of_each_run(void **state) {
+    fixture *game = *state;
+    OK(DECLARE(.name = "sleeper", .update = sleeps));
+    double start = kin_clock_seconds();
+    for (int frame = 0; frame < 20; frame++)
+        OK(kin_update(game->world, 1));
+    double whole = kin_clock_seconds() - start;
+    kin_system_info info;
+    assert_true(kin_system_find(game->world, "sleeper", &info));
+    assert_true(info.seconds > game->time * 0.95 && info.seconds < whole * 1.05);
 }
 
 static void waits_for_required_types(void **state) {
@@ -419,6 +479,9 @@ int main(void) {
         TEST(keeps_every_accepted_constraint),
         TEST(every_does_not_drift),
         TEST(fixed_drops_what_it_cannot_catch_up),
+        TEST(fixed_neighbours_take_turns),
+        TEST(lists_systems_while_they_come_and_go),
+        TEST(counts_the_seconds_of_each_run),
         TEST(waits_for_required_types),
         TEST(has_a_life_cycle),
         TEST(can_be_changed_while_running),

@@ -241,6 +241,48 @@ describe("systems", function()
     assert.equal(1, world:count())
   end)
 
+  it("run the functions that their `init` has declared", function()
+    world:spawn { Velocity = { x = 7 } }
+    world:system("lazy", {
+      init = function()
+        world:system("lazy", {
+          query = { Velocity },
+          each = function(_, vel)
+            log[#log + 1] = ("%d"):format(vel.x)
+          end,
+        })
+      end,
+    })
+    assert.equal("7", frame())
+  end)
+
+  it("follow self.commands, also to a buffer that was filled between frames", function()
+    local self = logger("s")
+    frame()
+    self.commands = world:commands()
+    self.commands:spawn {}
+    frame()
+    assert.equal(1, world:count())
+  end)
+
+  it("take callable tables", function()
+    world:spawn { Position = {} }
+    local function callable(name)
+      return setmetatable({}, {
+        __call = function()
+          log[#log + 1] = name
+          return {}
+        end,
+      })
+    end
+    world:system(
+      "s",
+      { query = { Position }, init = callable "init", update = callable "update", each = callable "each" }
+    )
+    world:system("job", { query = { Position }, each = function() end, job = { args = callable "args" } })
+    assert.equal("init update each args", frame())
+  end)
+
   it("end the loop with quit, after the frame", function()
     world:system("quitter", {
       update = function()

@@ -193,6 +193,51 @@ static void scripts_use_what_c_declared(void **state) {
     assert_ok(kin_host_free(g.host));
 }
 
+static kin_status count_run(void *context, const kin_system_call *call) {
+    (void)call;
+    ((game *)context)->calls++;
+    return KIN_OK;
+}
+
+static void scripts_leave_the_systems_of_c_alone(void **state) {
+    (void)state;
+    game g;
+    start(&g, (kin_host_desc){0}, SCRIPT("world:system('step', { update = error })"));
+    assert_ok(kin_system_declare(g.world, &(kin_system_desc){.name = "step", .update = count_run, .context = &g}));
+
+    assert_int_equal(kin_host_eval(g.host, "world:system('step', {})"), KIN_ERR_SCRIPT);
+    assert_contains(g.error, "'step' is declared in C");
+    assert_int_equal(kin_host_eval(g.host, "world:remove_system('step')"), KIN_ERR_SCRIPT);
+    assert_contains(g.error, "cannot remove it");
+    g.text = SCRIPT("world:system('step', {})");
+    assert_int_equal(kin_host_reload(g.host, NULL), KIN_ERR_SCRIPT);
+    assert_contains(g.error, "game.lua:3");
+    g.text = SCRIPT("");
+    assert_ok(kin_host_reload(g.host, NULL));
+    assert_ok(kin_host_update(g.host, 0.1));
+    assert_int_equal(g.calls, 1);
+    assert_eval(&g, "assert(world:stats().systems.step.path == 'native')");
+
+    assert_ok(kin_system_remove(g.world, "step"));
+    assert_eval(&g, "world:system('step', {})");
+    assert_ok(kin_host_free(g.host));
+}
+
+static void phases_that_c_runs_reach_lua_systems(void **state) {
+    (void)state;
+    game g;
+    start(&g, (kin_host_desc){.stop_on_error = true},
+          SCRIPT("world:system('s', { phase = 'own', update = function(self, dt)\n"
+                 "  assert(dt < 1, 'too long') self.commands:spawn {} end })"));
+    for (int i = 0; i < 100; i++) {
+        assert_ok(kin_run_phase(g.world, "own", 0.5, NULL));
+        assert_int_equal(kin_run_phase(g.world, "own", 2, NULL), KIN_ERR_HOOK);
+        assert_contains(kin_world_error(g.world, KIN_ERR_HOOK), "too long");
+    }
+    assert_int_equal(kin_world_count(g.world), 100);
+    assert_ok(kin_host_free(g.host));
+}
+
 static void changes_made_in_c_run_lua_hooks(void **state) {
     (void)state;
     game g;
@@ -482,6 +527,8 @@ int main(void) {
         cmocka_unit_test(edits_take_effect_and_typos_do_not),
         cmocka_unit_test(a_field_handle_outlasts_a_reload_or_says_that_it_is_gone),
         cmocka_unit_test(scripts_use_what_c_declared),
+        cmocka_unit_test(scripts_leave_the_systems_of_c_alone),
+        cmocka_unit_test(phases_that_c_runs_reach_lua_systems),
         cmocka_unit_test(changes_made_in_c_run_lua_hooks),
         cmocka_unit_test(a_failing_system_pauses),
         cmocka_unit_test(failing_frames_leave_memory_and_the_stack_flat),
