@@ -3,6 +3,8 @@
 
 #include "collector/collector.h"
 
+#include "lua/table_library.h"
+
 #include <stdlib.h>
 
 enum {
@@ -58,7 +60,12 @@ static void *check_cell(lua_State *L, kin_lua_numbers *numbers) {
 
 static int array_index(lua_State *L) {
     kin_lua_numbers *numbers = check_numbers(L, KIN_READ);
-    kin_lua_push_plain(L, numbers->scalar, check_cell(L, numbers));
+    int64_t index;
+    /* This nil ends ipairs. */
+    if (kin_lua_to_integer(L, 2, &index) && index == (int64_t)numbers->length + 1)
+        lua_pushnil(L);
+    else
+        kin_lua_push_plain(L, numbers->scalar, check_cell(L, numbers));
     return 1;
 }
 
@@ -71,6 +78,7 @@ static int array_new_index(lua_State *L) {
 }
 
 static int array_length(lua_State *L) {
+    kin_lua_refuse_resizing(L, "a kin.array, whose length is fixed");
     kin_lua_push_integer(L, (int64_t)check_numbers(L, KIN_NO_ACCESS)->length);
     return 1;
 }

@@ -1,6 +1,8 @@
 /* Reading and checking a job's options. */
 #include "jobs/worker.h"
 
+#include "lua/inherit.h"
+
 static const char *const KEYS[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
                                    "after", "chunks", "min_per_thread", "strict", NULL};
 
@@ -16,6 +18,8 @@ static unsigned find_options(lua_State *L, int table) {
         if (!KEYS[i] || strlen(key) != length) kin_lua_check_options(L, table, KEYS);
         given |= 1U << i;
     }
+    for (unsigned i = 0; KEYS[i] && kin_lua_inherits(L, table); i++, lua_pop(L, 1))
+        if (kin_lua_push_option(L, table, KEYS[i], LUA_TNONE)) given |= 1U << i;
     return given;
 }
 

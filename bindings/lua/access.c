@@ -4,6 +4,8 @@
 #include "kin/entity.h"
 #include "kin/unstable/tasks.h"
 #include "kin/unstable/text.h"
+#include "lua/internals.h"
+#include "lua/overwritten.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,7 @@ void kin_lua_access_open(kin_lua_world *world) {
 void kin_lua_access_close(kin_lua_world *world) {
     kin_lua_access *self = &world->access;
     free(self->permits);
+    kin_lua_free_overwritten(world);
     *self = (kin_lua_access){.guard = &always_guarded, .clock = self->clock + 1, .assignments = self->assignments + 1};
 }
 
@@ -41,6 +44,10 @@ void kin_lua_access_end(kin_lua_world *world) {
     self->current_count = 0;
     self->ended = self->assignments++;
     self->clock++;
+    kin_lua_free_overwritten(world);
+    kin_lua_empty_slot(world, KIN_VAULT_OVERWRITTEN);
+    /* Nothing tells a worker that a type has been declared again. */
+    kin_lua_forget_fields(world, 0);
 }
 
 kin_task *kin_lua_check_task(lua_State *L, const kin_lua_world *world) {

@@ -1,6 +1,7 @@
 /* Checking plain arguments and tables of options. */
 #include <stdio.h>
 
+#include "lua/inherit.h"
 #include "lua/internals.h"
 
 int64_t kin_lua_check_integer(lua_State *L, int index, const char *what, int64_t min, int64_t max) {
@@ -95,7 +96,7 @@ bool kin_lua_push_option(lua_State *L, int options, const char *key, int type) {
     }
     options = lua_absindex(L, options);
     lua_pushstring(L, key);
-    int found = lua_rawget(L, options);
+    int found = kin_lua_inherits(L, options) ? kin_lua_get_inherited(L, options) : lua_rawget(L, options);
     bool fits = type == LUA_TNONE || found == type || (type == LUA_TFUNCTION && kin_lua_is_callable(L, -1));
     if (found != LUA_TNIL && !fits)
         kin_lua_error(L, "option '%s' must be a %s, got %s", key, lua_typename(L, type), kin_lua_describe(L, -1));

@@ -1,5 +1,7 @@
 /* What a fixed array field reads as: its numbers in place, bounds checked. */
 #include "lua/internals.h"
+#include "lua/overwritten.h"
+#include "lua/table_library.h"
 
 typedef struct array_view {
     kin_lua_ref ref;
@@ -11,27 +13,26 @@ void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua
     *(array_view *)kin_lua_new(L, &kin_lua_array_class, sizeof model, field->world) = model;
 }
 
-/* The number that the key at index 2 names. */
-static void *check_item(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, kin_access access,
-                        kin_scalar *scalar) {
-    char *cells = kin_lua_ref_cell(L, ref, field->field, access);
-    const kin_column *column = kin_lua_column(field);
-    *scalar = column->scalar;
-    return cells + kin_lua_check_position(L, 2, column->length, field, ref->entity) * kin_lua_scalar_size(*scalar);
-}
-
 int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
-    kin_scalar scalar;
-    const void *item = check_item(L, ref, field, KIN_READ, &scalar);
-    kin_lua_push_plain(L, scalar, item);
+    const char *cells = kin_lua_ref_cell(L, ref, field->field, KIN_READ);
+    const kin_column *column = kin_lua_column(field);
+    int64_t index;
+    /* This nil ends ipairs. */
+    if (kin_lua_to_integer(L, 2, &index) && index == (int64_t)column->length + 1) {
+        lua_pushnil(L);
+        return 1;
+    }
+    size_t position = kin_lua_check_position(L, 2, column->length, field, ref->entity);
+    kin_lua_push_plain(L, column->scalar, cells + position * kin_lua_scalar_size(column->scalar));
     return 1;
 }
 
 int kin_lua_array_set(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
-    kin_scalar scalar;
-    void *item = check_item(L, ref, field, KIN_WRITE, &scalar);
-    if (!kin_lua_to_plain(L, 3, scalar, item))
-        kin_lua_bad_value(L, 3, ref->type->name, field->name, scalar, ref->entity);
+    char *cells = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
+    const kin_column *column = kin_lua_column(field);
+    size_t position = kin_lua_check_position(L, 2, column->length, field, ref->entity);
+    if (!kin_lua_to_plain(L, 3, column->scalar, cells + position * kin_lua_scalar_size(column->scalar)))
+        kin_lua_bad_value(L, 3, ref->type->name, field->name, column->scalar, ref->entity);
     return 0;
 }
 
@@ -47,6 +48,7 @@ static int array_new_index(lua_State *L) {
 
 static int array_length(lua_State *L) {
     const array_view *view = lua_touserdata(L, 1);
+    kin_lua_refuse_resizing(L, "an array field, whose length is fixed");
     kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
     kin_lua_push_integer(L, kin_lua_column(view->field)->length);
     return 1;
@@ -62,6 +64,19 @@ void kin_lua_push_array_copy(lua_State *L, int index) {
     const array_view *view = lua_touserdata(L, index);
     const void *cells = kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
     kin_lua_push_cell(L, view->field->world, kin_lua_field_info(L, view->field), cells);
+}
+
+void kin_lua_push_array_source(kin_lua_scratch *scratch, int index) {
+    lua_State *L = scratch->L;
+    const array_view *view = lua_touserdata(L, index);
+    kin_lua_ref_cell(L, &view->ref, view->field->field, KIN_READ);
+    const kin_field_info *info = kin_lua_field_info(L, view->field);
+    bool is_recent = view->ref.stamp == scratch->world->access.assignments;
+    void *old = is_recent ? NULL : kin_lua_scratch_take(scratch, 1, info->size);
+    if (old && kin_lua_read_overwritten(scratch, &view->ref, view->field->field, old))
+        kin_lua_push_cell(L, scratch->world, info, old);
+    else
+        kin_lua_push_array_copy(L, index);
 }
 
 static const luaL_Reg metamethods[] = {

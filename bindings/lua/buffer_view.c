@@ -1,19 +1,25 @@
 /* The view of one entity's buffer. */
 #include "lua/internals.h"
+#include "lua/overwritten.h"
+#include "lua/table_library.h"
 
 static const kin_lua_ref *check_self(lua_State *L, kin_access access) {
     return kin_lua_check_view(L, &kin_lua_buffer_class, access);
 }
 
 static size_t length_of(lua_State *L, const kin_lua_ref *view) {
-    kin_lua_check_holder(L, view, KIN_READ);
-    const kin_block *block = kin_store_find(view->type->store, kin_slot(view->entity));
+    const kin_block *block = kin_lua_find_block(view->type, view->entity, KIN_READ);
+    if (!block || !kin_lua_is_fresh(view)) {
+        kin_lua_check_holder(L, view, KIN_READ);
+        block = kin_lua_peek_block(view->type, view->entity);
+    }
     return block ? (*kin_block_buffer(block, kin_slot(view->entity)))->count : 0;
 }
 
 static kin_lua_ref record_at(const kin_lua_ref *view, size_t position) {
     kin_lua_ref ref = *view;
     ref.position = (uint32_t)position;
+    ref.stamp = view->type->world->access.assignments;
     return ref;
 }
 
@@ -51,10 +57,12 @@ static int put(lua_State *L, placement where) {
     size_t position = length_of(L, view);
     if (where != APPEND) position = kin_lua_check_position(L, 2, position + (where == INSERT), type, view->entity);
     kin_lua_ref ref = record_at(view, position);
-    if (where == REPLACE)
+    if (where == REPLACE) {
+        kin_lua_keep_overwritten(L, &ref, 0);
         kin_lua_write_field(L, &ref, 0, record, info->size);
-    else
+    } else {
         kin_lua_insert_record(L, &ref, record, info->size);
+    }
     return 0;
 }
 
@@ -67,6 +75,9 @@ static int buffer_insert(lua_State *L) {
 }
 
 static int buffer_new_index(lua_State *L) {
+    kin_lua_refuse_table_functions(
+        L, KIN_LUA_TABLE_INSERT | KIN_LUA_TABLE_REMOVE | KIN_LUA_TABLE_SORT,
+        "a buffer; use its methods, or change kin.copy(buffer) and store that with world:set");
     return put(L, REPLACE);
 }
 
@@ -100,12 +111,13 @@ static int buffer_reserve(lua_State *L) {
 
 /* Pushes the ref at a 1-based index, or nil. */
 static bool push_item(lua_State *L, const kin_lua_ref *view, int64_t index) {
-    bool exists = (uint64_t)index - 1 < length_of(L, view);
-    if (exists)
-        kin_lua_push_record_ref(L, record_at(view, (size_t)index - 1));
-    else
+    if ((uint64_t)index - 1 >= length_of(L, view)) {
         lua_pushnil(L);
-    return exists;
+        return false;
+    }
+    kin_lua_ref ref = record_at(view, (size_t)index - 1);
+    kin_lua_push_shared_ref(L, &ref, false);
+    return true;
 }
 
 static int buffer_step(lua_State *L) {

@@ -1,6 +1,7 @@
 /* q:each_chunk, and the columns that it passes. */
 #include "lua/columns.h"
 #include "lua/internals.h"
+#include "lua/table_library.h"
 
 /* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column.
  */
@@ -89,6 +90,8 @@ static int column_index(lua_State *L) {
         return 1;
     }
     if (lua_type(L, 2) == LUA_TSTRING) return kin_lua_index_method(L, &kin_lua_column_class);
+    /* The end of a run is an error to a script's own loop, but nil to ipairs. */
+    if (lua_tonumber(L, 2) == check_valid(L, column)->pass->count + 1.0 && kin_lua_is_called_from_c(L)) return 0;
     kin_entity holder = check_holder(L, column);
     if (column->handle)
         kin_lua_push_value(L, column->handle, holder, column->argument.read_only);
@@ -109,6 +112,9 @@ static int column_new_index(lua_State *L) {
     if (!handle->field && handle->kind != KIN_OBJECT)
         kin_lua_error(L, "the column of %s cannot be written", handle->name);
     kin_lua_ref ref = kin_lua_ref_to(handle->owner, holder, column->argument.read_only);
+    /* table.sort would go on comparing with a view of the item that it has moved away. */
+    if (handle->field && kin_lua_column(handle)->length)
+        kin_lua_refuse_table_functions(L, KIN_LUA_TABLE_SORT, "a column of arrays");
     if (!handle->field) {
         if (lua_isnil(L, 3)) kin_lua_takes(L, 3, handle->name, NULL, holder, "any value but nil");
         handle = kin_lua_field_handle(L, column->world, kin_lua_type_info(L, handle)->record.fields[0].handle);
@@ -118,6 +124,7 @@ static int column_new_index(lua_State *L) {
 }
 
 static int column_length(lua_State *L) {
+    kin_lua_refuse_resizing(L, "a column, whose length is fixed");
     kin_lua_push_integer(L, check_valid(L, lua_touserdata(L, 1))->pass->count);
     return 1;
 }

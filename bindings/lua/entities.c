@@ -38,6 +38,15 @@ static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_en
     return true;
 }
 
+/* It is an assignment like any other, so that a view of the array keeps its numbers as a source. */
+static bool replace_array(lua_State *L, const kin_lua_handle *field, kin_entity entity, int index) {
+    if (field->kind == KIN_BUFFER || !kin_lua_column(field)->length || !kin_lua_peek_block(field, entity)) return false;
+    if (lua_gettop(L) < index) lua_settop(L, index);
+    kin_lua_ref ref = kin_lua_ref_to(field->owner, entity, false);
+    kin_lua_set_field(L, &ref, field, index);
+    return true;
+}
+
 static inline bool replace_object(lua_State *L, const kin_lua_handle *type, kin_entity entity, int index) {
     const kin_block *block = kin_lua_find_block(type, entity, KIN_WRITE);
     return block && kin_lua_store_object(L, type->world, kin_lua_object_cell(block, kin_slot(entity)), index);
@@ -68,7 +77,8 @@ static inline bool store_whole(lua_State *L, const kin_lua_handle *type, kin_ent
 void kin_lua_store(lua_State *L, const kin_lua_handle *handle, kin_entity entity, int index) {
     kin_lua_core(L, handle->world);
     if (index < 0) index = lua_absindex(L, index);
-    bool done = handle->field ? store_plain(L, handle, entity, index) : store_whole(L, handle, entity, index);
+    bool done = handle->field ? store_plain(L, handle, entity, index) || replace_array(L, handle, entity, index)
+                              : store_whole(L, handle, entity, index);
     if (!done) store_values(L, handle, entity, index, false);
 }
 

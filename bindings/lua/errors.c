@@ -41,7 +41,7 @@ const char *kin_lua_push_function_name(lua_State *L, int index) {
 }
 
 int kin_lua_hide_frames(lua_State *L) {
-    kin_lua_check_function(L, 1);
+    if (!lua_isfunction(L, 1)) kin_lua_expected(L, 1, "a function");
     lua_settop(L, 1);
     push_notes(L);
     lua_Debug info;

@@ -1,6 +1,7 @@
 /* Declarations of fields, such as { x = "f32", m = "f32[16]" }: reading them, and writing them back. */
 #include <stdlib.h>
 
+#include "lua/inherit.h"
 #include "lua/internals.h"
 
 /* The number in "[16]", or 0 if that is not what the text holds or it is too large. */
@@ -50,6 +51,7 @@ static void read_defaults(kin_lua_scratch *scratch, int defaults, const char *ow
         infos[i] = (kin_field_info){fields[i].name, fields[i].scalar, fields[i].length, .size = (uint32_t)size};
     }
     kin_record_info record = {.fields = infos, .field_count = count};
+    if (kin_lua_inherits(L, defaults)) defaults = kin_lua_flatten_record(scratch, defaults, &record);
     for (lua_pushnil(L); lua_next(L, defaults); lua_pop(L, 1)) {
         const kin_field_info *field = kin_lua_field_at(scratch, -2, owner, &record);
         void *cell = kin_lua_scratch_take(scratch, 1, field->size);
@@ -63,6 +65,9 @@ kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defau
     lua_State *L = scratch->L;
     index = lua_absindex(L, index);
     if (!lua_istable(L, index)) kin_lua_takes(L, index, owner, NULL, 0, "a table of fields, such as { x = \"f32\" }");
+    int top = lua_gettop(L);
+    if (defaults) defaults = lua_absindex(L, defaults);
+    if (kin_lua_inherits(L, index)) index = kin_lua_flatten_declaration(L, index);
     uint32_t capacity = 0;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
         if (++capacity > KIN_MAX_FIELDS) kin_lua_error(L, "%s has more than %d fields", owner, KIN_MAX_FIELDS);
@@ -77,7 +82,8 @@ kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defau
         read_spelling(L, owner, field);
     }
     qsort(fields, *count, sizeof *fields, by_name);
-    if (defaults && lua_istable(L, defaults)) read_defaults(scratch, lua_absindex(L, defaults), owner, fields, *count);
+    if (defaults && lua_istable(L, defaults)) read_defaults(scratch, defaults, owner, fields, *count);
+    lua_settop(L, top);
     return fields;
 }
 

@@ -244,6 +244,17 @@ static int handle_index(lua_State *L) {
     return 1;
 }
 
+void kin_lua_forget_fields(const kin_lua_world *world, kin_type type) {
+    lua_State *vault = world->vault;
+    if (type) {
+        if (lua_rawgeti(vault, KIN_VAULT_FIELDS, type) == LUA_TTABLE) kin_lua_empty_slot(world, KIN_VAULT_TOP + 1);
+        lua_pop(vault, 1);
+        return;
+    }
+    for (lua_pushnil(vault); lua_next(vault, KIN_VAULT_FIELDS); lua_pop(vault, 1))
+        kin_lua_empty_slot(world, KIN_VAULT_TOP + 2);
+}
+
 static int handle_new_index(lua_State *L) {
     kin_lua_error(L, "%s cannot be assigned to; write to an entity with world:set", kin_lua_describe(L, 1));
 }

@@ -19,19 +19,22 @@ typedef enum kin_lua_slot {
     KIN_VAULT_ANCHOR, /* the user value of the world and of all that belongs to it */
     KIN_VAULT_GATEWAY,
     KIN_VAULT_REF_METATABLE,
-    KIN_VAULT_HANDLES,   /* type, or minus field -> handle; handle -> name */
-    KIN_VAULT_DECLARED,  /* a type's name -> its options */
-    KIN_VAULT_OPTIONS,   /* type -> the same, filled on demand */
-    KIN_VAULT_OBSERVERS, /* number -> hooks */
-    KIN_VAULT_OBJECTS,   /* object -> value, or the next free object */
-    KIN_VAULT_LOANS,     /* loan -> a scratch's table, weakly */
-    KIN_VAULT_TABLES,    /* empty tables for deep copies */
-    KIN_VAULT_SHAPES,    /* a query's arguments -> its shape */
-    KIN_VAULT_WALKERS,   /* the threads that have run `each`, weakly */
-    KIN_VAULT_UNDO,      /* during a batch: a type's name -> its former options, or false */
-    KIN_VAULT_SPANS,     /* memory for the next large cursor */
-    KIN_VAULT_LASTING,   /* the table of the last lasting scratch */
-    KIN_VAULT_REASONS,   /* the names of the reasons, in order */
+    KIN_VAULT_HANDLES,     /* type, or minus field -> handle; handle -> name */
+    KIN_VAULT_DECLARED,    /* a type's name -> its options */
+    KIN_VAULT_OPTIONS,     /* type -> the same, filled on demand */
+    KIN_VAULT_OBSERVERS,   /* number -> hooks */
+    KIN_VAULT_OVERWRITTEN, /* an assignment -> the strings and objects of the record that it replaced */
+    KIN_VAULT_OBJECTS,     /* object -> value, or the next free object */
+    KIN_VAULT_LOANS,       /* loan -> a scratch's table, weakly */
+    KIN_VAULT_TABLES,      /* empty tables for deep copies */
+    KIN_VAULT_SHAPES,      /* a query's arguments -> its shape */
+    KIN_VAULT_WALKERS,     /* the threads that have run `each`, weakly */
+    KIN_VAULT_FIELDS,      /* type -> the table behind `Type.field` */
+    KIN_VAULT_UNDO,        /* during a batch: a type's name -> its former options, or false */
+    KIN_VAULT_SPANS,       /* memory for the next large cursor */
+    KIN_VAULT_LASTING,     /* the table of the last lasting scratch */
+    KIN_VAULT_SHARED_REFS, /* the refs that can be handed out again, weakly */
+    KIN_VAULT_REASONS,     /* the names of the reasons, in order */
     KIN_VAULT_TOP = KIN_VAULT_REASONS + KIN_CLOSED
 } kin_lua_slot;
 
@@ -51,7 +54,8 @@ static inline void kin_lua_pop_into_slot(lua_State *L, const kin_lua_world *worl
     lua_replace(world->vault, slot);
 }
 
-void kin_lua_empty_slot(const kin_lua_world *world, kin_lua_slot slot);
+/* Empties the table at this index of the vault's stack. */
+void kin_lua_empty_slot(const kin_lua_world *world, int slot);
 
 /* Pops a value into a table of the vault. It may raise, but runs no finalizer. */
 void kin_lua_pop_into_item(lua_State *L, const kin_lua_world *world, kin_lua_slot slot, int key);
@@ -83,12 +87,17 @@ typedef struct kin_lua_call {
     void *context;
 } kin_lua_call;
 
+typedef struct kin_lua_overwritten kin_lua_overwritten;
+
 typedef struct kin_lua_box {
     kin_lua_world world;
     kin_lua_cache cache;
-    kin_lua_call call;      /* what the gateway is about to run */
-    kin_entities found;     /* kept here so that an error cannot leak it */
-    lua_State *main_thread; /* once it is among the walkers */
+    kin_lua_call call;                /* what the gateway is about to run */
+    kin_entities found;               /* kept here so that an error cannot leak it */
+    lua_State *main_thread;           /* once it is among the walkers */
+    kin_lua_overwritten *overwritten; /* NULL until there is any */
+    uint32_t shared_ref_size;
+    uint32_t shared_ref_clashes; /* how often a live one has been displaced, at this size */
     size_t memory_limit;
     int free_object;
     int object_capacity;
@@ -183,6 +192,9 @@ static inline bool kin_lua_store_cached(lua_State *L, kin_lua_cached *entry, kin
 extern const kin_lua_class kin_lua_handle_class;
 
 void kin_lua_cache_clear(kin_lua_world *world);
+
+/* Makes `Type.field` look the type's fields up again, or those of all types for 0. It does not allocate. */
+void kin_lua_forget_fields(const kin_lua_world *world, kin_type type);
 
 /* Valid until the next declaration. */
 static inline const kin_column *kin_lua_column(const kin_lua_handle *field) {
@@ -412,6 +424,10 @@ extern const kin_lua_class kin_lua_ref_class, kin_lua_array_class, kin_lua_buffe
 /* Raises unless the world is open, the entity alive, and the access allowed. */
 kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access);
 
+/* Returns the block that holds the ref's component, or its buffer. It raises as that does, and if the record is gone.
+ */
+kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access);
+
 /* A view that a method was called on. */
 static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_class *of, kin_access access) {
     const kin_lua_ref *view = kin_lua_check(L, 1, of);
@@ -428,6 +444,10 @@ static inline void kin_lua_make_ordinary(lua_State *L, int index) {
 /* Pushes a ref to one record, whatever the kind of its type. */
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
 
+/* Pushes a ref to a record, or else the view of a buffer or a list. The second may push one that others hold too. */
+kin_lua_ref *kin_lua_push_new_ref(lua_State *L, const kin_lua_ref *model, bool is_view);
+void kin_lua_push_shared_ref(lua_State *L, const kin_lua_ref *model, bool is_view);
+
 void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value);
 void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
@@ -435,6 +455,9 @@ void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua
 /* An array view's __index and __newindex, with the key at index 2 and the value at 3. */
 int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 int kin_lua_array_set(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
+
+/* Pushes a plain copy of the array view at `index` as the source of an assignment: see overwritten.h. */
+void kin_lua_push_array_source(kin_lua_scratch *scratch, int index);
 
 /* __eq and __tostring of refs and views. */
 int kin_lua_views_equal(lua_State *L, const kin_lua_class *of);

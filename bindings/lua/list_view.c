@@ -1,4 +1,5 @@
 /* The view of one entity's list of links. */
+#include "lua/inherit.h"
 #include "lua/internals.h"
 
 /* A view whose entity is alive, taken apart for the core's calls. */
@@ -168,8 +169,12 @@ static int list_add(lua_State *L) {
 }
 
 static int list_add_all(lua_State *L) {
-    list self = check_self(L, KIN_WRITE);
     lua_settop(L, 4);
+    if (kin_lua_inherits(L, 2)) {
+        kin_lua_flatten_array(L, 2);
+        lua_replace(L, 2);
+    }
+    list self = check_self(L, KIN_WRITE);
     if (!lua_istable(L, 2)) kin_lua_expected(L, 2, "an array of entities");
     int64_t length = (int64_t)lua_rawlen(L, 2);
     int64_t from = lua_isnil(L, 3) ? 1 : kin_lua_check_integer(L, 3, "the first index", 1, length + 1);

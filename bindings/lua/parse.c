@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lua/inherit.h"
 #include "lua/internals.h"
+#include "lua/overwritten.h"
 
 enum {
     FIRST_VALUE_CAPACITY = 8,
@@ -88,8 +90,12 @@ static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_clas
     kin_lua_make_ordinary(L, index);
     const kin_lua_ref *view = kin_lua_test(L, index, of);
     if (view && view->type->world != scratch->world) kin_lua_error(L, "the %s belongs to another world", of->name);
-    if (view)
+    if (view && of == &kin_lua_array_class)
+        kin_lua_push_array_source(scratch, index);
+    else if (view)
         kin_lua_push_copy(L, index);
+    else if (kin_lua_inherits(L, index))
+        kin_lua_flatten_array(L, index);
     else
         lua_pushvalue(L, index);
     kin_lua_check_revision(L, scratch->world, scratch->revision);
@@ -134,6 +140,7 @@ static void ref_to_record(kin_lua_scratch *scratch, int index, const char *owner
     if (is_ref && ref.type->world != scratch->world) kin_lua_error(L, "the ref belongs to another world");
     if (!is_ref || kin_lua_type_info(L, ref.type)->record.fields != info->fields)
         kin_lua_takes(L, index, owner, NULL, scratch->entity, "a table of its fields or a ref to it");
+    if (ref.type->kind == KIN_BUFFER && kin_lua_read_overwritten(scratch, &ref, 0, record)) return;
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];
         const void *cell = kin_lua_ref_cell(L, &ref, field->handle, KIN_READ);
@@ -168,10 +175,12 @@ void kin_lua_to_record(kin_lua_scratch *scratch, int index, const char *owner, c
     index = lua_absindex(L, index);
     if (info->size) memcpy(record, info->defaults, info->size);
     if (lua_istable(L, index)) {
-        for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        int table = kin_lua_inherits(L, index) ? kin_lua_flatten_record(scratch, index, info) : index;
+        for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
             const kin_field_info *field = kin_lua_field_at(scratch, -2, owner, info);
             kin_lua_to_cell(scratch, -1, owner, field, (char *)record + field->offset);
         }
+        if (table != index) lua_pop(L, 1);
     } else if (!lua_isnoneornil(L, index)) {
         ref_to_record(scratch, index, owner, info, record);
     }
@@ -223,6 +232,9 @@ static bool add_each(const parser *self, const kin_lua_handle *type, const kin_f
     lua_State *L = self->scratch->L;
     if (!self->many || !lua_istable(L, index) || (field && (field->length || field->scalar >= KIN_BOOL))) return false;
     const char *name = field ? field->name : NULL;
+    int top = lua_gettop(L);
+    index = kin_lua_inherits(L, index) ? kin_lua_flatten_array(L, index) : lua_absindex(L, index);
+    kin_lua_check_revision(L, self->scratch->world, self->scratch->revision);
     if (lua_rawlen(L, index) != self->entity_count)
         kin_lua_error(L, "%s%s%s is given an array of %" PRIu64 " values for %" PRIu64 " entities", type->name,
                       name ? "." : "", name ? name : "", (uint64_t)lua_rawlen(L, index), (uint64_t)self->entity_count);
@@ -232,9 +244,9 @@ static bool add_each(const parser *self, const kin_lua_handle *type, const kin_f
     kin_value *value = &self->values->items[self->values->count - 1];
     value->per_entity = true;
     value->size = size;
-    index = lua_absindex(L, index);
     if (!read_by_parts(self->scratch, index, scalar, cells, self->entity_count))
         to_scalars(self->scratch, index, type->name, name, scalar, self->entity_count, cells);
+    lua_settop(L, top);
     return true;
 }
 
@@ -268,12 +280,14 @@ static void add_component(const parser *self, const kin_lua_handle *type, int in
         return;
     }
     size_t before = self->values->count;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    int table = kin_lua_inherits(L, index) ? kin_lua_flatten_record(self->scratch, index, info) : index;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         if (add_known_plain(self, type)) continue;
         const kin_field_info *field = kin_lua_field_at(self->scratch, -2, type->name, info);
         if (field->scalar <= KIN_ENTITY && !field->length) learn_field(self->scratch, type);
         add_field(self, type, field, -1);
     }
+    if (table != index) lua_pop(L, 1);
     if (self->values->count == before) append(self, type->type, 0);
 }
 
@@ -379,8 +393,9 @@ static void add_table(const parser *self, int index) {
     if (!lua_istable(L, index)) kin_lua_expected(L, index, "a table that maps types to values");
     index = lua_absindex(L, index);
     size_t first = self->values->count;
+    int table = kin_lua_inherits(L, index) ? kin_lua_flatten_values(scratch, index) : index;
     int key = lua_gettop(L) + 1;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         const kin_lua_cached *entry = kin_lua_cache_entry(L, scratch->world, key, 0);
         if (!entry->key && lua_type(L, key) == LUA_TNUMBER)
             kin_lua_error(L, "values are given by type, as in { Frozen = true }, but %s has no key",
@@ -389,6 +404,7 @@ static void add_table(const parser *self, int index) {
         kin_lua_check_revision(L, scratch->world, scratch->revision);
         add(self, handle, key + 1);
     }
+    if (table != index) lua_pop(L, 1);
     if (self->values->count > first) sort_values(self, self->values->items + first, self->values->count - first);
 }
 

@@ -1,5 +1,6 @@
 /* Refs: a component on an entity, or a record in its buffer, read and written in place. */
 #include "lua/internals.h"
+#include "lua/overwritten.h"
 
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
     kin_lua_ref *ref = lua_newuserdatauv(L, sizeof *ref, 0);
@@ -9,14 +10,18 @@ kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
     return ref;
 }
 
+kin_lua_ref *kin_lua_push_new_ref(lua_State *L, const kin_lua_ref *model, bool is_view) {
+    if (!is_view) return kin_lua_push_record_ref(L, *model);
+    const kin_lua_class *of = model->type->kind == KIN_BUFFER ? &kin_lua_buffer_class : &kin_lua_list_class;
+    kin_lua_ref *view = kin_lua_new(L, of, sizeof *view, model->type->world);
+    *view = *model;
+    return view;
+}
+
 kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only) {
     kin_lua_core(L, type->world);
     kin_lua_ref model = kin_lua_ref_to(type, entity, read_only);
-    if (type->kind == KIN_COMPONENT) return kin_lua_push_record_ref(L, model);
-    const kin_lua_class *of = type->kind == KIN_BUFFER ? &kin_lua_buffer_class : &kin_lua_list_class;
-    kin_lua_ref *view = kin_lua_new(L, of, sizeof *view, type->world);
-    *view = model;
-    return view;
+    return kin_lua_push_new_ref(L, &model, kin_kind_has(type->kind, KIN_HAS_LIST));
 }
 
 bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
@@ -56,8 +61,7 @@ kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access
     return world->core;
 }
 
-/* The block that holds the ref's component, or its buffer. */
-static kin_block *check_block(lua_State *L, const kin_lua_ref *ref, kin_access access) {
+kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access) {
     kin_lua_check_holder(L, ref, access);
     kin_block *block = kin_store_find(ref->type->store, kin_slot(ref->entity));
     if (!block) refuse(L, ref, "is gone: it has been removed");
@@ -87,7 +91,7 @@ static void check_field_in_job(lua_State *L, const kin_lua_ref *ref, kin_field f
 
 void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
     const kin_lua_world *world = ref->type->world;
-    kin_block *block = check_block(L, ref, access);
+    kin_block *block = kin_lua_check_record(L, ref, access);
     const kin_column *column = &kin_layout_of(world->core)->columns[field];
     if (column->live == KIN_COLUMN_GONE || column->type != ref->type->type) refuse(L, ref, "has no such field");
     if (world->guest && column->scalar >= KIN_BOOL && column->scalar != KIN_STRING)
@@ -100,10 +104,13 @@ void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, ki
 void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field) {
     const void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_READ);
     const kin_column *column = kin_lua_column(field);
-    if (column->length)
-        kin_lua_push_array_view(L, ref, field);
-    else
+    if (!column->length) {
         kin_lua_push_scalar(L, field->world, column->scalar, cell);
+        return;
+    }
+    kin_lua_ref now = *ref;
+    now.stamp = field->world->access.assignments;
+    kin_lua_push_array_view(L, &now, field);
 }
 
 /* For strings, objects and arrays. */
@@ -117,6 +124,7 @@ static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua
         *(kin_object *)data = kin_lua_lend_argument(value);
     else
         kin_lua_to_cell(&scratch, value, ref->type->name, info, data);
+    if (info->length) kin_lua_keep_overwritten(L, ref, field->field);
     void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
     if (info->length)
         memcpy(cell, data, info->size);
@@ -202,19 +210,15 @@ int kin_lua_ref_to_string(lua_State *L) {
     return 1;
 }
 
-static void push_field_of(lua_State *L, const kin_lua_handle *field, kin_entity entity, bool read_only) {
-    kin_lua_ref ref = kin_lua_ref_to(field->owner, entity, read_only);
-    kin_lua_get_field(L, &ref, field);
-}
-
 void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only) {
     kin_lua_core(L, handle->world);
     if (handle->field) kin_lua_check_stored(L, handle);
     const kin_block *block = kin_lua_peek_block(handle, entity);
+    kin_lua_ref ref = kin_lua_ref_to(handle->owner, entity, read_only);
     if (!block)
         lua_pushnil(L);
     else if (handle->field)
-        push_field_of(L, handle, entity, read_only);
+        kin_lua_get_field(L, &ref, handle);
     else if (handle->kind == KIN_TAG)
         lua_pushboolean(L, true);
     else if (handle->kind == KIN_LINK)
@@ -222,13 +226,13 @@ void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity e
     else if (handle->kind == KIN_OBJECT)
         kin_lua_push_object(L, handle->world, *kin_lua_object_cell(block, kin_slot(entity)));
     else
-        kin_lua_push_ref(L, handle, entity, read_only);
+        kin_lua_push_shared_ref(L, &ref, kin_kind_has(handle->kind, KIN_HAS_LIST));
 }
 
 void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref) {
     kin_lua_world *world = ref->type->world;
     kin_lua_scratch scratch;
-    check_block(L, ref, KIN_READ);
+    kin_lua_check_record(L, ref, KIN_READ);
     kin_lua_scratch_open(L, world, &scratch);
     const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
     char *record = kin_lua_scratch_take(&scratch, 1, info->size);

@@ -39,7 +39,7 @@ static void enrol(lua_State *L) {
     lua_pop(L, 2);
 }
 
-void kin_lua_empty_slot(const kin_lua_world *world, kin_lua_slot slot) {
+void kin_lua_empty_slot(const kin_lua_world *world, int slot) {
     lua_State *vault = world->vault;
     for (lua_pushnil(vault); lua_next(vault, slot);) {
         lua_pop(vault, 1);
@@ -292,6 +292,7 @@ void kin_lua_close(lua_State *L, kin_lua_world *world) {
     kin_world_free(detach(world));
     for (kin_lua_slot slot = KIN_VAULT_DECLARED; slot <= KIN_VAULT_OBJECTS; slot++)
         kin_lua_empty_slot(world, slot);
+    kin_lua_forget_fields(world, 0);
     if (failed) {
         kin_lua_push_noted_error(L, frame.error, note);
         lua_error(L);
