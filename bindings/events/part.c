@@ -1,5 +1,6 @@
 /* Declaring and sending events, and receivers. The part's table holds event handles by id, and named receivers. */
 #include "events/events.h"
+#include "kin/unstable/scripted.h"
 #include "scripts/scripts.h"
 
 typedef struct receiver {
@@ -54,7 +55,7 @@ static int world_event(lua_State *L) {
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     world->revision++;
-    kin_lua_finish(&frame, kin_event_declare(core, name, fields, count, &event), 0, 0);
+    kin_lua_finish(&frame, kin_scripted_event_declare(core, name, fields, count, &event), 0, 0);
     push_event(L, world, event);
     return 1;
 }
@@ -124,7 +125,7 @@ static int world_receiver(lua_State *L) {
     }
     receiver *self = kin_lua_new(L, &receiver_class, sizeof *self, world);
     *self = (receiver){world, 0, name != NULL};
-    kin_status status = kin_receiver_open(kin_lua_core(L, world), event, name, &self->id);
+    kin_status status = kin_scripted_receiver_open(kin_lua_core(L, world), event, name, &self->id);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
     if (name) share_named(L, world, event, name);
     return 1;
@@ -175,7 +176,7 @@ static int receiver_length(lua_State *L) {
 
 static int receiver_close(lua_State *L) {
     const receiver *self = kin_lua_check(L, 1, &receiver_class);
-    if (self->world->core) kin_receiver_close(self->world->core, self->id);
+    if (self->world->core) kin_scripted_receiver_close(self->world->core, self->id);
     return 0;
 }
 

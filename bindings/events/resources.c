@@ -22,6 +22,8 @@ static kin_lua_world *check_arguments(lua_State *L) {
 static void store(lua_State *L, kin_lua_world *world) {
     const char *name = lua_tostring(L, NAME);
     const kin_resource *old = kin_resource_find(kin_lua_core(L, world), name);
+    if (old && !old->object)
+        kin_lua_error(L, "the resource '%s' holds bytes of C's, which a script can only read", name);
     kin_resource resource = {.name = name, .save = kin_lua_boolean_option(L, OPTIONS, "save", old && old->save)};
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);

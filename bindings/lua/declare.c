@@ -1,4 +1,5 @@
 /* Declaring types from Lua, one at a time or in a batch that can be undone. */
+#include "kin/unstable/scripted.h"
 #include "lua/internals.h"
 
 /* The stack of a declaration. A kind without fields has nil in their place. */
@@ -87,7 +88,7 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
 
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    kin_status status = kin_declare(core, desc, &type);
+    kin_status status = kin_scripted_declare(core, desc, &type);
     if (existing) world->revision++;
     if (!type) install_functions(L, world, former, existing);
     lua_pushnil(world->vault);
@@ -112,6 +113,7 @@ static int declare(lua_State *L, kin_kind kind) {
     desc.guid = push_guid(L);
     desc.version = (uint32_t)kin_lua_integer_option(L, OPTIONS, "version", 0, UINT32_MAX, 0);
     desc.transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
+    desc.keep_lost_values = world->declaring;
     if (kind >= KIN_LINK) desc.rules = read_rules(L, world);
 
     kin_lua_scratch scratch;

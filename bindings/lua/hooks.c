@@ -179,15 +179,16 @@ void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_typ
     desc->migrate = present >> KIN_LUA_MIGRATE & 1 ? migrate : NULL;
 }
 
-static kin_status observe_add(void *context, const kin_hook_call *call) {
-    const observer *self = context;
-    return dispatch((hook_event){self->world, call, KIN_LUA_ON_ADD, self->number});
-}
+#define OBSERVER_HOOK(name, which)                                                                                     \
+    static kin_status name(void *context, const kin_hook_call *call) {                                                 \
+        const observer *self = context;                                                                                \
+        return dispatch((hook_event){self->world, call, which, self->number});                                         \
+    }
 
-static kin_status observe_delete(void *context, const kin_hook_call *call) {
-    const observer *self = context;
-    return dispatch((hook_event){self->world, call, KIN_LUA_ON_DELETE, self->number});
-}
+OBSERVER_HOOK(observe_add, KIN_LUA_ON_ADD)
+OBSERVER_HOOK(observe_delete, KIN_LUA_ON_DELETE)
+OBSERVER_HOOK(observe_load, KIN_LUA_ON_LOAD)
+OBSERVER_HOOK(observe_unload, KIN_LUA_ON_UNLOAD)
 
 static void forget_observer(lua_State *L, observer *self) {
     self->id = 0;
@@ -204,7 +205,7 @@ static int take_off(lua_State *L) {
 }
 
 static int world_observe(lua_State *L) {
-    static const char *const options[] = {"on_add", "on_delete", NULL};
+    static const char *const options[] = {"on_add", "on_delete", "on_load", "on_unload", NULL};
     static const kin_lua_class observer_class = {.name = "observer"};
     enum {
         FUNCTIONS = 4,
@@ -214,7 +215,7 @@ static int world_observe(lua_State *L) {
     lua_settop(L, 3);
     const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);
     if (!kin_lua_check_options(L, 3, options)) kin_lua_expected(L, 3, "a table of hooks");
-    unsigned present = read_functions(L, 3, KIN_LUA_ON_DELETE);
+    unsigned present = read_functions(L, 3, KIN_LUA_ON_UNLOAD);
     observer *self = kin_lua_new(L, &observer_class, sizeof *self, world);
     self->world = world;
     lua_pushvalue(L, -1);
@@ -231,6 +232,8 @@ static int world_observe(lua_State *L) {
     kin_lua_pop_into_item(L, world, KIN_VAULT_OBSERVERS, self->number);
     kin_hooks hooks = {.on_add = present >> KIN_LUA_ON_ADD & 1 ? observe_add : NULL,
                        .on_delete = present >> KIN_LUA_ON_DELETE & 1 ? observe_delete : NULL,
+                       .on_load = present >> KIN_LUA_ON_LOAD & 1 ? observe_load : NULL,
+                       .on_unload = present >> KIN_LUA_ON_UNLOAD & 1 ? observe_unload : NULL,
                        .context = self};
     kin_status status = kin_observe(core, type->type, &hooks, &self->id);
     if (status == KIN_OK) return 1;

@@ -1,6 +1,6 @@
 /* world:script, world:reload and world:once. They check their arguments here; lua/kin/scripts/ does the rest. */
-#include "kin/events.h"
 #include "kin/unstable/platform.h"
+#include "kin/unstable/scripted.h"
 #include "kin/unstable/systems.h"
 #include "lua/time_limit.h"
 #include "scripts/scripts.h"
@@ -206,7 +206,7 @@ static int receivers(lua_State *L) {
 /* close_receiver(world, id) */
 static int close_receiver(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
-    kin_receiver_close(world->core, (kin_receiver)kin_lua_check_integer(L, 2, "a receiver", 1, INT64_MAX));
+    kin_scripted_receiver_close(world->core, (kin_receiver)kin_lua_check_integer(L, 2, "a receiver", 1, INT64_MAX));
     return 0;
 }
 

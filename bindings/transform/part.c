@@ -1,5 +1,5 @@
 /* The native half of kin.transform: installing, and the helpers that take an entity. */
-#include "kin/transform.h"
+#include "kin/unstable/scripted.h"
 #include "lua/types.h"
 
 /* A helper's upvalue is its world. */
@@ -118,7 +118,7 @@ static int install(lua_State *L) {
     kin_transform_types types;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    kin_lua_finish(&frame, kin_transform_install(core, &types), 0, 0);
+    kin_lua_finish(&frame, kin_scripted_transform_install(core, &types), 0, 0);
 
     lua_newtable(L);
     set_type(L, world, "LocalTransform", types.local_transform);

@@ -281,7 +281,7 @@ static void observers_follow_the_hook_and_outlast_it(void **state) {
     assert_int_equal(kin_layout_of(world)->hooked, 0);
     assert_int_equal(kin_observe(world, tag + 1, &(kin_hooks){0}, NULL), KIN_ERR_TYPE);
     assert_int_equal(kin_observe(world, tag, NULL, NULL), KIN_ERR_ARGUMENT);
-    assert_int_equal(kin_observe(world, tag, &(kin_hooks){.on_load = note_a}, NULL), KIN_ERR_ARGUMENT);
+    assert_int_equal(kin_observe(world, tag, &(kin_hooks){.copy_to = note_a}, NULL), KIN_ERR_ARGUMENT);
 }
 
 static kin_status takes_one_off(void *context, const kin_hook_call *call) {

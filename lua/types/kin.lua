@@ -42,12 +42,12 @@ local kin = {}
 ---@class kin.Hooks
 ---@field on_add? fun(e: kin.Entity, value: any) Runs after the entity has gained the type, or a target.
 ---@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when it loses the type, or a target.
+---@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
+---@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
 
 ---@class kin.TypeOptions: kin.Hooks
 ---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.
 ---@field copy_to? fun(e: kin.Entity, other: kin.Entity, value: any) Runs in place of the copying in a clone.
----@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
----@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
 ---@field guid? string Names the type in snapshots, so that it can be renamed.
 ---@field version? integer Data of another version goes through `migrate`. The default is 0.
 ---@field migrate? fun(old: any, old_version: integer): any Maps an old record, or an object's old value, to the new.

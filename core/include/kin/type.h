@@ -144,6 +144,13 @@ typedef struct kin_type_desc {
     uint32_t version;
     kin_migrate migrate; /* gets hooks.context */
     bool transient;      /* left out of snapshots */
+
+    /*
+     * For reloading a component whose version stays: the values of fields that this declaration drops or rounds are
+     * kept aside. They return, on entities that have had the component all along, with a later declaration that can
+     * hold them.
+     */
+    bool keep_lost_values;
 } kin_type_desc;
 
 /* Valid until the type is declared again. */
@@ -160,8 +167,10 @@ typedef struct kin_type_info {
 
 /*
  * Declares a type, copying all that `desc` points to. Declaring a name again keeps its id and kind and replaces the
- * rest: data migrates by field name, and new link rules are applied to the links that exist. If the fields are the same
- * ones in another order, records keep their layout. Only new types may be declared inside a hook.
+ * rest: data migrates by field name, and new link rules are applied to the links that exist. Records have the order of
+ * `desc`'s fields, also if a script has declared the type before; from then on no script can change it. Only if C
+ * declares its own fields again in another order do records keep their layout. Inside a hook, only new types may be
+ * declared.
  */
 KIN_API kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type);
 
@@ -195,7 +204,7 @@ KIN_API const char *kin_reason_name(kin_reason reason);
 
 typedef uint64_t kin_observer;
 
-/* Adds the on_add and on_delete of `hooks`. They run after the type's own, and outlast redeclarations. */
+/* Adds the hooks, which cannot include copy_to. They run after the type's own, and outlast redeclarations. */
 KIN_API kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer);
 
 /* Its hooks are not called again. False if it was gone already. */

@@ -3,6 +3,7 @@
 
 #include "jobs/jobs.h"
 #include "kin/unstable/batches.h"
+#include "kin/unstable/scripted.h"
 
 #include <string.h>
 
@@ -45,6 +46,7 @@ static void free_part(kin_world *world, void *state) {
     }
     free_retired(world, events);
     KIN_RELEASE(world, events->channels);
+    kin_map_free(world, &events->by_name);
     KIN_RELEASE(world, events->inboxes);
     kin_free(world, events, sizeof *events);
 }
@@ -82,10 +84,14 @@ static void end_batch(kin_world *world, bool keep) {
     if (!events || !events->batching) return;
     if (!keep) kin_await(world, 0, KIN_WRITE);
     events->batching = false;
-    for (size_t i = 0; i < events->channels.count; i++)
-        if (events->channels.items[i].declared_in_batch)
-            settle_channel(world, events, &events->channels.items[i], keep);
-    for (size_t i = events->inboxes.count; i-- > 0;) {
+    while (events->last_in_batch) {
+        kin_channel *channel = &events->channels.items[events->last_in_batch - 1];
+        events->last_in_batch = channel->previous_in_batch;
+        settle_channel(world, events, channel, keep);
+    }
+    size_t inbox_count = events->inboxes_changed_in_batch ? events->inboxes.count : 0;
+    events->inboxes_changed_in_batch = false;
+    for (size_t i = inbox_count; i-- > 0;) {
         kin_inbox *inbox = events->inboxes.items[i];
         bool goes = (inbox->closed_in_batch && (keep || !inbox->name)) || (inbox->new_in_batch && !keep);
         inbox->closed_in_batch = inbox->new_in_batch = false;
@@ -102,17 +108,29 @@ void kin_events_abort(kin_world *world) {
     end_batch(world, false);
 }
 
+/* A map's keys are never 0. */
+static uint64_t key_of(const char *name) {
+    return kin_hash_string(name) | 1;
+}
+
 static kin_channel *channel_named(const kin_events *events, const char *name) {
-    for (size_t i = 0; events && i < events->channels.count; i++)
-        if (strcmp(events->channels.items[i].name, name) == 0) return &events->channels.items[i];
+    const kin_map_entry *entry = events ? kin_map_find(&events->by_name, key_of(name)) : NULL;
+    for (kin_event event = entry ? (kin_event)entry->value : 0; event;) {
+        kin_channel *channel = &events->channels.items[event - 1];
+        if (strcmp(channel->name, name) == 0) return channel;
+        event = channel->previous_with_hash;
+    }
     return NULL;
 }
 
 static kin_channel *channel_append(kin_world *world, kin_events *events, const char *name) {
     if (!KIN_RESERVE(world, events->channels, 1)) return NULL;
-    char *copy = kin_string_copy(world, name);
+    kin_map_entry *entry = kin_map_put(world, &events->by_name, key_of(name));
+    char *copy = entry ? kin_string_copy(world, name) : NULL;
     if (!copy) return NULL;
-    events->channels.items[events->channels.count] = (kin_channel){.name = copy};
+    events->channels.items[events->channels.count] =
+        (kin_channel){.name = copy, .previous_with_hash = (kin_event)entry->value};
+    entry->value = events->channels.count + 1;
     return &events->channels.items[events->channels.count++];
 }
 
@@ -167,6 +185,8 @@ static kin_status install(kin_world *world, const char *name, kin_event_schema *
         retire(events, channel->schema);
     } else {
         channel->before_batch = channel->schema;
+        channel->previous_in_batch = events->last_in_batch;
+        events->last_in_batch = (kin_event)(channel - events->channels.items) + 1;
     }
     channel->declared_in_batch = true;
     channel->schema = schema;
@@ -174,8 +194,8 @@ static kin_status install(kin_world *world, const char *name, kin_event_schema *
     return KIN_OK;
 }
 
-kin_status kin_event_declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
-                             kin_event *event) {
+static kin_status declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                          bool scripted, kin_event *event) {
     if (!name || !*name || strlen(name) > KIN_MAX_NAME_LENGTH) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "an event needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
     }
@@ -188,12 +208,31 @@ kin_status kin_event_declare(kin_world *world, const char *name, const kin_field
         kin_free(world, schema, sizeof *schema);
         return status;
     }
+    schema->scripted = scripted;
     bool alone = !kin_events_of(world) || !kin_events_of(world)->batching;
     if (alone) status = kin_events_begin(world);
     if (status == KIN_OK) status = install(world, name, schema, event);
     if (status != KIN_OK) schema_free(world, schema);
     if (alone) kin_events_commit(world);
     return status;
+}
+
+kin_status kin_event_declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                             kin_event *event) {
+    return declare(world, name, fields, field_count, false, event);
+}
+
+kin_status kin_scripted_event_declare(kin_world *world, const char *name, const kin_field_desc *fields,
+                                      uint32_t field_count, kin_event *event) {
+    kin_event existing = kin_event_find(world, name);
+    const kin_channel *channel = kin_channel_of(world, existing);
+    if (!channel || channel->schema->scripted) return declare(world, name, fields, field_count, true, event);
+    if (!kin_record_has_fields(&channel->schema->info.record, fields, field_count)) {
+        return kin_fail(world, KIN_ERR_TYPE, "the event %s is declared in C, so a script cannot give it other fields",
+                        name);
+    }
+    *event = existing;
+    return KIN_OK;
 }
 
 kin_channel *kin_channel_of(const kin_world *world, kin_event event) {

@@ -1,5 +1,6 @@
 /* Sending events, and the receivers that keep them until they are read. */
 #include "events/events.h"
+#include "kin/unstable/scripted.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -91,12 +92,13 @@ static kin_inbox *inbox_new(kin_world *world, kin_event event, const char *name)
         return NULL;
     }
     *inbox = (kin_inbox){.id = ++events->last_receiver, .event = event, .name = copy, .new_in_batch = events->batching};
+    events->inboxes_changed_in_batch |= events->batching;
     events->inboxes.items[events->inboxes.count++] = inbox;
     channel->inboxes.items[channel->inboxes.count++] = inbox;
     return inbox;
 }
 
-kin_status kin_receiver_open(kin_world *world, kin_event event, const char *name, kin_receiver *receiver) {
+kin_status kin_scripted_receiver_open(kin_world *world, kin_event event, const char *name, kin_receiver *receiver) {
     *receiver = 0;
     const kin_channel *channel = kin_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
@@ -110,6 +112,13 @@ kin_status kin_receiver_open(kin_world *world, kin_event event, const char *name
     inbox->opened++;
     *receiver = inbox->id;
     return KIN_OK;
+}
+
+kin_status kin_receiver_open(kin_world *world, kin_event event, const char *name, kin_receiver *receiver) {
+    kin_status status = kin_scripted_receiver_open(world, event, name, receiver);
+    kin_inbox *inbox = inbox_of(world, *receiver);
+    if (inbox) inbox->opened_in_c = true;
+    return status;
 }
 
 void kin_inbox_empty(kin_world *world, kin_inbox *inbox) {
@@ -136,11 +145,16 @@ bool kin_receiver_close(kin_world *world, kin_receiver receiver) {
     kin_inbox *inbox = inbox_of(world, receiver);
     if (!inbox || (inbox->name && world->types.migrating)) return false;
     if (kin_events_of(world)->batching) {
-        inbox->closed_in_batch = true;
+        inbox->closed_in_batch = kin_events_of(world)->inboxes_changed_in_batch = true;
     } else {
         kin_inbox_free(world, inbox);
     }
     return true;
+}
+
+void kin_scripted_receiver_close(kin_world *world, kin_receiver receiver) {
+    const kin_inbox *inbox = inbox_of(world, receiver);
+    if (inbox && !inbox->opened_in_c) kin_receiver_close(world, receiver);
 }
 
 void kin_receiver_adopt(kin_world *world, kin_receiver receiver, kin_queue *queue) {

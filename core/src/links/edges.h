@@ -139,8 +139,9 @@ kin_status kin_cycle_check_edge(kin_world *world, const kin_typedef *type, kin_e
 kin_status kin_cycle_check_all(kin_world *world, const kin_typedef *type);
 
 /*
- * Works out the rules of all link types anew and applies them to the links that exist (rules.c), inside an open
- * operation, whose end then runs the hooks. It keeps `types.watchers` and `hooked`. A failure changes nothing.
+ * Works out anew the rules of the link types that the batch affects, and applies them to the links that exist
+ * (rules.c), inside an open operation, whose end then runs the hooks. It keeps `types.watchers` and `hooked`. A failure
+ * changes nothing.
  */
 kin_status kin_rules_apply(kin_world *world);
 

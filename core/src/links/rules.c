@@ -2,6 +2,8 @@
 #include "links/edges.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 static kin_status claim(kin_world *world, kin_typedef *type, kin_typedef *inverse) {
     const kin_typedef *former = type->rules.inverse;
@@ -43,8 +45,7 @@ static void resolve_defaults(kin_typedef *type) {
     rules->ordered = declared.ordered;
 }
 
-static kin_status resolve(kin_world *world) {
-    const kin_type_array *links = &world->types.links;
+static kin_status resolve(kin_world *world, const kin_type_array *links) {
     kin_status status = KIN_OK;
     for (size_t i = 0; i < links->count; i++)
         links->items[i]->rules = (kin_rules){0};
@@ -59,13 +60,32 @@ static bool heeds_deaths(const kin_rules *rules) {
     return rules->on_target_destroyed > KIN_TARGET_KEEP;
 }
 
-/* There must be room for every link type. */
-static void list_watchers(kin_world *world) {
+/* The position of the first type whose id is at least `id`. */
+static size_t position_of(const kin_type_array *types, kin_type id) {
+    size_t low = 0;
+    for (size_t high = types->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (types->items[middle]->id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Adds each of these types to the watchers, or takes it out. There must be room for all of them. */
+static void list_watchers(kin_world *world, const kin_type_array *links) {
     kin_type_array *watchers = &world->types.watchers;
-    watchers->count = 0;
-    for (size_t i = 0; i < world->types.links.count; i++) {
-        kin_typedef *type = world->types.links.items[i];
-        if (!type->rules.inverse && heeds_deaths(&type->rules)) watchers->items[watchers->count++] = type;
+    for (size_t i = 0; i < links->count; i++) {
+        kin_typedef *type = links->items[i];
+        size_t at = position_of(watchers, type->id);
+        kin_typedef **place = watchers->items + at;
+        bool listed = at < watchers->count && *place == type;
+        bool watches = !type->rules.inverse && heeds_deaths(&type->rules);
+        if (listed && !watches) memmove((void *)place, (void *)(place + 1), (--watchers->count - at) * sizeof(void *));
+        if (listed || !watches) continue;
+        memmove((void *)(place + 1), (void *)place, (watchers->count++ - at) * sizeof(void *));
+        *place = type;
     }
 }
 
@@ -109,8 +129,8 @@ static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_a
 }
 
 /* In steps over all types, since each step counts on the one before it for both sides of a pair. */
-static kin_status mend_links(kin_world *world, const kin_rules *former, kin_entity_array *condemned) {
-    const kin_type_array *links = &world->types.links;
+static kin_status mend_links(kin_world *world, const kin_type_array *links, const kin_rules *former,
+                             kin_entity_array *condemned) {
     kin_status status = KIN_OK;
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         const kin_rules *rules = &links->items[i]->rules;
@@ -133,35 +153,33 @@ static kin_status mend_links(kin_world *world, const kin_rules *former, kin_enti
     return status;
 }
 
-static kin_status apply(kin_world *world, const kin_rules *former) {
+static kin_status apply(kin_world *world, const kin_type_array *links, const kin_rules *former) {
     kin_entity_array condemned = {0};
-    kin_status status = resolve(world);
-    if (status == KIN_OK) status = mend_links(world, former, &condemned);
-    list_watchers(world);
+    kin_status status = resolve(world, links);
+    if (status == KIN_OK) status = mend_links(world, links, former, &condemned);
+    list_watchers(world, links);
     for (size_t i = 0; i < condemned.count && status == KIN_OK; i++)
         status = kin_doom(world, condemned.items[i]);
     KIN_SCRATCH_RELEASE(world, condemned);
     return status;
 }
 
-kin_status kin_rules_apply(kin_world *world) {
-    const kin_type_array *links = &world->types.links;
+static kin_status apply_or_undo(kin_world *world, const kin_type_array *links) {
     KIN_ARRAY(kin_rules) former = {0};
-    if (!KIN_RESERVE(world, world->types.watchers, links->count - world->types.watchers.count) ||
-        !KIN_SCRATCH_RESERVE(world, former, links->count)) {
+    if (!KIN_RESERVE(world, world->types.watchers, links->count) || !KIN_SCRATCH_RESERVE(world, former, links->count)) {
         return KIN_ERR_NOMEM;
     }
     for (size_t i = 0; i < links->count; i++)
         former.items[i] = links->items[i]->rules;
     size_t note_mark = world->journal.notes.count;
     size_t doom_mark = world->doomed.queue.count;
-    kin_status status = apply(world, former.items);
+    kin_status status = apply(world, links, former.items);
     if (status != KIN_OK) {
         kin_doom_undo(world, doom_mark);
         kin_journal_undo(world, note_mark);
         for (size_t i = 0; i < links->count; i++)
             links->items[i]->rules = former.items[i];
-        list_watchers(world);
+        list_watchers(world, links);
     }
     for (size_t i = 0; i < links->count; i++) {
         kin_typedef *type = links->items[i];
@@ -171,5 +189,47 @@ kin_status kin_rules_apply(kin_world *world) {
         if (type->rules.inverse != former.items[i].inverse) kin_hooks_refresh(world, type);
     }
     KIN_SCRATCH_RELEASE(world, former);
+    return status;
+}
+
+/* Adds a link type, with the inverse that it has had so far. Anything else is left out. */
+static bool add_pair(kin_world *world, kin_type_array *links, kin_typedef *type) {
+    if (!type || !kin_is_link(type)) return true;
+    return KIN_SCRATCH_PUSH(world, *links, type) &&
+           (!type->rules.inverse || KIN_SCRATCH_PUSH(world, *links, type->rules.inverse));
+}
+
+/* Adds the link types whose rules may change now that this type is declared. */
+static bool add_affected(kin_world *world, kin_type_array *links, kin_typedef *declared) {
+    kin_typedef *named = kin_typedef_of(world, kin_type_find(world, declared->schema->info.rules.inverse));
+    if (!add_pair(world, links, declared) || !add_pair(world, links, named)) return false;
+    kin_types_search search = kin_types_search_for(&world->types.by_inverse, kin_name_of(declared));
+    for (kin_typedef *waiting; (waiting = kin_types_next_waiting(&search, kin_name_of(declared))) != NULL;)
+        if (!add_pair(world, links, waiting)) return false;
+    return true;
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return (int)(*(kin_typedef *const *)a)->id - (int)(*(kin_typedef *const *)b)->id;
+}
+
+static void sort_distinct(kin_type_array *links) {
+    qsort((void *)links->items, links->count, sizeof(void *), compare_ids);
+    size_t kept = 1;
+    for (size_t i = 1; i < links->count; i++)
+        if (links->items[i] != links->items[kept - 1]) links->items[kept++] = links->items[i];
+    links->count = kept;
+}
+
+kin_status kin_rules_apply(kin_world *world) {
+    kin_type_array links = {0};
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < world->types.replaced.count && status == KIN_OK; i++)
+        if (!add_affected(world, &links, world->types.replaced.items[i].type)) status = KIN_ERR_NOMEM;
+    if (status == KIN_OK && links.count > 0) {
+        sort_distinct(&links);
+        status = apply_or_undo(world, &links);
+    }
+    KIN_SCRATCH_RELEASE(world, links);
     return status;
 }

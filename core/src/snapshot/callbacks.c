@@ -22,8 +22,20 @@ void kin_snapshot_unseal_world(kin_world *world) {
     world->types.migrating = false;
 }
 
-static kin_hook hook_of(const kin_typedef *type, kin_notice_kind kind) {
-    return kind == KIN_ON_LOAD ? type->schema->hooks.on_load : type->schema->hooks.on_unload;
+/* The type's own hook for index 0, and then those of its observers. */
+static kin_hook hook_at(const kin_typedef *type, kin_notice_kind kind, size_t index, void **context) {
+    const kin_hooks *own = &type->schema->hooks;
+    const kin_observer_entry *observer = index > 0 ? &type->observers.items[index - 1] : NULL;
+    *context = observer ? observer->context : own->context;
+    if (kind == KIN_ON_LOAD) return observer ? observer->on_load : own->on_load;
+    return observer ? observer->on_unload : own->on_unload;
+}
+
+static bool has_hook(const kin_typedef *type, kin_notice_kind kind) {
+    void *context;
+    for (size_t index = 0; index <= type->observers.count; index++)
+        if (hook_at(type, kind, index, &context)) return true;
+    return false;
 }
 
 static bool collect_holder(kin_world *world, kin_notices *notices, kin_typedef *type, kin_entity holder) {
@@ -41,7 +53,7 @@ kin_status kin_notices_collect(kin_world *world, kin_notices *notices, const kin
                                kin_notice_kind kind) {
     for (kin_type id = 1; id <= world->layout.type_count; id++) {
         kin_typedef *type = kin_typedef_of(world, id);
-        if (!type || !hook_of(type, kind)) continue;
+        if (!type || !has_hook(type, kind)) continue;
         for (kin_holders holders = kin_holders_in(world, type, selection); kin_holders_next(&holders);) {
             if (!collect_holder(world, notices, type, holders.entity)) return KIN_ERR_NOMEM;
         }
@@ -57,16 +69,22 @@ kin_status kin_notices_collect_leaving(kin_world *world, kin_notices *notices, k
     return status;
 }
 
-void kin_notices_deliver(kin_world *world, const kin_notices *notices, kin_notice_kind kind) {
-    for (size_t i = 0; i < notices->calls.count; i++) {
-        const kin_notice *notice = &notices->calls.items[i];
-        const kin_typedef *type = notice->type;
-        kin_hook hook = hook_of(type, kind);
+/* An observer that is taken off meanwhile keeps its place until the operation ends. */
+static void deliver_notice(kin_world *world, const kin_notice *notice, kin_notice_kind kind) {
+    const kin_typedef *type = notice->type;
+    for (size_t index = 0, last = type->observers.count; index <= last; index++) {
+        void *context;
+        kin_hook hook = hook_at(type, kind, index, &context);
         if (!hook || !kin_has(world, notice->entity, type->id)) continue;
         if (notice->target && !kin_side_exists(type, notice->entity, notice->target)) continue;
         kin_hook_call call = {.world = world, .type = type->id, .entity = notice->entity, .target = notice->target};
-        kin_call_hook(world, hook, type->schema->hooks.context, &call);
+        kin_call_hook(world, hook, context, &call);
     }
+}
+
+void kin_notices_deliver(kin_world *world, const kin_notices *notices, kin_notice_kind kind) {
+    for (size_t i = 0; i < notices->calls.count; i++)
+        deliver_notice(world, &notices->calls.items[i], kind);
 }
 
 kin_status kin_notices_run(kin_world *world, const kin_notices *notices, kin_notice_kind kind) {

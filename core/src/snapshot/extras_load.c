@@ -2,6 +2,7 @@
 #include "events/queue.h"
 #include "kin/system.h"
 #include "kin/unstable/batches.h"
+#include "kin/unstable/scripted.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
 
@@ -105,7 +106,7 @@ static kin_status read_receiver(kin_loader *loader, const char *event_name) {
                         event_name);
     }
     staged_queue staged = {.info = &kin_event_describe(world, event)->record};
-    kin_status status = kin_receiver_open(world, event, entry->name.bytes, &staged.receiver);
+    kin_status status = kin_scripted_receiver_open(world, event, entry->name.bytes, &staged.receiver);
     if (status != KIN_OK) return status;
     char *record;
     if (!KIN_SCRATCH_PUSH(world, loader->extras->queues, staged)) return KIN_ERR_NOMEM;

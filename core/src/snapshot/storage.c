@@ -97,7 +97,7 @@ static size_t buffer_bytes(const kin_schema *schema, const kin_buffer *buffer) {
 
 static size_t block_bytes(const kin_schema *schema, const kin_block *block) {
     const kin_record_info *info = &schema->info.record;
-    size_t bytes = schema->block_size;
+    size_t bytes = schema->block_size + kin_kept_bytes(block);
     KIN_EACH_BIT(index, block->mask) {
         if (schema->info.kind == KIN_LINKS) {
             bytes += kin_list_bytes(*kin_block_list(block, index));

@@ -2,7 +2,7 @@
 #ifndef KIN_STORAGE_BLOCKS_H
 #define KIN_STORAGE_BLOCKS_H
 
-#include "types/types.h"
+#include "types/kept.h"
 
 #include <string.h>
 
@@ -26,6 +26,7 @@ static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block
 }
 
 static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {
+    if (*kin_block_kept(block)) kin_kept_drop_slot(world, block, slot);
     kin_clear_bit(block->mask, kin_slot_index(slot));
     if (--block->count == 0) {
         kin_clear_bit(type->occupied.words, kin_slot_chunk(slot));

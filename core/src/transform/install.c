@@ -1,5 +1,6 @@
 /* Declaring the transform types and their system, and finding them again. */
 #include "kin/system.h"
+#include "kin/unstable/scripted.h"
 #include "transform/hierarchy.h"
 
 #include <inttypes.h>
@@ -155,10 +156,11 @@ static bool is_wanted(const kin_world *world, const kin_type types[TYPE_COUNT], 
     return inverse && strcmp(inverse, descs[CHILDREN].name) == 0;
 }
 
-static kin_status declare_absent(kin_world *world, handles *found) {
+typedef kin_status (*declarer)(kin_world *world, const kin_type_desc *desc, kin_type *type);
+
+static kin_status declare_absent(kin_world *world, declarer declare, handles *found) {
     for (int i = 0; i < TYPE_COUNT; i++) {
-        kin_status status =
-            is_wanted(world, found->types, i) ? kin_declare(world, &descs[i], &found->types[i]) : KIN_OK;
+        kin_status status = is_wanted(world, found->types, i) ? declare(world, &descs[i], &found->types[i]) : KIN_OK;
         if (status != KIN_OK) return status;
     }
     return KIN_OK;
@@ -169,7 +171,7 @@ static kin_status declare_system(kin_world *world) {
     return kin_system_declare(world, &system);
 }
 
-kin_status kin_transform_install(kin_world *world, kin_transform_types *types) {
+static kin_status install(kin_world *world, declarer declare, kin_transform_types *types) {
     handles found = {0};
     kin_status status = find_types(world, found.types, found.fields);
     if (status != KIN_OK) return status;
@@ -179,7 +181,7 @@ kin_status kin_transform_install(kin_world *world, kin_transform_types *types) {
 
     /* All or nothing, in a batch of its own where one can begin. */
     bool batched = kin_declare_begin(world) == KIN_OK;
-    status = declare_absent(world, &found);
+    status = declare_absent(world, declare, &found);
     if (status == KIN_OK) status = declare_system(world);
     if (batched && status == KIN_OK) {
         status = kin_declare_commit(world);
@@ -189,4 +191,12 @@ kin_status kin_transform_install(kin_world *world, kin_transform_types *types) {
     if (status == KIN_OK) status = refresh(world, part->state);
     if (status == KIN_OK && types) *types = public_types(part->state);
     return status;
+}
+
+kin_status kin_transform_install(kin_world *world, kin_transform_types *types) {
+    return install(world, kin_declare, types);
+}
+
+kin_status kin_scripted_transform_install(kin_world *world, kin_transform_types *types) {
+    return install(world, kin_scripted_declare, types);
 }

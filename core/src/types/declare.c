@@ -1,9 +1,16 @@
 /* Declaring types, in batches that can be undone. A lone declaration is a batch of one. */
+#include "kin/unstable/scripted.h"
 #include "kin/unstable/warn.h"
 #include "links/edges.h"
+#include "types/kept.h"
 #include "world/world.h"
 
 #include <string.h>
+
+typedef struct declaration {
+    const kin_type_desc *desc;
+    bool scripted;
+} declaration;
 
 static bool in_callback(const kin_world *world) {
     return world->operation_depth > 0 || world->layout.hook_depth > 0;
@@ -55,27 +62,15 @@ static void settle(kin_world *world) {
 
 /* The link type that has been waiting for an inverse of this name, or NULL. */
 static const kin_typedef *waiting_for(const kin_types *types, const char *name) {
-    for (size_t i = 0; i < types->links.count; i++) {
-        const kin_typedef *type = types->links.items[i];
-        const char *inverse = type->schema->info.rules.inverse;
-        if (type->rules.waiting && inverse && strcmp(inverse, name) == 0) return type;
-    }
-    return NULL;
-}
-
-static bool bears_on_link_rules(const kin_types *types) {
-    for (size_t i = 0; i < types->replaced.count; i++) {
-        const kin_typedef *type = types->replaced.items[i].type;
-        if (kin_is_link(type) || waiting_for(types, kin_name_of(type))) return true;
-    }
-    return false;
+    kin_types_search search = kin_types_search_for(&types->by_inverse, name);
+    return kin_types_next_waiting(&search, name);
 }
 
 static kin_status commit(kin_world *world) {
     close_batch(world);
     kin_operation operation;
     kin_operation_open(world, &operation);
-    kin_status status = bears_on_link_rules(&world->types) ? kin_rules_apply(world) : KIN_OK;
+    kin_status status = kin_rules_apply(world);
     if (status == KIN_OK) {
         settle(world);
         kin_warnings_end_batch(world, false);
@@ -110,9 +105,10 @@ void kin_declare_on_settled(kin_world *world, void (*settled)(void *context), vo
 
 static kin_status check_guid(kin_world *world, const kin_typedef *self, const kin_schema *schema) {
     const char *guid = schema->info.guid;
-    for (kin_type id = 1; guid && id <= world->layout.type_count; id++) {
-        const kin_typedef *other = kin_typedef_of(world, id);
-        if (!other || other == self || other->schema->identity != schema->identity) continue;
+    if (!guid) return KIN_OK;
+    kin_types_search search = kin_types_search_for(&world->types.by_guid, guid);
+    for (const kin_typedef *other; (other = kin_types_search_next(&search)) != NULL;) {
+        if (other->withdrawn || other == self) continue;
         if (!other->schema->info.guid || strcmp(other->schema->info.guid, guid) != 0) continue;
         return kin_fail(world, KIN_ERR_ARGUMENT, "%s: the guid '%s' belongs to %s", schema->info.name, guid,
                         kin_name_of(other));
@@ -133,10 +129,12 @@ static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, 
     return true;
 }
 
-static kin_status successor_schema(kin_world *world, const kin_typedef *type, const kin_type_desc *desc,
-                                   kin_schema **schema) {
+/* When C takes a type over from a script, the order of fields must be that of C's struct. */
+static kin_status successor_schema(kin_world *world, const kin_typedef *type, declaration made, kin_schema **schema) {
+    const kin_type_desc *desc = made.desc;
     const kin_record_info *old = &type->schema->info.record;
-    if (!desc->fields || desc->field_count < 2 || desc->field_count != old->field_count) {
+    bool taken_over = type->schema->scripted && !made.scripted;
+    if (taken_over || !desc->fields || desc->field_count < 2 || desc->field_count != old->field_count) {
         return kin_schema_new(world, desc, schema);
     }
     size_t size = old->field_count * sizeof(kin_field_desc);
@@ -149,21 +147,26 @@ static kin_status successor_schema(kin_world *world, const kin_typedef *type, co
     return status;
 }
 
-static kin_status declare_again(kin_world *world, kin_typedef *type, const kin_type_desc *desc) {
+static kin_status declare_again(kin_world *world, kin_typedef *type, declaration made) {
+    const kin_type_desc *desc = made.desc;
     if ((uint32_t)desc->kind != type->store.kind) {
         return kin_fail(world, KIN_ERR_TYPE, "%s was declared as a type of the kind '%s', which cannot change",
                         desc->name, kin_kind_name((kin_kind)type->store.kind));
     }
+    if (made.scripted && !type->schema->scripted) return kin_types_check_repeats_host(world, type, desc);
     kin_replaced change = {.type = type};
     kin_status status = check_at_rest(world);
-    if (status == KIN_OK) status = successor_schema(world, type, desc, &change.schema);
+    if (status == KIN_OK) status = successor_schema(world, type, made, &change.schema);
     if (status == KIN_OK) status = check_guid(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_issue_fields(world, type, change.schema);
+    if (status == KIN_OK) status = kin_types_file(world, type, change.schema);
     if (status == KIN_OK) status = kin_migrate_blocks(world, &change);
     if (status != KIN_OK) {
         kin_replaced_free(world, &change);
         return status;
     }
+    change.schema->scripted = made.scripted;
+    kin_kept_warn(world, &change);
     kin_replaced_swap(world, &change);
     world->types.replaced.items[world->types.replaced.count++] = change;
     return KIN_OK;
@@ -180,9 +183,9 @@ static kin_status check_inverse(kin_world *world, const kin_schema *schema) {
 }
 
 /* `*type` is a withdrawn type to revive, or NULL. */
-static kin_status declare_new(kin_world *world, kin_typedef **type, const kin_type_desc *desc) {
+static kin_status declare_new(kin_world *world, kin_typedef **type, declaration made) {
     kin_schema *schema = NULL;
-    kin_status status = kin_schema_new(world, desc, &schema);
+    kin_status status = kin_schema_new(world, made.desc, &schema);
     if (status == KIN_OK) status = check_guid(world, NULL, schema);
     if (status == KIN_OK) status = check_inverse(world, schema);
     if (status == KIN_OK && !*type) status = kin_types_append(world, schema, type);
@@ -192,40 +195,51 @@ static kin_status declare_new(kin_world *world, kin_typedef **type, const kin_ty
     }
     if ((*type)->schema != schema) kin_schema_free(world, (*type)->schema);
     (*type)->schema = schema;
+    schema->scripted = made.scripted;
     status = kin_types_issue_fields(world, *type, schema);
+    if (status == KIN_OK) status = kin_types_file(world, *type, schema);
     if (status != KIN_OK) return status;
     kin_types_install(world, *type, schema);
     world->types.replaced.items[world->types.replaced.count++] = (kin_replaced){.type = *type};
     return KIN_OK;
 }
 
-static kin_status declare_in_batch(kin_world *world, const kin_type_desc *desc, kin_type *id) {
+static kin_status declare_in_batch(kin_world *world, declaration made, kin_type *id) {
+    const kin_type_desc *desc = made.desc;
     if (!KIN_RESERVE(world, world->types.replaced, 1)) return KIN_ERR_NOMEM;
     kin_typedef *type = desc && desc->name ? kin_types_lookup(world, desc->name, desc->kind) : NULL;
-    kin_status status = type && !type->withdrawn ? declare_again(world, type, desc) : declare_new(world, &type, desc);
+    kin_status status = type && !type->withdrawn ? declare_again(world, type, made) : declare_new(world, &type, made);
     if (status == KIN_OK) *id = type->id;
     return status;
 }
 
-static kin_status declare_alone(kin_world *world, const kin_type_desc *desc, kin_type *id) {
+static kin_status declare_alone(kin_world *world, declaration made, kin_type *id) {
     kin_status status = open_batch(world);
     if (status != KIN_OK) return status;
-    status = declare_in_batch(world, desc, id);
+    status = declare_in_batch(world, made, id);
     if (status == KIN_OK) return commit(world);
     kin_declare_abort(world);
     return status;
 }
 
-static kin_status declare(kin_world *world, const kin_type_desc *desc, kin_type *id) {
-    return world->types.declaring ? declare_in_batch(world, desc, id) : declare_alone(world, desc, id);
+static kin_status try_to_declare(kin_world *world, declaration made, kin_type *id) {
+    return world->types.declaring ? declare_in_batch(world, made, id) : declare_alone(world, made, id);
 }
 
-kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type) {
+static kin_status declare(kin_world *world, declaration made, kin_type *type) {
     if (type) *type = 0;
     if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     kin_type id = 0;
-    kin_status status = declare(world, desc, &id);
-    if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = declare(world, desc, &id);
+    kin_status status = try_to_declare(world, made, &id);
+    if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = try_to_declare(world, made, &id);
     if (type && (status == KIN_OK || status == KIN_ERR_HOOK)) *type = id;
     return status;
+}
+
+kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type) {
+    return declare(world, (declaration){desc, false}, type);
+}
+
+kin_status kin_scripted_declare(kin_world *world, const kin_type_desc *desc, kin_type *type) {
+    return declare(world, (declaration){desc, true}, type);
 }

@@ -1,5 +1,6 @@
 /* Moving a type's data to a new declaration. The new blocks are built beside the old, so that it can be undone. */
 #include "storage/blocks.h"
+#include "types/kept.h"
 #include "world/world.h"
 
 #include <inttypes.h>
@@ -72,20 +73,29 @@ static kin_status call_back(kin_world *world, const kin_schema *schema, const ki
                     migration->entity, reason);
 }
 
-kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
-                              void *owned) {
+/* kin_migrate_record. `keeper` is the record's old block if that has values kept aside, and otherwise NULL. */
+static kin_status migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration,
+                                 const kin_block *keeper, void *borrowed, void *owned) {
+    uint32_t slot = kin_slot(migration->entity);
     migration->world = world;
     migration->info = &schema->info.record;
     migration->record = borrowed;
     const kin_field_info *unfit =
-        kin_record_convert(migration->info, borrowed, migration->old_info, migration->old_record);
+        keeper ? kin_kept_convert(keeper, slot, migration->info, borrowed, migration->old_info, migration->old_record)
+               : kin_record_convert(migration->info, borrowed, migration->old_info, migration->old_record);
     if (runs_callback(schema, migration->old_version)) {
         kin_status status = call_back(world, schema, migration);
         if (status != KIN_OK) return status;
     } else if (unfit) {
         return misfit(world, schema, kin_record_find(migration->info, unfit->name), migration->entity);
     }
+    if (keeper) kin_kept_restore(keeper, slot, migration->info, borrowed);
     return own_record(world, schema, owned, borrowed);
+}
+
+kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
+                              void *owned) {
+    return migrate_record(world, schema, migration, NULL, borrowed, owned);
 }
 
 static kin_status migrate_one(const migrator *self, uint32_t slot, const void *old_record, void *owned) {
@@ -94,7 +104,8 @@ static kin_status migrate_one(const migrator *self, uint32_t slot, const void *o
                                .entity = kin_layout_entity(&self->world->layout, slot),
                                .old_info = &self->from->info.record,
                                .old_record = old_record};
-    return kin_migrate_record(self->world, self->to, &migration, self->borrowed, owned);
+    const kin_block *old = kin_store_block(&self->type->store, kin_slot_chunk(slot));
+    return migrate_record(self->world, self->to, &migration, *kin_block_kept(old) ? old : NULL, self->borrowed, owned);
 }
 
 static kin_status migrate_buffer(const migrator *self, uint32_t slot, const kin_buffer *old, kin_buffer **buffer) {
@@ -147,7 +158,7 @@ static void move_columns(const migrator *self, const kin_block *old, kin_block *
 
 /* A slot's bit is set first, so that freeing a half-built block releases all that it owns. */
 static kin_status fill_block(const migrator *self, uint32_t chunk, const kin_block *old, kin_block *block) {
-    if (moves_by_column(self)) {
+    if (!*kin_block_kept(old) && moves_by_column(self)) {
         *block = *old;
         move_columns(self, old, block);
         return KIN_OK;
@@ -171,6 +182,8 @@ static kin_status build_blocks(const migrator *self, kin_replaced *change) {
         if (!old) continue;
         change->blocks[chunk] = kin_alloc_zeroed(self->world, self->to->block_size);
         kin_status status = change->blocks[chunk] ? fill_block(self, chunk, old, change->blocks[chunk]) : KIN_ERR_NOMEM;
+        if (status == KIN_OK)
+            status = kin_kept_carry_over(self->world, self->type, self->to, old, change->blocks[chunk]);
         if (status != KIN_OK) return status;
     }
     return KIN_OK;

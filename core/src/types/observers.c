@@ -19,22 +19,26 @@ static uint32_t own_bits(const kin_typedef *type) {
     return bits;
 }
 
+static void set_hooked(kin_world *world, kin_typedef *type, uint32_t bits) {
+    uint32_t *counts = world->types.hooked_counts;
+    world->layout.hooked = 0;
+    for (uint32_t i = 0; i < sizeof world->types.hooked_counts / sizeof *counts; i++) {
+        counts[i] = counts[i] - (type->store.hooked >> i & 1) + (bits >> i & 1);
+        if (counts[i] > 0) world->layout.hooked |= 1U << i;
+    }
+    type->store.hooked = bits;
+}
+
 void kin_hooks_refresh(kin_world *world, kin_typedef *type) {
     kin_typedef *inverse = type->rules.inverse;
-    uint32_t before = type->store.hooked | (inverse ? inverse->store.hooked : 0);
     uint32_t bits = own_bits(type) | own_bits(inverse);
-    type->store.hooked = bits;
-    if (inverse) inverse->store.hooked = bits;
-    world->layout.hooked |= bits;
-    if (!(before & ~bits)) return;
-    world->layout.hooked = 0;
-    for (kin_type id = 1; id <= world->layout.type_count; id++)
-        world->layout.hooked |= world->layout.stores[id]->hooked;
+    set_hooked(world, type, bits);
+    if (inverse) set_hooked(world, inverse, bits);
 }
 
 void kin_type_drop_hooks(kin_world *world, kin_type type) {
     kin_typedef *found = kin_typedef_of(world, type);
-    if (!found) return;
+    if (!found || !found->schema->scripted) return;
     found->schema->hooks = (kin_hooks){.context = found->schema->hooks.context};
     kin_hooks_refresh(world, found);
 }
@@ -61,14 +65,14 @@ void kin_observers_drop(kin_world *world, kin_typedef *type) {
 kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer) {
     kin_typedef *observed = kin_typedef_of(world, type);
     if (!observed) return kin_fail_type(world, type, "a type");
-    if (!hooks || hooks->copy_to || hooks->on_load || hooks->on_unload) {
-        return kin_fail(world, KIN_ERR_ARGUMENT, "an observer of %s takes on_add and on_delete, and no other hook",
+    if (!hooks || hooks->copy_to) {
+        return kin_fail(world, KIN_ERR_ARGUMENT, "an observer of %s takes hooks, but not copy_to",
                         kin_name_of(observed));
     }
     if (!KIN_RESERVE(world, observed->observers, 1)) return KIN_ERR_NOMEM;
     kin_observer id = ++world->types.last_observer << TYPE_BITS | type;
     observed->observers.items[observed->observers.count++] =
-        (kin_observer_entry){id, hooks->on_add, hooks->on_delete, hooks->context};
+        (kin_observer_entry){id, hooks->on_add, hooks->on_delete, hooks->on_load, hooks->on_unload, hooks->context};
     kin_hooks_refresh(world, observed);
     if (observer) *observer = id;
     return KIN_OK;

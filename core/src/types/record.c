@@ -131,6 +131,15 @@ const kin_field_info *kin_record_find(const kin_record_info *info, const char *n
     return NULL;
 }
 
+bool kin_record_has_fields(const kin_record_info *info, const kin_field_desc *fields, uint32_t count) {
+    if (count != info->field_count) return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const kin_field_info *same = kin_record_find(info, fields[i].name);
+        if (!same || same->scalar != fields[i].scalar || same->length != fields[i].length) return false;
+    }
+    return true;
+}
+
 bool kin_record_owns_values(const kin_record_info *info) {
     for (uint32_t i = 0; i < info->field_count; i++)
         if (kin_scalar_is_owned(info->fields[i].scalar)) return true;
@@ -268,21 +277,28 @@ static void write_number(kin_scalar scalar, void *to, double value) {
     memcpy(to, &result, kin_scalar_size(scalar));
 }
 
-/* Writes nothing unless all of it fits. An array may grow, and then keeps its defaults behind the old numbers. */
-static bool convert_value(const kin_field_info *to_field, char *to, const kin_field_info *from_field,
-                          const char *from) {
-    if ((to_field->length == 0) != (from_field->length == 0) || to_field->length < from_field->length) return false;
+bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from) {
+    if (!kin_lengths_convert(to_field, from_field)) return false;
+    if (to_field->scalar == from_field->scalar) return true;
+    if (!kin_scalar_is_number(to_field->scalar) || !kin_scalar_is_number(from_field->scalar)) return false;
+    size_t count = from_field->length ? from_field->length : 1, size = kin_scalar_size(from_field->scalar);
+    for (size_t i = 0; i < count; i++)
+        if (!number_fits(to_field->scalar, read_number(from_field->scalar, (const char *)from + i * size)))
+            return false;
+    return true;
+}
+
+bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from) {
+    if (!kin_value_fits(to_field, from_field, from)) return false;
     size_t count = from_field->length ? from_field->length : 1;
     size_t from_size = kin_scalar_size(from_field->scalar), to_size = kin_scalar_size(to_field->scalar);
     if (to_field->scalar == from_field->scalar) {
         memcpy(to, from, count * from_size);
         return true;
     }
-    if (!kin_scalar_is_number(to_field->scalar) || !kin_scalar_is_number(from_field->scalar)) return false;
     for (size_t i = 0; i < count; i++)
-        if (!number_fits(to_field->scalar, read_number(from_field->scalar, from + i * from_size))) return false;
-    for (size_t i = 0; i < count; i++)
-        write_number(to_field->scalar, to + i * to_size, read_number(from_field->scalar, from + i * from_size));
+        write_number(to_field->scalar, (char *)to + i * to_size,
+                     read_number(from_field->scalar, (const char *)from + i * from_size));
     return true;
 }
 
@@ -305,7 +321,8 @@ const kin_field_info *kin_record_convert(const kin_record_info *to_info, void *t
     for (uint32_t i = 0; i < to_info->field_count; i++) {
         const kin_field_info *field = &to_info->fields[i];
         const kin_field_info *old = find_from(from_info, field->name, &start);
-        if (old && !convert_value(field, (char *)to + field->offset, old, (const char *)from + old->offset) && !misfit)
+        if (old && !kin_value_convert(field, (char *)to + field->offset, old, (const char *)from + old->offset) &&
+            !misfit)
             misfit = field;
     }
     return misfit;

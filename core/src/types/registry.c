@@ -34,20 +34,51 @@ static uint64_t next_key(uint64_t key) {
     return key == UINT64_MAX ? 1 : key + 1;
 }
 
-static uint64_t first_key(const char *name) {
-    return next_key(kin_hash_string(name));
+kin_types_search kin_types_search_for(const kin_map *map, const char *name) {
+    return (kin_types_search){map, next_key(kin_hash_string(name))};
+}
+
+kin_typedef *kin_types_search_next(kin_types_search *search) {
+    const kin_map_entry *entry = kin_map_find(search->map, search->key);
+    if (!entry) return NULL;
+    search->key = next_key(search->key);
+    return entry->pointer;
+}
+
+/* With no `name` it does nothing. */
+static bool file_under(kin_world *world, kin_map *map, const char *name, kin_typedef *type) {
+    if (!name) return true;
+    kin_types_search search = kin_types_search_for(map, name);
+    for (const kin_typedef *filed; (filed = kin_types_search_next(&search)) != NULL;)
+        if (filed == type) return true;
+    kin_map_entry *entry = kin_map_put(world, map, search.key);
+    if (entry) entry->pointer = type;
+    return entry != NULL;
+}
+
+kin_status kin_types_file(kin_world *world, kin_typedef *type, const kin_schema *schema) {
+    bool filed = file_under(world, &world->types.by_guid, schema->info.guid, type) &&
+                 file_under(world, &world->types.by_inverse, schema->info.rules.inverse, type);
+    return filed ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+kin_typedef *kin_types_next_waiting(kin_types_search *search, const char *name) {
+    for (kin_typedef *type; (type = kin_types_search_next(search)) != NULL;) {
+        const char *inverse = type->schema->info.rules.inverse;
+        if (type->rules.waiting && inverse && strcmp(inverse, name) == 0) return type;
+    }
+    return NULL;
 }
 
 kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind withdrawn_kind) {
     kin_typedef *withdrawn = NULL;
-    for (uint64_t key = first_key(name);; key = next_key(key)) {
-        const kin_map_entry *entry = kin_map_find(&world->types.by_name, key);
-        if (!entry) return withdrawn;
-        kin_typedef *type = entry->pointer;
+    kin_types_search search = kin_types_search_for(&world->types.by_name, name);
+    for (kin_typedef *type; (type = kin_types_search_next(&search)) != NULL;) {
         if (strcmp(kin_name_of(type), name) != 0) continue;
         if (!type->withdrawn) return type;
         if (type->store.kind == (uint32_t)withdrawn_kind) withdrawn = type;
     }
+    return withdrawn;
 }
 
 kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **type) {
@@ -59,15 +90,10 @@ kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **
     if (!reserve_store(world) || (is_link && !KIN_RESERVE(world, types->links, 1))) return KIN_ERR_NOMEM;
     kin_typedef *made = kin_alloc_zeroed(world, sizeof *made);
     if (!made) return KIN_ERR_NOMEM;
-    uint64_t key = first_key(schema->info.name);
-    while (kin_map_find(&types->by_name, key))
-        key = next_key(key);
-    kin_map_entry *entry = kin_map_put(world, &types->by_name, key);
-    if (!entry) {
+    if (!file_under(world, &types->by_name, schema->info.name, made)) {
         kin_free(world, made, sizeof *made);
         return KIN_ERR_NOMEM;
     }
-    entry->pointer = made;
     made->store.kind = schema->info.kind;
     made->id = ++world->layout.type_count;
     made->withdrawn = true;
@@ -164,6 +190,8 @@ void kin_types_free(kin_world *world) {
     kin_array_release(world, (void *)&world->layout.stores, &types->store_capacity, sizeof(kin_store *), false);
     kin_array_release(world, (void *)&world->layout.columns, &types->column_capacity, sizeof(kin_column), false);
     kin_map_free(world, &types->by_name);
+    kin_map_free(world, &types->by_guid);
+    kin_map_free(world, &types->by_inverse);
     KIN_RELEASE(world, types->links);
     KIN_RELEASE(world, types->watchers);
     KIN_RELEASE(world, types->replaced);

@@ -105,6 +105,7 @@ kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schem
     }
     made->hooks = desc->hooks;
     made->migrate = desc->migrate;
+    made->keeps_lost_values = desc->keep_lost_values;
     made->identity = kin_hash_string(desc->guid ? desc->guid : desc->name);
     made->owns_values = kin_record_owns_values(&made->info.record);
     *schema = made;

@@ -15,12 +15,16 @@ typedef struct kin_schema {
     size_t block_size;
     uint32_t *columns; /* by field: the offset of its column in a block */
     bool owns_values;  /* some field is a string or an object */
+    bool keeps_lost_values;
+    bool scripted; /* a script declared it, so a script may declare it again */
 } kin_schema;
 
 typedef struct kin_observer_entry {
     kin_observer id;
-    kin_hook on_add; /* both are NULL once it is taken off, until no hook is running */
+    kin_hook on_add; /* all are NULL once it is taken off, until no hook is running */
     kin_hook on_delete;
+    kin_hook on_load;
+    kin_hook on_unload;
     void *context;
 } kin_observer_entry;
 
@@ -62,13 +66,16 @@ typedef struct kin_replaced {
 typedef struct kin_types {
     size_t store_capacity;
     size_t column_capacity;
-    kin_map by_name;
+    kin_map by_name; /* these three are for kin_types_search */
+    kin_map by_guid;
+    kin_map by_inverse;
     kin_type_array links;    /* every link type */
     kin_type_array watchers; /* those with a target rule and no inverse */
     KIN_ARRAY(kin_replaced) replaced;
     void (*settled)(void *context);
     void *settled_context;
     uint64_t last_observer;
+    uint32_t hooked_counts[2]; /* how many types have KIN_HOOKED_ADD, and KIN_HOOKED_DELETE */
     bool declaring;
     bool migrating;
     bool observers_removed;
@@ -89,6 +96,24 @@ kin_status kin_types_init(kin_world *world);
 
 /* Appends a withdrawn type that has no fields registered yet; it takes the schema only if it succeeds. */
 kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **type);
+
+/* A walk over the types that were ever filed under a name, and perhaps others. The caller checks each one. */
+typedef struct kin_types_search {
+    const kin_map *map;
+    uint64_t key;
+} kin_types_search;
+
+kin_types_search kin_types_search_for(const kin_map *map, const char *name);
+kin_typedef *kin_types_search_next(kin_types_search *search);
+
+/* Files the type under the guid and the inverse that `schema` names. */
+kin_status kin_types_file(kin_world *world, kin_typedef *type, const kin_schema *schema);
+
+/* The next link type of a search of `by_inverse` that is waiting for an inverse of this name, or NULL. */
+kin_typedef *kin_types_next_waiting(kin_types_search *search, const char *name);
+
+/* KIN_OK if a script's `desc`, which is of the type's kind, only repeats what C has declared. */
+kin_status kin_types_check_repeats_host(kin_world *world, const kin_typedef *type, const kin_type_desc *desc);
 
 /* The declared type of this name, or else a withdrawn one of this name and kind. */
 kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind withdrawn_kind);
