@@ -36,7 +36,7 @@ bench_workloads() {
 bench() {
   case ${1:--} in
     -*) bench_workloads "$@" ;;
-    games | colony) bench_script "lua5.4 luajit joff" "$root/bench/$1/run.lua" "${@:2}" ;;
+    games | colony | soak) bench_script "lua5.4 luajit joff" "$root/bench/$1/run.lua" "${@:2}" ;;
     *) bench_one "$@" ;;
   esac
 }

@@ -34,4 +34,8 @@ describe("the benchmarks", function()
   it("play the colony", function()
     assert.matches("\n[%d.]+ ms, %d+ KB, %d+ entities\n$", output_of("colony/run.lua 20 5"))
   end)
+
+  it("soak the colony through a save, a rollback and a reload", function()
+    assert.matches("grew by under 10%%: %a+ .*the median: %a+ ", output_of("soak/run.lua --minutes 0.2 --units 20"))
+  end)
 end)
