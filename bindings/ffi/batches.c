@@ -67,11 +67,11 @@ int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
     return true;
 }
 
-void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query) {
+void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t reusable) {
     lua_createtable(L, (int)query->argument_count, 0);
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
-        lua_createtable(L, 0, 5);
+        lua_createtable(L, 0, 6);
         kin_lua_core(L, query->world);
         lua_pushnumber(L, kin_ffi_tag(argument->type));
         lua_setfield(L, -2, "tag");
@@ -81,7 +81,9 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query) {
         lua_setfield(L, -2, "source");
         lua_pushboolean(L, argument->read_only);
         lua_setfield(L, -2, "read_only");
-        if (argument->type->kind == KIN_COMPONENT) {
+        lua_pushboolean(L, reusable >> i & 1);
+        lua_setfield(L, -2, "reusable");
+        if (kin_ffi_has_refs(argument->type->kind)) {
             kin_ffi_push_layout(L, argument->type);
             lua_setfield(L, -2, "layout");
         }

@@ -17,12 +17,16 @@ typedef struct kin_ffi_anchor {
         uint64_t count;
         double stamp;
     } epoch;
-    kin_lua_world *world; /* NULL while it serves none */
+    uint32_t session;            /* grows when keys must be looked at again */
+    int32_t number;              /* its place in native.ffi.objects */
+    const uint64_t *assignments; /* of the world's access */
+    kin_lua_world *world;        /* NULL while it serves none */
+    lua_State *stage;            /* see staged.c */
     double world_start;
     double era_start;
     uint32_t era;
     struct kin_ffi_anchor *next_free;
-    struct kin_ffi_anchor **free_list;
+    struct kin_ffi_anchors *pool;
 } kin_ffi_anchor;
 
 /* The part's state in a world. */
@@ -64,24 +68,93 @@ static inline bool kin_ffi_to_entity(double number, kin_entity *entity) {
     return (double)(int64_t)*entity == number;
 }
 
-int kin_ffi_still_valid(const double *epoch, double stamp, intptr_t block, double entity, double tag);
+/*
+ * The struct that lua/kin/ffi/refs.lua declares for each layout. A ref is valid while the anchor's epoch equals its
+ * stamp. Its tag holds its type and that type's revision.
+ */
+typedef struct kin_ffi_ref {
+    kin_block *block;
+    kin_ffi_anchor *anchor;
+    double stamp;
+    double entity;
+    double tag;
+    /* Only a buffer's records and array views have these two. */
+    double position; /* from 0 */
+    uint64_t assignments;
+} kin_ffi_ref;
+
+static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
+    return (kin_type)((int64_t)ref->tag & KIN_MAX_TYPES);
+}
+
+/* Checks a ref whose stamp is old, and gives it a new stamp if it is still valid. */
+int kin_ffi_still_valid(const void *cdata);
 bool kin_ffi_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
-/* Pushes a component's kin.ffi.Layout, which lua/kin/ffi/accessors.lua describes. */
+/* Whether a type's values are refs or views, which have a ctype for each layout. */
+static inline bool kin_ffi_has_refs(kin_kind kind) {
+    return kind == KIN_COMPONENT || kind == KIN_BUFFER || kind == KIN_LINKS;
+}
+
+/* Pushes the kin.ffi.Layout of a component, a buffer or a list, which lua/kin/ffi/accessors.lua describes. */
 void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type);
 
 extern const luaL_Reg kin_ffi_ref_functions[];
 
+/* ---- Keys (keys.c) ---- */
+
+/* Fills in the key of a handle, or of the world alone if `handle` is NULL. False if the type or field is gone. */
+bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle);
+
+/* Brings a key up to date. Returns KIN_FFI_STALE if its type has been declared again, and declines while jobs run. */
+int kin_ffi_renew(kin_ffi_key *key);
+
+static inline const kin_store *kin_ffi_store_of(const kin_ffi_key *key) {
+    return (const kin_store *)(const void *)key->store;
+}
+
+/* Returns the key's core. It is NULL unless the world is open, no job is running, and the key is up to date. */
+static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
+    kin_world *core = key->world->core;
+    bool usable = core && !kin_layout_of(core)->guard && kin_ffi_store_of(key)->revision == (uint32_t)key->revision;
+    return usable ? core : NULL;
+}
+
+/* Copying an object among the defaults may run Lua. */
+bool kin_ffi_defaults_hold_objects(const kin_record_info *record);
+
+/* NULL unless it is an open world that uses the overlay. */
+kin_lua_world *kin_ffi_to_world(lua_State *L, int index);
+
+/* The world's own handle, or that of a type's name; otherwise NULL. */
+const kin_lua_handle *kin_ffi_to_handle(lua_State *L, kin_lua_world *world, int index);
+
+extern const luaL_Reg kin_ffi_key_functions[];
+
+/* ---- Values that the FFI cannot pass (staged.c) ---- */
+
+/* Makes the state's stage, and pushes the table through which Lua hands it a value. */
+void kin_ffi_open_stage(lua_State *L);
+lua_State *kin_ffi_stage_of(lua_State *L);
+
+double kin_ffi_spawn_staged(kin_ffi_key *key);
+int kin_ffi_set_staged(kin_ffi_key *key, double entity);
+int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at);
+int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
+
+/* Inserts the staged table as a record. */
+int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buffer, size_t index);
+
+/* ---- The methods of lists and buffers (lists.c) ---- */
+
+double kin_ffi_list_call(const void *view, int call, double argument);
+int kin_ffi_buffer_call(const void *view, int call, double position);
+
 /* ---- Calls (calls.c) ---- */
 
-int kin_ffi_alive(void *world, double entity);
-int kin_ffi_destroy(void *world, double entity);
-int kin_ffi_has(kin_ffi_key *key, double entity);
-double kin_ffi_get_number(kin_ffi_key *key, double entity);
-int kin_ffi_get_boolean(kin_ffi_key *key, double entity);
-intptr_t kin_ffi_get_block(kin_ffi_key *key, double entity);
+int kin_ffi_destroy(kin_ffi_key *key, double entity);
+int kin_ffi_resource(kin_ffi_key *key, const char *name, int length);
 int kin_ffi_set_number(kin_ffi_key *key, double entity, double value);
-int kin_ffi_set_boolean(kin_ffi_key *key, double entity, int value);
 int kin_ffi_add(kin_ffi_key *key, double entity);
 int kin_ffi_remove(kin_ffi_key *key, double entity);
 int kin_ffi_link(kin_ffi_key *key, double entity, double target, int how);
@@ -130,8 +203,8 @@ void kin_ffi_feed_await(kin_ffi_feed *feed);
 int kin_ffi_refill(kin_ffi_batch *batch, int visited);
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity);
 
-/* Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. */
-void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query);
+/* Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. `reusable` is as in a walk. */
+void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t reusable);
 
 /* Whether the query's arguments still have these tags. */
 bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags);
@@ -146,13 +219,16 @@ void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world);
 /* Puts its own `iter` in the table of methods on top. */
 void kin_ffi_replace_iter(lua_State *L);
 
-/* ---- Columns, handles and list views (views.c) ---- */
+/* ---- Columns and handles (views.c) ---- */
+
+/* Whether the number is a whole one from 1 to `count`. */
+static inline bool kin_ffi_is_position(double position, size_t count) {
+    return position >= 1 && position <= (double)count && (double)(uint32_t)position == position;
+}
 
 int kin_ffi_aim_column(void *column, kin_ffi_aim *aim);
 double kin_ffi_column_id(void *column, double position);
 int kin_ffi_field_is_live(void *handle);
-double kin_ffi_list_length(void *view);
-double kin_ffi_list_at(void *view, double position);
 
 extern const luaL_Reg kin_ffi_view_functions[];
 

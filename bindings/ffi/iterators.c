@@ -23,7 +23,7 @@ static void push_maker(lua_State *L, const kin_ffi_feed *feed) {
     }
     lua_pushlstring(L, (const char *)feed->batch.tags, query->argument_count * sizeof(double));
     kin_ffi_push_callback(L, "new_step_maker");
-    kin_ffi_push_arguments(L, query);
+    kin_ffi_push_arguments(L, query, 0);
     lua_call(L, 1, 1);
     lua_pushvalue(L, -1);
     lua_rawseti(L, cache, maker_key);

@@ -43,7 +43,7 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
         self->tags[i] = kin_ffi_tag(query->arguments[i].type);
     lua_createtable(L, 1, 0);
     kin_ffi_push_callback(L, "new_loop");
-    kin_ffi_push_arguments(L, query);
+    kin_ffi_push_arguments(L, query, walk->reusable);
     lua_pushinteger(L, walk->extra_count);
     lua_pushnumber(L, kin_ffi_epoch_address(query->world));
     lua_call(L, 3, 1);

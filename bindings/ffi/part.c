@@ -6,21 +6,23 @@
 static const char table_key = 0;
 
 static const kin_ffi_api api = {
-    .alive = kin_ffi_alive,
+    .renew = kin_ffi_renew,
     .destroy = kin_ffi_destroy,
-    .has = kin_ffi_has,
-    .get_number = kin_ffi_get_number,
-    .get_boolean = kin_ffi_get_boolean,
-    .get_block = kin_ffi_get_block,
+    .resource = kin_ffi_resource,
     .set_number = kin_ffi_set_number,
-    .set_boolean = kin_ffi_set_boolean,
     .add = kin_ffi_add,
     .remove = kin_ffi_remove,
     .link = kin_ffi_link,
     .related = kin_ffi_related,
     .targets = kin_ffi_targets,
     .spawn = kin_ffi_spawn,
+    .spawn_staged = kin_ffi_spawn_staged,
+    .set_staged = kin_ffi_set_staged,
+    .assign_staged = kin_ffi_assign_staged,
+    .assign_text = kin_ffi_assign_text,
     .still_valid = kin_ffi_still_valid,
+    .list_call = kin_ffi_list_call,
+    .buffer_call = kin_ffi_buffer_call,
     .refill = kin_ffi_refill,
     .fetch = kin_ffi_fetch,
     .aim = kin_ffi_aim_column,
@@ -28,9 +30,33 @@ static const kin_ffi_api api = {
     .record_number = kin_ffi_record_number,
     .column_id = kin_ffi_column_id,
     .field_is_live = kin_ffi_field_is_live,
-    .list_length = kin_ffi_list_length,
-    .list_at = kin_ffi_list_at,
 };
+
+static void set_constant(lua_State *L, const char *name, int64_t value) {
+    kin_lua_push_integer(L, value);
+    lua_setfield(L, -2, name);
+}
+
+/* Pushes the constants of the core's headers that the Lua side needs, with the scalars' names under their numbers. */
+static void push_constants(lua_State *L) {
+#define SET_CONSTANT(name) set_constant(L, #name, (int64_t)(name))
+    lua_newtable(L);
+    SET_CONSTANT(KIN_MAX_SLOTS);
+    SET_CONSTANT(KIN_CHUNK_BITS);
+    SET_CONSTANT(KIN_CHUNK_SLOTS);
+    SET_CONSTANT(KIN_ENTITY_LIMIT);
+    SET_CONSTANT(KIN_STATE_DYING);
+    SET_CONSTANT(KIN_STATE_SHIFT);
+    SET_CONSTANT(KIN_BLOCK_HEADER);
+    SET_CONSTANT(KIN_LUA_MAX_I64);
+    set_constant(L, "LIST_END", offsetof(kin_list, end));
+    set_constant(L, "LIST_ITEMS", offsetof(kin_list, items));
+    set_constant(L, "BUFFER_RECORDS", offsetof(kin_buffer, records));
+    for (int scalar = KIN_F32; scalar <= KIN_ANY; scalar++) {
+        lua_pushstring(L, kin_scalar_name((kin_scalar)scalar));
+        lua_rawseti(L, -2, scalar);
+    }
+}
 
 bool kin_ffi_push_callback(lua_State *L, const char *name) {
     int top = lua_gettop(L);
@@ -44,11 +70,11 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
 
 /*
  * Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. Its `objects` has
- * each world's table of objects, under the address of its epoch.
+ * each world's table of objects, under its anchor's number.
  */
 static void open_module(lua_State *L, int native) {
-    static const luaL_Reg *const lists[] = {kin_ffi_ref_functions, kin_ffi_call_functions, kin_ffi_batch_functions,
-                                            kin_ffi_view_functions, kin_ffi_command_functions};
+    static const luaL_Reg *const lists[] = {kin_ffi_ref_functions,  kin_ffi_call_functions,    kin_ffi_batch_functions,
+                                            kin_ffi_view_functions, kin_ffi_command_functions, kin_ffi_key_functions};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {
@@ -59,6 +85,10 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, -2, "declarations");
     lua_pushlightuserdata(L, (void *)&api);
     lua_setfield(L, -2, "api");
+    push_constants(L);
+    lua_setfield(L, -2, "constants");
+    kin_ffi_open_stage(L);
+    lua_setfield(L, -2, "staged");
     kin_lua_push_weak_table(L, "v");
     lua_setfield(L, -2, "objects");
     lua_pushvalue(L, -1);
@@ -78,9 +108,8 @@ static void open_world(lua_State *L, kin_lua_world *world, int options) {
     kin_ffi_anchor_world(L, world);
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key);
     (void)lua_getfield(L, -1, "objects");
-    lua_pushnumber(L, kin_ffi_epoch_address(world));
     kin_lua_push_slot(L, world, KIN_VAULT_OBJECTS);
-    lua_rawset(L, -3);
+    lua_rawseti(L, -2, kin_ffi_world_of(world)->anchor->number);
 }
 
 const kin_lua_part kin_lua_part_ffi = {

@@ -21,6 +21,46 @@ KIN_FFI_SHARED(
     enum { KIN_FFI_END = 0, KIN_FFI_PAUSED = -1, KIN_FFI_GIVEN_UP = -2 };
     enum { KIN_FFI_MAX_ARGUMENTS = 16, KIN_FFI_BATCH_SIZE = 256, KIN_FFI_MAX_TARGETS = 256 };
 
+    /* What a key's values are. A field that is no array has its kin_scalar as its form, and these come after those. */
+    enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
+
+    /* The starts of kin_ffi_anchor, kin_layout and kin_store, with the signed types that traces handle best. */
+    typedef struct kin_ffi_head {
+        double epoch;
+        int32_t session;
+        int32_t number;
+        const int64_t *assignments;
+    } kin_ffi_head;
+
+    typedef struct kin_ffi_layout {
+        const int32_t *states;
+        void *stores, *columns, *epoch;
+        int32_t slot_count, type_count, column_count, guard, era;
+    } kin_ffi_layout;
+
+    typedef struct kin_ffi_store {
+        const intptr_t *blocks;
+        int32_t block_count, population, kind, revision;
+    } kin_ffi_store;
+
+    /*
+     * A type, a field or just a world, with what calls need to know of it. `layout` and `store` may be read while the
+     * anchor has this `session`. It does not keep its world alive; the caller does.
+     */
+    typedef struct kin_ffi_key {
+        union { const kin_ffi_head *anchor; intptr_t anchor_address; };
+        const kin_ffi_layout *layout;
+        const kin_ffi_store *store;
+        double tag;
+        int32_t session, era, revision;
+        int32_t form;
+        int32_t offset; /* of its column in a block */
+        int32_t ctype;  /* of its refs or views, as kin.ffi.refs numbers them */
+        int32_t type, field;
+        int32_t has_objects; /* among the type's defaults */
+        struct kin_lua_world *world;
+    } kin_ffi_key;
+
     typedef struct kin_ffi_found {
         double number;
         intptr_t block;
@@ -54,26 +94,27 @@ KIN_FFI_SHARED(
         int32_t count;
     } kin_ffi_aim;
 
-    /* A key stands for a type or a field, and a plan for a spawner's terms. They are userdata, as is each `void *`. */
-    typedef struct kin_ffi_key kin_ffi_key;
+    /* A plan stands for a spawner's terms. It is a userdata, as is each `void *`. */
     typedef struct kin_ffi_plan kin_ffi_plan;
 
     typedef struct kin_ffi_api {
-        int (*alive)(void *world, double entity);
-        int (*destroy)(void *world, double entity);
-        int (*has)(kin_ffi_key *key, double entity);
-        double (*get_number)(kin_ffi_key *key, double entity);
-        int (*get_boolean)(kin_ffi_key *key, double entity);
-        intptr_t (*get_block)(kin_ffi_key *key, double entity);
+        int (*renew)(kin_ffi_key *key);
+        int (*destroy)(kin_ffi_key *key, double entity);
+        int (*resource)(kin_ffi_key *key, const char *name, int length);
         int (*set_number)(kin_ffi_key *key, double entity, double value);
-        int (*set_boolean)(kin_ffi_key *key, double entity, int value);
         int (*add)(kin_ffi_key *key, double entity);
         int (*remove)(kin_ffi_key *key, double entity);
         int (*link)(kin_ffi_key *key, double entity, double target, int how);
         int (*related)(kin_ffi_key *key, double entity, double target);
         int (*targets)(kin_ffi_key *key, double entity, kin_ffi_ids *targets);
         double (*spawn)(kin_ffi_plan *plan, const double *arguments);
-        int (*still_valid)(const double *epoch, double stamp, intptr_t block, double entity, double tag);
+        double (*spawn_staged)(kin_ffi_key *key);
+        int (*set_staged)(kin_ffi_key *key, double entity);
+        int (*assign_staged)(const kin_ffi_head *anchor, void *cells, int at);
+        int (*assign_text)(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
+        int (*still_valid)(const void *ref);
+        double (*list_call)(const void *view, int call, double argument);
+        int (*buffer_call)(const void *view, int call, double position);
         int (*refill)(kin_ffi_batch *batch, int visited);
         int (*fetch)(kin_ffi_batch *batch, int argument, double entity);
         int (*aim)(void *column, kin_ffi_aim *aim);
@@ -81,12 +122,19 @@ KIN_FFI_SHARED(
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);
         double (*column_id)(void *column, double position);
         int (*field_is_live)(void *handle);
-        double (*list_length)(void *view);
-        double (*list_at)(void *view, double position);
     } kin_ffi_api;
 
     /* The commands of `record`. */
     enum { KIN_FFI_DESTROY, KIN_FFI_ADD, KIN_FFI_REMOVE, KIN_FFI_RELATE, KIN_FFI_UNRELATE };
+
+    /* The calls of `list_call`, and of `buffer_call`. Those that change something start at KIN_FFI_CLEAR. */
+    enum {
+        KIN_FFI_AT, KIN_FFI_INDEX_OF, KIN_FFI_CLEAR, KIN_FFI_APPEND, KIN_FFI_TAKE_OUT, KIN_FFI_SWAP_OUT,
+        KIN_FFI_TAKE_OUT_AT, KIN_FFI_SWAP_OUT_AT, KIN_FFI_INSERT
+    };
+
+    /* What a cdata stands for. */
+    enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
 
     /* The bits of `how`. With neither of the kinds, it takes both. */
     enum { KIN_FFI_UNLINK = 1, KIN_FFI_SINGLE = 2, KIN_FFI_LIST = 4 };

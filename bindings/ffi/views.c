@@ -1,4 +1,4 @@
-/* What the Lua metamethods of columns, handles and list views ask. A negative number stands for KIN_FFI_DECLINED. */
+/* What the Lua metamethods of columns and handles ask. A negative number stands for KIN_FFI_DECLINED. */
 #include "ffi/ffi.h"
 #include "lua/internals.h"
 
@@ -29,13 +29,9 @@ int kin_ffi_aim_column(void *column, kin_ffi_aim *aim) {
     return true;
 }
 
-static bool is_position(double position, uint32_t count) {
-    return position >= 1 && position <= count && (uint32_t)position == position;
-}
-
 double kin_ffi_column_id(void *column, double position) {
     const kin_lua_run_column *ids = column;
-    if (!is_overlaid(ids->world) || ids->handle || !is_position(position, ids->pass->count)) return -1;
+    if (!is_overlaid(ids->world) || ids->handle || !kin_ffi_is_position(position, ids->pass->count)) return -1;
     uint32_t slot = ids->pass->first_slot + (uint32_t)position - 1;
     return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
 }
@@ -43,30 +39,6 @@ double kin_ffi_column_id(void *column, double position) {
 int kin_ffi_field_is_live(void *handle) {
     const kin_lua_handle *field = handle;
     return is_overlaid(field->world) && kin_lua_column(field)->live != KIN_COLUMN_GONE;
-}
-
-/* NULL unless the view is good and its list is there. */
-static const kin_list *list_of(const kin_lua_ref *view) {
-    const kin_layout *layout = kin_layout_of(view->type->world->core);
-    if (!is_overlaid(view->type->world) || layout->guard || layout->era != view->era ||
-        !kin_layout_alive(layout, view->entity))
-        return NULL;
-    const kin_block *block = kin_store_find(view->type->store, kin_slot(view->entity));
-    return block ? *kin_block_list(block, kin_slot(view->entity)) : NULL;
-}
-
-double kin_ffi_list_length(void *view) {
-    const kin_list *list = list_of(view);
-    return list ? (double)list->count : -1;
-}
-
-double kin_ffi_list_at(void *view, double position) {
-    const kin_lua_ref *of = view;
-    const kin_list *list = list_of(of);
-    if (!list || !is_position(position, list->count)) return -1;
-    uint32_t index = (uint32_t)position - 1;
-    if (list->count == list->end) return (double)(int64_t)list->items[index];
-    return (double)(int64_t)kin_link_at(of->type->world->core, of->entity, of->type->type, index);
 }
 
 /* column_scalar(column): the name of its scalar and whether it is read-only, or nothing if it cannot be aimed. */
@@ -79,13 +51,14 @@ static int column_scalar(lua_State *L) {
     return 2;
 }
 
-/* metatables(): those of `pos.x`, `pos`, handles and list views. */
+/* metatables(): those of `pos.x`, `pos`, handles, list views and buffer views. */
 static int metatables(lua_State *L) {
     kin_lua_push_metatable(L, &kin_lua_column_class);
     kin_lua_push_metatable(L, &kin_lua_columns_class);
     kin_lua_push_metatable(L, &kin_lua_handle_class);
     kin_lua_push_metatable(L, &kin_lua_list_class);
-    return 4;
+    kin_lua_push_metatable(L, &kin_lua_buffer_class);
+    return 5;
 }
 
 const luaL_Reg kin_ffi_view_functions[] = {

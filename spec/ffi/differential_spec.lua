@@ -12,13 +12,21 @@ local pack, unpack = support.pack, support.unpack
 local SCALARS = { "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "bool", "entity" }
 local NUMBERS = { 0, -0.0, 1, -1, 7, 0.5, 127, 128, -129, 255, 256, 65536, 2 ^ 31, -2 ^ 31, 2 ^ 32, 2 ^ 46, 2 ^ 53 }
 local ODDITIES = { 2 ^ 53 + 2, 1e300, math.huge, 0 / 0, true, false, "7", "", "a\0b", {}, { 1, 2 }, print }
-local TYPES = { "Plain", "Small", "Mixed", "Frozen", "Name", "Likes", "Knows", "Parent", "Children", "Nothing" }
+local TYPES = { "Plain", "Small", "Mixed", "Frozen", "Name", "Likes", "Knows", "Parent", "Children", "Bag", "Nothing" }
 local MIXED = { f32 = "f32", string = "string", any = "any", array = "f32[2]", bytes = "u8[3]" }
 local MIXED_NAMES = { "string", "any", "array", "bytes" }
 local POSITIONS = { 1, 2, 2, 3, 0, 4, 1.5 }
 local LINKS = { "Likes", "Knows", "Parent", "Children", "Frozen" }
 local LINK_CALLS =
   { "relate", "unrelate", "related", "try_add_link", "try_delete_link", "try_add_item", "try_delete_item", "targets" }
+local VIEW_METHODS = {}
+for name in
+  ([[
+  first last iter to_table is_empty contains index_of try_add add add try_remove try_remove_swap remove_at remove_at_swap
+  remove_first remove_first_swap remove_last clear push push push push insert reserve missing]]):gmatch("%S+")
+do
+  VIEW_METHODS[#VIEW_METHODS + 1] = name
+end
 
 -- Plays one seed's calls on a world, and returns a line for each outcome.
 local function play(generator, compile, steps)
@@ -36,7 +44,9 @@ local function play(generator, compile, steps)
   world:links("Knows")
   world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
   world:links("Children")
-  local ids, refs, observers = world:spawn_many(12, { Plain = {}, Small = {}, Mixed = {}, Name = 1 }), {}, {}
+  world:buffer("Bag", { f32 = "f32", u8 = "u8", string = "string", any = "any" }, { save = false })
+  local first_values = { Plain = {}, Small = {}, Mixed = {}, Name = 1, Knows = {}, Bag = { {}, { u8 = 2 } } }
+  local ids, refs, observers = world:spawn_many(12, first_values), {}, {}
   local handles = { Plain, Small, Small.f32, Small.u8, Mixed, Mixed.f32, Mixed.string, Mixed.any, Mixed.array }
   for _, scalar in ipairs(SCALARS) do
     handles[#handles + 1] = Plain[scalar]
@@ -53,9 +63,10 @@ local function play(generator, compile, steps)
       local value = words[i]
       if type(value) == "table" then
         local items = {}
-        for k, item in ipairs(value) do
-          items[k] = tostring(item)
+        for k, item in pairs(value) do
+          items[#items + 1] = k .. "=" .. tostring(item):gsub("0x%x+", "")
         end
+        table.sort(items)
         words[i] = "{" .. table.concat(items, " ") .. "}"
       else
         words[i] = type(value) == "number" and ("%a"):format(value) or tostring(value):gsub("0x%x+", "")
@@ -84,6 +95,19 @@ local function play(generator, compile, steps)
     return generator:pick(generator:chance(0.5) and TYPES or handles)
   end
 
+  -- Which of two faults a call reports depends on the order of a table's keys, so a table has one at most.
+  local function record()
+    local values = { f32 = generator:chance(0.5) and generator:pick(NUMBERS) or nil }
+    local name = generator:pick { "u8", "string", "any", "any", "array", 1 }
+    values[name] = generator:chance(0.5) and ({ u8 = 9, string = ("s"):rep(generator:integer(0, 3)) })[name] or value()
+    return values
+  end
+
+  local function value_of(T)
+    local usual = { Frozen = true, Name = generator:pick(ODDITIES), Likes = entity(), Parent = entity() }
+    return generator:chance(0.1) and value() or usual[T] or record()
+  end
+
   local raising = false
   local function attempt(fn, ...)
     raising = true
@@ -104,8 +128,9 @@ local function play(generator, compile, steps)
   end
 
   -- It may be a view, too.
-  local function use(ref)
-    local field = generator:pick(generator:pick { { "f32" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
+  local function use(ref, key)
+    local field = key
+      or generator:pick(generator:pick { { "f32" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
     local new = generator:chance(0.1) and refs[1] or value()
     note(pcall(function()
       note(ref, keep(ref[field]), ref == refs[1])
@@ -120,7 +145,55 @@ local function play(generator, compile, steps)
     end
   end
 
+  local function use_view()
+    local ok, view = pcall(world.get, world, entity(), generator:pick { "Knows", "Children", "Bag", "Bag" })
+    view = generator:chance(0.1) and refs[1] or ok and keep(view)
+    local name = generator:pick(VIEW_METHODS)
+    local first = generator:pick { entity(), entity(), generator:pick(POSITIONS), record(), value() or 1 }
+    local arguments = { name == "push" and record() or first, name == "insert" and record() or entity() }
+    local count = (name == "insert" or generator:chance(0.1)) and 2 or 1
+    if not (view and tostring(view):find("^[KCB]")) then
+      return
+    end
+    note(attempt(function()
+      local result = view[name](view, unpack(arguments, 1, count))
+      if name == "iter" then
+        note(result())
+        note(result())
+      else
+        note(name, result)
+      end
+      note(#view, view[generator:pick(POSITIONS)], view == refs[1])
+      if tostring(view):find("^Bag") and view[1] then
+        use(keep(view[#view]))
+        view[1], view[#view] = view[#view], view[1]
+        note(kin.copy(view[1]), kin.copy(view[#view]))
+      end
+    end))
+  end
+
   local actions = {
+    use_view,
+    use_view,
+    function()
+      local T = generator:pick(TYPES)
+      local e = entity()
+      call(generator:pick { "set", "add" }, e, T, value_of(T))
+      note(pcall(kin.copy, select(3, call("get", e, T))))
+    end,
+    function()
+      local T = generator:pick(TYPES)
+      local values = { [generator:pick { "Small", Small, Small.f32 }] = generator:chance(0.9) and {} or nil }
+      values[Small.f32] = values[Small.f32] and 1
+      values.Mixed, values[T] = { any = true }, value_of(T)
+      values.Bag, values.Knows = generator:chance(0.2) and {} or nil, generator:chance(0.2) and {} or nil
+      local _, ok, e = call("spawn", values)
+      ids[#ids + 1] = ok and e or nil
+    end,
+    function()
+      local name = generator:pick { "a", "b", "a\0", "", 1 }
+      call(generator:pick { "resource", "resource", "set_resource" }, name, value())
+    end,
     function()
       keep(select(3, call("get", entity(), type_or_field())))
     end,
@@ -169,7 +242,7 @@ local function play(generator, compile, steps)
     note(e, ...)
     if generator:chance(0.3) then
       generator:pick(actions)()
-      use(...)
+      use((...))
       keep(...)
     end
   end
@@ -243,8 +316,9 @@ local function play(generator, compile, steps)
   assert(world:validate())
   local snapshot = world:save()
   world:close()
+  -- A cdata view reports its closed world before a bad key, so it is given a good one.
   for _, ref in ipairs(refs) do
-    use(ref)
+    use(ref, tostring(ref):find("^[KCB]") and 1)
   end
   return lines, snapshot
 end

@@ -18,7 +18,10 @@ local root = world:spawn { P = {} }
 local ids = world:spawn_many(2000, { P = { s = "text", v = {} }, Sprite = {}, Parent = root })
 local list, spawn = world:get(root, Children), world:spawner(P.x, Tag)
 local query = world:query(P, Sprite, kin.via(Parent, P))
-local kept = {}
+local Bag, Knows = world:buffer("Bag", { x = "f32", s = "string", v = "any" }), world:links("Knows")
+for _, e in ipairs(ids) do world:set(e, Bag, { {}, {} }); world:set(e, Knows, { root }) end
+world:set_resource("kept", {})
+local kept, names = {}, { [0] = "idle", "walking" }
 
 local function run()
   %s
@@ -57,6 +60,19 @@ describe("LuaJIT compiles, as one loop,", function()
     ["spawners and destroy"] = by_id "assert(world:destroy(spawn(i)) and world:alive(e))",
     ["links"] = by_id "world:try_add_link(e, Likes, root); assert(world:unrelate(e, Likes, root))",
     ["list views"] = by_id "assert(list[i] == e and #list == #ids)",
+    ["stores of objects"] = by_id "world:set(e, Sprite, kept); world:set(e, P.v, names); world:get(e, P).v = i",
+    ["stores of nil"] = by_id "local p = world:get(e, P); p.v = nil; p.v = kept",
+    ["strings"] = by_id "world:set(e, P.s, names[i % 2]); world:get(e, P).s = world:get(root, P.s)",
+    ["set and add of tables"] = by_id "world:set(e, P, { x = i, s = 'a', v = kept }); world:add(e, P, { n = 1 })",
+    ["spawn with a table"] = by_id "world:destroy(world:spawn { P = { s = 'a' }, [Sprite] = kept, Tag = true, Parent = e })",
+    ["destroy beside a hook"] = "kept[1] = kept[1] or world:observe(Bag, { on_delete = error }); "
+      .. by_id "local holder = spawn(i); world:set(holder, Parent, e); assert(world:destroy(holder))",
+    ["resources"] = by_id "world:resource('kept').n = world:resource('kept', names) and i",
+    ["a list's methods"] = by_id [[local l = world:get(e, Knows); l:add(e)
+      assert(l:contains(e) and l:index_of(e) == #l and l:last() == e and l:first() == l[1] and l:remove_last() == e)]],
+    ["a buffer's records"] = by_id "local b = world:get(e, Bag); b[1].x, b[2].s, b[#b].v = b[2].x + 1, b[1].s, kept",
+    ["a buffer's methods"] = by_id "local b = world:get(e, Bag); b:push { x = i }; assert(b:remove_at(3).x == i)",
+    ["views as arguments"] = "world:query(Bag, Knows):each(function(_, b, l) kept.x = b[1].x + #l + math.random() end)",
     ["iter"] = "for _, p, sprite, parent in query:iter() do p.x, sprite.x = parent.x, p.m[2] end",
     ["each"] = "query:each(function(_, p, sprite, parent) p.x, sprite.x = parent.x, p.m[2] end)",
   }

@@ -1,4 +1,5 @@
 /* Choosing who dies, and in what order. */
+#include "kin/unstable/unhooked.h"
 #include "links/edges.h"
 #include "storage/blocks.h"
 
@@ -84,7 +85,33 @@ static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
     return true;
 }
 
-kin_status kin_destroy(kin_world *world, kin_entity entity) {
+/* Whether an on_delete hook or observer would be told of something that ends with the entity. */
+static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
+    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
+    for (size_t i = 0; i < types->count; i++) {
+        const kin_store *store = &types->items[i]->store;
+        if ((store->hooked & KIN_HOOKED_DELETE) && kin_store_find(store, kin_slot(entity))) return true;
+    }
+    for (size_t i = 0; i < world->types.watchers.count; i++) {
+        const kin_typedef *type = world->types.watchers.items[i];
+        if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_sources_of(type, entity)) return true;
+    }
+    return false;
+}
+
+/* Queues the entity and its dependants, unless one of their deaths would run a hook when this operation ends. */
+static kin_status doom_unless_hooked(kin_world *world, kin_entity entity) {
+    kin_status status = kin_doom(world, entity);
+    if (status != KIN_OK || world->operation_depth > 1 || !(world->layout.hooked & KIN_HOOKED_DELETE)) return status;
+    for (size_t i = 0; i < world->doomed.queue.count; i++) {
+        if (!death_runs_hooks(world, world->doomed.queue.items[i])) continue;
+        kin_doom_undo(world, 0);
+        return KIN_ERR_HOOK;
+    }
+    return KIN_OK;
+}
+
+static inline kin_status destroy(kin_world *world, kin_entity entity, kin_status (*doom)(kin_world *, kin_entity)) {
     kin_status status = kin_status_of(world, entity);
     if (status == KIN_OK) status = kin_begin_change(world);
     if (status != KIN_OK) return status;
@@ -96,7 +123,15 @@ kin_status kin_destroy(kin_world *world, kin_entity entity) {
     /* It only queues, so it is allowed at any depth of hooks. */
     kin_operation operation;
     kin_operation_open(world, &operation);
-    return kin_operation_end(world, &operation, kin_doom(world, entity));
+    return kin_operation_end(world, &operation, doom(world, entity));
+}
+
+kin_status kin_destroy(kin_world *world, kin_entity entity) {
+    return destroy(world, entity, kin_doom);
+}
+
+kin_status kin_destroy_unless_hooked(kin_world *world, kin_entity entity) {
+    return destroy(world, entity, doom_unless_hooked);
 }
 
 static kin_status doom_all(kin_world *world) {

@@ -1,122 +1,220 @@
--- Generates the metamethods of cdata refs and array views. With a constant key a trace keeps one branch of them.
-local bit = require "bit"
+-- Generates the metamethods of cdata refs, records and views. With a constant key a trace keeps one branch of them.
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
-local glue = core.glue
+local fill, glue = core.fill, core.glue
 
 ---@class kin.ffi.Field
 ---@field name string
 ---@field scalar string
----@field offset integer of its column in a block
+---@field offset integer of its column in a block, or of the field in a buffer's record
+---@field stride integer the bytes from one entity's cell, or one record, to the next
 ---@field length integer of a fixed array; otherwise 0
 ---@field handle integer the kin_field of a fixed array; otherwise 0
 
 ---@class kin.ffi.Layout
 ---@field name string of the type
+---@field kind "component"|"buffer"|"links"
 ---@field [integer] kin.ffi.Field
 
 ---@class kin.ffi.Traits
+---@field role integer KIN_FFI_IS_*
 ---@field read_only boolean
 ---@field name string of the type
----@field array integer the `handle` of an array view's field; 0 for a ref
+---@field array integer the `handle` of an array view's field; otherwise 0
 
--- A finalizer, which might free the block, can run at each allocation and where a failed check leaves a trace. So the
--- pointers are made first, and the epoch is read once more behind the check; a trace does that only once.
-local ACCESS = [[
-  if %s then
-    local cells, epoch = cast(%s, ref.kin_block + %d), cast(f64, ref.kin_epoch)
-    local now, at = epoch[0], %s
-    if (now == ref.kin_stamp or still_valid(epoch, ref.kin_stamp, ref.kin_block, ref.kin_entity, ref.kin_tag) ~= 0)
-      and epoch[0] == now then
-      %s
+local INDEX = "band(ref.kin_entity, $KIN_CHUNK_SLOTS - 1)"
+
+-- Runs `$action` on the cells in the ref's block.
+local IN_BLOCK = [[
+  if $condition then
+    local cells, anchor = cast($scalar, ref.kin_block + $offset), cast(Anchor, ref.kin_anchor)
+    local now, at = anchor.epoch, $at
+    if now == ref.kin_stamp or still_valid(ref) ~= 0 then
+      $action
     end
+  end]]
+local BLOCK_INTACT = "anchor.epoch == now"
+
+-- Runs `$action` with the `address` and `count` of the entity's list or buffer, which can move while the epoch stands.
+local IN_LIST = [[
+  if $condition then
+    local halves, anchor = cast(i32, ref.kin_block + $KIN_BLOCK_HEADER), cast(Anchor, ref.kin_anchor)
+    local addresses, now, row = cast(i64, halves), anchor.epoch, $INDEX
+    if (now == ref.kin_stamp or still_valid(ref) ~= 0) and anchor.epoch == now then
+      local lower, upper, address = halves[2 * row], halves[2 * row + 1], addresses[row]
+      local header = cast(i32, address)
+      if $UNMOVED then
+        local count = header[0]
+        $action
+      end
+    end
+  end]]
+local UNMOVED = BLOCK_INTACT .. " and halves[2 * row] == lower and halves[2 * row + 1] == upper"
+local LIST_INTACT = UNMOVED .. " and header[0] == count"
+
+local IN_RECORD = [[
+  local position = ref.kin_position
+  if position < count then
+    local cells, at = cast($scalar, address + (position * $stride + ($BUFFER_RECORDS + $offset))), 0
+    $action
   end]]
 
 local METAMETHODS = [[
 return function(ref, key)
-%s
-  return index(ref, key, read_only, name, array)
+$reads
+  return index(ref, key, role, read_only, name, array)
 end, function(ref, key, value)
-%s
-  return assign(ref, key, value, read_only, name, array)
+$writes
+  return assign(ref, key, value, role, read_only, name, array)
 end, function(ref)
-%s
-  return length(ref, read_only, name, array)
+$length
+  return length(ref, role, read_only, name, array)
 end]]
 
-local SLOT = "band(ref.kin_entity, 1023)"
-local NEW_VIEW = "return (views[%d](ref.kin_block, ref.kin_epoch, ref.kin_stamp, ref.kin_entity, ref.kin_tag))"
+-- Returns a part of what the ref stands for: one of a buffer's records, or an array.
+local NEW_PART = [[
+  local assignments = anchor.assignments
+  if anchor.epoch == now then
+    return ($ctype(ref.kin_block, ref.kin_anchor, now, ref.kin_entity, ref.kin_tag, $position, assignments[0]))
+  end]]
 
 ---@param condition string
 ---@param field kin.ffi.Field
 ---@param at string the index of the cell
 ---@param action string
 ---@return string
-local function access(condition, field, at, action)
-  return ACCESS:format(condition, field.scalar, field.offset, at, action)
+local function in_block(condition, field, at, action)
+  return fill(
+    IN_BLOCK,
+    { condition = condition, scalar = field.scalar, offset = field.offset, at = at, action = action }
+  )
+end
+
+---@param condition string
+---@param action string
+---@return string
+local function in_list(condition, action)
+  return fill(IN_LIST, { condition = condition, action = action, INDEX = INDEX, UNMOVED = UNMOVED })
 end
 
 ---@param condition string
 ---@param field kin.ffi.Field
----@param at string
----@return string read
----@return string write
-local function read_and_write(condition, field, at)
-  local scalar = scalars.by_name[field.scalar]
-  return access(condition, field, at, scalar.read),
-    access(condition .. " and " .. scalar.accepts, field, at, ("cells[at] = %s; return"):format(scalar.stored))
+---@param action string
+---@return string
+local function in_record(condition, field, action)
+  local pieces = { scalar = field.scalar, stride = field.stride, offset = field.offset, action = action }
+  return in_list(condition, fill(IN_RECORD, pieces))
 end
 
 ---@param traits kin.ffi.Traits
----@param reads string
----@param writes string
----@param length string?
----@param views table<integer, ffi.ctype*>?
+---@param pieces { reads: string, writes: string?, length: string? }
+---@param values table<string, any> that the pieces name; `index`, `assign` and `length` take what they leave
 ---@return table
-local function generate(traits, reads, writes, length, views)
-  local values = scalars.with_helpers {
-    band = bit.band,
-    still_valid = core.api.still_valid,
-    index = glue.index,
-    assign = glue.assign,
-    length = glue.length,
-    views = views,
-    read_only = traits.read_only,
-    name = traits.name,
-    array = traits.array,
-  }
-  local source = METAMETHODS:format(reads, traits.read_only and "" or writes, length or "")
-  local index, assign, measure = core.generate("ref", source, values)
-  return { __index = index, __newindex = assign, __len = length and measure }
+local function generate(traits, pieces, values)
+  values.index, values.assign = values.index or glue.index, values.assign or glue.assign
+  values.length, values.still_valid = values.length or glue.length, core.api.still_valid
+  values.role, values.read_only, values.name, values.array = traits.role, traits.read_only, traits.name, traits.array
+  local writes = not traits.read_only and pieces.writes or ""
+  local source = fill(METAMETHODS, { reads = pieces.reads, writes = writes, length = pieces.length or "" })
+  local index, assign, measure = core.generate("ref", source, scalars.with_helpers(values))
+  return { __index = index, __newindex = assign, __len = pieces.length and measure }
 end
 
 local accessors = {}
 
+---Returns the field's name as a string in source text. Written as an escape, a `$` is not taken for a piece.
+---@param field kin.ffi.Field
+---@return string
+function accessors.quote(field)
+  return (("%q"):format(field.name):gsub("%$", "\\036"))
+end
+
 ---@param traits kin.ffi.Traits
 ---@param layout kin.ffi.Layout
----@param views table<integer, ffi.ctype*> by the position of an array among the fields
+---@param arrays table<integer, ffi.ctype*> by the position of an array among the fields
 ---@return table metamethods
-function accessors.of_ref(traits, layout, views)
+function accessors.of_ref(traits, layout, arrays)
   local reads, writes = {}, {}
   for i, field in ipairs(layout) do
-    local condition = ("key == %q"):format(field.name)
-    if views[i] then
-      reads[#reads + 1] = access(condition, field, "0", NEW_VIEW:format(i))
+    local condition = "key == " .. accessors.quote(field)
+    local read, write =
+      scalars.statements(field.scalar, layout.kind == "buffer" and LIST_INTACT or BLOCK_INTACT, "return", "return")
+    if arrays[i] then
+      reads[#reads + 1] =
+        in_block(condition, field, "0", fill(NEW_PART, { ctype = ("arrays[%d]"):format(i), position = 0 }))
+    elseif field.length == 0 and layout.kind == "buffer" then
+      reads[#reads + 1], writes[#writes + 1] = in_record(condition, field, read), in_record(condition, field, write)
     elseif field.length == 0 then
-      reads[#reads + 1], writes[#writes + 1] = read_and_write(condition, field, SLOT)
+      reads[#reads + 1] = in_block(condition, field, INDEX, read)
+      writes[#writes + 1] = in_block(condition, field, INDEX, write)
     end
   end
-  return generate(traits, table.concat(reads, "\n"), table.concat(writes, "\n"), nil, views)
+  return generate(
+    traits,
+    { reads = table.concat(reads, "\n"), writes = table.concat(writes, "\n") },
+    { arrays = arrays }
+  )
 end
+
+local IS_POSITION = 'type(key) == "number" and key >= 1 and floor(key) == key'
 
 ---@param traits kin.ffi.Traits
 ---@param field kin.ffi.Field
 ---@return table metamethods
 function accessors.of_array(traits, field)
-  local condition = ('type(key) == "number" and key >= 1 and key <= %d and floor(key) == key'):format(field.length)
-  local read, write = read_and_write(condition, field, ("%s * %d + (key - 1)"):format(SLOT, field.length))
-  return generate(traits, read, write, access("true", field, "0", "return " .. field.length))
+  local condition = ("%s and key <= %d"):format(IS_POSITION, field.length)
+  local at = ("%s * %d + (key - 1)"):format(INDEX, field.length)
+  local read, write = scalars.statements(field.scalar, BLOCK_INTACT, "return", "return")
+  return generate(traits, {
+    reads = in_block(condition, field, at, read),
+    writes = in_block(condition, field, at, write),
+    length = in_block("true", field, "0", "return " .. field.length),
+  }, {})
+end
+
+-- A list with holes needs the core to find a position.
+local LIST_ITEM = [[
+  if key <= count then
+    local items = cast(i64, address + $LIST_ITEMS)
+    if $intact and header[$LIST_END / 4] == count and $intact then return (tonumber(items[key - 1])) end
+    local target = list_call(ref, AT, key)
+    if target > 0 then return target end
+  elseif key <= $KIN_MAX_SLOTS then
+    return nil
+  end]]
+
+local BUFFER_ITEM = [[
+  if key <= count then
+    $new_record
+  elseif key <= $KIN_MAX_SLOTS then
+    return nil
+  end]]
+
+---Returns a function that gives a view's length, or nil if only the binding can tell.
+---@return fun(view: ffi.cdata*): integer?
+function accessors.new_counter()
+  local source = ("return function(ref)\n%s\nend"):format(in_list("true", "return count"))
+  return (core.generate("ref", source, scalars.with_helpers { still_valid = core.api.still_valid }))
+end
+
+---@param traits kin.ffi.Traits
+---@param class kin.ffi.ViewClass
+---@param Record ffi.ctype*? of a buffer's records; nil for a list
+---@return table metamethods
+function accessors.of_view(traits, class, Record)
+  local new_record = fill(NEW_PART, { ctype = "Record", position = "key - 1" })
+  local item = fill(Record and BUFFER_ITEM or LIST_ITEM, { intact = LIST_INTACT, new_record = new_record })
+  local method = 'local method = type(key) == "string" and methods[key]; if method then return method end\n'
+  return generate(traits, { reads = method .. in_list(IS_POSITION, item), length = in_list("true", "return count") }, {
+    Record = Record,
+    list_call = core.api.list_call,
+    AT = core.C.KIN_FFI_AT,
+    methods = class.methods,
+    index = class.index,
+    assign = class.assign,
+    length = class.length,
+  })
 end
 
 return accessors

@@ -12,14 +12,29 @@ end
 ---@class kin.ffi.Api
 ---@field api table<string, function>
 ---@field C table<string, integer> the constants of shared.h
+---@field constants table<string|integer, any> those of the core's headers
 ---@field glue table<string, any>
 local module = {
   api = ffi.cast("const kin_ffi_api *", glue.api) --[[@as table]],
   C = ffi.C --[[@as table]],
+  constants = glue.constants,
   glue = glue,
 }
 
+---Replaces each `$name` in the template with that piece. Other names stay, for a later call.
+---@param template string
+---@param pieces table<string, string|integer>
+---@return string
+function module.fill(template, pieces)
+  local text = template:gsub("%$([%w_]+)", function(name)
+    local piece = pieces[name]
+    return type(piece) == "number" and ("%.0f"):format(piece) or piece
+  end)
+  return text
+end
+
 ---Runs generated source with the given values as its locals. It sees no globals, and errors do not blame it.
+---A `$NAME` that is still in it stands for that one of `constants`.
 ---@param name string
 ---@param source string
 ---@param values table<string, any>
@@ -29,6 +44,7 @@ function module.generate(name, source, values)
   for key in pairs(values) do
     declarations[#declarations + 1] = ("local %s = values.%s"):format(key, key)
   end
+  source = module.fill(source, glue.constants)
   local chunk = assert(load(table.concat(declarations, "; ") .. "\n" .. source, "=(kin " .. name .. ")", "t", {}))
   native.hide_frames(chunk)
   return chunk(values)
@@ -48,6 +64,8 @@ end
 
 -- Older LuaJITs can miscompile `pairs`.
 jit.off(module.generate)
+-- Nothing is gained by tracing it.
+jit.off(module.fill, true)
 
 ---`prefix .. 1`, `prefix .. 2`, ...
 ---@param prefix string

@@ -6,9 +6,6 @@ local scalars = require "kin.ffi.scalars"
 local cast, tonumber = ffi.cast, tonumber
 local Ids = scalars.by_name.entity.pointer
 
--- In the order of kin_scalar.
-local NAMES = { [0] = "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "bool", "entity" }
-
 local READER = [[
 return function(array, address, count)
   local cells = cast(%s, address)
@@ -32,7 +29,7 @@ local arrays = {}
 ---@param scalar_id integer
 ---@return boolean done false if some item is left to the binding
 function arrays.read(array, address, count, scalar_id)
-  local name = NAMES[scalar_id]
+  local name = core.constants[scalar_id]
   if not readers[name] then
     local scalar = scalars.by_name[name]
     local source = READER:format(name, scalar.accepts, scalar.stored)

@@ -21,11 +21,9 @@ return function(_, native)
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.commands"()
-  local column, columns, handle, list = glue.metatables()
-  local views = require "kin.ffi.views"
+  local column, columns, handle = glue.metatables()
   require "kin.ffi.columns"(column, columns)
-  views.overlay_handles(handle)
-  views.overlay_lists(list)
+  require("kin.ffi.views").overlay_handles(handle)
   local arrays = require "kin.ffi.arrays"
   glue.read_array, glue.fill_entities = arrays.read, arrays.fill_entities
   glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status

@@ -3,28 +3,36 @@ local ffi = require "ffi"
 local funcinfo = require("jit.util").funcinfo
 local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
+local scalars = require "kin.ffi.scalars"
 
-local api, glue = core.api, core.glue
+local api, fill, glue = core.api, core.fill, core.glue
 
 ---@class kin.ffi.Argument
 ---@field kind string
 ---@field source "own"|"optional"|"via"
 ---@field read_only boolean
+---@field reusable boolean whether the function cannot keep it
 ---@field tag number
 ---@field layout kin.ffi.Layout?
 
+-- A trace allocates the cdata in this function's locals wherever it ends inside `fn`, as at a call of a C function. So
+-- refs are made in the call itself, and those that `fn` cannot keep serve all rows. A nested walk finds no spare ones.
 local LOOP = [[
+local spare$spare_names
 return function(address, fn$extras)
   local batch, visited = batch_at(address), 0
+  $take_spares
   while true do
     local count = refill(batch, visited)
-    if count <= 0 then return count end
+    if count <= 0 then $return_spares return count end
     local stamp = batch.stamp
     visited = count
     for k = 0, count - 1 do
-      if batch.epoch[0] ~= stamp then visited = k; break end
-      local e$block_names = batch.entities[k]$block_values
+      if anchor.epoch ~= stamp then visited = k; break end
+      local e, settled = batch.entities[k], true
       $statements
+      if not settled or anchor.epoch ~= stamp then visited = k; break end
+      $aims
       fn(e$arguments$extras)
     end
   end
@@ -36,21 +44,28 @@ local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
   local batch = cast(Batch, address)
-  local epoch_address = address and tonumber(batch.epoch_address)
-  local objects = objects_of[epoch_address]
+  local anchor_address = address and tonumber(batch.epoch_address)
+  local anchor = cast(Anchor, anchor_address)
+  local objects = address and objects_of[anchor.number]
   local stamp$block_names$tag_names
   return function()
     local k = batch.next
-    if k == batch.count or batch.epoch[0] ~= stamp then
+    if k == batch.count or anchor.epoch ~= stamp then
       local count = refill(batch, k)
       if count == PAUSED then await(address, feed); count = refill(batch, 0) end
       if count == END then return nil elseif count < 0 then return fallback() end
       stamp$block_names$tag_names = batch.stamp$block_values$tag_values
       k = 0
     end
-    batch.next = k + 1
-    local e = batch.entities[k]
+    local e, settled = batch.entities[k], true
     $statements
+    if not settled or anchor.epoch ~= stamp then
+      refill(batch, k)
+      batch.count = 0
+      return fallback()
+    end
+    batch.next = k + 1
+    $aims
     return e$arguments
   end
 end]]
@@ -74,74 +89,106 @@ local function batch_at(address)
   return batch
 end
 
--- `#` stands for the argument's index. An argument that is absent stays nil.
-local FETCHED = "local v#, b#; if fetch(batch, #, e) ~= 0 then %s end"
-local VALUES = {
-  own_ref = "local v#",
-  optional_ref = FETCHED:format("v# = true"),
-  via_ref = FETCHED:format("v#, b# = batch.found.number, batch.found.block"),
-  own_tag = "local v# = true",
-  tag = FETCHED:format("v# = true"),
-  link = FETCHED:format("v# = batch.found.number"),
-  object = FETCHED:format("v# = objects[batch.found.number]"),
-  other = FETCHED:format("v# = value(address, #, batch.found.number)"),
+-- `#` stands for the argument's index. An argument that is absent stays nil. Only a finalizer can change the world while
+-- these run, and the row is then begun again.
+local IN_BLOCK = [[
+  local v#
+  do
+    local words, at = cast(i32, $block), band(e, $KIN_CHUNK_SLOTS - 1)
+    if $has then $action end
+  end]]
+local HAS = {
+  own = "true",
+  optional = "$block ~= 0 and anchor.epoch == stamp and band(rshift(words[rshift(at, 5)], at), 1) ~= 0",
+}
+local FROM_BLOCK = {
+  tag = "v# = true",
+  ref = "v# = true",
+  link = [[
+    local targets = cast(i64, $block + $KIN_BLOCK_HEADER)
+    if anchor.epoch == stamp then v# = tonumber(targets[at]) end]],
+  object = [[
+    if anchor.epoch == stamp then
+      local object = words[2 * at + $KIN_BLOCK_HEADER / 4]
+      v# = objects[object]
+      settled = anchor.epoch == stamp and words[2 * at + $KIN_BLOCK_HEADER / 4] == object and settled
+    end]],
 }
 
--- These come last, since a trace must allocate the refs that exist during a call into C.
-local REFS = {
-  own = "v# = Ref#(block#, epoch_address, stamp, e, tag#)",
-  optional = "if v# then v# = Ref#(block#, epoch_address, stamp, e, tag#) end",
-  via = "if v# then v# = Ref#(b#, epoch_address, stamp, v#, tag#) end",
+-- These call into C, and so come before any ref is made.
+local FETCHED = "local v#, b#; if fetch(batch, #, e) ~= 0 then $action end"
+local FROM_FOUND = {
+  tag = "v# = true",
+  ref = "v#, b# = batch.found.number, batch.found.block",
+  link = "v# = batch.found.number",
+  object = "v# = objects[batch.found.number]",
+  other = "v# = value(address, #, batch.found.number)",
 }
+
+local NEW_REF = "Ref#($block, anchor_address, stamp, $holder, tag#)"
+local AIM = "do local ref = cast(Members, ref#); ref.block, ref.stamp, ref.entity = $block, stamp, $holder end"
+
+---@param argument kin.ffi.Argument
+---@param form string
+---@return string statements that leave the argument's value in `v#`, or for a ref whether there is one
+local function find_value(argument, form)
+  if argument.source == "via" or not FROM_BLOCK[form] then
+    return fill(FETCHED, { action = FROM_FOUND[form] or FROM_FOUND.other })
+  elseif argument.source == "own" and (form == "ref" or form == "tag") then
+    return "local v# = true"
+  end
+  return fill(IN_BLOCK, { has = HAS[argument.source], action = FROM_BLOCK[form] })
+end
+
+local PIECES =
+  "statements aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
 
 ---@param arguments kin.ffi.Argument[]
+---@param block string where the block of argument `#` is
 ---@return table<string, string> pieces for the templates
 ---@return table<string, any> values that the source names
-local function bind(arguments)
-  local pieces = { statements = "", refs = "", arguments = "" }
-  pieces.block_names, pieces.block_values, pieces.tag_names, pieces.tag_values = "", "", "", ""
-  local values = {
+local function bind(arguments, block)
+  local pieces = {}
+  for name in PIECES:gmatch("%S+") do
+    pieces[name] = ""
+  end
+  local values = scalars.with_helpers {
     refill = api.refill,
     fetch = api.fetch,
     value = glue.value,
     await = glue.await,
     batch_at = batch_at,
-    cast = ffi.cast,
-    tonumber = tonumber,
-    objects_of = glue.objects,
     Batch = Batch,
+    Members = refs.Members,
     jit_status = jit.status,
     END = core.C.KIN_FFI_END,
     PAUSED = core.C.KIN_FFI_PAUSED,
   }
   for i, argument in ipairs(arguments) do
+    local place = argument.source == "via" and { block = "b#", holder = "v#" } or { block = block, holder = "e" }
     local function append(piece, text)
-      pieces[piece] = pieces[piece] .. text:gsub("#", i - 1)
+      pieces[piece] = pieces[piece] .. fill(text, place):gsub("#", i - 1)
     end
-    local Ref = argument.layout and refs.ctype(argument.layout, argument.read_only)
-    local form = Ref and "ref" or argument.kind
-    append("statements", (VALUES[argument.source .. "_" .. form] or VALUES[form] or VALUES.other) .. "\n")
-    append("arguments", ", v#")
-    if Ref then
-      values["Ref" .. i - 1] = Ref
-      append("block_names", ", block#")
-      append("block_values", ", batch.blocks[#]")
-      append("tag_names", ", tag#")
-      append("tag_values", ", batch.tags[#]")
-      append("refs", REFS[argument.source] .. "\n")
+    local Ref = argument.layout and refs.ctypes[refs.number_of(argument.layout, argument.read_only)]
+    values["Ref" .. i - 1] = Ref
+    append("statements", find_value(argument, Ref and "ref" or argument.kind) .. "\n")
+    append("block_names", ", block#")
+    append("block_values", ", batch.blocks[#]")
+    append("tag_names", ", tag#")
+    append("tag_values", ", batch.tags[#]")
+    if not Ref then
+      append("arguments", ", v#")
+    elseif argument.reusable and argument.kind == "component" then
+      append("spare_names", ", spare#")
+      append("take_spares", "local ref# = spare# or Ref#(0, anchor_address, 0, 0, tag#); spare# = nil\n")
+      append("return_spares", "spare# = ref#; ")
+      append("aims", ("if v# then %s end\n"):format(AIM))
+      append("arguments", ", v# and ref#")
+    else
+      append("arguments", ", v# and " .. NEW_REF)
     end
   end
-  pieces.statements = pieces.statements .. pieces.refs
   return pieces, values
-end
-
----@param name string
----@param template string
----@param pieces table<string, string>
----@param values table<string, any>
----@return function
-local function generate(name, template, pieces, values)
-  return core.generate(name, (template:gsub("%$([%a_]+)", pieces)), values)
 end
 
 local loops = {}
@@ -162,16 +209,17 @@ end
 
 ---@param arguments kin.ffi.Argument[]
 ---@param extra_count integer
----@param epoch_address number
+---@param anchor_address number
 ---@return function loop for this world, and these tags
-function loops.new_loop(arguments, extra_count, epoch_address)
-  local pieces, values = bind(arguments)
-  values.epoch_address, values.objects = epoch_address, glue.objects[epoch_address]
+function loops.new_loop(arguments, extra_count, anchor_address)
+  local pieces, values = bind(arguments, "batch.blocks[#]")
+  values.anchor_address, values.anchor = anchor_address, ffi.cast(values.Anchor, anchor_address)
+  values.objects = glue.objects[values.anchor.number]
   for i, argument in ipairs(arguments) do
     values["tag" .. i - 1] = argument.tag
   end
   pieces.extras = (", "):rep(math.min(extra_count, 1)) .. table.concat(core.names("extra", extra_count), ", ")
-  return generate("each", LOOP, pieces, values)
+  return core.generate("each", fill(LOOP, pieces), values)
 end
 
 ---By source and ctypes. The user's loop holds the traces, so each new prototype would add a side trace to it.
@@ -184,16 +232,16 @@ function loops.new_step_maker(arguments)
   if #arguments > MAX_STEP_ARGUMENTS then
     return false
   end
-  local pieces, values = bind(arguments)
+  local pieces, values = bind(arguments, "block#")
   local key = pieces.statements
   for i, argument in ipairs(arguments) do
     local Ref = values["Ref" .. i - 1]
-    if argument.layout and not Ref or argument.kind == "buffer" or argument.kind == "links" then
+    if argument.layout and not Ref then
       return false
     end
     key = key .. " " .. tostring(Ref)
   end
-  local maker = step_makers[key] or core.sharing(generate("iter", STEP_MAKER, pieces, values))
+  local maker = step_makers[key] or core.sharing(core.generate("iter", fill(STEP_MAKER, pieces), values))
   step_makers[key] = maker
   return maker
 end

@@ -1,31 +1,46 @@
--- Refs and array views as cdata, which a trace takes apart into loads and stores. Each layout has its own ctypes.
+-- Refs, records and views as cdata, which a trace takes apart into loads and stores. Each layout has its own ctypes.
 local ffi = require "ffi"
 local native = require "kin.native"
 local accessors = require "kin.ffi.accessors"
-local glue = require("kin.ffi.api").glue
+local core = require "kin.ffi.api"
+local lists = require "kin.ffi.lists"
 local with_operators = require "kin.ffi.operators"
 
 local type, rawequal, tonumber = type, rawequal, tonumber
+local C, glue = core.C, core.glue
+local REF, VIEW, RECORD, ARRAY = C.KIN_FFI_IS_REF, C.KIN_FFI_IS_VIEW, C.KIN_FFI_IS_RECORD, C.KIN_FFI_IS_ARRAY
 
 -- ctypes are never freed, and LuaJIT has room for 65,536 of their parts. Further layouts get ordinary refs.
 local MAX_CTYPES = 1024
 
--- As `cdata_ref` in bindings/ffi/refs.c. The comment keeps layouts apart where ffi.typeof is cached, as under busted.
+-- As kin_ffi_ref in bindings/ffi/ffi.h. The comment keeps layouts apart where ffi.typeof is cached, as under busted.
 -- Scripts can read these members, so none is a pointer.
 local STRUCT = [[struct { /* kin ref %d */
-  const intptr_t kin_block, kin_epoch; const double kin_stamp, kin_entity, kin_tag;
+  const intptr_t kin_block, kin_anchor; const double kin_stamp, kin_entity, kin_tag; %s
 }]]
+local PART_MEMBERS = "const double kin_position; const int64_t kin_assignments;"
 
 local refs = {}
 
-local ctypes, ctype_count = {}, 0
+---The ctypes of refs and views, by their numbers. Each is called as `Ref(block, anchor, stamp, entity, tag)`.
+---@type ffi.ctype*[]
+refs.ctypes = {}
+
+---Points to the members of any ref, and can change them.
+refs.Members = ffi.typeof("struct { intptr_t block, anchor; double stamp, entity, tag; } *")
+
+---By a layout's description.
+---@type table<string, integer>
+local numbers = {}
+local ctype_count = 0
 
 ---By the id of a ctype.
 ---@type table<number?, kin.ffi.Traits>
 local traits_by_id = {}
 
----The members of its kin.ffi.Traits, or nothing unless it is a ref or an array view.
+---The members of its kin.ffi.Traits, or nothing unless it is one of these cdata.
 ---@param cdata ffi.cdata*
+---@return integer? role
 ---@return boolean? read_only
 ---@return string? name
 ---@return integer? array
@@ -35,18 +50,17 @@ function refs.traits(cdata)
   ]
   -- The ctype itself has the same id, and is the one of the two that converts to a number.
   if traits and not tonumber(cdata) then
-    return traits.read_only, traits.name, traits.array
+    return traits.role, traits.read_only, traits.name, traits.array
   end
 end
 
 ---@param value any
----@return userdata? ref nil if it cannot be a ref, or if its world is closed
+---@return userdata? ordinary nil if it cannot be a ref or a view, or if its world is closed
 local function ordinary(value)
   if type(value) == "userdata" then
     return value
   end
-  local _, _, array = refs.traits(value)
-  return array == 0 and glue.ordinary(value) or nil
+  return refs.traits(value) and glue.ordinary(value, refs.traits(value))
 end
 
 ---LuaJIT calls this for any comparison with cdata, even with nil.
@@ -62,10 +76,19 @@ end
 ---@param value any
 ---@return any
 local function operand(value)
-  if type(value) == "cdata" and refs.traits(value) ~= nil then
+  if type(value) == "cdata" and refs.traits(value) then
     return (glue.operand(value, refs.traits(value)))
   end
   return value
+end
+
+---@param role integer
+---@param layout kin.ffi.Layout
+---@param read_only boolean
+---@param array integer?
+---@return kin.ffi.Traits
+local function new_traits(role, layout, read_only, array)
+  return { role = role, read_only = read_only, name = layout.name, array = array or 0 }
 end
 
 ---@param traits kin.ffi.Traits
@@ -75,35 +98,46 @@ local function new_ctype(traits, metamethods)
   function metamethods.__tostring(ref)
     return ("%s of entity %.0f"):format(traits.name, ref.kin_entity)
   end
+  metamethods.__eq = traits.role ~= ARRAY and equal or nil
   ctype_count = ctype_count + 1
-  local ctype = ffi.metatype(ffi.typeof(STRUCT:format(ctype_count)), with_operators(metamethods, operand))
+  local struct = STRUCT:format(ctype_count, (traits.role == RECORD or traits.role == ARRAY) and PART_MEMBERS or "")
+  local ctype = ffi.metatype(ffi.typeof(struct), with_operators(metamethods, operand))
   traits_by_id[tonumber(ctype)] = traits
   return ctype
+end
+
+---@param role integer
+---@param layout kin.ffi.Layout
+---@param read_only boolean
+---@return ffi.ctype*
+local function new_ref_ctype(role, layout, read_only)
+  local arrays = {}
+  for i, field in ipairs(layout) do
+    if field.length > 0 and role == REF and ctype_count < MAX_CTYPES then
+      local traits = new_traits(ARRAY, layout, read_only, field.handle)
+      arrays[i] = new_ctype(traits, accessors.of_array(traits, field))
+    end
+  end
+  local traits = new_traits(role, layout, read_only)
+  return new_ctype(traits, accessors.of_ref(traits, layout, arrays))
 end
 
 ---@param layout kin.ffi.Layout
 ---@param read_only boolean
 ---@return ffi.ctype*
-local function new_ref_ctype(layout, read_only)
-  local views = {}
-  for i, field in ipairs(layout) do
-    if field.length > 0 and ctype_count < MAX_CTYPES then
-      local traits = { read_only = read_only, name = layout.name, array = field.handle }
-      views[i] = new_ctype(traits, accessors.of_array(traits, field))
-    end
-  end
-  local traits = { read_only = read_only, name = layout.name, array = 0 }
-  local metamethods = accessors.of_ref(traits, layout, views)
-  metamethods.__eq = equal
-  return new_ctype(traits, metamethods)
+local function new_view_ctype(layout, read_only)
+  local Record = layout.kind == "buffer" and new_ref_ctype(RECORD, layout, read_only) or nil
+  local traits, class = new_traits(VIEW, layout, read_only), lists.new_class(layout, read_only, operand)
+  class.View = new_ctype(traits, accessors.of_view(traits, class, Record))
+  return class.View
 end
 
----The ctype of a layout's refs, called as `Ref(block, epoch, stamp, entity, tag)`; nil if it can have none.
+---Returns the number of the ctype of a layout's refs or views, or nil if it can have none.
 ---@param layout kin.ffi.Layout
 ---@param read_only boolean
----@return ffi.ctype*?
-function refs.ctype(layout, read_only)
-  local parts = { ("%q %s"):format(layout.name, read_only) }
+---@return integer?
+function refs.number_of(layout, read_only)
+  local parts = { ("%q %s %s"):format(layout.name, layout.kind, read_only) }
   for i, field in ipairs(layout) do
     if field.name:find("^kin_") then
       return nil
@@ -111,10 +145,13 @@ function refs.ctype(layout, read_only)
     parts[i + 1] = ("%q %s %d %d %d"):format(field.name, field.scalar, field.offset, field.length, field.handle)
   end
   local key = table.concat(parts, " ")
-  if not ctypes[key] and ctype_count < MAX_CTYPES then
-    ctypes[key] = new_ref_ctype(layout, read_only)
+  if not numbers[key] and ctype_count < MAX_CTYPES then
+    local ctype = layout.kind == "component" and new_ref_ctype(REF, layout, read_only)
+      or new_view_ctype(layout, read_only)
+    refs.ctypes[#refs.ctypes + 1] = ctype
+    numbers[key] = #refs.ctypes
   end
-  return ctypes[key]
+  return numbers[key]
 end
 
 native.hide_frames(operand)

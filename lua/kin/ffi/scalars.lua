@@ -1,15 +1,25 @@
--- How the overlay reads and writes each scalar. Strings and objects are written through the C API.
+-- How the overlay reads and writes each scalar, as source text for the generated functions.
+--
+-- The text works on `cells[at]` of the world whose `anchor` is given, and leaves to the code behind it what it cannot do.
+-- A finalizer, which might free the cells, can run at each allocation and wherever a failed test leaves a trace. So
+-- `$intact`, a test that the cells are still there, comes last before each use of them. A trace makes it only once.
 local ffi = require "ffi"
-local glue = require("kin.ffi.api").glue
+local bit = require "bit"
+local core = require "kin.ffi.api"
+
+local constants = core.constants
 
 ---@class kin.ffi.Scalar
 ---@field pointer ffi.ctype*
 ---@field low number the least number that it takes
 ---@field high number
 ---@field whole boolean whether it takes only integers
----@field read string statements that return the value of `cells[at]`, or leave that to the binding
 ---@field accepts string a test of `value`; what fails it goes to the binding, which stores it or raises
 ---@field stored string what is assigned to the cell
+---@field read string statements that put the cell's value behind `$give`
+---@field write string statements that store `value` and then run `$done`
+
+local WRITE = "if $accepts and $intact then cells[at] = $stored; $done end"
 
 ---A NaN is left to the binding. It stores a canonical one, so that snapshots are the same on every runtime.
 ---@param ctype string
@@ -20,9 +30,10 @@ local function float(ctype)
     low = -math.huge,
     high = math.huge,
     whole = false,
-    read = "return (tonumber(cells[at]))",
     accepts = 'type(value) == "number" and value == value',
     stored = "value",
+    read = "if $intact then $give (tonumber(cells[at])) end",
+    write = WRITE,
   }
 end
 
@@ -41,11 +52,61 @@ local function integer(ctype, low, high)
 end
 
 local bool = integer("uint8_t", 0, 1)
-bool.read, bool.accepts, bool.stored = "return cells[at] ~= 0", 'type(value) == "boolean"', "value and 1 or 0"
+bool.read = "if $intact then $give cells[at] ~= 0 end"
+bool.accepts, bool.stored = 'type(value) == "boolean"', "value and 1 or 0"
+bool.write = "if $accepts then local byte = $stored; if $intact then cells[at] = byte; $done end end"
 
-local entity = integer("int64_t", 1, 2 ^ 46 - 1)
-entity.read = "local id = tonumber(cells[at]); return id ~= 0 and id or nil"
+local entity = integer("int64_t", 1, constants.KIN_ENTITY_LIMIT - 1)
+entity.read = "if $intact then local id = tonumber(cells[at]); $give id ~= 0 and id or nil end"
 entity.accepts, entity.stored = ('(type(value) == "nil" or %s)'):format(entity.accepts), "value or 0"
+
+-- A larger value would be rounded, so the binding decides about it.
+local i64 = integer("int64_t", -constants.KIN_LUA_MAX_I64, constants.KIN_LUA_MAX_I64)
+i64.read = [[
+  if $intact then
+    local number = tonumber(cells[at])
+    if number > -$KIN_LUA_MAX_I64 and number < $KIN_LUA_MAX_I64 then $give number end
+  end]]
+
+-- Objects and strings are read in 32-bit pieces, since that allocates nothing. A finalizer can replace either without
+-- moving the cell, so the pieces are compared again.
+local any = float("int32_t")
+any.read = [[
+  local objects = objects_of[anchor.number]
+  if objects and $intact then
+    local object = cells[2 * at]
+    local found = objects[object]
+    if $intact and cells[2 * at] == object then $give found end
+  end]]
+any.write = [[
+  local objects, is_nil = objects_of[anchor.number], type(value) == "nil"
+  if objects and $intact then
+    local object = cells[2 * at]
+    if object ~= 0 and not is_nil then
+      if $intact and cells[2 * at] == object then objects[object] = value; $done end
+    elseif object == 0 and is_nil then
+      $done
+    else
+      staged[1] = value
+      if $intact and assign_staged(anchor, cells, at) ~= 0 then staged[1] = false; $done end
+      staged[1] = false
+    end
+  end]]
+
+local text = float("int32_t")
+text.read = [[
+  local pointers = cast(Pointers, cells)
+  if $intact then
+    local low, high, size = cells[4 * at], cells[4 * at + 1], cells[4 * at + 2]
+    if cells[4 * at + 3] == 0 and size >= 0 and $intact then
+      local bytes = pointers[2 * at]
+      if $intact and cells[4 * at] == low and cells[4 * at + 1] == high and cells[4 * at + 2] == size then
+        $give (to_string(bytes, size))
+      end
+    end
+  end]]
+text.write = [[
+  if type(value) == "string" and $intact and assign_text(anchor, cells, at, value, #value) ~= 0 then $done end]]
 
 local scalars = {}
 
@@ -56,44 +117,52 @@ scalars.by_name = {
   i8 = integer("int8_t", -2 ^ 7, 2 ^ 7 - 1),
   i16 = integer("int16_t", -2 ^ 15, 2 ^ 15 - 1),
   i32 = integer("int32_t", -2 ^ 31, 2 ^ 31 - 1),
-  i64 = integer("int64_t", -2 ^ 53, 2 ^ 53),
+  i64 = i64,
   u8 = integer("uint8_t", 0, 2 ^ 8 - 1),
   u16 = integer("uint16_t", 0, 2 ^ 16 - 1),
   u32 = integer("uint32_t", 0, 2 ^ 32 - 1),
   bool = bool,
   entity = entity,
+  string = text,
+  any = any,
 }
 
----These are read in 32-bit halves, since that allocates nothing and so runs no finalizer.
----@param read string
----@return kin.ffi.Scalar
-local function owned(read)
-  local scalar = float("uint32_t")
-  scalar.read, scalar.accepts = read, "false"
-  return scalar
+---Returns the statements that read a scalar, and those that write it.
+---@param name string
+---@param intact string
+---@param done string what returns after a write
+---@param give string what returns the value that follows it
+---@return string read
+---@return string write
+function scalars.statements(name, intact, done, give)
+  local scalar = scalars.by_name[name]
+  local pieces = { intact = intact, done = done, give = give, accepts = scalar.accepts, stored = scalar.stored }
+  return core.fill(scalar.read, pieces), core.fill(scalar.write, pieces)
 end
 
-scalars.by_name.any = owned [[
-  local object = cells[2 * at]
-  local objects = objects_of[tonumber(ref.kin_epoch)]
-  if objects and epoch[0] == now and cells[2 * at] == object then return objects[object] end]]
+local HELPERS = {
+  type = type,
+  tonumber = tonumber,
+  floor = math.floor,
+  band = bit.band,
+  rshift = bit.rshift,
+  cast = ffi.cast,
+  to_string = ffi.string,
+  Anchor = ffi.typeof("const kin_ffi_head *"),
+  Pointers = ffi.typeof("const char **"),
+  objects_of = core.glue.objects,
+  staged = core.glue.staged,
+  assign_staged = core.api.assign_staged,
+  assign_text = core.api.assign_text,
+}
 
--- Fetching the pointer may run a finalizer that replaces the text, so the cell is compared afterwards.
-scalars.by_name.string = owned [[
-  local low, high, size = cells[4 * at], cells[4 * at + 1], cells[4 * at + 2]
-  if size == 0 then return "" end
-  local pointers = cast(Pointers, cells)
-  local bytes = epoch[0] == now and pointers[2 * at]
-  if epoch[0] == now and cells[4 * at] == low and cells[4 * at + 1] == high and cells[4 * at + 2] == size then
-    return (to_string(bytes, size))
-  end]]
-
----Adds to `values` what the snippets above name, and each pointer type under its scalar's name.
+---Adds to `values` what the text above names, and each pointer type under its scalar's name.
 ---@param values table<string, any>
 ---@return table<string, any>
 function scalars.with_helpers(values)
-  values.type, values.tonumber, values.floor, values.cast = type, tonumber, math.floor, ffi.cast
-  values.to_string, values.Pointers, values.objects_of = ffi.string, ffi.typeof("const char **"), glue.objects
+  for name, helper in pairs(HELPERS) do
+    values[name] = helper
+  end
   for name, scalar in pairs(scalars.by_name) do
     values[name] = scalar.pointer
   end

@@ -1,9 +1,6 @@
--- Metamethods that traces can inline for `Position.x`, `#list` and `list[i]`. The binding's own take everything else.
+-- An `__index` that traces can inline for `Position.x`. The binding's own takes everything else.
 local native = require "kin.native"
-local api = require("kin.ffi.api").api
-
-local type = type
-local field_is_live, list_length, list_at = api.field_is_live, api.list_length, api.list_at
+local field_is_live = require("kin.ffi.api").api.field_is_live
 
 local views = {}
 
@@ -28,31 +25,6 @@ function views.overlay_handles(metatable)
   end
 end
 
----@param metatable table
-function views.overlay_lists(metatable)
-  local slow_index, slow_length, methods = metatable.__index, metatable.__len, {}
-
-  function metatable.__index(view, key)
-    if type(key) == "string" then
-      methods[key] = methods[key] or slow_index(view, key)
-      return methods[key]
-    end
-    local target = type(key) == "number" and list_at(view, key) or -1
-    if target > 0 then
-      return target
-    end
-    return slow_index(view, key)
-  end
-
-  function metatable.__len(view)
-    local length = list_length(view)
-    if length >= 0 then
-      return length
-    end
-    return slow_length(view)
-  end
-end
-
-native.hide_frames(views.overlay_lists)
+native.hide_frames(views.overlay_handles)
 
 return views

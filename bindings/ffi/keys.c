@@ -1,0 +1,115 @@
+/* Keys: what a trace reads to find a type's or a field's cells without calling C. */
+#include <string.h>
+
+#include "ffi/ffi.h"
+
+#define MIRRORS(mirror, original, member)                                                                              \
+    _Static_assert(offsetof(mirror, member) == offsetof(original, member), "shared.h must follow " #original)
+
+MIRRORS(kin_ffi_head, kin_ffi_anchor, session);
+MIRRORS(kin_ffi_head, kin_ffi_anchor, number);
+MIRRORS(kin_ffi_head, kin_ffi_anchor, assignments);
+MIRRORS(kin_ffi_layout, kin_layout, states);
+MIRRORS(kin_ffi_layout, kin_layout, slot_count);
+MIRRORS(kin_ffi_layout, kin_layout, guard);
+MIRRORS(kin_ffi_layout, kin_layout, era);
+MIRRORS(kin_ffi_store, kin_store, blocks);
+MIRRORS(kin_ffi_store, kin_store, block_count);
+MIRRORS(kin_ffi_store, kin_store, revision);
+_Static_assert((int)KIN_ANY < (int)KIN_FFI_OBJECT, "the forms of scalars come first");
+
+bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
+    for (uint32_t i = 0; i < record->field_count; i++) {
+        const kin_field_info *field = &record->fields[i];
+        kin_object object = 0;
+        if (field->scalar == KIN_ANY) memcpy(&object, (const char *)record->defaults + field->offset, sizeof object);
+        if (object) return true;
+    }
+    return false;
+}
+
+static int form_of(const kin_lua_handle *handle, const kin_column *column) {
+    if (handle->field) return column->live == KIN_COLUMN_STORED && !column->length ? column->scalar : KIN_FFI_OTHER;
+    switch (handle->kind) {
+    case KIN_OBJECT: return KIN_FFI_OBJECT;
+    case KIN_LINK: return KIN_FFI_LINK;
+    case KIN_TAG: return KIN_FFI_TAG;
+    default: return kin_ffi_has_refs(handle->kind) ? KIN_FFI_REF : KIN_FFI_OTHER;
+    }
+}
+
+bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle) {
+    static const kin_store no_store;
+    if (!world->core) return false;
+    const kin_layout *layout = kin_layout_of(world->core);
+    const kin_ffi_anchor *anchor = kin_ffi_world_of(world)->anchor;
+    kin_ffi_key filled = {.anchor = (const void *)anchor,
+                          .layout = (const void *)layout,
+                          .store = (const void *)&no_store,
+                          .session = (int32_t)(anchor->session - 1),
+                          .form = KIN_FFI_OTHER,
+                          .world = world};
+    if (handle) {
+        const kin_type_info *info = kin_type_describe(world->core, handle->type);
+        const kin_column *column = &layout->columns[handle->field];
+        if (!info || (handle->field && column->live == KIN_COLUMN_GONE)) return false;
+        filled.store = (const void *)handle->store;
+        filled.tag = kin_ffi_tag(handle);
+        filled.revision = (int32_t)handle->store->revision;
+        filled.form = form_of(handle, column);
+        filled.offset = handle->field ? (int32_t)column->column : KIN_BLOCK_HEADER;
+        filled.type = (int32_t)handle->type;
+        filled.field = (int32_t)handle->field;
+        filled.has_objects = kin_ffi_defaults_hold_objects(&info->record);
+    }
+    *key = filled;
+    return true;
+}
+
+int kin_ffi_renew(kin_ffi_key *key) {
+    if (!key->world->core) return KIN_FFI_DECLINED;
+    if (key->store->revision != key->revision) return KIN_FFI_STALE;
+    if (key->layout->guard) return KIN_FFI_DECLINED;
+    /* The anchor must know of a new era before a ref is made in it. */
+    kin_ffi_stamp(key->world);
+    key->era = key->layout->era;
+    key->session = key->anchor->session;
+    return KIN_FFI_OK;
+}
+
+kin_lua_world *kin_ffi_to_world(lua_State *L, int index) {
+    kin_lua_world *world = kin_lua_test_world(L, index);
+    return world && world->core && kin_ffi_world_of(world)->anchor ? world : NULL;
+}
+
+const kin_lua_handle *kin_ffi_to_handle(lua_State *L, kin_lua_world *world, int index) {
+    if (lua_type(L, index) == LUA_TSTRING) {
+        size_t length;
+        const char *name = lua_tolstring(L, index, &length);
+        kin_type type = world->core && strlen(name) == length ? kin_type_find(world->core, name) : 0;
+        return type ? kin_lua_type_handle(L, world, type) : NULL;
+    }
+    const kin_lua_handle *handle = kin_lua_test_handle(L, index);
+    return handle && handle->world == world ? handle : NULL;
+}
+
+/* is_overlaid(world): nil for what is no world. */
+static int is_overlaid(lua_State *L) {
+    lua_pushboolean(L, kin_ffi_to_world(L, 1) != NULL);
+    return kin_lua_test_world(L, 1) != NULL;
+}
+
+/* fill_key(key, world [, T]): whether it could, and then the layout of a type that has refs or views. */
+static int fill_key(lua_State *L) {
+    kin_ffi_key *key = (kin_ffi_key *)lua_topointer(L, 1);
+    kin_lua_world *world = kin_ffi_to_world(L, 2);
+    bool has_type = lua_gettop(L) > 2;
+    const kin_lua_handle *handle = world && has_type ? kin_ffi_to_handle(L, world, 3) : NULL;
+    if (!world || (has_type && !handle) || !kin_ffi_fill_key(key, world, handle)) return 0;
+    lua_pushboolean(L, true);
+    if (!handle || key->form != KIN_FFI_REF) return 1;
+    kin_ffi_push_layout(L, handle);
+    return 2;
+}
+
+const luaL_Reg kin_ffi_key_functions[] = {{"is_overlaid", is_overlaid}, {"fill_key", fill_key}, {NULL, NULL}};

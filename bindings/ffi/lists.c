@@ -1,0 +1,62 @@
+/* The methods of cdata list and buffer views. They take only a view whose list or buffer is there. */
+#include "ffi/ffi.h"
+
+#define NO_ANSWER (-1.0)
+
+/* NULL unless the view is valid and no job is running. */
+static kin_lua_world *world_for(const kin_ffi_ref *view) {
+    if (view->stamp != view->anchor->epoch.stamp && !kin_ffi_still_valid(view)) return NULL;
+    kin_lua_world *world = view->anchor->world;
+    return kin_layout_of(world->core)->guard ? NULL : world;
+}
+
+static double take_out(kin_world *core, kin_entity entity, kin_type type, kin_entity target, bool swap) {
+    kin_status status = kin_link_remove(core, entity, type, target, swap ? KIN_LINK_SWAP : 0);
+    return status == KIN_OK ? (double)(int64_t)target : status == KIN_MISSING ? 0 : NO_ANSWER;
+}
+
+/* Returns a position or a target, 0 if there is none, or -1 in place of KIN_FFI_DECLINED. */
+double kin_ffi_list_call(const void *view, int call, double argument) {
+    const kin_ffi_ref *list = view;
+    const kin_lua_world *world = world_for(list);
+    if (!world) return NO_ANSWER;
+    kin_world *core = world->core;
+    kin_entity entity = (kin_entity)(int64_t)list->entity, target;
+    kin_type type = kin_ffi_type_of(list);
+    if (call >= KIN_FFI_CLEAR && kin_layout_of(core)->stores[type]->hooked) return NO_ANSWER;
+    if (call == KIN_FFI_CLEAR) return kin_link_clear(core, entity, type) == KIN_OK ? 0 : NO_ANSWER;
+
+    if (call == KIN_FFI_AT || call == KIN_FFI_TAKE_OUT_AT || call == KIN_FFI_SWAP_OUT_AT) {
+        if (!kin_ffi_is_position(argument, (*kin_block_list(list->block, kin_slot(entity)))->count)) return NO_ANSWER;
+        target = kin_link_at(core, entity, type, (size_t)argument - 1);
+        if (call == KIN_FFI_AT) return (double)(int64_t)target;
+        return take_out(core, entity, type, target, call == KIN_FFI_SWAP_OUT_AT);
+    }
+    if (!kin_ffi_to_entity(argument, &target) || !target) return NO_ANSWER;
+    if (call == KIN_FFI_INDEX_OF) {
+        size_t index;
+        return kin_link_find(core, entity, type, target, &index) ? (double)index + 1 : 0;
+    }
+    if (call != KIN_FFI_APPEND) return take_out(core, entity, type, target, call == KIN_FFI_SWAP_OUT);
+    if (kin_entity_status(core, target) != KIN_OK) return NO_ANSWER;
+    kin_status status = kin_link_add(core, entity, type, target, 0);
+    return status == KIN_OK ? argument : status == KIN_EXISTS ? 0 : NO_ANSWER;
+}
+
+/* A record to be added is staged. */
+int kin_ffi_buffer_call(const void *view, int call, double position) {
+    const kin_ffi_ref *buffer = view;
+    kin_lua_world *world = world_for(buffer);
+    if (!world) return KIN_FFI_DECLINED;
+    kin_entity entity = (kin_entity)(int64_t)buffer->entity;
+    kin_type type = kin_ffi_type_of(buffer);
+    size_t length = (*kin_block_buffer(buffer->block, kin_slot(entity)))->count;
+    if (call == KIN_FFI_APPEND) return kin_ffi_insert_staged(world, entity, type, length);
+    if (call != KIN_FFI_CLEAR && !kin_ffi_is_position(position, length + (call == KIN_FFI_INSERT)))
+        return KIN_FFI_DECLINED;
+    if (call == KIN_FFI_INSERT) return kin_ffi_insert_staged(world, entity, type, (size_t)position - 1);
+    kin_status status = call == KIN_FFI_CLEAR ? kin_buffer_clear(world->core, entity, type)
+                                              : kin_buffer_remove(world->core, entity, type, (size_t)position - 1,
+                                                                  call == KIN_FFI_SWAP_OUT_AT);
+    return status == KIN_OK ? KIN_FFI_OK : KIN_FFI_DECLINED;
+}

@@ -1,0 +1,189 @@
+-- The methods of cdata list and buffer views. What they do not take goes to the ordinary view's method.
+local ffi = require "ffi"
+local new_table = require "table.new"
+local native = require "kin.native"
+local accessors = require "kin.ffi.accessors"
+local core = require "kin.ffi.api"
+
+local C, fill = core.C, core.fill
+
+---@class kin.ffi.ViewClass
+---@field View ffi.ctype*? which must be set before a method is looked up
+---@field methods table<string, function>
+---@field index function these three do what the ordinary view's metamethods do
+---@field assign function
+---@field length function
+
+-- A body runs only while the list or buffer is there. It returns, or leaves the call to the binding.
+local METHOD = [[
+return function(view, $parameters)
+  local count = istype(View, view) and count_of(view)
+  if count then $body end
+  return slow(operand(view), $parameters)
+end]]
+
+local LIST_CALL = [[
+  local argument = $argument
+  local answer = type(argument) == "number" and list_call(view, $call, argument) or -1
+  if answer >= $least then return $result end]]
+
+local COPY_LIST = [[
+  local items = new_table(count, 0)
+  for i = 1, count do items[i] = view[i] end
+  if count_of(view) == count and #items == count then return $result end]]
+
+local PUT_RECORD = [[
+  if type($position) == "number" then
+    staged[1] = $record
+    if buffer_call(view, $call, $position) ~= 0 then staged[1] = false; return end
+    staged[1] = false
+  end]]
+
+local TAKE_RECORD = [[
+  local record = type(a) == "number" and a >= 1 and a <= count and a % 1 == 0 and view[a]
+  local copy = record and $copy
+  if copy and buffer_call(view, $call, a) ~= 0 then return copy end]]
+
+---@param call integer
+---@param argument string
+---@param least integer the least answer that settles the call
+---@param result string
+---@return string
+local function list_call(call, argument, least, result)
+  return fill(LIST_CALL, { call = call, argument = argument, least = least, result = result })
+end
+
+---@param call integer
+---@param position string
+---@return string
+local function take_target(call, position)
+  return "if count == 0 then return nil end " .. list_call(call, position, 1, "answer")
+end
+
+local SOLE_ARGUMENT = 'select("#", ...) == 1 and (...)'
+
+---The bodies by kind and name. Read-only views get only those in `reading`.
+local reading, changing = {}, {}
+
+reading.links = {
+  first = "return view[1]",
+  last = "return count > 0 and view[count] or nil",
+  is_empty = "return count == 0",
+  contains = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0"),
+  index_of = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0 and answer or nil"),
+  to_table = fill(COPY_LIST, { result = "items" }),
+  iter = fill(COPY_LIST, { result = "(setmetatable({ items, 0 }, Iterator))" }),
+}
+
+changing.links = {
+  add = list_call(C.KIN_FFI_APPEND, SOLE_ARGUMENT, 1, ""),
+  try_add = list_call(C.KIN_FFI_APPEND, SOLE_ARGUMENT, 0, "answer > 0"),
+  try_remove = list_call(C.KIN_FFI_TAKE_OUT, "a", 0, "answer > 0"),
+  try_remove_swap = list_call(C.KIN_FFI_SWAP_OUT, "a", 0, "answer > 0"),
+  remove_at = list_call(C.KIN_FFI_TAKE_OUT_AT, "a", 1, "answer"),
+  remove_at_swap = list_call(C.KIN_FFI_SWAP_OUT_AT, "a", 1, "answer"),
+  remove_first = take_target(C.KIN_FFI_TAKE_OUT_AT, "1"),
+  remove_first_swap = take_target(C.KIN_FFI_SWAP_OUT_AT, "1"),
+  remove_last = take_target(C.KIN_FFI_TAKE_OUT_AT, "count"),
+  clear = list_call(C.KIN_FFI_CLEAR, "0", 0, ""),
+}
+
+reading.buffer = { iter = "return (setmetatable({ view, 0 }, Iterator))" }
+
+changing.buffer = {
+  push = fill(PUT_RECORD, { call = C.KIN_FFI_APPEND, position = "0", record = "a" }),
+  insert = fill(PUT_RECORD, { call = C.KIN_FFI_INSERT, position = "a", record = "b" }),
+  remove_at = fill(TAKE_RECORD, { call = C.KIN_FFI_TAKE_OUT_AT }),
+  remove_at_swap = fill(TAKE_RECORD, { call = C.KIN_FFI_SWAP_OUT_AT }),
+  clear = ("if buffer_call(view, %d, 0) ~= 0 then return end"):format(C.KIN_FFI_CLEAR),
+}
+
+-- What `iter` returns is a callable table, since a trace cannot make a closure. It holds the items and the last position.
+local Iterator = { __metatable = "kin iterator" }
+
+function Iterator.__call(self)
+  local position = self[2] + 1
+  local item = self[1][position]
+  if not item then
+    return nil
+  end
+  self[2] = position
+  return position, item
+end
+
+---@param layout kin.ffi.Layout
+---@return string expression for a plain copy of `record`, or for false if the binding must make it
+local function copy_expression(layout)
+  local members = {}
+  for i, field in ipairs(layout) do
+    -- The binding names the method in the error for an i64 that is too large.
+    if field.length > 0 or field.scalar == "i64" then
+      return "false"
+    end
+    members[i] = fill("[$name] = record[$name]", { name = accessors.quote(field) })
+  end
+  return "{" .. table.concat(members, ", ") .. "}"
+end
+
+local metatables = {}
+metatables.links, metatables.buffer = select(4, core.glue.metatables())
+
+local count_of = accessors.new_counter()
+
+local lists = {}
+
+---@param layout kin.ffi.Layout
+---@param read_only boolean
+---@param operand fun(value: any): any gives the ordinary view for a cdata one
+---@return kin.ffi.ViewClass
+function lists.new_class(layout, read_only, operand)
+  local kind, metatable = layout.kind, metatables[layout.kind]
+  local _, slow_methods = debug.getupvalue(metatable.__index, 1)
+  local class = { methods = {} }
+
+  ---@param name string
+  ---@return function
+  local function new_method(name)
+    local body = reading[kind][name] or not read_only and changing[kind][name] or ""
+    -- LuaJIT begins no trace in a function with `...`.
+    local parameters = (body == "" or body:find(SOLE_ARGUMENT, 1, true)) and "..." or "a, b"
+    local source = fill(METHOD, { parameters = parameters, body = fill(body, { copy = copy_expression(layout) }) })
+    return core.generate("view", source, {
+      type = type,
+      select = select,
+      setmetatable = setmetatable,
+      new_table = new_table,
+      istype = ffi.istype,
+      list_call = core.api.list_call,
+      buffer_call = core.api.buffer_call,
+      staged = core.glue.staged,
+      View = class.View,
+      Iterator = Iterator,
+      count_of = count_of,
+      operand = operand,
+      slow = slow_methods[name],
+    })
+  end
+
+  function class.index(view, key)
+    if not slow_methods[key] then
+      return metatable.__index(operand(view), key)
+    end
+    class.methods[key] = new_method(key)
+    return class.methods[key]
+  end
+
+  function class.assign(view, key, value)
+    return metatable.__newindex(operand(view), key, value)
+  end
+
+  function class.length(view)
+    return metatable.__len(operand(view))
+  end
+
+  return class
+end
+
+native.hide_frames(lists.new_class)
+
+return lists
