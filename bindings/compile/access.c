@@ -296,6 +296,7 @@ kin_val kin_get_index(kin_translator *t, kin_val object, kin_val key) {
     const kin_case *o, *k;
     KIN_FOR_CASES(t, o, object) {
         KIN_FOR_CASES(t, k, key) {
+            t->alternatives = o_walk.value->count;
             kin_val value = kin_get_case(t, o, k);
             kin_deliver(t, &results, &value, 1);
         }

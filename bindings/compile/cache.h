@@ -6,18 +6,9 @@
 #ifndef KIN_COMPILE_CACHE_H
 #define KIN_COMPILE_CACHE_H
 
-#include "compile/bytecode.h"
-#include "compile/dialect.h"
+#include "compile/budget.h"
+#include "compile/prototype.h"
 #include "lua/tier.h"
-
-/* Its user value holds its dump, its sites, and their variants' kept values. */
-typedef struct kin_prototype {
-    kin_bytecode code;
-    struct kin_site *latest; /* the site that was asked for last */
-    int site_count;
-    bool is_readable;
-    uint64_t unkept; /* as kin_lua_walk's `reusable` */
-} kin_prototype;
 
 /* Where a value from outside the function is found. `parent` is an earlier input. */
 typedef enum kin_source {
@@ -25,10 +16,12 @@ typedef enum kin_source {
     KIN_SOURCE_ARGUMENT, /* the trailing argument `index` */
     KIN_SOURCE_UPVALUE,
     KIN_SOURCE_GLOBALS,
-    KIN_SOURCE_FIELD,   /* the key is among the variant's kept values */
-    KIN_SOURCE_ELEMENT, /* the key is `index` */
+    KIN_SOURCE_SAMENESS, /* whether the parent and the input `index` are one object */
+    KIN_SOURCE_FIELD,    /* the key is among the variant's kept values */
+    KIN_SOURCE_ELEMENT,  /* the key is `index` */
     KIN_SOURCE_LENGTH,
-    KIN_SOURCE_KEY_COUNT
+    KIN_SOURCE_KEY_COUNT,
+    KIN_SOURCE_METATABLE
 } kin_source;
 
 typedef enum kin_class {
@@ -52,6 +45,8 @@ typedef enum kin_class {
 typedef enum kin_pin {
     KIN_PIN_NONE,
     KIN_PIN_VALUE, /* a number, boolean or string; a function's prototype, or a C function's identity */
+    KIN_PIN_LARGE, /* a number is more than half as large as it was */
+    KIN_PIN_SAME,  /* it is the same table or closure as the earlier input `value`, which stands for it */
     KIN_PIN_WORLD, /* it is the query's */
     KIN_PIN_HANDLE,
     KIN_PIN_REF /* to a component of the type `handle`; the engine is given its entity */
@@ -66,7 +61,10 @@ typedef struct kin_input {
     uint8_t total; /* 1 more than its index among the totals, or 0 */
     uint16_t parent;
     bool is_global; /* its parent is a function's environment */
+    bool is_raw;    /* a field that is read without __index, though its table has a metatable */
     int32_t index;
+    uint32_t route;    /* a hash of the way to it, by which later translations know it */
+    uint32_t searched; /* the route of the table in whose search it was found, or 0 */
     kin_lane_value value;
     const void *pinned; /* a prototype or a handle */
 } kin_input;
@@ -95,8 +93,23 @@ enum {
     KIN_REASON_SIZE = 240
 };
 
+/* A place where entities leave the engine. The program's exits are numbered by their index among these. */
+typedef struct kin_exit {
+    const char *reason;
+    int32_t line;  /* 0 if the function was stripped */
+    bool is_check; /* only errors and freak values lead there */
+} kin_exit;
+
+/*
+ * Behind a variant's `input_count` inputs lie `advisory_count` more, which only entities that exit have read. Results
+ * do not depend on those, so they are looked at only now and then, in case a new translation would have fewer exits.
+ */
 typedef struct kin_variant {
     const kin_vector_program *program; /* NULL if it is interpreted */
+    const kin_vector_program *survey;  /* the same, or else one in which every entity exits, or NULL */
+    const kin_exit *exits;
+    uint32_t exit_count, advisory_count;
+    bool is_cautious; /* it avoids relying on something that kept changing */
     size_t program_size, scratch_size;
     const kin_input *inputs;
     const kin_used_type *types;
@@ -113,8 +126,31 @@ enum {
     KIN_SITE_VARIANTS = 4
 };
 
+/* The ways in which a variant can rely on an input too much. */
+typedef enum kin_reliance {
+    KIN_RELIES_ON_CLASS,  /* or on which function or string it is */
+    KIN_RELIES_ON_NUMBER, /* on its value */
+    KIN_RELIES_ON_KEYS    /* on all that a search of the table has found */
+} kin_reliance;
+
+/* Never 0. */
+static inline uint32_t kin_blame(uint32_t route, kin_reliance reliance) {
+    return route << 2 | (reliance + 1U);
+}
+
+enum {
+    KIN_SITE_BLAMES = 8
+};
+
 /* The counts are of entities. */
 typedef struct kin_site {
+    uint32_t blames[KIN_SITE_BLAMES]; /* what has ended the latest short-lived variants */
+    uint32_t strikes;                 /* how many those are */
+    uint32_t patience;                /* grows each time that caution has not paid */
+    uint32_t binds;
+    uint32_t walks; /* since the last translation */
+    int64_t slow;   /* walked since then, less those that the engine has run */
+    bool is_large;  /* a frame's work is not enough to translate it */
     uint32_t shape;
     uint64_t unkept; /* the prototype's */
     int first_key;   /* of the variants' kept values */
@@ -130,7 +166,8 @@ typedef struct kin_site {
 typedef struct kin_compiler {
     const kin_dialect *dialect;
     kin_vector_level level;
-    uint32_t prototype_count;
+    bool ignores_budget; /* for specs */
+    kin_compile_budget budget;
     uint32_t bindings; /* grows with each use of the arrays */
     uint64_t entities, exits, translations;
     void *scratch;
@@ -159,22 +196,32 @@ typedef struct kin_call {
 
 kin_compiler *kin_compiler_of(lua_State *L, kin_lua_world *world);
 
-/* Pushes the prototype of a Lua function. */
-kin_prototype *kin_push_prototype(const kin_call *call, int function);
-
 /* Pushes the prototype of the call's function, sets `call->prototype`, and returns its site for the query. */
 kin_site *kin_find_site(kin_call *call);
-
-/*
- * Finds or makes the variant that holds now. It pushes a value of its own, the kept values and then the inputs, which
- * it also leaves in the compiler's arrays. NULL, with nothing pushed, if none is worth making just now.
- */
-const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_cost);
 
 /* NULL if the function may be compiled now, and otherwise why not. */
 const char *kin_find_obstacle(lua_State *L, const kin_lua_query *query, int function);
 
 kin_call kin_call_of(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count);
+
+/* ---- Variants (variants.c) ---- */
+
+/*
+ * Finds or makes the variant that holds now. It pushes a value of its own, the kept values and then the inputs, which
+ * it also leaves in the compiler's arrays. Returns NULL, with nothing pushed, if the function must wait for the budget.
+ * It may raise.
+ */
+const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_cost);
+
+/* Books the entities of a walk, whichever tiers run them. They pay for its translations. */
+static inline void kin_compile_earn(kin_compiler *compiler, kin_site *site, size_t entities) {
+    kin_budget_earn(&compiler->budget, entities);
+    site->debt -= (int64_t)entities;
+    site->slow += (int64_t)entities;
+}
+
+/* Returns the run for the variant that was just bound, if it has a `survey`. It lasts as long as `call`. */
+kin_vector_run kin_compile_run(const kin_call *call, const kin_variant *variant);
 
 /* ---- Inputs (inputs.c). `kept` is the stack index of the kept values, and the inputs lie above it. ---- */
 
@@ -188,8 +235,12 @@ bool kin_input_has_alias(lua_State *L, int kept, const kin_input *inputs, uint32
 /* Whether the value is a ref to a component of this world, made since the last load. */
 bool kin_to_component_ref(const kin_call *call, int index, kin_lua_ref *ref);
 
-/* With the kept values on top: pushes inputs for as long as they are what the variant was made for. */
-bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant);
+/*
+ * With the kept values on top: pushes the first `count` inputs, and returns whether the variant holds. If it is an
+ * input that is no longer what the variant was made for, `*failed` is set to that.
+ */
+bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant, uint32_t count,
+                      const kin_input **failed);
 
 /* Writes the compiler's totals to their variables and fields. */
 void kin_write_totals(const kin_call *call, int kept, const kin_variant *variant);
@@ -197,7 +248,16 @@ void kin_write_totals(const kin_call *call, int kept, const kin_variant *variant
 /* Runs the engine over a walk's rows (each.c). */
 extern const kin_tier kin_vector_tier;
 
-/* Pushes the kept values of a new variant (translate.c). */
-const kin_variant *kin_translate(const kin_call *call);
+/* What a translation is to heed. */
+typedef struct kin_translation {
+    uint32_t work_limit;
+    uint32_t work;                     /* it sets this to what it took */
+    const uint32_t *blames;            /* KIN_SITE_BLAMES things not to rely on, or NULL */
+    char refused_for[KIN_REASON_SIZE]; /* the reason of the last variant, if that was a refusal */
+    int32_t refused_line;
+} kin_translation;
+
+/* Pushes the kept values of a new variant (translate.c). NULL, with nothing pushed, if a higher limit might do. */
+const kin_variant *kin_translate(const kin_call *call, kin_translation *terms);
 
 #endif

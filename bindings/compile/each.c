@@ -55,16 +55,16 @@ static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
         lua_settop(call.L, top);
         return KIN_TIER_REFUSED;
     }
-    const kin_layout *layout = kin_layout_of(walk->query->query.world);
-    if (layout->guard) await_jobs(walk->query, variant);
-    const kin_vector_run run = {variant->program,  layout,         compiler->inputs, compiler->totals,
-                                compiler->scratch, compiler->level};
+    kin_vector_run run = kin_compile_run(&call, variant);
+    run.holders = walk->rows.holders;
+    if (run.layout->guard) await_jobs(walk->query, variant);
     const size_t budget = walk->rows.budget;
     kin_vector_start(&run);
     walk->has_exited = run_to_exit(&run, &walk->rows, walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS);
     const size_t done = budget - walk->rows.budget;
     if (variant->total_count && done) kin_write_totals(&call, top + 2, variant);
     lua_settop(call.L, top);
+    walk->site->slow -= (int64_t)done;
     compiler->entities += done;
     compiler->exits += walk->has_exited;
     return walk->has_exited ? KIN_TIER_EXITED : KIN_TIER_DONE;

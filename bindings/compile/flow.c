@@ -2,8 +2,8 @@
 #include "compile/translator.h"
 
 enum {
-    MAX_EFFORT = 60000, /* instructions, with loops unrolled */
-    MAX_TURNS = 8,      /* of a loop that lanes leave at different times */
+    REGISTERS_PER_WORK = 8,
+    MAX_TURNS = 8, /* of a loop that lanes leave at different times */
     SPARE_REGISTERS = KIN_MAX_RESULTS + 4
 };
 
@@ -23,6 +23,7 @@ typedef struct loop {
     kin_node entered; /* the lanes of the first turn */
     kin_node mask;    /* and of the last */
     bool is_counted;
+    uint32_t work; /* done when the last turn of a `for` ended, or 0 */
 } loop;
 
 typedef struct frame {
@@ -115,6 +116,7 @@ static void send(frame *f, kin_node mask, int32_t from, int32_t to) {
     if (to < 0 || to >= f->code->instruction_count) kin_leave(t, mask, "has bytecode that is not recognised");
     mask = kin_both(t, t->path, mask);
     if (!mask) return;
+    t->work += (uint32_t)f->register_count / REGISTERS_PER_WORK;
     int32_t rank = rank_of(f, from, to);
     party **place = &f->waiting;
     while (*place && (*place)->rank < rank)
@@ -142,10 +144,13 @@ static void send(frame *f, kin_node mask, int32_t from, int32_t to) {
 /* A long loop goes on only if all its lanes leave it together. The variant then depends on when they do. */
 static void limit_loop(kin_translator *t, const loop *l) {
     kin_node goes_on = kin_vector_simplify(t->builder, t->path, l->entered);
-    if (!kin_vector_describe(t->builder, goes_on).uniform)
+    goes_on = kin_pin_node(t, goes_on);
+    if (goes_on > KIN_NODE_TRUE) {
         kin_leave(t, KIN_NODE_TRUE, "has a loop that runs a varying number of times, and more than %d", MAX_TURNS);
-    else if (!kin_pin_node(t, goes_on))
+    } else if (!goes_on) {
+        t->unreachable = kin_vector_or(t->builder, t->unreachable, t->path);
         kin_follow(t, KIN_NODE_FALSE);
+    }
 }
 
 /* Follows the next party, and returns its instruction. */
@@ -295,6 +300,31 @@ static void repeat_loop(frame *f, const kin_instruction *instruction, int32_t pc
     branch(f, instruction, pc, goes_on);
 }
 
+static bool can_break_out(const kin_bytecode *code, int32_t first, int32_t last) {
+    for (const kin_instruction *at = code->instructions + first; at < code->instructions + last; at++) {
+        if (at->opcode == KIN_CODE_RETURN || at->opcode == KIN_CODE_TAIL_CALL) return true;
+        if (at->next < first || at->next > last || at->target < first || at->target > last) return true;
+    }
+    return false;
+}
+
+/* Gives up at once on a `for` whose remaining turns would be too much work at half the rate of the last. */
+static void foresee_loop(frame *f, const kin_instruction *instruction, int32_t pc, kin_number index, kin_number step) {
+    kin_translator *t = f->t;
+    if (instruction->target < 0 || instruction->target > pc) return;
+    loop *l = &f->loops[instruction->target];
+    const uint32_t before = l->work, now = l->work = kin_work_done(t);
+    const kin_node_info limit = kin_vector_describe(
+                            t->builder, read_number(f, kin_register(instruction->a.index + 1), "loops up to").real),
+                        at = kin_vector_describe(t->builder, index.real);
+    if (!before || !limit.constant || !at.constant) return;
+    const double turns = (limit.sample.real - at.sample.real) / kin_vector_describe(t->builder, step.real).sample.real;
+    const double work = now + turns * (now - before) / 2;
+    if (work <= t->terms->work_limit) return;
+    t->work += (uint32_t)(pc - instruction->target) / REGISTERS_PER_WORK;
+    if (!can_break_out(f->code, instruction->target, pc)) kin_expect_work(t, work);
+}
+
 static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     kin_translator *t = f->t;
     const kin_opcode opcode = instruction->opcode;
@@ -341,6 +371,7 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     case KIN_CODE_FOR_NEXT: {
         kin_number index = read_number(f, instruction->a, "loops from"),
                    step = read_number(f, kin_register(a + 2), "loops in steps of");
+        foresee_loop(f, instruction, pc, index, step);
         repeat_loop(f, instruction, pc, enter_turn(f, a, kin_calculate(t, KIN_CODE_ADD, index, step)));
         break;
     }
@@ -359,20 +390,16 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     }
 }
 
-static bool has_stopped(kin_translator *t) {
-    t->too_large |= t->variant.effort > MAX_EFFORT;
-    return t->again || t->too_large || kin_vector_is_full(t->builder);
-}
-
 /* Follows the lanes until they leave, return, or must wait for others. */
 static void run_party(frame *f) {
     kin_translator *t = f->t;
     bool is_return = f->waiting->rank != 2 * f->waiting->pc;
-    for (int32_t pc = resume(f); t->path && !has_stopped(t); is_return = false) {
+    for (int32_t pc = resume(f); t->path && !kin_has_stopped(t); is_return = false) {
         const kin_instruction *instruction = &f->code->instructions[pc];
         if (!is_return) f->loops[pc] = (loop){.end = f->loops[pc].end, .entered = t->path, .mask = t->path};
         t->lines[t->depth] = instruction->line;
         t->variant.effort++;
+        t->work++;
         execute(f, instruction, pc);
         int32_t next = instruction->next;
         if (next <= pc || next >= f->code->instruction_count || (f->waiting && f->waiting->rank <= 2 * next)) {
@@ -397,7 +424,7 @@ static loop *find_loops(kin_translator *t, const kin_bytecode *code) {
 static const kin_prototype *pin_prototype(kin_translator *t, uint32_t function) {
     kin_input *input = &t->inputs[function];
     if (input->pinned) return input->pinned;
-    input->pinned = kin_push_prototype(t->call, kin_input_slot(t, function));
+    input->pinned = kin_push_prototype(t->L, t->call->query->world, kin_input_slot(t, function));
     input->pin = function ? KIN_PIN_VALUE : KIN_PIN_NONE;
     lua_rawseti(t->L, t->kept, (int)KIN_KEPT_PIN(function));
     return input->pinned;
@@ -409,7 +436,7 @@ void kin_inline(kin_translator *t, uint32_t function, const kin_val *arguments, 
     if (!prototype->is_readable) kin_leave(t, KIN_NODE_TRUE, "has bytecode that is not recognised, or is too long");
     if (t->depth == KIN_MAX_CALL_DEPTH)
         kin_leave(t, KIN_NODE_TRUE, "nests calls more than %d deep", KIN_MAX_CALL_DEPTH);
-    if (!t->path || has_stopped(t)) return;
+    if (!t->path || kin_has_stopped(t)) return;
 
     int32_t named = count < code->parameter_count ? count : code->parameter_count;
     frame f = {.t = t,
@@ -424,7 +451,7 @@ void kin_inline(kin_translator *t, uint32_t function, const kin_val *arguments, 
     set_registers(&f, 0, arguments, named, f.register_count);
     t->callees[++t->depth] = function;
     send(&f, KIN_NODE_TRUE, -1, 0);
-    while (f.waiting && !has_stopped(t))
+    while (f.waiting && !kin_has_stopped(t))
         run_party(&f);
     t->depth--;
 }

@@ -1,10 +1,13 @@
 /* Reads what a function takes from outside, and checks that it is still what a variant was made for. */
+#include <math.h>
+
 #include "compile/cache.h"
 #include "lua/values.h"
 
 enum {
     MAX_INDEX_CHAIN = 8,
     LUAJIT_CDATA = 10,
+    COMPUTED = -2, /* in place of a type */
     WORKING_SLOTS = 16
 };
 
@@ -48,7 +51,7 @@ static int64_t count_keys(lua_State *L, int table) {
     return count;
 }
 
-static kin_class classify_number(lua_State *L, kin_lane_value *value) {
+static inline kin_class classify_number(lua_State *L, kin_lane_value *value) {
 #if !KIN_LUAJIT
     if (lua_isinteger(L, -1)) {
         value->integer = lua_tointeger(L, -1);
@@ -60,11 +63,12 @@ static kin_class classify_number(lua_State *L, kin_lane_value *value) {
     return KIN_CLASS_REAL;
 }
 
-static kin_class classify(lua_State *L, kin_lane_value *value) {
-    switch (lua_type(L, -1)) {
+/* Of the value on top, whose type is given. */
+static inline kin_class classify(lua_State *L, int type, kin_lane_value *value) {
+    if (type == LUA_TNUMBER) return classify_number(L, value);
+    switch (type) {
     case LUA_TNIL: return KIN_CLASS_NIL;
     case LUA_TBOOLEAN: value->integer = lua_toboolean(L, -1); return KIN_CLASS_BOOLEAN;
-    case LUA_TNUMBER: return classify_number(L, value);
     case LUA_TSTRING: return KIN_CLASS_STRING;
     case LUA_TFUNCTION: return lua_iscfunction(L, -1) ? KIN_CLASS_C_FUNCTION : KIN_CLASS_FUNCTION;
     case LUA_TUSERDATA: return KIN_CLASS_USERDATA;
@@ -73,33 +77,45 @@ static kin_class classify(lua_State *L, kin_lane_value *value) {
         if (!lua_getmetatable(L, -1)) return KIN_CLASS_TABLE;
         lua_pop(L, 1);
         return KIN_CLASS_INSTANCE;
+    case COMPUTED: return KIN_CLASS_COMPUTED;
     default: return KIN_CLASS_OTHER;
     }
 }
 
-kin_class kin_push_input(const kin_call *call, int kept, const kin_input *inputs, uint32_t index,
-                         kin_lane_value *value) {
+/* Pushes an input and returns its type, or COMPUTED. */
+static inline int push_value(const kin_call *call, int kept, const kin_input *inputs, uint32_t index) {
     lua_State *L = call->L;
     const kin_input *input = &inputs[index];
-    int parent = input_slot(kept, input->parent);
+    int parent = input_slot(kept, input->parent), type;
     switch (input->source) {
-    case KIN_SOURCE_FUNCTION: lua_pushvalue(L, call->function); return KIN_CLASS_FUNCTION;
-    case KIN_SOURCE_ARGUMENT: lua_pushvalue(L, call->first_extra + input->index); break;
+    case KIN_SOURCE_FUNCTION: lua_pushvalue(L, call->function); return LUA_TFUNCTION;
+    case KIN_SOURCE_ARGUMENT: lua_pushvalue(L, call->first_extra + input->index); return lua_type(L, -1);
     case KIN_SOURCE_UPVALUE:
         if (!lua_getupvalue(L, parent, input->index + 1)) lua_pushnil(L);
-        break;
+        return lua_type(L, -1);
 #if KIN_LUAJIT
-    case KIN_SOURCE_GLOBALS: lua_getfenv(L, parent); break;
+    case KIN_SOURCE_GLOBALS: lua_getfenv(L, parent); return LUA_TTABLE;
 #endif
-    case KIN_SOURCE_LENGTH: kin_lua_push_integer(L, (int64_t)lua_rawlen(L, parent)); break;
-    case KIN_SOURCE_KEY_COUNT: kin_lua_push_integer(L, count_keys(L, parent)); break;
-    default:
-        push_key(L, kept, inputs, index);
-        /* A total is written back raw, so it must be the table's own. */
-        bool inherits = lua_rawget(L, parent) == LUA_TNIL && inputs[input->parent].class == KIN_CLASS_INSTANCE;
-        if (inherits && (input->total || !push_inherited(L, kept, inputs, index))) return KIN_CLASS_COMPUTED;
+    case KIN_SOURCE_SAMENESS:
+        lua_pushboolean(L, lua_rawequal(L, parent, input_slot(kept, (uint32_t)input->index)));
+        return LUA_TBOOLEAN;
+    case KIN_SOURCE_LENGTH: kin_lua_push_integer(L, (int64_t)lua_rawlen(L, parent)); return LUA_TNUMBER;
+    case KIN_SOURCE_KEY_COUNT: kin_lua_push_integer(L, count_keys(L, parent)); return LUA_TNUMBER;
+    case KIN_SOURCE_METATABLE:
+        if (lua_getmetatable(L, parent)) return LUA_TTABLE;
+        lua_pushnil(L);
+        return LUA_TNIL;
+    case KIN_SOURCE_ELEMENT: type = lua_rawgeti(L, parent, input->index); break;
+    default: (lua_rawgeti)(L, kept, (int)KIN_KEPT_KEY(index)); type = lua_rawget(L, parent);
     }
-    return classify(L, value);
+    if (type != LUA_TNIL || input->is_raw || inputs[input->parent].class != KIN_CLASS_INSTANCE) return type;
+    /* A total is written back raw, so it must be the table's own. */
+    return input->total || !push_inherited(L, kept, inputs, index) ? COMPUTED : lua_type(L, -1);
+}
+
+kin_class kin_push_input(const kin_call *call, int kept, const kin_input *inputs, uint32_t index,
+                         kin_lane_value *value) {
+    return classify(call->L, push_value(call, kept, inputs, index), value);
 }
 
 static bool are_same_keys(lua_State *L, int kept, const kin_input *inputs, uint32_t a, uint32_t b) {
@@ -142,9 +158,9 @@ static bool has_pinned_value(const kin_call *call, int kept, const kin_input *in
     switch (input->class) {
     case KIN_CLASS_C_FUNCTION:
         return (int64_t)kin_function_identity(call->compiler->dialect, L, slot) == input->value.integer;
-    case KIN_CLASS_FUNCTION: same = kin_push_prototype(call, slot) == input->pinned; break;
+    case KIN_CLASS_FUNCTION: same = kin_push_prototype(L, call->query->world, slot) == input->pinned; break;
     case KIN_CLASS_STRING:
-        (void)lua_rawgeti(L, kept, KIN_KEPT_PIN(index));
+        (lua_rawgeti)(L, kept, (int)KIN_KEPT_PIN(index));
         same = lua_rawequal(L, -1, slot);
         break;
     default: return value.integer == input->value.integer;
@@ -153,13 +169,17 @@ static bool has_pinned_value(const kin_call *call, int kept, const kin_input *in
     return same;
 }
 
+static double size_of(kin_class class, kin_lane_value value) {
+    return fabs(class == KIN_CLASS_REAL ? value.real : (double)value.integer);
+}
+
 static bool is_as_pinned(const kin_call *call, int kept, const kin_input *input, uint32_t index,
                          kin_lane_value *value) {
     int slot = input_slot(kept, index);
     kin_lua_ref ref;
     switch (input->pin) {
-    case KIN_PIN_NONE: return true;
     case KIN_PIN_VALUE: return has_pinned_value(call, kept, input, index, *value);
+    case KIN_PIN_LARGE: return !(2 * size_of(input->class, *value) < size_of(input->class, input->value));
     case KIN_PIN_WORLD: return kin_lua_test_world(call->L, slot) == call->query->world;
     case KIN_PIN_HANDLE: return lua_touserdata(call->L, slot) == input->pinned;
     default:
@@ -169,25 +189,32 @@ static bool is_as_pinned(const kin_call *call, int kept, const kin_input *input,
     }
 }
 
-static bool is_number(kin_class class) {
-    return class >= KIN_CLASS_REAL && class <= KIN_CLASS_BIG_INTEGER;
+/* Pushes an input, and returns whether it is what the variant was made for. */
+static inline bool check_input(const kin_call *call, int kept, const kin_input *inputs, uint32_t index) {
+    const kin_input *input = &inputs[index];
+    kin_lane_value *value = &call->compiler->inputs[index];
+    const int type = push_value(call, kept, inputs, index);
+    if (input->pin == KIN_PIN_SAME) return lua_rawequal(call->L, -1, input_slot(kept, (uint32_t)input->value.integer));
+    const kin_class class = classify(call->L, type, value);
+    if (input->total && type == LUA_TNUMBER) {
+        call->compiler->totals[input->total - 1] = (kin_vector_total){*value, class == KIN_CLASS_REAL};
+        return true;
+    }
+    return class == input->class && (input->pin == KIN_PIN_NONE || is_as_pinned(call, kept, input, index, value));
 }
 
-bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant) {
+bool kin_check_guards(const kin_call *call, int kept, const kin_variant *variant, uint32_t count,
+                      const kin_input **failed) {
     lua_State *L = call->L;
     kin_compiler *compiler = call->compiler;
     const uint32_t binding = ++compiler->bindings;
-    if (variant->extra_count != call->extra_count || !lua_checkstack(L, (int)variant->input_count + WORKING_SLOTS))
-        return false;
+    if (variant->extra_count != call->extra_count || !lua_checkstack(L, (int)count + WORKING_SLOTS)) return false;
 
-    for (uint32_t i = 0; i < variant->input_count; i++) {
-        const kin_input *input = &variant->inputs[i];
-        kin_lane_value *value = &compiler->inputs[i];
-        kin_class class = kin_push_input(call, kept, variant->inputs, i, value);
-        if (input->total && is_number(class))
-            compiler->totals[input->total - 1] = (kin_vector_total){*value, class == KIN_CLASS_REAL};
-        else if (class != input->class || !is_as_pinned(call, kept, input, i, value))
-            return false;
+    lua_pushvalue(L, call->function);
+    for (uint32_t i = 1; i < count; i++) {
+        if (check_input(call, kept, variant->inputs, i)) continue;
+        *failed = &variant->inputs[i];
+        return false;
     }
     for (uint32_t i = 0; variant->total_count && i < variant->input_count; i++)
         if (variant->inputs[i].total && kin_input_has_alias(L, kept, variant->inputs, variant->input_count, i))

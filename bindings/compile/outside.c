@@ -3,6 +3,9 @@
 
 enum {
     FIRST_CAPACITY = 32,
+    HASHED_LENGTH = 64,
+    INPUT_WORK = 16,
+    PIN_WORK = 4,
     WORKING_SLOTS = 24
 };
 
@@ -48,25 +51,81 @@ static bool is_environment(const kin_translator *t, uint32_t index) {
     return source == KIN_SOURCE_GLOBALS || (source == KIN_SOURCE_UPVALUE && kin_is_named(t->notes[index].name, "_ENV"));
 }
 
-uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key) {
-    uint32_t count = t->variant.input_count;
-    for (uint32_t i = parent; i < count; i++) {
-        const kin_input *input = &t->inputs[i];
-        if (input->source != source || input->parent != parent || input->index != index) continue;
-        if (source != KIN_SOURCE_FIELD || kin_same_texts(t->notes[i].name, key)) return i;
+bool kin_is_unstable(kin_translator *t, uint32_t route, kin_reliance reliance) {
+    for (int i = 0; t->terms->blames && i < KIN_SITE_BLAMES; i++) {
+        if (t->terms->blames[i] != kin_blame(route, reliance)) continue;
+        t->variant.is_cautious = true;
+        return true;
     }
-    if (count > 0 && (count == KIN_VECTOR_MAX_INPUTS || !lua_checkstack(t->L, WORKING_SLOTS))) {
+    return false;
+}
+
+static uint32_t hash_route(uint32_t route, const kin_input *input, kin_text key) {
+    const uint32_t prime = 16777619;
+    route = ((route ^ input->source) * prime ^ (uint32_t)input->index) * prime;
+    for (size_t i = 0; i < key.length && i < HASHED_LENGTH; i++)
+        route = (route ^ (uint8_t)key.bytes[i]) * prime;
+    return route ? route : 1;
+}
+
+/* Returns 0 if there is none. */
+static uint32_t find_child(kin_translator *t, const kin_input *wanted, kin_text key) {
+    uint32_t i = t->notes[wanted->parent].last_child, steps = 0;
+    for (; i; i = t->notes[i].sibling, steps++) {
+        const kin_input *input = &t->inputs[i];
+        if (input->source != wanted->source || input->index != wanted->index || input->is_raw != wanted->is_raw)
+            continue;
+        if (input->source != KIN_SOURCE_FIELD || kin_same_texts(t->notes[i].name, key)) break;
+    }
+    t->work += steps / 8;
+    return i;
+}
+
+/* Returns 0, with all lanes gone, if there is no room for it. */
+static uint32_t add_input(kin_translator *t, kin_input wanted, kin_text key) {
+    const uint32_t index = t->variant.input_count, parent = wanted.parent;
+    if (index > 0 && (index == KIN_VECTOR_MAX_INPUTS || !lua_checkstack(t->L, WORKING_SLOTS))) {
         t->too_large = true;
         kin_follow(t, KIN_NODE_FALSE);
         return 0;
     }
-    if (count == t->input_capacity) grow_inputs(t);
-    kin_input *input = &t->inputs[count];
-    *input = (kin_input){.source = (uint8_t)source, .parent = (uint16_t)parent, .index = index};
-    t->notes[count].name = name_input(t, count, key);
-    input->class = (uint8_t)kin_push_input(t->call, t->kept, t->inputs, count, &input->value);
-    input->is_global = source >= KIN_SOURCE_FIELD && is_environment(t, parent);
+    if (index == t->input_capacity) grow_inputs(t);
+    kin_input *input = &t->inputs[index];
+    *input = wanted;
+    input->route = hash_route(t->inputs[parent].route, input, key);
+    input->searched = t->inputs[parent].searched ? t->inputs[parent].searched : t->searched;
+    t->notes[index].name = name_input(t, index, key);
+    input->class = (uint8_t)kin_push_input(t->call, t->kept, t->inputs, index, &input->value);
+    input->is_global = input->source >= KIN_SOURCE_FIELD && is_environment(t, parent);
+    t->notes[index].sibling = t->notes[parent].last_child;
+    t->notes[parent].last_child = index;
+    t->work += INPUT_WORK;
     return t->variant.input_count++;
+}
+
+static void note_reading(kin_translator *t, kin_input_notes *notes) {
+    if (notes->readings && (notes->readings->lanes == t->path || notes->readings->lanes == KIN_NODE_TRUE)) return;
+    kin_reading *reading = kin_take_memory(t, sizeof *reading);
+    *reading = (kin_reading){notes->readings, t->path};
+    notes->readings = reading;
+}
+
+static uint32_t find_input(kin_translator *t, kin_input wanted, kin_text key) {
+    uint32_t index = t->variant.input_count ? find_child(t, &wanted, key) : 0;
+    if (!index) index = add_input(t, wanted, key);
+    if (!index) return 0;
+    if (kin_is_unstable(t, t->inputs[index].route, KIN_RELIES_ON_CLASS)) {
+        kin_text name = t->notes[index].name;
+        kin_leave(t, KIN_NODE_TRUE, "uses '%.*s', which keeps changing", name.length < 60 ? (int)name.length : 60,
+                  name.bytes);
+        return 0;
+    }
+    note_reading(t, &t->notes[index]);
+    return index;
+}
+
+uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key) {
+    return find_input(t, (kin_input){.source = (uint8_t)source, .parent = (uint16_t)parent, .index = index}, key);
 }
 
 static kin_val first_value(kin_translator *t, uint32_t index) {
@@ -108,9 +167,12 @@ kin_val kin_input_value(kin_translator *t, uint32_t index) {
 
 kin_node kin_pin_node(kin_translator *t, kin_node node) {
     kin_node_info info = kin_vector_describe(t->builder, node);
-    if (info.constant) return node;
+    if (info.constant || !info.uniform) return node;
     bool used[KIN_VECTOR_MAX_INPUTS] = {false};
     kin_vector_find_inputs(t->builder, node, used);
+    t->work += PIN_WORK + t->variant.input_count / 8;
+    for (uint32_t i = 0; i < t->variant.input_count; i++)
+        if (used[i] && kin_is_unstable(t, t->inputs[i].route, KIN_RELIES_ON_NUMBER)) return node;
     for (uint32_t i = 0; i < t->variant.input_count; i++)
         if (used[i]) t->inputs[i].pin = KIN_PIN_VALUE;
     if (info.type == KIN_LANE_MASK) return info.sample.integer ? KIN_NODE_TRUE : KIN_NODE_FALSE;
@@ -126,8 +188,9 @@ static bool is_uniform(kin_translator *t, kin_number number) {
 
 kin_number kin_pin_number(kin_translator *t, kin_number number) {
     if (!is_uniform(t, number)) return number;
-    return kin_pin_node(t, number.floats) ? kin_float(kin_pin_node(t, number.real))
-                                          : kin_whole(t, kin_pin_node(t, number.integer));
+    const kin_node floats = kin_pin_node(t, number.floats);
+    if (floats == KIN_NODE_TRUE) return kin_float(kin_pin_node(t, number.real));
+    return floats ? number : kin_whole(t, kin_pin_node(t, number.integer));
 }
 
 kin_text kin_pin_string(kin_translator *t, const kin_case *string) {

@@ -19,7 +19,11 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
                      const kin_lua_compile_rules *rules, kin_lua_compiled *compiled) {
     if (!query->world->compile || kin_find_obstacle(L, query, function)) return false;
     kin_call call = kin_call_of(L, query, lua_absindex(L, function), lua_absindex(L, first_extra), extra_count);
-    const kin_variant *variant = kin_bind(&call, kin_find_site(&call), true);
+    kin_site *site = kin_find_site(&call);
+    /* Counting the entities takes time, so they are booked only while there is something to pay. */
+    if (site->debt > 0 || call.compiler->budget.used >= KIN_FRAME_WORK)
+        kin_compile_earn(call.compiler, site, kin_query_count(&query->query));
+    const kin_variant *variant = kin_bind(&call, site, false);
     if (!variant || !variant->program || variant->is_unfit_for_jobs) return false;
     for (uint32_t i = 0; i < variant->type_count; i++)
         if (variant->types[i].is_looked_up && !rules->may_look_up(rules->context, variant->types[i].type)) return false;
@@ -37,11 +41,12 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};
 
-/* native.vector.use_level(world, name): uses those kernels; false if there are none. */
+/* native.vector.use_level(world, name): uses those kernels, with no budget; false if there are none. */
 static int use_level(lua_State *L) {
     kin_compiler *compiler = kin_compiler_of(L, kin_lua_check_world(L, 1));
     kin_vector_level level = (kin_vector_level)luaL_checkoption(L, 2, NULL, level_names);
     if (level <= compiler->dialect->best_level) compiler->level = level;
+    compiler->ignores_budget = true;
     lua_pushboolean(L, compiler->level == level);
     return 1;
 }
@@ -52,6 +57,14 @@ static int counts(lua_State *L) {
     kin_lua_push_integer(L, (int64_t)compiler->entities);
     kin_lua_push_integer(L, (int64_t)compiler->exits);
     kin_lua_push_integer(L, (int64_t)compiler->translations);
+    return 3;
+}
+
+/* native.vector.work(world): the work that translations have taken, what a frame brings, and the most for one. */
+static int work(lua_State *L) {
+    kin_lua_push_integer(L, (int64_t)kin_compiler_of(L, kin_lua_check_world(L, 1))->budget.total);
+    lua_pushinteger(L, KIN_FRAME_WORK);
+    lua_pushinteger(L, KIN_MAX_TRANSLATION_WORK);
     return 3;
 }
 
@@ -66,7 +79,7 @@ static int recognises(lua_State *L) {
 /* For kin's own specs and benchmarks. */
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {
-        {"use_level", use_level}, {"counts", counts}, {"recognises", recognises}, {NULL, NULL}};
+        {"use_level", use_level}, {"counts", counts}, {"work", work}, {"recognises", recognises}, {NULL, NULL}};
     lua_newtable(L);
     kin_lua_set_functions(L, "vector.", functions);
     lua_setfield(L, native, "vector");

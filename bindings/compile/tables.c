@@ -1,6 +1,11 @@
 /* Indexing tables. Each field that is used is an input, and a key that varies is compared with each of them. */
 #include "compile/translator.h"
 
+/* Comparing a key with more than this, in all the tables that the lanes index, is slower than interpreting. */
+enum {
+    MAX_COMPARISONS = 256
+};
+
 static bool to_index(double real, int32_t *index) {
     if (!(real >= INT32_MIN && real <= INT32_MAX)) return false;
     *index = (int32_t)real;
@@ -29,6 +34,7 @@ static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
     if (t->inputs[table].class != KIN_CLASS_TABLE) return -1;
     for (lua_pushnil(L); lua_next(L, kin_input_slot(t, table)); count++) {
         table_key key = {0};
+        t->work += 2;
         lua_pop(L, 1);
         if (lua_type(L, -1) == LUA_TSTRING) key.text.bytes = lua_tolstring(L, -1, &key.text.length);
         bool is_index = lua_type(L, -1) == LUA_TNUMBER && to_index(lua_tonumber(L, -1), &key.index);
@@ -37,6 +43,7 @@ static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
             return -1;
         }
         keys[count] = key;
+        if (is_index) continue;
         /* A finalizer could take the key out of the table. */
         lua_pushvalue(L, -1);
         lua_rawseti(L, t->anchors, (int)lua_rawlen(L, t->anchors) + 1);
@@ -44,10 +51,27 @@ static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
     return count;
 }
 
+/* Finds or adds an input that only a search of the table needs. */
+static uint32_t find_searched(kin_translator *t, kin_source source, uint32_t table, table_key key) {
+    t->searched = t->inputs[table].route;
+    const uint32_t input = kin_find_input(t, source, table, key.index, key.text);
+    t->searched = 0;
+    return input;
+}
+
+/* Makes all lanes leave if the table has kept changing. */
+static bool may_search(kin_translator *t, uint32_t table) {
+    if (!kin_is_unstable(t, t->inputs[table].route, KIN_RELIES_ON_KEYS)) return true;
+    kin_text name = t->notes[table].name;
+    kin_leave(t, KIN_NODE_TRUE, "indexes '%.*s' with a key that varies, and its contents keep changing",
+              name.length < 60 ? (int)name.length : 60, name.bytes);
+    return false;
+}
+
 /* Returns the field for one of the table's keys, and the lanes in which `key` names it. */
 static uint32_t match_key(kin_translator *t, uint32_t table, const kin_case *key, table_key known, kin_node *matches) {
     const bool is_text = known.text.bytes != NULL;
-    uint32_t field = kin_find_input(t, is_text ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, known.index, known.text);
+    uint32_t field = find_searched(t, is_text ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, known);
     if (is_text != (key->kind == KIN_CASE_TEXT))
         *matches = KIN_NODE_FALSE;
     else if (is_text)
@@ -64,10 +88,10 @@ static bool varies(const kin_translator *t, const kin_case *key) {
 
 /* The count of the keys is pinned, so the lanes that match none can get nil. */
 static kin_val search_table(kin_translator *t, uint32_t table, const kin_case *key, const table_key *keys, int count) {
-    uint32_t key_count = kin_find_input(t, KIN_SOURCE_KEY_COUNT, table, 0, (kin_text){0});
+    uint32_t key_count = find_searched(t, KIN_SOURCE_KEY_COUNT, table, (table_key){0});
     if (key_count) t->inputs[key_count].pin = KIN_PIN_VALUE;
     kin_val result = t->nil;
-    for (int i = 0; i < count && t->path; i++) {
+    for (int i = 0; i < count && t->path && !kin_has_stopped(t); i++) {
         kin_node matches;
         uint32_t field = match_key(t, table, key, keys[i], &matches);
         if (matches) result = kin_either(t, matches, kin_input_value(t, field), result);
@@ -101,8 +125,12 @@ static void write_by_search(kin_translator *t, uint32_t table, const kin_case *k
 kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
     if (key->kind == KIN_CASE_NIL && t->inputs[table].class == KIN_CLASS_TABLE) return t->nil;
     if (varies(t, key)) {
+        if (!may_search(t, table)) return t->nil;
         table_key keys[KIN_MAX_TABLE_KEYS];
         int count = list_keys(t, table, keys);
+        if (count > 0 && (uint32_t)count * t->alternatives > MAX_COMPARISONS)
+            kin_leave(t, KIN_NODE_TRUE, "indexes nested tables with keys that vary, and they have more than %d entries",
+                      MAX_COMPARISONS);
         if (count >= 0) return search_table(t, table, key, keys, count);
     }
     uint32_t field = find_field(t, table, key);
@@ -117,6 +145,7 @@ kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
 
 void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value) {
     table_key keys[KIN_MAX_TABLE_KEYS];
+    if (varies(t, key) && !may_search(t, table)) return;
     const int count = varies(t, key) ? list_keys(t, table, keys) : -1;
     const uint32_t field = varies(t, key) ? 0 : find_field(t, table, key);
     if (field)

@@ -8,6 +8,8 @@ enum {
     FIRST_CAPACITY = 256,
     MAX_CAPACITY = 16384,
     GROWTH = 4,
+    FIRST_WORK = 500,   /* what any translation takes */
+    NODES_PER_WORK = 8, /* of the builder's memory */
     WORKING_SLOTS = 32
 };
 
@@ -35,14 +37,20 @@ static void review_totals(kin_translator *t) {
         if (input->total) input->total = notes->is_shared ? 0 : (uint8_t)++t->variant.total_count;
         /* A total changes as it goes, so nothing may rest on its value. */
         if (input->total) input->pin = KIN_PIN_NONE;
-        notes->value = NULL;
-        notes->last_write = NULL;
     }
 }
 
 /* Returns the lanes that reach the end. */
 static kin_node run_pass(kin_translator *t, void *memory, uint32_t capacity) {
+    for (uint32_t i = 0; i < t->variant.input_count; i++) {
+        t->notes[i].value = NULL;
+        t->notes[i].readings = NULL;
+        t->notes[i].last_write = NULL;
+    }
     t->builder = kin_vector_builder_open(memory, capacity);
+    t->work += capacity / NODES_PER_WORK;
+    t->unreachable = KIN_NODE_FALSE;
+    t->variant.exit_count = 0;
     t->again = false;
     t->lookups = NULL;
     t->variant.path = KIN_PATH_VECTOR;
@@ -58,51 +66,76 @@ static kin_node run_pass(kin_translator *t, void *memory, uint32_t capacity) {
     return results.mask;
 }
 
-/* Leaves the size of the program in the variant, or 0 and the reason. */
-static void build(kin_translator *t) {
-    kin_variant *variant = &t->variant;
-    kin_node finishing = KIN_NODE_FALSE;
-    bool fits = false;
-    for (uint32_t capacity = FIRST_CAPACITY; capacity <= MAX_CAPACITY && !fits && !t->too_large; capacity *= GROWTH) {
-        void *memory = lua_newuserdatauv(t->L, kin_vector_builder_size(capacity), 0);
-        lua_rawseti(t->L, t->anchors, 0);
-        do
-            finishing = run_pass(t, memory, capacity);
-        while (t->again && !t->too_large);
-        variant->program_size = kin_vector_plan(t->builder);
-        fits = variant->program_size > 0 && !t->too_large;
+/* Returns the lanes that reach the end, with a builder that is either ready for planning or full. */
+static kin_node run_passes(kin_translator *t, uint32_t capacity) {
+    void *memory = lua_newuserdatauv(t->L, kin_vector_builder_size(capacity), 0);
+    lua_rawseti(t->L, t->anchors, 0);
+    for (;;) {
+        const kin_node finishing = run_pass(t, memory, capacity);
+        if (!t->again || t->too_large || t->over_limit) return finishing;
+        t->work = kin_work_done(t);
     }
-    if (fits && finishing) return;
+}
+
+/* Leaves the size of the program in the variant, or 0. Returns the lanes that do not exit. */
+static kin_node build(kin_translator *t) {
+    kin_variant *variant = &t->variant;
+    kin_node finishing = KIN_NODE_FALSE, staying = KIN_NODE_FALSE;
+    for (uint32_t capacity = FIRST_CAPACITY;; capacity *= GROWTH) {
+        finishing = run_passes(t, capacity);
+        staying = kin_vector_or(t->builder, finishing, t->unreachable);
+        if (!t->too_large && !t->over_limit) variant->program_size = kin_vector_plan(t->builder);
+        t->work = kin_work_done(t);
+        t->too_large |= !variant->program_size && !t->over_limit && capacity == MAX_CAPACITY;
+        if (variant->program_size || t->too_large || t->over_limit) break;
+    }
+    if (variant->program_size && finishing) return staying;
     variant->path = KIN_PATH_INTERPRETED;
-    variant->program_size = 0;
-    variant->line = fits ? t->last_line : ((const kin_prototype *)t->inputs[0].pinned)->code.line;
+    variant->line = t->too_large ? ((const kin_prototype *)t->inputs[0].pinned)->code.line : t->last_line;
     snprintf(variant->reason, sizeof variant->reason, "%s",
-             fits ? t->last_reason : "is too large with its loops unrolled");
+             t->too_large ? "is too large with its loops unrolled" : t->last_reason);
+    if (t->too_large) variant->exit_count = 0;
+    return KIN_NODE_FALSE;
 }
 
 static size_t padded(size_t size) {
     return (size + 7) / 8 * 8;
 }
 
-static const kin_variant *pack(kin_translator *t) {
-    const size_t inputs_size = t->variant.input_count * sizeof(kin_input),
-                 types_size = t->variant.type_count * sizeof(kin_used_type);
-    const size_t inputs_at = padded(sizeof(kin_variant)), types_at = padded(inputs_at + inputs_size),
-                 program_at = padded(types_at + types_size);
-    char *memory = lua_newuserdatauv(t->L, program_at + t->variant.program_size, 0);
-    lua_rawseti(t->L, t->kept, KIN_KEPT_VARIANT);
-    kin_variant *variant = memcpy(memory, &t->variant, sizeof *variant);
-    variant->inputs = memcpy(memory + inputs_at, t->inputs, inputs_size);
-    variant->types = memcpy(memory + types_at, t->types, types_size);
+/* Copies to `*next`, and moves that on. */
+static void *place(char **next, const void *data, size_t size) {
+    void *copy = memcpy(*next, data, size);
+    *next += padded(size);
+    return copy;
+}
+
+/* With the table of kept values on top. */
+static const kin_variant *pack(kin_translator *t, const uint32_t *indices) {
+    const size_t inputs_size = (t->variant.input_count + t->variant.advisory_count) * sizeof(kin_input),
+                 types_size = t->variant.type_count * sizeof(kin_used_type),
+                 exits_size = t->variant.exit_count * sizeof(kin_exit);
+    size_t size = padded(sizeof(kin_variant)) + padded(inputs_size) + padded(types_size) + padded(exits_size);
+    for (uint32_t i = 0; i < t->variant.exit_count; i++)
+        size += padded(strlen(t->exits[i].reason) + 1);
+    char *next = lua_newuserdatauv(t->L, size + t->variant.program_size, 0);
+    lua_rawseti(t->L, -2, KIN_KEPT_VARIANT);
+
+    kin_variant *variant = place(&next, &t->variant, sizeof *variant);
+    variant->inputs = place(&next, t->inputs, inputs_size);
+    variant->types = place(&next, t->types, types_size);
+    for (uint32_t i = 0; i < variant->exit_count; i++)
+        t->exits[i].reason = place(&next, t->exits[i].reason, strlen(t->exits[i].reason) + 1);
+    variant->exits = place(&next, t->exits, exits_size);
     variant->is_unfit_for_jobs |= variant->total_count > 0;
-    if (variant->program_size) {
-        variant->program = kin_vector_emit(t->builder, memory + program_at);
-        variant->scratch_size = kin_vector_scratch_size(variant->program);
-    }
+    if (!variant->program_size) return variant;
+    kin_vector_renumber_inputs(t->builder, indices);
+    variant->survey = kin_vector_emit(t->builder, next);
+    variant->scratch_size = kin_vector_scratch_size(variant->survey);
+    if (variant->path != KIN_PATH_INTERPRETED) variant->program = variant->survey;
     return variant;
 }
 
-const kin_variant *kin_translate(const kin_call *call) {
+const kin_variant *kin_translate(const kin_call *call, kin_translation *terms) {
     lua_State *L = call->L;
     luaL_checkstack(L, WORKING_SLOTS, NULL);
     lua_newtable(L);
@@ -110,16 +143,24 @@ const kin_variant *kin_translate(const kin_call *call) {
     kin_translator t = {.call = call,
                         .L = L,
                         .dialect = call->compiler->dialect,
+                        .terms = terms,
                         .anchors = lua_gettop(L) - 1,
                         .kept = lua_gettop(L),
+                        .work = FIRST_WORK,
                         .variant.extra_count = call->extra_count};
+    t.exits = kin_take_memory(&t, KIN_MAX_EXITS * sizeof *t.exits);
     t.nil = kin_single(&t, (kin_case){.kind = KIN_CASE_NIL});
     t.yes = kin_single(&t, (kin_case){.kind = KIN_CASE_TRUE});
     t.no = kin_single(&t, (kin_case){.kind = KIN_CASE_FALSE});
     kin_find_input(&t, KIN_SOURCE_FUNCTION, 0, 0, (kin_text){0});
-    build(&t);
-    const kin_variant *variant = pack(&t);
-    lua_settop(L, t.kept);
-    lua_remove(L, t.anchors);
+    const kin_node staying = build(&t);
+    terms->work = t.work;
+    if (t.over_limit && !t.too_large) {
+        lua_settop(L, t.anchors - 1);
+        return NULL;
+    }
+    const kin_variant *variant = pack(&t, kin_choose_guards(&t, staying));
+    lua_replace(L, t.anchors);
+    lua_settop(L, t.anchors);
     return variant;
 }

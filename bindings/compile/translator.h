@@ -72,6 +72,7 @@ typedef struct kin_lane_cases {
 enum {
     KIN_MAX_RESULTS = 16,
     KIN_MAX_USED_TYPES = 128,
+    KIN_MAX_EXITS = 128, /* further ones share the last one's number */
     KIN_MAX_CALL_DEPTH = 16
 };
 
@@ -91,10 +92,18 @@ typedef struct kin_lookup {
     int32_t line;
 } kin_lookup;
 
-/* What the translator knows of an input besides. Only `is_shared` and the name outlast a pass. */
+/* Lanes that have read an input. */
+typedef struct kin_reading {
+    const struct kin_reading *before;
+    kin_node lanes;
+} kin_reading;
+
+/* What the translator knows of an input besides. The value, readings and last write hold for one pass. */
 typedef struct kin_input_notes {
     kin_text name;
+    uint32_t last_child, sibling; /* the inputs that have it as their parent, as a list */
     kin_val value;
+    const kin_reading *readings;
     const kin_total_write *last_write;
     bool is_shared; /* it is written, but also used in a way that rules out a total */
 } kin_input_notes;
@@ -114,6 +123,12 @@ typedef struct kin_translator {
     const kin_lookup *lookups;
     bool again; /* it has learnt something that the pass should have known from the start */
     bool too_large;
+    bool over_limit; /* it would take more work than it may for now */
+    kin_translation *terms;
+    uint32_t work;         /* without the present builder's */
+    kin_node unreachable;  /* the lanes that the pins rule out */
+    uint32_t alternatives; /* how many different objects the lanes are indexing */
+    uint32_t searched;     /* the route of the table that is being searched, or 0 */
 
     int depth;
     int32_t lines[KIN_MAX_CALL_DEPTH + 1];    /* by depth */
@@ -122,6 +137,7 @@ typedef struct kin_translator {
     kin_variant variant;
     char last_reason[KIN_REASON_SIZE];
     int32_t last_line;
+    kin_exit *exits;
     kin_input *inputs;
     kin_input_notes *notes;
     uint32_t input_capacity;
@@ -142,6 +158,21 @@ static inline bool kin_is_named(kin_text text, const char *name) {
 void *kin_take_memory(kin_translator *t, size_t size);
 
 void kin_follow(kin_translator *t, kin_node path);
+
+static inline uint32_t kin_work_done(const kin_translator *t) {
+    return t->work + kin_vector_work(t->builder);
+}
+
+/* Ends the translation if it will come to more work than it may. */
+static inline void kin_expect_work(kin_translator *t, double work) {
+    t->too_large |= work > KIN_MAX_TRANSLATION_WORK;
+    t->over_limit |= work > t->terms->work_limit;
+}
+
+static inline bool kin_has_stopped(kin_translator *t) {
+    kin_expect_work(t, kin_work_done(t));
+    return t->again || t->too_large || t->over_limit || kin_vector_is_full(t->builder);
+}
 
 /* The lanes of the path that are in `mask` leave it, for a reason that `explain` gives. */
 #if defined(__GNUC__) && !defined(_WIN32)
@@ -231,7 +262,13 @@ static inline int kin_input_slot(const kin_translator *t, uint32_t input) {
     return t->kept + 1 + (int)input;
 }
 
-/* These make the variant depend on what is uniform, and return what it is now. A number that is not stays as it is. */
+/* Whether the variant is not to rely on an input in this way, since that has kept changing. */
+bool kin_is_unstable(kin_translator *t, uint32_t route, kin_reliance reliance);
+
+/*
+ * These make the variant depend on what is uniform, and return what it is now. A number or a node stays as it is if it
+ * is not uniform, or is unstable.
+ */
 kin_node kin_pin_node(kin_translator *t, kin_node node);
 kin_number kin_pin_number(kin_translator *t, kin_number number);
 kin_text kin_pin_string(kin_translator *t, const kin_case *string);
@@ -241,6 +278,14 @@ void kin_write_input(kin_translator *t, uint32_t index, kin_val value);
 
 /* A total after one more step, or NULL if `total` is not one. */
 kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val term);
+
+/* ---- Guards (guards.c) ---- */
+
+/*
+ * Keeps only the inputs that must be checked, in their final order, and pushes their table of kept values. `staying`
+ * are the lanes that do not exit. Returns each input's new index, for kin_vector_renumber_inputs.
+ */
+const uint32_t *kin_choose_guards(kin_translator *t, kin_node staying);
 
 /* ---- Tables (tables.c) ---- */
 

@@ -6,6 +6,8 @@
 
 enum {
     CHUNK_SIZE = 16 * 1024,
+    BYTES_PER_WORK = 64,
+    EXIT_WORK = 8,
     MAX_MEMORY = 16 * 1024 * 1024,
     MAX_MERGE_DEPTH = 200 /* working one out recurses, and an unrolled loop can pile up thousands */
 };
@@ -18,6 +20,7 @@ void *kin_take_memory(kin_translator *t, size_t size) {
         lua_rawseti(t->L, t->anchors, (int)lua_rawlen(t->L, t->anchors) + 1);
     }
     t->used += size;
+    t->work += (uint32_t)(size / BYTES_PER_WORK);
     t->too_large |= t->used > MAX_MEMORY;
     t->room -= size;
     return memset(t->memory + t->room, 0, size);
@@ -39,9 +42,28 @@ static void note_reason(kin_translator *t, const char *reason) {
     t->last_line = t->lines[1];
 }
 
-static void exit_lanes(kin_translator *t, kin_node lanes, const char *reason) {
-    kin_vector_exit(t->builder, lanes);
+/* The turns of a loop share their exits' numbers. */
+static uint32_t number_exit(kin_translator *t, bool is_check) {
+    uint32_t number = t->variant.exit_count;
+    while (number-- > 0)
+        if (t->exits[number].line == t->last_line && strcmp(t->exits[number].reason, t->last_reason) == 0)
+            return number;
+    if (t->variant.exit_count == KIN_MAX_EXITS) return KIN_MAX_EXITS - 1;
+    const size_t size = strlen(t->last_reason) + 1;
+    t->exits[t->variant.exit_count] =
+        (kin_exit){memcpy(kin_take_memory(t, size), t->last_reason, size), t->last_line, is_check};
+    return t->variant.exit_count++;
+}
+
+static void add_exit(kin_translator *t, kin_node lanes, const char *reason, bool is_check) {
+    t->work += EXIT_WORK;
     note_reason(t, reason);
+    kin_vector_exit(t->builder, lanes, number_exit(t, is_check));
+}
+
+/* Without a reason, they raise an error. */
+static void exit_lanes(kin_translator *t, kin_node lanes, const char *reason) {
+    add_exit(t, lanes, reason ? reason : "raises an error", !reason);
     kin_follow(t, kin_both(t, t->path, kin_unless(t, lanes)));
 }
 
@@ -64,9 +86,9 @@ void kin_leave(kin_translator *t, kin_node mask, const char *format, ...) {
 void kin_check(kin_translator *t, kin_node failing) {
     kin_node lanes = kin_both(t, t->path, failing);
     if (lanes && lanes == t->path)
-        exit_lanes(t, lanes, "raises an error");
-    else
-        kin_vector_exit(t->builder, lanes);
+        exit_lanes(t, lanes, NULL);
+    else if (lanes)
+        add_exit(t, lanes, "raises an error, or meets a freak value", true);
 }
 
 static const char *class_name(kin_class class) {
@@ -90,7 +112,7 @@ void kin_reject(kin_translator *t, const kin_case *c, const char *action) {
     case KIN_CASE_FALSE:
     case KIN_CASE_TRUE:
     case KIN_CASE_NUMBER:
-        if (kin_both(t, t->path, c->when)) exit_lanes(t, kin_both(t, t->path, c->when), "raises an error");
+        if (kin_both(t, t->path, c->when)) exit_lanes(t, kin_both(t, t->path, c->when), NULL);
         break;
     case KIN_CASE_TOTAL:
         t->notes[c->input].is_shared = t->again = true;
@@ -189,7 +211,7 @@ kin_val kin_cases(kin_translator *t, kin_val value) {
 }
 
 bool kin_next_case(kin_translator *t, kin_case_walk *walk, const kin_case **c) {
-    while (walk->next < walk->value->count) {
+    while (walk->next < walk->value->count && !kin_has_stopped(t)) {
         *c = &walk->value->cases[walk->next++];
         kin_follow(t, kin_both(t, walk->path, (*c)->when));
         if (t->path) return true;

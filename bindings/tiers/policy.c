@@ -169,7 +169,7 @@ static void run_walk(kin_lua_walk *walk) {
         return;
     }
     kin_tier_history *history = kin_tiers_find_history(walk);
-    walk->site->debt -= (int64_t)self.count;
+    kin_compile_earn(KIN_LUA_STATE(walk->query->world, compile), walk->site, self.count);
     if (self.tiers->is_forced) {
         run_untimed(&self, self.tiers->forced);
         return;

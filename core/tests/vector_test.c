@@ -114,12 +114,11 @@ static void plan(scene *s) {
     free(s->run.scratch);
     s->program_memory = malloc(size);
     const kin_vector_program *program = kin_vector_emit(s->builder, s->program_memory);
-    s->run = (kin_vector_run){program,
-                              kin_layout_of(s->world),
-                              s->inputs,
-                              s->totals,
-                              calloc(1, kin_vector_scratch_size(program)),
-                              KIN_VECTOR_PORTABLE};
+    s->run = (kin_vector_run){.program = program,
+                              .layout = kin_layout_of(s->world),
+                              .inputs = s->inputs,
+                              .totals = s->totals,
+                              .scratch = calloc(1, kin_vector_scratch_size(program))};
     s->builder = kin_vector_builder_open(s->builder_memory, CAPACITY);
 }
 
@@ -396,7 +395,7 @@ static void an_exit_leaves_its_entity_and_those_after_it(void **state) {
     scene *s = *state;
     store(s, D, kin_vector_real(s->builder, 1));
     kin_vector_fold(s->builder, 0, KIN_FOLD_ADD, kin_vector_integer(s->builder, 1), KIN_NODE_TRUE);
-    kin_vector_exit(s->builder, load(s, FLAG));
+    kin_vector_exit(s->builder, load(s, FLAG), 0);
     plan(s);
     static const uint32_t exits[] = {0, 63, 64, 256, 511, 699, KIN_CHUNK_SLOTS};
     CELL(s, bool, FLAG, 3) = true; /* it does not match */
@@ -415,6 +414,54 @@ static void an_exit_leaves_its_entity_and_those_after_it(void **state) {
             }
             assert_int_equal(s->totals[0].value.integer, done);
         }
+    }
+}
+
+static void an_entity_takes_the_first_exit_that_it_meets(void **state) {
+    scene *s = *state;
+    store(s, D, kin_vector_real(s->builder, 1));
+    kin_vector_exit(s->builder, load(s, FLAG), 2);
+    kin_vector_exit(s->builder, load(s, FLAG), 0);
+    kin_vector_exit(s->builder, apply(s, KIN_OP_INT_LESS, load(s, I), kin_vector_integer(s->builder, 0)), 1);
+    plan(s);
+    uint64_t expected[3] = {0};
+    FOR_ENTITIES(i) {
+        CELL(s, bool, FLAG, i) = i % 10 == 0;
+        CELL(s, int64_t, I, i) = i % 4 == 0 ? -1 : 0;
+        if (matches(s, i) && (i % 10 == 0 || i % 4 == 0)) expected[i % 10 == 0 ? 2 : 1]++;
+    }
+    uint64_t counts[3] = {0};
+    kin_vector_start(&s->run);
+    kin_vector_survey(&s->run, &s->span, counts);
+    assert_memory_equal(counts, expected, sizeof counts);
+    FOR_ENTITIES(i) assert_holds(s, D, i, 0);
+
+    assert_int_equal(run(s, KIN_VECTOR_PORTABLE, 1), 4);
+    assert_int_equal(kin_vector_last_exit(&s->run), 1);
+    assert_int_equal(run(s, KIN_VECTOR_PORTABLE, 17), 20);
+    assert_int_equal(kin_vector_last_exit(&s->run), 2);
+}
+
+static void a_holder_is_read_by_slot_index(void **state) {
+    scene *s = *state;
+    for (uint32_t index = 0; index < 2; index++) {
+        const kin_node holder = kin_vector_holder(s->builder, index);
+        store(s, index ? E : D,
+              kin_vector_select(s->builder, kin_vector_has(s->builder, s->type, holder),
+                                kin_vector_load(s->builder, place(s, F), holder), kin_vector_real(s->builder, -1)));
+    }
+    plan(s);
+    kin_entity ids[KIN_CHUNK_SLOTS] = {0};
+    FOR_ENTITIES(i) {
+        CELL(s, float, F, i) = (float)i;
+        ids[i] = i % 3 ? s->entities[COUNT - 1 - i] : 0;
+    }
+    s->run.holders = (const kin_entity *const[]){ids, NULL};
+    run(s, KIN_VECTOR_PORTABLE, 0);
+    FOR_ENTITIES(i) {
+        if (!matches(s, i)) continue;
+        assert_holds(s, D, i, i % 3 ? (double)(COUNT - 1 - i) : -1);
+        assert_holds(s, E, i, -1);
     }
 }
 
@@ -475,7 +522,7 @@ static void lookups_take_any_id(void **state) {
 
 static void a_lane_can_tell_that_a_store_is_pending(void **state) {
     scene *s = *state;
-    kin_vector_exit(s->builder, kin_vector_is_pending(s->builder, load(s, I)));
+    kin_vector_exit(s->builder, kin_vector_is_pending(s->builder, load(s, I)), 0);
     plan(s);
     /* A later entity, one that does not match, one in an earlier block, and at last one whose turn has come. */
     static const uint32_t targets[][2] = {{5, 6}, {8, 3}, {260, 200}, {270, 260}};
@@ -516,8 +563,8 @@ static void a_full_builder_fails_at_the_end(void **state) {
     for (int i = 0; i < 100; i++) {
         kin_node less = apply(s, KIN_OP_LESS, load(s, F), kin_vector_real(s->builder, i));
         kin_vector_store(s->builder, place(s, F), apply(s, KIN_OP_SIN, load(s, F), 0), less);
-        kin_vector_exit(s->builder,
-                        kin_vector_text_is(s->builder, place(s, NAME), KIN_NODE_SELF, (kin_text){"abc", 3}));
+        kin_vector_exit(s->builder, kin_vector_text_is(s->builder, place(s, NAME), KIN_NODE_SELF, (kin_text){"abc", 3}),
+                        0);
     }
     assert_true(kin_vector_is_full(s->builder));
     assert_int_equal(kin_vector_plan(s->builder), 0);
@@ -534,6 +581,8 @@ int main(void) {
         TEST(narrow_integers_keep_their_sign_and_their_neighbours),
         TEST(loads_see_earlier_stores_and_swaps_work),
         TEST(an_exit_leaves_its_entity_and_those_after_it),
+        TEST(an_entity_takes_the_first_exit_that_it_meets),
+        TEST(a_holder_is_read_by_slot_index),
         TEST(folds_go_in_entity_order),
         TEST(lookups_take_any_id),
         TEST(a_lane_can_tell_that_a_store_is_pending),

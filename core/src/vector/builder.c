@@ -37,6 +37,10 @@ bool kin_vector_is_full(const kin_vector_builder *builder) {
     return builder->full;
 }
 
+uint32_t kin_vector_work(const kin_vector_builder *builder) {
+    return builder->requests + builder->effort;
+}
+
 void kin_vector_within(kin_vector_builder *builder, kin_node mask) {
     builder->within = mask;
 }
@@ -70,8 +74,9 @@ kin_node kin_graph_find(const kin_vector_builder *builder, const kin_graph_node 
 
 kin_node kin_graph_intern(kin_vector_builder *builder, kin_graph_node wanted) {
     if (builder->full) return KIN_NODE_FALSE;
+    builder->requests++;
     bool is_cheap =
-        wanted.uniform || wanted.op == KIN_OP_CHOOSE || wanted.op == KIN_OP_COLUMN || wanted.op == KIN_OP_EXIT;
+        wanted.uniform || wanted.op == KIN_OP_CHOOSE || kin_graph_is_in_place(&wanted) || wanted.op == KIN_OP_EXIT;
     kin_node *entry = index_entry(builder, &wanted);
     if (!*entry) {
         wanted.when = is_cheap ? KIN_NODE_TRUE : builder->within;
@@ -212,6 +217,7 @@ kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node no
 void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used) {
     uint32_t visit = ++builder->visit;
     builder->nodes[node].visit = visit;
+    builder->requests += node / 8;
     for (; node > KIN_NODE_TRUE; node--) {
         const kin_graph_node *found = &builder->nodes[node];
         if (found->visit != visit) continue;

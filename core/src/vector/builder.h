@@ -17,7 +17,8 @@ typedef struct kin_graph_node {
     kin_node last_write; /* of a store */
     uint32_t visit;      /* the last search that came by */
     uint32_t uses;       /* while planning: how many steps are yet to read it */
-    uint32_t step;       /* while planning; 0 until it has one */
+    uint32_t storage;    /* once it is planned: as in a step */
+    bool is_planned;
 } kin_graph_node;
 
 /* A remembered result of an operation on masks. */
@@ -30,6 +31,7 @@ struct kin_vector_builder {
     uint32_t count;
     uint32_t test_count; /* of the masks that are not choices; it bounds the depth of recursion */
     uint32_t effort;     /* spent on masks */
+    uint32_t requests;   /* for nodes */
     uint32_t visit;
     uint32_t text_size;
     bool full;
@@ -40,6 +42,11 @@ struct kin_vector_builder {
     char *texts;
     kin_vector_program *program; /* with room for as many steps as nodes */
 };
+
+/* Whether its lanes are read where they lie in the world, and so take no work and no register. */
+static inline bool kin_graph_is_in_place(const kin_graph_node *node) {
+    return node->op == KIN_OP_COLUMN || node->op == KIN_OP_HOLDER;
+}
 
 /* The node that equals `wanted`, or 0. */
 kin_node kin_graph_find(const kin_vector_builder *builder, const kin_graph_node *wanted);

@@ -158,6 +158,19 @@ void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const
     }
 }
 
+void kin_vector_run_object_is_true(const kin_vector_run *run, uint32_t first_slot, const kin_step *step,
+                                   const kin_kernel_call *call) {
+    const kin_store *store = run->layout->stores[step->place.type];
+    kin_mask result = {{0}};
+    KIN_FOR_LANES(lane, &call->needed) {
+        const uint32_t slot = step->self ? first_slot + (uint32_t)lane : kin_slot(operand_entity(call, lane));
+        if (!kin_store_find(store, slot)) continue;
+        const kin_object object = CELL(kin_object, kin_place_cell(run->layout, &step->place, slot));
+        set_lane(&result, lane, object && run->is_true(run->context, object));
+    }
+    *(kin_mask *)call->out = result;
+}
+
 void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                           const kin_kernel_call *call) {
     char *cells = kin_place_cell(layout, &step->place, first_slot);

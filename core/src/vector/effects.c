@@ -19,6 +19,11 @@ kin_node kin_vector_entity(kin_vector_builder *builder) {
     return kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_ENTITY, .type = KIN_LANE_I64, .exact = true});
 }
 
+kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index) {
+    return kin_graph_intern(
+        builder, (kin_graph_node){.op = KIN_OP_HOLDER, .type = KIN_LANE_I64, .exact = true, .value.integer = index});
+}
+
 kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity) {
     if (!type && entity == KIN_NODE_SELF) return KIN_NODE_TRUE;
     return kin_graph_intern(builder,
@@ -91,6 +96,11 @@ kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place,
                                                       .value.integer = (int64_t)at << 32 | (int64_t)text.length});
 }
 
+kin_node kin_vector_object_is_true(kin_vector_builder *builder, kin_vector_place place, kin_node entity) {
+    return kin_graph_intern(builder,
+                            (kin_graph_node){.op = KIN_OP_OBJECT_IS_TRUE, .operands = {entity}, .place = place});
+}
+
 void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask) {
     if (!mask) return;
     kin_node outer = builder->within;
@@ -117,6 +127,8 @@ void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold,
                                                .value.integer = total});
 }
 
-void kin_vector_exit(kin_vector_builder *builder, kin_node mask) {
-    if (mask) kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_EXIT, .operands = {mask}});
+void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number) {
+    /* The number is no part of what makes nodes alike, so a second exit for the same lanes is left out. */
+    if (!mask) return;
+    kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_EXIT, .operands = {mask}, .sample.integer = number});
 }

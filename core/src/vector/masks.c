@@ -9,6 +9,7 @@ enum {
 };
 
 #define SIMPLIFY_MARK UINT32_MAX
+#define DISJOINT_MARK (UINT32_MAX - 1)
 
 /* The test that a mask looks at first; 0 for a constant. */
 static kin_node top(const kin_vector_builder *builder, kin_node mask) {
@@ -33,10 +34,14 @@ static kin_node decide(kin_vector_builder *builder, kin_node test, kin_node yes,
                                              .sample = nodes[nodes[test].sample.integer ? yes : no].sample});
 }
 
+static kin_mask_memo *find_memo(kin_vector_builder *builder, kin_node a, kin_node b, kin_node c) {
+    return &builder->memos[kin_graph_hash((uint64_t)a << 32 | b, c) & (builder->capacity - 1)];
+}
+
 static kin_mask_memo *memo_for(kin_vector_builder *builder, kin_node a, kin_node b, kin_node c) {
     /* Some masks have no small diagram. */
     if (++builder->effort > builder->capacity * EFFORT_PER_NODE) builder->full = true;
-    return &builder->memos[kin_graph_hash((uint64_t)a << 32 | b, c) & (builder->capacity - 1)];
+    return find_memo(builder, a, b, c);
 }
 
 static kin_node younger(kin_node a, kin_node b) {
@@ -74,6 +79,21 @@ kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b) {
 
 kin_node kin_vector_not(kin_vector_builder *builder, kin_node a) {
     return kin_mask_choose(builder, a, KIN_NODE_FALSE, KIN_NODE_TRUE);
+}
+
+bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
+    if (!a || !b) return false;
+    if (a == KIN_NODE_TRUE || b == KIN_NODE_TRUE || a == b || builder->full) return true;
+    /* The search gets a second share of effort, and running out of that leaves the program as it is. */
+    if (++builder->effort > 2 * builder->capacity * EFFORT_PER_NODE) return true;
+    kin_mask_memo *memo = find_memo(builder, a, b, DISJOINT_MARK);
+    if (memo->a == a && memo->b == b && memo->c == DISJOINT_MARK) return false;
+    const kin_node test = younger(top(builder, a), top(builder, b));
+    for (int outcome = 0; outcome < 2; outcome++)
+        if (kin_vector_overlap(builder, given(builder, a, test, outcome), given(builder, b, test, outcome)))
+            return true;
+    *memo = (kin_mask_memo){a, b, DISJOINT_MARK, KIN_NODE_FALSE};
+    return false;
 }
 
 kin_node kin_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit) {

@@ -5,7 +5,6 @@
 
 /* A cache line between registers keeps their lanes out of each other's cache sets. */
 enum {
-    UNIFORM_SIZE = 64,
     REGISTER_SIZE = KIN_VECTOR_LANES * 8 + 64,
     MAX_FREE = 64
 };
@@ -19,7 +18,8 @@ typedef struct planner {
     kin_vector_builder *builder;
     kin_graph_node *nodes;
     kin_vector_program *program;
-    kin_node within; /* as the steps so far leave it */
+    kin_node within;    /* as the steps so far leave it */
+    uint32_t last_busy; /* the last step that runs even while no lane is needed */
     pool masks, registers;
 } planner;
 
@@ -138,7 +138,7 @@ static void narrow_uniform_operand(kin_vector_builder *builder, kin_graph_node *
 }
 
 static bool has_register(const kin_graph_node *node) {
-    return !node->uniform && node->op != KIN_OP_COLUMN && !is_effect(node);
+    return !node->uniform && !kin_graph_is_in_place(node) && !is_effect(node);
 }
 
 static pool *pool_for(planner *p, const kin_graph_node *node) {
@@ -146,28 +146,33 @@ static pool *pool_for(planner *p, const kin_graph_node *node) {
 }
 
 static uint32_t take_storage(planner *p, const kin_graph_node *node) {
+    if (kin_graph_is_in_place(node)) return p->program->area_count++;
     if (!node->uniform && !has_register(node)) return 0;
     pool *from = pool_for(p, node);
     if (!node->uniform && from->count) return from->free[--from->count];
     uint32_t storage = p->program->storage_size;
-    p->program->storage_size += node->uniform || node->type == KIN_LANE_MASK ? UNIFORM_SIZE : REGISTER_SIZE;
+    p->program->storage_size += node->uniform || node->type == KIN_LANE_MASK ? KIN_UNIFORM_SIZE : REGISTER_SIZE;
     return storage;
 }
 
 static void release(planner *p, kin_node id) {
     kin_graph_node *node = &p->nodes[id];
     pool *to = pool_for(p, node);
-    if (has_register(node) && --node->uses == 0 && to->count < MAX_FREE)
-        to->free[to->count++] = p->program->steps[node->step].storage;
+    if (has_register(node) && --node->uses == 0 && to->count < MAX_FREE) to->free[to->count++] = node->storage;
 }
 
-static uint32_t add_step(planner *p, kin_step step) {
-    if (p->program->step_count == p->builder->capacity) {
+static void add_step(planner *p, kin_step step, bool needs_lanes) {
+    kin_vector_program *program = p->program;
+    if (program->step_count == p->builder->capacity) {
         p->builder->full = true;
-        return 1;
+        return;
     }
-    p->program->steps[p->program->step_count] = step;
-    return p->program->step_count++;
+    program->steps[program->step_count] = step;
+    if (!needs_lanes)
+        p->last_busy = program->step_count;
+    else if (p->last_busy < program->step_count)
+        program->steps[p->last_busy].idle++;
+    program->step_count++;
 }
 
 static kin_step step_for(planner *p, const kin_graph_node *node) {
@@ -175,12 +180,15 @@ static kin_step step_for(planner *p, const kin_graph_node *node) {
                      .type = node->type,
                      .fold = node->fold,
                      .self = node->operands[0] == KIN_NODE_SELF,
-                     .storage = take_storage(p, node),
+                     .storage = node->storage,
                      .place = node->place,
-                     .value = node->value};
+                     .value = node->op == KIN_OP_EXIT ? node->sample : node->value};
     for (int i = 0; i < 3; i++) {
         const kin_graph_node *operand = &p->nodes[node->operands[i]];
-        step.operands[i] = operand->step;
+        if (kin_graph_is_in_place(operand))
+            step.areas[i] = (uint16_t)operand->storage;
+        else
+            step.operands[i] = operand->storage;
         step.wrap[i] = operand->uniform ? 0 : KIN_VECTOR_LANES - 1;
         if (operand->type == KIN_LANE_F32) step.form |= 1 << i;
     }
@@ -193,21 +201,23 @@ static kin_step step_for(planner *p, const kin_graph_node *node) {
 static void schedule(planner *p, kin_node id);
 
 static void schedule_choice(planner *p, kin_node node) {
-    if (p->nodes[node].op == KIN_OP_CHOOSE && !p->nodes[node].step) schedule(p, node);
+    if (p->nodes[node].op == KIN_OP_CHOOSE && !p->nodes[node].is_planned) schedule(p, node);
 }
 
 static void schedule(planner *p, kin_node id) {
     kin_graph_node *node = &p->nodes[id];
     for (int i = 0; i < 3; i++)
         schedule_choice(p, node->operands[i]);
-    bool needs_lanes = !node->uniform && node->op != KIN_OP_CHOOSE && node->op != KIN_OP_COLUMN &&
+    bool needs_lanes = !node->uniform && node->op != KIN_OP_CHOOSE && !kin_graph_is_in_place(node) &&
                        node->op != KIN_OP_EXIT && node->op != KIN_OP_FOLD;
     if (needs_lanes && node->when != p->within) {
         schedule_choice(p, node->when);
-        add_step(p, (kin_step){.op = KIN_OP_WITHIN, .operands = {p->nodes[node->when].step}});
+        add_step(p, (kin_step){.op = KIN_OP_WITHIN, .operands = {p->nodes[node->when].storage}}, false);
         p->within = node->when;
     }
-    node->step = add_step(p, step_for(p, node));
+    node->storage = take_storage(p, node);
+    node->is_planned = true;
+    if (node->op != KIN_OP_CONSTANT) add_step(p, step_for(p, node), needs_lanes);
     for (int i = 0; i < 3; i++)
         release(p, node->operands[i]);
     release(p, node->when);
@@ -240,24 +250,43 @@ size_t kin_vector_plan(kin_vector_builder *builder) {
     if (builder->full) return 0;
     count = builder->count;
 
-    planner p = {.builder = builder, .nodes = nodes, .program = builder->program, .within = KIN_NODE_TRUE};
-    memset(p.program, 0, sizeof *p.program);
+    planner p = {.builder = builder,
+                 .nodes = nodes,
+                 .program = builder->program,
+                 .within = KIN_NODE_TRUE,
+                 .last_busy = UINT32_MAX};
+    *p.program = (kin_vector_program){.area_count = 1};
     for (kin_node node = 0; node < count; node++)
-        if (node <= KIN_NODE_TRUE || (nodes[node].uniform && nodes[node].uses)) schedule(&p, node);
+        if (node <= KIN_NODE_TRUE || (nodes[node].op == KIN_OP_CONSTANT && nodes[node].uses)) schedule(&p, node);
+    p.program->constants_size = p.program->storage_size;
+    for (kin_node node = 0; node < count; node++)
+        if (nodes[node].uniform && nodes[node].uses && !nodes[node].is_planned) schedule(&p, node);
     p.program->uniform_count = p.program->step_count;
     for (kin_node node = 0; node < count; node++) {
         bool is_value = nodes[node].uses && !nodes[node].uniform && nodes[node].op != KIN_OP_CHOOSE;
         if (is_value || nodes[node].op == KIN_OP_EXIT) schedule(&p, node);
     }
+    p.program->first_effect = p.program->step_count;
     schedule_folds(&p);
     for (kin_node node = 0; node < count; node++)
         if (nodes[node].op == KIN_OP_STORE) schedule(&p, node);
-    return builder->full ? 0 : sizeof *p.program + p.program->step_count * sizeof(kin_step) + builder->text_size;
+    if (builder->full) return 0;
+    return sizeof *p.program + p.program->step_count * sizeof(kin_step) + p.program->constants_size +
+           builder->text_size;
+}
+
+void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices) {
+    kin_vector_program *program = builder->program;
+    for (kin_step *step = program->steps; step < program->steps + program->uniform_count; step++)
+        if (step->op == KIN_OP_INPUT) step->value.integer = indices[step->value.integer];
 }
 
 const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory) {
-    size_t size = sizeof(kin_vector_program) + builder->program->step_count * sizeof(kin_step);
-    memcpy(memory, builder->program, size);
-    memcpy((char *)memory + size, builder->texts, builder->text_size);
+    const size_t size = sizeof(kin_vector_program) + builder->program->step_count * sizeof(kin_step);
+    char *constants = (char *)memcpy(memory, builder->program, size) + size;
+    for (const kin_graph_node *node = builder->nodes; node < builder->nodes + builder->count; node++)
+        if (node->op == KIN_OP_CONSTANT && node->is_planned)
+            kin_vector_spread(constants + node->storage, node->type, node->value);
+    memcpy(constants + builder->program->constants_size, builder->texts, builder->text_size);
     return memory;
 }

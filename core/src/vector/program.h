@@ -2,6 +2,8 @@
 #ifndef KIN_VECTOR_PROGRAM_H
 #define KIN_VECTOR_PROGRAM_H
 
+#include <string.h>
+
 #include "kin/unstable/vector.h"
 
 /* Kernels work on a group of lanes at a time, and skip the groups in which no lane is needed. */
@@ -50,8 +52,10 @@ enum {
     KIN_OP_HAS,
     KIN_OP_IS_PENDING,
     KIN_OP_COLUMN, /* a load that reads the column in place */
+    KIN_OP_HOLDER, /* the same for one of the run's holders */
     KIN_OP_LOAD,   /* of an array's element, or of another entity's cell */
     KIN_OP_TEXT_IS,
+    KIN_OP_OBJECT_IS_TRUE,
     KIN_OP_EXIT,
     KIN_OP_FOLD,  /* of a, in the lanes of b */
     KIN_OP_STORE, /* to an array's element; while building, to any place */
@@ -67,31 +71,60 @@ enum {
     KIN_FORM_COUNT = 16
 };
 
+/* The bytes that a uniform or a mask takes in the storage. */
+enum {
+    KIN_UNIFORM_SIZE = 64
+};
+
+/* An operand lies at an offset in an area. Area 0 is the storage, and each column that is read in place is another. */
 typedef struct kin_step {
     uint8_t op;
     uint8_t form;
     uint8_t type; /* of the result; of the operand for a fold */
     uint8_t fold;
-    uint8_t wrap[3];      /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
-    bool self;            /* about the lane's own entity, not the one in operand a */
-    uint32_t operands[3]; /* the steps that made them; step 0 is the empty mask */
-    uint32_t storage;     /* where its result goes, in the scratch */
+    uint8_t wrap[4]; /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
+    uint16_t areas[3];
+    bool self; /* about the lane's own entity, not the one in operand a */
+    uint32_t operands[3];
+    uint32_t storage; /* where its result goes; for a column, its area */
+    uint32_t idle;    /* how many of the next steps have nothing to do while no lane is needed */
     kin_vector_place place;
-    kin_lane_value value; /* a constant, the index of an input or a total, or a text's offset above its length */
+    kin_lane_value value; /* the index of an input, a holder, a total or an exit, or a text's offset above its length */
 } kin_step;
 
-/* The uniform steps come first. The texts lie behind the steps. */
+/*
+ * The uniform steps come first, and the folds and stores last. Behind the steps lie the constants, as they are to stand
+ * at the start of the storage, and then the texts.
+ */
 struct kin_vector_program {
     uint32_t uniform_count;
+    uint32_t first_effect;
     uint32_t step_count;
+    uint32_t constants_size;
     uint32_t storage_size;
+    uint32_t area_count;
     kin_step steps[];
 };
+
+static inline const void *kin_step_operand(const kin_step *step, const char *const *areas, int which) {
+    return areas[step->areas[which]] + step->operands[which];
+}
+
+/* Fills a uniform's group of lanes, or all of a mask, with a value. */
+static inline void kin_vector_spread(void *out, kin_lane_type type, kin_lane_value value) {
+    if (type == KIN_LANE_MASK) value.integer = -(value.integer & 1);
+    if (type == KIN_LANE_F32) {
+        const float pair[] = {(float)value.real, (float)value.real};
+        memcpy(&value, pair, sizeof value);
+    }
+    for (size_t at = 0; at < KIN_UNIFORM_SIZE; at += sizeof value)
+        memcpy((char *)out + at, &value, sizeof value);
+}
 
 typedef struct kin_kernel_call {
     void *out;
     const void *operands[3];
-    uint32_t wrap[3];
+    uint8_t wrap[4];
     uint32_t groups; /* a bit for each group that has a needed lane, and maybe for others */
     kin_mask needed;
 } kin_kernel_call;
@@ -149,6 +182,8 @@ void kin_vector_run_load(const kin_layout *layout, uint32_t first_slot, const ki
                          const kin_kernel_call *call);
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts);
+void kin_vector_run_object_is_true(const kin_vector_run *run, uint32_t first_slot, const kin_step *step,
+                                   const kin_kernel_call *call);
 void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                           const kin_kernel_call *call);
 
@@ -158,8 +193,8 @@ static inline char *kin_place_cell(const kin_layout *layout, const kin_vector_pl
     return block ? (char *)block + place->offset + (size_t)kin_slot_index(slot) * place->stride : NULL;
 }
 
-/* Runs `count` folds into one total (totals.c). `results` has each step's result. */
-void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const void *const *results,
+/* Runs `count` folds into one total (totals.c). */
+void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const char *const *areas,
                           const kin_mask *active);
 
 #endif

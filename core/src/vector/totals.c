@@ -28,8 +28,8 @@ static kin_vector_total fold(kin_vector_total total, kin_fold how, kin_vector_to
     return (kin_vector_total){{.integer = (int64_t)((uint64_t)total.value.integer + change)}, false};
 }
 
-static kin_vector_total term_at(const kin_step *step, const void *const *results, size_t lane) {
-    const void *values = results[step->operands[0]];
+static kin_vector_total term_at(const kin_step *step, const char *const *areas, size_t lane) {
+    const void *values = kin_step_operand(step, areas, 0);
     lane &= step->wrap[0];
     if (step->type == KIN_LANE_I64) return (kin_vector_total){{.integer = ((const int64_t *)values)[lane]}, false};
     double real = step->type == KIN_LANE_F32 ? ((const float *)values)[lane] : ((const double *)values)[lane];
@@ -73,29 +73,29 @@ static double fold_reals(double total, const kin_step *step, const void *values,
     return total;
 }
 
-void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const void *const *results,
+void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const char *const *areas,
                           const kin_mask *active) {
     kin_mask lanes = {{0}};
     for (uint32_t i = 0; i < count; i++) {
-        const kin_mask *mask = results[steps[i].operands[1]];
+        const kin_mask *mask = kin_step_operand(&steps[i], areas, 1);
         for (int word = 0; word < KIN_MASK_WORDS; word++)
             lanes.words[word] |= mask->words[word] & active->words[word];
     }
     /* The common cases keep the total in a register. */
     if (count == 1 && total->is_real && steps->type != KIN_LANE_I64) {
-        total->value.real = fold_reals(total->value.real, steps, results[steps->operands[0]], &lanes);
+        total->value.real = fold_reals(total->value.real, steps, kin_step_operand(steps, areas, 0), &lanes);
         return;
     }
     if (count == 1 && !total->is_real && steps->type == KIN_LANE_I64 && steps->fold == KIN_FOLD_ADD) {
-        add_integers(total, steps, results[steps->operands[0]], &lanes);
+        add_integers(total, steps, kin_step_operand(steps, areas, 0), &lanes);
         return;
     }
 
     kin_vector_total result = *total;
     KIN_FOR_LANES(lane, &lanes) {
         for (const kin_step *step = steps; step < steps + count; step++) {
-            const kin_mask *mask = results[step->operands[1]];
-            if (kin_bit(mask->words, (uint32_t)lane)) result = fold(result, step->fold, term_at(step, results, lane));
+            const kin_mask *mask = kin_step_operand(step, areas, 1);
+            if (kin_bit(mask->words, (uint32_t)lane)) result = fold(result, step->fold, term_at(step, areas, lane));
         }
     }
     *total = result;

@@ -112,6 +112,9 @@ size_t kin_vector_builder_size(uint32_t capacity);
 kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
 bool kin_vector_is_full(const kin_vector_builder *builder);
 
+/* Counts the nodes that have been asked for and the operations on masks, which is what building takes time for. */
+uint32_t kin_vector_work(const kin_vector_builder *builder);
+
 /* What is built from now on is needed only in these lanes, and means nothing in others. It starts as all. */
 void kin_vector_within(kin_vector_builder *builder, kin_node mask);
 
@@ -135,6 +138,9 @@ kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b);
 kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b);
 kin_node kin_vector_not(kin_vector_builder *builder, kin_node a);
 
+/* Whether a lane can be in both masks. It builds nothing, so it also works after planning. If in doubt it says yes. */
+bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b);
+
 /* A simple mask that agrees with `mask` in the lanes of `care`. */
 kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
 
@@ -142,6 +148,9 @@ kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_nod
 #define KIN_NODE_SELF KIN_NODE_FALSE
 
 kin_node kin_vector_entity(kin_vector_builder *builder);
+
+/* The lane's id in the run's `holders[index]`. */
+kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index);
 
 /* Whether the entity is alive and has the type. Type 0 asks only the first. */
 kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
@@ -157,6 +166,9 @@ kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
 
 /* Whether a string field holds this text, which is copied. */
 kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity, kin_text text);
+
+/* Whether the entity has an object in this place of which the run's `is_true` approves. */
+kin_node kin_vector_object_is_true(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
 /* Writes in the mask's lanes, whose entities must have the type. Integers must fit. Every NaN is stored as NAN. */
 void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
@@ -175,8 +187,11 @@ typedef enum kin_fold {
 /* Folds a float or an integer into the run's `totals[total]`: lane by lane, and for each in the order of the calls. */
 void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
 
-/* The run stops before the first of these lanes, which is left as it was. */
-void kin_vector_exit(kin_vector_builder *builder, kin_node mask);
+/*
+ * The run stops before the first of these lanes, which is left as it was. A lane that is in several masks takes the
+ * exit that was built first. `number` is the caller's name for the exit.
+ */
+void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number);
 
 typedef struct kin_node_info {
     kin_lane_type type;
@@ -196,6 +211,11 @@ typedef struct kin_vector_program kin_vector_program;
 
 /* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
 size_t kin_vector_plan(kin_vector_builder *builder);
+
+#define KIN_VECTOR_DROPPED UINT32_MAX
+
+/* After planning, gives each input the index `indices[index]`. One that is dropped is 0 in every run. */
+void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices);
 
 /* `memory` has that size, and is aligned to 8. */
 const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory);
@@ -224,6 +244,11 @@ typedef struct kin_vector_run {
     kin_vector_total *totals;
     void *scratch; /* kin_vector_scratch_size bytes with any alignment, and any initialised content */
     kin_vector_level level;
+    /* Each is NULL, or has an id for every slot index of the span that is run. They may change between spans. */
+    const kin_entity *const *holders;
+    /* Only for a program that tests objects. */
+    bool (*is_true)(const void *context, kin_object object);
+    const void *context;
 } kin_vector_run;
 
 size_t kin_vector_scratch_size(const kin_vector_program *program);
@@ -237,6 +262,12 @@ void kin_vector_start(const kin_vector_run *run);
  * share a span. After an exit, the work on the rest of its block of KIN_VECTOR_LANES is lost.
  */
 uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
+
+/* The number of the exit at which kin_vector_span has just stopped. */
+uint32_t kin_vector_last_exit(const kin_vector_run *run);
+
+/* Runs a span without changing anything, and adds each entity that would exit to `counts[number]` of its exit. */
+void kin_vector_survey(const kin_vector_run *run, const kin_span *span, uint64_t *counts);
 
 enum {
     KIN_VECTOR_LANES = 256
