@@ -1,4 +1,5 @@
 /* The world's methods that run, enable and remove systems. */
+#include "collector/collector.h"
 #include "kin/unstable/warn.h"
 #include "lua/internals.h"
 #include "scripts/scripts.h"
@@ -17,6 +18,7 @@ static void finish_and_reload(lua_State *L, kin_lua_session *session, kin_status
     }
     kin_lua_reload_if_asked(L, session->frame.world);
     if (error) lua_error(L);
+    kin_collector_between_frames(L, session->frame.world);
 }
 
 static int world_update(lua_State *L) {

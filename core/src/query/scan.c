@@ -205,7 +205,9 @@ static const kin_term *choose_target(const kin_query *query, const kin_typedef *
 void kin_scan_start(kin_scan *scan, const kin_query *query) {
     const kin_typedef *rarest = NULL;
     bool has_target = false;
+    scan->cluster = NULL;
     for (uint32_t i = 0; i < query->term_count; i++) {
+        if (query->terms[i].op == KIN_TERM_CLUSTER) scan->cluster = &query->terms[i];
         kin_type required = required_type(&query->terms[i]);
         if (!required) continue;
         const kin_typedef *type = type_at(query->world, required);
@@ -268,11 +270,25 @@ static void fill_from_types(kin_scan *scan) {
     if (left < 64) scan->pending &= (UINT64_C(1) << left) - 1;
 }
 
+static void fill_from_cluster(kin_scan *scan) {
+    const kin_chunk_numbers *chunks = kin_cluster_chunks(scan->query->world, scan->cluster->group);
+    size_t at = kin_chunk_numbers_seek(chunks, scan->next);
+    scan->next = KIN_NONE;
+    if (at == chunks->count) return;
+    scan->base = chunks->items[at] - chunks->items[at] % 64;
+    for (; at < chunks->count && chunks->items[at] < scan->base + 64; at++)
+        kin_set_bit(&scan->pending, chunks->items[at] % 64);
+    if (at < chunks->count) scan->next = chunks->items[at];
+    scan->pending &= occupied_word(scan->query, scan->base / 64);
+}
+
 static bool has_pending(kin_scan *scan) {
     while (!scan->pending) {
         if (scan->next == KIN_NONE) return false;
         if (scan->target)
             fill_from_holders(scan);
+        else if (scan->cluster)
+            fill_from_cluster(scan);
         else
             fill_from_types(scan);
     }

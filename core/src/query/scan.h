@@ -11,6 +11,7 @@ enum {
 /* The world's structure must not change while a scan lasts. */
 typedef struct kin_scan {
     const kin_query *query;
+    const kin_term *cluster;   /* if set, only that cluster's chunks are looked at */
     const kin_term *target;    /* the term whose known holders are the only candidates, or NULL */
     const kin_typedef *rarest; /* of the types that every match has, or NULL */
     uint32_t next;             /* the first chunk that has not been looked at, or KIN_NONE */

@@ -21,27 +21,50 @@ typedef struct step {
 typedef struct search {
     kin_loader *loader;
     kin_typedef *type;
-    uint8_t *marks; /* by slot */
+    uint8_t *marks;  /* by slot, unless the arrivals are a small part of the world */
+    kin_map visited; /* then by slot + 1 */
     KIN_ARRAY(step) path;
 } search;
 
+/* A load of under this share of the chunks keeps its marks in a map. */
+enum {
+    SMALL_SHARE = 64
+};
+
+static unsigned mark_of(const search *self, uint32_t slot) {
+    if (self->marks) return self->marks[slot];
+    const kin_map_entry *entry = kin_map_find(&self->visited, slot + 1);
+    return entry ? (unsigned)entry->value : UNSEEN;
+}
+
+/* It can fail only for a slot that has never been marked. */
+static bool set_mark(search *self, uint32_t slot, uint8_t mark) {
+    if (self->marks) {
+        self->marks[slot] = mark;
+        return true;
+    }
+    kin_map_entry *entry = kin_map_put(self->loader->world, &self->visited, slot + 1);
+    if (entry) entry->value = mark;
+    return entry != NULL;
+}
+
 static kin_status enter(search *self, kin_entity entity) {
-    self->marks[kin_slot(entity)] = ON_PATH;
+    if (!set_mark(self, kin_slot(entity), ON_PATH)) return KIN_ERR_NOMEM;
     return KIN_SCRATCH_PUSH(self->loader->world, self->path, ((step){entity, 0})) ? KIN_OK : KIN_ERR_NOMEM;
 }
 
 /* The path's last entity links to `start`, which is on it. Backs up to a link that can be cut. */
 static kin_status cut_cycle(search *self, kin_entity start) {
-    const uint64_t *arrived = self->loader->arrived.words;
+    const kin_selection *arrived = &self->loader->arrived;
     for (kin_entity target = start;;) {
         step *last = &self->path.items[self->path.count - 1];
-        if (kin_bit(arrived, kin_slot(last->entity)) && !kin_bit(arrived, kin_slot(target))) {
+        if (kin_selection_has(arrived, kin_slot(last->entity)) && !kin_selection_has(arrived, kin_slot(target))) {
             last->next = 0;
             return kin_load_unlink(self->loader, self->type, last->entity, target);
         }
         if (last->entity == start) break;
         target = last->entity;
-        self->marks[kin_slot(target)] = UNSEEN;
+        set_mark(self, kin_slot(target), UNSEEN);
         self->path.count--;
     }
     return kin_fail(self->loader->world, KIN_ERR_CYCLE,
@@ -58,12 +81,12 @@ static kin_status search_from(search *self, kin_entity root) {
         kin_entity target = 0;
         while (!target && last->next < targets.end) {
             target = targets.items[last->next++];
-            if (!kin_layout_alive(layout, target) || self->marks[kin_slot(target)] == FINISHED) target = 0;
+            if (!kin_layout_alive(layout, target) || mark_of(self, kin_slot(target)) == FINISHED) target = 0;
         }
         if (target) {
-            status = self->marks[kin_slot(target)] == ON_PATH ? cut_cycle(self, target) : enter(self, target);
+            status = mark_of(self, kin_slot(target)) == ON_PATH ? cut_cycle(self, target) : enter(self, target);
         } else {
-            self->marks[kin_slot(last->entity)] = FINISHED;
+            set_mark(self, kin_slot(last->entity), FINISHED);
             self->path.count--;
         }
     }
@@ -74,22 +97,26 @@ static kin_status search_from(search *self, kin_entity root) {
 static bool leads_to_finished(const search *self, const kin_holders *holders) {
     if (self->type->store.kind != KIN_LINK) return false;
     uint32_t slot = kin_slot(*kin_block_target(holders->block, holders->slot));
-    return slot >= holders->layout->slot_count || self->marks[slot] == FINISHED;
+    return slot >= holders->layout->slot_count || mark_of(self, slot) == FINISHED;
 }
 
 kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type) {
     kin_world *world = loader->world;
-    search self = {.loader = loader, .type = type};
-    if (!KIN_SCRATCH_NEW(world, self.marks, world->layout.slot_count)) return KIN_ERR_NOMEM;
+    search self = {.loader = loader, .type = type, .visited.scratch = true};
+    bool is_small = loader->arrived.count < world->slots.chunks.count / SMALL_SHARE;
+    if (!is_small && !KIN_SCRATCH_NEW(world, self.marks, world->layout.slot_count)) return KIN_ERR_NOMEM;
     kin_status status = KIN_OK;
     /* A cut may take the type from a holder that is still to come. Its cell stays readable, and it has no targets. */
     for (kin_holders holders = kin_holders_in(world, type, &loader->arrived);
          status == KIN_OK && kin_holders_next(&holders);) {
-        uint8_t *mark = &self.marks[holders.slot];
-        if (leads_to_finished(&self, &holders)) *mark = FINISHED;
-        if (*mark == UNSEEN) status = search_from(&self, holders.entity);
+        if (leads_to_finished(&self, &holders)) {
+            if (!set_mark(&self, holders.slot, FINISHED)) status = KIN_ERR_NOMEM;
+        } else if (mark_of(&self, holders.slot) == UNSEEN) {
+            status = search_from(&self, holders.entity);
+        }
     }
     KIN_SCRATCH_RELEASE(world, self.path);
+    kin_map_free(world, &self.visited);
     KIN_SCRATCH_FREE(world, self.marks, world->layout.slot_count);
     return status;
 }

@@ -44,7 +44,7 @@ static kin_status take_slots(kin_loader *loader, const kin_image_chunk *saved) {
 
 /* An id from outside the snapshot may by chance be one that a copy has just been given. */
 static bool names_a_copy(const kin_loader *loader, kin_entity id) {
-    return kin_layout_alive(&loader->world->layout, id) && kin_bit(loader->arrived.words, kin_slot(id));
+    return kin_layout_alive(&loader->world->layout, id) && kin_selection_has(&loader->arrived, kin_slot(id));
 }
 
 static void redirect_field(const kin_loader *loader, kin_entity *cell) {
@@ -147,6 +147,25 @@ static kin_status move_type(kin_loader *loader, const kin_arrival *arrival) {
     return status;
 }
 
+static kin_status select_copies(kin_loader *loader) {
+    kin_world *world = loader->world;
+    size_t count = loader->new_ids.count;
+    kin_entity *ids;
+    if (!KIN_SCRATCH_NEW(world, ids, count)) return KIN_ERR_NOMEM;
+    if (count > 0) memcpy(ids, loader->new_ids.items, count * sizeof *ids);
+    kin_sort_by_slot(ids, count);
+    uint64_t *mask = NULL;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t chunk = kin_slot_chunk(kin_slot(ids[i]));
+        if (i == 0 || chunk != kin_slot_chunk(kin_slot(ids[i - 1])))
+            mask = kin_selection_append(world, &loader->arrived, chunk);
+        if (!mask) break;
+        kin_set_bit(mask, kin_slot_index(kin_slot(ids[i])));
+    }
+    KIN_SCRATCH_FREE(world, ids, count);
+    return mask || count == 0 ? KIN_OK : KIN_ERR_NOMEM;
+}
+
 kin_status kin_place_new(kin_loader *loader) {
     kin_world *world = loader->world;
     const kin_image *image = &loader->image;
@@ -156,10 +175,7 @@ kin_status kin_place_new(kin_loader *loader) {
     for (uint32_t i = 0; i < image->chunk_count && status == KIN_OK; i++) {
         if (image->chunks[i].alive_count) status = take_slots(loader, &image->chunks[i]);
     }
-    if (status == KIN_OK) status = kin_selection_init(world, &loader->arrived);
-    for (size_t i = 0; status == KIN_OK && i < loader->new_ids.count; i++) {
-        kin_set_bit(loader->arrived.words, kin_slot(loader->new_ids.items[i]));
-    }
+    if (status == KIN_OK) status = select_copies(loader);
     for (uint32_t i = 0; i < image->type_count && status == KIN_OK; i++) {
         if (loader->arrivals[i].type) status = move_type(loader, &loader->arrivals[i]);
     }
@@ -168,7 +184,7 @@ kin_status kin_place_new(kin_loader *loader) {
 
 void kin_unplace_new(kin_loader *loader) {
     kin_world *world = loader->world;
-    if (loader->arrived.words) kin_selection_unindex(world, &loader->arrived);
+    kin_selection_unindex(world, &loader->arrived);
     while (loader->new_ids.count > 0) {
         uint32_t slot = kin_slot(loader->new_ids.items[--loader->new_ids.count]);
         const kin_type_array *types = &kin_chunk_of(world, slot)->types;

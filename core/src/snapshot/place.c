@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "snapshot/load.h"
+#include "snapshot/neighbours.h"
 #include "snapshot/sets.h"
 #include "storage/blocks.h"
 
@@ -10,12 +11,12 @@ static uint32_t *states_of(const kin_world *world, uint32_t chunk) {
 }
 
 static kin_status select_saved(kin_loader *loader) {
-    kin_status status = kin_selection_init(loader->world, &loader->arrived);
-    for (uint32_t i = 0; status == KIN_OK && i < loader->image.chunk_count; i++) {
+    if (!KIN_SCRATCH_RESERVE(loader->world, loader->arrived, loader->image.chunk_count)) return KIN_ERR_NOMEM;
+    for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
         const kin_image_chunk *saved = &loader->image.chunks[i];
-        memcpy(kin_selection_mask(&loader->arrived, saved->number), saved->alive, KIN_MASK_SIZE);
+        memcpy(kin_selection_append(loader->world, &loader->arrived, saved->number), saved->alive, KIN_MASK_SIZE);
     }
-    return status;
+    return KIN_OK;
 }
 
 static kin_status attach_blocks(kin_loader *loader) {
@@ -49,11 +50,12 @@ kin_status kin_place_world(kin_loader *loader) {
     loader->aside = kin_storage_new(world);
     if (!loader->aside) return KIN_ERR_NOMEM;
     kin_storage_swap(world, loader->aside);
-    kin_status status = KIN_OK;
+    kin_status status = kin_chunks_reserve(world, loader->image.chunk_count);
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         status = kin_chunk_append(world);
         if (status == KIN_OK) status = restore_chunk(world, &loader->image.chunks[i]);
     }
+    kin_neighbours_start_all(world);
     if (status == KIN_OK) status = kin_sets_restore(world, &loader->image);
     if (status == KIN_OK) status = select_saved(loader);
     return status == KIN_OK ? attach_blocks(loader) : status;
@@ -120,7 +122,7 @@ kin_status kin_place_returning(kin_loader *loader) {
 
 void kin_unplace_returning(kin_loader *loader) {
     kin_world *world = loader->world;
-    if (!loader->arrived.words) return;
+    if (loader->arrived.count == 0) return;
     kin_selection_unindex(world, &loader->arrived);
     for (uint32_t i = 0; i < loader->image.chunk_count; i++)
         kin_chunk_unload(world, loader->image.chunks[i].number);

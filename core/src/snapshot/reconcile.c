@@ -7,6 +7,7 @@
 
 #include "links/edges.h"
 #include "snapshot/load.h"
+#include "snapshot/neighbours.h"
 
 /* In the order in which they are mended. */
 typedef enum flaw_kind {
@@ -28,6 +29,7 @@ typedef struct survey {
     kin_loader *loader;
     kin_world *world;
     KIN_ARRAY(flaw) flaws;
+    kin_selection neighbours; /* of a part that returns */
     bool failed;
 } survey;
 
@@ -36,7 +38,7 @@ static void report(survey *self, kin_typedef *type, kin_entity holder, kin_entit
 }
 
 static bool has_arrived(const kin_loader *loader, kin_entity entity) {
-    return kin_status_of(loader->world, entity) == KIN_OK && kin_bit(loader->arrived.words, kin_slot(entity));
+    return kin_status_of(loader->world, entity) == KIN_OK && kin_selection_has(&loader->arrived, kin_slot(entity));
 }
 
 /* Whether a dead id is one that a later spawn may be given. */
@@ -147,7 +149,7 @@ static void survey_batch(survey *self, batch *sides) {
     for (size_t i = 0; i < sides->count; i++) {
         kin_entity holder = sides->holders[i], target = sides->targets[i];
         kin_status status = kin_status_of(self->world, target);
-        if (status == KIN_OK && kin_bit(self->loader->arrived.words, kin_slot(target))) {
+        if (status == KIN_OK && kin_selection_has(&self->loader->arrived, kin_slot(target))) {
             if (!(sides->scope & AMONG_ARRIVALS) || has_side(inverse, target, holder)) {
                 sides->answered++;
             } else {
@@ -157,6 +159,8 @@ static void survey_batch(survey *self, batch *sides) {
             survey_dead(self, type, holder, target, sides->paired);
         } else if ((sides->scope & OUTWARD) && status == KIN_OK && inverse && !has_side(inverse, target, holder)) {
             report(self, type, holder, target, sides->paired ? FLAW_STALE : FLAW_ONE_SIDED);
+        } else if (status == KIN_ERR_NOT_LOADED && inverse) {
+            kin_neighbours_add(self->world, target, holder);
         }
     }
     sides->count = 0;
@@ -178,8 +182,7 @@ static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
 }
 
 static void survey_stayers(survey *self, kin_typedef *type) {
-    kin_holders holders = kin_holders_in(self->world, type, &self->loader->arrived);
-    for (holders.flip = UINT64_MAX; kin_holders_next(&holders);) {
+    for (kin_holders holders = kin_holders_in(self->world, type, &self->neighbours); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);
         for (const kin_entity *at = targets.items, *end = at + targets.end; at != end; at++) {
             if (!has_arrived(self->loader, *at) || has_side(type->rules.inverse, *at, holders.entity)) continue;
@@ -203,7 +206,6 @@ static void survey_pair(survey *self, kin_typedef *narrow) {
     if (narrow != wide && !all_found && survey_arrivals(self, narrow, OUTWARD) != answered) {
         survey_arrivals(self, narrow, AMONG_ARRIVALS);
     }
-    if (self->loader->mode != KIN_LOAD_RETURN) return;
     survey_stayers(self, wide);
     if (narrow != wide) survey_stayers(self, narrow);
 }
@@ -255,6 +257,8 @@ kin_status kin_load_reconcile(kin_loader *loader) {
     kin_world *world = loader->world;
     const kin_type_array *links = &world->types.links;
     survey self = {.loader = loader, .world = world};
+    if (loader->mode == KIN_LOAD_RETURN)
+        self.failed = kin_neighbours_select(world, &loader->arrived, &self.neighbours) != KIN_OK;
     for (size_t i = 0; i < links->count; i++) {
         kin_typedef *type = links->items[i];
         if (type->rules.inverse && is_narrow_side(type)) survey_pair(&self, type);
@@ -270,6 +274,7 @@ kin_status kin_load_reconcile(kin_loader *loader) {
         }
     }
     KIN_SCRATCH_RELEASE(world, self.flaws);
+    kin_selection_free(world, &self.neighbours);
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         kin_typedef *type = links->items[i];
         if (type->rules.acyclic && is_narrow_side(type)) status = kin_load_break_cycles(loader, type);

@@ -10,8 +10,8 @@
 #include "snapshot/sets.h"
 #include "storage/blocks.h"
 
-static bool saves_chunk(const kin_saver *saver, uint32_t chunk) {
-    return kin_scope_holds(saver->world, saver->desc->scope, saver->desc->number, chunk);
+static bool is_whole(const kin_saver *saver) {
+    return saver->desc->scope == KIN_SCOPE_WORLD;
 }
 
 /* Fills in a count that was not known when it was appended. */
@@ -52,17 +52,13 @@ static bool was_ever_used(const kin_world *world, uint32_t chunk) {
 }
 
 static void save_chunks(kin_saver *saver) {
-    uint32_t end = (uint32_t)saver->world->slots.chunks.count, count = 0;
-    while (end > 0 && !was_ever_used(saver->world, end - 1))
-        end--;
+    uint32_t count = (uint32_t)(is_whole(saver) ? saver->world->slots.chunks.count : saver->part.count);
+    while (is_whole(saver) && count > 0 && !was_ever_used(saver->world, count - 1))
+        count--;
     size_t section = kin_section_open(&saver->out, KIN_SECTION_CHUNKS);
-    kin_put32(&saver->out, 0);
-    for (uint32_t chunk = 0; chunk < end; chunk++) {
-        if (saver->desc->scope != KIN_SCOPE_WORLD && !saves_chunk(saver, chunk)) continue;
-        save_chunk(saver, chunk);
-        count++;
-    }
-    mend_count(&saver->out, section, count);
+    kin_put32(&saver->out, count);
+    for (uint32_t i = 0; i < count; i++)
+        save_chunk(saver, is_whole(saver) ? i : saver->part.items[i].chunk);
     kin_section_close(&saver->out, section);
 }
 
@@ -195,10 +191,9 @@ static void save_block(kin_saver *saver, const kin_typedef *type, uint32_t chunk
 
 /* The next chunk in which the type has something to save, or KIN_NONE. */
 static uint32_t next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from) {
-    uint32_t chunk = kin_bitset_next(&type->occupied, from);
-    while (chunk != KIN_NONE && !saves_chunk(saver, chunk))
-        chunk = kin_bitset_next(&type->occupied, chunk + 1);
-    return chunk;
+    if (is_whole(saver)) return kin_bitset_next(&type->occupied, from);
+    const kin_selected_chunk *next = kin_selection_next_with(&saver->part, type, from);
+    return next ? next->chunk : KIN_NONE;
 }
 
 static void save_type(kin_saver *saver, const kin_typedef *type) {
@@ -243,29 +238,43 @@ static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     return next_chunk(saver, type, 0) != KIN_NONE || (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
 }
 
-static void save_types(kin_saver *saver) {
+static bool offer_type(const kin_saver *saver, kin_type_array *types, kin_typedef *type) {
+    return type->withdrawn || !saves_type(saver, type) || KIN_SCRATCH_PUSH(saver->world, *types, type);
+}
+
+/* Lists the types to be saved, by name. A part of a world looks only at those of its chunks, and at the links. */
+static bool list_types(const kin_saver *saver, kin_type_array *types) {
     kin_world *world = saver->world;
-    uint32_t declared = world->layout.type_count, count = 0;
-    const kin_typedef **types;
-    if (!KIN_SCRATCH_NEW(world, types, declared)) {
-        saver->out.status = KIN_ERR_NOMEM;
-        return;
+    bool has_room = true;
+    for (kin_type id = 1; is_whole(saver) && id <= world->layout.type_count && has_room; id++)
+        has_room = offer_type(saver, types, (kin_typedef *)world->layout.stores[id]);
+    for (size_t i = 0; !is_whole(saver) && i < world->types.links.count && has_room; i++)
+        has_room = !world->types.links.items[i]->rules.inverse || offer_type(saver, types, world->types.links.items[i]);
+    for (size_t i = 0; i < saver->part.count; i++) {
+        uint32_t chunk = saver->part.items[i].chunk;
+        const kin_type_array *present = &world->slots.chunks.items[chunk]->types;
+        for (size_t at = 0; at < present->count && has_room; at++) {
+            kin_typedef *type = present->items[at];
+            if (!type->rules.inverse && next_chunk(saver, type, 0) == chunk) has_room = offer_type(saver, types, type);
+        }
     }
+    if (types->count > 0) qsort(types->items, types->count, sizeof(kin_typedef *), compare_types);
+    return has_room;
+}
+
+static void save_types(kin_saver *saver) {
+    kin_type_array types = {0};
+    if (!list_types(saver, &types)) saver->out.status = KIN_ERR_NOMEM;
     size_t estimate = 1024;
-    for (kin_type id = 1; id <= declared; id++) {
-        const kin_typedef *type = kin_typedef_of(world, id);
-        if (!type || !saves_type(saver, type)) continue;
-        types[count++] = type;
-        estimate += estimate_size(saver, type);
-    }
-    qsort(types, count, sizeof *types, compare_types);
+    for (size_t i = 0; i < types.count; i++)
+        estimate += estimate_size(saver, types.items[i]);
     kin_writer_reserve(&saver->out, estimate);
     size_t section = kin_section_open(&saver->out, KIN_SECTION_TYPES);
-    kin_put32(&saver->out, count);
-    for (uint32_t i = 0; i < count && saver->out.status == KIN_OK; i++)
-        save_type(saver, types[i]);
+    kin_put32(&saver->out, (uint32_t)types.count);
+    for (size_t i = 0; i < types.count && saver->out.status == KIN_OK; i++)
+        save_type(saver, types.items[i]);
     kin_section_close(&saver->out, section);
-    KIN_SCRATCH_FREE(world, types, declared);
+    KIN_SCRATCH_RELEASE(saver->world, types);
 }
 
 static void save_sections(kin_saver *saver) {
@@ -305,7 +314,10 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
     kin_put32(out, 0);
     kin_put64(out, 0);
     kin_put64(out, 0);
+    if (out->status == KIN_OK && !is_whole(&saver))
+        out->status = kin_select_scope(world, &saver.part, desc->scope, desc->number);
     save_sections(&saver);
+    kin_selection_free(world, &saver.part);
     if (out->status == KIN_OK) kin_snapshot_finish_header(out->bytes.bytes, out->bytes.size);
     if (out->status == KIN_OK && host->end_save) out->status = host->end_save(host->context, &out->bytes);
     kin_snapshot_unseal_world(world);
@@ -323,10 +335,11 @@ static kin_status check_scope(kin_world *world, const kin_save_desc *desc) {
     if (by_chunk && desc->number >= world->slots.chunks.count) {
         return kin_fail(world, KIN_ERR_RANGE, "there is no such chunk");
     }
-    for (uint32_t number = 0; number < world->slots.chunks.count; number++) {
-        const kin_chunk *chunk = world->slots.chunks.items[number];
-        if (kin_scope_holds(world, desc->scope, desc->number, number)) return KIN_OK;
-        if (chunk->unloaded && desc->number == (by_chunk ? number : chunk->group->cluster)) unloaded = true;
+    const kin_chunk_numbers *cluster = by_chunk ? NULL : kin_cluster_chunks(world, desc->number);
+    for (size_t i = 0; i < (cluster ? cluster->count : 1); i++) {
+        const kin_chunk *chunk = world->slots.chunks.items[cluster ? cluster->items[i] : desc->number];
+        if (chunk->alive_count > 0) return KIN_OK;
+        unloaded |= chunk->unloaded;
     }
     if (!unloaded) return KIN_OK;
     if (by_chunk) return kin_fail(world, KIN_ERR_NOT_LOADED, "the chunk is not loaded");

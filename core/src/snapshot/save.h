@@ -2,12 +2,14 @@
 #ifndef KIN_SNAPSHOT_SAVE_H
 #define KIN_SNAPSHOT_SAVE_H
 
+#include "snapshot/selection.h"
 #include "snapshot/writer.h"
 
 struct kin_saver {
     kin_world *world;
     const kin_save_desc *desc;
     const kin_snapshot_host *host;
+    kin_selection part; /* of a cluster or chunk; empty for a whole world */
     kin_writer out;
     kin_writer tables; /* they follow the values that lead to them */
     uint32_t table_count;

@@ -4,41 +4,70 @@
 #include "links/edges.h"
 #include "storage/blocks.h"
 
-kin_status kin_selection_init(kin_world *world, kin_selection *selection) {
-    selection->slot_count = world->layout.slot_count;
-    return KIN_SCRATCH_NEW(world, selection->words, selection->slot_count / 64) ? KIN_OK : KIN_ERR_NOMEM;
-}
-
 void kin_selection_free(kin_world *world, kin_selection *selection) {
-    KIN_SCRATCH_FREE(world, selection->words, selection->slot_count / 64);
-    *selection = (kin_selection){0};
+    KIN_SCRATCH_RELEASE(world, *selection);
 }
 
-bool kin_scope_holds(const kin_world *world, kin_scope scope, uint32_t number, uint32_t chunk) {
+uint64_t *kin_selection_append(kin_world *world, kin_selection *selection, uint32_t chunk) {
+    if (!KIN_SCRATCH_PUSH(world, *selection, ((kin_selected_chunk){.chunk = chunk}))) return NULL;
+    return selection->items[selection->count - 1].mask;
+}
+
+bool kin_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk) {
     const kin_chunk *held = world->slots.chunks.items[chunk];
-    if (held->alive_count == 0) return false;
-    return scope == KIN_SCOPE_WORLD || number == (scope == KIN_SCOPE_CHUNK ? chunk : held->group->cluster);
+    if (held->alive_count == 0) return true;
+    uint64_t *mask = kin_selection_append(world, selection, chunk);
+    if (mask) memcpy(mask, held->alive, KIN_MASK_SIZE);
+    return mask != NULL;
 }
 
 kin_status kin_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number) {
-    kin_status status = kin_selection_init(world, selection);
-    for (uint32_t chunk = 0; status == KIN_OK && chunk < world->slots.chunks.count; chunk++) {
-        if (!kin_scope_holds(world, scope, number, chunk)) continue;
-        memcpy(kin_selection_mask(selection, chunk), world->slots.chunks.items[chunk]->alive, KIN_MASK_SIZE);
+    *selection = (kin_selection){0};
+    if (scope == KIN_SCOPE_CHUNK) return kin_select_chunk(world, selection, number) ? KIN_OK : KIN_ERR_NOMEM;
+    const kin_chunk_numbers *cluster = scope == KIN_SCOPE_CLUSTER ? kin_cluster_chunks(world, number) : NULL;
+    size_t count = cluster ? cluster->count : world->slots.chunks.count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!kin_select_chunk(world, selection, cluster ? cluster->items[i] : i)) return KIN_ERR_NOMEM;
     }
-    return status;
+    return KIN_OK;
+}
+
+size_t kin_selection_seek(const kin_selection *selection, uint32_t chunk) {
+    size_t low = 0;
+    for (size_t high = selection->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (selection->items[middle].chunk < chunk) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+const kin_selected_chunk *kin_selection_next_with(const kin_selection *selection, const kin_typedef *type,
+                                                  uint32_t chunk) {
+    for (size_t at; chunk != KIN_NONE && (at = kin_selection_seek(selection, chunk)) < selection->count;) {
+        const kin_selected_chunk *selected = &selection->items[at];
+        const kin_block *block = kin_store_block(&type->store, selected->chunk);
+        if (block && block->count > 0) return selected;
+        chunk = at + 1 < selection->count ? kin_bitset_next(&type->occupied, selected[1].chunk) : KIN_NONE;
+    }
+    return NULL;
 }
 
 bool kin_holders_refill(kin_holders *holders) {
     while (!holders->bits) {
         if (holders->word % KIN_CHUNK_WORDS == 0) {
-            uint32_t chunk = kin_bitset_next(&holders->type->occupied, holders->word / KIN_CHUNK_WORDS);
-            if (chunk == KIN_NONE) return false;
-            holders->word = chunk * KIN_CHUNK_WORDS;
-            holders->block = holders->type->store.blocks[chunk];
+            const kin_selected_chunk *selected =
+                kin_selection_next_with(holders->selection, holders->type, holders->word / KIN_CHUNK_WORDS);
+            if (!selected) return false;
+            holders->word = selected->chunk * KIN_CHUNK_WORDS;
+            holders->mask = selected->mask;
+            holders->block = holders->type->store.blocks[selected->chunk];
         }
-        uint64_t selected = holders->selection->words[holders->word] ^ holders->flip;
-        holders->bits = holders->block->mask[holders->word++ % KIN_CHUNK_WORDS] & selected;
+        uint32_t word = holders->word++ % KIN_CHUNK_WORDS;
+        holders->bits = holders->block->mask[word] & holders->mask[word];
     }
     return true;
 }

@@ -5,32 +5,51 @@
 #include "links/edges.h"
 #include "snapshot/format.h"
 
-typedef struct kin_selection {
-    uint64_t *words; /* a bit for each slot that the world had when it was made */
-    uint32_t slot_count;
-} kin_selection;
+typedef struct kin_selected_chunk {
+    uint64_t mask[KIN_CHUNK_WORDS];
+    uint32_t chunk;
+} kin_selected_chunk;
 
-/* It starts empty. */
-kin_status kin_selection_init(kin_world *world, kin_selection *selection);
+/* Its chunks ascend. Start it zeroed. */
+typedef KIN_ARRAY(kin_selected_chunk) kin_selection;
+
 void kin_selection_free(kin_world *world, kin_selection *selection);
 
-static inline uint64_t *kin_selection_mask(const kin_selection *selection, uint32_t chunk) {
-    return selection->words + (size_t)chunk * KIN_CHUNK_WORDS;
+/* Appends a chunk with no slots yet, which must be above all that it has. Returns its mask, or NULL without memory. */
+uint64_t *kin_selection_append(kin_world *world, kin_selection *selection, uint32_t chunk);
+
+/* Appends a chunk's live entities, if it has any. Returns false if there is no memory. */
+bool kin_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk);
+
+/* Makes a selection of the live entities in a scope. Free it whatever the result. */
+kin_status kin_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number);
+
+/* The position of its first chunk that is at least `chunk`. */
+size_t kin_selection_seek(const kin_selection *selection, uint32_t chunk);
+
+/* The chunk's mask, or NULL. A whole world has each chunk at the position of its number. */
+static inline const uint64_t *kin_selection_find(const kin_selection *selection, uint32_t chunk) {
+    if (chunk < selection->count && selection->items[chunk].chunk == chunk) return selection->items[chunk].mask;
+    size_t at = kin_selection_seek(selection, chunk);
+    return at < selection->count && selection->items[at].chunk == chunk ? selection->items[at].mask : NULL;
 }
 
-/* Whether the chunk has live entities in the scope. */
-bool kin_scope_holds(const kin_world *world, kin_scope scope, uint32_t number, uint32_t chunk);
+static inline bool kin_selection_has(const kin_selection *selection, uint32_t slot) {
+    const uint64_t *mask = kin_selection_find(selection, kin_slot_chunk(slot));
+    return mask && kin_bit(mask, kin_slot_index(slot));
+}
 
-/* Makes a selection of those entities. */
-kin_status kin_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number);
+/* The first of its chunks from `chunk` on in which some entity has the type, or NULL. */
+const kin_selected_chunk *kin_selection_next_with(const kin_selection *selection, const kin_typedef *type,
+                                                  uint32_t chunk);
 
 /* Walks the holders of a type in slot order. The world must keep its structure meanwhile. */
 typedef struct kin_holders {
     const kin_layout *layout;
     const kin_typedef *type;
     const kin_selection *selection;
-    uint64_t flip; /* all ones to walk those outside the selection */
-    uint64_t bits; /* what is left of the word before `word` */
+    const uint64_t *mask; /* the selection's, in the current chunk */
+    uint64_t bits;        /* what is left of the word before `word` */
     uint32_t word;
     uint32_t slot;
     const kin_block *block;

@@ -1,5 +1,6 @@
 /* Unloading a cluster or a chunk. */
 #include "snapshot/callbacks.h"
+#include "snapshot/neighbours.h"
 #include "snapshot/save.h"
 
 static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
@@ -7,9 +8,11 @@ static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, con
     kin_selection leaving;
     kin_status status = kin_select_scope(world, &leaving, desc->scope, desc->number);
     if (status == KIN_OK) status = kin_save_now(world, desc, host, snapshot);
-    if (status == KIN_OK) kin_selection_unindex(world, &leaving);
-    for (uint32_t chunk = 0; status == KIN_OK && chunk < world->slots.chunks.count; chunk++) {
-        if (kin_scope_holds(world, desc->scope, desc->number, chunk)) kin_chunk_unload(world, chunk);
+    if (status == KIN_OK) {
+        kin_selection_unindex(world, &leaving);
+        kin_neighbours_record(world, &leaving);
+        for (size_t i = 0; i < leaving.count; i++)
+            kin_chunk_unload(world, leaving.items[i].chunk);
     }
     kin_selection_free(world, &leaving);
     return status;

@@ -90,6 +90,18 @@ static void remove_number(kin_chunk_numbers *list, uint32_t chunk, uint32_t flip
     memmove(list->items + at, list->items + at + 1, (--list->count - at) * sizeof *list->items);
 }
 
+size_t kin_chunk_numbers_seek(const kin_chunk_numbers *list, uint32_t chunk) {
+    return position_in(list, chunk, 0);
+}
+
+bool kin_chunk_numbers_include(kin_world *world, kin_chunk_numbers *list, uint32_t chunk) {
+    size_t at = position_in(list, chunk, 0);
+    if (at < list->count && list->items[at] == chunk) return true;
+    if (!KIN_RESERVE(world, *list, 1)) return false;
+    insert_number(list, chunk, 0);
+    return true;
+}
+
 bool kin_group_reserve(kin_world *world, kin_group *group) {
     return KIN_RESERVE(world, group->open, group->chunk_count + 1 - group->open.count) &&
            KIN_RESERVE(world, group->common->cluster_chunks, 1);

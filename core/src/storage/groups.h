@@ -16,6 +16,12 @@ enum {
 
 typedef KIN_ARRAY(uint32_t) kin_chunk_numbers;
 
+/* The position in an ascending list of the first number that is at least `chunk`. */
+size_t kin_chunk_numbers_seek(const kin_chunk_numbers *list, uint32_t chunk);
+
+/* Adds a number to an ascending list unless it is there. Returns false if there is no memory. */
+bool kin_chunk_numbers_include(kin_world *world, kin_chunk_numbers *list, uint32_t chunk);
+
 typedef struct kin_group {
     uint64_t signature; /* the sum of its types' identities */
     uint32_t cluster;

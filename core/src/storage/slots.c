@@ -23,6 +23,10 @@ static bool reserve_states(kin_world *world) {
     return resize_states(world, ample - ample % KIN_CHUNK_SLOTS) || resize_states(world, needed);
 }
 
+kin_status kin_chunks_reserve(kin_world *world, uint32_t count) {
+    return resize_states(world, (size_t)count * KIN_CHUNK_SLOTS) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
 kin_status kin_chunk_append(kin_world *world) {
     kin_slots *slots = &world->slots;
     uint32_t number = (uint32_t)slots->chunks.count;
@@ -49,6 +53,7 @@ static void empty_chunk(kin_world *world, uint32_t number) {
     kin_chunk_drop_blocks(world, number);
     KIN_RELEASE(world, chunk->types);
     KIN_RELEASE(world, chunk->origins);
+    KIN_RELEASE(world, chunk->neighbours);
     kin_free(world, chunk->births, KIN_CHUNK_SLOTS * sizeof *chunk->births);
     chunk->births = NULL;
 }
@@ -252,6 +257,7 @@ size_t kin_slots_bytes(const kin_slots *slots) {
     for (size_t i = 0; i < slots->chunks.count; i++) {
         const kin_chunk *chunk = slots->chunks.items[i];
         bytes += sizeof *chunk + (chunk->types.capacity + chunk->origins.capacity) * sizeof(void *);
+        bytes += chunk->neighbours.capacity * sizeof(uint32_t);
         if (chunk->births) bytes += KIN_CHUNK_SLOTS * sizeof *chunk->births;
     }
     return bytes;

@@ -28,6 +28,8 @@ typedef struct kin_chunk {
     uint64_t *births;         /* by index: the epoch of each spawn; NULL until a slot is reused */
     /* In a common chunk, by index: the group of the entity's set of types. NULL, or past the end, stands for none. */
     KIN_ARRAY(kin_group *) origins;
+    kin_chunk_numbers neighbours; /* while it is unloaded; snapshot/neighbours.h describes these two */
+    uint64_t neighbours_revision;
 } kin_chunk;
 
 typedef struct kin_slots {
@@ -40,6 +42,9 @@ typedef struct kin_slots {
     size_t alive_count;
     kin_ageing ageing;
 } kin_slots;
+
+/* Makes exactly enough room for the states of `count` chunks in a world that has none, so that a load wastes none. */
+kin_status kin_chunks_reserve(kin_world *world, uint32_t count);
 
 /* Appends a vacant chunk whose slots are all free at version 1. */
 kin_status kin_chunk_append(kin_world *world);
