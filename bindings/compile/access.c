@@ -98,14 +98,6 @@ kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text) {
     return kin_vector_text_is(t->builder, place_of(kin_column_of(t, field->field), 0), field->entity, text);
 }
 
-/* The lanes in which a value is of one kind. */
-static kin_node lanes_of(kin_translator *t, kin_val value, kin_case_kind kind) {
-    value = kin_cases(t, value);
-    for (const kin_case *c = value->cases; c < value->cases + value->count; c++)
-        if (c->kind == kind) return c->when;
-    return KIN_NODE_FALSE;
-}
-
 /* The node to store. Lanes with a value that the field cannot hold leave. */
 static kin_node to_cell(kin_translator *t, kin_scalar scalar, kin_val value) {
     static const int64_t ranges[][2] = {
@@ -117,9 +109,10 @@ static kin_node to_cell(kin_translator *t, kin_scalar scalar, kin_val value) {
         value = kin_cases(t, value);
         for (const kin_case *c = value->cases; c < value->cases + value->count; c++)
             if (c->kind != KIN_CASE_TRUE && c->kind != KIN_CASE_FALSE) kin_reject(t, c, "stores");
-        return lanes_of(t, value, KIN_CASE_TRUE);
+        return kin_lanes_of(t, value, KIN_CASE_TRUE);
     }
-    kin_node cleared = scalar == KIN_ENTITY ? kin_both(t, t->path, lanes_of(t, value, KIN_CASE_NIL)) : KIN_NODE_FALSE;
+    kin_node cleared =
+        scalar == KIN_ENTITY ? kin_both(t, t->path, kin_lanes_of(t, value, KIN_CASE_NIL)) : KIN_NODE_FALSE;
     kin_follow(t, kin_both(t, t->path, kin_unless(t, cleared)));
     kin_number number = kin_to_number(t, value, "stores");
     if (scalar <= KIN_F64) return number.real;
@@ -220,12 +213,27 @@ void kin_write_field(kin_translator *t, const kin_case *ref, kin_field field, ki
     }
 }
 
+static kin_val object_value(kin_translator *t, const kin_case *ref) {
+    const kin_type_info *info = kin_type_describe(kin_core_of(t), ref->type);
+    kin_case object = *kin_unknown(t, "the value of an object")->cases;
+    object.field = info ? info->record.fields[0].handle : 0;
+    object.entity = ref->entity;
+    return kin_single(t, object);
+}
+
+/* An object may be `false`, which only Lua can tell, so the engine asks for each entity that has one. */
+kin_node kin_object_is_true(kin_translator *t, const kin_case *object) {
+    t->variant.is_unfit_for_jobs = true;
+    return kin_vector_object_is_true(t->builder, place_of(kin_column_of(t, object->field), 0), object->entity);
+}
+
 kin_val kin_type_value(kin_translator *t, const kin_lua_handle *type, const kin_case *ref) {
     switch (type->kind) {
     case KIN_COMPONENT: return kin_single(t, *ref);
     case KIN_TAG: return t->yes;
     case KIN_LINK: return kin_number_value(t, kin_whole(t, load_target(t, type->type, ref->entity)));
-    default: return kin_unknown(t, type->kind == KIN_OBJECT ? "the value of an object" : "a list or a buffer");
+    case KIN_OBJECT: return object_value(t, ref);
+    default: return kin_unknown(t, "a list or a buffer");
     }
 }
 
@@ -252,17 +260,11 @@ kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument) 
 
 /* ---- Any value ---- */
 
-static kin_class class_of(const kin_translator *t, const kin_case *c) {
-    return c->kind == KIN_CASE_INPUT ? t->inputs[c->input].class : KIN_CLASS_OTHER;
-}
-
-static bool is_table(const kin_translator *t, const kin_case *c) {
-    return class_of(t, c) == KIN_CLASS_TABLE || class_of(t, c) == KIN_CLASS_INSTANCE;
-}
-
 kin_val kin_get_case(kin_translator *t, const kin_case *object, const kin_case *key) {
-    if (is_table(t, object)) return kin_table_get(t, object->input, key);
-    if (class_of(t, object) == KIN_CLASS_USERDATA || class_of(t, object) == KIN_CLASS_CDATA)
+    if (object->kind == KIN_CASE_TEMPORARY)
+        return kin_inherit(t, object, key, kin_temporary_get(t, object->temporary, key));
+    if (kin_is_table(t, object)) return kin_table_get(t, object->input, key, false);
+    if (kin_class_of(t, object) == KIN_CLASS_USERDATA || kin_class_of(t, object) == KIN_CLASS_CDATA)
         return kin_index_userdata(t, object, key);
     if (object->kind == KIN_CASE_ARRAY) return read_element(t, object, key);
     if (object->kind != KIN_CASE_REF) {
@@ -279,7 +281,9 @@ static void write_named_field(kin_translator *t, const kin_case *ref, const kin_
 }
 
 static void set_one(kin_translator *t, const kin_case *object, const kin_case *key, kin_val value) {
-    if (is_table(t, object))
+    if (object->kind == KIN_CASE_TEMPORARY)
+        kin_assign_to_temporary(t, object, key, value);
+    else if (kin_is_table(t, object))
         kin_table_set(t, object->input, key, value);
     else if (object->kind != KIN_CASE_REF && object->kind != KIN_CASE_ARRAY)
         kin_reject(t, object, "writes to");
@@ -325,8 +329,8 @@ kin_val kin_length(kin_translator *t, kin_val object) {
             length = kin_integer_value(t, kin_column_of(t, c->field).length);
         else if (c->kind == KIN_CASE_STRING)
             length = kin_integer_value(t, (int64_t)kin_pin_string(t, c).length);
-        else if (class_of(t, c) == KIN_CLASS_TABLE)
-            length = kin_input_value(t, kin_find_input(t, KIN_SOURCE_LENGTH, c->input, 0, (kin_text){0}));
+        else if (kin_is_table(t, c))
+            length = kin_table_length(t, c);
         else
             kin_reject(t, c, "takes the length of");
         kin_deliver(t, &results, &length, 1);

@@ -16,9 +16,10 @@ typedef enum kin_source {
     KIN_SOURCE_ARGUMENT, /* the trailing argument `index` */
     KIN_SOURCE_UPVALUE,
     KIN_SOURCE_GLOBALS,
-    KIN_SOURCE_SAMENESS, /* whether the parent and the input `index` are one object */
-    KIN_SOURCE_FIELD,    /* the key is among the variant's kept values */
-    KIN_SOURCE_ELEMENT,  /* the key is `index` */
+    KIN_SOURCE_SAMENESS,       /* whether the parent and the input `index` are one object */
+    KIN_SOURCE_TYPE_METATABLE, /* what debug.setmetatable has given all values of the Lua type `index` */
+    KIN_SOURCE_FIELD,          /* the key is among the variant's kept values */
+    KIN_SOURCE_ELEMENT,        /* the key is `index` */
     KIN_SOURCE_LENGTH,
     KIN_SOURCE_KEY_COUNT,
     KIN_SOURCE_METATABLE

@@ -3,6 +3,7 @@
 
 enum {
     REGISTERS_PER_WORK = 8,
+    MAX_JOINED_LENGTH = 200,
     MAX_TURNS = 8, /* of a loop that lanes leave at different times */
     SPARE_REGISTERS = KIN_MAX_RESULTS + 4
 };
@@ -180,11 +181,8 @@ static void branch(frame *f, const kin_instruction *instruction, int32_t pc, kin
 
 /* ---- Instructions ---- */
 
-static kin_val arithmetic(frame *f, const kin_instruction *instruction) {
-    kin_translator *t = f->t;
-    const kin_opcode opcode = instruction->opcode;
-    kin_val b = read_operand(f, instruction->b), c = opcode >= KIN_CODE_NEGATE ? b : read_operand(f, instruction->c),
-            total = NULL;
+static kin_val arithmetic(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c) {
+    kin_val total = NULL;
     if (opcode == KIN_CODE_ADD || opcode == KIN_CODE_SUBTRACT)
         total = kin_step_total(t, b, opcode == KIN_CODE_ADD ? KIN_FOLD_ADD : KIN_FOLD_SUBTRACT, c);
     if (opcode == KIN_CODE_ADD && !total) total = kin_step_total(t, c, KIN_FOLD_ADD, b);
@@ -193,20 +191,92 @@ static kin_val arithmetic(frame *f, const kin_instruction *instruction) {
     return kin_number_value(t, kin_calculate(t, opcode, left, right));
 }
 
+static kin_node order(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c) {
+    kin_number left = kin_to_number(t, b, "orders");
+    return kin_compare(t, opcode, left, kin_to_number(t, c, "orders"));
+}
+
+/* Lets a metamethod deliver the result where an operand is a table, and follows the other lanes. False if none is. */
+static bool try_metamethod(frame *f, const kin_source_operation *source, kin_val b, kin_val c, kin_results *results) {
+    kin_translator *t = f->t;
+    const kin_node path = t->path, tables = kin_vector_or(t->builder, kin_table_lanes(t, b), kin_table_lanes(t, c));
+    if (!tables) return false;
+    kin_follow(t, kin_both(t, path, tables));
+    *results = (kin_results){.wanted = 1};
+    kin_val left = read_operand(f, source->b), right = source->c.kind ? read_operand(f, source->c) : left;
+    kin_deliver_one(t, results, kin_apply_metamethod(t, source->opcode, left, right));
+    kin_follow(t, kin_both(t, path, kin_unless(t, tables)));
+    return true;
+}
+
+static kin_val calculate(frame *f, const kin_instruction *instruction) {
+    kin_translator *t = f->t;
+    const kin_opcode opcode = instruction->opcode;
+    kin_val b = read_operand(f, instruction->b), c = opcode >= KIN_CODE_NEGATE ? b : read_operand(f, instruction->c);
+    kin_results results;
+    if (!try_metamethod(f, &instruction->source, b, c, &results)) return arithmetic(t, opcode, b, c);
+    if (t->path) kin_deliver_one(t, &results, arithmetic(t, opcode, b, c));
+    return kin_collect(t, &results);
+}
+
+static kin_node compare(frame *f, const kin_instruction *instruction, kin_val b) {
+    kin_translator *t = f->t;
+    kin_val c = read_operand(f, instruction->c);
+    kin_results results;
+    if (instruction->opcode == KIN_CODE_EQUAL) return kin_equal(t, b, c);
+    if (!try_metamethod(f, &instruction->source, b, c, &results)) return order(t, instruction->opcode, b, c);
+    if (t->path) kin_deliver_one(t, &results, kin_either(t, order(t, instruction->opcode, b, c), t->yes, t->no));
+    return kin_truth(t, kin_collect(t, &results));
+}
+
 static void test(frame *f, const kin_instruction *instruction, int32_t pc) {
     kin_translator *t = f->t;
     kin_val b = read_operand(f, instruction->b);
-    kin_node holds;
-    if (instruction->opcode == KIN_CODE_TEST) {
-        holds = kin_truth(t, b);
-    } else if (instruction->opcode == KIN_CODE_EQUAL) {
-        holds = kin_equal(t, b, read_operand(f, instruction->c));
-    } else {
-        kin_number left = kin_to_number(t, b, "orders");
-        holds = kin_compare(t, instruction->opcode, left, read_number(f, instruction->c, "orders"));
-    }
+    const kin_node holds = instruction->opcode == KIN_CODE_TEST ? kin_truth(t, b) : compare(f, instruction, b);
     branch(f, instruction, pc, instruction->sense ? kin_unless(t, holds) : holds);
     if (instruction->a.kind == KIN_OPERAND_REGISTER) set_register(f, instruction->a.index, b);
+}
+
+static kin_val new_table(frame *f, const kin_instruction *instruction) {
+    kin_translator *t = f->t;
+    kin_val table = kin_temporary_new(t);
+    const int32_t index = instruction->b.index;
+    if (instruction->b.kind != KIN_OPERAND_CONSTANT) return table;
+    if (index < 0 || index >= f->code->constant_count || f->code->constants[index].kind != KIN_CONSTANT_TEMPLATE)
+        return kin_unknown(t, "a constant that it lacks");
+    kin_template_reader reader = kin_template_open(f->code->constants[index].text);
+    for (kin_constant key, value; t->path && kin_template_next(&reader, &key, &value);)
+        if (value.kind != KIN_CONSTANT_NIL) kin_raw_set(t, table, constant_value(t, &key), constant_value(t, &value));
+    return table;
+}
+
+static void set_list(frame *f, const kin_instruction *instruction) {
+    const int32_t first = instruction->b.index,
+                  count = instruction->count == KIN_ALL_VALUES ? f->top - first : instruction->count;
+    const kin_val *items = registers_at(f, first, count);
+    kin_val table = read_operand(f, instruction->a);
+    for (int32_t i = 0; items && i < count; i++)
+        kin_raw_set(f->t, table, kin_integer_value(f->t, (int64_t)instruction->results + i), items[i]);
+}
+
+/* Only constant strings are joined. Libraries do that for the messages of assertions that hold. */
+static kin_val concatenate(frame *f, const kin_instruction *instruction) {
+    kin_translator *t = f->t;
+    const kin_val *values = registers_at(f, instruction->b.index, instruction->count);
+    char *joined = kin_take_memory(t, MAX_JOINED_LENGTH);
+    size_t length = 0;
+    for (int32_t i = 0; values && i < instruction->count; i++) {
+        kin_val part = kin_cases(t, values[i]);
+        if (part->count != 1 || part->cases->kind != KIN_CASE_STRING ||
+            part->cases->text.length > MAX_JOINED_LENGTH - length) {
+            kin_leave(t, KIN_NODE_TRUE, "joins strings");
+            break;
+        }
+        const kin_text text = kin_pin_string(t, part->cases);
+        memcpy(joined + length, text.bytes, text.length);
+        length += text.length;
+    }
+    return kin_single(t, (kin_case){.kind = KIN_CASE_STRING, .text = {joined, length}});
 }
 
 static kin_builtin find_builtin(kin_translator *t, uint32_t input) {
@@ -216,14 +286,14 @@ static kin_builtin find_builtin(kin_translator *t, uint32_t input) {
     kin_builtin builtin = 0;
     while (builtin < KIN_BUILTIN_COUNT && (!identity || t->dialect->identities[builtin] != identity))
         builtin++;
-    return builtin <= KIN_BUILTIN_IPAIRS ? builtin : KIN_BUILTIN_COUNT;
+    return builtin <= KIN_BUILTIN_UNPACK ? builtin : KIN_BUILTIN_COUNT;
 }
 
-static void call_value(kin_translator *t, kin_val function, const kin_val *arguments, int32_t count,
-                       kin_results *results) {
+void kin_call_value(kin_translator *t, kin_val function, const kin_val *arguments, int32_t count,
+                    kin_results *results) {
     const kin_case *c;
     KIN_FOR_CASES(t, c, function) {
-        kin_class class = c->kind == KIN_CASE_INPUT ? t->inputs[c->input].class : KIN_CLASS_OTHER;
+        kin_class class = kin_class_of(t, c);
         kin_builtin builtin = c->kind == KIN_CASE_BUILTIN     ? c->builtin
                               : class == KIN_CLASS_C_FUNCTION ? find_builtin(t, c->input)
                                                               : KIN_BUILTIN_COUNT;
@@ -231,6 +301,8 @@ static void call_value(kin_translator *t, kin_val function, const kin_val *argum
             kin_inline(t, c->input, arguments, count, results);
         else if (builtin != KIN_BUILTIN_COUNT)
             kin_call_builtin(t, builtin, arguments, count, results);
+        else if (kin_is_table(t, c))
+            kin_call_table(t, c, arguments, count, results);
         else
             kin_reject(t, c, "calls");
     }
@@ -243,8 +315,8 @@ static void call(frame *f, const kin_instruction *instruction) {
     const kin_val *arguments = registers_at(f, first, count);
     if (!arguments) return;
     kin_results results = {.wanted = instruction->results};
-    call_value(f->t, read_operand(f, iterates ? instruction->b : instruction->a), arguments, count,
-               is_tail ? f->results : &results);
+    kin_call_value(f->t, read_operand(f, iterates ? instruction->b : instruction->a), arguments, count,
+                   is_tail ? f->results : &results);
     kin_collect(f->t, &results);
     if (f->t->path) set_registers(f, instruction->a.index, results.values, results.count, results.count);
 }
@@ -330,7 +402,7 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     const kin_opcode opcode = instruction->opcode;
     const int32_t a = instruction->a.index;
     if (opcode >= KIN_CODE_ADD && opcode <= KIN_CODE_BIT_NOT) {
-        set_register(f, a, arithmetic(f, instruction));
+        set_register(f, a, calculate(f, instruction));
         return;
     }
     switch (opcode) {
@@ -382,10 +454,10 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     case KIN_CODE_CLOSING:
         kin_leave(t, kin_truth(t, read_operand(f, instruction->b)), "has a variable to be closed");
         break;
-    case KIN_CODE_SET_LIST:
-    case KIN_CODE_NEW_TABLE: kin_leave(t, KIN_NODE_TRUE, "makes a table"); break;
+    case KIN_CODE_NEW_TABLE: set_register(f, a, new_table(f, instruction)); break;
+    case KIN_CODE_SET_LIST: set_list(f, instruction); break;
     case KIN_CODE_NEW_FUNCTION: kin_leave(t, KIN_NODE_TRUE, "makes a function"); break;
-    case KIN_CODE_CONCATENATE: kin_leave(t, KIN_NODE_TRUE, "joins strings"); break;
+    case KIN_CODE_CONCATENATE: set_register(f, a, concatenate(f, instruction)); break;
     default: kin_leave(t, KIN_NODE_TRUE, "has bytecode that is not recognised"); break;
     }
 }

@@ -82,6 +82,24 @@ static inline kin_class classify(lua_State *L, int type, kin_lane_value *value) 
     }
 }
 
+static int push_metatable(lua_State *L, int index) {
+    if (lua_getmetatable(L, index)) return LUA_TTABLE;
+    lua_pushnil(L);
+    return LUA_TNIL;
+}
+
+static int push_type_metatable(lua_State *L, int type) {
+    if (type == LUA_TNUMBER)
+        lua_pushnumber(L, 0);
+    else if (type == LUA_TBOOLEAN)
+        lua_pushboolean(L, false);
+    else
+        lua_pushnil(L);
+    const int result = push_metatable(L, -1);
+    lua_replace(L, -2);
+    return result;
+}
+
 /* Pushes an input and returns its type, or COMPUTED. */
 static inline int push_value(const kin_call *call, int kept, const kin_input *inputs, uint32_t index) {
     lua_State *L = call->L;
@@ -101,10 +119,8 @@ static inline int push_value(const kin_call *call, int kept, const kin_input *in
         return LUA_TBOOLEAN;
     case KIN_SOURCE_LENGTH: kin_lua_push_integer(L, (int64_t)lua_rawlen(L, parent)); return LUA_TNUMBER;
     case KIN_SOURCE_KEY_COUNT: kin_lua_push_integer(L, count_keys(L, parent)); return LUA_TNUMBER;
-    case KIN_SOURCE_METATABLE:
-        if (lua_getmetatable(L, parent)) return LUA_TTABLE;
-        lua_pushnil(L);
-        return LUA_TNIL;
+    case KIN_SOURCE_METATABLE: return push_metatable(L, parent);
+    case KIN_SOURCE_TYPE_METATABLE: return push_type_metatable(L, input->index);
     case KIN_SOURCE_ELEMENT: type = lua_rawgeti(L, parent, input->index); break;
     default: (lua_rawgeti)(L, kept, (int)KIN_KEPT_KEY(index)); type = lua_rawget(L, parent);
     }

@@ -159,7 +159,8 @@ static const char *type_name(const kin_translator *t, const kin_case *c) {
         [KIN_CASE_NIL] = "nil",       [KIN_CASE_FALSE] = "boolean",    [KIN_CASE_TRUE] = "boolean",
         [KIN_CASE_NUMBER] = "number", [KIN_CASE_STRING] = "string",    [KIN_CASE_TEXT] = "string",
         [KIN_CASE_REF] = "userdata",  [KIN_CASE_ARRAY] = "userdata",   [KIN_CASE_HANDLE] = "userdata",
-        [KIN_CASE_TOTAL] = "number",  [KIN_CASE_BUILTIN] = "function", [KIN_CASE_UNKNOWN] = NULL};
+        [KIN_CASE_TOTAL] = "number",  [KIN_CASE_BUILTIN] = "function", [KIN_CASE_TEMPORARY] = "table",
+        [KIN_CASE_UNKNOWN] = NULL};
     if (c->kind != KIN_CASE_INPUT) return by_kind[c->kind];
     if (t->inputs[c->input].class >= KIN_CLASS_OTHER) return NULL;
     return lua_typename(t->L, lua_type(t->L, kin_input_slot(t, c->input)));
@@ -223,25 +224,85 @@ static kin_number number_function(const arguments *given, kin_builtin builtin) {
     }
 }
 
-/* The runtimes differ on metamethods here, so only plain tables are walked. */
-static void check_plain_table(kin_translator *t, kin_val value) {
+static void check_table(kin_translator *t, kin_val value, const char *action) {
     value = kin_cases(t, value);
     for (const kin_case *c = value->cases; c < value->cases + value->count; c++)
-        if (c->kind != KIN_CASE_INPUT || t->inputs[c->input].class != KIN_CLASS_TABLE)
-            kin_reject(t, c, "calls ipairs on");
+        if (!kin_is_table(t, c)) kin_reject(t, c, action);
+}
+
+/* LuaJIT's library passes over __index, and Lua 5.4's does not. */
+static kin_val get_item(kin_translator *t, kin_val table, kin_val index) {
+    return KIN_LUAJIT ? kin_raw_get(t, table, index) : kin_get_index(t, table, index);
+}
+
+/* Returns false, with all lanes gone, unless it is the same integer in all of them. */
+static bool to_constant(kin_translator *t, kin_val value, int64_t *integer) {
+    const kin_number number = kin_pin_number(t, kin_to_number(t, value, "counts with"));
+    const kin_node_info info = kin_vector_describe(t->builder, kin_to_integer(t, number, INT32_MIN, INT32_MAX));
+    if (!info.constant) kin_leave(t, KIN_NODE_TRUE, "takes a varying number of values");
+    *integer = info.sample.integer;
+    return t->path;
+}
+
+static void select_values(const arguments *given, kin_results *results) {
+    kin_translator *t = given->t;
+    kin_val first = kin_cases(t, value_at(given, 0));
+    int64_t index;
+    if (first->count == 1 && first->cases->kind == KIN_CASE_STRING &&
+        kin_is_named(kin_pin_string(t, first->cases), "#")) {
+        kin_deliver_one(t, results, kin_integer_value(t, given->count - 1));
+    } else if (to_constant(t, first, &index)) {
+        index = index < 0 ? given->count + index : index < given->count ? index : given->count;
+        kin_check(t, index < 1);
+        if (t->path) kin_deliver(t, results, given->values + index, given->count - (int32_t)index);
+    }
+}
+
+static void unpack_table(const arguments *given, kin_results *results) {
+    kin_translator *t = given->t;
+    kin_val table = value_at(given, 0), items[KIN_MAX_RESULTS];
+    int64_t first = 1, last;
+    check_table(t, table, "unpacks");
+    if (KIN_LUAJIT && given->count < 3)
+        kin_leave(t, kin_has_metamethod(t, table, "__len"), "unpacks a table with __len");
+    if (given->count > 1 && !to_constant(t, given->values[1], &first)) return;
+    if (!to_constant(t, given->count > 2 ? given->values[2] : kin_length(t, table), &last)) return;
+    if (last - first >= KIN_MAX_RESULTS) {
+        kin_leave(t, KIN_NODE_TRUE, "takes more than %d results from a call", KIN_MAX_RESULTS);
+        return;
+    }
+    int32_t count = 0;
+    for (int64_t index = first; index <= last; index++)
+        items[count++] = get_item(t, table, kin_integer_value(t, index));
+    kin_deliver(t, results, items, count);
 }
 
 static void step_ipairs(const arguments *given, kin_results *results) {
     kin_translator *t = given->t;
-    check_plain_table(t, value_at(given, 0));
+    check_table(t, value_at(given, 0), "calls ipairs on");
     kin_number last = kin_whole(t, kin_to_integer(t, number_at(given, 1), 0, INT32_MAX));
     kin_val pair[2] = {
         kin_number_value(t, kin_calculate(t, KIN_CODE_ADD, last, kin_whole(t, kin_vector_integer(t->builder, 1))))};
-    pair[1] = kin_get_index(t, value_at(given, 0), pair[0]);
-    const kin_case *c;
-    KIN_FOR_CASES(t, c, pair[1]) {
-        bool is_end = c->kind == KIN_CASE_NIL;
-        kin_deliver(t, results, is_end ? &t->nil : pair, is_end ? !KIN_LUAJIT : 2);
+    pair[1] = get_item(t, value_at(given, 0), pair[0]);
+    const kin_node is_end = kin_equal(t, pair[1], t->nil), path = t->path;
+    kin_follow(t, kin_both(t, path, is_end));
+    kin_deliver(t, results, &t->nil, !KIN_LUAJIT);
+    kin_follow(t, kin_both(t, path, kin_unless(t, is_end)));
+    kin_deliver(t, results, pair, 2);
+}
+
+/* The functions from setmetatable to rawset. */
+static kin_val table_function(const arguments *given, kin_builtin builtin) {
+    static const int32_t counts[] = {2, 1, 2, 3};
+    kin_translator *t = given->t;
+    kin_check(t, given->count < counts[builtin - KIN_BUILTIN_SETMETATABLE]);
+    if (!t->path) return t->nil;
+    const kin_val *values = given->values;
+    switch (builtin) {
+    case KIN_BUILTIN_GETMETATABLE: return kin_get_metatable(t, values[0]);
+    case KIN_BUILTIN_RAWGET: return kin_raw_get(t, values[0], values[1]);
+    case KIN_BUILTIN_RAWSET: kin_raw_set(t, values[0], values[1], values[2]); return values[0];
+    default: kin_set_metatable(t, values[0], values[1]); return values[0];
     }
 }
 
@@ -275,13 +336,22 @@ void kin_call_builtin(kin_translator *t, kin_builtin builtin, const kin_val *val
         kin_deliver(t, results, values, count);
         return;
     case KIN_BUILTIN_IPAIRS:
-        check_plain_table(t, value_at(&given, 0));
+        check_table(t, value_at(&given, 0), "calls ipairs on");
+        if (KIN_LUAJIT)
+            kin_leave(t, kin_has_metamethod(t, value_at(&given, 0), "__ipairs"),
+                      "calls ipairs on a table with __ipairs");
         out[0] = kin_single(t, (kin_case){.kind = KIN_CASE_BUILTIN, .builtin = KIN_BUILTIN_IPAIRS_STEP});
         out[1] = value_at(&given, 0);
         out[2] = kin_integer_value(t, 0);
         out_count = 3;
         break;
     case KIN_BUILTIN_IPAIRS_STEP: step_ipairs(&given, results); return;
+    case KIN_BUILTIN_SETMETATABLE:
+    case KIN_BUILTIN_GETMETATABLE:
+    case KIN_BUILTIN_RAWGET:
+    case KIN_BUILTIN_RAWSET: out[0] = table_function(&given, builtin); break;
+    case KIN_BUILTIN_SELECT: select_values(&given, results); return;
+    case KIN_BUILTIN_UNPACK: unpack_table(&given, results); return;
     case KIN_BUILTIN_WORLD_GET:
     case KIN_BUILTIN_WORLD_SET:
     case KIN_BUILTIN_WORLD_HAS:

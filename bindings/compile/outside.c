@@ -37,7 +37,9 @@ static kin_text name_input(kin_translator *t, uint32_t index, kin_text key) {
         return key;
     }
     if (input->source == KIN_SOURCE_GLOBALS) name = "_G";
-    if (input->source == KIN_SOURCE_ELEMENT) return t->notes[input->parent].name;
+    if (input->source == KIN_SOURCE_TYPE_METATABLE) name = "a metatable";
+    if (input->source == KIN_SOURCE_SAMENESS || input->source >= KIN_SOURCE_ELEMENT)
+        return t->notes[input->parent].name;
     if (input->source == KIN_SOURCE_UPVALUE) {
         name = lua_getupvalue(t->L, kin_input_slot(t, input->parent), input->index + 1);
         if (name) lua_pop(t->L, 1);
@@ -81,6 +83,36 @@ static uint32_t find_child(kin_translator *t, const kin_input *wanted, kin_text 
     return i;
 }
 
+/* Functions, environments and classes are reached by many routes, and which of them are one object rarely changes. */
+static bool is_shared_code(kin_translator *t, uint32_t index) {
+    const kin_input *input = &t->inputs[index];
+    if (input->searched || index == 0) return false;
+    if (input->class == KIN_CLASS_FUNCTION) return true;
+    if (input->class != KIN_CLASS_TABLE && input->class != KIN_CLASS_INSTANCE) return false;
+    if (input->source == KIN_SOURCE_METATABLE || is_environment(t, index)) return true;
+    lua_pushliteral(t->L, "__index");
+    const bool is_class = lua_rawget(t->L, kin_input_slot(t, index)) != LUA_TNIL;
+    lua_pop(t->L, 1);
+    return is_class;
+}
+
+/* Lets an earlier input stand for the same object. Otherwise each operator would find its class anew, with new guards.
+ */
+static void look_for_twin(kin_translator *t, uint32_t index) {
+    kin_input *input = &t->inputs[index];
+    t->work += index / 8;
+    for (uint32_t i = 0; i < index; i++) {
+        const kin_input *other = &t->inputs[i];
+        if (other->class != input->class || other->searched || other->pin == KIN_PIN_SAME) continue;
+        if (!lua_rawequal(t->L, kin_input_slot(t, i), kin_input_slot(t, index))) continue;
+        /* Jobs have other rules for globals than for the fields of a table. */
+        if (is_environment(t, i) != is_environment(t, index)) continue;
+        input->pin = KIN_PIN_SAME;
+        input->value.integer = i;
+        return;
+    }
+}
+
 /* Returns 0, with all lanes gone, if there is no room for it. */
 static uint32_t add_input(kin_translator *t, kin_input wanted, kin_text key) {
     const uint32_t index = t->variant.input_count, parent = wanted.parent;
@@ -97,6 +129,7 @@ static uint32_t add_input(kin_translator *t, kin_input wanted, kin_text key) {
     t->notes[index].name = name_input(t, index, key);
     input->class = (uint8_t)kin_push_input(t->call, t->kept, t->inputs, index, &input->value);
     input->is_global = input->source >= KIN_SOURCE_FIELD && is_environment(t, parent);
+    if (is_shared_code(t, index)) look_for_twin(t, index);
     t->notes[index].sibling = t->notes[parent].last_child;
     t->notes[parent].last_child = index;
     t->work += INPUT_WORK;
@@ -128,9 +161,17 @@ uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, i
     return find_input(t, (kin_input){.source = (uint8_t)source, .parent = (uint16_t)parent, .index = index}, key);
 }
 
+uint32_t kin_find_field(kin_translator *t, uint32_t table, kin_table_key key, bool is_raw) {
+    const kin_input wanted = {.source = key.text.bytes ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT,
+                              .parent = (uint16_t)table,
+                              .index = key.index,
+                              .is_raw = is_raw && t->inputs[table].class == KIN_CLASS_INSTANCE};
+    return find_input(t, wanted, key.text);
+}
+
 static kin_val first_value(kin_translator *t, uint32_t index) {
     const kin_input *input = &t->inputs[index];
-    kin_case c = {.kind = KIN_CASE_INPUT, .input = index};
+    kin_case c = {.kind = KIN_CASE_INPUT, .input = input->pin == KIN_PIN_SAME ? (uint32_t)input->value.integer : index};
     switch (input->class) {
     case KIN_CLASS_NIL: return t->nil;
     case KIN_CLASS_BOOLEAN: {
@@ -159,8 +200,6 @@ kin_val kin_input_value(kin_translator *t, uint32_t index) {
         read->seen = t->notes[index].last_write;
         return kin_single(t, (kin_case){.kind = KIN_CASE_TOTAL, .input = index, .step = read});
     }
-    /* An __index function runs even if its result is never used. */
-    if (t->inputs[index].class == KIN_CLASS_COMPUTED) kin_reject(t, first_value(t, index)->cases, "reads");
     if (!t->notes[index].value) t->notes[index].value = first_value(t, index);
     return t->notes[index].value;
 }

@@ -1,4 +1,5 @@
-/* Indexing tables. Each field that is used is an input, and a key that varies is compared with each of them. */
+/* Indexing tables outside the function. Each field that is used is an input, and a key that varies is compared with
+ * each of them. */
 #include "compile/translator.h"
 
 /* Comparing a key with more than this, in all the tables that the lanes index, is slower than interpreting. */
@@ -6,38 +7,36 @@ enum {
     MAX_COMPARISONS = 256
 };
 
-static bool to_index(double real, int32_t *index) {
+bool kin_to_table_index(double real, int32_t *index) {
     if (!(real >= INT32_MIN && real <= INT32_MAX)) return false;
     *index = (int32_t)real;
     return *index == real;
 }
 
 /* The input for a key that is, or can be pinned as, a constant; otherwise 0. */
-static uint32_t find_field(kin_translator *t, uint32_t table, const kin_case *key) {
-    if (key->kind == KIN_CASE_STRING) return kin_find_input(t, KIN_SOURCE_FIELD, table, 0, kin_pin_string(t, key));
-    if (key->kind != KIN_CASE_NUMBER) return 0;
-    kin_node_info info = kin_vector_describe(t->builder, kin_pin_number(t, key->number).real);
-    int32_t index;
-    if (!info.constant || !to_index(info.sample.real, &index)) return 0;
-    return kin_find_input(t, KIN_SOURCE_ELEMENT, table, index, (kin_text){0});
+static uint32_t find_field(kin_translator *t, uint32_t table, const kin_case *key, bool is_raw) {
+    kin_table_key known = {0};
+    if (key->kind == KIN_CASE_STRING) {
+        known.text = kin_pin_string(t, key);
+    } else {
+        if (key->kind != KIN_CASE_NUMBER) return 0;
+        kin_node_info info = kin_vector_describe(t->builder, kin_pin_number(t, key->number).real);
+        if (!info.constant || !kin_to_table_index(info.sample.real, &known.index)) return 0;
+    }
+    return kin_find_field(t, table, known, is_raw);
 }
 
-typedef struct table_key {
-    kin_text text; /* NULL for an index */
-    int32_t index;
-} table_key;
-
 /* Lists the keys of a small, plain table whose keys are all strings or indices. Returns -1 for any other. */
-static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
+static int list_keys(kin_translator *t, uint32_t table, kin_table_key *keys) {
     lua_State *L = t->L;
     int count = 0;
     if (t->inputs[table].class != KIN_CLASS_TABLE) return -1;
     for (lua_pushnil(L); lua_next(L, kin_input_slot(t, table)); count++) {
-        table_key key = {0};
+        kin_table_key key = {0};
         t->work += 2;
         lua_pop(L, 1);
         if (lua_type(L, -1) == LUA_TSTRING) key.text.bytes = lua_tolstring(L, -1, &key.text.length);
-        bool is_index = lua_type(L, -1) == LUA_TNUMBER && to_index(lua_tonumber(L, -1), &key.index);
+        bool is_index = lua_type(L, -1) == LUA_TNUMBER && kin_to_table_index(lua_tonumber(L, -1), &key.index);
         if (count == KIN_MAX_TABLE_KEYS || !(is_index || key.text.bytes)) {
             lua_pop(L, 1);
             return -1;
@@ -52,7 +51,7 @@ static int list_keys(kin_translator *t, uint32_t table, table_key *keys) {
 }
 
 /* Finds or adds an input that only a search of the table needs. */
-static uint32_t find_searched(kin_translator *t, kin_source source, uint32_t table, table_key key) {
+static uint32_t find_searched(kin_translator *t, kin_source source, uint32_t table, kin_table_key key) {
     t->searched = t->inputs[table].route;
     const uint32_t input = kin_find_input(t, source, table, key.index, key.text);
     t->searched = 0;
@@ -68,17 +67,17 @@ static bool may_search(kin_translator *t, uint32_t table) {
     return false;
 }
 
+kin_node kin_key_matches(kin_translator *t, const kin_case *key, kin_table_key known) {
+    if (key->kind != (known.text.bytes ? KIN_CASE_TEXT : KIN_CASE_NUMBER)) return KIN_NODE_FALSE;
+    if (known.text.bytes) return kin_text_is(t, key, known.text);
+    return kin_apply(t, KIN_OP_EQUAL, key->number.real, kin_vector_real(t->builder, known.index));
+}
+
 /* Returns the field for one of the table's keys, and the lanes in which `key` names it. */
-static uint32_t match_key(kin_translator *t, uint32_t table, const kin_case *key, table_key known, kin_node *matches) {
-    const bool is_text = known.text.bytes != NULL;
-    uint32_t field = find_searched(t, is_text ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, known);
-    if (is_text != (key->kind == KIN_CASE_TEXT))
-        *matches = KIN_NODE_FALSE;
-    else if (is_text)
-        *matches = kin_text_is(t, key, known.text);
-    else
-        *matches = kin_apply(t, KIN_OP_EQUAL, key->number.real, kin_vector_real(t->builder, known.index));
-    return field;
+static uint32_t match_key(kin_translator *t, uint32_t table, const kin_case *key, kin_table_key known,
+                          kin_node *matches) {
+    *matches = kin_key_matches(t, key, known);
+    return find_searched(t, known.text.bytes ? KIN_SOURCE_FIELD : KIN_SOURCE_ELEMENT, table, known);
 }
 
 static bool varies(const kin_translator *t, const kin_case *key) {
@@ -87,8 +86,9 @@ static bool varies(const kin_translator *t, const kin_case *key) {
 }
 
 /* The count of the keys is pinned, so the lanes that match none can get nil. */
-static kin_val search_table(kin_translator *t, uint32_t table, const kin_case *key, const table_key *keys, int count) {
-    uint32_t key_count = find_searched(t, KIN_SOURCE_KEY_COUNT, table, (table_key){0});
+static kin_val search_table(kin_translator *t, uint32_t table, const kin_case *key, const kin_table_key *keys,
+                            int count) {
+    uint32_t key_count = find_searched(t, KIN_SOURCE_KEY_COUNT, table, (kin_table_key){0});
     if (key_count) t->inputs[key_count].pin = KIN_PIN_VALUE;
     kin_val result = t->nil;
     for (int i = 0; i < count && t->path && !kin_has_stopped(t); i++) {
@@ -106,7 +106,7 @@ static void leave_for_table(kin_translator *t, uint32_t table) {
 
 /* For totals by kind or by team. The last key comes first, as it does in search_table, so that the masks agree. */
 static void write_by_search(kin_translator *t, uint32_t table, const kin_case *key, kin_val value,
-                            const table_key *keys, int count) {
+                            const kin_table_key *keys, int count) {
     kin_node rest = t->path, written = KIN_NODE_FALSE;
     for (int i = count - 1; i >= 0 && rest; i--) {
         kin_node matches;
@@ -122,18 +122,20 @@ static void write_by_search(kin_translator *t, uint32_t table, const kin_case *k
     kin_follow(t, written);
 }
 
-kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
+kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key, bool is_raw) {
     if (key->kind == KIN_CASE_NIL && t->inputs[table].class == KIN_CLASS_TABLE) return t->nil;
     if (varies(t, key)) {
         if (!may_search(t, table)) return t->nil;
-        table_key keys[KIN_MAX_TABLE_KEYS];
+        kin_table_key keys[KIN_MAX_TABLE_KEYS];
         int count = list_keys(t, table, keys);
         if (count > 0 && (uint32_t)count * t->alternatives > MAX_COMPARISONS)
             kin_leave(t, KIN_NODE_TRUE, "indexes nested tables with keys that vary, and they have more than %d entries",
                       MAX_COMPARISONS);
         if (count >= 0) return search_table(t, table, key, keys, count);
     }
-    uint32_t field = find_field(t, table, key);
+    uint32_t field = find_field(t, table, key, is_raw);
+    if (t->inputs[field].class == KIN_CLASS_COMPUTED)
+        return kin_inherit(t, &(kin_case){.kind = KIN_CASE_INPUT, .input = table}, key, t->nil);
     if (field) return kin_input_value(t, field);
     if (key->kind > KIN_CASE_TEXT) kin_reject(t, key, "indexes a table with");
     kin_text name = t->notes[table].name;
@@ -144,10 +146,10 @@ kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key) {
 }
 
 void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value) {
-    table_key keys[KIN_MAX_TABLE_KEYS];
+    kin_table_key keys[KIN_MAX_TABLE_KEYS];
     if (varies(t, key) && !may_search(t, table)) return;
     const int count = varies(t, key) ? list_keys(t, table, keys) : -1;
-    const uint32_t field = varies(t, key) ? 0 : find_field(t, table, key);
+    const uint32_t field = varies(t, key) ? 0 : find_field(t, table, key, false);
     if (field)
         kin_write_input(t, field, value);
     else if (count > 0 && count <= KIN_VECTOR_MAX_TOTALS)

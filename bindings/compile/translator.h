@@ -40,9 +40,12 @@ typedef enum kin_case_kind {
     KIN_CASE_HANDLE, /* of `field` */
     KIN_CASE_TOTAL,  /* `input`, after `step` */
     KIN_CASE_BUILTIN,
-    KIN_CASE_INPUT,  /* a table, function, userdata or the like: see its class */
-    KIN_CASE_UNKNOWN /* `text` says what it is */
+    KIN_CASE_INPUT,     /* a table, function, userdata or the like: see its class */
+    KIN_CASE_TEMPORARY, /* a table that the function has made */
+    KIN_CASE_UNKNOWN    /* `text` says what it is; an object is in `field` of `entity` */
 } kin_case_kind;
+
+typedef struct kin_temporary kin_temporary;
 
 /* What a value is in the lanes of `when`. */
 typedef struct kin_case {
@@ -58,6 +61,7 @@ typedef struct kin_case {
     bool is_looked_up; /* a ref or an array that the query did not pass */
     kin_text text;
     const kin_total_step *step;
+    kin_temporary *temporary;
 } kin_case;
 
 /* Its cases do not overlap, and cover the lanes that can see it. A merge is worked out only once it is read. */
@@ -131,6 +135,7 @@ typedef struct kin_translator {
     uint32_t searched;     /* the route of the table that is being searched, or 0 */
 
     int depth;
+    int hops;                                 /* how many metamethods are being followed */
     int32_t lines[KIN_MAX_CALL_DEPTH + 1];    /* by depth */
     uint32_t callees[KIN_MAX_CALL_DEPTH + 1]; /* their inputs */
 
@@ -150,6 +155,21 @@ static inline bool kin_same_texts(kin_text a, kin_text b) {
 
 static inline bool kin_is_named(kin_text text, const char *name) {
     return kin_same_texts(text, (kin_text){name, strlen(name)});
+}
+
+/* KIN_CLASS_OTHER unless it is an input. */
+static inline kin_class kin_class_of(const kin_translator *t, const kin_case *c) {
+    return c->kind == KIN_CASE_INPUT ? t->inputs[c->input].class : KIN_CLASS_OTHER;
+}
+
+static inline bool kin_is_table(const kin_translator *t, const kin_case *c) {
+    const kin_class class = kin_class_of(t, c);
+    return c->kind == KIN_CASE_TEMPORARY || class == KIN_CLASS_TABLE || class == KIN_CLASS_INSTANCE;
+}
+
+/* Whether not even its type is known. */
+static inline bool kin_is_opaque(const kin_translator *t, const kin_case *c) {
+    return c->kind == KIN_CASE_UNKNOWN || kin_class_of(t, c) == KIN_CLASS_COMPUTED;
 }
 
 /* ---- Lanes and values (values.c) ---- */
@@ -208,6 +228,9 @@ kin_val kin_merge(kin_translator *t, kin_val a, kin_node a_mask, kin_val b, kin_
 /* `a` in the lanes of the mask, and `b` in the rest of the path. */
 kin_val kin_either(kin_translator *t, kin_node mask, kin_val a, kin_val b);
 
+/* The lanes in which a value is of one kind, such as nil, that takes a single case. */
+kin_node kin_lanes_of(kin_translator *t, kin_val value, kin_case_kind kind);
+
 /* The mask of the lanes in which it is neither nil nor false. */
 kin_node kin_truth(kin_translator *t, kin_val value);
 
@@ -215,6 +238,10 @@ kin_node kin_equal(kin_translator *t, kin_val a, kin_val b);
 
 /* The lanes of the path arrive with these results. */
 void kin_deliver(kin_translator *t, kin_results *results, const kin_val *values, int32_t count);
+
+static inline void kin_deliver_one(kin_translator *t, kin_results *results, kin_val value) {
+    kin_deliver(t, results, &value, 1);
+}
 
 /* Follows the lanes that have arrived, and returns their first result. */
 kin_val kin_collect(kin_translator *t, const kin_results *results);
@@ -258,6 +285,15 @@ kin_node kin_compare(kin_translator *t, kin_opcode opcode, kin_number a, kin_num
 uint32_t kin_find_input(kin_translator *t, kin_source source, uint32_t parent, int32_t index, kin_text key);
 kin_val kin_input_value(kin_translator *t, uint32_t index);
 
+/* A string or an index. */
+typedef struct kin_table_key {
+    kin_text text; /* NULL for an index */
+    int32_t index;
+} kin_table_key;
+
+/* Finds or adds the input for a table's field. */
+uint32_t kin_find_field(kin_translator *t, uint32_t table, kin_table_key key, bool is_raw);
+
 static inline int kin_input_slot(const kin_translator *t, uint32_t input) {
     return t->kept + 1 + (int)input;
 }
@@ -287,10 +323,51 @@ kin_val kin_step_total(kin_translator *t, kin_val total, kin_fold fold, kin_val 
  */
 const uint32_t *kin_choose_guards(kin_translator *t, kin_node staying);
 
-/* ---- Tables (tables.c) ---- */
+/* ---- Tables outside the function (tables.c) ---- */
 
-kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key);
+bool kin_to_table_index(double real, int32_t *index);
+
+/* The lanes in which `key`, which is no constant string, is the known one. */
+kin_node kin_key_matches(kin_translator *t, const kin_case *key, kin_table_key known);
+
+kin_val kin_table_get(kin_translator *t, uint32_t table, const kin_case *key, bool is_raw);
 void kin_table_set(kin_translator *t, uint32_t table, const kin_case *key, kin_val value);
+
+/* ---- The tables that the function makes (temporaries.c). None of these heeds a metatable. ---- */
+
+kin_val kin_temporary_new(kin_translator *t);
+kin_val kin_temporary_get(kin_translator *t, kin_temporary *table, const kin_case *key);
+void kin_temporary_set(kin_translator *t, kin_temporary *table, const kin_case *key, kin_val value);
+kin_val kin_temporary_length(kin_translator *t, kin_temporary *table);
+kin_val kin_temporary_metatable(kin_translator *t, kin_temporary *table);
+void kin_temporary_set_metatable(kin_translator *t, kin_temporary *table, kin_val metatable);
+
+/* ---- Metatables (metatables.c) ---- */
+
+/* These return the lanes in which a value is a table, and in which its metatable has the field. */
+kin_node kin_table_lanes(kin_translator *t, kin_val value);
+kin_node kin_has_metamethod(kin_translator *t, kin_val value, const char *name);
+
+/* Returns a table's `own` value for a key, and where that is nil what __index gives. */
+kin_val kin_inherit(kin_translator *t, const kin_case *table, const kin_case *key, kin_val own);
+
+void kin_assign_to_temporary(kin_translator *t, const kin_case *table, const kin_case *key, kin_val value);
+
+/* Does arithmetic, LESS or LESS_EQUAL where an operand is a table. */
+kin_val kin_apply_metamethod(kin_translator *t, kin_opcode opcode, kin_val a, kin_val b);
+
+/* Compares tables and functions. */
+kin_node kin_objects_equal(kin_translator *t, const kin_case *a, const kin_case *b);
+
+kin_val kin_table_length(kin_translator *t, const kin_case *table);
+void kin_call_table(kin_translator *t, const kin_case *table, const kin_val *arguments, int32_t count,
+                    kin_results *results);
+
+/* The library's functions of the same names. */
+kin_val kin_get_metatable(kin_translator *t, kin_val value);
+void kin_set_metatable(kin_translator *t, kin_val table, kin_val metatable);
+kin_val kin_raw_get(kin_translator *t, kin_val table, kin_val key);
+void kin_raw_set(kin_translator *t, kin_val table, kin_val key, kin_val value);
 
 /* ---- Fields and indexing (access.c) ---- */
 
@@ -322,6 +399,9 @@ kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument);
 /* Whether a string field holds the text. */
 kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text);
 
+/* Whether an object is neither nil nor false. */
+kin_node kin_object_is_true(kin_translator *t, const kin_case *object);
+
 /* Makes lanes exit that read a cell while a store to it is pending. */
 void kin_guard_lookups(kin_translator *t);
 
@@ -334,6 +414,8 @@ kin_val kin_call_world(kin_translator *t, kin_builtin method, const kin_val *arg
 
 void kin_call_builtin(kin_translator *t, kin_builtin builtin, const kin_val *values, int32_t count,
                       kin_results *results);
+
+void kin_call_value(kin_translator *t, kin_val function, const kin_val *arguments, int32_t count, kin_results *results);
 
 /* Inlines the Lua function that is an input. */
 void kin_inline(kin_translator *t, uint32_t function, const kin_val *arguments, int32_t count, kin_results *results);

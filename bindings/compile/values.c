@@ -123,6 +123,7 @@ void kin_reject(kin_translator *t, const kin_case *c, const char *action) {
     case KIN_CASE_INPUT:
         kin_leave(t, c->when, "%s '%.*s', %s", action, length, name.bytes, class_name(t->inputs[c->input].class));
         break;
+    case KIN_CASE_TEMPORARY: kin_leave(t, c->when, "%s a table that it has made", action); break;
     case KIN_CASE_UNKNOWN: kin_leave(t, c->when, "%s %.*s", action, length, name.bytes); break;
     default: kin_leave(t, c->when, "%s a ref, a handle or a function", action); break;
     }
@@ -149,7 +150,8 @@ kin_val kin_unknown(kin_translator *t, const char *what) {
 static bool can_join(const kin_case *a, const kin_case *b) {
     return a->kind == b->kind && a->entity == b->entity && a->type == b->type && a->field == b->field &&
            a->input == b->input && a->builtin == b->builtin && a->read_only == b->read_only &&
-           a->is_looked_up == b->is_looked_up && a->step == b->step && kin_same_texts(a->text, b->text);
+           a->is_looked_up == b->is_looked_up && a->step == b->step && a->temporary == b->temporary &&
+           kin_same_texts(a->text, b->text);
 }
 
 static void resolve(kin_translator *t, kin_val merge) {
@@ -219,16 +221,20 @@ bool kin_next_case(kin_translator *t, kin_case_walk *walk, const kin_case **c) {
     return false;
 }
 
-static bool is_opaque(const kin_translator *t, const kin_case *c) {
-    return c->kind == KIN_CASE_UNKNOWN ||
-           (c->kind == KIN_CASE_INPUT && t->inputs[c->input].class == KIN_CLASS_COMPUTED);
+kin_node kin_lanes_of(kin_translator *t, kin_val value, kin_case_kind kind) {
+    value = kin_cases(t, value);
+    for (const kin_case *c = value->cases; c < value->cases + value->count; c++)
+        if (c->kind == kind) return c->when;
+    return KIN_NODE_FALSE;
 }
 
 kin_node kin_truth(kin_translator *t, kin_val value) {
     kin_node truth = KIN_NODE_FALSE;
     value = kin_cases(t, value);
     for (const kin_case *c = value->cases; c < value->cases + value->count; c++) {
-        if (is_opaque(t, c))
+        if (c->kind == KIN_CASE_UNKNOWN && c->field)
+            truth = kin_vector_or(t->builder, truth, kin_both(t, c->when, kin_object_is_true(t, c)));
+        else if (kin_is_opaque(t, c))
             kin_reject(t, c, "tests");
         else if (c->kind != KIN_CASE_NIL && c->kind != KIN_CASE_FALSE)
             truth = kin_vector_or(t->builder, truth, c->when);
@@ -236,13 +242,18 @@ kin_node kin_truth(kin_translator *t, kin_val value) {
     return truth;
 }
 
-/* Objects may have an __eq, and on LuaJIT a cdata can equal nil or a number. */
+static bool is_table_or_function(const kin_translator *t, const kin_case *c) {
+    const kin_class class = kin_class_of(t, c);
+    return kin_is_table(t, c) || class == KIN_CLASS_FUNCTION || class == KIN_CLASS_C_FUNCTION;
+}
+
+/* Userdata may have an __eq, and on LuaJIT a cdata can equal nil or a number. */
 static bool defies_comparison(const kin_translator *t, const kin_case *c, const kin_case *other) {
-    if (is_opaque(t, c)) return true;
+    if (kin_is_opaque(t, c)) return true;
     if (c->kind == KIN_CASE_INPUT && t->inputs[c->input].class == KIN_CLASS_CDATA) return true;
     if (c->kind == KIN_CASE_TOTAL) return other->kind == KIN_CASE_NUMBER || other->kind == KIN_CASE_TOTAL;
     if (c->kind == KIN_CASE_TEXT) return other->kind == KIN_CASE_TEXT;
-    return c->kind >= KIN_CASE_REF && other->kind >= KIN_CASE_REF;
+    return c->kind >= KIN_CASE_REF && other->kind >= KIN_CASE_REF && !is_table_or_function(t, c);
 }
 
 static kin_node cases_equal(kin_translator *t, const kin_case *a, const kin_case *b) {
@@ -251,6 +262,7 @@ static kin_node cases_equal(kin_translator *t, const kin_case *a, const kin_case
     if (a->kind == KIN_CASE_STRING && b->kind == KIN_CASE_STRING)
         return kin_same_texts(kin_pin_string(t, a), kin_pin_string(t, b));
     if (a->kind == KIN_CASE_STRING && b->kind == KIN_CASE_TEXT) return kin_text_is(t, b, kin_pin_string(t, a));
+    if (is_table_or_function(t, a)) return kin_objects_equal(t, a, b);
     return a->kind == b->kind;
 }
 
@@ -259,12 +271,14 @@ kin_node kin_equal(kin_translator *t, kin_val a, kin_val b) {
     const kin_case *left, *right;
     KIN_FOR_CASES(t, left, a) {
         KIN_FOR_CASES(t, right, b) {
+            kin_node holds = KIN_NODE_FALSE;
             if (defies_comparison(t, left, right))
                 kin_reject(t, left, "compares");
             else if (defies_comparison(t, right, left))
                 kin_reject(t, right, "compares");
             else
-                equal = kin_vector_or(t->builder, equal, kin_both(t, cases_equal(t, left, right), t->path));
+                holds = cases_equal(t, left, right);
+            equal = kin_vector_or(t->builder, equal, kin_both(t, holds, t->path));
             remaining = kin_vector_or(t->builder, remaining, t->path);
         }
     }

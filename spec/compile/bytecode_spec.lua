@@ -41,9 +41,12 @@ describe("the bytecode reader", function()
     local query = world:query(world:component("Body", { x = "f32" }))
     for _, gap in ipairs { 100, 300, 70000 } do
       local fn = twins.load(
-        "return function(_, b)" .. ("b.x = b.x + 1 "):rep(50) .. ("\n"):rep(gap) .. "if b.x > 9 then b.x = #{} end end"
+        "return function(_, b)"
+          .. ("b.x = b.x + 1 "):rep(50)
+          .. ("\n"):rep(gap)
+          .. "if b.x > 9 then b.x = b.x .. 1 end end"
       )()
-      assert.same({ "mixed", gap + 1, "makes a table" }, { query:explain(fn) })
+      assert.same({ "mixed", gap + 1, "joins strings" }, { query:explain(fn) })
     end
     world:close()
   end)

@@ -209,10 +209,10 @@ describe("a compiled function", function()
   it("may be stripped of its debug information", function()
     local fn = load(string.dump(function(_, b)
       if b.x == 50 then
-        b.n = #{ 1, 2 }
+        b.n = #(b.n .. "0")
       end
     end, true))
-    assert.same({ "mixed", nil, "makes a table" }, { query:explain(fn) })
+    assert.same({ "mixed", nil, "joins strings" }, { query:explain(fn) })
     query:each(fn)
     assert.equal(2, world:get(ids[50], "Body").n)
   end)

@@ -176,7 +176,7 @@ end)
 
 describe("a function that does not compile", function()
   local cases = {
-    ["makes a table"] = body "b.x = ({ 1 })[1]",
+    ["assigns to an `any` field"] = body "b.data = { 1 }",
     ["makes a function"] = body "b.x = (function() return b.n end)()",
     ["calls 'tostring', a C function"] = body "b.name = tostring(b.n)",
     ["assigns to a whole array"] = "local t = { 1, 2, 3 }" .. body "b.m = t",
