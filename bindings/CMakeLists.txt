@@ -5,7 +5,7 @@ if(NOT kin_runtimes)
 endif()
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(FILTER binding_sources EXCLUDE REGEX "^(host|cli)/")
+list(FILTER binding_sources EXCLUDE REGEX "^(host|cli)/|/tests/")
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 
@@ -25,6 +25,12 @@ add_custom_command(
   DEPENDS ${lua_sources} ${embed_script} VERBATIM)
 add_library(kin_embedded OBJECT ${generated}/embedded.c)
 target_include_directories(kin_embedded PRIVATE .)
+
+if(KIN_TESTS)
+  kin_add_test(choice_test tiers/tests/choice_test.c)
+  target_sources(choice_test PRIVATE tiers/choice.c)
+  target_include_directories(choice_test PRIVATE .)
+endif()
 
 # Called from kin_add_runtime, whose variables it reads.
 function(kin_add_host target kind)

@@ -17,7 +17,8 @@ kin_call kin_call_of(lua_State *L, const kin_lua_query *query, int function, int
 const char *kin_find_obstacle(lua_State *L, const kin_lua_query *query, int function) {
     if (lua_type(L, function) != LUA_TFUNCTION || lua_iscfunction(L, function)) return "it is not a Lua function";
     if (lua_gethook(L)) return "a debug hook is set";
-    if (kin_layout_of(kin_lua_core(L, query->world))->guard & KIN_GUARD_SEALED) return "types are being declared";
+    if (!query->world->guest && kin_layout_of(kin_lua_core(L, query->world))->guard & KIN_GUARD_SEALED)
+        return "types are being declared";
     return NULL;
 }
 

@@ -9,7 +9,7 @@ static bool is_overlaid(const kin_lua_world *world) {
 
 /* NULL unless it is a column of plain numbers on the matches themselves, in a pass that is under way. */
 static const kin_column *numbers_of(const kin_lua_run_column *column) {
-    if (!column->pass->count || !column->handle || !column->handle->field || column->argument.link) return NULL;
+    if (!column->pass->count || !column->handle || !column->handle->field || column->argument.has_holder) return NULL;
     const kin_column *stored = &kin_layout_of(column->world->core)->columns[column->handle->field];
     return stored->live == KIN_COLUMN_STORED && !stored->length && stored->scalar <= KIN_U32 ? stored : NULL;
 }

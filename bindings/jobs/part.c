@@ -74,6 +74,7 @@ kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
     workers->count = kin_world_threads(core);
     if (copied) workers->workers = calloc(workers->count, sizeof(kin_lua_worker *));
     if (!workers->workers) kin_lua_raise(L, world, KIN_ERR_NOMEM, 0, 0);
+    workers->world = world;
     workers->core = core;
     workers->compile = world->compile;
     return workers;
@@ -122,7 +123,7 @@ static int job_done(lua_State *L) {
 }
 
 static int job_path(lua_State *L) {
-    lua_pushstring(L, ((const kin_lua_job_handle *)kin_lua_check(L, 1, &kin_lua_job_class))->path);
+    lua_pushstring(L, kin_lua_job_path(kin_lua_check(L, 1, &kin_lua_job_class)));
     return 1;
 }
 

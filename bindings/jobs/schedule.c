@@ -6,11 +6,6 @@
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;
 
-/* How many jobs run in Lua alone after one whose entities kept leaving its vector code. */
-enum {
-    JOBS_OF_REST = 64
-};
-
 /* Until a compiled function has been timed. */
 static const double VECTOR_SECONDS = 2e-9;
 
@@ -68,7 +63,7 @@ static void read_uses(draft *self) {
     read_use_list(self, lists + 2, unsafe, KIN_WRITE, true);
     for (uint32_t i = 0; self->all_unsafe && i < self->query->argument_count; i++) {
         const kin_lua_argument *argument = &self->query->arguments[i];
-        if (argument->link) add_use(self, (kin_job_use){argument->type->type, NULL, KIN_READ, true});
+        if (argument->has_holder) add_use(self, (kin_job_use){argument->type->type, NULL, KIN_READ, true});
     }
     lua_settop(L, lists - 1);
 }
@@ -120,7 +115,7 @@ static bool may_look_up(const void *context, kin_type type) {
     for (uint32_t i = 0; i < self->query->argument_count; i++) {
         const kin_lua_argument *argument = &self->query->arguments[i];
         declared |= argument->type->type == type;
-        written |= argument->type->type == type && !argument->read_only && !argument->link;
+        written |= argument->type->type == type && !argument->read_only;
     }
     return declared && (kind == KIN_TAG || kind == KIN_LINK || (kind == KIN_COMPONENT && !written));
 }
@@ -136,18 +131,17 @@ static bool writes_types_unsafely(const draft *self) {
     return false;
 }
 
-static const char *choose_path(draft *self, int count) {
+/* Vector code is bound here, on the world's thread, so that a worker needs no Lua state to run it. */
+static void compile(draft *self, int count) {
     kin_lua_job *job = &self->job;
     job->watchdog = kin_lua_active_watchdog(self->L, self->query->world);
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
-    if (job->chunks || !self->query->world->compile) return "interpreted";
     const kin_lua_compile_rules rules = {may_look_up, may_read, self};
-    if (!writes_types_unsafely(self) &&
-        kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled)) {
+    if (!job->chunks && !writes_types_unsafely(self) &&
+        kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled))
         job->compiled = &self->compiled;
-        return job->compiled->whole ? "vector" : "mixed";
-    }
-    return "interpreted";
+    job->shape = self->query->shape;
+    job->key = kin_lua_hash_more(self->packer.shape, 2 * (uint64_t)job->shape + (job->compiled != NULL));
 }
 
 /* Reads the buffers and arrays out of their userdata. This comes last, since a finalizer can empty those. */
@@ -175,12 +169,25 @@ static void bind_nodes(draft *self) {
     }
 }
 
+/* Returns the entry where a history lies, if it has not been pushed out. */
+static kin_lua_history *history_entry(kin_lua_workers *workers, uint64_t key) {
+    return &workers->histories[key % (sizeof workers->histories / sizeof *workers->histories)];
+}
+
 static kin_lua_history *history_of(const kin_lua_job *job) {
-    kin_lua_workers *workers = job->workers;
-    uint64_t shape = job->parcel.shape + (job->compiled != NULL);
-    kin_lua_history *history = &workers->histories[shape % (sizeof workers->histories / sizeof *history)];
-    if (history->shape != shape) *history = (kin_lua_history){shape, job->compiled ? VECTOR_SECONDS : 0, 0};
+    kin_lua_history *history = history_entry(job->workers, job->key);
+    if (history->key != job->key)
+        *history = (kin_lua_history){.key = job->key, .seconds = job->compiled ? VECTOR_SECONDS : 0};
     return history;
+}
+
+const char *kin_lua_job_path(const kin_lua_job_handle *job) {
+    if (job->is_interpreted) return kin_tier_names[KIN_TIER_INTERPRETED];
+    const kin_lua_history *history = history_entry(KIN_LUA_STATE(job->world, jobs), job->key);
+    const kin_tier_share share =
+        kin_tiers_new_share(job->world, history->key == job->key ? &history->choice : &(kin_choice){0});
+    const kin_tier_id id = kin_tiers_for_job(&share, job->is_compiled, job->has_jit);
+    return id == KIN_TIER_VECTOR && !job->is_whole ? "mixed" : kin_tier_names[id];
 }
 
 static uint32_t entities_in(double seconds, double cost) {
@@ -215,14 +222,17 @@ static void hold_arrays(const kin_lua_job *job, bool hold) {
 
 static void release_job(void *context) {
     kin_lua_job *job = context;
-    kin_lua_effort total = {0};
-    for (uint32_t i = 0; i < job->workers->count; i++) {
-        total.seconds += job->efforts[i].seconds;
-        total.entities += job->efforts[i].entities;
-        total.left_vector |= job->efforts[i].left_vector;
+    double seconds = 0;
+    size_t total = 0, most = 0;
+    for (const kin_lua_effort *effort = job->efforts; effort != job->efforts + job->workers->count; effort++) {
+        const size_t rows = kin_tiers_count_share(job->workers->world, &effort->share);
+        seconds += effort->seconds;
+        total += rows;
+        if (rows <= most) continue;
+        most = rows;
+        history_of(job)->choice = effort->share.choice;
     }
-    if (total.entities) history_of(job)->seconds = total.seconds / (double)total.entities;
-    if (total.left_vector) history_of(job)->rest = JOBS_OF_REST;
+    if (total && seconds > 0) history_of(job)->seconds = seconds / (double)total;
     hold_arrays(job, false);
     kin_resize(job->workers->core, job, job->size, 0);
 }
@@ -253,10 +263,9 @@ static const kin_lua_compiled *place_compiled(char **next, const kin_lua_compile
 static kin_lua_job *new_job(const draft *self) {
     const kin_lua_packer *packer = &self->packer;
     size_t efforts = self->job.workers->count * sizeof(kin_lua_effort);
-    size_t arguments = self->query->argument_count * sizeof(kin_lua_job_argument);
     size_t compiled = compiled_size(self->job.compiled);
-    size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + padded(arguments) + compiled +
-                  padded(packer->nodes.size) + padded(packer->items.size) + padded(packer->bytes.size);
+    size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + compiled + padded(packer->nodes.size) +
+                  padded(packer->items.size) + padded(packer->bytes.size);
     char *next = kin_resize(self->job.workers->core, NULL, 0, size);
     if (!next) return NULL;
 
@@ -269,14 +278,6 @@ static kin_lua_job *new_job(const draft *self) {
     job->parcel.bytes = place(&next, packer->bytes.bytes, packer->bytes.size);
     job->parcel.node_count = kin_lua_node_count(packer);
     job->parcel.shape = packer->shape;
-    kin_lua_job_argument *copies = place(&next, NULL, arguments);
-    for (uint32_t i = 0; i < self->query->argument_count; i++) {
-        const kin_lua_argument *argument = &self->query->arguments[i];
-        copies[i] = (kin_lua_job_argument){argument->type->type, argument->link ? argument->link->type : 0,
-                                           argument->read_only || argument->link};
-    }
-    job->arguments = copies;
-    job->argument_count = self->query->argument_count;
     hold_arrays(job, true);
     return job;
 }
@@ -291,10 +292,12 @@ static kin_status submit(draft *self, kin_job *id) {
     desc->release = release_job;
     desc->context = job;
     desc->whole_runs = job->chunks;
-    kin_lua_history *history = history_of(job);
-    job->resting = history->rest > 0;
-    history->rest -= job->resting;
-    desc->whole_chunks = job->compiled && !job->resting;
+    const kin_lua_history *history = history_of(job);
+    for (uint32_t i = 0; i < job->workers->count; i++)
+        job->efforts[i].share = kin_tiers_new_share(job->workers->world, &history->choice);
+    /* Threads that run vector code must not share a chunk, which otherwise spreads the work better. */
+    if (job->compiled && !kin_tiers_may_use_vector(&job->efforts[0].share)) job->compiled = NULL;
+    desc->whole_chunks = job->compiled != NULL;
     set_grain(desc, history->seconds);
     kin_status status = kin_job_schedule(job->workers->core, desc, id);
     if (status != KIN_OK) release_job(job);
@@ -323,7 +326,6 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     check_arguments(&self);
     kin_lua_job_handle *handle = kin_lua_new(L, &kin_lua_job_class, sizeof *handle, world);
     int result = lua_gettop(L);
-    handle->world = world;
 
     kin_lua_scratch_open(L, world, &self.scratch);
     uint32_t revision = world->revision;
@@ -333,7 +335,13 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     kin_lua_pack(&self.packer, function, function + 2, count);
     read_uses(&self);
     if (kin_lua_has_job_option(options, KIN_JOB_AFTER)) read_after(&self);
-    handle->path = choose_path(&self, count);
+    compile(&self, count);
+    *handle = (kin_lua_job_handle){.world = world,
+                                   .key = self.job.key,
+                                   .is_interpreted = options->chunks || !world->compile,
+                                   .is_compiled = self.job.compiled != NULL,
+                                   .is_whole = self.job.compiled && self.compiled.whole,
+                                   .has_jit = self.job.jit};
     kin_lua_core(L, world);
     if (world->revision != revision) kin_lua_error(L, "a finalizer declared a type again during this call");
     bind_nodes(&self);

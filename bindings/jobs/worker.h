@@ -7,25 +7,19 @@
 #include "kin/unstable/tasks.h"
 #include "lua/access.h"
 #include "lua/time_limit.h"
+#include "tiers/tiers.h"
 
-/* A value that the query passes. */
-typedef struct kin_lua_job_argument {
-    kin_type type;
-    kin_type link; /* of kin.via */
-    bool read_only;
-} kin_lua_job_argument;
-
+/* What one thread has done for a job. */
 typedef struct kin_lua_effort {
     double seconds;
-    size_t entities;
-    bool left_vector; /* for good, since too many entities exited */
+    kin_tier_share share;
 } kin_lua_effort;
 
-/* What earlier jobs with the same function have shown. */
+/* What earlier jobs with the same function and the same shape of query have shown. */
 typedef struct kin_lua_history {
-    uint64_t shape;
+    uint64_t key;
     double seconds; /* for each entity */
-    uint32_t rest;  /* how many more jobs are to go without their vector code */
+    kin_choice choice;
 } kin_lua_history;
 
 typedef struct kin_lua_workers kin_lua_workers;
@@ -36,13 +30,12 @@ typedef struct kin_lua_job {
     size_t size;
     kin_lua_parcel parcel;
     const kin_lua_compiled *compiled; /* or NULL */
-    const kin_lua_job_argument *arguments;
-    uint32_t argument_count;
-    kin_lua_effort *efforts;    /* by thread */
-    kin_lua_watchdog *watchdog; /* or NULL */
+    uint64_t key;                     /* of its history */
+    uint32_t shape;                   /* of its query */
+    kin_lua_effort *efforts;          /* by thread */
+    kin_lua_watchdog *watchdog;       /* or NULL */
     bool chunks;
-    bool resting; /* it is compiled, but that has not paid */
-    bool jit;     /* the main state's JIT compiler is on */
+    bool jit; /* the main state's JIT compiler is on */
 } kin_lua_job;
 
 /* What a worker keeps in its state. */
@@ -69,6 +62,7 @@ typedef struct kin_lua_worker {
 
 /* The state of the part in a world. */
 struct kin_lua_workers {
+    kin_lua_world *world;
     kin_world *core;
     bool compile; /* the world's option */
     uint32_t count;
@@ -117,8 +111,12 @@ void kin_lua_push_job_methods(lua_State *L);
 typedef struct kin_lua_job_handle {
     kin_lua_world *world;
     kin_job id;
-    const char *path;
+    uint64_t key; /* of its history */
+    bool is_interpreted, is_compiled, is_whole, has_jit;
 } kin_lua_job_handle;
+
+/* Returns what job:path() does. */
+const char *kin_lua_job_path(const kin_lua_job_handle *job);
 
 extern const kin_lua_class kin_lua_job_class;
 

@@ -13,6 +13,8 @@
 /* The guard of a closed world, and of a worker, which must not read the one that the main thread changes. */
 static const uint32_t always_guarded = 1;
 
+static const uint32_t no_slot = 0;
+
 void kin_lua_access_open(kin_lua_world *world) {
     world->access.guard = &kin_layout_of(world->core)->guard;
 }
@@ -33,6 +35,7 @@ bool kin_lua_access_begin(kin_lua_world *world, kin_task *task) {
     kin_task_list_permits(task, permits);
     self->permit_count = count;
     self->task = task;
+    kin_lua_set_current(world, &no_slot, 0);
     self->clock++;
     return true;
 }
@@ -53,7 +56,7 @@ void kin_lua_access_end(kin_lua_world *world) {
 kin_task *kin_lua_check_task(lua_State *L, const kin_lua_world *world) {
     const kin_lua_access *self = &world->access;
     if (!self->task) kin_lua_error(L, "the job has ended");
-    kin_task_set_current(self->task, self->current_first, self->current_count);
+    kin_task_set_current(self->task, *self->current_first, self->current_count);
     return self->task;
 }
 

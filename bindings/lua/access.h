@@ -14,8 +14,9 @@
 static inline bool kin_lua_may(const kin_lua_world *world, kin_type type, uint32_t slot, kin_access access) {
     const kin_lua_access *self = &world->access;
     if (!*self->guard) return true;
-    bool is_current = slot - self->current_first < self->current_count;
-    return type < self->permit_count && (self->permits[type] >> (2 * access + is_current) & 1);
+    if (type >= self->permit_count) return false;
+    bool is_current = slot - *self->current_first < self->current_count;
+    return self->permits[type] >> (2 * access + is_current) & 1;
 }
 
 /* Returns the entity's block for the handle's type, whatever the access allows; NULL unless it is alive and has it. */
@@ -83,8 +84,8 @@ void kin_lua_reserve_records(lua_State *L, const kin_lua_ref *view, size_t capac
 bool kin_lua_access_begin(kin_lua_world *world, kin_task *task);
 void kin_lua_access_end(kin_lua_world *world);
 
-/* Names the matches that the job's function is about to be called for. It is harmless on the main thread. */
-static inline void kin_lua_set_current(kin_lua_world *world, uint32_t first_slot, uint32_t count) {
+/* Says that the job's function is called for `count` matches, from whichever slot `*first_slot` holds by then. */
+static inline void kin_lua_set_current(kin_lua_world *world, const uint32_t *first_slot, uint32_t count) {
     world->access.current_first = first_slot;
     world->access.current_count = count;
 }

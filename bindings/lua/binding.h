@@ -136,12 +136,12 @@ typedef struct kin_lua_access {
     const uint32_t *guard; /* while it points to 0, all data can be used in place; never so in a worker */
     uint8_t *permits;      /* KIN_MAY_* by type, in a job */
     uint32_t permit_count;
-    uint32_t current_first; /* the slots of the matches that a job's function was called for */
-    uint32_t current_count;
-    struct kin_task *task; /* NULL on the main thread, and between jobs */
-    uint64_t clock;        /* grows when a job starts or ends, which ends what was made for it */
-    uint64_t assignments;  /* above 0; grows when a buffer's record or an array field is assigned whole */
-    uint64_t ended;        /* refs with a stamp up to this one were made for earlier jobs */
+    uint32_t current_count;        /* of the matches that a job's function was called for */
+    const uint32_t *current_first; /* where the loop keeps the slot of the first of them */
+    struct kin_task *task;         /* NULL on the main thread, and between jobs */
+    uint64_t clock;                /* grows when a job starts or ends, which ends what was made for it */
+    uint64_t assignments;          /* above 0; grows when a buffer's record or an array field is assigned whole */
+    uint64_t ended;                /* refs with a stamp up to this one were made for earlier jobs */
 } kin_lua_access;
 
 struct kin_lua_world {

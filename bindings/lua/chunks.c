@@ -3,12 +3,6 @@
 #include "lua/internals.h"
 #include "lua/table_library.h"
 
-/* The stack of the call. Above the trailing arguments lie the columns' user value, `ids`, and each argument's column.
- */
-enum {
-    FUNCTION = 2
-};
-
 /* A column's user value keeps these alive. */
 enum {
     KEPT_WORLD = 1,
@@ -64,7 +58,8 @@ static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *colu
     int64_t position;
     if (!kin_lua_to_integer(L, 2, &position) || (uint64_t)position - 1 >= column->pass->count) return NULL;
     const kin_layout *layout = kin_layout_of(column->world->core);
-    const kin_column *field = &layout->columns[column->handle && !column->argument.link ? column->handle->field : 0];
+    const kin_column *field =
+        &layout->columns[column->handle && !column->argument.has_holder ? column->handle->field : 0];
     if (field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
     uint32_t slot = column->pass->first_slot + (uint32_t)position - 1;
     if (!kin_lua_may(column->world, field->type, slot, access)) return NULL;
@@ -78,7 +73,7 @@ static kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
     size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
     kin_entity entity =
         kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
-    return kin_lua_argument_holder(&column->argument, entity);
+    return column->argument.has_holder ? kin_query_holder(column->pass->query, column->argument.term, entity) : entity;
 }
 
 static int column_index(lua_State *L) {
@@ -143,7 +138,7 @@ static int column_pointer(lua_State *L) {
     const kin_lua_run_column *column = check_valid(L, kin_lua_check(L, 1, &kin_lua_column_class));
     const kin_lua_handle *field = column->handle;
     if (field && !KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
-    if (!field || !field->field || column->argument.link || kin_lua_column(field)->scalar > KIN_ENTITY)
+    if (!field || !field->field || column->argument.has_holder || kin_lua_column(field)->scalar > KIN_ENTITY)
         kin_lua_error(L, "only the numbers, booleans and entities on the matches themselves have a raw array");
     const kin_layout *layout = kin_layout_of(column->world->core);
     bool read_only = column->argument.read_only;
@@ -159,8 +154,11 @@ static int column_pointer(lua_State *L) {
     return 1;
 }
 
-kin_lua_pass *kin_lua_push_columns(lua_State *L, kin_lua_world *world, kin_lua_pass *pass,
-                                   const kin_lua_argument *arguments, uint32_t count) {
+kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin_lua_pass *pass) {
+    kin_lua_world *world = query->world;
+    const kin_lua_argument *arguments = query->arguments;
+    const uint32_t count = query->argument_count;
+    luaL_checkstack(L, (int)count + LUA_MINSTACK, "too many arguments");
     lua_createtable(L, KEPT_PASS, 0);
     int kept = lua_gettop(L);
     kin_lua_push_world(L, world);
@@ -169,7 +167,7 @@ kin_lua_pass *kin_lua_push_columns(lua_State *L, kin_lua_world *world, kin_lua_p
         pass = lua_newuserdatauv(L, sizeof *pass, 0);
         lua_rawseti(L, kept, KEPT_PASS);
     }
-    *pass = (kin_lua_pass){0};
+    *pass = (kin_lua_pass){.query = &query->query};
 
     push_column(L, kept, (kin_lua_run_column){.pass = pass, .world = world});
     for (const kin_lua_argument *argument = arguments; argument != arguments + count; argument++) {
@@ -181,51 +179,68 @@ kin_lua_pass *kin_lua_push_columns(lua_State *L, kin_lua_world *world, kin_lua_p
     return pass;
 }
 
-typedef struct chunk_walk {
-    const kin_lua_query *query;
-    kin_lua_pass *pass;
-    int extra_count;
-} chunk_walk;
-
-/* The stack holds the function, its trailing arguments, the user value, `ids` and the columns. */
-static void call_for_run(lua_State *L, void *context) {
-    const chunk_walk *walk = context;
-    int count = (int)walk->query->argument_count, ids = walk->extra_count + 3;
-    luaL_checkstack(L, count + walk->extra_count + 3, "too many arguments");
-    lua_pushvalue(L, 1);
-    kin_lua_push_integer(L, walk->pass->count);
-    lua_pushvalue(L, ids);
-    for (int i = 0; i < count; i++) {
-        const kin_lua_argument *argument = &walk->query->arguments[i];
-        if (argument->optional && !kin_store_find(argument->type->store, walk->pass->first_slot))
-            lua_pushnil(L);
-        else
-            lua_pushvalue(L, ids + 1 + i);
+size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
+    lua_State *L = walk->L;
+    kin_lua_world *world = walk->query->world;
+    const int count = (int)walk->query->argument_count, extra_count = walk->extra_count - count - 2;
+    const int ids = walk->function + extra_count + 2;
+    luaL_checkstack(L, count + extra_count + 3, "too many arguments");
+    /* A job that starts in a run is waited for at once, so no other can get in the way later. */
+    if (!world->guest) kin_query_await(&walk->query->query);
+    size_t total = 0;
+    for (kin_run run; kin_rows_next_run(&walk->rows, &run); total += run.count) {
+        const kin_entity first = kin_run_entity(&run, 0);
+        pass->first_slot = run.first_slot;
+        pass->count = run.count;
+        if (world->guest) kin_lua_set_current(world, &pass->first_slot, run.count);
+        lua_pushvalue(L, walk->function);
+        kin_lua_push_integer(L, run.count);
+        lua_pushvalue(L, ids);
+        for (int i = 0; i < count; i++) {
+            if (kin_rows_holder(&walk->rows, (uint32_t)i, first))
+                lua_pushvalue(L, ids + 1 + i);
+            else
+                lua_pushnil(L);
+        }
+        for (int i = 1; i <= extra_count; i++)
+            lua_pushvalue(L, walk->function + i);
+        lua_call(L, 2 + count + extra_count, 0);
     }
-    for (int i = 0; i < walk->extra_count; i++)
-        lua_pushvalue(L, 2 + i);
-    lua_call(L, 2 + count + walk->extra_count, 0);
+    return total;
 }
 
-static kin_status visit_run(void *context, const kin_run *run) {
-    chunk_walk *walk = context;
-    *walk->pass = (kin_lua_pass){run->first_slot, run->count};
-    int count = 3 + walk->extra_count + (int)walk->query->argument_count;
-    return kin_lua_protect(walk->query->world, call_for_run, walk, FUNCTION, count);
+typedef struct chunk_walk {
+    kin_lua_walk walk;
+    kin_lua_pass *pass;
+} chunk_walk;
+
+/* The stack is a copy of the walk's, from its function on. */
+static void call_protected(lua_State *L, void *context) {
+    chunk_walk *self = context;
+    self->walk.L = L;
+    self->walk.function = 1;
+    kin_lua_call_for_runs(&self->walk, self->pass);
 }
 
 static int query_each_chunk(lua_State *L) {
+    enum {
+        FUNCTION = 2
+    };
     const kin_lua_query *query = kin_lua_check_query(L, 1);
     kin_lua_check_function(L, FUNCTION);
-    chunk_walk walk = {.query = query, .extra_count = lua_gettop(L) - FUNCTION};
-    luaL_checkstack(L, 2 * (int)query->argument_count + walk.extra_count + LUA_MINSTACK, "too many arguments");
-    walk.pass = kin_lua_push_columns(L, query->world, NULL, query->arguments, query->argument_count);
+    chunk_walk self;
+    self.pass = kin_lua_push_columns(L, query, NULL);
+    luaL_checkstack(L, lua_gettop(L) + LUA_MINSTACK, "too many arguments");
+    kin_lua_walk_open(L, &self.walk, query, FUNCTION);
 
     kin_lua_frame frame;
-    kin_lua_enter(L, query->world, &frame);
-    kin_status status = kin_query_each_run(&query->query, visit_run, &walk);
-    walk.pass->count = 0;
+    kin_layout *layout = kin_layout_of(kin_lua_enter(L, query->world, &frame));
+    layout->frozen++;
+    kin_status status = kin_lua_protect(query->world, call_protected, &self, FUNCTION, 1 + self.walk.extra_count);
+    layout->frozen--;
+    self.pass->count = 0;
     kin_lua_finish(&frame, status, 0, 0);
+    kin_lua_walk_close(&self.walk);
     return 0;
 }
 

@@ -9,7 +9,12 @@
  * stand for whatever run the returned pass names, and its `count` must be 0 once the runs are over. That is `pass`,
  * which must outlast the lua_State, or a new one if `pass` is NULL.
  */
-kin_lua_pass *kin_lua_push_columns(lua_State *L, kin_lua_world *world, kin_lua_pass *pass,
-                                   const kin_lua_argument *arguments, uint32_t count);
+kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin_lua_pass *pass);
+
+/*
+ * Calls the walk's function for each run of its rows, and returns the number of rows. The walk was opened with the
+ * columns on top, so it counts them among its trailing arguments.
+ */
+size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass);
 
 #endif

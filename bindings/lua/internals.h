@@ -480,13 +480,6 @@ static inline kin_entity kin_lua_next_match(lua_State *L, const kin_lua_world *w
     return kin_cursor_next(cursor);
 }
 
-/* The entity whose value an argument is. */
-static inline kin_entity kin_lua_argument_holder(const kin_lua_argument *argument, kin_entity entity) {
-    if (!argument->link) return entity;
-    const kin_block *block = kin_store_find(argument->link->store, kin_slot(entity));
-    return block ? *kin_block_target(block, kin_slot(entity)) : 0;
-}
-
 /* ---- What scripts call ---- */
 
 extern const luaL_Reg kin_lua_world_functions[], kin_lua_term_functions[], kin_lua_ref_functions[];

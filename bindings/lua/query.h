@@ -12,20 +12,21 @@ enum {
 /* A value that the query passes after the entity. */
 typedef struct kin_lua_argument {
     const kin_lua_handle *type;
-    const kin_lua_handle *link; /* of kin.via; otherwise NULL */
+    const kin_lua_handle *link; /* of kin.via, for the vector translator alone */
     uint32_t term;              /* its index among the terms */
     bool optional;
     bool read_only;
     bool has_holder; /* another entity than the row's may hold it */
 } kin_lua_argument;
 
-/* The userdata of a query. It never changes, and its arrays lie behind it. */
+/* The userdata of a query. It never changes, but for what `kept` points to. That and its arrays lie behind it. */
 typedef struct kin_lua_query {
     kin_lua_world *world;
     kin_query query;
     const kin_lua_argument *arguments;
     uint32_t argument_count;
     uint32_t shape; /* the same for a world's queries with the same arguments; it counts from 1 */
+    kin_kept_spans *kept;
 } kin_lua_query;
 
 extern const kin_lua_class kin_lua_query_class;
@@ -36,6 +37,10 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index);
 /* Pushes the query for the `count` terms on the stack from `first` on. */
 kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first, int count);
 
+/* Fills in the arguments of a query that the core holds, with this world's handles, and returns how many it has. */
+uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_query *query,
+                                kin_lua_argument *arguments);
+
 /* q:iter() returns a closure that needs no arguments, and this. Only the closure keeps the query alive. */
 extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, with its arrays behind it */
 
@@ -45,6 +50,7 @@ extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, with its arrays 
 typedef struct kin_lua_pass {
     uint32_t first_slot;
     uint32_t count;
+    const kin_query *query;
 } kin_lua_pass;
 
 /* `ids`, `pos` or `pos.x`. One object serves all runs, and it keeps its pass alive. */
@@ -83,6 +89,7 @@ struct kin_lua_walk {
     struct kin_site *site;
     int prototype; /* its stack index */
 
+    const struct kin_vector_run *program;     /* of a job that was compiled when it was scheduled; otherwise NULL */
     bool has_exited;                          /* the vector tier's */
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* the interpreted tier's */
     kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
@@ -95,6 +102,9 @@ struct kin_lua_walk {
  * The walk pushes values of its own: leave them until it is closed. `reusable` starts as 0.
  */
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
+
+/* Gives its function to a job's walk, whose rows and `program` are set. It needs no closing. */
+void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
 
 /* Pops all from its own slots on. */
 void kin_lua_walk_close(kin_lua_walk *walk);

@@ -121,18 +121,30 @@ static void add_term(builder *self, kin_term model) {
     self->terms[self->term_count++] = model;
 }
 
-static void add_argument(builder *self, kin_lua_argument argument, kin_term_op op) {
+static kin_lua_argument argument_of(const kin_lua_handle *type, const kin_term *terms, uint32_t index) {
+    return (kin_lua_argument){.type = type,
+                              .term = index,
+                              .optional = terms[index].op == KIN_TERM_OPTIONAL,
+                              .read_only = terms[index].access == KIN_READ,
+                              .has_holder = kin_term_has_holder(&terms[index])};
+}
+
+uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_query *query,
+                                kin_lua_argument *arguments) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < query->term_count; i++)
+        if (kin_term_is_argument(&query->terms[i]))
+            arguments[count++] = argument_of(kin_lua_type_handle(L, world, query->terms[i].type), query->terms, i);
+    return count;
+}
+
+static void add_argument(builder *self, const kin_lua_handle *type, kin_term model) {
     if (self->argument_count == KIN_LUA_MAX_ARGUMENTS)
         kin_lua_error(self->L, "a query passes at most %d values; put the other types in kin.all",
                       KIN_LUA_MAX_ARGUMENTS);
-    argument.term = self->term_count;
-    argument.optional = op == KIN_TERM_OPTIONAL;
-    add_term(self, (kin_term){.type = argument.type->type,
-                              .op = op,
-                              .access = argument.read_only ? KIN_READ : KIN_WRITE,
-                              .link = argument.link ? argument.link->type : 0});
-    argument.has_holder = kin_term_has_holder(&self->terms[argument.term]);
-    self->arguments[self->argument_count++] = argument;
+    model.type = type->type;
+    add_term(self, model);
+    self->arguments[self->argument_count++] = argument_of(type, self->terms, self->term_count - 1);
 }
 
 /* From the array on top. */
@@ -149,15 +161,16 @@ static void add(builder *self, int index) {
     if (!given) {
         if (!lua_isuserdata(L, index) && lua_type(L, index) != LUA_TSTRING)
             kin_lua_expected(L, index, "a type or a query term");
-        add_argument(self, (kin_lua_argument){.type = kin_lua_type_at(L, self->world, index, KIN_LUA_ANY_KIND)},
-                     KIN_TERM_HAS);
+        add_argument(self, kin_lua_type_at(L, self->world, index, KIN_LUA_ANY_KIND), (kin_term){.op = KIN_TERM_HAS});
         return;
     }
     lua_getiuservalue(L, index, 1);
     if (given->passes_value) {
-        kin_lua_argument argument = {.type = nth_type(self, 1, KIN_LUA_ANY_KIND), .read_only = given->read_only};
-        if (given->op == KIN_TERM_VIA) argument.link = nth_type(self, 2, 1 << KIN_LINK);
-        add_argument(self, argument, given->op);
+        const kin_lua_handle *type = nth_type(self, 1, KIN_LUA_ANY_KIND);
+        kin_term model = {.op = given->op, .access = given->read_only ? KIN_READ : KIN_WRITE};
+        if (given->op == KIN_TERM_VIA) model.link = nth_type(self, 2, 1 << KIN_LINK)->type;
+        add_argument(self, type, model);
+        if (model.link) self->arguments[self->argument_count - 1].link = nth_type(self, 2, 1 << KIN_LINK);
     } else if (given->op == KIN_TERM_CLUSTER) {
         add_term(self, (kin_term){.op = given->op, .access = KIN_NO_ACCESS, .group = given->cluster});
     } else {
@@ -174,11 +187,11 @@ static void add(builder *self, int index) {
 
 static uint32_t find_shape(const builder *self) {
     lua_State *L = self->L;
-    uint32_t key[KIN_LUA_MAX_ARGUMENTS][2];
+    uint64_t key[KIN_LUA_MAX_ARGUMENTS];
     for (uint32_t i = 0; i < self->argument_count; i++) {
         const kin_lua_argument *argument = &self->arguments[i];
-        key[i][0] = argument->type->type << 2 | (uint32_t)argument->optional << 1 | argument->read_only;
-        key[i][1] = argument->link ? argument->link->type : 0;
+        key[i] = argument->type->type << 3 | (uint32_t)argument->has_holder << 2 | (uint32_t)argument->optional << 1 |
+                 argument->read_only | (uint64_t)self->terms[argument->term].link << 32;
     }
     int top = lua_gettop(L);
     kin_lua_push_slot(L, self->world, KIN_VAULT_SHAPES);
@@ -207,12 +220,14 @@ kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first,
 
     size_t terms_size = self.term_count * sizeof(kin_term);
     size_t arguments_size = self.argument_count * sizeof(kin_lua_argument);
-    kin_lua_query *query = kin_lua_new(L, &kin_lua_query_class, sizeof *query + terms_size + arguments_size, world);
+    const size_t size = sizeof(kin_lua_query) + sizeof(kin_kept_spans) + terms_size + arguments_size;
+    kin_lua_query *query = kin_lua_new(L, &kin_lua_query_class, size, world);
+    query->kept = (kin_kept_spans *)(void *)(query + 1);
     query->world = world;
-    query->arguments = memcpy((char *)(query + 1) + terms_size, self.arguments, arguments_size);
+    query->arguments = memcpy((char *)(query->kept + 1) + terms_size, self.arguments, arguments_size);
     query->argument_count = self.argument_count;
     query->shape = find_shape(&self);
-    const kin_term *terms = memcpy(query + 1, self.terms, terms_size);
+    const kin_term *terms = memcpy(query->kept + 1, self.terms, terms_size);
     kin_status status = kin_query_init(&query->query, kin_lua_core(L, world), terms, self.term_count);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
     return query;

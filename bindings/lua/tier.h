@@ -15,9 +15,10 @@ typedef struct kin_tier_reason {
 } kin_tier_reason;
 
 typedef enum kin_tier_stop {
-    KIN_TIER_DONE,   /* the rows have ended, or their budget is spent */
-    KIN_TIER_EXITED, /* another tier is to run the next row, and then this one can go on */
-    KIN_TIER_REFUSED /* other tiers are to run all the rows that are left; it may have run none */
+    KIN_TIER_DONE,    /* the rows have ended, or their budget is spent */
+    KIN_TIER_EXITED,  /* another tier is to run the next row, and then this one can go on */
+    KIN_TIER_REFUSED, /* other tiers are to run all the rows that are left; it may have run none */
+    KIN_TIER_WAITING  /* the same, but only because it may not compile the function just now */
 } kin_tier_stop;
 
 /*

@@ -83,18 +83,24 @@ static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     lua_replace(L, walk->base + SPANS);
 }
 
-void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
-    kin_lua_world *world = query->world;
-    kin_lua_box *box = kin_lua_box_of(world);
-    kin_lua_core(L, world);
-    int top = lua_gettop(L);
+void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
+    const int top = lua_gettop(L);
     walk->L = L;
     walk->query = query;
-    walk->reusable = 0;
+    /* A job could keep a ref past its call only by changing an upvalue, which is an error anyway. */
+    walk->reusable = query->world->guest ? UINT64_MAX : 0;
     walk->function = function;
     walk->extra_count = top - function;
     walk->base = top + 1;
     walk->site = NULL;
+}
+
+void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
+    kin_lua_world *world = query->world;
+    kin_lua_box *box = kin_lua_box_of(world);
+    kin_lua_core(L, world);
+    kin_lua_walk_attach(L, walk, query, function);
+    walk->program = NULL;
     if (L != box->main_thread) enlist_thread(L, box);
     if (box->walk_depth >= KIN_LUA_MAX_NESTING && count_walks(L, box) >= KIN_LUA_MAX_NESTING)
         kin_lua_error(L, "each is nested more than %d levels deep", KIN_LUA_MAX_NESTING);
@@ -102,7 +108,8 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     lua_pushthread(world->vault);
     lua_xmove(world->vault, L, 1);
     lua_pushnil(L);
-    uint32_t needed = kin_cursor_open(&walk->rows.cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS);
+    uint32_t needed =
+        kin_cursor_reopen(&walk->rows.cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS, query->kept);
     if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
     kin_rows_start(&walk->rows, walk->blocks, walk->holders);
 }

@@ -15,20 +15,24 @@ enum {
     SAMPLES_BETWEEN_CHECKS = 32,
     DRIFTS_BEFORE_CONTEST = 3,
     WINNING_SCORE = 3,
-    MAX_PAIRS = 9
+    MAX_PAIRS = 9,
+    MAX_WAITS = 16
 };
 
 /* A rest lasts this many times what the contest before it lost. The factor doubles each time that the leader stays. */
 enum {
-    FIRST_REST_FACTOR = 32,
-    MAX_DOUBLINGS = 4
+    FIRST_REST_FACTOR = 64,
+    MAX_DOUBLINGS = 3
 };
 
 /* Ratios of two costs. */
 static const double TIE = 1.04, CLEAR_DIFFERENCE = 1.5;
 
-/* What it costs to time a sample and to change tiers, in seconds. */
-static const double SAMPLE_OVERHEAD = 1e-6;
+/* What a timed turn costs beyond its rows, in seconds. */
+static const double TURN_OVERHEAD = 2e-7;
+
+/* The least time that the leader runs between two checks. */
+static const double SECONDS_BETWEEN_CHECKS = 3e-4;
 
 /* No function costs less than this on a tier, so a leader that does is not challenged by it. */
 static const double LEAST_COSTS[KIN_TIER_COUNT] = {
@@ -58,8 +62,17 @@ static void enter(kin_choice *choice, kin_choice_stage stage, int64_t rows) {
     choice->serial++;
 }
 
+/* Returns the rows that the leader runs in that time, or 0 if it has not been timed. */
+static int64_t rows_in(const kin_choice *choice, double seconds) {
+    const double rows = choice->least_cost > 0 ? seconds / choice->least_cost : 0;
+    return rows < 1e15 ? (int64_t)rows : (int64_t)1e15;
+}
+
 static void rest(kin_choice *choice, size_t count) {
-    const int64_t rows = smaller(choice->rest - choice->rested, SAMPLES_BETWEEN_CHECKS * sample_length(count));
+    const int64_t usual =
+        larger(SAMPLES_BETWEEN_CHECKS * sample_length(count), rows_in(choice, SECONDS_BETWEEN_CHECKS));
+    const bool is_unsure = choice->drifts > 0 && choice->drifts < DRIFTS_BEFORE_CONTEST;
+    const int64_t rows = smaller(choice->rest - choice->rested, is_unsure ? usual / 4 : usual);
     choice->rested += rows;
     enter(choice, KIN_CHOICE_RESTING, rows);
 }
@@ -73,28 +86,23 @@ static int64_t warm_up(kin_choice *choice, kin_tier_id tier) {
 /* Gives the lead to a tier that has not been timed. */
 static void lead_untimed(kin_choice *choice, kin_tier_id tier, size_t count) {
     choice->leader = (uint8_t)tier;
-    choice->contests = choice->drifts = 0;
+    choice->contests = choice->drifts = choice->waits = 0;
     choice->least_cost = choice->lost_seconds = 0;
     choice->rested = 0;
     choice->rest = larger(SAMPLES_BEFORE_CONTEST * sample_length(count), warm_up(choice, tier));
     rest(choice, count);
 }
 
-/* The rows that the leader runs in `factor` times the time that the last contest lost. */
-static int64_t rows_to_make_up(const kin_choice *choice, int factor) {
-    const double rows = factor * choice->lost_seconds / choice->least_cost;
-    return rows < 1e15 ? (int64_t)rows : (int64_t)1e15;
-}
-
 static void end_contest(kin_choice *choice, size_t count) {
-    const int64_t shortest = (SAMPLES_BEFORE_CONTEST * sample_length(count)) << 2 * choice->contests;
-    choice->rest = larger(shortest, rows_to_make_up(choice, FIRST_REST_FACTOR << choice->contests));
+    const int64_t shortest = (SAMPLES_BEFORE_CONTEST * sample_length(count)) << 3 * choice->contests;
+    choice->rest = larger(shortest, rows_in(choice, (FIRST_REST_FACTOR << choice->contests) * choice->lost_seconds));
     choice->rested = 0;
     choice->contests += choice->contests < MAX_DOUBLINGS;
     rest(choice, count);
 }
 
 static void call_next_challenger(kin_choice *choice, size_t count) {
+    choice->challenger_rows = 0;
     for (kin_tier_id tier = 0; tier < KIN_TIER_COUNT; tier++) {
         if (!(choice->waiting >> tier & 1)) continue;
         choice->waiting &= (uint8_t) ~(1U << tier);
@@ -106,25 +114,28 @@ static void call_next_challenger(kin_choice *choice, size_t count) {
         enter(choice, rows ? KIN_CHOICE_WARMING : KIN_CHOICE_TIMING_CHALLENGER, rows ? rows : sample_minimum(count));
         return;
     }
-    end_contest(choice, count);
+    if (choice->rested < choice->rest)
+        rest(choice, count);
+    else
+        end_contest(choice, count);
 }
 
 static void finish_check(kin_choice *choice, size_t count) {
     const double usual = choice->least_cost;
     const bool has_drifted = choice->cost > usual * CLEAR_DIFFERENCE || choice->cost * CLEAR_DIFFERENCE < usual;
     choice->drifts = has_drifted ? choice->drifts + (choice->drifts < DRIFTS_BEFORE_CONTEST) : 0;
+    /* A cost that keeps changing must not cause one contest after another. */
+    const bool is_affordable = (double)choice->rested * choice->cost > FIRST_REST_FACTOR * choice->lost_seconds;
+    if (choice->drifts == DRIFTS_BEFORE_CONTEST && is_affordable) choice->rested = choice->rest;
     if (choice->rested < choice->rest) {
-        /* A cost that keeps changing must not cause one contest after another. */
-        const bool is_affordable = (double)choice->rested * choice->cost > FIRST_REST_FACTOR * choice->lost_seconds;
-        if (choice->drifts < DRIFTS_BEFORE_CONTEST || !is_affordable) {
-            rest(choice, count);
-            return;
-        }
+        /* Asking again costs next to nothing, and the function may now read values that the tier takes. */
+        choice->waiting = (uint8_t)(choice->refused & ((1U << choice->leader) - 1));
+    } else {
+        choice->waiting = (uint8_t)(((1U << KIN_TIER_COUNT) - 1) & ~(1U << choice->leader));
+        choice->drifts = 0;
+        choice->least_cost = choice->cost;
+        choice->lost_seconds = TURN_OVERHEAD;
     }
-    choice->waiting = (uint8_t)(((1U << KIN_TIER_COUNT) - 1) & ~(1U << choice->leader));
-    choice->drifts = 0;
-    choice->least_cost = choice->cost;
-    choice->lost_seconds = SAMPLE_OVERHEAD;
     call_next_challenger(choice, count);
 }
 
@@ -138,10 +149,15 @@ static void finish_pair(kin_choice *choice, size_t count, double cost) {
         choice->leader = choice->challenger;
         choice->cost = choice->least_cost = cost;
         choice->contests = 0;
+        choice->rested = choice->rest;
     } else if (choice->score > -WINNING_SCORE && ++choice->pairs < MAX_PAIRS) {
         enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count));
         return;
     }
+    /* This goes by the challenger's best sample, so that a pause does not put off the next contest. */
+    const double excess =
+        choice->challenger_cost > choice->least_cost ? choice->challenger_cost - choice->least_cost : 0;
+    choice->lost_seconds += choice->challenger_rows * excess;
     call_next_challenger(choice, count);
 }
 
@@ -168,18 +184,20 @@ void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, s
     choice->rows += (double)rows;
     choice->seconds += seconds;
     choice->left -= (int64_t)rows;
+    if (choice->stage > KIN_CHOICE_CHECKING) choice->lost_seconds += TURN_OVERHEAD;
     if (choice->left > 0) return;
 
     /* A coarse clock may not have moved. */
     const double cost = (choice->seconds + 1e-9) / choice->rows;
     if (is_challengers_turn(choice)) {
-        const double excess = choice->seconds - choice->rows * choice->least_cost;
-        choice->lost_seconds += SAMPLE_OVERHEAD + (excess > 0 ? excess : 0);
+        if (choice->challenger_rows == 0 || cost < choice->challenger_cost) choice->challenger_cost = cost;
+        choice->challenger_rows += choice->rows;
     }
     switch (choice->stage) {
     case KIN_CHOICE_RESTING: enter(choice, KIN_CHOICE_CHECKING, sample_minimum(count)); break;
     case KIN_CHOICE_CHECKING:
         choice->cost = cost;
+        choice->waits = 0;
         finish_check(choice, count);
         break;
     case KIN_CHOICE_WARMING: enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count)); break;
@@ -192,7 +210,9 @@ void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, s
     }
 }
 
-void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, bool has_refused) {
+void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, kin_drop_cause cause) {
+    if (cause == KIN_DROP_WAITS && tier == choice->leader && ++choice->waits < MAX_WAITS) return;
+    const bool has_refused = cause != KIN_DROP_IS_SLOW;
     if (has_refused) choice->refused |= (uint8_t)(1U << tier);
     if (tier == choice->leader) {
         lead_untimed(choice, tier + 1, count);

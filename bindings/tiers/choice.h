@@ -42,6 +42,7 @@ typedef struct kin_choice {
     int8_t score;         /* the challenger's, over those pairs */
     uint8_t contests;     /* since the leader changed */
     uint8_t drifts;       /* checks in a row that have found the leader's cost changed */
+    uint8_t waits;        /* of the leader, since it was last checked */
     uint32_t serial;      /* grows with each stage */
     int64_t rested;       /* rows since the last contest */
     int64_t rest;         /* rows from there to the next */
@@ -49,6 +50,8 @@ typedef struct kin_choice {
     double cost;          /* the leader's, in its latest sample */
     double least_cost;    /* the leader's, in the latest contest */
     double lost_seconds;  /* by the challengers of that contest */
+    double challenger_rows;
+    double challenger_cost; /* its least */
 } kin_choice;
 
 /* What to run next. */
@@ -73,7 +76,13 @@ kin_turn kin_choice_next_turn(kin_choice *choice, size_t count);
 /* Reports the rows that a turn has run. If a nested walk has ended the turn's stage meanwhile, it is ignored. */
 void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, size_t rows, double seconds);
 
-/* Takes a tier out until the next contest, since it has refused the function, or else is plainly slow. */
-void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, bool has_refused);
+typedef enum kin_drop_cause {
+    KIN_DROP_REFUSES,
+    KIN_DROP_WAITS, /* for its turn to compile the function; a leader may do that for a few walks */
+    KIN_DROP_IS_SLOW
+} kin_drop_cause;
+
+/* Reports a tier that has not run its turn. The lead or the trial passes to the next. */
+void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, kin_drop_cause cause);
 
 #endif

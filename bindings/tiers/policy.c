@@ -2,6 +2,7 @@
 #include "compile/cache.h"
 #include "ffi/ffi.h"
 #include "kin/unstable/platform.h"
+#include "lua/access.h"
 #include "tiers/tiers.h"
 
 const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin_vector_tier,
@@ -30,7 +31,7 @@ typedef struct runner {
     size_t count;
     size_t exits;
     unsigned opened, dropped; /* a bit for each tier */
-    unsigned busy;            /* those that have run a row */
+    unsigned answered;        /* those that have run a row, or whose refusal the choice knows */
     int kept[KIN_TIER_COUNT];
 } runner;
 
@@ -52,7 +53,7 @@ kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk) {
     kin_call call = kin_call_of(walk->L, walk->query, walk->function, walk->function + 1, walk->extra_count);
     kin_site *site = walk->site = kin_find_site(&call);
     walk->prototype = call.prototype;
-    walk->reusable = site->unkept;
+    walk->reusable |= site->unkept;
     if (!site->history) add_history(walk->L, site, call.prototype);
     return site->history;
 }
@@ -75,8 +76,8 @@ static kin_tier_stop run_once(runner *self, kin_tier_id id) {
     const size_t budget = rows->budget;
     const kin_tier_stop stop = kin_tier_table[id]->run(self->walk, self->kept[id]);
     self->tiers->rows[id] += budget - rows->budget;
-    if (rows->budget != budget || stop == KIN_TIER_EXITED) self->busy |= 1U << id;
-    if (stop == KIN_TIER_REFUSED) self->dropped |= 1U << id;
+    if (rows->budget != budget || stop == KIN_TIER_EXITED) self->answered |= 1U << id;
+    if (stop >= KIN_TIER_REFUSED) self->dropped |= 1U << id;
     return stop;
 }
 
@@ -92,7 +93,7 @@ static void land(runner *self) {
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
     rows->budget = 1;
-    if (run_once(self, KIN_TIER_SCALAR) == KIN_TIER_REFUSED && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
+    if (run_once(self, KIN_TIER_SCALAR) != KIN_TIER_DONE && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
     rows->budget = budget - (1 - rows->budget);
     self->exits++;
     look_for_obstacle(self);
@@ -105,12 +106,13 @@ static bool run_tier(runner *self, kin_tier_id id) {
         land(self);
         if (self->choice && self->exits > FREE_EXITS + self->count / ROWS_PER_EXIT) {
             self->dropped |= 1U << id;
-            kin_choice_drop(self->choice, id, self->count, false);
+            kin_choice_drop(self->choice, id, self->count, KIN_DROP_IS_SLOW);
         }
     }
     /* What a tier refuses in mid-walk, it may well accept in the next. */
-    if (stop == KIN_TIER_REFUSED && self->choice && !(self->busy >> id & 1))
-        kin_choice_drop(self->choice, id, self->count, true);
+    if (stop != KIN_TIER_DONE && self->choice && !(self->answered >> id & 1))
+        kin_choice_drop(self->choice, id, self->count, stop == KIN_TIER_WAITING ? KIN_DROP_WAITS : KIN_DROP_REFUSES);
+    self->answered |= 1U << id;
     return stop == KIN_TIER_DONE;
 }
 
@@ -162,8 +164,9 @@ static void run_turns(runner *self) {
     }
 }
 
-static void run_walk(kin_lua_walk *walk) {
-    runner self = {.walk = walk, .tiers = KIN_LUA_STATE(walk->query->world, tiers), .count = walk->rows.cursor.count};
+/* A job brings its own choice. Otherwise the site has one. */
+static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice) {
+    runner self = {.walk = walk, .tiers = tiers, .count = walk->rows.cursor.count};
     if (kin_tiers_find_obstacle(walk)) {
         run_once(&self, KIN_TIER_INTERPRETED);
         return;
@@ -175,7 +178,7 @@ static void run_walk(kin_lua_walk *walk) {
         return;
     }
     history->latest = kin_size_class(self.count);
-    self.choice = &history->choices[history->latest];
+    self.choice = choice ? choice : &history->choices[history->latest];
     if (kin_choice_rests(self.choice, self.count))
         run_untimed(&self, self.choice->leader);
     else
@@ -185,6 +188,56 @@ static void run_walk(kin_lua_walk *walk) {
 void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function) {
     kin_lua_walk walk;
     kin_lua_walk_open(L, &walk, query, function);
-    if (walk.rows.cursor.count) run_walk(&walk);
+    if (walk.rows.cursor.count) run_walk(&walk, KIN_LUA_STATE(query->world, tiers), NULL);
     kin_lua_walk_close(&walk);
+}
+
+/* ---- Jobs ---- */
+
+kin_tier_share kin_tiers_new_share(const kin_lua_world *world, const kin_choice *choice) {
+    const kin_tiers *tiers = KIN_LUA_STATE(world, tiers);
+    return (kin_tier_share){{.is_forced = tiers->is_forced, .forced = tiers->forced}, *choice};
+}
+
+static kin_tier_id first_tier(const kin_tier_share *share) {
+    return share->tiers.is_forced ? share->tiers.forced : (kin_tier_id)share->choice.leader;
+}
+
+bool kin_tiers_may_use_vector(const kin_tier_share *share) {
+    return first_tier(share) == KIN_TIER_VECTOR ||
+           (!share->tiers.is_forced && share->choice.stage > KIN_CHOICE_RESTING);
+}
+
+/* No contest is held here: entering Lua costs a small job more than another tier could save it. */
+bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share) {
+    if (!walk->program || first_tier(share) != KIN_TIER_VECTOR) return false;
+    const size_t budget = walk->rows.budget;
+    walk->has_exited = false;
+    const kin_tier_stop stop = kin_vector_tier.run(walk, 0);
+    share->tiers.rows[KIN_TIER_VECTOR] += budget - walk->rows.budget;
+    return stop == KIN_TIER_DONE;
+}
+
+void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share) {
+    kin_lua_set_current(walk->query->world, &walk->rows.slot, 1);
+    run_walk(walk, &share->tiers, &share->choice);
+    /* The task must learn that its last row has been run, which a turn that ended there has not told it. */
+    kin_rows_refill(&walk->rows);
+}
+
+size_t kin_tiers_count_share(kin_lua_world *world, const kin_tier_share *share) {
+    kin_tiers *tiers = KIN_LUA_STATE(world, tiers);
+    uint64_t total = 0;
+    for (int id = 0; id < KIN_TIER_COUNT; id++) {
+        tiers->rows[id] += share->tiers.rows[id];
+        total += share->tiers.rows[id];
+    }
+    return (size_t)total;
+}
+
+kin_tier_id kin_tiers_for_job(const kin_tier_share *share, bool is_compiled, bool has_jit) {
+    kin_tier_id id = first_tier(share);
+    while (!kin_tier_table[id] || (id == KIN_TIER_VECTOR && !is_compiled) || (id == KIN_TIER_FFI && !has_jit))
+        id++;
+    return id;
 }

@@ -11,14 +11,42 @@
  */
 void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function);
 
-/* ---- Shared by the files of this folder ---- */
-
 /* The part's state in a world. */
 typedef struct kin_tiers {
     bool is_forced; /* by a spec: `forced` runs all that it accepts, and nothing is timed */
     kin_tier_id forced;
     uint64_t rows[KIN_TIER_COUNT]; /* that each tier has run */
 } kin_tiers;
+
+/* By kin_tier_id, as `explain` names them, ending with NULL. */
+extern const char *const kin_tier_names[KIN_TIER_COUNT + 1];
+
+/* ---- Jobs. Each of a job's threads goes by its own copy of the function's choice, and one copy is kept. ---- */
+
+typedef struct kin_tier_share {
+    kin_tiers tiers; /* it counts the thread's rows alone */
+    kin_choice choice;
+} kin_tier_share;
+
+/* On the world's thread: makes what each thread is to start with. */
+kin_tier_share kin_tiers_new_share(const kin_lua_world *world, const kin_choice *choice);
+
+/* Returns whether the vector tier leads or may be on trial. If not, the job can go without its vector code. */
+bool kin_tiers_may_use_vector(const kin_tier_share *share);
+
+/* Runs the walk's `program` for as long as that needs no Lua state. Returns whether it has run all the rows. */
+bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share);
+
+/* Runs the rest of the rows, once the walk has its function. */
+void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share);
+
+/* On the world's thread: adds a finished share to the world's counts, and returns how many rows it has run. */
+size_t kin_tiers_count_share(kin_lua_world *world, const kin_tier_share *share);
+
+/* Returns the tier that a job starts with. Until one has run, that is a forecast, since a tier may yet refuse it. */
+kin_tier_id kin_tiers_for_job(const kin_tier_share *share, bool is_compiled, bool has_jit);
+
+/* ---- Shared by the files of this folder ---- */
 
 /* A tier's fixed cost matters less the more rows there are, so queries of each size have their own choice. */
 enum {
@@ -33,9 +61,6 @@ typedef struct kin_tier_history {
 
 /* By kin_tier_id. An entry is NULL if this build lacks the tier. */
 extern const kin_tier *const kin_tier_table[KIN_TIER_COUNT];
-
-/* The same as `explain` names them, ending with NULL. */
-extern const char *const kin_tier_names[KIN_TIER_COUNT + 1];
 
 /* Returns NULL if the walk may use any tier, and otherwise why it is interpreted. */
 const char *kin_tiers_find_obstacle(const kin_lua_walk *walk);

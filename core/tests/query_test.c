@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kin/unstable/layout.h"
+#include "kin/unstable/rows.h"
 
 enum {
     POSITION = 1,
@@ -288,14 +288,6 @@ static void every_reader_agrees_with_the_model(void **state) {
     assert_true(with_matches > 300);
 }
 
-/* Whether the cursor's words still hold the entity. */
-static bool words_hold(const kin_cursor *cursor, kin_entity entity) {
-    uint32_t span = 0, slot = kin_slot(entity);
-    while (cursor->spans[span].chunk != kin_slot_chunk(slot))
-        span++;
-    return kin_cursor_word(cursor, span, kin_slot_index(slot) / 64) >> slot % 64 & 1;
-}
-
 static void a_cursor_gives_those_that_matched_at_the_start_and_still_do(void **state) {
     scene *self = *state;
     populate(self, 2);
@@ -312,7 +304,6 @@ static void a_cursor_gives_those_that_matched_at_the_start_and_still_do(void **s
         assert_int_equal(cursor.count, start.count);
         for (size_t i = 0; i < start.count; i++) {
             bool matches = model_matches(self, find(self, start.ids[i]), &query);
-            assert_int_equal(words_hold(&cursor, start.ids[i]), matches);
             skipped += !matches;
             if (!matches) continue;
             assert_int_equal(kin_cursor_next(&cursor), start.ids[i]);
@@ -321,6 +312,76 @@ static void a_cursor_gives_those_that_matched_at_the_start_and_still_do(void **s
         assert_int_equal(kin_cursor_next(&cursor), 0);
     }
     assert_true(skipped > 20);
+}
+
+/* Takes one row in a form that is chosen at random, out of a batch of a random length. */
+static kin_entity take_row(scene *self, kin_rows *rows) {
+    const uint32_t form = below(self, 3), limit = 1 + below(self, 100);
+    double list[100];
+    kin_batch batch;
+    if (form == 0) return kin_rows_next(rows);
+    if (form == 1) {
+        const uint32_t count = kin_rows_peek_list(rows, limit, list);
+        assert_in_range(count, 0, limit);
+        for (uint32_t i = 0; i < count; i++)
+            assert_true(kin_query_matches(&rows->cursor.query, (kin_entity)list[i]));
+        kin_rows_take_list(rows, list, count > 0);
+        return count ? (kin_entity)list[0] : 0;
+    }
+    if (!kin_rows_peek_mask(rows, limit, &batch)) return 0;
+    uint32_t count = 0, first = 0;
+    for (uint32_t index = batch.to; index-- > batch.from;) {
+        count += kin_bit(batch.span->mask, index);
+        if (kin_bit(batch.span->mask, index)) first = index;
+    }
+    assert_int_equal(count, batch.count);
+    assert_in_range(count, 1, limit);
+    assert_int_equal(kin_rows_take_mask(rows, &batch, first + 1), 1);
+    return kin_layout_entity(kin_layout_of(self->world), batch.span->chunk * KIN_CHUNK_SLOTS + first);
+}
+
+static void assert_holders(const scene *self, const kin_rows *rows, const member *row) {
+    const kin_query *query = &rows->cursor.query;
+    for (uint32_t i = 0, argument = 0; i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        if (!kin_term_is_argument(term)) continue;
+        const member *holder =
+            term->op != KIN_TERM_VIA ? row : find(self, term->link == LIKES ? row->likes : row->parent);
+        const kin_entity expected = model_has(self, holder, term->type) ? holder->id : 0;
+        assert_int_equal(kin_rows_find_holder(rows, argument++, row->id), expected);
+        assert_int_equal(kin_query_holder(query, i, row->id), expected);
+    }
+}
+
+static void rows_are_the_same_in_every_form_and_know_their_holders(void **state) {
+    scene *self = *state;
+    populate(self, 3);
+    for (int round = 0; round < 100; round++) {
+        kin_term terms[MAX_TERMS];
+        kin_query query = random_query(self, terms);
+        id_list start;
+        model_list(self, &query, &start);
+        kin_rows rows;
+        kin_span spans[2 * CLUSTERS];
+        kin_block *blocks[MAX_TERMS];
+        const kin_entity *holders[MAX_TERMS];
+        kin_cursor_open(&rows.cursor, &query, spans, 2 * CLUSTERS);
+        kin_rows_start(&rows, blocks, holders);
+        for (size_t i = 0; i < start.count; i++) {
+            const member *row = find(self, start.ids[i]);
+            if (!model_matches(self, row, &query)) continue;
+            rows.budget = 0;
+            assert_int_equal(take_row(self, &rows), 0);
+            rows.budget = 1000;
+            assert_int_equal(take_row(self, &rows), row->id);
+            assert_int_equal(rows.budget, 999);
+            assert_holders(self, &rows, row);
+            if (round % 2 == 0 || below(self, 3)) continue;
+            change_something(self);
+            if (row->id) assert_holders(self, &rows, row);
+        }
+        assert_int_equal(take_row(self, &rows), 0);
+    }
 }
 
 /* ---- Edges ---- */
@@ -488,6 +549,7 @@ static void destroying_without_memory_says_how_many_died(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_reader_agrees_with_the_model),
                                        TEST(a_cursor_gives_those_that_matched_at_the_start_and_still_do),
+                                       TEST(rows_are_the_same_in_every_form_and_know_their_holders),
                                        TEST(bad_terms_are_refused),
                                        TEST(nothing_links_to_no_entity),
                                        TEST(a_cursor_without_room_is_empty_and_asks_for_enough),

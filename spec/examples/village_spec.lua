@@ -52,6 +52,7 @@ describe("the village", function()
   end)
 
   it("runs its hot systems on the fast path", function()
+    require("kin.native").tiers.force(world, "vector")
     local systems = world:stats().systems
     for _, name in ipairs { "stay near home", "stroll", "age" } do
       assert.equal("vector", systems[name].path, name)

@@ -198,7 +198,7 @@ describe("a job's closure", function()
     local job = query:schedule(function(e)
       world:send("Seen", { e = e })
     end)
-    assert.equal("interpreted", job:path())
+    assert.equal(support.traced and "ffi" or "interpreted", job:path())
     assert.equal(1, native.count_worker_states(world))
     assert.equal("interpreted", scene.new(1, { compile = false }):query("A"):schedule(move, { args = { 1 } }):path())
   end)
@@ -230,6 +230,7 @@ describe("a job's closure", function()
   it("leaves compiled code for Lua where it must, rarely or often", function()
     for _, every in ipairs { 150, 2 } do
       local big, all = scene.new(3000)
+      native.tiers.force(big, "vector")
       local seen, expected = big:receiver("Seen"), {}
       local job = big:query(kin.read("A"), "B"):schedule(function(_, a, b)
         b.n = b.n + a.n

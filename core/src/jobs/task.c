@@ -53,12 +53,9 @@ static bool advance(kin_task *task) {
     return false;
 }
 
-const kin_span *kin_task_next_span(kin_task *task) {
+static const kin_span *supply_span(void *source) {
+    kin_task *task = source;
     return advance(task) ? &task->span : NULL;
-}
-
-static const kin_span *supply_span(void *task) {
-    return kin_task_next_span(task);
 }
 
 void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders) {

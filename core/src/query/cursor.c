@@ -1,4 +1,5 @@
 /* Cursors: a copy of the matches' masks, which is checked against the world only once that has changed. */
+#include "kin/unstable/rows.h"
 #include "query/scan.h"
 
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
@@ -18,6 +19,26 @@ uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *s
     return used;
 }
 
+uint32_t kin_cursor_reopen(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
+                           kin_kept_spans *kept) {
+    const kin_layout *layout = &query->world->layout;
+    if (kept->epoch == *layout->epoch && kept->count > 0 && kept->count - 1 <= capacity) {
+        size_t count = 0;
+        for (uint32_t i = 0; i < kept->count - 1; i++) {
+            spans[i] = kept->spans[i];
+            count += spans[i].count;
+        }
+        *cursor = (kin_cursor){*query, spans, count, kept->epoch, layout->era, kept->count - 1, 0, 0};
+        return cursor->span_count;
+    }
+    const uint32_t used = kin_cursor_open(cursor, query, spans, capacity);
+    kept->epoch = cursor->epoch;
+    kept->count = used <= capacity && used <= KIN_KEPT_SPANS ? used + 1 : 0;
+    for (uint32_t i = 0; i + 1 < kept->count; i++)
+        kept->spans[i] = spans[i];
+    return used;
+}
+
 uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits) {
     const kin_world *world = cursor->query.world;
     if (world->layout.era != cursor->era) return 0;
@@ -32,11 +53,6 @@ uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint
 
 static bool is_exact(const kin_cursor *cursor) {
     return *cursor->query.world->layout.epoch == cursor->epoch;
-}
-
-uint64_t kin_cursor_word(const kin_cursor *cursor, uint32_t span, uint32_t word) {
-    uint64_t bits = cursor->spans[span].mask[word];
-    return !bits || is_exact(cursor) ? bits : kin_cursor_recheck(cursor, cursor->spans[span].chunk, word, bits);
 }
 
 kin_entity kin_cursor_next(kin_cursor *cursor) {

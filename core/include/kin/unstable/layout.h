@@ -246,9 +246,6 @@ typedef struct kin_cursor {
 /* Returns its number of spans. If they do not fit, the cursor is empty, and the result is a capacity that will do. */
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 
-/* The bits of one word of a span that are still the same entities, and still match. */
-uint64_t kin_cursor_word(const kin_cursor *cursor, uint32_t span, uint32_t word);
-
 /* The next entity that still matches, or 0. */
 kin_entity kin_cursor_next(kin_cursor *cursor);
 

@@ -25,6 +25,21 @@ static inline bool kin_term_has_holder(const kin_term *term) {
 /* Finds the holder of an argument, given as the index of its term, outside a walk. Returns 0 if there is none. */
 kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity);
 
+enum {
+    KIN_KEPT_SPANS = 2
+};
+
+/* The spans of a small query, which are kept from one walk to the next. It starts zeroed. */
+typedef struct kin_kept_spans {
+    uint64_t epoch;
+    uint32_t count; /* of spans, plus 1; 0 if none are kept */
+    kin_span spans[KIN_KEPT_SPANS];
+} kin_kept_spans;
+
+/* Does what kin_cursor_open does, but takes the spans from `kept` if the world has not changed since the last call. */
+uint32_t kin_cursor_reopen(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
+                           kin_kept_spans *kept);
+
 /* It lives in the caller's memory, where it must stay. It holds no lock, so it can be dropped at any point. */
 typedef struct kin_rows {
     /* How many more rows may be taken. It starts as SIZE_MAX, and the caller may set it at any time. */

@@ -8,10 +8,7 @@
 /* Starts `rows` on the task's matches, as kin_rows_start does. The cursor's `count` is that of the whole job. */
 void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders);
 
-/* The task's next matches that lie in one chunk, or NULL. They last until the next call; none of them is current. */
-const kin_span *kin_task_next_span(kin_task *task);
-
-/* Makes adjacent matches of that span the current ones. */
+/* Makes adjacent rows of the latest batch the current ones. */
 void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 
 /* The job's own copy of its query. */
