@@ -68,7 +68,6 @@ bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_hand
 
 int kin_ffi_renew(kin_ffi_key *key) {
     if (!key->world->core) return KIN_FFI_DECLINED;
-    if (key->store->revision != key->revision) return KIN_FFI_STALE;
     if (key->layout->guard) return KIN_FFI_DECLINED;
     /* The anchor must know of a new era before a ref is made in it. */
     kin_ffi_stamp(key->world);

@@ -15,7 +15,7 @@
 
 /* clang-format off */
 KIN_FFI_SHARED(
-    enum { KIN_FFI_DECLINED, KIN_FFI_NIL, KIN_FFI_FALSE, KIN_FFI_TRUE, KIN_FFI_STALE };
+    enum { KIN_FFI_DECLINED, KIN_FFI_FALSE, KIN_FFI_TRUE };
     enum { KIN_FFI_OK = 1, KIN_FFI_EXISTS, KIN_FFI_MISSING };
     /* What refill returns in place of a count. The cursor then stands behind the last entity visited. */
     enum { KIN_FFI_END = 0, KIN_FFI_PAUSED = -1, KIN_FFI_GIVEN_UP = -2 };
@@ -55,7 +55,7 @@ KIN_FFI_SHARED(
         int32_t session, era, revision;
         int32_t form;
         int32_t offset; /* of its column in a block */
-        int32_t ctype;  /* of its refs or views, as kin.ffi.refs numbers them */
+        int32_t reader; /* its place among the readers of kin.ffi.fields */
         int32_t type, field;
         int32_t has_objects; /* among the type's defaults */
         struct kin_lua_world *world;

@@ -1,5 +1,9 @@
 -- The world's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which also raises every error.
 --
+-- Those that read memory have a `...`, and do their work in a function that has none. Where the caller is not traced,
+-- that function gets traces of its own, and the `...` ends them. They would otherwise go on in the caller, fail there,
+-- and leave the work to the interpreter, which is slow at the FFI.
+--
 -- A value is taken out of `staged` only behind a test of the call's result. With no test in between, a trace would drop
 -- the first of the two stores.
 local ffi = require "ffi"
@@ -12,7 +16,7 @@ local keys = require "kin.ffi.keys"
 local type, select = type, select
 local api, C, slow = core.api, core.C, native.world
 local objects_of, staged = core.glue.objects, core.glue.staged
-local key_of, find, is_alive, NO_TYPE = keys.get, keys.find, keys.is_alive, keys.NO_TYPE
+local open, key_of, find, is_alive = keys.open, keys.get, keys.find, keys.is_alive
 local readers, writers = fields.readers, fields.writers
 
 local DECLINED, TRUE, OK, TAG = C.KIN_FFI_DECLINED, C.KIN_FFI_TRUE, C.KIN_FFI_OK, C.KIN_FFI_TAG
@@ -23,20 +27,27 @@ local api_related, api_targets = api.related, api.targets
 
 local calls = {}
 
-function calls.alive(world, e)
-  local key, now = key_of(world, NO_TYPE)
-  local alive = key and is_alive(key, now, e)
+---@return boolean?
+local function test_alive(world, e)
+  local home, now = open(world)
+  if home then
+    return (is_alive(home, now, e))
+  end
+end
+
+function calls.alive(world, e, ...)
+  local alive = test_alive(world, e)
   if alive == nil then
-    return slow.alive(world, e)
+    return slow.alive(world, e, ...)
   end
   return alive
 end
 
 ---@return boolean?
 local function has(world, e, T)
-  local key, now = key_of(world, T)
+  local key, now, home = key_of(world, T)
   if key and key.field == 0 then
-    return find(key, now, e) and true
+    return find(key, now, home, e) and true
   end
 end
 
@@ -51,34 +62,40 @@ function calls.has(world, e, ...)
   return slow.has(world, e, ...)
 end
 
-function calls.get(world, e, T)
-  local key, now = key_of(world, T)
-  local read = key and readers[key.form]
+---@return boolean? done
+---@return any value
+local function load_value(world, e, T)
+  local key, now, home = key_of(world, T)
+  local read = key and readers[key.reader]
   if read then
-    local block, at = find(key, now, e)
+    local block, at = find(key, now, home, e)
     if block then
-      local done, value = read(key, now, block, at, e)
-      if done then
-        return value
-      end
-    elseif block == false then
-      return nil
+      local done, value = read(key, now, home, block, at, e)
+      return done, value
     end
+    return block == false, nil
   end
-  return slow.get(world, e, T)
+end
+
+function calls.get(world, e, T, ...)
+  local done, value = load_value(world, e, T)
+  if done then
+    return value
+  end
+  return slow.get(world, e, T, ...)
 end
 
 ---@return boolean? stored
 local function store(world, e, T, value)
-  local key, now = key_of(world, T)
+  local key, now, home = key_of(world, T)
   if not key or type(e) ~= "number" then
     return false
   end
   local form = key.form
   local write = writers[form]
   if write then
-    local block, at = find(key, now, e)
-    if block and write(key, now, block, at, value) then
+    local block, at = find(key, now, home, e)
+    if block and write(key, now, home, block, at, value) then
       return true
     elseif type(value) == "number" and api_set_number(key, e, value) == OK then
       return true
@@ -94,27 +111,38 @@ local function store(world, e, T, value)
   staged[1] = false
 end
 
-function calls.set(world, e, T, value)
+function calls.set(world, e, T, value, ...)
   if not store(world, e, T, value) then
-    return slow.set(world, e, T, value)
+    return slow.set(world, e, T, value, ...)
   end
 end
 
-function calls.add(world, e, T, value)
-  local added
+---@return boolean? added
+---@return boolean? is_tag
+local function add_default(world, e, T)
+  local key = type(e) == "number" and key_of(world, T)
+  if key and api_add(key, e) == OK then
+    return true, key.form == TAG
+  end
+end
+
+function calls.add(world, e, T, value, ...)
+  local added, is_tag
   if type(value) == "nil" then
-    local key = key_of(world, T)
-    added = key and type(e) == "number" and api_add(key, e) == OK
-    if added and key.form == TAG then
-      return true
-    end
+    added, is_tag = add_default(world, e, T)
   else
     added = store(world, e, T, value)
   end
-  if added then
-    return (calls.get(world, e, T))
+  if is_tag then
+    return true
+  elseif not added then
+    return slow.add(world, e, T, value, ...)
   end
-  return slow.add(world, e, T, value)
+  local done, result = load_value(world, e, T)
+  if done then
+    return result
+  end
+  return slow.get(world, e, T)
 end
 
 function calls.remove(world, e, T)
@@ -127,7 +155,7 @@ function calls.remove(world, e, T)
 end
 
 function calls.spawn(world, values, options)
-  local key = type(options) == "nil" and key_of(world, NO_TYPE)
+  local key = type(options) == "nil" and open(world)
   if key then
     staged[1] = values
     local e = api_spawn_staged(key)
@@ -141,7 +169,7 @@ function calls.spawn(world, values, options)
 end
 
 function calls.destroy(world, e)
-  local key = key_of(world, NO_TYPE)
+  local key = open(world)
   local answer = key and type(e) == "number" and api_destroy(key, e) or DECLINED
   if answer == DECLINED then
     return slow.destroy(world, e)
@@ -150,7 +178,7 @@ function calls.destroy(world, e)
 end
 
 function calls.resource(world, name, default, options)
-  local key = type(name) == "string" and type(options) == "nil" and key_of(world, NO_TYPE)
+  local key = type(name) == "string" and type(options) == "nil" and open(world)
   local objects = key and objects_of[key.anchor.number]
   if objects then
     local object = api_resource(key, name, #name)

@@ -1,30 +1,32 @@
 -- Reading and writing one value by id, for each form of key. What these do not take, they leave to their caller.
+local new_table = require "table.new"
 local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
 local scalars = require "kin.ffi.scalars"
 
 local C = core.C
 
+-- There are gaps among the readers, so a table would not grow an array part for them by itself.
+local FIRST_ROOM = 1024
+
 local SOURCE = [[
-return function(key, now, block, at)
-  local cells, anchor = cast($scalar, block + key.offset), key.anchor
+return function(key, now, home, block, at)
+  local cells, anchor = cast($scalar, block + key.offset), home.anchor
   $read
-end, function(key, now, block, at, value)
-  local cells, anchor = cast($scalar, block + key.offset), key.anchor
+end, function(key, now, home, block, at, value)
+  local cells, anchor = cast($scalar, block + key.offset), home.anchor
   if $takes then
     $write
   end
 end]]
 
----@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, block: ffi.cdata*, at: integer, e: number): true?, any
----@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, block: ffi.cdata*, at: integer, value: any): true?
+---@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, block: ffi.cdata*, at: integer, e: number): true?, any
+---@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, block: ffi.cdata*, at: integer, value: any): true?
 
 ---@class kin.ffi.Fields
----@field readers table<integer, kin.ffi.Reader> by form; each returns whether it could, and what world:get does
+---@field readers table<integer, kin.ffi.Reader> by a key's `reader`; each returns whether it could, and what world:get does
 ---@field writers table<integer, kin.ffi.Writer> by form; each returns whether it has stored the value
-local fields = { readers = {}, writers = {} }
-
-local ctypes = refs.ctypes
+local fields = { readers = new_table(C.KIN_FFI_OTHER + FIRST_ROOM, 0), writers = new_table(C.KIN_FFI_OTHER, 0) }
 
 ---@param form integer
 ---@param scalar string
@@ -45,8 +47,21 @@ fields.readers[C.KIN_FFI_TAG] = function()
   return true, true
 end
 
-fields.readers[C.KIN_FFI_REF] = function(key, now, block, _, e)
-  return true, (ctypes[key.ctype](block, key.anchor_address, now, e, key.tag))
+local REF_READER = [[
+return function(key, now, home, block, _, e)
+  return true, Ref(block, home.anchor_address, now, e, key.tag)
+end]]
+
+---Returns the place of the reader that makes a layout's refs or views, or nil if they have no ctype.
+---@param layout kin.ffi.Layout
+---@return integer?
+function fields.reader_of_refs(layout)
+  local number = refs.number_of(layout, false)
+  local place = number and C.KIN_FFI_OTHER + number
+  if place and not fields.readers[place] then
+    fields.readers[place] = core.generate("field", REF_READER, { Ref = refs.ctypes[number] })
+  end
+  return place
 end
 
 return fields

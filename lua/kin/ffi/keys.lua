@@ -4,12 +4,12 @@ local ffi = require "ffi"
 local bit = require "bit"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
-local refs = require "kin.ffi.refs"
+local fields = require "kin.ffi.fields"
 
 local type, floor, cast = type, math.floor, ffi.cast
 local band, bor, bxor, rshift = bit.band, bit.bor, bit.bxor, bit.rshift
 local glue, renew, constants = core.glue, core.api.renew, core.constants
-local OK, STALE, OTHER = core.C.KIN_FFI_OK, core.C.KIN_FFI_STALE, core.C.KIN_FFI_OTHER
+local OK = core.C.KIN_FFI_OK
 local Key, Words = ffi.typeof("kin_ffi_key"), ffi.typeof("const int32_t *")
 
 local SLOT_MASK, CHUNK_BITS, INDEX_MASK =
@@ -20,97 +20,106 @@ local STATE_SCALE = constants.KIN_MAX_SLOTS / 2 ^ constants.KIN_STATE_SHIFT
 ---A kin_ffi_key.
 ---@alias kin.ffi.Key table<string, any>
 
-local keys = {}
-
----Stands for the type in calls that name none.
-keys.NO_TYPE = {}
+---What the overlay knows of a world. Nothing in it refers to that world, since LuaJIT has no ephemerons.
+---@class kin.ffi.World
+---@field home kin.ffi.Key of the world alone; what calls read through it, a trace reads only once for all types
+---@field keys table<any, kin.ffi.Key> by handle or name
 
 local WEAK_KEYS = { __mode = "k" }
 
----By world, and then by handle or name; false for a world without the overlay. Nothing here refers to its world, since
----LuaJIT has no ephemerons.
----@type table<any, table<any, kin.ffi.Key>|false>
-local keys_of = setmetatable({}, WEAK_KEYS)
+---False stands for a world without the overlay.
+---@type table<any, kin.ffi.World|false>
+local worlds = setmetatable({}, WEAK_KEYS)
 
 ---@param world any
+---@return kin.ffi.World|false|nil
+local function learn_world(world)
+  local overlaid, home = glue.is_overlaid(world), Key()
+  if overlaid ~= nil then
+    worlds[world] = overlaid and glue.fill_key(home, world) and { home = home, keys = setmetatable({}, WEAK_KEYS) }
+  end
+  return worlds[world]
+end
+
+---@param known kin.ffi.World
+---@param world any
 ---@param T any
----@return kin.ffi.Key?
-local function new_key(world, T)
+local function learn_type(known, world, T)
   local key = Key() --[[@as table]]
-  local filled, layout
-  if rawequal(T, keys.NO_TYPE) then
-    filled = glue.fill_key(key, world)
-  else
-    filled, layout = glue.fill_key(key, world, T)
+  local filled, layout = glue.fill_key(key, world, T)
+  if filled then
+    key.reader = layout and fields.reader_of_refs(layout) or key.form
+    known.keys[T] = key
   end
-  if layout then
-    key.ctype = refs.number_of(layout, false) or 0
-    key.form = key.ctype == 0 and OTHER or key.form
-  end
-  return filled and key or nil
 end
 
----Makes a key, if the world and the type can have one.
+-- A function whose own trace goes on behind a call of the C API would end every later trace that calls it.
+jit.off(learn_world)
+jit.off(learn_type)
+
+local keys = {}
+
+---Returns the world's own key, and the epoch at which it was usable. Returns nil to leave the call to the binding.
 ---@param world any
----@param T any
----@return kin.ffi.Key?
-local function learn(world, T)
-  local overlaid = glue.is_overlaid(world)
-  if overlaid ~= nil and not keys_of[world] then
-    keys_of[world] = overlaid and setmetatable({}, WEAK_KEYS)
+---@return kin.ffi.Key? home
+---@return number? now
+---@return kin.ffi.World? known
+local function open(world)
+  local known = worlds[world]
+  if known == nil then
+    known = learn_world(world)
   end
-  local key = overlaid and new_key(world, T) or nil
-  if key then
-    keys_of[world][T] = key
+  if not known then
+    return nil
   end
-  return key
+  local home = known.home
+  local anchor, layout = home.anchor, home.layout
+  local now = anchor.epoch
+  if
+    anchor.session == home.session and anchor.epoch == now and bor(layout.guard, bxor(layout.era, home.era)) == 0
+    or renew(home) == OK
+  then
+    return home, now, known
+  end
 end
+keys.open = open
 
--- A function whose own trace goes on behind a call of the C API ends every later trace that calls it.
-jit.off(learn)
-
----Returns the key of a type or field, and the epoch at which it was usable. Returns nil to leave the call to the binding.
+---Returns the key of a type or field, and what `open` does. Returns nil to leave the call to the binding.
 ---@param world any
 ---@param T any
 ---@return kin.ffi.Key? key
 ---@return number? now
+---@return kin.ffi.Key? home
 function keys.get(world, T)
-  local known = keys_of[world]
-  if known == false then
+  local home, now, known = open(world)
+  if not (home and known) then
     return nil
   end
-  local key = known and known[T] or learn(world, T)
-  if not key then
-    return nil
+  local key = known.keys[T]
+  if key then
+    local anchor, store = home.anchor, key.store
+    if anchor.epoch ~= now then
+      return nil
+    elseif store.revision == key.revision then
+      return key, now, home
+    end
+    known.keys[T] = nil
   end
-  local anchor, layout, store = key.anchor, key.layout, key.store
-  local now = anchor.epoch
-  if
-    anchor.session == key.session
-    and anchor.epoch == now
-    and bor(layout.guard, bxor(layout.era, key.era), bxor(store.revision, key.revision)) == 0
-  then
-    return key, now
-  end
-  local outcome = renew(key)
-  if outcome == OK then
-    return key, now
-  elseif outcome == STALE then
-    keys_of[world][T] = nil
-  end
+  learn_type(known, world, T)
+  return known.keys[T], now, home
 end
 
 ---Returns whether the entity is alive, or nil to leave that to the binding. As in kin.ffi.scalars, the epoch is tested
 ---before each load that follows an allocation or a branch.
----@param key kin.ffi.Key
+---@param home kin.ffi.Key
 ---@param now number
 ---@param e any
 ---@return boolean?
-local function is_alive(key, now, e)
+local function is_alive(home, now, e)
   if type(e) ~= "number" then
     return nil
   end
-  local anchor, layout, slot = key.anchor, key.layout, band(e, SLOT_MASK)
+  local anchor, layout, slot = home.anchor, home.layout, band(e, SLOT_MASK)
   if anchor.epoch == now then
     local slot_count, states = layout.slot_count, layout.states
     -- A state's other flags land among the slot's bits, and so spoil the sum.
@@ -123,19 +132,20 @@ local function is_alive(key, now, e)
 end
 keys.is_alive = is_alive
 
----Returns the address of the block with the entity's value, and its index there. Returns false if it has none, and nil to
----leave the call to the binding.
+---Returns the address of the block with the entity's value, and its index there. Returns false if it has none, and nil
+---to leave the call to the binding.
 ---@param key kin.ffi.Key
 ---@param now number
+---@param home kin.ffi.Key
 ---@param e any
 ---@return ffi.cdata*|false|nil block
 ---@return integer? index
-function keys.find(key, now, e)
-  local alive = is_alive(key, now, e)
+function keys.find(key, now, home, e)
+  local alive = is_alive(home, now, e)
   if not alive then
     return alive
   end
-  local anchor, store = key.anchor, key.store
+  local anchor, store = home.anchor, key.store
   local chunk, index = rshift(band(e, SLOT_MASK), CHUNK_BITS), band(e, INDEX_MASK)
   if anchor.epoch == now then
     local block_count, blocks = store.block_count, store.blocks
@@ -152,6 +162,6 @@ function keys.find(key, now, e)
   end
 end
 
-native.hide_frames(learn)
+native.hide_frames(learn_type)
 
 return keys

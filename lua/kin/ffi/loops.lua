@@ -15,10 +15,24 @@ local api, fill, glue = core.api, core.fill, core.glue
 ---@field tag number
 ---@field layout kin.ffi.Layout?
 
--- A trace allocates the cdata in this function's locals wherever it ends inside `fn`, as at a call of a C function. So
--- refs are made in the call itself, and those that `fn` cannot keep serve all rows. A nested walk finds no spare ones.
+-- A trace allocates the refs that are in use wherever it ends, as at an inner loop or a call of a C function. So those
+-- that `fn` cannot keep serve all rows. A nested walk finds no spare ones, and makes its own.
+--
+-- Where the loop cannot be traced, `prepare` gets traces of its own, which end at the `...` of `row`.
 local LOOP = [[
 local spare$spare_names
+local function prepare(address, batch, stamp, k$ref_names)
+  if anchor.epoch ~= stamp then return end
+  local e, settled = batch.entities[k], true
+  $statements
+  if not settled or anchor.epoch ~= stamp then return end
+  $aims
+  return e$arguments
+end
+local function row(address, batch, stamp, k$ref_names, ...)
+  local e$names = prepare(address, batch, stamp, k$ref_names)
+  return e$names
+end
 return function(address, fn$extras)
   local batch, visited = batch_at(address), 0
   $take_spares
@@ -28,12 +42,9 @@ return function(address, fn$extras)
     local stamp = batch.stamp
     visited = count
     for k = 0, count - 1 do
-      if anchor.epoch ~= stamp then visited = k; break end
-      local e, settled = batch.entities[k], true
-      $statements
-      if not settled or anchor.epoch ~= stamp then visited = k; break end
-      $aims
-      fn(e$arguments$extras)
+      local e$names = row(address, batch, stamp, k$ref_names)
+      if not e then visited = k; break end
+      fn(e$names$extras)
     end
   end
 end]]
@@ -141,7 +152,7 @@ local function find_value(argument, form)
 end
 
 local PIECES =
-  "statements aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
+  "statements names ref_names aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
 
 ---@param arguments kin.ffi.Argument[]
 ---@param block string where the block of argument `#` is
@@ -172,6 +183,7 @@ local function bind(arguments, block)
     local Ref = argument.layout and refs.ctypes[refs.number_of(argument.layout, argument.read_only)]
     values["Ref" .. i - 1] = Ref
     append("statements", find_value(argument, Ref and "ref" or argument.kind) .. "\n")
+    append("names", ", v#")
     append("block_names", ", block#")
     append("block_values", ", batch.blocks[#]")
     append("tag_names", ", tag#")
@@ -179,6 +191,7 @@ local function bind(arguments, block)
     if not Ref then
       append("arguments", ", v#")
     elseif argument.reusable and argument.kind == "component" then
+      append("ref_names", ", ref#")
       append("spare_names", ", spare#")
       append("take_spares", "local ref# = spare# or Ref#(0, anchor_address, 0, 0, tag#); spare# = nil\n")
       append("return_spares", "spare# = ref#; ")
