@@ -1,5 +1,7 @@
 /* Declaring and sending events, and receivers. The part's table holds event handles by id, and named receivers. */
 #include "events/events.h"
+
+#include "collector/collector.h"
 #include "kin/unstable/scripted.h"
 #include "scripts/scripts.h"
 
@@ -98,6 +100,7 @@ static int world_send(lua_State *L) {
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     finish_traffic(&frame, kin_send(core, message.event, message.record, message.size));
+    kin_collector_report_often(L, world);
     return 0;
 }
 
@@ -123,6 +126,7 @@ static int world_receiver(lua_State *L) {
         kin_lua_error(L, "a receiver in a script's body needs a name, so that a reload finds it again: "
                          "world:receiver(event, name)");
     }
+    kin_collector_before_holder(L, world);
     receiver *self = kin_lua_new(L, &receiver_class, sizeof *self, world);
     *self = (receiver){world, 0, name != NULL};
     kin_status status = kin_scripted_receiver_open(kin_lua_core(L, world), event, name, &self->id);
@@ -181,7 +185,12 @@ static int receiver_close(lua_State *L) {
 }
 
 static int receiver_gc(lua_State *L) {
-    return ((const receiver *)lua_touserdata(L, 1))->named ? 0 : receiver_close(L);
+    const receiver *self = lua_touserdata(L, 1);
+    if (self->named || !self->world->core) return 0;
+    size_t before = kin_world_bytes(self->world->core);
+    kin_receiver_close(self->world->core, self->id);
+    kin_collector_after_finalizer(self->world, before);
+    return 0;
 }
 
 static const luaL_Reg receiver_methods[] = {{"read_all", receiver_read_all}, {"close", receiver_close}, {NULL, NULL}};

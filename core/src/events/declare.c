@@ -194,8 +194,8 @@ static kin_status install(kin_world *world, const char *name, kin_event_schema *
     return KIN_OK;
 }
 
-static kin_status declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
-                          bool scripted, kin_event *event) {
+static kin_status try_declaring(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                                bool scripted, kin_event *event) {
     if (!name || !*name || strlen(name) > KIN_MAX_NAME_LENGTH) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "an event needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
     }
@@ -215,6 +215,13 @@ static kin_status declare(kin_world *world, const char *name, const kin_field_de
     if (status != KIN_OK) schema_free(world, schema);
     if (alone) kin_events_commit(world);
     return status;
+}
+
+static kin_status declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                          bool scripted, kin_event *event) {
+    kin_status status = try_declaring(world, name, fields, field_count, scripted, event);
+    if (status != KIN_ERR_NOMEM || !kin_reclaim(world)) return status;
+    return try_declaring(world, name, fields, field_count, scripted, event);
 }
 
 kin_status kin_event_declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,

@@ -26,7 +26,7 @@ kin_status kin_queue_push_as(kin_world *world, kin_queue *queue, const kin_event
     return status;
 }
 
-kin_status kin_send_as(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
+static kin_status queue_for_all(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
     kin_channel *channel = kin_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
     if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
@@ -40,6 +40,11 @@ kin_status kin_send_as(kin_world *world, kin_event event, const kin_record_info 
         return status;
     }
     return KIN_OK;
+}
+
+kin_status kin_send_as(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
+    kin_status status = queue_for_all(world, event, info, record);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? queue_for_all(world, event, info, record) : status;
 }
 
 kin_status kin_send(kin_world *world, kin_event event, const void *record, size_t size) {
@@ -108,6 +113,7 @@ kin_status kin_scripted_receiver_open(kin_world *world, kin_event event, const c
     kin_inbox *inbox = inbox_named(channel, name);
     if (!inbox && name && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (!inbox) inbox = inbox_new(world, event, name);
+    if (!inbox && kin_reclaim(world)) inbox = inbox_new(world, event, name);
     if (!inbox) return KIN_ERR_NOMEM;
     inbox->opened++;
     *receiver = inbox->id;

@@ -144,7 +144,8 @@ static kin_status load_image(const kin_loader *fresh) {
         status = kin_notices_collect_leaving(world, &leaving.notices, KIN_SCOPE_WORLD, 0);
     kin_loader loader = *fresh;
     if (status == KIN_OK) status = attempt(&loader, &leaving);
-    if (leaving.types_changed) {
+    bool has_reclaimed = status == KIN_ERR_NOMEM && fresh->mode != KIN_LOAD_REPLACE && kin_reclaim(world);
+    if (leaving.types_changed || has_reclaimed) {
         loader = *fresh;
         status = attempt(&loader, &leaving);
     }

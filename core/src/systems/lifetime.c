@@ -148,6 +148,7 @@ kin_scheduler *kin_scheduler_need(kin_world *world) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (scheduler) return scheduler;
     scheduler = kin_alloc_zeroed(world, sizeof *scheduler);
+    if (!scheduler && kin_reclaim(world)) scheduler = kin_alloc_zeroed(world, sizeof *scheduler);
     if (scheduler)
         world->parts[KIN_PART_SYSTEMS] =
             (kin_part){.state = scheduler, .close = close_scheduler, .free = free_scheduler};

@@ -49,8 +49,7 @@ void kin_key_set_free(kin_world *world, kin_key_set *keys) {
     kin_map_free(world, &keys->index);
 }
 
-kin_status kin_once(kin_world *world, const char *key) {
-    if (!key) return kin_refuse(world, KIN_ERR_ARGUMENT);
+static kin_status note_once(kin_world *world, const char *key) {
     kin_scheduler *scheduler = kin_scheduler_need(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     bool found;
@@ -59,6 +58,12 @@ kin_status kin_once(kin_world *world, const char *key) {
     char *copy = kin_string_copy(world, key);
     scheduler->once_keys.unsorted = true;
     return copy ? add_key(world, &scheduler->once_keys, copy) : KIN_ERR_NOMEM;
+}
+
+kin_status kin_once(kin_world *world, const char *key) {
+    if (!key) return kin_refuse(world, KIN_ERR_ARGUMENT);
+    kin_status status = note_once(world, key);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? note_once(world, key) : status;
 }
 
 static int compare_keys(const void *left, const void *right) {

@@ -107,9 +107,8 @@ static bool is_batching(const kin_world *world) {
     return kin_scheduler_of(world) && kin_scheduler_of(world)->batching;
 }
 
-static kin_status declare(kin_world *world, const kin_system_desc *desc, bool scripted) {
+static kin_status declare_alone(kin_world *world, const kin_system_desc *desc, bool scripted) {
     kin_declaration *staged = NULL;
-    if (is_batching(world)) return stage(world, desc, scripted, &staged);
     kin_status status = kin_systems_begin(world);
     if (status != KIN_OK) return status;
     status = stage(world, desc, scripted, &staged);
@@ -120,7 +119,15 @@ static kin_status declare(kin_world *world, const kin_system_desc *desc, bool sc
         return status;
     }
     kin_systems_commit(world);
-    return kin_systems_notify(world);
+    return KIN_OK;
+}
+
+static kin_status declare(kin_world *world, const kin_system_desc *desc, bool scripted) {
+    kin_declaration *staged = NULL;
+    if (is_batching(world)) return stage(world, desc, scripted, &staged);
+    kin_status status = declare_alone(world, desc, scripted);
+    if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = declare_alone(world, desc, scripted);
+    return status == KIN_OK ? kin_systems_notify(world) : status;
 }
 
 kin_status kin_system_declare(kin_world *world, const kin_system_desc *desc) {

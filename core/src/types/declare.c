@@ -83,6 +83,8 @@ static kin_status commit(kin_world *world) {
 kin_status kin_declare_begin(kin_world *world) {
     if (world->types.declaring) return kin_fail(world, KIN_ERR_BUSY, "types are being declared already");
     if (in_callback(world)) return kin_refuse(world, KIN_ERR_BUSY);
+    /* Nothing can be reclaimed while the batch is open. */
+    if (world->memory.limit) kin_world_trim(world);
     return world->layout.frozen ? KIN_ERR_FROZEN : open_batch(world);
 }
 

@@ -69,7 +69,9 @@ kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, 
         return kin_fail(world, KIN_ERR_ARGUMENT, "an observer of %s takes hooks, but not copy_to",
                         kin_name_of(observed));
     }
-    if (!KIN_RESERVE(world, observed->observers, 1)) return KIN_ERR_NOMEM;
+    if (!KIN_RESERVE(world, observed->observers, 1) &&
+        !(kin_reclaim(world) && KIN_RESERVE(world, observed->observers, 1)))
+        return KIN_ERR_NOMEM;
     kin_observer id = ++world->types.last_observer << TYPE_BITS | type;
     observed->observers.items[observed->observers.count++] =
         (kin_observer_entry){id, hooks->on_add, hooks->on_delete, hooks->on_load, hooks->on_unload, hooks->context};
