@@ -34,9 +34,9 @@ static need need_of_program(kin_translator *t, uint32_t index, kin_node staying)
 static need need_of_refusal(kin_translator *t, uint32_t index, bool is_repeated) {
     kin_input *input = &t->inputs[index];
     if (input->searched) return UNNEEDED;
-    if (!is_repeated) return ESSENTIAL;
     const bool is_pinned = input->pin == KIN_PIN_VALUE;
-    if (is_pinned && is_number(input)) input->pin = KIN_PIN_LARGE;
+    if (is_pinned && is_number(input) && (is_repeated || t->too_large)) input->pin = KIN_PIN_LARGE;
+    if (!is_repeated) return ESSENTIAL;
     if (is_pinned && input->class == KIN_CLASS_STRING) input->pin = KIN_PIN_NONE;
     const bool is_helper = is_pinned && (input->class == KIN_CLASS_FUNCTION || input->class == KIN_CLASS_C_FUNCTION);
     return is_helper || input->pin == KIN_PIN_LARGE || input->source == KIN_SOURCE_ARGUMENT ? ESSENTIAL : UNNEEDED;

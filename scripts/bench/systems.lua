@@ -4,12 +4,10 @@
 package.path = (arg[0]:match "^.*[/\\]" or "") .. "?.lua;" .. package.path
 local gameplay = require "gameplay"
 local kin = require "kin"
+local native = require "kin.native"
 
 local unpack = table.unpack or unpack
 local COUNT, DT = tonumber(arg[1]) or 20000, 1 / 60
-
--- The engine does not take a function that makes a table. A trace drops the table, and inlines the call.
-local TRACED = "local fn = ... return function(e, a, b, c, d) local _ = {} fn(e, a, b, c, d) end"
 
 ---The path and the best time, in ns for each entity, of each system.
 ---@param how "compiled"|"traced"|"interpreted"
@@ -17,17 +15,17 @@ local TRACED = "local fn = ... return function(e, a, b, c, d) local _ = {} fn(e,
 ---@return { name: string, path: string, time: number }[]
 local function measure(how, frames)
   local world = kin.world { threads = 1, compile = how ~= "interpreted" }
+  native.tiers.force(world, how == "traced" and "ffi" or nil)
   gameplay.populate(world, COUNT)
   local rows = {}
   for i, system in ipairs((gameplay.systems(world))) do
     local query, best = world:query(unpack(system.terms)), math.huge
-    local each = how == "traced" and assert(load(TRACED))(system.each) or system.each
     for _ = 1, frames do
       local count, start = query:count(), os.clock()
-      query:each(each, DT)
+      query:each(system.each, DT)
       best = math.min(best, (os.clock() - start) / count * 1e9)
     end
-    rows[i] = { name = system.name, path = query:explain(each, DT), time = best }
+    rows[i] = { name = system.name, path = query:explain(system.each, DT), time = best }
   end
   world:close()
   return rows

@@ -17,6 +17,7 @@ local function populate(world, rng)
   env.O = world:component("O", { x = "f64" })
   world:link("Link")
   world:tag("Flag")
+  world:object("Thing")
 
   local freak_rate = rng:pick { 0, 0, 0.01, 0.1 }
   local function float()
@@ -56,6 +57,7 @@ local function populate(world, rng)
       C = { x = float() },
       O = rng:chance(0.5) and { x = float() } or nil,
       Flag = rng:chance(0.5) or nil,
+      Thing = ({ false, true, 0, "thing" })[rng:integer(1, 6)],
       Link = i > 1 and rng:chance(0.2) and rng:pick(all) or rng:pick(hubs),
     }
   end
@@ -77,13 +79,24 @@ describe("random functions", function()
         function env.log(...)
           record[#record + 1] = { ... }
         end
-        local fn, report, tally = chunk(world, env)
-        local query =
-          world:query("A", "B", kin.read("C"), kin.optional("O"), kin.via("Link", "C"), "Link", kin.optional("Flag"))
+        local fn, report, tally, change = chunk(world, env)
+        local query = world:query(
+          "A",
+          "B",
+          kin.read("C"),
+          kin.optional("O"),
+          kin.via("Link", "C"),
+          "Link",
+          kin.optional("Flag"),
+          kin.optional("Thing")
+        )
         path = query:explain(fn, 0.25, 3)
-        for _, arguments in ipairs { { 0.25, 3 }, { 1.1, 3 }, { 2, 1.0 } } do
+        for _, arguments in ipairs { { 0.25, 3 }, { 1.1, 3, change }, { 1.1, 3 }, { 2, 1.0 } } do
           env.log(pcall(query.each, query, fn, arguments[1], arguments[2]))
           env.log(report())
+          if arguments[3] then
+            arguments[3]()
+          end
         end
         env.log(tally)
         ran = compiles and twins.counts(world) > 0

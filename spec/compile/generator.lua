@@ -1,7 +1,8 @@
 -- Writes random functions for `each`, out of everything that compiles and some things that exit.
 --
--- A chunk takes (world, env) and returns the function, another that reports its upvalues, and a table of totals. The
--- function takes (e, a, b, c, o, v, link, flag, dt, n): see differential_spec.lua for the components.
+-- A chunk takes (world, env) and returns the function, another that reports its upvalues, a table of totals, and a
+-- change to make between two walks. The function takes (e, a, b, c, o, v, link, flag, thing, dt, n): see
+-- differential_spec.lua for the components.
 local is_luajit = rawget(_G, "jit") ~= nil
 
 local Generator = {}
@@ -45,11 +46,60 @@ local function pick(x, y) return max(both(x, y)) end
 local steps = { function(x) return x + 1 end, function(x) return x * F end }
 ]]
 
+-- A vector class, a subclass whose tables have a __newindex, and an instance outside the function.
+local CLASSES = [[
+local V, W = {}, {}
+local function vec(x, y) return setmetatable({ x = x or 0, y = y }, V) end
+local function parts(p) if type(p) == "number" then return p, p end return p.x, p.y end
+V.__index, V.y, V.bias = V, 1, 0.5
+setmetatable(V, { __call = function(class, ...) return setmetatable({ x = (...), y = select(-1, ...) }, class) end })
+function V.__add(p, q) local x, y = parts(p) local z, w = parts(q) return vec(x + z, y + w * 2) end
+function V.__sub(p, q) local x, y = parts(p) local z, w = parts(q) return vec(x - z, y - w) end
+function V.__mul(p, q) return getmetatable(p) and vec(p.x * parts(q), p.y) or vec(p, q.y * p) end
+function V.__div(p, k) assert(type(k) == "number", "not " .. type(k)) return V(p.x / k, p.y / k) end
+function V.__mod(p, q) return vec(parts(q), (parts(p))) end
+function V.__unm(p) return vec(-p.x, -p.y) end
+function V.__eq(p, q) return p.x == q.x and p.y end
+function V.__lt(p, q) return parts(p) < parts(q) end
+function V.__le(p, q) return parts(p) <= parts(q) and 0 or nil end
+function V.__len(p) return p.y end
+function V.__call(p, k) return p.x * k, p.y end
+V.__pow, V.__idiv, V.__shl, V.__shr, V.__band, V.__bnot = V.__sub, V.__mod, V.__mod, V.__sub, V.__add, V.__unm
+function V:dot(q) return self.x * q.x + self.y * q.y + self.bias end
+function V:limit(most) if self.x > most then self.x, self.bias = most, 2 end return self end
+for key, value in pairs(V) do W[key] = key:find "^__" and value or nil end
+function W.__index(p, key) if key == "bias" then return rawget(p, "x") end return V[key] end
+function W.__newindex(p, key, value) rawset(p, key, value and value + 1) end
+local origin, unpack = vec(1, 2), table.unpack or unpack
+]]
+
+-- These happen in the middle of a walk, or between two.
+local CLASS_CHANGES = {
+  "V.__add = V.__sub",
+  "V.__mul = function(p, q) return vec(parts(q), 3) + p end",
+  "V.__unm = nil",
+  "V.__eq = nil",
+  "V.__lt, W.__le = V.__le, nil",
+  "V.__len = nil",
+  "V.__index = W.__index",
+  "V.__index = setmetatable({ bias = 3 }, { __index = V })",
+  "V.__newindex = W.__newindex",
+  "W.__newindex = cfg",
+  "V.__metatable = W",
+  "V.bias = V.bias + 1",
+  "V.dot = V.__len",
+  "getmetatable(V).__call = function(_, x) return vec(x, 4) end",
+  "setmetatable(origin, W)",
+  "origin = vec(origin.y, nil)",
+  "origin.dot = V.__len",
+  "V, W = W, V",
+}
+
 function Generator:choose(choices)
   return self.rng:pick(choices)
 end
 
--- Fills in a pattern: N is a number, I a small integer, B a condition, V a variable and D any value.
+-- Fills in a pattern: N is a number, I a small integer, B a condition, V a variable, T a vector and D any value.
 function Generator:expand(pattern, depth)
   return (pattern:gsub("<(%u)>", function(kind)
     return self[kind](self, depth - 1)
@@ -95,6 +145,39 @@ function Generator:I(depth)
   return self:expand(self:choose(self.rng:chance(0.5) and patterns or bits), depth)
 end
 
+function Generator:T(depth)
+  if depth <= 0 or self.rng:chance(0.35) then
+    local leaves =
+      { "t1", "t1", "t2", "origin", "vec(a.y, b.x)", "vec(a.i8)", "V(l1, 2)", "setmetatable({ x = l2 }, W)" }
+    return self:choose(leaves)
+  end
+  local patterns = {
+    "(<T> + <T>)",
+    "(<T> - <T>)",
+    "(<T> * <N>)",
+    "(<N> * <T>)",
+    "(<T> / <N>)",
+    "(<T> - 1)",
+    "(3 + <T>)",
+    "(2.5 * <T>)",
+    "(<T> % 4)",
+    "(<T> ^ 2)",
+    "(- <T>)",
+    "(<B> and <T> or <T>)",
+    "((<B> and <T> or <N>) + <T>)",
+    "<T>:limit(<N>)",
+    "vec(<N>, <N>)",
+    "V(<N>, <N>)",
+    "setmetatable({ x = 1, y = 0.5 }, <B> and V or W)",
+    "setmetatable({ y = <N> }, setmetatable({ __index = <T>, __add = V.__add }, W)) + 0",
+    "({ <T>, <T> })[a.u8 % 2 + 1]",
+    "({ at = { <T> } }).at[1]",
+  }
+  local bits = { "(<T> << 1)", "(1 << <T>)", "(<T> >> 2)", "(3 & <T>)", "(~<T>)", "(<T> // 2)" }
+  local pattern = self:choose((is_luajit or self.rng:chance(0.85)) and patterns or bits)
+  return "(" .. self:expand(pattern, depth) .. ")"
+end
+
 function Generator:leaf()
   local groups =
     { FLOAT_FIELDS, FLOAT_FIELDS, INTEGER_FIELDS, CONSTANTS, CONSTANTS, OUTSIDE, RARE, { self:V() }, { self:V() } }
@@ -130,8 +213,24 @@ function Generator:N(depth)
     "(a.target and world:get(a.target, A.x) or 1)",
     "assert(<N>)",
   }
+  local of_tables = self:choose {
+    "<T>.x",
+    "<T>.y",
+    "<T>.bias",
+    "<T>:dot(<T>)",
+    "(<T>(<N>))",
+    "(# <T>)",
+    "(#list)",
+    "(list[<I>] or 2)",
+    "(rawget(<T>, 'y') or 3)",
+    "(({ idle = <N>, run = 2 })[b.state] or 0)",
+    "select('#', unpack { <N>, both(<N>, 1) })",
+    "(select(2, unpack(cfg.list)))",
+  }
   return self:expand(
     self:choose {
+      self.rng:chance(self.table_rate) and of_tables or operation,
+      self.rng:chance(self.table_rate) and of_tables or operation,
       operation,
       operation,
       operation,
@@ -155,6 +254,8 @@ function Generator:B(depth)
     '(type(<D>) == "number")',
     "(a.target and world:get(a.target, A.on))",
     "flag",
+    "thing",
+    '(world:get(link, "Thing") and ON)',
     "o",
     "ON",
     "OFF",
@@ -172,6 +273,11 @@ function Generator:B(depth)
     is_luajit and "(o == nil)" or '(math.type(<N>) == "float")',
     is_luajit and "ON" or "math.ult(<I>, <I>)",
   }
+  if self.rng:chance(self.table_rate / 3) then
+    local other = { "(getmetatable(<T>) == V)", "(t1 == t2)", "(<T> ~= <D>)", is_luajit and "t1" or "(<T> >= 1.0)" }
+    simple = self.rng:chance(0.6) and "(<T> " .. self:choose(COMPARISONS) .. " <T>)" or self:choose(other)
+    comparison = simple
+  end
   if depth <= 0 then
     return self:expand(self:choose { simple, comparison }, 0)
   end
@@ -228,6 +334,11 @@ function Generator:exit()
       "kinds[1] = { mass = a.y }",
       "cfg.list[#cfg.list % 4 + 1] = a.i8",
       "world:set(link, C.x, a.y)",
+      "origin = t1",
+      "log(parts(<T>))",
+      self:choose(CLASS_CHANGES),
+      self:choose(CLASS_CHANGES),
+      self:choose(CLASS_CHANGES),
     }
     .. " end"
 end
@@ -288,6 +399,26 @@ function Generator:S(depth)
     "do local j = 0 repeat j = j + 1 <L> until j >= 2 end",
     "do if <B> then goto skip end <L> ::skip:: end",
   }
+  if self.rng:chance(self.table_rate) then
+    simple = self:choose {
+      "t1 = <T>",
+      "t2 = <T>",
+      "t2 = t1",
+      "t1, t2 = t2 + 0, t1",
+      "t1.x = <N>",
+      "t1.y = <B> and <N> or nil",
+      "t1.bias = <N>",
+      "if t2 ~= origin and rawget(t2, 'y') then t2.y = <N> end",
+      "setmetatable(t1, <B> and W or V)",
+      "a.x, a.y = parts(<T>)",
+      "list[#list + 1] = <N>",
+      "list[<I> % 4 + 1] = <B> and <N> or nil",
+      "list = { <N>, t1(<N>) }",
+      "for i, w in ipairs(list) do <V> = <V> + w * i end",
+      "for i = 1, #list do list[i] = list[i] + <N> end",
+      "do local box = { sum } box[1] = box[1] + <N> sum = box[1] end",
+    }
+  end
   local choices = { self:store(), self:store(), self:store(), simple, simple, total }
   if depth > 0 then
     choices[#choices + 1], choices[#choices + 2] = compound, compound
@@ -316,9 +447,13 @@ end
 -- The source of a chunk.
 return function(rng)
   local generator = setmetatable({ rng = rng, labels = 0, may_exit = rng:chance(0.4) }, Generator)
+  generator.table_rate = rng:pick { 0, 0.3, 0.7 }
   return PRELUDE
-    .. "return function(e, a, b, c, o, v, link, flag, dt, n)\nlocal l1, l2, l3, any = a.x, a.i8, dt, a.target"
+    .. CLASSES
+    .. "return function(e, a, b, c, o, v, link, flag, thing, dt, n)\nlocal l1, l2, l3, any = a.x, a.i8, dt, a.target"
+    .. "\nlocal t1, t2, list = vec(a.x, a.y), origin, { a.i8, dt }"
     .. generator:block(2, 5)
-    .. "b.out = l1 + l2 - l3 + (any and 1 or any == nil and 2 or 3)\n"
-    .. "end, function() return sum, count, least, most, best, seen, stats.total, F end, tally"
+    .. "b.out = l1 + l2 - l3 + t1.x * t1.y + t2.bias + (any and 1 or any == nil and 2 or 3)\n"
+    .. "end, function() return sum, count, least, most, best, seen, stats.total, F end, tally,\n"
+    .. ("function() %s end"):format(rng:chance(0.5) and rng:pick(CLASS_CHANGES) or "")
 end
