@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/inspect.h"
+#include "kin/unstable/kinds.h"
 
 static void print_block(kin_cli_file *file, const kin_image_type *type, const kin_image_block *block) {
     kin_rows rows = kin_rows_open(&type->record, block->data, block->rows, file->columns);
@@ -33,7 +34,7 @@ int kin_cli_graph(int argc, char **argv) {
     fputs("digraph kin {\n", stdout);
     for (uint32_t i = 0; i < file->image.type_count; i++) {
         const kin_image_type *type = &file->image.types[i];
-        for (uint32_t block = 0; type->kind >= KIN_LINK && block < type->block_count; block++) {
+        for (uint32_t block = 0; kin_kind_has(type->kind, KIN_HAS_TARGETS) && block < type->block_count; block++) {
             print_block(file, type, &type->blocks[block]);
         }
     }

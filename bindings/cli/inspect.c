@@ -1,5 +1,6 @@
 /* `kin inspect`: what a snapshot holds, for a terminal or as JSON. */
 #include "cli/inspect.h"
+#include "kin/unstable/kinds.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,7 +40,7 @@ static uint64_t scope_number(const kin_image *image) {
 
 static void print_fields(const inspector *self, const kin_image_type *type) {
     const char *quote = self->json ? "\"" : "";
-    bool declared = type->kind == KIN_COMPONENT || type->kind == KIN_BUFFER;
+    bool declared = kin_kind_has(type->kind, KIN_HAS_FIELDS);
     for (uint32_t i = 0; declared && i < type->record.field_count; i++) {
         const kin_field_info *field = &type->record.fields[i];
         fputs(i ? ", " : self->json ? "" : "  ", stdout);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/inspect.h"
+#include "kin/unstable/kinds.h"
 
 /* Well within what JSON parsers take. */
 enum {
@@ -198,7 +199,7 @@ void kin_cli_print_rows(kin_cli_printer *printer, const kin_rows *rows, kin_kind
         if (row) fputs(", ", stdout);
         if (kind == KIN_TAG) {
             fputs("true", stdout);
-        } else if (kind == KIN_COMPONENT || kind == KIN_BUFFER) {
+        } else if (kin_kind_has(kind, KIN_HAS_FIELDS)) {
             print_record(printer, rows->info);
         } else {
             print_field(printer, &rows->info->fields[0]);

@@ -3,28 +3,30 @@
 
 #include "lua/inherit.h"
 
-static const char *const KEYS[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
-                                   "after", "chunks", "min_per_thread", "strict", NULL};
+const char *const kin_lua_job_option_keys[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
+                                               "after", "chunks", "min_per_thread", "strict", NULL};
 
 /* One pass over the few options that are there costs less than looking each one up. */
 static unsigned find_options(lua_State *L, int table) {
     unsigned given = 0;
-    if (!lua_istable(L, table)) return kin_lua_check_options(L, table, KEYS);
+    if (!lua_istable(L, table)) return kin_lua_check_options(L, table, kin_lua_job_option_keys);
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         size_t length = 0, i = 0;
         const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tolstring(L, -2, &length) : "";
-        while (KEYS[i] && strcmp(KEYS[i], key) != 0)
+        while (kin_lua_job_option_keys[i] && strcmp(kin_lua_job_option_keys[i], key) != 0)
             i++;
-        if (!KEYS[i] || strlen(key) != length) kin_lua_check_options(L, table, KEYS);
+        if (!kin_lua_job_option_keys[i] || strlen(key) != length)
+            kin_lua_check_options(L, table, kin_lua_job_option_keys);
         given |= 1U << i;
     }
-    for (unsigned i = 0; KEYS[i] && kin_lua_inherits(L, table); i++, lua_pop(L, 1))
-        if (kin_lua_push_option(L, table, KEYS[i], LUA_TNONE)) given |= 1U << i;
+    for (unsigned i = 0; kin_lua_job_option_keys[i] && kin_lua_inherits(L, table); i++, lua_pop(L, 1))
+        if (kin_lua_push_option(L, table, kin_lua_job_option_keys[i], LUA_TNONE)) given |= 1U << i;
     return given;
 }
 
 static bool is_true(lua_State *L, int table, const kin_lua_job_options *options, kin_lua_job_option which) {
-    return kin_lua_has_job_option(options, which) && kin_lua_boolean_option(L, table, KEYS[which], false);
+    return kin_lua_has_job_option(options, which) &&
+           kin_lua_boolean_option(L, table, kin_lua_job_option_keys[which], false);
 }
 
 void kin_lua_read_job_options(lua_State *L, int table, kin_lua_job_options *options) {
@@ -35,11 +37,11 @@ void kin_lua_read_job_options(lua_State *L, int table, kin_lua_job_options *opti
     options->min_per_thread = 0;
     options->name[0] = '\0';
     if (kin_lua_has_job_option(options, KIN_JOB_MIN_PER_THREAD)) {
-        options->min_per_thread =
-            (uint32_t)kin_lua_integer_option(L, table, KEYS[KIN_JOB_MIN_PER_THREAD], 1, UINT32_MAX, 0);
+        options->min_per_thread = (uint32_t)kin_lua_integer_option(
+            L, table, kin_lua_job_option_keys[KIN_JOB_MIN_PER_THREAD], 1, UINT32_MAX, 0);
     }
     if (kin_lua_has_job_option(options, KIN_JOB_NAME)) {
-        kin_lua_push_option(L, table, KEYS[KIN_JOB_NAME], LUA_TSTRING);
+        kin_lua_push_option(L, table, kin_lua_job_option_keys[KIN_JOB_NAME], LUA_TSTRING);
         const char *name = kin_lua_check_name(L, -1, "a job's name");
         memcpy(options->name, name, strlen(name) + 1);
         lua_pop(L, 1);
@@ -51,7 +53,7 @@ size_t kin_lua_push_job_list(lua_State *L, int table, const kin_lua_job_options 
         lua_pushnil(L);
         return 0;
     }
-    kin_lua_push_option(L, table, KEYS[which], LUA_TNONE);
+    kin_lua_push_option(L, table, kin_lua_job_option_keys[which], LUA_TNONE);
     if (which == KIN_JOB_UNSAFE_WRITES && lua_isboolean(L, -1)) return 0;
     if (!lua_istable(L, -1)) {
         lua_createtable(L, 1, 0);
@@ -61,7 +63,8 @@ size_t kin_lua_push_job_list(lua_State *L, int table, const kin_lua_job_options 
     size_t length = lua_rawlen(L, -1), count = 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
         count++;
-    if (count != length) kin_lua_error(L, "job '%s': `%s` takes an array with no holes", options->name, KEYS[which]);
+    if (count != length)
+        kin_lua_error(L, "job '%s': `%s` takes an array with no holes", options->name, kin_lua_job_option_keys[which]);
     return length;
 }
 

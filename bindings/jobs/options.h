@@ -22,6 +22,9 @@ typedef enum kin_lua_job_option {
     KIN_JOB_STRICT
 } kin_lua_job_option;
 
+/* Their names, in that order, ending with NULL. */
+extern const char *const kin_lua_job_option_keys[];
+
 /* The lists and `args` stay in the table. */
 typedef struct kin_lua_job_options {
     unsigned given; /* a bit for each option */

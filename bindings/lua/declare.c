@@ -20,7 +20,7 @@ static const char *const *option_keys(kin_kind kind) {
     static const char *const of_tags[] = {COMMON_KEYS, NULL};
     static const char *const of_links[] = {LINK_KEYS, "ordered", NULL};
     if (kind == KIN_TAG) return of_tags;
-    return kind >= KIN_LINK ? of_links : of_values;
+    return kin_kind_has(kind, KIN_HAS_TARGETS) ? of_links : of_values;
 }
 
 /* These leave the option on the stack, which keeps its text alive. */
@@ -89,7 +89,10 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     kin_status status = kin_scripted_declare(core, desc, &type);
-    if (existing) world->revision++;
+    if (existing) {
+        world->revision++;
+        kin_lua_forget_fields(world, existing);
+    }
     if (!type) install_functions(L, world, former, existing);
     lua_pushnil(world->vault);
     lua_replace(world->vault, KIN_VAULT_LASTING);
@@ -99,7 +102,7 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
 
 static int declare(lua_State *L, kin_kind kind) {
     kin_lua_world *world = kin_lua_self(L);
-    bool has_fields = kind == KIN_COMPONENT || kind == KIN_BUFFER;
+    bool has_fields = kin_kind_has(kind, KIN_HAS_FIELDS);
     lua_settop(L, has_fields ? OPTIONS : OPTIONS - 1);
     if (!has_fields) {
         lua_pushnil(L);
@@ -114,7 +117,7 @@ static int declare(lua_State *L, kin_kind kind) {
     desc.version = (uint32_t)kin_lua_integer_option(L, OPTIONS, "version", 0, UINT32_MAX, 0);
     desc.transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
     desc.keep_lost_values = world->declaring;
-    if (kind >= KIN_LINK) desc.rules = read_rules(L, world);
+    if (kin_kind_has(kind, KIN_HAS_TARGETS)) desc.rules = read_rules(L, world);
 
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);
@@ -166,6 +169,7 @@ static void end_batch(kin_lua_world *world, bool undone) {
     if (undone) restore_functions(world);
     kin_lua_empty_slot(world, KIN_VAULT_UNDO);
     world->revision++;
+    kin_lua_forget_fields(world, 0);
 }
 
 kin_status kin_lua_declare_commit(kin_lua_world *world) {

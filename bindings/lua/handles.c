@@ -237,11 +237,40 @@ kin_lua_handle *kin_lua_check_field(lua_State *L, const kin_lua_handle *type, in
     return kin_lua_check_field_of(L, type, key, 0);
 }
 
+/* Pushes the field of the handle at `index` that the key at index 2 names, and sets it in the table of fields. */
+static int learn_field(lua_State *L, int index, int fields) {
+    kin_lua_push_handle(L, kin_lua_check_field(L, lua_touserdata(L, index), 2));
+    lua_pushvalue(L, 2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, fields);
+    return 1;
+}
+
+static int fields_index(lua_State *L) {
+    return learn_field(L, lua_upvalueindex(1), 1);
+}
+
+/* From its first use on, a type has a metatable of its own, in which `Type.field` is found with no call into C. */
 static int handle_index(lua_State *L) {
     const kin_lua_handle *handle = lua_touserdata(L, 1);
     if (handle->field) kin_lua_error(L, "%s cannot be indexed; read it with world:get", kin_lua_describe(L, 1));
-    kin_lua_push_handle(L, kin_lua_check_field(L, handle, 2));
-    return 1;
+    lua_settop(L, 2);
+    kin_lua_check_field(L, handle, 2);
+    lua_newtable(L);
+    int fields = lua_gettop(L);
+    lua_createtable(L, 0, 1);
+    lua_pushvalue(L, 1);
+    lua_pushcclosure(L, fields_index, 1);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, fields);
+
+    kin_lua_push_new_metatable(L, &kin_lua_handle_class);
+    lua_pushvalue(L, fields);
+    lua_setfield(L, -2, "__index");
+    lua_pushvalue(L, fields);
+    kin_lua_pop_into_item(L, handle->world, KIN_VAULT_FIELDS, (int)handle->type);
+    lua_setmetatable(L, 1);
+    return learn_field(L, 1, fields);
 }
 
 void kin_lua_forget_fields(const kin_lua_world *world, kin_type type) {

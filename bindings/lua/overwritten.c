@@ -11,8 +11,14 @@
 
 enum {
     FIRST_PLACE_COUNT = 16,
-    MIN_BUDGET = 1 << 19, /* bytes */
-    MIN_KEPT = 64
+    LEAST_BYTES = 1 << 19,
+    LEAST_COUNT = 64
+};
+
+/* What the metatable of records holds. The vault's slot holds that metatable weakly, at 1. */
+enum {
+    KEPT_WORLD = 1,
+    KEPT_OBJECTS
 };
 
 /* Names an assignment. `value` has been freed if `stamp` is below that of the queue's oldest. */
@@ -26,9 +32,9 @@ typedef struct old_value {
     mention earlier;        /* of the same place */
     uint64_t stamp;
     uint32_t revision; /* of the type */
-    uint32_t size;
-    bool has_table; /* its strings and objects are in the vault, under its stamp and then by field */
-    uint64_t bytes[];
+    bool has_objects;  /* they are in the table of objects, under its stamp and then by field */
+    size_t size;       /* of `bytes` */
+    uint64_t bytes[];  /* the value, and then the text of its strings */
 } old_value;
 
 typedef struct place {
@@ -42,7 +48,9 @@ struct kin_lua_overwritten {
     old_value *oldest;
     old_value *newest;
     size_t bytes;
-    size_t budget;
+    size_t count;
+    size_t least_count; /* how many stay in the queue, whatever their size */
+    uint64_t epoch;     /* at the last assignment that overwrote objects */
     place *places;
     size_t place_count;
     size_t mask;
@@ -100,38 +108,135 @@ static bool make_room_for_place(kin_lua_overwritten *self, const kin_world *core
     return true;
 }
 
-/* Pops a value, or nil, into the vault's table of strings and objects. */
-static void pop_into_tables(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
+/* Pushes the metatable of records, or returns false and pushes nothing if no ref has it. */
+static bool push_live_metatable(lua_State *L, const kin_lua_world *world) {
+    kin_lua_push_item(L, world, KIN_VAULT_OVERWRITTEN, 1);
+    if (!lua_isnil(L, -1)) return true;
+    lua_pop(L, 1);
+    return false;
+}
+
+void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world) {
+    if (push_live_metatable(L, world)) return;
+    kin_lua_push_new_metatable(L, &kin_lua_ref_class);
+    kin_lua_push_world(L, world);
+    lua_rawseti(L, -2, KEPT_WORLD);
+    lua_newtable(L);
+    lua_rawseti(L, -2, KEPT_OBJECTS);
+    /* A finalizer may have made one meanwhile. */
+    if (push_live_metatable(L, world)) {
+        lua_remove(L, -2);
+        return;
+    }
+    lua_pushvalue(L, -1);
+    kin_lua_pop_into_item(L, world, KIN_VAULT_OVERWRITTEN, 1);
+}
+
+static int review_hold(lua_State *L);
+
+/* Leaves a piece of garbage whose finalizer reviews the hold. */
+static void plan_review(lua_State *L, kin_lua_world *world) {
+    static const luaL_Reg metamethods[] = {{"__gc", review_hold}, {NULL, NULL}};
+    static const kin_lua_class review_class = {.name = "review", .metamethods = metamethods};
+    *(kin_lua_world **)kin_lua_new(L, &review_class, sizeof(kin_lua_world *), world) = world;
+    lua_pop(L, 1);
+}
+
+static int review_hold(lua_State *L) {
+    kin_lua_world *world = *(kin_lua_world **)lua_touserdata(L, 1);
+    const kin_lua_overwritten *self = kin_lua_box_of(world)->overwritten;
+    if (self && self->epoch == *kin_layout_of(world->core)->epoch) {
+        plan_review(L, world);
+        return 0;
+    }
     kin_lua_push_slot(L, world, KIN_VAULT_OVERWRITTEN);
-    kin_lua_push_integer(L, (int64_t)stamp);
-    lua_pushvalue(L, -3);
+    if (!push_live_metatable(L, world)) return 0;
+    lua_pushnil(L);
     lua_rawset(L, -3);
-    lua_pop(L, 2);
+    return 0;
+}
+
+/*
+ * The tiers' own refs have no metatable of ours. For their sake it becomes a key of the weak table, which is a strong
+ * reference. The hold ends at a collection, but only after a structural change, and so never in the middle of a swap.
+ */
+static void hold_metatable(lua_State *L, kin_lua_world *world) {
+    int slot = lua_gettop(L) + 1, metatable = slot + 1;
+    kin_lua_push_slot(L, world, KIN_VAULT_OVERWRITTEN);
+    kin_lua_push_record_metatable(L, world);
+    lua_pushvalue(L, metatable);
+    if (lua_rawget(L, slot) == LUA_TNIL) {
+        plan_review(L, world);
+        lua_pushvalue(L, metatable);
+        lua_pushboolean(L, true);
+        lua_rawset(L, slot);
+    }
+    lua_settop(L, slot - 1);
+}
+
+/* Pushes the table of objects and the key of an assignment, or returns false and pushes nothing. */
+static bool push_objects_key(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
+    if (!push_live_metatable(L, world)) return false;
+    (void)lua_rawgeti(L, -1, KEPT_OBJECTS);
+    lua_remove(L, -2);
+    kin_lua_push_integer(L, (int64_t)stamp);
+    return true;
+}
+
+/* Pops a value, or nil, into the table of objects. It runs no finalizer. */
+static void pop_into_objects(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
+    int value = lua_gettop(L);
+    if (push_objects_key(L, world, stamp)) {
+        lua_pushvalue(L, value);
+        lua_rawset(L, -3);
+    }
+    lua_settop(L, value - 1);
 }
 
 static void drop_oldest(lua_State *L, const kin_lua_world *world, kin_lua_overwritten *self) {
     old_value *value = self->oldest;
-    if (value->has_table) {
-        lua_pushnil(L);
-        pop_into_tables(L, world, value->stamp);
-    }
     self->oldest = value->next;
+    self->count--;
     self->bytes -= sizeof *value + value->size;
+    uint64_t stamp = value->has_objects ? value->stamp : 0;
     free(value);
+    if (!stamp) return;
+    lua_pushnil(L);
+    pop_into_objects(L, world, stamp);
 }
 
-/* Pushes a table of the record's strings and objects, and returns true, if its type has any. */
-static bool push_owned_values(lua_State *L, const kin_lua_ref *ref) {
+/* Pushes a table of the record's objects, and returns true, if its type has an `any` field. */
+static bool push_objects(lua_State *L, const kin_lua_ref *ref) {
     bool pushed = false;
     for (uint32_t i = 0; i < kin_lua_type_info(L, ref->type)->record.field_count; i++) {
         kin_field_info field = kin_lua_type_info(L, ref->type)->record.fields[i];
-        if (field.scalar <= KIN_ENTITY) continue;
+        if (field.scalar != KIN_ANY) continue;
         if (!pushed) lua_newtable(L);
         pushed = true;
-        kin_lua_push_scalar(L, ref->type->world, field.scalar, kin_lua_ref_cell(L, ref, field.handle, KIN_READ));
+        kin_lua_push_scalar(L, ref->type->world, KIN_ANY, kin_lua_ref_cell(L, ref, field.handle, KIN_READ));
         lua_rawseti(L, -2, (int)i + 1);
     }
     return pushed;
+}
+
+/* Returns a copy that has its own text, or NULL. `info` describes a record, and is NULL for an array. */
+static old_value *copy_value(const char *bytes, size_t size, const kin_record_info *info) {
+    const kin_field_info *first = info ? info->fields : NULL;
+    uint32_t count = info ? info->field_count : 0;
+    size_t total = size;
+    for (uint32_t i = 0; i < count; i++)
+        if (first[i].scalar == KIN_STRING) total += ((const kin_text *)(const void *)(bytes + first[i].offset))->length;
+    old_value *value = malloc(sizeof *value + total);
+    if (!value) return NULL;
+    *value = (old_value){.size = total};
+    char *copy = memcpy(value->bytes, bytes, size), *next = copy + size;
+    for (uint32_t i = 0; i < count; i++) {
+        kin_text *text = (kin_text *)(void *)(copy + first[i].offset);
+        if (first[i].scalar != KIN_STRING || !text->length) continue;
+        text->bytes = memcpy(next, text->bytes, text->length);
+        next += text->length;
+    }
+    return value;
 }
 
 /* Finds the place's bytes, and how many such places there are in its buffer. */
@@ -151,12 +256,12 @@ static const void *find_bytes(lua_State *L, const kin_lua_ref *ref, kin_field fi
 /* The queue has room to rearrange the whole of the longest buffer with another like it. */
 static void append(lua_State *L, const kin_lua_world *world, old_value *value, size_t buffer_length) {
     kin_lua_overwritten *self = kin_lua_box_of(world)->overwritten;
-    size_t cost = sizeof *value + value->size, wanted = cost * (2 * buffer_length + MIN_KEPT);
-    if (self->budget < wanted) self->budget = wanted > MIN_BUDGET ? wanted : MIN_BUDGET;
+    if (self->least_count < 2 * buffer_length + LEAST_COUNT) self->least_count = 2 * buffer_length + LEAST_COUNT;
     *(self->newest ? &self->newest->next : &self->oldest) = value;
     self->newest = value;
-    self->bytes += cost;
-    while (self->bytes > self->budget && self->oldest != value)
+    self->bytes += sizeof *value + value->size;
+    self->count++;
+    while (self->bytes > LEAST_BYTES && self->count > self->least_count)
         drop_oldest(L, world, self);
 }
 
@@ -164,18 +269,20 @@ void kin_lua_keep_overwritten(lua_State *L, const kin_lua_ref *ref, kin_field fi
     kin_lua_world *world = ref->type->world;
     kin_lua_box *box = kin_lua_box_of(world);
     uint32_t revision = world->revision;
-    luaL_checkstack(L, 8, NULL);
-    bool has_table = !field && push_owned_values(L, ref);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    bool has_objects = !field && push_objects(L, ref);
+    if (has_objects && world->compile) hold_metatable(L, world);
     kin_lua_check_revision(L, world, revision);
 
     /* From here on no finalizer runs. */
     size_t size, buffer_length;
     const void *bytes = find_bytes(L, ref, field, &size, &buffer_length);
     uint64_t stamp = world->access.assignments + 1;
-    if (has_table) pop_into_tables(L, world, stamp);
+    if (has_objects) pop_into_objects(L, world, stamp);
+    const kin_record_info *info = field ? NULL : &kin_lua_type_info(L, ref->type)->record;
     if (!box->overwritten) box->overwritten = calloc(1, sizeof *box->overwritten);
     kin_lua_overwritten *self = box->overwritten;
-    old_value *value = self && make_room_for_place(self, world->core) ? malloc(sizeof *value + size) : NULL;
+    old_value *value = self && make_room_for_place(self, world->core) ? copy_value(bytes, size, info) : NULL;
     if (!value) kin_lua_error(L, "%s", kin_status_text(KIN_ERR_NOMEM));
 
     place *entry = find_place(self->places, self->mask, place_of(ref, field));
@@ -183,11 +290,21 @@ void kin_lua_keep_overwritten(lua_State *L, const kin_lua_ref *ref, kin_field fi
         *entry = place_of(ref, field);
         self->place_count++;
     }
-    *value = (old_value){NULL, entry->last, stamp, ref->type->store->revision, (uint32_t)size, has_table};
-    memcpy(value->bytes, bytes, size);
+    if (has_objects) self->epoch = *kin_layout_of(world->core)->epoch;
+    value->earlier = entry->last;
+    value->stamp = stamp;
+    value->revision = ref->type->store->revision;
+    value->has_objects = has_objects;
     entry->last = (mention){stamp, value};
     world->access.assignments = stamp;
     append(L, world, value, buffer_length);
+}
+
+static _Noreturn void too_old(lua_State *L, const kin_lua_ref *ref, kin_field field) {
+    kin_lua_error(L,
+                  "this %s of %s of entity " KIN_LUA_ID " was assigned too long ago to give the value that it had: "
+                  "index it again, or keep kin.copy of it",
+                  field ? "array" : "record", ref->type->name, ref->entity);
 }
 
 /* The value that the first assignment since the ref was taken overwrote; NULL if there has been none. */
@@ -199,13 +316,24 @@ static const old_value *find_old_value(lua_State *L, const kin_lua_ref *ref, kin
     const old_value *value = NULL;
     for (; next.stamp > ref->stamp && next.stamp >= self->oldest->stamp; next = value->earlier)
         value = next.value;
-    if (next.stamp > ref->stamp || (value && value->revision != ref->type->store->revision)) {
-        kin_lua_error(L,
-                      "this %s of %s of entity " KIN_LUA_ID " was assigned too long ago to give the value that it had: "
-                      "index it again, or keep kin.copy of it",
-                      field ? "array" : "record", ref->type->name, ref->entity);
-    }
+    if (next.stamp > ref->stamp || (value && value->revision != ref->type->store->revision)) too_old(L, ref, field);
     return value;
+}
+
+/* Sets the record's `any` fields to the objects that an assignment overwrote. */
+static void lend_objects(kin_lua_scratch *scratch, const kin_lua_ref *ref, uint64_t stamp, char *record) {
+    lua_State *L = scratch->L;
+    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
+    int top = lua_gettop(L);
+    if (!push_objects_key(L, scratch->world, stamp) || lua_rawget(L, -2) == LUA_TNIL) too_old(L, ref, 0);
+    int objects = lua_gettop(L);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        if (info->fields[i].scalar != KIN_ANY) continue;
+        (void)lua_rawgeti(L, objects, i + 1);
+        *(kin_object *)(void *)(record + info->fields[i].offset) = kin_lua_lend(scratch, objects + 1);
+        lua_pop(L, 1);
+    }
+    lua_settop(L, top);
 }
 
 bool kin_lua_read_overwritten(kin_lua_scratch *scratch, const kin_lua_ref *ref, kin_field field, void *value) {
@@ -213,20 +341,21 @@ bool kin_lua_read_overwritten(kin_lua_scratch *scratch, const kin_lua_ref *ref, 
     kin_lua_check_holder(L, ref, KIN_READ);
     const old_value *old = find_old_value(L, ref, field);
     if (!old) return false;
-    memcpy(value, old->bytes, old->size);
-    if (!old->has_table) return true;
-
-    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
-    kin_lua_push_slot(L, scratch->world, KIN_VAULT_OVERWRITTEN);
-    kin_lua_push_integer(L, (int64_t)old->stamp);
-    (void)lua_rawget(L, -2);
-    for (uint32_t i = 0; i < info->field_count; i++) {
-        if (info->fields[i].scalar <= KIN_ENTITY) continue;
-        (void)lua_rawgeti(L, -1, i + 1);
-        kin_lua_to_cell(scratch, lua_gettop(L), ref->type->name, &info->fields[i],
-                        (char *)value + info->fields[i].offset);
-        lua_pop(L, 1);
+    if (field) {
+        memcpy(value, old->bytes, old->size);
+        return true;
     }
-    lua_pop(L, 2);
+    /* Taking memory may run a finalizer whose assignments push the value out of the queue, so it is found again. */
+    char *copy = kin_lua_scratch_take(scratch, 1, old->size);
+    old = find_old_value(L, ref, 0);
+    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
+    memcpy(copy, old->bytes, old->size);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        kin_text *text = (kin_text *)(void *)(copy + info->fields[i].offset);
+        if (info->fields[i].scalar == KIN_STRING && text->length)
+            text->bytes = copy + (text->bytes - (const char *)old->bytes);
+    }
+    memcpy(value, copy, info->size);
+    if (old->has_objects) lend_objects(scratch, ref, old->stamp, value);
     return true;
 }

@@ -9,6 +9,12 @@
 
 #include "lua/values.h"
 
+/*
+ * Pushes the metatable for a ref to a buffer's record. The objects of overwritten records hang from it, and so they
+ * last while there is such a ref, and otherwise until the world's structure has changed.
+ */
+void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world);
+
 /* Keeps the value of a place that is about to be assigned. It may raise, and may run a finalizer. */
 void kin_lua_keep_overwritten(lua_State *L, const kin_lua_ref *ref, kin_field field);
 

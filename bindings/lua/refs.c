@@ -5,7 +5,10 @@
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
     kin_lua_ref *ref = lua_newuserdatauv(L, sizeof *ref, 0);
     *ref = model;
-    kin_lua_push_slot(L, model.type->world, KIN_VAULT_REF_METATABLE);
+    if (model.type->kind == KIN_BUFFER)
+        kin_lua_push_record_metatable(L, model.type->world);
+    else
+        kin_lua_push_slot(L, model.type->world, KIN_VAULT_REF_METATABLE);
     lua_setmetatable(L, -2);
     return ref;
 }

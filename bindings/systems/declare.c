@@ -88,6 +88,15 @@ static void read_query(lua_State *L, kin_lua_world *world) {
     lua_settop(L, QUERY);
 }
 
+/* Copies a table's own keys, and those among `keys` that it inherits. */
+static void copy_options(lua_State *L, int from, int to, const char *const *keys) {
+    kin_lua_merge(L, from, to);
+    for (; *keys; keys++) {
+        kin_lua_push_option(L, from, *keys, LUA_TNONE);
+        lua_setfield(L, to, *keys);
+    }
+}
+
 static void read_job_arguments(lua_State *L, int table) {
     kin_lua_push_option(L, table, "args", LUA_TNONE);
     if (lua_isnil(L, -1) || kin_lua_is_callable(L, -1)) return;
@@ -105,7 +114,7 @@ static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
         kin_lua_check_job_function(L, lua_gettop(L));
         lua_pop(L, 1);
         lua_newtable(L);
-        if (given) kin_lua_merge(L, top, table);
+        if (given) copy_options(L, top, table, kin_lua_job_option_keys);
         kin_lua_job_options *options = lua_newuserdatauv(L, sizeof *options, 0);
         kin_lua_read_job_options(L, table, options);
         options->parallel |= parallel;
@@ -178,7 +187,7 @@ int kin_lua_world_system(lua_State *L) {
     kin_system_desc desc = {.name = kin_lua_check_name(L, NAME, "a system's name")};
     if (!kin_lua_check_options(L, GIVEN, KEYS)) kin_lua_expected(L, GIVEN, "a table that describes the system");
     lua_newtable(L);
-    kin_lua_merge(L, GIVEN, OPTIONS);
+    copy_options(L, GIVEN, OPTIONS, KEYS);
     read_desc(L, world, &desc);
     kin_lua_script_claim(L, world, "system", desc.name);
 

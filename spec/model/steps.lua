@@ -132,6 +132,24 @@ function steps.list_view(match)
   end)
 end
 
+function steps.swap_records(match)
+  local a, b = match:entity(), match:entity()
+  if not (match.model:has(a, "Path") and match.model:has(b, "Path")) then
+    return
+  end
+  local i, j = match.random:integer(1, 2), match.random:integer(1, 2)
+  local function swap(first, second)
+    if first[i] and second[j] then
+      first[i], second[j] = second[j], first[i]
+    end
+  end
+  match:play(function(world)
+    swap(world:get(a, "Path"), world:get(b, "Path"))
+  end, function(model)
+    swap(model.entities[a].Path, model.entities[b].Path)
+  end)
+end
+
 function steps.multiply(match)
   local e = match:entity()
   if #match.model:ids() > MOST_ENTITIES then
@@ -315,6 +333,7 @@ for _, entry in ipairs {
   { "change", 50 },
   { "by_hand", 10 },
   { "list_view", 10 },
+  { "swap_records", 4 },
   { "multiply", 6 },
   { "read", 5 },
   { "iterate", 6 },

@@ -61,7 +61,7 @@ void kin_command_visit(const kin_world *world, kin_command *command, void (*visi
     for (uint32_t i = 0; i < command->value_count; i++, value++) {
         if (!value->data) continue;
         char *data = kin_payload_data(payload);
-        if (world->layout.stores[value->type]->kind >= KIN_LINK) {
+        if (kin_kind_has(world->layout.stores[value->type]->kind, KIN_HAS_TARGETS)) {
             for (size_t at = 0; at < value->size; at += sizeof(kin_entity))
                 visit(context, (kin_cell){data + at, KIN_ENTITY, true});
         }

@@ -18,8 +18,7 @@ static kin_use *use_of(kin_jobs *jobs, kin_type type, const void *shared) {
 
 /* Tags and links change only with the structure, which no job sees change. */
 static bool has_data(const kin_world *world, kin_type type) {
-    uint32_t kind = type ? world->layout.stores[type]->kind : KIN_COMPONENT;
-    return kind != KIN_TAG && kind < KIN_LINK;
+    return !type || kin_kind_has(world->layout.stores[type]->kind, KIN_HAS_RECORDS);
 }
 
 static kin_use *add_use(kin_world *world, kin_type type, const void *shared, kin_access access, bool by_id) {

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "kin/buffer.h"
+#include "kin/unstable/kinds.h"
 #include "links/list.h"
 #include "snapshot/format.h"
 
@@ -248,9 +249,9 @@ static void take_block(reader *in, const kin_image_type *type, kin_image_block *
 }
 
 static bool fields_fit_kind(const kin_record_info *info, uint8_t kind) {
-    if (kind == KIN_COMPONENT || kind == KIN_BUFFER) return true;
+    if (kin_kind_has(kind, KIN_HAS_FIELDS)) return true;
     if (kind == KIN_TAG) return info->field_count == 0;
-    if (kind > KIN_LINKS || info->field_count != 1) return false;
+    if (kind >= KIN_KIND_COUNT || info->field_count != 1) return false;
     if (kind == KIN_OBJECT) return info->fields[0].scalar == KIN_ANY && strcmp(info->fields[0].name, "value") == 0;
     return info->fields[0].scalar == KIN_ENTITY;
 }

@@ -191,7 +191,7 @@ static kin_status build_blocks(const migrator *self, kin_replaced *change) {
 
 static bool data_can_stay(const kin_schema *from, const kin_schema *to) {
     const kin_record_info *old = &from->info.record, *record = &to->info.record;
-    if (to->info.kind == KIN_TAG || to->info.kind >= KIN_LINK) return true;
+    if (!kin_kind_has(to->info.kind, KIN_HAS_RECORDS)) return true;
     if (runs_callback(to, from->info.version) || old->field_count != record->field_count) return false;
     for (uint32_t i = 0; i < old->field_count; i++)
         if (old->fields[i].handle != record->fields[i].handle) return false;

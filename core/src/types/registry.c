@@ -86,7 +86,7 @@ kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **
     if (world->layout.type_count == KIN_MAX_TYPES) {
         return kin_fail(world, KIN_ERR_LIMIT, "a world has at most %d types", KIN_MAX_TYPES);
     }
-    bool is_link = schema->info.kind >= KIN_LINK;
+    bool is_link = kin_kind_has(schema->info.kind, KIN_HAS_TARGETS);
     if (!reserve_store(world) || (is_link && !KIN_RESERVE(world, types->links, 1))) return KIN_ERR_NOMEM;
     kin_typedef *made = kin_alloc_zeroed(world, sizeof *made);
     if (!made) return KIN_ERR_NOMEM;

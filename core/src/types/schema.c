@@ -13,7 +13,7 @@ static kin_status refuse(kin_world *world, const kin_type_desc *desc, const char
 
 static kin_status check_rules(kin_world *world, const kin_type_desc *desc) {
     const kin_link_rules *rules = &desc->rules;
-    if (desc->kind < KIN_LINK) {
+    if (!kin_kind_has(desc->kind, KIN_HAS_TARGETS)) {
         bool any = rules->inverse || rules->on_target_destroyed || rules->clone || rules->owns || rules->acyclic ||
                    rules->ordered;
         return any ? refuse(world, desc, "only link types have link rules") : KIN_OK;
@@ -34,11 +34,11 @@ static kin_status check(kin_world *world, const kin_type_desc *desc) {
     if (!desc || !is_name(desc->name)) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "a type needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
     }
-    if ((unsigned)desc->kind > KIN_LINKS) return refuse(world, desc, "there is no such kind of type");
+    if ((unsigned)desc->kind >= KIN_KIND_COUNT) return refuse(world, desc, "there is no such kind of type");
     if (desc->guid && !is_name(desc->guid)) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "%s: a guid has 1 to %d bytes", desc->name, KIN_MAX_NAME_LENGTH);
     }
-    if (desc->field_count && desc->kind != KIN_COMPONENT && desc->kind != KIN_BUFFER) {
+    if (desc->field_count && !kin_kind_has(desc->kind, KIN_HAS_FIELDS)) {
         return refuse(world, desc, "only components and buffers have fields");
     }
     if (!desc->field_count && desc->kind == KIN_BUFFER) return refuse(world, desc, "a buffer needs at least one field");

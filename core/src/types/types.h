@@ -4,6 +4,7 @@
 
 #include "base/bitset.h"
 #include "base/map.h"
+#include "kin/unstable/kinds.h"
 #include "types/record.h"
 
 /* One declaration of a type; declaring it again makes another. */
@@ -82,7 +83,7 @@ typedef struct kin_types {
 } kin_types;
 
 static inline bool kin_is_link(const kin_typedef *type) {
-    return type->store.kind >= KIN_LINK;
+    return kin_kind_has(type->store.kind, KIN_HAS_TARGETS);
 }
 static inline const char *kin_name_of(const kin_typedef *type) {
     return type->schema->info.name;

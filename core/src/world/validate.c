@@ -99,8 +99,7 @@ static bool check_slots(kin_world *world) {
         world->layout.slot_count > slots->state_capacity)
         return BROKEN(world, "the number of slots does not match the chunks");
     for (uint32_t i = 0; i < slots->spare_count; i++)
-        if (slots->spares[i] >= slots->chunks.count)
-            return BROKEN(world, "a spare chunk does not exist");
+        if (slots->spares[i] >= slots->chunks.count) return BROKEN(world, "a spare chunk does not exist");
 
     size_t alive = 0, vacant = 0;
     for (uint32_t number = 0; number < slots->chunks.count; number++) {
@@ -213,7 +212,7 @@ static bool check_block(kin_world *world, const kin_typedef *type, uint32_t numb
     if (is_member(&type->occupied, number) != (block->count > 0))
         return BROKEN(world, "%s is wrong about whether it occupies chunk %u", name, number);
 
-    if (type->store.kind < KIN_BUFFER && !type->schema->owns_values) return true;
+    if (!kin_kind_has(type->store.kind, KIN_HAS_TARGETS | KIN_HAS_LIST) && !type->schema->owns_values) return true;
     for (uint32_t slot = number * KIN_CHUNK_SLOTS; kin_slot_chunk(slot) == number; slot++) {
         const char *fault = cell_fault(type->schema, block, slot);
         if (fault) return BROKEN(world, "%s of slot %u %s", name, slot, fault);

@@ -21,9 +21,8 @@ return function(_, native)
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.commands"()
-  local column, columns, handle = glue.metatables()
+  local column, columns = glue.metatables()
   require "kin.ffi.columns"(column, columns)
-  require("kin.ffi.views").overlay_handles(handle)
   local arrays = require "kin.ffi.arrays"
   glue.read_array, glue.fill_entities = arrays.read, arrays.fill_entities
   glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status

@@ -99,6 +99,20 @@ local function place(s)
   T.world_position(s.children[1])
 end
 
+local function swap(s)
+  local bag = s.bag
+  bag[1], bag[2] = bag[2], bag[1]
+  bag[1].m, s.ref.m = s.ref.m, bag[1].m
+end
+
+local function inherit(s)
+  local function child_of(parent)
+    return setmetatable({}, { __index = parent })
+  end
+  s.world:spawn(child_of { Item = child_of(s.item), Bag = child_of { child_of(s.item) } })
+  s.world:component("Heir", child_of(ITEM), child_of { defaults = child_of { m = child_of(s.item.m) } })
+end
+
 -- stylua: ignore
 local CALLS = {
   spawn = function(s) s.world:spawn(s.values) end,
@@ -131,6 +145,9 @@ local CALLS = {
   load_as_new = function(s) assert(s.world:load(s.world:save { cluster = 0 }, { as_new = true })) end,
   save = function(s) s.world:save(FIRST_CLUSTER) end,
   load_all = load_all,
+  swap = swap,
+  inherit = inherit,
+  fields = function(s) s.world:get(s.e, s.Item.m); s.world:set(s.e, s.Item.extra, s.Bag.label) end,
   commands = commands,
   events = events,
   job = job,
