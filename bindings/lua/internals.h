@@ -166,6 +166,19 @@ static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity
     return block ? block + entry->offset + (size_t)kin_slot_index(kin_slot(entity)) * entry->stride : NULL;
 }
 
+/* Returns the field of a ref that the entry names, in place; NULL for an array, and unless nothing stands in the way.
+ */
+static inline void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry, kin_access access) {
+    if (!kin_lua_is_scalar_entry(entry)) return NULL;
+    char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
+    if (!block || !kin_lua_is_fresh(ref)) return NULL;
+    uint32_t slot = kin_slot(ref->entity);
+    if (!entry->buffered) return block + entry->offset + (size_t)kin_slot_index(slot) * entry->stride;
+    kin_buffer *buffer = *kin_block_buffer((kin_block *)(void *)block, slot);
+    if (ref->position >= buffer->count) return NULL;
+    return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
+}
+
 /* Pushes the value of a field that is no array. */
 static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_ENTITY)

@@ -158,22 +158,10 @@ void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value) {
     kin_lua_set_field(L, ref, field_of(L, ref, key), value);
 }
 
-/* The field that the cached entry names, in place; NULL for an array, and unless nothing stands in the way. */
-static inline void *find_cell(const kin_lua_ref *ref, kin_lua_cached *entry, kin_access access) {
-    if (!kin_lua_is_scalar_entry(entry)) return NULL;
-    char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
-    if (!block || !kin_lua_is_fresh(ref)) return NULL;
-    uint32_t slot = kin_slot(ref->entity);
-    if (!entry->buffered) return block + entry->offset + (size_t)kin_slot_index(slot) * entry->stride;
-    kin_buffer *buffer = *kin_block_buffer((kin_block *)(void *)block, slot);
-    if (ref->position >= buffer->count) return NULL;
-    return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
-}
-
 static int ref_index(lua_State *L) {
     const kin_lua_ref *ref = lua_touserdata(L, 1);
     kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
-    const void *cell = find_cell(ref, entry, KIN_READ);
+    const void *cell = kin_lua_find_ref_cell(ref, entry, KIN_READ);
     if (cell)
         kin_lua_push_scalar(L, ref->type->world, entry->scalar, cell);
     else
@@ -184,7 +172,7 @@ static int ref_index(lua_State *L) {
 static int ref_new_index(lua_State *L) {
     const kin_lua_ref *ref = lua_touserdata(L, 1);
     kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
-    void *cell = ref->read_only ? NULL : find_cell(ref, entry, KIN_WRITE);
+    void *cell = ref->read_only ? NULL : kin_lua_find_ref_cell(ref, entry, KIN_WRITE);
     if (!cell || !kin_lua_store_scalar(L, ref->type, entry->scalar, cell, 3)) kin_lua_ref_set(L, ref, 2, 3);
     return 0;
 }
