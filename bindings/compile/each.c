@@ -1,7 +1,7 @@
 /* The vector tier: binds a function, and runs the engine over a walk's batches up to the first entity that exits. */
 #include <stdio.h>
 
-#include "compile/cache.h"
+#include "compile/translator.h"
 
 /* Work beyond an exit is lost, so after one the engine takes only this many rows, and then twice as many. */
 enum {
@@ -34,18 +34,47 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     return false;
 }
 
-/* A walk binds the function each time that it runs, so only `explain` has anything to do here. */
-static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
-    walk->has_exited = false;
-    /* Only the scheduler knows whether vector code would keep to what a job has declared. */
-    if (!reason) return walk->program || !walk->query->world->guest;
+/* Finds the exit that most of the walk's rows would take, and how many would take any. It uses the rows up. */
+static const kin_exit *survey(const kin_call *call, const kin_variant *variant, kin_lua_walk *walk, double *share) {
+    uint64_t counts[KIN_MAX_EXITS] = {0}, rows = 0, exits = 0;
+    kin_vector_run run = kin_compile_run(call, variant);
+    run.holders = walk->rows.holders;
+    if (run.layout->guard) await_jobs(walk->query, variant);
+    kin_vector_start(&run);
+    for (kin_batch batch; kin_rows_peek_mask(&walk->rows, SIZE_MAX, &batch);) {
+        kin_vector_survey(&run, batch.span, counts);
+        rows += kin_rows_take_mask(&walk->rows, &batch, batch.to);
+    }
+    uint32_t most = 0;
+    for (uint32_t i = 0; i < variant->exit_count; i++) {
+        exits += counts[i];
+        if (counts[i] > counts[most]) most = i;
+    }
+    if (!exits) return NULL;
+    *share = (double)exits / (double)rows;
+    return &variant->exits[most];
+}
+
+static bool explain(kin_lua_walk *walk, kin_tier_reason *reason) {
     const kin_call call = call_of(walk);
     const kin_variant *variant = kin_bind(&call, walk->site, true);
     if (variant && variant->path == KIN_PATH_VECTOR) return true;
-    reason->line = variant ? variant->line : 0;
-    (void)snprintf(reason->text, sizeof reason->text, "%s",
-                   variant ? variant->reason : "what it reads changed while it was being compiled");
+    kin_exit cause = {.reason = "what it reads changed while it was being compiled"};
+    if (variant) cause = (kin_exit){.reason = variant->reason, .line = variant->line};
+    const kin_exit *taken = variant && variant->survey ? survey(&call, variant, walk, &reason->share) : NULL;
+    if (taken) cause = *taken;
+    reason->line = cause.line;
+    (void)snprintf(reason->text, sizeof reason->text, "%s", cause.reason);
     return variant && variant->program;
+}
+
+/* A walk binds the function each time that it runs, so there is little to do here. */
+static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
+    walk->has_exited = false;
+    walk->exit = NULL;
+    if (reason) return explain(walk, reason);
+    /* Only the scheduler knows whether vector code would keep to what a job has declared. */
+    return walk->program || !walk->query->world->guest;
 }
 
 static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
@@ -68,6 +97,7 @@ static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
     const size_t budget = walk->rows.budget;
     kin_vector_start(&run);
     walk->has_exited = run_to_exit(&run, walk);
+    if (walk->has_exited) walk->exit = &variant->exits[kin_vector_last_exit(&run)];
     const size_t done = budget - walk->rows.budget;
     if (variant->total_count && done) kin_write_totals(&call, top + 2, variant);
     lua_settop(call.L, top);

@@ -89,8 +89,10 @@ struct kin_lua_walk {
     struct kin_site *site;
     int prototype; /* its stack index */
 
-    const struct kin_vector_run *program;     /* of a job that was compiled when it was scheduled; otherwise NULL */
-    bool has_exited;                          /* the vector tier's */
+    const struct kin_vector_run *program; /* of a job that was compiled when it was scheduled; otherwise NULL */
+    bool has_exited;                      /* the vector tier's */
+    const struct kin_exit *exit;          /* where it has just stopped, until Lua next runs; NULL in a job */
+
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* the interpreted tier's */
     kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
     const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS];

@@ -12,6 +12,7 @@ enum {
 typedef struct kin_tier_reason {
     int32_t line;                    /* 0 if there is none */
     char text[KIN_TIER_REASON_SIZE]; /* such as "calls world:destroy"; empty if the tier gives no reason */
+    double share;                    /* of the rows, those that would exit now */
 } kin_tier_reason;
 
 typedef enum kin_tier_stop {

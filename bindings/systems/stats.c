@@ -1,6 +1,7 @@
 /* world:stats. */
-#include "jobs/options.h"
+#include "jobs/worker.h"
 #include "systems/record.h"
+#include "tiers/tiers.h"
 
 static void set_integer(lua_State *L, const char *key, uint64_t value) {
     kin_lua_push_integer(L, (int64_t)value);
@@ -13,7 +14,7 @@ static void set_boolean(lua_State *L, const char *key, bool value) {
 }
 
 /* The path may depend on the types of the trailing arguments. */
-static int push_arguments(lua_State *L, int record) {
+static void push_arguments(lua_State *L, int record) {
     bool kept = lua_getfield(L, record, "argument_count") != LUA_TNIL;
     int count = kept ? (int)lua_tointeger(L, -1) : 1;
     lua_pop(L, 1);
@@ -21,45 +22,73 @@ static int push_arguments(lua_State *L, int record) {
     if (!kept) lua_pushnumber(L, 1.0 / 60);
     for (int i = 1; kept && i <= count; i++)
         (void)lua_rawgeti(L, record, i);
-    return count;
 }
 
-/* Given a record, asks its last job or its query which way `each` goes. */
+static void set_interpreted(kin_tier_explanation *result, const char *text) {
+    *result = (kin_tier_explanation){.path = kin_tier_names[KIN_TIER_INTERPRETED], .reason.share = 1};
+    (void)snprintf(result->reason.text, sizeof result->reason.text, "%s", text);
+}
+
+/* A job has its own tier, and its vector code must keep to more rules than that of `each`. */
+static void explain_job(kin_tier_explanation *result, const kin_lua_job_handle *job) {
+    if (result->is_compiled && !job->is_compiled)
+        set_interpreted(result, "does what vector code cannot in a job, such as look up a type that it writes");
+    else if (job->is_whole)
+        result->reason = (kin_tier_reason){0};
+    result->path = kin_lua_job_path(job);
+}
+
+/* Given a record and a kin_tier_explanation, fills that in. */
 static int explain(lua_State *L) {
     enum {
         RECORD = 1,
+        RESULT,
         OPTIONS,
-        EACH
+        EACH,
+        JOB_OPTIONS,
+        JOB
     };
+    kin_tier_explanation *result = lua_touserdata(L, RESULT);
     (void)lua_getfield(L, RECORD, "options");
-    if (lua_getfield(L, OPTIONS, "each") == LUA_TNIL) return 0;
+    const bool has_each = lua_getfield(L, OPTIONS, "each") != LUA_TNIL;
     (void)lua_rawgeti(L, OPTIONS, KIN_OPTION_JOB);
-    const kin_lua_job_options *job = lua_touserdata(L, -1);
-    if (job && job->chunks) return 0;
-    if (job && lua_getfield(L, RECORD, "job") != LUA_TNIL) {
-        (void)lua_getfield(L, -1, "path");
-        lua_insert(L, -2);
-        lua_call(L, 1, 1);
-        return 1;
+    const kin_lua_job_options *options = lua_touserdata(L, JOB_OPTIONS);
+    if (!has_each || (options && options->chunks)) {
+        set_interpreted(result, has_each ? "is called for chunks" : "has no `each`");
+        return 0;
     }
+    (void)lua_getfield(L, RECORD, "job");
     (void)lua_getfield(L, RECORD, "self");
     kin_lua_raw_field(L, -1, "query");
-    (void)lua_getfield(L, -1, "explain");
-    lua_insert(L, -2);
+    const kin_lua_query *query = kin_lua_check_query(L, lua_gettop(L));
     lua_pushvalue(L, EACH);
-    lua_call(L, 2 + push_arguments(L, RECORD), 1);
-    return 1;
+    const int function = lua_gettop(L);
+    push_arguments(L, RECORD);
+    *result = kin_tiers_explain(L, query, function, true);
+    const kin_lua_job_handle *job = options ? kin_lua_test(L, JOB, &kin_lua_job_class) : NULL;
+    if (job) explain_job(result, job);
+    return 0;
 }
 
-static void push_path(lua_State *L, kin_lua_world *world, const char *name) {
+/* Sets `path`, `line`, `reason` and `share` in the table on top. */
+static void set_explanation(lua_State *L, kin_lua_world *world, const char *name) {
+    const int top = lua_gettop(L);
+    kin_tier_explanation result = {.path = "native"};
     lua_pushcfunction(L, explain);
-    if (lua_isnil(L, kin_lua_push_system_record(L, world, name))) {
-        lua_pop(L, 2);
-        lua_pushliteral(L, "native");
-    } else if (lua_pcall(L, 1, 1, 0) != LUA_OK || lua_isnil(L, -1)) {
-        lua_pop(L, 1);
-        lua_pushliteral(L, "interpreted");
-    }
+    const bool is_native = lua_isnil(L, kin_lua_push_system_record(L, world, name));
+    lua_pushlightuserdata(L, &result);
+    if (!is_native && lua_pcall(L, 2, 0, 0) != LUA_OK) set_interpreted(&result, "could not be explained");
+    lua_settop(L, top);
+
+    lua_pushstring(L, result.path);
+    lua_setfield(L, top, "path");
+    if (is_native) return;
+    lua_pushnumber(L, result.reason.share);
+    lua_setfield(L, top, "share");
+    if (result.reason.line) set_integer(L, "line", (uint64_t)result.reason.line);
+    if (!*result.reason.text) return;
+    lua_pushstring(L, result.reason.text);
+    lua_setfield(L, top, "reason");
 }
 
 /* Copies the core's strings before a finalizer can free them. */
@@ -80,7 +109,7 @@ int kin_lua_world_stats(lua_State *L) {
         names name;
         (void)snprintf(name.system, sizeof name.system, "%s", info.name);
         (void)snprintf(name.phase, sizeof name.phase, "%s", info.phase);
-        lua_createtable(L, 0, 6);
+        lua_createtable(L, 0, 9);
         set_integer(L, "calls", info.calls);
         set_boolean(L, "enabled", info.enabled);
         set_boolean(L, "paused", info.paused);
@@ -88,8 +117,7 @@ int kin_lua_world_stats(lua_State *L) {
         lua_setfield(L, -2, "seconds");
         lua_pushstring(L, name.phase);
         lua_setfield(L, -2, "phase");
-        push_path(L, world, name.system);
-        lua_setfield(L, -2, "path");
+        set_explanation(L, world, name.system);
         lua_setfield(L, -2, name.system);
     }
     lua_setfield(L, -2, "systems");

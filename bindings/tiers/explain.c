@@ -4,11 +4,6 @@
 #include "compile/cache.h"
 #include "tiers/tiers.h"
 
-typedef struct explanation {
-    const char *path;
-    kin_tier_reason reason;
-} explanation;
-
 static bool accepts(kin_lua_walk *walk, kin_tier_id id, kin_tier_reason *reason) {
     const int top = lua_gettop(walk->L);
     const bool result = kin_tier_table[id] && kin_tier_table[id]->open(walk, reason);
@@ -27,39 +22,49 @@ static kin_tier_id find_tier(kin_lua_walk *walk, kin_choice *choice, bool vector
     return id;
 }
 
-static void explain(kin_lua_walk *walk, explanation *result) {
-    *result = (explanation){.path = kin_tier_names[KIN_TIER_INTERPRETED]};
-    kin_tier_reason *reason = &result->reason;
-    const char *obstacle = kin_tiers_find_obstacle(walk);
-    if (obstacle) {
-        (void)snprintf(reason->text, sizeof reason->text, "%s", obstacle);
-        return;
-    }
-    kin_tier_history *history = kin_tiers_find_history(walk);
-    const size_t count = walk->rows.cursor.count;
-    const bool vector_accepts = accepts(walk, KIN_TIER_VECTOR, reason);
-    const kin_tier_id id =
-        find_tier(walk, &history->choices[count ? kin_size_class(count) : history->latest], vector_accepts);
-    result->path = id == KIN_TIER_VECTOR && *reason->text ? "mixed" : kin_tier_names[id];
-    if (id != KIN_TIER_VECTOR && !*reason->text)
-        (void)snprintf(reason->text, sizeof reason->text, "was measured to be slower on the vector path");
+static void set_text(kin_tier_reason *reason, const char *text) {
+    (void)snprintf(reason->text, sizeof reason->text, "%s", text);
 }
 
-int kin_tiers_query_explain(lua_State *L) {
-    const kin_lua_query *query = kin_lua_check_query(L, 1);
-    kin_lua_check_function(L, 2);
-    kin_lua_walk walk;
-    explanation result;
-    kin_lua_walk_open(L, &walk, query, 2);
-    explain(&walk, &result);
-    kin_lua_walk_close(&walk);
+static void consult_past(kin_tier_reason *reason, const kin_tally *tally, bool prefers_past) {
+    if (tally->rows == 0 || (reason->share > 0 && !prefers_past)) return;
+    const kin_tally_place *place = kin_tally_most_frequent(tally);
+    reason->share = place ? (double)tally->exits / (double)tally->rows : 0;
+    if (!place) return;
+    reason->line = place->line;
+    set_text(reason, place->text);
+}
 
-    lua_pushstring(L, result.path);
-    if (!*result.reason.text) return 1;
-    if (result.reason.line)
-        lua_pushinteger(L, result.reason.line);
-    else
-        lua_pushnil(L);
-    lua_pushstring(L, result.reason.text);
-    return 3;
+static void explain(kin_lua_walk *walk, kin_tier_explanation *result, bool prefers_past) {
+    kin_tier_reason *reason = &result->reason;
+    kin_tier_history *history = kin_tiers_find_history(walk);
+    const size_t count = walk->rows.cursor.count;
+    kin_choice *choice = &history->choices[count ? kin_size_class(count) : history->latest];
+    result->is_compiled = accepts(walk, KIN_TIER_VECTOR, reason);
+    const kin_tier_id id = find_tier(walk, choice, result->is_compiled);
+    /* What the vector tier saw while it led may be long out of date once it does not. */
+    if (result->is_compiled) consult_past(reason, &history->tally, prefers_past && id == KIN_TIER_VECTOR);
+    result->path = id == KIN_TIER_VECTOR && *reason->text ? "mixed" : kin_tier_names[id];
+    if (!result->is_compiled) {
+        reason->share = 1;
+    } else if (id != KIN_TIER_VECTOR && reason->share == 0) {
+        reason->line = 0;
+        set_text(reason, "was measured to be slower on the vector path");
+    }
+}
+
+kin_tier_explanation kin_tiers_explain(lua_State *L, const kin_lua_query *query, int function, bool prefers_past) {
+    kin_tier_explanation result = {0};
+    kin_lua_walk walk;
+    kin_lua_walk_open(L, &walk, query, function);
+    const char *obstacle = kin_tiers_find_obstacle(&walk);
+    if (obstacle) {
+        result.path = kin_tier_names[KIN_TIER_INTERPRETED];
+        result.reason.share = 1;
+        set_text(&result.reason, obstacle);
+    } else {
+        explain(&walk, &result, prefers_past);
+    }
+    kin_lua_walk_close(&walk);
+    return result;
 }

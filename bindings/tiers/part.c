@@ -8,6 +8,21 @@ static int query_each(lua_State *L) {
     return 0;
 }
 
+static int query_explain(lua_State *L) {
+    const kin_lua_query *query = kin_lua_check_query(L, 1);
+    kin_lua_check_function(L, 2);
+    const kin_tier_explanation result = kin_tiers_explain(L, query, 2, false);
+    lua_pushstring(L, result.path);
+    if (!*result.reason.text) return 1;
+    if (result.reason.line)
+        lua_pushinteger(L, result.reason.line);
+    else
+        lua_pushnil(L);
+    lua_pushstring(L, result.reason.text);
+    lua_pushnumber(L, result.reason.share);
+    return 4;
+}
+
 /* native.tiers.force(world, name): that tier runs all that it accepts, and later ones the rest. Nil undoes it. */
 static int force(lua_State *L) {
     kin_tiers *tiers = KIN_LUA_STATE(kin_lua_check_world(L, 1), tiers);
@@ -16,7 +31,8 @@ static int force(lua_State *L) {
     return 0;
 }
 
-/* native.tiers.counts(world): the rows that each tier has run on the world's own thread, by the tier's name. */
+/* native.tiers.counts(world): the rows that each tier has run, by the tier's name. A job's count once it is complete.
+ */
 static int counts(lua_State *L) {
     const kin_tiers *tiers = KIN_LUA_STATE(kin_lua_check_world(L, 1), tiers);
     lua_createtable(L, 0, KIN_TIER_COUNT);
@@ -34,7 +50,7 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, native, "tiers");
 }
 
-static const luaL_Reg query_methods[] = {{"each", query_each}, {"explain", kin_tiers_query_explain}, {NULL, NULL}};
+static const luaL_Reg query_methods[] = {{"each", query_each}, {"explain", query_explain}, {NULL, NULL}};
 
 const kin_lua_part kin_lua_part_tiers = {
     .query_methods = query_methods, .state_size = sizeof(kin_tiers), .open_module = open_module};

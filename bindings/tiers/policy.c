@@ -28,6 +28,7 @@ typedef struct runner {
     kin_lua_walk *walk;
     kin_tiers *tiers;
     kin_choice *choice; /* NULL if there is nothing to choose */
+    kin_tally *tally;   /* NULL if only the interpreted tier can run */
     size_t count;
     size_t exits;
     unsigned opened, dropped; /* a bit for each tier */
@@ -76,6 +77,7 @@ static kin_tier_stop run_once(runner *self, kin_tier_id id) {
     const size_t budget = rows->budget;
     const kin_tier_stop stop = kin_tier_table[id]->run(self->walk, self->kept[id]);
     self->tiers->rows[id] += budget - rows->budget;
+    if (id == KIN_TIER_VECTOR) self->tally->rows += budget - rows->budget;
     if (rows->budget != budget || stop == KIN_TIER_EXITED) self->answered |= 1U << id;
     if (stop >= KIN_TIER_REFUSED) self->dropped |= 1U << id;
     return stop;
@@ -92,10 +94,16 @@ static void look_for_obstacle(runner *self) {
 static void land(runner *self) {
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
+    const kin_exit *exit = self->walk->exit;
+    kin_tally_place *place = exit ? kin_tally_find(self->tally, exit->line, exit->reason) : NULL;
     rows->budget = 1;
     if (run_once(self, KIN_TIER_SCALAR) != KIN_TIER_DONE && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
     rows->budget = budget - (1 - rows->budget);
+    /* An exit that ends in an error does not get here, and says nothing of the function's speed. */
     self->exits++;
+    self->tally->rows++;
+    self->tally->exits++;
+    if (place) place->exits++;
     look_for_obstacle(self);
 }
 
@@ -172,6 +180,8 @@ static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice) {
         return;
     }
     kin_tier_history *history = kin_tiers_find_history(walk);
+    self.tally = &history->tally;
+    kin_tally_age(self.tally);
     kin_compile_earn(KIN_LUA_STATE(walk->query->world, compile), walk->site, self.count);
     if (self.tiers->is_forced) {
         run_untimed(&self, self.tiers->forced);

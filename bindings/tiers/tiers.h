@@ -4,12 +4,26 @@
 
 #include "lua/tier.h"
 #include "tiers/choice.h"
+#include "tiers/tally.h"
 
 /*
  * Does what q:each does, with the function at stack index `function`, and all above it as its trailing arguments. It
  * may raise, and leaves the stack as it was.
  */
 void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function);
+
+/* What q:explain returns. The reason's text is empty only on the path "vector". */
+typedef struct kin_tier_explanation {
+    const char *path;
+    kin_tier_reason reason;
+    bool is_compiled; /* the vector tier takes the function */
+} kin_tier_explanation;
+
+/*
+ * Explains a function that lies on the stack as for kin_tiers_each. The exits are either those that the matches would
+ * take now, or those that earlier walks have seen; `prefers_past` says which count if there are both.
+ */
+kin_tier_explanation kin_tiers_explain(lua_State *L, const kin_lua_query *query, int function, bool prefers_past);
 
 /* The part's state in a world. */
 typedef struct kin_tiers {
@@ -57,6 +71,7 @@ enum {
 typedef struct kin_tier_history {
     kin_choice choices[KIN_SIZE_CLASSES];
     uint32_t latest; /* the size class of the latest walk */
+    kin_tally tally;
 } kin_tier_history;
 
 /* By kin_tier_id. An entry is NULL if this build lacks the tier. */
@@ -72,8 +87,5 @@ kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk);
 static inline uint32_t kin_size_class(size_t count) {
     return (uint32_t)((count >= 4) + (count >= 16) + (count >= 64) + (count >= 256));
 }
-
-/* q:explain (explain.c). */
-int kin_tiers_query_explain(lua_State *L);
 
 #endif

@@ -58,5 +58,5 @@ function Job:complete() end
 function Job:done() end
 
 ---How the function runs.
----@return "vector"|"mixed"|"ffi"|"interpreted"
+---@return "vector"|"mixed"|"ffi"|"scalar"|"interpreted"
 function Job:path() end

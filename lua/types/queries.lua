@@ -77,9 +77,10 @@ function Query:each(fn, ...) end
 ---Says how `each` would run `fn` with these arguments, without calling it.
 ---@param fn fun(e: kin.Entity, ...: any)
 ---@param ... any
----@return "vector"|"mixed"|"ffi"|"interpreted" path
----@return integer? line Of the first thing that is not compiled.
+---@return "vector"|"mixed"|"ffi"|"scalar"|"interpreted" path The other results are left out for "vector".
+---@return integer? line At which most entities leave the vector path.
 ---@return string? reason
+---@return number? share Of the entities that leave the vector path, from 0 to 1.
 function Query:explain(fn, ...) end
 
 ---For a `for` loop over what `each` passes. It also allows `break` and yielding.

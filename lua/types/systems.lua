@@ -29,7 +29,10 @@
 ---@class kin.SystemStats
 ---@field calls integer
 ---@field seconds number of all its calls
----@field path "vector"|"mixed"|"ffi"|"interpreted"|"native"
+---@field path "vector"|"mixed"|"ffi"|"scalar"|"interpreted"|"native"
+---@field line? integer at which most entities have left the vector path
+---@field reason? string unless the path is "vector" or "native"
+---@field share? number of the entities that have left the vector path, from 0 to 1; nil for "native"
 ---@field phase string
 ---@field enabled boolean
 ---@field paused boolean by an error

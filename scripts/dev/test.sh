@@ -6,7 +6,7 @@ test_c() {
   while [[ ${1:--} != -* ]]; do
     name=$(basename "$1" .c)
     name=${name%_test}_test
-    [[ -f $root/core/tests/$name.c || $name == host_lua* ]] || fail "there is no core/tests/$name.c"
+    [[ -f $root/core/tests/$name.c || $name == host_lua* || $name == choice_test ]] || fail "there is no core/tests/$name.c"
     programs+=("$name")
     shift
   done

@@ -134,8 +134,8 @@ describe(kin, function()
     folder:write("game.lua", counter "")
     local out = run("run game.lua --frames 5 --stats").out
     assert.matches("frames: 5, entities: 1,", out)
-    local row = "\ncount +5 +[%d.]+ +[%d.]+ +(%a+)\n"
-    assert.is_true(({ vector = true, ffi = true })[out:match(row)])
+    local row = "\ncount +5 +[%d.]+ +[%d.]+ +(%a+)"
+    assert.is_true(({ vector = true, ffi = true, scalar = true })[out:match(row)])
     assert.equal("interpreted", run("run game.lua --frames 5 --stats --no-compile").out:match(row))
   end)
 

@@ -1,6 +1,7 @@
 -- Which bytecode the reader recognises, and which it declines.
 local kin = require "kin"
 local native = require "kin.native"
+local support = require "spec.support"
 local twins = require "spec.compile.twins"
 
 local recognises = native.vector.recognises
@@ -46,7 +47,7 @@ describe("the bytecode reader", function()
           .. ("\n"):rep(gap)
           .. "if b.x > 9 then b.x = b.x .. 1 end end"
       )()
-      assert.same({ "mixed", gap + 1, "joins strings" }, { query:explain(fn) })
+      assert.same({ "mixed", gap + 1, "joins strings" }, { support.unpack({ query:explain(fn) }, 1, 3) })
     end
     world:close()
   end)

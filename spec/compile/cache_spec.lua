@@ -212,7 +212,7 @@ describe("a compiled function", function()
         b.n = #(b.n .. "0")
       end
     end, true))
-    assert.same({ "mixed", nil, "joins strings" }, { query:explain(fn) })
+    assert.same({ "mixed", nil, "joins strings", 0.01 }, { query:explain(fn) })
     query:each(fn)
     assert.equal(2, world:get(ids[50], "Body").n)
   end)

@@ -1,0 +1,33 @@
+/* Counts where a function's entities have left the vector tier of late. */
+#ifndef KIN_TIERS_TALLY_H
+#define KIN_TIERS_TALLY_H
+
+#include "lua/tier.h"
+
+enum {
+    KIN_TALLY_PLACES = 3
+};
+
+typedef struct kin_tally_place {
+    uint64_t exits;
+    int32_t line;
+    char text[KIN_TIER_REASON_SIZE];
+} kin_tally_place;
+
+/* It starts zeroed. */
+typedef struct kin_tally {
+    uint64_t rows; /* that the vector tier has run or handed on */
+    uint64_t exits;
+    kin_tally_place places[KIN_TALLY_PLACES];
+} kin_tally;
+
+/* Returns the place for an exit. A new one takes over the rarest, with its count, so a frequent one is never lost. */
+kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text);
+
+/* Halves all counts once they are large, so that old exits fade. */
+void kin_tally_age(kin_tally *tally);
+
+/* Returns the place with the most exits, or NULL if there have been none. */
+const kin_tally_place *kin_tally_most_frequent(const kin_tally *tally);
+
+#endif
