@@ -192,8 +192,6 @@ int kin_lua_world_system(lua_State *L) {
     kin_lua_script_claim(L, world, "system", desc.name);
 
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    kin_lua_core(L, world);
-    kin_lua_drop_released_systems(L, world);
     int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
     int record = kin_lua_push_system_record(L, world, desc.name), self = record + 1;
     if (lua_isnil(L, record) || (!world->declaring && !kin_system_find(kin_lua_core(L, world), desc.name, NULL))) {

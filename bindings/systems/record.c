@@ -25,13 +25,6 @@ int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world) {
     return table;
 }
 
-int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *name) {
-    int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
-    (void)lua_getfield(L, records, name);
-    lua_replace(L, records);
-    return records;
-}
-
 int kin_lua_raw_field(lua_State *L, int table, const char *key) {
     table = lua_absindex(L, table);
     lua_pushstring(L, key);
@@ -96,7 +89,8 @@ static bool is_lua_system(const kin_world *core, const char *name) {
     return kin_system_context(core, name) && !kin_system_is_native(core, name);
 }
 
-void kin_lua_drop_released_systems(lua_State *L, kin_lua_world *world) {
+/* Frees the slots of released declarations, and the records of systems that are gone. It does not allocate. */
+static void drop_released(lua_State *L, kin_lua_world *world) {
     kin_lua_systems *systems = kin_lua_systems_of(world);
     int table = lua_gettop(L) + 1, records = table + 1, options = table + 2, name = table + 3;
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
@@ -121,8 +115,21 @@ void kin_lua_drop_released_systems(lua_State *L, kin_lua_world *world) {
     lua_settop(L, table - 1);
 }
 
+int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *name) {
+    /* C may have replaced or removed the system since Lua last called the scheduler. */
+    if (kin_lua_systems_of(world)->released && world->core) drop_released(L, world);
+    int records = kin_lua_push_systems_slot(L, world, KIN_SLOT_RECORDS);
+    (void)lua_getfield(L, records, name);
+    lua_replace(L, records);
+    return records;
+}
+
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session) {
-    session->table = kin_lua_push_table_and_tracer(L, world);
+    /* The world's user value has the parts' tables. That is a shorter way to them than through the vault. */
+    lua_getiuservalue(L, 1, 1);
+    (lua_rawgeti)(L, -1, KIN_LUA_PART_systems + 1);
+    session->table = lua_gettop(L);
+    (lua_rawgeti)(L, session->table, KIN_SLOT_TRACER);
     kin_world *core = kin_lua_enter(L, world, &session->frame);
     kin_lua_systems *systems = kin_lua_systems_of(world);
     session->outer = systems->session;
@@ -136,15 +143,16 @@ kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status) {
     kin_lua_systems_of(world)->session = session->outer;
     kin_lua_unpin(world);
     kin_lua_finish(&session->frame, status, 0, 0);
-    if (kin_lua_systems_of(world)->released) kin_lua_drop_released_systems(session->frame.L, world);
+    if (kin_lua_systems_of(world)->released) drop_released(session->frame.L, world);
     return status;
 }
 
 void kin_lua_notify_systems(lua_State *L, kin_lua_world *world) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
+    int top = lua_gettop(L);
     kin_lua_session session = {0};
     kin_lua_session_finish(&session, kin_systems_notify(kin_lua_session_enter(L, world, &session)));
-    lua_settop(L, session.table - 1);
+    lua_settop(L, top);
 }
 
 static bool is_empty(lua_State *L, int table) {
@@ -164,7 +172,7 @@ static bool push_next_system(lua_State *L, kin_lua_world *world, size_t *positio
 }
 
 void kin_lua_push_saved_states(lua_State *L, kin_lua_world *world) {
-    luaL_checkstack(L, 8, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     lua_newtable(L);
     int states = lua_gettop(L), name = states + 1, record = states + 2;
     for (size_t position = 0; push_next_system(L, world, &position); lua_settop(L, states)) {
@@ -178,7 +186,7 @@ void kin_lua_push_saved_states(lua_State *L, kin_lua_world *world) {
 }
 
 void kin_lua_restore_saved_states(lua_State *L, kin_lua_world *world, int index) {
-    luaL_checkstack(L, 8, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     index = lua_absindex(L, index);
     int top = lua_gettop(L), name = top + 1, record = top + 2, self = top + 3;
     for (size_t position = 0; push_next_system(L, world, &position); lua_settop(L, top)) {

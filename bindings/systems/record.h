@@ -104,11 +104,8 @@ int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world);
 /* Makes a declaration's context, and gives it its slots. The core must then accept it, or the caller release it. */
 kin_lua_system *kin_lua_new_system(lua_State *L, kin_lua_world *world, int name, int options, int record);
 
-/* The `release` of a declaration. It calls no Lua, and leaves the rest to kin_lua_drop_released_systems. */
+/* The `release` of a declaration. It calls no Lua, so the slots are freed later. */
 void kin_lua_release_system(void *context);
-
-/* Frees the slots of released declarations, and the records of systems that are gone. It does not allocate. */
-void kin_lua_drop_released_systems(lua_State *L, kin_lua_world *world);
 
 /* Warns if a phase's name is nearly that of another (phase_warning.c). It may raise. */
 void kin_lua_warn_of_similar_phase(lua_State *L, kin_lua_world *world, const char *phase);
@@ -122,7 +119,7 @@ void kin_lua_set_raw_field(lua_State *L, int table, const char *key);
 /* Copies the pairs of one table into another. */
 void kin_lua_merge(lua_State *L, int from, int to);
 
-/* As kin_lua_enter and kin_lua_finish, with the world pinned. The first pushes two values. */
+/* As kin_lua_enter and kin_lua_finish, with the world pinned. It must be at index 1. The first pushes 3 values. */
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session);
 kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status);
 

@@ -10,7 +10,10 @@ void kin_lua_push_saved_states(lua_State *L, kin_lua_world *world);
 /* Takes such a table after a load has succeeded. A system that has no table in it gets an empty one. */
 void kin_lua_restore_saved_states(lua_State *L, kin_lua_world *world, int index);
 
-/* Runs the `destroy` and `reload` functions that a script's load has left. It raises what on_error does not take. */
+/*
+ * Runs the `destroy` and `reload` functions that a script's load has left, for the world at stack index 1. It raises
+ * what on_error does not take.
+ */
 void kin_lua_notify_systems(lua_State *L, kin_lua_world *world);
 
 /* Pushes the world's on_error, or nil. */

@@ -1,6 +1,7 @@
 /* Declaring the transform types and their system, and finding them again. */
 #include "kin/system.h"
 #include "kin/unstable/scripted.h"
+#include "kin/unstable/systems.h"
 #include "transform/hierarchy.h"
 
 #include <inttypes.h>
@@ -166,12 +167,13 @@ static kin_status declare_absent(kin_world *world, declarer declare, handles *fo
     return KIN_OK;
 }
 
-static kin_status declare_system(kin_world *world) {
+static kin_status declare_system(kin_world *world, bool scripted) {
     static const kin_system_desc system = {.name = "local_to_world", .phase = KIN_POST_UPDATE, .update = run_system};
-    return kin_system_declare(world, &system);
+    if (!scripted) return kin_system_declare(world, &system);
+    return kin_system_is_native(world, system.name) ? KIN_OK : kin_system_declare_scripted(world, &system);
 }
 
-static kin_status install(kin_world *world, declarer declare, kin_transform_types *types) {
+static kin_status install(kin_world *world, bool scripted, kin_transform_types *types) {
     handles found = {0};
     kin_status status = find_types(world, found.types, found.fields);
     if (status != KIN_OK) return status;
@@ -181,8 +183,8 @@ static kin_status install(kin_world *world, declarer declare, kin_transform_type
 
     /* All or nothing, in a batch of its own where one can begin. */
     bool batched = kin_declare_begin(world) == KIN_OK;
-    status = declare_absent(world, declare, &found);
-    if (status == KIN_OK) status = declare_system(world);
+    status = declare_absent(world, scripted ? kin_scripted_declare : kin_declare, &found);
+    if (status == KIN_OK) status = declare_system(world, scripted);
     if (batched && status == KIN_OK) {
         status = kin_declare_commit(world);
     } else if (batched) {
@@ -194,9 +196,9 @@ static kin_status install(kin_world *world, declarer declare, kin_transform_type
 }
 
 kin_status kin_transform_install(kin_world *world, kin_transform_types *types) {
-    return install(world, kin_declare, types);
+    return install(world, false, types);
 }
 
 kin_status kin_scripted_transform_install(kin_world *world, kin_transform_types *types) {
-    return install(world, kin_scripted_declare, types);
+    return install(world, true, types);
 }
