@@ -14,7 +14,8 @@ enum {
     SAMPLES_BEFORE_CONTEST = 4,
     SAMPLES_BETWEEN_CHECKS = 32,
     DRIFTS_BEFORE_CONTEST = 3,
-    WINNING_SCORE = 3,
+    WINNING_SCORE = 5,
+    LOSING_SCORE = -3,
     MAX_PAIRS = 9,
     MAX_WAITS = 16
 };
@@ -145,12 +146,13 @@ static void finish_pair(kin_choice *choice, size_t count, double cost) {
     const bool wins = choice->challenger < choice->leader ? ratio < 1 : ratio * TIE < 1;
     const int points = ratio > CLEAR_DIFFERENCE || ratio * CLEAR_DIFFERENCE < 1 ? 2 : 1;
     choice->score = (int8_t)(choice->score + (wins ? points : -points));
-    if (choice->score >= WINNING_SCORE) {
+    /* A pause only ever adds time, so the best samples of the two must agree with the score. */
+    if (choice->score >= WINNING_SCORE && choice->challenger_cost < choice->least_cost) {
         choice->leader = choice->challenger;
-        choice->cost = choice->least_cost = cost;
+        choice->cost = choice->least_cost = choice->challenger_cost;
         choice->contests = 0;
         choice->rested = choice->rest;
-    } else if (choice->score > -WINNING_SCORE && ++choice->pairs < MAX_PAIRS) {
+    } else if (choice->score > LOSING_SCORE && ++choice->pairs < MAX_PAIRS) {
         enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count));
         return;
     }

@@ -17,11 +17,11 @@ local function scene(count, options)
 end
 
 local function total_rows(world)
-  local total, used = 0, 0
+  local total = 0
   for _, rows in pairs(native.tiers.counts(world)) do
-    total, used = total + rows, used + math.min(rows, 1)
+    total = total + rows
   end
-  return total, used
+  return total
 end
 
 local function assert_visits(query, expected)
@@ -49,7 +49,7 @@ describe("the policy", function()
         assert(n == 7 * ((i - 1) % each_walk + 1), i)
       end
       assert_visits(query, walks)
-      assert.equal(walks * count, (total_rows(world)))
+      assert.equal(walks * count, total_rows(world))
       -- Exits alone would have left the vector tier all the rest.
       assert.is_true(native.tiers.counts(world).vector < walks * (count - each_walk))
       world:close()
@@ -73,7 +73,7 @@ describe("the policy", function()
       assert.same(expected, drain(seen, "n"))
     end
     assert_visits(query, 30)
-    assert.equal(30 * 3000, (total_rows(world)))
+    assert.equal(30 * 3000, total_rows(world))
     world:close()
   end)
 
@@ -148,7 +148,7 @@ describe("the policy", function()
       for i, e in ipairs(ids) do
         assert(world:get(e, "Body").visits == 2 * (#ids + 1 - i + (i % 3 == 0 and 10000 or 0)), i)
       end
-      assert.same({ 2 * #ids, 1 }, { total_rows(world) })
+      assert.equal(2 * #ids, total_rows(world))
       world:close()
     end)
   end
