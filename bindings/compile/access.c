@@ -242,20 +242,14 @@ bool kin_has_view(const kin_lua_handle *type) {
 }
 
 kin_val kin_argument_value(kin_translator *t, const kin_lua_argument *argument) {
-    kin_node entity = KIN_NODE_SELF, present = KIN_NODE_TRUE;
+    const uint32_t index = (uint32_t)(argument - t->call->query->arguments);
+    const kin_node entity = argument->has_holder ? kin_vector_holder(t->builder, index) : KIN_NODE_SELF;
     kin_use_type(t, argument->type->type, false);
-    if (argument->link) {
-        kin_use_type(t, argument->link->type, false);
-        entity = load_target(t, argument->link->type, KIN_NODE_SELF);
-        present = kin_vector_has(t->builder, argument->link->type, KIN_NODE_SELF);
-    }
-    const kin_case ref = {.kind = KIN_CASE_REF,
-                          .type = argument->type->type,
-                          .entity = entity,
-                          .read_only = argument->read_only || argument->link};
+    const kin_case ref = {
+        .kind = KIN_CASE_REF, .type = argument->type->type, .entity = entity, .read_only = argument->read_only};
     kin_val value = kin_type_value(t, argument->type, &ref);
     if (!argument->optional || kin_has_view(argument->type)) return value;
-    return kin_either(t, kin_both(t, present, kin_vector_has(t->builder, argument->type->type, entity)), value, t->nil);
+    return kin_either(t, kin_vector_has(t->builder, argument->type->type, entity), value, t->nil);
 }
 
 /* ---- Any value ---- */

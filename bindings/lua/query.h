@@ -12,8 +12,7 @@ enum {
 /* A value that the query passes after the entity. */
 typedef struct kin_lua_argument {
     const kin_lua_handle *type;
-    const kin_lua_handle *link; /* of kin.via, for the vector translator alone */
-    uint32_t term;              /* its index among the terms */
+    uint32_t term; /* its index among the terms */
     bool optional;
     bool read_only;
     bool has_holder; /* another entity than the row's may hold it */

@@ -170,7 +170,6 @@ static void add(builder *self, int index) {
         kin_term model = {.op = given->op, .access = given->read_only ? KIN_READ : KIN_WRITE};
         if (given->op == KIN_TERM_VIA) model.link = nth_type(self, 2, 1 << KIN_LINK)->type;
         add_argument(self, type, model);
-        if (model.link) self->arguments[self->argument_count - 1].link = nth_type(self, 2, 1 << KIN_LINK);
     } else if (given->op == KIN_TERM_CLUSTER) {
         add_term(self, (kin_term){.op = given->op, .access = KIN_NO_ACCESS, .group = given->cluster});
     } else {
@@ -187,11 +186,11 @@ static void add(builder *self, int index) {
 
 static uint32_t find_shape(const builder *self) {
     lua_State *L = self->L;
-    uint64_t key[KIN_LUA_MAX_ARGUMENTS];
+    uint32_t key[KIN_LUA_MAX_ARGUMENTS];
     for (uint32_t i = 0; i < self->argument_count; i++) {
         const kin_lua_argument *argument = &self->arguments[i];
         key[i] = argument->type->type << 3 | (uint32_t)argument->has_holder << 2 | (uint32_t)argument->optional << 1 |
-                 argument->read_only | (uint64_t)self->terms[argument->term].link << 32;
+                 argument->read_only;
     }
     int top = lua_gettop(L);
     kin_lua_push_slot(L, self->world, KIN_VAULT_SHAPES);
