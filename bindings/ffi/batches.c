@@ -7,6 +7,7 @@ void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows 
     feed->batch.next = feed->batch.count = 0;
     for (uint32_t i = 0; i < query->argument_count; i++)
         feed->batch.tags[i] = kin_ffi_tag(query->arguments[i].type);
+    feed->batch.current = (uint16_t *)&rows->slot;
     feed->query = query;
     feed->rows = rows;
     feed->awaited = 0;
@@ -41,10 +42,11 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     take_visited(feed, visited);
     if (!query->world->core) return KIN_FFI_GIVEN_UP;
     const kin_layout *layout = kin_layout_of(query->world->core);
-    if (layout->era != rows->cursor.era || layout->guard & KIN_GUARD_SEALED || !kin_ffi_tags_match(query, batch->tags))
+    const uint32_t guard = kin_ffi_guard_of(query->world);
+    if (layout->era != rows->cursor.era || guard & KIN_GUARD_SEALED || !kin_ffi_tags_match(query, batch->tags))
         return KIN_FFI_GIVEN_UP;
     batch->stamp = kin_ffi_stamp(query->world);
-    if (layout->guard && feed->awaited != batch->stamp) return KIN_FFI_PAUSED;
+    if (guard && feed->awaited != batch->stamp) return KIN_FFI_PAUSED;
 
     batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities);
     if (batch->count == 0) return KIN_FFI_END;

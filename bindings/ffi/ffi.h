@@ -25,6 +25,7 @@ typedef struct kin_ffi_anchor {
     double world_start;
     double era_start;
     uint32_t era;
+    kin_ffi_layout guest_layout; /* what a worker's traces read in place of the one that the main thread changes */
     struct kin_ffi_anchor *next_free;
     struct kin_ffi_anchors *pool;
 } kin_ffi_anchor;
@@ -38,6 +39,7 @@ static inline kin_ffi_world *kin_ffi_world_of(const kin_lua_world *world) {
     return KIN_LUA_STATE(world, ffi);
 }
 
+/* A guest's anchor has an epoch of its own, which grows when a task starts or ends. */
 void kin_ffi_anchor_world(lua_State *L, kin_lua_world *world);
 void kin_ffi_release_world(kin_lua_world *world);
 
@@ -106,17 +108,18 @@ extern const luaL_Reg kin_ffi_ref_functions[];
 /* Fills in the key of a handle, or of the world alone if `handle` is NULL. False if the type or field is gone. */
 bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle);
 
-/* Brings a key up to date. Returns KIN_FFI_STALE if its type has been declared again, and declines while jobs run. */
+/* Brings a world's own key up to date. It declines on the main thread while jobs run, and in a worker between them. */
 int kin_ffi_renew(kin_ffi_key *key);
 
 static inline const kin_store *kin_ffi_store_of(const kin_ffi_key *key) {
     return (const kin_store *)(const void *)key->store;
 }
 
-/* Returns the key's core. It is NULL unless the world is open, no job is running, and the key is up to date. */
+/* Returns the key's core. It is NULL unless the world is open, no job is running or calling, and the key is up to date.
+ */
 static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
     kin_world *core = key->world->core;
-    bool usable = core && !kin_layout_of(core)->guard && kin_ffi_store_of(key)->revision == (uint32_t)key->revision;
+    bool usable = core && !*key->world->access.guard && kin_ffi_store_of(key)->revision == (uint32_t)key->revision;
     return usable ? core : NULL;
 }
 
@@ -195,6 +198,11 @@ static inline bool kin_ffi_can_feed(const kin_lua_query *query) {
     return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS;
 }
 
+/* The guard that a walk must heed. A worker's walk has no job in its way. */
+static inline uint32_t kin_ffi_guard_of(const kin_lua_world *world) {
+    return world->guest ? 0 : *world->access.guard;
+}
+
 void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows *rows, int capacity);
 
 /* Waits for the jobs that conflict with the query. Not for the FFI. */
@@ -219,7 +227,7 @@ void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world);
 /* Puts its own `iter` in the table of methods on top. */
 void kin_ffi_replace_iter(lua_State *L);
 
-/* ---- Columns and handles (views.c) ---- */
+/* ---- Columns (views.c) ---- */
 
 /* Whether the number is a whole one from 1 to `count`. */
 static inline bool kin_ffi_is_position(double position, size_t count) {
@@ -228,7 +236,6 @@ static inline bool kin_ffi_is_position(double position, size_t count) {
 
 int kin_ffi_aim_column(void *column, kin_ffi_aim *aim);
 double kin_ffi_column_id(void *column, double position);
-int kin_ffi_field_is_live(void *handle);
 
 extern const luaL_Reg kin_ffi_view_functions[];
 
@@ -237,7 +244,23 @@ extern const luaL_Reg kin_ffi_view_functions[];
 bool kin_ffi_read_array(lua_State *L, kin_lua_world *world, int table, kin_scalar scalar, void *cells, size_t count);
 bool kin_ffi_fill_entities(lua_State *L, kin_lua_world *world, const kin_entity *ids, size_t count);
 
+/* ---- Workers (guests.c) ---- */
+
+/* Pushes a chunk's text that holds the overlay's Lua modules. Returns false, and pushes nothing, if it is not
+ * installed. */
+bool kin_ffi_push_modules(lua_State *L);
+
+/* Installs the overlay in a worker's state, from that text. On top are its world's methods and a kin.array's metatable.
+ */
+void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules, size_t size);
+
+/* Ends the refs that a guest has given out. Call it when a task starts or ends; it says whether traces may run next. */
+void kin_ffi_change_task(kin_lua_world *guest, bool is_traced);
+
 /* ---- The part (part.c) ---- */
+
+/* Sets `ffi` in the table at `native`, and files it for kin_ffi_push_callback. */
+void kin_ffi_open_glue(lua_State *L, int native);
 
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */
 bool kin_ffi_push_callback(lua_State *L, const char *name);

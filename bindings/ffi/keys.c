@@ -13,6 +13,10 @@ MIRRORS(kin_ffi_layout, kin_layout, states);
 MIRRORS(kin_ffi_layout, kin_layout, slot_count);
 MIRRORS(kin_ffi_layout, kin_layout, guard);
 MIRRORS(kin_ffi_layout, kin_layout, era);
+MIRRORS(kin_ffi_access, kin_lua_access, permits);
+MIRRORS(kin_ffi_access, kin_lua_access, permit_count);
+MIRRORS(kin_ffi_access, kin_lua_access, current_count);
+MIRRORS(kin_ffi_access, kin_lua_access, current_first);
 MIRRORS(kin_ffi_store, kin_store, blocks);
 MIRRORS(kin_ffi_store, kin_store, block_count);
 MIRRORS(kin_ffi_store, kin_store, revision);
@@ -29,6 +33,7 @@ bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
 }
 
 static int form_of(const kin_lua_handle *handle, const kin_column *column) {
+    if (handle->kind == KIN_OBJECT && handle->world->guest) return KIN_FFI_OTHER;
     if (handle->field) return column->live == KIN_COLUMN_STORED && !column->length ? column->scalar : KIN_FFI_OTHER;
     switch (handle->kind) {
     case KIN_OBJECT: return KIN_FFI_OBJECT;
@@ -44,7 +49,8 @@ bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_hand
     const kin_layout *layout = kin_layout_of(world->core);
     const kin_ffi_anchor *anchor = kin_ffi_world_of(world)->anchor;
     kin_ffi_key filled = {.anchor = (const void *)anchor,
-                          .layout = (const void *)layout,
+                          .layout = world->guest ? &anchor->guest_layout : (const void *)layout,
+                          .access = (const void *)&world->access,
                           .store = (const void *)&no_store,
                           .session = (int32_t)(anchor->session - 1),
                           .form = KIN_FFI_OTHER,

@@ -3,11 +3,11 @@
 
 #define NO_ANSWER (-1.0)
 
-/* NULL unless the view is valid and no job is running. */
-static kin_lua_world *world_for(const kin_ffi_ref *view) {
+/* NULL unless the view is valid, and no job stands in the way. A worker's calls only read. */
+static kin_lua_world *world_for(const kin_ffi_ref *view, int call) {
     if (view->stamp != view->anchor->epoch.stamp && !kin_ffi_still_valid(view)) return NULL;
     kin_lua_world *world = view->anchor->world;
-    return kin_layout_of(world->core)->guard ? NULL : world;
+    return !*world->access.guard || (world->guest && call < KIN_FFI_CLEAR) ? world : NULL;
 }
 
 static double take_out(kin_world *core, kin_entity entity, kin_type type, kin_entity target, bool swap) {
@@ -18,7 +18,7 @@ static double take_out(kin_world *core, kin_entity entity, kin_type type, kin_en
 /* Returns a position or a target, 0 if there is none, or -1 in place of KIN_FFI_DECLINED. */
 double kin_ffi_list_call(const void *view, int call, double argument) {
     const kin_ffi_ref *list = view;
-    const kin_lua_world *world = world_for(list);
+    const kin_lua_world *world = world_for(list, call);
     if (!world) return NO_ANSWER;
     kin_world *core = world->core;
     kin_entity entity = (kin_entity)(int64_t)list->entity, target;
@@ -46,7 +46,7 @@ double kin_ffi_list_call(const void *view, int call, double argument) {
 /* A record to be added is staged. */
 int kin_ffi_buffer_call(const void *view, int call, double position) {
     const kin_ffi_ref *buffer = view;
-    kin_lua_world *world = world_for(buffer);
+    kin_lua_world *world = world_for(buffer, call);
     if (!world) return KIN_FFI_DECLINED;
     kin_entity entity = (kin_entity)(int64_t)buffer->entity;
     kin_type type = kin_ffi_type_of(buffer);

@@ -1,5 +1,6 @@
 /* The traced tier. Functions that share a loop would share its traces, so each prototype gets its own. */
 #include "ffi/ffi.h"
+#include "kin/unstable/permits.h"
 
 enum {
     MAX_EXTRAS = 7
@@ -52,12 +53,26 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     return self;
 }
 
+/* A loop's refs ask for no permit, so a job must have those for all of its arguments. */
+static bool is_permitted(const kin_lua_query *query) {
+    const kin_lua_world *world = query->world;
+    if (!world->guest) return true;
+    for (uint32_t i = 0; i < query->argument_count; i++) {
+        const kin_lua_argument *argument = &query->arguments[i];
+        const int own = argument->read_only ? KIN_MAY_READ_CURRENT : KIN_MAY_WRITE_CURRENT;
+        const int needed = argument->has_holder ? KIN_MAY_READ_OTHERS : own;
+        if (kin_ffi_has_refs(argument->type->kind) && !(world->access.permits[argument->type->type] & needed))
+            return false;
+    }
+    return !kin_ffi_world_of(world)->anchor->guest_layout.guard;
+}
+
 /* Pushes the walk's loop, and then its generated function. */
 static bool open_traced(kin_lua_walk *walk, kin_tier_reason *reason) {
     (void)reason;
     lua_State *L = walk->L;
     const kin_lua_query *query = walk->query;
-    if (!kin_ffi_can_feed(query) || walk->extra_count > MAX_EXTRAS) return false;
+    if (!kin_ffi_can_feed(query) || walk->extra_count > MAX_EXTRAS || !is_permitted(query)) return false;
     luaL_checkstack(L, LUA_MINSTACK + MAX_EXTRAS, NULL);
     push_loops_of(L, query->world, walk->function);
     const int loops = lua_gettop(L), key = (int)query->shape * (MAX_EXTRAS + 1) + walk->extra_count;
@@ -90,7 +105,7 @@ static kin_tier_stop run_traced(kin_lua_walk *walk, int kept) {
     kin_ffi_feed_open(&feed, walk->query, &walk->rows, KIN_FFI_BATCH_SIZE);
     int outcome = KIN_FFI_PAUSED;
     while (outcome == KIN_FFI_PAUSED) {
-        if (kin_layout_of(walk->query->world->core)->guard) kin_ffi_feed_await(&feed);
+        if (kin_ffi_guard_of(walk->query->world)) kin_ffi_feed_await(&feed);
         lua_pushvalue(L, kept + GENERATED);
         lua_pushlightuserdata(L, &feed.batch);
         for (int i = 0; i <= walk->extra_count; i++)

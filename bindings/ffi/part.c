@@ -29,7 +29,6 @@ static const kin_ffi_api api = {
     .record = kin_ffi_record,
     .record_number = kin_ffi_record_number,
     .column_id = kin_ffi_column_id,
-    .field_is_live = kin_ffi_field_is_live,
 };
 
 static void set_constant(lua_State *L, const char *name, int64_t value) {
@@ -49,6 +48,10 @@ static void push_constants(lua_State *L) {
     SET_CONSTANT(KIN_STATE_SHIFT);
     SET_CONSTANT(KIN_BLOCK_HEADER);
     SET_CONSTANT(KIN_LUA_MAX_I64);
+    SET_CONSTANT(KIN_MAY_READ_OTHERS);
+    SET_CONSTANT(KIN_MAY_WRITE_OTHERS);
+    set_constant(L, "MAY_ASK_OTHERS", 1 << 2 * KIN_NO_ACCESS);
+    SET_CONSTANT(KIN_U32);
     set_constant(L, "LIST_END", offsetof(kin_list, end));
     set_constant(L, "LIST_ITEMS", offsetof(kin_list, items));
     set_constant(L, "BUFFER_RECORDS", offsetof(kin_buffer, records));
@@ -60,7 +63,6 @@ static void push_constants(lua_State *L) {
 
 bool kin_ffi_push_callback(lua_State *L, const char *name) {
     int top = lua_gettop(L);
-    /* A worker's state has no such table. */
     bool found =
         lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key) == LUA_TTABLE && lua_getfield(L, -1, name) == LUA_TFUNCTION;
     if (found) lua_replace(L, top + 1);
@@ -68,11 +70,24 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
     return found;
 }
 
+/* enrol(name): keeps the calling chunk in `modules`, for the workers, and hides its frames from errors. */
+static int enrol_module(lua_State *L) {
+    lua_Debug frame;
+    if (!lua_isstring(L, 1) || !lua_getstack(L, 1, &frame)) return 0;
+    lua_settop(L, 1);
+    lua_getinfo(L, "f", &frame);
+    lua_pushvalue(L, 1);
+    lua_pushvalue(L, 2);
+    lua_rawset(L, lua_upvalueindex(1));
+    lua_remove(L, 1);
+    return kin_lua_hide_frames(L);
+}
+
 /*
  * Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. Its `objects` has
  * each world's table of objects, under its anchor's number.
  */
-static void open_module(lua_State *L, int native) {
+void kin_ffi_open_glue(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions,  kin_ffi_call_functions,    kin_ffi_batch_functions,
                                             kin_ffi_view_functions, kin_ffi_command_functions, kin_ffi_key_functions};
     lua_newtable(L);
@@ -89,11 +104,20 @@ static void open_module(lua_State *L, int native) {
     lua_setfield(L, -2, "constants");
     kin_ffi_open_stage(L);
     lua_setfield(L, -2, "staged");
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, "modules");
+    lua_pushcclosure(L, enrol_module, 1);
+    lua_setfield(L, -2, "enrol");
     kin_lua_push_weak_table(L, "v");
     lua_setfield(L, -2, "objects");
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &table_key);
     lua_setfield(L, native, "ffi");
+}
+
+static void open_module(lua_State *L, int native) {
+    kin_ffi_open_glue(L, native);
     (void)lua_getfield(L, native, "methods");
     (void)lua_getfield(L, -1, "query");
     kin_ffi_replace_iter(L);

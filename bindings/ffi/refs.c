@@ -39,8 +39,8 @@ void kin_ffi_anchor_world(lua_State *L, kin_lua_world *world) {
     kin_ffi_anchor *anchor = take_anchor(L);
     kin_world *core = kin_lua_core(L, world);
     uint64_t last = anchor->epoch.count;
-    kin_world_move_epoch(core, &anchor->epoch.count);
-    anchor->epoch.count += last + 1;
+    if (!world->guest) kin_world_move_epoch(core, &anchor->epoch.count);
+    anchor->epoch.count += world->guest ? 1 : last + 1;
     anchor->world = world;
     anchor->assignments = &world->access.assignments;
     anchor->world_start = anchor->era_start = anchor->epoch.stamp;
@@ -72,7 +72,7 @@ static bool is_of_this_era(const kin_lua_world *world, double stamp) {
 int kin_ffi_still_valid(const void *cdata) {
     kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
     const kin_lua_world *world = world_of(ref);
-    if (!world || !is_of_this_era(world, ref->stamp)) return false;
+    if (!world || world->guest || !is_of_this_era(world, ref->stamp)) return false;
     const kin_layout *layout = kin_layout_of(world->core);
     const kin_store *store = layout->stores[kin_ffi_type_of(ref)];
     kin_entity id = (kin_entity)(int64_t)ref->entity;
@@ -98,7 +98,7 @@ static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
     kin_lua_world *world = world_of(from);
     if (!world) return false;
     kin_lua_push_world(L, world);
-    uint32_t era = kin_layout_of(world->core)->era - !is_of_this_era(world, from->stamp);
+    uint32_t era = kin_layout_of(world->core)->era - !(world->guest || is_of_this_era(world, from->stamp));
     const kin_lua_handle *type = kin_lua_type_handle(L, world, kin_ffi_type_of(from));
     *ref = (kin_lua_ref){.type = type, .entity = (kin_entity)(int64_t)from->entity, .era = era};
     ref->read_only = lua_toboolean(L, traits + READ_ONLY);
@@ -106,6 +106,7 @@ static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
         ref->position = (uint32_t)from->position;
         ref->stamp = from->assignments;
     }
+    if (world->guest && from->stamp != from->anchor->epoch.stamp) ref->stamp = world->access.ended;
     return true;
 }
 

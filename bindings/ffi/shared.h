@@ -24,7 +24,7 @@ KIN_FFI_SHARED(
     /* What a key's values are. A field that is no array has its kin_scalar as its form, and these come after those. */
     enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
 
-    /* The starts of kin_ffi_anchor, kin_layout and kin_store, with the signed types that traces handle best. */
+    /* The starts of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access, with the signed types that traces handle best. */
     typedef struct kin_ffi_head {
         double epoch;
         int32_t session;
@@ -43,6 +43,22 @@ KIN_FFI_SHARED(
         int32_t block_count, population, kind, revision;
     } kin_ffi_store;
 
+    typedef struct kin_ffi_access {
+        const void *guard;
+        const uint8_t *permits;
+        int32_t permit_count, current_count;
+        const uint16_t *current_first; /* in halves, as a batch has it */
+    } kin_ffi_access;
+
+    /* The start of kin_lua_shared_array. */
+    typedef struct kin_ffi_shared_array {
+        void *cells;
+        const int64_t *clock;
+        int64_t stamp;
+        int32_t length, scalar;
+        uint8_t read_only;
+    } kin_ffi_shared_array;
+
     /*
      * A type, a field or just a world, with what calls need to know of it. `layout` and `store` may be read while the
      * anchor has this `session`. It does not keep its world alive; the caller does.
@@ -51,11 +67,13 @@ KIN_FFI_SHARED(
         union { const kin_ffi_head *anchor; intptr_t anchor_address; };
         const kin_ffi_layout *layout;
         const kin_ffi_store *store;
+        const kin_ffi_access *access;
         double tag;
         int32_t session, era, revision;
         int32_t form;
         int32_t offset; /* of its column in a block */
         int32_t reader; /* its place among the readers of kin.ffi.fields */
+        int32_t asking_reader; /* in a worker, of refs that leave every write to the binding */
         int32_t type, field;
         int32_t has_objects; /* among the type's defaults */
         struct kin_lua_world *world;
@@ -78,6 +96,8 @@ KIN_FFI_SHARED(
         double stamp;
         int32_t next;
         int32_t count;
+        /* The slot of a worker's current row. After a store of 32 bits, a trace would load every other such value again. */
+        uint16_t *current;
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];
         double tags[KIN_FFI_MAX_ARGUMENTS];
@@ -121,7 +141,6 @@ KIN_FFI_SHARED(
         int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);
         double (*column_id)(void *column, double position);
-        int (*field_is_live)(void *handle);
     } kin_ffi_api;
 
     /* The commands of `record`. */

@@ -249,5 +249,5 @@ int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at) {
 
 int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length) {
     const kin_ffi_anchor *self = (const void *)anchor;
-    return kin_text_assign(self->world->core, (kin_text *)cells + at, bytes, (size_t)length);
+    return !self->world->guest && kin_text_assign(self->world->core, (kin_text *)cells + at, bytes, (size_t)length);
 }

@@ -1,4 +1,4 @@
-/* What the Lua metamethods of columns and handles ask. A negative number stands for KIN_FFI_DECLINED. */
+/* What the Lua metamethods of columns ask. A negative number stands for KIN_FFI_DECLINED. */
 #include "ffi/ffi.h"
 #include "lua/internals.h"
 
@@ -36,11 +36,6 @@ double kin_ffi_column_id(void *column, double position) {
     return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
 }
 
-int kin_ffi_field_is_live(void *handle) {
-    const kin_lua_handle *field = handle;
-    return is_overlaid(field->world) && kin_lua_column(field)->live != KIN_COLUMN_GONE;
-}
-
 /* column_scalar(column): the name of its scalar and whether it is read-only, or nothing if it cannot be aimed. */
 static int column_scalar(lua_State *L) {
     const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
@@ -51,14 +46,13 @@ static int column_scalar(lua_State *L) {
     return 2;
 }
 
-/* metatables(): those of `pos.x`, `pos`, handles, list views and buffer views. */
+/* metatables(): those of `pos.x`, `pos`, list views and buffer views. */
 static int metatables(lua_State *L) {
     kin_lua_push_metatable(L, &kin_lua_column_class);
     kin_lua_push_metatable(L, &kin_lua_columns_class);
-    kin_lua_push_metatable(L, &kin_lua_handle_class);
     kin_lua_push_metatable(L, &kin_lua_list_class);
     kin_lua_push_metatable(L, &kin_lua_buffer_class);
-    return 5;
+    return 4;
 }
 
 const luaL_Reg kin_ffi_view_functions[] = {

@@ -17,10 +17,11 @@ typedef struct kin_lua_numbers {
 
 /* In a worker's state it owns nothing, and it is good only while `*clock` equals `stamp`. */
 typedef struct kin_lua_shared_array {
-    void *cells; /* this and `length` are for a worker's traces */
+    void *cells; /* this, `length` and `scalar` are for a worker's traces */
     const uint64_t *clock;
     uint64_t stamp;
     int32_t length;
+    int32_t scalar;
     bool read_only;
     kin_lua_numbers *numbers;
 } kin_lua_shared_array;

@@ -2,6 +2,7 @@
 #include "jobs/worker.h"
 
 #include "commands/commands.h"
+#include "ffi/ffi.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,11 +65,23 @@ static bool copy_code(lua_State *L, kin_lua_shared_slot slot, kin_lua_code **cop
     return *copy != NULL;
 }
 
+static bool copy_overlay(lua_State *L, const kin_lua_world *world, kin_lua_workers *workers) {
+    if (workers->overlay || !kin_ffi_world_of(world)->anchor || !kin_ffi_push_modules(L)) return true;
+    const char *text = lua_tolstring(L, -1, &workers->overlay_size);
+    /* A finalizer may have closed the world meanwhile, or scheduled its first job. */
+    kin_lua_core(L, world);
+    if (!workers->overlay && (workers->overlay = malloc(workers->overlay_size)) != NULL)
+        memcpy(workers->overlay, text, workers->overlay_size);
+    lua_pop(L, 1);
+    return workers->overlay != NULL;
+}
+
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
     kin_lua_workers *workers = KIN_LUA_STATE(world, jobs);
     if (workers->workers) return workers;
+    bool copied = copy_overlay(L, world, workers);
+    if (workers->workers) return workers;
     kin_world *core = kin_lua_core(L, world);
-    bool copied = true;
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         copied &= copy_code(L, KIN_SHARED_MODULES + i, &workers->modules[i]);
     workers->count = kin_world_threads(core);
@@ -86,6 +99,7 @@ static void free_world(kin_lua_world *world) {
     for (uint32_t i = 0; workers->workers && i < workers->count; i++)
         kin_lua_worker_free(workers->workers[i]);
     free(workers->workers);
+    free(workers->overlay);
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         free(workers->modules[i]);
     *workers = (kin_lua_workers){0};

@@ -145,8 +145,9 @@ static void push_empty_node(const unpacker *self, const kin_lua_node *node) {
         kin_lua_shared_array *array = kin_lua_new(L, &kin_lua_shared_array_class, sizeof *array, NULL);
         kin_lua_numbers *numbers = node->as.array.numbers;
         const uint64_t *clock = &worker->guest->access.clock;
-        *array = (kin_lua_shared_array){numbers->cells,           clock,  *clock, (int32_t)numbers->length,
-                                        !node->as.array.writable, numbers};
+        *array =
+            (kin_lua_shared_array){numbers->cells,           clock,  *clock, (int32_t)numbers->length, numbers->scalar,
+                                   !node->as.array.writable, numbers};
     }
 }
 

@@ -1,11 +1,17 @@
 /* A worker's own lua_State: making it, and calling into it. */
 #include "jobs/worker.h"
 
+#include "ffi/ffi.h"
+#include "jobs/array.h"
 #include "lua/internals.h"
 #include "scripts/scripts.h"
 
 #include <lualib.h>
 #include <stdlib.h>
+
+_Static_assert(offsetof(kin_ffi_shared_array, scalar) == offsetof(kin_lua_shared_array, scalar) &&
+                   offsetof(kin_ffi_shared_array, read_only) == offsetof(kin_lua_shared_array, read_only),
+               "ffi/shared.h must follow kin_lua_shared_array");
 
 static const char slots_key = 0;
 
@@ -107,6 +113,10 @@ static int open_state(lua_State *L) {
     kin_lua_push_job_methods(L);
     worker->guest = kin_lua_push_guest(L, workers->core, workers->compile, lua_gettop(L));
     kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
+    if (workers->overlay) {
+        kin_lua_push_metatable(L, &kin_lua_shared_array_class);
+        kin_ffi_open_guest(L, worker->guest, workers->overlay, workers->overlay_size);
+    }
     for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
         lua_newtable(L);
         kin_lua_pop_into_worker_slot(L, slot);
@@ -141,6 +151,7 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
         return kin_task_fail(task, KIN_ERR_NOMEM, "a worker's Lua state could not be made");
     }
     if (!kin_lua_access_begin(worker->guest, task)) return KIN_ERR_NOMEM;
+    kin_ffi_change_task(worker->guest, job->jit);
     lua_State *L = worker->L;
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
     (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->job);
@@ -157,6 +168,7 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     }
     worker->pass.count = 0;
     kin_lua_access_end(worker->guest);
+    kin_ffi_change_task(worker->guest, false);
     lua_settop(L, 0);
     return status;
 }

@@ -68,6 +68,8 @@ struct kin_lua_workers {
     uint32_t count;
     kin_lua_worker **workers; /* by thread, each made by its own */
     kin_lua_code *modules[KIN_MODULE_COUNT];
+    char *overlay; /* the text of the FFI overlay's modules, or NULL */
+    size_t overlay_size;
     kin_lua_history histories[128];
 };
 

@@ -2,6 +2,8 @@
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
+core.enrol(...)
+
 local fill, glue = core.fill, core.glue
 
 ---@class kin.ffi.Field
@@ -20,6 +22,7 @@ local fill, glue = core.fill, core.glue
 ---@class kin.ffi.Traits
 ---@field role integer KIN_FFI_IS_*
 ---@field read_only boolean
+---@field writable boolean whether its own accessors may write
 ---@field name string of the type
 ---@field array integer the `handle` of an array view's field; otherwise 0
 
@@ -115,7 +118,7 @@ local function generate(traits, pieces, values)
   values.index, values.assign = values.index or glue.index, values.assign or glue.assign
   values.length, values.still_valid = values.length or glue.length, core.api.still_valid
   values.role, values.read_only, values.name, values.array = traits.role, traits.read_only, traits.name, traits.array
-  local writes = not traits.read_only and pieces.writes or ""
+  local writes = traits.writable and pieces.writes or ""
   local source = fill(METAMETHODS, { reads = pieces.reads, writes = writes, length = pieces.length or "" })
   local index, assign, measure = core.generate("ref", source, scalars.with_helpers(values))
   return { __index = index, __newindex = assign, __len = pieces.length and measure }

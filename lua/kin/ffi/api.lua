@@ -3,6 +3,7 @@ local ffi = require "ffi"
 local native = require "kin.native"
 
 local glue = native.ffi
+glue.enrol(...)
 -- Declarations cannot be repeated, and `glue` outlasts package.loaded.
 if not glue.declared then
   ffi.cdef(glue.declarations)
@@ -14,11 +15,15 @@ end
 ---@field C table<string, integer> the constants of shared.h
 ---@field constants table<string|integer, any> those of the core's headers
 ---@field glue table<string, any>
+---@field enrol fun(name: string) hides the calling module's frames from errors, and keeps its chunk for the workers
+---@field in_worker boolean
 local module = {
   api = ffi.cast("const kin_ffi_api *", glue.api) --[[@as table]],
   C = ffi.C --[[@as table]],
   constants = glue.constants,
   glue = glue,
+  enrol = glue.enrol,
+  in_worker = native.in_worker or false,
 }
 
 ---Replaces each `$name` in the template with that piece. Other names stay, for a later call.

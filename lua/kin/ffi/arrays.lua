@@ -3,6 +3,8 @@ local ffi = require "ffi"
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
+core.enrol(...)
+
 local cast, tonumber = ffi.cast, tonumber
 local Ids = scalars.by_name.entity.pointer
 

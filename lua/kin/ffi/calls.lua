@@ -13,13 +13,18 @@ local core = require "kin.ffi.api"
 local fields = require "kin.ffi.fields"
 local keys = require "kin.ffi.keys"
 
+core.enrol(...)
+
 local type, select = type, select
 local api, C, slow = core.api, core.C, native.world
 local objects_of, staged = core.glue.objects, core.glue.staged
 local open, key_of, find, is_alive = keys.open, keys.get, keys.find, keys.is_alive
+local in_worker, is_permitted = core.in_worker, keys.is_permitted
 local readers, writers = fields.readers, fields.writers
 
 local DECLINED, TRUE, OK, TAG = C.KIN_FFI_DECLINED, C.KIN_FFI_TRUE, C.KIN_FFI_OK, C.KIN_FFI_TAG
+local REF, ASK = C.KIN_FFI_REF, core.constants.MAY_ASK_OTHERS
+local READ, WRITE = core.constants.KIN_MAY_READ_OTHERS, core.constants.KIN_MAY_WRITE_OTHERS
 
 local api_destroy, api_resource, api_spawn_staged = api.destroy, api.resource, api.spawn_staged
 local api_set_number, api_set_staged, api_add, api_remove = api.set_number, api.set_staged, api.add, api.remove
@@ -47,7 +52,7 @@ end
 local function has(world, e, T)
   local key, now, home = key_of(world, T)
   if key and key.field == 0 then
-    return find(key, now, home, e) and true
+    return find(key, now, home, e, ASK) and true
   end
 end
 
@@ -68,8 +73,11 @@ local function load_value(world, e, T)
   local key, now, home = key_of(world, T)
   local read = key and readers[key.reader]
   if read then
-    local block, at = find(key, now, home, e)
-    if block then
+    local block, at = find(key, now, home, e, READ)
+    if block and in_worker and key.form == REF and not is_permitted(key, home, e, WRITE) then
+      read = readers[key.asking_reader]
+    end
+    if block and read then
       local done, value = read(key, now, home, block, at, e)
       return done, value
     end
@@ -94,7 +102,7 @@ local function store(world, e, T, value)
   local form = key.form
   local write = writers[form]
   if write then
-    local block, at = find(key, now, home, e)
+    local block, at = find(key, now, home, e, WRITE)
     if block and write(key, now, home, block, at, value) then
       return true
     elseif type(value) == "number" and api_set_number(key, e, value) == OK then
@@ -245,7 +253,5 @@ function calls.targets(world, e, T)
   end
   return slow.targets(world, e, T)
 end
-
-native.hide_frames(store)
 
 return calls

@@ -3,6 +3,8 @@ local ffi = require "ffi"
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
+core.enrol(...)
+
 local type, tonumber, floor, cast = type, tonumber, math.floor, ffi.cast
 local glue, aim_column, column_id = core.glue, core.api.aim, core.api.column_id
 local Aim = ffi.typeof("kin_ffi_aim")
@@ -99,5 +101,4 @@ return function(column_metatable, columns_metatable)
     remember(columns, name, column)
     return column
   end
-  require("kin.native").hide_frames(remember)
 end

@@ -1,6 +1,8 @@
 -- A command buffer's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which raises every error.
 local core = require "kin.ffi.api"
 
+core.enrol(...)
+
 local pcall, rawequal, type = pcall, rawequal, type
 local C, glue = core.C, core.glue
 local record, record_number, OK = core.api.record, core.api.record_number, C.KIN_FFI_OK

@@ -4,6 +4,8 @@ local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
 local scalars = require "kin.ffi.scalars"
 
+core.enrol(...)
+
 local C = core.C
 
 -- There are gaps among the readers, so a table would not grow an array part for them by itself.
@@ -54,9 +56,10 @@ end]]
 
 ---Returns the place of the reader that makes a layout's refs or views, or nil if they have no ctype.
 ---@param layout kin.ffi.Layout
+---@param asks boolean? as for kin.ffi.refs.number_of
 ---@return integer?
-function fields.reader_of_refs(layout)
-  local number = refs.number_of(layout, false)
+function fields.reader_of_refs(layout, asks)
+  local number = refs.number_of(layout, asks and "ask" or "write")
   local place = number and C.KIN_FFI_OTHER + number
   if place and not fields.readers[place] then
     fields.readers[place] = core.generate("field", REF_READER, { Ref = refs.ctypes[number] })

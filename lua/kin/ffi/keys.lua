@@ -2,14 +2,16 @@
 -- allocate every ref that is still in use.
 local ffi = require "ffi"
 local bit = require "bit"
-local native = require "kin.native"
 local core = require "kin.ffi.api"
 local fields = require "kin.ffi.fields"
 
+core.enrol(...)
+
 local type, floor, cast = type, math.floor, ffi.cast
-local band, bor, bxor, rshift = bit.band, bit.bor, bit.bxor, bit.rshift
+local band, bor, bxor, lshift, rshift = bit.band, bit.bor, bit.bxor, bit.lshift, bit.rshift
 local glue, renew, constants = core.glue, core.api.renew, core.constants
-local OK = core.C.KIN_FFI_OK
+local C, in_worker = core.C, core.in_worker
+local OK = C.KIN_FFI_OK
 local Key, Words = ffi.typeof("kin_ffi_key"), ffi.typeof("const int32_t *")
 
 local SLOT_MASK, CHUNK_BITS, INDEX_MASK =
@@ -49,6 +51,7 @@ local function learn_type(known, world, T)
   local filled, layout = glue.fill_key(key, world, T)
   if filled then
     key.reader = layout and fields.reader_of_refs(layout) or key.form
+    key.asking_reader = in_worker and layout and fields.reader_of_refs(layout, true) or C.KIN_FFI_OTHER
     known.keys[T] = key
   end
 end
@@ -132,17 +135,39 @@ local function is_alive(home, now, e)
 end
 keys.is_alive = is_alive
 
+---Tells whether a job may use the entity's value so, as kin_lua_may does.
+---@param key kin.ffi.Key
+---@param home kin.ffi.Key
+---@param e number
+---@param permit integer a KIN_MAY_* for other entities; the next bit is that for the current ones
+---@return boolean
+local function is_permitted(key, home, e, permit)
+  local access = home.access
+  local permits = key.type < access.permit_count and access.permits[key.type] or 0
+  if band(permits, permit) ~= 0 then
+    return true
+  elseif band(permits, 2 * permit) == 0 or access.current_count == 0 then
+    return false
+  end
+  local offset = band(e, SLOT_MASK) - bor(access.current_first[0], lshift(access.current_first[1], 16))
+  return offset >= 0 and offset < access.current_count
+end
+keys.is_permitted = is_permitted
+
 ---Returns the address of the block with the entity's value, and its index there. Returns false if it has none, and nil
 ---to leave the call to the binding.
 ---@param key kin.ffi.Key
 ---@param now number
 ---@param home kin.ffi.Key
 ---@param e any
+---@param permit integer what a job needs for this
 ---@return ffi.cdata*|false|nil block
 ---@return integer? index
-function keys.find(key, now, home, e)
+function keys.find(key, now, home, e, permit)
   local alive = is_alive(home, now, e)
-  if not alive then
+  if in_worker and alive ~= nil and not is_permitted(key, home, e, permit) then
+    return nil
+  elseif not alive then
     return alive
   end
   local anchor, store = home.anchor, key.store
@@ -161,7 +186,5 @@ function keys.find(key, now, home, e)
     return false
   end
 end
-
-native.hide_frames(learn_type)
 
 return keys

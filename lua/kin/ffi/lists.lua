@@ -1,9 +1,10 @@
 -- The methods of cdata list and buffer views. What they do not take goes to the ordinary view's method.
 local ffi = require "ffi"
 local new_table = require "table.new"
-local native = require "kin.native"
 local accessors = require "kin.ffi.accessors"
 local core = require "kin.ffi.api"
+
+core.enrol(...)
 
 local C, fill = core.C, core.fill
 
@@ -62,7 +63,7 @@ end
 
 local SOLE_ARGUMENT = 'select("#", ...) == 1 and (...)'
 
----The bodies by kind and name. Read-only views get only those in `reading`.
+---The bodies by kind and name. Only writable views get those in `changing`.
 local reading, changing = {}, {}
 
 reading.links = {
@@ -126,17 +127,17 @@ local function copy_expression(layout)
 end
 
 local metatables = {}
-metatables.links, metatables.buffer = select(4, core.glue.metatables())
+metatables.links, metatables.buffer = select(3, core.glue.metatables())
 
 local count_of = accessors.new_counter()
 
 local lists = {}
 
 ---@param layout kin.ffi.Layout
----@param read_only boolean
+---@param writable boolean
 ---@param operand fun(value: any): any gives the ordinary view for a cdata one
 ---@return kin.ffi.ViewClass
-function lists.new_class(layout, read_only, operand)
+function lists.new_class(layout, writable, operand)
   local kind, metatable = layout.kind, metatables[layout.kind]
   local _, slow_methods = debug.getupvalue(metatable.__index, 1)
   local class = { methods = {} }
@@ -144,7 +145,7 @@ function lists.new_class(layout, read_only, operand)
   ---@param name string
   ---@return function
   local function new_method(name)
-    local body = reading[kind][name] or not read_only and changing[kind][name] or ""
+    local body = reading[kind][name] or writable and changing[kind][name] or ""
     -- LuaJIT begins no trace in a function with `...`.
     local parameters = (body == "" or body:find(SOLE_ARGUMENT, 1, true)) and "..." or "a, b"
     local source = fill(METHOD, { parameters = parameters, body = fill(body, { copy = copy_expression(layout) }) })
@@ -183,7 +184,5 @@ function lists.new_class(layout, read_only, operand)
 
   return class
 end
-
-native.hide_frames(lists.new_class)
 
 return lists

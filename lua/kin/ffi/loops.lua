@@ -5,6 +5,8 @@ local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
 local scalars = require "kin.ffi.scalars"
 
+core.enrol(...)
+
 local api, fill, glue = core.api, core.fill, core.glue
 
 ---@class kin.ffi.Argument
@@ -151,6 +153,14 @@ local function find_value(argument, form)
   return fill(IN_BLOCK, { has = HAS[argument.source], action = FROM_BLOCK[form] })
 end
 
+-- What a job may do with an entity depends on whether it is the current one.
+local SET_CURRENT = [[
+  do
+    local slot, current = band(e, $KIN_MAX_SLOTS - 1), batch.current
+    current[0], current[1] = band(slot, 0xffff), rshift(slot, 16)
+  end
+]]
+
 local PIECES =
   "statements names ref_names aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
 
@@ -163,6 +173,7 @@ local function bind(arguments, block)
   for name in PIECES:gmatch("%S+") do
     pieces[name] = ""
   end
+  pieces.statements = core.in_worker and SET_CURRENT or ""
   local values = scalars.with_helpers {
     refill = api.refill,
     fetch = api.fetch,
@@ -180,7 +191,8 @@ local function bind(arguments, block)
     local function append(piece, text)
       pieces[piece] = pieces[piece] .. fill(text, place):gsub("#", i - 1)
     end
-    local Ref = argument.layout and refs.ctypes[refs.number_of(argument.layout, argument.read_only)]
+    local mode = argument.read_only and "read" or core.in_worker and argument.source == "via" and "ask" or "write"
+    local Ref = argument.layout and refs.ctypes[refs.number_of(argument.layout, mode)]
     values["Ref" .. i - 1] = Ref
     append("statements", find_value(argument, Ref and "ref" or argument.kind) .. "\n")
     append("names", ", v#")

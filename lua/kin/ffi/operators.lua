@@ -1,14 +1,14 @@
 -- Operators on cdata refs. Refs have none of their own, but for cdata LuaJIT does not go on to a table's metamethod, as
 -- in `position - vector`, and its errors name a struct. So each operation is done again on ordinary refs.
--- The function is also dumped for the workers' states, so it has no upvalues.
+require("kin.ffi.api").enrol(...)
+
+local assert, error, load, pcall, type = assert, error, load, pcall, type
+local environment = { select = select, pairs = pairs, ipairs = ipairs }
 
 ---@param metamethods table of a ctype, which gets those that it lacks
 ---@param operand fun(value: any): any turns a cdata ref into an ordinary one, and returns any other value as it is
 ---@return table metamethods
 return function(metamethods, operand)
-  local assert, error, load, pcall, type = assert, error, load, pcall, type
-  local environment = { select = select, pairs = pairs, ipairs = ipairs }
-
   -- The operands have no names, since errors would give those.
   local function define(event, expression)
     local operate

@@ -1,10 +1,11 @@
 -- Refs, records and views as cdata, which a trace takes apart into loads and stores. Each layout has its own ctypes.
 local ffi = require "ffi"
-local native = require "kin.native"
 local accessors = require "kin.ffi.accessors"
 local core = require "kin.ffi.api"
 local lists = require "kin.ffi.lists"
 local with_operators = require "kin.ffi.operators"
+
+core.enrol(...)
 
 local type, rawequal, tonumber = type, rawequal, tonumber
 local C, glue = core.C, core.glue
@@ -19,6 +20,9 @@ local STRUCT = [[struct { /* kin ref %d */
   const intptr_t kin_block, kin_anchor; const double kin_stamp, kin_entity, kin_tag; %s
 }]]
 local PART_MEMBERS = "const double kin_position; const int64_t kin_assignments;"
+
+---What a ref does with a write: it makes it, refuses it, or asks the binding, as where a job may lack the permit.
+---@alias kin.ffi.Mode "write"|"read"|"ask"
 
 local refs = {}
 
@@ -84,11 +88,11 @@ end
 
 ---@param role integer
 ---@param layout kin.ffi.Layout
----@param read_only boolean
+---@param mode kin.ffi.Mode
 ---@param array integer?
 ---@return kin.ffi.Traits
-local function new_traits(role, layout, read_only, array)
-  return { role = role, read_only = read_only, name = layout.name, array = array or 0 }
+local function new_traits(role, layout, mode, array)
+  return { role = role, read_only = mode == "read", writable = mode == "write", name = layout.name, array = array or 0 }
 end
 
 ---@param traits kin.ffi.Traits
@@ -108,36 +112,36 @@ end
 
 ---@param role integer
 ---@param layout kin.ffi.Layout
----@param read_only boolean
+---@param mode kin.ffi.Mode
 ---@return ffi.ctype*
-local function new_ref_ctype(role, layout, read_only)
+local function new_ref_ctype(role, layout, mode)
   local arrays = {}
   for i, field in ipairs(layout) do
     if field.length > 0 and role == REF and ctype_count < MAX_CTYPES then
-      local traits = new_traits(ARRAY, layout, read_only, field.handle)
+      local traits = new_traits(ARRAY, layout, mode, field.handle)
       arrays[i] = new_ctype(traits, accessors.of_array(traits, field))
     end
   end
-  local traits = new_traits(role, layout, read_only)
+  local traits = new_traits(role, layout, mode)
   return new_ctype(traits, accessors.of_ref(traits, layout, arrays))
 end
 
 ---@param layout kin.ffi.Layout
----@param read_only boolean
+---@param mode kin.ffi.Mode
 ---@return ffi.ctype*
-local function new_view_ctype(layout, read_only)
-  local Record = layout.kind == "buffer" and new_ref_ctype(RECORD, layout, read_only) or nil
-  local traits, class = new_traits(VIEW, layout, read_only), lists.new_class(layout, read_only, operand)
+local function new_view_ctype(layout, mode)
+  local Record = layout.kind == "buffer" and new_ref_ctype(RECORD, layout, mode) or nil
+  local traits, class = new_traits(VIEW, layout, mode), lists.new_class(layout, mode == "write", operand)
   class.View = new_ctype(traits, accessors.of_view(traits, class, Record))
   return class.View
 end
 
 ---Returns the number of the ctype of a layout's refs or views, or nil if it can have none.
 ---@param layout kin.ffi.Layout
----@param read_only boolean
+---@param mode kin.ffi.Mode
 ---@return integer?
-function refs.number_of(layout, read_only)
-  local parts = { ("%q %s %s"):format(layout.name, layout.kind, read_only) }
+function refs.number_of(layout, mode)
+  local parts = { ("%q %s %s"):format(layout.name, layout.kind, mode) }
   for i, field in ipairs(layout) do
     if field.name:find("^kin_") then
       return nil
@@ -146,15 +150,11 @@ function refs.number_of(layout, read_only)
   end
   local key = table.concat(parts, " ")
   if not numbers[key] and ctype_count < MAX_CTYPES then
-    local ctype = layout.kind == "component" and new_ref_ctype(REF, layout, read_only)
-      or new_view_ctype(layout, read_only)
+    local ctype = layout.kind == "component" and new_ref_ctype(REF, layout, mode) or new_view_ctype(layout, mode)
     refs.ctypes[#refs.ctypes + 1] = ctype
     numbers[key] = #refs.ctypes
   end
   return numbers[key]
 end
-
-native.hide_frames(operand)
-native.hide_frames(with_operators)
 
 return refs

@@ -7,6 +7,8 @@ local ffi = require "ffi"
 local bit = require "bit"
 local core = require "kin.ffi.api"
 
+core.enrol(...)
+
 local constants = core.constants
 
 ---@class kin.ffi.Scalar
