@@ -9,8 +9,11 @@ typedef struct kin_graph_node {
     uint8_t type;
     uint8_t fold;
     bool uniform, constant, exact;
+    bool is_costly;  /* a choice that would take several steps of its own to compute */
+    uint16_t height; /* of a choice, over the tests that it is computed from */
     kin_node operands[3];
-    kin_node when; /* the lanes in which it is needed; for a store, those that are written */
+    kin_node recipe[3]; /* of a choice: three masks from which one step computes it */
+    kin_node when;      /* the lanes in which it is needed; for a store, those that are written */
     kin_vector_place place;
     kin_lane_value value; /* as in a step */
     kin_lane_value sample;

@@ -1,11 +1,15 @@
 /*
  * Masks are reduced, ordered binary decision diagrams over the tests, with the youngest test on top. Equivalent masks
  * are therefore one node: the two sides of a branch add up to the mask before it, and a dead path is plainly FALSE.
+ *
+ * One operation can rebuild a whole diagram, which would then take a step for each of its nodes. So the result keeps
+ * the operation's own operands as its recipe, and the program follows that.
  */
 #include "vector/builder.h"
 
 enum {
-    EFFORT_PER_NODE = 32
+    EFFORT_PER_NODE = 32,
+    MAX_RECIPE_HEIGHT = 1000 /* planning recurses that deep */
 };
 
 #define SIMPLIFY_MARK UINT32_MAX
@@ -23,6 +27,11 @@ static kin_node given(const kin_vector_builder *builder, kin_node mask, kin_node
     return mask == test ? outcome : builder->nodes[mask].operands[outcome ? 1 : 2];
 }
 
+static uint16_t height_over(const kin_graph_node *nodes, kin_node a, kin_node b, kin_node c) {
+    const uint16_t most = nodes[a].height > nodes[b].height ? nodes[a].height : nodes[b].height;
+    return (uint16_t)(1 + (nodes[c].height > most ? nodes[c].height : most));
+}
+
 static kin_node decide(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
     if (yes == no) return yes;
     if (yes == KIN_NODE_TRUE && no == KIN_NODE_FALSE) return test;
@@ -30,7 +39,9 @@ static kin_node decide(kin_vector_builder *builder, kin_node test, kin_node yes,
     return kin_graph_intern(builder,
                             (kin_graph_node){.op = KIN_OP_CHOOSE,
                                              .uniform = nodes[test].uniform && nodes[yes].uniform && nodes[no].uniform,
+                                             .height = height_over(nodes, test, yes, no),
                                              .operands = {test, yes, no},
+                                             .recipe = {test, yes, no},
                                              .sample = nodes[nodes[test].sample.integer ? yes : no].sample});
 }
 
@@ -48,7 +59,7 @@ static kin_node younger(kin_node a, kin_node b) {
     return a > b ? a : b;
 }
 
-kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+static kin_node choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
     if (builder->full) return KIN_NODE_FALSE;
     if (yes == test) yes = KIN_NODE_TRUE;
     if (no == test) no = KIN_NODE_FALSE;
@@ -61,11 +72,34 @@ kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node ye
     kin_node first = younger(top(builder, test), younger(top(builder, yes), top(builder, no)));
     kin_node sides[2];
     for (int outcome = 0; outcome < 2; outcome++) {
-        sides[outcome] = kin_mask_choose(builder, given(builder, test, first, outcome),
-                                         given(builder, yes, first, outcome), given(builder, no, first, outcome));
+        sides[outcome] = choose(builder, given(builder, test, first, outcome), given(builder, yes, first, outcome),
+                                given(builder, no, first, outcome));
     }
     kin_node result = decide(builder, first, sides[1], sides[0]);
     *memo = (kin_mask_memo){test, yes, no, result};
+    return result;
+}
+
+/* Marks the nodes from `first` on, which one operation has added, if they rest on others that no step computes yet. */
+static void mark_costly(kin_vector_builder *builder, kin_node first) {
+    for (kin_graph_node *node = builder->nodes + first; node < builder->nodes + builder->count; node++)
+        for (int i = 1; i < 3; i++)
+            node->is_costly |= node->operands[i] >= first || builder->nodes[node->operands[i]].is_costly;
+}
+
+kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+    const kin_node first = builder->count, result = choose(builder, test, yes, no);
+    if (result < first) return result;
+    mark_costly(builder, first);
+    kin_graph_node *nodes = builder->nodes, *node = &nodes[result];
+    /* A mask must be ready as soon as its youngest test is. */
+    const bool is_in_time =
+        younger(top(builder, test), younger(top(builder, yes), top(builder, no))) == top(builder, result);
+    const uint16_t height = height_over(nodes, test, yes, no);
+    if (!node->is_costly || node->uniform || !is_in_time || height > MAX_RECIPE_HEIGHT) return result;
+    memcpy(node->recipe, (kin_node[]){test, yes, no}, sizeof node->recipe);
+    node->height = height;
+    node->is_costly = nodes[test].is_costly || nodes[yes].is_costly || nodes[no].is_costly;
     return result;
 }
 
@@ -103,7 +137,7 @@ kin_node kin_mask_before(kin_vector_builder *builder, kin_node mask, kin_node li
 }
 
 /* Coudert and Madre's restrict operator. */
-kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care) {
+static kin_node restrict_mask(kin_vector_builder *builder, kin_node mask, kin_node care) {
     if (builder->full) return KIN_NODE_FALSE;
     if (mask <= KIN_NODE_TRUE || care <= KIN_NODE_TRUE) return mask;
     if (mask == care) return KIN_NODE_TRUE;
@@ -115,9 +149,16 @@ kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_nod
     for (int outcome = 0; outcome < 2; outcome++) {
         cares[outcome] = given(builder, rest, test, outcome);
         if (cares[outcome])
-            sides[outcome] = kin_vector_simplify(builder, given(builder, mask, test, outcome), cares[outcome]);
+            sides[outcome] = restrict_mask(builder, given(builder, mask, test, outcome), cares[outcome]);
     }
     kin_node result = !cares[0] ? sides[1] : !cares[1] ? sides[0] : decide(builder, test, sides[1], sides[0]);
     *memo = (kin_mask_memo){mask, care, SIMPLIFY_MARK, result};
     return result;
+}
+
+kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care) {
+    const kin_node first = builder->count, simple = restrict_mask(builder, mask, care);
+    mark_costly(builder, first);
+    const kin_graph_node *nodes = builder->nodes;
+    return nodes[simple].is_costly && !nodes[simple].uniform && !nodes[mask].is_costly ? mask : simple;
 }

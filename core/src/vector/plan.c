@@ -50,6 +50,11 @@ static void settle_stores(kin_vector_builder *builder) {
         if (builder->nodes[node].op == KIN_OP_STORE) builder->nodes[node].operands[0] = builder->nodes[node].last_write;
 }
 
+/* The nodes that its step reads. */
+static const kin_node *sources_of(const kin_graph_node *node) {
+    return node->op == KIN_OP_CHOOSE ? node->recipe : node->operands;
+}
+
 static void use_operands(kin_graph_node *nodes, kin_node user);
 
 /* Choices are followed at once, since one may be younger than the node that it guards. */
@@ -59,7 +64,7 @@ static void use(kin_graph_node *nodes, kin_node node) {
 
 static void use_operands(kin_graph_node *nodes, kin_node user) {
     for (int i = 0; i < 3; i++)
-        use(nodes, nodes[user].operands[i]);
+        use(nodes, sources_of(&nodes[user])[i]);
     use(nodes, nodes[user].when);
 }
 
@@ -184,7 +189,7 @@ static kin_step step_for(planner *p, const kin_graph_node *node) {
                      .place = node->place,
                      .value = node->op == KIN_OP_EXIT ? node->sample : node->value};
     for (int i = 0; i < 3; i++) {
-        const kin_graph_node *operand = &p->nodes[node->operands[i]];
+        const kin_graph_node *operand = &p->nodes[sources_of(node)[i]];
         if (kin_graph_is_in_place(operand))
             step.areas[i] = (uint16_t)operand->storage;
         else
@@ -207,7 +212,7 @@ static void schedule_choice(planner *p, kin_node node) {
 static void schedule(planner *p, kin_node id) {
     kin_graph_node *node = &p->nodes[id];
     for (int i = 0; i < 3; i++)
-        schedule_choice(p, node->operands[i]);
+        schedule_choice(p, sources_of(node)[i]);
     bool needs_lanes = !node->uniform && node->op != KIN_OP_CHOOSE && !kin_graph_is_in_place(node) &&
                        node->op != KIN_OP_EXIT && node->op != KIN_OP_FOLD;
     if (needs_lanes && node->when != p->within) {
@@ -219,7 +224,7 @@ static void schedule(planner *p, kin_node id) {
     node->is_planned = true;
     if (node->op != KIN_OP_CONSTANT) add_step(p, step_for(p, node), needs_lanes);
     for (int i = 0; i < 3; i++)
-        release(p, node->operands[i]);
+        release(p, sources_of(node)[i]);
     release(p, node->when);
 }
 

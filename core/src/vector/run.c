@@ -8,8 +8,7 @@
 #endif
 
 enum {
-    CACHE_LINE = 64,
-    DENSE_GROUPS = 16
+    CACHE_LINE = 64
 };
 
 /* The scratch holds the steps' storage, and behind it this. */
@@ -108,9 +107,20 @@ static inline void need(kin_kernel_call *call, const kin_mask *active, const kin
     for (int i = 0; i < KIN_MASK_WORDS; i++)
         needed.words[i] = active->words[i] & mask->words[i];
     call->needed = needed;
-    uint32_t groups = occupied_groups(&needed);
-    /* Picking out most of the groups costs more than doing all. */
-    call->groups = groups == KIN_ALL_GROUPS || kin_count_bits(groups) > DENSE_GROUPS ? KIN_ALL_GROUPS : groups;
+    const uint32_t groups = call->groups = occupied_groups(&needed);
+    call->first = 0;
+    call->end = groups == KIN_ALL_GROUPS ? 32 / KIN_STRIDE_GROUPS : 0;
+    /* Picking out one or two groups is always best, and so is doing all of them. */
+    const uint32_t others = groups & (groups - 1);
+    if (call->end || !(others & (others - 1))) return;
+    uint32_t first = kin_lowest_bit(groups) / KIN_STRIDE_GROUPS, end = 32 / KIN_STRIDE_GROUPS;
+    while (!(groups >> (end - 1) * KIN_STRIDE_GROUPS))
+        end--;
+    const uint32_t length = (end - first) * KIN_STRIDE_GROUPS;
+    if (2 * kin_count_bits(groups) <= length) return;
+    call->first = first;
+    call->end = end;
+    call->groups = KIN_ALL_GROUPS >> (32 - length) << first * KIN_STRIDE_GROUPS;
 }
 
 /* The bits of a word whose first is lane `first` that stand for lanes below `limit`. */
@@ -254,9 +264,12 @@ static inline uint32_t run_blocks(const kin_vector_run *run, const kin_span *spa
     for (uint32_t first = from - from % KIN_VECTOR_LANES; first < to; first += KIN_VECTOR_LANES) {
         kin_mask active;
         memcpy(&active, &span->mask[first / 64], sizeof active);
-        for (uint32_t i = 0; (first < from || first + KIN_VECTOR_LANES > to) && i < KIN_MASK_WORDS; i++)
-            active.words[i] &= lanes_below(to, first + i * 64) & ~lanes_below(from, first + i * 64);
         if (!overlap(&active, &active)) continue;
+        if (first < from || first + KIN_VECTOR_LANES > to) {
+            for (uint32_t i = 0; i < KIN_MASK_WORDS; i++)
+                active.words[i] &= lanes_below(to, first + i * 64) & ~lanes_below(from, first + i * 64);
+            if (!overlap(&active, &active)) continue;
+        }
         uint32_t exit = run_block(run, m, span->chunk * KIN_CHUNK_SLOTS + first, active, counts);
         if (exit < KIN_VECTOR_LANES) return first + exit;
     }
