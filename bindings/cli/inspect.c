@@ -41,14 +41,16 @@ static uint64_t scope_number(const kin_image *image) {
 static void print_fields(const inspector *self, const kin_image_type *type) {
     const char *quote = self->json ? "\"" : "";
     bool declared = kin_kind_has(type->kind, KIN_HAS_FIELDS);
+    uint32_t *numbers = kin_cli_number_fields(&self->printer, &type->record);
     for (uint32_t i = 0; declared && i < type->record.field_count; i++) {
         const kin_field_info *field = &type->record.fields[i];
         fputs(i ? ", " : self->json ? "" : "  ", stdout);
-        kin_cli_print_key(&self->printer, field->name);
+        kin_cli_print_key(&self->printer, kin_cli_name_key(field->name), numbers, i);
         printf("%s%s", quote, kin_scalar_name(field->scalar));
         if (field->length) printf("[%" PRIu32 "]", field->length);
         fputs(quote, stdout);
     }
+    free(numbers);
 }
 
 /* Prints nothing for an empty name. */
@@ -136,9 +138,21 @@ static void skip_entity(const inspector *self, type_cursor *const *types, uint32
     }
 }
 
+static uint32_t *number_types(const inspector *self, type_cursor *const *types, uint32_t type_count, uint32_t index) {
+    kin_datum *keys = kin_cli_allocate(type_count, sizeof *keys);
+    size_t count = 0;
+    for (uint32_t i = 0; i < type_count; i++) {
+        if (kin_bit(types[i]->block->mask, index)) keys[count++] = kin_cli_name_key(types[i]->type->name);
+    }
+    uint32_t *numbers = kin_cli_number_keys(&self->printer, keys, count);
+    free(keys);
+    return numbers;
+}
+
 static void print_entity(inspector *self, type_cursor *const *types, uint32_t type_count, kin_entity entity,
                          uint32_t cluster) {
     const char *separator = "";
+    uint32_t *numbers = number_types(self, types, type_count, kin_slot_index(kin_slot(entity))), printed = 0;
     if (self->json) {
         printf("%s    {\"id\": %" PRIu64 ", \"cluster\": %" PRIu32 ", \"values\": {", self->printed ? ",\n" : "\n",
                entity, cluster);
@@ -150,12 +164,13 @@ static void print_entity(inspector *self, type_cursor *const *types, uint32_t ty
         type_cursor *cursor = types[i];
         if (!kin_bit(cursor->block->mask, kin_slot_index(kin_slot(entity)))) continue;
         fputs(self->json ? separator : "\n  ", stdout);
-        kin_cli_print_key(&self->printer, cursor->type->name);
+        kin_cli_print_key(&self->printer, kin_cli_name_key(cursor->type->name), numbers, printed++);
         kin_cli_print_rows(&self->printer, &cursor->rows, cursor->type->kind,
                            kin_image_row_count(cursor->block, cursor->holder++));
         separator = ", ";
     }
     fputs(self->json ? "}}" : "\n", stdout);
+    free(numbers);
     self->printed++;
 }
 

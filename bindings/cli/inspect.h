@@ -2,6 +2,9 @@
 #ifndef KIN_CLI_INSPECT_H
 #define KIN_CLI_INSPECT_H
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "kin/unstable/platform.h"
 #include "kin/unstable/snapshot.h"
 
@@ -46,7 +49,29 @@ typedef struct kin_cli_printer {
 void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_cli_syntax syntax);
 void kin_cli_printer_close(kin_cli_printer *printer);
 void kin_cli_print_string(const kin_cli_printer *printer, kin_text text);
-void kin_cli_print_key(const kin_cli_printer *printer, const char *name);
+
+/* Room for a key that is no string, and what is put behind a key to tell it from others that print alike. */
+enum {
+    KIN_CLI_KEY_SIZE = 48
+};
+#define KIN_CLI_KEY_NUMBER " (%" PRIu32 ")"
+
+static inline kin_datum kin_cli_name_key(const char *name) {
+    return (kin_datum){.kind = KIN_DATUM_STRING, .text = {name, strlen(name)}};
+}
+
+/* Returns a string's own text. Any other key is written to `room`, in brackets. */
+kin_text kin_cli_key_text(kin_datum key, char room[KIN_CLI_KEY_SIZE]);
+
+/*
+ * Numbers the keys of one JSON object that would print like another, and gives 0 to the rest (inspect_keys.c). The
+ * caller frees the result, which may be NULL if no key needs a number.
+ */
+uint32_t *kin_cli_number_keys(const kin_cli_printer *printer, const kin_datum *keys, size_t count);
+uint32_t *kin_cli_number_fields(const kin_cli_printer *printer, const kin_record_info *info);
+
+/* Prints the key at `position` of its object, with its number from `numbers`, and a colon. */
+void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position);
 
 /* Prints the next `count` rows as the value of a type of this kind. */
 void kin_cli_print_rows(kin_cli_printer *printer, const kin_rows *rows, kin_kind kind, size_t count);

@@ -13,12 +13,21 @@ enum {
     MAX_PRINTED_DEPTH = 32
 };
 enum {
+    FLOAT_SIZE = 40
+};
+enum {
     USED_ONCE = 1,
     SHARED,
     DEFERRED
 };
 
+/* An instance is shown as the data that it was encoded as. */
+static kin_datum follow_reference(const kin_cli_printer *printer, kin_datum datum) {
+    return datum.kind == KIN_DATUM_REFERENCE ? printer->file->image.instances[datum.instance - 1].encoding : datum;
+}
+
 static void count_use(kin_cli_printer *printer, kin_datum datum) {
+    datum = follow_reference(printer, datum);
     if (datum.kind == KIN_DATUM_TABLE && printer->uses[datum.table] < SHARED) printer->uses[datum.table]++;
 }
 
@@ -55,29 +64,40 @@ void kin_cli_print_string(const kin_cli_printer *printer, kin_text text) {
     putchar('"');
 }
 
-static void print_text_key(const kin_cli_printer *printer, kin_text key) {
-    const char *quote = printer->syntax == KIN_CLI_JSON ? "\"" : "";
-    fputs(quote, stdout);
-    kin_cli_print_escaped(key, printer->syntax);
-    printf("%s: ", quote);
-}
-
-void kin_cli_print_key(const kin_cli_printer *printer, const char *name) {
-    print_text_key(printer, (kin_text){name, strlen(name)});
-}
-
-/* Few digits if they read back as the same number. JSON has no infinities or NaN, so those are strings there. */
-static void print_float(double value, bool single, bool quote_special) {
-    char text[40];
-    if (!isfinite(value)) {
-        printf(quote_special ? "\"%s\"" : "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-        return;
-    }
-    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
+/* Few digits if they read back as the same number. */
+static void format_float(char text[FLOAT_SIZE], double value, bool single) {
+    if (!isfinite(value)) snprintf(text, FLOAT_SIZE, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+    for (int digits = single ? 6 : 15; isfinite(value) && digits <= 17; digits++) {
+        snprintf(text, FLOAT_SIZE, "%.*g", digits, value);
         if ((single ? (double)strtof(text, NULL) : strtod(text, NULL)) == value) break;
     }
-    fputs(text, stdout);
+}
+
+/* JSON has no infinities or NaN, so those are strings there. */
+static void print_float(double value, bool single, bool quote_special) {
+    char text[FLOAT_SIZE];
+    format_float(text, value, single);
+    printf(quote_special && !isfinite(value) ? "\"%s\"" : "%s", text);
+}
+
+kin_text kin_cli_key_text(kin_datum key, char room[KIN_CLI_KEY_SIZE]) {
+    char text[FLOAT_SIZE];
+    switch (key.kind) {
+    case KIN_DATUM_STRING: return key.text;
+    case KIN_DATUM_FLOAT: format_float(text, key.number, false); break;
+    case KIN_DATUM_INTEGER: snprintf(text, sizeof text, "%" PRId64, key.integer); break;
+    default: snprintf(text, sizeof text, "%s", key.kind == KIN_DATUM_TRUE ? "true" : "false"); break;
+    }
+    return (kin_text){room, (size_t)snprintf(room, KIN_CLI_KEY_SIZE, "[%s]", text)};
+}
+
+void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position) {
+    const char *quote = printer->syntax == KIN_CLI_JSON ? "\"" : "";
+    char room[KIN_CLI_KEY_SIZE];
+    fputs(quote, stdout);
+    kin_cli_print_escaped(kin_cli_key_text(key, room), printer->syntax);
+    if (numbers && numbers[position]) printf(KIN_CLI_KEY_NUMBER, numbers[position]);
+    printf("%s: ", quote);
 }
 
 static void print_nil(const kin_cli_printer *printer) {
@@ -86,39 +106,43 @@ static void print_nil(const kin_cli_printer *printer) {
 
 static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth);
 
-/* A key that is not a string stands in brackets. */
-static void print_table_key(kin_cli_printer *printer, kin_datum key) {
-    const char *quote = printer->syntax == KIN_CLI_JSON ? "\"" : "";
-    if (key.kind == KIN_DATUM_STRING) {
-        print_text_key(printer, key.text);
-        return;
-    }
-    printf("%s[", quote);
-    if (key.kind == KIN_DATUM_FLOAT) {
-        print_float(key.number, false, false);
-    } else {
-        print_datum(printer, key, 0);
-    }
-    printf("]%s: ", quote);
+/* Reads the key of the value at `at`, which is the table's `position`-th. */
+static kin_datum read_key(const kin_image_table *table, size_t position, const uint8_t **at) {
+    if (position >= table->items) return kin_datum_read(at);
+    return (kin_datum){.kind = KIN_DATUM_INTEGER, .integer = (int64_t)position + 1};
+}
+
+static uint32_t *number_table_keys(const kin_cli_printer *printer, const kin_image_table *table) {
+    size_t count = (size_t)table->items + table->pairs;
+    kin_datum *keys = kin_cli_allocate(count, sizeof *keys);
+    const uint8_t *at = table->data;
+    for (size_t i = 0; i < count; i++, kin_datum_read(&at))
+        keys[i] = read_key(table, i, &at);
+    uint32_t *numbers = kin_cli_number_keys(printer, keys, count);
+    free(keys);
+    return numbers;
 }
 
 static void print_table(kin_cli_printer *printer, uint32_t number, int depth) {
     const kin_image_table *table = &printer->file->image.tables[number];
     const uint8_t *at = table->data;
     bool array = table->pairs == 0 && table->items > 0;
+    uint32_t *numbers = array ? NULL : number_table_keys(printer, table);
     putchar(array ? '[' : '{');
-    for (int64_t i = 0; i < (int64_t)table->items + table->pairs; i++) {
-        kin_datum key = {.kind = KIN_DATUM_INTEGER, .integer = i + 1};
-        if (i >= table->items) key = kin_datum_read(&at);
+    for (size_t i = 0; i < (size_t)table->items + table->pairs; i++) {
+        kin_datum key = read_key(table, i, &at);
         if (i) fputs(", ", stdout);
-        if (!array) print_table_key(printer, key);
+        if (!array) kin_cli_print_key(printer, key, numbers, i);
         print_datum(printer, kin_datum_read(&at), depth + 1);
     }
     putchar(array ? ']' : '}');
+    free(numbers);
 }
 
 static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth) {
+    datum = follow_reference(printer, datum);
     switch (datum.kind) {
+    case KIN_DATUM_REFERENCE:
     case KIN_DATUM_NIL: print_nil(printer); return;
     case KIN_DATUM_FALSE: fputs("false", stdout); return;
     case KIN_DATUM_TRUE: fputs("true", stdout); return;
@@ -182,13 +206,15 @@ static void print_field(kin_cli_printer *printer, const kin_field_info *field) {
 }
 
 static void print_record(kin_cli_printer *printer, const kin_record_info *info) {
+    uint32_t *numbers = kin_cli_number_fields(printer, info);
     putchar('{');
     for (uint32_t i = 0; i < info->field_count; i++) {
         if (i) fputs(", ", stdout);
-        kin_cli_print_key(printer, info->fields[i].name);
+        kin_cli_print_key(printer, kin_cli_name_key(info->fields[i].name), numbers, i);
         print_field(printer, &info->fields[i]);
     }
     putchar('}');
+    free(numbers);
 }
 
 void kin_cli_print_rows(kin_cli_printer *printer, const kin_rows *rows, kin_kind kind, size_t count) {

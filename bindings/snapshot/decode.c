@@ -2,8 +2,8 @@
 #include "snapshot/transfer.h"
 #include "systems/systems.h"
 
-static void push_datum(lua_State *L, kin_datum datum) {
-    switch (datum.kind) {
+void kin_lua_push_datum(lua_State *L, kin_datum datum) {
+    switch (datum.instance ? KIN_DATUM_REFERENCE : datum.kind) {
     case KIN_DATUM_NIL: lua_pushnil(L); break;
     case KIN_DATUM_FALSE: lua_pushboolean(L, false); break;
     case KIN_DATUM_TRUE: lua_pushboolean(L, true); break;
@@ -11,6 +11,7 @@ static void push_datum(lua_State *L, kin_datum datum) {
     case KIN_DATUM_FLOAT: kin_lua_push_float(L, datum.number); break;
     case KIN_DATUM_STRING: lua_pushlstring(L, datum.text.bytes, datum.text.length); break;
     case KIN_DATUM_TABLE: (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, datum.table + 1); break;
+    case KIN_DATUM_REFERENCE: (void)lua_rawgeti(L, KIN_TRANSFER_INSTANCES, datum.instance); break;
     }
 }
 
@@ -25,15 +26,16 @@ static void make_tables(lua_State *L, void *context) {
         const uint8_t *at = table->data;
         (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, i + 1);
         for (uint32_t item = 0; item < table->items; item++) {
-            push_datum(L, kin_datum_read(&at));
+            kin_lua_push_datum(L, kin_datum_read(&at));
             lua_rawseti(L, -2, (int)item + 1);
         }
         for (uint32_t pair = 0; pair < table->pairs; pair++) {
-            push_datum(L, kin_datum_read(&at));
-            push_datum(L, kin_datum_read(&at));
+            kin_lua_push_datum(L, kin_datum_read(&at));
+            kin_lua_push_datum(L, kin_datum_read(&at));
             lua_rawset(L, -3);
         }
     }
+    if (image->instance_count > 0) kin_lua_decode_instances(L, context);
 }
 
 /* KIN_ERR_HOOK from a load would say that it has happened. */
@@ -41,16 +43,17 @@ static kin_status run_before_commit(kin_lua_transfer *transfer, kin_lua_body bod
     return kin_lua_transfer_run(transfer, body) == KIN_OK ? KIN_OK : KIN_ERR_MIGRATION;
 }
 
-kin_status kin_lua_begin_load(void *context, const kin_image *image) {
+kin_status kin_lua_begin_load(void *context, const kin_image *image, const kin_instance_source *sources) {
     kin_lua_transfer *transfer = context;
+    transfer->sources = sources;
     transfer->image = image;
     return run_before_commit(transfer, make_tables);
 }
 
 static void decode(lua_State *L, void *context) {
     kin_lua_transfer *transfer = context;
-    push_datum(L, transfer->datum);
-    kin_lua_apply_codec(L, transfer, "decode");
+    kin_lua_push_datum(L, transfer->datum);
+    if (!transfer->datum.instance) kin_lua_apply_codec(L, transfer, "decode");
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, transfer->world, &scratch);
     transfer->object = kin_lua_lend(&scratch, KIN_TRANSFER_SLOTS + 1);
@@ -70,7 +73,7 @@ kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_
 static void restore_state(lua_State *L, void *context) {
     const kin_lua_transfer *transfer = context;
     kin_lua_loaded(L, transfer->world);
-    push_datum(L, transfer->datum);
+    kin_lua_push_datum(L, transfer->datum);
     kin_lua_restore_saved_states(L, transfer->world, lua_gettop(L));
 }
 

@@ -1,6 +1,7 @@
 /*
  * Saving Lua values. Tables are numbered as they are met, breadth first and by sorted keys, so the bytes do not depend
- * on the order of `pairs` and no depth of nesting uses the C stack.
+ * on the order of `pairs` and no depth of nesting uses the C stack. A value that a type with a codec holds is an
+ * instance. Those are numbered before anything is written, so that every other place that holds one can refer to it.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -50,6 +51,25 @@ static kin_datum to_datum(lua_State *L, int index) {
     default: break;
     }
     return datum;
+}
+
+/* The number of the instance at a positive index, or 0 if the value is none. */
+static uint32_t instance_number(lua_State *L, const kin_lua_transfer *transfer, int index) {
+    if (transfer->instance_count == 0 || lua_type(L, index) == LUA_TNUMBER) return 0;
+    lua_pushvalue(L, index);
+    (void)lua_rawget(L, KIN_TRANSFER_INSTANCES);
+    uint32_t number = (uint32_t)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+/* A codec may pass its plain table on, whole or wrapped. That table is then the data, and no reference. */
+static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer, int index) {
+    kin_datum datum = to_datum(L, index);
+    bool is_plain = datum.kind == KIN_DATUM_TABLE;
+    uint32_t instance = is_plain || datum.kind == KIN_DATUM_NIL ? instance_number(L, transfer, index) : 0;
+    if (!instance || (is_plain && (transfer->encodes_itself || instance == transfer->datum.instance))) return datum;
+    return (kin_datum){.kind = KIN_DATUM_REFERENCE, .instance = instance};
 }
 
 /* Replaces the table's number by that of the first table that holds it, and pushes its key there. */
@@ -132,7 +152,7 @@ static size_t gather_pairs(lua_State *L, kin_lua_transfer *transfer, int root, i
     size_t count = 0;
     make_room(L, transfer, table);
     for (lua_pushnil(L); lua_next(L, table); count++) {
-        kin_lua_pair pair = {to_datum(L, table + 1), to_datum(L, table + 2)};
+        kin_lua_pair pair = {to_datum(L, table + 1), to_nested_datum(L, transfer, table + 2)};
         bool bad_key = pair.key.kind == KIN_DATUM_NIL || pair.key.kind == KIN_DATUM_TABLE;
         if (bad_key || pair.value.kind == KIN_DATUM_NIL) {
             const char *what = bad_key ? "a key that is no string, number or boolean" : describe_value(L, table + 2);
@@ -195,13 +215,64 @@ static void write_table(lua_State *L, kin_lua_transfer *transfer, int root, int 
     lua_pop(L, 1);
 }
 
+static bool has_option(lua_State *L, const kin_lua_transfer *transfer, const char *option) {
+    if (!transfer->site->type) return false;
+    bool found = kin_lua_push_type_option(L, transfer->world, transfer->site->type, option);
+    lua_pop(L, 1);
+    return found;
+}
+
+/* Whether the site's codec makes an instance of the value on top. With only `decode`, that must be a plain table. */
+static bool makes_instance(lua_State *L, const kin_lua_transfer *transfer) {
+    kin_datum_kind kind = to_datum(L, -1).kind;
+    if (kind != KIN_DATUM_TABLE && kind != KIN_DATUM_NIL) return false;
+    return has_option(L, transfer, "encode") || (kind == KIN_DATUM_TABLE && has_option(L, transfer, "decode"));
+}
+
+static void survey(lua_State *L, void *context) {
+    kin_lua_transfer *transfer = context;
+    transfer->type_has_codec = has_option(L, transfer, "encode") || has_option(L, transfer, "decode");
+    kin_lua_push_object(L, transfer->world, transfer->object);
+    if (!makes_instance(L, transfer) || instance_number(L, transfer, lua_gettop(L))) return;
+    lua_pushinteger(L, ++transfer->instance_count);
+    lua_rawset(L, KIN_TRANSFER_INSTANCES);
+}
+
+kin_status kin_lua_survey(void *context, const kin_object_site *site, kin_object object) {
+    kin_lua_transfer *transfer = context;
+    transfer->site = site;
+    transfer->object = object;
+    kin_status status = kin_lua_transfer_run(transfer, survey);
+    return status == KIN_OK && !transfer->type_has_codec ? KIN_MISSING : status;
+}
+
+/* Each type with a codec encodes an instance once, so that a load can make it whichever types it leaves out. */
+static bool claim_encoding(lua_State *L, const kin_lua_transfer *transfer, uint32_t instance) {
+    if (!makes_instance(L, transfer)) return false;
+    (void)lua_rawgeti(L, KIN_TRANSFER_INSTANCES, instance);
+    bool is_first = (kin_type)lua_tointeger(L, -1) != transfer->site->type;
+    lua_pop(L, 1);
+    lua_pushinteger(L, (lua_Integer)transfer->site->type);
+    lua_rawseti(L, KIN_TRANSFER_INSTANCES, (int)instance);
+    return is_first;
+}
+
 static void encode(lua_State *L, void *context) {
     kin_lua_transfer *transfer = context;
     kin_lua_push_object(L, transfer->world, transfer->object);
+    int value = lua_gettop(L);
+    uint32_t instance = instance_number(L, transfer, value);
+    if (instance && !claim_encoding(L, transfer, instance)) {
+        transfer->datum = (kin_datum){.kind = KIN_DATUM_REFERENCE, .instance = instance};
+        return;
+    }
+    lua_pushvalue(L, value);
     kin_lua_apply_codec(L, transfer, "encode");
+    transfer->encodes_itself = instance && lua_rawequal(L, value, -1);
     lua_pushvalue(L, -1);
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
     transfer->datum = to_datum(L, -1);
+    transfer->datum.instance = instance;
     if (transfer->datum.kind == KIN_DATUM_NIL) refuse(L, transfer, describe_value(L, -1), "");
     if (transfer->datum.kind != KIN_DATUM_TABLE) return;
 
@@ -230,15 +301,22 @@ kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site
     return status;
 }
 
-static void forget_tables(lua_State *L, void *context) {
+static void forget_values(lua_State *L, void *context) {
     kin_lua_transfer *transfer = context;
     for (; transfer->table_count > 0; transfer->table_count--) {
         (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, transfer->table_count);
         lua_pushnil(L);
         lua_rawset(L, KIN_TRANSFER_TABLES);
     }
+    transfer->instance_count = 0;
+    for (lua_pushnil(L); lua_next(L, KIN_TRANSFER_INSTANCES);) {
+        lua_pop(L, 1);
+        lua_pushvalue(L, -1);
+        lua_pushnil(L);
+        lua_rawset(L, KIN_TRANSFER_INSTANCES);
+    }
 }
 
 kin_status kin_lua_begin_save(void *context) {
-    return kin_lua_transfer_run(context, forget_tables);
+    return kin_lua_transfer_run(context, forget_values);
 }

@@ -12,6 +12,7 @@ enum {
 static void open_transfer(lua_State *L, kin_lua_world *world, kin_lua_transfer *transfer) {
     *transfer = (kin_lua_transfer){.world = world, .first = lua_gettop(L) + 1};
     lua_newtable(L);
+    lua_newtable(L);
     lua_createtable(L, KIN_HELD_COUNT, 0);
 }
 
@@ -85,6 +86,7 @@ static int save(lua_State *L, kin_lua_world *world, const kin_save_desc *desc, c
     kin_lua_transfer transfer;
     open_transfer(L, world, &transfer);
     kin_snapshot_host host = {.begin_save = kin_lua_begin_save,
+                              .survey = kin_lua_survey,
                               .encode = kin_lua_encode,
                               .end_save = path ? NULL : end_save,
                               .state = desc->scope == KIN_SCOPE_WORLD ? lend_saved_states(L, world) : 0,
@@ -132,9 +134,11 @@ static int world_unload(lua_State *L) {
 
 /* ---- Loading ---- */
 
+/* It fills the caller's table, if there is one. */
 static void make_id_map(lua_State *L, void *context) {
-    const kin_load_desc *desc = context;
-    lua_createtable(L, 0, (int)desc->old_ids->count);
+    const kin_load_desc *desc = ((const kin_lua_transfer *)context)->desc;
+    if (lua_rawgeti(L, KIN_TRANSFER_HELD, KIN_HELD_RESULT) == LUA_TNIL)
+        lua_createtable(L, 0, (int)desc->old_ids->count);
     for (size_t i = 0; i < desc->old_ids->count; i++) {
         kin_lua_push_entity(L, desc->old_ids->ids[i]);
         kin_lua_push_entity(L, desc->new_ids->ids[i]);
@@ -143,20 +147,24 @@ static void make_id_map(lua_State *L, void *context) {
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_RESULT);
 }
 
+static kin_status added(void *context) {
+    return kin_lua_transfer_run(context, make_id_map);
+}
+
 static kin_status load_bytes(kin_lua_transfer *transfer, const char *bytes, size_t size, kin_load_desc desc) {
     kin_world *core = transfer->world->core;
     kin_entities old_ids = {0}, new_ids = {0};
     desc.old_ids = &old_ids;
     desc.new_ids = &new_ids;
+    transfer->desc = &desc;
     kin_snapshot_host host = {.begin_load = kin_lua_begin_load,
                               .decode = kin_lua_decode,
                               .replaced = kin_lua_replaced,
+                              .added = added,
                               .lends = true,
                               .context = transfer};
     kin_status status = kin_load_with(core, bytes, size, &desc, &host);
-    if (status == KIN_OK && desc.as_new) {
-        status = kin_lua_protect(transfer->world, make_id_map, &desc, transfer->first, KIN_TRANSFER_SLOTS);
-    }
+    transfer->desc = NULL;
     kin_entities_free(core, &old_ids);
     kin_entities_free(core, &new_ids);
     return status;
@@ -176,15 +184,40 @@ static int report_load(kin_lua_frame *frame, kin_status status, const char *path
     return 2;
 }
 
+/* Leaves values on the stack, which hold the list's memory. */
+static void read_kept_types(lua_State *L, kin_lua_world *world, int options, kin_load_desc *desc) {
+    if (!kin_lua_push_option(L, options, "keep", LUA_TTABLE)) return;
+    int list = lua_gettop(L);
+    size_t count = lua_rawlen(L, list), keys = 0;
+    for (lua_pushnil(L); lua_next(L, list); lua_pop(L, 1))
+        keys++;
+    if (keys != count) kin_lua_error(L, "'keep' takes a list of types");
+    kin_type *types = lua_newuserdatauv(L, count * sizeof *types, 0);
+    for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        (void)lua_rawgeti(L, list, (int)i + 1);
+        types[i] = kin_lua_check_type(L, world, lua_gettop(L), KIN_LUA_ANY_KIND & ~KIN_LUA_LINK_KINDS)->type;
+    }
+    desc->keep = types;
+    desc->keep_count = count;
+}
+
 /* The first argument after the world is `path`, or the bytes if that is NULL. */
 static int load(lua_State *L, kin_lua_world *world, const char *path) {
-    static const char *const keys[] = {"as_new", "skip_unknown", NULL};
+    static const char *const keys[] = {"as_new", "ids", "skip_unknown", "keep", "enabled", NULL};
     kin_lua_check_options(L, 3, keys);
     kin_load_desc desc = {.as_new = kin_lua_boolean_option(L, 3, "as_new", false),
-                          .skip_unknown = kin_lua_boolean_option(L, 3, "skip_unknown", false)};
+                          .skip_unknown = kin_lua_boolean_option(L, 3, "skip_unknown", false),
+                          .enabled = kin_lua_boolean_option(L, 3, "enabled", false)};
+    read_kept_types(L, world, 3, &desc);
+    if (desc.as_new && (desc.enabled || desc.keep_count))
+        kin_lua_error(L, "'%s' cannot be combined with 'as_new'", desc.enabled ? "enabled" : "keep");
     kin_lua_check_idle(L, world);
     kin_lua_transfer transfer;
     open_transfer(L, world, &transfer);
+    if (kin_lua_push_option(L, 3, "ids", LUA_TTABLE)) {
+        if (!desc.as_new) kin_lua_error(L, "'ids' needs 'as_new'");
+        lua_rawseti(L, transfer.first + KIN_TRANSFER_HELD - 1, KIN_HELD_RESULT);
+    }
     kin_lua_core(L, world);
 
     kin_file_contents file = {0};

@@ -8,7 +8,12 @@
 /* The method keeps these on its stack, and each callback's stack starts with them. */
 enum {
     KIN_TRANSFER_TABLES = 1, /* a table's number, plus one, to the table; when saving also the other way */
-    KIN_TRANSFER_HELD,       /* what must outlast a callback, under the keys below */
+    /*
+     * Saving: an instance to its number, and the number to the type that encoded it last. Loading: a number to its
+     * instance.
+     */
+    KIN_TRANSFER_INSTANCES,
+    KIN_TRANSFER_HELD, /* what must outlast a callback, under the keys below */
     KIN_TRANSFER_SLOTS = KIN_TRANSFER_HELD
 };
 
@@ -29,8 +34,13 @@ typedef struct kin_lua_transfer {
     kin_object object;
     kin_datum datum;
     const kin_image *image;
+    const kin_instance_source *sources;
+    const kin_load_desc *desc;
 
     int table_count;
+    int instance_count;
+    bool type_has_codec;        /* the result of surveying an object */
+    bool encodes_itself;        /* `encode` has returned the value that it was given */
     struct kin_lua_pair *pairs; /* room to sort one table's keys */
     size_t pair_capacity;
 } kin_lua_transfer;
@@ -48,11 +58,18 @@ void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_
 /* Replaces the value on top by what the type's `encode` or `decode` makes of it, if it has that option. */
 void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const char *option);
 
+/* Pushes a saved value. An instance must have been decoded (decode.c). */
+void kin_lua_push_datum(lua_State *L, kin_datum datum);
+
+/* Decodes all instances, and puts them into the tables that hold them, which are filled otherwise (instances.c). */
+void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer);
+
 /* The callbacks of a kin_snapshot_host whose context is a transfer (encode.c, decode.c). */
 kin_status kin_lua_begin_save(void *context);
+kin_status kin_lua_survey(void *context, const kin_object_site *site, kin_object object);
 kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,
                           kin_datum *datum);
-kin_status kin_lua_begin_load(void *context, const kin_image *image);
+kin_status kin_lua_begin_load(void *context, const kin_image *image, const kin_instance_source *sources);
 kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object);
 kin_status kin_lua_replaced(void *context, const kin_datum *state);
 

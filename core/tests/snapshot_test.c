@@ -335,8 +335,8 @@ static void every_nan_is_saved_and_loaded_as_one(void **state) {
 
 static void what_could_not_be_loaded_is_not_saved(void **state) {
     (void)state;
-    const kin_scalar scalars[] = {KIN_I64, KIN_BOOL, KIN_ENTITY};
-    for (size_t i = 0; i < 3; i++) {
+    const kin_scalar scalars[] = {KIN_BOOL, KIN_ENTITY};
+    for (size_t i = 0; i < 2; i++) {
         kin_type type;
         kin_entity entity;
         kin_snapshot snapshot = {0};

@@ -192,10 +192,12 @@ describe("encode and decode", function()
         end
       end,
     }
-    local function one()
-      return 1
+    local function giving(n)
+      return function()
+        return n
+      end
     end
-    local e = world:spawn { Data = one, Box = { item = one }, Bag = { {}, { item = one } } }
+    local e = world:spawn { Data = giving(1), Box = { item = giving(1) }, Bag = { {}, { item = giving(1) } } }
     assert(world:load(world:save()))
     assert.same({ 2, 2, 2 }, { world:get(e, "Data")(), world:get(e, "Box").item(), world:get(e, "Bag")[2].item() })
     assert.same({ { "item", 2 }, { "item", 2 }, { "value", 2 } }, seen)

@@ -301,7 +301,7 @@ describe("a snapshot that cannot be used", function()
       ["cut short: it is empty"] = "",
       ["damaged"] = data:sub(1, 99) .. string.char(255 - data:byte(100)) .. data:sub(101),
       ["not a kin snapshot"] = "return { os.exit() }",
-      ["newer kin: its format version is 2"] = data:sub(1, 8) .. "\2" .. data:sub(10),
+      ["newer kin: its format version is 3"] = data:sub(1, 8) .. "\3" .. data:sub(10),
     } do
       local ok, message = world:load(bad)
       assert.is_nil(ok)

@@ -5,7 +5,7 @@
 #include "kin/link.h"
 
 /* The format that this release writes. It reads every one up to it. */
-#define KIN_SNAPSHOT_FORMAT 1
+#define KIN_SNAPSHOT_FORMAT 2
 
 typedef enum kin_scope {
     KIN_SCOPE_WORLD,
@@ -35,6 +35,9 @@ typedef struct kin_object_site {
 /*
  * How objects become bytes and back. A world with kin_object_ops needs one; without both, objects are saved as the
  * numbers that they are. The functions may read the world, but not change it.
+ *
+ * Cells that hold the same handle share one object, which is decoded once. Without kin_object_ops, equal numbers may
+ * mean different things in different places, so only those in one field of one type count as the same.
  */
 typedef struct kin_object_codec {
     /* `bytes` need only last until the next call. */
@@ -52,7 +55,8 @@ typedef struct kin_save_desc {
 
 /*
  * These complete pending jobs first, and are KIN_ERR_BUSY inside a hook. `desc` may be NULL for the whole world. A file
- * is replaced at once or not at all.
+ * is replaced at once or not at all. A cluster that has been unloaded is KIN_ERR_NOT_LOADED until it has returned, even
+ * if entities have been spawned into it since.
  */
 KIN_API kin_status kin_save(kin_world *world, const kin_save_desc *desc, kin_snapshot *snapshot);
 KIN_API kin_status kin_save_file(kin_world *world, const kin_save_desc *desc, const char *path);
@@ -66,10 +70,18 @@ KIN_API kin_status kin_unload(kin_world *world, const kin_save_desc *desc, kin_s
 typedef struct kin_load_desc {
     bool skip_unknown; /* leave out the types that the world has not declared */
     bool as_new;       /* add the entities under fresh ids */
-    /* With `as_new`, these receive each entity's saved and fresh id at the same index. Either may be NULL. */
+    /*
+     * With `as_new`, these receive each entity's saved and fresh id at the same index. Either may be NULL. They are
+     * filled before on_load runs, and so also if the load returns KIN_ERR_HOOK.
+     */
     kin_entities *old_ids;
     kin_entities *new_ids;
     kin_object_codec codec;
+    /* The rest is for a load that replaces the whole world. Any other load refuses it with KIN_ERR_ARGUMENT. */
+    bool enabled; /* enable and disable the systems as they were when saved */
+    /* Entities that are alive before and after keep their values of these types, with no hooks. No link types. */
+    const kin_type *keep;
+    size_t keep_count;
 } kin_load_desc;
 
 /*

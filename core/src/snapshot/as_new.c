@@ -47,9 +47,17 @@ static bool names_a_copy(const kin_loader *loader, kin_entity id) {
     return kin_layout_alive(&loader->world->layout, id) && kin_selection_has(&loader->arrived, kin_slot(id));
 }
 
+/* Whether an id that is none of the snapshot's entities stands for an entity that this world has, loaded or not. */
+static bool names_an_outsider(const kin_loader *loader, kin_entity id) {
+    return kin_status_of(loader->world, id) != KIN_ERR_DEAD && !names_a_copy(loader, id) &&
+           !kin_image_was_dead(&loader->image, id);
+}
+
+/* A dead id stays only if this world can never issue it. */
 static void redirect_field(const kin_loader *loader, kin_entity *cell) {
     kin_entity fresh = fresh_id(loader, *cell);
-    if (fresh || names_a_copy(loader, *cell)) *cell = fresh;
+    bool is_spent = kin_status_of(loader->world, *cell) == KIN_ERR_DEAD && !kin_is_yet_to_come(loader->world, *cell);
+    if (fresh || !(is_spent || names_an_outsider(loader, *cell))) *cell = fresh;
 }
 
 /* A link that leaves the snapshot is shared as a clone's would be, if its target is here. 0 drops it. */
@@ -58,7 +66,7 @@ static kin_entity redirect_link(const kin_loader *loader, const kin_typedef *typ
     if (fresh) return fresh;
     kin_clone_rule rule = type->schema->info.rules.clone;
     bool kept_by_hooks = rule == KIN_CLONE_DEFAULT && !type->rules.inverse && type->schema->hooks.on_add;
-    if (rule == KIN_CLONE_DROP || kept_by_hooks || names_a_copy(loader, target)) return 0;
+    if (rule == KIN_CLONE_DROP || kept_by_hooks || !names_an_outsider(loader, target)) return 0;
     kin_status status = kin_status_of(loader->world, target);
     return status == KIN_OK || (status == KIN_ERR_NOT_LOADED && !type->rules.inverse) ? target : 0;
 }
@@ -75,8 +83,17 @@ static bool redirect_list(const kin_loader *loader, const kin_typedef *type, kin
     return list->count > 0 || count == 0;
 }
 
+/* The default of a field that the snapshot lacks is an id of this world already. */
+static void redirect_cell(const kin_loader *loader, const kin_arrival *arrival, const kin_field_info *field,
+                          kin_entity *cell) {
+    const char *defaults = arrival->type->schema->info.record.defaults;
+    bool is_default = memcmp(cell, defaults + field->offset, sizeof *cell) == 0;
+    if (*cell && (!is_default || kin_record_find(&arrival->saved->record, field->name))) redirect_field(loader, cell);
+}
+
 /* False if the holder is left without the type. */
-static bool redirect_cells(const kin_loader *loader, const kin_typedef *type, kin_block *block, uint32_t index) {
+static bool redirect_cells(const kin_loader *loader, const kin_arrival *arrival, kin_block *block, uint32_t index) {
+    const kin_typedef *type = arrival->type;
     const kin_schema *schema = type->schema;
     if (type->store.kind == KIN_LINKS) return redirect_list(loader, type, *kin_block_list(block, index));
     if (type->store.kind == KIN_LINK) {
@@ -88,9 +105,10 @@ static bool redirect_cells(const kin_loader *loader, const kin_typedef *type, ki
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
         if (field->scalar != KIN_ENTITY) continue;
-        if (!buffer) redirect_field(loader, kin_schema_cell(schema, block, i, index));
+        if (!buffer) redirect_cell(loader, arrival, field, kin_schema_cell(schema, block, i, index));
         for (uint32_t row = 0; buffer && row < buffer->count; row++) {
-            redirect_field(loader, (void *)((char *)kin_buffer_record(schema, buffer, row) + field->offset));
+            redirect_cell(loader, arrival, field,
+                          (void *)((char *)kin_buffer_record(schema, buffer, row) + field->offset));
         }
     }
     return true;
@@ -103,8 +121,7 @@ static void swap_bytes(void *a, void *b, size_t size) {
     memcpy(b, held, size);
 }
 
-/* What owns memory is swapped, so that the staged block is left with whatever the world's cell had. */
-static void move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index) {
+void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index) {
     _Static_assert(sizeof(kin_text) <= 16, "swap_bytes has room for any owned value");
     switch (schema->info.kind) {
     case KIN_LINK: *kin_block_target(to, slot) = *kin_block_target(from, index); return;
@@ -123,15 +140,17 @@ static void move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, k
     }
 }
 
-static kin_status move_block(kin_loader *loader, kin_typedef *type, const kin_image_block *saved, kin_block *staged) {
+static kin_status move_block(kin_loader *loader, const kin_arrival *arrival, const kin_image_block *saved,
+                             kin_block *staged) {
+    kin_typedef *type = arrival->type;
     uint32_t states[KIN_CHUNK_SLOTS];
     kin_image_states(saved->chunk, states);
     KIN_EACH_BIT(index, saved->mask) {
-        if (!redirect_cells(loader, type, staged, index)) continue;
+        if (!redirect_cells(loader, arrival, staged, index)) continue;
         uint32_t slot = kin_slot(fresh_id(loader, kin_image_entity(saved->chunk, states, index)));
         kin_block *block = kin_block_reserve(loader->world, type, kin_slot_chunk(slot));
         if (!block) return KIN_ERR_NOMEM;
-        move_cells(type->schema, block, slot, staged, index);
+        kin_load_move_cells(type->schema, block, slot, staged, index);
         kin_block_mark(loader->world, type, block, slot);
     }
     return KIN_OK;
@@ -140,7 +159,7 @@ static kin_status move_block(kin_loader *loader, kin_typedef *type, const kin_im
 static kin_status move_type(kin_loader *loader, const kin_arrival *arrival) {
     kin_status status = KIN_OK;
     for (uint32_t i = 0; i < arrival->saved->block_count && status == KIN_OK; i++) {
-        status = move_block(loader, arrival->type, &arrival->saved->blocks[i], arrival->blocks[i]);
+        status = move_block(loader, arrival, &arrival->saved->blocks[i], arrival->blocks[i]);
         kin_block_free(loader->world, arrival->type->schema, arrival->blocks[i]);
         arrival->blocks[i] = NULL;
     }

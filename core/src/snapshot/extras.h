@@ -4,6 +4,12 @@
 
 #include "systems/progress.h"
 
+typedef struct kin_saved_system {
+    kin_text name;
+    bool enabled;
+} kin_saved_system;
+
+extern const kin_record_info kin_system_record; /* a kin_saved_system */
 extern const kin_record_info kin_frame_record;  /* a uint64_t */
 extern const kin_record_info kin_timer_record;  /* a kin_timer */
 extern const kin_record_info kin_object_record; /* a kin_object */

@@ -8,7 +8,7 @@
 
 static const union {
     kin_timer timer;
-    kin_text text;
+    kin_saved_system system;
 } zeroes;
 
 static const kin_field_info frame_field = {"count", KIN_I64, .size = sizeof(int64_t)};
@@ -18,7 +18,12 @@ static const kin_field_info timer_fields[] = {
     {"elapsed", KIN_F64, .offset = offsetof(kin_timer, elapsed), .size = sizeof(double)},
     {"owed", KIN_F64, .offset = offsetof(kin_timer, owed), .size = sizeof(double)},
 };
+static const kin_field_info system_fields[] = {
+    {"name", KIN_STRING, .offset = offsetof(kin_saved_system, name), .size = sizeof(kin_text)},
+    {"enabled", KIN_BOOL, .offset = offsetof(kin_saved_system, enabled), .size = sizeof(bool)},
+};
 
+const kin_record_info kin_system_record = {system_fields, 2, sizeof(kin_saved_system), &zeroes};
 const kin_record_info kin_frame_record = {&frame_field, 1, sizeof(int64_t), &zeroes};
 const kin_record_info kin_timer_record = {timer_fields, 2, sizeof(kin_timer), &zeroes};
 const kin_record_info kin_object_record = {&object_field, 1, sizeof(kin_object), &zeroes};
@@ -33,7 +38,8 @@ typedef struct staged_queue {
 struct kin_extras {
     kin_progress progress;
     KIN_ARRAY(staged_queue) queues;
-    const kin_image_entry *entry; /* the one being read */
+    KIN_ARRAY(kin_saved_system) systems; /* their names lie in the image */
+    const kin_image_entry *entry;        /* the one being read */
     bool had_part[KIN_PART_COUNT];
     bool in_events;
     bool in_resources;
@@ -62,6 +68,26 @@ static kin_status take_timer(kin_loader *loader, void *context, const kin_record
     kin_status status = convert(loader, &kin_timer_record, &timer, info, record);
     if (status != KIN_OK) return status;
     return kin_progress_add_timer(loader->world, &loader->extras->progress, name.bytes, name.length, timer);
+}
+
+static kin_status take_system(kin_loader *loader, void *context, const kin_record_info *info, const void *record) {
+    (void)context;
+    kin_saved_system system;
+    kin_status status = convert(loader, &kin_system_record, &system, info, record);
+    if (status != KIN_OK) return status;
+    if (system.name.length == 0) system.name.bytes = "";
+    if (strlen(system.name.bytes) != system.name.length) return KIN_ERR_DAMAGED;
+    return KIN_SCRATCH_PUSH(loader->world, loader->extras->systems, system) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+/* Enabling would also resume a system that an error has paused, so only the differences are applied. */
+static void restore_enabled(kin_world *world, const struct kin_extras *extras) {
+    for (size_t i = 0; i < extras->systems.count; i++) {
+        const kin_saved_system *saved = &extras->systems.items[i];
+        kin_system_info now;
+        if (kin_system_find(world, saved->name.bytes, &now) && now.enabled != saved->enabled)
+            kin_system_enable(world, saved->name.bytes, saved->enabled);
+    }
 }
 
 static kin_status take_resource(kin_loader *loader, void *context, const kin_record_info *info, const void *record) {
@@ -127,6 +153,8 @@ static kin_status read_entry(kin_loader *loader, const kin_image_entry *entry) {
     if (strncmp(entry->topic, KIN_TOPIC_EVENT, sizeof KIN_TOPIC_EVENT - 1) == 0) {
         return read_receiver(loader, entry->topic + sizeof KIN_TOPIC_EVENT - 1);
     }
+    if (strcmp(entry->topic, KIN_TOPIC_SYSTEMS) == 0 && loader->desc->enabled)
+        return read_rows(loader, take_system, NULL);
     if (strcmp(entry->topic, KIN_TOPIC_ONCE) == 0) {
         return kin_progress_add_key(loader->world, &loader->extras->progress, entry->name.bytes, entry->name.length);
     }
@@ -193,6 +221,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
         if (world->parts[i].state && world->parts[i].reset) world->parts[i].reset(world, world->parts[i].state);
     }
     if (commit) kin_progress_apply(world, &extras->progress);
+    if (commit) restore_enabled(world, extras);
     kin_progress_free(world, &extras->progress);
     for (size_t i = 0; i < extras->queues.count; i++) {
         staged_queue *staged = &extras->queues.items[i];
@@ -201,6 +230,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
     }
     if (!commit) free_new_parts(world, extras);
     KIN_SCRATCH_RELEASE(world, extras->queues);
+    KIN_SCRATCH_RELEASE(world, extras->systems);
     KIN_SCRATCH_FREE(world, extras, 1);
     loader->extras = NULL;
 }

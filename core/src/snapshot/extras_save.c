@@ -73,6 +73,24 @@ static void save_resources(kin_saver *saver) {
     KIN_SCRATCH_RELEASE(saver->world, saved);
 }
 
+static int compare_systems(const void *left, const void *right) {
+    return kin_text_compare(((const kin_saved_system *)left)->name, ((const kin_saved_system *)right)->name);
+}
+
+static void save_systems(kin_saver *saver) {
+    KIN_ARRAY(kin_saved_system) systems = {0};
+    kin_system_info info;
+    for (size_t i = 0; kin_system_at(saver->world, i, &info); i++) {
+        kin_saved_system system = {kin_text_of(info.name), info.enabled};
+        if (!KIN_SCRATCH_PUSH(saver->world, systems, system)) saver->out.status = KIN_ERR_NOMEM;
+    }
+    if (systems.count > 0) {
+        qsort(systems.items, systems.count, sizeof *systems.items, compare_systems);
+        save_entry(saver, KIN_TOPIC_SYSTEMS, "", &kin_system_record, systems.items, systems.count);
+    }
+    KIN_SCRATCH_RELEASE(saver->world, systems);
+}
+
 void kin_save_extras(kin_saver *saver) {
     static const kin_record_info no_fields = {.field_count = 0};
     kin_world *world = saver->world;
@@ -85,6 +103,7 @@ void kin_save_extras(kin_saver *saver) {
     }
     save_resources(saver);
     if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_object_record, &saver->host->state, 1);
+    save_systems(saver);
     kin_timer timer;
     for (name = kin_next_timer(world, NULL, &timer); name; name = kin_next_timer(world, name, &timer)) {
         save_entry(saver, KIN_TOPIC_TIMER, name, &kin_timer_record, &timer, 1);

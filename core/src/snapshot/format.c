@@ -46,12 +46,11 @@ static void settle_doubles(uint8_t *cells, size_t size) {
     }
 }
 
-/* Whether each 64-bit cell, plus `bias`, is at most `highest`. */
-static bool all_within(const uint8_t *cells, size_t size, uint64_t bias, uint64_t highest) {
-    for (size_t at = 0; at < size; at += sizeof bias) {
-        uint64_t value;
-        memcpy(&value, cells + at, sizeof value);
-        if (value + bias > highest) return false;
+static bool all_ids(const uint8_t *cells, size_t size) {
+    for (size_t at = 0; at < size; at += sizeof(kin_entity)) {
+        kin_entity id;
+        memcpy(&id, cells + at, sizeof id);
+        if (id >= KIN_ENTITY_LIMIT) return false;
     }
     return true;
 }
@@ -67,8 +66,7 @@ static bool settle(uint8_t *cells, size_t size, kin_scalar scalar) {
     switch (scalar) {
     case KIN_F32: settle_floats(cells, size); return true;
     case KIN_F64: settle_doubles(cells, size); return true;
-    case KIN_I64: return all_within(cells, size, UINT64_C(1) << 53, UINT64_C(1) << 54);
-    case KIN_ENTITY: return all_within(cells, size, 0, KIN_ENTITY_LIMIT - 1);
+    case KIN_ENTITY: return all_ids(cells, size);
     case KIN_BOOL: return all_bools(cells, size);
     default: return true;
     }

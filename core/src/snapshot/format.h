@@ -24,12 +24,15 @@ enum {
 #define KIN_SECTION_TYPES "TYPS"
 #define KIN_SECTION_ENTRIES "ENTR"
 #define KIN_SECTION_TABLES "TABL"
+#define KIN_SECTION_INSTANCES "INST"
+#define KIN_SECTION_DEAD_IDS "DEAD"
 
 /* The topics of entries, in their order. An event's name follows the first. */
 #define KIN_TOPIC_EVENT "event:"
 #define KIN_TOPIC_FRAME "frame"
 #define KIN_TOPIC_ONCE "once"
 #define KIN_TOPIC_RESOURCE "resource"
+#define KIN_TOPIC_SYSTEMS "systems"
 #define KIN_TOPIC_TIMER "timer"
 
 enum {
@@ -37,6 +40,11 @@ enum {
     KIN_GROUP_SIZE = 16,
     KIN_SET_RUN_SIZE = 16,
     KIN_MASK_SIZE = KIN_CHUNK_SLOTS / 8
+};
+
+/* In a file, this byte and the number of an instance come before the datum that encodes it. */
+enum {
+    KIN_DATUM_ENCODING = KIN_DATUM_REFERENCE + 1
 };
 
 /* A run of equal slots is a version, above a kin_run_state, above the run's length less one. */
@@ -58,8 +66,8 @@ static inline kin_run_state kin_state_of_run(uint32_t run) {
 }
 
 /* These numbers are in files, so changing one takes a conversion here. */
-_Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "format 1 has these ids");
-_Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) == 1, "format 1 has these codes");
+_Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "files have these ids");
+_Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) == 1, "files have these codes");
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define KIN_BIG_ENDIAN 1

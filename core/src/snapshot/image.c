@@ -22,6 +22,7 @@ typedef struct reader {
 
 /* The least that one of each takes in a file. */
 enum {
+    LEAST_INSTANCE = 6,
     LEAST_TABLE = 8,
     LEAST_FIELD = 11,
     LEAST_CHUNK = 32,
@@ -88,19 +89,37 @@ static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t le
     return items;
 }
 
+/* A reference that comes before any encoding stands in its place, so that the instance counts as seen. */
+static void note_instance(reader *in, kin_datum datum) {
+    kin_image_instance *instance = &in->image->instances[datum.instance - 1];
+    instance->shared = instance->encoding.instance != 0;
+    if (!instance->shared || instance->encoding.kind == KIN_DATUM_REFERENCE) instance->encoding = datum;
+}
+
 static kin_datum take_datum(reader *in) {
     const uint8_t *start = in->at;
     uint8_t kind = take8(in);
-    require(in, kind <= KIN_DATUM_TABLE, "a value is of no known kind");
+    require(in, kind <= KIN_DATUM_ENCODING, "a value is of no known kind");
+    if (kind == KIN_DATUM_REFERENCE || kind == KIN_DATUM_ENCODING) {
+        require(in, take32(in) - 1 < in->image->instance_count, "an instance is missing");
+    }
+    if (kind == KIN_DATUM_ENCODING) {
+        kind = take8(in);
+        require(in, kind != KIN_DATUM_NIL && kind <= KIN_DATUM_TABLE, "an instance is not valid");
+    }
     if (kind == KIN_DATUM_INTEGER || kind == KIN_DATUM_FLOAT) take64(in);
     if (kind == KIN_DATUM_STRING) take_text(in);
     if (kind == KIN_DATUM_TABLE) require(in, take32(in) < in->image->table_count, "a table is missing");
-    return in->status == KIN_OK ? kin_datum_read(&start) : (kin_datum){.kind = KIN_DATUM_NIL};
+    kin_datum datum = in->status == KIN_OK ? kin_datum_read(&start) : (kin_datum){.kind = KIN_DATUM_NIL};
+    if (datum.instance) note_instance(in, datum);
+    return datum;
 }
 
 static void take_table_value(reader *in, const kin_image_table *table) {
     kin_datum value = take_datum(in);
     require(in, value.kind != KIN_DATUM_NIL, "a table holds nil");
+    require(in, !value.instance || value.kind == KIN_DATUM_REFERENCE, "a table holds an encoding");
+    if (value.instance) in->image->tables_hold_instances = true;
     if (value.kind != KIN_DATUM_TABLE || in->image->tables[value.table].depth) return;
     in->image->tables[value.table].depth = table->depth + 1;
     require(in, table->depth < KIN_MAX_TABLE_DEPTH, "tables are nested too deeply");
@@ -121,7 +140,8 @@ static void take_tables(reader *in) {
         kin_datum previous = {.kind = KIN_DATUM_NIL};
         for (uint32_t pair = 0; pair < table->pairs && in->status == KIN_OK; pair++) {
             kin_datum key = take_datum(in);
-            bool usable = key.kind != KIN_DATUM_TABLE && !(key.kind == KIN_DATUM_FLOAT && isnan(key.number));
+            bool usable =
+                !key.instance && key.kind != KIN_DATUM_TABLE && !(key.kind == KIN_DATUM_FLOAT && isnan(key.number));
             require(in, usable && kin_datum_compare(&previous, &key) < 0, "a table's keys are not valid");
             take_table_value(in, table);
             previous = key;
@@ -144,6 +164,34 @@ static void skip_groups(reader *in) {
 static void take_sets(reader *in) {
     in->image->set_run_count = take32(in);
     in->image->set_runs = take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
+}
+
+/* The encodings lie in other sections, so the count is held against the whole file. */
+static void take_instances(reader *in) {
+    kin_image *image = in->image;
+    uint32_t count = take32(in);
+    if (!require(in, count <= image->size / LEAST_INSTANCE && count <= INT32_MAX, "a count is too high")) return;
+    if (KIN_SCRATCH_NEW(in->world, image->instances, count)) image->instance_count = count;
+    if (!image->instances) in->status = KIN_ERR_NOMEM;
+}
+
+static void check_instances(reader *in) {
+    for (uint32_t i = 0; i < in->image->instance_count; i++) {
+        kin_datum_kind kind = in->image->instances[i].encoding.kind;
+        require(in, kind != KIN_DATUM_NIL && kind != KIN_DATUM_REFERENCE, "an instance has no encoding");
+    }
+}
+
+static void take_dead_ids(reader *in) {
+    kin_image *image = in->image;
+    image->dead_id_count = take32(in);
+    image->dead_ids = take(in, image->dead_id_count, sizeof(kin_entity));
+    kin_entity previous = 0;
+    for (uint32_t i = 0; i < image->dead_id_count && in->status == KIN_OK; i++) {
+        kin_entity id = kin_load64(image->dead_ids + (size_t)i * sizeof id);
+        require(in, id > previous, "the dead ids are out of order");
+        previous = id;
+    }
 }
 
 static void take_runs(reader *in, kin_image_chunk *chunk) {
@@ -179,7 +227,10 @@ static void take_chunks(reader *in) {
         chunk->number = take32(in);
         chunk->cluster = take32(in);
         chunk->signature = take64(in);
+        uint8_t unloaded_by = image->format > 1 ? take8(in) : 0;
         take_runs(in, chunk);
+        if (require(in, unloaded_by <= (chunk->unloaded_count ? KIN_SCOPE_CHUNK : 0), "a chunk's state is not valid"))
+            chunk->unloaded_by = (kin_scope)unloaded_by;
         require(in, !chunk->alive_count || !chunk->unloaded_count, "a chunk is loaded in part");
         require(in, chunk_fits_scope(image, chunk, i), "a chunk is out of place");
         image->entity_count += chunk->alive_count;
@@ -306,10 +357,11 @@ static const struct section {
     void (*take)(reader *in);
     bool required;
 } sections[] = {
-    {KIN_SECTION_SCOPE, take_scope, true},   {KIN_SECTION_GROUPS, skip_groups, false},
-    {KIN_SECTION_CHUNKS, take_chunks, true}, {KIN_SECTION_TABLES, take_tables, false},
-    {KIN_SECTION_TYPES, take_types, true},   {KIN_SECTION_ENTRIES, take_entries, false},
-    {KIN_SECTION_SETS, take_sets, false},
+    {KIN_SECTION_SCOPE, take_scope, true},        {KIN_SECTION_GROUPS, skip_groups, false},
+    {KIN_SECTION_CHUNKS, take_chunks, true},      {KIN_SECTION_INSTANCES, take_instances, false},
+    {KIN_SECTION_TABLES, take_tables, false},     {KIN_SECTION_TYPES, take_types, true},
+    {KIN_SECTION_ENTRIES, take_entries, false},   {KIN_SECTION_SETS, take_sets, false},
+    {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
 };
 
 enum {
@@ -386,6 +438,7 @@ kin_status kin_image_open(kin_world *world, const void *bytes, size_t size, kin_
         sections[i].take(&in);
         require(&in, in.at == in.end, "a section has bytes left over");
     }
+    check_instances(&in);
     if (in.status != KIN_OK) kin_make_printable(world->error);
     return in.status;
 }
@@ -402,5 +455,6 @@ void kin_image_close(kin_world *world, kin_image *image) {
     KIN_SCRATCH_FREE(world, image->types, image->type_count);
     KIN_SCRATCH_FREE(world, image->entries, image->entry_count);
     KIN_SCRATCH_FREE(world, image->tables, image->table_count);
+    KIN_SCRATCH_FREE(world, image->instances, image->instance_count);
     *image = (kin_image){0};
 }

@@ -74,11 +74,13 @@ static void commit(kin_loader *loader) {
     if (loader->mode == KIN_LOAD_ADD) {
         hand_over_ids(world, &loader->old_ids, loader->desc->old_ids);
         hand_over_ids(world, &loader->new_ids, loader->desc->new_ids);
+        if (host->added && host->added(host->context) != KIN_OK) world->hook_failed = true;
     }
     for (uint32_t i = 0; loader->mode == KIN_LOAD_RETURN && i < loader->image.chunk_count; i++) {
         memset(world->slots.chunks.items[loader->image.chunks[i].number]->bereft, 0, KIN_MASK_SIZE);
     }
     if (loader->mode != KIN_LOAD_REPLACE) return;
+    kin_keep_commit(loader);
     kin_storage_free(world, loader->aside);
     loader->aside = NULL;
     world->memory.limit = loader->memory_limit;
@@ -100,6 +102,7 @@ static kin_status install(kin_loader *loader, departure *leaving) {
     if (status == KIN_OK && leaving->notices.calls.count && !leaving->notified) {
         status = see_off(loader, &operation, leaving);
     }
+    if (status == KIN_OK && loader->desc->keep_count) status = kin_keep_prepare(loader, &arriving);
     if (status == KIN_OK) status = doom(loader);
     if (status == KIN_OK) {
         kin_journal_drop(world, operation.mark);
@@ -142,6 +145,7 @@ static kin_status load_image(const kin_loader *fresh) {
     kin_status status = KIN_OK;
     if (fresh->mode == KIN_LOAD_REPLACE)
         status = kin_notices_collect_leaving(world, &leaving.notices, KIN_SCOPE_WORLD, 0);
+    if (status == KIN_OK && fresh->desc->keep_count) kin_keep_filter_leaving(fresh, &leaving.notices);
     kin_loader loader = *fresh;
     if (status == KIN_OK) status = attempt(&loader, &leaving);
     bool has_reclaimed = status == KIN_ERR_NOMEM && fresh->mode != KIN_LOAD_REPLACE && kin_reclaim(world);
@@ -166,6 +170,7 @@ kin_status kin_load_with(kin_world *world, const void *bytes, size_t size, const
     status = kin_image_open(world, bytes, size, &loader.image);
     loader.mode = loader.image.scope == KIN_SCOPE_WORLD ? KIN_LOAD_REPLACE : KIN_LOAD_RETURN;
     if (desc->as_new) loader.mode = KIN_LOAD_ADD;
+    if (status == KIN_OK) status = kin_keep_check(&loader);
     if (status == KIN_OK) status = load_image(&loader);
     kin_image_close(world, &loader.image);
     if (status != KIN_OK && status != KIN_ERR_HOOK) kin_make_printable(world->error);

@@ -42,6 +42,12 @@ typedef struct kin_loader {
     struct kin_extras *extras;
 } kin_loader;
 
+/* Whether a dead id is one that a later spawn may be given. */
+static inline bool kin_is_yet_to_come(const kin_world *world, kin_entity id) {
+    if (kin_slot(id) >= world->layout.slot_count) return true;
+    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
+}
+
 /* ---- stage.c ---- */
 
 /* Finds each saved type among the world's, and checks that the world has room. It takes no counted memory. */
@@ -58,6 +64,9 @@ kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const ui
 kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context);
 
+/* Calls the host's `begin_load`, with the source of each instance (instances.c). */
+kin_status kin_load_begin_host(kin_loader *loader);
+
 /* ---- place.c, and as_new.c for KIN_LOAD_ADD ---- */
 
 kin_status kin_load_check_reserved(kin_loader *loader);
@@ -70,6 +79,23 @@ void kin_unplace_returning(kin_loader *loader);
 kin_status kin_place_new(kin_loader *loader);
 void kin_unplace_new(kin_loader *loader);
 
+/* Moves one entity's value between blocks. `from` is left with whatever memory the cells of `to` owned. */
+void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index);
+
+/* ---- keep.c ---- */
+
+/* Refuses the options that this load cannot obey. */
+kin_status kin_keep_check(const kin_loader *loader);
+
+/* Takes the values that will be kept out of the on_unload calls. */
+void kin_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving);
+
+/* With the old entities aside: makes room for the kept values, and takes them out of the on_load calls. */
+kin_status kin_keep_prepare(kin_loader *loader, kin_notices *arriving);
+
+/* Moves the kept values to the loaded entities. It cannot fail. */
+void kin_keep_commit(kin_loader *loader);
+
 /* ---- storage.c ---- */
 
 /* All of a world's entities. */
@@ -79,6 +105,12 @@ typedef struct kin_storage kin_storage;
 kin_storage *kin_storage_new(kin_world *world);
 void kin_storage_swap(kin_world *world, kin_storage *storage);
 void kin_storage_free(kin_world *world, kin_storage *storage);
+
+/* The type's block in a chunk of the storage, or NULL. */
+kin_block *kin_storage_block(const kin_storage *storage, kin_type type, uint32_t chunk);
+
+/* The id of the entity in a slot of the storage that is not free. */
+kin_entity kin_storage_entity(const kin_storage *storage, uint32_t slot);
 
 /* At least so many counted bytes go with the world's entities. */
 size_t kin_storage_bytes(const kin_world *world);

@@ -41,6 +41,7 @@ static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) 
     kin_image_states(saved, states_of(world, saved->number));
     kin_chunk *chunk = world->slots.chunks.items[saved->number];
     chunk->unloaded = saved->unloaded_count > 0;
+    chunk->unloaded_by = (uint8_t)saved->unloaded_by;
     memcpy(chunk->bereft, saved->bereft, sizeof chunk->bereft);
     return kin_chunk_restore(world, saved->number, group);
 }
@@ -87,12 +88,27 @@ static kin_status check_chunk_reserved(kin_world *world, const kin_image_chunk *
     return KIN_OK;
 }
 
+/* An older snapshot of a cluster would leave the rest unloaded, and the right one could then never be loaded. */
+static kin_status check_cluster_is_whole(kin_world *world, const kin_image *image) {
+    const kin_chunk_numbers *chunks = kin_cluster_chunks(world, image->number);
+    for (size_t i = 0; i < chunks->count; i++) {
+        const kin_chunk *chunk = world->slots.chunks.items[chunks->items[i]];
+        if (!chunk->unloaded || chunk->unloaded_by != KIN_SCOPE_CLUSTER) continue;
+        if (kin_image_find_chunk(image, chunks->items[i])) continue;
+        return kin_fail(world, KIN_ERR_CONFLICT,
+                        "the snapshot is out of date: it lacks entities that were unloaded with cluster %" PRIu32,
+                        image->number);
+    }
+    return KIN_OK;
+}
+
 kin_status kin_load_check_reserved(kin_loader *loader) {
     kin_status status = KIN_OK;
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         status = check_chunk_reserved(loader->world, &loader->image.chunks[i]);
     }
-    return status;
+    bool is_cluster = loader->image.scope == KIN_SCOPE_CLUSTER && loader->image.chunk_count > 0;
+    return status == KIN_OK && is_cluster ? check_cluster_is_whole(loader->world, &loader->image) : status;
 }
 
 /* Those who lost their owner meanwhile are condemned first, so that kin_unplace_returning can mark them again. */

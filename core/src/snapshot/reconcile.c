@@ -41,12 +41,6 @@ static bool has_arrived(const kin_loader *loader, kin_entity entity) {
     return kin_status_of(loader->world, entity) == KIN_OK && kin_selection_has(&loader->arrived, kin_slot(entity));
 }
 
-/* Whether a dead id is one that a later spawn may be given. */
-static bool is_yet_to_come(const kin_world *world, kin_entity id) {
-    if (kin_slot(id) >= world->layout.slot_count) return true;
-    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
-}
-
 static bool is_bereft(const kin_world *world, kin_entity entity) {
     return kin_bit(kin_chunk_of(world, kin_slot(entity))->bereft, kin_slot_index(kin_slot(entity)));
 }
@@ -57,7 +51,7 @@ static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_
     if (paired ? kin_takes_targets_along(type->rules.inverse) && is_bereft(self->world, holder)
                : rule == KIN_TARGET_DESTROY) {
         report(self, type, holder, target, FLAW_CONDEMNING);
-    } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && is_yet_to_come(self->world, target))) {
+    } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && kin_is_yet_to_come(self->world, target))) {
         report(self, type, holder, target, FLAW_STALE);
     }
 }

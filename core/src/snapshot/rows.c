@@ -8,7 +8,13 @@ static kin_text read_text(const uint8_t **at) {
 }
 
 kin_datum kin_datum_read(const uint8_t **at) {
-    kin_datum datum = {.kind = (kin_datum_kind) * (*at)++};
+    kin_datum datum = {.instance = 0};
+    uint8_t kind = *(*at)++;
+    if (kind == KIN_DATUM_REFERENCE || kind == KIN_DATUM_ENCODING) {
+        datum.instance = kin_load32(*at);
+        *at += 4;
+    }
+    datum.kind = (kin_datum_kind)(kind == KIN_DATUM_ENCODING ? *(*at)++ : kind);
     if (datum.kind == KIN_DATUM_STRING) {
         datum.text = read_text(at);
     } else if (datum.kind == KIN_DATUM_TABLE) {

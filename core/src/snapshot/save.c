@@ -32,6 +32,7 @@ static void save_chunk(kin_saver *saver, uint32_t number) {
     kin_put32(&saver->out, number);
     kin_put32(&saver->out, chunk->group ? chunk->group->cluster : 0);
     kin_put64(&saver->out, chunk->group ? chunk->group->signature : 0);
+    kin_put8(&saver->out, chunk->unloaded ? chunk->unloaded_by : 0);
     for (uint32_t first = 0, end; first < KIN_CHUNK_SLOTS; first = end) {
         uint32_t limit = first + KIN_LONGEST_RUN < KIN_CHUNK_SLOTS ? first + KIN_LONGEST_RUN : KIN_CHUNK_SLOTS;
         kin_run_state state = run_state(chunk, first, states[first]);
@@ -75,12 +76,17 @@ void kin_save_table_datum(kin_saver *saver, const kin_datum *datum) {
 static void save_object(kin_saver *saver, kin_object object) {
     kin_datum datum = {.kind = KIN_DATUM_NIL};
     if (object) saver->out.status = saver->host->encode(saver->host->context, saver, &saver->site, object, &datum);
+    if (datum.instance > saver->instance_count) saver->instance_count = datum.instance;
     kin_put_datum(&saver->out, &datum);
 }
 
 static void save_plain(kin_saver *saver, const kin_field_info *field, const void *cells, size_t size) {
     uint8_t *to = size ? kin_put(&saver->out, size) : NULL;
-    if (!to || kin_cells_encode(to, cells, size, field->scalar)) return;
+    if (!to) return;
+    if (kin_cells_encode(to, cells, size, field->scalar)) {
+        if (field->scalar == KIN_ENTITY && !is_whole(saver)) kin_save_note_ids(saver, to, size / sizeof(kin_entity));
+        return;
+    }
     const kin_object_site *site = &saver->site;
     saver->out.status = kin_fail(saver->world, KIN_ERR_INVALID, "%s.%s holds a value that is out of range for %s",
                                  site->type ? kin_type_describe(saver->world, site->type)->name : site->topic,
@@ -167,6 +173,7 @@ static void save_lists(kin_saver *saver, const kin_block *block) {
                 kin_store64(to, *item);
                 to += sizeof *item;
             }
+            if (!is_whole(saver)) kin_save_note_ids(saver, to - list->count * sizeof(kin_entity), list->count);
         }
     }
 }
@@ -189,8 +196,7 @@ static void save_block(kin_saver *saver, const kin_typedef *type, uint32_t chunk
     }
 }
 
-/* The next chunk in which the type has something to save, or KIN_NONE. */
-static uint32_t next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from) {
+uint32_t kin_save_next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from) {
     if (is_whole(saver)) return kin_bitset_next(&type->occupied, from);
     const kin_selected_chunk *next = kin_selection_next_with(&saver->part, type, from);
     return next ? next->chunk : KIN_NONE;
@@ -210,7 +216,8 @@ static void save_type(kin_saver *saver, const kin_typedef *type) {
     size_t count_at = out->bytes.size;
     uint32_t count = 0;
     kin_put32(out, 0);
-    for (uint32_t chunk = next_chunk(saver, type, 0); chunk != KIN_NONE; chunk = next_chunk(saver, type, chunk + 1)) {
+    for (uint32_t chunk = kin_save_next_chunk(saver, type, 0); chunk != KIN_NONE;
+         chunk = kin_save_next_chunk(saver, type, chunk + 1)) {
         save_block(saver, type, chunk);
         count++;
     }
@@ -222,7 +229,8 @@ static size_t estimate_size(const kin_saver *saver, const kin_typedef *type) {
     size_t cell = type->store.kind == KIN_LINKS ? 4 : type->schema->info.record.size, size = 256;
     /* Each target of a single link is in a list too, if that is its inverse. */
     if (type->store.kind == KIN_LINK) cell = sizeof(kin_entity) * (type->rules.inverse ? 2 : 1);
-    for (uint32_t chunk = next_chunk(saver, type, 0); chunk != KIN_NONE; chunk = next_chunk(saver, type, chunk + 1)) {
+    for (uint32_t chunk = kin_save_next_chunk(saver, type, 0); chunk != KIN_NONE;
+         chunk = kin_save_next_chunk(saver, type, chunk + 1)) {
         size += 4 + KIN_MASK_SIZE + type->store.blocks[chunk]->count * cell;
     }
     return size;
@@ -235,7 +243,8 @@ static int compare_types(const void *left, const void *right) {
 /* A part of a world also names the inverse pairs that it has no links of: they may be others when it returns. */
 static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     if (type->schema->info.transient) return false;
-    return next_chunk(saver, type, 0) != KIN_NONE || (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
+    return kin_save_next_chunk(saver, type, 0) != KIN_NONE ||
+           (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
 }
 
 static bool offer_type(const kin_saver *saver, kin_type_array *types, kin_typedef *type) {
@@ -255,7 +264,8 @@ static bool list_types(const kin_saver *saver, kin_type_array *types) {
         const kin_type_array *present = &world->slots.chunks.items[chunk]->types;
         for (size_t at = 0; at < present->count && has_room; at++) {
             kin_typedef *type = present->items[at];
-            if (!type->rules.inverse && next_chunk(saver, type, 0) == chunk) has_room = offer_type(saver, types, type);
+            if (!type->rules.inverse && kin_save_next_chunk(saver, type, 0) == chunk)
+                has_room = offer_type(saver, types, type);
         }
     }
     if (types->count > 0) qsort(types->items, types->count, sizeof(kin_typedef *), compare_types);
@@ -269,6 +279,8 @@ static void save_types(kin_saver *saver) {
     for (size_t i = 0; i < types.count; i++)
         estimate += estimate_size(saver, types.items[i]);
     kin_writer_reserve(&saver->out, estimate);
+    for (size_t i = 0; saver->host->survey && i < types.count && saver->out.status == KIN_OK; i++)
+        kin_save_survey(saver, types.items[i]);
     size_t section = kin_section_open(&saver->out, KIN_SECTION_TYPES);
     kin_put32(&saver->out, (uint32_t)types.count);
     for (size_t i = 0; i < types.count && saver->out.status == KIN_OK; i++)
@@ -292,6 +304,12 @@ static void save_sections(kin_saver *saver) {
         kin_put32(out, 0);
         kin_save_extras(saver);
         mend_count(out, section, saver->entry_count);
+        kin_section_close(out, section);
+    }
+    kin_save_dead_ids(saver);
+    if (saver->instance_count > 0) {
+        section = kin_section_open(out, KIN_SECTION_INSTANCES);
+        kin_put32(out, saver->instance_count);
         kin_section_close(out, section);
     }
     if (out->status == KIN_OK) out->status = saver->tables.status;
@@ -318,6 +336,7 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
         out->status = kin_select_scope(world, &saver.part, desc->scope, desc->number);
     save_sections(&saver);
     kin_selection_free(world, &saver.part);
+    KIN_SCRATCH_RELEASE(world, saver.dead_ids);
     if (out->status == KIN_OK) kin_snapshot_finish_header(out->bytes.bytes, out->bytes.size);
     if (out->status == KIN_OK && host->end_save) out->status = host->end_save(host->context, &out->bytes);
     kin_snapshot_unseal_world(world);
@@ -327,23 +346,31 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
     return out->status;
 }
 
-/* An empty snapshot of what is unloaded would be written over the one that holds its entities. */
+/*
+ * A snapshot that lacks the unloaded entities would be written over the one that holds them. Those of a chunk that was
+ * unloaded by itself are in that chunk's snapshot, so the rest of its cluster may be saved.
+ */
+static kin_status check_cluster(kin_world *world, uint32_t cluster) {
+    const kin_chunk_numbers *chunks = kin_cluster_chunks(world, cluster);
+    bool has_live = false, has_unloaded = false, was_unloaded = false;
+    for (size_t i = 0; i < chunks->count; i++) {
+        const kin_chunk *chunk = world->slots.chunks.items[chunks->items[i]];
+        has_live |= chunk->alive_count > 0;
+        has_unloaded |= chunk->unloaded;
+        was_unloaded |= chunk->unloaded && chunk->unloaded_by != KIN_SCOPE_CHUNK;
+    }
+    if (has_live ? !was_unloaded : !has_unloaded) return KIN_OK;
+    return kin_fail(world, KIN_ERR_NOT_LOADED, "cluster %" PRIu32 " is not loaded%s", cluster,
+                    has_live ? ", though entities have been spawned into it; load its snapshot first" : "");
+}
+
 static kin_status check_scope(kin_world *world, const kin_save_desc *desc) {
     if (desc->scope == KIN_SCOPE_WORLD) return KIN_OK;
-    if (desc->scope != KIN_SCOPE_CLUSTER && desc->scope != KIN_SCOPE_CHUNK) return KIN_ERR_ARGUMENT;
-    bool by_chunk = desc->scope == KIN_SCOPE_CHUNK, unloaded = false;
-    if (by_chunk && desc->number >= world->slots.chunks.count) {
-        return kin_fail(world, KIN_ERR_RANGE, "there is no such chunk");
-    }
-    const kin_chunk_numbers *cluster = by_chunk ? NULL : kin_cluster_chunks(world, desc->number);
-    for (size_t i = 0; i < (cluster ? cluster->count : 1); i++) {
-        const kin_chunk *chunk = world->slots.chunks.items[cluster ? cluster->items[i] : desc->number];
-        if (chunk->alive_count > 0) return KIN_OK;
-        unloaded |= chunk->unloaded;
-    }
-    if (!unloaded) return KIN_OK;
-    if (by_chunk) return kin_fail(world, KIN_ERR_NOT_LOADED, "the chunk is not loaded");
-    return kin_fail(world, KIN_ERR_NOT_LOADED, "cluster %" PRIu32 " is not loaded", desc->number);
+    if (desc->scope == KIN_SCOPE_CLUSTER) return check_cluster(world, desc->number);
+    if (desc->scope != KIN_SCOPE_CHUNK) return kin_refuse(world, KIN_ERR_ARGUMENT);
+    if (desc->number >= world->slots.chunks.count) return kin_fail(world, KIN_ERR_RANGE, "there is no such chunk");
+    if (!world->slots.chunks.items[desc->number]->unloaded) return KIN_OK;
+    return kin_fail(world, KIN_ERR_NOT_LOADED, "the chunk is not loaded");
 }
 
 kin_status kin_save_begin(kin_world *world, const kin_save_desc *desc) {

@@ -14,7 +14,9 @@ struct kin_saver {
     kin_writer tables; /* they follow the values that lead to them */
     uint32_t table_count;
     uint32_t entry_count;
-    kin_object_site site; /* of what is being written */
+    uint32_t instance_count;
+    kin_entity_array dead_ids; /* those that a cluster or chunk names */
+    kin_object_site site;      /* of what is being written */
 };
 
 /* Checks the scope and the moment, and completes pending jobs. */
@@ -28,6 +30,16 @@ void kin_save_fields(kin_saver *saver, const kin_record_info *info);
 
 /* Appends `count` values of a field, which lie `stride` bytes apart. */
 void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *cells, size_t stride, size_t count);
+
+/* Passes the objects of a type to the host's `survey` (instances.c). */
+void kin_save_survey(kin_saver *saver, const kin_typedef *type);
+
+/* Notes the dead among `count` ids, as a file has them, and appends the section that lists them (dead_ids.c). */
+void kin_save_note_ids(kin_saver *saver, const uint8_t *ids, size_t count);
+void kin_save_dead_ids(kin_saver *saver);
+
+/* The first chunk from `from` on in which the type has something to save, or KIN_NONE. */
+uint32_t kin_save_next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from);
 
 /* Appends the entries: receivers, the schedule, resources and the host's state (extras_save.c). */
 void kin_save_extras(kin_saver *saver);

@@ -352,9 +352,8 @@ static kin_status stage_type(kin_loader *loader, kin_arrival *arrival) {
 }
 
 kin_status kin_load_stage(kin_loader *loader) {
-    const kin_snapshot_host *host = loader->host;
     kin_status status = make_row_space(loader);
-    if (status == KIN_OK && host->begin_load) status = host->begin_load(host->context, &loader->image);
+    if (status == KIN_OK && loader->host->begin_load) status = kin_load_begin_host(loader);
     for (uint32_t i = 0; i < loader->image.type_count && status == KIN_OK; i++) {
         if (loader->arrivals[i].type) status = stage_type(loader, &loader->arrivals[i]);
     }

@@ -78,6 +78,15 @@ void kin_storage_free(kin_world *world, kin_storage *storage) {
     kin_scratch_array_free(world, storage, 1, storage_size(storage->type_count));
 }
 
+kin_block *kin_storage_block(const kin_storage *storage, kin_type type, uint32_t chunk) {
+    const type_storage *held = &storage->types[type - 1];
+    return chunk < held->block_count ? held->blocks[chunk] : NULL;
+}
+
+kin_entity kin_storage_entity(const kin_storage *storage, uint32_t slot) {
+    return kin_layout_entity(&(kin_layout){.states = storage->states}, slot);
+}
+
 static size_t text_bytes(const kin_field_info *field, const void *cell) {
     size_t length = field->scalar == KIN_STRING ? ((const kin_text *)cell)->length : 0;
     return length ? length + 1 : 0;

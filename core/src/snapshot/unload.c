@@ -11,8 +11,10 @@ static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, con
     if (status == KIN_OK) {
         kin_selection_unindex(world, &leaving);
         kin_neighbours_record(world, &leaving);
-        for (size_t i = 0; i < leaving.count; i++)
+        for (size_t i = 0; i < leaving.count; i++) {
             kin_chunk_unload(world, leaving.items[i].chunk);
+            world->slots.chunks.items[leaving.items[i].chunk]->unloaded_by = (uint8_t)desc->scope;
+        }
     }
     kin_selection_free(world, &leaving);
     return status;

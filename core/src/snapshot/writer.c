@@ -51,7 +51,11 @@ void kin_put_text(kin_writer *out, kin_text text) {
 }
 
 void kin_put_datum(kin_writer *out, const kin_datum *datum) {
-    kin_put8(out, (uint8_t)datum->kind);
+    if (datum->instance) {
+        kin_put8(out, datum->kind == KIN_DATUM_REFERENCE ? KIN_DATUM_REFERENCE : KIN_DATUM_ENCODING);
+        kin_put32(out, datum->instance);
+    }
+    if (datum->kind != KIN_DATUM_REFERENCE) kin_put8(out, (uint8_t)datum->kind);
     if (datum->kind == KIN_DATUM_INTEGER) kin_put64(out, (uint64_t)datum->integer);
     if (datum->kind == KIN_DATUM_STRING) kin_put_text(out, datum->text);
     if (datum->kind == KIN_DATUM_TABLE) kin_put32(out, datum->table);

@@ -24,6 +24,7 @@ typedef struct kin_chunk {
     uint32_t first_free_word; /* no free slot lies below it */
     kin_group *group;         /* NULL while it has no entity, loaded or not */
     bool unloaded;            /* its entities are not loaded; it takes no new ones */
+    uint8_t unloaded_by;      /* then the kin_scope of that call; 0 if a snapshot of format 1 did not say */
     kin_type_array types;     /* those with a block here */
     uint64_t *births;         /* by index: the epoch of each spawn; NULL until a slot is reused */
     /* In a common chunk, by index: the group of the entity's set of types. NULL, or past the end, stands for none. */

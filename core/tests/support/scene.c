@@ -31,7 +31,7 @@ static void release_object(void *scene, kin_object object) {
 }
 
 static kin_status begin_save(void *scene) {
-    ((kin_scene *)scene)->tables = 0;
+    ((kin_scene *)scene)->tables = ((kin_scene *)scene)->instances = 0;
     return KIN_OK;
 }
 
@@ -40,12 +40,17 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
     (void)site;
     kin_scene *scene = context;
     *datum = (kin_datum){.kind = KIN_DATUM_INTEGER, .integer = (int64_t)object};
-    if (object % 2 == 0) return KIN_OK;
+    /* The even objects are instances, and the tables of the odd ones refer to the latest of those. */
+    if (object % 2 == 0) {
+        datum->instance = ++scene->instances;
+        return KIN_OK;
+    }
+    kin_datum reference = {.kind = KIN_DATUM_REFERENCE, .instance = scene->instances};
     kin_datum self = {.kind = KIN_DATUM_TABLE, .table = scene->tables++};
     kin_save_table(saver, 1, 2);
     kin_save_table_datum(saver, datum);
     kin_save_table_datum(saver, &(kin_datum){.kind = KIN_DATUM_FLOAT, .number = 0.5});
-    kin_save_table_datum(saver, &(kin_datum){.kind = KIN_DATUM_TRUE});
+    kin_save_table_datum(saver, scene->instances ? &reference : &(kin_datum){.kind = KIN_DATUM_TRUE});
     kin_save_table_datum(saver, &(kin_datum){.kind = KIN_DATUM_STRING, .text = {"self", 4}});
     kin_save_table_datum(saver, &self);
     *datum = self;
@@ -55,8 +60,8 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
 /* The image of the current load. */
 static const kin_image *loading;
 
-static kin_status begin_load(void *context, const kin_image *image) {
-    (void)context;
+static kin_status begin_load(void *context, const kin_image *image, const kin_instance_source *sources) {
+    (void)context, (void)sources;
     loading = image;
     return KIN_OK;
 }
@@ -287,7 +292,12 @@ static kin_status try_loading(const uint8_t *bytes, size_t size, uint8_t options
     kin_scene_stream_out(scene, &before);
     kin_scene_save(scene, &before);
 
-    kin_load_desc desc = {.as_new = options & 4, .skip_unknown = options & 8};
+    const kin_type keep[] = {scene->name, scene->path, scene->tag};
+    kin_load_desc desc = {.as_new = options & 4,
+                          .skip_unknown = options & 8,
+                          .enabled = options & 16,
+                          .keep = keep,
+                          .keep_count = options & 32 ? sizeof keep / sizeof *keep : 0};
     kin_status status = kin_load_with(scene->world, bytes, size, &desc, &scene->host);
     HOLDS(status != KIN_ERR_HOOK);
     if (status == KIN_OK) {

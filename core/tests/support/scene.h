@@ -18,6 +18,7 @@ typedef struct kin_scene {
     long objects;            /* how many the world holds */
     long loads, unloads;     /* calls of the hooks */
     uint32_t tables;         /* written by the current save */
+    uint32_t instances;      /* likewise */
     kin_snapshot_host host;  /* saves odd objects as tables, and loads any datum */
 } kin_scene;
 

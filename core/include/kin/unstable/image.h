@@ -15,12 +15,14 @@ typedef enum kin_datum_kind {
     KIN_DATUM_INTEGER,
     KIN_DATUM_FLOAT,
     KIN_DATUM_STRING,
-    KIN_DATUM_TABLE
+    KIN_DATUM_TABLE,
+    KIN_DATUM_REFERENCE /* to an instance whose encoding is elsewhere */
 } kin_datum_kind;
 
-/* What an object is saved as. */
+/* What an object is saved as. An instance is an object that a codec makes, once, however many places hold it. */
 typedef struct kin_datum {
     kin_datum_kind kind;
+    uint32_t instance; /* the one that this encodes or refers to, counting from 1; or 0 */
     union {
         int64_t integer;
         double number;
@@ -42,6 +44,11 @@ typedef struct kin_image_table {
     uint32_t depth;
 } kin_image_table;
 
+typedef struct kin_image_instance {
+    kin_datum encoding; /* the first in the file */
+    bool shared;        /* more than one datum names it */
+} kin_image_instance;
+
 typedef struct kin_image_chunk {
     uint64_t alive[KIN_CHUNK_WORDS];
     uint64_t bereft[KIN_CHUNK_WORDS];
@@ -51,6 +58,7 @@ typedef struct kin_image_chunk {
     uint32_t cluster;
     uint32_t alive_count;
     uint32_t unloaded_count;
+    kin_scope unloaded_by; /* as in kin_chunk */
 } kin_image_chunk;
 
 /* One type's share of one chunk. */
@@ -99,6 +107,11 @@ typedef struct kin_image {
     kin_image_type *types;
     kin_image_entry *entries;
     kin_image_table *tables;
+    kin_image_instance *instances; /* instance n is at n - 1 */
+    const uint8_t *dead_ids;
+    bool tables_hold_instances;
+    uint32_t instance_count;
+    uint32_t dead_id_count;
     uint32_t set_run_count;
     uint32_t chunk_count;
     uint32_t type_count;
@@ -119,6 +132,9 @@ void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SL
 static inline kin_entity kin_image_entity(const kin_image_chunk *chunk, const uint32_t *states, uint32_t index) {
     return (kin_entity)(states[index] >> KIN_STATE_SHIFT) << KIN_SLOT_BITS | chunk->number << KIN_CHUNK_BITS | index;
 }
+
+/* Tells whether the id was dead when the image was saved. A part in format 1 knows that only of its own chunks. */
+bool kin_image_was_dead(const kin_image *image, kin_entity id);
 
 /* How many rows belong to the block's n-th holder. */
 uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder);

@@ -6,22 +6,33 @@
 
 typedef struct kin_saver kin_saver;
 
+/* How a load makes one instance. `site.type` is 0 if none of the types that encoded it is being loaded. */
+typedef struct kin_instance_source {
+    kin_object_site site;
+    kin_datum encoding;
+} kin_instance_source;
+
 /* Takes the place of a kin_object_codec. Whatever one of these fails with ends the call, and keeps its message. */
 typedef struct kin_snapshot_host {
     /* Optional; before each save, of which an unload may take two. */
     kin_status (*begin_save)(void *context);
+    /* Optional; sees the types' objects before any is encoded. Returning KIN_MISSING skips the rest of that type. */
+    kin_status (*survey)(void *context, const kin_object_site *site, kin_object object);
     /* Writes the tables that are new with kin_save_table, in the order of their numbers. */
     kin_status (*encode)(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,
                          kin_datum *datum);
     /* Optional; takes the finished bytes, while an unload can still be called off. */
     kin_status (*end_save)(void *context, const kin_snapshot *snapshot);
 
-    /* Optional; before the first `decode`. */
-    kin_status (*begin_load)(void *context, const kin_image *image);
+    /* Optional; before the first `decode`. `sources` has an item for each of the image's instances. */
+    kin_status (*begin_load)(void *context, const kin_image *image, const kin_instance_source *sources);
     kin_status (*decode)(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object);
 
     /* Optional; after a load has replaced all entities, and before its hooks. `state` is nil if none was saved. */
     kin_status (*replaced)(void *context, const kin_datum *state);
+
+    /* Optional; after an `as_new` load has filled its lists of ids, and before its hooks. */
+    kin_status (*added)(void *context);
 
     bool lends;       /* what `decode` gives is only borrowed, until the next call */
     kin_object state; /* the host's own share of a whole-world snapshot, or 0 */
