@@ -71,3 +71,11 @@ int kin_lua_disk_file(lua_State *L) {
     memcpy(file->path, path, length + 1);
     return 1;
 }
+
+int kin_lua_same_file(lua_State *L) {
+    kin_file_stamp first, second;
+    bool exist =
+        kin_file_stamp_read(luaL_checkstring(L, 1), &first) && kin_file_stamp_read(luaL_checkstring(L, 2), &second);
+    lua_pushboolean(L, exist && memcmp(&first, &second, sizeof first) == 0);
+    return 1;
+}

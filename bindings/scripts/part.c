@@ -2,6 +2,7 @@
 #include "kin/unstable/platform.h"
 #include "kin/unstable/scripted.h"
 #include "kin/unstable/systems.h"
+#include "kin/unstable/warn.h"
 #include "lua/time_limit.h"
 #include "scripts/scripts.h"
 #include "scripts/support.h"
@@ -217,10 +218,37 @@ static int drop_hooks(lua_State *L) {
     return 0;
 }
 
+/* origin(fn) says whether it is a Lua function, and gives the path of its file if it is that file's main chunk. */
+static int origin(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_pushvalue(L, 1);
+    lua_Debug info;
+    lua_getinfo(L, ">S", &info);
+    lua_pushboolean(L, info.what[0] != 'C');
+    if (info.what[0] != 'm' || info.source[0] != '@') return 1;
+    lua_pushstring(L, info.source + 1);
+    return 2;
+}
+
+/* warn(world, place, text) */
+static int warn(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    const char *place = luaL_checkstring(L, 2), *text = luaL_checkstring(L, 3);
+    kin_lua_frame frame;
+    kin_warn(kin_lua_enter(L, world, &frame), place, text);
+    kin_lua_leave(&frame);
+    return 0;
+}
+
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"disk_file", kin_lua_disk_file},
                                          {"transact", kin_lua_transact},
                                          {"timed", kin_lua_timed},
+                                         {"same_file", kin_lua_same_file},
+                                         {"origin", origin},
+                                         {"warn", warn},
+                                         {"find_instances", kin_lua_find_instances},
+                                         {"move_instances", kin_lua_move_instances},
                                          {"start_reload", start_reload},
                                          {"caller", kin_lua_caller},
                                          {"traceback", kin_lua_with_traceback},

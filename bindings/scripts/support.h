@@ -10,6 +10,17 @@
  */
 int kin_lua_disk_file(lua_State *L);
 
+/* same_file(a, b) says whether two paths lead to one file. */
+int kin_lua_same_file(lua_State *L);
+
+/*
+ * find_instances(world, successors) gives an array of the tables that the world holds, at any depth, whose metatable is
+ * a key of `successors`. move_instances(array, successors, owners) gives each its metatable's successor, and allocates
+ * nothing. If `owners` maps that metatable to a table, the instance's fields that hold this get its successor too.
+ */
+int kin_lua_find_instances(lua_State *L);
+int kin_lua_move_instances(lua_State *L);
+
 /*
  * transact(world, undo, declare) calls `declare`, and then makes all that it declared take effect, or none of it. The
  * function that `declare` returns is called as soon as nothing can fail. After a failure it goes backwards through the

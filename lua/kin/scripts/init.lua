@@ -41,6 +41,16 @@ local function list_files(state)
   state.polled, state.files.by_path = polled, by_path
 end
 
+---@param world kin.World
+---@param state kin.scripts.State
+local function warn_of_unwatched_modules(world, state)
+  for _, script in ipairs(next(modules.shared.unwatched) and state.scripts or {}) do
+    if script.run then
+      modules.warn_of_unwatched(world, script.run.unit)
+    end
+  end
+end
+
 ---@param state kin.scripts.State
 local function watch_late_modules(state)
   state.late_count = modules.shared.late_count
@@ -76,6 +86,7 @@ local function conclude(load, problem, before_once)
   local function note(ok, value)
     problems[#problems + 1] = not ok and messages.text(value) or nil
   end
+  note(pcall(warn_of_unwatched_modules, load.world, load.state))
   note(pcall(support.notify, load.world))
   local refusal = before_once and call_before_once(before_once)
   note(not refusal, refusal)
@@ -176,6 +187,7 @@ function driver.reload(world, state, poll)
   files.poll(state.files, state.polled)
   if state.late_count ~= modules.shared.late_count then
     watch_late_modules(state)
+    warn_of_unwatched_modules(world, state)
   end
   if not state.files.changed then
     return paths

@@ -1,5 +1,6 @@
 -- One load: running the bodies of some scripts, and keeping all that they declare or none of it.
 local files = require "kin.scripts.files"
+local instances = require "kin.scripts.instances"
 local messages = require "kin.scripts.messages"
 local modules = require "kin.scripts.modules"
 local native = require "kin.native"
@@ -48,6 +49,7 @@ end
 ---@field opened table<integer, integer>
 ---@field undo (function|[table, table])[] what a failure calls, or a table with the pairs that it gets back
 ---@field remembered table<table, true>
+---@field contexts kin.scripts.Context[] one for each run
 ---@field once [string, function][]
 ---@field failure? string
 
@@ -200,6 +202,7 @@ local function run_body(load, run, text)
   local context = modules.context(load.state.files, script.file.path:match("^.*[/\\]") or "", function(file)
     watched[file] = file.text or false
   end, load.undo)
+  table.insert(load.contexts, context)
   local unit, chunk, problem = modules.compile_script(context, script.path, text, script.run and script.run.unit or nil)
   if not chunk then
     return problem
@@ -300,6 +303,22 @@ local function declare(load, scripts)
   end
 end
 
+---The units of the runs that end, and of the modules that the load has run again.
+---@param load kin.scripts.Load
+---@return kin.scripts.Unit[]
+local function ending_units(load)
+  local units = {}
+  for _, run in ipairs(ending_runs(load)) do
+    units[#units + 1] = run.unit
+  end
+  for _, context in ipairs(load.contexts) do
+    for _, succession in ipairs(context.successions) do
+      units[#units + 1] = succession[1]
+    end
+  end
+  return units
+end
+
 ---Works out what a success changes here, and returns a function that does it. That comes after the commit, when it is
 ---too late to fail, so it allocates nothing.
 ---@param load kin.scripts.Load
@@ -327,8 +346,10 @@ local function prepare_settling(load)
   for _, run in ipairs(load.runs) do
     scripts[#scripts + 1] = not listed[run.script] and run.script or nil
   end
+  local move_instances = instances.prepare(world, ending_units(load))
 
   return function()
+    move_instances()
     load.state.scripts, load.state.load = scripts, nil
     for _, run in ipairs(load.runs) do
       run.script.run, run.script.watched, run.script.held = run, load.watched[run.script], false
@@ -408,6 +429,7 @@ function Load.attempt(world, state, scripts)
     opened = {},
     undo = {},
     remembered = {},
+    contexts = {},
     once = {},
   }
   replace(load, scripts)

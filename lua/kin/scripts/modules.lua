@@ -4,6 +4,8 @@
 -- later from inside a function, and leaves the globals and the environment alone.
 local files = require "kin.scripts.files"
 local messages = require "kin.scripts.messages"
+local module_files = require "kin.scripts.module_files"
+local module_runs = require "kin.scripts.module_runs"
 local native = require "kin.native"
 
 -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
@@ -14,6 +16,7 @@ end
 
 ---One run of a script's or module's text.
 ---@class (exact) kin.scripts.Unit
+---@field path string
 ---@field text string
 ---@field folder string of the script on whose behalf it ran
 ---@field read? fun(path: string): string?, string?
@@ -21,6 +24,9 @@ end
 ---@field late table<string, true> the modules that it first required after the load
 ---@field value? any
 ---@field adopted? boolean the host loaded it
+---@field searched? boolean one of the host's searchers loads it
+---@field family? kin.scripts.Family of a module
+---@field lineage? kin.scripts.Lineage of a module
 
 ---What `require` works within: a script's load, or one late call.
 ---@class (exact) kin.scripts.Context
@@ -28,84 +34,34 @@ end
 ---@field folder string
 ---@field watch fun(file: kin.scripts.File)
 ---@field undo function[]
----@field running table<string, true>
+---@field running table<string, kin.scripts.Unit>
 ---@field successions [kin.scripts.Unit, kin.scripts.Unit][] each replaced unit, and its successor
 
 ---Like package.loaded, this is shared by the worlds of one Lua state.
 ---@class (exact) kin.scripts.Shared
----@field units table<string, kin.scripts.Unit>
+---@field units table<string, kin.scripts.Unit> the runs whose values kin last put in package.loaded
+---@field unwatched table<string, any> the values of the Lua modules that a searcher loaded from no readable file
+---@field host_require? function the global `require`, while a searcher's loader runs with another
 ---@field late_count integer grows with each module that is required late
 ---@field starting? function the `require` of the text that is about to run
 ---@field context? kin.scripts.Context
 local shared = native.scripts.shared
-shared.units = shared.units or {}
+shared.unwatched = shared.unwatched or {}
 shared.late_count = shared.late_count or 0
 
 local modules = { shared = shared }
 
-local BUILT_IN = {}
-for name in ("_G bit coroutine debug ffi io jit kin math os package string table utf8"):gmatch("%S+") do
-  BUILT_IN[name] = true
-end
-
----@param name any
----@return boolean
-local function may_be_file(name)
-  if type(name) ~= "string" or name:find("\0", 1, true) or BUILT_IN[name] then
-    return false
-  end
-  return not name:find("^kin%.") and not package.preload[name]
-end
-
+---The context for what a unit requires. One that lies in a script's folder keeps to that, whichever script is loading.
 ---@param context kin.scripts.Context
----@param name string
----@param adopted? boolean leaves out the places where the host's `require` does not look
----@return string[]
-local function candidates(context, name, adopted)
-  local stem = name:gsub("%.", "/")
-  local paths = adopted and {} or { context.folder .. stem .. ".lua", context.folder .. stem .. "/init.lua" }
-  local templates = (context.files.read and "?.lua;?/init.lua;" or "") .. package.path
-  for template in templates:gmatch("[^;]+") do
-    paths[#paths + 1] = template:gsub("%?", function()
-      return stem
-    end)
+---@param unit kin.scripts.Unit
+---@return kin.scripts.Context
+local function context_for(context, unit)
+  if unit.folder == context.folder or unit.path:sub(1, #unit.folder) ~= unit.folder then
+    return context
   end
-  return paths
-end
-
----The module's file; failing that, the one that it had until a moment ago.
----@param context kin.scripts.Context
----@param name string
----@param adopted? boolean
----@return kin.scripts.File?
-local function find(context, name, adopted)
-  local gone
-  for _, path in ipairs(candidates(context, name, adopted)) do
-    local file = files.get(context.files, path)
-    if file.now and not file.is_script then
-      return file
-    elseif file.text and not file.is_script then
-      gone = gone or file
-    end
-  end
-  return gone
-end
-
----Finds the module's file, and has it watched.
----@param context kin.scripts.Context
----@param name string
----@param adopted? boolean
----@return kin.scripts.File?
-local function locate(context, name, adopted)
-  local file = find(context, name, adopted)
-  if file then
-    local place = { files = context.files, folder = context.folder }
-    file.moved = function()
-      return find(place, name, adopted) ~= file
-    end
-    context.watch(file)
-  end
-  return file
+  local moved = modules.context(context.files, unit.folder, context.watch, context.undo)
+  moved.running, moved.successions = context.running, context.successions
+  return moved
 end
 
 ---Whether a unit, and all that it needs, is still what `require` would give after running the files anew.
@@ -115,55 +71,92 @@ end
 ---@param visited table<kin.scripts.Unit, true>
 ---@return boolean
 local function is_current(context, name, unit, visited)
-  if visited[unit] then
+  if visited[unit] or context.running[name] == unit then
     return true
   end
   visited[unit] = true
-  local file = locate(context, name, unit.adopted)
-  if
-    shared.units[name] ~= unit
-    or not rawequal(package.loaded[name], unit.value)
-    or (file and file.text ~= unit.text)
-  then
+  local file = module_files.locate(context, name, unit.adopted, unit)
+  local has_changed = file and (file.text ~= unit.text or not module_files.is_same(file, unit.path))
+  if has_changed or not module_runs.is_in_force(name, unit) then
     return false
   end
   for needed_name, needed in pairs(unit.needs) do
-    if needed and not is_current(context, needed_name, needed, visited) then
+    if needed and not is_current(context_for(context, unit), needed_name, needed, visited) then
       return false
     end
   end
   return true
 end
 
+local function watch_nothing() end
+
+---The runs that a new one from `file` replaces: those of that file, or of where it was before it moved, that their own
+---scripts could no longer use.
 ---@param context kin.scripts.Context
----@param text string
----@return kin.scripts.Unit
-local function new_unit(context, text)
-  return { text = text, folder = context.folder, read = context.files.read, needs = {}, late = {} }
+---@param name string
+---@param file kin.scripts.File
+---@return kin.scripts.Unit[]
+local function outdated_runs(context, name, file)
+  local outdated = {}
+  for _, unit in ipairs(module_runs.members(name)) do
+    local has_moved = unit.folder == context.folder and not files.get(context.files, unit.path).now
+    local own = modules.context(context.files, unit.folder, watch_nothing, {})
+    if has_moved or (module_files.is_same(file, unit.path) and not is_current(own, name, unit, {})) then
+      outdated[#outdated + 1] = unit
+    end
+  end
+  return outdated
 end
 
----Takes on a module that the host has loaded. What that required can only be read off its text.
+---@param context kin.scripts.Context
+---@param path string
+---@param text string
+---@return kin.scripts.Unit
+local function new_unit(context, path, text)
+  return { path = path, text = text, folder = context.folder, read = context.files.read, needs = {}, late = {} }
+end
+
+-- The second is Fennel's way.
+local REQUIRE_PATTERNS = { "require%s*%(?%s*[\"']([^\"'\n]+)[\"']", "require%s+:([%w_.-]+)" }
+
+---The latest run of a module. One that the host has loaded is taken on, and what it required is read off its text.
 ---@param context kin.scripts.Context
 ---@param name string
 ---@return kin.scripts.Unit|false
 local function adopt(context, name)
-  local known, value = shared.units[name], package.loaded[name]
-  if known and rawequal(known.value, value) then
-    return known
+  local known, value = module_runs.members(name)[1], package.loaded[name]
+  if known or value == nil or not module_files.may_be_file(name) or rawequal(shared.unwatched[name], value) then
+    return known or false
   end
-  local file = value ~= nil and may_be_file(name) and locate(context, name, true)
+  local file, searched = module_files.locate(context, name, true)
+  if not file then
+    file, searched = select(3, module_files.search(context, name)), true
+  end
   if not file then
     return false
   end
-  local unit = new_unit(context, file.text)
-  unit.value, unit.adopted, shared.units[name] = value, true, unit
-  for needed in file.text:gmatch("require%s*%(?%s*[\"']([^\"'\n]+)[\"']") do
-    unit.needs[needed] = adopt(context, needed)
+  local unit = new_unit(context, file.path, file.text)
+  unit.value, unit.adopted, unit.searched = value, true, searched
+  module_runs.prepare(name, unit, {})()
+  for _, pattern in ipairs(REQUIRE_PATTERNS) do
+    for needed in file.text:gmatch(pattern) do
+      unit.needs[needed] = adopt(context, needed)
+    end
   end
   return unit
 end
 
 local require_for
+
+---@param unit kin.scripts.Unit
+---@return fun(name: any): any
+local function own_require(unit)
+  local function require(name)
+    return require_for(unit, name)
+  end
+  native.standard_names[require] = "require" -- so that a job does not take the loader with it
+  return require
+end
 
 -- It shares the text's first line, so that line numbers hold.
 local PROLOGUE = 'local require = require("kin.native").scripts.shared.starting do end '
@@ -181,20 +174,40 @@ local function compile(unit, path)
   end
   text = text:gsub("^\239\187\191", ""):gsub("^#[^\r\n]*", "")
   local chunk, problem = load(PROLOGUE .. text, "@" .. path, "t")
-  local function own_require(name)
-    return require_for(unit, name)
-  end
-  native.standard_names[own_require] = "require" -- so that a job does not take the loader with it
+  local unit_require = own_require(unit)
   return chunk and function(...)
-    shared.starting = own_require
+    shared.starting = unit_require
     return chunk(...)
   end, problem
 end
 
+---Runs a searcher's loader. kin has not compiled its text, so the unit's `require` is the global one meanwhile.
+---@param unit kin.scripts.Unit
+---@param loader function
+---@return boolean ok
+---@return any value
+local function run_loader(unit, loader, ...)
+  local previous, outer, tracked = rawget(_G, "require"), shared.host_require, own_require(unit)
+  local function stand_in(name)
+    return tracked(name)
+  end
+  native.standard_names[stand_in] = "require"
+  shared.host_require = outer or previous
+  rawset(_G, "require", stand_in)
+  local ok, value = messages.try(loader, ...)
+  shared.host_require = outer
+  if rawget(_G, "require") == stand_in then
+    rawset(_G, "require", previous)
+  else
+    tracked = outer or previous -- the module has wrapped the global, which must not lead back here
+  end
+  return ok, value
+end
+
 ---What the runtime's own `require` passes to a module.
 ---@param name string
----@param path string
----@return string ...
+---@param path any
+---@return any ...
 local function require_arguments(name, path)
   if jit then
     return name
@@ -205,22 +218,14 @@ end
 ---@param context kin.scripts.Context
 ---@param name string
 ---@param file kin.scripts.File
----@param adopted? boolean
----@return kin.scripts.Unit
-local function run_module(context, name, file, adopted)
-  local unit = new_unit(context, file.text)
-  unit.adopted = adopted
-  local chunk, problem = compile(unit, file.path)
-  if not chunk then
-    error(problem, 0)
-  end
-  local loaded, old_unit, old_value = package.loaded, shared.units[name], package.loaded[name]
-  local function undo()
-    shared.units[name], loaded[name] = old_unit, old_value
-  end
+---@param unit kin.scripts.Unit
+---@param run fun(): boolean, any
+local function run_module(context, name, file, unit, run)
+  local loaded, replaced = package.loaded, outdated_runs(context, name, file)
+  local install, undo = module_runs.prepare(name, unit, replaced)
   table.insert(context.undo, undo)
-  loaded[name], context.running[name] = nil, true
-  local ok, value = messages.try(chunk, require_arguments(name, file.path))
+  loaded[name], context.running[name] = nil, unit
+  local ok, value = run()
   context.running[name] = nil
   if not ok then
     undo()
@@ -229,10 +234,28 @@ local function run_module(context, name, file, adopted)
   if value == nil then
     value = loaded[name] == nil or loaded[name]
   end
-  unit.value, loaded[name], shared.units[name] = value, value, unit
-  if old_unit then
-    table.insert(context.successions, { old_unit, unit })
+  unit.value = value
+  install()
+  for _, old in ipairs(replaced) do
+    table.insert(context.successions, { old, unit })
   end
+end
+
+---@param context kin.scripts.Context
+---@param name string
+---@param file kin.scripts.File
+---@param adopted? boolean
+---@return kin.scripts.Unit
+local function run_text(context, name, file, adopted)
+  local unit = new_unit(context, file.path, file.text)
+  unit.adopted = adopted
+  local chunk, problem = compile(unit, file.path)
+  if not chunk then
+    error(problem, 0)
+  end
+  run_module(context, name, file, unit, function()
+    return messages.try(chunk, require_arguments(name, file.path))
+  end)
   return unit
 end
 
@@ -240,14 +263,47 @@ end
 ---@param context kin.scripts.Context
 ---@param name any
 local function require_from_host(context, name)
-  local ok, value = pcall(require, name)
+  local ok, value = pcall(shared.host_require or require, name)
   if ok then
     return value
-  end
-  for _, path in ipairs(may_be_file(name) and candidates(context, name) or {}) do
-    context.watch(files.get(context.files, path))
+  elseif module_files.may_be_file(name) then
+    module_files.watch_missing(context, name, value)
   end
   error(value, 0)
+end
+
+---Loads a module that kin cannot compile itself, as the host's searchers find it now.
+---@param context kin.scripts.Context
+---@param name string
+---@param adopted? boolean
+---@return any value
+---@return kin.scripts.Unit|false unit
+local function run_searched(context, name, adopted)
+  local loader, argument, file = module_files.search(context, name)
+  if loader and file then
+    local unit = new_unit(context, file.path, file.text)
+    unit.adopted, unit.searched = adopted, true
+    run_module(context, name, file, unit, function()
+      return run_loader(unit, loader, require_arguments(name, argument))
+    end)
+    return unit.value, unit
+  end
+  -- If a run is in force, the host's `require` would return that and hide why the file no longer loads.
+  local loaded, old_value = package.loaded, package.loaded[name]
+  local function undo()
+    loaded[name] = old_value
+  end
+  if old_value ~= nil then
+    table.insert(context.undo, undo)
+  end
+  loaded[name] = nil
+  local ok, value = pcall(require_from_host, context, name)
+  if not ok then
+    undo()
+    error(value, 0)
+  end
+  shared.unwatched[name] = loader and value
+  return value, false
 end
 
 ---@param context kin.scripts.Context
@@ -255,22 +311,27 @@ end
 ---@return any value
 ---@return kin.scripts.Unit|false unit
 local function provide(context, name)
-  if context.running[name] then
-    return package.loaded[name] or error(("module '%s' requires itself, directly or through others"):format(name), 0),
-      false
-  elseif not may_be_file(name) then
+  local running = context.running[name]
+  if running then
+    local value = package.loaded[name]
+    return value or error(("module '%s' requires itself, directly or through others"):format(name), 0), running
+  end
+  local may_be_file = module_files.may_be_file(name)
+  local latest = may_be_file and adopt(context, name) or nil
+  if not may_be_file or (not latest and package.loaded[name] ~= nil) then
     return require_from_host(context, name), false
   end
-  local unit = adopt(context, name)
-  if unit and is_current(context, name, unit, {}) then
-    return unit.value, unit
+  for _, unit in ipairs(module_runs.members(name)) do
+    if is_current(context, name, unit, {}) then
+      return unit.value, unit
+    end
   end
-  local adopted = unit and unit.adopted or nil
-  local file = (unit or package.loaded[name] == nil) and locate(context, name, adopted)
-  if not file or file.text:find("^\27") then
-    return require_from_host(context, name), false
+  local adopted = latest and latest.adopted
+  local file, searched = module_files.locate(context, name, adopted, latest)
+  if not file or searched then
+    return run_searched(context, name, adopted)
   end
-  unit = run_module(context, name, file, adopted)
+  local unit = run_text(context, name, file, adopted)
   return unit.value, unit
 end
 
@@ -300,13 +361,17 @@ end
 ---@param name any
 ---@return any
 function require_for(unit, name)
-  local known, value = unit.needs[name], package.loaded[name]
+  local known = unit.needs[name]
+  local value = package.loaded[name]
+  if known and not shared.context then
+    value = module_runs.value_of(name, known)
+  end
   if known ~= nil and value ~= nil and not shared.context then
     return value
   elseif shared.context then
-    value, known = provide(shared.context, name)
+    value, known = provide(context_for(shared.context, unit), name)
   else
-    local context = modules.context(files.new(unit.read), unit.folder, function() end, {})
+    local context = modules.context(files.new(unit.read), unit.folder, watch_nothing, {})
     local ok
     ok, value, known = modules.within(context, provide, context, name)
     if not ok then
@@ -327,7 +392,7 @@ end
 ---@return function? chunk
 ---@return string? problem
 function modules.compile_script(context, path, text, previous)
-  local unit = new_unit(context, text)
+  local unit = new_unit(context, files.normalize(path), text)
   if previous then
     table.insert(context.successions, { previous, unit })
   end
@@ -343,7 +408,8 @@ function modules.load_late_modules(context)
     local names = {}
     for name in pairs(old.late) do
       local dropped = old.text:find(name, 1, true) and not new.text:find(name, 1, true)
-      if old.needs[name] and new.needs[name] == nil and not dropped and find(context, name) then
+      local needed = new.needs[name] == nil and not dropped and old.needs[name]
+      if needed and (module_files.find(context, name) or files.get(context.files, needed.path).now) then
         names[#names + 1] = name
       end
     end
@@ -356,23 +422,52 @@ function modules.load_late_modules(context)
   end
 end
 
----Calls `visit` with the file and the text of each module that a unit needs, directly or not.
----@param unit kin.scripts.Unit
----@param of kin.scripts.Files
----@param visit fun(file: kin.scripts.File, text: string)
-function modules.each_source(unit, of, visit)
-  local context = modules.context(of, unit.folder, function() end, {})
-  local pending, seen = { unit }, {}
+---Calls `visit` for each module that a script's unit needs, directly or not.
+---@param script kin.scripts.Unit
+---@param visit fun(unit: kin.scripts.Unit, name: any, needed: kin.scripts.Unit|false)
+local function each_need(script, visit)
+  local pending, seen = { script }, {}
   while #pending > 0 do
-    for name, needed in pairs(table.remove(pending).needs) do
+    local unit = table.remove(pending)
+    for name, needed in pairs(unit.needs) do
+      visit(unit, name, needed)
       if needed and not seen[needed] then
         seen[needed], pending[#pending + 1] = true, needed
-        local file = locate(context, name, needed.adopted)
-        if file then
-          visit(file, needed.text)
-        end
       end
     end
+  end
+end
+
+---Calls `visit` with the file and the text of each module that a unit needs, directly or not.
+---@param script kin.scripts.Unit
+---@param of kin.scripts.Files
+---@param visit fun(file: kin.scripts.File, text: string)
+function modules.each_source(script, of, visit)
+  local context, seen = modules.context(of, script.folder, watch_nothing, {}), {}
+  each_need(script, function(unit, name, needed)
+    if needed and not seen[needed] then
+      seen[needed] = true
+      local file = module_files.locate(context_for(context, unit), name, needed.adopted, needed)
+      if file then
+        visit(file, needed.text)
+      end
+    end
+  end)
+end
+
+---Warns of the Lua modules that a script's unit needs, and whose changes kin cannot see.
+---@param world kin.World
+---@param script kin.scripts.Unit
+function modules.warn_of_unwatched(world, script)
+  local names = {}
+  each_need(script, function(_, name, needed)
+    local value = not needed and shared.unwatched[name]
+    names[#names + 1] = value and rawequal(value, package.loaded[name]) and name or nil
+  end)
+  table.sort(names)
+  for _, name in ipairs(names) do
+    local text = "the module '%s' will not be reloaded: the searcher that found it names no file that kin can read"
+    native.scripts.warn(world, script.path, text:format(name))
   end
 end
 
