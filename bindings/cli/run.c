@@ -12,6 +12,7 @@
 #define MAX_LAG_SECONDS 0.25
 /* On Windows a signal does not end a sleep. */
 #define MAX_SLEEP_SECONDS 0.1
+#define WATCH_TIME_LIMIT_SECONDS 10
 
 static volatile sig_atomic_t interrupted;
 
@@ -64,6 +65,12 @@ static void on_error(void *context, const char *message) {
     }
     fprintf(stderr, "kin: %s\n", message);
     if (run->in_frames) disable_systems(kin_host_world(run->host));
+}
+
+static void print_warning(void *context, const char *message) {
+    (void)context;
+    fflush(stdout);
+    fprintf(stderr, "kin: warning: %s\n", message);
 }
 
 static void print_reload(void *context, const char *path) {
@@ -123,6 +130,9 @@ int kin_cli_run(int argc, char **argv) {
         .on_error = on_error,
         .on_reload = print_reload,
         .context = &run,
+        .on_warning = print_warning,
+        .time_limit = run.options.time_limit > 0 ? run.options.time_limit : 0,
+        .reload_time_limit = run.options.time_limit < 0 ? WATCH_TIME_LIMIT_SECONDS : 0,
     };
     bool played = kin_host_new(&desc, &run.host) == KIN_OK && play(&run);
     bool closed = kin_host_free(run.host) == KIN_OK;

@@ -36,6 +36,12 @@ static bool parse_dt(const char *text, kin_run_options *options) {
     return *end == '\0' && isfinite(options->dt) && options->dt > 0;
 }
 
+static bool parse_time_limit(const char *text, kin_run_options *options) {
+    char *end;
+    options->time_limit = strtod(text, &end);
+    return end != text && *end == '\0' && options->time_limit >= 0;
+}
+
 static bool parse_load(const char *text, kin_run_options *options) {
     options->load = text;
     return *text != '\0';
@@ -53,6 +59,7 @@ static const struct valued_option {
     {"--frames", "a whole number", parse_frames},
     {"--threads", "a number from 1 to 256", parse_threads},
     {"--dt", "a number of seconds above 0", parse_dt},
+    {"--time-limit", "a number of seconds, or 0 for none", parse_time_limit},
     {"--load", "a file", parse_load},
     {"--save", "a file", parse_save},
 };
@@ -75,7 +82,7 @@ static int parse_valued_option(int argc, char **argv, int *index, kin_run_option
 }
 
 int kin_run_options_parse(int argc, char **argv, kin_run_options *options) {
-    *options = (kin_run_options){.frames = UINT64_MAX, .dt = 1.0 / 60, .real_time = true};
+    *options = (kin_run_options){.frames = UINT64_MAX, .dt = 1.0 / 60, .time_limit = -1, .real_time = true};
     bool options_ended = false;
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i];

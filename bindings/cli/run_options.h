@@ -9,6 +9,7 @@ typedef struct kin_run_options {
     const char *script, *load, *save;
     uint64_t frames;
     double dt;
+    double time_limit; /* negative unless it is given */
     uint32_t threads;
     bool real_time, watch, stats, interpret;
 } kin_run_options;

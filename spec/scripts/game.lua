@@ -7,8 +7,8 @@ local support = require "spec.support"
 local Game = {}
 Game.__index = Game
 
-function Game.new(options)
-  local self = setmetatable({ folder = shell.folder(), world = kin.world(options), log = {}, loaded = {} }, Game)
+local function new_game(options)
+  local self = setmetatable({ world = kin.world(options), log = {}, loaded = {} }, Game)
   for name in pairs(package.loaded) do
     self.loaded[name] = true
   end
@@ -20,10 +20,33 @@ function Game.new(options)
   return self
 end
 
+function Game.new(options)
+  local self = new_game(options)
+  self.folder = shell.folder()
+  return self
+end
+
+-- A game whose files are in `game.texts`, with its warnings in `game.warnings`. `options` is for kin.world.
+function Game.in_memory(options)
+  local texts, warnings = {}, {}
+  options = options or {}
+  function options.read(path)
+    return texts[path]
+  end
+  options.on_warning = options.on_warning or function(message)
+    warnings[#warnings + 1] = message
+  end
+  local self = new_game(options)
+  self.texts, self.warnings = texts, warnings
+  return self
+end
+
 function Game:close()
   assert(self.world:validate())
   self.world:close()
-  self.folder:remove()
+  if self.folder then
+    self.folder:remove()
+  end
   for name in pairs(package.loaded) do
     if not self.loaded[name] then
       package.loaded[name] = nil
@@ -32,11 +55,15 @@ function Game:close()
 end
 
 function Game:path(name)
-  return self.folder.path .. "/" .. name
+  return self.folder and self.folder.path .. "/" .. name or name
 end
 
 -- Overwrites in place.
 function Game:write(name, text)
+  if self.texts then
+    self.texts[name] = text
+    return
+  end
   local file = assert(io.open(self:path(name), "wb"))
   file:write(text)
   file:close()
@@ -65,7 +92,7 @@ end
 function Game:reload()
   local names = assert(self.world:reload())
   for index, path in ipairs(names) do
-    names[index] = path:sub(#self.folder.path + 2)
+    names[index] = path:sub(#self:path("") + 1)
   end
   return table.concat(names, " ")
 end
