@@ -145,10 +145,6 @@ static const luaL_Reg job_methods[] = {
     {"complete", job_complete}, {"done", job_done}, {"path", job_path}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_class = {.name = "job", .prefix = "job:", .methods = job_methods};
 
-void kin_lua_check_job_function(lua_State *L, int index) {
-    if (!lua_isfunction(L, index) || lua_iscfunction(L, index)) kin_lua_expected(L, index, "a Lua function");
-}
-
 /* The stack of q:schedule and q:each_parallel. */
 enum {
     QUERY = 1,

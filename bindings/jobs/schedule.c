@@ -311,6 +311,7 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     if (count > KIN_LUA_MAX_JOB_ARGUMENTS)
         kin_lua_error(L, "a job takes at most %d arguments", KIN_LUA_MAX_JOB_ARGUMENTS);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
+    kin_lua_check_job_function(L, function);
 
     draft self;
     self.L = L;

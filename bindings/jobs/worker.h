@@ -2,6 +2,7 @@
 #ifndef KIN_JOBS_WORKER_H
 #define KIN_JOBS_WORKER_H
 
+#include "jobs/callable.h"
 #include "jobs/options.h"
 #include "jobs/parcel.h"
 #include "kin/unstable/tasks.h"
@@ -130,9 +131,6 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
 
 /* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
 void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job);
-
-/* Raises unless the value is a function that a job can run. */
-void kin_lua_check_job_function(lua_State *L, int index);
 
 /* The world's workers, made ready. */
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);

@@ -48,7 +48,6 @@ void kin_lua_access_end(kin_lua_world *world) {
     self->ended = self->assignments++;
     self->clock++;
     kin_lua_free_overwritten(world);
-    kin_lua_empty_slot(world, KIN_VAULT_OVERWRITTEN);
     /* Nothing tells a worker that a type has been declared again. */
     kin_lua_forget_fields(world, 0);
 }

@@ -1,6 +1,20 @@
 /* A world's methods on one entity: reading, writing, removing and destroying. */
 #include "lua/internals.h"
 
+/* Pushes a component's ref or an object, if the handle is such a type and nothing stands in the way. */
+static inline bool get_whole(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
+    if (handle->field || (handle->kind != KIN_COMPONENT && handle->kind != KIN_OBJECT)) return false;
+    const kin_block *block = kin_lua_find_block(handle, entity, KIN_READ);
+    if (!block) return false;
+    if (handle->kind == KIN_OBJECT) {
+        kin_lua_push_object(L, handle->world, *kin_lua_object_cell(block, kin_slot(entity)));
+    } else {
+        kin_lua_ref ref = kin_lua_ref_to(handle, entity, false);
+        kin_lua_push_shared_ref(L, &ref, false);
+    }
+    return true;
+}
+
 static int world_get(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
@@ -10,6 +24,7 @@ static int world_get(lua_State *L) {
         kin_lua_push_scalar(L, world, entry->scalar, cell);
         return 1;
     }
+    if (entry->handle && get_whole(L, entry->handle, entity)) return 1;
     const kin_lua_handle *handle = kin_lua_handle_of(L, world, 3, entry);
     kin_lua_check_reachable(L, handle);
     kin_lua_check_permit(L, handle, entity, KIN_READ);

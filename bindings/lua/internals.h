@@ -11,6 +11,13 @@ enum {
     KIN_LUA_MAX_NESTING = 100
 };
 
+/* For the body of a metamethod that does little else, where a call would be a large share of the cost. */
+#ifdef __GNUC__
+#define KIN_LUA_ALWAYS_INLINE __attribute__((always_inline)) inline
+#else
+#define KIN_LUA_ALWAYS_INLINE inline
+#endif
+
 /* ---- The vault ---- */
 
 /* The stack of a world's vault. It must stay short enough for a new LuaJIT thread, which has room for 35 values. */
@@ -23,7 +30,8 @@ typedef enum kin_lua_slot {
     KIN_VAULT_DECLARED,    /* a type's name -> its options */
     KIN_VAULT_OPTIONS,     /* type -> the same, filled on demand */
     KIN_VAULT_OBSERVERS,   /* number -> hooks */
-    KIN_VAULT_OVERWRITTEN, /* an assignment -> the strings and objects of the record that it replaced */
+    KIN_VAULT_OVERWRITTEN, /* the metatable of refs to records with objects, weakly */
+    KIN_VAULT_SHARED_REFS, /* the refs that can be handed out again */
     KIN_VAULT_OBJECTS,     /* object -> value, or the next free object */
     KIN_VAULT_LOANS,       /* loan -> a scratch's table, weakly */
     KIN_VAULT_TABLES,      /* empty tables for deep copies */
@@ -33,7 +41,6 @@ typedef enum kin_lua_slot {
     KIN_VAULT_UNDO,        /* during a batch: a type's name -> its former options, or false */
     KIN_VAULT_SPANS,       /* memory for the next large cursor */
     KIN_VAULT_LASTING,     /* the table of the last lasting scratch */
-    KIN_VAULT_SHARED_REFS, /* the refs that can be handed out again, weakly */
     KIN_VAULT_REASONS,     /* the names of the reasons, in order */
     KIN_VAULT_TOP = KIN_VAULT_REASONS + KIN_CLOSED
 } kin_lua_slot;
@@ -96,8 +103,7 @@ typedef struct kin_lua_box {
     kin_entities found;               /* kept here so that an error cannot leak it */
     lua_State *main_thread;           /* once it is among the walkers */
     kin_lua_overwritten *overwritten; /* NULL until there is any */
-    uint32_t shared_ref_size;
-    uint32_t shared_ref_clashes; /* how often a live one has been displaced, at this size */
+    uint32_t shared_refs;             /* how many have been kept or turned away */
     size_t memory_limit;
     int free_object;
     int object_capacity;
@@ -168,7 +174,8 @@ static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity
 
 /* Returns the field of a ref that the entry names, in place; NULL for an array, and unless nothing stands in the way.
  */
-static inline void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry, kin_access access) {
+static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry,
+                                                         kin_access access) {
     if (!kin_lua_is_scalar_entry(entry)) return NULL;
     char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
     if (!block || !kin_lua_is_fresh(ref)) return NULL;
@@ -373,7 +380,7 @@ void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_typ
 static inline void kin_lua_check_revision(lua_State *L, const kin_lua_world *world, uint32_t revision) {
     if (world->revision == revision) return;
     kin_lua_core(L, world);
-    kin_lua_error(L, "a finalizer declared a type again during this call");
+    kin_lua_error(L, "a finalizer or an __index declared a type again during this call");
 }
 
 /* Keeps the value at `index` alive with the scratch, and returns its number there. */
@@ -456,6 +463,9 @@ static inline void kin_lua_make_ordinary(lua_State *L, int index) {
 
 /* Pushes a ref to one record, whatever the kind of its type. */
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
+
+/* Tells whether the type has an `any` field. It is false once the world is closed. */
+bool kin_lua_has_objects(const kin_lua_handle *type);
 
 /* Pushes a ref to a record, or else the view of a buffer or a list. The second may push one that others hold too. */
 kin_lua_ref *kin_lua_push_new_ref(lua_State *L, const kin_lua_ref *model, bool is_view);

@@ -10,8 +10,8 @@
 #include "lua/values.h"
 
 /*
- * Pushes the metatable for a ref to a buffer's record. The objects of overwritten records hang from it, and so they
- * last while there is such a ref, and otherwise until the world's structure has changed.
+ * Pushes the metatable for a ref to a buffer's record that has an `any` field. The objects of overwritten records hang
+ * from it, and so they last while there is such a ref, and otherwise until the world's structure has changed.
  */
 void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world);
 

@@ -2,10 +2,17 @@
 #include "lua/internals.h"
 #include "lua/overwritten.h"
 
+bool kin_lua_has_objects(const kin_lua_handle *type) {
+    const kin_type_info *info = type->world->core ? kin_type_describe(type->world->core, type->type) : NULL;
+    for (uint32_t i = 0; info && i < info->record.field_count; i++)
+        if (info->record.fields[i].scalar == KIN_ANY) return true;
+    return false;
+}
+
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model) {
     kin_lua_ref *ref = lua_newuserdatauv(L, sizeof *ref, 0);
     *ref = model;
-    if (model.type->kind == KIN_BUFFER)
+    if (model.type->kind == KIN_BUFFER && kin_lua_has_objects(model.type))
         kin_lua_push_record_metatable(L, model.type->world);
     else
         kin_lua_push_slot(L, model.type->world, KIN_VAULT_REF_METATABLE);
@@ -60,13 +67,17 @@ kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access
         kin_lua_error(L, "%s is read-only in this job: query it without kin.read or kin.via, or use commands",
                       ref->type->name);
     if (access == KIN_WRITE && ref->read_only) refuse(L, ref, "is read-only here");
-    kin_lua_check_access(L, world, ref->type->type, ref->entity, access);
+    if (*world->access.guard) kin_lua_check_access(L, world, ref->type->type, ref->entity, access);
     return world->core;
 }
 
 kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access) {
-    kin_lua_check_holder(L, ref, access);
-    kin_block *block = kin_store_find(ref->type->store, kin_slot(ref->entity));
+    kin_block *block =
+        access == KIN_WRITE && ref->read_only ? NULL : kin_lua_find_block(ref->type, ref->entity, access);
+    if (!block || !kin_lua_is_fresh(ref)) {
+        kin_lua_check_holder(L, ref, access);
+        block = kin_lua_peek_block(ref->type, ref->entity);
+    }
     if (!block) refuse(L, ref, "is gone: it has been removed");
     if (ref->type->kind == KIN_BUFFER) {
         uint32_t count = (*kin_block_buffer(block, kin_slot(ref->entity)))->count;

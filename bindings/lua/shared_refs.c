@@ -1,63 +1,82 @@
 /*
- * Making a ref costs an allocation now and a sweep later, and programs ask for the same ones again and again. A ref
- * that nothing re-aims never changes, so the recent ones wait in a weak array and are handed out once more.
+ * Making a ref costs an allocation now and a sweep later, and programs ask for the same ones frame after frame. A ref
+ * that nothing re-aims never changes, so a world keeps those that it has made, up to a limit, and hands them out again.
+ * It keeps them strongly, since a generational collector would empty a weak table before the next frame.
  */
 #include "lua/internals.h"
 
 enum {
-    FIRST_SIZE = 64,
-    LAST_SIZE = 1 << 16
+    MAX_KEPT = 1 << 16,
+    MAX_TURNED_AWAY = 16 * MAX_KEPT, /* then it starts afresh, since those that it has may be out of use */
+    KEPT_POSITIONS = 16              /* of each buffer */
 };
 
-/* Neighbouring entities get neighbouring items, so that a walk stays in the processor's cache. */
-static int item_for(const kin_lua_box *box, const kin_lua_ref *ref, bool is_view) {
-    uint32_t start = (2 * ref->type->type + ref->read_only + (ref->position << 17)) * UINT32_C(0x9e3779b9) >> 16;
-    uint32_t item = start + kin_slot(ref->entity);
-    /* A buffer's view looks like the ref to its first record, so views take the odd items and records the even ones. */
-    if (ref->type->kind == KIN_BUFFER) item = 2 * item + is_view;
-    return (int)(item & (box->shared_ref_size - 1)) + 1;
+/* The vault's table holds a table for each group of refs, in which each has its item. */
+typedef struct address {
+    int group;
+    int item;
+} address;
+
+static inline address address_of(const kin_lua_ref *ref, bool is_record) {
+    uint32_t slot = kin_slot(ref->entity);
+    return (address){(int)(4 * ref->type->type + 2 * is_record + ref->read_only),
+                     (int)(is_record ? slot * KEPT_POSITIONS + ref->position : slot) + 1};
 }
 
-/* The array never rehashes, since its keys stay within the size that it was made with. */
-static void replace_array(lua_State *L, kin_lua_box *box, uint32_t size) {
-    lua_createtable(L, (int)size, 0);
-    kin_lua_push_weak_table(L, "v");
-    lua_getmetatable(L, -1);
-    lua_setmetatable(L, -3);
+/* Only a buffer's record remembers what came before an assignment. */
+static inline bool can_stand_for(const kin_lua_ref *found, const kin_lua_ref *model, bool is_record) {
+    if (found->entity != model->entity || found->era != model->era) return false;
+    return found->stamp == model->stamp || (!is_record && kin_lua_is_fresh(found));
+}
+
+static bool has_room(kin_lua_box *box) {
+    if (box->shared_refs < MAX_KEPT) return true;
+    if (++box->shared_refs < MAX_KEPT + MAX_TURNED_AWAY) return false;
+    kin_lua_empty_slot(&box->world, KIN_VAULT_SHARED_REFS);
+    box->shared_refs = 0;
+    return true;
+}
+
+/* Keeps the ref on top, and leaves it there. */
+static void keep(lua_State *L, const kin_lua_world *world, address at) {
+    kin_lua_push_item(L, world, KIN_VAULT_SHARED_REFS, at.group);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        lua_newtable(L);
+        lua_pushvalue(L, -1);
+        kin_lua_pop_into_item(L, world, KIN_VAULT_SHARED_REFS, at.group);
+    }
+    lua_pushvalue(L, -2);
+    lua_rawseti(L, -2, at.item);
     lua_pop(L, 1);
-    kin_lua_pop_into_slot(L, &box->world, KIN_VAULT_SHARED_REFS);
-    box->shared_ref_size = size;
-    box->shared_ref_clashes = 0;
 }
 
-static void push_new(lua_State *L, kin_lua_box *box, const kin_lua_ref *model, bool is_view) {
-    uint32_t size = box->shared_ref_size;
-    if (size < LAST_SIZE && box->shared_ref_clashes >= size / 2) replace_array(L, box, size ? 4 * size : FIRST_SIZE);
+/* `replaces` tells that an outdated one has its place. */
+static void push_new(lua_State *L, const kin_lua_ref *model, bool is_view, address at, bool replaces) {
+    kin_lua_box *box = kin_lua_box_of(model->type->world);
     kin_lua_push_new_ref(L, model, is_view);
-    lua_pushvalue(L, -1);
-    lua_xmove(L, box->world.vault, 1);
-    lua_rawseti(box->world.vault, KIN_VAULT_SHARED_REFS, item_for(box, model, is_view));
-}
-
-static bool can_stand_for(const kin_lua_ref *found, const kin_lua_ref *model, bool is_view) {
-    if (!kin_lua_same_place(found, model) || found->read_only != model->read_only) return false;
-    if (found->stamp == model->stamp) return true;
-    /* Only a buffer's record remembers what came before an assignment. */
-    return (is_view || model->type->kind != KIN_BUFFER) && kin_lua_is_fresh(found);
+    /* Such a ref would keep the objects of overwritten records alive for good. */
+    if (!is_view && model->type->kind == KIN_BUFFER && kin_lua_has_objects(model->type)) return;
+    if (!replaces && !has_room(box)) return;
+    box->shared_refs += !replaces;
+    keep(L, &box->world, at);
 }
 
 void kin_lua_push_shared_ref(lua_State *L, const kin_lua_ref *model, bool is_view) {
-    kin_lua_box *box = kin_lua_box_of(model->type->world);
-    lua_State *vault = box->world.vault;
-    if (box->shared_ref_size) {
-        (lua_rawgeti)(vault, KIN_VAULT_SHARED_REFS, item_for(box, model, is_view));
-        const kin_lua_ref *found = lua_touserdata(vault, -1);
-        if (found && can_stand_for(found, model, is_view)) {
-            lua_xmove(vault, L, 1);
-            return;
-        }
-        box->shared_ref_clashes += found != NULL;
-        lua_pop(vault, 1);
+    lua_State *vault = model->type->world->vault;
+    bool is_record = !is_view && model->type->kind == KIN_BUFFER;
+    if (model->position >= KEPT_POSITIONS) {
+        kin_lua_push_new_ref(L, model, is_view);
+        return;
     }
-    push_new(L, box, model, is_view);
+    address at = address_of(model, is_record);
+    const kin_lua_ref *found = NULL;
+    if (lua_rawgeti(vault, KIN_VAULT_SHARED_REFS, at.group) == LUA_TTABLE) {
+        (lua_rawgeti)(vault, -1, at.item);
+        found = lua_touserdata(vault, -1);
+    }
+    bool serves = found && can_stand_for(found, model, is_record);
+    if (serves) lua_xmove(vault, L, 1);
+    lua_settop(vault, KIN_VAULT_TOP);
+    if (!serves) push_new(L, model, is_view, at, found != NULL);
 }

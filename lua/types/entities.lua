@@ -138,7 +138,8 @@ function World:expand(compact) end
 ---@class kin.Ref
 ---@field [string] any
 
----What a fixed array field reads as: its numbers in place, from 1 to `#array`. Any other index is an error.
+---What a fixed array field reads as: its numbers in place, from 1 to `#array`. The index after that reads
+---as nil, and any other is an error.
 ---@class kin.ArrayField
 ---@field [integer] number
 ---@operator len: integer
@@ -150,6 +151,7 @@ function kin.copy(ref) end
 
 ---The view of an entity's buffer. It lasts as long as the entity: an absent buffer reads as empty, and adding makes
 ---it again. `buffer[i]` is a ref to that position, or nil past the end; assigning to it replaces the record.
+---As the source of a store, a ref whose position has since been assigned gives the record that it had, so swaps work.
 ---@class kin.Buffer
 ---@field [integer] kin.Ref
 ---@operator len: integer

@@ -10,7 +10,7 @@ local World = {}
 ---@class kin.Query
 local Query = {}
 
----Checked numbers that the main thread and jobs share. Indices count from 1.
+---Checked numbers that the main thread and jobs share. Indices count from 1, and the one just past the end reads as nil.
 ---@class kin.Array
 ---@field [integer] number
 ---@operator len: integer

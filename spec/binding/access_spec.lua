@@ -26,16 +26,29 @@ describe("without the fast paths", function()
   end
 
   it("asking for the same refs again makes no garbage", function()
-    local ids, kept = world:spawn_many(500, { Label = {} }), {}
+    local ids = world:spawn_many(500, { Label = {}, Bag = { { n = 1 } } })
     local function read_all()
       for i = 1, #ids do
-        kept[i] = world:get(ids[i], Label)
+        assert(world:get(ids[i], Label).n + world:get(ids[i], "Bag")[1].n == 1)
       end
     end
-    for _ = 1, 3 do
-      read_all()
-    end
+    read_all()
+    support.collect()
     assert.is_true(bytes_made_by(read_all) < 500 * 16)
+  end)
+
+  it("the refs that a world keeps for that are limited in number", function()
+    local ids = world:spawn_many(200000, { Label = {} })
+    local function kilobytes_after(first, last)
+      for i = first, last do
+        world:get(ids[i], Label).n = i
+      end
+      support.collect()
+      return collectgarbage("count")
+    end
+    local before = kilobytes_after(1, 100000)
+    assert.is_true(kilobytes_after(100001, 200000) - before < 500)
+    assert.equal(200000, world:get(ids[200000], Label).n)
   end)
 
   it("a ref that is handed out again is never another entity's, or writable where it should not be", function()

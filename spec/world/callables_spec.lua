@@ -95,6 +95,25 @@ describe("a table with __call", function()
     assert.equal(7, world:get(e, "Count").n)
   end)
 
+  it("will do as a job's function, which gets a copy of it", function()
+    local e = world:spawn { Count = {} }
+    local adder = setmetatable({ step = 2 }, {
+      __call = function(self, _, count, extra)
+        count.n = count.n + self.step + extra
+      end,
+    })
+    world:query("Count"):each_parallel(adder, 10)
+    world:system("add", { query = { "Count" }, parallel = true, each = adder })
+    adder.step = 3
+    world:update(100)
+    assert.equal(115, world:get(e, "Count").n)
+
+    getmetatable(adder).__index = {}
+    support.raises(function()
+      world:query("Count"):each_parallel(adder, 10)
+    end, "metatable")
+  end)
+
   it("is refused if __call is no function", function()
     support.raises(function()
       world:query("Count"):each(setmetatable({}, { __call = 1 }))
