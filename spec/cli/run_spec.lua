@@ -190,6 +190,19 @@ describe(kin, function()
     assert.equal(130, folder:stop())
   end)
 
+  it("stops a loop at --time-limit, and prints warnings", function()
+    local body = "return function(world) world:component('P', { %s = 'i32' }) %s end"
+    folder:write("game.lua", body:format("gold", "world:once('p', function() world:spawn { P = {} } print('up') end)"))
+    folder:start(kin .. " run game.lua --watch --time-limit 0.5")
+    folder:expect "up\n"
+    folder:write("game.lua", body:format("gold", "while true do end"))
+    folder:expect "kin: game.lua:1: the time limit was reached"
+    folder:write("game.lua", body:format("glod", ""))
+    folder:expect "kin: warning: P.gold is no longer declared[^\n]*\nkin: reloaded game.lua\n"
+    assert.equal(0, folder:stop "INT")
+    assert.equal(2, folder:run(kin .. " run game.lua --time-limit -1").status)
+  end)
+
   it("follows edits with --watch, and outlasts mistakes", function()
     local function save(word)
       folder:write("game.lua", counter(("print(%s .. ' ' .. e .. ' ' .. counter.n)"):format(word)))

@@ -522,12 +522,95 @@ static void lua_may_run_out_of_memory_at_any_point(void **state) {
     }
 }
 
+static kin_status count_add(void *g, const kin_hook_call *call) {
+    (void)call;
+    ((game *)g)->calls++;
+    return KIN_OK;
+}
+
+static void scripts_may_repeat_what_c_declared_but_not_change_it(void **state) {
+    (void)state;
+    static const char *const refused[] = {"world:component('Size', { w = 'f32' })",
+                                          "world:component('Size', { w = 'f32', h = 'f64' })",
+                                          "world:component('Size', { w = 'f32', h = 'f32' }, { on_add = print })",
+                                          "world:component('Size', { w = 'f32', h = 'f32' }, { defaults = { w = 1 } })",
+                                          "world:component('Size', { w = 'f32', h = 'f32' }, { save = false })",
+                                          "world:component('Size', { w = 'f32', h = 'f32' }, { version = 2 })",
+                                          "world:link('Parent', { on_target_destroyed = 'destroy' })",
+                                          "world:event('Resized', { w = 'f32' })",
+                                          "world:set_resource('screen', nil)"};
+    game g;
+    assert_ok(open_game(&g, (kin_host_desc){0}));
+    kin_field_desc fields[] = {{.name = "w", .scalar = KIN_F32}, {.name = "h", .scalar = KIN_F32}};
+    kin_type_desc desc = {.name = "Size", .fields = fields, .field_count = 2, .hooks = {count_add, .context = &g}};
+    kin_event resized;
+    kin_receiver receiver;
+    assert_ok(kin_declare(g.world, &desc, NULL));
+    assert_ok(kin_transform_install(g.world, NULL));
+    assert_ok(kin_event_declare(g.world, "Resized", fields, 2, &resized));
+    assert_ok(kin_receiver_open(g.world, resized, "window", &receiver));
+    assert_ok(kin_resource_set(g.world, &(kin_resource){.name = "screen", .data = &(int){1}, .size = sizeof(int)}));
+
+    g.text = SCRIPT("world:component('Size', { h = 'f32', w = 'f32' })\n"
+                    "world:link('Parent', { inverse = 'Children' })\n"
+                    "world:receiver(world:event('Resized', { h = 'f32', w = 'f32' }), 'window')");
+    assert_ok(kin_host_script(g.host, "game.lua"));
+    g.text = SCRIPT("");
+    assert_ok(kin_host_reload(g.host, NULL));
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+        assert_int_equal(kin_host_eval(g.host, refused[i]), KIN_ERR_SCRIPT);
+        assert_contains(g.error, " C");
+    }
+
+    assert_eval(&g, "world:receiver('Resized', 'window'):close()\n"
+                    "world:spawn { Size = {} } world:send('Resized', { w = 4, h = 3 })");
+    assert_int_equal(g.calls, 1);
+    kin_receiver_info info;
+    assert_true(kin_receiver_describe(g.world, receiver, &info));
+    assert_memory_equal(info.records, ((float[]){4, 3}), 2 * sizeof(float));
+    assert_ok(kin_host_free(g.host));
+}
+
+static void c_takes_over_a_type_in_its_own_order(void **state) {
+    (void)state;
+    game g;
+    start(&g, (kin_host_desc){0}, SCRIPT("world:component('Size', { w = 'f32', h = 'f32' })"));
+    assert_eval(&g, "world:spawn { Size = { w = 16, h = 9 } }");
+    kin_field_desc fields[] = {{.name = "w", .scalar = KIN_F32}, {.name = "h", .scalar = KIN_F32}};
+    kin_type type;
+    kin_entity entity;
+    assert_ok(kin_declare(g.world, &(kin_type_desc){.name = "Size", .fields = fields, .field_count = 2}, &type));
+    assert_ok(kin_host_script(g.host, "game.lua"));
+    assert_ok(kin_spawn(g.world, &(kin_value){.type = type, .data = (float[]){16, 9}, .size = 8}, 1, 0, &entity));
+    assert_eval(&g, "assert(world:count('Size') == 2)\n"
+                    "world:query('Size'):each(function(_, size) assert(size.w == 16 and size.h == 9) end)");
+    assert_ok(kin_host_free(g.host));
+}
+
+static void the_time_limit_can_start_at_the_first_reload(void **state) {
+    (void)state;
+    game g;
+    start(&g, (kin_host_desc){.reload_time_limit = 0.01},
+          SCRIPT("local due = os.clock() + 0.05 repeat until os.clock() > due"));
+    g.text = SCRIPT("while true do end");
+    assert_int_equal(kin_host_reload(g.host, NULL), KIN_ERR_SCRIPT);
+    assert_contains(g.error, "the time limit was reached");
+    assert_int_equal(kin_host_set_time_limit(g.host, -1), KIN_ERR_ARGUMENT);
+    assert_ok(kin_host_set_time_limit(g.host, 0));
+    g.text = SCRIPT("local due = os.clock() + 0.06 repeat until os.clock() > due");
+    assert_ok(kin_host_reload(g.host, NULL));
+    assert_ok(kin_host_free(g.host));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edits_take_effect_and_typos_do_not),
         cmocka_unit_test(a_field_handle_outlasts_a_reload_or_says_that_it_is_gone),
         cmocka_unit_test(scripts_use_what_c_declared),
         cmocka_unit_test(scripts_leave_the_systems_of_c_alone),
+        cmocka_unit_test(scripts_may_repeat_what_c_declared_but_not_change_it),
+        cmocka_unit_test(c_takes_over_a_type_in_its_own_order),
+        cmocka_unit_test(the_time_limit_can_start_at_the_first_reload),
         cmocka_unit_test(phases_that_c_runs_reach_lua_systems),
         cmocka_unit_test(changes_made_in_c_run_lua_hooks),
         cmocka_unit_test(a_failing_system_pauses),
