@@ -328,7 +328,9 @@ local function provide(context, name)
   end
   local adopted = latest and latest.adopted
   local file, searched = module_files.locate(context, name, adopted, latest)
-  if not file or searched then
+  if latest and not file then
+    return require_from_host(context, name), false
+  elseif not file or searched then
     return run_searched(context, name, adopted)
   end
   local unit = run_text(context, name, file, adopted)
