@@ -6,6 +6,7 @@
 #include "kin/unstable/platform.h"
 #include "kin/unstable/tasks.h"
 
+#include <fenv.h>
 #include <string.h>
 
 enum {
@@ -374,6 +375,38 @@ static void a_parallel_loop_covers_its_range_once(void **state) {
     close_scene(self);
 }
 
+static kin_status note_rounding(void *mode, kin_task *task) {
+    while (kin_task_next(task))
+        *(int *)mode = fegetround();
+    return KIN_OK;
+}
+
+/* The first job starts the workers, and the mode is another again by the time that a job runs. */
+static void a_job_has_the_floating_point_mode_that_it_was_scheduled_in(void **state) {
+    (void)state;
+    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_TOWARDZERO};
+    for (uint32_t threads = 1; threads <= 2; threads++) {
+        scene *self = open_scene(threads);
+        for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
+            int seen = -1;
+            kin_job job;
+            fesetround(modes[i]);
+            kin_status status =
+                kin_job_schedule(self->world, &(kin_job_desc){.run = note_rounding, .context = &seen}, &job);
+            fesetround(FE_DOWNWARD);
+            while (status == KIN_OK && !kin_job_done(self->world, job))
+                kin_thread_yield();
+            int afterwards = fegetround();
+            fesetround(FE_TONEAREST);
+            OK(status);
+            OK(kin_job_complete(self->world, job));
+            assert_int_equal(seen, modes[i]);
+            assert_int_equal(afterwards, FE_DOWNWARD);
+        }
+        close_scene(self);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_do_not_depend_on_the_threads),
@@ -384,6 +417,7 @@ int main(void) {
         cmocka_unit_test(freeing_with_jobs_pending_releases_them),
         cmocka_unit_test(every_allocation_may_fail),
         cmocka_unit_test(a_parallel_loop_covers_its_range_once),
+        cmocka_unit_test(a_job_has_the_floating_point_mode_that_it_was_scheduled_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,6 +183,7 @@ static kin_status make_mischief(void *context, const kin_hook_call *call) {
     kin_world *world = call->world;
     while (self->mischief > 0 && below(self, 2)) {
         self->mischief--;
+        if (below(self, 4) == 0) kin_world_trim(world);
         switch (below(self, 8)) {
         case 0: kin_remove(world, call->entity, call->type); break;
         case 1: kin_link_remove(world, call->entity, call->type, call->target, below(self, 8)); break;

@@ -285,6 +285,28 @@ end
 
 local function nothing() end
 
+-- Long enough for empty columns to go back, and for lists to shrink.
+function steps.idle(match)
+  local frames = match.random:integer(1, 300)
+  match:play(function(world)
+    for _ = 1, frames do
+      world:update(0)
+    end
+  end, nothing)
+end
+
+-- Leaves so many empty columns in a chunk that it keeps hints of each entity's types.
+function steps.crowd(match)
+  local e = match:entity()
+  match:play(function(world)
+    for i = 1, world:alive(e) and 70 or 0 do
+      local Filler = world:type("Filler" .. i) or world:tag("Filler" .. i)
+      world:add(e, Filler)
+      world:remove(e, Filler)
+    end
+  end, nothing)
+end
+
 function steps.save(match)
   match.saved = { match.world:save(), plain.copy(match.model.entities), match.variant }
   match:play(function(world)
@@ -340,6 +362,8 @@ for _, entry in ipairs {
   { "destroy_matches", 1 },
   { "wound", 3 },
   { "commands", 5 },
+  { "idle", 2 },
+  { "crowd", 1 },
   { "save", 2 },
   { "roll_back", 1 },
   { "reload", 1 },

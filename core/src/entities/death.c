@@ -58,6 +58,7 @@ static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entit
 }
 
 static void unlink_all_holders(kin_world *world, kin_entity entity, kin_reason reason) {
+    if (!kin_may_be_watched(world, entity)) return;
     const kin_type_array *watchers = &world->types.watchers;
     for (size_t i = 0; i < watchers->count;) {
         kin_typedef *type = watchers->items[i];
@@ -95,16 +96,27 @@ static bool any_has_on_delete(const kin_type_array *types) {
     return false;
 }
 
+static bool may_have_on_delete(const kin_chunk *chunk, uint32_t slot) {
+    kin_candidates candidates = kin_candidates_of(chunk, slot);
+    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+        if (type->store.hooked & KIN_HOOKED_DELETE) return true;
+    }
+    return false;
+}
+
 /* Whether any of the queued deaths could run a hook, going by the types in their chunks. */
 static bool may_be_heard(const kin_world *world) {
     if (!(world->layout.hooked & KIN_HOOKED_DELETE)) return false;
     const kin_chunk *checked = NULL;
+    bool is_watched = false;
     for (size_t i = 0; i < world->doomed.queue.count; i++) {
-        const kin_chunk *chunk = kin_chunk_of(world, kin_slot(world->doomed.queue.items[i]));
-        if (chunk != checked && any_has_on_delete(&chunk->types)) return true;
+        kin_entity entity = world->doomed.queue.items[i];
+        const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
+        if ((chunk != checked || chunk->hints) && may_have_on_delete(chunk, kin_slot(entity))) return true;
         checked = chunk;
+        is_watched = is_watched || kin_may_be_watched(world, entity);
     }
-    return any_has_on_delete(&world->types.watchers);
+    return is_watched && any_has_on_delete(&world->types.watchers);
 }
 
 static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
@@ -127,15 +139,14 @@ static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity enti
 /* With no hook to look on, the links among the dying need not be taken apart. */
 static void let_die_unheard(kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
-    const kin_type_array *types = &kin_chunk_of(world, slot)->types;
-    for (size_t i = 0; i < types->count; i++) {
-        kin_typedef *type = types->items[i];
+    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, slot), slot);
+    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
         if (!kin_is_link(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
         if (targets.count > 0) leave_survivors(world, type, entity, targets);
     }
     kin_slot_strip(world, slot);
-    if (world->types.watchers.count > 0) unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);
+    unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);
     kin_slot_release(world, slot, true);
 }
 

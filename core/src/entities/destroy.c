@@ -10,14 +10,14 @@
 static bool push_dependants(kin_world *world, kin_entity entity) {
     kin_entity_array *stack = &world->doomed.stack;
     size_t first = stack->count;
-    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
-    for (size_t i = 0; i < types->count; i++) {
-        const kin_typedef *type = types->items[i];
+    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
+    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
         if (!kin_takes_targets_along(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
         if (targets.count > 0 && !kin_targets_append(world, targets, stack)) return false;
     }
-    for (size_t i = 0; i < world->types.watchers.count; i++) {
+    size_t watcher_count = kin_may_be_watched(world, entity) ? world->types.watchers.count : 0;
+    for (size_t i = 0; i < watcher_count; i++) {
         const kin_typedef *type = world->types.watchers.items[i];
         if (type->rules.on_target_destroyed != KIN_TARGET_DESTROY) continue;
         size_t first_holder = stack->count;
@@ -74,11 +74,11 @@ kin_status kin_doom(kin_world *world, kin_entity entity) {
 
 /* Whether no hook, rule or index needs to hear of the entity's death. */
 static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
-    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
-    for (size_t i = 0; i < types->count; i++) {
-        const kin_typedef *type = types->items[i];
+    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
+    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
         if (kin_notices_death(type) && kin_store_find(&type->store, kin_slot(entity))) return false;
     }
+    if (!kin_may_be_watched(world, entity)) return true;
     for (size_t i = 0; i < world->types.watchers.count; i++) {
         if (kin_sources_of(world->types.watchers.items[i], entity)) return false;
     }

@@ -139,8 +139,10 @@ static kin_status resize_list(kin_world *world, kin_typedef *type, uint32_t slot
     kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
     ++*world->layout.epoch;
     kin_status status = block ? kin_list_resize(world, kin_block_list(block, slot), capacity) : KIN_ERR_NOMEM;
-    if (status == KIN_OK) (*kin_block_list(block, slot))->sized = true;
-    return status;
+    if (status != KIN_OK) return status;
+    (*kin_block_list(block, slot))->sized = true;
+    kin_hints_note(world, type, slot, 1);
+    return KIN_OK;
 }
 
 kin_status kin_link_resize(kin_world *world, kin_entity entity, kin_type type, size_t capacity) {

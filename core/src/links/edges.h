@@ -122,6 +122,19 @@ kin_status kin_begin_list_change(kin_world *world, kin_entity entity, kin_type t
 
 /* The reverse index (sources.c). It is rebuilt from the loaded holders, and may then be ordered in any way. */
 kin_status kin_sources_build(kin_world *world, kin_typedef *type);
+/* Whether a dead id is one that a later spawn may be given. */
+static inline bool kin_is_yet_to_come(const kin_world *world, kin_entity id) {
+    if (kin_slot(id) >= world->layout.slot_count) return true;
+    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
+}
+
+/* False if no type among the `watchers` links to the entity, which must exist. */
+static inline bool kin_may_be_watched(const kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    return world->types.watchers.count > 0 &&
+           (world->slots.has_future_targets || kin_bit(kin_chunk_of(world, slot)->targeted, kin_slot_index(slot)));
+}
+
 kin_status kin_sources_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target);
 void kin_sources_remove(kin_typedef *type, kin_entity holder, kin_entity target);
 void kin_sources_prune(kin_world *world, kin_typedef *type, kin_entity target);

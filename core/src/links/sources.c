@@ -8,7 +8,17 @@ kin_list *kin_sources_of(const kin_typedef *type, kin_entity target) {
     return entry ? entry->pointer : NULL;
 }
 
+static void mark_targeted(kin_world *world, kin_entity target) {
+    uint32_t slot = kin_slot(target);
+    if (kin_status_of(world, target) != KIN_ERR_DEAD) {
+        kin_set_bit(kin_chunk_of(world, slot)->targeted, kin_slot_index(slot));
+    } else if (kin_is_yet_to_come(world, target)) {
+        world->slots.has_future_targets = true;
+    }
+}
+
 kin_status kin_sources_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
+    mark_targeted(world, target);
     kin_map_entry *entry = kin_map_find(&type->sources, target);
     if (!entry) entry = kin_map_put(world, &type->sources, target);
     if (!entry) return KIN_ERR_NOMEM;

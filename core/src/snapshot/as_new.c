@@ -206,13 +206,7 @@ void kin_unplace_new(kin_loader *loader) {
     kin_selection_unindex(world, &loader->arrived);
     while (loader->new_ids.count > 0) {
         uint32_t slot = kin_slot(loader->new_ids.items[--loader->new_ids.count]);
-        const kin_type_array *types = &kin_chunk_of(world, slot)->types;
-        for (size_t i = 0; i < types->count; i++) {
-            kin_block *block = kin_store_find(&types->items[i]->store, slot);
-            if (!block) continue;
-            kin_cells_release(world, types->items[i]->schema, block, slot);
-            kin_block_unmark(world, types->items[i], block, slot);
-        }
+        kin_slot_strip(world, slot);
         kin_slot_release(world, slot, false);
     }
 }

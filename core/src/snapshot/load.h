@@ -42,12 +42,6 @@ typedef struct kin_loader {
     struct kin_extras *extras;
 } kin_loader;
 
-/* Whether a dead id is one that a later spawn may be given. */
-static inline bool kin_is_yet_to_come(const kin_world *world, kin_entity id) {
-    if (kin_slot(id) >= world->layout.slot_count) return true;
-    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
-}
-
 /* ---- stage.c ---- */
 
 /* Finds each saved type among the world's, and checks that the world has room. It takes no counted memory. */

@@ -33,6 +33,7 @@ kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk,
     type->store.blocks[chunk] = block;
     type->store.population += block->count;
     if (block->count > 0) kin_set_bit(type->occupied.words, chunk);
+    kin_hints_attach(world, type, chunk);
     ++*world->layout.epoch;
     return KIN_OK;
 }
@@ -49,6 +50,7 @@ void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, u
     kin_set_bit(type->occupied.words, kin_slot_chunk(first));
     block->count += count;
     type->store.population += count;
+    if (type->hinted) kin_hints_note(world, type, first, count);
     ++*world->layout.epoch;
 }
 
@@ -96,9 +98,10 @@ void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot) {
 }
 
 void kin_slot_strip(kin_world *world, uint32_t slot) {
-    const kin_type_array *types = &kin_chunk_of(world, slot)->types;
-    for (size_t i = 0; i < types->count; i++) {
-        kin_typedef *type = types->items[i];
+    const kin_chunk *chunk = kin_chunk_of(world, slot);
+    kin_candidates candidates = kin_candidates_of(chunk, slot);
+    if (chunk->hints) chunk->hints->ranges[kin_slot_index(slot)] = 0;
+    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
         kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
         bool present = kin_bit(block->mask, kin_slot_index(slot));
         if (present) kin_block_unmark(world, type, block, slot);
@@ -110,18 +113,9 @@ void kin_slot_strip(kin_world *world, uint32_t slot) {
 }
 
 kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin_typedef *after) {
-    const kin_type_array *types = &kin_chunk_of(world, slot)->types;
-    size_t low = 0;
-    for (size_t high = after ? types->count : 0; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (types->items[middle]->id <= after->id) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    for (; low < types->count; low++) {
-        kin_typedef *type = types->items[low];
+    const kin_chunk *chunk = kin_chunk_of(world, slot);
+    kin_candidates candidates = after ? kin_candidates_after(chunk, slot, after->id) : kin_candidates_of(chunk, slot);
+    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
         if (kin_bit(type->store.blocks[kin_slot_chunk(slot)]->mask, kin_slot_index(slot))) return type;
     }
     return NULL;
@@ -142,6 +136,7 @@ void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position) {
     kin_typedef *type = types->items[position];
     for (types->count--; position < types->count; position++)
         types->items[position] = types->items[position + 1];
+    if (types->count == 0) kin_hints_free(world, world->slots.chunks.items[chunk]);
     kin_block *block = type->store.blocks[chunk];
     type->store.blocks[chunk] = NULL;
     type->store.population -= block->count;

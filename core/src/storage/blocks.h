@@ -2,6 +2,7 @@
 #ifndef KIN_STORAGE_BLOCKS_H
 #define KIN_STORAGE_BLOCKS_H
 
+#include "storage/hints.h"
 #include "types/kept.h"
 
 #include <string.h>
@@ -23,6 +24,7 @@ static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block
     if (block->count++ == 0) kin_set_bit(type->occupied.words, kin_slot_chunk(slot));
     type->store.population++;
     ++*kin_layout_of(world)->epoch;
+    if (type->hinted) kin_hints_note(world, type, slot, 1);
 }
 
 static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {

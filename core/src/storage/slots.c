@@ -222,6 +222,7 @@ void kin_slot_release(kin_world *world, uint32_t slot, bool issued) {
     uint32_t version = (world->layout.states[slot] >> KIN_STATE_SHIFT) + issued;
     world->layout.states[slot] = version << KIN_STATE_SHIFT | KIN_STATE_FREE;
     kin_clear_bit(chunk->alive, index);
+    kin_clear_bit(chunk->targeted, index);
     chunk->group->population--;
     if (index < chunk->origins.count && chunk->origins.items[index]) {
         chunk->origins.items[index]->population--;
@@ -258,6 +259,7 @@ size_t kin_slots_bytes(const kin_slots *slots) {
         const kin_chunk *chunk = slots->chunks.items[i];
         bytes += sizeof *chunk + (chunk->types.capacity + chunk->origins.capacity) * sizeof(void *);
         bytes += chunk->neighbours.capacity * sizeof(uint32_t);
+        if (chunk->hints) bytes += sizeof *chunk->hints;
         if (chunk->births) bytes += KIN_CHUNK_SLOTS * sizeof *chunk->births;
     }
     return bytes;

@@ -16,17 +16,19 @@ enum {
 
 typedef struct kin_chunk {
     uint64_t alive[KIN_CHUNK_WORDS];
-    uint64_t taken[KIN_CHUNK_WORDS];  /* alive, unloaded or retired */
-    uint64_t bereft[KIN_CHUNK_WORDS]; /* unloaded, and to die on its return if it still links to the one that died */
+    uint64_t taken[KIN_CHUNK_WORDS];    /* alive, unloaded or retired */
+    uint64_t bereft[KIN_CHUNK_WORDS];   /* unloaded, and to die on its return if it still links to the one that died */
+    uint64_t targeted[KIN_CHUNK_WORDS]; /* its entity may be a target in some reverse index */
     uint32_t alive_count;
     uint32_t unloaded_count;
     uint32_t taken_count;
-    uint32_t first_free_word; /* no free slot lies below it */
-    kin_group *group;         /* NULL while it has no entity, loaded or not */
-    bool unloaded;            /* its entities are not loaded; it takes no new ones */
-    uint8_t unloaded_by;      /* then the kin_scope of that call; 0 if a snapshot of format 1 did not say */
-    kin_type_array types;     /* those with a block here */
-    uint64_t *births;         /* by index: the epoch of each spawn; NULL until a slot is reused */
+    uint32_t first_free_word;     /* no free slot lies below it */
+    kin_group *group;             /* NULL while it has no entity, loaded or not */
+    bool unloaded;                /* its entities are not loaded; it takes no new ones */
+    uint8_t unloaded_by;          /* then the kin_scope of that call; 0 if a snapshot of format 1 did not say */
+    kin_type_array types;         /* those with a block here */
+    struct kin_type_hints *hints; /* NULL unless there are very many of those */
+    uint64_t *births;             /* by index: the epoch of each spawn; NULL until a slot is reused */
     /* In a common chunk, by index: the group of the entity's set of types. NULL, or past the end, stands for none. */
     KIN_ARRAY(kin_group *) origins;
     kin_chunk_numbers neighbours; /* while it is unloaded; snapshot/neighbours.h describes these two */
@@ -40,6 +42,7 @@ typedef struct kin_slots {
     kin_bitset vacant;                 /* the chunks that have no group, and a slot that is not retired */
     uint32_t spares[KIN_SPARE_CHUNKS]; /* the chunks vacated last, oldest first, which keep their blocks */
     uint32_t spare_count;
+    bool has_future_targets; /* a reverse index has held an id that was not issued yet, which `targeted` cannot show */
     size_t alive_count;
     kin_ageing ageing;
 } kin_slots;

@@ -44,6 +44,7 @@ typedef struct kin_typedef {
     kin_type id;
     bool withdrawn; /* first declared in a batch that was undone */
     bool indexed;   /* `sources` is being kept */
+    bool hinted;    /* it has had a block in a chunk with hints */
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */

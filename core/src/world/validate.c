@@ -207,6 +207,11 @@ static bool check_block(kin_world *world, const kin_typedef *type, uint32_t numb
             return BROKEN(world, "slot %u has %s but is not alive",
                           number * KIN_CHUNK_SLOTS + word * 64 + kin_lowest_bit(strays), name);
     }
+    for (uint32_t index = 0; chunk->hints && index < KIN_CHUNK_SLOTS; index++) {
+        bool is_hinted = type->hinted && kin_bit(&chunk->hints->ranges[index], type->id >> chunk->hints->shift);
+        if (kin_bit(block->mask, index) && !is_hinted)
+            return BROKEN(world, "the hints of chunk %u lack %s", number, name);
+    }
     if (block->count != count_bits(block->mask, KIN_CHUNK_WORDS))
         return BROKEN(world, "%s miscounts its holders in chunk %u", name, number);
     if (is_member(&type->occupied, number) != (block->count > 0))
@@ -297,6 +302,10 @@ static bool check_sources(kin_world *world, const kin_typedef *type, size_t *sou
         if ((list && !kin_list_is_valid(list)) || (!kin_list_count(list) && at_rest(world)))
             return BROKEN(world, "the reverse index of %s has a malformed or empty list for %" PRIu64,
                           kin_name_of(type), entry->key);
+        uint32_t slot = kin_slot(entry->key);
+        if (kin_status_of(world, entry->key) != KIN_ERR_DEAD && !world->slots.has_future_targets &&
+            !kin_bit(kin_chunk_of(world, slot)->targeted, kin_slot_index(slot)))
+            return BROKEN(world, "entity %" PRIu64 " is not marked as a target of %s", entry->key, kin_name_of(type));
         *sources += kin_list_count(list);
     }
     return true;

@@ -92,6 +92,18 @@ local function job(s)
   world:query("Item"):schedule(note, { writes = { array } }):complete()
 end
 
+local function hooked_job(s)
+  local weights = { b = 2, a = 1 }
+  debug.sethook(same, "l")
+  local ok, failure = pcall(s.query.each_parallel, s.query, function(_, ref)
+    for _, weight in pairs(weights) do
+      ref.count = weight
+    end
+  end)
+  debug.sethook()
+  assert(ok, failure)
+end
+
 local function place(s)
   local T = transform.install(s.world)
   s.world:query("Item"):add(T.LocalTransform, { x = 1 })
@@ -151,6 +163,8 @@ local CALLS = {
   commands = commands,
   events = events,
   job = job,
+  hooked_job = hooked_job,
+  frame = function(s) s.world:spawn_many(20, s.values); s.world:update(1); kin.array("u8", 100000) end,
   place = place,
   misuse = function(s) pcall(s.world.set, s.world, s.e, s.Item.count, s.ref) end,
 }
