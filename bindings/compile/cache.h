@@ -110,6 +110,7 @@ typedef struct kin_variant {
     const kin_vector_program *survey;  /* the same, or else one in which every entity exits, or NULL */
     const kin_exit *exits;
     uint32_t exit_count, advisory_count;
+    size_t too_few;   /* if not 0, it is a refusal that holds only for walks of up to this many entities */
     bool is_cautious; /* it avoids relying on something that kept changing */
     size_t program_size, scratch_size;
     const kin_input *inputs;
@@ -149,9 +150,10 @@ typedef struct kin_site {
     uint32_t strikes;                 /* how many those are */
     uint32_t patience;                /* grows each time that caution has not paid */
     uint32_t binds;
-    uint32_t walks; /* since the last translation */
-    int64_t slow;   /* walked since then, less those that the engine has run */
-    bool is_large;  /* a frame's work is not enough to translate it */
+    uint32_t walks;  /* since the last translation */
+    int64_t slow;    /* walked since then, less those that the engine has run */
+    size_t entities; /* in the latest walk */
+    uint32_t effort; /* what the function seemed to come to when a frame's work was not enough for it, or 0 */
     uint32_t shape;
     uint64_t unkept; /* the prototype's */
     int first_key;   /* of the variants' kept values */
@@ -217,6 +219,7 @@ const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_co
 /* Books the entities of a walk, whichever tiers run them. They pay for its translations. */
 static inline void kin_compile_earn(kin_compiler *compiler, kin_site *site, size_t entities) {
     kin_budget_earn(&compiler->budget, entities);
+    site->entities = entities;
     site->debt -= (int64_t)entities;
     site->slow += (int64_t)entities;
 }
@@ -252,13 +255,15 @@ extern const kin_tier kin_vector_tier;
 /* What a translation is to heed. */
 typedef struct kin_translation {
     uint32_t work_limit;
-    uint32_t work;                     /* it sets this to what it took */
-    const uint32_t *blames;            /* KIN_SITE_BLAMES things not to rely on, or NULL */
+    size_t too_few;         /* if not 0, going over the limit gives a refusal for walks of up to this many entities */
+    uint32_t work;          /* it sets this to what it took */
+    uint32_t effort;        /* and this to the instructions that it expected, if it went over the limit */
+    const uint32_t *blames; /* KIN_SITE_BLAMES things not to rely on, or NULL */
     char refused_for[KIN_REASON_SIZE]; /* the reason of the last variant, if that was a refusal */
     int32_t refused_line;
 } kin_translation;
 
-/* Pushes the kept values of a new variant (translate.c). NULL, with nothing pushed, if a higher limit might do. */
+/* Pushes the kept values of a new variant (translate.c). NULL, with nothing pushed, if it went over the limit. */
 const kin_variant *kin_translate(const kin_call *call, kin_translation *terms);
 
 #endif

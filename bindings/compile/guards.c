@@ -35,7 +35,7 @@ static need need_of_refusal(kin_translator *t, uint32_t index, bool is_repeated)
     kin_input *input = &t->inputs[index];
     if (input->searched) return UNNEEDED;
     const bool is_pinned = input->pin == KIN_PIN_VALUE;
-    if (is_pinned && is_number(input) && (is_repeated || t->too_large)) input->pin = KIN_PIN_LARGE;
+    if (is_pinned && is_number(input) && (is_repeated || !t->variant.program_size)) input->pin = KIN_PIN_LARGE;
     if (!is_repeated) return ESSENTIAL;
     if (is_pinned && input->class == KIN_CLASS_STRING) input->pin = KIN_PIN_NONE;
     const bool is_helper = is_pinned && (input->class == KIN_CLASS_FUNCTION || input->class == KIN_CLASS_C_FUNCTION);
@@ -51,12 +51,16 @@ static uint8_t *find_needs(kin_translator *t, kin_node staying) {
     uint8_t *needs = kin_take_memory(t, variant->input_count);
     const bool is_repeated = variant->line == t->terms->refused_line && t->terms->refused_for[0] &&
                              strcmp(variant->reason, t->terms->refused_for) == 0;
+    /* The program also works out which exit an entity takes, so it is given the values for that. */
+    bool *is_used = kin_take_memory(t, variant->input_count * sizeof *is_used);
+    if (variant->program_size && !is_repeated) kin_vector_find_planned_inputs(t->builder, is_used);
     needs[0] = ESSENTIAL;
     for (uint32_t i = variant->input_count - 1; i > 0; i--) {
         const kin_input *input = &t->inputs[i];
         raise_to(needs, i,
                  variant->path == KIN_PATH_INTERPRETED ? need_of_refusal(t, i, is_repeated)
                                                        : need_of_program(t, i, staying));
+        if (is_used[i] && !input->searched) needs[i] = ESSENTIAL;
         raise_to(needs, input->parent, needs[i]);
         if (input->pin == KIN_PIN_SAME) raise_to(needs, (uint32_t)input->value.integer, needs[i]);
         if (input->source == KIN_SOURCE_SAMENESS) raise_to(needs, (uint32_t)input->index, needs[i]);

@@ -211,6 +211,9 @@ static inline bool check_input(const kin_call *call, int kept, const kin_input *
     kin_lane_value *value = &call->compiler->inputs[index];
     const int type = push_value(call, kept, inputs, index);
     if (input->pin == KIN_PIN_SAME) return lua_rawequal(call->L, -1, input_slot(kept, (uint32_t)input->value.integer));
+    /* No Lua function has the identity of a known C function. */
+    if (input->class == KIN_CLASS_C_FUNCTION && input->pin == KIN_PIN_VALUE && input->value.integer)
+        return type == LUA_TFUNCTION && has_pinned_value(call, kept, input, index, *value);
     const kin_class class = classify(call->L, type, value);
     if (input->total && type == LUA_TNUMBER) {
         call->compiler->totals[input->total - 1] = (kin_vector_total){*value, class == KIN_CLASS_REAL};

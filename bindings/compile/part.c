@@ -21,7 +21,7 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
     kin_call call = kin_call_of(L, query, lua_absindex(L, function), lua_absindex(L, first_extra), extra_count);
     kin_site *site = kin_find_site(&call);
     /* Counting the entities takes time, so they are booked only while there is something to pay. */
-    if (site->debt > 0 || call.compiler->budget.used >= KIN_FRAME_WORK)
+    if (site->debt > 0 || site->effort || call.compiler->budget.used >= KIN_FRAME_WORK)
         kin_compile_earn(call.compiler, site, kin_query_count(&query->query));
     const kin_variant *variant = kin_bind(&call, site, false);
     if (!variant || !variant->program || variant->is_unfit_for_jobs) return false;

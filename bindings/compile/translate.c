@@ -91,10 +91,16 @@ static kin_node build(kin_translator *t) {
     }
     if (variant->program_size && finishing) return staying;
     variant->path = KIN_PATH_INTERPRETED;
-    variant->line = t->too_large ? ((const kin_prototype *)t->inputs[0].pinned)->code.line : t->last_line;
-    snprintf(variant->reason, sizeof variant->reason, "%s",
-             t->too_large ? "is too large with its loops unrolled" : t->last_reason);
-    if (t->too_large) variant->exit_count = 0;
+    variant->line = t->last_line;
+    const char *reason = t->last_reason;
+    if (!variant->program_size) {
+        variant->line = ((const kin_prototype *)t->inputs[0].pinned)->code.line;
+        variant->exit_count = 0;
+        variant->too_few = t->too_large ? 0 : t->terms->too_few;
+        reason =
+            t->too_large ? "is too large with its loops unrolled" : "takes too long to compile for so few entities";
+    }
+    snprintf(variant->reason, sizeof variant->reason, "%s", reason);
     return KIN_NODE_FALSE;
 }
 
@@ -155,7 +161,8 @@ const kin_variant *kin_translate(const kin_call *call, kin_translation *terms) {
     kin_find_input(&t, KIN_SOURCE_FUNCTION, 0, 0, (kin_text){0});
     const kin_node staying = build(&t);
     terms->work = t.work;
-    if (t.over_limit && !t.too_large) {
+    if (t.over_limit && !t.too_large && !terms->too_few) {
+        terms->effort = (uint32_t)(t.variant.effort * t.expected_work / t.work);
         lua_settop(L, t.anchors - 1);
         return NULL;
     }

@@ -127,7 +127,8 @@ typedef struct kin_translator {
     const kin_lookup *lookups;
     bool again; /* it has learnt something that the pass should have known from the start */
     bool too_large;
-    bool over_limit; /* it would take more work than it may for now */
+    bool over_limit;      /* it would take more work than it may for now */
+    double expected_work; /* if so, at least this much */
     kin_translation *terms;
     uint32_t work;         /* without the present builder's */
     kin_node unreachable;  /* the lanes that the pins rule out */
@@ -187,6 +188,7 @@ static inline uint32_t kin_work_done(const kin_translator *t) {
 static inline void kin_expect_work(kin_translator *t, double work) {
     t->too_large |= work > KIN_MAX_TRANSLATION_WORK;
     t->over_limit |= work > t->terms->work_limit;
+    if (work > t->expected_work) t->expected_work = work;
 }
 
 static inline bool kin_has_stopped(kin_translator *t) {

@@ -19,6 +19,11 @@ enum {
     LARGE_TRANSLATION_COST = 2 * TRANSLATION_COST
 };
 
+/* How many instructions Lua runs in the time of one step of the translator. */
+enum {
+    INSTRUCTIONS_PER_WORK = KIN_LUAJIT ? 64 : 16
+};
+
 enum {
     SHORT_LIFE = 32,      /* in walks */
     MAX_PATIENCE = 12,    /* each step doubles the strikes that lead to caution */
@@ -50,6 +55,7 @@ static const kin_variant *try_variant(const kin_call *call, kin_site *site, uint
                                       const kin_input **failed) {
     lua_State *L = call->L;
     const kin_variant *variant = site->variants[which];
+    if (variant->too_few && site->entities > variant->too_few) return NULL;
     (lua_rawgeti)(L, -1, site->first_key + (int)which);
     const int kept = lua_gettop(L);
     const uint32_t count = variant->input_count + (is_thorough ? variant->advisory_count : 0);
@@ -94,10 +100,22 @@ static void note_end_of_variant(kin_site *site, uint32_t blame) {
 }
 
 static bool may_translate(const kin_call *call, const kin_site *site) {
-    const bool is_free = site->translations < KIN_SITE_VARIANTS && (!site->is_large || site->translations > 0);
+    const bool is_free = site->translations < KIN_SITE_VARIANTS && (!site->effort || site->translations > 0);
     if (!is_free && site->debt > 0) return false;
     return kin_budget_allows(&call->compiler->budget, kin_lua_core(call->L, call->query->world)) ||
            call->compiler->ignores_budget;
+}
+
+/*
+ * A function first gets one frame's work. If that was too little, it gets twice as much, and as much again as the walk
+ * would take without it. If that is too little as well, it is refused until it has far more entities.
+ */
+static void set_limit(const kin_site *site, kin_translation *terms) {
+    terms->work_limit = KIN_FRAME_WORK;
+    if (!site->effort) return;
+    const double limit = 2.0 * KIN_FRAME_WORK + (double)site->entities * site->effort / INSTRUCTIONS_PER_WORK;
+    terms->work_limit = limit < KIN_MAX_TRANSLATION_WORK ? (uint32_t)limit : KIN_MAX_TRANSLATION_WORK;
+    terms->too_few = 2 * site->entities + KIN_FRAME_WORK * INSTRUCTIONS_PER_WORK / site->effort + 1;
 }
 
 /* With the prototype's user value on top. */
@@ -105,10 +123,9 @@ static const kin_variant *add_variant(const kin_call *call, kin_site *site, uint
     kin_compiler *compiler = call->compiler;
     note_end_of_variant(site, blame);
     const kin_variant *latest = site->variants[site->latest];
-    const bool may_be_large = site->is_large || at_any_cost || compiler->ignores_budget;
-    kin_translation terms = {.work_limit = may_be_large ? KIN_MAX_TRANSLATION_WORK : KIN_FRAME_WORK,
-                             .blames =
-                                 site->strikes >= (uint32_t)KIN_SITE_VARIANTS << site->patience ? site->blames : NULL};
+    kin_translation terms = {.work_limit = KIN_MAX_TRANSLATION_WORK};
+    if (!at_any_cost && !compiler->ignores_budget) set_limit(site, &terms);
+    if (site->strikes >= (uint32_t)KIN_SITE_VARIANTS << site->patience) terms.blames = site->blames;
     if (latest && !latest->program) {
         memcpy(terms.refused_for, latest->reason, sizeof terms.refused_for);
         terms.refused_line = latest->line;
@@ -116,7 +133,7 @@ static const kin_variant *add_variant(const kin_call *call, kin_site *site, uint
     const kin_variant *variant = kin_translate(call, &terms);
     kin_budget_spend(&compiler->budget, terms.work);
     if (!variant) {
-        site->is_large = true;
+        site->effort = terms.effort + 1;
         site->debt = LARGE_TRANSLATION_COST;
         return NULL;
     }
@@ -144,6 +161,8 @@ static void review_caution(kin_site *site) {
 const kin_variant *kin_bind(const kin_call *call, kin_site *site, bool at_any_cost) {
     uint32_t blame = 0;
     review_caution(site);
+    for (uint32_t i = 0; at_any_cost && i < KIN_SITE_VARIANTS; i++)
+        if (site->variants[i] && site->variants[i]->too_few) site->variants[i] = NULL;
     lua_getiuservalue(call->L, call->prototype, 1);
     const bool is_thorough = at_any_cost || (++site->binds % ADVISORY_PERIOD == 0 && may_translate(call, site));
     const kin_variant *variant = find_variant(call, site, is_thorough, &blame);

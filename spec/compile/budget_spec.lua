@@ -83,6 +83,40 @@ describe("the compiler", function()
     assert.equal(walks * 500500, world:get(ids[1], "Body").x)
   end)
 
+  it("takes no more for one function than a few frames bring, until its entities are worth that", function()
+    local fn = twins.load [[return function(_, b)
+      if b.n == 0 then local hit for _ = 1, 40 do for j = 1, 40 do if b.x > 0 then hit = j end end end b.x = hit or 0 end
+    end]]()
+    local function frames(count)
+      local most, ran = 0, nil
+      for _ = 1, count do
+        local before = work()
+        world:update(0)
+        ran = in_engine(fn)
+        most = math.max(most, work() - before)
+      end
+      return most, ran
+    end
+    populate(20)
+    local most, ran = frames(400)
+    assert.same({ true, 0, 1 }, { most < 3 * FRAME_WORK, ran, translations() }, most)
+    populate(20000)
+    most, ran = frames(3)
+    assert.same({ true, 20020 }, { most > 3 * FRAME_WORK and most < MOST_WORK, ran }, most)
+  end)
+
+  it("names the exit that a value steers entities to, though no result depends on it", function()
+    populate(10)
+    local fn, set = twins.load [[local limit = 0
+      return function(_, b) if b.n > 5 then
+        if b.n > limit then tostring(b.n) else
+          tonumber(b.n) end end
+      end, function(to) limit = to end]]()
+    assert.equal(3, (select(2, query:explain(fn))))
+    set(20)
+    assert.equal(4, (select(2, query:explain(fn))))
+  end)
+
   it("sees at once that a loop is too long", function()
     populate(1)
     local fn = twins.load "return function(_, b) if b.n == 0 then for i = 1, 1e5 do b.x = b.x + i end end end"()

@@ -187,7 +187,7 @@ static kin_step step_for(planner *p, const kin_graph_node *node) {
                      .self = node->operands[0] == KIN_NODE_SELF,
                      .storage = node->storage,
                      .place = node->place,
-                     .value = node->op == KIN_OP_EXIT ? node->sample : node->value};
+                     .value = node->op == KIN_OP_EXIT || node->op == KIN_OP_INPUT ? node->sample : node->value};
     for (int i = 0; i < 3; i++) {
         const kin_graph_node *operand = &p->nodes[sources_of(node)[i]];
         if (kin_graph_is_in_place(operand))
@@ -197,6 +197,7 @@ static kin_step step_for(planner *p, const kin_graph_node *node) {
         step.wrap[i] = operand->uniform ? 0 : KIN_VECTOR_LANES - 1;
         if (operand->type == KIN_LANE_F32) step.form |= 1 << i;
     }
+    if (node->op == KIN_OP_INPUT) step.operands[0] = (uint32_t)node->value.integer;
     if (node->type == KIN_LANE_F32) step.form |= KIN_FORM_OUT;
     if (node->op == KIN_OP_STORE && kin_place_is_plain(&node->place)) step.op = KIN_OP_PUT;
     if (step.op == KIN_OP_GET || step.op == KIN_OP_PUT) step.form = (uint8_t)node->place.scalar;
@@ -280,10 +281,16 @@ size_t kin_vector_plan(kin_vector_builder *builder) {
            builder->text_size;
 }
 
+void kin_vector_find_planned_inputs(const kin_vector_builder *builder, bool *used) {
+    const kin_vector_program *program = builder->program;
+    for (const kin_step *step = program->steps; step < program->steps + program->uniform_count; step++)
+        if (step->op == KIN_OP_INPUT) used[step->operands[0]] = true;
+}
+
 void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices) {
     kin_vector_program *program = builder->program;
     for (kin_step *step = program->steps; step < program->steps + program->uniform_count; step++)
-        if (step->op == KIN_OP_INPUT) step->value.integer = indices[step->value.integer];
+        if (step->op == KIN_OP_INPUT) step->operands[0] = indices[step->operands[0]];
 }
 
 const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory) {

@@ -86,12 +86,12 @@ typedef struct kin_step {
     uint8_t fold;
     uint8_t wrap[4]; /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
     uint16_t areas[3];
-    bool self; /* about the lane's own entity, not the one in operand a */
-    uint32_t operands[3];
-    uint32_t storage; /* where its result goes; for a column, its area */
-    uint32_t idle;    /* how many of the next steps have nothing to do while no lane is needed */
+    bool self;            /* about the lane's own entity, not the one in operand a */
+    uint32_t operands[3]; /* an input has its index here */
+    uint32_t storage;     /* where its result goes; for a column, its area */
+    uint32_t idle;        /* how many of the next steps have nothing to do while no lane is needed */
     kin_vector_place place;
-    kin_lane_value value; /* the index of an input, a holder, a total or an exit, or a text's offset above its length */
+    kin_lane_value value; /* an input's sample; a holder, a total or an exit; or a text's offset above its length */
 } kin_step;
 
 /*

@@ -62,7 +62,7 @@ static void compute_uniform(const machine *m, const kin_step *step) {
 }
 
 static inline kin_lane_value input_for(const kin_vector_run *run, const kin_step *step) {
-    return step->value.integer == KIN_VECTOR_DROPPED ? (kin_lane_value){0} : run->inputs[step->value.integer];
+    return step->operands[0] == KIN_VECTOR_DROPPED ? step->value : run->inputs[step->operands[0]];
 }
 
 void kin_vector_start(const kin_vector_run *run) {

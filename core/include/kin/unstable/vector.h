@@ -212,9 +212,12 @@ typedef struct kin_vector_program kin_vector_program;
 /* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
 size_t kin_vector_plan(kin_vector_builder *builder);
 
+/* After planning, sets `used[index]` for each input that the program reads. */
+void kin_vector_find_planned_inputs(const kin_vector_builder *builder, bool *used);
+
 #define KIN_VECTOR_DROPPED UINT32_MAX
 
-/* After planning, gives each input the index `indices[index]`. One that is dropped is 0 in every run. */
+/* After planning, gives each input the index `indices[index]`. One that is dropped keeps its sample. */
 void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices);
 
 /* `memory` has that size, and is aligned to 8. */
