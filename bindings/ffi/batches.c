@@ -51,7 +51,7 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities);
     if (batch->count == 0) return KIN_FFI_END;
     for (uint32_t i = 0; i < query->argument_count; i++)
-        batch->blocks[i] = (intptr_t)rows->blocks[i];
+        batch->blocks[i] = (intptr_t)(rows->blocks[i] ? rows->blocks[i] : &kin_ffi_empty_block);
     return batch->count;
 }
 

@@ -105,21 +105,19 @@ int kin_ffi_related(kin_ffi_key *key, double entity, double target) {
     return answer(kin_link_find(core, from, (kin_type)key->type, to, NULL));
 }
 
-/* Returns how many targets it wrote, or -1 in place of KIN_FFI_DECLINED. */
-int kin_ffi_targets(kin_ffi_key *key, double entity, kin_ffi_ids *targets) {
-    targets->calls++;
+/* Returns the number of targets, or -1 in place of KIN_FFI_DECLINED. If that is `room`, they fill the staged table. */
+int kin_ffi_targets(kin_ffi_key *key, double entity, int room) {
     kin_entity id;
     const kin_world *core = core_and_id(key, entity, &id);
-    if (!core || !is_link(key, KIN_FFI_LIST)) return -1;
+    if (!core || !is_link(key, 0)) return -1;
     if (!kin_layout_alive(kin_layout_of(core), id)) return 0;
     const kin_block *block = kin_store_find(kin_ffi_store_of(key), kin_slot(id));
     if (!block) return 0;
-    const kin_list *list = *kin_block_list(block, kin_slot(id));
-    if (list->count > KIN_FFI_MAX_TARGETS) return -1;
-    int count = 0;
-    for (uint32_t i = 0; i < list->end; i++)
-        if (list->items[i]) targets->items[count++] = (double)(int64_t)list->items[i];
-    return count;
+    const kin_list *list = key->form == KIN_FFI_LINK ? NULL : *kin_block_list(block, kin_slot(id));
+    const int count = list ? (int)list->count : 1;
+    if (count == 0 || count != room) return count;
+    const kin_entity *items = list ? list->items : kin_block_target(block, kin_slot(id));
+    return kin_ffi_fill_staged(key->world, items, list ? list->end : 1) ? count : -1;
 }
 
 /* Returns the entity, or 0 in place of KIN_FFI_DECLINED. */

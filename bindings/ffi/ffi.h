@@ -105,6 +105,9 @@ extern const luaL_Reg kin_ffi_ref_functions[];
 
 /* ---- Keys (keys.c) ---- */
 
+/* Stands in for a block that is not there, so that a trace has one branch for all who lack a type. */
+extern const kin_block kin_ffi_empty_block;
+
 /* Fills in the key of a handle, or of the world alone if `handle` is NULL. False if the type or field is gone. */
 bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle);
 
@@ -145,6 +148,9 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity);
 int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at);
 int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
 
+/* Puts a list's targets into the staged table, whose array part must have room for them. */
+bool kin_ffi_fill_staged(const kin_lua_world *world, const kin_entity *items, uint32_t end);
+
 /* Inserts the staged table as a record. */
 int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buffer, size_t index);
 
@@ -162,7 +168,7 @@ int kin_ffi_add(kin_ffi_key *key, double entity);
 int kin_ffi_remove(kin_ffi_key *key, double entity);
 int kin_ffi_link(kin_ffi_key *key, double entity, double target, int how);
 int kin_ffi_related(kin_ffi_key *key, double entity, double target);
-int kin_ffi_targets(kin_ffi_key *key, double entity, kin_ffi_ids *targets);
+int kin_ffi_targets(kin_ffi_key *key, double entity, int room);
 double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments);
 
 extern const luaL_Reg kin_ffi_call_functions[];

@@ -22,6 +22,8 @@ MIRRORS(kin_ffi_store, kin_store, block_count);
 MIRRORS(kin_ffi_store, kin_store, revision);
 _Static_assert((int)KIN_ANY < (int)KIN_FFI_OBJECT, "the forms of scalars come first");
 
+const kin_block kin_ffi_empty_block = {0};
+
 bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
     for (uint32_t i = 0; i < record->field_count; i++) {
         const kin_field_info *field = &record->fields[i];

@@ -26,8 +26,11 @@ double kin_ffi_list_call(const void *view, int call, double argument) {
     if (call >= KIN_FFI_CLEAR && kin_layout_of(core)->stores[type]->hooked) return NO_ANSWER;
     if (call == KIN_FFI_CLEAR) return kin_link_clear(core, entity, type) == KIN_OK ? 0 : NO_ANSWER;
 
+    const kin_list *stored = *kin_block_list(list->block, kin_slot(entity));
+    if (call == KIN_FFI_COPY)
+        return stored->count == argument && kin_ffi_fill_staged(world, stored->items, stored->end) ? 0 : NO_ANSWER;
     if (call == KIN_FFI_AT || call == KIN_FFI_TAKE_OUT_AT || call == KIN_FFI_SWAP_OUT_AT) {
-        if (!kin_ffi_is_position(argument, (*kin_block_list(list->block, kin_slot(entity)))->count)) return NO_ANSWER;
+        if (!kin_ffi_is_position(argument, stored->count)) return NO_ANSWER;
         target = kin_link_at(core, entity, type, (size_t)argument - 1);
         if (call == KIN_FFI_AT) return (double)(int64_t)target;
         return take_out(core, entity, type, target, call == KIN_FFI_SWAP_OUT_AT);

@@ -100,6 +100,8 @@ void kin_ffi_open_glue(lua_State *L, int native) {
     lua_setfield(L, -2, "declarations");
     lua_pushlightuserdata(L, (void *)&api);
     lua_setfield(L, -2, "api");
+    lua_pushlightuserdata(L, (void *)&kin_ffi_empty_block);
+    lua_setfield(L, -2, "empty_block");
     push_constants(L);
     lua_setfield(L, -2, "constants");
     kin_ffi_open_stage(L);

@@ -19,7 +19,7 @@ KIN_FFI_SHARED(
     enum { KIN_FFI_OK = 1, KIN_FFI_EXISTS, KIN_FFI_MISSING };
     /* What refill returns in place of a count. The cursor then stands behind the last entity visited. */
     enum { KIN_FFI_END = 0, KIN_FFI_PAUSED = -1, KIN_FFI_GIVEN_UP = -2 };
-    enum { KIN_FFI_MAX_ARGUMENTS = 16, KIN_FFI_BATCH_SIZE = 256, KIN_FFI_MAX_TARGETS = 256 };
+    enum { KIN_FFI_MAX_ARGUMENTS = 16, KIN_FFI_BATCH_SIZE = 256 };
 
     /* What a key's values are. A field that is no array has its kin_scalar as its form, and these come after those. */
     enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
@@ -84,12 +84,6 @@ KIN_FFI_SHARED(
         intptr_t block;
     } kin_ffi_found;
 
-    /* One serves all calls, a finalizer's too. So each call counts itself, and a reader can tell that it was alone. */
-    typedef struct kin_ffi_ids {
-        double calls;
-        double items[KIN_FFI_MAX_TARGETS];
-    } kin_ffi_ids;
-
     /* Matches that lie in one chunk, and that still match while `*epoch` equals `stamp`. */
     typedef struct kin_ffi_batch {
         union { const double *epoch; intptr_t epoch_address; };
@@ -126,7 +120,7 @@ KIN_FFI_SHARED(
         int (*remove)(kin_ffi_key *key, double entity);
         int (*link)(kin_ffi_key *key, double entity, double target, int how);
         int (*related)(kin_ffi_key *key, double entity, double target);
-        int (*targets)(kin_ffi_key *key, double entity, kin_ffi_ids *targets);
+        int (*targets)(kin_ffi_key *key, double entity, int room);
         double (*spawn)(kin_ffi_plan *plan, const double *arguments);
         double (*spawn_staged)(kin_ffi_key *key);
         int (*set_staged)(kin_ffi_key *key, double entity);
@@ -148,7 +142,7 @@ KIN_FFI_SHARED(
 
     /* The calls of `list_call`, and of `buffer_call`. Those that change something start at KIN_FFI_CLEAR. */
     enum {
-        KIN_FFI_AT, KIN_FFI_INDEX_OF, KIN_FFI_CLEAR, KIN_FFI_APPEND, KIN_FFI_TAKE_OUT, KIN_FFI_SWAP_OUT,
+        KIN_FFI_AT, KIN_FFI_INDEX_OF, KIN_FFI_COPY, KIN_FFI_CLEAR, KIN_FFI_APPEND, KIN_FFI_TAKE_OUT, KIN_FFI_SWAP_OUT,
         KIN_FFI_TAKE_OUT_AT, KIN_FFI_SWAP_OUT_AT, KIN_FFI_INSERT
     };
 

@@ -239,6 +239,20 @@ int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buff
     return outcome;
 }
 
+bool kin_ffi_fill_staged(const kin_lua_world *world, const kin_entity *items, uint32_t end) {
+    lua_State *L = kin_ffi_world_of(world)->anchor->stage;
+    /* A finalizer that has used the stage meanwhile has left false there. */
+    const bool is_staged = lua_rawgeti(L, TABLE, 1) == LUA_TTABLE;
+    int position = 0;
+    for (uint32_t i = 0; is_staged && i < end; i++) {
+        if (!items[i]) continue;
+        kin_lua_push_integer(L, (int64_t)items[i]);
+        lua_rawseti(L, TABLE + 1, ++position);
+    }
+    lua_settop(L, TABLE);
+    return is_staged;
+}
+
 int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at) {
     const kin_ffi_anchor *self = (const void *)anchor;
     (lua_rawgeti)(self->stage, TABLE, 1);

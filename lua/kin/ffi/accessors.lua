@@ -4,6 +4,9 @@ local scalars = require "kin.ffi.scalars"
 
 core.enrol(...)
 
+-- Only what this generates is worth tracing.
+jit.off(true, true)
+
 local fill, glue = core.fill, core.glue
 
 ---@class kin.ffi.Field

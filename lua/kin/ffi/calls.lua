@@ -6,7 +6,6 @@
 --
 -- A value is taken out of `staged` only behind a test of the call's result. With no test in between, a trace would drop
 -- the first of the two stores.
-local ffi = require "ffi"
 local new_table = require "table.new"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
@@ -236,22 +235,29 @@ define_link_call("try_delete_link", C.KIN_FFI_SINGLE + C.KIN_FFI_UNLINK, STATUSE
 define_link_call("try_add_item", C.KIN_FFI_LIST, STATUSES)
 define_link_call("try_delete_item", C.KIN_FFI_LIST + C.KIN_FFI_UNLINK, STATUSES)
 
-local targets = ffi.new("kin_ffi_ids") --[[@as table]]
-
-function calls.targets(world, e, T)
+---C fills the array. A loop here would end its callers' traces, and LuaJIT gives up on one that is mostly empty.
+---@return kin.Entity[]?
+local function copy_targets(world, e, T)
   local key = type(e) == "number" and key_of(world, T)
-  local earlier_calls = targets.calls
-  local count = key and api_targets(key, e, targets) or -1
-  if count >= 0 then
-    local array = new_table(count, 0)
-    for i = 1, count do
-      array[i] = targets.items[i - 1]
-    end
-    if targets.calls == earlier_calls + 1 then
-      return array
-    end
+  local count = key and api_targets(key, e, 0) or -1
+  if count <= 0 then
+    return count == 0 and {} or nil
   end
-  return slow.targets(world, e, T)
+  local array = new_table(count, 0)
+  staged[1] = array
+  if api_targets(key, e, count) == count then
+    staged[1] = false
+    return array
+  end
+  staged[1] = false
+end
+
+function calls.targets(world, e, T, ...)
+  local array = copy_targets(world, e, T)
+  if array then
+    return array
+  end
+  return slow.targets(world, e, T, ...)
 end
 
 return calls

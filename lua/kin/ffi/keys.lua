@@ -9,10 +9,12 @@ core.enrol(...)
 
 local type, floor, cast = type, math.floor, ffi.cast
 local band, bor, bxor, lshift, rshift = bit.band, bit.bor, bit.bxor, bit.lshift, bit.rshift
+local arshift, bnot = bit.arshift, bit.bnot
 local glue, renew, constants = core.glue, core.api.renew, core.constants
 local C, in_worker = core.C, core.in_worker
 local OK = C.KIN_FFI_OK
 local Key, Words = ffi.typeof("kin_ffi_key"), ffi.typeof("const int32_t *")
+local EMPTY_BLOCK = cast("intptr_t", glue.empty_block)
 
 local SLOT_MASK, CHUNK_BITS, INDEX_MASK =
   constants.KIN_MAX_SLOTS - 1, constants.KIN_CHUNK_BITS, constants.KIN_CHUNK_SLOTS - 1
@@ -174,10 +176,12 @@ function keys.find(key, now, home, e, permit)
   local chunk, index = rshift(band(e, SLOT_MASK), CHUNK_BITS), band(e, INDEX_MASK)
   if anchor.epoch == now then
     local block_count, blocks = store.block_count, store.blocks
-    if chunk < block_count and anchor.epoch == now then
-      local block = blocks[chunk]
-      local mask = cast(Words, block)
-      if block ~= 0 and anchor.epoch == now and band(rshift(mask[rshift(index, 5)], index), 1) ~= 0 then
+    if block_count > 0 and anchor.epoch == now then
+      -- Each branch multiplies the traces behind it, so arithmetic covers a chunk past the end and one with no block.
+      local in_range = arshift(chunk - block_count, 31)
+      local block = blocks[band(chunk, in_range)]
+      local mask = cast(Words, block + band(EMPTY_BLOCK, arshift(band(block - 1, bnot(block)), 63)))
+      if anchor.epoch == now and band(rshift(mask[rshift(index, 5)], index), in_range, 1) ~= 0 then
         return block, index
       end
     end

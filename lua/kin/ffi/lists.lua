@@ -30,8 +30,9 @@ local LIST_CALL = [[
 
 local COPY_LIST = [[
   local items = new_table(count, 0)
-  for i = 1, count do items[i] = view[i] end
-  if count_of(view) == count and #items == count then return $result end]]
+  staged[1] = items
+  if list_call(view, $call, count) == 0 then staged[1] = false; return $result end
+  staged[1] = false]]
 
 local PUT_RECORD = [[
   if type($position) == "number" then
@@ -72,8 +73,8 @@ reading.links = {
   is_empty = "return count == 0",
   contains = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0"),
   index_of = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0 and answer or nil"),
-  to_table = fill(COPY_LIST, { result = "items" }),
-  iter = fill(COPY_LIST, { result = "(setmetatable({ items, 0 }, Iterator))" }),
+  to_table = fill(COPY_LIST, { call = C.KIN_FFI_COPY, result = "items" }),
+  iter = fill(COPY_LIST, { call = C.KIN_FFI_COPY, result = "(setmetatable({ items, 0 }, Iterator))" }),
 }
 
 changing.links = {
@@ -165,6 +166,8 @@ function lists.new_class(layout, writable, operand)
       slow = slow_methods[name],
     })
   end
+
+  jit.off(new_method)
 
   function class.index(view, key)
     if not slow_methods[key] then

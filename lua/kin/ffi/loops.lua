@@ -89,17 +89,22 @@ local MAX_STEP_ARGUMENTS = 12
 local Batch = ffi.typeof("kin_ffi_batch *")
 
 -- A batch lies on the C stack, at much the same address every frame, so a steady frame allocates no pointer.
-local batches = setmetatable({}, { __mode = "v" })
+local batches, batch_count = {}, 0
+local MAX_BATCHES = 256
+
+---@param address lightuserdata
+---@return ffi.cdata*
+local function remember_batch(address)
+  batch_count = batch_count % MAX_BATCHES + 1
+  batches = batch_count == 1 and {} or batches
+  batches[address] = ffi.cast(Batch, address)
+  return batches[address]
+end
 
 ---@param address lightuserdata
 ---@return ffi.cdata*
 local function batch_at(address)
-  local batch = batches[address]
-  if not batch then
-    batch = ffi.cast(Batch, address)
-    batches[address] = batch
-  end
-  return batch
+  return batches[address] or (remember_batch(address))
 end
 
 -- `#` stands for the argument's index. An argument that is absent stays nil. Only a finalizer can change the world while
@@ -112,7 +117,7 @@ local IN_BLOCK = [[
   end]]
 local HAS = {
   own = "true",
-  optional = "$block ~= 0 and anchor.epoch == stamp and band(rshift(words[rshift(at, 5)], at), 1) ~= 0",
+  optional = "anchor.epoch == stamp and band(rshift(words[rshift(at, 5)], at), 1) ~= 0",
 }
 local FROM_BLOCK = {
   tag = "v# = true",
@@ -161,6 +166,13 @@ local SET_CURRENT = [[
   end
 ]]
 
+---@param argument kin.ffi.Argument
+---@return integer? number of the ctype of its refs or views
+local function ctype_number(argument)
+  local mode = argument.read_only and "read" or core.in_worker and argument.source == "via" and "ask" or "write"
+  return argument.layout and refs.number_of(argument.layout, mode)
+end
+
 local PIECES =
   "statements names ref_names aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
 
@@ -191,8 +203,7 @@ local function bind(arguments, block)
     local function append(piece, text)
       pieces[piece] = pieces[piece] .. fill(text, place):gsub("#", i - 1)
     end
-    local mode = argument.read_only and "read" or core.in_worker and argument.source == "via" and "ask" or "write"
-    local Ref = argument.layout and refs.ctypes[refs.number_of(argument.layout, mode)]
+    local Ref = refs.ctypes[ctype_number(argument)]
     values["Ref" .. i - 1] = Ref
     append("statements", find_value(argument, Ref and "ref" or argument.kind) .. "\n")
     append("names", ", v#")
@@ -215,6 +226,8 @@ local function bind(arguments, block)
   end
   return pieces, values
 end
+
+jit.off(bind, true)
 
 local loops = {}
 
@@ -257,18 +270,19 @@ function loops.new_step_maker(arguments)
   if #arguments > MAX_STEP_ARGUMENTS then
     return false
   end
-  local pieces, values = bind(arguments, "block#")
-  local key = pieces.statements
-  for i, argument in ipairs(arguments) do
-    local Ref = values["Ref" .. i - 1]
-    if argument.layout and not Ref then
+  local key = ""
+  for _, argument in ipairs(arguments) do
+    local number = ctype_number(argument)
+    if argument.layout and not number then
       return false
     end
-    key = key .. " " .. tostring(Ref)
+    key = ("%s %s %s"):format(key, argument.source, number or argument.kind)
   end
-  local maker = step_makers[key] or core.sharing(core.generate("iter", fill(STEP_MAKER, pieces), values))
-  step_makers[key] = maker
-  return maker
+  if not step_makers[key] then
+    local pieces, values = bind(arguments, "block#")
+    step_makers[key] = core.sharing(core.generate("iter", fill(STEP_MAKER, pieces), values))
+  end
+  return step_makers[key]
 end
 
 return loops

@@ -157,4 +157,7 @@ function refs.number_of(layout, mode)
   return numbers[key]
 end
 
+jit.off(refs.number_of)
+jit.off(with_operators)
+
 return refs
