@@ -295,6 +295,35 @@ describe("a buffer", function()
   end)
 end)
 
+describe("swaps over many entities and frames", function()
+  for _, compile in ipairs { true, false } do
+    it("give the same with compile = " .. tostring(compile), function()
+      local world = kin.world { threads = 2, compile = compile }
+      local Tint = world:component("Tint", { front = "f32[2]", back = "f32[2]" })
+      world:buffer("Bag", { n = "i32" })
+      local ids =
+        world:spawn_many(300, { Tint = { front = { 1, 2 }, back = { 3, 4 } }, Bag = { { n = 1 }, { n = 2 } } })
+      local function swap(_, tint, bag)
+        tint.front, tint.back = tint.back, tint.front
+        bag[1], bag[2] = bag[2], bag[1]
+        assert(tint.front[3] == nil)
+      end
+      local query = world:query(Tint, "Bag")
+      for _ = 1, 11 do
+        query:each(swap)
+        query:each_parallel(swap)
+        for e, tint, bag in query:iter() do
+          swap(e, tint, bag)
+        end
+      end
+      for _, e in ipairs(ids) do
+        assert.same({ Tint = { front = { 3, 4 }, back = { 1, 2 } }, Bag = { { n = 2 }, { n = 1 } } }, world:dump(e))
+      end
+      world:close()
+    end)
+  end
+end)
+
 describe("the other views", function()
   it("let a kin.array end in nil, and keep table.remove off it", function()
     local array = kin.array("i32", 2)
