@@ -212,7 +212,7 @@ static void lists_systems_while_they_come_and_go(void **state) {
         MOST = 16
     };
     kin_test_random random = kin_test_random_new(11);
-    char names[MOST][8];
+    char names[MOST][16];
     uint32_t count = 0;
     for (int step = 0; step < 3000; step++) {
         uint32_t index = kin_test_random_below(&random, MOST);
