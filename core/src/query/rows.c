@@ -47,23 +47,29 @@ static bool is_exact(const kin_rows *rows) {
     return *rows->epoch == rows->cursor.epoch;
 }
 
-/* Moves the cursor to the next entity that matched at the start, and returns its span. Returns NULL at the end. */
-static const kin_span *seek(kin_rows *rows) {
+/* Returns the span that the cursor is in, or the next if it is at the end of that. Returns NULL after the last. */
+static inline const kin_span *current_span(kin_rows *rows) {
     kin_cursor *cursor = &rows->cursor;
-    for (;; cursor->index = 0) {
-        if (cursor->span < cursor->span_count) {
-            const kin_span *span = &cursor->spans[cursor->span];
-            cursor->index = kin_mask_find(span->mask, cursor->index, true);
-            if (cursor->index < KIN_CHUNK_SLOTS) return span;
-            cursor->span++;
-            continue;
-        }
-        const kin_span *next = rows->next_span ? rows->next_span(rows->source) : NULL;
-        if (!next) return NULL;
-        cursor->spans = (kin_span *)next;
-        cursor->span = 0;
-        cursor->span_count = 1;
+    if (cursor->index == KIN_CHUNK_SLOTS) {
+        cursor->span++;
+        cursor->index = 0;
     }
+    if (cursor->span < cursor->span_count) return &cursor->spans[cursor->span];
+    const kin_span *next = rows->next_span ? rows->next_span(rows->source) : NULL;
+    if (!next) return NULL;
+    cursor->spans = (kin_span *)next;
+    cursor->span = 0;
+    cursor->span_count = 1;
+    return next;
+}
+
+/* Moves the cursor to the next entity that matched at the start, and returns its span. Returns NULL at the end. */
+static inline const kin_span *seek(kin_rows *rows) {
+    for (const kin_span *span; (span = current_span(rows)) != NULL;) {
+        rows->cursor.index = kin_mask_find(span->mask, rows->cursor.index, true);
+        if (rows->cursor.index < KIN_CHUNK_SLOTS) return span;
+    }
+    return NULL;
 }
 
 /* Returns the span's next `limit` bits in the word of `*index`, or all that are left there, and moves behind them. */
@@ -115,17 +121,13 @@ static void gather(const kin_rows *rows, const kin_span *span, size_t limit, kin
 bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch) {
     if (limit > rows->budget) limit = rows->budget;
     rows->bits = 0;
-    while (limit > 0) {
-        const bool was_untouched = rows->cursor.index == 0 || rows->cursor.index == KIN_CHUNK_SLOTS;
-        const kin_span *span = seek(rows);
-        if (!span) break;
-        if (was_untouched && span->count <= limit && is_exact(rows)) {
+    for (const kin_span *span; limit > 0 && (span = current_span(rows)) != NULL;) {
+        batch->from = rows->cursor.index;
+        if (batch->from == 0 && span->count <= limit && is_exact(rows)) {
             batch->span = span;
-            batch->from = 0;
             batch->to = KIN_CHUNK_SLOTS;
             batch->count = span->count;
         } else {
-            batch->from = rows->cursor.index;
             gather(rows, span, limit, batch);
         }
         if (batch->count) {
