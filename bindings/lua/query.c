@@ -30,12 +30,25 @@ kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_qu
     return &push_rows(L, world, query, 0)->cursor;
 }
 
+static inline void push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder) {
+    if (holder && argument->type->kind == KIN_COMPONENT && argument->type->world->core) {
+        const kin_lua_ref ref = kin_lua_ref_to(argument->type, holder, argument->read_only);
+        kin_lua_push_shared_ref(L, &ref, false);
+    } else {
+        kin_lua_push_value(L, argument->type, holder, argument->read_only);
+    }
+}
+
+void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder) {
+    push_argument(L, argument, holder);
+}
+
 /* Pushes the entity and the values that the query passes, and returns how many that is. */
-static int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity, const kin_entity *holders) {
+static inline int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity, const kin_entity *holders) {
     if (query->argument_count > LUA_MINSTACK / 2) luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
     kin_lua_push_integer(L, (int64_t)entity);
     for (uint32_t i = 0; i < query->argument_count; i++)
-        kin_lua_push_value(L, query->arguments[i].type, holders[i], query->arguments[i].read_only);
+        push_argument(L, &query->arguments[i], holders[i]);
     return 1 + (int)query->argument_count;
 }
 

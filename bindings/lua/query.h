@@ -40,6 +40,9 @@ kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first,
 uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_query *query,
                                 kin_lua_argument *arguments);
 
+/* Pushes an argument's value, given the holder that the core has found for it. */
+void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder);
+
 /* q:iter() returns a closure that needs no arguments, and this. Only the closure keeps the query alive. */
 extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, with its arrays behind it */
 

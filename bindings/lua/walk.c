@@ -158,7 +158,7 @@ static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
                 walk->refs[i]->entity = holders[i];
                 lua_pushvalue(L, first_ref + i);
             } else {
-                kin_lua_push_value(L, arguments[i].type, holders[i], arguments[i].read_only);
+                kin_lua_push_argument(L, &arguments[i], holders[i]);
             }
         }
         for (int i = 1; i <= walk->extra_count; i++)
