@@ -106,8 +106,10 @@ function(kin_add_runtime runtime command)
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
 
   if(KIN_TESTS)
-    kin_add_test(host_${runtime}_test host/tests/host_test.c)
-    target_link_libraries(host_${runtime}_test PRIVATE kin_host_${runtime})
+    foreach(name host host_values)
+      kin_add_test(${name}_${runtime}_test host/tests/${name}_test.c)
+      target_link_libraries(${name}_${runtime}_test PRIVATE kin_host_${runtime})
+    endforeach()
   endif()
 endfunction()
 

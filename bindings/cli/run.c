@@ -3,6 +3,7 @@
 #include "cli/run_options.h"
 #include "kin/host.h"
 #include "kin/unstable/platform.h"
+#include "kin/unstable/snapshot.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -99,12 +100,23 @@ static bool run_frames(kin_host *host, const kin_run_options *options) {
     return true;
 }
 
+/* Finding this out only at the end would lose the whole run. */
+static bool can_save(const char *path) {
+    kin_file_error error;
+    if (kin_file_check_writable(path, &error)) return true;
+    kin_make_printable(error.message);
+    fflush(stdout);
+    fprintf(stderr, "kin: %s\n", error.message);
+    return false;
+}
+
 static bool play(session *run) {
     kin_host *host = run->host;
     const kin_run_options *options = &run->options;
-    kin_status started =
-        options->load ? kin_host_resume(host, options->script, options->load) : kin_host_script(host, options->script);
-    if (started != KIN_OK) return false;
+    const kin_host_load_desc load = {.skip_unknown = options->skip_unknown};
+    kin_status started = options->load ? kin_host_resume_with(host, options->script, options->load, &load)
+                                       : kin_host_script(host, options->script);
+    if (started != KIN_OK || (options->save && !can_save(options->save))) return false;
 
     run->in_frames = true;
     bool ran = run_frames(host, options);

@@ -95,11 +95,14 @@ int kin_run_options_parse(int argc, char **argv, kin_run_options *options) {
             options->watch = true;
         } else if (strcmp(argument, "--stats") == 0) {
             options->stats = true;
+        } else if (strcmp(argument, "--skip-unknown") == 0) {
+            options->skip_unknown = true;
         } else if (strcmp(argument, "--no-compile") == 0) {
             options->interpret = true;
         } else if (parse_valued_option(argc, argv, &i, options) != KIN_EXIT_OK) {
             return KIN_EXIT_USAGE;
         }
     }
+    if (options->skip_unknown && !options->load) return kin_cli_usage_error("--skip-unknown needs --load");
     return options->script ? KIN_EXIT_OK : kin_cli_usage_error("run needs a script");
 }

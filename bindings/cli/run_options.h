@@ -11,7 +11,7 @@ typedef struct kin_run_options {
     double dt;
     double time_limit; /* negative unless it is given */
     uint32_t threads;
-    bool real_time, watch, stats, interpret;
+    bool real_time, watch, stats, interpret, skip_unknown;
 } kin_run_options;
 
 /* Returns KIN_EXIT_OK, or says what is wrong and returns KIN_EXIT_USAGE. */

@@ -75,6 +75,9 @@ static kin_node load_target(kin_translator *t, kin_type link, kin_node entity) {
 static kin_val read_cell(kin_translator *t, kin_vector_place place, kin_node entity) {
     kin_node cell = load(t, place, entity);
     if (place.scalar == KIN_BOOL) return kin_either(t, cell, t->yes, t->no);
+    /* The interpreter raises for an i64 that a double would round. */
+    if (KIN_LUAJIT && place.scalar == KIN_I64)
+        kin_to_integer(t, (kin_number){.integer = cell}, KIN_LUA_LOWEST_I64, KIN_LUA_HIGHEST_I64);
     kin_val number = kin_number_value(t, place.scalar <= KIN_F64 ? kin_float(cell) : kin_whole(t, cell));
     if (place.scalar != KIN_ENTITY) return number;
     return kin_either(t, kin_apply(t, KIN_OP_INT_EQUAL, cell, kin_vector_integer(t->builder, 0)), t->nil, number);
@@ -102,7 +105,7 @@ kin_node kin_text_is(kin_translator *t, const kin_case *field, kin_text text) {
 static kin_node to_cell(kin_translator *t, kin_scalar scalar, kin_val value) {
     static const int64_t ranges[][2] = {
         [KIN_I8] = {INT8_MIN, INT8_MAX},    [KIN_I16] = {INT16_MIN, INT16_MAX},
-        [KIN_I32] = {INT32_MIN, INT32_MAX}, [KIN_I64] = {-KIN_LUA_MAX_I64, KIN_LUA_MAX_I64},
+        [KIN_I32] = {INT32_MIN, INT32_MAX}, [KIN_I64] = {KIN_LUA_LOWEST_I64, KIN_LUA_HIGHEST_I64},
         [KIN_U8] = {0, UINT8_MAX},          [KIN_U16] = {0, UINT16_MAX},
         [KIN_U32] = {0, UINT32_MAX},        [KIN_ENTITY] = {1, KIN_ENTITY_LIMIT - 1}};
     if (scalar == KIN_BOOL) {

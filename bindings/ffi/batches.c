@@ -65,7 +65,8 @@ int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
     const kin_block *block = type->store->blocks[kin_slot_chunk(kin_slot(holder))];
     batch->found.block = (intptr_t)block;
     bool is_in_cell = type->kind == KIN_LINK || type->kind == KIN_OBJECT;
-    batch->found.number = (double)(int64_t)(is_in_cell ? *kin_block_target(block, kin_slot(holder)) : holder);
+    uint64_t found = is_in_cell ? *kin_block_target(block, kin_slot(holder)) : holder;
+    batch->found.number = (double)(int64_t)(type->kind == KIN_OBJECT ? (uint32_t)found : found);
     return true;
 }
 

@@ -8,6 +8,7 @@ typedef struct request {
     kin_host *host;
     const char *text; /* a path, a phase or source text */
     const char *save_path;
+    const kin_host_load_desc *load;
     double seconds;
     size_t count;
 } request;
@@ -46,17 +47,38 @@ static void save_file(lua_State *L, void *context) {
     call_with_path(L, call->host, "save_file", call->text);
 }
 
-static void load_file(lua_State *L, void *context) {
-    const request *call = context;
-    call_with_path(L, call->host, "load_file", call->text);
+/* Pushes the method load_file and its three arguments. */
+static void push_load(lua_State *L, const request *call, const char *path) {
+    const kin_host_load_desc desc = call->load ? *call->load : (kin_host_load_desc){.keep = NULL};
+    push_method(L, call->host, "load_file");
+    lua_pushstring(L, path);
+    lua_createtable(L, 0, 3);
+    lua_pushboolean(L, desc.skip_unknown);
+    lua_setfield(L, -2, "skip_unknown");
+    lua_pushboolean(L, desc.enabled);
+    lua_setfield(L, -2, "enabled");
+    lua_newtable(L);
+    for (size_t i = 0; i < desc.keep_count; i++) {
+        const kin_type_info *type = desc.keep ? kin_type_describe(kin_host_world(call->host), desc.keep[i]) : NULL;
+        if (!type) kin_lua_error(L, "keep[%d] is not a type", (int)i);
+        lua_pushstring(L, type->name);
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+    lua_setfield(L, -2, "keep");
 }
 
-/* Its upvalues are a method and the method's two arguments. */
+static void load_file(lua_State *L, void *context) {
+    const request *call = context;
+    push_load(L, call, call->text);
+    call_checked(L, 3);
+}
+
+/* Its upvalues are a method and the method's three arguments. */
 static int call_upvalues(lua_State *L) {
     lua_settop(L, 0);
-    for (int i = 1; i <= 3; i++)
+    for (int i = 1; i <= 4; i++)
         lua_pushvalue(L, lua_upvalueindex(i));
-    lua_call(L, 2, LUA_MULTRET);
+    lua_call(L, 3, LUA_MULTRET);
     return lua_gettop(L);
 }
 
@@ -65,9 +87,8 @@ static void resume(lua_State *L, void *context) {
     push_method(L, call->host, "script");
     lua_pushstring(L, call->text);
     lua_createtable(L, 0, 1);
-    push_method(L, call->host, "load_file");
-    lua_pushstring(L, call->save_path);
-    lua_pushcclosure(L, call_upvalues, 3);
+    push_load(L, call, call->save_path);
+    lua_pushcclosure(L, call_upvalues, 4);
     lua_setfield(L, -2, "before_once");
     call_checked(L, 3);
 }
@@ -121,7 +142,12 @@ kin_status kin_host_script(kin_host *host, const char *path) {
 }
 
 kin_status kin_host_resume(kin_host *host, const char *path, const char *save_path) {
-    return save_path ? submit(resume, &(request){.host = host, .text = path, .save_path = save_path})
+    return kin_host_resume_with(host, path, save_path, NULL);
+}
+
+kin_status kin_host_resume_with(kin_host *host, const char *path, const char *save_path,
+                                const kin_host_load_desc *desc) {
+    return save_path ? submit(resume, &(request){.host = host, .text = path, .save_path = save_path, .load = desc})
                      : KIN_ERR_ARGUMENT;
 }
 
@@ -145,7 +171,11 @@ kin_status kin_host_save_file(kin_host *host, const char *path) {
 }
 
 kin_status kin_host_load_file(kin_host *host, const char *path) {
-    return submit(load_file, &(request){.host = host, .text = path});
+    return kin_host_load_file_with(host, path, NULL);
+}
+
+kin_status kin_host_load_file_with(kin_host *host, const char *path, const kin_host_load_desc *desc) {
+    return submit(load_file, &(request){.host = host, .text = path, .load = desc});
 }
 
 kin_status kin_host_eval(kin_host *host, const char *source) {

@@ -165,7 +165,7 @@ void kin_lua_bad_value(lua_State *L, int index, const char *owner, const char *f
         [KIN_I8] = "an integer from -128 to 127 (i8)",
         [KIN_I16] = "an integer from -32768 to 32767 (i16)",
         [KIN_I32] = "an integer from -2147483648 to 2147483647 (i32)",
-        [KIN_I64] = "an integer from -2^53 to 2^53 (i64)",
+        [KIN_I64] = KIN_LUAJIT ? "an integer from -2^53 to 2^53 (i64)" : "an integer (i64)",
         [KIN_U8] = "an integer from 0 to 255 (u8)",
         [KIN_U16] = "an integer from 0 to 65535 (u16)",
         [KIN_U32] = "an integer from 0 to 4294967295 (u32)",
@@ -175,6 +175,10 @@ void kin_lua_bad_value(lua_State *L, int index, const char *owner, const char *f
         [KIN_ANY] = "any value",
     };
     kin_lua_takes(L, index, owner, field, entity, takes[scalar]);
+}
+
+void kin_lua_refuse_i64(lua_State *L, int64_t value) {
+    kin_lua_error(L, "an i64 holds %" PRId64 ", but LuaJIT reads exactly only those from -2^53 to 2^53", value);
 }
 
 void kin_lua_raise(lua_State *L, kin_lua_world *world, kin_status status, kin_type type, kin_entity entity) {

@@ -9,21 +9,60 @@
  */
 #include <limits.h>
 
+#include "kin/unstable/object_owner.h"
 #include "lua/internals.h"
 
-#define ON_STACK (UINT64_C(1) << 63)
+/*
+ * A handle is this tag, a loan and a number, from the top bits down. The tag sets it apart from a C host's handles. The
+ * loan is 0 for a stored object, whose number is its key, and ON_STACK for one whose number is a stack index.
+ */
+#define TAG (UINT64_C(0xb7) << TAG_SHIFT)
 
 enum {
+    TAG_SHIFT = 56,
     LOAN_SHIFT = 32,
-    LAST_LOAN = INT_MAX,
+    ON_STACK = (1 << (TAG_SHIFT - LOAN_SHIFT)) - 1,
+    LAST_LOAN = ON_STACK - 1,
     FIRST_BATCH = 16,
     BATCH_GROWTH = 4,
     LEAST_LAST_BATCH = 1024,
     TABLES_FOR_EACH_KILOBYTE = 4 /* about a quarter of the heap */
 };
 
+static kin_object make_handle(uint32_t loan, int number) {
+    return TAG | (kin_object)loan << LOAN_SHIFT | (uint32_t)number;
+}
+
+static int number_of(kin_object object) {
+    return (int)(object & INT_MAX);
+}
+
+static int loan_of(kin_object object) {
+    return (int)(object >> LOAN_SHIFT & ON_STACK);
+}
+
+static bool is_stored(const kin_lua_box *box, kin_object object) {
+    return object - TAG - 1 < (kin_object)box->object_capacity;
+}
+
+/* Tells whether the binding has made this handle. */
+static bool owns_object(void *context, kin_object object) {
+    kin_lua_world *world = context;
+    int number = number_of(object), loan = loan_of(object);
+    if (loan == 0) return is_stored(kin_lua_box_of(world), object);
+    if (object != make_handle((uint32_t)loan, number) || number == 0) return false;
+    if (loan == ON_STACK) {
+        lua_State *L = kin_lua_callback_thread(world, 0);
+        return L && number <= lua_gettop(L);
+    }
+    bool is_lent = lua_rawgeti(world->vault, KIN_VAULT_LOANS, loan) == LUA_TTABLE &&
+                   lua_rawgeti(world->vault, -1, number) != LUA_TNIL;
+    lua_settop(world->vault, KIN_VAULT_TOP);
+    return is_lent;
+}
+
 kin_object kin_lua_lend_argument(int index) {
-    return ON_STACK | (kin_object)index;
+    return make_handle(ON_STACK, index);
 }
 
 kin_object kin_lua_lend(kin_lua_scratch *scratch, int index) {
@@ -37,12 +76,12 @@ kin_object kin_lua_lend(kin_lua_scratch *scratch, int index) {
         lua_pushvalue(L, scratch->slot);
         kin_lua_pop_into_item(L, scratch->world, KIN_VAULT_LOANS, (int)scratch->loan);
     }
-    return (kin_object)scratch->loan << LOAN_SHIFT | (kin_object)number;
+    return make_handle(scratch->loan, number);
 }
 
 static void push_object(lua_State *L, const kin_lua_world *world, kin_object object) {
-    int number = (int)(object & INT_MAX), loan = (int)(object >> LOAN_SHIFT & INT_MAX);
-    if (object & ON_STACK) {
+    int number = number_of(object), loan = loan_of(object);
+    if (loan == ON_STACK) {
         lua_pushvalue(L, number);
     } else if (!loan) {
         kin_lua_push_item(L, world, KIN_VAULT_OBJECTS, number);
@@ -182,7 +221,7 @@ static kin_object take_free_object(kin_lua_box *box) {
     (lua_rawgeti)(vault, KIN_VAULT_OBJECTS, object);
     box->free_object = (int)lua_tointeger(vault, -1);
     lua_pop(vault, 1);
-    return (kin_object)object;
+    return make_handle(0, object);
 }
 
 static void prepare_copy(lua_State *L, void *context) {
@@ -195,7 +234,7 @@ static bool copy_object(void *context, kin_object source, bool deep, kin_object 
     kin_lua_world *world = context;
     kin_lua_box *box = kin_lua_box_of(world);
     lua_State *L = kin_lua_callback_thread(world, 2);
-    if (!L) return false;
+    if (!L || !owns_object(world, source)) return false;
     push_object(L, world, source);
     copier self = {.box = box, .deep = deep && is_plain_table(L, -1)};
     if (self.deep || !box->free_object) {
@@ -211,22 +250,22 @@ static bool copy_object(void *context, kin_object source, bool deep, kin_object 
     /* A nil would take the key out of the table. */
     *copy = lua_isnil(L, -1) ? 0 : take_free_object(box);
     lua_xmove(L, world->vault, 1);
-    if (*copy) lua_rawseti(world->vault, KIN_VAULT_OBJECTS, (int)*copy);
+    if (*copy) lua_rawseti(world->vault, KIN_VAULT_OBJECTS, number_of(*copy));
     lua_settop(world->vault, KIN_VAULT_TOP);
     return true;
 }
 
 static void release_object(void *context, kin_object object) {
     kin_lua_box *box = context;
-    if (object == 0 || object > (kin_object)box->object_capacity) return;
+    if (!is_stored(box, object)) return;
     lua_pushinteger(box->world.vault, box->free_object);
-    box->free_object = (int)object;
+    box->free_object = number_of(object);
     lua_rawseti(box->world.vault, KIN_VAULT_OBJECTS, box->free_object);
 }
 
 bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, int index) {
     kin_lua_box *box = kin_lua_box_of(world);
-    if (world->guest || *cell > (kin_object)box->object_capacity) return false;
+    if (world->guest || (*cell && !is_stored(box, *cell))) return false;
     if (lua_isnoneornil(L, index)) {
         release_object(box, *cell);
         *cell = 0;
@@ -236,10 +275,10 @@ bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, 
     if (!*cell) *cell = take_free_object(box);
     lua_pushvalue(L, index);
     lua_xmove(L, world->vault, 1);
-    lua_rawseti(world->vault, KIN_VAULT_OBJECTS, (int)*cell);
+    lua_rawseti(world->vault, KIN_VAULT_OBJECTS, number_of(*cell));
     return true;
 }
 
 void kin_lua_set_object_ops(kin_lua_world *world) {
-    kin_world_set_object_ops(world->core, &(kin_object_ops){copy_object, release_object, world});
+    kin_world_set_object_owner(world->core, &(kin_object_ops){copy_object, release_object, world}, owns_object);
 }

@@ -14,7 +14,7 @@ enum {
 bool kin_lua_to_discrete(lua_State *L, int index, kin_scalar scalar, void *cell) {
     static const int64_t limits[][2] = {
         [KIN_I8] = {INT8_MIN, INT8_MAX},    [KIN_I16] = {INT16_MIN, INT16_MAX},
-        [KIN_I32] = {INT32_MIN, INT32_MAX}, [KIN_I64] = {-KIN_LUA_MAX_I64, KIN_LUA_MAX_I64},
+        [KIN_I32] = {INT32_MIN, INT32_MAX}, [KIN_I64] = {KIN_LUA_LOWEST_I64, KIN_LUA_HIGHEST_I64},
         [KIN_U8] = {0, UINT8_MAX},          [KIN_U16] = {0, UINT16_MAX},
         [KIN_U32] = {0, UINT32_MAX},        [KIN_ENTITY] = {1, KIN_ENTITY_LIMIT - 1}};
     int64_t value = 0;

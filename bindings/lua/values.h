@@ -9,7 +9,17 @@
 
 /* ---- Numbers, booleans and entities. These need no world, so workers use them too. ---- */
 
+/* A double holds every integer up to this size. LuaJIT reads and writes no larger i64; Lua 5.4 takes them all. */
 #define KIN_LUA_MAX_I64 (INT64_C(1) << 53)
+#define KIN_LUA_HIGHEST_I64 (KIN_LUAJIT ? KIN_LUA_MAX_I64 : INT64_MAX)
+#define KIN_LUA_LOWEST_I64 (KIN_LUAJIT ? -KIN_LUA_MAX_I64 : INT64_MIN)
+
+_Noreturn void kin_lua_refuse_i64(lua_State *L, int64_t value);
+
+static inline void kin_lua_push_i64(lua_State *L, int64_t value) {
+    if (KIN_LUAJIT && (value < -KIN_LUA_MAX_I64 || value > KIN_LUA_MAX_I64)) kin_lua_refuse_i64(L, value);
+    kin_lua_push_integer(L, value);
+}
 
 static inline size_t kin_lua_scalar_size(kin_scalar scalar) {
     static const uint8_t sizes[] = {4, 8, 1, 2, 4, 8, 1, 2, 4, sizeof(bool), 8, sizeof(kin_text), 8};
@@ -21,7 +31,7 @@ static inline void kin_lua_push_float(lua_State *L, double value) {
     lua_pushnumber(L, KIN_LUAJIT && value != value ? (double)NAN : value);
 }
 
-/* For scalars up to KIN_ENTITY. */
+/* For scalars up to KIN_ENTITY. It raises for an i64 that the runtime cannot hold. */
 static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_F64) {
         kin_lua_push_float(L, scalar == KIN_F32 ? *(const float *)cell : *(const double *)cell);
@@ -31,7 +41,7 @@ static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const voi
     case KIN_I8: kin_lua_push_integer(L, *(const int8_t *)cell); break;
     case KIN_I16: kin_lua_push_integer(L, *(const int16_t *)cell); break;
     case KIN_I32: kin_lua_push_integer(L, *(const int32_t *)cell); break;
-    case KIN_I64: kin_lua_push_integer(L, *(const int64_t *)cell); break;
+    case KIN_I64: kin_lua_push_i64(L, *(const int64_t *)cell); break;
     case KIN_U8: kin_lua_push_integer(L, *(const uint8_t *)cell); break;
     case KIN_U16: kin_lua_push_integer(L, *(const uint16_t *)cell); break;
     case KIN_U32: kin_lua_push_integer(L, *(const uint32_t *)cell); break;

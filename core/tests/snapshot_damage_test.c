@@ -173,7 +173,7 @@ static void mutated_snapshots_load_validly_or_not_at_all(void **state) {
     int accepted = 0;
     for (int round = 0; round < ROUNDS; round++) {
         sample file = seeds[round % 3];
-        file.bytes[KIN_SCENE_OPTIONS_AT] = (uint8_t)kin_test_random_below(&random, 16);
+        file.bytes[KIN_SCENE_OPTIONS_AT] = (uint8_t)kin_test_random_below(&random, 64);
         for (uint32_t count = kin_test_random_below(&random, 2) + 1; count > 0; count--)
             mutate(&random, &file);
         accepted += kin_scene_try(file.bytes, file.size) == KIN_OK;

@@ -193,6 +193,7 @@ typedef enum trial {
     SAVE,
     UNLOAD,
     REPLACE,
+    KEEP,
     RETURN,
     ADD,
     TRIAL_COUNT
@@ -206,6 +207,9 @@ static kin_status run_trial(kin_scene *scene, trial which, const kin_snapshot *i
         status = kin_save_with(scene->world, &whole, &scene->host, &output);
     } else if (which == UNLOAD) {
         status = kin_unload_with(scene->world, &cluster_1, &scene->host, &output);
+    } else if (which == KEEP) {
+        const kin_type keep[] = {scene->thing, scene->path, scene->tag};
+        status = load(scene, input, (kin_load_desc){.enabled = true, .keep = keep, .keep_count = 3});
     } else {
         status = load(scene, input, (kin_load_desc){.as_new = which == ADD, .new_ids = &ids});
     }
@@ -222,6 +226,7 @@ static bool fail_once(trial which, unsigned flags, size_t n, kin_snapshot *expec
     kin_scene_open(&scene, &(kin_world_desc){.allocator = KIN_TEST_ALLOCATOR(&heap)}, flags);
     kin_scene_populate(&scene);
     kin_scene_save(&scene, &input);
+    if (which == KEEP) OK(kin_add(scene.world, scene.entities[5], scene.path));
     if (which != UNLOAD) kin_scene_stream_out(&scene, which == RETURN ? &input : &before);
     kin_scene_save(&scene, &before);
     long balance = scene.loads - scene.unloads;

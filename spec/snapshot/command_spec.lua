@@ -73,6 +73,66 @@ describe("the kin command", function()
     assert.matches(("^entity %d\n  Age: {"):format(last.id), output(("inspect 100.kin --entity=%d"):format(last.id)))
   end)
 
+  it("numbers only the keys that a JSON reader would take for one", function()
+    local world = kin.world()
+    local notes = { "item", "second", ["[1]"] = "string", ["[1] (2)"] = "taken", [true] = "yes", ["\255"] = "ff" }
+    notes["\254"], notes["\239\191\189"], notes["a\255"] = "fe", "real", "alone"
+    world:object("Notes")
+    world:component("T\254", { ["f\254"] = "u8", ["f\255"] = "u8" })
+    world:tag("T\255")
+    world:spawn { Notes = notes, ["T\254"] = { ["f\254"] = 1, ["f\255"] = 2 }, ["T\255"] = true }
+    folder:write("keys.kin", world:save())
+    local report, unknown = decode(output("inspect --json keys.kin")), "\239\191\189"
+    assert.same({
+      Notes = {
+        ["[1]"] = "string",
+        ["[1] (2)"] = "taken",
+        ["[1] (3)"] = "item",
+        ["[2]"] = "second",
+        ["[true]"] = "yes",
+        [unknown] = "real",
+        [unknown .. " (2)"] = "fe",
+        [unknown .. " (3)"] = "ff",
+        ["a" .. unknown] = "alone",
+      },
+      ["T" .. unknown] = { ["f" .. unknown] = 1, ["f" .. unknown .. " (2)"] = 2 },
+      ["T" .. unknown .. " (2)"] = true,
+    }, report.entities[1].values)
+    assert.same({ ["f" .. unknown] = "u8", ["f" .. unknown .. " (2)"] = "u8" }, report.types[2].fields)
+  end)
+
+  it("shows a shared instance as its data", function()
+    folder:write("shared.kin", require("spec.snapshot.fixtures")("format-2-world"))
+    local report, chests = decode(output("inspect --json shared.kin")), {}
+    for _, entity in ipairs(report.entities) do
+      chests[#chests + 1] = entity.values.Chest
+    end
+    assert.same({ chests[1], chests[1] }, chests)
+    assert.same({ gold = 3, next = chests[1] }, report.tables[tostring(chests[1]["$table"])])
+  end)
+
+  it("leaves out unknown types with --skip-unknown", function()
+    folder:write("heroes.lua", 'return function(world) world:tag("Hero") end')
+    local run = "run heroes.lua --frames 0 --load 100.kin --save heroes.kin"
+    assert.matches("unknown type", folder:run(KIN .. " " .. run).err)
+    output(run .. " --skip-unknown")
+    local types = decode(output("inspect --json heroes.kin")).types
+    assert.same({ 1, "Hero", 1 }, { #types, types[1].name, types[1].count })
+    assert.equal(2, folder:run(KIN .. " run heroes.lua --skip-unknown").status)
+  end)
+
+  it("finds out before the first frame that it cannot save", function()
+    folder:write("loud.lua", 'return function(world) world:system("s", { update = function() print(1) end }) end')
+    folder:run("touch locked.kin && chmod 444 locked.kin")
+    for _, path in ipairs { "missing/game.kin", "locked.kin", "." } do
+      local result = folder:run(KIN .. " run loud.lua --frames 1 --save " .. path)
+      assert.same({ 1, "" }, { result.status, result.out })
+      assert.matches("kin: cannot write " .. path, result.err, 1, true)
+    end
+    assert.equal("1\n", output("run loud.lua --frames 1 --save loud.kin"))
+    assert.is_nil(folder:run("ls -A").out:find("tmp"))
+  end)
+
   it("draws the links", function()
     local world = kin.world()
     world:link("Parent")

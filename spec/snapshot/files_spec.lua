@@ -74,6 +74,34 @@ describe("save_file", function()
     assert.equal(world:save(), folder:read("game.kin"))
   end)
 
+  it("writes through symbolic links, whether or not their target exists", function()
+    folder:run("mkdir cloud && ln -s new.kin cloud/hop && ln -s cloud/hop first && ln -s $PWD/game.kin second")
+    world:spawn()
+    for link, target in pairs { first = "cloud/new.kin", second = "game.kin" } do
+      assert.is_true(world:save_file(folder.path .. "/" .. link))
+      assert.equal(world:save(), folder:read(target))
+    end
+    assert.equal(0, folder:run("test -L first && test -L second && test -L cloud/hop").status)
+  end)
+
+  it("gives a message for a link that leads nowhere, and leaves it", function()
+    folder:run("ln -s loop loop && ln -s missing/game.kin lost")
+    assert.matches("^cannot write .*loop", select(2, world:save_file(folder.path .. "/loop")))
+    assert.matches("^cannot write .*lost", select(2, world:save_file(folder.path .. "/lost")))
+    assert.equal(0, folder:run("test -L loop && test -L lost").status)
+  end)
+
+  it("leaves a read-only file, and keeps the permissions of another", function()
+    local before = world:save()
+    world:spawn()
+    folder:run("chmod 444 game.kin")
+    assert.matches("game.kin: Permission denied", select(2, world:save_file(path)))
+    assert.equal(before, folder:read("game.kin"))
+    folder:run("chmod 662 game.kin")
+    assert.is_true(world:save_file(path))
+    assert.matches("^%-rw%-rw%-%-w%-", folder:run("ls -l game.kin").out)
+  end)
+
   it("gives a message when the folder cannot be written", function()
     for _, bad in ipairs { folder.path .. "/missing/game.kin", path .. "/game.kin", folder.path } do
       local ok, message = world:save_file(bad)

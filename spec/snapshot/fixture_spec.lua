@@ -1,21 +1,12 @@
--- Snapshots that were written in format 1 keep loading.
-local kin = require "kin"
+-- Snapshots of every format keep loading.
+local fixture = require "spec.snapshot.fixtures"
 local game = require "spec.snapshot.game"
+local kin = require "kin"
 
--- The fixtures were saved by kin 0.1.0 and must load for ever. Add new ones; never change these.
-local function fixture(name)
-  local file = assert(io.open("spec/snapshot/fixtures/" .. name .. ".hex"))
-  local hex = file:read("*a"):gsub("%s", "")
-  file:close()
-  return (hex:gsub("..", function(digits)
-    return string.char(tonumber(digits, 16))
-  end))
-end
-
--- How they were made. Two of cluster 4's entities lose their parent or owner while it is unloaded.
-local function play()
+-- How those of format 1 were made. Two of cluster 4's entities lose their parent or owner while it is unloaded.
+local function play(script)
   local world = kin.world()
-  game(world)
+  script(world)
   for _ = 1, 8 do
     world:update(0.1)
   end
@@ -80,11 +71,57 @@ describe("format 1", function()
   it("gives the entities that the same play gives today", function()
     local played = kin.world()
     game(played)
-    assert(played:load((play())))
+    assert(played:load((play(game))))
     local entities = world:query():ids()
     assert.same(entities, played:query():ids())
     for _, entity in ipairs(entities) do
       assert.same(world:dump(entity), played:dump(entity))
     end
+  end)
+end)
+
+local Chest = {}
+
+-- The same game, with all that format 2 has added.
+local function sequel(world)
+  game(world)
+  world:object("Chest", {
+    encode = function(chest)
+      return { gold = chest.gold, next = chest.next }
+    end,
+    decode = function(data)
+      return setmetatable(data, Chest)
+    end,
+  })
+  world:system("idle", { update = function() end })
+  world:once("furnish", function()
+    local chest, gone = setmetatable({ gold = 3 }, Chest), world:spawn()
+    chest.next = chest
+    world:spawn_many(2, { Chest = chest })
+    world:set_resource("chest", chest, { save = true })
+    world:spawn({ Sees = gone }, { cluster = 4 })
+    world:destroy(gone)
+    world:enable("idle", false)
+  end)
+end
+
+describe("format 2", function()
+  it("is what this release writes, on every runtime", function()
+    assert.same({ fixture("format-2-world"), fixture("format-2-cluster") }, { play(sequel) })
+  end)
+
+  it("loads shared instances, enabled systems and unloaded clusters", function()
+    local world = kin.world()
+    sequel(world)
+    world:enable("idle", true)
+    assert(world:load(fixture("format-2-world"), { enabled = true }))
+    assert.equal(fixture("format-2-world"), world:save())
+    local chest, holders = world:resource("chest"), world:query("Chest"):ids()
+    assert.same({ Chest, 3, 2 }, { getmetatable(chest), chest.gold, #holders })
+    assert.is_true(chest.next == chest and world:get(holders[1], "Chest") == chest)
+    assert.equal(chest, world:get(holders[2], "Chest"))
+    assert(world:load(fixture("format-2-cluster")))
+    assert(world:validate())
+    assert.equal(2, world:query(kin.cluster(4)):count())
   end)
 end)

@@ -15,6 +15,42 @@ local function family(rule, options)
 end
 
 describe("unloading", function()
+  it("refuses to save or unload a cluster again before it has returned", function()
+    local world, _, children = family()
+    local away = world:unload { cluster = CHILDREN }
+    local newcomer = world:spawn({}, { cluster = CHILDREN })
+    assert(world:load(world:save()))
+    for _, method in ipairs { "save", "unload" } do
+      support.raises(function()
+        world[method](world, { cluster = CHILDREN })
+      end, "cluster 2 is not loaded")
+    end
+    assert(world:load(away))
+    assert(world:load(world:unload { cluster = CHILDREN }))
+    assert.is_true(world:alive(children[1]) and world:alive(newcomer))
+  end)
+
+  it("takes the rest of a cluster after one of its chunks", function()
+    local world = kin.world()
+    world:spawn_many(1500, {}, { cluster = 1 })
+    local chunk = world:unload { chunk = 1 }
+    assert(world:load(world:save()))
+    assert(world:load(world:unload { cluster = 1 }))
+    assert(world:load(chunk))
+    assert.equal(1500, world:count())
+  end)
+
+  it("refuses an older snapshot that lacks one of the cluster's chunks", function()
+    local world = kin.world()
+    world:spawn_many(1024, {}, { cluster = 1 })
+    local older = world:save { cluster = 1 }
+    world:spawn({}, { cluster = 1 })
+    local away = world:unload { cluster = 1 }
+    assert.matches("out of date", select(2, world:load(older)))
+    assert(world:load(away))
+    assert.equal(1025, world:count())
+  end)
+
   it("leaves both sides whole, whichever goes and in whatever order they return", function()
     for _, order in ipairs { { 1, -1 }, { 2, -2 }, { 1, 2, -1, -2 }, { 1, 2, -2, -1 }, { 2, 1, -2, -1 } } do
       local world = family("destroy")

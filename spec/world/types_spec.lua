@@ -175,7 +175,7 @@ describe("fields", function()
     i8 = { -128, 127 },
     i16 = { -32768, 32767 },
     i32 = { -2147483648, 2147483647 },
-    i64 = { -9007199254740992, 9007199254740992 },
+    i64 = jit and { -2 ^ 53, 2 ^ 53 } or { -9223372036854775807 - 1, 9223372036854775807 },
     u8 = { 0, 255 },
     u16 = { 0, 65535 },
     u32 = { 0, 4294967295 },
@@ -236,7 +236,7 @@ describe("fields", function()
           check(name, range[1], range[1])
           check(name, range[2], range[2])
           check(name, 3.0, 3)
-          local step = name == "i64" and 2 or 1
+          local step = name == "i64" and (jit and 2 or 2 ^ 11) or 1
           for _, value in ipairs { range[1] - step, range[2] + step, 0.5, 0 / 0, math.huge, -math.huge } do
             refused(name, value)
           end

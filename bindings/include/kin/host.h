@@ -65,6 +65,18 @@ KIN_API kin_status kin_host_script(kin_host *host, const char *path);
 /* The same, but loads a saved world after the script's declarations and before its `once` blocks. */
 KIN_API kin_status kin_host_resume(kin_host *host, const char *path, const char *save_path);
 
+/* The options of a whole-world load, as in kin_load_desc. */
+typedef struct kin_host_load_desc {
+    bool skip_unknown;
+    bool enabled;
+    const kin_type *keep;
+    size_t keep_count;
+} kin_host_load_desc;
+
+/* kin_host_resume with options for its load. `desc` may be NULL. */
+KIN_API kin_status kin_host_resume_with(kin_host *host, const char *path, const char *save_path,
+                                        const kin_host_load_desc *desc);
+
 /* One frame: the three built-in phases. It runs even if the reload before it fails. */
 KIN_API kin_status kin_host_update(kin_host *host, double dt);
 
@@ -77,6 +89,7 @@ KIN_API kin_status kin_host_reload(kin_host *host, size_t *count);
 /* The whole world, with the Lua values in it, which the core's own snapshot calls know nothing of. */
 KIN_API kin_status kin_host_save_file(kin_host *host, const char *path);
 KIN_API kin_status kin_host_load_file(kin_host *host, const char *path);
+KIN_API kin_status kin_host_load_file_with(kin_host *host, const char *path, const kin_host_load_desc *desc);
 
 /* Runs Lua source text, in which `world` is the host's world. */
 KIN_API kin_status kin_host_eval(kin_host *host, const char *source);
@@ -90,7 +103,11 @@ KIN_API const char *kin_host_error(const kin_host *host);
 /* True until a script or a system has asked to quit. */
 KIN_API bool kin_host_running(const kin_host *host);
 
-/* For the rest of kin's C API. It is the same for as long as the host lasts, and scripts cannot close it. */
+/*
+ * For the rest of kin's C API. It is the same for as long as the host lasts, and scripts cannot close it. Its objects
+ * are Lua values: C may store a kin_object that it has read from this world, and any other is KIN_ERR_ARGUMENT. So keep
+ * your own handles in i64 fields. kin_world_set_object_ops does nothing to this world.
+ */
 KIN_API kin_world *kin_host_world(const kin_host *host);
 
 KIN_API struct lua_State *kin_host_lua(const kin_host *host);

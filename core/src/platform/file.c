@@ -53,6 +53,14 @@ bool kin_file_read(const char *path, kin_file_contents *contents, kin_file_error
     return kin_file_fail(error, "read", path, strerror(code));
 }
 
+bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error) {
+    return kin_file_write(path, bytes, size, false, error);
+}
+
+bool kin_file_check_writable(const char *path, kin_file_error *error) {
+    return kin_file_write(path, NULL, 0, true, error);
+}
+
 void kin_file_contents_free(kin_file_contents *contents) {
     free(contents->bytes);
     *contents = (kin_file_contents){0};

@@ -9,6 +9,9 @@
 /* Opens a file for reading, and guesses its size. Sets errno on failure. Each system has its own. */
 FILE *kin_file_open(const char *path, uint64_t *size_hint);
 
+/* kin_file_replace. A `trial` only makes and removes the temporary file. Each system has its own. */
+bool kin_file_write(const char *path, const void *bytes, size_t size, bool trial, kin_file_error *error);
+
 /* Writes "cannot ACTION PATH: REASON" and returns false. */
 bool kin_file_fail(kin_file_error *error, const char *action, const char *path, const char *reason);
 

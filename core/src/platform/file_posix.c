@@ -4,6 +4,7 @@
 #ifndef _WIN32
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -81,17 +82,24 @@ static void sync_folder_of(char *path) {
     close(folder);
 }
 
-static int replace(const char *path, const struct stat *old, const void *bytes, size_t size) {
+/* Only root may give a file away. If the group cannot be kept either, the new group gets no more than everybody. */
+static void copy_permissions(int file, const struct stat *old) {
+    mode_t mode = old->st_mode & 0777;
+    if (fchown(file, old->st_uid, old->st_gid) != 0 && fchown(file, (uid_t)-1, old->st_gid) != 0)
+        mode &= (mode_t)~S_IRWXG | (mode & S_IRWXO) << 3;
+    fchmod(file, mode);
+}
+
+static int replace(const char *path, const struct stat *old, const void *bytes, size_t size, bool trial) {
     char *temporary = NULL;
     int file = -1;
-    mode_t mode = old ? old->st_mode & 0777 : 0666;
-    int code = create_temporary(path, mode, &temporary, &file);
+    int code = create_temporary(path, old ? old->st_mode & S_IRWXU : 0666, &temporary, &file);
     if (file >= 0) {
-        if (old) fchmod(file, mode); /* undoes the umask */
-        code = write_durably(file, bytes, size);
+        if (old) copy_permissions(file, old);
+        if (!trial) code = write_durably(file, bytes, size);
         if (close(file) != 0 && code == 0) code = errno;
-        if (code == 0 && rename(temporary, path) != 0) code = errno;
-        if (code == 0)
+        if (code == 0 && !trial && rename(temporary, path) != 0) code = errno;
+        if (code == 0 && !trial)
             sync_folder_of(temporary);
         else
             unlink(temporary);
@@ -100,15 +108,40 @@ static int replace(const char *path, const struct stat *old, const void *bytes, 
     return code;
 }
 
-bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error) {
+/* Replaces a symbolic link's path by its target's, to the end of the chain. realpath fails if that does not exist. */
+static int follow_links(char path[PATH_MAX]) {
+    const int most_links = 40;
+    for (int followed = 0; followed <= most_links; followed++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(path, target, sizeof target);
+        if (length <= 0) return length == 0 || errno == EINVAL || errno == ENOENT ? 0 : errno;
+        const char *slash = strrchr(path, '/');
+        size_t folder = slash && target[0] != '/' ? (size_t)(slash + 1 - path) : 0;
+        if (folder + (size_t)length >= PATH_MAX) return ENAMETOOLONG;
+        memcpy(path + folder, target, (size_t)length);
+        path[folder + (size_t)length] = '\0';
+    }
+    return ELOOP;
+}
+
+/* Renaming needs only the folder's permission. A file that nobody may write is refused for root too. */
+static int check_writable(const char *path, const struct stat *info) {
+    if (S_ISDIR(info->st_mode)) return EISDIR;
+    if (!(info->st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) return EACCES;
+    return access(path, W_OK) == 0 ? 0 : errno;
+}
+
+bool kin_file_write(const char *path, const void *bytes, size_t size, bool trial, kin_file_error *error) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
+    int code = exists ? check_writable(path, &old) : errno == ENOENT && *path ? 0 : errno;
     /* Renaming would put a plain file in the place of a device or a pipe. */
-    if (exists && !S_ISREG(old.st_mode))
-        return kin_file_fail(error, "write", path, S_ISDIR(old.st_mode) ? strerror(EISDIR) : "Not a regular file");
-    char *target = exists ? realpath(path, NULL) : NULL;
-    int code = replace(target ? target : path, exists ? &old : NULL, bytes, size);
-    free(target);
+    if (exists && !S_ISREG(old.st_mode) && code != EISDIR)
+        return kin_file_fail(error, "write", path, "Not a regular file");
+    char target[PATH_MAX];
+    if (code == 0 && (size_t)snprintf(target, sizeof target, "%s", path) >= sizeof target) code = ENAMETOOLONG;
+    if (code == 0) code = follow_links(target);
+    if (code == 0) code = replace(target, exists ? &old : NULL, bytes, size, trial);
     return code == 0 || kin_file_fail(error, "write", path, strerror(code));
 }
 #endif

@@ -67,14 +67,15 @@ static DWORD write_durably(HANDLE file, const char *bytes, size_t size) {
     return FlushFileBuffers(file) ? 0 : GetLastError();
 }
 
-static DWORD create_temporary(const char *path, wchar_t **wide, HANDLE *file) {
+static DWORD create_temporary(const char *path, void *permissions, wchar_t **wide, HANDLE *file) {
+    SECURITY_ATTRIBUTES security = {sizeof security, permissions, FALSE};
     for (unsigned attempt = 0; attempt < KIN_FILE_TEMPORARY_ATTEMPTS; attempt++) {
         char *name = kin_file_temporary_name(path, GetCurrentProcessId(), attempt);
         free(*wide);
         *wide = name ? widen(name) : NULL;
         free(name);
         if (!*wide) return ERROR_NOT_ENOUGH_MEMORY;
-        *file = CreateFileW(*wide, GENERIC_WRITE, 0, NULL, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
+        *file = CreateFileW(*wide, GENERIC_WRITE, 0, &security, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
         if (*file != INVALID_HANDLE_VALUE) return 0;
         if (GetLastError() != ERROR_FILE_EXISTS) return GetLastError();
     }
@@ -91,18 +92,65 @@ static DWORD move_over(const wchar_t *from, const wchar_t *to) {
     }
 }
 
-bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error) {
+/* Gives a new string: the path of the file that a symbolic link leads to. It fails if that does not exist. */
+static DWORD follow_link(const wchar_t *link, char **path) {
+    HANDLE file = CreateFileW(link, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL, OPEN_EXISTING,
+                              FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    if (file == INVALID_HANDLE_VALUE) return GetLastError();
+    DWORD length = GetFinalPathNameByHandleW(file, NULL, 0, 0) + 1;
+    int room = 3 * (int)length; /* a unit of UTF-16 takes up to three bytes */
+    wchar_t *wide = calloc(length, sizeof *wide);
+    *path = malloc((size_t)room);
+    DWORD code = wide && *path ? 0 : ERROR_NOT_ENOUGH_MEMORY;
+    if (code == 0 && !(GetFinalPathNameByHandleW(file, wide, length, 0) &&
+                       WideCharToMultiByte(CP_UTF8, 0, wide, -1, *path, room, NULL, NULL)))
+        code = GetLastError();
+    free(wide);
+    CloseHandle(file);
+    return code;
+}
+
+/* Returns a new security descriptor, or NULL for a new file and on a file system that has none. */
+static void *read_permissions(const wchar_t *path) {
+    DWORD size = 0;
+    GetFileSecurityW(path, DACL_SECURITY_INFORMATION, NULL, 0, &size);
+    void *permissions = size ? malloc(size) : NULL;
+    if (permissions && GetFileSecurityW(path, DACL_SECURITY_INFORMATION, permissions, size, &size)) return permissions;
+    free(permissions);
+    return NULL;
+}
+
+static DWORD replace(const char *path, const void *bytes, size_t size, bool trial) {
     wchar_t *target = widen(path), *temporary = NULL;
+    if (!target) return GetLastError();
+    DWORD attributes = GetFileAttributesW(target);
+    bool refused =
+        attributes != INVALID_FILE_ATTRIBUTES && (attributes & (FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_DIRECTORY));
+    void *permissions = read_permissions(target);
     HANDLE file = INVALID_HANDLE_VALUE;
-    DWORD code = target ? create_temporary(path, &temporary, &file) : GetLastError();
+    DWORD code = refused ? ERROR_ACCESS_DENIED : create_temporary(path, permissions, &temporary, &file);
     if (file != INVALID_HANDLE_VALUE) {
-        code = write_durably(file, bytes, size);
+        if (!trial) code = write_durably(file, bytes, size);
         CloseHandle(file);
-        if (code == 0) code = move_over(temporary, target);
-        if (code != 0) DeleteFileW(temporary);
+        if (code == 0 && !trial) code = move_over(temporary, target);
+        if (code != 0 || trial) DeleteFileW(temporary);
     }
+    free(permissions);
     free(temporary);
     free(target);
+    return code;
+}
+
+bool kin_file_write(const char *path, const void *bytes, size_t size, bool trial, kin_file_error *error) {
+    wchar_t *wide = widen(path);
+    char *followed = NULL;
+    DWORD code = wide ? 0 : GetLastError();
+    DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
+    if (attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT))
+        code = follow_link(wide, &followed);
+    if (code == 0) code = replace(followed ? followed : path, bytes, size, trial);
+    free(followed);
+    free(wide);
     if (code == 0) return true;
     char reason[128];
     if (!FormatMessageA(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,

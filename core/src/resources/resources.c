@@ -35,18 +35,21 @@ static void resource_free(kin_world *world, kin_resource *resource) {
     kin_free(world, resource, DATA_OFFSET + resource->size + strlen(resource->name) + 1);
 }
 
-static kin_resource *resource_copy(kin_world *world, const kin_resource *from) {
+static kin_status resource_copy(kin_world *world, const kin_resource *from, kin_resource **result) {
     size_t size = from->object ? 0 : from->size, name_size = strlen(from->name) + 1;
     kin_resource *copy = size <= SIZE_MAX / 2 ? kin_alloc(world, DATA_OFFSET + size + name_size) : NULL;
-    if (!copy) return NULL;
+    if (!copy) return KIN_ERR_NOMEM;
     char *data = (char *)copy + DATA_OFFSET;
     if (size) memcpy(data, from->data, size);
     memcpy(data + size, from->name, name_size);
     *copy = (kin_resource){data + size, 0, size ? data : NULL, size, from->save};
-    if (kin_value_copy(world, &object_field, &copy->object, &from->object, false) == KIN_OK) return copy;
-    copy->object = 0;
-    resource_free(world, copy);
-    return NULL;
+    kin_status status = kin_value_copy(world, &object_field, &copy->object, &from->object, false);
+    if (status == KIN_OK) {
+        *result = copy;
+    } else {
+        resource_free(world, copy);
+    }
+    return status;
 }
 
 static void forget_changes(kin_world *world, resources *all) {
@@ -112,10 +115,10 @@ static void apply_change(kin_world *world, resources *all, const char *name, kin
 static kin_status store_copy(kin_world *world, const kin_resource *resource) {
     resources *all = resources_made(world);
     if (!all || !KIN_RESERVE(world, all->sorted, 1) || !reserve_change(world, all)) return KIN_ERR_NOMEM;
-    kin_resource *copy = resource_copy(world, resource);
-    if (!copy) return KIN_ERR_NOMEM;
-    apply_change(world, all, copy->name, copy);
-    return KIN_OK;
+    kin_resource *copy = NULL;
+    kin_status status = resource_copy(world, resource, &copy);
+    if (copy) apply_change(world, all, copy->name, copy);
+    return status;
 }
 
 kin_status kin_resource_set(kin_world *world, const kin_resource *resource) {

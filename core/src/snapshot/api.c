@@ -69,6 +69,9 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
                          kin_datum *datum) {
     (void)saver;
     codec_host *host = context;
+    if (host->world->owns_object) {
+        return refuse(host->world, KIN_ERR_ARGUMENT, site, "is a Lua value; save it with kin_host_save_file");
+    }
     if (host->codec->encode) return encode_instance(host, site, object, datum);
     if (host->world->objects.copy) return refuse(host->world, KIN_ERR_ARGUMENT, site, "needs a codec to be saved");
     *datum = (kin_datum){.kind = KIN_DATUM_INTEGER, .integer = (int64_t)object};
@@ -77,6 +80,9 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
 
 static kin_status decode_datum(const codec_host *host, const kin_object_site *site, const kin_datum *datum,
                                kin_object *object) {
+    if (host->world->owns_object) {
+        return refuse(host->world, KIN_ERR_ARGUMENT, site, "must become a Lua value; load it with kin_host_load_file");
+    }
     if (datum->kind == KIN_DATUM_STRING && host->codec->decode) {
         kin_status status = host->codec->decode(host->codec->context, site, datum->text, object);
         if (status == KIN_OK) return KIN_OK;

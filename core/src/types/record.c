@@ -4,6 +4,7 @@
 #include "world/world.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -162,12 +163,18 @@ static kin_status copy_text(kin_world *world, void *to, const void *from) {
 }
 
 static kin_status copy_object(kin_world *world, void *to, const void *from, bool deep) {
-    kin_object object;
-    memcpy(&object, from, sizeof object);
-    bool copied = !object || !world->objects.copy || world->objects.copy(world->objects.context, object, deep, &object);
+    kin_object source;
+    memcpy(&source, from, sizeof source);
+    kin_object object = source;
+    bool copied = !source || !world->objects.copy || world->objects.copy(world->objects.context, source, deep, &object);
     if (!copied) object = 0;
     memcpy(to, &object, sizeof object);
-    return copied ? KIN_OK : KIN_ERR_NOMEM;
+    if (copied) return KIN_OK;
+    if (!world->owns_object || world->owns_object(world->objects.context, source)) return KIN_ERR_NOMEM;
+    return kin_fail(world, KIN_ERR_ARGUMENT,
+                    "this world's objects are Lua values, and %" PRIu64 " is none of them; keep a handle of your own "
+                    "in an i64 field",
+                    source);
 }
 
 kin_status kin_value_copy(kin_world *world, const kin_field_info *field, void *to, const void *from, bool deep) {

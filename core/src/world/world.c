@@ -1,6 +1,7 @@
 /* A world's life, from its making to its freeing. */
 #include "world/world.h"
 
+#include "kin/unstable/object_owner.h"
 #include "storage/blocks.h"
 
 #include <string.h>
@@ -65,7 +66,13 @@ void kin_world_free(kin_world *world) {
 }
 
 void kin_world_set_object_ops(kin_world *world, const kin_object_ops *ops) {
-    world->objects = ops ? *ops : (kin_object_ops){0};
+    if (!world->owns_object) world->objects = ops ? *ops : (kin_object_ops){0};
+}
+
+void kin_world_set_object_owner(kin_world *world, const kin_object_ops *ops,
+                                bool (*owns)(void *context, kin_object object)) {
+    world->objects = *ops;
+    world->owns_object = owns;
 }
 
 void kin_world_move_epoch(kin_world *world, uint64_t *cell) {

@@ -49,7 +49,8 @@ struct kin_world {
     kin_doomed doomed;
     kin_types types;
     kin_object_ops objects;
-    uint32_t threads; /* as asked for; 0 for the number of cores */
+    bool (*owns_object)(void *context, kin_object object); /* of kin_world_set_object_owner, or NULL */
+    uint32_t threads;                                      /* as asked for; 0 for the number of cores */
     /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all, and clears that bit. */
     void (*await)(kin_world *world, kin_type type, kin_access access);
     kin_part parts[KIN_PART_COUNT];

@@ -8,6 +8,7 @@ core.enrol(...)
 local type, tonumber, floor, cast = type, tonumber, math.floor, ffi.cast
 local glue, aim_column, column_id = core.glue, core.api.aim, core.api.column_id
 local Aim = ffi.typeof("kin_ffi_aim")
+local I64 = scalars.by_name.i64
 
 ---@class kin.ffi.View
 ---@field aim table a kin_ffi_aim
@@ -69,7 +70,11 @@ return function(column_metatable, columns_metatable)
     local view = views[column]
     local cells = view and cells_with(column, view, i)
     if cells then
-      return (tonumber(cells[i - 1]))
+      local number = tonumber(cells[i - 1])
+      -- A larger i64 may have been rounded, so the binding decides about it.
+      if view.scalar ~= I64 or (number > I64.low and number < I64.high) then
+        return number
+      end
     end
     local id = type(i) == "number" and column_id(column, i) or -1
     if id > 0 then

@@ -67,8 +67,11 @@ bool kin_file_read(const char *path, kin_file_contents *contents, kin_file_error
 void kin_file_contents_free(kin_file_contents *contents);
 
 /* Makes `path` hold the bytes. After a failure, a crash or a power cut it holds either these or what it held before.
- * On POSIX an existing file keeps its permissions, and a symbolic link to one is followed. */
+ * Symbolic links are followed, a read-only file is refused, and an existing file keeps its permissions. */
 bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error);
+
+/* Checks that kin_file_replace could start on `path` now, and leaves no trace. */
+bool kin_file_check_writable(const char *path, kin_file_error *error);
 
 /* Changes when the file does, unless two writes fall within one tick of the file system's clock. */
 typedef struct kin_file_stamp {
