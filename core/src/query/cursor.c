@@ -44,7 +44,8 @@ uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint
     if (world->layout.era != cursor->era) return 0;
     const kin_chunk *chunk = world->slots.chunks.items[chunk_index];
     bits &= chunk->alive[word];
-    for (uint64_t rest = chunk->births ? bits : 0; rest; rest &= rest - 1) {
+    const bool has_newcomers = chunk->births && chunk->latest_births[word] > cursor->epoch;
+    for (uint64_t rest = has_newcomers ? bits : 0; rest; rest &= rest - 1) {
         uint32_t bit = kin_lowest_bit(rest);
         if (chunk->births[word * 64 + bit] > cursor->epoch) bits &= ~(UINT64_C(1) << bit);
     }

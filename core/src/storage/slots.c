@@ -152,7 +152,7 @@ static bool stamp_births(kin_world *world, kin_chunk *chunk, const uint32_t *sta
     }
     uint64_t epoch = *world->layout.epoch;
     for (uint32_t i = 0; i < count; i++)
-        chunk->births[index + i] = epoch;
+        chunk->births[index + i] = chunk->latest_births[(index + i) / 64] = epoch;
     return true;
 }
 

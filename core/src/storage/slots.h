@@ -19,6 +19,7 @@ typedef struct kin_chunk {
     uint64_t taken[KIN_CHUNK_WORDS];    /* alive, unloaded or retired */
     uint64_t bereft[KIN_CHUNK_WORDS];   /* unloaded, and to die on its return if it still links to the one that died */
     uint64_t targeted[KIN_CHUNK_WORDS]; /* its entity may be a target in some reverse index */
+    uint64_t latest_births[KIN_CHUNK_WORDS]; /* by word: none of its `births` is later */
     uint32_t alive_count;
     uint32_t unloaded_count;
     uint32_t taken_count;

@@ -58,6 +58,8 @@ static bool check_slot(kin_world *world, const kin_chunk *chunk, uint32_t slot, 
                       kin_layout_entity(&world->layout, slot));
     if (chunk->births && chunk->births[index] > *world->layout.epoch)
         return BROKEN(world, "slot %u has a birth stamp in the future", slot);
+    if (chunk->births && chunk->births[index] > chunk->latest_births[index / 64])
+        return BROKEN(world, "slot %u has a birth stamp later than its word's latest", slot);
     *entities += !is_free;
     return true;
 }
