@@ -83,20 +83,15 @@ static void probe_library(lua_State *L, kin_dialect *dialect) {
     }
 }
 
-static void add_stack_reader(lua_State *L, kin_dialect *dialect) {
-    if (lua_iscfunction(L, -1) && dialect->stack_reader_count < KIN_MAX_STACK_READERS)
-        dialect->stack_readers[dialect->stack_reader_count++] = kin_function_identity(dialect, L, -1);
-}
-
 static void find_stack_readers(lua_State *L, kin_dialect *dialect) {
-    static const char *const libraries[] = {"_G", "coroutine", "debug"};
-    evaluate(L, "return coroutine.wrap(function() end)", 0, 0);
-    add_stack_reader(L, dialect);
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-        lua_getglobal(L, libraries[i]);
-        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
-            add_stack_reader(L, dialect);
-    }
+    evaluate(
+        L,
+        "local c, d = coroutine, debug return { error, assert, pcall, xpcall, require, dofile, load, loadfile, "
+        "loadstring, getfenv, setfenv, module, print, tostring, c.resume, c.yield, c.close, c.wrap(function() end), "
+        "d.getinfo, d.traceback, d.getlocal, d.setlocal, d.debug }",
+        0, 0);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        dialect->stack_readers[dialect->stack_reader_count++] = kin_function_identity(dialect, L, -1);
 }
 
 /* Some games ship a Lua whose opcodes are renumbered, and whose dumps look like any other's. */

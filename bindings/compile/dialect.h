@@ -42,7 +42,7 @@ typedef enum kin_builtin {
 } kin_builtin;
 
 enum {
-    KIN_MAX_STACK_READERS = 96
+    KIN_MAX_STACK_READERS = 32
 };
 
 typedef struct kin_dialect {

@@ -3,10 +3,12 @@
 #include "ffi/ffi.h"
 #include "kin/unstable/platform.h"
 #include "lua/access.h"
+#include "scalar/scalar_tier.h"
 #include "tiers/tiers.h"
 
 const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin_vector_tier,
                                                         [KIN_TIER_FFI] = KIN_LUAJIT ? &kin_ffi_tier : NULL,
+                                                        [KIN_TIER_SCALAR] = &kin_scalar_tier,
                                                         [KIN_TIER_INTERPRETED] = &kin_interpreted_tier};
 
 const char *const kin_tier_names[KIN_TIER_COUNT + 1] = {"vector", "ffi", "scalar", "interpreted", NULL};

@@ -18,7 +18,7 @@ end
 twins.counts = native.vector.counts
 
 -- What `explain` says of a function that the engine does not take.
-twins.fallback = require("spec.support").traced and "ffi" or "interpreted"
+twins.fallback = require("spec.support").traced and "ffi" or "scalar"
 
 local number_type = math.type or type
 

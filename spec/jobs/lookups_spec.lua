@@ -191,7 +191,7 @@ describe("inside a job", function()
         return world:query("All", "Parent"), gather, options
       end)
     end
-    assert.same({ "mixed", support.traced and "ffi" or "interpreted" }, paths)
+    assert.same({ "mixed", support.traced and "ffi" or "scalar" }, paths)
   end)
 
   it("a lookup that is misused is refused on every path", function()

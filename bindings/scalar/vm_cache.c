@@ -1,0 +1,166 @@
+/* A world's programs, their constants, and what each function that they call has turned out to be. */
+#include "scalar/vm_program.h"
+
+enum {
+    POOL = 1, /* in the part's table */
+    MAX_POOL_SIZE = 1 << 16,
+    WORKING_SLOTS = 32
+};
+
+int kin_vm_keep(lua_State *L, kin_vm_cache *cache, int pool) {
+    lua_rawseti(L, pool, cache->pool_size + 1);
+    return ++cache->pool_size;
+}
+
+kin_vm_value kin_vm_string_constant(lua_State *L, kin_vm_cache *cache, int pool, kin_text text) {
+    const int top = lua_gettop(L), strings = top + 1, string = top + 2;
+    (void)lua_rawgeti(L, pool, KIN_VM_POOL_STRINGS);
+    kin_lua_push_text(L, text);
+    kin_lua_push_text(L, text);
+    const bool is_interned = lua_topointer(L, string) == lua_topointer(L, -1);
+    int index = lua_rawget(L, strings) == LUA_TNUMBER ? (int)lua_tointeger(L, -1) : 0;
+    if (!index) {
+        lua_pushvalue(L, string);
+        index = kin_vm_keep(L, cache, pool);
+        lua_pushvalue(L, string);
+        lua_pushinteger(L, index);
+        lua_rawset(L, strings);
+    }
+    (void)lua_rawgeti(L, pool, index);
+    const kin_vm_value constant = {.address = lua_topointer(L, -1),
+                                   .info = kin_vm_info(KIN_VM_STRING, is_interned, -index)};
+    const uint32_t at = kin_vm_hash_text(text);
+    cache->texts[at].text = (kin_text){lua_tostring(L, -1), text.length};
+    cache->texts[at].string = constant;
+    lua_settop(L, top);
+    return constant;
+}
+
+/* ---- Callees ---- */
+
+void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee) {
+    (void)lua_rawgeti(L, pool, KIN_VM_POOL_CALLEES);
+    lua_pushvalue(L, function);
+    lua_pushinteger(L, callee);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
+static uint32_t classify_c_function(lua_State *L, const kin_dialect *dialect, int function) {
+    const uintptr_t identity = kin_function_identity(dialect, L, function);
+    for (uint32_t builtin = 0; identity && builtin < KIN_BUILTIN_COUNT; builtin++)
+        if (dialect->identities[builtin] == identity) return 1 + builtin;
+    for (uint32_t i = 0; i < dialect->stack_reader_count; i++)
+        if (dialect->stack_readers[i] == identity) return KIN_VM_CALLEE_FOREIGN;
+    /* kin's own functions look through the stack for their caller's line. */
+    return kin_lua_push_function_name(L, function) ? KIN_VM_CALLEE_FOREIGN : KIN_VM_CALLEE_C;
+}
+
+static uint32_t classify_lua_function(lua_State *L, kin_vm_cache *cache, int pool, int function) {
+    lua_Debug info;
+    lua_pushvalue(L, function);
+    lua_getinfo(L, ">S", &info);
+    if (kin_lua_is_hidden(L, info.source)) return KIN_VM_CALLEE_FOREIGN;
+    (void)lua_rawgeti(L, pool, KIN_VM_POOL_PROGRAMS);
+    const int programs = lua_gettop(L);
+    const kin_prototype *prototype = kin_push_prototype(L, cache->world, function);
+    lua_pushvalue(L, -1);
+    if (lua_rawget(L, programs) == LUA_TNUMBER) return (uint32_t)lua_tointeger(L, -1);
+
+    const kin_vm_program *program = prototype->is_readable ? kin_vm_lower(L, cache, pool, &prototype->code) : NULL;
+    uint32_t callee = KIN_VM_CALLEE_FOREIGN;
+    if (program && cache->program_count < KIN_VM_MAX_PROGRAMS) {
+        kin_vm_keep(L, cache, pool);
+        cache->programs[cache->program_count] = program;
+        callee = KIN_VM_FIRST_PROGRAM + cache->program_count++;
+    }
+    lua_pushvalue(L, programs + 1);
+    lua_pushinteger(L, callee);
+    lua_rawset(L, programs);
+    return callee;
+}
+
+uint32_t kin_vm_learn_callee(lua_State *L, kin_vm_cache *cache, int pool, int function) {
+    const int top = lua_gettop(L);
+    luaL_checkstack(L, WORKING_SLOTS, NULL);
+    (void)lua_rawgeti(L, pool, KIN_VM_POOL_CALLEES);
+    lua_pushvalue(L, function);
+    uint32_t callee = lua_rawget(L, -2) == LUA_TNUMBER ? (uint32_t)lua_tointeger(L, -1) : 0;
+    if (!callee) {
+        callee = lua_iscfunction(L, function) ? classify_c_function(L, cache->dialect, function)
+                                              : classify_lua_function(L, cache, pool, function);
+        kin_vm_set_callee(L, pool, function, callee);
+    }
+    lua_settop(L, top);
+    return callee;
+}
+
+/* ---- The cache ---- */
+
+static void know_world_methods(lua_State *L, kin_lua_world *world, int pool) {
+    static const struct {
+        const char *name;
+        uint32_t callee;
+    } methods[] = {{"get", 1 + KIN_BUILTIN_WORLD_GET},
+                   {"set", 1 + KIN_BUILTIN_WORLD_SET},
+                   {"has", 1 + KIN_BUILTIN_WORLD_HAS},
+                   {"alive", 1 + KIN_BUILTIN_WORLD_ALIVE},
+                   {"targets", KIN_VM_CALLEE_TARGETS}};
+    kin_lua_push_world(L, world);
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++, lua_pop(L, 1)) {
+        (void)lua_getfield(L, -1, methods[i].name);
+        kin_vm_set_callee(L, pool, lua_gettop(L), methods[i].callee);
+    }
+    lua_pop(L, 1);
+}
+
+static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
+#define WORD_TEXT(id, text) text,
+    static const char *const words[] = {KIN_VM_WORDS(WORD_TEXT)};
+    luaL_checkstack(L, WORKING_SLOTS, NULL);
+    lua_createtable(L, 2 * KIN_VM_WORD_COUNT, 0);
+    const int pool = lua_gettop(L);
+    kin_vm_cache *cache = memset(lua_newuserdatauv(L, sizeof *cache, 0), 0, sizeof *cache);
+    cache->world = world;
+    cache->dialect = kin_dialect_of(L);
+    kin_vm_keep(L, cache, pool);
+    kin_lua_push_weak_table(L, "k");
+    kin_vm_keep(L, cache, pool);
+    while (cache->pool_size < KIN_VM_POOL_STRINGS) {
+        lua_newtable(L);
+        kin_vm_keep(L, cache, pool);
+    }
+    lua_pushboolean(L, false);
+    kin_vm_keep(L, cache, pool);
+    for (int i = 0; i < KIN_VM_WORD_COUNT; i++)
+        cache->words[i] = kin_vm_string_constant(L, cache, pool, (kin_text){words[i], strlen(words[i])});
+    kin_lua_push_slot(L, world, KIN_VAULT_REF_METATABLE);
+    (void)lua_getfield(L, -1, "__index");
+    cache->ref_indexer = lua_tocfunction(L, -1);
+    lua_pop(L, 2);
+    know_world_methods(L, world, pool);
+    return cache;
+}
+
+kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world) {
+    kin_vm_cache **current = KIN_LUA_STATE(world, scalar), *cache = *current;
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_scalar);
+    if (cache && cache->program_count < KIN_VM_MAX_PROGRAMS && cache->pool_size < MAX_POOL_SIZE) {
+        (lua_rawgeti)(L, -1, POOL);
+        return cache;
+    }
+    cache = push_new_cache(L, world);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, -3, POOL);
+    return *current = cache;
+}
+
+void kin_vm_drop_cache(lua_State *L, kin_lua_world *world) {
+    kin_vm_cache **current = KIN_LUA_STATE(world, scalar);
+    if (!*current) return;
+    *current = NULL;
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_scalar);
+    lua_pushboolean(L, false);
+    lua_rawseti(L, -2, POOL);
+    lua_pop(L, 1);
+}

@@ -1,0 +1,145 @@
+/* Calls and returns. A Lua function's program runs in a frame of the machine, and any other callee outside it. */
+#include "lua/time_limit.h"
+#include "scalar/vm_ops.h"
+
+/* Reading a function's bytecode takes microseconds, so a call that keeps meeting new closures leaves them to Lua. */
+enum {
+    MAX_MISSES = 32
+};
+
+uint32_t kin_vm_known_callee(kin_vm *vm, int function) {
+    lua_pushvalue(vm->L, function);
+    (lua_rawget)(vm->L, vm->callees);
+    return (uint32_t)lua_tointeger(vm->L, ++vm->top);
+}
+
+static uint32_t find_callee(kin_vm *vm, kin_vm_op *op, kin_vm_value *function) {
+    const int slot = kin_vm_slot(function);
+    uint32_t callee = kin_vm_known_callee(vm, slot);
+    if (!callee && op->misses == MAX_MISSES) return KIN_VM_CALLEE_FOREIGN;
+    if (!callee) {
+        op->misses++;
+        callee = kin_vm_learn_callee(vm->L, vm->cache, vm->pool, slot);
+        /* Memos have the function as one that is not known. */
+        vm->generation++;
+        kin_vm_forget(vm);
+    }
+    function->info = kin_vm_info(KIN_VM_FUNCTION, callee, slot);
+    kin_vm_address(vm, function);
+    return callee;
+}
+
+/* Returns a function's callee number. A function that has one also has its address. */
+static inline uint32_t callee_of(kin_vm *vm, kin_vm_op *op, kin_vm_value *function) {
+    if (kin_vm_tag_of(function) != KIN_VM_FUNCTION) return KIN_VM_CALLEE_FOREIGN;
+    return kin_vm_detail(function) ? kin_vm_detail(function) : find_callee(vm, op, function);
+}
+
+static const kin_vm_program *program_of(const kin_vm *vm, uint32_t callee) {
+    return vm->cache->programs[callee - KIN_VM_FIRST_PROGRAM];
+}
+
+kin_vm_op *kin_vm_enter_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_value *handler, int32_t wanted,
+                                   const kin_vm_value *const arguments[3]) {
+    const uint32_t callee = callee_of(vm, op, handler);
+    if (callee < KIN_VM_FIRST_PROGRAM) return NULL;
+    kin_vm_value *copies = vm->frame->base + vm->frame->program->register_count;
+    int32_t count = 0;
+    kin_vm_copy(&copies[-1], handler);
+    for (; count < 3 && arguments[count]; count++)
+        kin_vm_copy(&copies[count], arguments[count]);
+    return kin_vm_enter(vm, program_of(vm, callee), copies, count, kin_vm_register(vm, op->a), wanted);
+}
+
+/* Gives the current frame to a function that it tail-calls. Returns NULL if there is no room. */
+static kin_vm_op *replace_frame(kin_vm *vm, kin_vm_op *op, const kin_vm_program *program, const kin_vm_value *arguments,
+                                int32_t count) {
+    const kin_vm_frame *frame = vm->frame;
+    kin_vm_value *to = frame->arguments;
+    if (kin_vm_frame_size(program, count) > vm->registers + KIN_VM_REGISTERS - to) return NULL;
+    if (kin_lua_is_overdue(vm->world)) kin_vm_raise_overdue(vm, op);
+    for (int32_t i = -1; i < count; i++)
+        kin_vm_copy(&to[i], &arguments[i]);
+    vm->frame--;
+    return kin_vm_enter(vm, program, to, count, frame->results, frame->wanted);
+}
+
+/* If the callee is a table or userdata with a __call function, puts that in its place and makes it the first argument.
+ */
+static int32_t insert_call_handler(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    const kin_vm_frame *frame = vm->frame;
+    kin_vm_value handler;
+    if (arguments + count >= frame->arguments + kin_vm_frame_size(frame->program, frame->argument_count) ||
+        !kin_vm_metafield(vm, &arguments[-1], KIN_VM_WORD_CALL, &handler) || kin_vm_tag_of(&handler) != KIN_VM_FUNCTION)
+        return count;
+    for (int32_t i = count; i >= 0; i--)
+        kin_vm_copy(&arguments[i], &arguments[i - 1]);
+    kin_vm_copy(&arguments[-1], &handler);
+    return count + 1;
+}
+
+/* Calls the function below `arguments`, for the op's `results` at its register `a`. */
+static inline kin_vm_op *call(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count) {
+    kin_vm_value *to = kin_vm_register(vm, op->a);
+    if (kin_vm_tag_of(&arguments[-1]) != KIN_VM_FUNCTION) count = insert_call_handler(vm, arguments, count);
+    const uint32_t callee = callee_of(vm, op, &arguments[-1]);
+    if (kin_vm_ends_with_many(arguments, count)) {
+        kin_vm_call_foreign(vm, op, arguments, count);
+        return op + 1;
+    }
+    if (callee >= KIN_VM_FIRST_PROGRAM) {
+        kin_vm_op *first = op->code == KIN_VM_TAIL_CALL
+                               ? replace_frame(vm, op, program_of(vm, callee), arguments, count)
+                               : kin_vm_enter(vm, program_of(vm, callee), arguments, count, to, op->results);
+        if (first) return first;
+    } else if (callee < KIN_VM_CALLEE_C) {
+        const int32_t results = callee > KIN_BUILTIN_WORLD_GET
+                                    ? kin_vm_call_world(vm, callee, arguments, count)
+                                    : kin_vm_call_builtin(vm, (kin_builtin)(callee - 1), arguments, count);
+        if (results >= 0) {
+            if (KIN_LUAJIT || results != op->results) kin_vm_deliver(vm, to, op->results, arguments - 1, results);
+            return op + 1;
+        }
+    }
+    (callee == KIN_VM_CALLEE_C ? kin_vm_call_c : kin_vm_call_foreign)(vm, op, arguments, count);
+    return op + 1;
+}
+
+kin_vm_op *kin_vm_call(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *arguments = kin_vm_register(vm, op->b);
+    if (KIN_LUAJIT) kin_vm_copy(&arguments[-1], kin_vm_register(vm, op->a));
+    return call(vm, op, arguments, op->count == KIN_ALL_VALUES ? (int32_t)(vm->values_end - arguments) : op->count);
+}
+
+kin_vm_op *kin_vm_iterate(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *loop = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a);
+    /* The function stays in the loop's register, so it is looked up only once. */
+    (void)callee_of(vm, op, loop);
+    for (int i = 0; i < 3; i++)
+        kin_vm_copy(&to[i], &loop[i]);
+    return call(vm, op, to + 1, 2);
+}
+
+kin_vm_op *kin_vm_return(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_value *values = kin_vm_register(vm, op->b);
+    const int32_t count = op->count == KIN_ALL_VALUES ? (int32_t)(vm->values_end - values) : op->count;
+    const int32_t wanted = vm->frame->wanted == KIN_VM_BRANCH ? 1 : vm->frame->wanted;
+    const bool spreads = kin_vm_ends_with_many(values, count) && count <= wanted;
+    if (spreads) kin_vm_begin_op(vm);
+    const kin_vm_frame *frame = vm->frame--;
+    kin_vm_value outcome, *to = frame->wanted == KIN_VM_BRANCH ? &outcome : frame->results;
+    kin_vm_deliver(vm, to, wanted, values, count);
+    if (spreads) kin_vm_spread_many(vm, &to[count - 1], wanted - count + 1);
+    return to == &outcome ? kin_vm_branch(vm->frame->op, kin_vm_is_true(to)) : vm->frame->op + 1;
+}
+
+kin_vm_op *kin_vm_vararg(kin_vm *vm, kin_vm_op *op) {
+    const kin_vm_frame *frame = vm->frame;
+    const int32_t named = frame->program->parameter_count;
+    kin_vm_value *to = kin_vm_register(vm, op->a);
+    const int32_t count = frame->argument_count > named ? frame->argument_count - named : 0;
+    kin_vm_deliver(vm, to, op->results, frame->arguments + named, count);
+    return op + 1;
+}

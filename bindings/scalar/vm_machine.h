@@ -1,0 +1,283 @@
+/*
+ * The machine that runs the scalar tier's programs, for one entity at a time. It calls Lua functions by running their
+ * programs, and reaches Lua's objects through the public API alone. Three things make it faster than the interpreter:
+ *
+ * - Refs, and tables that the function makes, are virtual: they exist in Lua only once something there needs them.
+ * - What it has read from upvalues, and from the tables that it found there, is remembered until other code may have
+ * run.
+ * - The math library and kin's own look-ups need no call.
+ *
+ * Whatever it does not do itself, such as raising an error, a stub does: a Lua function with the original's file and
+ * line.
+ */
+#ifndef KIN_SCALAR_VM_MACHINE_H
+#define KIN_SCALAR_VM_MACHINE_H
+
+#include <assert.h>
+
+#include "scalar/vm_program.h"
+
+enum {
+    KIN_VM_REGISTERS = 768,
+    KIN_VM_FRAMES = 12,
+    KIN_VM_TABLES = 32,
+    KIN_VM_TABLE_SIZE = 8, /* the most fields, and the most items, of a virtual table */
+    KIN_VM_MEMOS = 256,
+    KIN_VM_METATABLE_MEMOS = 32,
+    KIN_VM_STACK_RUN = 400,  /* the slots that are used up between two collections */
+    KIN_VM_STACK_MARGIN = 64 /* the slots that one op may use without asking */
+};
+
+/* A virtual table. Its items are those from 1 on, its keys are interned constants, and none of its values is nil. */
+typedef struct kin_vm_table {
+    int slot; /* once it has been materialised; otherwise 0 */
+    int32_t item_count, field_count;
+    int32_t item_room, field_room; /* what its constructor reserves, on which `#` and `next` depend */
+    kin_vm_value metatable;
+    struct {
+        const kin_vm_value *key;
+        const void *address; /* the key's */
+        kin_vm_value value;
+    } fields[KIN_VM_TABLE_SIZE];
+    kin_vm_value items[KIN_VM_TABLE_SIZE];
+} kin_vm_table;
+
+/* A call of a program. Its function lies in the register below `base`. */
+typedef struct kin_vm_frame {
+    kin_vm_value *base;
+    kin_vm_op *op; /* the one that is running, whenever anything but the dispatch loop looks */
+    const kin_vm_program *program;
+    kin_vm_value *results;
+    int32_t wanted; /* a count, KIN_ALL_VALUES or KIN_VM_BRANCH */
+    int32_t argument_count;
+    kin_vm_value *arguments; /* where they were passed */
+} kin_vm_frame;
+
+enum {
+    KIN_VM_BRANCH = -2 /* as a count of results: the first decides the caller's branch */
+};
+
+/* A raw field of a table, or an upvalue of a function, as it was last read. */
+typedef struct kin_vm_memo {
+    const void *owner, *key;
+    uint64_t stamp; /* the value is current while this is the machine's epoch plus the version of the key's bucket */
+    uint64_t generation; /* and its slot holds it while this is the machine's */
+    kin_vm_value value;
+} kin_vm_memo;
+
+/* A register that a closure has captured. The variable lives in that closure's upvalue until it goes out of scope. */
+typedef struct kin_vm_capture_link {
+    kin_vm_value closure;
+    int upvalue; /* from 1; 0 if the register is not captured */
+} kin_vm_capture_link;
+
+typedef struct kin_vm {
+    lua_State *L;
+    kin_lua_world *world;
+    kin_vm_cache *cache;
+    kin_vm_frame *frame;
+    kin_vm_value *values_end; /* of the last list of KIN_ALL_VALUES */
+
+    /* Stack indices. Those above `floor` are used up one by one, and collected once `top` has passed `limit`. */
+    int top, limit, capacity, floor;
+    int pool, callees, objects, closer;
+
+    uint64_t epoch;       /* grows whenever other code may have run */
+    uint64_t generation;  /* grows whenever slots above the floor are used again */
+    uint32_t used_tables; /* a bit for each */
+    uint32_t ref_serial;
+    int32_t captured_end;  /* no register from this one on is captured */
+    int32_t closing_count; /* the variables that are to be closed */
+    bool has_called;       /* a function outside the machine, since this was last cleared */
+
+    uint64_t versions[KIN_VM_BUCKETS];
+    struct {
+        int slot;
+        uint64_t epoch;
+        kin_vm_value metatable;
+    } metatables[KIN_VM_METATABLE_MEMOS];
+    kin_vm_frame frames[KIN_VM_FRAMES + 1]; /* the first stands for the walk */
+    kin_vm_memo memos[KIN_VM_MEMOS];
+    kin_vm_table tables[KIN_VM_TABLES];
+    kin_vm_value registers[KIN_VM_REGISTERS];
+    kin_vm_capture_link captures[KIN_VM_REGISTERS];
+} kin_vm;
+
+/* ---- Operands ---- */
+
+static inline kin_vm_value *kin_vm_at(const void *base, int32_t offset) {
+    return (kin_vm_value *)(void *)((char *)base + offset);
+}
+
+static inline kin_vm_value *kin_vm_register(const kin_vm *vm, int32_t offset) {
+    return kin_vm_at(vm->frame->base, offset);
+}
+
+static inline kin_vm_value *kin_vm_operand(const kin_vm *vm, const kin_vm_op *op, int32_t offset) {
+    return kin_vm_at(offset < 0 ? (const void *)op : vm->frame->base, offset);
+}
+
+static inline kin_vm_op *kin_vm_jump(kin_vm_op *op) {
+    return (kin_vm_op *)(void *)((char *)op + op->jump);
+}
+
+static inline kin_vm_op *kin_vm_branch(kin_vm_op *op, bool holds) {
+    return holds == op->sense ? kin_vm_jump(op) : op + 1;
+}
+
+/* ---- Values and the Lua stack (vm_stack.c) ---- */
+
+/* Ends all that the machine remembers of Lua's state. Call it after any call or allocation, which may run a finalizer.
+ */
+static inline void kin_vm_forget(kin_vm *vm) {
+    vm->epoch++;
+}
+
+/* Frees the slots and the virtual tables that no register refers to. Only values in registers survive it. */
+void kin_vm_collect(kin_vm *vm);
+
+/* Starts an op that uses the stack. */
+static inline void kin_vm_begin_op(kin_vm *vm) {
+    assert(vm->top == lua_gettop(vm->L));
+    if (vm->top > vm->limit) kin_vm_collect(vm);
+}
+
+/* Makes room for `count` slots and the margin. */
+void kin_vm_grow_stack(kin_vm *vm, int count);
+
+static inline void kin_vm_reserve(kin_vm *vm, int count) {
+    if (vm->top + count + KIN_VM_STACK_MARGIN > vm->capacity) kin_vm_grow_stack(vm, count);
+}
+
+/* Reads the value in a slot, given its Lua type. */
+static inline void kin_vm_read_slot(lua_State *L, int slot, int type, kin_vm_value *to) {
+    if (type == LUA_TNUMBER) {
+#if !KIN_LUAJIT
+        if (lua_isinteger(L, slot)) {
+            kin_vm_set_integer(to, lua_tointeger(L, slot));
+            return;
+        }
+#endif
+        kin_vm_set_real(to, lua_tonumber(L, slot));
+    } else if (type == LUA_TNIL) {
+        kin_vm_set_nil(to);
+    } else if (type == LUA_TBOOLEAN) {
+        kin_vm_set_boolean(to, lua_toboolean(L, slot));
+    } else {
+        to->address = NULL;
+        to->info = kin_vm_info(type == LUA_TTABLE      ? KIN_VM_TABLE
+                               : type == LUA_TSTRING   ? KIN_VM_STRING
+                               : type == LUA_TFUNCTION ? KIN_VM_FUNCTION
+                               : type == LUA_TUSERDATA ? KIN_VM_USERDATA
+                                                       : KIN_VM_OTHER,
+                               0, slot);
+    }
+}
+
+/* Takes the one value that has just been pushed, and leaves it in its slot. */
+static inline void kin_vm_take(kin_vm *vm, int type, kin_vm_value *to) {
+    kin_vm_read_slot(vm->L, ++vm->top, type, to);
+}
+
+/* The same for the `count` values from `first` on, which end the stack, as `wanted` results. */
+void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int32_t wanted);
+
+/* Takes a table or a string that has just been made. */
+static inline void kin_vm_take_new(kin_vm *vm, kin_vm_tag tag, kin_vm_value *to) {
+    to->address = NULL;
+    to->info = kin_vm_info(tag, 0, ++vm->top);
+    kin_vm_forget(vm);
+}
+
+void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value);
+
+/* Makes a value exist in Lua, if it does not. The value must lie in a register, a virtual table or a program. */
+static inline void kin_vm_materialise(kin_vm *vm, kin_vm_value *value) {
+    if (kin_vm_tag_of(value) >= KIN_VM_VIRTUAL) kin_vm_materialise_virtual(vm, value);
+}
+
+/* Returns a virtual table's data. A value that refers to one that has been materialised becomes that table. */
+static inline kin_vm_table *kin_vm_virtual(kin_vm_value *value) {
+    if (kin_vm_tag_of(value) != KIN_VM_VIRTUAL) return NULL;
+    if (!value->table->slot) return value->table;
+    value->info = kin_vm_info(KIN_VM_TABLE, 0, value->table->slot);
+    value->address = NULL;
+    return NULL;
+}
+
+/* Pushes a value that exists in Lua. The caller keeps `top` right. */
+static inline void kin_vm_push(const kin_vm *vm, const kin_vm_value *value) {
+    lua_State *L = vm->L;
+    const int slot = kin_vm_slot(value);
+    if (slot > 0)
+        lua_pushvalue(L, slot);
+    else if (slot < 0)
+        (lua_rawgeti)(L, vm->pool, -slot);
+    else if (kin_vm_is_real(value))
+        kin_lua_push_float(L, value->real);
+    else if (kin_vm_is_integer(value))
+        kin_lua_push_integer(L, value->integer);
+    else if (kin_vm_is_nil(value))
+        lua_pushnil(L);
+    else if (value->info <= KIN_VM_TRUE)
+        lua_pushboolean(L, kin_vm_is_true(value));
+    else
+        kin_lua_push_handle(L, value->address);
+}
+
+/* Returns a stack index for a value that exists in Lua, pushing it if need be. */
+static inline int kin_vm_stack_index(kin_vm *vm, const kin_vm_value *value) {
+    if (kin_vm_slot(value) > 0) return kin_vm_slot(value);
+    kin_vm_push(vm, value);
+    return ++vm->top;
+}
+
+/* Returns the address of a string, function, userdata or real table. */
+static inline const void *kin_vm_address(const kin_vm *vm, kin_vm_value *value) {
+    if (!value->address) value->address = lua_topointer(vm->L, kin_vm_slot(value));
+    return value->address;
+}
+
+/* Materialises a list of values, and returns how many it stands for. Then kin_vm_push_values pushes them. */
+int kin_vm_prepare_values(kin_vm *vm, kin_vm_value *values, int32_t count);
+void kin_vm_push_values(const kin_vm *vm, const kin_vm_value *values, int32_t count);
+
+static inline bool kin_vm_ends_with_many(const kin_vm_value *values, int32_t count) {
+    return count > 0 && kin_vm_tag_of(&values[count - 1]) == KIN_VM_MANY;
+}
+
+/* Replaces the KIN_VM_MANY at `to` by the first `count` of its values. */
+void kin_vm_spread_many(kin_vm *vm, kin_vm_value *to, int32_t count);
+
+/* Copies results to registers that do not lie above them. */
+static inline void kin_vm_deliver(kin_vm *vm, kin_vm_value *to, int32_t wanted, const kin_vm_value *from,
+                                  int32_t count) {
+    if (wanted == KIN_ALL_VALUES) vm->values_end = to + (wanted = count);
+    for (int32_t i = 0; i < wanted; i++) {
+        if (i < count)
+            kin_vm_copy(&to[i], &from[i]);
+        else
+            kin_vm_set_nil(&to[i]);
+    }
+}
+
+/* ---- Memos ---- */
+
+static inline kin_vm_memo *kin_vm_memo_for(kin_vm *vm, const void *owner, const void *key) {
+    return &vm->memos[kin_vm_hash((const void *)((uintptr_t)owner + 5 * (uintptr_t)key)) % KIN_VM_MEMOS];
+}
+
+static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, const void *owner, const void *key,
+                                     uint8_t bucket) {
+    return memo->owner == owner && memo->key == key && memo->stamp == vm->epoch + vm->versions[bucket];
+}
+
+/* The key of an upvalue's memo. */
+static inline const void *kin_vm_upvalue_key(const kin_vm_op *op) {
+    return (const void *)(uintptr_t)op->count;
+}
+
+/* Makes a memo hold the value that has just been pushed. `type` is its Lua type, or LUA_TNONE if that is not known. */
+void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, const void *key, uint8_t bucket, int type);
+
+#endif

@@ -1,0 +1,214 @@
+/* Arithmetic, comparisons, concatenation and the start of numeric loops, beyond their usual cases. */
+#include "scalar/vm_ops.h"
+
+/* ---- Arithmetic ---- */
+
+static uint64_t shift_left(uint64_t value, int64_t count) {
+    if (count <= -64 || count >= 64) return 0;
+    return count >= 0 ? value << count : value >> -count;
+}
+
+/* Returns false for a division by zero. */
+static bool calculate_integers(kin_opcode opcode, int64_t b, int64_t c, int64_t *result) {
+    const uint64_t x = (uint64_t)b, y = (uint64_t)c;
+    switch (opcode) {
+    case KIN_CODE_MODULO:
+    case KIN_CODE_FLOOR_DIVIDE: {
+        if (c == 0) return false;
+        /* C's division overflows for the least integer by -1. */
+        const int64_t quotient = c == -1 ? (int64_t)(0 - x) : b / c, rest = c == -1 ? 0 : b % c;
+        const bool rounded_up = rest != 0 && (rest ^ c) < 0;
+        *result = opcode == KIN_CODE_MODULO ? rest + (rounded_up ? c : 0) : quotient - rounded_up;
+        return true;
+    }
+    case KIN_CODE_BIT_AND: *result = (int64_t)(x & y); return true;
+    case KIN_CODE_BIT_OR: *result = (int64_t)(x | y); return true;
+    case KIN_CODE_BIT_XOR: *result = (int64_t)(x ^ y); return true;
+    case KIN_CODE_SHIFT_LEFT: *result = (int64_t)shift_left(x, c); return true;
+    case KIN_CODE_SHIFT_RIGHT: *result = (int64_t)shift_left(x, (int64_t)(0 - y)); return true;
+    case KIN_CODE_NEGATE: *result = (int64_t)(0 - x); return true;
+    case KIN_CODE_BIT_NOT: *result = (int64_t)~x; return true;
+    default: return false;
+    }
+}
+
+/* Returns false where this runtime has a way of its own. */
+static bool calculate_floats(const kin_dialect *dialect, kin_opcode opcode, double b, double c, double *result) {
+    if (opcode == KIN_CODE_POWER) {
+        const bool is_square = dialect->squares && c == 2;
+        *result = is_square ? b * b : pow(b, c);
+        return is_square || dialect->plain_pow;
+    }
+    if (opcode == KIN_CODE_FLOOR_DIVIDE) {
+        *result = floor(b / c);
+    } else if (KIN_LUAJIT) {
+        *result = b - floor(b / c) * c;
+        return dialect->plain_modulo;
+    } else {
+        const double rest = fmod(b, c);
+        *result = (rest > 0 && c < 0) || (rest < 0 && c > 0) ? rest + c : rest;
+    }
+    return true;
+}
+
+/* Does the operators that the dispatch loop does not. Returns false to leave it to Lua. */
+static bool calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
+                      kin_vm_value *to) {
+    const bool is_bitwise = opcode >= KIN_CODE_BIT_AND && opcode != KIN_CODE_NEGATE;
+    int64_t x, y;
+    double real;
+    if (is_bitwise || (opcode != KIN_CODE_POWER && kin_vm_is_integer(b) && kin_vm_is_integer(c))) {
+        if (KIN_LUAJIT || !kin_vm_to_integer(b, &x) || !kin_vm_to_integer(c, &y) ||
+            !calculate_integers(opcode, x, y, &x))
+            return false;
+        kin_vm_set_integer(to, x);
+        return true;
+    }
+    if (!calculate_floats(vm->cache->dialect, opcode, kin_vm_to_real(b), kin_vm_to_real(c), &real)) return false;
+    kin_vm_set_real(to, real);
+    return true;
+}
+
+static bool is_table_or_number(const kin_vm_value *value) {
+    return kin_vm_is_table(value) || kin_vm_is_number(value);
+}
+
+kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c), handler;
+    if (kin_vm_is_number(b) && kin_vm_is_number(c) &&
+        calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a)))
+        return op + 1;
+    kin_vm_begin_op(vm);
+    b = kin_vm_operand(vm, op, op->source.b);
+    c = kin_vm_operand(vm, op, op->source.c);
+    const kin_vm_word event = (kin_vm_word)(KIN_VM_WORD_ADD + (op->source.opcode - KIN_CODE_ADD));
+    if (is_table_or_number(b) && (kin_vm_metafield(vm, b, event, &handler) ||
+                                  (kin_vm_is_table(c) && kin_vm_metafield(vm, c, event, &handler)))) {
+        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){b, c});
+        if (first) return first;
+    }
+    return kin_vm_run_binary_stub(vm, op, b, c);
+}
+
+/* ---- Comparisons ---- */
+
+static bool are_same_tables(const kin_vm *vm, kin_vm_value *b, kin_vm_value *c) {
+    const kin_vm_table *first = kin_vm_virtual(b), *second = kin_vm_virtual(c);
+    return first || second ? first == second : kin_vm_address(vm, b) == kin_vm_address(vm, c);
+}
+
+/* The runtimes differ on operands whose metatables differ, so only those that share one are compared here. */
+static kin_vm_op *compare_by_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_word event) {
+    kin_vm_value *b = kin_vm_operand(vm, op, op->source.b), *c = kin_vm_operand(vm, op, op->source.c);
+    kin_vm_value first, second, result;
+    if (kin_vm_is_table(b) && kin_vm_is_table(c) && kin_vm_metatable(vm, b, &first) &&
+        kin_vm_metatable(vm, c, &second) && are_same_tables(vm, &first, &second) &&
+        kin_vm_metafield(vm, b, event, &first)) {
+        kin_vm_op *next = kin_vm_enter_metamethod(vm, op, &first, KIN_VM_BRANCH, (const kin_vm_value *[3]){b, c});
+        if (next) return next;
+    }
+    kin_vm_run_stub(vm, op, (kin_vm_value *[]){b, c}, 2, &result, 1);
+    return kin_vm_branch(op, kin_vm_is_true(&result));
+}
+
+kin_vm_op *kin_vm_order(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    return compare_by_metamethod(vm, op, op->code == KIN_VM_LESS ? KIN_VM_WORD_LT : KIN_VM_WORD_LE);
+}
+
+static bool are_same_strings(kin_vm *vm, kin_vm_value *b, kin_vm_value *c) {
+    if (kin_vm_is_interned(b) || kin_vm_is_interned(c)) return kin_vm_address(vm, b) == kin_vm_address(vm, c);
+    const int first = kin_vm_stack_index(vm, b);
+    return lua_rawequal(vm->L, first, kin_vm_stack_index(vm, c));
+}
+
+static bool is_userdata(const kin_vm_value *value) {
+    return kin_vm_tag_of(value) == KIN_VM_USERDATA || kin_vm_tag_of(value) == KIN_VM_REF;
+}
+
+kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c), handler;
+    const kin_vm_tag tag = kin_vm_tag_of(b), other = kin_vm_tag_of(c);
+    if (kin_vm_is_table(b) && kin_vm_is_table(c)) {
+        if (are_same_tables(vm, b, c)) return kin_vm_branch(op, true);
+        if (!kin_vm_metafield(vm, b, KIN_VM_WORD_EQ, &handler) && !kin_vm_metafield(vm, c, KIN_VM_WORD_EQ, &handler))
+            return kin_vm_branch(op, false);
+    } else if (tag == KIN_VM_REF && other == KIN_VM_REF) {
+        return kin_vm_branch(op, b->entity == c->entity && kin_vm_detail(b) == kin_vm_detail(c));
+    } else if (is_userdata(b) && is_userdata(c)) {
+        if (tag == other && kin_vm_address(vm, b) == kin_vm_address(vm, c)) return kin_vm_branch(op, true);
+    } else if (tag != KIN_VM_OTHER && other != KIN_VM_OTHER && !(kin_vm_is_number(b) && kin_vm_is_number(c))) {
+        if (tag != other) return kin_vm_branch(op, false);
+        if (tag == KIN_VM_STRING) return kin_vm_branch(op, are_same_strings(vm, b, c));
+        return kin_vm_branch(op, tag != KIN_VM_FUNCTION || kin_vm_address(vm, b) == kin_vm_address(vm, c));
+    }
+    return compare_by_metamethod(vm, op, KIN_VM_WORD_EQ);
+}
+
+/* ---- Strings and loops ---- */
+
+kin_vm_op *kin_vm_concatenate(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *parts = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a), *operands[UINT8_MAX + 1];
+    bool is_plain = true;
+    for (int32_t i = 0; i < op->count; i++) {
+        operands[i] = &parts[i];
+        is_plain &= kin_vm_tag_of(&parts[i]) == KIN_VM_STRING || kin_vm_is_number(&parts[i]);
+    }
+    if (!is_plain) {
+        kin_vm_run_stub(vm, op, operands, op->count, to, 1);
+        return op + 1;
+    }
+    kin_vm_reserve(vm, op->count);
+    kin_vm_push_values(vm, parts, op->count);
+    lua_concat(vm->L, op->count);
+    kin_vm_take_new(vm, KIN_VM_STRING, to);
+    return op + 1;
+}
+
+/* Has Lua raise for what is no number, or for a step of 0. What it takes instead is a string, which becomes a float. */
+static void check_loop(kin_vm *vm, kin_vm_op *op, kin_vm_value *loop) {
+    kin_vm_begin_op(vm);
+    kin_vm_run_stub(vm, op, (kin_vm_value *[]){&loop[0], &loop[1], &loop[2]}, 3, NULL, 0);
+    for (int i = 0; i < 3; i++)
+        if (!kin_vm_is_number(&loop[i]))
+            kin_vm_set_real(&loop[i], lua_tonumber(vm->L, kin_vm_stack_index(vm, &loop[i])));
+}
+
+/* Puts the number of further turns in place of the limit, so that the index cannot wrap. Returns false for no turn. */
+static bool start_integer_loop(kin_vm_value *loop) {
+    const int64_t first = loop[0].integer, step = loop[2].integer;
+    int64_t limit = loop[1].integer;
+    if (kin_vm_is_real(&loop[1])) {
+        const double whole = step < 0 ? ceil(loop[1].real) : floor(loop[1].real);
+        const bool fits = whole >= -0x1p63 && whole < 0x1p63;
+        if (!fits && (whole > 0) != (step > 0)) return false;
+        limit = fits ? (int64_t)whole : whole > 0 ? INT64_MAX : INT64_MIN;
+    }
+    if (step > 0 ? first > limit : first < limit) return false;
+    const uint64_t distance = step > 0 ? (uint64_t)limit - (uint64_t)first : (uint64_t)first - (uint64_t)limit;
+    const uint64_t stride = step > 0 ? (uint64_t)step : 0 - (uint64_t)step;
+    kin_vm_set_integer(&loop[1], (int64_t)(stride == 1 ? distance : distance / stride));
+    kin_vm_set_integer(&loop[3], first);
+    return true;
+}
+
+static bool start_float_loop(kin_vm_value *loop) {
+    for (int i = 0; i < 3; i++)
+        kin_vm_set_real(&loop[i], kin_vm_to_real(&loop[i]));
+    const double first = loop[0].real, limit = loop[1].real, step = loop[2].real;
+    kin_vm_set_real(&loop[3], first);
+    /* With a NaN, Lua 5.4 runs one turn and LuaJIT none. */
+    if (KIN_LUAJIT) return signbit(step) ? limit <= first : first <= limit;
+    return !(step > 0 ? limit < first : first < limit);
+}
+
+kin_vm_op *kin_vm_start_for(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_value *loop = kin_vm_register(vm, op->a);
+    if (!kin_vm_is_number(&loop[0]) || !kin_vm_is_number(&loop[1]) || !kin_vm_is_number(&loop[2]) ||
+        kin_vm_to_real(&loop[2]) == 0)
+        check_loop(vm, op, loop);
+    const bool counts_integers = kin_vm_is_integer(&loop[0]) && kin_vm_is_integer(&loop[2]);
+    return (counts_integers ? start_integer_loop(loop) : start_float_loop(loop)) ? op + 1 : kin_vm_jump(op);
+}

@@ -1,0 +1,236 @@
+/*
+ * The work of the ops that the dispatch loop does not do itself. A function that takes an op and returns one runs that
+ * op in the current frame. It returns the op to go on with, which is in a new frame if it has called a program.
+ */
+#ifndef KIN_SCALAR_VM_OPS_H
+#define KIN_SCALAR_VM_OPS_H
+
+#include "scalar/vm_machine.h"
+
+/* Runs from the first op of a frame that the walk has entered, until that frame returns (vm_dispatch.c). */
+void kin_vm_execute(kin_vm *vm, kin_vm_op *op);
+
+/* ---- Tables (vm_tables.c) ---- */
+
+kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_length(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_set_list(kin_vm *vm, kin_vm_op *op);
+
+/* Frees some virtual tables. It may collect. */
+void kin_vm_free_tables(kin_vm *vm);
+
+/* Makes an empty virtual table. There must be a free one. */
+static inline kin_vm_table *kin_vm_new_table(kin_vm *vm, int32_t item_room, int32_t field_room, kin_vm_value *to) {
+    const uint32_t index = kin_lowest_bit(~vm->used_tables);
+    kin_vm_table *table = &vm->tables[index];
+    vm->used_tables |= UINT32_C(1) << index;
+    table->slot = table->item_count = table->field_count = 0;
+    table->item_room = item_room;
+    table->field_room = field_room;
+    kin_vm_set_nil(&table->metatable);
+    to->table = table;
+    to->info = KIN_VM_VIRTUAL;
+    return table;
+}
+
+/* Returns where a virtual table has the field whose key has this address, or NULL. */
+static inline kin_vm_value *kin_vm_find_field(kin_vm_table *table, const void *key) {
+    for (int32_t i = 0; i < table->field_count; i++)
+        if (table->fields[i].address == key) return &table->fields[i].value;
+    return NULL;
+}
+
+/* Adds a field that the table lacks, and returns whether there was room. The key must lie in a program. */
+static inline bool kin_vm_add_field(kin_vm_table *table, const kin_vm_value *key, const kin_vm_value *value) {
+    /* Items that outgrow their room may land among the fields, so there the order of insertion would matter. */
+    if (table->field_count == KIN_VM_TABLE_SIZE || table->item_count > table->item_room) return false;
+    table->fields[table->field_count].key = key;
+    table->fields[table->field_count].address = key->address;
+    kin_vm_copy(&table->fields[table->field_count++].value, value);
+    return true;
+}
+
+/* These take a real or a virtual table, and ignore its metatable. The key of a write is neither nil nor NaN. */
+void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to);
+void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
+int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table);
+
+/* Finds a value's metatable. Returns false if it has none, and for a KIN_VM_REF or a KIN_VM_OTHER. */
+bool kin_vm_metatable(kin_vm *vm, kin_vm_value *value, kin_vm_value *metatable);
+
+/* Finds a field of such a value's metatable. Returns false if there is none. */
+bool kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to);
+
+/* ---- Operators (vm_operators.c) ---- */
+
+kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_order(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_concatenate(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_start_for(kin_vm *vm, kin_vm_op *op);
+
+/* ---- Calls (vm_calls.c) ---- */
+
+kin_vm_op *kin_vm_call(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_iterate(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_return(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_vararg(kin_vm *vm, kin_vm_op *op);
+
+/* Returns the callee number that is known for the function at a stack index, or 0. It uses up one slot. */
+uint32_t kin_vm_known_callee(kin_vm *vm, int function);
+
+/* The registers that a frame may use, from its arguments on. A list of values may reach beyond a program's own. */
+static inline int32_t kin_vm_frame_size(const kin_vm_program *program, int32_t argument_count) {
+    return program->register_count + KIN_VM_MAX_RESULTS + (program->is_vararg ? 2 * argument_count + 1 : 0);
+}
+
+/* Starts a frame for the function that lies below `arguments`. Returns its first op, or NULL if there is no room. */
+static inline kin_vm_op *kin_vm_enter(kin_vm *vm, const kin_vm_program *program, kin_vm_value *arguments, int32_t count,
+                                      kin_vm_value *results, int32_t wanted) {
+    if (vm->frame == &vm->frames[KIN_VM_FRAMES] ||
+        kin_vm_frame_size(program, count) > vm->registers + KIN_VM_REGISTERS - arguments)
+        return NULL;
+    kin_vm_value *base = arguments;
+    if (program->is_vararg) {
+        base += count + 1;
+        for (int32_t i = -1; i < count && i < program->parameter_count; i++)
+            kin_vm_copy(&base[i], &arguments[i]);
+    }
+    for (int32_t i = count; i < program->parameter_count; i++)
+        kin_vm_set_nil(&base[i]);
+    kin_vm_frame *frame = ++vm->frame;
+    frame->base = base;
+    frame->program = program;
+    frame->results = results;
+    frame->wanted = wanted;
+    frame->argument_count = count;
+    frame->arguments = arguments;
+    return program->ops;
+}
+
+/*
+ * Starts a metamethod with up to three arguments, which end with NULL. Its result goes to the op's register `a`, or
+ * decides its branch. Returns NULL, having done nothing, unless the metamethod has a program and there is room.
+ */
+kin_vm_op *kin_vm_enter_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_value *handler, int32_t wanted,
+                                   const kin_vm_value *const arguments[3]);
+
+/* ---- Calls that Lua runs (vm_foreign.c) ---- */
+
+/* Has the op's stub do its work on these operands. The results go to `to`. */
+void kin_vm_run_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *const *operands, int count, kin_vm_value *to,
+                     int32_t wanted);
+
+/* The same for an op with two operands, whose one result goes to its register `a`. */
+kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, kin_vm_value *c);
+
+/* These call what lies below `arguments`. The second takes only a C function whose callee number is KIN_VM_CALLEE_C. */
+void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
+void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
+
+/* Raises the time limit's error at the op's line. */
+_Noreturn void kin_vm_raise_overdue(kin_vm *vm, const kin_vm_op *op);
+
+/* ---- The standard library (vm_library.c) ---- */
+
+/*
+ * Does what a builtin does, and returns how many results it has left in place of the function and its arguments.
+ * Returns -1, having changed nothing, if the real function is to be called.
+ */
+int32_t kin_vm_call_builtin(kin_vm *vm, kin_builtin builtin, kin_vm_value *arguments, int32_t count);
+
+/* ---- Refs, handles and the world (vm_world.c). Each returns false or -1 where it leaves the work to Lua. ---- */
+
+int32_t kin_vm_call_world(kin_vm *vm, uint32_t callee, kin_vm_value *arguments, int32_t count);
+
+static inline void kin_vm_new_ref(kin_vm *vm, const kin_lua_handle *type, kin_entity entity, bool read_only,
+                                  kin_vm_value *to) {
+    to->entity = entity;
+    to->info = kin_vm_info(KIN_VM_REF, type->type, -1 - (int)(vm->ref_serial++ & INT32_MAX)) |
+               (read_only ? KIN_VM_READ_ONLY : 0);
+}
+
+/* Gives what world:get does for a type that the entity has, in this block. */
+void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, const kin_block *block, kin_entity entity,
+                       bool read_only, kin_vm_value *to);
+
+/* These index the world, a handle, or a ref that exists in Lua. */
+bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *to);
+bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *value);
+
+/* These take a KIN_VM_REF. `found` is where the op found its field last. */
+bool kin_vm_ref_item(kin_vm *vm, const kin_vm_value *view, const kin_vm_value *key, kin_vm_value *to);
+bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *to);
+bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *value);
+bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
+
+/* Reads a number from a cell, and returns false for a field of any other type. */
+static inline bool kin_vm_read_number(kin_scalar scalar, const void *cell, kin_vm_value *to) {
+    if (scalar == KIN_F32)
+        kin_vm_set_real(to, *(const float *)cell);
+    else if (scalar == KIN_F64)
+        kin_vm_set_real(to, *(const double *)cell);
+    else if (scalar == KIN_I32)
+        kin_vm_set_integer(to, *(const int32_t *)cell);
+    else
+        return false;
+    return true;
+}
+
+/* Writes a number to a float's cell as kin_lua_to_plain would, and returns false for anything else. */
+static inline bool kin_vm_write_float(kin_scalar scalar, void *cell, const kin_vm_value *value) {
+    if (scalar > KIN_F64 || !kin_vm_is_number(value)) return false;
+    double real = kin_vm_to_real(value);
+    if (real != real) real = (double)NAN;
+    if (scalar == KIN_F32)
+        *(float *)cell = (float)real;
+    else
+        *(double *)cell = real;
+    return true;
+}
+
+/* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
+
+kin_vm_op *kin_vm_get_upvalue(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_set_upvalue(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_load_captured(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_store_captured(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_mark_closing(kin_vm *vm, kin_vm_op *op);
+kin_vm_op *kin_vm_close(kin_vm *vm, kin_vm_op *op);
+
+/* ---- Generated functions (vm_stubs.c, vm_factory.c). Each pushes one value, which the caller must count. ---- */
+
+/* Pushes a function that does the op's work at its line, and takes its operands. */
+void kin_vm_push_stub(kin_vm *vm, kin_vm_op *op);
+
+/* Pushes one for a call of what is no function, whose error names the callee as the source does. It is not kept. */
+void kin_vm_push_failing_call(kin_vm *vm, const kin_vm_op *op, bool may_be_method);
+
+/* Pushes a function that calls its first argument with the others at a frame's line, and returns one result or all. */
+void kin_vm_push_link(kin_vm *vm, const kin_vm_frame *frame, bool returns_all);
+
+/* Pushes a function that makes a closure of a child, with its arguments as the values of new upvalues. */
+void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_child *child, int32_t line);
+
+/* ---- Names (vm_names.c) ---- */
+
+/* How the source refers to a value, as Lua's own errors would say. */
+typedef struct kin_vm_name {
+    enum {
+        KIN_VM_UNNAMED,
+        KIN_VM_NAMED_LOCAL,
+        KIN_VM_NAMED_UPVALUE,
+        KIN_VM_NAMED_GLOBAL,
+        KIN_VM_NAMED_FIELD,
+        KIN_VM_NAMED_METHOD,
+        KIN_VM_NAMED_ITEM,  /* by a small constant integer */
+        KIN_VM_NAMED_BY_KEY /* by a key that is computed */
+    } kind;
+    kin_text text;
+} kin_vm_name;
+
+kin_vm_name kin_vm_name_operand(const kin_bytecode *code, int32_t pc, kin_operand operand);
+
+#endif

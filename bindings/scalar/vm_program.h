@@ -1,0 +1,201 @@
+/* The scalar tier's form of a function, and the cache in which a world keeps these. */
+#ifndef KIN_SCALAR_VM_PROGRAM_H
+#define KIN_SCALAR_VM_PROGRAM_H
+
+#include "compile/prototype.h"
+#include "lua/internals.h"
+#include "scalar/vm_value.h"
+
+/* Each does what the kin_opcode of its name does. A branch jumps if its test comes out as `sense`. */
+typedef enum kin_vm_code {
+    KIN_VM_MOVE,
+    KIN_VM_CLEAR,
+    KIN_VM_GET_UPVALUE, /* `count` is its index, or KIN_VM_GLOBALS */
+    KIN_VM_SET_UPVALUE,
+    KIN_VM_GET,
+    KIN_VM_GET_FIELD, /* the key is an interned constant */
+    KIN_VM_SET,
+    KIN_VM_SET_FIELD,
+    KIN_VM_NOT,
+    KIN_VM_LENGTH,
+    KIN_VM_ADD,
+    KIN_VM_SUBTRACT,
+    KIN_VM_MULTIPLY,
+    KIN_VM_DIVIDE,
+    KIN_VM_NEGATE,
+    KIN_VM_ARITHMETIC, /* any other operator; `count` is its kin_opcode */
+    KIN_VM_EQUAL,
+    KIN_VM_LESS,
+    KIN_VM_LESS_EQUAL,
+    KIN_VM_TEST,
+    KIN_VM_JUMP,
+    KIN_VM_LOOP, /* a jump backwards, which heeds the time limit */
+    KIN_VM_CALL,
+    KIN_VM_TAIL_CALL, /* a RETURN follows, for a callee that cannot take over the frame */
+    KIN_VM_RETURN,
+    KIN_VM_VARARG,
+    KIN_VM_FOR_START,
+    KIN_VM_FOR_NEXT,
+    KIN_VM_ITERATE,
+    KIN_VM_ITERATED,
+    KIN_VM_NEW_TABLE,
+    KIN_VM_SET_LIST,
+    KIN_VM_CONCATENATE,
+    KIN_VM_NEW_FUNCTION,
+    KIN_VM_LOAD_CAPTURED,  /* a = the upvalue that a closure has made of it, if there is one */
+    KIN_VM_STORE_CAPTURED, /* the reverse */
+    KIN_VM_CLOSING,
+    KIN_VM_CLOSE
+} kin_vm_code;
+
+enum {
+    KIN_VM_GLOBALS = 255, /* stands for a function's environment among its upvalues, on LuaJIT */
+    KIN_VM_BUCKETS = 64,  /* into which keys and upvalues fall, so that a write ends only what may be stale */
+    KIN_VM_SCRATCH_REGISTERS = 4,
+    KIN_VM_MAX_RESULTS = 16 /* more of them become one KIN_VM_MANY */
+};
+
+typedef struct kin_vm_op {
+    uint8_t code;
+    bool sense;
+    uint8_t bucket;
+    uint8_t misses; /* of a call: the functions that it has met that were not known yet */
+    /* Offsets in bytes. A register's is from the frame's base, and a constant's is negative and from the op. */
+    int32_t a, b, c;
+    int32_t count, results;
+    int32_t jump; /* in bytes from the op */
+    int32_t pc;   /* of the instruction that it comes from */
+    /* The pool indices of its stub, and of the links that stand for its frame in a call; 0 until they are made. */
+    int32_t stub, links[2];
+    union {
+        kin_lua_cached field; /* of a ref, as it was found last */
+        struct {
+            int32_t b, c;
+            kin_opcode opcode;
+        } source; /* as kin_source_operation */
+        struct {
+            int32_t factory; /* a pool index */
+            uint32_t callee;
+        } closure;
+    };
+} kin_vm_op;
+
+/* Its constants and then its ops lie behind it. */
+typedef struct kin_vm_program {
+    const kin_bytecode *code;
+    kin_vm_op *ops;
+    int32_t parameter_count;
+    int32_t register_count; /* with the scratch registers */
+    bool is_vararg;
+} kin_vm_program;
+
+/* What a function is to a caller. Lower numbers are a kin_builtin plus 1. */
+enum {
+    KIN_VM_CALLEE_TARGETS = 120, /* world:targets */
+    KIN_VM_CALLEE_C,             /* a C function that can be called directly */
+    KIN_VM_CALLEE_FOREIGN,       /* any other that is left to Lua */
+    KIN_VM_FIRST_PROGRAM,
+    KIN_VM_MAX_PROGRAMS = 1024
+};
+
+/* The strings that the tier itself needs. The arithmetic events are in the order of their opcodes. */
+// clang-format off
+#define KIN_VM_WORDS(X)                                                                                                \
+    X(ADD, "__add") X(SUB, "__sub") X(MUL, "__mul") X(MOD, "__mod") X(POW, "__pow") X(DIV, "__div")                    \
+    X(IDIV, "__idiv") X(BAND, "__band") X(BOR, "__bor") X(BXOR, "__bxor") X(SHL, "__shl") X(SHR, "__shr")              \
+    X(SAR, "__sar") X(UNM, "__unm") X(BNOT, "__bnot") X(EQ, "__eq") X(LT, "__lt") X(LE, "__le") X(LEN, "__len")        \
+    X(INDEX, "__index") X(NEWINDEX, "__newindex") X(CALL, "__call") X(GC, "__gc") X(METATABLE, "__metatable")          \
+    X(PAIRS, "__pairs") X(IPAIRS, "__ipairs") X(COUNT_SIGN, "#") X(NIL, "nil") X(BOOLEAN, "boolean")                   \
+    X(NUMBER, "number") X(STRING, "string") X(FUNCTION, "function") X(USERDATA, "userdata") X(TABLE, "table")
+// clang-format on
+
+#define KIN_VM_WORD_ENUMERATOR(id, text) KIN_VM_WORD_##id,
+typedef enum kin_vm_word {
+    KIN_VM_WORDS(KIN_VM_WORD_ENUMERATOR) KIN_VM_WORD_COUNT
+} kin_vm_word;
+
+/* The pool is a table that keeps alive what programs refer to. These are its first entries. */
+enum {
+    KIN_VM_POOL_CACHE = 1,
+    KIN_VM_POOL_CALLEES,  /* function -> its callee number, weakly */
+    KIN_VM_POOL_PROGRAMS, /* prototype -> its callee number */
+    KIN_VM_POOL_STRINGS,  /* constant -> its index in the pool */
+    KIN_VM_POOL_MACHINE,  /* one that no walk is using, or false */
+    KIN_VM_POOL_RESERVED = KIN_VM_POOL_MACHINE
+};
+
+enum {
+    KIN_VM_KNOWN_TEXTS = 256,
+    KIN_VM_WORLD_METHODS = 64
+};
+
+/* A world's programs. It holds no closure or table of a script's, and is dropped whole when it is full. */
+typedef struct kin_vm_cache {
+    kin_lua_world *world;
+    const kin_dialect *dialect;
+    lua_CFunction ref_indexer; /* the __index by which refs are recognised */
+    int pool_size;
+    uint32_t program_count;
+    kin_vm_value words[KIN_VM_WORD_COUNT];
+    kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have given them */
+    /* The world's methods by a hash of their name's address, as they are first used. */
+    struct {
+        const void *name;
+        kin_vm_value function;
+    } world_methods[KIN_VM_WORLD_METHODS];
+    /* The constants by a hash of their text, so that a string field that holds one is read without making a string. */
+    struct {
+        kin_text text;
+        kin_vm_value string;
+    } texts[KIN_VM_KNOWN_TEXTS];
+    const kin_vm_program *programs[KIN_VM_MAX_PROGRAMS];
+} kin_vm_cache;
+
+static inline uint32_t kin_vm_hash(const void *address) {
+    return (uint32_t)((uint64_t)(uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 48);
+}
+
+static inline uint8_t kin_vm_bucket(const void *key) {
+    return (uint8_t)(kin_vm_hash(key) % KIN_VM_BUCKETS);
+}
+
+static inline uint32_t kin_vm_hash_text(kin_text text) {
+    if (!text.length) return 0;
+    const uint8_t *bytes = (const uint8_t *)text.bytes;
+    return (uint32_t)(text.length * 61 + bytes[0] * 29U + bytes[text.length / 2] * 7U + bytes[text.length - 1]) %
+           KIN_VM_KNOWN_TEXTS;
+}
+
+/* ---- The cache (vm_cache.c). `pool` is the stack index of its pool. All of these may raise and run finalizers. ----
+ */
+
+/* Pushes the part's table and the pool of the world's cache, making the cache if need be, and returns it. */
+kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world);
+
+/* Forgets all programs, since a reload leaves most unused. A walk keeps its own pool alive. This one never raises. */
+void kin_vm_drop_cache(lua_State *L, kin_lua_world *world);
+
+/* Pops a value into the pool, and returns its index there. */
+int kin_vm_keep(lua_State *L, kin_vm_cache *cache, int pool);
+
+/* Returns a constant with this text. */
+kin_vm_value kin_vm_string_constant(lua_State *L, kin_vm_cache *cache, int pool, kin_text text);
+
+/* Finds out what the function at a stack index is, remembers that, and returns its callee number. */
+uint32_t kin_vm_learn_callee(lua_State *L, kin_vm_cache *cache, int pool, int function);
+
+/* Remembers a callee number for the function at a stack index. */
+void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee);
+
+/* ---- Lowering (vm_lower.c) ---- */
+
+/* Pushes a userdata with the program for this code, and returns it. Returns NULL, and pushes nothing, if there is none.
+ */
+const kin_vm_program *kin_vm_lower(lua_State *L, kin_vm_cache *cache, int pool, const kin_bytecode *code);
+
+/* Returns what a child's upvalue is in the function that makes it. */
+static inline kin_operand kin_vm_capture(const kin_child *child, int32_t index) {
+    return KIN_LUAJIT ? kin_luajit_capture(child, index) : kin_lua54_capture(child, index);
+}
+
+#endif

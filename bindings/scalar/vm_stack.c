@@ -1,0 +1,209 @@
+/*
+ * How the machine uses the Lua stack. Each value that it reads takes a new slot, and nothing is popped, which halves
+ * the calls of the API. Once some hundreds are used up, those that are still needed move down.
+ */
+#include "scalar/vm_ops.h"
+
+void kin_vm_grow_stack(kin_vm *vm, int count) {
+    luaL_checkstack(vm->L, count + KIN_VM_STACK_MARGIN, NULL);
+    vm->capacity = vm->top + count + KIN_VM_STACK_MARGIN;
+}
+
+/* Registers below this may be in use. Some of them are dead, and hold whatever an earlier call left there. */
+static kin_vm_value *registers_end(const kin_vm *vm) {
+    const kin_vm_frame *frame = vm->frame;
+    return frame->arguments + (frame->program ? kin_vm_frame_size(frame->program, frame->argument_count) : 0);
+}
+
+static uint32_t table_bit(const kin_vm *vm, const kin_vm_table *table) {
+    return UINT32_C(1) << (table - vm->tables);
+}
+
+/* Calls `visit` for each value that a virtual table holds. */
+static void visit_contents(kin_vm_table *table, void (*visit)(void *context, kin_vm_value *value), void *context) {
+    visit(context, &table->metatable);
+    for (int32_t i = 0; i < table->field_count; i++)
+        visit(context, &table->fields[i].value);
+    for (int32_t i = 0; i < table->item_count; i++)
+        visit(context, &table->items[i]);
+}
+
+/* ---- Collecting ---- */
+
+typedef struct collection {
+    kin_vm *vm;
+    int old_top;
+    uint32_t live_tables;
+} collection;
+
+/* Copies a value to the top of the stack, and gives it the slot that the copy will move to. */
+static void keep(void *context, kin_vm_value *value) {
+    collection *self = context;
+    kin_vm *vm = self->vm;
+    if (kin_vm_tag_of(value) == KIN_VM_VIRTUAL && !(vm->used_tables & table_bit(vm, value->table)))
+        kin_vm_set_nil(value);
+    kin_vm_table *table = kin_vm_virtual(value);
+    if (table && !(self->live_tables & table_bit(vm, table))) {
+        self->live_tables |= table_bit(vm, table);
+        visit_contents(table, keep, self);
+    }
+    if (kin_vm_slot(value) > self->old_top) kin_vm_set_nil(value);
+    if (kin_vm_slot(value) <= vm->floor) return;
+    kin_vm_reserve(vm, 1);
+    lua_pushvalue(vm->L, kin_vm_slot(value));
+    kin_vm_set_slot(value, vm->floor + ++vm->top - self->old_top);
+}
+
+void kin_vm_collect(kin_vm *vm) {
+    collection self = {.vm = vm, .old_top = vm->top};
+    for (kin_vm_value *value = vm->registers, *end = registers_end(vm); value < end; value++)
+        keep(&self, value);
+    for (int32_t i = 0; i < vm->captured_end; i++)
+        if (vm->captures[i].upvalue) keep(&self, &vm->captures[i].closure);
+    const int count = vm->top - self.old_top;
+    for (int i = 1; i <= count; i++)
+        lua_copy(vm->L, self.old_top + i, vm->floor + i);
+    vm->top = vm->floor + count;
+    lua_settop(vm->L, vm->top);
+    vm->used_tables = self.live_tables;
+    vm->generation++;
+    kin_vm_forget(vm);
+    vm->limit = vm->top + KIN_VM_STACK_RUN;
+    kin_vm_reserve(vm, KIN_VM_STACK_RUN);
+}
+
+void kin_vm_free_tables(kin_vm *vm) {
+    kin_vm_collect(vm);
+    if (kin_count_bits(vm->used_tables) <= KIN_VM_TABLES / 2) return;
+    /* The function keeps many, as in a list that it builds, so collecting again soon would gain little. */
+    for (int i = 0; i < KIN_VM_TABLES; i++)
+        if (vm->used_tables >> i & 1)
+            kin_vm_materialise(vm, &(kin_vm_value){.table = &vm->tables[i], .info = KIN_VM_VIRTUAL});
+    kin_vm_collect(vm);
+}
+
+/* ---- Materialising ---- */
+
+static void materialise_content(void *vm, kin_vm_value *value) {
+    kin_vm_materialise(vm, value);
+}
+
+static void materialise_table(kin_vm *vm, kin_vm_table *table) {
+    lua_State *L = vm->L;
+    /* A template of LuaJIT's has room for fields that its dump leaves out. */
+    const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
+    kin_vm_reserve(vm, 1);
+    lua_createtable(L, table->item_room, lacks_room ? table->field_count : table->field_room);
+    const int slot = table->slot = ++vm->top;
+    kin_vm_forget(vm);
+    visit_contents(table, materialise_content, vm);
+    for (int32_t i = 0; i < table->field_count; i++) {
+        kin_vm_push(vm, table->fields[i].key);
+        kin_vm_push(vm, &table->fields[i].value);
+        lua_rawset(L, slot);
+    }
+    for (int32_t i = 0; i < table->item_count; i++) {
+        kin_vm_push(vm, &table->items[i]);
+        lua_rawseti(L, slot, i + 1);
+    }
+    if (kin_vm_is_nil(&table->metatable)) return;
+    kin_vm_push(vm, &table->metatable);
+    lua_setmetatable(L, slot);
+}
+
+typedef struct ref_copies {
+    kin_vm_value ref;
+    int slot;
+} ref_copies;
+
+static void share_ref(void *context, kin_vm_value *value) {
+    const ref_copies *copies = context;
+    if (value->info == copies->ref.info && value->entity == copies->ref.entity) kin_vm_set_slot(value, copies->slot);
+}
+
+/* All copies of the ref get the same userdata, since it may serve as a key. */
+static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
+    kin_vm_reserve(vm, 1);
+    const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(ref));
+    kin_lua_push_ref(vm->L, type, ref->entity, ref->info & KIN_VM_READ_ONLY);
+    ref_copies copies = {*ref, ++vm->top};
+    kin_vm_forget(vm);
+    share_ref(&copies, ref);
+    for (kin_vm_value *value = vm->registers, *end = registers_end(vm); value < end; value++)
+        share_ref(&copies, value);
+    for (uint32_t rest = vm->used_tables; rest; rest &= rest - 1)
+        visit_contents(&vm->tables[kin_lowest_bit(rest)], share_ref, &copies);
+}
+
+void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value) {
+    if (kin_vm_tag_of(value) == KIN_VM_REF) {
+        if (kin_vm_slot(value) < 0) materialise_ref(vm, value);
+    } else if (kin_vm_virtual(value)) {
+        materialise_table(vm, value->table);
+        kin_vm_virtual(value);
+    }
+}
+
+/* ---- Lists of values ---- */
+
+int kin_vm_prepare_values(kin_vm *vm, kin_vm_value *values, int32_t count) {
+    for (int32_t i = 0; i < count; i++)
+        kin_vm_materialise(vm, &values[i]);
+    return kin_vm_ends_with_many(values, count) ? count - 1 + (int)values[count - 1].integer : count;
+}
+
+void kin_vm_push_values(const kin_vm *vm, const kin_vm_value *values, int32_t count) {
+    const bool has_many = kin_vm_ends_with_many(values, count);
+    for (int32_t i = 0; i < count - has_many; i++)
+        kin_vm_push(vm, &values[i]);
+    for (int i = 1; has_many && i <= values[count - 1].integer; i++)
+        (lua_rawgeti)(vm->L, kin_vm_slot(&values[count - 1]), i);
+}
+
+void kin_vm_spread_many(kin_vm *vm, kin_vm_value *to, int32_t count) {
+    const int table = kin_vm_slot(to);
+    kin_vm_reserve(vm, count);
+    for (int32_t i = 0; i < count; i++)
+        kin_vm_take(vm, lua_rawgeti(vm->L, table, i + 1), &to[i]);
+}
+
+void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int32_t wanted) {
+    lua_State *L = vm->L;
+    vm->top = first + count - 1;
+    if (wanted == KIN_ALL_VALUES) kin_vm_reserve(vm, 0);
+    if (wanted == KIN_ALL_VALUES && count > KIN_VM_MAX_RESULTS) {
+        lua_createtable(L, count, 0);
+        lua_insert(L, first);
+        for (int i = count; i > 0; i--)
+            lua_rawseti(L, first, i);
+        *to = (kin_vm_value){.integer = count, .info = kin_vm_info(KIN_VM_MANY, 0, vm->top = first)};
+        vm->values_end = to + 1;
+        return;
+    }
+    for (int i = 0; i < count; i++)
+        kin_vm_read_slot(L, first + i, lua_type(L, first + i), &to[i]);
+    vm->values_end = to + count;
+}
+
+/* ---- Memos ---- */
+
+void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, const void *key, uint8_t bucket, int type) {
+    lua_State *L = vm->L;
+    kin_vm_value *value = &memo->value;
+    const int slot = ++vm->top;
+    memo->stamp = vm->epoch + vm->versions[bucket];
+    /* Mostly it is the same object as before, and then all that is known of it still holds. */
+    const bool had_object = memo->owner == owner && memo->key == key && memo->generation == vm->generation &&
+                            kin_vm_tag_of(value) >= KIN_VM_STRING && kin_vm_tag_of(value) <= KIN_VM_TABLE;
+    const void *address = had_object ? lua_topointer(L, slot) : NULL;
+    if (address && address == value->address) return;
+
+    memo->owner = owner;
+    memo->key = key;
+    memo->generation = vm->generation;
+    kin_vm_read_slot(L, slot, type == LUA_TNONE ? lua_type(L, slot) : type, value);
+    if (kin_vm_tag_of(value) < KIN_VM_STRING) return;
+    value->address = address ? address : lua_topointer(L, slot);
+    if (kin_vm_tag_of(value) == KIN_VM_FUNCTION)
+        value->info = kin_vm_info(KIN_VM_FUNCTION, kin_vm_known_callee(vm, slot), slot);
+}

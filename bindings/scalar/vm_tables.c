@@ -1,0 +1,271 @@
+/* Indexing, assigning and measuring, with Lua's rules for metatables. */
+#include "scalar/vm_ops.h"
+
+enum {
+    MAX_INDEX_CHAIN = 8
+};
+
+/* Returns false unless the key is a whole number that the API's calls for items take. */
+static inline bool to_index(const kin_vm_value *key, int64_t *index) {
+    if (!kin_vm_to_integer(key, index)) return false;
+    return !KIN_LUAJIT || *index == (int32_t)*index;
+}
+
+/* ---- Raw access ---- */
+
+static const kin_vm_value *find_virtual(const kin_vm *vm, kin_vm_table *table, kin_vm_value *key) {
+    int64_t index;
+    if (kin_vm_tag_of(key) == KIN_VM_STRING) return kin_vm_find_field(table, kin_vm_address(vm, key));
+    return to_index(key, &index) && index >= 1 && index <= table->item_count ? &table->items[index - 1] : NULL;
+}
+
+/* Only a table whose address is known is worth a memo. It has come from an upvalue or a metatable, so it recurs. */
+static inline void get_field(kin_vm *vm, const kin_vm_value *table, const kin_vm_value *key, kin_vm_value *to) {
+    const int slot = kin_vm_slot(table);
+    if (!table->address) {
+        kin_vm_push(vm, key);
+        kin_vm_take(vm, lua_rawget(vm->L, slot), to);
+        return;
+    }
+    kin_vm_memo *memo = kin_vm_memo_for(vm, table->address, key->address);
+    const uint8_t bucket = kin_vm_bucket(key->address);
+    if (!kin_vm_memo_holds(vm, memo, table->address, key->address, bucket)) {
+        kin_vm_push(vm, key);
+        (lua_rawget)(vm->L, slot);
+        kin_vm_remember(vm, memo, table->address, key->address, bucket, LUA_TNONE);
+    }
+    kin_vm_copy(to, &memo->value);
+}
+
+static inline void raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to) {
+    kin_vm_table *contents = kin_vm_virtual(table);
+    int64_t index;
+    if (contents) {
+        const kin_vm_value *found = find_virtual(vm, contents, key);
+        if (found)
+            kin_vm_copy(to, found);
+        else
+            kin_vm_set_nil(to);
+    } else if (kin_vm_is_interned(key)) {
+        get_field(vm, table, key, to);
+    } else if (to_index(key, &index)) {
+        kin_vm_take(vm, lua_rawgeti(vm->L, kin_vm_slot(table), index), to);
+    } else {
+        kin_vm_materialise(vm, key);
+        kin_vm_push(vm, key);
+        kin_vm_take(vm, lua_rawget(vm->L, kin_vm_slot(table)), to);
+    }
+}
+
+void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to) {
+    raw_get(vm, table, key, to);
+}
+
+/* Returns false if the table cannot stay virtual. `key` is kept only if it is a program's constant. */
+static bool set_virtual(const kin_vm *vm, kin_vm_table *table, kin_vm_value *key, const kin_vm_value *value) {
+    kin_vm_value *found = (kin_vm_value *)find_virtual(vm, table, key);
+    int64_t index;
+    if (kin_vm_is_nil(value)) return !found;
+    if (found) {
+        kin_vm_copy(found, value);
+        return true;
+    }
+    if (kin_vm_is_interned(key)) {
+        const bool is_register = key >= vm->registers && key < vm->registers + KIN_VM_REGISTERS;
+        return !is_register && kin_vm_add_field(table, key, value);
+    }
+    if (!to_index(key, &index) || index != table->item_count + 1 || index > KIN_VM_TABLE_SIZE) return false;
+    kin_vm_copy(&table->items[table->item_count++], value);
+    return true;
+}
+
+static inline void set_real(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value) {
+    int64_t index;
+    kin_vm_materialise(vm, value);
+    if (to_index(key, &index)) {
+        kin_vm_push(vm, value);
+        lua_rawseti(vm->L, kin_vm_slot(table), index);
+        return;
+    }
+    kin_vm_materialise(vm, key);
+    kin_vm_push(vm, key);
+    kin_vm_push(vm, value);
+    lua_rawset(vm->L, kin_vm_slot(table));
+    if (kin_vm_tag_of(key) == KIN_VM_STRING) vm->versions[kin_vm_bucket(kin_vm_address(vm, key))]++;
+}
+
+void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value) {
+    kin_vm_table *contents = kin_vm_virtual(table);
+    if (contents && set_virtual(vm, contents, key, value)) return;
+    kin_vm_materialise(vm, table);
+    set_real(vm, table, key, value);
+}
+
+int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table) {
+    const kin_vm_table *contents = kin_vm_virtual(table);
+    return contents ? contents->item_count : (int64_t)lua_rawlen(vm->L, kin_vm_slot(table));
+}
+
+/* ---- Metatables ---- */
+
+/* Returns the metatable of the value in a slot, or nil. */
+static inline kin_vm_value *metatable_in_slot(kin_vm *vm, int slot) {
+    const unsigned at = (unsigned)slot % KIN_VM_METATABLE_MEMOS;
+    kin_vm_value *metatable = &vm->metatables[at].metatable;
+    if (vm->metatables[at].slot == slot && vm->metatables[at].epoch == vm->epoch) return metatable;
+    vm->metatables[at].slot = slot;
+    vm->metatables[at].epoch = vm->epoch;
+    if (lua_getmetatable(vm->L, slot)) {
+        metatable->info = kin_vm_info(KIN_VM_TABLE, 0, ++vm->top);
+        metatable->address = lua_topointer(vm->L, vm->top);
+    } else {
+        kin_vm_set_nil(metatable);
+    }
+    return metatable;
+}
+
+static inline kin_vm_value *metatable_of(kin_vm *vm, kin_vm_value *value) {
+    kin_vm_table *contents = kin_vm_virtual(value);
+    kin_vm_value *metatable = NULL;
+    if (contents)
+        metatable = &contents->metatable;
+    else if (kin_vm_tag_of(value) != KIN_VM_REF && kin_vm_tag_of(value) != KIN_VM_OTHER)
+        metatable = metatable_in_slot(vm, kin_vm_stack_index(vm, value));
+    return metatable && !kin_vm_is_nil(metatable) ? metatable : NULL;
+}
+
+bool kin_vm_metatable(kin_vm *vm, kin_vm_value *value, kin_vm_value *metatable) {
+    const kin_vm_value *found = metatable_of(vm, value);
+    if (found) kin_vm_copy(metatable, found);
+    return found != NULL;
+}
+
+static inline bool metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to) {
+    kin_vm_value *metatable = metatable_of(vm, value);
+    if (metatable) raw_get(vm, metatable, &vm->cache->words[name], to);
+    return metatable && !kin_vm_is_nil(to);
+}
+
+bool kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to) {
+    return metafield(vm, value, name, to);
+}
+
+/* ---- Ops ---- */
+
+/* Goes on where an object lacks the key, or is no table. */
+static kin_vm_op *get_inherited(kin_vm *vm, kin_vm_op *op, kin_vm_value *object, kin_vm_value *key) {
+    kin_vm_value holder, handler, *to = kin_vm_register(vm, op->a);
+    kin_vm_copy(&holder, object);
+    for (int depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
+        if (!metafield(vm, &holder, KIN_VM_WORD_INDEX, &handler)) {
+            if (!kin_vm_is_table(&holder)) break;
+            kin_vm_set_nil(to);
+            return op + 1;
+        }
+        if (!kin_vm_is_table(&handler)) {
+            kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){&holder, key});
+            if (first) return first;
+            break;
+        }
+        kin_vm_copy(&holder, &handler);
+        raw_get(vm, &holder, key, &handler);
+        if (kin_vm_is_nil(&handler)) continue;
+        kin_vm_copy(to, &handler);
+        return op + 1;
+    }
+    return kin_vm_run_binary_stub(vm, op, object, key);
+}
+
+kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *object = kin_vm_register(vm, op->b), *key = kin_vm_operand(vm, op, op->c), value;
+    kin_vm_value *to = kin_vm_register(vm, op->a);
+    if (kin_vm_is_table(object)) {
+        raw_get(vm, object, key, &value);
+        if (kin_vm_is_nil(&value)) return get_inherited(vm, op, object, key);
+        kin_vm_copy(to, &value);
+        return op + 1;
+    }
+    if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_index_userdata(vm, object, key, to)) return op + 1;
+    if (kin_vm_tag_of(object) != KIN_VM_REF) return get_inherited(vm, op, object, key);
+    return kin_vm_ref_get(vm, &op->field, object, key, to) ? op + 1 : kin_vm_run_binary_stub(vm, op, object, key);
+}
+
+static bool is_valid_key(const kin_vm_value *key) {
+    return !kin_vm_is_nil(key) && !(kin_vm_is_real(key) && key->real != key->real);
+}
+
+kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *object = kin_vm_register(vm, op->a), *key = kin_vm_operand(vm, op, op->b);
+    kin_vm_value *value = kin_vm_operand(vm, op, op->c), handler, present;
+    if (kin_vm_is_table(object) && is_valid_key(key)) {
+        const bool has_handler = metafield(vm, object, KIN_VM_WORD_NEWINDEX, &handler);
+        if (has_handler) raw_get(vm, object, key, &present);
+        if (!has_handler || !kin_vm_is_nil(&present)) {
+            if (kin_vm_tag_of(object) == KIN_VM_TABLE)
+                set_real(vm, object, key, value);
+            else
+                kin_vm_raw_set(vm, object, key, value);
+            return op + 1;
+        }
+        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 0, (const kin_vm_value *[3]){object, key, value});
+        if (first) return first;
+    }
+    if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_assign_userdata(vm, object, key, value)) return op + 1;
+    if (kin_vm_tag_of(object) != KIN_VM_REF || !kin_vm_ref_set(vm, &op->field, object, key, value))
+        kin_vm_run_stub(vm, op, (kin_vm_value *[]){object, key, value}, 3, NULL, 0);
+    return op + 1;
+}
+
+kin_vm_op *kin_vm_length(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *object = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a), handler;
+    if (kin_vm_tag_of(object) == KIN_VM_STRING) {
+        kin_vm_set_integer(to, (int64_t)lua_rawlen(vm->L, kin_vm_stack_index(vm, object)));
+        return op + 1;
+    }
+    if (kin_vm_is_table(object) &&
+        !(vm->cache->dialect->table_len && metafield(vm, object, KIN_VM_WORD_LEN, &handler))) {
+        kin_vm_set_integer(to, kin_vm_raw_length(vm, object));
+        return op + 1;
+    }
+    if (!KIN_LUAJIT && kin_vm_is_table(object)) {
+        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){object, object});
+        if (first) return first;
+    }
+    if (kin_vm_tag_of(object) != KIN_VM_REF || !kin_vm_ref_length(vm, object, to))
+        kin_vm_run_stub(vm, op, &object, 1, to, 1);
+    return op + 1;
+}
+
+static bool append_virtual(kin_vm_table *table, int32_t first, const kin_vm_value *values, int32_t count) {
+    if (first != table->item_count + 1 || count > KIN_VM_TABLE_SIZE - table->item_count) return false;
+    for (int32_t i = 0; i < count; i++) {
+        if (kin_vm_is_nil(&values[i]) || kin_vm_tag_of(&values[i]) == KIN_VM_MANY) return false;
+        kin_vm_copy(&table->items[first - 1 + i], &values[i]);
+    }
+    table->item_count += count;
+    return true;
+}
+
+kin_vm_op *kin_vm_set_list(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_begin_op(vm);
+    kin_vm_value *table = kin_vm_register(vm, op->a), *values = kin_vm_register(vm, op->b);
+    const int32_t count = op->count == KIN_ALL_VALUES ? (int32_t)(vm->values_end - values) : op->count;
+    const int total = kin_vm_ends_with_many(values, count) ? count - 1 + (int)values[count - 1].integer : count;
+    kin_vm_table *contents = kin_vm_virtual(table);
+    if (contents) {
+        /* The runtimes make just enough room for a list of unknown length; LuaJIT makes one item more. */
+        const int32_t last = op->results + total - 1;
+        if (total && last > contents->item_room) contents->item_room = last + KIN_LUAJIT;
+        if (append_virtual(contents, op->results, values, count)) return op + 1;
+    }
+    kin_vm_materialise(vm, table);
+    kin_vm_prepare_values(vm, values, count);
+    kin_vm_reserve(vm, total);
+    kin_vm_push_values(vm, values, count);
+    for (int i = total - 1; i >= 0; i--)
+        lua_rawseti(vm->L, kin_vm_slot(table), op->results + i);
+    return op + 1;
+}
