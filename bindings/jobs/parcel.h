@@ -106,6 +106,8 @@ typedef enum kin_lua_worker_module {
 
 typedef enum kin_lua_shared_slot {
     KIN_SHARED_NAMES = 1, /* standard value -> its name */
+    KIN_SHARED_SURVEY,    /* the function that lists what is left of the standard library */
+    KIN_SHARED_ORIGINALS, /* name -> standard value */
     KIN_SHARED_MODULES,   /* the code of each, in order */
     KIN_SHARED_JIT_STATUS = KIN_SHARED_MODULES + KIN_MODULE_COUNT,
     KIN_SHARED_CODE /* function -> its code, weakly */

@@ -50,7 +50,14 @@ static int count_worker_states(lua_State *L) {
     return 1;
 }
 
+static int is_c_function(lua_State *L) {
+    lua_pushboolean(L, lua_iscfunction(L, 1));
+    return 1;
+}
+
 static void open_module(lua_State *L, int native) {
+    lua_pushcfunction(L, is_c_function);
+    lua_setfield(L, native, "is_c_function");
     lua_pushcfunction(L, count_worker_states);
     lua_setfield(L, native, "count_worker_states");
     lua_pushcfunction(L, prepare_workers);
@@ -93,12 +100,33 @@ kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world) {
     return workers;
 }
 
+void kin_lua_survey_libraries(lua_State *L, kin_lua_workers *workers) {
+    kin_lua_push_shared(L, KIN_SHARED_SURVEY);
+    lua_call(L, 0, 1);
+    kin_world *core = kin_lua_core(L, workers->world);
+    size_t length;
+    const char *survey = lua_tolstring(L, -1, &length);
+    if (!workers->survey || strcmp(workers->survey, survey) != 0) {
+        char *copy = malloc(length + 1);
+        if (!copy) kin_lua_raise(L, workers->world, KIN_ERR_NOMEM, 0, 0);
+        kin_await(core, 0, KIN_WRITE);
+        for (uint32_t i = 0; i < workers->count; i++) {
+            kin_lua_worker_free(workers->workers[i]);
+            workers->workers[i] = NULL;
+        }
+        free(workers->survey);
+        workers->survey = memcpy(copy, survey, length + 1);
+    }
+    lua_pop(L, 1);
+}
+
 static void free_world(kin_lua_world *world) {
     kin_lua_workers *workers = KIN_LUA_STATE(world, jobs);
     if (workers->workers) kin_jobs_abandon(workers->core);
     for (uint32_t i = 0; workers->workers && i < workers->count; i++)
         kin_lua_worker_free(workers->workers[i]);
     free(workers->workers);
+    free(workers->survey);
     free(workers->overlay);
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         free(workers->modules[i]);

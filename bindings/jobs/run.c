@@ -77,7 +77,7 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
     runner self;
     self.job = job;
     self.effort = &job->efforts[thread];
-    self.worker = kin_lua_worker_for(job->workers, thread);
+    self.worker = job->borrower ? job->borrower : kin_lua_worker_for(job->workers, thread);
     if (!self.worker) return KIN_ERR_NOMEM;
     kin_task_start_rows(task, &self.walk.rows, self.walk.blocks, self.walk.holders);
     self.walk.program = job->compiled && start_vector(&self) ? &self.program : NULL;

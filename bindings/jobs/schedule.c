@@ -137,7 +137,7 @@ static void compile(draft *self, int count) {
     job->watchdog = kin_lua_active_watchdog(self->L, self->query->world);
     job->jit = KIN_LUAJIT && jit_is_on(self->L);
     const kin_lua_compile_rules rules = {may_look_up, may_read, self};
-    if (!job->chunks && !writes_types_unsafely(self) &&
+    if (!job->borrower && !job->chunks && !writes_types_unsafely(self) &&
         kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled))
         job->compiled = &self->compiled;
     job->shape = self->query->shape;
@@ -267,6 +267,10 @@ static kin_lua_job *new_job(const draft *self) {
     size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + compiled + padded(packer->nodes.size) +
                   padded(packer->items.size) + padded(packer->bytes.size);
     char *next = kin_resize(self->job.workers->core, NULL, 0, size);
+    if (!next) {
+        kin_world_trim(self->job.workers->core);
+        next = kin_resize(self->job.workers->core, NULL, 0, size);
+    }
     if (!next) return NULL;
 
     kin_lua_job *job = place(&next, &self->job, sizeof *job);
@@ -280,6 +284,17 @@ static kin_lua_job *new_job(const draft *self) {
     job->parcel.shape = packer->shape;
     hold_arrays(job, true);
     return job;
+}
+
+/* The frame keeps the hook from closing the world. Such a run says nothing about how long the function takes. */
+static kin_status run_on_borrowed_state(lua_State *L, kin_lua_job *job, const kin_job_desc *desc, kin_job *id) {
+    kin_lua_frame frame;
+    kin_status status = kin_job_run_now(kin_lua_enter(L, job->workers->world, &frame), desc, id);
+    kin_lua_leave_quietly(&frame);
+    kin_lua_close_guest(job->borrower->guest);
+    job->borrower = NULL;
+    job->efforts[0].seconds = 0;
+    return status;
 }
 
 static kin_status submit(draft *self, kin_job *id) {
@@ -299,7 +314,8 @@ static kin_status submit(draft *self, kin_job *id) {
     if (job->compiled && !kin_tiers_may_use_vector(&job->efforts[0].share)) job->compiled = NULL;
     desc->whole_chunks = job->compiled != NULL;
     set_grain(desc, history->seconds);
-    kin_status status = kin_job_schedule(job->workers->core, desc, id);
+    kin_status status =
+        job->borrower ? run_on_borrowed_state(self->L, job, desc, id) : kin_job_schedule(job->workers->core, desc, id);
     if (status != KIN_OK) release_job(job);
     return status;
 }
@@ -336,10 +352,16 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     kin_lua_pack(&self.packer, function, function + 2, count);
     read_uses(&self);
     if (kin_lua_has_job_option(options, KIN_JOB_AFTER)) read_after(&self);
+    kin_lua_worker borrower;
+    if (kin_lua_user_hook_is_set(L)) self.job.borrower = &borrower;
     compile(&self, count);
+    /* A survey takes as long as many small jobs, so it is made only for a function that has no history. */
+    if (history_entry(self.job.workers, self.job.key)->key != self.job.key || !self.job.workers->survey)
+        kin_lua_survey_libraries(L, self.job.workers);
+    if (self.job.borrower) kin_lua_borrow_state(L, &borrower, &self.job);
     *handle = (kin_lua_job_handle){.world = world,
                                    .key = self.job.key,
-                                   .is_interpreted = options->chunks || !world->compile,
+                                   .is_interpreted = options->chunks || !world->compile || self.job.borrower,
                                    .is_compiled = self.job.compiled != NULL,
                                    .is_whole = self.job.compiled && self.compiled.whole,
                                    .has_jit = self.job.jit};

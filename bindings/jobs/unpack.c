@@ -96,6 +96,10 @@ static void push_functions(lua_State *L, const kin_lua_parcel *parcel) {
     for (const kin_lua_node *node = parcel->nodes; node < parcel->nodes + parcel->node_count; node++) {
         if (node->kind != KIN_NODE_FUNCTION) continue;
         kin_lua_load_code(L, parcel->bytes + node->as.code.offset, node->as.code.size);
+#if KIN_LUAJIT
+        kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS);
+        lua_setfenv(L, -2);
+#endif
         lua_pushvalue(L, -1);
         lua_rawseti(L, functions, ++count);
         for (size_t i = 0; i < node->item_count; i++) {

@@ -3,6 +3,7 @@
 
 #include "ffi/ffi.h"
 #include "jobs/array.h"
+#include "jobs/key_order.h"
 #include "lua/internals.h"
 #include "scripts/scripts.h"
 
@@ -63,16 +64,19 @@ static void open_luajit(lua_State *L) {
     lua_call(L, 1, 0);
 }
 
-static void open_sandbox(lua_State *L, const kin_lua_worker *worker) {
+static void open_sandbox(lua_State *L, const kin_lua_worker *worker, int slots) {
     push_module(L, worker, KIN_MODULE_SANDBOX);
     lua_newtable(L);
     kin_lua_set_functions(L, "kin.", kin_lua_ref_functions);
     kin_lua_set_functions(L, "kin.", kin_lua_entity_functions);
-    lua_call(L, 1, 3);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_PROXIES);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_STANDARD);
-    lua_pushvalue(L, -1);
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_GLOBALS);
+    kin_lua_push_ordered_next(L);
+    lua_pushstring(L, worker->job->workers->survey);
+    if (worker->borrowed) kin_lua_push_shared(L, KIN_SHARED_ORIGINALS);
+    lua_call(L, worker->borrowed ? 4 : 3, 3);
+    for (kin_lua_worker_slot slot = KIN_WORKER_PROXIES; slot >= KIN_WORKER_GLOBALS; slot--)
+        lua_rawseti(L, slots, slot);
+    if (worker->borrowed) return;
+    (void)lua_rawgeti(L, slots, KIN_WORKER_GLOBALS);
     /* All that is loaded from now on gets these globals. */
 #if KIN_LUAJIT
     lua_replace(L, LUA_GLOBALSINDEX);
@@ -101,27 +105,53 @@ static int run_call(lua_State *L) {
     return 0;
 }
 
-static int open_state(lua_State *L) {
-    kin_lua_worker *worker = lua_touserdata(L, 1);
+static void fill_slots(lua_State *L, kin_lua_worker *worker, int slots) {
     const kin_lua_workers *workers = worker->job->workers;
-    luaL_openlibs(L);
-    lua_newtable(L);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
-    if (KIN_LUAJIT) open_luajit(L);
-    open_sandbox(L, worker);
-
+    open_sandbox(L, worker, slots);
     kin_lua_push_job_methods(L);
-    worker->guest = kin_lua_push_guest(L, workers->core, workers->compile, lua_gettop(L));
-    kin_lua_pop_into_worker_slot(L, KIN_WORKER_WORLD);
-    if (workers->overlay) {
+    worker->guest = kin_lua_push_guest(L, workers->core, workers->compile && !worker->borrowed, lua_gettop(L));
+    lua_rawseti(L, slots, KIN_WORKER_WORLD);
+    if (workers->overlay && !worker->borrowed) {
         kin_lua_push_metatable(L, &kin_lua_shared_array_class);
         kin_ffi_open_guest(L, worker->guest, workers->overlay, workers->overlay_size);
     }
     for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
         lua_newtable(L);
-        kin_lua_pop_into_worker_slot(L, slot);
+        lua_rawseti(L, slots, slot);
     }
+    lua_settop(L, slots);
+}
 
+/* What a worker pushes on a state that it borrows. */
+enum {
+    BORROWED_SLOTS,
+    BORROWED_HANDLER,
+    BORROWED_CALL
+};
+
+void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_job *job) {
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    lua_newtable(L);
+    *worker = (kin_lua_worker){.L = L, .job = job, .jit = job->jit, .borrowed = lua_gettop(L)};
+    fill_slots(L, worker, worker->borrowed + BORROWED_SLOTS);
+    lua_pushcfunction(L, describe_error);
+    lua_pushcfunction(L, run_call);
+    /* The key is made now, so that setting it inside the core cannot raise. */
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key) == LUA_TNIL) {
+        lua_pushboolean(L, false);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
+    }
+    lua_pop(L, 1);
+}
+
+static int open_state(lua_State *L) {
+    kin_lua_worker *worker = lua_touserdata(L, 1);
+    luaL_openlibs(L);
+    if (KIN_LUAJIT) open_luajit(L);
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
+    fill_slots(L, worker, lua_gettop(L));
     lua_pushcfunction(L, describe_error);
     lua_rawsetp(L, LUA_REGISTRYINDEX, worker);
     lua_pushcfunction(L, run_call);
@@ -144,6 +174,20 @@ static bool make_state(kin_lua_worker *worker) {
     return worker->L != NULL;
 }
 
+/* Pushes the message handler and run_call. On a borrowed state the slots that were in use go below them. */
+static void push_call(lua_State *L, const kin_lua_worker *worker) {
+    if (!worker->borrowed) {
+        (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
+        (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->job);
+        return;
+    }
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key);
+    lua_pushvalue(L, worker->borrowed + BORROWED_SLOTS);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
+    lua_pushvalue(L, worker->borrowed + BORROWED_HANDLER);
+    lua_pushvalue(L, worker->borrowed + BORROWED_CALL);
+}
+
 kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin_lua_job *job, kin_lua_body body,
                                void *context) {
     worker->job = job;
@@ -153,12 +197,12 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     if (!kin_lua_access_begin(worker->guest, task)) return KIN_ERR_NOMEM;
     kin_ffi_change_task(worker->guest, job->jit);
     lua_State *L = worker->L;
-    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
-    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &worker->job);
+    int top = lua_gettop(L);
+    push_call(L, worker);
     lua_pushlightuserdata(L, &(call){body, context});
     kin_lua_timed_run timed;
     kin_lua_timed_run_begin(&timed, job->watchdog, L, worker->guest);
-    int outcome = lua_pcall(L, 1, 0, 1);
+    int outcome = lua_pcall(L, 1, 0, -3);
     kin_lua_timed_run_end(&timed);
     kin_status status = KIN_OK;
     if (outcome != LUA_OK) {
@@ -169,6 +213,10 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     worker->pass.count = 0;
     kin_lua_access_end(worker->guest);
     kin_ffi_change_task(worker->guest, false);
-    lua_settop(L, 0);
+    if (worker->borrowed) {
+        lua_pushvalue(L, top + 1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
+    }
+    lua_settop(L, top);
     return status;
 }

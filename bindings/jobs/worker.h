@@ -35,6 +35,7 @@ typedef struct kin_lua_job {
     uint32_t shape;                   /* of its query */
     kin_lua_effort *efforts;          /* by thread */
     kin_lua_watchdog *watchdog;       /* or NULL */
+    struct kin_lua_worker *borrower;  /* or NULL; it runs the whole job while that is being scheduled */
     bool chunks;
     bool jit; /* the main state's JIT compiler is on */
 } kin_lua_job;
@@ -57,6 +58,7 @@ typedef struct kin_lua_worker {
     kin_lua_pass pass; /* the run that a chunk job's columns stand for */
     uint32_t cached;   /* shapes */
     bool jit;
+    int borrowed;  /* 0 if `L` is its own; otherwise the stack index there of the first value that it has pushed */
     void *scratch; /* for compiled jobs */
     size_t scratch_size;
 } kin_lua_worker;
@@ -71,6 +73,7 @@ struct kin_lua_workers {
     kin_lua_code *modules[KIN_MODULE_COUNT];
     char *overlay; /* the text of the FFI overlay's modules, or NULL */
     size_t overlay_size;
+    char *survey; /* of the standard library, as kin.jobs lists it; every worker's state was made for this one */
     kin_lua_history histories[128];
 };
 
@@ -83,6 +86,12 @@ void kin_lua_worker_free(kin_lua_worker *worker);
 /* Runs `body` protected in the worker's state, which it makes if need be, and fails the task with its error. */
 kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin_lua_job *job, kin_lua_body body,
                                void *context);
+
+/*
+ * Makes `worker` one for a single job that runs on `L` itself, where a debug hook sees it. It pushes values that must
+ * stay until the job has run. Close its guest then.
+ */
+void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_job *job);
 
 void kin_lua_push_worker_slot(lua_State *L, kin_lua_worker_slot slot);
 void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot);
@@ -131,6 +140,9 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
 
 /* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
 void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job);
+
+/* Looks at what the program has left of the standard library. If that has changed, the workers are made anew. */
+void kin_lua_survey_libraries(lua_State *L, kin_lua_workers *workers);
 
 /* The world's workers, made ready. */
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);

@@ -183,6 +183,9 @@ kin_lua_world *kin_lua_adopt_world(lua_State *L, kin_world *core, int options);
  */
 kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods);
 
+/* Parts a guest from its core, which its finalizer does otherwise. */
+void kin_lua_close_guest(kin_lua_world *world);
+
 /* What world:close() does, for a hosted world too. It raises, but only a busy world stays open. */
 void kin_lua_close(lua_State *L, kin_lua_world *world);
 

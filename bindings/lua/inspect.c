@@ -1,6 +1,7 @@
 /* A world's methods for looking at it: its types, an entity as a table, the links as a graph, and the validator. */
 #include <stdio.h>
 
+#include "kin/unstable/entity_types.h"
 #include "lua/internals.h"
 
 /* The first type after `type` that exists and is of one of the kinds, or NULL. */
@@ -72,8 +73,7 @@ static int world_dump(lua_State *L) {
     }
     lua_newtable(L);
     int dump = lua_gettop(L);
-    for (kin_type id = 1; id <= kin_type_count(kin_lua_core(L, world)); id++) {
-        if (!kin_has(world->core, entity, id)) continue;
+    for (kin_type id = 0; (id = kin_entity_next_type(kin_lua_core(L, world), entity, id)) != 0;) {
         const kin_lua_handle *type = kin_lua_type_handle(L, world, id);
         kin_lua_push_value(L, type, entity, true);
         if (type->kind != KIN_OBJECT) kin_lua_push_copy(L, dump + 1);

@@ -148,26 +148,30 @@ static void forget_core(kin_lua_world *world) {
     world->revision++;
 }
 
-static int guest_gc(lua_State *L) {
-    kin_lua_world *world = lua_touserdata(L, 1);
+void kin_lua_close_guest(kin_lua_world *world) {
+    if (!world->core) return;
     for (const kin_lua_part *const *part = parts_end(world); part-- != kin_lua_box_of(world)->parts;)
         if ((*part)->free_guest) (*part)->free_guest(world);
     forget_core(world);
+}
+
+static int guest_gc(lua_State *L) {
+    kin_lua_close_guest(lua_touserdata(L, 1));
     return 0;
 }
 
 kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods) {
     kin_lua_world *world = push_empty_world(L);
     int self = lua_gettop(L);
-    /* A worker's state has no other world, so the class's metatable is the guest's to change. */
-    lua_getmetatable(L, self);
+    /* Under a debug hook a guest lives beside real worlds, so it has a metatable of its own. */
+    kin_lua_push_new_metatable(L, &kin_lua_world_class);
     lua_pushvalue(L, methods);
     lua_setfield(L, -2, "__index");
     lua_pushcfunction(L, guest_gc);
     lua_setfield(L, -2, "__gc");
     lua_pushnil(L);
     lua_setfield(L, -2, "__close");
-    lua_settop(L, self);
+    lua_setmetatable(L, self);
 
     world->guest = true;
     world->compile = compile;
@@ -336,7 +340,7 @@ static int roll_gc(lua_State *L) {
     if (!lua_istable(L, -1)) return 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
         kin_lua_world *world = kin_lua_test_world(L, -2);
-        if (world) kin_world_free(detach(world));
+        if (world && !world->guest) kin_world_free(detach(world));
     }
     return 0;
 }

@@ -254,6 +254,7 @@ describe("unused storage makes no call run out of memory:", function()
     observe = function(s) s.world:observe("Note", { on_add = function() end }) end,
     event = function(s) s.world:event("Heard", {}) end,
     component = function(s) s.world:component("New", { x = "f32" }) end,
+    job = function(s) s.world:query("Note"):schedule(function() end) end,
   }
   for name, call in pairs(calls) do
     it(name .. ", inside a hook or outside", function()

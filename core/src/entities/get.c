@@ -1,4 +1,5 @@
 /* Asking about an entity, and reaching its cells. */
+#include "kin/unstable/entity_types.h"
 #include "storage/blocks.h"
 #include "world/world.h"
 
@@ -44,6 +45,13 @@ void *kin_field_write(kin_world *world, kin_entity entity, kin_field field) {
     const kin_column *column = kin_column_of(world, field);
     void *cell = kin_scalar_is_owned(column->scalar) ? NULL : kin_layout_cell(&world->layout, entity, column);
     return cell && kin_begin_write(world, column->type) == KIN_OK ? cell : NULL;
+}
+
+kin_type kin_entity_next_type(const kin_world *world, kin_entity entity, kin_type after) {
+    if (!kin_layout_alive(&world->layout, entity)) return 0;
+    const kin_typedef *next =
+        kin_slot_next_type(world, kin_slot(entity), after ? (kin_typedef *)world->layout.stores[after] : NULL);
+    return next ? next->id : 0;
 }
 
 bool kin_locate(const kin_world *world, kin_entity entity, kin_location *location) {

@@ -71,6 +71,7 @@ static void deliver_log(kin_world *world, const kin_pending *job, const kin_log 
 bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     kin_jobs *jobs = kin_jobs_of(world);
     if (last <= jobs->delivered) return true;
+    if (jobs->running_now) return false;
     settle_up_to(world, jobs, last);
     if (jobs->due < last) jobs->due = last;
     /* From a hook of an earlier job: the order is kept by leaving it to the delivery that is under way. */

@@ -78,6 +78,7 @@ typedef struct kin_jobs {
     kin_job due;       /* to be delivered */
     size_t unawaited;
     bool delivering;
+    bool running_now;                /* the world's thread is inside kin_job_run_now */
     kin_map last_use;                /* by key */
     KIN_ARRAY(kin_failure) failures; /* not returned yet; there is room for each pending job's */
     char *reported;

@@ -154,6 +154,13 @@ void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_
     kin_mutex_unlock(pool->lock);
 }
 
+void kin_pool_run_now(kin_work *work) {
+    work->wanted = true;
+    work->claimed = 1;
+    work->run(work, 0, 0);
+    work->finished = true;
+}
+
 bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece) {
     kin_mutex_lock(pool->lock);
     bool more = work->claimed < work->piece_count;

@@ -43,6 +43,9 @@ void kin_pool_free(kin_pool *pool);
 
 void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_t edge_count);
 
+/* Runs a work of one piece, which comes after nothing, on the world's thread instead of submitting it. */
+void kin_pool_run_now(kin_work *work);
+
 /* Pieces are given out in order. False if there are no more. */
 bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece);
 

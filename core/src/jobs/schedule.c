@@ -1,6 +1,8 @@
 /* Scheduling a job: taking its matches, splitting them into pieces, and handing it to the pool. */
 #include "jobs/jobs.h"
 
+#include "kin/unstable/tasks.h"
+
 #include <string.h>
 
 /* More pieces than threads, so that one that starts late or gets the costly entities holds nobody up. */
@@ -131,6 +133,8 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
 static kin_status check(kin_world *world, const kin_job_desc *desc, const char *name, kin_query *query) {
     if (!desc->run) return kin_fail(world, KIN_ERR_ARGUMENT, "the job '%s' has no function", name);
     if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
+    if (kin_jobs_of(world) && kin_jobs_of(world)->running_now)
+        return kin_fail(world, KIN_ERR_BUSY, "job '%s' cannot be scheduled inside another job", name);
     for (uint32_t i = 0; i < desc->commands_count; i++) {
         const kin_commands *commands = desc->commands[i];
         if (commands && commands->world == world && !commands->recorder) continue;
@@ -143,7 +147,29 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
     return status == KIN_OK ? kin_order_gather(world, desc, name) : status;
 }
 
-static kin_status schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+static void hand_to_pool(kin_world *world, kin_pending *pending, kin_work_edge *edges) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    jobs->unawaited++;
+    world->layout.guard |= KIN_GUARD_JOBS;
+    ++*world->layout.epoch;
+    kin_pool_submit(jobs->pool, &pending->work, edges, pending->after_count);
+
+    /* Whatever called the hook or the walk goes on afterwards without looking for jobs again. */
+    if (world->operation_depth || world->layout.hook_depth || world->layout.frozen) {
+        kin_jobs_wait(world, pending->id, pending->id);
+    }
+}
+
+static void run_now(kin_world *world, kin_pending *pending) {
+    kin_jobs_of(world)->running_now = true;
+    world->layout.frozen++;
+    kin_pool_run_now(&pending->work);
+    world->layout.frozen--;
+    kin_jobs_of(world)->running_now = false;
+    ++*world->layout.epoch;
+}
+
+static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin_job *job, bool now) {
     if (job) *job = 0;
     const char *name = desc->name ? desc->name : "unnamed";
     kin_query query;
@@ -169,20 +195,27 @@ static kin_status schedule(kin_world *world, const kin_job_desc *desc, kin_job *
         pending->buffers[i]->last_user = pending->id;
     }
     jobs->pending.items[jobs->pending.count++] = pending;
-    jobs->unawaited++;
-    world->layout.guard |= KIN_GUARD_JOBS;
-    ++*world->layout.epoch;
-    kin_pool_submit(jobs->pool, &pending->work, edges, pending->after_count);
-
-    /* Whatever called the hook or the walk goes on afterwards without looking for jobs again. */
-    if (world->operation_depth || world->layout.hook_depth || world->layout.frozen) {
-        kin_jobs_wait(world, pending->id, pending->id);
+    if (now) {
+        run_now(world, pending);
+    } else {
+        hand_to_pool(world, pending, edges);
     }
     if (job) *job = pending->id;
     return KIN_OK;
 }
 
+static kin_status schedule(kin_world *world, const kin_job_desc *desc, kin_job *job, bool now) {
+    kin_status status = try_scheduling(world, desc, job, now);
+    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? try_scheduling(world, desc, job, now) : status;
+}
+
 kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
-    kin_status status = schedule(world, desc, job);
-    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? schedule(world, desc, job) : status;
+    return schedule(world, desc, job, false);
+}
+
+kin_status kin_job_run_now(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+    kin_job_desc in_one_piece = *desc;
+    in_one_piece.min_to_wake = UINT32_MAX;
+    kin_await(world, 0, KIN_WRITE);
+    return schedule(world, &in_one_piece, job, true);
 }

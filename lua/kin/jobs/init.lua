@@ -1,4 +1,5 @@
--- Tells the binding which values are the standard library's, and gives it the code that sets up a worker's state.
+-- Tells the binding which values are the standard library's and how much of it the program has left, and gives it the
+-- code that sets up a worker's state.
 local jit = package.loaded.jit
 if jit then
   -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
@@ -27,8 +28,88 @@ local LIBRARIES = {
 }
 local BASE = [[
   assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall print rawequal rawget rawset
-  select setmetatable tonumber tostring type xpcall loadstring newproxy rawlen unpack warn
+  select setmetatable tonumber tostring type xpcall loadstring newproxy rawlen unpack warn gcinfo
 ]]
+local CONSTANTS = [[
+  _VERSION io.stderr io.stdin io.stdout jit.arch jit.os jit.version jit.version_num math.huge math.maxinteger
+  math.mininteger math.pi utf8.charpattern
+]]
+
+-- A host that replaces one of these means to restrict it, so a job must not get the original.
+local GUARDED =
+  "io%..* debug%..* dofile load.* os.execute os.exit os.getenv os.remove os.rename os.setlocale os.tmpname"
+
+-- The program may remove these later.
+local globals, pcall, type = _G, pcall, type
+
+---@param name string
+---@return boolean
+local function is_guarded(name)
+  for pattern in GUARDED:gmatch("%S+") do
+    if name:find("^" .. pattern .. "$") then
+      return name ~= "debug.traceback"
+    end
+  end
+  return false
+end
+
+---@param members table
+---@param key string
+---@return any
+local function index(members, key)
+  return members[key]
+end
+
+-- What a script would find. Strict globals raise for a name that is not there.
+---@param library string?
+---@param key string
+---@return any
+local function look_up(library, key)
+  local found, members = true, globals
+  if library then
+    found, members = pcall(index, globals, library)
+  end
+  local value
+  if found and members ~= nil then
+    found, value = pcall(index, members, key)
+  end
+  return found and value or nil
+end
+
+-- Lists the names of the standard library. A sign before each says whether the program still has it (+), has none
+-- (-), or has put something else in its place that a job may not go round (!).
+---@param is_c_function fun(value: any): boolean
+---@return fun(): string survey
+---@return table<string, any> originals the values as they are now, by name
+local function new_survey(is_c_function)
+  local entries, originals, concat = {}, {}, table.concat
+  local function add(library, key)
+    local name = library and library .. "." .. key or key
+    originals[name] = look_up(library, key)
+    entries[#entries + 1] = { name = name, library = library, key = key, guarded = is_guarded(name) }
+  end
+  for name in (BASE .. CONSTANTS):gmatch("%S+") do
+    add(name:match("^(%w+)%."), name:match("[^.]+$"))
+  end
+  for library, keys in pairs(LIBRARIES) do
+    add(nil, library)
+    for key in keys:gmatch("%w+") do
+      add(library, key)
+    end
+  end
+
+  local function survey()
+    local signed = {}
+    for i = 1, #entries do
+      local entry = entries[i]
+      local value = look_up(entry.library, entry.key)
+      local is_replaced = value ~= originals[entry.name] or (type(value) == "function" and not is_c_function(value))
+      signed[i] = (value == nil and "-" or entry.guarded and is_replaced and "!" or "+") .. entry.name
+    end
+    return concat(signed, " ")
+  end
+  return survey, originals
+end
 
 ---@param native table
 ---@return table<any, string> names by which a worker finds its own version of each value
@@ -58,7 +139,8 @@ return function(_, native)
   local prepare = native.prepare_workers
   if prepare then
     native.standard_names = name_standard_values(native)
-    prepare(native.standard_names, require "kin.jobs.sandbox", jit and jit.status)
+    local survey, originals = new_survey(native.is_c_function)
+    prepare(native.standard_names, survey, originals, require "kin.jobs.sandbox", jit and jit.status)
     native.prepare_workers = nil
   end
 end

@@ -1,12 +1,16 @@
 -- The globals of a job: the standard library, read-only, so that nothing carries over from one job to the next.
--- The function is dumped and runs once in each worker's state, so it has no upvalues.
+-- The function is dumped and runs once for each worker, so it has no upvalues.
 
 ---@param kin table what a job may use of the module
+---@param ordered_next function
+---@param survey string the signed names of the standard library, from kin.jobs
+---@param originals table<string, any>? their values, if the worker borrows the program's own state
 ---@return table globals
 ---@return table<string, any> standard each library and function, by its name
 ---@return table proxies an array of the tables that must stay empty, which also maps each to its name
-return function(kin)
-  local error, pairs, setmetatable, tostring, type = error, pairs, setmetatable, tostring, type
+return function(kin, ordered_next, survey, originals)
+  local base = originals or _G
+  local error, pairs, setmetatable, tostring, type = base.error, base.pairs, base.setmetatable, base.tostring, base.type
 
   local function set_of(words)
     local set = {}
@@ -20,18 +24,16 @@ return function(kin)
   local withheld = set_of "_G getfenv module package require setfenv"
   local random = set_of "math.random math.randomseed"
   -- Portable code tests for what only some runtimes have.
-  local optional = set_of [[
-    bit bit32 getfenv jit loadstring newproxy rawlen setfenv utf8 warn coroutine.close coroutine.isyieldable
-    math.cosh math.frexp math.ldexp math.log10 math.maxinteger math.mininteger math.pow math.sinh math.tanh
-    math.tointeger math.type math.ult string.pack string.packsize string.unpack table.getn table.maxn table.move
-    table.pack
-  ]]
+  local optional = set_of "bit32 getfenv setfenv"
+  local replaced = {}
 
   local function refusal(name)
     if random[name] then
       return name
         .. " cannot be used in a job, since results would depend on the threads: draw the numbers"
         .. " beforehand, or hash the entity with a seed from `args`"
+    elseif replaced[name] then
+      return name .. " cannot be used in a job, since the program has replaced it"
     elseif name == "require" then
       return "require cannot be used in a job: require the module outside the function, and keep it in a local"
     elseif withheld[name] or name:find("^kin%.") then
@@ -42,14 +44,7 @@ return function(kin)
 
   local standard, proxies = {}, {}
 
-  local function protect(prefix, source, name)
-    local members = {}
-    for key, value in pairs(source) do
-      if not withheld[prefix .. key] and not random[prefix .. key] then
-        members[key] = type(value) == "table" and protect(key .. ".", value, key) or value
-        standard[prefix .. key] = members[key]
-      end
-    end
+  local function protect(prefix, members, name)
     setmetatable(members, {
       __index = function(_, key)
         if not optional[prefix .. tostring(key)] then
@@ -66,18 +61,82 @@ return function(kin)
       __metatable = false,
     })
     proxies[#proxies + 1], proxies[proxy] = proxy, name
-    return proxy, members
+    return proxy
+  end
+
+  local function split(name)
+    return name:match("^(%w+)%."), name:match("[^.]+$")
+  end
+
+  -- A function that the program has removed is still found by its name, for one that took it into a local before.
+  local libraries, granted = {}, {}
+  for sign, name in survey:gmatch("(%S)(%S+)") do
+    local library, key = split(name)
+    if originals then
+      standard[name] = originals[name]
+    else
+      standard[name] = (library and (_G[library] or {}) or _G)[key]
+    end
+    if library then
+      libraries[library] = libraries[library] or {}
+    end
+    granted[name], replaced[name], optional[name] = sign == "+", sign == "!", sign ~= "!" and not random[name]
   end
 
   -- Programs often define one of these as another.
-  rawset(math, "atan2", rawget(math, "atan2") or math.atan)
-  local unpack = rawget(table, "unpack") or rawget(_G, "unpack")
-  rawset(table, "unpack", unpack)
-  rawset(_G, "unpack", unpack)
-  getmetatable("").__metatable = false
+  for alias, name in pairs { ["math.atan2"] = "math.atan", ["table.unpack"] = "unpack", unpack = "table.unpack" } do
+    if standard[alias] == nil then
+      standard[alias], granted[alias] = standard[name], granted[name]
+    end
+  end
 
+  -- LuaJIT's `pairs` returns a `next` of its own. Any other function comes from a __pairs metamethod.
+  local plain_next, table_next = standard.next, pairs {}
+  standard.next = ordered_next
+  function standard.pairs(subject)
+    if type(subject) ~= "table" and type(subject) ~= "userdata" then
+      error(("bad argument #1 to 'pairs' (table expected, got %s)"):format(type(subject)), 2)
+    end
+    local step, state, first = pairs(subject)
+    return (step == plain_next or step == table_next) and ordered_next or step, state, first
+  end
+  standard["table.foreach"] = standard["table.foreach"]
+    and function(subject, visit)
+      for key, value in ordered_next, subject do
+        local result = visit(key, value)
+        if result ~= nil then
+          return result
+        end
+      end
+    end
+
+  local members, methods = {}, {}
+  for name, is_granted in pairs(granted) do
+    local library, key = split(name)
+    if is_granted and not random[name] then
+      (library and libraries[library] or members)[key] = standard[name]
+    end
+  end
+  for key, value in pairs(libraries.string) do
+    methods[key] = value
+  end
+  for library, functions in pairs(libraries) do
+    standard[library] = standard[library] and protect(library .. ".", functions, library)
+    members[library] = granted[library] and standard[library] or nil
+  end
+  for key, value in pairs(kin) do
+    standard["kin." .. key] = value
+  end
   standard.kin = protect("kin.", kin, "kin")
-  local globals, members = protect("", _G, "_G")
+
+  -- Strings are another way to the string library. A program that has only dropped its global still has their methods.
+  if not originals then
+    local metatable = getmetatable("")
+    metatable.__index = granted.string and methods or metatable.__index
+    metatable.__metatable = false
+  end
+
+  local globals = protect("", members, "_G")
   members._G = globals
   return globals, standard, proxies
 end

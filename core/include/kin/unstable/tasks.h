@@ -23,6 +23,12 @@ const char *kin_job_failure(const kin_world *world);
 /* Whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
 bool kin_commands_idle(const kin_commands *commands);
 
+/*
+ * As kin_job_schedule, but it waits for all other jobs and then runs this one on the calling thread. Its function may
+ * call the world meanwhile, which is frozen, and neither schedules nor delivers jobs.
+ */
+kin_status kin_job_run_now(kin_world *world, const kin_job_desc *desc, kin_job *job);
+
 /* The job that was scheduled last, or 0. */
 kin_job kin_jobs_last(const kin_world *world);
 
