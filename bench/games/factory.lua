@@ -1,3 +1,5 @@
+-- The game passes some arguments that its stand-ins ignore, and making them is part of the work.
+---@diagnostic disable: redundant-parameter
 local K = ...
 local gfx, flat, vec = K.gfx, K.flat, K.vec
 

@@ -16,7 +16,7 @@ end
 
 -- The engine. debug.getregistry is a true lua_CFunction on both runtimes and ignores its arguments. LuaJIT would
 -- compile rawequal away, which it cannot do to an engine's C API.
-local C = debug.getregistry
+local C = debug.getregistry ---@type function
 local gfx = {}
 for name in ("ink box disc line blit save restore shift spin pen text font poly play"):gmatch("%S+") do
   gfx[name] = C

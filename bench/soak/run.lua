@@ -81,8 +81,11 @@ end
 local function summarise(first, last)
   local period, all, by_beat, usual = { slowest = 0, collecting = 0, interrupted = 0, slow = {} }, {}, {}, {}
   for frame = first, last do
-    local key = interruptions[frame] and "interrupted" or "slowest"
-    period[key] = math.max(period[key], seconds[frame])
+    if interruptions[frame] then
+      period.interrupted = math.max(period.interrupted, seconds[frame])
+    else
+      period.slowest = math.max(period.slowest, seconds[frame])
+    end
     period.collecting = math.max(period.collecting, collecting[frame])
     by_beat[beats[frame]] = by_beat[beats[frame]] or {}
     table.insert(by_beat[beats[frame]], seconds[frame])

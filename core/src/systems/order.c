@@ -7,6 +7,7 @@
  */
 #include "systems/system_rules.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -107,6 +108,7 @@ static void mark_awaited(plan *work, node *source) {
 
 static bool build(kin_world *world, const kin_phase *phase, plan *work) {
     size_t room = phase->declaration_count;
+    assert(room > 0); /* a phase is freed with its last declaration */
     if (!KIN_SCRATCH_RESERVE(world, work->nodes, room) || !KIN_SCRATCH_RESERVE(world, work->ready, room) ||
         !KIN_SCRATCH_RESERVE(world, work->awaited, room))
         return false;
