@@ -1,5 +1,7 @@
 /* Values that a redeclaration keeps aside, and the warnings about them. */
+#include "kin/unstable/layout.h"
 #include "support/fixture.h"
+#include "types/kept.h"
 
 typedef struct purse {
     double gold;
@@ -68,6 +70,18 @@ static void memory_goes_with_the_last_holder(void **state) {
     }
 }
 
+static void the_validator_sees_a_value_without_a_holder(void **state) {
+    kin_world *world = kin_test_world(state);
+    OK(declare(world, PRECISE));
+    uint32_t slot = kin_slot(spawn_purse(world));
+    OK(declare(world, MISTYPED));
+    const kin_store *store = kin_layout_of(world)->stores[kin_type_find(world, "Purse")];
+    kin_kept_column *column = *kin_block_kept(kin_store_find(store, slot));
+    kin_set_bit(column->mask, kin_slot_index(slot) + 1);
+    REFUSED(world, kin_world_validate(world), KIN_ERR_INVALID, "keeps values aside");
+    kin_clear_bit(column->mask, kin_slot_index(slot) + 1);
+}
+
 static void no_failed_allocation_loses_a_value(void **state) {
     (void)state;
     size_t refusals = 0;
@@ -100,6 +114,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(warnings_wait_for_the_commit_and_come_once),
         WORLD_TEST(memory_goes_with_the_last_holder),
+        WORLD_TEST(the_validator_sees_a_value_without_a_holder),
         cmocka_unit_test(no_failed_allocation_loses_a_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,8 @@ local support = require "spec.support"
 local LIMIT, STOPPED = 0.2, "the time limit was reached"
 
 -- The thread sanitizer holds a signal back until the C library is next called.
-local SPIN = os.getenv("TSAN_OPTIONS") and "while true do local _ = {} end" or "while true do end"
+local STEP = os.getenv("TSAN_OPTIONS") and "local _ = {}" or ""
+local SPIN = "while true do " .. STEP .. " end"
 
 -- A hook cannot stop a trace, and LuaJIT traces what a system runs.
 local UNTRACED = "if jit then jit.off(true, true) end "
@@ -47,9 +48,7 @@ describe("time_limit", function()
   end)
 
   it("stops a loop that was hot before the reload", function()
-    game:write("count.lua", "local make = " .. tostring(os.getenv("TSAN_OPTIONS") ~= nil) .. [[
-
-      return function(n) local i = 0 while i < n do i = i + 1 local _ = make and {} end end]])
+    game:write("count.lua", ("\nreturn function(n) local i = 0 while i < n do i = i + 1 %s end end"):format(STEP))
     game:start("require 'count'")
     package.loaded.count(1000)
     game:edit("require('count')(math.huge)")

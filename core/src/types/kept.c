@@ -44,6 +44,19 @@ void kin_kept_drop_all(kin_world *world, kin_block *block) {
     }
 }
 
+bool kin_kept_is_valid(const kin_block *block) {
+    for (const kin_kept_column *column = *kin_block_kept(block); column; column = column->next) {
+        uint32_t count = 0;
+        for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+            if (!kin_bit(column->mask, index)) continue;
+            if (!kin_bit(block->mask, index)) return false;
+            count++;
+        }
+        if (count != column->count) return false;
+    }
+    return true;
+}
+
 size_t kin_kept_bytes(const kin_block *block) {
     size_t bytes = 0;
     for (const kin_kept_column *column = *kin_block_kept(block); column; column = column->next)

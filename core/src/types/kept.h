@@ -29,6 +29,9 @@ static inline kin_kept_column **kin_block_kept(const kin_block *block) {
 void kin_kept_drop_slot(kin_world *world, kin_block *block, uint32_t slot);
 void kin_kept_drop_all(kin_world *world, kin_block *block);
 
+/* Whether values are kept only for slots that have the type, and are counted rightly. */
+bool kin_kept_is_valid(const kin_block *block);
+
 /* The memory that the block's kept columns take, not counting their text. */
 size_t kin_kept_bytes(const kin_block *block);
 

@@ -218,6 +218,8 @@ static bool check_block(kin_world *world, const kin_typedef *type, uint32_t numb
         return BROKEN(world, "%s miscounts its holders in chunk %u", name, number);
     if (is_member(&type->occupied, number) != (block->count > 0))
         return BROKEN(world, "%s is wrong about whether it occupies chunk %u", name, number);
+    if (!kin_kept_is_valid(block))
+        return BROKEN(world, "%s keeps values aside for a slot of chunk %u that lacks it", name, number);
 
     if (!kin_kind_has(type->store.kind, KIN_HAS_TARGETS | KIN_HAS_LIST) && !type->schema->owns_values) return true;
     for (uint32_t slot = number * KIN_CHUNK_SLOTS; kin_slot_chunk(slot) == number; slot++) {
