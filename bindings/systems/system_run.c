@@ -22,7 +22,8 @@ enum {
     COMMANDS_KEY,
     QUERY, /* keeps the system's `query` alive */
     COMMANDS,
-    UPVALUE_COUNT = COMMANDS
+    MEMO, /* for kin_tiers_each */
+    UPVALUE_COUNT = MEMO
 };
 
 #define UP lua_upvalueindex
@@ -118,7 +119,7 @@ static int run(lua_State *L) {
         }
         lua_pushvalue(L, UP(EACH));
         push_arguments(L, count);
-        kin_tiers_each(L, system->query, count + 2);
+        kin_tiers_each(L, system->query, count + 2, UP(MEMO));
     }
     push_field(L, JOB_KEY);
     system->state = lua_isnil(L, -1) ? KIN_RUN_DONE : KIN_RUN_JOB_PENDING;
@@ -146,6 +147,7 @@ void kin_lua_push_system_runner(lua_State *L, kin_lua_system *system, int option
     lua_pushliteral(L, "query");
     lua_pushliteral(L, "job");
     lua_pushliteral(L, "commands");
+    lua_pushnil(L);
     lua_pushnil(L);
     lua_pushnil(L);
     lua_pushcclosure(L, run, UPVALUE_COUNT);

@@ -39,6 +39,13 @@ static const double SECONDS_BETWEEN_CHECKS = 3e-4;
 static const double LEAST_COSTS[KIN_TIER_COUNT] = {
     [KIN_TIER_FFI] = 2e-9, [KIN_TIER_SCALAR] = 4e-9, [KIN_TIER_INTERPRETED] = 30e-9};
 
+/*
+ * With this many rows and no exits, only a very costly function is slower in vector code than in any other tier. Trials
+ * of the rest would just use up LuaJIT's room for traces, and make garbage.
+ */
+static const size_t MANY_ROWS = 256;
+static const double COSTLY_VECTOR_ROW = 100e-9;
+
 static int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
@@ -98,12 +105,16 @@ static void end_contest(kin_choice *choice, size_t count) {
     const int64_t shortest = (SAMPLES_BEFORE_CONTEST * sample_length(count)) << 3 * choice->contests;
     choice->rest = larger(shortest, rows_in(choice, (FIRST_REST_FACTOR << choice->contests) * choice->lost_seconds));
     choice->rested = 0;
+    choice->has_exits = false;
     choice->contests += choice->contests < MAX_DOUBLINGS;
     rest(choice, count);
 }
 
 static void call_next_challenger(kin_choice *choice, size_t count) {
     choice->challenger_rows = 0;
+    if (choice->leader == KIN_TIER_VECTOR && !choice->has_exits && count >= MANY_ROWS &&
+        choice->least_cost < COSTLY_VECTOR_ROW)
+        choice->waiting = 0;
     for (kin_tier_id tier = 0; tier < KIN_TIER_COUNT; tier++) {
         if (!(choice->waiting >> tier & 1)) continue;
         choice->waiting &= (uint8_t) ~(1U << tier);

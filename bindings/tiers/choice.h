@@ -43,6 +43,7 @@ typedef struct kin_choice {
     uint8_t contests;     /* since the leader changed */
     uint8_t drifts;       /* checks in a row that have found the leader's cost changed */
     uint8_t waits;        /* of the leader, since it was last checked */
+    bool has_exits;       /* the caller sets it when an entity leaves the vector tier; a contest clears it */
     uint32_t serial;      /* grows with each stage */
     int64_t rested;       /* rows since the last contest */
     int64_t rest;         /* rows from there to the next */

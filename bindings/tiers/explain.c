@@ -37,7 +37,7 @@ static void consult_past(kin_tier_reason *reason, const kin_tally *tally, bool p
 
 static void explain(kin_lua_walk *walk, kin_tier_explanation *result, bool prefers_past) {
     kin_tier_reason *reason = &result->reason;
-    kin_tier_history *history = kin_tiers_find_history(walk);
+    kin_tier_history *history = kin_tiers_find_history(walk, 0);
     const size_t count = walk->rows.cursor.count;
     kin_choice *choice = &history->choices[count ? kin_size_class(count) : history->latest];
     result->is_compiled = accepts(walk, KIN_TIER_VECTOR, reason);

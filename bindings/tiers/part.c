@@ -4,7 +4,7 @@
 static int query_each(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
     kin_lua_check_function(L, 2);
-    kin_tiers_each(L, query, 2);
+    kin_tiers_each(L, query, 2, 0);
     return 0;
 }
 

@@ -52,17 +52,27 @@ static void add_history(lua_State *L, kin_site *site, int prototype) {
     site->history = history;
 }
 
-kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk) {
-    kin_call call = kin_call_of(walk->L, walk->query, walk->function, walk->function + 1, walk->extra_count);
-    kin_site *site = walk->site = kin_find_site(&call);
-    walk->prototype = call.prototype;
+kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk, int memo) {
+    lua_State *L = walk->L;
+    const kin_prototype *known = memo ? lua_touserdata(L, memo) : NULL;
+    kin_site *site = known ? known->latest : NULL;
+    if (site && site->shape == walk->query->shape && site->history) {
+        lua_pushvalue(L, memo);
+        site->walks++;
+    } else {
+        kin_call call = kin_call_of(L, walk->query, walk->function, walk->function + 1, walk->extra_count);
+        site = kin_find_site(&call);
+        if (!site->history) add_history(L, site, call.prototype);
+        if (memo) lua_copy(L, call.prototype, memo);
+    }
+    walk->site = site;
+    walk->prototype = lua_gettop(L);
     walk->reusable |= site->unkept;
-    if (!site->history) add_history(walk->L, site, call.prototype);
     return site->history;
 }
 
 /* Returns whether the tier can run rows of this walk, and opens it if need be. */
-static bool is_ready(runner *self, kin_tier_id id) {
+static inline bool is_ready(runner *self, kin_tier_id id) {
     if (self->dropped >> id & 1) return false;
     if (self->opened >> id & 1) return true;
     self->kept[id] = lua_gettop(self->walk->L) + 1;
@@ -73,7 +83,7 @@ static bool is_ready(runner *self, kin_tier_id id) {
 }
 
 /* Runs one tier until it stops. */
-static kin_tier_stop run_once(runner *self, kin_tier_id id) {
+static inline kin_tier_stop run_once(runner *self, kin_tier_id id) {
     if (!is_ready(self, id)) return KIN_TIER_REFUSED;
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
@@ -103,6 +113,7 @@ static void land(runner *self) {
     rows->budget = budget - (1 - rows->budget);
     /* An exit that ends in an error does not get here, and says nothing of the function's speed. */
     self->exits++;
+    if (self->choice) self->choice->has_exits = true;
     self->tally->rows++;
     self->tally->exits++;
     if (place) place->exits++;
@@ -127,7 +138,7 @@ static bool run_tier(runner *self, kin_tier_id id) {
 }
 
 /* Runs rows on the first tier, from `id` on, that takes them. */
-static void run_untimed(runner *self, kin_tier_id id) {
+static inline void run_untimed(runner *self, kin_tier_id id) {
     for (; !run_tier(self, id); id++)
         look_for_obstacle(self);
 }
@@ -175,15 +186,17 @@ static void run_turns(runner *self) {
 }
 
 /* A job brings its own choice. Otherwise the site has one. */
-static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice) {
+static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice, int memo) {
     runner self = {.walk = walk, .tiers = tiers, .count = walk->rows.cursor.count};
     if (kin_tiers_find_obstacle(walk)) {
         run_once(&self, KIN_TIER_INTERPRETED);
         return;
     }
-    kin_tier_history *history = kin_tiers_find_history(walk);
+    kin_tier_history *history = kin_tiers_find_history(walk, memo);
     self.tally = &history->tally;
-    kin_tally_age(self.tally);
+    if (self.tally->rows >= KIN_TALLY_ROWS) kin_tally_halve(self.tally);
+    /* A tier then stops at the last row, and need not search for another. */
+    walk->rows.budget = self.count;
     kin_compile_earn(KIN_LUA_STATE(walk->query->world, compile), walk->site, self.count);
     if (self.tiers->is_forced) {
         run_untimed(&self, self.tiers->forced);
@@ -197,10 +210,10 @@ static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice) {
         run_turns(&self);
 }
 
-void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function) {
+void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function, int memo) {
     kin_lua_walk walk;
     kin_lua_walk_open(L, &walk, query, function);
-    if (walk.rows.cursor.count) run_walk(&walk, KIN_LUA_STATE(query->world, tiers), NULL);
+    if (walk.rows.cursor.count) run_walk(&walk, KIN_LUA_STATE(query->world, tiers), NULL, memo);
     kin_lua_walk_close(&walk);
 }
 
@@ -216,8 +229,10 @@ static kin_tier_id first_tier(const kin_tier_share *share) {
 }
 
 bool kin_tiers_may_use_vector(const kin_tier_share *share) {
-    return first_tier(share) == KIN_TIER_VECTOR ||
-           (!share->tiers.is_forced && share->choice.stage > KIN_CHOICE_RESTING);
+    const kin_choice *choice = &share->choice;
+    /* A trial that began in mid-job has found no vector code, which counts as a refusal, and is to be made up for. */
+    const bool is_due = choice->stage > KIN_CHOICE_RESTING || (choice->refused >> KIN_TIER_VECTOR & 1);
+    return first_tier(share) == KIN_TIER_VECTOR || (!share->tiers.is_forced && is_due);
 }
 
 /* No contest is held here: entering Lua costs a small job more than another tier could save it. */
@@ -232,7 +247,7 @@ bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share) {
 
 void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share) {
     kin_lua_set_current(walk->query->world, &walk->rows.slot, 1);
-    run_walk(walk, &share->tiers, &share->choice);
+    run_walk(walk, &share->tiers, &share->choice, 0);
     /* The task must learn that its last row has been run, which a turn that ended there has not told it. */
     kin_rows_refill(&walk->rows);
 }

@@ -4,10 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    REMEMBERED_ROWS = 1 << 20
-};
-
 kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text) {
     kin_tally_place *rarest = tally->places;
     for (kin_tally_place *place = tally->places; place != tally->places + KIN_TALLY_PLACES; place++) {
@@ -19,8 +15,7 @@ kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text
     return rarest;
 }
 
-void kin_tally_age(kin_tally *tally) {
-    if (tally->rows < REMEMBERED_ROWS) return;
+void kin_tally_halve(kin_tally *tally) {
     tally->rows /= 2;
     tally->exits /= 2;
     for (int i = 0; i < KIN_TALLY_PLACES; i++)

@@ -5,7 +5,8 @@
 #include "lua/tier.h"
 
 enum {
-    KIN_TALLY_PLACES = 3
+    KIN_TALLY_PLACES = 3,
+    KIN_TALLY_ROWS = 1 << 20
 };
 
 typedef struct kin_tally_place {
@@ -24,8 +25,8 @@ typedef struct kin_tally {
 /* Returns the place for an exit. A new one takes over the rarest, with its count, so a frequent one is never lost. */
 kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text);
 
-/* Halves all counts once they are large, so that old exits fade. */
-void kin_tally_age(kin_tally *tally);
+/* Halves all counts, so that old exits fade. It is due once `rows` has reached KIN_TALLY_ROWS. */
+void kin_tally_halve(kin_tally *tally);
 
 /* Returns the place with the most exits, or NULL if there have been none. */
 const kin_tally_place *kin_tally_most_frequent(const kin_tally *tally);

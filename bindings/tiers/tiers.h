@@ -8,9 +8,10 @@
 
 /*
  * Does what q:each does, with the function at stack index `function`, and all above it as its trailing arguments. It
- * may raise, and leaves the stack as it was.
+ * may raise, and leaves the stack as it was. `memo` is 0, or the index of a value that starts as nil and always goes
+ * with this function, such as an upvalue; it saves looking the function up.
  */
-void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function);
+void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function, int memo);
 
 /* What q:explain returns. The reason's text is empty only on the path "vector". */
 typedef struct kin_tier_explanation {
@@ -81,7 +82,7 @@ extern const kin_tier *const kin_tier_table[KIN_TIER_COUNT];
 const char *kin_tiers_find_obstacle(const kin_lua_walk *walk);
 
 /* Sets the walk's `site`, `prototype` and `reusable`, and returns the site's history. */
-kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk);
+kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk, int memo);
 
 /* The classes begin at 1, 4, 16, 64 and 256 rows. */
 static inline uint32_t kin_size_class(size_t count) {

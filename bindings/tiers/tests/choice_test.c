@@ -7,6 +7,7 @@
 typedef struct costs {
     double fixed[KIN_TIER_COUNT];
     double per_row[KIN_TIER_COUNT];
+    bool has_exits;
 } costs;
 
 typedef struct simulation {
@@ -28,6 +29,7 @@ static const size_t COUNTS[] = {10, 100, 5000, 100000};
 /* Returns the seconds that a clock shows. One time in twenty, they include a pause that is longer than the work. */
 static double run_rows(simulation *self, kin_tier_id tier, size_t rows) {
     double time = self->costs.fixed[tier] + self->costs.per_row[tier] * (double)rows;
+    self->choice.has_exits |= tier == KIN_TIER_VECTOR && self->costs.has_exits;
     if (tier == KIN_TIER_FFI) {
         if (self->traced_rows < COLD_TRACE_ROWS) time += 500.0 * (double)(rows < 200 ? rows : 200);
         self->traced_rows += rows;
@@ -84,11 +86,11 @@ static double measure_overhead(simulation *self, int walks) {
 }
 
 static const costs FUNCTIONS[] = {
-    {{400, 150, 60, 100}, {0.5, 3, 10, 120}}, /* arithmetic */
-    {{900, 150, 60, 100}, {40, 12, 30, 200}}, /* frequent exits, and a good trace */
-    {{0, 150, 60, 100}, {0, 2000, 90, 200}},  /* LuaJIT cannot trace it */
-    {{0, 0, 60, 100}, {0, 0, 400, 290}},      /* nearly all table work, on Lua 5.4 */
-    {{0, 0, 0, 100}, {0, 0, 0, 100}},         /* every tier but one refuses it */
+    {{400, 150, 60, 100}, {0.5, 3, 10, 120}, false}, /* arithmetic */
+    {{900, 150, 60, 100}, {40, 12, 30, 200}, true},  /* frequent exits, and a good trace */
+    {{0, 150, 60, 100}, {0, 2000, 90, 200}, false},  /* LuaJIT cannot trace it */
+    {{0, 0, 60, 100}, {0, 0, 400, 290}, false},      /* nearly all table work, on Lua 5.4 */
+    {{0, 0, 0, 100}, {0, 0, 0, 100}, false},         /* every tier but one refuses it */
 };
 
 static void it_settles_on_the_fastest_tier_at_little_cost(void **state) {
@@ -139,6 +141,16 @@ static void it_notices_when_another_tier_becomes_fast(void **state) {
     }
 }
 
+static void it_tries_nothing_against_cheap_vector_code_for_many_rows(void **state) {
+    simulation self = {*(kin_test_random *)*state, .costs = FUNCTIONS[0], .count = 5000};
+    self.costs.per_row[KIN_TIER_VECTOR] = 8;
+    run_walks(&self, 1000);
+    assert_int_equal(self.traced_rows, 0);
+    self.costs.per_row[KIN_TIER_VECTOR] = 300;
+    run_walks(&self, 400);
+    assert_int_equal(self.choice.leader, KIN_TIER_FFI);
+}
+
 static void a_turn_that_a_nested_walk_has_overtaken_is_ignored(void **state) {
     simulation self = {*(kin_test_random *)*state, .costs = FUNCTIONS[0], .count = 100};
     const kin_turn outer = kin_choice_next_turn(&self.choice, self.count);
@@ -161,6 +173,7 @@ int main(void) {
         cmocka_unit_test(it_finds_a_much_faster_tier_within_seconds),
         cmocka_unit_test(it_notices_when_the_leader_becomes_slow),
         cmocka_unit_test(it_notices_when_another_tier_becomes_fast),
+        cmocka_unit_test(it_tries_nothing_against_cheap_vector_code_for_many_rows),
         cmocka_unit_test(a_turn_that_a_nested_walk_has_overtaken_is_ignored),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
