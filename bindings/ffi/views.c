@@ -46,17 +46,25 @@ static int column_scalar(lua_State *L) {
     return 2;
 }
 
-/* metatables(): those of `pos.x`, `pos`, list views and buffer views. */
-static int metatables(lua_State *L) {
+/* column_metatables(): those of `pos.x` and of `pos`. */
+static int column_metatables(lua_State *L) {
     kin_lua_push_metatable(L, &kin_lua_column_class);
     kin_lua_push_metatable(L, &kin_lua_columns_class);
-    kin_lua_push_metatable(L, &kin_lua_list_class);
-    kin_lua_push_metatable(L, &kin_lua_buffer_class);
-    return 4;
+    return 2;
+}
+
+/* view_class(is_buffer): the metatable of ordinary buffer or list views, and the table of their methods. */
+static int view_class(lua_State *L) {
+    kin_lua_push_metatable(L, lua_toboolean(L, 1) ? &kin_lua_buffer_class : &kin_lua_list_class);
+    (void)lua_getfield(L, -1, "__index");
+    lua_getupvalue(L, -1, 1);
+    lua_remove(L, -2);
+    return 2;
 }
 
 const luaL_Reg kin_ffi_view_functions[] = {
     {"column_scalar", column_scalar},
-    {"metatables", metatables},
+    {"column_metatables", column_metatables},
+    {"view_class", view_class},
     {NULL, NULL},
 };

@@ -184,6 +184,49 @@ describe("the FFI overlay", function()
     end
   end)
 
+  it("runs an on_delete hook that only a cascade reaches, from a hot loop", function()
+    local Owner, heard = world:link("Owner", { on_target_destroyed = "destroy" }), {}
+    local Watched = world:tag("Watched", {
+      on_delete = function(dying)
+        heard[#heard + 1] = dying
+      end,
+    })
+    local ids = world:query(Position):ids()
+    local watched = world:spawn { [Watched] = true, [Owner] = world:spawn { [Owner] = ids[HOT] } }
+    for i = 1, HOT do
+      assert(world:destroy(ids[i]))
+    end
+    assert.same({ { watched }, 0 }, { heard, world:count() })
+    assert(world:validate())
+  end)
+
+  it("keeps each object that a hot loop stores, while the table of objects grows", function()
+    local Holder, Sprite = world:component("Holder", { first = "any", second = "any" }), world:object("Sprite")
+    local ids = {}
+    for i = 1, 4 * HOT do
+      ids[i] = world:spawn { [Holder] = { first = { i } }, [Sprite] = i }
+      world:get(ids[i], Holder).second = -i
+    end
+    for i, id in ipairs(ids) do
+      local holder = world:get(id, Holder)
+      assert(holder.first[1] == i and holder.second == -i and world:get(id, Sprite) == i, i)
+    end
+  end)
+
+  it("gives a nested walk of the same function refs of its own", function()
+    require("kin.native").tiers.force(world, "ffi")
+    local query, visits = world:query(Position), 0
+    local function visit(id, position, is_outer)
+      if is_outer and id == e then
+        query:each(visit, false)
+        position.x = 5
+      end
+      visits = visits + 1
+    end
+    query:each(visit, true)
+    assert.same({ 5, 2 * HOT }, { world:get(e, Position.x), visits })
+  end)
+
   it("waits for a job that writes what it reads", function()
     local ref, query = world:get(e, Position), world:query(Position)
     local readers = {

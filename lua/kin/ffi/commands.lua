@@ -7,7 +7,6 @@ local pcall, rawequal, type = pcall, rawequal, type
 local C, glue = core.C, core.glue
 local record, record_number, OK = core.api.record, core.api.record_number, C.KIN_FFI_OK
 local DESTROY, ADD, REMOVE = C.KIN_FFI_DESTROY, C.KIN_FFI_ADD, C.KIN_FFI_REMOVE
-local RELATE, UNRELATE = C.KIN_FFI_RELATE, C.KIN_FFI_UNRELATE
 
 ---What a handle or a name stands for. The core refuses an id that is 0, or gone.
 ---@class kin.ffi.Note
@@ -50,11 +49,17 @@ local function note_for(buffer, e, T)
   return note
 end
 
+-- Closures of one prototype would share their traces, so each of the two is generated.
+local LINK_COMMAND = [[
+return function(buffer, e, T, target)
+  local note = type(target) == "number" and note_for(buffer, e, T)
+  if not (note and record(buffer, command, e, note.type, target) == OK) then return slow(buffer, e, T, target) end
+end]]
+
 ---Replaces the methods. Call it once in a Lua state.
 return function()
   local methods = glue.command_methods()
   local slow_destroy, slow_add, slow_set, slow_remove = methods.destroy, methods.add, methods.set, methods.remove
-  local slow_relate, slow_unrelate = methods.relate, methods.unrelate
 
   function methods.destroy(buffer, e)
     if not (notes_for(buffer, e) and record(buffer, DESTROY, e, 0, 0) == OK) then
@@ -90,17 +95,9 @@ return function()
     end
   end
 
-  function methods.relate(buffer, e, T, target)
-    local note = type(target) == "number" and note_for(buffer, e, T)
-    if not (note and record(buffer, RELATE, e, note.type, target) == OK) then
-      return slow_relate(buffer, e, T, target)
-    end
-  end
-
-  function methods.unrelate(buffer, e, T, target)
-    local note = type(target) == "number" and note_for(buffer, e, T)
-    if not (note and record(buffer, UNRELATE, e, note.type, target) == OK) then
-      return slow_unrelate(buffer, e, T, target)
-    end
+  for name, command in pairs { relate = C.KIN_FFI_RELATE, unrelate = C.KIN_FFI_UNRELATE } do
+    local values =
+      { type = type, note_for = note_for, record = record, command = command, OK = OK, slow = methods[name] }
+    methods[name] = core.generate("command", LINK_COMMAND, values)
   end
 end

@@ -21,7 +21,7 @@ return function(_, native)
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.commands"()
-  local column, columns = glue.metatables()
+  local column, columns = glue.column_metatables()
   require "kin.ffi.columns"(column, columns)
   local arrays = require "kin.ffi.arrays"
   glue.read_array, glue.fill_entities = arrays.read, arrays.fill_entities

@@ -127,9 +127,6 @@ local function copy_expression(layout)
   return "{" .. table.concat(members, ", ") .. "}"
 end
 
-local metatables = {}
-metatables.links, metatables.buffer = select(3, core.glue.metatables())
-
 local count_of = accessors.new_counter()
 
 local lists = {}
@@ -139,8 +136,8 @@ local lists = {}
 ---@param operand fun(value: any): any gives the ordinary view for a cdata one
 ---@return kin.ffi.ViewClass
 function lists.new_class(layout, writable, operand)
-  local kind, metatable = layout.kind, metatables[layout.kind]
-  local _, slow_methods = debug.getupvalue(metatable.__index, 1)
+  local kind = layout.kind
+  local metatable, slow_methods = core.glue.view_class(kind == "buffer")
   local class = { methods = {} }
 
   ---@param name string

@@ -102,7 +102,7 @@ local function new_ctype(traits, metamethods)
   function metamethods.__tostring(ref)
     return ("%s of entity %.0f"):format(traits.name, ref.kin_entity)
   end
-  metamethods.__eq = traits.role ~= ARRAY and equal or nil
+  metamethods.__eq = equal
   ctype_count = ctype_count + 1
   local struct = STRUCT:format(ctype_count, (traits.role == RECORD or traits.role == ARRAY) and PART_MEMBERS or "")
   local ctype = ffi.metatype(ffi.typeof(struct), with_operators(metamethods, operand))

@@ -3,6 +3,8 @@ local ffi = require "ffi"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
 
+core.enrol(...)
+
 local glue, slow_spawner = core.glue, native.world.spawner
 
 -- LuaJIT begins no trace in a function with `...`, so the work is done in one without.
@@ -57,7 +59,5 @@ local function spawner(world, ...)
   makers[count] = makers[count] or new_maker(count)
   return makers[count](plan, fallback)
 end
-
-native.hide_frames(spawner)
 
 return spawner
