@@ -1,4 +1,4 @@
-/* What the Lua metamethods of columns ask. A negative number stands for KIN_FFI_DECLINED. */
+/* What the Lua side of columns and views needs of the ordinary ones. A negative number stands for KIN_FFI_DECLINED. */
 #include "ffi/ffi.h"
 #include "lua/internals.h"
 
@@ -62,9 +62,16 @@ static int view_class(lua_State *L) {
     return 2;
 }
 
+/* call(fn, ...): the first result of `fn`. */
+static int call(lua_State *L) {
+    lua_call(L, lua_gettop(L) - 1, 1);
+    return 1;
+}
+
 const luaL_Reg kin_ffi_view_functions[] = {
     {"column_scalar", column_scalar},
     {"column_metatables", column_metatables},
     {"view_class", view_class},
+    {"call", call},
     {NULL, NULL},
 };

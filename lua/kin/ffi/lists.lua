@@ -74,7 +74,7 @@ reading.links = {
   contains = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0"),
   index_of = list_call(C.KIN_FFI_INDEX_OF, "a", 0, "answer > 0 and answer or nil"),
   to_table = fill(COPY_LIST, { call = C.KIN_FFI_COPY, result = "items" }),
-  iter = fill(COPY_LIST, { call = C.KIN_FFI_COPY, result = "(setmetatable({ items, 0 }, Iterator))" }),
+  iter = fill(COPY_LIST, { call = C.KIN_FFI_COPY, result = "call(new_step, items)" }),
 }
 
 changing.links = {
@@ -90,7 +90,7 @@ changing.links = {
   clear = list_call(C.KIN_FFI_CLEAR, "0", 0, ""),
 }
 
-reading.buffer = { iter = "return (setmetatable({ view, 0 }, Iterator))" }
+reading.buffer = { iter = "return call(new_step, view)" }
 
 changing.buffer = {
   push = fill(PUT_RECORD, { call = C.KIN_FFI_APPEND, position = "0", record = "a" }),
@@ -100,18 +100,20 @@ changing.buffer = {
   clear = ("if buffer_call(view, %d, 0) ~= 0 then return end"):format(C.KIN_FFI_CLEAR),
 }
 
--- What `iter` returns is a callable table, since a trace cannot make a closure. It holds the items and the last position.
-local Iterator = { __metatable = "kin iterator" }
-
-function Iterator.__call(self)
-  local position = self[2] + 1
-  local item = self[1][position]
-  if not item then
-    return nil
+---Makes the function that `iter` returns. It is called through C, since a trace that made a closure would be given up.
+---@param items table|ffi.cdata*
+---@return function
+local new_step = core.sharing(function(items)
+  local position = 0
+  return function()
+    local item = items[position + 1]
+    if not item then
+      return nil
+    end
+    position = position + 1
+    return position, item
   end
-  self[2] = position
-  return position, item
-end
+end)
 
 ---@param layout kin.ffi.Layout
 ---@return string expression for a plain copy of `record`, or for false if the binding must make it
@@ -150,14 +152,14 @@ function lists.new_class(layout, writable, operand)
     return core.generate("view", source, {
       type = type,
       select = select,
-      setmetatable = setmetatable,
       new_table = new_table,
       istype = ffi.istype,
       list_call = core.api.list_call,
       buffer_call = core.api.buffer_call,
       staged = core.glue.staged,
       View = class.View,
-      Iterator = Iterator,
+      call = core.glue.call,
+      new_step = new_step,
       count_of = count_of,
       operand = operand,
       slow = slow_methods[name],
