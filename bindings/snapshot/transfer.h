@@ -61,7 +61,7 @@ void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const c
 /* Pushes a saved value. An instance must have been decoded (decode.c). */
 void kin_lua_push_datum(lua_State *L, kin_datum datum);
 
-/* Decodes all instances, and puts them into the tables that hold them, which are filled otherwise (instances.c). */
+/* Decodes all instances, and puts them into the tables that hold them (decode_instances.c). */
 void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer);
 
 /* The callbacks of a kin_snapshot_host whose context is a transfer (encode.c, decode.c). */

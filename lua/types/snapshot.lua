@@ -7,7 +7,10 @@
 
 ---@class kin.LoadOptions
 ---@field as_new? boolean Add the entities under fresh ids, and return the map from saved ids to those.
+---@field ids? table<kin.Entity, kin.Entity> With `as_new`, a table to fill with that map, before `on_load` runs.
 ---@field skip_unknown? boolean Leave out the types and events that this world has not declared.
+---@field keep? kin.TypeLike[] In a whole-world load, entities that stay alive keep their values of these types.
+---@field enabled? boolean In a whole-world load, enable and disable the systems as they were when saved.
 
 ---@class kin.World
 local World = {}

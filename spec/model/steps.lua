@@ -314,23 +314,49 @@ function steps.save(match)
   end, nothing)
 end
 
+-- In a crowded world, the ids that copies hold name the other copies or nobody.
+function steps.copy_elsewhere(match)
+  local other = kin.world { threads = 1 }
+  other:component("Bomb", { victim = "entity" })
+  other:link("Follows")
+  other:spawn_many(match.random:integer(0, 2 * MOST_ENTITIES), {})
+  local data = match.world:save { cluster = match.random:chance(0.5) and 0 or nil }
+  local copies = assert(other:load(data, { as_new = true, skip_unknown = true }))
+  other:spawn_many(MOST_ENTITIES, {})
+  for e, values in pairs(match.model.entities) do
+    local copy = other:dump(copies[e])
+    assert(copy.Follows == copies[values.Follows], "a copy follows a stranger")
+    local victim = copy.Bomb and copy.Bomb.victim
+    local live_victim = victim and other:alive(victim) and victim or nil
+    assert(live_victim == copies[values.Bomb and values.Bomb.victim], "a copy aims at a stranger")
+  end
+  other:close()
+end
+
 -- Into this world or a new one. An id from after the save may name another entity then, so those are forgotten.
 function steps.roll_back(match)
   local saved, old_world = match.saved, match.world
   if not saved or saved[3] ~= match.variant then
     return
   end
-  if match.random:chance(0.3) then
+  local is_new_world, kept = match.random:chance(0.3), match.random:chance(0.4) and match.random:pick(schema.VALUES)
+  if is_new_world then
     match:open_world()
     pcall(old_world.close, old_world)
     support.take(match.log)
   end
   match.gone = {}
   match:play(function(world)
-    assert(world:load(saved[1]))
-    assert(world:save() == saved[1], "the loaded world saves differently")
+    assert(world:load(saved[1], { keep = { kept or nil }, enabled = true }))
+    assert(kept or world:save() == saved[1], "the loaded world saves differently")
   end, function(model)
+    local before = is_new_world and {} or model.entities
     model.entities = plain.copy(saved[2])
+    for e, values in pairs(model.entities) do
+      if kept and before[e] and before[e][kept] then
+        values[kept] = before[e][kept]
+      end
+    end
   end)
 end
 
@@ -365,6 +391,7 @@ for _, entry in ipairs {
   { "idle", 2 },
   { "crowd", 1 },
   { "save", 2 },
+  { "copy_elsewhere", 1 },
   { "roll_back", 1 },
   { "reload", 1 },
 } do

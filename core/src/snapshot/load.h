@@ -58,7 +58,7 @@ kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const ui
 kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context);
 
-/* Calls the host's `begin_load`, with the source of each instance (instances.c). */
+/* Calls the host's `begin_load`, with the source of each instance (find_instances.c). */
 kin_status kin_load_begin_host(kin_loader *loader);
 
 /* ---- place.c, and as_new.c for KIN_LOAD_ADD ---- */

@@ -31,7 +31,7 @@ void kin_save_fields(kin_saver *saver, const kin_record_info *info);
 /* Appends `count` values of a field, which lie `stride` bytes apart. */
 void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *cells, size_t stride, size_t count);
 
-/* Passes the objects of a type to the host's `survey` (instances.c). */
+/* Passes the objects of a type to the host's `survey` (find_instances.c). */
 void kin_save_survey(kin_saver *saver, const kin_typedef *type);
 
 /* Notes the dead among `count` ids, as a file has them, and appends the section that lists them (dead_ids.c). */

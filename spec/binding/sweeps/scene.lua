@@ -83,6 +83,26 @@ local function load_all(s)
   assert(world:load(world:unload(FIRST_CLUSTER)))
 end
 
+-- With instances that hold each other, and the options of a load.
+local function load_shared(s)
+  local world, ada, bob = s.world, setmetatable({}, {}), setmetatable({}, {})
+  ada.other, bob.other = bob, ada
+  world:object("Node", {
+    encode = function(node)
+      return { node.other }
+    end,
+    decode = function(data)
+      return setmetatable({ other = data[1], [data[1]] = true }, {})
+    end,
+  })
+  world:set(s.e, "Node", ada)
+  world:set(s.children[1], "Node", bob)
+  world:set_resource("nodes", { ada, bob }, { save = true })
+  local data = world:save()
+  assert(world:load(data, { keep = { "Brain", s.Bag }, enabled = true }))
+  assert(world:load(data, { as_new = true, ids = {} }))
+end
+
 local function job(s)
   local world, array = s.world, kin.array("f32", 4)
   local function note(e, ref)
@@ -157,6 +177,7 @@ local CALLS = {
   load_as_new = function(s) assert(s.world:load(s.world:save { cluster = 0 }, { as_new = true })) end,
   save = function(s) s.world:save(FIRST_CLUSTER) end,
   load_all = load_all,
+  load_shared = load_shared,
   swap = swap,
   inherit = inherit,
   fields = function(s) s.world:get(s.e, s.Item.m); s.world:set(s.e, s.Item.extra, s.Bag.label) end,
