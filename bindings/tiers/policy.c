@@ -264,7 +264,7 @@ size_t kin_tiers_count_share(kin_lua_world *world, const kin_tier_share *share) 
 
 kin_tier_id kin_tiers_for_job(const kin_tier_share *share, bool is_compiled, bool has_jit) {
     kin_tier_id id = first_tier(share);
-    while (!kin_tier_table[id] || (id == KIN_TIER_VECTOR && !is_compiled) || (id == KIN_TIER_FFI && !has_jit))
+    while ((id == KIN_TIER_VECTOR && !is_compiled) || (id == KIN_TIER_FFI && !has_jit))
         id++;
     return id;
 }
