@@ -195,6 +195,10 @@ function driver.reload(world, state, poll)
   state.files.changed = false
   local load, succeeded, problem = rerun(world, state)
   if load and succeeded then
+    -- Traces that test for the old functions would stay, and keep those alive, and each reload would add more of them.
+    if jit then
+      pcall(jit.flush) -- LuaJIT refuses inside a finalizer
+    end
     problem = conclude(load, problem)
     for index, run in ipairs(load.runs) do
       paths[index] = run.script.path
