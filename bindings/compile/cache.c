@@ -1,5 +1,6 @@
 /* Finds a world's compiler, and a function's site for a query. */
 #include "compile/cache.h"
+#include "lua/time_limit.h"
 
 kin_compiler *kin_compiler_of(lua_State *L, kin_lua_world *world) {
     kin_compiler *compiler = KIN_LUA_STATE(world, compile);
@@ -16,7 +17,7 @@ kin_call kin_call_of(lua_State *L, const kin_lua_query *query, int function, int
 
 const char *kin_find_obstacle(lua_State *L, const kin_lua_query *query, int function) {
     if (lua_type(L, function) != LUA_TFUNCTION || lua_iscfunction(L, function)) return "it is not a Lua function";
-    if (lua_gethook(L)) return "a debug hook is set";
+    if (kin_lua_user_hook_is_set(L)) return "a debug hook is set";
     if (!query->world->guest && kin_layout_of(kin_lua_core(L, query->world))->guard & KIN_GUARD_SEALED)
         return "types are being declared";
     return NULL;
