@@ -20,7 +20,7 @@ static kin_type declare_numbered(kin_world *world, kin_type_desc desc, int numbe
 static size_t count_candidates(const kin_world *world, kin_entity entity) {
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
     size_t count = 0;
-    while (kin_candidates_next(&candidates))
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);)
         count++;
     return count;
 }

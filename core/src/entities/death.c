@@ -98,7 +98,7 @@ static bool any_has_on_delete(const kin_type_array *types) {
 
 static bool may_have_on_delete(const kin_chunk *chunk, uint32_t slot) {
     kin_candidates candidates = kin_candidates_of(chunk, slot);
-    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (type->store.hooked & KIN_HOOKED_DELETE) return true;
     }
     return false;
@@ -140,7 +140,7 @@ static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity enti
 static void let_die_unheard(kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, slot), slot);
-    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (!kin_is_link(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
         if (targets.count > 0) leave_survivors(world, type, entity, targets);

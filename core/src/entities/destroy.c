@@ -1,4 +1,5 @@
 /* Choosing who dies, and in what order. */
+#include "entities/plan.h"
 #include "kin/unstable/unhooked.h"
 #include "links/edges.h"
 #include "storage/blocks.h"
@@ -11,7 +12,7 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
     kin_entity_array *stack = &world->doomed.stack;
     size_t first = stack->count;
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
-    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (!kin_takes_targets_along(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
         if (targets.count > 0 && !kin_targets_append(world, targets, stack)) return false;
@@ -72,10 +73,17 @@ kin_status kin_doom(kin_world *world, kin_entity entity) {
     return KIN_ERR_NOMEM;
 }
 
+static bool has_only_plain_types(const kin_chunk *chunk) {
+    for (size_t i = 0; i < chunk->types.count; i++) {
+        if (!kin_is_plain(chunk->types.items[i])) return false;
+    }
+    return true;
+}
+
 /* Whether no hook, rule or index needs to hear of the entity's death. */
 static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
-    for (const kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (kin_notices_death(type) && kin_store_find(&type->store, kin_slot(entity))) return false;
     }
     if (!kin_may_be_watched(world, entity)) return true;
@@ -85,13 +93,21 @@ static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
     return true;
 }
 
+/* dies_unnoticed, with shortcuts for a world without links or hooks, and for a chunk without them. */
+static inline bool needs_no_operation(const kin_world *world, kin_entity entity) {
+    if (world->types.links.count == 0 && !world->layout.hooked) return true;
+    const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
+    if (!chunk->hints && has_only_plain_types(chunk) && !kin_may_be_watched(world, entity)) return true;
+    return dies_unnoticed(world, entity);
+}
+
 /* Whether an on_delete hook or observer would be told of something that ends with the entity. */
 static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
-    const kin_type_array *types = &kin_chunk_of(world, kin_slot(entity))->types;
-    for (size_t i = 0; i < types->count; i++) {
-        const kin_store *store = &types->items[i]->store;
-        if ((store->hooked & KIN_HOOKED_DELETE) && kin_store_find(store, kin_slot(entity))) return true;
+    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
+        if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_store_find(&type->store, kin_slot(entity))) return true;
     }
+    if (!kin_may_be_watched(world, entity)) return false;
     for (size_t i = 0; i < world->types.watchers.count; i++) {
         const kin_typedef *type = world->types.watchers.items[i];
         if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_sources_of(type, entity)) return true;
@@ -115,7 +131,7 @@ static inline kin_status destroy(kin_world *world, kin_entity entity, kin_status
     kin_status status = kin_status_of(world, entity);
     if (status == KIN_OK) status = kin_begin_change(world);
     if (status != KIN_OK) return status;
-    if (world->operation_depth == 0 && dies_unnoticed(world, entity)) {
+    if (world->operation_depth == 0 && needs_no_operation(world, entity)) {
         kin_slot_strip(world, kin_slot(entity));
         kin_slot_release(world, kin_slot(entity), true);
         return KIN_OK;

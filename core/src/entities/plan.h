@@ -52,8 +52,7 @@ void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t ch
 
 /* Whether the type comes and goes with no hook and no allocation of its own. */
 static inline bool kin_is_plain(const kin_typedef *type) {
-    return !kin_kind_has(type->store.kind, KIN_HAS_TARGETS | KIN_HAS_LIST) && !type->store.hooked &&
-           !type->schema->owns_values;
+    return type->schema->is_plain && !type->store.hooked;
 }
 
 /* Whether kin_operation_begin would neither wait nor refuse. */

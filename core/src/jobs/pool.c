@@ -3,6 +3,8 @@
 
 #include "kin/jobs.h"
 
+#include <string.h>
+
 typedef struct worker {
     kin_pool *pool;
     kin_thread *thread;
@@ -90,11 +92,14 @@ static void finish(kin_pool *pool, kin_work *work) {
 /* The host may change rounding or flush-to-zero at any time, and a result must not depend on who computes it, or when.
  */
 static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
-    fenv_t own;
+    fenv_t own = {0};
     (void)fegetenv(&own);
-    (void)fesetenv(&work->float_mode);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): a false alarm costs only time.
+     */
+    bool differs = memcmp(&own, &work->float_mode, sizeof own) != 0;
+    if (differs) (void)fesetenv(&work->float_mode);
     work->run(work, thread, piece);
-    (void)fesetenv(&own);
+    if (differs) (void)fesetenv(&own);
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */

@@ -69,10 +69,6 @@ void kin_block_scatter(const kin_schema *schema, kin_block *block, uint32_t slot
     }
 }
 
-static bool cells_own_memory(const kin_schema *schema) {
-    return schema->owns_values || schema->info.kind == KIN_BUFFER || schema->info.kind == KIN_LINKS;
-}
-
 void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *block, uint32_t slot) {
     if (schema->info.kind == KIN_LINKS) {
         kin_list **list = kin_block_list(block, slot);
@@ -97,25 +93,32 @@ void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot) {
     kin_block_unmark(world, type, block, slot);
 }
 
+static inline void strip_type(kin_world *world, kin_typedef *type, uint32_t slot) {
+    kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
+    bool present = kin_bit(block->mask, kin_slot_index(slot));
+    if (present) kin_block_unmark(world, type, block, slot);
+    /* An absent list may have kept its memory. */
+    if (present ? type->schema->owns_memory : type->store.kind == KIN_LINKS)
+        kin_cells_release(world, type->schema, block, slot);
+}
+
 void kin_slot_strip(kin_world *world, uint32_t slot) {
     const kin_chunk *chunk = kin_chunk_of(world, slot);
-    kin_candidates candidates = kin_candidates_of(chunk, slot);
-    if (chunk->hints) chunk->hints->ranges[kin_slot_index(slot)] = 0;
-    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
-        kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
-        bool present = kin_bit(block->mask, kin_slot_index(slot));
-        if (present) kin_block_unmark(world, type, block, slot);
-        /* An absent list may have kept its memory. */
-        if (present ? cells_own_memory(type->schema) : type->store.kind == KIN_LINKS) {
-            kin_cells_release(world, type->schema, block, slot);
-        }
+    if (!chunk->hints) {
+        for (size_t i = 0; i < chunk->types.count; i++)
+            strip_type(world, chunk->types.items[i], slot);
+        return;
     }
+    kin_candidates candidates = kin_candidates_of(chunk, slot);
+    chunk->hints->ranges[kin_slot_index(slot)] = 0;
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);)
+        strip_type(world, type, slot);
 }
 
 kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin_typedef *after) {
     const kin_chunk *chunk = kin_chunk_of(world, slot);
     kin_candidates candidates = after ? kin_candidates_after(chunk, slot, after->id) : kin_candidates_of(chunk, slot);
-    for (kin_typedef *type; (type = kin_candidates_next(&candidates));) {
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (kin_bit(type->store.blocks[kin_slot_chunk(slot)]->mask, kin_slot_index(slot))) return type;
     }
     return NULL;
@@ -124,7 +127,7 @@ kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin
 void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block) {
     if (!block) return;
     kin_kept_drop_all(world, block);
-    if (cells_own_memory(schema)) {
+    if (schema->owns_memory) {
         for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++)
             kin_cells_release(world, schema, block, index);
     }

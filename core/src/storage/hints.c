@@ -8,7 +8,8 @@ enum {
     CROWDED = 64 /* the number of types from which a chunk has hints */
 };
 
-size_t kin_chunk_seek_type(const kin_chunk *chunk, kin_type id) {
+/* The first of the chunk's types whose id is at least `id`. The chunk must have some. */
+static kin_typedef *const *seek_type(const kin_chunk *chunk, kin_type id) {
     size_t low = 0;
     for (size_t high = chunk->types.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -18,15 +19,26 @@ size_t kin_chunk_seek_type(const kin_chunk *chunk, kin_type id) {
             high = middle;
         }
     }
-    return low;
+    return chunk->types.items + low;
+}
+
+kin_candidates kin_candidates_refill(const kin_chunk *chunk, uint64_t ranges) {
+    kin_candidates found = {chunk, NULL, NULL, ranges};
+    for (; found.at == found.end && found.ranges; found.ranges &= found.ranges - 1) {
+        uint32_t range = kin_lowest_bit(found.ranges);
+        found.at = seek_type(chunk, range << chunk->hints->shift);
+        found.end = seek_type(chunk, (range + 1) << chunk->hints->shift);
+    }
+    return found;
 }
 
 kin_candidates kin_candidates_after(const kin_chunk *chunk, uint32_t slot, kin_type id) {
     kin_candidates found = kin_candidates_of(chunk, slot);
-    found.at = kin_chunk_seek_type(chunk, id + 1);
+    if (chunk->types.count == 0) return found;
+    found.at = seek_type(chunk, id + 1);
     if (!chunk->hints) return found;
     uint32_t range = id >> chunk->hints->shift;
-    found.end = kin_chunk_seek_type(chunk, (range + 1) << chunk->hints->shift);
+    found.end = seek_type(chunk, (range + 1) << chunk->hints->shift);
     found.ranges = range + 1 < RANGE_COUNT ? found.ranges & UINT64_MAX << (range + 1) : 0;
     return found;
 }

@@ -23,29 +23,30 @@ void kin_hints_free(kin_world *world, kin_chunk *chunk);
 /* Goes through the types that a slot may have, in order. No block may be added to its chunk or freed meanwhile. */
 typedef struct kin_candidates {
     const kin_chunk *chunk;
-    size_t at; /* in the chunk's `types` */
-    size_t end;
+    kin_typedef *const *at; /* in the chunk's `types` */
+    kin_typedef *const *end;
     uint64_t ranges; /* those that are still to come */
 } kin_candidates;
 
+/* Moves on to the next range in which the chunk has a type, or else to the end. */
+kin_candidates kin_candidates_refill(const kin_chunk *chunk, uint64_t ranges);
+
 static inline kin_candidates kin_candidates_of(const kin_chunk *chunk, uint32_t slot) {
-    if (!chunk->hints) return (kin_candidates){chunk, 0, chunk->types.count, 0};
-    return (kin_candidates){chunk, 0, 0, chunk->hints->ranges[kin_slot_index(slot)]};
+    if (chunk->hints) return (kin_candidates){chunk, NULL, NULL, chunk->hints->ranges[kin_slot_index(slot)]};
+    kin_typedef *const *types = chunk->types.items;
+    return (kin_candidates){chunk, types, types ? types + chunk->types.count : NULL, 0};
 }
 
-/* The position in the chunk's `types` of the first one whose id is at least `id`. */
-size_t kin_chunk_seek_type(const kin_chunk *chunk, kin_type id);
-
-/* The next candidate, or NULL. */
-static inline kin_typedef *kin_candidates_next(kin_candidates *self) {
-    while (self->at == self->end) {
-        if (!self->ranges) return NULL;
-        uint32_t range = kin_lowest_bit(self->ranges);
-        self->ranges &= self->ranges - 1;
-        self->at = kin_chunk_seek_type(self->chunk, range << self->chunk->hints->shift);
-        self->end = kin_chunk_seek_type(self->chunk, (range + 1) << self->chunk->hints->shift);
+/* Sets `*type` to the next candidate. Returns false if there is none. */
+static inline bool kin_candidates_next(kin_candidates *self, kin_typedef **type) {
+    if (self->at == self->end) {
+        if (!self->ranges) return false;
+        const kin_candidates refilled = kin_candidates_refill(self->chunk, self->ranges);
+        if (refilled.at == refilled.end) return false;
+        *self = refilled;
     }
-    return self->chunk->types.items[self->at++];
+    *type = *self->at++;
+    return true;
 }
 
 /* The candidates whose ids are above `id`. */

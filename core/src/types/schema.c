@@ -108,6 +108,8 @@ kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schem
     made->keeps_lost_values = desc->keep_lost_values;
     made->identity = kin_hash_string(desc->guid ? desc->guid : desc->name);
     made->owns_values = kin_record_owns_values(&made->info.record);
+    made->owns_memory = made->owns_values || kin_kind_has(desc->kind, KIN_HAS_LIST);
+    made->is_plain = !made->owns_memory && !kin_kind_has(desc->kind, KIN_HAS_TARGETS);
     *schema = made;
     return KIN_OK;
 }

@@ -15,6 +15,8 @@ typedef struct kin_schema {
     uint64_t identity; /* a hash of the guid or name; sets of types are placed by it */
     size_t block_size;
     uint32_t *columns; /* by field: the offset of its column in a block */
+    bool owns_memory;  /* as `owns_values`, or its cells point to lists or buffers */
+    bool is_plain;     /* it holds no links and owns no memory */
     bool owns_values;  /* some field is a string or an object */
     bool keeps_lost_values;
     bool scripted; /* a script declared it, so a script may declare it again */
