@@ -150,6 +150,8 @@ static size_t inherited_length(lua_State *L, int index) {
 int kin_lua_flatten_array(lua_State *L, int index) {
     index = lua_absindex(L, index);
     int flat = push_own_keys(L, index);
+    if (!luaL_getmetafield(L, index, "__index")) return flat;
+    lua_pop(L, 1);
     size_t length = inherited_length(L, index);
     for (size_t i = 1; i <= length; i++) {
         lua_pushinteger(L, (lua_Integer)i);

@@ -4,13 +4,11 @@
 
 #include "lua/values.h"
 
-/* Tells whether the value is a table whose metatable has an __index. */
+/* Tells whether the value is a table with a metatable. Looking in that for __index could run a finalizer. */
 static inline bool kin_lua_inherits(lua_State *L, int index) {
     if (!lua_getmetatable(L, index)) return false;
     lua_pop(L, 1);
-    if (!lua_istable(L, index) || !luaL_getmetafield(L, index, "__index")) return false;
-    lua_pop(L, 1);
-    return true;
+    return lua_istable(L, index);
 }
 
 /*
