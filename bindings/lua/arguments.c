@@ -25,9 +25,15 @@ const char *kin_lua_check_name(lua_State *L, int index, const char *what) {
 bool kin_lua_is_callable(lua_State *L, int index) {
     int type = lua_type(L, index);
     if (type != LUA_TTABLE && type != LUA_TUSERDATA) return type == LUA_TFUNCTION;
-    if (!luaL_getmetafield(L, index, "__call")) return false;
-    bool callable = lua_isfunction(L, -1);
-    lua_pop(L, 1);
+    int top = lua_gettop(L);
+    if (!lua_getmetatable(L, index)) return false;
+    /* Pushing the key could run a finalizer, which those who check an argument do not expect. */
+    bool callable = false;
+    for (lua_pushnil(L); !callable && lua_next(L, top + 1); lua_pop(L, 1)) {
+        callable = lua_isfunction(L, -1) && lua_type(L, -2) == LUA_TSTRING && lua_rawlen(L, -2) == strlen("__call") &&
+                   strcmp(lua_tostring(L, -2), "__call") == 0;
+    }
+    lua_settop(L, top);
     return callable;
 }
 
