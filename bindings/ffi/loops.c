@@ -1,4 +1,6 @@
 /* The traced tier. Functions that share a loop would share its traces, so each prototype gets its own. */
+#include <math.h>
+
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
 
@@ -6,9 +8,22 @@ enum {
     MAX_EXTRAS = 7
 };
 
+/*
+ * New refs cost nothing while a trace need not allocate them, and reused ones cost a few stores and loads. So a loop
+ * reuses refs only once it has made garbage in several runs on end, after the rows that LuaJIT needs to compile it.
+ */
+enum {
+    WARM_UP_ROWS = 2048,
+    RUNS_BETWEEN_CHECKS = 8,
+    RUNS_WITH_GARBAGE = 3,
+    GARBAGE_OF_A_ROW = 8 /* in bytes, on average */
+};
+
 /* A userdata. Its user value holds the generated function. */
 typedef struct loop {
     double tags[KIN_FFI_MAX_ARGUMENTS];
+    size_t rows;
+    unsigned runs, runs_with_garbage;
 } loop;
 
 /* Pushes the table of the function's loops, which all closures of its prototype share. */
@@ -40,6 +55,7 @@ void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world) {
 static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     const kin_lua_query *query = walk->query;
     loop *self = lua_newuserdatauv(L, sizeof *self, 1);
+    *self = (loop){0};
     for (uint32_t i = 0; i < query->argument_count; i++)
         self->tags[i] = kin_ffi_tag(query->arguments[i].type);
     lua_createtable(L, 1, 0);
@@ -95,14 +111,30 @@ enum {
     GENERATED = 3
 };
 
+static double count_heap(lua_State *L) {
+    return lua_gc(L, LUA_GCCOUNT, 0) * 1024.0 + lua_gc(L, LUA_GCCOUNTB, 0);
+}
+
+/* A heap that has shrunk counts too, since the collector runs only when something is allocated. */
+static void note_garbage(loop *self, double growth, size_t rows) {
+    const bool has_garbage = fabs(growth) >= (double)rows * GARBAGE_OF_A_ROW;
+    if (rows > 0 && self->runs_with_garbage < RUNS_WITH_GARBAGE)
+        self->runs_with_garbage = has_garbage ? self->runs_with_garbage + 1 : 0;
+}
+
 static kin_tier_stop run_traced(kin_lua_walk *walk, int kept) {
     lua_State *L = walk->L;
-    const loop *self = lua_touserdata(L, kept + LOOP);
+    loop *self = lua_touserdata(L, kept + LOOP);
     /* A type may have been declared again since the loop was made. */
     if (!kin_ffi_tags_match(walk->query, self->tags)) return KIN_TIER_REFUSED;
     luaL_checkstack(L, 3 + MAX_EXTRAS, NULL);
     kin_ffi_feed feed;
     kin_ffi_feed_open(&feed, walk->query, &walk->rows, KIN_FFI_BATCH_SIZE);
+    feed.batch.reuses = self->runs_with_garbage == RUNS_WITH_GARBAGE;
+    const bool is_checked = !feed.batch.reuses && self->rows >= WARM_UP_ROWS &&
+                            (self->runs_with_garbage > 0 || self->runs++ % RUNS_BETWEEN_CHECKS == 0);
+    const double heap = is_checked ? count_heap(L) : 0;
+    const size_t budget = walk->rows.budget;
     int outcome = KIN_FFI_PAUSED;
     while (outcome == KIN_FFI_PAUSED) {
         if (kin_ffi_guard_of(walk->query->world)) kin_ffi_feed_await(&feed);
@@ -114,6 +146,8 @@ static kin_tier_stop run_traced(kin_lua_walk *walk, int kept) {
         outcome = (int)lua_tointeger(L, -1);
         lua_pop(L, 1);
     }
+    if (self->rows < WARM_UP_ROWS) self->rows += budget - walk->rows.budget;
+    if (is_checked) note_garbage(self, count_heap(L) - heap, budget - walk->rows.budget);
     return outcome == KIN_FFI_END ? KIN_TIER_DONE : KIN_TIER_REFUSED;
 }
 

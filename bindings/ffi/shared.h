@@ -24,7 +24,7 @@ KIN_FFI_SHARED(
     /* What a key's values are. A field that is no array has its kin_scalar as its form, and these come after those. */
     enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
 
-    /* The starts of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access, with the signed types that traces handle best. */
+    /* The starts of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access. Traces handle signed types best. */
     typedef struct kin_ffi_head {
         double epoch;
         int32_t session;
@@ -90,7 +90,8 @@ KIN_FFI_SHARED(
         double stamp;
         int32_t next;
         int32_t count;
-        /* The slot of a worker's current row. After a store of 32 bits, a trace would load every other such value again. */
+        uint8_t reuses; /* whether `each` passes the same refs for all rows, where its function cannot keep them */
+        /* A worker's current slot, in halves: after a store of 32 bits, a trace loads all such values again. */
         uint16_t *current;
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];

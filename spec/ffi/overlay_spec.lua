@@ -215,16 +215,19 @@ describe("the FFI overlay", function()
 
   it("gives a nested walk of the same function refs of its own", function()
     require("kin.native").tiers.force(world, "ffi")
-    local query, visits = world:query(Position), 0
-    local function visit(id, position, is_outer)
-      if is_outer and id == e then
+    local query, last = world:query(Position), {}
+    -- Its garbage makes the loop reuse refs after a few walks.
+    local function visit(id, position, round)
+      last[1] = { id }
+      if round and id == e then
         query:each(visit, false)
-        position.x = 5
+        position.x = round
       end
-      visits = visits + 1
     end
-    query:each(visit, true)
-    assert.same({ 5, 2 * HOT }, { world:get(e, Position.x), visits })
+    for round = 1, 30 do
+      query:each(visit, round)
+      assert.equal(round, world:get(e, Position.x))
+    end
   end)
 
   it("waits for a job that writes what it reads", function()

@@ -64,7 +64,8 @@ describe("LuaJIT compiles, as one loop,", function()
     ["stores of nil"] = by_id "local p = world:get(e, P); p.v = nil; p.v = kept",
     ["strings"] = by_id "world:set(e, P.s, names[i % 2]); world:get(e, P).s = world:get(root, P.s)",
     ["set and add of tables"] = by_id "world:set(e, P, { x = i, s = 'a', v = kept }); world:add(e, P, { n = 1 })",
-    ["spawn with a table"] = by_id "world:destroy(world:spawn { P = { s = 'a' }, [Sprite] = kept, Tag = true, Parent = e })",
+    ["spawn with a table"] = by_id [[
+      world:destroy(world:spawn { P = { s = 'a' }, [Sprite] = kept, Tag = true, Parent = e })]],
     ["destroy beside a hook"] = "kept[1] = kept[1] or world:observe(Bag, { on_delete = error }); "
       .. by_id "local holder = spawn(i); world:set(holder, Parent, e); assert(world:destroy(holder))",
     ["resources"] = by_id "world:resource('kept').n = world:resource('kept', names) and i",

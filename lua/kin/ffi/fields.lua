@@ -22,11 +22,12 @@ end, function(key, now, home, block, at, value)
   end
 end]]
 
----@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, block: ffi.cdata*, at: integer, e: number): true?, any
----@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, block: ffi.cdata*, at: integer, value: any): true?
+---Both take a key, the epoch, the world's own key, a block and an index there; then the entity, or the value.
+---@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, ...: any): true?, any
+---@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, ...: any): true?
 
 ---@class kin.ffi.Fields
----@field readers table<integer, kin.ffi.Reader> by a key's `reader`; each returns whether it could, and what world:get does
+---@field readers table<integer, kin.ffi.Reader> by a key's `reader`; each returns true and the value, or nil
 ---@field writers table<integer, kin.ffi.Writer> by form; each returns whether it has stored the value
 local fields = { readers = new_table(C.KIN_FFI_OTHER + FIRST_ROOM, 0), writers = new_table(C.KIN_FFI_OTHER, 0) }
 

@@ -18,7 +18,7 @@ local api, fill, glue = core.api, core.fill, core.glue
 ---@field layout kin.ffi.Layout?
 
 -- A trace allocates the refs that are in use wherever it ends, as at an inner loop or a call of a C function. So those
--- that `fn` cannot keep serve all rows. A nested walk finds no spare ones, and makes its own.
+-- that `fn` cannot keep may serve all rows. A nested walk finds no spare ones, and makes its own.
 --
 -- Where the loop cannot be traced, `prepare` gets traces of its own, which end at the `...` of `row`.
 local LOOP = [[
@@ -28,7 +28,10 @@ local function prepare(address, batch, stamp, k$ref_names)
   local e, settled = batch.entities[k], true
   $statements
   if not settled or anchor.epoch ~= stamp then return end
-  $aims
+  if $can_reuse and batch.reuses ~= 0 then
+    $aims
+    return e$reused_arguments
+  end
   return e$arguments
 end
 local function row(address, batch, stamp, k$ref_names, ...)
@@ -78,7 +81,6 @@ return function(address, feed, fallback)
       return fallback()
     end
     batch.next = k + 1
-    $aims
     return e$arguments
   end
 end]]
@@ -107,8 +109,8 @@ local function batch_at(address)
   return batches[address] or (remember_batch(address))
 end
 
--- `#` stands for the argument's index. An argument that is absent stays nil. Only a finalizer can change the world while
--- these run, and the row is then begun again.
+-- `#` stands for the argument's index. An argument that is absent stays nil. Only a finalizer can change the world
+-- while these run, and the row is then begun again.
 local IN_BLOCK = [[
   local v#
   do
@@ -173,15 +175,16 @@ local function ctype_number(argument)
   return argument.layout and refs.number_of(argument.layout, mode)
 end
 
-local PIECES =
-  "statements names ref_names aims arguments block_names block_values tag_names tag_values spare_names take_spares return_spares"
+local PIECES = [[
+  statements names arguments block_names block_values tag_names tag_values
+  reused_arguments ref_names aims spare_names take_spares return_spares]]
 
 ---@param arguments kin.ffi.Argument[]
 ---@param block string where the block of argument `#` is
 ---@return table<string, string> pieces for the templates
 ---@return table<string, any> values that the source names
 local function bind(arguments, block)
-  local pieces = {}
+  local pieces = { can_reuse = "false" }
   for name in PIECES:gmatch("%S+") do
     pieces[name] = ""
   end
@@ -211,18 +214,17 @@ local function bind(arguments, block)
     append("block_values", ", batch.blocks[#]")
     append("tag_names", ", tag#")
     append("tag_values", ", batch.tags[#]")
-    if not Ref then
-      append("arguments", ", v#")
-    elseif argument.reusable and argument.kind == "component" then
+    local passed = Ref and ", v# and " .. NEW_REF or ", v#"
+    append("arguments", passed)
+    if Ref and argument.reusable and argument.kind == "component" then
+      pieces.can_reuse, passed = "true", ", v# and ref#"
       append("ref_names", ", ref#")
       append("spare_names", ", spare#")
       append("take_spares", "local ref# = spare# or Ref#(0, anchor_address, 0, 0, tag#); spare# = nil\n")
       append("return_spares", "spare# = ref#; ")
       append("aims", ("if v# then %s end\n"):format(AIM))
-      append("arguments", ", v# and ref#")
-    else
-      append("arguments", ", v# and " .. NEW_REF)
     end
+    append("reused_arguments", passed)
   end
   return pieces, values
 end

@@ -1,6 +1,6 @@
 -- How the overlay reads and writes each scalar, as source text for the generated functions.
 --
--- The text works on `cells[at]` of the world whose `anchor` is given, and leaves to the code behind it what it cannot do.
+-- The text works on `cells[at]` of the world whose `anchor` is given, and leaves the rest to the code behind it.
 -- A finalizer, which might free the cells, can run at each allocation and wherever a failed test leaves a trace. So
 -- `$intact`, a test that the cells are still there, comes last before each use of them. A trace makes it only once.
 local ffi = require "ffi"
