@@ -3,7 +3,6 @@
 
 enum {
     REGISTERS_PER_WORK = 8,
-    MAX_JOINED_LENGTH = 200,
     MAX_TURNS = 8, /* of a loop that lanes leave at different times */
     SPARE_REGISTERS = KIN_MAX_RESULTS + 4
 };
@@ -181,21 +180,6 @@ static void branch(frame *f, const kin_instruction *instruction, int32_t pc, kin
 
 /* ---- Instructions ---- */
 
-static kin_val arithmetic(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c) {
-    kin_val total = NULL;
-    if (opcode == KIN_CODE_ADD || opcode == KIN_CODE_SUBTRACT)
-        total = kin_step_total(t, b, opcode == KIN_CODE_ADD ? KIN_FOLD_ADD : KIN_FOLD_SUBTRACT, c);
-    if (opcode == KIN_CODE_ADD && !total) total = kin_step_total(t, c, KIN_FOLD_ADD, b);
-    if (total) return total;
-    kin_number left = kin_to_number(t, b, "does arithmetic on"), right = kin_to_number(t, c, "does arithmetic on");
-    return kin_number_value(t, kin_calculate(t, opcode, left, right));
-}
-
-static kin_node order(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c) {
-    kin_number left = kin_to_number(t, b, "orders");
-    return kin_compare(t, opcode, left, kin_to_number(t, c, "orders"));
-}
-
 /* Lets a metamethod deliver the result where an operand is a table, and follows the other lanes. False if none is. */
 static bool try_metamethod(frame *f, const kin_source_operation *source, kin_val b, kin_val c, kin_results *results) {
     kin_translator *t = f->t;
@@ -214,8 +198,8 @@ static kin_val calculate(frame *f, const kin_instruction *instruction) {
     const kin_opcode opcode = instruction->opcode;
     kin_val b = read_operand(f, instruction->b), c = opcode >= KIN_CODE_NEGATE ? b : read_operand(f, instruction->c);
     kin_results results;
-    if (!try_metamethod(f, &instruction->source, b, c, &results)) return arithmetic(t, opcode, b, c);
-    if (t->path) kin_deliver_one(t, &results, arithmetic(t, opcode, b, c));
+    if (!try_metamethod(f, &instruction->source, b, c, &results)) return kin_arithmetic(t, opcode, b, c);
+    if (t->path) kin_deliver_one(t, &results, kin_arithmetic(t, opcode, b, c));
     return kin_collect(t, &results);
 }
 
@@ -224,8 +208,8 @@ static kin_node compare(frame *f, const kin_instruction *instruction, kin_val b)
     kin_val c = read_operand(f, instruction->c);
     kin_results results;
     if (instruction->opcode == KIN_CODE_EQUAL) return kin_equal(t, b, c);
-    if (!try_metamethod(f, &instruction->source, b, c, &results)) return order(t, instruction->opcode, b, c);
-    if (t->path) kin_deliver_one(t, &results, kin_either(t, order(t, instruction->opcode, b, c), t->yes, t->no));
+    if (!try_metamethod(f, &instruction->source, b, c, &results)) return kin_order(t, instruction->opcode, b, c);
+    if (t->path) kin_deliver_one(t, &results, kin_either(t, kin_order(t, instruction->opcode, b, c), t->yes, t->no));
     return kin_truth(t, kin_collect(t, &results));
 }
 
@@ -257,26 +241,6 @@ static void set_list(frame *f, const kin_instruction *instruction) {
     kin_val table = read_operand(f, instruction->a);
     for (int32_t i = 0; items && i < count; i++)
         kin_raw_set(f->t, table, kin_integer_value(f->t, (int64_t)instruction->results + i), items[i]);
-}
-
-/* Only constant strings are joined. Libraries do that for the messages of assertions that hold. */
-static kin_val concatenate(frame *f, const kin_instruction *instruction) {
-    kin_translator *t = f->t;
-    const kin_val *values = registers_at(f, instruction->b.index, instruction->count);
-    char *joined = kin_take_memory(t, MAX_JOINED_LENGTH);
-    size_t length = 0;
-    for (int32_t i = 0; values && i < instruction->count; i++) {
-        kin_val part = kin_cases(t, values[i]);
-        if (part->count != 1 || part->cases->kind != KIN_CASE_STRING ||
-            part->cases->text.length > MAX_JOINED_LENGTH - length) {
-            kin_leave(t, KIN_NODE_TRUE, "joins strings");
-            break;
-        }
-        const kin_text text = kin_pin_string(t, part->cases);
-        memcpy(joined + length, text.bytes, text.length);
-        length += text.length;
-    }
-    return kin_single(t, (kin_case){.kind = KIN_CASE_STRING, .text = {joined, length}});
 }
 
 static kin_builtin find_builtin(kin_translator *t, uint32_t input) {
@@ -457,7 +421,11 @@ static void execute(frame *f, const kin_instruction *instruction, int32_t pc) {
     case KIN_CODE_NEW_TABLE: set_register(f, a, new_table(f, instruction)); break;
     case KIN_CODE_SET_LIST: set_list(f, instruction); break;
     case KIN_CODE_NEW_FUNCTION: kin_leave(t, KIN_NODE_TRUE, "makes a function"); break;
-    case KIN_CODE_CONCATENATE: set_register(f, a, concatenate(f, instruction)); break;
+    case KIN_CODE_CONCATENATE: {
+        const kin_val *parts = registers_at(f, instruction->b.index, instruction->count);
+        if (parts) set_register(f, a, kin_concatenate(t, parts, instruction->count));
+        break;
+    }
     default: kin_leave(t, KIN_NODE_TRUE, "has bytecode that is not recognised"); break;
     }
 }

@@ -281,6 +281,12 @@ kin_node kin_to_integer(kin_translator *t, kin_number number, int64_t min, int64
 kin_number kin_calculate(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
 kin_node kin_compare(kin_translator *t, kin_opcode opcode, kin_number a, kin_number b);
 
+/* ---- Operators (operators.c). Lanes in which an operand is of another kind leave. ---- */
+
+kin_val kin_arithmetic(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c);
+kin_node kin_order(kin_translator *t, kin_opcode opcode, kin_val b, kin_val c);
+kin_val kin_concatenate(kin_translator *t, const kin_val *values, int32_t count);
+
 /* ---- Upvalues, globals and totals (outside.c) ---- */
 
 /* Finds or adds an input. `key` is a field's. */

@@ -25,13 +25,8 @@
         const size_t pace[3] = {call->wrap[0] & KIN_GROUP_LANES, call->wrap[1] & KIN_GROUP_LANES,                      \
                                 call->wrap[2] & KIN_GROUP_LANES};                                                      \
         (void)pace;                                                                                                    \
-        if (call->end) {                                                                                               \
-            for (size_t stride = call->first, end = call->end; stride < end; stride++) {                               \
-                UNROLLED for (size_t step = 0; step < KIN_STRIDE_GROUPS; step++) {                                     \
-                    const size_t group = stride * KIN_STRIDE_GROUPS + step;                                            \
-                    body;                                                                                              \
-                }                                                                                                      \
-            }                                                                                                          \
+        if (call->groups == KIN_ALL_GROUPS) {                                                                          \
+            UNROLLED for (size_t group = 0; group < KIN_VECTOR_LANES / KIN_GROUP_LANES; group++) body;                 \
             return;                                                                                                    \
         }                                                                                                              \
         for (uint32_t groups = call->groups; groups; groups &= groups - 1) {                                           \

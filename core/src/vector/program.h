@@ -6,11 +6,9 @@
 
 #include "kin/unstable/vector.h"
 
-/* Kernels work on a group of lanes at a time, and skip the groups in which no lane is needed. Where most
- * are needed, they go through whole strides of groups instead. */
+/* Kernels work on a group of lanes at a time, and skip the groups in which no lane is needed. */
 enum {
     KIN_GROUP_LANES = 8,
-    KIN_STRIDE_GROUPS = 4,
     KIN_MASK_WORDS = KIN_VECTOR_LANES / 64
 };
 
@@ -127,8 +125,7 @@ typedef struct kin_kernel_call {
     void *out;
     const void *operands[3];
     uint8_t wrap[4];
-    uint32_t groups;     /* a bit for each group that has a needed lane, and maybe for others */
-    uint32_t first, end; /* unless `end` is 0, the groups are just those of these strides */
+    uint32_t groups; /* a bit for each group that has a needed lane, and maybe for others */
     kin_mask needed;
 } kin_kernel_call;
 

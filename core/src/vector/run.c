@@ -8,7 +8,8 @@
 #endif
 
 enum {
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    DENSE_GROUPS = 16
 };
 
 /* The scratch holds the steps' storage, and behind it this. */
@@ -107,20 +108,10 @@ static inline void need(kin_kernel_call *call, const kin_mask *active, const kin
     for (int i = 0; i < KIN_MASK_WORDS; i++)
         needed.words[i] = active->words[i] & mask->words[i];
     call->needed = needed;
-    const uint32_t groups = call->groups = occupied_groups(&needed);
-    call->first = 0;
-    call->end = groups == KIN_ALL_GROUPS ? 32 / KIN_STRIDE_GROUPS : 0;
-    /* Picking out one or two groups is always best, and so is doing all of them. */
-    const uint32_t others = groups & (groups - 1);
-    if (call->end || !(others & (others - 1))) return;
-    uint32_t first = kin_lowest_bit(groups) / KIN_STRIDE_GROUPS, end = 32 / KIN_STRIDE_GROUPS;
-    while (!(groups >> (end - 1) * KIN_STRIDE_GROUPS))
-        end--;
-    const uint32_t length = (end - first) * KIN_STRIDE_GROUPS;
-    if (2 * kin_count_bits(groups) <= length) return;
-    call->first = first;
-    call->end = end;
-    call->groups = KIN_ALL_GROUPS >> (32 - length) << first * KIN_STRIDE_GROUPS;
+    const uint32_t groups = occupied_groups(&needed);
+    /* Picking out most of the groups costs more than doing all. */
+    const bool is_dense = groups >> DENSE_GROUPS && (groups == KIN_ALL_GROUPS || kin_count_bits(groups) > DENSE_GROUPS);
+    call->groups = is_dense ? KIN_ALL_GROUPS : groups;
 }
 
 /* The bits of a word whose first is lane `first` that stand for lanes below `limit`. */
