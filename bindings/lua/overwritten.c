@@ -261,7 +261,7 @@ static void append(lua_State *L, const kin_lua_world *world, old_value *value, s
     self->newest = value;
     self->bytes += sizeof *value + value->size;
     self->count++;
-    while (self->bytes > LEAST_BYTES && self->count > self->least_count)
+    while (self->oldest != value && self->bytes > LEAST_BYTES && self->count > self->least_count)
         drop_oldest(L, world, self);
 }
 
