@@ -165,8 +165,9 @@ for _, mode in ipairs(jit and { "incremental" } or { "incremental", "generationa
       local kept = {}
       local plain = count_cycles(function()
         for i = 1, 30 * 1100 do
-          kept[i % 1100] = {}
+          kept[i % 1100 + 1] = {}
         end
+        assert(#kept == 1100)
       end)
       assert.is_true(count_cycles(play) <= plain + 2)
     end)

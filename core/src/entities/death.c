@@ -112,7 +112,7 @@ static bool may_be_heard(const kin_world *world) {
     for (size_t i = 0; i < world->doomed.queue.count; i++) {
         kin_entity entity = world->doomed.queue.items[i];
         const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
-        if ((chunk != checked || chunk->hints) && may_have_on_delete(chunk, kin_slot(entity))) return true;
+        if ((chunk->hints || chunk != checked) && may_have_on_delete(chunk, kin_slot(entity))) return true;
         checked = chunk;
         is_watched = is_watched || kin_may_be_watched(world, entity);
     }
