@@ -9,6 +9,11 @@ list(FILTER binding_sources EXCLUDE REGEX "^(host|cli)/|/tests/")
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 
+# The scalar tier copies its values word by word. A vector load of two words that were just stored stalls a processor.
+file(GLOB scalar_sources scalar/*.c)
+set_property(SOURCE ${scalar_sources} APPEND PROPERTY COMPILE_OPTIONS
+             "$<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-fno-tree-slp-vectorize;-fno-math-errno>")
+
 # A folder with a part.c is a part of the binding, and the module opens each one.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */part.c)

@@ -17,7 +17,9 @@ enum {
 };
 
 enum {
-    MAX_EXTRAS = 64
+    MAX_EXTRAS = 64,
+    MAX_DEPTH = 16, /* LuaJIT's stack has room for few more runs of slots */
+    FEW_ROWS = 16
 };
 
 static bool refuse(kin_tier_reason *reason, const char *text) {
@@ -28,7 +30,8 @@ static bool refuse(kin_tier_reason *reason, const char *text) {
 static bool open_walk(kin_lua_walk *walk, kin_tier_reason *reason) {
     lua_State *L = walk->L;
     if (walk->extra_count > MAX_EXTRAS) return refuse(reason, "has too many arguments");
-    if (!lua_checkstack(L, KEPT_COUNT + 2 * KIN_VM_STACK_RUN)) return refuse(reason, "is nested too deeply");
+    if (walk->outer_depth > MAX_DEPTH) return refuse(reason, "is nested too deeply in other walks");
+    luaL_checkstack(L, KEPT_COUNT + LUA_MINSTACK, NULL);
     const int pool = lua_gettop(L) + 1 + POOL;
     kin_vm_cache *cache = kin_vm_push_cache(L, walk->query->world);
     (lua_rawgeti)(L, pool, KIN_VM_POOL_CALLEES);
@@ -59,15 +62,14 @@ static kin_vm *take_machine(lua_State *L, int kept) {
     vm = memset(lua_newuserdatauv(L, sizeof *vm, 0), 0, sizeof *vm);
     vm->cache = cache;
     vm->world = cache->world;
+    vm->epoch = vm->generation = (uint64_t)++cache->machine_count << 50;
     return vm;
 }
 
 /* Frees all slots above the floor, between two rows. */
 static void empty_stack(kin_vm *vm) {
     vm->top = vm->floor;
-    vm->limit = vm->floor + KIN_VM_STACK_RUN;
-    vm->generation++;
-    kin_vm_forget(vm);
+    kin_vm_renew_slots(vm);
 }
 
 static void read_argument(kin_vm *vm, const kin_lua_walk *walk, uint32_t i, kin_entity entity, kin_vm_value *to) {
@@ -89,7 +91,8 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
     const int32_t count = 1 + (int32_t)argument_count + walk->extra_count;
     kin_vm_value *arguments = vm->registers + 2 + walk->extra_count;
     for (kin_entity entity; (entity = kin_rows_next(&walk->rows));) {
-        if (vm->top > vm->limit - KIN_VM_STACK_RUN / 4) {
+        vm->rows_left--;
+        if (vm->top > vm->limit - KIN_VM_STACK_MARGIN) {
             lua_settop(vm->L, vm->floor);
             empty_stack(vm);
         }
@@ -111,7 +114,10 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
 
 static kin_tier_stop run_walk(kin_lua_walk *walk, int kept) {
     lua_State *L = walk->L;
-    const int top = lua_gettop(L), room = KIN_VM_STACK_RUN + 2 * KIN_VM_STACK_MARGIN;
+    const size_t rows = walk->rows.budget < walk->rows.cursor.count ? walk->rows.budget : walk->rows.cursor.count;
+    /* A few rows are not worth growing Lua's stack for. */
+    const int top = lua_gettop(L), run = rows < FEW_ROWS ? KIN_VM_STACK_RUN / 8 : KIN_VM_STACK_RUN;
+    const int room = run + 2 * KIN_VM_STACK_MARGIN;
     luaL_checkstack(L, room + 2, NULL);
     kin_vm *vm = take_machine(L, kept);
     lua_pushnil(L);
@@ -120,7 +126,9 @@ static kin_tier_stop run_walk(kin_lua_walk *walk, int kept) {
     vm->callees = kept + CALLEES;
     vm->objects = kept + OBJECTS;
     vm->floor = vm->closer = top + 2;
+    vm->limit = vm->floor + run;
     vm->capacity = vm->floor + room;
+    vm->rows_left = rows;
     empty_stack(vm);
 
     const uint32_t callee = (uint32_t)lua_tointeger(L, kept + CALLEE);

@@ -1,5 +1,5 @@
 /* A world's programs, their constants, and what each function that they call has turned out to be. */
-#include "scalar/vm_program.h"
+#include "scalar/vm_ops.h"
 
 enum {
     POOL = 1, /* in the part's table */
@@ -49,7 +49,7 @@ void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee) {
 static uint32_t classify_c_function(lua_State *L, const kin_dialect *dialect, int function) {
     const uintptr_t identity = kin_function_identity(dialect, L, function);
     for (uint32_t builtin = 0; identity && builtin < KIN_BUILTIN_COUNT; builtin++)
-        if (dialect->identities[builtin] == identity) return 1 + builtin;
+        if (dialect->identities[builtin] == identity && kin_vm_builtins[1 + builtin]) return 1 + builtin;
     for (uint32_t i = 0; i < dialect->stack_reader_count; i++)
         if (dialect->stack_readers[i] == identity) return KIN_VM_CALLEE_FOREIGN;
     /* kin's own functions look through the stack for their caller's line. */
@@ -132,8 +132,10 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
     }
     lua_pushboolean(L, false);
     kin_vm_keep(L, cache, pool);
-    for (int i = 0; i < KIN_VM_WORD_COUNT; i++)
+    for (int i = 0; i < KIN_VM_WORD_COUNT; i++) {
         cache->words[i] = kin_vm_string_constant(L, cache, pool, (kin_text){words[i], strlen(words[i])});
+        cache->word_buckets[i] = kin_vm_bucket(cache->words[i].address);
+    }
     kin_lua_push_slot(L, world, KIN_VAULT_REF_METATABLE);
     (void)lua_getfield(L, -1, "__index");
     cache->ref_indexer = lua_tocfunction(L, -1);
@@ -145,7 +147,8 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
 kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world) {
     kin_vm_cache **current = KIN_LUA_STATE(world, scalar), *cache = *current;
     kin_lua_push_part_table(L, world, KIN_LUA_PART_scalar);
-    if (cache && cache->program_count < KIN_VM_MAX_PROGRAMS && cache->pool_size < MAX_POOL_SIZE) {
+    if (cache && cache->program_count < KIN_VM_MAX_PROGRAMS && cache->pool_size < MAX_POOL_SIZE &&
+        cache->machine_count < KIN_VM_MAX_MACHINES) {
         (lua_rawgeti)(L, -1, POOL);
         return cache;
     }

@@ -60,21 +60,47 @@ static kin_vm_op *replace_frame(kin_vm *vm, kin_vm_op *op, const kin_vm_program 
     if (kin_lua_is_overdue(vm->world)) kin_vm_raise_overdue(vm, op);
     for (int32_t i = -1; i < count; i++)
         kin_vm_copy(&to[i], &arguments[i]);
+    const int64_t gain = frame->gain;
     vm->frame--;
-    return kin_vm_enter(vm, program, to, count, frame->results, frame->wanted);
+    kin_vm_op *first = kin_vm_enter(vm, program, to, count, frame->results, frame->wanted);
+    vm->frame->gain = gain;
+    return first;
+}
+
+/*
+ * Work on Lua's own tables is slower through the API than in Lua's interpreter, and a callee may do little else. So
+ * some calls are weighed, and the later ones are left to Lua if that would have cost less. Returns NULL for those.
+ */
+static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *program, kin_vm_value *arguments,
+                               int32_t count) {
+    if (op->code == KIN_VM_TAIL_CALL) return replace_frame(vm, op, program, arguments, count);
+    const uint16_t turn = op->call.turn++;
+    if (turn == 0) op->call.balance = 0;
+    if (turn <= KIN_VM_LAST_WEIGHED_TURN)
+        op->call.is_left_to_lua = turn == KIN_VM_LAST_WEIGHED_TURN && op->call.balance < 0;
+    if (op->call.is_left_to_lua) return NULL;
+    kin_vm_op *first = kin_vm_enter(vm, program, arguments, count, kin_vm_register(vm, op->a), op->results);
+    if (!first || turn < KIN_VM_FIRST_WEIGHED_TURN || turn >= KIN_VM_LAST_WEIGHED_TURN) return first;
+    /* Leaving it to Lua takes a call with a link for each frame, and arguments that exist there. */
+    op->call.balance += KIN_VM_COST_CALL * (vm->frame - vm->frames);
+    for (int32_t i = 0; i < count; i++)
+        if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) == KIN_VM_REF)
+            op->call.balance += KIN_VM_GAIN_TABLE;
+    vm->frame->gain = kin_vm_total_gain(vm) | 1;
+    return first;
 }
 
 /* If the callee is a table or userdata with a __call function, puts that in its place and makes it the first argument.
  */
 static int32_t insert_call_handler(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     const kin_vm_frame *frame = vm->frame;
-    kin_vm_value handler;
-    if (arguments + count >= frame->arguments + kin_vm_frame_size(frame->program, frame->argument_count) ||
-        !kin_vm_metafield(vm, &arguments[-1], KIN_VM_WORD_CALL, &handler) || kin_vm_tag_of(&handler) != KIN_VM_FUNCTION)
+    const kin_vm_value *handler = kin_vm_metafield(vm, &arguments[-1], KIN_VM_WORD_CALL);
+    if (!handler || kin_vm_tag_of(handler) != KIN_VM_FUNCTION ||
+        arguments + count >= frame->arguments + kin_vm_frame_size(frame->program, frame->argument_count))
         return count;
     for (int32_t i = count; i >= 0; i--)
         kin_vm_copy(&arguments[i], &arguments[i - 1]);
-    kin_vm_copy(&arguments[-1], &handler);
+    kin_vm_copy(&arguments[-1], handler);
     return count + 1;
 }
 
@@ -88,16 +114,13 @@ static inline kin_vm_op *call(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments
         return op + 1;
     }
     if (callee >= KIN_VM_FIRST_PROGRAM) {
-        kin_vm_op *first = op->code == KIN_VM_TAIL_CALL
-                               ? replace_frame(vm, op, program_of(vm, callee), arguments, count)
-                               : kin_vm_enter(vm, program_of(vm, callee), arguments, count, to, op->results);
+        kin_vm_op *first = call_program(vm, op, program_of(vm, callee), arguments, count);
         if (first) return first;
-    } else if (callee < KIN_VM_CALLEE_C) {
-        const int32_t results = callee > KIN_BUILTIN_WORLD_GET
-                                    ? kin_vm_call_world(vm, callee, arguments, count)
-                                    : kin_vm_call_builtin(vm, (kin_builtin)(callee - 1), arguments, count);
-        if (results >= 0) {
-            if (KIN_LUAJIT || results != op->results) kin_vm_deliver(vm, to, op->results, arguments - 1, results);
+    } else if (callee < KIN_VM_CALLEE_C && kin_vm_builtins[callee]) {
+        const int32_t results = kin_vm_builtins[callee](vm, arguments, count);
+        if (results != KIN_VM_DECLINED) {
+            vm->gain += KIN_VM_GAIN_BUILTIN;
+            kin_vm_deliver(vm, to, op->results, arguments - 1, results);
             return op + 1;
         }
     }
@@ -116,7 +139,16 @@ kin_vm_op *kin_vm_iterate(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *loop = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a);
     /* The function stays in the loop's register, so it is looked up only once. */
-    (void)callee_of(vm, op, loop);
+    const bool steps_ipairs = callee_of(vm, op, loop) == 1 + KIN_BUILTIN_IPAIRS_STEP;
+    if (steps_ipairs && op->results == 2 && kin_vm_tag_of(&loop[1]) == KIN_VM_VIRTUAL) {
+        const kin_vm_table *table = kin_vm_virtual(&loop[1]);
+        int64_t last;
+        if (table && kin_vm_to_integer(&loop[2], &last) && (uint64_t)last < (uint64_t)table->item_count) {
+            kin_vm_set_integer(to, last + 1);
+            kin_vm_copy(&to[1], &table->items[last]);
+            return op + 1;
+        }
+    }
     for (int i = 0; i < 3; i++)
         kin_vm_copy(&to[i], &loop[i]);
     return call(vm, op, to + 1, 2);
@@ -129,6 +161,7 @@ kin_vm_op *kin_vm_return(kin_vm *vm, kin_vm_op *op) {
     const bool spreads = kin_vm_ends_with_many(values, count) && count <= wanted;
     if (spreads) kin_vm_begin_op(vm);
     const kin_vm_frame *frame = vm->frame--;
+    if (frame->gain) vm->frame->op->call.balance += kin_vm_total_gain(vm) - frame->gain;
     kin_vm_value outcome, *to = frame->wanted == KIN_VM_BRANCH ? &outcome : frame->results;
     kin_vm_deliver(vm, to, wanted, values, count);
     if (spreads) kin_vm_spread_many(vm, &to[count - 1], wanted - count + 1);

@@ -3,34 +3,15 @@
 
 /* ---- Upvalues ---- */
 
-static int own_function(kin_vm *vm) {
-    return kin_vm_stack_index(vm, &vm->frame->base[-1]);
-}
-
-kin_vm_op *kin_vm_get_upvalue(kin_vm *vm, kin_vm_op *op) {
-    kin_vm_begin_op(vm);
-    const void *owner = vm->frame->base[-1].address, *key = kin_vm_upvalue_key(op);
-    kin_vm_memo *memo = kin_vm_memo_for(vm, owner, key);
-    const int function = own_function(vm);
-#if KIN_LUAJIT
-    if (op->count == KIN_VM_GLOBALS)
-        lua_getfenv(vm->L, function);
-    else
-#endif
-        lua_getupvalue(vm->L, function, op->count + 1);
-    kin_vm_remember(vm, memo, owner, key, op->bucket, LUA_TNONE);
-    kin_vm_copy(kin_vm_register(vm, op->a), &memo->value);
-    return op + 1;
-}
-
 kin_vm_op *kin_vm_set_upvalue(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *value = kin_vm_operand(vm, op, op->a);
     kin_vm_materialise(vm, value);
-    const int function = own_function(vm);
+    const int function = kin_vm_slot(&vm->frame->base[-1]);
     kin_vm_push(vm, value);
     lua_setupvalue(vm->L, function, op->count + 1);
     vm->versions[op->bucket]++;
+    vm->gain -= KIN_VM_COST_SLOT;
     return op + 1;
 }
 
@@ -103,7 +84,7 @@ kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op) {
         kin_vm_push_factory(L, code, child, code->instructions[op->pc].line);
         op->closure.factory = kin_vm_keep(L, vm->cache, vm->pool);
     }
-    const int parent = own_function(vm);
+    const int parent = kin_vm_slot(&vm->frame->base[-1]);
     kin_vm_reserve(vm, child->capture_count);
     (lua_rawgeti)(L, vm->pool, op->closure.factory);
     for (int32_t i = 0; i < child->capture_count; i++) {

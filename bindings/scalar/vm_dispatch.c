@@ -37,26 +37,27 @@
             op = kin_vm_branch(op, b->real operator c->real);                                                          \
         else if (kin_vm_is_integer(b) && kin_vm_is_integer(c))                                                         \
             op = kin_vm_branch(op, b->integer operator c->integer);                                                    \
-        else if (is_exact_real(b) && is_exact_real(c))                                                                 \
+        else if (kin_vm_is_exact_real(b) && kin_vm_is_exact_real(c))                                                   \
             op = kin_vm_branch(op, kin_vm_to_real(b) operator kin_vm_to_real(c));                                      \
         else                                                                                                           \
             DELEGATE(otherwise)                                                                                        \
         continue;                                                                                                      \
     }
 
-static inline bool is_exact_real(const kin_vm_value *value) {
-    const uint64_t limit = UINT64_C(1) << 53;
-    return kin_vm_is_real(value) || (kin_vm_is_integer(value) && (uint64_t)value->integer + limit <= 2 * limit);
+/* Reads a field of a real table, and returns false if it is nil there. */
+static inline bool get_own_field(kin_vm *vm, kin_vm_op *op, const kin_vm_value *table, kin_vm_value *to) {
+    kin_vm_value value = {0};
+    kin_vm_get_field(vm, &op->own, table, kin_vm_at(op, op->c), op->bucket, &value);
+    if (!kin_vm_is_nil(&value)) kin_vm_copy(to, &value);
+    return !kin_vm_is_nil(&value);
 }
 
-/* Returns a field's value if that takes no call into Lua, or NULL. */
-static inline const kin_vm_value *find_field(kin_vm *vm, const kin_vm_op *op, const kin_vm_value *table) {
-    const void *key = kin_vm_at(op, op->c)->address;
-    if (table->info == KIN_VM_VIRTUAL) return table->table->slot ? NULL : kin_vm_find_field(table->table, key);
-    if (kin_vm_tag_of(table) != KIN_VM_TABLE) return NULL;
-    const kin_vm_memo *memo = kin_vm_memo_for(vm, table->address, key);
-    return kin_vm_memo_holds(vm, memo, table->address, key, op->bucket) && !kin_vm_is_nil(&memo->value) ? &memo->value
-                                                                                                        : NULL;
+/* Reads an item of a real table, and returns false if it is nil there. */
+static inline bool get_own_item(kin_vm *vm, const kin_vm_value *table, int64_t index, kin_vm_value *to) {
+    const int type = lua_rawgeti(vm->L, kin_vm_slot(table), index);
+    if (type != LUA_TNIL) kin_vm_read_slot(vm->L, vm->top + 1, type, to);
+    vm->top++;
+    return type != LUA_TNIL;
 }
 
 /* Sets a field of a virtual table, and returns false if that needs more thought. */
@@ -67,7 +68,8 @@ static inline bool set_virtual_field(kin_vm_table *table, const kin_vm_value *ke
     return field || (kin_vm_is_nil(&table->metatable) && kin_vm_add_field(table, key, value));
 }
 
-static inline void *ref_cell(kin_vm_op *op, const kin_vm_value *ref, kin_access access) {
+static inline void *ref_cell(kin_vm *vm, kin_vm_op *op, const kin_vm_value *ref, kin_access access) {
+    vm->gain += KIN_VM_GAIN_FIELD;
     return op->field.owner == kin_vm_detail(ref) ? kin_lua_cached_cell(&op->field, ref->entity, access) : NULL;
 }
 
@@ -90,21 +92,49 @@ static inline kin_vm_op *jump_back(kin_vm *vm, kin_vm_op *op) {
     return kin_vm_jump(op);
 }
 
-/* Enters a callee whose program is known, and returns NULL for any other. */
+/* Enters a callee whose program is known, unless the call is being weighed or is left to Lua. */
 static inline kin_vm_op *enter_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *function, kin_vm_value *arguments) {
-    const uint32_t callee = kin_vm_detail(function);
-    if (kin_vm_tag_of(function) != KIN_VM_FUNCTION || callee < KIN_VM_FIRST_PROGRAM || op->count < 0) return NULL;
+    if (op->call.turn <= KIN_VM_LAST_WEIGHED_TURN || op->call.is_left_to_lua) return NULL;
+    op->call.turn++;
     if (KIN_LUAJIT) kin_vm_copy(&arguments[-1], function);
-    vm->frame->op = op;
-    return kin_vm_enter(vm, vm->cache->programs[callee - KIN_VM_FIRST_PROGRAM], arguments, op->count, function,
-                        op->results);
+    return kin_vm_enter(vm, vm->cache->programs[kin_vm_detail(function) - KIN_VM_FIRST_PROGRAM], arguments, op->count,
+                        function, op->results);
 }
+
+/* Does the work of a builtin, or calls a plain C function. Returns false for any other callee, or if it declines. */
+static inline bool call_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *function, kin_vm_value *arguments) {
+    const uint32_t callee = kin_vm_detail(function);
+    if (KIN_LUAJIT) kin_vm_copy(&arguments[-1], function);
+    if (callee == KIN_VM_CALLEE_C) {
+        kin_vm_call_c(vm, op, arguments, op->count);
+        return true;
+    }
+    if (callee > KIN_VM_CALLEE_C || !kin_vm_builtins[callee]) return false;
+    const int32_t results = kin_vm_builtins[callee](vm, arguments, op->count);
+    if (results == KIN_VM_DECLINED) return false;
+    vm->gain += KIN_VM_GAIN_BUILTIN;
+    if (KIN_LUAJIT || (results != op->results && op->results >= 0))
+        kin_vm_deliver(vm, function, op->results, arguments - 1, results);
+    else
+        vm->values_end = function + results;
+    return true;
+}
+
+/* The helpers above are worth inlining wherever they are used, which the compiler does not see in so large a function.
+ */
+#if defined(__GNUC__)
+__attribute__((flatten))
+#endif
 
 void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
     for (kin_vm_value *base = vm->frame->base;;) {
         switch ((kin_vm_code)op->code) {
         case KIN_VM_MOVE:
-            kin_vm_copy(REGISTER(a), OPERAND(b));
+            kin_vm_copy(REGISTER(a), REGISTER(b));
+            op++;
+            continue;
+        case KIN_VM_LOAD:
+            kin_vm_copy(REGISTER(a), kin_vm_at(op, op->b));
             op++;
             continue;
         case KIN_VM_CLEAR:
@@ -112,32 +142,45 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
                 kin_vm_set_nil(REGISTER(a) + i);
             op++;
             continue;
-        case KIN_VM_GET_UPVALUE: {
-            const kin_vm_memo *memo = kin_vm_memo_for(vm, base[-1].address, kin_vm_upvalue_key(op));
-            if (!kin_vm_memo_holds(vm, memo, base[-1].address, kin_vm_upvalue_key(op), op->bucket))
-                DELEGATE(kin_vm_get_upvalue)
-            kin_vm_copy(REGISTER(a), &memo->value);
+        case KIN_VM_GET_UPVALUE:
+            if (!kin_vm_memo_holds(vm, &op->own, base[-1].address, op->bucket)) {
+                kin_vm_begin_op(vm);
+                kin_vm_read_upvalue(vm, op, &base[-1]);
+            }
+            kin_vm_copy(REGISTER(a), &op->own.value);
             op++;
             continue;
-        }
         case KIN_VM_GET_FIELD: {
             const kin_vm_value *object = REGISTER(b);
-            if (kin_vm_tag_of(object) == KIN_VM_REF) {
-                const void *cell = ref_cell(op, object, KIN_READ);
-                if (!cell || !kin_vm_read_number(op->field.scalar, cell, REGISTER(a))) DELEGATE(kin_vm_get)
+            if (kin_vm_tag_of(object) == KIN_VM_TABLE) {
+                kin_vm_begin_op(vm);
+                if (!get_own_field(vm, op, object, REGISTER(a))) DELEGATE(kin_vm_get_inherited)
+            } else if (kin_vm_tag_of(object) == KIN_VM_REF) {
+                const void *cell = ref_cell(vm, op, object, KIN_READ);
+                if (!cell || !kin_vm_read_plain(op->field.scalar, cell, REGISTER(a))) DELEGATE(kin_vm_get)
             } else {
-                const kin_vm_value *value = find_field(vm, op, object);
+                const bool is_virtual = object->info == KIN_VM_VIRTUAL && !object->table->slot;
+                const kin_vm_value *value =
+                    is_virtual ? kin_vm_find_field(object->table, kin_vm_at(op, op->c)->address) : NULL;
                 if (!value) DELEGATE(kin_vm_get)
                 kin_vm_copy(REGISTER(a), value);
             }
             op++;
             continue;
         }
+        case KIN_VM_GET: {
+            int64_t index;
+            if (kin_vm_tag_of(REGISTER(b)) != KIN_VM_TABLE || !kin_vm_to_index(OPERAND(c), &index)) DELEGATE(kin_vm_get)
+            kin_vm_begin_op(vm);
+            if (!get_own_item(vm, REGISTER(b), index, REGISTER(a))) DELEGATE(kin_vm_get_inherited)
+            op++;
+            continue;
+        }
         case KIN_VM_SET_FIELD: {
             const kin_vm_value *object = REGISTER(a), *value = OPERAND(c);
             if (kin_vm_tag_of(object) == KIN_VM_REF && !(object->info & KIN_VM_READ_ONLY)) {
-                void *cell = ref_cell(op, object, KIN_WRITE);
-                if (!cell || !kin_vm_write_float(op->field.scalar, cell, value)) DELEGATE(kin_vm_set)
+                void *cell = ref_cell(vm, op, object, KIN_WRITE);
+                if (!cell || !kin_vm_write_plain(op->field.scalar, cell, value)) DELEGATE(kin_vm_set)
             } else if (object->info != KIN_VM_VIRTUAL ||
                        !set_virtual_field(object->table, kin_vm_at(op, op->b), value)) {
                 DELEGATE(kin_vm_set)
@@ -175,6 +218,10 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             COMPARISON(<=, kin_vm_order)
         }
         case KIN_VM_TEST: op = kin_vm_branch(op, kin_vm_is_true(REGISTER(b))); continue;
+        case KIN_VM_TEST_MOVE:
+            if (kin_vm_is_true(REGISTER(b)) == op->sense) kin_vm_copy(REGISTER(a), REGISTER(b));
+            op = kin_vm_branch(op, kin_vm_is_true(REGISTER(b)));
+            continue;
         case KIN_VM_JUMP: op = kin_vm_jump(op); continue;
         case KIN_VM_LOOP: op = jump_back(vm, op); continue;
         case KIN_VM_FOR_NEXT: op = step_loop(REGISTER(a)) ? jump_back(vm, op) : op + 1; continue;
@@ -182,21 +229,37 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             kin_vm_copy(REGISTER(a), REGISTER(b));
             op = kin_vm_is_nil(REGISTER(b)) ? op + 1 : jump_back(vm, op);
             continue;
-        case KIN_VM_CALL: {
-            kin_vm_op *first = enter_known(vm, op, REGISTER(a), REGISTER(b));
+        case KIN_VM_CALL:
+        case KIN_VM_TAIL_CALL: {
+            kin_vm_value *function = REGISTER(a);
+            if (kin_vm_tag_of(function) != KIN_VM_FUNCTION || op->count < 0) DELEGATE(kin_vm_call)
+            vm->frame->op = op;
+            if (kin_vm_detail(function) < KIN_VM_FIRST_PROGRAM) {
+                kin_vm_begin_op(vm);
+                if (!call_known(vm, op, function, REGISTER(b))) DELEGATE(kin_vm_call)
+                op++;
+                continue;
+            }
+            kin_vm_op *first = enter_known(vm, op, function, REGISTER(b));
             if (!first) DELEGATE(kin_vm_call)
             op = first;
             base = vm->frame->base;
             continue;
         }
         case KIN_VM_RETURN: {
-            const kin_vm_frame *frame = vm->frame;
+            kin_vm_frame *frame = vm->frame;
+            const kin_vm_value *values = REGISTER(b);
             if (frame == &vm->frames[1]) return;
-            if (op->count < 0 || frame->wanted == KIN_VM_BRANCH) DELEGATE(kin_vm_return)
-            kin_vm_deliver(vm, frame->results, frame->wanted, REGISTER(b), op->count);
-            vm->frame--;
-            op = vm->frame->op + 1;
-            base = vm->frame->base;
+            const int32_t count = op->count < 0 ? (int32_t)(vm->values_end - values) : op->count;
+            if (frame->gain || frame->wanted == KIN_VM_BRANCH || kin_vm_ends_with_many(values, count))
+                DELEGATE(kin_vm_return)
+            if (frame->wanted == 1 && count > 0)
+                kin_vm_copy(frame->results, values);
+            else
+                kin_vm_deliver(vm, frame->results, frame->wanted, values, count);
+            vm->frame = --frame;
+            op = frame->op + 1;
+            base = frame->base;
             continue;
         }
         case KIN_VM_NEW_TABLE:
@@ -221,17 +284,18 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             op++;
             continue;
         case KIN_VM_SET_UPVALUE: DELEGATE(kin_vm_set_upvalue)
-        case KIN_VM_GET: DELEGATE(kin_vm_get)
         case KIN_VM_SET: DELEGATE(kin_vm_set)
         case KIN_VM_LENGTH: DELEGATE(kin_vm_length)
         case KIN_VM_ARITHMETIC: DELEGATE(kin_vm_arithmetic)
-        case KIN_VM_TAIL_CALL: DELEGATE(kin_vm_call)
         case KIN_VM_VARARG: DELEGATE(kin_vm_vararg)
         case KIN_VM_FOR_START: DELEGATE(kin_vm_start_for)
         case KIN_VM_ITERATE: DELEGATE(kin_vm_iterate)
         case KIN_VM_SET_LIST: DELEGATE(kin_vm_set_list)
         case KIN_VM_CONCATENATE: DELEGATE(kin_vm_concatenate)
         case KIN_VM_NEW_FUNCTION: DELEGATE(kin_vm_new_function)
+#if defined(__GNUC__)
+        default: __builtin_unreachable();
+#endif
         }
     }
 }

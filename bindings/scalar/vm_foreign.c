@@ -19,6 +19,7 @@ static int push_links(kin_vm *vm, const kin_vm_frame *end, bool returns_all) {
 
 /* Calls the `count` values above the machine's top. */
 static void call_pushed(kin_vm *vm, int count, kin_vm_value *to, int32_t wanted) {
+    vm->gain -= KIN_VM_COST_CALL * (1 + (vm->frame - vm->frames));
     lua_call(vm->L, count - 1, wanted == KIN_ALL_VALUES ? LUA_MULTRET : wanted);
     kin_vm_forget(vm);
     vm->has_called = true;
@@ -147,6 +148,7 @@ void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t c
     kin_vm_reserve(vm, count + (wanted > 0 ? wanted : 0));
     for (int32_t i = -1; i < count; i++)
         kin_vm_push(vm, &arguments[i]);
+    vm->gain -= KIN_VM_COST_CALL;
     const int status = lua_pcall(L, count, wanted == KIN_ALL_VALUES ? LUA_MULTRET : wanted, 0);
     if (status != LUA_OK) raise_again(vm, op, status);
     kin_vm_forget(vm);

@@ -196,6 +196,10 @@ static int32_t emit_test(lowering *self, const kin_instruction *instruction) {
         return instruction->target;
     }
     const bool assigns = instruction->a.kind != KIN_OPERAND_NONE;
+    if (assigns && !self->is_captured[instruction->a.index]) {
+        aim(self, emit_like(self, KIN_VM_TEST_MOVE, instruction), instruction->next);
+        return instruction->target;
+    }
     kin_vm_op *op = emit_operation(self, KIN_VM_TEST, none, instruction->b, none);
     op->sense = instruction->sense != assigns;
     aim(self, op, assigns ? instruction->target : instruction->next);
@@ -209,7 +213,7 @@ static void emit_move(lowering *self, const kin_instruction *instruction) {
     else if (instruction->b.kind == KIN_OPERAND_UPVALUE)
         emit_upvalue(self, KIN_VM_GET_UPVALUE, instruction->b, instruction->a);
     else
-        emit_like(self, KIN_VM_MOVE, instruction);
+        emit_like(self, instruction->b.kind == KIN_OPERAND_REGISTER ? KIN_VM_MOVE : KIN_VM_LOAD, instruction);
 }
 
 /* Emits an instruction's own ops. Returns the instruction that comes after them, or -1 if none does. */

@@ -22,9 +22,10 @@ enum {
     KIN_VM_FRAMES = 12,
     KIN_VM_TABLES = 32,
     KIN_VM_TABLE_SIZE = 8, /* the most fields, and the most items, of a virtual table */
-    KIN_VM_MEMOS = 256,
+    KIN_VM_STOCKS = 4,
+    KIN_VM_MEMOS_PER_WORD = 4,
     KIN_VM_METATABLE_MEMOS = 32,
-    KIN_VM_STACK_RUN = 400,  /* the slots that are used up between two collections */
+    KIN_VM_STACK_RUN = 1500, /* the slots that are used up between two collections */
     KIN_VM_STACK_MARGIN = 64 /* the slots that one op may use without asking */
 };
 
@@ -51,19 +52,31 @@ typedef struct kin_vm_frame {
     int32_t wanted; /* a count, KIN_ALL_VALUES or KIN_VM_BRANCH */
     int32_t argument_count;
     kin_vm_value *arguments; /* where they were passed */
+    int64_t gain;            /* the machine's at the start, if the call is being weighed; otherwise 0 */
 } kin_vm_frame;
 
 enum {
     KIN_VM_BRANCH = -2 /* as a count of results: the first decides the caller's branch */
 };
 
-/* A raw field of a table, or an upvalue of a function, as it was last read. */
-typedef struct kin_vm_memo {
-    const void *owner, *key;
-    uint64_t stamp; /* the value is current while this is the machine's epoch plus the version of the key's bucket */
-    uint64_t generation; /* and its slot holds it while this is the machine's */
-    kin_vm_value value;
-} kin_vm_memo;
+/* Empty tables of one size, in the slots from `next` up to `end`. Making several at once lets memos outlast most. */
+typedef struct kin_vm_stock {
+    int32_t item_room, field_room;
+    int next, end, last_count;
+    uint64_t epoch; /* just after they were made */
+} kin_vm_stock;
+
+/*
+ * What the machine saves or loses against Lua's interpreter, roughly in processor instructions. Only calls of programs
+ * are decided by these; whether a whole function is faster here is measured.
+ */
+enum {
+    KIN_VM_GAIN_TABLE = 900,   /* for a table that is not made */
+    KIN_VM_GAIN_FIELD = 200,   /* for a ref that is not made, and for each use of its fields */
+    KIN_VM_GAIN_BUILTIN = 100, /* for a library function that is not called */
+    KIN_VM_COST_SLOT = 110,    /* for reading or writing a value through the API */
+    KIN_VM_COST_CALL = 200     /* for each call through the API, and for each link or stub in it */
+};
 
 /* A register that a closure has captured. The variable lives in that closure's upvalue until it goes out of scope. */
 typedef struct kin_vm_capture_link {
@@ -82,8 +95,11 @@ typedef struct kin_vm {
     int top, limit, capacity, floor;
     int pool, callees, objects, closer;
 
+    /* Machines share the memos in programs, so each counts these two from a start of its own. */
     uint64_t epoch;       /* grows whenever other code may have run */
     uint64_t generation;  /* grows whenever slots above the floor are used again */
+    int64_t gain;         /* so far, but for the slots above the floor; see kin_vm_total_gain */
+    size_t rows_left;     /* at most, in this run */
     uint32_t used_tables; /* a bit for each */
     uint32_t ref_serial;
     int32_t captured_end;  /* no register from this one on is captured */
@@ -97,7 +113,8 @@ typedef struct kin_vm {
         kin_vm_value metatable;
     } metatables[KIN_VM_METATABLE_MEMOS];
     kin_vm_frame frames[KIN_VM_FRAMES + 1]; /* the first stands for the walk */
-    kin_vm_memo memos[KIN_VM_MEMOS];
+    kin_vm_memo metafields[KIN_VM_WORD_COUNT][KIN_VM_MEMOS_PER_WORD];
+    kin_vm_stock stocks[KIN_VM_STOCKS];
     kin_vm_table tables[KIN_VM_TABLES];
     kin_vm_value registers[KIN_VM_REGISTERS];
     kin_vm_capture_link captures[KIN_VM_REGISTERS];
@@ -131,6 +148,18 @@ static inline kin_vm_op *kin_vm_branch(kin_vm_op *op, bool holds) {
  */
 static inline void kin_vm_forget(kin_vm *vm) {
     vm->epoch++;
+}
+
+static inline int64_t kin_vm_total_gain(const kin_vm *vm) {
+    return vm->gain - (int64_t)KIN_VM_COST_SLOT * vm->top;
+}
+
+/* Ends all that refers to the slots above the floor, which have just been moved or freed. */
+static inline void kin_vm_renew_slots(kin_vm *vm) {
+    vm->generation++;
+    kin_vm_forget(vm);
+    for (int i = 0; i < KIN_VM_STOCKS; i++)
+        vm->stocks[i].end = 0;
 }
 
 /* Frees the slots and the virtual tables that no register refers to. Only values in registers survive it. */
@@ -263,21 +292,20 @@ static inline void kin_vm_deliver(kin_vm *vm, kin_vm_value *to, int32_t wanted, 
 
 /* ---- Memos ---- */
 
-static inline kin_vm_memo *kin_vm_memo_for(kin_vm *vm, const void *owner, const void *key) {
-    return &vm->memos[kin_vm_hash((const void *)((uintptr_t)owner + 5 * (uintptr_t)key)) % KIN_VM_MEMOS];
+static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, const void *owner, uint8_t bucket) {
+    return memo->owner == owner && memo->stamp == vm->epoch + vm->versions[bucket];
 }
 
-static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, const void *owner, const void *key,
-                                     uint8_t bucket) {
-    return memo->owner == owner && memo->key == key && memo->stamp == vm->epoch + vm->versions[bucket];
-}
+/* Gives a memo the value in the top slot, whose address that is. */
+void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address);
 
-/* The key of an upvalue's memo. */
-static inline const void *kin_vm_upvalue_key(const kin_vm_op *op) {
-    return (const void *)(uintptr_t)op->count;
+/* Makes a memo hold the value that has just been pushed. Mostly that is the object that it had, so all of it holds. */
+static inline void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, uint8_t bucket) {
+    const void *address = lua_topointer(vm->L, ++vm->top);
+    memo->owner = owner;
+    memo->stamp = vm->epoch + vm->versions[bucket];
+    if (!address || address != memo->value.address || memo->generation != vm->generation)
+        kin_vm_remember_new(vm, memo, address);
 }
-
-/* Makes a memo hold the value that has just been pushed. `type` is its Lua type, or LUA_TNONE if that is not known. */
-void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, const void *key, uint8_t bucket, int type);
 
 #endif

@@ -74,7 +74,7 @@ static bool is_table_or_number(const kin_vm_value *value) {
 }
 
 kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
-    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c), handler;
+    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c);
     if (kin_vm_is_number(b) && kin_vm_is_number(c) &&
         calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a)))
         return op + 1;
@@ -82,11 +82,10 @@ kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
     b = kin_vm_operand(vm, op, op->source.b);
     c = kin_vm_operand(vm, op, op->source.c);
     const kin_vm_word event = (kin_vm_word)(KIN_VM_WORD_ADD + (op->source.opcode - KIN_CODE_ADD));
-    if (is_table_or_number(b) && (kin_vm_metafield(vm, b, event, &handler) ||
-                                  (kin_vm_is_table(c) && kin_vm_metafield(vm, c, event, &handler)))) {
-        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){b, c});
-        if (first) return first;
-    }
+    kin_vm_value *handler = is_table_or_number(b) ? kin_vm_metafield(vm, b, event) : NULL;
+    if (!handler && is_table_or_number(b) && kin_vm_is_table(c)) handler = kin_vm_metafield(vm, c, event);
+    kin_vm_op *first = handler ? kin_vm_enter_metamethod(vm, op, handler, 1, (const kin_vm_value *[3]){b, c}) : NULL;
+    if (first) return first;
     return kin_vm_run_binary_stub(vm, op, b, c);
 }
 
@@ -97,16 +96,20 @@ static bool are_same_tables(const kin_vm *vm, kin_vm_value *b, kin_vm_value *c) 
     return first || second ? first == second : kin_vm_address(vm, b) == kin_vm_address(vm, c);
 }
 
-/* The runtimes differ on operands whose metatables differ, so only those that share one are compared here. */
+/* The runtimes differ on operands whose metatables differ, so this finds a metamethod only for those that share one. */
+static kin_vm_value *shared_metafield(kin_vm *vm, kin_vm_value *b, kin_vm_value *c, kin_vm_word event) {
+    const kin_vm_value *found = kin_vm_metatable(vm, b);
+    if (!found) return NULL;
+    kin_vm_value first = *found, *second = kin_vm_metatable(vm, c);
+    return second && are_same_tables(vm, &first, second) ? kin_vm_field_of_metatable(vm, second, event) : NULL;
+}
+
 static kin_vm_op *compare_by_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_word event) {
     kin_vm_value *b = kin_vm_operand(vm, op, op->source.b), *c = kin_vm_operand(vm, op, op->source.c);
-    kin_vm_value first, second, result;
-    if (kin_vm_is_table(b) && kin_vm_is_table(c) && kin_vm_metatable(vm, b, &first) &&
-        kin_vm_metatable(vm, c, &second) && are_same_tables(vm, &first, &second) &&
-        kin_vm_metafield(vm, b, event, &first)) {
-        kin_vm_op *next = kin_vm_enter_metamethod(vm, op, &first, KIN_VM_BRANCH, (const kin_vm_value *[3]){b, c});
-        if (next) return next;
-    }
+    kin_vm_value *handler = kin_vm_is_table(b) && kin_vm_is_table(c) ? shared_metafield(vm, b, c, event) : NULL, result;
+    kin_vm_op *first =
+        handler ? kin_vm_enter_metamethod(vm, op, handler, KIN_VM_BRANCH, (const kin_vm_value *[3]){b, c}) : NULL;
+    if (first) return first;
     kin_vm_run_stub(vm, op, (kin_vm_value *[]){b, c}, 2, &result, 1);
     return kin_vm_branch(op, kin_vm_is_true(&result));
 }
@@ -128,11 +131,11 @@ static bool is_userdata(const kin_vm_value *value) {
 
 kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
-    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c), handler;
+    kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c);
     const kin_vm_tag tag = kin_vm_tag_of(b), other = kin_vm_tag_of(c);
     if (kin_vm_is_table(b) && kin_vm_is_table(c)) {
         if (are_same_tables(vm, b, c)) return kin_vm_branch(op, true);
-        if (!kin_vm_metafield(vm, b, KIN_VM_WORD_EQ, &handler) && !kin_vm_metafield(vm, c, KIN_VM_WORD_EQ, &handler))
+        if (!kin_vm_metafield(vm, b, KIN_VM_WORD_EQ) && !kin_vm_metafield(vm, c, KIN_VM_WORD_EQ))
             return kin_vm_branch(op, false);
     } else if (tag == KIN_VM_REF && other == KIN_VM_REF) {
         return kin_vm_branch(op, b->entity == c->entity && kin_vm_detail(b) == kin_vm_detail(c));

@@ -14,8 +14,18 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op);
 
 kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op);
+
+/* Goes on with a read where the object is a table that lacks the key, or is no table. */
+kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op);
+
 kin_vm_op *kin_vm_length(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_set_list(kin_vm *vm, kin_vm_op *op);
+
+/* Returns false unless the key is a whole number that the API's calls for items take. */
+static inline bool kin_vm_to_index(const kin_vm_value *key, int64_t *index) {
+    if (!kin_vm_to_integer(key, index)) return false;
+    return !KIN_LUAJIT || *index == (int32_t)*index;
+}
 
 /* Frees some virtual tables. It may collect. */
 void kin_vm_free_tables(kin_vm *vm);
@@ -25,6 +35,7 @@ static inline kin_vm_table *kin_vm_new_table(kin_vm *vm, int32_t item_room, int3
     const uint32_t index = kin_lowest_bit(~vm->used_tables);
     kin_vm_table *table = &vm->tables[index];
     vm->used_tables |= UINT32_C(1) << index;
+    vm->gain += KIN_VM_GAIN_TABLE;
     table->slot = table->item_count = table->field_count = 0;
     table->item_room = item_room;
     table->field_room = field_room;
@@ -56,11 +67,66 @@ void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_v
 void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
 int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table);
 
-/* Finds a value's metatable. Returns false if it has none, and for a KIN_VM_REF or a KIN_VM_OTHER. */
-bool kin_vm_metatable(kin_vm *vm, kin_vm_value *value, kin_vm_value *metatable);
+/* Reads a real table's raw field by an interned key. Only a table whose address is known recurs, and gets the memo. */
+static inline void kin_vm_get_field(kin_vm *vm, kin_vm_memo *memo, const kin_vm_value *table, const kin_vm_value *key,
+                                    uint8_t bucket, kin_vm_value *to) {
+    if (!table->address) {
+        (lua_rawgeti)(vm->L, vm->pool, -kin_vm_slot(key));
+        kin_vm_take(vm, lua_rawget(vm->L, kin_vm_slot(table)), to);
+        return;
+    }
+    if (!kin_vm_memo_holds(vm, memo, table->address, bucket)) {
+        (lua_rawgeti)(vm->L, vm->pool, -kin_vm_slot(key));
+        (lua_rawget)(vm->L, kin_vm_slot(table));
+        kin_vm_remember(vm, memo, table->address, bucket);
+    }
+    kin_vm_copy(to, &memo->value);
+}
 
-/* Finds a field of such a value's metatable. Returns false if there is none. */
-bool kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to);
+/* Returns the metatable of the value in a slot, which may be nil. */
+static inline kin_vm_value *kin_vm_metatable_in_slot(kin_vm *vm, int slot) {
+    const unsigned at = (unsigned)slot % KIN_VM_METATABLE_MEMOS;
+    kin_vm_value *metatable = &vm->metatables[at].metatable;
+    if (vm->metatables[at].slot == slot && vm->metatables[at].epoch == vm->epoch) return metatable;
+    vm->metatables[at].slot = slot;
+    vm->metatables[at].epoch = vm->epoch;
+    if (lua_getmetatable(vm->L, slot)) {
+        metatable->info = kin_vm_info(KIN_VM_TABLE, 0, ++vm->top);
+        metatable->address = lua_topointer(vm->L, vm->top);
+    } else {
+        kin_vm_set_nil(metatable);
+    }
+    return metatable;
+}
+
+/* Returns a value's metatable, until the next such call. NULL if it has none, and for a KIN_VM_REF or a KIN_VM_OTHER.
+ */
+static inline kin_vm_value *kin_vm_metatable(kin_vm *vm, kin_vm_value *value) {
+    kin_vm_table *contents = kin_vm_virtual(value);
+    kin_vm_value *metatable = NULL;
+    if (contents)
+        metatable = &contents->metatable;
+    else if (kin_vm_tag_of(value) != KIN_VM_REF && kin_vm_tag_of(value) != KIN_VM_OTHER)
+        metatable = kin_vm_metatable_in_slot(vm, kin_vm_stack_index(vm, value));
+    return metatable && !kin_vm_is_nil(metatable) ? metatable : NULL;
+}
+
+/* Reads a field of a metatable into its memo, where that is stale, and returns it. */
+kin_vm_value *kin_vm_read_metafield(kin_vm *vm, kin_vm_memo *memo, kin_vm_value *metatable, kin_vm_word name);
+
+/* Returns a field of a metatable, until the next such call, or NULL if it is nil. */
+static inline kin_vm_value *kin_vm_field_of_metatable(kin_vm *vm, kin_vm_value *metatable, kin_vm_word name) {
+    kin_vm_memo *memo = &vm->metafields[name][(uintptr_t)metatable->address / 64 % KIN_VM_MEMOS_PER_WORD];
+    const bool holds = kin_vm_memo_holds(vm, memo, metatable->address, vm->cache->word_buckets[name]);
+    kin_vm_value *field = holds ? &memo->value : kin_vm_read_metafield(vm, memo, metatable, name);
+    return kin_vm_is_nil(field) ? NULL : field;
+}
+
+/* The same for a value's metatable, if it has one. */
+static inline kin_vm_value *kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name) {
+    kin_vm_value *metatable = kin_vm_metatable(vm, value);
+    return metatable ? kin_vm_field_of_metatable(vm, metatable, name) : NULL;
+}
 
 /* ---- Operators (vm_operators.c) ---- */
 
@@ -79,6 +145,12 @@ kin_vm_op *kin_vm_vararg(kin_vm *vm, kin_vm_op *op);
 
 /* Returns the callee number that is known for the function at a stack index, or 0. It uses up one slot. */
 uint32_t kin_vm_known_callee(kin_vm *vm, int function);
+
+/* A call of a program is weighed on its turns from the first of these to the second, and again once the count wraps. */
+enum {
+    KIN_VM_FIRST_WEIGHED_TURN = 4,
+    KIN_VM_LAST_WEIGHED_TURN = 36
+};
 
 /* The registers that a frame may use, from its arguments on. A list of values may reach beyond a program's own. */
 static inline int32_t kin_vm_frame_size(const kin_vm_program *program, int32_t argument_count) {
@@ -106,6 +178,7 @@ static inline kin_vm_op *kin_vm_enter(kin_vm *vm, const kin_vm_program *program,
     frame->wanted = wanted;
     frame->argument_count = count;
     frame->arguments = arguments;
+    frame->gain = 0;
     return program->ops;
 }
 
@@ -135,17 +208,29 @@ _Noreturn void kin_vm_raise_overdue(kin_vm *vm, const kin_vm_op *op);
 /* ---- The standard library (vm_library.c) ---- */
 
 /*
- * Does what a builtin does, and returns how many results it has left in place of the function and its arguments.
- * Returns -1, having changed nothing, if the real function is to be called.
+ * Does what a function of the library or of the world does, and returns how many results it has left in place of the
+ * function and its arguments. Returns KIN_VM_DECLINED, having changed nothing, if the real function is to be called.
  */
-int32_t kin_vm_call_builtin(kin_vm *vm, kin_builtin builtin, kin_vm_value *arguments, int32_t count);
+typedef int32_t (*kin_vm_builtin)(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+
+enum {
+    KIN_VM_DECLINED = -1
+};
+
+/* By callee number; NULL for a function that is always called. */
+extern const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C];
 
 /* ---- Refs, handles and the world (vm_world.c). Each returns false or -1 where it leaves the work to Lua. ---- */
 
-int32_t kin_vm_call_world(kin_vm *vm, uint32_t callee, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_set(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_has(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_alive(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_targets(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 
 static inline void kin_vm_new_ref(kin_vm *vm, const kin_lua_handle *type, kin_entity entity, bool read_only,
                                   kin_vm_value *to) {
+    vm->gain += KIN_VM_GAIN_FIELD;
     to->entity = entity;
     to->info = kin_vm_info(KIN_VM_REF, type->type, -1 - (int)(vm->ref_serial++ & INT32_MAX)) |
                (read_only ? KIN_VM_READ_ONLY : 0);
@@ -165,34 +250,55 @@ bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, 
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *value);
 bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
 
-/* Reads a number from a cell, and returns false for a field of any other type. */
-static inline bool kin_vm_read_number(kin_scalar scalar, const void *cell, kin_vm_value *to) {
+/* Reads a cell of the most common types, and returns false for any other. */
+static inline bool kin_vm_read_plain(kin_scalar scalar, const void *cell, kin_vm_value *to) {
     if (scalar == KIN_F32)
         kin_vm_set_real(to, *(const float *)cell);
     else if (scalar == KIN_F64)
         kin_vm_set_real(to, *(const double *)cell);
     else if (scalar == KIN_I32)
         kin_vm_set_integer(to, *(const int32_t *)cell);
+    else if (scalar == KIN_BOOL)
+        kin_vm_set_boolean(to, *(const uint8_t *)cell);
     else
         return false;
     return true;
 }
 
-/* Writes a number to a float's cell as kin_lua_to_plain would, and returns false for anything else. */
-static inline bool kin_vm_write_float(kin_scalar scalar, void *cell, const kin_vm_value *value) {
-    if (scalar > KIN_F64 || !kin_vm_is_number(value)) return false;
-    double real = kin_vm_to_real(value);
-    if (real != real) real = (double)NAN;
-    if (scalar == KIN_F32)
-        *(float *)cell = (float)real;
-    else
-        *(double *)cell = real;
+/* Writes a cell of those types as kin_lua_to_plain would. Returns false for another type, or a value that may not fit.
+ */
+static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_vm_value *value) {
+    int64_t integer;
+    if (scalar <= KIN_F64 && kin_vm_is_number(value)) {
+        double real = kin_vm_to_real(value);
+        if (real != real) real = (double)NAN;
+        if (scalar == KIN_F32)
+            *(float *)cell = (float)real;
+        else
+            *(double *)cell = real;
+    } else if (scalar == KIN_BOOL && (value->info == KIN_VM_FALSE || value->info == KIN_VM_TRUE)) {
+        *(uint8_t *)cell = kin_vm_is_true(value);
+    } else if (scalar == KIN_I32 && kin_vm_to_integer(value, &integer) && integer == (int32_t)integer) {
+        *(int32_t *)cell = (int32_t)integer;
+    } else {
+        return false;
+    }
     return true;
 }
 
 /* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
 
-kin_vm_op *kin_vm_get_upvalue(kin_vm *vm, kin_vm_op *op);
+/* Reads an upvalue of a function into the op's memo. A function that has a program lies in a slot of the stack. */
+static inline void kin_vm_read_upvalue(kin_vm *vm, kin_vm_op *op, const kin_vm_value *function) {
+#if KIN_LUAJIT
+    if (op->count == KIN_VM_GLOBALS)
+        lua_getfenv(vm->L, kin_vm_slot(function));
+    else
+#endif
+        lua_getupvalue(vm->L, kin_vm_slot(function), op->count + 1);
+    kin_vm_remember(vm, &op->own, function->address, op->bucket);
+}
+
 kin_vm_op *kin_vm_set_upvalue(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_load_captured(kin_vm *vm, kin_vm_op *op);

@@ -9,6 +9,7 @@
 /* Each does what the kin_opcode of its name does. A branch jumps if its test comes out as `sense`. */
 typedef enum kin_vm_code {
     KIN_VM_MOVE,
+    KIN_VM_LOAD, /* a move of a constant */
     KIN_VM_CLEAR,
     KIN_VM_GET_UPVALUE, /* `count` is its index, or KIN_VM_GLOBALS */
     KIN_VM_SET_UPVALUE,
@@ -28,6 +29,7 @@ typedef enum kin_vm_code {
     KIN_VM_LESS,
     KIN_VM_LESS_EQUAL,
     KIN_VM_TEST,
+    KIN_VM_TEST_MOVE, /* a = b too, if it jumps */
     KIN_VM_JUMP,
     KIN_VM_LOOP, /* a jump backwards, which heeds the time limit */
     KIN_VM_CALL,
@@ -55,6 +57,14 @@ enum {
     KIN_VM_MAX_RESULTS = 16 /* more of them become one KIN_VM_MANY */
 };
 
+/* A raw field of a table, or an upvalue of a function, as it was last read. Its place says which. */
+typedef struct kin_vm_memo {
+    const void *owner;
+    uint64_t stamp; /* the value is current while this is the machine's epoch plus the version of the key's bucket */
+    uint64_t generation; /* and its slot holds it while this is the machine's */
+    kin_vm_value value;
+} kin_vm_memo;
+
 typedef struct kin_vm_op {
     uint8_t code;
     bool sense;
@@ -68,7 +78,16 @@ typedef struct kin_vm_op {
     /* The pool indices of its stub, and of the links that stand for its frame in a call; 0 until they are made. */
     int32_t stub, links[2];
     union {
-        kin_lua_cached field; /* of a ref, as it was found last */
+        struct {
+            kin_vm_memo own, inherited; /* of an upvalue or a table's field, and of the field in a class */
+            kin_lua_cached field;       /* of a ref, as it was found last */
+        };
+        /* Of a call of a program. vm_calls.c weighs that against leaving the call to Lua. */
+        struct {
+            int64_t balance;
+            uint16_t turn;
+            bool is_left_to_lua;
+        } call;
         struct {
             int32_t b, c;
             kin_opcode opcode;
@@ -95,7 +114,8 @@ enum {
     KIN_VM_CALLEE_C,             /* a C function that can be called directly */
     KIN_VM_CALLEE_FOREIGN,       /* any other that is left to Lua */
     KIN_VM_FIRST_PROGRAM,
-    KIN_VM_MAX_PROGRAMS = 1024
+    KIN_VM_MAX_PROGRAMS = 1024,
+    KIN_VM_MAX_MACHINES = 1 << 12
 };
 
 /* The strings that the tier itself needs. The arithmetic events are in the order of their opcodes. */
@@ -136,7 +156,9 @@ typedef struct kin_vm_cache {
     lua_CFunction ref_indexer; /* the __index by which refs are recognised */
     int pool_size;
     uint32_t program_count;
+    uint32_t machine_count; /* ever made */
     kin_vm_value words[KIN_VM_WORD_COUNT];
+    uint8_t word_buckets[KIN_VM_WORD_COUNT];
     kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have given them */
     /* The world's methods by a hash of their name's address, as they are first used. */
     struct {

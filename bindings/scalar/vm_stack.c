@@ -64,10 +64,10 @@ void kin_vm_collect(kin_vm *vm) {
     for (int i = 1; i <= count; i++)
         lua_copy(vm->L, self.old_top + i, vm->floor + i);
     vm->top = vm->floor + count;
+    vm->gain -= (int64_t)KIN_VM_COST_SLOT * (self.old_top - vm->top);
     lua_settop(vm->L, vm->top);
     vm->used_tables = self.live_tables;
-    vm->generation++;
-    kin_vm_forget(vm);
+    kin_vm_renew_slots(vm);
     vm->limit = vm->top + KIN_VM_STACK_RUN;
     kin_vm_reserve(vm, KIN_VM_STACK_RUN);
 }
@@ -88,14 +88,40 @@ static void materialise_content(void *vm, kin_vm_value *value) {
     kin_vm_materialise(vm, value);
 }
 
+/* Makes more tables at once while nothing else ends the memos, but not more than the rows that are left could use. */
+static void restock(kin_vm *vm, kin_vm_stock *stock, int32_t item_room, int32_t field_room) {
+    enum {
+        MAX_COUNT = 8,
+        MAX_ROOM = 16
+    };
+    const bool is_same = stock->item_room == item_room && stock->field_room == field_room;
+    const bool pays = is_same && vm->epoch - stock->epoch < KIN_VM_STOCKS && item_room + field_room <= MAX_ROOM &&
+                      vm->top < vm->limit - KIN_VM_STACK_RUN / 4;
+    int count = !pays ? 1 : stock->last_count < MAX_COUNT ? stock->last_count + 1 : MAX_COUNT;
+    if ((size_t)count > vm->rows_left) count = (int)vm->rows_left + 1;
+    kin_vm_reserve(vm, count);
+    for (int i = 0; i < count; i++)
+        lua_createtable(vm->L, item_room, field_room);
+    kin_vm_forget(vm);
+    *stock = (kin_vm_stock){item_room, field_room, vm->top + 1, vm->top + 1 + count, count, vm->epoch};
+    vm->top += count;
+}
+
+/* Returns the slot of a new table. */
+static int take_table(kin_vm *vm, int32_t item_room, int32_t field_room) {
+    kin_vm_stock *stock = &vm->stocks[((uint32_t)item_room * 3 + (uint32_t)field_room * 5 / 2) % KIN_VM_STOCKS];
+    if (stock->next >= stock->end || stock->item_room != item_room || stock->field_room != field_room)
+        restock(vm, stock, item_room, field_room);
+    return stock->next++;
+}
+
 static void materialise_table(kin_vm *vm, kin_vm_table *table) {
     lua_State *L = vm->L;
     /* A template of LuaJIT's has room for fields that its dump leaves out. */
     const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
-    kin_vm_reserve(vm, 1);
-    lua_createtable(L, table->item_room, lacks_room ? table->field_count : table->field_room);
-    const int slot = table->slot = ++vm->top;
-    kin_vm_forget(vm);
+    const int slot = table->slot =
+        take_table(vm, table->item_room, lacks_room ? table->field_count : table->field_room);
+    vm->gain -= KIN_VM_GAIN_TABLE + KIN_VM_COST_SLOT * (table->field_count + table->item_count);
     visit_contents(table, materialise_content, vm);
     for (int32_t i = 0; i < table->field_count; i++) {
         kin_vm_push(vm, table->fields[i].key);
@@ -127,6 +153,7 @@ static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
     const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(ref));
     kin_lua_push_ref(vm->L, type, ref->entity, ref->info & KIN_VM_READ_ONLY);
     ref_copies copies = {*ref, ++vm->top};
+    vm->gain -= KIN_VM_GAIN_FIELD;
     kin_vm_forget(vm);
     share_ref(&copies, ref);
     for (kin_vm_value *value = vm->registers, *end = registers_end(vm); value < end; value++)
@@ -187,23 +214,12 @@ void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int
 
 /* ---- Memos ---- */
 
-void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, const void *key, uint8_t bucket, int type) {
-    lua_State *L = vm->L;
-    kin_vm_value *value = &memo->value;
-    const int slot = ++vm->top;
-    memo->stamp = vm->epoch + vm->versions[bucket];
-    /* Mostly it is the same object as before, and then all that is known of it still holds. */
-    const bool had_object = memo->owner == owner && memo->key == key && memo->generation == vm->generation &&
-                            kin_vm_tag_of(value) >= KIN_VM_STRING && kin_vm_tag_of(value) <= KIN_VM_TABLE;
-    const void *address = had_object ? lua_topointer(L, slot) : NULL;
-    if (address && address == value->address) return;
-
-    memo->owner = owner;
-    memo->key = key;
-    memo->generation = vm->generation;
-    kin_vm_read_slot(L, slot, type == LUA_TNONE ? lua_type(L, slot) : type, value);
-    if (kin_vm_tag_of(value) < KIN_VM_STRING) return;
-    value->address = address ? address : lua_topointer(L, slot);
-    if (kin_vm_tag_of(value) == KIN_VM_FUNCTION)
-        value->info = kin_vm_info(KIN_VM_FUNCTION, kin_vm_known_callee(vm, slot), slot);
+void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address) {
+    const int slot = vm->top;
+    /* A number's bits could pass for an address, so a memo of one has no generation. */
+    memo->generation = address ? vm->generation : 0;
+    kin_vm_read_slot(vm->L, slot, lua_type(vm->L, slot), &memo->value);
+    if (address) memo->value.address = address;
+    if (kin_vm_tag_of(&memo->value) == KIN_VM_FUNCTION)
+        memo->value.info = kin_vm_info(KIN_VM_FUNCTION, kin_vm_known_callee(vm, slot), slot);
 }

@@ -5,36 +5,12 @@ enum {
     MAX_INDEX_CHAIN = 8
 };
 
-/* Returns false unless the key is a whole number that the API's calls for items take. */
-static inline bool to_index(const kin_vm_value *key, int64_t *index) {
-    if (!kin_vm_to_integer(key, index)) return false;
-    return !KIN_LUAJIT || *index == (int32_t)*index;
-}
-
 /* ---- Raw access ---- */
 
 static const kin_vm_value *find_virtual(const kin_vm *vm, kin_vm_table *table, kin_vm_value *key) {
     int64_t index;
     if (kin_vm_tag_of(key) == KIN_VM_STRING) return kin_vm_find_field(table, kin_vm_address(vm, key));
-    return to_index(key, &index) && index >= 1 && index <= table->item_count ? &table->items[index - 1] : NULL;
-}
-
-/* Only a table whose address is known is worth a memo. It has come from an upvalue or a metatable, so it recurs. */
-static inline void get_field(kin_vm *vm, const kin_vm_value *table, const kin_vm_value *key, kin_vm_value *to) {
-    const int slot = kin_vm_slot(table);
-    if (!table->address) {
-        kin_vm_push(vm, key);
-        kin_vm_take(vm, lua_rawget(vm->L, slot), to);
-        return;
-    }
-    kin_vm_memo *memo = kin_vm_memo_for(vm, table->address, key->address);
-    const uint8_t bucket = kin_vm_bucket(key->address);
-    if (!kin_vm_memo_holds(vm, memo, table->address, key->address, bucket)) {
-        kin_vm_push(vm, key);
-        (lua_rawget)(vm->L, slot);
-        kin_vm_remember(vm, memo, table->address, key->address, bucket, LUA_TNONE);
-    }
-    kin_vm_copy(to, &memo->value);
+    return kin_vm_to_index(key, &index) && index >= 1 && index <= table->item_count ? &table->items[index - 1] : NULL;
 }
 
 static inline void raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to) {
@@ -46,9 +22,7 @@ static inline void raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, k
             kin_vm_copy(to, found);
         else
             kin_vm_set_nil(to);
-    } else if (kin_vm_is_interned(key)) {
-        get_field(vm, table, key, to);
-    } else if (to_index(key, &index)) {
+    } else if (kin_vm_to_index(key, &index)) {
         kin_vm_take(vm, lua_rawgeti(vm->L, kin_vm_slot(table), index), to);
     } else {
         kin_vm_materialise(vm, key);
@@ -74,15 +48,16 @@ static bool set_virtual(const kin_vm *vm, kin_vm_table *table, kin_vm_value *key
         const bool is_register = key >= vm->registers && key < vm->registers + KIN_VM_REGISTERS;
         return !is_register && kin_vm_add_field(table, key, value);
     }
-    if (!to_index(key, &index) || index != table->item_count + 1 || index > KIN_VM_TABLE_SIZE) return false;
+    if (!kin_vm_to_index(key, &index) || index != table->item_count + 1 || index > KIN_VM_TABLE_SIZE) return false;
     kin_vm_copy(&table->items[table->item_count++], value);
     return true;
 }
 
 static inline void set_real(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value) {
     int64_t index;
+    vm->gain -= KIN_VM_COST_SLOT;
     kin_vm_materialise(vm, value);
-    if (to_index(key, &index)) {
+    if (kin_vm_to_index(key, &index)) {
         kin_vm_push(vm, value);
         lua_rawseti(vm->L, kin_vm_slot(table), index);
         return;
@@ -108,69 +83,43 @@ int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table) {
 
 /* ---- Metatables ---- */
 
-/* Returns the metatable of the value in a slot, or nil. */
-static inline kin_vm_value *metatable_in_slot(kin_vm *vm, int slot) {
-    const unsigned at = (unsigned)slot % KIN_VM_METATABLE_MEMOS;
-    kin_vm_value *metatable = &vm->metatables[at].metatable;
-    if (vm->metatables[at].slot == slot && vm->metatables[at].epoch == vm->epoch) return metatable;
-    vm->metatables[at].slot = slot;
-    vm->metatables[at].epoch = vm->epoch;
-    if (lua_getmetatable(vm->L, slot)) {
-        metatable->info = kin_vm_info(KIN_VM_TABLE, 0, ++vm->top);
-        metatable->address = lua_topointer(vm->L, vm->top);
+kin_vm_value *kin_vm_read_metafield(kin_vm *vm, kin_vm_memo *memo, kin_vm_value *metatable, kin_vm_word name) {
+    kin_vm_value *key = &vm->cache->words[name];
+    if (kin_vm_virtual(metatable)) {
+        *memo = (kin_vm_memo){0};
+        raw_get(vm, metatable, key, &memo->value);
     } else {
-        kin_vm_set_nil(metatable);
+        kin_vm_address(vm, metatable);
+        kin_vm_get_field(vm, memo, metatable, key, vm->cache->word_buckets[name], &memo->value);
     }
-    return metatable;
-}
-
-static inline kin_vm_value *metatable_of(kin_vm *vm, kin_vm_value *value) {
-    kin_vm_table *contents = kin_vm_virtual(value);
-    kin_vm_value *metatable = NULL;
-    if (contents)
-        metatable = &contents->metatable;
-    else if (kin_vm_tag_of(value) != KIN_VM_REF && kin_vm_tag_of(value) != KIN_VM_OTHER)
-        metatable = metatable_in_slot(vm, kin_vm_stack_index(vm, value));
-    return metatable && !kin_vm_is_nil(metatable) ? metatable : NULL;
-}
-
-bool kin_vm_metatable(kin_vm *vm, kin_vm_value *value, kin_vm_value *metatable) {
-    const kin_vm_value *found = metatable_of(vm, value);
-    if (found) kin_vm_copy(metatable, found);
-    return found != NULL;
-}
-
-static inline bool metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to) {
-    kin_vm_value *metatable = metatable_of(vm, value);
-    if (metatable) raw_get(vm, metatable, &vm->cache->words[name], to);
-    return metatable && !kin_vm_is_nil(to);
-}
-
-bool kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name, kin_vm_value *to) {
-    return metafield(vm, value, name, to);
+    return &memo->value;
 }
 
 /* ---- Ops ---- */
 
-/* Goes on where an object lacks the key, or is no table. */
-static kin_vm_op *get_inherited(kin_vm *vm, kin_vm_op *op, kin_vm_value *object, kin_vm_value *key) {
-    kin_vm_value holder, handler, *to = kin_vm_register(vm, op->a);
+kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_value *object = kin_vm_register(vm, op->b), *key = kin_vm_operand(vm, op, op->c);
+    kin_vm_value holder, value, *to = kin_vm_register(vm, op->a);
     kin_vm_copy(&holder, object);
     for (int depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
-        if (!metafield(vm, &holder, KIN_VM_WORD_INDEX, &handler)) {
+        kin_vm_value *handler = kin_vm_metafield(vm, &holder, KIN_VM_WORD_INDEX);
+        if (!handler) {
             if (!kin_vm_is_table(&holder)) break;
             kin_vm_set_nil(to);
             return op + 1;
         }
-        if (!kin_vm_is_table(&handler)) {
-            kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){&holder, key});
+        if (!kin_vm_is_table(handler)) {
+            kin_vm_op *first = kin_vm_enter_metamethod(vm, op, handler, 1, (const kin_vm_value *[3]){&holder, key});
             if (first) return first;
             break;
         }
-        kin_vm_copy(&holder, &handler);
-        raw_get(vm, &holder, key, &handler);
-        if (kin_vm_is_nil(&handler)) continue;
-        kin_vm_copy(to, &handler);
+        kin_vm_copy(&holder, handler);
+        if (op->code == KIN_VM_GET_FIELD && kin_vm_tag_of(&holder) == KIN_VM_TABLE && depth == 0)
+            kin_vm_get_field(vm, &op->inherited, &holder, key, op->bucket, &value);
+        else
+            raw_get(vm, &holder, key, &value);
+        if (kin_vm_is_nil(&value)) continue;
+        kin_vm_copy(to, &value);
         return op + 1;
     }
     return kin_vm_run_binary_stub(vm, op, object, key);
@@ -182,12 +131,12 @@ kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
     kin_vm_value *to = kin_vm_register(vm, op->a);
     if (kin_vm_is_table(object)) {
         raw_get(vm, object, key, &value);
-        if (kin_vm_is_nil(&value)) return get_inherited(vm, op, object, key);
+        if (kin_vm_is_nil(&value)) return kin_vm_get_inherited(vm, op);
         kin_vm_copy(to, &value);
         return op + 1;
     }
     if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_index_userdata(vm, object, key, to)) return op + 1;
-    if (kin_vm_tag_of(object) != KIN_VM_REF) return get_inherited(vm, op, object, key);
+    if (kin_vm_tag_of(object) != KIN_VM_REF) return kin_vm_get_inherited(vm, op);
     return kin_vm_ref_get(vm, &op->field, object, key, to) ? op + 1 : kin_vm_run_binary_stub(vm, op, object, key);
 }
 
@@ -198,18 +147,18 @@ static bool is_valid_key(const kin_vm_value *key) {
 kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *object = kin_vm_register(vm, op->a), *key = kin_vm_operand(vm, op, op->b);
-    kin_vm_value *value = kin_vm_operand(vm, op, op->c), handler, present;
+    kin_vm_value *value = kin_vm_operand(vm, op, op->c), present;
     if (kin_vm_is_table(object) && is_valid_key(key)) {
-        const bool has_handler = metafield(vm, object, KIN_VM_WORD_NEWINDEX, &handler);
-        if (has_handler) raw_get(vm, object, key, &present);
-        if (!has_handler || !kin_vm_is_nil(&present)) {
+        kin_vm_value *handler = kin_vm_metafield(vm, object, KIN_VM_WORD_NEWINDEX);
+        if (handler) raw_get(vm, object, key, &present);
+        if (!handler || !kin_vm_is_nil(&present)) {
             if (kin_vm_tag_of(object) == KIN_VM_TABLE)
                 set_real(vm, object, key, value);
             else
                 kin_vm_raw_set(vm, object, key, value);
             return op + 1;
         }
-        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 0, (const kin_vm_value *[3]){object, key, value});
+        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, handler, 0, (const kin_vm_value *[3]){object, key, value});
         if (first) return first;
     }
     if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_assign_userdata(vm, object, key, value)) return op + 1;
@@ -220,18 +169,19 @@ kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {
 
 kin_vm_op *kin_vm_length(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
-    kin_vm_value *object = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a), handler;
+    kin_vm_value *object = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a);
     if (kin_vm_tag_of(object) == KIN_VM_STRING) {
         kin_vm_set_integer(to, (int64_t)lua_rawlen(vm->L, kin_vm_stack_index(vm, object)));
         return op + 1;
     }
-    if (kin_vm_is_table(object) &&
-        !(vm->cache->dialect->table_len && metafield(vm, object, KIN_VM_WORD_LEN, &handler))) {
-        kin_vm_set_integer(to, kin_vm_raw_length(vm, object));
-        return op + 1;
-    }
-    if (!KIN_LUAJIT && kin_vm_is_table(object)) {
-        kin_vm_op *first = kin_vm_enter_metamethod(vm, op, &handler, 1, (const kin_vm_value *[3]){object, object});
+    if (kin_vm_is_table(object)) {
+        kin_vm_value *handler = vm->cache->dialect->table_len ? kin_vm_metafield(vm, object, KIN_VM_WORD_LEN) : NULL;
+        if (!handler) {
+            kin_vm_set_integer(to, kin_vm_raw_length(vm, object));
+            return op + 1;
+        }
+        kin_vm_op *first =
+            KIN_LUAJIT ? NULL : kin_vm_enter_metamethod(vm, op, handler, 1, (const kin_vm_value *[3]){object, object});
         if (first) return first;
     }
     if (kin_vm_tag_of(object) != KIN_VM_REF || !kin_vm_ref_length(vm, object, to))

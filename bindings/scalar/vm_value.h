@@ -124,6 +124,12 @@ static inline bool kin_vm_is_interned(const kin_vm_value *value) {
     return (uint32_t)value->info == kin_vm_info(KIN_VM_STRING, 1, 0);
 }
 
+/* Whether it is a number that converts to a float without rounding. */
+static inline bool kin_vm_is_exact_real(const kin_vm_value *value) {
+    const uint64_t limit = UINT64_C(1) << 53;
+    return kin_vm_is_real(value) || (kin_vm_is_integer(value) && (uint64_t)value->integer + limit <= 2 * limit);
+}
+
 /* Converts a number. */
 static inline double kin_vm_to_real(const kin_vm_value *number) {
     return kin_vm_is_integer(number) ? (double)number->integer : number->real;

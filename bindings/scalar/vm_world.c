@@ -1,10 +1,6 @@
 /* Refs, views, handles and the world's look-ups, straight from the world's memory. What could raise is left to Lua. */
 #include "scalar/vm_ops.h"
 
-enum {
-    DECLINED = -1
-};
-
 /* ---- Cells ---- */
 
 static void set_entity(kin_vm_value *to, kin_entity entity) {
@@ -31,14 +27,14 @@ static void read_object(kin_vm *vm, kin_object object, kin_vm_value *to) {
 }
 
 static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to) {
-    if (kin_vm_read_number(scalar, cell, to)) return true;
+    vm->gain += KIN_VM_GAIN_FIELD;
+    if (kin_vm_read_plain(scalar, cell, to)) return true;
     switch (scalar) {
     case KIN_I8: kin_vm_set_integer(to, *(const int8_t *)cell); break;
     case KIN_I16: kin_vm_set_integer(to, *(const int16_t *)cell); break;
     case KIN_U8: kin_vm_set_integer(to, *(const uint8_t *)cell); break;
     case KIN_U16: kin_vm_set_integer(to, *(const uint16_t *)cell); break;
     case KIN_U32: kin_vm_set_integer(to, *(const uint32_t *)cell); break;
-    case KIN_BOOL: kin_vm_set_boolean(to, *(const uint8_t *)cell); break;
     case KIN_ENTITY: set_entity(to, *(const kin_entity *)cell); break;
     case KIN_STRING: read_text(vm, *(const kin_text *)cell, to); break;
     case KIN_ANY: read_object(vm, *(const kin_object *)cell, to); break;
@@ -53,20 +49,13 @@ static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_va
 
 /* The value must exist in Lua already, since making it could run a finalizer that moves the cell. */
 static bool write_cell(kin_vm *vm, const kin_lua_cached *field, void *cell, const kin_vm_value *value) {
-    if (kin_vm_write_float(field->scalar, cell, value)) return true;
-    if (field->scalar == KIN_BOOL && (value->info == KIN_VM_FALSE || value->info == KIN_VM_TRUE)) {
-        *(uint8_t *)cell = kin_vm_is_true(value);
-        return true;
-    }
-    if (field->scalar == KIN_I32 && kin_vm_is_integer(value) && value->integer == (int32_t)value->integer) {
-        *(int32_t *)cell = (int32_t)value->integer;
-        return true;
-    }
+    vm->gain += KIN_VM_GAIN_FIELD;
+    if (kin_vm_write_plain(field->scalar, cell, value)) return true;
     return kin_lua_store_scalar(vm->L, field->handle, field->scalar, cell, kin_vm_stack_index(vm, value));
 }
 
 /* Returns what the world knows of a handle or a type's name, or of a field's name on `owner`. It may be empty. */
-static kin_lua_cached *find_entry(const kin_vm *vm, kin_vm_value *key, kin_type owner) {
+static inline kin_lua_cached *find_entry(const kin_vm *vm, kin_vm_value *key, kin_type owner) {
     const kin_vm_tag tag = kin_vm_tag_of(key);
     const void *address = tag == KIN_VM_STRING || tag == KIN_VM_USERDATA ? kin_vm_address(vm, key) : NULL;
     return kin_lua_cache_probe(&kin_lua_box_of(vm->world)->cache, address, owner);
@@ -151,9 +140,9 @@ bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, 
 
 /* Returns the userdata's memory if it is a ref of this world. */
 static const kin_lua_ref *to_ref(kin_vm *vm, kin_vm_value *object) {
-    kin_vm_value indexer;
-    if (!kin_vm_metafield(vm, object, KIN_VM_WORD_INDEX, &indexer) || kin_vm_tag_of(&indexer) != KIN_VM_FUNCTION ||
-        lua_tocfunction(vm->L, kin_vm_slot(&indexer)) != vm->cache->ref_indexer)
+    const kin_vm_value *indexer = kin_vm_metafield(vm, object, KIN_VM_WORD_INDEX);
+    if (!indexer || kin_vm_tag_of(indexer) != KIN_VM_FUNCTION ||
+        lua_tocfunction(vm->L, kin_vm_slot(indexer)) != vm->cache->ref_indexer)
         return NULL;
     const kin_lua_ref *ref = kin_vm_address(vm, object);
     return ref->type->world == vm->world ? ref : NULL;
@@ -164,10 +153,11 @@ static bool find_world_method(kin_vm *vm, kin_vm_value *world, kin_vm_value *key
     kin_vm_cache *cache = vm->cache;
     const uint32_t at = kin_vm_hash(key->address) % KIN_VM_WORLD_METHODS;
     if (!cache->world_methods[at].name) {
-        kin_vm_value methods, method;
-        if (!kin_vm_metafield(vm, world, KIN_VM_WORD_INDEX, &methods) || !kin_vm_is_table(&methods)) return false;
-        kin_vm_raw_get(vm, &methods, key, &method);
+        kin_vm_value *methods = kin_vm_metafield(vm, world, KIN_VM_WORD_INDEX), method;
+        if (!methods || !kin_vm_is_table(methods)) return false;
+        kin_vm_raw_get(vm, methods, key, &method);
         if (kin_vm_tag_of(&method) != KIN_VM_FUNCTION) return false;
+        kin_vm_address(vm, &method);
         const uint32_t callee = kin_vm_learn_callee(vm->L, cache, vm->pool, kin_vm_slot(&method));
         kin_vm_push(vm, &method);
         method.info = kin_vm_info(KIN_VM_FUNCTION, callee, -kin_vm_keep(vm->L, cache, vm->pool));
@@ -207,20 +197,32 @@ bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key,
 
 /* ---- The world's methods. `arguments` starts with the world and an entity. ---- */
 
+/* Returns false unless the first argument is the walk's world, and the second an id. */
+static inline bool to_entity(const kin_vm *vm, kin_vm_value *arguments, kin_entity *entity) {
+    int64_t id;
+    if (kin_vm_tag_of(arguments) != KIN_VM_USERDATA || kin_vm_address(vm, arguments) != vm->world ||
+        !kin_vm_to_integer(&arguments[1], &id))
+        return false;
+    *entity = (kin_entity)id;
+    return *entity < KIN_ENTITY_LIMIT;
+}
+
 /* Returns the handle of a type that the access may use so, or NULL. */
-static const kin_lua_handle *usable_type(const kin_vm *vm, const kin_lua_cached *entry, kin_entity entity,
-                                         kin_access access) {
+static inline const kin_lua_handle *usable_type(const kin_vm *vm, const kin_lua_cached *entry, kin_entity entity,
+                                                kin_access access) {
     const kin_lua_handle *type = entry->handle;
     if (!type || type->field || (type->kind == KIN_OBJECT && vm->world->guest)) return NULL;
     return kin_lua_may(vm->world, type->type, kin_slot(entity), access) ? type : NULL;
 }
 
-static int32_t world_get(kin_vm *vm, kin_vm_value *arguments, kin_entity entity) {
+int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_entity entity;
+    if (count < 3 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;
     kin_lua_cached *entry = find_entry(vm, &arguments[2], 0);
     const kin_lua_handle *type = usable_type(vm, entry, entity, KIN_READ);
     if (!type) {
         const void *cell = kin_lua_cached_cell(entry, entity, KIN_READ);
-        return cell && read_cell(vm, entry->scalar, cell, &arguments[-1]) ? 1 : DECLINED;
+        return cell && read_cell(vm, entry->scalar, cell, &arguments[-1]) ? 1 : KIN_VM_DECLINED;
     }
     const kin_block *block = kin_lua_peek_block(type, entity);
     if (block)
@@ -230,27 +232,33 @@ static int32_t world_get(kin_vm *vm, kin_vm_value *arguments, kin_entity entity)
     return 1;
 }
 
-static int32_t world_set(kin_vm *vm, kin_vm_value *arguments, kin_entity entity) {
+int32_t kin_vm_world_set(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_entity entity;
+    if (count < 4 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;
     kin_vm_value *value = &arguments[3];
     kin_vm_materialise(vm, value);
     kin_lua_cached *entry = find_entry(vm, &arguments[2], 0);
     const kin_lua_handle *type = usable_type(vm, entry, entity, KIN_WRITE);
     if (!type) {
         void *cell = kin_lua_cached_cell(entry, entity, KIN_WRITE);
-        return cell && write_cell(vm, entry, cell, value) ? 0 : DECLINED;
+        return cell && write_cell(vm, entry, cell, value) ? 0 : KIN_VM_DECLINED;
     }
     const kin_block *block =
         type->kind == KIN_OBJECT && !kin_vm_is_nil(value) ? kin_lua_peek_block(type, entity) : NULL;
-    if (!block) return DECLINED;
+    if (!block) return KIN_VM_DECLINED;
     const int index = kin_vm_stack_index(vm, value);
-    return kin_lua_store_object(vm->L, vm->world, kin_lua_object_cell(block, kin_slot(entity)), index) ? 0 : DECLINED;
+    return kin_lua_store_object(vm->L, vm->world, kin_lua_object_cell(block, kin_slot(entity)), index)
+               ? 0
+               : KIN_VM_DECLINED;
 }
 
-static int32_t world_has(const kin_vm *vm, kin_vm_value *arguments, int32_t count, kin_entity entity) {
+int32_t kin_vm_world_has(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_entity entity;
+    if (count < 3 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;
     bool has = true;
     for (int32_t i = 2; i < count; i++) {
         const kin_lua_handle *type = usable_type(vm, find_entry(vm, &arguments[i], 0), entity, KIN_NO_ACCESS);
-        if (!type) return DECLINED;
+        if (!type) return KIN_VM_DECLINED;
         has = has && kin_lua_peek_block(type, entity);
     }
     kin_vm_set_boolean(&arguments[-1], has);
@@ -258,30 +266,24 @@ static int32_t world_has(const kin_vm *vm, kin_vm_value *arguments, int32_t coun
 }
 
 /* A short list of targets is a virtual table. */
-static int32_t world_targets(kin_vm *vm, kin_vm_value *arguments, kin_entity entity) {
+int32_t kin_vm_world_targets(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_entity entity;
+    if (count < 3 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;
     if (vm->used_tables == UINT32_MAX) kin_vm_free_tables(vm);
     const kin_lua_handle *type = usable_type(vm, find_entry(vm, &arguments[2], 0), entity, KIN_READ);
-    if (!type || !kin_kind_has(type->kind, KIN_HAS_TARGETS)) return DECLINED;
+    if (!type || !kin_kind_has(type->kind, KIN_HAS_TARGETS)) return KIN_VM_DECLINED;
     kin_entity targets[KIN_VM_TABLE_SIZE];
-    if (kin_link_count(vm->world->core, entity, type->type) > KIN_VM_TABLE_SIZE) return DECLINED;
-    const int32_t count = (int32_t)kin_link_targets(vm->world->core, entity, type->type, targets, KIN_VM_TABLE_SIZE);
-    kin_vm_table *table = kin_vm_new_table(vm, count, 0, &arguments[-1]);
-    for (; table->item_count < count; table->item_count++)
+    if (kin_link_count(vm->world->core, entity, type->type) > KIN_VM_TABLE_SIZE) return KIN_VM_DECLINED;
+    const int32_t length = (int32_t)kin_link_targets(vm->world->core, entity, type->type, targets, KIN_VM_TABLE_SIZE);
+    kin_vm_table *table = kin_vm_new_table(vm, length, 0, &arguments[-1]);
+    for (; table->item_count < length; table->item_count++)
         set_entity(&table->items[table->item_count], targets[table->item_count]);
     return 1;
 }
 
-int32_t kin_vm_call_world(kin_vm *vm, uint32_t callee, kin_vm_value *arguments, int32_t count) {
-    int64_t id;
-    if (count < 2 || kin_vm_tag_of(arguments) != KIN_VM_USERDATA || kin_vm_address(vm, arguments) != vm->world ||
-        !kin_vm_to_integer(&arguments[1], &id) || (uint64_t)id >= KIN_ENTITY_LIMIT)
-        return DECLINED;
-    const kin_entity entity = (kin_entity)id;
-    switch (callee) {
-    case 1 + KIN_BUILTIN_WORLD_GET: return count >= 3 ? world_get(vm, arguments, entity) : DECLINED;
-    case 1 + KIN_BUILTIN_WORLD_SET: return count >= 4 ? world_set(vm, arguments, entity) : DECLINED;
-    case 1 + KIN_BUILTIN_WORLD_HAS: return count >= 3 ? world_has(vm, arguments, count, entity) : DECLINED;
-    case KIN_VM_CALLEE_TARGETS: return count >= 3 ? world_targets(vm, arguments, entity) : DECLINED;
-    default: kin_vm_set_boolean(&arguments[-1], kin_layout_alive(kin_layout_of(vm->world->core), entity)); return 1;
-    }
+int32_t kin_vm_world_alive(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_entity entity;
+    if (count < 2 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;
+    kin_vm_set_boolean(&arguments[-1], kin_layout_alive(kin_layout_of(vm->world->core), entity));
+    return 1;
 }
