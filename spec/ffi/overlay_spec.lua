@@ -226,7 +226,7 @@ describe("the FFI overlay", function()
     end
     for round = 1, 30 do
       query:each(visit, round)
-      assert.equal(round, world:get(e, Position.x))
+      assert.same({ round, true }, { world:get(e, Position.x), world:alive(last[1][1]) })
     end
   end)
 

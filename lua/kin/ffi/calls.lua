@@ -71,7 +71,7 @@ end
 local function load_value(world, e, T)
   local key, now, home = key_of(world, T)
   local read = key and readers[key.reader]
-  if read then
+  if key and read then
     local block, at = find(key, now, home, e, READ)
     if block and in_worker and key.form == REF and not is_permitted(key, home, e, WRITE) then
       read = readers[key.asking_reader]

@@ -14,7 +14,7 @@ local glue, renew, constants = core.glue, core.api.renew, core.constants
 local C, in_worker = core.C, core.in_worker
 local OK = C.KIN_FFI_OK
 local Key, Words = ffi.typeof("kin_ffi_key"), ffi.typeof("const int32_t *")
-local EMPTY_BLOCK = cast("intptr_t", glue.empty_block)
+local EMPTY_BLOCK = cast("intptr_t", glue.empty_block) --[[@as integer]]
 
 local SLOT_MASK, CHUNK_BITS, INDEX_MASK =
   constants.KIN_MAX_SLOTS - 1, constants.KIN_CHUNK_BITS, constants.KIN_CHUNK_SLOTS - 1
@@ -67,9 +67,10 @@ local keys = {}
 ---Returns the world's own key, and the epoch at which it was usable. Returns nil to leave the call to the binding.
 ---@param world any
 ---@return kin.ffi.Key? home
----@return number? now
+---@return any now a number, if there is a key
 ---@return kin.ffi.World? known
 local function open(world)
+  ---@type kin.ffi.World|false|nil
   local known = worlds[world]
   if known == nil then
     known = learn_world(world)
@@ -93,8 +94,8 @@ keys.open = open
 ---@param world any
 ---@param T any
 ---@return kin.ffi.Key? key
----@return number? now
----@return kin.ffi.Key? home
+---@return any now
+---@return any home
 function keys.get(world, T)
   local home, now, known = open(world)
   if not (home and known) then
