@@ -85,7 +85,8 @@ describe("the compiler", function()
 
   it("takes no more for one function than a few frames bring, until its entities are worth that", function()
     local fn = twins.load [[return function(_, b)
-      if b.n == 0 then local hit for _ = 1, 40 do for j = 1, 40 do if b.x > 0 then hit = j end end end b.x = hit or 0 end
+      if b.n ~= 0 then return end
+      local hit for _ = 1, 40 do for j = 1, 40 do if b.x > 0 then hit = j end end end b.x = hit or 0
     end]]()
     local function frames(count)
       local most, ran = 0, nil
@@ -140,7 +141,8 @@ describe("the compiler", function()
       return function(_, b) for i = 1, turns do if b.n > 0 then return end b.x = b.x + i end end,
         function(i) turns = 1e5 + i end]],
     ["a string that changes"] = [[local mode = ""
-      return function(_, b) if mode == "fast" then b.x = 1 end b.x = tonumber(b.n) end, function(i) mode = "m" .. i end]],
+      return function(_, b) if mode == "fast" then b.x = 1 end b.x = tonumber(b.n) end,
+        function(i) mode = "m" .. i end]],
     ["upvalues whose types change"] = [[local p, q, r
       return function(_, b) b.x = (p or 0) + (q or 0) + (r or 0) b.x = tonumber(b.n) end,
         function(i) p, q, r = i % 2 == 0 and 1, i % 3 == 0 and 1, i % 5 == 0 and 1 or nil end]],

@@ -70,7 +70,7 @@ describe("a function that keeps its tables to itself", function()
       6,
       2,
     },
-    ["a table or a number"] = { "local p = (b.x < 20 and vec(b.x) or b.x) * 2 b.x = is_vector(p) and p.x or -p", 20, 2 },
+    ["a table or a number"] = { "local p = (b.x < 20 and vec(b.x) or 1) * 2 b.x = is_vector(p) and p.x or -p", 20, 2 },
     ["a key that only some entities set"] = { "local t = {} if b.x > 20 then t.k = 1 end b.y = t.k or 7", 10, 7 },
     ["a sum over a loop"] = {
       "local p = vec() for i = 1, 20 do if b.x > i then p = p + vec(i, 1) end end b.x, b.y = p.x, p.y",
