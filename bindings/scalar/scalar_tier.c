@@ -18,7 +18,7 @@ enum {
 
 enum {
     MAX_EXTRAS = 64,
-    MAX_DEPTH = 16, /* LuaJIT's stack has room for few more runs of slots */
+    FEW_WALKS = 8,
     FEW_ROWS = 16
 };
 
@@ -30,7 +30,6 @@ static bool refuse(kin_tier_reason *reason, const char *text) {
 static bool open_walk(kin_lua_walk *walk, kin_tier_reason *reason) {
     lua_State *L = walk->L;
     if (walk->extra_count > MAX_EXTRAS) return refuse(reason, "has too many arguments");
-    if (walk->outer_depth > MAX_DEPTH) return refuse(reason, "is nested too deeply in other walks");
     luaL_checkstack(L, KEPT_COUNT + LUA_MINSTACK, NULL);
     const int pool = lua_gettop(L) + 1 + POOL;
     kin_vm_cache *cache = kin_vm_push_cache(L, walk->query->world);
@@ -72,21 +71,24 @@ static void empty_stack(kin_vm *vm) {
     kin_vm_renew_slots(vm);
 }
 
-static void read_argument(kin_vm *vm, const kin_lua_walk *walk, uint32_t i, kin_entity entity, kin_vm_value *to) {
-    const kin_lua_argument *argument = &walk->query->arguments[i];
-    const kin_entity holder = kin_rows_holder(&walk->rows, i, entity);
+static inline void read_argument(kin_vm *vm, const kin_rows *rows, const kin_lua_argument *argument, uint32_t i,
+                                 kin_entity entity, kin_vm_value *to) {
+    const bool is_own = !argument->has_holder;
+    const kin_entity holder = is_own && !argument->optional ? entity : kin_rows_holder(rows, i, entity);
     if (!holder)
         kin_vm_set_nil(to);
     else if (argument->type->kind == KIN_COMPONENT)
         kin_vm_new_ref(vm, argument->type, holder, argument->read_only, to);
     else
-        kin_vm_type_value(vm, argument->type, kin_store_find(argument->type->store, kin_slot(holder)), holder,
+        kin_vm_type_value(vm, argument->type,
+                          is_own ? rows->blocks[i] : kin_store_find(argument->type->store, kin_slot(holder)), holder,
                           argument->read_only, to);
 }
 
 /* The first registers hold the function and its trailing arguments, from which each call copies them. */
 static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_program *program) {
     const kin_vm_value *extras = vm->registers + 1;
+    const kin_lua_argument *passed = walk->query->arguments;
     const uint32_t argument_count = walk->query->argument_count;
     const int32_t count = 1 + (int32_t)argument_count + walk->extra_count;
     kin_vm_value *arguments = vm->registers + 2 + walk->extra_count;
@@ -101,7 +103,7 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
         kin_vm_copy(&arguments[-1], vm->registers);
         kin_vm_set_integer(arguments, (int64_t)entity);
         for (uint32_t i = 0; i < argument_count; i++)
-            read_argument(vm, walk, i, entity, &arguments[1 + i]);
+            read_argument(vm, &walk->rows, &passed[i], i, entity, &arguments[1 + i]);
         for (int i = 0; i < walk->extra_count; i++)
             kin_vm_copy(&arguments[1 + argument_count + (uint32_t)i], &extras[i]);
         kin_vm_execute(vm, kin_vm_enter(vm, program, arguments, count, NULL, 0));
@@ -115,8 +117,9 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
 static kin_tier_stop run_walk(kin_lua_walk *walk, int kept) {
     lua_State *L = walk->L;
     const size_t rows = walk->rows.budget < walk->rows.cursor.count ? walk->rows.budget : walk->rows.cursor.count;
-    /* A few rows are not worth growing Lua's stack for. */
-    const int top = lua_gettop(L), run = rows < FEW_ROWS ? KIN_VM_STACK_RUN / 8 : KIN_VM_STACK_RUN;
+    /* A few rows are not worth growing Lua's stack for, and LuaJIT's has no room for many long runs. */
+    const int top = lua_gettop(L),
+              run = rows < FEW_ROWS || walk->outer_depth >= FEW_WALKS ? KIN_VM_STACK_RUN / 8 : KIN_VM_STACK_RUN;
     const int room = run + 2 * KIN_VM_STACK_MARGIN;
     luaL_checkstack(L, room + 2, NULL);
     kin_vm *vm = take_machine(L, kept);

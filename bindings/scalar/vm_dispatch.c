@@ -14,21 +14,30 @@
         continue;                                                                                                      \
     }
 
-/* Integers wrap, as Lua's do. */
-#define ARITHMETIC(operator, takes_integers)                                                                           \
-    {                                                                                                                  \
-        const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);                                                           \
-        if (kin_vm_is_real(b) && kin_vm_is_real(c))                                                                    \
-            kin_vm_set_real(REGISTER(a), b->real operator c->real);                                                    \
-        else if ((takes_integers) && kin_vm_is_integer(b) && kin_vm_is_integer(c))                                     \
-            kin_vm_set_integer(REGISTER(a), (int64_t)((uint64_t)b->integer operator(uint64_t) c->integer));            \
-        else if (kin_vm_is_number(b) && kin_vm_is_number(c))                                                           \
-            kin_vm_set_real(REGISTER(a), kin_vm_to_real(b) operator kin_vm_to_real(c));                                \
-        else                                                                                                           \
-            DELEGATE(kin_vm_arithmetic)                                                                                \
+/* The cases of an operator. Integers wrap, as Lua's do. */
+#define ARITHMETIC(name, operator, takes_integers)                                                                     \
+    case KIN_VM_##name##_NUMBER:                                                                                       \
+        if (!kin_vm_is_real(REGISTER(b))) goto any_##name;                                                             \
+        kin_vm_set_real(REGISTER(a), REGISTER(b)->real operator op->source.real);                                      \
         op++;                                                                                                          \
         continue;                                                                                                      \
-    }
+    case KIN_VM_##name##_REGISTERS:                                                                                    \
+        if (!kin_vm_is_real(REGISTER(b)) || !kin_vm_is_real(REGISTER(c))) goto any_##name;                             \
+        kin_vm_set_real(REGISTER(a), REGISTER(b)->real operator REGISTER(c)->real);                                    \
+        op++;                                                                                                          \
+        continue;                                                                                                      \
+    case KIN_VM_##name:                                                                                                \
+        any_##name : {                                                                                                 \
+            const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);                                                       \
+            if ((takes_integers) && kin_vm_is_integer(b) && kin_vm_is_integer(c))                                      \
+                kin_vm_set_integer(REGISTER(a), (int64_t)((uint64_t)b->integer operator(uint64_t) c->integer));        \
+            else if (kin_vm_is_number(b) && kin_vm_is_number(c))                                                       \
+                kin_vm_set_real(REGISTER(a), kin_vm_to_real(b) operator kin_vm_to_real(c));                            \
+            else                                                                                                       \
+                DELEGATE(kin_vm_arithmetic)                                                                            \
+            op++;                                                                                                      \
+            continue;                                                                                                  \
+        }
 
 /* Compares two numbers, unless one is an integer that the other's float might not equal. */
 #define COMPARISON(operator, otherwise)                                                                                \
@@ -43,6 +52,21 @@
             DELEGATE(otherwise)                                                                                        \
         continue;                                                                                                      \
     }
+
+#define ORDER(name, operator)                                                                                          \
+    case KIN_VM_##name##_NUMBER:                                                                                       \
+        if (!kin_vm_is_real(REGISTER(b))) goto any_##name;                                                             \
+        op = kin_vm_branch(op, REGISTER(b)->real operator op->source.real);                                            \
+        continue;                                                                                                      \
+    case KIN_VM_##name##_REGISTERS:                                                                                    \
+        if (!kin_vm_is_real(REGISTER(b)) || !kin_vm_is_real(REGISTER(c))) goto any_##name;                             \
+        op = kin_vm_branch(op, REGISTER(b)->real operator REGISTER(c)->real);                                          \
+        continue;                                                                                                      \
+    case KIN_VM_##name:                                                                                                \
+        any_##name : {                                                                                                 \
+            const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);                                                       \
+            COMPARISON(operator, kin_vm_order)                                                                         \
+        }
 
 /* Reads a field of a real table, and returns false if it is nil there. */
 static inline bool get_own_field(kin_vm *vm, kin_vm_op *op, const kin_vm_value *table, kin_vm_value *to) {
@@ -150,6 +174,7 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             kin_vm_copy(REGISTER(a), &op->own.value);
             op++;
             continue;
+        case KIN_VM_GET_METHOD: kin_vm_copy(REGISTER(b), REGISTER(count)); /* fall through */
         case KIN_VM_GET_FIELD: {
             const kin_vm_value *object = REGISTER(b);
             if (kin_vm_tag_of(object) == KIN_VM_TABLE) {
@@ -158,6 +183,11 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             } else if (kin_vm_tag_of(object) == KIN_VM_REF) {
                 const void *cell = ref_cell(vm, op, object, KIN_READ);
                 if (!cell || !kin_vm_read_plain(op->field.scalar, cell, REGISTER(a))) DELEGATE(kin_vm_get)
+            } else if (kin_vm_tag_of(object) == KIN_VM_USERDATA) {
+                const kin_vm_value *method =
+                    object->address == vm->world ? kin_vm_world_method(vm, kin_vm_at(op, op->c), op->bucket) : NULL;
+                if (!method) DELEGATE(kin_vm_get)
+                kin_vm_copy(REGISTER(a), method);
             } else {
                 const bool is_virtual = object->info == KIN_VM_VIRTUAL && !object->table->slot;
                 const kin_vm_value *value =
@@ -192,10 +222,10 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             kin_vm_set_boolean(REGISTER(a), !kin_vm_is_true(REGISTER(b)));
             op++;
             continue;
-        case KIN_VM_ADD: ARITHMETIC(+, true)
-        case KIN_VM_SUBTRACT: ARITHMETIC(-, true)
-        case KIN_VM_MULTIPLY: ARITHMETIC(*, true)
-        case KIN_VM_DIVIDE: ARITHMETIC(/, false)
+            ARITHMETIC(ADD, +, true)
+            ARITHMETIC(SUBTRACT, -, true)
+            ARITHMETIC(MULTIPLY, *, true)
+            ARITHMETIC(DIVIDE, /, false)
         case KIN_VM_NEGATE:
             if (!kin_vm_is_real(REGISTER(b))) DELEGATE(kin_vm_arithmetic)
             kin_vm_set_real(REGISTER(a), -REGISTER(b)->real);
@@ -207,16 +237,14 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
                 op = kin_vm_branch(op, b->address == c->address);
                 continue;
             }
+            if (c->info <= KIN_VM_TRUE && kin_vm_tag_of(b) != KIN_VM_OTHER) {
+                op = kin_vm_branch(op, b->info == c->info);
+                continue;
+            }
             COMPARISON(==, kin_vm_equal)
         }
-        case KIN_VM_LESS: {
-            const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);
-            COMPARISON(<, kin_vm_order)
-        }
-        case KIN_VM_LESS_EQUAL: {
-            const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);
-            COMPARISON(<=, kin_vm_order)
-        }
+            ORDER(LESS, <)
+            ORDER(LESS_EQUAL, <=)
         case KIN_VM_TEST: op = kin_vm_branch(op, kin_vm_is_true(REGISTER(b))); continue;
         case KIN_VM_TEST_MOVE:
             if (kin_vm_is_true(REGISTER(b)) == op->sense) kin_vm_copy(REGISTER(a), REGISTER(b));

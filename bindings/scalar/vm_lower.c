@@ -134,6 +134,19 @@ static void emit_get(lowering *self, kin_operand a, kin_operand object, kin_oper
     specialise_key(self, op, op->c, KIN_VM_GET_FIELD);
 }
 
+static void emit_method(lowering *self, const kin_instruction *instruction) {
+    enum {
+        SURELY_INTERNED = 32 /* the length up to which every Lua interns strings */
+    };
+    const kin_operand none = {0}, object = kin_register(instruction->a.index + 1), key = instruction->c;
+    const bool is_one_op =
+        key.kind == KIN_OPERAND_CONSTANT && self->code->constants[key.index].text.length <= SURELY_INTERNED;
+    if (!is_one_op) emit_operation(self, KIN_VM_MOVE, object, instruction->b, none);
+    kin_vm_op *op = emit_operation(self, KIN_VM_GET, instruction->a, object, key);
+    op->count = register_offset(instruction->b.index);
+    specialise_key(self, op, op->c, is_one_op ? KIN_VM_GET_METHOD : KIN_VM_GET_FIELD);
+}
+
 /*
  * A dump leaves out a template's last items if they are nil or not constants, so this looks for where they are set. The
  * constructor has ended by the time that another variable comes into scope.
@@ -171,6 +184,16 @@ static void emit_template(lowering *self, const kin_instruction *instruction) {
 
 /* ---- Instructions ---- */
 
+static void specialise_operands(kin_vm_op *op) {
+    const kin_vm_value *constant = (const kin_vm_value *)(const void *)((const char *)op + op->c);
+    if (op->c >= 0) {
+        op->code += KIN_VM_ADD_REGISTERS - KIN_VM_ADD;
+    } else if (kin_vm_is_exact_real(constant)) {
+        op->code += KIN_VM_ADD_NUMBER - KIN_VM_ADD;
+        op->source.real = kin_vm_to_real(constant);
+    }
+}
+
 static kin_vm_op *emit_operator(lowering *self, const kin_instruction *instruction) {
     static const uint8_t codes[KIN_CODE_UNKNOWN] = {
         [KIN_CODE_ADD] = KIN_VM_ADD,           [KIN_CODE_SUBTRACT] = KIN_VM_SUBTRACT,
@@ -185,6 +208,7 @@ static kin_vm_op *emit_operator(lowering *self, const kin_instruction *instructi
     op->source.b = operand_offset(self, op, instruction->source.b);
     op->source.c = is_unary ? op->source.b : operand_offset(self, op, instruction->source.c);
     if (is_unary) op->c = op->b;
+    if (self->program && op->code >= KIN_VM_ADD && op->code <= KIN_VM_LESS_EQUAL && op->b >= 0) specialise_operands(op);
     return op;
 }
 
@@ -225,10 +249,7 @@ static int32_t emit_work(lowering *self, const kin_instruction *instruction) {
     case KIN_CODE_MOVE: emit_move(self, instruction); break;
     case KIN_CODE_CLEAR: emit_like(self, KIN_VM_CLEAR, instruction); break;
     case KIN_CODE_GET: emit_get(self, a, instruction->b, instruction->c); break;
-    case KIN_CODE_METHOD:
-        emit_operation(self, KIN_VM_MOVE, kin_register(a.index + 1), instruction->b, none);
-        emit_get(self, a, kin_register(a.index + 1), instruction->c);
-        break;
+    case KIN_CODE_METHOD: emit_method(self, instruction); break;
     case KIN_CODE_SET:
         op = emit_operation(self, KIN_VM_SET, in_register(self, a), instruction->b, instruction->c);
         specialise_key(self, op, op->b, KIN_VM_SET_FIELD);

@@ -116,7 +116,7 @@ static kin_vm_op *compare_by_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_word e
 
 kin_vm_op *kin_vm_order(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
-    return compare_by_metamethod(vm, op, op->code == KIN_VM_LESS ? KIN_VM_WORD_LT : KIN_VM_WORD_LE);
+    return compare_by_metamethod(vm, op, op->source.opcode == KIN_CODE_LESS ? KIN_VM_WORD_LT : KIN_VM_WORD_LE);
 }
 
 static bool are_same_strings(kin_vm *vm, kin_vm_value *b, kin_vm_value *c) {

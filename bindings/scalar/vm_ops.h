@@ -236,9 +236,34 @@ static inline void kin_vm_new_ref(kin_vm *vm, const kin_lua_handle *type, kin_en
                (read_only ? KIN_VM_READ_ONLY : 0);
 }
 
+static inline void kin_vm_set_entity(kin_vm_value *to, kin_entity entity) {
+    if (entity)
+        kin_vm_set_integer(to, (int64_t)entity);
+    else
+        kin_vm_set_nil(to);
+}
+
+static inline void kin_vm_read_object(kin_vm *vm, kin_object object, kin_vm_value *to) {
+    kin_vm_take(vm, lua_rawgeti(vm->L, vm->objects, (uint32_t)object), to);
+}
+
 /* Gives what world:get does for a type that the entity has, in this block. */
-void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, const kin_block *block, kin_entity entity,
-                       bool read_only, kin_vm_value *to);
+static inline void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, const kin_block *block, kin_entity entity,
+                                     bool read_only, kin_vm_value *to) {
+    if (type->kind == KIN_OBJECT)
+        kin_vm_read_object(vm, *kin_lua_object_cell(block, kin_slot(entity)), to);
+    else if (type->kind == KIN_LINK)
+        kin_vm_set_entity(to, *kin_block_target(block, kin_slot(entity)));
+    else if (type->kind == KIN_TAG)
+        kin_vm_set_boolean(to, true);
+    else
+        kin_vm_new_ref(vm, type, entity, read_only, to);
+}
+
+/* Returns the world's method of this name if it has been looked up before, or NULL. */
+static inline const kin_vm_value *kin_vm_world_method(const kin_vm *vm, const kin_vm_value *name, uint8_t bucket) {
+    return vm->cache->world_methods[bucket].name == name->address ? &vm->cache->world_methods[bucket].function : NULL;
+}
 
 /* These index the world, a handle, or a ref that exists in Lua. */
 bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *to);

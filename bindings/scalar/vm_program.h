@@ -14,7 +14,8 @@ typedef enum kin_vm_code {
     KIN_VM_GET_UPVALUE, /* `count` is its index, or KIN_VM_GLOBALS */
     KIN_VM_SET_UPVALUE,
     KIN_VM_GET,
-    KIN_VM_GET_FIELD, /* the key is an interned constant */
+    KIN_VM_GET_FIELD,  /* the key is an interned constant */
+    KIN_VM_GET_METHOD, /* the same, after b = the register at the offset `count` */
     KIN_VM_SET,
     KIN_VM_SET_FIELD,
     KIN_VM_NOT,
@@ -23,11 +24,25 @@ typedef enum kin_vm_code {
     KIN_VM_SUBTRACT,
     KIN_VM_MULTIPLY,
     KIN_VM_DIVIDE,
+    KIN_VM_LESS,
+    KIN_VM_LESS_EQUAL,
+    /* The same six, where both operands are registers. */
+    KIN_VM_ADD_REGISTERS,
+    KIN_VM_SUBTRACT_REGISTERS,
+    KIN_VM_MULTIPLY_REGISTERS,
+    KIN_VM_DIVIDE_REGISTERS,
+    KIN_VM_LESS_REGISTERS,
+    KIN_VM_LESS_EQUAL_REGISTERS,
+    /* The same six, where the second operand is the number `source.real`. */
+    KIN_VM_ADD_NUMBER,
+    KIN_VM_SUBTRACT_NUMBER,
+    KIN_VM_MULTIPLY_NUMBER,
+    KIN_VM_DIVIDE_NUMBER,
+    KIN_VM_LESS_NUMBER,
+    KIN_VM_LESS_EQUAL_NUMBER,
     KIN_VM_NEGATE,
     KIN_VM_ARITHMETIC, /* any other operator; `count` is its kin_opcode */
     KIN_VM_EQUAL,
-    KIN_VM_LESS,
-    KIN_VM_LESS_EQUAL,
     KIN_VM_TEST,
     KIN_VM_TEST_MOVE, /* a = b too, if it jumps */
     KIN_VM_JUMP,
@@ -91,6 +106,7 @@ typedef struct kin_vm_op {
         struct {
             int32_t b, c;
             kin_opcode opcode;
+            double real;
         } source; /* as kin_source_operation */
         struct {
             int32_t factory; /* a pool index */
@@ -145,8 +161,7 @@ enum {
 };
 
 enum {
-    KIN_VM_KNOWN_TEXTS = 256,
-    KIN_VM_WORLD_METHODS = 64
+    KIN_VM_KNOWN_TEXTS = 256
 };
 
 /* A world's programs. It holds no closure or table of a script's, and is dropped whole when it is full. */
@@ -160,11 +175,11 @@ typedef struct kin_vm_cache {
     kin_vm_value words[KIN_VM_WORD_COUNT];
     uint8_t word_buckets[KIN_VM_WORD_COUNT];
     kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have given them */
-    /* The world's methods by a hash of their name's address, as they are first used. */
+    /* The world's methods by the bucket of their name, as they are first used. */
     struct {
         const void *name;
         kin_vm_value function;
-    } world_methods[KIN_VM_WORLD_METHODS];
+    } world_methods[KIN_VM_BUCKETS];
     /* The constants by a hash of their text, so that a string field that holds one is read without making a string. */
     struct {
         kin_text text;

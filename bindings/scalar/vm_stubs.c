@@ -245,6 +245,7 @@ static void write_stub(stub *self, const kin_vm_op *op) {
         return;
     case KIN_VM_GET:
     case KIN_VM_GET_FIELD:
+    case KIN_VM_GET_METHOD:
         add_operand(self, 0, name_of(self, instruction->b), object);
         add_plain_operands(self, 1, 1);
         add(&self->body, "local kin_r = %s[kin_1]; ", object);

@@ -114,7 +114,7 @@ kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op) {
             break;
         }
         kin_vm_copy(&holder, handler);
-        if (op->code == KIN_VM_GET_FIELD && kin_vm_tag_of(&holder) == KIN_VM_TABLE && depth == 0)
+        if (op->code != KIN_VM_GET && kin_vm_tag_of(&holder) == KIN_VM_TABLE && depth == 0)
             kin_vm_get_field(vm, &op->inherited, &holder, key, op->bucket, &value);
         else
             raw_get(vm, &holder, key, &value);

@@ -3,13 +3,6 @@
 
 /* ---- Cells ---- */
 
-static void set_entity(kin_vm_value *to, kin_entity entity) {
-    if (entity)
-        kin_vm_set_integer(to, (int64_t)entity);
-    else
-        kin_vm_set_nil(to);
-}
-
 static void read_text(kin_vm *vm, kin_text text, kin_vm_value *to) {
     const uint32_t at = kin_vm_hash_text(text);
     const kin_text known = vm->cache->texts[at].text;
@@ -22,10 +15,6 @@ static void read_text(kin_vm *vm, kin_text text, kin_vm_value *to) {
     kin_vm_take_new(vm, KIN_VM_STRING, to);
 }
 
-static void read_object(kin_vm *vm, kin_object object, kin_vm_value *to) {
-    kin_vm_take(vm, lua_rawgeti(vm->L, vm->objects, (uint32_t)object), to);
-}
-
 static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to) {
     vm->gain += KIN_VM_GAIN_FIELD;
     if (kin_vm_read_plain(scalar, cell, to)) return true;
@@ -35,9 +24,9 @@ static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_va
     case KIN_U8: kin_vm_set_integer(to, *(const uint8_t *)cell); break;
     case KIN_U16: kin_vm_set_integer(to, *(const uint16_t *)cell); break;
     case KIN_U32: kin_vm_set_integer(to, *(const uint32_t *)cell); break;
-    case KIN_ENTITY: set_entity(to, *(const kin_entity *)cell); break;
+    case KIN_ENTITY: kin_vm_set_entity(to, *(const kin_entity *)cell); break;
     case KIN_STRING: read_text(vm, *(const kin_text *)cell, to); break;
-    case KIN_ANY: read_object(vm, *(const kin_object *)cell, to); break;
+    case KIN_ANY: kin_vm_read_object(vm, *(const kin_object *)cell, to); break;
     default: {
         const int64_t wide = *(const int64_t *)cell;
         if (KIN_LUAJIT && (wide > KIN_LUA_MAX_I64 || wide < -KIN_LUA_MAX_I64)) return false;
@@ -62,19 +51,6 @@ static inline kin_lua_cached *find_entry(const kin_vm *vm, kin_vm_value *key, ki
 }
 
 /* ---- Virtual refs and views ---- */
-
-void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, const kin_block *block, kin_entity entity,
-                       bool read_only, kin_vm_value *to) {
-    if (type->kind == KIN_OBJECT) {
-        read_object(vm, *kin_lua_object_cell(block, kin_slot(entity)), to);
-    } else if (type->kind == KIN_LINK) {
-        set_entity(to, *kin_block_target(block, kin_slot(entity)));
-    } else if (type->kind == KIN_TAG) {
-        kin_vm_set_boolean(to, true);
-    } else {
-        kin_vm_new_ref(vm, type, entity, read_only, to);
-    }
-}
 
 static const kin_block *find_view_block(kin_vm *vm, const kin_vm_value *view, const kin_lua_handle **type) {
     /* The handle exists, so this does not allocate. */
@@ -108,7 +84,7 @@ bool kin_vm_ref_item(kin_vm *vm, const kin_vm_value *view, const kin_vm_value *k
         kin_lua_push_record_ref(vm->L, record);
         kin_vm_take_new(vm, KIN_VM_USERDATA, to);
     } else {
-        set_entity(to, kin_link_at(vm->world->core, view->entity, type->type, (size_t)position - 1));
+        kin_vm_set_entity(to, kin_link_at(vm->world->core, view->entity, type->type, (size_t)position - 1));
     }
     return true;
 }
@@ -151,8 +127,9 @@ static const kin_lua_ref *to_ref(kin_vm *vm, kin_vm_value *object) {
 /* No script can reach the world's table of methods, so each is looked up once. */
 static bool find_world_method(kin_vm *vm, kin_vm_value *world, kin_vm_value *key, kin_vm_value *to) {
     kin_vm_cache *cache = vm->cache;
-    const uint32_t at = kin_vm_hash(key->address) % KIN_VM_WORLD_METHODS;
-    if (!cache->world_methods[at].name) {
+    const uint32_t at = kin_vm_bucket(key->address);
+    if (cache->world_methods[at].name != key->address) {
+        if (cache->world_methods[at].name) return false;
         kin_vm_value *methods = kin_vm_metafield(vm, world, KIN_VM_WORD_INDEX), method;
         if (!methods || !kin_vm_is_table(methods)) return false;
         kin_vm_raw_get(vm, methods, key, &method);
@@ -165,7 +142,6 @@ static bool find_world_method(kin_vm *vm, kin_vm_value *world, kin_vm_value *key
         cache->world_methods[at].function = method;
         cache->world_methods[at].name = key->address;
     }
-    if (cache->world_methods[at].name != key->address) return false;
     kin_vm_copy(to, &cache->world_methods[at].function);
     return true;
 }
@@ -277,7 +253,7 @@ int32_t kin_vm_world_targets(kin_vm *vm, kin_vm_value *arguments, int32_t count)
     const int32_t length = (int32_t)kin_link_targets(vm->world->core, entity, type->type, targets, KIN_VM_TABLE_SIZE);
     kin_vm_table *table = kin_vm_new_table(vm, length, 0, &arguments[-1]);
     for (; table->item_count < length; table->item_count++)
-        set_entity(&table->items[table->item_count], targets[table->item_count]);
+        kin_vm_set_entity(&table->items[table->item_count], targets[table->item_count]);
     return 1;
 }
 
