@@ -130,7 +130,8 @@ static void free_world(kin_lua_world *world) {
     free(workers->overlay);
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         free(workers->modules[i]);
-    *workers = (kin_lua_workers){0};
+    /* A call in which a finalizer has closed the world still asks for it. */
+    *workers = (kin_lua_workers){.world = world};
 }
 
 void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job) {
