@@ -93,6 +93,7 @@ void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *
     walk->extra_count = top - function;
     walk->base = top + 1;
     walk->site = NULL;
+    walk->outer_depth = 0;
 }
 
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
