@@ -112,7 +112,10 @@ static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
     static const char start[] = "bad argument #";
     lua_State *L = vm->L;
     const kin_bytecode *code = vm->frame->program->code;
-    const kin_vm_name name = kin_vm_name_operand(code, op->pc, code->instructions[op->pc].a);
+    const char *iterator = KIN_LUAJIT ? "(for generator)" : "for iterator";
+    const kin_vm_name name = op->code == KIN_VM_ITERATE
+                                 ? (kin_vm_name){KIN_VM_NAMED_LOCAL, {iterator, strlen(iterator)}}
+                                 : kin_vm_name_operand(code, op->pc, code->instructions[op->pc].a);
     const char *message = lua_tostring(L, -1), *cause = strstr(message, "' (");
     if (strncmp(message, start, sizeof start - 1) != 0 || !cause || !name.text.length) return;
     const long position = strtol(message + sizeof start - 1, NULL, 10) - (name.kind == KIN_VM_NAMED_METHOD);
@@ -120,7 +123,7 @@ static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
     if (position)
         lua_pushfstring(L, "%s%d to '%s%s", start, (int)position, lua_tostring(L, -1), cause);
     else
-        lua_pushfstring(L, "calling '%s' on bad self%s", lua_tostring(L, -1), KIN_LUAJIT ? "" : cause + 1);
+        lua_pushfstring(L, "calling '%s' on bad self%s", lua_tostring(L, -1), cause + 1);
 }
 
 /* A C function's error gets its caller's place from luaL_error, which found none. */
@@ -130,7 +133,7 @@ static _Noreturn void raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
     const bool lacks_place = lua_type(L, -1) == LUA_TSTRING && !has_place(lua_tostring(L, -1));
     /* LuaJIT drops the caller's frame for a tail call of a C function too. */
     const bool has_frame = !KIN_LUAJIT || op->code != KIN_VM_TAIL_CALL;
-    if (lacks_place && has_frame && op->code != KIN_VM_ITERATE) name_bad_argument(vm, op);
+    if (lacks_place && has_frame) name_bad_argument(vm, op);
     raise_within(vm, vm->frame + has_frame, lacks_place);
 }
 

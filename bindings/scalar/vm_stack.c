@@ -12,7 +12,10 @@ void kin_vm_grow_stack(kin_vm *vm, int count) {
 /* Registers below this may be in use. Some of them are dead, and hold whatever an earlier call left there. */
 static kin_vm_value *registers_end(const kin_vm *vm) {
     const kin_vm_frame *frame = vm->frame;
-    return frame->arguments + (frame->program ? kin_vm_frame_size(frame->program, frame->argument_count) : 0);
+    kin_vm_value *end =
+        frame->arguments + (frame->program ? kin_vm_frame_size(frame->program, frame->argument_count) : 0);
+    /* A program may have returned a list of any length. */
+    return vm->values_end && vm->values_end > end ? vm->values_end : end;
 }
 
 static uint32_t table_bit(const kin_vm *vm, const kin_vm_table *table) {
@@ -151,7 +154,9 @@ static void share_ref(void *context, kin_vm_value *value) {
 static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
     kin_vm_reserve(vm, 1);
     const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(ref));
-    kin_lua_push_ref(vm->L, type, ref->entity, ref->info & KIN_VM_READ_ONLY);
+    kin_lua_core(vm->L, vm->world);
+    const kin_lua_ref model = kin_lua_ref_to(type, ref->entity, ref->info & KIN_VM_READ_ONLY);
+    kin_lua_push_shared_ref(vm->L, &model, kin_kind_has(type->kind, KIN_HAS_LIST));
     ref_copies copies = {*ref, ++vm->top};
     vm->gain -= KIN_VM_GAIN_FIELD;
     kin_vm_forget(vm);
@@ -209,7 +214,7 @@ void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int
     }
     for (int i = 0; i < count; i++)
         kin_vm_read_slot(L, first + i, lua_type(L, first + i), &to[i]);
-    vm->values_end = to + count;
+    if (wanted == KIN_ALL_VALUES) vm->values_end = to + count;
 }
 
 /* ---- Memos ---- */

@@ -26,7 +26,8 @@ typedef struct stub {
     const kin_bytecode *code;
     int32_t pc;
     piece start, parameters, body;
-    piece clearing; /* statements that let go of the operands */
+    piece clearing;                        /* statements that let go of the operands */
+    kin_vm_name names[MAX_NAMED_OPERANDS]; /* by position */
 } stub;
 
 #if defined(__GNUC__) && !defined(_WIN32)
@@ -117,8 +118,19 @@ static kin_vm_name name_of(const stub *self, kin_operand operand) {
     return name.kind >= KIN_VM_NAMED_ITEM || is_usable_name(name.text) ? name : (kin_vm_name){0};
 }
 
+/* Whether an earlier operand has this variable's name. It may have had another value then, as in `n .. f() .. n`. */
+static bool is_taken(const stub *self, int position, kin_vm_name name) {
+    for (const kin_vm_name *other = self->names; other < self->names + position; other++)
+        if (name.kind < KIN_VM_NAMED_FIELD && other->kind < KIN_VM_NAMED_FIELD && name.text.length &&
+            other->text.length == name.text.length && memcmp(other->text.bytes, name.text.bytes, name.text.length) == 0)
+            return true;
+    return false;
+}
+
 /* Adds a parameter, and writes an expression that gives its value and that Lua describes by the name. */
 static void add_operand(stub *self, int position, kin_vm_name name, char *expression) {
+    if (is_taken(self, position, name)) name = (kin_vm_name){0};
+    self->names[position] = name;
     const int length = (int)name.text.length;
     const char *text = name.text.bytes;
     add(&self->parameters, "%skin_%d", position ? ", " : "", position);
@@ -213,6 +225,15 @@ static void write_call(stub *self, int32_t count, int32_t results, bool is_tail_
         add(&self->body, "%.*s(%s)", (int)name.length, name.bytes, arguments);
 }
 
+/* Writes one turn of a loop, so that Lua knows the callee as an iterator. */
+static void write_iteration(stub *self, int32_t results) {
+    piece *names = &self->clearing;
+    for (int32_t i = 0; i < results; i++)
+        add(names, "%skin_r%d", i ? ", " : "", (int)i);
+    add_plain_operands(self, 0, 3);
+    add(&self->body, "for %s in kin_0, kin_1, kin_2 do return %s end", names->text, names->text);
+}
+
 static void write_closing(stub *self, const kin_vm_op *op, const kin_instruction *instruction) {
     /* A variable's scope starts after the instruction that marks it. */
     const kin_vm_name name =
@@ -230,7 +251,12 @@ static void write_stub(stub *self, const kin_vm_op *op) {
     switch ((kin_vm_code)op->code) {
     case KIN_VM_CALL:
     case KIN_VM_TAIL_CALL: write_call(self, op->count, op->results, op->code == KIN_VM_TAIL_CALL); return;
-    case KIN_VM_ITERATE: write_call(self, 2, op->results, false); return;
+    case KIN_VM_ITERATE:
+        if (op->results <= MAX_LISTED_ARGUMENTS)
+            write_iteration(self, op->results);
+        else
+            write_call(self, 2, op->results, false);
+        return;
     case KIN_VM_CLOSING:
     case KIN_VM_CLOSE: write_closing(self, op, instruction); return;
     case KIN_VM_FOR_START:

@@ -81,7 +81,7 @@ bool kin_vm_ref_item(kin_vm *vm, const kin_vm_value *view, const kin_vm_value *k
     } else if (type->kind == KIN_BUFFER) {
         kin_lua_ref record = kin_lua_ref_to(type, view->entity, view->info & KIN_VM_READ_ONLY);
         record.position = (uint32_t)position - 1;
-        kin_lua_push_record_ref(vm->L, record);
+        kin_lua_push_shared_ref(vm->L, &record, false);
         kin_vm_take_new(vm, KIN_VM_USERDATA, to);
     } else {
         kin_vm_set_entity(to, kin_link_at(vm->world->core, view->entity, type->type, (size_t)position - 1));
