@@ -1,0 +1,153 @@
+-- Runs one source on the scalar tier and in the interpreter, and demands the same log, errors and world of both.
+local kin = require "kin"
+local native = require "kin.native"
+local support = require "spec.support"
+local twins = require "spec.compile.twins"
+
+local sides = {}
+
+-- It shares the source's first line. `emit` is a Lua function, so that the machine can run it without leaving.
+local HEADER = "local world, ids, log = ...; local unpack = table.unpack or unpack; "
+  .. "local function emit(v) if v == nil then v = 'nil' end log[#log + 1] = v end "
+
+-- Writes a value as text. Objects are numbered in `seen`, so that the text shows which of them are the same.
+local function describe(value, seen)
+  local kind = type(value)
+  if kind == "number" then
+    return value ~= value and "nan" or ("%.17g %s"):format(value, tostring(value))
+  elseif kind == "string" then
+    return '"' .. value:gsub("0x%x+", "ADDRESS"):gsub("%-nan", "nan") .. '"'
+  elseif kind == "nil" or kind == "boolean" then
+    return tostring(value)
+  elseif kind == "userdata" then
+    -- Whether two look-ups give the same ref or only equal ones is up to the binding's cache.
+    return describe(tostring(value), seen)
+  elseif seen[value] then
+    return seen[value]
+  end
+  seen.count = (seen.count or 0) + 1
+  seen[value] = kind .. seen.count
+  if kind ~= "table" then
+    return seen[value]
+  end
+  local keys, order, parts = {}, {}, {}
+  for key in next, value do
+    keys[#keys + 1], order[key] = key, type(key) == "table" and "table" or describe(key, {})
+  end
+  table.sort(keys, function(a, b)
+    return order[a] < order[b]
+  end)
+  for i, key in ipairs(keys) do
+    parts[i] = describe(key, seen) .. " = " .. describe(rawget(value, key), seen)
+  end
+  return ("%s{%s} of %s"):format(seen[value], table.concat(parts, ", "), describe(debug.getmetatable(value), seen))
+end
+
+-- Some releases of LuaJIT miscompile `next`.
+if jit then
+  jit.off(describe, true)
+end
+
+-- Returns a world on one tier, a query of its `count` bodies, and their ids.
+function sides.scene(tier, count, threads)
+  local world = kin.world { threads = threads or 1, compile = tier == "scalar" }
+  if tier == "scalar" then
+    native.tiers.force(world, "scalar")
+  end
+  local fields = { n = "i32", x = "f64", y = "f32", small = "u8", on = "bool", name = "string", peer = "entity" }
+  local Body = world:component("Body", fields)
+  world:component("Fixed", { w = "f64" })
+  world:component("Extra", { v = "f64" })
+  world:tag("Mark")
+  world:object("Thing")
+  world:links("Friends")
+  world:buffer("Path", { x = "f64" })
+  world:event("Seen", { text = "string" })
+  local numbers = support.counting(count)
+  local ids = world:spawn_many(count, { Body = { n = numbers, x = 1.5, name = "idle" }, Fixed = { w = numbers } })
+  for i, e in ipairs(ids) do
+    world:set(e, Body.peer, ids[i % count + 1])
+    world:add(e, "Thing", { x = i, y = 2 })
+    world:add(e, "Path", { { x = i }, { x = 0.5 } })
+    world:add(e, "Friends", { ids[i % count + 1] })
+  end
+  return world, world:query(Body), ids
+end
+
+-- Returns the function that a source returns.
+function sides.load(source, world, ids, log, is_stripped)
+  local chunk = twins.load(HEADER .. source)
+  if is_stripped then
+    chunk = assert(load(string.dump(chunk, true), "=system", "b", setmetatable({}, { __index = package.loaded._G })))
+    if jit then
+      jit.off(chunk, true)
+    end
+  end
+  return chunk(world, ids, log)
+end
+
+local function walk(query, fn, options)
+  if options.in_job then
+    query:schedule(fn, { args = { 0.25, "extra" }, reads = { "Fixed", "Friends" }, writes = { "Path" } }):complete()
+  else
+    query:each(fn, 0.25, "extra")
+  end
+end
+
+local function observe(tier, source, options)
+  local world, query, ids = sides.scene(tier, options.count or 3, options.threads)
+  local log, events = {}, world:receiver("Seen")
+  for _, name in ipairs { "Mark", "Extra" } do
+    world:observe(name, support.logging(log, name))
+  end
+  local fn = sides.load(source, world, ids, log, options.is_stripped)
+  local failures = 0
+  math.randomseed(7)
+  for _ = 1, options.walks or 1 do
+    local ok, failure = pcall(walk, query, fn, options)
+    if not ok then
+      failures = failures + 1
+      log[#log + 1] = type(failure) == "string" and failure:gsub("\nstack traceback:.*", "") or failure
+    end
+    events:read_all(function(event)
+      log[#log + 1] = event.text
+    end)
+  end
+  local lines, seen = {}, {}
+  for i, value in ipairs(log) do
+    lines[i] = describe(value, seen)
+  end
+  for _, e in ipairs(world:query():ids()) do
+    lines[#lines + 1] = describe(world:dump(e), seen)
+  end
+  assert(world:validate())
+  local counts = native.tiers.counts(world)
+  world:close()
+  return { lines = lines, log = log, failures = failures, counts = counts }
+end
+
+-- Lua before 5.4.5 reports these two errors at the line of an earlier call.
+local function without_stale_line(line)
+  return line and (line:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
+end
+
+-- Walks both sides, and returns the scalar tier's log and how many of its walks raised. The options are `count`,
+-- `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before it is compared.
+function sides.agree(source, options)
+  options = options or {}
+  local expected, actual = observe("interpreted", source, options), observe("scalar", source, options)
+  local normalise = options.normalise or tostring
+  for i = 1, math.max(#expected.lines, #actual.lines) do
+    local ours, theirs = actual.lines[i], expected.lines[i]
+    if ours ~= theirs and normalise(without_stale_line(ours)) ~= normalise(without_stale_line(theirs)) then
+      error(("entry %d differs\nscalar:      %s\ninterpreted: %s"):format(i, tostring(ours), tostring(theirs)), 0)
+    end
+  end
+  assert(expected.counts.scalar == 0, "the reference ran on the scalar tier")
+  assert(actual.counts.interpreted == 0, "the scalar tier left rows to the interpreter")
+  -- A walk that raises counts no rows.
+  assert(actual.counts.scalar > 0 or actual.failures > 0, "the scalar tier did not run")
+  return actual.log, actual.failures
+end
+
+return sides
