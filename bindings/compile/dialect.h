@@ -27,7 +27,7 @@ static inline bool kin_read_bytecode(kin_text dump, kin_bytecode *code) {
     X(SETMETATABLE, "_G", "setmetatable") X(GETMETATABLE, "_G", "getmetatable") X(RAWGET, "_G", "rawget")              \
     X(RAWSET, "_G", "rawset") X(SELECT, "_G", "select") X(UNPACK, KIN_LUAJIT ? "_G" : "table", "unpack")               \
     X(PAIRS, "_G", "pairs") X(NEXT, "_G", "next") X(TOSTRING, "_G", "tostring") X(INSERT, "table", "insert")           \
-    X(RANDOM, "math", "random")
+    X(RANDOM, "math", "random") X(COLLECTGARBAGE, "_G", "collectgarbage")
 // clang-format on
 
 #define KIN_BUILTIN_ENUMERATOR(id, library, name) KIN_BUILTIN_##id,

@@ -183,6 +183,12 @@ static int32_t base_getmetatable(kin_vm *vm, kin_vm_value *arguments, int32_t co
     return give(arguments, substitute ? substitute : metatable);
 }
 
+/* Used-up slots would keep garbage alive, which a script that asks for a collection may look for in a weak table. */
+static int32_t base_collectgarbage(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    kin_vm_collect_fully(vm, arguments + count);
+    return KIN_VM_DECLINED;
+}
+
 /* ---- Tables ---- */
 
 static bool is_plain_table(kin_vm *vm, kin_vm_value *value) {
@@ -292,7 +298,7 @@ const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C] = {
     BUILTIN(TOSTRING) = base_tostring, BUILTIN(SETMETATABLE) = base_setmetatable,
     BUILTIN(GETMETATABLE) = base_getmetatable, BUILTIN(RAWGET) = base_rawget, BUILTIN(PAIRS) = base_pairs,
     BUILTIN(IPAIRS) = base_ipairs, BUILTIN(IPAIRS_STEP) = step_ipairs, BUILTIN(NEXT) = base_next,
-    BUILTIN(INSERT) = table_insert, BUILTIN(UNPACK) = table_unpack,
+    BUILTIN(INSERT) = table_insert, BUILTIN(UNPACK) = table_unpack, BUILTIN(COLLECTGARBAGE) = base_collectgarbage,
     BUILTIN(WORLD_GET) = kin_vm_world_get, BUILTIN(WORLD_SET) = kin_vm_world_set, BUILTIN(WORLD_HAS) = kin_vm_world_has,
     BUILTIN(WORLD_ALIVE) = kin_vm_world_alive, [KIN_VM_CALLEE_TARGETS] = kin_vm_world_targets};
 // clang-format on

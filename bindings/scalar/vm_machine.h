@@ -165,6 +165,9 @@ static inline void kin_vm_renew_slots(kin_vm *vm) {
 /* Frees the slots and the virtual tables that no register refers to. Only values in registers survive it. */
 void kin_vm_collect(kin_vm *vm);
 
+/* The same, once it has cleared the registers from `first_dead` on. Then Lua can free what only the machine held. */
+void kin_vm_collect_fully(kin_vm *vm, kin_vm_value *first_dead);
+
 /* Starts an op that uses the stack. */
 static inline void kin_vm_begin_op(kin_vm *vm) {
     assert(vm->top == lua_gettop(vm->L));

@@ -75,6 +75,12 @@ void kin_vm_collect(kin_vm *vm) {
     kin_vm_reserve(vm, KIN_VM_STACK_RUN);
 }
 
+void kin_vm_collect_fully(kin_vm *vm, kin_vm_value *first_dead) {
+    for (kin_vm_value *value = first_dead, *end = registers_end(vm); value < end; value++)
+        kin_vm_set_nil(value);
+    kin_vm_collect(vm);
+}
+
 void kin_vm_free_tables(kin_vm *vm) {
     kin_vm_collect(vm);
     if (kin_count_bits(vm->used_tables) <= KIN_VM_TABLES / 2) return;

@@ -191,12 +191,13 @@ static void write_concatenation(stub *self, const kin_instruction *instruction) 
     if (count > named_count) {
         add(&self->parameters, ", ...");
         add(&self->body, "local kin_t = {...}; local kin_r = kin_t[%d]; ", count - named_count);
-        add(&self->body, "for kin_i = %d, 1, -1 do kin_r = kin_t[kin_i] .. kin_r end ", count - named_count - 1);
+        add(&self->body, "for kin_i = %d, 1, -1 do kin_r = kin_all(kin_t[kin_i]) .. kin_all(kin_r) end ",
+            count - named_count - 1);
     }
     add(&self->body, "local kin_r = %s", named[0]);
     for (int i = 1; i < named_count; i++)
         add(&self->body, " .. %s", named[i]);
-    add(&self->body, count > named_count ? " .. kin_r; " : "; ");
+    add(&self->body, count > named_count ? " .. kin_all(kin_r); " : "; ");
 }
 
 /* Writes a call of the first parameter, under the callee's name, which tracebacks and bad arguments show. */

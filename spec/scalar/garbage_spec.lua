@@ -57,6 +57,21 @@ describe("the scalar tier", function()
     assert.is_true(bytes_per_entity("kept = vec(b.x, 1)") > 32)
   end)
 
+  it("lets collectgarbage free what the function has read and let go of", function()
+    local log = sides.agree [[
+      local weak, holder = setmetatable({}, { __mode = "v" }), {}
+      local function fill(b) holder.object = { b.n }; weak[1] = holder.object end
+      return function(e, b)
+        local own = { holder }
+        fill(b)
+        emit(weak[1][1])
+        holder.object = nil
+        collectgarbage()
+        emit(weak[1] == nil and own[1] == holder)
+      end]]
+    assert.same({ 1, true, 2, true, 3, true }, log)
+  end)
+
   for _, ending in ipairs { "", "error('stop')", "upvalue.object()" } do
     it(("keeps none of the function's values after a walk that ends with %q"):format(ending), function()
       local world, query, ids = sides.scene("scalar", 3)

@@ -1,5 +1,6 @@
 -- Writes random programs from the templates of grammar.lua.
 local grammar = require "spec.scalar.grammar"
+local support = require "spec.support"
 
 local generator = {}
 
@@ -15,6 +16,8 @@ function Writer:admit(template)
     return not jit and self:admit(rest)
   elseif prefix == "main" then
     return not self.in_job and self:admit(rest)
+  elseif prefix == "untraced" then
+    return not support.traced and self:admit(rest)
   elseif prefix == "rare" then
     return self.rng:chance(self.rare_share) and self:admit(rest)
   end

@@ -7,7 +7,8 @@
 --   @n @s ...     a new variable, which is in scope from the next $B or $! on; @1 and @2 repeat the first and second
 --   $B $L $U      a block, a statement that leaves a loop, a number that is unique to this use of the template
 --
--- A prefix limits a template: "5.4:" to Lua 5.4, and "main:" to the main thread. "rare:" is for one that tends to raise.
+-- A prefix limits a template: "5.4:" to Lua 5.4, "main:" to the main thread, and "untraced:" to where the FFI overlay
+-- is off, since its refs are of another type. "rare:" is for one that tends to raise.
 local grammar = {}
 
 -- What every program can use. A job cannot take metatables with it, so there each call makes these anew.
@@ -98,7 +99,7 @@ grammar.s = { leaves = 6,
   "($s .. $s):sub(-60)", "($s .. b.n .. '-' .. dt)", "tostring(b.n)", "tostring(b.n / 2)", "tostring($v)", "type($x)", "$s:upper()",
   "('%d:%s'):format(b.n, $s)", "($v .. $s)", "(1 .. $v .. 'x' .. 2 .. words .. 3 .. $v .. $s)", "table.concat({ $s, 1 }, ',')",
   "(shared .. $v .. bump() .. shared)", "($s:gsub('i', function(c) emit(c); return 'j' end))", "($c and $s or $s)",
-  "rare:($s .. $x)", "rare:($x .. 'a' .. $s)",
+  "rare:(pass(words .. $x))", "rare:(pass($x .. 'a' .. words))",
 }
 grammar.c = { leaves = 5,
   "true", "false", "b.on", "(b.n % 2 == 0)", "(b.n > 40)",
@@ -111,7 +112,7 @@ grammar.c = { leaves = 5,
 grammar.x = { leaves = 3,
   "(nil)", "(false)", "e", "$n", "$s", "$c", "$a", "$r", "$v", "$f", "$o", "(pass($m))", "last($m)", "($x or $x)", "($x and $x)",
   "({ $m })[2]", "({ [$s] = $x, [true] = 1, [1.5] = $x })", "({ $x, nil, $x, n = $x })", "({ { $x }, { inner = { $r } } })", "main:b",
-  "main:world:get(e, 'Friends')", "main:Body.x", "world:get(e, 'Friends')[1]", "main:world:get(e, Extra)",
+  "untraced:main:world:get(e, 'Friends')", "main:Body.x", "world:get(e, 'Friends')[1]", "untraced:main:world:get(e, Extra)",
 }
 grammar.m = { leaves = 3,
   "none()", "...", "1, nil", "$x", "$x, $m", "pass($m)", "unpack($a)", "$v:both()", "many(b.n % 24)", "grow(b.n % 14)",
@@ -165,7 +166,7 @@ grammar.simple = {
   "main:do local id = world:spawn { Extra = { v = $n } }; local ref = world:get(id, Extra); emit(ref.v); if $c then world:destroy(id) end end",
   "main:emit(coroutine.wrap(function(...) coroutine.yield($n) end)())",
   "rare:error($x)", "rare:fail($s, 2)", "rare:fail_further(b.n % 4)", "rare:assert($c, $s)", "rare:b.small = $n", "rare:b.x = $x",
-  "rare:($x)[$x] = 1", "rare:setmetatable($r, $x)", "rare:for _ in $c do end", "rare:for _ = 1, 2, $c or 1 do end",
+  "rare:do local t = $x; t[$x] = 1 end", "rare:setmetatable($r, $x)", "rare:for _ in $c do end", "rare:for _ = 1, 2, $c or 1 do end",
   "rare:for _ in pairs($x) do end", "rare:5.4:do local bad <close> = $x end", "rare:5.4:for _ = 1, 2, 0 do end",
   "rare:main:do local id = world:spawn { Extra = {} }; local ref = world:get(id, Extra); world:destroy(id); emit(ref.v) end",
 }

@@ -22,6 +22,6 @@ describe("random programs on the scalar tier", function()
   end)
 
   it("agree with the interpreter in a job", function()
-    assert.is_true(compare(25, { count = 12, in_job = true }) > 0)
+    assert.is_true(compare(25, { count = 12, in_job = true, threads = 2 }) > 0)
   end)
 end)
