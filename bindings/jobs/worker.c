@@ -129,11 +129,25 @@ enum {
     BORROWED_CALL
 };
 
+static int fill_borrowed_slots(lua_State *L) {
+    fill_slots(L, lua_touserdata(L, 1), 2);
+    return 0;
+}
+
 void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_job *job) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     lua_newtable(L);
     *worker = (kin_lua_worker){.L = L, .job = job, .jit = job->jit, .borrowed = lua_gettop(L)};
-    fill_slots(L, worker, worker->borrowed + BORROWED_SLOTS);
+    lua_pushcfunction(L, fill_borrowed_slots);
+    lua_pushlightuserdata(L, worker);
+    lua_pushvalue(L, worker->borrowed + BORROWED_SLOTS);
+    /* Filling the slots runs Lua, so the world is pinned: a finalizer that closed it would free the workers' code. */
+    kin_lua_world *world = job->workers->world;
+    kin_lua_core(L, world);
+    world->pinned++;
+    int outcome = lua_pcall(L, 2, 0, 0);
+    world->pinned--;
+    if (outcome != LUA_OK) lua_error(L);
     lua_pushcfunction(L, describe_error);
     lua_pushcfunction(L, run_call);
     /* The key is made now, so that setting it inside the core cannot raise. */
