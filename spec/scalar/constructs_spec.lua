@@ -94,7 +94,8 @@ describe("the scalar tier", function()
       local function pass(...) return ... end
       return function(e, b)
         emit(#{ nil, nil, b.n }); emit(#{ b.n, nil }); emit(#{ pass(nil, 2, nil, 4) })
-        emit(#{ n = 3, pass(1, nil, 3) }); emit(#{ 1, 2, pass(nil, 4) }); emit(select("#", unpack { pass(nil, nil, 3) }))
+        emit(#{ n = 3, pass(1, nil, 3) }); emit(#{ 1, 2, pass(nil, 4) })
+        emit(select("#", unpack { pass(nil, nil, 3) }))
         local t = { b.n, b.x, b.y }
         t[2] = nil
         emit(#t)

@@ -20,12 +20,13 @@ local Class = setmetatable({}, Base)
 Class.__index = Class
 local object, step, Body = setmetatable({}, Class), math.floor, world:type("Body")
 local function look(e, b, made)
-  emit(("%%s "):rep(14):format(limit, LEVEL, config.speed, tostring(object.kind), tostring(made.kind), Class + 1, step(1.5),
-    math.abs(-1), b.x, world:get(b.peer, Body.x) or 0, tostring(world:has(e, "Mark")), tostring(world:alive(b.peer)),
-    #world:targets(e, "Friends"), world:get(e, "Thing").x))
+  emit(("%%s "):rep(14):format(limit, LEVEL, config.speed, tostring(object.kind), tostring(made.kind), Class + 1,
+    step(1.5), math.abs(-1), b.x, world:get(b.peer, Body.x) or 0, tostring(world:has(e, "Mark")),
+    tostring(world:alive(b.peer)), #world:targets(e, "Friends"), world:get(e, "Thing").x))
 end
 local function sum(b, made)
-  return limit + LEVEL + config.speed + (object.kind or 0) + (made.kind or 0) + (Class + 1) + step(1.5) + math.abs(-1) + b.x
+  return limit + LEVEL + config.speed + (object.kind or 0) + (made.kind or 0) + (Class + 1)
+    + step(1.5) + math.abs(-1) + b.x
 end
 local function change(e, b, made) %s end
 return function(e, b)

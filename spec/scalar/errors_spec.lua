@@ -4,7 +4,7 @@ local sides = require "spec.scalar.sides"
 -- Each statement runs on line 6, two calls deep.
 local SOURCE = [[local missing, config = nil, { list = {} }
 local function level(n) error("stop", n) end
-local function throws(value) return setmetatable({}, { __index = function() error(value, 0) end, __tostring = function() error(value, 0) end }) end
+local function throws(event, value) return setmetatable({}, { [event] = function() error(value, 0) end }) end
 local function inner(e, b, text)
   emit("before")
   %s
@@ -49,9 +49,9 @@ local STATEMENTS = {
   "config.rep = string.rep; config:rep(2)",
   "table.concat { {} }",
   "table.sort({ 1, 2 }, level)",
-  "tostring(throws('bare'))",
-  "tostring(throws({}))",
-  "local _ = throws('bare').x",
+  "tostring(throws('__tostring', 'bare'))",
+  "tostring(throws('__tostring', {}))",
+  "local _ = throws('__index', 'bare').x",
   "coroutine.wrap(level)(0)",
   "local resume = coroutine.wrap(level); resume(0)",
   "setmetatable(setmetatable({}, { __metatable = 1 }), {})",
@@ -66,7 +66,7 @@ local STATEMENTS = {
   "level(4)",
   "do return level(2) end",
   "local t = setmetatable({}, { __add = function() error('stop', 2) end }); local _ = t + 1",
-  "local t = {}; setmetatable(t, { __index = t }); getmetatable(t).__index = setmetatable({}, getmetatable(t)); local _ = t.x",
+  "local t = {}; setmetatable(t, { __index = t }); local _ = t.x",
   "coroutine.yield()",
 }
 
@@ -86,7 +86,7 @@ describe("an error on the scalar tier", function()
     end)
   end
 
-  for _, statement in ipairs { "local _ = missing.x", "error('stop')", "string.rep()", "b.absent = 1", "world:get()" } do
+  for _, statement in ipairs { "local _ = missing.x", "error('x')", "string.rep()", "b.absent = 1", "world:get()" } do
     it("has the user's lines in its traceback for " .. statement, function()
       local world, query, ids = sides.scene("scalar", 3)
       local _, traceback =

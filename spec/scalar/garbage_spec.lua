@@ -37,7 +37,7 @@ describe("the scalar tier", function()
   for what, body in pairs {
     ["arithmetic on a vector class"] = "b.x, b.y = (vec(b.x, b.y) + vec(1, 2) * 0.5):unpack()",
     ["a comparison of vectors"] = "b.on = vec(b.x, 0) < vec(b.n, 0)",
-    ["more vectors than it has virtual tables"] = "local v = vec(0, 0); for i = 1, 50 do v = v + vec(i, 1) end b.x = v.x",
+    ["more vectors than it has room for"] = "local v = vec(0, 0); for i = 1, 50 do v = v + vec(i, 1) end b.x = v.x",
     ["nested tables"] = "local t = { at = { b.x, b.y }, by = b }; t.at[3] = 1; b.x = t.at[1] + #t.at + t.by.n",
     ["a list that it walks"] = "for _, n in ipairs { 1, 2, b.n } do b.x = b.x + n end",
     -- The FFI overlay makes refs of its own.
