@@ -88,7 +88,7 @@ describe("inside a job", function()
         i8 = 128,
         u8 = -1,
         i32 = 0.5,
-        i64 = 2 ^ 54,
+        i64 = 2 ^ 63,
         bool = 1,
         entity = 0,
         string = 1,
