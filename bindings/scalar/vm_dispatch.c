@@ -1,6 +1,6 @@
 /* The machine's loop. It does the usual case of each op itself, and leaves the others to the functions of vm_ops.h. */
 #include "lua/time_limit.h"
-#include "scalar/vm_ops.h"
+#include "scalar/vm_path.h"
 
 #define REGISTER(member) kin_vm_at(base, op->member)
 #define OPERAND(member) kin_vm_at(op->member < 0 ? (void *)op : (void *)base, op->member)
@@ -14,8 +14,8 @@
         continue;                                                                                                      \
     }
 
-/* The cases of an operator. Integers wrap, as Lua's do. */
-#define ARITHMETIC(name, operator, takes_integers)                                                                     \
+/* The cases of an operator. */
+#define ARITHMETIC(name, operator)                                                                     \
     case KIN_VM_##name##_NUMBER:                                                                                       \
         if (!kin_vm_is_real(REGISTER(b))) goto any_##name;                                                             \
         kin_vm_set_real(REGISTER(a), REGISTER(b)->real operator op->source.real);                                      \
@@ -28,12 +28,7 @@
         continue;                                                                                                      \
     case KIN_VM_##name:                                                                                                \
         any_##name : {                                                                                                 \
-            const kin_vm_value *b = OPERAND(b), *c = OPERAND(c);                                                       \
-            if ((takes_integers) && kin_vm_is_integer(b) && kin_vm_is_integer(c))                                      \
-                kin_vm_set_integer(REGISTER(a), (int64_t)((uint64_t)b->integer operator(uint64_t) c->integer));        \
-            else if (kin_vm_is_number(b) && kin_vm_is_number(c))                                                       \
-                kin_vm_set_real(REGISTER(a), kin_vm_to_real(b) operator kin_vm_to_real(c));                            \
-            else                                                                                                       \
+ if (!kin_vm_calculate_simply(KIN_CODE_##name, OPERAND(b), OPERAND(c), REGISTER(a))) \
                 DELEGATE(kin_vm_arithmetic)                                                                            \
             op++;                                                                                                      \
             continue;                                                                                                  \
@@ -144,15 +139,11 @@ static inline bool call_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *function,
     return true;
 }
 
-/* The helpers above are worth inlining wherever they are used, which the compiler does not see in so large a function.
- */
-#if defined(__GNUC__)
-__attribute__((flatten))
-#endif
-
-void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
+KIN_VM_FLATTEN void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
     for (kin_vm_value *base = vm->frame->base;;) {
-        switch ((kin_vm_code)op->code) {
+        kin_vm_code code = op->dispatch;
+    run_op:
+        switch (code) {
         case KIN_VM_MOVE:
             kin_vm_copy(REGISTER(a), REGISTER(b));
             op++;
@@ -169,7 +160,7 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
         case KIN_VM_GET_UPVALUE:
             if (!kin_vm_memo_holds(vm, &op->own, base[-1].address, op->bucket)) {
                 kin_vm_begin_op(vm);
-                kin_vm_read_upvalue(vm, op, &base[-1]);
+                kin_vm_read_upvalue(vm, &op->own, &base[-1], op->count, op->bucket);
             }
             kin_vm_copy(REGISTER(a), &op->own.value);
             op++;
@@ -222,10 +213,10 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             kin_vm_set_boolean(REGISTER(a), !kin_vm_is_true(REGISTER(b)));
             op++;
             continue;
-            ARITHMETIC(ADD, +, true)
-            ARITHMETIC(SUBTRACT, -, true)
-            ARITHMETIC(MULTIPLY, *, true)
-            ARITHMETIC(DIVIDE, /, false)
+            ARITHMETIC(ADD, +)
+            ARITHMETIC(SUBTRACT, -)
+            ARITHMETIC(MULTIPLY, *)
+            ARITHMETIC(DIVIDE, /)
         case KIN_VM_NEGATE:
             if (!kin_vm_is_real(REGISTER(b))) DELEGATE(kin_vm_arithmetic)
             kin_vm_set_real(REGISTER(a), -REGISTER(b)->real);
@@ -321,9 +312,16 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
         case KIN_VM_SET_LIST: DELEGATE(kin_vm_set_list)
         case KIN_VM_CONCATENATE: DELEGATE(kin_vm_concatenate)
         case KIN_VM_NEW_FUNCTION: DELEGATE(kin_vm_new_function)
-#if defined(__GNUC__)
-        default: __builtin_unreachable();
-#endif
+        case KIN_VM_COUNT_VISIT:
+        case KIN_VM_RUN_PATH: {
+            const kin_vm_op *start = vm->frame->op = op;
+            op = code == KIN_VM_RUN_PATH ? kin_vm_run_path(vm, op) : kin_vm_count_visit(vm, op);
+            base = vm->frame->base;
+            if (op != start) continue;
+            code = op->code;
+            goto run_op;
+        }
+        default: KIN_VM_UNREACHABLE;
         }
     }
 }

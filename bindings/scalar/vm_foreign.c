@@ -127,7 +127,7 @@ static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
 }
 
 /* A C function's error gets its caller's place from luaL_error, which found none. */
-static _Noreturn void raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
+void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
     lua_State *L = vm->L;
     if (status != LUA_ERRRUN) lua_error(L);
     const bool lacks_place = lua_type(L, -1) == LUA_TSTRING && !has_place(lua_tostring(L, -1));
@@ -153,7 +153,7 @@ void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t c
         kin_vm_push(vm, &arguments[i]);
     vm->gain -= KIN_VM_COST_CALL;
     const int status = lua_pcall(L, count, wanted == KIN_ALL_VALUES ? LUA_MULTRET : wanted, 0);
-    if (status != LUA_OK) raise_again(vm, op, status);
+    if (status != LUA_OK) kin_vm_raise_again(vm, op, status);
     kin_vm_forget(vm);
     vm->has_called = true;
     if (wanted)

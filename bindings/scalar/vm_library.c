@@ -124,15 +124,19 @@ static int32_t math_random(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
 
 /* ---- Values and metatables ---- */
 
-static int32_t base_type(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+kin_vm_value *kin_vm_type_name(const kin_vm *vm, kin_vm_tag tag) {
     static const uint8_t names[] = {[KIN_VM_NIL] = KIN_VM_WORD_NIL,           [KIN_VM_FALSE] = KIN_VM_WORD_BOOLEAN,
                                     [KIN_VM_TRUE] = KIN_VM_WORD_BOOLEAN,      [KIN_VM_INTEGER] = KIN_VM_WORD_NUMBER,
                                     [KIN_VM_REAL] = KIN_VM_WORD_NUMBER,       [KIN_VM_STRING] = KIN_VM_WORD_STRING,
                                     [KIN_VM_FUNCTION] = KIN_VM_WORD_FUNCTION, [KIN_VM_USERDATA] = KIN_VM_WORD_USERDATA,
                                     [KIN_VM_TABLE] = KIN_VM_WORD_TABLE,       [KIN_VM_VIRTUAL] = KIN_VM_WORD_TABLE,
                                     [KIN_VM_REF] = KIN_VM_WORD_USERDATA};
+    return &vm->cache->words[names[tag]];
+}
+
+static int32_t base_type(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     if (count == 0 || kin_vm_tag_of(arguments) == KIN_VM_OTHER) return KIN_VM_DECLINED;
-    return give(arguments, &vm->cache->words[names[kin_vm_tag_of(arguments)]]);
+    return give(arguments, kin_vm_type_name(vm, kin_vm_tag_of(arguments)));
 }
 
 static int32_t base_assert(kin_vm *vm, kin_vm_value *arguments, int32_t count) {

@@ -377,6 +377,9 @@ const kin_vm_program *kin_vm_lower(lua_State *L, kin_vm_cache *cache, int pool, 
                                      .register_count = code->register_count + KIN_VM_SCRATCH_REGISTERS,
                                      .is_vararg = code->is_vararg};
     emit_all(&self);
+    for (int32_t i = 0; i < self.op_count; i++)
+        self.program->ops[i].dispatch = self.program->ops[i].code;
+    self.program->ops->dispatch = KIN_VM_COUNT_VISIT;
     lua_remove(L, -2);
     return self.program;
 }

@@ -1,11 +1,12 @@
 /*
  * The machine that runs the scalar tier's programs, for one entity at a time. It calls Lua functions by running their
- * programs, and reaches Lua's objects through the public API alone. Three things make it faster than the interpreter:
+ * programs, and reaches Lua's objects through the public API alone. Four things make it faster than the interpreter:
  *
  * - Refs, and tables that the function makes, are virtual: they exist in Lua only once something there needs them.
  * - What it has read from upvalues, and from the tables that it found there, is remembered until other code may have
  * run.
  * - The math library and kin's own look-ups need no call.
+ * - Code that runs often is recorded as paths, which vm_path.h describes.
  *
  * Whatever it does not do itself, such as raising an error, a stub does: a Lua function with the original's file and
  * line.
@@ -17,12 +18,22 @@
 
 #include "scalar/vm_program.h"
 
+/* The compiler inlines too little into a large loop unless it is told to, and checks the range of its switch. */
+#if defined(__GNUC__)
+#define KIN_VM_FLATTEN __attribute__((flatten))
+#define KIN_VM_UNREACHABLE __builtin_unreachable()
+#else
+#define KIN_VM_FLATTEN
+#define KIN_VM_UNREACHABLE assert(false)
+#endif
+
 enum {
     KIN_VM_REGISTERS = 768,
     KIN_VM_FRAMES = 12,
     KIN_VM_TABLES = 32,
     KIN_VM_TABLE_SIZE = 8, /* the most fields, and the most items, of a virtual table */
     KIN_VM_STOCKS = 4,
+    KIN_VM_MAX_STOCK = 8, /* the most tables that are made at once */
     KIN_VM_MEMOS_PER_WORD = 4,
     KIN_VM_METATABLE_MEMOS = 32,
     KIN_VM_STACK_RUN = 1500, /* the slots that are used up between two collections */
@@ -220,6 +231,9 @@ static inline void kin_vm_take_new(kin_vm *vm, kin_vm_tag tag, kin_vm_value *to)
     to->info = kin_vm_info(tag, 0, ++vm->top);
     kin_vm_forget(vm);
 }
+
+/* Returns the slot of a new, empty table with this room. */
+int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room);
 
 void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value);
 

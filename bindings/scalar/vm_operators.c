@@ -51,12 +51,16 @@ static bool calculate_floats(const kin_dialect *dialect, kin_opcode opcode, doub
     return true;
 }
 
-/* Does the operators that the dispatch loop does not. Returns false to leave it to Lua. */
-static bool calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
+bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
                       kin_vm_value *to) {
     const bool is_bitwise = opcode >= KIN_CODE_BIT_AND && opcode != KIN_CODE_NEGATE;
     int64_t x, y;
     double real;
+    if (!kin_vm_is_number(b) || !kin_vm_is_number(c)) return false;
+    if (opcode == KIN_CODE_NEGATE && kin_vm_is_real(b)) {
+        kin_vm_set_real(to, -b->real);
+        return true;
+    }
     if (is_bitwise || (opcode != KIN_CODE_POWER && kin_vm_is_integer(b) && kin_vm_is_integer(c))) {
         if (KIN_LUAJIT || !kin_vm_to_integer(b, &x) || !kin_vm_to_integer(c, &y) ||
             !calculate_integers(opcode, x, y, &x))
@@ -75,8 +79,7 @@ static bool is_table_or_number(const kin_vm_value *value) {
 
 kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
     kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c);
-    if (kin_vm_is_number(b) && kin_vm_is_number(c) &&
-        calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a)))
+    if (kin_vm_calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a)))
         return op + 1;
     kin_vm_begin_op(vm);
     b = kin_vm_operand(vm, op, op->source.b);

@@ -27,6 +27,16 @@ static inline bool kin_vm_to_index(const kin_vm_value *key, int64_t *index) {
     return !KIN_LUAJIT || *index == (int32_t)*index;
 }
 
+static inline bool kin_vm_is_valid_key(const kin_vm_value *key) {
+    return !kin_vm_is_nil(key) && !(kin_vm_is_real(key) && key->real != key->real);
+}
+
+/* Returns a table's room for items after a constructor's list. LuaJIT makes room for one item more than Lua 5.4. */
+static inline int32_t kin_vm_room_for_list(int32_t room, int32_t first, int32_t count) {
+    const int32_t last = first + count - 1;
+    return count && last > room ? last + KIN_LUAJIT : room;
+}
+
 /* Frees some virtual tables. It may collect. */
 void kin_vm_free_tables(kin_vm *vm);
 
@@ -65,6 +75,7 @@ static inline bool kin_vm_add_field(kin_vm_table *table, const kin_vm_value *key
 /* These take a real or a virtual table, and ignore its metatable. The key of a write is neither nil nor NaN. */
 void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to);
 void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
+void kin_vm_set_real_table(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
 int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table);
 
 /* Reads a real table's raw field by an interned key. Only a table whose address is known recurs, and gets the memo. */
@@ -129,6 +140,22 @@ static inline kin_vm_value *kin_vm_metafield(kin_vm *vm, kin_vm_value *value, ki
 }
 
 /* ---- Operators (vm_operators.c) ---- */
+
+/* Adds, subtracts, multiplies or divides. Returns false unless both operands are numbers. Integers wrap, as Lua's do. */
+static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c, kin_vm_value *to) {
+    if (opcode != KIN_CODE_DIVIDE && kin_vm_is_integer(b) && kin_vm_is_integer(c)) {
+        const uint64_t x = (uint64_t)b->integer, y = (uint64_t)c->integer;
+        kin_vm_set_integer(to, (int64_t)(opcode == KIN_CODE_ADD ? x + y : opcode == KIN_CODE_SUBTRACT ? x - y : x * y));
+        return true;
+    }
+    if (!kin_vm_is_number(b) || !kin_vm_is_number(c)) return false;
+    const double x = kin_vm_to_real(b), y = kin_vm_to_real(c);
+    kin_vm_set_real(to, opcode == KIN_CODE_ADD ? x + y : opcode == KIN_CODE_SUBTRACT ? x - y : opcode == KIN_CODE_MULTIPLY ? x * y : x / y);
+    return true;
+}
+
+/* Does any other operator on numbers. Returns false to leave it to Lua. */
+bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c, kin_vm_value *to);
 
 kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op);
@@ -202,6 +229,9 @@ kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, ki
 void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 
+/* Raises the error of a C function that the op has called directly, with the place that Lua would have given it. */
+_Noreturn void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status);
+
 /* Raises the time limit's error at the op's line. */
 _Noreturn void kin_vm_raise_overdue(kin_vm *vm, const kin_vm_op *op);
 
@@ -216,6 +246,9 @@ typedef int32_t (*kin_vm_builtin)(kin_vm *vm, kin_vm_value *arguments, int32_t c
 enum {
     KIN_VM_DECLINED = -1
 };
+
+/* Returns what `type` gives for any tag but KIN_VM_OTHER. */
+kin_vm_value *kin_vm_type_name(const kin_vm *vm, kin_vm_tag tag);
 
 /* By callee number; NULL for a function that is always called. */
 extern const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C];
@@ -275,6 +308,10 @@ bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, 
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *value);
 bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
 
+/* These take a cell of any scalar type. A value to write must exist in Lua: making it could run a finalizer that moves the cell. */
+bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to);
+bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell, const kin_vm_value *value);
+
 /* Reads a cell of the most common types, and returns false for any other. */
 static inline bool kin_vm_read_plain(kin_scalar scalar, const void *cell, kin_vm_value *to) {
     if (scalar == KIN_F32)
@@ -313,15 +350,15 @@ static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_v
 
 /* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
 
-/* Reads an upvalue of a function into the op's memo. A function that has a program lies in a slot of the stack. */
-static inline void kin_vm_read_upvalue(kin_vm *vm, kin_vm_op *op, const kin_vm_value *function) {
+/* Reads an upvalue of a function into a memo. A function that has a program lies in a slot of the stack. */
+static inline void kin_vm_read_upvalue(kin_vm *vm, kin_vm_memo *memo, const kin_vm_value *function, int32_t index, uint8_t bucket) {
 #if KIN_LUAJIT
-    if (op->count == KIN_VM_GLOBALS)
+    if (index == KIN_VM_GLOBALS)
         lua_getfenv(vm->L, kin_vm_slot(function));
     else
 #endif
-        lua_getupvalue(vm->L, kin_vm_slot(function), op->count + 1);
-    kin_vm_remember(vm, &op->own, function->address, op->bucket);
+        lua_getupvalue(vm->L, kin_vm_slot(function), index + 1);
+    kin_vm_remember(vm, memo, function->address, bucket);
 }
 
 kin_vm_op *kin_vm_set_upvalue(kin_vm *vm, kin_vm_op *op);

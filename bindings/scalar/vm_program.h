@@ -62,7 +62,10 @@ typedef enum kin_vm_code {
     KIN_VM_LOAD_CAPTURED,  /* a = the upvalue that a closure has made of it, if there is one */
     KIN_VM_STORE_CAPTURED, /* the reverse */
     KIN_VM_CLOSING,
-    KIN_VM_CLOSE
+    KIN_VM_CLOSE,
+    /* These two are only ever an op's `dispatch`. See vm_path.h. */
+    KIN_VM_COUNT_VISIT,
+    KIN_VM_RUN_PATH
 } kin_vm_code;
 
 enum {
@@ -80,7 +83,11 @@ typedef struct kin_vm_memo {
     kin_vm_value value;
 } kin_vm_memo;
 
+typedef struct kin_vm_path kin_vm_path;
+
 typedef struct kin_vm_op {
+    uint8_t dispatch; /* its code, unless a path starts here or may do so */
+    uint8_t visits;   /* that count towards recording a path */
     uint8_t code;
     bool sense;
     uint8_t bucket;
@@ -92,6 +99,7 @@ typedef struct kin_vm_op {
     int32_t pc;   /* of the instruction that it comes from */
     /* The pool indices of its stub, and of the links that stand for its frame in a call; 0 until they are made. */
     int32_t stub, links[2];
+    kin_vm_path *path;
     union {
         struct {
             kin_vm_memo own, inherited; /* of an upvalue or a table's field, and of the field in a class */
@@ -172,6 +180,8 @@ typedef struct kin_vm_cache {
     int pool_size;
     uint32_t program_count;
     uint32_t machine_count; /* ever made */
+    uint32_t arena_count;
+    char *arena, *arena_end; /* the free memory for paths, in a userdata of the pool */
     kin_vm_value words[KIN_VM_WORD_COUNT];
     uint8_t word_buckets[KIN_VM_WORD_COUNT];
     kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have given them */

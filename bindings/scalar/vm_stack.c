@@ -100,13 +100,12 @@ static void materialise_content(void *vm, kin_vm_value *value) {
 /* Makes more tables at once while nothing else ends the memos, but not more than the rows that are left could use. */
 static void restock(kin_vm *vm, kin_vm_stock *stock, int32_t item_room, int32_t field_room) {
     enum {
-        MAX_COUNT = 8,
         MAX_ROOM = 16
     };
     const bool is_same = stock->item_room == item_room && stock->field_room == field_room;
     const bool pays = is_same && vm->epoch - stock->epoch < KIN_VM_STOCKS && item_room + field_room <= MAX_ROOM &&
                       vm->top < vm->limit - KIN_VM_STACK_RUN / 4;
-    int count = !pays ? 1 : stock->last_count < MAX_COUNT ? stock->last_count + 1 : MAX_COUNT;
+    int count = !pays ? 1 : stock->last_count < KIN_VM_MAX_STOCK ? stock->last_count + 1 : KIN_VM_MAX_STOCK;
     if ((size_t)count > vm->rows_left) count = (int)vm->rows_left + 1;
     kin_vm_reserve(vm, count);
     for (int i = 0; i < count; i++)
@@ -116,8 +115,7 @@ static void restock(kin_vm *vm, kin_vm_stock *stock, int32_t item_room, int32_t 
     vm->top += count;
 }
 
-/* Returns the slot of a new table. */
-static int take_table(kin_vm *vm, int32_t item_room, int32_t field_room) {
+int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room) {
     kin_vm_stock *stock = &vm->stocks[((uint32_t)item_room * 3 + (uint32_t)field_room * 5 / 2) % KIN_VM_STOCKS];
     if (stock->next >= stock->end || stock->item_room != item_room || stock->field_room != field_room)
         restock(vm, stock, item_room, field_room);
@@ -129,7 +127,7 @@ static void materialise_table(kin_vm *vm, kin_vm_table *table) {
     /* A template of LuaJIT's has room for fields that its dump leaves out. */
     const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
     const int slot = table->slot =
-        take_table(vm, table->item_room, lacks_room ? table->field_count : table->field_room);
+        kin_vm_take_table(vm, table->item_room, lacks_room ? table->field_count : table->field_room);
     vm->gain -= KIN_VM_GAIN_TABLE + KIN_VM_COST_SLOT * (table->field_count + table->item_count);
     visit_contents(table, materialise_content, vm);
     for (int32_t i = 0; i < table->field_count; i++) {

@@ -69,6 +69,10 @@ static inline void set_real(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, 
     if (kin_vm_tag_of(key) == KIN_VM_STRING) vm->versions[kin_vm_bucket(kin_vm_address(vm, key))]++;
 }
 
+void kin_vm_set_real_table(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value) {
+    set_real(vm, table, key, value);
+}
+
 void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value) {
     kin_vm_table *contents = kin_vm_virtual(table);
     if (contents && set_virtual(vm, contents, key, value)) return;
@@ -140,15 +144,11 @@ kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
     return kin_vm_ref_get(vm, &op->field, object, key, to) ? op + 1 : kin_vm_run_binary_stub(vm, op, object, key);
 }
 
-static bool is_valid_key(const kin_vm_value *key) {
-    return !kin_vm_is_nil(key) && !(kin_vm_is_real(key) && key->real != key->real);
-}
-
 kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *object = kin_vm_register(vm, op->a), *key = kin_vm_operand(vm, op, op->b);
     kin_vm_value *value = kin_vm_operand(vm, op, op->c), present;
-    if (kin_vm_is_table(object) && is_valid_key(key)) {
+    if (kin_vm_is_table(object) && kin_vm_is_valid_key(key)) {
         kin_vm_value *handler = kin_vm_metafield(vm, object, KIN_VM_WORD_NEWINDEX);
         if (handler) raw_get(vm, object, key, &present);
         if (!handler || !kin_vm_is_nil(&present)) {
@@ -206,9 +206,7 @@ kin_vm_op *kin_vm_set_list(kin_vm *vm, kin_vm_op *op) {
     const int total = kin_vm_ends_with_many(values, count) ? count - 1 + (int)values[count - 1].integer : count;
     kin_vm_table *contents = kin_vm_virtual(table);
     if (contents) {
-        /* The runtimes make just enough room for a list of unknown length; LuaJIT makes one item more. */
-        const int32_t last = op->results + total - 1;
-        if (total && last > contents->item_room) contents->item_room = last + KIN_LUAJIT;
+        contents->item_room = kin_vm_room_for_list(contents->item_room, op->results, total);
         if (append_virtual(contents, op->results, values, count)) return op + 1;
     }
     kin_vm_materialise(vm, table);

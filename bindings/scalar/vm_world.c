@@ -15,7 +15,7 @@ static void read_text(kin_vm *vm, kin_text text, kin_vm_value *to) {
     kin_vm_take_new(vm, KIN_VM_STRING, to);
 }
 
-static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to) {
+bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to) {
     vm->gain += KIN_VM_GAIN_FIELD;
     if (kin_vm_read_plain(scalar, cell, to)) return true;
     switch (scalar) {
@@ -36,11 +36,10 @@ static bool read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_va
     return true;
 }
 
-/* The value must exist in Lua already, since making it could run a finalizer that moves the cell. */
-static bool write_cell(kin_vm *vm, const kin_lua_cached *field, void *cell, const kin_vm_value *value) {
+bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell, const kin_vm_value *value) {
     vm->gain += KIN_VM_GAIN_FIELD;
-    if (kin_vm_write_plain(field->scalar, cell, value)) return true;
-    return kin_lua_store_scalar(vm->L, field->handle, field->scalar, cell, kin_vm_stack_index(vm, value));
+    if (kin_vm_write_plain(scalar, cell, value)) return true;
+    return kin_lua_store_scalar(vm->L, field, scalar, cell, kin_vm_stack_index(vm, value));
 }
 
 /* Returns what the world knows of a handle or a type's name, or of a field's name on `owner`. It may be empty. */
@@ -101,7 +100,7 @@ static void *find_ref_cell(const kin_vm *vm, kin_lua_cached *found, const kin_vm
 bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *to) {
     if (kin_vm_is_number(key)) return kin_vm_ref_item(vm, ref, key, to);
     const void *cell = find_ref_cell(vm, found, ref, key, KIN_READ);
-    return cell && read_cell(vm, found->scalar, cell, to);
+    return cell && kin_vm_read_cell(vm, found->scalar, cell, to);
 }
 
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key,
@@ -109,7 +108,7 @@ bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, 
     if (ref->info & KIN_VM_READ_ONLY) return false;
     kin_vm_materialise(vm, value);
     void *cell = find_ref_cell(vm, found, ref, key, KIN_WRITE);
-    return cell && write_cell(vm, found, cell, value);
+    return cell && kin_vm_write_cell(vm, found->handle, found->scalar, cell, value);
 }
 
 /* ---- Userdata ---- */
@@ -159,7 +158,7 @@ bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, 
     const kin_lua_ref *ref = to_ref(vm, object);
     kin_lua_cached *field = ref ? find_entry(vm, key, ref->type->type) : NULL;
     const void *cell = ref ? kin_lua_find_ref_cell(ref, field, KIN_READ) : NULL;
-    return cell && read_cell(vm, field->scalar, cell, to);
+    return cell && kin_vm_read_cell(vm, field->scalar, cell, to);
 }
 
 bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *value) {
@@ -168,7 +167,7 @@ bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key,
     if (!ref || ref->read_only) return false;
     kin_lua_cached *field = find_entry(vm, key, ref->type->type);
     void *cell = kin_lua_find_ref_cell(ref, field, KIN_WRITE);
-    return cell && write_cell(vm, field, cell, value);
+    return cell && kin_vm_write_cell(vm, field->handle, field->scalar, cell, value);
 }
 
 /* ---- The world's methods. `arguments` starts with the world and an entity. ---- */
@@ -198,7 +197,7 @@ int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     const kin_lua_handle *type = usable_type(vm, entry, entity, KIN_READ);
     if (!type) {
         const void *cell = kin_lua_cached_cell(entry, entity, KIN_READ);
-        return cell && read_cell(vm, entry->scalar, cell, &arguments[-1]) ? 1 : KIN_VM_DECLINED;
+        return cell && kin_vm_read_cell(vm, entry->scalar, cell, &arguments[-1]) ? 1 : KIN_VM_DECLINED;
     }
     const kin_block *block = kin_lua_peek_block(type, entity);
     if (block)
@@ -217,7 +216,7 @@ int32_t kin_vm_world_set(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     const kin_lua_handle *type = usable_type(vm, entry, entity, KIN_WRITE);
     if (!type) {
         void *cell = kin_lua_cached_cell(entry, entity, KIN_WRITE);
-        return cell && write_cell(vm, entry, cell, value) ? 0 : KIN_VM_DECLINED;
+        return cell && kin_vm_write_cell(vm, entry->handle, entry->scalar, cell, value) ? 0 : KIN_VM_DECLINED;
     }
     const kin_block *block =
         type->kind == KIN_OBJECT && !kin_vm_is_nil(value) ? kin_lua_peek_block(type, entity) : NULL;

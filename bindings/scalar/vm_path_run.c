@@ -1,0 +1,278 @@
+/* Runs the steps of a path, and restores the machine's state where it exits. */
+#include "lua/time_limit.h"
+#include "scalar/vm_path.h"
+
+/* A path whose run an error has ended stays marked as running. After this many refusals it is recorded anew. */
+enum {
+    MAX_REFUSALS = 1000
+};
+
+static void restore_tables(kin_vm *vm, const kin_vm_snapshot *snapshot) {
+    for (int i = 0; i < snapshot->table_count; i++)
+        kin_vm_new_table(vm, snapshot->tables[i]->item_room, snapshot->tables[i]->field_room, snapshot->tables[i]->made);
+    for (int i = 0; i < snapshot->table_count; i++) {
+        const kin_vm_saved_table *saved = snapshot->tables[i];
+        const kin_vm_value *const *cell = saved->cells;
+        kin_vm_table *table = saved->made->table;
+        if (saved->metatable) kin_vm_copy(&table->metatable, saved->metatable);
+        for (; table->field_count < saved->field_count; cell += 2)
+            kin_vm_add_field(table, cell[0], cell[1]);
+        while (table->item_count < saved->item_count)
+            kin_vm_copy(&table->items[table->item_count++], *cell++);
+    }
+}
+
+static kin_vm_op *restore(kin_vm *vm, kin_vm_snapshot *snapshot) {
+    kin_vm_frame *frame = vm->frame;
+    kin_vm_value *base = frame->base;
+    if (snapshot->table_count) restore_tables(vm, snapshot);
+    for (const kin_vm_saved_register *at = snapshot->registers, *end = at + snapshot->register_count; at < end; at++)
+        kin_vm_copy(&base[at->index], at->cell);
+    frame->op = snapshot->frames[0].op;
+    for (const kin_vm_saved_frame *at = snapshot->frames + 1; at < snapshot->frames + snapshot->frame_count; at++)
+        *++frame = (kin_vm_frame){.base = base + at->base,
+                                  .op = at->op,
+                                  .program = at->program,
+                                  .results = base + at->results,
+                                  .wanted = at->wanted,
+                                  .argument_count = at->argument_count,
+                                  .arguments = base + at->arguments};
+    vm->frame = frame;
+    if (snapshot->values_end >= 0) vm->values_end = base + snapshot->values_end;
+    vm->gain += snapshot->gain;
+    if (snapshot->was_taken) return frame->op;
+
+    /* Other paths may start where this one leaves off, and where the calls that it was within come back. */
+    snapshot->was_taken = true;
+    if (frame->op->jump)
+        kin_vm_watch_after(frame->op);
+    else
+        kin_vm_watch(frame->op);
+    for (int i = 0; i < snapshot->frame_count - 1; i++)
+        kin_vm_watch_after(snapshot->frames[i].op);
+    return frame->op;
+}
+
+static bool has_metatable(lua_State *L, const kin_vm_value *table) {
+    if (!lua_getmetatable(L, kin_vm_slot(table))) return false;
+    lua_pop(L, 1);
+    return true;
+}
+
+static inline bool is_expected(const kin_vm *vm, const kin_vm_step *step) {
+    const kin_vm_value *value = &step->memo.value;
+    if ((value->info & step->mask) != step->expected) return false;
+    if (!kin_vm_is_nil(value) || step->on_nil == KIN_VM_NIL_GOES_ON) return true;
+    return step->on_nil == KIN_VM_NIL_NEEDS_PLAIN_TABLE && !has_metatable(vm->L, step->a);
+}
+
+/* Checks a value that has just been remembered. A memo that holds is then known to pass. */
+static inline bool keep_if_expected(const kin_vm *vm, kin_vm_step *step) {
+    if (is_expected(vm, step)) return true;
+    step->memo.stamp = 0;
+    return false;
+}
+
+static inline void read_metatable(kin_vm *vm, const kin_vm_value *value, kin_vm_value *to) {
+    if (lua_getmetatable(vm->L, kin_vm_stack_index(vm, value))) {
+        to->info = kin_vm_info(KIN_VM_TABLE, 0, ++vm->top);
+        to->address = lua_topointer(vm->L, vm->top);
+    } else {
+        kin_vm_set_nil(to);
+    }
+}
+
+static inline void *cell_of(const kin_vm_step *step) {
+    return (char *)step->a->address + step->cell.offset + step->a->info * step->cell.stride;
+}
+
+static inline bool run_builtin(kin_vm *vm, const kin_vm_step *step) {
+    kin_vm_value *copies = step->c;
+    for (int32_t i = 0; i <= step->count; i++)
+        kin_vm_copy(&copies[i], step->call.operands[i]);
+    int32_t count = kin_vm_builtins[step->expected](vm, copies + 1, step->count);
+    if (count == KIN_VM_DECLINED) return false;
+    for (; count < step->call.wanted; count++)
+        kin_vm_set_nil(&copies[count]);
+    return true;
+}
+
+static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
+    lua_State *L = vm->L;
+    kin_vm_push(vm, step->call.operands[0]);
+    for (int32_t i = 1; i <= step->count; i++) {
+        const kin_vm_value *argument = step->call.operands[i];
+        if (kin_vm_tag_of(argument) == KIN_VM_FUNCTION) {
+            lua_settop(L, vm->top);
+            return false;
+        }
+        kin_vm_push(vm, argument);
+    }
+    const int status = lua_pcall(L, step->count, step->call.wanted, 0);
+    if (status != LUA_OK) kin_vm_raise_again(vm, restore(vm, step->exit), status);
+    kin_vm_forget(vm);
+    vm->has_called = true;
+    for (int32_t i = 0; i < step->call.wanted; i++)
+        kin_vm_take(vm, lua_type(L, vm->top + 1), &step->c[i]);
+    return true;
+}
+
+/* These go on with the next step, or leave the switch to exit. */
+#define REQUIRE(condition)                                                                                             \
+    if (condition) continue;                                                                                           \
+    break;
+
+#define ARITHMETIC(name, operator)                                                                                     \
+    case KIN_VM_STEP_##name:                                                                                           \
+        if (!kin_vm_is_real(step->a) || !kin_vm_is_real(step->b)) {                                                    \
+            REQUIRE(kin_vm_calculate_simply(KIN_CODE_##name, step->a, step->b, result))                                \
+        }                                                                                                              \
+        kin_vm_set_real(result, step->a->real operator step->b->real);                                                 \
+        continue;
+
+#define COMPARISON(name, operator)                                                                                     \
+    case KIN_VM_STEP_##name:                                                                                           \
+        if (kin_vm_is_real(step->a) && kin_vm_is_real(step->b)) {                                                      \
+            REQUIRE((step->a->real operator step->b->real) == step->sense)                                             \
+        }                                                                                                              \
+        REQUIRE(kin_vm_is_exact_real(step->a) && kin_vm_is_exact_real(step->b) &&                                      \
+                (kin_vm_to_real(step->a) operator kin_vm_to_real(step->b)) == step->sense)
+
+KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
+    lua_State *L = vm->L;
+    for (;; step++) {
+        kin_vm_value *result = &step->memo.value;
+        switch ((kin_vm_step_code)step->code) {
+        case KIN_VM_STEP_EXIT: break;
+        case KIN_VM_STEP_PAUSE: return NULL;
+        case KIN_VM_STEP_REGISTER: kin_vm_copy(result, &vm->frame->base[step->count]); continue;
+
+        case KIN_VM_STEP_CHECK: REQUIRE((step->a->info & step->mask) == step->expected)
+        case KIN_VM_STEP_CHECK_TRUTH: REQUIRE(kin_vm_is_true(step->a) == step->sense)
+        case KIN_VM_STEP_CHECK_NUMBER: REQUIRE(kin_vm_is_number(step->a))
+        case KIN_VM_STEP_CHECK_EXISTS: REQUIRE(kin_vm_tag_of(step->a) < KIN_VM_VIRTUAL)
+        case KIN_VM_STEP_CHECK_VIRTUAL: REQUIRE(step->a->info == KIN_VM_VIRTUAL && !step->a->table->slot)
+        case KIN_VM_STEP_CHECK_WORLD:
+            REQUIRE(kin_vm_tag_of(step->a) == KIN_VM_USERDATA && kin_vm_address(vm, step->a) == vm->world)
+        case KIN_VM_STEP_CHECK_NO_SCOPES: REQUIRE(!vm->captured_end && !vm->closing_count)
+        case KIN_VM_STEP_EQUAL_CONSTANT: {
+            const kin_vm_tag tag = kin_vm_tag_of(step->a);
+            const bool is_equal = tag == KIN_VM_STRING && kin_vm_is_interned(step->b)
+                                      ? kin_vm_address(vm, step->a) == step->b->address
+                                      : step->a->info == step->b->info;
+            REQUIRE(is_equal == step->sense && tag != KIN_VM_OTHER)
+        }
+        case KIN_VM_STEP_SAME_TABLE: REQUIRE((kin_vm_address(vm, step->a) == kin_vm_address(vm, step->b)) == step->sense)
+            COMPARISON(EQUAL, ==)
+            COMPARISON(LESS, <)
+            COMPARISON(LESS_EQUAL, <=)
+
+            ARITHMETIC(ADD, +)
+            ARITHMETIC(SUBTRACT, -)
+            ARITHMETIC(MULTIPLY, *)
+            ARITHMETIC(DIVIDE, /)
+        case KIN_VM_STEP_ARITHMETIC: REQUIRE(kin_vm_calculate(vm, (kin_opcode)step->count, step->a, step->b, result))
+
+        case KIN_VM_STEP_UPVALUE:
+            if (kin_vm_memo_holds(vm, &step->memo, step->a->address, step->bucket)) continue;
+            kin_vm_read_upvalue(vm, &step->memo, step->a, step->count, step->bucket);
+            REQUIRE(keep_if_expected(vm, step))
+        case KIN_VM_STEP_REMEMBERED_FIELD:
+            if (kin_vm_memo_holds(vm, &step->memo, step->a->address, step->bucket)) continue;
+            (lua_rawgeti)(L, vm->pool, step->count);
+            (lua_rawget)(L, kin_vm_slot(step->a));
+            kin_vm_remember(vm, &step->memo, step->a->address, step->bucket);
+            REQUIRE(keep_if_expected(vm, step))
+        case KIN_VM_STEP_FIELD:
+            (lua_rawgeti)(L, vm->pool, step->count);
+            kin_vm_take(vm, lua_rawget(L, kin_vm_slot(step->a)), result);
+            REQUIRE(is_expected(vm, step))
+        case KIN_VM_STEP_ITEM: {
+            int64_t index;
+            if (kin_vm_to_index(step->b, &index)) {
+                kin_vm_take(vm, lua_rawgeti(L, kin_vm_slot(step->a), index), result);
+            } else {
+                kin_vm_push(vm, step->b);
+                kin_vm_take(vm, lua_rawget(L, kin_vm_slot(step->a)), result);
+            }
+            REQUIRE(is_expected(vm, step))
+        }
+        case KIN_VM_STEP_METATABLE: read_metatable(vm, step->a, result); REQUIRE(is_expected(vm, step))
+        case KIN_VM_STEP_VIRTUAL_FIELD: {
+            const kin_vm_value *field = kin_vm_find_field(step->a->table, step->b->address);
+            kin_vm_copy(result, field ? field : &(kin_vm_value){.info = KIN_VM_NIL});
+            REQUIRE(is_expected(vm, step))
+        }
+        case KIN_VM_STEP_VIRTUAL_METATABLE:
+            kin_vm_copy(result, &step->a->table->metatable);
+            if (kin_vm_tag_of(result) == KIN_VM_TABLE) kin_vm_address(vm, result);
+            REQUIRE(is_expected(vm, step))
+
+        case KIN_VM_STEP_LENGTH: kin_vm_set_integer(result, (int64_t)lua_rawlen(L, kin_vm_slot(step->a))); continue;
+        case KIN_VM_STEP_NEW_TABLE:
+            result->address = NULL;
+            result->info = kin_vm_info(KIN_VM_TABLE, 0, kin_vm_take_table(vm, step->table.item_room, step->table.field_room));
+            continue;
+        case KIN_VM_STEP_SET_FIELD:
+            (lua_rawgeti)(L, vm->pool, step->count);
+            kin_vm_push(vm, step->c);
+            lua_rawset(L, kin_vm_slot(step->a));
+            vm->versions[step->bucket] += step->sense;
+            continue;
+        case KIN_VM_STEP_SET_ITEM:
+            if (!kin_vm_is_valid_key(step->b)) break;
+            kin_vm_set_real_table(vm, step->a, step->b, step->c);
+            continue;
+        case KIN_VM_STEP_SET_METATABLE:
+            kin_vm_push(vm, step->b);
+            lua_setmetatable(L, kin_vm_slot(step->a));
+            continue;
+        case KIN_VM_STEP_SET_UPVALUE:
+            kin_vm_push(vm, step->b);
+            lua_setupvalue(L, kin_vm_slot(step->a), step->count + 1);
+            vm->versions[step->bucket]++;
+            continue;
+
+        case KIN_VM_STEP_BLOCK:
+            result->address = kin_lua_find_block(step->cell.handle, step->a->entity, (kin_access)step->count);
+            result->info = kin_slot_index(kin_slot(step->a->entity));
+            REQUIRE(result->address && step->cell.handle->store->revision == step->cell.revision)
+        case KIN_VM_STEP_READ_CELL:
+            REQUIRE(kin_vm_read_plain(step->cell.scalar, cell_of(step), result) ||
+                    kin_vm_read_cell(vm, step->cell.scalar, cell_of(step), result))
+        case KIN_VM_STEP_WRITE_CELL:
+            REQUIRE(kin_vm_write_plain(step->cell.scalar, cell_of(step), step->b) ||
+                    kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))
+
+        case KIN_VM_STEP_BUILTIN: {
+            const uint64_t epoch = vm->epoch;
+            if (!run_builtin(vm, step)) break;
+            if (vm->epoch == epoch || !step->call.after) continue;
+            return restore(vm, step->call.after);
+        }
+        case KIN_VM_STEP_CALL_C: REQUIRE(run_c_function(vm, step))
+        default: KIN_VM_UNREACHABLE;
+        }
+        return restore(vm, step->exit);
+    }
+}
+
+kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
+    kin_vm_path *path = op->path;
+    if (path->is_running && ++path->refusals > MAX_REFUSALS) {
+        op->visits = 0;
+        kin_vm_watch(op);
+    }
+    /* Only ops heed the time limit, and paths can follow each other in a circle. */
+    if (path->is_running || kin_lua_is_overdue(vm->world) || vm->frame - vm->frames > KIN_VM_FRAMES - path->frames ||
+        vm->frame->base - vm->registers > KIN_VM_REGISTERS - path->registers)
+        return op;
+    /* Only values in registers survive a collection, so none may come while a path runs. */
+    kin_vm_begin_op(vm);
+    if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES) kin_vm_free_tables(vm);
+    kin_vm_reserve(vm, path->slots);
+    path->is_running = true;
+    op = kin_vm_run_steps(vm, path->steps);
+    path->is_running = false;
+    return op;
+}
