@@ -145,7 +145,8 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
 }
 
 kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world) {
-    kin_vm_cache **current = KIN_LUA_STATE(world, scalar), *cache = *current;
+    kin_vm_state *state = KIN_LUA_STATE(world, scalar);
+    kin_vm_cache *cache = state->cache;
     kin_lua_push_part_table(L, world, KIN_LUA_PART_scalar);
     if (cache && cache->program_count < KIN_VM_MAX_PROGRAMS && cache->pool_size < MAX_POOL_SIZE &&
         cache->machine_count < KIN_VM_MAX_MACHINES) {
@@ -155,13 +156,13 @@ kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world) {
     cache = push_new_cache(L, world);
     lua_pushvalue(L, -1);
     lua_rawseti(L, -3, POOL);
-    return *current = cache;
+    return state->cache = cache;
 }
 
 void kin_vm_drop_cache(lua_State *L, kin_lua_world *world) {
-    kin_vm_cache **current = KIN_LUA_STATE(world, scalar);
-    if (!*current) return;
-    *current = NULL;
+    kin_vm_state *state = KIN_LUA_STATE(world, scalar);
+    if (!state->cache) return;
+    state->cache = NULL;
     kin_lua_push_part_table(L, world, KIN_LUA_PART_scalar);
     lua_pushboolean(L, false);
     lua_rawseti(L, -2, POOL);

@@ -15,7 +15,7 @@
     }
 
 /* The cases of an operator. */
-#define ARITHMETIC(name, operator)                                                                     \
+#define ARITHMETIC(name, operator)                                                                                     \
     case KIN_VM_##name##_NUMBER:                                                                                       \
         if (!kin_vm_is_real(REGISTER(b))) goto any_##name;                                                             \
         kin_vm_set_real(REGISTER(a), REGISTER(b)->real operator op->source.real);                                      \
@@ -28,7 +28,7 @@
         continue;                                                                                                      \
     case KIN_VM_##name:                                                                                                \
         any_##name : {                                                                                                 \
- if (!kin_vm_calculate_simply(KIN_CODE_##name, OPERAND(b), OPERAND(c), REGISTER(a))) \
+            if (!kin_vm_calculate_simply(KIN_CODE_##name, OPERAND(b), OPERAND(c), REGISTER(a)))                        \
                 DELEGATE(kin_vm_arithmetic)                                                                            \
             op++;                                                                                                      \
             continue;                                                                                                  \

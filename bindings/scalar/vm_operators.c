@@ -79,8 +79,7 @@ static bool is_table_or_number(const kin_vm_value *value) {
 
 kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
     kin_vm_value *b = kin_vm_operand(vm, op, op->b), *c = kin_vm_operand(vm, op, op->c);
-    if (kin_vm_calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a)))
-        return op + 1;
+    if (kin_vm_calculate(vm, (kin_opcode)op->count, b, c, kin_vm_register(vm, op->a))) return op + 1;
     kin_vm_begin_op(vm);
     b = kin_vm_operand(vm, op, op->source.b);
     c = kin_vm_operand(vm, op, op->source.c);

@@ -141,8 +141,10 @@ static inline kin_vm_value *kin_vm_metafield(kin_vm *vm, kin_vm_value *value, ki
 
 /* ---- Operators (vm_operators.c) ---- */
 
-/* Adds, subtracts, multiplies or divides. Returns false unless both operands are numbers. Integers wrap, as Lua's do. */
-static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c, kin_vm_value *to) {
+/* Adds, subtracts, multiplies or divides. Returns false unless both operands are numbers. Integers wrap, as Lua's do.
+ */
+static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
+                                           kin_vm_value *to) {
     if (opcode != KIN_CODE_DIVIDE && kin_vm_is_integer(b) && kin_vm_is_integer(c)) {
         const uint64_t x = (uint64_t)b->integer, y = (uint64_t)c->integer;
         kin_vm_set_integer(to, (int64_t)(opcode == KIN_CODE_ADD ? x + y : opcode == KIN_CODE_SUBTRACT ? x - y : x * y));
@@ -150,12 +152,16 @@ static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value
     }
     if (!kin_vm_is_number(b) || !kin_vm_is_number(c)) return false;
     const double x = kin_vm_to_real(b), y = kin_vm_to_real(c);
-    kin_vm_set_real(to, opcode == KIN_CODE_ADD ? x + y : opcode == KIN_CODE_SUBTRACT ? x - y : opcode == KIN_CODE_MULTIPLY ? x * y : x / y);
+    kin_vm_set_real(to, opcode == KIN_CODE_ADD        ? x + y
+                        : opcode == KIN_CODE_SUBTRACT ? x - y
+                        : opcode == KIN_CODE_MULTIPLY ? x * y
+                                                      : x / y);
     return true;
 }
 
 /* Does any other operator on numbers. Returns false to leave it to Lua. */
-bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c, kin_vm_value *to);
+bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
+                      kin_vm_value *to);
 
 kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op);
@@ -308,9 +314,11 @@ bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, 
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *value);
 bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
 
-/* These take a cell of any scalar type. A value to write must exist in Lua: making it could run a finalizer that moves the cell. */
+/* These take a cell of any scalar type. A value to write must exist in Lua: making it could run a finalizer that moves
+ * the cell. */
 bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to);
-bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell, const kin_vm_value *value);
+bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell,
+                       const kin_vm_value *value);
 
 /* Reads a cell of the most common types, and returns false for any other. */
 static inline bool kin_vm_read_plain(kin_scalar scalar, const void *cell, kin_vm_value *to) {
@@ -351,7 +359,8 @@ static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_v
 /* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
 
 /* Reads an upvalue of a function into a memo. A function that has a program lies in a slot of the stack. */
-static inline void kin_vm_read_upvalue(kin_vm *vm, kin_vm_memo *memo, const kin_vm_value *function, int32_t index, uint8_t bucket) {
+static inline void kin_vm_read_upvalue(kin_vm *vm, kin_vm_memo *memo, const kin_vm_value *function, int32_t index,
+                                       uint8_t bucket) {
 #if KIN_LUAJIT
     if (index == KIN_VM_GLOBALS)
         lua_getfenv(vm->L, kin_vm_slot(function));

@@ -60,7 +60,7 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_CHECK_NO_SCOPES, /* that no variable is captured or to be closed */
     KIN_VM_STEP_EQUAL_CONSTANT,  /* b is nil, a boolean or an interned string */
     KIN_VM_STEP_SAME_TABLE,
-    KIN_VM_STEP_EQUAL,           /* these three compare numbers */
+    KIN_VM_STEP_EQUAL, /* these three compare numbers */
     KIN_VM_STEP_LESS,
     KIN_VM_STEP_LESS_EQUAL,
 
@@ -122,7 +122,8 @@ typedef struct kin_vm_step {
         /* The function and its arguments are listed in `operands`, and the results land in `c`. */
         struct {
             kin_vm_value **operands;
-            kin_vm_snapshot *after; /* for a builtin that turns out to have allocated, or NULL if that does not matter */
+            kin_vm_snapshot
+                *after; /* for a builtin that turns out to have allocated, or NULL if that does not matter */
             int32_t wanted;
         } call;
     };
@@ -141,7 +142,8 @@ kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step);
 /* Runs the op's path, and returns the op to go on with. That is `op` itself if the path cannot run just now. */
 kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op);
 
-/* Counts a visit of an op at which a path may start, and records that once it is due. Returns the same (vm_record.c). */
+/* Counts a visit of an op at which a path may start, and records that once it is due. Returns the same (vm_record.c).
+ */
 kin_vm_op *kin_vm_count_visit(kin_vm *vm, kin_vm_op *op);
 
 /* Lets a path start at an op that has had none. */

@@ -9,7 +9,8 @@ enum {
 
 static void restore_tables(kin_vm *vm, const kin_vm_snapshot *snapshot) {
     for (int i = 0; i < snapshot->table_count; i++)
-        kin_vm_new_table(vm, snapshot->tables[i]->item_room, snapshot->tables[i]->field_room, snapshot->tables[i]->made);
+        kin_vm_new_table(vm, snapshot->tables[i]->item_room, snapshot->tables[i]->field_room,
+                         snapshot->tables[i]->made);
     for (int i = 0; i < snapshot->table_count; i++) {
         const kin_vm_saved_table *saved = snapshot->tables[i];
         const kin_vm_value *const *cell = saved->cells;
@@ -162,7 +163,8 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
                                       : step->a->info == step->b->info;
             REQUIRE(is_equal == step->sense && tag != KIN_VM_OTHER)
         }
-        case KIN_VM_STEP_SAME_TABLE: REQUIRE((kin_vm_address(vm, step->a) == kin_vm_address(vm, step->b)) == step->sense)
+        case KIN_VM_STEP_SAME_TABLE:
+            REQUIRE((kin_vm_address(vm, step->a) == kin_vm_address(vm, step->b)) == step->sense)
             COMPARISON(EQUAL, ==)
             COMPARISON(LESS, <)
             COMPARISON(LESS_EQUAL, <=)
@@ -211,7 +213,8 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
         case KIN_VM_STEP_LENGTH: kin_vm_set_integer(result, (int64_t)lua_rawlen(L, kin_vm_slot(step->a))); continue;
         case KIN_VM_STEP_NEW_TABLE:
             result->address = NULL;
-            result->info = kin_vm_info(KIN_VM_TABLE, 0, kin_vm_take_table(vm, step->table.item_room, step->table.field_room));
+            result->info =
+                kin_vm_info(KIN_VM_TABLE, 0, kin_vm_take_table(vm, step->table.item_room, step->table.field_room));
             continue;
         case KIN_VM_STEP_SET_FIELD:
             (lua_rawgeti)(L, vm->pool, step->count);
@@ -269,7 +272,8 @@ kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
         return op;
     /* Only values in registers survive a collection, so none may come while a path runs. */
     kin_vm_begin_op(vm);
-    if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES) kin_vm_free_tables(vm);
+    if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES)
+        kin_vm_free_tables(vm);
     kin_vm_reserve(vm, path->slots);
     path->is_running = true;
     op = kin_vm_run_steps(vm, path->steps);

@@ -198,6 +198,13 @@ typedef struct kin_vm_cache {
     const kin_vm_program *programs[KIN_VM_MAX_PROGRAMS];
 } kin_vm_cache;
 
+/* What a world keeps of the tier. */
+typedef struct kin_vm_state {
+    kin_vm_cache *cache;
+    uint8_t hot_visits;  /* the visits of an op after which its path is recorded, or 0 for the usual number */
+    uint64_t path_count; /* ever recorded */
+} kin_vm_state;
+
 static inline uint32_t kin_vm_hash(const void *address) {
     return (uint32_t)((uint64_t)(uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 48);
 }

@@ -81,12 +81,15 @@ static bool is_simple_constant(const kin_vm_symbol *symbol) {
     return symbol->is_constant && (symbol->cell->info <= KIN_VM_TRUE || kin_vm_is_interned(symbol->cell));
 }
 
-static bool record_equal_constant(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *value, const kin_vm_symbol *constant) {
+static bool record_equal_constant(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *value,
+                                  const kin_vm_symbol *constant) {
     const bool are_strings = kin_vm_present_tag(value) == KIN_VM_STRING && kin_vm_is_interned(constant->cell);
     const bool is_equal = are_strings ? kin_vm_address(r->vm, value->cell) == constant->cell->address
                                       : !value->table && value->cell->info == constant->cell->info;
     if (!value->table && !value->is_constant && !value->is_number)
-        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_EQUAL_CONSTANT, .sense = is_equal, .a = value->cell, .b = constant->cell});
+        kin_vm_record_step(
+            r, (kin_vm_step){
+                   .code = KIN_VM_STEP_EQUAL_CONSTANT, .sense = is_equal, .a = value->cell, .b = constant->cell});
     return go_to(r, kin_vm_branch(op, is_equal));
 }
 
@@ -95,7 +98,9 @@ static bool record_comparison(kin_vm_recorder *r, kin_vm_op *op) {
     if (op->count == KIN_CODE_EQUAL && is_simple_constant(c)) return record_equal_constant(r, op, b, c);
     if (op->count == KIN_CODE_EQUAL && is_simple_constant(b)) return record_equal_constant(r, op, c, b);
     bool is_same;
-    if (!is_number_now(b) || !is_number_now(c)) return op->count == KIN_CODE_EQUAL && kin_vm_record_same_tables(r, b, c, &is_same) && go_to(r, kin_vm_branch(op, is_same));
+    if (!is_number_now(b) || !is_number_now(c))
+        return op->count == KIN_CODE_EQUAL && kin_vm_record_same_tables(r, b, c, &is_same) &&
+               go_to(r, kin_vm_branch(op, is_same));
     const double x = kin_vm_to_real(b->cell), y = kin_vm_to_real(c->cell);
     const bool holds = op->count == KIN_CODE_EQUAL ? x == y : op->count == KIN_CODE_LESS ? x < y : x <= y;
     record_on_numbers(r, (kin_vm_step){.code = KIN_VM_STEP_EQUAL + (op->count - KIN_CODE_EQUAL), .sense = holds}, b, c);
@@ -107,7 +112,8 @@ static bool record_test(kin_vm_recorder *r, kin_vm_op *op) {
     const bool truth = kin_vm_pin_truth(r, value);
     if (op->code == KIN_VM_NOT) return kin_vm_record_result(r, op, kin_vm_boolean_symbol(r, !truth));
     if (op->code == KIN_VM_CLOSING) return !truth && go_to(r, op + 1);
-    if (op->code == KIN_VM_TEST_MOVE && truth == op->sense) kin_vm_write_register(r, kin_vm_recorded_index(r, op->a), value);
+    if (op->code == KIN_VM_TEST_MOVE && truth == op->sense)
+        kin_vm_write_register(r, kin_vm_recorded_index(r, op->a), value);
     return go_to(r, kin_vm_branch(op, truth));
 }
 
@@ -186,7 +192,8 @@ static kin_vm_op *follow(kin_vm_recorder *r) {
     return r->resume;
 }
 
-/* Takes the cache's free memory, so that a nested walk, which may record too, finds none. Returns false if it is all used. */
+/* Takes the cache's free memory, so that a nested walk, which may record too, finds none. Returns false if it is all
+ * used. */
 static bool take_arena(kin_vm *vm, char **start, char **end) {
     kin_vm_cache *cache = vm->cache;
     if (cache->arena_end - cache->arena < MIN_ARENA_ROOM) {
@@ -212,7 +219,12 @@ static kin_vm_op *record_path(kin_vm *vm, kin_vm_op *op) {
     if (frame_size > KIN_VM_PATH_REGISTERS || !take_arena(vm, &start, &end)) return op;
     kin_vm_path *path = (kin_vm_path *)(void *)start;
     *path = (kin_vm_path){0};
-    kin_vm_recorder r = {.vm = vm, .path = path, .next_step = path->steps, .data = end, .values_end = -1, .frames = {{op, frame->program}}};
+    kin_vm_recorder r = {.vm = vm,
+                         .path = path,
+                         .next_step = path->steps,
+                         .data = end,
+                         .values_end = -1,
+                         .frames = {{op, frame->program}}};
     r.frame = r.frames;
     r.nil = kin_vm_constant_symbol(&r, kin_vm_take_data(&r, sizeof(kin_vm_value)));
     kin_vm_op *next = follow(&r);
@@ -228,9 +240,11 @@ static kin_vm_op *record_path(kin_vm *vm, kin_vm_op *op) {
 }
 
 kin_vm_op *kin_vm_count_visit(kin_vm *vm, kin_vm_op *op) {
-    if (++op->visits < HOT_VISITS) return op;
+    kin_vm_state *state = KIN_LUA_STATE(vm->world, scalar);
+    if (++op->visits < (state->hot_visits ? state->hot_visits : HOT_VISITS)) return op;
     op->dispatch = op->code;
     kin_vm_op *next = record_path(vm, op);
     if (next == op) kin_vm_watch_after(op);
+    state->path_count += op->dispatch == KIN_VM_RUN_PATH;
     return next;
 }

@@ -30,8 +30,10 @@ static bool read_list(kin_vm_recorder *r, int32_t first, int32_t count, kin_vm_s
 
 /* ---- Programs ---- */
 
-/* Fills in a frame as kin_vm_enter does, given where its arguments and results lie. Returns false if there is no room. */
-static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *made, int32_t arguments, int32_t results, int32_t wanted) {
+/* Fills in a frame as kin_vm_enter does, given where its arguments and results lie. Returns false if there is no room.
+ */
+static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *made, int32_t arguments, int32_t results,
+                  int32_t wanted) {
     const kin_vm *vm = r->vm;
     const kin_vm_program *program = vm->cache->programs[kin_vm_detail(made->values[0]->cell) - KIN_VM_FIRST_PROGRAM];
     const int32_t depth = (int32_t)(frame - r->frames), end = arguments + kin_vm_frame_size(program, made->count);
@@ -44,7 +46,9 @@ static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *mad
     kill_registers(r, arguments);
     deliver(r, arguments - 1, 1 + made->count, made->values, 1 + made->count);
     deliver(r, base - 1, 1 + program->parameter_count, made->values, 1 + made->count);
-    *frame = (kin_vm_saved_frame){program->ops, program, (int16_t)base, (int16_t)arguments, (int16_t)results, (int16_t)made->count, (int16_t)wanted};
+    *frame =
+        (kin_vm_saved_frame){program->ops,         program,        (int16_t)base, (int16_t)arguments, (int16_t)results,
+                             (int16_t)made->count, (int16_t)wanted};
     r->frame = frame;
     return true;
 }
@@ -56,7 +60,8 @@ static uint32_t pin_callee(kin_vm_recorder *r, kin_vm_symbol *function) {
     return kin_vm_detail(function->cell);
 }
 
-bool kin_vm_record_metamethod(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *handler, kin_vm_symbol *b, kin_vm_symbol *c) {
+bool kin_vm_record_metamethod(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *handler, kin_vm_symbol *b,
+                              kin_vm_symbol *c) {
     return pin_callee(r, handler) >= KIN_VM_FIRST_PROGRAM &&
            enter(r, r->frame + 1, &(call){{handler, b, c}, 2}, r->frame->base + r->frame->program->register_count,
                  kin_vm_recorded_index(r, op->a), 1);
@@ -90,7 +95,8 @@ bool kin_vm_record_vararg(kin_vm_recorder *r, kin_vm_op *op) {
     return true;
 }
 
-/* ---- Builtins that leave no step. Each returns how many results it has put in place of the call, or KIN_VM_DECLINED. ---- */
+/* ---- Builtins that leave no step. Each returns how many results it has put in place of the call, or KIN_VM_DECLINED.
+ * ---- */
 
 static int32_t give(call *made, kin_vm_symbol *value) {
     made->values[0] = value;
@@ -104,7 +110,8 @@ static int32_t fold_type(kin_vm_recorder *r, call *made) {
 
 static int32_t fold_setmetatable(kin_vm_recorder *r, call *made) {
     kin_vm_symbol *table = made->values[1], *metatable = made->values[2];
-    if (made->count < 2 || table->table->metatable || (!metatable->table && kin_vm_pin_type(r, metatable) != KIN_VM_TABLE) ||
+    if (made->count < 2 || table->table->metatable ||
+        (!metatable->table && kin_vm_pin_type(r, metatable) != KIN_VM_TABLE) ||
         (!KIN_LUAJIT && kin_vm_record_metafield(r, metatable, KIN_VM_WORD_GC) != r->nil))
         return KIN_VM_DECLINED;
     table->table->metatable = metatable;
@@ -158,14 +165,16 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
     if (wanted == KIN_ALL_VALUES) wanted = count_results(callee);
     if (wanted < 0 || wanted > KIN_VM_MAX_RECORDED_ARGUMENTS) return KIN_VM_DECLINED;
     for (int32_t i = 1; i <= made->count; i++)
-        if ((!only_looks || made->values[i]->table) && !kin_vm_record_materialise(r, made->values[i])) return KIN_VM_DECLINED;
+        if ((!only_looks || made->values[i]->table) && !kin_vm_record_materialise(r, made->values[i]))
+            return KIN_VM_DECLINED;
 
     kin_vm_value **operands = kin_vm_take_data(r, (size_t)(1 + made->count) * sizeof *operands);
     for (int32_t i = 0; i <= made->count; i++)
         operands[i] = made->values[i]->cell;
     /* A builtin works in place, and `unpack` gives more than it takes. */
     const size_t room = is_c ? (size_t)wanted : 1 + KIN_VM_MAX_RESULTS;
-    kin_vm_value *results = kin_vm_take_data(r, (is_math ? (size_t)(1 + made->count + wanted) : room) * sizeof *results);
+    kin_vm_value *results =
+        kin_vm_take_data(r, (is_math ? (size_t)(1 + made->count + wanted) : room) * sizeof *results);
     const uint64_t epoch = r->vm->epoch;
     kin_vm_step *step = kin_vm_record_step(r, (kin_vm_step){.code = is_c ? KIN_VM_STEP_CALL_C : KIN_VM_STEP_BUILTIN,
                                                             .count = made->count,
@@ -188,8 +197,9 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
 
 static int32_t record_builtin(kin_vm_recorder *r, uint32_t callee, call *made, int32_t wanted) {
     const kin_builtin builtin = (kin_builtin)(callee - 1);
-    /* `targets` makes a virtual table of the machine's, which may need a collection. */
-    if (callee == KIN_VM_CALLEE_TARGETS || callee == KIN_VM_CALLEE_FOREIGN) return KIN_VM_DECLINED;
+    /* The first two may collect the machine's slots, which the cells of a path refer to. */
+    if (callee == KIN_VM_CALLEE_TARGETS || builtin == KIN_BUILTIN_COLLECTGARBAGE || callee == KIN_VM_CALLEE_FOREIGN)
+        return KIN_VM_DECLINED;
     if (callee == KIN_VM_CALLEE_C || made->count == 0) return record_call_step(r, callee, made, wanted);
     if (builtin == KIN_BUILTIN_TYPE) return fold_type(r, made);
     if (builtin == KIN_BUILTIN_GETMETATABLE) return fold_getmetatable(r, made);
@@ -215,7 +225,10 @@ static bool insert_call_handler(kin_vm_recorder *r, call *made) {
 bool kin_vm_record_call(kin_vm_recorder *r, kin_vm_op *op) {
     const bool iterates = op->code == KIN_VM_ITERATE;
     const int32_t to = kin_vm_recorded_index(r, op->a), first = kin_vm_recorded_index(r, op->b) + iterates;
-    call made = {{kin_vm_read_register(r, iterates ? first - 1 : to)}, iterates ? 2 : op->count == KIN_ALL_VALUES ? r->values_end - first : op->count};
+    call made = {{kin_vm_read_register(r, iterates ? first - 1 : to)},
+                 iterates                      ? 2
+                 : op->count == KIN_ALL_VALUES ? r->values_end - first
+                                               : op->count};
     if (!read_list(r, first, made.count, made.values + 1)) return false;
     const bool is_function = kin_vm_present_tag(made.values[0]) == KIN_VM_FUNCTION;
     const uint32_t callee = is_function || insert_call_handler(r, &made) ? pin_callee(r, made.values[0]) : 0;
@@ -229,6 +242,7 @@ bool kin_vm_record_call(kin_vm_recorder *r, kin_vm_op *op) {
         return true;
     }
     kin_vm_saved_frame *frame = r->frame;
-    if (op->code == KIN_VM_TAIL_CALL) return frame != r->frames && enter(r, frame, &made, frame->arguments, frame->results, frame->wanted);
+    if (op->code == KIN_VM_TAIL_CALL)
+        return frame != r->frames && enter(r, frame, &made, frame->arguments, frame->results, frame->wanted);
     return !op->call.is_left_to_lua && enter(r, frame + 1, &made, iterates ? to + 1 : first, to, op->results);
 }

@@ -23,8 +23,9 @@ static const kin_vm_saved_table *save_table(kin_vm_recorder *r, const kin_vm_sym
     kin_vm_recorded_table *table = symbol->table;
     const size_t count = 2 * (size_t)table->field_count + (size_t)table->item_count;
     kin_vm_saved_table *saved = kin_vm_take_data(r, sizeof *saved + count * sizeof *saved->cells);
-    *saved = (kin_vm_saved_table){symbol->cell, table->metatable ? table->metatable->cell : NULL, table->item_count,
-                                  table->field_count, table->item_room, table->field_room};
+    *saved = (kin_vm_saved_table){symbol->cell,      table->metatable ? table->metatable->cell : NULL,
+                                  table->item_count, table->field_count,
+                                  table->item_room,  table->field_room};
     const kin_vm_value **cell = saved->cells;
     for (int32_t i = 0; i < table->field_count; i++) {
         *cell++ = table->keys[i]->cell;
@@ -36,7 +37,8 @@ static const kin_vm_saved_table *save_table(kin_vm_recorder *r, const kin_vm_sym
 }
 
 /* Lists the tables that a value holds, itself included. */
-static void list_tables(kin_vm_recorder *r, kin_vm_snapshot *snapshot, const kin_vm_saved_table **list, const kin_vm_symbol *value) {
+static void list_tables(kin_vm_recorder *r, kin_vm_snapshot *snapshot, const kin_vm_saved_table **list,
+                        const kin_vm_symbol *value) {
     kin_vm_recorded_table *table = value ? value->table : NULL;
     if (!table || table->visitor == snapshot) return;
     table->visitor = snapshot;
@@ -80,7 +82,8 @@ static bool may_exit(kin_vm_step_code code) {
 }
 
 kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step) {
-    /* A step takes a slot for its result and one for a callee's number or an operand, and a call those of its results. */
+    /* A step takes a slot for its result and one for a callee's number or an operand, and a call those of its results.
+     */
     const bool calls = step.code == KIN_VM_STEP_BUILTIN || step.code == KIN_VM_STEP_CALL_C;
     const int32_t slots = calls ? 2 * KIN_VM_MAX_RESULTS : 2;
     if (r->resume) return NULL;
@@ -148,7 +151,8 @@ void kin_vm_pin_bits(kin_vm_recorder *r, kin_vm_symbol *symbol, uint32_t mask) {
     symbol->known |= mask;
     symbol->has_known_truth = true;
     symbol->exists |= kin_vm_tag_of(symbol->cell) < KIN_VM_VIRTUAL;
-    kin_vm_step check = {.code = KIN_VM_STEP_CHECK, .a = symbol->cell}, *step = symbol->source ? symbol->source : &check;
+    kin_vm_step check = {.code = KIN_VM_STEP_CHECK, .a = symbol->cell},
+                *step = symbol->source ? symbol->source : &check;
     step->mask |= mask;
     step->expected = (uint32_t)symbol->cell->info & step->mask;
     if (step == &check) kin_vm_record_step(r, check);
@@ -173,7 +177,8 @@ kin_vm_tag kin_vm_pin_type(kin_vm_recorder *r, kin_vm_symbol *symbol) {
 bool kin_vm_pin_truth(kin_vm_recorder *r, kin_vm_symbol *symbol) {
     if (symbol->table) return true;
     const bool truth = kin_vm_is_true(symbol->cell);
-    if (!symbol->has_known_truth) kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_TRUTH, .a = symbol->cell, .sense = truth});
+    if (!symbol->has_known_truth)
+        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_TRUTH, .a = symbol->cell, .sense = truth});
     symbol->has_known_truth = true;
     return truth;
 }
@@ -186,8 +191,10 @@ kin_vm_symbol *kin_vm_find_read(const kin_vm_recorder *r, const kin_vm_symbol *o
     return NULL;
 }
 
-kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket, kin_vm_symbol *value) {
-    if (r->read_count < KIN_VM_MAX_KNOWN_READS) r->reads[r->read_count++] = (kin_vm_known_read){owner, key, bucket, value};
+kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket,
+                                kin_vm_symbol *value) {
+    if (r->read_count < KIN_VM_MAX_KNOWN_READS)
+        r->reads[r->read_count++] = (kin_vm_known_read){owner, key, bucket, value};
     return value;
 }
 

@@ -36,7 +36,8 @@ static bool check_contents(kin_vm_recorder *r, kin_vm_symbol *value, int *room) 
     return passes;
 }
 
-static void record_set_field(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm_symbol *key, kin_vm_symbol *value, bool may_have_memos) {
+static void record_set_field(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm_symbol *key, kin_vm_symbol *value,
+                             bool may_have_memos) {
     kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_FIELD,
                                         .bucket = kin_vm_bucket(key->cell->address),
                                         .sense = may_have_memos,
@@ -50,7 +51,9 @@ static void make_table(kin_vm_recorder *r, kin_vm_symbol *value) {
     const kin_vm_recorded_table *table = value->table;
     if (!table) return;
     const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
-    kin_vm_step *step = kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_NEW_TABLE, .table = {table->item_room, lacks_room ? table->field_count : table->field_room}});
+    kin_vm_step *step = kin_vm_record_step(
+        r, (kin_vm_step){.code = KIN_VM_STEP_NEW_TABLE,
+                         .table = {table->item_room, lacks_room ? table->field_count : table->field_room}});
     r->path->slots += KIN_VM_MAX_STOCK;
     r->gain -= KIN_VM_GAIN_TABLE;
     *value = (kin_vm_symbol){.cell = &step->memo.value, .known = UINT32_MAX, .has_known_truth = true, .exists = true};
@@ -61,12 +64,16 @@ static void make_table(kin_vm_recorder *r, kin_vm_symbol *value) {
     for (int32_t i = 0; i < table->item_count; i++) {
         make_table(r, table->items[i]);
         /* Its key is valid, so it never takes the snapshot, which the table has outdated. */
-        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_ITEM, .a = value->cell, .b = kin_vm_integer_symbol(r, i + 1)->cell,
-                                            .c = table->items[i]->cell, .exit = r->snapshot});
+        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_ITEM,
+                                            .a = value->cell,
+                                            .b = kin_vm_integer_symbol(r, i + 1)->cell,
+                                            .c = table->items[i]->cell,
+                                            .exit = r->snapshot});
     }
     if (!table->metatable) return;
     make_table(r, table->metatable);
-    kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_METATABLE, .a = value->cell, .b = table->metatable->cell});
+    kin_vm_record_step(r,
+                       (kin_vm_step){.code = KIN_VM_STEP_SET_METATABLE, .a = value->cell, .b = table->metatable->cell});
 }
 
 bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value) {
@@ -88,7 +95,8 @@ bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value) {
 
 static kin_vm_symbol **find_recorded(kin_vm_recorded_table *table, const kin_vm_symbol *key) {
     int64_t index;
-    if (kin_vm_to_index(key->cell, &index)) return index >= 1 && index <= table->item_count ? &table->items[index - 1] : NULL;
+    if (kin_vm_to_index(key->cell, &index))
+        return index >= 1 && index <= table->item_count ? &table->items[index - 1] : NULL;
     for (int32_t i = 0; is_field_name(key) && i < table->field_count; i++)
         if (table->keys[i]->cell->address == key->cell->address) return &table->fields[i];
     return NULL;
@@ -99,7 +107,8 @@ static kin_vm_symbol *loaded_symbol(kin_vm_recorder *r, kin_vm_step *step) {
     kin_vm_symbol *symbol = kin_vm_new_symbol(r, &step->memo.value);
     symbol->source = step;
     symbol->exists = step->code != KIN_VM_STEP_VIRTUAL_FIELD && step->code != KIN_VM_STEP_VIRTUAL_METATABLE;
-    symbol->has_address = step->code == KIN_VM_STEP_REMEMBERED_FIELD || step->code == KIN_VM_STEP_METATABLE || step->code == KIN_VM_STEP_VIRTUAL_METATABLE;
+    symbol->has_address = step->code == KIN_VM_STEP_REMEMBERED_FIELD || step->code == KIN_VM_STEP_METATABLE ||
+                          step->code == KIN_VM_STEP_VIRTUAL_METATABLE;
     return symbol;
 }
 
@@ -113,13 +122,20 @@ static kin_vm_symbol *record_raw_get(kin_vm_recorder *r, kin_vm_symbol *table, k
     const bool is_virtual = kin_vm_tag_of(table->cell) == KIN_VM_VIRTUAL;
     if (!is_field_name(key)) {
         if (is_virtual || !kin_vm_record_materialise(r, key)) return NULL;
-        return loaded_symbol(r, kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_ITEM, .a = table->cell, .b = key->cell}));
+        return loaded_symbol(
+            r, kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_ITEM, .a = table->cell, .b = key->cell}));
     }
     kin_vm_symbol *value = kin_vm_find_read(r, table, key->cell->address);
     if (value) return value;
     const uint8_t bucket = kin_vm_bucket(key->cell->address);
-    const kin_vm_step_code code = is_virtual ? KIN_VM_STEP_VIRTUAL_FIELD : table->has_address ? KIN_VM_STEP_REMEMBERED_FIELD : KIN_VM_STEP_FIELD;
-    value = loaded_symbol(r, kin_vm_record_step(r, (kin_vm_step){.code = code, .bucket = bucket, .count = -kin_vm_slot(key->cell), .a = table->cell, .b = key->cell}));
+    const kin_vm_step_code code = is_virtual           ? KIN_VM_STEP_VIRTUAL_FIELD
+                                  : table->has_address ? KIN_VM_STEP_REMEMBERED_FIELD
+                                                       : KIN_VM_STEP_FIELD;
+    value = loaded_symbol(r, kin_vm_record_step(r, (kin_vm_step){.code = code,
+                                                                 .bucket = bucket,
+                                                                 .count = -kin_vm_slot(key->cell),
+                                                                 .a = table->cell,
+                                                                 .b = key->cell}));
     return value ? kin_vm_note_read(r, table, key->cell->address, bucket, value) : NULL;
 }
 
@@ -161,11 +177,13 @@ kin_vm_symbol *kin_vm_record_metafield(kin_vm_recorder *r, kin_vm_symbol *metata
 }
 
 bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symbol *c, bool *is_equal) {
-    if ((!b->table && kin_vm_pin_type(r, b) != KIN_VM_TABLE) || (!c->table && kin_vm_pin_type(r, c) != KIN_VM_TABLE)) return false;
+    if ((!b->table && kin_vm_pin_type(r, b) != KIN_VM_TABLE) || (!c->table && kin_vm_pin_type(r, c) != KIN_VM_TABLE))
+        return false;
     *is_equal = b == c;
     if (b != c && !b->table && !c->table) {
         *is_equal = kin_vm_address(r->vm, b->cell) == kin_vm_address(r->vm, c->cell);
-        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SAME_TABLE, .sense = *is_equal, .a = b->cell, .b = c->cell});
+        kin_vm_record_step(
+            r, (kin_vm_step){.code = KIN_VM_STEP_SAME_TABLE, .sense = *is_equal, .a = b->cell, .b = c->cell});
     }
     return *is_equal || (kin_vm_record_metafield(r, kin_vm_record_metatable(r, b), KIN_VM_WORD_EQ) == r->nil &&
                          kin_vm_record_metafield(r, kin_vm_record_metatable(r, c), KIN_VM_WORD_EQ) == r->nil);
@@ -174,16 +192,19 @@ bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symb
 /* ---- Refs ---- */
 
 /* Finds the ref's block, and fills in a step for its field. Returns false for anything but a component's scalar. */
-static bool aim_at_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_access access, kin_vm_step *step) {
+static bool aim_at_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_access access,
+                        kin_vm_step *step) {
     if (!is_field_name(key) || (access == KIN_WRITE && ref->cell->info & KIN_VM_READ_ONLY)) return false;
-    kin_lua_cached *field = kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, key->cell->address, kin_vm_detail(ref->cell));
+    kin_lua_cached *field =
+        kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, key->cell->address, kin_vm_detail(ref->cell));
     if (!kin_lua_is_scalar_entry(field) || field->buffered) return false;
     *step = (kin_vm_step){.cell = {field->handle, field->revision, field->offset, field->stride, field->scalar}};
     kin_vm_pin_bits(r, ref, UINT32_MAX);
     kin_vm_symbol *block = kin_vm_find_read(r, ref, &block_keys[access]);
     if (!block && access == KIN_READ) block = kin_vm_find_read(r, ref, &block_keys[KIN_WRITE]);
     if (!block) {
-        kin_vm_step *found = kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_BLOCK, .count = (int32_t)access, .a = ref->cell, .cell = step->cell});
+        kin_vm_step *found = kin_vm_record_step(
+            r, (kin_vm_step){.code = KIN_VM_STEP_BLOCK, .count = (int32_t)access, .a = ref->cell, .cell = step->cell});
         if (!found) return false;
         block = kin_vm_note_read(r, ref, &block_keys[access], -1, kin_vm_new_symbol(r, &found->memo.value));
     }
@@ -218,7 +239,8 @@ static bool record_write_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_
 static kin_vm_symbol *record_world_method(kin_vm_recorder *r, kin_vm_symbol *world, const kin_vm_symbol *key) {
     const kin_vm_value *method = kin_vm_world_method(r->vm, key->cell, kin_vm_bucket(key->cell->address));
     if (!method) return NULL;
-    if (!kin_vm_find_read(r, world, r->vm->world)) kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_WORLD, .a = world->cell});
+    if (!kin_vm_find_read(r, world, r->vm->world))
+        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_WORLD, .a = world->cell});
     kin_vm_note_read(r, world, r->vm->world, -1, world);
     return kin_vm_constant_symbol(r, (kin_vm_value *)method);
 }
@@ -226,7 +248,9 @@ static kin_vm_symbol *record_world_method(kin_vm_recorder *r, kin_vm_symbol *wor
 /* Whether a fresh read of a real table can let nil pass, because the table has no metatable. */
 static bool lets_nil_pass(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm_symbol *value) {
     kin_vm_step *step = value->source;
-    if (step != r->next_step - 1 || step->a != table->cell || step->code > KIN_VM_STEP_ITEM || kin_vm_metatable(r->vm, table->cell)) return false;
+    if (step != r->next_step - 1 || step->a != table->cell || step->code > KIN_VM_STEP_ITEM ||
+        kin_vm_metatable(r->vm, table->cell))
+        return false;
     if (step->on_nil == KIN_VM_NIL_GOES_ON) step->on_nil = KIN_VM_NIL_NEEDS_PLAIN_TABLE;
     return true;
 }
@@ -241,7 +265,8 @@ bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op) {
         const bool is_indexable = is_table(kin_vm_pin_type(r, object));
         if (is_indexable) {
             kin_vm_symbol *value = record_raw_get(r, object, key);
-            if (!value || lets_nil_pass(r, object, value) || !pin_nil(r, value)) return kin_vm_record_result(r, op, value);
+            if (!value || lets_nil_pass(r, object, value) || !pin_nil(r, value))
+                return kin_vm_record_result(r, op, value);
         }
         kin_vm_symbol *handler = kin_vm_record_metafield(r, kin_vm_record_metatable(r, object), KIN_VM_WORD_INDEX);
         if (!handler || handler == r->nil) return is_indexable && kin_vm_record_result(r, op, handler);
@@ -257,10 +282,12 @@ static bool set_recorded(kin_vm_recorder *r, kin_vm_recorded_table *table, kin_v
     int64_t index;
     if (!key->is_constant) return false;
     if (pin_nil(r, value)) return !found;
-    if (!found && is_field_name(key) && table->field_count < KIN_VM_TABLE_SIZE && table->item_count <= table->item_room) {
+    if (!found && is_field_name(key) && table->field_count < KIN_VM_TABLE_SIZE &&
+        table->item_count <= table->item_room) {
         table->keys[table->field_count] = key;
         found = &table->fields[table->field_count++];
-    } else if (!found && kin_vm_to_index(key->cell, &index) && index == table->item_count + 1 && index <= KIN_VM_TABLE_SIZE) {
+    } else if (!found && kin_vm_to_index(key->cell, &index) && index == table->item_count + 1 &&
+               index <= KIN_VM_TABLE_SIZE) {
         found = &table->items[table->item_count++];
     }
     if (!found) return false;
@@ -275,7 +302,9 @@ static bool record_raw_set(kin_vm_recorder *r, kin_vm_symbol *table, kin_vm_symb
     if (kin_vm_tag_of(table->cell) != KIN_VM_TABLE) return false;
     if (!is_field_name(key)) {
         if (!key->is_number) kin_vm_forget_reads(r, KIN_VM_BUCKETS);
-        return kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_ITEM, .a = table->cell, .b = key->cell, .c = value->cell}) != NULL;
+        return kin_vm_record_step(
+                   r, (kin_vm_step){
+                          .code = KIN_VM_STEP_SET_ITEM, .a = table->cell, .b = key->cell, .c = value->cell}) != NULL;
     }
     const uint8_t bucket = kin_vm_bucket(key->cell->address);
     record_set_field(r, table, key, value, true);
@@ -291,8 +320,10 @@ bool kin_vm_record_set(kin_vm_recorder *r, kin_vm_op *op) {
     if (tag == KIN_VM_REF) {
         if (!record_write_cell(r, object, key, value)) return false;
     } else {
-        if (tag == KIN_VM_TABLE && (!kin_vm_record_materialise(r, key) || !kin_vm_record_materialise(r, value))) return false;
-        if (!is_table(tag) || kin_vm_record_metafield(r, kin_vm_record_metatable(r, object), KIN_VM_WORD_NEWINDEX) != r->nil ||
+        if (tag == KIN_VM_TABLE && (!kin_vm_record_materialise(r, key) || !kin_vm_record_materialise(r, value)))
+            return false;
+        if (!is_table(tag) ||
+            kin_vm_record_metafield(r, kin_vm_record_metatable(r, object), KIN_VM_WORD_NEWINDEX) != r->nil ||
             !record_raw_set(r, object, key, value))
             return false;
     }
@@ -303,7 +334,8 @@ bool kin_vm_record_set(kin_vm_recorder *r, kin_vm_op *op) {
 bool kin_vm_record_length(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *table = kin_vm_read_operand(r, op->b);
     if (!table->table && kin_vm_pin_type(r, table) != KIN_VM_TABLE) return false;
-    if (r->vm->cache->dialect->table_len && kin_vm_record_metafield(r, kin_vm_record_metatable(r, table), KIN_VM_WORD_LEN) != r->nil)
+    if (r->vm->cache->dialect->table_len &&
+        kin_vm_record_metafield(r, kin_vm_record_metatable(r, table), KIN_VM_WORD_LEN) != r->nil)
         return false;
     if (table->table) return kin_vm_record_result(r, op, kin_vm_integer_symbol(r, table->table->item_count));
     kin_vm_step *step = kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_LENGTH, .a = table->cell});
@@ -326,7 +358,8 @@ bool kin_vm_record_set_list(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_recorded_table *table = kin_vm_read_operand(r, op->a)->table;
     const int32_t first = kin_vm_recorded_index(r, op->b);
     const int32_t count = op->count == KIN_ALL_VALUES ? r->values_end - first : op->count;
-    if (!table || count < 0 || op->results != table->item_count + 1 || count > KIN_VM_TABLE_SIZE - table->item_count) return false;
+    if (!table || count < 0 || op->results != table->item_count + 1 || count > KIN_VM_TABLE_SIZE - table->item_count)
+        return false;
     for (int32_t i = 0; i < count; i++)
         if (pin_nil(r, kin_vm_read_register(r, first + i))) return false;
     for (int32_t i = 0; i < count; i++)

@@ -60,7 +60,8 @@ typedef struct kin_vm_recorder {
 
     kin_vm_saved_frame frames[KIN_VM_PATH_FRAMES], *frame;
     int32_t values_end; /* negative until the path has set it */
-    /* From the register below the first frame's base. One is NULL if it is dead, or the machine's own is not read yet. */
+    /* From the register below the first frame's base. One is NULL if it is dead, or the machine's own is not read yet.
+     */
     kin_vm_symbol *registers[1 + KIN_VM_PATH_REGISTERS];
     bool is_changed[1 + KIN_VM_PATH_REGISTERS];
 
@@ -123,7 +124,8 @@ bool kin_vm_pin_truth(kin_vm_recorder *r, kin_vm_symbol *symbol);
 
 /* Returns what is known of this owner and key, or NULL; and notes what has been read or written. */
 kin_vm_symbol *kin_vm_find_read(const kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key);
-kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket, kin_vm_symbol *value);
+kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket,
+                                kin_vm_symbol *value);
 
 /* Forgets what an assignment in this bucket may change, or with KIN_VM_BUCKETS, what any assignment may. */
 void kin_vm_forget_reads(kin_vm_recorder *r, int bucket);
@@ -133,11 +135,13 @@ void kin_vm_forget_reads(kin_vm_recorder *r, int bucket);
 /* Makes the value exist in Lua. Returns false if the machine has to do that. */
 bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value);
 
-/* These return `r->nil` for none, and NULL if it cannot be recorded. They pin the type of the value and of the result. */
+/* These return `r->nil` for none, and NULL if it cannot be recorded. They pin the type of the value and of the result.
+ */
 kin_vm_symbol *kin_vm_record_metatable(kin_vm_recorder *r, kin_vm_symbol *value);
 kin_vm_symbol *kin_vm_record_metafield(kin_vm_recorder *r, kin_vm_symbol *metatable, kin_vm_word name);
 
-/* Returns whether two tables are equal, in `is_equal`. Returns false if an __eq metamethod decides, or one is no table. */
+/* Returns whether two tables are equal, in `is_equal`. Returns false if an __eq metamethod decides, or one is no table.
+ */
 bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symbol *c, bool *is_equal);
 
 bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op);
@@ -153,7 +157,8 @@ bool kin_vm_record_return(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_vararg(kin_vm_recorder *r, kin_vm_op *op);
 
 /* Enters a metamethod, whose result goes to the op's register `a`. */
-bool kin_vm_record_metamethod(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *handler, kin_vm_symbol *b, kin_vm_symbol *c);
+bool kin_vm_record_metamethod(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *handler, kin_vm_symbol *b,
+                              kin_vm_symbol *c);
 
 /* Finishes an op that gives one result in its register `a`. Returns false if that is NULL, or a step has exited. */
 static inline bool kin_vm_record_result(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *value) {

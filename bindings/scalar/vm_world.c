@@ -36,7 +36,8 @@ bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_va
     return true;
 }
 
-bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell, const kin_vm_value *value) {
+bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell,
+                       const kin_vm_value *value) {
     vm->gain += KIN_VM_GAIN_FIELD;
     if (kin_vm_write_plain(scalar, cell, value)) return true;
     return kin_lua_store_scalar(vm->L, field, scalar, cell, kin_vm_stack_index(vm, value));

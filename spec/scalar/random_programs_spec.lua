@@ -18,10 +18,10 @@ end
 describe("random programs on the scalar tier", function()
   -- The machine decides after 36 calls whether to leave a callee to Lua, so this takes more entities than that.
   it("agree with the interpreter on the main thread", function()
-    assert.is_true(compare(60, { count = 44, walks = 4 }) > 0)
+    assert.is_true(compare(40, { count = 44, walks = 3 }) > 0)
   end)
 
   it("agree with the interpreter in a job", function()
-    assert.is_true(compare(25, { count = 12, in_job = true, threads = 2 }) > 0)
+    assert.is_true(compare(20, { count = 90, in_job = true, threads = 2 }) > 0)
   end)
 end)

@@ -94,8 +94,11 @@ local function walk(query, fn, options)
   end
 end
 
-local function observe(tier, source, options)
+local function observe(tier, source, options, hot_visits)
   local world, query, ids = sides.scene(tier, options.count or 3, options.threads)
+  if hot_visits then
+    native.scalar.record_after(world, hot_visits)
+  end
   local log, events = {}, world:receiver("Seen")
   for _, name in ipairs { "Mark", "Extra" } do
     world:observe(name, support.logging(log, name))
@@ -121,9 +124,9 @@ local function observe(tier, source, options)
     lines[#lines + 1] = describe(world:dump(e), seen)
   end
   assert(world:validate())
-  local counts = native.tiers.counts(world)
+  local counts, paths = native.tiers.counts(world), native.scalar.path_count(world)
   world:close()
-  return { lines = lines, log = log, failures = failures, counts = counts }
+  return { lines = lines, log = log, failures = failures, counts = counts, paths = paths }
 end
 
 -- Lua before 5.4.5 reports these two errors at the line of an earlier call.
@@ -131,23 +134,32 @@ local function without_stale_line(line)
   return line and (line:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
 end
 
--- Walks both sides, and returns the scalar tier's log and how many of its walks raised. The options are `count`,
--- `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before it is compared.
+local function compare(expected, actual, side, normalise)
+  for i = 1, math.max(#expected.lines, #actual.lines) do
+    local ours, theirs = actual.lines[i], expected.lines[i]
+    if ours ~= theirs and normalise(without_stale_line(ours)) ~= normalise(without_stale_line(theirs)) then
+      error(("entry %d differs\n%s: %s\ninterpreted: %s"):format(i, side, tostring(ours), tostring(theirs)), 0)
+    end
+  end
+  assert(actual.counts.interpreted == 0, "the scalar tier left rows to the interpreter")
+  -- A walk that raises counts no rows.
+  assert(actual.counts.scalar > 0 or actual.failures > 0, "the scalar tier did not run")
+end
+
+-- Walks both sides, and returns the scalar tier's log, how many of its walks raised, and how many paths it recorded. The
+-- options are `count`, `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before it is
+-- compared.
 function sides.agree(source, options)
   options = options or {}
   local expected, actual = observe("interpreted", source, options), observe("scalar", source, options)
   local normalise = options.normalise or tostring
-  for i = 1, math.max(#expected.lines, #actual.lines) do
-    local ours, theirs = actual.lines[i], expected.lines[i]
-    if ours ~= theirs and normalise(without_stale_line(ours)) ~= normalise(without_stale_line(theirs)) then
-      error(("entry %d differs\nscalar:      %s\ninterpreted: %s"):format(i, tostring(ours), tostring(theirs)), 0)
-    end
-  end
   assert(expected.counts.scalar == 0, "the reference ran on the scalar tier")
-  assert(actual.counts.interpreted == 0, "the scalar tier left rows to the interpreter")
-  -- A walk that raises counts no rows.
-  assert(actual.counts.scalar > 0 or actual.failures > 0, "the scalar tier did not run")
-  return actual.log, actual.failures
+  compare(expected, actual, "scalar", normalise)
+  -- Few specs run long enough for a path, so they run again with paths that are recorded at once. Workers ignore that.
+  for visits = 1, options.in_job and 0 or 2 do
+    compare(expected, observe("scalar", source, options, visits), "paths after " .. visits, normalise)
+  end
+  return actual.log, actual.failures, actual.paths
 end
 
 return sides
