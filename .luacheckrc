@@ -7,6 +7,6 @@ unused_args = false
 
 files["spec"] = { std = "+busted" }
 files["**/*_spec.lua"] = { std = "+busted" }
-files["scripts/love"] = { std = "+love" }
+files["examples/love"] = { std = "+love" }
 -- Annotation stubs declare values and never use them.
 files["lua/types"] = { unused = false, ignore = { "241" } }

@@ -1,4 +1,4 @@
-# kin's options. core/ and bindings/ define the targets, and scripts/dev/cmake holds the rest.
+# kin's options. core/ and bindings/ define the targets, and cmake/ holds the rest.
 
 cmake_minimum_required(VERSION 3.21)
 project(kin VERSION 0.1.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
@@ -18,15 +18,16 @@ if(KIN_TESTS)
   enable_testing()
 endif()
 
-include(scripts/dev/cmake/compiler.cmake)
-include(scripts/dev/cmake/runtimes.cmake)
+include(cmake/compiler.cmake)
+include(cmake/runtimes.cmake)
 add_subdirectory(core)
 add_subdirectory(bindings)
 if(KIN_TESTS)
-  add_subdirectory(scripts)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
 endif()
 if(KIN_ROCK_LUA_INCDIR)
-  include(scripts/dev/cmake/install_rock.cmake)
+  include(cmake/install_rock.cmake)
 elseif(KIN_INSTALL)
-  include(scripts/dev/cmake/install.cmake)
+  include(cmake/install.cmake)
 endif()

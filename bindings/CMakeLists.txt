@@ -23,7 +23,7 @@ file(CONFIGURE OUTPUT ${generated}/kin_parts.h
      CONTENT "/* Generated: the folders of bindings/ that have a part.c. */\n#define KIN_LUA_PARTS(X)${parts}\n")
 
 file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lua/kin/*.lua)
-set(embed_script ${PROJECT_SOURCE_DIR}/scripts/dev/cmake/embed.cmake)
+set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 add_custom_command(
   OUTPUT ${generated}/embedded.c
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lua -DOUTPUT=${generated}/embedded.c -P ${embed_script}

@@ -50,7 +50,7 @@ target_link_libraries(kin_test_support PUBLIC kin_core ${KIN_CMOCKA_LIBRARY})
 # Tests leave the rest of a descriptor at its defaults.
 target_compile_options(kin_test_support PUBLIC $<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-missing-field-initializers>)
 
-# The fuzz targets are linked by scripts/fuzz. Compiling them here keeps them building, and in the linter's sight.
+# The fuzz targets are linked by dev-parts/fuzz_snapshot.sh. Compiling them here keeps them building, and in the linter's sight.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 add_library(kin_fuzz_targets OBJECT ${fuzz_sources})
 target_link_libraries(kin_fuzz_targets PRIVATE kin_test_support)

@@ -6,16 +6,17 @@
 #include "cli/commands.h"
 #include "cli/inspect.h"
 #include "kin/unstable/kinds.h"
+#include "kin/unstable/bits.h"
 
 static void print_block(kin_cli_file *file, const kin_image_type *type, const kin_image_block *block) {
-    kin_rows rows = kin_rows_open(&type->record, block->data, block->rows, file->columns);
+    kin_image_rows rows = kin_image_rows_open(&type->record, block->data, block->rows, file->columns);
     uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
     kin_image_states(block->chunk, states);
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
         if (!kin_bit(block->mask, index)) continue;
         for (uint32_t count = kin_image_row_count(block, holder++); count > 0; count--) {
             kin_entity target;
-            kin_rows_next(&rows, &target);
+            kin_image_rows_next(&rows, &target);
             printf("  %" PRIu64 " -> %" PRIu64 " [label=\"", kin_image_entity(block->chunk, states, index), target);
             kin_cli_print_name(type->name, KIN_CLI_GRAPHVIZ);
             fputs("\"];\n", stdout);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "kin/unstable/bits.h"
 
 enum {
     LISTED_ENTITIES = 20,
@@ -20,7 +21,7 @@ static const char *const scope_names[] = {"world", "cluster", "chunk"};
 typedef struct type_cursor {
     const kin_image_type *type;
     const kin_image_block *block; /* in the current chunk */
-    kin_rows rows;
+    kin_image_rows rows;
     uint32_t next_block;
     uint32_t holder;
 } type_cursor;
@@ -82,7 +83,7 @@ static void print_type(const inspector *self, const kin_image_type *type) {
 }
 
 static void print_entry(inspector *self, const kin_image_entry *entry) {
-    kin_rows rows = kin_rows_open(&entry->record, entry->data, entry->rows, self->file->columns);
+    kin_image_rows rows = kin_image_rows_open(&entry->record, entry->data, entry->rows, self->file->columns);
     if (self->json) fputs("    {\"topic\": \"", stdout);
     kin_cli_print_name(entry->topic, self->printer.syntax);
     fputs(self->json ? "\", \"name\": " : entry->name.length ? " " : "", stdout);
@@ -134,7 +135,7 @@ static void skip_entity(const inspector *self, type_cursor *const *types, uint32
         if (!kin_bit(cursor->block->mask, index)) continue;
         uint32_t count = kin_image_row_count(cursor->block, cursor->holder++);
         while (count--)
-            kin_rows_next(&cursor->rows, self->file->record);
+            kin_image_rows_next(&cursor->rows, self->file->record);
     }
 }
 
@@ -186,7 +187,7 @@ static uint32_t enter_chunk(const kin_image *image, type_cursor *cursors, const 
         const kin_image_type *type = cursor->type;
         if (cursor->next_block == type->block_count || type->blocks[cursor->next_block].chunk != chunk) continue;
         cursor->block = &type->blocks[cursor->next_block++];
-        cursor->rows = kin_rows_open(&type->record, cursor->block->data, cursor->block->rows, cursor->rows.columns);
+        cursor->rows = kin_image_rows_open(&type->record, cursor->block->data, cursor->block->rows, cursor->rows.columns);
         cursor->holder = 0;
         present[count++] = cursor;
     }

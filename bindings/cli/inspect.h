@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "kin/unstable/platform.h"
-#include "kin/unstable/snapshot.h"
+#include "kin/unstable/snapshot_host.h"
 
 typedef struct kin_cli_file {
     kin_world *world; /* empty; it lends the image its memory */
@@ -74,7 +74,7 @@ uint32_t *kin_cli_number_fields(const kin_cli_printer *printer, const kin_record
 void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position);
 
 /* Prints the next `count` rows as the value of a type of this kind. */
-void kin_cli_print_rows(kin_cli_printer *printer, const kin_rows *rows, kin_kind kind, size_t count);
+void kin_cli_print_rows(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count);
 void kin_cli_print_tables(kin_cli_printer *printer);
 
 #endif

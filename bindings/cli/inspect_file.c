@@ -15,9 +15,9 @@ void *kin_cli_allocate(size_t count, size_t size) {
 
 static bool visit_rows(kin_cli_file *file, const kin_record_info *info, const uint8_t *data, size_t count,
                        kin_cli_row_fn visit, void *context) {
-    kin_rows rows = kin_rows_open(info, data, count, file->columns);
+    kin_image_rows rows = kin_image_rows_open(info, data, count, file->columns);
     for (size_t row = 0; row < count; row++) {
-        if (!visit(context, info, file->record, kin_rows_next(&rows, file->record))) return false;
+        if (!visit(context, info, file->record, kin_image_rows_next(&rows, file->record))) return false;
     }
     return true;
 }

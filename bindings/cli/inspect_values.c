@@ -34,7 +34,7 @@ static void count_use(kin_cli_printer *printer, kin_datum datum) {
 static bool count_uses(void *printer, const kin_record_info *info, const void *record, bool valid) {
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];
-        if (field->scalar == KIN_ANY) count_use(printer, kin_rows_datum((const char *)record + field->offset));
+        if (field->scalar == KIN_ANY) count_use(printer, kin_image_rows_datum((const char *)record + field->offset));
     }
     return valid;
 }
@@ -185,7 +185,7 @@ static void print_scalar(kin_cli_printer *printer, kin_scalar scalar, const void
     case KIN_U32: printf("%" PRIu32, *(const uint32_t *)cell); break;
     case KIN_BOOL: fputs(*(const bool *)cell ? "true" : "false", stdout); break;
     case KIN_STRING: kin_cli_print_string(printer, *(const kin_text *)cell); break;
-    case KIN_ANY: print_datum(printer, kin_rows_datum(cell), 0); break;
+    case KIN_ANY: print_datum(printer, kin_image_rows_datum(cell), 0); break;
     case KIN_ENTITY:
         if (*(const kin_entity *)cell) {
             printf("%" PRIu64, *(const kin_entity *)cell);
@@ -217,11 +217,11 @@ static void print_record(kin_cli_printer *printer, const kin_record_info *info) 
     free(numbers);
 }
 
-void kin_cli_print_rows(kin_cli_printer *printer, const kin_rows *rows, kin_kind kind, size_t count) {
+void kin_cli_print_rows(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count) {
     bool list = kind == KIN_BUFFER || kind == KIN_LINKS;
     if (list) putchar('[');
     for (size_t row = 0; row < count; row++) {
-        kin_rows_next(rows, printer->file->record);
+        kin_image_rows_next(rows, printer->file->record);
         if (row) fputs(", ", stdout);
         if (kind == KIN_TAG) {
             fputs("true", stdout);

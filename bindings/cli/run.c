@@ -3,7 +3,7 @@
 #include "cli/run_options.h"
 #include "kin/host.h"
 #include "kin/unstable/platform.h"
-#include "kin/unstable/snapshot.h"
+#include "kin/unstable/snapshot_host.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "ffi/numbers.h"
 #include "kin/resources.h"
 #include "kin/unstable/unhooked.h"
+#include "kin/link.h"
 
 /* What a spawner stores, with a cell for each argument. */
 struct kin_ffi_plan {

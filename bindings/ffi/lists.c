@@ -1,5 +1,6 @@
 /* The methods of cdata list and buffer views. They take only a view whose list or buffer is there. */
 #include "ffi/ffi.h"
+#include "kin/link.h"
 
 #define NO_ANSWER (-1.0)
 

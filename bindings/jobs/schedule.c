@@ -2,6 +2,7 @@
 #include "jobs/worker.h"
 
 #include "commands/commands.h"
+#include "kin/unstable/allocation.h"
 
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;

@@ -13,9 +13,9 @@
 
 #include "kin/buffer.h"
 #include "kin/unstable/kinds.h"
-#include "kin/unstable/layout.h"
 #include "kin_parts.h"
 #include "lua/compat.h"
+#include "kin/unstable/ids.h"
 
 #if defined(_WIN32)
 #define KIN_LUA_EXPORT __declspec(dllexport)

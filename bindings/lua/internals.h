@@ -6,6 +6,7 @@
 #include "lua/query.h"
 #include "lua/refs.h"
 #include "lua/values.h"
+#include "kin/link.h"
 
 /* Of `each`, and of callbacks. LuaJIT sets no limit of its own, and would run out of C stack. */
 enum {

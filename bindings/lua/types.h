@@ -3,6 +3,7 @@
 #define KIN_LUA_TYPES_H
 
 #include "lua/binding.h"
+#include "kin/unstable/world_layout.h"
 
 /* ---- Handles (handles.c) ---- */
 

@@ -2,7 +2,7 @@
 #ifndef KIN_LUA_WARN_H
 #define KIN_LUA_WARN_H
 
-#include "kin/unstable/warn.h"
+#include "kin/unstable/give_warning.h"
 #include "lua/binding.h"
 
 /*

@@ -1,12 +1,13 @@
 /* world:script, world:reload and world:once. They check their arguments here; lua/kin/scripts/ does the rest. */
 #include "kin/unstable/platform.h"
 #include "kin/unstable/scripted.h"
-#include "kin/unstable/systems.h"
-#include "kin/unstable/warn.h"
+#include "kin/unstable/system_changes.h"
+#include "kin/unstable/give_warning.h"
 #include "lua/time_limit.h"
 #include "scripts/scripts.h"
 #include "scripts/support.h"
 #include "systems/systems.h"
+#include "kin/unstable/declaring.h"
 
 #include <string.h>
 

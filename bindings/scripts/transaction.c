@@ -1,9 +1,10 @@
 /* Making a load all or nothing for everything that the core keeps: types, events, resources and systems. */
-#include "kin/unstable/batches.h"
-#include "kin/unstable/systems.h"
+#include "kin/unstable/transactions.h"
+#include "kin/unstable/system_changes.h"
 #include "lua/types.h"
 #include "scripts/support.h"
 #include "systems/record.h"
+#include "kin/unstable/declaring.h"
 
 enum {
     WORLD = 1,

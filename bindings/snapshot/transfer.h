@@ -2,7 +2,7 @@
 #ifndef KIN_SNAPSHOT_TRANSFER_H
 #define KIN_SNAPSHOT_TRANSFER_H
 
-#include "kin/unstable/snapshot.h"
+#include "kin/unstable/snapshot_host.h"
 #include "lua/values.h"
 
 /* The method keeps these on its stack, and each callback's stack starts with them. */

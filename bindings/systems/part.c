@@ -1,6 +1,6 @@
 /* The world's methods that run, enable and remove systems. */
 #include "collector/collector.h"
-#include "kin/unstable/warn.h"
+#include "kin/unstable/give_warning.h"
 #include "lua/internals.h"
 #include "scripts/scripts.h"
 #include "systems/record.h"

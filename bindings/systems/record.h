@@ -14,7 +14,7 @@
 
 #include "commands/commands.h"
 #include "jobs/options.h"
-#include "kin/unstable/systems.h"
+#include "kin/unstable/system_changes.h"
 #include "lua/query.h"
 #include "systems/systems.h"
 

@@ -2,7 +2,7 @@
 #include "support/fixture.h"
 
 #include "storage/blocks.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Counted memory, arrays, maps, bitsets and status texts. */
 #include "support/test.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 /* These need nothing of a world but its memory. */
 typedef struct subject {

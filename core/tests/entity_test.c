@@ -1,5 +1,5 @@
 /* Ids, placement and values, through the C API. */
-#include "kin/unstable/layout.h"
+#include "kin/unstable/world_layout.h"
 #include "support/fixture.h"
 
 #include <string.h>

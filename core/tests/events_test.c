@@ -1,7 +1,7 @@
 /* Events, receivers and resources, with their batches and with every allocation failing. */
 #include "support/fixture.h"
 
-#include "kin/unstable/batches.h"
+#include "kin/unstable/transactions.h"
 
 typedef struct hit {
     int32_t damage;

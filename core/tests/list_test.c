@@ -1,7 +1,7 @@
 /* Link lists, against a plain array. */
-#include "links/list.h"
+#include "storage/link_list.h"
 #include "support/test.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Laying out records, and converting one into another. */
 #include "support/fixture.h"
-#include "types/record.h"
+#include "types/record_values.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The scheduler, from C alone. */
 #include "kin/jobs.h"
 #include "kin/unstable/platform.h"
-#include "kin/unstable/systems.h"
+#include "kin/unstable/system_changes.h"
 #include "support/fixture.h"
 #include "systems/progress.h"
 
@@ -394,12 +394,12 @@ static void restores_its_progress(void **state) {
     OK(kin_once(game->world, "m"));
     OK(kin_once(game->world, "a"));
     assert_int_equal(kin_once(game->world, "m"), KIN_EXISTS);
-    assert_string_equal(kin_once_key(game->world, 0), "a");
+    assert_string_equal(kin_progress_once_key(game->world, 0), "a");
     OK(DECLARE(.name = "y", .update = on_run, .every = 1));
     OK(DECLARE(.name = "x", .update = on_run, .every = 1));
     expect_frame(game, 0.75, "");
     kin_timer timer;
-    assert_string_equal(kin_next_timer(game->world, NULL, &timer), "x");
+    assert_string_equal(kin_progress_next_timer(game->world, NULL, &timer), "x");
     assert_true(timer.owed == 0.75);
 
     kin_progress progress = {.frame = 40};

@@ -82,7 +82,7 @@ describe("kin.busted", function()
   end)
 
   it("serves the example of a game's own specs", function()
-    local result = shell.run(("cd scripts/testing && %s ../dev/busted.lua"):format(os.getenv("KIN_LUA")))
+    local result = shell.run(("cd examples/testing && %s ../../dev-parts/busted.lua"):format(os.getenv("KIN_LUA")))
     assert.matches("4 successes / 0 failures / 0 errors", result.out:gsub("\27%[[%d;]*m", "") .. result.err)
   end)
 end)

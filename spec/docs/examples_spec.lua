@@ -4,7 +4,7 @@ local shell = require "spec.cli.shell"
 local function run_page(path)
   local folder = shell.folder()
   local result =
-    folder:run(("$KIN_LUA %s %s"):format(shell.quote(shell.root .. "/scripts/dev/run_page.lua"), shell.quote(path)))
+    folder:run(("$KIN_LUA %s %s"):format(shell.quote(shell.root .. "/dev-parts/run_page.lua"), shell.quote(path)))
   folder:remove()
   return result
 end

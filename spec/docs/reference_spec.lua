@@ -1,5 +1,5 @@
 -- The annotations describe exactly what is exported, and docs/reference.md is made from them.
-local annotations = dofile "scripts/dev/annotations.lua"
+local annotations = dofile "dev-parts/annotations.lua"
 local kin = require "kin"
 local shell = require "spec.cli.shell"
 local support = require "spec.support"
@@ -81,12 +81,12 @@ describe("the annotations", function()
       listed[path] = true
     end)
     for path in shell.run("ls lua/types/*.lua").out:gmatch "[^\n]+" do
-      assert(listed[path], path .. " is missing from the topics in scripts/dev/annotations.lua")
+      assert(listed[path], path .. " is missing from the topics in dev-parts/annotations.lua")
     end
   end)
 
   it("are what docs/reference.md says", function()
-    local made, kept = shell.run "$KIN_LUA scripts/dev/reference.lua", shell.run "cat docs/reference.md"
+    local made, kept = shell.run "$KIN_LUA dev-parts/reference.lua", shell.run "cat docs/reference.md"
     assert(made.status == 0, made.err)
     assert(made.out == kept.out, "docs/reference.md is out of date: run ./dev reference")
   end)

@@ -53,14 +53,14 @@ describe("the LÖVE game", function()
 
   before_each(function()
     folder = shell.folder()
-    shell.run("cp scripts/love/*.lua " .. shell.quote(folder.path))
+    shell.run("cp examples/love/*.lua " .. shell.quote(folder.path))
     saved = { print = globals.print, path = package.path, cpath = package.cpath, utf8 = package.loaded.utf8 }
     love = { graphics = fake_graphics(), filesystem = { getSource = returning(folder.path) } }
     function love.filesystem.read(name)
       return folder:read(name)
     end
     globals.love, globals.print, package.loaded.utf8 = love, nothing, saved.utf8 or { len = string.len }
-    dofile("scripts/love/main.lua")
+    dofile("examples/love/main.lua")
     love.load()
     frame()
   end)

@@ -23,7 +23,7 @@ describe("the squads", function()
   end
 
   setup(function()
-    game = play("scripts/love/squads.lua"):frames(600)
+    game = play("examples/love/squads.lua"):frames(600)
     world = game.world
   end)
 
@@ -73,7 +73,7 @@ end)
 
 describe("the orrery", function()
   it("keeps each body on its orbit while all of them move", function()
-    local game = play("scripts/love/orrery.lua"):frames(1)
+    local game = play("examples/love/orrery.lua"):frames(1)
     local bodies = game.world:query("LocalToWorld", kin.via("Parent", "LocalToWorld"), "LocalTransform", "Body")
     local starts = {}
     for e, placed in bodies:iter() do

@@ -1,10 +1,10 @@
--- The outcome of each script in scripts/examples.
+-- The outcome of each script in examples.
 local kin = require "kin"
 local play = require "spec.examples.play"
 local shell = require "spec.cli.shell"
 
 local function example(name, world)
-  return play("scripts/examples/" .. name .. ".lua", world)
+  return play("examples/" .. name .. ".lua", world)
 end
 
 describe("the example", function()
@@ -101,7 +101,7 @@ describe("the example", function()
   for _, name in ipairs { "reparenting", "health", "links", "seek", "inventory" } do
     it(name .. ".lua prints the same under `kin run`", function()
       local result =
-        shell.run(("%s run scripts/examples/%s.lua --frames 1000"):format(jit and "kin-jit" or "kin", name))
+        shell.run(("%s run examples/%s.lua --frames 1000"):format(jit and "kin-jit" or "kin", name))
       assert.same({ status = 0, err = "", out = example(name):to_the_end().output }, result)
     end)
   end

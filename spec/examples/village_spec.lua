@@ -5,7 +5,7 @@ local play = require "spec.examples.play"
 local function village(options)
   local world = kin.world(options)
   world:set_resource("size", 1500)
-  return play("scripts/village/village.lua", world):to_the_end()
+  return play("examples/village/village.lua", world):to_the_end()
 end
 
 describe("the village", function()

@@ -6,7 +6,7 @@ if jit then
 end
 
 describe("the terminal host", function()
-  local file = assert(io.open("scripts/hosts/terminal/ducks.lua"))
+  local file = assert(io.open("examples/terminal/ducks.lua"))
   local ducks = file:read("*a")
   file:close()
   local folder

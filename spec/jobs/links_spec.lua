@@ -70,7 +70,7 @@ describe("links in parallel", function()
     end
     local environment = setmetatable({ print = record }, { __index = _G })
     local world = kin.world { threads = 3 }
-    assert(loadfile("scripts/examples/parallel_links.lua", "t", environment))()(world)
+    assert(loadfile("examples/parallel_links.lua", "t", environment))()(world)
     repeat
     until not world:update(1 / 60) or #lines > 20
     assert.equal(8, #lines)

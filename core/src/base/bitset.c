@@ -1,6 +1,8 @@
 /* A growing set of small numbers. */
 #include "base/bitset.h"
 
+#include "kin/unstable/bits.h"
+
 #include <string.h>
 
 bool kin_bitset_reserve(kin_world *world, kin_bitset *set, uint32_t last) {

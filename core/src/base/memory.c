@@ -2,7 +2,7 @@
 #include "base/memory.h"
 
 #include "kin/unstable/platform.h"
-#include "world/world.h"
+#include "kin/unstable/world_layout.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +27,11 @@ kin_allocator kin_default_allocator(void) {
     return (kin_allocator){resize_with_libc, NULL};
 }
 
+/* A world begins with its layout and its memory, so nothing else of it need be known here. */
+static kin_memory *memory_of(const kin_world *world) {
+    return (kin_memory *)(void *)(kin_layout_of(world) + 1);
+}
+
 static void lock(const kin_memory *memory) {
     if (memory->lock) kin_mutex_lock(memory->lock);
 }
@@ -47,7 +52,7 @@ static bool is_worth_asking(const void *block, size_t new_size) {
 void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size) {
     if (!is_worth_asking(block, new_size)) return NULL;
     if (!block) old_size = 0;
-    kin_memory *memory = &world->memory;
+    kin_memory *memory = memory_of(world);
     void *resized = NULL;
     lock(memory);
     if (new_size <= old_size || fits(memory, new_size - old_size)) {
@@ -60,7 +65,7 @@ void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size
 
 void *kin_scratch_resize(kin_world *world, void *block, size_t old_size, size_t new_size) {
     if (!is_worth_asking(block, new_size)) return NULL;
-    kin_memory *memory = &world->memory;
+    kin_memory *memory = memory_of(world);
     lock(memory);
     void *resized = memory->allocator.resize(memory->allocator.context, block, block ? old_size : 0, new_size);
     unlock(memory);
@@ -73,16 +78,16 @@ void *kin_alloc_zeroed(kin_world *world, size_t size) {
 }
 
 size_t kin_memory_bytes(const kin_world *world) {
-    lock(&world->memory);
-    size_t bytes = world->memory.bytes;
-    unlock(&world->memory);
+    lock(memory_of(world));
+    size_t bytes = memory_of(world)->bytes;
+    unlock(memory_of(world));
     return bytes;
 }
 
 bool kin_memory_has_room(const kin_world *world, size_t size) {
-    lock(&world->memory);
-    bool has_room = fits(&world->memory, size);
-    unlock(&world->memory);
+    lock(memory_of(world));
+    bool has_room = fits(memory_of(world), size);
+    unlock(memory_of(world));
     return has_room;
 }
 

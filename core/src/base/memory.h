@@ -2,7 +2,7 @@
 #ifndef KIN_BASE_MEMORY_H
 #define KIN_BASE_MEMORY_H
 
-#include "kin/unstable/layout.h"
+#include "kin/unstable/allocation.h"
 
 typedef struct kin_memory {
     kin_allocator allocator;

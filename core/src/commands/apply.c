@@ -1,17 +1,18 @@
 /* Applying one command: skipping it if it comes too late, and fitting its values to types that have changed since. */
 #include "commands/log.h"
 
-#include "events/events.h"
+#include "events/channels.h"
+#include "kin/link.h"
 
 #include <stdio.h>
 
-void kin_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what) {
+void kin_command_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what) {
     if (status == KIN_OK || outcome->status != KIN_OK) return;
     outcome->status = status;
     snprintf(outcome->message, sizeof outcome->message, "%s%s", what, kin_world_error(world, status));
 }
 
-kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome) {
+kin_status kin_command_outcome_end(kin_world *world, const kin_outcome *outcome) {
     return outcome->status == KIN_OK ? KIN_OK : kin_fail(world, outcome->status, "%s", outcome->message);
 }
 
@@ -125,7 +126,7 @@ static kin_status store(kin_world *world, kin_command *command, kin_entity *spaw
     kin_value *values = count <= sizeof few / sizeof *few ? few : scratch_take(world, &blocks, count * sizeof *few);
     kin_status status = values ? prepare(world, command, values, &blocks) : KIN_ERR_NOMEM;
     if (status == KIN_OK) {
-        status = command->op == KIN_OP_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
+        status = command->op == KIN_COMMAND_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
                                              : kin_set(world, command->entity, values, count);
     }
     scratch_release(world, &blocks);
@@ -146,19 +147,19 @@ static kin_status store_scalar(kin_world *world, const kin_command *command) {
 }
 
 static kin_status perform(kin_world *world, kin_command *command, kin_entity *spawned) {
-    if (command->op == KIN_OP_SEND) return kin_send_as(world, command->id, command->event_record, command + 1);
-    if (command->op == KIN_OP_SPAWN) return store(world, command, spawned);
+    if (command->op == KIN_COMMAND_SEND) return kin_event_send_as(world, command->id, command->event_record, command + 1);
+    if (command->op == KIN_COMMAND_SPAWN) return store(world, command, spawned);
     kin_status status = kin_check_alive(world, command->entity);
     if (status != KIN_OK) return status;
     switch (command->op) {
-    case KIN_OP_DESTROY: return kin_destroy(world, command->entity);
-    case KIN_OP_ADD: return kin_add(world, command->entity, command->id);
-    case KIN_OP_STORE: return store_scalar(world, command);
-    case KIN_OP_REMOVE: return kin_remove(world, command->entity, command->id);
-    case KIN_OP_RELATE:
+    case KIN_COMMAND_DESTROY: return kin_destroy(world, command->entity);
+    case KIN_COMMAND_ADD: return kin_add(world, command->entity, command->id);
+    case KIN_COMMAND_STORE: return store_scalar(world, command);
+    case KIN_COMMAND_REMOVE: return kin_remove(world, command->entity, command->id);
+    case KIN_COMMAND_RELATE:
         if (kin_status_of(world, command->target) == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
         return kin_link_add(world, command->entity, command->id, command->target, 0);
-    case KIN_OP_UNRELATE:
+    case KIN_COMMAND_UNRELATE:
         /* A stale link can still be taken away. */
         status = kin_link_remove(world, command->entity, command->id, command->target, KIN_LINK_TIDY);
         return status == KIN_MISSING && kin_status_of(world, command->target) == KIN_ERR_DEAD ? KIN_ERR_TARGET_DEAD
@@ -181,7 +182,7 @@ kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome
     case KIN_ERR_TARGET_NOT_LOADED: outcome->counts.skipped++; break;
     default:
         ++*(status == KIN_ERR_HOOK ? &outcome->counts.applied : &outcome->counts.failed);
-        kin_outcome_note(world, outcome, status, what);
+        kin_command_outcome_note(world, outcome, status, what);
     }
     if (command->owns_values) kin_command_release(world, command);
     return spawned;

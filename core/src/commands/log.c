@@ -1,6 +1,8 @@
 /* How commands and their values lie in a log. All but the copying of objects is safe on worker threads. */
 #include "commands/log.h"
 
+#include "types/record_values.h"
+
 #include <string.h>
 
 void kin_log_free(kin_world *world, kin_log *log) {
@@ -107,7 +109,7 @@ static void release_cell(void *world, kin_cell cell) {
 void kin_command_release(kin_world *world, kin_command *command) {
     if (!command->owns_values) return;
     command->owns_values = false;
-    if (command->op == KIN_OP_SEND) {
+    if (command->op == KIN_COMMAND_SEND) {
         kin_record_release(world, command->event_record, command + 1);
     } else {
         kin_command_visit(world, command, release_cell, world);

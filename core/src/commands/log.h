@@ -3,21 +3,21 @@
 #define KIN_COMMANDS_LOG_H
 
 #include "kin/commands.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 #include <string.h>
 
-typedef enum kin_op {
-    KIN_OP_SPAWN,
-    KIN_OP_DESTROY,
-    KIN_OP_SET,
-    KIN_OP_ADD,   /* these two are the usual cases of a set, with no values to follow */
-    KIN_OP_STORE, /* of one number or boolean */
-    KIN_OP_REMOVE,
-    KIN_OP_RELATE,
-    KIN_OP_UNRELATE,
-    KIN_OP_SEND /* in jobs only */
-} kin_op;
+typedef enum kin_command_op {
+    KIN_COMMAND_SPAWN,
+    KIN_COMMAND_DESTROY,
+    KIN_COMMAND_SET,
+    KIN_COMMAND_ADD,   /* these two are the usual cases of a set, with no values to follow */
+    KIN_COMMAND_STORE, /* of one number or boolean */
+    KIN_COMMAND_REMOVE,
+    KIN_COMMAND_RELATE,
+    KIN_COMMAND_UNRELATE,
+    KIN_COMMAND_SEND /* in jobs only */
+} kin_command_op;
 
 /* It is followed by its values and then by a payload for each one that has data; a send, by its record. */
 typedef struct kin_command {
@@ -65,7 +65,7 @@ static inline kin_command *kin_log_at(const kin_log *log, size_t offset) {
 }
 
 static inline bool kin_command_has_target(const kin_command *command) {
-    return command->op == KIN_OP_RELATE || command->op == KIN_OP_UNRELATE;
+    return command->op == KIN_COMMAND_RELATE || command->op == KIN_COMMAND_UNRELATE;
 }
 
 static inline kin_value *kin_command_values(kin_command *command) {
@@ -124,10 +124,10 @@ typedef struct kin_outcome {
 } kin_outcome;
 
 /* Keeps the failure that the world has just returned, if it is the first. `what` goes before its message. */
-void kin_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what);
+void kin_command_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what);
 
 /* Returns the first failure, and makes it the world's error again. */
-kin_status kin_outcome_end(kin_world *world, const kin_outcome *outcome);
+kin_status kin_command_outcome_end(kin_world *world, const kin_outcome *outcome);
 
 /* Whether structure may change at all now; it does not wait for jobs. */
 kin_status kin_commands_allowed(kin_world *world);
@@ -144,7 +144,7 @@ static inline void kin_copy_scalar(void *to, const void *from, size_t size) {
 
 /* Applies and counts a store into a component that is there, if no job is running. False for any other command. */
 static inline bool kin_command_store_in_place(kin_world *world, const kin_command *command, kin_outcome *outcome) {
-    if (command->op != KIN_OP_STORE || world->layout.guard) return false;
+    if (command->op != KIN_COMMAND_STORE || world->layout.guard) return false;
     const kin_column *column = &world->layout.columns[command->id];
     void *cell = kin_layout_cell(&world->layout, command->entity, column);
     if (!cell) return false;

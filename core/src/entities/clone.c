@@ -1,7 +1,9 @@
 /* Copying an entity, with all that its "deep" links reach. */
-#include "entities/plan.h"
-#include "links/edges.h"
+#include "entities/value_plan.h"
+#include "links/sides.h"
 #include "storage/blocks.h"
+#include "operations/journal.h"
+#include "storage/edits.h"
 
 typedef struct cloning {
     kin_world *world;
@@ -220,13 +222,13 @@ static kin_status call_copy_hook(cloning *self, size_t original, const kin_typed
     kin_hook_call call = {world, type->id, .entity = self->originals.items[original], .other = copy_of(self, original)};
     self->targets.count = 0;
     if (!kin_is_link(type)) {
-        kin_call_hook(world, hooks->copy_to, hooks->context, &call);
+        kin_journal_call_hook(world, hooks->copy_to, hooks->context, &call);
     } else if (!kin_targets_append(world, kin_targets_of(type, call.entity), &self->targets)) {
         return kin_fail(world, KIN_ERR_HOOK, "out of memory for the copy_to hook of %s", kin_name_of(type));
     }
     for (size_t i = 0; i < self->targets.count; i++) {
         call.target = self->targets.items[i];
-        kin_call_hook(world, hooks->copy_to, hooks->context, &call);
+        kin_journal_call_hook(world, hooks->copy_to, hooks->context, &call);
     }
     return KIN_OK;
 }
@@ -239,12 +241,12 @@ static void run_copy_hooks(cloning *self, kin_plan *late, const kin_operation *o
         for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
             if (!type->schema->hooks.copy_to || is_replaced(self, i, type)) continue;
             kin_status status = call_copy_hook(self, i, type);
-            if (status != KIN_OK) kin_note_hook_failure(world, status);
+            if (status != KIN_OK) kin_journal_note_hook_failure(world, status);
         }
     }
     kin_status status = kin_plan_store(world, late, copy_of(self, 0));
     kin_plan_settle(world, operation, world->slots.chunks.count, status);
-    if (status != KIN_OK && status != KIN_ERR_DYING) kin_note_hook_failure(world, status);
+    if (status != KIN_OK && status != KIN_ERR_DYING) kin_journal_note_hook_failure(world, status);
 }
 
 static kin_status attempt(kin_world *world, kin_entity entity, const kin_plan *overrides, kin_entity *copy) {
@@ -279,7 +281,7 @@ static kin_status copy_entity(kin_world *world, kin_entity entity, const kin_val
     kin_status status = kin_plan_add(world, &overrides, values, count, false);
     if (status == KIN_OK) status = kin_check_alive(world, entity);
     if (status == KIN_OK) status = attempt(world, entity, &overrides, copy);
-    if (status == KIN_ERR_NOMEM && kin_reclaim(world)) status = attempt(world, entity, &overrides, copy);
+    if (status == KIN_ERR_NOMEM && kin_storage_reclaim(world)) status = attempt(world, entity, &overrides, copy);
     kin_plan_free(world, &overrides);
     return status;
 }

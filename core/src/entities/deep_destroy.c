@@ -1,5 +1,9 @@
 /* Destroying an entity and all that it reaches through one link type. */
-#include "links/edges.h"
+#include "links/sides.h"
+#include "entities/destroy.h"
+#include "kin/link.h"
+#include "operations/operation.h"
+#include "types/type_registry.h"
 
 /* Inside a hook the dying linger, so each has its links followed only once. */
 static kin_status sweep_once(kin_world *world, kin_entity entity, const kin_typedef *type) {

@@ -1,7 +1,8 @@
 /* Asking about an entity, and reaching its cells. */
 #include "kin/unstable/entity_types.h"
 #include "storage/blocks.h"
-#include "world/world.h"
+#include "world/world_state.h"
+#include "types/type_registry.h"
 
 bool kin_alive(const kin_world *world, kin_entity entity) {
     return kin_layout_alive(&world->layout, entity);
@@ -35,14 +36,14 @@ kin_status kin_get(kin_world *world, kin_entity entity, kin_type type, void *rec
 }
 
 const void *kin_field_read(kin_world *world, kin_entity entity, kin_field field) {
-    const kin_column *column = kin_column_of(world, field);
+    const kin_column *column = kin_field_column(world, field);
     const void *cell = kin_layout_cell(&world->layout, entity, column);
     if (cell && world->layout.guard) kin_await(world, column->type, KIN_READ);
     return cell;
 }
 
 void *kin_field_write(kin_world *world, kin_entity entity, kin_field field) {
-    const kin_column *column = kin_column_of(world, field);
+    const kin_column *column = kin_field_column(world, field);
     void *cell = kin_scalar_is_owned(column->scalar) ? NULL : kin_layout_cell(&world->layout, entity, column);
     return cell && kin_begin_write(world, column->type) == KIN_OK ? cell : NULL;
 }

@@ -1,7 +1,14 @@
 /* Storing values on an entity that exists, and taking types off it. */
-#include "entities/plan.h"
-#include "links/edges.h"
+#include "entities/value_plan.h"
+#include "links/sides.h"
 #include "storage/blocks.h"
+#include "entities/link_change.h"
+#include "kin/link.h"
+#include "operations/edges.h"
+#include "operations/journal.h"
+#include "storage/edits.h"
+#include "types/type_registry.h"
+#include "world/notes.h"
 
 static kin_status add_type(kin_world *world, kin_typedef *type, kin_entity entity) {
     bool heard = kin_is_heard(type, false);
@@ -111,7 +118,7 @@ static kin_status carry_out(kin_world *world, const kin_plan *plan, kin_entity e
         return set_single_link(world, entity, first->type, *(const kin_entity *)first->data);
     }
     kin_status status = store(world, plan, entity);
-    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? store(world, plan, entity) : status;
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? store(world, plan, entity) : status;
 }
 
 kin_status kin_set(kin_world *world, kin_entity entity, const kin_value *values, size_t value_count) {
@@ -137,7 +144,7 @@ static inline kin_block *add_plainly(kin_world *world, kin_typedef *type, kin_en
 
 kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, const void *data, size_t size) {
     if (!field) return kin_fail(world, KIN_ERR_FIELD, "0 is no field");
-    const kin_column *column = kin_column_of(world, field);
+    const kin_column *column = kin_field_column(world, field);
     if (data && column->live == KIN_COLUMN_STORED && size == column->size) {
         const kin_block *block = add_plainly(world, (kin_typedef *)column->store, entity);
         void *cell = block ? kin_block_cell(block, column, kin_slot(entity)) : kin_field_write(world, entity, field);

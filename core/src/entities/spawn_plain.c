@@ -1,5 +1,5 @@
 /* The commonest spawn, which needs no operation: one entity of numbers and tags, into blocks that exist. */
-#include "entities/plan.h"
+#include "entities/value_plan.h"
 #include "storage/blocks.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define KIN_EVENTS_QUEUE_H
 
 #include "kin/events.h"
-#include "types/record.h"
+#include "types/record_values.h"
 
 /* Owned records of one layout. Start it zeroed. */
 typedef struct kin_queue {

@@ -1,6 +1,7 @@
 /* Sending events, and the receivers that keep them until they are read. */
-#include "events/events.h"
+#include "events/channels.h"
 #include "kin/unstable/scripted.h"
+#include "storage/ageing.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,7 +28,7 @@ kin_status kin_queue_push_as(kin_world *world, kin_queue *queue, const kin_event
 }
 
 static kin_status queue_for_all(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
-    kin_channel *channel = kin_channel_of(world, event);
+    kin_channel *channel = kin_event_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
     if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (kin_events_of(world)->batching) return fail_batching(world);
@@ -42,9 +43,9 @@ static kin_status queue_for_all(kin_world *world, kin_event event, const kin_rec
     return KIN_OK;
 }
 
-kin_status kin_send_as(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
+kin_status kin_event_send_as(kin_world *world, kin_event event, const kin_record_info *info, const void *record) {
     kin_status status = queue_for_all(world, event, info, record);
-    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? queue_for_all(world, event, info, record) : status;
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? queue_for_all(world, event, info, record) : status;
 }
 
 kin_status kin_send(kin_world *world, kin_event event, const void *record, size_t size) {
@@ -53,7 +54,7 @@ kin_status kin_send(kin_world *world, kin_event event, const void *record, size_
     if (record && size != info->record.size) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "%zu bytes are not a record of %s", size, info->name);
     }
-    return kin_send_as(world, event, &info->record, record ? record : info->record.defaults);
+    return kin_event_send_as(world, event, &info->record, record ? record : info->record.defaults);
 }
 
 /* The position of the first receiver whose id is at least `id`. */
@@ -88,7 +89,7 @@ static kin_inbox *inbox_named(const kin_channel *channel, const char *name) {
 
 static kin_inbox *inbox_new(kin_world *world, kin_event event, const char *name) {
     kin_events *events = kin_events_of(world);
-    kin_channel *channel = kin_channel_of(world, event);
+    kin_channel *channel = kin_event_channel_of(world, event);
     if (!KIN_RESERVE(world, events->inboxes, 1) || !KIN_RESERVE(world, channel->inboxes, 1)) return NULL;
     char *copy = name ? kin_string_copy(world, name) : NULL;
     kin_inbox *inbox = !name || copy ? kin_alloc(world, sizeof *inbox) : NULL;
@@ -105,7 +106,7 @@ static kin_inbox *inbox_new(kin_world *world, kin_event event, const char *name)
 
 kin_status kin_scripted_receiver_open(kin_world *world, kin_event event, const char *name, kin_receiver *receiver) {
     *receiver = 0;
-    const kin_channel *channel = kin_channel_of(world, event);
+    const kin_channel *channel = kin_event_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
     if (name && (!*name || strlen(name) > KIN_MAX_NAME_LENGTH)) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "a receiver's name has 1 to %d bytes", KIN_MAX_NAME_LENGTH);
@@ -113,7 +114,7 @@ kin_status kin_scripted_receiver_open(kin_world *world, kin_event event, const c
     kin_inbox *inbox = inbox_named(channel, name);
     if (!inbox && name && kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
     if (!inbox) inbox = inbox_new(world, event, name);
-    if (!inbox && kin_reclaim(world)) inbox = inbox_new(world, event, name);
+    if (!inbox && kin_storage_reclaim(world)) inbox = inbox_new(world, event, name);
     if (!inbox) return KIN_ERR_NOMEM;
     inbox->opened++;
     *receiver = inbox->id;

@@ -1,5 +1,5 @@
 /* The end of a job: delivering what it recorded, reporting its failure, and freeing it. */
-#include "jobs/jobs.h"
+#include "jobs/job_state.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,16 +24,17 @@ static void settle_up_to(kin_world *world, kin_jobs *jobs, kin_job last) {
 
 static void retire_oldest(kin_world *world, kin_jobs *jobs) {
     kin_pending *job = jobs->pending.items[jobs->head++];
+    world->pending_jobs--;
     jobs->delivered++;
     if (jobs->head * 2 >= jobs->pending.count) {
         jobs->pending.count -= jobs->head;
         memmove(jobs->pending.items, jobs->pending.items + jobs->head, jobs->pending.count * sizeof job);
         jobs->head = 0;
     }
-    kin_uses_unchain(jobs, job);
+    kin_job_uses_unchain(jobs, job);
     for (uint32_t i = 0; i < job->piece_count; i++) {
         kin_log_free(world, &job->pieces[i].log);
-        kin_message_free(world, job->pieces[i].message);
+        kin_job_message_free(world, job->pieces[i].message);
     }
     for (uint32_t i = 0; i < job->buffer_count; i++) {
         job->buffers[i]->users--;
@@ -49,7 +50,7 @@ static kin_status check_deliverable(kin_world *world, const kin_pending *job) {
     for (uint32_t i = 0; status != KIN_OK && i < job->delivered_pieces; i++) {
         const kin_command *command;
         for (size_t at = 0; (command = kin_log_at(&job->pieces[i].log, at)) != NULL; at += command->size)
-            if (!command->buffer && (command->op != KIN_OP_SEND || status == KIN_ERR_SEALED)) return status;
+            if (!command->buffer && (command->op != KIN_COMMAND_SEND || status == KIN_ERR_SEALED)) return status;
     }
     return KIN_OK;
 }
@@ -61,7 +62,7 @@ static void deliver_log(kin_world *world, const kin_pending *job, const kin_log 
     kin_command *command;
     for (size_t at = 0; (command = kin_log_at(log, at)) != NULL; at += command->size) {
         if (command->buffer) {
-            kin_outcome_note(world, outcome, kin_command_buffer_take(command), what);
+            kin_command_outcome_note(world, outcome, kin_command_buffer_take(command), what);
         } else {
             kin_command_apply(world, command, outcome, what);
         }
@@ -89,7 +90,7 @@ bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     }
     jobs->delivering = false;
     jobs->due = 0;
-    kin_outcome_note(world, outcome, status, "the job's changes cannot be made here: ");
+    kin_command_outcome_note(world, outcome, status, "the job's changes cannot be made here: ");
     return status == KIN_OK;
 }
 
@@ -100,7 +101,7 @@ static void forget_failures(kin_world *world, kin_jobs *jobs, bool held_too) {
         if (failure.held && !held_too) {
             jobs->failures.items[kept++] = failure;
         } else {
-            kin_message_free(world, failure.message);
+            kin_job_message_free(world, failure.message);
         }
     }
     jobs->failures.count = kept;
@@ -118,7 +119,7 @@ void kin_jobs_hold_failures(kin_world *world, kin_job first, kin_job last, bool 
 }
 
 static void set_reported(kin_world *world, kin_jobs *jobs, char *message) {
-    kin_message_free(world, jobs->reported);
+    kin_job_message_free(world, jobs->reported);
     jobs->reported = message;
 }
 
@@ -137,11 +138,11 @@ static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_j
         return kin_fail(world, failure.status, "%s",
                         failure.message ? failure.message : kin_status_text(failure.status));
     }
-    return kin_outcome_end(world, &outcome);
+    return kin_command_outcome_end(world, &outcome);
 }
 
 kin_job kin_jobs_last(const kin_world *world) {
-    return kin_jobs_of(world) ? kin_jobs_of(world)->delivered + kin_jobs_pending(world) : 0;
+    return kin_jobs_of(world) ? kin_jobs_of(world)->delivered + world->pending_jobs : 0;
 }
 
 kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last) {
@@ -159,7 +160,7 @@ kin_status kin_job_complete(kin_world *world, kin_job job) {
 kin_status kin_world_complete(kin_world *world) {
     kin_jobs *jobs = kin_jobs_of(world);
     if (!jobs) return KIN_OK;
-    kin_status status = complete(world, jobs, jobs->delivered + kin_jobs_pending(world), 0);
+    kin_status status = complete(world, jobs, jobs->delivered + world->pending_jobs, 0);
     forget_failures(world, jobs, false);
     return status;
 }
@@ -172,17 +173,17 @@ const char *kin_job_failure(const kin_world *world) {
 static kin_status close_part(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     kin_outcome outcome = {0};
-    kin_jobs_deliver(world, jobs->delivered + kin_jobs_pending(world), &outcome);
+    kin_jobs_deliver(world, jobs->delivered + world->pending_jobs, &outcome);
     forget_failures(world, jobs, true);
-    return outcome.status == KIN_ERR_HOOK ? kin_outcome_end(world, &outcome) : KIN_OK;
+    return outcome.status == KIN_ERR_HOOK ? kin_command_outcome_end(world, &outcome) : KIN_OK;
 }
 
 static void drop_pending(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     for (size_t i = jobs->head; i < jobs->pending.count; i++)
         kin_pool_cut_short(jobs->pool, &jobs->pending.items[i]->work);
-    settle_up_to(world, jobs, jobs->delivered + kin_jobs_pending(world));
-    while (kin_jobs_pending(world))
+    settle_up_to(world, jobs, jobs->delivered + world->pending_jobs);
+    while (world->pending_jobs)
         retire_oldest(world, jobs);
     forget_failures(world, jobs, true);
 }
@@ -198,6 +199,7 @@ static void free_part(kin_world *world, void *state) {
     kin_pool_free(jobs->pool);
     kin_map_free(world, &jobs->last_use);
     KIN_RELEASE(world, jobs->pending);
+    world->pending_jobs = 0;
     KIN_RELEASE(world, jobs->failures);
     KIN_RELEASE(world, jobs->spans);
     KIN_RELEASE(world, jobs->uses);

@@ -1,5 +1,5 @@
 /* What a task reads and writes by id, within what its job has declared. */
-#include "jobs/jobs.h"
+#include "jobs/job_state.h"
 
 #include "kin/buffer.h"
 #include "kin/unstable/kinds.h"

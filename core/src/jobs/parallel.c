@@ -1,7 +1,7 @@
 /* A parallel loop is a work that comes after nothing and is waited for at once. */
 #include "jobs/parallel.h"
 
-#include "jobs/jobs.h"
+#include "jobs/job_state.h"
 
 typedef struct loop {
     kin_work work;

@@ -3,7 +3,7 @@
 #define KIN_JOBS_POOL_H
 
 #include "kin/unstable/platform.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 #include <fenv.h>
 

@@ -1,7 +1,7 @@
 /* One thread's share of a job: taking matches, recording, and failing. */
-#include "jobs/jobs.h"
+#include "jobs/job_state.h"
 
-#include "events/events.h"
+#include "events/channels.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -114,7 +114,7 @@ uint32_t kin_task_thread(const kin_task *task) {
     return task->thread;
 }
 
-void kin_message_free(kin_world *world, char *message) {
+void kin_job_message_free(kin_world *world, char *message) {
     if (message) kin_scratch_resize(world, message, strlen(message) + 1, 0);
 }
 
@@ -123,7 +123,7 @@ kin_status kin_task_fail(kin_task *task, kin_status status, const char *message)
     size_t size = strlen("job '': ") + strlen(task->job->name) + strlen(message) + 1;
     char *whole = kin_scratch_resize(world, NULL, 0, size);
     if (whole) snprintf(whole, size, "job '%s': %s", task->job->name, message);
-    kin_message_free(world, task->message);
+    kin_job_message_free(world, task->message);
     task->message = whole;
     return status;
 }
@@ -169,7 +169,7 @@ kin_status kin_task_send(kin_task *task, kin_event event, const void *record, si
     if (status != KIN_OK) return status;
 
     kin_command head = {.size = sizeof head + kin_round_to_word(size),
-                        .op = KIN_OP_SEND,
+                        .op = KIN_COMMAND_SEND,
                         .id = event,
                         .event_record = &info->record,
                         .owns_values = true};
@@ -193,7 +193,7 @@ void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {
         status = kin_task_fail(&task, KIN_ERR_ARGUMENT, "its function returned before it had taken all its matches");
     }
     if (status == KIN_OK) {
-        kin_message_free(job->query.world, task.message);
+        kin_job_message_free(job->query.world, task.message);
         return;
     }
     if (!task.message) kin_task_fail(&task, status, kin_task_error(&task, status));

@@ -1,5 +1,5 @@
 /* The waits of the world's thread. It helps with the jobs that it is waiting for, and with no others. */
-#include "jobs/jobs.h"
+#include "jobs/job_state.h"
 
 /* The jobs of one wait. Between waits, a job that is wanted has finished. */
 typedef struct wanted {
@@ -56,7 +56,7 @@ void kin_jobs_await(kin_world *world, kin_type type, kin_access access) {
         return;
     }
     /* Those not yet waited for are the latest, as a rule; so this is quick even with very many pending. */
-    kin_job last = jobs->delivered + kin_jobs_pending(world), first = last + 1;
+    kin_job last = jobs->delivered + world->pending_jobs, first = last + 1;
     for (size_t left = jobs->unawaited; left;)
         left -= !kin_pending_of(jobs, --first)->work.wanted;
     kin_jobs_wait(world, first, last);

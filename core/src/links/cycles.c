@@ -1,5 +1,7 @@
 /* Keeping `acyclic` types free of cycles. */
-#include "links/edges.h"
+#include "links/sides.h"
+#include "links/cycles.h"
+#include "links/sources.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -170,7 +172,7 @@ kin_status kin_cycle_check_all(kin_world *world, const kin_typedef *type) {
     search self = {world, type, .marks.scratch = true};
     kin_status status = KIN_OK;
     uint32_t slot = 0;
-    for (kin_entity holder; status == KIN_OK && (holder = kin_next_holder(world, type, &slot));) {
+    for (kin_entity holder; status == KIN_OK && (holder = kin_link_next_holder(world, type, &slot));) {
         status = search_from(&self, holder);
     }
     return end_search(&self, status);

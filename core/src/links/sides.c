@@ -1,6 +1,9 @@
 /* One holder's link to one target: storing it, taking it out, and undoing either. */
-#include "links/edges.h"
+#include "links/sides.h"
 #include "storage/blocks.h"
+#include "kin/link.h"
+#include "links/sources.h"
+#include "world/notes.h"
 
 /* A list that has gone keeps up to this capacity for its return. */
 enum {
@@ -15,7 +18,7 @@ bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array 
     return true;
 }
 
-kin_entity kin_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot) {
+kin_entity kin_link_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot) {
     for (uint32_t at = *slot; at < world->layout.slot_count;) {
         const kin_block *block = kin_store_block(&type->store, kin_slot_chunk(at));
         uint64_t bits = block ? block->mask[kin_slot_index(at) / 64] >> (at % 64) : 0;

@@ -1,5 +1,6 @@
 /* The reverse index of a link type that has no inverse. */
-#include "links/edges.h"
+#include "links/sides.h"
+#include "links/sources.h"
 
 #include <stdlib.h>
 
@@ -60,7 +61,7 @@ kin_status kin_sources_build(kin_world *world, kin_typedef *type) {
     if (type->indexed) return KIN_OK;
     kin_status status = KIN_OK;
     uint32_t slot = 0;
-    for (kin_entity holder; status == KIN_OK && (holder = kin_next_holder(world, type, &slot));) {
+    for (kin_entity holder; status == KIN_OK && (holder = kin_link_next_holder(world, type, &slot));) {
         kin_targets targets = kin_targets_of(type, holder);
         for (uint32_t i = 0; i < targets.end && status == KIN_OK; i++) {
             if (targets.items[i]) status = kin_sources_add(world, type, holder, targets.items[i]);
@@ -79,7 +80,7 @@ static int compare_slots_downwards(const void *a, const void *b) {
     return -compare_slots(a, b);
 }
 
-void kin_sort_by_slot(kin_entity *ids, size_t count) {
+void kin_link_sort_by_slot(kin_entity *ids, size_t count) {
     size_t sorted = 1;
     while (sorted < count && kin_slot(ids[sorted - 1]) < kin_slot(ids[sorted]))
         sorted++;

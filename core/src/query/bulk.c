@@ -1,7 +1,10 @@
 /* Changing all of a query's matches. */
 #include "query/scan.h"
 
-#include "links/edges.h"
+#include "entities/destroy.h"
+#include "links/cycles.h"
+#include "operations/operation.h"
+#include "types/type_registry.h"
 
 /* Counts the matches that are not dying yet. With `status`, it dooms them until that fails. */
 static size_t visit_undoomed(const kin_query *query, kin_status *status) {

@@ -49,7 +49,7 @@ uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint
         uint32_t bit = kin_lowest_bit(rest);
         if (chunk->births[word * 64 + bit] > cursor->epoch) bits &= ~(UINT64_C(1) << bit);
     }
-    return kin_word_matches(&cursor->query, chunk_index, word, bits);
+    return kin_query_word_matches(&cursor->query, chunk_index, word, bits);
 }
 
 static bool is_exact(const kin_cursor *cursor) {

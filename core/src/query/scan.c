@@ -3,7 +3,9 @@
 
 #include <string.h>
 
-#include "links/edges.h"
+#include "links/sides.h"
+#include "links/sources.h"
+#include "storage/groups.h"
 
 static kin_typedef *type_at(const kin_world *world, kin_type type) {
     return (kin_typedef *)world->layout.stores[type];
@@ -91,7 +93,7 @@ static uint64_t keep_linked(const kin_world *world, const kin_term *term, uint32
 
 /* ---- One word, and one chunk ---- */
 
-uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
     const kin_world *world = query->world;
     uint64_t any = 0;
     for (uint32_t i = 0; bits && i < query->term_count; i++) {
@@ -117,8 +119,8 @@ uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word,
     return bits;
 }
 
-bool kin_slot_matches(const kin_query *query, uint32_t slot) {
-    return kin_word_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << (slot % 64)) != 0;
+bool kin_query_slot_matches(const kin_query *query, uint32_t slot) {
+    return kin_query_word_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << (slot % 64)) != 0;
 }
 
 static void intersect(uint64_t *restrict mask, const uint64_t *restrict other, uint64_t flip) {
@@ -152,7 +154,7 @@ static void match_chunk(const kin_query *query, kin_span *span) {
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
         uint64_t bits = span->mask[word];
         if (!bits) continue;
-        if (!is_exact) bits = span->mask[word] = kin_word_matches(query, span->chunk, word, bits);
+        if (!is_exact) bits = span->mask[word] = kin_query_word_matches(query, span->chunk, word, bits);
         count += bits == UINT64_MAX ? 64 : kin_count_bits(bits);
     }
     span->count = count;

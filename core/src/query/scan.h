@@ -2,7 +2,8 @@
 #ifndef KIN_QUERY_SCAN_H
 #define KIN_QUERY_SCAN_H
 
-#include "world/world.h"
+#include "world/world_state.h"
+#include "kin/unstable/cursor.h"
 
 enum {
     KIN_SCAN_WINDOW = 16
@@ -29,10 +30,10 @@ bool kin_scan_next(kin_scan *scan, kin_span *span);
 uint32_t kin_scan_skip_rest(kin_scan *scan);
 
 /* Whether the entity in a slot that is alive matches. */
-bool kin_slot_matches(const kin_query *query, uint32_t slot);
+bool kin_query_slot_matches(const kin_query *query, uint32_t slot);
 
 /* Clears the bits of one word of a chunk whose entities, all alive, do not match. */
-uint64_t kin_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits);
+uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits);
 
 /* Returns those of these bits of a chunk's word that are still the cursor's entities, and still match. */
 uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits);

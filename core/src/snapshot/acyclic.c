@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "links/edges.h"
+#include "links/sides.h"
 #include "snapshot/load.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The second step of a load under fresh ids: taking slots, redirecting ids, and moving the staged cells in. */
-#include "links/edges.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
+#include "links/sources.h"
 
 /* The saved ids are in slot order, and each fresh one is at the same index. */
 static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {
@@ -172,7 +172,7 @@ static kin_status select_copies(kin_loader *loader) {
     kin_entity *ids;
     if (!KIN_SCRATCH_NEW(world, ids, count)) return KIN_ERR_NOMEM;
     if (count > 0) memcpy(ids, loader->new_ids.items, count * sizeof *ids);
-    kin_sort_by_slot(ids, count);
+    kin_link_sort_by_slot(ids, count);
     uint64_t *mask = NULL;
     for (size_t i = 0; i < count; i++) {
         uint32_t chunk = kin_slot_chunk(kin_slot(ids[i]));
@@ -185,7 +185,7 @@ static kin_status select_copies(kin_loader *loader) {
     return mask || count == 0 ? KIN_OK : KIN_ERR_NOMEM;
 }
 
-kin_status kin_place_new(kin_loader *loader) {
+kin_status kin_load_place_new(kin_loader *loader) {
     kin_world *world = loader->world;
     const kin_image *image = &loader->image;
     if (!KIN_SCRATCH_RESERVE(world, loader->old_ids, image->entity_count)) return KIN_ERR_NOMEM;
@@ -201,7 +201,7 @@ kin_status kin_place_new(kin_loader *loader) {
     return status;
 }
 
-void kin_unplace_new(kin_loader *loader) {
+void kin_load_unplace_new(kin_loader *loader) {
     kin_world *world = loader->world;
     kin_selection_unindex(world, &loader->arrived);
     while (loader->new_ids.count > 0) {

@@ -28,9 +28,9 @@ void kin_save_dead_ids(kin_saver *saver) {
         if (ids[i] != ids[count - 1]) ids[count++] = ids[i];
     }
     size_t section = kin_section_open(&saver->out, KIN_SECTION_DEAD_IDS);
-    kin_put32(&saver->out, (uint32_t)count);
+    kin_writer_put32(&saver->out, (uint32_t)count);
     for (size_t i = 0; i < count; i++)
-        kin_put64(&saver->out, ids[i]);
+        kin_writer_put64(&saver->out, ids[i]);
     kin_section_close(&saver->out, section);
 }
 

@@ -9,10 +9,10 @@ typedef struct kin_saved_system {
     bool enabled;
 } kin_saved_system;
 
-extern const kin_record_info kin_system_record; /* a kin_saved_system */
-extern const kin_record_info kin_frame_record;  /* a uint64_t */
-extern const kin_record_info kin_timer_record;  /* a kin_timer */
-extern const kin_record_info kin_object_record; /* a kin_object */
-extern const kin_record_info kin_bytes_record;  /* a kin_text */
+extern const kin_record_info kin_snapshot_system_record; /* a kin_saved_system */
+extern const kin_record_info kin_snapshot_frame_record;  /* a uint64_t */
+extern const kin_record_info kin_snapshot_timer_record;  /* a kin_timer */
+extern const kin_record_info kin_snapshot_object_record; /* a kin_object */
+extern const kin_record_info kin_snapshot_bytes_record;  /* a kin_text */
 
 #endif

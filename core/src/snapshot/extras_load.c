@@ -1,7 +1,7 @@
 /* Loading what a world has besides entities. Entries of topics that this release does not know are passed over. */
 #include "events/queue.h"
 #include "kin/system.h"
-#include "kin/unstable/batches.h"
+#include "kin/unstable/transactions.h"
 #include "kin/unstable/scripted.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
@@ -23,11 +23,11 @@ static const kin_field_info system_fields[] = {
     {"enabled", KIN_BOOL, .offset = offsetof(kin_saved_system, enabled), .size = sizeof(bool)},
 };
 
-const kin_record_info kin_system_record = {system_fields, 2, sizeof(kin_saved_system), &zeroes};
-const kin_record_info kin_frame_record = {&frame_field, 1, sizeof(int64_t), &zeroes};
-const kin_record_info kin_timer_record = {timer_fields, 2, sizeof(kin_timer), &zeroes};
-const kin_record_info kin_object_record = {&object_field, 1, sizeof(kin_object), &zeroes};
-const kin_record_info kin_bytes_record = {&bytes_field, 1, sizeof(kin_text), &zeroes};
+const kin_record_info kin_snapshot_system_record = {system_fields, 2, sizeof(kin_saved_system), &zeroes};
+const kin_record_info kin_snapshot_frame_record = {&frame_field, 1, sizeof(int64_t), &zeroes};
+const kin_record_info kin_snapshot_timer_record = {timer_fields, 2, sizeof(kin_timer), &zeroes};
+const kin_record_info kin_snapshot_object_record = {&object_field, 1, sizeof(kin_object), &zeroes};
+const kin_record_info kin_snapshot_bytes_record = {&bytes_field, 1, sizeof(kin_text), &zeroes};
 
 typedef struct staged_queue {
     kin_receiver receiver;
@@ -57,7 +57,7 @@ static kin_status convert(kin_loader *loader, const kin_record_info *to_info, vo
 static kin_status take_frame(kin_loader *loader, void *context, const kin_record_info *info, const void *record) {
     (void)context;
     uint64_t *frame = &loader->extras->progress.frame;
-    kin_status status = convert(loader, &kin_frame_record, frame, info, record);
+    kin_status status = convert(loader, &kin_snapshot_frame_record, frame, info, record);
     return status == KIN_OK && *frame > UINT64_C(1) << 52 ? KIN_ERR_DAMAGED : status;
 }
 
@@ -65,7 +65,7 @@ static kin_status take_timer(kin_loader *loader, void *context, const kin_record
     (void)context;
     kin_text name = loader->extras->entry->name;
     kin_timer timer;
-    kin_status status = convert(loader, &kin_timer_record, &timer, info, record);
+    kin_status status = convert(loader, &kin_snapshot_timer_record, &timer, info, record);
     if (status != KIN_OK) return status;
     return kin_progress_add_timer(loader->world, &loader->extras->progress, name.bytes, name.length, timer);
 }
@@ -73,7 +73,7 @@ static kin_status take_timer(kin_loader *loader, void *context, const kin_record
 static kin_status take_system(kin_loader *loader, void *context, const kin_record_info *info, const void *record) {
     (void)context;
     kin_saved_system system;
-    kin_status status = convert(loader, &kin_system_record, &system, info, record);
+    kin_status status = convert(loader, &kin_snapshot_system_record, &system, info, record);
     if (status != KIN_OK) return status;
     if (system.name.length == 0) system.name.bytes = "";
     if (strlen(system.name.bytes) != system.name.length) return KIN_ERR_DAMAGED;
@@ -94,8 +94,8 @@ static kin_status take_resource(kin_loader *loader, void *context, const kin_rec
     (void)context;
     kin_resource resource = {.name = loader->extras->entry->name.bytes, .save = true};
     kin_text bytes;
-    kin_status status = convert(loader, &kin_object_record, &resource.object, info, record);
-    if (status == KIN_OK) status = convert(loader, &kin_bytes_record, &bytes, info, record);
+    kin_status status = convert(loader, &kin_snapshot_object_record, &resource.object, info, record);
+    if (status == KIN_OK) status = convert(loader, &kin_snapshot_bytes_record, &bytes, info, record);
     if (status != KIN_OK) return status;
     resource.data = (void *)bytes.bytes;
     resource.size = bytes.length;
@@ -112,7 +112,7 @@ static kin_status take_event(kin_loader *loader, void *context, const kin_record
 static kin_status read_rows(kin_loader *loader, kin_row_fn take, void *context) {
     const kin_image_entry *entry = loader->extras->entry;
     kin_object_site site = {.topic = entry->topic, .name = entry->name.bytes};
-    kin_rows rows = kin_load_rows(loader, &entry->record, entry->data, entry->rows);
+    kin_image_rows rows = kin_load_rows(loader, &entry->record, entry->data, entry->rows);
     kin_status status = KIN_OK;
     for (size_t row = 0; row < entry->rows && status == KIN_OK; row++) {
         status = kin_load_row(loader, &rows, &site, take, context);
@@ -202,7 +202,7 @@ kin_status kin_extras_prepare(kin_loader *loader) {
 static void free_new_parts(kin_world *world, const struct kin_extras *extras) {
     static const kin_part_id made[] = {KIN_PART_EVENTS, KIN_PART_RESOURCES, KIN_PART_SYSTEMS};
     kin_system_info first;
-    bool scheduling = kin_system_at(world, 0, &first) || kin_once_key(world, 0) || kin_quitting(world);
+    bool scheduling = kin_system_at(world, 0, &first) || kin_progress_once_key(world, 0) || kin_quitting(world);
     for (size_t i = 0; i < sizeof made / sizeof *made; i++) {
         kin_part *part = &world->parts[made[i]];
         if (!part->state || extras->had_part[made[i]] || (made[i] == KIN_PART_SYSTEMS && scheduling)) continue;

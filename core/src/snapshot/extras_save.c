@@ -12,12 +12,12 @@ static void save_entry(kin_saver *saver, const char *topic, const char *name, co
     if (count > UINT32_MAX) saver->out.status = KIN_ERR_LIMIT;
     saver->site = (kin_object_site){.topic = topic, .name = name};
     saver->entry_count++;
-    kin_put_text(&saver->out, kin_text_of(topic));
-    kin_put_text(&saver->out, kin_text_of(name));
+    kin_writer_put_text(&saver->out, kin_text_of(topic));
+    kin_writer_put_text(&saver->out, kin_text_of(name));
     kin_save_fields(saver, info);
-    kin_put32(&saver->out, (uint32_t)count);
+    kin_writer_put32(&saver->out, (uint32_t)count);
     for (size_t row = 0; info->field_count == 0 && row < count; row++)
-        kin_put8(&saver->out, 0);
+        kin_writer_put8(&saver->out, 0);
     for (uint32_t i = 0; count && i < info->field_count; i++) {
         kin_save_cells(saver, &info->fields[i], (const char *)records + info->fields[i].offset, info->size, count);
     }
@@ -65,9 +65,9 @@ static void save_resources(kin_saver *saver) {
         resource = saved.items[i];
         kin_text bytes = {resource->data, resource->size};
         if (resource->object) {
-            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_object_record, &resource->object, 1);
+            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_object_record, &resource->object, 1);
         } else {
-            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_bytes_record, &bytes, 1);
+            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_bytes_record, &bytes, 1);
         }
     }
     KIN_SCRATCH_RELEASE(saver->world, saved);
@@ -86,7 +86,7 @@ static void save_systems(kin_saver *saver) {
     }
     if (systems.count > 0) {
         qsort(systems.items, systems.count, sizeof *systems.items, compare_systems);
-        save_entry(saver, KIN_TOPIC_SYSTEMS, "", &kin_system_record, systems.items, systems.count);
+        save_entry(saver, KIN_TOPIC_SYSTEMS, "", &kin_snapshot_system_record, systems.items, systems.count);
     }
     KIN_SCRATCH_RELEASE(saver->world, systems);
 }
@@ -96,16 +96,16 @@ void kin_save_extras(kin_saver *saver) {
     kin_world *world = saver->world;
     save_receivers(saver);
     uint64_t frame = kin_frame(world);
-    save_entry(saver, KIN_TOPIC_FRAME, "", &kin_frame_record, &frame, 1);
+    save_entry(saver, KIN_TOPIC_FRAME, "", &kin_snapshot_frame_record, &frame, 1);
     const char *name;
-    for (size_t i = 0; (name = kin_once_key(world, i)) != NULL; i++) {
+    for (size_t i = 0; (name = kin_progress_once_key(world, i)) != NULL; i++) {
         save_entry(saver, KIN_TOPIC_ONCE, name, &no_fields, NULL, 0);
     }
     save_resources(saver);
-    if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_object_record, &saver->host->state, 1);
+    if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_snapshot_object_record, &saver->host->state, 1);
     save_systems(saver);
     kin_timer timer;
-    for (name = kin_next_timer(world, NULL, &timer); name; name = kin_next_timer(world, name, &timer)) {
-        save_entry(saver, KIN_TOPIC_TIMER, name, &kin_timer_record, &timer, 1);
+    for (name = kin_progress_next_timer(world, NULL, &timer); name; name = kin_progress_next_timer(world, name, &timer)) {
+        save_entry(saver, KIN_TOPIC_TIMER, name, &kin_snapshot_timer_record, &timer, 1);
     }
 }

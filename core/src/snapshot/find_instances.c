@@ -55,7 +55,7 @@ static void find_in_type(kin_loader *loader, const kin_arrival *arrival, kin_ins
     const kin_image_type *saved = arrival->saved;
     if (!kin_record_owns_values(&saved->record)) return;
     for (const kin_image_block *block = saved->blocks; block != saved->blocks + saved->block_count; block++) {
-        kin_rows rows = kin_load_rows(loader, &saved->record, block->data, block->rows);
+        kin_image_rows rows = kin_load_rows(loader, &saved->record, block->data, block->rows);
         for (uint32_t i = 0; i < saved->record.field_count; i++) {
             const kin_field_info *field = &saved->record.fields[i];
             kin_object_site site = {.type = arrival->type->id, .version = saved->version, .field = field->name};

@@ -1,6 +1,8 @@
 /* What reading and writing share: the checksum, byte order, and which values a cell may hold. */
 #include "snapshot/format.h"
 
+#include "types/record_values.h"
+
 #define XXH_INLINE_ALL
 #ifndef __clang_analyzer__
 #include <xxhash.h>
@@ -72,20 +74,20 @@ static bool settle(uint8_t *cells, size_t size, kin_scalar scalar) {
     }
 }
 
-bool kin_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar) {
+bool kin_snapshot_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar) {
     memcpy(to, from, size);
     bool valid = settle(to, size, scalar);
     if (KIN_BIG_ENDIAN) swap_bytes(to, size, kin_scalar_size(scalar));
     return valid;
 }
 
-bool kin_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar) {
+bool kin_snapshot_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar) {
     memcpy(to, from, size);
     if (KIN_BIG_ENDIAN) swap_bytes(to, size, kin_scalar_size(scalar));
     return settle(to, size, scalar);
 }
 
-bool kin_mask_next_run(const uint64_t *mask, kin_bit_run *run) {
+bool kin_snapshot_mask_next_run(const uint64_t *mask, kin_bit_run *run) {
     run->first = kin_mask_next(mask, run->end);
     for (run->end = run->first; run->end < KIN_CHUNK_SLOTS; run->end = (run->end | 63) + 1) {
         uint64_t gaps = ~mask[run->end / 64] >> (run->end % 64);
@@ -113,12 +115,12 @@ int kin_datum_compare(const kin_datum *a, const kin_datum *b) {
     }
 }
 
-void *kin_scratch_array(kin_world *world, size_t count, size_t item_size) {
+void *kin_snapshot_scratch_array(kin_world *world, size_t count, size_t item_size) {
     if (item_size && count > (SIZE_MAX - 1) / item_size) return NULL;
     void *items = kin_scratch_resize(world, NULL, 0, count * item_size + 1);
     return items ? memset(items, 0, count * item_size) : NULL;
 }
 
-void kin_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size) {
+void kin_snapshot_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size) {
     if (items) kin_scratch_resize(world, (void *)items, count * item_size + 1, 0);
 }

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "kin/unstable/snapshot.h"
-#include "world/world.h"
+#include "kin/unstable/snapshot_host.h"
+#include "world/world_state.h"
 
 #define KIN_MAGIC "\x89kin\r\n\x1a\n"
 
@@ -109,8 +109,8 @@ uint64_t kin_snapshot_checksum(const uint8_t *bytes, size_t size);
  * Copy `size` bytes of numbers, bools or entities to and from a file, and make NaNs canonical. False if a value is not
  * one of its scalar.
  */
-bool kin_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar);
-bool kin_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar);
+bool kin_snapshot_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar);
+bool kin_snapshot_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar);
 
 /* The lowest set bit from `from` on, or KIN_CHUNK_SLOTS. */
 static inline uint32_t kin_mask_next(const uint64_t *mask, uint32_t from) {
@@ -131,7 +131,7 @@ typedef struct kin_bit_run {
 } kin_bit_run;
 
 /* Moves on to the next run; false if there is none. */
-bool kin_mask_next_run(const uint64_t *mask, kin_bit_run *run);
+bool kin_snapshot_mask_next_run(const uint64_t *mask, kin_bit_run *run);
 
 int kin_text_compare(kin_text a, kin_text b);
 
@@ -140,10 +140,10 @@ static inline kin_text kin_text_of(const char *string) {
 }
 
 /* Zeroed working memory for `count` items; never NULL for a count of 0. */
-void *kin_scratch_array(kin_world *world, size_t count, size_t item_size);
-void kin_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size);
+void *kin_snapshot_scratch_array(kin_world *world, size_t count, size_t item_size);
+void kin_snapshot_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size);
 
-#define KIN_SCRATCH_NEW(world, items, count) ((items) = kin_scratch_array(world, count, sizeof *(items)))
-#define KIN_SCRATCH_FREE(world, items, count) kin_scratch_array_free(world, items, count, sizeof *(items))
+#define KIN_SCRATCH_NEW(world, items, count) ((items) = kin_snapshot_scratch_array(world, count, sizeof *(items)))
+#define KIN_SCRATCH_FREE(world, items, count) kin_snapshot_scratch_array_free(world, items, count, sizeof *(items))
 
 #endif

@@ -7,8 +7,9 @@
 
 #include "kin/buffer.h"
 #include "kin/unstable/kinds.h"
-#include "links/list.h"
+#include "storage/link_list.h"
 #include "snapshot/format.h"
+#include "types/record_values.h"
 
 /* After the first failure every read gives zeroes, so a caller need only look at `status` in loops. */
 typedef struct reader {
@@ -83,7 +84,7 @@ static const char *take_name(reader *in, bool optional) {
 static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t least_size, size_t item_size) {
     uint32_t claimed = take32(in);
     if (!has_room(in, claimed, least_size) || !require(in, claimed <= highest, "a count is too high")) return NULL;
-    void *items = kin_scratch_array(in->world, claimed, item_size);
+    void *items = kin_snapshot_scratch_array(in->world, claimed, item_size);
     if (items) *count = claimed;
     if (!items) in->status = KIN_ERR_NOMEM;
     return items;

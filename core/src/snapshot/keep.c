@@ -1,8 +1,9 @@
 /* The `keep` option of a whole-world load: values that stay with the entities that are alive before and after it. */
 #include "snapshot/load.h"
 #include "storage/blocks.h"
+#include "types/type_registry.h"
 
-kin_status kin_keep_check(const kin_loader *loader) {
+kin_status kin_load_keep_check(const kin_loader *loader) {
     const kin_load_desc *desc = loader->desc;
     if ((desc->keep_count || desc->enabled) && loader->mode != KIN_LOAD_REPLACE) {
         return kin_fail(loader->world, KIN_ERR_ARGUMENT, "'%s' is only for a load that replaces the whole world",
@@ -28,7 +29,7 @@ static bool is_kept_type(const kin_loader *loader, const kin_typedef *type) {
     return position_of(loader->desc, type->id) < loader->desc->keep_count;
 }
 
-void kin_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving) {
+void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving) {
     uint32_t states[KIN_CHUNK_SLOTS], known_chunk = KIN_NONE;
     size_t count = 0;
     for (size_t i = 0; i < leaving->calls.count; i++) {
@@ -48,9 +49,9 @@ void kin_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving) {
 
 /* Whether the slot's old entity has the type, and is among the loaded ones. */
 static bool keeps_value(const kin_loader *loader, const kin_typedef *type, uint32_t slot) {
-    const kin_block *old = kin_storage_block(loader->aside, type->id, kin_slot_chunk(slot));
+    const kin_block *old = kin_aside_block(loader->aside, type->id, kin_slot_chunk(slot));
     return old && kin_bit(old->mask, kin_slot_index(slot)) &&
-           kin_layout_alive(&loader->world->layout, kin_storage_entity(loader->aside, slot));
+           kin_layout_alive(&loader->world->layout, kin_aside_entity(loader->aside, slot));
 }
 
 typedef bool (*kept_value_fn)(kin_world *world, kin_typedef *type, kin_block *old, uint32_t slot);
@@ -62,7 +63,7 @@ static bool each_kept_value(kin_loader *loader, kept_value_fn visit) {
         kin_typedef *type = kin_typedef_of(loader->world, desc->keep[i]);
         if (position_of(desc, type->id) < i) continue;
         for (uint32_t chunk = 0; chunk < loader->image.chunk_count; chunk++) {
-            kin_block *old = kin_storage_block(loader->aside, type->id, chunk);
+            kin_block *old = kin_aside_block(loader->aside, type->id, chunk);
             if (!old) continue;
             KIN_EACH_BIT(index, old->mask) {
                 uint32_t slot = chunk * KIN_CHUNK_SLOTS + index;
@@ -78,7 +79,7 @@ static bool reserve_value(kin_world *world, kin_typedef *type, kin_block *old, u
     return kin_block_reserve(world, type, kin_slot_chunk(slot)) != NULL;
 }
 
-kin_status kin_keep_prepare(kin_loader *loader, kin_notices *arriving) {
+kin_status kin_load_keep_prepare(kin_loader *loader, kin_notices *arriving) {
     if (!each_kept_value(loader, reserve_value)) return KIN_ERR_NOMEM;
     size_t count = 0;
     for (size_t i = 0; i < arriving->calls.count; i++) {
@@ -98,6 +99,6 @@ static bool move_value(kin_world *world, kin_typedef *type, kin_block *old, uint
     return true;
 }
 
-void kin_keep_commit(kin_loader *loader) {
+void kin_load_keep_commit(kin_loader *loader) {
     each_kept_value(loader, move_value);
 }

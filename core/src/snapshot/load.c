@@ -1,13 +1,18 @@
 /* The course of a load, which happens entirely or not at all. */
 #include "snapshot/load.h"
 
+#include "entities/destroy.h"
+#include "operations/journal.h"
+#include "operations/operation.h"
+#include "storage/ageing.h"
+
 static const struct {
     kin_status (*place)(kin_loader *loader);
     void (*unplace)(kin_loader *loader);
 } placings[] = {
-    [KIN_LOAD_REPLACE] = {kin_place_world, kin_unplace_world},
-    [KIN_LOAD_RETURN] = {kin_place_returning, kin_unplace_returning},
-    [KIN_LOAD_ADD] = {kin_place_new, kin_unplace_new},
+    [KIN_LOAD_REPLACE] = {kin_load_place_world, kin_load_unplace_world},
+    [KIN_LOAD_RETURN] = {kin_load_place_returning, kin_load_unplace_returning},
+    [KIN_LOAD_ADD] = {kin_load_place_new, kin_load_unplace_new},
 };
 
 /* What a load carries from one attempt to the next. */
@@ -36,14 +41,14 @@ static kin_status see_off(kin_loader *loader, kin_operation *operation, departur
     kin_journal_drop(world, operation->mark);
     kin_operation_end(world, operation, KIN_OK);
     kin_extras_finish(loader, false);
-    kin_storage_swap(world, loader->aside);
+    kin_aside_swap(world, loader->aside);
 
     leaving->notified = true;
     leaving->hook_failed = kin_notices_run(world, &leaving->notices, KIN_ON_UNLOAD) != KIN_OK;
     leaving->types_changed = world->layout.type_count != type_count;
     kin_status status = leaving->types_changed ? KIN_ERR_CONFLICT : kin_extras_prepare(loader);
 
-    kin_storage_swap(world, loader->aside);
+    kin_aside_swap(world, loader->aside);
     kin_operation_open(world, operation);
     return status;
 }
@@ -80,8 +85,8 @@ static void commit(kin_loader *loader) {
         memset(world->slots.chunks.items[loader->image.chunks[i].number]->bereft, 0, KIN_MASK_SIZE);
     }
     if (loader->mode != KIN_LOAD_REPLACE) return;
-    kin_keep_commit(loader);
-    kin_storage_free(world, loader->aside);
+    kin_load_keep_commit(loader);
+    kin_aside_free(world, loader->aside);
     loader->aside = NULL;
     world->memory.limit = loader->memory_limit;
     world->layout.era++;
@@ -102,7 +107,7 @@ static kin_status install(kin_loader *loader, departure *leaving) {
     if (status == KIN_OK && leaving->notices.calls.count && !leaving->notified) {
         status = see_off(loader, &operation, leaving);
     }
-    if (status == KIN_OK && loader->desc->keep_count) status = kin_keep_prepare(loader, &arriving);
+    if (status == KIN_OK && loader->desc->keep_count) status = kin_load_keep_prepare(loader, &arriving);
     if (status == KIN_OK) status = doom(loader);
     if (status == KIN_OK) {
         kin_journal_drop(world, operation.mark);
@@ -121,7 +126,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     kin_world *world = loader->world;
     size_t limit = loader->memory_limit = world->memory.limit;
     if (loader->mode == KIN_LOAD_REPLACE && limit && limit < SIZE_MAX / 2) {
-        world->memory.limit += kin_storage_bytes(world);
+        world->memory.limit += kin_aside_bytes(world);
     }
     kin_status status = loader->mode == KIN_LOAD_RETURN ? kin_load_check_reserved(loader) : KIN_OK;
     if (status == KIN_OK) status = kin_load_match(loader);
@@ -130,7 +135,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     world->memory.limit = limit;
 
     kin_extras_finish(loader, false);
-    kin_storage_free(world, loader->aside);
+    kin_aside_free(world, loader->aside);
     kin_load_free_staged(loader);
     kin_selection_free(world, &loader->arrived);
     KIN_SCRATCH_RELEASE(world, loader->condemned);
@@ -145,10 +150,10 @@ static kin_status load_image(const kin_loader *fresh) {
     kin_status status = KIN_OK;
     if (fresh->mode == KIN_LOAD_REPLACE)
         status = kin_notices_collect_leaving(world, &leaving.notices, KIN_SCOPE_WORLD, 0);
-    if (status == KIN_OK && fresh->desc->keep_count) kin_keep_filter_leaving(fresh, &leaving.notices);
+    if (status == KIN_OK && fresh->desc->keep_count) kin_load_keep_filter_leaving(fresh, &leaving.notices);
     kin_loader loader = *fresh;
     if (status == KIN_OK) status = attempt(&loader, &leaving);
-    bool has_reclaimed = status == KIN_ERR_NOMEM && fresh->mode != KIN_LOAD_REPLACE && kin_reclaim(world);
+    bool has_reclaimed = status == KIN_ERR_NOMEM && fresh->mode != KIN_LOAD_REPLACE && kin_storage_reclaim(world);
     if (leaving.types_changed || has_reclaimed) {
         loader = *fresh;
         status = attempt(&loader, &leaving);
@@ -170,7 +175,7 @@ kin_status kin_load_with(kin_world *world, const void *bytes, size_t size, const
     status = kin_image_open(world, bytes, size, &loader.image);
     loader.mode = loader.image.scope == KIN_SCOPE_WORLD ? KIN_LOAD_REPLACE : KIN_LOAD_RETURN;
     if (desc->as_new) loader.mode = KIN_LOAD_ADD;
-    if (status == KIN_OK) status = kin_keep_check(&loader);
+    if (status == KIN_OK) status = kin_load_keep_check(&loader);
     if (status == KIN_OK) status = load_image(&loader);
     kin_image_close(world, &loader.image);
     if (status != KIN_OK && status != KIN_ERR_HOOK) kin_make_printable(world->error);

@@ -9,7 +9,7 @@
 #ifndef KIN_SNAPSHOT_LOAD_H
 #define KIN_SNAPSHOT_LOAD_H
 
-#include "snapshot/callbacks.h"
+#include "snapshot/host_calls.h"
 
 typedef enum kin_load_mode {
     KIN_LOAD_REPLACE, /* a whole world */
@@ -38,7 +38,7 @@ typedef struct kin_loader {
     size_t orphan_count;
     kin_entity_array old_ids; /* KIN_LOAD_ADD */
     kin_entity_array new_ids;
-    struct kin_storage *aside; /* KIN_LOAD_REPLACE: the entities that are not in the world at the moment */
+    struct kin_aside *aside; /* KIN_LOAD_REPLACE: the entities that are not in the world at the moment */
     struct kin_extras *extras;
 } kin_loader;
 
@@ -52,10 +52,10 @@ void kin_load_free_staged(kin_loader *loader);
 /* Takes one record, whose text and objects are only borrowed. */
 typedef kin_status (*kin_row_fn)(kin_loader *loader, void *context, const kin_record_info *info, const void *record);
 
-kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count);
+kin_image_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count);
 
 /* Reads the next record, decodes its objects and passes it on. */
-kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
+kin_status kin_load_row(kin_loader *loader, const kin_image_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context);
 
 /* Calls the host's `begin_load`, with the source of each instance (find_instances.c). */
@@ -66,12 +66,12 @@ kin_status kin_load_begin_host(kin_loader *loader);
 kin_status kin_load_check_reserved(kin_loader *loader);
 
 /* Each `unplace` follows its `place`, even one that failed, once the journal has been undone. */
-kin_status kin_place_world(kin_loader *loader);
-void kin_unplace_world(kin_loader *loader);
-kin_status kin_place_returning(kin_loader *loader);
-void kin_unplace_returning(kin_loader *loader);
-kin_status kin_place_new(kin_loader *loader);
-void kin_unplace_new(kin_loader *loader);
+kin_status kin_load_place_world(kin_loader *loader);
+void kin_load_unplace_world(kin_loader *loader);
+kin_status kin_load_place_returning(kin_loader *loader);
+void kin_load_unplace_returning(kin_loader *loader);
+kin_status kin_load_place_new(kin_loader *loader);
+void kin_load_unplace_new(kin_loader *loader);
 
 /* Moves one entity's value between blocks. `from` is left with whatever memory the cells of `to` owned. */
 void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index);
@@ -79,35 +79,35 @@ void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot,
 /* ---- keep.c ---- */
 
 /* Refuses the options that this load cannot obey. */
-kin_status kin_keep_check(const kin_loader *loader);
+kin_status kin_load_keep_check(const kin_loader *loader);
 
 /* Takes the values that will be kept out of the on_unload calls. */
-void kin_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving);
+void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving);
 
 /* With the old entities aside: makes room for the kept values, and takes them out of the on_load calls. */
-kin_status kin_keep_prepare(kin_loader *loader, kin_notices *arriving);
+kin_status kin_load_keep_prepare(kin_loader *loader, kin_notices *arriving);
 
 /* Moves the kept values to the loaded entities. It cannot fail. */
-void kin_keep_commit(kin_loader *loader);
+void kin_load_keep_commit(kin_loader *loader);
 
-/* ---- storage.c ---- */
+/* ---- aside.c ---- */
 
 /* All of a world's entities. */
-typedef struct kin_storage kin_storage;
+typedef struct kin_aside kin_aside;
 
 /* An empty one for the types that the world has now; NULL if there is no memory. */
-kin_storage *kin_storage_new(kin_world *world);
-void kin_storage_swap(kin_world *world, kin_storage *storage);
-void kin_storage_free(kin_world *world, kin_storage *storage);
+kin_aside *kin_aside_new(kin_world *world);
+void kin_aside_swap(kin_world *world, kin_aside *storage);
+void kin_aside_free(kin_world *world, kin_aside *storage);
 
 /* The type's block in a chunk of the storage, or NULL. */
-kin_block *kin_storage_block(const kin_storage *storage, kin_type type, uint32_t chunk);
+kin_block *kin_aside_block(const kin_aside *storage, kin_type type, uint32_t chunk);
 
 /* The id of the entity in a slot of the storage that is not free. */
-kin_entity kin_storage_entity(const kin_storage *storage, uint32_t slot);
+kin_entity kin_aside_entity(const kin_aside *storage, uint32_t slot);
 
 /* At least so many counted bytes go with the world's entities. */
-size_t kin_storage_bytes(const kin_world *world);
+size_t kin_aside_bytes(const kin_world *world);
 
 /* ---- reconcile.c and acyclic.c ---- */
 

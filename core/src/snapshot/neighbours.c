@@ -1,6 +1,9 @@
 /* The chunks that may link into an unloaded one. */
 #include "snapshot/neighbours.h"
 
+#include "links/sources.h"
+#include "storage/groups.h"
+
 /* A declaration can pair links that exist already, so a list holds only while this stays the same. It is never 0. */
 static uint64_t link_revision(const kin_world *world) {
     uint64_t sum = 1;
@@ -46,7 +49,7 @@ void kin_neighbours_start_all(kin_world *world) {
 
 static bool select_stayers(kin_world *world, const kin_selection *returned, kin_selection *neighbours, uint32_t chunk) {
     if (chunk >= world->slots.chunks.count || kin_selection_find(returned, chunk)) return true;
-    return kin_select_chunk(world, neighbours, chunk);
+    return kin_snapshot_select_chunk(world, neighbours, chunk);
 }
 
 kin_status kin_neighbours_select(kin_world *world, const kin_selection *returned, kin_selection *neighbours) {
@@ -59,7 +62,7 @@ kin_status kin_neighbours_select(kin_world *world, const kin_selection *returned
         for (size_t at = 0; at < chunk->neighbours.count && has_room; at++)
             has_room = KIN_SCRATCH_PUSH(world, slots, (kin_entity)chunk->neighbours.items[at] * KIN_CHUNK_SLOTS);
     }
-    kin_sort_by_slot(slots.items, slots.count);
+    kin_link_sort_by_slot(slots.items, slots.count);
     for (size_t i = 0; is_known && has_room && i < slots.count; i++) {
         if (i > 0 && slots.items[i] == slots.items[i - 1]) continue;
         has_room = select_stayers(world, returned, neighbours, kin_slot_chunk(kin_slot(slots.items[i])));

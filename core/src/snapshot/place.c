@@ -46,24 +46,24 @@ static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) 
     return kin_chunk_restore(world, saved->number, group);
 }
 
-kin_status kin_place_world(kin_loader *loader) {
+kin_status kin_load_place_world(kin_loader *loader) {
     kin_world *world = loader->world;
-    loader->aside = kin_storage_new(world);
+    loader->aside = kin_aside_new(world);
     if (!loader->aside) return KIN_ERR_NOMEM;
-    kin_storage_swap(world, loader->aside);
+    kin_aside_swap(world, loader->aside);
     kin_status status = kin_chunks_reserve(world, loader->image.chunk_count);
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         status = kin_chunk_append(world);
         if (status == KIN_OK) status = restore_chunk(world, &loader->image.chunks[i]);
     }
     kin_neighbours_start_all(world);
-    if (status == KIN_OK) status = kin_sets_restore(world, &loader->image);
+    if (status == KIN_OK) status = kin_snapshot_sets_restore(world, &loader->image);
     if (status == KIN_OK) status = select_saved(loader);
     return status == KIN_OK ? attach_blocks(loader) : status;
 }
 
-void kin_unplace_world(kin_loader *loader) {
-    if (loader->aside) kin_storage_swap(loader->world, loader->aside);
+void kin_load_unplace_world(kin_loader *loader) {
+    if (loader->aside) kin_aside_swap(loader->world, loader->aside);
 }
 
 static kin_status check_chunk_reserved(kin_world *world, const kin_image_chunk *saved) {
@@ -111,8 +111,8 @@ kin_status kin_load_check_reserved(kin_loader *loader) {
     return status == KIN_OK && is_cluster ? check_cluster_is_whole(loader->world, &loader->image) : status;
 }
 
-/* Those who lost their owner meanwhile are condemned first, so that kin_unplace_returning can mark them again. */
-kin_status kin_place_returning(kin_loader *loader) {
+/* Those who lost their owner meanwhile are condemned first, so that kin_load_unplace_returning can mark them again. */
+kin_status kin_load_place_returning(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
         const kin_image_chunk *saved = &loader->image.chunks[i];
@@ -136,7 +136,7 @@ kin_status kin_place_returning(kin_loader *loader) {
     return status == KIN_OK ? attach_blocks(loader) : status;
 }
 
-void kin_unplace_returning(kin_loader *loader) {
+void kin_load_unplace_returning(kin_loader *loader) {
     kin_world *world = loader->world;
     if (loader->arrived.count == 0) return;
     kin_selection_unindex(world, &loader->arrived);

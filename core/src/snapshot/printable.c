@@ -1,7 +1,7 @@
 /* Which text from a file can be shown as it is. */
 #include <string.h>
 
-#include "kin/unstable/snapshot.h"
+#include "kin/unstable/snapshot_host.h"
 
 size_t kin_decode_utf8(kin_text text, uint32_t *code) {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -5,9 +5,11 @@
  */
 #include <inttypes.h>
 
-#include "links/edges.h"
+#include "links/sides.h"
 #include "snapshot/load.h"
 #include "snapshot/neighbours.h"
+#include "links/sources.h"
+#include "world/notes.h"
 
 /* In the order in which they are mended. */
 typedef enum flaw_kind {

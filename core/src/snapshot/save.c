@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "kin/jobs.h"
-#include "links/edges.h"
-#include "snapshot/callbacks.h"
+#include "links/sides.h"
+#include "snapshot/host_calls.h"
 #include "snapshot/sets.h"
 #include "storage/blocks.h"
 
@@ -29,17 +29,17 @@ static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t 
 static void save_chunk(kin_saver *saver, uint32_t number) {
     const kin_chunk *chunk = saver->world->slots.chunks.items[number];
     const uint32_t *states = saver->world->layout.states + (size_t)number * KIN_CHUNK_SLOTS;
-    kin_put32(&saver->out, number);
-    kin_put32(&saver->out, chunk->group ? chunk->group->cluster : 0);
-    kin_put64(&saver->out, chunk->group ? chunk->group->signature : 0);
-    kin_put8(&saver->out, chunk->unloaded ? chunk->unloaded_by : 0);
+    kin_writer_put32(&saver->out, number);
+    kin_writer_put32(&saver->out, chunk->group ? chunk->group->cluster : 0);
+    kin_writer_put64(&saver->out, chunk->group ? chunk->group->signature : 0);
+    kin_writer_put8(&saver->out, chunk->unloaded ? chunk->unloaded_by : 0);
     for (uint32_t first = 0, end; first < KIN_CHUNK_SLOTS; first = end) {
         uint32_t limit = first + KIN_LONGEST_RUN < KIN_CHUNK_SLOTS ? first + KIN_LONGEST_RUN : KIN_CHUNK_SLOTS;
         kin_run_state state = run_state(chunk, first, states[first]);
         for (end = first + 1; end < limit && states[end] == states[first]; end++) {
             if (chunk->unloaded && run_state(chunk, end, states[end]) != state) break;
         }
-        kin_put32(&saver->out, (states[first] >> KIN_STATE_SHIFT) << KIN_RUN_VERSION_SHIFT |
+        kin_writer_put32(&saver->out, (states[first] >> KIN_STATE_SHIFT) << KIN_RUN_VERSION_SHIFT |
                                    (uint32_t)state << KIN_RUN_STATE_SHIFT | (end - first - 1));
     }
 }
@@ -57,33 +57,33 @@ static void save_chunks(kin_saver *saver) {
     while (is_whole(saver) && count > 0 && !was_ever_used(saver->world, count - 1))
         count--;
     size_t section = kin_section_open(&saver->out, KIN_SECTION_CHUNKS);
-    kin_put32(&saver->out, count);
+    kin_writer_put32(&saver->out, count);
     for (uint32_t i = 0; i < count; i++)
         save_chunk(saver, is_whole(saver) ? i : saver->part.items[i].chunk);
     kin_section_close(&saver->out, section);
 }
 
 void kin_save_table(kin_saver *saver, uint32_t items, uint32_t pairs) {
-    kin_put32(&saver->tables, items);
-    kin_put32(&saver->tables, pairs);
+    kin_writer_put32(&saver->tables, items);
+    kin_writer_put32(&saver->tables, pairs);
     saver->table_count++;
 }
 
 void kin_save_table_datum(kin_saver *saver, const kin_datum *datum) {
-    kin_put_datum(&saver->tables, datum);
+    kin_writer_put_datum(&saver->tables, datum);
 }
 
 static void save_object(kin_saver *saver, kin_object object) {
     kin_datum datum = {.kind = KIN_DATUM_NIL};
     if (object) saver->out.status = saver->host->encode(saver->host->context, saver, &saver->site, object, &datum);
     if (datum.instance > saver->instance_count) saver->instance_count = datum.instance;
-    kin_put_datum(&saver->out, &datum);
+    kin_writer_put_datum(&saver->out, &datum);
 }
 
 static void save_plain(kin_saver *saver, const kin_field_info *field, const void *cells, size_t size) {
     uint8_t *to = size ? kin_put(&saver->out, size) : NULL;
     if (!to) return;
-    if (kin_cells_encode(to, cells, size, field->scalar)) {
+    if (kin_snapshot_cells_encode(to, cells, size, field->scalar)) {
         if (field->scalar == KIN_ENTITY && !is_whole(saver)) kin_save_note_ids(saver, to, size / sizeof(kin_entity));
         return;
     }
@@ -102,7 +102,7 @@ void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *c
     for (size_t i = 0; i < count && saver->out.status == KIN_OK; i++) {
         const void *cell = (const char *)cells + i * stride;
         if (field->scalar == KIN_STRING) {
-            kin_put_text(&saver->out, *(const kin_text *)cell);
+            kin_writer_put_text(&saver->out, *(const kin_text *)cell);
         } else if (field->scalar == KIN_ANY) {
             save_object(saver, *(const kin_object *)cell);
         } else {
@@ -112,11 +112,11 @@ void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *c
 }
 
 void kin_save_fields(kin_saver *saver, const kin_record_info *info) {
-    kin_put32(&saver->out, info->field_count);
+    kin_writer_put32(&saver->out, info->field_count);
     for (uint32_t i = 0; i < info->field_count; i++) {
-        kin_put_text(&saver->out, kin_text_of(info->fields[i].name));
-        kin_put8(&saver->out, (uint8_t)info->fields[i].scalar);
-        kin_put32(&saver->out, info->fields[i].length);
+        kin_writer_put_text(&saver->out, kin_text_of(info->fields[i].name));
+        kin_writer_put8(&saver->out, (uint8_t)info->fields[i].scalar);
+        kin_writer_put32(&saver->out, info->fields[i].length);
     }
 }
 
@@ -132,7 +132,7 @@ static void save_column(kin_saver *saver, const kin_field_info *field, const kin
         }
         return;
     }
-    for (kin_bit_run run = {0}; kin_mask_next_run(block->mask, &run);) {
+    for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(block->mask, &run);) {
         kin_save_cells(saver, field, cells + (size_t)run.first * field->size, field->size, run.end - run.first);
     }
 }
@@ -140,11 +140,11 @@ static void save_column(kin_saver *saver, const kin_field_info *field, const kin
 static void save_buffers(kin_saver *saver, const kin_record_info *info, const kin_block *block, uint32_t base) {
     size_t rows = 0;
     KIN_EACH_BIT(index, block->mask) {
-        kin_put32(&saver->out, (*kin_block_buffer(block, index))->count);
+        kin_writer_put32(&saver->out, (*kin_block_buffer(block, index))->count);
         rows += (*kin_block_buffer(block, index))->count;
     }
     for (size_t row = 0; info->field_count == 0 && row < rows; row++)
-        kin_put8(&saver->out, 0);
+        kin_writer_put8(&saver->out, 0);
     for (const kin_field_info *field = info->fields; field != info->fields + info->field_count; field++) {
         KIN_EACH_BIT(index, block->mask) {
             const kin_buffer *buffer = *kin_block_buffer(block, index);
@@ -161,7 +161,7 @@ static void save_lists(kin_saver *saver, const kin_block *block) {
     };
     size_t length_at = saver->out.bytes.size;
     if (!kin_put(&saver->out, (size_t)block->count * 4)) return;
-    for (kin_bit_run run = {0}; kin_mask_next_run(block->mask, &run);) {
+    for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(block->mask, &run);) {
         for (uint32_t index = run.first; index < run.end; index++, length_at += 4) {
             const kin_list *list = *kin_block_list(block, index);
             KIN_PREFETCH(*kin_block_list(block, index + LISTS_AHEAD)); /* the index wraps around */
@@ -182,9 +182,9 @@ static void save_block(kin_saver *saver, const kin_typedef *type, uint32_t chunk
     const kin_block *block = type->store.blocks[chunk];
     const kin_record_info *info = &type->schema->info.record;
     uint32_t base = chunk * KIN_CHUNK_SLOTS;
-    kin_put32(&saver->out, chunk);
+    kin_writer_put32(&saver->out, chunk);
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++)
-        kin_put64(&saver->out, block->mask[word]);
+        kin_writer_put64(&saver->out, block->mask[word]);
     switch (type->store.kind) {
     case KIN_BUFFER: save_buffers(saver, info, block, base); break;
     case KIN_LINK: save_column(saver, &target_field, block, KIN_BLOCK_HEADER, base); break;
@@ -207,15 +207,15 @@ static void save_type(kin_saver *saver, const kin_typedef *type) {
     const kin_type_info *info = &type->schema->info;
     kin_writer *out = &saver->out;
     saver->site = (kin_object_site){.type = type->id, .version = info->version};
-    kin_put_text(out, kin_text_of(info->name));
-    kin_put_text(out, kin_text_of(info->guid));
-    kin_put_text(out, kin_text_of(type->rules.inverse ? kin_name_of(type->rules.inverse) : NULL));
-    kin_put8(out, (uint8_t)info->kind);
-    kin_put32(out, info->version);
+    kin_writer_put_text(out, kin_text_of(info->name));
+    kin_writer_put_text(out, kin_text_of(info->guid));
+    kin_writer_put_text(out, kin_text_of(type->rules.inverse ? kin_name_of(type->rules.inverse) : NULL));
+    kin_writer_put8(out, (uint8_t)info->kind);
+    kin_writer_put32(out, info->version);
     kin_save_fields(saver, kin_is_link(type) ? &link_row : &info->record);
     size_t count_at = out->bytes.size;
     uint32_t count = 0;
-    kin_put32(out, 0);
+    kin_writer_put32(out, 0);
     for (uint32_t chunk = kin_save_next_chunk(saver, type, 0); chunk != KIN_NONE;
          chunk = kin_save_next_chunk(saver, type, chunk + 1)) {
         save_block(saver, type, chunk);
@@ -282,7 +282,7 @@ static void save_types(kin_saver *saver) {
     for (size_t i = 0; saver->host->survey && i < types.count && saver->out.status == KIN_OK; i++)
         kin_save_survey(saver, types.items[i]);
     size_t section = kin_section_open(&saver->out, KIN_SECTION_TYPES);
-    kin_put32(&saver->out, (uint32_t)types.count);
+    kin_writer_put32(&saver->out, (uint32_t)types.count);
     for (size_t i = 0; i < types.count && saver->out.status == KIN_OK; i++)
         save_type(saver, types.items[i]);
     kin_section_close(&saver->out, section);
@@ -293,15 +293,15 @@ static void save_sections(kin_saver *saver) {
     kin_writer *out = &saver->out;
     bool whole = saver->desc->scope == KIN_SCOPE_WORLD;
     size_t section = kin_section_open(out, KIN_SECTION_SCOPE);
-    kin_put8(out, (uint8_t)saver->desc->scope);
-    kin_put32(out, whole ? 0 : saver->desc->number);
+    kin_writer_put8(out, (uint8_t)saver->desc->scope);
+    kin_writer_put32(out, whole ? 0 : saver->desc->number);
     kin_section_close(out, section);
-    if (whole) kin_sets_save(saver->world, out);
+    if (whole) kin_snapshot_sets_save(saver->world, out);
     save_chunks(saver);
     save_types(saver);
     if (whole) {
         section = kin_section_open(out, KIN_SECTION_ENTRIES);
-        kin_put32(out, 0);
+        kin_writer_put32(out, 0);
         kin_save_extras(saver);
         mend_count(out, section, saver->entry_count);
         kin_section_close(out, section);
@@ -309,14 +309,14 @@ static void save_sections(kin_saver *saver) {
     kin_save_dead_ids(saver);
     if (saver->instance_count > 0) {
         section = kin_section_open(out, KIN_SECTION_INSTANCES);
-        kin_put32(out, saver->instance_count);
+        kin_writer_put32(out, saver->instance_count);
         kin_section_close(out, section);
     }
     if (out->status == KIN_OK) out->status = saver->tables.status;
     if (saver->table_count == 0) return;
     section = kin_section_open(out, KIN_SECTION_TABLES);
-    kin_put32(out, saver->table_count);
-    kin_put_bytes(out, saver->tables.bytes.bytes, saver->tables.bytes.size);
+    kin_writer_put32(out, saver->table_count);
+    kin_writer_put_bytes(out, saver->tables.bytes.bytes, saver->tables.bytes.size);
     kin_section_close(out, section);
 }
 
@@ -327,13 +327,13 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
     out->bytes.size = 0;
     kin_snapshot_seal_world(world);
     if (host->begin_save) out->status = host->begin_save(host->context);
-    kin_put_bytes(out, KIN_MAGIC, KIN_MAGIC_SIZE);
-    kin_put32(out, KIN_SNAPSHOT_FORMAT);
-    kin_put32(out, 0);
-    kin_put64(out, 0);
-    kin_put64(out, 0);
+    kin_writer_put_bytes(out, KIN_MAGIC, KIN_MAGIC_SIZE);
+    kin_writer_put32(out, KIN_SNAPSHOT_FORMAT);
+    kin_writer_put32(out, 0);
+    kin_writer_put64(out, 0);
+    kin_writer_put64(out, 0);
     if (out->status == KIN_OK && !is_whole(&saver))
-        out->status = kin_select_scope(world, &saver.part, desc->scope, desc->number);
+        out->status = kin_snapshot_select_scope(world, &saver.part, desc->scope, desc->number);
     save_sections(&saver);
     kin_selection_free(world, &saver.part);
     KIN_SCRATCH_RELEASE(world, saver.dead_ids);

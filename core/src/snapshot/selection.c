@@ -1,8 +1,9 @@
 /* A set of slots: the entities that are coming or going. */
 #include "snapshot/selection.h"
 
-#include "links/edges.h"
+#include "links/sides.h"
 #include "storage/blocks.h"
+#include "links/sources.h"
 
 void kin_selection_free(kin_world *world, kin_selection *selection) {
     KIN_SCRATCH_RELEASE(world, *selection);
@@ -13,7 +14,7 @@ uint64_t *kin_selection_append(kin_world *world, kin_selection *selection, uint3
     return selection->items[selection->count - 1].mask;
 }
 
-bool kin_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk) {
+bool kin_snapshot_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk) {
     const kin_chunk *held = world->slots.chunks.items[chunk];
     if (held->alive_count == 0) return true;
     uint64_t *mask = kin_selection_append(world, selection, chunk);
@@ -21,13 +22,13 @@ bool kin_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk
     return mask != NULL;
 }
 
-kin_status kin_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number) {
+kin_status kin_snapshot_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number) {
     *selection = (kin_selection){0};
-    if (scope == KIN_SCOPE_CHUNK) return kin_select_chunk(world, selection, number) ? KIN_OK : KIN_ERR_NOMEM;
+    if (scope == KIN_SCOPE_CHUNK) return kin_snapshot_select_chunk(world, selection, number) ? KIN_OK : KIN_ERR_NOMEM;
     const kin_chunk_numbers *cluster = scope == KIN_SCOPE_CLUSTER ? kin_cluster_chunks(world, number) : NULL;
     size_t count = cluster ? cluster->count : world->slots.chunks.count;
     for (uint32_t i = 0; i < count; i++) {
-        if (!kin_select_chunk(world, selection, cluster ? cluster->items[i] : i)) return KIN_ERR_NOMEM;
+        if (!kin_snapshot_select_chunk(world, selection, cluster ? cluster->items[i] : i)) return KIN_ERR_NOMEM;
     }
     return KIN_OK;
 }

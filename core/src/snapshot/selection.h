@@ -2,7 +2,7 @@
 #ifndef KIN_SNAPSHOT_SELECTION_H
 #define KIN_SNAPSHOT_SELECTION_H
 
-#include "links/edges.h"
+#include "links/sides.h"
 #include "snapshot/format.h"
 
 typedef struct kin_selected_chunk {
@@ -19,10 +19,10 @@ void kin_selection_free(kin_world *world, kin_selection *selection);
 uint64_t *kin_selection_append(kin_world *world, kin_selection *selection, uint32_t chunk);
 
 /* Appends a chunk's live entities, if it has any. Returns false if there is no memory. */
-bool kin_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk);
+bool kin_snapshot_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk);
 
 /* Makes a selection of the live entities in a scope. Free it whatever the result. */
-kin_status kin_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number);
+kin_status kin_snapshot_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number);
 
 /* The position of its first chunk that is at least `chunk`. */
 size_t kin_selection_seek(const kin_selection *selection, uint32_t chunk);

@@ -1,10 +1,12 @@
 /* The SETS section: runs of adjacent slots, each with the signature of a set of types. */
 #include "snapshot/sets.h"
 
-void kin_sets_save(const kin_world *world, kin_writer *out) {
+#include "storage/slots.h"
+
+void kin_snapshot_sets_save(const kin_world *world, kin_writer *out) {
     size_t section = kin_section_open(out, KIN_SECTION_SETS);
     uint32_t run_count = 0;
-    kin_put32(out, 0);
+    kin_writer_put32(out, 0);
     for (uint32_t number = 0; number < world->slots.chunks.count; number++) {
         const kin_chunk *chunk = world->slots.chunks.items[number];
         kin_group *const *origins = chunk->origins.items;
@@ -13,9 +15,9 @@ void kin_sets_save(const kin_world *world, kin_writer *out) {
             while (end < chunk->origins.count && origins[end] == origins[first])
                 end++;
             if (!origins[first]) continue;
-            kin_put32(out, number * KIN_CHUNK_SLOTS + first);
-            kin_put32(out, end - first);
-            kin_put64(out, origins[first]->signature);
+            kin_writer_put32(out, number * KIN_CHUNK_SLOTS + first);
+            kin_writer_put32(out, end - first);
+            kin_writer_put64(out, origins[first]->signature);
             run_count++;
         }
     }
@@ -32,7 +34,7 @@ static bool are_common_entities(const kin_world *world, uint32_t first, uint32_t
     return kin_chunk_of(world, first)->group->signature == 0;
 }
 
-kin_status kin_sets_restore(kin_world *world, const kin_image *image) {
+kin_status kin_snapshot_sets_restore(kin_world *world, const kin_image *image) {
     uint32_t end = 0;
     for (uint32_t i = 0; i < image->set_run_count; i++) {
         const uint8_t *run = image->set_runs + (size_t)i * KIN_SET_RUN_SIZE;

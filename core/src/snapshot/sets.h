@@ -4,9 +4,9 @@
 
 #include "snapshot/writer.h"
 
-void kin_sets_save(const kin_world *world, kin_writer *out);
+void kin_snapshot_sets_save(const kin_world *world, kin_writer *out);
 
 /* Call it once the chunks of a whole world are in place. Returns KIN_ERR_DAMAGED if a run does not fit them. */
-kin_status kin_sets_restore(kin_world *world, const kin_image *image);
+kin_status kin_snapshot_sets_restore(kin_world *world, const kin_image *image);
 
 #endif

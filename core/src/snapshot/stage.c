@@ -1,9 +1,10 @@
 /* The first step of a load: matching the saved types with the world's, and building their blocks outside it. */
 #include <inttypes.h>
 
-#include "links/list.h"
+#include "storage/link_list.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
+#include "declarations/migrate.h"
 
 /* Working space for one record as it was saved, and for what it becomes. */
 struct kin_row_space {
@@ -145,15 +146,15 @@ static kin_status out_of_range(kin_loader *loader, const char *owner) {
     return damaged(loader, owner, "has a value that is out of range");
 }
 
-kin_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count) {
-    return kin_rows_open(info, data, count, loader->row->columns);
+kin_image_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count) {
+    return kin_image_rows_open(info, data, count, loader->row->columns);
 }
 
-/* Turns a cell of kin_rows_next into an owned object. */
+/* Turns a cell of kin_image_rows_next into an owned object. */
 static kin_status decode_cell(kin_loader *loader, const kin_object_site *site, const kin_field_info *field,
                               kin_object *cell) {
     const kin_snapshot_host *host = loader->host;
-    kin_datum datum = kin_rows_datum(cell);
+    kin_datum datum = kin_image_rows_datum(cell);
     kin_object object = 0;
     /* Entries are loaded into an unsealed world, since they change its resources and receivers. */
     if (loader->extras) kin_snapshot_seal_world(loader->world);
@@ -163,11 +164,11 @@ static kin_status decode_cell(kin_loader *loader, const kin_object_site *site, c
     return status == KIN_OK && host->lends ? kin_value_copy(loader->world, field, cell, &object, false) : status;
 }
 
-kin_status kin_load_row(kin_loader *loader, const kin_rows *rows, kin_object_site *site, kin_row_fn take,
+kin_status kin_load_row(kin_loader *loader, const kin_image_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context) {
     const kin_record_info *info = rows->info;
     char *record = (char *)loader->row->saved;
-    if (!kin_rows_next(rows, record)) {
+    if (!kin_image_rows_next(rows, record)) {
         return out_of_range(loader, site->type ? kin_type_describe(loader->world, site->type)->name : site->topic);
     }
     kin_status status = KIN_OK;
@@ -206,7 +207,7 @@ static kin_status migrate_row(kin_loader *loader, void *context, const kin_recor
     return kin_migrate_record(loader->world, stage->schema, &migration, loader->row->borrowed, stage->owned);
 }
 
-static kin_status stage_buffer(kin_loader *loader, staging *stage, const kin_rows *rows, uint32_t index,
+static kin_status stage_buffer(kin_loader *loader, staging *stage, const kin_image_rows *rows, uint32_t index,
                                uint32_t count) {
     kin_buffer **buffer = kin_block_buffer(stage->block, index);
     kin_status status = kin_buffer_resize(loader->world, stage->schema, buffer, count);
@@ -220,7 +221,7 @@ static kin_status stage_buffer(kin_loader *loader, staging *stage, const kin_row
 
 static kin_status stage_records(kin_loader *loader, staging *stage) {
     const kin_image_block *saved = stage->saved;
-    kin_rows rows = kin_load_rows(loader, &stage->arrival->saved->record, saved->data, saved->rows);
+    kin_image_rows rows = kin_load_rows(loader, &stage->arrival->saved->record, saved->data, saved->rows);
     uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
     kin_image_states(saved->chunk, states);
     KIN_EACH_BIT(index, saved->mask) {
@@ -241,9 +242,9 @@ static kin_status stage_records(kin_loader *loader, staging *stage) {
 /* Spreads a saved column over the slots that have the type. */
 static bool spread_column(const staging *stage, const kin_field_info *field, const uint8_t *from, size_t column) {
     char *cells = (char *)stage->block + column;
-    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+    for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
         size_t size = (size_t)(run.end - run.first) * field->size;
-        if (!kin_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar)) return false;
+        if (!kin_snapshot_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar)) return false;
         from += size;
     }
     return true;
@@ -267,7 +268,7 @@ static bool is_id(kin_entity target) {
 
 static kin_status stage_targets(kin_loader *loader, const staging *stage) {
     const uint8_t *from = stage->saved->data;
-    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+    for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
         for (uint32_t index = run.first; index < run.end; index++, from += sizeof(kin_entity)) {
             kin_entity target = kin_load64(from);
             if (!is_id(target)) return out_of_range(loader, stage->schema->info.name);
@@ -300,7 +301,7 @@ static kin_status fill_list(kin_loader *loader, const staging *stage, kin_list *
 
 static kin_status stage_lists(kin_loader *loader, const staging *stage) {
     const uint8_t *from = stage->saved->data, *length = stage->saved->lengths;
-    for (kin_bit_run run = {0}; kin_mask_next_run(stage->saved->mask, &run);) {
+    for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
         for (uint32_t index = run.first; index < run.end; index++, length += 4) {
             kin_list **list = kin_block_list(stage->block, index);
             uint32_t count = kin_load32(length);

@@ -1,12 +1,12 @@
 /* Unloading a cluster or a chunk. */
-#include "snapshot/callbacks.h"
+#include "snapshot/host_calls.h"
 #include "snapshot/neighbours.h"
 #include "snapshot/save.h"
 
 static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                                 kin_snapshot *snapshot) {
     kin_selection leaving;
-    kin_status status = kin_select_scope(world, &leaving, desc->scope, desc->number);
+    kin_status status = kin_snapshot_select_scope(world, &leaving, desc->scope, desc->number);
     if (status == KIN_OK) status = kin_save_now(world, desc, host, snapshot);
     if (status == KIN_OK) {
         kin_selection_unindex(world, &leaving);

@@ -22,50 +22,50 @@ bool kin_writer_reserve(kin_writer *out, size_t size) {
     return true;
 }
 
-void kin_put_bytes(kin_writer *out, const void *bytes, size_t size) {
+void kin_writer_put_bytes(kin_writer *out, const void *bytes, size_t size) {
     uint8_t *at = size ? kin_put(out, size) : NULL;
     if (at) memcpy(at, bytes, size);
 }
 
-void kin_put8(kin_writer *out, uint8_t value) {
-    kin_put_bytes(out, &value, 1);
+void kin_writer_put8(kin_writer *out, uint8_t value) {
+    kin_writer_put_bytes(out, &value, 1);
 }
 
-void kin_put32(kin_writer *out, uint32_t value) {
+void kin_writer_put32(kin_writer *out, uint32_t value) {
     uint8_t *at = kin_put(out, 4);
     if (at) kin_store32(at, value);
 }
 
-void kin_put64(kin_writer *out, uint64_t value) {
+void kin_writer_put64(kin_writer *out, uint64_t value) {
     uint8_t *at = kin_put(out, 8);
     if (at) kin_store64(at, value);
 }
 
-void kin_put_text(kin_writer *out, kin_text text) {
+void kin_writer_put_text(kin_writer *out, kin_text text) {
     if (text.length >= UINT32_MAX && out->status == KIN_OK) {
         out->status = kin_fail(out->world, KIN_ERR_LIMIT, "a string of 4 GB or more cannot be saved");
     }
-    kin_put32(out, (uint32_t)text.length);
-    kin_put_bytes(out, text.bytes, text.length);
-    kin_put8(out, 0);
+    kin_writer_put32(out, (uint32_t)text.length);
+    kin_writer_put_bytes(out, text.bytes, text.length);
+    kin_writer_put8(out, 0);
 }
 
-void kin_put_datum(kin_writer *out, const kin_datum *datum) {
+void kin_writer_put_datum(kin_writer *out, const kin_datum *datum) {
     if (datum->instance) {
-        kin_put8(out, datum->kind == KIN_DATUM_REFERENCE ? KIN_DATUM_REFERENCE : KIN_DATUM_ENCODING);
-        kin_put32(out, datum->instance);
+        kin_writer_put8(out, datum->kind == KIN_DATUM_REFERENCE ? KIN_DATUM_REFERENCE : KIN_DATUM_ENCODING);
+        kin_writer_put32(out, datum->instance);
     }
-    if (datum->kind != KIN_DATUM_REFERENCE) kin_put8(out, (uint8_t)datum->kind);
-    if (datum->kind == KIN_DATUM_INTEGER) kin_put64(out, (uint64_t)datum->integer);
-    if (datum->kind == KIN_DATUM_STRING) kin_put_text(out, datum->text);
-    if (datum->kind == KIN_DATUM_TABLE) kin_put32(out, datum->table);
+    if (datum->kind != KIN_DATUM_REFERENCE) kin_writer_put8(out, (uint8_t)datum->kind);
+    if (datum->kind == KIN_DATUM_INTEGER) kin_writer_put64(out, (uint64_t)datum->integer);
+    if (datum->kind == KIN_DATUM_STRING) kin_writer_put_text(out, datum->text);
+    if (datum->kind == KIN_DATUM_TABLE) kin_writer_put32(out, datum->table);
     uint8_t *at = datum->kind == KIN_DATUM_FLOAT ? kin_put(out, sizeof datum->number) : NULL;
-    if (at) kin_cells_encode(at, &datum->number, sizeof datum->number, KIN_F64);
+    if (at) kin_snapshot_cells_encode(at, &datum->number, sizeof datum->number, KIN_F64);
 }
 
 size_t kin_section_open(kin_writer *out, const char *tag) {
-    kin_put_bytes(out, tag, KIN_TAG_SIZE);
-    kin_put64(out, 0);
+    kin_writer_put_bytes(out, tag, KIN_TAG_SIZE);
+    kin_writer_put64(out, 0);
     return out->bytes.size;
 }
 

@@ -21,12 +21,12 @@ static inline uint8_t *kin_put(kin_writer *out, size_t size) {
     return out->bytes.bytes + out->bytes.size - size;
 }
 
-void kin_put_bytes(kin_writer *out, const void *bytes, size_t size);
-void kin_put8(kin_writer *out, uint8_t value);
-void kin_put32(kin_writer *out, uint32_t value);
-void kin_put64(kin_writer *out, uint64_t value);
-void kin_put_text(kin_writer *out, kin_text text);
-void kin_put_datum(kin_writer *out, const kin_datum *datum);
+void kin_writer_put_bytes(kin_writer *out, const void *bytes, size_t size);
+void kin_writer_put8(kin_writer *out, uint8_t value);
+void kin_writer_put32(kin_writer *out, uint32_t value);
+void kin_writer_put64(kin_writer *out, uint64_t value);
+void kin_writer_put_text(kin_writer *out, kin_text text);
+void kin_writer_put_datum(kin_writer *out, const kin_datum *datum);
 
 /* Opening returns what closing takes. */
 size_t kin_section_open(kin_writer *out, const char *tag);

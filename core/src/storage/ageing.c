@@ -1,9 +1,9 @@
 /* Giving back storage that has gone unused. */
 #include "storage/ageing.h"
 
-#include "links/list.h"
+#include "storage/link_list.h"
 #include "storage/blocks.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 enum {
     STEPS_BETWEEN_ROUNDS = 128,
@@ -103,4 +103,16 @@ void kin_storage_trim(kin_world *world) {
         }
     }
     kin_groups_sweep(world);
+}
+
+/* Undoing needs the empty blocks and lists, but an operation that has called a hook undoes nothing from before it. */
+bool kin_storage_reclaim(kin_world *world) {
+    if (world->operation_depth != world->journal.hook_caller || kin_begin_change(world) != KIN_OK) return false;
+    size_t before = world->memory.bytes;
+    kin_storage_trim(world);
+    return world->memory.bytes < before;
+}
+
+void kin_world_trim(kin_world *world) {
+    kin_storage_reclaim(world);
 }

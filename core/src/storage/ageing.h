@@ -7,12 +7,6 @@
 
 #include "kin/world.h"
 
-typedef struct kin_ageing {
-    uint64_t epoch;      /* of the last step; 0 before the first */
-    uint32_t next_chunk; /* of the round that is under way */
-    uint32_t rest;       /* how many steps will pass before the next round begins */
-} kin_ageing;
-
 /* Does a small, fixed share of a round. Call it once a frame. It does nothing unless structure may change at once. */
 void kin_ageing_step(kin_world *world);
 
@@ -21,5 +15,8 @@ void kin_ageing_catch_up(kin_world *world);
 
 /* Frees all that is only kept for reuse. It moves nothing, so a failed call can be tried again with its arguments. */
 void kin_storage_trim(kin_world *world);
+
+/* After KIN_ERR_NOMEM: frees what is kept for reuse, and says whether a second try is worth it. */
+bool kin_storage_reclaim(kin_world *world);
 
 #endif

@@ -1,8 +1,8 @@
 /* Making and freeing blocks, and what their cells own. */
 #include "storage/blocks.h"
 
-#include "links/list.h"
-#include "world/world.h"
+#include "storage/link_list.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -3,7 +3,9 @@
 #define KIN_STORAGE_BLOCKS_H
 
 #include "storage/hints.h"
-#include "types/kept.h"
+#include "storage/kept.h"
+#include "kin/unstable/world_layout.h"
+#include "types/record_values.h"
 
 #include <string.h>
 
@@ -85,13 +87,29 @@ void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position);
 /* Sets a buffer's capacity, which is at least its count; it is made if it is NULL. */
 kin_status kin_buffer_resize(kin_world *world, const kin_schema *schema, kin_buffer **buffer, size_t capacity);
 
-/* Gives back most of a large buffer's room if under a quarter is in use. Call it after removing records. */
-void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer);
-
 void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buffer);
 
 static inline void *kin_buffer_record(const kin_schema *schema, const kin_buffer *buffer, size_t index) {
     return (char *)buffer->records + index * schema->info.record.size;
+}
+
+/* Releases what the records own, and leaves the buffer empty. */
+static inline void kin_buffer_release_records(kin_world *world, const kin_schema *schema, kin_buffer *buffer) {
+    for (size_t i = 0; schema->owns_values && i < buffer->count; i++) {
+        kin_record_release(world, &schema->info.record, kin_buffer_record(schema, buffer, i));
+    }
+    buffer->count = 0;
+}
+
+enum {
+    KIN_BUFFER_KEPT_CAPACITY = 64
+};
+
+/* Gives back most of a large buffer's room if under a quarter is in use. Call it after removing records. */
+static inline void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer) {
+    size_t count = (*buffer)->count;
+    if ((*buffer)->capacity <= KIN_BUFFER_KEPT_CAPACITY * 2 || count >= (*buffer)->capacity / 4) return;
+    (void)kin_buffer_resize(world, schema, buffer, count * 2 > KIN_BUFFER_KEPT_CAPACITY ? count * 2 : KIN_BUFFER_KEPT_CAPACITY);
 }
 
 #endif

@@ -7,29 +7,6 @@
 
 #include "storage/slots.h"
 
-typedef enum kin_edit_kind {
-    KIN_EDIT_SLOTS,
-    KIN_EDIT_TYPE,
-    KIN_EDIT_VALUE,
-    KIN_EDIT_BUFFER
-} kin_edit_kind;
-
-typedef struct kin_edit {
-    kin_edit_kind kind;
-    kin_scalar scalar;
-    uint32_t slot;
-    uint32_t count;
-    kin_typedef *type;
-    void *cell;
-    union {
-        kin_text text;
-        kin_object object;
-        kin_buffer *buffer;
-    } old;
-} kin_edit;
-
-typedef KIN_ARRAY(kin_edit) kin_edits;
-
 /* kin_slots_take. Undoing it releases all that the slots hold by then, so their cells need no edits of their own. */
 kin_status kin_edit_take_slots(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
                                uint32_t *count);

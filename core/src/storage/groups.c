@@ -1,7 +1,7 @@
 /* Finding groups, keeping their lists of chunks, and freeing those that have no entities. */
 #include "storage/groups.h"
 
-#include "world/world.h"
+#include "world/world_state.h"
 
 #include <assert.h>
 #include <string.h>

@@ -8,38 +8,18 @@
 
 #include "base/bitset.h"
 #include "base/map.h"
+#include "world/slot_state.h"
 
 /* A set's new entities go to its cluster's common chunks until they bring its population to this number. */
 enum {
     KIN_POPULOUS = 128
 };
 
-typedef KIN_ARRAY(uint32_t) kin_chunk_numbers;
-
 /* The position in an ascending list of the first number that is at least `chunk`. */
 size_t kin_chunk_numbers_seek(const kin_chunk_numbers *list, uint32_t chunk);
 
 /* Adds a number to an ascending list unless it is there. Returns false if there is no memory. */
 bool kin_chunk_numbers_include(kin_world *world, kin_chunk_numbers *list, uint32_t chunk);
-
-typedef struct kin_group {
-    uint64_t signature; /* the sum of its types' identities */
-    uint32_t cluster;
-    uint32_t population; /* its entities, loaded or not, both in its own chunks and in the common ones */
-    uint32_t first_open; /* the lowest of `open`, or KIN_NONE */
-    uint32_t chunk_count;
-    kin_chunk_numbers open;   /* its loaded chunks with a free slot, descending; it has room for all its chunks */
-    struct kin_group *common; /* of its cluster, which may be itself */
-    struct kin_group *next;   /* another group with the same key in the map */
-    kin_chunk_numbers cluster_chunks; /* in a common group: the chunks of all the cluster's groups, ascending */
-} kin_group;
-
-typedef struct kin_groups {
-    KIN_ARRAY(kin_group *) all; /* a common group comes before the others of its cluster */
-    kin_map by_key;
-    kin_group *recent;
-    size_t kept; /* how many the last sweep left */
-} kin_groups;
 
 /* Finds or adds a group. Adding may free any other group that has no entities. Returns NULL if there is no memory. */
 kin_group *kin_group_for(kin_world *world, uint32_t cluster, uint64_t signature);

@@ -1,7 +1,7 @@
 /* Keeping the hints of crowded chunks. */
 #include "storage/hints.h"
 
-#include "world/world.h"
+#include "world/world_state.h"
 
 enum {
     RANGE_COUNT = 64,

@@ -1,6 +1,7 @@
 /* The id allocator. */
 #include "storage/blocks.h"
-#include "world/world.h"
+#include "world/world_state.h"
+#include "storage/slots.h"
 
 #include <string.h>
 

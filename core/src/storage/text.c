@@ -1,9 +1,7 @@
 /* Writing a string field in place. */
 #include "kin/unstable/text.h"
 
-#include "types/record.h"
-
-#include "kin/unstable/layout.h"
+#include "types/record_values.h"
 
 #include <string.h>
 

@@ -119,7 +119,7 @@ static kin_status run_phase(kin_world *world, kin_phase *phase, double dt, void 
     if (status != KIN_OK) return status;
 
     kin_scheduler *scheduler = kin_scheduler_of(world);
-    kin_outcome outcome;
+    kin_system_outcome outcome;
     outcome.failed = false;
     scheduler->depth++;
     if (phase) run_systems(&(kin_phase_run){world, phase, argument, &outcome, 0}, dt);

@@ -37,7 +37,7 @@ kin_status kin_on_system_error(kin_world *world, kin_system_error_fn handler, vo
     return KIN_OK;
 }
 
-static void report(kin_world *world, const char *name, kin_status status, kin_outcome *outcome) {
+static void report(kin_world *world, const char *name, kin_status status, kin_system_outcome *outcome) {
     const kin_scheduler *scheduler = kin_scheduler_of(world);
     char message[KIN_ERROR_SIZE];
     const char *cause = kin_world_error(world, status);
@@ -51,7 +51,7 @@ static void report(kin_world *world, const char *name, kin_status status, kin_ou
     outcome->failed = true;
 }
 
-static void blame(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
+static void blame(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
     kin_world *world = invocation->call.world;
     kin_system *system = invocation->system;
     /* The pause comes first, so that the handler can end it. A newer declaration is not to blame. */
@@ -60,21 +60,21 @@ static void blame(const kin_invocation *invocation, kin_status status, kin_outco
 }
 
 /* Returns whether all is well. */
-static inline bool check(const kin_invocation *invocation, kin_status status, kin_outcome *outcome) {
+static inline bool check(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
     if (status != KIN_OK) blame(invocation, status, outcome);
     return status == KIN_OK;
 }
 
-static inline bool invoke(kin_invocation *invocation, kin_system_fn callback, kin_outcome *outcome) {
+static inline bool invoke(kin_invocation *invocation, kin_system_fn callback, kin_system_outcome *outcome) {
     return !callback || check(invocation, callback(invocation->declaration->desc.context, &invocation->call), outcome);
 }
 
-static inline void play_back(const kin_invocation *invocation, kin_outcome *outcome) {
+static inline void play_back(const kin_invocation *invocation, kin_system_outcome *outcome) {
     kin_commands *commands = invocation->system->commands;
     if (commands) check(invocation, kin_commands_playback(commands, NULL), outcome);
 }
 
-static inline void finish(kin_invocation *invocation, kin_outcome *outcome) {
+static inline void finish(kin_invocation *invocation, kin_system_outcome *outcome) {
     invocation->call.dt = 0;
     invocation->call.argument = NULL;
     invoke(invocation, invocation->declaration->desc.finish, outcome);
@@ -158,7 +158,7 @@ static kin_status walk(kin_invocation *invocation) {
 }
 
 /* Returns whether the run goes on. */
-static bool initialise(kin_invocation *invocation, kin_outcome *outcome) {
+static bool initialise(kin_invocation *invocation, kin_system_outcome *outcome) {
     kin_system *system = invocation->system;
     system->initialised = true; /* already, in case it removes its own system */
     system->initialised = invoke(invocation, invocation->declaration->desc.init, outcome);
@@ -172,7 +172,7 @@ static bool initialise(kin_invocation *invocation, kin_outcome *outcome) {
 
 void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
     kin_world *world = run->world;
-    kin_outcome *outcome = run->outcome;
+    kin_system_outcome *outcome = run->outcome;
     kin_invocation invocation = invocation_of(world, system, system->declaration);
     invocation.call.dt = dt;
     invocation.call.argument = run->argument;
@@ -194,13 +194,13 @@ void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
     system->running = false;
 }
 
-void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_outcome *outcome) {
+void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome) {
     kin_invocation invocation = invocation_of(world, system, system->declaration);
     invoke(&invocation, callback, outcome);
     play_back(&invocation, outcome);
 }
 
-void kin_scheduler_complete(kin_world *world, kin_outcome *outcome) {
+void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome) {
     kin_status status = kin_world_complete(world);
     if (status != KIN_OK) report(world, NULL, status, outcome);
 }

@@ -1,5 +1,7 @@
 /* How far a world has come: its frame count, `once` keys and timers, and whether it has been asked to quit. */
 #include "systems/scheduler.h"
+#include "storage/ageing.h"
+#include "systems/progress.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,7 +44,7 @@ static kin_status add_key(kin_world *world, kin_key_set *keys, char *key) {
     return KIN_OK;
 }
 
-void kin_key_set_free(kin_world *world, kin_key_set *keys) {
+void kin_progress_key_set_free(kin_world *world, kin_key_set *keys) {
     for (size_t i = 0; i < keys->list.count; i++)
         kin_string_free(world, keys->list.items[i]);
     KIN_RELEASE(world, keys->list);
@@ -63,14 +65,14 @@ static kin_status note_once(kin_world *world, const char *key) {
 kin_status kin_once(kin_world *world, const char *key) {
     if (!key) return kin_refuse(world, KIN_ERR_ARGUMENT);
     kin_status status = note_once(world, key);
-    return status == KIN_ERR_NOMEM && kin_reclaim(world) ? note_once(world, key) : status;
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? note_once(world, key) : status;
 }
 
 static int compare_keys(const void *left, const void *right) {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-const char *kin_once_key(const kin_world *world, size_t index) {
+const char *kin_progress_once_key(const kin_world *world, size_t index) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (!scheduler || index >= scheduler->once_keys.list.count) return NULL;
     kin_key_set *keys = &scheduler->once_keys;
@@ -79,7 +81,7 @@ const char *kin_once_key(const kin_world *world, size_t index) {
     return keys->list.items[index];
 }
 
-const char *kin_next_timer(const kin_world *world, const char *previous, kin_timer *timer) {
+const char *kin_progress_next_timer(const kin_world *world, const char *previous, kin_timer *timer) {
     for (const kin_system *system; (system = kin_scheduler_next_by_name(world, previous)) != NULL;) {
         previous = system->declaration->desc.name;
         if (!kin_has_timer(&system->declaration->desc)) continue;
@@ -143,7 +145,7 @@ void kin_progress_apply(kin_world *world, kin_progress *progress) {
 }
 
 void kin_progress_free(kin_world *world, kin_progress *progress) {
-    kin_key_set_free(world, &progress->keys);
+    kin_progress_key_set_free(world, &progress->keys);
     for (size_t i = 0; i < progress->timers.count; i++)
         kin_string_free(world, progress->timers.items[i].name);
     KIN_RELEASE(world, progress->timers);

@@ -11,10 +11,10 @@ typedef struct kin_timer {
 } kin_timer;
 
 /* The keys in strcmp order; NULL past the last. */
-const char *kin_once_key(const kin_world *world, size_t index);
+const char *kin_progress_once_key(const kin_world *world, size_t index);
 
 /* The name of the system with a timer that follows `previous` (NULL for the first) in strcmp order, or NULL. */
-const char *kin_next_timer(const kin_world *world, const char *previous, kin_timer *timer);
+const char *kin_progress_next_timer(const kin_world *world, const char *previous, kin_timer *timer);
 
 typedef struct kin_named_timer {
     char *name;
@@ -28,7 +28,7 @@ typedef struct kin_key_set {
     bool unsorted;
 } kin_key_set;
 
-void kin_key_set_free(kin_world *world, kin_key_set *keys);
+void kin_progress_key_set_free(kin_world *world, kin_key_set *keys);
 
 /* What a load has read and not yet applied. Start it zeroed, and always free it. */
 typedef struct kin_progress {

@@ -3,10 +3,10 @@
 #define KIN_SYSTEMS_SCHEDULER_H
 
 #include "kin/jobs.h"
-#include "kin/unstable/systems.h"
+#include "kin/unstable/system_changes.h"
 #include "systems/progress.h"
 #include "systems/stopwatch.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 typedef struct kin_system kin_system;
 typedef struct kin_declaration kin_declaration;
@@ -145,17 +145,17 @@ typedef struct kin_scheduler {
 } kin_scheduler;
 
 /* The first failure that no handler took. */
-typedef struct kin_outcome {
+typedef struct kin_system_outcome {
     bool failed;
     char message[KIN_ERROR_SIZE];
-} kin_outcome;
+} kin_system_outcome;
 
 /* One run of a phase. */
 typedef struct kin_phase_run {
     kin_world *world;
     kin_phase *phase;
     void *argument;
-    kin_outcome *outcome;
+    kin_system_outcome *outcome;
     double now; /* when the last system ended, if nothing has happened since; otherwise 0 */
 } kin_phase_run;
 
@@ -192,7 +192,7 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
 /* Does not call `release`. */
 void kin_declaration_free(kin_world *world, kin_declaration *declaration);
 
-/* ---- The set of systems (registry.c, lifetime.c) ---- */
+/* ---- The set of systems (system_registry.c, system_lifetime.c) ---- */
 
 /* Makes it on first use; NULL if there is no memory. */
 kin_scheduler *kin_scheduler_need(kin_world *world);
@@ -230,7 +230,7 @@ static inline void kin_scheduler_sweep(kin_world *world) {
         kin_scheduler_free_garbage(world);
 }
 
-/* ---- Order (order.c) ---- */
+/* ---- Order (system_order.c) ---- */
 
 /* Fills the `order` of a phase that is not running. */
 kin_status kin_phase_sort(kin_world *world, kin_phase *phase);
@@ -247,16 +247,16 @@ void kin_system_run(kin_phase_run *run, kin_system *system, double dt);
 void kin_phase_settle(kin_phase_run *run);
 
 /* Runs `destroy` or `reload`, and plays back the commands that it recorded. */
-void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_outcome *outcome);
+void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome);
 
 /* Completes the jobs that belong to no system. */
-void kin_scheduler_complete(kin_world *world, kin_outcome *outcome);
+void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome);
 
 static inline bool kin_scheduler_has_jobs(const kin_world *world) {
     return world->parts[KIN_PART_JOBS].state != NULL;
 }
 
-static inline kin_status kin_outcome_status(kin_world *world, const kin_outcome *outcome) {
+static inline kin_status kin_outcome_status(kin_world *world, const kin_system_outcome *outcome) {
     return outcome->failed ? kin_fail(world, KIN_ERR_HOOK, "%s", outcome->message) : KIN_OK;
 }
 

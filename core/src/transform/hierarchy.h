@@ -3,7 +3,7 @@
 #define KIN_TRANSFORM_HIERARCHY_H
 
 #include "kin/transform.h"
-#include "world/world.h"
+#include "world/world_state.h"
 
 /* A block is only as aligned as the host's allocator makes it. */
 #define CGLM_ALL_UNALIGNED
@@ -105,7 +105,7 @@ static inline void kin_local_matrix(const kin_local_transform *local, mat4 matri
 }
 
 /* Makes `rotation` x `turn` the transform's rotation, at unit length. */
-void kin_local_set_rotation(kin_local_transform *local, versor rotation, versor turn);
+void kin_transform_local_set_rotation(kin_local_transform *local, versor rotation, versor turn);
 
 /* The transform's rotation, at unit length. */
 static inline void kin_local_rotation(const kin_local_transform *local, versor rotation) {

@@ -1,7 +1,7 @@
 /* Declaring the transform types and their system, and finding them again. */
 #include "kin/system.h"
 #include "kin/unstable/scripted.h"
-#include "kin/unstable/systems.h"
+#include "kin/unstable/system_changes.h"
 #include "transform/hierarchy.h"
 
 #include <inttypes.h>

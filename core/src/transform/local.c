@@ -9,7 +9,7 @@ static void store_rotation(kin_local_transform *local, versor rotation) {
     local->qw = rotation[3];
 }
 
-void kin_local_set_rotation(kin_local_transform *local, versor rotation, versor turn) {
+void kin_transform_local_set_rotation(kin_local_transform *local, versor rotation, versor turn) {
     versor product;
     glm_quat_mul(rotation, turn, product);
     store_rotation(local, product);
@@ -19,7 +19,7 @@ static void rotate(kin_local_transform *transform, float angle, vec3 axis) {
     versor rotation, turn;
     kin_local_rotation(transform, rotation);
     glm_quatv(turn, angle, axis);
-    kin_local_set_rotation(transform, rotation, turn);
+    kin_transform_local_set_rotation(transform, rotation, turn);
 }
 
 void kin_transform_translate(kin_local_transform *transform, float x, float y, float z) {

@@ -152,7 +152,7 @@ static bool move_pose(mat4 change, kin_local_transform *local, mat4 post) {
     vec3 position;
     kin_local_rotation(local, own);
     local->scale *= decompose(change, turn, stretch);
-    kin_local_set_rotation(local, turn, own);
+    kin_transform_local_set_rotation(local, turn, own);
     glm_mat4_mulv3(change, (vec3){local->x, local->y, local->z}, 1, position);
     local->x = position[0];
     local->y = position[1];

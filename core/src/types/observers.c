@@ -1,11 +1,7 @@
 /* Observers, and the `hooked` bits that make an absent hook cost nothing. */
-#include "world/world.h"
-
-/* An observer's id is a serial number above its type. */
-enum {
-    TYPE_BITS = 16
-};
-_Static_assert(KIN_MAX_TYPES < 1 << TYPE_BITS, "a type must fit in an observer's id");
+#include "world/world_state.h"
+#include "kin/unstable/declaring.h"
+#include "types/type_registry.h"
 
 static uint32_t hook_bits(kin_hook on_add, kin_hook on_delete) {
     return (on_add ? KIN_HOOKED_ADD : 0U) | (on_delete ? KIN_HOOKED_DELETE : 0U);
@@ -43,7 +39,7 @@ void kin_type_drop_hooks(kin_world *world, kin_type type) {
     kin_hooks_refresh(world, found);
 }
 
-static void sweep(kin_typedef *type) {
+void kin_observers_compact(kin_typedef *type) {
     size_t kept = 0;
     for (size_t i = 0; i < type->observers.count; i++)
         if (type->observers.items[i].id) type->observers.items[kept++] = type->observers.items[i];
@@ -54,45 +50,10 @@ void kin_observers_sweep(kin_world *world) {
     if (!world->types.observers_removed) return;
     world->types.observers_removed = false;
     for (kin_type id = 1; id <= world->layout.type_count; id++)
-        sweep((kin_typedef *)world->layout.stores[id]);
+        kin_observers_compact((kin_typedef *)world->layout.stores[id]);
 }
 
 void kin_observers_drop(kin_world *world, kin_typedef *type) {
     type->observers.count = 0;
     kin_hooks_refresh(world, type);
-}
-
-kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer) {
-    kin_typedef *observed = kin_typedef_of(world, type);
-    if (!observed) return kin_fail_type(world, type, "a type");
-    if (!hooks || hooks->copy_to) {
-        return kin_fail(world, KIN_ERR_ARGUMENT, "an observer of %s takes hooks, but not copy_to",
-                        kin_name_of(observed));
-    }
-    if (!KIN_RESERVE(world, observed->observers, 1) &&
-        !(kin_reclaim(world) && KIN_RESERVE(world, observed->observers, 1)))
-        return KIN_ERR_NOMEM;
-    kin_observer id = ++world->types.last_observer << TYPE_BITS | type;
-    observed->observers.items[observed->observers.count++] =
-        (kin_observer_entry){id, hooks->on_add, hooks->on_delete, hooks->on_load, hooks->on_unload, hooks->context};
-    kin_hooks_refresh(world, observed);
-    if (observer) *observer = id;
-    return KIN_OK;
-}
-
-bool kin_unobserve(kin_world *world, kin_observer observer) {
-    kin_typedef *type = kin_typedef_of(world, (kin_type)(observer & ((1U << TYPE_BITS) - 1)));
-    for (size_t i = 0; type && i < type->observers.count; i++) {
-        if (type->observers.items[i].id != observer) continue;
-        type->observers.items[i] = (kin_observer_entry){0};
-        /* The notes of an operation count observers by position. */
-        if (world->operation_depth) {
-            world->types.observers_removed = true;
-        } else {
-            sweep(type);
-        }
-        kin_hooks_refresh(world, type);
-        return true;
-    }
-    return false;
 }

@@ -129,7 +129,7 @@ static kin_lane_value evaluate(const kin_vector_builder *builder, const kin_grap
     for (int i = 0; i < 2; i++)
         groups[i].integers[0] = builder->nodes[node->operands[i]].sample.integer;
     kin_kernel_call call = {.out = &groups[2], .operands = {&groups[0], &groups[1]}, .groups = 1, .needed = {{1}}};
-    kin_kernels_call(kin_kernels_portable, node->op, node->type == KIN_LANE_F32 ? KIN_FORM_OUT : 0, &call);
+    kin_kernels_call(kin_vector_kernels_portable, node->op, node->type == KIN_LANE_F32 ? KIN_FORM_OUT : 0, &call);
     if (node->type == KIN_LANE_F32) return (kin_lane_value){.real = groups[2].floats[0]};
     if (node->type == KIN_LANE_MASK) return (kin_lane_value){.integer = (int64_t)(groups[2].mask.words[0] & 1)};
     return (kin_lane_value){.integer = groups[2].integers[0]};
@@ -191,7 +191,7 @@ kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_nod
 kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b) {
     if (builder->full) return KIN_NODE_FALSE;
     const kin_graph_node *first = &builder->nodes[a], *second = &builder->nodes[b];
-    if (first->type == KIN_LANE_MASK) return kin_mask_choose(builder, mask, a, b);
+    if (first->type == KIN_LANE_MASK) return kin_vector_mask_choose(builder, mask, a, b);
     mask = kin_vector_simplify(builder, mask, builder->within);
     if (mask == KIN_NODE_TRUE || a == b) return a;
     if (mask == KIN_NODE_FALSE) return b;

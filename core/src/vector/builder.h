@@ -71,10 +71,10 @@ kin_node kin_graph_read(kin_vector_builder *builder, kin_node store);
 
 /* ---- Masks (masks.c) ---- */
 
-kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no);
+kin_node kin_vector_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no);
 
 /* The smallest mask around `mask` that depends only on nodes older than `limit`. */
-kin_node kin_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit);
+kin_node kin_vector_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit);
 
 static inline uint32_t kin_graph_hash(uint64_t a, uint64_t b) {
     uint64_t mixed = a * UINT64_C(0x9e3779b97f4a7c15) + b;

@@ -200,10 +200,10 @@ static inline void write_32(void *out, uint8_t bits, const int64_t *in) {
 
 #include "vector/kernels.h"
 
-const kin_kernels *const kin_kernels_avx2 = &kernels;
+const kin_kernels *const kin_vector_kernels_avx2 = &kernels;
 
 #else
 
-const kin_kernels *const kin_kernels_avx2 = NULL;
+const kin_kernels *const kin_vector_kernels_avx2 = NULL;
 
 #endif

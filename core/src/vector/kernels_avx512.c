@@ -79,10 +79,10 @@ static inline void write_32(void *out, uint8_t bits, const int64_t *in) {
 
 #include "vector/kernels.h"
 
-const kin_kernels *const kin_kernels_avx512 = &kernels;
+const kin_kernels *const kin_vector_kernels_avx512 = &kernels;
 
 #else
 
-const kin_kernels *const kin_kernels_avx512 = NULL;
+const kin_kernels *const kin_vector_kernels_avx512 = NULL;
 
 #endif

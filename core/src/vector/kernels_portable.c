@@ -102,4 +102,4 @@ WRITE(write_32, uint32_t)
 
 #include "vector/kernels.h"
 
-const kin_kernels *const kin_kernels_portable = &kernels;
+const kin_kernels *const kin_vector_kernels_portable = &kernels;

@@ -87,7 +87,7 @@ static void mark_costly(kin_vector_builder *builder, kin_node first) {
             node->is_costly |= node->operands[i] >= first || builder->nodes[node->operands[i]].is_costly;
 }
 
-kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+kin_node kin_vector_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
     const kin_node first = builder->count, result = choose(builder, test, yes, no);
     if (result < first) return result;
     mark_costly(builder, first);
@@ -104,15 +104,15 @@ kin_node kin_mask_choose(kin_vector_builder *builder, kin_node test, kin_node ye
 }
 
 kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b) {
-    return kin_mask_choose(builder, a, b, KIN_NODE_FALSE);
+    return kin_vector_mask_choose(builder, a, b, KIN_NODE_FALSE);
 }
 
 kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b) {
-    return kin_mask_choose(builder, a, KIN_NODE_TRUE, b);
+    return kin_vector_mask_choose(builder, a, KIN_NODE_TRUE, b);
 }
 
 kin_node kin_vector_not(kin_vector_builder *builder, kin_node a) {
-    return kin_mask_choose(builder, a, KIN_NODE_FALSE, KIN_NODE_TRUE);
+    return kin_vector_mask_choose(builder, a, KIN_NODE_FALSE, KIN_NODE_TRUE);
 }
 
 bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
@@ -130,7 +130,7 @@ bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
     return false;
 }
 
-kin_node kin_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit) {
+kin_node kin_vector_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit) {
     for (kin_node test = top(builder, mask); test >= limit; test = top(builder, mask))
         mask = kin_vector_or(builder, given(builder, mask, test, true), given(builder, mask, test, false));
     return mask;
@@ -144,7 +144,7 @@ static kin_node restrict_mask(kin_vector_builder *builder, kin_node mask, kin_no
 
     kin_mask_memo *memo = memo_for(builder, mask, care, SIMPLIFY_MARK);
     if (memo->a == mask && memo->b == care && memo->c == SIMPLIFY_MARK) return memo->result;
-    kin_node test = top(builder, mask), rest = kin_mask_before(builder, care, test + 1);
+    kin_node test = top(builder, mask), rest = kin_vector_mask_before(builder, care, test + 1);
     kin_node cares[2], sides[2] = {KIN_NODE_FALSE, KIN_NODE_FALSE};
     for (int outcome = 0; outcome < 2; outcome++) {
         cares[outcome] = given(builder, rest, test, outcome);

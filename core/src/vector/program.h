@@ -137,11 +137,11 @@ typedef struct kin_kernels {
 } kin_kernels;
 
 /* NULL where the compiler does not build for the instruction set. */
-extern const kin_kernels *const kin_kernels_portable;
-extern const kin_kernels *const kin_kernels_avx2;
-extern const kin_kernels *const kin_kernels_avx512;
+extern const kin_kernels *const kin_vector_kernels_portable;
+extern const kin_kernels *const kin_vector_kernels_avx2;
+extern const kin_kernels *const kin_vector_kernels_avx512;
 
-/* The operations that have no kernel, and the lanes that a kernel leaves out (scalar.c). */
+/* The operations that have no kernel, and the lanes that a kernel leaves out (lane_by_lane.c). */
 void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call);
 
 static inline void kin_kernels_call(const kin_kernels *kernels, uint32_t op, uint32_t form,

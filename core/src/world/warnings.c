@@ -1,6 +1,6 @@
 /* Giving each warning once, and holding back those of a batch of declarations until it has succeeded. */
-#include "kin/unstable/warn.h"
-#include "world/world.h"
+#include "kin/unstable/give_warning.h"
+#include "world/world_state.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-/* The libFuzzer target for loading snapshots. scripts/fuzz/snapshot.sh builds and runs it. */
+/* The libFuzzer target for loading snapshots. dev-parts/fuzz_snapshot.sh builds and runs it. */
 #include <stdio.h>
 #include <stdlib.h>
 

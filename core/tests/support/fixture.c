@@ -1,7 +1,7 @@
 /* The world that a test runs in. */
 #include "support/fixture.h"
 
-#include "kin/unstable/layout.h"
+#include "kin/unstable/ids.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define KIN_TESTS_SUPPORT_SCENE_H
 
 #include "kin/kin.h"
-#include "kin/unstable/snapshot.h"
+#include "kin/unstable/snapshot_host.h"
 
 /* How the types are declared. */
 enum {

@@ -2,6 +2,8 @@
 #ifndef KIN_TESTS_SUPPORT_TEST_H
 #define KIN_TESTS_SUPPORT_TEST_H
 
+#include "kin/world.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #define KIN_UNSTABLE_IMAGE_H
 
 #include "kin/snapshot.h"
-#include "kin/unstable/layout.h"
+#include "kin/unstable/ids.h"
 
 /* How far a table may lie from the object that holds it, by the shortest way. */
 #define KIN_MAX_TABLE_DEPTH 1000
@@ -140,17 +140,17 @@ bool kin_image_was_dead(const kin_image *image, kin_entity id);
 uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder);
 
 /* Reads the columns of a block or an entry record by record. */
-typedef struct kin_rows {
+typedef struct kin_image_rows {
     const kin_record_info *info;
     const uint8_t **columns;
-} kin_rows;
+} kin_image_rows;
 
 /* `columns` is room for a pointer to each field. */
-kin_rows kin_rows_open(const kin_record_info *info, const uint8_t *data, size_t count, const uint8_t **columns);
+kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count, const uint8_t **columns);
 
-/* Text points into the image, and an `any` field is for kin_rows_datum. False if a value is not one of its scalar. */
-bool kin_rows_next(const kin_rows *rows, void *record);
-kin_datum kin_rows_datum(const void *cell);
+/* Text points into the image, and an `any` field is for kin_image_rows_datum. False if a value is not one of its scalar. */
+bool kin_image_rows_next(const kin_image_rows *rows, void *record);
+kin_datum kin_image_rows_datum(const void *cell);
 
 /* No record of an image is larger. */
 #define KIN_MAX_ROW_SIZE (KIN_MAX_RECORD_SIZE + 8 * KIN_MAX_FIELDS)

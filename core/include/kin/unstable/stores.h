@@ -1,0 +1,100 @@
+/* How one type's data lies in memory. Nothing here waits for jobs. Not installed, and free to change. */
+#ifndef KIN_UNSTABLE_STORES_H
+#define KIN_UNSTABLE_STORES_H
+
+#include "kin/type.h"
+#include "kin/unstable/bits.h"
+#include "kin/unstable/ids.h"
+
+/*
+ * One type's share of one chunk. KIN_BLOCK_HEADER bytes from its start lies a column of KIN_CHUNK_SLOTS cells for each
+ * field. A single link has one column of kin_entity; lists and buffers have one of pointers. The cell of a slot whose
+ * bit is clear is initialised but means nothing.
+ */
+typedef struct kin_block {
+    uint64_t mask[KIN_CHUNK_WORDS];
+    uint32_t count;
+    bool idle; /* while `count` is 0: it has been empty since the last round of ageing */
+} kin_block;
+
+enum {
+    KIN_BLOCK_HEADER = 192
+};
+
+/* A link list. While `count` equals `end`, `items` is a plain array; otherwise it has holes, which are 0. */
+typedef struct kin_list {
+    uint32_t count;
+    uint32_t end;
+    uint32_t capacity;
+    uint16_t index_bits; /* log2 of the size of the hash index behind `items`; 0 for a short list */
+    bool sized;          /* the program chose the capacity, so it is never shrunk */
+    kin_entity items[];
+} kin_list;
+
+typedef struct kin_buffer {
+    uint32_t count;
+    uint32_t capacity;
+    uint64_t records[]; /* really records of the type; 8-byte aligned */
+} kin_buffer;
+
+enum {
+    KIN_HOOKED_ADD = 1,
+    KIN_HOOKED_DELETE = 2
+};
+
+/* Where one type's data is. Its address never changes. */
+typedef struct kin_store {
+    kin_block **blocks; /* by chunk; NULL where unused */
+    uint32_t block_count;
+    uint32_t population;
+    uint32_t kind;
+    uint32_t revision; /* changes whenever the type is declared again, or that is undone */
+    uint32_t hooked;   /* KIN_HOOKED_*: what adding or removing this type may call, on either side of an inverse */
+} kin_store;
+
+/* What a kin_field stands for. Only `column`, `index` and `live` ever change. */
+typedef struct kin_column {
+    kin_store *store;
+    kin_type type;
+    uint32_t column; /* the byte offset of its column from the start of a block */
+    uint32_t size;
+    uint32_t length;
+    uint16_t index; /* among the type's fields */
+    uint8_t scalar;
+    uint8_t live; /* 1 for a component's or object's field, 2 for a buffer's, 0 once it is gone */
+} kin_column;
+
+enum {
+    KIN_COLUMN_GONE,
+    KIN_COLUMN_STORED,
+    KIN_COLUMN_BUFFERED
+};
+
+static inline kin_block *kin_store_block(const kin_store *store, uint32_t chunk) {
+    return chunk < store->block_count ? store->blocks[chunk] : NULL;
+}
+
+/* The slot's block if it has the type, and otherwise NULL. */
+static inline kin_block *kin_store_find(const kin_store *store, uint32_t slot) {
+    kin_block *block = kin_store_block(store, kin_slot_chunk(slot));
+    return block && kin_bit(block->mask, kin_slot_index(slot)) ? block : NULL;
+}
+
+static inline void *kin_block_cell(const kin_block *block, const kin_column *column, uint32_t slot) {
+    return (char *)block + column->column + (size_t)kin_slot_index(slot) * column->size;
+}
+
+static inline kin_entity *kin_block_target(const kin_block *block, uint32_t slot) {
+    return (kin_entity *)(void *)((char *)block + KIN_BLOCK_HEADER) + kin_slot_index(slot);
+}
+
+/* The pointer is never NULL where the slot's bit is set. Where it is clear, it may be an empty one kept for reuse. */
+static inline kin_list **kin_block_list(const kin_block *block, uint32_t slot) {
+    return (kin_list **)(void *)((char *)block + KIN_BLOCK_HEADER) + kin_slot_index(slot);
+}
+
+static inline kin_buffer **kin_block_buffer(const kin_block *block, uint32_t slot) {
+    return (kin_buffer **)(void *)((char *)block + KIN_BLOCK_HEADER) + kin_slot_index(slot);
+}
+
+#endif

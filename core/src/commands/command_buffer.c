@@ -1,0 +1,127 @@
+/* The life of command buffers, and their placeholders. */
+#include "commands/command_buffer.h"
+
+#include "kin/unstable/tasks.h"
+#include "storage/ageing.h"
+
+#include <string.h>
+
+typedef struct buffers {
+    kin_command_buffer *first;
+    uint32_t last_batch;
+} buffers;
+
+/* Versions start at 1. */
+static const kin_entity never_alive = 1;
+
+static buffers *buffers_of(const kin_world *world) {
+    return world->parts[KIN_PART_COMMANDS].state;
+}
+
+void kin_command_buffer_next_batch(kin_command_buffer *buffer) {
+    buffers *all = buffers_of(buffer->commands.world);
+    all->last_batch = all->last_batch % KIN_PLACEHOLDER_MASK + 1;
+    buffer->batch = all->last_batch;
+    buffer->issued = 0;
+}
+
+static void empty(kin_world *world, kin_command_buffer *buffer) {
+    kin_log_free(world, &buffer->log);
+    KIN_RELEASE(world, buffer->spawned);
+    buffer->spawned_batch = 0;
+}
+
+static void discard(kin_world *world, kin_command_buffer *buffer) {
+    *(buffer->previous ? &buffer->previous->next : &buffers_of(world)->first) = buffer->next;
+    if (buffer->next) buffer->next->previous = buffer->previous;
+    empty(world, buffer);
+    kin_free(world, buffer, sizeof *buffer);
+}
+
+static void reset_part(kin_world *world, void *state) {
+    for (kin_command_buffer *buffer = ((buffers *)state)->first; buffer; buffer = buffer->next) {
+        empty(world, buffer);
+        kin_command_buffer_next_batch(buffer);
+    }
+}
+
+static void free_part(kin_world *world, void *state) {
+    for (kin_command_buffer *buffer = ((buffers *)state)->first, *next; buffer; buffer = next) {
+        next = buffer->next;
+        empty(world, buffer);
+        kin_free(world, buffer, sizeof *buffer);
+    }
+    kin_free(world, state, sizeof(buffers));
+}
+
+static kin_status make_buffer(kin_world *world, kin_commands **commands) {
+    *commands = NULL;
+    buffers *all = buffers_of(world);
+    if (!all) {
+        all = kin_alloc_zeroed(world, sizeof *all);
+        if (!all) return KIN_ERR_NOMEM;
+        world->parts[KIN_PART_COMMANDS] = (kin_part){.state = all, .reset = reset_part, .free = free_part};
+    }
+    kin_command_buffer *buffer = kin_alloc_zeroed(world, sizeof *buffer);
+    if (!buffer) return KIN_ERR_NOMEM;
+    buffer->commands = (kin_commands){world, buffer, NULL};
+    kin_command_buffer_next_batch(buffer);
+    buffer->next = all->first;
+    if (all->first) all->first->previous = buffer;
+    all->first = buffer;
+    *commands = &buffer->commands;
+    return KIN_OK;
+}
+
+kin_status kin_commands_new(kin_world *world, kin_commands **commands) {
+    kin_status status = make_buffer(world, commands);
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? make_buffer(world, commands) : status;
+}
+
+void kin_command_buffer_sweep(kin_command_buffer *buffer) {
+    if (buffer->freed && !buffer->users && !buffer->playing) discard(buffer->commands.world, buffer);
+}
+
+void kin_commands_free(kin_commands *commands) {
+    if (!commands || commands->recorder) return;
+    commands->buffer->freed = true;
+    kin_command_buffer_sweep(commands->buffer);
+}
+
+size_t kin_commands_count(const kin_commands *commands) {
+    return commands->recorder ? 0 : commands->buffer->log.count;
+}
+
+bool kin_commands_idle(const kin_commands *commands) {
+    return commands->buffer->log.count == 0 && !commands->buffer->users;
+}
+
+void kin_commands_clear(kin_commands *commands) {
+    if (commands->recorder) return;
+    kin_log_free(commands->world, &commands->buffer->log);
+    if (!commands->buffer->users) kin_command_buffer_next_batch(commands->buffer);
+}
+
+kin_entity kin_commands_resolve(const kin_commands *commands, kin_entity placeholder) {
+    const kin_command_buffer *buffer = commands->buffer;
+    if (!buffer || !kin_is_placeholder(placeholder)) return 0;
+    size_t index = placeholder & KIN_PLACEHOLDER_MASK;
+    bool known = kin_placeholder_batch(placeholder) == buffer->spawned_batch && index < buffer->spawned.count;
+    return known ? buffer->spawned.items[index] : 0;
+}
+
+void kin_placeholder_replace(const kin_command_buffer *buffer, kin_cell cell) {
+    kin_entity *entity = cell.data;
+    if (cell.scalar != KIN_ENTITY || !kin_is_placeholder(*entity)) return;
+    *entity = kin_commands_resolve(&buffer->commands, *entity);
+    if (!*entity && cell.is_target) *entity = never_alive;
+}
+
+kin_status kin_command_buffer_take(kin_command *command) {
+    kin_command *copy = kin_log_reserve(command->buffer->commands.world, &command->buffer->log, command->size);
+    if (!copy) return KIN_ERR_NOMEM;
+    memcpy(copy, command, command->size);
+    kin_log_commit(&command->buffer->log, copy);
+    command->owns_values = false;
+    return KIN_OK;
+}

@@ -1,0 +1,242 @@
+/* Moving a type's data to a new declaration. The new blocks are built beside the old, so that it can be undone. */
+#include "storage/blocks.h"
+#include "storage/kept.h"
+#include "world/world_state.h"
+#include "declarations/migrate.h"
+#include "types/type_registry.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* One type's migration, with room for a record in each of its three forms. */
+typedef struct migrator {
+    kin_world *world;
+    const kin_typedef *type;
+    const kin_schema *from;
+    const kin_schema *to;
+    void *old_record;
+    void *borrowed;
+    void *owned;
+} migrator;
+
+static bool runs_callback(const kin_schema *schema, uint32_t old_version) {
+    return schema->migrate && schema->info.version != old_version;
+}
+
+static bool same_shape(const kin_field_info *a, const kin_field_info *b) {
+    return a->scalar == b->scalar && a->length == b->length;
+}
+
+static kin_status misfit(kin_world *world, const kin_schema *schema, const kin_field_info *field, kin_entity entity) {
+    char length[16] = "";
+    if (field->length) (void)snprintf(length, sizeof length, "[%" PRIu32 "]", field->length);
+    return kin_fail(world, KIN_ERR_MIGRATION,
+                    "%s.%s of entity %" PRIu64 " does not fit %s%s; give %s a new version and a migrate function",
+                    schema->info.name, field->name, entity, kin_scalar_name(field->scalar), length, schema->info.name);
+}
+
+/* An object that was carried over stays the same one, but records must not share a default. */
+static kin_status own_value(kin_world *world, const kin_schema *schema, const kin_field_info *field, void *to,
+                            const void *from) {
+    const char *defaults = schema->info.record.defaults;
+    bool is_default = field->scalar == KIN_ANY && memcmp(from, defaults + field->offset, field->size) == 0;
+    return kin_value_copy(world, field, to, from, is_default);
+}
+
+static kin_status own_record(kin_world *world, const kin_schema *schema, char *to, const char *from) {
+    const kin_record_info *info = &schema->info.record;
+    if (info->size) memset(to, 0, info->size);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        const kin_field_info *field = &info->fields[i];
+        kin_status status = own_value(world, schema, field, to + field->offset, from + field->offset);
+        if (status == KIN_OK) continue;
+        memset(to + field->offset, 0, field->size);
+        kin_record_release(world, info, to);
+        return status;
+    }
+    return KIN_OK;
+}
+
+static kin_status call_back(kin_world *world, const kin_schema *schema, const kin_migration *migration) {
+    bool was_migrating = world->types.migrating, hook_failed = world->hook_failed;
+    world->types.migrating = true;
+    world->hook_failed = false;
+    world->error_status = KIN_OK;
+    world->layout.hook_depth++;
+    kin_status status = schema->migrate(schema->hooks.context, migration);
+    world->layout.hook_depth--;
+    world->hook_failed = hook_failed;
+    world->types.migrating = was_migrating;
+    if (status == KIN_OK || status == KIN_ERR_NOMEM) return status;
+    char reason[KIN_ERROR_SIZE];
+    (void)snprintf(reason, sizeof reason, "%s", kin_world_error(world, status));
+    return kin_fail(world, KIN_ERR_MIGRATION, "migrating %s of entity %" PRIu64 " failed: %s", schema->info.name,
+                    migration->entity, reason);
+}
+
+/* kin_migrate_record. `keeper` is the record's old block if that has values kept aside, and otherwise NULL. */
+static kin_status migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration,
+                                 const kin_block *keeper, void *borrowed, void *owned) {
+    uint32_t slot = kin_slot(migration->entity);
+    migration->world = world;
+    migration->info = &schema->info.record;
+    migration->record = borrowed;
+    const kin_field_info *unfit =
+        keeper ? kin_kept_convert(keeper, slot, migration->info, borrowed, migration->old_info, migration->old_record)
+               : kin_record_convert(migration->info, borrowed, migration->old_info, migration->old_record);
+    if (runs_callback(schema, migration->old_version)) {
+        kin_status status = call_back(world, schema, migration);
+        if (status != KIN_OK) return status;
+    } else if (unfit) {
+        return misfit(world, schema, kin_record_find(migration->info, unfit->name), migration->entity);
+    }
+    if (keeper) kin_kept_restore(keeper, slot, migration->info, borrowed);
+    return own_record(world, schema, owned, borrowed);
+}
+
+kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
+                              void *owned) {
+    return migrate_record(world, schema, migration, NULL, borrowed, owned);
+}
+
+static kin_status migrate_one(const migrator *self, uint32_t slot, const void *old_record, void *owned) {
+    kin_migration migration = {.type = self->type->id,
+                               .old_version = self->from->info.version,
+                               .entity = kin_layout_entity(&self->world->layout, slot),
+                               .old_info = &self->from->info.record,
+                               .old_record = old_record};
+    const kin_block *old = kin_store_block(&self->type->store, kin_slot_chunk(slot));
+    return migrate_record(self->world, self->to, &migration, *kin_block_kept(old) ? old : NULL, self->borrowed, owned);
+}
+
+static kin_status migrate_buffer(const migrator *self, uint32_t slot, const kin_buffer *old, kin_buffer **buffer) {
+    kin_status status = kin_buffer_resize(self->world, self->to, buffer, old->count);
+    for (uint32_t i = 0; i < old->count && status == KIN_OK; i++) {
+        status =
+            migrate_one(self, slot, kin_buffer_record(self->from, old, i), kin_buffer_record(self->to, *buffer, i));
+        if (status == KIN_OK) (*buffer)->count++;
+    }
+    return status;
+}
+
+static kin_status migrate_slot(const migrator *self, const kin_block *old, kin_block *block, uint32_t slot) {
+    if (self->to->info.kind == KIN_BUFFER) {
+        return migrate_buffer(self, slot, *kin_block_buffer(old, slot), kin_block_buffer(block, slot));
+    }
+    kin_block_gather(self->from, old, slot, self->old_record);
+    kin_status status = migrate_one(self, slot, self->old_record, self->owned);
+    if (status == KIN_OK) kin_block_scatter(self->to, block, slot, self->owned);
+    return status;
+}
+
+/* Whether each field is plain, and either unchanged or new: then whole columns are copied or filled. */
+static bool moves_by_column(const migrator *self) {
+    const kin_schema *to = self->to;
+    if (to->info.kind == KIN_BUFFER || to->owns_values || runs_callback(to, self->from->info.version)) return false;
+    for (uint32_t i = 0; i < to->info.record.field_count; i++) {
+        const kin_field_info *field = &to->info.record.fields[i];
+        const kin_field_info *old = kin_record_find(&self->from->info.record, field->name);
+        if (old && !same_shape(old, field)) return false;
+    }
+    return true;
+}
+
+static void move_columns(const migrator *self, const kin_block *old, kin_block *block) {
+    const kin_record_info *from = &self->from->info.record, *to = &self->to->info.record;
+    for (uint32_t i = 0; i < to->field_count; i++) {
+        const kin_field_info *field = &to->fields[i], *old_field = kin_record_find(from, field->name);
+        char *column = kin_schema_cell(self->to, block, i, 0);
+        size_t size = (size_t)KIN_CHUNK_SLOTS * field->size;
+        if (old_field) {
+            memcpy(column, kin_schema_cell(self->from, old, (uint32_t)(old_field - from->fields), 0), size);
+            continue;
+        }
+        memcpy(column, (const char *)to->defaults + field->offset, field->size);
+        for (size_t filled = field->size; filled < size; filled *= 2)
+            memcpy(column + filled, column, filled);
+    }
+}
+
+/* A slot's bit is set first, so that freeing a half-built block releases all that it owns. */
+static kin_status fill_block(const migrator *self, uint32_t chunk, const kin_block *old, kin_block *block) {
+    if (!*kin_block_kept(old) && moves_by_column(self)) {
+        *block = *old;
+        move_columns(self, old, block);
+        return KIN_OK;
+    }
+    for (uint32_t index = 0, count = old->count; block->count < count; index++) {
+        if (!kin_bit(old->mask, index)) continue;
+        kin_set_bit(block->mask, index);
+        block->count++;
+        kin_status status = migrate_slot(self, old, block, chunk << KIN_CHUNK_BITS | index);
+        if (status != KIN_OK) return status;
+    }
+    return KIN_OK;
+}
+
+static kin_status build_blocks(const migrator *self, kin_replaced *change) {
+    change->blocks = (kin_block **)kin_alloc_zeroed(self->world, self->type->store.block_count * sizeof(kin_block *));
+    if (!change->blocks) return KIN_ERR_NOMEM;
+    change->block_count = self->type->store.block_count;
+    for (uint32_t chunk = 0; chunk < change->block_count; chunk++) {
+        const kin_block *old = kin_store_block(&self->type->store, chunk);
+        if (!old) continue;
+        change->blocks[chunk] = kin_alloc_zeroed(self->world, self->to->block_size);
+        kin_status status = change->blocks[chunk] ? fill_block(self, chunk, old, change->blocks[chunk]) : KIN_ERR_NOMEM;
+        if (status == KIN_OK)
+            status = kin_kept_carry_over(self->world, self->type, self->to, old, change->blocks[chunk]);
+        if (status != KIN_OK) return status;
+    }
+    return KIN_OK;
+}
+
+static bool data_can_stay(const kin_schema *from, const kin_schema *to) {
+    const kin_record_info *old = &from->info.record, *record = &to->info.record;
+    if (!kin_kind_has(to->info.kind, KIN_HAS_RECORDS)) return true;
+    if (runs_callback(to, from->info.version) || old->field_count != record->field_count) return false;
+    for (uint32_t i = 0; i < old->field_count; i++)
+        if (old->fields[i].handle != record->fields[i].handle) return false;
+    return true;
+}
+
+kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change) {
+    migrator self = {.world = world, .type = change->type, .from = change->type->schema, .to = change->schema};
+    if (self.type->store.block_count == 0 || data_can_stay(self.from, self.to)) return KIN_OK;
+    size_t old_size = self.from->info.record.size, new_size = self.to->info.record.size;
+    size_t stride = ((old_size > new_size ? old_size : new_size) / sizeof(uint64_t) + 1) * sizeof(uint64_t);
+    char *records = kin_scratch_resize(world, NULL, 0, 3 * stride);
+    if (!records) return KIN_ERR_NOMEM;
+    self.old_record = records;
+    self.borrowed = records + stride;
+    self.owned = records + 2 * stride;
+    kin_status status = build_blocks(&self, change);
+    kin_scratch_resize(world, records, 3 * stride, 0);
+    return status;
+}
+
+void kin_replaced_swap(kin_world *world, kin_replaced *change) {
+    kin_typedef *type = change->type;
+    for (uint32_t chunk = 0; chunk < change->block_count; chunk++) {
+        kin_block *coming = change->blocks[chunk], *going = kin_store_block(&type->store, chunk);
+        if (!coming) continue;
+        change->blocks[chunk] = going;
+        if (going) {
+            type->store.blocks[chunk] = coming;
+        } else {
+            /* It is empty, and the world was trimmed meanwhile. */
+            kin_block_free(world, change->schema, coming);
+        }
+    }
+    kin_schema *former = type->schema;
+    kin_types_install(world, type, change->schema);
+    change->schema = former;
+}
+
+void kin_replaced_free(kin_world *world, kin_replaced *change) {
+    for (uint32_t chunk = 0; chunk < change->block_count; chunk++)
+        if (change->blocks[chunk]) kin_block_free(world, change->schema, change->blocks[chunk]);
+    kin_free(world, (void *)change->blocks, change->block_count * sizeof(kin_block *));
+    kin_schema_free(world, change->schema);
+    *change = (kin_replaced){0};
+}

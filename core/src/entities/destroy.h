@@ -1,0 +1,16 @@
+/* Marking entities as dying. */
+#ifndef KIN_ENTITIES_DESTROY_H
+#define KIN_ENTITIES_DESTROY_H
+
+#include "kin/world.h"
+
+/* Marks a live entity and its dependants as dying, inside an operation; all or nothing. */
+kin_status kin_doom(kin_world *world, kin_entity entity);
+
+/* Lets those that were queued from `mark` on live after all. No hook may have run since. */
+void kin_doom_undo(kin_world *world, size_t mark);
+
+/* Destroys every entity, as kin_world_close does. */
+kin_status kin_destroy_all(kin_world *world);
+
+#endif

@@ -1,0 +1,17 @@
+/* Changing a holder's links, for the calls that set, spawn and link. */
+#ifndef KIN_ENTITIES_LINK_CHANGE_H
+#define KIN_ENTITIES_LINK_CHANGE_H
+
+#include "world/type_state.h"
+
+/* Makes these the holder's targets. With `keep_others`, those that it has besides stay. */
+kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
+                            size_t count, bool keep_others);
+
+/* Moves these targets to the front of a list. It cannot be undone, so it comes after all that can fail. */
+void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count);
+
+/* The checks that the public calls on lists begin with. */
+kin_status kin_link_begin_list_change(kin_world *world, kin_entity entity, kin_type type, kin_typedef **list);
+
+#endif

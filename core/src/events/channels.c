@@ -1,0 +1,263 @@
+/* Declaring events, alone or in batches that can be undone. */
+#include "events/channels.h"
+
+#include "kin/unstable/transactions.h"
+#include "kin/unstable/scripted.h"
+#include "storage/ageing.h"
+
+#include <string.h>
+
+static void schema_free(kin_world *world, kin_event_schema *schema) {
+    if (!schema) return;
+    kin_record_info_free(world, &schema->info.record);
+    kin_free(world, schema, sizeof *schema);
+}
+
+static void retire(kin_events *events, kin_event_schema *schema) {
+    if (!schema) return;
+    schema->next_retired = events->retired;
+    events->retired = schema;
+}
+
+static void free_retired(kin_world *world, kin_events *events) {
+    while (events->retired) {
+        kin_event_schema *schema = events->retired;
+        events->retired = schema->next_retired;
+        schema_free(world, schema);
+    }
+}
+
+static void reset_part(kin_world *world, void *state) {
+    kin_events *events = state;
+    for (size_t i = 0; i < events->inboxes.count; i++)
+        kin_inbox_empty(world, events->inboxes.items[i]);
+}
+
+static void free_part(kin_world *world, void *state) {
+    kin_events *events = state;
+    kin_events_commit(world);
+    while (events->inboxes.count)
+        kin_inbox_free(world, events->inboxes.items[events->inboxes.count - 1]);
+    for (size_t i = 0; i < events->channels.count; i++) {
+        kin_channel *channel = &events->channels.items[i];
+        schema_free(world, channel->schema);
+        kin_string_free(world, channel->name);
+        KIN_RELEASE(world, channel->inboxes);
+    }
+    free_retired(world, events);
+    KIN_RELEASE(world, events->channels);
+    kin_map_free(world, &events->by_name);
+    KIN_RELEASE(world, events->inboxes);
+    kin_free(world, events, sizeof *events);
+}
+
+kin_status kin_events_begin(kin_world *world) {
+    kin_events *events = kin_events_of(world);
+    if (!events) {
+        kin_await(world, 0, KIN_WRITE);
+        events = kin_alloc_zeroed(world, sizeof *events);
+        if (!events) return KIN_ERR_NOMEM;
+        world->parts[KIN_PART_EVENTS] = (kin_part){.state = events, .reset = reset_part, .free = free_part};
+    }
+    if (events->batching) return kin_fail(world, KIN_ERR_BUSY, "events are being declared already");
+    events->batching = true;
+    return KIN_OK;
+}
+
+/* Keeps either the declaration that the batch made or the one before it, with the queues that go with it. */
+static void settle_channel(kin_world *world, kin_events *events, kin_channel *channel, bool keep) {
+    kin_event_schema *loser = keep ? channel->before_batch : channel->schema;
+    for (size_t i = 0; i < channel->inboxes.count; i++) {
+        kin_inbox *inbox = channel->inboxes.items[i];
+        if (loser) kin_queue_free(world, keep ? &inbox->before_batch : &inbox->queue, &loser->info.record);
+        if (!keep) inbox->queue = inbox->before_batch;
+        inbox->before_batch = (kin_queue){0};
+    }
+    if (!keep) channel->schema = channel->before_batch;
+    channel->before_batch = NULL;
+    channel->declared_in_batch = false;
+    retire(events, loser);
+}
+
+static void end_batch(kin_world *world, bool keep) {
+    kin_events *events = kin_events_of(world);
+    if (!events || !events->batching) return;
+    if (!keep) kin_await(world, 0, KIN_WRITE);
+    events->batching = false;
+    while (events->last_in_batch) {
+        kin_channel *channel = &events->channels.items[events->last_in_batch - 1];
+        events->last_in_batch = channel->previous_in_batch;
+        settle_channel(world, events, channel, keep);
+    }
+    size_t inbox_count = events->inboxes_changed_in_batch ? events->inboxes.count : 0;
+    events->inboxes_changed_in_batch = false;
+    for (size_t i = inbox_count; i-- > 0;) {
+        kin_inbox *inbox = events->inboxes.items[i];
+        bool goes = (inbox->closed_in_batch && (keep || !inbox->name)) || (inbox->new_in_batch && !keep);
+        inbox->closed_in_batch = inbox->new_in_batch = false;
+        if (goes) kin_inbox_free(world, inbox);
+    }
+    if (!events->readers && !world->pending_jobs) free_retired(world, events);
+}
+
+void kin_events_commit(kin_world *world) {
+    end_batch(world, true);
+}
+
+void kin_events_abort(kin_world *world) {
+    end_batch(world, false);
+}
+
+/* A map's keys are never 0. */
+static uint64_t key_of(const char *name) {
+    return kin_hash_string(name) | 1;
+}
+
+static kin_channel *channel_named(const kin_events *events, const char *name) {
+    const kin_map_entry *entry = events ? kin_map_find(&events->by_name, key_of(name)) : NULL;
+    for (kin_event event = entry ? (kin_event)entry->value : 0; event;) {
+        kin_channel *channel = &events->channels.items[event - 1];
+        if (strcmp(channel->name, name) == 0) return channel;
+        event = channel->previous_with_hash;
+    }
+    return NULL;
+}
+
+static kin_channel *channel_append(kin_world *world, kin_events *events, const char *name) {
+    if (!KIN_RESERVE(world, events->channels, 1)) return NULL;
+    kin_map_entry *entry = kin_map_put(world, &events->by_name, key_of(name));
+    char *copy = entry ? kin_string_copy(world, name) : NULL;
+    if (!copy) return NULL;
+    events->channels.items[events->channels.count] =
+        (kin_channel){.name = copy, .previous_with_hash = (kin_event)entry->value};
+    entry->value = events->channels.count + 1;
+    return &events->channels.items[events->channels.count++];
+}
+
+static kin_status convert_queue(kin_world *world, kin_queue *to, const kin_event_info *info, const kin_queue *from,
+                                const kin_record_info *old) {
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < kin_queue_count(from) && status == KIN_OK; i++)
+        status = kin_queue_push_as(world, to, info, old, kin_queue_at(from, old, i));
+    return status;
+}
+
+/* Gives each receiver a queue in the new layout, or none of them. */
+static kin_status convert_queues(kin_world *world, kin_channel *channel, const kin_event_info *info) {
+    size_t count = channel->inboxes.count;
+    KIN_ARRAY(kin_queue) queues = {0};
+    if (count == 0) return KIN_OK;
+    if (!KIN_SCRATCH_RESERVE(world, queues, count)) return KIN_ERR_NOMEM;
+    memset(queues.items, 0, count * sizeof *queues.items);
+    const kin_record_info *old = &channel->schema->info.record;
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < count && status == KIN_OK; i++)
+        status = convert_queue(world, &queues.items[i], info, &channel->inboxes.items[i]->queue, old);
+    for (size_t i = 0; i < count; i++) {
+        kin_inbox *inbox = channel->inboxes.items[i];
+        if (status != KIN_OK) {
+            kin_queue_free(world, &queues.items[i], &info->record);
+            continue;
+        }
+        if (channel->declared_in_batch) {
+            kin_queue_free(world, &inbox->queue, old);
+        } else {
+            inbox->before_batch = inbox->queue;
+        }
+        inbox->queue = queues.items[i];
+    }
+    KIN_SCRATCH_RELEASE(world, queues);
+    return status;
+}
+
+static kin_status install(kin_world *world, const char *name, kin_event_schema *schema, kin_event *event) {
+    kin_events *events = kin_events_of(world);
+    kin_channel *channel = channel_named(events, name);
+    if (!channel && events->channels.count == KIN_MAX_TYPES) {
+        return kin_fail(world, KIN_ERR_LIMIT, "a world has at most %d events", KIN_MAX_TYPES);
+    }
+    if (!channel) channel = channel_append(world, events, name);
+    if (!channel) return KIN_ERR_NOMEM;
+    schema->info.name = channel->name;
+    kin_status status = convert_queues(world, channel, &schema->info);
+    if (status != KIN_OK) return status;
+    if (channel->declared_in_batch) {
+        retire(events, channel->schema);
+    } else {
+        channel->before_batch = channel->schema;
+        channel->previous_in_batch = events->last_in_batch;
+        events->last_in_batch = (kin_event)(channel - events->channels.items) + 1;
+    }
+    channel->declared_in_batch = true;
+    channel->schema = schema;
+    if (event) *event = (kin_event)(channel - events->channels.items) + 1;
+    return KIN_OK;
+}
+
+static kin_status try_declaring(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                                bool scripted, kin_event *event) {
+    if (!name || !*name || strlen(name) > KIN_MAX_NAME_LENGTH) {
+        return kin_fail(world, KIN_ERR_ARGUMENT, "an event needs a name of 1 to %d bytes", KIN_MAX_NAME_LENGTH);
+    }
+    if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
+    kin_await(world, 0, KIN_WRITE);
+    kin_event_schema *schema = kin_alloc_zeroed(world, sizeof *schema);
+    if (!schema) return KIN_ERR_NOMEM;
+    kin_status status = kin_record_info_init(world, &schema->info.record, name, fields, field_count);
+    if (status != KIN_OK) {
+        kin_free(world, schema, sizeof *schema);
+        return status;
+    }
+    schema->scripted = scripted;
+    bool alone = !kin_events_of(world) || !kin_events_of(world)->batching;
+    if (alone) status = kin_events_begin(world);
+    if (status == KIN_OK) status = install(world, name, schema, event);
+    if (status != KIN_OK) schema_free(world, schema);
+    if (alone) kin_events_commit(world);
+    return status;
+}
+
+static kin_status declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                          bool scripted, kin_event *event) {
+    kin_status status = try_declaring(world, name, fields, field_count, scripted, event);
+    if (status != KIN_ERR_NOMEM || !kin_storage_reclaim(world)) return status;
+    return try_declaring(world, name, fields, field_count, scripted, event);
+}
+
+kin_status kin_event_declare(kin_world *world, const char *name, const kin_field_desc *fields, uint32_t field_count,
+                             kin_event *event) {
+    return declare(world, name, fields, field_count, false, event);
+}
+
+kin_status kin_scripted_event_declare(kin_world *world, const char *name, const kin_field_desc *fields,
+                                      uint32_t field_count, kin_event *event) {
+    kin_event existing = kin_event_find(world, name);
+    const kin_channel *channel = kin_event_channel_of(world, existing);
+    if (!channel || channel->schema->scripted) return declare(world, name, fields, field_count, true, event);
+    if (!kin_record_has_fields(&channel->schema->info.record, fields, field_count)) {
+        return kin_fail(world, KIN_ERR_TYPE, "the event %s is declared in C, so a script cannot give it other fields",
+                        name);
+    }
+    *event = existing;
+    return KIN_OK;
+}
+
+kin_channel *kin_event_channel_of(const kin_world *world, kin_event event) {
+    if (event == 0 || event > kin_event_count(world)) return NULL;
+    kin_channel *channel = &kin_events_of(world)->channels.items[event - 1];
+    return channel->schema ? channel : NULL;
+}
+
+kin_event kin_event_find(const kin_world *world, const char *name) {
+    const kin_channel *channel = channel_named(kin_events_of(world), name);
+    return channel && channel->schema ? (kin_event)(channel - kin_events_of(world)->channels.items) + 1 : 0;
+}
+
+const kin_event_info *kin_event_describe(const kin_world *world, kin_event event) {
+    const kin_channel *channel = kin_event_channel_of(world, event);
+    return channel ? &channel->schema->info : NULL;
+}
+
+uint32_t kin_event_count(const kin_world *world) {
+    return kin_events_of(world) ? (uint32_t)kin_events_of(world)->channels.count : 0;
+}

@@ -1,0 +1,223 @@
+/* Scheduling a job: taking its matches, splitting them into pieces, and handing it to the pool. */
+#include "jobs/job_state.h"
+
+#include "kin/unstable/tasks.h"
+#include "storage/ageing.h"
+
+#include <string.h>
+
+/* More pieces than threads, so that one that starts late or gets the costly entities holds nobody up. */
+enum {
+    PIECES_PER_THREAD = 16
+};
+
+uint32_t kin_world_threads(const kin_world *world) {
+    /* Asked only once: the cores that a process may use can change, and the answer must not. */
+    if (!world->threads) ((kin_world *)world)->threads = kin_core_count();
+    return world->threads < KIN_MAX_THREADS ? world->threads : KIN_MAX_THREADS;
+}
+
+static bool gather_spans(kin_world *world, const kin_query *query, size_t *matches) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    kin_cursor cursor;
+    for (;;) {
+        uint32_t needed = kin_cursor_open(&cursor, query, jobs->spans.items, (uint32_t)jobs->spans.capacity);
+        jobs->spans.count = 0;
+        if (needed <= jobs->spans.capacity) break;
+        if (!KIN_RESERVE(world, jobs->spans, needed)) return false;
+    }
+    jobs->spans.count = cursor.span_count;
+    *matches = cursor.count;
+    return true;
+}
+
+static uint32_t most_pieces(const kin_world *world, const kin_job_desc *desc, size_t matches) {
+    size_t threads = kin_world_threads(world);
+    if (!desc->parallel || matches < desc->min_to_wake || threads == 1) return 1;
+    size_t pieces = matches / (desc->min_per_thread ? desc->min_per_thread : 1);
+    if (pieces > threads * PIECES_PER_THREAD) pieces = threads * PIECES_PER_THREAD;
+    return pieces ? (uint32_t)pieces : 1;
+}
+
+/* The index just past the span's `n`th match. */
+static uint32_t index_after(const kin_span *span, size_t n) {
+    uint32_t word = 0;
+    for (; kin_count_bits(span->mask[word]) < n; word++)
+        n -= kin_count_bits(span->mask[word]);
+    uint64_t bits = span->mask[word];
+    while (--n)
+        bits &= bits - 1;
+    return word * 64 + kin_lowest_bit(bits) + 1;
+}
+
+/* Each piece gets at least `matches / most`. */
+static void split(kin_pending *job, size_t matches, uint32_t most, const kin_job_desc *desc) {
+    size_t share = matches / most, taken = 0, passed = 0;
+    uint32_t span = 0;
+    job->piece_count = 1;
+    while (job->piece_count < most) {
+        size_t goal = taken + (matches - taken) / (most - job->piece_count + 1);
+        if (goal < taken + share) goal = taken + share;
+        if (goal + share > matches) break;
+        for (; passed + job->spans[span].count < goal; span++)
+            passed += job->spans[span].count;
+        if (desc->whole_chunks) goal = passed + job->spans[span].count;
+        uint32_t index = index_after(&job->spans[span], goal - passed);
+        for (; desc->whole_runs && index < KIN_CHUNK_SLOTS && kin_bit(job->spans[span].mask, index); index++)
+            goal++;
+        if (goal + share > matches) break;
+        job->pieces[job->piece_count - 1].end_slot = job->spans[span].chunk * KIN_CHUNK_SLOTS + index;
+        job->pieces[job->piece_count++].first_span = span;
+        taken = goal;
+    }
+    job->pieces[job->piece_count - 1].end_slot = KIN_MAX_SLOTS;
+    job->work.piece_count = job->piece_count;
+}
+
+/* Lays arrays out one after another. Without a block, it only adds up their sizes. */
+typedef struct packing {
+    char *block;
+    size_t size;
+} packing;
+
+static void *pack(packing *state, const void *items, size_t count, size_t item_size) {
+    void *place = state->block ? state->block + state->size : NULL;
+    if (place && items && count) memcpy(place, items, count * item_size);
+    state->size += kin_round_to_word(count * item_size);
+    return place;
+}
+
+static kin_work_edge *pack_job(packing *state, kin_pending *job, const kin_job_desc *desc, const char *name) {
+    kin_world *world = job->query.world;
+    const kin_jobs *jobs = kin_jobs_of(world);
+    pack(state, NULL, 1, sizeof *job);
+    job->name = pack(state, name, strlen(name) + 1, 1);
+    job->query.terms = pack(state, desc->terms, desc->term_count, sizeof(kin_term));
+    job->uses = pack(state, jobs->uses.items, job->use_count, sizeof(kin_use));
+    job->after = pack(state, jobs->after.items, job->after_count, sizeof(kin_job));
+    job->spans = pack(state, jobs->spans.items, job->span_count, sizeof(kin_span));
+    job->pieces = pack(state, NULL, job->piece_count, sizeof(kin_piece));
+    job->buffers = pack(state, NULL, job->buffer_count, sizeof(kin_command_buffer *));
+    job->stand_ins = pack(state, NULL, (size_t)job->buffer_count * kin_world_threads(world), sizeof(kin_commands));
+    return pack(state, NULL, job->after_count, sizeof(kin_work_edge));
+}
+
+static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, const char *name, size_t matches,
+                                kin_work_edge **edges) {
+    const kin_jobs *jobs = kin_jobs_of(world);
+    kin_pending draft = {.work = {.run = kin_task_run, .brief = matches < desc->min_to_wake || matches == 0},
+                         .id = jobs->delivered + world->pending_jobs + 1,
+                         .query = {world, NULL, desc->term_count},
+                         .run = desc->run,
+                         .release = desc->release,
+                         .context = desc->context,
+                         .parallel = desc->parallel,
+                         .after_count = jobs->after.count,
+                         .use_count = (uint32_t)jobs->uses.count,
+                         .span_count = (uint32_t)jobs->spans.count,
+                         .piece_count = most_pieces(world, desc, matches),
+                         .buffer_count = desc->commands_count};
+    packing state = {0};
+    pack_job(&state, &draft, desc, name);
+    draft.size = state.size;
+    kin_pending *job = kin_alloc_zeroed(world, draft.size);
+    if (!job) return NULL;
+    *job = draft;
+    state = (packing){(char *)job, 0};
+    *edges = pack_job(&state, job, desc, name);
+    for (size_t i = 0; i < job->after_count; i++)
+        (*edges)[i].before = &kin_pending_of(jobs, job->after[i])->work;
+    split(job, matches, job->piece_count, desc);
+    return job;
+}
+
+static kin_status check(kin_world *world, const kin_job_desc *desc, const char *name, kin_query *query) {
+    if (!desc->run) return kin_fail(world, KIN_ERR_ARGUMENT, "the job '%s' has no function", name);
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
+    if (kin_jobs_of(world) && kin_jobs_of(world)->running_now)
+        return kin_fail(world, KIN_ERR_BUSY, "job '%s' cannot be scheduled inside another job", name);
+    for (uint32_t i = 0; i < desc->commands_count; i++) {
+        const kin_commands *commands = desc->commands[i];
+        if (commands && commands->world == world && !commands->recorder) continue;
+        return kin_fail(world, KIN_ERR_ARGUMENT, "job '%s': a command buffer is not one of this world's", name);
+    }
+    kin_status status = kin_query_init(query, world, desc->terms, desc->term_count);
+    if (status != KIN_OK) return status;
+    if (!kin_jobs_made(world)) return KIN_ERR_NOMEM;
+    status = kin_job_uses_gather(world, desc, name);
+    return status == KIN_OK ? kin_job_order_gather(world, desc, name) : status;
+}
+
+static void hand_to_pool(kin_world *world, kin_pending *pending, kin_work_edge *edges) {
+    kin_jobs *jobs = kin_jobs_of(world);
+    jobs->unawaited++;
+    world->layout.guard |= KIN_GUARD_JOBS;
+    ++*world->layout.epoch;
+    kin_pool_submit(jobs->pool, &pending->work, edges, pending->after_count);
+
+    /* Whatever called the hook or the walk goes on afterwards without looking for jobs again. */
+    if (world->operation_depth || world->layout.hook_depth || world->layout.frozen) {
+        kin_jobs_wait(world, pending->id, pending->id);
+    }
+}
+
+static void run_now(kin_world *world, kin_pending *pending) {
+    kin_jobs_of(world)->running_now = true;
+    world->layout.frozen++;
+    kin_pool_run_now(&pending->work);
+    world->layout.frozen--;
+    kin_jobs_of(world)->running_now = false;
+    ++*world->layout.epoch;
+}
+
+static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin_job *job, bool now) {
+    if (job) *job = 0;
+    const char *name = desc->name ? desc->name : "unnamed";
+    kin_query query;
+    kin_status status = check(world, desc, name, &query);
+    if (status != KIN_OK) return status;
+
+    kin_jobs *jobs = kin_jobs_of(world);
+    size_t matches;
+    kin_work_edge *edges;
+    if (!gather_spans(world, &query, &matches) || !KIN_RESERVE(world, jobs->pending, 1) ||
+        !KIN_RESERVE(world, jobs->failures, world->pending_jobs + 1)) {
+        return KIN_ERR_NOMEM;
+    }
+    kin_pending *pending = pending_new(world, desc, name, matches, &edges);
+    if (!pending) return KIN_ERR_NOMEM;
+    if (!kin_job_uses_chain(world, pending)) {
+        kin_free(world, pending, pending->size);
+        return KIN_ERR_NOMEM;
+    }
+    for (uint32_t i = 0; i < desc->commands_count; i++) {
+        pending->buffers[i] = desc->commands[i]->buffer;
+        pending->buffers[i]->users++;
+        pending->buffers[i]->last_user = pending->id;
+    }
+    jobs->pending.items[jobs->pending.count++] = pending;
+    world->pending_jobs++;
+    if (now) {
+        run_now(world, pending);
+    } else {
+        hand_to_pool(world, pending, edges);
+    }
+    if (job) *job = pending->id;
+    return KIN_OK;
+}
+
+static kin_status schedule(kin_world *world, const kin_job_desc *desc, kin_job *job, bool now) {
+    kin_status status = try_scheduling(world, desc, job, now);
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? try_scheduling(world, desc, job, now) : status;
+}
+
+kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+    return schedule(world, desc, job, false);
+}
+
+kin_status kin_job_run_now(kin_world *world, const kin_job_desc *desc, kin_job *job) {
+    kin_job_desc in_one_piece = *desc;
+    in_one_piece.min_to_wake = UINT32_MAX;
+    kin_await(world, 0, KIN_WRITE);
+    return schedule(world, &in_one_piece, job, true);
+}

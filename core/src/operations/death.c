@@ -1,0 +1,170 @@
+/* The death of one entity: its hooks, its links, and its slot. Nothing here can fail. */
+#include "links/sides.h"
+#include "storage/blocks.h"
+#include "kin/link.h"
+#include "links/sources.h"
+#include "operations/edges.h"
+#include "operations/journal.h"
+#include "operations/operation.h"
+#include "world/notes.h"
+
+/* The notes stay until the values are gone, so that a hook which removes one causes no second on_delete. */
+static void see_values_off(kin_world *world, kin_entity entity, kin_reason reason) {
+    uint32_t slot = kin_slot(entity);
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
+        if (kin_is_link(type) || !kin_is_heard(type, true)) continue;
+        kin_journal_add(world, type, entity, 0, KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
+        kin_journal_deliver_one(world, world->journal.notes.count - 1);
+    }
+}
+
+/*
+ * Dependants that are not loaded die on their return. Where their side of the link is saved, it has its say then: they
+ * may have left the holder while that was unloaded itself.
+ */
+static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targets dependants) {
+    bool paired = kin_is_saved_pair(type);
+    if (!paired && !type->rules.owns) return;
+    for (uint32_t i = 0; i < dependants.end; i++) {
+        if (kin_status_of(world, dependants.items[i]) != KIN_ERR_NOT_LOADED) continue;
+        uint32_t slot = kin_slot(dependants.items[i]);
+        if (paired) {
+            kin_set_bit(kin_chunk_of(world, slot)->bereft, kin_slot_index(slot));
+        } else {
+            world->layout.states[slot] |= KIN_STATE_DYING;
+        }
+    }
+}
+
+static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
+    size_t mark = world->journal.notes.count;
+    kin_targets targets = kin_targets_of(type, entity);
+    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
+    if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_edges_remove_all(world, type, entity, reason, true) == KIN_OK) {
+        kin_journal_deliver(world, mark);
+        return;
+    }
+    /* One at a time takes no memory. From the back is cheapest, and no hook sees it unless memory has run out. */
+    for (; targets.count > 0; targets = kin_targets_of(type, entity)) {
+        kin_edge_remove(world, type, entity, targets.items[targets.end - 1], 0, reason);
+        kin_journal_deliver(world, mark);
+    }
+    if (type->store.kind == KIN_LINK) return;
+    kin_list_side_drop(world, type, entity);
+    kin_journal_drop(world, mark);
+}
+
+/* Those that link to the entity by a type with a target rule and no inverse. */
+static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
+    kin_list *holders = kin_sources_of(type, entity);
+    if (holders && kin_is_heard(type, true)) kin_sources_put_lowest_last(holders);
+    for (; kin_list_count(holders) > 0; holders = kin_sources_of(type, entity)) {
+        kin_edge_unlink_now(world, type, holders->items[holders->end - 1], entity, KIN_LINK_TIDY, reason);
+    }
+}
+
+static void unlink_all_holders(kin_world *world, kin_entity entity, kin_reason reason) {
+    if (!kin_may_be_watched(world, entity)) return;
+    const kin_type_array *watchers = &world->types.watchers;
+    for (size_t i = 0; i < watchers->count;) {
+        kin_typedef *type = watchers->items[i];
+        unlink_holders(world, type, entity, reason);
+        /* A hook that declares an inverse takes a type off the list, and the others move up. */
+        bool has_moved = i >= watchers->count || watchers->items[i] != type;
+        i = has_moved ? 0 : i + 1;
+    }
+}
+
+static void let_die(kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    bool closing = world->doomed.closing;
+    size_t mark = world->journal.notes.count;
+    if (world->layout.hooked & KIN_HOOKED_DELETE) see_values_off(world, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+    for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
+        if (!kin_is_link(type)) continue;
+        if (kin_notices_death(type)) {
+            unlink_type(world, type, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+        } else {
+            /* In its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
+            kin_slot_drop_type(world, type, slot);
+        }
+    }
+    unlink_all_holders(world, entity, closing ? KIN_CLOSED : KIN_TARGET_DESTROYED);
+    kin_journal_drop(world, mark);
+    kin_slot_strip(world, slot);
+    kin_slot_release(world, slot, true);
+}
+
+static bool any_has_on_delete(const kin_type_array *types) {
+    for (size_t i = 0; i < types->count; i++) {
+        if (types->items[i]->store.hooked & KIN_HOOKED_DELETE) return true;
+    }
+    return false;
+}
+
+static bool may_have_on_delete(const kin_chunk *chunk, uint32_t slot) {
+    kin_candidates candidates = kin_candidates_of(chunk, slot);
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
+        if (type->store.hooked & KIN_HOOKED_DELETE) return true;
+    }
+    return false;
+}
+
+/* Whether any of the queued deaths could run a hook, going by the types in their chunks. */
+static bool may_be_heard(const kin_world *world) {
+    if (!(world->layout.hooked & KIN_HOOKED_DELETE)) return false;
+    const kin_chunk *checked = NULL;
+    bool is_watched = false;
+    for (size_t i = 0; i < world->doomed.queue.count; i++) {
+        kin_entity entity = world->doomed.queue.items[i];
+        const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
+        if ((chunk->hints || chunk != checked) && may_have_on_delete(chunk, kin_slot(entity))) return true;
+        checked = chunk;
+        is_watched = is_watched || kin_may_be_watched(world, entity);
+    }
+    return is_watched && any_has_on_delete(&world->types.watchers);
+}
+
+static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
+    kin_typedef *inverse = type->rules.inverse;
+    bool has_mirrors = inverse && inverse->rules.on_target_destroyed != KIN_TARGET_KEEP;
+    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
+    for (uint32_t i = 0; i < targets.end; i++) {
+        kin_entity target = targets.items[i];
+        if (target && type->indexed) {
+            kin_sources_remove(type, entity, target);
+            kin_sources_prune(world, type, target);
+        } else if (has_mirrors && kin_status_of(world, target) == KIN_OK) {
+            size_t mark = world->journal.notes.count;
+            kin_side_remove(world, inverse, target, entity, KIN_LINK_TIDY, KIN_TARGET_DESTROYED);
+            kin_journal_drop(world, mark);
+        }
+    }
+}
+
+/* With no hook to look on, the links among the dying need not be taken apart. */
+static void let_die_unheard(kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, slot), slot);
+    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
+        if (!kin_is_link(type)) continue;
+        kin_targets targets = kin_targets_of(type, entity);
+        if (targets.count > 0) leave_survivors(world, type, entity, targets);
+    }
+    kin_slot_strip(world, slot);
+    unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);
+    kin_slot_release(world, slot, true);
+}
+
+void kin_doomed_drain(kin_world *world) {
+    kin_entity_array *queue = &world->doomed.queue;
+    bool heard = may_be_heard(world);
+    for (size_t next = 0; next < queue->count; next++) {
+        if (heard) {
+            let_die(world, queue->items[next]);
+        } else {
+            let_die_unheard(world, queue->items[next]);
+        }
+    }
+    queue->count = 0;
+}

@@ -1,0 +1,40 @@
+/* Ending an operation. */
+#include "world/world_state.h"
+#include "operations/journal.h"
+#include "operations/operation.h"
+#include "storage/ageing.h"
+#include "types/type_registry.h"
+
+/* Working memory for up to this many items is kept from one operation to the next. */
+enum {
+    KEPT_ITEMS = 4096
+};
+
+static void tidy_up(kin_world *world) {
+    if (world->doomed.queue.count > 0) kin_doomed_drain(world);
+    if (world->types.observers_removed) kin_observers_sweep(world);
+    /* kin_doom takes a note's room for each type, which must not count as large. */
+    if (world->journal.notes.capacity > KEPT_ITEMS + (size_t)world->layout.type_count * 2) kin_journal_free(world);
+    if (world->edits.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->edits);
+    if (world->doomed.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.queue);
+    if (world->doomed.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.stack);
+    if (world->doomed.swept.capacity > 0) kin_map_free(world, &world->doomed.swept);
+    kin_ageing_catch_up(world);
+}
+
+static kin_status report_hook_failure(kin_world *world) {
+    if (world->hook_error_depth != world->operation_depth) return KIN_ERR_HOOK;
+    world->hook_error_depth = 0;
+    return kin_hook_error(world, world->hook_error);
+}
+
+kin_status kin_operation_end(kin_world *world, const kin_operation *operation, kin_status status) {
+    if (world->journal.notes.count > operation->mark) {
+        (kin_is_error(status) ? kin_journal_undo : kin_journal_deliver)(world, operation->mark);
+    }
+    if (world->operation_depth == 1) tidy_up(world);
+    if (world->hook_failed) status = report_hook_failure(world);
+    world->hook_failed = operation->outer_hook_failed;
+    world->operation_depth--;
+    return status;
+}

@@ -1,0 +1,121 @@
+/* Checking a query's terms, what can be asked of it without a cursor, and its runs. */
+#include "query/scan.h"
+
+static kin_status check_term(kin_world *world, const kin_term *term, size_t index) {
+    unsigned number = (unsigned)index;
+    if ((unsigned)term->op > KIN_TERM_CLUSTER || (unsigned)term->access > KIN_NO_ACCESS)
+        return kin_fail(world, KIN_ERR_ARGUMENT, "query term %u has an unknown op or access", number);
+    if (term->op == KIN_TERM_CLUSTER) return KIN_OK;
+    const kin_typedef *type = kin_typedef_of(world, term->type);
+    if (!type) return kin_fail(world, KIN_ERR_TYPE, "query term %u names no declared type", number);
+    if ((term->op == KIN_TERM_TARGET || term->op == KIN_TERM_LINKED) && !kin_is_link(type))
+        return kin_fail(world, KIN_ERR_TYPE, "query term %u: %s is not a link type", number, kin_name_of(type));
+    if (term->op != KIN_TERM_VIA) return KIN_OK;
+    const kin_typedef *link = kin_typedef_of(world, term->link);
+    if (link && link->store.kind == KIN_LINK) return KIN_OK;
+    return kin_fail(world, KIN_ERR_TYPE, "query term %u: %s can only be reached by a single link", number,
+                    kin_name_of(type));
+}
+
+kin_status kin_query_init(kin_query *query, kin_world *world, const kin_term *terms, size_t term_count) {
+    if (term_count > KIN_MAX_TERMS)
+        return kin_fail(world, KIN_ERR_LIMIT, "a query has at most %d terms", KIN_MAX_TERMS);
+    if (term_count && !terms) return kin_fail(world, KIN_ERR_ARGUMENT, "the query's terms are NULL");
+    for (size_t i = 0; i < term_count; i++) {
+        kin_status status = check_term(world, &terms[i], i);
+        if (status != KIN_OK) return status;
+    }
+    *query = (kin_query){world, terms, (uint32_t)term_count};
+    kin_query_index(query);
+    return KIN_OK;
+}
+
+bool kin_query_matches(const kin_query *query, kin_entity entity) {
+    return kin_layout_alive(&query->world->layout, entity) && kin_query_slot_matches(query, kin_slot(entity));
+}
+
+size_t kin_query_count(const kin_query *query) {
+    if (query->term_count == 0) return query->world->slots.alive_count;
+    if (query->term_count == 1 && query->terms->op == KIN_TERM_HAS)
+        return query->world->layout.stores[query->terms->type]->population;
+    kin_scan scan;
+    kin_span span;
+    size_t count = 0;
+    for (kin_scan_start(&scan, query); kin_scan_next(&scan, &span);)
+        count += span.count;
+    return count;
+}
+
+kin_entity kin_query_first(const kin_query *query) {
+    kin_scan scan;
+    kin_span span;
+    kin_scan_start(&scan, query);
+    if (!kin_scan_next(&scan, &span)) return 0;
+    return kin_layout_entity(&query->world->layout, span.chunk << KIN_CHUNK_BITS | kin_mask_find(span.mask, 0, true));
+}
+
+void kin_query_await(const kin_query *query) {
+    for (uint32_t i = 0; i < query->term_count && (query->world->layout.guard & KIN_GUARD_JOBS); i++) {
+        const kin_term *term = &query->terms[i];
+        if (term->access != KIN_NO_ACCESS && term->op != KIN_TERM_NOT && term->op != KIN_TERM_CLUSTER)
+            kin_await(query->world, term->type, term->access);
+    }
+}
+
+bool kin_span_next_run(const kin_query *query, const kin_span *span, uint32_t *index, kin_run *run) {
+    uint32_t first = *index = kin_mask_find(span->mask, *index, true);
+    if (first == KIN_CHUNK_SLOTS) return false;
+    uint32_t end = kin_mask_find(span->mask, first, false);
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        if (query->terms[i].op != KIN_TERM_OPTIONAL) continue;
+        const kin_block *block = kin_store_block(query->world->layout.stores[query->terms[i].type], span->chunk);
+        uint32_t change = block ? kin_mask_find(block->mask, first, !kin_bit(block->mask, first)) : end;
+        if (change < end) end = change;
+    }
+    *run = (kin_run){query->world, span->chunk << KIN_CHUNK_BITS | first, end - first};
+    *index = end;
+    return true;
+}
+
+kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *context) {
+    kin_scan scan;
+    kin_span span;
+    kin_run run;
+    kin_status status = KIN_OK;
+    kin_query_index(query);
+    query->world->layout.frozen++;
+    for (kin_scan_start(&scan, query); status == KIN_OK && kin_scan_next(&scan, &span);) {
+        for (uint32_t index = 0; status == KIN_OK && kin_span_next_run(query, &span, &index, &run);) {
+            /* The previous visit may have started a job. */
+            if (query->world->layout.guard) kin_query_await(query);
+            status = visit(context, &run);
+        }
+    }
+    query->world->layout.frozen--;
+    return status;
+}
+
+kin_entity kin_run_entity(const kin_run *run, uint32_t index) {
+    return index < run->count ? kin_layout_entity(&run->world->layout, run->first_slot + index) : 0;
+}
+
+/* NULL unless all of the run's entities have the type. */
+static const kin_block *block_of_run(const kin_run *run, const kin_store *store) {
+    const kin_block *block = kin_store_find(store, run->first_slot);
+    if (!block || run->count == 1 || block->count == KIN_CHUNK_SLOTS) return block;
+    uint32_t first = kin_slot_index(run->first_slot);
+    return kin_mask_find(block->mask, first, false) >= first + run->count ? block : NULL;
+}
+
+void *kin_run_column(const kin_run *run, kin_field field) {
+    const kin_layout *layout = &run->world->layout;
+    if (field > layout->column_count || layout->columns[field].live != KIN_COLUMN_STORED) return NULL;
+    const kin_block *block = block_of_run(run, layout->columns[field].store);
+    return block ? kin_block_cell(block, &layout->columns[field], run->first_slot) : NULL;
+}
+
+const kin_entity *kin_run_targets(const kin_run *run, kin_type link) {
+    const kin_typedef *type = kin_typedef_of(run->world, link);
+    const kin_block *block = type && type->store.kind == KIN_LINK ? block_of_run(run, &type->store) : NULL;
+    return block ? kin_block_target(block, run->first_slot) : NULL;
+}

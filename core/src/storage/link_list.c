@@ -1,0 +1,381 @@
+/*
+ * Lists of distinct ids. Behind the items of a long list lie its hash index, whose buckets hold a position plus one,
+ * and a Fenwick tree of the number of holes in each stretch of positions. The tree is all zeroes while there are none.
+ */
+#include "storage/link_list.h"
+
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 4,
+    LONGEST_SHORT = 32,
+    STRETCH = 16
+};
+
+/* Keeps the index at most half full. */
+static uint32_t index_bits_for(size_t capacity) {
+    if (capacity <= LONGEST_SHORT) return 0;
+    uint32_t bits = 1;
+    while ((size_t)1 << bits < capacity * 2)
+        bits++;
+    return bits;
+}
+
+static uint32_t bucket_count(uint32_t index_bits) {
+    return index_bits > 0 ? UINT32_C(1) << index_bits : 0;
+}
+
+/* A power of two, and enough for every position. */
+static uint32_t stretch_count(uint32_t index_bits) {
+    return bucket_count(index_bits) / 2 / STRETCH;
+}
+
+static uint64_t size_for(size_t capacity, uint32_t index_bits) {
+    uint64_t counters = (uint64_t)bucket_count(index_bits) + stretch_count(index_bits);
+    return sizeof(kin_list) + (uint64_t)capacity * sizeof(kin_entity) + counters * sizeof(uint32_t);
+}
+
+size_t kin_list_bytes(const kin_list *list) {
+    return list ? (size_t)size_for(list->capacity, list->index_bits) : 0;
+}
+static uint32_t *buckets_of(const kin_list *list) {
+    return (uint32_t *)(void *)(list->items + list->capacity);
+}
+static bool has_holes(const kin_list *list) {
+    return list->count != list->end;
+}
+
+/* Its nodes count from 1. */
+static uint32_t *tree_of(const kin_list *list) {
+    return buckets_of(list) + bucket_count(list->index_bits) - 1;
+}
+
+static uint32_t lowest_power(uint32_t node) {
+    return node & (~node + 1);
+}
+
+static void count_holes(kin_list *list, uint32_t position, int change) {
+    uint32_t *tree = tree_of(list);
+    uint32_t last = stretch_count(list->index_bits);
+    for (uint32_t node = position / STRETCH + 1; node <= last; node += lowest_power(node)) {
+        tree[node] += (uint32_t)change;
+    }
+}
+
+/* Touches only the nodes that can count a position below `end`, so the cost does not depend on the capacity. */
+static void forget_holes(kin_list *list) {
+    uint32_t *tree = tree_of(list);
+    uint32_t used = (list->end + STRETCH - 1) / STRETCH;
+    uint32_t last = stretch_count(list->index_bits);
+    memset(tree + 1, 0, used * sizeof *tree);
+    for (uint32_t node = used; node <= last; node += lowest_power(node))
+        tree[node] = 0;
+}
+
+/* Ids often come in runs, which a multiple of the golden ratio spreads with hardly a collision. */
+static uint32_t home_of(const kin_list *list, kin_entity id) {
+    return (uint32_t)(id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - list->index_bits));
+}
+
+/* The first bucket from the id's home on that holds `value`. There must be one. */
+static uint32_t *bucket_holding(const kin_list *list, kin_entity id, uint32_t value) {
+    uint32_t *buckets = buckets_of(list);
+    uint32_t mask = bucket_count(list->index_bits) - 1;
+    uint32_t at = home_of(list, id);
+    while (buckets[at] != value)
+        at = (at + 1) & mask;
+    return &buckets[at];
+}
+
+static void unindex(kin_list *list, uint32_t position) {
+    uint32_t *buckets = buckets_of(list);
+    uint32_t mask = bucket_count(list->index_bits) - 1;
+    uint32_t gap = (uint32_t)(bucket_holding(list, list->items[position], position + 1) - buckets);
+    for (uint32_t at = (gap + 1) & mask; buckets[at] != 0; at = (at + 1) & mask) {
+        bool probes_past_gap = ((at - home_of(list, list->items[buckets[at] - 1])) & mask) >= ((at - gap) & mask);
+        if (!probes_past_gap) continue;
+        buckets[gap] = buckets[at];
+        gap = at;
+    }
+    buckets[gap] = 0;
+}
+
+static void place(kin_list *list, uint32_t position, kin_entity id) {
+    list->items[position] = id;
+    if (list->index_bits > 0) *bucket_holding(list, id, 0) = position + 1;
+}
+
+static void move(kin_list *list, uint32_t from, uint32_t to) {
+    kin_entity id = list->items[to] = list->items[from];
+    if (list->index_bits > 0) *bucket_holding(list, id, from + 1) = to + 1;
+}
+
+void kin_list_reindex(kin_list *list) {
+    if (!list || list->index_bits == 0) return;
+    size_t counters = (size_t)bucket_count(list->index_bits) + stretch_count(list->index_bits);
+    memset(buckets_of(list), 0, counters * sizeof(uint32_t));
+    for (uint32_t position = 0; position < list->count; position++)
+        place(list, position, list->items[position]);
+}
+
+void kin_list_compact(kin_list *list) {
+    if (!list || !has_holes(list)) return;
+    forget_holes(list);
+    uint32_t kept = 0;
+    for (uint32_t position = 0; position < list->end; position++) {
+        if (list->items[position] != 0) move(list, position, kept++);
+    }
+    list->end = kept;
+}
+
+kin_status kin_list_resize(kin_world *world, kin_list **list, size_t capacity) {
+    if (capacity > KIN_MAX_LIST_LENGTH) return KIN_ERR_LIMIT;
+    uint32_t count = kin_list_count(*list);
+    if (capacity < count) capacity = count;
+    kin_list_compact(*list);
+    if (*list && (*list)->capacity == capacity) return KIN_OK;
+
+    uint32_t index_bits = index_bits_for(capacity);
+    uint64_t size = size_for(capacity, index_bits);
+    kin_list *resized = size == (size_t)size ? kin_resize(world, *list, kin_list_bytes(*list), (size_t)size) : NULL;
+    if (!resized) return KIN_ERR_NOMEM;
+    resized->count = resized->end = count;
+    resized->capacity = (uint32_t)capacity;
+    resized->index_bits = (uint16_t)index_bits;
+    resized->sized = false;
+    kin_list_reindex(resized);
+    *list = resized;
+    return KIN_OK;
+}
+
+kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
+    size_t count = kin_list_count(*list);
+    if (extra > KIN_MAX_LIST_LENGTH - count) return KIN_ERR_LIMIT;
+    size_t needed = count + extra;
+    size_t capacity = *list ? (*list)->capacity : 0;
+    bool fits = *list && needed <= capacity;
+    /* Closing a few holes again and again would be quadratic, so a nearly full list grows if it can. */
+    if (!fits || needed > capacity - capacity / 4) {
+        size_t doubled = capacity * 2 > FIRST_CAPACITY ? capacity * 2 : FIRST_CAPACITY;
+        if (doubled > KIN_MAX_LIST_LENGTH) doubled = KIN_MAX_LIST_LENGTH;
+        kin_status status = kin_list_resize(world, list, needed > doubled ? needed : doubled);
+        if (!fits) return status;
+    }
+    kin_list_compact(*list);
+    return KIN_OK;
+}
+
+bool kin_list_shrink(kin_world *world, kin_list **list) {
+    size_t count = (*list)->count;
+    if ((*list)->capacity <= LONGEST_SHORT || count >= (*list)->capacity / 4) return false;
+    (void)kin_list_resize(world, list, count * 2 > FIRST_CAPACITY ? count * 2 : FIRST_CAPACITY);
+    return true;
+}
+
+void kin_list_free(kin_world *world, kin_list *list) {
+    kin_free(world, list, kin_list_bytes(list));
+}
+
+uint32_t kin_list_find(const kin_list *list, kin_entity id) {
+    if (!list) return KIN_NONE;
+    if (list->index_bits == 0) {
+        for (uint32_t position = 0; position < list->end; position++) {
+            if (list->items[position] == id) return position;
+        }
+        return KIN_NONE;
+    }
+    const uint32_t *buckets = buckets_of(list);
+    uint32_t mask = bucket_count(list->index_bits) - 1;
+    for (uint32_t at = home_of(list, id); buckets[at] != 0; at = (at + 1) & mask) {
+        if (list->items[buckets[at] - 1] == id) return buckets[at] - 1;
+    }
+    return KIN_NONE;
+}
+
+uint32_t kin_list_index_at(const kin_list *list, uint32_t position) {
+    if (!list || !has_holes(list)) return position;
+    const uint32_t *tree = tree_of(list);
+    uint32_t holes = 0;
+    for (uint32_t node = position / STRETCH; node > 0; node -= lowest_power(node))
+        holes += tree[node];
+    for (uint32_t at = position - position % STRETCH; at < position; at++)
+        holes += list->items[at] == 0;
+    return position - holes;
+}
+
+uint32_t kin_list_position_of(const kin_list *list, uint32_t index) {
+    if (!list || !has_holes(list)) return index;
+    if (index >= list->count) return list->end;
+    const uint32_t *tree = tree_of(list);
+    uint32_t skipped = 0;
+    for (uint32_t step = stretch_count(list->index_bits) / 2; step > 0; step /= 2) {
+        uint32_t ids = step * STRETCH - tree[skipped + step];
+        if (ids > index) continue;
+        index -= ids;
+        skipped += step;
+    }
+    uint32_t position = skipped * STRETCH;
+    while (list->items[position] == 0 || index-- > 0)
+        position++;
+    return position;
+}
+
+void kin_list_push(kin_list *list, kin_entity id) {
+    list->count++;
+    place(list, list->end++, id);
+}
+
+static void remove_from_long(kin_list *list, uint32_t position, bool swap) {
+    uint32_t last = list->end - 1;
+    unindex(list, position);
+    list->count--;
+    if (position != last && !swap) {
+        list->items[position] = 0;
+        count_holes(list, position, 1);
+        return;
+    }
+    if (position != last) move(list, last, position);
+    list->end = last;
+    while (has_holes(list) && list->items[list->end - 1] == 0)
+        count_holes(list, --list->end, -1);
+}
+
+void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
+    if (list->index_bits > 0) {
+        remove_from_long(list, position, swap);
+        return;
+    }
+    uint32_t last = list->count = --list->end;
+    if (swap) {
+        list->items[position] = list->items[last];
+    } else if (position < last) {
+        memmove(list->items + position, list->items + position + 1, (last - position) * sizeof *list->items);
+    }
+}
+
+/*
+ * Makes the position before a long list's item at `index` a hole, and returns it. It brings a whole gap there, because
+ * undoing goes from the back of a list to its front and will want the rest next.
+ */
+static uint32_t hole_before(kin_list *list, uint32_t index) {
+    uint32_t first = kin_list_position_of(list, index);
+    if (first > 0 && list->items[first - 1] == 0) return first - 1;
+    uint32_t stop = first;
+    while (stop < list->end && list->items[stop] != 0)
+        stop++;
+    if (stop == list->capacity) {
+        kin_list_compact(list);
+        first = index;
+        stop = list->end;
+    }
+
+    uint32_t gap;
+    if (stop < list->end) {
+        gap = kin_list_position_of(list, index + (stop - first)) - stop;
+    } else {
+        gap = list->capacity - stop < list->count ? list->capacity - stop : list->count;
+        for (uint32_t i = 0; i < gap; i++) {
+            list->items[list->end] = 0;
+            count_holes(list, list->end++, 1);
+        }
+    }
+    for (uint32_t position = stop; position-- > first;) {
+        move(list, position, position + gap);
+        count_holes(list, position + gap, -1);
+        list->items[position] = 0;
+        count_holes(list, position, 1);
+    }
+    return first + gap - 1;
+}
+
+void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap) {
+    if (swap || index >= list->count) {
+        if (list->end == list->capacity) kin_list_compact(list);
+        uint32_t position = kin_list_position_of(list, index < list->count ? index : list->count);
+        if (position < list->end) move(list, position, list->end);
+        place(list, position, id);
+        list->end++;
+    } else if (list->index_bits > 0) {
+        uint32_t position = hole_before(list, index);
+        count_holes(list, position, -1);
+        place(list, position, id);
+    } else {
+        memmove(list->items + index + 1, list->items + index, (list->end++ - index) * sizeof *list->items);
+        list->items[index] = id;
+    }
+    list->count++;
+}
+
+/* Sends the ids that are not among `ids` to the back, in their order. With no memory to spare, it marks the others. */
+static void send_others_back(kin_list *list, const kin_entity *ids, size_t count) {
+    const kin_entity mark = UINT64_C(1) << 63;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t position = ids[i] & mark ? KIN_NONE : kin_list_find(list, ids[i]);
+        if (position != KIN_NONE) list->items[position] |= mark;
+    }
+    uint32_t back = list->count;
+    for (uint32_t position = list->count; position-- > 0;) {
+        kin_entity id = list->items[position];
+        if (id & mark) {
+            list->items[position] = id & ~mark;
+        } else {
+            list->items[position] = list->items[--back];
+            list->items[back] = id;
+        }
+    }
+    kin_list_reindex(list);
+}
+
+void kin_list_lead_with(kin_list *list, const kin_entity *ids, size_t count) {
+    if (!list || count == 0) return;
+    kin_list_compact(list);
+    if (count <= list->count && memcmp(list->items, ids, count * sizeof *ids) == 0) return;
+    send_others_back(list, ids, count);
+    uint32_t front = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t position = kin_list_find(list, ids[i]);
+        if (position == KIN_NONE || position < front) continue;
+        if (position > front) {
+            if (list->index_bits > 0) unindex(list, position);
+            move(list, front, position);
+            place(list, front, ids[i]);
+        }
+        front++;
+    }
+}
+
+static bool counters_are_valid(const kin_list *list) {
+    const uint32_t *buckets = buckets_of(list);
+    uint32_t used = 0;
+    for (uint32_t at = 0; at < bucket_count(list->index_bits); at++) {
+        if (buckets[at] > list->end) return false;
+        used += buckets[at] != 0;
+    }
+    const uint32_t *tree = tree_of(list);
+    uint32_t holes = 0;
+    uint32_t position = 0;
+    for (uint32_t stretch = 1; stretch <= stretch_count(list->index_bits); stretch++) {
+        for (; position < stretch * STRETCH && position < list->end; position++)
+            holes += list->items[position] == 0;
+        uint32_t counted = 0;
+        for (uint32_t node = stretch; node > 0; node -= lowest_power(node))
+            counted += tree[node];
+        if (counted != holes) return false;
+    }
+    return used == list->count;
+}
+
+bool kin_list_is_valid(const kin_list *list) {
+    if (!list) return true;
+    if (list->count > list->end || list->end > list->capacity) return false;
+    if (list->index_bits != index_bits_for(list->capacity)) return false;
+    if (list->index_bits > 0 ? !counters_are_valid(list) : has_holes(list)) return false;
+    if (list->end > 0 && list->items[list->end - 1] == 0) return false;
+    uint32_t count = 0;
+    for (uint32_t position = 0; position < list->end; position++) {
+        if (list->items[position] == 0) continue;
+        if (kin_list_find(list, list->items[position]) != position) return false;
+        count++;
+    }
+    return count == list->count;
+}

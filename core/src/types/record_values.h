@@ -1,0 +1,56 @@
+/* Records: their layout, and copying, converting and releasing the values in them. */
+#ifndef KIN_TYPES_RECORD_VALUES_H
+#define KIN_TYPES_RECORD_VALUES_H
+
+#include "base/memory.h"
+#include "kin/type.h"
+
+size_t kin_scalar_size(kin_scalar scalar);
+
+static inline bool kin_scalar_is_number(kin_scalar scalar) {
+    return scalar < KIN_BOOL;
+}
+
+/* Whether a stored value has memory or an object of its own to release. */
+static inline bool kin_scalar_is_owned(kin_scalar scalar) {
+    return scalar >= KIN_STRING;
+}
+
+/* Checks the fields and lays them out, with copies of their names and defaults. `owner` is for messages. */
+kin_status kin_record_info_init(kin_world *world, kin_record_info *info, const char *owner,
+                                const kin_field_desc *fields, size_t count);
+void kin_record_info_free(kin_world *world, kin_record_info *info);
+
+const kin_field_info *kin_record_find(const kin_record_info *info, const char *name);
+
+/* Whether the record has just these fields, in any order. Their names must be distinct. */
+bool kin_record_has_fields(const kin_record_info *info, const kin_field_desc *fields, uint32_t count);
+bool kin_record_owns_values(const kin_record_info *info);
+
+/* Makes `to` an owned copy of the borrowed `from`. On failure `to` owns nothing. */
+kin_status kin_value_copy(kin_world *world, const kin_field_info *field, void *to, const void *from, bool deep);
+kin_status kin_record_copy(kin_world *world, const kin_record_info *info, void *to, const void *from, bool deep);
+
+/* Releases what is owned, and leaves it empty. */
+void kin_value_release(kin_world *world, kin_scalar scalar, void *value);
+void kin_record_release(kin_world *world, const kin_record_info *info, void *record);
+
+/* Whether both are single values, or both are arrays and `to` is not the shorter. */
+static inline bool kin_lengths_convert(const kin_field_info *to, const kin_field_info *from) {
+    return (to->length == 0) == (from->length == 0) && to->length >= from->length;
+}
+
+/* Whether a value of `from_field` converts to `to_field`. */
+bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from);
+
+/* Converts a value, borrowed, if it fits. An array may grow, and then keeps what it held behind the old numbers. */
+bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from);
+
+/*
+ * Fills `to` with its defaults and then with the fields of `from` that have the same name and fit, all borrowed.
+ * Returns the first field that does not fit, or NULL.
+ */
+const kin_field_info *kin_record_convert(const kin_record_info *to_info, void *to, const kin_record_info *from_info,
+                                         const void *from);
+
+#endif

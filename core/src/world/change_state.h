@@ -1,0 +1,69 @@
+/* What a world records while an operation runs: notes, edits and dying entities. */
+#ifndef KIN_WORLD_CHANGE_STATE_H
+#define KIN_WORLD_CHANGE_STATE_H
+
+#include "world/type_state.h"
+
+enum {
+    KIN_NOTE_DELETE = 1,
+    KIN_NOTE_LEAVING = 2, /* on_delete runs first; a newer removal that takes the value out clears this flag */
+    KIN_NOTE_QUIET = 4,
+    KIN_NOTE_SWAPPED = 8,
+    KIN_NOTE_TOGGLED = 16,   /* the holder gained or lost the type itself */
+    KIN_NOTE_SILENT = 32,    /* only for undoing */
+    KIN_NOTE_STORED = 64,    /* a link has changed, and kin_side_undo can change it back */
+    KIN_NOTE_UNSETTLED = 128 /* memory is being kept for that */
+};
+
+typedef struct kin_note {
+    kin_typedef *type;
+    kin_entity holder;
+    kin_entity target;  /* 0 if the note is about the type as a whole */
+    uint32_t index;     /* in the list that it left */
+    uint32_t older;     /* the next note in its hash bucket */
+    uint32_t next_hook; /* 0 is the type's own, the rest are observers */
+    uint32_t hook_count;
+    uint8_t flags;
+    uint8_t reason;
+} kin_note;
+
+typedef struct kin_journal {
+    KIN_ARRAY(kin_note) notes;
+    uint32_t *buckets;
+    size_t bucket_count;
+    size_t hashed;        /* how many of the notes are in the buckets */
+    uint32_t hook_caller; /* the depth of the operation whose hook is running; 0 for none */
+} kin_journal;
+
+typedef enum kin_edit_kind {
+    KIN_EDIT_SLOTS,
+    KIN_EDIT_TYPE,
+    KIN_EDIT_VALUE,
+    KIN_EDIT_BUFFER
+} kin_edit_kind;
+
+typedef struct kin_edit {
+    kin_edit_kind kind;
+    kin_scalar scalar;
+    uint32_t slot;
+    uint32_t count;
+    kin_typedef *type;
+    void *cell;
+    union {
+        kin_text text;
+        kin_object object;
+        kin_buffer *buffer;
+    } old;
+} kin_edit;
+
+typedef KIN_ARRAY(kin_edit) kin_edits;
+
+/* Entities that are dying, in the order in which they will die. */
+typedef struct kin_doomed {
+    kin_entity_array queue;
+    kin_entity_array stack; /* working space of kin_doom */
+    kin_map swept;          /* the dying entities whose links kin_deep_destroy has followed, with the type */
+    bool closing;
+} kin_doomed;
+
+#endif

@@ -1,0 +1,95 @@
+/* What a world holds for each type. */
+#ifndef KIN_WORLD_TYPE_STATE_H
+#define KIN_WORLD_TYPE_STATE_H
+
+#include "base/bitset.h"
+#include "base/map.h"
+#include "kin/unstable/kinds.h"
+#include "kin/unstable/stores.h"
+
+/* One declaration of a type; declaring it again makes another. */
+typedef struct kin_schema {
+    kin_type_info info;
+    kin_hooks hooks;
+    kin_migrate migrate;
+    uint64_t identity; /* a hash of the guid or name; sets of types are placed by it */
+    size_t block_size;
+    uint32_t *columns; /* by field: the offset of its column in a block */
+    bool owns_memory;  /* as `owns_values`, or its cells point to lists or buffers */
+    bool is_plain;     /* it holds no links and owns no memory */
+    bool owns_values;  /* some field is a string or an object */
+    bool keeps_lost_values;
+    bool scripted; /* a script declared it, so a script may declare it again */
+} kin_schema;
+
+typedef struct kin_observer_entry {
+    kin_observer id;
+    kin_hook on_add; /* all are NULL once it is taken off, until no hook is running */
+    kin_hook on_delete;
+    kin_hook on_load;
+    kin_hook on_unload;
+    void *context;
+} kin_observer_entry;
+
+/* The link rules in force, with defaults resolved. */
+typedef struct kin_rules {
+    struct kin_typedef *inverse;
+    kin_target_rule on_target_destroyed;
+    bool acyclic; /* declared on either side */
+    bool owns;
+    bool ordered;
+    bool waiting; /* for an inverse that is not declared yet */
+} kin_rules;
+
+typedef struct kin_typedef {
+    kin_store store; /* first, so that layout.stores leads here */
+    kin_type id;
+    bool withdrawn; /* first declared in a batch that was undone */
+    bool indexed;   /* `sources` is being kept */
+    bool hinted;    /* it has had a block in a chunk with hints */
+    kin_schema *schema;
+    kin_rules rules;
+    kin_bitset occupied; /* the chunks in which some entity has the type */
+    kin_map sources;     /* links without an inverse: target -> kin_list of its loaded holders, in no order */
+    KIN_ARRAY(kin_observer_entry) observers;
+    KIN_ARRAY(kin_field) fields; /* every handle that it has issued */
+    KIN_ARRAY(char *) field_names;
+} kin_typedef;
+
+/* Sorted by id. */
+typedef KIN_ARRAY(kin_typedef *) kin_type_array;
+
+/* What a batch of declarations replaced, so that it can be undone. */
+typedef struct kin_replaced {
+    kin_typedef *type;
+    kin_schema *schema; /* NULL if the type was new */
+    kin_block **blocks; /* by chunk; NULL unless the data migrated */
+    uint32_t block_count;
+} kin_replaced;
+
+typedef struct kin_types {
+    size_t store_capacity;
+    size_t column_capacity;
+    kin_map by_name; /* these three are for kin_types_search */
+    kin_map by_guid;
+    kin_map by_inverse;
+    kin_type_array links;    /* every link type */
+    kin_type_array watchers; /* those with a target rule and no inverse */
+    KIN_ARRAY(kin_replaced) replaced;
+    void (*settled)(void *context);
+    void *settled_context;
+    uint64_t last_observer;
+    uint32_t hooked_counts[2]; /* how many types have KIN_HOOKED_ADD, and KIN_HOOKED_DELETE */
+    bool declaring;
+    bool migrating;
+    bool observers_removed;
+} kin_types;
+
+static inline bool kin_is_link(const kin_typedef *type) {
+    return kin_kind_has(type->store.kind, KIN_HAS_TARGETS);
+}
+static inline const char *kin_name_of(const kin_typedef *type) {
+    return type->schema->info.name;
+}
+
+#endif

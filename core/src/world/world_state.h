@@ -1,0 +1,131 @@
+/* The state of a world, and the checks that need nothing else. */
+#ifndef KIN_WORLD_WORLD_STATE_H
+#define KIN_WORLD_WORLD_STATE_H
+
+#include "kin/unstable/world_layout.h"
+#include "world/change_state.h"
+#include "world/slot_state.h"
+
+/* What is built on top of storage keeps its state in a part, made on first use. They are freed in this order. */
+typedef enum kin_part_id {
+    KIN_PART_JOBS,
+    KIN_PART_SYSTEMS,
+    KIN_PART_COMMANDS,
+    KIN_PART_EVENTS,
+    KIN_PART_RESOURCES,
+    KIN_PART_TRANSFORMS,
+    KIN_PART_WARNINGS,
+    KIN_PART_COUNT
+} kin_part_id;
+
+typedef struct kin_part {
+    void *state;
+    kin_status (*close)(kin_world *world, void *state); /* optional; before the entities are destroyed */
+    void (*reset)(kin_world *world, void *state);       /* optional; after a load has replaced all entities */
+    void (*free)(kin_world *world, void *state);
+} kin_part;
+
+enum {
+    KIN_ERROR_SIZE = 768
+};
+
+struct kin_world {
+    kin_layout layout;
+    kin_memory memory;
+    uint64_t own_epoch;
+    uint32_t operation_depth;
+    bool hook_failed; /* in the innermost operation */
+    kin_slots slots;
+    kin_journal journal;
+    kin_edits edits;
+    kin_doomed doomed;
+    kin_types types;
+    kin_object_ops objects;
+    bool (*owns_object)(void *context, kin_object object); /* of kin_world_set_object_owner, or NULL */
+    uint32_t threads;                                      /* as asked for; 0 for the number of cores */
+    /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all, and clears that bit. */
+    void (*await)(kin_world *world, kin_type type, kin_access access);
+    size_t pending_jobs; /* scheduled, and not yet delivered */
+    kin_part parts[KIN_PART_COUNT];
+    kin_status error_status;
+    char error[KIN_ERROR_SIZE];
+    uint32_t hook_error_depth; /* of the operation whose first failure is in `hook_error`; 0 for none */
+    char hook_error[KIN_ERROR_SIZE];
+};
+
+_Static_assert(offsetof(kin_world, memory) == sizeof(kin_layout), "base/memory.c expects the memory here");
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define KIN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#else
+#define KIN_PRINTF(format_index)
+#endif
+
+/* Keeps a message for kin_world_error, and returns `status`. Main thread only. */
+kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) KIN_PRINTF(3);
+
+/*
+ * kin_fail for a status whose own text says enough. Returning it bare would leave the message of an earlier failure
+ * with that status standing.
+ */
+static inline kin_status kin_refuse(kin_world *world, kin_status status) {
+    if (world->error_status == status) world->error_status = KIN_OK;
+    return status;
+}
+
+/* NULL unless it is a declared type. */
+static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type) {
+    if (type == 0 || type > world->layout.type_count) return NULL;
+    kin_typedef *found = (kin_typedef *)world->layout.stores[type];
+    return found->withdrawn ? NULL : found;
+}
+
+/* Any number will do: one that is no field gives a column that is gone. */
+static inline const kin_column *kin_field_column(const kin_world *world, kin_field field) {
+    return &world->layout.columns[field <= world->layout.column_count ? field : 0];
+}
+
+static inline kin_chunk *kin_chunk_of(const kin_world *world, uint32_t slot) {
+    return world->slots.chunks.items[kin_slot_chunk(slot)];
+}
+
+/* kin_entity_status, inline. */
+static inline kin_status kin_status_of(const kin_world *world, kin_entity entity) {
+    uint32_t slot = kin_slot(entity);
+    if (slot >= world->layout.slot_count) return KIN_ERR_DEAD;
+    uint64_t flags = world->layout.states[slot] ^ (entity >> KIN_SLOT_BITS) << KIN_STATE_SHIFT;
+    if (flags == 0) return KIN_OK;
+    if (flags == KIN_STATE_DYING) return KIN_ERR_DYING;
+    return (flags & ~(uint64_t)KIN_STATE_DYING) == KIN_STATE_UNLOADED ? KIN_ERR_NOT_LOADED : KIN_ERR_DEAD;
+}
+
+/* KIN_OK for a dying entity too. */
+static inline kin_status kin_check_alive(const kin_world *world, kin_entity entity) {
+    kin_status status = kin_status_of(world, entity);
+    return status == KIN_ERR_DYING ? KIN_OK : status;
+}
+
+/* Before events or saved resources change: a save, a load or a migration may be reading them, and calling the host. */
+static inline kin_status kin_check_not_migrating(kin_world *world) {
+    if (!world->types.migrating) return KIN_OK;
+    return kin_fail(world, KIN_ERR_BUSY, "not allowed inside migrate, encode or decode, or during a save or load");
+}
+
+/* Before a cell is written in place. */
+static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
+    if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
+    if (world->layout.guard) kin_await(world, type, KIN_WRITE);
+    return KIN_OK;
+}
+
+/* Whether structure may change now; it waits for jobs. */
+static inline kin_status kin_begin_change(kin_world *world) {
+    return world->layout.frozen ? KIN_ERR_FROZEN : kin_begin_write(world, 0);
+}
+
+/* KIN_EXISTS and KIN_MISSING are no failures. */
+static inline bool kin_is_error(kin_status status) {
+    return status > KIN_MISSING;
+}
+
+#endif
