@@ -14,13 +14,13 @@ file(GLOB scalar_sources scalar/*.c)
 set_property(SOURCE ${scalar_sources} APPEND PROPERTY COMPILE_OPTIONS
              "$<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-fno-tree-slp-vectorize;-fno-math-errno>")
 
-# A folder with a part.c is a part of the binding, and the module opens each one.
+# These folders are the parts of the binding. The module opens those of equal `order` as they are listed here.
 set(generated ${PROJECT_BINARY_DIR}/generated)
-file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */part.c)
-list(TRANSFORM parts REPLACE "(.*)/part.c" " X(\\1)")
+set(parts bytecode collector commands events ffi jobs scalar reload snapshot systems tiers transform vector)
+list(TRANSFORM parts REPLACE "(.+)" " X(\\1)")
 list(JOIN parts "" parts)
 file(CONFIGURE OUTPUT ${generated}/kin_parts.h
-     CONTENT "/* Generated: the folders of bindings/ that have a part.c. */\n#define KIN_LUA_PARTS(X)${parts}\n")
+     CONTENT "/* Generated: the parts of the binding. */\n#define KIN_LUA_PARTS(X)${parts}\n")
 
 file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lua/kin/*.lua)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
@@ -73,7 +73,7 @@ function(kin_add_runtime runtime command)
   target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core $<$<BOOL:${WIN32}>:${library}>)
   target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
   if(UNIX AND NOT APPLE)
-    # lua/resident.c gives the reason.
+    # module/resident.c gives the reason.
     target_link_options(kin_native_${runtime} PRIVATE LINKER:-z,nodelete)
   endif()
   add_dependencies(runtime_${runtime} kin_native_${runtime})

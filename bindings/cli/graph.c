@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/inspect.h"
-#include "kin/unstable/kinds.h"
+#include "cli/subcommands.h"
 #include "kin/unstable/bits.h"
+#include "kin/unstable/kinds.h"
 
 static void print_block(kin_cli_file *file, const kin_image_type *type, const kin_image_block *block) {
     kin_image_rows rows = kin_image_rows_open(&type->record, block->data, block->rows, file->columns);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
+#include "cli/subcommands.h"
 #include "kin/unstable/bits.h"
 
 enum {
@@ -187,7 +187,8 @@ static uint32_t enter_chunk(const kin_image *image, type_cursor *cursors, const 
         const kin_image_type *type = cursor->type;
         if (cursor->next_block == type->block_count || type->blocks[cursor->next_block].chunk != chunk) continue;
         cursor->block = &type->blocks[cursor->next_block++];
-        cursor->rows = kin_image_rows_open(&type->record, cursor->block->data, cursor->block->rows, cursor->rows.columns);
+        cursor->rows =
+            kin_image_rows_open(&type->record, cursor->block->data, cursor->block->rows, cursor->rows.columns);
         cursor->holder = 0;
         present[count++] = cursor;
     }

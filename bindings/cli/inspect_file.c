@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/inspect.h"
+#include "cli/subcommands.h"
 
 void *kin_cli_allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);

@@ -1,5 +1,5 @@
 /* The `kin` command: help, the version, and the choice of a subcommand. */
-#include "cli/commands.h"
+#include "cli/subcommands.h"
 #include "kin/status.h"
 #include "lua/compat.h"
 

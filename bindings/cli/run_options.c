@@ -1,7 +1,7 @@
 /* Reads the command line of `kin run`. */
 #include "cli/run_options.h"
 
-#include "cli/commands.h"
+#include "cli/subcommands.h"
 #include "kin/jobs.h"
 
 #include <ctype.h>

@@ -5,7 +5,7 @@
 #ifndef KIN_COLLECTOR_COLLECTOR_H
 #define KIN_COLLECTOR_COLLECTOR_H
 
-#include "lua/binding.h"
+#include "lua/world_object.h"
 
 /* Reports how far the world has grown past its largest size so far. A steady world reports nothing. */
 void kin_collector_report_world(lua_State *L, kin_lua_world *world);

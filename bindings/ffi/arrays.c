@@ -1,5 +1,6 @@
 /* spawn_many's long arrays, moved by a trace, which makes no call for each item. */
 #include "ffi/ffi.h"
+#include "lua/world_object.h"
 
 enum {
     SHORTEST = 2048

@@ -1,5 +1,9 @@
 /* Feeds a walk's rows to the generated loops, a batch at a time. */
 #include "ffi/ffi.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
 
 void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows *rows, int capacity) {
     feed->batch.epoch = &kin_ffi_world_of(query->world)->anchor->epoch.stamp;

@@ -3,9 +3,13 @@
 #define KIN_FFI_FFI_H
 
 #include "ffi/shared.h"
-#include "lua/tier.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
 
-/* ---- Anchors and refs (refs.c) ---- */
+/* ---- Anchors and refs (cdata_refs.c) ---- */
 
 /*
  * What a cdata ref knows of its world. Nothing tells C when such a ref is gone, so an anchor lasts as long as the
@@ -159,7 +163,7 @@ int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buff
 double kin_ffi_list_call(const void *view, int call, double argument);
 int kin_ffi_buffer_call(const void *view, int call, double position);
 
-/* ---- Calls (calls.c) ---- */
+/* ---- Calls (world_calls.c) ---- */
 
 int kin_ffi_destroy(kin_ffi_key *key, double entity);
 int kin_ffi_resource(kin_ffi_key *key, const char *name, int length);
@@ -173,7 +177,7 @@ double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments);
 
 extern const luaL_Reg kin_ffi_call_functions[];
 
-/* ---- Command buffers (commands.c) ---- */
+/* ---- Command buffers (command_calls.c) ---- */
 
 int kin_ffi_record(void *buffer, int command, double entity, uint32_t type, double target);
 int kin_ffi_record_number(void *buffer, double entity, uint32_t field, double value);
@@ -263,7 +267,7 @@ void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules,
 /* Ends the refs that a guest has given out. Call it when a task starts or ends; it says whether traces may run next. */
 void kin_ffi_change_task(kin_lua_world *guest, bool is_traced);
 
-/* ---- The part (part.c) ---- */
+/* ---- The part (overlay.c) ---- */
 
 /* Sets `ffi` in the table at `native`, and files it for kin_ffi_push_callback. */
 void kin_ffi_open_glue(lua_State *L, int native);

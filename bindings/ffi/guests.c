@@ -1,6 +1,7 @@
 /* The overlay in a worker's state, which has no search path: it gets the main state's modules as one chunk of text. */
 #include "ffi/ffi.h"
-#include "lua/internals.h"
+#include "lua/errors.h"
+#include "lua/world_object.h"
 
 bool kin_ffi_push_modules(lua_State *L) {
     if (!kin_ffi_push_callback(L, "pack_modules")) return false;

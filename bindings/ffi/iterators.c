@@ -1,7 +1,11 @@
 /* q:iter with a step function that traces can inline. It moves the cursor of the binding's own, its fallback. */
-#include <string.h>
-
 #include "ffi/ffi.h"
+#include "lua/class.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+
+#include <string.h>
 
 enum {
     QUERY = 1,

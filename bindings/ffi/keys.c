@@ -1,7 +1,9 @@
 /* Keys: what a trace reads to find a type's or a field's cells without calling C. */
-#include <string.h>
-
 #include "ffi/ffi.h"
+#include "lua/handles.h"
+#include "lua/world_object.h"
+
+#include <string.h>
 
 #define MIRRORS(mirror, original, member)                                                                              \
     _Static_assert(offsetof(mirror, member) == offsetof(original, member), "shared.h must follow " #original)

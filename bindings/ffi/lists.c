@@ -1,6 +1,8 @@
 /* The methods of cdata list and buffer views. They take only a view whose list or buffer is there. */
 #include "ffi/ffi.h"
+#include "kin/buffer.h"
 #include "kin/link.h"
+#include "lua/world_object.h"
 
 #define NO_ANSWER (-1.0)
 

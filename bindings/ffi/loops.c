@@ -1,8 +1,13 @@
 /* The traced tier. Functions that share a loop would share its traces, so each prototype gets its own. */
-#include <math.h>
-
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
+
+#include <math.h>
 
 enum {
     MAX_EXTRAS = 7

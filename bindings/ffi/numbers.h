@@ -2,6 +2,8 @@
 #ifndef KIN_FFI_NUMBERS_H
 #define KIN_FFI_NUMBERS_H
 
+#include <math.h>
+
 #include "lua/values.h"
 
 typedef union kin_ffi_cell {

@@ -1,5 +1,5 @@
 /*
- * What C and LuaJIT's FFI both see. The compiler reads these declarations, and part.c hands their text to ffi.cdef.
+ * What C and LuaJIT's FFI both see. The compiler reads these declarations, and overlay.c hands their text to ffi.cdef.
  *
  * No call here can reach Lua, since a trace cannot be re-entered. Where one might, or where an error is due, it
  * changes nothing and answers KIN_FFI_DECLINED, and the overlay asks the C-API binding. Entities travel as doubles.

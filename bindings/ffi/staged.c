@@ -7,8 +7,20 @@
  * again.
  */
 #include "ffi/ffi.h"
+#include "kin/buffer.h"
 #include "kin/unstable/text.h"
-#include "lua/internals.h"
+#include "lua/access.h"
+#include "lua/cached_access.h"
+#include "lua/gateway.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
+#include "lua/parse.h"
+#include "lua/values.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+
+#include <string.h>
 
 /* The objects wait on the stage's stack, which must fit in the 35 slots of a new thread. */
 enum {

@@ -1,6 +1,9 @@
 /* What the Lua side of columns and views needs of the ordinary ones. A negative number stands for KIN_FFI_DECLINED. */
 #include "ffi/ffi.h"
-#include "lua/internals.h"
+#include "lua/class.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
+#include "queries/columns.h"
 
 /* All worlds share these metamethods, open or closed, with `compile` or without. */
 static bool is_overlaid(const kin_lua_world *world) {

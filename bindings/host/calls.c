@@ -1,6 +1,8 @@
 /* The host's calls on its world. Each goes through the Lua method of the same name, as a script's call would. */
-#include "host/internal.h"
+#include "host/host_object.h"
 #include "kin/unstable/platform.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
 
 #include <string.h>
 

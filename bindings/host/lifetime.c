@@ -1,7 +1,8 @@
 /* Making and freeing a host. */
-#include "host/internal.h"
+#include "host/host_object.h"
 #include "lua/time_limit.h"
-#include "scripts/scripts.h"
+#include "lua/world_object.h"
+#include "reload/reload.h"
 
 #include <stdlib.h>
 

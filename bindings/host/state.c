@@ -1,10 +1,12 @@
 /* Preparing a Lua state for kin, and entering it from C. */
 #include "host/state.h"
 
+#include <lualib.h>
+
 #include "host/embedded.h"
 #include "kin/host.h"
-
-#include <lualib.h>
+#include "lua/gateway.h"
+#include "module/module.h"
 
 typedef struct protected_call {
     kin_lua_body body;

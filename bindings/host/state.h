@@ -2,7 +2,7 @@
 #ifndef KIN_HOST_STATE_H
 #define KIN_HOST_STATE_H
 
-#include "lua/binding.h"
+#include "lua/gateway.h"
 
 /* Runs `body` protected and returns Lua's status. A failure leaves its error on the stack, but for this one: */
 #define KIN_STATE_STACK_FULL (-1)

@@ -1,11 +1,15 @@
 /* kin.array. Its numbers are outside Lua's heap, so that a pending job can keep them. */
 #include "jobs/array.h"
 
-#include "collector/collector.h"
-
-#include "lua/table_library.h"
-
 #include <stdlib.h>
+#include <string.h>
+
+#include "collector/collector.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/table_library.h"
+#include "lua/values.h"
 
 enum {
     MAX_LENGTH = INT32_MAX

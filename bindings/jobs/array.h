@@ -3,7 +3,7 @@
 #define KIN_JOBS_ARRAY_H
 
 #include "kin/jobs.h"
-#include "lua/values.h"
+#include "lua/class.h"
 
 /* Only the main thread touches the counts. */
 typedef struct kin_lua_numbers {

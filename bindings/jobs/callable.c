@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "lua/errors.h"
+
 static const char BINDER[] = "local call, self = ... return function(...) return call(self, ...) end";
 
 static bool is_lua_function(lua_State *L, int index) {

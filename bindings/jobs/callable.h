@@ -2,7 +2,7 @@
 #ifndef KIN_JOBS_CALLABLE_H
 #define KIN_JOBS_CALLABLE_H
 
-#include "lua/binding.h"
+#include "lua/compat.h"
 
 /*
  * Raises unless the value is a Lua function, or a table whose __call is one. It replaces such a table by a function

@@ -1,5 +1,8 @@
 /* Bytecode on its way from the main state to a worker's. */
 #include "jobs/parcel.h"
+#include "lua/errors.h"
+
+#include <string.h>
 
 static int count_bytes(lua_State *L, const void *bytes, size_t size, void *total) {
     (void)L, (void)bytes;

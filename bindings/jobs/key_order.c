@@ -4,9 +4,10 @@
  */
 #include "jobs/key_order.h"
 
-#include "lua/internals.h"
-
 #include <stdlib.h>
+#include <string.h>
+
+#include "lua/class.h"
 
 typedef enum rank {
     RANK_NUMBER,

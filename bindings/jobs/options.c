@@ -1,7 +1,13 @@
 /* Reading and checking a job's options. */
 #include "jobs/worker.h"
-
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
 #include "lua/inherit.h"
+#include "lua/world_object.h"
+
+#include <string.h>
 
 const char *const kin_lua_job_option_keys[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
                                                "after", "chunks", "min_per_thread", "strict", NULL};

@@ -2,7 +2,7 @@
 #ifndef KIN_JOBS_OPTIONS_H
 #define KIN_JOBS_OPTIONS_H
 
-#include "lua/binding.h"
+#include "lua/world_object.h"
 
 /* The most trailing arguments of a job. */
 enum {

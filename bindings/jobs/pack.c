@@ -1,10 +1,15 @@
 /* Packing a parcel. Nodes are filled in the order in which they are found, so depth costs no stack. */
+#include "commands/command_methods.h"
+#include "events/event_methods.h"
 #include "jobs/parcel.h"
-
-#include "commands/commands.h"
-#include "events/events.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     UPVALUE_BITS = 8

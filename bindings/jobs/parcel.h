@@ -2,8 +2,9 @@
 #ifndef KIN_JOBS_PARCEL_H
 #define KIN_JOBS_PARCEL_H
 
-#include "compile/compile.h"
 #include "jobs/array.h"
+#include "lua/world_object.h"
+#include "vector/job_program.h"
 
 typedef enum kin_lua_item_tag {
     KIN_ITEM_NIL,
@@ -96,7 +97,7 @@ const kin_lua_code *kin_lua_push_code(lua_State *L, int index);
 /* Pushes a function whose upvalues are yet to be set. */
 void kin_lua_load_code(lua_State *L, const char *bytes, size_t size);
 
-/* ---- What a lua_State that schedules jobs keeps (part.c) ---- */
+/* ---- What a lua_State that schedules jobs keeps (job_methods.c) ---- */
 
 /* The modules of kin.jobs that run in each worker's state. */
 typedef enum kin_lua_worker_module {

@@ -1,8 +1,17 @@
 /* From a function and its options to a job in the core. All that can raise comes before anything is owned. */
+#include "commands/command_methods.h"
 #include "jobs/worker.h"
-
-#include "commands/commands.h"
 #include "kin/unstable/allocation.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/handles.h"
+#include "lua/scratch.h"
+#include "lua/time_limit.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+
+#include <string.h>
 
 /* Waking a thread takes tens of microseconds, and handing out a piece about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;

@@ -2,10 +2,17 @@
  * Unpacking a parcel in a worker's state, and comparing the copies with it afterwards. Functions are loaded once for
  * each shape and then only given new upvalues, so LuaJIT keeps their traces.
  */
+#include "commands/command_methods.h"
+#include "events/event_methods.h"
 #include "jobs/worker.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
 
-#include "commands/commands.h"
-#include "events/events.h"
+#include <math.h>
+#include <string.h>
 
 /* Code that is reloaded leaves shapes behind. */
 enum {

@@ -1,14 +1,22 @@
 /* A worker's own lua_State: making it, and calling into it. */
 #include "jobs/worker.h"
 
+#include <lualib.h>
+#include <stdlib.h>
+
 #include "ffi/ffi.h"
 #include "jobs/array.h"
 #include "jobs/key_order.h"
-#include "lua/internals.h"
-#include "scripts/scripts.h"
-
-#include <lualib.h>
-#include <stdlib.h>
+#include "lua/access.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/parts.h"
+#include "lua/refs.h"
+#include "lua/time_limit.h"
+#include "lua/traceback.h"
+#include "lua/world_object.h"
+#include "methods/world_methods.h"
 
 _Static_assert(offsetof(kin_ffi_shared_array, scalar) == offsetof(kin_lua_shared_array, scalar) &&
                    offsetof(kin_ffi_shared_array, read_only) == offsetof(kin_lua_shared_array, read_only),
@@ -107,6 +115,7 @@ static int run_call(lua_State *L) {
 
 static void fill_slots(lua_State *L, kin_lua_worker *worker, int slots) {
     const kin_lua_workers *workers = worker->job->workers;
+    kin_lua_set_parts(L, workers->parts);
     open_sandbox(L, worker, slots);
     kin_lua_push_job_methods(L);
     worker->guest = kin_lua_push_guest(L, workers->core, workers->compile && !worker->borrowed, lua_gettop(L));

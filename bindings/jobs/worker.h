@@ -6,8 +6,12 @@
 #include "jobs/options.h"
 #include "jobs/parcel.h"
 #include "kin/unstable/tasks.h"
-#include "lua/access.h"
-#include "lua/time_limit.h"
+#include "lua/class.h"
+#include "lua/gateway.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
+#include "queries/columns.h"
+#include "queries/query_object.h"
 #include "tiers/tiers.h"
 
 /* What one thread has done for a job. */
@@ -67,7 +71,8 @@ typedef struct kin_lua_worker {
 struct kin_lua_workers {
     kin_lua_world *world;
     kin_world *core;
-    bool compile; /* the world's option */
+    const kin_lua_part *const *parts; /* the main state's */
+    bool compile;                     /* the world's option */
     uint32_t count;
     kin_lua_worker **workers; /* by thread, each made by its own */
     kin_lua_code *modules[KIN_MODULE_COUNT];
@@ -99,7 +104,7 @@ void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot);
 /* On LuaJIT, calls jit.on, jit.off or jit.flush in a worker's state. */
 void kin_lua_call_jit(lua_State *L, const char *name);
 
-/* A job's kin_task_fn (run.c). */
+/* A job's kin_task_fn (job_run.c). */
 kin_status kin_lua_run_task(void *context, kin_task *task);
 
 /* ---- Parcels (unpack.c) ---- */
@@ -113,7 +118,7 @@ const char *kin_lua_empty_proxies(lua_State *L);
 /* Raises if the job changed what was unpacked, or the standard library. */
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);
 
-/* ---- The world inside a job (world.c) ---- */
+/* ---- The world inside a job (job_world.c) ---- */
 
 /* Pushes a table of the world's methods, which raises for any other key. */
 void kin_lua_push_job_methods(lua_State *L);
@@ -136,7 +141,7 @@ extern const kin_lua_class kin_lua_job_class;
 const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *query, int function,
                                            const kin_lua_job_options *options);
 
-/* ---- The part (part.c) ---- */
+/* ---- The part (job_methods.c) ---- */
 
 /* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
 void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job);

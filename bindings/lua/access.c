@@ -1,14 +1,19 @@
 /* Where the main thread and a job differ: the first waits and calls the core, and the second calls its task. */
 #include "lua/access.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "kin/buffer.h"
 #include "kin/entity.h"
 #include "kin/unstable/tasks.h"
 #include "kin/unstable/text.h"
-#include "lua/internals.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/handles.h"
 #include "lua/overwritten.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "lua/refs.h"
+#include "lua/world_object.h"
 
 /* The guard of a closed world, and of a worker, which must not read the one that the main thread changes. */
 static const uint32_t always_guarded = 1;

@@ -6,7 +6,9 @@
 #define KIN_LUA_ACCESS_H
 
 #include "kin/unstable/permits.h"
-#include "lua/types.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
 
 /* ---- Asking. These never raise, wait or allocate, and they take a closed world too. ---- */
 
@@ -59,9 +61,6 @@ kin_block *kin_lua_check_block(lua_State *L, const kin_lua_handle *handle, kin_e
  */
 bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, int index);
 bool kin_lua_store_text(lua_State *L, const kin_lua_handle *handle, kin_text *cell, int index);
-
-/* Does world:set(entity, handle, value); in a job, only for data that the entity has. It may push values. */
-void kin_lua_store(lua_State *L, const kin_lua_handle *handle, kin_entity entity, int index);
 
 /* ---- Writing through the core. Each raises if it fails. ---- */
 

@@ -1,8 +1,12 @@
 /* Checking plain arguments and tables of options. */
-#include <stdio.h>
+#include "lua/arguments.h"
 
+#include <stdio.h>
+#include <string.h>
+
+#include "lua/errors.h"
+#include "lua/handles.h"
 #include "lua/inherit.h"
-#include "lua/internals.h"
 
 int64_t kin_lua_check_integer(lua_State *L, int index, const char *what, int64_t min, int64_t max) {
     int64_t value;
@@ -64,25 +68,26 @@ size_t kin_lua_array_length(lua_State *L, int index) {
 }
 
 /* Raises unless the key below the top of the stack is a known one. */
-static void check_key(lua_State *L, const char *const *keys, const char *(*more)(size_t)) {
+static void check_key(lua_State *L, const char *const *keys, const char *(*more)(lua_State *, size_t)) {
     if (lua_type(L, -2) != LUA_TSTRING) kin_lua_error(L, "unknown option %s", kin_lua_describe(L, -2));
     size_t length;
     const char *name = lua_tolstring(L, -2, &length);
     if (strlen(name) == length) {
         for (const char *const *key = keys; *key; key++)
             if (strcmp(name, *key) == 0) return;
-        for (size_t i = 0; more && more(i); i++)
-            if (strcmp(name, more(i)) == 0) return;
+        for (size_t i = 0; more && more(L, i); i++)
+            if (strcmp(name, more(L, i)) == 0) return;
     }
     kin_lua_guess guess = {.name = name};
     for (; *keys; keys++)
         kin_lua_guess_offer(&guess, *keys);
-    for (size_t i = 0; more && more(i); i++)
-        kin_lua_guess_offer(&guess, more(i));
+    for (size_t i = 0; more && more(L, i); i++)
+        kin_lua_guess_offer(&guess, more(L, i));
     kin_lua_error(L, "unknown option '%s'%s", name, guess.hint);
 }
 
-bool kin_lua_check_more_options(lua_State *L, int index, const char *const *keys, const char *(*more)(size_t)) {
+bool kin_lua_check_more_options(lua_State *L, int index, const char *const *keys,
+                                const char *(*more)(lua_State *, size_t)) {
     if (lua_isnoneornil(L, index)) return false;
     if (!lua_istable(L, index)) kin_lua_expected(L, index, "a table of options");
     index = lua_absindex(L, index);

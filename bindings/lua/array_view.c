@@ -1,7 +1,13 @@
 /* What a fixed array field reads as: its numbers in place, bounds checked. */
-#include "lua/internals.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/handles.h"
 #include "lua/overwritten.h"
+#include "lua/push.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
 #include "lua/table_library.h"
+#include "lua/values.h"
 
 typedef struct array_view {
     kin_lua_ref ref;

@@ -1,6 +1,14 @@
 /* The view of one entity's buffer. */
-#include "lua/internals.h"
+#include "kin/buffer.h"
+#include "lua/access.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
 #include "lua/overwritten.h"
+#include "lua/parse.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
 #include "lua/table_library.h"
 
 static const kin_lua_ref *check_self(lua_State *L, kin_access access) {

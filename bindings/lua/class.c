@@ -1,7 +1,12 @@
 /* Classes of userdata. A metatable holds its class's name under the class's address, which no script can forge. */
-#include <stdio.h>
+#include "lua/class.h"
 
-#include "lua/internals.h"
+#include <stdio.h>
+#include <string.h>
+
+#include "lua/errors.h"
+#include "lua/vault.h"
+#include "lua/world_object.h"
 
 /* Under this key the metatable of any class holds its name. */
 static const char name_key = 0;

@@ -1,9 +1,16 @@
 /* Raising errors that say where, in what call, and what was probably meant. */
+#include "lua/errors.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "lua/internals.h"
+#include "lua/class.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
 
 enum {
     MESSAGE_SIZE = 2048,

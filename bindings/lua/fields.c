@@ -1,8 +1,15 @@
 /* Declarations of fields, such as { x = "f32", m = "f32[16]" }: reading them, and writing them back. */
-#include <stdlib.h>
-
+#include "lua/arguments.h"
+#include "lua/errors.h"
 #include "lua/inherit.h"
-#include "lua/internals.h"
+#include "lua/parse.h"
+#include "lua/push.h"
+#include "lua/scratch.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 /* The number in "[16]", or 0 if that is not what the text holds or it is too large. */
 static uint32_t read_length(const char *text, const char *end) {

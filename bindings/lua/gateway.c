@@ -1,8 +1,14 @@
 /* The one way from the core into Lua, and what becomes of the errors raised there. */
+#include "lua/gateway.h"
+
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "lua/internals.h"
+#include "lua/errors.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 enum {
     MAX_REPORT = 1024

@@ -1,7 +1,16 @@
 /* The handles of types and fields, and finding them from what a script passes. */
-#include <stdlib.h>
+#include "lua/handles.h"
 
-#include "lua/internals.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "lua/cached_access.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handle_cache.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 enum {
     FIRST_CACHE_SIZE = 64

@@ -1,7 +1,14 @@
 /* Plain copies of tables that inherit through __index, so that the rest of the binding can read every table raw. */
 #include "lua/inherit.h"
 
-#include "lua/internals.h"
+#include <string.h>
+
+#include "lua/arguments.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/push.h"
+#include "lua/scratch.h"
+#include "lua/world_object.h"
 
 enum {
     MAX_ANCESTORS = 100

@@ -2,7 +2,7 @@
 #ifndef KIN_LUA_INHERIT_H
 #define KIN_LUA_INHERIT_H
 
-#include "lua/values.h"
+#include "lua/scratch.h"
 
 /* Tells whether the value is a table with a metatable. Looking in that for __index could run a finalizer. */
 static inline bool kin_lua_inherits(lua_State *L, int index) {

@@ -1,6 +1,14 @@
 /* The view of one entity's list of links. */
+#include "kin/link.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
 #include "lua/inherit.h"
-#include "lua/internals.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
 
 /* A view whose entity is alive, taken apart for the core's calls. */
 typedef struct list {

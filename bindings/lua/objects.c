@@ -7,10 +7,18 @@
  * to stop the collector, and restarting it begins a cycle. So the stock is filled between frames, and otherwise in
  * batches that grow with Lua's heap.
  */
+#include "lua/objects.h"
+
 #include <limits.h>
 
 #include "kin/unstable/object_owner.h"
-#include "lua/internals.h"
+#include "lua/access.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/scratch.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 /*
  * A handle is this tag, a loan and a number, from the top bits down. The tag sets it apart from a C host's handles. The

@@ -5,9 +5,19 @@
  */
 #include "lua/overwritten.h"
 
-#include "lua/internals.h"
-
 #include <stdlib.h>
+#include <string.h>
+
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
+#include "lua/push.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 enum {
     FIRST_PLACE_COUNT = 16,

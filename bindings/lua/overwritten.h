@@ -7,7 +7,9 @@
 #ifndef KIN_LUA_OVERWRITTEN_H
 #define KIN_LUA_OVERWRITTEN_H
 
-#include "lua/values.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
+#include "lua/world_object.h"
 
 /*
  * Pushes the metatable for a ref to a buffer's record that has an `any` field. The objects of overwritten records hang

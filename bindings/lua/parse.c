@@ -1,10 +1,25 @@
 /* From Lua values to cells, records, and the kin_value lists that the core stores. */
+#include "lua/parse.h"
+
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "lua/arguments.h"
+#include "lua/cached_access.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
 #include "lua/inherit.h"
-#include "lua/internals.h"
+#include "lua/objects.h"
 #include "lua/overwritten.h"
+#include "lua/push.h"
+#include "lua/refs.h"
+#include "lua/scratch.h"
+#include "lua/values.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 enum {
     FIRST_VALUE_CAPACITY = 8,

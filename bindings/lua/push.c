@@ -2,9 +2,16 @@
  * From cells and records to Lua values. Allocating in Lua may run a finalizer that changes the source, so each source
  * is first copied to a stage: on the C stack if it is small, and otherwise from malloc.
  */
-#include "lua/internals.h"
+#include "lua/push.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/objects.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
 
 enum {
     STAGE_SIZE = 2048

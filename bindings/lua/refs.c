@@ -1,6 +1,24 @@
 /* Refs: a component on an entity, or a record in its buffer, read and written in place. */
-#include "lua/internals.h"
+#include "lua/refs.h"
+
+#include <string.h>
+
+#include "lua/access.h"
+#include "lua/arguments.h"
+#include "lua/cached_access.h"
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
 #include "lua/overwritten.h"
+#include "lua/parse.h"
+#include "lua/parts.h"
+#include "lua/push.h"
+#include "lua/scratch.h"
+#include "lua/values.h"
+#include "lua/vault.h"
+#include "lua/world_object.h"
 
 bool kin_lua_has_objects(const kin_lua_handle *type) {
     const kin_type_info *info = type->world->core ? kin_type_describe(type->world->core, type->type) : NULL;
@@ -40,9 +58,8 @@ bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
         *ref = *own;
         return true;
     }
-    int type = lua_type(L, index);
-    if (type != LUA_TUSERDATA && type <= LUA_TTHREAD) return false;
-    for (const kin_lua_part *const *part = kin_lua_parts; *part; part++)
+    if (lua_type(L, index) <= LUA_TTHREAD) return false;
+    for (const kin_lua_part *const *part = kin_lua_parts_of(L); *part; part++)
         if ((*part)->to_ref && (*part)->to_ref(L, lua_absindex(L, index), ref)) return true;
     return false;
 }

@@ -1,8 +1,56 @@
-/* What the classes of refs and views share among themselves, and with the tiers that have refs of their own. */
+/* Refs and views: what their classes share among themselves, and with the tiers. */
 #ifndef KIN_LUA_REFS_H
 #define KIN_LUA_REFS_H
 
-#include "lua/values.h"
+#include "lua/class.h"
+#include "lua/handles.h"
+#include "lua/scratch.h"
+#include "lua/world_object.h"
+
+/* A component on an entity, or one record of its buffer. It is checked at each use. */
+struct kin_lua_ref {
+    const kin_lua_handle *type;
+    kin_entity entity;
+    uint32_t era;
+    uint32_t position; /* in a buffer, from 0 */
+    bool read_only;
+    uint64_t stamp; /* the access's `assignments` when it was taken, or 0 for now */
+};
+
+/* Returns a ref or view as of now. The world must be open. */
+static inline kin_lua_ref kin_lua_ref_to(const kin_lua_handle *type, kin_entity entity, bool read_only) {
+    return (kin_lua_ref){.type = type,
+                         .entity = entity,
+                         .era = kin_layout_of(type->world->core)->era,
+                         .read_only = read_only,
+                         .stamp = type->world->access.assignments};
+}
+
+/* Tells whether no load, and no end of a job, has come since it was taken. The world must be open. */
+static inline bool kin_lua_is_fresh(const kin_lua_ref *ref) {
+    const kin_lua_world *world = ref->type->world;
+    return ref->era == kin_layout_of(world->core)->era && ref->stamp - 1 >= world->access.ended;
+}
+
+static inline bool kin_lua_same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
+    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
+}
+
+/* Pushes a new ref, or a view if the type is a buffer or a list. A walk may re-aim it by setting `entity`. */
+kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only);
+
+/* Copies out a ref of any world, the parts' own refs included. False for anything else, views too. */
+bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref);
+
+/* A field of the ref in place, after waiting for jobs. It raises if the ref has ended or cannot be written. */
+void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access);
+
+/* What indexing the ref does, with the key at `key`; also for parts that have refs of their own. */
+void kin_lua_ref_get(lua_State *L, const kin_lua_ref *ref, int key);
+void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value);
+
+/* Pushes what world:get(entity, handle) returns. */
+void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only);
 
 extern const kin_lua_class kin_lua_ref_class, kin_lua_array_class, kin_lua_buffer_class, kin_lua_list_class;
 
@@ -57,5 +105,7 @@ void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref);
 void kin_lua_push_array_copy(lua_State *L, int index);
 void kin_lua_push_buffer_copy(lua_State *L, const kin_lua_ref *view);
 void kin_lua_push_targets(lua_State *L, const kin_lua_handle *type, kin_entity entity);
+
+extern const luaL_Reg kin_lua_ref_functions[];
 
 #endif

@@ -1,5 +1,11 @@
 /* Memory for what one call parses. It is the C stack's or the collector's, so an error leaks none. */
-#include "lua/internals.h"
+#include "lua/scratch.h"
+
+#include <string.h>
+
+#include "lua/errors.h"
+#include "lua/vault.h"
+#include "lua/world_object.h"
 
 enum {
     BLOCK_SIZE = 4096,

@@ -3,7 +3,10 @@
  * that nothing re-aims never changes, so a world keeps those that it has made, up to a limit, and hands them out again.
  * It keeps them strongly, since a generational collector would empty a weak table before the next frame.
  */
-#include "lua/internals.h"
+#include "lua/refs.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
 
 enum {
     MAX_KEPT = 1 << 16,

@@ -3,6 +3,8 @@
 
 #include <lualib.h>
 
+#include "lua/errors.h"
+
 static lua_CFunction find_caller(lua_State *L) {
     lua_Debug frame;
     if (KIN_LUAJIT || !lua_getstack(L, 1, &frame)) return NULL;

@@ -2,7 +2,7 @@
 #ifndef KIN_LUA_TABLE_LIBRARY_H
 #define KIN_LUA_TABLE_LIBRARY_H
 
-#include "lua/binding.h"
+#include "lua/compat.h"
 
 enum {
     KIN_LUA_TABLE_INSERT = 1,

@@ -1,9 +1,12 @@
 /* The watchdog behind `time_limit`, and the debug hook that stops a run which is overdue. */
 #include "lua/time_limit.h"
 
-#include "kin/unstable/platform.h"
-
 #include <stdlib.h>
+
+#include "kin/unstable/platform.h"
+#include "lua/arguments.h"
+#include "lua/errors.h"
+#include "lua/world_object.h"
 
 /* Runs are timed in ticks of the watchdog, so they read no clock, and a process that was suspended is not late. */
 enum {

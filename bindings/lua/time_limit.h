@@ -6,7 +6,7 @@
 #ifndef KIN_LUA_TIME_LIMIT_H
 #define KIN_LUA_TIME_LIMIT_H
 
-#include "lua/binding.h"
+#include "lua/world_object.h"
 
 /* Whether a debug hook other than the time limit's is set. Fast paths must then leave the work to the interpreter. */
 bool kin_lua_user_hook_is_set(lua_State *L);

@@ -2,8 +2,13 @@
 #include "scalar/scalar_tier.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "lua/time_limit.h"
+#include "lua/vault.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
 #include "scalar/vm_ops.h"
 
 /* What `open` leaves on the stack. */

@@ -2,7 +2,7 @@
 #ifndef KIN_SCALAR_SCALAR_TIER_H
 #define KIN_SCALAR_SCALAR_TIER_H
 
-#include "lua/tier.h"
+#include "queries/tier.h"
 
 extern const kin_tier kin_scalar_tier;
 

@@ -1,5 +1,13 @@
 /* A world's programs, their constants, and what each function that they call has turned out to be. */
+#include "lua/class.h"
+#include "lua/errors.h"
+#include "lua/parts.h"
+#include "lua/push.h"
+#include "lua/vault.h"
+#include "lua/world_object.h"
 #include "scalar/vm_ops.h"
+
+#include <string.h>
 
 enum {
     POOL = 1, /* in the part's table */
@@ -47,7 +55,7 @@ void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee) {
 }
 
 static uint32_t classify_c_function(lua_State *L, const kin_dialect *dialect, int function) {
-    const uintptr_t identity = kin_function_identity(dialect, L, function);
+    const uintptr_t identity = kin_dialect_identity(dialect, L, function);
     for (uint32_t builtin = 0; identity && builtin < KIN_BUILTIN_COUNT; builtin++)
         if (dialect->identities[builtin] == identity && kin_vm_builtins[1 + builtin]) return 1 + builtin;
     for (uint32_t i = 0; i < dialect->stack_reader_count; i++)
@@ -63,7 +71,7 @@ static uint32_t classify_lua_function(lua_State *L, kin_vm_cache *cache, int poo
     if (kin_lua_is_hidden(L, info.source)) return KIN_VM_CALLEE_FOREIGN;
     (void)lua_rawgeti(L, pool, KIN_VM_POOL_PROGRAMS);
     const int programs = lua_gettop(L);
-    const kin_prototype *prototype = kin_push_prototype(L, cache->world, function);
+    const kin_prototype *prototype = kin_prototype_push(L, cache->world, function);
     lua_pushvalue(L, -1);
     if (lua_rawget(L, programs) == LUA_TNUMBER) return (uint32_t)lua_tointeger(L, -1);
 

@@ -46,7 +46,7 @@ kin_vm_op *kin_vm_store_captured(kin_vm *vm, kin_vm_op *op) {
 }
 
 /* Returns the register that gives a new closure's upvalue its first value, or NULL if that upvalue exists already. */
-static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_operand captured) {
+static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_code_operand captured) {
     kin_vm_value *variable = vm->frame->base + captured.index;
     if (captured.kind != KIN_OPERAND_REGISTER || link_of(vm, variable)->upvalue) return NULL;
     /* A local function captures its own register, which holds nothing yet and is stored next. */
@@ -55,9 +55,9 @@ static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_operand
 }
 
 /* Makes each upvalue of the closure the variable that the source names. */
-static void share_upvalues(kin_vm *vm, const kin_child *child, const kin_vm_value *closure, int parent) {
+static void share_upvalues(kin_vm *vm, const kin_code_child *child, const kin_vm_value *closure, int parent) {
     for (int32_t i = 0; i < child->capture_count; i++) {
-        const kin_operand captured = kin_vm_capture(child, i);
+        const kin_code_operand captured = kin_vm_capture(child, i);
         const int32_t index = (int32_t)(vm->frame->base - vm->registers) + captured.index;
         if (captured.kind == KIN_OPERAND_UPVALUE) {
             lua_upvaluejoin(vm->L, kin_vm_slot(closure), i + 1, parent, captured.index + 1);
@@ -75,7 +75,7 @@ kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     lua_State *L = vm->L;
     const kin_bytecode *code = vm->frame->program->code;
-    const kin_child *child = &code->children[op->count];
+    const kin_code_child *child = &code->children[op->count];
     for (int32_t i = 0; i < child->capture_count; i++) {
         kin_vm_value *variable = fresh_variable(vm, op, kin_vm_capture(child, i));
         if (variable) kin_vm_materialise(vm, variable);

@@ -1,6 +1,9 @@
 /* The machine's loop. It does the usual case of each op itself, and leaves the others to the functions of vm_ops.h. */
+#include "lua/cached_access.h"
 #include "lua/time_limit.h"
 #include "scalar/vm_path.h"
+
+#include <math.h>
 
 #define REGISTER(member) kin_vm_at(base, op->member)
 #define OPERAND(member) kin_vm_at(op->member < 0 ? (void *)op : (void *)base, op->member)

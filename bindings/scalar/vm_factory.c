@@ -4,6 +4,8 @@
  */
 #include "scalar/vm_ops.h"
 
+#include <string.h>
+
 enum {
     OWN_BYTES = 64 /* the most that the factory's own part takes */
 };
@@ -20,13 +22,13 @@ static char *put(writer *out, const void *bytes, size_t size) {
 #define PUT_BYTES(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof(const uint8_t[]){__VA_ARGS__})
 
 /* Returns where the copy lists its upvalues. */
-static char *put_child(writer *out, const kin_child *child) {
+static char *put_child(writer *out, const kin_code_child *child) {
     return put(out, child->bytes.bytes, child->bytes.length) + (child->captures - child->bytes.bytes);
 }
 
 #if KIN_LUAJIT
 
-static void write_factory(writer *out, const kin_bytecode *parent, const kin_child *child, uint32_t line) {
+static void write_factory(writer *out, const kin_bytecode *parent, const kin_code_child *child, uint32_t line) {
     enum {
         STRIPPED = 2, /* a flag of the dump, in its fifth byte */
         HAS_CHILD = 1,
@@ -60,7 +62,7 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_chi
 
 #else
 
-static void write_factory(writer *out, const kin_bytecode *parent, const kin_child *child, uint32_t line) {
+static void write_factory(writer *out, const kin_bytecode *parent, const kin_code_child *child, uint32_t line) {
     enum {
         UPVALUE_COUNT_AT = 31,
         SIZE = 0x80, /* marks the last byte of a size */
@@ -88,7 +90,7 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_chi
 
 #endif
 
-void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_child *child, int32_t line) {
+void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_code_child *child, int32_t line) {
     char *dump = lua_newuserdatauv(L, parent->header.length + child->bytes.length + OWN_BYTES, 0);
     writer out = {dump};
     write_factory(&out, parent, child, (uint32_t)line);

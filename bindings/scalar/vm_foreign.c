@@ -4,11 +4,12 @@
  * interpreter's. Only a plain C function is called without links, since engine calls are frequent, and its error gets
  * them afterwards.
  */
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "lua/time_limit.h"
 #include "scalar/vm_ops.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Pushes the links of the frames below `end`, and returns how many those are. */
 static int push_links(kin_vm *vm, const kin_vm_frame *end, bool returns_all) {

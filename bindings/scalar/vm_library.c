@@ -1,6 +1,8 @@
 /* The functions of the standard library that the machine does itself, for the arguments that cannot make them raise. */
 #include "scalar/vm_ops.h"
 
+#include <math.h>
+
 static int32_t give(kin_vm_value *arguments, const kin_vm_value *value) {
     kin_vm_copy(&arguments[-1], value);
     return 1;

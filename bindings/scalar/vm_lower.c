@@ -34,7 +34,7 @@ static int32_t register_offset(int32_t index) {
 }
 
 /* Gives the op a constant of its own, and returns the offset. */
-static int32_t add_constant(lowering *self, const kin_vm_op *op, const kin_constant *constant) {
+static int32_t add_constant(lowering *self, const kin_vm_op *op, const kin_code_constant *constant) {
     const int32_t index = self->constant_count++;
     if (!self->program) return -1;
     kin_vm_value *value = (kin_vm_value *)(void *)(self->program + 1) + index;
@@ -48,21 +48,24 @@ static int32_t add_constant(lowering *self, const kin_vm_op *op, const kin_const
     return (int32_t)((char *)value - (const char *)op);
 }
 
-static int32_t operand_offset(lowering *self, const kin_vm_op *op, kin_operand operand) {
-    kin_constant constant = {.kind = KIN_CONSTANT_NIL, .value.integer = operand.index};
+static int32_t operand_offset(lowering *self, const kin_vm_op *op, kin_code_operand operand) {
+    kin_code_constant constant = {.kind = KIN_CONSTANT_NIL, .value.integer = operand.index};
     switch (operand.kind) {
     case KIN_OPERAND_NONE: return 0;
     case KIN_OPERAND_REGISTER: return register_offset(operand.index);
     case KIN_OPERAND_CONSTANT: constant = self->code->constants[operand.index]; break;
     case KIN_OPERAND_INTEGER: constant.kind = KIN_CONSTANT_INTEGER; break;
     case KIN_OPERAND_BOOLEAN: constant.kind = KIN_CONSTANT_BOOLEAN; break;
-    case KIN_OPERAND_REAL: constant = (kin_constant){.kind = KIN_CONSTANT_REAL, .value.real = operand.index}; break;
+    case KIN_OPERAND_REAL:
+        constant = (kin_code_constant){.kind = KIN_CONSTANT_REAL, .value.real = operand.index};
+        break;
     default: break;
     }
     return add_constant(self, op, &constant);
 }
 
-static kin_vm_op *emit_operation(lowering *self, kin_vm_code code, kin_operand a, kin_operand b, kin_operand c) {
+static kin_vm_op *emit_operation(lowering *self, kin_vm_code code, kin_code_operand a, kin_code_operand b,
+                                 kin_code_operand c) {
     kin_vm_op *op = emit(self, code);
     op->a = operand_offset(self, op, a);
     op->b = operand_offset(self, op, b);
@@ -70,7 +73,7 @@ static kin_vm_op *emit_operation(lowering *self, kin_vm_code code, kin_operand a
     return op;
 }
 
-static kin_vm_op *emit_like(lowering *self, kin_vm_code code, const kin_instruction *instruction) {
+static kin_vm_op *emit_like(lowering *self, kin_vm_code code, const kin_code_instruction *instruction) {
     kin_vm_op *op = emit_operation(self, code, instruction->a, instruction->b, instruction->c);
     op->count = instruction->count;
     op->results = instruction->results;
@@ -92,8 +95,8 @@ static void aim(lowering *self, kin_vm_op *op, int32_t pc) {
 
 /* ---- Upvalues and captured registers ---- */
 
-static void emit_upvalue(lowering *self, kin_vm_code code, kin_operand upvalue, kin_operand value) {
-    const kin_operand none = {0};
+static void emit_upvalue(lowering *self, kin_vm_code code, kin_code_operand upvalue, kin_code_operand value) {
+    const kin_code_operand none = {0};
     kin_vm_op *op = emit_operation(self, code, value, none, none);
     op->count = upvalue.kind == KIN_OPERAND_GLOBALS ? KIN_VM_GLOBALS : upvalue.index;
     /* Functions that share a variable have one name for it. Stripped ones have none, so see kin_vm_set_upvalue. */
@@ -102,14 +105,14 @@ static void emit_upvalue(lowering *self, kin_vm_code code, kin_operand upvalue, 
 }
 
 /* Loads an indexed upvalue into a scratch register. */
-static kin_operand in_register(lowering *self, kin_operand operand) {
+static kin_code_operand in_register(lowering *self, kin_code_operand operand) {
     if (operand.kind != KIN_OPERAND_UPVALUE && operand.kind != KIN_OPERAND_GLOBALS) return operand;
-    const kin_operand scratch = kin_register(self->code->register_count);
+    const kin_code_operand scratch = kin_code_register(self->code->register_count);
     emit_upvalue(self, KIN_VM_GET_UPVALUE, operand, scratch);
     return scratch;
 }
 
-static void emit_if_captured(lowering *self, kin_vm_code code, kin_operand first, int32_t count) {
+static void emit_if_captured(lowering *self, kin_vm_code code, kin_code_operand first, int32_t count) {
     for (int32_t i = first.index; first.kind == KIN_OPERAND_REGISTER && i < first.index + count; i++)
         if (i < MAX_REGISTERS && self->is_captured[i]) emit(self, code)->a = register_offset(i);
 }
@@ -129,16 +132,16 @@ static void specialise_key(const lowering *self, kin_vm_op *op, int32_t key, kin
     op->bucket = kin_vm_bucket(constant->address);
 }
 
-static void emit_get(lowering *self, kin_operand a, kin_operand object, kin_operand key) {
+static void emit_get(lowering *self, kin_code_operand a, kin_code_operand object, kin_code_operand key) {
     kin_vm_op *op = emit_operation(self, KIN_VM_GET, a, in_register(self, object), key);
     specialise_key(self, op, op->c, KIN_VM_GET_FIELD);
 }
 
-static void emit_method(lowering *self, const kin_instruction *instruction) {
+static void emit_method(lowering *self, const kin_code_instruction *instruction) {
     enum {
         SURELY_INTERNED = 32 /* the length up to which every Lua interns strings */
     };
-    const kin_operand none = {0}, object = kin_register(instruction->a.index + 1), key = instruction->c;
+    const kin_code_operand none = {0}, object = kin_code_register(instruction->a.index + 1), key = instruction->c;
     const bool is_one_op =
         key.kind == KIN_OPERAND_CONSTANT && self->code->constants[key.index].text.length <= SURELY_INTERNED;
     if (!is_one_op) emit_operation(self, KIN_VM_MOVE, object, instruction->b, none);
@@ -151,13 +154,14 @@ static void emit_method(lowering *self, const kin_instruction *instruction) {
  * A dump leaves out a template's last items if they are nil or not constants, so this looks for where they are set. The
  * constructor has ended by the time that another variable comes into scope.
  */
-static int32_t count_constructor_items(const lowering *self, const kin_instruction *constructor, int32_t count) {
+static int32_t count_constructor_items(const lowering *self, const kin_code_instruction *constructor, int32_t count) {
     const kin_bytecode *code = self->code;
     int32_t end = self->pc + MAX_CONSTRUCTOR_LENGTH < code->instruction_count ? self->pc + MAX_CONSTRUCTOR_LENGTH
                                                                               : code->instruction_count;
-    for (const kin_variable *at = code->variables; at < code->variables + code->variable_count && at->start < end; at++)
+    for (const kin_code_variable *at = code->variables; at < code->variables + code->variable_count && at->start < end;
+         at++)
         if (at->start > self->pc) end = at->start;
-    for (const kin_instruction *at = constructor + 1; at < code->instructions + end; at++) {
+    for (const kin_code_instruction *at = constructor + 1; at < code->instructions + end; at++) {
         if (at->a.kind != KIN_OPERAND_REGISTER || at->a.index > constructor->a.index) continue;
         if (at->opcode != KIN_CODE_SET || at->a.index < constructor->a.index) break;
         if (at->b.kind == KIN_OPERAND_INTEGER && at->b.index > count && at->b.index <= count + MAX_NIL_ITEMS + 1)
@@ -166,13 +170,13 @@ static int32_t count_constructor_items(const lowering *self, const kin_instructi
     return count;
 }
 
-static void emit_template(lowering *self, const kin_instruction *instruction) {
-    kin_template_reader entries = kin_template_open(self->code->constants[instruction->b.index].text);
+static void emit_template(lowering *self, const kin_code_instruction *instruction) {
+    kin_code_template_reader entries = kin_code_template_open(self->code->constants[instruction->b.index].text);
     kin_vm_op *op = emit(self, KIN_VM_NEW_TABLE);
     op->a = register_offset(instruction->a.index);
     op->count = count_constructor_items(self, instruction, entries.item_count ? entries.item_count - 1 : 0);
     op->results = entries.field_count;
-    for (kin_constant key, value; kin_template_next(&entries, &key, &value);) {
+    for (kin_code_constant key, value; kin_code_template_next(&entries, &key, &value);) {
         if (value.kind == KIN_CONSTANT_NIL) continue;
         op = emit(self, KIN_VM_SET);
         op->a = register_offset(instruction->a.index);
@@ -194,7 +198,7 @@ static void specialise_operands(kin_vm_op *op) {
     }
 }
 
-static kin_vm_op *emit_operator(lowering *self, const kin_instruction *instruction) {
+static kin_vm_op *emit_operator(lowering *self, const kin_code_instruction *instruction) {
     static const uint8_t codes[KIN_CODE_UNKNOWN] = {
         [KIN_CODE_ADD] = KIN_VM_ADD,           [KIN_CODE_SUBTRACT] = KIN_VM_SUBTRACT,
         [KIN_CODE_MULTIPLY] = KIN_VM_MULTIPLY, [KIN_CODE_DIVIDE] = KIN_VM_DIVIDE,
@@ -213,8 +217,8 @@ static kin_vm_op *emit_operator(lowering *self, const kin_instruction *instructi
 }
 
 /* Emits a test, and returns the instruction that comes after it unless it jumps. */
-static int32_t emit_test(lowering *self, const kin_instruction *instruction) {
-    const kin_operand none = {0};
+static int32_t emit_test(lowering *self, const kin_code_instruction *instruction) {
+    const kin_code_operand none = {0};
     if (instruction->opcode != KIN_CODE_TEST) {
         aim(self, emit_operator(self, instruction), instruction->next);
         return instruction->target;
@@ -231,7 +235,7 @@ static int32_t emit_test(lowering *self, const kin_instruction *instruction) {
     return assigns ? instruction->next : instruction->target;
 }
 
-static void emit_move(lowering *self, const kin_instruction *instruction) {
+static void emit_move(lowering *self, const kin_code_instruction *instruction) {
     if (instruction->a.kind == KIN_OPERAND_UPVALUE)
         emit_upvalue(self, KIN_VM_SET_UPVALUE, instruction->a, instruction->b);
     else if (instruction->b.kind == KIN_OPERAND_UPVALUE)
@@ -241,8 +245,8 @@ static void emit_move(lowering *self, const kin_instruction *instruction) {
 }
 
 /* Emits an instruction's own ops. Returns the instruction that comes after them, or -1 if none does. */
-static int32_t emit_work(lowering *self, const kin_instruction *instruction) {
-    const kin_operand none = {0}, a = instruction->a;
+static int32_t emit_work(lowering *self, const kin_code_instruction *instruction) {
+    const kin_code_operand none = {0}, a = instruction->a;
     kin_vm_op *op;
     switch (instruction->opcode) {
     case KIN_CODE_JUMP: break;
@@ -299,7 +303,7 @@ static bool assigns_a(kin_opcode opcode) {
 }
 
 static void emit_instruction(lowering *self) {
-    const kin_instruction *instruction = &self->code->instructions[self->pc];
+    const kin_code_instruction *instruction = &self->code->instructions[self->pc];
     if (instruction->opcode == KIN_CODE_SET) emit_if_captured(self, KIN_VM_LOAD_CAPTURED, instruction->a, 1);
     emit_if_captured(self, KIN_VM_LOAD_CAPTURED, instruction->b, 1);
     emit_if_captured(self, KIN_VM_LOAD_CAPTURED, instruction->c, 1);
@@ -327,13 +331,13 @@ static void emit_all(lowering *self) {
 
 /* ---- Before the passes ---- */
 
-static bool is_supported_operand(const kin_bytecode *code, kin_operand operand) {
+static bool is_supported_operand(const kin_bytecode *code, kin_code_operand operand) {
     if (operand.kind != KIN_OPERAND_CONSTANT) return true;
     return operand.index >= 0 && operand.index < code->constant_count &&
            code->constants[operand.index].kind != KIN_CONSTANT_OTHER;
 }
 
-static bool is_supported(const kin_bytecode *code, const kin_instruction *instruction) {
+static bool is_supported(const kin_bytecode *code, const kin_code_instruction *instruction) {
     const uint32_t count = (uint32_t)code->instruction_count;
     if (instruction->opcode == KIN_CODE_UNKNOWN || !is_supported_operand(code, instruction->b) ||
         !is_supported_operand(code, instruction->c))
@@ -346,14 +350,14 @@ static bool is_supported(const kin_bytecode *code, const kin_instruction *instru
 static bool survey(lowering *self) {
     const kin_bytecode *code = self->code;
     for (int32_t pc = 0; pc < code->instruction_count; pc++) {
-        const kin_instruction *instruction = &code->instructions[pc];
+        const kin_code_instruction *instruction = &code->instructions[pc];
         if (!is_supported(code, instruction)) return false;
         self->first_op[pc] = pc > 0 && instruction->opcode == KIN_CODE_JUMP && instruction->next > pc ? -1 : 0;
         self->has_scopes |= instruction->opcode == KIN_CODE_CLOSING || instruction->opcode == KIN_CODE_NEW_FUNCTION;
     }
-    for (const kin_child *child = code->children; child < code->children + code->child_count; child++) {
+    for (const kin_code_child *child = code->children; child < code->children + code->child_count; child++) {
         for (int32_t i = 0; i < child->capture_count; i++) {
-            const kin_operand captured = kin_vm_capture(child, i);
+            const kin_code_operand captured = kin_vm_capture(child, i);
             if (captured.kind == KIN_OPERAND_REGISTER) self->is_captured[captured.index] = true;
         }
     }

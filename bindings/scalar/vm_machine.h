@@ -16,6 +16,9 @@
 
 #include <assert.h>
 
+#include "lua/handles.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
 #include "scalar/vm_program.h"
 
 /* The compiler inlines too little into a large loop unless it is told to, and checks the range of its switch. */

@@ -1,13 +1,16 @@
 /* Works out how the source refers to an operand, by the rules that each runtime follows for its error messages. */
 #include "scalar/vm_ops.h"
 
+#include <string.h>
+
 static kin_text local_name(const kin_bytecode *code, int32_t pc, int32_t index) {
-    for (const kin_variable *at = code->variables; at < code->variables + code->variable_count && at->start <= pc; at++)
+    for (const kin_code_variable *at = code->variables; at < code->variables + code->variable_count && at->start <= pc;
+         at++)
         if (pc < at->end && index-- == 0) return at->name;
     return (kin_text){0};
 }
 
-static bool sets_register(const kin_instruction *instruction, int32_t index) {
+static bool sets_register(const kin_code_instruction *instruction, int32_t index) {
     const int32_t a = instruction->a.index;
     if (instruction->a.kind != KIN_OPERAND_REGISTER) return false;
     switch (instruction->opcode) {
@@ -22,18 +25,18 @@ static bool sets_register(const kin_instruction *instruction, int32_t index) {
 }
 
 /* Returns the last instruction before `pc` that sets the register, or NULL. Lua 5.4 ignores one that may be skipped. */
-static const kin_instruction *find_setter(const kin_bytecode *code, int32_t pc, int32_t index) {
+static const kin_code_instruction *find_setter(const kin_bytecode *code, int32_t pc, int32_t index) {
     int32_t setter = pc - 1;
     while (setter >= 0 && !sets_register(&code->instructions[setter], index))
         setter--;
     for (int32_t i = 0; !KIN_LUAJIT && i < setter; i++) {
-        const kin_instruction *jump = &code->instructions[i];
+        const kin_code_instruction *jump = &code->instructions[i];
         if (jump->opcode == KIN_CODE_JUMP && jump->next > setter && jump->next <= pc) return NULL;
     }
     return setter >= 0 ? &code->instructions[setter] : NULL;
 }
 
-static bool is_environment(const kin_bytecode *code, int32_t pc, kin_operand table) {
+static bool is_environment(const kin_bytecode *code, int32_t pc, kin_code_operand table) {
     if (KIN_LUAJIT) return table.kind == KIN_OPERAND_GLOBALS;
     const kin_text name =
         table.kind == KIN_OPERAND_UPVALUE ? code->upvalue_names[table.index] : local_name(code, pc, table.index);
@@ -41,14 +44,14 @@ static bool is_environment(const kin_bytecode *code, int32_t pc, kin_operand tab
 }
 
 /* LuaJIT calls a method by copying the object to the first argument, and then indexing it. */
-static bool is_method(const kin_bytecode *code, const kin_instruction *get) {
+static bool is_method(const kin_bytecode *code, const kin_code_instruction *get) {
     if (!KIN_LUAJIT || get == code->instructions) return get->opcode == KIN_CODE_METHOD;
-    const kin_instruction *copy = get - 1;
+    const kin_code_instruction *copy = get - 1;
     return copy->opcode == KIN_CODE_MOVE && copy->b.kind == KIN_OPERAND_REGISTER && copy->b.index == get->b.index &&
            copy->a.index > get->a.index;
 }
 
-static kin_vm_name name_indexing(const kin_bytecode *code, const kin_instruction *get) {
+static kin_vm_name name_indexing(const kin_bytecode *code, const kin_code_instruction *get) {
     if (get->c.kind != KIN_OPERAND_CONSTANT)
         return (kin_vm_name){.kind = get->c.kind == KIN_OPERAND_INTEGER ? KIN_VM_NAMED_ITEM : KIN_VM_NAMED_BY_KEY};
     const kin_text key = code->constants[get->c.index].text;
@@ -57,11 +60,11 @@ static kin_vm_name name_indexing(const kin_bytecode *code, const kin_instruction
     return (kin_vm_name){is_method(code, get) ? KIN_VM_NAMED_METHOD : KIN_VM_NAMED_FIELD, key};
 }
 
-kin_vm_name kin_vm_name_operand(const kin_bytecode *code, int32_t pc, kin_operand operand) {
+kin_vm_name kin_vm_name_operand(const kin_bytecode *code, int32_t pc, kin_code_operand operand) {
     while (operand.kind == KIN_OPERAND_REGISTER) {
         const kin_text local = local_name(code, pc, operand.index);
         if (local.length) return (kin_vm_name){KIN_VM_NAMED_LOCAL, local};
-        const kin_instruction *setter = find_setter(code, pc, operand.index);
+        const kin_code_instruction *setter = find_setter(code, pc, operand.index);
         if (setter && (setter->opcode == KIN_CODE_GET || setter->opcode == KIN_CODE_METHOD))
             return name_indexing(code, setter);
         if (!setter || setter->opcode != KIN_CODE_MOVE) break;

@@ -1,6 +1,8 @@
 /* Arithmetic, comparisons, concatenation and the start of numeric loops, beyond their usual cases. */
 #include "scalar/vm_ops.h"
 
+#include <math.h>
+
 /* ---- Arithmetic ---- */
 
 static uint64_t shift_left(uint64_t value, int64_t count) {

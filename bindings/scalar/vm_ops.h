@@ -5,6 +5,11 @@
 #ifndef KIN_SCALAR_VM_OPS_H
 #define KIN_SCALAR_VM_OPS_H
 
+#include <math.h>
+
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
 #include "scalar/vm_machine.h"
 
 /* Runs from the first op of a frame that the walk has entered, until that frame returns (vm_dispatch.c). */
@@ -389,7 +394,7 @@ void kin_vm_push_failing_call(kin_vm *vm, const kin_vm_op *op, bool may_be_metho
 void kin_vm_push_link(kin_vm *vm, const kin_vm_frame *frame, bool returns_all);
 
 /* Pushes a function that makes a closure of a child, with its arguments as the values of new upvalues. */
-void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_child *child, int32_t line);
+void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_code_child *child, int32_t line);
 
 /* ---- Names (vm_names.c) ---- */
 
@@ -408,6 +413,6 @@ typedef struct kin_vm_name {
     kin_text text;
 } kin_vm_name;
 
-kin_vm_name kin_vm_name_operand(const kin_bytecode *code, int32_t pc, kin_operand operand);
+kin_vm_name kin_vm_name_operand(const kin_bytecode *code, int32_t pc, kin_code_operand operand);
 
 #endif

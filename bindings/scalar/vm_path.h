@@ -7,6 +7,7 @@
 #ifndef KIN_SCALAR_VM_PATH_H
 #define KIN_SCALAR_VM_PATH_H
 
+#include "lua/handles.h"
 #include "scalar/vm_ops.h"
 
 enum {

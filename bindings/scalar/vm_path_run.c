@@ -1,4 +1,5 @@
 /* Runs the steps of a path, and restores the machine's state where it exits. */
+#include "lua/access.h"
 #include "lua/time_limit.h"
 #include "scalar/vm_path.h"
 

@@ -2,8 +2,9 @@
 #ifndef KIN_SCALAR_VM_PROGRAM_H
 #define KIN_SCALAR_VM_PROGRAM_H
 
-#include "compile/prototype.h"
-#include "lua/internals.h"
+#include "bytecode/prototype.h"
+#include "lua/handle_cache.h"
+#include "lua/world_object.h"
 #include "scalar/vm_value.h"
 
 /* Each does what the kin_opcode of its name does. A branch jumps if its test comes out as `sense`. */
@@ -115,7 +116,7 @@ typedef struct kin_vm_op {
             int32_t b, c;
             kin_opcode opcode;
             double real;
-        } source; /* as kin_source_operation */
+        } source; /* as kin_code_source_operation */
         struct {
             int32_t factory; /* a pool index */
             uint32_t callee;
@@ -248,8 +249,8 @@ void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee);
 const kin_vm_program *kin_vm_lower(lua_State *L, kin_vm_cache *cache, int pool, const kin_bytecode *code);
 
 /* Returns what a child's upvalue is in the function that makes it. */
-static inline kin_operand kin_vm_capture(const kin_child *child, int32_t index) {
-    return KIN_LUAJIT ? kin_luajit_capture(child, index) : kin_lua54_capture(child, index);
+static inline kin_code_operand kin_vm_capture(const kin_code_child *child, int32_t index) {
+    return KIN_LUAJIT ? kin_code_luajit_capture(child, index) : kin_code_lua54_capture(child, index);
 }
 
 #endif

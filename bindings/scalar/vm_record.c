@@ -1,4 +1,5 @@
 /* Decides when to record a path, follows the ops, and records the simple ones. */
+#include "lua/world_object.h"
 #include "scalar/vm_recorder.h"
 
 enum {

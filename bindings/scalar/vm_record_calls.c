@@ -1,6 +1,8 @@
 /* Records calls: programs are inlined, some builtins vanish, and the others and plain C functions become steps. */
 #include "scalar/vm_recorder.h"
 
+#include <string.h>
+
 /* A function and its arguments. */
 typedef struct call {
     kin_vm_symbol *values[1 + KIN_VM_MAX_RECORDED_ARGUMENTS];

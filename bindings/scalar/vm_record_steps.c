@@ -1,6 +1,8 @@
 /* What recording any op is made of: steps, symbols, registers, checks and snapshots. */
 #include "scalar/vm_recorder.h"
 
+#include <string.h>
+
 /* The most that one op can take. A table's materialising is the largest, and the recorder checks for that itself. */
 enum {
     SYMBOLS_PER_OP = 64,

@@ -1,4 +1,6 @@
 /* Records what ops do with tables and refs, by the same rules as vm_tables.c. */
+#include "lua/handle_cache.h"
+#include "lua/world_box.h"
 #include "scalar/vm_recorder.h"
 
 enum {

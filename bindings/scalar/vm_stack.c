@@ -2,6 +2,9 @@
  * How the machine uses the Lua stack. Each value that it reads takes a new slot, and nothing is popped, which halves
  * the calls of the API. Once some hundreds are used up, those that are still needed move down.
  */
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
 #include "scalar/vm_ops.h"
 
 void kin_vm_grow_stack(kin_vm *vm, int count) {

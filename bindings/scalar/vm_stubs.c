@@ -2,11 +2,12 @@
  * Writes and loads stubs and links. Each has the chunk name and the line of the instruction that it stands for, and
  * refers to its operands as the source does, so that Lua words its errors as it would have.
  */
+#include "scalar/vm_ops.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "scalar/vm_ops.h"
+#include <string.h>
 
 enum {
     PIECE_SIZE = 2560,
@@ -113,7 +114,7 @@ static bool is_usable_name(kin_text name) {
     return !strstr(reserved, spaced) && strncmp(spaced, " kin_", 5) != 0;
 }
 
-static kin_vm_name name_of(const stub *self, kin_operand operand) {
+static kin_vm_name name_of(const stub *self, kin_code_operand operand) {
     const kin_vm_name name = kin_vm_name_operand(self->code, self->pc, operand);
     return name.kind >= KIN_VM_NAMED_ITEM || is_usable_name(name.text) ? name : (kin_vm_name){0};
 }
@@ -162,7 +163,7 @@ static void add_plain_operands(stub *self, int first, int count) {
 
 /* ---- Operations ---- */
 
-static void write_operator(stub *self, const kin_source_operation *source) {
+static void write_operator(stub *self, const kin_code_source_operation *source) {
     static const char *const signs[] = {"+", "-",  "*",  "%",   "^", "/", "//", "&", "|",
                                         "~", "<<", ">>", "~>>", "-", "~", "==", "<", "<="};
     const char *sign = signs[source->opcode - KIN_CODE_ADD];
@@ -183,11 +184,11 @@ static void write_operator(stub *self, const kin_source_operation *source) {
     add(&self->body, "local kin_r = %s %s %s; ", b, sign, c);
 }
 
-static void write_concatenation(stub *self, const kin_instruction *instruction) {
+static void write_concatenation(stub *self, const kin_code_instruction *instruction) {
     char named[MAX_NAMED_OPERANDS][EXPRESSION_SIZE];
     const int count = instruction->count, named_count = count < MAX_NAMED_OPERANDS ? count : MAX_NAMED_OPERANDS;
     for (int i = 0; i < named_count; i++)
-        add_operand(self, i, name_of(self, kin_register(instruction->b.index + i)), named[i]);
+        add_operand(self, i, name_of(self, kin_code_register(instruction->b.index + i)), named[i]);
     if (count > named_count) {
         add(&self->parameters, ", ...");
         add(&self->body, "local kin_t = {...}; local kin_r = kin_t[%d]; ", count - named_count);
@@ -202,7 +203,7 @@ static void write_concatenation(stub *self, const kin_instruction *instruction) 
 
 /* Writes a call of the first parameter, under the callee's name, which tracebacks and bad arguments show. */
 static void write_call(stub *self, int32_t count, int32_t results, bool is_tail_call) {
-    const kin_instruction *instruction = &self->code->instructions[self->pc];
+    const kin_code_instruction *instruction = &self->code->instructions[self->pc];
     const bool calls = instruction->opcode == KIN_CODE_CALL || instruction->opcode == KIN_CODE_TAIL_CALL;
     const kin_text known = calls ? name_of(self, instruction->a).text : (kin_text){0};
     const kin_text name = known.length ? known : (kin_text){"_", 1};
@@ -235,7 +236,7 @@ static void write_iteration(stub *self, int32_t results) {
     add(&self->body, "for %s in kin_0, kin_1, kin_2 do return %s end", names->text, names->text);
 }
 
-static void write_closing(stub *self, const kin_vm_op *op, const kin_instruction *instruction) {
+static void write_closing(stub *self, const kin_vm_op *op, const kin_code_instruction *instruction) {
     /* A variable's scope starts after the instruction that marks it. */
     const kin_vm_name name =
         op->code == KIN_VM_CLOSING ? kin_vm_name_operand(self->code, self->pc + 1, instruction->b) : (kin_vm_name){0};
@@ -247,7 +248,7 @@ static void write_closing(stub *self, const kin_vm_op *op, const kin_instruction
 }
 
 static void write_stub(stub *self, const kin_vm_op *op) {
-    const kin_instruction *instruction = &self->code->instructions[self->pc];
+    const kin_code_instruction *instruction = &self->code->instructions[self->pc];
     char object[EXPRESSION_SIZE];
     switch ((kin_vm_code)op->code) {
     case KIN_VM_CALL:

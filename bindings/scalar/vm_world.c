@@ -1,5 +1,16 @@
 /* Refs, views, handles and the world's look-ups, straight from the world's memory. What could raise is left to Lua. */
+#include "lua/access.h"
+#include "lua/cached_access.h"
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
+#include "lua/push.h"
+#include "lua/refs.h"
+#include "lua/values.h"
+#include "lua/world_box.h"
 #include "scalar/vm_ops.h"
+
+#include <string.h>
 
 /* ---- Cells ---- */
 

@@ -1,6 +1,11 @@
 /* Loading Lua values. All tables are made first and filled afterwards, so shared and cyclic ones need no care. */
+#include "lua/gateway.h"
+#include "lua/objects.h"
+#include "lua/parts.h"
+#include "lua/scratch.h"
+#include "lua/values.h"
 #include "snapshot/transfer.h"
-#include "systems/systems.h"
+#include "systems/system_state.h"
 
 void kin_lua_push_datum(lua_State *L, kin_datum datum) {
     switch (datum.instance ? KIN_DATUM_REFERENCE : datum.kind) {

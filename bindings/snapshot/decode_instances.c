@@ -2,7 +2,10 @@
  * Decoding the instances of a snapshot. Their data may hold other instances, so a depth-first walk decodes those first.
  * In a cycle that cannot be done: there `decode` gets a stand-in, which is replaced once all are decoded.
  */
+#include "lua/errors.h"
 #include "snapshot/transfer.h"
+
+#include <string.h>
 
 enum {
     UNSEEN,

@@ -3,11 +3,16 @@
  * on the order of `pairs` and no depth of nesting uses the C stack. A value that a type with a codec holds is an
  * instance. Those are numbered before anything is written, so that every other place that holds one can refer to it.
  */
+#include "lua/errors.h"
+#include "lua/objects.h"
+#include "lua/values.h"
+#include "methods/declarations.h"
+#include "snapshot/transfer.h"
+
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "snapshot/transfer.h"
 
 enum {
     SHOWN_KEYS = 8

@@ -1,7 +1,10 @@
 /* The place that holds a value which is being saved or loaded: its name, and its type's `encode` and `decode`. */
-#include <stdio.h>
-
+#include "lua/errors.h"
+#include "methods/declarations.h"
 #include "snapshot/transfer.h"
+
+#include <stdio.h>
+#include <string.h>
 
 void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_SIZE]) {
     const kin_object_site *site = transfer->site;

@@ -3,7 +3,8 @@
 #define KIN_SNAPSHOT_TRANSFER_H
 
 #include "kin/unstable/snapshot_host.h"
-#include "lua/values.h"
+#include "lua/gateway.h"
+#include "lua/world_object.h"
 
 /* The method keeps these on its stack, and each callback's stack starts with them. */
 enum {

@@ -1,5 +1,10 @@
 /* The callbacks that the core has for a system that is written in Lua, apart from the run itself. */
 #include "jobs/worker.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/gateway.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
 #include "systems/system_steps.h"
 
 /* The stack of a step. */

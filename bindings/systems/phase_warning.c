@@ -1,6 +1,8 @@
 /* The warning for a phase whose name is probably a misspelling of another's. Such a phase would silently never run. */
-#include "lua/warn.h"
-#include "systems/record.h"
+#include "lua/errors.h"
+#include "lua/on_warning.h"
+#include "lua/world_object.h"
+#include "systems/system_record.h"
 
 #include <stdio.h>
 #include <string.h>

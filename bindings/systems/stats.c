@@ -1,6 +1,10 @@
 /* world:stats. */
 #include "jobs/worker.h"
-#include "systems/record.h"
+#include "lua/class.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "systems/system_record.h"
 #include "tiers/tiers.h"
 
 static void set_integer(lua_State *L, const char *key, uint64_t value) {

@@ -1,6 +1,11 @@
 /* Where the errors of systems go: to the caller of world:update, or to the world's on_error. */
 #include "kin/unstable/tasks.h"
-#include "scripts/scripts.h"
+#include "lua/arguments.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/parts.h"
+#include "lua/traceback.h"
+#include "lua/world_object.h"
 #include "systems/system_steps.h"
 
 /* The message handler. It gives { the error, its text with a traceback }. */

@@ -3,7 +3,11 @@
  * spends most of its time here, so a run is one protected call of a closure that holds all that it needs.
  */
 #include "jobs/worker.h"
-#include "lua/internals.h"
+#include "lua/arguments.h"
+#include "lua/class.h"
+#include "lua/gateway.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
 #include "systems/system_steps.h"
 #include "tiers/tiers.h"
 

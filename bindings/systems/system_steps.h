@@ -2,10 +2,11 @@
 #ifndef KIN_SYSTEMS_SYSTEM_STEPS_H
 #define KIN_SYSTEMS_SYSTEM_STEPS_H
 
-#include "commands/commands.h"
+#include "commands/command_methods.h"
 #include "kin/unstable/tasks.h"
 #include "lua/time_limit.h"
-#include "systems/record.h"
+#include "lua/world_object.h"
+#include "systems/system_record.h"
 
 /* Calls the function below `count` arguments, within the time limit. If it fails, it leaves what the tracer gave. */
 static inline bool kin_lua_call_step(lua_State *L, kin_lua_world *world, int count, int tracer) {

@@ -1,8 +1,12 @@
 /* q:explain: which tier runs a function, and why it is not the vector tier alone. */
-#include <stdio.h>
-
-#include "compile/cache.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
 #include "tiers/tiers.h"
+#include "vector/cache.h"
+
+#include <stdio.h>
 
 static bool accepts(kin_lua_walk *walk, kin_tier_id id, kin_tier_reason *reason) {
     const int top = lua_gettop(walk->L);

@@ -1,10 +1,14 @@
 /* Runs a walk: takes turns from the function's choice, gives them to the tiers, and lands the vector tier's exits. */
-#include "compile/cache.h"
 #include "ffi/ffi.h"
 #include "kin/unstable/platform.h"
 #include "lua/access.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
 #include "scalar/scalar_tier.h"
 #include "tiers/tiers.h"
+#include "vector/cache.h"
 
 const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin_vector_tier,
                                                         [KIN_TIER_FFI] = KIN_LUAJIT ? &kin_ffi_tier : NULL,
@@ -40,10 +44,10 @@ typedef struct runner {
 
 const char *kin_tiers_find_obstacle(const kin_lua_walk *walk) {
     if (!walk->query->world->compile) return "the world has compile = false";
-    return kin_find_obstacle(walk->L, walk->query, walk->function);
+    return kin_vt_find_obstacle(walk->L, walk->query, walk->function);
 }
 
-static void add_history(lua_State *L, kin_site *site, int prototype) {
+static void add_history(lua_State *L, kin_vt_site *site, int prototype) {
     lua_getiuservalue(L, prototype, 1);
     kin_tier_history *history = lua_newuserdatauv(L, sizeof *history, 0);
     *history = (kin_tier_history){0};
@@ -55,13 +59,13 @@ static void add_history(lua_State *L, kin_site *site, int prototype) {
 kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk, int memo) {
     lua_State *L = walk->L;
     const kin_prototype *known = memo ? lua_touserdata(L, memo) : NULL;
-    kin_site *site = known ? known->latest : NULL;
+    kin_vt_site *site = known ? known->latest : NULL;
     if (site && site->shape == walk->query->shape && site->history) {
         lua_pushvalue(L, memo);
         site->walks++;
     } else {
-        kin_call call = kin_call_of(L, walk->query, walk->function, walk->function + 1, walk->extra_count);
-        site = kin_find_site(&call);
+        kin_vt_call call = kin_vt_call_of(L, walk->query, walk->function, walk->function + 1, walk->extra_count);
+        site = kin_vt_find_site(&call);
         if (!site->history) add_history(L, site, call.prototype);
         if (memo) lua_copy(L, call.prototype, memo);
     }
@@ -106,7 +110,7 @@ static void look_for_obstacle(runner *self) {
 static void land(runner *self) {
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
-    const kin_exit *exit = self->walk->exit;
+    const kin_vt_exit *exit = self->walk->exit;
     kin_tally_place *place = exit ? kin_tally_find(self->tally, exit->line, exit->reason) : NULL;
     rows->budget = 1;
     if (run_once(self, KIN_TIER_SCALAR) != KIN_TIER_DONE && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
@@ -197,7 +201,7 @@ static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice, i
     if (self.tally->rows >= KIN_TALLY_ROWS) kin_tally_halve(self.tally);
     /* A tier then stops at the last row, and need not search for another. */
     walk->rows.budget = self.count;
-    kin_compile_earn(KIN_LUA_STATE(walk->query->world, compile), walk->site, self.count);
+    kin_vt_earn(KIN_LUA_STATE(walk->query->world, vector), walk->site, self.count);
     if (self.tiers->is_forced) {
         run_untimed(&self, self.tiers->forced);
         return;

@@ -2,7 +2,7 @@
 #ifndef KIN_TIERS_TALLY_H
 #define KIN_TIERS_TALLY_H
 
-#include "lua/tier.h"
+#include "queries/tier.h"
 
 enum {
     KIN_TALLY_PLACES = 3,

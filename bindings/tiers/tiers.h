@@ -2,7 +2,10 @@
 #ifndef KIN_TIERS_TIERS_H
 #define KIN_TIERS_TIERS_H
 
-#include "lua/tier.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
 #include "tiers/choice.h"
 #include "tiers/tally.h"
 

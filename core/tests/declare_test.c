@@ -1,7 +1,7 @@
 /* Declaring types, alone and in batches, and observing them. */
+#include "kin/unstable/declaring.h"
 #include "kin/unstable/world_layout.h"
 #include "support/fixture.h"
-#include "kin/unstable/declaring.h"
 
 #include <stdio.h>
 #include <string.h>

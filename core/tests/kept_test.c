@@ -1,7 +1,7 @@
 /* Values that a redeclaration keeps aside, and the warnings about them. */
 #include "kin/unstable/world_layout.h"
-#include "support/fixture.h"
 #include "storage/kept.h"
+#include "support/fixture.h"
 
 typedef struct purse {
     double gold;

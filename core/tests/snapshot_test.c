@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kin/unstable/world_layout.h"
 #include "support/fixture.h"
 #include "support/scene.h"
-#include "kin/unstable/world_layout.h"
 
 static const kin_save_desc whole = {.scope = KIN_SCOPE_WORLD}, cluster_1 = {.scope = KIN_SCOPE_CLUSTER, .number = 1};
 

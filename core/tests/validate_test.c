@@ -1,9 +1,9 @@
 /* Breaks each invariant of a sound world in turn, and sees the validator name it. */
+#include "links/sources.h"
 #include "storage/blocks.h"
 #include "support/scene.h"
 #include "support/test.h"
 #include "world/world_state.h"
-#include "links/sources.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 -- An i64 holds all 64 bits. Lua 5.4 reads and writes them, and LuaJIT raises an error in place of rounding.
-local Game = require "spec.scripts.game"
+local Game = require "spec.reload.game"
 local fixture = require "spec.snapshot.fixtures"
 local kin = require "kin"
 local native = require "kin.native"

@@ -3,7 +3,7 @@ local kin = require "kin"
 local native = require "kin.native"
 local report = require "kin.report"
 local support = require "spec.support"
-local twins = require "spec.compile.twins"
+local twins = require "spec.vector.twins"
 
 local COUNT = 1000
 

@@ -2,7 +2,7 @@
 local kin = require "kin"
 local native = require "kin.native"
 local support = require "spec.support"
-local twins = require "spec.compile.twins"
+local twins = require "spec.vector.twins"
 
 local drain = require("spec.jobs.scene").drain
 

@@ -127,7 +127,7 @@ static kin_status store(kin_world *world, kin_command *command, kin_entity *spaw
     kin_status status = values ? prepare(world, command, values, &blocks) : KIN_ERR_NOMEM;
     if (status == KIN_OK) {
         status = command->op == KIN_COMMAND_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
-                                             : kin_set(world, command->entity, values, count);
+                                                  : kin_set(world, command->entity, values, count);
     }
     scratch_release(world, &blocks);
     return status;
@@ -147,7 +147,8 @@ static kin_status store_scalar(kin_world *world, const kin_command *command) {
 }
 
 static kin_status perform(kin_world *world, kin_command *command, kin_entity *spawned) {
-    if (command->op == KIN_COMMAND_SEND) return kin_event_send_as(world, command->id, command->event_record, command + 1);
+    if (command->op == KIN_COMMAND_SEND)
+        return kin_event_send_as(world, command->id, command->event_record, command + 1);
     if (command->op == KIN_COMMAND_SPAWN) return store(world, command, spawned);
     kin_status status = kin_check_alive(world, command->entity);
     if (status != KIN_OK) return status;

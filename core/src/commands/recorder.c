@@ -166,7 +166,8 @@ static inline kin_status record_bare(kin_commands *commands, kin_command_op op, 
     }
     kin_log *log = &commands->buffer->log;
     kin_command *command = kin_log_reserve(commands->world, log, sizeof *command);
-    if (!command && kin_storage_reclaim(commands->world)) command = kin_log_reserve(commands->world, log, sizeof *command);
+    if (!command && kin_storage_reclaim(commands->world))
+        command = kin_log_reserve(commands->world, log, sizeof *command);
     if (!command) return KIN_ERR_NOMEM;
     *command = (kin_command){.size = sizeof *command, .op = (uint8_t)op, .entity = entity, .id = id, .cell = operand};
     kin_log_commit(log, command);
@@ -205,7 +206,8 @@ kin_status kin_commands_set(kin_commands *commands, kin_entity entity, const kin
     return record(commands, &(kin_command){.op = KIN_COMMAND_SET, .entity = entity}, values, value_count);
 }
 
-static kin_status record_typed(kin_commands *commands, kin_command_op op, kin_entity entity, kin_type id, kin_entity target) {
+static kin_status record_typed(kin_commands *commands, kin_command_op op, kin_entity entity, kin_type id,
+                               kin_entity target) {
     const kin_typedef *type = kin_typedef_of(commands->world, id);
     if (!type) return FAIL(commands, KIN_ERR_TYPE, "there is no type %" PRIu32, id);
     if (op != KIN_COMMAND_REMOVE && !kin_is_link(type)) {

@@ -1,15 +1,15 @@
 /* Declaring types, in batches that can be undone. A lone declaration is a batch of one. */
-#include "kin/unstable/scripted.h"
-#include "kin/unstable/give_warning.h"
-#include "storage/kept.h"
-#include "world/world_state.h"
 #include "declarations/host_types.h"
 #include "declarations/link_rules.h"
 #include "declarations/migrate.h"
 #include "kin/unstable/declaring.h"
+#include "kin/unstable/give_warning.h"
+#include "kin/unstable/scripted.h"
 #include "operations/operation.h"
 #include "storage/ageing.h"
+#include "storage/kept.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Checking that a script's declaration only repeats one that C has made. */
-#include "world/world_state.h"
 #include "declarations/host_types.h"
 #include "types/record_values.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Working out the link rules from the declarations, and applying them to the links that exist. */
-#include "links/sides.h"
 #include "declarations/link_rules.h"
 #include "entities/destroy.h"
 #include "kin/link.h"
 #include "links/cycles.h"
+#include "links/sides.h"
 #include "links/sources.h"
 #include "operations/journal.h"
 #include "types/type_registry.h"

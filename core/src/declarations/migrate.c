@@ -1,9 +1,9 @@
 /* Moving a type's data to a new declaration. The new blocks are built beside the old, so that it can be undone. */
+#include "declarations/migrate.h"
 #include "storage/blocks.h"
 #include "storage/kept.h"
-#include "world/world_state.h"
-#include "declarations/migrate.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>

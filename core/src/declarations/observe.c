@@ -1,7 +1,7 @@
 /* Adding and removing observers. */
-#include "world/world_state.h"
 #include "storage/ageing.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 /* An observer's id is a serial number above its type. */
 enum {

@@ -3,8 +3,8 @@
 
 #include "kin/entity.h"
 #include "storage/blocks.h"
-#include "world/world_state.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Copying an entity, with all that its "deep" links reach. */
 #include "entities/value_plan.h"
 #include "links/sides.h"
-#include "storage/blocks.h"
 #include "operations/journal.h"
+#include "storage/blocks.h"
 #include "storage/edits.h"
 
 typedef struct cloning {

@@ -1,7 +1,7 @@
 /* Destroying an entity and all that it reaches through one link type. */
-#include "links/sides.h"
 #include "entities/destroy.h"
 #include "kin/link.h"
+#include "links/sides.h"
 #include "operations/operation.h"
 #include "types/type_registry.h"
 

@@ -1,10 +1,10 @@
 /* Choosing who dies, and in what order. */
+#include "entities/destroy.h"
 #include "entities/value_plan.h"
 #include "kin/unstable/unhooked.h"
 #include "links/sides.h"
-#include "storage/blocks.h"
-#include "entities/destroy.h"
 #include "links/sources.h"
+#include "storage/blocks.h"
 #include "world/notes.h"
 
 /* On kin_doom's stack: this entity's dependants are queued, and now it is its turn. */
@@ -26,7 +26,8 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
         if (type->rules.on_target_destroyed != KIN_TARGET_DESTROY) continue;
         size_t first_holder = stack->count;
         if (!kin_targets_append(world, kin_list_targets(kin_sources_of(type, entity)), stack)) return false;
-        if (stack->count > first_holder) kin_link_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
+        if (stack->count > first_holder)
+            kin_link_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
     }
     kin_reverse_from(stack, first);
     return true;

@@ -1,8 +1,8 @@
 /* Asking about an entity, and reaching its cells. */
 #include "kin/unstable/entity_types.h"
 #include "storage/blocks.h"
-#include "world/world_state.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 bool kin_alive(const kin_world *world, kin_entity entity) {
     return kin_layout_alive(&world->layout, entity);

@@ -1,7 +1,7 @@
 /* Giving a holder all its targets at once. */
-#include "links/sides.h"
 #include "entities/link_change.h"
 #include "kin/link.h"
+#include "links/sides.h"
 #include "operations/edges.h"
 #include "world/notes.h"
 

@@ -1,11 +1,11 @@
 /* The public calls that change links. */
-#include "links/sides.h"
-#include "storage/blocks.h"
 #include "entities/link_change.h"
 #include "kin/link.h"
 #include "links/cycles.h"
+#include "links/sides.h"
 #include "operations/edges.h"
 #include "operations/operation.h"
+#include "storage/blocks.h"
 #include "types/type_registry.h"
 #include "world/notes.h"
 
@@ -51,7 +51,8 @@ kin_status kin_link_add(kin_world *world, kin_entity entity, kin_type type, kin_
     kin_typedef *link = kin_link_type(world, type);
     if (!link) return kin_fail_type(world, type, "a link type");
     kin_status status = add_link(world, link, entity, target, flags);
-    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? add_link(world, link, entity, target, flags) : status;
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? add_link(world, link, entity, target, flags)
+                                                                 : status;
 }
 
 kin_status kin_link_begin_list_change(kin_world *world, kin_entity entity, kin_type type, kin_typedef **list) {
@@ -94,7 +95,8 @@ kin_status kin_link_add_all(kin_world *world, kin_entity entity, kin_type type, 
     if (status == KIN_OK) status = kin_status_of(world, entity);
     if (status != KIN_OK) return status;
     status = add_all(world, list, entity, targets, count, flags);
-    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? add_all(world, list, entity, targets, count, flags) : status;
+    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? add_all(world, list, entity, targets, count, flags)
+                                                                 : status;
 }
 
 kin_status kin_link_remove(kin_world *world, kin_entity entity, kin_type type, kin_entity target, unsigned flags) {
@@ -159,5 +161,5 @@ kin_status kin_link_resize(kin_world *world, kin_entity entity, kin_type type, s
     if (capacity > KIN_MAX_LIST_LENGTH) return kin_refuse(world, KIN_ERR_LIMIT);
     status = resize_list(world, list, kin_slot(entity), capacity);
     return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? resize_list(world, list, kin_slot(entity), capacity)
-                                                         : status;
+                                                                 : status;
 }

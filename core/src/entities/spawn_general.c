@@ -1,7 +1,7 @@
 /* New entities, filled a run of slots and a column at a time. */
+#include "entities/link_change.h"
 #include "entities/value_plan.h"
 #include "storage/blocks.h"
-#include "entities/link_change.h"
 #include "storage/edits.h"
 #include "world/notes.h"
 

@@ -2,8 +2,8 @@
 #ifndef KIN_ENTITIES_VALUE_PLAN_H
 #define KIN_ENTITIES_VALUE_PLAN_H
 
-#include "world/world_state.h"
 #include "operations/operation.h"
+#include "world/world_state.h"
 
 typedef struct kin_entry {
     kin_typedef *type;

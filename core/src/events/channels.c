@@ -1,8 +1,8 @@
 /* Declaring events, alone or in batches that can be undone. */
 #include "events/channels.h"
 
-#include "kin/unstable/transactions.h"
 #include "kin/unstable/scripted.h"
+#include "kin/unstable/transactions.h"
 #include "storage/ageing.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 /* A world's life, from its making to its freeing. */
 #include "world/world_state.h"
 
-#include "storage/blocks.h"
 #include "entities/destroy.h"
 #include "links/sources.h"
 #include "operations/journal.h"
+#include "storage/blocks.h"
 #include "types/type_registry.h"
 
 #include <string.h>

@@ -1,11 +1,11 @@
 /* Checks every invariant of a world in linear time. Each stage relies on those before it. */
 #include "kin/entity.h"
-#include "links/sides.h"
-#include "storage/blocks.h"
 #include "lifecycle/validate_groups.h"
-#include "world/world_state.h"
 #include "links/cycles.h"
+#include "links/sides.h"
 #include "links/sources.h"
+#include "storage/blocks.h"
+#include "world/world_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>

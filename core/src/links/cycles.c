@@ -1,6 +1,6 @@
 /* Keeping `acyclic` types free of cycles. */
-#include "links/sides.h"
 #include "links/cycles.h"
+#include "links/sides.h"
 #include "links/sources.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* The public calls that read links. */
-#include "links/sides.h"
 #include "kin/link.h"
+#include "links/sides.h"
 #include "links/sources.h"
 #include "types/type_registry.h"
 

@@ -1,8 +1,8 @@
 /* One holder's link to one target: storing it, taking it out, and undoing either. */
 #include "links/sides.h"
-#include "storage/blocks.h"
 #include "kin/link.h"
 #include "links/sources.h"
+#include "storage/blocks.h"
 #include "world/notes.h"
 
 /* A list that has gone keeps up to this capacity for its return. */

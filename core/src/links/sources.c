@@ -1,6 +1,6 @@
 /* The reverse index of a link type that has no inverse. */
-#include "links/sides.h"
 #include "links/sources.h"
+#include "links/sides.h"
 
 #include <stdlib.h>
 

@@ -1,11 +1,11 @@
 /* The death of one entity: its hooks, its links, and its slot. Nothing here can fail. */
-#include "links/sides.h"
-#include "storage/blocks.h"
 #include "kin/link.h"
+#include "links/sides.h"
 #include "links/sources.h"
 #include "operations/edges.h"
 #include "operations/journal.h"
 #include "operations/operation.h"
+#include "storage/blocks.h"
 #include "world/notes.h"
 
 /* The notes stay until the values are gone, so that a hook which removes one causes no second on_delete. */

@@ -1,8 +1,8 @@
 /* A link together with its inverse. */
-#include "links/sides.h"
+#include "operations/edges.h"
 #include "kin/link.h"
 #include "links/cycles.h"
-#include "operations/edges.h"
+#include "links/sides.h"
 #include "operations/journal.h"
 #include "world/notes.h"
 
@@ -90,7 +90,7 @@ static bool is_seen_off(const kin_typedef *type, kin_reason reason) {
 }
 
 kin_status kin_edge_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
-                          kin_reason reason) {
+                               kin_reason reason) {
     size_t mark = world->journal.notes.count;
     if (!is_seen_off(type, reason) || ((how & KIN_LINK_QUIET) && type->observers.count == 0)) {
         kin_status status = kin_edge_remove(world, type, holder, target, how, reason);

@@ -29,6 +29,6 @@ kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity 
 
 /* Unlinks one side as an operation of its own would, hooks included. There must be room for two notes. */
 kin_status kin_edge_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
-                          kin_reason reason);
+                               kin_reason reason);
 
 #endif

@@ -1,6 +1,6 @@
 /* Delivering an operation's notes to the hooks, or undoing them. */
-#include "links/sides.h"
 #include "operations/journal.h"
+#include "links/sides.h"
 #include "world/notes.h"
 
 #include <string.h>

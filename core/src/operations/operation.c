@@ -1,9 +1,9 @@
 /* Ending an operation. */
-#include "world/world_state.h"
-#include "operations/journal.h"
 #include "operations/operation.h"
+#include "operations/journal.h"
 #include "storage/ageing.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 /* Working memory for up to this many items is kept from one operation to the next. */
 enum {

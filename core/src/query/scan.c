@@ -120,7 +120,8 @@ uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t
 }
 
 bool kin_query_slot_matches(const kin_query *query, uint32_t slot) {
-    return kin_query_word_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << (slot % 64)) != 0;
+    return kin_query_word_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << (slot % 64)) !=
+           0;
 }
 
 static void intersect(uint64_t *restrict mask, const uint64_t *restrict other, uint64_t flip) {

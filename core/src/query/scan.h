@@ -2,8 +2,8 @@
 #ifndef KIN_QUERY_SCAN_H
 #define KIN_QUERY_SCAN_H
 
-#include "world/world_state.h"
 #include "kin/unstable/cursor.h"
+#include "world/world_state.h"
 
 enum {
     KIN_SCAN_WINDOW = 16

@@ -2,9 +2,9 @@
 #include "kin/resources.h"
 
 #include "kin/unstable/transactions.h"
-#include "world/world_state.h"
 #include "storage/ageing.h"
 #include "types/record_values.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

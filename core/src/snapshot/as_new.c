@@ -1,7 +1,7 @@
 /* The second step of a load under fresh ids: taking slots, redirecting ids, and moving the staged cells in. */
+#include "links/sources.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
-#include "links/sources.h"
 
 /* The saved ids are in slot order, and each fresh one is at the same index. */
 static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {

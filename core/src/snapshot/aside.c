@@ -1,7 +1,7 @@
 /* All of a world's entities, moved aside as one while a load tries to replace them. */
+#include "links/sources.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
-#include "links/sources.h"
 
 typedef struct type_storage {
     kin_block **blocks;

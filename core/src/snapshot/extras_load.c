@@ -1,8 +1,8 @@
 /* Loading what a world has besides entities. Entries of topics that this release does not know are passed over. */
 #include "events/queue.h"
 #include "kin/system.h"
-#include "kin/unstable/transactions.h"
 #include "kin/unstable/scripted.h"
+#include "kin/unstable/transactions.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
 

@@ -105,7 +105,8 @@ void kin_save_extras(kin_saver *saver) {
     if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_snapshot_object_record, &saver->host->state, 1);
     save_systems(saver);
     kin_timer timer;
-    for (name = kin_progress_next_timer(world, NULL, &timer); name; name = kin_progress_next_timer(world, name, &timer)) {
+    for (name = kin_progress_next_timer(world, NULL, &timer); name;
+         name = kin_progress_next_timer(world, name, &timer)) {
         save_entry(saver, KIN_TOPIC_TIMER, name, &kin_snapshot_timer_record, &timer, 1);
     }
 }

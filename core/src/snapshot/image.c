@@ -7,8 +7,8 @@
 
 #include "kin/buffer.h"
 #include "kin/unstable/kinds.h"
-#include "storage/link_list.h"
 #include "snapshot/format.h"
+#include "storage/link_list.h"
 #include "types/record_values.h"
 
 /* After the first failure every read gives zeroes, so a caller need only look at `status` in loops. */

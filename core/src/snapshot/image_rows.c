@@ -64,7 +64,8 @@ uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder) {
     return block->lengths ? kin_load32(block->lengths + (size_t)holder * 4) : 1;
 }
 
-kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count, const uint8_t **columns) {
+kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count,
+                                   const uint8_t **columns) {
     for (uint32_t i = 0; i < info->field_count; i++) {
         kin_scalar scalar = info->fields[i].scalar;
         columns[i] = data;

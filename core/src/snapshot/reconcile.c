@@ -6,9 +6,9 @@
 #include <inttypes.h>
 
 #include "links/sides.h"
+#include "links/sources.h"
 #include "snapshot/load.h"
 #include "snapshot/neighbours.h"
-#include "links/sources.h"
 #include "world/notes.h"
 
 /* In the order in which they are mended. */

@@ -40,7 +40,7 @@ static void save_chunk(kin_saver *saver, uint32_t number) {
             if (chunk->unloaded && run_state(chunk, end, states[end]) != state) break;
         }
         kin_writer_put32(&saver->out, (states[first] >> KIN_STATE_SHIFT) << KIN_RUN_VERSION_SHIFT |
-                                   (uint32_t)state << KIN_RUN_STATE_SHIFT | (end - first - 1));
+                                          (uint32_t)state << KIN_RUN_STATE_SHIFT | (end - first - 1));
     }
 }
 

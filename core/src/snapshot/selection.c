@@ -2,8 +2,8 @@
 #include "snapshot/selection.h"
 
 #include "links/sides.h"
-#include "storage/blocks.h"
 #include "links/sources.h"
+#include "storage/blocks.h"
 
 void kin_selection_free(kin_world *world, kin_selection *selection) {
     KIN_SCRATCH_RELEASE(world, *selection);

@@ -1,10 +1,10 @@
 /* The first step of a load: matching the saved types with the world's, and building their blocks outside it. */
 #include <inttypes.h>
 
-#include "storage/link_list.h"
+#include "declarations/migrate.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
-#include "declarations/migrate.h"
+#include "storage/link_list.h"
 
 /* Working space for one record as it was saved, and for what it becomes. */
 struct kin_row_space {
@@ -244,7 +244,8 @@ static bool spread_column(const staging *stage, const kin_field_info *field, con
     char *cells = (char *)stage->block + column;
     for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
         size_t size = (size_t)(run.end - run.first) * field->size;
-        if (!kin_snapshot_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar)) return false;
+        if (!kin_snapshot_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar))
+            return false;
         from += size;
     }
     return true;

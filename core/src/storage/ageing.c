@@ -1,8 +1,8 @@
 /* Giving back storage that has gone unused. */
 #include "storage/ageing.h"
 
-#include "storage/link_list.h"
 #include "storage/blocks.h"
+#include "storage/link_list.h"
 #include "world/world_state.h"
 
 enum {

@@ -2,9 +2,9 @@
 #ifndef KIN_STORAGE_BLOCKS_H
 #define KIN_STORAGE_BLOCKS_H
 
+#include "kin/unstable/world_layout.h"
 #include "storage/hints.h"
 #include "storage/kept.h"
-#include "kin/unstable/world_layout.h"
 #include "types/record_values.h"
 
 #include <string.h>
@@ -109,7 +109,8 @@ enum {
 static inline void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer) {
     size_t count = (*buffer)->count;
     if ((*buffer)->capacity <= KIN_BUFFER_KEPT_CAPACITY * 2 || count >= (*buffer)->capacity / 4) return;
-    (void)kin_buffer_resize(world, schema, buffer, count * 2 > KIN_BUFFER_KEPT_CAPACITY ? count * 2 : KIN_BUFFER_KEPT_CAPACITY);
+    (void)kin_buffer_resize(world, schema, buffer,
+                            count * 2 > KIN_BUFFER_KEPT_CAPACITY ? count * 2 : KIN_BUFFER_KEPT_CAPACITY);
 }
 
 #endif

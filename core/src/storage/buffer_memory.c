@@ -1,7 +1,7 @@
 /* The memory of buffers. */
+#include "kin/buffer.h"
 #include "storage/blocks.h"
 #include "world/world_state.h"
-#include "kin/buffer.h"
 
 static size_t size_for(const kin_schema *schema, size_t capacity) {
     return sizeof(kin_buffer) + capacity * schema->info.record.size;

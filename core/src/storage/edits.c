@@ -1,7 +1,7 @@
 /* Changes to slots and cells that can be taken back. */
+#include "storage/edits.h"
 #include "storage/blocks.h"
 #include "world/world_state.h"
-#include "storage/edits.h"
 
 /* Room for an edit, which counts once the caller adds 1 to the count. */
 static kin_edit *next_edit(kin_world *world, kin_edit_kind kind) {

@@ -1,7 +1,7 @@
 /* The id allocator. */
+#include "storage/slots.h"
 #include "storage/blocks.h"
 #include "world/world_state.h"
-#include "storage/slots.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* How far a world has come: its frame count, `once` keys and timers, and whether it has been asked to quit. */
-#include "systems/scheduler.h"
-#include "storage/ageing.h"
 #include "systems/progress.h"
+#include "storage/ageing.h"
+#include "systems/scheduler.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Making, listing and freeing the scheduler and its systems, and the `destroy` and `reload` callbacks that they owe. */
-#include "systems/scheduler.h"
 #include "storage/ageing.h"
+#include "systems/scheduler.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Declaring, removing and enabling systems. Every declaration is part of a batch, if only one of its own. */
-#include "systems/scheduler.h"
 #include "storage/ageing.h"
+#include "systems/scheduler.h"
 
 kin_system *kin_scheduler_find(const kin_world *world, const char *name) {
     const kin_schedule_name *found = kin_schedule_name_find(world, name);

@@ -1,7 +1,7 @@
 /* Observers, and the `hooked` bits that make an absent hook cost nothing. */
-#include "world/world_state.h"
 #include "kin/unstable/declaring.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 static uint32_t hook_bits(kin_hook on_add, kin_hook on_delete) {
     return (on_add ? KIN_HOOKED_ADD : 0U) | (on_delete ? KIN_HOOKED_DELETE : 0U);

@@ -1,6 +1,6 @@
 /* Checking one description of a type, and laying out its blocks. */
-#include "world/world_state.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A world's types and field handles, and finding them by id or name. */
-#include "world/world_state.h"
 #include "types/type_registry.h"
+#include "world/world_state.h"
 
 #include <string.h>
 

@@ -41,7 +41,7 @@ static kin_vector_level supported_level(void) {
 kin_vector_level kin_vector_best_level(void) {
     kin_vector_level built = !kin_vector_kernels_avx2     ? KIN_VECTOR_PORTABLE
                              : !kin_vector_kernels_avx512 ? KIN_VECTOR_AVX2
-                                                   : KIN_VECTOR_AVX512;
+                                                          : KIN_VECTOR_AVX512;
     kin_vector_level supported = supported_level();
     return supported < built ? supported : built;
 }

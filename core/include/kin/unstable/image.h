@@ -146,9 +146,11 @@ typedef struct kin_image_rows {
 } kin_image_rows;
 
 /* `columns` is room for a pointer to each field. */
-kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count, const uint8_t **columns);
+kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count,
+                                   const uint8_t **columns);
 
-/* Text points into the image, and an `any` field is for kin_image_rows_datum. False if a value is not one of its scalar. */
+/* Text points into the image, and an `any` field is for kin_image_rows_datum. False if a value is not one of its
+ * scalar. */
 bool kin_image_rows_next(const kin_image_rows *rows, void *record);
 kin_datum kin_image_rows_datum(const void *cell);
 

@@ -9,8 +9,8 @@
 #ifndef KIN_UNSTABLE_ROWS_H
 #define KIN_UNSTABLE_ROWS_H
 
-#include "kin/unstable/world_layout.h"
 #include "kin/unstable/cursor.h"
+#include "kin/unstable/world_layout.h"
 
 /* Whether the term is an argument of its query. The term's `access` says how the argument may be used. */
 static inline bool kin_term_is_argument(const kin_term *term) {

@@ -5,8 +5,8 @@
 #ifndef KIN_UNSTABLE_VECTOR_H
 #define KIN_UNSTABLE_VECTOR_H
 
-#include "kin/unstable/world_layout.h"
 #include "kin/unstable/cursor.h"
+#include "kin/unstable/world_layout.h"
 
 /* ---- Building ---- */
 

@@ -5,9 +5,9 @@
 #ifndef KIN_UNSTABLE_WORLD_LAYOUT_H
 #define KIN_UNSTABLE_WORLD_LAYOUT_H
 
-#include "kin/world.h"
 #include "kin/query.h"
 #include "kin/unstable/stores.h"
+#include "kin/world.h"
 
 /* While `guard` is 0, cells can be read and written with no further ado. */
 enum {

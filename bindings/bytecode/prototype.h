@@ -1,0 +1,23 @@
+/* A function's decoded bytecode. It is known by its dump, so that fresh closures of the same code share it. */
+#ifndef KIN_BYTECODE_PROTOTYPE_H
+#define KIN_BYTECODE_PROTOTYPE_H
+
+#include "bytecode/dialect.h"
+#include "lua/world_object.h"
+
+/* Its user value is a table with its dump under 0. The tiers keep what they make of it under other keys. */
+typedef struct kin_prototype {
+    kin_bytecode code;
+    struct kin_vt_site *latest; /* the site that was asked for last */
+    int site_count;
+    bool is_readable;
+    uint64_t unkept; /* as kin_lua_walk's `reusable` */
+} kin_prototype;
+
+/*
+ * Pushes the prototype of the Lua function at the absolute stack index `function`. The world may be a worker's. It
+ * needs 8 free stack slots, and may raise and run finalizers.
+ */
+kin_prototype *kin_prototype_push(lua_State *L, kin_lua_world *world, int function);
+
+#endif

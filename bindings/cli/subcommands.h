@@ -1,0 +1,18 @@
+/* The subcommands of `kin`. Each gets the arguments from its own name on, and returns the exit status. */
+#ifndef KIN_CLI_SUBCOMMANDS_H
+#define KIN_CLI_SUBCOMMANDS_H
+
+enum {
+    KIN_EXIT_OK,
+    KIN_EXIT_FAILURE,
+    KIN_EXIT_USAGE
+};
+
+int kin_cli_run(int argc, char **argv);
+int kin_cli_inspect(int argc, char **argv);
+int kin_cli_graph(int argc, char **argv);
+
+/* Prints what was wrong, as printf would, and where to find help. Returns KIN_EXIT_USAGE. */
+int kin_cli_usage_error(const char *format, ...);
+
+#endif

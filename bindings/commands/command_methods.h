@@ -1,0 +1,38 @@
+/* Command buffers in Lua, on the main thread and inside jobs. */
+#ifndef KIN_COMMANDS_COMMAND_METHODS_H
+#define KIN_COMMANDS_COMMAND_METHODS_H
+
+#include "kin/jobs.h"
+#include "lua/class.h"
+#include "lua/gateway.h"
+#include "lua/world_object.h"
+
+/* A buffer, or in a worker's state a stand-in for one of the running job's. */
+typedef struct kin_lua_commands {
+    kin_lua_world *world;
+    kin_commands *commands; /* NULL for a stand-in */
+    kin_task *const *task;  /* where the worker keeps its task */
+    uint32_t index;         /* among the job's buffers */
+} kin_lua_commands;
+
+extern const kin_lua_class kin_lua_commands_class;
+
+/* Where a command goes. `task` is NULL on the main thread. */
+typedef struct kin_lua_recorder {
+    kin_lua_world *world;
+    kin_commands *commands;
+    kin_task *task;
+} kin_lua_recorder;
+
+/* Each records the method of its name, whose arguments start at index 2. */
+int kin_lua_record_destroy(lua_State *L, kin_lua_recorder recorder);
+int kin_lua_record_add(lua_State *L, kin_lua_recorder recorder);
+int kin_lua_record_set(lua_State *L, kin_lua_recorder recorder);
+int kin_lua_record_remove(lua_State *L, kin_lua_recorder recorder);
+int kin_lua_record_relate(lua_State *L, kin_lua_recorder recorder);
+int kin_lua_record_unrelate(lua_State *L, kin_lua_recorder recorder);
+
+/* Ends a frame in which many changes were made, and raises the first failure, whether or not it was a hook's. */
+void kin_lua_finish_changes(kin_lua_frame *frame, kin_status status);
+
+#endif

@@ -1,0 +1,31 @@
+/* Events in Lua, on the main thread and inside jobs. */
+#ifndef KIN_EVENTS_EVENT_METHODS_H
+#define KIN_EVENTS_EVENT_METHODS_H
+
+#include "kin/events.h"
+#include "lua/class.h"
+#include "lua/scratch.h"
+#include "lua/world_object.h"
+
+typedef struct kin_lua_event {
+    kin_lua_world *world;
+    kin_event event;
+} kin_lua_event;
+
+extern const kin_lua_class kin_lua_event_class;
+
+typedef struct kin_lua_message {
+    kin_event event;
+    const void *record;
+    size_t size;
+    kin_lua_scratch scratch;
+} kin_lua_message;
+
+/* Reads the arguments of world:send. They stay valid until the calling function allocates. */
+void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *message);
+
+/* The methods for resources (resource_methods.c). */
+int kin_lua_set_resource(lua_State *L);
+int kin_lua_resource(lua_State *L);
+
+#endif

@@ -1,0 +1,238 @@
+/* What stands behind cdata refs: anchors, checking a ref whose stamp is old, and turning one into an ordinary ref. */
+#include "ffi/ffi.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/world_object.h"
+
+#define FIRST_EPOCH UINT64_C(0x4330000000000000)
+
+/* The anchors of one lua_State. */
+typedef struct kin_ffi_anchors {
+    kin_ffi_anchor *first_free;
+    int32_t count;
+} kin_ffi_anchors;
+
+static const char pool_key = 0;
+
+static kin_ffi_anchors *pool_of(lua_State *L) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &pool_key) == LUA_TNIL) {
+        *(kin_ffi_anchors *)lua_newuserdatauv(L, sizeof(kin_ffi_anchors), 0) = (kin_ffi_anchors){0};
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &pool_key);
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &pool_key);
+    }
+    return lua_touserdata(L, -1);
+}
+
+static kin_ffi_anchor *take_anchor(lua_State *L) {
+    kin_ffi_anchors *pool = pool_of(L);
+    kin_ffi_anchor *anchor = pool->first_free;
+    if (anchor) {
+        pool->first_free = anchor->next_free;
+        return anchor;
+    }
+    anchor = lua_newuserdatauv(L, sizeof *anchor, 0);
+    *anchor = (kin_ffi_anchor){.epoch.count = FIRST_EPOCH, .number = ++pool->count, .pool = pool};
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    anchor->stage = kin_ffi_stage_of(L);
+    return anchor;
+}
+
+void kin_ffi_anchor_world(lua_State *L, kin_lua_world *world) {
+    kin_ffi_anchor *anchor = take_anchor(L);
+    kin_world *core = kin_lua_core(L, world);
+    uint64_t last = anchor->epoch.count;
+    if (!world->guest) kin_world_move_epoch(core, &anchor->epoch.count);
+    anchor->epoch.count += world->guest ? 1 : last + 1;
+    anchor->world = world;
+    anchor->assignments = &world->access.assignments;
+    anchor->world_start = anchor->era_start = anchor->epoch.stamp;
+    anchor->era = kin_layout_of(core)->era;
+    kin_ffi_world_of(world)->anchor = anchor;
+}
+
+void kin_ffi_release_world(kin_lua_world *world) {
+    kin_ffi_anchor *anchor = kin_ffi_world_of(world)->anchor;
+    if (!anchor) return;
+    kin_ffi_world_of(world)->anchor = NULL;
+    anchor->world = NULL;
+    anchor->epoch.count++;
+    anchor->session++;
+    anchor->next_free = anchor->pool->first_free;
+    anchor->pool->first_free = anchor;
+}
+
+/* NULL if the world that gave out the ref is closed. */
+static kin_lua_world *world_of(const kin_ffi_ref *ref) {
+    return ref->stamp >= ref->anchor->world_start ? ref->anchor->world : NULL;
+}
+
+static bool is_of_this_era(const kin_lua_world *world, double stamp) {
+    kin_ffi_stamp(world);
+    return stamp >= kin_ffi_world_of(world)->anchor->era_start;
+}
+
+int kin_ffi_still_valid(const void *cdata) {
+    kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
+    const kin_lua_world *world = world_of(ref);
+    if (!world || world->guest || !is_of_this_era(world, ref->stamp)) return false;
+    const kin_layout *layout = kin_layout_of(world->core);
+    const kin_store *store = layout->stores[kin_ffi_type_of(ref)];
+    kin_entity id = (kin_entity)(int64_t)ref->entity;
+    if (layout->guard || store->revision != (int64_t)ref->tag / (KIN_MAX_TYPES + 1) || !kin_layout_alive(layout, id) ||
+        kin_store_find(store, kin_slot(id)) != ref->block)
+        return false;
+    ref->stamp = ref->anchor->epoch.stamp;
+    return true;
+}
+
+/* Where a cdata's traits lie on the stack, from the first. */
+enum {
+    ROLE, /* KIN_FFI_IS_* */
+    READ_ONLY,
+    TYPE_NAME,
+    ARRAY_FIELD,
+    TRAIT_COUNT
+};
+
+/* False if the cdata's world is closed. Otherwise it pushes the world, which the cdata does not keep alive. */
+static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
+    const kin_ffi_ref *from = lua_topointer(L, index);
+    kin_lua_world *world = world_of(from);
+    if (!world) return false;
+    kin_lua_push_world(L, world);
+    uint32_t era = kin_layout_of(world->core)->era - !(world->guest || is_of_this_era(world, from->stamp));
+    const kin_lua_handle *type = kin_lua_type_handle(L, world, kin_ffi_type_of(from));
+    *ref = (kin_lua_ref){.type = type, .entity = (kin_entity)(int64_t)from->entity, .era = era};
+    ref->read_only = lua_toboolean(L, traits + READ_ONLY);
+    if (lua_tointeger(L, traits + ROLE) >= KIN_FFI_IS_RECORD) {
+        ref->position = (uint32_t)from->position;
+        ref->stamp = from->assignments;
+    }
+    if (world->guest && from->stamp != from->anchor->epoch.stamp) ref->stamp = world->access.ended;
+    return true;
+}
+
+/* The same, or the error that an ordinary ref would raise. */
+static kin_lua_ref check_ref(lua_State *L, int index, int traits) {
+    kin_lua_ref ref;
+    if (convert(L, index, traits, &ref)) return ref;
+    const kin_ffi_ref *from = lua_topointer(L, index);
+    kin_lua_error(L, "%s of entity %.0f is gone: the world is closed", lua_tostring(L, traits + TYPE_NAME),
+                  from->entity);
+}
+
+/* NULL unless the traits are an array view's. */
+static const kin_lua_handle *array_field(lua_State *L, const kin_lua_ref *ref, int traits) {
+    kin_field field = (kin_field)lua_tointeger(L, traits + ARRAY_FIELD);
+    return field ? kin_lua_field_handle(L, ref->type->world, field) : NULL;
+}
+
+/* Pushes the ordinary ref or view, and returns whether it is a ref. */
+static bool push_ordinary(lua_State *L, const kin_lua_ref *ref, int traits) {
+    switch (lua_tointeger(L, traits + ROLE)) {
+    case KIN_FFI_IS_ARRAY: kin_lua_push_array_view(L, ref, array_field(L, ref, traits)); return false;
+    case KIN_FFI_IS_VIEW: *kin_lua_push_ref(L, ref->type, ref->entity, ref->read_only) = *ref; return false;
+    default: kin_lua_push_record_ref(L, *ref); return true;
+    }
+}
+
+bool kin_ffi_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
+    enum {
+        LUA_TCDATA = 10
+    };
+    if (lua_type(L, index) != LUA_TCDATA) return false;
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    int traits = lua_gettop(L) + 1;
+    if (!kin_ffi_push_callback(L, "traits")) return false;
+    lua_pushvalue(L, index);
+    lua_call(L, 1, TRAIT_COUNT);
+    bool is_ref = false;
+    if (!lua_isnil(L, traits)) {
+        *ref = check_ref(L, index, traits);
+        is_ref = push_ordinary(L, ref, traits);
+        lua_replace(L, index);
+    }
+    lua_settop(L, traits - 1);
+    return is_ref;
+}
+
+static void set_integer(lua_State *L, const char *key, int64_t value) {
+    kin_lua_push_integer(L, value);
+    lua_setfield(L, -2, key);
+}
+
+void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type) {
+    lua_newtable(L);
+    lua_pushstring(L, type->name);
+    lua_setfield(L, -2, "name");
+    lua_pushstring(L, kin_kind_name(type->kind));
+    lua_setfield(L, -2, "kind");
+    for (uint32_t i = 0;; i++) {
+        lua_createtable(L, 0, 6);
+        /* Each allocation may run a finalizer that frees the description. The caller then finds a new tag. */
+        const kin_type_info *info = kin_type_describe(kin_lua_core(L, type->world), type->type);
+        if (!info || i >= info->record.field_count) break;
+        kin_field_info field = info->record.fields[i];
+        kin_column column = kin_layout_of(type->world->core)->columns[field.handle];
+        bool is_buffered = type->kind == KIN_BUFFER;
+        set_integer(L, "stride", (int64_t)(is_buffered ? info->record.size : field.size));
+        set_integer(L, "offset", is_buffered ? field.offset : column.column);
+        set_integer(L, "length", field.length);
+        set_integer(L, "handle", field.length ? field.handle : 0);
+        lua_pushstring(L, kin_lua_field_handle(L, type->world, field.handle)->name);
+        lua_setfield(L, -2, "name");
+        lua_pushstring(L, kin_scalar_name(field.scalar));
+        lua_setfield(L, -2, "scalar");
+        lua_rawseti(L, -2, (int)i + 1);
+    }
+    lua_pop(L, 1);
+}
+
+/* ordinary(cdata, traits...): the ordinary ref or view, or nil if its world is gone. */
+static int ref_ordinary(lua_State *L) {
+    kin_lua_ref ref;
+    if (!convert(L, 1, 2, &ref)) return 0;
+    push_ordinary(L, &ref, 2);
+    return 1;
+}
+
+/* operand(cdata, traits...): the same, but it raises if the world is gone. */
+static int ref_operand(lua_State *L) {
+    kin_lua_ref ref = check_ref(L, 1, 2);
+    push_ordinary(L, &ref, 2);
+    return 1;
+}
+
+/*
+ * index(cdata, key, traits...), assign(cdata, key, value, traits...) and length(cdata, traits...): all that the
+ * generated accessors of refs and arrays leave.
+ */
+static int ref_index(lua_State *L) {
+    kin_lua_ref ref = check_ref(L, 1, 3);
+    const kin_lua_handle *array = array_field(L, &ref, 3);
+    if (array) return kin_lua_array_get(L, &ref, array);
+    kin_lua_ref_get(L, &ref, 2);
+    return 1;
+}
+
+static int ref_assign(lua_State *L) {
+    kin_lua_ref ref = check_ref(L, 1, 4);
+    const kin_lua_handle *array = array_field(L, &ref, 4);
+    if (array) return kin_lua_array_set(L, &ref, array);
+    kin_lua_ref_set(L, &ref, 2, 3);
+    return 0;
+}
+
+static int array_length(lua_State *L) {
+    kin_lua_ref ref = check_ref(L, 1, 2);
+    const kin_lua_handle *array = array_field(L, &ref, 2);
+    kin_lua_ref_cell(L, &ref, array->field, KIN_READ);
+    lua_pushinteger(L, kin_lua_column(array)->length);
+    return 1;
+}
+
+const luaL_Reg kin_ffi_ref_functions[] = {
+    {"ordinary", ref_ordinary}, {"operand", ref_operand}, {"index", ref_index},
+    {"assign", ref_assign},     {"length", array_length}, {NULL, NULL},
+};

@@ -1,0 +1,89 @@
+/* One thread's share of a Lua job. A compiled one enters Lua only if some entity leaves the vector code. */
+#include "jobs/worker.h"
+#include "kin/unstable/platform.h"
+#include "queries/columns.h"
+#include "queries/query_object.h"
+#include "queries/walk.h"
+
+#include <stdlib.h>
+
+typedef struct runner {
+    const kin_lua_job *job;
+    kin_lua_worker *worker;
+    kin_lua_effort *effort;
+    kin_vector_run program;
+    kin_lua_walk walk;
+} runner;
+
+/* The stack of a task. */
+enum {
+    SHAPE = 1,
+    NODES,
+    FUNCTION
+};
+
+static void match_jit(lua_State *L, kin_lua_worker *worker) {
+    if (!KIN_LUAJIT || worker->jit == worker->job->jit) return;
+    worker->jit = worker->job->jit;
+    kin_lua_call_jit(L, worker->jit ? "on" : "off");
+}
+
+static void run_in_lua(lua_State *L, void *context) {
+    runner *self = context;
+    const kin_lua_job *job = self->job;
+    kin_lua_worker *worker = self->worker;
+    luaL_checkstack(L, (int)job->parcel.argument_count + 2 * LUA_MINSTACK, NULL);
+    match_jit(L, worker);
+    kin_lua_unpack(L, worker);
+    (void)lua_rawgeti(L, NODES, 1);
+    lua_insert(L, FUNCTION);
+
+    kin_lua_argument arguments[KIN_LUA_MAX_ARGUMENTS];
+    kin_lua_query query = {
+        .world = worker->guest, .query = self->walk.rows.cursor.query, .arguments = arguments, .shape = job->shape};
+    query.argument_count = kin_lua_find_arguments(L, worker->guest, &query.query, arguments);
+    if (job->chunks) kin_lua_push_columns(L, &query, &worker->pass);
+    kin_lua_walk_attach(L, &self->walk, &query, FUNCTION);
+
+    const double start = kin_clock_seconds();
+    if (job->chunks)
+        self->effort->share.tiers.rows[KIN_TIER_INTERPRETED] = kin_lua_call_for_runs(&self->walk, &worker->pass);
+    else
+        kin_tiers_run_share(&self->walk, &self->effort->share);
+    self->effort->seconds += kin_clock_seconds() - start;
+    worker->pass.count = 0;
+    lua_settop(L, NODES);
+    kin_lua_check_unchanged(L, worker, NODES);
+}
+
+static bool start_vector(runner *self) {
+    kin_lua_worker *worker = self->worker;
+    const kin_lua_compiled *compiled = self->job->compiled;
+    if (worker->scratch_size < compiled->scratch_size) {
+        free(worker->scratch);
+        worker->scratch = calloc(1, compiled->scratch_size);
+        worker->scratch_size = worker->scratch ? compiled->scratch_size : 0;
+        if (!worker->scratch) return false;
+    }
+    self->program = kin_lua_compiled_run(compiled, self->walk.rows.cursor.query.world, worker->scratch);
+    self->program.holders = self->walk.holders;
+    kin_vector_start(&self->program);
+    return true;
+}
+
+kin_status kin_lua_run_task(void *context, kin_task *task) {
+    const kin_lua_job *job = context;
+    uint32_t thread = kin_task_thread(task);
+    runner self;
+    self.job = job;
+    self.effort = &job->efforts[thread];
+    self.worker = job->borrower ? job->borrower : kin_lua_worker_for(job->workers, thread);
+    if (!self.worker) return KIN_ERR_NOMEM;
+    kin_task_start_rows(task, &self.walk.rows, self.walk.blocks, self.walk.holders);
+    self.walk.program = job->compiled && start_vector(&self) ? &self.program : NULL;
+
+    const double start = kin_clock_seconds();
+    const bool is_done = kin_tiers_run_without_lua(&self.walk, &self.effort->share);
+    self.effort->seconds = kin_clock_seconds() - start;
+    return is_done ? KIN_OK : kin_lua_worker_call(self.worker, task, job, run_in_lua, &self);
+}

@@ -1,0 +1,15 @@
+/* Finds out whether a world is in use. */
+#ifndef KIN_LUA_BUSY_H
+#define KIN_LUA_BUSY_H
+
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+
+/* Whether a hook, an `each` or another callback of this world is running, on any coroutine. */
+bool kin_lua_is_busy(lua_State *L, kin_lua_world *world);
+void kin_lua_check_idle(lua_State *L, kin_lua_world *world);
+
+/* Makes `walk_depth` exact, and returns it. */
+uint32_t kin_lua_count_walks(lua_State *L, kin_lua_box *box);
+
+#endif

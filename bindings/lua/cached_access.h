@@ -1,0 +1,76 @@
+/* The short ways to handles and cells, through the world's cache of handles. */
+#ifndef KIN_LUA_CACHED_ACCESS_H
+#define KIN_LUA_CACHED_ACCESS_H
+
+#include "lua/access.h"
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
+#include "lua/refs.h"
+#include "lua/values.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+
+/* Empty unless the value is cached, as all are in a closed world. It moves when a handle is looked up anew. */
+static inline kin_lua_cached *kin_lua_cache_entry(lua_State *L, const kin_lua_world *world, int index, kin_type owner) {
+    return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner);
+}
+
+/* NULL unless it is cached. A field that it gives may be gone. */
+static inline kin_lua_handle *kin_lua_cached_handle(lua_State *L, const kin_lua_world *world, int index,
+                                                    kin_type owner) {
+    return kin_lua_cache_entry(L, world, index, owner)->handle;
+}
+
+/* The entry's field of a component in place; NULL for anything else, for an array, and if anything is in the way. */
+static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity, kin_access access) {
+    if (!kin_lua_is_scalar_entry(entry) || entry->buffered) return NULL;
+    char *block = (char *)kin_lua_find_block(entry->handle, entity, access);
+    return block ? block + entry->offset + (size_t)kin_slot_index(kin_slot(entity)) * entry->stride : NULL;
+}
+
+/* Returns the field of a ref that the entry names, in place; NULL for an array, and unless nothing stands in the way.
+ */
+static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry,
+                                                         kin_access access) {
+    if (!kin_lua_is_scalar_entry(entry)) return NULL;
+    char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
+    if (!block || !kin_lua_is_fresh(ref)) return NULL;
+    uint32_t slot = kin_slot(ref->entity);
+    if (!entry->buffered) return block + entry->offset + (size_t)kin_slot_index(slot) * entry->stride;
+    kin_buffer *buffer = *kin_block_buffer((kin_block *)(void *)block, slot);
+    if (ref->position >= buffer->count) return NULL;
+    return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
+}
+
+/* Writes such a field, in a block that was found for writing. It returns false where the long way must be taken. */
+static inline bool kin_lua_store_scalar(lua_State *L, const kin_lua_handle *handle, kin_scalar scalar, void *cell,
+                                        int index) {
+    if (scalar <= KIN_ENTITY) return kin_lua_to_plain(L, index, scalar, cell);
+    if (scalar == KIN_STRING) return kin_lua_store_text(L, handle, cell, index);
+    return kin_lua_store_object(L, handle->world, cell, index);
+}
+
+static inline bool kin_lua_store_cached(lua_State *L, kin_lua_cached *entry, kin_entity entity, int index) {
+    void *cell = kin_lua_cached_cell(entry, entity, KIN_WRITE);
+    return cell && kin_lua_store_scalar(L, entry->handle, entry->scalar, cell, index);
+}
+
+/* kin_lua_check_handle and kin_lua_check_type, with the usual case inline. */
+static inline kin_lua_handle *kin_lua_handle_of(lua_State *L, kin_lua_world *world, int index,
+                                                const kin_lua_cached *entry) {
+    kin_lua_handle *handle = entry->handle;
+    if (handle && (!handle->field || kin_lua_column(handle)->live)) return handle;
+    return kin_lua_check_handle(L, world, index);
+}
+
+static inline kin_lua_handle *kin_lua_handle_at(lua_State *L, kin_lua_world *world, int index) {
+    return kin_lua_handle_of(L, world, index, kin_lua_cache_entry(L, world, index, 0));
+}
+
+static inline kin_lua_handle *kin_lua_type_at(lua_State *L, kin_lua_world *world, int index, unsigned kinds) {
+    kin_lua_handle *handle = kin_lua_cached_handle(L, world, index, 0);
+    if (handle && !handle->field && (kinds >> handle->kind & 1)) return handle;
+    return kin_lua_check_type(L, world, index, kinds);
+}
+
+#endif

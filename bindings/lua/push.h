@@ -1,0 +1,36 @@
+/* From cells and records to Lua values. A finalizer that changes the source meanwhile does no harm. */
+#ifndef KIN_LUA_PUSH_H
+#define KIN_LUA_PUSH_H
+
+#include "lua/objects.h"
+#include "lua/values.h"
+#include "lua/world_object.h"
+
+void kin_lua_push_text(lua_State *L, kin_text text);
+
+/* A fixed array becomes a plain table. */
+void kin_lua_push_cell(lua_State *L, kin_lua_world *world, const kin_field_info *field, const void *cell);
+
+/* A plain table. Whoever frees an `info` of their own must bump the world's `revision`. */
+void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_info *info, const void *record);
+
+/* An array of ids, which must not lie in the core's memory. */
+void kin_lua_push_entities(lua_State *L, const kin_entity *ids, size_t count);
+
+/* `{ x = "f32", m = "f32[16]" }` */
+void kin_lua_push_fields(lua_State *L, kin_lua_world *world, const kin_record_info *info);
+
+/* Pushes the value of a field that is no array. */
+static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_scalar scalar, const void *cell) {
+    if (scalar <= KIN_ENTITY)
+        kin_lua_push_plain(L, scalar, cell);
+    else if (scalar == KIN_STRING)
+        kin_lua_push_text(L, *(const kin_text *)cell);
+    else
+        kin_lua_push_object(L, world, *(const kin_object *)cell);
+}
+
+/* Sets the ids in the table on top. It may raise, but runs no finalizer. */
+void kin_lua_fill_entities(lua_State *L, const kin_entity *ids, size_t count);
+
+#endif

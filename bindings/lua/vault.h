@@ -1,0 +1,54 @@
+/* A world's vault: a thread that never runs, whose stack holds the world's Lua values. */
+#ifndef KIN_LUA_VAULT_H
+#define KIN_LUA_VAULT_H
+
+#include "lua/world_object.h"
+
+/* The stack of a world's vault. It must stay short enough for a new LuaJIT thread, which has room for 35 values. */
+typedef enum kin_lua_slot {
+    KIN_VAULT_WORLD = 1,
+    KIN_VAULT_ANCHOR, /* the user value of the world and of all that belongs to it */
+    KIN_VAULT_GATEWAY,
+    KIN_VAULT_REF_METATABLE,
+    KIN_VAULT_HANDLES,     /* type, or minus field -> handle; handle -> name */
+    KIN_VAULT_DECLARED,    /* a type's name -> its options */
+    KIN_VAULT_OPTIONS,     /* type -> the same, filled on demand */
+    KIN_VAULT_OBSERVERS,   /* number -> hooks */
+    KIN_VAULT_OVERWRITTEN, /* the metatable of refs to records with objects, weakly */
+    KIN_VAULT_SHARED_REFS, /* the refs that can be handed out again */
+    KIN_VAULT_OBJECTS,     /* object -> value, or the next free object */
+    KIN_VAULT_LOANS,       /* loan -> a scratch's table, weakly */
+    KIN_VAULT_TABLES,      /* empty tables for deep copies */
+    KIN_VAULT_SHAPES,      /* a query's arguments -> its shape */
+    KIN_VAULT_WALKERS,     /* the threads that have run `each`, weakly */
+    KIN_VAULT_FIELDS,      /* type -> the table behind `Type.field` */
+    KIN_VAULT_UNDO,        /* during a batch: a type's name -> its former options, or false */
+    KIN_VAULT_SPANS,       /* memory for the next large cursor */
+    KIN_VAULT_LASTING,     /* the table of the last lasting scratch */
+    KIN_VAULT_REASONS,     /* the names of the reasons, in order */
+    KIN_VAULT_TOP = KIN_VAULT_REASONS + KIN_CLOSED
+} kin_lua_slot;
+
+/* None of these allocates. */
+static inline void kin_lua_push_slot(lua_State *L, const kin_lua_world *world, int slot) {
+    lua_pushvalue(world->vault, slot);
+    lua_xmove(world->vault, L, 1);
+}
+
+static inline void kin_lua_push_item(lua_State *L, const kin_lua_world *world, kin_lua_slot slot, int key) {
+    (lua_rawgeti)(world->vault, slot, key);
+    lua_xmove(world->vault, L, 1);
+}
+
+static inline void kin_lua_pop_into_slot(lua_State *L, const kin_lua_world *world, kin_lua_slot slot) {
+    lua_xmove(L, world->vault, 1);
+    lua_replace(world->vault, slot);
+}
+
+/* Empties the table at this index of the vault's stack. */
+void kin_lua_empty_slot(const kin_lua_world *world, int slot);
+
+/* Pops a value into a table of the vault. It may raise, but runs no finalizer. */
+void kin_lua_pop_into_item(lua_State *L, const kin_lua_world *world, kin_lua_slot slot, int key);
+
+#endif

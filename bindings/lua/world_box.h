@@ -1,0 +1,51 @@
+/* A world's whole userdata: the kin_lua_world, and the working state behind it. */
+#ifndef KIN_LUA_WORLD_BOX_H
+#define KIN_LUA_WORLD_BOX_H
+
+#include "kin/link.h"
+#include "lua/gateway.h"
+#include "lua/handle_cache.h"
+#include "lua/parts.h"
+#include "lua/world_object.h"
+
+typedef struct kin_lua_overwritten kin_lua_overwritten;
+
+typedef struct kin_lua_box {
+    kin_lua_world world;
+    kin_lua_cache cache;
+    kin_lua_call call;                /* what the gateway is about to run */
+    kin_entities found;               /* kept here so that an error cannot leak it */
+    lua_State *main_thread;           /* once it is among the walkers */
+    kin_lua_overwritten *overwritten; /* NULL until there is any */
+    uint32_t shared_refs;             /* how many have been kept or turned away */
+    size_t memory_limit;
+    int free_object;
+    int object_capacity;
+    int spare_tables;
+    int table_batch;
+    uint32_t last_loan;
+    uint32_t last_shape;
+    uint32_t walk_depth;                               /* of `each`; an error leaves it too high */
+    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order */
+} kin_lua_box;
+
+static inline kin_lua_box *kin_lua_box_of(const kin_lua_world *world) {
+    return (kin_lua_box *)world;
+}
+
+static inline uintptr_t kin_lua_seal_for(const void *address) {
+    return ((uintptr_t)address ^ (uintptr_t)&kin_lua_world_class) * (uintptr_t)UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The open world that a method was called on. Only such a world bears the seal, so no stale copy of one exists. */
+static inline kin_lua_world *kin_lua_self(lua_State *L) {
+    kin_lua_world *world = lua_touserdata(L, 1);
+    if (world && lua_rawlen(L, 1) >= sizeof(kin_lua_box) && world->seal == kin_lua_seal_for(world)) return world;
+    return kin_lua_check_world(L, 1);
+}
+
+/* Loops over the parts of a world, in order. */
+#define KIN_LUA_EACH_PART(world, part)                                                                                 \
+    for (const kin_lua_part *part, *const *part##_at = kin_lua_box_of(world)->parts; (part = *part##_at); part##_at++)
+
+#endif

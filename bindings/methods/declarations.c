@@ -1,0 +1,209 @@
+/* Declaring types from Lua, one at a time or in a batch that can be undone. */
+#include "methods/declarations.h"
+
+#include "kin/unstable/scripted.h"
+#include "lua/arguments.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/handle_cache.h"
+#include "lua/handles.h"
+#include "lua/objects.h"
+#include "lua/parse.h"
+#include "lua/scratch.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+#include "methods/hooks.h"
+#include "methods/world_methods.h"
+
+/* The stack of a declaration. A kind without fields has nil in their place. */
+enum {
+    NAME = 2,
+    FIELDS,
+    OPTIONS,
+    DEFAULTS,
+    FUNCTIONS
+};
+
+#define COMMON_KEYS                                                                                                    \
+    "guid", "version", "migrate", "save", "encode", "decode", "on_add", "on_delete", "copy_to", "on_load", "on_unload"
+#define LINK_KEYS COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone"
+
+static const char *const *option_keys(kin_kind kind) {
+    static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
+    static const char *const of_tags[] = {COMMON_KEYS, NULL};
+    static const char *const of_links[] = {LINK_KEYS, "ordered", NULL};
+    if (kind == KIN_TAG) return of_tags;
+    return kin_kind_has(kind, KIN_HAS_TARGETS) ? of_links : of_values;
+}
+
+/* These leave the option on the stack, which keeps its text alive. */
+static const char *push_guid(lua_State *L) {
+    return kin_lua_push_option(L, OPTIONS, "guid", LUA_TNONE) ? kin_lua_check_name(L, -1, "option 'guid'") : NULL;
+}
+
+static const char *push_inverse(lua_State *L, kin_lua_world *world) {
+    if (!kin_lua_push_option(L, OPTIONS, "inverse", LUA_TNONE)) return NULL;
+    if (kin_lua_test_handle(L, -1)) return kin_lua_check_type(L, world, lua_gettop(L), KIN_LUA_LINK_KINDS)->name;
+    return kin_lua_check_name(L, -1, "option 'inverse'");
+}
+
+static kin_link_rules read_rules(lua_State *L, kin_lua_world *world) {
+    /* In the order of their enums, after the default. */
+    static const char *const target_rules[] = {"keep", "unlink", "destroy", NULL};
+    static const char *const clone_rules[] = {"share", "drop", "deep", NULL};
+    kin_link_rules rules = {.inverse = push_inverse(L, world)};
+    rules.on_target_destroyed =
+        (kin_target_rule)(kin_lua_choice_option(L, OPTIONS, "on_target_destroyed", target_rules, -1) + 1);
+    rules.clone = (kin_clone_rule)(kin_lua_choice_option(L, OPTIONS, "clone", clone_rules, -1) + 1);
+    rules.owns = kin_lua_boolean_option(L, OPTIONS, "owns", false);
+    rules.acyclic = kin_lua_boolean_option(L, OPTIONS, "acyclic", false);
+    rules.ordered = kin_lua_boolean_option(L, OPTIONS, "ordered", false);
+    return rules;
+}
+
+/* Makes the value at `index` the functions of the type being declared. It allocates only for a new name. */
+static void install_functions(lua_State *L, kin_lua_world *world, int index, kin_type type) {
+    kin_lua_push_slot(L, world, KIN_VAULT_DECLARED);
+    lua_pushvalue(L, NAME);
+    lua_pushvalue(L, index);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    kin_lua_push_item(L, world, KIN_VAULT_OPTIONS, (int)type);
+    bool cached = lua_istable(L, -1);
+    lua_pop(L, 1);
+    if (!cached) return;
+    lua_pushnil(L);
+    kin_lua_pop_into_item(L, world, KIN_VAULT_OPTIONS, (int)type);
+}
+
+/* Pushes the functions that the type has so far, or false, and notes them if a batch may want them back. */
+static int push_former_functions(lua_State *L, kin_lua_world *world) {
+    kin_lua_push_slot(L, world, KIN_VAULT_DECLARED);
+    lua_pushvalue(L, NAME);
+    if (lua_rawget(L, -2) == LUA_TNIL) lua_pushboolean(L, false);
+    int former = lua_gettop(L);
+    if (!world->declaring) return former;
+    kin_lua_push_slot(L, world, KIN_VAULT_UNDO);
+    lua_pushvalue(L, NAME);
+    if (lua_rawget(L, -2) == LUA_TNIL) {
+        lua_pushvalue(L, NAME);
+        lua_pushvalue(L, former);
+        lua_rawset(L, -4);
+    }
+    lua_settop(L, former);
+    return former;
+}
+
+static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *desc) {
+    kin_type existing = kin_type_find(kin_lua_core(L, world), desc->name), type = 0;
+    int former = push_former_functions(L, world);
+    install_functions(L, world, FUNCTIONS, existing);
+
+    kin_lua_frame frame;
+    kin_world *core = kin_lua_enter(L, world, &frame);
+    kin_status status = kin_scripted_declare(core, desc, &type);
+    if (existing) {
+        world->revision++;
+        kin_lua_forget_fields(world, existing);
+    }
+    if (!type) install_functions(L, world, former, existing);
+    lua_pushnil(world->vault);
+    lua_replace(world->vault, KIN_VAULT_LASTING);
+    kin_lua_finish(&frame, status, existing, 0);
+    return type;
+}
+
+static int declare(lua_State *L, kin_kind kind) {
+    kin_lua_world *world = kin_lua_self(L);
+    bool has_fields = kin_kind_has(kind, KIN_HAS_FIELDS);
+    lua_settop(L, has_fields ? OPTIONS : OPTIONS - 1);
+    if (!has_fields) {
+        lua_pushnil(L);
+        lua_insert(L, FIELDS);
+    }
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    kin_type_desc desc = {.name = kin_lua_check_name(L, NAME, "a type's name"), .kind = kind};
+    kin_lua_check_options(L, OPTIONS, option_keys(kind));
+    kin_lua_push_option(L, OPTIONS, "defaults", has_fields ? LUA_TTABLE : LUA_TNONE);
+    kin_lua_read_hooks(L, world, OPTIONS, &desc);
+    desc.guid = push_guid(L);
+    desc.version = (uint32_t)kin_lua_integer_option(L, OPTIONS, "version", 0, UINT32_MAX, 0);
+    desc.transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
+    desc.keep_lost_values = world->declaring;
+    if (kin_kind_has(kind, KIN_HAS_TARGETS)) desc.rules = read_rules(L, world);
+
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open(L, world, &scratch);
+    if (has_fields) desc.fields = kin_lua_to_fields(&scratch, FIELDS, DEFAULTS, desc.name, &desc.field_count);
+    if (kind == KIN_OBJECT) desc.default_object = kin_lua_lend(&scratch, DEFAULTS);
+    KIN_LUA_EACH_PART(world, part) {
+        if (part->declaring) part->declaring(L, world, desc.name);
+        lua_settop(L, scratch.slot);
+    }
+    kin_lua_push_handle(L, kin_lua_type_handle(L, world, submit(L, world, &desc)));
+    return 1;
+}
+
+#define DECLARER(name, kind)                                                                                           \
+    static int name(lua_State *L) {                                                                                    \
+        return declare(L, kind);                                                                                       \
+    }
+
+DECLARER(world_component, KIN_COMPONENT)
+DECLARER(world_tag, KIN_TAG)
+DECLARER(world_object, KIN_OBJECT)
+DECLARER(world_buffer, KIN_BUFFER)
+DECLARER(world_link, KIN_LINK)
+DECLARER(world_links, KIN_LINKS)
+
+void kin_lua_declare_begin(lua_State *L, kin_lua_world *world) {
+    kin_status status = kin_declare_begin(kin_lua_core(L, world));
+    if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
+    world->declaring = true;
+}
+
+/* It only overwrites keys that are there, so it does not allocate. */
+static void restore_functions(kin_lua_world *world) {
+    lua_State *vault = world->vault;
+    for (lua_pushnil(vault); lua_next(vault, KIN_VAULT_UNDO);) {
+        lua_pushvalue(vault, -2);
+        if (lua_rawget(vault, KIN_VAULT_DECLARED) != LUA_TNIL) {
+            lua_pushvalue(vault, -3);
+            lua_pushvalue(vault, -3);
+            lua_rawset(vault, KIN_VAULT_DECLARED);
+        }
+        lua_pop(vault, 2);
+    }
+    kin_lua_empty_slot(world, KIN_VAULT_OPTIONS);
+    kin_lua_cache_clear(world);
+}
+
+static void end_batch(kin_lua_world *world, bool undone) {
+    if (undone) restore_functions(world);
+    kin_lua_empty_slot(world, KIN_VAULT_UNDO);
+    world->revision++;
+    kin_lua_forget_fields(world, 0);
+}
+
+kin_status kin_lua_declare_commit(kin_lua_world *world) {
+    world->declaring = false;
+    kin_status status = kin_declare_commit(world->core);
+    end_batch(world, status != KIN_OK && status != KIN_ERR_HOOK);
+    return status;
+}
+
+void kin_lua_declare_abort(kin_lua_world *world) {
+    if (!world->core || !world->declaring) return;
+    world->declaring = false;
+    kin_declare_abort(world->core);
+    end_batch(world, true);
+}
+
+const luaL_Reg kin_lua_declare_methods[] = {{"component", world_component},
+                                            {"tag", world_tag},
+                                            {"object", world_object},
+                                            {"buffer", world_buffer},
+                                            {"link", world_link},
+                                            {"links", world_links},
+                                            {NULL, NULL}};

@@ -1,0 +1,22 @@
+/* Lua functions in the core's hook tables. */
+#ifndef KIN_METHODS_HOOKS_H
+#define KIN_METHODS_HOOKS_H
+
+#include "lua/world_object.h"
+
+/* The keys of the options that are functions. A type's or an observer's table has each at its position too. */
+typedef enum kin_lua_hook {
+    KIN_LUA_ON_ADD = 1,
+    KIN_LUA_ON_DELETE,
+    KIN_LUA_COPY_TO,
+    KIN_LUA_ON_LOAD,
+    KIN_LUA_ON_UNLOAD,
+    KIN_LUA_MIGRATE,
+    KIN_LUA_ENCODE,
+    KIN_LUA_DECODE
+} kin_lua_hook;
+
+/* Pushes the table of a type's functions, and points `desc` at those that are there. */
+void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_type_desc *desc);
+
+#endif

@@ -1,0 +1,166 @@
+/* A world's methods for looking at it: its types, an entity as a table, the links as a graph, and the validator. */
+#include "kin/unstable/entity_types.h"
+#include "lua/arguments.h"
+#include "lua/errors.h"
+#include "lua/handles.h"
+#include "lua/push.h"
+#include "lua/refs.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+#include "methods/world_methods.h"
+#include "queries/query_object.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* The first type after `type` that exists and is of one of the kinds, or NULL. */
+static const kin_lua_handle *next_type(lua_State *L, kin_lua_world *world, const kin_lua_handle *type, unsigned kinds) {
+    kin_world *core = kin_lua_core(L, world);
+    for (kin_type id = type ? type->type + 1 : 1; id <= kin_type_count(core); id++) {
+        const kin_type_info *info = kin_type_describe(core, id);
+        if (info && (kinds >> info->kind & 1)) return kin_lua_type_handle(L, world, id);
+    }
+    return NULL;
+}
+
+static void push_types(lua_State *L, kin_lua_world *world, unsigned kinds) {
+    lua_newtable(L);
+    int count = 0;
+    for (const kin_lua_handle *type = next_type(L, world, NULL, kinds); type; type = next_type(L, world, type, kinds)) {
+        kin_lua_push_handle(L, type);
+        lua_rawseti(L, -2, ++count);
+    }
+}
+
+static int world_types(lua_State *L) {
+    push_types(L, kin_lua_self(L), KIN_LUA_ANY_KIND);
+    return 1;
+}
+
+static int world_type(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_type type;
+    if (lua_type(L, 2) == LUA_TSTRING)
+        type = strlen(lua_tostring(L, 2)) == lua_rawlen(L, 2) ? kin_type_find(world->core, lua_tostring(L, 2)) : 0;
+    else
+        type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND)->type;
+    if (type)
+        kin_lua_push_handle(L, kin_lua_type_handle(L, world, type));
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+static void set_text(lua_State *L, const char *key, const char *text) {
+    if (!text) return;
+    kin_lua_push_text(L, (kin_text){text, strlen(text)});
+    lua_setfield(L, -2, key);
+}
+
+static int world_describe(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);
+    lua_newtable(L);
+    set_text(L, "name", type->name);
+    set_text(L, "kind", kin_kind_name(type->kind));
+    if (type->kind == KIN_OBJECT)
+        lua_newtable(L);
+    else
+        kin_lua_push_fields(L, world, &kin_lua_type_info(L, type)->record);
+    lua_setfield(L, -2, "fields");
+    kin_type inverse = kin_lua_type_info(L, type)->inverse;
+    if (inverse) set_text(L, "inverse", kin_lua_type_handle(L, world, inverse)->name);
+    return 1;
+}
+
+static int world_dump(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_entity entity = kin_lua_check_entity(L, 2);
+    if (!kin_alive(world->core, entity)) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lua_newtable(L);
+    int dump = lua_gettop(L);
+    for (kin_type id = 0; (id = kin_entity_next_type(kin_lua_core(L, world), entity, id)) != 0;) {
+        const kin_lua_handle *type = kin_lua_type_handle(L, world, id);
+        kin_lua_push_value(L, type, entity, true);
+        if (type->kind != KIN_OBJECT) kin_lua_push_copy(L, dump + 1);
+        lua_setfield(L, dump, type->name);
+        lua_settop(L, dump);
+    }
+    return 1;
+}
+
+/* Appends to the array on top a line for each link of the type. */
+static void add_edges(lua_State *L, const kin_lua_handle *type) {
+    char label[2 * KIN_MAX_NAME_LENGTH + 1], *end = label;
+    for (const char *letter = type->name; *letter; letter++) {
+        if (*letter == '"' || *letter == '\\') *end++ = '\\';
+        *end++ = *letter;
+    }
+    *end = '\0';
+
+    int lines = lua_gettop(L), count = (int)lua_rawlen(L, lines);
+    kin_term term = {.type = type->type, .access = KIN_NO_ACCESS};
+    kin_query query;
+    kin_status status = kin_query_init(&query, kin_lua_core(L, type->world), &term, 1);
+    if (status != KIN_OK) kin_lua_raise(L, type->world, status, type->type, 0);
+    kin_cursor *cursor = kin_lua_push_cursor(L, type->world, &query);
+    for (kin_entity holder; (holder = kin_lua_next_match(L, type->world, cursor));) {
+        kin_lua_push_targets(L, type, holder);
+        for (int i = 1; lua_rawgeti(L, lines + 2, i) != LUA_TNIL; i++) {
+            char line[sizeof label + 64];
+            (void)snprintf(line, sizeof line, "  " KIN_LUA_ID " -> " KIN_LUA_ID " [label=\"%s\"];\n", holder,
+                           kin_lua_check_entity(L, -1), label);
+            lua_pushstring(L, line);
+            lua_rawseti(L, lines, ++count);
+            lua_pop(L, 1);
+        }
+        lua_settop(L, lines + 1);
+    }
+    lua_settop(L, lines);
+}
+
+static int world_graph(lua_State *L) {
+    const unsigned kinds = KIN_LUA_LINK_KINDS;
+    kin_lua_world *world = kin_lua_self(L);
+    int last = lua_gettop(L);
+    lua_newtable(L);
+    for (int index = 2; index <= last; index++)
+        add_edges(L, kin_lua_check_type(L, world, index, kinds));
+    if (last == 1)
+        for (const kin_lua_handle *type = next_type(L, world, NULL, kinds); type;
+             type = next_type(L, world, type, kinds))
+            add_edges(L, type);
+
+    int count = (int)lua_rawlen(L, last + 1);
+    luaL_Buffer text;
+    luaL_buffinit(L, &text);
+    luaL_addstring(&text, "digraph kin {\n");
+    for (int i = 1; i <= count; i++) {
+        (lua_rawgeti)(L, last + 1, i);
+        luaL_addvalue(&text);
+    }
+    luaL_addstring(&text, "}\n");
+    luaL_pushresult(&text);
+    return 1;
+}
+
+static int world_validate(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    kin_status status = kin_world_validate(world->core);
+    if (status == KIN_OK) {
+        lua_pushboolean(L, true);
+        return 1;
+    }
+    if (status != KIN_ERR_INVALID) kin_lua_raise(L, world, status, 0, 0);
+    const char *text = kin_world_error(world->core, status);
+    lua_pushnil(L);
+    kin_lua_push_text(L, (kin_text){text, strlen(text)});
+    return 2;
+}
+
+const luaL_Reg kin_lua_inspect_methods[] = {{"type", world_type}, {"types", world_types}, {"describe", world_describe},
+                                            {"dump", world_dump}, {"graph", world_graph}, {"validate", world_validate},
+                                            {NULL, NULL}};

@@ -1,0 +1,27 @@
+/* The module `kin.native`. */
+#ifndef KIN_MODULE_MODULE_H
+#define KIN_MODULE_MODULE_H
+
+#include "lua/compat.h"
+
+#if defined(_WIN32)
+#define KIN_LUA_EXPORT __declspec(dllexport)
+#else
+#define KIN_LUA_EXPORT __attribute__((visibility("default")))
+#endif
+
+/*
+ * Returns the same table each time in one lua_State:
+ *
+ *     kin, world, query   the C functions, by name; never changed
+ *     methods             { world = , query = }: the tables that calls go through, which overlays may change
+ *     extensions          the parts' `extension` modules, in order
+ *     hide_frames(fn)     makes errors skip the chunk of `fn` when they look for the caller's line
+ */
+KIN_LUA_EXPORT int luaopen_kin_native(lua_State *L);
+
+void kin_lua_stay_resident(void);
+
+extern const luaL_Reg kin_lua_update_methods[];
+
+#endif

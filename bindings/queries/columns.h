@@ -1,0 +1,44 @@
+/* The columns that each_chunk, and a job with `chunks = true`, pass to their function. */
+#ifndef KIN_QUERIES_COLUMNS_H
+#define KIN_QUERIES_COLUMNS_H
+
+#include "lua/class.h"
+#include "lua/handles.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/walk.h"
+
+/* Where one each_chunk is. `count` is 0 once it has returned. */
+typedef struct kin_lua_pass {
+    uint32_t first_slot;
+    uint32_t count;
+    const kin_query *query;
+} kin_lua_pass;
+
+/* `ids`, `pos` or `pos.x`. One object serves all runs, and it keeps its pass alive. */
+typedef struct kin_lua_run_column {
+    const kin_lua_pass *pass;
+    kin_lua_world *world;
+    const kin_lua_handle *handle; /* a type or a field; NULL for the ids */
+    kin_lua_argument argument;
+} kin_lua_run_column;
+
+/* The first is indexed by position, and the second, a component's, by the names of its fields. */
+extern const kin_lua_class kin_lua_column_class, kin_lua_columns_class;
+
+extern const luaL_Reg kin_lua_chunk_methods[];
+
+/*
+ * Pushes a table that the columns keep alive, then `ids`, and then a column for each argument, or true for a tag. They
+ * stand for whatever run the returned pass names, and its `count` must be 0 once the runs are over. That is `pass`,
+ * which must outlast the lua_State, or a new one if `pass` is NULL.
+ */
+kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin_lua_pass *pass);
+
+/*
+ * Calls the walk's function for each run of its rows, and returns the number of rows. The walk was opened with the
+ * columns on top, so it counts them among its trailing arguments.
+ */
+size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass);
+
+#endif

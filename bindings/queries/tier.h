@@ -1,0 +1,47 @@
+/* A tier is one way to run a function for a walk's rows. All give the same results; bindings/tiers picks one. */
+#ifndef KIN_QUERIES_TIER_H
+#define KIN_QUERIES_TIER_H
+
+#include "queries/walk.h"
+
+enum {
+    KIN_TIER_REASON_SIZE = 240
+};
+
+/* Why a tier does not take a function, or why entities leave it. */
+typedef struct kin_tier_reason {
+    int32_t line;                    /* 0 if there is none */
+    char text[KIN_TIER_REASON_SIZE]; /* such as "calls world:destroy"; empty if the tier gives no reason */
+    double share;                    /* of the rows, those that would exit now */
+} kin_tier_reason;
+
+typedef enum kin_tier_stop {
+    KIN_TIER_DONE,    /* the rows have ended, or their budget is spent */
+    KIN_TIER_EXITED,  /* another tier is to run the next row, and then this one can go on */
+    KIN_TIER_REFUSED, /* other tiers are to run all the rows that are left; it may have run none */
+    KIN_TIER_WAITING  /* the same, but only because it may not compile the function just now */
+} kin_tier_stop;
+
+/*
+ * Any tier but the interpreted one is used only for a Lua function, with no debug hook set and no types being declared.
+ * Both calls may raise. They must make room on the stack for what they push.
+ */
+typedef struct kin_tier {
+    /*
+     * Gets ready for a walk, or returns false to refuse it. It is called at most once in a walk, and what it pushes
+     * stays until the walk closes. `reason` is NULL unless the caller is `explain`, which runs nothing afterwards: then
+     * it must decide now, whatever that costs, and may say why it refuses.
+     */
+    bool (*open)(kin_lua_walk *walk, kin_tier_reason *reason);
+
+    /*
+     * Takes rows from `walk->rows` and runs them, and leaves the stack as it was. `kept` is the stack index of the
+     * first value that `open` pushed. Between two calls, other tiers may have run rows that changed anything.
+     */
+    kin_tier_stop (*run)(kin_lua_walk *walk, int kept);
+} kin_tier;
+
+/* Calls the function as it is, and never refuses (walk.c). */
+extern const kin_tier kin_interpreted_tier;
+
+#endif

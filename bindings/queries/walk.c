@@ -1,0 +1,140 @@
+/*
+ * Opening and closing a walk, and the interpreted tier.
+ *
+ * The function is called unprotected, so that its errors keep their traceback, and so nothing can be undone when one
+ * passes. Instead a walk keeps the world's vault on its Lua stack as a marker, and the rare call that must not happen
+ * inside `each` looks for one on the threads that have walked.
+ */
+#include "queries/walk.h"
+
+#include "lua/busy.h"
+#include "lua/errors.h"
+#include "lua/gateway.h"
+#include "lua/refs.h"
+#include "lua/vault.h"
+#include "lua/world_box.h"
+#include "lua/world_object.h"
+#include "queries/query_object.h"
+#include "queries/tier.h"
+
+/* A walk's stack slots, from its base. */
+enum {
+    MARKER,
+    SPANS,
+    SLOT_COUNT
+};
+
+static void enlist_thread(lua_State *L, kin_lua_box *box) {
+    kin_lua_push_slot(L, &box->world, KIN_VAULT_WALKERS);
+    bool is_main = lua_pushthread(L);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    if (is_main) box->main_thread = L;
+}
+
+/* For a cursor that outgrows the walk's own spans. The world lends out the largest block that it has had. */
+static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
+    lua_State *L = walk->L;
+    kin_lua_world *world = walk->query->world;
+    kin_lua_push_slot(L, world, KIN_VAULT_SPANS);
+    lua_pushnil(L);
+    kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
+    for (;;) {
+        uint32_t capacity = (uint32_t)(lua_rawlen(L, -1) / sizeof(kin_span));
+        if (capacity >= needed)
+            needed = kin_cursor_open(&walk->rows.cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
+        if (capacity >= needed) break;
+        lua_pop(L, 1);
+        lua_newuserdatauv(L, (needed + needed / 4) * sizeof(kin_span), 0);
+    }
+    lua_replace(L, walk->base + SPANS);
+}
+
+void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
+    const int top = lua_gettop(L);
+    walk->L = L;
+    walk->query = query;
+    /* A job could keep a ref past its call only by changing an upvalue, which is an error anyway. */
+    walk->reusable = query->world->guest ? UINT64_MAX : 0;
+    walk->function = function;
+    walk->extra_count = top - function;
+    walk->base = top + 1;
+    walk->site = NULL;
+    walk->outer_depth = 0;
+}
+
+void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
+    kin_lua_world *world = query->world;
+    kin_lua_box *box = kin_lua_box_of(world);
+    kin_lua_core(L, world);
+    kin_lua_walk_attach(L, walk, query, function);
+    walk->program = NULL;
+    if (L != box->main_thread) enlist_thread(L, box);
+    if (box->walk_depth >= KIN_LUA_MAX_NESTING && kin_lua_count_walks(L, box) >= KIN_LUA_MAX_NESTING)
+        kin_lua_error(L, "each is nested more than %d levels deep", KIN_LUA_MAX_NESTING);
+    walk->outer_depth = box->walk_depth++;
+    lua_pushthread(world->vault);
+    lua_xmove(world->vault, L, 1);
+    lua_pushnil(L);
+    uint32_t needed =
+        kin_cursor_reopen(&walk->rows.cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS, query->kept);
+    if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
+    kin_rows_start(&walk->rows, walk->blocks, walk->holders);
+}
+
+void kin_lua_walk_close(kin_lua_walk *walk) {
+    lua_State *L = walk->L;
+    kin_lua_world *world = walk->query->world;
+    if (walk->rows.cursor.spans != walk->spans &&
+        lua_rawlen(L, walk->base + SPANS) > lua_rawlen(world->vault, KIN_VAULT_SPANS)) {
+        lua_pushvalue(L, walk->base + SPANS);
+        kin_lua_pop_into_slot(L, world, KIN_VAULT_SPANS);
+    }
+    lua_settop(L, walk->base - 1);
+    kin_lua_box_of(world)->walk_depth = walk->outer_depth;
+}
+
+/* Pushes the refs that serve all calls. */
+static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
+    (void)reason;
+    lua_State *L = walk->L;
+    const kin_lua_query *query = walk->query;
+    luaL_checkstack(L, 2 * (int)query->argument_count + walk->extra_count + LUA_MINSTACK, "too many arguments");
+    for (uint32_t i = 0; i < query->argument_count; i++) {
+        const kin_lua_argument *argument = &query->arguments[i];
+        bool reuses = (walk->reusable >> i & 1) && argument->type->kind == KIN_COMPONENT;
+        walk->refs[i] = reuses ? kin_lua_push_ref(L, argument->type, 0, argument->read_only) : NULL;
+        if (!reuses) lua_pushnil(L);
+    }
+    return true;
+}
+
+static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
+    lua_State *L = walk->L;
+    const kin_lua_argument *arguments = walk->query->arguments;
+    const int count = (int)walk->query->argument_count;
+    luaL_checkstack(L, count + walk->extra_count + LUA_MINSTACK, "too many arguments");
+    for (kin_entity entity; (entity = kin_rows_next(&walk->rows));) {
+        /* These come first, since pushing a value may run a finalizer that changes the world. */
+        kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
+        for (int i = 0; i < count; i++)
+            holders[i] = kin_rows_holder(&walk->rows, (uint32_t)i, entity);
+        lua_pushvalue(L, walk->function);
+        kin_lua_push_integer(L, (int64_t)entity);
+        for (int i = 0; i < count; i++) {
+            if (walk->refs[i] && holders[i]) {
+                walk->refs[i]->entity = holders[i];
+                lua_pushvalue(L, first_ref + i);
+            } else {
+                kin_lua_push_argument(L, &arguments[i], holders[i]);
+            }
+        }
+        for (int i = 1; i <= walk->extra_count; i++)
+            lua_pushvalue(L, walk->function + i);
+        lua_call(L, 1 + count + walk->extra_count, 0);
+    }
+    return KIN_TIER_DONE;
+}
+
+const kin_tier kin_interpreted_tier = {open_interpreted, run_interpreted};

@@ -1,0 +1,114 @@
+/* The vector tier: binds a function, and runs the engine over a walk's batches up to the first entity that exits. */
+#include "queries/query_object.h"
+#include "queries/tier.h"
+#include "queries/walk.h"
+#include "vector/translator.h"
+
+#include <stdio.h>
+
+/* Work beyond an exit is lost, so after one the engine takes only this many rows, and then twice as many. */
+enum {
+    ROWS_AFTER_EXIT = 64
+};
+
+static kin_vt_call call_of(const kin_lua_walk *walk) {
+    kin_vt_call call = kin_vt_call_of(walk->L, walk->query, walk->function, walk->function + 1, walk->extra_count);
+    call.prototype = walk->prototype;
+    return call;
+}
+
+static void await_jobs(const kin_lua_query *query, const kin_vt_variant *variant) {
+    kin_query_await(&query->query);
+    for (uint32_t i = 0; i < variant->type_count; i++)
+        if (variant->types[i].is_looked_up)
+            kin_await(query->query.world, variant->types[i].type, variant->types[i].is_written ? KIN_WRITE : KIN_READ);
+}
+
+/* Leaves the rows at an entity that exits, and returns whether there is one. */
+static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
+    kin_rows *rows = &walk->rows;
+    size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
+    kin_batch batch;
+    for (; kin_rows_peek_mask(rows, limit, &batch); limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
+        const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
+        kin_rows_take_mask(rows, &batch, end);
+        if (end < batch.to) return true;
+    }
+    return false;
+}
+
+/* Finds the exit that most of the walk's rows would take, and how many would take any. It uses the rows up. */
+static const kin_vt_exit *survey(const kin_vt_call *call, const kin_vt_variant *variant, kin_lua_walk *walk,
+                                 double *share) {
+    uint64_t counts[KIN_VT_MAX_EXITS] = {0}, rows = 0, exits = 0;
+    kin_vector_run run = kin_vt_run_of(call, variant);
+    run.holders = walk->rows.holders;
+    if (run.layout->guard) await_jobs(walk->query, variant);
+    kin_vector_start(&run);
+    for (kin_batch batch; kin_rows_peek_mask(&walk->rows, SIZE_MAX, &batch);) {
+        kin_vector_survey(&run, batch.span, counts);
+        rows += kin_rows_take_mask(&walk->rows, &batch, batch.to);
+    }
+    uint32_t most = 0;
+    for (uint32_t i = 0; i < variant->exit_count; i++) {
+        exits += counts[i];
+        if (counts[i] > counts[most]) most = i;
+    }
+    if (!exits) return NULL;
+    *share = (double)exits / (double)rows;
+    return &variant->exits[most];
+}
+
+static bool explain(kin_lua_walk *walk, kin_tier_reason *reason) {
+    const kin_vt_call call = call_of(walk);
+    const kin_vt_variant *variant = kin_vt_bind(&call, walk->site, true);
+    if (variant && variant->path == KIN_VT_PATH_VECTOR) return true;
+    kin_vt_exit cause = {.reason = "what it reads changed while it was being compiled"};
+    if (variant) cause = (kin_vt_exit){.reason = variant->reason, .line = variant->line};
+    const kin_vt_exit *taken = variant && variant->survey ? survey(&call, variant, walk, &reason->share) : NULL;
+    if (taken) cause = *taken;
+    reason->line = cause.line;
+    (void)snprintf(reason->text, sizeof reason->text, "%s", cause.reason);
+    return variant && variant->program;
+}
+
+/* A walk binds the function each time that it runs, so there is little to do here. */
+static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
+    walk->has_exited = false;
+    walk->exit = NULL;
+    if (reason) return explain(walk, reason);
+    /* Only the scheduler knows whether vector code would keep to what a job has declared. */
+    return walk->program || !walk->query->world->guest;
+}
+
+static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
+    (void)kept;
+    if (walk->program) {
+        walk->has_exited = run_to_exit(walk->program, walk);
+        return walk->has_exited ? KIN_TIER_EXITED : KIN_TIER_DONE;
+    }
+    const kin_vt_call call = call_of(walk);
+    kin_vt_compiler *compiler = call.compiler;
+    const int top = lua_gettop(call.L);
+    const kin_vt_variant *variant = kin_vt_bind(&call, walk->site, false);
+    if (!variant || !variant->program) {
+        lua_settop(call.L, top);
+        return variant ? KIN_TIER_REFUSED : KIN_TIER_WAITING;
+    }
+    kin_vector_run run = kin_vt_run_of(&call, variant);
+    run.holders = walk->rows.holders;
+    if (run.layout->guard) await_jobs(walk->query, variant);
+    const size_t budget = walk->rows.budget;
+    kin_vector_start(&run);
+    walk->has_exited = run_to_exit(&run, walk);
+    if (walk->has_exited) walk->exit = &variant->exits[kin_vector_last_exit(&run)];
+    const size_t done = budget - walk->rows.budget;
+    if (variant->total_count && done) kin_vt_write_totals(&call, top + 2, variant);
+    lua_settop(call.L, top);
+    walk->site->slow -= (int64_t)done;
+    compiler->entities += done;
+    compiler->exits += walk->has_exited;
+    return walk->has_exited ? KIN_TIER_EXITED : KIN_TIER_DONE;
+}
+
+const kin_tier kin_vector_tier = {open_vector, run_vector};
