@@ -2,6 +2,10 @@
 -- done at its first allocation, then at its second, and so on. The sanitizers see what these assertions cannot.
 local scenes = require "spec.binding.sweeps.scene"
 
+-- A turn costs a full collection for each earlier allocation. So a long call is harmed at each of its first allocations,
+-- and then at ever wider steps. LuaJIT's collections take longer. KIN_SWEEP=full leaves out no allocation.
+local DENSE_TURNS = os.getenv("KIN_SWEEP") == "full" and math.huge or jit and 25 or 75
+
 local HARMS = {
   closes = function(s)
     s.world:close()
@@ -47,7 +51,7 @@ local harm = HARMS[arg[1]]
 for name, call in pairs(scenes.CALLS) do
   local turn = 1
   while harm_at(turn, call, harm) do
-    turn = turn + 1
+    turn = turn + 1 + math.floor(math.max(turn - DENSE_TURNS, 0) / 3)
   end
   assert(turn > 1, name .. " ran no finalizer")
 end

@@ -75,5 +75,8 @@ end
 
 growing()
 if jit then
+  -- LuaJIT 2.1.0-beta3 itself can crash when the stack overflows just as a trace exits.
+  jit.off()
+  jit.flush()
   full()
 end
