@@ -2,9 +2,9 @@
 -- done at its first allocation, then at its second, and so on. The sanitizers see what these assertions cannot.
 local scenes = require "spec.binding.sweeps.scene"
 
--- A turn costs a full collection for each earlier allocation. So a long call is harmed at each of its first allocations,
--- and then at ever wider steps. LuaJIT's collections take longer. KIN_SWEEP=full leaves out no allocation.
-local DENSE_TURNS = os.getenv("KIN_SWEEP") == "full" and math.huge or jit and 25 or 75
+-- Each run of a call makes a full collection for each of its allocations. So a long call is harmed only at every few
+-- of them, to stay within this many collections. LuaJIT's take longer. KIN_SWEEP=full leaves out no allocation.
+local COLLECTIONS = os.getenv("KIN_SWEEP") == "full" and math.huge or jit and 3000 or 8000
 
 local HARMS = {
   closes = function(s)
@@ -21,12 +21,12 @@ local HARMS = {
   end,
 }
 
--- Returns whether the call lasted long enough to be harmed.
+-- Returns how many finalizers ran, up to the one that did the harm.
 local function harm_at(turn, call, harm)
-  local scene, armed, harmed = scenes.new(), true, false
+  local scene, armed, harmed, count = scenes.new(), true, false, 0
   local function finalizer()
-    turn = turn - 1
-    if armed and turn > 0 then
+    count = count + 1
+    if armed and count < turn then
       scenes.on_collect(finalizer)
     elseif armed then
       harmed = true
@@ -44,14 +44,15 @@ local function harm_at(turn, call, harm)
     scenes.check(scene.world)
     scene.world:close()
   end
-  return harmed
+  return count
 end
 
 local harm = HARMS[arg[1]]
 for name, call in pairs(scenes.CALLS) do
-  local turn = 1
-  while harm_at(turn, call, harm) do
-    turn = turn + 1 + math.floor(math.max(turn - DENSE_TURNS, 0) / 3)
+  local length = harm_at(math.huge, call, harm)
+  assert(length > 0, name .. " ran no finalizer")
+  local step = math.min(1 + math.floor(length * length / COLLECTIONS), length)
+  for turn = math.ceil(step / 2), length, step do
+    harm_at(turn, call, harm)
   end
-  assert(turn > 1, name .. " ran no finalizer")
 end
