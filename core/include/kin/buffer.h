@@ -6,16 +6,16 @@
 
 #define KIN_MAX_BUFFER_LENGTH (UINT32_C(1) << 30)
 
+/* Returns the number of records in the entity's buffer. */
 KIN_API size_t kin_buffer_length(kin_world *world, kin_entity entity, kin_type type);
 
-/*
- * The records from `index` on, in place until the buffer changes; NULL past the end. Strings and objects are written
- * with kin_buffer_set alone.
- */
+/* Returns a pointer to the records from `index` on, or NULL past the end. It is valid until the buffer changes. */
 KIN_API const void *kin_buffer_read(kin_world *world, kin_entity entity, kin_type type, size_t index);
+
+/* Returns a writable pointer, as kin_buffer_read does. Write strings and objects only with kin_buffer_set. */
 KIN_API void *kin_buffer_write(kin_world *world, kin_entity entity, kin_type type, size_t index);
 
-/* Replaces one field of a record, or all of it if `field` is 0. */
+/* Replaces one field of the record at `index`, or the whole record if `field` is 0. */
 KIN_API kin_status kin_buffer_set(kin_world *world, kin_entity entity, kin_type type, size_t index, kin_field field,
                                   const void *data, size_t size);
 
@@ -23,10 +23,10 @@ KIN_API kin_status kin_buffer_set(kin_world *world, kin_entity entity, kin_type 
 KIN_API kin_status kin_buffer_insert(kin_world *world, kin_entity entity, kin_type type, size_t index,
                                      const void *record, size_t size);
 
-/* With `swap`, the last record fills the gap; otherwise the order is kept. */
+/* Removes the record at `index`. With `swap`, the last record fills the gap; otherwise the order is kept. */
 KIN_API kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type, size_t index, bool swap);
 
-/* The empty buffer stays. */
+/* Removes all records. The entity keeps the empty buffer. */
 KIN_API kin_status kin_buffer_clear(kin_world *world, kin_entity entity, kin_type type);
 
 /* Makes room for `capacity` records in all. It does not add the buffer. */

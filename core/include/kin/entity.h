@@ -1,17 +1,17 @@
-/* Entities and what they hold. */
+/* Spawning, reading, changing, cloning and destroying entities. */
 #ifndef KIN_ENTITY_H
 #define KIN_ENTITY_H
 
 #include "kin/type.h"
 
 /*
- * One thing to store. `data` is borrowed, and is `size` bytes of:
+ * One value to store on an entity. `data` is borrowed, and is `size` bytes of:
  *
  *     with a `field`       that field's value
  *     component, object    a whole record
- *     buffer               any number of records, which replace its own
+ *     buffer               any number of records, which replace the existing ones
  *     link                 a kin_entity; 0 removes the link
- *     links                any number of kin_entity, which the list becomes
+ *     links                any number of kin_entity, which replace the existing targets
  *
  * With no `data`, the type is added with its defaults if it is absent (a single link cannot be). Several values may
  * name one type; fields that none of them gives keep their value, or take their default.
@@ -21,74 +21,82 @@ typedef struct kin_value {
     kin_field field;
     const void *data;
     size_t size;
-    bool per_entity; /* kin_spawn_many: `data` is one such value after another; for numbers and single links */
+    bool per_entity; /* for kin_spawn_many: `data` has one value for each entity; only for numbers and single links */
 } kin_value;
 
-/* Stores all the values, then runs hooks in declaration order. Cluster 0 is the default one. */
+/* Creates an entity with the values, then runs hooks in declaration order. Cluster 0 is the default cluster. */
 KIN_API kin_status kin_spawn(kin_world *world, const kin_value *values, size_t value_count, uint32_t cluster,
                              kin_entity *entity);
 
-/* `entities` receives `count` ids, and may be NULL. */
+/* Creates `count` entities, as kin_spawn does. `entities` receives their ids, and may be NULL. */
 KIN_API kin_status kin_spawn_many(kin_world *world, size_t count, const kin_value *values, size_t value_count,
                                   uint32_t cluster, kin_entity *entities);
 
 /*
- * Destroys the entity and what its link rules take with it. Inside a hook they are dying at once, and dead before the
- * outermost call returns. KIN_ERR_DYING if that has begun already. `memory_limit` never stops it.
+ * Destroys the entity, and the entities that depend on it by link rules. Inside a hook they are marked as dying at
+ * once, and are dead before the outermost call returns. Returns KIN_ERR_DYING if the entity is dying already.
+ * `memory_limit` never makes it fail.
  */
 KIN_API kin_status kin_destroy(kin_world *world, kin_entity entity);
 
-/* A dying entity is still alive. */
+/* Returns whether the entity is alive. A dying entity is still alive. */
 KIN_API bool kin_alive(const kin_world *world, kin_entity entity);
 
-/* KIN_OK, KIN_ERR_DYING, KIN_ERR_DEAD or KIN_ERR_NOT_LOADED. */
+/* Returns the entity's state as KIN_OK, KIN_ERR_DYING, KIN_ERR_DEAD or KIN_ERR_NOT_LOADED. */
 KIN_API kin_status kin_entity_status(const kin_world *world, kin_entity entity);
 
+/* Returns whether the entity is alive and has the type. */
 KIN_API bool kin_has(const kin_world *world, kin_entity entity, kin_type type);
 
 /*
- * Stores all the values, then runs hooks. Links to dying targets are left out. A dying entity can have what it holds
- * written, but gains nothing: KIN_ERR_DYING.
+ * Stores all the values on the entity, then runs hooks. Links to dying targets are left out. The values that a dying
+ * entity has can be overwritten, but adding anything to it returns KIN_ERR_DYING.
  */
 KIN_API kin_status kin_set(kin_world *world, kin_entity entity, const kin_value *values, size_t value_count);
 
-/* kin_set for one field, and for one type with its defaults. */
+/* Stores one field, as kin_set does. */
 KIN_API kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, const void *data, size_t size);
+
+/* Adds the type with its defaults unless the entity has it, as kin_set does. */
 KIN_API kin_status kin_add(kin_world *world, kin_entity entity, kin_type type);
 
-/* KIN_MISSING if the entity lacks it. */
+/* Removes the type from the entity and runs its on_delete hooks. Returns KIN_MISSING if the entity lacks the type. */
 KIN_API kin_status kin_remove(kin_world *world, kin_entity entity, kin_type type);
 
-/* Copies out the record of a component or object. Its text and objects stay the world's. */
+/* Copies a component's or object's record into `record`. The world still owns the text and objects in it. */
 KIN_API kin_status kin_get(kin_world *world, kin_entity entity, kin_type type, void *record, size_t size);
 
 /*
- * A component's or object's field in place, or NULL if the entity lacks it or the field is gone. The pointer is good
- * until the entity loses the type, the type is declared again, or a job that uses it starts. Strings and objects are
- * written with kin_set alone, so kin_field_write gives NULL for them.
+ * Returns a pointer to a field of a component or object, or NULL if the entity lacks the type or the field is no longer
+ * declared. The pointer is valid until the entity loses the type, the type is declared again, or a job that uses the
+ * type starts.
  */
 KIN_API const void *kin_field_read(kin_world *world, kin_entity entity, kin_field field);
+
+/* Returns a writable pointer, as kin_field_read does. It is NULL for strings and objects, which need kin_set. */
 KIN_API void *kin_field_write(kin_world *world, kin_entity entity, kin_field field);
 
-/* A new entity in the same cluster, with copies of everything and then the overrides. */
+/* Creates a copy of the entity in the same cluster, and then stores the overrides on the copy. */
 KIN_API kin_status kin_clone(kin_world *world, kin_entity entity, const kin_value *overrides, size_t override_count,
                              kin_entity *clone);
 
-/* Copies everything onto `other`, which keeps the types that `entity` lacks. */
+/* Copies the entity's types and values onto `other`, which keeps the types that `entity` lacks. */
 KIN_API kin_status kin_copy_to(kin_world *world, kin_entity entity, kin_entity other);
 
-/* Chunks and indices count from 0. */
+/* Where an entity is stored. Chunks and indices count from 0. */
 typedef struct kin_location {
     uint32_t chunk;
     uint32_t index;
     uint32_t cluster;
 } kin_location;
 
-/* False if the entity is not alive. */
+/* Finds where the entity is stored. Returns false if it is not alive. */
 KIN_API bool kin_locate(const kin_world *world, kin_entity entity, kin_location *location);
 
-/* A 32-bit form with 6 bits of version, and the live entity that it names, or 0. */
+/* Returns a 32-bit form of the id, which keeps only 6 bits of its version. */
 KIN_API uint32_t kin_compact(kin_entity entity);
+
+/* Returns the live entity that has this 32-bit form, or 0. */
 KIN_API kin_entity kin_expand(const kin_world *world, uint32_t compact);
 
 #endif

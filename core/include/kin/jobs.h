@@ -1,6 +1,7 @@
 /*
- * Jobs: a query's matches, walked on worker threads. kin orders jobs by what they read and write, and makes the
- * world's own thread wait where it would get in their way. Results do not depend on the number of threads.
+ * Jobs run a function over a query's matches on worker threads. kin orders jobs by what they read and write, and makes
+ * the world's own thread wait before an access that conflicts with a job. Results do not depend on the number of
+ * threads.
  */
 #ifndef KIN_JOBS_H
 #define KIN_JOBS_H
@@ -11,24 +12,25 @@
 
 #define KIN_MAX_THREADS 256
 
-/* Jobs count from 1 in the order of their scheduling. 0 is no job, and is always complete. */
+/* A job's id. Ids count from 1 in scheduling order. 0 is no job, and is always complete. */
 typedef uint64_t kin_job;
 
 /* One thread's share of a job. */
 typedef struct kin_task kin_task;
 
 /*
- * Called at most once on each thread, and not at all if nothing matches. It takes matches from the task until there are
- * none left, or fails. Of the world's own functions it may call only those that take a const kin_world, and kin_run_*.
+ * A job's function. It takes matches from the task until none are left, or until it fails. It is called at most once on
+ * each thread, and not at all if nothing matches. Of the world's functions it may call only kin_run_* and those that
+ * take a const kin_world.
  */
 typedef kin_status (*kin_task_fn)(void *context, kin_task *task);
 
-/* A type that a job looks up by id, or else memory of the host's that it shares with others. */
+/* Data that a job uses outside its query: a type that it looks up by entity, or else shared memory of the host. */
 typedef struct kin_job_use {
     kin_type type;
     const void *shared;
     kin_access access;
-    bool unsafe; /* lets a parallel job write its numbers anyway; the caller answers for races */
+    bool unsafe; /* lets a parallel job write the type's numbers on any entity; the caller must prevent races */
 } kin_job_use;
 
 typedef struct kin_job_desc {
@@ -36,84 +38,92 @@ typedef struct kin_job_desc {
     const kin_term *terms;
     uint32_t term_count;
     kin_task_fn run;
-    void (*release)(void *context); /* optional; on the world's thread, once a scheduled job is done with */
+    void (*release)(void *context); /* optional; called on the world's thread when kin is done with a scheduled job */
     void *context;
     const kin_job_use *uses;
     uint32_t use_count;
-    kin_commands *const *commands; /* the buffers that it records into */
+    kin_commands *const *commands; /* the buffers that the job records into */
     uint32_t commands_count;
     const kin_job *after;
     uint32_t after_count;
     uint32_t min_per_thread; /* the fewest matches that a thread takes at a time; default: 1 */
-    uint32_t min_to_wake;    /* with fewer matches it is not worth waking a thread, and may wait until it is needed */
+    uint32_t min_to_wake;    /* a job with fewer matches wakes no thread, and may not run until it is needed */
     bool parallel;           /* split the matches over the threads */
-    bool whole_runs;         /* never split a run, so that they are those of kin_query_each_run */
+    bool whole_runs;         /* never split a run, so that the runs are the same as in kin_query_each_run */
     bool whole_chunks;       /* never split a chunk */
     bool strict;             /* a conflict with a pending job is KIN_ERR_CONFLICT unless `after` covers it */
 } kin_job_desc;
 
-/* Starts a job on the entities that match now, copying all that `desc` points to but `context`. */
+/* Starts a job on the entities that match now. It copies everything that `desc` points to, except `context`. */
 KIN_API kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job);
 
-/* Whether it has finished running. It delivers nothing. In a world of one thread, it runs the job. */
+/* Returns whether the job has finished running, and delivers nothing. In a world with one thread, it runs the job. */
 KIN_API bool kin_job_done(kin_world *world, kin_job job);
 
 /*
- * Waits for the job and those scheduled before it, and delivers their recorded changes, events and commands in
- * scheduling order and then query order; a job that failed delivers what came before the failure. Returns this job's
- * failure, once; or else the first failure of a recorded change. Other jobs keep their own failures.
+ * Waits for the job and those scheduled before it, and delivers their recorded changes, events and commands, in
+ * scheduling order and then query order. A job that failed delivers what it recorded before the failure. Returns this
+ * job's failure (only once), or else the first failure of a recorded change. The failures of other jobs are kept for
+ * later calls.
  */
 KIN_API kin_status kin_job_complete(kin_world *world, kin_job job);
 
-/* Completes every job, and returns the first failure that has not been returned yet. The others are forgotten. */
+/* Completes every job. Returns the first failure that has not been returned yet, and discards the others. */
 KIN_API kin_status kin_world_complete(kin_world *world);
 
 /* Waits for the jobs that conflict with this access to shared memory. It delivers nothing. */
 KIN_API void kin_await_shared(kin_world *world, const void *shared, kin_access access);
 
-/* How many threads may run jobs, counting the world's own. */
+/* Returns how many threads may run jobs, counting the world's own thread. */
 KIN_API uint32_t kin_world_threads(const kin_world *world);
 
-/* Inside a job. */
+/* ---- Calls for a job's function. The "current" entities are the match or run that the task returned last. ---- */
 
-/* The next match, or 0; or the next run of matches, or false. What they gave last is "current". */
+/* Returns the task's next match, or 0 at the end. */
 KIN_API kin_entity kin_task_next(kin_task *task);
+
+/* Fills `run` with the task's next run of matches. Returns false at the end. */
 KIN_API bool kin_task_next_run(kin_task *task, kin_run *run);
 
+/* Returns the world that the task's job belongs to. */
 KIN_API const kin_world *kin_task_world(const kin_task *task);
 
-/* Below kin_world_threads; 0 is the world's own. No two tasks run with the same number at once. */
+/*
+ * Returns the number of the task's thread, which is below kin_world_threads. The world's own thread is 0. No two tasks
+ * run with the same number at once.
+ */
 KIN_API uint32_t kin_task_thread(const kin_task *task);
 
-/* Gives `status` a message and returns it, for the task to return in turn. */
+/* Records a message for the task's failure. Returns `status`, which the job's function should return in turn. */
 KIN_API kin_status kin_task_fail(kin_task *task, kin_status status, const char *message);
 
-/* Describes the failure that a kin_task_* call, or one on a task's command buffer, just returned. */
+/* Returns the message for a failure that a kin_task_* call, or a call on a task's command buffer, just returned. */
 KIN_API const char *kin_task_error(const kin_task *task, kin_status status);
 
 /*
- * A field in place, of a component or else of the record at `index` of a buffer; KIN_MISSING if there is none. Objects
- * are out of a job's reach, and strings are written with kin_task_set_field.
+ * These read or write a field of a component, or of the record at `index` of a buffer. The first two set `*cell` to the
+ * field's address. They return KIN_MISSING if there is no such value. A job cannot access objects, and writes strings
+ * only with kin_task_set_field.
  */
 KIN_API kin_status kin_task_read(kin_task *task, kin_entity entity, kin_field field, size_t index, const void **cell);
 KIN_API kin_status kin_task_write(kin_task *task, kin_entity entity, kin_field field, size_t index, void **cell);
 KIN_API kin_status kin_task_set_field(kin_task *task, kin_entity entity, kin_field field, size_t index,
                                       const void *data, size_t size);
 
-/* As kin_buffer_*, on a buffer that the entity has. */
+/* These do what the kin_buffer_* calls do, but only on a buffer that the entity already has. */
 KIN_API kin_status kin_task_buffer_length(kin_task *task, kin_entity entity, kin_type type, size_t *length);
 KIN_API kin_status kin_task_buffer_insert(kin_task *task, kin_entity entity, kin_type type, size_t index,
                                           const void *record, size_t size);
 KIN_API kin_status kin_task_buffer_remove(kin_task *task, kin_entity entity, kin_type type, size_t index, bool swap);
 KIN_API kin_status kin_task_buffer_clear(kin_task *task, kin_entity entity, kin_type type);
 
-/* Takes changes to current entities alone, and no spawns. They are made when the job is completed. */
+/* Returns a buffer that records changes to the current entities, but no spawns. Completing the job applies them. */
 KIN_API kin_commands *kin_task_changes(kin_task *task);
 
-/* Stands in for the job's `commands[index]` in the calls that record; NULL past the end. */
+/* Returns the buffer that this task must record into in place of the job's `commands[index]`, or NULL past the end. */
 KIN_API kin_commands *kin_task_commands(kin_task *task, uint32_t index);
 
-/* The event is sent when the job is completed. */
+/* Records an event, which is sent when the job is completed. */
 KIN_API kin_status kin_task_send(kin_task *task, kin_event event, const void *record, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-/* All of kin's core. */
+/* Includes every public header of kin's core. */
 #ifndef KIN_KIN_H
 #define KIN_KIN_H
 

@@ -1,4 +1,4 @@
-/* Queries: which entities match a list of terms, and walking them. */
+/* Queries: finding, visiting and changing the entities that match a list of terms. */
 #ifndef KIN_QUERY_H
 #define KIN_QUERY_H
 
@@ -10,14 +10,14 @@ typedef enum kin_term_op {
     KIN_TERM_HAS,
     KIN_TERM_NOT,
     KIN_TERM_OPTIONAL, /* matches anything */
-    KIN_TERM_ANY,      /* adjacent terms with the same `group` match if one of their types is there */
+    KIN_TERM_ANY,      /* adjacent terms with the same `group` match if the entity has any of their types */
     KIN_TERM_VIA,      /* the target of the single link `link` is alive and has `type` */
     KIN_TERM_TARGET,   /* links to `target` by `type` */
     KIN_TERM_LINKED,   /* has at least one target of `type` */
     KIN_TERM_CLUSTER   /* lies in the cluster `group` */
 } kin_term_op;
 
-/* What the code that walks the matches does with a term's data. Jobs are ordered and awaited by it. */
+/* How the code that visits the matches uses a term's data. kin uses this to order jobs and to wait for them. */
 typedef enum kin_access {
     KIN_WRITE,
     KIN_READ,
@@ -40,22 +40,28 @@ typedef struct kin_query {
     uint32_t term_count;
 } kin_query;
 
-/* Checks the terms. The other calls take only queries that passed. */
+/* Checks the terms and fills `query`. The other calls accept only queries that passed this check. */
 KIN_API kin_status kin_query_init(kin_query *query, kin_world *world, const kin_term *terms, size_t term_count);
 
+/* Returns whether the entity matches the query. */
 KIN_API bool kin_query_matches(const kin_query *query, kin_entity entity);
+
+/* Returns the number of entities that match. */
 KIN_API size_t kin_query_count(const kin_query *query);
 
-/* 0 if nothing matches. */
+/* Returns the first match, or 0 if nothing matches. */
 KIN_API kin_entity kin_query_first(const kin_query *query);
 
-/* Anything but KIN_OK ends the walk, and is what the walk returns. */
+/* Receives one match. Any status but KIN_OK ends the walk, which then returns that status. */
 typedef kin_status (*kin_entity_fn)(void *context, kin_entity entity);
 
-/* Visits, in slot order, each entity that matched at the start and still does at its turn. Any change is allowed. */
+/*
+ * Calls `visit`, in slot order, for each entity that matched at the start and still matches when it is reached. `visit`
+ * may change anything.
+ */
 KIN_API kin_status kin_query_each(const kin_query *query, kin_entity_fn visit, void *context);
 
-/* Matches in adjacent slots of one chunk. The same optional types are on all of them. */
+/* A run is a series of matches in adjacent slots of one chunk, which all have the same optional types. */
 typedef struct kin_run {
     kin_world *world;
     uint32_t first_slot;
@@ -64,20 +70,25 @@ typedef struct kin_run {
 
 typedef kin_status (*kin_run_fn)(void *context, const kin_run *run);
 
-/* Visits each run. Structural changes meanwhile are KIN_ERR_FROZEN. */
+/* Calls `visit` for each run. Structural changes fail with KIN_ERR_FROZEN meanwhile. */
 KIN_API kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *context);
 
+/* Returns the entity at `index` of the run. */
 KIN_API kin_entity kin_run_entity(const kin_run *run, uint32_t index);
 
-/* The run's `count` values of a field, in place; NULL if its entities lack the type or the field is gone. */
+/*
+ * Returns the run's `count` values of a field, in place, or NULL if its entities lack the type or the field is no
+ * longer declared.
+ */
 KIN_API void *kin_run_column(const kin_run *run, kin_field field);
 
-/* The run's `count` targets of a single link, or NULL. */
+/* Returns the run's `count` targets of a single link, or NULL if its entities lack the link. */
 KIN_API const kin_entity *kin_run_targets(const kin_run *run, kin_type link);
 
 /*
- * For all matches; `count` receives how many were changed, and may be NULL. A failing hook does not stop them.
- * kin_query_set looks for cycles before it changes any; if it runs out of memory, it stops there.
+ * These apply kin_destroy, kin_set and kin_remove to every match. `count` receives the number of entities changed, and
+ * may be NULL. A failing hook does not stop them. kin_query_set checks for cycles before it changes anything, but stops
+ * partway if it runs out of memory.
  */
 KIN_API kin_status kin_query_destroy(const kin_query *query, size_t *count);
 KIN_API kin_status kin_query_set(const kin_query *query, const kin_value *values, size_t value_count, size_t *count);

@@ -64,8 +64,8 @@
     X(KIN_ERR_SCRIPT, "a script failed")
 
 /*
- * A call that does not return KIN_OK has changed nothing, except with KIN_ERR_HOOK: then the operation and its other
- * hooks have finished. KIN_EXISTS and KIN_MISSING say that there was nothing to do.
+ * A call that does not return KIN_OK has changed nothing, except that after KIN_ERR_HOOK the operation and its other
+ * hooks have finished. KIN_EXISTS and KIN_MISSING mean that there was nothing to do.
  */
 #define KIN_STATUS_ENUMERATOR(name, text) name,
 typedef enum kin_status {
@@ -73,6 +73,7 @@ typedef enum kin_status {
 } kin_status;
 #undef KIN_STATUS_ENUMERATOR
 
+/* Returns a short, constant description of the status. */
 KIN_API const char *kin_status_text(kin_status status);
 
 #endif

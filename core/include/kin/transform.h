@@ -23,17 +23,17 @@ typedef struct kin_transform_types {
     kin_type post_transform_matrix; /* `m`, a matrix: non-uniform scale and shear */
     kin_type local_to_world;        /* `m`, a matrix: added, written and removed by kin_transform_update */
     kin_type parent;
-    kin_type children; /* 0 if the world's own Parent came without Children */
+    kin_type children; /* 0 if the world already had a Parent type without Children */
 } kin_transform_types;
 
 /*
- * Declares those of the types that are absent, and the system "local_to_world" in "post_update". Types that the world
- * has already are used as they are. It may be called any number of times. `types` may be NULL.
+ * Declares the transform types that the world lacks, and the system "local_to_world" in "post_update". Types that the
+ * world has already are used as they are. It may be called any number of times. `types` may be NULL.
  */
 KIN_API kin_status kin_transform_install(kin_world *world, kin_transform_types *types);
 
 /*
- * What the system does: gives each entity with a LocalTransform the LocalToWorld
+ * Updates all transforms, as the system does. Each entity with a LocalTransform gets this LocalToWorld:
  *
  *     parent's LocalToWorld x translation x rotation x scale x PostTransformMatrix
  *
@@ -42,7 +42,10 @@ KIN_API kin_status kin_transform_install(kin_world *world, kin_transform_types *
  */
 KIN_API kin_status kin_transform_update(kin_world *world);
 
-/* These change a record, not a world. Rotations are about the transform's own axes, and leave a unit quaternion. */
+/*
+ * These move or rotate a record, and touch no world. Rotations are about the transform's own axes, and leave a unit
+ * quaternion.
+ */
 KIN_API void kin_transform_translate(kin_local_transform *transform, float x, float y, float z);
 KIN_API void kin_transform_rotate_x(kin_local_transform *transform, float angle);
 KIN_API void kin_transform_rotate_y(kin_local_transform *transform, float angle);
@@ -52,31 +55,33 @@ KIN_API void kin_transform_rotate_z(kin_local_transform *transform, float angle)
 KIN_API void kin_transform_set_angle(kin_local_transform *transform, float angle);
 
 /*
- * Turns +Z towards a point of the parent's space, and +Y as near to `up` as it can; NULL stands for (0, 1, 0). False,
- * with nothing changed, if there is no direction from the transform to that point.
+ * Turns +Z towards a point in the parent's space, and +Y as close to `up` as possible. A NULL `up` means (0, 1, 0).
+ * Returns false, and changes nothing, if there is no direction from the transform to the point.
  */
 KIN_API bool kin_transform_look_at(kin_local_transform *transform, const float target[3], const float up[3]);
 
 /*
- * These are computed from the current LocalTransforms, in time proportional to the depth. They return KIN_MISSING if
- * the entity has no LocalTransform or the inverse does not exist. `point` and `result` may be the same array.
+ * These compute an entity's world matrix, convert a point from its space to world space, and convert a point back. They
+ * use the current LocalTransforms, and take time proportional to the entity's depth. They return KIN_MISSING if the
+ * entity has no LocalTransform or the inverse does not exist. `point` and `result` may be the same array.
  */
 KIN_API kin_status kin_transform_matrix(kin_world *world, kin_entity entity, float matrix[16]);
 KIN_API kin_status kin_transform_point(kin_world *world, kin_entity entity, const float point[3], float result[3]);
 KIN_API kin_status kin_transform_inverse_point(kin_world *world, kin_entity entity, const float point[3],
                                                float result[3]);
 
-/* A matrix as seen along Z, without its shear. A mirror image has a negative `scale_y`. */
+/* A position, angle and scale in the XY plane. A mirror image has a negative `scale_y`. */
 typedef struct kin_pose_2d {
     float x, y, angle, scale_x, scale_y;
 } kin_pose_2d;
 
+/* Returns the pose of a matrix as seen along Z, ignoring shear. */
 KIN_API kin_pose_2d kin_transform_pose_2d(const float matrix[16]);
 
 /*
- * Sets the entity's Parent, or removes it if `parent` is 0. With `keep_world` the LocalTransform changes so that the
- * entity stays as it is in the world, and what it cannot express goes into a PostTransformMatrix. If no local pose
- * would do, as under a parent of scale 0, the result is KIN_MISSING.
+ * Sets the entity's Parent, or removes it if `parent` is 0. With `keep_world`, the LocalTransform changes so that the
+ * entity keeps its pose in world space, and a PostTransformMatrix takes the part that a LocalTransform cannot express.
+ * Returns KIN_MISSING if no local pose achieves that, as under a parent of scale 0.
  */
 KIN_API kin_status kin_transform_set_parent(kin_world *world, kin_entity entity, kin_entity parent, bool keep_world);
 

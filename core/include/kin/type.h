@@ -13,14 +13,14 @@
 
 typedef enum kin_kind {
     KIN_COMPONENT, /* one record */
-    KIN_TAG,       /* nothing */
+    KIN_TAG,       /* no data */
     KIN_OBJECT,    /* a record of one KIN_ANY field, "value" */
     KIN_BUFFER,    /* a list of records */
     KIN_LINK,      /* one target */
     KIN_LINKS      /* a list of distinct targets */
 } kin_kind;
 
-/* The numbers come first; only they form arrays. */
+/* The type of a field. The numeric types come first, and only they can form arrays. */
 typedef enum kin_scalar {
     KIN_F32,
     KIN_F64,
@@ -69,14 +69,14 @@ typedef enum kin_target_rule {
 } kin_target_rule;
 
 typedef enum kin_clone_rule {
-    KIN_CLONE_DEFAULT, /* share, but drop where that might rob the original */
+    KIN_CLONE_DEFAULT, /* share the targets, but drop the link where sharing might take them away from the original */
     KIN_CLONE_SHARE,
     KIN_CLONE_DROP,
     KIN_CLONE_DEEP
 } kin_clone_rule;
 
 typedef struct kin_link_rules {
-    const char *inverse; /* may be the type itself, or one declared later; until then it cannot be linked */
+    const char *inverse; /* the type itself or another; if that is not declared yet, linking fails until it is */
     kin_target_rule on_target_destroyed;
     kin_clone_rule clone;
     bool owns;
@@ -92,11 +92,11 @@ typedef enum kin_reason {
     KIN_CLOSED
 } kin_reason;
 
-/* For a type that is not a link, the value is on `entity` while its hook runs. */
+/* The arguments of a hook. Unless the type is a link type, the value is on `entity` while the hook runs. */
 typedef struct kin_hook_call {
     kin_world *world;
     kin_type type;
-    kin_reason reason; /* on_delete */
+    kin_reason reason; /* on_delete: why the value is removed */
     kin_entity entity;
     kin_entity target; /* link types: one call for each target */
     kin_entity other;  /* copy_to: the entity that receives the copy */
@@ -105,19 +105,25 @@ typedef struct kin_hook_call {
 /* A hook may change anything. If it does not return KIN_OK, the operation finishes and returns KIN_ERR_HOOK. */
 typedef kin_status (*kin_hook)(void *context, const kin_hook_call *call);
 
-/* For a failing hook to return: KIN_ERR_HOOK, with the operation's first such message kept for kin_world_error. */
+/*
+ * Records a message for a hook's failure, and returns KIN_ERR_HOOK for the hook to return. kin_world_error gives the
+ * first such message of the operation.
+ */
 KIN_API kin_status kin_hook_error(kin_world *world, const char *message);
 
 typedef struct kin_hooks {
     kin_hook on_add;
     kin_hook on_delete;
-    kin_hook copy_to; /* runs in place of the copying */
+    kin_hook copy_to; /* runs instead of the normal copying */
     kin_hook on_load;
     kin_hook on_unload;
     void *context;
 } kin_hooks;
 
-/* `record` starts as the defaults, with what converts by name. Text and objects put in it are only borrowed. */
+/*
+ * The arguments of a kin_migrate callback. `record` starts with the defaults and the old fields that convert by name.
+ * Text and objects that the callback puts in it are only borrowed.
+ */
 typedef struct kin_migration {
     kin_world *world;
     kin_type type;
@@ -129,7 +135,7 @@ typedef struct kin_migration {
     void *record;
 } kin_migration;
 
-/* Runs for each record whose version differs. It may read the world, but not change it. */
+/* Converts one record whose version differs from the declared one. It may read the world, but not change it. */
 typedef kin_status (*kin_migrate)(void *context, const kin_migration *migration);
 
 typedef struct kin_type_desc {
@@ -146,20 +152,20 @@ typedef struct kin_type_desc {
     bool transient;      /* left out of snapshots */
 
     /*
-     * For reloading a component whose version stays: the values of fields that this declaration drops or rounds are
-     * kept aside. They return, on entities that have had the component all along, with a later declaration that can
-     * hold them.
+     * For reloading a component whose version stays the same: kin keeps the values of the fields that this declaration
+     * drops or rounds. A later declaration that can hold them restores them on the entities that have had the component
+     * ever since.
      */
     bool keep_lost_values;
 } kin_type_desc;
 
-/* Valid until the type is declared again. */
+/* The description of a type, which is valid until the type is declared again. */
 typedef struct kin_type_info {
     const char *name;
     kin_kind kind;
     kin_record_info record;
     kin_link_rules rules; /* as declared */
-    kin_type inverse;     /* whichever side named it; 0 for none */
+    kin_type inverse;     /* the inverse, whichever of the two types named the other; 0 for none */
     const char *guid;
     uint32_t version;
     bool transient;
@@ -167,47 +173,60 @@ typedef struct kin_type_info {
 
 /*
  * Declares a type, copying all that `desc` points to. Declaring a name again keeps its id and kind and replaces the
- * rest: data migrates by field name, and new link rules are applied to the links that exist. Records have the order of
- * `desc`'s fields, also if a script has declared the type before; from then on no script can change it. Only if C
- * declares its own fields again in another order do records keep their layout. Inside a hook, only new types may be
- * declared.
+ * rest: data migrates by field name, and new link rules are applied to the existing links. Inside a hook, only new
+ * types may be declared.
+ *
+ * Records have their fields in the order of `desc`, even if a script declared the type first, and from then on no
+ * script can change the type. The one exception is that records keep their layout when C declares its own fields again
+ * in another order.
  */
 KIN_API kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type);
 
 /*
- * Makes the declarations between them all or nothing. Meanwhile the world can be read but its entities cannot change.
- * Link rules are applied by the commit, which undoes everything if it fails with anything but KIN_ERR_HOOK. The ids of
- * types that were first declared in an undone batch stay harmless: no entity has them, and none can get them.
+ * These begin, commit and abort a transaction, whose declarations all take effect or are all undone. While it is open,
+ * the world can be read but its entities cannot change. The commit applies the link rules, and undoes everything if it
+ * fails with any status but KIN_ERR_HOOK. The id of a type that was first declared in an undone transaction is safe to
+ * pass: no entity has that type, and none can get it.
  */
 KIN_API kin_status kin_declare_begin(kin_world *world);
 KIN_API kin_status kin_declare_commit(kin_world *world);
 KIN_API void kin_declare_abort(kin_world *world);
 
-/* 0 if there is none. */
+/* Returns the type with this name, or 0. */
 KIN_API kin_type kin_type_find(const kin_world *world, const char *name);
+
+/* Returns the type's field with this name, or 0. */
 KIN_API kin_field kin_field_find(const kin_world *world, kin_type type, const char *name);
 
-/* The highest type id. */
+/* Returns the highest type id. */
 KIN_API uint32_t kin_type_count(const kin_world *world);
 
-/* NULL if it does not exist, or no longer does. `type` may be NULL. */
+/* Returns the type's description, or NULL if there is no such type. */
 KIN_API const kin_type_info *kin_type_describe(const kin_world *world, kin_type type);
+
+/* Returns the field's description, or NULL if it is not declared. Sets `*type` to its type, unless `type` is NULL. */
 KIN_API const kin_field_info *kin_field_describe(const kin_world *world, kin_field field, kin_type *type);
 
-/* How many entities have the type. */
+/* Returns how many entities have the type. */
 KIN_API size_t kin_type_population(const kin_world *world, kin_type type);
 
-/* As a script spells them: "f32", "component", "target_destroyed". NULL if out of range. */
+/*
+ * These return the name that scripts use, such as "f32", "component" or "target_destroyed", or NULL if the value is out
+ * of range.
+ */
 KIN_API const char *kin_scalar_name(kin_scalar scalar);
 KIN_API const char *kin_kind_name(kin_kind kind);
 KIN_API const char *kin_reason_name(kin_reason reason);
 
 typedef uint64_t kin_observer;
 
-/* Adds the hooks, which cannot include copy_to. They run after the type's own, and outlast redeclarations. */
+/*
+ * Adds an observer, whose hooks run after the type's own and remain when the type is declared again. The hooks cannot
+ * include copy_to.
+ */
 KIN_API kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer);
 
-/* Its hooks are not called again. False if it was gone already. */
+/* Removes the observer, so that its hooks are not called again. Returns false if it was removed already. */
 KIN_API bool kin_unobserve(kin_world *world, kin_observer observer);
 
 #endif

@@ -4,12 +4,12 @@
 
 #include "kin/world.h"
 
-/* It runs on the world's thread, and may do what a hook may. `message` lasts until it returns. */
+/* Receives a warning on the world's thread, and may do whatever a hook may. `message` is valid during the call. */
 typedef void (*kin_warning_fn)(void *context, const char *message);
 
 /*
- * Sets the function that receives the world's warnings, each one once. NULL turns them off. Those that arise in a batch
- * of declarations wait for its commit, and a batch that is undone gives none.
+ * Sets the function that receives the world's warnings, each of them once. NULL turns warnings off. Those that arise in
+ * a transaction of declarations are given when it commits, and are discarded if it is undone.
  */
 KIN_API kin_status kin_on_warning(kin_world *world, kin_warning_fn listener, void *context);
 

@@ -15,7 +15,7 @@ typedef struct kin_bitset {
 bool kin_bitset_reserve(kin_world *world, kin_bitset *set, uint32_t last);
 void kin_bitset_free(kin_world *world, kin_bitset *set);
 
-/* The lowest member that is at least `from`, or KIN_NONE. */
+/* Returns the lowest member that is at least `from`, or KIN_NONE. */
 uint32_t kin_bitset_next(const kin_bitset *set, uint32_t from);
 
 static inline uint64_t kin_bitset_word(const kin_bitset *set, size_t word) {

@@ -23,7 +23,7 @@ static size_t home_of(const kin_map *map, uint64_t key) {
     return (size_t)(kin_mix(key) >> 32) & (map->capacity - 1);
 }
 
-/* The key's entry, or the empty one where it would go. */
+/* Returns the key's entry, or the empty one where it would go. */
 static kin_map_entry *probe(const kin_map *map, uint64_t key) {
     size_t at = home_of(map, key);
     while (map->entries[at].key != key && map->entries[at].key != 0)

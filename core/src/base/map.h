@@ -25,18 +25,21 @@ static inline uint64_t kin_mix(uint64_t key) {
     return key * UINT64_C(0xd6e8feb86659fd93);
 }
 
-/* The same on every platform, and mixed well enough to be summed, since sums of it decide where entities go. */
+/*
+ * Hashes a string. Sums of these hashes decide where entities are stored, so they are well mixed and are the same on
+ * every platform.
+ */
 uint64_t kin_hash_string(const char *string);
 
-/* Entries move when the map changes. */
+/* Returns the key's entry, or NULL. Entries move when the map changes. */
 kin_map_entry *kin_map_find(const kin_map *map, uint64_t key);
 
-/* Finds the entry or adds it with the value 0; NULL if there is no memory. */
+/* Returns the key's entry, adding it with the value 0 if necessary. Returns NULL if there is no memory. */
 kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key);
 
 void kin_map_erase(kin_map *map, kin_map_entry *entry);
 
-/* Gives back most of a large map's room if little of it is in use. Without memory for the move it does nothing. */
+/* Shrinks a large map that is mostly empty. It does nothing if there is no memory for the smaller table. */
 void kin_map_shrink(kin_world *world, kin_map *map);
 
 void kin_map_free(kin_world *world, kin_map *map);

@@ -27,7 +27,7 @@ kin_allocator kin_default_allocator(void) {
     return (kin_allocator){resize_with_libc, NULL};
 }
 
-/* A world begins with its layout and its memory, so nothing else of it need be known here. */
+/* A world begins with its layout and then its memory, so this file does not need the rest of the struct. */
 static kin_memory *memory_of(const kin_world *world) {
     return (kin_memory *)(void *)(kin_layout_of(world) + 1);
 }
@@ -45,12 +45,12 @@ static bool fits(const kin_memory *memory, size_t size) {
     return memory->limit == 0 || (memory->bytes <= memory->limit && size <= memory->limit - memory->bytes);
 }
 
-static bool is_worth_asking(const void *block, size_t new_size) {
+static bool is_valid_request(const void *block, size_t new_size) {
     return new_size <= LARGEST_BLOCK && (block || new_size > 0);
 }
 
 void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size) {
-    if (!is_worth_asking(block, new_size)) return NULL;
+    if (!is_valid_request(block, new_size)) return NULL;
     if (!block) old_size = 0;
     kin_memory *memory = memory_of(world);
     void *resized = NULL;
@@ -64,7 +64,7 @@ void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size
 }
 
 void *kin_scratch_resize(kin_world *world, void *block, size_t old_size, size_t new_size) {
-    if (!is_worth_asking(block, new_size)) return NULL;
+    if (!is_valid_request(block, new_size)) return NULL;
     kin_memory *memory = memory_of(world);
     lock(memory);
     void *resized = memory->allocator.resize(memory->allocator.context, block, block ? old_size : 0, new_size);
@@ -101,7 +101,7 @@ void kin_string_free(kin_world *world, const char *string) {
     if (string) kin_free(world, string, strlen(string) + 1);
 }
 
-/* `items` is the address of a pointer of any type, hence the copying. */
+/* `items` is the address of a pointer of any type, so the pointer is read and written with memcpy. */
 static bool resize_array(kin_world *world, void *items, size_t *capacity, size_t wanted, size_t item_size,
                          bool scratch) {
     void *block;

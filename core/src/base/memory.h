@@ -25,10 +25,13 @@ static inline void kin_free(kin_world *world, const void *block, size_t size) {
 
 size_t kin_memory_bytes(const kin_world *world);
 
-/* Whether `size` more bytes would stay within the limit. */
+/* Returns whether `size` more bytes would stay within the limit. */
 bool kin_memory_has_room(const kin_world *world, size_t size);
 
-/* Working memory for the length of one call. It is not counted, so that a full world can still be emptied. */
+/*
+ * Resizes scratch memory, which is for temporary use. It does not count against the limit, so that a full world can
+ * still be emptied.
+ */
 void *kin_scratch_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
 
 char *kin_string_copy(kin_world *world, const char *string);
@@ -57,12 +60,12 @@ void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t i
                     sizeof *(array).items, scratch))
 #define KIN_RELEASE_IN(world, array, scratch)                                                                          \
     ((array).count = 0, kin_array_release(world, &(array).items, &(array).capacity, sizeof *(array).items, scratch))
-/* Gives back most of a large counted array's room if under a quarter is in use. */
+/* Shrinks a large counted array if less than a quarter of it is in use. */
 #define KIN_SHRINK(world, array)                                                                                       \
     kin_array_shrink(world, &(array).items, &(array).capacity, (array).count, sizeof *(array).items)
 /* NOLINTEND(bugprone-sizeof-expression) */
 
-/* Room for `extra` more items; false if there is no memory. */
+/* Makes room for `extra` more items. The result is false if there is no memory. */
 #define KIN_RESERVE(world, array, extra) KIN_RESERVE_IN(world, array, extra, false)
 #define KIN_RELEASE(world, array) KIN_RELEASE_IN(world, array, false)
 #define KIN_SCRATCH_RESERVE(world, array, extra) KIN_RESERVE_IN(world, array, extra, true)

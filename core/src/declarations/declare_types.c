@@ -1,4 +1,4 @@
-/* Declaring types, in batches that can be undone. A lone declaration is a batch of one. */
+/* Declaring types, in transactions that can be undone. A declaration outside a transaction gets one of its own. */
 #include "declarations/host_types.h"
 #include "declarations/link_rules.h"
 #include "declarations/migrate.h"
@@ -22,13 +22,13 @@ static bool in_callback(const kin_world *world) {
     return world->operation_depth > 0 || world->layout.hook_depth > 0;
 }
 
-/* Whether the types that exist may change now. */
-static kin_status check_at_rest(kin_world *world) {
+/* Checks that existing types may be changed now. */
+static kin_status check_may_redeclare(kin_world *world) {
     if (in_callback(world)) return kin_fail(world, KIN_ERR_BUSY, "only new types can be declared inside a hook");
     return world->layout.frozen ? KIN_ERR_FROZEN : KIN_OK;
 }
 
-static kin_status open_batch(kin_world *world) {
+static kin_status open_transaction(kin_world *world) {
     if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     kin_await(world, 0, KIN_WRITE);
     world->layout.guard |= KIN_GUARD_SEALED;
@@ -37,15 +37,15 @@ static kin_status open_batch(kin_world *world) {
     return KIN_OK;
 }
 
-static void close_batch(kin_world *world) {
+static void close_transaction(kin_world *world) {
     world->layout.guard &= ~(uint32_t)KIN_GUARD_SEALED;
     world->types.declaring = false;
 }
 
 static void undo(kin_world *world) {
     kin_types *types = &world->types;
-    types->settled = NULL;
-    kin_warnings_end_batch(world, true);
+    types->on_commit = NULL;
+    kin_warnings_end_transaction(world, true);
     while (types->replaced.count) {
         kin_replaced *change = &types->replaced.items[--types->replaced.count];
         if (change->schema) {
@@ -57,29 +57,29 @@ static void undo(kin_world *world) {
     }
 }
 
-static void settle(kin_world *world) {
+static void make_permanent(kin_world *world) {
     kin_types *types = &world->types;
-    void (*settled)(void *context) = types->settled;
-    types->settled = NULL;
+    void (*on_commit)(void *context) = types->on_commit;
+    types->on_commit = NULL;
     while (types->replaced.count)
         kin_replaced_free(world, &types->replaced.items[--types->replaced.count]);
-    if (settled) settled(types->settled_context);
+    if (on_commit) on_commit(types->on_commit_context);
 }
 
-/* The link type that has been waiting for an inverse of this name, or NULL. */
+/* Returns the link type that is waiting for an inverse of this name, or NULL. */
 static const kin_typedef *waiting_for(const kin_types *types, const char *name) {
     kin_types_search search = kin_types_search_for(&types->by_inverse, name);
     return kin_types_next_waiting(&search, name);
 }
 
 static kin_status commit(kin_world *world) {
-    close_batch(world);
+    close_transaction(world);
     kin_operation operation;
     kin_operation_open(world, &operation);
     kin_status status = kin_rules_apply(world);
     if (status == KIN_OK) {
-        settle(world);
-        kin_warnings_end_batch(world, false);
+        make_permanent(world);
+        kin_warnings_end_transaction(world, false);
     } else {
         undo(world);
     }
@@ -89,9 +89,9 @@ static kin_status commit(kin_world *world) {
 kin_status kin_declare_begin(kin_world *world) {
     if (world->types.declaring) return kin_fail(world, KIN_ERR_BUSY, "types are being declared already");
     if (in_callback(world)) return kin_refuse(world, KIN_ERR_BUSY);
-    /* Nothing can be reclaimed while the batch is open. */
+    /* No memory can be reclaimed while the transaction is open. */
     if (world->memory.limit) kin_world_trim(world);
-    return world->layout.frozen ? KIN_ERR_FROZEN : open_batch(world);
+    return world->layout.frozen ? KIN_ERR_FROZEN : open_transaction(world);
 }
 
 kin_status kin_declare_commit(kin_world *world) {
@@ -103,12 +103,12 @@ kin_status kin_declare_commit(kin_world *world) {
 void kin_declare_abort(kin_world *world) {
     if (!world->types.declaring || world->types.migrating) return;
     undo(world);
-    close_batch(world);
+    close_transaction(world);
 }
 
-void kin_declare_on_settled(kin_world *world, void (*settled)(void *context), void *context) {
-    world->types.settled = settled;
-    world->types.settled_context = context;
+void kin_declare_on_settled(kin_world *world, void (*on_commit)(void *context), void *context) {
+    world->types.on_commit = on_commit;
+    world->types.on_commit_context = context;
 }
 
 static kin_status check_guid(kin_world *world, const kin_typedef *self, const kin_schema *schema) {
@@ -124,7 +124,7 @@ static kin_status check_guid(kin_world *world, const kin_typedef *self, const ki
     return KIN_OK;
 }
 
-/* If `desc` has the fields of `old` in any order, puts them into `fields` in the old one. */
+/* Copies the fields of `desc` into `fields` in the order of `old`. Returns false unless both have the same fields. */
 static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, kin_field_desc *fields) {
     memset(fields, 0, old->field_count * sizeof *fields);
     for (uint32_t i = 0; i < old->field_count; i++) {
@@ -137,7 +137,10 @@ static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, 
     return true;
 }
 
-/* When C takes a type over from a script, the order of fields must be that of C's struct. */
+/*
+ * Makes the schema of a redeclaration. The same fields keep their old order, unless C takes the type over from a
+ * script: then the order must be that of C's struct.
+ */
 static kin_status successor_schema(kin_world *world, const kin_typedef *type, declaration made, kin_schema **schema) {
     const kin_type_desc *desc = made.desc;
     const kin_record_info *old = &type->schema->info.record;
@@ -163,11 +166,11 @@ static kin_status declare_again(kin_world *world, kin_typedef *type, declaration
     }
     if (made.scripted && !type->schema->scripted) return kin_types_check_repeats_host(world, type, desc);
     kin_replaced change = {.type = type};
-    kin_status status = check_at_rest(world);
+    kin_status status = check_may_redeclare(world);
     if (status == KIN_OK) status = successor_schema(world, type, made, &change.schema);
     if (status == KIN_OK) status = check_guid(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_issue_fields(world, type, change.schema);
-    if (status == KIN_OK) status = kin_types_file(world, type, change.schema);
+    if (status == KIN_OK) status = kin_types_index(world, type, change.schema);
     if (status == KIN_OK) status = kin_migrate_blocks(world, &change);
     if (status != KIN_OK) {
         kin_replaced_free(world, &change);
@@ -180,17 +183,17 @@ static kin_status declare_again(kin_world *world, kin_typedef *type, declaration
     return KIN_OK;
 }
 
-/* Giving an inverse to links that exist changes them as a redeclaration would. */
+/* Giving an inverse to a type that is in use changes its links, so it has the restrictions of a redeclaration. */
 static kin_status check_inverse(kin_world *world, const kin_schema *schema) {
     const kin_typedef *inverse = waiting_for(&world->types, schema->info.name);
     if (!inverse) inverse = kin_typedef_of(world, kin_type_find(world, schema->info.rules.inverse));
     if (!inverse || inverse->store.population == 0) return KIN_OK;
-    if (!in_callback(world)) return check_at_rest(world);
+    if (!in_callback(world)) return check_may_redeclare(world);
     return kin_fail(world, KIN_ERR_BUSY, "%s is in use, so it cannot be given an inverse inside a hook",
                     kin_name_of(inverse));
 }
 
-/* `*type` is a withdrawn type to revive, or NULL. */
+/* Declares a new type. `*type` is a withdrawn type to reuse, or NULL. */
 static kin_status declare_new(kin_world *world, kin_typedef **type, declaration made) {
     kin_schema *schema = NULL;
     kin_status status = kin_schema_new(world, made.desc, &schema);
@@ -205,14 +208,14 @@ static kin_status declare_new(kin_world *world, kin_typedef **type, declaration 
     (*type)->schema = schema;
     schema->scripted = made.scripted;
     status = kin_types_issue_fields(world, *type, schema);
-    if (status == KIN_OK) status = kin_types_file(world, *type, schema);
+    if (status == KIN_OK) status = kin_types_index(world, *type, schema);
     if (status != KIN_OK) return status;
     kin_types_install(world, *type, schema);
     world->types.replaced.items[world->types.replaced.count++] = (kin_replaced){.type = *type};
     return KIN_OK;
 }
 
-static kin_status declare_in_batch(kin_world *world, declaration made, kin_type *id) {
+static kin_status declare_in_transaction(kin_world *world, declaration made, kin_type *id) {
     const kin_type_desc *desc = made.desc;
     if (!KIN_RESERVE(world, world->types.replaced, 1)) return KIN_ERR_NOMEM;
     kin_typedef *type = desc && desc->name ? kin_types_lookup(world, desc->name, desc->kind) : NULL;
@@ -222,16 +225,16 @@ static kin_status declare_in_batch(kin_world *world, declaration made, kin_type 
 }
 
 static kin_status declare_alone(kin_world *world, declaration made, kin_type *id) {
-    kin_status status = open_batch(world);
+    kin_status status = open_transaction(world);
     if (status != KIN_OK) return status;
-    status = declare_in_batch(world, made, id);
+    status = declare_in_transaction(world, made, id);
     if (status == KIN_OK) return commit(world);
     kin_declare_abort(world);
     return status;
 }
 
 static kin_status try_to_declare(kin_world *world, declaration made, kin_type *id) {
-    return world->types.declaring ? declare_in_batch(world, made, id) : declare_alone(world, made, id);
+    return world->types.declaring ? declare_in_transaction(world, made, id) : declare_alone(world, made, id);
 }
 
 static kin_status declare(kin_world *world, declaration made, kin_type *type) {

@@ -33,7 +33,7 @@ static bool has_same_rules(const kin_world *world, const kin_type_info *info, co
            given->acyclic <= declared->acyclic && given->ordered <= declared->ordered;
 }
 
-/* What is wrong with the declaration, or NULL. An option that it leaves out is no difference. */
+/* Describes how the declaration differs, or returns NULL. An option that it leaves out does not count. */
 static const char *find_difference(const kin_world *world, const kin_type_info *info, const kin_type_desc *desc) {
     const kin_hooks *hooks = &desc->hooks;
     if (desc->kind != KIN_OBJECT && !kin_record_has_fields(&info->record, desc->fields, desc->field_count))

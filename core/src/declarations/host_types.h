@@ -4,7 +4,7 @@
 
 #include "world/type_state.h"
 
-/* KIN_OK if a script's `desc`, which is of the type's kind, only repeats what C has declared. */
+/* Checks that a script's `desc`, which has the type's kind, only repeats what C has declared. */
 kin_status kin_types_check_repeats_host(kin_world *world, const kin_typedef *type, const kin_type_desc *desc);
 
 #endif

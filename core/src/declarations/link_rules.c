@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static kin_status claim(kin_world *world, kin_typedef *type, kin_typedef *inverse) {
+static kin_status set_inverse(kin_world *world, kin_typedef *type, kin_typedef *inverse) {
     const kin_typedef *former = type->rules.inverse;
     if (former && former != inverse) {
         return kin_fail(world, KIN_ERR_RULE, "%s cannot have both %s and %s as its inverse", kin_name_of(type),
@@ -37,8 +37,8 @@ static kin_status pair_up(kin_world *world, kin_typedef *type) {
         return kin_fail(world, KIN_ERR_RULE,
                         "%s cannot be both acyclic and its own inverse: each link would be a cycle", kin_name_of(type));
     }
-    kin_status status = claim(world, type, inverse);
-    return status == KIN_OK ? claim(world, inverse, type) : status;
+    kin_status status = set_inverse(world, type, inverse);
+    return status == KIN_OK ? set_inverse(world, inverse, type) : status;
 }
 
 static void resolve_defaults(kin_typedef *type) {
@@ -64,11 +64,11 @@ static kin_status resolve(kin_world *world, const kin_type_array *links) {
     return status;
 }
 
-static bool heeds_deaths(const kin_rules *rules) {
+static bool has_target_rule(const kin_rules *rules) {
     return rules->on_target_destroyed > KIN_TARGET_KEEP;
 }
 
-/* The position of the first type whose id is at least `id`. */
+/* Returns the position of the first type whose id is at least `id`. */
 static size_t position_of(const kin_type_array *types, kin_type id) {
     size_t low = 0;
     for (size_t high = types->count; low < high;) {
@@ -81,15 +81,15 @@ static size_t position_of(const kin_type_array *types, kin_type id) {
     return low;
 }
 
-/* Adds each of these types to the watchers, or takes it out. There must be room for all of them. */
-static void list_watchers(kin_world *world, const kin_type_array *links) {
+/* Adds each of these types to `watchers` or removes it, according to its rules. The array must have room for all. */
+static void update_watchers(kin_world *world, const kin_type_array *links) {
     kin_type_array *watchers = &world->types.watchers;
     for (size_t i = 0; i < links->count; i++) {
         kin_typedef *type = links->items[i];
         size_t at = position_of(watchers, type->id);
         kin_typedef **place = watchers->items + at;
         bool listed = at < watchers->count && *place == type;
-        bool watches = !type->rules.inverse && heeds_deaths(&type->rules);
+        bool watches = !type->rules.inverse && has_target_rule(&type->rules);
         if (listed && !watches) memmove((void *)place, (void *)(place + 1), (--watchers->count - at) * sizeof(void *));
         if (listed || !watches) continue;
         memmove((void *)(place + 1), (void *)place, (watchers->count++ - at) * sizeof(void *));
@@ -100,12 +100,12 @@ static void list_watchers(kin_world *world, const kin_type_array *links) {
 static kin_status add_mirror(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
     kin_typedef *inverse = type->rules.inverse;
     if (kin_side_exists(inverse, target, holder)) return KIN_OK;
-    kin_entity rival = inverse->store.kind == KIN_LINK ? kin_link_at(world, target, inverse->id, 0) : 0;
-    if (!rival) return kin_side_add(world, inverse, target, holder, 0);
+    kin_entity other_holder = inverse->store.kind == KIN_LINK ? kin_link_at(world, target, inverse->id, 0) : 0;
+    if (!other_holder) return kin_side_add(world, inverse, target, holder, 0);
     return kin_fail(world, KIN_ERR_RULE,
                     "%s cannot become the inverse of %s: entity %" PRIu64 " links to entity %" PRIu64
                     ", whose single %s is entity %" PRIu64,
-                    kin_name_of(inverse), kin_name_of(type), holder, target, kin_name_of(inverse), rival);
+                    kin_name_of(inverse), kin_name_of(type), holder, target, kin_name_of(inverse), other_holder);
 }
 
 static kin_status add_mirrors(kin_world *world, const kin_typedef *type) {
@@ -121,14 +121,14 @@ static kin_status add_mirrors(kin_world *world, const kin_typedef *type) {
     return status;
 }
 
-static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_array *condemned) {
+static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_array *to_destroy) {
     uint32_t slot = 0;
     for (kin_entity holder; (holder = kin_link_next_holder(world, type, &slot));) {
         for (size_t index = kin_targets_of(type, holder).count; index-- > 0;) {
             kin_entity target = kin_link_at(world, holder, type->id, index);
             if (kin_status_of(world, target) != KIN_ERR_DEAD) continue;
-            bool condemns = type->rules.on_target_destroyed == KIN_TARGET_DESTROY;
-            if (condemns && !KIN_SCRATCH_PUSH(world, *condemned, holder)) return KIN_ERR_NOMEM;
+            bool destroys_holder = type->rules.on_target_destroyed == KIN_TARGET_DESTROY;
+            if (destroys_holder && !KIN_SCRATCH_PUSH(world, *to_destroy, holder)) return KIN_ERR_NOMEM;
             if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
             kin_side_remove(world, type, holder, target, KIN_LINK_TIDY, KIN_TARGET_DESTROYED);
         }
@@ -136,18 +136,22 @@ static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_a
     return KIN_OK;
 }
 
-/* In steps over all types, since each step counts on the one before it for both sides of a pair. */
-static kin_status mend_links(kin_world *world, const kin_type_array *links, const kin_rules *former,
-                             kin_entity_array *condemned) {
+/*
+ * Makes the existing links obey the new rules. Each step covers all types before the next begins, since it relies on
+ * the previous step for both sides of a pair.
+ */
+static kin_status enforce_rules(kin_world *world, const kin_type_array *links, const kin_rules *former,
+                                kin_entity_array *to_destroy) {
     kin_status status = KIN_OK;
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         const kin_rules *rules = &links->items[i]->rules;
-        if (!rules->inverse && (heeds_deaths(rules) || rules->acyclic))
+        if (!rules->inverse && (has_target_rule(rules) || rules->acyclic))
             status = kin_sources_build(world, links->items[i]);
     }
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         kin_typedef *type = links->items[i];
-        if (heeds_deaths(&type->rules) && !heeds_deaths(&former[i])) status = remove_stale(world, type, condemned);
+        if (has_target_rule(&type->rules) && !has_target_rule(&former[i]))
+            status = remove_stale(world, type, to_destroy);
     }
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         const kin_typedef *type = links->items[i];
@@ -162,13 +166,13 @@ static kin_status mend_links(kin_world *world, const kin_type_array *links, cons
 }
 
 static kin_status apply(kin_world *world, const kin_type_array *links, const kin_rules *former) {
-    kin_entity_array condemned = {0};
+    kin_entity_array to_destroy = {0};
     kin_status status = resolve(world, links);
-    if (status == KIN_OK) status = mend_links(world, links, former, &condemned);
-    list_watchers(world, links);
-    for (size_t i = 0; i < condemned.count && status == KIN_OK; i++)
-        status = kin_doom(world, condemned.items[i]);
-    KIN_SCRATCH_RELEASE(world, condemned);
+    if (status == KIN_OK) status = enforce_rules(world, links, former, &to_destroy);
+    update_watchers(world, links);
+    for (size_t i = 0; i < to_destroy.count && status == KIN_OK; i++)
+        status = kin_doom(world, to_destroy.items[i]);
+    KIN_SCRATCH_RELEASE(world, to_destroy);
     return status;
 }
 
@@ -180,14 +184,14 @@ static kin_status apply_or_undo(kin_world *world, const kin_type_array *links) {
     for (size_t i = 0; i < links->count; i++)
         former.items[i] = links->items[i]->rules;
     size_t note_mark = world->journal.notes.count;
-    size_t doom_mark = world->doomed.queue.count;
+    size_t dying_mark = world->dying.queue.count;
     kin_status status = apply(world, links, former.items);
     if (status != KIN_OK) {
-        kin_doom_undo(world, doom_mark);
+        kin_doom_undo(world, dying_mark);
         kin_journal_undo(world, note_mark);
         for (size_t i = 0; i < links->count; i++)
             links->items[i]->rules = former.items[i];
-        list_watchers(world, links);
+        update_watchers(world, links);
     }
     for (size_t i = 0; i < links->count; i++) {
         kin_typedef *type = links->items[i];
@@ -200,7 +204,7 @@ static kin_status apply_or_undo(kin_world *world, const kin_type_array *links) {
     return status;
 }
 
-/* Adds a link type, with the inverse that it has had so far. Anything else is left out. */
+/* Adds a link type and its current inverse to `links`. It ignores NULL and other kinds of type. */
 static bool add_pair(kin_world *world, kin_type_array *links, kin_typedef *type) {
     if (!type || !kin_is_link(type)) return true;
     return KIN_SCRATCH_PUSH(world, *links, type) &&

@@ -5,9 +5,9 @@
 #include "kin/world.h"
 
 /*
- * Works out anew the rules of the link types that the batch affects, and applies them to the links that exist,
- * inside an open operation, whose end then runs the hooks. It keeps `types.watchers` and `hooked`. A failure
- * changes nothing.
+ * Resolves the rules of the link types that the transaction affects, and applies them to the existing links. It also
+ * updates `types.watchers` and `hooked`. Call it inside an operation, whose end runs the hooks. A failure changes
+ * nothing.
  */
 kin_status kin_rules_apply(kin_world *world);
 

@@ -1,4 +1,4 @@
-/* Moving a type's data to a new declaration. The new blocks are built beside the old, so that it can be undone. */
+/* Converting a type's data to a new declaration. New blocks are built beside the old, so that it can be undone. */
 #include "declarations/migrate.h"
 #include "storage/blocks.h"
 #include "storage/kept.h"
@@ -28,7 +28,8 @@ static bool same_shape(const kin_field_info *a, const kin_field_info *b) {
     return a->scalar == b->scalar && a->length == b->length;
 }
 
-static kin_status misfit(kin_world *world, const kin_schema *schema, const kin_field_info *field, kin_entity entity) {
+static kin_status report_misfit(kin_world *world, const kin_schema *schema, const kin_field_info *field,
+                                kin_entity entity) {
     char length[16] = "";
     if (field->length) (void)snprintf(length, sizeof length, "[%" PRIu32 "]", field->length);
     return kin_fail(world, KIN_ERR_MIGRATION,
@@ -36,7 +37,7 @@ static kin_status misfit(kin_world *world, const kin_schema *schema, const kin_f
                     schema->info.name, field->name, entity, kin_scalar_name(field->scalar), length, schema->info.name);
 }
 
-/* An object that was carried over stays the same one, but records must not share a default. */
+/* Copies a value. A default object is copied deeply, so that records do not share it; other objects stay the same. */
 static kin_status own_value(kin_world *world, const kin_schema *schema, const kin_field_info *field, void *to,
                             const void *from) {
     const char *defaults = schema->info.record.defaults;
@@ -58,7 +59,7 @@ static kin_status own_record(kin_world *world, const kin_schema *schema, char *t
     return KIN_OK;
 }
 
-static kin_status call_back(kin_world *world, const kin_schema *schema, const kin_migration *migration) {
+static kin_status call_migrate(kin_world *world, const kin_schema *schema, const kin_migration *migration) {
     bool was_migrating = world->types.migrating, hook_failed = world->hook_failed;
     world->types.migrating = true;
     world->hook_failed = false;
@@ -75,7 +76,7 @@ static kin_status call_back(kin_world *world, const kin_schema *schema, const ki
                     migration->entity, reason);
 }
 
-/* kin_migrate_record. `keeper` is the record's old block if that has values kept aside, and otherwise NULL. */
+/* Implements kin_migrate_record. `keeper` is the record's old block if that has kept values, and otherwise NULL. */
 static kin_status migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration,
                                  const kin_block *keeper, void *borrowed, void *owned) {
     uint32_t slot = kin_slot(migration->entity);
@@ -86,10 +87,10 @@ static kin_status migrate_record(kin_world *world, const kin_schema *schema, kin
         keeper ? kin_kept_convert(keeper, slot, migration->info, borrowed, migration->old_info, migration->old_record)
                : kin_record_convert(migration->info, borrowed, migration->old_info, migration->old_record);
     if (runs_callback(schema, migration->old_version)) {
-        kin_status status = call_back(world, schema, migration);
+        kin_status status = call_migrate(world, schema, migration);
         if (status != KIN_OK) return status;
     } else if (unfit) {
-        return misfit(world, schema, kin_record_find(migration->info, unfit->name), migration->entity);
+        return report_misfit(world, schema, kin_record_find(migration->info, unfit->name), migration->entity);
     }
     if (keeper) kin_kept_restore(keeper, slot, migration->info, borrowed);
     return own_record(world, schema, owned, borrowed);
@@ -130,7 +131,7 @@ static kin_status migrate_slot(const migrator *self, const kin_block *old, kin_b
     return status;
 }
 
-/* Whether each field is plain, and either unchanged or new: then whole columns are copied or filled. */
+/* Returns whether each field is plain and either unchanged or new, so that whole columns can be copied or filled. */
 static bool moves_by_column(const migrator *self) {
     const kin_schema *to = self->to;
     if (to->info.kind == KIN_BUFFER || to->owns_values || runs_callback(to, self->from->info.version)) return false;
@@ -218,14 +219,14 @@ kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change) {
 void kin_replaced_swap(kin_world *world, kin_replaced *change) {
     kin_typedef *type = change->type;
     for (uint32_t chunk = 0; chunk < change->block_count; chunk++) {
-        kin_block *coming = change->blocks[chunk], *going = kin_store_block(&type->store, chunk);
-        if (!coming) continue;
-        change->blocks[chunk] = going;
-        if (going) {
-            type->store.blocks[chunk] = coming;
+        kin_block *incoming = change->blocks[chunk], *outgoing = kin_store_block(&type->store, chunk);
+        if (!incoming) continue;
+        change->blocks[chunk] = outgoing;
+        if (outgoing) {
+            type->store.blocks[chunk] = incoming;
         } else {
-            /* It is empty, and the world was trimmed meanwhile. */
-            kin_block_free(world, change->schema, coming);
+            /* The type's block was empty and has been trimmed meanwhile, so its replacement is not needed. */
+            kin_block_free(world, change->schema, incoming);
         }
     }
     kin_schema *former = type->schema;

@@ -4,7 +4,9 @@
 
 #include "world/type_state.h"
 
-/* Builds the type's data anew for `change->schema`. `change->blocks` stays NULL if the data can stay as it is. */
+/*
+ * Builds new blocks with the type's data for `change->schema`. `change->blocks` stays NULL if no data needs to change.
+ */
 kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change);
 
 /* Swaps the schema and blocks of `change` with the type's own, which makes the change or undoes it. */
@@ -12,9 +14,9 @@ void kin_replaced_swap(kin_world *world, kin_replaced *change);
 void kin_replaced_free(kin_world *world, kin_replaced *change);
 
 /*
- * Turns an old record into an owned one of `schema`: by name, and through the `migrate` callback if the versions
- * differ. `borrowed` is room for one record of `schema`. It fills in `migration`'s world, info and record. A callback's
- * KIN_ERR_HOOK becomes KIN_ERR_MIGRATION, since nothing is kept.
+ * Converts an old record to an owned record of `schema`, by field name and, if the versions differ, through the
+ * `migrate` callback. `borrowed` is room for one record of `schema`. It sets the world, info and record of `migration`.
+ * A callback's KIN_ERR_HOOK becomes KIN_ERR_MIGRATION, since no change remains.
  */
 kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
                               void *owned);

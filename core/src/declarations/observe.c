@@ -3,7 +3,7 @@
 #include "types/type_registry.h"
 #include "world/world_state.h"
 
-/* An observer's id is a serial number above its type. */
+/* An observer's id is a serial number, shifted above the id of its type. */
 enum {
     TYPE_BITS = 16
 };
@@ -32,7 +32,7 @@ bool kin_unobserve(kin_world *world, kin_observer observer) {
     for (size_t i = 0; type && i < type->observers.count; i++) {
         if (type->observers.items[i].id != observer) continue;
         type->observers.items[i] = (kin_observer_entry){0};
-        /* The notes of an operation count observers by position. */
+        /* Notes refer to observers by position, so the array cannot be compacted during an operation. */
         if (world->operation_depth) {
             world->types.observers_removed = true;
         } else {

@@ -1,4 +1,4 @@
-/* Buffers: a list of records on an entity. Changing one that is there is a write, not a structural change. */
+/* Buffers: a list of records on an entity. Changing an existing buffer is a write, not a structural change. */
 #include "kin/buffer.h"
 
 #include "kin/entity.h"
@@ -16,7 +16,7 @@ enum {
 /* Where an entity's buffer is. */
 typedef struct site {
     const kin_schema *schema;
-    kin_buffer **buffer; /* NULL if it is absent */
+    kin_buffer **buffer; /* NULL if the entity lacks the buffer */
     size_t length;
 } site;
 
@@ -55,7 +55,9 @@ void *kin_buffer_write(kin_world *world, kin_entity entity, kin_type type, size_
     return find_record(world, entity, type, KIN_WRITE, index);
 }
 
-/* An owned copy of a record or of one field. It is made first, since the original may lie in the buffer itself. */
+/*
+ * An owned copy of a record or a field. It is made before the buffer changes, since the original may be in the buffer.
+ */
 typedef struct staged {
     void *bytes;
     size_t size;

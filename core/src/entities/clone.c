@@ -7,12 +7,12 @@
 
 typedef struct cloning {
     kin_world *world;
-    const kin_plan *overrides; /* of the first original */
-    kin_entity onto;           /* an existing entity that is to be the first one's copy, or 0 */
+    const kin_plan *overrides; /* for the copy of the first original */
+    kin_entity onto;           /* an existing entity to copy the first original onto, or 0 */
     kin_entity_array originals;
-    kin_map copies; /* by original */
+    kin_map copies; /* maps each original to its copy */
     kin_entity_array targets;
-    bool is_deep; /* some "deep" link was followed, so ids among the originals are redirected */
+    bool is_deep; /* a "deep" link was followed, so ids of originals are replaced by those of their copies */
     bool has_copy_hooks;
 } cloning;
 
@@ -23,7 +23,7 @@ static bool is_overridden(const cloning *self, size_t original, const kin_typede
     return false;
 }
 
-/* A link that is overridden is not copied at all, so that no hook hears of targets that do not stay. */
+/* An overridden link is not copied at all, so that no hook runs for targets that the override would remove. */
 static bool is_replaced(const cloning *self, size_t original, const kin_typedef *type) {
     return kin_is_link(type) && is_overridden(self, original, type);
 }
@@ -37,7 +37,7 @@ static bool shares_targets(const kin_typedef *type) {
 static bool is_copied(const cloning *self, size_t original, const kin_typedef *type) {
     kin_clone_rule rule = type->schema->info.rules.clone;
     if (type->schema->hooks.copy_to || rule == KIN_CLONE_DROP || is_replaced(self, original, type)) return false;
-    /* Of a link that is dropped by default, only the targets that are copied themselves stay. */
+    /* A link that is dropped by default still keeps the targets that are being copied themselves. */
     return !kin_is_link(type) || rule == KIN_CLONE_DEEP || self->is_deep || shares_targets(type);
 }
 
@@ -45,7 +45,7 @@ static kin_entity copy_of(const cloning *self, size_t original) {
     return kin_map_find(&self->copies, self->originals.items[original])->value;
 }
 
-/* Where the copy's id is kept, or NULL if this id is to stay. */
+/* Returns a pointer to the id of the copy of `id`, or NULL if `id` is not to be replaced. */
 static const kin_entity *redirection(const cloning *self, kin_entity id) {
     const kin_map_entry *entry = self->is_deep && id ? kin_map_find(&self->copies, id) : NULL;
     return entry ? &entry->value : NULL;
@@ -88,18 +88,18 @@ static kin_status make_copy(cloning *self, size_t original) {
     return KIN_OK;
 }
 
-/* `targets` must have room. */
+/* Adds one link type of an original to the plan. `self->targets` must have room for its targets. */
 static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t original) {
     kin_targets held = kin_targets_of(type, self->originals.items[original]);
     bool shares = shares_targets(type);
-    /* A link to the first copy would undo an override of its other side. */
-    kin_entity shunned = is_overridden(self, 0, type->rules.inverse) ? self->originals.items[0] : 0;
+    /* A link to the first copy would undo an override of that copy's inverse side. */
+    kin_entity excluded = is_overridden(self, 0, type->rules.inverse) ? self->originals.items[0] : 0;
     kin_entity *targets = self->targets.items + self->targets.count;
     size_t count = 0;
     for (uint32_t i = 0; i < held.end; i++) {
         kin_entity target = held.items[i];
         const kin_entity *copy = redirection(self, target);
-        if (!target || (copy && target == shunned)) continue;
+        if (!target || (copy && target == excluded)) continue;
         bool is_linkable = !type->rules.inverse || kin_layout_alive(&self->world->layout, target);
         if (copy || (shares && is_linkable)) targets[count++] = copy ? *copy : target;
     }
@@ -138,7 +138,7 @@ static bool plan_value(const cloning *self, kin_plan *plan, kin_typedef *type, u
     return entry != NULL;
 }
 
-/* Those that a copy_to hook would write over wait until it has run. */
+/* Returns whether an override must be stored after the type's copy_to hook, which would otherwise overwrite it. */
 static bool is_late_override(const cloning *self, const kin_entry *entry) {
     return entry->type->schema->hooks.copy_to && !kin_is_link(entry->type) &&
            kin_has(self->world, self->originals.items[0], entry->type->id);
@@ -211,7 +211,7 @@ static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity)
         status = make_copy(self, i);
     for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
         status = store_copy(self, plan, i);
-    /* Last, since what it writes over cannot be put back. */
+    /* The existing entity comes last, because overwriting its values cannot be undone. */
     if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
     return status;
 }
@@ -233,7 +233,7 @@ static kin_status call_copy_hook(cloning *self, size_t original, const kin_typed
     return KIN_OK;
 }
 
-/* The copies exist by now, so a failure counts as a hook's. */
+/* The copies exist by now, so any failure is reported as a hook's failure. */
 static void run_copy_hooks(cloning *self, kin_plan *late, const kin_operation *operation) {
     kin_world *world = self->world;
     for (size_t i = 0; i < self->originals.count; i++) {
@@ -245,7 +245,7 @@ static void run_copy_hooks(cloning *self, kin_plan *late, const kin_operation *o
         }
     }
     kin_status status = kin_plan_store(world, late, copy_of(self, 0));
-    kin_plan_settle(world, operation, world->slots.chunks.count, status);
+    kin_plan_keep_or_undo(world, operation, world->slots.chunks.count, status);
     if (status != KIN_OK && status != KIN_ERR_DYING) kin_journal_note_hook_failure(world, status);
 }
 
@@ -260,7 +260,7 @@ static kin_status attempt(kin_world *world, kin_entity entity, const kin_plan *o
     status = store_copies(&self, &plan, entity);
     plan.count = 0;
     if (status == KIN_OK && !plan_overrides(&self, &plan, true)) status = KIN_ERR_NOMEM;
-    kin_plan_settle(world, &operation, chunk_count, status);
+    kin_plan_keep_or_undo(world, &operation, chunk_count, status);
     if (status == KIN_OK) *copy = copy_of(&self, 0);
     if (status == KIN_OK && self.has_copy_hooks) {
         kin_journal_deliver(world, operation.mark);

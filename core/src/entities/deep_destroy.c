@@ -5,42 +5,48 @@
 #include "operations/operation.h"
 #include "types/type_registry.h"
 
-/* Inside a hook the dying linger, so each has its links followed only once. */
-static kin_status sweep_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
+/*
+ * Records that an entity's links have been followed, or returns KIN_EXISTS if they were already. Inside a hook, dying
+ * entities stay alive and could be reached again.
+ */
+static kin_status follow_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
     uint64_t key = entity | (uint64_t)type->id << (KIN_SLOT_BITS + KIN_VERSION_BITS);
-    kin_map_entry *entry = kin_map_put(world, &world->doomed.swept, key);
+    kin_map_entry *entry = kin_map_put(world, &world->dying.followed_links, key);
     if (!entry) return KIN_ERR_NOMEM;
     return entry->value++ == 0 ? KIN_OK : KIN_EXISTS;
 }
 
-/* Dooms what is on the stack and all that it reaches. In the `outermost` call, each dies before the next is doomed. */
-static kin_status doom_from_stack(kin_world *world, const kin_typedef *type, kin_entity_array *stack, bool outermost) {
+/*
+ * Marks the entities on the stack, and all that they reach, as dying. In the `outermost` call, each is freed before the
+ * next is marked.
+ */
+static kin_status mark_from_stack(kin_world *world, const kin_typedef *type, kin_entity_array *stack, bool outermost) {
     while (stack->count > 0) {
         kin_entity entity = stack->items[--stack->count];
         if (!kin_layout_alive(&world->layout, entity)) continue;
-        kin_status status = outermost ? KIN_OK : sweep_once(world, entity, type);
+        kin_status status = outermost ? KIN_OK : follow_once(world, entity, type);
         if (status == KIN_EXISTS) continue;
         if (status != KIN_OK || !kin_targets_append(world, kin_targets_of(type, entity), stack)) return KIN_ERR_NOMEM;
         if (kin_doom(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
-        if (outermost) kin_doomed_drain(world);
+        if (outermost) kin_dying_free_all(world);
     }
     return KIN_OK;
 }
 
-/* Inside a hook, where none dies yet, and so all or nothing. */
-static kin_status doom_reachable(kin_world *world, kin_entity start, const kin_typedef *type, kin_entity_array *stack) {
-    size_t mark = world->doomed.queue.count;
+/* Marks everything reachable as dying, inside a hook. No entity is freed yet, so a failure can undo all the marks. */
+static kin_status mark_reachable(kin_world *world, kin_entity start, const kin_typedef *type, kin_entity_array *stack) {
+    size_t mark = world->dying.queue.count;
     if (!KIN_SCRATCH_PUSH(world, *stack, start)) return KIN_ERR_NOMEM;
-    kin_status status = doom_from_stack(world, type, stack, false);
+    kin_status status = mark_from_stack(world, type, stack, false);
     if (status == KIN_OK) return KIN_OK;
     kin_doom_undo(world, mark);
-    kin_map_free(world, &world->doomed.swept);
+    kin_map_free(world, &world->dying.followed_links);
     return status;
 }
 
 /*
- * A rule or a hook may take an entity along before its turn, and with it the way to those behind it. So all that can
- * be reached at the start lies at the bottom of the stack.
+ * A rule or a hook may destroy an entity early, which cuts the path to the entities beyond it. So everything that is
+ * reachable at the start is first put at the bottom of the stack.
  */
 static kin_status destroy_reachable(kin_world *world, kin_entity start, const kin_typedef *type,
                                     kin_entity_array *stack) {
@@ -49,7 +55,7 @@ static kin_status destroy_reachable(kin_world *world, kin_entity start, const ki
     *stack = (kin_entity_array){reached.ids, reached.count, reached.capacity};
     if (status != KIN_OK) return status;
     kin_reverse_from(stack, 0);
-    return KIN_SCRATCH_PUSH(world, *stack, start) ? doom_from_stack(world, type, stack, true) : KIN_ERR_NOMEM;
+    return KIN_SCRATCH_PUSH(world, *stack, start) ? mark_from_stack(world, type, stack, true) : KIN_ERR_NOMEM;
 }
 
 kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type) {
@@ -62,7 +68,7 @@ kin_status kin_deep_destroy(kin_world *world, kin_entity entity, kin_type type) 
     kin_operation operation;
     kin_operation_open(world, &operation);
     kin_entity_array stack = {0};
-    status = (outermost ? destroy_reachable : doom_reachable)(world, entity, followed, &stack);
+    status = (outermost ? destroy_reachable : mark_reachable)(world, entity, followed, &stack);
     KIN_SCRATCH_RELEASE(world, stack);
     return kin_operation_end(world, &operation, status);
 }

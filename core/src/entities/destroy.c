@@ -1,4 +1,4 @@
-/* Choosing who dies, and in what order. */
+/* Destroying entities: finding their dependants, and queueing them all in the order in which they will die. */
 #include "entities/destroy.h"
 #include "entities/value_plan.h"
 #include "kin/unstable/unhooked.h"
@@ -7,12 +7,12 @@
 #include "storage/blocks.h"
 #include "world/notes.h"
 
-/* On kin_doom's stack: this entity's dependants are queued, and now it is its turn. */
+/* A flag on an entry of the stack: the entity's dependants have been pushed, so it is queued when next on top. */
 #define EXPANDED (UINT64_C(1) << 63)
 
-/* The first dependant ends up on top. */
+/* Pushes the entity's dependants onto the stack, with the first on top. */
 static bool push_dependants(kin_world *world, kin_entity entity) {
-    kin_entity_array *stack = &world->doomed.stack;
+    kin_entity_array *stack = &world->dying.stack;
     size_t first = stack->count;
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
@@ -33,27 +33,27 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
     return true;
 }
 
-static void spare(kin_world *world, kin_entity entity) {
+static void unmark_dying(kin_world *world, kin_entity entity) {
     world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
 }
 
 void kin_doom_undo(kin_world *world, size_t mark) {
-    kin_doomed *doomed = &world->doomed;
-    while (doomed->queue.count > mark)
-        spare(world, doomed->queue.items[--doomed->queue.count]);
+    kin_dying_entities *dying = &world->dying;
+    while (dying->queue.count > mark)
+        unmark_dying(world, dying->queue.items[--dying->queue.count]);
 }
 
-/* Depth first, and each entity behind all that depends on it. */
+/* Marks and queues the entities on the stack depth first, each after all its dependants. */
 static bool queue_from_stack(kin_world *world) {
-    kin_doomed *doomed = &world->doomed;
-    while (doomed->stack.count > 0) {
-        kin_entity *top = &doomed->stack.items[doomed->stack.count - 1];
+    kin_dying_entities *dying = &world->dying;
+    while (dying->stack.count > 0) {
+        kin_entity *top = &dying->stack.items[dying->stack.count - 1];
         kin_entity entity = *top & ~EXPANDED;
         if (*top & EXPANDED) {
-            if (!KIN_SCRATCH_PUSH(world, doomed->queue, entity)) return false;
-            doomed->stack.count--;
+            if (!KIN_SCRATCH_PUSH(world, dying->queue, entity)) return false;
+            dying->stack.count--;
         } else if (kin_status_of(world, entity) != KIN_OK) {
-            doomed->stack.count--;
+            dying->stack.count--;
         } else {
             *top |= EXPANDED;
             world->layout.states[kin_slot(entity)] |= KIN_STATE_DYING;
@@ -64,14 +64,14 @@ static bool queue_from_stack(kin_world *world) {
 }
 
 kin_status kin_doom(kin_world *world, kin_entity entity) {
-    kin_doomed *doomed = &world->doomed;
-    size_t mark = doomed->queue.count;
-    /* A death cannot fail, so the notes that it needs get their room now: one for each type, and an edge's. */
+    kin_dying_entities *dying = &world->dying;
+    size_t mark = dying->queue.count;
+    /* Freeing an entity must not fail, so its notes are reserved now: one for each type, and two for an edge. */
     if (!kin_journal_reserve(world, (size_t)world->layout.type_count + 2)) return KIN_ERR_NOMEM;
-    if (KIN_SCRATCH_PUSH(world, doomed->stack, entity) && queue_from_stack(world)) return KIN_OK;
-    while (doomed->stack.count > 0) {
-        kin_entity entry = doomed->stack.items[--doomed->stack.count];
-        if (entry & EXPANDED) spare(world, entry);
+    if (KIN_SCRATCH_PUSH(world, dying->stack, entity) && queue_from_stack(world)) return KIN_OK;
+    while (dying->stack.count > 0) {
+        kin_entity entry = dying->stack.items[--dying->stack.count];
+        if (entry & EXPANDED) unmark_dying(world, entry);
     }
     kin_doom_undo(world, mark);
     return KIN_ERR_NOMEM;
@@ -84,11 +84,11 @@ static bool has_only_plain_types(const kin_chunk *chunk) {
     return true;
 }
 
-/* Whether no hook, rule or index needs to hear of the entity's death. */
-static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
+/* Returns whether destroying the entity involves no hook, rule or index. */
+static bool can_free_directly(const kin_world *world, kin_entity entity) {
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
-        if (kin_notices_death(type) && kin_store_find(&type->store, kin_slot(entity))) return false;
+        if (kin_type_reacts_to_death(type) && kin_store_find(&type->store, kin_slot(entity))) return false;
     }
     if (!kin_may_be_watched(world, entity)) return true;
     for (size_t i = 0; i < world->types.watchers.count; i++) {
@@ -97,15 +97,15 @@ static bool dies_unnoticed(const kin_world *world, kin_entity entity) {
     return true;
 }
 
-/* dies_unnoticed, with shortcuts for a world without links or hooks, and for a chunk without them. */
+/* Returns what can_free_directly would, with shortcuts for a world or a chunk that has no links or hooks. */
 static inline bool needs_no_operation(const kin_world *world, kin_entity entity) {
     if (world->types.links.count == 0 && !world->layout.hooked) return true;
     const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
     if (!chunk->hints && has_only_plain_types(chunk) && !kin_may_be_watched(world, entity)) return true;
-    return dies_unnoticed(world, entity);
+    return can_free_directly(world, entity);
 }
 
-/* Whether an on_delete hook or observer would be told of something that ends with the entity. */
+/* Returns whether destroying the entity would run an on_delete hook or observer. */
 static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
@@ -120,18 +120,19 @@ static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
 }
 
 /* Queues the entity and its dependants, unless one of their deaths would run a hook when this operation ends. */
-static kin_status doom_unless_hooked(kin_world *world, kin_entity entity) {
+static kin_status mark_unless_hooked(kin_world *world, kin_entity entity) {
     kin_status status = kin_doom(world, entity);
     if (status != KIN_OK || world->operation_depth > 1 || !(world->layout.hooked & KIN_HOOKED_DELETE)) return status;
-    for (size_t i = 0; i < world->doomed.queue.count; i++) {
-        if (!death_runs_hooks(world, world->doomed.queue.items[i])) continue;
+    for (size_t i = 0; i < world->dying.queue.count; i++) {
+        if (!death_runs_hooks(world, world->dying.queue.items[i])) continue;
         kin_doom_undo(world, 0);
         return KIN_ERR_HOOK;
     }
     return KIN_OK;
 }
 
-static inline kin_status destroy(kin_world *world, kin_entity entity, kin_status (*doom)(kin_world *, kin_entity)) {
+static inline kin_status destroy(kin_world *world, kin_entity entity,
+                                 kin_status (*mark_dying)(kin_world *, kin_entity)) {
     kin_status status = kin_status_of(world, entity);
     if (status == KIN_OK) status = kin_begin_change(world);
     if (status != KIN_OK) return status;
@@ -140,10 +141,10 @@ static inline kin_status destroy(kin_world *world, kin_entity entity, kin_status
         kin_slot_release(world, kin_slot(entity), true);
         return KIN_OK;
     }
-    /* It only queues, so it is allowed at any depth of hooks. */
+    /* Destroying inside a hook only queues the entity, so the limit on the depth of hooks does not apply. */
     kin_operation operation;
     kin_operation_open(world, &operation);
-    return kin_operation_end(world, &operation, doom(world, entity));
+    return kin_operation_end(world, &operation, mark_dying(world, entity));
 }
 
 kin_status kin_destroy(kin_world *world, kin_entity entity) {
@@ -151,10 +152,10 @@ kin_status kin_destroy(kin_world *world, kin_entity entity) {
 }
 
 kin_status kin_destroy_unless_hooked(kin_world *world, kin_entity entity) {
-    return destroy(world, entity, doom_unless_hooked);
+    return destroy(world, entity, mark_unless_hooked);
 }
 
-static kin_status doom_all(kin_world *world) {
+static kin_status mark_all_dying(kin_world *world) {
     for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
         if (!kin_bit(kin_chunk_of(world, slot)->alive, kin_slot_index(slot))) continue;
         kin_status status = kin_doom(world, kin_layout_entity(&world->layout, slot));
@@ -163,7 +164,7 @@ static kin_status doom_all(kin_world *world) {
     return KIN_OK;
 }
 
-/* With no hooks to run, and for those that the hooks have spawned. */
+/* Frees every entity without running hooks. This includes the entities that hooks spawned while the world closed. */
 static void erase_all(kin_world *world) {
     for (size_t i = 0; i < world->types.links.count; i++) {
         kin_typedef *type = world->types.links.items[i];
@@ -181,11 +182,11 @@ kin_status kin_destroy_all(kin_world *world) {
     kin_operation operation;
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    if (world->layout.hooked & KIN_HOOKED_DELETE) status = doom_all(world);
+    if (world->layout.hooked & KIN_HOOKED_DELETE) status = mark_all_dying(world);
     if (status == KIN_OK) {
-        world->doomed.closing = true;
-        kin_doomed_drain(world);
-        world->doomed.closing = false;
+        world->dying.closing = true;
+        kin_dying_free_all(world);
+        world->dying.closing = false;
         erase_all(world);
     } else {
         kin_doom_undo(world, 0);

@@ -4,10 +4,13 @@
 
 #include "kin/world.h"
 
-/* Marks a live entity and its dependants as dying, inside an operation; all or nothing. */
+/*
+ * Marks a live entity and its dependants as dying, and queues them. Call it inside an operation. A failure changes
+ * nothing.
+ */
 kin_status kin_doom(kin_world *world, kin_entity entity);
 
-/* Lets those that were queued from `mark` on live after all. No hook may have run since. */
+/* Unmarks the dying entities that were queued from `mark` on. No hook may have run since they were marked. */
 void kin_doom_undo(kin_world *world, size_t mark);
 
 /* Destroys every entity, as kin_world_close does. */

@@ -1,4 +1,4 @@
-/* Asking about an entity, and reaching its cells. */
+/* Reading an entity's state and accessing its cells. */
 #include "kin/unstable/entity_types.h"
 #include "storage/blocks.h"
 #include "types/type_registry.h"

@@ -15,7 +15,7 @@ enum {
 typedef struct id_set {
     const kin_entity *ids;
     size_t count;
-    kin_map index; /* of a long one */
+    kin_map index; /* only for a long array */
 } id_set;
 
 static bool set_has(const id_set *set, kin_entity id) {

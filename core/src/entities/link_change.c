@@ -11,7 +11,7 @@
 
 #include <inttypes.h>
 
-/* Whether the holder may gain the link, and does not have it yet. */
+/* Checks that the holder may gain the link, and does not have it yet. */
 static kin_status check_new(const kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
     kin_status status = kin_status_of(world, holder);
     if (status != KIN_OK) return status;
@@ -19,8 +19,8 @@ static kin_status check_new(const kin_world *world, const kin_typedef *type, kin
     return kin_side_exists(type, holder, target) ? KIN_EXISTS : KIN_OK;
 }
 
-/* The old target's on_delete runs before the new one is stored, and may link yet another. */
-static kin_status see_old_target_off(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
+/* Unlinks the old target before the new one is stored. Its on_delete may link yet another target, hence the loop. */
+static kin_status unlink_old_target(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
     for (int round = 0; round < KIN_MAX_HOOK_DEPTH; round++) {
         kin_targets old = kin_targets_of(type, holder);
         if (old.count == 0 || old.items[0] == target) return KIN_OK;
@@ -40,8 +40,8 @@ static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holde
     kin_status status = check_new(world, type, holder, target);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    if (type->store.kind == KIN_LINK && !type->rules.inverse && kin_is_heard(type, true)) {
-        status = see_old_target_off(world, type, holder, target);
+    if (type->store.kind == KIN_LINK && !type->rules.inverse && kin_has_hooks(type, true)) {
+        status = unlink_old_target(world, type, holder, target);
     }
     if (status == KIN_OK) status = kin_edge_add(world, type, holder, target, flags);
     return kin_operation_end(world, &operation, status == KIN_EXISTS ? KIN_OK : status);
@@ -113,22 +113,22 @@ kin_status kin_link_remove(kin_world *world, kin_entity entity, kin_type type, k
     return kin_operation_end(world, &operation, status);
 }
 
-/* What the hooks add meanwhile stays. */
-static kin_status see_each_off(kin_world *world, kin_typedef *type, kin_entity holder) {
-    kin_entity_array leaving = {0};
-    bool has_room = kin_targets_append(world, kin_targets_of(type, holder), &leaving) && kin_journal_reserve(world, 2);
-    for (size_t i = 0; has_room && i < leaving.count; i++) {
-        kin_edge_unlink_now(world, type, holder, leaving.items[i], 0, KIN_REMOVED);
+/* Unlinks the list's targets one at a time, running hooks for each. Targets that the hooks add stay in the list. */
+static kin_status unlink_one_by_one(kin_world *world, kin_typedef *type, kin_entity holder) {
+    kin_entity_array targets = {0};
+    bool has_room = kin_targets_append(world, kin_targets_of(type, holder), &targets) && kin_journal_reserve(world, 2);
+    for (size_t i = 0; has_room && i < targets.count; i++) {
+        kin_edge_unlink_now(world, type, holder, targets.items[i], 0, KIN_REMOVED);
     }
-    KIN_SCRATCH_RELEASE(world, leaving);
+    KIN_SCRATCH_RELEASE(world, targets);
     return has_room ? KIN_OK : KIN_ERR_NOMEM;
 }
 
-/* Whether the caller is the on_delete of a target that is still in this list. */
+/* Returns whether the caller is the on_delete hook of a target that is still in this list. */
 static bool is_inside_its_hook(const kin_world *world, const kin_typedef *type, kin_entity holder) {
     if (world->journal.notes.count == 0) return false;
     const kin_note *newest = &world->journal.notes.items[world->journal.notes.count - 1];
-    return (newest->flags & KIN_NOTE_LEAVING) && newest->type == type && newest->holder == holder;
+    return (newest->flags & KIN_NOTE_BEFORE_REMOVAL) && newest->type == type && newest->holder == holder;
 }
 
 kin_status kin_link_clear(kin_world *world, kin_entity entity, kin_type type) {
@@ -137,10 +137,10 @@ kin_status kin_link_clear(kin_world *world, kin_entity entity, kin_type type) {
     kin_status status = kin_link_begin_list_change(world, entity, type, &list);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    /* A hook that clears its own list empties it first, or it would nest once for each target. */
-    bool one_by_one = !list->rules.inverse && kin_is_heard(list, true) && !is_inside_its_hook(world, list, entity);
-    status =
-        one_by_one ? see_each_off(world, list, entity) : kin_edges_remove_all(world, list, entity, KIN_REMOVED, false);
+    /* A hook that clears its own list removes all targets before more hooks run, or it would nest once per target. */
+    bool one_by_one = !list->rules.inverse && kin_has_hooks(list, true) && !is_inside_its_hook(world, list, entity);
+    status = one_by_one ? unlink_one_by_one(world, list, entity)
+                        : kin_edges_remove_all(world, list, entity, KIN_REMOVED, false);
     return kin_operation_end(world, &operation, status);
 }
 

@@ -4,14 +4,14 @@
 
 #include "world/type_state.h"
 
-/* Makes these the holder's targets. With `keep_others`, those that it has besides stay. */
+/* Makes these the holder's targets. With `keep_others`, the holder also keeps its other targets. */
 kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
                             size_t count, bool keep_others);
 
-/* Moves these targets to the front of a list. It cannot be undone, so it comes after all that can fail. */
+/* Moves these targets to the front of a list. This cannot be undone, so call it after every step that can fail. */
 void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count);
 
-/* The checks that the public calls on lists begin with. */
+/* Checks that `type` is a list type, that the entity is alive and that structure may change, and sets `*list`. */
 kin_status kin_link_begin_list_change(kin_world *world, kin_entity entity, kin_type type, kin_typedef **list);
 
 #endif

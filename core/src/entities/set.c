@@ -1,4 +1,4 @@
-/* Storing values on an entity that exists, and taking types off it. */
+/* Storing values on an existing entity, and removing its types. */
 #include "entities/link_change.h"
 #include "entities/value_plan.h"
 #include "kin/link.h"
@@ -11,10 +11,10 @@
 #include "world/notes.h"
 
 static kin_status add_type(kin_world *world, kin_typedef *type, kin_entity entity) {
-    bool heard = kin_is_heard(type, false);
-    if (heard && !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
+    bool has_hooks = kin_has_hooks(type, false);
+    if (has_hooks && !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
     kin_status status = kin_edit_add_type(world, type, kin_slot(entity));
-    if (status == KIN_OK && heard) kin_journal_add(world, type, entity, 0, KIN_NOTE_TOGGLED, KIN_REMOVED);
+    if (status == KIN_OK && has_hooks) kin_journal_add(world, type, entity, 0, KIN_NOTE_TOGGLED, KIN_REMOVED);
     return status;
 }
 
@@ -72,17 +72,17 @@ kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity ent
     return KIN_OK;
 }
 
-void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status) {
+void kin_plan_keep_or_undo(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status) {
     if (status == KIN_OK) {
         kin_edits_keep(world);
         return;
     }
     kin_journal_undo(world, operation->mark);
     kin_edits_undo(world);
-    kin_chunks_take_back(world, (uint32_t)chunk_count);
+    kin_chunks_truncate(world, (uint32_t)chunk_count);
 }
 
-/* Writing over what is there is allowed while structure is frozen, and waits only for the jobs that use it. */
+/* Begins the operation. Overwriting existing values is allowed while frozen, and waits only for jobs that use them. */
 static kin_status begin_storing(kin_world *world, const kin_plan *plan, kin_entity entity, kin_operation *operation) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_typedef *type = plan->entries[i].type;
@@ -100,11 +100,11 @@ static kin_status store(kin_world *world, const kin_plan *plan, kin_entity entit
     kin_status status = begin_storing(world, plan, entity, &operation);
     if (status != KIN_OK) return status;
     status = kin_plan_store(world, plan, entity);
-    kin_plan_settle(world, &operation, world->slots.chunks.count, status);
+    kin_plan_keep_or_undo(world, &operation, world->slots.chunks.count, status);
     return kin_operation_end(world, &operation, status);
 }
 
-/* Alone, a single link is replaced as kin_link_add does it: the old target's on_delete comes before the store. */
+/* Sets a single link that is the call's only value. As in kin_link_add, the old target's on_delete runs first. */
 static kin_status set_single_link(kin_world *world, kin_entity entity, const kin_typedef *type, kin_entity target) {
     if (kin_side_exists(type, entity, target)) return KIN_OK;
     if (kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
@@ -112,7 +112,7 @@ static kin_status set_single_link(kin_world *world, kin_entity entity, const kin
     return status == KIN_ERR_DYING ? KIN_OK : status;
 }
 
-static kin_status carry_out(kin_world *world, const kin_plan *plan, kin_entity entity) {
+static kin_status store_or_link(kin_world *world, const kin_plan *plan, kin_entity entity) {
     const kin_entry *first = plan->entries;
     if (plan->count == 1 && first->type->store.kind == KIN_LINK && *(const kin_entity *)first->data) {
         return set_single_link(world, entity, first->type, *(const kin_entity *)first->data);
@@ -126,14 +126,14 @@ kin_status kin_set(kin_world *world, kin_entity entity, const kin_value *values,
     kin_plan_init(&plan);
     kin_status status = kin_plan_add(world, &plan, values, value_count, false);
     if (status == KIN_OK) status = kin_check_alive(world, entity);
-    if (status == KIN_OK) status = carry_out(world, &plan, entity);
+    if (status == KIN_OK) status = store_or_link(world, &plan, entity);
     kin_plan_free(world, &plan);
     return status;
 }
 
-/* Adds an absent type where that takes no operation. Returns its block, or NULL if it does take one. */
-static inline kin_block *add_plainly(kin_world *world, kin_typedef *type, kin_entity entity) {
-    if (!kin_is_plain(type) || !kin_is_calm(world) || kin_status_of(world, entity) != KIN_OK) return NULL;
+/* Adds the type, if the entity lacks it, without an operation. Returns its block, or NULL if an operation is needed. */
+static inline kin_block *add_without_operation(kin_world *world, kin_typedef *type, kin_entity entity) {
+    if (!kin_is_plain(type) || !kin_can_change_now(world) || kin_status_of(world, entity) != KIN_OK) return NULL;
     uint32_t slot = kin_slot(entity);
     kin_block *block = kin_store_block(&type->store, kin_slot_chunk(slot));
     if (!block || kin_bit(block->mask, kin_slot_index(slot))) return block;
@@ -146,7 +146,7 @@ kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, c
     if (!field) return kin_fail(world, KIN_ERR_FIELD, "0 is no field");
     const kin_column *column = kin_field_column(world, field);
     if (data && column->live == KIN_COLUMN_STORED && size == column->size) {
-        const kin_block *block = add_plainly(world, (kin_typedef *)column->store, entity);
+        const kin_block *block = add_without_operation(world, (kin_typedef *)column->store, entity);
         void *cell = block ? kin_block_cell(block, column, kin_slot(entity)) : kin_field_write(world, entity, field);
         if (cell) {
             kin_copy_cell(cell, data, size);
@@ -158,14 +158,14 @@ kin_status kin_set_field(kin_world *world, kin_entity entity, kin_field field, c
 
 kin_status kin_add(kin_world *world, kin_entity entity, kin_type type) {
     kin_typedef *added = kin_typedef_of(world, type);
-    if (added && add_plainly(world, added, entity)) return KIN_OK;
+    if (added && add_without_operation(world, added, entity)) return KIN_OK;
     return kin_set(world, entity, &(kin_value){.type = type}, 1);
 }
 
 static kin_status remove_value(kin_world *world, kin_typedef *type, kin_entity entity) {
     if (type->store.hooked) {
         if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
-        if (!kin_journal_see_off(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
+        if (!kin_journal_run_delete_hooks(world, type, entity, 0, 0, KIN_REMOVED)) return KIN_OK;
     }
     kin_slot_drop_type(world, type, kin_slot(entity));
     return KIN_OK;
@@ -178,7 +178,7 @@ kin_status kin_remove(kin_world *world, kin_entity entity, kin_type type) {
     if (status != KIN_OK) return status;
     kin_block *block = kin_store_find(&removed->store, kin_slot(entity));
     if (!block) return KIN_MISSING;
-    if (kin_is_plain(removed) && kin_is_calm(world)) {
+    if (kin_is_plain(removed) && kin_can_change_now(world)) {
         kin_block_unmark(world, removed, block, kin_slot(entity));
         return KIN_OK;
     }

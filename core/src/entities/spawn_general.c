@@ -1,4 +1,4 @@
-/* New entities, filled a run of slots and a column at a time. */
+/* Spawning any entities, by filling a run of slots one column at a time. */
 #include "entities/link_change.h"
 #include "entities/value_plan.h"
 #include "storage/blocks.h"
@@ -8,7 +8,7 @@
 typedef struct new_run {
     uint32_t first;
     uint32_t count;
-    size_t done; /* how many entities of the call came before it */
+    size_t done; /* how many of the call's entities come before this run */
 } new_run;
 
 static void repeat_cell(char *cells, const void *value, size_t size, size_t count) {
@@ -32,14 +32,14 @@ static kin_status fill_column(kin_world *world, const kin_field_info *field, cha
     return status;
 }
 
-/* Fills the columns of one type from its entries. The last whole record, or the defaults, give what they leave out. */
+/* Fills the columns of one type from its entries. Other fields come from the last whole record, or the defaults. */
 static kin_status fill_columns(kin_world *world, const kin_entry *entry, const kin_entry *end, const kin_block *block,
                                const new_run *run) {
     const kin_schema *schema = entry->type->schema;
     const kin_record_info *info = &schema->info.record;
     const char *record = info->defaults;
     bool deep = true;
-    uint64_t given = 0; /* of the first 64 fields; later ones are simply written twice */
+    uint64_t given = 0; /* a bit for each of the first 64 fields that has an entry; later fields are written twice */
     for (const kin_entry *next = entry; next < end; next++) {
         if (next->field) {
             given |= kin_field_index(next) < 64 ? UINT64_C(1) << kin_field_index(next) : 0;
@@ -89,7 +89,7 @@ static const kin_entry *end_of_type(const kin_entry *entry, const kin_entry *end
     return entry;
 }
 
-/* The links of one entity, and the notes for its hooks, in declaration order. */
+/* Stores one entity's links and writes the notes for its hooks, in declaration order. */
 static kin_status link_and_note(kin_world *world, const kin_plan *plan, kin_entity entity, size_t number) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_entry *entry = &plan->entries[i];
@@ -97,9 +97,9 @@ static kin_status link_and_note(kin_world *world, const kin_plan *plan, kin_enti
             const kin_entity *targets = entry->per_entity ? (const kin_entity *)entry->data + number : entry->data;
             kin_status status = kin_edges_assign(world, entry->type, entity, targets, entry->count, !targets);
             if (status != KIN_OK) return status;
-            /* Only the new entity's own list, so there is nothing to undo. */
+            /* This reorders only the new entity's own list, so it never needs undoing. */
             if (entry->count > 1) kin_edges_order(world, entry->type, entity, targets, entry->count);
-        } else if (kin_is_heard(entry->type, false) && (i == 0 || entry[-1].type != entry->type)) {
+        } else if (kin_has_hooks(entry->type, false) && (i == 0 || entry[-1].type != entry->type)) {
             if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
             kin_journal_add(world, entry->type, entity, 0, KIN_NOTE_TOGGLED, KIN_REMOVED);
         }
@@ -137,7 +137,7 @@ static kin_status store_all(kin_world *world, const kin_plan *plan, size_t count
         if (status == KIN_OK) status = fill_run(world, plan, &run);
     }
     if (status != KIN_OK) return status;
-    /* Only now, since the caller may have passed one array for targets and results. */
+    /* The ids are written last, since the caller may have passed one array for both targets and results. */
     for (size_t i = 0; entities && i < world->edits.count; i++) {
         const kin_edit *taken = &world->edits.items[i];
         for (uint32_t at = 0; at < taken->count; at++)
@@ -153,7 +153,7 @@ static kin_status attempt(kin_world *world, const kin_plan *plan, size_t count, 
     if (status != KIN_OK) return status;
     size_t chunk_count = world->slots.chunks.count;
     status = count > 0 ? store_all(world, plan, count, cluster, entities) : KIN_OK;
-    kin_plan_settle(world, &operation, chunk_count, status);
+    kin_plan_keep_or_undo(world, &operation, chunk_count, status);
     return kin_operation_end(world, &operation, status);
 }
 

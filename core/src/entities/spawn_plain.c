@@ -1,4 +1,4 @@
-/* The commonest spawn, which needs no operation: one entity of numbers and tags, into blocks that exist. */
+/* The fast path for spawning one entity of numbers and tags into existing blocks, which needs no operation. */
 #include "entities/value_plan.h"
 #include "storage/blocks.h"
 
@@ -9,7 +9,7 @@ enum {
 typedef struct plain_type {
     kin_typedef *type;
     kin_block *block;
-    uint64_t given; /* by field, of the first 64 */
+    uint64_t given; /* a bit for each of the first 64 fields that has a value */
 } plain_type;
 
 typedef struct plain_types {
@@ -65,7 +65,7 @@ kin_entity kin_spawn_plain(kin_world *world, const kin_value *values, size_t val
     plain_types types;
     types.count = 0;
     types.signature = 0;
-    if (!kin_is_calm(world)) return 0;
+    if (!kin_can_change_now(world)) return 0;
     for (size_t i = 0; i < value_count; i++) {
         if (!include_value(world, &types, &values[i])) return 0;
     }

@@ -1,4 +1,4 @@
-/* The values of one call, checked and in declaration order, and storing them on an entity. */
+/* A plan is the values of one call, checked and sorted in declaration order, ready to be stored on an entity. */
 #ifndef KIN_ENTITIES_VALUE_PLAN_H
 #define KIN_ENTITIES_VALUE_PLAN_H
 
@@ -9,8 +9,8 @@ typedef struct kin_entry {
     kin_typedef *type;
     const kin_field_info *field; /* NULL for the type as a whole */
     const void *data;
-    size_t count;   /* of a buffer's records or a link type's targets */
-    uint32_t order; /* of its adding, which those of one type keep */
+    size_t count;   /* the number of a buffer's records or a link type's targets */
+    uint32_t order; /* its position before sorting, which keeps the entries of one type in order */
     bool per_entity;
     bool deep;        /* objects are copied so that they share nothing */
     bool keep_others; /* as for kin_edges_assign */
@@ -20,7 +20,7 @@ enum {
     KIN_PLAN_ROOM = 16
 };
 
-/* It points into itself, and so must not be copied. */
+/* A plan points into itself, so it must not be copied. */
 typedef struct kin_plan {
     kin_entry *entries;
     size_t count;
@@ -36,32 +36,38 @@ static inline void kin_plan_init(kin_plan *plan) {
 
 void kin_plan_free(kin_world *world, kin_plan *plan);
 
-/* A zeroed entry for the type; NULL if there is no memory. */
+/* Appends a zeroed entry for the type. Returns NULL if there is no memory. */
 kin_entry *kin_plan_push(kin_world *world, kin_plan *plan, kin_typedef *type);
 
-/* Checks and adds the values, and sorts the plan. Only in `bulk` may they be `per_entity`. */
+/* Checks and adds the values, and sorts the plan. Values may be `per_entity` only if `bulk` is set. */
 kin_status kin_plan_add(kin_world *world, kin_plan *plan, const kin_value *values, size_t count, bool bulk);
 
-/* What decides where an entity with the plan's types is placed. */
+/* Returns the signature of the plan's set of types, which selects the group of a new entity. */
 uint64_t kin_plan_signature(const kin_plan *plan);
 
-/* Stores through edits and the journal. What neither can undo, it writes only if all else has succeeded. */
+/*
+ * Stores the plan on an entity through edits and the journal. Writes that cannot be undone come last, and are made only
+ * if everything else succeeded.
+ */
 kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity entity);
 
-/* Ends the storing of an operation that began with `chunk_count` chunks: it keeps or undoes everything. */
-void kin_plan_settle(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status);
+/*
+ * Keeps what an operation has stored if `status` is KIN_OK, and undoes it otherwise. `chunk_count` is the number of
+ * chunks when the operation began.
+ */
+void kin_plan_keep_or_undo(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status);
 
-/* Whether the type comes and goes with no hook and no allocation of its own. */
+/* Returns whether adding or removing the type needs no hook, no link rule and no allocation for its values. */
 static inline bool kin_is_plain(const kin_typedef *type) {
     return type->schema->is_plain && !type->store.hooked;
 }
 
-/* Whether kin_operation_begin would neither wait nor refuse. */
-static inline bool kin_is_calm(const kin_world *world) {
+/* Returns whether kin_operation_begin would succeed without waiting. */
+static inline bool kin_can_change_now(const kin_world *world) {
     return !(world->layout.guard | world->layout.frozen) && world->layout.hook_depth < KIN_MAX_HOOK_DEPTH;
 }
 
-/* kin_spawn without a plan, where that is simple; otherwise it does nothing and returns 0. */
+/* Spawns an entity without a plan or an operation if that is possible. Otherwise it spawns nothing and returns 0. */
 kin_entity kin_spawn_plain(kin_world *world, const kin_value *values, size_t value_count, uint32_t cluster);
 
 static inline uint32_t kin_field_index(const kin_entry *entry) {

@@ -1,4 +1,4 @@
-/* A world's life, from its making to its freeing. */
+/* Creating, closing and freeing a world. */
 #include "world/world_state.h"
 
 #include "entities/destroy.h"
@@ -20,7 +20,7 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
     made->layout.epoch = &made->own_epoch;
     made->own_epoch = 1;
     made->memory = (kin_memory){.allocator = allocator, .limit = chosen.memory_limit, .bytes = sizeof *made};
-    made->doomed.swept.scratch = true;
+    made->dying.followed_links.scratch = true;
     made->threads = chosen.threads;
     kin_status status = kin_types_init(made);
     if (status == KIN_OK) {
@@ -63,8 +63,8 @@ void kin_world_free(kin_world *world) {
     kin_types_free(world);
     kin_journal_free(world);
     KIN_SCRATCH_RELEASE(world, world->edits);
-    KIN_SCRATCH_RELEASE(world, world->doomed.queue);
-    KIN_SCRATCH_RELEASE(world, world->doomed.stack);
+    KIN_SCRATCH_RELEASE(world, world->dying.queue);
+    KIN_SCRATCH_RELEASE(world, world->dying.stack);
     ++*world->layout.epoch;
     const kin_allocator allocator = world->memory.allocator;
     allocator.resize(allocator.context, world, sizeof *world, 0);

@@ -11,11 +11,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Each check returns false once it has left a message. */
+/* A check that finds a fault sets the error message and returns false. */
 #define BROKEN(world, ...) (kin_fail(world, KIN_ERR_INVALID, __VA_ARGS__), false)
 
 /* Inside an operation entities may be dying, and links may still name those that have just died. */
-static bool at_rest(const kin_world *world) {
+static bool is_outside_operations(const kin_world *world) {
     return world->operation_depth == 0 && world->layout.hook_depth == 0;
 }
 
@@ -55,7 +55,7 @@ static bool check_slot(kin_world *world, const kin_chunk *chunk, uint32_t slot, 
         return BROKEN(world, "slot %u and its chunk disagree on whether it is loaded", slot);
     if (kin_bit(chunk->bereft, index) && !unloaded)
         return BROKEN(world, "slot %u is marked to die on its return, but is not unloaded", slot);
-    if (flags == KIN_STATE_DYING && at_rest(world))
+    if (flags == KIN_STATE_DYING && is_outside_operations(world))
         return BROKEN(world, "entity %" PRIu64 " is dying outside any operation",
                       kin_layout_entity(&world->layout, slot));
     if (chunk->births && chunk->births[index] > *world->layout.epoch)
@@ -86,7 +86,7 @@ static bool check_chunk(kin_world *world, uint32_t number) {
     if (chunk->taken_count != count_bits(chunk->taken, KIN_CHUNK_WORDS))
         return BROKEN(world, "chunk %u miscounts its taken slots", number);
     if (entities && !chunk->group) return BROKEN(world, "chunk %u has entities but no group", number);
-    if (!entities && (chunk->group || chunk->unloaded) && at_rest(world))
+    if (!entities && (chunk->group || chunk->unloaded) && is_outside_operations(world))
         return BROKEN(world, "chunk %u has no entities but was not vacated", number);
     if (!chunk->group && chunk->types.count && !is_spare(&world->slots, number))
         return BROKEN(world, "chunk %u is vacant but keeps its blocks", number);
@@ -158,7 +158,7 @@ static bool is_zeroed(const void *value, size_t size) {
     return true;
 }
 
-/* These say what is wrong with a slot's cells, or give NULL. */
+/* These describe what is wrong with a slot's cells, or return NULL. */
 static const char *record_fault(const kin_schema *schema, const kin_block *block, uint32_t slot, bool held) {
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
@@ -277,7 +277,7 @@ static bool check_side(kin_world *world, const kin_typedef *type, kin_entity hol
     if (inverse && kin_layout_alive(&world->layout, target) && !kin_side_exists(inverse, target, holder))
         return BROKEN(world, "%s of entity %" PRIu64 " links to %" PRIu64 ", whose %s does not link back", name, holder,
                       target, kin_name_of(inverse));
-    if (has_target_rule(type) && kin_status_of(world, target) == KIN_ERR_DEAD && at_rest(world))
+    if (has_target_rule(type) && kin_status_of(world, target) == KIN_ERR_DEAD && is_outside_operations(world))
         return BROKEN(world, "%s of entity %" PRIu64 " links to %" PRIu64 ", which is dead", name, holder, target);
     if (keeps_sources(type) && kin_list_find(kin_sources_of(type, target), holder) == KIN_NONE)
         return BROKEN(world, "the reverse index of %s lacks the link from %" PRIu64 " to %" PRIu64, name, holder,
@@ -305,7 +305,7 @@ static bool check_sources(kin_world *world, const kin_typedef *type, size_t *sou
         const kin_map_entry *entry = &type->sources.entries[i];
         if (!entry->key) continue;
         const kin_list *list = entry->pointer;
-        if ((list && !kin_list_is_valid(list)) || (!kin_list_count(list) && at_rest(world)))
+        if ((list && !kin_list_is_valid(list)) || (!kin_list_count(list) && is_outside_operations(world)))
             return BROKEN(world, "the reverse index of %s has a malformed or empty list for %" PRIu64,
                           kin_name_of(type), entry->key);
         uint32_t slot = kin_slot(entry->key);
@@ -359,13 +359,14 @@ static kin_status check_cycles(kin_world *world) {
     return KIN_OK;
 }
 
-static bool check_rest(kin_world *world) {
-    bool finished = world->journal.notes.count == 0 && world->doomed.queue.count == 0;
-    return finished || !at_rest(world) || BROKEN(world, "an operation has left work undone");
+static bool check_no_pending_work(kin_world *world) {
+    bool finished = world->journal.notes.count == 0 && world->dying.queue.count == 0;
+    return finished || !is_outside_operations(world) || BROKEN(world, "an operation has left work undone");
 }
 
 kin_status kin_world_validate(kin_world *world) {
     if (world->layout.guard & KIN_GUARD_JOBS) kin_await(world, 0, KIN_WRITE);
-    if (!check_slots(world) || !check_types(world) || !check_links(world) || !check_rest(world)) return KIN_ERR_INVALID;
+    if (!check_slots(world) || !check_types(world) || !check_links(world) || !check_no_pending_work(world))
+        return KIN_ERR_INVALID;
     return check_cycles(world);
 }

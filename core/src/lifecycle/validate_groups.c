@@ -23,7 +23,7 @@ static bool check_origins(kin_world *world, uint32_t number) {
     return true;
 }
 
-/* Takes what the chunks hold off the groups' counts with a `sign` of -1, and puts it back with 1. */
+/* Subtracts the chunks' contents from the groups' counts if `sign` is -1, and adds them back if it is 1. */
 static void count_chunks(kin_world *world, uint32_t sign) {
     for (size_t number = 0; number < world->slots.chunks.count; number++) {
         const kin_chunk *chunk = world->slots.chunks.items[number];

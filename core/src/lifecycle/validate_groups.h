@@ -4,7 +4,7 @@
 
 #include "kin/world.h"
 
-/* Checks the groups against the chunks, which must be sound. Returns false once it has left a message. */
+/* Checks the groups against the chunks, which must be valid. Sets the error message and returns false on a fault. */
 bool kin_groups_check(kin_world *world);
 
 #endif

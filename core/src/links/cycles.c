@@ -6,12 +6,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A longer cycle is shown by this many entities from each of its ends. */
+/* The message for a long cycle shows only this many entities from each end. */
 enum {
     SHOWN_AT_EACH_END = 8
 };
 
-/* Following a single link needs no memory, and so goes about this many times as fast as a search. */
+/* Following a single link needs no memory and is about this many times as fast as a search, so it gets more steps. */
 enum {
     CHAIN_STRIDE = 32
 };
@@ -24,7 +24,7 @@ enum {
 
 typedef struct step {
     kin_entity entity;
-    uint32_t position; /* of its next target */
+    uint32_t position; /* the position of its next target to follow */
 } step;
 
 typedef struct search {
@@ -84,13 +84,13 @@ static kin_status end_search(search *self, kin_status status) {
 }
 
 /*
- * A new edge closes a cycle if its target leads to its holder. That is asked from both ends in turn, forwards from the
- * target and backwards from the holder, so that it costs only as much as the smaller side.
+ * A new edge closes a cycle if there is a path from its target to its holder. The search alternates between going
+ * forwards from the target and backwards from the holder, so its cost depends only on the smaller of the two.
  */
 typedef enum answer {
     UNDECIDED,
     NO_PATH,
-    MAYBE_A_PATH /* or there was no memory to tell */
+    MAYBE_A_PATH /* also if there was no memory to decide */
 } answer;
 
 typedef struct probe {
@@ -98,7 +98,7 @@ typedef struct probe {
     bool by_sources; /* backwards through the reverse index */
     kin_entity goal;
     step at;
-    KIN_ARRAY(step) behind; /* those on the way with targets left */
+    KIN_ARRAY(step) behind; /* the entities on the current path that have targets left to follow */
     kin_map seen;
 } probe;
 
@@ -106,29 +106,29 @@ static bool is_chain(const probe *self) {
     return !self->by_sources && self->type->store.kind == KIN_LINK;
 }
 
-static kin_targets ways_on(const kin_world *world, const probe *self, kin_entity entity) {
+static kin_targets neighbours_of(const kin_world *world, const probe *self, kin_entity entity) {
     if (!kin_layout_alive(&world->layout, entity)) return kin_list_targets(NULL);
     return self->by_sources ? kin_list_targets(kin_sources_of(self->type, entity)) : kin_targets_of(self->type, entity);
 }
 
 static answer take_step(kin_world *world, probe *self) {
-    /* A dying entity's links may have lost their other side, and then the two ends need not agree. */
+    /* A dying entity's links may have lost their inverse side, so the two searches might disagree. */
     if (kin_status_of(world, self->at.entity) == KIN_ERR_DYING) return MAYBE_A_PATH;
-    kin_targets ways = ways_on(world, self, self->at.entity);
-    if (self->at.position == ways.end) {
+    kin_targets neighbours = neighbours_of(world, self, self->at.entity);
+    if (self->at.position == neighbours.end) {
         if (self->behind.count == 0) return NO_PATH;
         self->at = self->behind.items[--self->behind.count];
         return UNDECIDED;
     }
-    kin_entity next = ways.items[self->at.position++];
+    kin_entity next = neighbours.items[self->at.position++];
     if (next == self->goal) return MAYBE_A_PATH;
-    if (ways_on(world, self, next).count == 0 && kin_status_of(world, next) != KIN_ERR_DYING) return UNDECIDED;
+    if (neighbours_of(world, self, next).count == 0 && kin_status_of(world, next) != KIN_ERR_DYING) return UNDECIDED;
     if (!is_chain(self)) {
         kin_map_entry *seen = kin_map_put(world, &self->seen, next);
         if (!seen) return MAYBE_A_PATH;
         if (seen->value++ > 0) return UNDECIDED;
     }
-    if (self->at.position < ways.end && !KIN_SCRATCH_PUSH(world, self->behind, self->at)) return MAYBE_A_PATH;
+    if (self->at.position < neighbours.end && !KIN_SCRATCH_PUSH(world, self->behind, self->at)) return MAYBE_A_PATH;
     self->at = (step){next, 0};
     return UNDECIDED;
 }
@@ -148,8 +148,9 @@ static void free_probe(kin_world *world, probe *self) {
 static bool may_close_cycle(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
     if (holder == target) return true;
     const kin_typedef *inverse = type->rules.inverse;
-    uint32_t ways_back = inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder));
-    if (ways_back == 0) return false;
+    uint32_t source_count =
+        inverse ? kin_targets_of(inverse, holder).count : kin_list_count(kin_sources_of(type, holder));
+    if (source_count == 0) return false;
     probe ends[2] = {{type, .goal = holder, .at = {target, 0}, .seen.scratch = true},
                      {inverse ? inverse : type, !inverse, target, .at = {holder, 0}, .seen.scratch = true}};
     answer found = UNDECIDED;
@@ -163,7 +164,7 @@ static bool may_close_cycle(kin_world *world, const kin_typedef *type, kin_entit
 kin_status kin_cycle_check_edge(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target) {
     if (!may_close_cycle(world, type, holder, target)) return KIN_OK;
     search self = {world, type, .marks.scratch = true};
-    /* The holder's present targets are not followed. */
+    /* The position UINT32_MAX keeps the search from following the holder's existing targets. */
     kin_status status = enter(&self, holder, UINT32_MAX);
     return end_search(&self, status == KIN_OK ? search_from(&self, target) : status);
 }

@@ -11,7 +11,7 @@ static kin_targets targets_if_any(const kin_world *world, kin_entity entity, kin
     return link && kin_layout_alive(&world->layout, entity) ? kin_targets_of(link, entity) : kin_list_targets(NULL);
 }
 
-/* The list that is in the entity's cell, even if the entity lacks it. */
+/* Returns the list in the entity's cell, even if the entity lacks the type. */
 static const kin_list *list_in_cell(const kin_world *world, kin_entity entity, kin_type type) {
     const kin_typedef *link = kin_link_type(world, type);
     if (!link || link->store.kind != KIN_LINKS || !kin_layout_alive(&world->layout, entity)) return NULL;
@@ -118,15 +118,15 @@ static bool push_last_first(kin_world *world, kin_entity_array *stack, kin_targe
     return true;
 }
 
-/* Whether there is at most one way to each entity, apart from a way back to the start. */
+/* Returns whether there is at most one path to each entity, apart from a path back to the start. */
 static bool is_forest(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     return (inverse && inverse->store.kind == KIN_LINK) || (type->store.kind == KIN_LINK && type->rules.acyclic);
 }
 
 static bool walk_from(kin_world *world, const kin_typedef *type, kin_entity start, walk *self, kin_entities *reached) {
-    /* A dying entity's links may have lost their other side. */
-    bool may_repeat = !is_forest(type) || world->doomed.queue.count > 0;
+    /* A dying entity's links may have lost their inverse side. */
+    bool may_repeat = !is_forest(type) || world->dying.queue.count > 0;
     if (!push_last_first(world, &self->stack, kin_targets_of(type, start))) return false;
     while (self->stack.count > 0) {
         kin_entity entity = self->stack.items[--self->stack.count];

@@ -1,11 +1,11 @@
-/* One holder's link to one target: storing it, taking it out, and undoing either. */
+/* Adding and removing one holder's link to one target, and undoing either. */
 #include "links/sides.h"
 #include "kin/link.h"
 #include "links/sources.h"
 #include "storage/blocks.h"
 #include "world/notes.h"
 
-/* A list that has gone keeps up to this capacity for its return. */
+/* A removed list with up to this capacity keeps its memory for reuse. */
 enum {
     KEPT_CAPACITY = 16
 };
@@ -57,7 +57,7 @@ kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, 
 }
 
 static unsigned flags_of_dropping(const kin_list *list) {
-    return KIN_NOTE_TOGGLED | (list->capacity > KEPT_CAPACITY ? KIN_NOTE_UNSETTLED : 0);
+    return KIN_NOTE_TOGGLED | (list->capacity > KEPT_CAPACITY ? KIN_NOTE_HOLDS_MEMORY : 0);
 }
 
 kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
@@ -77,14 +77,14 @@ kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holde
         bool swap = (how & KIN_LINK_SWAP) || ((how & KIN_LINK_TIDY) && !type->rules.ordered);
         index = list->count == list->end ? position : kin_list_index_at(list, position);
         kin_list_remove(list, position, swap);
-        /* Readers walk the holes too, so there are never many more of them than targets. */
+        /* Readers have to skip the holes, so the list is compacted once holes far outnumber targets. */
         if (list->end - list->count > list->count + KEPT_CAPACITY) kin_list_compact(list);
         if (swap) flags |= KIN_NOTE_SWAPPED;
         if ((how & KIN_LINK_TIDY) && list->count == 0) flags |= flags_of_dropping(list);
     }
     if (type->indexed) {
         kin_sources_remove(type, holder, target);
-        flags |= KIN_NOTE_UNSETTLED;
+        flags |= KIN_NOTE_HOLDS_MEMORY;
     }
     if (flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, type, block, slot);
     ++*world->layout.epoch;
@@ -114,7 +114,7 @@ void kin_list_side_drop(kin_world *world, kin_typedef *type, kin_entity holder) 
     kin_journal_add(world, type, holder, 0, flags, KIN_REMOVED);
 }
 
-static void put_back(kin_world *world, const kin_note *note, kin_block *block) {
+static void undo_removal(kin_world *world, const kin_note *note, kin_block *block) {
     uint32_t slot = kin_slot(note->holder);
     if (note->flags & KIN_NOTE_TOGGLED) kin_block_mark(world, note->type, block, slot);
     if (!note->target) return;
@@ -123,11 +123,11 @@ static void put_back(kin_world *world, const kin_note *note, kin_block *block) {
     } else {
         kin_list_restore(*kin_block_list(block, slot), note->index, note->target, note->flags & KIN_NOTE_SWAPPED);
     }
-    /* The index has not been pruned yet, so it still has the room. */
+    /* This cannot fail: the index has not been pruned yet, so it still has room. */
     if (note->type->indexed) kin_sources_add(world, note->type, note->holder, note->target);
 }
 
-static void take_out(kin_world *world, const kin_note *note, kin_block *block) {
+static void undo_addition(kin_world *world, const kin_note *note, kin_block *block) {
     uint32_t slot = kin_slot(note->holder);
     if (note->flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, note->type, block, slot);
     if (!note->target) return;
@@ -140,11 +140,11 @@ static void take_out(kin_world *world, const kin_note *note, kin_block *block) {
 
 void kin_side_undo(kin_world *world, const kin_note *note) {
     kin_block *block = note->type->store.blocks[kin_slot_chunk(kin_slot(note->holder))];
-    (note->flags & KIN_NOTE_DELETE ? put_back : take_out)(world, note, block);
+    (note->flags & KIN_NOTE_DELETE ? undo_removal : undo_addition)(world, note, block);
     ++*world->layout.epoch;
 }
 
-void kin_side_settle(kin_world *world, const kin_note *note) {
+void kin_side_free_undo_memory(kin_world *world, const kin_note *note) {
     kin_typedef *type = note->type;
     uint32_t slot = kin_slot(note->holder);
     if (type->indexed && note->target) kin_sources_prune(world, type, note->target);

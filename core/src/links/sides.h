@@ -1,6 +1,6 @@
 /*
- * Storing links. A side is one holder's link to one target. These run no hooks: they write notes, which the operation
- * undoes if one of them fails and delivers otherwise. Holders are alive.
+ * Storing links. A side is one holder's link to one target. These functions run no hooks. They write notes, which the
+ * operation undoes after a failure and delivers otherwise. Holders must be alive.
  */
 #ifndef KIN_LINKS_SIDES_H
 #define KIN_LINKS_SIDES_H
@@ -8,7 +8,7 @@
 #include "storage/link_list.h"
 #include "world/world_state.h"
 
-/* A holder's targets in place, until they change. There may be holes, which are 0; the last is never one. */
+/* A view of a holder's targets, valid until they change. It may have holes, which are 0, but never ends in one. */
 typedef struct kin_targets {
     const kin_entity *items;
     uint32_t end;
@@ -33,32 +33,33 @@ static inline bool kin_side_exists(const kin_typedef *type, kin_entity holder, k
     return kin_list_find(*kin_block_list(block, kin_slot(holder)), target) != KIN_NONE;
 }
 
-/* NULL unless it is a declared link type. */
+/* Returns the type with this id, or NULL if it is not a declared link type. */
 static inline kin_typedef *kin_link_type(const kin_world *world, kin_type type) {
     kin_typedef *found = kin_typedef_of(world, type);
     return found && kin_is_link(found) ? found : NULL;
 }
 
-/* Whether a hook, a rule or an index must hear that a holder of the type dies. */
-static inline bool kin_notices_death(const kin_typedef *type) {
+/* Returns whether destroying a holder of the type must run a hook, apply a rule or update an index. */
+static inline bool kin_type_reacts_to_death(const kin_typedef *type) {
     return (type->store.hooked & KIN_HOOKED_DELETE) || type->rules.inverse || type->rules.owns || type->indexed;
 }
 
+/* Returns whether destroying a holder of the type also destroys its targets. */
 static inline bool kin_takes_targets_along(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
 }
 
-/* Whether it has an inverse, and both sides go into snapshots. */
+/* Returns whether the type has an inverse, and snapshots include both sides. */
 static inline bool kin_is_saved_pair(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     return inverse && !type->schema->info.transient && !inverse->schema->info.transient;
 }
 
-/* Appends the targets to a scratch array, in order; false if there is no memory. */
+/* Appends the targets to a scratch array, in order. Returns false if there is no memory. */
 bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids);
 
-/* Turns the end of a stack round, so that what was appended first comes off first. */
+/* Reverses a stack from `first` on, so that what was appended first is popped first. */
 static inline void kin_reverse_from(kin_entity_array *ids, size_t first) {
     for (size_t last = ids->count; first + 1 < last; first++) {
         kin_entity swapped = ids->items[--last];
@@ -67,23 +68,25 @@ static inline void kin_reverse_from(kin_entity_array *ids, size_t first) {
     }
 }
 
-/* The first holder in a slot from `*slot` on, which then is the slot behind it; 0 at the end. */
+/* Returns the type's first holder from `*slot` on, and sets `*slot` to the slot after it. Returns 0 at the end. */
 kin_entity kin_link_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot);
 
-/* The side must be new, and a single link free. `flags` are the note's. */
+/* Adds a side that does not exist yet. A single link must have no target. `flags` are KIN_NOTE_* flags. */
 kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags);
 
-/* KIN_MISSING if it is not there. `how` is kin_link_flag. There must be room for one note. */
+/* Removes a side, or returns KIN_MISSING. `how` holds kin_link_flag bits. The journal must have room for one note. */
 kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                            kin_reason reason);
 
-/* Adds an absent list, empty; takes away an empty one. */
+/* Gives the holder an empty list, unless it has the list already. */
 kin_status kin_list_side_add(kin_world *world, kin_typedef *type, kin_entity holder);
+
+/* Removes the holder's list if it is empty. The journal must have room for one note. */
 void kin_list_side_drop(kin_world *world, kin_typedef *type, kin_entity holder);
 
 void kin_side_undo(kin_world *world, const kin_note *note);
 
-/* Once a removal can no longer be undone: frees what was kept for that. */
-void kin_side_settle(kin_world *world, const kin_note *note);
+/* Frees the memory that was kept for undoing a note, once the note can no longer be undone. */
+void kin_side_free_undo_memory(kin_world *world, const kin_note *note);
 
 #endif

@@ -4,16 +4,16 @@
 
 #include "world/world_state.h"
 
-/* Builds the index from the loaded holders. It may then be ordered in any way. */
+/* Builds the index from the loaded holders, unless it exists. Its lists have no particular order. */
 kin_status kin_sources_build(kin_world *world, kin_typedef *type);
 
-/* Whether a dead id is one that a later spawn may be given. */
+/* Returns whether a dead id is one that a later spawn may be given. */
 static inline bool kin_is_yet_to_come(const kin_world *world, kin_entity id) {
     if (kin_slot(id) >= world->layout.slot_count) return true;
     return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
 }
 
-/* False if no type among the `watchers` links to the entity, which must exist. */
+/* Returns false if it is certain that no type among the `watchers` links to the entity, which must exist. */
 static inline bool kin_may_be_watched(const kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     return world->types.watchers.count > 0 &&
@@ -25,7 +25,7 @@ void kin_sources_remove(kin_typedef *type, kin_entity holder, kin_entity target)
 void kin_sources_prune(kin_world *world, kin_typedef *type, kin_entity target);
 void kin_sources_free(kin_world *world, kin_typedef *type);
 
-/* The index's list for a target, or NULL. */
+/* Returns the list of holders that link to `target`, or NULL. */
 kin_list *kin_sources_of(const kin_typedef *type, kin_entity target);
 void kin_sources_put_lowest_last(kin_list *holders);
 void kin_link_sort_by_slot(kin_entity *ids, size_t count);

@@ -1,4 +1,7 @@
-/* The death of one entity: its hooks, its links, and its slot. Nothing here can fail. */
+/*
+ * Finishing the destruction of dying entities: running their hooks, removing their links and freeing their slots.
+ * Nothing here can fail.
+ */
 #include "kin/link.h"
 #include "links/sides.h"
 #include "links/sources.h"
@@ -8,21 +11,25 @@
 #include "storage/blocks.h"
 #include "world/notes.h"
 
-/* The notes stay until the values are gone, so that a hook which removes one causes no second on_delete. */
-static void see_values_off(kin_world *world, kin_entity entity, kin_reason reason) {
+/*
+ * Runs on_delete for the entity's types other than links. The notes stay in the journal until the values are gone, so
+ * that a hook which removes a value does not cause a second on_delete.
+ */
+static void run_delete_hooks(kin_world *world, kin_entity entity, kin_reason reason) {
     uint32_t slot = kin_slot(entity);
     for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
-        if (kin_is_link(type) || !kin_is_heard(type, true)) continue;
-        kin_journal_add(world, type, entity, 0, KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
+        if (kin_is_link(type) || !kin_has_hooks(type, true)) continue;
+        kin_journal_add(world, type, entity, 0, KIN_NOTE_DELETE | KIN_NOTE_BEFORE_REMOVAL, reason);
         kin_journal_deliver_one(world, world->journal.notes.count - 1);
     }
 }
 
 /*
- * Dependants that are not loaded die on their return. Where their side of the link is saved, it has its say then: they
- * may have left the holder while that was unloaded itself.
+ * Marks the dependants that are not loaded, so that they are destroyed when they are loaded. If their side of the link
+ * is saved, loading it decides whether they die, since they may have unlinked from the holder while the holder was
+ * unloaded.
  */
-static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targets dependants) {
+static void mark_unloaded_dependants(kin_world *world, const kin_typedef *type, kin_targets dependants) {
     bool paired = kin_is_saved_pair(type);
     if (!paired && !type->rules.owns) return;
     for (uint32_t i = 0; i < dependants.end; i++) {
@@ -39,12 +46,15 @@ static void condemn_unloaded(kin_world *world, const kin_typedef *type, kin_targ
 static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     size_t mark = world->journal.notes.count;
     kin_targets targets = kin_targets_of(type, entity);
-    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
+    if (kin_takes_targets_along(type)) mark_unloaded_dependants(world, type, targets);
     if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_edges_remove_all(world, type, entity, reason, true) == KIN_OK) {
         kin_journal_deliver(world, mark);
         return;
     }
-    /* One at a time takes no memory. From the back is cheapest, and no hook sees it unless memory has run out. */
+    /*
+     * Removing one link at a time needs no memory. Going from the back is cheapest, and hooks see that order only if
+     * memory has run out.
+     */
     for (; targets.count > 0; targets = kin_targets_of(type, entity)) {
         kin_edge_remove(world, type, entity, targets.items[targets.end - 1], 0, reason);
         kin_journal_deliver(world, mark);
@@ -54,10 +64,10 @@ static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, 
     kin_journal_drop(world, mark);
 }
 
-/* Those that link to the entity by a type with a target rule and no inverse. */
+/* Removes the links to the entity of one type that has a target rule and no inverse. */
 static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     kin_list *holders = kin_sources_of(type, entity);
-    if (holders && kin_is_heard(type, true)) kin_sources_put_lowest_last(holders);
+    if (holders && kin_has_hooks(type, true)) kin_sources_put_lowest_last(holders);
     for (; kin_list_count(holders) > 0; holders = kin_sources_of(type, entity)) {
         kin_edge_unlink_now(world, type, holders->items[holders->end - 1], entity, KIN_LINK_TIDY, reason);
     }
@@ -69,23 +79,23 @@ static void unlink_all_holders(kin_world *world, kin_entity entity, kin_reason r
     for (size_t i = 0; i < watchers->count;) {
         kin_typedef *type = watchers->items[i];
         unlink_holders(world, type, entity, reason);
-        /* A hook that declares an inverse takes a type off the list, and the others move up. */
+        /* A hook that declares an inverse removes a type from `watchers`, which shifts the other types. */
         bool has_moved = i >= watchers->count || watchers->items[i] != type;
         i = has_moved ? 0 : i + 1;
     }
 }
 
-static void let_die(kin_world *world, kin_entity entity) {
+static void free_with_hooks(kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
-    bool closing = world->doomed.closing;
+    bool closing = world->dying.closing;
     size_t mark = world->journal.notes.count;
-    if (world->layout.hooked & KIN_HOOKED_DELETE) see_values_off(world, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
+    if (world->layout.hooked & KIN_HOOKED_DELETE) run_delete_hooks(world, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
     for (kin_typedef *type = NULL; (type = kin_slot_next_type(world, slot, type));) {
         if (!kin_is_link(type)) continue;
-        if (kin_notices_death(type)) {
+        if (kin_type_reacts_to_death(type)) {
             unlink_type(world, type, entity, closing ? KIN_CLOSED : KIN_DESTROYED);
         } else {
-            /* In its turn like any link: a later hook must not find it, nor put it into a new reverse index. */
+            /* Remove it now, so that a later hook neither finds the link nor puts it into a new reverse index. */
             kin_slot_drop_type(world, type, slot);
         }
     }
@@ -110,13 +120,13 @@ static bool may_have_on_delete(const kin_chunk *chunk, uint32_t slot) {
     return false;
 }
 
-/* Whether any of the queued deaths could run a hook, going by the types in their chunks. */
-static bool may_be_heard(const kin_world *world) {
+/* Returns whether freeing any queued entity could run a hook, judging by the types in its chunk. */
+static bool may_run_hooks(const kin_world *world) {
     if (!(world->layout.hooked & KIN_HOOKED_DELETE)) return false;
     const kin_chunk *checked = NULL;
     bool is_watched = false;
-    for (size_t i = 0; i < world->doomed.queue.count; i++) {
-        kin_entity entity = world->doomed.queue.items[i];
+    for (size_t i = 0; i < world->dying.queue.count; i++) {
+        kin_entity entity = world->dying.queue.items[i];
         const kin_chunk *chunk = kin_chunk_of(world, kin_slot(entity));
         if ((chunk->hints || chunk != checked) && may_have_on_delete(chunk, kin_slot(entity))) return true;
         checked = chunk;
@@ -125,10 +135,10 @@ static bool may_be_heard(const kin_world *world) {
     return is_watched && any_has_on_delete(&world->types.watchers);
 }
 
-static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
+static void unlink_from_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
     kin_typedef *inverse = type->rules.inverse;
     bool has_mirrors = inverse && inverse->rules.on_target_destroyed != KIN_TARGET_KEEP;
-    if (kin_takes_targets_along(type)) condemn_unloaded(world, type, targets);
+    if (kin_takes_targets_along(type)) mark_unloaded_dependants(world, type, targets);
     for (uint32_t i = 0; i < targets.end; i++) {
         kin_entity target = targets.items[i];
         if (target && type->indexed) {
@@ -142,28 +152,28 @@ static void leave_survivors(kin_world *world, kin_typedef *type, kin_entity enti
     }
 }
 
-/* With no hook to look on, the links among the dying need not be taken apart. */
-static void let_die_unheard(kin_world *world, kin_entity entity) {
+/* Frees an entity when no hook can run, so that links between dying entities need not be removed one by one. */
+static void free_without_hooks(kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, slot), slot);
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (!kin_is_link(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
-        if (targets.count > 0) leave_survivors(world, type, entity, targets);
+        if (targets.count > 0) unlink_from_survivors(world, type, entity, targets);
     }
     kin_slot_strip(world, slot);
     unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);
     kin_slot_release(world, slot, true);
 }
 
-void kin_doomed_drain(kin_world *world) {
-    kin_entity_array *queue = &world->doomed.queue;
-    bool heard = may_be_heard(world);
+void kin_dying_free_all(kin_world *world) {
+    kin_entity_array *queue = &world->dying.queue;
+    bool runs_hooks = may_run_hooks(world);
     for (size_t next = 0; next < queue->count; next++) {
-        if (heard) {
-            let_die(world, queue->items[next]);
+        if (runs_hooks) {
+            free_with_hooks(world, queue->items[next]);
         } else {
-            let_die_unheard(world, queue->items[next]);
+            free_without_hooks(world, queue->items[next]);
         }
     }
     queue->count = 0;

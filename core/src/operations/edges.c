@@ -1,4 +1,4 @@
-/* A link together with its inverse. */
+/* Adding and removing a link together with its inverse. */
 #include "operations/edges.h"
 #include "kin/link.h"
 #include "links/cycles.h"
@@ -84,21 +84,21 @@ kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity 
 }
 
 /* Without an inverse, a list item and a link that is being replaced are still in place while on_delete runs. */
-static bool is_seen_off(const kin_typedef *type, kin_reason reason) {
+static bool runs_hook_before_removal(const kin_typedef *type, kin_reason reason) {
     return !type->rules.inverse && (type->store.kind == KIN_LINKS || reason == KIN_REPLACED) &&
-           kin_is_heard(type, true);
+           kin_has_hooks(type, true);
 }
 
 kin_status kin_edge_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                                kin_reason reason) {
     size_t mark = world->journal.notes.count;
-    if (!is_seen_off(type, reason) || ((how & KIN_LINK_QUIET) && type->observers.count == 0)) {
+    if (!runs_hook_before_removal(type, reason) || ((how & KIN_LINK_QUIET) && type->observers.count == 0)) {
         kin_status status = kin_edge_remove(world, type, holder, target, how, reason);
         kin_journal_deliver(world, mark);
         return status;
     }
     if (!kin_side_exists(type, holder, target)) return KIN_MISSING;
-    if (kin_journal_see_off(world, type, holder, target, how & KIN_LINK_QUIET ? KIN_NOTE_QUIET : 0, reason)) {
+    if (kin_journal_run_delete_hooks(world, type, holder, target, how & KIN_LINK_QUIET ? KIN_NOTE_QUIET : 0, reason)) {
         kin_side_remove(world, type, holder, target, how, reason);
         kin_journal_drop(world, mark);
     }

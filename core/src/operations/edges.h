@@ -1,33 +1,36 @@
 /*
- * Changing edges. An edge is a link's side together with its inverse. These write notes, which the operation undoes
- * if one of them fails and delivers otherwise. Holders are alive.
+ * Changing edges. An edge is a link's side together with its inverse side. These functions write notes, which the
+ * operation undoes after a failure and delivers otherwise. Holders must be alive.
  */
 #ifndef KIN_OPERATIONS_EDGES_H
 #define KIN_OPERATIONS_EDGES_H
 
 #include "world/type_state.h"
 
-/* Whether the type can link to `target`: KIN_OK, KIN_ERR_DYING, or an error. */
+/* Checks that the type can link to `target`. Returns KIN_OK, KIN_ERR_DYING, or another error with a message. */
 kin_status kin_edge_check_target(kin_world *world, const kin_typedef *type, kin_entity target);
 
 /*
- * The first error that kin_edge_check_target has for those that are new to the holder. It comes before a long list is
- * stored, because putting targets back into the middle of the ordered lists that they were taken from is slow.
+ * Checks the targets that are new to the holder, and returns the first error of kin_edge_check_target. Call it before
+ * storing a long list, because undoing is slow when it must put targets back into the middle of ordered lists.
  */
 kin_status kin_edges_check_targets(kin_world *world, const kin_typedef *type, kin_entity holder,
                                    const kin_entity *targets, size_t count);
 
-/* Links both sides, unlinking former partners of single ones. KIN_EXISTS if it is there. `how` is kin_link_flag. */
+/*
+ * Links both sides, first unlinking the old target of a side that is a single link. Returns KIN_EXISTS if the edge
+ * exists. `how` holds kin_link_flag bits.
+ */
 kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how);
 
-/* Unlinks both sides, or one if the other is not loaded. There must be room for two notes. */
+/* Unlinks both sides, or only one if the target is not loaded. The journal must have room for two notes. */
 kin_status kin_edge_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                            kin_reason reason);
 
-/* Unlinks every target, first to last, and with `drop` takes the type away too. */
+/* Unlinks every target, first to last. With `drop` it also removes the emptied list. */
 kin_status kin_edges_remove_all(kin_world *world, kin_typedef *type, kin_entity holder, kin_reason reason, bool drop);
 
-/* Unlinks one side as an operation of its own would, hooks included. There must be room for two notes. */
+/* Unlinks an edge and runs its hooks at once. The journal must have room for two notes. */
 kin_status kin_edge_unlink_now(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                                kin_reason reason);
 

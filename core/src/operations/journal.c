@@ -10,7 +10,7 @@ enum {
     FEW_NOTES = 16
 };
 
-/* The `next_hook` of a note whose hooks have all been called, as have those of older notes about the same thing. */
+/* The `next_hook` of a note once all its hooks, and those of older notes with the same subject, have been called. */
 #define FINISHED UINT32_MAX
 
 static bool is_same_subject(const kin_note *a, const kin_note *b) {
@@ -52,7 +52,7 @@ static bool hash_notes(kin_world *world) {
     return true;
 }
 
-/* The newest note before this one that has hooks and the same subject, or SIZE_MAX. */
+/* Returns the position of the newest earlier note that has hooks and the same subject, or SIZE_MAX. */
 static size_t find_older(kin_world *world, size_t position) {
     const kin_note *notes = world->journal.notes.items;
     const kin_note *note = &notes[position];
@@ -86,7 +86,7 @@ void kin_journal_call_hook(kin_world *world, kin_hook hook, void *context, const
     world->layout.hook_depth--;
     world->journal.hook_caller = outer_caller;
     if (status != KIN_OK) kin_journal_note_hook_failure(world, status);
-    /* The operation goes on changing structure, and the hook may have started a job. */
+    /* The hook may have started a job, which must finish before the operation changes more structure. */
     if (world->layout.guard) kin_await(world, 0, KIN_WRITE);
 }
 
@@ -106,23 +106,23 @@ static void call_next_hook(kin_world *world, kin_note *note) {
     }
 }
 
-/* If both are the same departure, the newer note carries on where the older has got to. */
-static void take_over(kin_note *note, kin_note *older) {
-    if (!(older->flags & KIN_NOTE_LEAVING) || !(note->flags & KIN_NOTE_DELETE)) return;
-    older->flags &= (uint8_t)~KIN_NOTE_LEAVING;
+/* If both notes are about the same removal, the newer note continues from the hook that the older one has reached. */
+static void continue_older_removal(kin_note *note, kin_note *older) {
+    if (!(older->flags & KIN_NOTE_BEFORE_REMOVAL) || !(note->flags & KIN_NOTE_DELETE)) return;
+    older->flags &= (uint8_t)~KIN_NOTE_BEFORE_REMOVAL;
     note->next_hook = older->next_hook == FINISHED ? older->hook_count : older->next_hook;
     note->hook_count = older->hook_count;
     note->reason = older->reason;
     if (older->next_hook != FINISHED) older->next_hook = older->hook_count;
 }
 
-/* It recurs, but each running operation leaves only a few notes about one thing unfinished. */
+/* The recursion is shallow, since each running operation leaves only a few unfinished notes about one subject. */
 void kin_journal_deliver_one(kin_world *world, size_t position) {
     kin_journal *journal = &world->journal;
     if (journal->notes.items[position].hook_count == 0 || journal->notes.items[position].next_hook == FINISHED) return;
     size_t older = position > 0 ? find_older(world, position) : SIZE_MAX;
     if (older != SIZE_MAX) {
-        take_over(&journal->notes.items[position], &journal->notes.items[older]);
+        continue_older_removal(&journal->notes.items[position], &journal->notes.items[older]);
         kin_journal_deliver_one(world, older);
     }
     kin_note *note;
@@ -140,20 +140,21 @@ static const kin_note *pop_note(kin_journal *journal) {
     return note;
 }
 
-bool kin_journal_see_off(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
-                         kin_reason reason) {
+bool kin_journal_run_delete_hooks(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                  unsigned flags, kin_reason reason) {
     size_t position = world->journal.notes.count;
-    kin_note *note = kin_journal_add(world, type, holder, target, flags | KIN_NOTE_DELETE | KIN_NOTE_LEAVING, reason);
-    /* Even with no on_delete, an on_add that is still due runs first, while the value is there. */
+    kin_note *note =
+        kin_journal_add(world, type, holder, target, flags | KIN_NOTE_DELETE | KIN_NOTE_BEFORE_REMOVAL, reason);
+    /* Even if there is no on_delete, a pending on_add must run first, while the value is still there. */
     if (note->hook_count == 0) note->hook_count = 1;
     kin_journal_deliver_one(world, position);
-    return pop_note(&world->journal)->flags & KIN_NOTE_LEAVING;
+    return pop_note(&world->journal)->flags & KIN_NOTE_BEFORE_REMOVAL;
 }
 
 void kin_journal_drop(kin_world *world, size_t mark) {
     while (world->journal.notes.count > mark) {
         const kin_note *note = pop_note(&world->journal);
-        if (note->flags & KIN_NOTE_UNSETTLED) kin_side_settle(world, note);
+        if (note->flags & KIN_NOTE_HOLDS_MEMORY) kin_side_free_undo_memory(world, note);
     }
 }
 
@@ -170,7 +171,7 @@ void kin_journal_undo(kin_world *world, size_t mark) {
         kin_note *note = &world->journal.notes.items[position];
         if (!(note->flags & KIN_NOTE_STORED)) continue;
         kin_side_undo(world, note);
-        note->flags |= KIN_NOTE_UNSETTLED;
+        note->flags |= KIN_NOTE_HOLDS_MEMORY;
     }
     kin_journal_drop(world, mark);
 }

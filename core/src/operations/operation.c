@@ -10,15 +10,15 @@ enum {
     KEPT_ITEMS = 4096
 };
 
-static void tidy_up(kin_world *world) {
-    if (world->doomed.queue.count > 0) kin_doomed_drain(world);
+static void finish_outermost(kin_world *world) {
+    if (world->dying.queue.count > 0) kin_dying_free_all(world);
     if (world->types.observers_removed) kin_observers_sweep(world);
-    /* kin_doom takes a note's room for each type, which must not count as large. */
+    /* kin_doom reserves a note for each type, and that alone must not make the journal count as large. */
     if (world->journal.notes.capacity > KEPT_ITEMS + (size_t)world->layout.type_count * 2) kin_journal_free(world);
     if (world->edits.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->edits);
-    if (world->doomed.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.queue);
-    if (world->doomed.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->doomed.stack);
-    if (world->doomed.swept.capacity > 0) kin_map_free(world, &world->doomed.swept);
+    if (world->dying.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.queue);
+    if (world->dying.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.stack);
+    if (world->dying.followed_links.capacity > 0) kin_map_free(world, &world->dying.followed_links);
     kin_ageing_catch_up(world);
 }
 
@@ -32,7 +32,7 @@ kin_status kin_operation_end(kin_world *world, const kin_operation *operation, k
     if (world->journal.notes.count > operation->mark) {
         (kin_is_error(status) ? kin_journal_undo : kin_journal_deliver)(world, operation->mark);
     }
-    if (world->operation_depth == 1) tidy_up(world);
+    if (world->operation_depth == 1) finish_outermost(world);
     if (world->hook_failed) status = report_hook_failure(world);
     world->hook_failed = operation->outer_hook_failed;
     world->operation_depth--;

@@ -4,7 +4,7 @@
 
 #include "world/world_state.h"
 
-/* A structural change that may run hooks. What they destroy dies when the outermost operation ends. */
+/* An operation is a structural change that may run hooks. Destroyed entities die when the outermost operation ends. */
 typedef struct kin_operation {
     size_t mark; /* where its notes start */
     bool outer_hook_failed;
@@ -16,7 +16,7 @@ static inline void kin_operation_open(kin_world *world, kin_operation *operation
     world->operation_depth++;
 }
 
-/* kin_operation_open with the checks. Unless it returns KIN_OK, there is nothing to end. */
+/* Checks that an operation may begin, and opens it. Call kin_operation_end only if this returns KIN_OK. */
 static inline kin_status kin_operation_begin(kin_world *world, kin_operation *operation) {
     if (world->layout.hook_depth >= KIN_MAX_HOOK_DEPTH) return kin_refuse(world, KIN_ERR_TOO_DEEP);
     kin_status status = kin_begin_change(world);
@@ -27,7 +27,7 @@ static inline kin_status kin_operation_begin(kin_world *world, kin_operation *op
 /* Undoes the operation's notes if `status` is an error and delivers them otherwise. Returns its final status. */
 kin_status kin_operation_end(kin_world *world, const kin_operation *operation, kin_status status);
 
-/* Lets all dying entities die (death.c). */
-void kin_doomed_drain(kin_world *world);
+/* Runs the hooks of all dying entities, unlinks them and frees their slots. It is defined in death.c. */
+void kin_dying_free_all(kin_world *world);
 
 #endif

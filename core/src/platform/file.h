@@ -9,16 +9,16 @@
 /* Opens a file for reading, and guesses its size. Sets errno on failure. Each system has its own. */
 FILE *kin_file_open(const char *path, uint64_t *size_hint);
 
-/* kin_file_replace. A `trial` only makes and removes the temporary file. Each system has its own. */
+/* Implements kin_file_replace on each system. A `trial` only creates and removes the temporary file. */
 bool kin_file_write(const char *path, const void *bytes, size_t size, bool trial, kin_file_error *error);
 
 /* Writes "cannot ACTION PATH: REASON" and returns false. */
 bool kin_file_fail(kin_file_error *error, const char *action, const char *path, const char *reason);
 
-/* Returns a new string: a name beside `path` that differs for each attempt and process. */
+/* Returns a new string: a path in the folder of `path` that differs for each attempt and process. */
 char *kin_file_temporary_name(const char *path, unsigned long process, unsigned attempt);
 
-/* Names can be taken by other threads, and by files left by a crash. */
+/* Several names are tried, since other threads or files left by a crash may have taken some. */
 #define KIN_FILE_TEMPORARY_ATTEMPTS 1000
 
 #endif

@@ -18,7 +18,7 @@
 FILE *kin_file_open(const char *path, uint64_t *size_hint) {
     struct stat info;
     if (stat(path, &info) != 0) return NULL;
-    /* A device may have no end. */
+    /* Devices are refused, since they may have no end. */
     if (!S_ISREG(info.st_mode) && !S_ISFIFO(info.st_mode)) {
         errno = S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
         return NULL;
@@ -72,7 +72,7 @@ static int create_temporary(const char *path, mode_t mode, char **name, int *fil
     return EEXIST;
 }
 
-/* Makes a rename durable. Some file systems cannot, and the file is whole either way. Cuts `path` short. */
+/* Makes a rename durable, and truncates `path` to its folder. Failure is ignored: the file is complete either way. */
 static void sync_folder_of(char *path) {
     char *slash = strrchr(path, '/');
     if (slash) slash[1] = '\0';
@@ -82,7 +82,10 @@ static void sync_folder_of(char *path) {
     close(folder);
 }
 
-/* Only root may give a file away. If the group cannot be kept either, the new group gets no more than everybody. */
+/*
+ * Only root may change a file's owner. If the group cannot be kept either, the new group gets no more access than other
+ * users have.
+ */
 static void copy_permissions(int file, const struct stat *old) {
     mode_t mode = old->st_mode & 0777;
     if (fchown(file, old->st_uid, old->st_gid) != 0 && fchown(file, (uid_t)-1, old->st_gid) != 0)
@@ -108,7 +111,7 @@ static int replace(const char *path, const struct stat *old, const void *bytes, 
     return code;
 }
 
-/* Replaces a symbolic link's path by its target's, to the end of the chain. realpath fails if that does not exist. */
+/* Replaces `path` by the final target of its symbolic links. Unlike realpath, it works if that does not exist. */
 static int follow_links(char path[PATH_MAX]) {
     const int most_links = 40;
     for (int followed = 0; followed <= most_links; followed++) {
@@ -124,7 +127,7 @@ static int follow_links(char path[PATH_MAX]) {
     return ELOOP;
 }
 
-/* Renaming needs only the folder's permission. A file that nobody may write is refused for root too. */
+/* Checks the file's own permission, which renaming would ignore. A file with no write bit is refused even for root. */
 static int check_writable(const char *path, const struct stat *info) {
     if (S_ISDIR(info->st_mode)) return EISDIR;
     if (!(info->st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) return EACCES;

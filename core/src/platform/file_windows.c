@@ -92,7 +92,7 @@ static DWORD move_over(const wchar_t *from, const wchar_t *to) {
     }
 }
 
-/* Gives a new string: the path of the file that a symbolic link leads to. It fails if that does not exist. */
+/* Sets `*path` to a new string: the path of the file that a symbolic link leads to. Fails if that does not exist. */
 static DWORD follow_link(const wchar_t *link, char **path) {
     HANDLE file = CreateFileW(link, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL, OPEN_EXISTING,
                               FILE_FLAG_BACKUP_SEMANTICS, NULL);

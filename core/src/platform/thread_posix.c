@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define MAX_WAIT_SECONDS 3600
-#define INTERRUPT_PATIENCE_SECONDS 0.25
+#define INTERRUPT_TIMEOUT_SECONDS 0.25
 #define INTERRUPT_POLL_SECONDS 1e-4
 
 struct kin_mutex {
@@ -152,7 +152,7 @@ static void on_interruption(int number) {
 }
 
 static bool wait_for_interruption(void) {
-    double due = kin_clock_seconds() + INTERRUPT_PATIENCE_SECONDS;
+    double due = kin_clock_seconds() + INTERRUPT_TIMEOUT_SECONDS;
     while (!atomic_load(&interruption.done)) {
         if (kin_clock_seconds() > due && atomic_exchange(&interruption.thread, 0) != 0) return false;
         kin_sleep(INTERRUPT_POLL_SECONDS);

@@ -105,7 +105,7 @@ bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *con
     HANDLE handle = OpenThread(THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT, FALSE, (DWORD)thread);
     if (!handle) return false;
     bool suspended = SuspendThread(handle) != (DWORD)-1;
-    /* SuspendThread only asks. Reading the registers waits until the thread has stopped. */
+    /* SuspendThread is asynchronous. Reading the registers waits until the thread has stopped. */
     CONTEXT registers = {.ContextFlags = CONTEXT_CONTROL};
     bool stopped = suspended && GetThreadContext(handle, &registers);
     if (stopped) run(context);

@@ -1,4 +1,4 @@
-/* Giving back storage that has gone unused. */
+/* Freeing storage that has gone unused. */
 #include "storage/ageing.h"
 
 #include "storage/blocks.h"
@@ -7,12 +7,12 @@
 
 enum {
     STEPS_BETWEEN_ROUNDS = 128,
-    STEP_WORK = 256, /* in blocks and lists looked at; a step always finishes the chunk that it has begun */
+    STEP_WORK = 256, /* counted in blocks and lists visited; a step always finishes the chunk that it has begun */
     FREEING_WORK = 16,
     CHANGES_BETWEEN_ROUNDS = 1 << 20
 };
 
-/* Returns whether some list has a capacity that the program set, which must outlast an empty block. */
+/* Shrinks the block's lists. Returns whether the program set the capacity of any, so that the block must be kept. */
 static bool age_lists(kin_world *world, const kin_block *block) {
     bool has_sized = false;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
@@ -27,7 +27,7 @@ static bool age_lists(kin_world *world, const kin_block *block) {
     return has_sized;
 }
 
-/* Returns the work done. */
+/* Ages one chunk, and returns the amount of work done. */
 static size_t age_chunk(kin_world *world, uint32_t number) {
     kin_type_array *types = &world->slots.chunks.items[number]->types;
     size_t work = 1 + types->count;
@@ -53,7 +53,7 @@ static bool may_age(const kin_world *world) {
     return !world->layout.guard && !world->layout.frozen && !world->layout.hook_depth;
 }
 
-static void go_on(kin_world *world, size_t budget) {
+static void continue_round(kin_world *world, size_t budget) {
     kin_ageing *ageing = &world->slots.ageing;
     for (size_t work = 0; work < budget && ageing->next_chunk < world->slots.chunks.count;)
         work += age_chunk(world, ageing->next_chunk++);
@@ -68,7 +68,7 @@ void kin_ageing_step(kin_world *world) {
     if (ageing->rest > 0) {
         ageing->rest--;
     } else {
-        go_on(world, STEP_WORK);
+        continue_round(world, STEP_WORK);
     }
     ageing->epoch = *world->layout.epoch;
 }
@@ -78,7 +78,7 @@ void kin_ageing_catch_up(kin_world *world) {
     /* A large world waits longer, which keeps the cost for each change constant. */
     uint64_t period = CHANGES_BETWEEN_ROUNDS + (uint64_t)world->slots.alive_count * 16;
     if (*world->layout.epoch - ageing->epoch < period || !may_age(world)) return;
-    if (ageing->epoch > 0) go_on(world, SIZE_MAX);
+    if (ageing->epoch > 0) continue_round(world, SIZE_MAX);
     ageing->epoch = *world->layout.epoch;
 }
 
@@ -105,7 +105,10 @@ void kin_storage_trim(kin_world *world) {
     kin_groups_sweep(world);
 }
 
-/* Undoing needs the empty blocks and lists, but an operation that has called a hook undoes nothing from before it. */
+/*
+ * Undoing an operation needs the empty blocks and lists, so they are freed only outside operations or inside a hook. An
+ * operation that has called a hook never undoes what it did before the call.
+ */
 bool kin_storage_reclaim(kin_world *world) {
     if (world->operation_depth != world->journal.hook_caller || kin_begin_change(world) != KIN_OK) return false;
     size_t before = world->memory.bytes;

@@ -1,22 +1,27 @@
 /*
- * Giving back storage that has gone unused. A round visits every chunk. It frees the blocks that have stayed empty
- * since the round before, and shrinks the link lists that use little of their room. None of this decides an id.
+ * Ageing frees storage that has gone unused. A round visits every chunk. It frees the blocks that have stayed empty
+ * since the round before, and shrinks the link lists that are mostly unused. It never affects which ids are issued.
  */
 #ifndef KIN_STORAGE_AGEING_H
 #define KIN_STORAGE_AGEING_H
 
 #include "kin/world.h"
 
-/* Does a small, fixed share of a round. Call it once a frame. It does nothing unless structure may change at once. */
+/*
+ * Does a small, fixed share of a round. Call it once a frame. It does nothing during an operation, a hook or a job, or
+ * while the world is frozen or sealed.
+ */
 void kin_ageing_step(kin_world *world);
 
-/* Does a whole round if very many structural changes have passed since the last step, as in a world with no frames. */
+/* Does a whole round if very many structural changes were made since the last step, as in a world with no frames. */
 void kin_ageing_catch_up(kin_world *world);
 
-/* Frees all that is only kept for reuse. It moves nothing, so a failed call can be tried again with its arguments. */
+/*
+ * Frees all memory that is only kept for reuse. It moves nothing, so a failed call's arguments stay valid for a retry.
+ */
 void kin_storage_trim(kin_world *world);
 
-/* After KIN_ERR_NOMEM: frees what is kept for reuse, and says whether a second try is worth it. */
+/* Frees what is kept for reuse, if that is safe now. Returns whether it freed any, so that a retry may succeed. */
 bool kin_storage_reclaim(kin_world *world);
 
 #endif

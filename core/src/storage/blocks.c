@@ -97,7 +97,7 @@ static inline void strip_type(kin_world *world, kin_typedef *type, uint32_t slot
     kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
     bool present = kin_bit(block->mask, kin_slot_index(slot));
     if (present) kin_block_unmark(world, type, block, slot);
-    /* An absent list may have kept its memory. */
+    /* A slot that lacks a list type may still hold an empty list for reuse. */
     if (present ? type->schema->owns_memory : type->store.kind == KIN_LINKS)
         kin_cells_release(world, type->schema, block, slot);
 }

@@ -11,16 +11,16 @@
 
 kin_block *kin_block_add(kin_world *world, kin_typedef *type, uint32_t chunk);
 
-/* Makes a filled block the type's own, in a chunk where it has none. The block is taken only on success. */
+/* Attaches a filled block to the type, in a chunk where the type has none. It takes ownership only on success. */
 kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk, kin_block *block);
 
-/* The type's block in a chunk, made zeroed if need be; NULL if there is no memory. */
+/* Returns the type's block in a chunk, adding a zeroed one if necessary. Returns NULL if there is no memory. */
 static inline kin_block *kin_block_reserve(kin_world *world, kin_typedef *type, uint32_t chunk) {
     kin_block *block = kin_store_block(&type->store, chunk);
     return block ? block : kin_block_add(world, type, chunk);
 }
 
-/* Gives a slot the type. Its cells are the caller's to fill. */
+/* Adds the type to a slot. The caller must fill the cells. */
 static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block *block, uint32_t slot) {
     kin_set_bit(block->mask, kin_slot_index(slot));
     if (block->count++ == 0) kin_set_bit(type->occupied.words, kin_slot_chunk(slot));
@@ -40,7 +40,7 @@ static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_blo
     ++*kin_layout_of(world)->epoch;
 }
 
-/* Gives `count` adjacent slots, which lack it, the type. */
+/* Adds the type to `count` adjacent slots that lack it. */
 void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, uint32_t first, uint32_t count);
 
 static inline void *kin_schema_cell(const kin_schema *schema, const kin_block *block, uint32_t field, uint32_t slot) {
@@ -48,7 +48,7 @@ static inline void *kin_schema_cell(const kin_schema *schema, const kin_block *b
     return (char *)block + schema->columns[field] + kin_slot_index(slot) * size;
 }
 
-/* The common sizes become single moves. The two may be the same cell. */
+/* Copies a cell, with a single move for the common sizes. `to` and `from` may be the same cell. */
 static inline void kin_copy_cell(void *to, const void *from, size_t size) {
     if (size == sizeof(uint32_t)) {
         memmove(to, from, sizeof(uint32_t));
@@ -59,20 +59,20 @@ static inline void kin_copy_cell(void *to, const void *from, size_t size) {
     }
 }
 
-/* Move a component's or object's cells to and from a record, bit for bit. */
+/* These copy a component's or object's cells to and from a record, bit for bit. */
 void kin_block_gather(const kin_schema *schema, const kin_block *block, uint32_t slot, void *record);
 void kin_block_scatter(const kin_schema *schema, kin_block *block, uint32_t slot, const void *record);
 
-/* Releases the text, objects, list or buffer in a slot's cells. Cells that hold none of them are all zeroes. */
+/* Releases the text, objects, list or buffer in a slot's cells, and zeroes the cells that held them. */
 void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *block, uint32_t slot);
 
-/* Takes a type that it has off a slot, with all that its cells own. */
+/* Removes a type from a slot that has it, and releases what its cells own. */
 void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot);
 
-/* Takes every type off a slot, with all that its cells own. */
+/* Removes every type from a slot, and releases what its cells own. */
 void kin_slot_strip(kin_world *world, uint32_t slot);
 
-/* The slot's first type with an id above `after`'s, or NULL. Hooks may add blocks between two calls. */
+/* Returns the slot's first type with an id above that of `after`, or NULL. Hooks may add blocks between calls. */
 kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin_typedef *after);
 
 /* Frees a block that no store refers to, with all that its cells own. */
@@ -84,7 +84,7 @@ void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk);
 /* Frees the block of the type at `position` in the chunk's `types`. */
 void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position);
 
-/* Sets a buffer's capacity, which is at least its count; it is made if it is NULL. */
+/* Sets a buffer's capacity, never below its count. It creates the buffer if `*buffer` is NULL. */
 kin_status kin_buffer_resize(kin_world *world, const kin_schema *schema, kin_buffer **buffer, size_t capacity);
 
 void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buffer);
@@ -105,7 +105,7 @@ enum {
     KIN_BUFFER_KEPT_CAPACITY = 64
 };
 
-/* Gives back most of a large buffer's room if under a quarter is in use. Call it after removing records. */
+/* Shrinks a large buffer if less than a quarter of it is in use. Call it after removing records. */
 static inline void kin_buffer_shrink(kin_world *world, const kin_schema *schema, kin_buffer **buffer) {
     size_t count = (*buffer)->count;
     if ((*buffer)->capacity <= KIN_BUFFER_KEPT_CAPACITY * 2 || count >= (*buffer)->capacity / 4) return;

@@ -1,9 +1,9 @@
-/* Changes to slots and cells that can be taken back. */
+/* Changes to slots and cells that can be undone. */
 #include "storage/edits.h"
 #include "storage/blocks.h"
 #include "world/world_state.h"
 
-/* Room for an edit, which counts once the caller adds 1 to the count. */
+/* Reserves the next edit and returns it. The caller completes it by incrementing `edits.count`. */
 static kin_edit *next_edit(kin_world *world, kin_edit_kind kind) {
     if (!KIN_SCRATCH_RESERVE(world, world->edits, 1)) return NULL;
     kin_edit *edit = &world->edits.items[world->edits.count];
@@ -72,7 +72,7 @@ kin_status kin_edit_add_type(kin_world *world, kin_typedef *type, uint32_t slot)
 }
 
 kin_status kin_edit_value(kin_world *world, const kin_field_info *field, void *cell, const void *value, bool deep) {
-    kin_text copy; /* room for an object too */
+    kin_text copy; /* also large enough for an object */
     kin_edit *edit = next_edit(world, KIN_EDIT_VALUE);
     kin_status status = edit ? kin_value_copy(world, field, &copy, value, deep) : KIN_ERR_NOMEM;
     if (status != KIN_OK) return status;

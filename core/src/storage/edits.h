@@ -1,17 +1,17 @@
 /*
- * Changes to slots and cells that can be taken back until an operation has stored everything. No hook runs before
- * that, so they never nest. Links are undone by the journal.
+ * Edits are changes to slots and cells that can be undone until an operation has stored everything. No hook runs before
+ * that, so edits of different operations never nest. The journal undoes changes to links.
  */
 #ifndef KIN_STORAGE_EDITS_H
 #define KIN_STORAGE_EDITS_H
 
 #include "storage/slots.h"
 
-/* kin_slots_take. Undoing it releases all that the slots hold by then, so their cells need no edits of their own. */
+/* Calls kin_slots_take as an edit. Undoing it releases all that the slots hold, so their cells need no edits. */
 kin_status kin_edit_take_slots(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
                                uint32_t *count);
 
-/* Gives the slot a type that it lacks and that is no link, with its defaults. */
+/* Adds a type, with its defaults, to a slot that lacks it. The type must not be a link type. */
 kin_status kin_edit_add_type(kin_world *world, kin_typedef *type, uint32_t slot);
 
 /* Replaces a string or an object with a copy of the borrowed one. */
@@ -19,11 +19,11 @@ kin_status kin_edit_value(kin_world *world, const kin_field_info *field, void *c
 kin_status kin_edit_buffer(kin_world *world, kin_typedef *type, kin_buffer **cell, const void *records, size_t count,
                            bool deep);
 
-/* A new buffer with copies of the records. */
+/* Creates a buffer with copies of the records. */
 kin_status kin_buffer_copy(kin_world *world, const kin_schema *schema, kin_buffer **buffer, const void *records,
                            size_t count, bool deep);
 
-/* Each ends all the edits. */
+/* These make all pending edits permanent, or undo them all. */
 void kin_edits_keep(kin_world *world);
 void kin_edits_undo(kin_world *world);
 

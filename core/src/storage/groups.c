@@ -6,12 +6,12 @@
 #include <assert.h>
 #include <string.h>
 
-/* So many groups without entities are always tolerated, so that a set which comes and goes allocates nothing. */
+/* This many groups without entities may always remain, so that respawning a set of types allocates nothing. */
 enum {
     IDLE_GROUPS = 64
 };
 
-/* It is odd, since a map has no key 0. */
+/* The key is odd, because a map cannot hold the key 0. */
 static uint64_t key_of(uint32_t cluster, uint64_t signature) {
     return (signature + kin_mix(cluster)) | 1;
 }
@@ -63,7 +63,7 @@ const kin_chunk_numbers *kin_cluster_chunks(const kin_world *world, uint32_t clu
     return common ? &common->cluster_chunks : &none;
 }
 
-/* Where the chunk is in a sorted list, or would be. `flip` is 0 for an ascending list and all ones otherwise. */
+/* Returns where the chunk is in a sorted list, or would be. `flip` is 0 if the list ascends and all ones otherwise. */
 static size_t position_in(const kin_chunk_numbers *list, uint32_t chunk, uint32_t flip) {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {
@@ -144,7 +144,7 @@ static void forget_group(kin_groups *groups, const kin_group *group) {
     if (!first) kin_map_erase(&groups->by_key, entry);
 }
 
-/* A cluster with no chunks has no entities in any group, so a common group never goes before the others. */
+/* A common group is freed only if its cluster has no chunks, and then the cluster's other groups are freed too. */
 void kin_groups_sweep(kin_world *world) {
     kin_groups *groups = &world->slots.groups;
     size_t kept = 0;

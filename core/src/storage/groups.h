@@ -1,7 +1,7 @@
 /*
- * Groups: the entities of one cluster that were spawned with one set of types. The group with the signature 0 is the
- * cluster's common one, whose chunks all small sets share. A group without entities holds no state, so it may be freed
- * at any time without changing the next id.
+ * A group is the entities of one cluster that were spawned with one set of types. The group with the signature 0 is the
+ * cluster's common group, whose chunks all small sets share. A group without entities holds no state, so it may be
+ * freed at any time without changing the next id.
  */
 #ifndef KIN_STORAGE_GROUPS_H
 #define KIN_STORAGE_GROUPS_H
@@ -10,12 +10,12 @@
 #include "base/map.h"
 #include "world/slot_state.h"
 
-/* A set's new entities go to its cluster's common chunks until they bring its population to this number. */
+/* A group's new entities go to its cluster's common chunks until they would bring its population to this number. */
 enum {
-    KIN_POPULOUS = 128
+    KIN_OWN_CHUNKS_POPULATION = 128
 };
 
-/* The position in an ascending list of the first number that is at least `chunk`. */
+/* Returns the position in an ascending list of the first number that is at least `chunk`. */
 size_t kin_chunk_numbers_seek(const kin_chunk_numbers *list, uint32_t chunk);
 
 /* Adds a number to an ascending list unless it is there. Returns false if there is no memory. */
@@ -24,17 +24,17 @@ bool kin_chunk_numbers_include(kin_world *world, kin_chunk_numbers *list, uint32
 /* Finds or adds a group. Adding may free any other group that has no entities. Returns NULL if there is no memory. */
 kin_group *kin_group_for(kin_world *world, uint32_t cluster, uint64_t signature);
 
-/* The chunks that hold a cluster's entities, loaded or not. The list lasts until the next structural change. */
+/* Returns the chunks that hold a cluster's entities, loaded or not. The list is valid until a structural change. */
 const kin_chunk_numbers *kin_cluster_chunks(const kin_world *world, uint32_t cluster);
 
 /* Makes room for one more chunk in the group, so that the four functions below cannot fail. */
 bool kin_group_reserve(kin_world *world, kin_group *group);
 
-/* Adds or removes a chunk that is not open. */
+/* These add a chunk to the group, or remove one. The chunk must not be open. */
 void kin_group_add_chunk(kin_group *group, uint32_t chunk);
 void kin_group_remove_chunk(kin_group *group, uint32_t chunk);
 
-/* Records that one of the group's chunks now takes new entities, or no longer does. Closing twice does nothing. */
+/* These record that one of the group's chunks can take new entities, or cannot. Closing twice does nothing. */
 void kin_group_open_chunk(kin_group *group, uint32_t chunk);
 void kin_group_close_chunk(kin_group *group, uint32_t chunk);
 

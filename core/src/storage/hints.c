@@ -1,4 +1,4 @@
-/* Keeping the hints of crowded chunks. */
+/* Maintaining the hints of chunks that have many types. */
 #include "storage/hints.h"
 
 #include "world/world_state.h"
@@ -8,7 +8,7 @@ enum {
     CROWDED = 64 /* the number of types from which a chunk has hints */
 };
 
-/* The first of the chunk's types whose id is at least `id`. The chunk must have some. */
+/* Returns the first of the chunk's types whose id is at least `id`. The chunk must have at least one type. */
 static kin_typedef *const *seek_type(const kin_chunk *chunk, kin_type id) {
     size_t low = 0;
     for (size_t high = chunk->types.count; low < high;) {

@@ -1,6 +1,7 @@
 /*
- * Finding a slot's types in a chunk that has very many. Type ids fall into 64 ranges, and each slot has a bit for each
- * range in which it has had a type since its entity was spawned. Only the chunk's types in those ranges are looked at.
+ * Hints speed up finding a slot's types in a chunk that has very many. Type ids fall into 64 ranges, and each slot has
+ * a bit for each range in which it has had a type since its entity was spawned. Only the chunk's types in those ranges
+ * need to be checked.
  */
 #ifndef KIN_STORAGE_HINTS_H
 #define KIN_STORAGE_HINTS_H
@@ -12,23 +13,23 @@ typedef struct kin_type_hints {
     uint32_t shift; /* a type's range is its id shifted right by this */
 } kin_type_hints;
 
-/* Call it once a block has been attached. It gives a crowded chunk its hints, unless there is no memory for them. */
+/* Updates a chunk's hints after a block was attached. A chunk with many types gets hints here, if there is memory. */
 void kin_hints_attach(kin_world *world, kin_typedef *type, uint32_t chunk);
 
-/* Records that `count` adjacent slots have the type, or keep a list of it. Needed only if the type is `hinted`. */
+/* Records that `count` adjacent slots have the type, or hold an empty list of it. Only `hinted` types need this. */
 void kin_hints_note(kin_world *world, const kin_typedef *type, uint32_t first, uint32_t count);
 
 void kin_hints_free(kin_world *world, kin_chunk *chunk);
 
-/* Goes through the types that a slot may have, in order. No block may be added to its chunk or freed meanwhile. */
+/* An iterator over the types that a slot may have, by id. The chunk must not gain or lose a block meanwhile. */
 typedef struct kin_candidates {
     const kin_chunk *chunk;
     kin_typedef *const *at; /* in the chunk's `types` */
     kin_typedef *const *end;
-    uint64_t ranges; /* those that are still to come */
+    uint64_t ranges; /* the ranges that have not been visited yet */
 } kin_candidates;
 
-/* Moves on to the next range in which the chunk has a type, or else to the end. */
+/* Returns an iterator at the first of `ranges` in which the chunk has a type, or else at the end. */
 kin_candidates kin_candidates_refill(const kin_chunk *chunk, uint64_t ranges);
 
 static inline kin_candidates kin_candidates_of(const kin_chunk *chunk, uint32_t slot) {
@@ -49,7 +50,7 @@ static inline bool kin_candidates_next(kin_candidates *self, kin_typedef **type)
     return true;
 }
 
-/* The candidates whose ids are above `id`. */
+/* Returns an iterator over the slot's candidates whose ids are above `id`. */
 kin_candidates kin_candidates_after(const kin_chunk *chunk, uint32_t slot, kin_type id);
 
 #endif

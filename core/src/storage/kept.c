@@ -1,4 +1,4 @@
-/* Keeping aside the values of fields that a redeclaration drops or rounds, and giving them back. */
+/* Keeping aside the values of fields that a redeclaration drops or rounds, and restoring them. */
 #include "storage/kept.h"
 
 #include "kin/unstable/give_warning.h"
@@ -75,7 +75,7 @@ static uint32_t number_count(const kin_field_info *field) {
     return field->length ? field->length : 1;
 }
 
-/* A conversion to an integer is exact, or it fails. */
+/* Only a conversion to a float can round. A conversion to an integer is exact, or it fails. */
 static bool may_round(const kin_field_info *from, const kin_field_info *to) {
     return kin_scalar_is_number(from->scalar) && (to->scalar == KIN_F32 || to->scalar == KIN_F64) &&
            from->scalar != to->scalar;
@@ -91,7 +91,7 @@ static bool is_rounded(const kin_field_info *field, const char *value, kin_scala
     return false;
 }
 
-/* The column with the slot's values from before the field was rounded, if those had the scalar that it has now. */
+/* Returns the column that has the slot's values from before rounding, if its scalar is that of `field`, or NULL. */
 static const kin_kept_column *find_precise(const kin_block *block, uint32_t index, const kin_field_info *field) {
     for (const kin_kept_column *column = *kin_block_kept(block); column; column = column->next) {
         if (column->rounded && column->field.scalar == field->scalar && kin_bit(column->mask, index) &&
@@ -102,7 +102,7 @@ static const kin_kept_column *find_precise(const kin_block *block, uint32_t inde
     return NULL;
 }
 
-/* Whether `present` is what the rounding made of `precise`. */
+/* Returns whether `present` is still the result of rounding `precise`, and so has not been overwritten. */
 static bool is_untouched(const kin_kept_column *column, const void *precise, kin_scalar scalar, const void *present) {
     uint64_t rounded, converted;
     return convert_number(column->rounded_to, &rounded, column->field.scalar, precise) &&
@@ -110,7 +110,10 @@ static bool is_untouched(const kin_kept_column *column, const void *precise, kin
            memcmp(&converted, present, kin_scalar_size(scalar)) == 0;
 }
 
-/* kin_value_convert, taking each number that is untouched from its precise value. With no `to` it only tests. */
+/*
+ * Converts as kin_value_convert does, but uses the precise value of each number that has not been overwritten. If `to`
+ * is NULL, it only tests whether the value fits.
+ */
 static bool convert_precisely(const kin_kept_column *column, uint32_t index, const kin_field_info *to_field, char *to,
                               const kin_field_info *from_field, const char *from) {
     if (!kin_scalar_is_number(from_field->scalar) || !kin_lengths_convert(to_field, from_field)) return false;
@@ -127,7 +130,7 @@ static bool convert_precisely(const kin_kept_column *column, uint32_t index, con
     return true;
 }
 
-/* Writes nothing unless all of it fits. With no `to` it only tests. */
+/* Converts a field, and writes nothing unless all of it fits. If `to` is NULL, it only tests whether the value fits. */
 static bool convert_field(const kin_block *old, uint32_t index, const kin_field_info *to_field, char *to,
                           const kin_field_info *from_field, const char *from) {
     const kin_kept_column *precise = find_precise(old, index, to_field);
@@ -137,7 +140,7 @@ static bool convert_field(const kin_block *old, uint32_t index, const kin_field_
            (!to || convert_precisely(precise, index, to_field, to, from_field, from));
 }
 
-/* ---- Giving back ---- */
+/* ---- Restoring ---- */
 
 const kin_field_info *kin_kept_convert(const kin_block *old, uint32_t slot, const kin_record_info *to_info, void *to,
                                        const kin_record_info *from_info, const void *from) {
@@ -166,7 +169,7 @@ void kin_kept_restore(const kin_block *old, uint32_t slot, const kin_record_info
 
 /* ---- Keeping ---- */
 
-/* Values of one field that the old block has, in a live column or a kept one, and the new block's last link. */
+/* The old block's values of one field, in a live or a kept column. `end` is where the new block's next column goes. */
 typedef struct source {
     const kin_block *old;
     const kin_field_info *field;
@@ -216,7 +219,7 @@ static kin_status keep_if_rounded(kin_world *world, source *from, const kin_fiel
     return may_round(from->field, to) ? keep(world, from, ROUNDED_VALUES, to, &to->scalar) : KIN_OK;
 }
 
-static const char *lasting_name(const kin_typedef *type, kin_field handle) {
+static const char *stored_field_name(const kin_typedef *type, kin_field handle) {
     size_t i = 0;
     while (type->fields.items[i] != handle)
         i++;
@@ -230,7 +233,7 @@ static kin_status keep_lost_fields(kin_world *world, const kin_typedef *type, co
         kin_field_info field = info->fields[i];
         const kin_field_info *successor = kin_record_find(to, field.name);
         if (successor && !may_round(&field, successor)) continue;
-        field.name = lasting_name(type, field.handle);
+        field.name = stored_field_name(type, field.handle);
         *from = (source){from->old, &field, from->old->mask, kin_schema_cell(type->schema, from->old, i, 0), from->end};
         status = successor ? keep_if_rounded(world, from, successor) : keep(world, from, EVERY_VALUE, NULL, NULL);
         from->field = NULL;
@@ -238,7 +241,7 @@ static kin_status keep_lost_fields(kin_world *world, const kin_typedef *type, co
     return status;
 }
 
-/* What the new fields have taken back is no longer kept. */
+/* Copies a kept column to the new block, except for the values that the new fields have restored. */
 static kin_status keep_again(kin_world *world, const kin_kept_column *column, const kin_record_info *to, source *from) {
     const kin_field_info *field = kin_record_find(to, column->field.name);
     *from = (source){from->old, &column->field, column->mask, cell_of(column, 0), from->end};

@@ -1,9 +1,11 @@
 /*
- * Lists of distinct ids. Behind the items of a long list lie its hash index, whose buckets hold a position plus one,
- * and a Fenwick tree of the number of holes in each stretch of positions. The tree is all zeroes while there are none.
+ * Lists of distinct ids. After the items of a long list come its hash index, whose buckets hold a position plus one,
+ * and a Fenwick tree of the number of holes in each stretch of positions. The tree is all zeroes while there are no
+ * holes.
  */
 #include "storage/link_list.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -12,7 +14,7 @@ enum {
     STRETCH = 16
 };
 
-/* Keeps the index at most half full. */
+/* Returns log2 of an index size that stays at most half full, or 0 for a short list. */
 static uint32_t index_bits_for(size_t capacity) {
     if (capacity <= LONGEST_SHORT) return 0;
     uint32_t bits = 1;
@@ -25,7 +27,7 @@ static uint32_t bucket_count(uint32_t index_bits) {
     return index_bits > 0 ? UINT32_C(1) << index_bits : 0;
 }
 
-/* A power of two, and enough for every position. */
+/* The result is a power of two, and covers every position. */
 static uint32_t stretch_count(uint32_t index_bits) {
     return bucket_count(index_bits) / 2 / STRETCH;
 }
@@ -45,7 +47,7 @@ static bool has_holes(const kin_list *list) {
     return list->count != list->end;
 }
 
-/* Its nodes count from 1. */
+/* Returns the Fenwick tree, whose nodes count from 1. */
 static uint32_t *tree_of(const kin_list *list) {
     return buckets_of(list) + bucket_count(list->index_bits) - 1;
 }
@@ -62,8 +64,11 @@ static void count_holes(kin_list *list, uint32_t position, int change) {
     }
 }
 
-/* Touches only the nodes that can count a position below `end`, so the cost does not depend on the capacity. */
-static void forget_holes(kin_list *list) {
+/*
+ * Zeroes the tree. It writes only the nodes that cover positions below `end`, so its cost is independent of the
+ * capacity.
+ */
+static void clear_hole_counts(kin_list *list) {
     uint32_t *tree = tree_of(list);
     uint32_t used = (list->end + STRETCH - 1) / STRETCH;
     uint32_t last = stretch_count(list->index_bits);
@@ -72,12 +77,12 @@ static void forget_holes(kin_list *list) {
         tree[node] = 0;
 }
 
-/* Ids often come in runs, which a multiple of the golden ratio spreads with hardly a collision. */
+/* Ids are often consecutive, and Fibonacci hashing spreads such ids with few collisions. */
 static uint32_t home_of(const kin_list *list, kin_entity id) {
     return (uint32_t)(id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - list->index_bits));
 }
 
-/* The first bucket from the id's home on that holds `value`. There must be one. */
+/* Returns the first bucket that holds `value`, probing from the id's home bucket. There must be one. */
 static uint32_t *bucket_holding(const kin_list *list, kin_entity id, uint32_t value) {
     uint32_t *buckets = buckets_of(list);
     uint32_t mask = bucket_count(list->index_bits) - 1;
@@ -120,7 +125,7 @@ void kin_list_reindex(kin_list *list) {
 
 void kin_list_compact(kin_list *list) {
     if (!list || !has_holes(list)) return;
-    forget_holes(list);
+    clear_hole_counts(list);
     uint32_t kept = 0;
     for (uint32_t position = 0; position < list->end; position++) {
         if (list->items[position] != 0) move(list, position, kept++);
@@ -154,7 +159,7 @@ kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
     size_t needed = count + extra;
     size_t capacity = *list ? (*list)->capacity : 0;
     bool fits = *list && needed <= capacity;
-    /* Closing a few holes again and again would be quadratic, so a nearly full list grows if it can. */
+    /* Compacting a few holes repeatedly would take quadratic time, so a nearly full list grows if it can. */
     if (!fits || needed > capacity - capacity / 4) {
         size_t doubled = capacity * 2 > FIRST_CAPACITY ? capacity * 2 : FIRST_CAPACITY;
         if (doubled > KIN_MAX_LIST_LENGTH) doubled = KIN_MAX_LIST_LENGTH;
@@ -221,6 +226,7 @@ uint32_t kin_list_position_of(const kin_list *list, uint32_t index) {
 }
 
 void kin_list_push(kin_list *list, kin_entity id) {
+    assert(id != 0 && list->end < list->capacity);
     list->count++;
     place(list, list->end++, id);
 }
@@ -254,8 +260,8 @@ void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
 }
 
 /*
- * Makes the position before a long list's item at `index` a hole, and returns it. It brings a whole gap there, because
- * undoing goes from the back of a list to its front and will want the rest next.
+ * Makes a hole just before a long list's item at `index`, and returns its position. It moves a whole gap there, because
+ * undoing goes from the back of a list to its front and will need the other holes next.
  */
 static uint32_t hole_before(kin_list *list, uint32_t index) {
     uint32_t first = kin_list_position_of(list, index);
@@ -306,8 +312,10 @@ void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap) 
     list->count++;
 }
 
-/* Sends the ids that are not among `ids` to the back, in their order. With no memory to spare, it marks the others. */
-static void send_others_back(kin_list *list, const kin_entity *ids, size_t count) {
+/*
+ * Moves the items that are not in `ids` to the back, in order. It marks the rest by their top bit, to need no memory.
+ */
+static void move_others_to_back(kin_list *list, const kin_entity *ids, size_t count) {
     const kin_entity mark = UINT64_C(1) << 63;
     for (size_t i = 0; i < count; i++) {
         uint32_t position = ids[i] & mark ? KIN_NONE : kin_list_find(list, ids[i]);
@@ -330,7 +338,7 @@ void kin_list_lead_with(kin_list *list, const kin_entity *ids, size_t count) {
     if (!list || count == 0) return;
     kin_list_compact(list);
     if (count <= list->count && memcmp(list->items, ids, count * sizeof *ids) == 0) return;
-    send_others_back(list, ids, count);
+    move_others_to_back(list, ids, count);
     uint32_t front = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t position = kin_list_find(list, ids[i]);

@@ -67,7 +67,9 @@ static void forget_spare(kin_slots *slots, uint32_t number) {
     slots->spare_count = kept;
 }
 
-/* A group that does not have the chunk yet must have room for it. */
+/*
+ * Assigns the chunk to `group`, or to none. If the group is new to the chunk, kin_group_reserve must have been called.
+ */
 static void assign_chunk(kin_world *world, uint32_t number, kin_group *group) {
     kin_slots *slots = &world->slots;
     kin_chunk *chunk = slots->chunks.items[number];
@@ -113,7 +115,7 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
     return KIN_OK;
 }
 
-/* The lowest vacant chunk, with room for it in the group. */
+/* Finds the lowest vacant chunk, appending one if necessary, and reserves room for it in the group. */
 static kin_status find_vacant(kin_world *world, kin_group *group, uint32_t *number) {
     *number = kin_bitset_next(&world->slots.vacant, 0);
     if (*number == KIN_NONE) {
@@ -130,7 +132,7 @@ static uint32_t first_free_index(kin_chunk *chunk) {
     return chunk->first_free_word * 64 + kin_lowest_bit(~chunk->taken[chunk->first_free_word]);
 }
 
-/* How many slots from `index` on are free, up to `wanted`. */
+/* Returns how many adjacent slots from `index` on are free, up to `wanted`. */
 static uint32_t free_run_length(const kin_chunk *chunk, uint32_t index, size_t wanted) {
     uint32_t end = index;
     while (end < KIN_CHUNK_SLOTS && end - index < wanted) {
@@ -141,7 +143,10 @@ static uint32_t free_run_length(const kin_chunk *chunk, uint32_t index, size_t w
     return end - index < wanted ? end - index : (uint32_t)wanted;
 }
 
-/* A cursor may remember a slot's former entity, so from a chunk's first reuse on its births are stamped. */
+/*
+ * Records the epoch of each spawn once the chunk reuses a slot, so that a cursor can tell a slot's new entity from its
+ * former one.
+ */
 static bool stamp_births(kin_world *world, kin_chunk *chunk, const uint32_t *states, uint32_t index, uint32_t count) {
     if (!chunk->births) {
         uint32_t reused = 0;
@@ -209,7 +214,10 @@ void kin_slots_drop_spares(kin_world *world) {
         drop_oldest_spare(world);
 }
 
-/* The chunk keeps its blocks until others are vacated, for a type whose last entity comes and goes. */
+/*
+ * Makes an empty chunk vacant. It keeps its blocks until later chunks are vacated, so that destroying and respawning a
+ * set's last entity allocates nothing.
+ */
 static void vacate(kin_world *world, uint32_t number) {
     kin_slots *slots = &world->slots;
     assign_chunk(world, number, NULL);
@@ -239,7 +247,7 @@ void kin_slot_release(kin_world *world, uint32_t slot, bool issued) {
     if (--chunk->alive_count == 0) vacate(world, kin_slot_chunk(slot));
 }
 
-void kin_chunks_take_back(kin_world *world, uint32_t first) {
+void kin_chunks_truncate(kin_world *world, uint32_t first) {
     kin_slots *slots = &world->slots;
     if (slots->chunks.count == first) return;
     while (slots->chunks.count > first) {
@@ -268,7 +276,7 @@ size_t kin_slots_bytes(const kin_slots *slots) {
 
 void kin_slots_free(kin_world *world) {
     kin_slots *slots = &world->slots;
-    kin_chunks_take_back(world, 0);
+    kin_chunks_truncate(world, 0);
     resize_states(world, 0);
     kin_groups_free(world);
     KIN_RELEASE(world, slots->chunks);

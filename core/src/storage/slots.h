@@ -1,6 +1,6 @@
 /*
- * The id allocator. A group fills its lowest chunk from the lowest slot, so all that decides the next id is each slot's
- * state and origin, and each chunk's group and `unloaded` flag.
+ * The id allocator. A group fills its lowest chunk from the lowest slot, so the next id depends only on each slot's
+ * state and origin, and on each chunk's group and `unloaded` flag.
  */
 #ifndef KIN_STORAGE_SLOTS_H
 #define KIN_STORAGE_SLOTS_H
@@ -8,22 +8,25 @@
 #include "storage/ageing.h"
 #include "storage/groups.h"
 
-/* Makes exactly enough room for the states of `count` chunks in a world that has none, so that a load wastes none. */
+/* Allocates exactly the states of `count` chunks in a world that has none, so that a load wastes no memory. */
 kin_status kin_chunks_reserve(kin_world *world, uint32_t count);
 
 /* Appends a vacant chunk whose slots are all free at version 1. */
 kin_status kin_chunk_append(kin_world *world);
 
-/* After its states or `unloaded` were set directly: works out its masks and counts, and gives it to `group` or none. */
+/*
+ * Recomputes a chunk's masks and counts after its states or `unloaded` were set directly, and assigns the chunk to
+ * `group`, which may be NULL.
+ */
 kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group);
 
 /* Counts the entities in `count` adjacent slots of a common chunk towards `origin`. Returns false without memory. */
 bool kin_chunk_set_origin(kin_world *world, kin_chunk *chunk, uint32_t index, uint32_t count, kin_group *origin);
 
-/* Where new entities go. It lasts until kin_group_for is next called. */
+/* Where new entities go. It is valid until the next call of kin_group_for. */
 typedef struct kin_placement {
     kin_group *own;   /* the group of their set of types */
-    kin_group *group; /* whose chunks they take: `own`, or the common one */
+    kin_group *group; /* the group whose chunks they go to: `own`, or the common group */
 } kin_placement;
 
 /* Chooses the place for `count` new entities with one set of types. */
@@ -32,7 +35,7 @@ static inline kin_status kin_placement_init(kin_world *world, const kin_slots *s
     kin_group *own = slots->groups.recent;
     if (!own || own->signature != signature || own->cluster != cluster) own = kin_group_for(world, cluster, signature);
     if (!own) return KIN_ERR_NOMEM;
-    *placement = (kin_placement){own, own->population + count >= KIN_POPULOUS ? own : own->common};
+    *placement = (kin_placement){own, own->population + count >= KIN_OWN_CHUNKS_POPULATION ? own : own->common};
     return KIN_OK;
 }
 
@@ -40,16 +43,16 @@ static inline kin_status kin_placement_init(kin_world *world, const kin_slots *s
 kin_status kin_slots_take(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
                           uint32_t *count);
 
-/* Frees a live slot that has no types left. Unless its id was `issued`, the version stays. */
+/* Frees a live slot that has no types left. Its version is incremented only if its id was `issued`. */
 void kin_slot_release(kin_world *world, uint32_t slot, bool issued);
 
-/* Takes back the chunks from `first` on, which have never issued an id. */
-void kin_chunks_take_back(kin_world *world, uint32_t first);
+/* Frees the chunks from `first` on, which must never have issued an id. */
+void kin_chunks_truncate(kin_world *world, uint32_t first);
 
-/* Frees what the spare chunks keep. */
+/* Frees the blocks and arrays that the spare chunks keep. */
 void kin_slots_drop_spares(kin_world *world);
 
-/* The counted bytes of the slots, chunks and groups, without the blocks. */
+/* Returns the counted bytes of the slots, chunks and groups, without the blocks. */
 size_t kin_slots_bytes(const kin_slots *slots);
 
 void kin_slots_free(kin_world *world);

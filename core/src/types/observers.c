@@ -1,4 +1,4 @@
-/* Observers, and the `hooked` bits that make an absent hook cost nothing. */
+/* Maintaining a type's observers, and the `hooked` bits that let operations skip types without hooks. */
 #include "kin/unstable/declaring.h"
 #include "types/type_registry.h"
 #include "world/world_state.h"

@@ -194,7 +194,7 @@ kin_status kin_record_copy(kin_world *world, const kin_record_info *info, void *
         if (status == KIN_OK)
             status = kin_value_copy(world, field, value, value, deep);
         else
-            memset(value, 0, field->size); /* still borrowed */
+            memset(value, 0, field->size); /* this value is still borrowed, so it must not be released */
     }
     if (status != KIN_OK) kin_record_release(world, info, to);
     return status;
@@ -253,7 +253,7 @@ static bool is_whole_within(double value, double least, double most) {
     return value >= least && value <= most && (double)(int64_t)value == value;
 }
 
-/* Integers must hold it exactly. Floats round, as in any assignment, but do not overflow. */
+/* An integer type must hold the value exactly. A float type may round it, but must not overflow. */
 static bool number_fits(kin_scalar scalar, double value) {
     switch (scalar) {
     case KIN_F32: return !isfinite(value) || fabs(value) <= FLT_MAX;
@@ -309,7 +309,7 @@ bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field
     return true;
 }
 
-/* Fields mostly keep their order, so the search starts behind the last one found. */
+/* Fields usually keep their order, so the search starts after the field that was found last. */
 static const kin_field_info *find_from(const kin_record_info *info, const char *name, uint32_t *start) {
     for (uint32_t tried = 0, i = *start; tried < info->field_count; tried++, i++) {
         if (i == info->field_count) i = 0;

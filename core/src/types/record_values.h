@@ -11,7 +11,7 @@ static inline bool kin_scalar_is_number(kin_scalar scalar) {
     return scalar < KIN_BOOL;
 }
 
-/* Whether a stored value has memory or an object of its own to release. */
+/* Returns whether a stored value of this scalar owns memory or an object that must be released. */
 static inline bool kin_scalar_is_owned(kin_scalar scalar) {
     return scalar >= KIN_STRING;
 }
@@ -23,27 +23,30 @@ void kin_record_info_free(kin_world *world, kin_record_info *info);
 
 const kin_field_info *kin_record_find(const kin_record_info *info, const char *name);
 
-/* Whether the record has just these fields, in any order. Their names must be distinct. */
+/* Returns whether the record has exactly these fields, in any order. Their names must be distinct. */
 bool kin_record_has_fields(const kin_record_info *info, const kin_field_desc *fields, uint32_t count);
 bool kin_record_owns_values(const kin_record_info *info);
 
-/* Makes `to` an owned copy of the borrowed `from`. On failure `to` owns nothing. */
+/* These make `to` an owned copy of the borrowed `from`. After a failure, `to` owns nothing. */
 kin_status kin_value_copy(kin_world *world, const kin_field_info *field, void *to, const void *from, bool deep);
 kin_status kin_record_copy(kin_world *world, const kin_record_info *info, void *to, const void *from, bool deep);
 
-/* Releases what is owned, and leaves it empty. */
+/* These release the text and objects that a value or record owns, and zero those fields. */
 void kin_value_release(kin_world *world, kin_scalar scalar, void *value);
 void kin_record_release(kin_world *world, const kin_record_info *info, void *record);
 
-/* Whether both are single values, or both are arrays and `to` is not the shorter. */
+/* Returns whether both fields are single values, or both are arrays and `to` is at least as long. */
 static inline bool kin_lengths_convert(const kin_field_info *to, const kin_field_info *from) {
     return (to->length == 0) == (from->length == 0) && to->length >= from->length;
 }
 
-/* Whether a value of `from_field` converts to `to_field`. */
+/* Returns whether a value of `from_field` can be converted to `to_field`. */
 bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from);
 
-/* Converts a value, borrowed, if it fits. An array may grow, and then keeps what it held behind the old numbers. */
+/*
+ * Converts a value, and returns false if it does not fit. Text and objects are borrowed. If `to` is a longer array, its
+ * extra elements are left as they are.
+ */
 bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from);
 
 /*

@@ -29,7 +29,7 @@ kin_status kin_types_init(kin_world *world) {
     return KIN_OK;
 }
 
-/* Types whose names hash alike take the keys that follow. No key is ever erased, so such a run has no gaps. */
+/* Types whose names have the same hash take consecutive keys. No key is ever erased, so there are no gaps. */
 static uint64_t next_key(uint64_t key) {
     return key == UINT64_MAX ? 1 : key + 1;
 }
@@ -45,21 +45,21 @@ kin_typedef *kin_types_search_next(kin_types_search *search) {
     return entry->pointer;
 }
 
-/* With no `name` it does nothing. */
-static bool file_under(kin_world *world, kin_map *map, const char *name, kin_typedef *type) {
+/* Adds the type to `map` under `name`, unless `name` is NULL. Returns false if there is no memory. */
+static bool index_under(kin_world *world, kin_map *map, const char *name, kin_typedef *type) {
     if (!name) return true;
     kin_types_search search = kin_types_search_for(map, name);
-    for (const kin_typedef *filed; (filed = kin_types_search_next(&search)) != NULL;)
-        if (filed == type) return true;
+    for (const kin_typedef *indexed; (indexed = kin_types_search_next(&search)) != NULL;)
+        if (indexed == type) return true;
     kin_map_entry *entry = kin_map_put(world, map, search.key);
     if (entry) entry->pointer = type;
     return entry != NULL;
 }
 
-kin_status kin_types_file(kin_world *world, kin_typedef *type, const kin_schema *schema) {
-    bool filed = file_under(world, &world->types.by_guid, schema->info.guid, type) &&
-                 file_under(world, &world->types.by_inverse, schema->info.rules.inverse, type);
-    return filed ? KIN_OK : KIN_ERR_NOMEM;
+kin_status kin_types_index(kin_world *world, kin_typedef *type, const kin_schema *schema) {
+    bool indexed = index_under(world, &world->types.by_guid, schema->info.guid, type) &&
+                   index_under(world, &world->types.by_inverse, schema->info.rules.inverse, type);
+    return indexed ? KIN_OK : KIN_ERR_NOMEM;
 }
 
 kin_typedef *kin_types_next_waiting(kin_types_search *search, const char *name) {
@@ -90,7 +90,7 @@ kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **
     if (!reserve_store(world) || (is_link && !KIN_RESERVE(world, types->links, 1))) return KIN_ERR_NOMEM;
     kin_typedef *made = kin_alloc_zeroed(world, sizeof *made);
     if (!made) return KIN_ERR_NOMEM;
-    if (!file_under(world, &types->by_name, schema->info.name, made)) {
+    if (!index_under(world, &types->by_name, schema->info.name, made)) {
         kin_free(world, made, sizeof *made);
         return KIN_ERR_NOMEM;
     }

@@ -6,22 +6,22 @@
 
 enum {
     KIN_NOTE_DELETE = 1,
-    KIN_NOTE_LEAVING = 2, /* on_delete runs first; a newer removal that takes the value out clears this flag */
+    KIN_NOTE_BEFORE_REMOVAL = 2, /* on_delete runs before the removal; cleared if a hook removes the value first */
     KIN_NOTE_QUIET = 4,
     KIN_NOTE_SWAPPED = 8,
-    KIN_NOTE_TOGGLED = 16,   /* the holder gained or lost the type itself */
-    KIN_NOTE_SILENT = 32,    /* only for undoing */
-    KIN_NOTE_STORED = 64,    /* a link has changed, and kin_side_undo can change it back */
-    KIN_NOTE_UNSETTLED = 128 /* memory is being kept for that */
+    KIN_NOTE_TOGGLED = 16,      /* the holder gained or lost the type itself */
+    KIN_NOTE_SILENT = 32,       /* no hook runs; the note exists only for undoing */
+    KIN_NOTE_STORED = 64,       /* a link has changed, and kin_side_undo can change it back */
+    KIN_NOTE_HOLDS_MEMORY = 128 /* memory is kept for undoing, and is freed when the note is dropped */
 };
 
 typedef struct kin_note {
     kin_typedef *type;
     kin_entity holder;
     kin_entity target;  /* 0 if the note is about the type as a whole */
-    uint32_t index;     /* in the list that it left */
+    uint32_t index;     /* the index that a removed target had in its list */
     uint32_t older;     /* the next note in its hash bucket */
-    uint32_t next_hook; /* 0 is the type's own, the rest are observers */
+    uint32_t next_hook; /* 0 is the type's own hook, and higher numbers are observers */
     uint32_t hook_count;
     uint8_t flags;
     uint8_t reason;
@@ -58,12 +58,12 @@ typedef struct kin_edit {
 
 typedef KIN_ARRAY(kin_edit) kin_edits;
 
-/* Entities that are dying, in the order in which they will die. */
-typedef struct kin_doomed {
+/* The entities that are dying. `queue` has them in the order in which they will be freed. */
+typedef struct kin_dying_entities {
     kin_entity_array queue;
     kin_entity_array stack; /* working space of kin_doom */
-    kin_map swept;          /* the dying entities whose links kin_deep_destroy has followed, with the type */
+    kin_map followed_links; /* the pairs of a dying entity and a link type that kin_deep_destroy has followed */
     bool closing;
-} kin_doomed;
+} kin_dying_entities;
 
 #endif

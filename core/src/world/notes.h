@@ -4,8 +4,10 @@
 
 #include "world/world_state.h"
 
-/* Whether adding or removing a value of this very type calls anything. */
-static inline bool kin_is_heard(const kin_typedef *type, bool removing) {
+#include <assert.h>
+
+/* Returns whether this type, ignoring its inverse, has a hook or an observer to call for adding or removing a value. */
+static inline bool kin_has_hooks(const kin_typedef *type, bool removing) {
     if (!(type->store.hooked & (removing ? KIN_HOOKED_DELETE : KIN_HOOKED_ADD))) return false;
     return type->observers.count > 0 || (removing ? type->schema->hooks.on_delete : type->schema->hooks.on_add);
 }
@@ -14,16 +16,17 @@ static inline bool kin_journal_reserve(kin_world *world, size_t extra) {
     return KIN_SCRATCH_RESERVE(world, world->journal.notes, extra);
 }
 
-/* There must be room. The note moves when the journal grows. */
+/* Appends a note, for which the caller has reserved room. The returned pointer is valid until the journal grows. */
 static inline kin_note *kin_journal_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
                                         unsigned flags, kin_reason reason) {
+    assert(world->journal.notes.count < world->journal.notes.capacity);
     kin_note *note = &world->journal.notes.items[world->journal.notes.count++];
-    bool heard = !(flags & KIN_NOTE_SILENT) && kin_is_heard(type, flags & KIN_NOTE_DELETE);
+    bool has_hooks = !(flags & KIN_NOTE_SILENT) && kin_has_hooks(type, flags & KIN_NOTE_DELETE);
     *note = (kin_note){.type = type,
                        .holder = holder,
                        .target = target,
                        .next_hook = flags & KIN_NOTE_QUIET ? 1 : 0,
-                       .hook_count = heard ? 1 + (uint32_t)type->observers.count : 0,
+                       .hook_count = has_hooks ? 1 + (uint32_t)type->observers.count : 0,
                        .flags = (uint8_t)flags,
                        .reason = (uint8_t)reason};
     return note;

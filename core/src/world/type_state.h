@@ -12,10 +12,10 @@ typedef struct kin_schema {
     kin_type_info info;
     kin_hooks hooks;
     kin_migrate migrate;
-    uint64_t identity; /* a hash of the guid or name; sets of types are placed by it */
+    uint64_t identity; /* a hash of the guid or name; a set of types is identified by the sum of these */
     size_t block_size;
     uint32_t *columns; /* by field: the offset of its column in a block */
-    bool owns_memory;  /* as `owns_values`, or its cells point to lists or buffers */
+    bool owns_memory;  /* `owns_values` is set, or its cells point to lists or buffers */
     bool is_plain;     /* it holds no links and owns no memory */
     bool owns_values;  /* some field is a string or an object */
     bool keeps_lost_values;
@@ -24,7 +24,7 @@ typedef struct kin_schema {
 
 typedef struct kin_observer_entry {
     kin_observer id;
-    kin_hook on_add; /* all are NULL once it is taken off, until no hook is running */
+    kin_hook on_add; /* all members are zero from the observer's removal until the operation ends */
     kin_hook on_delete;
     kin_hook on_load;
     kin_hook on_unload;
@@ -38,14 +38,14 @@ typedef struct kin_rules {
     bool acyclic; /* declared on either side */
     bool owns;
     bool ordered;
-    bool waiting; /* for an inverse that is not declared yet */
+    bool waiting; /* its inverse is not declared yet */
 } kin_rules;
 
 typedef struct kin_typedef {
-    kin_store store; /* first, so that layout.stores leads here */
+    kin_store store; /* first, so that a pointer in layout.stores also points to the kin_typedef */
     kin_type id;
-    bool withdrawn; /* first declared in a batch that was undone */
-    bool indexed;   /* `sources` is being kept */
+    bool withdrawn; /* first declared in a transaction that was undone */
+    bool indexed;   /* `sources` is maintained */
     bool hinted;    /* it has had a block in a chunk with hints */
     kin_schema *schema;
     kin_rules rules;
@@ -56,10 +56,10 @@ typedef struct kin_typedef {
     KIN_ARRAY(char *) field_names;
 } kin_typedef;
 
-/* Sorted by id. */
+/* An array of types, sorted by id. */
 typedef KIN_ARRAY(kin_typedef *) kin_type_array;
 
-/* What a batch of declarations replaced, so that it can be undone. */
+/* What one declaration of a transaction replaced, which is kept so that it can be undone. */
 typedef struct kin_replaced {
     kin_typedef *type;
     kin_schema *schema; /* NULL if the type was new */
@@ -70,14 +70,14 @@ typedef struct kin_replaced {
 typedef struct kin_types {
     size_t store_capacity;
     size_t column_capacity;
-    kin_map by_name; /* these three are for kin_types_search */
+    kin_map by_name; /* these three maps are read with kin_types_search */
     kin_map by_guid;
     kin_map by_inverse;
     kin_type_array links;    /* every link type */
-    kin_type_array watchers; /* those with a target rule and no inverse */
+    kin_type_array watchers; /* the link types that have a target rule and no inverse */
     KIN_ARRAY(kin_replaced) replaced;
-    void (*settled)(void *context);
-    void *settled_context;
+    void (*on_commit)(void *context);
+    void *on_commit_context;
     uint64_t last_observer;
     uint32_t hooked_counts[2]; /* how many types have KIN_HOOKED_ADD, and KIN_HOOKED_DELETE */
     bool declaring;

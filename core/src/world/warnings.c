@@ -1,4 +1,4 @@
-/* Giving each warning once, and holding back those of a batch of declarations until it has succeeded. */
+/* Giving each warning once, and holding back those of a transaction of declarations until it commits. */
 #include "kin/unstable/give_warning.h"
 #include "world/world_state.h"
 
@@ -74,10 +74,10 @@ void kin_warn(kin_world *world, const char *place, const char *text) {
         tell_listener(world, &made);
 }
 
-void kin_warnings_end_batch(kin_world *world, bool undone) {
+void kin_warnings_end_transaction(kin_world *world, bool undone) {
     warnings *self = warnings_of(world);
     if (!self || self->held.count == 0) return;
-    /* The listener may declare a type, which is a batch of its own. */
+    /* The listener may declare a type, which starts another transaction, so the held warnings are moved out first. */
     warnings ended = {.held = self->held};
     self->held = (warnings){0}.held;
     for (size_t i = 0; i < ended.held.count; i++) {

@@ -6,7 +6,7 @@
 #include "world/change_state.h"
 #include "world/slot_state.h"
 
-/* What is built on top of storage keeps its state in a part, made on first use. They are freed in this order. */
+/* Each subsystem above storage keeps its state in a part, which is made on first use. Parts are freed in this order. */
 typedef enum kin_part_id {
     KIN_PART_JOBS,
     KIN_PART_SYSTEMS,
@@ -34,22 +34,22 @@ struct kin_world {
     kin_memory memory;
     uint64_t own_epoch;
     uint32_t operation_depth;
-    bool hook_failed; /* in the innermost operation */
+    bool hook_failed; /* a hook failed in the innermost operation */
     kin_slots slots;
     kin_journal journal;
     kin_edits edits;
-    kin_doomed doomed;
+    kin_dying_entities dying;
     kin_types types;
     kin_object_ops objects;
-    bool (*owns_object)(void *context, kin_object object); /* of kin_world_set_object_owner, or NULL */
+    bool (*owns_object)(void *context, kin_object object); /* set by kin_world_set_object_owner, or NULL */
     uint32_t threads;                                      /* as asked for; 0 for the number of cores */
-    /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all, and clears that bit. */
+    /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all jobs, and clears that bit. */
     void (*await)(kin_world *world, kin_type type, kin_access access);
-    size_t pending_jobs; /* scheduled, and not yet delivered */
+    size_t pending_jobs; /* how many jobs are scheduled and not yet delivered */
     kin_part parts[KIN_PART_COUNT];
     kin_status error_status;
     char error[KIN_ERROR_SIZE];
-    uint32_t hook_error_depth; /* of the operation whose first failure is in `hook_error`; 0 for none */
+    uint32_t hook_error_depth; /* the depth of the operation whose first failure is in `hook_error`; 0 for none */
     char hook_error[KIN_ERROR_SIZE];
 };
 
@@ -61,26 +61,26 @@ _Static_assert(offsetof(kin_world, memory) == sizeof(kin_layout), "base/memory.c
 #define KIN_PRINTF(format_index)
 #endif
 
-/* Keeps a message for kin_world_error, and returns `status`. Main thread only. */
+/* Stores a message for kin_world_error, and returns `status`. Only the world's own thread may call it. */
 kin_status kin_fail(kin_world *world, kin_status status, const char *format, ...) KIN_PRINTF(3);
 
 /*
- * kin_fail for a status whose own text says enough. Returning it bare would leave the message of an earlier failure
- * with that status standing.
+ * Returns `status` with its default text as the message. Returning the status directly would leave in place the message
+ * of an earlier failure with the same status.
  */
 static inline kin_status kin_refuse(kin_world *world, kin_status status) {
     if (world->error_status == status) world->error_status = KIN_OK;
     return status;
 }
 
-/* NULL unless it is a declared type. */
+/* Returns the type with this id, or NULL if it is not declared. */
 static inline kin_typedef *kin_typedef_of(const kin_world *world, kin_type type) {
     if (type == 0 || type > world->layout.type_count) return NULL;
     kin_typedef *found = (kin_typedef *)world->layout.stores[type];
     return found->withdrawn ? NULL : found;
 }
 
-/* Any number will do: one that is no field gives a column that is gone. */
+/* Returns a field's column. A number that is not a field gives a column that is KIN_COLUMN_GONE. */
 static inline const kin_column *kin_field_column(const kin_world *world, kin_field field) {
     return &world->layout.columns[field <= world->layout.column_count ? field : 0];
 }
@@ -89,7 +89,7 @@ static inline kin_chunk *kin_chunk_of(const kin_world *world, uint32_t slot) {
     return world->slots.chunks.items[kin_slot_chunk(slot)];
 }
 
-/* kin_entity_status, inline. */
+/* The inline form of kin_entity_status. */
 static inline kin_status kin_status_of(const kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     if (slot >= world->layout.slot_count) return KIN_ERR_DEAD;
@@ -99,31 +99,34 @@ static inline kin_status kin_status_of(const kin_world *world, kin_entity entity
     return (flags & ~(uint64_t)KIN_STATE_DYING) == KIN_STATE_UNLOADED ? KIN_ERR_NOT_LOADED : KIN_ERR_DEAD;
 }
 
-/* KIN_OK for a dying entity too. */
+/* Returns KIN_OK if the entity is alive or dying, and otherwise its status. */
 static inline kin_status kin_check_alive(const kin_world *world, kin_entity entity) {
     kin_status status = kin_status_of(world, entity);
     return status == KIN_ERR_DYING ? KIN_OK : status;
 }
 
-/* Before events or saved resources change: a save, a load or a migration may be reading them, and calling the host. */
+/*
+ * Checks that events and saved resources may change. They may not while a save, a load or a migration is calling the
+ * host, since it may be reading them.
+ */
 static inline kin_status kin_check_not_migrating(kin_world *world) {
     if (!world->types.migrating) return KIN_OK;
     return kin_fail(world, KIN_ERR_BUSY, "not allowed inside migrate, encode or decode, or during a save or load");
 }
 
-/* Before a cell is written in place. */
+/* Checks that the type's cells may be written in place, and waits for the jobs that use them. */
 static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
     if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     if (world->layout.guard) kin_await(world, type, KIN_WRITE);
     return KIN_OK;
 }
 
-/* Whether structure may change now; it waits for jobs. */
+/* Checks that a structural change is allowed, and waits for all jobs. */
 static inline kin_status kin_begin_change(kin_world *world) {
     return world->layout.frozen ? KIN_ERR_FROZEN : kin_begin_write(world, 0);
 }
 
-/* KIN_EXISTS and KIN_MISSING are no failures. */
+/* Returns whether the status is a failure, which KIN_EXISTS and KIN_MISSING are not. */
 static inline bool kin_is_error(kin_status status) {
     return status > KIN_MISSING;
 }

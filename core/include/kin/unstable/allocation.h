@@ -4,7 +4,9 @@
 
 #include "kin/world.h"
 
-/* Memory from the world's allocator, counted against its limit. Safe on worker threads. `new_size` 0 frees. */
+/*
+ * Allocates or resizes memory that counts against the world's limit. A `new_size` of 0 frees. Safe on worker threads.
+ */
 void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
 
 #endif

@@ -5,7 +5,7 @@
 #include "kin/query.h"
 #include "kin/unstable/ids.h"
 
-/* kin_await for each of the query's terms. */
+/* Calls kin_await for each of the query's terms. */
 void kin_query_await(const kin_query *query);
 
 /* The matches in one chunk. */
@@ -26,17 +26,23 @@ typedef struct kin_cursor {
     uint64_t epoch;
     uint32_t era;
     uint32_t span_count;
-    uint32_t span;  /* where kin_cursor_next goes on; callers may set both */
+    uint32_t span;  /* the span at which kin_cursor_next continues; callers may set this and `index` */
     uint32_t index; /* within that span, up to KIN_CHUNK_SLOTS */
 } kin_cursor;
 
-/* Returns its number of spans. If they do not fit, the cursor is empty, and the result is a capacity that will do. */
+/*
+ * Collects the query's matches in `spans`, and returns the number of spans. If they do not fit, the cursor is empty and
+ * the result is a sufficient capacity.
+ */
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 
-/* The next entity that still matches, or 0. */
+/* Returns the next entity that still matches, or 0 at the end. */
 kin_entity kin_cursor_next(kin_cursor *cursor);
 
-/* The next run of a span from `*index` on, which it advances; false at the end. The world must not have changed. */
+/*
+ * Finds the span's next run from `*index` on, and advances `*index`. Returns false at the end. The world must not have
+ * changed since the span was made.
+ */
 bool kin_span_next_run(const kin_query *query, const kin_span *span, uint32_t *index, kin_run *run);
 
 #endif

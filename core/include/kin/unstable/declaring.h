@@ -4,10 +4,13 @@
 
 #include "kin/type.h"
 
-/* The next commit calls `settled` once it cannot fail, before any hook. An abort or a failed commit forgets it. */
-void kin_declare_on_settled(kin_world *world, void (*settled)(void *context), void *context);
+/*
+ * Makes the next commit call `on_commit` once it cannot fail, before any hook. An abort or a failed commit cancels
+ * this.
+ */
+void kin_declare_on_settled(kin_world *world, void (*on_commit)(void *context), void *context);
 
-/* Takes away a type's own hooks, and keeps the rest of its declaration. */
+/* Removes the hooks of a type that a script declared, and keeps the rest of its declaration. */
 void kin_type_drop_hooks(kin_world *world, kin_type type);
 
 #endif

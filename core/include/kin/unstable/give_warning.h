@@ -4,20 +4,20 @@
 
 #include "kin/warnings.h"
 
-/* Whether the world has a listener. Test this before any work that only a warning needs. */
+/* Returns whether the world has a warning listener. Test this before any work that only a warning needs. */
 bool kin_warnings_wanted(const kin_world *world);
 
-/* Whether kin_warn would pass this text on: the world has a listener, which has not been given it. */
+/* Returns whether kin_warn would give this warning: the world has a listener, which has not received this text yet. */
 bool kin_warning_is_new(const kin_world *world, const char *text);
 
 /*
  * Gives a warning, unless the world has given one with the same text. `place`, such as "game.lua:3", goes before the
- * text and may be NULL. Outside a batch of declarations the listener runs at once, so call this where a hook could run.
- * If there is no memory, the warning is left out.
+ * text and may be NULL. Outside a transaction of declarations the listener runs at once, so call this only where a hook
+ * could run. If there is no memory, the warning is left out.
  */
 void kin_warn(kin_world *world, const char *place, const char *text);
 
-/* Ends a batch of declarations: gives the warnings that have waited for it, or forgets them if it was undone. */
-void kin_warnings_end_batch(kin_world *world, bool undone);
+/* Gives the warnings that were held back during a transaction of declarations, or discards them if it was undone. */
+void kin_warnings_end_transaction(kin_world *world, bool undone);
 
 #endif

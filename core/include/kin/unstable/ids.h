@@ -20,8 +20,9 @@ enum {
 #define KIN_ENTITY_LIMIT (UINT64_C(1) << (KIN_SLOT_BITS + KIN_VERSION_BITS))
 
 /*
- * A slot's state is its version above these flags. Versions start at 1. A free slot holds the version that it will
- * issue next; a retired one holds KIN_LAST_VERSION + 1. An unloaded slot that is also dying lost its owner meanwhile.
+ * A slot's state is its version, shifted above these flags. Versions start at 1. A free slot holds the version that it
+ * will issue next, and a retired slot holds KIN_LAST_VERSION + 1. A slot is both unloaded and dying if its entity's
+ * owner was destroyed while it was unloaded.
  */
 enum {
     KIN_STATE_DYING = 1,

@@ -5,7 +5,7 @@
 #include "kin/snapshot.h"
 #include "kin/unstable/ids.h"
 
-/* How far a table may lie from the object that holds it, by the shortest way. */
+/* The greatest depth of a table, measured along the shortest path from the object that holds it. */
 #define KIN_MAX_TABLE_DEPTH 1000
 
 typedef enum kin_datum_kind {
@@ -19,10 +19,13 @@ typedef enum kin_datum_kind {
     KIN_DATUM_REFERENCE /* to an instance whose encoding is elsewhere */
 } kin_datum_kind;
 
-/* What an object is saved as. An instance is an object that a codec makes, once, however many places hold it. */
+/*
+ * A datum is the saved form of an object. An instance is an object that a codec decodes only once, however many places
+ * hold it.
+ */
 typedef struct kin_datum {
     kin_datum_kind kind;
-    uint32_t instance; /* the one that this encodes or refers to, counting from 1; or 0 */
+    uint32_t instance; /* the instance that this encodes or refers to, counting from 1; 0 for none */
     union {
         int64_t integer;
         double number;
@@ -31,10 +34,10 @@ typedef struct kin_datum {
     };
 } kin_datum;
 
-/* The order of a table's keys: by kind, then by value. */
+/* Compares two keys of a table, by kind and then by value. */
 int kin_datum_compare(const kin_datum *a, const kin_datum *b);
 
-/* Reads a datum of an image, and moves past it. */
+/* Reads the datum at `*at` in an image, and advances `*at` past it. */
 kin_datum kin_datum_read(const uint8_t **at);
 
 typedef struct kin_image_table {
@@ -45,7 +48,7 @@ typedef struct kin_image_table {
 } kin_image_table;
 
 typedef struct kin_image_instance {
-    kin_datum encoding; /* the first in the file */
+    kin_datum encoding; /* its first encoding in the file */
     bool shared;        /* more than one datum names it */
 } kin_image_instance;
 
@@ -61,13 +64,13 @@ typedef struct kin_image_chunk {
     kin_scope unloaded_by; /* as in kin_chunk */
 } kin_image_chunk;
 
-/* One type's share of one chunk. */
+/* One type's data in one chunk. */
 typedef struct kin_image_block {
     uint64_t mask[KIN_CHUNK_WORDS];
     const kin_image_chunk *chunk;
     const uint8_t *lengths; /* of each holder's list or buffer; NULL for the other kinds */
     const uint8_t *data;
-    size_t rows; /* records or targets, of all holders */
+    size_t rows; /* the total number of records or targets */
     uint32_t count;
 } kin_image_block;
 
@@ -82,7 +85,7 @@ typedef struct kin_image_type {
     uint32_t block_count;
     size_t population;
     size_t rows;
-    size_t size; /* in the file */
+    size_t size; /* in bytes, in the file */
 } kin_image_type;
 
 /* State that is not on an entity: a named list of records. */
@@ -119,24 +122,30 @@ typedef struct kin_image {
     uint32_t table_count;
 } kin_image;
 
-/* The image borrows the bytes. The world lends memory and keeps the message. Close it even after a failure. */
+/*
+ * Checks a snapshot and indexes it in `image`, which borrows the bytes. The world supplies the memory and stores any
+ * error message. Close the image even after a failure.
+ */
 kin_status kin_image_open(kin_world *world, const void *bytes, size_t size, kin_image *image);
 void kin_image_close(kin_world *world, kin_image *image);
 
-/* NULL if the image lacks it. */
+/* Returns the chunk with this number, or NULL if the image lacks it. */
 const kin_image_chunk *kin_image_find_chunk(const kin_image *image, uint32_t number);
 
-/* The chunk's slots, as kin_layout.states has them. */
+/* Fills `states` with the states of the chunk's slots, in the form of kin_layout.states. */
 void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SLOTS]);
 
 static inline kin_entity kin_image_entity(const kin_image_chunk *chunk, const uint32_t *states, uint32_t index) {
     return (kin_entity)(states[index] >> KIN_STATE_SHIFT) << KIN_SLOT_BITS | chunk->number << KIN_CHUNK_BITS | index;
 }
 
-/* Tells whether the id was dead when the image was saved. A part in format 1 knows that only of its own chunks. */
+/*
+ * Returns whether the id was dead when the image was saved. In format 1, an image of a cluster or chunk knows this only
+ * for ids in its own chunks.
+ */
 bool kin_image_was_dead(const kin_image *image, kin_entity id);
 
-/* How many rows belong to the block's n-th holder. */
+/* Returns how many rows belong to the block's holder number `holder`. */
 uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder);
 
 /* Reads the columns of a block or an entry record by record. */
@@ -145,20 +154,22 @@ typedef struct kin_image_rows {
     const uint8_t **columns;
 } kin_image_rows;
 
-/* `columns` is room for a pointer to each field. */
+/* Starts reading `count` rows from `data`. `columns` must have room for one pointer for each field. */
 kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count,
                                    const uint8_t **columns);
 
-/* Text points into the image, and an `any` field is for kin_image_rows_datum. False if a value is not one of its
- * scalar. */
+/* Reads the next row into `record`. Text points into the image. Returns false if a value is invalid for its scalar. */
 bool kin_image_rows_next(const kin_image_rows *rows, void *record);
+
+/* Returns the datum in an `any` field of a record that kin_image_rows_next has read. */
 kin_datum kin_image_rows_datum(const void *cell);
 
-/* No record of an image is larger. */
+/* The largest size of a record in an image. */
 #define KIN_MAX_ROW_SIZE (KIN_MAX_RECORD_SIZE + 8 * KIN_MAX_FIELDS)
 
-/* Writes the size and checksum into a snapshot's header. `size` is at least KIN_SNAPSHOT_HEADER_SIZE. */
 #define KIN_SNAPSHOT_HEADER_SIZE 32
+
+/* Writes the size and checksum into a snapshot's header. `size` is at least KIN_SNAPSHOT_HEADER_SIZE. */
 void kin_snapshot_finish_header(uint8_t *bytes, size_t size);
 
 #endif

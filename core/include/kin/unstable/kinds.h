@@ -15,7 +15,7 @@ typedef enum kin_trait {
     KIN_HAS_LIST = 8     /* an entity has any number of records or targets, behind a pointer */
 } kin_trait;
 
-/* Tells whether the kind has any of the traits. A number that is no kind has none. */
+/* Returns whether the kind has any of the traits. An invalid kind has none. */
 static inline bool kin_kind_has(uint32_t kind, unsigned traits) {
     static const uint8_t table[KIN_KIND_COUNT] = {
         [KIN_COMPONENT] = KIN_HAS_FIELDS | KIN_HAS_RECORDS,

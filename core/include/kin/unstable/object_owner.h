@@ -5,8 +5,9 @@
 #include "kin/world.h"
 
 /*
- * Sets the object ops for good. `owns` gets their context, and tells the binding's handles from all others, for which
- * `copy` must fail. Storing another handle is then KIN_ERR_ARGUMENT, and no kin_object_codec is ever called.
+ * Sets the object ops permanently. `owns` receives their context, and returns whether a handle is the binding's. `copy`
+ * must fail for any other handle, and storing one then returns KIN_ERR_ARGUMENT. No kin_object_codec is called in such
+ * a world.
  */
 void kin_world_set_object_owner(kin_world *world, const kin_object_ops *ops,
                                 bool (*owns)(void *context, kin_object object));

@@ -11,12 +11,12 @@ enum {
     KIN_MAY_READ_OTHERS = 1 << 2 * KIN_READ,
     KIN_MAY_READ_CURRENT = 2 << 2 * KIN_READ,
     KIN_MAY_ASK = 3 << 2 * KIN_NO_ACCESS,
-    KIN_MAY_RESIZE = 64 /* what it may write includes strings and the lengths of buffers */
+    KIN_MAY_RESIZE = 64 /* the write bits also cover strings and the lengths of buffers */
 };
 
 /*
- * Sets `permits[type]` for each type that the job has declared. A bit promises that every field but an `any` one can be
- * used so. Where it is clear, kin_task_check and kin_task_write decide, and give the reason for a refusal.
+ * Sets `permits[type]` for each type that the job has declared. A set bit allows that access to every field except
+ * `any` fields. Where a bit is clear, kin_task_check and kin_task_write decide, and give the reason for a refusal.
  */
 void kin_task_list_permits(const kin_task *task, uint8_t *permits);
 

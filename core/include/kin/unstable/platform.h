@@ -8,7 +8,7 @@
 
 /* Each constructor returns NULL when the system refuses, and each `free` accepts NULL. */
 
-/* Not recursive. */
+/* A mutex, which is not recursive. */
 typedef struct kin_mutex kin_mutex;
 kin_mutex *kin_mutex_new(void);
 void kin_mutex_free(kin_mutex *mutex);
@@ -27,32 +27,32 @@ void kin_condition_broadcast(kin_condition *condition);
 /* Lua's limit on nested C calls assumes a main thread's stack; some systems give other threads far less. */
 #define KIN_THREAD_STACK_SIZE ((size_t)8 << 20)
 
-/* A new thread leaves signals to the host's threads. Joining it frees it. */
+/* A thread. It starts with most signals blocked, so that the host's threads receive them. Joining it frees it. */
 typedef struct kin_thread kin_thread;
 kin_thread *kin_thread_start(void (*run)(void *context), void *context);
 void kin_thread_join(kin_thread *thread);
 void kin_thread_yield(void);
 
-/* Names the calling thread, whoever started it. */
+/* Returns an id of the calling thread, even if kin did not start it. */
 uint64_t kin_thread_current(void);
 
 /*
- * Stops another thread wherever it is, calls `run`, and lets the thread go on. `run` may do only what a signal handler
- * may. The thread must not end meanwhile. On POSIX this takes over SIGURG for the length of the call, and gives up on a
- * thread that blocks that signal. Returns whether `run` was called.
+ * Suspends another thread, calls `run`, and resumes the thread. `run` may do only what a signal handler may. The thread
+ * must not end meanwhile. On POSIX this takes over SIGURG during the call, and times out if the thread blocks that
+ * signal. Returns whether `run` was called.
  */
 bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context);
 
-/* The cores that this process may run on; at least 1. */
+/* Returns the number of cores that this process may run on, which is at least 1. */
 uint32_t kin_core_count(void);
 
-/* Seconds since some fixed moment. It never goes back. */
+/* Returns the seconds on a monotonic clock. */
 double kin_clock_seconds(void);
 
-/* Returns early if a signal handler runs. */
+/* Sleeps for this long, or until a signal handler runs. */
 void kin_sleep(double seconds);
 
-/* Paths are UTF-8. A call that fails returns false and, unless `error` is NULL, says what and why there. */
+/* Paths are UTF-8. A file call that fails returns false, and writes a message into `error` unless that is NULL. */
 typedef struct kin_file_error {
     char message[512];
 } kin_file_error;
@@ -66,14 +66,16 @@ typedef struct kin_file_contents {
 bool kin_file_read(const char *path, kin_file_contents *contents, kin_file_error *error);
 void kin_file_contents_free(kin_file_contents *contents);
 
-/* Makes `path` hold the bytes. After a failure, a crash or a power cut it holds either these or what it held before.
- * Symbolic links are followed, a read-only file is refused, and an existing file keeps its permissions. */
+/*
+ * Replaces the file's contents atomically: after a failure, a crash or a power cut it holds either the new bytes or the
+ * old. Symbolic links are followed, a read-only file is refused, and an existing file keeps its permissions.
+ */
 bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error);
 
-/* Checks that kin_file_replace could start on `path` now, and leaves no trace. */
+/* Checks that kin_file_replace could start on `path` now. It leaves no file behind. */
 bool kin_file_check_writable(const char *path, kin_file_error *error);
 
-/* Changes when the file does, unless two writes fall within one tick of the file system's clock. */
+/* A stamp changes when its file does, unless two writes fall within one tick of the file system's clock. */
 typedef struct kin_file_stamp {
     uint64_t size;
     uint64_t inode;
@@ -81,7 +83,7 @@ typedef struct kin_file_stamp {
     int64_t changed_ns;
 } kin_file_stamp;
 
-/* Zeroes the stamp and returns false if the file cannot be reached. */
+/* Reads a file's stamp. If the file cannot be reached, it zeroes the stamp and returns false. */
 bool kin_file_stamp_read(const char *path, kin_file_stamp *stamp);
 
 #endif

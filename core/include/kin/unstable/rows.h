@@ -1,6 +1,6 @@
 /*
  * The rows of one walk over a query, with their arguments resolved. Whatever runs a function for a query's matches
- * takes them from here, and so needs to know no term. Not installed, and free to change.
+ * takes them from here, without knowing any term. Not installed, and free to change.
  *
  * An argument is a value that the query passes after the entity. Its holder is the entity that has the value: the
  * row's own, or another that the core has found. A batch is some rows of one chunk. It comes as a mask or as a list,
@@ -12,13 +12,13 @@
 #include "kin/unstable/cursor.h"
 #include "kin/unstable/world_layout.h"
 
-/* Whether the term is an argument of its query. The term's `access` says how the argument may be used. */
+/* Returns whether the term is an argument of its query. The term's `access` says how the argument may be used. */
 static inline bool kin_term_is_argument(const kin_term *term) {
     return term->access != KIN_NO_ACCESS &&
            (term->op == KIN_TERM_HAS || term->op == KIN_TERM_OPTIONAL || term->op == KIN_TERM_VIA);
 }
 
-/* Whether an argument's holder may be another entity than the row's. */
+/* Returns whether an argument's holder may differ from the row's entity. */
 static inline bool kin_term_has_holder(const kin_term *term) {
     return term->op == KIN_TERM_VIA;
 }
@@ -41,7 +41,7 @@ typedef struct kin_kept_spans {
 uint32_t kin_cursor_reopen(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
                            kin_kept_spans *kept);
 
-/* It lives in the caller's memory, where it must stay. It holds no lock, so it can be dropped at any point. */
+/* The state of a walk. It lives in the caller's memory and must not move. It holds no lock, so it needs no cleanup. */
 typedef struct kin_rows {
     /* How many more rows may be taken. It starts as SIZE_MAX, and the caller may set it at any time. */
     size_t budget;
@@ -58,7 +58,7 @@ typedef struct kin_rows {
     uint64_t stamp;
     uint32_t chunk;
 
-    /* The rest is the core's own, but for the cursor's `query`, `count` and `era`. */
+    /* The members below are private to the core, except for the cursor's `query`, `count` and `era`. */
     uint32_t word_slot;
     uint64_t bits; /* the next rows from `word_slot` on, which are known to match while the stamp holds */
     kin_cursor cursor;
@@ -102,10 +102,10 @@ static inline kin_entity kin_rows_holder(const kin_rows *rows, uint32_t argument
     return rows->blocks[argument] && kin_bit(rows->blocks[argument]->mask, index) ? entity : 0;
 }
 
-/* The same, but the world may have changed since the batch was handed out. */
+/* Does what kin_rows_holder does, but also works if the world has changed since the batch was returned. */
 kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_entity entity);
 
-/* ---- Many rows at a time. Looking at a batch does not take its rows: say afterwards how many have been run. ---- */
+/* ---- Many rows at a time. Peek at a batch, run some of its rows, and then take the rows that were run. ---- */
 
 /* The rows are the `count` bits of the span's mask whose index is at least `from` and below `to`. */
 typedef struct kin_batch {
@@ -114,19 +114,19 @@ typedef struct kin_batch {
     kin_span rechecked; /* what `span` points to once the world has changed */
 } kin_batch;
 
-/* Looks at the next batch, of at most `limit` rows. Returns false at the end, or if the budget is spent. */
+/* Fills `batch` with at most `limit` rows, without taking them. Returns false at the end, or if the budget is spent. */
 bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch);
 
-/* Takes the rows of that batch whose index is below `index`, and returns how many those are. */
+/* Takes the batch's rows whose index is below `index`, and returns their number. */
 uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t index);
 
 /* Lists the entities of the next batch in order, as doubles, which hold ids exactly. Returns how many there are. */
 uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities);
 
-/* Takes the first `count` rows of that list. */
+/* Takes the first `count` rows of the list that kin_rows_peek_list made. */
 void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count);
 
-/* Takes the next run of rows, whatever the budget. The world's structure must be as it was at the start. */
+/* Takes the next run of rows, ignoring the budget. The world's structure must not have changed since the start. */
 bool kin_rows_next_run(kin_rows *rows, kin_run *run);
 
 #endif

@@ -7,8 +7,8 @@
 #include "kin/unstable/ids.h"
 
 /*
- * One type's share of one chunk. KIN_BLOCK_HEADER bytes from its start lies a column of KIN_CHUNK_SLOTS cells for each
- * field. A single link has one column of kin_entity; lists and buffers have one of pointers. The cell of a slot whose
+ * One type's data in one chunk. The columns start at offset KIN_BLOCK_HEADER, one of KIN_CHUNK_SLOTS cells for each
+ * field. A single link has one column of kin_entity, and a list or buffer has one of pointers. The cell of a slot whose
  * bit is clear is initialised but means nothing.
  */
 typedef struct kin_block {
@@ -49,7 +49,7 @@ typedef struct kin_store {
     uint32_t population;
     uint32_t kind;
     uint32_t revision; /* changes whenever the type is declared again, or that is undone */
-    uint32_t hooked;   /* KIN_HOOKED_*: what adding or removing this type may call, on either side of an inverse */
+    uint32_t hooked;   /* KIN_HOOKED_*: the hooks that the type or its inverse has, counting observers */
 } kin_store;
 
 /* What a kin_field stands for. Only `column`, `index` and `live` ever change. */
@@ -61,7 +61,7 @@ typedef struct kin_column {
     uint32_t length;
     uint16_t index; /* among the type's fields */
     uint8_t scalar;
-    uint8_t live; /* 1 for a component's or object's field, 2 for a buffer's, 0 once it is gone */
+    uint8_t live; /* KIN_COLUMN_*: 1 for a component's or object's field, 2 for a buffer's, 0 if no longer declared */
 } kin_column;
 
 enum {
@@ -74,7 +74,7 @@ static inline kin_block *kin_store_block(const kin_store *store, uint32_t chunk)
     return chunk < store->block_count ? store->blocks[chunk] : NULL;
 }
 
-/* The slot's block if it has the type, and otherwise NULL. */
+/* Returns the slot's block if the slot has the type, and otherwise NULL. */
 static inline kin_block *kin_store_find(const kin_store *store, uint32_t slot) {
     kin_block *block = kin_store_block(store, kin_slot_chunk(slot));
     return block && kin_bit(block->mask, kin_slot_index(slot)) ? block : NULL;
@@ -88,7 +88,10 @@ static inline kin_entity *kin_block_target(const kin_block *block, uint32_t slot
     return (kin_entity *)(void *)((char *)block + KIN_BLOCK_HEADER) + kin_slot_index(slot);
 }
 
-/* The pointer is never NULL where the slot's bit is set. Where it is clear, it may be an empty one kept for reuse. */
+/*
+ * Returns the cell that points to a slot's list. The list is never NULL where the slot's bit is set. Where the bit is
+ * clear, the cell may point to an empty list that is kept for reuse.
+ */
 static inline kin_list **kin_block_list(const kin_block *block, uint32_t slot) {
     return (kin_list **)(void *)((char *)block + KIN_BLOCK_HEADER) + kin_slot_index(slot);
 }

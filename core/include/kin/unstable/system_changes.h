@@ -4,39 +4,39 @@
 
 #include "kin/system.h"
 
-/* Until the commit or abort, declaring, removing and enabling run no callbacks, and no phase can run. */
+/* Begins a transaction. Until it ends, declaring, removing and enabling run no callbacks, and no phase can run. */
 kin_status kin_systems_begin(kin_world *world);
 
-/* Reserves a place in declaration order, after all systems so far. It is 0 if there is no memory. */
+/* Returns a new group, which comes after all existing systems in declaration order, or 0 if there is no memory. */
 uint64_t kin_systems_new_group(kin_world *world);
 
-/* Moves a system, if there is one, to a group, within which `serial` orders. An abort does not undo this. */
+/* Moves a system, if it exists, into a group, where systems are ordered by `serial`. An abort does not undo this. */
 void kin_system_place(kin_world *world, const char *name, uint64_t group, uint64_t serial);
 
-/* Whether the systems can be put in order. After it has passed, the commit cannot fail. */
+/* Checks that the systems can be put in order. After this has passed, the commit cannot fail. */
 kin_status kin_systems_check(kin_world *world);
 void kin_systems_commit(kin_world *world);
 void kin_systems_abort(kin_world *world);
 
-/* Runs the `destroy` and `reload` callbacks that a commit has left. */
+/* Runs the `destroy` and `reload` callbacks that are pending after a commit. */
 kin_status kin_systems_notify(kin_world *world);
 
-/* As kin_system_declare, on behalf of a script. It refuses the name of a system that C has declared. */
+/* Declares a system on behalf of a script. It refuses the name of a system that C has declared. */
 kin_status kin_system_declare_scripted(kin_world *world, const kin_system_desc *desc);
 
-/* Whether there is such a system, and C has declared it. Scripts may neither replace nor remove one. */
+/* Returns whether C has declared a system of this name. Scripts may neither replace nor remove such a system. */
 bool kin_system_is_native(const kin_world *world, const char *name);
 
-/* The `context` of a system's declaration, or NULL if there is no such system. */
+/* Returns the `context` of a system's declaration, or NULL if there is no such system. */
 void *kin_system_context(const kin_world *world, const char *name);
 
-/* Whether the phase is built in, or some declaration names it. */
+/* Returns whether the phase is built in, or is named by some declaration. */
 bool kin_phase_is_known(const kin_world *world, const char *phase);
 
 /* Calls `visit`, which may not call kin, with each phase that is built in or has a system. */
 void kin_phases_visit(const kin_world *world, void (*visit)(void *context, const char *phase), void *context);
 
-/* Whether a frame, a phase or a system's callback is under way. */
+/* Returns whether a frame, a phase or a system's callback is running. */
 bool kin_systems_running(const kin_world *world);
 
 #endif

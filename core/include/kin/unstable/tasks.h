@@ -11,31 +11,34 @@ void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, con
 /* Makes adjacent rows of the latest batch the current ones. */
 void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 
-/* The job's own copy of its query. */
+/* Returns the job's own copy of its query. */
 const kin_query *kin_task_query(const kin_task *task);
 
-/* KIN_ERR_ACCESS unless the job may use this entity's type so. KIN_NO_ACCESS asks only whether it is declared. */
+/*
+ * Checks that the job may access this type of this entity, and returns KIN_ERR_ACCESS if not. KIN_NO_ACCESS checks only
+ * that the job has declared the type.
+ */
 kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_access access);
 
-/* The whole message, however long, if the last completion returned a job's own failure; otherwise NULL. */
+/* Returns the untruncated message if the last completion returned a job's own failure, and otherwise NULL. */
 const char *kin_job_failure(const kin_world *world);
 
-/* Whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
+/* Returns whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
 bool kin_commands_idle(const kin_commands *commands);
 
 /*
- * As kin_job_schedule, but it waits for all other jobs and then runs this one on the calling thread. Its function may
- * call the world meanwhile, which is frozen, and neither schedules nor delivers jobs.
+ * Schedules a job, waits for all other jobs, and then runs this one on the calling thread. Its function may call the
+ * world, which is frozen meanwhile and neither schedules nor delivers jobs.
  */
 kin_status kin_job_run_now(kin_world *world, const kin_job_desc *desc, kin_job *job);
 
-/* The job that was scheduled last, or 0. */
+/* Returns the job that was scheduled last, or 0. */
 kin_job kin_jobs_last(const kin_world *world);
 
-/* As kin_job_complete, but all the jobs keep their own failures. */
+/* Completes jobs as kin_job_complete does, but keeps the failure of each job for a later call. */
 kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last);
 
-/* While the failures of the jobs from `first` to `last` are held, kin_world_complete leaves them alone. */
+/* Holds or releases the failures of the jobs from `first` to `last`. kin_world_complete ignores held failures. */
 void kin_jobs_hold_failures(kin_world *world, kin_job first, kin_job last, bool held);
 
 /* Stops every pending job as soon as it can and releases it, delivering nothing. */

@@ -18,7 +18,7 @@ enum {
     KIN_NODE_TRUE
 };
 
-/* An F32 node is taken wherever a float is, and is widened first. */
+/* The type of a node. An F32 node is accepted wherever a float is, and is widened first. */
 typedef enum kin_lane_type {
     KIN_LANE_MASK,
     KIN_LANE_F32,
@@ -26,7 +26,7 @@ typedef enum kin_lane_type {
     KIN_LANE_I64
 } kin_lane_type;
 
-/* A mask is the integer 0 or 1. */
+/* A value in one lane. A mask is stored as the integer 0 or 1. */
 typedef union kin_lane_value {
     double real;
     int64_t integer;
@@ -92,7 +92,7 @@ typedef enum kin_vector_op {
 
 /* One scalar of each entity: a field, an element of a fixed array, or a single link's target. */
 typedef struct kin_vector_place {
-    uint32_t offset; /* of slot 0's, from the start of a block */
+    uint32_t offset; /* the offset of slot 0's value from the start of a block */
     uint16_t stride;
     uint16_t type;
     kin_scalar scalar;
@@ -105,77 +105,88 @@ enum {
     KIN_VECTOR_MAX_TOTALS = 32
 };
 
-/*
- * A builder lives in the caller's memory, aligned to 8. `capacity` counts nodes, and is a power of two from 64. Once
- * it is full, calls return KIN_NODE_FALSE and kin_vector_plan fails, so that callers need to check only there.
- */
+/* Returns the size in bytes of a builder for `capacity` nodes, which must be a power of two and at least 64. */
 size_t kin_vector_builder_size(uint32_t capacity);
+
+/*
+ * Creates a builder in the caller's memory, which is aligned to 8. Once the builder is full, calls return
+ * KIN_NODE_FALSE and kin_vector_plan fails, so callers need to check only there.
+ */
 kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
 bool kin_vector_is_full(const kin_vector_builder *builder);
 
-/* Counts the nodes that have been asked for and the operations on masks, which is what building takes time for. */
+/* Returns the number of nodes requested plus the operations on masks, as a measure of the time spent building. */
 uint32_t kin_vector_work(const kin_vector_builder *builder);
 
-/* What is built from now on is needed only in these lanes, and means nothing in others. It starts as all. */
+/* Restricts the nodes built from now on to the mask's lanes. They mean nothing in others. The default is all lanes. */
 void kin_vector_within(kin_vector_builder *builder, kin_node mask);
 
 kin_node kin_vector_real(kin_vector_builder *builder, double value);
 kin_node kin_vector_integer(kin_vector_builder *builder, int64_t value);
 
 /*
- * The run's `inputs[index]`, the same in all lanes: a mask, F64 or I64. `sample` is what it is now. `exact` promises
- * that an integer will never be beyond 2^53 in size.
+ * Builds a node for the run's `inputs[index]`, which is a mask, F64 or I64 that is the same in all lanes. `sample` is
+ * the input's current value. `exact` promises that an integer's magnitude will never exceed 2^53.
  */
 kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_type type, kin_lane_value sample,
                           bool exact);
 
-/* `b` is ignored where there is one operand. */
+/* Builds a node that applies `op`. `b` is ignored if `op` has one operand. */
 kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_node a, kin_node b);
 
-/* `a` in the mask's lanes and `b` in the others: both masks, both floats or both integers. */
+/* Builds a node that is `a` in the mask's lanes and `b` in the others. Both must be masks, floats or integers. */
 kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b);
 
 kin_node kin_vector_and(kin_vector_builder *builder, kin_node a, kin_node b);
 kin_node kin_vector_or(kin_vector_builder *builder, kin_node a, kin_node b);
 kin_node kin_vector_not(kin_vector_builder *builder, kin_node a);
 
-/* Whether a lane can be in both masks. It builds nothing, so it also works after planning. If in doubt it says yes. */
+/*
+ * Returns whether a lane can be in both masks, and true if unsure. It builds nothing, so it works after planning too.
+ */
 bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b);
 
-/* A simple mask that agrees with `mask` in the lanes of `care`. */
+/* Returns a simple mask that agrees with `mask` in the lanes of `care`. */
 kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
 
-/* Stands for the lane's own entity where an `entity` is taken. Any other must be an I64 node, of any value. */
+/* Stands for the lane's own entity as an `entity` argument. Any other such argument is an I64 node, of any value. */
 #define KIN_NODE_SELF KIN_NODE_FALSE
 
 kin_node kin_vector_entity(kin_vector_builder *builder);
 
-/* The lane's id in the run's `holders[index]`. */
+/* Builds a node for the lane's id in the run's `holders[index]`. */
 kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index);
 
-/* Whether the entity is alive and has the type. Type 0 asks only the first. */
+/* Builds a mask of the lanes where the entity is alive and has the type. Type 0 tests only that it is alive. */
 kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
 
 /*
- * A mask for a bool, and I64 for integers and entities. It means nothing where the entity lacks the type. The lane's
- * own entity shows earlier stores. Another's does not while it is pending.
+ * Builds a node that loads a value: a mask for a bool, and I64 for integers and entities. The value means nothing where
+ * the entity lacks the type. A load from the lane's own entity sees earlier stores. A load from another entity does not
+ * see them while that entity is pending.
  */
 kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
-/* Whether the entity's turn has come, in this lane or before it, but its stores are yet to be made. */
+/*
+ * Builds a mask of the lanes where the entity is pending: it is run in this lane or an earlier one, but its stores have
+ * not been made yet.
+ */
 kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
 
-/* Whether a string field holds this text, which is copied. */
+/* Builds a mask of the lanes where a string field holds this text, which is copied. */
 kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity, kin_text text);
 
-/* Whether the entity has an object in this place of which the run's `is_true` approves. */
+/* Builds a mask of the lanes where the entity has an object in this place for which the run's `is_true` is true. */
 kin_node kin_vector_object_is_true(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
-/* Writes in the mask's lanes, whose entities must have the type. Integers must fit. Every NaN is stored as NAN. */
+/* Adds a store in the mask's lanes, whose entities must have the type. Integers must fit. Any NaN is stored as NAN. */
 void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
 bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
 
-/* As Lua 5.4 does them: integers stay integers until they meet a float. The last four differ in ties and for NaN. */
+/*
+ * Ways to fold a value into a total. As in Lua 5.4, integers stay integers until they are combined with a float. The
+ * last four differ in how they treat ties and NaN.
+ */
 typedef enum kin_fold {
     KIN_FOLD_ADD,
     KIN_FOLD_SUBTRACT,
@@ -185,20 +196,20 @@ typedef enum kin_fold {
     KIN_FOLD_KEEP_GREATER  /* total > value ? total : value */
 } kin_fold;
 
-/* Folds a float or an integer into the run's `totals[total]`: lane by lane, and for each in the order of the calls. */
+/* Folds a float or an integer into the run's `totals[total]`, lane by lane, and within a lane in call order. */
 void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
 
 /*
- * The run stops before the first of these lanes, which is left as it was. A lane that is in several masks takes the
- * exit that was built first. `number` is the caller's name for the exit.
+ * Adds an exit: the run stops before the mask's first lane, and leaves that entity unchanged. A lane that is in several
+ * masks takes the exit that was added first. `number` is the caller's id for the exit.
  */
 void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number);
 
 typedef struct kin_node_info {
     kin_lane_type type;
     bool uniform;          /* the same in all lanes */
-    bool constant;         /* and in all runs */
-    bool exact;            /* an integer that is never beyond 2^53 in size */
+    bool constant;         /* the same in all lanes and all runs */
+    bool exact;            /* an integer whose magnitude never exceeds 2^53 */
     kin_lane_value sample; /* of a uniform node, given the inputs' samples */
 } kin_node_info;
 
@@ -218,22 +229,22 @@ void kin_vector_find_planned_inputs(const kin_vector_builder *builder, bool *use
 
 #define KIN_VECTOR_DROPPED UINT32_MAX
 
-/* After planning, gives each input the index `indices[index]`. One that is dropped keeps its sample. */
+/* Gives each input the index `indices[index]`, after planning. A dropped input keeps its sample as its value. */
 void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices);
 
-/* `memory` has that size, and is aligned to 8. */
+/* Writes the program into `memory`, which is aligned to 8 and has the size that kin_vector_plan returned. */
 const kin_vector_program *kin_vector_emit(const kin_vector_builder *builder, void *memory);
 
 /* ---- Running. Any thread may do this, with a scratch of its own. ---- */
 
-/* The builds of the kernels. They all give the same results. */
+/* The instruction sets that the kernels are built for. They all give the same results. */
 typedef enum kin_vector_level {
     KIN_VECTOR_PORTABLE,
     KIN_VECTOR_AVX2,
     KIN_VECTOR_AVX512
 } kin_vector_level;
 
-/* The processor runs this level and all below it. Asking is slow. */
+/* Returns the highest level that the processor supports, along with all lower ones. This call is slow. */
 kin_vector_level kin_vector_best_level(void);
 
 typedef struct kin_vector_total {
@@ -257,17 +268,17 @@ typedef struct kin_vector_run {
 
 size_t kin_vector_scratch_size(const kin_vector_program *program);
 
-/* Computes what is uniform. Call it again once the inputs have changed, or the scratch has served another run. */
+/* Computes the uniform nodes. Call it again after the inputs have changed, or another run has used the scratch. */
 void kin_vector_start(const kin_vector_run *run);
 
 /*
  * Runs the entities of a span whose index is at least `from` and below `to`, in order, up to the first that exits.
- * Returns that one's index, or `to`. It rewrites the cells of neighbours with what they hold, so threads must not
- * share a span. After an exit, the work on the rest of its block of KIN_VECTOR_LANES is lost.
+ * Returns that entity's index, or `to`. It rewrites neighbouring cells with their own values, so threads must not share
+ * a span. An exit discards the work done on the rest of its block of KIN_VECTOR_LANES lanes.
  */
 uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
 
-/* The number of the exit at which kin_vector_span has just stopped. */
+/* Returns the number of the exit at which kin_vector_span has just stopped. */
 uint32_t kin_vector_last_exit(const kin_vector_run *run);
 
 /* Runs a span without changing anything, and adds each entity that would exit to `counts[number]` of its exit. */
