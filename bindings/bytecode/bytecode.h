@@ -13,7 +13,7 @@ typedef enum kin_code_operand_kind {
     KIN_OPERAND_GLOBALS, /* the function's environment, on LuaJIT */
     KIN_OPERAND_CONSTANT,
     KIN_OPERAND_INTEGER, /* `index` is the value; on LuaJIT it is a float like any number */
-    KIN_OPERAND_REAL,    /* the same, as a float */
+    KIN_OPERAND_REAL,    /* `index` is the value, as a float */
     KIN_OPERAND_NIL,
     KIN_OPERAND_BOOLEAN
 } kin_code_operand_kind;
@@ -24,7 +24,7 @@ typedef struct kin_code_operand {
 } kin_code_operand;
 
 typedef enum kin_opcode {
-    KIN_CODE_JUMP,   /* only goes on at `next` */
+    KIN_CODE_JUMP,   /* only continues at `next` */
     KIN_CODE_MOVE,   /* a = b */
     KIN_CODE_CLEAR,  /* `count` registers from a = nil */
     KIN_CODE_GET,    /* a = b[c] */
@@ -52,18 +52,18 @@ typedef enum kin_opcode {
     KIN_CODE_EQUAL, /* these four go to `next` if b OP c is `sense`, and otherwise to `target` */
     KIN_CODE_LESS,
     KIN_CODE_LESS_EQUAL,
-    KIN_CODE_TEST, /* of b; on the way to `next`, a = b if there is an a */
+    KIN_CODE_TEST, /* tests the truth of b; on the way to `next`, a = b if there is an a */
 
-    KIN_CODE_CALL,      /* `results` from a on = a(`count` registers from b on) */
-    KIN_CODE_TAIL_CALL, /* the same, returned */
-    KIN_CODE_RETURN,    /* `count` registers from b on */
-    KIN_CODE_VARARG,    /* `results` from a on = ... */
-    KIN_CODE_FOR_START, /* index, limit, step and variable lie from a on; to `target` if it does not run */
-    KIN_CODE_FOR_NEXT,  /* to `target` if it goes on */
-    KIN_CODE_CLOSING,   /* b is to be closed */
+    KIN_CODE_CALL,      /* calls a with `count` registers from b; puts `results` values from a on */
+    KIN_CODE_TAIL_CALL, /* like CALL, but returns the results */
+    KIN_CODE_RETURN,    /* returns `count` registers from b on */
+    KIN_CODE_VARARG,    /* puts `results` values of `...` from a on */
+    KIN_CODE_FOR_START, /* index, limit, step and variable start at a; goes to `target` to skip the loop */
+    KIN_CODE_FOR_NEXT,  /* goes to `target` if the loop continues */
+    KIN_CODE_CLOSING,   /* b is a to-be-closed variable */
     KIN_CODE_CLOSE,     /* the variables from register a on go out of scope */
-    KIN_CODE_ITERATE,   /* `results` from a on = b(b + 1, b + 2) */
-    KIN_CODE_ITERATED,  /* unless b is nil: a = b, and to `target` */
+    KIN_CODE_ITERATE,   /* calls b(b + 1, b + 2); puts `results` values from a on */
+    KIN_CODE_ITERATED,  /* unless b is nil, sets a = b and goes to `target` */
 
     KIN_CODE_NEW_TABLE,    /* a = {} with room for `count` items and `results` fields, or a copy of the template b */
     KIN_CODE_SET_LIST,     /* the items of a from index `results` on = `count` registers from b on */
@@ -72,7 +72,7 @@ typedef enum kin_opcode {
     KIN_CODE_UNKNOWN
 } kin_opcode;
 
-/* As a count of values: all up to where the last call or `...` left off. */
+/* A count of values that means all up to the last one that the latest call or `...` produced. */
 enum {
     KIN_ALL_VALUES = -1
 };
@@ -83,11 +83,11 @@ typedef struct kin_code_source_operation {
     kin_code_operand b, c;
 } kin_code_source_operation;
 
-/* One for each instruction of the runtime's. */
+/* A decoded instruction. There is one for each of the runtime's instructions. */
 typedef struct kin_code_instruction {
     kin_opcode opcode;
     kin_code_operand a, b, c;
-    kin_code_source_operation source; /* of arithmetic and comparisons */
+    kin_code_source_operation source; /* set for arithmetic and comparisons */
     int32_t count, results;
     int32_t next, target;
     int32_t line; /* 0 if the function was stripped */
@@ -105,21 +105,21 @@ typedef struct kin_code_constant {
         KIN_CONSTANT_TEMPLATE /* LuaJIT's constant part of a table constructor; `text` is for kin_code_template_open */
     } kind;
     kin_lane_value value;
-    kin_text text; /* within the dump, with no 0 byte behind it */
+    kin_text text; /* points into the dump, and is not 0-terminated */
 } kin_code_constant;
 
 /* A function that is defined inside another. */
 typedef struct kin_code_child {
     kin_text bytes;       /* its part of the dump, with its own children */
-    const char *captures; /* where that lists its upvalues */
+    const char *captures; /* the list of its upvalues, in the dump */
     int32_t capture_count;
 } kin_code_child;
 
-/* What a child's upvalue is in its parent: a register or an upvalue. */
+/* These return the register or upvalue of the parent that a child captures as its upvalue `index`. */
 kin_code_operand kin_code_lua54_capture(const kin_code_child *child, int32_t index);
 kin_code_operand kin_code_luajit_capture(const kin_code_child *child, int32_t index);
 
-/* A local variable's name holds from the instruction `start` up to `end`. Those that hold lie in registers 0 on. */
+/* A local variable, in scope from the instruction `start` up to `end`. Those in scope fill the registers from 0. */
 typedef struct kin_code_variable {
     kin_text name;
     int32_t start, end;
@@ -139,13 +139,13 @@ typedef struct kin_bytecode {
 } kin_bytecode;
 
 /*
- * False if the dump is not in a format that they know. Call one first on a zeroed `code`, which gives the counts, and
- * then again after kin_bytecode_place.
+ * These decode a dump into `code`, and return false if they do not know its format. Call one first on a zeroed `code`,
+ * which sets the counts, and then again after kin_bytecode_place.
  */
 bool kin_bytecode_read_lua54(kin_text dump, kin_bytecode *code);
 bool kin_bytecode_read_luajit(kin_text dump, kin_bytecode *code);
 
-/* The bytes that the arrays of a counted `code` need. */
+/* Returns the bytes that the arrays of `code` need, once its counts are set. */
 static inline size_t kin_bytecode_size(const kin_bytecode *code) {
     return (size_t)code->constant_count * sizeof(kin_code_constant) +
            (size_t)code->child_count * sizeof(kin_code_child) +
@@ -153,7 +153,7 @@ static inline size_t kin_bytecode_size(const kin_bytecode *code) {
            (size_t)code->instruction_count * sizeof(kin_code_instruction);
 }
 
-/* Lays the arrays out in `memory`, which has that size and is aligned to 8. */
+/* Lays the arrays out in `memory`, which has kin_bytecode_size bytes and is aligned to 8. */
 static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
     code->constants = memset(memory, 0, kin_bytecode_size(code));
     code->children = (void *)(code->constants + code->constant_count);
@@ -162,12 +162,15 @@ static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
     code->instructions = (void *)(code->upvalue_names + code->upvalue_count);
 }
 
-/* Bit i: the function only indexes or tests parameter i + 1, counting from 0, so it cannot keep it (escape.c). */
+/*
+ * Finds the parameters that the function only indexes or tests, and so cannot keep (escape.c). Bit i of the result
+ * stands for parameter i + 1, counting from 0; parameter 0 is the entity.
+ */
 uint64_t kin_code_find_unkept_parameters(const kin_bytecode *code);
 
 /* ---- For the readers ---- */
 
-/* Past the end it gives zeroes, and has `failed`. */
+/* A position in a dump. Reading past the end gives zeroes and sets `failed`. */
 typedef struct kin_dump_reader {
     kin_text rest;
     bool failed;
@@ -203,7 +206,7 @@ typedef struct kin_code_template_reader {
 
 kin_code_template_reader kin_code_template_open(kin_text text);
 
-/* Gives the next entry, whose value may be nil. Returns false at the end. */
+/* Reads the next entry, whose value may be nil. Returns false at the end. */
 bool kin_code_template_next(kin_code_template_reader *reader, kin_code_constant *key, kin_code_constant *value);
 
 static inline kin_code_operand kin_code_register(int32_t index) {
@@ -215,14 +218,14 @@ static inline kin_code_instruction kin_code_operation(kin_opcode opcode, kin_cod
     return (kin_code_instruction){.opcode = opcode, .a = a, .b = b, .c = c, .source = {opcode, b, c}};
 }
 
-/* Both runtimes follow a test with a jump, which is taken if it comes out as `sense` and skipped if not. */
+/* Makes a test. Both runtimes follow it with a jump, which is taken if the outcome is `sense`, and else skipped. */
 static inline kin_code_instruction kin_code_test(kin_opcode opcode, kin_code_operand b, kin_code_operand c,
                                                  bool sense) {
     return (kin_code_instruction){
         .opcode = opcode, .b = b, .c = c, .source = {opcode, b, c}, .sense = sense, .target = 1};
 }
 
-/* The readers give jumps as distances from the next instruction. */
+/* Makes the jumps of the instruction at `pc` absolute. The readers give them relative to the next instruction. */
 static inline kin_code_instruction kin_code_placed(kin_code_instruction instruction, int32_t pc) {
     instruction.next += pc + 1;
     instruction.target += pc + 1;

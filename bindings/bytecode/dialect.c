@@ -1,4 +1,4 @@
-/* Asks a fresh Lua state, whose libraries no script has touched, how this runtime behaves. */
+/* Finds out how this runtime behaves, by testing a fresh Lua state whose libraries no script has changed. */
 #include "bytecode/dialect.h"
 
 #include <lualib.h>
@@ -10,7 +10,7 @@ static const char dialect_key = 0;
 
 uintptr_t kin_dialect_identity(const kin_dialect *dialect, lua_State *L, int index) {
     if (!KIN_LUAJIT) return (uintptr_t)lua_tocfunction(L, index);
-    /* LuaJIT's are written in assembly, and have a number in place of an address. 1 is any ordinary C function's. */
+    /* LuaJIT's built-ins have a number in place of an address. All ordinary C functions have the number 1. */
     uint8_t id = dialect->id_offset ? ((const uint8_t *)lua_topointer(L, index))[dialect->id_offset] : 0;
     return id > 1 ? id : 0;
 }
@@ -23,7 +23,7 @@ static bool push_library_function(lua_State *L, kin_builtin builtin) {
     return lua_istable(L, -1) && lua_getfield(L, -1, names[builtin][1]) == LUA_TFUNCTION && lua_iscfunction(L, -1);
 }
 
-/* The number in "function: builtin#39". */
+/* Returns the number that `tostring` shows for the function on top, as in "function: builtin#39". */
 static uintptr_t printed_id(lua_State *L) {
     lua_getglobal(L, "tostring");
     lua_pushvalue(L, -2);
@@ -32,7 +32,7 @@ static uintptr_t printed_id(lua_State *L) {
     return mark ? strtoul(mark + 1, NULL, 10) : 0;
 }
 
-/* False if on LuaJIT some function's number is not where the dialect expects it. */
+/* Fills in `identities`. Returns false if on LuaJIT some function's number is not at `id_offset`. */
 static bool find_identities(lua_State *L, kin_dialect *dialect) {
     for (kin_builtin builtin = 0; builtin < KIN_BUILTIN_COUNT; builtin++) {
         if (!push_library_function(L, builtin)) continue;
@@ -123,7 +123,7 @@ static bool has_plain_opcodes(lua_State *L) {
 static int probe(lua_State *L) {
     kin_dialect *dialect = lua_touserdata(L, 1);
     luaL_openlibs(L);
-    /* The number lies behind a pointer of 64 or of 32 bits, and two bytes. */
+    /* LuaJIT's function number follows a pointer of 64 or 32 bits, and two more bytes. */
     static const size_t offsets[] = {10, 6, 0};
     for (size_t i = 0; i < sizeof offsets / sizeof *offsets; i++) {
         dialect->id_offset = offsets[i];
@@ -159,7 +159,7 @@ const kin_dialect *kin_dialect_of(lua_State *L) {
     if (dialect) return dialect;
 
     dialect = lua_newuserdatauv(L, sizeof *dialect, 0);
-    /* A finalizer may have come here first. */
+    /* A finalizer that ran during the allocation may have stored a dialect already. */
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &dialect_key) != LUA_TNIL) {
         lua_pop(L, 2);
         return kin_dialect_of(L);

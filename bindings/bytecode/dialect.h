@@ -5,7 +5,7 @@
 #include "bytecode/bytecode.h"
 #include "lua/compat.h"
 
-/* The reader for the running Lua's dumps. */
+/* Decodes a dump with the reader for the running Lua. */
 static inline bool kin_bytecode_read(kin_text dump, kin_bytecode *code) {
     return KIN_LUAJIT ? kin_bytecode_read_luajit(dump, code) : kin_bytecode_read_lua54(dump, code);
 }
@@ -33,7 +33,7 @@ static inline bool kin_bytecode_read(kin_text dump, kin_bytecode *code) {
 #define KIN_BUILTIN_ENUMERATOR(id, library, name) KIN_BUILTIN_##id,
 typedef enum kin_builtin {
     KIN_BUILTINS(KIN_BUILTIN_ENUMERATOR) KIN_BUILTIN_COUNT,
-    /* These are known by where they come from. */
+    /* The rest have no identity. The translator gets them from `ipairs`, or by indexing the world. */
     KIN_BUILTIN_IPAIRS_STEP,
     KIN_BUILTIN_WORLD_GET,
     KIN_BUILTIN_WORLD_SET,
@@ -52,19 +52,19 @@ typedef struct kin_dialect {
     uint32_t stack_reader_count;
     size_t id_offset; /* LuaJIT: where a function object has its number; 0 if unknown */
     kin_vector_level best_level;
-    bool plain_opcodes; /* they are numbered as in the official releases */
+    bool plain_opcodes; /* the opcodes are numbered as in the official releases */
     bool squares;       /* x ^ 2 is x * x, and not pow(x, 2) */
-    bool plain_pow;     /* other powers are pow's */
-    bool plain_modulo;  /* LuaJIT rounds the product in it, which older releases for ARM64 do not */
-    bool plain_ceil;    /* it gives -0 for -0.75, as LuaJIT's interpreter has done only since 2023 */
-    bool plain_log;     /* a logarithm to a base is made of log2's, as on most platforms */
-    bool table_len;     /* # heeds a table's __len, which LuaJIT does only if it was built to follow Lua 5.2 */
+    bool plain_pow;     /* other powers equal C's pow */
+    bool plain_modulo;  /* `%` rounds its product, which older LuaJIT releases for ARM64 do not */
+    bool plain_ceil;    /* math.ceil(-0.75) is -0, as in LuaJIT's interpreter only since 2023 */
+    bool plain_log;     /* a logarithm to a base is computed with log2, as on most platforms */
+    bool table_len;     /* `#` calls a table's __len, as LuaJIT does only if built to follow Lua 5.2 */
 } kin_dialect;
 
-/* It is found out once for each lua_State, and lasts as long. */
+/* Returns the dialect, which is probed once for each lua_State and lives as long as that state. */
 const kin_dialect *kin_dialect_of(lua_State *L);
 
-/* The same for a library function in any state, and different for all others; or 0. The value is a C function. */
+/* Returns a number that identifies the C function at `index` in any Lua state, or 0 if it has none. */
 uintptr_t kin_dialect_identity(const kin_dialect *dialect, lua_State *L, int index);
 
 #endif

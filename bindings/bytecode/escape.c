@@ -1,7 +1,7 @@
 /* Finds the parameters that a function cannot keep, so that the interpreted loop may pass one ref to every call. */
 #include "bytecode/bytecode.h"
 
-/* The bit for an operand that is the register of parameter 1 to 64. */
+/* Returns the bit for an operand that is the register of parameter 1 to 64, and otherwise 0. */
 static uint64_t parameter_bit(kin_code_operand operand) {
     bool is_parameter = operand.kind == KIN_OPERAND_REGISTER && operand.index >= 1 && operand.index <= 64;
     return is_parameter ? UINT64_C(1) << (operand.index - 1) : 0;
@@ -12,8 +12,8 @@ static uint64_t parameters_from(int32_t first) {
 }
 
 /*
- * What an instruction may pass on or store. Calls, table constructors, concatenations and loops work on copies in
- * registers above the parameters, so the move that makes the copy is what counts.
+ * Returns the parameters that an instruction may pass on or store. Calls, table constructors, concatenations and loops
+ * work on copies in registers above the parameters, so the move that makes the copy is what counts.
  */
 static uint64_t kept_by(const kin_code_instruction *instruction) {
     uint64_t b = parameter_bit(instruction->b), c = parameter_bit(instruction->c);

@@ -6,30 +6,30 @@
 #include "lua/parts.h"
 #include "lua/world_object.h"
 
-/* In the cache, whose other keys are closures, held weakly, with their prototypes. */
+/* The cache's integer keys. Its other keys are closures, held weakly, which map to their prototypes. */
 enum {
     BY_DUMP = 1,
     DUMP_COUNT
 };
 
-/* In a prototype's user value. */
+/* The key of the dump in a prototype's user value. */
 enum {
     DUMP = 0
 };
 
-/* Then the table by dump starts afresh. The prototypes of closures that are still alive stay. */
+/* After this many dumps, the BY_DUMP table is replaced by an empty one. Living closures keep their prototypes. */
 enum {
     MAX_PROTOTYPES = 1024
 };
 
-/* Larger functions are hardly ones that run for each entity. */
+/* Larger functions are not decoded, since they are unlikely to run for each entity. */
 enum {
     MAX_INSTRUCTIONS = 1 << 14
 };
 
 static const char worker_cache_key = 0;
 
-/* A worker's world has no parts, and is the only world in its Lua state. */
+/* Pushes the cache. A worker's world has no parts and is alone in its Lua state, so it uses the registry. */
 static void push_cache(lua_State *L, kin_lua_world *world) {
     if (!world->guest) {
         kin_lua_push_part_table(L, world, KIN_LUA_PART_bytecode);
@@ -46,7 +46,7 @@ typedef struct dump_buffer {
     size_t size, capacity;
 } dump_buffer;
 
-/* What does not fit is only counted. */
+/* The writer for lua_dump. Bytes that do not fit in the buffer are only counted. */
 static int collect(lua_State *L, const void *bytes, size_t size, void *context) {
     (void)L;
     dump_buffer *buffer = context;
@@ -102,7 +102,7 @@ static void push_new_prototype(lua_State *L, const kin_dialect *dialect) {
     lua_setiuservalue(L, -2, 1);
 }
 
-/* Returns the number of dumps that the cache has taken since it last started afresh, or 0 if it is new. */
+/* Returns the number of dumps in the BY_DUMP table, or 0 if that table is missing or full. */
 static lua_Integer count_dumps(lua_State *L, int cache) {
     (void)lua_rawgeti(L, cache, DUMP_COUNT);
     const lua_Integer count = lua_tointeger(L, -1);

@@ -1,11 +1,11 @@
-/* A function's decoded bytecode. It is known by its dump, so that fresh closures of the same code share it. */
+/* A function's decoded bytecode. It is looked up by its dump, so that new closures of the same code share it. */
 #ifndef KIN_BYTECODE_PROTOTYPE_H
 #define KIN_BYTECODE_PROTOTYPE_H
 
 #include "bytecode/dialect.h"
 #include "lua/world_object.h"
 
-/* Its user value is a table with its dump under 0. The tiers keep what they make of it under other keys. */
+/* A userdata whose user value is a table with the dump at key 0. The tiers keep their data under other keys. */
 typedef struct kin_prototype {
     kin_bytecode code;
     struct kin_vt_site *latest; /* the site that was asked for last */

@@ -32,7 +32,7 @@ enum {
         6 /* the number of __add among the metamethods, which go on in the order of kin's opcodes */
 };
 
-/* `following` is the next instruction, which holds the rest of some. */
+/* Decodes one instruction. `following` is the next one, which holds an extra argument for some opcodes. */
 static kin_code_instruction decode(uint32_t word, uint32_t following) {
     const int32_t op = word & 0x7f, a = word >> 7 & 0xff, b = word >> 16 & 0xff, c = (int32_t)(word >> 24);
     const int32_t bx = (int32_t)(word >> 15), sbx = bx - 0xffff, sj = (int32_t)(word >> 7) - 0xffffff;
@@ -121,7 +121,7 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
     case OP_CLOSURE: return (kin_code_instruction){.opcode = KIN_CODE_NEW_FUNCTION, .a = ra, .count = bx};
     case OP_CONCAT: return (kin_code_instruction){.opcode = KIN_CODE_CONCATENATE, .a = ra, .b = ra, .count = b};
     case OP_CLOSE: return (kin_code_instruction){.opcode = KIN_CODE_CLOSE, .a = ra};
-    /* The instruction before each of these has taken what it says. */
+    /* These need no action: their operands are decoded with the instruction before them, or are not needed. */
     case OP_MMBIN:
     case OP_MMBINI:
     case OP_MMBINK:
@@ -131,7 +131,7 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
     }
 }
 
-/* Seven bits at a time, the highest first; the last byte is marked. */
+/* Reads a number stored seven bits to a byte, highest first. The last byte has its top bit set. */
 static int32_t read_size(kin_dump_reader *reader) {
     int32_t size = 0;
     for (uint8_t byte = 0; !(byte & 0x80) && !reader->failed;) {
@@ -196,7 +196,7 @@ static kin_code_constant read_constant(kin_dump_reader *reader) {
     return constant;
 }
 
-/* Each instruction has a byte with its distance from the last one's line, or a mark that its line is listed. */
+/* Reads lines and names. Each instruction has a byte with its line's distance from the last, or ABSOLUTE_LINE. */
 static void read_debug_information(kin_dump_reader *reader, kin_bytecode *code) {
     int32_t count = read_size(reader), line = code->line;
     const uint8_t *distances = (const uint8_t *)kin_dump_take(reader, (uint64_t)count);
@@ -225,7 +225,7 @@ static void read_debug_information(kin_dump_reader *reader, kin_bytecode *code) 
     }
 }
 
-/* Returns the function as its parent describes it. */
+/* Reads a function into `code`, and returns the entry for its parent's `children`. */
 static kin_code_child read_function(kin_dump_reader *reader, kin_bytecode *code, int depth) {
     const char *start = reader->rest.bytes;
     read_string(reader);

@@ -44,10 +44,10 @@ enum {
     FIRST_NAME_BYTE = 7 /* lower bytes stand for the hidden variables of loops */
 };
 
-/* Among the constants, the objects come first, and instructions count them from the last; then the numbers. */
+/* A function's constants are its objects, which instructions number from the last, and then its numbers. */
 typedef struct dump_layout {
     int32_t object_count;
-    int32_t call_gap; /* from a function's register to its first argument's */
+    int32_t call_gap; /* the distance from a called function's register to its first argument */
 } dump_layout;
 
 static kin_code_instruction decode_arithmetic(int32_t op, kin_code_operand a, kin_code_operand b, kin_code_operand c,
@@ -140,16 +140,16 @@ static kin_code_instruction decode(uint32_t word, dump_layout layout) {
     case BC_UCLO: return (kin_code_instruction){.opcode = KIN_CODE_CLOSE, .a = ra, .next = jump};
     case BC_ISNEXT:
     case BC_JMP: return (kin_code_instruction){.opcode = KIN_CODE_JUMP, .next = jump};
-    /* Older releases dump a return at which a trace starts as a loop, with a count where its end should be. */
+    /* If a trace starts at a return, older releases dump it as a BC_LOOP whose jump is really the return's count. */
     case BC_LOOP: return (kin_code_instruction){.opcode = jump >= -1 ? KIN_CODE_JUMP : KIN_CODE_UNKNOWN};
     case BC_TNEW:
-        /* The array's size counts the item 0. */
+        /* The array's size includes index 0. */
         return (kin_code_instruction){.opcode = KIN_CODE_NEW_TABLE,
                                       .a = ra,
                                       .count = d & 0x7ff ? (d & 0x7ff) - 1 : 0,
                                       .results = d >> 11 && d >> 11 < 30 ? 1 << (d >> 11) : 0};
     case BC_TDUP: return (kin_code_instruction){.opcode = KIN_CODE_NEW_TABLE, .a = ra, .b = object_d};
-    /* resolve_constants completes these two. */
+    /* resolve_constants completes BC_TSETM and BC_FNEW. */
     case BC_TSETM:
         return (kin_code_instruction){.opcode = KIN_CODE_SET_LIST,
                                       .a = kin_code_register(a - 1),
@@ -162,7 +162,7 @@ static kin_code_instruction decode(uint32_t word, dump_layout layout) {
     }
 }
 
-/* Seven bits at a time, the lowest first; up to 35 of them. */
+/* Reads a number of up to 35 bits, stored seven to a byte, lowest first. */
 static uint64_t read_bits(kin_dump_reader *reader) {
     uint64_t bits = 0;
     for (int shift = 0; shift < 35; shift += 7) {
@@ -222,7 +222,7 @@ static kin_code_constant read_template(kin_dump_reader *reader) {
     return (kin_code_constant){.kind = KIN_CONSTANT_TEMPLATE, .text = text};
 }
 
-/* A child function has as its value how many of them came before it. */
+/* Reads an object constant. The value of a child function is the number of children before it. */
 static kin_code_constant read_object(kin_dump_reader *reader, int32_t *child_count) {
     int32_t tag = read_size(reader);
     if (tag >= OBJECT_STRING) {
@@ -248,7 +248,7 @@ static kin_code_constant read_number(kin_dump_reader *reader) {
     return constant;
 }
 
-/* Each instruction's distance from the first line, in as few bytes as the last needs. */
+/* Reads each instruction's line, which is stored as a distance from the first line in 1, 2 or 4 bytes. */
 static void read_lines(kin_dump_reader *reader, kin_bytecode *code, int32_t line_count) {
     for (int32_t pc = 0; pc < code->instruction_count && !reader->failed; pc++) {
         union {
@@ -290,7 +290,7 @@ static void read_names(kin_dump_reader *reader, kin_bytecode *code) {
     }
 }
 
-/* Puts what two instructions keep among the constants into the instructions themselves. */
+/* Moves the operands that SET_LIST and NEW_FUNCTION keep among the constants into the instructions. */
 static void resolve_constants(kin_bytecode *code) {
     for (kin_code_instruction *at = code->instructions; at < code->instructions + code->instruction_count; at++) {
         if (at->opcode != KIN_CODE_SET_LIST && at->opcode != KIN_CODE_NEW_FUNCTION) continue;
@@ -304,7 +304,7 @@ static void resolve_constants(kin_bytecode *code) {
     }
 }
 
-/* Reads one function, and sets where it lists its upvalues. */
+/* Reads one function, and points `*captures` at its list of upvalues. */
 static bool read_function(kin_dump_reader reader, int32_t flags, kin_bytecode *code, const char **captures) {
     code->is_vararg = kin_dump_byte(&reader) & FUNCTION_VARARG;
     code->parameter_count = kin_dump_byte(&reader);

@@ -1,4 +1,4 @@
-/* Counts where a function's entities have left the vector tier of late. */
+/* Counts the places at which a function's entities have recently left the vector tier. */
 #ifndef KIN_TIERS_TALLY_H
 #define KIN_TIERS_TALLY_H
 
@@ -15,17 +15,17 @@ typedef struct kin_tally_place {
     char text[KIN_TIER_REASON_SIZE];
 } kin_tally_place;
 
-/* It starts zeroed. */
+/* A tally starts zeroed. */
 typedef struct kin_tally {
-    uint64_t rows; /* that the vector tier has run or handed on */
+    uint64_t rows; /* the rows that the vector tier has run, including its exits */
     uint64_t exits;
     kin_tally_place places[KIN_TALLY_PLACES];
 } kin_tally;
 
-/* Returns the place for an exit. A new one takes over the rarest, with its count, so a frequent one is never lost. */
+/* Finds or adds an exit's place. A new one replaces the rarest and keeps its count, so no frequent one is lost. */
 kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text);
 
-/* Halves all counts, so that old exits fade. It is due once `rows` has reached KIN_TALLY_ROWS. */
+/* Halves all counts, so that old exits count less. Call it once `rows` has reached KIN_TALLY_ROWS. */
 void kin_tally_halve(kin_tally *tally);
 
 /* Returns the place with the most exits, or NULL if there have been none. */

@@ -11,8 +11,8 @@
 
 /*
  * Does what q:each does, with the function at stack index `function`, and all above it as its trailing arguments. It
- * may raise, and leaves the stack as it was. `memo` is 0, or the index of a value that starts as nil and always goes
- * with this function, such as an upvalue; it saves looking the function up.
+ * may raise, and leaves the stack as it was. `memo` is 0, or the index of a slot, such as an upvalue, that starts as
+ * nil and is used only with this function. The prototype is cached there.
  */
 void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function, int memo);
 
@@ -20,7 +20,7 @@ void kin_tiers_each(lua_State *L, const kin_lua_query *query, int function, int 
 typedef struct kin_tier_explanation {
     const char *path;
     kin_tier_reason reason;
-    bool is_compiled; /* the vector tier takes the function */
+    bool is_compiled; /* whether the vector tier accepts the function */
 } kin_tier_explanation;
 
 /*
@@ -31,25 +31,25 @@ kin_tier_explanation kin_tiers_explain(lua_State *L, const kin_lua_query *query,
 
 /* The part's state in a world. */
 typedef struct kin_tiers {
-    bool is_forced; /* by a spec: `forced` runs all that it accepts, and nothing is timed */
+    bool is_forced; /* set by a spec: `forced` runs all that it accepts, and nothing is timed */
     kin_tier_id forced;
-    uint64_t rows[KIN_TIER_COUNT]; /* that each tier has run */
+    uint64_t rows[KIN_TIER_COUNT]; /* the number of rows that each tier has run */
 } kin_tiers;
 
-/* By kin_tier_id, as `explain` names them, ending with NULL. */
+/* The names that `explain` gives the tiers, by kin_tier_id and ending with NULL. */
 extern const char *const kin_tier_names[KIN_TIER_COUNT + 1];
 
-/* ---- Jobs. Each of a job's threads goes by its own copy of the function's choice, and one copy is kept. ---- */
+/* ---- Jobs. Each of a job's threads uses its own copy of the function's choice, and one copy is kept. ---- */
 
 typedef struct kin_tier_share {
-    kin_tiers tiers; /* it counts the thread's rows alone */
+    kin_tiers tiers; /* counts only this thread's rows */
     kin_choice choice;
 } kin_tier_share;
 
-/* On the world's thread: makes what each thread is to start with. */
+/* Returns the state that each of a job's threads starts with. Call it on the world's thread. */
 kin_tier_share kin_tiers_new_share(const kin_lua_world *world, const kin_choice *choice);
 
-/* Returns whether the vector tier leads or may be on trial. If not, the job can go without its vector code. */
+/* Returns whether the vector tier leads or may be timed as a challenger. If not, the job needs no vector program. */
 bool kin_tiers_may_use_vector(const kin_tier_share *share);
 
 /* Runs the walk's `program` for as long as that needs no Lua state. Returns whether it has run all the rows. */
@@ -58,7 +58,7 @@ bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share);
 /* Runs the rest of the rows, once the walk has its function. */
 void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share);
 
-/* On the world's thread: adds a finished share to the world's counts, and returns how many rows it has run. */
+/* Adds a finished share to the world's counts, and returns how many rows it ran. Call it on the world's thread. */
 size_t kin_tiers_count_share(kin_lua_world *world, const kin_tier_share *share);
 
 /* Returns the tier that a job starts with. Until one has run, that is a forecast, since a tier may yet refuse it. */
@@ -78,7 +78,7 @@ typedef struct kin_tier_history {
     kin_tally tally;
 } kin_tier_history;
 
-/* By kin_tier_id. An entry is NULL if this build lacks the tier. */
+/* The tiers by kin_tier_id. An entry is NULL if this build lacks the tier. */
 extern const kin_tier *const kin_tier_table[KIN_TIER_COUNT];
 
 /* Returns NULL if the walk may use any tier, and otherwise why it is interpreted. */
@@ -87,7 +87,7 @@ const char *kin_tiers_find_obstacle(const kin_lua_walk *walk);
 /* Sets the walk's `site`, `prototype` and `reusable`, and returns the site's history. */
 kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk, int memo);
 
-/* The classes begin at 1, 4, 16, 64 and 256 rows. */
+/* Returns the size class for a number of rows. The classes begin at 1, 4, 16, 64 and 256. */
 static inline uint32_t kin_size_class(size_t count) {
     return (uint32_t)((count >= 4) + (count >= 16) + (count >= 64) + (count >= 256));
 }

@@ -1,7 +1,7 @@
 /*
- * What a world remembers of the functions that it has been given. A prototype is known by its bytecode, so that fresh
- * closures share it. It has a site for each shape of query, and that a few variants: translations, each with the
- * conditions under which it holds. None of this refers to a script's closures or tables.
+ * A world's cache of translated functions. A prototype is looked up by its bytecode, so that new closures share it. A
+ * prototype has a site for each shape of query. A site has a few variants: translations, each with the guards under
+ * which it is valid. A variant without a program is a "refusal". Nothing here refers to a script's closures or tables.
  */
 #ifndef KIN_VECTOR_CACHE_H
 #define KIN_VECTOR_CACHE_H
@@ -13,9 +13,9 @@
 #include "queries/tier.h"
 #include "vector/budget.h"
 
-/* Where a value from outside the function is found. `parent` is an earlier input. */
+/* Where an input, which is a value from outside the function, is found. An input's `parent` is an earlier input. */
 typedef enum kin_vt_source {
-    KIN_VT_SOURCE_FUNCTION, /* itself: always input 0 */
+    KIN_VT_SOURCE_FUNCTION, /* the function itself, which is always input 0 */
     KIN_VT_SOURCE_ARGUMENT, /* the trailing argument `index` */
     KIN_VT_SOURCE_UPVALUE,
     KIN_VT_SOURCE_GLOBALS,
@@ -32,8 +32,8 @@ typedef enum kin_vt_class {
     KIN_VT_CLASS_NIL,
     KIN_VT_CLASS_BOOLEAN,
     KIN_VT_CLASS_REAL,
-    KIN_VT_CLASS_INTEGER,     /* that a float holds exactly */
-    KIN_VT_CLASS_BIG_INTEGER, /* any other */
+    KIN_VT_CLASS_INTEGER,     /* an integer that a float holds exactly */
+    KIN_VT_CLASS_BIG_INTEGER, /* any other integer */
     KIN_VT_CLASS_STRING,
     KIN_VT_CLASS_TABLE,
     KIN_VT_CLASS_INSTANCE, /* a table with a metatable */
@@ -42,18 +42,18 @@ typedef enum kin_vt_class {
     KIN_VT_CLASS_USERDATA,
     KIN_VT_CLASS_CDATA,
     KIN_VT_CLASS_OTHER,
-    KIN_VT_CLASS_COMPUTED /* an __index function would supply it */
+    KIN_VT_CLASS_COMPUTED /* a field that an __index function would supply */
 } kin_vt_class;
 
-/* What a variant relies on besides an input's class. */
+/* What a variant requires of an input besides its class. */
 typedef enum kin_vt_pin {
     KIN_VT_PIN_NONE,
-    KIN_VT_PIN_VALUE, /* a number, boolean or string; a function's prototype, or a C function's identity */
-    KIN_VT_PIN_LARGE, /* a number is more than half as large as it was */
-    KIN_VT_PIN_SAME,  /* it is the same table or closure as the earlier input `value`, which stands for it */
-    KIN_VT_PIN_WORLD, /* it is the query's */
+    KIN_VT_PIN_VALUE, /* the same number, boolean or string, function prototype, or C function */
+    KIN_VT_PIN_LARGE, /* a number that is at least half as large as it was */
+    KIN_VT_PIN_SAME,  /* the same table or closure as the earlier input `value`, which is used instead */
+    KIN_VT_PIN_WORLD, /* the query's world */
     KIN_VT_PIN_HANDLE,
-    KIN_VT_PIN_REF /* to a component of the type `handle`; the engine is given its entity */
+    KIN_VT_PIN_REF /* a ref to a component of the type `pinned`; the engine is given its entity */
 } kin_vt_pin;
 
 enum {
@@ -67,13 +67,13 @@ typedef struct kin_vt_input {
     bool is_global; /* its parent is a function's environment */
     bool is_raw;    /* a field that is read without __index, though its table has a metatable */
     int32_t index;
-    uint32_t route;    /* a hash of the way to it, by which later translations know it */
-    uint32_t searched; /* the route of the table in whose search it was found, or 0 */
+    uint32_t route;    /* a hash of its chain of parents and keys, which identifies it across translations */
+    uint32_t searched; /* the route of the table whose search for a varying key added it, or 0 */
     kin_lane_value value;
     const void *pinned; /* a prototype or a handle */
 } kin_vt_input;
 
-/* A variant's table of kept values has the variant, and for each input its key and what it is pinned to. */
+/* The keys of a variant's table of kept values, which anchors the variant and each input's key and pinned value. */
 enum {
     KIN_VT_KEPT_VARIANT = 1
 };
@@ -83,8 +83,8 @@ enum {
 typedef struct kin_vt_used_type {
     kin_type type;
     uint32_t revision;
-    bool is_looked_up; /* by id, so the query's terms do not cover it */
-    bool is_written;   /* by id too */
+    bool is_looked_up; /* the function looks it up by entity id, so the query's terms do not cover it */
+    bool is_written;   /* the function also writes it by entity id */
 } kin_vt_used_type;
 
 typedef enum kin_vt_path {
@@ -101,25 +101,26 @@ enum {
 typedef struct kin_vt_exit {
     const char *reason;
     int32_t line;  /* 0 if the function was stripped */
-    bool is_check; /* only errors and freak values lead there */
+    bool is_check; /* only errors and extreme values take this exit */
 } kin_vt_exit;
 
 /*
- * Behind a variant's `input_count` inputs lie `advisory_count` more, which only entities that exit have read. Results
- * do not depend on those, so they are looked at only now and then, in case a new translation would have fewer exits.
+ * One translation of a function. After its `input_count` inputs come `advisory_count` more, which only exiting entities
+ * read. Results do not depend on those, so they are checked only occasionally, in case a new translation would have
+ * fewer exits.
  */
 typedef struct kin_vt_variant {
-    const kin_vector_program *program; /* NULL if it is interpreted */
-    const kin_vector_program *survey;  /* the same, or else one in which every entity exits, or NULL */
+    const kin_vector_program *program; /* NULL for a refusal */
+    const kin_vector_program *survey;  /* `program`; for a refusal, a program in which all entities exit, or NULL */
     const kin_vt_exit *exits;
     uint32_t exit_count, advisory_count;
-    size_t too_few;   /* if not 0, it is a refusal that holds only for walks of up to this many entities */
-    bool is_cautious; /* it avoids relying on something that kept changing */
+    size_t too_few;   /* if not 0, this is a refusal only for walks of up to this many entities */
+    bool is_cautious; /* it avoids relying on an input that kept changing */
     size_t program_size, scratch_size;
     const kin_vt_input *inputs;
     const kin_vt_used_type *types;
     uint32_t input_count, type_count, total_count;
-    uint32_t effort; /* the instructions that were translated */
+    uint32_t effort; /* the number of instructions that were translated */
     int extra_count;
     kin_vt_path path;
     bool is_unfit_for_jobs; /* it depends on the order of entities, or on an `any` field */
@@ -131,14 +132,14 @@ enum {
     KIN_VT_SITE_VARIANTS = 4
 };
 
-/* The ways in which a variant can rely on an input too much. */
+/* The ways in which a variant can depend on an input. */
 typedef enum kin_vt_reliance {
-    KIN_VT_RELIES_ON_CLASS,  /* or on which function or string it is */
-    KIN_VT_RELIES_ON_NUMBER, /* on its value */
-    KIN_VT_RELIES_ON_KEYS    /* on all that a search of the table has found */
+    KIN_VT_RELIES_ON_CLASS,  /* on its class, or on which function or string it is */
+    KIN_VT_RELIES_ON_NUMBER, /* on its numeric value */
+    KIN_VT_RELIES_ON_KEYS    /* on all the entries that a search of the table found */
 } kin_vt_reliance;
 
-/* Never 0. */
+/* Returns a blame: a nonzero code for an input and the dependence on it that made a variant invalid. */
 static inline uint32_t kin_vt_blame(uint32_t route, kin_vt_reliance reliance) {
     return route << 2 | (reliance + 1U);
 }
@@ -147,25 +148,25 @@ enum {
     KIN_VT_SITE_BLAMES = 8
 };
 
-/* The counts are of entities. */
+/* The variants and statistics of one prototype for one shape of query. */
 typedef struct kin_vt_site {
-    uint32_t blames[KIN_VT_SITE_BLAMES]; /* what has ended the latest short-lived variants */
-    uint32_t strikes;                    /* how many those are */
-    uint32_t patience;                   /* grows each time that caution has not paid */
+    uint32_t blames[KIN_VT_SITE_BLAMES]; /* what made the latest short-lived variants invalid */
+    uint32_t strikes;                    /* the number of short-lived variants in a row */
+    uint32_t patience;                   /* grows each time that a cautious variant proves slower */
     uint32_t binds;
-    uint32_t walks;  /* since the last translation */
-    int64_t slow;    /* walked since then, less those that the engine has run */
-    size_t entities; /* in the latest walk */
-    uint32_t effort; /* what the function seemed to come to when a frame's work was not enough for it, or 0 */
+    uint32_t walks;  /* the number of walks since the last translation */
+    int64_t slow;    /* the entities of those walks that the engine did not run */
+    size_t entities; /* the number of entities in the latest walk */
+    uint32_t effort; /* the estimated instructions, if a translation went over its work limit; else 0 */
     uint32_t shape;
-    uint64_t unkept; /* the prototype's */
-    int first_key;   /* of the variants' kept values */
+    uint64_t unkept; /* a copy of the prototype's `unkept` */
+    int first_key;   /* the key of the first variant's kept values in the prototype's user value */
     const kin_vt_variant *variants[KIN_VT_SITE_VARIANTS];
     uint32_t translations;
-    uint32_t latest;                  /* the variant that held last */
-    int64_t debt;                     /* to interpret before another translation is worth its cost */
-    struct kin_tier_history *history; /* the policy's */
-    void *scalar;                     /* the scalar tier's */
+    uint32_t latest;                  /* the index of the variant whose guards passed last */
+    int64_t debt;                     /* the entities to walk before another translation is worth its cost */
+    struct kin_tier_history *history; /* owned by the policy in bindings/tiers */
+    void *scalar;                     /* owned by the scalar tier */
 } kin_vt_site;
 
 /* The part's state in each world. The engine runs no Lua, so all calls can share the arrays. */
@@ -174,7 +175,7 @@ typedef struct kin_vt_compiler {
     kin_vector_level level;
     bool ignores_budget; /* for specs */
     kin_vt_budget budget;
-    uint32_t bindings; /* grows with each use of the arrays */
+    uint32_t bindings; /* counts the uses of the arrays, to detect a nested use by a finalizer */
     uint64_t entities, exits, translations;
     void *scratch;
     size_t scratch_size;
@@ -187,7 +188,7 @@ enum {
     KIN_VT_CALL_SLOTS = 16
 };
 
-/* A function as `each` is to call it. The numbers are stack indices. */
+/* A function as `each` is to call it. `function`, `first_extra` and `prototype` are stack indices. */
 typedef struct kin_vt_call {
     lua_State *L;
     const kin_lua_query *query;
@@ -200,26 +201,28 @@ typedef struct kin_vt_call {
 
 /* ---- The cache (cache.c). All of these may raise. ---- */
 
+/* Returns the world's compiler, which is set up on first use. */
 kin_vt_compiler *kin_vt_compiler_of(lua_State *L, kin_lua_world *world);
 
 /* Pushes the prototype of the call's function, sets `call->prototype`, and returns its site for the query. */
 kin_vt_site *kin_vt_find_site(kin_vt_call *call);
 
-/* NULL if the function may be compiled now, and otherwise why not. */
+/* Returns why the function cannot be compiled now, or NULL if it can. */
 const char *kin_vt_find_obstacle(lua_State *L, const kin_lua_query *query, int function);
 
+/* Describes a call, and reserves KIN_VT_CALL_SLOTS on the stack. kin_vt_find_site sets its `prototype`. */
 kin_vt_call kin_vt_call_of(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count);
 
 /* ---- Variants (variants.c) ---- */
 
 /*
- * Finds or makes the variant that holds now. It pushes a value of its own, the kept values and then the inputs, which
- * it also leaves in the compiler's arrays. Returns NULL, with nothing pushed, if the function must wait for the budget.
- * It may raise.
+ * Finds or makes a variant whose guards pass. Pushes the prototype's user value, the kept values and then the inputs,
+ * and also copies the inputs to the compiler's arrays. Returns the variant, or NULL, with nothing pushed, if the
+ * function must wait for the budget. It may raise.
  */
 const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool at_any_cost);
 
-/* Books the entities of a walk, whichever tiers run them. They pay for its translations. */
+/* Credits a walk's entities to the world's budget and to the site's debt, whichever tiers run them. */
 static inline void kin_vt_earn(kin_vt_compiler *compiler, kin_vt_site *site, size_t entities) {
     kin_vt_budget_earn(&compiler->budget, entities);
     site->entities = entities;
@@ -227,24 +230,27 @@ static inline void kin_vt_earn(kin_vt_compiler *compiler, kin_vt_site *site, siz
     site->slow += (int64_t)entities;
 }
 
-/* Returns the run for the variant that was just bound, if it has a `survey`. It lasts as long as `call`. */
+/* Returns a run of the variant that was just bound, which must have a `survey`. The run points to `call`. */
 kin_vector_run kin_vt_run_of(const kin_vt_call *call, const kin_vt_variant *variant);
 
 /* ---- Inputs (inputs.c). `kept` is the stack index of the kept values, and the inputs lie above it. ---- */
 
-/* Pushes an input as it is now, running no Lua code, and returns its class and any value for the engine. */
+/* Pushes an input's current value without running Lua code. Sets `*value` for the engine, and returns the class. */
 kin_vt_class kin_vt_push_input(const kin_vt_call *call, int kept, const kin_vt_input *inputs, uint32_t index,
                                kin_lane_value *value);
 
-/* Whether another of the inputs is the same variable or field. */
+/* Returns whether another of the inputs is the same variable or field as the input `index`. */
 bool kin_vt_input_has_alias(lua_State *L, int kept, const kin_vt_input *inputs, uint32_t count, uint32_t index);
 
-/* Whether the value is a ref to a component of this world, made since the last load. */
+/*
+ * Reads the value at `index` into `*ref`. Returns whether it is a component ref of this world, made since the last
+ * load.
+ */
 bool kin_vt_to_component_ref(const kin_vt_call *call, int index, kin_lua_ref *ref);
 
 /*
- * With the kept values on top: pushes the first `count` inputs, and returns whether the variant holds. If it is an
- * input that is no longer what the variant was made for, `*failed` is set to that.
+ * Pushes the first `count` inputs above the kept values, which must be on top, and checks the variant's guards. Returns
+ * whether they pass. If an input has changed, `*failed` is set to it.
  */
 bool kin_vt_check_guards(const kin_vt_call *call, int kept, const kin_vt_variant *variant, uint32_t count,
                          const kin_vt_input **failed);
@@ -255,18 +261,21 @@ void kin_vt_write_totals(const kin_vt_call *call, int kept, const kin_vt_variant
 /* Runs the engine over a walk's rows (vector_tier.c). */
 extern const kin_tier kin_vector_tier;
 
-/* What a translation is to heed. */
+/* The options of a translation, and what it reports back. */
 typedef struct kin_vt_translation {
     uint32_t work_limit;
     size_t too_few;         /* if not 0, going over the limit gives a refusal for walks of up to this many entities */
-    uint32_t work;          /* it sets this to what it took */
-    uint32_t effort;        /* and this to the instructions that it expected, if it went over the limit */
-    const uint32_t *blames; /* KIN_VT_SITE_BLAMES things not to rely on, or NULL */
+    uint32_t work;          /* set to the work that the translation took */
+    uint32_t effort;        /* set to the estimated number of instructions, if it went over the limit */
+    const uint32_t *blames; /* KIN_VT_SITE_BLAMES dependences to avoid, or NULL */
     char refused_for[KIN_VT_REASON_SIZE]; /* the reason of the last variant, if that was a refusal */
     int32_t refused_line;
 } kin_vt_translation;
 
-/* Pushes the kept values of a new variant (translate.c). NULL, with nothing pushed, if it went over the limit. */
+/*
+ * Makes a variant and pushes its kept values (translate.c). Returns the variant, or NULL, with nothing pushed, if the
+ * translation went over the work limit.
+ */
 const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *terms);
 
 #endif

@@ -1,4 +1,4 @@
-/* What the compiled `each` offers to other parts. */
+/* Compiles a function to a vector program that a job can run on any thread. */
 #ifndef KIN_VECTOR_JOB_PROGRAM_H
 #define KIN_VECTOR_JOB_PROGRAM_H
 
@@ -17,7 +17,7 @@ typedef struct kin_lua_compiled {
     size_t inputs_size;
     size_t scratch_size;
     kin_vector_level level;
-    bool whole; /* only values that are errors, or nearly so, exit; otherwise `explain` says "mixed" */
+    bool whole; /* whether only errors and extreme values exit; otherwise `explain` says "mixed" */
 } kin_lua_compiled;
 
 /* What a function reads from a table. The numbers are stack indices; `key` is 0 unless it is a string. */
@@ -28,7 +28,7 @@ typedef struct kin_lua_table_read {
     bool is_global; /* the table is a function's environment */
 } kin_lua_table_read;
 
-/* What the caller allows. Neither function may allocate. */
+/* The lookups and table reads that the caller allows. Neither function may allocate. */
 typedef struct kin_lua_compile_rules {
     bool (*may_look_up)(const void *context, kin_type type);
     bool (*may_read)(const void *context, const kin_lua_table_read *read);
@@ -37,15 +37,15 @@ typedef struct kin_lua_compile_rules {
 
 /*
  * Binds the function at stack index `function`, with the `extra_count` values from `first_extra` as its trailing
- * arguments. False if it is not compiled, keeps a sum in an upvalue, or breaks a rule. It may raise, run finalizers,
- * and push values, which must stay while the result is used.
+ * arguments. Returns false if the function is not compiled, is unfit for jobs (as one that keeps a sum is), or breaks a
+ * rule. It may raise, run finalizers, and push values, which must stay on the stack while the result is used.
  */
 bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int first_extra, int extra_count,
                      const kin_lua_compile_rules *rules, kin_lua_compiled *compiled);
 
 /*
- * For any thread: pass the result to kin_vector_start once, and to kin_vector_span for each span. Where that returns
- * an index before its `to`, run that entity in Lua and go on from the next.
+ * Makes a run of the program, on any thread. Pass it to kin_vector_start once, and to kin_vector_span for each span. If
+ * that returns an index before its `to`, run that entity in Lua and continue from the next.
  */
 static inline kin_vector_run kin_lua_compiled_run(const kin_lua_compiled *compiled, const kin_world *world,
                                                   void *scratch) {

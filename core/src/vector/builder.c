@@ -1,4 +1,4 @@
-/* Builds the nodes that compute: shares equal ones, and works out at once what is uniform. */
+/* Builds the nodes that compute values. Equal nodes are shared, and uniform ones are evaluated on their samples. */
 #include "vector/builder.h"
 
 #include <string.h>
@@ -117,7 +117,7 @@ kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_
                                                       .sample = sample});
 }
 
-/* Runs the operation's own kernel on the samples, so that a folded constant is just what a run would give. */
+/* Runs the operation's own kernel on the samples, so that a folded constant is exactly what a run would give. */
 static kin_lane_value evaluate(const kin_vector_builder *builder, const kin_graph_node *node) {
     union {
         double reals[KIN_GROUP_LANES];

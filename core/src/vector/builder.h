@@ -1,4 +1,7 @@
-/* A program while it is being built: a graph of nodes, each younger than its operands. */
+/*
+ * A program while it is being built: a graph of nodes, numbered in the order in which they are added, so that a node
+ * comes after its operands. A "choice" is a KIN_OP_CHOOSE node, and a "test" is any other mask (see masks.c).
+ */
 #ifndef KIN_VECTOR_BUILDER_H
 #define KIN_VECTOR_BUILDER_H
 
@@ -9,18 +12,18 @@ typedef struct kin_graph_node {
     uint8_t type;
     uint8_t fold;
     bool uniform, constant, exact;
-    bool is_costly;  /* a choice that would take several steps of its own to compute */
-    uint16_t height; /* of a choice, over the tests that it is computed from */
+    bool is_costly;  /* whether a choice would take several steps of its own to compute */
+    uint16_t height; /* a choice's height above the tests that it is computed from */
     kin_node operands[3];
-    kin_node recipe[3]; /* of a choice: three masks from which one step computes it */
+    kin_node recipe[3]; /* for a choice, three masks from which one step computes it */
     kin_node when;      /* the lanes in which it is needed; for a store, those that are written */
     kin_vector_place place;
-    kin_lane_value value; /* as in a step */
+    kin_lane_value value; /* as in kin_step */
     kin_lane_value sample;
-    kin_node last_write; /* of a store */
-    uint32_t visit;      /* the last search that came by */
-    uint32_t uses;       /* while planning: how many steps are yet to read it */
-    uint32_t storage;    /* once it is planned: as in a step */
+    kin_node last_write; /* a store's latest KIN_OP_WRITE node */
+    uint32_t visit;      /* the number of the last search that reached this node */
+    uint32_t uses;       /* while planning, the number of steps that have yet to read this node */
+    uint32_t storage;    /* as in kin_step, once the node is planned */
     bool is_planned;
 } kin_graph_node;
 
@@ -32,26 +35,26 @@ typedef struct kin_mask_memo {
 struct kin_vector_builder {
     uint32_t capacity;
     uint32_t count;
-    uint32_t test_count; /* of the masks that are not choices; it bounds the depth of recursion */
-    uint32_t effort;     /* spent on masks */
-    uint32_t requests;   /* for nodes */
+    uint32_t test_count; /* the number of masks that are not choices, which bounds the depth of recursion */
+    uint32_t effort;     /* the work spent on operations on masks */
+    uint32_t requests;   /* the work spent on finding and adding nodes */
     uint32_t visit;
     uint32_t text_size;
     bool full;
     kin_node within;
     kin_graph_node *nodes;
-    kin_node *index; /* open addressing, with twice the capacity; 0 is a free place */
+    kin_node *index; /* a hash table of nodes, open addressed, of twice the capacity; 0 marks a free entry */
     kin_mask_memo *memos;
     char *texts;
     kin_vector_program *program; /* with room for as many steps as nodes */
 };
 
-/* Whether its lanes are read where they lie in the world, and so take no work and no register. */
+/* Returns whether the node's lanes are read directly from the world, and so need no work and no register. */
 static inline bool kin_graph_is_in_place(const kin_graph_node *node) {
     return node->op == KIN_OP_COLUMN || node->op == KIN_OP_HOLDER;
 }
 
-/* The node that equals `wanted`, or 0. */
+/* Returns the node that equals `wanted`, or 0. */
 kin_node kin_graph_find(const kin_vector_builder *builder, const kin_graph_node *wanted);
 
 /* Finds or adds the node, and notes that it is needed in the lanes of `within`. */
@@ -60,20 +63,21 @@ kin_node kin_graph_intern(kin_vector_builder *builder, kin_graph_node wanted);
 /* Adds a node that is never shared. */
 kin_node kin_graph_append(kin_vector_builder *builder, kin_graph_node node);
 
-/* A float as F64. */
+/* Converts an F32 node to F64. Returns any other node unchanged. */
 kin_node kin_graph_widen(kin_vector_builder *builder, kin_node node);
 
-/* An F64 as F32, by NARROW, NARROW_DOWN or NARROW_UP. */
+/* Converts an F64 node to F32. `op` is KIN_OP_NARROW, KIN_OP_NARROW_DOWN or KIN_OP_NARROW_UP. */
 kin_node kin_graph_narrow(kin_vector_builder *builder, uint32_t op, kin_node node);
 
-/* What a store's cell holds in the lanes of `within` (effects.c). */
+/* Returns what a store's cell holds in the lanes of `within`, given the writes so far (effects.c). */
 kin_node kin_graph_read(kin_vector_builder *builder, kin_node store);
 
 /* ---- Masks (masks.c) ---- */
 
+/* Returns the mask that equals `yes` in the lanes of `test`, and `no` in the others. */
 kin_node kin_vector_mask_choose(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no);
 
-/* The smallest mask around `mask` that depends only on nodes older than `limit`. */
+/* Returns the smallest mask that contains `mask` and depends only on nodes older than `limit`. */
 kin_node kin_vector_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit);
 
 static inline uint32_t kin_graph_hash(uint64_t a, uint64_t b) {

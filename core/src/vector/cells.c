@@ -132,7 +132,7 @@ static const kin_text *text_at(const kin_store *store, const kin_step *step, uin
     return block ? &CELL(kin_text, block + step->place.offset + kin_slot_index(slot) * sizeof(kin_text)) : &none;
 }
 
-/* Whether lanes match is hard to predict, so a pass with no branches first finds those that very likely do. */
+/* Branches on a match are hard to predict, so a first pass compares only lengths and first bytes, without any. */
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts) {
     const kin_store store = *layout->stores[step->place.type];

@@ -1,6 +1,6 @@
 /*
- * Builds the nodes that touch the world. Writes are only noted here, and loads are answered from them; each place gets
- * one store at the end of the program, when it is known which lanes exit.
+ * Builds the nodes that read or write the world. Writes are only recorded here, and later loads use the recorded
+ * values. Each place gets one store at the end of the program, when it is known which lanes exit.
  */
 #include <string.h>
 
@@ -67,7 +67,7 @@ kin_node kin_graph_read(kin_vector_builder *builder, kin_node store) {
         covered = kin_vector_or(builder, covered, mask);
         open = kin_vector_and(builder, open, kin_vector_not(builder, mask));
     }
-    /* The next read in these lanes can stop here. */
+    /* Recording the merged value as a write lets the next read in these lanes stop there. */
     if (sources > 1) note_write(builder, store, value, builder->within);
     return value;
 }
@@ -128,7 +128,7 @@ void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold,
 }
 
 void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number) {
-    /* The number is no part of what makes nodes alike, so a second exit for the same lanes is left out. */
+    /* Nodes are compared without the exit's number, so a second exit for the same lanes adds no node. */
     if (!mask) return;
     kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_EXIT, .operands = {mask}, .sample.integer = number});
 }

@@ -1,6 +1,6 @@
 /*
- * The kernels, written once. Each level includes this after defining `reals`, a group of doubles, and the functions on
- * groups that kernels_portable.c describes.
+ * The kernels for all instruction sets. Each kernels_*.c includes this file after defining `reals`, a group of doubles,
+ * and the functions on groups that kernels_portable.c describes.
  */
 #ifndef KIN_VECTOR_KERNELS_H
 #define KIN_VECTOR_KERNELS_H
@@ -10,7 +10,7 @@
 
 #include "vector/program.h"
 
-/* Several groups for each turn of the loop pay only where a group takes an instruction or two. */
+/* Unrolling is faster only where a group takes an instruction or two. */
 #if defined(__AVX2__) && defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define UNROLLED _Pragma("GCC unroll 4")
 #else
@@ -42,11 +42,11 @@
 #define CHOSEN ((const kin_mask *)in[2])->groups[KIN_GROUP(group)]
 #define NEEDED call->needed.groups[KIN_GROUP(group)]
 
-/* `form` is a constant, so each of these leaves one branch. */
+/* `form` is a constant, so the compiler keeps only one branch of each of these conditions. */
 #define REALS(form, n) ((form) / (KIN_FORM_A << (n)) % 2 ? load_f32(AT(float, n)) : load_f64(AT(double, n)))
 #define RESULT(form, value) ((form) >= KIN_FORM_OUT ? store_f32(OUT(float), value) : store_f64(OUT(double), value))
 
-/* The forms that are left out have no need of doubles, and kernels of their own below. */
+/* The forms that these lists omit use only F32, and have their own kernels below. */
 #define FORMS_SIGN(X, op, f) X(op, f, 0) X(op, f, 8)
 #define FORMS_UNARY(X, op, f) FORMS_SIGN(X, op, f) X(op, f, 1) X(op, f, 9)
 #define FORMS_COMPARE(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 2)
@@ -70,7 +70,7 @@ static inline reals same(reals a) {
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
-/* A group of bools is one word. This has each lane's bit in that lane's byte, whatever the byte order. */
+/* Returns a word in which byte i has only bit i set, whatever the byte order. A group of bools is one word. */
 static inline uint64_t lane_bits(void) {
     uint64_t word;
     memcpy(&word, (const uint8_t[]){1, 2, 4, 8, 16, 32, 64, 128}, sizeof word);
@@ -133,7 +133,7 @@ KERNEL(to_real, store_f64(OUT(double), load_i64(AT(int64_t, 0))))
 KERNEL(int_less, OUT_BITS = less_i64(AT(int64_t, 0), AT(int64_t, 1)))
 KERNEL(int_equal, OUT_BITS = equal_i64(AT(int64_t, 0), AT(int64_t, 1)))
 
-/* The commonest store of all needs no mask. */
+/* Stores floats, with a fast path for the commonest case, in which every lane is written. */
 static void put_f32(const kin_kernel_call *call) {
     if (!call->wrap[0] || !kin_mask_is_full(&call->needed)) {
         put_some_f32(call);
@@ -154,7 +154,7 @@ static void put_f32(const kin_kernel_call *call) {
     KERNEL(name, name##_group(OUT(type), AT(type, 0), AT(type, 1)))
 #define INTEGER_KERNEL(name, expression) LOOP_KERNEL(name, uint64_t, expression)
 
-/* A double has over twice a float's digits, so one operation on floats rounds the same by way of a double or not. */
+/* A double has over twice a float's digits, so one operation on floats gives the same result in either precision. */
 LOOP_KERNEL(add_f32, float, a[i] + b[i])
 LOOP_KERNEL(subtract_f32, float, a[i] - b[i])
 LOOP_KERNEL(multiply_f32, float, a[i] * b[i])
@@ -185,7 +185,10 @@ static void finish_group(uint32_t op, const kin_kernel_call *call, size_t group,
     kin_vector_lane_by_lane(op, &rest);
 }
 
-/* Doubles divide much faster than integers, and exactly below 2^51. Returns the lanes for which that does not hold. */
+/*
+ * Divides integers as doubles, which is much faster, and exact below 2^51. Returns the lanes that must be done again
+ * because an operand is larger or the divisor is 0.
+ */
 static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int64_t *b, bool wants_rest) {
     const reals x = load_i64(a), y = load_i64(b), quotient = round_down(divide(x, y));
     store_i64(out, wants_rest ? subtract(x, multiply(quotient, y)) : quotient);
@@ -199,7 +202,7 @@ static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int6
 KERNEL(int_divide, DIVISION(KIN_OP_INT_DIVIDE))
 KERNEL(int_modulo, DIVISION(KIN_OP_INT_MODULO))
 
-/* Games mostly wrap values that are in range already. Returns the lanes that are not. */
+/* Copies `a`, which is its own remainder if it is smaller than `b` in size, as is usual. Returns the other lanes. */
 static inline uint8_t keep_in_range(double *out, reals a, reals b) {
     store_f64(out, a);
     return (uint8_t)~less(magnitude(a), magnitude(b));

@@ -41,7 +41,7 @@ static inline uint8_t sign_bits(__m256d low, __m256d high) {
     return (uint8_t)(_mm256_movemask_pd(low) | _mm256_movemask_pd(high) << 4);
 }
 
-/* `X` and `Y` are a half of each operand. */
+/* In `expression`, `X` and `Y` are corresponding halves of the two operands. */
 #define HALVES(name, parameters, second, expression)                                                                   \
     static inline __m256d name##_half(__m256d X, __m256d Y) {                                                          \
         (void)Y;                                                                                                       \
@@ -103,7 +103,7 @@ static inline reals load_i64(const int64_t *in) {
     return (reals){to_doubles(load_integers(in)), to_doubles(load_integers(in + 4))};
 }
 
-/* Below 2^51 in size, adding this leaves a whole number in the mantissa. */
+/* Adding the bias to a whole number below 2^51 in size leaves that number in the low bits of the mantissa. */
 static inline void store_small_integers(int64_t *out, __m256d values) {
     const __m256d bias = _mm256_set1_pd(0x1.8p52);
     __m256d biased = _mm256_add_pd(_mm256_round_pd(values, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC), bias);
@@ -171,7 +171,7 @@ WIDEN(widen_u8, uint8_t, _mm256_cvtepu8_epi64)
 WIDEN(widen_u16, uint16_t, _mm256_cvtepu16_epi64)
 WIDEN(widen_u32, uint32_t, _mm256_cvtepu32_epi64)
 
-/* The low 32 bits of the integers whose bit is set, and `old` for the others. */
+/* Returns the low 32 bits of the integers whose bit is set, and `old` for the others. */
 static inline __m256i narrow(uint8_t bits, const int64_t *in, __m256i old) {
     __m256 pairs = _mm256_shuffle_ps(_mm256_castsi256_ps(load_integers(in)), _mm256_castsi256_ps(load_integers(in + 4)),
                                      _MM_SHUFFLE(2, 0, 2, 0));
@@ -179,7 +179,7 @@ static inline __m256i narrow(uint8_t bits, const int64_t *in, __m256i old) {
     return _mm256_castps_si256(blend_floats(bits, _mm256_castsi256_ps(in_order), _mm256_castsi256_ps(old)));
 }
 
-/* Packing saturates, so only the bits that fit are kept. */
+/* Packs 32-bit values into 16 bits. The instruction saturates, so the values are first masked with `kept`. */
 static inline __m128i pack(__m256i values, int kept) {
     values = _mm256_and_si256(values, _mm256_set1_epi32(kept));
     return _mm_packus_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));

@@ -1,4 +1,4 @@
-/* The kernels in plain C, for any processor. The functions here define what the other levels' must do. */
+/* The kernels in plain C, for any processor. The versions for other instruction sets must give the same results. */
 #include <math.h>
 
 #include "vector/program.h"
@@ -70,12 +70,12 @@ TO_BITS(equal_f32, (const float *a, const float *b), a[i] == b[i])
 TO_BITS(less_i64, (const int64_t *a, const int64_t *b), a[i] < b[i])
 TO_BITS(equal_i64, (const int64_t *a, const int64_t *b), a[i] == b[i])
 
-/* The bit is an index, not a branch: a condition on game data is hard to predict. */
+/* The bit is used as an index, because a branch on game data is hard to predict. */
 TO_REALS(blend, (uint8_t bits, reals a, reals b), ((const double[]){B, A})[IS_SET])
 TO_MEMORY(blend_f32, (float *out, uint8_t bits, const float *a, const float *b), ((const float *[]){b, a})[IS_SET][i])
 TO_MEMORY(blend_i64, (int64_t * out, uint8_t bits, const int64_t *a, const int64_t *b), IS_SET ? a[i] : b[i])
 
-/* These store to cells: only the lanes whose bit is set, and any NaN as NAN. */
+/* The write functions store to cells. They change only the lanes whose bit is set, and store any NaN as NAN. */
 static inline void write_f32(float *restrict out, uint8_t bits, const float *restrict in) {
     if (bits == UINT8_MAX) {
         EACH_LANE out[i] = in[i] == in[i] ? in[i] : NAN;

@@ -4,7 +4,7 @@
 
 #include "vector/program.h"
 
-/* Whether it has at most 26 significant bits, so that its product with another such is exact. */
+/* Returns whether `a` has at most 26 significant bits, so that the product of two such numbers is exact. */
 static bool is_short(double a) {
     uint64_t bits;
     memcpy(&bits, &a, sizeof bits);
@@ -15,7 +15,7 @@ static double power(double a, double b) {
     return b == 2 && is_short(a) ? a * a : pow(a, b);
 }
 
-/* fmod is slow, and a remainder is exact wherever the multiple of the divisor is. */
+/* Computes fmod(a, b). The library's is slow, so this subtracts a multiple of `b` wherever that is exact. */
 static double remainder_of(double a, double b) {
     const double x = fabs(a), y = fabs(b);
     if (x >= y && x - y < y) return copysign(x - y, a);

@@ -1,4 +1,4 @@
-/* Which build of the kernels this processor and its operating system can run. */
+/* Finds the best build of the kernels that this processor and its operating system can run. */
 #include "vector/program.h"
 
 #if defined(_MSC_VER) && defined(_M_X64)

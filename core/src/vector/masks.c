@@ -1,9 +1,10 @@
 /*
- * Masks are reduced, ordered binary decision diagrams over the tests, with the youngest test on top. Equivalent masks
- * are therefore one node: the two sides of a branch add up to the mask before it, and a dead path is plainly FALSE.
+ * Masks are reduced, ordered binary decision diagrams over the tests, with the newest test at the root. Equivalent
+ * masks are therefore one node: the union of a branch's two sides is the mask before the branch, and the mask of an
+ * unreachable path is KIN_NODE_FALSE.
  *
  * One operation can rebuild a whole diagram, which would then take a step for each of its nodes. So the result keeps
- * the operation's own operands as its recipe, and the program follows that.
+ * the operation's own operands as its `recipe`, and the program computes it from those.
  */
 #include "vector/builder.h"
 
@@ -15,13 +16,13 @@ enum {
 #define SIMPLIFY_MARK UINT32_MAX
 #define DISJOINT_MARK (UINT32_MAX - 1)
 
-/* The test that a mask looks at first; 0 for a constant. */
+/* Returns the test at the root of a mask's diagram, or 0 for a constant. */
 static kin_node top(const kin_vector_builder *builder, kin_node mask) {
     if (mask <= KIN_NODE_TRUE) return 0;
     return builder->nodes[mask].op == KIN_OP_CHOOSE ? builder->nodes[mask].operands[0] : mask;
 }
 
-/* What is left of a mask once a test, no older than its top, has come out one way. */
+/* Returns the mask that remains when `test` has this outcome. The test must be no older than the mask's root. */
 static kin_node given(const kin_vector_builder *builder, kin_node mask, kin_node test, bool outcome) {
     if (top(builder, mask) != test) return mask;
     return mask == test ? outcome : builder->nodes[mask].operands[outcome ? 1 : 2];
@@ -50,7 +51,7 @@ static kin_mask_memo *find_memo(kin_vector_builder *builder, kin_node a, kin_nod
 }
 
 static kin_mask_memo *memo_for(kin_vector_builder *builder, kin_node a, kin_node b, kin_node c) {
-    /* Some masks have no small diagram. */
+    /* Some masks have no small diagram, so the effort is limited. */
     if (++builder->effort > builder->capacity * EFFORT_PER_NODE) builder->full = true;
     return find_memo(builder, a, b, c);
 }
@@ -80,7 +81,7 @@ static kin_node choose(kin_vector_builder *builder, kin_node test, kin_node yes,
     return result;
 }
 
-/* Marks the nodes from `first` on, which one operation has added, if they rest on others that no step computes yet. */
+/* Marks as costly each node from `first` on that has a branch which is as new, or is itself costly. */
 static void mark_costly(kin_vector_builder *builder, kin_node first) {
     for (kin_graph_node *node = builder->nodes + first; node < builder->nodes + builder->count; node++)
         for (int i = 1; i < 3; i++)
@@ -92,7 +93,7 @@ kin_node kin_vector_mask_choose(kin_vector_builder *builder, kin_node test, kin_
     if (result < first) return result;
     mark_costly(builder, first);
     kin_graph_node *nodes = builder->nodes, *node = &nodes[result];
-    /* A mask must be ready as soon as its youngest test is. */
+    /* The recipe must not need a newer test than the result does, or the result would be computed too late. */
     const bool is_in_time =
         younger(top(builder, test), younger(top(builder, yes), top(builder, no))) == top(builder, result);
     const uint16_t height = height_over(nodes, test, yes, no);
@@ -118,7 +119,7 @@ kin_node kin_vector_not(kin_vector_builder *builder, kin_node a) {
 bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
     if (!a || !b) return false;
     if (a == KIN_NODE_TRUE || b == KIN_NODE_TRUE || a == b || builder->full) return true;
-    /* The search gets a second share of effort, and running out of that leaves the program as it is. */
+    /* This search may double the limit on effort. Beyond that it assumes an overlap, and the builder stays usable. */
     if (++builder->effort > 2 * builder->capacity * EFFORT_PER_NODE) return true;
     kin_mask_memo *memo = find_memo(builder, a, b, DISJOINT_MARK);
     if (memo->a == a && memo->b == b && memo->c == DISJOINT_MARK) return false;
@@ -136,7 +137,7 @@ kin_node kin_vector_mask_before(kin_vector_builder *builder, kin_node mask, kin_
     return mask;
 }
 
-/* Coudert and Madre's restrict operator. */
+/* Simplifies `mask`, keeping its value in the lanes of `care`. This is Coudert and Madre's restrict operator. */
 static kin_node restrict_mask(kin_vector_builder *builder, kin_node mask, kin_node care) {
     if (builder->full) return KIN_NODE_FALSE;
     if (mask <= KIN_NODE_TRUE || care <= KIN_NODE_TRUE) return mask;

@@ -1,4 +1,4 @@
-/* Turns the graph into steps: drops what is not used, fuses what is used once, and shares out the scratch. */
+/* Turns the graph into steps: drops unused nodes, fuses nodes that are used once, and allocates the storage. */
 #include <string.h>
 
 #include "vector/builder.h"
@@ -18,7 +18,7 @@ typedef struct planner {
     kin_vector_builder *builder;
     kin_graph_node *nodes;
     kin_vector_program *program;
-    kin_node within;    /* as the steps so far leave it */
+    kin_node within;    /* the mask of the latest KIN_OP_WITHIN step */
     uint32_t last_busy; /* the last step that runs even while no lane is needed */
     pool masks, registers;
 } planner;
@@ -27,7 +27,7 @@ static bool is_effect(const kin_graph_node *node) {
     return node->op == KIN_OP_EXIT || node->op == KIN_OP_FOLD || node->op == KIN_OP_STORE;
 }
 
-/* A store that takes its value straight from a column could see an earlier store to that column. */
+/* Copies a value that is read in place from a column that is also written, so that no store can change it first. */
 static kin_node detach(kin_vector_builder *builder, kin_node value) {
     const kin_graph_node *node = &builder->nodes[value];
     if (node->op != KIN_OP_COLUMN || !kin_vector_stores(builder, node->place)) return value;
@@ -39,7 +39,7 @@ static kin_node detach(kin_vector_builder *builder, kin_node value) {
 
 static void settle_stores(kin_vector_builder *builder) {
     uint32_t count = builder->count;
-    /* A store's value is set only once all are known, since it changes how the store is found. */
+    /* The values become operands only once all are known, since a store is looked up by its operands. */
     for (kin_node node = 0; node < count; node++) {
         if (builder->nodes[node].op != KIN_OP_STORE) continue;
         builder->within = builder->nodes[node].when;
@@ -50,14 +50,14 @@ static void settle_stores(kin_vector_builder *builder) {
         if (builder->nodes[node].op == KIN_OP_STORE) builder->nodes[node].operands[0] = builder->nodes[node].last_write;
 }
 
-/* The nodes that its step reads. */
+/* Returns the three nodes that a node's step reads. */
 static const kin_node *sources_of(const kin_graph_node *node) {
     return node->op == KIN_OP_CHOOSE ? node->recipe : node->operands;
 }
 
 static void use_operands(kin_graph_node *nodes, kin_node user);
 
-/* Choices are followed at once, since one may be younger than the node that it guards. */
+/* Counts a use. A choice's operands are counted at once, since a choice may be newer than the node it guards. */
 static void use(kin_graph_node *nodes, kin_node node) {
     if (nodes[node].uses++ == 0 && nodes[node].op == KIN_OP_CHOOSE) use_operands(nodes, node);
 }
@@ -84,12 +84,12 @@ static bool is_private(const kin_graph_node *node) {
     return node->uses == 1 && !node->uniform;
 }
 
-/* One that is narrowed to F32 must keep that rounding. */
+/* A product that is narrowed to F32 must keep that rounding, so it does not count. */
 static bool is_private_product(const kin_graph_node *node) {
     return node->op == KIN_OP_MULTIPLY && node->type == KIN_LANE_F64 && is_private(node);
 }
 
-/* The user has taken over its operands. */
+/* Drops a node that has been fused into its only user. */
 static void absorb(kin_graph_node *nodes, kin_graph_node *absorbed) {
     absorbed->uses = 0;
     nodes[absorbed->when].uses--;
@@ -119,7 +119,7 @@ static void fuse(kin_graph_node *nodes, kin_graph_node *node) {
     absorb(nodes, second);
 }
 
-/* How a uniform F64 operand can become F32 without changing the node's result; 0 if it cannot. */
+/* Returns the operation that turns a uniform F64 operand into F32 without changing the node's result, or 0. */
 static uint32_t narrowing_for(const kin_graph_node *node, const kin_graph_node *uniform, int side) {
     if (node->op == KIN_OP_LESS || node->op == KIN_OP_LESS_EQUAL)
         return (node->op == KIN_OP_LESS) == (side == 1) ? KIN_OP_NARROW_UP : KIN_OP_NARROW_DOWN;
@@ -129,7 +129,7 @@ static uint32_t narrowing_for(const kin_graph_node *node, const kin_graph_node *
     return is_exact && gains ? KIN_OP_NARROW : 0;
 }
 
-/* Kernels whose floats are all F32 convert nothing. */
+/* Narrows a uniform operand where that is safe, since a kernel whose floats are all F32 needs no conversions. */
 static void narrow_uniform_operand(kin_vector_builder *builder, kin_graph_node *node) {
     for (int side = 0; side < 2; side++) {
         const kin_graph_node *operand = &builder->nodes[node->operands[side]];
@@ -229,7 +229,7 @@ static void schedule(planner *p, kin_node id) {
     release(p, node->when);
 }
 
-/* The folds of one total must be adjacent steps, so their masks come first. */
+/* The folds of one total must be adjacent steps, so all their masks are scheduled first. */
 static void schedule_folds(planner *p) {
     uint32_t count = p->builder->count;
     int64_t totals = 0;

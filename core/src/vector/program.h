@@ -31,7 +31,7 @@ typedef union kin_mask {
         for (uint64_t bits_ = (mask)->words[word_], lane = 0;                                                          \
              bits_ && (lane = word_ * 64 + kin_lowest_bit(bits_), true); bits_ &= bits_ - 1)
 
-/* What a step or a node can be, besides a kin_vector_op. Those before KIN_KERNEL_COUNT run as kernels. */
+/* The operations of steps and nodes besides those of kin_vector_op. Those before KIN_KERNEL_COUNT run as kernels. */
 enum {
     KIN_OP_WIDEN = KIN_OP_COUNT,
     KIN_OP_MULTIPLY_ADD,      /* a + b * c, rounded twice */
@@ -40,29 +40,30 @@ enum {
     KIN_OP_INT_SELECT,
     KIN_OP_NARROW_DOWN, /* to the nearest F32 that is not greater */
     KIN_OP_NARROW_UP,
-    KIN_OP_GET, /* a load from a plain column of bools or narrow integers; the form of these two is the kin_scalar */
+    /* A load from a plain column of bools or narrow integers. The form of GET and PUT is the kin_scalar. */
+    KIN_OP_GET,
     KIN_OP_PUT, /* a store to any plain column */
     KIN_KERNEL_COUNT,
 
     KIN_OP_CONSTANT = KIN_KERNEL_COUNT,
     KIN_OP_INPUT,
     KIN_OP_CHOOSE, /* the mask b in the lanes of a, and otherwise c */
-    KIN_OP_WITHIN, /* the steps up to the next such one are needed in the lanes of a */
+    KIN_OP_WITHIN, /* the steps up to the next WITHIN are needed in the lanes of a */
     KIN_OP_ENTITY,
     KIN_OP_HAS,
     KIN_OP_IS_PENDING,
     KIN_OP_COLUMN, /* a load that reads the column in place */
-    KIN_OP_HOLDER, /* the same for one of the run's holders */
-    KIN_OP_LOAD,   /* of an array's element, or of another entity's cell */
+    KIN_OP_HOLDER, /* reads the ids of one of the run's holders in place */
+    KIN_OP_LOAD,   /* loads an array's element, or another entity's cell */
     KIN_OP_TEXT_IS,
     KIN_OP_OBJECT_IS_TRUE,
     KIN_OP_EXIT,
-    KIN_OP_FOLD,  /* of a, in the lanes of b */
-    KIN_OP_STORE, /* to an array's element; while building, to any place */
+    KIN_OP_FOLD,  /* folds a into a total, in the lanes of b */
+    KIN_OP_STORE, /* stores to an array's element; while building, to any place */
     KIN_OP_WRITE  /* only while building: a store of a in the lanes of b, after the write c */
 };
 
-/* Which of a kernel's floats are F32. */
+/* The bits of a kernel's form, which say which of its operands and its result are F32. */
 enum {
     KIN_FORM_A = 1,
     KIN_FORM_B = 2,
@@ -76,25 +77,29 @@ enum {
     KIN_UNIFORM_SIZE = 64
 };
 
-/* An operand lies at an offset in an area. Area 0 is the storage, and each column that is read in place is another. */
+/*
+ * One instruction of a program. Each operand lies at an offset in an area. Area 0 is the storage, and each column that
+ * is read in place is another area.
+ */
 typedef struct kin_step {
     uint8_t op;
     uint8_t form;
-    uint8_t type; /* of the result; of the operand for a fold */
+    uint8_t type; /* the lane type of the result, or of a fold's operand */
     uint8_t fold;
     uint8_t wrap[4]; /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
     uint16_t areas[3];
-    bool self;            /* about the lane's own entity, not the one in operand a */
-    uint32_t operands[3]; /* an input has its index here */
-    uint32_t storage;     /* where its result goes; for a column, its area */
-    uint32_t idle;        /* how many of the next steps have nothing to do while no lane is needed */
+    bool self;            /* whether the step concerns the lane's own entity, not the one in operand a */
+    uint32_t operands[3]; /* offsets; an input step has the input's index here */
+    uint32_t storage;     /* the offset of the result; for a column, its area */
+    uint32_t idle;        /* how many following steps can be skipped while no lane is needed */
     kin_vector_place place;
-    kin_lane_value value; /* an input's sample; a holder, a total or an exit; or a text's offset above its length */
+    /* An input's sample; the index of a holder, total or exit; or a text's `offset << 32 | length`. */
+    kin_lane_value value;
 } kin_step;
 
 /*
- * The uniform steps come first, and the folds and stores last. Behind the steps lie the constants, as they are to stand
- * at the start of the storage, and then the texts.
+ * The uniform steps come first, and the folds and stores last. After the steps come the constants, which are copied to
+ * the start of the storage, and then the texts.
  */
 struct kin_vector_program {
     uint32_t uniform_count;
@@ -131,17 +136,17 @@ typedef struct kin_kernel_call {
 
 typedef void (*kin_kernel)(const kin_kernel_call *call);
 
-/* By operation and form. It has none for the operations that go lane by lane. */
+/* The kernels by operation and form. The entry is NULL for an operation that runs lane by lane. */
 typedef struct kin_kernels {
     kin_kernel table[KIN_KERNEL_COUNT][KIN_FORM_COUNT];
 } kin_kernels;
 
-/* NULL where the compiler does not build for the instruction set. */
+/* The kernels for each instruction set, or NULL if the compiler does not build for that set. */
 extern const kin_kernels *const kin_vector_kernels_portable;
 extern const kin_kernels *const kin_vector_kernels_avx2;
 extern const kin_kernels *const kin_vector_kernels_avx512;
 
-/* The operations that have no kernel, and the lanes that a kernel leaves out (lane_by_lane.c). */
+/* Runs an operation one lane at a time, if it has no kernel or its kernel skips some lanes (lane_by_lane.c). */
 void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call);
 
 static inline void kin_kernels_call(const kin_kernels *kernels, uint32_t op, uint32_t form,
@@ -164,7 +169,7 @@ static inline int64_t kin_vector_truncate(double value) {
     return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
 }
 
-/* Whether a place's cells lie side by side, as all do but the elements of arrays. */
+/* Returns whether a place's cells are contiguous, as all are except the elements of arrays. */
 static inline bool kin_place_is_plain(const kin_vector_place *place) {
     static const uint8_t sizes[] = {
         [KIN_F32] = 4, [KIN_F64] = 8, [KIN_I8] = 1,  [KIN_I16] = 2,  [KIN_I32] = 4,   [KIN_I64] = 8,
@@ -172,7 +177,7 @@ static inline bool kin_place_is_plain(const kin_vector_place *place) {
     return place->stride == sizes[place->scalar];
 }
 
-/* ---- Steps that touch the world (cells.c). `first_slot` is lane 0's. ---- */
+/* ---- Steps that read or write the world (cells.c). `first_slot` is the slot of lane 0. ---- */
 
 void kin_vector_run_entity(const kin_layout *layout, uint32_t first_slot, const kin_kernel_call *call);
 void kin_vector_run_has(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
@@ -187,7 +192,7 @@ void kin_vector_run_object_is_true(const kin_vector_run *run, uint32_t first_slo
 void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                           const kin_kernel_call *call);
 
-/* The slot's cell; NULL if its chunk has no block of the type. */
+/* Returns the slot's cell, or NULL if its chunk has no block of the type. */
 static inline char *kin_place_cell(const kin_layout *layout, const kin_vector_place *place, uint32_t slot) {
     kin_block *block = kin_store_block(layout->stores[place->type], kin_slot_chunk(slot));
     return block ? (char *)block + place->offset + (size_t)kin_slot_index(slot) * place->stride : NULL;

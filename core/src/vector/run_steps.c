@@ -12,7 +12,7 @@ enum {
     DENSE_GROUPS = 16
 };
 
-/* The scratch holds the steps' storage, and behind it this. */
+/* The state of a run. It lies in the scratch memory, after the steps' storage. */
 typedef struct machine {
     const kin_kernels *kernels;
     char *storage;
@@ -84,7 +84,7 @@ void kin_vector_start(const kin_vector_run *run) {
     }
 }
 
-/* A bit for each group that has a lane. */
+/* Returns a bit for each group in which the mask has a lane. */
 static inline uint32_t occupied_groups(const kin_mask *mask) {
     uint32_t groups = 0;
 #ifdef __SSE2__
@@ -109,12 +109,12 @@ static inline void need(kin_kernel_call *call, const kin_mask *active, const kin
         needed.words[i] = active->words[i] & mask->words[i];
     call->needed = needed;
     const uint32_t groups = occupied_groups(&needed);
-    /* Picking out most of the groups costs more than doing all. */
+    /* Selecting most of the groups one by one costs more than processing all of them. */
     const bool is_dense = groups >> DENSE_GROUPS && (groups == KIN_ALL_GROUPS || kin_count_bits(groups) > DENSE_GROUPS);
     call->groups = is_dense ? KIN_ALL_GROUPS : groups;
 }
 
-/* The bits of a word whose first is lane `first` that stand for lanes below `limit`. */
+/* Returns the bits for the lanes below `limit`, in a mask word that starts at lane `first`. */
 static inline uint64_t lanes_below(uint32_t limit, uint32_t first) {
     return limit <= first ? 0 : limit - first >= 64 ? UINT64_MAX : (UINT64_C(1) << (limit - first)) - 1;
 }
@@ -137,7 +137,7 @@ static uint32_t stop_at_exit(kin_mask *active, const kin_mask *exits) {
     return lane;
 }
 
-/* Drops only the lanes that exit, and returns how many they are. */
+/* Drops only the lanes that exit, and returns their number. */
 static uint32_t count_exits(kin_mask *active, const kin_mask *exits) {
     uint32_t count = 0;
     for (int i = 0; i < KIN_MASK_WORDS; i++) {
@@ -147,7 +147,7 @@ static uint32_t count_exits(kin_mask *active, const kin_mask *exits) {
     return count;
 }
 
-/* A block is too short for the processor to see a stream in it, so it is told of the next one. */
+/* Prefetches a block of cells, because a block is too short for the processor's own prefetcher. */
 static inline void prefetch_block(const kin_layout *layout, const kin_vector_place *place, uint32_t first_slot) {
 #ifdef __GNUC__
     const char *cells = kin_place_cell(layout, place, first_slot);
@@ -159,7 +159,7 @@ static inline void prefetch_block(const kin_layout *layout, const kin_vector_pla
 #endif
 }
 
-/* The steps that go through the world lane by lane. */
+/* Runs one of the steps that access the world lane by lane. */
 static void run_lookup(const kin_vector_run *run, uint32_t first_slot, const kin_step *step, const kin_mask *active,
                        const kin_kernel_call *call) {
     const kin_vector_program *program = run->program;
@@ -199,7 +199,10 @@ static const kin_step *run_folds(const kin_vector_run *run, const machine *m, co
     return last;
 }
 
-/* Returns the first lane that exits, or KIN_VECTOR_LANES. With `counts` it is a survey. */
+/*
+ * Runs one block of lanes, and returns the first lane that exits, or KIN_VECTOR_LANES. If `counts` is given, it stores
+ * nothing and counts the lanes that take each exit.
+ */
 static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_slot, kin_mask active,
                           uint64_t *counts) {
     static const double absent[KIN_VECTOR_LANES];

@@ -1,4 +1,4 @@
-/* Sums, counts, minima and maxima. They go in entity order, since adding floats in any other would round otherwise. */
+/* Computes sums, counts, minima and maxima, in entity order, since another order would round floats differently. */
 #include <math.h>
 
 #include "vector/program.h"
@@ -7,7 +7,7 @@ static double as_real(kin_vector_total number) {
     return number.is_real ? number.value.real : (double)number.value.integer;
 }
 
-/* Exact, also between a float and an integer that no float can hold. */
+/* Compares exactly, even a float with an integer that no float can hold. */
 static bool is_less(kin_vector_total a, kin_vector_total b) {
     if (!a.is_real && !b.is_real) return a.value.integer < b.value.integer;
     if (as_real(a) != as_real(b) || a.is_real == b.is_real) return as_real(a) < as_real(b);
