@@ -47,7 +47,7 @@ typedef struct dump_buffer {
 } dump_buffer;
 
 /* The writer for lua_dump. Bytes that do not fit in the buffer are only counted. */
-static int collect(lua_State *L, const void *bytes, size_t size, void *context) {
+static int write_dump(lua_State *L, const void *bytes, size_t size, void *context) {
     (void)L;
     dump_buffer *buffer = context;
     if (size && buffer->size + size <= buffer->capacity) memcpy(buffer->bytes + buffer->size, bytes, size);
@@ -58,9 +58,9 @@ static int collect(lua_State *L, const void *bytes, size_t size, void *context) 
 static bool dump_into(lua_State *L, int function, dump_buffer *buffer) {
     lua_pushvalue(L, function);
 #if KIN_LUAJIT
-    int status = lua_dump(L, collect, buffer);
+    int status = lua_dump(L, write_dump, buffer);
 #else
-    int status = lua_dump(L, collect, buffer, 0);
+    int status = lua_dump(L, write_dump, buffer, 0);
 #endif
     lua_pop(L, 1);
     if (status != 0) buffer->size = 0;
@@ -110,7 +110,7 @@ static lua_Integer count_dumps(lua_State *L, int cache) {
     return count;
 }
 
-static void start_afresh(lua_State *L, int cache) {
+static void reset_cache(lua_State *L, int cache) {
     lua_createtable(L, 0, 1);
     lua_pushliteral(L, "k");
     lua_setfield(L, -2, "__mode");
@@ -120,7 +120,7 @@ static void start_afresh(lua_State *L, int cache) {
 }
 
 static void push_prototype_by_dump(lua_State *L, int cache, int function) {
-    if (count_dumps(L, cache) == 0) start_afresh(L, cache);
+    if (count_dumps(L, cache) == 0) reset_cache(L, cache);
     (void)lua_rawgeti(L, cache, BY_DUMP);
     int by_dump = lua_gettop(L);
     push_dump(L, function);

@@ -1,7 +1,9 @@
-/* The contests between tiers, and the rests between those. */
+/* Schedules the contests between tiers and the rests between contests, and scores the samples. */
 #include "tiers/choice.h"
 
-/* In rows. A sample consists of whole walks unless they are longer, since a query's rows may differ in cost. */
+/*
+ * Lengths in rows. A sample consists of whole walks unless those are longer, since a query's rows may differ in cost.
+ */
 enum {
     SHORTEST_SAMPLE = 128,
     LONGEST_SAMPLE = 8192,
@@ -10,7 +12,7 @@ enum {
 };
 
 enum {
-    WALKS_PER_SAMPLE = 8, /* at most, however few their rows */
+    WALKS_PER_SAMPLE = 8, /* the most walks in a sample, however few their rows */
     SAMPLES_BEFORE_CONTEST = 4,
     SAMPLES_BETWEEN_CHECKS = 32,
     DRIFTS_BEFORE_CONTEST = 3,
@@ -20,7 +22,7 @@ enum {
     MAX_WAITS = 16
 };
 
-/* A rest lasts this many times what the contest before it lost. The factor doubles each time that the leader stays. */
+/* A rest lasts this many times what the contest before it wasted. The factor doubles each time the leader stays. */
 enum {
     FIRST_REST_FACTOR = 64,
     MAX_DOUBLINGS = 3
@@ -35,13 +37,13 @@ static const double TURN_OVERHEAD = 2e-7;
 /* The least time that the leader runs between two checks. */
 static const double SECONDS_BETWEEN_CHECKS = 3e-4;
 
-/* No function costs less than this on a tier, so a leader that does is not challenged by it. */
+/* The lowest cost per row on each tier. A tier does not challenge a leader that is at least this cheap. */
 static const double LEAST_COSTS[KIN_TIER_COUNT] = {
     [KIN_TIER_FFI] = 2e-9, [KIN_TIER_SCALAR] = 4e-9, [KIN_TIER_INTERPRETED] = 30e-9};
 
 /*
- * With this many rows and no exits, only a very costly function is slower in vector code than in any other tier. Trials
- * of the rest would just use up LuaJIT's room for traces, and make garbage.
+ * With this many rows and no exits, only a very costly function is slower in vector code than in another tier. Timing
+ * the other tiers would only use up LuaJIT's room for traces, and make garbage.
  */
 static const size_t MANY_ROWS = 256;
 static const double COSTLY_VECTOR_ROW = 100e-9;
@@ -54,7 +56,7 @@ static int64_t larger(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-/* A sample ends with the first turn that reaches this many rows. */
+/* Returns the rows that a sample needs. It ends with the first turn that reaches that number. */
 static int64_t sample_minimum(size_t count) {
     return smaller(SHORTEST_SAMPLE, WALKS_PER_SAMPLE * (int64_t)count);
 }
@@ -110,7 +112,7 @@ static void end_contest(kin_choice *choice, size_t count) {
     rest(choice, count);
 }
 
-static void call_next_challenger(kin_choice *choice, size_t count) {
+static void start_next_challenger(kin_choice *choice, size_t count) {
     choice->challenger_rows = 0;
     if (choice->leader == KIN_TIER_VECTOR && !choice->has_exits && count >= MANY_ROWS &&
         choice->least_cost < COSTLY_VECTOR_ROW)
@@ -140,7 +142,7 @@ static void finish_check(kin_choice *choice, size_t count) {
     const bool is_affordable = (double)choice->rested * choice->cost > FIRST_REST_FACTOR * choice->lost_seconds;
     if (choice->drifts == DRIFTS_BEFORE_CONTEST && is_affordable) choice->rested = choice->rest;
     if (choice->rested < choice->rest) {
-        /* Asking again costs next to nothing, and the function may now read values that the tier takes. */
+        /* Earlier tiers that refused are asked again. That is cheap, and the function's inputs may have changed. */
         choice->waiting = (uint8_t)(choice->refused & ((1U << choice->leader) - 1));
     } else {
         choice->waiting = (uint8_t)(((1U << KIN_TIER_COUNT) - 1) & ~(1U << choice->leader));
@@ -148,7 +150,7 @@ static void finish_check(kin_choice *choice, size_t count) {
         choice->least_cost = choice->cost;
         choice->lost_seconds = TURN_OVERHEAD;
     }
-    call_next_challenger(choice, count);
+    start_next_challenger(choice, count);
 }
 
 /* Compares the challenger's sample with the leader's before it. A tie counts for the tier that comes first. */
@@ -167,11 +169,11 @@ static void finish_pair(kin_choice *choice, size_t count, double cost) {
         enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count));
         return;
     }
-    /* This goes by the challenger's best sample, so that a pause does not put off the next contest. */
+    /* The waste is reckoned from the challenger's best sample, so that a pause does not delay the next contest. */
     const double excess =
         choice->challenger_cost > choice->least_cost ? choice->challenger_cost - choice->least_cost : 0;
     choice->lost_seconds += choice->challenger_rows * excess;
-    call_next_challenger(choice, count);
+    start_next_challenger(choice, count);
 }
 
 static bool is_challengers_turn(const kin_choice *choice) {
@@ -231,6 +233,6 @@ void kin_choice_drop(kin_choice *choice, kin_tier_id tier, size_t count, kin_dro
         lead_untimed(choice, tier + 1, count);
     } else if (tier == choice->challenger && is_challengers_turn(choice)) {
         if (choice->stage == KIN_CHOICE_WARMING && has_refused) choice->warmed &= (uint8_t) ~(1U << tier);
-        call_next_challenger(choice, count);
+        start_next_challenger(choice, count);
     }
 }

@@ -1,4 +1,4 @@
-/* The policy's place in the binding: q:each, q:explain, and what kin's own specs ask. */
+/* Defines q:each and q:explain, and the `tiers` part with the functions that kin's own specs use. */
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/parts.h"
@@ -28,7 +28,7 @@ static int query_explain(lua_State *L) {
     return 4;
 }
 
-/* native.tiers.force(world, name): that tier runs all that it accepts, and later ones the rest. Nil undoes it. */
+/* native.tiers.force(world, name) makes that tier run all it accepts, and later tiers the rest. Nil undoes this. */
 static int force(lua_State *L) {
     kin_tiers *tiers = KIN_LUA_STATE(kin_lua_check_world(L, 1), tiers);
     tiers->forced = (kin_tier_id)luaL_checkoption(L, 2, kin_tier_names[0], kin_tier_names);
@@ -36,8 +36,7 @@ static int force(lua_State *L) {
     return 0;
 }
 
-/* native.tiers.counts(world): the rows that each tier has run, by the tier's name. A job's count once it is complete.
- */
+/* native.tiers.counts(world) returns the rows that each tier has run, by name. A job's rows count once it ends. */
 static int counts(lua_State *L) {
     const kin_tiers *tiers = KIN_LUA_STATE(kin_lua_check_world(L, 1), tiers);
     lua_createtable(L, 0, KIN_TIER_COUNT);

@@ -30,7 +30,7 @@ static void set_text(kin_tier_reason *reason, const char *text) {
     (void)snprintf(reason->text, sizeof reason->text, "%s", text);
 }
 
-static void consult_past(kin_tier_reason *reason, const kin_tally *tally, bool prefers_past) {
+static void apply_tally(kin_tier_reason *reason, const kin_tally *tally, bool prefers_past) {
     if (tally->rows == 0 || (reason->share > 0 && !prefers_past)) return;
     const kin_tally_place *place = kin_tally_most_frequent(tally);
     reason->share = place ? (double)tally->exits / (double)tally->rows : 0;
@@ -46,8 +46,8 @@ static void explain(kin_lua_walk *walk, kin_tier_explanation *result, bool prefe
     kin_choice *choice = &history->choices[count ? kin_size_class(count) : history->latest];
     result->is_compiled = accepts(walk, KIN_TIER_VECTOR, reason);
     const kin_tier_id id = find_tier(walk, choice, result->is_compiled);
-    /* What the vector tier saw while it led may be long out of date once it does not. */
-    if (result->is_compiled) consult_past(reason, &history->tally, prefers_past && id == KIN_TIER_VECTOR);
+    /* The tally may be long out of date if the vector tier does not lead. */
+    if (result->is_compiled) apply_tally(reason, &history->tally, prefers_past && id == KIN_TIER_VECTOR);
     result->path = id == KIN_TIER_VECTOR && *reason->text ? "mixed" : kin_tier_names[id];
     if (!result->is_compiled) {
         reason->share = 1;

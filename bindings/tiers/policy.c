@@ -1,4 +1,4 @@
-/* Runs a walk: takes turns from the function's choice, gives them to the tiers, and lands the vector tier's exits. */
+/* Runs a walk: gives each turn to the tier that the choice names, and runs the vector tier's exits on later tiers. */
 #include "ffi/ffi.h"
 #include "kin/unstable/platform.h"
 #include "lua/access.h"
@@ -17,7 +17,10 @@ const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin
 
 const char *const kin_tier_names[KIN_TIER_COUNT + 1] = {"vector", "ffi", "scalar", "interpreted", NULL};
 
-/* An exit costs several times what the entity costs on the tier where it lands, so no timing is needed past these. */
+/*
+ * An exit costs several times what its entity costs on a later tier. So the vector tier is dropped without timing once
+ * a walk has more exits than FREE_EXITS plus one for every ROWS_PER_EXIT rows.
+ */
 enum {
     FREE_EXITS = 16,
     ROWS_PER_EXIT = 4
@@ -38,7 +41,7 @@ typedef struct runner {
     size_t count;
     size_t exits;
     unsigned opened, dropped; /* a bit for each tier */
-    unsigned answered;        /* those that have run a row, or whose refusal the choice knows */
+    unsigned answered;        /* the tiers that have run a row, or whose refusal has been reported to the choice */
     int kept[KIN_TIER_COUNT];
 } runner;
 
@@ -99,7 +102,7 @@ static inline kin_tier_stop run_once(runner *self, kin_tier_id id) {
     return stop;
 }
 
-/* Lua code that has run may have set a debug hook, or begun to declare types. Then only the interpreter goes on. */
+/* Drops all tiers but the interpreted one if Lua code has meanwhile set a debug hook or begun to declare types. */
 static void look_for_obstacle(runner *self) {
     if (!self->walk->site || !kin_tiers_find_obstacle(self->walk)) return;
     self->dropped = (1U << KIN_TIER_INTERPRETED) - 1;
@@ -107,7 +110,7 @@ static void look_for_obstacle(runner *self) {
 }
 
 /* Runs the row at which the vector tier has stopped. */
-static void land(runner *self) {
+static void run_exited_row(runner *self) {
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
     const kin_vt_exit *exit = self->walk->exit;
@@ -124,17 +127,17 @@ static void land(runner *self) {
     look_for_obstacle(self);
 }
 
-/* Runs a tier with its exits, to the end of the rows or of their budget. Returns false if it drops out before. */
+/* Runs a tier and its exits to the end of the rows or of their budget. Returns false if the tier is dropped first. */
 static bool run_tier(runner *self, kin_tier_id id) {
     kin_tier_stop stop;
     while ((stop = run_once(self, id)) == KIN_TIER_EXITED) {
-        land(self);
+        run_exited_row(self);
         if (self->choice && self->exits > FREE_EXITS + self->count / ROWS_PER_EXIT) {
             self->dropped |= 1U << id;
             kin_choice_drop(self->choice, id, self->count, KIN_DROP_IS_SLOW);
         }
     }
-    /* What a tier refuses in mid-walk, it may well accept in the next. */
+    /* A refusal in the middle of a walk is not reported, since the tier may well accept the next walk. */
     if (stop != KIN_TIER_DONE && self->choice && !(self->answered >> id & 1))
         kin_choice_drop(self->choice, id, self->count, stop == KIN_TIER_WAITING ? KIN_DROP_WAITS : KIN_DROP_REFUSES);
     self->answered |= 1U << id;
@@ -147,7 +150,7 @@ static inline void run_untimed(runner *self, kin_tier_id id) {
         look_for_obstacle(self);
 }
 
-/* Spends the rows' budget on a timed turn, unless the turn ends early. */
+/* Runs and times a turn until the rows' budget is spent, the tier is dropped, or the cost limit is exceeded. */
 static void run_timed(runner *self, const kin_turn *turn, size_t expected) {
     kin_choice *choice = self->choice;
     kin_rows *rows = &self->walk->rows;
@@ -170,7 +173,7 @@ static void run_timed(runner *self, const kin_turn *turn, size_t expected) {
     if (is_valid) kin_choice_report(choice, turn, self->count, done, seconds);
 }
 
-/* Runs the walk in turns, while something is due. */
+/* Runs the walk in turns, so that a check or a contest can take place during it. */
 static void run_turns(runner *self) {
     kin_choice *choice = self->choice;
     kin_rows *rows = &self->walk->rows;
@@ -189,7 +192,7 @@ static void run_turns(runner *self) {
     }
 }
 
-/* A job brings its own choice. Otherwise the site has one. */
+/* Runs a walk. A job passes its own `choice`; if that is NULL, the site's is used. */
 static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice, int memo) {
     runner self = {.walk = walk, .tiers = tiers, .count = walk->rows.cursor.count};
     if (kin_tiers_find_obstacle(walk)) {
@@ -199,9 +202,9 @@ static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice, i
     kin_tier_history *history = kin_tiers_find_history(walk, memo);
     self.tally = &history->tally;
     if (self.tally->rows >= KIN_TALLY_ROWS) kin_tally_halve(self.tally);
-    /* A tier then stops at the last row, and need not search for another. */
+    /* With an exact budget, a tier stops at the last row and need not search for another. */
     walk->rows.budget = self.count;
-    kin_vt_earn(KIN_LUA_STATE(walk->query->world, vector), walk->site, self.count);
+    kin_vt_credit_entities(KIN_LUA_STATE(walk->query->world, vector), walk->site, self.count);
     if (self.tiers->is_forced) {
         run_untimed(&self, self.tiers->forced);
         return;
@@ -234,7 +237,7 @@ static kin_tier_id first_tier(const kin_tier_share *share) {
 
 bool kin_tiers_may_use_vector(const kin_tier_share *share) {
     const kin_choice *choice = &share->choice;
-    /* A trial that began in mid-job has found no vector code, which counts as a refusal, and is to be made up for. */
+    /* A contest that began during a job had no vector program. That counts as a refusal, so the tier is tried again. */
     const bool is_due = choice->stage > KIN_CHOICE_RESTING || (choice->refused >> KIN_TIER_VECTOR & 1);
     return first_tier(share) == KIN_TIER_VECTOR || (!share->tiers.is_forced && is_due);
 }
@@ -252,7 +255,7 @@ bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share) {
 void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share) {
     kin_lua_set_current(walk->query->world, &walk->rows.slot, 1);
     run_walk(walk, &share->tiers, &share->choice, 0);
-    /* The task must learn that its last row has been run, which a turn that ended there has not told it. */
+    /* The job's task must learn that its last row has been run. A turn that ended exactly there has not told it. */
     kin_rows_refill(&walk->rows);
 }
 

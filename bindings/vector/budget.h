@@ -23,14 +23,14 @@ typedef struct kin_vt_budget {
     uint64_t total; /* all the work ever spent */
 } kin_vt_budget;
 
-static inline void kin_vt_budget_earn(kin_vt_budget *budget, uint64_t work) {
+static inline void kin_vt_budget_credit(kin_vt_budget *budget, uint64_t work) {
     budget->used = work < (uint64_t)budget->used ? budget->used - (int64_t)work : 0;
 }
 
 /* Adds the frames since the last call to the budget. Returns whether a translation may start now. */
 static inline bool kin_vt_budget_allows(kin_vt_budget *budget, const kin_world *world) {
     const uint64_t frame = kin_frame(world);
-    if (frame > budget->frame) kin_vt_budget_earn(budget, (frame - budget->frame) * KIN_VT_FRAME_WORK);
+    if (frame > budget->frame) kin_vt_budget_credit(budget, (frame - budget->frame) * KIN_VT_FRAME_WORK);
     budget->frame = frame;
     return budget->used < KIN_VT_FRAME_WORK;
 }

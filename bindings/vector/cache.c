@@ -26,7 +26,7 @@ const char *kin_vt_find_obstacle(lua_State *L, const kin_lua_query *query, int f
     return NULL;
 }
 
-/* In a prototype's user value, sites lie under minus their shape, and kept values count from 1. */
+/* In a prototype's user value, the key of a site is its negated shape, and kept values have keys from 1 on. */
 kin_vt_site *kin_vt_find_site(kin_vt_call *call) {
     lua_State *L = call->L;
     const uint32_t shape = call->query->shape;
@@ -43,7 +43,7 @@ kin_vt_site *kin_vt_find_site(kin_vt_call *call) {
         *site = (kin_vt_site){.shape = shape,
                               .unkept = prototype->unkept,
                               .first_key = 1 + KIN_VT_SITE_VARIANTS * prototype->site_count++};
-        /* A finalizer may have made one meanwhile, which nothing uses any more. */
+        /* This may replace a site that a finalizer made meanwhile, which is no longer in use. */
         lua_pushvalue(L, -1);
         lua_rawseti(L, call->prototype + 1, -(int)shape);
     }

@@ -19,7 +19,7 @@ typedef enum kin_vt_source {
     KIN_VT_SOURCE_ARGUMENT, /* the trailing argument `index` */
     KIN_VT_SOURCE_UPVALUE,
     KIN_VT_SOURCE_GLOBALS,
-    KIN_VT_SOURCE_SAMENESS,       /* whether the parent and the input `index` are one object */
+    KIN_VT_SOURCE_RAW_EQUAL,      /* whether the parent and the input `index` are one object */
     KIN_VT_SOURCE_TYPE_METATABLE, /* what debug.setmetatable has given all values of the Lua type `index` */
     KIN_VT_SOURCE_FIELD,          /* the key is among the variant's kept values */
     KIN_VT_SOURCE_ELEMENT,        /* the key is `index` */
@@ -114,8 +114,8 @@ typedef struct kin_vt_variant {
     const kin_vector_program *survey;  /* `program`; for a refusal, a program in which all entities exit, or NULL */
     const kin_vt_exit *exits;
     uint32_t exit_count, advisory_count;
-    size_t too_few;   /* if not 0, this is a refusal only for walks of up to this many entities */
-    bool is_cautious; /* it avoids relying on an input that kept changing */
+    size_t refused_up_to; /* if not 0, this is a refusal only for walks of up to this many entities */
+    bool is_cautious;     /* it avoids relying on an input that kept changing */
     size_t program_size, scratch_size;
     const kin_vt_input *inputs;
     const kin_vt_used_type *types;
@@ -151,8 +151,8 @@ enum {
 /* The variants and statistics of one prototype for one shape of query. */
 typedef struct kin_vt_site {
     uint32_t blames[KIN_VT_SITE_BLAMES]; /* what made the latest short-lived variants invalid */
-    uint32_t strikes;                    /* the number of short-lived variants in a row */
-    uint32_t patience;                   /* grows each time that a cautious variant proves slower */
+    uint32_t short_lived_count;          /* the number of short-lived variants in a row */
+    uint32_t caution_backoff;            /* grows each time that a cautious variant proves slower */
     uint32_t binds;
     uint32_t walks;  /* the number of walks since the last translation */
     int64_t slow;    /* the entities of those walks that the engine did not run */
@@ -220,11 +220,11 @@ kin_vt_call kin_vt_call_of(lua_State *L, const kin_lua_query *query, int functio
  * and also copies the inputs to the compiler's arrays. Returns the variant, or NULL, with nothing pushed, if the
  * function must wait for the budget. It may raise.
  */
-const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool at_any_cost);
+const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool is_unlimited);
 
 /* Credits a walk's entities to the world's budget and to the site's debt, whichever tiers run them. */
-static inline void kin_vt_earn(kin_vt_compiler *compiler, kin_vt_site *site, size_t entities) {
-    kin_vt_budget_earn(&compiler->budget, entities);
+static inline void kin_vt_credit_entities(kin_vt_compiler *compiler, kin_vt_site *site, size_t entities) {
+    kin_vt_budget_credit(&compiler->budget, entities);
     site->entities = entities;
     site->debt -= (int64_t)entities;
     site->slow += (int64_t)entities;
@@ -264,7 +264,7 @@ extern const kin_tier kin_vector_tier;
 /* The options of a translation, and what it reports back. */
 typedef struct kin_vt_translation {
     uint32_t work_limit;
-    size_t too_few;         /* if not 0, going over the limit gives a refusal for walks of up to this many entities */
+    size_t refused_up_to;   /* if not 0, going over the limit gives a refusal for walks of up to this many entities */
     uint32_t work;          /* set to the work that the translation took */
     uint32_t effort;        /* set to the estimated number of instructions, if it went over the limit */
     const uint32_t *blames; /* KIN_VT_SITE_BLAMES dependences to avoid, or NULL */
@@ -276,6 +276,6 @@ typedef struct kin_vt_translation {
  * Makes a variant and pushes its kept values (translate.c). Returns the variant, or NULL, with nothing pushed, if the
  * translation went over the work limit.
  */
-const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *terms);
+const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *options);
 
 #endif

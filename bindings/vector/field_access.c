@@ -5,7 +5,7 @@
 #include "queries/query_object.h"
 #include "vector/translator.h"
 
-/* An array with an index that varies is searched element by element. */
+/* An index that varies by lane is compared with each element's, so only arrays up to this length allow one. */
 enum {
     MAX_SEARCHED_LENGTH = 64
 };
@@ -52,7 +52,7 @@ kin_field kin_vt_field_named(kin_vt_translator *t, kin_type type, kin_text name)
 
 static kin_node load(kin_vt_translator *t, kin_vector_place place, kin_node entity) {
     if (entity != KIN_NODE_SELF) {
-        kin_vt_lookup *lookup = kin_vt_take_memory(t, sizeof *lookup);
+        kin_vt_lookup *lookup = kin_vt_allocate(t, sizeof *lookup);
         *lookup = (kin_vt_lookup){t->lookups, place, entity, t->path, t->lines[1]};
         t->lookups = lookup;
     }
@@ -64,9 +64,9 @@ void kin_vt_guard_lookups(kin_vt_translator *t) {
         if (!kin_vector_stores(t->builder, lookup->place)) continue;
         t->variant.is_unfit_for_jobs = true;
         t->lines[1] = lookup->line;
-        kin_vt_follow(t, lookup->mask);
-        kin_vt_leave(t, kin_vector_is_pending(t->builder, lookup->entity),
-                     "reads a field of another entity that it also writes");
+        kin_vt_set_path(t, lookup->mask);
+        kin_vt_exit_if(t, kin_vector_is_pending(t->builder, lookup->entity),
+                       "reads a field of another entity that it also writes");
     }
 }
 
@@ -81,14 +81,15 @@ static kin_vt_val read_cell(kin_vt_translator *t, kin_vector_place place, kin_no
     /* The interpreter raises for an i64 that a double would round. */
     if (KIN_LUAJIT && place.scalar == KIN_I64)
         kin_vt_to_integer(t, (kin_vt_number){.integer = cell}, KIN_LUA_LOWEST_I64, KIN_LUA_HIGHEST_I64);
-    kin_vt_val number = kin_vt_number_value(t, place.scalar <= KIN_F64 ? kin_vt_float(cell) : kin_vt_whole(t, cell));
+    kin_vt_val number =
+        kin_vt_number_value(t, place.scalar <= KIN_F64 ? kin_vt_float(cell) : kin_vt_from_integer(t, cell));
     if (place.scalar != KIN_ENTITY) return number;
     return kin_vt_either(t, kin_vt_apply(t, KIN_OP_INT_EQUAL, cell, kin_vector_integer(t->builder, 0)), t->nil, number);
 }
 
 kin_vt_val kin_vt_read_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field field) {
     kin_column column = kin_vt_column_of(t, field);
-    /* In a job, even reading one is an error. */
+    /* In a job, even reading an `any` field is an error. */
     t->variant.is_unfit_for_jobs |= column.scalar == KIN_ANY;
     if (column.scalar == KIN_ANY) return kin_vt_unknown(t, "the value of an `any` field");
     if (column.scalar == KIN_STRING)
@@ -104,7 +105,7 @@ kin_node kin_vt_text_is(kin_vt_translator *t, const kin_vt_case *field, kin_text
     return kin_vector_text_is(t->builder, place_of(kin_vt_column_of(t, field->field), 0), field->entity, text);
 }
 
-/* The node to store. Lanes with a value that the field cannot hold leave. */
+/* Converts a value to the node to store in a cell. Lanes with a value that the field cannot hold exit. */
 static kin_node to_cell(kin_vt_translator *t, kin_scalar scalar, kin_vt_val value) {
     static const int64_t ranges[][2] = {
         [KIN_I8] = {INT8_MIN, INT8_MAX},    [KIN_I16] = {INT16_MIN, INT16_MAX},
@@ -118,19 +119,19 @@ static kin_node to_cell(kin_vt_translator *t, kin_scalar scalar, kin_vt_val valu
         return kin_vt_lanes_of(t, value, KIN_VT_CASE_TRUE);
     }
     kin_node cleared =
-        scalar == KIN_ENTITY ? kin_vt_both(t, t->path, kin_vt_lanes_of(t, value, KIN_VT_CASE_NIL)) : KIN_NODE_FALSE;
-    kin_vt_follow(t, kin_vt_both(t, t->path, kin_vt_unless(t, cleared)));
+        scalar == KIN_ENTITY ? kin_vt_and(t, t->path, kin_vt_lanes_of(t, value, KIN_VT_CASE_NIL)) : KIN_NODE_FALSE;
+    kin_vt_set_path(t, kin_vt_and(t, t->path, kin_vt_not(t, cleared)));
     kin_vt_number number = kin_vt_to_number(t, value, "stores");
     if (scalar <= KIN_F64) return number.real;
     kin_node zero = kin_vector_integer(t->builder, 0);
     kin_node integer = t->path ? kin_vt_to_integer(t, number, ranges[scalar][0], ranges[scalar][1]) : zero;
-    kin_vt_follow(t, kin_vector_or(t->builder, t->path, cleared));
+    kin_vt_set_path(t, kin_vector_or(t->builder, t->path, cleared));
     return kin_vector_select(t->builder, cleared, zero, integer);
 }
 
 /* ---- Refs and arrays ---- */
 
-/* The field that a key names; 0, with all lanes gone, if there is none. */
+/* Returns the field that a key names. If there is none, all lanes exit and the result is 0. */
 static kin_field ref_field(kin_vt_translator *t, const kin_vt_case *ref, const kin_vt_case *key) {
     if (key->kind != KIN_VT_CASE_STRING) {
         kin_vt_reject(t, key, "indexes a ref with");
@@ -141,7 +142,7 @@ static kin_field ref_field(kin_vt_translator *t, const kin_vt_case *ref, const k
     return field;
 }
 
-/* The elements that an index may name, from `*first` to `*last`, counting from 1. Returns the index. */
+/* Returns the index as a node, and sets `*first` and `*last` to the elements it may name, counting from 1. */
 static kin_node array_index(kin_vt_translator *t, kin_column column, const kin_vt_case *key, int64_t *first,
                             int64_t *last) {
     kin_vt_number number = kin_vt_to_number(t, kin_vt_single(t, *key), "indexes an array with");
@@ -149,8 +150,8 @@ static kin_node array_index(kin_vt_translator *t, kin_column column, const kin_v
     kin_node index = kin_vt_to_integer(t, number, 1, column.length);
     kin_node_info info = kin_vector_describe(t->builder, index);
     if (!info.constant && column.length > MAX_SEARCHED_LENGTH)
-        kin_vt_leave(t, KIN_NODE_TRUE, "indexes an array of more than %d numbers with an index that varies",
-                     MAX_SEARCHED_LENGTH);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "indexes an array of more than %d numbers with an index that varies",
+                       MAX_SEARCHED_LENGTH);
     *first = t->path && info.constant ? info.sample.integer : 1;
     *last = !t->path ? 0 : info.constant ? *first : column.length;
     return index;
@@ -169,10 +170,10 @@ static kin_vt_val read_element(kin_vt_translator *t, const kin_vt_case *array, c
         kin_node loaded = load(t, place_of(column, (uint32_t)element - 1), array->entity);
         cell = element == first ? loaded : kin_vector_select(t->builder, is_element(t, index, element), loaded, cell);
     }
-    return kin_vt_number_value(t, column.scalar <= KIN_F64 ? kin_vt_float(cell) : kin_vt_whole(t, cell));
+    return kin_vt_number_value(t, column.scalar <= KIN_F64 ? kin_vt_float(cell) : kin_vt_from_integer(t, cell));
 }
 
-/* A job's lookups have rules of their own. */
+/* Records a write through a lookup. Jobs have their own rules for those, so the variant cannot run in one. */
 static void note_write(kin_vt_translator *t, const kin_vt_case *holder, kin_type type) {
     if (!holder->is_looked_up) return;
     kin_vt_use_type(t, type, true)->is_written = true;
@@ -186,10 +187,10 @@ static void write_element(kin_vt_translator *t, const kin_vt_case *array, const 
     note_write(t, array, column.type);
     for (int64_t element = first; element <= last; element++)
         kin_vector_store(t->builder, place_of(column, (uint32_t)element - 1), cell,
-                         kin_vt_both(t, t->path, is_element(t, index, element)));
+                         kin_vt_and(t, t->path, is_element(t, index, element)));
 }
 
-/* Storing a string allocates, so only the lanes that have it already stay. */
+/* Storing a string allocates, so the lanes exit unless the field already holds that string. */
 static void write_text(kin_vt_translator *t, kin_field field, kin_vt_val value) {
     const kin_vt_case own = {.kind = KIN_VT_CASE_TEXT, .field = field, .entity = KIN_NODE_SELF};
     kin_vt_results results = {0};
@@ -199,7 +200,7 @@ static void write_text(kin_vt_translator *t, kin_field field, kin_vt_val value) 
                             ? kin_vt_text_is(t, &own, kin_vt_pin_string(t, c))
                             : c->kind == own.kind && c->field == field && c->entity == own.entity;
         if (c->kind == KIN_VT_CASE_STRING || c->kind == KIN_VT_CASE_TEXT)
-            kin_vt_leave(t, kin_vt_unless(t, same), "changes a string field");
+            kin_vt_exit_if(t, kin_vt_not(t, same), "changes a string field");
         else
             kin_vt_reject(t, c, "stores");
         kin_vt_deliver(t, &results, NULL, 0);
@@ -211,7 +212,7 @@ void kin_vt_write_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field 
     kin_column column = kin_vt_column_of(t, field);
     note_write(t, ref, column.type);
     if (column.length || column.scalar == KIN_ANY) {
-        kin_vt_leave(t, KIN_NODE_TRUE, "assigns to %s", column.length ? "a whole array" : "an `any` field");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "assigns to %s", column.length ? "a whole array" : "an `any` field");
     } else if (column.scalar == KIN_STRING) {
         write_text(t, field, value);
     } else {
@@ -238,7 +239,7 @@ kin_vt_val kin_vt_type_value(kin_vt_translator *t, const kin_lua_handle *type, c
     switch (type->kind) {
     case KIN_COMPONENT: return kin_vt_single(t, *ref);
     case KIN_TAG: return t->yes;
-    case KIN_LINK: return kin_vt_number_value(t, kin_vt_whole(t, load_target(t, type->type, ref->entity)));
+    case KIN_LINK: return kin_vt_number_value(t, kin_vt_from_integer(t, load_target(t, type->type, ref->entity)));
     case KIN_OBJECT: return object_value(t, ref);
     default: return kin_vt_unknown(t, "a list or a buffer");
     }
@@ -289,24 +290,27 @@ static void set_one(kin_vt_translator *t, const kin_vt_case *object, const kin_v
     else if (object->kind != KIN_VT_CASE_REF && object->kind != KIN_VT_CASE_ARRAY)
         kin_vt_reject(t, object, "writes to");
     else if (object->read_only)
-        kin_vt_leave(t, KIN_NODE_TRUE, "writes to a component that is read-only, or another entity's");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "writes to a component that is read-only, or another entity's");
     else if (object->kind == KIN_VT_CASE_ARRAY)
         write_element(t, object, key, value);
     else
         write_named_field(t, object, key, value);
 }
 
-kin_vt_val kin_vt_get_index(kin_vt_translator *t, kin_vt_val object, kin_vt_val key) {
+kin_vt_val kin_vt_get_by_cases(kin_vt_translator *t, kin_vt_val object, kin_vt_val key, kin_vt_case_getter get) {
     kin_vt_results results = {.wanted = 1};
     const kin_vt_case *o, *k;
     KIN_VT_FOR_CASES(t, o, object) {
         KIN_VT_FOR_CASES(t, k, key) {
-            t->alternatives = o_walk.value->count;
-            kin_vt_val value = kin_vt_get_case(t, o, k);
-            kin_vt_deliver(t, &results, &value, 1);
+            t->alternatives = o_iterator.value->count;
+            kin_vt_deliver_one(t, &results, get(t, o, k));
         }
     }
     return kin_vt_collect(t, &results);
+}
+
+kin_vt_val kin_vt_get_index(kin_vt_translator *t, kin_vt_val object, kin_vt_val key) {
+    return kin_vt_get_by_cases(t, object, key, kin_vt_get_case);
 }
 
 void kin_vt_set_index(kin_vt_translator *t, kin_vt_val object, kin_vt_val key, kin_vt_val value) {

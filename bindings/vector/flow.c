@@ -5,27 +5,27 @@
 
 enum {
     REGISTERS_PER_WORK = 8,
-    MAX_TURNS = 8, /* of a loop that lanes leave at different times */
+    MAX_ITERATIONS = 8, /* the most iterations of a loop that lanes leave at different times */
     SPARE_REGISTERS = KIN_VT_MAX_RESULTS + 4
 };
 
-/* Lanes that wait at an instruction. */
-typedef struct party {
-    struct party *next;
+/* A set of lanes that wait at one instruction, with their registers. */
+typedef struct pending_branch {
+    struct pending_branch *next;
     int32_t pc;
-    int32_t rank; /* the lowest goes first */
+    int32_t rank; /* the branch with the lowest rank runs first */
     kin_node mask;
     kin_vt_val *registers;
-} party;
+} pending_branch;
 
-/* For the instruction that a loop jumps back to. */
+/* The state of a loop. It is stored at the index of the instruction that the loop jumps back to. */
 typedef struct loop {
-    int32_t end; /* the last instruction that does so */
-    int32_t turns;
-    kin_node entered; /* the lanes of the first turn */
-    kin_node mask;    /* and of the last */
+    int32_t end; /* the last instruction that jumps back */
+    int32_t iterations;
+    kin_node entered; /* the lanes of the first iteration */
+    kin_node mask;    /* the lanes of the latest iteration */
     bool is_counted;
-    uint32_t work; /* done when the last turn of a `for` ended, or 0 */
+    uint32_t work; /* the work done when the latest iteration of a `for` ended, or 0 */
 } loop;
 
 typedef struct frame {
@@ -35,19 +35,19 @@ typedef struct frame {
     const kin_vt_val *varargs;
     int32_t vararg_count;
     kin_vt_results *results;
-    kin_vt_val *registers; /* of the lanes that are being followed */
+    kin_vt_val *registers; /* the registers of the lanes on the path */
     int32_t register_count;
     int32_t top; /* where KIN_ALL_VALUES ends */
-    party *waiting, *spare;
+    pending_branch *waiting, *spare;
     loop *loops;
 } frame;
 
 /* ---- Registers and operands ---- */
 
-/* Only bytecode that no compiler made names registers that it does not have. */
+/* Returns a range of registers. If the frame lacks them, all lanes exit and the result is NULL. */
 static kin_vt_val *registers_at(frame *f, int32_t first, int32_t count) {
     if (first >= 0 && count >= 0 && first + count <= f->register_count) return f->registers + first;
-    kin_vt_leave(f->t, KIN_NODE_TRUE, "passes too many values");
+    kin_vt_exit_if(f->t, KIN_NODE_TRUE, "passes too many values");
     return NULL;
 }
 
@@ -106,26 +106,26 @@ static void set_registers(frame *f, int32_t first, const kin_vt_val *values, int
     f->top = first + wanted;
 }
 
-/* ---- Parties ---- */
+/* ---- Pending branches ---- */
 
-/* Lanes that jump back wait until all others have finished the turn, so that they go round together. */
+/* Ranks a jump. Lanes that jump back wait for all others to finish the iteration, so all start the next together. */
 static int32_t rank_of(const frame *f, int32_t from, int32_t to) {
     return to > from ? 2 * to : 2 * f->loops[to].end + 1;
 }
 
-/* The lanes of the path that are in `mask` go to an instruction, with the registers as they are now. */
-static void send(frame *f, kin_node mask, int32_t from, int32_t to) {
+/* Queues the lanes of the path that are in `mask` at the instruction `to`, with a copy of the registers. */
+static void queue_branch(frame *f, kin_node mask, int32_t from, int32_t to) {
     kin_vt_translator *t = f->t;
-    if (to < 0 || to >= f->code->instruction_count) kin_vt_leave(t, mask, "has bytecode that is not recognised");
-    mask = kin_vt_both(t, t->path, mask);
+    if (to < 0 || to >= f->code->instruction_count) kin_vt_exit_if(t, mask, "has bytecode that is not recognised");
+    mask = kin_vt_and(t, t->path, mask);
     if (!mask) return;
     t->work += (uint32_t)f->register_count / REGISTERS_PER_WORK;
     int32_t rank = rank_of(f, from, to);
-    party **place = &f->waiting;
+    pending_branch **place = &f->waiting;
     while (*place && (*place)->rank < rank)
         place = &(*place)->next;
 
-    party *p = *place;
+    pending_branch *p = *place;
     if (p && p->rank == rank) {
         for (int32_t i = 0; i < f->register_count; i++)
             p->registers[i] = kin_vt_merge(t, p->registers[i], p->mask, f->registers[i], mask);
@@ -137,39 +137,40 @@ static void send(frame *f, kin_node mask, int32_t from, int32_t to) {
     if (p) {
         f->spare = p->next;
     } else {
-        p = kin_vt_take_memory(t, sizeof *p);
-        p->registers = kin_vt_take_memory(t, size);
+        p = kin_vt_allocate(t, sizeof *p);
+        p->registers = kin_vt_allocate(t, size);
     }
-    *p = (party){*place, to, rank, mask, memcpy(p->registers, f->registers, size)};
+    *p = (pending_branch){*place, to, rank, mask, memcpy(p->registers, f->registers, size)};
     *place = p;
 }
 
-/* A long loop goes on only if all its lanes leave it together. The variant then depends on when they do. */
+/* A long loop continues only if all its lanes leave it together. The variant then pins the inputs that decide when. */
 static void limit_loop(kin_vt_translator *t, const loop *l) {
     kin_node goes_on = kin_vector_simplify(t->builder, t->path, l->entered);
     goes_on = kin_vt_pin_node(t, goes_on);
     if (goes_on > KIN_NODE_TRUE) {
-        kin_vt_leave(t, KIN_NODE_TRUE, "has a loop that runs a varying number of times, and more than %d", MAX_TURNS);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "has a loop that runs a varying number of times, and more than %d",
+                       MAX_ITERATIONS);
     } else if (!goes_on) {
         t->unreachable = kin_vector_or(t->builder, t->unreachable, t->path);
-        kin_vt_follow(t, KIN_NODE_FALSE);
+        kin_vt_set_path(t, KIN_NODE_FALSE);
     }
 }
 
-/* Follows the next party, and returns its instruction. */
+/* Makes the first pending branch the path, and returns its instruction. */
 static int32_t resume(frame *f) {
-    party *p = f->waiting;
+    pending_branch *p = f->waiting;
     f->waiting = p->next;
     p->next = f->spare;
     f->spare = p;
     memcpy(f->registers, p->registers, (size_t)f->register_count * sizeof(kin_vt_val));
-    kin_vt_follow(f->t, p->mask);
+    kin_vt_set_path(f->t, p->mask);
 
     loop *l = &f->loops[p->pc];
     if (p->rank == 2 * p->pc) return p->pc;
     f->t->lines[f->t->depth] = f->code->instructions[l->end].line;
-    l->turns += !l->is_counted && l->mask != p->mask;
-    if (l->turns > MAX_TURNS) limit_loop(f->t, l);
+    l->iterations += !l->is_counted && l->mask != p->mask;
+    if (l->iterations > MAX_ITERATIONS) limit_loop(f->t, l);
     l->mask = p->mask;
     l->is_counted = false;
     return p->pc;
@@ -177,24 +178,27 @@ static int32_t resume(frame *f) {
 
 /* Sends the lanes of the mask to the instruction's target, and follows the others. */
 static void branch(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_node mask) {
-    send(f, mask, pc, instruction->target);
-    kin_vt_follow(f->t, kin_vt_both(f->t, f->t->path, kin_vt_unless(f->t, mask)));
+    queue_branch(f, mask, pc, instruction->target);
+    kin_vt_set_path(f->t, kin_vt_and(f->t, f->t->path, kin_vt_not(f->t, mask)));
 }
 
 /* ---- Instructions ---- */
 
-/* Lets a metamethod deliver the result where an operand is a table, and follows the other lanes. False if none is. */
+/*
+ * Delivers a metamethod's result in the lanes where an operand is a table, and sets the path to the other lanes.
+ * Returns false if no operand is a table.
+ */
 static bool try_metamethod(frame *f, const kin_code_source_operation *source, kin_vt_val b, kin_vt_val c,
                            kin_vt_results *results) {
     kin_vt_translator *t = f->t;
     const kin_node path = t->path,
                    tables = kin_vector_or(t->builder, kin_vt_table_lanes(t, b), kin_vt_table_lanes(t, c));
     if (!tables) return false;
-    kin_vt_follow(t, kin_vt_both(t, path, tables));
+    kin_vt_set_path(t, kin_vt_and(t, path, tables));
     *results = (kin_vt_results){.wanted = 1};
     kin_vt_val left = read_operand(f, source->b), right = source->c.kind ? read_operand(f, source->c) : left;
     kin_vt_deliver_one(t, results, kin_vt_apply_metamethod(t, source->opcode, left, right));
-    kin_vt_follow(t, kin_vt_both(t, path, kin_vt_unless(t, tables)));
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, tables)));
     return true;
 }
 
@@ -223,7 +227,7 @@ static void test(frame *f, const kin_code_instruction *instruction, int32_t pc) 
     kin_vt_translator *t = f->t;
     kin_vt_val b = read_operand(f, instruction->b);
     const kin_node holds = instruction->opcode == KIN_CODE_TEST ? kin_vt_truth(t, b) : compare(f, instruction, b);
-    branch(f, instruction, pc, instruction->sense ? kin_vt_unless(t, holds) : holds);
+    branch(f, instruction, pc, instruction->sense ? kin_vt_not(t, holds) : holds);
     if (instruction->a.kind == KIN_OPERAND_REGISTER) set_register(f, instruction->a.index, b);
 }
 
@@ -297,11 +301,11 @@ static void return_values(frame *f, const kin_code_instruction *instruction) {
             count = instruction->count == KIN_ALL_VALUES ? f->top - first : instruction->count;
     const kin_vt_val *values = registers_at(f, first, count);
     if (values) kin_vt_deliver(f->t, f->results, values, count);
-    kin_vt_follow(f->t, KIN_NODE_FALSE);
+    kin_vt_set_path(f->t, KIN_NODE_FALSE);
 }
 
 /* Sets the loop's index and variable, and returns the lanes in which it is within the limit. */
-static kin_node enter_turn(frame *f, int32_t base, kin_vt_number index) {
+static kin_node enter_iteration(frame *f, int32_t base, kin_vt_number index) {
     kin_vt_translator *t = f->t;
     kin_vt_number limit = read_number(f, kin_code_register(base + 1), "loops up to");
     kin_vt_number step = read_number(f, kin_code_register(base + 2), "loops in steps of");
@@ -324,19 +328,19 @@ static void start_loop(frame *f, const kin_code_instruction *instruction, int32_
     kin_vt_number step = kin_vt_pin_number(t, read_number(f, kin_code_register(base + 2), "loops in steps of"));
     kin_node_info stride = kin_vector_describe(t->builder, step.real);
     if (!stride.constant || stride.sample.real == 0)
-        kin_vt_leave(t, KIN_NODE_TRUE, "has a loop whose step varies, or is 0");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "has a loop whose step varies, or is 0");
     /* The runtimes have rules of their own for NaN, and for an index that would wrap. */
-    kin_node is_tame = kin_vt_both(t, is_below(t, first, 0x1p32), is_below(t, step, 0x1p32));
-    kin_vt_check(t, kin_vt_unless(t, kin_vt_both(t, is_tame, kin_vt_apply(t, KIN_OP_EQUAL, limit.real, limit.real))));
+    kin_node is_in_range = kin_vt_and(t, is_below(t, first, 0x1p32), is_below(t, step, 0x1p32));
+    kin_vt_check(t, kin_vt_not(t, kin_vt_and(t, is_in_range, kin_vt_apply(t, KIN_OP_EQUAL, limit.real, limit.real))));
 
-    /* Lua 5.4 counts in integers only if the start and the step both are. */
+    /* Lua 5.4 counts in integers only if the start and the step are both integers. */
     first.floats = kin_vector_or(t->builder, first.floats, step.floats);
     set_register(f, base + 1, kin_vt_number_value(t, kin_vt_float(limit.real)));
     set_register(f, base + 2, kin_vt_number_value(t, step));
-    branch(f, instruction, pc, kin_vt_unless(t, enter_turn(f, base, first)));
+    branch(f, instruction, pc, kin_vt_not(t, enter_iteration(f, base, first)));
 }
 
-/* A loop that all its lanes go on with, but for those that break out, ends by itself. */
+/* Jumps back for another iteration. One whose condition holds in all lanes does not count towards the limit. */
 static void repeat_loop(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_node goes_on) {
     bool is_known = instruction->target >= 0 && instruction->target < f->code->instruction_count;
     if (is_known) f->loops[instruction->target].is_counted = goes_on == KIN_NODE_TRUE;
@@ -351,9 +355,12 @@ static bool can_break_out(const kin_bytecode *code, int32_t first, int32_t last)
     return false;
 }
 
-/* Gives up at once on a `for` whose remaining turns would be too much work at half the rate of the last. */
-static void foresee_loop(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_vt_number index,
-                         kin_vt_number step) {
+/*
+ * Estimates the work of a `for` loop's remaining iterations, at half that of the latest each, and stops the translation
+ * early if that is over the limit.
+ */
+static void estimate_loop_work(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_vt_number index,
+                               kin_vt_number step) {
     kin_vt_translator *t = f->t;
     if (instruction->target < 0 || instruction->target > pc) return;
     loop *l = &f->loops[instruction->target];
@@ -363,9 +370,10 @@ static void foresee_loop(frame *f, const kin_code_instruction *instruction, int3
                             read_number(f, kin_code_register(instruction->a.index + 1), "loops up to").real),
                         at = kin_vector_describe(t->builder, index.real);
     if (!before || !limit.constant || !at.constant) return;
-    const double turns = (limit.sample.real - at.sample.real) / kin_vector_describe(t->builder, step.real).sample.real;
-    const double work = now + turns * (now - before) / 2;
-    if (work <= t->terms->work_limit) return;
+    const double iterations =
+        (limit.sample.real - at.sample.real) / kin_vector_describe(t->builder, step.real).sample.real;
+    const double work = now + iterations * (now - before) / 2;
+    if (work <= t->options->work_limit) return;
     t->work += (uint32_t)(pc - instruction->target) / REGISTERS_PER_WORK;
     if (!can_break_out(f->code, instruction->target, pc)) kin_vt_expect_work(t, work);
 }
@@ -416,43 +424,43 @@ static void execute(frame *f, const kin_code_instruction *instruction, int32_t p
     case KIN_CODE_FOR_NEXT: {
         kin_vt_number index = read_number(f, instruction->a, "loops from"),
                       step = read_number(f, kin_code_register(a + 2), "loops in steps of");
-        foresee_loop(f, instruction, pc, index, step);
-        repeat_loop(f, instruction, pc, enter_turn(f, a, kin_vt_calculate(t, KIN_CODE_ADD, index, step)));
+        estimate_loop_work(f, instruction, pc, index, step);
+        repeat_loop(f, instruction, pc, enter_iteration(f, a, kin_vt_calculate(t, KIN_CODE_ADD, index, step)));
         break;
     }
     case KIN_CODE_ITERATED:
         set_register(f, a, read_operand(f, instruction->b));
-        repeat_loop(f, instruction, pc, kin_vt_unless(t, kin_vt_equal(t, read_operand(f, instruction->b), t->nil)));
+        repeat_loop(f, instruction, pc, kin_vt_not(t, kin_vt_equal(t, read_operand(f, instruction->b), t->nil)));
         break;
     case KIN_CODE_CLOSING:
-        kin_vt_leave(t, kin_vt_truth(t, read_operand(f, instruction->b)), "has a variable to be closed");
+        kin_vt_exit_if(t, kin_vt_truth(t, read_operand(f, instruction->b)), "has a variable to be closed");
         break;
     case KIN_CODE_NEW_TABLE: set_register(f, a, new_table(f, instruction)); break;
     case KIN_CODE_SET_LIST: set_list(f, instruction); break;
-    case KIN_CODE_NEW_FUNCTION: kin_vt_leave(t, KIN_NODE_TRUE, "makes a function"); break;
+    case KIN_CODE_NEW_FUNCTION: kin_vt_exit_if(t, KIN_NODE_TRUE, "makes a function"); break;
     case KIN_CODE_CONCATENATE: {
         const kin_vt_val *parts = registers_at(f, instruction->b.index, instruction->count);
         if (parts) set_register(f, a, kin_vt_concatenate(t, parts, instruction->count));
         break;
     }
-    default: kin_vt_leave(t, KIN_NODE_TRUE, "has bytecode that is not recognised"); break;
+    default: kin_vt_exit_if(t, KIN_NODE_TRUE, "has bytecode that is not recognised"); break;
     }
 }
 
-/* Follows the lanes until they leave, return, or must wait for others. */
-static void run_party(frame *f) {
+/* Runs the first pending branch until its lanes exit, return, or must wait for others. */
+static void run_pending_branch(frame *f) {
     kin_vt_translator *t = f->t;
-    bool is_return = f->waiting->rank != 2 * f->waiting->pc;
-    for (int32_t pc = resume(f); t->path && !kin_vt_has_stopped(t); is_return = false) {
+    bool is_back_jump = f->waiting->rank != 2 * f->waiting->pc;
+    for (int32_t pc = resume(f); t->path && !kin_vt_has_stopped(t); is_back_jump = false) {
         const kin_code_instruction *instruction = &f->code->instructions[pc];
-        if (!is_return) f->loops[pc] = (loop){.end = f->loops[pc].end, .entered = t->path, .mask = t->path};
+        if (!is_back_jump) f->loops[pc] = (loop){.end = f->loops[pc].end, .entered = t->path, .mask = t->path};
         t->lines[t->depth] = instruction->line;
         t->variant.effort++;
         t->work++;
         execute(f, instruction, pc);
         int32_t next = instruction->next;
         if (next <= pc || next >= f->code->instruction_count || (f->waiting && f->waiting->rank <= 2 * next)) {
-            send(f, KIN_NODE_TRUE, pc, next);
+            queue_branch(f, KIN_NODE_TRUE, pc, next);
             return;
         }
         pc = next;
@@ -460,7 +468,7 @@ static void run_party(frame *f) {
 }
 
 static loop *find_loops(kin_vt_translator *t, const kin_bytecode *code) {
-    loop *loops = kin_vt_take_memory(t, (size_t)code->instruction_count * sizeof *loops);
+    loop *loops = kin_vt_allocate(t, (size_t)code->instruction_count * sizeof *loops);
     for (int32_t pc = 0; pc < code->instruction_count; pc++) {
         const int32_t successors[] = {code->instructions[pc].next, code->instructions[pc].target};
         for (int i = 0; i < 2; i++)
@@ -469,7 +477,7 @@ static loop *find_loops(kin_vt_translator *t, const kin_bytecode *code) {
     return loops;
 }
 
-/* The function itself needs no pin: it was by its prototype that the site was found. */
+/* Pins and returns a function's prototype. Input 0 needs no pin, since the site was found by its prototype. */
 static const kin_prototype *pin_prototype(kin_vt_translator *t, uint32_t function) {
     kin_vt_input *input = &t->inputs[function];
     if (input->pinned) return input->pinned;
@@ -483,9 +491,10 @@ void kin_vt_inline(kin_vt_translator *t, uint32_t function, const kin_vt_val *ar
                    kin_vt_results *results) {
     const kin_prototype *prototype = pin_prototype(t, function);
     const kin_bytecode *code = &prototype->code;
-    if (!prototype->is_readable) kin_vt_leave(t, KIN_NODE_TRUE, "has bytecode that is not recognised, or is too long");
+    if (!prototype->is_readable)
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "has bytecode that is not recognised, or is too long");
     if (t->depth == KIN_VT_MAX_CALL_DEPTH)
-        kin_vt_leave(t, KIN_NODE_TRUE, "nests calls more than %d deep", KIN_VT_MAX_CALL_DEPTH);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "nests calls more than %d deep", KIN_VT_MAX_CALL_DEPTH);
     if (!t->path || kin_vt_has_stopped(t)) return;
 
     int32_t named = count < code->parameter_count ? count : code->parameter_count;
@@ -497,11 +506,11 @@ void kin_vt_inline(kin_vt_translator *t, uint32_t function, const kin_vt_val *ar
                .results = results,
                .register_count = code->register_count + SPARE_REGISTERS,
                .loops = find_loops(t, code)};
-    f.registers = kin_vt_take_memory(t, (size_t)f.register_count * sizeof(kin_vt_val));
+    f.registers = kin_vt_allocate(t, (size_t)f.register_count * sizeof(kin_vt_val));
     set_registers(&f, 0, arguments, named, f.register_count);
     t->callees[++t->depth] = function;
-    send(&f, KIN_NODE_TRUE, -1, 0);
+    queue_branch(&f, KIN_NODE_TRUE, -1, 0);
     while (f.waiting && !kin_vt_has_stopped(t))
-        run_party(&f);
+        run_pending_branch(&f);
     t->depth--;
 }

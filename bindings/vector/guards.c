@@ -1,6 +1,7 @@
 /*
- * Chooses the inputs that a variant must check. An entity that exits is run again from the start, so it is right
- * whatever it has read. Only what the other entities read needs a guard, and a refusal needs none to be right.
+ * Chooses the inputs that a variant must check. An entity that exits is run again from the start, so its result is
+ * correct whatever it has read. Only what the other entities read needs a guard. A refusal is correct without guards,
+ * and has them only so that a change can lead to a new translation.
  */
 #include "vector/translator.h"
 
@@ -30,8 +31,8 @@ static need need_of_program(kin_vt_translator *t, uint32_t index, kin_node stayi
 }
 
 /*
- * A refusal is looked at again when something changes that may have caused it. If that has only led to the same
- * refusal, then just other arguments, other helpers and much shorter loops count.
+ * A refusal guards every input that may have caused it. If translating again has given the same refusal, it guards only
+ * the arguments, the functions that are called, and against much shorter loops.
  */
 static need need_of_refusal(kin_vt_translator *t, uint32_t index, bool is_repeated) {
     kin_vt_input *input = &t->inputs[index];
@@ -52,11 +53,11 @@ static void raise_to(uint8_t *needs, uint32_t index, uint8_t least) {
 
 static uint8_t *find_needs(kin_vt_translator *t, kin_node staying) {
     const kin_vt_variant *variant = &t->variant;
-    uint8_t *needs = kin_vt_take_memory(t, variant->input_count);
-    const bool is_repeated = variant->line == t->terms->refused_line && t->terms->refused_for[0] &&
-                             strcmp(variant->reason, t->terms->refused_for) == 0;
-    /* The program also works out which exit an entity takes, so it is given the values for that. */
-    bool *is_used = kin_vt_take_memory(t, variant->input_count * sizeof *is_used);
+    uint8_t *needs = kin_vt_allocate(t, variant->input_count);
+    const bool is_repeated = variant->line == t->options->refused_line && t->options->refused_for[0] &&
+                             strcmp(variant->reason, t->options->refused_for) == 0;
+    /* The program also computes which exit an entity takes, so it needs every input that its steps read. */
+    bool *is_used = kin_vt_allocate(t, variant->input_count * sizeof *is_used);
     if (variant->program_size && !is_repeated) kin_vector_find_planned_inputs(t->builder, is_used);
     needs[0] = ESSENTIAL;
     for (uint32_t i = variant->input_count - 1; i > 0; i--) {
@@ -67,12 +68,12 @@ static uint8_t *find_needs(kin_vt_translator *t, kin_node staying) {
         if (is_used[i] && !input->searched) needs[i] = ESSENTIAL;
         raise_to(needs, input->parent, needs[i]);
         if (input->pin == KIN_VT_PIN_SAME) raise_to(needs, (uint32_t)input->value.integer, needs[i]);
-        if (input->source == KIN_VT_SOURCE_SAMENESS) raise_to(needs, (uint32_t)input->index, needs[i]);
+        if (input->source == KIN_VT_SOURCE_RAW_EQUAL) raise_to(needs, (uint32_t)input->index, needs[i]);
     }
     return needs;
 }
 
-/* Into the table on top. */
+/* Copies one kept value into the table on top of the stack. */
 static void copy_kept(kin_vt_translator *t, uint32_t from, uint32_t to) {
     if (lua_rawgeti(t->L, t->kept, (int)from) == LUA_TNIL)
         lua_pop(t->L, 1);
@@ -83,8 +84,8 @@ static void copy_kept(kin_vt_translator *t, uint32_t from, uint32_t to) {
 const uint32_t *kin_vt_choose_guards(kin_vt_translator *t, kin_node staying) {
     const uint32_t count = t->variant.input_count;
     const uint8_t *needs = find_needs(t, staying);
-    uint32_t *indices = kin_vt_take_memory(t, count * sizeof *indices), next = 0;
-    kin_vt_input *chosen = kin_vt_take_memory(t, count * sizeof *chosen);
+    uint32_t *indices = kin_vt_allocate(t, count * sizeof *indices), next = 0;
+    kin_vt_input *chosen = kin_vt_allocate(t, count * sizeof *chosen);
     for (uint32_t i = 0; i < count; i++)
         next += needs[i] != UNNEEDED;
     lua_createtable(t->L, (int)KIN_VT_KEPT_KEY(next), 0);
@@ -97,7 +98,7 @@ const uint32_t *kin_vt_choose_guards(kin_vt_translator *t, kin_node staying) {
             indices[i] = next++;
             input->parent = (uint16_t)indices[input->parent];
             if (input->pin == KIN_VT_PIN_SAME) input->value.integer = indices[input->value.integer];
-            if (input->source == KIN_VT_SOURCE_SAMENESS) input->index = (int32_t)indices[input->index];
+            if (input->source == KIN_VT_SOURCE_RAW_EQUAL) input->index = (int32_t)indices[input->index];
             copy_kept(t, KIN_VT_KEPT_KEY(i), KIN_VT_KEPT_KEY(indices[i]));
             copy_kept(t, KIN_VT_KEPT_PIN(i), KIN_VT_KEPT_PIN(indices[i]));
         }

@@ -1,4 +1,4 @@
-/* Reads what a function takes from outside, and checks that it is still what a variant was made for. */
+/* Reads a function's inputs, and checks that they still match what a variant was translated for. */
 #include "lua/refs.h"
 #include "lua/values.h"
 #include "lua/world_object.h"
@@ -9,7 +9,7 @@
 enum {
     MAX_INDEX_CHAIN = 8,
     LUAJIT_CDATA = 10,
-    COMPUTED = -2, /* in place of a type */
+    COMPUTED = -2, /* used in place of a Lua type, for a value that an __index function supplies */
     WORKING_SLOTS = 16
 };
 
@@ -24,7 +24,10 @@ static void push_key(lua_State *L, int kept, const kin_vt_input *inputs, uint32_
         lua_pushinteger(L, inputs[index].index);
 }
 
-/* For a key that an instance lacks, with nil on top: follows __index through tables. False at anything else. */
+/*
+ * Replaces the nil on top with the value that an instance inherits through __index tables. Returns false if the chain
+ * has an __index that is not a table, or is too long.
+ */
 static bool push_inherited(lua_State *L, int kept, const kin_vt_input *inputs, uint32_t index) {
     int result = lua_gettop(L);
     bool is_known = false;
@@ -65,7 +68,7 @@ static inline kin_vt_class classify_number(lua_State *L, kin_lane_value *value) 
     return KIN_VT_CLASS_REAL;
 }
 
-/* Of the value on top, whose type is given. */
+/* Returns the class of the value on top, whose Lua type is `type`, and sets `*value` for a number or boolean. */
 static inline kin_vt_class classify(lua_State *L, int type, kin_lane_value *value) {
     if (type == LUA_TNUMBER) return classify_number(L, value);
     switch (type) {
@@ -116,7 +119,7 @@ static inline int push_value(const kin_vt_call *call, int kept, const kin_vt_inp
 #if KIN_LUAJIT
     case KIN_VT_SOURCE_GLOBALS: lua_getfenv(L, parent); return LUA_TTABLE;
 #endif
-    case KIN_VT_SOURCE_SAMENESS:
+    case KIN_VT_SOURCE_RAW_EQUAL:
         lua_pushboolean(L, lua_rawequal(L, parent, input_slot(kept, (uint32_t)input->index)));
         return LUA_TBOOLEAN;
     case KIN_VT_SOURCE_LENGTH: kin_lua_push_integer(L, (int64_t)lua_rawlen(L, parent)); return LUA_TNUMBER;
@@ -127,7 +130,7 @@ static inline int push_value(const kin_vt_call *call, int kept, const kin_vt_inp
     default: (lua_rawgeti)(L, kept, (int)KIN_VT_KEPT_KEY(index)); type = lua_rawget(L, parent);
     }
     if (type != LUA_TNIL || input->is_raw || inputs[input->parent].class != KIN_VT_CLASS_INSTANCE) return type;
-    /* A total is written back raw, so it must be the table's own. */
+    /* A total is written back with a raw set, so it must not be inherited. */
     return input->total || !push_inherited(L, kept, inputs, index) ? COMPUTED : lua_type(L, -1);
 }
 
@@ -242,7 +245,7 @@ bool kin_vt_check_guards(const kin_vt_call *call, int kept, const kin_vt_variant
         if (variant->inputs[i].total && kin_vt_input_has_alias(L, kept, variant->inputs, variant->input_count, i))
             return false;
 
-    /* These come last, since looking up a prototype can run a finalizer. */
+    /* The types are checked last, since looking up a prototype can run a finalizer that declares them again. */
     const kin_layout *layout = kin_layout_of(kin_lua_core(L, call->query->world));
     for (uint32_t i = 0; i < variant->type_count; i++)
         if (layout->stores[variant->types[i].type]->revision != variant->types[i].revision) return false;

@@ -1,4 +1,4 @@
-/* The compiler's place in the binding: functions compiled for jobs, and what kin's own specs ask. */
+/* Compiles functions for jobs, and defines the `vector` part with the functions that kin's own specs use. */
 #include "vector/job_program.h"
 
 #include "lua/class.h"
@@ -25,9 +25,9 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
     if (!query->world->compile || kin_vt_find_obstacle(L, query, function)) return false;
     kin_vt_call call = kin_vt_call_of(L, query, lua_absindex(L, function), lua_absindex(L, first_extra), extra_count);
     kin_vt_site *site = kin_vt_find_site(&call);
-    /* Counting the entities takes time, so they are booked only while there is something to pay. */
+    /* Counting the entities takes time, so they are credited only while a translation may be waiting for them. */
     if (site->debt > 0 || site->effort || call.compiler->budget.used >= KIN_VT_FRAME_WORK)
-        kin_vt_earn(call.compiler, site, kin_query_count(&query->query));
+        kin_vt_credit_entities(call.compiler, site, kin_query_count(&query->query));
     const kin_vt_variant *variant = kin_vt_bind(&call, site, false);
     if (!variant || !variant->program || variant->is_unfit_for_jobs) return false;
     for (uint32_t i = 0; i < variant->type_count; i++)
@@ -46,7 +46,7 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};
 
-/* native.vector.use_level(world, name): uses those kernels, with no budget; false if there are none. */
+/* native.vector.use_level(world, name) selects those kernels and lifts the budget. Returns whether they can run. */
 static int use_level(lua_State *L) {
     kin_vt_compiler *compiler = kin_vt_compiler_of(L, kin_lua_check_world(L, 1));
     kin_vector_level level = (kin_vector_level)luaL_checkoption(L, 2, NULL, level_names);
@@ -56,7 +56,7 @@ static int use_level(lua_State *L) {
     return 1;
 }
 
-/* native.vector.counts(world): the entities that `each` has run in the engine, its exits, and the translations. */
+/* native.vector.counts(world) returns the numbers of entities that `each` ran in the engine, exits and translations. */
 static int counts(lua_State *L) {
     const kin_vt_compiler *compiler = kin_vt_compiler_of(L, kin_lua_check_world(L, 1));
     kin_lua_push_integer(L, (int64_t)compiler->entities);
@@ -65,7 +65,7 @@ static int counts(lua_State *L) {
     return 3;
 }
 
-/* native.vector.work(world): the work that translations have taken, what a frame brings, and the most for one. */
+/* native.vector.work(world) returns the work spent so far, the budget of a frame, and the limit for a translation. */
 static int work(lua_State *L) {
     kin_lua_push_integer(L, (int64_t)kin_vt_compiler_of(L, kin_lua_check_world(L, 1))->budget.total);
     lua_pushinteger(L, KIN_VT_FRAME_WORK);
@@ -73,7 +73,7 @@ static int work(lua_State *L) {
     return 3;
 }
 
-/* native.vector.recognises(dump): whether the reader takes it for this runtime's bytecode. */
+/* native.vector.recognises(dump) returns whether the dump can be read as this runtime's bytecode. */
 static int recognises(lua_State *L) {
     kin_text dump;
     dump.bytes = luaL_checklstring(L, 1, &dump.length);
@@ -81,7 +81,7 @@ static int recognises(lua_State *L) {
     return 1;
 }
 
-/* For kin's own specs and benchmarks. */
+/* Adds native.vector, which is for kin's own specs and benchmarks. */
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {
         {"use_level", use_level}, {"counts", counts}, {"work", work}, {"recognises", recognises}, {NULL, NULL}};

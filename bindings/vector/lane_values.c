@@ -1,4 +1,4 @@
-/* The translator's values, which may be of different kinds in different lanes, and the lanes that leave. */
+/* The translator's values, which may be of different kinds in different lanes, and its exits. */
 #include "vector/translator.h"
 
 #include <stdarg.h>
@@ -10,10 +10,10 @@ enum {
     BYTES_PER_WORK = 64,
     EXIT_WORK = 8,
     MAX_MEMORY = 16 * 1024 * 1024,
-    MAX_MERGE_DEPTH = 200 /* working one out recurses, and an unrolled loop can pile up thousands */
+    MAX_MERGE_DEPTH = 200 /* resolving a merge recurses, and an unrolled loop can nest thousands */
 };
 
-void *kin_vt_take_memory(kin_vt_translator *t, size_t size) {
+void *kin_vt_allocate(kin_vt_translator *t, size_t size) {
     size = (size + 7) / 8 * 8;
     if (size > t->room) {
         t->room = size > CHUNK_SIZE ? size : CHUNK_SIZE;
@@ -27,12 +27,12 @@ void *kin_vt_take_memory(kin_vt_translator *t, size_t size) {
     return memset(t->memory + t->room, 0, size);
 }
 
-void kin_vt_follow(kin_vt_translator *t, kin_node path) {
+void kin_vt_set_path(kin_vt_translator *t, kin_node path) {
     t->path = path;
     kin_vector_within(t->builder, path);
 }
 
-/* Notes the line in the outermost function, and names the helper that it is in. */
+/* Records an exit's reason with the line in the outermost function. Inside a callee, it adds that one's name. */
 static void note_reason(kin_vt_translator *t, const char *reason) {
     int length = snprintf(t->last_reason, sizeof t->last_reason, "%.160s", reason);
     if (t->depth > 1) {
@@ -43,7 +43,7 @@ static void note_reason(kin_vt_translator *t, const char *reason) {
     t->last_line = t->lines[1];
 }
 
-/* The turns of a loop share their exits' numbers. */
+/* Returns the number of the latest reason. Exits with equal line and reason, as in an unrolled loop, share one. */
 static uint32_t number_exit(kin_vt_translator *t, bool is_check) {
     uint32_t number = t->variant.exit_count;
     while (number-- > 0)
@@ -52,7 +52,7 @@ static uint32_t number_exit(kin_vt_translator *t, bool is_check) {
     if (t->variant.exit_count == KIN_VT_MAX_EXITS) return KIN_VT_MAX_EXITS - 1;
     const size_t size = strlen(t->last_reason) + 1;
     t->exits[t->variant.exit_count] =
-        (kin_vt_exit){memcpy(kin_vt_take_memory(t, size), t->last_reason, size), t->last_line, is_check};
+        (kin_vt_exit){memcpy(kin_vt_allocate(t, size), t->last_reason, size), t->last_line, is_check};
     return t->variant.exit_count++;
 }
 
@@ -62,14 +62,14 @@ static void add_exit(kin_vt_translator *t, kin_node lanes, const char *reason, b
     kin_vector_exit(t->builder, lanes, number_exit(t, is_check));
 }
 
-/* Without a reason, they raise an error. */
+/* Makes the lanes exit, and takes them off the path. A NULL reason means that they raise an error. */
 static void exit_lanes(kin_vt_translator *t, kin_node lanes, const char *reason) {
     add_exit(t, lanes, reason ? reason : "raises an error", !reason);
-    kin_vt_follow(t, kin_vt_both(t, t->path, kin_vt_unless(t, lanes)));
+    kin_vt_set_path(t, kin_vt_and(t, t->path, kin_vt_not(t, lanes)));
 }
 
-void kin_vt_leave(kin_vt_translator *t, kin_node mask, const char *format, ...) {
-    kin_node lanes = kin_vt_both(t, t->path, mask);
+void kin_vt_exit_if(kin_vt_translator *t, kin_node mask, const char *format, ...) {
+    kin_node lanes = kin_vt_and(t, t->path, mask);
     if (!lanes) return;
     char reason[KIN_VT_REASON_SIZE];
     va_list arguments;
@@ -83,9 +83,9 @@ void kin_vt_leave(kin_vt_translator *t, kin_node mask, const char *format, ...) 
     memcpy(t->variant.reason, t->last_reason, sizeof t->last_reason);
 }
 
-/* The lanes stay on the path where they can: nothing of theirs is stored, and the masks stay simple. */
+/* Failing lanes stay on the path unless all fail. That keeps the masks simple, and nothing is stored for them. */
 void kin_vt_check(kin_vt_translator *t, kin_node failing) {
-    kin_node lanes = kin_vt_both(t, t->path, failing);
+    kin_node lanes = kin_vt_and(t, t->path, failing);
     if (lanes && lanes == t->path)
         exit_lanes(t, lanes, NULL);
     else if (lanes)
@@ -113,26 +113,26 @@ void kin_vt_reject(kin_vt_translator *t, const kin_vt_case *c, const char *actio
     case KIN_VT_CASE_FALSE:
     case KIN_VT_CASE_TRUE:
     case KIN_VT_CASE_NUMBER:
-        if (kin_vt_both(t, t->path, c->when)) exit_lanes(t, kin_vt_both(t, t->path, c->when), NULL);
+        if (kin_vt_and(t, t->path, c->when)) exit_lanes(t, kin_vt_and(t, t->path, c->when), NULL);
         break;
     case KIN_VT_CASE_TOTAL:
-        t->notes[c->input].is_shared = t->again = true;
-        kin_vt_follow(t, KIN_NODE_FALSE);
+        t->notes[c->input].is_shared = t->needs_another_pass = true;
+        kin_vt_set_path(t, KIN_NODE_FALSE);
         break;
     case KIN_VT_CASE_STRING:
-    case KIN_VT_CASE_TEXT: kin_vt_leave(t, c->when, "%s a string", action); break;
+    case KIN_VT_CASE_TEXT: kin_vt_exit_if(t, c->when, "%s a string", action); break;
     case KIN_VT_CASE_INPUT:
-        kin_vt_leave(t, c->when, "%s '%.*s', %s", action, length, name.bytes, class_name(t->inputs[c->input].class));
+        kin_vt_exit_if(t, c->when, "%s '%.*s', %s", action, length, name.bytes, class_name(t->inputs[c->input].class));
         break;
-    case KIN_VT_CASE_TEMPORARY: kin_vt_leave(t, c->when, "%s a table that it has made", action); break;
-    case KIN_VT_CASE_UNKNOWN: kin_vt_leave(t, c->when, "%s %.*s", action, length, name.bytes); break;
-    default: kin_vt_leave(t, c->when, "%s a ref, a handle or a function", action); break;
+    case KIN_VT_CASE_TEMPORARY: kin_vt_exit_if(t, c->when, "%s a table that it has made", action); break;
+    case KIN_VT_CASE_UNKNOWN: kin_vt_exit_if(t, c->when, "%s %.*s", action, length, name.bytes); break;
+    default: kin_vt_exit_if(t, c->when, "%s a ref, a handle or a function", action); break;
     }
 }
 
 static kin_vt_val new_value(kin_vt_translator *t, uint32_t capacity, kin_vt_case **cases) {
-    kin_vt_val value = kin_vt_take_memory(t, sizeof *value);
-    value->cases = *cases = kin_vt_take_memory(t, capacity * sizeof(kin_vt_case));
+    kin_vt_val value = kin_vt_allocate(t, sizeof *value);
+    value->cases = *cases = kin_vt_allocate(t, capacity * sizeof(kin_vt_case));
     return value;
 }
 
@@ -159,11 +159,11 @@ static void resolve(kin_vt_translator *t, kin_vt_val merge) {
     if (merge->cases) return;
     resolve(t, merge->sides[0]);
     resolve(t, merge->sides[1]);
-    kin_vt_case *cases = kin_vt_take_memory(t, (merge->sides[0]->count + merge->sides[1]->count) * sizeof *cases);
+    kin_vt_case *cases = kin_vt_allocate(t, (merge->sides[0]->count + merge->sides[1]->count) * sizeof *cases);
     for (int side = 0; side < 2; side++) {
         for (uint32_t i = 0; i < merge->sides[side]->count; i++) {
             const kin_vt_case *c = &merge->sides[side]->cases[i];
-            kin_node lanes = kin_vt_both(t, c->when, merge->masks[side]);
+            kin_node lanes = kin_vt_and(t, c->when, merge->masks[side]);
             if (!lanes) continue;
             kin_vt_case *joined = cases;
             while (joined < cases + merge->count && !can_join(joined, c))
@@ -190,7 +190,7 @@ static void resolve(kin_vt_translator *t, kin_vt_val merge) {
 kin_vt_val kin_vt_merge(kin_vt_translator *t, kin_vt_val a, kin_node a_mask, kin_vt_val b, kin_node b_mask) {
     if (a == b || !b_mask) return a;
     if (!a_mask) return b;
-    kin_vt_val merge = kin_vt_take_memory(t, sizeof *merge);
+    kin_vt_val merge = kin_vt_allocate(t, sizeof *merge);
     uint32_t depth = 1 + (a->depth > b->depth ? a->depth : b->depth);
     *merge = (struct kin_vt_lane_cases){.depth = depth, .sides = {a, b}, .masks = {a_mask, b_mask}};
     if (depth > MAX_MERGE_DEPTH) resolve(t, merge);
@@ -198,7 +198,7 @@ kin_vt_val kin_vt_merge(kin_vt_translator *t, kin_vt_val a, kin_node a_mask, kin
 }
 
 kin_vt_val kin_vt_either(kin_vt_translator *t, kin_node mask, kin_vt_val a, kin_vt_val b) {
-    return kin_vt_merge(t, a, kin_vt_both(t, t->path, mask), b, kin_vt_both(t, t->path, kin_vt_unless(t, mask)));
+    return kin_vt_merge(t, a, kin_vt_and(t, t->path, mask), b, kin_vt_and(t, t->path, kin_vt_not(t, mask)));
 }
 
 kin_vt_val kin_vt_cases(kin_vt_translator *t, kin_vt_val value) {
@@ -207,17 +207,17 @@ kin_vt_val kin_vt_cases(kin_vt_translator *t, kin_vt_val value) {
     kin_vt_case *cases;
     kin_vt_val possible = new_value(t, value->count, &cases);
     for (uint32_t i = 0; i < value->count; i++) {
-        if (!kin_vt_both(t, t->path, value->cases[i].when)) continue;
+        if (!kin_vt_and(t, t->path, value->cases[i].when)) continue;
         cases[possible->count] = value->cases[i];
         cases[possible->count++].when = kin_vector_simplify(t->builder, value->cases[i].when, t->path);
     }
     return possible;
 }
 
-bool kin_vt_next_case(kin_vt_translator *t, kin_vt_case_walk *walk, const kin_vt_case **c) {
-    while (walk->next < walk->value->count && !kin_vt_has_stopped(t)) {
-        *c = &walk->value->cases[walk->next++];
-        kin_vt_follow(t, kin_vt_both(t, walk->path, (*c)->when));
+bool kin_vt_next_case(kin_vt_translator *t, kin_vt_case_iterator *iterator, const kin_vt_case **c) {
+    while (iterator->next < iterator->value->count && !kin_vt_has_stopped(t)) {
+        *c = &iterator->value->cases[iterator->next++];
+        kin_vt_set_path(t, kin_vt_and(t, iterator->path, (*c)->when));
         if (t->path) return true;
     }
     return false;
@@ -235,7 +235,7 @@ kin_node kin_vt_truth(kin_vt_translator *t, kin_vt_val value) {
     value = kin_vt_cases(t, value);
     for (const kin_vt_case *c = value->cases; c < value->cases + value->count; c++) {
         if (c->kind == KIN_VT_CASE_UNKNOWN && c->field)
-            truth = kin_vector_or(t->builder, truth, kin_vt_both(t, c->when, kin_vt_object_is_true(t, c)));
+            truth = kin_vector_or(t->builder, truth, kin_vt_and(t, c->when, kin_vt_object_is_true(t, c)));
         else if (kin_vt_is_opaque(t, c))
             kin_vt_reject(t, c, "tests");
         else if (c->kind != KIN_VT_CASE_NIL && c->kind != KIN_VT_CASE_FALSE)
@@ -249,8 +249,8 @@ static bool is_table_or_function(const kin_vt_translator *t, const kin_vt_case *
     return kin_vt_is_table(t, c) || class == KIN_VT_CLASS_FUNCTION || class == KIN_VT_CLASS_C_FUNCTION;
 }
 
-/* Userdata may have an __eq, and on LuaJIT a cdata can equal nil or a number. */
-static bool defies_comparison(const kin_vt_translator *t, const kin_vt_case *c, const kin_vt_case *other) {
+/* Returns whether `==` cannot be translated. Userdata may have an __eq, and a cdata can equal nil or a number. */
+static bool is_incomparable(const kin_vt_translator *t, const kin_vt_case *c, const kin_vt_case *other) {
     if (kin_vt_is_opaque(t, c)) return true;
     if (c->kind == KIN_VT_CASE_INPUT && t->inputs[c->input].class == KIN_VT_CLASS_CDATA) return true;
     if (c->kind == KIN_VT_CASE_TOTAL) return other->kind == KIN_VT_CASE_NUMBER || other->kind == KIN_VT_CASE_TOTAL;
@@ -276,26 +276,26 @@ kin_node kin_vt_equal(kin_vt_translator *t, kin_vt_val a, kin_vt_val b) {
     KIN_VT_FOR_CASES(t, left, a) {
         KIN_VT_FOR_CASES(t, right, b) {
             kin_node holds = KIN_NODE_FALSE;
-            if (defies_comparison(t, left, right))
+            if (is_incomparable(t, left, right))
                 kin_vt_reject(t, left, "compares");
-            else if (defies_comparison(t, right, left))
+            else if (is_incomparable(t, right, left))
                 kin_vt_reject(t, right, "compares");
             else
                 holds = cases_equal(t, left, right);
-            equal = kin_vector_or(t->builder, equal, kin_vt_both(t, holds, t->path));
+            equal = kin_vector_or(t->builder, equal, kin_vt_and(t, holds, t->path));
             remaining = kin_vector_or(t->builder, remaining, t->path);
         }
     }
-    kin_vt_follow(t, remaining);
+    kin_vt_set_path(t, remaining);
     return kin_vector_simplify(t->builder, equal, remaining);
 }
 
 void kin_vt_deliver(kin_vt_translator *t, kin_vt_results *results, const kin_vt_val *values, int32_t count) {
     int32_t wanted = results->wanted == KIN_ALL_VALUES ? count : results->wanted;
     if (wanted > KIN_VT_MAX_RESULTS)
-        kin_vt_leave(t, KIN_NODE_TRUE, "takes more than %d results from a call", KIN_VT_MAX_RESULTS);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "takes more than %d results from a call", KIN_VT_MAX_RESULTS);
     if (results->mask && wanted != results->count)
-        kin_vt_leave(t, KIN_NODE_TRUE, "returns a varying number of results");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "returns a varying number of results");
     if (!t->path) return;
     for (int32_t i = 0; i < wanted; i++)
         results->values[i] =
@@ -305,6 +305,6 @@ void kin_vt_deliver(kin_vt_translator *t, kin_vt_results *results, const kin_vt_
 }
 
 kin_vt_val kin_vt_collect(kin_vt_translator *t, const kin_vt_results *results) {
-    kin_vt_follow(t, results->mask);
+    kin_vt_set_path(t, results->mask);
     return results->count > 0 ? results->values[0] : t->nil;
 }

@@ -41,7 +41,7 @@ static kin_node logarithm(const arguments *given) {
     if (!has_second(given)) return kin_vt_apply(t, KIN_OP_LOG, x, 0);
     kin_node base = real_at(given, 1), binary = kin_vt_apply(t, KIN_OP_LOG2, x, 0);
     if (!t->dialect->plain_log)
-        kin_vt_leave(t, KIN_NODE_TRUE, "takes a logarithm to a base, which this runtime does in its own way");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "takes a logarithm to a base, which this runtime does in its own way");
     if (KIN_LUAJIT)
         return kin_vt_apply(t, KIN_OP_MULTIPLY, binary,
                             kin_vt_apply(t, KIN_OP_DIVIDE, real(t, 1), kin_vt_apply(t, KIN_OP_LOG2, base, 0)));
@@ -79,18 +79,18 @@ static kin_vt_number absolute(kin_vt_translator *t, kin_vt_number x) {
     kin_node zero = kin_vector_integer(t->builder, 0), is_negative = kin_vt_apply(t, KIN_OP_INT_LESS, x.integer, zero);
     kin_node size =
         kin_vector_select(t->builder, is_negative, kin_vt_apply(t, KIN_OP_INT_SUBTRACT, zero, x.integer), x.integer);
-    return kin_vt_select_number(t, x.floats, of_float, kin_vt_whole(t, size));
+    return kin_vt_select_number(t, x.floats, of_float, kin_vt_from_integer(t, size));
 }
 
-/* Lua 5.4 gives an integer, unless none can hold the result; those lanes exit. */
+/* Makes a number of a rounded result. Lua 5.4 gives an integer, and lanes in which none can hold it exit. */
 static kin_vt_number rounded(kin_vt_translator *t, kin_vt_number x, kin_node result) {
     if (KIN_LUAJIT) return kin_vt_float(result);
-    return x.floats ? kin_vt_whole(
+    return x.floats ? kin_vt_from_integer(
                           t, kin_vt_to_integer(t, (kin_vt_number){x.floats, result, x.integer}, INT64_MIN, INT64_MAX))
                     : x;
 }
 
-/* LuaJIT's older way rounds to the nearest, and adds 1 if that was too low. */
+/* Older LuaJIT releases round to the nearest and add 1 if that was too low, so they give +0 for -0.75. */
 static kin_node ceiling(kin_vt_translator *t, kin_node x) {
     kin_node result = kin_vt_apply(t, KIN_OP_CEIL, x, 0);
     if (!KIN_LUAJIT || t->dialect->plain_ceil) return result;
@@ -103,9 +103,9 @@ static kin_vt_number truncated_remainder(kin_vt_translator *t, kin_vt_number a, 
     kin_node floats = kin_vector_or(t->builder, a.floats, b.floats);
     if (floats == KIN_NODE_TRUE) return of_floats;
     kin_node by_zero = kin_vt_apply(t, KIN_OP_INT_EQUAL, b.integer, kin_vector_integer(t->builder, 0));
-    kin_vt_check(t, kin_vt_both(t, kin_vt_unless(t, floats), by_zero));
+    kin_vt_check(t, kin_vt_and(t, kin_vt_not(t, floats), by_zero));
     return kin_vt_select_number(t, floats, of_floats,
-                                kin_vt_whole(t, kin_vt_apply(t, KIN_OP_INT_REMAINDER, a.integer, b.integer)));
+                                kin_vt_from_integer(t, kin_vt_apply(t, KIN_OP_INT_REMAINDER, a.integer, b.integer)));
 }
 
 static void split_fraction(kin_vt_translator *t, kin_vt_number x, kin_vt_val *parts) {
@@ -125,7 +125,7 @@ static void split_fraction(kin_vt_translator *t, kin_vt_number x, kin_vt_val *pa
 }
 
 /* In a tie, or with a NaN, Lua 5.4 keeps the earlier argument and LuaJIT takes the later. */
-static kin_vt_val extreme(const arguments *given, bool is_min) {
+static kin_vt_val min_or_max(const arguments *given, bool is_min) {
     kin_vt_translator *t = given->t;
     for (int side = 0; side < 2 && given->count == 2; side++) {
         bool keeps_total = (side == 0) != KIN_LUAJIT;
@@ -137,9 +137,10 @@ static kin_vt_val extreme(const arguments *given, bool is_min) {
     kin_vt_number result = number_at(given, 0);
     for (int32_t i = 1; i < given->count; i++) {
         kin_vt_number next = number_at(given, i);
-        kin_vt_number challenger = KIN_LUAJIT ? result : next, holder = KIN_LUAJIT ? next : result;
-        kin_node wins = kin_vt_compare(t, KIN_CODE_LESS, is_min ? challenger : holder, is_min ? holder : challenger);
-        result = kin_vt_select_number(t, wins, challenger, holder);
+        kin_vt_number candidate = KIN_LUAJIT ? result : next, fallback = KIN_LUAJIT ? next : result;
+        kin_node takes_candidate =
+            kin_vt_compare(t, KIN_CODE_LESS, is_min ? candidate : fallback, is_min ? fallback : candidate);
+        result = kin_vt_select_number(t, takes_candidate, candidate, fallback);
     }
     return kin_vt_number_value(t, result);
 }
@@ -148,16 +149,16 @@ static kin_vt_val to_integer(kin_vt_translator *t, kin_vt_number x) {
     kin_node integer = kin_vt_apply(t, KIN_OP_TO_INTEGER, x.real, 0);
     kin_node is_whole = kin_vt_apply(t, KIN_OP_EQUAL, kin_vt_apply(t, KIN_OP_TO_REAL, integer, 0), x.real);
     kin_vt_val converted = kin_vt_number_value(
-        t, kin_vt_select_number(t, x.floats, kin_vt_whole(t, integer),
+        t, kin_vt_select_number(t, x.floats, kin_vt_from_integer(t, integer),
                                 (kin_vt_number){0, x.real, x.floats == KIN_NODE_TRUE ? integer : x.integer}));
-    return kin_vt_either(t, kin_vt_both(t, x.floats, kin_vt_unless(t, is_whole)), t->nil, converted);
+    return kin_vt_either(t, kin_vt_and(t, x.floats, kin_vt_not(t, is_whole)), t->nil, converted);
 }
 
 static kin_vt_val string(kin_vt_translator *t, const char *text) {
     return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_STRING, .text = {text, strlen(text)}});
 }
 
-/* NULL if it is not known. */
+/* Returns the name of the case's Lua type, or NULL if it is not known. */
 static const char *type_name(const kin_vt_translator *t, const kin_vt_case *c) {
     static const char *const by_kind[] = {
         [KIN_VT_CASE_NIL] = "nil",       [KIN_VT_CASE_FALSE] = "boolean",    [KIN_VT_CASE_TRUE] = "boolean",
@@ -234,16 +235,16 @@ static void check_table(kin_vt_translator *t, kin_vt_val value, const char *acti
         if (!kin_vt_is_table(t, c)) kin_vt_reject(t, c, action);
 }
 
-/* LuaJIT's library passes over __index, and Lua 5.4's does not. */
+/* Reads a table's item as the standard library does: LuaJIT's ignores __index, and Lua 5.4's does not. */
 static kin_vt_val get_item(kin_vt_translator *t, kin_vt_val table, kin_vt_val index) {
     return KIN_LUAJIT ? kin_vt_raw_get(t, table, index) : kin_vt_get_index(t, table, index);
 }
 
-/* Returns false, with all lanes gone, unless it is the same integer in all of them. */
+/* Reads an integer that is the same in all lanes. If it is not, all lanes exit and the result is false. */
 static bool to_constant(kin_vt_translator *t, kin_vt_val value, int64_t *integer) {
     const kin_vt_number number = kin_vt_pin_number(t, kin_vt_to_number(t, value, "counts with"));
     const kin_node_info info = kin_vector_describe(t->builder, kin_vt_to_integer(t, number, INT32_MIN, INT32_MAX));
-    if (!info.constant) kin_vt_leave(t, KIN_NODE_TRUE, "takes a varying number of values");
+    if (!info.constant) kin_vt_exit_if(t, KIN_NODE_TRUE, "takes a varying number of values");
     *integer = info.sample.integer;
     return t->path;
 }
@@ -268,11 +269,11 @@ static void unpack_table(const arguments *given, kin_vt_results *results) {
     int64_t first = 1, last;
     check_table(t, table, "unpacks");
     if (KIN_LUAJIT && given->count < 3)
-        kin_vt_leave(t, kin_vt_has_metamethod(t, table, "__len"), "unpacks a table with __len");
+        kin_vt_exit_if(t, kin_vt_has_metamethod(t, table, "__len"), "unpacks a table with __len");
     if (given->count > 1 && !to_constant(t, given->values[1], &first)) return;
     if (!to_constant(t, given->count > 2 ? given->values[2] : kin_vt_length(t, table), &last)) return;
     if (last - first >= KIN_VT_MAX_RESULTS) {
-        kin_vt_leave(t, KIN_NODE_TRUE, "takes more than %d results from a call", KIN_VT_MAX_RESULTS);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "takes more than %d results from a call", KIN_VT_MAX_RESULTS);
         return;
     }
     int32_t count = 0;
@@ -284,18 +285,18 @@ static void unpack_table(const arguments *given, kin_vt_results *results) {
 static void step_ipairs(const arguments *given, kin_vt_results *results) {
     kin_vt_translator *t = given->t;
     check_table(t, value_at(given, 0), "calls ipairs on");
-    kin_vt_number last = kin_vt_whole(t, kin_vt_to_integer(t, number_at(given, 1), 0, INT32_MAX));
+    kin_vt_number last = kin_vt_from_integer(t, kin_vt_to_integer(t, number_at(given, 1), 0, INT32_MAX));
     kin_vt_val pair[2] = {kin_vt_number_value(
-        t, kin_vt_calculate(t, KIN_CODE_ADD, last, kin_vt_whole(t, kin_vector_integer(t->builder, 1))))};
+        t, kin_vt_calculate(t, KIN_CODE_ADD, last, kin_vt_from_integer(t, kin_vector_integer(t->builder, 1))))};
     pair[1] = get_item(t, value_at(given, 0), pair[0]);
     const kin_node is_end = kin_vt_equal(t, pair[1], t->nil), path = t->path;
-    kin_vt_follow(t, kin_vt_both(t, path, is_end));
+    kin_vt_set_path(t, kin_vt_and(t, path, is_end));
     kin_vt_deliver(t, results, &t->nil, !KIN_LUAJIT);
-    kin_vt_follow(t, kin_vt_both(t, path, kin_vt_unless(t, is_end)));
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, is_end)));
     kin_vt_deliver(t, results, pair, 2);
 }
 
-/* The functions from setmetatable to rawset. */
+/* Translates setmetatable, getmetatable, rawget and rawset. */
 static kin_vt_val table_function(const arguments *given, kin_builtin builtin) {
     static const int32_t counts[] = {2, 1, 2, 3};
     kin_vt_translator *t = given->t;
@@ -323,12 +324,12 @@ void kin_vt_call_builtin(kin_vt_translator *t, kin_builtin builtin, const kin_vt
     case KIN_BUILTIN_FREXP: {
         kin_node x = real_at(&given, 0), exponent = kin_vt_apply(t, KIN_OP_EXPONENT, x, 0);
         out[0] = kin_vt_number_value(t, kin_vt_float(kin_vt_apply(t, KIN_OP_MANTISSA, x, 0)));
-        out[1] = kin_vt_number_value(t, kin_vt_whole(t, kin_vt_apply(t, KIN_OP_TO_INTEGER, exponent, 0)));
+        out[1] = kin_vt_number_value(t, kin_vt_from_integer(t, kin_vt_apply(t, KIN_OP_TO_INTEGER, exponent, 0)));
         out_count = 2;
         break;
     }
     case KIN_BUILTIN_MIN:
-    case KIN_BUILTIN_MAX: out[0] = extreme(&given, builtin == KIN_BUILTIN_MIN); break;
+    case KIN_BUILTIN_MAX: out[0] = min_or_max(&given, builtin == KIN_BUILTIN_MIN); break;
     case KIN_BUILTIN_TOINTEGER: out[0] = to_integer(t, number_at(&given, 0)); break;
     case KIN_BUILTIN_NUMBER_TYPE:
         out[0] = kin_vt_either(t, number_at(&given, 0).floats, string(t, "float"), string(t, "integer"));
@@ -336,14 +337,14 @@ void kin_vt_call_builtin(kin_vt_translator *t, kin_builtin builtin, const kin_vt
     case KIN_BUILTIN_ULT: out[0] = kin_vt_either(t, unsigned_less(&given), t->yes, t->no); break;
     case KIN_BUILTIN_TYPE: type_of(&given, results); return;
     case KIN_BUILTIN_ASSERT:
-        kin_vt_check(t, kin_vt_unless(t, kin_vt_truth(t, value_at(&given, 0))));
+        kin_vt_check(t, kin_vt_not(t, kin_vt_truth(t, value_at(&given, 0))));
         kin_vt_deliver(t, results, values, count);
         return;
     case KIN_BUILTIN_IPAIRS:
         check_table(t, value_at(&given, 0), "calls ipairs on");
         if (KIN_LUAJIT)
-            kin_vt_leave(t, kin_vt_has_metamethod(t, value_at(&given, 0), "__ipairs"),
-                         "calls ipairs on a table with __ipairs");
+            kin_vt_exit_if(t, kin_vt_has_metamethod(t, value_at(&given, 0), "__ipairs"),
+                           "calls ipairs on a table with __ipairs");
         out[0] = kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_BUILTIN, .builtin = KIN_BUILTIN_IPAIRS_STEP});
         out[1] = value_at(&given, 0);
         out[2] = kin_vt_integer_value(t, 0);

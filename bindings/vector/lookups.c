@@ -1,4 +1,4 @@
-/* kin's own objects where a function finds them outside itself: the world, handles and refs. */
+/* Translates uses of kin's own objects where they are inputs of a function: the world, handles and refs. */
 #include "lua/handles.h"
 #include "lua/refs.h"
 #include "lua/world_object.h"
@@ -32,7 +32,7 @@ static bool pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref
     kin_vt_use_type(t, found.type->type, true);
     kin_node entity =
         kin_vector_input(t->builder, c->input, KIN_LANE_I64, (kin_lane_value){.integer = (int64_t)found.entity}, true);
-    kin_vt_check(t, kin_vt_unless(t, kin_vector_has(t->builder, found.type->type, entity)));
+    kin_vt_check(t, kin_vt_not(t, kin_vector_has(t->builder, found.type->type, entity)));
     *ref = (kin_vt_case){
         .kind = KIN_VT_CASE_REF, .when = KIN_NODE_TRUE, .type = found.type->type, .entity = entity, .read_only = true};
     return true;
@@ -43,7 +43,7 @@ static kin_vt_val world_method(kin_vt_translator *t, kin_text name) {
     for (int i = 0; i <= KIN_BUILTIN_WORLD_ALIVE - KIN_BUILTIN_WORLD_GET; i++)
         if (kin_vt_is_named(name, names[i]))
             return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_BUILTIN, .builtin = KIN_BUILTIN_WORLD_GET + i});
-    kin_vt_leave(t, KIN_NODE_TRUE, "calls world:%.*s", name.length < 60 ? (int)name.length : 60, name.bytes);
+    kin_vt_exit_if(t, KIN_NODE_TRUE, "calls world:%.*s", name.length < 60 ? (int)name.length : 60, name.bytes);
     return t->nil;
 }
 
@@ -64,7 +64,10 @@ kin_vt_val kin_vt_index_userdata(kin_vt_translator *t, const kin_vt_case *object
 
 /* ---- world:get, set, has and alive ---- */
 
-/* A component's field, or a type by handle or name; NULL, with all lanes gone, for anything else. */
+/*
+ * Returns the handle of a component's field, or of a type given by handle or name. For any other value, all lanes exit
+ * and the result is NULL.
+ */
 static const kin_lua_handle *to_handle(kin_vt_translator *t, kin_vt_val value, bool takes_field) {
     value = kin_vt_cases(t, value);
     const kin_vt_case *c = value->cases;
@@ -73,7 +76,7 @@ static const kin_lua_handle *to_handle(kin_vt_translator *t, kin_vt_val value, b
         handle = kin_lua_field_handle(t->L, t->call->query->world, c->field);
     if (value->count == 1 && c->kind == KIN_VT_CASE_STRING) {
         kin_text text = kin_vt_pin_string(t, c);
-        char *name = memcpy(kin_vt_take_memory(t, text.length + 1), text.bytes, text.length);
+        char *name = memcpy(kin_vt_allocate(t, text.length + 1), text.bytes, text.length);
         kin_type type = strlen(name) == text.length ? kin_type_find(kin_vt_core_of(t), name) : 0;
         if (type) handle = kin_lua_type_handle(t->L, t->call->query->world, type);
     }
@@ -81,13 +84,13 @@ static const kin_lua_handle *to_handle(kin_vt_translator *t, kin_vt_val value, b
     bool is_usable = handle && kin_type_describe(kin_vt_core_of(t), handle->type) &&
                      (!handle->field || (takes_field && handle->kind == KIN_COMPONENT &&
                                          kin_vt_column_of(t, handle->field).live == KIN_COLUMN_STORED));
-    if (!is_usable) kin_vt_leave(t, KIN_NODE_TRUE, "looks up something that is not always the same type or field");
+    if (!is_usable) kin_vt_exit_if(t, KIN_NODE_TRUE, "looks up something that is not always the same type or field");
     return is_usable ? handle : NULL;
 }
 
 static kin_node to_entity(kin_vt_translator *t, kin_vt_val value) {
     const kin_vt_number id = kin_vt_to_number(t, value, "looks up"),
-                        own = kin_vt_whole(t, kin_vector_entity(t->builder));
+                        own = kin_vt_from_integer(t, kin_vector_entity(t->builder));
     if (id.real == own.real && id.floats == own.floats) return KIN_NODE_SELF;
     return kin_vt_to_integer(t, id, 0, KIN_ENTITY_LIMIT - 1);
 }
@@ -106,20 +109,20 @@ static kin_vt_val world_get(kin_vt_translator *t, kin_node entity, kin_vt_val wh
     const kin_vt_case ref = looked_up_ref(handle, entity);
     if (kin_vt_has_view(handle)) return kin_vt_type_value(t, handle, &ref);
     kin_node has = kin_vector_has(t->builder, handle->type, entity), path = t->path;
-    kin_vt_follow(t, kin_vt_both(t, path, has));
+    kin_vt_set_path(t, kin_vt_and(t, path, has));
     kin_vt_val value = handle->field ? kin_vt_read_field(t, &ref, handle->field) : kin_vt_type_value(t, handle, &ref);
-    kin_vt_follow(t, path);
+    kin_vt_set_path(t, path);
     return kin_vt_either(t, has, value, t->nil);
 }
 
-/* Only what adds nothing and stays in its lane. */
+/* Translates world:set only for a field of a component that the lane's own entity already has. */
 static void world_set(kin_vt_translator *t, kin_node entity, kin_vt_val what, kin_vt_val value) {
-    kin_vt_leave(t, entity != KIN_NODE_SELF, "calls world:set on another entity");
+    kin_vt_exit_if(t, entity != KIN_NODE_SELF, "calls world:set on another entity");
     const kin_lua_handle *handle = t->path ? to_handle(t, what, true) : NULL;
     if (!handle) return;
-    kin_vt_leave(t, !handle->field, "calls world:set with a type, not a field");
-    kin_vt_leave(t, kin_vt_unless(t, kin_vector_has(t->builder, handle->type, entity)),
-                 "calls world:set, which may add a component");
+    kin_vt_exit_if(t, !handle->field, "calls world:set with a type, not a field");
+    kin_vt_exit_if(t, kin_vt_not(t, kin_vector_has(t->builder, handle->type, entity)),
+                   "calls world:set, which may add a component");
     const kin_vt_case ref = looked_up_ref(handle, entity);
     if (t->path) kin_vt_write_field(t, &ref, handle->field, value);
 }
@@ -128,7 +131,7 @@ kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin
     const int32_t least = method == KIN_BUILTIN_WORLD_ALIVE ? 2 : method == KIN_BUILTIN_WORLD_SET ? 4 : 3;
     kin_vt_val self = kin_vt_cases(t, count ? arguments[0] : t->nil);
     if (count < least || self->count != 1 || !pin_world(t, self->cases)) {
-        kin_vt_leave(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
         return t->nil;
     }
     kin_node entity = to_entity(t, arguments[1]);
@@ -140,7 +143,7 @@ kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin
     kin_node has = method == KIN_BUILTIN_WORLD_ALIVE ? kin_vector_has(t->builder, 0, entity) : KIN_NODE_TRUE;
     for (int32_t i = 2; i < count && method == KIN_BUILTIN_WORLD_HAS; i++) {
         const kin_lua_handle *type = to_handle(t, arguments[i], false);
-        if (type) has = kin_vt_both(t, has, kin_vector_has(t->builder, type->type, entity));
+        if (type) has = kin_vt_and(t, has, kin_vector_has(t->builder, type->type, entity));
     }
     return kin_vt_either(t, has, t->yes, t->no);
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MAX_HOPS = 16 /* metamethods inside each other */
+    MAX_METAMETHOD_DEPTH = 16 /* metamethods inside each other */
 };
 
 static bool is_function(const kin_vt_translator *t, const kin_vt_case *c) {
@@ -23,7 +23,7 @@ kin_node kin_vt_table_lanes(kin_vt_translator *t, kin_vt_val value) {
     return lanes;
 }
 
-/* Lanes in which it is a string, a function or a userdata leave. */
+/* Returns the case's metatable, or nil. Lanes in which it is a string, a function or a userdata exit. */
 static kin_vt_val metatable_of(kin_vt_translator *t, const kin_vt_case *c, const char *action) {
     if (c->kind == KIN_VT_CASE_TEMPORARY) return kin_vt_temporary_metatable(t, c->temporary);
     if (kin_vt_class_of(t, c) == KIN_VT_CLASS_TABLE) return t->nil;
@@ -35,7 +35,7 @@ static kin_vt_val metatable_of(kin_vt_translator *t, const kin_vt_case *c, const
     }
     const int type = c->kind == KIN_VT_CASE_NIL ? LUA_TNIL : c->kind < KIN_VT_CASE_NUMBER ? LUA_TBOOLEAN : LUA_TNUMBER;
     const uint32_t input = kin_vt_find_input(t, KIN_VT_SOURCE_TYPE_METATABLE, 0, type, (kin_text){0});
-    /* The workers' Lua states would not have it. */
+    /* The workers' Lua states would not have a metatable that was set for a basic type. */
     t->variant.is_unfit_for_jobs |= t->inputs[input].class != KIN_VT_CLASS_NIL;
     return kin_vt_input_value(t, input);
 }
@@ -48,18 +48,10 @@ static kin_vt_val raw_get_case(kin_vt_translator *t, const kin_vt_case *table, c
 }
 
 kin_vt_val kin_vt_raw_get(kin_vt_translator *t, kin_vt_val table, kin_vt_val key) {
-    kin_vt_results results = {.wanted = 1};
-    const kin_vt_case *o, *k;
-    KIN_VT_FOR_CASES(t, o, table) {
-        KIN_VT_FOR_CASES(t, k, key) {
-            t->alternatives = o_walk.value->count;
-            kin_vt_deliver_one(t, &results, raw_get_case(t, o, k));
-        }
-    }
-    return kin_vt_collect(t, &results);
+    return kin_vt_get_by_cases(t, table, key, raw_get_case);
 }
 
-/* The metatable may be nil. */
+/* Returns a field of a metatable, or nil in the lanes where the metatable is nil. */
 static kin_vt_val field_of(kin_vt_translator *t, kin_vt_val metatable, const char *name) {
     const kin_vt_case key = {.kind = KIN_VT_CASE_STRING, .when = KIN_NODE_TRUE, .text = {name, strlen(name)}};
     kin_vt_results results = {.wanted = 1};
@@ -76,28 +68,29 @@ static kin_vt_val metatables_of(kin_vt_translator *t, kin_vt_val value, const ch
     return kin_vt_collect(t, &results);
 }
 
-/* Tables of one class give one case, so that a metamethod is inlined once for all of them. */
+/* Returns a value's metamethod. Tables of one class give one case, so that it is inlined once for all of them. */
 static kin_vt_val metamethod(kin_vt_translator *t, kin_vt_val value, const char *name, const char *action) {
     return field_of(t, metatables_of(t, value, action), name);
 }
 
 kin_node kin_vt_has_metamethod(kin_vt_translator *t, kin_vt_val value, const char *name) {
-    return kin_vt_unless(t, kin_vt_lanes_of(t, metamethod(t, value, name, "uses"), KIN_VT_CASE_NIL));
+    return kin_vt_not(t, kin_vt_lanes_of(t, metamethod(t, value, name, "uses"), KIN_VT_CASE_NIL));
 }
 
 /* Delivers the value in the lanes where it is not nil, and follows the others. */
 static void deliver_unless_nil(kin_vt_translator *t, kin_vt_results *results, kin_vt_val value) {
     const kin_node path = t->path, absent = kin_vt_lanes_of(t, value, KIN_VT_CASE_NIL);
-    kin_vt_follow(t, kin_vt_both(t, path, kin_vt_unless(t, absent)));
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, absent)));
     kin_vt_deliver_one(t, results, value);
-    kin_vt_follow(t, kin_vt_both(t, path, absent));
+    kin_vt_set_path(t, kin_vt_and(t, path, absent));
 }
 
 /* ---- Indexing ---- */
 
-/* Counts one more level of metamethods, which the caller takes off again. Returns whether any lanes are left. */
-static bool take_hop(kin_vt_translator *t) {
-    if (++t->hops > MAX_HOPS) kin_vt_leave(t, KIN_NODE_TRUE, "nests metamethods more than %d deep", MAX_HOPS);
+/* Increments `metamethod_depth`, which the caller must decrement. Returns whether any lanes are left. */
+static bool enter_metamethod(kin_vt_translator *t) {
+    if (++t->metamethod_depth > MAX_METAMETHOD_DEPTH)
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "nests metamethods more than %d deep", MAX_METAMETHOD_DEPTH);
     return t->path;
 }
 
@@ -106,8 +99,8 @@ static kin_vt_val index_through(kin_vt_translator *t, const kin_vt_case *handler
     if (handler->kind == KIN_VT_CASE_NIL) return t->nil;
     if (kin_vt_class_of(t, handler) == KIN_VT_CLASS_C_FUNCTION) {
         const kin_text name = key->kind == KIN_VT_CASE_STRING ? key->text : (kin_text){"?", 1};
-        kin_vt_leave(t, KIN_NODE_TRUE, "reads '%.*s', which comes from an __index function",
-                     name.length < 100 ? (int)name.length : 100, name.bytes);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "reads '%.*s', which comes from an __index function",
+                       name.length < 100 ? (int)name.length : 100, name.bytes);
         return t->nil;
     }
     if (!is_function(t, handler)) return kin_vt_get_index(t, kin_vt_single(t, *handler), kin_vt_single(t, *key));
@@ -120,12 +113,12 @@ kin_vt_val kin_vt_inherit(kin_vt_translator *t, const kin_vt_case *table, const 
     if (!kin_vt_lanes_of(t, own, KIN_VT_CASE_NIL)) return own;
     kin_vt_results results = {.wanted = 1};
     deliver_unless_nil(t, &results, own);
-    if (take_hop(t)) {
+    if (enter_metamethod(t)) {
         kin_vt_val self = kin_vt_single(t, *table), handlers = metamethod(t, self, "__index", "indexes");
         const kin_vt_case *handler;
         KIN_VT_FOR_CASES(t, handler, handlers) kin_vt_deliver_one(t, &results, index_through(t, handler, self, key));
     }
-    t->hops--;
+    t->metamethod_depth--;
     return kin_vt_collect(t, &results);
 }
 
@@ -148,17 +141,18 @@ void kin_vt_assign_to_temporary(kin_vt_translator *t, const kin_vt_case *table, 
     kin_vt_results results = {0}, found = {.wanted = 1};
     const kin_node absent = kin_vt_lanes_of(t, kin_vt_temporary_get(t, table->temporary, key), KIN_VT_CASE_NIL),
                    path = t->path;
-    kin_vt_follow(t, kin_vt_both(t, path, kin_vt_unless(t, absent)));
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, absent)));
     kin_vt_deliver_one(t, &found, t->nil);
-    kin_vt_follow(t, kin_vt_both(t, path, absent));
-    if (take_hop(t)) kin_vt_deliver_one(t, &found, metamethod(t, kin_vt_single(t, *table), "__newindex", "writes to"));
+    kin_vt_set_path(t, kin_vt_and(t, path, absent));
+    if (enter_metamethod(t))
+        kin_vt_deliver_one(t, &found, metamethod(t, kin_vt_single(t, *table), "__newindex", "writes to"));
     kin_vt_val handlers = kin_vt_collect(t, &found);
     const kin_vt_case *handler;
     KIN_VT_FOR_CASES(t, handler, handlers) {
         assign_through(t, handler, table, key, value);
         kin_vt_deliver(t, &results, NULL, 0);
     }
-    t->hops--;
+    t->metamethod_depth--;
     kin_vt_collect(t, &results);
 }
 
@@ -166,12 +160,12 @@ void kin_vt_assign_to_temporary(kin_vt_translator *t, const kin_vt_case *table, 
 
 static kin_vt_val call_handler(kin_vt_translator *t, kin_vt_val handler, kin_vt_val a, kin_vt_val b) {
     kin_vt_results results = {.wanted = 1};
-    if (take_hop(t)) kin_vt_call_value(t, handler, (kin_vt_val[]){a, b}, 2, &results);
-    t->hops--;
+    if (enter_metamethod(t)) kin_vt_call_value(t, handler, (kin_vt_val[]){a, b}, 2, &results);
+    t->metamethod_depth--;
     return kin_vt_collect(t, &results);
 }
 
-/* The first operand's, or else the second's. */
+/* Returns the first operand's metamethod, or else the second's. */
 static kin_vt_val either_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val b, const char *name,
                                  const char *action) {
     kin_vt_results results = {.wanted = 1};
@@ -180,16 +174,16 @@ static kin_vt_val either_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val 
     return kin_vt_collect(t, &results);
 }
 
-/* Lanes in which it is neither nil nor a function leave. */
+/* Returns a value's metamethod. Lanes in which that is neither nil nor a function exit. */
 static kin_vt_val function_handler(kin_vt_translator *t, kin_vt_val value, const char *name, const char *action) {
     kin_vt_val handler = kin_vt_cases(t, metamethod(t, value, name, action));
     for (const kin_vt_case *c = handler->cases; c < handler->cases + handler->count; c++)
         if (c->kind != KIN_VT_CASE_NIL && !is_function(t, c))
-            kin_vt_leave(t, c->when, "has a %s that is no function", name);
+            kin_vt_exit_if(t, c->when, "has a %s that is no function", name);
     return handler;
 }
 
-/* LuaJIT compares two tables only by a handler that they share. It is nil where they have none in common. */
+/* Returns the metamethod that both values share, or nil. LuaJIT compares two tables only by a shared one. */
 static kin_vt_val shared_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val b, const char *name) {
     kin_vt_val first = function_handler(t, a, name, "compares"), second = function_handler(t, b, name, "compares");
     const kin_node same = kin_vt_equal(t, first, second);
@@ -198,11 +192,11 @@ static kin_vt_val shared_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val 
 
 static kin_vt_val order(kin_vt_translator *t, const char *name, kin_vt_val a, kin_vt_val b) {
     if (KIN_LUAJIT)
-        kin_vt_leave(t, kin_vt_unless(t, kin_vt_both(t, kin_vt_table_lanes(t, a), kin_vt_table_lanes(t, b))),
-                     "orders a table and something else");
+        kin_vt_exit_if(t, kin_vt_not(t, kin_vt_and(t, kin_vt_table_lanes(t, a), kin_vt_table_lanes(t, b))),
+                       "orders a table and something else");
     kin_vt_val handler = KIN_LUAJIT ? shared_handler(t, a, b, name) : either_handler(t, a, b, name, "orders");
-    /* What happens then depends on how the runtime was built. */
-    kin_vt_leave(t, kin_vt_lanes_of(t, handler, KIN_VT_CASE_NIL), "orders tables that have no %s in common", name);
+    /* What happens without a metamethod depends on how the runtime was built. */
+    kin_vt_exit_if(t, kin_vt_lanes_of(t, handler, KIN_VT_CASE_NIL), "orders tables that have no %s in common", name);
     return call_handler(t, handler, a, b);
 }
 
@@ -215,7 +209,7 @@ kin_vt_val kin_vt_apply_metamethod(kin_vt_translator *t, kin_opcode opcode, kin_
         [KIN_CODE_NEGATE] = "__unm",        [KIN_CODE_BIT_NOT] = "__bnot"};
     if (opcode > KIN_CODE_BIT_NOT) return order(t, opcode == KIN_CODE_LESS ? "__lt" : "__le", a, b);
     if (KIN_LUAJIT && opcode > KIN_CODE_DIVIDE && opcode != KIN_CODE_NEGATE) {
-        kin_vt_leave(t, KIN_NODE_TRUE, "applies a bit operator to a table");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "applies a bit operator to a table");
         return t->nil;
     }
     return call_handler(t, either_handler(t, a, b, names[opcode], "does arithmetic on"), a, b);
@@ -224,7 +218,7 @@ kin_vt_val kin_vt_apply_metamethod(kin_vt_translator *t, kin_opcode opcode, kin_
 static bool are_one_object(kin_vt_translator *t, const kin_vt_case *a, const kin_vt_case *b) {
     if (a->kind == KIN_VT_CASE_TEMPORARY || b->kind == KIN_VT_CASE_TEMPORARY) return a->temporary == b->temporary;
     if (a->input == b->input) return true;
-    const uint32_t input = kin_vt_find_input(t, KIN_VT_SOURCE_SAMENESS, a->input, (int32_t)b->input, (kin_text){0});
+    const uint32_t input = kin_vt_find_input(t, KIN_VT_SOURCE_RAW_EQUAL, a->input, (int32_t)b->input, (kin_text){0});
     if (input) t->inputs[input].pin = KIN_VT_PIN_VALUE;
     return t->inputs[input].value.integer;
 }
@@ -238,9 +232,9 @@ kin_node kin_vt_objects_equal(kin_vt_translator *t, const kin_vt_case *a, const 
         KIN_LUAJIT ? shared_handler(t, left, right, "__eq") : either_handler(t, left, right, "__eq", "compares");
     kin_vt_results results = {.wanted = 1};
     const kin_node path = t->path, absent = kin_vt_lanes_of(t, handler, KIN_VT_CASE_NIL);
-    kin_vt_follow(t, kin_vt_both(t, path, absent));
+    kin_vt_set_path(t, kin_vt_and(t, path, absent));
     kin_vt_deliver_one(t, &results, t->no);
-    kin_vt_follow(t, kin_vt_both(t, path, kin_vt_unless(t, absent)));
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, absent)));
     kin_vt_deliver_one(t, &results, call_handler(t, handler, left, right));
     return kin_vt_truth(t, kin_vt_collect(t, &results));
 }
@@ -265,7 +259,7 @@ kin_vt_val kin_vt_table_length(kin_vt_translator *t, const kin_vt_case *table) {
 
 void kin_vt_call_table(kin_vt_translator *t, const kin_vt_case *table, const kin_vt_val *arguments, int32_t count,
                        kin_vt_results *results) {
-    kin_vt_val *all = kin_vt_take_memory(t, ((size_t)count + 1) * sizeof(kin_vt_val));
+    kin_vt_val *all = kin_vt_allocate(t, ((size_t)count + 1) * sizeof(kin_vt_val));
     all[0] = kin_vt_single(t, *table);
     memcpy(all + 1, arguments, (size_t)count * sizeof(kin_vt_val));
     kin_vt_call_value(t, function_handler(t, all[0], "__call", "calls"), all, count + 1, results);
@@ -287,8 +281,8 @@ void kin_vt_set_metatable(kin_vt_translator *t, kin_vt_val table, kin_vt_val met
     for (const kin_vt_case *c = metatable->cases; c < metatable->cases + metatable->count; c++)
         if (c->kind != KIN_VT_CASE_NIL && !kin_vt_is_table(t, c)) kin_vt_reject(t, c, "makes a metatable of");
     if (!KIN_LUAJIT)
-        kin_vt_leave(t, kin_vt_unless(t, kin_vt_lanes_of(t, field_of(t, metatable, "__gc"), KIN_VT_CASE_NIL)),
-                     "makes a table with a finalizer");
+        kin_vt_exit_if(t, kin_vt_not(t, kin_vt_lanes_of(t, field_of(t, metatable, "__gc"), KIN_VT_CASE_NIL)),
+                       "makes a table with a finalizer");
     const kin_vt_case *c;
     KIN_VT_FOR_CASES(t, c, table) {
         if (c->kind != KIN_VT_CASE_TEMPORARY) {

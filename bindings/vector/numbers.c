@@ -5,7 +5,7 @@ kin_vt_number kin_vt_float(kin_node real) {
     return (kin_vt_number){.floats = KIN_NODE_TRUE, .real = real};
 }
 
-kin_vt_number kin_vt_whole(kin_vt_translator *t, kin_node integer) {
+kin_vt_number kin_vt_from_integer(kin_vt_translator *t, kin_node integer) {
     kin_node real = kin_vt_apply(t, KIN_OP_TO_REAL, integer, 0);
     return KIN_LUAJIT ? kin_vt_float(real) : (kin_vt_number){KIN_NODE_FALSE, real, integer};
 }
@@ -15,7 +15,7 @@ kin_vt_val kin_vt_number_value(kin_vt_translator *t, kin_vt_number number) {
 }
 
 kin_vt_val kin_vt_integer_value(kin_vt_translator *t, int64_t value) {
-    return kin_vt_number_value(t, kin_vt_whole(t, kin_vector_integer(t->builder, value)));
+    return kin_vt_number_value(t, kin_vt_from_integer(t, kin_vector_integer(t->builder, value)));
 }
 
 kin_vt_number kin_vt_select_number(kin_vt_translator *t, kin_node mask, kin_vt_number a, kin_vt_number b) {
@@ -49,7 +49,7 @@ kin_node kin_vt_to_integer(kin_vt_translator *t, kin_vt_number number, int64_t m
     if (number.floats) {
         kin_node truncated = kin_vt_apply(t, KIN_OP_TO_INTEGER, number.real, 0);
         kin_node is_whole = kin_vt_apply(t, KIN_OP_EQUAL, kin_vt_apply(t, KIN_OP_TO_REAL, truncated, 0), number.real);
-        kin_vt_check(t, kin_vt_both(t, number.floats, kin_vt_unless(t, is_whole)));
+        kin_vt_check(t, kin_vt_and(t, number.floats, kin_vt_not(t, is_whole)));
         result = number.floats == KIN_NODE_TRUE ? truncated
                                                 : kin_vector_select(t->builder, number.floats, truncated, result);
     }
@@ -62,7 +62,7 @@ static kin_node power(kin_vt_translator *t, kin_node a, kin_node b) {
     kin_node is_square =
         t->dialect->squares ? kin_vt_apply(t, KIN_OP_EQUAL, b, kin_vector_real(t->builder, 2)) : KIN_NODE_FALSE;
     if (!t->dialect->plain_pow)
-        kin_vt_leave(t, kin_vt_unless(t, is_square), "raises to a power, which this runtime does in its own way");
+        kin_vt_exit_if(t, kin_vt_not(t, is_square), "raises to a power, which this runtime does in its own way");
     return kin_vector_select(t->builder, is_square, kin_vt_apply(t, KIN_OP_MULTIPLY, a, a),
                              kin_vt_apply(t, KIN_OP_POW, a, b));
 }
@@ -74,7 +74,7 @@ static kin_node floor_divide(kin_vt_translator *t, kin_node a, kin_node b) {
 static kin_node is_small_whole(kin_vt_translator *t, kin_node a) {
     kin_node is_small =
         kin_vt_apply(t, KIN_OP_LESS, kin_vt_apply(t, KIN_OP_ABS, a, 0), kin_vector_real(t->builder, 0x1p52));
-    return kin_vt_both(t, is_small, kin_vt_apply(t, KIN_OP_EQUAL, kin_vt_apply(t, KIN_OP_FLOOR, a, 0), a));
+    return kin_vt_and(t, is_small, kin_vt_apply(t, KIN_OP_EQUAL, kin_vt_apply(t, KIN_OP_FLOOR, a, 0), a));
 }
 
 static kin_node modulo(kin_vt_translator *t, kin_node a, kin_node b) {
@@ -82,15 +82,15 @@ static kin_node modulo(kin_vt_translator *t, kin_node a, kin_node b) {
         kin_node multiple = floor_divide(t, a, b);
         kin_node is_exact = kin_vector_or(
             t->builder, kin_vt_apply(t, KIN_OP_EQUAL, multiple, kin_vector_real(t->builder, 0)),
-            kin_vt_both(t, is_small_whole(t, kin_vt_apply(t, KIN_OP_MULTIPLY, multiple, b)), is_small_whole(t, b)));
-        kin_vt_leave(t, kin_vt_unless(t, is_exact),
-                     "takes a remainder by a fraction, which this runtime does in its own way");
+            kin_vt_and(t, is_small_whole(t, kin_vt_apply(t, KIN_OP_MULTIPLY, multiple, b)), is_small_whole(t, b)));
+        kin_vt_exit_if(t, kin_vt_not(t, is_exact),
+                       "takes a remainder by a fraction, which this runtime does in its own way");
     }
     if (KIN_LUAJIT)
         return kin_vt_apply(t, KIN_OP_SUBTRACT, a, kin_vt_apply(t, KIN_OP_MULTIPLY, floor_divide(t, a, b), b));
     kin_node zero = kin_vector_real(t->builder, 0), rest = kin_vt_apply(t, KIN_OP_FMOD, a, b);
-    kin_node above = kin_vt_both(t, kin_vt_apply(t, KIN_OP_LESS, b, zero), kin_vt_apply(t, KIN_OP_LESS, zero, rest));
-    kin_node below = kin_vt_both(t, kin_vt_apply(t, KIN_OP_LESS, zero, b), kin_vt_apply(t, KIN_OP_LESS, rest, zero));
+    kin_node above = kin_vt_and(t, kin_vt_apply(t, KIN_OP_LESS, b, zero), kin_vt_apply(t, KIN_OP_LESS, zero, rest));
+    kin_node below = kin_vt_and(t, kin_vt_apply(t, KIN_OP_LESS, zero, b), kin_vt_apply(t, KIN_OP_LESS, rest, zero));
     return kin_vector_select(t->builder, kin_vector_or(t->builder, above, below), kin_vt_apply(t, KIN_OP_ADD, rest, b),
                              rest);
 }
@@ -128,16 +128,16 @@ static kin_node calculate_integers(kin_vt_translator *t, kin_opcode opcode, kin_
     }
 }
 
-/* LuaJIT's are on 32 bits. What it makes of a fraction or a huge number depends on the platform, so those exit. */
+/* LuaJIT's bit operations use 32 bits. For a fraction or a huge number they depend on the platform, so those exit. */
 static kin_vt_number calculate_bits(kin_vt_translator *t, kin_opcode opcode, kin_vt_number a, kin_vt_number b) {
     const int64_t max = KIN_LUAJIT ? (INT64_C(1) << 51) - 1 : INT64_MAX;
     kin_node x = kin_vt_to_integer(t, a, -max - 1, max), y = kin_vt_to_integer(t, b, -max - 1, max);
-    if (!KIN_LUAJIT) return kin_vt_whole(t, calculate_integers(t, opcode, x, y));
+    if (!KIN_LUAJIT) return kin_vt_from_integer(t, calculate_integers(t, opcode, x, y));
     if (opcode >= KIN_CODE_SHIFT_LEFT && opcode <= KIN_CODE_SHIFT_SIGNED)
         y = kin_vt_apply(t, KIN_OP_INT_AND, y, integer(t, 31));
     if (opcode == KIN_CODE_SHIFT_RIGHT) x = kin_vt_apply(t, KIN_OP_INT_AND, x, integer(t, UINT32_MAX));
     if (opcode == KIN_CODE_SHIFT_SIGNED) x = kin_vt_apply(t, KIN_OP_INT_WRAP32, x, 0);
-    return kin_vt_whole(t, kin_vt_apply(t, KIN_OP_INT_WRAP32, calculate_integers(t, opcode, x, y), 0));
+    return kin_vt_from_integer(t, kin_vt_apply(t, KIN_OP_INT_WRAP32, calculate_integers(t, opcode, x, y), 0));
 }
 
 kin_vt_number kin_vt_calculate(kin_vt_translator *t, kin_opcode opcode, kin_vt_number a, kin_vt_number b) {
@@ -147,23 +147,22 @@ kin_vt_number kin_vt_calculate(kin_vt_translator *t, kin_opcode opcode, kin_vt_n
     if (floats == KIN_NODE_TRUE) return kin_vt_float(calculate_floats(t, opcode, a.real, b.real));
 
     if (opcode == KIN_CODE_MODULO || opcode == KIN_CODE_FLOOR_DIVIDE)
-        kin_vt_check(
-            t, kin_vt_both(t, kin_vt_unless(t, floats), kin_vt_apply(t, KIN_OP_INT_EQUAL, b.integer, integer(t, 0))));
-    kin_vt_number whole = kin_vt_whole(t, calculate_integers(t, opcode, a.integer, b.integer));
+        kin_vt_check(t,
+                     kin_vt_and(t, kin_vt_not(t, floats), kin_vt_apply(t, KIN_OP_INT_EQUAL, b.integer, integer(t, 0))));
+    kin_vt_number whole = kin_vt_from_integer(t, calculate_integers(t, opcode, a.integer, b.integer));
     return floats ? kin_vt_select_number(t, floats, kin_vt_float(calculate_floats(t, opcode, a.real, b.real)), whole)
                   : whole;
 }
 
-/* The lanes in which it may be an integer that its float does not equal. */
+/* Returns the lanes in which the number may be an integer that no float holds exactly. */
 static kin_node inexact_lanes(kin_vt_translator *t, kin_vt_number number) {
     bool is_exact = number.floats == KIN_NODE_TRUE || kin_vector_describe(t->builder, number.integer).exact;
-    return is_exact ? KIN_NODE_FALSE : kin_vt_unless(t, number.floats);
+    return is_exact ? KIN_NODE_FALSE : kin_vt_not(t, number.floats);
 }
 
 kin_node kin_vt_compare(kin_vt_translator *t, kin_opcode opcode, kin_vt_number a, kin_vt_number b) {
     if (!a.floats && !b.floats) {
-        if (opcode == KIN_CODE_LESS_EQUAL)
-            return kin_vt_unless(t, kin_vt_apply(t, KIN_OP_INT_LESS, b.integer, a.integer));
+        if (opcode == KIN_CODE_LESS_EQUAL) return kin_vt_not(t, kin_vt_apply(t, KIN_OP_INT_LESS, b.integer, a.integer));
         return kin_vt_apply(t, opcode == KIN_CODE_LESS ? KIN_OP_INT_LESS : KIN_OP_INT_EQUAL, a.integer, b.integer);
     }
     /* Rounding keeps the order, so floats give the wrong answer only where they are equal, and huge. */
@@ -171,7 +170,7 @@ kin_node kin_vt_compare(kin_vt_translator *t, kin_opcode opcode, kin_vt_number a
     if (inexact) {
         kin_node huge = kin_vt_apply(t, KIN_OP_LESS_EQUAL, kin_vector_real(t->builder, 0x1p53),
                                      kin_vt_apply(t, KIN_OP_ABS, a.real, 0));
-        kin_vt_check(t, kin_vt_both(t, inexact, kin_vt_both(t, huge, kin_vt_apply(t, KIN_OP_EQUAL, a.real, b.real))));
+        kin_vt_check(t, kin_vt_and(t, inexact, kin_vt_and(t, huge, kin_vt_apply(t, KIN_OP_EQUAL, a.real, b.real))));
     }
     kin_vector_op op = opcode == KIN_CODE_LESS    ? KIN_OP_LESS
                        : opcode == KIN_CODE_EQUAL ? KIN_OP_EQUAL

@@ -25,13 +25,13 @@ kin_node kin_vt_order(kin_vt_translator *t, kin_opcode opcode, kin_vt_val b, kin
 
 /* Only constant strings are joined. Libraries do that for the messages of assertions that hold. */
 kin_vt_val kin_vt_concatenate(kin_vt_translator *t, const kin_vt_val *values, int32_t count) {
-    char *joined = kin_vt_take_memory(t, MAX_JOINED_LENGTH);
+    char *joined = kin_vt_allocate(t, MAX_JOINED_LENGTH);
     size_t length = 0;
     for (int32_t i = 0; i < count; i++) {
         kin_vt_val part = kin_vt_cases(t, values[i]);
         if (part->count != 1 || part->cases->kind != KIN_VT_CASE_STRING ||
             part->cases->text.length > MAX_JOINED_LENGTH - length) {
-            kin_vt_leave(t, KIN_NODE_TRUE, "joins strings");
+            kin_vt_exit_if(t, KIN_NODE_TRUE, "joins strings");
             break;
         }
         const kin_text text = kin_vt_pin_string(t, part->cases);

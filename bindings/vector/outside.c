@@ -14,8 +14,8 @@ enum {
 static void grow_inputs(kin_vt_translator *t) {
     uint32_t count = t->variant.input_count;
     t->input_capacity = count ? count * 2 : FIRST_CAPACITY;
-    kin_vt_input *inputs = kin_vt_take_memory(t, t->input_capacity * sizeof *inputs);
-    kin_vt_input_notes *notes = kin_vt_take_memory(t, t->input_capacity * sizeof *notes);
+    kin_vt_input *inputs = kin_vt_allocate(t, t->input_capacity * sizeof *inputs);
+    kin_vt_input_notes *notes = kin_vt_allocate(t, t->input_capacity * sizeof *notes);
     if (count) {
         memcpy(inputs, t->inputs, count * sizeof *inputs);
         memcpy(notes, t->notes, count * sizeof *notes);
@@ -24,7 +24,7 @@ static void grow_inputs(kin_vt_translator *t) {
     t->notes = notes;
 }
 
-/* Keeps the value on top for as long as the variant, and pops it. */
+/* Pops the value on top into the variant's kept values. */
 static void keep(kin_vt_translator *t, uint32_t index) {
     lua_rawseti(t->L, t->kept, (int)index);
 }
@@ -40,7 +40,7 @@ static kin_text name_input(kin_vt_translator *t, uint32_t index, kin_text key) {
     }
     if (input->source == KIN_VT_SOURCE_GLOBALS) name = "_G";
     if (input->source == KIN_VT_SOURCE_TYPE_METATABLE) name = "a metatable";
-    if (input->source == KIN_VT_SOURCE_SAMENESS || input->source >= KIN_VT_SOURCE_ELEMENT)
+    if (input->source == KIN_VT_SOURCE_RAW_EQUAL || input->source >= KIN_VT_SOURCE_ELEMENT)
         return t->notes[input->parent].name;
     if (input->source == KIN_VT_SOURCE_UPVALUE) {
         name = lua_getupvalue(t->L, kin_vt_input_slot(t, input->parent), input->index + 1);
@@ -57,8 +57,8 @@ static bool is_environment(const kin_vt_translator *t, uint32_t index) {
 }
 
 bool kin_vt_is_unstable(kin_vt_translator *t, uint32_t route, kin_vt_reliance reliance) {
-    for (int i = 0; t->terms->blames && i < KIN_VT_SITE_BLAMES; i++) {
-        if (t->terms->blames[i] != kin_vt_blame(route, reliance)) continue;
+    for (int i = 0; t->options->blames && i < KIN_VT_SITE_BLAMES; i++) {
+        if (t->options->blames[i] != kin_vt_blame(route, reliance)) continue;
         t->variant.is_cautious = true;
         return true;
     }
@@ -73,7 +73,7 @@ static uint32_t hash_route(uint32_t route, const kin_vt_input *input, kin_text k
     return route ? route : 1;
 }
 
-/* Returns 0 if there is none. */
+/* Returns the existing input that equals `wanted`, or 0. */
 static uint32_t find_child(kin_vt_translator *t, const kin_vt_input *wanted, kin_text key) {
     uint32_t i = t->notes[wanted->parent].last_child, steps = 0;
     for (; i; i = t->notes[i].sibling, steps++) {
@@ -86,7 +86,10 @@ static uint32_t find_child(kin_vt_translator *t, const kin_vt_input *wanted, kin
     return i;
 }
 
-/* Functions, environments and classes are reached by many routes, and which of them are one object rarely changes. */
+/*
+ * Returns whether an input is a function, an environment or a class. Those are reached by many routes, and it rarely
+ * changes which routes lead to the same object.
+ */
 static bool is_shared_code(kin_vt_translator *t, uint32_t index) {
     const kin_vt_input *input = &t->inputs[index];
     if (input->searched || index == 0) return false;
@@ -99,9 +102,8 @@ static bool is_shared_code(kin_vt_translator *t, uint32_t index) {
     return is_class;
 }
 
-/* Lets an earlier input stand for the same object. Otherwise each operator would find its class anew, with new guards.
- */
-static void look_for_twin(kin_vt_translator *t, uint32_t index) {
+/* Reuses an earlier input that is the same object. Otherwise each operator would add new guards for its class. */
+static void reuse_equal_input(kin_vt_translator *t, uint32_t index) {
     kin_vt_input *input = &t->inputs[index];
     t->work += index / 8;
     for (uint32_t i = 0; i < index; i++) {
@@ -116,12 +118,12 @@ static void look_for_twin(kin_vt_translator *t, uint32_t index) {
     }
 }
 
-/* Returns 0, with all lanes gone, if there is no room for it. */
+/* Adds an input and returns its index. If there is no room, it empties the path and returns 0. */
 static uint32_t add_input(kin_vt_translator *t, kin_vt_input wanted, kin_text key) {
     const uint32_t index = t->variant.input_count, parent = wanted.parent;
     if (index > 0 && (index == KIN_VECTOR_MAX_INPUTS || !lua_checkstack(t->L, WORKING_SLOTS))) {
         t->too_large = true;
-        kin_vt_follow(t, KIN_NODE_FALSE);
+        kin_vt_set_path(t, KIN_NODE_FALSE);
         return 0;
     }
     if (index == t->input_capacity) grow_inputs(t);
@@ -132,7 +134,7 @@ static uint32_t add_input(kin_vt_translator *t, kin_vt_input wanted, kin_text ke
     t->notes[index].name = name_input(t, index, key);
     input->class = (uint8_t)kin_vt_push_input(t->call, t->kept, t->inputs, index, &input->value);
     input->is_global = input->source >= KIN_VT_SOURCE_FIELD && is_environment(t, parent);
-    if (is_shared_code(t, index)) look_for_twin(t, index);
+    if (is_shared_code(t, index)) reuse_equal_input(t, index);
     t->notes[index].sibling = t->notes[parent].last_child;
     t->notes[parent].last_child = index;
     t->work += INPUT_WORK;
@@ -141,7 +143,7 @@ static uint32_t add_input(kin_vt_translator *t, kin_vt_input wanted, kin_text ke
 
 static void note_reading(kin_vt_translator *t, kin_vt_input_notes *notes) {
     if (notes->readings && (notes->readings->lanes == t->path || notes->readings->lanes == KIN_NODE_TRUE)) return;
-    kin_vt_reading *reading = kin_vt_take_memory(t, sizeof *reading);
+    kin_vt_reading *reading = kin_vt_allocate(t, sizeof *reading);
     *reading = (kin_vt_reading){notes->readings, t->path};
     notes->readings = reading;
 }
@@ -152,8 +154,8 @@ static uint32_t find_input(kin_vt_translator *t, kin_vt_input wanted, kin_text k
     if (!index) return 0;
     if (kin_vt_is_unstable(t, t->inputs[index].route, KIN_VT_RELIES_ON_CLASS)) {
         kin_text name = t->notes[index].name;
-        kin_vt_leave(t, KIN_NODE_TRUE, "uses '%.*s', which keeps changing", name.length < 60 ? (int)name.length : 60,
-                     name.bytes);
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "uses '%.*s', which keeps changing", name.length < 60 ? (int)name.length : 60,
+                       name.bytes);
         return 0;
     }
     note_reading(t, &t->notes[index]);
@@ -180,7 +182,7 @@ static kin_vt_val first_value(kin_vt_translator *t, uint32_t index) {
     case KIN_VT_CLASS_NIL: return t->nil;
     case KIN_VT_CLASS_BOOLEAN: {
         kin_node truth = kin_vector_input(t->builder, index, KIN_LANE_MASK, input->value, false);
-        return kin_vt_merge(t, t->yes, truth, t->no, kin_vt_unless(t, truth));
+        return kin_vt_merge(t, t->yes, truth, t->no, kin_vt_not(t, truth));
     }
     case KIN_VT_CLASS_REAL:
         return kin_vt_number_value(
@@ -189,7 +191,7 @@ static kin_vt_val first_value(kin_vt_translator *t, uint32_t index) {
     case KIN_VT_CLASS_BIG_INTEGER: {
         bool exact = input->class == KIN_VT_CLASS_INTEGER;
         return kin_vt_number_value(
-            t, kin_vt_whole(t, kin_vector_input(t->builder, index, KIN_LANE_I64, input->value, exact)));
+            t, kin_vt_from_integer(t, kin_vector_input(t->builder, index, KIN_LANE_I64, input->value, exact)));
     }
     case KIN_VT_CLASS_STRING:
         c.kind = KIN_VT_CASE_STRING;
@@ -201,7 +203,7 @@ static kin_vt_val first_value(kin_vt_translator *t, uint32_t index) {
 
 kin_vt_val kin_vt_input_value(kin_vt_translator *t, uint32_t index) {
     if (t->inputs[index].total) {
-        kin_vt_total_step *read = kin_vt_take_memory(t, sizeof *read);
+        kin_vt_total_step *read = kin_vt_allocate(t, sizeof *read);
         read->seen = t->notes[index].last_write;
         return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_TOTAL, .input = index, .step = read});
     }
@@ -234,7 +236,7 @@ kin_vt_number kin_vt_pin_number(kin_vt_translator *t, kin_vt_number number) {
     if (!is_uniform(t, number)) return number;
     const kin_node floats = kin_vt_pin_node(t, number.floats);
     if (floats == KIN_NODE_TRUE) return kin_vt_float(kin_vt_pin_node(t, number.real));
-    return floats ? number : kin_vt_whole(t, kin_vt_pin_node(t, number.integer));
+    return floats ? number : kin_vt_from_integer(t, kin_vt_pin_node(t, number.integer));
 }
 
 kin_text kin_vt_pin_string(kin_vt_translator *t, const kin_vt_case *string) {
@@ -260,11 +262,11 @@ kin_vt_val kin_vt_step_total(kin_vt_translator *t, kin_vt_val total, kin_fold fo
     const kin_vt_case *c;
     KIN_VT_FOR_CASES(t, c, total) {
         if (c->kind != KIN_VT_CASE_TOTAL) {
-            kin_vt_leave(t, c->kind == KIN_VT_CASE_NUMBER, "starts a new total");
+            kin_vt_exit_if(t, c->kind == KIN_VT_CASE_NUMBER, "starts a new total");
             kin_vt_reject(t, c, "does arithmetic on");
             continue;
         }
-        kin_vt_total_step *step = kin_vt_take_memory(t, sizeof *step);
+        kin_vt_total_step *step = kin_vt_allocate(t, sizeof *step);
         *step = (kin_vt_total_step){c->step, c->step->seen, fold, number};
         kin_vt_val stepped =
             kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_TOTAL, .input = c->input, .step = step});
@@ -277,30 +279,30 @@ static void fold_steps(kin_vt_translator *t, uint32_t total, const kin_vt_total_
     size_t count = 0;
     for (const kin_vt_total_step *step = last; step->before; step = step->before)
         count++;
-    const kin_vt_total_step **steps = kin_vt_take_memory(t, count * sizeof *steps);
+    const kin_vt_total_step **steps = kin_vt_allocate(t, count * sizeof *steps);
     for (size_t i = count; i > 0; i--, last = last->before)
         steps[i - 1] = last;
     for (size_t i = 0; i < count; i++) {
         kin_vt_number term = steps[i]->term;
-        kin_vector_fold(t->builder, total, steps[i]->fold, term.real, kin_vt_both(t, t->path, term.floats));
+        kin_vector_fold(t->builder, total, steps[i]->fold, term.real, kin_vt_and(t, t->path, term.floats));
         kin_vector_fold(t->builder, total, steps[i]->fold, term.integer,
-                        kin_vt_both(t, t->path, kin_vt_unless(t, term.floats)));
+                        kin_vt_and(t, t->path, kin_vt_not(t, term.floats)));
     }
 }
 
-/* Whether the total has not been written, on the path, since this value of it was read. */
+/* Returns whether the case is this total, and no lane of the path has written the total since the case was read. */
 static bool is_current(kin_vt_translator *t, uint32_t index, const kin_vt_case *c) {
     if (c->kind != KIN_VT_CASE_TOTAL || c->input != index) return false;
     for (const kin_vt_total_write *write = t->notes[index].last_write; write != c->step->seen; write = write->before)
-        if (kin_vt_both(t, t->path, write->mask)) return false;
+        if (kin_vt_and(t, t->path, write->mask)) return false;
     return true;
 }
 
-static void leave_for_write(kin_vt_translator *t, kin_node mask, uint32_t index) {
+static void exit_for_write(kin_vt_translator *t, kin_node mask, uint32_t index) {
     kin_text name = t->notes[index].name;
-    kin_vt_leave(t, mask, "assigns to %s'%.*s', which is not a plain sum, minimum or maximum",
-                 t->inputs[index].source == KIN_VT_SOURCE_ELEMENT ? "an element of " : "",
-                 name.length < 60 ? (int)name.length : 60, name.bytes);
+    kin_vt_exit_if(t, mask, "assigns to %s'%.*s', which is not a plain sum, minimum or maximum",
+                   t->inputs[index].source == KIN_VT_SOURCE_ELEMENT ? "an element of " : "",
+                   name.length < 60 ? (int)name.length : 60, name.bytes);
 }
 
 static void write_total(kin_vt_translator *t, uint32_t index, kin_vt_val value) {
@@ -310,13 +312,13 @@ static void write_total(kin_vt_translator *t, uint32_t index, kin_vt_val value) 
         if (is_current(t, index, c))
             fold_steps(t, t->inputs[index].total - 1U, c->step);
         else
-            leave_for_write(t, KIN_NODE_TRUE, index);
+            exit_for_write(t, KIN_NODE_TRUE, index);
         written = kin_vector_or(t->builder, written, t->path);
     }
-    kin_vt_total_write *write = kin_vt_take_memory(t, sizeof *write);
+    kin_vt_total_write *write = kin_vt_allocate(t, sizeof *write);
     *write = (kin_vt_total_write){t->notes[index].last_write, written};
     t->notes[index].last_write = write;
-    kin_vt_follow(t, written);
+    kin_vt_set_path(t, written);
 }
 
 /* Whether a plain assignment would replace the input, rather than run a __newindex or shadow what is inherited. */
@@ -339,12 +341,12 @@ void kin_vt_write_input(kin_vt_translator *t, uint32_t index, kin_vt_val value) 
     } else if (is_number && !t->notes[index].is_shared && t->variant.total_count < KIN_VECTOR_MAX_TOTALS &&
                is_own(t, index)) {
         input->total = (uint8_t)++t->variant.total_count;
-        t->again = true;
-        kin_vt_follow(t, KIN_NODE_FALSE);
+        t->needs_another_pass = true;
+        kin_vt_set_path(t, KIN_NODE_FALSE);
     } else if (input->class == KIN_VT_CLASS_BOOLEAN && t->inputs[input->parent].class != KIN_VT_CLASS_INSTANCE) {
-        /* A flag that is raised for many entities changes only for the first. */
-        leave_for_write(t, kin_vt_unless(t, kin_vt_equal(t, kin_vt_input_value(t, index), value)), index);
+        /* A flag that many entities set changes only for the first, so only lanes that would change it exit. */
+        exit_for_write(t, kin_vt_not(t, kin_vt_equal(t, kin_vt_input_value(t, index), value)), index);
     } else {
-        leave_for_write(t, KIN_NODE_TRUE, index);
+        exit_for_write(t, KIN_NODE_TRUE, index);
     }
 }

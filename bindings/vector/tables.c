@@ -2,7 +2,7 @@
  * each of them. */
 #include "vector/translator.h"
 
-/* Comparing a key with more than this, in all the tables that the lanes index, is slower than interpreting. */
+/* Comparing a key with more entries than this, over all the tables that the lanes index, is slower than Lua. */
 enum {
     MAX_COMPARISONS = 256
 };
@@ -13,7 +13,7 @@ bool kin_vt_to_table_index(double real, int32_t *index) {
     return *index == real;
 }
 
-/* The input for a key that is, or can be pinned as, a constant; otherwise 0. */
+/* Returns the input for a key that is a constant or can be pinned as one, and otherwise 0. */
 static uint32_t find_field(kin_vt_translator *t, uint32_t table, const kin_vt_case *key, bool is_raw) {
     kin_vt_table_key known = {0};
     if (key->kind == KIN_VT_CASE_STRING) {
@@ -43,7 +43,7 @@ static int list_keys(kin_vt_translator *t, uint32_t table, kin_vt_table_key *key
         }
         keys[count] = key;
         if (is_index) continue;
-        /* A finalizer could take the key out of the table. */
+        /* The key is anchored, since a finalizer could remove it from the table. */
         lua_pushvalue(L, -1);
         lua_rawseti(L, t->anchors, (int)lua_rawlen(L, t->anchors) + 1);
     }
@@ -58,12 +58,12 @@ static uint32_t find_searched(kin_vt_translator *t, kin_vt_source source, uint32
     return input;
 }
 
-/* Makes all lanes leave if the table has kept changing. */
+/* Returns whether the table may be searched. If its contents have kept changing, all lanes exit. */
 static bool may_search(kin_vt_translator *t, uint32_t table) {
     if (!kin_vt_is_unstable(t, t->inputs[table].route, KIN_VT_RELIES_ON_KEYS)) return true;
     kin_text name = t->notes[table].name;
-    kin_vt_leave(t, KIN_NODE_TRUE, "indexes '%.*s' with a key that varies, and its contents keep changing",
-                 name.length < 60 ? (int)name.length : 60, name.bytes);
+    kin_vt_exit_if(t, KIN_NODE_TRUE, "indexes '%.*s' with a key that varies, and its contents keep changing",
+                   name.length < 60 ? (int)name.length : 60, name.bytes);
     return false;
 }
 
@@ -73,7 +73,7 @@ kin_node kin_vt_key_matches(kin_vt_translator *t, const kin_vt_case *key, kin_vt
     return kin_vt_apply(t, KIN_OP_EQUAL, key->number.real, kin_vector_real(t->builder, known.index));
 }
 
-/* Returns the field for one of the table's keys, and the lanes in which `key` names it. */
+/* Returns the input for the table's key `known`, and sets `*matches` to the lanes in which `key` equals it. */
 static uint32_t match_key(kin_vt_translator *t, uint32_t table, const kin_vt_case *key, kin_vt_table_key known,
                           kin_node *matches) {
     *matches = kin_vt_key_matches(t, key, known);
@@ -85,7 +85,7 @@ static bool varies(const kin_vt_translator *t, const kin_vt_case *key) {
     return !kin_vector_describe(t->builder, key->number.real).constant;
 }
 
-/* The count of the keys is pinned, so the lanes that match none can get nil. */
+/* Compares `key` with each of the table's keys. Their number is pinned, so lanes that match none can get nil. */
 static kin_vt_val search_table(kin_vt_translator *t, uint32_t table, const kin_vt_case *key,
                                const kin_vt_table_key *keys, int count) {
     uint32_t key_count = find_searched(t, KIN_VT_SOURCE_KEY_COUNT, table, (kin_vt_table_key){0});
@@ -99,27 +99,31 @@ static kin_vt_val search_table(kin_vt_translator *t, uint32_t table, const kin_v
     return result;
 }
 
-static void leave_for_table(kin_vt_translator *t, uint32_t table) {
+static void exit_for_table(kin_vt_translator *t, uint32_t table) {
     kin_text name = t->notes[table].name;
-    kin_vt_leave(t, KIN_NODE_TRUE, "writes to the table '%.*s'", name.length < 60 ? (int)name.length : 60, name.bytes);
+    kin_vt_exit_if(t, KIN_NODE_TRUE, "writes to the table '%.*s'", name.length < 60 ? (int)name.length : 60,
+                   name.bytes);
 }
 
-/* For totals by kind or by team. The last key comes first, as it does in search_table, so that the masks agree. */
+/*
+ * Writes to a table of totals by a key that varies. The last key takes precedence, as in search_table, so that the
+ * masks of the read and the write agree.
+ */
 static void write_by_search(kin_vt_translator *t, uint32_t table, const kin_vt_case *key, kin_vt_val value,
                             const kin_vt_table_key *keys, int count) {
     kin_node rest = t->path, written = KIN_NODE_FALSE;
     for (int i = count - 1; i >= 0 && rest; i--) {
         kin_node matches;
-        kin_vt_follow(t, rest);
+        kin_vt_set_path(t, rest);
         uint32_t field = match_key(t, table, key, keys[i], &matches);
-        kin_vt_follow(t, kin_vt_both(t, t->path, matches));
+        kin_vt_set_path(t, kin_vt_and(t, t->path, matches));
         kin_vt_write_input(t, field, value);
         written = kin_vector_or(t->builder, written, t->path);
-        rest = kin_vt_both(t, rest, kin_vt_unless(t, matches));
+        rest = kin_vt_and(t, rest, kin_vt_not(t, matches));
     }
-    kin_vt_follow(t, rest);
-    leave_for_table(t, table);
-    kin_vt_follow(t, written);
+    kin_vt_set_path(t, rest);
+    exit_for_table(t, table);
+    kin_vt_set_path(t, written);
 }
 
 kin_vt_val kin_vt_table_get(kin_vt_translator *t, uint32_t table, const kin_vt_case *key, bool is_raw) {
@@ -129,9 +133,9 @@ kin_vt_val kin_vt_table_get(kin_vt_translator *t, uint32_t table, const kin_vt_c
         kin_vt_table_key keys[KIN_VT_MAX_TABLE_KEYS];
         int count = list_keys(t, table, keys);
         if (count > 0 && (uint32_t)count * t->alternatives > MAX_COMPARISONS)
-            kin_vt_leave(t, KIN_NODE_TRUE,
-                         "indexes nested tables with keys that vary, and they have more than %d entries",
-                         MAX_COMPARISONS);
+            kin_vt_exit_if(t, KIN_NODE_TRUE,
+                           "indexes nested tables with keys that vary, and they have more than %d entries",
+                           MAX_COMPARISONS);
         if (count >= 0) return search_table(t, table, key, keys, count);
     }
     uint32_t field = find_field(t, table, key, is_raw);
@@ -140,9 +144,9 @@ kin_vt_val kin_vt_table_get(kin_vt_translator *t, uint32_t table, const kin_vt_c
     if (field) return kin_vt_input_value(t, field);
     if (key->kind > KIN_VT_CASE_TEXT) kin_vt_reject(t, key, "indexes a table with");
     kin_text name = t->notes[table].name;
-    kin_vt_leave(t, KIN_NODE_TRUE,
-                 "indexes '%.*s' with a key that varies, and it is not a plain table of up to %d strings and indices",
-                 name.length < 40 ? (int)name.length : 40, name.bytes, KIN_VT_MAX_TABLE_KEYS);
+    kin_vt_exit_if(t, KIN_NODE_TRUE,
+                   "indexes '%.*s' with a key that varies, and it is not a plain table of up to %d strings and indices",
+                   name.length < 40 ? (int)name.length : 40, name.bytes, KIN_VT_MAX_TABLE_KEYS);
     return t->nil;
 }
 
@@ -156,5 +160,5 @@ void kin_vt_table_set(kin_vt_translator *t, uint32_t table, const kin_vt_case *k
     else if (count > 0 && count <= KIN_VECTOR_MAX_TOTALS)
         write_by_search(t, table, key, value, keys, count);
     else
-        leave_for_table(t, table);
+        exit_for_table(t, table);
 }

@@ -1,6 +1,6 @@
 /*
- * The tables that a function makes. They exist only here, as the values that each key has been given in which lanes. A
- * lane that would let one escape exits, and the interpreter starts afresh, so none ever has to be made.
+ * The tables that a function makes. Each is only a record of the values that its keys were given, and in which lanes. A
+ * lane in which such a table would escape exits and is run again in Lua, so the engine never allocates one.
  */
 #include "vector/translator.h"
 
@@ -30,12 +30,12 @@ struct kin_vt_temporary {
 
 kin_vt_val kin_vt_temporary_new(kin_vt_translator *t) {
     return kin_vt_single(
-        t, (kin_vt_case){.kind = KIN_VT_CASE_TEMPORARY, .temporary = kin_vt_take_memory(t, sizeof(kin_vt_temporary))});
+        t, (kin_vt_case){.kind = KIN_VT_CASE_TEMPORARY, .temporary = kin_vt_allocate(t, sizeof(kin_vt_temporary))});
 }
 
 static void assign(kin_vt_translator *t, const assignment **last, kin_node lanes, kin_vt_val value) {
     if (!lanes) return;
-    assignment *latest = kin_vt_take_memory(t, sizeof *latest);
+    assignment *latest = kin_vt_allocate(t, sizeof *latest);
     *latest = (assignment){*last, lanes, value};
     *last = latest;
 }
@@ -46,16 +46,16 @@ static kin_vt_val current_value(kin_vt_translator *t, const assignment **last) {
     kin_node found = KIN_NODE_FALSE, open = t->path;
     uint32_t sources = 0;
     for (const assignment *at = *last; at && open; at = at->before) {
-        const kin_node lanes = kin_vt_both(t, open, at->lanes);
+        const kin_node lanes = kin_vt_and(t, open, at->lanes);
         t->work++;
         if (!lanes) continue;
         value = kin_vt_merge(t, value, found, at->value, lanes);
         found = kin_vector_or(t->builder, found, lanes);
-        open = kin_vt_both(t, open, kin_vt_unless(t, lanes));
+        open = kin_vt_and(t, open, kin_vt_not(t, lanes));
         sources++;
     }
     value = kin_vt_merge(t, value, found, t->nil, open);
-    /* The next read in these lanes can stop here. */
+    /* Recording the merged value as an assignment lets the next read in these lanes stop there. */
     if (sources > 1) assign(t, last, t->path, value);
     return value;
 }
@@ -109,19 +109,19 @@ static void set_entry(kin_vt_translator *t, kin_vt_temporary *table, kin_vt_tabl
                       kin_vt_val value) {
     entry *found = find_entry(t, table, key);
     if (!found && table->count == MAX_ENTRIES) {
-        kin_vt_leave(t, mask, "makes a table of more than %d keys", MAX_ENTRIES);
+        kin_vt_exit_if(t, mask, "makes a table of more than %d keys", MAX_ENTRIES);
         return;
     }
     if (!found) {
-        found = kin_vt_take_memory(t, sizeof *found);
+        found = kin_vt_allocate(t, sizeof *found);
         *found = (entry){.next = table->entries, .key = key};
         table->entries = found;
         table->count++;
     }
-    assign(t, &found->last, kin_vt_both(t, t->path, mask), value);
+    assign(t, &found->last, kin_vt_and(t, t->path, mask), value);
 }
 
-/* An index that varies may name one of the items that the table may have, or the next. */
+/* Assigns by an index that varies, which may name an existing item or the one after the last. */
 static void set_varying(kin_vt_translator *t, kin_vt_temporary *table, const kin_vt_case *key, kin_vt_val value) {
     kin_node any = KIN_NODE_FALSE;
     bool goes_on = key->kind == KIN_VT_CASE_NUMBER;
@@ -131,12 +131,11 @@ static void set_varying(kin_vt_translator *t, kin_vt_temporary *table, const kin
         set_entry(t, table, item, matches, value);
         any = kin_vector_or(t->builder, any, matches);
     }
-    kin_vt_leave(t, kin_vt_unless(t, any),
-                 "gives a table a key that is neither a constant nor one of its next indices");
+    kin_vt_exit_if(t, kin_vt_not(t, any), "gives a table a key that is neither a constant nor one of its next indices");
 }
 
 void kin_vt_temporary_set(kin_vt_translator *t, kin_vt_temporary *table, const kin_vt_case *key, kin_vt_val value) {
-    /* What is not known may be nil, and then the key would be absent. */
+    /* An opaque value may be nil, in which case the key would be absent. */
     value = kin_vt_cases(t, value);
     for (const kin_vt_case *c = value->cases; c < value->cases + value->count; c++)
         if (kin_vt_is_opaque(t, c)) kin_vt_reject(t, c, "fills a table with");
@@ -150,7 +149,7 @@ void kin_vt_temporary_set(kin_vt_translator *t, kin_vt_temporary *table, const k
 }
 
 static kin_node lanes_with(kin_vt_translator *t, entry *item) {
-    return kin_vt_unless(t, kin_vt_lanes_of(t, current_value(t, &item->last), KIN_VT_CASE_NIL));
+    return kin_vt_not(t, kin_vt_lanes_of(t, current_value(t, &item->last), KIN_VT_CASE_NIL));
 }
 
 /* The length of a table with holes depends on how it was filled, so those lanes exit. */
@@ -160,12 +159,12 @@ kin_vt_val kin_vt_temporary_length(kin_vt_translator *t, kin_vt_temporary *table
     kin_vt_table_key key = {.index = 1};
     for (entry *item; (item = find_entry(t, table, key)); key.index++) {
         const kin_node has = lanes_with(t, item);
-        has_hole = kin_vector_or(t->builder, has_hole, kin_vt_both(t, has, kin_vt_unless(t, has_previous)));
+        has_hole = kin_vector_or(t->builder, has_hole, kin_vt_and(t, has, kin_vt_not(t, has_previous)));
         length = kin_vt_either(t, has, kin_vt_integer_value(t, key.index), length);
         has_previous = has;
     }
     for (entry *item = table->entries; item; item = item->next)
         if (item->key.index > key.index) has_hole = kin_vector_or(t->builder, has_hole, lanes_with(t, item));
-    kin_vt_leave(t, has_hole, "takes the length of a table with holes");
+    kin_vt_exit_if(t, has_hole, "takes the length of a table with holes");
     return length;
 }

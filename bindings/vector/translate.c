@@ -1,25 +1,27 @@
-/* Makes a variant: runs passes over the function until one has known all that it needed, and packs up the result. */
+/* Makes a variant: repeats passes over the function until its totals stop changing, and packs the result. */
 #include "queries/query_object.h"
 #include "vector/translator.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* Most functions are small, so the builder starts so, and grows when it has run full. */
+/*
+ * Most functions are small, so the builder starts small, and the translation is repeated with a larger one if it fills.
+ */
 enum {
     FIRST_CAPACITY = 256,
     MAX_CAPACITY = 16384,
     GROWTH = 4,
-    FIRST_WORK = 500,   /* what any translation takes */
-    NODES_PER_WORK = 8, /* of the builder's memory */
+    FIRST_WORK = 500,   /* the fixed work of any translation */
+    NODES_PER_WORK = 8, /* the builder's capacity that counts as one step of work */
     WORKING_SLOTS = 32
 };
 
 static kin_vt_val *push_arguments(kin_vt_translator *t, int32_t *count) {
     const kin_lua_query *query = t->call->query;
     kin_vt_val *arguments =
-        kin_vt_take_memory(t, (1 + query->argument_count + (size_t)t->call->extra_count) * sizeof(kin_vt_val));
-    arguments[(*count)++] = kin_vt_number_value(t, kin_vt_whole(t, kin_vector_entity(t->builder)));
+        kin_vt_allocate(t, (1 + query->argument_count + (size_t)t->call->extra_count) * sizeof(kin_vt_val));
+    arguments[(*count)++] = kin_vt_number_value(t, kin_vt_from_integer(t, kin_vector_entity(t->builder)));
     for (uint32_t i = 0; i < query->argument_count; i++)
         arguments[(*count)++] = kin_vt_argument_value(t, &query->arguments[i]);
     for (int i = 0; i < t->call->extra_count; i++)
@@ -28,7 +30,7 @@ static kin_vt_val *push_arguments(kin_vt_translator *t, int32_t *count) {
     return arguments;
 }
 
-/* Numbers the totals anew, without those that have turned out to be read as well. */
+/* Renumbers the totals, dropping those that have turned out to have other uses or an alias. */
 static void review_totals(kin_vt_translator *t) {
     t->variant.total_count = 0;
     for (uint32_t i = 0; i < t->variant.input_count; i++) {
@@ -36,14 +38,14 @@ static void review_totals(kin_vt_translator *t) {
         kin_vt_input_notes *notes = &t->notes[i];
         if (input->total && !notes->is_shared &&
             kin_vt_input_has_alias(t->L, t->kept, t->inputs, t->variant.input_count, i))
-            notes->is_shared = t->again = true;
+            notes->is_shared = t->needs_another_pass = true;
         if (input->total) input->total = notes->is_shared ? 0 : (uint8_t)++t->variant.total_count;
-        /* A total changes as it goes, so nothing may rest on its value. */
+        /* A total changes during the walk, so no guard may depend on its value. */
         if (input->total) input->pin = KIN_VT_PIN_NONE;
     }
 }
 
-/* Returns the lanes that reach the end. */
+/* Translates the function once, and returns the lanes that reach its end. */
 static kin_node run_pass(kin_vt_translator *t, void *memory, uint32_t capacity) {
     for (uint32_t i = 0; i < t->variant.input_count; i++) {
         t->notes[i].value = NULL;
@@ -54,11 +56,11 @@ static kin_node run_pass(kin_vt_translator *t, void *memory, uint32_t capacity) 
     t->work += capacity / NODES_PER_WORK;
     t->unreachable = KIN_NODE_FALSE;
     t->variant.exit_count = 0;
-    t->again = false;
+    t->needs_another_pass = false;
     t->lookups = NULL;
     t->variant.path = KIN_VT_PATH_VECTOR;
     t->variant.effort = 0;
-    kin_vt_follow(t, KIN_NODE_TRUE);
+    kin_vt_set_path(t, KIN_NODE_TRUE);
 
     int32_t count = 0;
     kin_vt_results results = {0};
@@ -75,12 +77,12 @@ static kin_node run_passes(kin_vt_translator *t, uint32_t capacity) {
     lua_rawseti(t->L, t->anchors, 0);
     for (;;) {
         const kin_node finishing = run_pass(t, memory, capacity);
-        if (!t->again || t->too_large || t->over_limit) return finishing;
+        if (!t->needs_another_pass || t->too_large || t->over_limit) return finishing;
         t->work = kin_vt_work_done(t);
     }
 }
 
-/* Leaves the size of the program in the variant, or 0. Returns the lanes that do not exit. */
+/* Builds and plans the program, and sets `program_size`, to 0 on failure. Returns the lanes that do not exit. */
 static kin_node build(kin_vt_translator *t) {
     kin_vt_variant *variant = &t->variant;
     kin_node finishing = KIN_NODE_FALSE, staying = KIN_NODE_FALSE;
@@ -99,7 +101,7 @@ static kin_node build(kin_vt_translator *t) {
     if (!variant->program_size) {
         variant->line = ((const kin_prototype *)t->inputs[0].pinned)->code.line;
         variant->exit_count = 0;
-        variant->too_few = t->too_large ? 0 : t->terms->too_few;
+        variant->refused_up_to = t->too_large ? 0 : t->options->refused_up_to;
         reason =
             t->too_large ? "is too large with its loops unrolled" : "takes too long to compile for so few entities";
     }
@@ -111,14 +113,14 @@ static size_t padded(size_t size) {
     return (size + 7) / 8 * 8;
 }
 
-/* Copies to `*next`, and moves that on. */
+/* Copies the data to `*next`, advances `*next` past it, and returns the copy. */
 static void *place(char **next, const void *data, size_t size) {
     void *copy = memcpy(*next, data, size);
     *next += padded(size);
     return copy;
 }
 
-/* With the table of kept values on top. */
+/* Copies the variant and its program into one userdata, in the table of kept values on top of the stack. */
 static const kin_vt_variant *pack(kin_vt_translator *t, const uint32_t *indices) {
     const size_t inputs_size = (t->variant.input_count + t->variant.advisory_count) * sizeof(kin_vt_input),
                  types_size = t->variant.type_count * sizeof(kin_vt_used_type),
@@ -144,7 +146,7 @@ static const kin_vt_variant *pack(kin_vt_translator *t, const uint32_t *indices)
     return variant;
 }
 
-const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *terms) {
+const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *options) {
     lua_State *L = call->L;
     luaL_checkstack(L, WORKING_SLOTS, NULL);
     lua_newtable(L);
@@ -152,20 +154,20 @@ const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translati
     kin_vt_translator t = {.call = call,
                            .L = L,
                            .dialect = call->compiler->dialect,
-                           .terms = terms,
+                           .options = options,
                            .anchors = lua_gettop(L) - 1,
                            .kept = lua_gettop(L),
                            .work = FIRST_WORK,
                            .variant.extra_count = call->extra_count};
-    t.exits = kin_vt_take_memory(&t, KIN_VT_MAX_EXITS * sizeof *t.exits);
+    t.exits = kin_vt_allocate(&t, KIN_VT_MAX_EXITS * sizeof *t.exits);
     t.nil = kin_vt_single(&t, (kin_vt_case){.kind = KIN_VT_CASE_NIL});
     t.yes = kin_vt_single(&t, (kin_vt_case){.kind = KIN_VT_CASE_TRUE});
     t.no = kin_vt_single(&t, (kin_vt_case){.kind = KIN_VT_CASE_FALSE});
     kin_vt_find_input(&t, KIN_VT_SOURCE_FUNCTION, 0, 0, (kin_text){0});
     const kin_node staying = build(&t);
-    terms->work = t.work;
-    if (t.over_limit && !t.too_large && !terms->too_few) {
-        terms->effort = (uint32_t)(t.variant.effort * t.expected_work / t.work);
+    options->work = t.work;
+    if (t.over_limit && !t.too_large && !options->refused_up_to) {
+        options->effort = (uint32_t)(t.variant.effort * t.expected_work / t.work);
         lua_settop(L, t.anchors - 1);
         return NULL;
     }

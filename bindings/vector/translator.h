@@ -133,18 +133,18 @@ typedef struct kin_vt_translator {
     kin_node path; /* the lanes that are being followed */
     kin_vt_val nil, yes, no;
     const kin_vt_lookup *lookups;
-    bool again; /* another pass is needed, because this one has found or ruled out a total */
+    bool needs_another_pass; /* another pass is needed, because this one has found or ruled out a total */
     bool too_large;
     bool over_limit;      /* the translation would exceed its work limit */
     double expected_work; /* the highest estimate of the work that it needs */
-    kin_vt_translation *terms;
+    kin_vt_translation *options;
     uint32_t work;         /* the work so far, without that of the current builder */
     kin_node unreachable;  /* the lanes that the pins rule out */
     uint32_t alternatives; /* how many different objects the lanes are indexing */
     uint32_t searched;     /* the route of the table that is being searched, or 0 */
 
     int depth;
-    int hops;                                    /* how deeply metamethods are nested */
+    int metamethod_depth;                        /* how deeply metamethods are nested */
     int32_t lines[KIN_VT_MAX_CALL_DEPTH + 1];    /* the current line at each call depth */
     uint32_t callees[KIN_VT_MAX_CALL_DEPTH + 1]; /* the input of the function at each call depth */
 
@@ -184,10 +184,10 @@ static inline bool kin_vt_is_opaque(const kin_vt_translator *t, const kin_vt_cas
 /* ---- Lanes and values (lane_values.c) ---- */
 
 /* Allocates zeroed memory that lasts until the translation ends. */
-void *kin_vt_take_memory(kin_vt_translator *t, size_t size);
+void *kin_vt_allocate(kin_vt_translator *t, size_t size);
 
 /* Sets the path. */
-void kin_vt_follow(kin_vt_translator *t, kin_node path);
+void kin_vt_set_path(kin_vt_translator *t, kin_node path);
 
 static inline uint32_t kin_vt_work_done(const kin_vt_translator *t) {
     return t->work + kin_vector_work(t->builder);
@@ -196,20 +196,20 @@ static inline uint32_t kin_vt_work_done(const kin_vt_translator *t) {
 /* Records an estimate of the total work, which stops the translation if it exceeds a limit. */
 static inline void kin_vt_expect_work(kin_vt_translator *t, double work) {
     t->too_large |= work > KIN_VT_MAX_TRANSLATION_WORK;
-    t->over_limit |= work > t->terms->work_limit;
+    t->over_limit |= work > t->options->work_limit;
     if (work > t->expected_work) t->expected_work = work;
 }
 
 static inline bool kin_vt_has_stopped(kin_vt_translator *t) {
     kin_vt_expect_work(t, kin_vt_work_done(t));
-    return t->again || t->too_large || t->over_limit || kin_vector_is_full(t->builder);
+    return t->needs_another_pass || t->too_large || t->over_limit || kin_vector_is_full(t->builder);
 }
 
 /* Makes the lanes of the path that are in `mask` exit, with a reason for `explain`, and takes them off the path. */
 #if defined(__GNUC__) && !defined(_WIN32)
 __attribute__((format(printf, 3, 4)))
 #endif
-void kin_vt_leave(kin_vt_translator *t, kin_node mask, const char *format, ...);
+void kin_vt_exit_if(kin_vt_translator *t, kin_node mask, const char *format, ...);
 
 /* Makes the `failing` lanes exit for an error or an extreme value. The function still counts as fully compiled. */
 void kin_vt_check(kin_vt_translator *t, kin_node failing);
@@ -222,15 +222,16 @@ kin_vt_val kin_vt_cases(kin_vt_translator *t, kin_vt_val value);
 
 /* Runs its body for each possible case, with the path narrowed to it. The caller must set the path afterwards. */
 #define KIN_VT_FOR_CASES(t, c, value)                                                                                  \
-    for (kin_vt_case_walk c##_walk = {kin_vt_cases(t, value), (t)->path, 0}; kin_vt_next_case(t, &c##_walk, &(c));)
+    for (kin_vt_case_iterator c##_iterator = {kin_vt_cases(t, value), (t)->path, 0};                                   \
+         kin_vt_next_case(t, &c##_iterator, &(c));)
 
-typedef struct kin_vt_case_walk {
+typedef struct kin_vt_case_iterator {
     kin_vt_val value;
     kin_node path;
     uint32_t next;
-} kin_vt_case_walk;
+} kin_vt_case_iterator;
 
-bool kin_vt_next_case(kin_vt_translator *t, kin_vt_case_walk *walk, const kin_vt_case **c);
+bool kin_vt_next_case(kin_vt_translator *t, kin_vt_case_iterator *iterator, const kin_vt_case **c);
 
 /* Returns a value that is this case in all lanes. */
 kin_vt_val kin_vt_single(kin_vt_translator *t, kin_vt_case c);
@@ -264,11 +265,11 @@ static inline kin_node kin_vt_apply(kin_vt_translator *t, kin_vector_op op, kin_
     return kin_vector_apply(t->builder, op, a, b);
 }
 
-static inline kin_node kin_vt_both(kin_vt_translator *t, kin_node a, kin_node b) {
+static inline kin_node kin_vt_and(kin_vt_translator *t, kin_node a, kin_node b) {
     return kin_vector_and(t->builder, a, b);
 }
 
-static inline kin_node kin_vt_unless(kin_vt_translator *t, kin_node mask) {
+static inline kin_node kin_vt_not(kin_vt_translator *t, kin_node mask) {
     return kin_vector_not(t->builder, mask);
 }
 
@@ -277,7 +278,7 @@ static inline kin_node kin_vt_unless(kin_vt_translator *t, kin_node mask) {
 kin_vt_number kin_vt_float(kin_node real);
 
 /* Returns an I64 node as a Lua number: an integer on Lua 5.4, and a float on LuaJIT. */
-kin_vt_number kin_vt_whole(kin_vt_translator *t, kin_node integer);
+kin_vt_number kin_vt_from_integer(kin_vt_translator *t, kin_node integer);
 
 kin_vt_val kin_vt_number_value(kin_vt_translator *t, kin_vt_number number);
 kin_vt_val kin_vt_integer_value(kin_vt_translator *t, int64_t value);
@@ -412,6 +413,12 @@ void kin_vt_write_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field 
 kin_vt_val kin_vt_type_value(kin_vt_translator *t, const kin_lua_handle *type, const kin_vt_case *ref);
 bool kin_vt_has_view(const kin_lua_handle *type);
 
+typedef kin_vt_val (*kin_vt_case_getter)(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key);
+
+/* Calls `get` for each pair of a case of the object and a case of the key, and returns the merged results. */
+kin_vt_val kin_vt_get_by_cases(kin_vt_translator *t, kin_vt_val object, kin_vt_val key, kin_vt_case_getter get);
+
+/* These translate `object[key]` for single cases and for values, `object[key] = value`, and `#object`. */
 kin_vt_val kin_vt_get_case(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key);
 kin_vt_val kin_vt_get_index(kin_vt_translator *t, kin_vt_val object, kin_vt_val key);
 void kin_vt_set_index(kin_vt_translator *t, kin_vt_val object, kin_vt_val key, kin_vt_val value);

@@ -1,8 +1,7 @@
 /*
- * Picks the variant that holds, and decides when a new one is worth making.
- *
- * If one variant after another is short-lived, the next is cautious: it does not rely on what ended them, and lets the
- * entities exit that would need it. If those exits then cost more than the translations did, the site goes back.
+ * Finds a variant whose guards pass, and decides when a new one is worth making. If several variants in a row are
+ * short-lived, the next is "cautious": it does not rely on the inputs that made them invalid, and entities that need
+ * those inputs exit. If those exits then cost more than the translations did, the cautious variant is dropped.
  */
 #include "lua/objects.h"
 #include "lua/parts.h"
@@ -11,7 +10,7 @@
 
 #include <string.h>
 
-/* In the part's table. */
+/* The key of the scratch memory in the part's table. */
 enum {
     SCRATCH = 1
 };
@@ -29,9 +28,9 @@ enum {
 };
 
 enum {
-    SHORT_LIFE = 32,      /* in walks */
-    MAX_PATIENCE = 12,    /* each step doubles the strikes that lead to caution */
-    ADVISORY_PERIOD = 256 /* in binds */
+    SHORT_LIFE = 32,          /* a variant that lasts fewer walks than this is short-lived */
+    MAX_CAUTION_BACKOFF = 12, /* each level doubles the short-lived variants that lead to a cautious one */
+    ADVISORY_PERIOD = 256     /* the advisory inputs are checked once in this many binds */
 };
 
 static int64_t cost_of(const kin_vt_variant *variant) {
@@ -54,15 +53,15 @@ static void reserve_scratch(const kin_vt_call *call, size_t size) {
     lua_pop(call->L, 1);
 }
 
-/* With the prototype's user value on top. */
-static const kin_vt_variant *try_variant(const kin_vt_call *call, kin_vt_site *site, uint32_t which, bool is_thorough,
-                                         const kin_vt_input **failed) {
+/* Returns one variant if its guards pass, and otherwise NULL. The prototype's user value must be on top. */
+static const kin_vt_variant *try_variant(const kin_vt_call *call, kin_vt_site *site, uint32_t which,
+                                         bool checks_advisory, const kin_vt_input **failed) {
     lua_State *L = call->L;
     const kin_vt_variant *variant = site->variants[which];
-    if (variant->too_few && site->entities > variant->too_few) return NULL;
+    if (variant->refused_up_to && site->entities > variant->refused_up_to) return NULL;
     (lua_rawgeti)(L, -1, site->first_key + (int)which);
     const int kept = lua_gettop(L);
-    const uint32_t count = variant->input_count + (is_thorough ? variant->advisory_count : 0);
+    const uint32_t count = variant->input_count + (checks_advisory ? variant->advisory_count : 0);
     if (kin_vt_check_guards(call, kept, variant, count, failed)) {
         site->latest = which;
         return variant;
@@ -71,7 +70,7 @@ static const kin_vt_variant *try_variant(const kin_vt_call *call, kin_vt_site *s
     return NULL;
 }
 
-/* Returns 0 if no translation could do without the input. */
+/* Returns the blame for an input whose guard failed, or 0 if no translation could avoid depending on it. */
 static uint32_t blame_for(const kin_vt_input *input) {
     const bool is_number = input->class >= KIN_VT_CLASS_REAL && input->class <= KIN_VT_CLASS_BIG_INTEGER;
     if (input->searched) return kin_vt_blame(input->searched, KIN_VT_RELIES_ON_KEYS);
@@ -79,8 +78,11 @@ static uint32_t blame_for(const kin_vt_input *input) {
     return input->source <= KIN_VT_SOURCE_ARGUMENT ? 0 : kin_vt_blame(input->route, KIN_VT_RELIES_ON_CLASS);
 }
 
-/* A refusal has few guards and may hold beside a program, so the programs go first. `*blame` is for the latest. */
-static const kin_vt_variant *find_variant(const kin_vt_call *call, kin_vt_site *site, bool is_thorough,
+/*
+ * Returns a variant whose guards pass, or NULL. Programs are tried first, since a refusal has few guards and may pass
+ * as well. If an input of the latest variant has changed, `*blame` is set.
+ */
+static const kin_vt_variant *find_variant(const kin_vt_call *call, kin_vt_site *site, bool checks_advisory,
                                           uint32_t *blame) {
     const uint32_t latest = site->latest;
     for (uint32_t i = 0; i < 2 * KIN_VT_SITE_VARIANTS; i++) {
@@ -88,7 +90,7 @@ static const kin_vt_variant *find_variant(const kin_vt_call *call, kin_vt_site *
         const kin_vt_variant *variant = site->variants[which];
         if (!variant || (variant->program != NULL) != (i < KIN_VT_SITE_VARIANTS)) continue;
         const kin_vt_input *failed = NULL;
-        if (try_variant(call, site, which, is_thorough, &failed)) return variant;
+        if (try_variant(call, site, which, checks_advisory, &failed)) return variant;
         /* A finalizer may have replaced the variant. */
         if (failed && which == latest && site->variants[which] == variant) *blame = blame_for(failed);
     }
@@ -97,10 +99,10 @@ static const kin_vt_variant *find_variant(const kin_vt_call *call, kin_vt_site *
 
 static void note_end_of_variant(kin_vt_site *site, uint32_t blame) {
     if (site->walks >= SHORT_LIFE) {
-        site->strikes = 0;
+        site->short_lived_count = 0;
         memset(site->blames, 0, sizeof site->blames);
     } else if (blame) {
-        site->blames[site->strikes++ % KIN_VT_SITE_BLAMES] = blame;
+        site->blames[site->short_lived_count++ % KIN_VT_SITE_BLAMES] = blame;
     }
 }
 
@@ -112,33 +114,36 @@ static bool may_translate(const kin_vt_call *call, const kin_vt_site *site) {
 }
 
 /*
- * A function first gets one frame's work. If that was too little, it gets twice as much, and as much again as the walk
- * would take without it. If that is too little as well, it is refused until it has far more entities.
+ * Sets a translation's work limit. A function first gets one frame's work. If that was too little, it gets two frames'
+ * work plus the time that the walk would take in Lua. If that is too little as well, the function is refused until it
+ * has far more entities.
  */
-static void set_limit(const kin_vt_site *site, kin_vt_translation *terms) {
-    terms->work_limit = KIN_VT_FRAME_WORK;
+static void set_limit(const kin_vt_site *site, kin_vt_translation *options) {
+    options->work_limit = KIN_VT_FRAME_WORK;
     if (!site->effort) return;
     const double limit = 2.0 * KIN_VT_FRAME_WORK + (double)site->entities * site->effort / INSTRUCTIONS_PER_WORK;
-    terms->work_limit = limit < KIN_VT_MAX_TRANSLATION_WORK ? (uint32_t)limit : KIN_VT_MAX_TRANSLATION_WORK;
-    terms->too_few = 2 * site->entities + KIN_VT_FRAME_WORK * INSTRUCTIONS_PER_WORK / site->effort + 1;
+    options->work_limit = limit < KIN_VT_MAX_TRANSLATION_WORK ? (uint32_t)limit : KIN_VT_MAX_TRANSLATION_WORK;
+    options->refused_up_to = 2 * site->entities + KIN_VT_FRAME_WORK * INSTRUCTIONS_PER_WORK / site->effort + 1;
 }
 
-/* With the prototype's user value on top. */
-static const kin_vt_variant *add_variant(const kin_vt_call *call, kin_vt_site *site, uint32_t blame, bool at_any_cost) {
+/* Translates the function and adds the variant to the site. The prototype's user value must be on top. */
+static const kin_vt_variant *add_variant(const kin_vt_call *call, kin_vt_site *site, uint32_t blame,
+                                         bool is_unlimited) {
     kin_vt_compiler *compiler = call->compiler;
     note_end_of_variant(site, blame);
     const kin_vt_variant *latest = site->variants[site->latest];
-    kin_vt_translation terms = {.work_limit = KIN_VT_MAX_TRANSLATION_WORK};
-    if (!at_any_cost && !compiler->ignores_budget) set_limit(site, &terms);
-    if (site->strikes >= (uint32_t)KIN_VT_SITE_VARIANTS << site->patience) terms.blames = site->blames;
+    kin_vt_translation options = {.work_limit = KIN_VT_MAX_TRANSLATION_WORK};
+    if (!is_unlimited && !compiler->ignores_budget) set_limit(site, &options);
+    if (site->short_lived_count >= (uint32_t)KIN_VT_SITE_VARIANTS << site->caution_backoff)
+        options.blames = site->blames;
     if (latest && !latest->program) {
-        memcpy(terms.refused_for, latest->reason, sizeof terms.refused_for);
-        terms.refused_line = latest->line;
+        memcpy(options.refused_for, latest->reason, sizeof options.refused_for);
+        options.refused_line = latest->line;
     }
-    const kin_vt_variant *variant = kin_vt_translate(call, &terms);
-    kin_vt_budget_spend(&compiler->budget, terms.work);
+    const kin_vt_variant *variant = kin_vt_translate(call, &options);
+    kin_vt_budget_spend(&compiler->budget, options.work);
     if (!variant) {
-        site->effort = terms.effort + 1;
+        site->effort = options.effort + 1;
         site->debt = LARGE_TRANSLATION_COST;
         return NULL;
     }
@@ -153,25 +158,25 @@ static const kin_vt_variant *add_variant(const kin_vt_call *call, kin_vt_site *s
     return try_variant(call, site, which, false, &(const kin_vt_input *){NULL});
 }
 
-/* Forgets a cautious variant under which more entities have run slowly than a translation for each walk would cost. */
-static void review_caution(kin_vt_site *site) {
+/* Drops a cautious variant if its exits have cost more than a translation for each walk would have. */
+static void drop_slow_cautious_variant(kin_vt_site *site) {
     const kin_vt_variant *variant = site->variants[site->latest];
     if (!variant || !variant->is_cautious) return;
     if (site->slow <= cost_of(variant) * ((int64_t)site->walks + KIN_VT_SITE_VARIANTS)) return;
     site->variants[site->latest] = NULL;
-    site->strikes = 0;
-    site->patience += site->patience < MAX_PATIENCE;
+    site->short_lived_count = 0;
+    site->caution_backoff += site->caution_backoff < MAX_CAUTION_BACKOFF;
 }
 
-const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool at_any_cost) {
+const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool is_unlimited) {
     uint32_t blame = 0;
-    review_caution(site);
-    for (uint32_t i = 0; at_any_cost && i < KIN_VT_SITE_VARIANTS; i++)
-        if (site->variants[i] && site->variants[i]->too_few) site->variants[i] = NULL;
+    drop_slow_cautious_variant(site);
+    for (uint32_t i = 0; is_unlimited && i < KIN_VT_SITE_VARIANTS; i++)
+        if (site->variants[i] && site->variants[i]->refused_up_to) site->variants[i] = NULL;
     lua_getiuservalue(call->L, call->prototype, 1);
-    const bool is_thorough = at_any_cost || (++site->binds % ADVISORY_PERIOD == 0 && may_translate(call, site));
-    const kin_vt_variant *variant = find_variant(call, site, is_thorough, &blame);
-    if (!variant && (at_any_cost || may_translate(call, site))) variant = add_variant(call, site, blame, at_any_cost);
+    const bool checks_advisory = is_unlimited || (++site->binds % ADVISORY_PERIOD == 0 && may_translate(call, site));
+    const kin_vt_variant *variant = find_variant(call, site, checks_advisory, &blame);
+    if (!variant && (is_unlimited || may_translate(call, site))) variant = add_variant(call, site, blame, is_unlimited);
     if (!variant) lua_pop(call->L, 1);
     return variant;
 }

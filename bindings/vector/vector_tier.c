@@ -24,7 +24,7 @@ static void await_jobs(const kin_lua_query *query, const kin_vt_variant *variant
             kin_await(query->query.world, variant->types[i].type, variant->types[i].is_written ? KIN_WRITE : KIN_READ);
 }
 
-/* Leaves the rows at an entity that exits, and returns whether there is one. */
+/* Runs rows until an entity exits, and returns whether one did. That entity is then the next row. */
 static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     kin_rows *rows = &walk->rows;
     size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
@@ -37,7 +37,10 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     return false;
 }
 
-/* Finds the exit that most of the walk's rows would take, and how many would take any. It uses the rows up. */
+/*
+ * Consumes the walk's rows without storing anything. Returns the exit that most would take, or NULL, and sets `*share`
+ * to the fraction that would take any.
+ */
 static const kin_vt_exit *survey(const kin_vt_call *call, const kin_vt_variant *variant, kin_lua_walk *walk,
                                  double *share) {
     uint64_t counts[KIN_VT_MAX_EXITS] = {0}, rows = 0, exits = 0;
@@ -77,7 +80,7 @@ static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
     walk->has_exited = false;
     walk->exit = NULL;
     if (reason) return explain(walk, reason);
-    /* Only the scheduler knows whether vector code would keep to what a job has declared. */
+    /* In a job, only the scheduler's own program is known to keep to the access that the job has declared. */
     return walk->program || !walk->query->world->guest;
 }
 

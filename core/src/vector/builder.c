@@ -53,7 +53,7 @@ kin_node kin_graph_append(kin_vector_builder *builder, kin_graph_node node) {
     return builder->count++;
 }
 
-static bool are_alike(const kin_graph_node *a, const kin_graph_node *b) {
+static bool nodes_equal(const kin_graph_node *a, const kin_graph_node *b) {
     return a->op == b->op && a->type == b->type && a->value.integer == b->value.integer &&
            a->place.type == b->place.type && a->place.offset == b->place.offset &&
            memcmp(a->operands, b->operands, sizeof a->operands) == 0;
@@ -64,7 +64,7 @@ static kin_node *index_entry(const kin_vector_builder *builder, const kin_graph_
     uint64_t place = (uint64_t)wanted->place.type << 40 ^ (uint64_t)wanted->place.offset << 8 ^ wanted->op;
     for (uint32_t at = kin_graph_hash(kin_graph_hash(operands, place), (uint64_t)wanted->value.integer);; at++) {
         kin_node *entry = &builder->index[at & (2 * builder->capacity - 1)];
-        if (!*entry || are_alike(&builder->nodes[*entry], wanted)) return entry;
+        if (!*entry || nodes_equal(&builder->nodes[*entry], wanted)) return entry;
     }
 }
 

@@ -132,7 +132,7 @@ static const kin_text *text_at(const kin_store *store, const kin_step *step, uin
     return block ? &CELL(kin_text, block + step->place.offset + kin_slot_index(slot) * sizeof(kin_text)) : &none;
 }
 
-/* Branches on a match are hard to predict, so a first pass compares only lengths and first bytes, without any. */
+/* Matches are hard to predict, so a first, branch-free pass compares only the lengths and the first bytes. */
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts) {
     const kin_store store = *layout->stores[step->place.type];

@@ -22,9 +22,9 @@
     static void name(const kin_kernel_call *call) {                                                                    \
         void *out = call->out;                                                                                         \
         const void *const in[3] = {call->operands[0], call->operands[1], call->operands[2]};                           \
-        const size_t pace[3] = {call->wrap[0] & KIN_GROUP_LANES, call->wrap[1] & KIN_GROUP_LANES,                      \
-                                call->wrap[2] & KIN_GROUP_LANES};                                                      \
-        (void)pace;                                                                                                    \
+        const size_t stride[3] = {call->wrap[0] & KIN_GROUP_LANES, call->wrap[1] & KIN_GROUP_LANES,                    \
+                                  call->wrap[2] & KIN_GROUP_LANES};                                                    \
+        (void)stride;                                                                                                  \
         if (call->groups == KIN_ALL_GROUPS) {                                                                          \
             UNROLLED for (size_t group = 0; group < KIN_VECTOR_LANES / KIN_GROUP_LANES; group++) body;                 \
             return;                                                                                                    \
@@ -35,7 +35,7 @@
         }                                                                                                              \
     }
 
-#define AT(type, n) ((const type *)in[n] + group * pace[n])
+#define AT(type, n) ((const type *)in[n] + group * stride[n])
 #define CELLS(type) ((const type *)in[0] + group * KIN_GROUP_LANES)
 #define OUT(type) ((type *)out + group * KIN_GROUP_LANES)
 #define OUT_BITS ((kin_mask *)out)->groups[KIN_GROUP(group)]
@@ -189,9 +189,9 @@ static void finish_group(uint32_t op, const kin_kernel_call *call, size_t group,
  * Divides integers as doubles, which is much faster, and exact below 2^51. Returns the lanes that must be done again
  * because an operand is larger or the divisor is 0.
  */
-static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int64_t *b, bool wants_rest) {
+static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int64_t *b, bool wants_remainder) {
     const reals x = load_i64(a), y = load_i64(b), quotient = round_down(divide(x, y));
-    store_i64(out, wants_rest ? subtract(x, multiply(quotient, y)) : quotient);
+    store_i64(out, wants_remainder ? subtract(x, multiply(quotient, y)) : quotient);
     return (uint8_t)(less(broadcast(0x1p51), larger(magnitude(x), magnitude(y))) | equal(y, broadcast(0)));
 }
 

@@ -5,21 +5,21 @@
 #include "vector/program.h"
 
 /* Returns whether `a` has at most 26 significant bits, so that the product of two such numbers is exact. */
-static bool is_short(double a) {
+static bool has_short_mantissa(double a) {
     uint64_t bits;
     memcpy(&bits, &a, sizeof bits);
     return (bits & ((1U << 27) - 1)) == 0 && fabs(a) > 0x1p-400 && fabs(a) < 0x1p400;
 }
 
 static double power(double a, double b) {
-    return b == 2 && is_short(a) ? a * a : pow(a, b);
+    return b == 2 && has_short_mantissa(a) ? a * a : pow(a, b);
 }
 
 /* Computes fmod(a, b). The library's is slow, so this subtracts a multiple of `b` wherever that is exact. */
 static double remainder_of(double a, double b) {
     const double x = fabs(a), y = fabs(b);
     if (x >= y && x - y < y) return copysign(x - y, a);
-    if (!(x < y * 0x1p26 && is_short(y))) return fmod(a, b);
+    if (!(x < y * 0x1p26 && has_short_mantissa(y))) return fmod(a, b);
     double rest = x - (int32_t)(x / y) * y;
     return copysign(rest < 0 ? rest + y : rest, a);
 }

@@ -17,14 +17,14 @@ enum {
 #define DISJOINT_MARK (UINT32_MAX - 1)
 
 /* Returns the test at the root of a mask's diagram, or 0 for a constant. */
-static kin_node top(const kin_vector_builder *builder, kin_node mask) {
+static kin_node root_test(const kin_vector_builder *builder, kin_node mask) {
     if (mask <= KIN_NODE_TRUE) return 0;
     return builder->nodes[mask].op == KIN_OP_CHOOSE ? builder->nodes[mask].operands[0] : mask;
 }
 
 /* Returns the mask that remains when `test` has this outcome. The test must be no older than the mask's root. */
-static kin_node given(const kin_vector_builder *builder, kin_node mask, kin_node test, bool outcome) {
-    if (top(builder, mask) != test) return mask;
+static kin_node cofactor(const kin_vector_builder *builder, kin_node mask, kin_node test, bool outcome) {
+    if (root_test(builder, mask) != test) return mask;
     return mask == test ? outcome : builder->nodes[mask].operands[outcome ? 1 : 2];
 }
 
@@ -33,7 +33,7 @@ static uint16_t height_over(const kin_graph_node *nodes, kin_node a, kin_node b,
     return (uint16_t)(1 + (nodes[c].height > most ? nodes[c].height : most));
 }
 
-static kin_node decide(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
+static kin_node make_choice(kin_vector_builder *builder, kin_node test, kin_node yes, kin_node no) {
     if (yes == no) return yes;
     if (yes == KIN_NODE_TRUE && no == KIN_NODE_FALSE) return test;
     const kin_graph_node *nodes = builder->nodes;
@@ -56,7 +56,7 @@ static kin_mask_memo *memo_for(kin_vector_builder *builder, kin_node a, kin_node
     return find_memo(builder, a, b, c);
 }
 
-static kin_node younger(kin_node a, kin_node b) {
+static kin_node newer(kin_node a, kin_node b) {
     return a > b ? a : b;
 }
 
@@ -70,13 +70,13 @@ static kin_node choose(kin_vector_builder *builder, kin_node test, kin_node yes,
 
     kin_mask_memo *memo = memo_for(builder, test, yes, no);
     if (memo->a == test && memo->b == yes && memo->c == no) return memo->result;
-    kin_node first = younger(top(builder, test), younger(top(builder, yes), top(builder, no)));
+    kin_node first = newer(root_test(builder, test), newer(root_test(builder, yes), root_test(builder, no)));
     kin_node sides[2];
     for (int outcome = 0; outcome < 2; outcome++) {
-        sides[outcome] = choose(builder, given(builder, test, first, outcome), given(builder, yes, first, outcome),
-                                given(builder, no, first, outcome));
+        sides[outcome] = choose(builder, cofactor(builder, test, first, outcome),
+                                cofactor(builder, yes, first, outcome), cofactor(builder, no, first, outcome));
     }
-    kin_node result = decide(builder, first, sides[1], sides[0]);
+    kin_node result = make_choice(builder, first, sides[1], sides[0]);
     *memo = (kin_mask_memo){test, yes, no, result};
     return result;
 }
@@ -94,10 +94,11 @@ kin_node kin_vector_mask_choose(kin_vector_builder *builder, kin_node test, kin_
     mark_costly(builder, first);
     kin_graph_node *nodes = builder->nodes, *node = &nodes[result];
     /* The recipe must not need a newer test than the result does, or the result would be computed too late. */
-    const bool is_in_time =
-        younger(top(builder, test), younger(top(builder, yes), top(builder, no))) == top(builder, result);
+    const bool has_same_root =
+        newer(root_test(builder, test), newer(root_test(builder, yes), root_test(builder, no))) ==
+        root_test(builder, result);
     const uint16_t height = height_over(nodes, test, yes, no);
-    if (!node->is_costly || node->uniform || !is_in_time || height > MAX_RECIPE_HEIGHT) return result;
+    if (!node->is_costly || node->uniform || !has_same_root || height > MAX_RECIPE_HEIGHT) return result;
     memcpy(node->recipe, (kin_node[]){test, yes, no}, sizeof node->recipe);
     node->height = height;
     node->is_costly = nodes[test].is_costly || nodes[yes].is_costly || nodes[no].is_costly;
@@ -123,17 +124,17 @@ bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
     if (++builder->effort > 2 * builder->capacity * EFFORT_PER_NODE) return true;
     kin_mask_memo *memo = find_memo(builder, a, b, DISJOINT_MARK);
     if (memo->a == a && memo->b == b && memo->c == DISJOINT_MARK) return false;
-    const kin_node test = younger(top(builder, a), top(builder, b));
+    const kin_node test = newer(root_test(builder, a), root_test(builder, b));
     for (int outcome = 0; outcome < 2; outcome++)
-        if (kin_vector_overlap(builder, given(builder, a, test, outcome), given(builder, b, test, outcome)))
+        if (kin_vector_overlap(builder, cofactor(builder, a, test, outcome), cofactor(builder, b, test, outcome)))
             return true;
     *memo = (kin_mask_memo){a, b, DISJOINT_MARK, KIN_NODE_FALSE};
     return false;
 }
 
 kin_node kin_vector_mask_before(kin_vector_builder *builder, kin_node mask, kin_node limit) {
-    for (kin_node test = top(builder, mask); test >= limit; test = top(builder, mask))
-        mask = kin_vector_or(builder, given(builder, mask, test, true), given(builder, mask, test, false));
+    for (kin_node test = root_test(builder, mask); test >= limit; test = root_test(builder, mask))
+        mask = kin_vector_or(builder, cofactor(builder, mask, test, true), cofactor(builder, mask, test, false));
     return mask;
 }
 
@@ -145,14 +146,14 @@ static kin_node restrict_mask(kin_vector_builder *builder, kin_node mask, kin_no
 
     kin_mask_memo *memo = memo_for(builder, mask, care, SIMPLIFY_MARK);
     if (memo->a == mask && memo->b == care && memo->c == SIMPLIFY_MARK) return memo->result;
-    kin_node test = top(builder, mask), rest = kin_vector_mask_before(builder, care, test + 1);
+    kin_node test = root_test(builder, mask), rest = kin_vector_mask_before(builder, care, test + 1);
     kin_node cares[2], sides[2] = {KIN_NODE_FALSE, KIN_NODE_FALSE};
     for (int outcome = 0; outcome < 2; outcome++) {
-        cares[outcome] = given(builder, rest, test, outcome);
+        cares[outcome] = cofactor(builder, rest, test, outcome);
         if (cares[outcome])
-            sides[outcome] = restrict_mask(builder, given(builder, mask, test, outcome), cares[outcome]);
+            sides[outcome] = restrict_mask(builder, cofactor(builder, mask, test, outcome), cares[outcome]);
     }
-    kin_node result = !cares[0] ? sides[1] : !cares[1] ? sides[0] : decide(builder, test, sides[1], sides[0]);
+    kin_node result = !cares[0] ? sides[1] : !cares[1] ? sides[0] : make_choice(builder, test, sides[1], sides[0]);
     *memo = (kin_mask_memo){mask, care, SIMPLIFY_MARK, result};
     return result;
 }

@@ -28,7 +28,7 @@ static bool is_effect(const kin_graph_node *node) {
 }
 
 /* Copies a value that is read in place from a column that is also written, so that no store can change it first. */
-static kin_node detach(kin_vector_builder *builder, kin_node value) {
+static kin_node copy_if_overwritten(kin_vector_builder *builder, kin_node value) {
     const kin_graph_node *node = &builder->nodes[value];
     if (node->op != KIN_OP_COLUMN || !kin_vector_stores(builder, node->place)) return value;
     bool is_integer = node->type == KIN_LANE_I64;
@@ -37,13 +37,13 @@ static kin_node detach(kin_vector_builder *builder, kin_node value) {
                                                       .operands = {value, is_integer ? value : 0}});
 }
 
-static void settle_stores(kin_vector_builder *builder) {
+static void resolve_store_values(kin_vector_builder *builder) {
     uint32_t count = builder->count;
     /* The values become operands only once all are known, since a store is looked up by its operands. */
     for (kin_node node = 0; node < count; node++) {
         if (builder->nodes[node].op != KIN_OP_STORE) continue;
         builder->within = builder->nodes[node].when;
-        kin_node value = detach(builder, kin_graph_read(builder, node));
+        kin_node value = copy_if_overwritten(builder, kin_graph_read(builder, node));
         builder->nodes[node].last_write = value;
     }
     for (kin_node node = 0; node < count; node++)
@@ -80,13 +80,13 @@ static void count_uses(kin_vector_builder *builder) {
     }
 }
 
-static bool is_private(const kin_graph_node *node) {
+static bool is_used_once(const kin_graph_node *node) {
     return node->uses == 1 && !node->uniform;
 }
 
 /* A product that is narrowed to F32 must keep that rounding, so it does not count. */
-static bool is_private_product(const kin_graph_node *node) {
-    return node->op == KIN_OP_MULTIPLY && node->type == KIN_LANE_F64 && is_private(node);
+static bool is_fusable_product(const kin_graph_node *node) {
+    return node->op == KIN_OP_MULTIPLY && node->type == KIN_LANE_F64 && is_used_once(node);
 }
 
 /* Drops a node that has been fused into its only user. */
@@ -101,15 +101,15 @@ static bool can_narrow(uint32_t op) {
 
 static void fuse(kin_graph_node *nodes, kin_graph_node *node) {
     kin_graph_node *first = &nodes[node->operands[0]], *second = &nodes[node->operands[1]];
-    if (node->op == KIN_OP_NARROW && is_private(first) && can_narrow(first->op)) {
+    if (node->op == KIN_OP_NARROW && is_used_once(first) && can_narrow(first->op)) {
         node->op = first->op;
         memcpy(node->operands, first->operands, sizeof node->operands);
         absorb(nodes, first);
         return;
     }
     if (node->op != KIN_OP_ADD && node->op != KIN_OP_SUBTRACT) return;
-    if (!is_private_product(second)) {
-        if (node->op != KIN_OP_ADD || !is_private_product(first)) return;
+    if (!is_fusable_product(second)) {
+        if (node->op != KIN_OP_ADD || !is_fusable_product(first)) return;
         node->operands[0] = node->operands[1];
         second = first;
     }
@@ -244,7 +244,7 @@ static void schedule_folds(planner *p) {
 }
 
 size_t kin_vector_plan(kin_vector_builder *builder) {
-    if (!builder->full) settle_stores(builder);
+    if (!builder->full) resolve_store_values(builder);
     if (!builder->full) count_uses(builder);
     if (builder->full) return 0;
     kin_graph_node *nodes = builder->nodes;

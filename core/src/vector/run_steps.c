@@ -1,4 +1,5 @@
 /* Runs a program's steps over blocks of lanes. */
+#include <assert.h>
 #include <string.h>
 
 #include "vector/program.h"
@@ -29,7 +30,7 @@ static machine *machine_of(const kin_vector_run *run) {
     return (machine *)(void *)(storage + run->program->storage_size);
 }
 
-static inline void aim(kin_kernel_call *call, const machine *m, const kin_step *step) {
+static inline void set_operands(kin_kernel_call *call, const machine *m, const kin_step *step) {
     call->out = m->storage + step->storage;
     for (int i = 0; i < 3; i++)
         call->operands[i] = kin_step_operand(step, m->areas, i);
@@ -53,7 +54,7 @@ static inline void choose(char *storage, const kin_step *step) {
 static void compute_uniform(const machine *m, const kin_step *step) {
     kin_kernel_call call = {.groups = 1, .needed = {{1}}};
     kin_lane_value first;
-    aim(&call, m, step);
+    set_operands(&call, m, step);
     kin_kernels_call(m->kernels, step->op, step->form, &call);
     if (step->type == KIN_LANE_F32)
         first.real = *(const float *)call.out;
@@ -103,7 +104,7 @@ static inline uint32_t occupied_groups(const kin_mask *mask) {
 #endif
 }
 
-static inline void need(kin_kernel_call *call, const kin_mask *active, const kin_mask *mask) {
+static inline void set_needed_lanes(kin_kernel_call *call, const kin_mask *active, const kin_mask *mask) {
     kin_mask needed;
     for (int i = 0; i < KIN_MASK_WORDS; i++)
         needed.words[i] = active->words[i] & mask->words[i];
@@ -126,8 +127,9 @@ static inline bool overlap(const kin_mask *a, const kin_mask *b) {
     return any != 0;
 }
 
-/* Drops the first active lane that exits and all after it, and returns that lane. There must be one. */
+/* Drops the first active lane that exits and all after it, and returns that lane. */
 static uint32_t stop_at_exit(kin_mask *active, const kin_mask *exits) {
+    assert(overlap(active, exits));
     uint32_t i = 0;
     while (!(active->words[i] & exits->words[i]))
         i++;
@@ -177,7 +179,7 @@ static void run_lookup(const kin_vector_run *run, uint32_t first_slot, const kin
 
 static inline void run_kernel(const kin_layout *layout, const machine *m, uint32_t first_slot, const kin_step *step,
                               kin_kernel_call *call) {
-    aim(call, m, step);
+    set_operands(call, m, step);
     if (step->op >= KIN_OP_GET) {
         char *cells = kin_place_cell(layout, &step->place, first_slot);
         if (!cells) return;
@@ -212,7 +214,7 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
     char *storage = m->storage;
     uint32_t exit = KIN_VECTOR_LANES;
     kin_kernel_call call;
-    need(&call, &active, &active);
+    set_needed_lanes(&call, &active, &active);
     const bool is_dense = call.groups == KIN_ALL_GROUPS;
 
     for (const kin_step *step = program->steps + program->uniform_count; step < end; step++) {
@@ -223,7 +225,7 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
         if (step->op == KIN_OP_CHOOSE) {
             choose(storage, step);
         } else if (step->op == KIN_OP_WITHIN) {
-            need(&call, &active, mask_operand(storage, step, 0));
+            set_needed_lanes(&call, &active, mask_operand(storage, step, 0));
         } else if (step->op == KIN_OP_COLUMN) {
             const char *cells = kin_place_cell(layout, &step->place, first_slot);
             m->areas[step->storage] = cells ? cells : (const char *)absent;
@@ -236,7 +238,7 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
                     counts[m->last_exit] += count_exits(&active, exits);
                 else
                     exit = stop_at_exit(&active, exits);
-                need(&call, &active, &call.needed);
+                set_needed_lanes(&call, &active, &call.needed);
             }
         } else if (step->op == KIN_OP_HOLDER) {
             const kin_entity *ids = run->holders[step->value.integer];
@@ -244,7 +246,7 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
         } else if (step->op == KIN_OP_FOLD) {
             step = run_folds(run, m, step, &active);
         } else {
-            aim(&call, m, step);
+            set_operands(&call, m, step);
             run_lookup(run, first_slot, step, &active, &call);
         }
         if (!call.groups) step += step->idle;
