@@ -1,6 +1,7 @@
 /*
- * Cycles that a load would close. Links made while some entities were unloaded can lead back to them; then the side
- * that stayed wins, and the arrival's link is cut. A cycle within the snapshot fails the load.
+ * Finds the cycles of acyclic link types that a load would create. Links made while some entities were unloaded can
+ * lead back to those entities. In that case the entities that stayed loaded keep their links, and the arrival's link is
+ * removed. A cycle within the snapshot fails the load.
  */
 #include <inttypes.h>
 
@@ -21,12 +22,12 @@ typedef struct step {
 typedef struct search {
     kin_loader *loader;
     kin_typedef *type;
-    uint8_t *marks;  /* by slot, unless the arrivals are a small part of the world */
-    kin_map visited; /* then by slot + 1 */
+    uint8_t *marks;  /* the mark of each slot; NULL if the arrivals are a small part of the world */
+    kin_map visited; /* slot + 1 -> mark, used if `marks` is NULL */
     KIN_ARRAY(step) path;
 } search;
 
-/* A load of under this share of the chunks keeps its marks in a map. */
+/* A load of less than 1 / SMALL_SHARE of the world's chunks keeps its marks in a map. */
 enum {
     SMALL_SHARE = 64
 };
@@ -37,7 +38,7 @@ static unsigned mark_of(const search *self, uint32_t slot) {
     return entry ? (unsigned)entry->value : UNSEEN;
 }
 
-/* It can fail only for a slot that has never been marked. */
+/* Returns false if there is no memory, which can happen only when a slot is first marked. */
 static bool set_mark(search *self, uint32_t slot, uint8_t mark) {
     if (self->marks) {
         self->marks[slot] = mark;
@@ -53,7 +54,7 @@ static kin_status enter(search *self, kin_entity entity) {
     return KIN_SCRATCH_PUSH(self->loader->world, self->path, ((step){entity, 0})) ? KIN_OK : KIN_ERR_NOMEM;
 }
 
-/* The path's last entity links to `start`, which is on it. Backs up to a link that can be cut. */
+/* Breaks the cycle from `start` to the end of the path, by removing its last link from an arrival to a non-arrival. */
 static kin_status cut_cycle(search *self, kin_entity start) {
     const kin_selection *arrived = &self->loader->arrived;
     for (kin_entity target = start;;) {
@@ -93,7 +94,7 @@ static kin_status search_from(search *self, kin_entity root) {
     return status;
 }
 
-/* Most entities link to one that has been searched already. */
+/* A shortcut for the usual case: the holder's single target has been searched already, or does not exist. */
 static bool leads_to_finished(const search *self, const kin_holders *holders) {
     if (self->type->store.kind != KIN_LINK) return false;
     uint32_t slot = kin_slot(*kin_block_target(holders->block, holders->slot));
@@ -106,7 +107,7 @@ kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type) {
     bool is_small = loader->arrived.count < world->slots.chunks.count / SMALL_SHARE;
     if (!is_small && !KIN_SCRATCH_NEW(world, self.marks, world->layout.slot_count)) return KIN_ERR_NOMEM;
     kin_status status = KIN_OK;
-    /* A cut may take the type from a holder that is still to come. Its cell stays readable, and it has no targets. */
+    /* Breaking a cycle may remove the type from a holder not yet visited. Its cell stays readable, with no target. */
     for (kin_holders holders = kin_holders_in(world, type, &loader->arrived);
          status == KIN_OK && kin_holders_next(&holders);) {
         if (leads_to_finished(&self, &holders)) {

@@ -3,7 +3,7 @@
 #include "snapshot/load.h"
 #include "storage/blocks.h"
 
-/* The saved ids are in slot order, and each fresh one is at the same index. */
+/* Returns the id of a saved entity's copy, or 0. `old_ids` is in slot order, and `new_ids` is parallel to it. */
 static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {
     const kin_entity *ids = loader->old_ids.items;
     size_t low = 0, high = loader->old_ids.count;
@@ -18,7 +18,7 @@ static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {
     return low < loader->old_ids.count && ids[low] == saved ? loader->new_ids.items[low] : 0;
 }
 
-/* The copies of a chunk's entities go where the originals would. */
+/* Takes slots for the copies of a chunk's entities, with the cluster and set of types of the originals. */
 static kin_status take_slots(kin_loader *loader, const kin_image_chunk *saved) {
     kin_world *world = loader->world;
     uint32_t states[KIN_CHUNK_SLOTS];
@@ -47,20 +47,21 @@ static bool names_a_copy(const kin_loader *loader, kin_entity id) {
     return kin_layout_alive(&loader->world->layout, id) && kin_selection_has(&loader->arrived, kin_slot(id));
 }
 
-/* Whether an id that is none of the snapshot's entities stands for an entity that this world has, loaded or not. */
+/* Returns whether an id from outside the snapshot names an entity that this world has, loaded or not. */
 static bool names_an_outsider(const kin_loader *loader, kin_entity id) {
     return kin_status_of(loader->world, id) != KIN_ERR_DEAD && !names_a_copy(loader, id) &&
            !kin_image_was_dead(&loader->image, id);
 }
 
-/* A dead id stays only if this world can never issue it. */
+/* Redirects an entity field to a copy. Another id is kept if it names an outsider or can never be issued again. */
 static void redirect_field(const kin_loader *loader, kin_entity *cell) {
     kin_entity fresh = fresh_id(loader, *cell);
-    bool is_spent = kin_status_of(loader->world, *cell) == KIN_ERR_DEAD && !kin_is_yet_to_come(loader->world, *cell);
-    if (fresh || !(is_spent || names_an_outsider(loader, *cell))) *cell = fresh;
+    bool is_dead_for_good =
+        kin_status_of(loader->world, *cell) == KIN_ERR_DEAD && !kin_is_yet_to_come(loader->world, *cell);
+    if (fresh || !(is_dead_for_good || names_an_outsider(loader, *cell))) *cell = fresh;
 }
 
-/* A link that leaves the snapshot is shared as a clone's would be, if its target is here. 0 drops it. */
+/* Returns a link's new target, or 0 to drop it. An existing target outside the snapshot is shared as by a clone. */
 static kin_entity redirect_link(const kin_loader *loader, const kin_typedef *type, kin_entity target) {
     kin_entity fresh = fresh_id(loader, target);
     if (fresh) return fresh;
@@ -83,17 +84,19 @@ static bool redirect_list(const kin_loader *loader, const kin_typedef *type, kin
     return list->count > 0 || count == 0;
 }
 
-/* The default of a field that the snapshot lacks is an id of this world already. */
-static void redirect_cell(const kin_loader *loader, const kin_arrival *arrival, const kin_field_info *field,
+/* Redirects an entity field, unless the snapshot lacks it and it holds its default, which is an id of this world. */
+static void redirect_cell(const kin_loader *loader, const kin_staged_type *staged_type, const kin_field_info *field,
                           kin_entity *cell) {
-    const char *defaults = arrival->type->schema->info.record.defaults;
+    const char *defaults = staged_type->type->schema->info.record.defaults;
     bool is_default = memcmp(cell, defaults + field->offset, sizeof *cell) == 0;
-    if (*cell && (!is_default || kin_record_find(&arrival->saved->record, field->name))) redirect_field(loader, cell);
+    if (*cell && (!is_default || kin_record_find(&staged_type->saved->record, field->name)))
+        redirect_field(loader, cell);
 }
 
-/* False if the holder is left without the type. */
-static bool redirect_cells(const kin_loader *loader, const kin_arrival *arrival, kin_block *block, uint32_t index) {
-    const kin_typedef *type = arrival->type;
+/* Redirects the ids in one holder's value. Returns false if the holder loses all its links, and so the type. */
+static bool redirect_cells(const kin_loader *loader, const kin_staged_type *staged_type, kin_block *block,
+                           uint32_t index) {
+    const kin_typedef *type = staged_type->type;
     const kin_schema *schema = type->schema;
     if (type->store.kind == KIN_LINKS) return redirect_list(loader, type, *kin_block_list(block, index));
     if (type->store.kind == KIN_LINK) {
@@ -105,9 +108,9 @@ static bool redirect_cells(const kin_loader *loader, const kin_arrival *arrival,
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
         if (field->scalar != KIN_ENTITY) continue;
-        if (!buffer) redirect_cell(loader, arrival, field, kin_schema_cell(schema, block, i, index));
+        if (!buffer) redirect_cell(loader, staged_type, field, kin_schema_cell(schema, block, i, index));
         for (uint32_t row = 0; buffer && row < buffer->count; row++) {
-            redirect_cell(loader, arrival, field,
+            redirect_cell(loader, staged_type, field,
                           (void *)((char *)kin_buffer_record(schema, buffer, row) + field->offset));
         }
     }
@@ -140,13 +143,13 @@ void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot,
     }
 }
 
-static kin_status move_block(kin_loader *loader, const kin_arrival *arrival, const kin_image_block *saved,
+static kin_status move_block(kin_loader *loader, const kin_staged_type *staged_type, const kin_image_block *saved,
                              kin_block *staged) {
-    kin_typedef *type = arrival->type;
+    kin_typedef *type = staged_type->type;
     uint32_t states[KIN_CHUNK_SLOTS];
     kin_image_states(saved->chunk, states);
     KIN_EACH_BIT(index, saved->mask) {
-        if (!redirect_cells(loader, arrival, staged, index)) continue;
+        if (!redirect_cells(loader, staged_type, staged, index)) continue;
         uint32_t slot = kin_slot(fresh_id(loader, kin_image_entity(saved->chunk, states, index)));
         kin_block *block = kin_block_reserve(loader->world, type, kin_slot_chunk(slot));
         if (!block) return KIN_ERR_NOMEM;
@@ -156,12 +159,12 @@ static kin_status move_block(kin_loader *loader, const kin_arrival *arrival, con
     return KIN_OK;
 }
 
-static kin_status move_type(kin_loader *loader, const kin_arrival *arrival) {
+static kin_status move_type(kin_loader *loader, const kin_staged_type *staged_type) {
     kin_status status = KIN_OK;
-    for (uint32_t i = 0; i < arrival->saved->block_count && status == KIN_OK; i++) {
-        status = move_block(loader, arrival, &arrival->saved->blocks[i], arrival->blocks[i]);
-        kin_block_free(loader->world, arrival->type->schema, arrival->blocks[i]);
-        arrival->blocks[i] = NULL;
+    for (uint32_t i = 0; i < staged_type->saved->block_count && status == KIN_OK; i++) {
+        status = move_block(loader, staged_type, &staged_type->saved->blocks[i], staged_type->blocks[i]);
+        kin_block_free(loader->world, staged_type->type->schema, staged_type->blocks[i]);
+        staged_type->blocks[i] = NULL;
     }
     return status;
 }
@@ -196,7 +199,7 @@ kin_status kin_load_place_new(kin_loader *loader) {
     }
     if (status == KIN_OK) status = select_copies(loader);
     for (uint32_t i = 0; i < image->type_count && status == KIN_OK; i++) {
-        if (loader->arrivals[i].type) status = move_type(loader, &loader->arrivals[i]);
+        if (loader->staged_types[i].type) status = move_type(loader, &loader->staged_types[i]);
     }
     return status;
 }

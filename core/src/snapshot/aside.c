@@ -1,4 +1,4 @@
-/* All of a world's entities, moved aside as one while a load tries to replace them. */
+/* Holds all of a world's entities outside the world while a load tries to replace them. */
 #include "links/sources.h"
 #include "snapshot/load.h"
 #include "storage/blocks.h"
@@ -61,7 +61,7 @@ void kin_aside_swap(kin_world *world, kin_aside *storage) {
     ++*world->layout.epoch;
 }
 
-/* The core frees only what is in the world, so the storage goes back in for a moment. */
+/* The functions that free storage work only on a world, so the storage is swapped in while they run. */
 void kin_aside_free(kin_world *world, kin_aside *storage) {
     if (!storage) return;
     kin_aside_swap(world, storage);

@@ -1,6 +1,7 @@
 /*
- * Which ids were dead when a snapshot was saved. In the world that its copies are loaded into, the same number may name
- * another entity. A whole world has the state of every slot, and a part lists the dead ids that it names.
+ * Records which ids were dead when a snapshot was saved, because the same number may name another entity in the world
+ * that receives the copies. A whole-world snapshot has the state of every slot. A snapshot of a cluster or chunk lists
+ * the dead ids that occur in its values.
  */
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* The records of the entries that kin itself writes. */
+/* Record layouts of the snapshot entries that kin writes for systems, frames, timers, resources and host state. */
 #ifndef KIN_SNAPSHOT_EXTRAS_H
 #define KIN_SNAPSHOT_EXTRAS_H
 

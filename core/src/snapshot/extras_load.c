@@ -1,4 +1,4 @@
-/* Loading what a world has besides entities. Entries of topics that this release does not know are passed over. */
+/* Loads the entries: what a world has besides entities. Entries with an unknown topic are skipped. */
 #include "events/queue.h"
 #include "kin/system.h"
 #include "kin/unstable/scripted.h"
@@ -38,8 +38,8 @@ typedef struct staged_queue {
 struct kin_extras {
     kin_progress progress;
     KIN_ARRAY(staged_queue) queues;
-    KIN_ARRAY(kin_saved_system) systems; /* their names lie in the image */
-    const kin_image_entry *entry;        /* the one being read */
+    KIN_ARRAY(kin_saved_system) systems; /* their names point into the image */
+    const kin_image_entry *entry;        /* the entry being read */
     bool had_part[KIN_PART_COUNT];
     bool in_events;
     bool in_resources;
@@ -198,7 +198,10 @@ kin_status kin_extras_prepare(kin_loader *loader) {
     return status;
 }
 
-/* They were made under the raised limit. Undoing has emptied them, unless a codec has used the scheduler. */
+/*
+ * Frees the parts that a failed load created under the raised memory limit. Undoing the load has emptied them, except
+ * that a codec may have used the scheduler, which is then kept.
+ */
 static void free_new_parts(kin_world *world, const struct kin_extras *extras) {
     static const kin_part_id made[] = {KIN_PART_EVENTS, KIN_PART_RESOURCES, KIN_PART_SYSTEMS};
     kin_system_info first;

@@ -54,7 +54,7 @@ static void save_receivers(kin_saver *saver) {
     KIN_SCRATCH_RELEASE(world, named);
 }
 
-/* They are listed first, since a codec may add or remove those that are not saved. */
+/* The resources are listed before any is written, because a codec may add or remove unsaved resources. */
 static void save_resources(kin_saver *saver) {
     KIN_ARRAY(const kin_resource *) saved = {0};
     const kin_resource *resource;

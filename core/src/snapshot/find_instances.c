@@ -51,14 +51,14 @@ static void find_in_column(const kin_image_block *block, const uint8_t *column, 
     }
 }
 
-static void find_in_type(kin_loader *loader, const kin_arrival *arrival, kin_instance_source *sources) {
-    const kin_image_type *saved = arrival->saved;
+static void find_in_type(kin_loader *loader, const kin_staged_type *staged_type, kin_instance_source *sources) {
+    const kin_image_type *saved = staged_type->saved;
     if (!kin_record_owns_values(&saved->record)) return;
     for (const kin_image_block *block = saved->blocks; block != saved->blocks + saved->block_count; block++) {
         kin_image_rows rows = kin_load_rows(loader, &saved->record, block->data, block->rows);
         for (uint32_t i = 0; i < saved->record.field_count; i++) {
             const kin_field_info *field = &saved->record.fields[i];
-            kin_object_site site = {.type = arrival->type->id, .version = saved->version, .field = field->name};
+            kin_object_site site = {.type = staged_type->type->id, .version = saved->version, .field = field->name};
             if (field->scalar == KIN_ANY) find_in_column(block, rows.columns[i], site, sources);
         }
     }
@@ -71,7 +71,7 @@ kin_status kin_load_begin_host(kin_loader *loader) {
     for (uint32_t i = 0; i < image->instance_count; i++)
         sources[i].encoding = image->instances[i].encoding;
     for (uint32_t i = 0; image->instance_count && i < image->type_count; i++) {
-        if (loader->arrivals[i].type) find_in_type(loader, &loader->arrivals[i], sources);
+        if (loader->staged_types[i].type) find_in_type(loader, &loader->staged_types[i], sources);
     }
     kin_status status = loader->host->begin_load(loader->host->context, image, sources);
     KIN_SCRATCH_FREE(loader->world, sources, image->instance_count);

@@ -7,7 +7,7 @@
 #ifndef __clang_analyzer__
 #include <xxhash.h>
 #else
-uint64_t XXH3_64bits(const void *bytes, size_t size); /* its findings in xxHash are not ours to mend */
+uint64_t XXH3_64bits(const void *bytes, size_t size); /* keeps the analyzer from reporting on xxHash's code */
 #endif
 
 uint64_t kin_snapshot_checksum(const uint8_t *bytes, size_t size) {
@@ -29,8 +29,8 @@ static void swap_bytes(uint8_t *cells, size_t size, size_t width) {
     }
 }
 
-/* Runtimes differ in the NaNs that they make, and LuaJIT takes some of them for pointers. */
-static void settle_floats(uint8_t *cells, size_t size) {
+/* Makes NaNs canonical: runtimes differ in the NaNs that they make, and LuaJIT takes some NaNs for pointers. */
+static void canonicalise_floats(uint8_t *cells, size_t size) {
     const uint32_t infinity = UINT32_C(0x7f800000), nan = UINT32_C(0x7fc00000);
     for (size_t at = 0; at < size; at += sizeof nan) {
         uint32_t bits;
@@ -39,7 +39,7 @@ static void settle_floats(uint8_t *cells, size_t size) {
     }
 }
 
-static void settle_doubles(uint8_t *cells, size_t size) {
+static void canonicalise_doubles(uint8_t *cells, size_t size) {
     const uint64_t infinity = UINT64_C(0x7ff0000000000000), nan = UINT64_C(0x7ff8000000000000);
     for (size_t at = 0; at < size; at += sizeof nan) {
         uint64_t bits;
@@ -64,10 +64,10 @@ static bool all_bools(const uint8_t *cells, size_t size) {
     return true;
 }
 
-static bool settle(uint8_t *cells, size_t size, kin_scalar scalar) {
+static bool canonicalise_and_check(uint8_t *cells, size_t size, kin_scalar scalar) {
     switch (scalar) {
-    case KIN_F32: settle_floats(cells, size); return true;
-    case KIN_F64: settle_doubles(cells, size); return true;
+    case KIN_F32: canonicalise_floats(cells, size); return true;
+    case KIN_F64: canonicalise_doubles(cells, size); return true;
     case KIN_ENTITY: return all_ids(cells, size);
     case KIN_BOOL: return all_bools(cells, size);
     default: return true;
@@ -76,7 +76,7 @@ static bool settle(uint8_t *cells, size_t size, kin_scalar scalar) {
 
 bool kin_snapshot_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar) {
     memcpy(to, from, size);
-    bool valid = settle(to, size, scalar);
+    bool valid = canonicalise_and_check(to, size, scalar);
     if (KIN_BIG_ENDIAN) swap_bytes(to, size, kin_scalar_size(scalar));
     return valid;
 }
@@ -84,7 +84,7 @@ bool kin_snapshot_cells_encode(uint8_t *to, const void *from, size_t size, kin_s
 bool kin_snapshot_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar) {
     memcpy(to, from, size);
     if (KIN_BIG_ENDIAN) swap_bytes(to, size, kin_scalar_size(scalar));
-    return settle(to, size, scalar);
+    return canonicalise_and_check(to, size, scalar);
 }
 
 bool kin_snapshot_mask_next_run(const uint64_t *mask, kin_bit_run *run) {

@@ -1,4 +1,4 @@
-/* The constants of the snapshot format, and its numbers in memory. docs/format.md describes it. */
+/* The constants of the snapshot format (docs/format.md), and helpers for byte order, masks and scratch arrays. */
 #ifndef KIN_SNAPSHOT_FORMAT_H
 #define KIN_SNAPSHOT_FORMAT_H
 
@@ -27,7 +27,7 @@ enum {
 #define KIN_SECTION_INSTANCES "INST"
 #define KIN_SECTION_DEAD_IDS "DEAD"
 
-/* The topics of entries, in their order. An event's name follows the first. */
+/* The topics of entries, in file order. KIN_TOPIC_EVENT is a prefix, which the event's name follows. */
 #define KIN_TOPIC_EVENT "event:"
 #define KIN_TOPIC_FRAME "frame"
 #define KIN_TOPIC_ONCE "once"
@@ -42,12 +42,12 @@ enum {
     KIN_MASK_SIZE = KIN_CHUNK_SLOTS / 8
 };
 
-/* In a file, this byte and the number of an instance come before the datum that encodes it. */
+/* In a file, this kind byte and an instance's number come before the datum that encodes the instance. */
 enum {
     KIN_DATUM_ENCODING = KIN_DATUM_REFERENCE + 1
 };
 
-/* A run of equal slots is a version, above a kin_run_state, above the run's length less one. */
+/* A run of equal slots is 32 bits. From high to low they hold the version, a kin_run_state and the length - 1. */
 enum {
     KIN_RUN_STATE_SHIFT = 8,
     KIN_RUN_VERSION_SHIFT = 11,
@@ -57,15 +57,15 @@ typedef enum kin_run_state {
     KIN_RUN_ALIVE,
     KIN_RUN_FREE,
     KIN_RUN_UNLOADED,
-    KIN_RUN_ORPHANED,
-    KIN_RUN_BEREFT
+    KIN_RUN_ORPHANED,  /* unloaded, and destroyed as soon as it is loaded */
+    KIN_RUN_OWNER_DIED /* unloaded, and destroyed on loading if it still links to the owner that died */
 } kin_run_state;
 
 static inline kin_run_state kin_state_of_run(uint32_t run) {
     return (kin_run_state)(run % (1U << KIN_RUN_VERSION_SHIFT) >> KIN_RUN_STATE_SHIFT);
 }
 
-/* These numbers are in files, so changing one takes a conversion here. */
+/* Snapshot files contain these numbers, so changing one requires a conversion when saving and loading. */
 _Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "files have these ids");
 _Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) == 1, "files have these codes");
 
@@ -106,13 +106,13 @@ static inline void kin_store64(uint8_t *at, uint64_t value) {
 uint64_t kin_snapshot_checksum(const uint8_t *bytes, size_t size);
 
 /*
- * Copy `size` bytes of numbers, bools or entities to and from a file, and make NaNs canonical. False if a value is not
- * one of its scalar.
+ * These copy `size` bytes of numbers, bools or entities to or from a file's byte order, and make NaNs canonical. They
+ * return false if a bool or an entity is out of range.
  */
 bool kin_snapshot_cells_encode(uint8_t *to, const void *from, size_t size, kin_scalar scalar);
 bool kin_snapshot_cells_decode(void *to, const uint8_t *from, size_t size, kin_scalar scalar);
 
-/* The lowest set bit from `from` on, or KIN_CHUNK_SLOTS. */
+/* Returns the index of the lowest set bit at or after `from`, or KIN_CHUNK_SLOTS if there is none. */
 static inline uint32_t kin_mask_next(const uint64_t *mask, uint32_t from) {
     for (; from < KIN_CHUNK_SLOTS; from = (from | 63) + 1) {
         uint64_t rest = mask[from / 64] >> (from % 64);
@@ -124,13 +124,13 @@ static inline uint32_t kin_mask_next(const uint64_t *mask, uint32_t from) {
 #define KIN_EACH_BIT(index, mask)                                                                                      \
     for (uint32_t index = kin_mask_next(mask, 0); index < KIN_CHUNK_SLOTS; index = kin_mask_next(mask, index + 1))
 
-/* Adjacent set bits. Start it zeroed. */
+/* A range of adjacent set bits. Initialise it to zero before the first kin_snapshot_mask_next_run. */
 typedef struct kin_bit_run {
     uint32_t first;
     uint32_t end;
 } kin_bit_run;
 
-/* Moves on to the next run; false if there is none. */
+/* Advances `run` to the next range of set bits. Returns false if there is none. */
 bool kin_snapshot_mask_next_run(const uint64_t *mask, kin_bit_run *run);
 
 int kin_text_compare(kin_text a, kin_text b);
@@ -139,7 +139,7 @@ static inline kin_text kin_text_of(const char *string) {
     return (kin_text){string, string ? strlen(string) : 0};
 }
 
-/* Zeroed working memory for `count` items; never NULL for a count of 0. */
+/* Allocates zeroed scratch memory for `count` items, which may be 0. Returns NULL if there is no memory. */
 void *kin_snapshot_scratch_array(kin_world *world, size_t count, size_t item_size);
 void kin_snapshot_scratch_array_free(kin_world *world, const void *items, size_t count, size_t item_size);
 

@@ -1,4 +1,4 @@
-/* When a save or a load may call the host. */
+/* Seals the world for codecs and migrations, and runs the on_load and on_unload hooks. */
 #include "snapshot/host_calls.h"
 
 #include "links/sides.h"
@@ -24,7 +24,7 @@ void kin_snapshot_unseal_world(kin_world *world) {
     world->types.migrating = false;
 }
 
-/* The type's own hook for index 0, and then those of its observers. */
+/* Returns the type's own hook for index 0, and otherwise the hook of observer `index - 1`. */
 static kin_hook hook_at(const kin_typedef *type, kin_notice_kind kind, size_t index, void **context) {
     const kin_hooks *own = &type->schema->hooks;
     const kin_observer_entry *observer = index > 0 ? &type->observers.items[index - 1] : NULL;
@@ -71,7 +71,7 @@ kin_status kin_notices_collect_leaving(kin_world *world, kin_notices *notices, k
     return status;
 }
 
-/* An observer that is taken off meanwhile keeps its place until the operation ends. */
+/* An observer that a hook removes keeps its index until the operation ends, so this loop stays valid. */
 static void deliver_notice(kin_world *world, const kin_notice *notice, kin_notice_kind kind) {
     const kin_typedef *type = notice->type;
     for (size_t index = 0, last = type->observers.count; index <= last; index++) {
@@ -98,7 +98,7 @@ kin_status kin_notices_run(kin_world *world, const kin_notices *notices, kin_not
     return status;
 }
 
-kin_status kin_notices_take_back(kin_world *world, const kin_notices *notices, kin_status status) {
+kin_status kin_notices_undo_unload(kin_world *world, const kin_notices *notices, kin_status status) {
     char message[KIN_ERROR_SIZE];
     strncpy(message, kin_world_error(world, status), sizeof message - 1);
     message[sizeof message - 1] = 0;

@@ -1,6 +1,6 @@
 /*
- * Opening an image: the one place that meets a snapshot's bytes unchecked. Each count is compared with the bytes that
- * are left before memory is taken for it, so an image's size is in proportion to its file's.
+ * Opens an image. This is the only code that reads a snapshot's bytes before they are validated. Each count is compared
+ * with the remaining bytes before memory is allocated, so an image's size is in proportion to its file's.
  */
 #include <inttypes.h>
 #include <math.h>
@@ -11,27 +11,27 @@
 #include "storage/link_list.h"
 #include "types/record_values.h"
 
-/* After the first failure every read gives zeroes, so a caller need only look at `status` in loops. */
+/* After the first failure every read returns zeroes, so callers need to check `status` only in loops. */
 typedef struct reader {
     kin_world *world;
     kin_image *image;
     const uint8_t *start;
     const uint8_t *at;
-    const uint8_t *end; /* of the section */
+    const uint8_t *end; /* the end of the current section */
     kin_status status;
 } reader;
 
-/* The least that one of each takes in a file. */
+/* The minimum size of each kind of item in a file, in bytes. */
 enum {
-    LEAST_INSTANCE = 6,
-    LEAST_TABLE = 8,
-    LEAST_FIELD = 11,
-    LEAST_CHUNK = 32,
-    LEAST_TYPE = 29,
-    LEAST_ENTRY = 18
+    MIN_INSTANCE_SIZE = 6,
+    MIN_TABLE_SIZE = 8,
+    MIN_FIELD_SIZE = 11,
+    MIN_CHUNK_SIZE = 32,
+    MIN_TYPE_SIZE = 29,
+    MIN_ENTRY_SIZE = 18
 };
 enum {
-    LEAST_BLOCK = 4 + KIN_MASK_SIZE
+    MIN_BLOCK_SIZE = 4 + KIN_MASK_SIZE
 };
 
 static bool require(reader *in, bool condition, const char *problem) {
@@ -80,17 +80,17 @@ static const char *take_name(reader *in, bool optional) {
     return name.bytes;
 }
 
-/* Reads a count, and makes an array for it. */
-static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t least_size, size_t item_size) {
+/* Reads a count, and allocates an array of that many items. */
+static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t min_size, size_t item_size) {
     uint32_t claimed = take32(in);
-    if (!has_room(in, claimed, least_size) || !require(in, claimed <= highest, "a count is too high")) return NULL;
+    if (!has_room(in, claimed, min_size) || !require(in, claimed <= highest, "a count is too high")) return NULL;
     void *items = kin_snapshot_scratch_array(in->world, claimed, item_size);
     if (items) *count = claimed;
     if (!items) in->status = KIN_ERR_NOMEM;
     return items;
 }
 
-/* A reference that comes before any encoding stands in its place, so that the instance counts as seen. */
+/* A reference that precedes every encoding is stored as the encoding for now, so that the instance counts as seen. */
 static void note_instance(reader *in, kin_datum datum) {
     kin_image_instance *instance = &in->image->instances[datum.instance - 1];
     instance->shared = instance->encoding.instance != 0;
@@ -128,7 +128,7 @@ static void take_table_value(reader *in, const kin_image_table *table) {
 
 static void take_tables(reader *in) {
     kin_image *image = in->image;
-    image->tables = take_array(in, &image->table_count, INT32_MAX, LEAST_TABLE, sizeof *image->tables);
+    image->tables = take_array(in, &image->table_count, INT32_MAX, MIN_TABLE_SIZE, sizeof *image->tables);
     for (uint32_t i = 0; i < image->table_count && in->status == KIN_OK; i++) {
         kin_image_table *table = &image->tables[i];
         if (table->depth == 0) table->depth = 1;
@@ -157,7 +157,7 @@ static void take_scope(reader *in) {
     in->image->number = take32(in);
 }
 
-/* Format 1 counted the entities that each set of types had ever had, which no longer decides anything. */
+/* Skips the GRPS section of format 1, which counts the entities that each set of types has ever had. */
 static void skip_groups(reader *in) {
     take(in, take32(in), KIN_GROUP_SIZE);
 }
@@ -167,11 +167,11 @@ static void take_sets(reader *in) {
     in->image->set_runs = take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
 }
 
-/* The encodings lie in other sections, so the count is held against the whole file. */
+/* The encodings are in other sections, so the count is checked against the size of the whole file. */
 static void take_instances(reader *in) {
     kin_image *image = in->image;
     uint32_t count = take32(in);
-    if (!require(in, count <= image->size / LEAST_INSTANCE && count <= INT32_MAX, "a count is too high")) return;
+    if (!require(in, count <= image->size / MIN_INSTANCE_SIZE && count <= INT32_MAX, "a count is too high")) return;
     if (KIN_SCRATCH_NEW(in->world, image->instances, count)) image->instance_count = count;
     if (!image->instances) in->status = KIN_ERR_NOMEM;
 }
@@ -201,10 +201,10 @@ static void take_runs(reader *in, kin_image_chunk *chunk) {
         uint32_t run = take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
         kin_run_state state = kin_state_of_run(run);
         bool issued = version >= 1 && version <= (uint32_t)KIN_LAST_VERSION + (state == KIN_RUN_FREE);
-        bool valid = issued && state <= KIN_RUN_BEREFT && length <= KIN_CHUNK_SLOTS - index;
+        bool valid = issued && state <= KIN_RUN_OWNER_DIED && length <= KIN_CHUNK_SLOTS - index;
         if (!require(in, valid, "a chunk's slots are not valid")) return;
         if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
-        if (state == KIN_RUN_BEREFT) kin_set_bits(chunk->bereft, index, length);
+        if (state == KIN_RUN_OWNER_DIED) kin_set_bits(chunk->bereft, index, length);
         if (state == KIN_RUN_ALIVE) {
             kin_set_bits(chunk->alive, index, length);
             chunk->alive_count += length;
@@ -222,7 +222,7 @@ static bool chunk_fits_scope(const kin_image *image, const kin_image_chunk *chun
 
 static void take_chunks(reader *in) {
     kin_image *image = in->image;
-    image->chunks = take_array(in, &image->chunk_count, KIN_MAX_CHUNKS, LEAST_CHUNK, sizeof *image->chunks);
+    image->chunks = take_array(in, &image->chunk_count, KIN_MAX_CHUNKS, MIN_CHUNK_SIZE, sizeof *image->chunks);
     for (uint32_t i = 0; i < image->chunk_count && in->status == KIN_OK; i++) {
         kin_image_chunk *chunk = &image->chunks[i];
         chunk->number = take32(in);
@@ -239,9 +239,9 @@ static void take_chunks(reader *in) {
     }
 }
 
-/* Every field starts on a multiple of 8, which suits each scalar. */
+/* Reads a record's fields, and aligns each to 8 bytes, which is enough for every scalar. */
 static void take_fields(reader *in, kin_record_info *info) {
-    kin_field_info *fields = take_array(in, &info->field_count, KIN_MAX_FIELDS, LEAST_FIELD, sizeof *fields);
+    kin_field_info *fields = take_array(in, &info->field_count, KIN_MAX_FIELDS, MIN_FIELD_SIZE, sizeof *fields);
     info->fields = fields;
     for (uint32_t i = 0; i < info->field_count; i++) {
         const char *name = take_name(in, false);
@@ -259,7 +259,7 @@ static void take_fields(reader *in, kin_record_info *info) {
     }
 }
 
-/* `listed` rows take a byte each if they have no fields, so that their count is never free. */
+/* With `listed`, a row with no fields takes one byte, so that the file's size still limits the number of rows. */
 static void take_columns(reader *in, const kin_record_info *info, uint64_t rows, bool listed) {
     if (listed && info->field_count == 0) take(in, rows, 1);
     for (uint32_t i = 0; i < info->field_count && in->status == KIN_OK; i++) {
@@ -318,7 +318,7 @@ static void take_type(reader *in, kin_image_type *type) {
     take_fields(in, &type->record);
     if (in->status != KIN_OK || !require(in, fields_fit_kind(&type->record, kind), "a type is not valid")) return;
     type->kind = (kin_kind)kind;
-    type->blocks = take_array(in, &type->block_count, KIN_MAX_CHUNKS, LEAST_BLOCK, sizeof *type->blocks);
+    type->blocks = take_array(in, &type->block_count, KIN_MAX_CHUNKS, MIN_BLOCK_SIZE, sizeof *type->blocks);
     for (uint32_t i = 0; i < type->block_count && in->status == KIN_OK; i++) {
         take_block(in, type, &type->blocks[i]);
         type->population += type->blocks[i].count;
@@ -329,7 +329,7 @@ static void take_type(reader *in, kin_image_type *type) {
 
 static void take_types(reader *in) {
     kin_image *image = in->image;
-    image->types = take_array(in, &image->type_count, KIN_MAX_TYPES, LEAST_TYPE, sizeof *image->types);
+    image->types = take_array(in, &image->type_count, KIN_MAX_TYPES, MIN_TYPE_SIZE, sizeof *image->types);
     for (uint32_t i = 0; i < image->type_count && in->status == KIN_OK; i++) {
         take_type(in, &image->types[i]);
         require(in, i == 0 || strcmp(image->types[i - 1].name, image->types[i].name) < 0, "types are out of order");
@@ -338,7 +338,7 @@ static void take_types(reader *in) {
 
 static void take_entries(reader *in) {
     kin_image *image = in->image;
-    image->entries = take_array(in, &image->entry_count, UINT32_MAX, LEAST_ENTRY, sizeof *image->entries);
+    image->entries = take_array(in, &image->entry_count, UINT32_MAX, MIN_ENTRY_SIZE, sizeof *image->entries);
     for (uint32_t i = 0; i < image->entry_count && in->status == KIN_OK; i++) {
         kin_image_entry *entry = &image->entries[i];
         entry->topic = take_name(in, false);
@@ -352,7 +352,7 @@ static void take_entries(reader *in) {
     }
 }
 
-/* In the order in which they depend on each other, which need not be the file's. */
+/* Sections are read in this order, each after those that it depends on. The file's order may differ. */
 static const struct section {
     const char *tag;
     void (*take)(reader *in);

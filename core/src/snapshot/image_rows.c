@@ -1,4 +1,4 @@
-/* Reading an open image. Opening it has shown that all these bytes are there. */
+/* Reads an open image. kin_image_open has validated the bytes, so these functions do no bounds checks. */
 #include "snapshot/format.h"
 #include "types/record_values.h"
 
@@ -50,7 +50,7 @@ void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SL
                                      [KIN_RUN_FREE] = KIN_STATE_FREE,
                                      [KIN_RUN_UNLOADED] = KIN_STATE_UNLOADED,
                                      [KIN_RUN_ORPHANED] = KIN_STATE_UNLOADED | KIN_STATE_DYING,
-                                     [KIN_RUN_BEREFT] = KIN_STATE_UNLOADED};
+                                     [KIN_RUN_OWNER_DIED] = KIN_STATE_UNLOADED};
     const uint8_t *at = chunk->runs;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; at += 4) {
         uint32_t run = kin_load32(at);

@@ -17,7 +17,7 @@ kin_status kin_load_keep_check(const kin_loader *loader) {
     return KIN_OK;
 }
 
-/* The first position of the type among those to keep, or their count. */
+/* Returns the first position of the type in `desc->keep`, or `keep_count` if it is absent. */
 static size_t position_of(const kin_load_desc *desc, kin_type type) {
     size_t at = 0;
     while (at < desc->keep_count && desc->keep[at] != type)
@@ -47,7 +47,7 @@ void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving
     leaving->calls.count = count;
 }
 
-/* Whether the slot's old entity has the type, and is among the loaded ones. */
+/* Returns whether the slot's old entity has the type, and is alive in the loaded world. */
 static bool keeps_value(const kin_loader *loader, const kin_typedef *type, uint32_t slot) {
     const kin_block *old = kin_aside_block(loader->aside, type->id, kin_slot_chunk(slot));
     return old && kin_bit(old->mask, kin_slot_index(slot)) &&
@@ -56,7 +56,7 @@ static bool keeps_value(const kin_loader *loader, const kin_typedef *type, uint3
 
 typedef bool (*kept_value_fn)(kin_world *world, kin_typedef *type, kin_block *old, uint32_t slot);
 
-/* Stops and returns false as soon as `visit` does. */
+/* Calls `visit` for each kept value. Stops and returns false as soon as `visit` returns false. */
 static bool each_kept_value(kin_loader *loader, kept_value_fn visit) {
     const kin_load_desc *desc = loader->desc;
     for (size_t i = 0; i < desc->keep_count; i++) {
@@ -91,7 +91,7 @@ kin_status kin_load_keep_prepare(kin_loader *loader, kin_notices *arriving) {
     return KIN_OK;
 }
 
-/* The loaded value, if there is one, goes to the old block and is freed with it. */
+/* Moves a kept value into the world. A loaded value that it replaces is freed with the old block. */
 static bool move_value(kin_world *world, kin_typedef *type, kin_block *old, uint32_t slot) {
     kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
     kin_load_move_cells(type->schema, block, slot, old, kin_slot_index(slot));

@@ -1,4 +1,4 @@
-/* The course of a load, which happens entirely or not at all. */
+/* Runs the steps of a load in order, and undoes them all if one fails. */
 #include "snapshot/load.h"
 
 #include "entities/destroy.h"
@@ -9,22 +9,22 @@
 static const struct {
     kin_status (*place)(kin_loader *loader);
     void (*unplace)(kin_loader *loader);
-} placings[] = {
+} place_functions[] = {
     [KIN_LOAD_REPLACE] = {kin_load_place_world, kin_load_unplace_world},
     [KIN_LOAD_RETURN] = {kin_load_place_returning, kin_load_unplace_returning},
     [KIN_LOAD_ADD] = {kin_load_place_new, kin_load_unplace_new},
 };
 
-/* What a load carries from one attempt to the next. */
-typedef struct departure {
+/* The state of the on_unload hooks, which a load keeps from one attempt to the next. */
+typedef struct unload_hooks {
     kin_notices notices; /* the on_unload calls for the entities that are being replaced */
-    bool notified;
+    bool have_run;
     bool hook_failed;
     bool types_changed;
-} departure;
+} unload_hooks;
 
 /* Runs the steps that may call codecs and migrations. */
-static kin_status build(kin_loader *loader) {
+static kin_status stage_all(kin_loader *loader) {
     kin_snapshot_seal_world(loader->world);
     kin_status status = kin_load_stage(loader);
     kin_snapshot_unseal_world(loader->world);
@@ -32,10 +32,10 @@ static kin_status build(kin_loader *loader) {
 }
 
 /*
- * Once the snapshot has proved sound, the old entities come back for their on_unload hooks. Those may change anything,
- * so the entries are prepared again; and if they declare a type, the load starts over.
+ * Swaps the old entities back in to run their on_unload hooks, once the snapshot is known to be valid. The hooks may
+ * change anything, so the entries are prepared again. If a hook declares a type, the load starts over.
  */
-static kin_status see_off(kin_loader *loader, kin_operation *operation, departure *leaving) {
+static kin_status run_unload_hooks(kin_loader *loader, kin_operation *operation, unload_hooks *leaving) {
     kin_world *world = loader->world;
     uint32_t type_count = world->layout.type_count;
     kin_journal_drop(world, operation->mark);
@@ -43,7 +43,7 @@ static kin_status see_off(kin_loader *loader, kin_operation *operation, departur
     kin_extras_finish(loader, false);
     kin_aside_swap(world, loader->aside);
 
-    leaving->notified = true;
+    leaving->have_run = true;
     leaving->hook_failed = kin_notices_run(world, &leaving->notices, KIN_ON_UNLOAD) != KIN_OK;
     leaving->types_changed = world->layout.type_count != type_count;
     kin_status status = leaving->types_changed ? KIN_ERR_CONFLICT : kin_extras_prepare(loader);
@@ -53,12 +53,12 @@ static kin_status see_off(kin_loader *loader, kin_operation *operation, departur
     return status;
 }
 
-/* Marks the condemned as dying, all or none. */
-static kin_status doom(kin_loader *loader) {
+/* Marks the entities in `to_destroy` as dying. After a failure none of them is marked. */
+static kin_status mark_dying(kin_loader *loader) {
     kin_world *world = loader->world;
     kin_status status = KIN_OK;
-    for (size_t i = 0; i < loader->condemned.count && status == KIN_OK; i++) {
-        kin_entity entity = loader->condemned.items[i];
+    for (size_t i = 0; i < loader->to_destroy.count && status == KIN_OK; i++) {
+        kin_entity entity = loader->to_destroy.items[i];
         if (kin_status_of(world, entity) == KIN_OK) status = kin_doom(world, entity);
     }
     if (status != KIN_OK) kin_doom_undo(world, 0);
@@ -95,34 +95,34 @@ static void commit(kin_loader *loader) {
     if (host->replaced && host->replaced(host->context, &state) != KIN_OK) world->hook_failed = true;
 }
 
-static kin_status install(kin_loader *loader, departure *leaving) {
+static kin_status install(kin_loader *loader, unload_hooks *leaving) {
     kin_world *world = loader->world;
     kin_notices arriving = {0};
     kin_operation operation;
     kin_operation_open(world, &operation);
-    kin_status status = placings[loader->mode].place(loader);
+    kin_status status = place_functions[loader->mode].place(loader);
     if (status == KIN_OK) status = kin_selection_index(world, &loader->arrived);
     if (status == KIN_OK) status = kin_load_reconcile(loader);
     if (status == KIN_OK) status = kin_notices_collect(world, &arriving, &loader->arrived, KIN_ON_LOAD);
-    if (status == KIN_OK && leaving->notices.calls.count && !leaving->notified) {
-        status = see_off(loader, &operation, leaving);
+    if (status == KIN_OK && leaving->notices.calls.count && !leaving->have_run) {
+        status = run_unload_hooks(loader, &operation, leaving);
     }
     if (status == KIN_OK && loader->desc->keep_count) status = kin_load_keep_prepare(loader, &arriving);
-    if (status == KIN_OK) status = doom(loader);
+    if (status == KIN_OK) status = mark_dying(loader);
     if (status == KIN_OK) {
         kin_journal_drop(world, operation.mark);
         commit(loader);
         kin_notices_deliver(world, &arriving, KIN_ON_LOAD);
     } else {
         kin_journal_undo(world, operation.mark);
-        placings[loader->mode].unplace(loader);
+        place_functions[loader->mode].unplace(loader);
     }
     kin_notices_free(world, &arriving);
     return kin_operation_end(world, &operation, status);
 }
 
-/* The entities that a load replaces do not count against the limit meanwhile, or a full world could not roll back. */
-static kin_status attempt(kin_loader *loader, departure *leaving) {
+/* The entities being replaced do not count against the memory limit, or a full world could not load its own save. */
+static kin_status attempt(kin_loader *loader, unload_hooks *leaving) {
     kin_world *world = loader->world;
     size_t limit = loader->memory_limit = world->memory.limit;
     if (loader->mode == KIN_LOAD_REPLACE && limit && limit < SIZE_MAX / 2) {
@@ -130,7 +130,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     }
     kin_status status = loader->mode == KIN_LOAD_RETURN ? kin_load_check_reserved(loader) : KIN_OK;
     if (status == KIN_OK) status = kin_load_match(loader);
-    if (status == KIN_OK) status = build(loader);
+    if (status == KIN_OK) status = stage_all(loader);
     if (status == KIN_OK) status = install(loader, leaving);
     world->memory.limit = limit;
 
@@ -138,7 +138,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
     kin_aside_free(world, loader->aside);
     kin_load_free_staged(loader);
     kin_selection_free(world, &loader->arrived);
-    KIN_SCRATCH_RELEASE(world, loader->condemned);
+    KIN_SCRATCH_RELEASE(world, loader->to_destroy);
     KIN_SCRATCH_RELEASE(world, loader->old_ids);
     KIN_SCRATCH_RELEASE(world, loader->new_ids);
     return status;
@@ -146,7 +146,7 @@ static kin_status attempt(kin_loader *loader, departure *leaving) {
 
 static kin_status load_image(const kin_loader *fresh) {
     kin_world *world = fresh->world;
-    departure leaving = {.notified = false};
+    unload_hooks leaving = {.have_run = false};
     kin_status status = KIN_OK;
     if (fresh->mode == KIN_LOAD_REPLACE)
         status = kin_notices_collect_leaving(world, &leaving.notices, KIN_SCOPE_WORLD, 0);
@@ -159,8 +159,8 @@ static kin_status load_image(const kin_loader *fresh) {
         status = attempt(&loader, &leaving);
     }
     if (status == KIN_OK && leaving.hook_failed) status = KIN_ERR_HOOK;
-    if (status != KIN_OK && status != KIN_ERR_HOOK && leaving.notified) {
-        status = kin_notices_take_back(world, &leaving.notices, status);
+    if (status != KIN_OK && status != KIN_ERR_HOOK && leaving.have_run) {
+        status = kin_notices_undo_unload(world, &leaving.notices, status);
     }
     kin_notices_free(world, &leaving.notices);
     return status;

@@ -1,10 +1,12 @@
 /*
- * One load in progress. It has four steps, of which only the last cannot be undone:
+ * The state of a load in progress. A load has four steps, and only the last cannot be undone:
  *
- *     stage       builds the types' blocks outside the world, which codecs and migrations may meanwhile read
- *     place       gives the entities their slots and hands the blocks over
- *     reconcile   applies the link rules, through the journal
- *     commit      frees what was replaced, runs on_load, and destroys those whom the rules condemn
+ *   stage      builds the types' blocks outside the world, which codecs and migrations may read meanwhile
+ *   place      gives the entities their slots, and attaches the blocks to the world
+ *   reconcile  applies the link rules, and records its changes in the journal
+ *   commit     frees what was replaced, runs on_load, and destroys the entities that the link rules require
+ *
+ * "Arrivals" are the entities that the load brings into the world.
  */
 #ifndef KIN_SNAPSHOT_LOAD_H
 #define KIN_SNAPSHOT_LOAD_H
@@ -12,17 +14,17 @@
 #include "snapshot/host_calls.h"
 
 typedef enum kin_load_mode {
-    KIN_LOAD_REPLACE, /* a whole world */
-    KIN_LOAD_RETURN,  /* a cluster or chunk, to its reserved ids */
-    KIN_LOAD_ADD      /* under fresh ids */
+    KIN_LOAD_REPLACE, /* replaces the whole world */
+    KIN_LOAD_RETURN,  /* returns an unloaded cluster or chunk to its reserved ids */
+    KIN_LOAD_ADD      /* adds copies under fresh ids */
 } kin_load_mode;
 
-/* One of the image's types. */
-typedef struct kin_arrival {
+/* A saved type, the world's type that matches it, and the blocks staged for it. */
+typedef struct kin_staged_type {
     const kin_image_type *saved;
-    kin_typedef *type;  /* NULL if it is left out */
-    kin_block **blocks; /* one for each of the saved ones; NULL once the world has it */
-} kin_arrival;
+    kin_typedef *type;  /* NULL if the load skips the type */
+    kin_block **blocks; /* one for each saved block; an item is NULL once the world owns the block */
+} kin_staged_type;
 
 typedef struct kin_loader {
     kin_world *world;
@@ -30,31 +32,31 @@ typedef struct kin_loader {
     const kin_snapshot_host *host;
     kin_image image;
     kin_load_mode mode;
-    size_t memory_limit; /* the world's own, which is raised until the entities that are being replaced have gone */
-    kin_arrival *arrivals;
+    size_t memory_limit; /* the world's real limit, which is raised until the replaced entities are freed */
+    kin_staged_type *staged_types;
     struct kin_row_space *row;
     kin_selection arrived;
-    kin_entity_array condemned; /* the first `orphan_count` lost their owner while they were unloaded */
+    kin_entity_array to_destroy; /* the first `orphan_count` lost their owner while they were unloaded */
     size_t orphan_count;
-    kin_entity_array old_ids; /* KIN_LOAD_ADD */
+    kin_entity_array old_ids; /* KIN_LOAD_ADD: the saved ids, parallel to `new_ids` */
     kin_entity_array new_ids;
-    struct kin_aside *aside; /* KIN_LOAD_REPLACE: the entities that are not in the world at the moment */
+    struct kin_aside *aside; /* KIN_LOAD_REPLACE: the old or the new entities, whichever are swapped out */
     struct kin_extras *extras;
 } kin_loader;
 
 /* ---- stage.c ---- */
 
-/* Finds each saved type among the world's, and checks that the world has room. It takes no counted memory. */
+/* Matches each saved type with one of the world's, and checks the memory limit. It allocates only scratch memory. */
 kin_status kin_load_match(kin_loader *loader);
 kin_status kin_load_stage(kin_loader *loader);
 void kin_load_free_staged(kin_loader *loader);
 
-/* Takes one record, whose text and objects are only borrowed. */
+/* Receives one decoded record. The record's strings and objects are valid only during the call. */
 typedef kin_status (*kin_row_fn)(kin_loader *loader, void *context, const kin_record_info *info, const void *record);
 
 kin_image_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, const uint8_t *data, size_t count);
 
-/* Reads the next record, decodes its objects and passes it on. */
+/* Reads the next record, decodes its objects, and passes it to `take`. */
 kin_status kin_load_row(kin_loader *loader, const kin_image_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context);
 
@@ -65,7 +67,7 @@ kin_status kin_load_begin_host(kin_loader *loader);
 
 kin_status kin_load_check_reserved(kin_loader *loader);
 
-/* Each `unplace` follows its `place`, even one that failed, once the journal has been undone. */
+/* After a failed load, undo the journal and then call the `unplace` that matches the `place`, even if that failed. */
 kin_status kin_load_place_world(kin_loader *loader);
 void kin_load_unplace_world(kin_loader *loader);
 kin_status kin_load_place_returning(kin_loader *loader);
@@ -73,18 +75,18 @@ void kin_load_unplace_returning(kin_loader *loader);
 kin_status kin_load_place_new(kin_loader *loader);
 void kin_load_unplace_new(kin_loader *loader);
 
-/* Moves one entity's value between blocks. `from` is left with whatever memory the cells of `to` owned. */
+/* Moves one entity's value between blocks. Owned values are swapped, so freeing `from` frees the old ones of `to`. */
 void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index);
 
 /* ---- keep.c ---- */
 
-/* Refuses the options that this load cannot obey. */
+/* Checks that the `keep` and `enabled` options are valid for this load. */
 kin_status kin_load_keep_check(const kin_loader *loader);
 
-/* Takes the values that will be kept out of the on_unload calls. */
+/* Removes the values that will be kept from the list of on_unload calls. */
 void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving);
 
-/* With the old entities aside: makes room for the kept values, and takes them out of the on_load calls. */
+/* Reserves blocks for the kept values, and removes their on_load calls. The old entities must be in `aside`. */
 kin_status kin_load_keep_prepare(kin_loader *loader, kin_notices *arriving);
 
 /* Moves the kept values to the loaded entities. It cannot fail. */
@@ -92,21 +94,21 @@ void kin_load_keep_commit(kin_loader *loader);
 
 /* ---- aside.c ---- */
 
-/* All of a world's entities. */
+/* Storage for all of a world's entities, which can be swapped with the world's own. */
 typedef struct kin_aside kin_aside;
 
-/* An empty one for the types that the world has now; NULL if there is no memory. */
+/* Allocates empty storage for the world's current types. Returns NULL if there is no memory. */
 kin_aside *kin_aside_new(kin_world *world);
 void kin_aside_swap(kin_world *world, kin_aside *storage);
 void kin_aside_free(kin_world *world, kin_aside *storage);
 
-/* The type's block in a chunk of the storage, or NULL. */
+/* Returns the type's block in a chunk of the storage, or NULL. */
 kin_block *kin_aside_block(const kin_aside *storage, kin_type type, uint32_t chunk);
 
-/* The id of the entity in a slot of the storage that is not free. */
+/* Returns the id of the entity in a slot of the storage. The slot must be in use. */
 kin_entity kin_aside_entity(const kin_aside *storage, uint32_t slot);
 
-/* At least so many counted bytes go with the world's entities. */
+/* Returns a lower bound on the counted bytes that freeing all of the world's entities would release. */
 size_t kin_aside_bytes(const kin_world *world);
 
 /* ---- reconcile.c and acyclic.c ---- */
@@ -114,12 +116,12 @@ size_t kin_aside_bytes(const kin_world *world);
 kin_status kin_load_reconcile(kin_loader *loader);
 kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type);
 
-/* Takes away one side, and its inverse if that is there. No hook hears of it. */
+/* Removes a link, and its inverse side if the target is alive. No hook runs. */
 kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity holder, kin_entity target);
 
 /* ---- extras_load.c ---- */
 
-/* Does all that can fail of loading the entries, and changes nothing. `finish` follows it even after a failure. */
+/* Stages the entries without a lasting change. Call kin_extras_finish afterwards, even if this fails. */
 kin_status kin_extras_prepare(kin_loader *loader);
 void kin_extras_finish(kin_loader *loader, bool commit);
 kin_datum kin_extras_host_state(const kin_loader *loader);

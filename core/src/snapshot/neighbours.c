@@ -1,10 +1,13 @@
-/* The chunks that may link into an unloaded one. */
+/* Keeps the lists of the chunks that may link into each unloaded chunk. */
 #include "snapshot/neighbours.h"
 
 #include "links/sources.h"
 #include "storage/groups.h"
 
-/* A declaration can pair links that exist already, so a list holds only while this stays the same. It is never 0. */
+/*
+ * Returns a nonzero number that changes when a link type is declared. A declaration can give existing links an inverse,
+ * so a neighbour list is valid only while this number stays the same.
+ */
 static uint64_t link_revision(const kin_world *world) {
     uint64_t sum = 1;
     for (size_t i = 0; i < world->types.links.count; i++)
@@ -18,7 +21,7 @@ void kin_neighbours_add(kin_world *world, kin_entity unloaded, kin_entity holder
         chunk->neighbours_revision = 0;
 }
 
-/* Both sides of a link between loaded entities exist, so those who link to the leaving are among their targets. */
+/* A link between loaded entities has both sides, so every entity that links to `leaving` is one of its targets. */
 static void record_type(kin_world *world, const kin_typedef *type, const kin_selection *leaving) {
     for (kin_holders holders = kin_holders_in(world, type, leaving); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);
@@ -47,14 +50,15 @@ void kin_neighbours_start_all(kin_world *world) {
         world->slots.chunks.items[number]->neighbours_revision = revision;
 }
 
-static bool select_stayers(kin_world *world, const kin_selection *returned, kin_selection *neighbours, uint32_t chunk) {
+static bool select_unless_returned(kin_world *world, const kin_selection *returned, kin_selection *neighbours,
+                                   uint32_t chunk) {
     if (chunk >= world->slots.chunks.count || kin_selection_find(returned, chunk)) return true;
     return kin_snapshot_select_chunk(world, neighbours, chunk);
 }
 
 kin_status kin_neighbours_select(kin_world *world, const kin_selection *returned, kin_selection *neighbours) {
     uint64_t revision = link_revision(world);
-    kin_entity_array slots = {0}; /* the first of each neighbour, so that they sort as ids do */
+    kin_entity_array slots = {0}; /* the first slot of each neighbouring chunk, so that the id sort can order them */
     bool is_known = true, has_room = true;
     for (size_t i = 0; i < returned->count && is_known && has_room; i++) {
         const kin_chunk *chunk = world->slots.chunks.items[returned->items[i].chunk];
@@ -65,10 +69,10 @@ kin_status kin_neighbours_select(kin_world *world, const kin_selection *returned
     kin_link_sort_by_slot(slots.items, slots.count);
     for (size_t i = 0; is_known && has_room && i < slots.count; i++) {
         if (i > 0 && slots.items[i] == slots.items[i - 1]) continue;
-        has_room = select_stayers(world, returned, neighbours, kin_slot_chunk(kin_slot(slots.items[i])));
+        has_room = select_unless_returned(world, returned, neighbours, kin_slot_chunk(kin_slot(slots.items[i])));
     }
     for (uint32_t chunk = 0; !is_known && has_room && chunk < world->slots.chunks.count; chunk++)
-        has_room = select_stayers(world, returned, neighbours, chunk);
+        has_room = select_unless_returned(world, returned, neighbours, chunk);
     KIN_SCRATCH_RELEASE(world, slots);
     return has_room ? KIN_OK : KIN_ERR_NOMEM;
 }

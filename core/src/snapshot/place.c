@@ -1,4 +1,4 @@
-/* The second step of a load that keeps its ids: the slots take the saved states, and the chunks the staged blocks. */
+/* The second step of a load that keeps the saved ids: restoring the slots' states and attaching the staged blocks. */
 #include <inttypes.h>
 
 #include "snapshot/load.h"
@@ -21,12 +21,12 @@ static kin_status select_saved(kin_loader *loader) {
 
 static kin_status attach_blocks(kin_loader *loader) {
     for (uint32_t i = 0; i < loader->image.type_count; i++) {
-        const kin_arrival *arrival = &loader->arrivals[i];
-        for (uint32_t block = 0; arrival->type && block < arrival->saved->block_count; block++) {
-            uint32_t chunk = arrival->saved->blocks[block].chunk->number;
-            kin_status status = kin_block_attach(loader->world, arrival->type, chunk, arrival->blocks[block]);
+        const kin_staged_type *staged_type = &loader->staged_types[i];
+        for (uint32_t block = 0; staged_type->type && block < staged_type->saved->block_count; block++) {
+            uint32_t chunk = staged_type->saved->blocks[block].chunk->number;
+            kin_status status = kin_block_attach(loader->world, staged_type->type, chunk, staged_type->blocks[block]);
             if (status != KIN_OK) return status;
-            arrival->blocks[block] = NULL;
+            staged_type->blocks[block] = NULL;
         }
     }
     return KIN_OK;
@@ -88,7 +88,7 @@ static kin_status check_chunk_reserved(kin_world *world, const kin_image_chunk *
     return KIN_OK;
 }
 
-/* An older snapshot of a cluster would leave the rest unloaded, and the right one could then never be loaded. */
+/* Refuses an older snapshot of a cluster. It would leave some chunks unloaded, and block loading the right one. */
 static kin_status check_cluster_is_whole(kin_world *world, const kin_image *image) {
     const kin_chunk_numbers *chunks = kin_cluster_chunks(world, image->number);
     for (size_t i = 0; i < chunks->count; i++) {
@@ -111,7 +111,7 @@ kin_status kin_load_check_reserved(kin_loader *loader) {
     return status == KIN_OK && is_cluster ? check_cluster_is_whole(loader->world, &loader->image) : status;
 }
 
-/* Those who lost their owner meanwhile are condemned first, so that kin_load_unplace_returning can mark them again. */
+/* The orphans are listed first in `to_destroy`, so that kin_load_unplace_returning can mark them as dying again. */
 kin_status kin_load_place_returning(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
@@ -119,11 +119,11 @@ kin_status kin_load_place_returning(kin_loader *loader) {
         const uint32_t *states = states_of(world, saved->number);
         KIN_EACH_BIT(index, saved->alive) {
             if (!(states[index] & KIN_STATE_DYING)) continue;
-            if (!KIN_SCRATCH_PUSH(world, loader->condemned, kin_image_entity(saved, states, index)))
+            if (!KIN_SCRATCH_PUSH(world, loader->to_destroy, kin_image_entity(saved, states, index)))
                 return KIN_ERR_NOMEM;
         }
     }
-    loader->orphan_count = loader->condemned.count;
+    loader->orphan_count = loader->to_destroy.count;
     kin_status status = select_saved(loader);
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         const kin_image_chunk *saved = &loader->image.chunks[i];
@@ -143,6 +143,6 @@ void kin_load_unplace_returning(kin_loader *loader) {
     for (uint32_t i = 0; i < loader->image.chunk_count; i++)
         kin_chunk_unload(world, loader->image.chunks[i].number);
     for (size_t i = 0; i < loader->orphan_count; i++) {
-        world->layout.states[kin_slot(loader->condemned.items[i])] |= KIN_STATE_DYING;
+        world->layout.states[kin_slot(loader->to_destroy.items[i])] |= KIN_STATE_DYING;
     }
 }

@@ -1,4 +1,4 @@
-/* Which text from a file can be shown as it is. */
+/* Decodes UTF-8, and finds the characters of a file's text that are safe to print. */
 #include <string.h>
 
 #include "kin/unstable/snapshot_host.h"
@@ -17,8 +17,8 @@ size_t kin_decode_utf8(kin_text text, uint32_t *code) {
     return *code >= lowest[length] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
 }
 
-/* Controls, line separators, and the marks that reorder the text around them. */
-static bool steers_display(uint32_t code) {
+/* Returns whether a code point is a control character, a line separator or a bidirectional mark. */
+static bool is_display_control(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e || code == 0x200f ||
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
@@ -26,7 +26,7 @@ static bool steers_display(uint32_t code) {
 size_t kin_printable_length(kin_text text) {
     uint32_t code;
     size_t length = kin_decode_utf8(text, &code);
-    return length && !steers_display(code) ? length : 0;
+    return length && !is_display_control(code) ? length : 0;
 }
 
 void kin_make_printable(char *text) {

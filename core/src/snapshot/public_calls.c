@@ -1,4 +1,4 @@
-/* The public calls: files, and a host made of a kin_object_codec. */
+/* The public save and load functions, which handle files and adapt a kin_object_codec to a kin_snapshot_host. */
 #include <inttypes.h>
 
 #include "kin/unstable/platform.h"
@@ -9,16 +9,16 @@
 typedef struct codec_host {
     kin_world *world;
     const kin_object_codec *codec;
-    kin_map instances; /* saving: a handle to its instance's number; loading: that number to the object */
+    kin_map instances; /* saving: object -> instance number; loading: instance number -> object */
     KIN_ARRAY(struct known_instance) known;
     const kin_image *image;
 } codec_host;
 
 /* An object that has been encoded. Its instance's number is its position + 1. */
 typedef struct known_instance {
-    kin_type type;     /* that encoded it last */
-    const char *field; /* of that type */
-    uint32_t previous; /* without kin_object_ops: the instance that the same number was in an earlier field, or 0 */
+    kin_type type;     /* the type that encoded the object last */
+    const char *field; /* the field of `type` that held the object */
+    uint32_t previous; /* without kin_object_ops: the instance of an equal handle in an earlier field, or 0 */
 } known_instance;
 
 static kin_status refuse(kin_world *world, kin_status status, const kin_object_site *site, const char *problem) {
@@ -50,7 +50,7 @@ static uint32_t number_instance(codec_host *host, const kin_object_site *site, k
     return (uint32_t)entry->value;
 }
 
-/* Each type encodes an instance once, so that a load can make it whichever types it leaves out. */
+/* An instance is encoded once for each type that holds it, so that a load can decode it whichever types it skips. */
 static kin_status encode_instance(codec_host *host, const kin_object_site *site, kin_object object, kin_datum *datum) {
     uint32_t number = number_instance(host, site, object);
     if (!number) return KIN_ERR_NOMEM;

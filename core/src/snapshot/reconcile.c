@@ -1,7 +1,7 @@
 /*
- * The third step of a load: making the arrivals' links obey the rules in force. Targets may have died meanwhile, the
- * side that stayed may have changed, the rules may be new, and the file may lie. Links are first surveyed and then
- * mended, and a consistent snapshot needs only the survey.
+ * The third step of a load: making the arrivals' links obey the current rules. A target may have died since the save,
+ * an entity that stayed loaded may have changed its side, the rules may be new, or the file may be inconsistent. A
+ * survey lists the flaws, and then they are repaired. A consistent snapshot needs only the survey.
  */
 #include <inttypes.h>
 
@@ -11,12 +11,12 @@
 #include "snapshot/neighbours.h"
 #include "world/notes.h"
 
-/* In the order in which they are mended. */
+/* Flaws are repaired in the order of these kinds. */
 typedef enum flaw_kind {
-    FLAW_STALE,      /* the target is gone, or stayed loaded and has let go of the holder */
-    FLAW_CLAIMED,    /* the holder stayed loaded, and its target arrives without the inverse */
-    FLAW_ONE_SIDED,  /* the inverse was not saved, or not declared then */
-    FLAW_CONDEMNING, /* the target is gone, and takes the holder with it */
+    FLAW_STALE,                 /* the target is dead, or stayed loaded and removed its side of the link */
+    FLAW_ARRIVAL_LACKS_INVERSE, /* the holder stayed loaded, and its target arrives without the inverse */
+    FLAW_ONE_SIDED,             /* the inverse side was not saved, or was not declared at the time of the save */
+    FLAW_HOLDER_DIES,           /* the target is dead, and the rules require the holder to be destroyed too */
     FLAW_KIND_COUNT
 } flaw_kind;
 
@@ -31,7 +31,7 @@ typedef struct survey {
     kin_loader *loader;
     kin_world *world;
     KIN_ARRAY(flaw) flaws;
-    kin_selection neighbours; /* of a part that returns */
+    kin_selection neighbours; /* KIN_LOAD_RETURN: the entities that stayed loaded and may link to the arrivals */
     bool failed;
 } survey;
 
@@ -43,39 +43,43 @@ static bool has_arrived(const kin_loader *loader, kin_entity entity) {
     return kin_status_of(loader->world, entity) == KIN_OK && kin_selection_has(&loader->arrived, kin_slot(entity));
 }
 
-static bool is_bereft(const kin_world *world, kin_entity entity) {
+static bool owner_died_while_unloaded(const kin_world *world, kin_entity entity) {
     return kin_bit(kin_chunk_of(world, kin_slot(entity))->bereft, kin_slot_index(kin_slot(entity)));
 }
 
-/* A target that kept its side of the link takes the holder along only if it had not let go of it before it died. */
+/*
+ * Reports a link to a dead target. With `paired`, the target had its own side of the link, and the holder is destroyed
+ * only if that side still existed when the target died.
+ */
 static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target, bool paired) {
     kin_target_rule rule = type->rules.on_target_destroyed;
-    if (paired ? kin_takes_targets_along(type->rules.inverse) && is_bereft(self->world, holder)
+    if (paired ? kin_takes_targets_along(type->rules.inverse) && owner_died_while_unloaded(self->world, holder)
                : rule == KIN_TARGET_DESTROY) {
-        report(self, type, holder, target, FLAW_CONDEMNING);
+        report(self, type, holder, target, FLAW_HOLDER_DIES);
     } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && kin_is_yet_to_come(self->world, target))) {
         report(self, type, holder, target, FLAW_STALE);
     }
 }
 
-/* The type that was the inverse when the snapshot was made, if both sides were saved then. */
+/* Returns the type that was the inverse at the time of the save, if both sides were saved; otherwise NULL. */
 static const kin_typedef *former_inverse(const kin_loader *loader, const kin_typedef *type) {
-    const kin_arrival *arrivals = loader->arrivals, *end = arrivals + loader->image.type_count, *own = arrivals;
+    const kin_staged_type *staged_types = loader->staged_types, *end = staged_types + loader->image.type_count,
+                          *own = staged_types;
     while (own != end && own->type != type)
         own++;
-    for (const kin_arrival *other = arrivals; own != end && other != end; other++) {
+    for (const kin_staged_type *other = staged_types; own != end && other != end; other++) {
         if (strcmp(other->saved->name, own->saved->inverse) == 0) return other->type;
     }
     return NULL;
 }
 
-/* Whether the entities that stayed loaded have been keeping the other side of these links all along. */
+/* Returns whether the entities that stayed loaded have held the inverse sides of these links since the save. */
 static bool was_paired(const kin_loader *loader, const kin_typedef *type) {
     return loader->mode == KIN_LOAD_RETURN && kin_is_saved_pair(type) &&
            former_inverse(loader, type) == type->rules.inverse;
 }
 
-/* Whether a type that takes its targets along has gained, lost or changed its inverse since the snapshot. */
+/* Returns whether a type that destroys its targets has gained, lost or changed its inverse since the save. */
 static bool has_new_pairing(const kin_loader *loader) {
     const kin_type_array *links = &loader->world->types.links;
     for (size_t i = 0; i < links->count; i++) {
@@ -86,14 +90,17 @@ static bool has_new_pairing(const kin_loader *loader) {
     return false;
 }
 
-/* Then the bereft have no side of their own that could show that they had left the one that died. */
-static bool condemn_bereft(kin_loader *loader) {
+/*
+ * Lists every entity whose owner died while it was unloaded for destruction. This is needed after a change of inverses,
+ * when such an entity has no saved side that could show whether it still belonged to that owner.
+ */
+static bool list_ownerless_for_destruction(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
         uint32_t chunk = loader->image.chunks[i].number;
         KIN_EACH_BIT(index, world->slots.chunks.items[chunk]->bereft) {
             kin_entity entity = kin_layout_entity(&world->layout, chunk * KIN_CHUNK_SLOTS + index);
-            if (!KIN_SCRATCH_PUSH(world, loader->condemned, entity)) return false;
+            if (!KIN_SCRATCH_PUSH(world, loader->to_destroy, entity)) return false;
         }
     }
     return true;
@@ -110,22 +117,22 @@ typedef enum survey_scope {
     AMONG_ARRIVALS = 2
 } survey_scope;
 
-/* Targets lie all over memory, so sides are looked up many at a time, and their cache misses overlap. */
+/* Targets are scattered in memory, so links are checked many at a time, which lets their cache misses overlap. */
 enum {
-    BATCH_SIZE = 128
+    LINK_GROUP_SIZE = 128
 };
 
-typedef struct batch {
+typedef struct link_group {
     kin_typedef *type;
     unsigned scope;
     bool paired;
-    size_t answered;
+    size_t matched;
     size_t count;
-    kin_entity holders[BATCH_SIZE];
-    kin_entity targets[BATCH_SIZE];
-} batch;
+    kin_entity holders[LINK_GROUP_SIZE];
+    kin_entity targets[LINK_GROUP_SIZE];
+} link_group;
 
-static void prefetch_targets(const kin_layout *layout, const batch *sides) {
+static void prefetch_targets(const kin_layout *layout, const link_group *sides) {
     const kin_typedef *inverse = sides->scope & AMONG_ARRIVALS ? sides->type->rules.inverse : NULL;
     for (size_t i = 0; i < sides->count; i++) {
         uint32_t slot = kin_slot(sides->targets[i]);
@@ -138,7 +145,7 @@ static void prefetch_targets(const kin_layout *layout, const batch *sides) {
     }
 }
 
-static void survey_batch(survey *self, batch *sides) {
+static void survey_link_group(survey *self, link_group *sides) {
     kin_typedef *type = sides->type;
     const kin_typedef *inverse = type->rules.inverse;
     prefetch_targets(&self->world->layout, sides);
@@ -147,7 +154,7 @@ static void survey_batch(survey *self, batch *sides) {
         kin_status status = kin_status_of(self->world, target);
         if (status == KIN_OK && kin_selection_has(&self->loader->arrived, kin_slot(target))) {
             if (!(sides->scope & AMONG_ARRIVALS) || has_side(inverse, target, holder)) {
-                sides->answered++;
+                sides->matched++;
             } else {
                 report(self, type, holder, target, FLAW_ONE_SIDED);
             }
@@ -162,48 +169,54 @@ static void survey_batch(survey *self, batch *sides) {
     sides->count = 0;
 }
 
-/* Surveys the arrivals' links of one type. Returns how many of those among them have an inverse, or were not asked. */
+/*
+ * Surveys the arrivals' links of one type. Returns the number of links between two arrivals that have their inverse
+ * side. Without AMONG_ARRIVALS in `scope`, every link between two arrivals is counted.
+ */
 static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
-    batch sides = {.type = type, .scope = scope, .paired = was_paired(self->loader, type)};
+    link_group sides = {.type = type, .scope = scope, .paired = was_paired(self->loader, type)};
     for (kin_holders holders = kin_holders_in(self->world, type, &self->loader->arrived); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);
         for (uint32_t i = 0; i < targets.end; i++) {
             sides.holders[sides.count] = holders.entity;
             sides.targets[sides.count] = targets.items[i];
-            if (++sides.count == BATCH_SIZE) survey_batch(self, &sides);
+            if (++sides.count == LINK_GROUP_SIZE) survey_link_group(self, &sides);
         }
     }
-    survey_batch(self, &sides);
-    return sides.answered;
+    survey_link_group(self, &sides);
+    return sides.matched;
 }
 
-static void survey_stayers(survey *self, kin_typedef *type) {
+static void survey_neighbours(survey *self, kin_typedef *type) {
     for (kin_holders holders = kin_holders_in(self->world, type, &self->neighbours); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);
         for (const kin_entity *at = targets.items, *end = at + targets.end; at != end; at++) {
             if (!has_arrived(self->loader, *at) || has_side(type->rules.inverse, *at, holders.entity)) continue;
-            report(self, type, holders.entity, *at, FLAW_CLAIMED);
+            report(self, type, holders.entity, *at, FLAW_ARRIVAL_LACKS_INVERSE);
         }
     }
 }
 
-/* Of two inverse types, one is single if either is. It is the cheaper one to look into, and to follow. */
+/* Picks one type of an inverse pair: the single link, which is cheaper to search and follow, or else the lower id. */
 static bool is_narrow_side(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     if (!inverse) return true;
     return type->store.kind == inverse->store.kind ? type->id <= inverse->id : type->store.kind == KIN_LINK;
 }
 
-/* If the narrow side has as many links among arrivals as the other has found in it, it has no others. */
+/*
+ * Surveys both types of an inverse pair. If `narrow` has exactly as many links between arrivals as the survey of its
+ * inverse found in it, each of them has its inverse side and needs no look-up.
+ */
 static void survey_pair(survey *self, kin_typedef *narrow) {
     kin_typedef *wide = narrow->rules.inverse;
-    size_t answered = survey_arrivals(self, wide, OUTWARD | AMONG_ARRIVALS);
-    bool all_found = narrow->store.kind == KIN_LINK && answered == narrow->store.population;
-    if (narrow != wide && !all_found && survey_arrivals(self, narrow, OUTWARD) != answered) {
+    size_t matched = survey_arrivals(self, wide, OUTWARD | AMONG_ARRIVALS);
+    bool all_found = narrow->store.kind == KIN_LINK && matched == narrow->store.population;
+    if (narrow != wide && !all_found && survey_arrivals(self, narrow, OUTWARD) != matched) {
         survey_arrivals(self, narrow, AMONG_ARRIVALS);
     }
-    survey_stayers(self, wide);
-    if (narrow != wide) survey_stayers(self, narrow);
+    survey_neighbours(self, wide);
+    if (narrow != wide) survey_neighbours(self, narrow);
 }
 
 static kin_status remove_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
@@ -218,8 +231,8 @@ kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity hol
     return remove_side(loader->world, type->rules.inverse, target, holder);
 }
 
-/* Gives the target its side of the link, unless that is single and another has the better claim to it. */
-static kin_status answer(kin_loader *loader, const flaw *found) {
+/* Adds the target's side of a link. If that side is a single link that is in use, one of the two links is removed. */
+static kin_status add_inverse_side(kin_loader *loader, const flaw *found) {
     kin_world *world = loader->world;
     kin_typedef *inverse = found->type->rules.inverse;
     kin_entity rival = inverse->store.kind == KIN_LINK ? kin_link_at(world, found->target, inverse->id, 0) : 0;
@@ -240,13 +253,14 @@ static kin_status answer(kin_loader *loader, const flaw *found) {
     return kin_side_add(world, inverse, found->target, found->holder, KIN_NOTE_SILENT);
 }
 
-static kin_status mend(kin_loader *loader, const flaw *found) {
+static kin_status repair(kin_loader *loader, const flaw *found) {
     if (!kin_side_exists(found->type, found->holder, found->target)) return KIN_OK;
     if (found->kind == FLAW_STALE) return remove_side(loader->world, found->type, found->holder, found->target);
-    if (found->kind == FLAW_CONDEMNING) {
-        return KIN_SCRATCH_PUSH(loader->world, loader->condemned, found->holder) ? KIN_OK : KIN_ERR_NOMEM;
+    if (found->kind == FLAW_HOLDER_DIES) {
+        return KIN_SCRATCH_PUSH(loader->world, loader->to_destroy, found->holder) ? KIN_OK : KIN_ERR_NOMEM;
     }
-    return kin_side_exists(found->type->rules.inverse, found->target, found->holder) ? KIN_OK : answer(loader, found);
+    return kin_side_exists(found->type->rules.inverse, found->target, found->holder) ? KIN_OK
+                                                                                     : add_inverse_side(loader, found);
 }
 
 kin_status kin_load_reconcile(kin_loader *loader) {
@@ -262,11 +276,12 @@ kin_status kin_load_reconcile(kin_loader *loader) {
             survey_arrivals(&self, type, OUTWARD);
         }
     }
-    if (loader->mode == KIN_LOAD_RETURN && has_new_pairing(loader) && !condemn_bereft(loader)) self.failed = true;
+    if (loader->mode == KIN_LOAD_RETURN && has_new_pairing(loader) && !list_ownerless_for_destruction(loader))
+        self.failed = true;
     kin_status status = self.failed ? KIN_ERR_NOMEM : KIN_OK;
     for (flaw_kind kind = FLAW_STALE; kind < FLAW_KIND_COUNT; kind++) {
         for (size_t i = 0; i < self.flaws.count && status == KIN_OK; i++) {
-            if (self.flaws.items[i].kind == kind) status = mend(loader, &self.flaws.items[i]);
+            if (self.flaws.items[i].kind == kind) status = repair(loader, &self.flaws.items[i]);
         }
     }
     KIN_SCRATCH_RELEASE(world, self.flaws);

@@ -1,4 +1,4 @@
-/* Writing a snapshot. Its bytes depend on what the world holds and the ids it will issue, and on nothing else. */
+/* Writes a snapshot. The bytes depend only on the world's contents and on the ids that it will issue. */
 #include "snapshot/save.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@ static bool is_whole(const kin_saver *saver) {
 }
 
 /* Fills in a count that was not known when it was appended. */
-static void mend_count(kin_writer *out, size_t at, uint32_t count) {
+static void fill_in_count(kin_writer *out, size_t at, uint32_t count) {
     if (out->status == KIN_OK) kin_store32(out->bytes.bytes + at, count);
 }
 
@@ -23,7 +23,7 @@ static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t 
     if (state & KIN_STATE_FREE) return KIN_RUN_FREE;
     if (!(state & KIN_STATE_UNLOADED)) return KIN_RUN_ALIVE;
     if (state & KIN_STATE_DYING) return KIN_RUN_ORPHANED;
-    return kin_bit(chunk->bereft, index) ? KIN_RUN_BEREFT : KIN_RUN_UNLOADED;
+    return kin_bit(chunk->bereft, index) ? KIN_RUN_OWNER_DIED : KIN_RUN_UNLOADED;
 }
 
 static void save_chunk(kin_saver *saver, uint32_t number) {
@@ -81,7 +81,7 @@ static void save_object(kin_saver *saver, kin_object object) {
 }
 
 static void save_plain(kin_saver *saver, const kin_field_info *field, const void *cells, size_t size) {
-    uint8_t *to = size ? kin_put(&saver->out, size) : NULL;
+    uint8_t *to = size ? kin_writer_append(&saver->out, size) : NULL;
     if (!to) return;
     if (kin_snapshot_cells_encode(to, cells, size, field->scalar)) {
         if (field->scalar == KIN_ENTITY && !is_whole(saver)) kin_save_note_ids(saver, to, size / sizeof(kin_entity));
@@ -154,18 +154,18 @@ static void save_buffers(kin_saver *saver, const kin_record_info *info, const ki
     }
 }
 
-/* The lengths come first, but are filled in on the way, so that each list is visited once. */
+/* The lengths precede the targets in the file. They are filled in during the loop, so each list is visited once. */
 static void save_lists(kin_saver *saver, const kin_block *block) {
     enum {
         LISTS_AHEAD = 24
     };
     size_t length_at = saver->out.bytes.size;
-    if (!kin_put(&saver->out, (size_t)block->count * 4)) return;
+    if (!kin_writer_append(&saver->out, (size_t)block->count * 4)) return;
     for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(block->mask, &run);) {
         for (uint32_t index = run.first; index < run.end; index++, length_at += 4) {
             const kin_list *list = *kin_block_list(block, index);
             KIN_PREFETCH(*kin_block_list(block, index + LISTS_AHEAD)); /* the index wraps around */
-            uint8_t *to = kin_put(&saver->out, list->count * sizeof(kin_entity));
+            uint8_t *to = kin_writer_append(&saver->out, list->count * sizeof(kin_entity));
             if (!to) return;
             kin_store32(saver->out.bytes.bytes + length_at, list->count);
             for (const kin_entity *item = list->items, *end = item + list->end; item != end; item++) {
@@ -221,13 +221,13 @@ static void save_type(kin_saver *saver, const kin_typedef *type) {
         save_block(saver, type, chunk);
         count++;
     }
-    mend_count(out, count_at, count);
+    fill_in_count(out, count_at, count);
 }
 
-/* Near enough that the bytes seldom move. Text and long buffers come on top. */
+/* Estimates a type's saved size, so that the output seldom has to grow. Strings and long buffers are left out. */
 static size_t estimate_size(const kin_saver *saver, const kin_typedef *type) {
     size_t cell = type->store.kind == KIN_LINKS ? 4 : type->schema->info.record.size, size = 256;
-    /* Each target of a single link is in a list too, if that is its inverse. */
+    /* The inverse of a single link may be a list, whose items are counted here. */
     if (type->store.kind == KIN_LINK) cell = sizeof(kin_entity) * (type->rules.inverse ? 2 : 1);
     for (uint32_t chunk = kin_save_next_chunk(saver, type, 0); chunk != KIN_NONE;
          chunk = kin_save_next_chunk(saver, type, chunk + 1)) {
@@ -240,32 +240,33 @@ static int compare_types(const void *left, const void *right) {
     return strcmp(kin_name_of(*(kin_typedef *const *)left), kin_name_of(*(kin_typedef *const *)right));
 }
 
-/* A part of a world also names the inverse pairs that it has no links of: they may be others when it returns. */
+/* A cluster or chunk also saves inverse pairs that it has no links of, so that a load can see if a pair changed. */
 static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     if (type->schema->info.transient) return false;
     return kin_save_next_chunk(saver, type, 0) != KIN_NONE ||
            (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
 }
 
-static bool offer_type(const kin_saver *saver, kin_type_array *types, kin_typedef *type) {
+static bool add_if_saved(const kin_saver *saver, kin_type_array *types, kin_typedef *type) {
     return type->withdrawn || !saves_type(saver, type) || KIN_SCRATCH_PUSH(saver->world, *types, type);
 }
 
-/* Lists the types to be saved, by name. A part of a world looks only at those of its chunks, and at the links. */
+/* Lists the types to save, sorted by name. For a cluster or chunk, only its types and the link types are examined. */
 static bool list_types(const kin_saver *saver, kin_type_array *types) {
     kin_world *world = saver->world;
     bool has_room = true;
     for (kin_type id = 1; is_whole(saver) && id <= world->layout.type_count && has_room; id++)
-        has_room = offer_type(saver, types, (kin_typedef *)world->layout.stores[id]);
+        has_room = add_if_saved(saver, types, (kin_typedef *)world->layout.stores[id]);
     for (size_t i = 0; !is_whole(saver) && i < world->types.links.count && has_room; i++)
-        has_room = !world->types.links.items[i]->rules.inverse || offer_type(saver, types, world->types.links.items[i]);
+        has_room =
+            !world->types.links.items[i]->rules.inverse || add_if_saved(saver, types, world->types.links.items[i]);
     for (size_t i = 0; i < saver->part.count; i++) {
         uint32_t chunk = saver->part.items[i].chunk;
         const kin_type_array *present = &world->slots.chunks.items[chunk]->types;
         for (size_t at = 0; at < present->count && has_room; at++) {
             kin_typedef *type = present->items[at];
             if (!type->rules.inverse && kin_save_next_chunk(saver, type, 0) == chunk)
-                has_room = offer_type(saver, types, type);
+                has_room = add_if_saved(saver, types, type);
         }
     }
     if (types->count > 0) qsort(types->items, types->count, sizeof(kin_typedef *), compare_types);
@@ -303,7 +304,7 @@ static void save_sections(kin_saver *saver) {
         section = kin_section_open(out, KIN_SECTION_ENTRIES);
         kin_writer_put32(out, 0);
         kin_save_extras(saver);
-        mend_count(out, section, saver->entry_count);
+        fill_in_count(out, section, saver->entry_count);
         kin_section_close(out, section);
     }
     kin_save_dead_ids(saver);
@@ -347,8 +348,8 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
 }
 
 /*
- * A snapshot that lacks the unloaded entities would be written over the one that holds them. Those of a chunk that was
- * unloaded by itself are in that chunk's snapshot, so the rest of its cluster may be saved.
+ * Refuses to save a cluster that is unloaded, since the new snapshot could overwrite the one that holds its entities. A
+ * chunk that was unloaded by itself has its own snapshot, so the rest of its cluster may be saved.
  */
 static kin_status check_cluster(kin_world *world, uint32_t cluster) {
     const kin_chunk_numbers *chunks = kin_cluster_chunks(world, cluster);

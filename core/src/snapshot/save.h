@@ -1,4 +1,4 @@
-/* One save in progress. */
+/* The state of a save in progress, and the functions that the files of the saver share. */
 #ifndef KIN_SNAPSHOT_SAVE_H
 #define KIN_SNAPSHOT_SAVE_H
 
@@ -9,17 +9,17 @@ struct kin_saver {
     kin_world *world;
     const kin_save_desc *desc;
     const kin_snapshot_host *host;
-    kin_selection part; /* of a cluster or chunk; empty for a whole world */
+    kin_selection part; /* the entities of the cluster or chunk being saved; empty for a whole world */
     kin_writer out;
-    kin_writer tables; /* they follow the values that lead to them */
+    kin_writer tables; /* the TABL section, which is appended after the values that refer to its tables */
     uint32_t table_count;
     uint32_t entry_count;
     uint32_t instance_count;
-    kin_entity_array dead_ids; /* those that a cluster or chunk names */
-    kin_object_site site;      /* of what is being written */
+    kin_entity_array dead_ids; /* the dead ids that occur in the values of a saved cluster or chunk */
+    kin_object_site site;      /* where the value being written is stored */
 };
 
-/* Checks the scope and the moment, and completes pending jobs. */
+/* Checks that the world is idle and the scope is valid, and completes pending jobs. */
 kin_status kin_save_begin(kin_world *world, const kin_save_desc *desc);
 
 /* Writes a snapshot of a world that no job is using. */
@@ -34,11 +34,12 @@ void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *c
 /* Passes the objects of a type to the host's `survey` (find_instances.c). */
 void kin_save_survey(kin_saver *saver, const kin_typedef *type);
 
-/* Notes the dead among `count` ids, as a file has them, and appends the section that lists them (dead_ids.c). */
+/* Adds the dead ones among `count` ids, given in file byte order, to `dead_ids` (dead_ids.c). */
 void kin_save_note_ids(kin_saver *saver, const uint8_t *ids, size_t count);
+/* Appends the section that lists `dead_ids`, unless there are none. */
 void kin_save_dead_ids(kin_saver *saver);
 
-/* The first chunk from `from` on in which the type has something to save, or KIN_NONE. */
+/* Returns the first chunk at or after `from` in which the type has values to save, or KIN_NONE. */
 uint32_t kin_save_next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from);
 
 /* Appends the entries: receivers, the schedule, resources and the host's state (extras_save.c). */

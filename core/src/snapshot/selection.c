@@ -1,4 +1,4 @@
-/* A set of slots: the entities that are coming or going. */
+/* Builds and iterates over selections, and updates the reverse indexes and chunks of selected entities. */
 #include "snapshot/selection.h"
 
 #include "links/sides.h"

@@ -1,4 +1,4 @@
-/* A set of slots: the entities that are coming or going, and which of them hold a type. */
+/* Selections: sets of entities that are being saved, loaded or unloaded, and iteration over those with a type. */
 #ifndef KIN_SNAPSHOT_SELECTION_H
 #define KIN_SNAPSHOT_SELECTION_H
 
@@ -10,24 +10,24 @@ typedef struct kin_selected_chunk {
     uint32_t chunk;
 } kin_selected_chunk;
 
-/* Its chunks ascend. Start it zeroed. */
+/* A set of slots, as masks in ascending order of chunk. Initialise it to zero. */
 typedef KIN_ARRAY(kin_selected_chunk) kin_selection;
 
 void kin_selection_free(kin_world *world, kin_selection *selection);
 
-/* Appends a chunk with no slots yet, which must be above all that it has. Returns its mask, or NULL without memory. */
+/* Appends an empty mask for `chunk`, which must be above all earlier ones. Returns the mask, or NULL without memory. */
 uint64_t *kin_selection_append(kin_world *world, kin_selection *selection, uint32_t chunk);
 
 /* Appends a chunk's live entities, if it has any. Returns false if there is no memory. */
 bool kin_snapshot_select_chunk(kin_world *world, kin_selection *selection, uint32_t chunk);
 
-/* Makes a selection of the live entities in a scope. Free it whatever the result. */
+/* Makes a selection of the live entities in a scope. The caller must free the selection even after a failure. */
 kin_status kin_snapshot_select_scope(kin_world *world, kin_selection *selection, kin_scope scope, uint32_t number);
 
-/* The position of its first chunk that is at least `chunk`. */
+/* Returns the position of the selection's first chunk whose number is at least `chunk`. */
 size_t kin_selection_seek(const kin_selection *selection, uint32_t chunk);
 
-/* The chunk's mask, or NULL. A whole world has each chunk at the position of its number. */
+/* Returns the chunk's mask, or NULL. In a whole world's selection a chunk's position is its number: no search runs. */
 static inline const uint64_t *kin_selection_find(const kin_selection *selection, uint32_t chunk) {
     if (chunk < selection->count && selection->items[chunk].chunk == chunk) return selection->items[chunk].mask;
     size_t at = kin_selection_seek(selection, chunk);
@@ -39,17 +39,17 @@ static inline bool kin_selection_has(const kin_selection *selection, uint32_t sl
     return mask && kin_bit(mask, kin_slot_index(slot));
 }
 
-/* The first of its chunks from `chunk` on in which some entity has the type, or NULL. */
+/* Returns the first selected chunk at or after `chunk` in which some entity has the type, or NULL. */
 const kin_selected_chunk *kin_selection_next_with(const kin_selection *selection, const kin_typedef *type,
                                                   uint32_t chunk);
 
-/* Walks the holders of a type in slot order. The world must keep its structure meanwhile. */
+/* Iterates over the selected entities that have a type, in slot order. The world's structure must not change. */
 typedef struct kin_holders {
     const kin_layout *layout;
     const kin_typedef *type;
     const kin_selection *selection;
-    const uint64_t *mask; /* the selection's, in the current chunk */
-    uint64_t bits;        /* what is left of the word before `word` */
+    const uint64_t *mask; /* the selection's mask for the current chunk */
+    uint64_t bits;        /* the unvisited bits of mask word `word - 1` */
     uint32_t word;
     uint32_t slot;
     const kin_block *block;
@@ -71,17 +71,18 @@ static inline bool kin_holders_next(kin_holders *holders) {
     return true;
 }
 
-/* The current holder's, for a link type. */
+/* Returns the link targets of the current holder. The type must be a link type. */
 static inline kin_targets kin_holders_targets(const kin_holders *holders) {
     if (holders->type->store.kind == KIN_LINKS) return kin_list_targets(*kin_block_list(holders->block, holders->slot));
     return (kin_targets){kin_block_target(holders->block, holders->slot), 1, 1};
 }
 
-/* Puts the selected entities' links into the reverse indexes, or takes out those of them that are there. */
+/* Adds the selected entities' links to the reverse indexes. */
 kin_status kin_selection_index(kin_world *world, const kin_selection *selection);
+/* Removes the selected entities' links from the reverse indexes, and skips links that are not indexed. */
 void kin_selection_unindex(kin_world *world, const kin_selection *selection);
 
-/* Frees all that a chunk's entities hold, and keeps their ids reserved. */
+/* Frees the values of a chunk's entities, and keeps their ids reserved. */
 void kin_chunk_unload(kin_world *world, uint32_t chunk);
 
 #endif

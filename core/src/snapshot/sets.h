@@ -6,7 +6,7 @@
 
 void kin_snapshot_sets_save(const kin_world *world, kin_writer *out);
 
-/* Call it once the chunks of a whole world are in place. Returns KIN_ERR_DAMAGED if a run does not fit them. */
+/* Restores the sets, once a whole world's chunks are placed. Returns KIN_ERR_DAMAGED if a run names wrong slots. */
 kin_status kin_snapshot_sets_restore(kin_world *world, const kin_image *image);
 
 #endif

@@ -6,14 +6,14 @@
 #include "storage/blocks.h"
 #include "storage/link_list.h"
 
-/* Working space for one record as it was saved, and for what it becomes. */
+/* Scratch space for one record as it was saved, and for its converted forms. */
 struct kin_row_space {
     const uint8_t **columns;
     uint64_t *saved;
     uint64_t *borrowed;
     uint64_t *owned;
     size_t column_count;
-    size_t words; /* of each record */
+    size_t words; /* the size of each of the three records, in 64-bit words */
 };
 
 static bool has_guid(const char *guid) {
@@ -28,15 +28,15 @@ static kin_typedef *find_by_guid(const kin_world *world, const char *guid) {
     return NULL;
 }
 
-/* Two different guids are two types, whatever their names. */
+/* A name does not match if both types have a guid: different guids mean different types. */
 static kin_typedef *find_by_name(const kin_world *world, const kin_image_type *saved) {
     kin_typedef *type = kin_typedef_of(world, kin_type_find(world, saved->name));
     return type && has_guid(saved->guid) && has_guid(type->schema->info.guid) ? NULL : type;
 }
 
-static kin_status check_match(kin_loader *loader, kin_arrival *arrival) {
-    const kin_image_type *saved = arrival->saved;
-    const kin_typedef *type = arrival->type;
+static kin_status check_match(kin_loader *loader, kin_staged_type *staged_type) {
+    const kin_image_type *saved = staged_type->saved;
+    const kin_typedef *type = staged_type->type;
     if (!type) {
         if (loader->desc->skip_unknown || saved->block_count == 0) return KIN_OK;
         return kin_fail(loader->world, KIN_ERR_TYPE,
@@ -44,7 +44,7 @@ static kin_status check_match(kin_loader *loader, kin_arrival *arrival) {
                         saved->name, *saved->guid ? " with the guid " : "", saved->guid);
     }
     if (type->schema->info.transient || (type->store.kind != saved->kind && saved->block_count == 0)) {
-        arrival->type = NULL;
+        staged_type->type = NULL;
     } else if (type->store.kind != saved->kind) {
         return kin_fail(loader->world, KIN_ERR_MIGRATION, "%s is of the kind '%s', but was saved as '%s'",
                         kin_name_of(type), kin_kind_name((kin_kind)type->store.kind), kin_kind_name(saved->kind));
@@ -62,24 +62,24 @@ static kin_status match_types(kin_loader *loader) {
     if (!KIN_SCRATCH_NEW(world, claimed, id_count)) return KIN_ERR_NOMEM;
     for (int by_name = 0; by_name <= 1; by_name++) {
         for (uint32_t i = 0; i < loader->image.type_count; i++) {
-            kin_arrival *arrival = &loader->arrivals[i];
-            if (arrival->type) continue;
+            kin_staged_type *staged_type = &loader->staged_types[i];
+            if (staged_type->type) continue;
             kin_typedef *type =
-                by_name ? find_by_name(world, arrival->saved) : find_by_guid(world, arrival->saved->guid);
+                by_name ? find_by_name(world, staged_type->saved) : find_by_guid(world, staged_type->saved->guid);
             if (!type || claimed[type->id]) continue;
             claimed[type->id] = true;
-            arrival->type = type;
+            staged_type->type = type;
         }
     }
     KIN_SCRATCH_FREE(world, claimed, id_count);
     kin_status status = KIN_OK;
     for (uint32_t i = 0; i < loader->image.type_count && status == KIN_OK; i++) {
-        status = check_match(loader, &loader->arrivals[i]);
+        status = check_match(loader, &loader->staged_types[i]);
     }
     return status;
 }
 
-/* A lower bound: it leaves out text, which is no larger than it is in the file. */
+/* Returns a lower bound on the memory that the load needs. Strings are left out; the file's size limits them. */
 static uint64_t needed_bytes(const kin_loader *loader) {
     const kin_image *image = &loader->image;
     uint64_t bytes = 0;
@@ -87,11 +87,12 @@ static uint64_t needed_bytes(const kin_loader *loader) {
     if (loader->mode == KIN_LOAD_REPLACE) {
         bytes = (uint64_t)image->chunk_count * (sizeof(kin_chunk) + KIN_CHUNK_SLOTS * sizeof(uint32_t));
     }
-    for (const kin_arrival *arrival = loader->arrivals; arrival != loader->arrivals + image->type_count; arrival++) {
-        if (!arrival->type) continue;
-        const kin_schema *schema = arrival->type->schema;
-        uint64_t rows = arrival->saved->rows;
-        bytes += (uint64_t)arrival->saved->block_count * schema->block_size;
+    for (const kin_staged_type *staged_type = loader->staged_types;
+         staged_type != loader->staged_types + image->type_count; staged_type++) {
+        if (!staged_type->type) continue;
+        const kin_schema *schema = staged_type->type->schema;
+        uint64_t rows = staged_type->saved->rows;
+        bytes += (uint64_t)staged_type->saved->block_count * schema->block_size;
         if (schema->info.kind == KIN_BUFFER) bytes += rows * schema->info.record.size;
         if (schema->info.kind == KIN_LINKS) bytes += rows * sizeof(kin_entity);
     }
@@ -100,14 +101,14 @@ static uint64_t needed_bytes(const kin_loader *loader) {
 
 kin_status kin_load_match(kin_loader *loader) {
     kin_world *world = loader->world;
-    if (!KIN_SCRATCH_NEW(world, loader->arrivals, loader->image.type_count)) return KIN_ERR_NOMEM;
+    if (!KIN_SCRATCH_NEW(world, loader->staged_types, loader->image.type_count)) return KIN_ERR_NOMEM;
     for (uint32_t i = 0; i < loader->image.type_count; i++)
-        loader->arrivals[i].saved = &loader->image.types[i];
+        loader->staged_types[i].saved = &loader->image.types[i];
     kin_status status = match_types(loader);
     if (status != KIN_OK) return status;
     uint64_t needed = needed_bytes(loader);
     if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
-    /* A load that replaces everything has been granted those bytes already. */
+    /* A whole-world load needs no trim, since its raised limit already includes the bytes that a trim would free. */
     if (loader->mode != KIN_LOAD_REPLACE) kin_world_trim(world);
     if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
     return kin_fail(world, KIN_ERR_NOMEM,
@@ -127,9 +128,9 @@ static kin_status make_row_space(kin_loader *loader) {
     for (uint32_t i = 0; i < loader->image.entry_count; i++)
         fit_row_space(row, &loader->image.entries[i].record);
     for (uint32_t i = 0; i < loader->image.type_count; i++) {
-        if (!loader->arrivals[i].type) continue;
+        if (!loader->staged_types[i].type) continue;
         fit_row_space(row, &loader->image.types[i].record);
-        fit_row_space(row, &loader->arrivals[i].type->schema->info.record);
+        fit_row_space(row, &loader->staged_types[i].type->schema->info.record);
     }
     if (!KIN_SCRATCH_NEW(world, row->columns, row->column_count)) return KIN_ERR_NOMEM;
     if (!KIN_SCRATCH_NEW(world, row->saved, 3 * row->words)) return KIN_ERR_NOMEM;
@@ -150,13 +151,13 @@ kin_image_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, co
     return kin_image_rows_open(info, data, count, loader->row->columns);
 }
 
-/* Turns a cell of kin_image_rows_next into an owned object. */
+/* Replaces a cell that kin_image_rows_next filled with the decoded object, which the cell then owns. */
 static kin_status decode_cell(kin_loader *loader, const kin_object_site *site, const kin_field_info *field,
                               kin_object *cell) {
     const kin_snapshot_host *host = loader->host;
     kin_datum datum = kin_image_rows_datum(cell);
     kin_object object = 0;
-    /* Entries are loaded into an unsealed world, since they change its resources and receivers. */
+    /* Loading entries changes resources and receivers, so the world is sealed only around each call of the codec. */
     if (loader->extras) kin_snapshot_seal_world(loader->world);
     kin_status status = datum.kind == KIN_DATUM_NIL ? KIN_OK : host->decode(host->context, site, &datum, &object);
     if (loader->extras) kin_snapshot_unseal_world(loader->world);
@@ -186,9 +187,9 @@ kin_status kin_load_row(kin_loader *loader, const kin_image_rows *rows, kin_obje
     return status;
 }
 
-/* One block on its way in. */
+/* The state of one block while it is being staged. */
 typedef struct staging {
-    const kin_arrival *arrival;
+    const kin_staged_type *staged_type;
     const kin_schema *schema;
     const kin_image_block *saved;
     kin_block *block;
@@ -221,7 +222,7 @@ static kin_status stage_buffer(kin_loader *loader, staging *stage, const kin_ima
 
 static kin_status stage_records(kin_loader *loader, staging *stage) {
     const kin_image_block *saved = stage->saved;
-    kin_image_rows rows = kin_load_rows(loader, &stage->arrival->saved->record, saved->data, saved->rows);
+    kin_image_rows rows = kin_load_rows(loader, &stage->staged_type->saved->record, saved->data, saved->rows);
     uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
     kin_image_states(saved->chunk, states);
     KIN_EACH_BIT(index, saved->mask) {
@@ -239,7 +240,7 @@ static kin_status stage_records(kin_loader *loader, staging *stage) {
     return KIN_OK;
 }
 
-/* Spreads a saved column over the slots that have the type. */
+/* Copies a saved column, which is packed, to the slots that have the type. Returns false for an invalid value. */
 static bool spread_column(const staging *stage, const kin_field_info *field, const uint8_t *from, size_t column) {
     char *cells = (char *)stage->block + column;
     for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
@@ -279,7 +280,7 @@ static kin_status stage_targets(kin_loader *loader, const staging *stage) {
     return KIN_OK;
 }
 
-/* Fills an empty list that has the room. Targets mostly ascend, and then none can be there twice. */
+/* Fills an empty list that has capacity for `count`. A target above all earlier ones needs no check for duplicates. */
 static kin_status fill_list(kin_loader *loader, const staging *stage, kin_list *list, const uint8_t *from,
                             uint32_t count) {
     for (kin_entity highest = 0; count > 0; count--, from += sizeof(kin_entity)) {
@@ -315,12 +316,12 @@ static kin_status stage_lists(kin_loader *loader, const staging *stage) {
     return KIN_OK;
 }
 
-/* Whether the saved columns are the type's own, and hold nothing but their bytes. */
-static bool copies_in_bulk(const kin_arrival *arrival) {
-    const kin_schema *schema = arrival->type->schema;
-    const kin_record_info *now = &schema->info.record, *then = &arrival->saved->record;
+/* Returns whether the saved columns can be copied directly: same fields, no migration, no strings or objects. */
+static bool copies_in_bulk(const kin_staged_type *staged_type) {
+    const kin_schema *schema = staged_type->type->schema;
+    const kin_record_info *now = &schema->info.record, *then = &staged_type->saved->record;
     if (schema->info.kind == KIN_BUFFER || schema->owns_values || now->field_count != then->field_count) return false;
-    if (schema->migrate && schema->info.version != arrival->saved->version && now->field_count) return false;
+    if (schema->migrate && schema->info.version != staged_type->saved->version && now->field_count) return false;
     for (uint32_t i = 0; i < now->field_count; i++) {
         const kin_field_info *a = &now->fields[i], *b = &then->fields[i];
         if (a->scalar != b->scalar || a->length != b->length || strcmp(a->name, b->name) != 0) return false;
@@ -328,15 +329,16 @@ static bool copies_in_bulk(const kin_arrival *arrival) {
     return true;
 }
 
-static kin_status stage_type(kin_loader *loader, kin_arrival *arrival) {
-    const kin_image_type *saved = arrival->saved;
-    staging stage = {arrival, arrival->type->schema, .site = {.type = arrival->type->id, .version = saved->version}};
-    bool bulk = copies_in_bulk(arrival);
-    if (!KIN_SCRATCH_NEW(loader->world, arrival->blocks, saved->block_count)) return KIN_ERR_NOMEM;
+static kin_status stage_type(kin_loader *loader, kin_staged_type *staged_type) {
+    const kin_image_type *saved = staged_type->saved;
+    staging stage = {staged_type, staged_type->type->schema,
+                     .site = {.type = staged_type->type->id, .version = saved->version}};
+    bool bulk = copies_in_bulk(staged_type);
+    if (!KIN_SCRATCH_NEW(loader->world, staged_type->blocks, saved->block_count)) return KIN_ERR_NOMEM;
     kin_status status = KIN_OK;
     for (uint32_t i = 0; i < saved->block_count && status == KIN_OK; i++) {
         stage.saved = &saved->blocks[i];
-        stage.block = arrival->blocks[i] = kin_alloc(loader->world, stage.schema->block_size);
+        stage.block = staged_type->blocks[i] = kin_alloc(loader->world, stage.schema->block_size);
         if (!stage.block) return KIN_ERR_NOMEM;
         bool overwritten = (bulk || saved->kind == KIN_LINK) && stage.saved->count == KIN_CHUNK_SLOTS;
         memset(stage.block, 0, overwritten ? KIN_BLOCK_HEADER : stage.schema->block_size);
@@ -357,21 +359,22 @@ kin_status kin_load_stage(kin_loader *loader) {
     kin_status status = make_row_space(loader);
     if (status == KIN_OK && loader->host->begin_load) status = kin_load_begin_host(loader);
     for (uint32_t i = 0; i < loader->image.type_count && status == KIN_OK; i++) {
-        if (loader->arrivals[i].type) status = stage_type(loader, &loader->arrivals[i]);
+        if (loader->staged_types[i].type) status = stage_type(loader, &loader->staged_types[i]);
     }
     return status;
 }
 
 void kin_load_free_staged(kin_loader *loader) {
     kin_world *world = loader->world;
-    for (uint32_t i = 0; loader->arrivals && i < loader->image.type_count; i++) {
-        const kin_arrival *arrival = &loader->arrivals[i];
-        for (uint32_t block = 0; arrival->blocks && block < arrival->saved->block_count; block++) {
-            if (arrival->blocks[block]) kin_block_free(world, arrival->type->schema, arrival->blocks[block]);
+    for (uint32_t i = 0; loader->staged_types && i < loader->image.type_count; i++) {
+        const kin_staged_type *staged_type = &loader->staged_types[i];
+        for (uint32_t block = 0; staged_type->blocks && block < staged_type->saved->block_count; block++) {
+            if (staged_type->blocks[block])
+                kin_block_free(world, staged_type->type->schema, staged_type->blocks[block]);
         }
-        KIN_SCRATCH_FREE(world, arrival->blocks, arrival->saved->block_count);
+        KIN_SCRATCH_FREE(world, staged_type->blocks, staged_type->saved->block_count);
     }
-    KIN_SCRATCH_FREE(world, loader->arrivals, loader->image.type_count);
+    KIN_SCRATCH_FREE(world, loader->staged_types, loader->image.type_count);
     if (!loader->row) return;
     KIN_SCRATCH_FREE(world, loader->row->columns, loader->row->column_count);
     KIN_SCRATCH_FREE(world, loader->row->saved, 3 * loader->row->words);

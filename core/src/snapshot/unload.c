@@ -20,10 +20,9 @@ static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, con
     return status;
 }
 
-/* What the hooks write must be in the snapshot, so they run first; but only once a trial has shown that it can be made.
- */
-static kin_status notify_and_unload(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
-                                    kin_snapshot *snapshot, const kin_notices *notices) {
+/* The on_unload hooks run before the save, so that their writes are saved, but only after a trial save succeeds. */
+static kin_status run_hooks_and_unload(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
+                                       kin_snapshot *snapshot, const kin_notices *notices) {
     kin_status status = kin_save_now(world, desc, host, snapshot);
     if (status != KIN_OK) return status;
     status = kin_notices_run(world, notices, KIN_ON_UNLOAD);
@@ -31,7 +30,7 @@ static kin_status notify_and_unload(kin_world *world, const kin_save_desc *desc,
     if (status == KIN_OK) status = save_and_free(world, desc, host, snapshot);
     if (status == KIN_OK) return KIN_OK;
     snapshot->size = 0;
-    return kin_notices_take_back(world, notices, status);
+    return kin_notices_undo_unload(world, notices, status);
 }
 
 kin_status kin_unload_with(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
@@ -43,7 +42,7 @@ kin_status kin_unload_with(kin_world *world, const kin_save_desc *desc, const ki
     kin_notices notices = {0};
     if (status == KIN_OK) status = kin_notices_collect_leaving(world, &notices, desc->scope, desc->number);
     if (status == KIN_OK && notices.calls.count) {
-        status = notify_and_unload(world, desc, host, snapshot, &notices);
+        status = run_hooks_and_unload(world, desc, host, snapshot, &notices);
     } else if (status == KIN_OK) {
         status = save_and_free(world, desc, host, snapshot);
     }

@@ -1,4 +1,4 @@
-/* Appending a file's values to a growing snapshot. */
+/* Appends values in the file's encoding to a growing snapshot. */
 #include "snapshot/writer.h"
 
 void kin_snapshot_free(kin_world *world, kin_snapshot *snapshot) {
@@ -23,7 +23,7 @@ bool kin_writer_reserve(kin_writer *out, size_t size) {
 }
 
 void kin_writer_put_bytes(kin_writer *out, const void *bytes, size_t size) {
-    uint8_t *at = size ? kin_put(out, size) : NULL;
+    uint8_t *at = size ? kin_writer_append(out, size) : NULL;
     if (at) memcpy(at, bytes, size);
 }
 
@@ -32,12 +32,12 @@ void kin_writer_put8(kin_writer *out, uint8_t value) {
 }
 
 void kin_writer_put32(kin_writer *out, uint32_t value) {
-    uint8_t *at = kin_put(out, 4);
+    uint8_t *at = kin_writer_append(out, 4);
     if (at) kin_store32(at, value);
 }
 
 void kin_writer_put64(kin_writer *out, uint64_t value) {
-    uint8_t *at = kin_put(out, 8);
+    uint8_t *at = kin_writer_append(out, 8);
     if (at) kin_store64(at, value);
 }
 
@@ -59,7 +59,7 @@ void kin_writer_put_datum(kin_writer *out, const kin_datum *datum) {
     if (datum->kind == KIN_DATUM_INTEGER) kin_writer_put64(out, (uint64_t)datum->integer);
     if (datum->kind == KIN_DATUM_STRING) kin_writer_put_text(out, datum->text);
     if (datum->kind == KIN_DATUM_TABLE) kin_writer_put32(out, datum->table);
-    uint8_t *at = datum->kind == KIN_DATUM_FLOAT ? kin_put(out, sizeof datum->number) : NULL;
+    uint8_t *at = datum->kind == KIN_DATUM_FLOAT ? kin_writer_append(out, sizeof datum->number) : NULL;
     if (at) kin_snapshot_cells_encode(at, &datum->number, sizeof datum->number, KIN_F64);
 }
 
