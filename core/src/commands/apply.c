@@ -1,4 +1,4 @@
-/* Applying one command: skipping it if it comes too late, and fitting its values to types that have changed since. */
+/* Applies one command. It is skipped if its entity or target is gone, and converted if its types have changed. */
 #include "commands/log.h"
 
 #include "events/channels.h"
@@ -51,9 +51,9 @@ static kin_field_info recorded_field(const kin_world *world, const kin_typedef *
         type->field_names.items[i], column->scalar, column->length, field.offset, column->size, field.handle};
 }
 
-/* Points the value at a borrowed copy in the type's present layout. A field that is gone is left out. */
-static kin_status refit(kin_world *world, kin_value *value, const kin_payload_field *recorded, size_t field_count,
-                        uint32_t record_size, scratch_blocks *blocks) {
+/* Points the value at a scratch copy in the type's current layout. A field that no longer exists is left out. */
+static kin_status convert_to_current_layout(kin_world *world, kin_value *value, const kin_payload_field *recorded,
+                                            size_t field_count, uint32_t record_size, scratch_blocks *blocks) {
     const kin_typedef *type = kin_typedef_of(world, value->type);
     kin_field_info *fields = scratch_take(world, blocks, field_count * sizeof *fields);
     if (!fields) return KIN_ERR_NOMEM;
@@ -97,7 +97,7 @@ static bool has_dead_target(const kin_world *world, const kin_value *value) {
     return false;
 }
 
-/* Makes values that the world can take. The command's own stay as they are, since they say how to release it. */
+/* Fills `values` for kin_set or kin_spawn. The command's own values stay unchanged, since releasing it reads them. */
 static kin_status prepare(kin_world *world, kin_command *command, kin_value *values, scratch_blocks *blocks) {
     const kin_value *stored = kin_command_values(command);
     kin_payload *payload = kin_payload_first(command);
@@ -110,8 +110,8 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
         if (kin_is_link(type)) {
             if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
         } else if (payload->revision != type->store.revision) {
-            kin_status status =
-                refit(world, &values[i], payload->fields, payload->field_count, payload->record_size, blocks);
+            kin_status status = convert_to_current_layout(world, &values[i], payload->fields, payload->field_count,
+                                                          payload->record_size, blocks);
             if (status != KIN_OK) return status;
         }
         payload = kin_payload_next(payload, &stored[i]);
@@ -140,7 +140,8 @@ static kin_status store_scalar(kin_world *world, const kin_command *command) {
 
     kin_value value = {column->type, command->id, &command->cell, column->size, false};
     scratch_blocks blocks = {0};
-    kin_status status = refit(world, &value, &(kin_payload_field){command->id, 0}, 1, column->size, &blocks);
+    kin_status status =
+        convert_to_current_layout(world, &value, &(kin_payload_field){command->id, 0}, 1, column->size, &blocks);
     if (status == KIN_OK) status = kin_set(world, command->entity, &value, 1);
     scratch_release(world, &blocks);
     return status;
@@ -161,7 +162,7 @@ static kin_status perform(kin_world *world, kin_command *command, kin_entity *sp
         if (kin_status_of(world, command->target) == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
         return kin_link_add(world, command->entity, command->id, command->target, 0);
     case KIN_COMMAND_UNRELATE:
-        /* A stale link can still be taken away. */
+        /* A link to a dead target can still be removed. */
         status = kin_link_remove(world, command->entity, command->id, command->target, KIN_LINK_TIDY);
         return status == KIN_MISSING && kin_status_of(world, command->target) == KIN_ERR_DEAD ? KIN_ERR_TARGET_DEAD
                                                                                               : status;

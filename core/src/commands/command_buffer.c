@@ -1,4 +1,4 @@
-/* The life of command buffers, and their placeholders. */
+/* Creates, clears and frees command buffers, and resolves their placeholders. */
 #include "commands/command_buffer.h"
 
 #include "kin/unstable/tasks.h"
@@ -8,27 +8,27 @@
 
 typedef struct buffers {
     kin_command_buffer *first;
-    uint32_t last_batch;
+    uint32_t last_generation;
 } buffers;
 
-/* Versions start at 1. */
+/* This id has version 0, and the versions of real entities start at 1. */
 static const kin_entity never_alive = 1;
 
 static buffers *buffers_of(const kin_world *world) {
     return world->parts[KIN_PART_COMMANDS].state;
 }
 
-void kin_command_buffer_next_batch(kin_command_buffer *buffer) {
+void kin_command_buffer_next_generation(kin_command_buffer *buffer) {
     buffers *all = buffers_of(buffer->commands.world);
-    all->last_batch = all->last_batch % KIN_PLACEHOLDER_MASK + 1;
-    buffer->batch = all->last_batch;
+    all->last_generation = all->last_generation % KIN_PLACEHOLDER_MASK + 1;
+    buffer->generation = all->last_generation;
     buffer->issued = 0;
 }
 
 static void empty(kin_world *world, kin_command_buffer *buffer) {
     kin_log_free(world, &buffer->log);
     KIN_RELEASE(world, buffer->spawned);
-    buffer->spawned_batch = 0;
+    buffer->spawned_generation = 0;
 }
 
 static void discard(kin_world *world, kin_command_buffer *buffer) {
@@ -41,7 +41,7 @@ static void discard(kin_world *world, kin_command_buffer *buffer) {
 static void reset_part(kin_world *world, void *state) {
     for (kin_command_buffer *buffer = ((buffers *)state)->first; buffer; buffer = buffer->next) {
         empty(world, buffer);
-        kin_command_buffer_next_batch(buffer);
+        kin_command_buffer_next_generation(buffer);
     }
 }
 
@@ -65,7 +65,7 @@ static kin_status make_buffer(kin_world *world, kin_commands **commands) {
     kin_command_buffer *buffer = kin_alloc_zeroed(world, sizeof *buffer);
     if (!buffer) return KIN_ERR_NOMEM;
     buffer->commands = (kin_commands){world, buffer, NULL};
-    kin_command_buffer_next_batch(buffer);
+    kin_command_buffer_next_generation(buffer);
     buffer->next = all->first;
     if (all->first) all->first->previous = buffer;
     all->first = buffer;
@@ -99,14 +99,14 @@ bool kin_commands_idle(const kin_commands *commands) {
 void kin_commands_clear(kin_commands *commands) {
     if (commands->recorder) return;
     kin_log_free(commands->world, &commands->buffer->log);
-    if (!commands->buffer->users) kin_command_buffer_next_batch(commands->buffer);
+    if (!commands->buffer->users) kin_command_buffer_next_generation(commands->buffer);
 }
 
 kin_entity kin_commands_resolve(const kin_commands *commands, kin_entity placeholder) {
     const kin_command_buffer *buffer = commands->buffer;
     if (!buffer || !kin_is_placeholder(placeholder)) return 0;
     size_t index = placeholder & KIN_PLACEHOLDER_MASK;
-    bool known = kin_placeholder_batch(placeholder) == buffer->spawned_batch && index < buffer->spawned.count;
+    bool known = kin_placeholder_generation(placeholder) == buffer->spawned_generation && index < buffer->spawned.count;
     return known ? buffer->spawned.items[index] : 0;
 }
 

@@ -1,4 +1,4 @@
-/* How commands and their values lie in a log. All but the copying of objects is safe on worker threads. */
+/* The layout of commands and their values in a log. Everything but copying objects is safe on worker threads. */
 #include "commands/log.h"
 
 #include "types/record_values.h"
@@ -47,7 +47,7 @@ void kin_command_fill(const kin_world *world, kin_command *command, const kin_va
     kin_payload *payload = kin_payload_first(command);
     for (uint32_t i = 0; i < command->value_count; i++) {
         const kin_typedef *type = type_of_value(world, &values[i]);
-        /* A log moves as it grows, so until playback `data` says only whether there is any. */
+        /* A log moves as it grows, so the stored `data` is no address: it only shows whether there is a payload. */
         stored[i] = (kin_value){type->id, values[i].field, values[i].data ? "" : NULL, values[i].size, false};
         if (!values[i].data) continue;
         describe_payload(payload, type, &values[i]);

@@ -1,4 +1,4 @@
-/* A log is commands one after another, each with copies of its values. Buffers and jobs both keep them. */
+/* A log stores commands one after another, each with copies of its values. Command buffers and jobs use logs. */
 #ifndef KIN_COMMANDS_LOG_H
 #define KIN_COMMANDS_LOG_H
 
@@ -11,29 +11,29 @@ typedef enum kin_command_op {
     KIN_COMMAND_SPAWN,
     KIN_COMMAND_DESTROY,
     KIN_COMMAND_SET,
-    KIN_COMMAND_ADD,   /* these two are the usual cases of a set, with no values to follow */
-    KIN_COMMAND_STORE, /* of one number or boolean */
+    KIN_COMMAND_ADD,   /* a set of one type with no data; no values follow */
+    KIN_COMMAND_STORE, /* a set of one number or boolean, held in `cell`; no values follow */
     KIN_COMMAND_REMOVE,
     KIN_COMMAND_RELATE,
     KIN_COMMAND_UNRELATE,
     KIN_COMMAND_SEND /* in jobs only */
 } kin_command_op;
 
-/* It is followed by its values and then by a payload for each one that has data; a send, by its record. */
+/* A command's header. Its values follow, then a payload for each value with data. A send is followed by its record. */
 typedef struct kin_command {
-    size_t size; /* with all that follows */
+    size_t size; /* of the header and all that follows it */
     kin_entity entity;
     union {
         kin_entity target;
-        uint64_t cell; /* what a store stores, in its first bytes */
+        uint64_t cell; /* KIN_COMMAND_STORE: the value, in the first bytes */
         const kin_record_info *event_record;
     };
-    struct kin_command_buffer *buffer; /* in a job's log: where it goes; NULL for what is done on delivery */
+    struct kin_command_buffer *buffer; /* in a job's log: the buffer to move it to, or NULL to apply it on delivery */
     uint32_t id;                       /* a type, a field, an event or a cluster */
     uint32_t value_count;
     uint8_t op;
     bool owns_values;
-    bool has_placeholders; /* among its values */
+    bool has_placeholders; /* the entity, the target or a value holds a placeholder */
 } kin_command;
 
 typedef struct kin_payload_field {
@@ -41,7 +41,10 @@ typedef struct kin_payload_field {
     uint32_t offset;
 } kin_payload_field;
 
-/* A value's data, behind the layout that it was recorded in, since its type may be declared again. Links have none. */
+/*
+ * The layout in which a value was recorded, followed by the value's data. The layout is kept because the type may be
+ * declared again before playback. A link's payload lists no fields.
+ */
 typedef struct kin_payload {
     uint32_t revision;
     uint32_t record_size;
@@ -49,7 +52,7 @@ typedef struct kin_payload {
     kin_payload_field fields[];
 } kin_payload;
 
-/* Start it zeroed. */
+/* A sequence of commands. Initialise it to zero. */
 typedef struct kin_log {
     KIN_ARRAY(char) bytes;
     size_t count;
@@ -59,7 +62,7 @@ static inline size_t kin_round_to_word(size_t size) {
     return (size + 7) & ~(size_t)7;
 }
 
-/* NULL at the end. */
+/* Returns the command at a byte offset, or NULL at the end of the log. */
 static inline kin_command *kin_log_at(const kin_log *log, size_t offset) {
     return offset < log->bytes.count ? (kin_command *)(void *)(log->bytes.items + offset) : NULL;
 }
@@ -84,7 +87,7 @@ static inline kin_payload *kin_payload_next(kin_payload *payload, const kin_valu
     return (kin_payload *)(void *)(kin_payload_data(payload) + kin_round_to_word(value->size));
 }
 
-/* Room for a command at the end, which counts only after kin_log_commit. NULL if there is no memory. */
+/* Reserves space for a command, which kin_log_commit then appends. Returns NULL if there is no memory. */
 static inline kin_command *kin_log_reserve(kin_world *world, kin_log *log, size_t size) {
     if (!KIN_RESERVE(world, log->bytes, size)) return NULL;
     return (kin_command *)(void *)(log->bytes.items + log->bytes.count);
@@ -98,14 +101,15 @@ static inline void kin_log_commit(kin_log *log, const kin_command *command) {
 /* Releases every command, and the log's memory. */
 void kin_log_free(kin_world *world, kin_log *log);
 
-/* The size of a command with these values, which have been checked, and the copying of their bytes into one. */
+/* Returns the size of a command with these values, which must have been checked. */
 size_t kin_command_size(const kin_world *world, const kin_value *values, size_t count);
+/* Copies the values and their data into a command of that size. Strings and objects stay borrowed. */
 void kin_command_fill(const kin_world *world, kin_command *command, const kin_value *values);
 
 typedef struct kin_cell {
     void *data;
     kin_scalar scalar;
-    bool is_target; /* of a link */
+    bool is_target; /* the cell holds a link's target */
 } kin_cell;
 
 /* Visits each entity, string and object among a command's values. */
@@ -116,23 +120,23 @@ void kin_command_visit(const kin_world *world, kin_command *command, void (*visi
 kin_status kin_command_own(kin_world *world, kin_command *command);
 void kin_command_release(kin_world *world, kin_command *command);
 
-/* What a run of commands came to. Start it zeroed. */
+/* The counts and the first failure of applying a sequence of commands. Initialise it to zero. */
 typedef struct kin_outcome {
     kin_playback counts;
-    kin_status status; /* of the first that failed */
+    kin_status status; /* of the first command that failed */
     char message[KIN_ERROR_SIZE];
 } kin_outcome;
 
-/* Keeps the failure that the world has just returned, if it is the first. `what` goes before its message. */
+/* Records `status` and the world's error message if this is the first failure. `what` is a prefix for the message. */
 void kin_command_outcome_note(kin_world *world, kin_outcome *outcome, kin_status status, const char *what);
 
 /* Returns the first failure, and makes it the world's error again. */
 kin_status kin_command_outcome_end(kin_world *world, const kin_outcome *outcome);
 
-/* Whether structure may change at all now; it does not wait for jobs. */
+/* Checks that the world's structure may change now. It does not wait for jobs. */
 kin_status kin_commands_allowed(kin_world *world);
 
-/* A copy of a size that is known only at run time would be a call. */
+/* Copies 1, 2, 4 or 8 bytes. The constant sizes let the compiler inline memcpy. */
 static inline void kin_copy_scalar(void *to, const void *from, size_t size) {
     switch (size) {
     case 4: memcpy(to, from, 4); break;
@@ -142,7 +146,7 @@ static inline void kin_copy_scalar(void *to, const void *from, size_t size) {
     }
 }
 
-/* Applies and counts a store into a component that is there, if no job is running. False for any other command. */
+/* The fast path of KIN_COMMAND_STORE: writes to an existing component, if no guard is set. Returns whether it did. */
 static inline bool kin_command_store_in_place(kin_world *world, const kin_command *command, kin_outcome *outcome) {
     if (command->op != KIN_COMMAND_STORE || world->layout.guard) return false;
     const kin_column *column = &world->layout.columns[command->id];
@@ -153,7 +157,7 @@ static inline bool kin_command_store_in_place(kin_world *world, const kin_comman
     return true;
 }
 
-/* Applies a command whose placeholders have been replaced, counts it, and releases it. Returns what it spawned. */
+/* Applies, counts and releases a command whose placeholders are replaced. Returns the spawned entity, or 0. */
 kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what);
 
 #endif

@@ -65,10 +65,10 @@ static kin_status check_entity(const checking *state, kin_cell cell) {
     if (!kin_is_placeholder(entity)) {
         return FAIL(state->commands, KIN_ERR_ARGUMENT, "%" PRIu64 " is not an entity", entity);
     }
-    uint32_t batch = kin_placeholder_batch(entity);
-    if (buffer && batch == buffer->batch) {
+    uint32_t generation = kin_placeholder_generation(entity);
+    if (buffer && generation == buffer->generation) {
         state->command->has_placeholders = true;
-    } else if (buffer && batch == buffer->spawned_batch) {
+    } else if (buffer && generation == buffer->spawned_generation) {
         kin_placeholder_replace(buffer, cell);
     } else {
         return FAIL(state->commands, KIN_ERR_ARGUMENT,
@@ -89,7 +89,7 @@ static void check_cell(void *context, kin_cell cell) {
     }
 }
 
-/* Declarations may yet be undone, and a recorded command would not be. */
+/* A sealed world refuses commands, because aborting its declarations would not undo a recorded command. */
 static bool is_sealed(const kin_commands *commands) {
     return !commands->recorder && commands->world->layout.guard & KIN_GUARD_SEALED;
 }
@@ -104,11 +104,11 @@ static kin_status check_subject(kin_commands *commands, const kin_command *head)
                 head->entity);
 }
 
-/* 0 if there are too many. Workers take them in any order; ids follow the order of playback. */
+/* Returns a new placeholder, or 0 at the limit. Workers may call this in any order: real ids follow playback order. */
 static kin_entity issue_placeholder(kin_world *world, kin_command_buffer *buffer) {
     if (world->memory.lock) kin_mutex_lock(world->memory.lock);
     kin_entity placeholder =
-        buffer->issued < KIN_PLACEHOLDER_MASK ? kin_placeholder(buffer->batch, buffer->issued++) : 0;
+        buffer->issued < KIN_PLACEHOLDER_MASK ? kin_placeholder(buffer->generation, buffer->issued++) : 0;
     if (world->memory.lock) kin_mutex_unlock(world->memory.lock);
     return placeholder;
 }
@@ -155,7 +155,7 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
     return has_reclaimed ? try_recording(commands, head, values, count) : status;
 }
 
-/* For a command with no values, whose `id` has been checked. `operand` is its target or its cell. */
+/* Records a command that has no values. The caller has checked `id`. `operand` is the target or the cell. */
 static inline kin_status record_bare(kin_commands *commands, kin_command_op op, kin_entity entity, uint32_t id,
                                      uint64_t operand) {
     bool needs_checks = commands->recorder || is_sealed(commands) || entity >= KIN_ENTITY_LIMIT ||

@@ -1,4 +1,4 @@
-/* Declaring events, alone or in batches that can be undone. */
+/* Declares events, singly or in transactions that can be aborted. */
 #include "events/channels.h"
 
 #include "kin/unstable/scripted.h"
@@ -59,53 +59,55 @@ kin_status kin_events_begin(kin_world *world) {
         if (!events) return KIN_ERR_NOMEM;
         world->parts[KIN_PART_EVENTS] = (kin_part){.state = events, .reset = reset_part, .free = free_part};
     }
-    if (events->batching) return kin_fail(world, KIN_ERR_BUSY, "events are being declared already");
-    events->batching = true;
+    if (events->in_transaction) return kin_fail(world, KIN_ERR_BUSY, "events are being declared already");
+    events->in_transaction = true;
     return KIN_OK;
 }
 
-/* Keeps either the declaration that the batch made or the one before it, with the queues that go with it. */
-static void settle_channel(kin_world *world, kin_events *events, kin_channel *channel, bool keep) {
-    kin_event_schema *loser = keep ? channel->before_batch : channel->schema;
+/* Keeps the transaction's declaration if `keep` is set, or else restores the earlier one, each with its queues. */
+static void commit_or_restore_channel(kin_world *world, kin_events *events, kin_channel *channel, bool keep) {
+    kin_event_schema *discarded = keep ? channel->before_transaction : channel->schema;
     for (size_t i = 0; i < channel->inboxes.count; i++) {
         kin_inbox *inbox = channel->inboxes.items[i];
-        if (loser) kin_queue_free(world, keep ? &inbox->before_batch : &inbox->queue, &loser->info.record);
-        if (!keep) inbox->queue = inbox->before_batch;
-        inbox->before_batch = (kin_queue){0};
+        if (discarded)
+            kin_queue_free(world, keep ? &inbox->before_transaction : &inbox->queue, &discarded->info.record);
+        if (!keep) inbox->queue = inbox->before_transaction;
+        inbox->before_transaction = (kin_queue){0};
     }
-    if (!keep) channel->schema = channel->before_batch;
-    channel->before_batch = NULL;
-    channel->declared_in_batch = false;
-    retire(events, loser);
+    if (!keep) channel->schema = channel->before_transaction;
+    channel->before_transaction = NULL;
+    channel->declared_in_transaction = false;
+    retire(events, discarded);
 }
 
-static void end_batch(kin_world *world, bool keep) {
+static void end_transaction(kin_world *world, bool keep) {
     kin_events *events = kin_events_of(world);
-    if (!events || !events->batching) return;
+    if (!events || !events->in_transaction) return;
     if (!keep) kin_await(world, 0, KIN_WRITE);
-    events->batching = false;
-    while (events->last_in_batch) {
-        kin_channel *channel = &events->channels.items[events->last_in_batch - 1];
-        events->last_in_batch = channel->previous_in_batch;
-        settle_channel(world, events, channel, keep);
+    events->in_transaction = false;
+    while (events->last_in_transaction) {
+        kin_channel *channel = &events->channels.items[events->last_in_transaction - 1];
+        events->last_in_transaction = channel->previous_in_transaction;
+        commit_or_restore_channel(world, events, channel, keep);
     }
-    size_t inbox_count = events->inboxes_changed_in_batch ? events->inboxes.count : 0;
-    events->inboxes_changed_in_batch = false;
+    size_t inbox_count = events->inboxes_changed_in_transaction ? events->inboxes.count : 0;
+    events->inboxes_changed_in_transaction = false;
     for (size_t i = inbox_count; i-- > 0;) {
         kin_inbox *inbox = events->inboxes.items[i];
-        bool goes = (inbox->closed_in_batch && (keep || !inbox->name)) || (inbox->new_in_batch && !keep);
-        inbox->closed_in_batch = inbox->new_in_batch = false;
-        if (goes) kin_inbox_free(world, inbox);
+        bool should_free =
+            (inbox->closed_in_transaction && (keep || !inbox->name)) || (inbox->new_in_transaction && !keep);
+        inbox->closed_in_transaction = inbox->new_in_transaction = false;
+        if (should_free) kin_inbox_free(world, inbox);
     }
     if (!events->readers && !world->pending_jobs) free_retired(world, events);
 }
 
 void kin_events_commit(kin_world *world) {
-    end_batch(world, true);
+    end_transaction(world, true);
 }
 
 void kin_events_abort(kin_world *world) {
-    end_batch(world, false);
+    end_transaction(world, false);
 }
 
 /* A map's keys are never 0. */
@@ -142,7 +144,7 @@ static kin_status convert_queue(kin_world *world, kin_queue *to, const kin_event
     return status;
 }
 
-/* Gives each receiver a queue in the new layout, or none of them. */
+/* Converts every receiver's queue to the new layout. After a failure, no queue has changed. */
 static kin_status convert_queues(kin_world *world, kin_channel *channel, const kin_event_info *info) {
     size_t count = channel->inboxes.count;
     KIN_ARRAY(kin_queue) queues = {0};
@@ -159,10 +161,10 @@ static kin_status convert_queues(kin_world *world, kin_channel *channel, const k
             kin_queue_free(world, &queues.items[i], &info->record);
             continue;
         }
-        if (channel->declared_in_batch) {
+        if (channel->declared_in_transaction) {
             kin_queue_free(world, &inbox->queue, old);
         } else {
-            inbox->before_batch = inbox->queue;
+            inbox->before_transaction = inbox->queue;
         }
         inbox->queue = queues.items[i];
     }
@@ -181,14 +183,14 @@ static kin_status install(kin_world *world, const char *name, kin_event_schema *
     schema->info.name = channel->name;
     kin_status status = convert_queues(world, channel, &schema->info);
     if (status != KIN_OK) return status;
-    if (channel->declared_in_batch) {
+    if (channel->declared_in_transaction) {
         retire(events, channel->schema);
     } else {
-        channel->before_batch = channel->schema;
-        channel->previous_in_batch = events->last_in_batch;
-        events->last_in_batch = (kin_event)(channel - events->channels.items) + 1;
+        channel->before_transaction = channel->schema;
+        channel->previous_in_transaction = events->last_in_transaction;
+        events->last_in_transaction = (kin_event)(channel - events->channels.items) + 1;
     }
-    channel->declared_in_batch = true;
+    channel->declared_in_transaction = true;
     channel->schema = schema;
     if (event) *event = (kin_event)(channel - events->channels.items) + 1;
     return KIN_OK;
@@ -209,7 +211,7 @@ static kin_status try_declaring(kin_world *world, const char *name, const kin_fi
         return status;
     }
     schema->scripted = scripted;
-    bool alone = !kin_events_of(world) || !kin_events_of(world)->batching;
+    bool alone = !kin_events_of(world) || !kin_events_of(world)->in_transaction;
     if (alone) status = kin_events_begin(world);
     if (status == KIN_OK) status = install(world, name, schema, event);
     if (status != KIN_OK) schema_free(world, schema);

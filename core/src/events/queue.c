@@ -1,4 +1,4 @@
-/* Queues of event records. An empty one takes no memory. */
+/* Queues of event records. An empty queue holds no memory. */
 #include "events/queue.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ kin_status kin_queue_push(kin_world *world, kin_queue *queue, const kin_record_i
     return status;
 }
 
-void kin_queue_unpush(kin_world *world, kin_queue *queue, const kin_record_info *info) {
+void kin_queue_undo_push(kin_world *world, kin_queue *queue, const kin_record_info *info) {
     queue->end--;
     if (queue->records) kin_record_release(world, info, kin_queue_at(queue, info, kin_queue_count(queue)));
     shrink_if_empty(world, queue, info);

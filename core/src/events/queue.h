@@ -1,14 +1,14 @@
-/* A receiver's unread events. A load builds queues aside, and hands them over once nothing can fail. */
+/* A queue of a receiver's unread events. A load builds separate queues, and installs them once nothing can fail. */
 #ifndef KIN_EVENTS_QUEUE_H
 #define KIN_EVENTS_QUEUE_H
 
 #include "kin/events.h"
 #include "types/record_values.h"
 
-/* Owned records of one layout. Start it zeroed. */
+/* A queue of records of one layout, which owns their strings and objects. Initialise it to zero. */
 typedef struct kin_queue {
     char *records;
-    size_t first; /* those before it have been read */
+    size_t first; /* the records before this index have been read */
     size_t end;
     size_t capacity;
 } kin_queue;
@@ -24,15 +24,15 @@ static inline void *kin_queue_at(const kin_queue *queue, const kin_record_info *
 /* Appends a copy of the borrowed record. */
 kin_status kin_queue_push(kin_world *world, kin_queue *queue, const kin_record_info *info, const void *record);
 
-/* Takes back the last push. */
-void kin_queue_unpush(kin_world *world, kin_queue *queue, const kin_record_info *info);
+/* Removes the record that was pushed last. */
+void kin_queue_undo_push(kin_world *world, kin_queue *queue, const kin_record_info *info);
 
-/* Moves the oldest record, with what it owns, into `record`. */
+/* Moves the oldest record into `record`. The caller then owns its strings and objects. */
 void kin_queue_pop(kin_world *world, kin_queue *queue, const kin_record_info *info, void *record);
 
 void kin_queue_free(kin_world *world, kin_queue *queue, const kin_record_info *info);
 
-/* Makes `queue`, which it leaves empty, an open receiver's unread events. */
+/* Replaces an open receiver's unread events with those in `queue`, and leaves `queue` empty. */
 void kin_receiver_adopt(kin_world *world, kin_receiver receiver, kin_queue *queue);
 
 #endif

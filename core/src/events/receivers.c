@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static kin_status fail_batching(kin_world *world) {
+static kin_status fail_in_transaction(kin_world *world) {
     return kin_fail(world, KIN_ERR_SEALED, "events cannot be sent or read while they are being declared");
 }
 
@@ -31,13 +31,13 @@ static kin_status queue_for_all(kin_world *world, kin_event event, const kin_rec
     kin_channel *channel = kin_event_channel_of(world, event);
     if (!channel) return fail_unknown(world, event);
     if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
-    if (kin_events_of(world)->batching) return fail_batching(world);
+    if (kin_events_of(world)->in_transaction) return fail_in_transaction(world);
     const kin_event_info *now = &channel->schema->info;
     for (size_t i = 0; i < channel->inboxes.count; i++) {
         kin_status status = kin_queue_push_as(world, &channel->inboxes.items[i]->queue, now, info, record);
         if (status == KIN_OK) continue;
         while (i-- > 0)
-            kin_queue_unpush(world, &channel->inboxes.items[i]->queue, &now->record);
+            kin_queue_undo_push(world, &channel->inboxes.items[i]->queue, &now->record);
         return status;
     }
     return KIN_OK;
@@ -57,7 +57,7 @@ kin_status kin_send(kin_world *world, kin_event event, const void *record, size_
     return kin_event_send_as(world, event, &info->record, record ? record : info->record.defaults);
 }
 
-/* The position of the first receiver whose id is at least `id`. */
+/* Returns the position of the first receiver whose id is at least `id`. */
 static size_t lower_bound(const kin_inboxes *inboxes, kin_receiver id) {
     size_t low = 0, high = inboxes->count;
     while (low < high) {
@@ -76,13 +76,13 @@ static kin_inbox *inbox_of(const kin_world *world, kin_receiver id) {
     size_t at = events ? lower_bound(&events->inboxes, id) : 0;
     if (!events || at == events->inboxes.count) return NULL;
     kin_inbox *inbox = events->inboxes.items[at];
-    return inbox->id == id && !inbox->closed_in_batch ? inbox : NULL;
+    return inbox->id == id && !inbox->closed_in_transaction ? inbox : NULL;
 }
 
 static kin_inbox *inbox_named(const kin_channel *channel, const char *name) {
     for (size_t i = 0; name && i < channel->inboxes.count; i++) {
         kin_inbox *inbox = channel->inboxes.items[i];
-        if (inbox->name && !inbox->closed_in_batch && strcmp(inbox->name, name) == 0) return inbox;
+        if (inbox->name && !inbox->closed_in_transaction && strcmp(inbox->name, name) == 0) return inbox;
     }
     return NULL;
 }
@@ -97,8 +97,9 @@ static kin_inbox *inbox_new(kin_world *world, kin_event event, const char *name)
         if (copy) kin_string_free(world, copy);
         return NULL;
     }
-    *inbox = (kin_inbox){.id = ++events->last_receiver, .event = event, .name = copy, .new_in_batch = events->batching};
-    events->inboxes_changed_in_batch |= events->batching;
+    *inbox = (kin_inbox){
+        .id = ++events->last_receiver, .event = event, .name = copy, .new_in_transaction = events->in_transaction};
+    events->inboxes_changed_in_transaction |= events->in_transaction;
     events->inboxes.items[events->inboxes.count++] = inbox;
     channel->inboxes.items[channel->inboxes.count++] = inbox;
     return inbox;
@@ -151,8 +152,8 @@ void kin_inbox_free(kin_world *world, kin_inbox *inbox) {
 bool kin_receiver_close(kin_world *world, kin_receiver receiver) {
     kin_inbox *inbox = inbox_of(world, receiver);
     if (!inbox || (inbox->name && world->types.migrating)) return false;
-    if (kin_events_of(world)->batching) {
-        inbox->closed_in_batch = kin_events_of(world)->inboxes_changed_in_batch = true;
+    if (kin_events_of(world)->in_transaction) {
+        inbox->closed_in_transaction = kin_events_of(world)->inboxes_changed_in_transaction = true;
     } else {
         kin_inbox_free(world, inbox);
     }
@@ -183,7 +184,7 @@ kin_receiver kin_receiver_next(const kin_world *world, kin_receiver after) {
     const kin_events *events = kin_events_of(world);
     if (!events || after == UINT64_MAX) return 0;
     for (size_t i = lower_bound(&events->inboxes, after + 1); i < events->inboxes.count; i++)
-        if (!events->inboxes.items[i]->closed_in_batch) return events->inboxes.items[i]->id;
+        if (!events->inboxes.items[i]->closed_in_transaction) return events->inboxes.items[i]->id;
     return 0;
 }
 
@@ -210,7 +211,7 @@ kin_status kin_receiver_read(kin_world *world, kin_receiver receiver, kin_event_
     if (!inbox) return KIN_MISSING;
     kin_events *events = kin_events_of(world);
     if (kin_check_not_migrating(world) != KIN_OK) return KIN_ERR_BUSY;
-    if (events->batching) return fail_batching(world);
+    if (events->in_transaction) return fail_in_transaction(world);
 
     uint64_t end = inbox->taken + kin_queue_count(&inbox->queue);
     kin_status status = KIN_OK;

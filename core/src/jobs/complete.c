@@ -4,12 +4,17 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Pieces are taken in order, so every one before the first that failed has run, whatever the timing. */
+/*
+ * Records a finished job's failure, and decides how many pieces to deliver. Pieces are claimed in order, so every piece
+ * before the first that failed has run, whatever the timing.
+ */
 static void settle(kin_jobs *jobs, kin_pending *job) {
     kin_piece *failed = NULL;
     for (kin_piece *piece = job->pieces + job->piece_count; piece-- != job->pieces;)
-        if (piece->status != KIN_OK && (!failed || failed->spoils || !piece->spoils)) failed = piece;
-    job->delivered_pieces = !failed ? job->piece_count : failed->spoils ? 0 : (uint32_t)(failed - job->pieces) + 1;
+        if (piece->status != KIN_OK && (!failed || failed->failed_at_end || !piece->failed_at_end)) failed = piece;
+    job->delivered_pieces = !failed                 ? job->piece_count
+                            : failed->failed_at_end ? 0
+                                                    : (uint32_t)(failed - job->pieces) + 1;
     if (!failed) return;
     jobs->failures.items[jobs->failures.count++] =
         (kin_failure){job->id, failed->status, job->failure_held, failed->message};
@@ -44,7 +49,7 @@ static void retire_oldest(kin_world *world, kin_jobs *jobs) {
     kin_free(world, job, job->size);
 }
 
-/* Where structure may not change, a job can still be delivered if it asks for no change. */
+/* While the world's structure may not change, a job can still be delivered if it recorded no structural change. */
 static kin_status check_deliverable(kin_world *world, const kin_pending *job) {
     kin_status status = kin_commands_allowed(world);
     for (uint32_t i = 0; status != KIN_OK && i < job->delivered_pieces; i++) {
@@ -75,7 +80,7 @@ bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     if (jobs->running_now) return false;
     settle_up_to(world, jobs, last);
     if (jobs->due < last) jobs->due = last;
-    /* From a hook of an earlier job: the order is kept by leaving it to the delivery that is under way. */
+    /* A hook of an earlier job is calling. The delivery in progress will reach `last`, which keeps the order. */
     if (jobs->delivering) return false;
 
     kin_status status = KIN_OK;
@@ -123,7 +128,7 @@ static void set_reported(kin_world *world, kin_jobs *jobs, char *message) {
     jobs->reported = message;
 }
 
-/* Returns the failure of the job `wanted`, or the first of any if that is 0. */
+/* Delivers the jobs up to `last`. Returns the failure of job `wanted`, or for 0 the first failure that is not held. */
 static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_job wanted) {
     kin_outcome outcome;
     outcome.status = KIN_OK;
@@ -169,7 +174,7 @@ const char *kin_job_failure(const kin_world *world) {
     return kin_jobs_of(world) ? kin_jobs_of(world)->reported : NULL;
 }
 
-/* What the jobs did is delivered, but a failure that nobody asked about does not stop a world from closing. */
+/* Delivers the pending jobs. A job's failure that was never asked for does not stop the world from closing. */
 static kin_status close_part(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     kin_outcome outcome = {0};
@@ -181,7 +186,7 @@ static kin_status close_part(kin_world *world, void *state) {
 static void drop_pending(kin_world *world, void *state) {
     kin_jobs *jobs = state;
     for (size_t i = jobs->head; i < jobs->pending.count; i++)
-        kin_pool_cut_short(jobs->pool, &jobs->pending.items[i]->work);
+        kin_pool_cancel_pieces(jobs->pool, &jobs->pending.items[i]->work);
     settle_up_to(world, jobs, jobs->delivered + world->pending_jobs);
     while (world->pending_jobs)
         retire_oldest(world, jobs);
@@ -208,7 +213,7 @@ static void free_part(kin_world *world, void *state) {
     world->parts[KIN_PART_JOBS].state = NULL;
 }
 
-kin_jobs *kin_jobs_made(kin_world *world) {
+kin_jobs *kin_jobs_get_or_create(kin_world *world) {
     kin_jobs *jobs = kin_jobs_of(world);
     if (jobs) return jobs;
     jobs = kin_alloc_zeroed(world, sizeof *jobs);

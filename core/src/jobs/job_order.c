@@ -1,22 +1,24 @@
-/* What each job uses, and from that, which jobs it has to wait for. */
+/* Collects the types and memory that a job uses, and finds the pending jobs that it must wait for. */
 #include "jobs/job_state.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static const char *type_name(const kin_world *world, kin_type type) {
     return type ? kin_name_of(kin_typedef_of(world, type)) : "a shared array";
 }
 
-/* There is room. */
+/* Finds or adds the use of a type or of shared memory. */
 static kin_use *use_of(kin_jobs *jobs, kin_type type, const void *shared) {
     uint64_t key = type ? type : (uintptr_t)shared;
     for (size_t i = 0; i < jobs->uses.count; i++)
         if (jobs->uses.items[i].key == key) return &jobs->uses.items[i];
+    assert(jobs->uses.count < jobs->uses.capacity);
     jobs->uses.items[jobs->uses.count] = (kin_use){.key = key, .type = type};
     return &jobs->uses.items[jobs->uses.count++];
 }
 
-/* Tags and links change only with the structure, which no job sees change. */
+/* Tags and links have no data to conflict over: they change only with the structure, which is fixed during a job. */
 static bool has_data(const kin_world *world, kin_type type) {
     return !type || kin_kind_has(world->layout.stores[type]->kind, KIN_HAS_RECORDS);
 }
@@ -80,7 +82,7 @@ static bool add_after(kin_world *world, kin_jobs *jobs, kin_job id) {
     return true;
 }
 
-/* A reader comes after the last writer; a writer, after that and the readers since. */
+/* A reader waits for the last writer. A writer waits for the last writer and for every reader since. */
 static bool add_conflicts(kin_world *world, kin_jobs *jobs, const kin_use *use) {
     const kin_map_entry *entry = use->reads ? kin_map_find(&jobs->last_use, use->key) : NULL;
     const kin_use *last = entry ? entry->pointer : NULL;
@@ -92,7 +94,7 @@ static bool add_conflicts(kin_world *world, kin_jobs *jobs, const kin_use *use) 
     return add_after(world, jobs, last->writer);
 }
 
-/* Marks the jobs in `after`, and all that those wait for. */
+/* Marks the jobs in `after`, and every job that they wait for, as `covered`. */
 static void mark_covered(kin_jobs *jobs) {
     for (size_t i = jobs->head; i < jobs->pending.count; i++)
         jobs->pending.items[i]->covered = false;

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-/* More pieces than threads, so that one that starts late or gets the costly entities holds nobody up. */
+/* With more pieces than threads, a thread that starts late or gets costly entities does not delay the job. */
 enum {
     PIECES_PER_THREAD = 16
 };
 
 uint32_t kin_world_threads(const kin_world *world) {
-    /* Asked only once: the cores that a process may use can change, and the answer must not. */
+    /* The count is cached, because the cores available to a process can change and this result must not. */
     if (!world->threads) ((kin_world *)world)->threads = kin_core_count();
     return world->threads < KIN_MAX_THREADS ? world->threads : KIN_MAX_THREADS;
 }
@@ -39,7 +39,7 @@ static uint32_t most_pieces(const kin_world *world, const kin_job_desc *desc, si
     return pieces ? (uint32_t)pieces : 1;
 }
 
-/* The index just past the span's `n`th match. */
+/* Returns the index just past the span's `n`th match. */
 static uint32_t index_after(const kin_span *span, size_t n) {
     uint32_t word = 0;
     for (; kin_count_bits(span->mask[word]) < n; word++)
@@ -50,7 +50,7 @@ static uint32_t index_after(const kin_span *span, size_t n) {
     return word * 64 + kin_lowest_bit(bits) + 1;
 }
 
-/* Each piece gets at least `matches / most`. */
+/* Splits the job's matches into at most `most` pieces, each with at least `matches / most` of them. */
 static void split(kin_pending *job, size_t matches, uint32_t most, const kin_job_desc *desc) {
     size_t share = matches / most, taken = 0, passed = 0;
     uint32_t span = 0;
@@ -74,7 +74,7 @@ static void split(kin_pending *job, size_t matches, uint32_t most, const kin_job
     job->work.piece_count = job->piece_count;
 }
 
-/* Lays arrays out one after another. Without a block, it only adds up their sizes. */
+/* Lays arrays out one after another in `block`. If `block` is NULL, only their sizes are added up. */
 typedef struct packing {
     char *block;
     size_t size;
@@ -143,7 +143,7 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
     }
     kin_status status = kin_query_init(query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
-    if (!kin_jobs_made(world)) return KIN_ERR_NOMEM;
+    if (!kin_jobs_get_or_create(world)) return KIN_ERR_NOMEM;
     status = kin_job_uses_gather(world, desc, name);
     return status == KIN_OK ? kin_job_order_gather(world, desc, name) : status;
 }
@@ -155,7 +155,7 @@ static void hand_to_pool(kin_world *world, kin_pending *pending, kin_work_edge *
     ++*world->layout.epoch;
     kin_pool_submit(jobs->pool, &pending->work, edges, pending->after_count);
 
-    /* Whatever called the hook or the walk goes on afterwards without looking for jobs again. */
+    /* The caller of a hook or walk continues afterwards without checking for jobs, so this job must finish now. */
     if (world->operation_depth || world->layout.hook_depth || world->layout.frozen) {
         kin_jobs_wait(world, pending->id, pending->id);
     }

@@ -1,4 +1,7 @@
-/* Jobs as the core sees them. A job is pending from its scheduling until its delivery, whether or not it has run. */
+/*
+ * The internal state of jobs. A job is pending from its scheduling until its delivery, whether or not it has run.
+ * Delivery applies the commands and events that the job recorded, on the world's thread.
+ */
 #ifndef KIN_JOBS_JOB_STATE_H
 #define KIN_JOBS_JOB_STATE_H
 
@@ -6,35 +9,35 @@
 #include "jobs/pool.h"
 #include "kin/unstable/tasks.h"
 
-/* All that a job does with one type, or with one block of shared memory. */
+/* How a job accesses one type, or one block of shared memory. */
 typedef struct kin_use {
     uint64_t key;  /* the type, or the address */
     kin_type type; /* 0 for shared memory */
-    bool reads;    /* with none of these set, it only asks who has the type */
+    bool reads;    /* if this is false, the job only tests which entities have the type */
     bool writes;
-    bool looks_up; /* it was declared for reading by id */
+    bool looks_up; /* the job declared that it accesses the type by entity id */
     bool writes_others;
     bool unsafe;
 
-    /* The uses of one key by pending jobs form a chain. Pointers are valid while their job is pending. */
-    bool drained; /* it and all before it have been waited for */
+    /* Pending jobs' uses of one key form a chain. A pointer to a use is valid while the use's job is pending. */
+    bool drained; /* this use and all earlier ones have been waited for */
     kin_job job;
-    kin_job writer; /* the last one up to here */
+    kin_job writer; /* the last job in the chain, up to this use, that writes */
     kin_job previous_job;
     struct kin_use *previous;
 } kin_use;
 
-/* The matches that a thread takes at a time: those below `end_slot`, from where the piece before it ends. */
+/* The matches that a thread takes at one time: from the previous piece's `end_slot` up to this piece's. */
 typedef struct kin_piece {
     uint32_t first_span;
     uint32_t end_slot;
     kin_log log;
     kin_status status;
-    bool spoils;   /* it failed after its last match, so the fault has no place in the order */
-    char *message; /* scratch; NULL if there was no memory for it */
+    bool failed_at_end; /* the task failed after its last match, so no piece of the job is delivered */
+    char *message;      /* in scratch memory; NULL if it could not be allocated */
 } kin_piece;
 
-/* The arrays lie in the same block of memory. */
+/* A pending job. Its arrays follow it in the same allocation. */
 typedef struct kin_pending {
     kin_work work;
     kin_job id;
@@ -46,20 +49,20 @@ typedef struct kin_pending {
     void *context;
     bool parallel;
     bool failure_held;
-    bool covered; /* working space of the check for `strict` */
+    bool covered; /* used by the `strict` check: the new job waits for this one */
     struct kin_pending *next_marked;
     kin_use *uses;
-    kin_job *after; /* every job that it waits for */
+    kin_job *after; /* every job that this one waits for */
     kin_span *spans;
     kin_piece *pieces;
     kin_command_buffer **buffers;
-    kin_commands *stand_ins; /* for each thread, one for each buffer */
+    kin_commands *stand_ins; /* for each thread, one stand-in for each buffer */
     size_t after_count;
     uint32_t use_count;
     uint32_t span_count;
     uint32_t piece_count;
     uint32_t buffer_count;
-    uint32_t delivered_pieces; /* how many are to be, once it has settled */
+    uint32_t delivered_pieces; /* how many pieces to deliver; set when the job is settled */
 } kin_pending;
 
 typedef struct kin_failure {
@@ -71,18 +74,18 @@ typedef struct kin_failure {
 
 typedef struct kin_jobs {
     kin_pool *pool;
-    KIN_ARRAY(kin_pending *) pending; /* from `head` on, by id */
+    KIN_ARRAY(kin_pending *) pending; /* the items from `head` on are the pending jobs, in order of id */
     size_t head;
-    kin_job delivered; /* each of these is the last such job; all before it are so too */
-    kin_job settled;   /* waited for, with its failure taken out */
-    kin_job due;       /* to be delivered */
+    kin_job delivered; /* every job up to this id has been delivered */
+    kin_job settled;   /* every job up to this id has finished, and any failure is in `failures` */
+    kin_job due;       /* the delivery in progress must go on up to this id */
     size_t unawaited;
     bool delivering;
     bool running_now;                /* the world's thread is inside kin_job_run_now */
-    kin_map last_use;                /* by key */
-    KIN_ARRAY(kin_failure) failures; /* not returned yet; there is room for each pending job's */
+    kin_map last_use;                /* key -> the last kin_use in its chain */
+    KIN_ARRAY(kin_failure) failures; /* not yet returned; has capacity for one more for each pending job */
     char *reported;
-    KIN_ARRAY(kin_span) spans; /* these three are working space of kin_job_schedule */
+    KIN_ARRAY(kin_span) spans; /* this array and the next two are working space of kin_job_schedule */
     KIN_ARRAY(kin_use) uses;
     KIN_ARRAY(kin_job) after;
 } kin_jobs;
@@ -93,9 +96,9 @@ struct kin_task {
     uint32_t thread;
     bool exhausted;
     uint32_t next_span;
-    kin_span span;  /* the piece's part of the span that it is in */
-    uint32_t index; /* in that span */
-    kin_run rest;   /* what kin_task_next has left of a run */
+    kin_span span;  /* the current span, clipped to the piece */
+    uint32_t index; /* the position in `span` */
+    kin_run rest;   /* the part of the current run that kin_task_next has not returned yet */
     char *message;  /* from kin_task_fail */
     kin_commands changes;
     kin_recorder recorder;
@@ -105,39 +108,41 @@ static inline kin_jobs *kin_jobs_of(const kin_world *world) {
     return world->parts[KIN_PART_JOBS].state;
 }
 
-/* NULL unless it is pending. */
+/* Returns the pending job with this id, or NULL. */
 static inline kin_pending *kin_pending_of(const kin_jobs *jobs, kin_job id) {
     if (id <= jobs->delivered || id - jobs->delivered > jobs->pending.count - jobs->head) return NULL;
     return jobs->pending.items[jobs->head + (id - jobs->delivered - 1)];
 }
 
-/* Makes the part if need be; NULL if there is no memory (complete.c). */
-kin_jobs *kin_jobs_made(kin_world *world);
+/* Returns the world's job state, and creates it on first use. Returns NULL if there is no memory (complete.c). */
+kin_jobs *kin_jobs_get_or_create(kin_world *world);
 
-/* Delivers the jobs up to `last`, which keep their own failures. False if that cannot be done now. */
+/* Delivers the jobs up to `last`, and leaves their failures in `failures`. Returns false if that is impossible now. */
 bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome);
 
 /* Fills `jobs->uses` from the description, and checks them against the rules for parallel jobs (job_order.c). */
 kin_status kin_job_uses_gather(kin_world *world, const kin_job_desc *desc, const char *name);
 
-/* Fills `jobs->after` with the pending jobs that a new one with those uses must wait for. */
+/* Fills `jobs->after` with the pending jobs that a new job with `jobs->uses` must wait for. */
 kin_status kin_job_order_gather(kin_world *world, const kin_job_desc *desc, const char *name);
 
-/* Puts a new job's uses at the end of their chains, all or none; takes those of the oldest job off. */
+/* Appends a new job's uses to their chains. Returns false, and appends none, if there is no memory. */
 bool kin_job_uses_chain(kin_world *world, kin_pending *job);
+/* Removes the uses of the oldest pending job from their chains. */
 void kin_job_uses_unchain(kin_jobs *jobs, const kin_pending *job);
 
-/* Waits for the pending jobs from `first` to `last`, and for those that they come after (wait.c). */
+/* Waits for the pending jobs from `first` to `last`, and for the jobs that they depend on (wait.c). */
 void kin_jobs_wait(kin_world *world, kin_job first, kin_job last);
 void kin_jobs_await(kin_world *world, kin_type type, kin_access access);
 
-/* What the pool calls (task.c). */
+/* Runs one thread's share of a job, starting with `piece`. The pool calls this (task.c). */
 void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece);
 void kin_job_message_free(kin_world *world, char *message);
 
-/* Whether a task may store this record, and the failure if it holds an object. */
+/* Checks that a task may store the record: it must have the right size, and hold no object. */
 kin_status kin_task_check_record(kin_task *task, const char *owner, const kin_record_info *info, const void *record,
                                  size_t size);
+/* Records the error for a task that uses an object field, and returns KIN_ERR_ACCESS. */
 kin_status kin_task_refuse_object(kin_task *task, const char *owner, const char *field);
 
 #endif

@@ -74,7 +74,7 @@ void kin_task_list_permits(const kin_task *task, uint8_t *permits) {
         if (use->type) permits[use->type] = (uint8_t)permits_of(task, use);
 }
 
-/* Other threads may be reading a type that is written unsafely, so nothing of it may be freed or moved. */
+/* Other threads may be reading a type that is written unsafely, so none of its memory may be freed or moved. */
 static kin_status check_resizable(kin_task *task, kin_entity entity, kin_type type) {
     kin_status status = kin_task_check(task, entity, type, KIN_WRITE);
     if (status != KIN_OK || !task->job->parallel || !find_use(task, type)->unsafe) return status;
@@ -158,7 +158,7 @@ kin_status kin_task_set_field(kin_task *task, kin_entity entity, kin_field field
     return KIN_OK;
 }
 
-/* `*slot` is NULL unless it returns KIN_OK. */
+/* Finds the cell that points to an entity's buffer. `*slot` is NULL unless the result is KIN_OK. */
 static kin_status find_buffer(kin_task *task, kin_entity entity, kin_type type, kin_access access, kin_buffer ***slot,
                               const kin_schema **schema) {
     *slot = NULL;
@@ -187,7 +187,7 @@ kin_status kin_task_buffer_length(kin_task *task, kin_entity entity, kin_type ty
     return status == KIN_MISSING ? KIN_OK : status;
 }
 
-/* `copy` is owned, and becomes the buffer's if this succeeds. */
+/* Inserts `copy` at `index`. On success the buffer takes over the strings that `copy` owns. */
 static kin_status insert_copy(kin_world *world, const kin_schema *schema, kin_buffer **slot, size_t index,
                               const void *copy) {
     size_t count = (*slot)->count, size = schema->info.record.size;
@@ -216,7 +216,7 @@ kin_status kin_task_buffer_insert(kin_task *task, kin_entity entity, kin_type ty
     if (index > (*slot)->count) return KIN_ERR_RANGE;
     if ((*slot)->count >= KIN_MAX_BUFFER_LENGTH - 4) return KIN_ERR_LIMIT;
 
-    /* The record may be one of the buffer's own, which is about to move. */
+    /* The record is copied first, because it may be in the buffer, whose records are about to move. */
     uint64_t small[32];
     void *copy = size <= sizeof small ? small : kin_scratch_resize(world, NULL, 0, size);
     if (!copy) return KIN_ERR_NOMEM;

@@ -1,4 +1,4 @@
-/* A parallel loop is a work that comes after nothing and is waited for at once. */
+/* A parallel loop, which is a kin_work with no dependencies that its caller waits for at once. */
 #include "jobs/parallel.h"
 
 #include "jobs/job_state.h"
@@ -27,7 +27,7 @@ static void run_ranges(kin_work *work, uint32_t thread, uint32_t range) {
 void kin_parallel_for(kin_world *world, size_t count, size_t grain, kin_range_fn run, void *context) {
     size_t ranges = count / (grain ? grain : 1);
     size_t threads = ranges > 1 ? kin_world_threads(world) : 1;
-    const kin_jobs *jobs = threads > 1 ? kin_jobs_made(world) : NULL;
+    const kin_jobs *jobs = threads > 1 ? kin_jobs_get_or_create(world) : NULL;
     if (!jobs) {
         if (count) run(context, 0, count, 0);
         return;

@@ -1,4 +1,4 @@
-/* Playing a buffer back. */
+/* Plays back a command buffer, after delivering the jobs that record into it. */
 #include "commands/command_buffer.h"
 
 #include "jobs/job_state.h"
@@ -10,8 +10,8 @@ static void replace_cell(void *buffer, kin_cell cell) {
     kin_placeholder_replace(buffer, cell);
 }
 
-/* Makes the placeholders that have been issued the ones that resolve. */
-static bool open_batch(kin_world *world, kin_command_buffer *buffer) {
+/* Allocates `spawned` for the placeholders issued so far, and starts a new generation. False means no memory. */
+static bool begin_spawning(kin_world *world, kin_command_buffer *buffer) {
     if (buffer->issued == 0) return true;
     kin_entity_array spawned = {0};
     if (!KIN_RESERVE(world, spawned, buffer->issued)) return false;
@@ -19,8 +19,8 @@ static bool open_batch(kin_world *world, kin_command_buffer *buffer) {
     memset(spawned.items, 0, spawned.count * sizeof *spawned.items);
     KIN_RELEASE(world, buffer->spawned);
     buffer->spawned = spawned;
-    buffer->spawned_batch = buffer->batch;
-    kin_command_buffer_next_batch(buffer);
+    buffer->spawned_generation = buffer->generation;
+    kin_command_buffer_next_generation(buffer);
     return true;
 }
 
@@ -35,7 +35,7 @@ static void play_one(kin_world *world, kin_command_buffer *buffer, kin_command *
     if (command->op == KIN_COMMAND_SPAWN) buffer->spawned.items[command->entity & KIN_PLACEHOLDER_MASK] = spawned;
 }
 
-/* The log is taken out first, so that hooks can record. */
+/* The log is detached from the buffer first, so that hooks can record new commands. */
 static void play(kin_world *world, kin_command_buffer *buffer, kin_outcome *outcome) {
     kin_log log = buffer->log;
     buffer->log = (kin_log){0};
@@ -43,7 +43,7 @@ static void play(kin_world *world, kin_command_buffer *buffer, kin_outcome *outc
     for (size_t at = 0; (command = kin_log_at(&log, at)) != NULL; at += command->size)
         play_one(world, buffer, command, outcome);
 
-    /* The next frame is likely to need as much room, but one burst should not hold it for ever. */
+    /* The next frame probably needs as much memory, so keep it, unless most of it was unused this time. */
     bool keep = !buffer->log.bytes.items && log.bytes.capacity / 4 <= log.bytes.count + 1024;
     log.count = log.bytes.count = 0;
     if (keep) {
@@ -63,7 +63,8 @@ static kin_status finish_jobs_and_play(kin_world *world, kin_command_buffer *buf
     if (buffer->log.count == 0) return KIN_OK;
     kin_status status = kin_commands_allowed(world);
     if (status != KIN_OK) return status;
-    if (!open_batch(world, buffer) && !(kin_storage_reclaim(world) && open_batch(world, buffer))) return KIN_ERR_NOMEM;
+    if (!begin_spawning(world, buffer) && !(kin_storage_reclaim(world) && begin_spawning(world, buffer)))
+        return KIN_ERR_NOMEM;
     play(world, buffer, outcome);
     return KIN_OK;
 }

@@ -19,7 +19,7 @@ struct kin_pool {
     kin_work *first_ready, *last_ready;
     bool stopping;
     bool started;
-    uint32_t worker_count; /* those that the system let us start */
+    uint32_t worker_count; /* how many threads were started, which may be fewer than `capacity` */
     uint32_t capacity;
     worker workers[];
 };
@@ -89,8 +89,7 @@ static void finish(kin_pool *pool, kin_work *work) {
     kin_condition_broadcast(pool->work_finished);
 }
 
-/* The host may change rounding or flush-to-zero at any time, and a result must not depend on who computes it, or when.
- */
+/* The host may change rounding or flush-to-zero at any time, and results must not depend on the thread or timing. */
 static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
     fenv_t own = {0};
     (void)fegetenv(&own);
@@ -102,8 +101,8 @@ static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
     if (differs) (void)fesetenv(&own);
 }
 
-/* Called with the lock held, which it lets go of meanwhile. */
-static void take_part(kin_pool *pool, kin_work *work, uint32_t thread) {
+/* Runs pieces of a work. The caller holds the lock, which is released while the pieces run. */
+static void run_pieces(kin_pool *pool, kin_work *work, uint32_t thread) {
     uint32_t piece = take_piece(pool, work);
     work->running++;
     kin_mutex_unlock(pool->lock);
@@ -118,7 +117,7 @@ static void worker_main(void *context) {
     kin_mutex_lock(pool->lock);
     while (!pool->stopping) {
         if (pool->first_ready) {
-            take_part(pool, pool->first_ready, self->number);
+            run_pieces(pool, pool->first_ready, self->number);
         } else {
             kin_condition_wait(pool->work_ready, pool->lock);
         }
@@ -126,7 +125,7 @@ static void worker_main(void *context) {
     kin_mutex_unlock(pool->lock);
 }
 
-/* If the system refuses, the world's own thread does the work. */
+/* Starts the worker threads once. If none can be started, the world's thread does all the work. */
 static void start(kin_pool *pool) {
     if (pool->started || pool->capacity == 0) return;
     pool->started = true;
@@ -154,7 +153,7 @@ void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_
         work->blockers++;
     }
     if (!work->blockers) enqueue(pool, work);
-    /* Even if it is blocked: perhaps by a brief one that nobody has been woken for. */
+    /* Wake threads even if this work is blocked: it may depend on a brief work, for which none was woken. */
     if (pool->first_ready) wake_for(pool, work);
     kin_mutex_unlock(pool->lock);
 }
@@ -174,7 +173,7 @@ bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece) {
     return more;
 }
 
-void kin_pool_cut_short(kin_pool *pool, kin_work *work) {
+void kin_pool_cancel_pieces(kin_pool *pool, kin_work *work) {
     kin_mutex_lock(pool->lock);
     if (work->claimed && work->claimed < work->piece_count) dequeue(pool, work);
     work->piece_count = work->claimed ? work->claimed : 1;
@@ -188,7 +187,7 @@ void kin_pool_wait(kin_pool *pool, kin_work *work) {
         while (ready && !ready->wanted)
             ready = ready->next_ready;
         if (ready) {
-            take_part(pool, ready, 0);
+            run_pieces(pool, ready, 0);
         } else {
             kin_condition_wait(pool->work_finished, pool->lock);
         }

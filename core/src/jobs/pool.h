@@ -1,4 +1,4 @@
-/* The thread pool. It runs works, each in pieces, once the works that they come after have finished. */
+/* The thread pool. A kin_work is a job or a parallel loop, which runs in pieces after its dependencies finish. */
 #ifndef KIN_JOBS_POOL_H
 #define KIN_JOBS_POOL_H
 
@@ -9,7 +9,7 @@
 
 typedef struct kin_work kin_work;
 
-/* Says that `work` comes after another, in whose list it stands. The later one owns it. */
+/* A dependency of `work` on `before`. The edge belongs to `work`, and is linked into the `dependants` of `before`. */
 typedef struct kin_work_edge {
     kin_work *before; /* NULL if there is nothing to wait for; not valid after kin_pool_submit */
     kin_work *work;
@@ -17,14 +17,14 @@ typedef struct kin_work_edge {
 } kin_work_edge;
 
 struct kin_work {
-    /* Runs `piece`, and then those that kin_pool_claim gives it. */
+    /* Runs `piece`, and then each further piece that kin_pool_claim returns. */
     void (*run)(kin_work *work, uint32_t thread, uint32_t piece);
     uint32_t piece_count;
-    bool brief;  /* no thread is woken for it */
-    bool wanted; /* the world's thread may run it while it waits */
+    bool brief;  /* the work is too small to wake a thread for */
+    bool wanted; /* the world's thread is waiting for this work, and may run it meanwhile */
 
-    /* The rest is the pool's, under its lock. */
-    fenv_t float_mode; /* of the world's thread, when the work was submitted */
+    /* The remaining members belong to the pool, and are guarded by its lock. */
+    fenv_t float_mode; /* the floating-point mode of the world's thread when the work was submitted */
     bool finished;
     uint32_t claimed;
     uint32_t running;
@@ -35,27 +35,27 @@ struct kin_work {
 
 typedef struct kin_pool kin_pool;
 
-/* Threads are started when the first work needs them. NULL if there is no memory. */
+/* Creates a pool, whose threads start when a work first needs them. Returns NULL if there is no memory. */
 kin_pool *kin_pool_new(kin_world *world);
 
-/* Every work must have finished. */
+/* Stops the threads and frees the pool. Every work must have finished. */
 void kin_pool_free(kin_pool *pool);
 
 void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_t edge_count);
 
-/* Runs a work of one piece, which comes after nothing, on the world's thread instead of submitting it. */
+/* Runs a work on the world's thread instead of submitting it. The work must have one piece and no dependencies. */
 void kin_pool_run_now(kin_work *work);
 
-/* Pieces are given out in order. False if there are no more. */
+/* Takes the work's next piece, in order. Returns false if none is left. */
 bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece);
 
-/* Gives out no more of its pieces, except the first. */
-void kin_pool_cut_short(kin_pool *pool, kin_work *work);
+/* Cancels the work's unclaimed pieces. The first piece always runs. */
+void kin_pool_cancel_pieces(kin_pool *pool, kin_work *work);
 
-/* Runs wanted works until this one has finished. It and all that it comes after must be wanted. */
+/* Runs `wanted` works until `work` has finished. The work and all its dependencies must be `wanted`. */
 void kin_pool_wait(kin_pool *pool, kin_work *work);
 
-/* Whether there are threads to finish the work unaided; if so, they are woken and `*finished` says if they have. */
+/* Sets `*finished`, and wakes the threads if it is false. Returns false if no thread exists to finish the work. */
 bool kin_pool_poll(kin_pool *pool, kin_work *work, bool *finished);
 
 #endif

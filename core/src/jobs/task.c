@@ -1,4 +1,4 @@
-/* One thread's share of a job: taking matches, recording, and failing. */
+/* A task is one thread's share of a job. This file hands it matches, and records its events and its failure. */
 #include "jobs/job_state.h"
 
 #include "events/channels.h"
@@ -17,7 +17,7 @@ static void enter_piece(kin_task *task, uint32_t piece) {
     task->recorder.log = &task->piece->log;
 }
 
-/* The bits of one word of a mask whose slots lie below `slot`. */
+/* Returns the bits whose slots are below `slot`, for the mask word that starts at `word_slot`. */
 static uint64_t bits_below(uint32_t word_slot, uint32_t slot) {
     if (slot <= word_slot) return 0;
     return slot - word_slot >= 64 ? UINT64_MAX : (UINT64_C(1) << (slot - word_slot)) - 1;
@@ -64,7 +64,9 @@ void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, con
     for (uint32_t i = 0; i < job->span_count; i++)
         rows->cursor.count += job->spans[i].count;
     kin_rows_start(rows, blocks, holders);
-    /* The structure stands still during a job, but scheduling another one changes the world's epoch. */
+    /*
+     * Use the cursor's own epoch: the structure is fixed during a job, but scheduling a job changes the world's.
+     */
     rows->epoch = &rows->cursor.epoch;
     rows->next_span = supply_span;
     rows->source = task;
@@ -198,7 +200,7 @@ void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {
     }
     if (!task.message) kin_task_fail(&task, status, kin_task_error(&task, status));
     task.piece->status = status;
-    task.piece->spoils = task.exhausted;
+    task.piece->failed_at_end = task.exhausted;
     task.piece->message = task.message;
-    kin_pool_cut_short(pool_of(&task), work);
+    kin_pool_cancel_pieces(pool_of(&task), work);
 }

@@ -1,7 +1,7 @@
-/* The waits of the world's thread. It helps with the jobs that it is waiting for, and with no others. */
+/* Waiting for jobs on the world's thread, which meanwhile runs pieces of those jobs and of no others. */
 #include "jobs/job_state.h"
 
-/* The jobs of one wait. Between waits, a job that is wanted has finished. */
+/* The list of jobs that one wait covers. Outside a wait, every job marked `wanted` has finished. */
 typedef struct wanted {
     kin_pending *first;
     kin_pending **end;
@@ -55,7 +55,7 @@ void kin_jobs_await(kin_world *world, kin_type type, kin_access access) {
         await_key(world, type, access);
         return;
     }
-    /* Those not yet waited for are the latest, as a rule; so this is quick even with very many pending. */
+    /* The jobs not yet waited for are usually the newest, so searching backwards is quick however many are pending. */
     kin_job last = jobs->delivered + world->pending_jobs, first = last + 1;
     for (size_t left = jobs->unawaited; left;)
         left -= !kin_pending_of(jobs, --first)->work.wanted;

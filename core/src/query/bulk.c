@@ -6,8 +6,8 @@
 #include "operations/operation.h"
 #include "types/type_registry.h"
 
-/* Counts the matches that are not dying yet. With `status`, it dooms them until that fails. */
-static size_t visit_undoomed(const kin_query *query, kin_status *status) {
+/* Counts the matches that are not dying yet. If `status` is given, also marks them as dying, until that fails. */
+static size_t visit_not_dying(const kin_query *query, kin_status *status) {
     kin_world *world = query->world;
     kin_scan scan;
     kin_span span;
@@ -23,17 +23,17 @@ static size_t visit_undoomed(const kin_query *query, kin_status *status) {
     return count;
 }
 
-/* All are dying from the start, so the count does not depend on which of them takes which with it. */
+/* The matches are counted before any is marked, so the count does not depend on how their deaths cascade. */
 kin_status kin_query_destroy(const kin_query *query, size_t *count) {
     kin_world *world = query->world;
     if (count) *count = 0;
     kin_operation operation;
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    size_t doomed = world->operation_depth == 1 ? kin_query_count(query) : visit_undoomed(query, NULL);
-    visit_undoomed(query, &status);
-    if (status != KIN_OK) doomed -= visit_undoomed(query, NULL);
-    if (count) *count = doomed;
+    size_t destroyed = world->operation_depth == 1 ? kin_query_count(query) : visit_not_dying(query, NULL);
+    visit_not_dying(query, &status);
+    if (status != KIN_OK) destroyed -= visit_not_dying(query, NULL);
+    if (count) *count = destroyed;
     return kin_operation_end(world, &operation, status);
 }
 
@@ -74,7 +74,7 @@ static kin_status check_edge(void *context, kin_entity holder) {
     return kin_cycle_check_edge(check->world, check->type, holder, check->target);
 }
 
-/* All matches get the same targets, so any cycle that the new links close, one of them closes with the old ones. */
+/* All matches get the same targets, so if the new links form a cycle, one of them forms a cycle with the old links. */
 static kin_status check_cycles(const kin_query *query, const kin_value *value) {
     const kin_typedef *type = value->field || !value->data ? NULL : kin_typedef_of(query->world, value->type);
     kin_status status = KIN_OK;

@@ -1,4 +1,4 @@
-/* Cursors: a copy of the matches' masks, which is checked against the world only once that has changed. */
+/* A cursor holds a copy of a query's match masks, and rechecks an entity only if the world's epoch has changed. */
 #include "kin/unstable/rows.h"
 #include "query/scan.h"
 

@@ -1,4 +1,4 @@
-/* Checking a query's terms, what can be asked of it without a cursor, and its runs. */
+/* Checks a query's terms, answers the questions that need no cursor, and splits matches into runs. */
 #include "query/scan.h"
 
 static kin_status check_term(kin_world *world, const kin_term *term, size_t index) {
@@ -99,7 +99,7 @@ kin_entity kin_run_entity(const kin_run *run, uint32_t index) {
     return index < run->count ? kin_layout_entity(&run->world->layout, run->first_slot + index) : 0;
 }
 
-/* NULL unless all of the run's entities have the type. */
+/* Returns the type's block if all of the run's entities have the type, and otherwise NULL. */
 static const kin_block *block_of_run(const kin_run *run, const kin_store *store) {
     const kin_block *block = kin_store_find(store, run->first_slot);
     if (!block || run->count == 1 || block->count == KIN_CHUNK_SLOTS) return block;

@@ -42,12 +42,12 @@ kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_ent
 
 /* ---- Rows ---- */
 
-/* Whether every entity in the cursor's spans still matches. */
+/* Returns whether the epoch is unchanged, in which case every entity in the cursor's spans still matches. */
 static bool is_exact(const kin_rows *rows) {
     return *rows->epoch == rows->cursor.epoch;
 }
 
-/* Returns the span that the cursor is in, or the next if it is at the end of that. Returns NULL after the last. */
+/* Returns the cursor's span, moving on to the next one if it is used up. Returns NULL after the last. */
 static inline const kin_span *current_span(kin_rows *rows) {
     kin_cursor *cursor = &rows->cursor;
     if (cursor->index == KIN_CHUNK_SLOTS) {
@@ -72,7 +72,7 @@ static inline const kin_span *seek(kin_rows *rows) {
     return NULL;
 }
 
-/* Returns the span's next `limit` bits in the word of `*index`, or all that are left there, and moves behind them. */
+/* Returns up to `limit` of the span's set bits from `*index` to the end of that word, and moves `*index` past them. */
 static uint64_t next_bits(const kin_span *span, uint32_t *index, size_t limit) {
     const uint32_t first = *index - *index % 64;
     const uint64_t bits = span->mask[first / 64] & UINT64_MAX << (*index % 64);
@@ -84,7 +84,7 @@ static uint64_t next_bits(const kin_span *span, uint32_t *index, size_t limit) {
 }
 
 bool kin_rows_refill(kin_rows *rows) {
-    /* While every row changes the world, checking rows ahead of their turn is wasted. */
+    /* If the world has changed since the last refill, it will probably change again, so recheck only one row. */
     const size_t limit = rows->stamp == *rows->epoch ? 64 : 1;
     for (const kin_span *span; (span = seek(rows)) != NULL;) {
         const uint32_t word = rows->cursor.index / 64;
@@ -150,7 +150,7 @@ uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t ind
     return count;
 }
 
-/* This works in 32-bit pieces, which compilers turn into vector code. */
+/* Writes the ids of 64 adjacent slots as doubles. It converts 32-bit integers, which compilers can vectorise. */
 static void list_whole_word(double *restrict entities, const uint32_t *restrict states, uint32_t first_slot) {
     for (int32_t i = 0; i < 64; i++)
         entities[i] = (double)(int32_t)(states[i] >> KIN_STATE_SHIFT) * KIN_MAX_SLOTS + ((int32_t)first_slot + i);
@@ -176,7 +176,7 @@ uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities) {
 
 void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count) {
     if (count == 0) return;
-    /* Entities that the list left out behind this one may match again by their turn. */
+    /* Resume just after the last row taken: a later entity that the list left out may match again by its turn. */
     rows->cursor.index = kin_slot_index(kin_slot((kin_entity)(int64_t)entities[count - 1])) + 1;
     rows->budget -= count;
 }

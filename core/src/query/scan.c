@@ -1,4 +1,4 @@
-/* Matching: whole chunks by their masks first, and then single entities by their links. */
+/* Matches a query: first whole chunks by their masks, and then single entities by their links. */
 #include "query/scan.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@ static kin_typedef *type_at(const kin_world *world, kin_type type) {
     return (kin_typedef *)world->layout.stores[type];
 }
 
-/* The type that every match of the term has, or 0. */
+/* Returns the type that every match of the term must have, or 0. */
 static kin_type required_type(const kin_term *term) {
     switch (term->op) {
     case KIN_TERM_HAS:
@@ -47,7 +47,10 @@ static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const
     return bits;
 }
 
-/* With a target rule, a target is alive or else in an unloaded chunk, which has no blocks. Mostly all of them match. */
+/*
+ * Returns whether all 64 targets have the type, which is the usual case. The link must have a target rule: then a
+ * target is alive or in an unloaded chunk, which has no blocks, so versions need no check.
+ */
 static bool all_targets_have(const kin_store *store, const kin_entity *targets) {
     uint64_t all = 1;
     for (int i = 0; i < 64; i++) {
@@ -163,7 +166,7 @@ static void match_chunk(const kin_query *query, kin_span *span) {
 
 /* ---- Which chunks to look at ---- */
 
-/* All that may link to the term's target, if the inverse or the reverse index can tell. */
+/* Lists the entities that may link to the term's target. Returns false if no inverse or reverse index has them. */
 static bool find_holders(const kin_world *world, const kin_term *term, kin_targets *holders) {
     const kin_typedef *type = type_at(world, term->type);
     if (type->rules.inverse) {
@@ -178,7 +181,7 @@ static bool find_holders(const kin_world *world, const kin_term *term, kin_targe
 
 void kin_query_index(const kin_query *query) {
     kin_world *world = query->world;
-    /* Undoing an operation needs the index that it began with, and a batch may be about to give the type an inverse. */
+    /* Undoing an operation needs the indexes that it began with, and a transaction may yet give the type an inverse. */
     if (world->operation_depth || world->types.declaring) return;
     for (uint32_t i = 0; i < query->term_count; i++) {
         if (query->terms[i].op != KIN_TERM_TARGET) continue;
@@ -188,7 +191,7 @@ void kin_query_index(const kin_query *query) {
     }
 }
 
-/* The target term whose holders are quicker to go through, once for each window, than the rarest type's entities. */
+/* Returns the target term whose holders cost least to scan, or NULL if scanning the rarest type is cheaper. */
 static const kin_term *choose_target(const kin_query *query, const kin_typedef *rarest) {
     const kin_term *best = NULL;
     uint64_t best_cost = rarest->store.population, windows = query->world->slots.chunks.count / KIN_SCAN_WINDOW + 1;
@@ -224,7 +227,10 @@ void kin_scan_start(kin_scan *scan, const kin_query *query) {
     scan->pending = 0;
 }
 
-/* Sorts the holders in the next window into masks. They are fetched anew, since a frozen list may still be resized. */
+/*
+ * Fills the masks of the next KIN_SCAN_WINDOW chunks from the target's holders. The holders are looked up on each call,
+ * because their list may be reallocated even while the world is frozen.
+ */
 static void fill_from_holders(kin_scan *scan) {
     const kin_world *world = scan->query->world;
     kin_targets holders = {0};
@@ -244,7 +250,7 @@ static void fill_from_holders(kin_scan *scan) {
     }
 }
 
-/* Of the 64 chunks of one word, those in which each required type is on some entity. */
+/* Returns a bit for each of the 64 chunks of `word` in which every required type occurs. */
 static uint64_t occupied_word(const kin_query *query, size_t word) {
     uint64_t chunks = UINT64_MAX, any = 0;
     for (uint32_t i = 0; chunks && i < query->term_count; i++) {

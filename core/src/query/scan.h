@@ -1,4 +1,4 @@
-/* Finding a query's matches, chunk by chunk. Nothing here allocates or writes to the world, but kin_query_index. */
+/* Finds a query's matches, chunk by chunk. Only kin_query_index allocates or writes to the world. */
 #ifndef KIN_QUERY_SCAN_H
 #define KIN_QUERY_SCAN_H
 
@@ -12,36 +12,36 @@ enum {
 /* The world's structure must not change while a scan lasts. */
 typedef struct kin_scan {
     const kin_query *query;
-    const kin_term *cluster;   /* if set, only that cluster's chunks are looked at */
-    const kin_term *target;    /* the term whose known holders are the only candidates, or NULL */
-    const kin_typedef *rarest; /* of the types that every match has, or NULL */
-    uint32_t next;             /* the first chunk that has not been looked at, or KIN_NONE */
+    const kin_term *cluster;   /* if set, only the chunks of this term's cluster are scanned */
+    const kin_term *target;    /* if set, the only candidates are the entities that link to this term's target */
+    const kin_typedef *rarest; /* the required type with the fewest entities, or NULL */
+    uint32_t next;             /* the first chunk that has not been considered, or KIN_NONE */
     uint32_t base;             /* the chunk that bit 0 of `pending` stands for */
-    uint64_t pending;          /* chunks that may hold a match */
+    uint64_t pending;          /* a bit for each chunk that may hold a match */
     uint64_t holders[KIN_SCAN_WINDOW][KIN_CHUNK_WORDS]; /* with `target`: the candidates in each pending chunk */
 } kin_scan;
 
 void kin_scan_start(kin_scan *scan, const kin_query *query);
 
-/* The next chunk that has matches. At the end it is false, and leaves junk in `span`. */
+/* Fills `span` with the matches of the next chunk that has any. Returns false at the end, with `span` undefined. */
 bool kin_scan_next(kin_scan *scan, kin_span *span);
 
-/* Ends the scan, and returns at least the number of spans that it had left. */
+/* Ends the scan. Returns an upper bound on the number of spans that were left. */
 uint32_t kin_scan_skip_rest(kin_scan *scan);
 
-/* Whether the entity in a slot that is alive matches. */
+/* Returns whether the entity in a slot matches. The entity must be alive. */
 bool kin_query_slot_matches(const kin_query *query, uint32_t slot);
 
-/* Clears the bits of one word of a chunk whose entities, all alive, do not match. */
+/* Returns the subset of `bits`, in one mask word of a chunk, whose entities match. All of them must be alive. */
 uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits);
 
-/* Returns those of these bits of a chunk's word that are still the cursor's entities, and still match. */
+/* Returns the subset of `bits` whose entities have been alive since the cursor was opened, and still match. */
 uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits);
 
-/* Builds the reverse indexes that make its target terms fast, if it can; they work without. */
+/* Builds the reverse indexes that speed up the query's target terms, if possible. The terms also work without them. */
 void kin_query_index(const kin_query *query);
 
-/* The first index from `from` on whose bit is `value`, or KIN_CHUNK_SLOTS. */
+/* Returns the first index at or after `from` whose bit equals `value`, or KIN_CHUNK_SLOTS. */
 static inline uint32_t kin_mask_find(const uint64_t *mask, uint32_t from, bool value) {
     if (from >= KIN_CHUNK_SLOTS) return KIN_CHUNK_SLOTS;
     const uint64_t flip = value ? 0 : UINT64_MAX, *word = mask + from / 64;

@@ -1,4 +1,4 @@
-/* Resources: a sorted array of named values, and a list of changes for batches to undo. */
+/* Resources: a sorted array of named values, and a list of changes that aborting a transaction undoes. */
 #include "kin/resources.h"
 
 #include "kin/unstable/transactions.h"
@@ -6,21 +6,22 @@
 #include "types/record_values.h"
 #include "world/world_state.h"
 
+#include <assert.h>
 #include <string.h>
 
-/* Either may be NULL. */
+/* `before` is NULL if the resource was added, and `after` is NULL if it was removed. */
 typedef struct change {
     kin_resource *before;
     kin_resource *after;
 } change;
 
 typedef struct resources {
-    KIN_ARRAY(kin_resource *) sorted; /* it never shrinks, so undoing needs no memory */
+    KIN_ARRAY(kin_resource *) sorted; /* its capacity never shrinks, so undoing needs no memory */
     KIN_ARRAY(change) changes;
-    KIN_ARRAY(size_t) batches; /* where each open batch's changes start */
+    KIN_ARRAY(size_t) transactions; /* the index in `changes` at which each open transaction starts */
 } resources;
 
-/* A resource, its bytes and its name are one block. */
+/* A resource, its bytes and its name share one allocation. */
 enum {
     DATA_OFFSET = (sizeof(kin_resource) + 15) / 16 * 16
 };
@@ -58,7 +59,7 @@ static void forget_changes(kin_world *world, resources *all) {
     for (size_t i = 0; i < all->changes.count; i++)
         resource_free(world, all->changes.items[i].before);
     KIN_RELEASE(world, all->changes);
-    KIN_RELEASE(world, all->batches);
+    KIN_RELEASE(world, all->transactions);
 }
 
 static void free_part(kin_world *world, void *state) {
@@ -70,7 +71,7 @@ static void free_part(kin_world *world, void *state) {
     kin_free(world, all, sizeof *all);
 }
 
-static resources *resources_made(kin_world *world) {
+static resources *get_or_create_resources(kin_world *world) {
     resources *all = resources_of(world);
     if (!all && (all = kin_alloc_zeroed(world, sizeof *all)) != NULL) {
         world->parts[KIN_PART_RESOURCES] = (kin_part){.state = all, .free = free_part};
@@ -78,7 +79,7 @@ static resources *resources_made(kin_world *world) {
     return all;
 }
 
-/* `*at` receives where the name is, or where it would go. */
+/* Returns the named resource, or NULL. `*at` receives its position, or the position where it would be inserted. */
 static kin_resource *search(const resources *all, const char *name, size_t *at) {
     size_t end = all ? all->sorted.count : 0;
     for (*at = 0; *at < end;) {
@@ -90,11 +91,12 @@ static kin_resource *search(const resources *all, const char *name, size_t *at) 
     return NULL;
 }
 
-/* Puts `resource`, or nothing, under the name, and returns what was there. There must be room. */
+/* Stores `resource` under the name, or removes the name if that is NULL. Returns the previous resource, or NULL. */
 static kin_resource *exchange(resources *all, const char *name, kin_resource *resource) {
     size_t at;
     kin_resource *before = search(all, name, &at);
     kin_resource **slot = all->sorted.items + at;
+    assert(before || !resource || all->sorted.count < all->sorted.capacity);
     if (before && !resource) memmove(slot, slot + 1, (--all->sorted.count - at) * sizeof *slot);
     if (resource && !before) memmove(slot + 1, slot, (all->sorted.count++ - at) * sizeof *slot);
     if (resource) *slot = resource;
@@ -102,12 +104,12 @@ static kin_resource *exchange(resources *all, const char *name, kin_resource *re
 }
 
 static bool reserve_change(kin_world *world, resources *all) {
-    return !all->batches.count || KIN_RESERVE(world, all->changes, 1);
+    return !all->transactions.count || KIN_RESERVE(world, all->changes, 1);
 }
 
 static void apply_change(kin_world *world, resources *all, const char *name, kin_resource *resource) {
     kin_resource *before = exchange(all, name, resource);
-    if (all->batches.count) {
+    if (all->transactions.count) {
         all->changes.items[all->changes.count++] = (change){before, resource};
     } else {
         resource_free(world, before);
@@ -115,7 +117,7 @@ static void apply_change(kin_world *world, resources *all, const char *name, kin
 }
 
 static kin_status store_copy(kin_world *world, const kin_resource *resource) {
-    resources *all = resources_made(world);
+    resources *all = get_or_create_resources(world);
     if (!all || !KIN_RESERVE(world, all->sorted, 1) || !reserve_change(world, all)) return KIN_ERR_NOMEM;
     kin_resource *copy = NULL;
     kin_status status = resource_copy(world, resource, &copy);
@@ -156,21 +158,21 @@ const kin_resource *kin_resource_at(const kin_world *world, size_t index) {
 }
 
 kin_status kin_resources_begin(kin_world *world) {
-    resources *all = resources_made(world);
-    if (!all || !KIN_RESERVE(world, all->batches, 1)) return KIN_ERR_NOMEM;
-    all->batches.items[all->batches.count++] = all->changes.count;
+    resources *all = get_or_create_resources(world);
+    if (!all || !KIN_RESERVE(world, all->transactions, 1)) return KIN_ERR_NOMEM;
+    all->transactions.items[all->transactions.count++] = all->changes.count;
     return KIN_OK;
 }
 
 void kin_resources_commit(kin_world *world) {
     resources *all = resources_of(world);
-    if (all && all->batches.count && --all->batches.count == 0) forget_changes(world, all);
+    if (all && all->transactions.count && --all->transactions.count == 0) forget_changes(world, all);
 }
 
 void kin_resources_abort(kin_world *world) {
     resources *all = resources_of(world);
-    if (!all || !all->batches.count) return;
-    while (all->changes.count > all->batches.items[all->batches.count - 1]) {
+    if (!all || !all->transactions.count) return;
+    while (all->changes.count > all->transactions.items[all->transactions.count - 1]) {
         change undone = all->changes.items[--all->changes.count];
         resource_free(world, exchange(all, undone.after ? undone.after->name : undone.before->name, undone.before));
     }

@@ -57,8 +57,8 @@ typedef enum kin_run_state {
     KIN_RUN_ALIVE,
     KIN_RUN_FREE,
     KIN_RUN_UNLOADED,
-    KIN_RUN_ORPHANED,  /* unloaded, and destroyed as soon as it is loaded */
-    KIN_RUN_OWNER_DIED /* unloaded, and destroyed on loading if it still links to the owner that died */
+    KIN_RUN_UNLOADED_DYING,         /* unloaded, and destroyed as soon as it is loaded */
+    KIN_RUN_ORPHANED_WHILE_UNLOADED /* destroyed on loading if it still links to the owner that died */
 } kin_run_state;
 
 static inline kin_run_state kin_state_of_run(uint32_t run) {

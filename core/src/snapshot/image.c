@@ -201,10 +201,10 @@ static void take_runs(reader *in, kin_image_chunk *chunk) {
         uint32_t run = take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
         kin_run_state state = kin_state_of_run(run);
         bool issued = version >= 1 && version <= (uint32_t)KIN_LAST_VERSION + (state == KIN_RUN_FREE);
-        bool valid = issued && state <= KIN_RUN_OWNER_DIED && length <= KIN_CHUNK_SLOTS - index;
+        bool valid = issued && state <= KIN_RUN_ORPHANED_WHILE_UNLOADED && length <= KIN_CHUNK_SLOTS - index;
         if (!require(in, valid, "a chunk's slots are not valid")) return;
         if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
-        if (state == KIN_RUN_OWNER_DIED) kin_set_bits(chunk->bereft, index, length);
+        if (state == KIN_RUN_ORPHANED_WHILE_UNLOADED) kin_set_bits(chunk->bereft, index, length);
         if (state == KIN_RUN_ALIVE) {
             kin_set_bits(chunk->alive, index, length);
             chunk->alive_count += length;

@@ -49,8 +49,8 @@ void kin_image_states(const kin_image_chunk *chunk, uint32_t states[KIN_CHUNK_SL
     static const uint32_t flags[] = {[KIN_RUN_ALIVE] = 0,
                                      [KIN_RUN_FREE] = KIN_STATE_FREE,
                                      [KIN_RUN_UNLOADED] = KIN_STATE_UNLOADED,
-                                     [KIN_RUN_ORPHANED] = KIN_STATE_UNLOADED | KIN_STATE_DYING,
-                                     [KIN_RUN_OWNER_DIED] = KIN_STATE_UNLOADED};
+                                     [KIN_RUN_UNLOADED_DYING] = KIN_STATE_UNLOADED | KIN_STATE_DYING,
+                                     [KIN_RUN_ORPHANED_WHILE_UNLOADED] = KIN_STATE_UNLOADED};
     const uint8_t *at = chunk->runs;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; at += 4) {
         uint32_t run = kin_load32(at);

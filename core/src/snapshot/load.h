@@ -36,8 +36,8 @@ typedef struct kin_loader {
     kin_staged_type *staged_types;
     struct kin_row_space *row;
     kin_selection arrived;
-    kin_entity_array to_destroy; /* the first `orphan_count` lost their owner while they were unloaded */
-    size_t orphan_count;
+    kin_entity_array to_destroy; /* the first `dying_count` were marked as dying while they were unloaded */
+    size_t dying_count;
     kin_entity_array old_ids; /* KIN_LOAD_ADD: the saved ids, parallel to `new_ids` */
     kin_entity_array new_ids;
     struct kin_aside *aside; /* KIN_LOAD_REPLACE: the old or the new entities, whichever are swapped out */

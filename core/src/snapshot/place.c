@@ -111,7 +111,7 @@ kin_status kin_load_check_reserved(kin_loader *loader) {
     return status == KIN_OK && is_cluster ? check_cluster_is_whole(loader->world, &loader->image) : status;
 }
 
-/* The orphans are listed first in `to_destroy`, so that kin_load_unplace_returning can mark them as dying again. */
+/* Entities that were dying while unloaded go first in `to_destroy`, so that an undo can mark them again. */
 kin_status kin_load_place_returning(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
@@ -123,7 +123,7 @@ kin_status kin_load_place_returning(kin_loader *loader) {
                 return KIN_ERR_NOMEM;
         }
     }
-    loader->orphan_count = loader->to_destroy.count;
+    loader->dying_count = loader->to_destroy.count;
     kin_status status = select_saved(loader);
     for (uint32_t i = 0; i < loader->image.chunk_count && status == KIN_OK; i++) {
         const kin_image_chunk *saved = &loader->image.chunks[i];
@@ -142,7 +142,7 @@ void kin_load_unplace_returning(kin_loader *loader) {
     kin_selection_unindex(world, &loader->arrived);
     for (uint32_t i = 0; i < loader->image.chunk_count; i++)
         kin_chunk_unload(world, loader->image.chunks[i].number);
-    for (size_t i = 0; i < loader->orphan_count; i++) {
+    for (size_t i = 0; i < loader->dying_count; i++) {
         world->layout.states[kin_slot(loader->to_destroy.items[i])] |= KIN_STATE_DYING;
     }
 }

@@ -43,7 +43,7 @@ static bool has_arrived(const kin_loader *loader, kin_entity entity) {
     return kin_status_of(loader->world, entity) == KIN_OK && kin_selection_has(&loader->arrived, kin_slot(entity));
 }
 
-static bool owner_died_while_unloaded(const kin_world *world, kin_entity entity) {
+static bool was_orphaned_while_unloaded(const kin_world *world, kin_entity entity) {
     return kin_bit(kin_chunk_of(world, kin_slot(entity))->bereft, kin_slot_index(kin_slot(entity)));
 }
 
@@ -53,7 +53,7 @@ static bool owner_died_while_unloaded(const kin_world *world, kin_entity entity)
  */
 static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target, bool paired) {
     kin_target_rule rule = type->rules.on_target_destroyed;
-    if (paired ? kin_takes_targets_along(type->rules.inverse) && owner_died_while_unloaded(self->world, holder)
+    if (paired ? kin_takes_targets_along(type->rules.inverse) && was_orphaned_while_unloaded(self->world, holder)
                : rule == KIN_TARGET_DESTROY) {
         report(self, type, holder, target, FLAW_HOLDER_DIES);
     } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && kin_is_yet_to_come(self->world, target))) {
@@ -94,7 +94,7 @@ static bool has_new_pairing(const kin_loader *loader) {
  * Lists every entity whose owner died while it was unloaded for destruction. This is needed after a change of inverses,
  * when such an entity has no saved side that could show whether it still belonged to that owner.
  */
-static bool list_ownerless_for_destruction(kin_loader *loader) {
+static bool list_orphans_for_destruction(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
         uint32_t chunk = loader->image.chunks[i].number;
@@ -276,7 +276,7 @@ kin_status kin_load_reconcile(kin_loader *loader) {
             survey_arrivals(&self, type, OUTWARD);
         }
     }
-    if (loader->mode == KIN_LOAD_RETURN && has_new_pairing(loader) && !list_ownerless_for_destruction(loader))
+    if (loader->mode == KIN_LOAD_RETURN && has_new_pairing(loader) && !list_orphans_for_destruction(loader))
         self.failed = true;
     kin_status status = self.failed ? KIN_ERR_NOMEM : KIN_OK;
     for (flaw_kind kind = FLAW_STALE; kind < FLAW_KIND_COUNT; kind++) {

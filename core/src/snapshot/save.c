@@ -22,8 +22,8 @@ static void fill_in_count(kin_writer *out, size_t at, uint32_t count) {
 static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t state) {
     if (state & KIN_STATE_FREE) return KIN_RUN_FREE;
     if (!(state & KIN_STATE_UNLOADED)) return KIN_RUN_ALIVE;
-    if (state & KIN_STATE_DYING) return KIN_RUN_ORPHANED;
-    return kin_bit(chunk->bereft, index) ? KIN_RUN_OWNER_DIED : KIN_RUN_UNLOADED;
+    if (state & KIN_STATE_DYING) return KIN_RUN_UNLOADED_DYING;
+    return kin_bit(chunk->bereft, index) ? KIN_RUN_ORPHANED_WHILE_UNLOADED : KIN_RUN_UNLOADED;
 }
 
 static void save_chunk(kin_saver *saver, uint32_t number) {

@@ -113,7 +113,7 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     }
     copy->desc.name = copy->name->text;
     copy->desc.phase = copy->phase->name->text;
-    copy->desc.before = copy->desc.after = NULL; /* the rules stand for them */
+    copy->desc.before = copy->desc.after = NULL; /* `rules` replaces these arrays */
     if (!desc->max_steps) copy->desc.max_steps = KIN_DEFAULT_MAX_STEPS;
     *declaration = copy;
     return KIN_OK;

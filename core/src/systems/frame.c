@@ -4,17 +4,17 @@
 
 #include <math.h>
 
-/* As a share of a period. Without it, ten frames of 0.1 s would fall just short of one second. */
+/* A fraction of a period. Without this tolerance, ten frames of 0.1 s would fall just short of one second. */
 static const double TIMER_TOLERANCE = 1e-6;
 
-/* Advances a timer by `dt`, and returns how many periods are due, up to `limit`. Whole periods never carry over. */
+/* Advances a timer by `dt`, and returns how many periods are due, up to `limit`. Periods over the limit are lost. */
 static uint32_t take_due_periods(kin_timer *timer, double dt, double period, uint32_t limit) {
     timer->owed += dt;
     timer->elapsed += dt;
     double due = floor(timer->owed / period + TIMER_TOLERANCE);
     if (due < 1) return 0;
     timer->owed -= due * period;
-    if (!(fabs(timer->owed) < period)) timer->owed = 0; /* the time was too long to count in such periods */
+    if (!(fabs(timer->owed) < period)) timer->owed = 0; /* the time was too large for an accurate remainder */
     return due < limit ? (uint32_t)due : limit;
 }
 
@@ -36,7 +36,7 @@ static void advance_timer(kin_system *system, double dt) {
     system->timer_advanced = true;
 }
 
-/* An earlier system may have removed it, or declared it again in another phase. */
+/* Returns whether the system can run now. An earlier system may have removed it, or moved it to another phase. */
 static inline bool is_ready(const kin_phase_run *run, const kin_system *system) {
     const kin_declaration *declaration = system->declaration;
     if (system->removed || !system->enabled || system->paused || system->running) return false;
@@ -46,7 +46,7 @@ static inline bool is_ready(const kin_phase_run *run, const kin_system *system) 
     return true;
 }
 
-/* Takes the system's next step if one is due, and returns whether it has more. `dt` is what is left of the frame. */
+/* Runs the system's next step if one is due, and returns whether more are due. `dt` is the rest of the frame. */
 static bool take_step(kin_phase_run *run, kin_system *system, double dt) {
     bool ready = is_ready(run, system) && !system->deferred;
     if (ready && !system->timer_advanced) advance_timer(system, dt);
@@ -60,8 +60,8 @@ static bool take_step(kin_phase_run *run, kin_system *system, double dt) {
 }
 
 /*
- * Runs the system at `first`, which has a timer, in turn with those that follow it and have the same `fixed`. Returns
- * the position after them. A system that becomes ready on the way joins in for the time that is left.
+ * Runs the system at `first`, which has a timer, and the systems directly after it that have the same `fixed`, one step
+ * of each in turn. Returns the position after them. A system that becomes ready meanwhile runs for the remaining time.
  */
 static size_t run_timed_group(kin_phase_run *run, size_t first, double dt) {
     const kin_system_array *order = &run->phase->order;
@@ -81,7 +81,7 @@ static size_t run_timed_group(kin_phase_run *run, size_t first, double dt) {
             deferred |= order->items[i]->deferred != NULL;
         }
         if (!more || run->outcome->failed) return end;
-        if (deferred) kin_phase_settle(run);
+        if (deferred) kin_phase_finish_deferred(run);
     }
 }
 
@@ -101,7 +101,7 @@ static inline void run_systems(kin_phase_run *run, double dt) {
             run->now = 0;
         i++;
     }
-    if (phase->first_deferred) kin_phase_settle(run);
+    if (phase->first_deferred) kin_phase_finish_deferred(run);
     phase->running = false;
 }
 
@@ -130,9 +130,10 @@ static kin_status run_phase(kin_world *world, kin_phase *phase, double dt, void 
 }
 
 static inline kin_status check_can_run(kin_world *world) {
-    const kin_scheduler *scheduler = kin_scheduler_of(world) ? kin_scheduler_of(world) : kin_scheduler_need(world);
+    const kin_scheduler *scheduler =
+        kin_scheduler_of(world) ? kin_scheduler_of(world) : kin_scheduler_get_or_create(world);
     if (!scheduler) return KIN_ERR_NOMEM;
-    if (scheduler->batching || (world->layout.guard & KIN_GUARD_SEALED)) return kin_refuse(world, KIN_ERR_SEALED);
+    if (scheduler->in_transaction || (world->layout.guard & KIN_GUARD_SEALED)) return kin_refuse(world, KIN_ERR_SEALED);
     if (world->layout.hook_depth) return kin_refuse(world, KIN_ERR_BUSY);
     return scheduler->depth < KIN_MAX_HOOK_DEPTH ? KIN_OK : kin_refuse(world, KIN_ERR_TOO_DEEP);
 }

@@ -1,4 +1,4 @@
-/* One run of one system: its callbacks, its job, its commands, and what becomes of a failure. */
+/* Runs one system: calls its callbacks, schedules its job, plays back its commands, and reports its failure. */
 #include "kin/unstable/tasks.h"
 #include "systems/scheduler.h"
 
@@ -13,7 +13,7 @@ static kin_invocation invocation_of(kin_world *world, kin_system *system, const 
 
 kin_status kin_system_fail(const kin_system_call *call, const char *message) {
     if (!((const kin_invocation *)call)->system || !message) return KIN_ERR_HOOK;
-    char copy[KIN_ERROR_SIZE]; /* the message may be the world's last one */
+    char copy[KIN_ERROR_SIZE]; /* `message` may point into the world's own error message */
     (void)snprintf(copy, sizeof copy, "%s", message);
     return kin_fail(call->world, KIN_ERR_HOOK, "%s", copy);
 }
@@ -30,7 +30,7 @@ kin_commands *kin_system_commands(const kin_system_call *call) {
 }
 
 kin_status kin_on_system_error(kin_world *world, kin_system_error_fn handler, void *context) {
-    kin_scheduler *scheduler = kin_scheduler_need(world);
+    kin_scheduler *scheduler = kin_scheduler_get_or_create(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     scheduler->on_error = handler;
     scheduler->error_context = context;
@@ -45,23 +45,23 @@ static void report(kin_world *world, const char *name, kin_status status, kin_sy
         (void)snprintf(message, sizeof message, "system '%s' failed: %s", name, cause);
     else
         (void)snprintf(message, sizeof message, "%s", cause);
-    world->error_status = KIN_OK; /* so that a later failure with no message does not get this one's */
+    world->error_status = KIN_OK; /* so that a later failure with no message does not reuse this message */
     if (scheduler->on_error && scheduler->on_error(scheduler->error_context, name, message) == KIN_OK) return;
     if (!outcome->failed) (void)snprintf(outcome->message, sizeof outcome->message, "%s", message);
     outcome->failed = true;
 }
 
-static void blame(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
+static void pause_and_report(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
     kin_world *world = invocation->call.world;
     kin_system *system = invocation->system;
-    /* The pause comes first, so that the handler can end it. A newer declaration is not to blame. */
+    /* Pause first, so that the handler can resume the system. A system declared again since is not paused. */
     if (kin_scheduler_of(world)->on_error && system->declaration == invocation->declaration) system->paused = true;
     report(world, invocation->call.name, status, outcome);
 }
 
-/* Returns whether all is well. */
+/* Reports `status` if it is a failure. Returns whether it is KIN_OK. */
 static inline bool check(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
-    if (status != KIN_OK) blame(invocation, status, outcome);
+    if (status != KIN_OK) pause_and_report(invocation, status, outcome);
     return status == KIN_OK;
 }
 
@@ -93,7 +93,7 @@ static inline void stop_timing(kin_phase_run *run, kin_system *system, double st
 static void defer(kin_phase_run *run, kin_system *system, const kin_declaration *declaration) {
     system->deferred = declaration;
     system->last_job = kin_jobs_last(run->world);
-    /* A later system may save the world or run a phase, which completes all jobs. */
+    /* A later system may complete all jobs by saving the world or running a phase, and must not get these failures. */
     kin_jobs_hold_failures(run->world, system->earlier_job + 1, system->last_job, true);
     kin_phase *phase = run->phase;
     *(phase->first_deferred ? &phase->last_deferred->next_deferred : &phase->first_deferred) = system;
@@ -101,12 +101,12 @@ static void defer(kin_phase_run *run, kin_system *system, const kin_declaration 
     system->next_deferred = NULL;
 }
 
-static void settle(kin_phase_run *run, kin_system *system) {
+static void finish_deferred(kin_phase_run *run, kin_system *system) {
     kin_world *world = run->world;
     kin_invocation invocation = invocation_of(world, system, system->deferred);
     system->deferred = NULL;
     system->running = true;
-    /* Its own job would deliver these first, but it is not to blame for what their changes run into. */
+    /* Earlier jobs are delivered separately, so that a failure of their changes is not blamed on this system. */
     kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
     if (status != KIN_OK) report(world, NULL, status, run->outcome);
     run->now = 0;
@@ -120,10 +120,10 @@ static void settle(kin_phase_run *run, kin_system *system) {
     system->running = false;
 }
 
-void kin_phase_settle(kin_phase_run *run) {
+void kin_phase_finish_deferred(kin_phase_run *run) {
     for (kin_system *system; (system = run->phase->first_deferred) != NULL;) {
         run->phase->first_deferred = system->next_deferred;
-        settle(run, system);
+        finish_deferred(run, system);
     }
 }
 
@@ -157,10 +157,10 @@ static kin_status walk(kin_invocation *invocation) {
     return kin_job_schedule(call->world, &job, &system->job);
 }
 
-/* Returns whether the run goes on. */
+/* Runs the system's `init`. Returns whether the rest of the run should follow. */
 static bool initialise(kin_invocation *invocation, kin_system_outcome *outcome) {
     kin_system *system = invocation->system;
-    system->initialised = true; /* already, in case it removes its own system */
+    system->initialised = true; /* set early, so that `destroy` runs if `init` removes its own system */
     system->initialised = invoke(invocation, invocation->declaration->desc.init, outcome);
     /* A script's `init` that declares its system again has changed `self.query`, so the new functions must run. */
     if (invocation->declaration->scripted && system->declaration->scripted) {

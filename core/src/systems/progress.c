@@ -1,4 +1,4 @@
-/* How far a world has come: its frame count, `once` keys and timers, and whether it has been asked to quit. */
+/* The scheduler's frame count, `once` keys, timers and quit flag, and how a load restores the first three. */
 #include "systems/progress.h"
 #include "storage/ageing.h"
 #include "systems/scheduler.h"
@@ -12,7 +12,7 @@ uint64_t kin_frame(const kin_world *world) {
 }
 
 kin_status kin_quit(kin_world *world) {
-    kin_scheduler *scheduler = kin_scheduler_need(world);
+    kin_scheduler *scheduler = kin_scheduler_get_or_create(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     scheduler->quitting = true;
     return KIN_OK;
@@ -22,7 +22,7 @@ bool kin_quitting(const kin_world *world) {
     return kin_scheduler_of(world) && kin_scheduler_of(world)->quitting;
 }
 
-/* Returns the map's key under which the text is, or else would be added. */
+/* Returns the number under which `key` is in the index, or under which it would be added. */
 static uint64_t find_key(const kin_key_set *keys, const char *key, bool *found) {
     for (uint64_t hash = kin_hash_string(key) | 1;; hash += 2) {
         const kin_map_entry *entry = kin_map_find(&keys->index, hash);
@@ -31,7 +31,7 @@ static uint64_t find_key(const kin_key_set *keys, const char *key, bool *found) 
     }
 }
 
-/* Takes over a string that is not in the set, and frees it if there is no memory. */
+/* Adds a string that is not in the set, and takes ownership of it. If there is no memory, the string is freed. */
 static kin_status add_key(kin_world *world, kin_key_set *keys, char *key) {
     bool found;
     uint64_t hash = find_key(keys, key, &found);
@@ -52,7 +52,7 @@ void kin_progress_key_set_free(kin_world *world, kin_key_set *keys) {
 }
 
 static kin_status note_once(kin_world *world, const char *key) {
-    kin_scheduler *scheduler = kin_scheduler_need(world);
+    kin_scheduler *scheduler = kin_scheduler_get_or_create(world);
     if (!scheduler) return KIN_ERR_NOMEM;
     bool found;
     find_key(&scheduler->once_keys, key, &found);
@@ -91,7 +91,7 @@ const char *kin_progress_next_timer(const kin_world *world, const char *previous
     return NULL;
 }
 
-/* Copies text that must hold no zero and follow `previous`, unless that is NULL. */
+/* Copies text, which must contain no zero byte and must sort after `previous`, unless that is NULL. */
 static kin_status copy_in_order(kin_world *world, const char *text, size_t length, const char *previous, char **copy) {
     if (length && memchr(text, 0, length)) return kin_refuse(world, KIN_ERR_DAMAGED);
     char *string = kin_alloc(world, length + 1);
@@ -127,7 +127,7 @@ kin_status kin_progress_add_timer(kin_world *world, kin_progress *progress, cons
 }
 
 kin_status kin_progress_prepare(kin_world *world) {
-    return kin_scheduler_need(world) ? KIN_OK : KIN_ERR_NOMEM;
+    return kin_scheduler_get_or_create(world) ? KIN_OK : KIN_ERR_NOMEM;
 }
 
 void kin_progress_apply(kin_world *world, kin_progress *progress) {

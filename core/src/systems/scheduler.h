@@ -12,7 +12,7 @@ typedef struct kin_system kin_system;
 typedef struct kin_declaration kin_declaration;
 typedef KIN_ARRAY(kin_system *) kin_system_array;
 
-/* Which option a rule comes from, and which way to look from a system. */
+/* Says which option a rule comes from, or in which direction to search from a system. */
 typedef enum kin_direction {
     KIN_BEFORE,
     KIN_AFTER
@@ -22,51 +22,51 @@ typedef enum kin_direction {
 typedef struct kin_order_rule {
     kin_declaration *owner;
     struct kin_schedule_name *target;
-    struct kin_order_rule *previous, *next; /* among the target's mentions */
+    struct kin_order_rule *previous, *next; /* in the target's `mentions` */
 } kin_order_rule;
 
 /* A phase exists while some declaration names it. */
 typedef struct kin_phase {
     struct kin_schedule_name *name;
     struct kin_phase *previous, *next;
-    kin_declaration *first, *last; /* in order of making, including those that are not in force */
+    kin_declaration *first, *last; /* in order of creation, including replaced and removed declarations */
     size_t declaration_count;
-    kin_system_array order;  /* has room for every declaration, so that a world at its memory limit can run */
-    const kin_system *timed; /* the first in `order` that has a timer */
+    kin_system_array order;  /* has capacity for every declaration, so that a world at its memory limit can run */
+    const kin_system *timed; /* the first system in `order` that has a timer */
     kin_system *first_deferred, *last_deferred;
-    uint64_t checked; /* the scheduler's `mark` when it was last found to have no cycle */
+    uint64_t checked; /* the scheduler's `mark` when the phase was last found to have no cycle */
     bool sorted;      /* `order` and `timed` are up to date */
     bool running;
 } kin_phase;
 
-/* A text that declarations use as the name of a system, of a phase, or in a rule. */
+/* An interned string that names a system or a phase, or occurs in a rule. */
 typedef struct kin_schedule_name {
-    struct kin_schedule_name *next; /* with the same hash */
+    struct kin_schedule_name *next; /* the next name with the same hash */
     size_t uses;
-    kin_system *system; /* until its removal is committed */
+    kin_system *system; /* the system of this name, until its removal is committed */
     kin_phase *phase;
-    kin_order_rule *mentions[2]; /* by kin_direction */
+    kin_order_rule *mentions[2]; /* the rules that use this name, by kin_direction */
     char text[];
 } kin_schedule_name;
 
-/* A kin_system_desc and its arrays, in one allocation. */
+/* A copy of a kin_system_desc and its arrays, in one allocation. */
 struct kin_declaration {
     kin_system_desc desc;
     kin_query query;
     kin_system *system;
     kin_schedule_name *name;
     kin_phase *phase;
-    kin_declaration *previous, *next; /* in its phase */
+    kin_declaration *previous, *next; /* in the phase's list */
     kin_order_rule *rules[2];         /* by kin_direction */
     size_t rule_count[2];
-    uint64_t group; /* with `serial`, its place in declaration order */
+    uint64_t group; /* declaration order sorts by `group` and then by `serial` */
     uint64_t serial;
     size_t size;
     kin_declaration *next_retired;
-    bool scripted; /* scripts may replace and remove it */
+    bool scripted; /* scripts may replace and remove the system */
 };
 
-/* What a callback's kin_system_call really is. */
+/* One call of a system's callback. The kin_system_call that the callback receives is its first member. */
 typedef struct kin_invocation {
     kin_system_call call;
     kin_system *system; /* NULL on worker threads */
@@ -76,12 +76,12 @@ typedef struct kin_invocation {
 
 struct kin_system {
     kin_declaration *declaration;
-    kin_declaration *committed;      /* what an abort goes back to; NULL while the system is new */
-    const kin_declaration *deferred; /* whose `finish` waits for the end of the phase */
+    kin_declaration *committed;      /* the declaration that an abort restores; NULL while the system is new */
+    const kin_declaration *deferred; /* the declaration whose `finish` runs at the end of the phase, or NULL */
     kin_commands *commands;
-    kin_job job;         /* of a parallel `each_run` */
-    kin_job last_job;    /* by the end of its run, if that is deferred */
-    kin_job earlier_job; /* the last before its run began */
+    kin_job job;         /* the job that runs a parallel `each_run` */
+    kin_job last_job;    /* the last job scheduled by the end of the system's run, if the run is deferred */
+    kin_job earlier_job; /* the last job scheduled before the system's run began */
     uint64_t calls;
     double seconds;
     bool enabled, was_enabled;
@@ -89,20 +89,20 @@ struct kin_system {
     bool removed, was_removed;
     bool initialised; /* an `init` has succeeded */
     bool running;
-    bool touched; /* by the open batch */
-    bool owing;   /* it is in the scheduler's `owing` */
+    bool touched;         /* the open transaction has changed the system */
+    bool callback_queued; /* the system is in the scheduler's `to_notify` */
 
     kin_timer timer;
     double step_dt;
-    uint32_t steps_left; /* in this run of its phase */
-    bool timer_advanced; /* likewise */
+    uint32_t steps_left; /* the steps still due in this run of the phase */
+    bool timer_advanced; /* the timer has advanced in this run of the phase */
 
     uint64_t age;
     kin_system *older, *newer;
     kin_system *next_deferred, *next_touched, *next_finished;
-    uint64_t mark;           /* of the last search that reached it */
-    kin_system *next_marked; /* that search's queue */
-    size_t place;            /* in declaration order, during a sort of its phase */
+    uint64_t mark;           /* identifies the last cycle search that reached the system */
+    kin_system *next_marked; /* the next system in that search's queue */
+    size_t place;            /* the index in declaration order, while the phase is being sorted */
     kin_invocation job_invocation;
 };
 
@@ -112,25 +112,25 @@ enum {
 
 /*
  * While `depth` is above 0 nothing is freed, and a running phase keeps its `order`, so callbacks may change any system.
- * `owing` and `by_name` have room for every system.
+ * `to_notify` and `by_name` have capacity for every system.
  */
 typedef struct kin_scheduler {
     kin_map names; /* hash -> a chain of kin_schedule_name */
     kin_phase *phases;
-    kin_phase *built_in[KIN_BUILT_IN_PHASES]; /* those that kin_update runs; NULL if nothing names one */
+    kin_phase *built_in[KIN_BUILT_IN_PHASES]; /* the phases that kin_update runs; NULL where no system uses one */
 
     kin_system *oldest, *newest;
-    size_t system_count; /* including the removed ones that are not freed yet */
-    kin_system *cursor;  /* where kin_system_at was last, or NULL */
-    size_t cursor_index; /* how many older systems are not removed */
+    size_t system_count; /* including removed systems that are not freed yet */
+    kin_system *cursor;  /* the last result of kin_scheduler_at, or NULL */
+    size_t cursor_index; /* how many systems older than `cursor` are not removed */
     kin_system_array by_name;
     bool by_name_sorted;
 
     kin_system *touched;
-    kin_system_array owing; /* their `destroy` or `reload` is still to run */
-    bool owing_sorted;
-    kin_system *finished;     /* to be freed */
-    kin_declaration *retired; /* likewise */
+    kin_system_array to_notify; /* systems whose `destroy` or `reload` callback has yet to run */
+    bool to_notify_sorted;
+    kin_system *finished;     /* removed systems that the next sweep frees */
+    kin_declaration *retired; /* declarations that the next sweep frees */
 
     kin_key_set once_keys;
     kin_stopwatch stopwatch;
@@ -140,11 +140,11 @@ typedef struct kin_scheduler {
     uint64_t last_group;
     uint64_t mark;
     uint32_t depth;
-    bool batching;
+    bool in_transaction;
     bool quitting, was_quitting;
 } kin_scheduler;
 
-/* The first failure that no handler took. */
+/* The first failure of a system that no error handler dealt with. */
 typedef struct kin_system_outcome {
     bool failed;
     char message[KIN_ERROR_SIZE];
@@ -156,7 +156,7 @@ typedef struct kin_phase_run {
     kin_phase *phase;
     void *argument;
     kin_system_outcome *outcome;
-    double now; /* when the last system ended, if nothing has happened since; otherwise 0 */
+    double now; /* the time at which the last system ended, or 0 if the clock must be read again */
 } kin_phase_run;
 
 static inline kin_scheduler *kin_scheduler_of(const kin_world *world) {
@@ -173,60 +173,60 @@ static inline bool kin_declaration_in_force(const kin_declaration *declaration) 
 
 /* ---- Names and phases (system_names.c) ---- */
 
-/* NULL if no declaration uses the text. */
+/* Returns the interned name, or NULL if no declaration uses the text. */
 kin_schedule_name *kin_schedule_name_find(const kin_world *world, const char *text);
 
-/* Finds or makes a name, and counts one more use of it; NULL if there is no memory. */
+/* Finds or creates a name, and counts one more use of it. Returns NULL if there is no memory. */
 kin_schedule_name *kin_schedule_name_use(kin_world *world, const char *text);
 void kin_schedule_name_drop(kin_world *world, kin_schedule_name *name);
 
-/* Adds a declaration to the phase of that name, which is made if need be. False if there is no memory. */
+/* Adds a declaration to the named phase, which is created if needed. Returns false if there is no memory. */
 bool kin_phase_join(kin_world *world, kin_declaration *declaration, const char *phase);
 void kin_phase_leave(kin_world *world, kin_declaration *declaration);
 
 /* ---- Declarations (declaration.c) ---- */
 
-/* Checks and copies a descriptor. The caller must then set its `system`, or free it. */
+/* Checks and copies a descriptor. The caller must then set the declaration's `system`, or free the declaration. */
 kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration);
 
-/* Does not call `release`. */
+/* Frees a declaration without calling its `release`. */
 void kin_declaration_free(kin_world *world, kin_declaration *declaration);
 
 /* ---- The set of systems (system_registry.c, system_lifetime.c) ---- */
 
-/* Makes it on first use; NULL if there is no memory. */
-kin_scheduler *kin_scheduler_need(kin_world *world);
+/* Returns the scheduler, and creates it on first use. Returns NULL if there is no memory. */
+kin_scheduler *kin_scheduler_get_or_create(kin_world *world);
 
-/* NULL if there is none, or it has been removed. */
+/* Returns the named system, or NULL if it does not exist or has been removed. */
 kin_system *kin_scheduler_find(const kin_world *world, const char *name);
 
-/* The system at an index, counting from the oldest and skipping removed ones; NULL past the last. */
+/* Returns the system at an index, counting from the oldest and skipping removed ones, or NULL past the last. */
 kin_system *kin_scheduler_at(const kin_world *world, size_t index);
 
-/* The system whose name follows `previous` (NULL for the first) in strcmp order, or NULL. */
+/* Returns the system whose name follows `previous` (NULL for the first) in strcmp order, or NULL. */
 kin_system *kin_scheduler_next_by_name(const kin_world *world, const char *previous);
 
-/* Adds a system that has no declaration yet; NULL if there is no memory. */
+/* Adds a system that has no declaration yet. Returns NULL if there is no memory. */
 kin_system *kin_system_new(kin_world *world);
 
-/* Sets `removed`, which a batch can still undo. */
+/* Sets `removed`. Aborting the transaction can still undo this. */
 void kin_system_set_removed(kin_scheduler *scheduler, kin_system *system, bool removed);
 
-/* Removes a system for good. It is freed after its `destroy`, which runs only if `notifies` is set. */
+/* Removes a system permanently. If `notifies` is set, its `destroy` callback runs before it is freed. */
 void kin_system_end(kin_scheduler *scheduler, kin_system *system, bool notifies);
 
 /* Queues the system's `reload`, or its `destroy` if it is removed, for kin_systems_notify. */
-void kin_system_owe(kin_scheduler *scheduler, kin_system *system);
+void kin_system_queue_callback(kin_scheduler *scheduler, kin_system *system);
 
-/* Leaves a declaration for the next sweep to free. */
+/* Queues a declaration for the next sweep to free. */
 void kin_declaration_retire(kin_scheduler *scheduler, kin_declaration *declaration);
 
 void kin_scheduler_free_garbage(kin_world *world);
 
-/* Frees what was removed or replaced, unless a callback is running or a batch is open. */
+/* Frees the systems and declarations that were removed or replaced, unless a callback or transaction is active. */
 static inline void kin_scheduler_sweep(kin_world *world) {
     const kin_scheduler *scheduler = kin_scheduler_of(world);
-    if ((scheduler->retired || scheduler->finished) && !scheduler->depth && !scheduler->batching)
+    if ((scheduler->retired || scheduler->finished) && !scheduler->depth && !scheduler->in_transaction)
         kin_scheduler_free_garbage(world);
 }
 
@@ -240,11 +240,11 @@ kin_status kin_phase_check(kin_world *world, const kin_phase *phase);
 
 /* ---- Running (invoke.c) ---- */
 
-/* One run of a system, whose failure goes to the handler or else to the outcome. */
+/* Runs a system once. A failure goes to the error handler, or to the run's outcome if it is not handled. */
 void kin_system_run(kin_phase_run *run, kin_system *system, double dt);
 
-/* Ends the phase's deferred runs, in order. */
-void kin_phase_settle(kin_phase_run *run);
+/* Finishes the phase's deferred runs in order: completes each system's job, and calls its `finish`. */
+void kin_phase_finish_deferred(kin_phase_run *run);
 
 /* Runs `destroy` or `reload`, and plays back the commands that it recorded. */
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome);

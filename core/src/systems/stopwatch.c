@@ -1,9 +1,9 @@
-/* Measuring the rate of the processor's counter against the system's clock. */
+/* Measures the rate of the processor's counter against the operating system's clock. */
 #include "systems/stopwatch.h"
 
 #include "kin/unstable/platform.h"
 
-/* The rate is taken over an interval this many times as long as the two readings that bound it. */
+/* The rate is measured over an interval this many times as long as the two clock readings at its ends took. */
 enum {
     PRECISION = 10000
 };

@@ -1,21 +1,21 @@
 /*
- * The clock behind the systems' `seconds`. Reading the system's clock twice costs as much as a small system's whole
- * run, so on x86-64 the processor's own counter takes over once its rate has been measured.
+ * The clock that measures the systems' `seconds`. Reading the operating system's clock twice costs as much as running a
+ * small system, so on x86-64 the processor's counter is used once its rate has been measured.
  */
 #ifndef KIN_SYSTEMS_STOPWATCH_H
 #define KIN_SYSTEMS_STOPWATCH_H
 
 #include <stdint.h>
 
-/* Start it zeroed. */
+/* Initialise a stopwatch to zero. */
 typedef struct kin_stopwatch {
-    double seconds_per_tick; /* 0 until it is known */
-    double origin_seconds;   /* a reading of the system's clock */
+    double seconds_per_tick; /* 0 until the rate has been measured */
+    double origin_seconds;   /* a reading of the operating system's clock */
     uint64_t origin_ticks;   /* the counter at that time */
     uint64_t origin_error;   /* how many ticks that reading took */
 } kin_stopwatch;
 
-/* 0 where there is no counter. */
+/* Returns the processor's counter, or 0 on a platform without one. */
 static inline uint64_t kin_stopwatch_ticks(void) {
 #if defined(__x86_64__) && defined(__GNUC__)
     return __builtin_ia32_rdtsc();
@@ -24,10 +24,10 @@ static inline uint64_t kin_stopwatch_ticks(void) {
 #endif
 }
 
-/* Reads the system's clock, and sets the counter's rate as soon as it can be told precisely. */
+/* Returns the operating system's time, and sets the counter's rate once enough time has passed to measure it. */
 double kin_stopwatch_calibrate(kin_stopwatch *watch);
 
-/* Seconds from an arbitrary start. A reading may be slightly below the previous one. */
+/* Returns the seconds since an arbitrary start. A reading may be slightly below the previous one. */
 static inline double kin_stopwatch_read(kin_stopwatch *watch) {
     if (watch->seconds_per_tick == 0) return kin_stopwatch_calibrate(watch);
     int64_t ticks = (int64_t)(kin_stopwatch_ticks() - watch->origin_ticks);

@@ -1,4 +1,4 @@
-/* Making, listing and freeing the scheduler and its systems, and the `destroy` and `reload` callbacks that they owe. */
+/* Creates, lists and frees the scheduler and its systems, and runs their `destroy` and `reload` callbacks. */
 #include "storage/ageing.h"
 #include "systems/scheduler.h"
 
@@ -7,12 +7,12 @@
 
 kin_system *kin_system_new(kin_world *world) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
-    /* With this room, removing a system and saving need no memory. */
+    /* Capacity is reserved here, so that removing a system and saving the world need no memory. */
     size_t count = scheduler->system_count + 1;
     scheduler->by_name.count = 0;
     scheduler->by_name_sorted = false;
     if (!KIN_RESERVE(world, scheduler->by_name, count)) return NULL;
-    if (!KIN_RESERVE(world, scheduler->owing, count - scheduler->owing.count)) return NULL;
+    if (!KIN_RESERVE(world, scheduler->to_notify, count - scheduler->to_notify.count)) return NULL;
     kin_system *system = kin_alloc(world, sizeof *system), *older = scheduler->newest;
     if (!system) return NULL;
     *system = (kin_system){.enabled = true, .older = older, .age = older ? older->age + 1 : 0};
@@ -34,7 +34,7 @@ void kin_system_set_removed(kin_scheduler *scheduler, kin_system *system, bool r
         scheduler->cursor_index++;
 }
 
-static void finish(kin_scheduler *scheduler, kin_system *system) {
+static void queue_for_freeing(kin_scheduler *scheduler, kin_system *system) {
     system->next_finished = scheduler->finished;
     scheduler->finished = system;
 }
@@ -44,9 +44,9 @@ void kin_system_end(kin_scheduler *scheduler, kin_system *system, bool notifies)
     system->was_removed = true;
     system->declaration->name->system = NULL;
     if (notifies)
-        kin_system_owe(scheduler, system);
+        kin_system_queue_callback(scheduler, system);
     else
-        finish(scheduler, system);
+        queue_for_freeing(scheduler, system);
 }
 
 void kin_declaration_retire(kin_scheduler *scheduler, kin_declaration *declaration) {
@@ -84,14 +84,14 @@ void kin_scheduler_free_garbage(kin_world *world) {
     }
 }
 
-void kin_system_owe(kin_scheduler *scheduler, kin_system *system) {
-    if (!system->owing) scheduler->owing.items[scheduler->owing.count++] = system;
-    system->owing = true;
-    scheduler->owing_sorted = false;
+void kin_system_queue_callback(kin_scheduler *scheduler, kin_system *system) {
+    if (!system->callback_queued) scheduler->to_notify.items[scheduler->to_notify.count++] = system;
+    system->callback_queued = true;
+    scheduler->to_notify_sorted = false;
 }
 
-/* They are taken from the end: first the removed systems, newest first, and then the others, oldest first. */
-static int compare_owing(const void *left, const void *right) {
+/* Systems are popped from the end: first the removed ones, newest first, and then the others, oldest first. */
+static int compare_notify_order(const void *left, const void *right) {
     const kin_system *a = *(kin_system *const *)left, *b = *(kin_system *const *)right;
     if (a->was_removed != b->was_removed) return a->was_removed ? 1 : -1;
     int by_age = (a->age > b->age) - (a->age < b->age);
@@ -104,16 +104,17 @@ static bool awaits_init(const kin_system *system) {
 
 kin_status kin_systems_notify(kin_world *world) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
-    kin_system_array *owing = &scheduler->owing;
+    kin_system_array *to_notify = &scheduler->to_notify;
     kin_system_outcome outcome;
     outcome.failed = false;
     scheduler->depth++;
-    while (owing->count > 0) {
-        if (!scheduler->owing_sorted) qsort(owing->items, owing->count, sizeof(kin_system *), compare_owing);
-        scheduler->owing_sorted = true;
-        kin_system *system = owing->items[--owing->count];
-        system->owing = false;
-        if (system->was_removed) finish(scheduler, system);
+    while (to_notify->count > 0) {
+        if (!scheduler->to_notify_sorted)
+            qsort(to_notify->items, to_notify->count, sizeof(kin_system *), compare_notify_order);
+        scheduler->to_notify_sorted = true;
+        kin_system *system = to_notify->items[--to_notify->count];
+        system->callback_queued = false;
+        if (system->was_removed) queue_for_freeing(scheduler, system);
         const kin_system_desc *desc = &system->declaration->desc;
         kin_system_fn callback = system->was_removed ? desc->destroy : desc->reload;
         if (callback && !awaits_init(system)) kin_system_notify(world, system, callback, &outcome);
@@ -125,7 +126,7 @@ kin_status kin_systems_notify(kin_world *world) {
 
 static kin_status close_scheduler(kin_world *world, void *state) {
     kin_scheduler *scheduler = state;
-    if (scheduler->depth || scheduler->batching)
+    if (scheduler->depth || scheduler->in_transaction)
         return kin_fail(world, KIN_ERR_BUSY, "a world cannot be closed by one of its systems");
     for (kin_system *system = scheduler->oldest; system; system = system->newer)
         if (!system->removed) kin_system_end(scheduler, system, true);
@@ -136,16 +137,16 @@ static void free_scheduler(kin_world *world, void *state) {
     kin_scheduler *scheduler = state;
     scheduler->finished = NULL;
     for (kin_system *system = scheduler->oldest; system; system = system->newer)
-        finish(scheduler, system);
+        queue_for_freeing(scheduler, system);
     kin_scheduler_free_garbage(world);
     kin_progress_key_set_free(world, &scheduler->once_keys);
     kin_map_free(world, &scheduler->names);
-    KIN_RELEASE(world, scheduler->owing);
+    KIN_RELEASE(world, scheduler->to_notify);
     KIN_RELEASE(world, scheduler->by_name);
     kin_free(world, scheduler, sizeof *scheduler);
 }
 
-kin_scheduler *kin_scheduler_need(kin_world *world) {
+kin_scheduler *kin_scheduler_get_or_create(kin_world *world) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (scheduler) return scheduler;
     scheduler = kin_alloc_zeroed(world, sizeof *scheduler);
@@ -156,7 +157,7 @@ kin_scheduler *kin_scheduler_need(kin_world *world) {
     return scheduler;
 }
 
-/* Starts from the last answer, so that going through all systems in either direction takes linear time. */
+/* Starts from the previous result, so that visiting all systems in either direction takes linear time. */
 kin_system *kin_scheduler_at(const kin_world *world, size_t index) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (!scheduler || !scheduler->oldest) return NULL;

@@ -59,7 +59,7 @@ static void set_phase(kin_scheduler *scheduler, kin_schedule_name *name, kin_pha
         if (strcmp(name->text, BUILT_IN[i]) == 0) scheduler->built_in[i] = phase;
 }
 
-static kin_phase *need_phase(kin_world *world, const char *text) {
+static kin_phase *get_or_create_phase(kin_world *world, const char *text) {
     kin_schedule_name *name = kin_schedule_name_find(world, text);
     if (name && name->phase) return name->phase;
     kin_phase *phase = kin_alloc(world, sizeof *phase);
@@ -88,7 +88,7 @@ static void free_if_empty(kin_world *world, kin_phase *phase) {
 }
 
 bool kin_phase_join(kin_world *world, kin_declaration *declaration, const char *phase) {
-    kin_phase *joined = need_phase(world, phase);
+    kin_phase *joined = get_or_create_phase(world, phase);
     if (!joined) return false;
     size_t needed = joined->declaration_count + 1;
     if (needed > joined->order.count && !KIN_RESERVE(world, joined->order, needed - joined->order.count)) {

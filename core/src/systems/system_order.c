@@ -1,9 +1,10 @@
 /*
- * The order of a phase's systems. `before` pulls a system forward and `after` holds it back. The systems with neither,
- * called plain here, stay in declaration order wherever the rules of the others allow it.
+ * Sorts a phase's systems. `before` moves a system earlier and `after` moves it later. Systems with neither, called
+ * plain here, stay in declaration order wherever the other systems' rules allow it.
  *
- * Systems are placed one at a time, each the most urgent of those that wait for no other. If that would put a plain
- * system ahead of an earlier plain one, the systems that the earlier one waits for are placed first, while any can be.
+ * This is a topological sort that always places the most urgent system that has no unplaced predecessor. If that would
+ * put a plain system ahead of an earlier plain one, the earlier one's predecessors are placed first, as long as any of
+ * them is ready.
  */
 #include "systems/system_rules.h"
 
@@ -13,23 +14,23 @@
 
 typedef struct node {
     kin_system *system;
-    size_t urgency;  /* the earliest place of itself and the systems that it is declared to be before */
-    size_t blockers; /* the rules by which it waits for a system that is not placed yet */
+    size_t urgency;  /* the lowest place among this system and those that it is declared to be before */
+    size_t blockers; /* how many rules make this system wait for one that is not placed yet */
     struct node *next_to_visit;
     bool plain;
-    bool awaited; /* by a plain system that a later one is ready to overtake */
+    bool awaited; /* a plain system that is about to be overtaken waits for this one */
     bool placed;
 } node;
 
-/* A binary heap of places, with the most urgent node first. It may hold nodes that have been placed since. */
+/* A binary heap of places, with the most urgent node first. It may still hold nodes that have been placed. */
 typedef KIN_ARRAY(size_t) queue;
 
 typedef struct plan {
     KIN_ARRAY(node) nodes; /* in declaration order */
-    queue ready;           /* those that wait for no other */
-    queue awaited;         /* those of them that are awaited and not plain */
-    size_t first_plain;    /* no plain node before this place is left */
-    size_t marked;         /* what the plain nodes before this place wait for is marked as awaited */
+    queue ready;           /* the nodes with no blockers */
+    queue awaited;         /* the ready nodes that are awaited and not plain */
+    size_t first_plain;    /* every plain node before this place has been placed */
+    size_t marked;         /* mark_awaited has run for the unplaced plain nodes before this place */
 } plan;
 
 static node *node_of(const plan *work, const kin_system *system) {
@@ -58,7 +59,7 @@ static void drop_first(const plan *work, queue *heap) {
     heap->items[at] = last;
 }
 
-/* NULL if all its nodes are placed. */
+/* Returns the heap's most urgent unplaced node, or NULL if there is none. */
 static node *most_urgent(const plan *work, queue *heap) {
     while (heap->count > 0 && work->nodes.items[heap->items[0]].placed)
         drop_first(work, heap);
@@ -73,7 +74,7 @@ static int compare_places(const void *left, const void *right) {
     return (a->age > b->age) - (a->age < b->age);
 }
 
-/* Gives a node's urgency to all that are declared to be before it, directly or not. */
+/* Gives a node's urgency to every system whose `before` leads to it, directly or indirectly. */
 static void spread_urgency(const plan *work, node *source) {
     source->next_to_visit = NULL;
     for (node *pending = source; pending;) {
@@ -89,7 +90,7 @@ static void spread_urgency(const plan *work, node *source) {
     }
 }
 
-/* Marks all that a node waits for, directly or not. */
+/* Marks every node that `source` waits for, directly or indirectly, as awaited. */
 static void mark_awaited(plan *work, node *source) {
     source->next_to_visit = NULL;
     for (node *pending = source; pending;) {
@@ -133,7 +134,7 @@ static bool build(kin_world *world, const kin_phase *phase, plan *work) {
     return true;
 }
 
-/* NULL if all that are left wait for one another. */
+/* Returns the node to place next, or NULL if the remaining nodes all wait for each other. */
 static node *choose_next(plan *work) {
     node *nodes = work->nodes.items, *best = most_urgent(work, &work->ready);
     if (!best || !best->plain) return best;
@@ -170,7 +171,7 @@ static kin_status report_cycle(kin_world *world, const plan *work) {
     node *stuck = work->nodes.items;
     while (stuck->placed)
         stuck++;
-    /* Going from blocker to blocker, the first node that comes up again is on a cycle. Only such a node has 0. */
+    /* Follow blockers until a node repeats, which is then on a cycle. Setting `blockers` to 0 marks a visited node. */
     for (; stuck->blockers > 0; stuck = node_of(work, blocker_of(work, stuck->system)))
         stuck->blockers = 0;
     char path[KIN_ERROR_SIZE / 2] = "";
@@ -184,8 +185,9 @@ static kin_status report_cycle(kin_world *world, const plan *work) {
                     length < sizeof path ? "" : "... ", stuck->system->declaration->desc.name);
 }
 
-/* `order` may be NULL, and otherwise has room. */
+/* Sorts the phase into `order`, or only checks for a cycle if `order` is NULL. */
 static kin_status sort(kin_world *world, const kin_phase *phase, kin_system_array *order) {
+    assert(!order || order->capacity >= phase->declaration_count);
     plan work = {0};
     kin_status status = build(world, phase, &work) ? KIN_OK : KIN_ERR_NOMEM;
     for (size_t i = 0; status == KIN_OK && i < work.nodes.count; i++) {

@@ -1,4 +1,4 @@
-/* Declaring, removing and enabling systems. Every declaration is part of a batch, if only one of its own. */
+/* Declares, removes and enables systems. A declaration made outside a transaction gets a transaction of its own. */
 #include "storage/ageing.h"
 #include "systems/scheduler.h"
 
@@ -8,19 +8,19 @@ kin_system *kin_scheduler_find(const kin_world *world, const char *name) {
 }
 
 kin_status kin_systems_begin(kin_world *world) {
-    kin_scheduler *scheduler = kin_scheduler_need(world);
+    kin_scheduler *scheduler = kin_scheduler_get_or_create(world);
     if (!scheduler) return KIN_ERR_NOMEM;
-    if (scheduler->batching) return kin_refuse(world, KIN_ERR_BUSY);
+    if (scheduler->in_transaction) return kin_refuse(world, KIN_ERR_BUSY);
     if (scheduler->depth >= KIN_MAX_HOOK_DEPTH)
         return kin_fail(world, KIN_ERR_TOO_DEEP, "systems are nested more than %d levels deep", KIN_MAX_HOOK_DEPTH);
     scheduler->was_quitting = scheduler->quitting;
-    scheduler->batching = true;
+    scheduler->in_transaction = true;
     return KIN_OK;
 }
 
-/* Call it before changing a system. In a batch, it notes what an abort goes back to. */
+/* In a transaction, saves the state that an abort restores. Call this before changing a system. */
 static void touch(kin_scheduler *scheduler, kin_system *system) {
-    if (!scheduler->batching || system->touched) return;
+    if (!scheduler->in_transaction || system->touched) return;
     system->touched = true;
     system->was_enabled = system->enabled;
     system->was_paused = system->paused;
@@ -37,7 +37,7 @@ static kin_system *take_touched(kin_scheduler *scheduler) {
 }
 
 uint64_t kin_systems_new_group(kin_world *world) {
-    kin_scheduler *scheduler = kin_scheduler_need(world);
+    kin_scheduler *scheduler = kin_scheduler_get_or_create(world);
     return scheduler ? ++scheduler->last_group : 0;
 }
 
@@ -54,12 +54,12 @@ void kin_systems_commit(kin_world *world) {
     for (kin_system *system; (system = take_touched(scheduler)) != NULL;) {
         if (system->committed && system->committed != system->declaration) {
             kin_declaration_retire(scheduler, system->committed);
-            kin_system_owe(scheduler, system);
+            kin_system_queue_callback(scheduler, system);
         }
         system->committed = system->declaration;
         if (system->removed) kin_system_end(scheduler, system, true);
     }
-    scheduler->batching = false;
+    scheduler->in_transaction = false;
 }
 
 void kin_systems_abort(kin_world *world) {
@@ -76,7 +76,7 @@ void kin_systems_abort(kin_world *world) {
         system->paused = system->was_paused;
     }
     scheduler->quitting = scheduler->was_quitting;
-    scheduler->batching = false;
+    scheduler->in_transaction = false;
     kin_scheduler_sweep(world);
 }
 
@@ -104,8 +104,8 @@ static kin_status stage(kin_world *world, const kin_system_desc *desc, bool scri
     return KIN_OK;
 }
 
-static bool is_batching(const kin_world *world) {
-    return kin_scheduler_of(world) && kin_scheduler_of(world)->batching;
+static bool is_in_transaction(const kin_world *world) {
+    return kin_scheduler_of(world) && kin_scheduler_of(world)->in_transaction;
 }
 
 static kin_status declare_alone(kin_world *world, const kin_system_desc *desc, bool scripted) {
@@ -115,7 +115,7 @@ static kin_status declare_alone(kin_world *world, const kin_system_desc *desc, b
     status = stage(world, desc, scripted, &staged);
     if (status == KIN_OK) status = kin_systems_check(world);
     if (status != KIN_OK) {
-        if (staged) staged->desc.release = NULL; /* the context stays the caller's */
+        if (staged) staged->desc.release = NULL; /* after a failure the caller still owns the context */
         kin_systems_abort(world);
         return status;
     }
@@ -125,7 +125,7 @@ static kin_status declare_alone(kin_world *world, const kin_system_desc *desc, b
 
 static kin_status declare(kin_world *world, const kin_system_desc *desc, bool scripted) {
     kin_declaration *staged = NULL;
-    if (is_batching(world)) return stage(world, desc, scripted, &staged);
+    if (is_in_transaction(world)) return stage(world, desc, scripted, &staged);
     kin_status status = declare_alone(world, desc, scripted);
     if (status == KIN_ERR_NOMEM && kin_storage_reclaim(world)) status = declare_alone(world, desc, scripted);
     return status == KIN_OK ? kin_systems_notify(world) : status;
@@ -149,7 +149,7 @@ kin_status kin_system_remove(kin_world *world, const char *name) {
     kin_system *system = kin_scheduler_find(world, name);
     if (!system) return KIN_MISSING;
     kin_scheduler *scheduler = kin_scheduler_of(world);
-    if (scheduler->batching) {
+    if (scheduler->in_transaction) {
         touch(scheduler, system);
         kin_system_set_removed(scheduler, system, true);
         return KIN_OK;

@@ -1,4 +1,4 @@
-/* Following `before` and `after`, and checking that a batch of changes makes no cycle of them. */
+/* Follows `before` and `after` rules, and checks that a transaction's changes create no cycle. */
 #include "systems/system_rules.h"
 
 enum {
@@ -11,7 +11,7 @@ kin_neighbours kin_neighbours_of(const kin_system *system, kin_direction side) {
     return (kin_neighbours){of, of->rules[own], of->rules[own] + of->rule_count[own], of->name->mentions[side], true};
 }
 
-/* The system that a rule names, or NULL if the rule has no effect. */
+/* Returns the system that a rule names, or NULL if the rule has no effect. */
 static kin_system *target_of(const kin_order_rule *rule) {
     kin_system *target = rule->target->system;
     return target && !target->removed && target->declaration->phase == rule->owner->phase ? target : NULL;
@@ -53,7 +53,7 @@ static bool has_neighbour(const kin_system *system, kin_direction side) {
     return kin_neighbours_next(&neighbours) != NULL;
 }
 
-/* The committed systems have no cycle, so a new one passes through a system whose rules or phase are new. */
+/* The committed systems have no cycle, so a new cycle must pass through a system whose rules or phase changed. */
 static bool may_close_cycle(const kin_system *system) {
     if (system->removed || (system->committed && have_same_rules(system->committed, system->declaration))) return false;
     return has_neighbour(system, KIN_BEFORE) && has_neighbour(system, KIN_AFTER);
@@ -65,7 +65,7 @@ typedef enum search_result {
     UNDECIDED
 } search_result;
 
-/* Searches breadth first for a way from a system back to itself, through at most `budget` rules. */
+/* Searches breadth first for a path from a system back to itself, following at most `budget` rules. */
 static search_result search(kin_scheduler *scheduler, kin_system *start, kin_direction side, size_t budget) {
     uint64_t mark = ++scheduler->mark;
     kin_system *last = start;
@@ -84,7 +84,7 @@ static search_result search(kin_scheduler *scheduler, kin_system *start, kin_dir
     return NO_CYCLE;
 }
 
-/* Tries both sides with a growing budget, so that the cost is that of the side with fewer systems. */
+/* Searches both directions with a growing budget, so that the cost is that of the direction with fewer systems. */
 static bool is_on_cycle(kin_scheduler *scheduler, kin_system *system) {
     search_result result = UNDECIDED;
     for (size_t budget = FIRST_SEARCH_BUDGET; result == UNDECIDED; budget *= 2) {
@@ -100,7 +100,7 @@ kin_status kin_systems_check(kin_world *world) {
     if (changed && !changed->next_touched && !(may_close_cycle(changed) && is_on_cycle(scheduler, changed)))
         return KIN_OK;
 
-    /* For many changes, one sort of a phase costs less than a search from each. It also shows the cycle. */
+    /* For many changes, one sort of a phase costs less than a search from each. The sort also reports the cycle. */
     uint64_t mark = ++scheduler->mark;
     for (; changed; changed = changed->next_touched) {
         kin_phase *phase = changed->declaration->phase;

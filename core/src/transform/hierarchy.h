@@ -1,4 +1,4 @@
-/* What the files of the transform part share: where its types are, and the arithmetic of one entity. */
+/* What the transform files share: the handles of the transform types, and the arithmetic for one entity. */
 #ifndef KIN_TRANSFORM_HIERARCHY_H
 #define KIN_TRANSFORM_HIERARCHY_H
 
@@ -20,7 +20,7 @@ enum {
     KIN_TRANSFORM_FIELDS
 };
 
-/* Good until a type is declared, which a hook may do. */
+/* The transform types' handles and stores. They are valid until a type is declared, which a hook may do. */
 typedef struct kin_hierarchy {
     kin_world *world;
     kin_transform_types types;
@@ -32,18 +32,18 @@ typedef struct kin_hierarchy {
     const kin_store *parents;
 } kin_hierarchy;
 
-/* Finds the types, and waits for the jobs that write what a world matrix is made of. */
+/* Fills `hierarchy`, and waits for the jobs that write LocalTransform or PostTransformMatrix. */
 kin_status kin_hierarchy_open(kin_world *world, kin_hierarchy *hierarchy);
 
-/* KIN_ERR_CYCLE, with the path from `entity`, which lies on a cycle, back to itself. */
+/* Sets an error that shows the cycle of parents through `entity`. Returns KIN_ERR_CYCLE. */
 kin_status kin_hierarchy_fail_cycle(const kin_hierarchy *hierarchy, kin_entity entity);
 
-/* Takes any id. */
+/* Returns whether the entity is alive and has a LocalTransform. Any id may be passed. */
 static inline bool kin_has_transform(const kin_hierarchy *hierarchy, kin_entity entity) {
     return kin_layout_alive(&hierarchy->world->layout, entity) && kin_store_find(hierarchy->locals, kin_slot(entity));
 }
 
-/* The parent whose transform applies to the entity in `slot`, or 0. */
+/* Returns the parent whose transform applies to the entity in `slot`, or 0. */
 static inline kin_entity kin_transform_parent(const kin_hierarchy *hierarchy, uint32_t slot) {
     const kin_block *block = kin_store_find(hierarchy->parents, slot);
     kin_entity parent = block ? *kin_block_target(block, slot) : 0;
@@ -58,7 +58,7 @@ static inline vec4 *kin_matrix_cell(const kin_hierarchy *hierarchy, const kin_bl
     return (vec4 *)kin_float_column(hierarchy, block, field) + 4 * kin_slot_index(slot);
 }
 
-/* The slot must have a LocalTransform. */
+/* Returns the slot's LocalTransform, which must exist. */
 static inline kin_local_transform kin_local_at(const kin_hierarchy *hierarchy, uint32_t slot) {
     const kin_block *block = hierarchy->locals->blocks[kin_slot_chunk(slot)];
 #define AT(field) kin_float_column(hierarchy, block, field)[kin_slot_index(slot)]
@@ -66,20 +66,21 @@ static inline kin_local_transform kin_local_at(const kin_hierarchy *hierarchy, u
 #undef AT
 }
 
-/* The slot's PostTransformMatrix, or NULL. */
+/* Returns the slot's PostTransformMatrix, or NULL. */
 static inline vec4 *kin_post_at(const kin_hierarchy *hierarchy, uint32_t slot) {
     const kin_block *block = kin_store_find(hierarchy->posts, slot);
     return block ? kin_matrix_cell(hierarchy, block, KIN_POST_FIELD, slot) : NULL;
 }
 
-/* Rotation x scale: where a transform takes each axis. */
+/* The columns of the matrix rotation x scale: the transformed X, Y and Z axes. */
 typedef struct kin_axes {
     float x[3], y[3], z[3];
 } kin_axes;
 
 /*
- * glm_quat_mat3 is wrong for quaternions that are not of unit length, and it branches, so a loop over it is not
- * vectorised. FLT_MIN keeps a zero quaternion from dividing by zero, and is lost in the rounding of any real one.
+ * Converts a quaternion and a scale to axes. glm_quat_mat3 is not used: it is wrong for quaternions that are not of
+ * unit length, and its branches keep loops from being vectorised. FLT_MIN avoids a division by zero for a zero
+ * quaternion, and is too small to affect any other.
  */
 static inline kin_axes kin_axes_of(float x, float y, float z, float w, float scale) {
     float twice = 2 / (x * x + y * y + z * z + w * w + FLT_MIN);
@@ -98,16 +99,16 @@ static inline void kin_axes_matrix(kin_axes axes, vec3 position, mat4 matrix) {
     glm_vec4(position, 1, matrix[3]);
 }
 
-/* Translation x rotation x scale. */
+/* Computes the matrix translation x rotation x scale. */
 static inline void kin_local_matrix(const kin_local_transform *local, mat4 matrix) {
     kin_axes axes = kin_axes_of(local->qx, local->qy, local->qz, local->qw, local->scale);
     kin_axes_matrix(axes, (vec3){local->x, local->y, local->z}, matrix);
 }
 
-/* Makes `rotation` x `turn` the transform's rotation, at unit length. */
+/* Sets the transform's rotation to `rotation` x `turn`, normalised. */
 void kin_transform_local_set_rotation(kin_local_transform *local, versor rotation, versor turn);
 
-/* The transform's rotation, at unit length. */
+/* Copies the transform's rotation to `rotation`, normalised. */
 static inline void kin_local_rotation(const kin_local_transform *local, versor rotation) {
     glm_quat_normalize_to((versor){local->qx, local->qy, local->qz, local->qw}, rotation);
 }

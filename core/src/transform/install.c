@@ -1,4 +1,4 @@
-/* Declaring the transform types and their system, and finding them again. */
+/* Declares the transform types and their system, and looks the types up again after they are redeclared. */
 #include "kin/system.h"
 #include "kin/unstable/scripted.h"
 #include "kin/unstable/system_changes.h"
@@ -38,7 +38,7 @@ static const kin_type_desc descs[TYPE_COUNT] = {
     [CHILDREN] = {.name = "Children", .kind = KIN_LINKS, .rules = {.inverse = "Parent"}},
 };
 
-/* Finds a type, which may be absent, and checks that it has what transforms need of it. */
+/* Looks up a type, which may be absent, and checks that it has the kind and fields that transforms need. */
 static kin_status find_type(kin_world *world, const kin_type_desc *desc, kin_type *type, kin_field *fields) {
     *type = kin_type_find(world, desc->name);
     if (!*type) return KIN_OK;
@@ -67,7 +67,7 @@ static kin_status find_types(kin_world *world, kin_type types[TYPE_COUNT], kin_f
     return status;
 }
 
-/* The world's part: the handles that were last found by name. */
+/* The state kept in the world: the handles that were last looked up by name. */
 typedef struct handles {
     kin_type types[TYPE_COUNT];
     kin_field fields[KIN_TRANSFORM_FIELDS];
@@ -149,7 +149,7 @@ static kin_status run_system(void *context, const kin_system_call *call) {
     return kin_transform_update(call->world);
 }
 
-/* Declaring Children beside a Parent that does not ask for it would change how that Parent behaves. */
+/* Returns whether to declare a type. Children is skipped if it would give an existing Parent an unwanted inverse. */
 static bool is_wanted(const kin_world *world, const kin_type types[TYPE_COUNT], int index) {
     if (types[index]) return false;
     if (index != CHILDREN || !types[PARENT]) return true;
@@ -181,13 +181,13 @@ static kin_status install(kin_world *world, bool scripted, kin_transform_types *
     if (!part->state) *part = (kin_part){.state = kin_alloc_zeroed(world, sizeof found), .free = free_handles};
     if (!part->state) return KIN_ERR_NOMEM;
 
-    /* All or nothing, in a batch of its own where one can begin. */
-    bool batched = kin_declare_begin(world) == KIN_OK;
+    /* If no transaction is open, begin one, so that a failure declares nothing. */
+    bool owns_transaction = kin_declare_begin(world) == KIN_OK;
     status = declare_absent(world, scripted ? kin_scripted_declare : kin_declare, &found);
     if (status == KIN_OK) status = declare_system(world, scripted);
-    if (batched && status == KIN_OK) {
+    if (owns_transaction && status == KIN_OK) {
         status = kin_declare_commit(world);
-    } else if (batched) {
+    } else if (owns_transaction) {
         kin_declare_abort(world);
     }
     if (status == KIN_OK) status = refresh(world, part->state);

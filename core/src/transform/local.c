@@ -1,4 +1,4 @@
-/* Moving and turning one LocalTransform record. */
+/* Moves and rotates one LocalTransform record. */
 #include "transform/hierarchy.h"
 
 static void store_rotation(kin_local_transform *local, versor rotation) {
@@ -44,7 +44,7 @@ void kin_transform_set_angle(kin_local_transform *transform, float angle) {
     store_rotation(transform, rotation);
 }
 
-/* Scales a vector to length 1, however long or short it is. False if it has no direction. */
+/* Scales a vector to length 1 without overflow or underflow. Returns false if it is zero or not finite. */
 static bool normalise(vec3 vector) {
     float largest = fmaxf(fabsf(vector[0]), fmaxf(fabsf(vector[1]), fabsf(vector[2])));
     if (largest == 0 || !glm_vec3_isvalid(vector)) return false;
@@ -53,7 +53,7 @@ static bool normalise(vec3 vector) {
     return true;
 }
 
-/* The unit vector at right angles to both, unless they are too near parallel for rounding to leave a true one. */
+/* Finds the unit vector perpendicular to `up` and `forward`. Returns false if they are nearly parallel. */
 static bool find_side(vec3 up, vec3 forward, vec3 side) {
     if (!normalise(up)) return false;
     glm_vec3_cross(up, forward, side);

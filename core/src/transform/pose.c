@@ -1,9 +1,9 @@
-/* One entity's place in the world, worked out from its ancestors, and changing its parent without moving it. */
+/* Computes one entity's world matrix from its ancestors, and changes an entity's parent without moving it. */
 #include "transform/hierarchy.h"
 
 #include <string.h>
 
-/* How far a matrix may be from flat, or from the identity, and still count as such: a few roundings of a float. */
+/* How far a matrix may be from singular, or from the identity, and still count as such: a few float roundings. */
 #define TOLERANCE 1e-6F
 #define SHEAR_TOLERANCE 1e-5F
 
@@ -12,7 +12,7 @@ static bool is_finite(mat4 matrix) {
            glm_vec4_isvalid(matrix[3]);
 }
 
-/* Whether the axes span a volume. They are judged at length 1, so that small is not taken for flat. */
+/* Returns whether the axes span a volume. They are normalised first, so that a small scale is not seen as singular. */
 static bool has_volume(mat4 matrix) {
     mat3 axes;
     for (int i = 0; i < 3; i++)
@@ -20,7 +20,7 @@ static bool has_volume(mat4 matrix) {
     return fabsf(glm_mat3_det(axes)) > TOLERANCE;
 }
 
-/* Multiplies by the slot's own matrix from the left. */
+/* Multiplies `matrix` from the left by the slot's local matrix. */
 static void apply_local(const kin_hierarchy *hierarchy, uint32_t slot, mat4 matrix) {
     kin_local_transform local = kin_local_at(hierarchy, slot);
     mat4 own;
@@ -31,8 +31,8 @@ static void apply_local(const kin_hierarchy *hierarchy, uint32_t slot, mat4 matr
 }
 
 /*
- * Multiplies by the inverse of the slot's own matrix from the right. Inverting each factor finds every flat one, where
- * rounding would hide it in the product.
+ * Multiplies `matrix` from the right by the inverse of the slot's local matrix. Returns false if that is singular. Each
+ * factor is inverted separately, because rounding could hide a singular factor in the product.
  */
 static bool apply_inverse(const kin_hierarchy *hierarchy, uint32_t slot, mat4 matrix) {
     mat4 inverse;
@@ -51,7 +51,7 @@ static bool apply_inverse(const kin_hierarchy *hierarchy, uint32_t slot, mat4 ma
     return true;
 }
 
-/* The world matrix of an entity with a transform, or its inverse; the identity for 0. */
+/* Computes the world matrix of an entity that has a transform, or its inverse. Entity 0 gives the identity. */
 static kin_status chain_matrix(const kin_hierarchy *hierarchy, kin_entity entity, bool inverse, mat4 matrix) {
     glm_mat4_identity(matrix);
     /* Brent's cycle test: it needs no memory, at any depth. */
@@ -99,7 +99,7 @@ kin_status kin_transform_inverse_point(kin_world *world, kin_entity entity, cons
 kin_pose_2d kin_transform_pose_2d(const float matrix[16]) {
     float scale_x = hypotf(matrix[0], matrix[1]), scale_y = hypotf(matrix[4], matrix[5]);
     bool mirrored = matrix[0] * matrix[5] < matrix[1] * matrix[4];
-    /* An X axis of no length leaves the Y axis to tell the angle. */
+    /* If the X axis has length 0, the angle is taken from the Y axis. */
     float angle = scale_x == 0 && scale_y != 0 ? atan2f(-matrix[4], matrix[5]) : atan2f(matrix[1], matrix[0]);
     return (kin_pose_2d){matrix[12], matrix[13], angle, scale_x, mirrored ? -scale_y : scale_y};
 }
@@ -145,7 +145,7 @@ static bool is_identity(mat3 matrix) {
     return true;
 }
 
-/* Multiplies local x post by `change` from the left. Returns whether that took a change of `post`. */
+/* Multiplies local x post by `change` from the left. Returns whether `post` had to change. */
 static bool move_pose(mat4 change, kin_local_transform *local, mat4 post) {
     versor turn, own;
     mat3 stretch;
@@ -170,7 +170,7 @@ static bool move_pose(mat4 change, kin_local_transform *local, mat4 post) {
     return true;
 }
 
-/* The matrix from the space of one parent to that of another. Either may be 0. */
+/* Computes the matrix from the space of parent `from` to that of parent `to`. Either may be 0, for world space. */
 static kin_status change_of_space(const kin_hierarchy *hierarchy, kin_entity from, kin_entity to, mat4 change) {
     mat4 inverse;
     kin_status status = chain_matrix(hierarchy, from, false, change);
@@ -185,7 +185,7 @@ kin_status kin_transform_set_parent(kin_world *world, kin_entity entity, kin_ent
     kin_status status = kin_hierarchy_open(world, &hierarchy);
     if (status == KIN_OK) status = kin_status_of(world, entity);
     if (status != KIN_OK) return status;
-    /* kin_set would leave out a link to a dying parent, and still store the pose that was meant for under it. */
+    /* kin_set would skip a link to a dying parent, but still store the pose relative to that parent. */
     status = parent ? kin_status_of(world, parent) : KIN_OK;
     if (status == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
     if (status == KIN_ERR_NOT_LOADED) return KIN_ERR_TARGET_NOT_LOADED;

@@ -1,7 +1,7 @@
 /*
- * The system that computes LocalToWorld. Each chunk is done in slot order, on any thread, which serves every child
- * whose parent comes before it in the same chunk. All other parents are done ahead of that, each after its ancestors.
- * Nothing is kept between frames, so a frame that changes the hierarchy costs what any other does.
+ * The system that computes LocalToWorld. Each chunk is processed in slot order, on any thread, which is correct for a
+ * child whose parent comes before it in the same chunk. All other parents are computed first, each after its ancestors.
+ * Nothing is cached between frames, so changing the hierarchy costs nothing extra.
  */
 #include "jobs/parallel.h"
 #include "transform/hierarchy.h"
@@ -9,15 +9,15 @@
 #include <string.h>
 
 enum {
-    MIN_PER_THREAD = 8192, /* fewer entities are done sooner than another thread wakes */
-    MIN_TO_VECTORISE = 24  /* of a word's 64 slots */
+    MIN_PER_THREAD = 8192, /* fewer entities take less time than waking another thread */
+    MIN_TO_VECTORISE = 24  /* out of the 64 slots of a mask word */
 };
 
 typedef struct pass {
     kin_hierarchy hierarchy;
-    KIN_ARRAY(uint32_t) chunks; /* those with a transform */
-    KIN_ARRAY(uint64_t) ahead;  /* a bit for each slot that is done ahead of its chunk; empty if none can be */
-    KIN_ARRAY(uint32_t) path;   /* slots that wait for their ancestors */
+    KIN_ARRAY(uint32_t) chunks; /* the chunks that have a LocalTransform */
+    KIN_ARRAY(uint64_t) ahead;  /* a bit for each slot computed before its chunk; empty if there are no parents */
+    KIN_ARRAY(uint32_t) path;   /* slots to compute once their ancestors are done */
     kin_entity on_cycle;
 } pass;
 
@@ -25,30 +25,30 @@ static vec4 *world_matrix(const kin_hierarchy *hierarchy, uint32_t slot) {
     return kin_matrix_cell(hierarchy, hierarchy->worlds->blocks[kin_slot_chunk(slot)], KIN_WORLD_FIELD, slot);
 }
 
-/* The world matrix of the entity that a Parent link names, or NULL if its child is a root. */
-static vec4 *matrix_above(const kin_hierarchy *hierarchy, kin_entity parent) {
+/* Returns the world matrix of a Parent link's target, or NULL if the target is dead or has no transform. */
+static vec4 *parent_matrix(const kin_hierarchy *hierarchy, kin_entity parent) {
     return kin_has_transform(hierarchy, parent) ? world_matrix(hierarchy, kin_slot(parent)) : NULL;
 }
 
-/* One column of above x (axes, position). */
-static inline void turn_axis(mat4 above, const float axis[3], vec4 column) {
+/* Multiplies a vector by the first three columns of `above`. */
+static inline void transform_axis(mat4 above, const float axis[3], vec4 column) {
     glm_vec4_scale(above[0], axis[0], column);
     glm_vec4_muladds(above[1], axis[1], column);
     glm_vec4_muladds(above[2], axis[2], column);
 }
 
-static inline void place_child(kin_axes axes, vec3 position, mat4 parent, mat4 result) {
+static inline void compute_child(kin_axes axes, vec3 position, mat4 parent, mat4 result) {
     mat4 above, own;
     glm_mat4_copy(parent, above);
-    turn_axis(above, axes.x, own[0]);
-    turn_axis(above, axes.y, own[1]);
-    turn_axis(above, axes.z, own[2]);
-    turn_axis(above, position, own[3]);
+    transform_axis(above, axes.x, own[0]);
+    transform_axis(above, axes.y, own[1]);
+    transform_axis(above, axes.z, own[2]);
+    transform_axis(above, position, own[3]);
     glm_vec4_add(own[3], above[3], own[3]);
     glm_mat4_copy(own, result);
 }
 
-/* A word's worth of local transforms, with rotation x scale worked out, laid out for the compiler to vectorise. */
+/* The local transforms of 64 slots, with rotation x scale computed, in a layout that the compiler can vectorise. */
 typedef struct batch {
     float axes[3][3][64];
     const float *position[3];
@@ -85,21 +85,21 @@ static inline void fill_batch(const kin_hierarchy *hierarchy, uint32_t first, ui
     }
 }
 
-static void place_one(const kin_hierarchy *hierarchy, uint32_t slot, vec4 *above) {
+static void compute_one(const kin_hierarchy *hierarchy, uint32_t slot, vec4 *above) {
     kin_local_transform local = kin_local_at(hierarchy, slot);
     kin_axes axes = kin_axes_of(local.qx, local.qy, local.qz, local.qw, local.scale);
     vec3 position = {local.x, local.y, local.z};
     vec4 *result = world_matrix(hierarchy, slot), *post = kin_post_at(hierarchy, slot);
     if (above) {
-        place_child(axes, position, above, result);
+        compute_child(axes, position, above, result);
     } else {
         kin_axes_matrix(axes, position, result);
     }
     if (post) glm_mat4_mul(result, post, result);
 }
 
-/* Places a parent that is still to do, after those of its ancestors that are. */
-static bool place_lineage(pass *work, kin_entity entity) {
+/* Computes a parent's world matrix, after those of its ancestors that are not done. Returns false without memory. */
+static bool compute_with_ancestors(pass *work, kin_entity entity) {
     const kin_hierarchy *hierarchy = &work->hierarchy;
     do {
         if (!KIN_SCRATCH_PUSH(hierarchy->world, work->path, kin_slot(entity))) return false;
@@ -115,14 +115,14 @@ static bool place_lineage(pass *work, kin_entity entity) {
     }
     while (work->path.count) {
         uint32_t slot = work->path.items[--work->path.count];
-        place_one(hierarchy, slot, above);
+        compute_one(hierarchy, slot, above);
         above = world_matrix(hierarchy, slot);
     }
     return true;
 }
 
-/* Places the parents that slot order does not bring before their children. Every cycle has one. */
-static bool place_ahead(pass *work) {
+/* Computes the parents that do not precede their children in the same chunk. Every cycle contains such a parent. */
+static bool compute_parents_ahead(pass *work) {
     const kin_hierarchy *hierarchy = &work->hierarchy;
     if (hierarchy->parents->population == 0) return true;
     size_t words = hierarchy->world->layout.slot_count / 64;
@@ -141,15 +141,15 @@ static bool place_ahead(pass *work) {
                 if (parent == previous || kin_slot(parent) - first < word * 64 + kin_lowest_bit(mask)) continue;
                 previous = parent;
                 if (kin_slot(parent) / 64 >= words || kin_bit(work->ahead.items, kin_slot(parent))) continue;
-                if (kin_has_transform(hierarchy, parent) && !place_lineage(work, parent)) return false;
+                if (kin_has_transform(hierarchy, parent) && !compute_with_ancestors(work, parent)) return false;
             }
         }
     }
     return true;
 }
 
-/* Places the entities in `mask`, of the 64 slots that start at `first`. */
-static void place_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t mask) {
+/* Computes the world matrices of the entities in `mask`, among the 64 slots that start at `first`. */
+static void compute_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t mask) {
     batch locals;
     fill_batch(hierarchy, first, mask, &locals);
     uint32_t word = kin_slot_index(first) / 64;
@@ -163,11 +163,11 @@ static void place_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t 
     for (; mask; mask &= mask - 1) {
         uint32_t i = kin_lowest_bit(mask);
         kin_entity parent = linked >> i & 1 ? *kin_block_target(links, first + i) : 0;
-        if (parent != previous) above = matrix_above(hierarchy, parent);
+        if (parent != previous) above = parent_matrix(hierarchy, parent);
         previous = parent;
         vec3 position = {locals.position[0][i], locals.position[1][i], locals.position[2][i]};
         if (above) {
-            place_child(load_axes(&locals, i), position, above, results[i]);
+            compute_child(load_axes(&locals, i), position, above, results[i]);
         } else {
             kin_axes_matrix(load_axes(&locals, i), position, results[i]);
         }
@@ -177,7 +177,7 @@ static void place_word(const kin_hierarchy *hierarchy, uint32_t first, uint64_t 
     }
 }
 
-static void place_chunks(void *context, size_t begin, size_t end, uint32_t thread) {
+static void compute_chunks(void *context, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
     const pass *work = context;
     for (size_t i = begin; i < end; i++) {
@@ -185,26 +185,29 @@ static void place_chunks(void *context, size_t begin, size_t end, uint32_t threa
         for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
             uint64_t mask = work->hierarchy.locals->blocks[chunk]->mask[word];
             if (work->ahead.items) mask &= ~work->ahead.items[chunk * KIN_CHUNK_WORDS + word];
-            if (mask) place_word(&work->hierarchy, chunk * KIN_CHUNK_SLOTS + word * 64, mask);
+            if (mask) compute_word(&work->hierarchy, chunk * KIN_CHUNK_SLOTS + word * 64, mask);
         }
     }
 }
 
-static kin_status place_all(pass *work) {
+static kin_status compute_all(pass *work) {
     kin_world *world = work->hierarchy.world;
     const kin_bitset *occupied = &kin_typedef_of(world, work->hierarchy.types.local_transform)->occupied;
     for (uint32_t at = kin_bitset_next(occupied, 0); at != KIN_NONE; at = kin_bitset_next(occupied, at + 1)) {
         if (!KIN_SCRATCH_PUSH(world, work->chunks, at)) return KIN_ERR_NOMEM;
     }
     if (work->chunks.count == 0) return KIN_OK;
-    if (!place_ahead(work)) return KIN_ERR_NOMEM;
+    if (!compute_parents_ahead(work)) return KIN_ERR_NOMEM;
     size_t min_chunks = (uint64_t)MIN_PER_THREAD * work->chunks.count / work->hierarchy.locals->population;
-    kin_parallel_for(world, work->chunks.count, min_chunks, place_chunks, work);
+    kin_parallel_for(world, work->chunks.count, min_chunks, compute_chunks, work);
     return work->on_cycle ? kin_hierarchy_fail_cycle(&work->hierarchy, work->on_cycle) : KIN_OK;
 }
 
-/* Gives LocalToWorld to those with a LocalTransform, and takes it from the rest. KIN_EXISTS if that was so already. */
-static kin_status pair_up(kin_world *world, const kin_transform_types *types) {
+/*
+ * Adds LocalToWorld to entities with a LocalTransform, or else removes it from those without. Returns KIN_EXISTS if
+ * neither was needed.
+ */
+static kin_status sync_local_to_world(kin_world *world, const kin_transform_types *types) {
     kin_term lacking[] = {{.type = types->local_transform, .access = KIN_NO_ACCESS},
                           {.type = types->local_to_world, .op = KIN_TERM_NOT, .access = KIN_NO_ACCESS}};
     kin_term stale[] = {{.type = types->local_to_world, .access = KIN_NO_ACCESS},
@@ -225,7 +228,7 @@ kin_status kin_transform_update(kin_world *world) {
             return kin_fail(world, KIN_ERR_TOO_DEEP, "the hooks of LocalToWorld keep adding or removing transforms");
         }
         status = kin_hierarchy_open(world, &work.hierarchy);
-        if (status == KIN_OK) status = pair_up(world, &work.hierarchy.types);
+        if (status == KIN_OK) status = sync_local_to_world(world, &work.hierarchy.types);
         if (status == KIN_ERR_HOOK) {
             hooks = status;
         } else if (status != KIN_OK && status != KIN_EXISTS) {
@@ -233,7 +236,7 @@ kin_status kin_transform_update(kin_world *world) {
         }
     }
     status = kin_begin_write(world, work.hierarchy.types.local_to_world);
-    if (status == KIN_OK) status = place_all(&work);
+    if (status == KIN_OK) status = compute_all(&work);
     KIN_SCRATCH_RELEASE(world, work.chunks);
     KIN_SCRATCH_RELEASE(world, work.ahead);
     KIN_SCRATCH_RELEASE(world, work.path);
