@@ -1,4 +1,4 @@
-/* Passes what a script declares to the driver of its load, which is lua/kin/reload/init.lua. */
+/* Passes a script's declarations to the script loader, lua/kin/reload/init.lua. */
 #include "claims/claims.h"
 
 #include "lua/errors.h"

@@ -1,4 +1,4 @@
-/* The account of memory outside Lua's heap, and the collector's steps that pay for it. */
+/* Counts the memory that lies outside Lua's heap, and steps the collector in proportion to its growth. */
 #include "collector/collector.h"
 
 #include <limits.h>
@@ -10,23 +10,23 @@
 
 enum {
     KILOBYTE = 1024,
-    LEAST_PAYMENT = 16 * KILOBYTE,
+    MIN_STEP_BYTES = 16 * KILOBYTE,
     CALLS_BETWEEN_REPORTS = 64,
-    WORLDS_FOR_EACH_NEW_ONE = 3
+    WORLDS_MEASURED_PER_OPEN = 3
 };
 
 typedef struct account account;
 
-/* One for each lua_State, in its registry. */
+/* The totals for one lua_State, which are stored in its registry. */
 typedef struct ledger {
-    size_t held;     /* the sum of what has been reported and not given back */
-    size_t unpaid;   /* reported, and not yet passed on to the collector */
-    size_t baseline; /* Lua 5.4: `held` when old objects were last looked at */
-    size_t progress; /* LuaJIT: what has been passed on or waited for since a cycle ended */
-    account *next;   /* in the ring of open worlds, the one to look at next */
+    size_t held;     /* bytes reported and not yet freed */
+    size_t pending;  /* bytes reported, for which the collector has not yet been stepped */
+    size_t baseline; /* Lua 5.4: `held` at the last major collection that kin asked for */
+    size_t progress; /* LuaJIT: the bytes reported since the last cycle ended */
+    account *next;   /* the next world to measure, in the ring of open worlds */
 } ledger;
 
-/* One for each world. */
+/* The memory that one world has reported. */
 struct account {
     ledger *ledger; /* NULL unless the world is open */
     account *previous;
@@ -56,7 +56,7 @@ static size_t heap_bytes(lua_State *L) {
     return (size_t)lua_gc(L, LUA_GCCOUNT, 0) * KILOBYTE;
 }
 
-/* Returns whether the step ended a cycle. */
+/* Steps the collector as if `bytes` had been allocated, and returns whether that ended a cycle. */
 static bool step(lua_State *L, size_t bytes) {
     size_t kilobytes = bytes / KILOBYTE;
     return lua_gc(L, LUA_GCSTEP, kilobytes < INT_MAX / KILOBYTE ? (int)kilobytes : INT_MAX / KILOBYTE) == 1;
@@ -64,20 +64,20 @@ static bool step(lua_State *L, size_t bytes) {
 
 #if KIN_LUAJIT
 /*
- * Any step starts a cycle here, so the pause between cycles is kept by hand. The program's own allocations may end the
- * cycle unseen, so steps also stop once they have paid for the whole heap.
+ * On LuaJIT any step starts a cycle, so this function makes the pause between cycles itself. The program's own
+ * allocations may end a cycle unnoticed, so stepping also stops once the steps add up to the size of the heap.
  */
-static void pass_on(lua_State *L, ledger *self, size_t bytes) {
+static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
     size_t heap = heap_bytes(L);
     self->progress += bytes;
     if (self->progress > heap && (step(L, bytes) || self->progress > 2 * heap)) self->progress = 0;
 }
 #else
 /*
- * The generational collector looks at old objects only once its own heap has doubled. Entering that mode again makes it
- * look now. In incremental mode the first call changes nothing, and it is the only way to ask for the mode.
+ * The generational collector visits old objects only once its own heap has doubled. Entering generational mode again
+ * makes it visit them at once. In incremental mode LUA_GCINC changes nothing, and it is the only way to read the mode.
  */
-static void pass_on(lua_State *L, ledger *self, size_t bytes) {
+static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
     step(L, bytes);
     if (self->held <= 2 * self->baseline + heap_bytes(L) || lua_gc(L, LUA_GCISRUNNING, 0) != 1) return;
     if (lua_gc(L, LUA_GCINC, 0, 0, 0) == LUA_GCGEN) lua_gc(L, LUA_GCGEN, 0, 0);
@@ -85,37 +85,37 @@ static void pass_on(lua_State *L, ledger *self, size_t bytes) {
 }
 #endif
 
-/* A collector that the program has stopped, or that is running a finalizer, is paid later. */
-static void pay(lua_State *L, ledger *self) {
-    if (self->unpaid < LEAST_PAYMENT || lua_gc(L, LUA_GCISRUNNING, 0) != 1) return;
-    size_t bytes = self->unpaid;
-    self->unpaid = 0;
-    pass_on(L, self, bytes);
+/* Steps the collector for the pending bytes. They stay pending while it is stopped or is running a finalizer. */
+static void step_for_pending(lua_State *L, ledger *self) {
+    if (self->pending < MIN_STEP_BYTES || lua_gc(L, LUA_GCISRUNNING, 0) != 1) return;
+    size_t bytes = self->pending;
+    self->pending = 0;
+    advance_collector(L, self, bytes);
 }
 
 static void add(ledger *self, size_t bytes) {
     self->held += bytes;
-    self->unpaid += bytes;
+    self->pending += bytes;
 }
 
-static void take_back(ledger *self, size_t bytes) {
+static void subtract(ledger *self, size_t bytes) {
     self->held -= bytes;
-    if (self->unpaid > self->held) self->unpaid = self->held;
+    if (self->pending > self->held) self->pending = self->held;
 }
 
 void kin_collector_add(lua_State *L, size_t bytes) {
     ledger *self = find_ledger(L);
     if (!self) return;
     add(self, bytes);
-    pay(L, self);
+    step_for_pending(L, self);
 }
 
 void kin_collector_take_back(lua_State *L, size_t bytes) {
     ledger *self = find_ledger(L);
-    if (self) take_back(self, bytes);
+    if (self) subtract(self, bytes);
 }
 
-/* NULL for a closed world, and for a worker's view of one. */
+/* Returns the world's account, or NULL for a closed world or a guest. */
 static account *account_of(const kin_lua_world *world) {
     account *found = KIN_LUA_STATE(world, collector);
     return found && found->ledger ? found : NULL;
@@ -132,7 +132,7 @@ void kin_collector_report_world(lua_State *L, kin_lua_world *world) {
     account *self = account_of(world);
     if (!self) return;
     note_growth(self);
-    pay(L, self->ledger);
+    step_for_pending(L, self->ledger);
 }
 
 void kin_collector_between_frames(lua_State *L, kin_lua_world *world) {
@@ -140,13 +140,13 @@ void kin_collector_between_frames(lua_State *L, kin_lua_world *world) {
     kin_collector_report_world(L, world);
 }
 
-void kin_collector_report_often(lua_State *L, kin_lua_world *world) {
+void kin_collector_report_sampled(lua_State *L, kin_lua_world *world) {
     account *self = account_of(world);
     if (self && ++self->calls % CALLS_BETWEEN_REPORTS == 0) kin_collector_report_world(L, world);
 }
 
-/* Dropped holders count against memory_limit, so they are looked for whenever half the remaining room has gone. */
-void kin_collector_before_holder(lua_State *L, kin_lua_world *world) {
+/* Garbage counts against memory_limit, so a full collection runs whenever half of the remaining room is used. */
+void kin_collector_before_userdata(lua_State *L, kin_lua_world *world) {
     kin_collector_report_world(L, world);
     account *self = account_of(world);
     size_t limit = kin_lua_box_of(world)->memory_limit;
@@ -164,15 +164,15 @@ void kin_collector_after_finalizer(kin_lua_world *world, size_t before) {
     if (bytes >= before) return;
     size_t freed = before - bytes < self->reported ? before - bytes : self->reported;
     self->reported -= freed;
-    take_back(self->ledger, freed);
+    subtract(self->ledger, freed);
 }
 
-/* A world may be filled and dropped without a call that reports it, so each new one looks at a few of the others. */
+/* A world may be filled and dropped without ever being reported, so each new world measures a few others. */
 static void open_world(lua_State *L, kin_lua_world *world, int options) {
     (void)options;
     ledger *all = find_ledger(L);
     if (!all) return;
-    for (int i = 0; all->next && i < WORLDS_FOR_EACH_NEW_ONE; i++) {
+    for (int i = 0; all->next && i < WORLDS_MEASURED_PER_OPEN; i++) {
         note_growth(all->next);
         all->next = all->next->next;
     }
@@ -189,7 +189,7 @@ static void free_world(kin_lua_world *world) {
     account *self = account_of(world);
     if (!self) return;
     ledger *all = self->ledger;
-    take_back(all, self->reported);
+    subtract(all, self->reported);
     self->previous->next = self->next;
     self->next->previous = self->previous;
     if (all->next == self) all->next = self->next == self ? NULL : self->next;

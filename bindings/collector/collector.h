@@ -1,29 +1,38 @@
 /*
- * Tells Lua's collector of the memory that worlds and arrays hold outside its heap, so that dropped ones are found as
- * soon as tables of that size would be. A function that takes `L` may run finalizers, unless it says otherwise.
+ * Tells Lua's collector about the memory that worlds and arrays hold outside its heap, so that unreachable ones are
+ * collected as soon as tables of that size would be. A function that takes `L` may run finalizers, unless its comment
+ * says otherwise.
  */
 #ifndef KIN_COLLECTOR_COLLECTOR_H
 #define KIN_COLLECTOR_COLLECTOR_H
 
 #include "lua/world_object.h"
 
-/* Reports how far the world has grown past its largest size so far. A steady world reports nothing. */
+/* Reports how far the world has grown past its largest reported size. A world of constant size reports nothing. */
 void kin_collector_report_world(lua_State *L, kin_lua_world *world);
 
-/* Call it once a frame, outside the core. It may raise, and a finalizer may close the world. */
+/*
+ * Refills the stock of tables for deep copies, and reports the world's growth. Call it once a frame, outside the core.
+ * It may raise, and a finalizer may close the world.
+ */
 void kin_collector_between_frames(lua_State *L, kin_lua_world *world);
 
-/* Reports the world once in many calls, for an operation that is frequent and adds little. */
-void kin_collector_report_often(lua_State *L, kin_lua_world *world);
+/* Reports the world's growth on every 64th call. It suits an operation that is frequent and allocates little. */
+void kin_collector_report_sampled(lua_State *L, kin_lua_world *world);
 
-/* Call it before making an object that holds some of the world's memory until it is collected. */
-void kin_collector_before_holder(lua_State *L, kin_lua_world *world);
+/*
+ * Reports the world's growth, and runs a full collection if the world is nearing its memory_limit. Call it before
+ * making a userdata, such as a command buffer, that holds some of the world's memory until it is collected.
+ */
+void kin_collector_before_userdata(lua_State *L, kin_lua_world *world);
 
-/* For the finalizer of such an object: the world had `before` bytes until it gave its share back. */
+/* Reports the memory that the finalizer of such a userdata has freed. `before` is the world's size before that. */
 void kin_collector_after_finalizer(kin_lua_world *world, size_t before);
 
-/* Report memory that belongs to no world. Taking it back neither allocates nor runs finalizers. */
+/* Reports memory that belongs to no world. */
 void kin_collector_add(lua_State *L, size_t bytes);
+
+/* Reports that memory given to kin_collector_add has been freed. It neither allocates nor runs finalizers. */
 void kin_collector_take_back(lua_State *L, size_t bytes);
 
 #endif

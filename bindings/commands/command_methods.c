@@ -45,7 +45,7 @@ int kin_lua_record_destroy(lua_State *L, kin_lua_recorder recorder) {
     return finish(L, recorder, kin_commands_destroy(recorder.commands, check_entity_or_placeholder(L, 2)));
 }
 
-/* Reads the usual values, which need no scratch: a number or boolean for a field, and none at all. */
+/* Reads the common values that need no scratch: a field's number or boolean, or no value. Returns false otherwise. */
 static bool to_simple_value(lua_State *L, const kin_lua_handle *handle, bool optional, kin_value *value, void *cell) {
     *value = (kin_value){.type = handle->type, .field = handle->field};
     if (!handle->field) return optional && handle->kind != KIN_LINK && lua_isnoneornil(L, 4);
@@ -236,7 +236,7 @@ const kin_lua_class kin_lua_commands_class = {"command buffer", "commands:", met
 
 static int world_commands(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
-    kin_collector_before_holder(L, world);
+    kin_collector_before_userdata(L, world);
     kin_lua_commands *self = kin_lua_new(L, &kin_lua_commands_class, sizeof *self, world);
     self->world = world;
     kin_status status = kin_commands_new(kin_lua_core(L, world), &self->commands);

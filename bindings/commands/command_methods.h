@@ -7,24 +7,24 @@
 #include "lua/gateway.h"
 #include "lua/world_object.h"
 
-/* A buffer, or in a worker's state a stand-in for one of the running job's. */
+/* The userdata of a command buffer. In a worker's state it is a proxy for one of the running job's buffers. */
 typedef struct kin_lua_commands {
     kin_lua_world *world;
-    kin_commands *commands; /* NULL for a stand-in */
+    kin_commands *commands; /* NULL for a proxy */
     kin_task *const *task;  /* where the worker keeps its task */
     uint32_t index;         /* among the job's buffers */
 } kin_lua_commands;
 
 extern const kin_lua_class kin_lua_commands_class;
 
-/* Where a command goes. `task` is NULL on the main thread. */
+/* The buffer that a command is recorded in. `task` is NULL on the main thread. */
 typedef struct kin_lua_recorder {
     kin_lua_world *world;
     kin_commands *commands;
     kin_task *task;
 } kin_lua_recorder;
 
-/* Each records the method of its name, whose arguments start at index 2. */
+/* Each function records the command that it is named for, with the Lua method's arguments from index 2 on. */
 int kin_lua_record_destroy(lua_State *L, kin_lua_recorder recorder);
 int kin_lua_record_add(lua_State *L, kin_lua_recorder recorder);
 int kin_lua_record_set(lua_State *L, kin_lua_recorder recorder);

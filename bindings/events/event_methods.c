@@ -96,7 +96,7 @@ void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *
     message->record = record;
 }
 
-static void finish_traffic(kin_lua_frame *frame, kin_status status) {
+static void finish_send_or_read(kin_lua_frame *frame, kin_status status) {
     kin_lua_leave(frame);
     if (status == KIN_ERR_SEALED) {
         kin_lua_error(frame->L, "a script's body only declares; send and read events in world:once(key, fn)");
@@ -110,12 +110,15 @@ static int world_send(lua_State *L) {
     kin_lua_check_message(L, world, &message);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    finish_traffic(&frame, kin_send(core, message.event, message.record, message.size));
-    kin_collector_report_often(L, world);
+    finish_send_or_read(&frame, kin_send(core, message.event, message.record, message.size));
+    kin_collector_report_sampled(L, world);
     return 0;
 }
 
-/* With a new userdata on top: pushes the one that stands for this event and name, which is that one if it is new. */
+/*
+ * Takes the new receiver on top, and leaves on top the one userdata for this event and name: the existing one if it has
+ * the same id, and otherwise the new one.
+ */
 static void share_named(lua_State *L, kin_lua_world *world, kin_event event, const char *name) {
     const receiver *fresh = lua_touserdata(L, -1);
     kin_lua_push_part_table(L, world, KIN_LUA_PART_events);
@@ -137,7 +140,7 @@ static int world_receiver(lua_State *L) {
         kin_lua_error(L, "a receiver in a script's body needs a name, so that a reload finds it again: "
                          "world:receiver(event, name)");
     }
-    kin_collector_before_holder(L, world);
+    kin_collector_before_userdata(L, world);
     receiver *self = kin_lua_new(L, &receiver_class, sizeof *self, world);
     *self = (receiver){world, 0, name != NULL};
     kin_status status = kin_scripted_receiver_open(kin_lua_core(L, world), event, name, &self->id);
@@ -153,20 +156,20 @@ static const receiver *check_open_receiver(lua_State *L, kin_receiver_info *info
     return self;
 }
 
-typedef struct reading {
+typedef struct read_call {
     kin_lua_world *world;
     const kin_record_info *info;
     const void *record;
-} reading;
+} read_call;
 
 static void call_reader(lua_State *L, void *context) {
-    const reading *event = context;
+    const read_call *event = context;
     kin_lua_push_record(L, event->world, event->info, event->record);
     lua_call(L, 1, 0);
 }
 
 static kin_status read_event(void *world, const kin_record_info *info, const void *record) {
-    return kin_lua_protect(world, call_reader, &(reading){world, info, record}, 2, 1);
+    return kin_lua_protect(world, call_reader, &(read_call){world, info, record}, 2, 1);
 }
 
 static int receiver_read_all(lua_State *L) {
@@ -176,7 +179,7 @@ static int receiver_read_all(lua_State *L) {
     size_t count;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, self->world, &frame);
-    finish_traffic(&frame, kin_receiver_read(core, self->id, read_event, self->world, &count));
+    finish_send_or_read(&frame, kin_receiver_read(core, self->id, read_event, self->world, &count));
     kin_lua_push_integer(L, (int64_t)count);
     return 1;
 }

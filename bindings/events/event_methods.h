@@ -24,7 +24,7 @@ typedef struct kin_lua_message {
 /* Reads the arguments of world:send. They stay valid until the calling function allocates. */
 void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *message);
 
-/* The methods for resources (resource_methods.c). */
+/* These functions implement world:set_resource and world:resource (resource_methods.c). */
 int kin_lua_set_resource(lua_State *L);
 int kin_lua_resource(lua_State *L);
 

@@ -24,7 +24,7 @@ static kin_lua_world *check_arguments(lua_State *L) {
     return world;
 }
 
-/* A resource that is set again stays saved, or not, unless the options say otherwise. */
+/* Sets or removes the resource. An existing resource keeps its `save` flag unless the options give one. */
 static void store(lua_State *L, kin_lua_world *world) {
     const char *name = lua_tostring(L, NAME);
     const kin_resource *old = kin_resource_find(kin_lua_core(L, world), name);

@@ -1,4 +1,4 @@
-/* Where the main thread and a job differ: the first waits and calls the core, and the second calls its task. */
+/* Access to a world's data. The main thread waits for jobs and calls the core, while a job goes through its task. */
 #include "lua/access.h"
 
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 #include "lua/refs.h"
 #include "lua/world_object.h"
 
-/* The guard of a closed world, and of a worker, which must not read the one that the main thread changes. */
+/* The guard of a closed world and of a worker. A worker must not read the core's, which the main thread changes. */
 static const uint32_t always_guarded = 1;
 
 static const uint32_t no_slot = 0;
@@ -53,7 +53,7 @@ void kin_lua_access_end(kin_lua_world *world) {
     self->ended = self->assignments++;
     self->clock++;
     kin_lua_free_overwritten(world);
-    /* Nothing tells a worker that a type has been declared again. */
+    /* A worker is not told when a type is declared again, so it drops its cached fields after each job. */
     kin_lua_forget_fields(world, 0);
 }
 
@@ -119,37 +119,37 @@ static kin_status write_value_in_job(kin_task *task, kin_entity entity, const ki
     return status;
 }
 
-/* One write. It goes to the task in a job, and otherwise to the core, inside the frame. */
-typedef struct writing {
+/* The state of one write, which goes to the task in a job and otherwise to the core. */
+typedef struct write_call {
     kin_task *task;
     kin_world *core;
     kin_lua_frame frame;
-} writing;
+} write_call;
 
-static void start(lua_State *L, kin_lua_world *world, writing *self) {
+static void begin_write(lua_State *L, kin_lua_world *world, write_call *self) {
     self->task = world->guest ? kin_lua_check_task(L, world) : NULL;
     self->core = kin_lua_enter(L, world, &self->frame);
 }
 
-static void finish(writing *self, kin_status status, kin_type type, kin_entity entity) {
+static void end_write(write_call *self, kin_status status, kin_type type, kin_entity entity) {
     kin_lua_finish(&self->frame, self->task ? KIN_OK : status, type, entity);
     if (self->task) kin_lua_check_task_status(self->frame.L, self->task, status);
 }
 
 void kin_lua_write_values(lua_State *L, const kin_lua_handle *type, kin_entity entity, const kin_value *values,
                           size_t count) {
-    writing self;
-    start(L, type->world, &self);
+    write_call self;
+    begin_write(L, type->world, &self);
     kin_status status = self.task ? KIN_OK : kin_set(self.core, entity, values, count);
     for (size_t i = 0; self.task && status == KIN_OK && i < count; i++)
         status = write_value_in_job(self.task, entity, &values[i]);
-    finish(&self, status, type->type, entity);
+    end_write(&self, status, type->type, entity);
 }
 
 void kin_lua_write_field(lua_State *L, const kin_lua_ref *ref, kin_field field, const void *data, size_t size) {
     kin_type type = ref->type->type;
-    writing self;
-    start(L, ref->type->world, &self);
+    write_call self;
+    begin_write(L, ref->type->world, &self);
     kin_status status;
     if (self.task && field)
         status = kin_task_set_field(self.task, ref->entity, field, ref->position, data, size);
@@ -159,40 +159,41 @@ void kin_lua_write_field(lua_State *L, const kin_lua_ref *ref, kin_field field, 
         status = kin_buffer_set(self.core, ref->entity, type, ref->position, field, data, size);
     else
         status = kin_set_field(self.core, ref->entity, field, data, size);
-    finish(&self, status, type, ref->entity);
+    end_write(&self, status, type, ref->entity);
 }
 
 void kin_lua_insert_record(lua_State *L, const kin_lua_ref *ref, const void *record, size_t size) {
     kin_type type = ref->type->type;
-    writing self;
-    start(L, ref->type->world, &self);
+    write_call self;
+    begin_write(L, ref->type->world, &self);
     kin_status status = self.task ? kin_task_buffer_insert(self.task, ref->entity, type, ref->position, record, size)
                                   : kin_buffer_insert(self.core, ref->entity, type, ref->position, record, size);
-    finish(&self, status, type, ref->entity);
+    end_write(&self, status, type, ref->entity);
 }
 
 void kin_lua_remove_record(lua_State *L, const kin_lua_ref *ref, bool swap) {
     kin_type type = ref->type->type;
-    writing self;
-    start(L, ref->type->world, &self);
+    write_call self;
+    begin_write(L, ref->type->world, &self);
     kin_status status = self.task ? kin_task_buffer_remove(self.task, ref->entity, type, ref->position, swap)
                                   : kin_buffer_remove(self.core, ref->entity, type, ref->position, swap);
-    finish(&self, status, type, ref->entity);
+    end_write(&self, status, type, ref->entity);
 }
 
 void kin_lua_clear_records(lua_State *L, const kin_lua_ref *view) {
     kin_type type = view->type->type;
-    writing self;
-    start(L, view->type->world, &self);
+    write_call self;
+    begin_write(L, view->type->world, &self);
     kin_status status = self.task ? kin_task_buffer_clear(self.task, view->entity, type)
                                   : kin_buffer_clear(self.core, view->entity, type);
-    finish(&self, status, type, view->entity);
+    end_write(&self, status, type, view->entity);
 }
 
-/* A job's buffer is left to grow by doubling, since its capacity cannot be seen. */
+/* In a job this reserves nothing. Scripts cannot see a buffer's capacity, so it can just grow by doubling. */
 void kin_lua_reserve_records(lua_State *L, const kin_lua_ref *view, size_t capacity) {
     kin_type type = view->type->type;
-    writing self;
-    start(L, view->type->world, &self);
-    finish(&self, self.task ? KIN_OK : kin_buffer_reserve(self.core, view->entity, type, capacity), type, view->entity);
+    write_call self;
+    begin_write(L, view->type->world, &self);
+    end_write(&self, self.task ? KIN_OK : kin_buffer_reserve(self.core, view->entity, type, capacity), type,
+              view->entity);
 }

@@ -1,6 +1,6 @@
 /*
- * The one way to a world's data. An access is the main thread's, which waits for the jobs in its way, or a worker's,
- * which is held to what the running job has declared. Refs, views, columns and the tiers all go through it.
+ * Checks and performs all access to a world's data, for refs, views, columns and the tiers. The main thread waits for
+ * the jobs that conflict with it. A worker may use only the data that its running job has declared.
  */
 #ifndef KIN_LUA_ACCESS_H
 #define KIN_LUA_ACCESS_H
@@ -10,9 +10,12 @@
 #include "lua/refs.h"
 #include "lua/world_object.h"
 
-/* ---- Asking. These never raise, wait or allocate, and they take a closed world too. ---- */
+/* ---- Tests. These functions never raise, wait or allocate, and they accept a closed world. ---- */
 
-/* Tells whether the type's data in this slot can be used so right now. KIN_NO_ACCESS asks about its presence alone. */
+/*
+ * Tells whether `access` to the type's data in `slot` is allowed without waiting. KIN_NO_ACCESS asks only whether the
+ * caller may test for the type's presence.
+ */
 static inline bool kin_lua_may(const kin_lua_world *world, kin_type type, uint32_t slot, kin_access access) {
     const kin_lua_access *self = &world->access;
     if (!*self->guard) return true;
@@ -21,15 +24,15 @@ static inline bool kin_lua_may(const kin_lua_world *world, kin_type type, uint32
     return self->permits[type] >> (2 * access + is_current) & 1;
 }
 
-/* Returns the entity's block for the handle's type, whatever the access allows; NULL unless it is alive and has it. */
+/* Returns the entity's block without checking permissions, or NULL unless the entity is alive and has the type. */
 static inline kin_block *kin_lua_peek_block(const kin_lua_handle *handle, kin_entity entity) {
     const kin_layout *layout = kin_layout_of(handle->world->core);
     return kin_layout_alive(layout, entity) ? kin_store_find(handle->store, kin_slot(entity)) : NULL;
 }
 
 /*
- * Returns that block only if it can be used so right now. Numbers, booleans and entities can then be written in place;
- * strings and objects go through the functions below.
+ * Returns the entity's block if `access` is allowed without waiting, and otherwise NULL. The caller may write numbers,
+ * booleans and entities in place, but must store strings and objects with the functions below.
  */
 static inline kin_block *kin_lua_find_block(const kin_lua_handle *handle, kin_entity entity, kin_access access) {
     if (!kin_lua_may(handle->world, handle->type, kin_slot(entity), access)) return NULL;
@@ -38,10 +41,10 @@ static inline kin_block *kin_lua_find_block(const kin_lua_handle *handle, kin_en
 
 /* ---- Checking ---- */
 
-/* Waits for the jobs in the way, or raises if the access is not allowed. The world must be open. */
+/* Waits for conflicting jobs, or raises if the access is not allowed. The world must be open. */
 void kin_lua_check_access(lua_State *L, kin_lua_world *world, kin_type type, kin_entity entity, kin_access access);
 
-/* Does that only in a job, for a call that looks at the structure alone and so need not wait. */
+/* Calls kin_lua_check_access in a job only. It suits calls that read only structure, which need not wait for jobs. */
 static inline void kin_lua_check_permit(lua_State *L, const kin_lua_handle *handle, kin_entity entity,
                                         kin_access access) {
     kin_lua_world *world = handle->world;
@@ -49,20 +52,22 @@ static inline void kin_lua_check_permit(lua_State *L, const kin_lua_handle *hand
         kin_lua_check_access(L, world, handle->type, entity, access);
 }
 
-/* Returns the entity's block once it can be used so, or raises; NULL unless the entity is alive and has the type. */
+/* Calls kin_lua_check_access, and returns the entity's block, or NULL unless the entity is alive and has the type. */
 kin_block *kin_lua_check_block(lua_State *L, const kin_lua_handle *handle, kin_entity entity, kin_access access);
 
 /* ---- Storing the value at a stack index ---- */
 
 /*
- * Each replaces the value in a cell whose block was found for writing: the first that of an object or an `any` field,
- * the second that of a string field. They never raise. Where they return false nothing has changed, and kin_lua_store
- * or kin_lua_set_field does the work or raises. An object type does not take nil, which the caller must see to.
+ * Stores the value at `index` in the cell of an object or an `any` field, whose block was found with KIN_WRITE. It
+ * never raises. If it returns false nothing has changed, and the caller falls back on kin_lua_store or
+ * kin_lua_set_field. The caller must refuse nil for an object type.
  */
 bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, int index);
+
+/* Works like kin_lua_store_object, for the cell of a string field. */
 bool kin_lua_store_text(lua_State *L, const kin_lua_handle *handle, kin_text *cell, int index);
 
-/* ---- Writing through the core. Each raises if it fails. ---- */
+/* ---- Writing through the core. Each function raises if it fails. ---- */
 
 /* Stores values as kin_set does. `type` is named in errors. */
 void kin_lua_write_values(lua_State *L, const kin_lua_handle *type, kin_entity entity, const kin_value *values,
@@ -71,7 +76,7 @@ void kin_lua_write_values(lua_State *L, const kin_lua_handle *type, kin_entity e
 /* Replaces a field of the ref's record, or all of a buffer's record if `field` is 0. */
 void kin_lua_write_field(lua_State *L, const kin_lua_ref *ref, kin_field field, const void *data, size_t size);
 
-/* These change the buffer that the ref belongs to, at its position. */
+/* These functions change the ref's buffer. Inserting and removing happen at the ref's position. */
 void kin_lua_insert_record(lua_State *L, const kin_lua_ref *ref, const void *record, size_t size);
 void kin_lua_remove_record(lua_State *L, const kin_lua_ref *ref, bool swap);
 void kin_lua_clear_records(lua_State *L, const kin_lua_ref *view);
@@ -79,26 +84,31 @@ void kin_lua_reserve_records(lua_State *L, const kin_lua_ref *view, size_t capac
 
 /* ---- In a worker ---- */
 
-/* Gives a guest world the permits of a task, until the end. The first returns false if there is no memory. */
+/* Gives a guest world the permits of `task` until kin_lua_access_end. Returns false if memory runs out. */
 bool kin_lua_access_begin(kin_lua_world *world, kin_task *task);
 void kin_lua_access_end(kin_lua_world *world);
 
-/* Says that the job's function is called for `count` matches, from whichever slot `*first_slot` holds by then. */
+/* Records that the job's function is being called for `count` matches. `*first_slot` is read at each check. */
 static inline void kin_lua_set_current(kin_lua_world *world, const uint32_t *first_slot, uint32_t count) {
     world->access.current_first = first_slot;
     world->access.current_count = count;
 }
 
-/* Returns the running task, told what is current. It raises between jobs, where only a finalizer can be calling. */
+/*
+ * Tells the running task which matches are current, and returns the task. Raises between jobs, when only a finalizer
+ * can be the caller.
+ */
 kin_task *kin_lua_check_task(lua_State *L, const kin_lua_world *world);
 
 /* Raises kin_task_error for any status but KIN_OK. */
 void kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status status);
 
-/* ---- A world's life ---- */
+/* ---- Opening and closing a world ---- */
 
-/* The first lets the main thread at the world's core. The second lets nothing through, and frees the permits. */
+/* Allows the main thread to access the data of the world's core. */
 void kin_lua_access_open(kin_lua_world *world);
+
+/* Denies all further access, and frees the permits. */
 void kin_lua_access_close(kin_lua_world *world);
 
 #endif

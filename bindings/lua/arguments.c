@@ -31,7 +31,7 @@ bool kin_lua_is_callable(lua_State *L, int index) {
     if (type != LUA_TTABLE && type != LUA_TUSERDATA) return type == LUA_TFUNCTION;
     int top = lua_gettop(L);
     if (!lua_getmetatable(L, index)) return false;
-    /* Pushing the key could run a finalizer, which those who check an argument do not expect. */
+    /* The keys are scanned because pushing "__call" could run a finalizer, which callers do not expect. */
     bool callable = false;
     for (lua_pushnil(L); !callable && lua_next(L, top + 1); lua_pop(L, 1)) {
         callable = lua_isfunction(L, -1) && lua_type(L, -2) == LUA_TSTRING && lua_rawlen(L, -2) == strlen("__call") &&

@@ -5,7 +5,7 @@
 #include "lua/errors.h"
 #include "lua/handles.h"
 
-/* False unless it is an integer from 1 up to the limit of ids. */
+/* Reads the value at `index` as an entity. Returns false unless it is an integer from 1 to KIN_ENTITY_LIMIT - 1. */
 static inline bool kin_lua_to_entity(lua_State *L, int index, kin_entity *entity) {
     int64_t value;
     if (!kin_lua_to_integer(L, index, &value)) return false;
@@ -13,7 +13,7 @@ static inline bool kin_lua_to_entity(lua_State *L, int index, kin_entity *entity
     return *entity - 1 < KIN_ENTITY_LIMIT - 1;
 }
 
-/* It need not be alive, and 0 passes as an id that never is. */
+/* Returns the entity at `index`, or raises. The entity need not be alive, and 0 is accepted as an id that never is. */
 static inline kin_entity kin_lua_check_entity(lua_State *L, int index) {
     int64_t value;
     if (!kin_lua_to_integer(L, index, &value) || (uint64_t)value >= KIN_ENTITY_LIMIT)
@@ -21,7 +21,7 @@ static inline kin_entity kin_lua_check_entity(lua_State *L, int index) {
     return (kin_entity)value;
 }
 
-/* Pushes nil for 0. */
+/* Pushes the entity's id, or nil for 0. */
 static inline void kin_lua_push_entity(lua_State *L, kin_entity entity) {
     if (entity)
         kin_lua_push_integer(L, (int64_t)entity);
@@ -32,39 +32,51 @@ static inline void kin_lua_push_entity(lua_State *L, kin_entity entity) {
 /* Pushes what world:location returns, and returns how many values that is. */
 int kin_lua_push_location(lua_State *L, const kin_world *core, kin_entity entity);
 
-/* `what` names the argument in the error. A name is a string without 0 bytes, neither empty nor too long. */
+/* Returns the integer at `index`, or raises unless it is from `min` to `max`. `what` names the argument in errors. */
 int64_t kin_lua_check_integer(lua_State *L, int index, const char *what, int64_t min, int64_t max);
+
+/* Returns the string at `index`, or raises if it is empty, is too long for a name, or contains a 0 byte. */
 const char *kin_lua_check_name(lua_State *L, int index, const char *what);
 
 /*
- * A callback is a function, or a table or userdata whose __call is one. lua_call takes either, but lua_getinfo takes
- * only a function. The second raises for anything else, and so does kin_lua_push_option for LUA_TFUNCTION.
+ * Tells whether the value is a function, or a table or userdata whose __call is a function. lua_call accepts all of
+ * these, but lua_getinfo accepts only a function.
  */
 bool kin_lua_is_callable(lua_State *L, int index);
+
+/* Raises unless the value is callable. kin_lua_push_option makes the same check for LUA_TFUNCTION. */
 void kin_lua_check_function(lua_State *L, int index);
 
-/* Takes none, nil, or a table with no other keys than `keys`, which end with NULL. True if it is a table. */
+/*
+ * Raises unless the value is absent, nil, or a table whose keys are all in the NULL-terminated `keys`. Returns whether
+ * it is a table.
+ */
 bool kin_lua_check_options(lua_State *L, int index, const char *const *keys);
 
 /*
- * These read a key of such a table, raw, and take nil for the table too. The first pushes the value, or nil, and says
- * whether there is one; `type` is a LUA_T*, or LUA_TNONE for any. The others push nothing.
+ * Pushes option `key` of the table at `options`, or nil, and returns whether the option is set. `options` may be nil.
+ * Raises unless the value has `type`, which is a LUA_T* constant, or LUA_TNONE for any type.
  */
 bool kin_lua_push_option(lua_State *L, int options, const char *key, int type);
+
+/* These functions return an option's value, or `fallback` if it is not set. They push nothing. */
 bool kin_lua_boolean_option(lua_State *L, int options, const char *key, bool fallback);
 int64_t kin_lua_integer_option(lua_State *L, int options, const char *key, int64_t min, int64_t max, int64_t fallback);
 int kin_lua_choice_option(lua_State *L, int options, const char *key, const char *const *choices, int fallback);
 
-/* kin_lua_check_options with a test for further keys; `more(L, i)` is the i-th of them, or NULL. */
+/* Works like kin_lua_check_options, but also accepts each key `more(L, i)`, from i = 0 until that returns NULL. */
 bool kin_lua_check_more_options(lua_State *L, int index, const char *const *keys,
                                 const char *(*more)(lua_State *, size_t));
 
-/* The length of a table that has the keys 1..n and no others; otherwise SIZE_MAX. */
+/* Returns the length of a table that has the keys 1..n and no others, and SIZE_MAX for any other value. */
 size_t kin_lua_array_length(lua_State *L, int index);
 
 _Noreturn void kin_lua_bad_position(lua_State *L, int index, size_t count, const kin_lua_handle *of, kin_entity entity);
 
-/* A 1-based index up to `count` as a 0-based one. `of` may be NULL, and `entity` 0. */
+/*
+ * Checks that the value at `index` is from 1 to `count`, and returns it as a 0-based position. `of` and `entity` are
+ * named in the error, and may be NULL and 0.
+ */
 static inline size_t kin_lua_check_position(lua_State *L, int index, size_t count, const kin_lua_handle *of,
                                             kin_entity entity) {
     int64_t position;

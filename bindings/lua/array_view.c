@@ -1,4 +1,4 @@
-/* What a fixed array field reads as: its numbers in place, bounds checked. */
+/* The view of a fixed array field, which reads and writes its numbers in place and checks bounds. */
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/handles.h"
@@ -23,7 +23,7 @@ int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle
     const char *cells = kin_lua_ref_cell(L, ref, field->field, KIN_READ);
     const kin_column *column = kin_lua_column(field);
     int64_t index;
-    /* This nil ends ipairs. */
+    /* The index just past the end gives nil, so that ipairs stops there. */
     if (kin_lua_to_integer(L, 2, &index) && index == (int64_t)column->length + 1) {
         lua_pushnil(L);
         return 1;

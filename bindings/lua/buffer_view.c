@@ -17,7 +17,7 @@ static const kin_lua_ref *check_self(lua_State *L, kin_access access) {
 
 static size_t length_of(lua_State *L, const kin_lua_ref *view) {
     const kin_block *block = kin_lua_find_block(view->type, view->entity, KIN_READ);
-    if (!block || !kin_lua_is_fresh(view)) {
+    if (!block || !kin_lua_ref_is_current(view)) {
         kin_lua_check_holder(L, view, KIN_READ);
         block = kin_lua_peek_block(view->type, view->entity);
     }
@@ -46,15 +46,15 @@ typedef enum placement {
     REPLACE
 } placement;
 
-/* The record is the last argument, after the index if there is one. */
-static int put(lua_State *L, placement where) {
+/* Appends, inserts or replaces a record. The record is the last argument, after the index if there is one. */
+static int put_record(lua_State *L, placement where) {
     const kin_lua_ref *view = check_self(L, KIN_WRITE);
     const kin_lua_handle *type = view->type;
     int value = where == APPEND ? 2 : 3;
     lua_settop(L, value);
     /* A job may add a record of defaults by leaving it out. */
     if (lua_isnil(L, value) && (where == REPLACE || !type->world->guest))
-        kin_lua_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
+        kin_lua_raise_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, type->world, &scratch);
     scratch.entity = view->entity;
@@ -75,21 +75,21 @@ static int put(lua_State *L, placement where) {
 }
 
 static int buffer_push(lua_State *L) {
-    return put(L, APPEND);
+    return put_record(L, APPEND);
 }
 
 static int buffer_insert(lua_State *L) {
-    return put(L, INSERT);
+    return put_record(L, INSERT);
 }
 
 static int buffer_new_index(lua_State *L) {
     kin_lua_refuse_table_functions(
         L, KIN_LUA_TABLE_INSERT | KIN_LUA_TABLE_REMOVE | KIN_LUA_TABLE_SORT,
         "a buffer; use its methods, or change kin.copy(buffer) and store that with world:set");
-    return put(L, REPLACE);
+    return put_record(L, REPLACE);
 }
 
-static int take(lua_State *L, bool swap) {
+static int remove_record(lua_State *L, bool swap) {
     const kin_lua_ref *view = check_self(L, KIN_WRITE);
     kin_lua_ref ref = record_at(view, kin_lua_check_position(L, 2, length_of(L, view), view->type, view->entity));
     kin_lua_push_ref_copy(L, &ref);
@@ -98,11 +98,11 @@ static int take(lua_State *L, bool swap) {
 }
 
 static int buffer_remove_at(lua_State *L) {
-    return take(L, false);
+    return remove_record(L, false);
 }
 
 static int buffer_remove_at_swap(lua_State *L) {
-    return take(L, true);
+    return remove_record(L, true);
 }
 
 static int buffer_clear(lua_State *L) {
@@ -128,7 +128,7 @@ static bool push_item(lua_State *L, const kin_lua_ref *view, int64_t index) {
     return true;
 }
 
-static int buffer_step(lua_State *L) {
+static int buffer_iter_next(lua_State *L) {
     int64_t index = lua_tointeger(L, lua_upvalueindex(2)) + 1;
     kin_lua_push_integer(L, index);
     if (!push_item(L, lua_touserdata(L, lua_upvalueindex(1)), index)) return 1;
@@ -140,7 +140,7 @@ static int buffer_iter(lua_State *L) {
     check_self(L, KIN_READ);
     lua_settop(L, 1);
     lua_pushinteger(L, 0);
-    lua_pushcclosure(L, buffer_step, 2);
+    lua_pushcclosure(L, buffer_iter_next, 2);
     return 1;
 }
 

@@ -5,11 +5,13 @@
 #include "lua/world_box.h"
 #include "lua/world_object.h"
 
-/* Whether a hook, an `each` or another callback of this world is running, on any coroutine. */
+/* Tells whether a hook, an `each` or another callback of this world is running, on any coroutine. */
 bool kin_lua_is_busy(lua_State *L, kin_lua_world *world);
+
+/* Raises if the world is busy. */
 void kin_lua_check_idle(lua_State *L, kin_lua_world *world);
 
-/* Makes `walk_depth` exact, and returns it. */
+/* Counts the open walks, stores the count in `walk_depth` (which an error leaves too high), and returns it. */
 uint32_t kin_lua_count_walks(lua_State *L, kin_lua_box *box);
 
 #endif

@@ -1,4 +1,4 @@
-/* The short ways to handles and cells, through the world's cache of handles. */
+/* Inline fast paths that find handles and cells through the world's cache of handles. */
 #ifndef KIN_LUA_CACHED_ACCESS_H
 #define KIN_LUA_CACHED_ACCESS_H
 
@@ -10,31 +10,39 @@
 #include "lua/world_box.h"
 #include "lua/world_object.h"
 
-/* Empty unless the value is cached, as all are in a closed world. It moves when a handle is looked up anew. */
+/*
+ * Returns the cache entry for the value at `index`. The entry is empty if the value is not cached or the world is
+ * closed. Caching another handle may move the entry.
+ */
 static inline kin_lua_cached *kin_lua_cache_entry(lua_State *L, const kin_lua_world *world, int index, kin_type owner) {
     return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner);
 }
 
-/* NULL unless it is cached. A field that it gives may be gone. */
+/* Returns the cached handle for the value at `index`, or NULL. A field's handle may be that of a removed field. */
 static inline kin_lua_handle *kin_lua_cached_handle(lua_State *L, const kin_lua_world *world, int index,
                                                     kin_type owner) {
     return kin_lua_cache_entry(L, world, index, owner)->handle;
 }
 
-/* The entry's field of a component in place; NULL for anything else, for an array, and if anything is in the way. */
+/*
+ * Returns the entity's cell for the entry's field. Returns NULL unless that is a non-array field of a component that
+ * the entity has, and `access` is allowed without waiting.
+ */
 static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity, kin_access access) {
     if (!kin_lua_is_scalar_entry(entry) || entry->buffered) return NULL;
     char *block = (char *)kin_lua_find_block(entry->handle, entity, access);
     return block ? block + entry->offset + (size_t)kin_slot_index(kin_slot(entity)) * entry->stride : NULL;
 }
 
-/* Returns the field of a ref that the entry names, in place; NULL for an array, and unless nothing stands in the way.
+/*
+ * Returns the ref's cell for the entry's field. Returns NULL if the field is an array, the ref is no longer valid, or
+ * `access` is not allowed without waiting.
  */
 static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry,
                                                          kin_access access) {
     if (!kin_lua_is_scalar_entry(entry)) return NULL;
     char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
-    if (!block || !kin_lua_is_fresh(ref)) return NULL;
+    if (!block || !kin_lua_ref_is_current(ref)) return NULL;
     uint32_t slot = kin_slot(ref->entity);
     if (!entry->buffered) return block + entry->offset + (size_t)kin_slot_index(slot) * entry->stride;
     kin_buffer *buffer = *kin_block_buffer((kin_block *)(void *)block, slot);
@@ -42,7 +50,7 @@ static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref,
     return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
 }
 
-/* Writes such a field, in a block that was found for writing. It returns false where the long way must be taken. */
+/* Stores the value at `index` in a cell found with KIN_WRITE. Returns false if the caller must take the slow path. */
 static inline bool kin_lua_store_scalar(lua_State *L, const kin_lua_handle *handle, kin_scalar scalar, void *cell,
                                         int index) {
     if (scalar <= KIN_ENTITY) return kin_lua_to_plain(L, index, scalar, cell);
@@ -55,7 +63,7 @@ static inline bool kin_lua_store_cached(lua_State *L, kin_lua_cached *entry, kin
     return cell && kin_lua_store_scalar(L, entry->handle, entry->scalar, cell, index);
 }
 
-/* kin_lua_check_handle and kin_lua_check_type, with the usual case inline. */
+/* The next functions are kin_lua_check_handle and kin_lua_check_type with the cached case inlined. */
 static inline kin_lua_handle *kin_lua_handle_of(lua_State *L, kin_lua_world *world, int index,
                                                 const kin_lua_cached *entry) {
     kin_lua_handle *handle = entry->handle;

@@ -8,7 +8,7 @@
 #include "lua/vault.h"
 #include "lua/world_object.h"
 
-/* Under this key the metatable of any class holds its name. */
+/* Every class's metatable holds the class's name under this key. */
 static const char name_key = 0;
 
 void kin_lua_push_weak_table(lua_State *L, const char *mode) {

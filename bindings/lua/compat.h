@@ -43,19 +43,19 @@ static inline void lua_rawsetp(lua_State *L, int table, const void *key) {
     lua_rawset(L, table);
 }
 
-/* A userdata has one user value here, and it must be a table. */
+/* In LuaJIT a userdata has one user value, which must be a table. */
 #define lua_newuserdatauv(L, size, count) lua_newuserdata(L, size)
 #define lua_getiuservalue(L, index, n) lua_getfenv(L, index)
 #define lua_setiuservalue(L, index, n) lua_setfenv(L, index)
 
-/* These return the type of what they push, as in Lua 5.4. */
+/* These macros return the type of the value that they push, as in Lua 5.4. */
 #define lua_getfield(L, index, key) ((lua_getfield)(L, index, key), lua_type(L, -1))
 #define lua_rawget(L, index) ((lua_rawget)(L, index), lua_type(L, -1))
 #define lua_rawgeti(L, index, n) ((lua_rawgeti)(L, index, (int)(n)), lua_type(L, -1))
 
 #endif
 
-/* An integer on Lua 5.4, and a double on LuaJIT, whose lua_Integer may have only 32 bits. */
+/* Pushes an integer on Lua 5.4, and a double on LuaJIT, whose lua_Integer may have only 32 bits. */
 static inline void kin_lua_push_integer(lua_State *L, int64_t value) {
 #if KIN_LUAJIT
     lua_pushnumber(L, (lua_Number)value);
@@ -64,7 +64,7 @@ static inline void kin_lua_push_integer(lua_State *L, int64_t value) {
 #endif
 }
 
-/* False unless it is a number with an exact 64-bit integer value. Strings are not numbers. */
+/* Reads the value at `index`. Returns false unless it is a number (not a string) that is exactly a 64-bit integer. */
 static inline bool kin_lua_to_integer(lua_State *L, int index, int64_t *value) {
     if (lua_type(L, index) != LUA_TNUMBER) return false;
 #if KIN_LUAJIT
@@ -79,7 +79,7 @@ static inline bool kin_lua_to_integer(lua_State *L, int index, int64_t *value) {
 #endif
 }
 
-/* For the body of a metamethod that does little else, where a call would be a large share of the cost. */
+/* Marks a function that is most of a metamethod's work, where a call would be a large share of the cost. */
 #ifdef __GNUC__
 #define KIN_LUA_ALWAYS_INLINE __attribute__((always_inline)) inline
 #else

@@ -1,4 +1,4 @@
-/* Raising errors that say where, in what call, and what was probably meant. */
+/* Raises errors that give the location, the call, and a suggestion for a misspelt name. */
 #include "lua/errors.h"
 
 #include <stdarg.h>
@@ -66,7 +66,7 @@ bool kin_lua_is_hidden(lua_State *L, const char *source) {
     return hidden;
 }
 
-/* Pushes "file:line: call: ", from the innermost named function and the innermost frame that is the user's. */
+/* Pushes "file:line: call: ", from the innermost frame of the user's code and the innermost named function. */
 static void push_prefix(lua_State *L) {
     push_notes(L);
     int notes = lua_gettop(L);
@@ -85,7 +85,7 @@ static void push_prefix(lua_State *L) {
 }
 
 void kin_lua_error(lua_State *L, const char *format, ...) {
-    /* The text comes first, since its pieces may lie in memory that a finalizer frees. */
+    /* The message is formatted before Lua allocates, since a finalizer could free the strings among the arguments. */
     char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -112,7 +112,7 @@ static void describe_number(lua_State *L, int index, char *text) {
 }
 
 static void describe_object(lua_State *L, int index, char *text) {
-    kin_lua_make_ordinary(L, index);
+    kin_lua_cdata_to_userdata(L, index);
     const kin_lua_handle *handle = kin_lua_test_handle(L, index);
     const char *name = kin_lua_class_name(L, index);
     kin_lua_ref ref;
@@ -158,7 +158,8 @@ void kin_lua_name_subject(char *subject, const char *owner, const char *field, k
         (void)snprintf(subject + length, KIN_LUA_SUBJECT_SIZE - (size_t)length, " of entity " KIN_LUA_ID, entity);
 }
 
-void kin_lua_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity, const char *what) {
+void kin_lua_raise_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity,
+                         const char *what) {
     char subject[KIN_LUA_SUBJECT_SIZE];
     kin_lua_name_subject(subject, owner, field, entity);
     kin_lua_error(L, "%s takes %s, got %s", subject, what, kin_lua_describe(L, index));
@@ -181,7 +182,7 @@ void kin_lua_bad_value(lua_State *L, int index, const char *owner, const char *f
         [KIN_STRING] = "a string",
         [KIN_ANY] = "any value",
     };
-    kin_lua_takes(L, index, owner, field, entity, takes[scalar]);
+    kin_lua_raise_takes(L, index, owner, field, entity, takes[scalar]);
 }
 
 void kin_lua_refuse_i64(lua_State *L, int64_t value) {
@@ -220,7 +221,7 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* The edits that turn one name into the other, with a swap of neighbours as one and a change of case as none. */
+/* Counts the edits that turn one name into the other. Swapping neighbours costs 1, and changing case costs 0. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     size_t rows[3][KIN_MAX_NAME_LENGTH + 1];
     for (size_t i = 0; i <= a_length; i++) {

@@ -7,7 +7,7 @@
 #include "kin/type.h"
 #include "lua/forward.h"
 
-/* The format is printf's. Print an entity with KIN_LUA_ID. */
+/* kin_lua_error raises an error with a printf format. KIN_LUA_ID is the conversion for an entity. */
 #define KIN_LUA_ID "%" PRIu64
 #if defined(__GNUC__) && !defined(_WIN32)
 __attribute__((format(printf, 2, 3)))
@@ -15,19 +15,22 @@ __attribute__((format(printf, 2, 3)))
 _Noreturn void
 kin_lua_error(lua_State *L, const char *format, ...);
 
-/* "expected WHAT, got ...", as in kin_lua_expected(L, 2, "a function"). */
+/* Raises "expected WHAT, got ..." for the value at `index`, as in kin_lua_expected(L, 2, "a function"). */
 _Noreturn void kin_lua_expected(lua_State *L, int index, const char *what);
 
-/* Raises kin_world_error. The type and the entity are named unless they are 0. */
+/* Raises the core's message for `status`, and names the type and the entity unless they are 0. */
 _Noreturn void kin_lua_raise(lua_State *L, kin_lua_world *world, kin_status status, kin_type type, kin_entity entity);
 
 /* Pushes and returns a short description of a value: `nil`, `1.5`, `"text"`, `a table`. */
 const char *kin_lua_describe(lua_State *L, int index);
 
-/* Whether a frame's `source` was given to hide_frames. */
+/* Tells whether `source` names a chunk that was hidden with hide_frames. */
 bool kin_lua_is_hidden(lua_State *L, const char *source);
 
-/* Finds the nearest name: start with { .name = misspelt }, offer each candidate, then print `hint` with %s. */
+/*
+ * Finds the name that is closest to a misspelt one. Start with { .name = misspelt }, pass each candidate to
+ * kin_lua_guess_offer, and then print `hint` with %s.
+ */
 typedef struct kin_lua_guess {
     const char *name;
     size_t distance;
@@ -36,6 +39,7 @@ typedef struct kin_lua_guess {
 
 void kin_lua_guess_offer(kin_lua_guess *guess, const char *candidate);
 
+/* Implements native.hide_frames(fn), which makes errors skip the chunk of `fn` when they look for the caller. */
 int kin_lua_hide_frames(lua_State *L);
 
 /* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
@@ -45,7 +49,7 @@ enum {
 void kin_lua_name_subject(char *subject, const char *owner, const char *field, kin_entity entity);
 
 /* Raises "OWNER.FIELD of entity N takes WHAT, got ...". */
-_Noreturn void kin_lua_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity,
-                             const char *what);
+_Noreturn void kin_lua_raise_takes(lua_State *L, int index, const char *owner, const char *field, kin_entity entity,
+                                   const char *what);
 
 #endif

@@ -1,4 +1,4 @@
-/* Declarations of fields, such as { x = "f32", m = "f32[16]" }: reading them, and writing them back. */
+/* Reads and pushes declarations of fields, such as { x = "f32", m = "f32[16]" }. */
 #include "lua/arguments.h"
 #include "lua/errors.h"
 #include "lua/inherit.h"
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The number in "[16]", or 0 if that is not what the text holds or it is too large. */
+/* Parses an array length such as "[16]". Returns 0 if the text has another form or the length is too large. */
 static uint32_t read_length(const char *text, const char *end) {
     uint32_t length = 0;
     for (text++; *text >= '0' && *text <= '9' && length <= KIN_MAX_ARRAY_LENGTH; text++)
@@ -19,8 +19,8 @@ static uint32_t read_length(const char *text, const char *end) {
     return *text == ']' && text + 1 == end && length <= KIN_MAX_ARRAY_LENGTH ? length : 0;
 }
 
-/* Reads the spelling on top of the stack. */
-static void read_spelling(lua_State *L, const char *owner, kin_field_desc *field) {
+/* Parses the field type on top of the stack, such as "f32" or "f32[16]", into `field`. */
+static void read_field_type(lua_State *L, const char *owner, kin_field_desc *field) {
     if (lua_type(L, -1) != LUA_TSTRING)
         kin_lua_error(L, "the type of %s.%s must be a string such as \"f32\", got %s", owner, field->name,
                       kin_lua_describe(L, -1));
@@ -71,7 +71,8 @@ kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defau
                                   uint32_t *count) {
     lua_State *L = scratch->L;
     index = lua_absindex(L, index);
-    if (!lua_istable(L, index)) kin_lua_takes(L, index, owner, NULL, 0, "a table of fields, such as { x = \"f32\" }");
+    if (!lua_istable(L, index))
+        kin_lua_raise_takes(L, index, owner, NULL, 0, "a table of fields, such as { x = \"f32\" }");
     int top = lua_gettop(L);
     if (defaults) defaults = lua_absindex(L, defaults);
     if (kin_lua_inherits(L, index)) index = kin_lua_flatten_declaration(L, index);
@@ -86,7 +87,7 @@ kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defau
         kin_lua_check_name(L, -2, "a field's name");
         kin_field_desc *field = &fields[(*count)++];
         *field = (kin_field_desc){.name = kin_lua_scratch_text(scratch, lua_gettop(L) - 1).bytes};
-        read_spelling(L, owner, field);
+        read_field_type(L, owner, field);
     }
     qsort(fields, *count, sizeof *fields, by_name);
     if (defaults && lua_istable(L, defaults)) read_defaults(scratch, defaults, owner, fields, *count);

@@ -1,4 +1,4 @@
-/* The structs that headers point to before they are defined. */
+/* Forward declarations of the binding's structs. */
 #ifndef KIN_LUA_FORWARD_H
 #define KIN_LUA_FORWARD_H
 

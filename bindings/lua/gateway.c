@@ -1,4 +1,4 @@
-/* The one way from the core into Lua, and what becomes of the errors raised there. */
+/* Protected calls from the core into Lua, and the handling of the errors that they raise. */
 #include "lua/gateway.h"
 
 #include <stdio.h>
@@ -17,7 +17,7 @@ enum {
 static int gateway(lua_State *L) {
     const kin_lua_box *box = lua_touserdata(L, lua_upvalueindex(1));
     kin_lua_call call = box->call;
-    /* Each level counts twice: for its frame, and for its call. */
+    /* Each level of nesting adds 2 to `busy`: 1 for its frame, and 1 for its call. */
     if (box->world.busy > 2 * KIN_LUA_MAX_NESTING)
         kin_lua_error(L, "callbacks are nested more than %d levels deep", KIN_LUA_MAX_NESTING);
     call.body(L, call.context);
@@ -33,7 +33,7 @@ static int run_call(lua_State *L) {
 
 static const char run_call_key = 0;
 
-/* LuaJIT allocates when a C function is pushed, so both are made beforehand. */
+/* LuaJIT allocates when a C function is pushed, so `gateway` and `run_call` are pushed once, in advance. */
 void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world) {
     kin_lua_push_world(L, world);
     lua_pushcclosure(L, gateway, 1);
@@ -53,7 +53,7 @@ void kin_lua_name_hook(char *note, const kin_lua_world *world, kin_type type, co
     if (hook) (void)snprintf(note, KIN_LUA_NOTE_SIZE, " (in %s%s%s)", hook, info ? " of " : "", info ? info->name : "");
 }
 
-/* For a caller in C: the error on top becomes the text of kin_world_error. It does not allocate. */
+/* Makes the error on top the text of kin_world_error, for a caller in C. It does not allocate. */
 static void report_to_core(lua_State *L, const kin_lua_world *world, kin_type type, const char *hook) {
     char note[KIN_LUA_NOTE_SIZE], message[MAX_REPORT];
     kin_lua_name_hook(note, world, type, hook);
@@ -65,7 +65,7 @@ static void report_to_core(lua_State *L, const kin_lua_world *world, kin_type ty
 }
 
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook) {
-    /* A host's function that Lua calls from here reaches the core with no frame of its own. */
+    /* The frame is hidden during the call, since Lua may call a host function that uses the core without a frame. */
     kin_lua_frame *frame = world->frame;
     world->frame = NULL;
     world->busy++;
@@ -97,7 +97,7 @@ kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *contex
 void kin_lua_push_noted_error(lua_State *L, int error, const char *note) {
     luaL_checkstack(L, 2, NULL);
     lua_pushvalue(L, error);
-    /* An error that climbs through the same hook many times names it once. */
+    /* An error that propagates through the same hook many times names that hook only once. */
     if (lua_type(L, -1) != LUA_TSTRING || strstr(lua_tostring(L, -1), note)) return;
     lua_pushstring(L, note);
     lua_concat(L, 2);

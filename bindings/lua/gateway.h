@@ -1,9 +1,11 @@
 /*
- * Calling the core, and being called back.
+ * Calls from Lua into the core, and callbacks from the core into Lua. Two rules hold throughout the binding.
  *
- * Two rules hold throughout. No Lua error may cross the core: core calls stand between kin_lua_enter and
- * kin_lua_leave, and call Lua through kin_lua_protect alone. And any Lua allocation may run a finalizer that uses the
- * world, or closes it unless it is busy: allocate first and look things up afterwards.
+ * No Lua error may unwind through the core. So core calls stand between kin_lua_enter and kin_lua_leave, and the core's
+ * callbacks call Lua only in protected mode, as kin_lua_protect does.
+ *
+ * Any Lua allocation may run a finalizer that uses the world, or that closes it if it is not busy. So allocate first,
+ * and look things up afterwards.
  */
 #ifndef KIN_LUA_GATEWAY_H
 #define KIN_LUA_GATEWAY_H
@@ -11,19 +13,19 @@
 #include "lua/errors.h"
 #include "lua/world_object.h"
 
-/* One call into the core. Its callbacks run on `L`, and the first error among them waits on that stack. */
+/* A frame is one call into the core. Its callbacks run on `L`, and their first error is kept on that stack. */
 struct kin_lua_frame {
     lua_State *L;
     kin_lua_world *world;
     kin_lua_frame *outer;
-    int error;        /* its stack index, or 0 */
-    kin_type type;    /* with `hook`, what raised it */
-    const char *hook; /* NULL if no name is to be added */
+    int error;        /* the stack index of the first error, or 0 */
+    kin_type type;    /* the type whose hook raised the error */
+    const char *hook; /* the name of that hook; NULL if the message is to name none */
 };
 
 /*
- * Raises if the world is closed. From here to kin_lua_leave nothing may raise, nor allocate in Lua. The stack must have
- * room for 6 more values, and for those that kin_lua_protect is to copy.
+ * Opens a frame and returns the core, or raises if the world is closed. Until kin_lua_leave the caller must neither
+ * raise nor allocate in Lua. The stack must have room for 6 more values, and for those that kin_lua_protect will copy.
  */
 static inline kin_world *kin_lua_enter(lua_State *L, kin_lua_world *world, kin_lua_frame *frame) {
     kin_world *core = kin_lua_core(L, world);
@@ -43,7 +45,7 @@ static inline bool kin_lua_leave_quietly(kin_lua_frame *frame) {
     return frame->error != 0;
 }
 
-/* For a frame that has ended with an error: pushes it, a string with its hook's name added. */
+/* Pushes the error of a frame that has ended with one. If the error is a string, the hook's name is appended. */
 void kin_lua_push_frame_error(kin_lua_frame *frame);
 
 /* Ends the frame, and raises the first error of its callbacks. */
@@ -53,7 +55,7 @@ static inline void kin_lua_leave(kin_lua_frame *frame) {
     lua_error(frame->L);
 }
 
-/* kin_lua_leave, and then kin_lua_raise for any status but KIN_OK, KIN_EXISTS, KIN_MISSING and KIN_ERR_DYING. */
+/* Ends the frame, and raises for any status but KIN_OK, KIN_EXISTS, KIN_MISSING and KIN_ERR_DYING. */
 static inline kin_status kin_lua_finish(kin_lua_frame *frame, kin_status status, kin_type type, kin_entity entity) {
     kin_lua_leave(frame);
     if (status > KIN_MISSING && status != KIN_ERR_DYING) kin_lua_raise(frame->L, frame->world, status, type, entity);
@@ -63,10 +65,9 @@ static inline kin_status kin_lua_finish(kin_lua_frame *frame, kin_status status,
 typedef void (*kin_lua_body)(lua_State *L, void *context);
 
 /*
- * The gateway from a core callback into Lua. It runs `body` protected, on the frame's thread, or on the spare one if
- * the core was called from C, and returns KIN_OK or KIN_ERR_HOOK. The body's stack starts with copies of the `count`
- * values from index `first` of the function that opened the frame. With no frame, the text of an error goes to
- * kin_world_error.
+ * Runs `body` in protected mode from a core callback, on the frame's thread, or on the spare thread if the core was
+ * called from C. The body's stack starts with copies of the `count` values from index `first` of the function that
+ * opened the frame. Returns KIN_OK or KIN_ERR_HOOK. If there is no frame, an error's text goes to kin_world_error.
  */
 kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *context, int first, int count);
 
@@ -76,7 +77,7 @@ kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *contex
  */
 void kin_lua_call_and_free(lua_State *L, kin_lua_body body, void *context, int count, void *memory);
 
-/* Of `each`, and of callbacks. LuaJIT sets no limit of its own, and would run out of C stack. */
+/* The deepest nesting of `each`, and of callbacks. LuaJIT sets no limit of its own, and would run out of C stack. */
 enum {
     KIN_LUA_MAX_NESTING = 100
 };
@@ -86,41 +87,52 @@ typedef struct kin_lua_call {
     void *context;
 } kin_lua_call;
 
-/* kin_lua_finish for calls that answer an entity or target that is gone with a result, not an error. */
-static inline kin_status kin_lua_finish_trying(kin_lua_frame *frame, kin_status status, kin_type type,
-                                               kin_entity entity) {
+/* Works like kin_lua_finish, but returns the status instead of raising if an entity or target is dead or unloaded. */
+static inline kin_status kin_lua_finish_lenient(kin_lua_frame *frame, kin_status status, kin_type type,
+                                                kin_entity entity) {
     bool gone = status >= KIN_ERR_DEAD && status <= KIN_ERR_TARGET_NOT_LOADED;
     kin_lua_finish(frame, gone ? KIN_OK : status, type, entity);
     return status;
 }
 
+/* Creates the C functions that protected calls go through. It is called once for each new world. */
 void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world);
 
 /*
- * The thread that a callback runs on, with room for `count` more values; NULL if there is no room.
+ * Returns the thread that a callback runs on, with room for `count` more values, or NULL if its stack cannot grow.
  *
- * Lua 5.4 may run a finalizer when a call has to grow the stack, so there the gateway's own room is made too. LuaJIT
- * does not, but before September 2023 it raises where it should return 0: there a frame must have the room already.
+ * Lua 5.4 may run a finalizer when a call has to grow the stack, so room for the gateway's call is reserved too. LuaJIT
+ * runs none, but in builds before September 2023 lua_checkstack raises instead of returning 0, so on LuaJIT the frame's
+ * stack must have the room already.
  */
 static inline lua_State *kin_lua_callback_thread(const kin_lua_world *world, int count) {
     lua_State *L = world->frame ? world->frame->L : world->spare;
     return lua_checkstack(L, KIN_LUAJIT ? count : count + LUA_MINSTACK + 1) ? L : NULL;
 }
 
-/* Returns whether it was running. Inside a finalizer it is not. */
+/* Stops Lua's collector, and returns whether it was running. Inside a finalizer it is not running. */
 static inline bool kin_lua_stop_collector(lua_State *L) {
     if (lua_gc(L, LUA_GCISRUNNING, 0) != 1) return false;
     lua_gc(L, LUA_GCSTOP, 0);
     return true;
 }
 
-/* Pushes a function that runs `body` and returns all that it leaves. Call it before any finalizer can run. */
+/*
+ * Pushes a function that runs `call.body` and returns all values that the body leaves. The world stores only one
+ * `call`, so the function must be called before any finalizer can run.
+ */
 void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call);
 
-/* Calls the function below `count` arguments on a callback's thread, and keeps its error. `hook` may be NULL. */
+/*
+ * Calls the function below `count` arguments in protected mode, on a callback's thread. Keeps an error in the frame,
+ * and returns KIN_ERR_HOOK for it. `type` and `hook` are named in the error, and `hook` may be NULL.
+ */
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook);
 
-/* The halves of kin_lua_push_frame_error, for a world that is freed between them. */
+/*
+ * The two steps of kin_lua_push_frame_error, for a caller that frees the world between them. kin_lua_name_hook writes "
+ * (in HOOK of TYPE)" to `note`, and kin_lua_push_noted_error pushes the error with `note` appended.
+ */
 enum {
     KIN_LUA_NOTE_SIZE = KIN_MAX_NAME_LENGTH + 64
 };

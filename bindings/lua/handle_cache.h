@@ -1,15 +1,15 @@
-/* A world's cache of handles, which also knows where each field lies. */
+/* A world's cache of handles, which also records where each field is stored. */
 #ifndef KIN_LUA_HANDLE_CACHE_H
 #define KIN_LUA_HANDLE_CACHE_H
 
 #include "lua/handles.h"
 #include "lua/world_object.h"
 
-/* Finds handles by the address of their userdata or of their interned name, which one API call gives. */
+/* A cache entry. Its key is the address of a handle's userdata or interned name, which lua_topointer gives. */
 typedef struct kin_lua_cached {
     const void *key;
-    kin_type owner;    /* of a field's name; otherwise 0 */
-    uint32_t revision; /* equals the store's while the field is no array and lies where the rest says */
+    kin_type owner;    /* the field's type if the key is a field's name; otherwise 0 */
+    uint32_t revision; /* equals the store's revision while the entry is up to date and the field is no array */
     kin_lua_handle *handle;
     const kin_store *store; /* NULL for a type */
     uint32_t offset;        /* of the first cell, from the start of a block or of a buffer's records */
@@ -22,9 +22,10 @@ typedef struct kin_lua_cache {
     kin_lua_cached *entries;
     uint32_t mask;
     uint32_t count;
-    kin_lua_cached none; /* what `entries` points to while it is empty */
+    kin_lua_cached none; /* what `entries` points to while the cache is empty */
 } kin_lua_cache;
 
+/* Returns the entry for `key` and `owner`, or the empty entry where it would be inserted. */
 static inline kin_lua_cached *kin_lua_cache_probe(const kin_lua_cache *cache, const void *key, kin_type owner) {
     uint32_t at = (uint32_t)((((uint64_t)(uintptr_t)key + owner) * UINT64_C(0x9e3779b97f4a7c15)) >> 40);
     for (;; at++) {
@@ -33,14 +34,14 @@ static inline kin_lua_cached *kin_lua_cache_probe(const kin_lua_cache *cache, co
     }
 }
 
-/* Notes where a field lies now, and returns whether it still exists, is no array, and is not kept from jobs. */
+/* Updates the entry's location. Returns false if the field is removed, is an array, or is an `any` field in a job. */
 bool kin_lua_cache_refresh(kin_lua_cached *entry);
 
 static inline bool kin_lua_is_scalar_entry(kin_lua_cached *entry) {
     return entry->store && (entry->revision == entry->store->revision || kin_lua_cache_refresh(entry));
 }
 
-/* Tells whether it is a component's number, boolean or entity. */
+/* Tells whether the entry is a component's field that holds a number, boolean or entity. */
 static inline bool kin_lua_is_plain_entry(kin_lua_cached *entry) {
     return kin_lua_is_scalar_entry(entry) && entry->scalar <= KIN_ENTITY && !entry->buffered;
 }

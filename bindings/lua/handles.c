@@ -53,8 +53,8 @@ bool kin_lua_cache_refresh(kin_lua_cached *entry) {
     return is_scalar;
 }
 
-/* Without memory it is only slower. */
-static kin_lua_handle *remember(kin_lua_handle *handle, const void *key, kin_type owner) {
+/* Adds the handle to the cache, and returns it. If memory runs out the handle stays uncached, which is only slower. */
+static kin_lua_handle *add_to_cache(kin_lua_handle *handle, const void *key, kin_type owner) {
     kin_lua_cache *cache = &kin_lua_box_of(handle->world)->cache;
     if (!key || (4 * cache->count >= cache->mask && !grow_cache(cache))) return handle;
     kin_lua_cached *entry = kin_lua_cache_probe(cache, key, owner);
@@ -91,7 +91,7 @@ static kin_lua_handle *make_handle(lua_State *L, kin_lua_handle model) {
     handle->key = lua_topointer(L, -1);
     if (!handle->owner) handle->owner = handle;
     lua_rawset(L, -4);
-    /* A finalizer may have made it meanwhile. */
+    /* A finalizer may have made the same handle during the allocations above. */
     if (!find_handle(world, key))
         lua_rawseti(L, -2, key);
     else
@@ -142,13 +142,13 @@ const kin_type_info *kin_lua_type_info(lua_State *L, const kin_lua_handle *type)
     return info;
 }
 
-static _Noreturn void field_is_gone(lua_State *L, const kin_lua_handle *field) {
+static _Noreturn void raise_removed_field(lua_State *L, const kin_lua_handle *field) {
     kin_lua_error(L, "%s no longer has the field '%s'", field->owner->name, field->name);
 }
 
 const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *field) {
     const kin_field_info *info = kin_field_describe(kin_lua_core(L, field->world), field->field, NULL);
-    if (!info) field_is_gone(L, field);
+    if (!info) raise_removed_field(L, field);
     return info;
 }
 
@@ -156,11 +156,11 @@ kin_lua_handle *kin_lua_current_field(lua_State *L, const kin_lua_handle *field)
     kin_world *core = kin_lua_core(L, field->world);
     if (kin_lua_column(field)->live) return (kin_lua_handle *)field;
     kin_field successor = kin_field_find(core, field->type, field->name);
-    if (!successor) field_is_gone(L, field);
+    if (!successor) raise_removed_field(L, field);
     return kin_lua_field_handle(L, field->world, successor);
 }
 
-/* The string at `index`, unless it has a 0 byte. */
+/* Returns the string at `index`, or NULL if the value is not a string or contains a 0 byte. */
 static const char *to_name(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TSTRING) return NULL;
     size_t length;
@@ -172,7 +172,7 @@ static kin_lua_handle *find_by_name(lua_State *L, kin_lua_world *world, const ch
     kin_type type = kin_type_find(world->core, name);
     if (type) {
         kin_lua_handle *handle = kin_lua_type_handle(L, world, type);
-        return remember(handle, handle->key, 0);
+        return add_to_cache(handle, handle->key, 0);
     }
     kin_lua_guess guess = {.name = name};
     for (type = 1; type <= kin_type_count(world->core); type++) {
@@ -192,7 +192,7 @@ kin_lua_handle *kin_lua_check_handle(lua_State *L, kin_lua_world *world, int ind
         if (!handle) kin_lua_expected(L, index, "a type or its name");
         if (handle->world != world) kin_lua_error(L, "%s belongs to another world", kin_lua_describe(L, index));
         kin_lua_type_info(L, handle);
-        remember(handle, handle, 0);
+        add_to_cache(handle, handle, 0);
     }
     return handle->field ? kin_lua_current_field(L, handle) : handle;
 }
@@ -218,7 +218,8 @@ kin_lua_handle *kin_lua_check_type(lua_State *L, kin_lua_world *world, int index
 }
 
 void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info, kin_entity entity) {
-    if (lua_type(L, key) != LUA_TSTRING) kin_lua_takes(L, key, owner, NULL, entity, "the names of its fields as keys");
+    if (lua_type(L, key) != LUA_TSTRING)
+        kin_lua_raise_takes(L, key, owner, NULL, entity, "the names of its fields as keys");
     kin_lua_guess guess = {.name = lua_tostring(L, key)};
     for (uint32_t i = 0; i < info->field_count; i++)
         kin_lua_guess_offer(&guess, info->fields[i].name);
@@ -239,15 +240,15 @@ kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type,
     kin_field field = name ? kin_field_find(world->core, type->type, name) : 0;
     if (!field) kin_lua_no_field(L, key, type->name, &info->record, entity);
     handle = kin_lua_field_handle(L, world, field);
-    return remember(handle, handle->key, type->type);
+    return add_to_cache(handle, handle->key, type->type);
 }
 
 kin_lua_handle *kin_lua_check_field(lua_State *L, const kin_lua_handle *type, int key) {
     return kin_lua_check_field_of(L, type, key, 0);
 }
 
-/* Pushes the field of the handle at `index` that the key at index 2 names, and sets it in the table of fields. */
-static int learn_field(lua_State *L, int index, int fields) {
+/* Pushes the field that the key at index 2 names in the type at `index`, and caches it in the table at `fields`. */
+static int push_and_cache_field(lua_State *L, int index, int fields) {
     kin_lua_push_handle(L, kin_lua_check_field(L, lua_touserdata(L, index), 2));
     lua_pushvalue(L, 2);
     lua_pushvalue(L, -2);
@@ -256,10 +257,10 @@ static int learn_field(lua_State *L, int index, int fields) {
 }
 
 static int fields_index(lua_State *L) {
-    return learn_field(L, lua_upvalueindex(1), 1);
+    return push_and_cache_field(L, lua_upvalueindex(1), 1);
 }
 
-/* From its first use on, a type has a metatable of its own, in which `Type.field` is found with no call into C. */
+/* On the first `Type.field`, gives the type a metatable of its own, so that later lookups need no call into C. */
 static int handle_index(lua_State *L) {
     const kin_lua_handle *handle = lua_touserdata(L, 1);
     if (handle->field) kin_lua_error(L, "%s cannot be indexed; read it with world:get", kin_lua_describe(L, 1));
@@ -279,7 +280,7 @@ static int handle_index(lua_State *L) {
     lua_pushvalue(L, fields);
     kin_lua_pop_into_item(L, handle->world, KIN_VAULT_FIELDS, (int)handle->type);
     lua_setmetatable(L, 1);
-    return learn_field(L, 1, fields);
+    return push_and_cache_field(L, 1, fields);
 }
 
 void kin_lua_forget_fields(const kin_lua_world *world, kin_type type) {

@@ -8,7 +8,7 @@
 #include "lua/errors.h"
 #include "lua/world_object.h"
 
-/* The userdata of a type or of a field. There is one for each, it never changes, and it lasts as long as its world. */
+/* The userdata of a type or field. Each has exactly one handle, which never changes and lasts as long as its world. */
 typedef struct kin_lua_handle {
     kin_lua_world *world;
     kin_store *store; /* valid while the world is open */
@@ -16,7 +16,7 @@ typedef struct kin_lua_handle {
     kin_field field; /* 0 for a type */
     kin_kind kind;
     const char *name;             /* of the type, or of the field */
-    struct kin_lua_handle *owner; /* the type's handle; a type's is itself */
+    struct kin_lua_handle *owner; /* the handle of a field's type; a type's handle points to itself */
     const void *key;              /* what lua_topointer gives for the name */
 } kin_lua_handle;
 
@@ -26,27 +26,32 @@ enum {
     KIN_LUA_LINK_KINDS = 1 << KIN_LINK | 1 << KIN_LINKS
 };
 
-/* Any world's handle, or NULL. */
+/* Returns the handle at `index`, whichever world it belongs to, or NULL if the value is not a handle. */
 kin_lua_handle *kin_lua_test_handle(lua_State *L, int index);
 
-/* These take a handle of this open world, or a type's name. The first takes a field's handle too, unless it is gone. */
+/*
+ * Returns the handle for the value at `index`, which is a type or existing field of this open world, or a type's name.
+ * Raises for any other value.
+ */
 kin_lua_handle *kin_lua_check_handle(lua_State *L, kin_lua_world *world, int index);
+
+/* Works like kin_lua_check_handle, but accepts only a type whose kind is in the set `kinds`. */
 kin_lua_handle *kin_lua_check_type(lua_State *L, kin_lua_world *world, int index, unsigned kinds);
 
-/* The field of a type that the string at `key` names now; an error if there is none. */
+/* Returns the type's field that the string at index `key` names, or raises if there is none. */
 kin_lua_handle *kin_lua_check_field(lua_State *L, const kin_lua_handle *type, int key);
 
-/* The handle of a type or field that exists, wherever it was declared. It is made on first use. */
+/* These functions return the handle of an existing type or field, declared in Lua or C, and make it on first use. */
 kin_lua_handle *kin_lua_type_handle(lua_State *L, kin_lua_world *world, kin_type type);
 kin_lua_handle *kin_lua_field_handle(lua_State *L, kin_lua_world *world, kin_field field);
 void kin_lua_push_handle(lua_State *L, const kin_lua_handle *handle);
 
 extern const kin_lua_class kin_lua_handle_class;
 
-/* Makes `Type.field` look the type's fields up again, or those of all types for 0. It does not allocate. */
+/* Clears the cache behind `Type.field` for one type, or for all types if `type` is 0. It does not allocate. */
 void kin_lua_forget_fields(const kin_lua_world *world, kin_type type);
 
-/* Valid until the next declaration. */
+/* Returns the field's column. The pointer is valid until the next declaration. */
 static inline const kin_column *kin_lua_column(const kin_lua_handle *field) {
     return &kin_layout_of(field->world->core)->columns[field->field];
 }
@@ -55,10 +60,10 @@ static inline bool kin_lua_is_plain(const kin_column *column) {
     return column->scalar <= KIN_ENTITY && column->length == 0;
 }
 
-/* The field itself, or the one that has taken its name; an error if there is none. */
+/* Returns `field` if it still exists, or else the type's new field of the same name. Raises if there is none. */
 kin_lua_handle *kin_lua_current_field(lua_State *L, const kin_lua_handle *field);
 
-/* Raises unless the world is open and the type or field exists. */
+/* These functions return the core's description. They raise unless the world is open and the type or field exists. */
 const kin_type_info *kin_lua_type_info(lua_State *L, const kin_lua_handle *type);
 const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *field);
 
@@ -66,19 +71,19 @@ const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *fie
 _Noreturn void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info,
                                 kin_entity entity);
 
-/* kin_lua_check_field, with an entity for the error. */
+/* Works like kin_lua_check_field, and names `entity` in the error. */
 kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity);
 
-/* Raises for a buffer's field, where one value on an entity is meant. */
-static inline void kin_lua_check_stored(lua_State *L, const kin_lua_handle *field) {
+/* Raises if the field belongs to a buffer. Callers use it where they need a single value on an entity. */
+static inline void kin_lua_check_unbuffered(lua_State *L, const kin_lua_handle *field) {
     if (field->kind == KIN_BUFFER)
         kin_lua_error(L, "%s.%s is a field of a buffer; reach it through the buffer's view", field->owner->name,
                       field->name);
 }
 
-/* Raises for what world:get and world:set cannot reach: that, and an object in a job. */
+/* Raises for what world:get and world:set cannot reach: a buffer's field, or an object in a job. */
 static inline void kin_lua_check_reachable(lua_State *L, const kin_lua_handle *handle) {
-    if (handle->field) kin_lua_check_stored(L, handle);
+    if (handle->field) kin_lua_check_unbuffered(L, handle);
     if (handle->kind == KIN_OBJECT && handle->world->guest)
         kin_lua_error(L, "%s is an object, and those stay on the main thread", handle->name);
 }

@@ -16,9 +16,9 @@ enum {
 
 /*
  * Replaces the table on top by its __index, or by nil, and returns that value's type. `depth` counts the steps, so that
- * a table that inherits from itself ends.
+ * a cycle of inheritance ends.
  */
-static int step_up(lua_State *L, int *depth) {
+static int replace_by_parent(lua_State *L, int *depth) {
     if (++*depth > MAX_ANCESTORS || !luaL_getmetafield(L, -1, "__index")) lua_pushnil(L);
     lua_remove(L, -2);
     return lua_type(L, -1);
@@ -36,7 +36,7 @@ int kin_lua_get_inherited(lua_State *L, int index) {
             return lua_type(L, key);
         }
         lua_pop(L, 1);
-    } while (step_up(L, &depth) == LUA_TTABLE);
+    } while (replace_by_parent(L, &depth) == LUA_TTABLE);
     lua_settop(L, key - 1);
     lua_pushnil(L);
     return LUA_TNIL;
@@ -86,7 +86,7 @@ int kin_lua_flatten_record(kin_lua_scratch *scratch, int index, const kin_record
     return flat;
 }
 
-/* The world's type or field that the key is or names, or NULL. */
+/* Returns the handle of the type or field that the key is or names, or NULL. */
 static const kin_lua_handle *to_handle(lua_State *L, kin_lua_world *world, int key) {
     if (lua_type(L, key) != LUA_TSTRING)
         return kin_lua_test_handle(L, key) ? kin_lua_check_handle(L, world, key) : NULL;
@@ -95,7 +95,7 @@ static const kin_lua_handle *to_handle(lua_State *L, kin_lua_world *world, int k
     return is_type ? kin_lua_check_handle(L, world, key) : NULL;
 }
 
-/* A nearer table may have given the type under its handle or under its name. */
+/* Tells whether the flat table already has the type or field, under its handle or under a type's name. */
 static bool is_given(lua_State *L, int flat, const kin_lua_handle *handle) {
     int key = lua_gettop(L) + 1;
     kin_lua_push_handle(L, handle);
@@ -105,8 +105,8 @@ static bool is_given(lua_State *L, int flat, const kin_lua_handle *handle) {
     return given;
 }
 
-/* An __index function cannot be walked, so it is asked for each type. */
-static void ask_for_types(lua_State *L, kin_lua_world *world, int index, int flat) {
+/* The keys of an __index function cannot be listed, so this looks up each of the world's types in turn. */
+static void look_up_each_type(lua_State *L, kin_lua_world *world, int index, int flat) {
     int key = lua_gettop(L) + 1;
     for (kin_type type = 1; type <= kin_type_count(kin_lua_core(L, world)); type++, lua_settop(L, key - 1)) {
         if (!kin_type_describe(world->core, type)) continue;
@@ -126,19 +126,19 @@ int kin_lua_flatten_values(kin_lua_scratch *scratch, int index) {
     index = lua_absindex(L, index);
     int flat = push_own_keys(L, index), ancestor = flat + 1, key = flat + 2, depth = 0;
     lua_pushvalue(L, index);
-    while (step_up(L, &depth) == LUA_TTABLE) {
+    while (replace_by_parent(L, &depth) == LUA_TTABLE) {
         for (lua_pushnil(L); lua_next(L, ancestor); lua_pop(L, 1)) {
             const kin_lua_handle *handle = to_handle(L, scratch->world, key);
             if (handle && !is_given(L, flat, handle)) set_pair(L, flat, key);
         }
     }
-    if (!lua_isnil(L, ancestor)) ask_for_types(L, scratch->world, index, flat);
+    if (!lua_isnil(L, ancestor)) look_up_each_type(L, scratch->world, index, flat);
     lua_settop(L, flat);
     kin_lua_check_revision(L, scratch->world, scratch->revision);
     return flat;
 }
 
-/* What __len says, or else the length of the longest of the table and its ancestors. */
+/* Returns the result of __len, or else the greatest length among the table and its ancestors. */
 static size_t inherited_length(lua_State *L, int index) {
     size_t length = 0;
     if (luaL_callmeta(L, index, "__len")) {
@@ -148,7 +148,7 @@ static size_t inherited_length(lua_State *L, int index) {
         lua_pushvalue(L, index);
         do {
             if (lua_rawlen(L, -1) > length) length = lua_rawlen(L, -1);
-        } while (step_up(L, &depth) == LUA_TTABLE);
+        } while (replace_by_parent(L, &depth) == LUA_TTABLE);
     }
     lua_pop(L, 1);
     return length;
@@ -174,7 +174,7 @@ int kin_lua_flatten_declaration(lua_State *L, int index) {
     index = lua_absindex(L, index);
     int flat = push_own_keys(L, index), ancestor = flat + 1, key = flat + 2, depth = 0;
     lua_pushvalue(L, index);
-    while (step_up(L, &depth) == LUA_TTABLE) {
+    while (replace_by_parent(L, &depth) == LUA_TTABLE) {
         for (lua_pushnil(L); lua_next(L, ancestor); lua_pop(L, 1)) {
             bool is_field = lua_type(L, key) == LUA_TSTRING && lua_type(L, key + 1) == LUA_TSTRING &&
                             strncmp(lua_tostring(L, key), "__", 2) != 0;

@@ -10,7 +10,7 @@
 #include "lua/values.h"
 #include "lua/world_object.h"
 
-/* A view whose entity is alive, taken apart for the core's calls. */
+/* A checked view, unpacked into the arguments that the core's calls take. */
 typedef struct list {
     const kin_lua_ref *view;
     kin_lua_world *world;
@@ -76,7 +76,7 @@ static int list_to_table(lua_State *L) {
     return 1;
 }
 
-static int list_step(lua_State *L) {
+static int list_iter_next(lua_State *L) {
     lua_Integer index = lua_tointeger(L, lua_upvalueindex(2)) + 1;
     lua_pushinteger(L, index);
     if (lua_rawgeti(L, lua_upvalueindex(1), index) == LUA_TNIL) return 1;
@@ -87,7 +87,7 @@ static int list_step(lua_State *L) {
 static int list_iter(lua_State *L) {
     list_to_table(L);
     lua_pushinteger(L, 0);
-    lua_pushcclosure(L, list_step, 2);
+    lua_pushcclosure(L, list_iter_next, 2);
     return 1;
 }
 
@@ -124,15 +124,18 @@ static int list_index_of(lua_State *L) {
     return 1;
 }
 
-/* Leaves out the targets whose status is `unwanted`, and returns how many are left. */
-static size_t leave_out(list self, kin_entity *targets, size_t count, kin_status unwanted) {
+/* Removes the targets whose status is `unwanted` from the array, and returns how many are left. */
+static size_t remove_with_status(list self, kin_entity *targets, size_t count, kin_status unwanted) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
         if (kin_entity_status(self.core, targets[i]) != unwanted) targets[kept++] = targets[i];
     return kept;
 }
 
-/* Unless `strict`, it skips duplicates, and targets that the type's rules refuse for not being alive. */
+/*
+ * Appends the targets, and returns whether any was added. Unless `strict` is set, it skips duplicates, and dead or
+ * unloaded targets that the type's rules refuse.
+ */
 static bool append(lua_State *L, list self, kin_entity *targets, size_t count, bool strict) {
     kin_lua_frame frame;
     kin_lua_enter(L, self.world, &frame);
@@ -141,7 +144,7 @@ static bool append(lua_State *L, list self, kin_entity *targets, size_t count, b
         status = kin_link_add_all(self.core, self.entity, self.type, targets, count, strict ? KIN_LINK_STRICT : 0);
         if (strict || (status != KIN_ERR_TARGET_DEAD && status != KIN_ERR_TARGET_NOT_LOADED)) break;
         size_t kept =
-            leave_out(self, targets, count, status == KIN_ERR_TARGET_DEAD ? KIN_ERR_DEAD : KIN_ERR_NOT_LOADED);
+            remove_with_status(self, targets, count, status == KIN_ERR_TARGET_DEAD ? KIN_ERR_DEAD : KIN_ERR_NOT_LOADED);
         if (kept == count) break;
         count = kept;
     }
@@ -226,7 +229,7 @@ typedef enum place {
     LAST
 } place;
 
-/* Returns the target, or nil for the first or last of an empty list. */
+/* Removes one target and returns it to Lua. Removing the first or last of an empty list returns nil. */
 static int remove_from(lua_State *L, place where, unsigned flags) {
     list self = check_self(L, KIN_WRITE);
     size_t index = where == LAST ? length_of(self) - 1 : 0;
@@ -275,7 +278,7 @@ static int resize(lua_State *L, list self, size_t capacity) {
 static int list_reserve(lua_State *L) {
     list self = check_self(L, KIN_WRITE);
     size_t wanted = length_of(self) + (size_t)kin_lua_check_integer(L, 2, "the extra room", 0, KIN_MAX_SLOTS);
-    /* Growing by less would make a reserve before each add quadratic. */
+    /* The capacity grows by at least half, so that a reserve before each add does not take quadratic time. */
     size_t capacity = capacity_of(self), least = capacity + capacity / 2;
     return wanted > capacity ? resize(L, self, wanted > least ? wanted : least) : 0;
 }
@@ -285,7 +288,7 @@ static int list_resize(lua_State *L) {
     return resize(L, self, (size_t)kin_lua_check_integer(L, 2, "the capacity", 0, KIN_MAX_SLOTS));
 }
 
-/* By the function at index 2, or by id if that is nil. */
+/* Compares two entities by id if `by_id` is set, and otherwise with the function at index 2. */
 static bool is_less(lua_State *L, bool by_id, kin_entity a, kin_entity b) {
     if (by_id) return a < b;
     lua_pushvalue(L, 2);
@@ -297,7 +300,10 @@ static bool is_less(lua_State *L, bool by_id, kin_entity a, kin_entity b) {
     return less;
 }
 
-/* Stable, the same on each runtime, and safe with any function. Returns whichever array has the result. */
+/*
+ * Sorts `from`, with `to` as working space, and returns whichever of them holds the result. The sort is stable, gives
+ * the same order on each runtime, and is safe with an inconsistent comparison.
+ */
 static kin_entity *merge_sort(lua_State *L, kin_entity *from, kin_entity *to, size_t count) {
     bool by_id = lua_isnil(L, 2);
     for (size_t width = 1; width < count; width *= 2) {

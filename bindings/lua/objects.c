@@ -1,14 +1,15 @@
 /*
- * The Lua values that objects and `any` fields hold. A stored object is a key in a table of the vault; a lent one says
- * where the caller keeps its value.
+ * The Lua values that objects and `any` fields hold. A stored object is a key in a table of the vault. A lent object
+ * says where the caller keeps the value: on its stack, or in a scratch's table, which a loan number identifies.
  *
- * The core copies objects in the middle of its operations, where no finalizer may run. Filling a table never starts
- * the collector, but making one does, so deep copies take their tables from a stock. Restocking inside an operation has
- * to stop the collector, and restarting it begins a cycle. So the stock is filled between frames, and otherwise in
- * batches that grow with Lua's heap.
+ * The core copies objects in the middle of its operations, where no finalizer may run. Filling a table never starts the
+ * collector, but making one does, so deep copies take their tables from a stock. Refilling the stock inside an
+ * operation has to stop the collector, and restarting it begins a cycle. So the stock is refilled between frames, and
+ * otherwise by amounts that grow with Lua's heap.
  */
 #include "lua/objects.h"
 
+#include <assert.h>
 #include <limits.h>
 
 #include "kin/unstable/object_owner.h"
@@ -21,8 +22,8 @@
 #include "lua/world_object.h"
 
 /*
- * A handle is this tag, a loan and a number, from the top bits down. The tag sets it apart from a C host's handles. The
- * loan is 0 for a stored object, whose number is its key, and ON_STACK for one whose number is a stack index.
+ * A kin_object holds this tag, a loan and a number, from the top bits down. The tag distinguishes it from a C host's
+ * objects. The loan is 0 for a stored object, whose number is its key, and ON_STACK if the number is a stack index.
  */
 #define TAG (UINT64_C(0xb7) << TAG_SHIFT)
 
@@ -31,13 +32,13 @@ enum {
     LOAN_SHIFT = 32,
     ON_STACK = (1 << (TAG_SHIFT - LOAN_SHIFT)) - 1,
     LAST_LOAN = ON_STACK - 1,
-    FIRST_BATCH = 16,
-    BATCH_GROWTH = 4,
-    LEAST_LAST_BATCH = 1024,
+    FIRST_CAPACITY = 16,
+    STOCK_GROWTH = 4,
+    BASE_STOCK_LIMIT = 1024,
     TABLES_FOR_EACH_KILOBYTE = 4 /* about a quarter of the heap */
 };
 
-static kin_object make_handle(uint32_t loan, int number) {
+static kin_object make_object(uint32_t loan, int number) {
     return TAG | (kin_object)loan << LOAN_SHIFT | (uint32_t)number;
 }
 
@@ -53,12 +54,12 @@ static bool is_stored(const kin_lua_box *box, kin_object object) {
     return object - TAG - 1 < (kin_object)box->object_capacity;
 }
 
-/* Tells whether the binding has made this handle. */
+/* Tells whether `object` is one that the binding has stored or lent. */
 static bool owns_object(void *context, kin_object object) {
     kin_lua_world *world = context;
     int number = number_of(object), loan = loan_of(object);
     if (loan == 0) return is_stored(kin_lua_box_of(world), object);
-    if (object != make_handle((uint32_t)loan, number) || number == 0) return false;
+    if (object != make_object((uint32_t)loan, number) || number == 0) return false;
     if (loan == ON_STACK) {
         lua_State *L = kin_lua_callback_thread(world, 0);
         return L && number <= lua_gettop(L);
@@ -70,7 +71,7 @@ static bool owns_object(void *context, kin_object object) {
 }
 
 kin_object kin_lua_lend_argument(int index) {
-    return make_handle(ON_STACK, index);
+    return make_object(ON_STACK, index);
 }
 
 kin_object kin_lua_lend(kin_lua_scratch *scratch, int index) {
@@ -84,7 +85,7 @@ kin_object kin_lua_lend(kin_lua_scratch *scratch, int index) {
         lua_pushvalue(L, scratch->slot);
         kin_lua_pop_into_item(L, scratch->world, KIN_VAULT_LOANS, (int)scratch->loan);
     }
-    return make_handle(scratch->loan, number);
+    return make_object(scratch->loan, number);
 }
 
 static void push_object(lua_State *L, const kin_lua_world *world, kin_object object) {
@@ -106,7 +107,7 @@ void kin_lua_push_object(lua_State *L, kin_lua_world *world, kin_object object) 
 }
 
 typedef struct copier {
-    kin_lua_box *box; /* whose stock of tables to use; NULL where finalizers may run */
+    kin_lua_box *box; /* supplies the stock of tables; NULL where finalizers may run */
     bool stopped_collector;
     bool deep;
 } copier;
@@ -114,7 +115,7 @@ typedef struct copier {
 /* A finalizer that runs meanwhile may take tables too, so the count is read only once the table exists. */
 void kin_lua_stock_tables(lua_State *L, kin_lua_world *world) {
     kin_lua_box *box = kin_lua_box_of(world);
-    while (box->spare_tables < box->table_batch) {
+    while (box->spare_tables < box->table_stock_size) {
         lua_newtable(L);
         kin_lua_pop_into_item(L, world, KIN_VAULT_TABLES, box->spare_tables + 1);
         box->spare_tables++;
@@ -124,10 +125,10 @@ void kin_lua_stock_tables(lua_State *L, kin_lua_world *world) {
 static void restock(lua_State *L, copier *self) {
     kin_lua_box *box = self->box;
     if (kin_lua_stop_collector(L)) self->stopped_collector = true;
-    int kilobytes = lua_gc(L, LUA_GCCOUNT, 0); /* It is -1 inside a finalizer. */
-    int64_t most = LEAST_LAST_BATCH + (int64_t)(kilobytes > 0 ? kilobytes : 0) * TABLES_FOR_EACH_KILOBYTE;
-    int64_t batch = box->table_batch ? (int64_t)box->table_batch * BATCH_GROWTH : FIRST_BATCH;
-    box->table_batch = (int)(batch < most ? batch : most);
+    int kilobytes = lua_gc(L, LUA_GCCOUNT, 0); /* LUA_GCCOUNT gives -1 inside a finalizer. */
+    int64_t limit = BASE_STOCK_LIMIT + (int64_t)(kilobytes > 0 ? kilobytes : 0) * TABLES_FOR_EACH_KILOBYTE;
+    int64_t wanted = box->table_stock_size ? (int64_t)box->table_stock_size * STOCK_GROWTH : FIRST_CAPACITY;
+    box->table_stock_size = (int)(wanted < limit ? wanted : limit);
     kin_lua_stock_tables(L, &box->world);
 }
 
@@ -150,7 +151,7 @@ static bool is_plain_table(lua_State *L, int index) {
     return false;
 }
 
-/* The stack of a deep copy, from its root on. The work table maps originals to copies, and lists those to be filled. */
+/* The stack slots of a deep copy. The WORK table maps originals to copies, and lists the originals still to copy. */
 enum {
     ROOT,
     ROOT_COPY,
@@ -161,8 +162,8 @@ enum {
     VALUE
 };
 
-/* Pushes what stands in the copy for the value at `index`. */
-static void push_counterpart(lua_State *L, copier *self, int base, int index, int *pending) {
+/* Pushes the value at `index`, or its copy if it is a plain table. A new copy starts empty and is queued. */
+static void push_copy_of(lua_State *L, copier *self, int base, int index, int *pending) {
     lua_pushvalue(L, index);
     if (!is_plain_table(L, index)) return;
     if (lua_isnil(L, base + WORK)) {
@@ -182,7 +183,7 @@ static void push_counterpart(lua_State *L, copier *self, int base, int index, in
     lua_rawseti(L, base + WORK, ++*pending);
 }
 
-/* Replaces the plain table on top. */
+/* Replaces the plain table on top by its deep copy. */
 static void copy_deeply(lua_State *L, copier *self) {
     int base = lua_gettop(L), pending = 0;
     push_table(L, self);
@@ -191,8 +192,8 @@ static void copy_deeply(lua_State *L, copier *self) {
     lua_pushvalue(L, base + ROOT_COPY);
     for (;;) {
         for (lua_pushnil(L); lua_next(L, base + SOURCE); lua_pop(L, 1)) {
-            push_counterpart(L, self, base, base + KEY, &pending);
-            push_counterpart(L, self, base, base + VALUE, &pending);
+            push_copy_of(L, self, base, base + KEY, &pending);
+            push_copy_of(L, self, base, base + VALUE, &pending);
             lua_rawset(L, base + TARGET);
         }
         if (!pending) break;
@@ -210,9 +211,9 @@ void kin_lua_deep_copy(lua_State *L) {
     if (is_plain_table(L, -1)) copy_deeply(L, &(copier){0});
 }
 
-/* Free objects are chained through the table, so that neither storing nor releasing one allocates. */
+/* Doubles the table of objects. Its free keys form a linked list, so that storing and releasing never allocate. */
 static void add_free_objects(lua_State *L, kin_lua_box *box) {
-    int count = box->object_capacity ? box->object_capacity : FIRST_BATCH, first = box->object_capacity + 1;
+    int count = box->object_capacity ? box->object_capacity : FIRST_CAPACITY, first = box->object_capacity + 1;
     if (count > INT_MAX / 2) return;
     for (int i = 0; i < count; i++) {
         lua_pushinteger(L, i + 1 < count ? first + i + 1 : 0);
@@ -222,14 +223,14 @@ static void add_free_objects(lua_State *L, kin_lua_box *box) {
     box->free_object = first;
 }
 
-/* There must be one. */
 static kin_object take_free_object(kin_lua_box *box) {
     lua_State *vault = box->world.vault;
     int object = box->free_object;
+    assert(object != 0);
     (lua_rawgeti)(vault, KIN_VAULT_OBJECTS, object);
     box->free_object = (int)lua_tointeger(vault, -1);
     lua_pop(vault, 1);
-    return make_handle(0, object);
+    return make_object(0, object);
 }
 
 static void prepare_copy(lua_State *L, void *context) {
@@ -255,7 +256,7 @@ static bool copy_object(void *context, kin_object source, bool deep, kin_object 
             return false;
         }
     }
-    /* A nil would take the key out of the table. */
+    /* nil is stored as object 0, since storing it in the table would remove the key. */
     *copy = lua_isnil(L, -1) ? 0 : take_free_object(box);
     lua_xmove(L, world->vault, 1);
     if (*copy) lua_rawseti(world->vault, KIN_VAULT_OBJECTS, number_of(*copy));

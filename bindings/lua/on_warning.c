@@ -12,7 +12,7 @@
 
 enum {
     TEXT_SIZE = 1024,
-    PLACE_SIZE = LUA_IDSIZE + 16,
+    LOCATION_SIZE = LUA_IDSIZE + 16,
     MAX_LEVELS = 32
 };
 
@@ -44,13 +44,13 @@ void kin_lua_warnings_open(lua_State *L, kin_lua_world *world, int options) {
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
 }
 
-/* Writes the innermost place in the user's code, and returns whether there is one. */
-static bool find_place(lua_State *L, char *place) {
+/* Writes the innermost location in the user's code as "file:line", and returns whether there is one. */
+static bool find_location(lua_State *L, char *location) {
     lua_Debug frame;
     for (int level = 0; level < MAX_LEVELS && lua_getstack(L, level, &frame); level++) {
         lua_getinfo(L, "Sl", &frame);
         if (frame.currentline <= 0 || kin_lua_is_hidden(L, frame.source)) continue;
-        (void)snprintf(place, PLACE_SIZE, "%s:%d", frame.short_src, frame.currentline);
+        (void)snprintf(location, LOCATION_SIZE, "%s:%d", frame.short_src, frame.currentline);
         return true;
     }
     return false;
@@ -58,7 +58,7 @@ static bool find_place(lua_State *L, char *place) {
 
 void kin_lua_warn(lua_State *L, kin_lua_world *world, const char *format, ...) {
     if (world->guest || !world->core || !kin_warnings_wanted(world->core)) return;
-    char text[TEXT_SIZE], place[PLACE_SIZE];
+    char text[TEXT_SIZE], location[LOCATION_SIZE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
@@ -66,8 +66,8 @@ void kin_lua_warn(lua_State *L, kin_lua_world *world, const char *format, ...) {
     if (!kin_warning_is_new(world->core, text)) return;
 
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    bool located = find_place(L, place);
+    bool located = find_location(L, location);
     kin_lua_frame frame;
-    kin_warn(kin_lua_enter(L, world, &frame), located ? place : NULL, text);
+    kin_warn(kin_lua_enter(L, world, &frame), located ? location : NULL, text);
     kin_lua_leave(&frame);
 }

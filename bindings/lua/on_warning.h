@@ -15,7 +15,7 @@ __attribute__((format(printf, 3, 4)))
 #endif
 void kin_lua_warn(lua_State *L, kin_lua_world *world, const char *format, ...);
 
-/* Makes the `on_warning` of the options, if they have one, the world's listener. */
+/* Installs the option `on_warning`, if it is set, as the world's warning callback. */
 void kin_lua_warnings_open(lua_State *L, kin_lua_world *world, int options);
 
 #endif

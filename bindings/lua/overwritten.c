@@ -1,7 +1,10 @@
 /*
- * Refs are too many to track, and LuaJIT's are not known to C at all. So each carries the number of assignments that
- * came before it, and the latest overwritten values wait in a queue of limited size. A hash table has the last
- * assignment of every place, which tells a ref whose place is untouched from one whose value has been dropped.
+ * Keeps overwritten records and arrays for the refs that were made before the assignment.
+ *
+ * Refs are too many to track, and C does not know of LuaJIT's cdata refs at all. So each ref carries a stamp, which
+ * counts the assignments before it, and the latest overwritten values wait in a queue of limited size. A hash table
+ * holds the last assignment of every place, which distinguishes an unchanged place from one whose old value was
+ * dropped.
  */
 #include "lua/overwritten.h"
 
@@ -21,37 +24,37 @@
 
 enum {
     FIRST_PLACE_COUNT = 16,
-    LEAST_BYTES = 1 << 19,
-    LEAST_COUNT = 64
+    MIN_KEPT_BYTES = 1 << 19,
+    MIN_KEPT_COUNT = 64
 };
 
-/* What the metatable of records holds. The vault's slot holds that metatable weakly, at 1. */
+/* The integer keys of the records' metatable. KIN_VAULT_OVERWRITTEN holds that metatable weakly, at key 1. */
 enum {
     KEPT_WORLD = 1,
     KEPT_OBJECTS
 };
 
-/* Names an assignment. `value` has been freed if `stamp` is below that of the queue's oldest. */
-typedef struct mention {
+/* Identifies an assignment. `value` has been freed if `stamp` is below that of the oldest value in the queue. */
+typedef struct assignment {
     uint64_t stamp; /* 0 for none */
     struct old_value *value;
-} mention;
+} assignment;
 
 typedef struct old_value {
     struct old_value *next; /* in the queue */
-    mention earlier;        /* of the same place */
+    assignment earlier;     /* the previous assignment to the same place */
     uint64_t stamp;
     uint32_t revision; /* of the type */
-    bool has_objects;  /* they are in the table of objects, under its stamp and then by field */
+    bool has_objects;  /* its objects are in KEPT_OBJECTS, under its stamp and then by field */
     size_t size;       /* of `bytes` */
     uint64_t bytes[];  /* the value, and then the text of its strings */
 } old_value;
 
 typedef struct place {
-    kin_entity entity; /* 0 where the table is empty */
+    kin_entity entity; /* 0 in an empty entry */
     uint32_t position;
-    uint32_t key; /* twice the array field, or else one more than twice the type */
-    mention last;
+    uint32_t key; /* 2 * field for an array, or 2 * type + 1 for a record */
+    assignment last;
 } place;
 
 struct kin_lua_overwritten {
@@ -59,8 +62,8 @@ struct kin_lua_overwritten {
     old_value *newest;
     size_t bytes;
     size_t count;
-    size_t least_count; /* how many stay in the queue, whatever their size */
-    uint64_t epoch;     /* at the last assignment that overwrote objects */
+    size_t min_count; /* the number of values that stay in the queue, whatever their size */
+    uint64_t epoch;   /* at the last assignment that overwrote objects */
     place *places;
     size_t place_count;
     size_t mask;
@@ -82,7 +85,7 @@ static place place_of(const kin_lua_ref *ref, kin_field field) {
     return (place){ref->entity, ref->position, field ? 2 * field : 2 * ref->type->type + 1, {0, NULL}};
 }
 
-/* Returns its entry in the table, or the empty one where it belongs. */
+/* Returns the entry for `wanted`, or the empty entry where it would be inserted. */
 static place *find_place(place *places, size_t mask, place wanted) {
     const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash = ((wanted.entity + ((uint64_t)wanted.key << 46)) * mixer + wanted.position) * mixer;
@@ -94,23 +97,23 @@ static place *find_place(place *places, size_t mask, place wanted) {
     }
 }
 
-/* An unloaded entity may come back, and its refs with it. */
-static bool can_be_asked_for(const kin_world *core, const place *entry) {
+/* Tells whether a ref may still read this place. An unloaded entity counts, since loading it makes its refs valid. */
+static bool may_be_read(const kin_world *core, const place *entry) {
     return entry->entity && kin_entity_status(core, entry->entity) != KIN_ERR_DEAD;
 }
 
-/* Rebuilds a full table without the places of dead entities. */
+/* Rebuilds the table if it is full, without the places of dead entities. Returns false if memory runs out. */
 static bool make_room_for_place(kin_lua_overwritten *self, const kin_world *core) {
     size_t old_size = self->places ? self->mask + 1 : 0, kept = 0, size = FIRST_PLACE_COUNT;
     if (self->place_count < old_size / 4 * 3) return true;
     for (size_t i = 0; i < old_size; i++)
-        kept += can_be_asked_for(core, &self->places[i]);
+        kept += may_be_read(core, &self->places[i]);
     while (size < 2 * kept)
         size *= 2;
     place *places = calloc(size, sizeof *places);
     if (!places) return false;
     for (size_t i = 0; i < old_size; i++)
-        if (can_be_asked_for(core, &self->places[i])) *find_place(places, size - 1, self->places[i]) = self->places[i];
+        if (may_be_read(core, &self->places[i])) *find_place(places, size - 1, self->places[i]) = self->places[i];
     free(self->places);
     self->places = places;
     self->place_count = kept;
@@ -133,7 +136,7 @@ void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world) {
     lua_rawseti(L, -2, KEPT_WORLD);
     lua_newtable(L);
     lua_rawseti(L, -2, KEPT_OBJECTS);
-    /* A finalizer may have made one meanwhile. */
+    /* A finalizer may have made the metatable during the allocations above. */
     if (push_live_metatable(L, world)) {
         lua_remove(L, -2);
         return;
@@ -142,21 +145,21 @@ void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world) {
     kin_lua_pop_into_item(L, world, KIN_VAULT_OVERWRITTEN, 1);
 }
 
-static int review_hold(lua_State *L);
+static int release_metatable_if_safe(lua_State *L);
 
-/* Leaves a piece of garbage whose finalizer reviews the hold. */
-static void plan_review(lua_State *L, kin_lua_world *world) {
-    static const luaL_Reg metamethods[] = {{"__gc", review_hold}, {NULL, NULL}};
-    static const kin_lua_class review_class = {.name = "review", .metamethods = metamethods};
-    *(kin_lua_world **)kin_lua_new(L, &review_class, sizeof(kin_lua_world *), world) = world;
+/* Creates an unreachable userdata, so that the next collection calls release_metatable_if_safe. */
+static void schedule_release(lua_State *L, kin_lua_world *world) {
+    static const luaL_Reg metamethods[] = {{"__gc", release_metatable_if_safe}, {NULL, NULL}};
+    static const kin_lua_class trigger_class = {.name = "review", .metamethods = metamethods};
+    *(kin_lua_world **)kin_lua_new(L, &trigger_class, sizeof(kin_lua_world *), world) = world;
     lua_pop(L, 1);
 }
 
-static int review_hold(lua_State *L) {
+static int release_metatable_if_safe(lua_State *L) {
     kin_lua_world *world = *(kin_lua_world **)lua_touserdata(L, 1);
     const kin_lua_overwritten *self = kin_lua_box_of(world)->overwritten;
     if (self && self->epoch == *kin_layout_of(world->core)->epoch) {
-        plan_review(L, world);
+        schedule_release(L, world);
         return 0;
     }
     kin_lua_push_slot(L, world, KIN_VAULT_OVERWRITTEN);
@@ -167,8 +170,9 @@ static int review_hold(lua_State *L) {
 }
 
 /*
- * The tiers' own refs have no metatable of ours. For their sake it becomes a key of the weak table, which is a strong
- * reference. The hold ends at a collection, but only after a structural change, and so never in the middle of a swap.
+ * Keeps the records' metatable alive for the tiers' own refs, which do not refer to it. It becomes a key of the
+ * weak-valued table, and keys are strong there. A collection releases it, but only after a structural change, and so
+ * never in the middle of a swap.
  */
 static void hold_metatable(lua_State *L, kin_lua_world *world) {
     int slot = lua_gettop(L) + 1, metatable = slot + 1;
@@ -176,7 +180,7 @@ static void hold_metatable(lua_State *L, kin_lua_world *world) {
     kin_lua_push_record_metatable(L, world);
     lua_pushvalue(L, metatable);
     if (lua_rawget(L, slot) == LUA_TNIL) {
-        plan_review(L, world);
+        schedule_release(L, world);
         lua_pushvalue(L, metatable);
         lua_pushboolean(L, true);
         lua_rawset(L, slot);
@@ -193,7 +197,7 @@ static bool push_objects_key(lua_State *L, const kin_lua_world *world, uint64_t 
     return true;
 }
 
-/* Pops a value, or nil, into the table of objects. It runs no finalizer. */
+/* Pops a value, or nil, into the table of objects under `stamp`. It runs no finalizer. */
 static void pop_into_objects(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
     int value = lua_gettop(L);
     if (push_objects_key(L, world, stamp)) {
@@ -229,7 +233,7 @@ static bool push_objects(lua_State *L, const kin_lua_ref *ref) {
     return pushed;
 }
 
-/* Returns a copy that has its own text, or NULL. `info` describes a record, and is NULL for an array. */
+/* Returns a copy of the value and its strings, or NULL if memory runs out. `info` is NULL for an array. */
 static old_value *copy_value(const char *bytes, size_t size, const kin_record_info *info) {
     const kin_field_info *first = info ? info->fields : NULL;
     uint32_t count = info ? info->field_count : 0;
@@ -249,7 +253,7 @@ static old_value *copy_value(const char *bytes, size_t size, const kin_record_in
     return value;
 }
 
-/* Finds the place's bytes, and how many such places there are in its buffer. */
+/* Returns the place's bytes. Sets `*size` to their size, and `*count` to the buffer's length, or 1 for a component. */
 static const void *find_bytes(lua_State *L, const kin_lua_ref *ref, kin_field field, size_t *size, size_t *count) {
     const kin_block *block = kin_lua_check_record(L, ref, KIN_READ);
     const kin_buffer *buffer = ref->type->kind == KIN_BUFFER ? *kin_block_buffer(block, kin_slot(ref->entity)) : NULL;
@@ -263,15 +267,18 @@ static const void *find_bytes(lua_State *L, const kin_lua_ref *ref, kin_field fi
     return cell;
 }
 
-/* The queue has room to rearrange the whole of the longest buffer with another like it. */
+/*
+ * Appends `value` to the queue, and drops the oldest values if it is over its limits. The queue always has room to swap
+ * all records of the longest buffer with those of another as long.
+ */
 static void append(lua_State *L, const kin_lua_world *world, old_value *value, size_t buffer_length) {
     kin_lua_overwritten *self = kin_lua_box_of(world)->overwritten;
-    if (self->least_count < 2 * buffer_length + LEAST_COUNT) self->least_count = 2 * buffer_length + LEAST_COUNT;
+    if (self->min_count < 2 * buffer_length + MIN_KEPT_COUNT) self->min_count = 2 * buffer_length + MIN_KEPT_COUNT;
     *(self->newest ? &self->newest->next : &self->oldest) = value;
     self->newest = value;
     self->bytes += sizeof *value + value->size;
     self->count++;
-    while (self->oldest != value && self->bytes > LEAST_BYTES && self->count > self->least_count)
+    while (self->oldest != value && self->bytes > MIN_KEPT_BYTES && self->count > self->min_count)
         drop_oldest(L, world, self);
 }
 
@@ -305,28 +312,29 @@ void kin_lua_keep_overwritten(lua_State *L, const kin_lua_ref *ref, kin_field fi
     value->stamp = stamp;
     value->revision = ref->type->store->revision;
     value->has_objects = has_objects;
-    entry->last = (mention){stamp, value};
+    entry->last = (assignment){stamp, value};
     world->access.assignments = stamp;
     append(L, world, value, buffer_length);
 }
 
-static _Noreturn void too_old(lua_State *L, const kin_lua_ref *ref, kin_field field) {
+static _Noreturn void raise_too_old(lua_State *L, const kin_lua_ref *ref, kin_field field) {
     kin_lua_error(L,
                   "this %s of %s of entity " KIN_LUA_ID " was assigned too long ago to give the value that it had: "
                   "index it again, or keep kin.copy of it",
                   field ? "array" : "record", ref->type->name, ref->entity);
 }
 
-/* The value that the first assignment since the ref was taken overwrote; NULL if there has been none. */
+/* Returns the value that the place had when the ref was made, or NULL if the place has not been assigned since. */
 static const old_value *find_old_value(lua_State *L, const kin_lua_ref *ref, kin_field field) {
     const kin_lua_world *world = ref->type->world;
     const kin_lua_overwritten *self = kin_lua_box_of(world)->overwritten;
     if (!self || !self->oldest || !ref->stamp || ref->stamp == world->access.assignments) return NULL;
-    mention next = find_place(self->places, self->mask, place_of(ref, field))->last;
+    assignment next = find_place(self->places, self->mask, place_of(ref, field))->last;
     const old_value *value = NULL;
     for (; next.stamp > ref->stamp && next.stamp >= self->oldest->stamp; next = value->earlier)
         value = next.value;
-    if (next.stamp > ref->stamp || (value && value->revision != ref->type->store->revision)) too_old(L, ref, field);
+    if (next.stamp > ref->stamp || (value && value->revision != ref->type->store->revision))
+        raise_too_old(L, ref, field);
     return value;
 }
 
@@ -335,7 +343,7 @@ static void lend_objects(kin_lua_scratch *scratch, const kin_lua_ref *ref, uint6
     lua_State *L = scratch->L;
     const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
     int top = lua_gettop(L);
-    if (!push_objects_key(L, scratch->world, stamp) || lua_rawget(L, -2) == LUA_TNIL) too_old(L, ref, 0);
+    if (!push_objects_key(L, scratch->world, stamp) || lua_rawget(L, -2) == LUA_TNIL) raise_too_old(L, ref, 0);
     int objects = lua_gettop(L);
     for (uint32_t i = 0; i < info->field_count; i++) {
         if (info->fields[i].scalar != KIN_ANY) continue;
@@ -355,7 +363,7 @@ bool kin_lua_read_overwritten(kin_lua_scratch *scratch, const kin_lua_ref *ref, 
         memcpy(value, old->bytes, old->size);
         return true;
     }
-    /* Taking memory may run a finalizer whose assignments push the value out of the queue, so it is found again. */
+    /* Allocating may run a finalizer whose assignments drop the value from the queue, so it is looked up again. */
     char *copy = kin_lua_scratch_take(scratch, 1, old->size);
     old = find_old_value(L, ref, 0);
     const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;

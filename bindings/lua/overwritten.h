@@ -1,8 +1,9 @@
 /*
- * What assignments have overwritten. In `a[i], a[j] = a[j], a[i]` Lua takes both refs before it assigns either, so the
- * second assignment needs the record that the first has replaced. The same goes for two array fields.
+ * Keeps the values that assignments have overwritten. In `a[i], a[j] = a[j], a[i]` Lua takes both refs before it
+ * assigns either, so the second assignment needs the record that the first has replaced. Swapping two array fields has
+ * the same need.
  *
- * A place is a record of a buffer if `field` is 0, and otherwise that array field of the ref.
+ * In these functions a "place" is the ref's buffer record if `field` is 0, and otherwise that array field of the ref.
  */
 #ifndef KIN_LUA_OVERWRITTEN_H
 #define KIN_LUA_OVERWRITTEN_H
@@ -12,8 +13,8 @@
 #include "lua/world_object.h"
 
 /*
- * Pushes the metatable for a ref to a buffer's record that has an `any` field. The objects of overwritten records hang
- * from it, and so they last while there is such a ref, and otherwise until the world's structure has changed.
+ * Pushes the metatable for refs to buffer records that have an `any` field. The metatable holds the objects of
+ * overwritten records. They stay alive while such a ref exists, and otherwise until the world's structure changes.
  */
 void kin_lua_push_record_metatable(lua_State *L, kin_lua_world *world);
 
@@ -26,7 +27,7 @@ void kin_lua_keep_overwritten(lua_State *L, const kin_lua_ref *ref, kin_field fi
  */
 bool kin_lua_read_overwritten(kin_lua_scratch *scratch, const kin_lua_ref *ref, kin_field field, void *value);
 
-/* Frees all that is kept, once no ref can ask for it. It does not touch Lua. */
+/* Frees all kept values. Call it only when no ref can ask for them any more. It does not call Lua. */
 void kin_lua_free_overwritten(kin_lua_world *world);
 
 #endif

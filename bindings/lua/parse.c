@@ -1,4 +1,4 @@
-/* From Lua values to cells, records, and the kin_value lists that the core stores. */
+/* Converts Lua values to cells, records, and the kin_value lists that the core stores. */
 #include "lua/parse.h"
 
 #include <stdio.h>
@@ -81,20 +81,20 @@ static void to_scalar(kin_lua_scratch *scratch, int index, const char *owner, co
     }
 }
 
-/* The first `count` items of the table at `index`. */
+/* Converts the first `count` items of the table at `index` to consecutive cells. */
 static void to_scalars(kin_lua_scratch *scratch, int index, const char *owner, const char *field, kin_scalar scalar,
                        size_t count, char *cells) {
     enum {
-        BATCH = 8
+        POP_INTERVAL = 8
     };
     lua_State *L = scratch->L;
     int top = lua_gettop(L);
     size_t size = kin_lua_scalar_size(scalar);
-    luaL_checkstack(L, 2 * BATCH, NULL);
+    luaL_checkstack(L, 2 * POP_INTERVAL, NULL);
     for (size_t i = 1; i <= count; i++, cells += size) {
         (lua_rawgeti)(L, index, (int)i);
         if (!kin_lua_to_plain(L, -1, scalar, cells)) to_scalar(scratch, -1, owner, field, scalar, cells);
-        if (i % BATCH == 0) lua_settop(L, top);
+        if (i % POP_INTERVAL == 0) lua_settop(L, top);
     }
     lua_settop(L, top);
 }
@@ -102,7 +102,7 @@ static void to_scalars(kin_lua_scratch *scratch, int index, const char *owner, c
 /* Pushes the table at `index`, or the plain copy of a view of the given class there, and returns its index. */
 static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_class *of) {
     lua_State *L = scratch->L;
-    kin_lua_make_ordinary(L, index);
+    kin_lua_cdata_to_userdata(L, index);
     const kin_lua_ref *view = kin_lua_test(L, index, of);
     if (view && view->type->world != scratch->world) kin_lua_error(L, "the %s belongs to another world", of->name);
     if (view && of == &kin_lua_array_class)
@@ -117,11 +117,11 @@ static int push_as_table(kin_lua_scratch *scratch, int index, const kin_lua_clas
     return lua_gettop(L);
 }
 
-/* kin_lua_takes, but it says what is wrong with a table. */
+/* Raises as kin_lua_raise_takes does, but for a table it says what is wrong with the length or the keys. */
 static _Noreturn void bad_array(const kin_lua_scratch *scratch, int index, const char *owner, const char *field,
                                 const char *what) {
     lua_State *L = scratch->L;
-    if (!lua_istable(L, index)) kin_lua_takes(L, index, owner, field, scratch->entity, what);
+    if (!lua_istable(L, index)) kin_lua_raise_takes(L, index, owner, field, scratch->entity, what);
     char subject[KIN_LUA_SUBJECT_SIZE];
     kin_lua_name_subject(subject, owner, field, scratch->entity);
     size_t length = kin_lua_array_length(L, index);
@@ -154,7 +154,7 @@ static void ref_to_record(kin_lua_scratch *scratch, int index, const char *owner
     kin_lua_check_revision(L, scratch->world, scratch->revision);
     if (is_ref && ref.type->world != scratch->world) kin_lua_error(L, "the ref belongs to another world");
     if (!is_ref || kin_lua_type_info(L, ref.type)->record.fields != info->fields)
-        kin_lua_takes(L, index, owner, NULL, scratch->entity, "a table of its fields or a ref to it");
+        kin_lua_raise_takes(L, index, owner, NULL, scratch->entity, "a table of its fields or a ref to it");
     if (ref.type->kind == KIN_BUFFER && kin_lua_read_overwritten(scratch, &ref, 0, record)) return;
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];
@@ -170,7 +170,7 @@ static void ref_to_record(kin_lua_scratch *scratch, int index, const char *owner
     }
 }
 
-/* Records must not share the tables among their defaults. */
+/* Deep-copies each `any` field that still has its default, so that records do not share a default table. */
 static void copy_default_objects(kin_lua_scratch *scratch, const kin_record_info *info, char *record) {
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];
@@ -202,12 +202,12 @@ void kin_lua_to_record(kin_lua_scratch *scratch, int index, const char *owner, c
     copy_default_objects(scratch, info, record);
 }
 
-/* What one call is parsing into. */
+/* The state of one call's parsing. `many` is set for spawn_many. */
 typedef struct parser {
     kin_lua_scratch *scratch;
     kin_lua_values *values;
     bool many;
-    size_t entity_count; /* if `many` */
+    size_t entity_count; /* used only if `many` is set */
 } parser;
 
 static inline kin_value *append(const parser *self, kin_type type, kin_field field) {
@@ -224,7 +224,7 @@ static inline kin_value *append(const parser *self, kin_type type, kin_field fie
     return value;
 }
 
-/* Appends a value of `count` things, and returns the memory for them. */
+/* Appends a value of `count` items of `size` bytes, and returns the memory for them. */
 static inline char *append_data(const parser *self, kin_type type, kin_field field, size_t count, size_t size) {
     kin_value *value = append(self, type, field);
     char *data = kin_lua_scratch_take(self->scratch, count, size);
@@ -242,8 +242,8 @@ static bool read_by_parts(const kin_lua_scratch *scratch, int table, kin_scalar 
     return done;
 }
 
-/* If the value at `index` is an array with one number or target for each entity, appends that. */
-static bool add_each(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
+/* Appends the value at `index` and returns true, if it is an array with one number or target for each entity. */
+static bool add_per_entity(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
     lua_State *L = self->scratch->L;
     if (!self->many || !lua_istable(L, index) || (field && (field->length || field->scalar >= KIN_BOOL))) return false;
     const char *name = field ? field->name : NULL;
@@ -266,13 +266,13 @@ static bool add_each(const parser *self, const kin_lua_handle *type, const kin_f
 }
 
 static void add_field(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
-    if (add_each(self, type, field, index)) return;
+    if (add_per_entity(self, type, field, index)) return;
     kin_lua_to_cell(self->scratch, index, type->name, field,
                     append_data(self, type->type, field->handle, 1, field->size));
 }
 
-/* For the key and the value on top, if the key is cached as a plain field and the value fits. */
-static bool add_known_plain(const parser *self, const kin_lua_handle *type) {
+/* Appends the key and value on top and returns true, if the key is a cached plain field and the value fits. */
+static bool add_cached_plain(const parser *self, const kin_lua_handle *type) {
     lua_State *L = self->scratch->L;
     kin_lua_cached *entry = kin_lua_cache_entry(L, type->world, -2, type->type);
     kin_lua_plain plain = {.u64 = 0};
@@ -282,7 +282,7 @@ static bool add_known_plain(const parser *self, const kin_lua_handle *type) {
 }
 
 /* Caches the field that the key below the top names, for the next call. */
-static void learn_field(const kin_lua_scratch *scratch, const kin_lua_handle *type) {
+static void cache_field(const kin_lua_scratch *scratch, const kin_lua_handle *type) {
     kin_lua_check_field(scratch->L, type, -2);
     kin_lua_check_revision(scratch->L, scratch->world, scratch->revision);
 }
@@ -297,9 +297,9 @@ static void add_component(const parser *self, const kin_lua_handle *type, int in
     size_t before = self->values->count;
     int table = kin_lua_inherits(L, index) ? kin_lua_flatten_record(self->scratch, index, info) : index;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-        if (add_known_plain(self, type)) continue;
+        if (add_cached_plain(self, type)) continue;
         const kin_field_info *field = kin_lua_field_at(self->scratch, -2, type->name, info);
-        if (field->scalar <= KIN_ENTITY && !field->length) learn_field(self->scratch, type);
+        if (field->scalar <= KIN_ENTITY && !field->length) cache_field(self->scratch, type);
         add_field(self, type, field, -1);
     }
     if (table != index) lua_pop(L, 1);
@@ -329,11 +329,11 @@ static void add_list(const parser *self, const kin_lua_handle *type, int index) 
     lua_pop(L, 1);
 }
 
-static void add(const parser *self, const kin_lua_handle *handle, int index) {
+static void add_value(const parser *self, const kin_lua_handle *handle, int index) {
     kin_lua_scratch *scratch = self->scratch;
     lua_State *L = scratch->L;
     if (handle->field) {
-        kin_lua_check_stored(L, handle);
+        kin_lua_check_unbuffered(L, handle);
         add_field(self, handle->owner, kin_lua_field_info(L, handle), index);
         return;
     }
@@ -341,17 +341,17 @@ static void add(const parser *self, const kin_lua_handle *handle, int index) {
     case KIN_COMPONENT: add_component(self, handle, index); break;
     case KIN_TAG:
         if (!lua_isboolean(L, index) || !lua_toboolean(L, index))
-            kin_lua_takes(L, index, handle->name, NULL, scratch->entity, "true, since it is a tag");
+            kin_lua_raise_takes(L, index, handle->name, NULL, scratch->entity, "true, since it is a tag");
         append(self, handle->type, 0);
         break;
     case KIN_OBJECT:
         if (lua_isnoneornil(L, index))
-            kin_lua_takes(L, index, handle->name, NULL, scratch->entity, "any value but nil");
+            kin_lua_raise_takes(L, index, handle->name, NULL, scratch->entity, "any value but nil");
         to_scalar(scratch, index, handle->name, NULL, KIN_ANY,
                   append_data(self, handle->type, 0, 1, sizeof(kin_object)));
         break;
     case KIN_LINK:
-        if (add_each(self, handle, NULL, index)) break;
+        if (add_per_entity(self, handle, NULL, index)) break;
         to_scalar(scratch, index, handle->name, NULL, KIN_ENTITY,
                   append_data(self, handle->type, 0, 1, sizeof(kin_entity)));
         break;
@@ -359,8 +359,8 @@ static void add(const parser *self, const kin_lua_handle *handle, int index) {
     }
 }
 
-void kin_lua_check_defaulted(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
-    if (handle->field) kin_lua_check_stored(L, handle);
+void kin_lua_check_has_default(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
+    if (handle->field) kin_lua_check_unbuffered(L, handle);
     if (handle->kind != KIN_OBJECT || *(const kin_object *)kin_lua_type_info(L, handle)->record.defaults) return;
     char subject[KIN_LUA_SUBJECT_SIZE];
     kin_lua_name_subject(subject, handle->name, NULL, entity);
@@ -373,10 +373,10 @@ void kin_lua_add_value(kin_lua_scratch *scratch, kin_lua_values *values, const k
     index = lua_absindex(scratch->L, index);
     kin_lua_check_revision(scratch->L, scratch->world, scratch->revision);
     if (!optional || !lua_isnoneornil(scratch->L, index)) {
-        add(&self, handle, index);
+        add_value(&self, handle, index);
         return;
     }
-    kin_lua_check_defaulted(scratch->L, handle, scratch->entity);
+    kin_lua_check_has_default(scratch->L, handle, scratch->entity);
     append(&self, handle->type, 0);
 }
 
@@ -386,7 +386,7 @@ static int by_type_and_field(const void *a, const void *b) {
     return (left->field > right->field) - (left->field < right->field);
 }
 
-/* The order of a table's keys differs between runs, and must not show. */
+/* Sorts the values, so that results do not depend on the order of a table's keys. Raises for a duplicate. */
 static void sort_values(const parser *self, kin_value *items, size_t count) {
     if (count > MAX_INSERTION_SORT) qsort(items, count, sizeof *items, by_type_and_field);
     for (size_t i = 1; i < count; i++) {
@@ -417,7 +417,7 @@ static void add_table(const parser *self, int index) {
                           kin_lua_describe(L, key + 1));
         const kin_lua_handle *handle = kin_lua_handle_of(L, scratch->world, key, entry);
         kin_lua_check_revision(L, scratch->world, scratch->revision);
-        add(self, handle, key + 1);
+        add_value(self, handle, key + 1);
     }
     if (table != index) lua_pop(L, 1);
     if (self->values->count > first) sort_values(self, self->values->items + first, self->values->count - first);

@@ -1,43 +1,49 @@
-/* From Lua values to cells, records and kin_value lists. `owner` names the type or event in errors. */
+/* Converts Lua values to cells, records and kin_value lists. `owner` names the type or event in errors. */
 #ifndef KIN_LUA_PARSE_H
 #define KIN_LUA_PARSE_H
 
 #include "lua/handles.h"
 #include "lua/scratch.h"
 
+/* Converts the value at `index` to the field's type and writes it to `cell`, or raises. */
 void kin_lua_to_cell(kin_lua_scratch *scratch, int index, const char *owner, const kin_field_info *field, void *cell);
 
 /* Fills `record` with the defaults, and then from a table of some or all fields, or a ref. nil gives the defaults. */
 void kin_lua_to_record(kin_lua_scratch *scratch, int index, const char *owner, const kin_record_info *info,
                        void *record);
 
-/* Reads `{ x = "f32", m = "f32[16]" }`, sorted by name. `defaults` is the index of a table or nil, or 0 (fields.c). */
+/*
+ * Reads a declaration such as `{ x = "f32", m = "f32[16]" }`, and returns its fields sorted by name. `defaults` is the
+ * stack index of a table or nil, or 0 for no defaults. It is defined in fields.c.
+ */
 kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defaults, const char *owner,
                                   uint32_t *count);
 
-/* Start it zeroed. It grows in the scratch, and each value has its `type` set. */
+/* A list of values that grows in a scratch. It must start zeroed. Each item has its `type` set. */
 typedef struct kin_lua_values {
     kin_value *items;
     size_t count;
     size_t capacity;
 } kin_lua_values;
 
-/* Appends what world:set(e, handle, value) stores. With `optional` it is world:add, where nil gives the defaults. */
+/* Appends what world:set(e, handle, value) stores. With `optional`, nil gives the defaults, as in world:add. */
 void kin_lua_add_value(kin_lua_scratch *scratch, kin_lua_values *values, const kin_lua_handle *handle, int index,
                        bool optional);
 
-/* Appends what world:spawn takes, or nothing for nil, ordered by type and field. */
+/* Appends the values of a table as world:spawn takes it, ordered by type and field. nil appends nothing. */
 void kin_lua_add_values(kin_lua_scratch *scratch, kin_lua_values *values, int index);
 
-/* The first gives NULL if there is no such field, and the second raises. */
+/* Returns the record's field with this name, or NULL. */
 const kin_field_info *kin_lua_find_field(const kin_record_info *info, const char *name, size_t length);
+
+/* Returns the record's field that the value at index `key` names, or raises. */
 const kin_field_info *kin_lua_field_at(const kin_lua_scratch *scratch, int key, const char *owner,
                                        const kin_record_info *info);
 
 /* Raises unless the type or field can be added without a value. `entity` may be 0. */
-void kin_lua_check_defaulted(lua_State *L, const kin_lua_handle *handle, kin_entity entity);
+void kin_lua_check_has_default(lua_State *L, const kin_lua_handle *handle, kin_entity entity);
 
-/* kin_lua_add_values for kin_spawn_many. */
+/* Works like kin_lua_add_values, but also accepts an array with a number or target for each of `count` entities. */
 void kin_lua_add_many_values(kin_lua_scratch *scratch, kin_lua_values *values, int index, size_t count);
 
 #endif

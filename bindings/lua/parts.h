@@ -16,7 +16,7 @@ typedef struct kin_lua_part {
     const char *extension; /* a Lua module that returns function(kin, native); each `require "kin"` runs it */
     size_t state_size;     /* zeroed bytes in each world, which last as long as its userdata */
 
-    /* These may raise, and may leave values on the stack. */
+    /* The next six callbacks may raise, and may leave values on the stack. */
     void (*open_module)(lua_State *L, int native);                           /* once in each lua_State */
     void (*open_world)(lua_State *L, kin_lua_world *world, int options);     /* `options` is always a table */
     void (*close_world)(lua_State *L, kin_lua_world *world);                 /* before the core closes; protected */
@@ -24,23 +24,31 @@ typedef struct kin_lua_part {
     void (*declaring)(lua_State *L, kin_lua_world *world, const char *name); /* before Lua declares a type */
     void (*observing)(lua_State *L, kin_lua_world *world, int remover);      /* with what world:observe will return */
 
-    /* After scripts have run and their declarations stand. It neither raises nor allocates, and pops what it pushes. */
+    /*
+     * Runs after scripts have run and their declarations are committed. It must not raise or allocate, and must leave
+     * the stack as it was.
+     */
     void (*scripts_ran)(lua_State *L, kin_lua_world *world);
 
-    /* Just before the core is freed; also if open_world never ran. No Lua here. */
+    /* Runs just before the core is freed, even if open_world never ran. It must not call Lua. */
     void (*free_world)(kin_lua_world *world);
 
-    /* In place of all the above, for a worker's world. The second runs as its state closes, also if the first never
-     * ran. */
+    /*
+     * A worker's guest world runs these two callbacks instead of those above. free_guest runs when the worker's state
+     * closes, even if open_guest never ran.
+     */
     void (*open_guest)(lua_State *L, kin_lua_world *world);
     void (*free_guest)(kin_lua_world *world);
 
-    /* Recognises a cdata as the part's own ref. It may raise, and may replace a ref or view by the ordinary one. */
+    /*
+     * Copies a cdata to `ref` and returns true if it is one of the part's own refs. It may raise, and may replace the
+     * ref or view at `index` by the equivalent userdata.
+     */
     bool (*to_ref)(lua_State *L, int index, kin_lua_ref *ref);
 
     /*
-     * Faster ways through spawn_many's arrays: from the one at `table` to cells, and from ids to the new one on top.
-     * They return whether they did all of it. A finalizer may run meanwhile.
+     * Fast paths for spawn_many. read_array copies the array at `table` to `cells`, and fill_entities copies `ids` to
+     * the new table on top. Each returns whether it did all the work, and may run a finalizer.
      */
     bool (*read_array)(lua_State *L, kin_lua_world *world, int table, kin_scalar scalar, void *cells, size_t count);
     bool (*fill_entities)(lua_State *L, kin_lua_world *world, const kin_entity *ids, size_t count);
@@ -54,7 +62,7 @@ typedef enum kin_lua_part_id {
     KIN_LUA_PARTS(KIN_LUA_PART_ID) KIN_LUA_PART_COUNT
 } kin_lua_part_id;
 
-/* Pushes a table that is the part's own in this world, and that dies with it. */
+/* Pushes the part's private table in this world, which is collected with the world. */
 void kin_lua_push_part_table(lua_State *L, kin_lua_world *world, kin_lua_part_id part);
 
 /* Tells every part that a load has replaced all entities. */
@@ -63,15 +71,17 @@ void kin_lua_loaded(lua_State *L, kin_lua_world *world);
 /* Calls each part's `scripts_ran`. */
 void kin_lua_scripts_ran(lua_State *L, kin_lua_world *world);
 
-/* The first keeps the table on top as `kin.native`. The second pushes it, or else nil and returns false. */
+/* Stores the table on top as the state's `kin.native`, and leaves it on the stack. */
 void kin_lua_set_native(lua_State *L);
+
+/* Pushes the state's `kin.native` and returns true, or pushes nil and returns false if it is not set. */
 bool kin_lua_push_native(lua_State *L);
 
-/* A state keeps the parts by id, ending with NULL. They are set before any world is made in it, which may raise. */
+/* Stores the state's NULL-terminated array of parts, indexed by id. Call it before making any world. It may raise. */
 void kin_lua_set_parts(lua_State *L, const kin_lua_part *const *parts);
 const kin_lua_part *const *kin_lua_parts_of(lua_State *L);
 
-/* Copies the parts, sorted by `order`. */
+/* Copies `by_id` to `parts`, sorted by `order`. */
 void kin_lua_order_parts(const kin_lua_part *const *by_id, const kin_lua_part **parts);
 
 #endif

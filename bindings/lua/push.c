@@ -1,6 +1,7 @@
 /*
- * From cells and records to Lua values. Allocating in Lua may run a finalizer that changes the source, so each source
- * is first copied to a stage: on the C stack if it is small, and otherwise from malloc.
+ * Converts cells and records to Lua values. Allocating in Lua may run a finalizer that changes the source, so each
+ * source is first copied to a staging buffer (`stage`), which is on the C stack if it is small and otherwise from
+ * malloc.
  */
 #include "lua/push.h"
 
@@ -17,7 +18,7 @@ enum {
     STAGE_SIZE = 2048
 };
 
-/* Raises if there is no memory. Give the result to kin_lua_call_and_free before anything else can raise. */
+/* Allocates a stage, or raises. The caller must pass it to kin_lua_call_and_free before anything else can raise. */
 static char *new_large_stage(lua_State *L, size_t size) {
     luaL_checkstack(L, 2, NULL);
     char *stage = malloc(size);
@@ -31,7 +32,7 @@ static void push_text_directly(lua_State *L, void *context) {
 }
 
 void kin_lua_push_text(lua_State *L, kin_text text) {
-    /* LuaJIT collects first and copies afterwards. */
+    /* LuaJIT's lua_pushlstring may run a finalizer before it copies the bytes. */
 #if KIN_LUAJIT
     char stage[STAGE_SIZE];
     if (text.length > sizeof stage) {
@@ -45,14 +46,14 @@ void kin_lua_push_text(lua_State *L, kin_text text) {
     push_text_directly(L, &text);
 }
 
-/* A cell that stays put. */
+/* A cell that no finalizer can change or move. */
 typedef struct cell_source {
     kin_lua_world *world;
     kin_field_info field;
     const char *cell;
 } cell_source;
 
-static void push_steady_cell(lua_State *L, void *context) {
+static void push_staged_cell(lua_State *L, void *context) {
     const cell_source *source = context;
     kin_scalar scalar = source->field.scalar;
     if (source->field.length) {
@@ -78,10 +79,10 @@ void kin_lua_push_cell(lua_State *L, kin_lua_world *world, const kin_field_info 
     } else if (field->size > sizeof stage) {
         char *large = new_large_stage(L, field->size);
         source.cell = memcpy(large, cell, field->size);
-        kin_lua_call_and_free(L, push_steady_cell, &source, 0, large);
+        kin_lua_call_and_free(L, push_staged_cell, &source, 0, large);
     } else {
         source.cell = memcpy(stage, cell, field->size);
-        push_steady_cell(L, &source);
+        push_staged_cell(L, &source);
     }
 }
 
@@ -89,11 +90,11 @@ typedef struct record_source {
     kin_lua_world *world;
     const kin_record_info *info;
     const char *record;
-    uint32_t revision; /* the world's, when `info` was good */
+    uint32_t revision; /* the world's revision when `info` was known to be valid */
     int object_count;  /* the values of the `any` fields are on top of the stack */
 } record_source;
 
-static void push_steady_record(lua_State *L, void *context) {
+static void push_staged_record(lua_State *L, void *context) {
     const record_source *source = context;
     kin_lua_world *world = source->world;
     uint32_t revision = source->revision;
@@ -107,7 +108,7 @@ static void push_steady_record(lua_State *L, void *context) {
         if (field->scalar == KIN_ANY)
             lua_pushvalue(L, object++);
         else
-            push_steady_cell(L, &(cell_source){world, *field, source->record + field->offset});
+            push_staged_cell(L, &(cell_source){world, *field, source->record + field->offset});
         kin_lua_check_revision(L, world, revision);
         lua_setfield(L, -2, field->name);
     }
@@ -149,11 +150,11 @@ void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_in
     if (size > sizeof stage) {
         char *large = new_large_stage(L, size);
         stage_record(&source, large);
-        kin_lua_call_and_free(L, push_steady_record, &source, source.object_count, large);
+        kin_lua_call_and_free(L, push_staged_record, &source, source.object_count, large);
         return;
     }
     stage_record(&source, (char *)stage);
-    push_steady_record(L, &source);
+    push_staged_record(L, &source);
     lua_insert(L, result);
     lua_settop(L, result);
 }

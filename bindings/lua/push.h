@@ -1,4 +1,4 @@
-/* From cells and records to Lua values. A finalizer that changes the source meanwhile does no harm. */
+/* Converts cells and records to Lua values. It is safe for a finalizer to change the source meanwhile. */
 #ifndef KIN_LUA_PUSH_H
 #define KIN_LUA_PUSH_H
 
@@ -8,19 +8,19 @@
 
 void kin_lua_push_text(lua_State *L, kin_text text);
 
-/* A fixed array becomes a plain table. */
+/* Pushes the value of a cell. A fixed array becomes a plain table. */
 void kin_lua_push_cell(lua_State *L, kin_lua_world *world, const kin_field_info *field, const void *cell);
 
-/* A plain table. Whoever frees an `info` of their own must bump the world's `revision`. */
+/* Pushes a record as a plain table. Code that frees an `info` of its own must increment the world's `revision`. */
 void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_info *info, const void *record);
 
-/* An array of ids, which must not lie in the core's memory. */
+/* Pushes an array of ids. `ids` must not point into the core's memory, which a finalizer could change. */
 void kin_lua_push_entities(lua_State *L, const kin_entity *ids, size_t count);
 
-/* `{ x = "f32", m = "f32[16]" }` */
+/* Pushes the declaration of a record's fields, such as `{ x = "f32", m = "f32[16]" }`. */
 void kin_lua_push_fields(lua_State *L, kin_lua_world *world, const kin_record_info *info);
 
-/* Pushes the value of a field that is no array. */
+/* Pushes the value of a field that is not an array. */
 static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_ENTITY)
         kin_lua_push_plain(L, scalar, cell);

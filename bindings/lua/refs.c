@@ -64,26 +64,26 @@ bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref) {
     return false;
 }
 
-static _Noreturn void refuse(lua_State *L, const kin_lua_ref *ref, const char *why) {
+static _Noreturn void raise_for_ref(lua_State *L, const kin_lua_ref *ref, const char *why) {
     kin_lua_error(L, "%s of entity " KIN_LUA_ID " %s", ref->type->name, ref->entity, why);
 }
 
 kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access) {
     kin_lua_world *world = ref->type->world;
-    if (!world->core) refuse(L, ref, "is gone: the world is closed");
+    if (!world->core) raise_for_ref(L, ref, "is gone: the world is closed");
     const kin_layout *layout = kin_layout_of(world->core);
-    if (ref->era != layout->era) refuse(L, ref, "is gone: a load has replaced all entities");
-    if (!kin_lua_is_fresh(ref)) refuse(L, ref, "is gone: its job has ended");
+    if (ref->era != layout->era) raise_for_ref(L, ref, "is gone: a load has replaced all entities");
+    if (!kin_lua_ref_is_current(ref)) raise_for_ref(L, ref, "is gone: its job has ended");
     if (!kin_layout_alive(layout, ref->entity)) {
         bool unloaded = kin_entity_status(world->core, ref->entity) == KIN_ERR_NOT_LOADED;
-        refuse(L, ref, unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive");
+        raise_for_ref(L, ref, unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive");
     }
     if (access == KIN_WRITE && world->guest && ref->type->kind == KIN_LINKS)
-        refuse(L, ref, "is read-only in a job: use world:relate, world:unrelate or commands");
+        raise_for_ref(L, ref, "is read-only in a job: use world:relate, world:unrelate or commands");
     if (access == KIN_WRITE && ref->read_only && world->guest)
         kin_lua_error(L, "%s is read-only in this job: query it without kin.read or kin.via, or use commands",
                       ref->type->name);
-    if (access == KIN_WRITE && ref->read_only) refuse(L, ref, "is read-only here");
+    if (access == KIN_WRITE && ref->read_only) raise_for_ref(L, ref, "is read-only here");
     if (*world->access.guard) kin_lua_check_access(L, world, ref->type->type, ref->entity, access);
     return world->core;
 }
@@ -91,11 +91,11 @@ kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access
 kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access) {
     kin_block *block =
         access == KIN_WRITE && ref->read_only ? NULL : kin_lua_find_block(ref->type, ref->entity, access);
-    if (!block || !kin_lua_is_fresh(ref)) {
+    if (!block || !kin_lua_ref_is_current(ref)) {
         kin_lua_check_holder(L, ref, access);
         block = kin_lua_peek_block(ref->type, ref->entity);
     }
-    if (!block) refuse(L, ref, "is gone: it has been removed");
+    if (!block) raise_for_ref(L, ref, "is gone: it has been removed");
     if (ref->type->kind == KIN_BUFFER) {
         uint32_t count = (*kin_block_buffer(block, kin_slot(ref->entity)))->count;
         if (ref->position >= count)
@@ -110,7 +110,10 @@ static char *buffered_record(const kin_block *block, const kin_lua_ref *ref, con
     return (char *)(*kin_block_buffer(block, kin_slot(ref->entity)))->records + (size_t)ref->position * info->size;
 }
 
-/* The task must see the field to refuse an `any` one, or what `unsafe_writes` does not open on other entities. */
+/*
+ * Asks the task whether the job may use this field. Permits are per type, but the task also refuses `any` fields, and
+ * the fields of other entities that `unsafe_writes` does not cover.
+ */
 static void check_field_in_job(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
     kin_task *task = kin_lua_check_task(L, ref->type->world);
     const void *readable;
@@ -124,7 +127,7 @@ void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, ki
     const kin_lua_world *world = ref->type->world;
     kin_block *block = kin_lua_check_record(L, ref, access);
     const kin_column *column = &kin_layout_of(world->core)->columns[field];
-    if (column->live == KIN_COLUMN_GONE || column->type != ref->type->type) refuse(L, ref, "has no such field");
+    if (column->live == KIN_COLUMN_GONE || column->type != ref->type->type) raise_for_ref(L, ref, "has no such field");
     if (world->guest && column->scalar >= KIN_BOOL && column->scalar != KIN_STRING)
         check_field_in_job(L, ref, field, access);
     if (column->live == KIN_COLUMN_STORED) return kin_block_cell(block, column, kin_slot(ref->entity));
@@ -144,7 +147,7 @@ void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handl
     kin_lua_push_array_view(L, &now, field);
 }
 
-/* For strings, objects and arrays. */
+/* Sets a field that is a string, an object or an array. */
 static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value) {
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, field->world, &scratch);
@@ -231,7 +234,7 @@ int kin_lua_ref_to_string(lua_State *L) {
 
 void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only) {
     kin_lua_core(L, handle->world);
-    if (handle->field) kin_lua_check_stored(L, handle);
+    if (handle->field) kin_lua_check_unbuffered(L, handle);
     const kin_block *block = kin_lua_peek_block(handle, entity);
     kin_lua_ref ref = kin_lua_ref_to(handle->owner, entity, read_only);
     if (!block)
@@ -265,7 +268,7 @@ void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref) {
 
 bool kin_lua_push_copy(lua_State *L, int index) {
     kin_lua_ref ref;
-    kin_lua_make_ordinary(L, index);
+    kin_lua_cdata_to_userdata(L, index);
     const kin_lua_ref *buffer = kin_lua_test(L, index, &kin_lua_buffer_class);
     const kin_lua_ref *list = kin_lua_test(L, index, &kin_lua_list_class);
     if (buffer) {

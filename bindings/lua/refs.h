@@ -1,4 +1,4 @@
-/* Refs and views: what their classes share among themselves, and with the tiers. */
+/* The functions that refs and views share with each other and with the tiers. */
 #ifndef KIN_LUA_REFS_H
 #define KIN_LUA_REFS_H
 
@@ -7,17 +7,17 @@
 #include "lua/scratch.h"
 #include "lua/world_object.h"
 
-/* A component on an entity, or one record of its buffer. It is checked at each use. */
+/* A ref names a component on an entity, or one record of the entity's buffer. It is checked at each use. */
 struct kin_lua_ref {
     const kin_lua_handle *type;
     kin_entity entity;
     uint32_t era;
     uint32_t position; /* in a buffer, from 0 */
     bool read_only;
-    uint64_t stamp; /* the access's `assignments` when it was taken, or 0 for now */
+    uint64_t stamp; /* the world's `assignments` when the ref was made; 0 if the ref always reads current values */
 };
 
-/* Returns a ref or view as of now. The world must be open. */
+/* Returns a ref or view with the world's current era and stamp. The world must be open. */
 static inline kin_lua_ref kin_lua_ref_to(const kin_lua_handle *type, kin_entity entity, bool read_only) {
     return (kin_lua_ref){.type = type,
                          .entity = entity,
@@ -26,8 +26,8 @@ static inline kin_lua_ref kin_lua_ref_to(const kin_lua_handle *type, kin_entity 
                          .stamp = type->world->access.assignments};
 }
 
-/* Tells whether no load, and no end of a job, has come since it was taken. The world must be open. */
-static inline bool kin_lua_is_fresh(const kin_lua_ref *ref) {
+/* Tells whether no load has happened and no job has ended since the ref was made. The world must be open. */
+static inline bool kin_lua_ref_is_current(const kin_lua_ref *ref) {
     const kin_lua_world *world = ref->type->world;
     return ref->era == kin_layout_of(world->core)->era && ref->stamp - 1 >= world->access.ended;
 }
@@ -36,16 +36,16 @@ static inline bool kin_lua_same_place(const kin_lua_ref *a, const kin_lua_ref *b
     return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
 }
 
-/* Pushes a new ref, or a view if the type is a buffer or a list. A walk may re-aim it by setting `entity`. */
+/* Pushes a new ref, or a view if the type is a buffer or a list. A walk may reuse it by changing `entity`. */
 kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only);
 
-/* Copies out a ref of any world, the parts' own refs included. False for anything else, views too. */
+/* Copies the ref at `index`, of any world or part, to `ref`. Returns false for any other value, including a view. */
 bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
-/* A field of the ref in place, after waiting for jobs. It raises if the ref has ended or cannot be written. */
+/* Waits for conflicting jobs, and returns the field's cell. Raises if the ref is invalid or `access` is denied. */
 void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access);
 
-/* What indexing the ref does, with the key at `key`; also for parts that have refs of their own. */
+/* These functions implement a ref's __index and __newindex, also for the parts' own refs. `key` is a stack index. */
 void kin_lua_ref_get(lua_State *L, const kin_lua_ref *ref, int key);
 void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value);
 
@@ -54,22 +54,24 @@ void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity e
 
 extern const kin_lua_class kin_lua_ref_class, kin_lua_array_class, kin_lua_buffer_class, kin_lua_list_class;
 
-/* Raises unless the world is open, the entity alive, and the access allowed. */
+/* Raises unless the ref's world is open, its entity is alive, and the access is allowed. Returns the core. */
 kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access);
 
-/* Returns the block that holds the ref's component, or its buffer. It raises as that does, and if the record is gone.
+/*
+ * Returns the block that holds the ref's component or buffer. Raises as kin_lua_check_holder does, and also if the
+ * component or record has been removed.
  */
 kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access);
 
-/* A view that a method was called on. */
+/* Checks and returns the view that a method was called on. */
 static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_class *of, kin_access access) {
     const kin_lua_ref *view = kin_lua_check(L, 1, of);
     kin_lua_check_holder(L, view, access);
     return view;
 }
 
-/* Replaces a part's own kind of ref or view by the ordinary one. It may raise. */
-static inline void kin_lua_make_ordinary(lua_State *L, int index) {
+/* Replaces a part's own ref or view (a cdata) at `index` by the equivalent userdata. It may raise. */
+static inline void kin_lua_cdata_to_userdata(lua_State *L, int index) {
     kin_lua_ref ref;
     if (lua_type(L, index) > LUA_TTHREAD) kin_lua_to_ref(L, index, &ref);
 }
@@ -77,30 +79,37 @@ static inline void kin_lua_make_ordinary(lua_State *L, int index) {
 /* Pushes a ref to one record, whatever the kind of its type. */
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
 
-/* Tells whether the type has an `any` field. It is false once the world is closed. */
+/* Tells whether the type has an `any` field. Returns false if the world is closed. */
 bool kin_lua_has_objects(const kin_lua_handle *type);
 
-/* Pushes a ref to a record, or else the view of a buffer or a list. The second may push one that others hold too. */
+/* Pushes a new copy of `model`: the view of a buffer or list if `is_view` is set, and otherwise a ref. */
 kin_lua_ref *kin_lua_push_new_ref(lua_State *L, const kin_lua_ref *model, bool is_view);
+
+/* Works like kin_lua_push_new_ref, but may push a cached userdata that other code holds too. */
 void kin_lua_push_shared_ref(lua_State *L, const kin_lua_ref *model, bool is_view);
 
 void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value);
 void kin_lua_push_array_view(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 
-/* An array view's __index and __newindex, with the key at index 2 and the value at 3. */
+/* These functions implement an array view's __index and __newindex, with the key at index 2 and the value at 3. */
 int kin_lua_array_get(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 int kin_lua_array_set(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field);
 
-/* Pushes a plain copy of the array view at `index` as the source of an assignment: see overwritten.h. */
+/* Pushes a table of the numbers that the array view at `index` had when it was made (see overwritten.h). */
 void kin_lua_push_array_source(kin_lua_scratch *scratch, int index);
 
-/* __eq and __tostring of refs and views. */
+/* These functions implement __eq of views, and __tostring of refs and views. */
 int kin_lua_views_equal(lua_State *L, const kin_lua_class *of);
 int kin_lua_ref_to_string(lua_State *L);
 
-/* These push plain tables. The first is kin.copy; it returns false and pushes nothing for any other value. */
+/*
+ * Pushes a plain copy of the ref or view at `index`, as kin.copy does. For any other value it pushes nothing and
+ * returns false.
+ */
 bool kin_lua_push_copy(lua_State *L, int index);
+
+/* These functions each push a plain table with the contents of one kind of ref or view. */
 void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref);
 void kin_lua_push_array_copy(lua_State *L, int index);
 void kin_lua_push_buffer_copy(lua_State *L, const kin_lua_ref *view);

@@ -1,4 +1,4 @@
-/* Memory for what one call parses. It is the C stack's or the collector's, so an error leaks none. */
+/* Temporary memory for one call. It lies on the C stack or in Lua's heap, so an error cannot leak it. */
 #include "lua/scratch.h"
 
 #include <string.h>
@@ -63,7 +63,7 @@ static void *take_block(kin_lua_scratch *scratch, size_t size) {
 void *kin_lua_scratch_grow(kin_lua_scratch *scratch, size_t count, size_t size) {
     if (count > 1 && size > SIZE_MAX / 2 / count) kin_lua_error(scratch->L, "%s", kin_status_text(KIN_ERR_NOMEM));
     size = (count * size + 7) & ~(size_t)7;
-    /* A lasting scratch, which has no room of its own, is made for each record, so it takes what it needs. */
+    /* The first allocations are exact, since a lasting scratch has no inline memory and is made for each record. */
     if (size > BLOCK_SIZE / 4 || scratch->kept < 2) return take_block(scratch, size);
     char *block = take_block(scratch, BLOCK_SIZE);
     scratch->next = block + size;

@@ -1,7 +1,8 @@
 /*
- * Making a ref costs an allocation now and a sweep later, and programs ask for the same ones frame after frame. A ref
- * that nothing re-aims never changes, so a world keeps those that it has made, up to a limit, and hands them out again.
- * It keeps them strongly, since a generational collector would empty a weak table before the next frame.
+ * A world's cache of refs and views. Each new ref has to be allocated and collected, and programs ask for the same ones
+ * in every frame. A ref never changes unless a walk reuses it, so a world keeps the refs that it has made, up to a
+ * limit, and returns them again. The cache is strong, since a generational collector would empty a weak table before
+ * the next frame.
  */
 #include "lua/refs.h"
 #include "lua/vault.h"
@@ -10,11 +11,11 @@
 
 enum {
     MAX_KEPT = 1 << 16,
-    MAX_TURNED_AWAY = 16 * MAX_KEPT, /* then it starts afresh, since those that it has may be out of use */
-    KEPT_POSITIONS = 16              /* of each buffer */
+    MAX_MISSES_WHEN_FULL = 16 * MAX_KEPT, /* then the cache is emptied, since its refs may be out of use */
+    KEPT_POSITIONS = 16                   /* only a buffer's first records are cached */
 };
 
-/* The vault's table holds a table for each group of refs, in which each has its item. */
+/* A ref's position in the cache, which is KIN_VAULT_SHARED_REFS[group][item]. */
 typedef struct address {
     int group;
     int item;
@@ -26,22 +27,22 @@ static inline address address_of(const kin_lua_ref *ref, bool is_record) {
                      (int)(is_record ? slot * KEPT_POSITIONS + ref->position : slot) + 1};
 }
 
-/* Only a buffer's record remembers what came before an assignment. */
-static inline bool can_stand_for(const kin_lua_ref *found, const kin_lua_ref *model, bool is_record) {
+/* Tells whether the cached ref is equivalent to `model`. Only a buffer's record needs an equal stamp. */
+static inline bool is_equivalent(const kin_lua_ref *found, const kin_lua_ref *model, bool is_record) {
     if (found->entity != model->entity || found->era != model->era) return false;
-    return found->stamp == model->stamp || (!is_record && kin_lua_is_fresh(found));
+    return found->stamp == model->stamp || (!is_record && kin_lua_ref_is_current(found));
 }
 
 static bool has_room(kin_lua_box *box) {
     if (box->shared_refs < MAX_KEPT) return true;
-    if (++box->shared_refs < MAX_KEPT + MAX_TURNED_AWAY) return false;
+    if (++box->shared_refs < MAX_KEPT + MAX_MISSES_WHEN_FULL) return false;
     kin_lua_empty_slot(&box->world, KIN_VAULT_SHARED_REFS);
     box->shared_refs = 0;
     return true;
 }
 
-/* Keeps the ref on top, and leaves it there. */
-static void keep(lua_State *L, const kin_lua_world *world, address at) {
+/* Caches the ref on top, and leaves it on the stack. */
+static void add_to_cache(lua_State *L, const kin_lua_world *world, address at) {
     kin_lua_push_item(L, world, KIN_VAULT_SHARED_REFS, at.group);
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
@@ -54,15 +55,15 @@ static void keep(lua_State *L, const kin_lua_world *world, address at) {
     lua_pop(L, 1);
 }
 
-/* `replaces` tells that an outdated one has its place. */
+/* Pushes a new ref, and caches it if there is room. `replaces` is set if an outdated ref is cached at `at`. */
 static void push_new(lua_State *L, const kin_lua_ref *model, bool is_view, address at, bool replaces) {
     kin_lua_box *box = kin_lua_box_of(model->type->world);
     kin_lua_push_new_ref(L, model, is_view);
-    /* Such a ref would keep the objects of overwritten records alive for good. */
+    /* Caching such a ref would keep the objects of overwritten records alive for ever. */
     if (!is_view && model->type->kind == KIN_BUFFER && kin_lua_has_objects(model->type)) return;
     if (!replaces && !has_room(box)) return;
     box->shared_refs += !replaces;
-    keep(L, &box->world, at);
+    add_to_cache(L, &box->world, at);
 }
 
 void kin_lua_push_shared_ref(lua_State *L, const kin_lua_ref *model, bool is_view) {
@@ -78,8 +79,8 @@ void kin_lua_push_shared_ref(lua_State *L, const kin_lua_ref *model, bool is_vie
         (lua_rawgeti)(vault, -1, at.item);
         found = lua_touserdata(vault, -1);
     }
-    bool serves = found && can_stand_for(found, model, is_record);
-    if (serves) lua_xmove(vault, L, 1);
+    bool is_hit = found && is_equivalent(found, model, is_record);
+    if (is_hit) lua_xmove(vault, L, 1);
     lua_settop(vault, KIN_VAULT_TOP);
-    if (!serves) push_new(L, model, is_view, at, found != NULL);
+    if (!is_hit) push_new(L, model, is_view, at, found != NULL);
 }

@@ -1,4 +1,4 @@
-/* Finding out, inside a metamethod, which function of the table library is at work. */
+/* Finds out which function of the table library has called a metamethod. */
 #include "lua/table_library.h"
 
 #include <lualib.h>

@@ -3,7 +3,7 @@
 #include "lua/refs.h"
 #include "lua/world_object.h"
 
-/* The cells that hold the targets, among which a list may have holes. */
+/* Returns the link's cells. The first `*end` of them hold `*count` targets, and 0 for each hole in a list. */
 static const kin_entity *find_targets(lua_State *L, const kin_lua_handle *type, kin_entity entity, uint32_t *count,
                                       uint32_t *end) {
     uint32_t slot = kin_slot(entity);

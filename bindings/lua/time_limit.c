@@ -8,7 +8,7 @@
 #include "lua/errors.h"
 #include "lua/world_object.h"
 
-/* Runs are timed in ticks of the watchdog, so they read no clock, and a process that was suspended is not late. */
+/* Runs are timed in the watchdog's ticks, so they read no clock, and a suspended process does not become overdue. */
 enum {
     TICKS_PER_LIMIT = 16
 };
@@ -30,17 +30,17 @@ const char *kin_lua_time_limit_text(void) {
     return "the time limit was reached; is this an endless loop?";
 }
 
-/* It raises at every instruction of the user's until the run ends, so a pcall does not help. */
+/* The debug hook. It raises at every instruction of the user's code until the run ends, so pcall cannot evade it. */
 static void stop_overdue_run(lua_State *L, lua_Debug *frame) {
     const kin_lua_timed_run *run = innermost;
     while (run && !kin_lua_is_overdue(run->world))
         run = run->previous_on_thread;
     if (!run) {
-        /* A coroutine has inherited the hook, or a run with time of its own has begun. */
+        /* No run is overdue: a coroutine has inherited the hook, or a separately timed run has begun. */
         lua_sethook(L, NULL, 0, 0);
         return;
     }
-    /* kin's own Lua code finishes what it is changing. */
+    /* kin's own Lua code is not interrupted, so that it never leaves a change half done. */
     if (!lua_getinfo(L, "Sl", frame) || kin_lua_is_hidden(L, frame->source)) return;
     lua_pushfstring(L, "%s:%d: %s", frame->short_src, frame->currentline, kin_lua_time_limit_text());
     lua_error(L);
@@ -51,12 +51,12 @@ bool kin_lua_user_hook_is_set(lua_State *L) {
     return hook && hook != stop_overdue_run;
 }
 
-/* Lua allows this in a signal handler, but not from another thread while `L` is running. */
+/* Sets the debug hook. Lua allows that in a signal handler, but not from another thread while `L` is running. */
 static void set_hook(void *L) {
     if (!lua_gethook(L)) lua_sethook(L, stop_overdue_run, LUA_MASKCOUNT, 1);
 }
 
-/* A run may begin just before a tick, so its first one does not count. */
+/* A run may begin just before a tick, so its first tick does not count. */
 static bool is_late(const kin_lua_timed_run *run) {
     return run->ticks > TICKS_PER_LIMIT;
 }
@@ -70,7 +70,7 @@ static void tick(kin_lua_watchdog *self) {
     }
 }
 
-/* Returns false if the limit changes or the watchdog is stopped first. */
+/* Waits for the next tick. Returns false if the limit changes or the watchdog is stopped first. */
 static bool wait_for_tick(kin_lua_watchdog *self) {
     double limit = self->seconds, length = limit / TICKS_PER_LIMIT;
     if (limit == 0) {
@@ -120,7 +120,10 @@ void kin_lua_timed_run_begin(kin_lua_timed_run *run, kin_lua_watchdog *watchdog,
     kin_mutex_unlock(watchdog->lock);
 }
 
-/* Returns whether the outer run is overdue. The first time that an inner run is stopped, it is not blamed for that. */
+/*
+ * Resumes timing the outer run, and returns whether it is overdue. The first time that an inner run is overdue, the
+ * outer run's time starts again from 0.
+ */
 static bool resume_outer(const kin_lua_timed_run *inner) {
     kin_lua_timed_run *outer = inner->outer;
     outer->has_inner = false;

@@ -8,19 +8,19 @@
 
 #include "lua/world_object.h"
 
-/* Whether a debug hook other than the time limit's is set. Fast paths must then leave the work to the interpreter. */
+/* Tells whether a debug hook other than the time limit's is set. If so, fast paths must not be used. */
 bool kin_lua_user_hook_is_set(lua_State *L);
 
 /*
- * Whether the running code has passed the time limit. It is one load, so a loop can ask at each backward jump. In a
- * job, `world` is the worker's guest. Once it is true, raise kin_lua_time_limit_text at the line that was reached, or
- * let the interpreter take over, which does that.
+ * Tells whether the running code has passed the time limit. It costs one load, so a loop can call it at each backward
+ * jump. In a job, `world` is the worker's guest. Once it returns true, the caller must raise kin_lua_time_limit_text at
+ * the line that was reached, or hand over to the interpreter, which raises that error.
  */
 static inline bool kin_lua_is_overdue(const kin_lua_world *world) {
     return atomic_load_explicit(&world->overdue, memory_order_relaxed);
 }
 
-/* The error of a run that is overdue, without a place. */
+/* Returns the error message for an overdue run, without a file and line. */
 const char *kin_lua_time_limit_text(void);
 
 /* One timed run. It lies on the C stack of the thread that does the work. */
@@ -30,14 +30,14 @@ typedef struct kin_lua_timed_run {
     lua_State *L;
     uint64_t thread;
     struct kin_lua_timed_run *previous_on_thread;
-    struct kin_lua_timed_run *outer; /* the run of the same world that it lies within */
+    struct kin_lua_timed_run *outer; /* the enclosing run of the same world */
     struct kin_lua_timed_run *next;  /* in the watchdog's list */
-    uint32_t ticks;                  /* of the watchdog, since it began */
+    uint32_t ticks;                  /* the watchdog's ticks since the run began */
     bool has_inner;
     bool restarted;
 } kin_lua_timed_run;
 
-/* The watchdog for what `L` runs or schedules now; NULL if the world has no limit, or a debug hook turns it off. */
+/* Returns the watchdog for code that `L` runs or schedules, or NULL if there is no limit or a debug hook is set. */
 kin_lua_watchdog *kin_lua_active_watchdog(lua_State *L, const kin_lua_world *world);
 
 /*
@@ -47,10 +47,10 @@ kin_lua_watchdog *kin_lua_active_watchdog(lua_State *L, const kin_lua_world *wor
 void kin_lua_timed_run_begin(kin_lua_timed_run *run, kin_lua_watchdog *watchdog, lua_State *L, kin_lua_world *world);
 void kin_lua_timed_run_end(kin_lua_timed_run *run);
 
-/* Sets the limit, or none for 0. KIN_ERR_NOMEM if the watchdog's thread cannot be started. */
+/* Sets the limit, or removes it for 0. Returns KIN_ERR_NOMEM if the watchdog's thread cannot be started. */
 kin_status kin_lua_time_limit_set(kin_lua_world *world, double seconds);
 
-/* Reads the option `time_limit`, and sets it. */
+/* Sets the limit from the option `time_limit`. */
 void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options);
 
 /* Stops the watchdog. No job may be running. */

@@ -1,6 +1,6 @@
 /*
- * Places and tracebacks that show only the user's frames. luaL_traceback would add kin's own, and on Lua 5.4 it
- * searches every loaded module for each function's name.
+ * Source locations and tracebacks that show only the user's stack frames. luaL_traceback would add kin's own frames,
+ * and on Lua 5.4 it searches every loaded module for each function's name.
  */
 #include "lua/traceback.h"
 
@@ -19,11 +19,11 @@ static bool read_frame(lua_State *L, int level, lua_Debug *frame) {
     return level <= MAX_LEVELS && lua_getstack(L, level, frame) && lua_getinfo(L, "Sln", frame);
 }
 
-static bool is_users(lua_State *L, const lua_Debug *frame) {
+static bool is_user_frame(lua_State *L, const lua_Debug *frame) {
     return frame->currentline > 0 && !kin_lua_is_hidden(L, frame->source);
 }
 
-/* A name is the one that the caller used, so it means something only if that is the user's code. */
+/* Pushes a traceback line. A function's name comes from its caller, so `named` is set only if that is user code. */
 static void push_line(lua_State *L, const lua_Debug *frame, bool named) {
     if (frame->currentline > 0)
         lua_pushfstring(L, "\n\t%s:%d: in ", frame->short_src, frame->currentline);
@@ -47,8 +47,8 @@ void kin_lua_add_traceback(lua_State *L) {
     for (int level = 2; more && lines < MAX_LINES; level++) {
         frame = caller;
         more = read_frame(L, level, &caller);
-        bool named = frame.name && more && is_users(L, &caller);
-        if (frame.what[0] == 'C' ? !named : !is_users(L, &frame)) continue;
+        bool named = frame.name && more && is_user_frame(L, &caller);
+        if (frame.what[0] == 'C' ? !named : !is_user_frame(L, &frame)) continue;
         push_line(L, &frame, named);
         lines++;
     }
@@ -66,7 +66,7 @@ int kin_lua_with_traceback(lua_State *L) {
 int kin_lua_caller(lua_State *L) {
     lua_Debug frame;
     for (int level = 1; read_frame(L, level, &frame); level++) {
-        if (!is_users(L, &frame)) continue;
+        if (!is_user_frame(L, &frame)) continue;
         lua_pushfstring(L, "%s:%d", frame.short_src, frame.currentline);
         return 1;
     }

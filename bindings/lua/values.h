@@ -1,4 +1,4 @@
-/* Numbers, booleans and entities, between Lua and cells. These need no world. */
+/* Converts plain values (numbers, booleans and entities) between Lua and cells. These functions need no world. */
 #ifndef KIN_LUA_VALUES_H
 #define KIN_LUA_VALUES_H
 
@@ -23,12 +23,12 @@ static inline size_t kin_lua_scalar_size(kin_scalar scalar) {
     return sizes[scalar];
 }
 
-/* LuaJIT would take a NaN's payload for a pointer. */
+/* Pushes a number. On LuaJIT every NaN becomes C's NAN, since LuaJIT would read a NaN's payload as a pointer. */
 static inline void kin_lua_push_float(lua_State *L, double value) {
     lua_pushnumber(L, KIN_LUAJIT && value != value ? (double)NAN : value);
 }
 
-/* For scalars up to KIN_ENTITY. It raises for an i64 that the runtime cannot hold. */
+/* Pushes the value of a cell whose scalar is at most KIN_ENTITY. Raises for an i64 that the runtime cannot hold. */
 static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_F64) {
         kin_lua_push_float(L, scalar == KIN_F32 ? *(const float *)cell : *(const double *)cell);
@@ -47,11 +47,13 @@ static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const voi
     }
 }
 
+/* Does the work of kin_lua_to_plain for integers, booleans and entities. */
 bool kin_lua_to_discrete(lua_State *L, int index, kin_scalar scalar, void *cell);
 
 /*
- * For scalars up to KIN_ENTITY. False, with the cell untouched, if the field cannot hold the value. Every NaN is
- * stored as C's NAN, and an integer becomes a double before it becomes a float.
+ * Writes the value at `index` to a cell whose scalar is at most KIN_ENTITY. Every NaN is stored as C's NAN, and an
+ * integer becomes a double before it becomes a float. Returns false, with the cell unchanged, if the value does not
+ * fit.
  */
 static inline bool kin_lua_to_plain(lua_State *L, int index, kin_scalar scalar, void *cell) {
     if (scalar > KIN_F64) return kin_lua_to_discrete(L, index, scalar, cell);

@@ -4,7 +4,7 @@
 
 #include "lua/world_object.h"
 
-/* The stack of a world's vault. It must stay short enough for a new LuaJIT thread, which has room for 35 values. */
+/* The indexes on the vault's stack. The stack must fit in a new LuaJIT thread, which has room for 35 values. */
 typedef enum kin_lua_slot {
     KIN_VAULT_WORLD = 1,
     KIN_VAULT_ANCHOR, /* the user value of the world and of all that belongs to it */
@@ -12,24 +12,24 @@ typedef enum kin_lua_slot {
     KIN_VAULT_REF_METATABLE,
     KIN_VAULT_HANDLES,     /* type, or minus field -> handle; handle -> name */
     KIN_VAULT_DECLARED,    /* a type's name -> its options */
-    KIN_VAULT_OPTIONS,     /* type -> the same, filled on demand */
+    KIN_VAULT_OPTIONS,     /* type -> its options, filled on demand */
     KIN_VAULT_OBSERVERS,   /* number -> hooks */
     KIN_VAULT_OVERWRITTEN, /* the metatable of refs to records with objects, weakly */
-    KIN_VAULT_SHARED_REFS, /* the refs that can be handed out again */
+    KIN_VAULT_SHARED_REFS, /* cached refs and views (shared_refs.c) */
     KIN_VAULT_OBJECTS,     /* object -> value, or the next free object */
     KIN_VAULT_LOANS,       /* loan -> a scratch's table, weakly */
     KIN_VAULT_TABLES,      /* empty tables for deep copies */
     KIN_VAULT_SHAPES,      /* a query's arguments -> its shape */
     KIN_VAULT_WALKERS,     /* the threads that have run `each`, weakly */
     KIN_VAULT_FIELDS,      /* type -> the table behind `Type.field` */
-    KIN_VAULT_UNDO,        /* during a batch: a type's name -> its former options, or false */
+    KIN_VAULT_UNDO,        /* in a transaction: a type's name -> its former options, or false */
     KIN_VAULT_SPANS,       /* memory for the next large cursor */
     KIN_VAULT_LASTING,     /* the table of the last lasting scratch */
     KIN_VAULT_REASONS,     /* the names of the reasons, in order */
     KIN_VAULT_TOP = KIN_VAULT_REASONS + KIN_CLOSED
 } kin_lua_slot;
 
-/* None of these allocates. */
+/* These three functions move values between the vault and `L`, and never allocate. */
 static inline void kin_lua_push_slot(lua_State *L, const kin_lua_world *world, int slot) {
     lua_pushvalue(world->vault, slot);
     lua_xmove(world->vault, L, 1);

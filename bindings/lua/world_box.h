@@ -1,4 +1,4 @@
-/* A world's whole userdata: the kin_lua_world, and the working state behind it. */
+/* A world's whole userdata: the kin_lua_world, followed by the binding's working state. */
 #ifndef KIN_LUA_WORLD_BOX_H
 #define KIN_LUA_WORLD_BOX_H
 
@@ -14,19 +14,19 @@ typedef struct kin_lua_box {
     kin_lua_world world;
     kin_lua_cache cache;
     kin_lua_call call;                /* what the gateway is about to run */
-    kin_entities found;               /* kept here so that an error cannot leak it */
-    lua_State *main_thread;           /* once it is among the walkers */
-    kin_lua_overwritten *overwritten; /* NULL until there is any */
-    uint32_t shared_refs;             /* how many have been kept or turned away */
+    kin_entities found;               /* the result of a link search, kept here so that an error cannot leak it */
+    lua_State *main_thread;           /* NULL until that thread is in KIN_VAULT_WALKERS */
+    kin_lua_overwritten *overwritten; /* NULL until a value has been overwritten */
+    uint32_t shared_refs;             /* the number of refs that were cached, or found the cache full */
     size_t memory_limit;
     int free_object;
     int object_capacity;
     int spare_tables;
-    int table_batch;
+    int table_stock_size;
     uint32_t last_loan;
     uint32_t last_shape;
-    uint32_t walk_depth;                               /* of `each`; an error leaves it too high */
-    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* in order */
+    uint32_t walk_depth;                               /* open walks; an error leaves it too high */
+    const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* sorted by `order` */
 } kin_lua_box;
 
 static inline kin_lua_box *kin_lua_box_of(const kin_lua_world *world) {
@@ -37,7 +37,10 @@ static inline uintptr_t kin_lua_seal_for(const void *address) {
     return ((uintptr_t)address ^ (uintptr_t)&kin_lua_world_class) * (uintptr_t)UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* The open world that a method was called on. Only such a world bears the seal, so no stale copy of one exists. */
+/*
+ * Returns the open world that a method was called on, or raises. Checking the seal is faster than checking the
+ * metatable. Closing a world clears its seal, so freed memory never holds a valid one.
+ */
 static inline kin_lua_world *kin_lua_self(lua_State *L) {
     kin_lua_world *world = lua_touserdata(L, 1);
     if (world && lua_rawlen(L, 1) >= sizeof(kin_lua_box) && world->seal == kin_lua_seal_for(world)) return world;

@@ -1,6 +1,7 @@
 /*
- * A world's life in Lua. All its Lua values hang from its user value, so a world that nothing refers to is collected
- * whatever its hooks capture. They lie on the stack of a thread, the vault, which C reaches from a bare pointer.
+ * Creates, closes and collects a world's userdata. All of a world's Lua values are reachable from its user value, not
+ * from the registry, so an unreachable world is collected whatever its hooks capture. The values lie on the stack of a
+ * thread, the vault, which C can reach from a pointer to the world.
  */
 #include "lua/world_object.h"
 
@@ -28,25 +29,25 @@ enum {
 
 static const kin_lua_class sentinel_class;
 
-/* In the registry: a userdata whose user value has all the state's worlds as weak keys. */
-static const kin_lua_class roll_class;
-static const char roll_key = 0;
+/* The list of worlds is a userdata in the registry. Its user value has all the state's worlds as weak keys. */
+static const kin_lua_class world_list_class;
+static const char world_list_key = 0;
 
-void kin_lua_open_roll(lua_State *L) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &roll_key) == LUA_TNIL) {
+void kin_lua_open_world_list(lua_State *L) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &world_list_key) == LUA_TNIL) {
         kin_lua_push_weak_table(L, "k");
-        kin_lua_new(L, &roll_class, 1, NULL);
+        kin_lua_new(L, &world_list_class, 1, NULL);
         lua_insert(L, -2);
         lua_setiuservalue(L, -2, 1);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &roll_key);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &world_list_key);
     }
     lua_pop(L, 1);
 }
 
-/* For the world on top. */
-static void enrol(lua_State *L) {
-    kin_lua_open_roll(L);
-    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &roll_key);
+/* Adds the world on top to the state's list of worlds. */
+static void add_to_world_list(lua_State *L) {
+    kin_lua_open_world_list(L);
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &world_list_key);
     lua_getiuservalue(L, -1, 1);
     lua_pushvalue(L, -3);
     lua_pushboolean(L, true);
@@ -85,12 +86,12 @@ void kin_lua_push_world(lua_State *L, kin_lua_world *world) {
     kin_lua_push_slot(L, world, KIN_VAULT_WORLD);
 }
 
-static size_t state_room(const kin_lua_part *part) {
+static size_t aligned_state_size(const kin_lua_part *part) {
     return (part->state_size + STATE_ALIGNMENT - 1) / STATE_ALIGNMENT * STATE_ALIGNMENT;
 }
 
-/* With the world's userdata on top: gives it its anchor, vault and spare thread. */
-static void furnish(lua_State *L, kin_lua_world *world) {
+/* Creates the anchor, vault and spare thread of the world whose userdata is on top. */
+static void create_vault(lua_State *L, kin_lua_world *world) {
     luaL_checkstack(L, KIN_VAULT_TOP + 8, NULL);
     int self = lua_gettop(L);
     lua_createtable(L, KIN_LUA_PART_COUNT, 2);
@@ -118,7 +119,7 @@ static void furnish(lua_State *L, kin_lua_world *world) {
     world->vault = vault;
     kin_lua_prepare_gateway(L, world);
 
-    /* Refs are many, so they keep their world alive through a metatable of its own, and need no user value. */
+    /* Each world has its own metatable for refs, which keeps the world alive, so that refs need no user value. */
     kin_lua_push_new_metatable(L, &kin_lua_ref_class);
     lua_pushvalue(L, self);
     lua_rawseti(L, -2, 1);
@@ -130,18 +131,18 @@ static kin_lua_world *push_empty_world(lua_State *L) {
     const kin_lua_part *const *parts = kin_lua_parts_of(L);
     size_t size = sizeof(kin_lua_box);
     for (const kin_lua_part *const *part = parts; *part; part++)
-        size += state_room(*part);
+        size += aligned_state_size(*part);
     kin_lua_box *box = kin_lua_new(L, &kin_lua_world_class, size, NULL);
     kin_lua_world *world = &box->world;
     kin_lua_access_close(world);
     kin_lua_cache_clear(world);
     kin_lua_order_parts(parts, box->parts);
-    furnish(L, world);
+    create_vault(L, world);
 
     char *state = (char *)(box + 1);
     for (int id = 0; parts[id]; id++) {
         world->part_states[id] = state;
-        state += state_room(parts[id]);
+        state += aligned_state_size(parts[id]);
         lua_newtable(L);
         kin_lua_pop_into_item(L, world, KIN_VAULT_ANCHOR, id + 1);
     }
@@ -155,7 +156,7 @@ static const kin_lua_part *const *parts_end(const kin_lua_world *world) {
     return end;
 }
 
-/* Ends all that refers to the core, without touching it. */
+/* Clears everything that points to the core, without calling the core. */
 static void forget_core(kin_lua_world *world) {
     kin_lua_cache_clear(world);
     kin_lua_access_close(world);
@@ -179,7 +180,7 @@ static int guest_gc(lua_State *L) {
 kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods) {
     kin_lua_world *world = push_empty_world(L);
     int self = lua_gettop(L);
-    /* Under a debug hook a guest lives beside real worlds, so it has a metatable of its own. */
+    /* Under a debug hook a guest shares a state with real worlds, so it needs a metatable of its own. */
     kin_lua_push_new_metatable(L, &kin_lua_world_class);
     lua_pushvalue(L, methods);
     lua_setfield(L, -2, "__index");
@@ -200,7 +201,7 @@ kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, i
     return world;
 }
 
-/* Parts the Lua world from its core, which it returns. */
+/* Detaches the Lua world from its core, and returns the core, or NULL if the world is closed. */
 static kin_world *detach(kin_lua_world *world) {
     kin_world *core = world->core;
     if (!core) return NULL;
@@ -215,7 +216,7 @@ static kin_world *detach(kin_lua_world *world) {
     return core;
 }
 
-/* The parts' keys for kin.world{}, as one list. */
+/* Returns the key at `index` among all the parts' options for kin.world{}, or NULL after the last. */
 static const char *part_option(lua_State *L, size_t index) {
     for (const kin_lua_part *const *part = kin_lua_parts_of(L); *part; part++)
         for (const char *const *key = (*part)->world_options; key && *key; key++)
@@ -244,8 +245,7 @@ static void open_parts(lua_State *L, void *context) {
     }
 }
 
-/* Gives an empty world its core. If that fails, it returns false with the error pushed, and the world is empty again.
- */
+/* Attaches a core to an empty world. On failure it pushes the error, detaches the core, and returns false. */
 static bool attach(lua_State *L, kin_lua_world *world, kin_world *core, int options) {
     world->core = core;
     world->seal = kin_lua_seal_for(world);
@@ -262,7 +262,7 @@ static bool attach(lua_State *L, kin_lua_world *world, kin_world *core, int opti
 kin_lua_world *kin_lua_adopt_world(lua_State *L, kin_world *core, int options) {
     options = push_options(L, options);
     kin_lua_world *world = push_empty_world(L);
-    enrol(L);
+    add_to_world_list(L);
     if (!attach(L, world, core, options)) lua_error(L);
     lua_remove(L, options);
     return world;
@@ -277,7 +277,7 @@ static int new_world(lua_State *L) {
         .memory_limit = (size_t)kin_lua_integer_option(L, options, "memory_limit", 1, max_limit, 0),
     };
     kin_lua_world *world = push_empty_world(L);
-    enrol(L);
+    add_to_world_list(L);
     kin_lua_box_of(world)->memory_limit = desc.memory_limit;
     kin_world *core;
     kin_status status = kin_world_new(&desc, &core);
@@ -328,7 +328,10 @@ static int world_close(lua_State *L) {
     return 0;
 }
 
-/* A finalizer may have revived the world, and be using it. Then a sentinel stands in until it is unreachable again. */
+/*
+ * Frees an unreachable world. If a finalizer has resurrected the world and is using it, this attaches a sentinel
+ * instead, whose finalizer tries again when the world is next unreachable.
+ */
 static int collect(lua_State *L, kin_lua_world *world) {
     if (world->core && (world->pinned || kin_lua_is_busy(L, world))) {
         *(kin_lua_world **)kin_lua_new(L, &sentinel_class, sizeof(kin_lua_world *), world) = world;
@@ -348,10 +351,11 @@ static int sentinel_gc(lua_State *L) {
 }
 
 /*
- * Runs only when the state is closed, and after the worlds' own finalizers, being older. It frees the worlds that those
- * left: one whose callback is closing the state and will never return, and one that a finalizer made meanwhile.
+ * Runs only when the state closes, and after the worlds' finalizers, since the list is older than the worlds. It frees
+ * the worlds that remain: one whose callback is closing the state and will never return, and any that a finalizer has
+ * made during the close.
  */
-static int roll_gc(lua_State *L) {
+static int world_list_gc(lua_State *L) {
     lua_getiuservalue(L, 1, 1);
     if (!lua_istable(L, -1)) return 0;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -370,11 +374,11 @@ static int world_to_string(lua_State *L) {
 static const luaL_Reg world_metamethods[] = {
     {"__gc", world_gc}, {"__close", world_close}, {"__tostring", world_to_string}, {NULL, NULL}};
 static const luaL_Reg sentinel_metamethods[] = {{"__gc", sentinel_gc}, {NULL, NULL}};
-static const luaL_Reg roll_metamethods[] = {{"__gc", roll_gc}, {NULL, NULL}};
+static const luaL_Reg world_list_metamethods[] = {{"__gc", world_list_gc}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_world_class = {.name = "world", .metamethods = world_metamethods};
 static const kin_lua_class sentinel_class = {.name = "sentinel", .metamethods = sentinel_metamethods};
-static const kin_lua_class roll_class = {.name = "roll of worlds", .metamethods = roll_metamethods};
+static const kin_lua_class world_list_class = {.name = "roll of worlds", .metamethods = world_list_metamethods};
 
 const luaL_Reg kin_lua_world_functions[] = {{"world", new_world}, {NULL, NULL}};
 const luaL_Reg kin_lua_world_methods[] = {{"close", world_close}, {NULL, NULL}};

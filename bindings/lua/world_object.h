@@ -1,4 +1,4 @@
-/* A world as Lua holds it. */
+/* The Lua userdata of a world, and the functions that open and close it. */
 #ifndef KIN_LUA_WORLD_OBJECT_H
 #define KIN_LUA_WORLD_OBJECT_H
 
@@ -10,15 +10,15 @@
 
 #define KIN_LUA_STATE(world, name) ((world)->part_states[KIN_LUA_PART_##name])
 
-/* Who is using a world's data: the main thread, or a job's task. access.h has its functions. */
+/* Records whether the main thread or a job's task is using a world's data. access.h has its functions. */
 typedef struct kin_lua_access {
-    const uint32_t *guard; /* while it points to 0, all data can be used in place; never so in a worker */
+    const uint32_t *guard; /* if it points to 0, all data can be used without checks; never 0 in a worker */
     uint8_t *permits;      /* KIN_MAY_* by type, in a job */
     uint32_t permit_count;
-    uint32_t current_count;        /* of the matches that a job's function was called for */
-    const uint32_t *current_first; /* where the loop keeps the slot of the first of them */
+    uint32_t current_count;        /* the number of matches that the job's function was called for */
+    const uint32_t *current_first; /* where the loop keeps the slot of the first such match */
     struct kin_task *task;         /* NULL on the main thread, and between jobs */
-    uint64_t clock;                /* grows when a job starts or ends, which ends what was made for it */
+    uint64_t clock;                /* grows when a job starts or ends, so that values made for it expire */
     uint64_t assignments;          /* above 0; grows when a buffer's record or an array field is assigned whole */
     uint64_t ended;                /* refs with a stamp up to this one were made for earlier jobs */
 } kin_lua_access;
@@ -27,24 +27,26 @@ struct kin_lua_world {
     uintptr_t seal;  /* lets kin_lua_check_world skip the metatable */
     kin_world *core; /* NULL once it is closed */
     kin_lua_access access;
-    uint32_t busy;     /* open frames; it cannot be closed while this is above 0 */
-    uint32_t revision; /* grows when it is closed and when descriptions of records may have been freed */
-    uint32_t pinned;   /* while above 0 it cannot be closed, though it is not busy */
-    bool compile;      /* the option */
+    uint32_t busy;     /* open frames; the world cannot be closed while this is above 0 */
+    uint32_t revision; /* grows when the world closes and when descriptions of records may have been freed */
+    uint32_t pinned;   /* while above 0 the world cannot be closed, though it is not busy */
+    bool compile;      /* the option of kin.world */
     bool hosted;       /* set by a host that holds `core`: world:close() is an error */
     bool guest;        /* see kin_lua_push_guest */
     bool closing;
-    bool declaring;             /* between kin_lua_declare_begin and its end */
+    bool declaring;             /* set during a transaction (kin_lua_declare_begin) */
     atomic_bool overdue;        /* see kin_lua_is_overdue */
-    kin_lua_watchdog *watchdog; /* NULL until it has a time limit */
+    kin_lua_watchdog *watchdog; /* NULL until the world has a time limit */
     kin_lua_frame *frame;
     lua_State *vault; /* a thread that never runs; its stack holds the world's Lua values */
     lua_State *spare; /* runs callbacks when the core was called from C */
     void *part_states[KIN_LUA_PART_COUNT + 1];
 };
 
-/* The first gives NULL for anything but a world, open or closed. The second raises unless it is an open one. */
+/* Returns the world at `index`, open or closed, or NULL for any other value. */
 kin_lua_world *kin_lua_test_world(lua_State *L, int index);
+
+/* Returns the world at `index`, or raises unless the value is an open world. */
 kin_lua_world *kin_lua_check_world(lua_State *L, int index);
 
 /* Pushes the world's userdata. It does not allocate. */
@@ -57,18 +59,18 @@ void kin_lua_push_world(lua_State *L, kin_lua_world *world);
 kin_lua_world *kin_lua_adopt_world(lua_State *L, kin_world *core, int options);
 
 /*
- * Pushes the world as a worker's own lua_State has it, with the methods in the table at `methods`. It reaches data only
- * while kin_lua_access_begin has given it a task, refuses objects, and does not free the core.
+ * Pushes a guest, which stands for the world in a worker's own lua_State, with the methods in the table at `methods`. A
+ * guest reaches data only while kin_lua_access_begin has given it a task, refuses objects, and never frees the core.
  */
 kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods);
 
-/* Parts a guest from its core, which its finalizer does otherwise. */
+/* Detaches a guest from its core. If this is not called, the guest's finalizer does it. */
 void kin_lua_close_guest(kin_lua_world *world);
 
-/* What world:close() does, for a hosted world too. It raises, but only a busy world stays open. */
+/* Closes the world as world:close() does, even if it is hosted. It may raise, but only a world in use stays open. */
 void kin_lua_close(lua_State *L, kin_lua_world *world);
 
-/* The core of an open world. */
+/* Returns the world's core, or raises if the world is closed. */
 static inline kin_world *kin_lua_core(lua_State *L, const kin_lua_world *world) {
     if (!world->core) kin_lua_error(L, "the world is closed");
     return world->core;
@@ -76,9 +78,10 @@ static inline kin_world *kin_lua_core(lua_State *L, const kin_lua_world *world) 
 
 extern const kin_lua_class kin_lua_world_class;
 
-/* Sees to it that closing the state frees every world that is made from now on. */
-void kin_lua_open_roll(lua_State *L);
+/* Creates the state's list of worlds unless it exists. Closing the state frees every world on that list. */
+void kin_lua_open_world_list(lua_State *L);
 
+/* Raises if the world has been closed, or a type declared again, since `revision` was read from the world. */
 static inline void kin_lua_check_revision(lua_State *L, const kin_lua_world *world, uint32_t revision) {
     if (world->revision == revision) return;
     kin_lua_core(L, world);

@@ -1,4 +1,4 @@
-/* Declaring types from Lua, one at a time or in a batch that can be undone. */
+/* Declaring types from Lua, one at a time or in a transaction that can be undone. */
 #include "methods/declarations.h"
 
 #include "kin/unstable/scripted.h"
@@ -16,7 +16,7 @@
 #include "methods/hooks.h"
 #include "methods/world_methods.h"
 
-/* The stack of a declaration. A kind without fields has nil in their place. */
+/* The stack indexes of a declaration. FIELDS is nil for a kind that has no fields. */
 enum {
     NAME = 2,
     FIELDS,
@@ -37,7 +37,7 @@ static const char *const *option_keys(kin_kind kind) {
     return kin_kind_has(kind, KIN_HAS_TARGETS) ? of_links : of_values;
 }
 
-/* These leave the option on the stack, which keeps its text alive. */
+/* The next two functions leave the option on the stack, which keeps the returned text alive. */
 static const char *push_guid(lua_State *L) {
     return kin_lua_push_option(L, OPTIONS, "guid", LUA_TNONE) ? kin_lua_check_name(L, -1, "option 'guid'") : NULL;
 }
@@ -49,7 +49,7 @@ static const char *push_inverse(lua_State *L, kin_lua_world *world) {
 }
 
 static kin_link_rules read_rules(lua_State *L, kin_lua_world *world) {
-    /* In the order of their enums, after the default. */
+    /* The names are in the order of their enums, whose value 0 is the default and has no name. */
     static const char *const target_rules[] = {"keep", "unlink", "destroy", NULL};
     static const char *const clone_rules[] = {"share", "drop", "deep", NULL};
     kin_link_rules rules = {.inverse = push_inverse(L, world)};
@@ -77,7 +77,7 @@ static void install_functions(lua_State *L, kin_lua_world *world, int index, kin
     kin_lua_pop_into_item(L, world, KIN_VAULT_OPTIONS, (int)type);
 }
 
-/* Pushes the functions that the type has so far, or false, and notes them if a batch may want them back. */
+/* Pushes the type's current table of functions, or false, and returns its index. A transaction saves it for undo. */
 static int push_former_functions(lua_State *L, kin_lua_world *world) {
     kin_lua_push_slot(L, world, KIN_VAULT_DECLARED);
     lua_pushvalue(L, NAME);
@@ -163,7 +163,7 @@ void kin_lua_declare_begin(lua_State *L, kin_lua_world *world) {
     world->declaring = true;
 }
 
-/* It only overwrites keys that are there, so it does not allocate. */
+/* Restores the functions that the types had before the transaction. It adds no keys, so it does not allocate. */
 static void restore_functions(kin_lua_world *world) {
     lua_State *vault = world->vault;
     for (lua_pushnil(vault); lua_next(vault, KIN_VAULT_UNDO);) {
@@ -179,7 +179,7 @@ static void restore_functions(kin_lua_world *world) {
     kin_lua_cache_clear(world);
 }
 
-static void end_batch(kin_lua_world *world, bool undone) {
+static void end_transaction(kin_lua_world *world, bool undone) {
     if (undone) restore_functions(world);
     kin_lua_empty_slot(world, KIN_VAULT_UNDO);
     world->revision++;
@@ -189,7 +189,7 @@ static void end_batch(kin_lua_world *world, bool undone) {
 kin_status kin_lua_declare_commit(kin_lua_world *world) {
     world->declaring = false;
     kin_status status = kin_declare_commit(world->core);
-    end_batch(world, status != KIN_OK && status != KIN_ERR_HOOK);
+    end_transaction(world, status != KIN_OK && status != KIN_ERR_HOOK);
     return status;
 }
 
@@ -197,7 +197,7 @@ void kin_lua_declare_abort(kin_lua_world *world) {
     if (!world->core || !world->declaring) return;
     world->declaring = false;
     kin_declare_abort(world->core);
-    end_batch(world, true);
+    end_transaction(world, true);
 }
 
 const luaL_Reg kin_lua_declare_methods[] = {{"component", world_component},

@@ -16,7 +16,7 @@
 #include "lua/world_object.h"
 #include "methods/world_methods.h"
 
-/* Pushes a component's ref or an object, if the handle is such a type and nothing stands in the way. */
+/* Pushes a component's ref or an object and returns true, if the entity has it and it can be read without waiting. */
 static inline bool get_whole(lua_State *L, const kin_lua_handle *handle, kin_entity entity) {
     if (handle->field || (handle->kind != KIN_COMPONENT && handle->kind != KIN_OBJECT)) return false;
     const kin_block *block = kin_lua_find_block(handle, entity, KIN_READ);
@@ -57,7 +57,7 @@ static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity 
     kin_lua_write_values(L, handle, entity, values.items, values.count);
 }
 
-/* These take the usual cases of a store, which need no scratch, and return false for the rest. */
+/* The next functions store the common kinds of value without a scratch, and return false for any other. */
 static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity, int index) {
     const kin_column *column = kin_lua_column(field);
     kin_lua_plain value;
@@ -68,7 +68,7 @@ static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_en
     return true;
 }
 
-/* It is an assignment like any other, so that a view of the array keeps its numbers as a source. */
+/* Assigns an array field as a ref does, so that an earlier view of it can still be copied (see overwritten.h). */
 static bool replace_array(lua_State *L, const kin_lua_handle *field, kin_entity entity, int index) {
     if (field->kind == KIN_BUFFER || !kin_lua_column(field)->length || !kin_lua_peek_block(field, entity)) return false;
     if (lua_gettop(L) < index) lua_settop(L, index);
@@ -126,7 +126,7 @@ static int world_add(lua_State *L) {
     const kin_lua_handle *handle = kin_lua_handle_at(L, world, 3);
     if (lua_isnoneornil(L, 4)) {
         if (handle->field || (handle->kind == KIN_OBJECT && !kin_has(world->core, entity, handle->type)))
-            kin_lua_check_defaulted(L, handle, entity);
+            kin_lua_check_has_default(L, handle, entity);
         kin_lua_frame frame;
         kin_world *core = kin_lua_enter(L, world, &frame);
         kin_lua_finish(&frame, kin_add(core, entity, handle->type), handle->type, entity);
@@ -157,7 +157,7 @@ static int world_remove(lua_State *L) {
     kin_type type = kin_lua_type_at(L, world, 3, KIN_LUA_ANY_KIND)->type;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    lua_pushboolean(L, kin_lua_finish_trying(&frame, kin_remove(core, entity, type), type, entity) == KIN_OK);
+    lua_pushboolean(L, kin_lua_finish_lenient(&frame, kin_remove(core, entity, type), type, entity) == KIN_OK);
     return 1;
 }
 
@@ -166,7 +166,7 @@ static int world_destroy(lua_State *L) {
     kin_entity entity = kin_lua_check_entity(L, 2);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    lua_pushboolean(L, kin_lua_finish_trying(&frame, kin_destroy(core, entity), 0, entity) == KIN_OK);
+    lua_pushboolean(L, kin_lua_finish_lenient(&frame, kin_destroy(core, entity), 0, entity) == KIN_OK);
     return 1;
 }
 

@@ -26,18 +26,21 @@ static const char *const keys[] = {
 
 typedef struct observer {
     kin_lua_world *world;
-    kin_observer id; /* 0 once it is taken off */
-    int number;      /* among the vault's observers */
+    kin_observer id; /* 0 once the observer is removed */
+    int number;      /* its key in KIN_VAULT_OBSERVERS */
 } observer;
 
 typedef struct hook_event {
     kin_lua_world *world;
     const kin_hook_call *call;
     kin_lua_hook hook;
-    int observer; /* its number, or 0 for the type's own hook */
+    int observer; /* the observer's number, or 0 for the type's own hook */
 } hook_event;
 
-/* Pushes the table of a type's functions, or nil. They go by name, since a hook may run before the type has an id. */
+/*
+ * Pushes the table of a type's functions, or nil, and returns whether there is one. The tables are stored by the type's
+ * name, since a hook may run before the declaration has returned the type's id.
+ */
 static bool push_functions(lua_State *L, kin_lua_world *world, kin_type type) {
     kin_lua_push_item(L, world, KIN_VAULT_OPTIONS, (int)type);
     if (lua_istable(L, -1)) return true;
@@ -65,8 +68,8 @@ bool kin_lua_push_type_option(lua_State *L, kin_lua_world *world, kin_type type,
     return !lua_isnil(L, -1);
 }
 
-/* Pushes the hook if it is at hand. It does not allocate. */
-static bool push_known_hook(lua_State *L, const hook_event *event) {
+/* Pushes the hook, or nil, and returns true if its table of functions is cached. It does not allocate. */
+static bool push_cached_hook(lua_State *L, const hook_event *event) {
     lua_State *vault = event->world->vault;
     int found = event->observer ? lua_rawgeti(vault, KIN_VAULT_OBSERVERS, event->observer)
                                 : lua_rawgeti(vault, KIN_VAULT_OPTIONS, event->call->type);
@@ -78,7 +81,7 @@ static bool push_known_hook(lua_State *L, const hook_event *event) {
     return found == LUA_TTABLE;
 }
 
-/* Returns how many there are. Only the value of a type that is not a link takes an allocation. */
+/* Pushes the hook's arguments and returns their number. It allocates only if the call has no link target. */
 static int push_arguments(lua_State *L, const hook_event *event) {
     const kin_hook_call *call = event->call;
     kin_lua_push_entity(L, call->entity);
@@ -94,14 +97,14 @@ static int push_arguments(lua_State *L, const hook_event *event) {
 static void call_hook(lua_State *L, void *context) {
     const hook_event *event = context;
     if (!event->observer) push_functions(L, event->world, event->call->type);
-    if (push_known_hook(L, event) && !lua_isnil(L, -1)) lua_call(L, push_arguments(L, event), 0);
+    if (push_cached_hook(L, event) && !lua_isnil(L, -1)) lua_call(L, push_arguments(L, event), 0);
 }
 
 static kin_status dispatch(hook_event event) {
     lua_State *L = kin_lua_callback_thread(event.world, 5);
     if (!L) return KIN_ERR_HOOK;
     int count = 0;
-    if (event.call->target && push_known_hook(L, &event))
+    if (event.call->target && push_cached_hook(L, &event))
         count = push_arguments(L, &event);
     else
         kin_lua_push_gateway(L, event.world, (kin_lua_call){call_hook, &event});
@@ -124,7 +127,7 @@ typedef struct migration_event {
     const kin_migration *migration;
 } migration_event;
 
-/* A `migrate` may return the table that it was given, with the fields that have since been dropped. */
+/* Removes the dropped fields from the table on top, since a `migrate` may return the table that it was given. */
 static void forget_dropped_fields(lua_State *L, const kin_migration *migration) {
     for (uint32_t i = 0; i < migration->old_info->field_count; i++) {
         const char *name = migration->old_info->fields[i].name;
@@ -142,7 +145,7 @@ static void call_migrate(lua_State *L, void *context) {
     const kin_lua_handle *type = kin_lua_type_handle(L, world, migration->type);
     bool is_object = type->kind == KIN_OBJECT;
     if (is_object && migration->old_info->field_count == 1) {
-        /* The old value must survive, should the declaration be undone. */
+        /* `migrate` gets a deep copy (below), since the old value must survive if the declaration is undone. */
         kin_lua_push_cell(L, world, migration->old_info->fields, migration->old_record);
     } else {
         kin_lua_push_record(L, world, migration->old_info, migration->old_record);
@@ -214,11 +217,11 @@ static void forget_observer(lua_State *L, observer *self) {
     kin_lua_pop_into_item(L, self->world, KIN_VAULT_OBSERVERS, self->number);
 }
 
-static int take_off(lua_State *L) {
+static int remove_observer(lua_State *L) {
     observer *self = lua_touserdata(L, lua_upvalueindex(1));
-    bool was_on = self->id && self->world->core && kin_unobserve(self->world->core, self->id);
-    if (was_on) forget_observer(L, self);
-    lua_pushboolean(L, was_on);
+    bool was_observing = self->id && self->world->core && kin_unobserve(self->world->core, self->id);
+    if (was_observing) forget_observer(L, self);
+    lua_pushboolean(L, was_observing);
     return 1;
 }
 
@@ -238,7 +241,7 @@ static int world_observe(lua_State *L) {
     self->world = world;
     lua_pushvalue(L, -1);
     lua_rawseti(L, FUNCTIONS, 0);
-    lua_pushcclosure(L, take_off, 1);
+    lua_pushcclosure(L, remove_observer, 1);
     KIN_LUA_EACH_PART(world, part) {
         if (part->observing) part->observing(L, world, REMOVER);
         lua_settop(L, REMOVER);

@@ -4,7 +4,7 @@
 
 #include "lua/world_object.h"
 
-/* The keys of the options that are functions. A type's or an observer's table has each at its position too. */
+/* The options that are functions. Each value is the function's index in a type's or an observer's table of them. */
 typedef enum kin_lua_hook {
     KIN_LUA_ON_ADD = 1,
     KIN_LUA_ON_DELETE,
@@ -16,7 +16,7 @@ typedef enum kin_lua_hook {
     KIN_LUA_DECODE
 } kin_lua_hook;
 
-/* Pushes the table of a type's functions, and points `desc` at those that are there. */
+/* Pushes a table of the functions among the options, and sets a callback in `desc` for each hook and `migrate`. */
 void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_type_desc *desc);
 
 #endif

@@ -1,4 +1,4 @@
-/* A world's methods for looking at it: its types, an entity as a table, the links as a graph, and the validator. */
+/* A world's methods for inspection: its types, an entity as a table, the links as a graph, and the validator. */
 #include "kin/unstable/entity_types.h"
 #include "lua/arguments.h"
 #include "lua/errors.h"
@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The first type after `type` that exists and is of one of the kinds, or NULL. */
+/* Returns the first existing type after `type` whose kind is in `kinds`, or NULL. A NULL `type` starts the search. */
 static const kin_lua_handle *next_type(lua_State *L, kin_lua_world *world, const kin_lua_handle *type, unsigned kinds) {
     kin_world *core = kin_lua_core(L, world);
     for (kin_type id = type ? type->type + 1 : 1; id <= kin_type_count(core); id++) {

@@ -12,7 +12,7 @@
 #include "lua/world_object.h"
 #include "methods/world_methods.h"
 
-/* The arguments (e, T, target). */
+/* The checked arguments of a method that is called with (entity, link type, target). */
 typedef struct link {
     kin_lua_world *world;
     kin_entity entity;
@@ -39,24 +39,24 @@ static inline link check_link(lua_State *L, unsigned kinds) {
     return self;
 }
 
-static inline kin_status change(lua_State *L, link self, bool adding, unsigned flags) {
+static inline kin_status change_link(lua_State *L, link self, bool adding, unsigned flags) {
     kin_type type = self.type->type;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, self.world, &frame);
     kin_status status = adding ? kin_link_add(core, self.entity, type, self.target, flags)
                                : kin_link_remove(core, self.entity, type, self.target, flags | KIN_LINK_TIDY);
-    return kin_lua_finish_trying(&frame, status, type, self.entity);
+    return kin_lua_finish_lenient(&frame, status, type, self.entity);
 }
 
 static int world_relate(lua_State *L) {
     link self = check_link(L, KIN_LUA_LINK_KINDS);
     bool target_is_dead = kin_entity_status(self.world->core, self.target) == KIN_ERR_DEAD;
-    lua_pushboolean(L, !target_is_dead && change(L, self, true, 0) == KIN_OK);
+    lua_pushboolean(L, !target_is_dead && change_link(L, self, true, 0) == KIN_OK);
     return 1;
 }
 
 static int world_unrelate(lua_State *L) {
-    lua_pushboolean(L, change(L, check_link(L, KIN_LUA_LINK_KINDS), false, 0) == KIN_OK);
+    lua_pushboolean(L, change_link(L, check_link(L, KIN_LUA_LINK_KINDS), false, 0) == KIN_OK);
     return 1;
 }
 
@@ -84,7 +84,8 @@ static inline int try_change(lua_State *L, kin_kind kind, bool adding) {
     link self = check_link(L, 1U << kind);
     int cyclic = lua_type(L, 5);
     if (cyclic > LUA_TBOOLEAN) kin_lua_expected(L, 5, "a boolean for `cyclic`");
-    kin_lua_push_status(L, change(L, self, adding, cyclic == LUA_TBOOLEAN && lua_toboolean(L, 5) ? 0 : KIN_LINK_QUIET));
+    kin_lua_push_status(
+        L, change_link(L, self, adding, cyclic == LUA_TBOOLEAN && lua_toboolean(L, 5) ? 0 : KIN_LINK_QUIET));
     return 1;
 }
 
@@ -108,7 +109,7 @@ static int world_deep_destroy(lua_State *L) {
     link self = check_holder(L, KIN_LUA_LINK_KINDS);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, self.world, &frame);
-    kin_lua_finish_trying(&frame, kin_deep_destroy(core, self.entity, self.type->type), self.type->type, self.entity);
+    kin_lua_finish_lenient(&frame, kin_deep_destroy(core, self.entity, self.type->type), self.type->type, self.entity);
     return 0;
 }
 
@@ -119,14 +120,14 @@ static int world_targets(lua_State *L) {
     return 1;
 }
 
-static int search(lua_State *L, kin_status (*find)(kin_world *, kin_entity, kin_type, kin_entities *)) {
+static int return_found_entities(lua_State *L, kin_status (*find)(kin_world *, kin_entity, kin_type, kin_entities *)) {
     link self = check_holder(L, KIN_LUA_LINK_KINDS);
     lua_newtable(L);
     kin_entities *found = &kin_lua_box_of(self.world)->found;
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, self.world, &frame);
     kin_status status = find(core, self.entity, self.type->type, found);
-    if (kin_lua_finish_trying(&frame, status, self.type->type, self.entity) == KIN_OK)
+    if (kin_lua_finish_lenient(&frame, status, self.type->type, self.entity) == KIN_OK)
         kin_lua_fill_entities(L, found->ids, found->count);
     kin_entities_free(core, found);
     *found = (kin_entities){0};
@@ -134,11 +135,11 @@ static int search(lua_State *L, kin_status (*find)(kin_world *, kin_entity, kin_
 }
 
 static int world_sources(lua_State *L) {
-    return search(L, kin_link_sources);
+    return return_found_entities(L, kin_link_sources);
 }
 
 static int world_walk(lua_State *L) {
-    return search(L, kin_link_walk);
+    return return_found_entities(L, kin_link_walk);
 }
 
 const luaL_Reg kin_lua_link_reading_methods[] = {{"related", world_related}, {"targets", world_targets}, {NULL, NULL}};

@@ -47,7 +47,10 @@ static int world_spawn_many(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     lua_settop(L, 4);
     size_t count = (size_t)kin_lua_check_integer(L, 2, "the count", 0, KIN_MAX_SLOTS);
-    /* Lua's array comes first, so that failing to make it changes nothing; but not for what can never fit. */
+    /*
+     * The result array is made before spawning, so that failing to allocate it changes nothing. A count that can never
+     * fit in the memory limit is refused first, so that no huge array is made for it.
+     */
     size_t limit = kin_lua_box_of(world)->memory_limit;
     if (limit && count > limit / sizeof(uint32_t))
         kin_lua_error(L, "out of memory: %" PRIu64 " entities exceed the memory_limit", (uint64_t)count);
@@ -77,10 +80,10 @@ typedef struct spawner_term {
     kin_lua_plain cell;
 } spawner_term;
 
-/* While all its arguments are plain, `values` points at the terms' cells, and a call only fills those. */
+/* If all of a spawner's arguments are plain, `values` points to the terms' cells, and a call only fills the cells. */
 typedef struct spawner {
     kin_lua_world *world;
-    uint32_t revision; /* of the world, when `values` was made */
+    uint32_t revision; /* the world's revision when `values` was filled */
     bool plain;
     int argument_count;
     int term_count;
@@ -147,7 +150,7 @@ static int world_spawner(lua_State *L) {
     self->values = (kin_value *)(void *)(self->terms + count);
     for (int i = 0; i < count; i++) {
         const kin_lua_handle *handle = kin_lua_check_handle(L, world, i + 2);
-        if (handle->field) kin_lua_check_stored(L, handle);
+        if (handle->field) kin_lua_check_unbuffered(L, handle);
         if (!handle->field && handle->kind == KIN_COMPONENT)
             kin_lua_error(L, "expected a field, a link or a tag, got the component %s; name its fields", handle->name);
         for (int earlier = 0; earlier < i; earlier++)
@@ -162,7 +165,7 @@ static int world_spawner(lua_State *L) {
     return 1;
 }
 
-/* With `trying`, an entity that is gone gives a status. The overrides are at index 3. */
+/* Clones with the overrides at index 3. With `trying`, a dead or unloaded entity gives a status, not an error. */
 static kin_status clone(lua_State *L, bool trying, kin_entity *copy) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
@@ -174,7 +177,7 @@ static kin_status clone(lua_State *L, bool trying, kin_entity *copy) {
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     kin_status status = kin_clone(core, entity, overrides.items, overrides.count, copy);
-    return trying ? kin_lua_finish_trying(&frame, status, 0, entity) : kin_lua_finish(&frame, status, 0, entity);
+    return trying ? kin_lua_finish_lenient(&frame, status, 0, entity) : kin_lua_finish(&frame, status, 0, entity);
 }
 
 static int world_clone(lua_State *L) {
@@ -197,8 +200,8 @@ static int world_copy_to(lua_State *L) {
     kin_entity entity = kin_lua_check_entity(L, 2), other = kin_lua_check_entity(L, 3);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
-    kin_entity culprit = kin_alive(core, entity) ? other : entity;
-    kin_lua_finish(&frame, kin_copy_to(core, entity, other), 0, culprit);
+    kin_entity entity_in_error = kin_alive(core, entity) ? other : entity;
+    kin_lua_finish(&frame, kin_copy_to(core, entity, other), 0, entity_in_error);
     return 0;
 }
 

@@ -63,7 +63,7 @@ static void push_new_native(lua_State *L) {
         kin_lua_link_methods,           kin_lua_inspect_methods,      kin_lua_world_query_methods,
         kin_lua_entity_reading_methods, kin_lua_link_reading_methods, NULL};
     static const luaL_Reg *const query_methods[] = {kin_lua_query_methods, kin_lua_chunk_methods, NULL};
-    kin_lua_open_roll(L);
+    kin_lua_open_world_list(L);
     lua_newtable(L);
     int native = lua_gettop(L);
     gather(L, native, "kin", "kin.", functions);

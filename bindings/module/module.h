@@ -20,6 +20,7 @@
  */
 KIN_LUA_EXPORT int luaopen_kin_native(lua_State *L);
 
+/* Prevents the module's shared library from being unloaded. resident.c says why. */
 void kin_lua_stay_resident(void);
 
 extern const luaL_Reg kin_lua_update_methods[];

@@ -1,6 +1,7 @@
 /*
- * Keeps the module in memory for good. Closing a state unloads it, and yet LuaJIT then runs the finalizers of objects
- * that were made during the close, and a world that was busy still has its threads. ELF's linker does this by a flag.
+ * Keeps the module loaded until the process ends. Closing a state would unload it too early: LuaJIT afterwards runs the
+ * finalizers of objects that were made during the close, and a world that was busy still has its threads. On ELF
+ * systems a linker flag keeps the module loaded instead.
  */
 #if defined(_WIN32)
 #include <windows.h>

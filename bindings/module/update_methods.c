@@ -1,4 +1,4 @@
-/* world:update and world:run: the systems, then a reload that has had to wait, then the collector. */
+/* world:update and world:run, which run the systems, then any deferred reload, and then step the collector. */
 #include "collector/collector.h"
 #include "kin/unstable/give_warning.h"
 #include "lua/arguments.h"
@@ -12,7 +12,7 @@
 
 #include <math.h>
 
-/* A reload that had to wait comes before the error of a system, which it may mend. */
+/* A deferred reload runs before a system's error is raised, since the reload may fix that error. */
 static void finish_and_reload(lua_State *L, kin_lua_session *session, kin_status status) {
     int error = session->frame.error;
     session->frame.error = 0;

@@ -14,7 +14,7 @@
 #include "queries/query_object.h"
 #include "queries/walk.h"
 
-/* A column's user value keeps these alive. */
+/* The keys of a column's user value, which keeps the world and the pass alive. */
 enum {
     KEPT_WORLD = 1,
     KEPT_PASS
@@ -40,7 +40,7 @@ static const kin_lua_run_column *check_valid(lua_State *L, const kin_lua_run_col
     return column;
 }
 
-/* A component's user value holds the shared one first, and then its fields' columns by name. */
+/* Returns a field's column. The set's user value holds the shared table at key 1, and caches the columns by name. */
 static int columns_index(lua_State *L) {
     enum {
         CACHE = 3,
@@ -63,7 +63,7 @@ static int columns_new_index(lua_State *L) {
     kin_lua_error(L, "a column cannot be replaced; assign to its items, as in pos.x[i] = 1");
 }
 
-/* The plain cell that the key at index 2 names; NULL unless nothing stands in the way. */
+/* Returns the plain cell that the key at index 2 names, or NULL if the caller must take the slow path. */
 static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_access access,
                                     kin_scalar *scalar) {
     int64_t position;
@@ -79,7 +79,7 @@ static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *colu
     return block ? kin_block_cell(block, field, slot) : NULL;
 }
 
-/* The entity whose value the key at index 2 names. */
+/* Returns the entity that holds the value at the position given at index 2, or raises. */
 static kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
     size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
     kin_entity entity =
@@ -96,7 +96,7 @@ static int column_index(lua_State *L) {
         return 1;
     }
     if (lua_type(L, 2) == LUA_TSTRING) return kin_lua_index_method(L, &kin_lua_column_class);
-    /* The end of a run is an error to a script's own loop, but nil to ipairs. */
+    /* The index just past the end gives nil to ipairs, but is an error in a script's own loop. */
     if (lua_tonumber(L, 2) == check_valid(L, column)->pass->count + 1.0 && kin_lua_is_called_from_c(L)) return 0;
     kin_entity holder = check_holder(L, column);
     if (column->handle)
@@ -118,11 +118,11 @@ static int column_new_index(lua_State *L) {
     if (!handle->field && handle->kind != KIN_OBJECT)
         kin_lua_error(L, "the column of %s cannot be written", handle->name);
     kin_lua_ref ref = kin_lua_ref_to(handle->owner, holder, column->argument.read_only);
-    /* table.sort would go on comparing with a view of the item that it has moved away. */
+    /* table.sort would keep comparing against a view of an item that it has already overwritten. */
     if (handle->field && kin_lua_column(handle)->length)
         kin_lua_refuse_table_functions(L, KIN_LUA_TABLE_SORT, "a column of arrays");
     if (!handle->field) {
-        if (lua_isnil(L, 3)) kin_lua_takes(L, 3, handle->name, NULL, holder, "any value but nil");
+        if (lua_isnil(L, 3)) kin_lua_raise_takes(L, 3, handle->name, NULL, holder, "any value but nil");
         handle = kin_lua_field_handle(L, column->world, kin_lua_type_info(L, handle)->record.fields[0].handle);
     }
     kin_lua_set_field(L, &ref, handle, 3);
@@ -135,7 +135,7 @@ static int column_length(lua_State *L) {
     return 1;
 }
 
-/* A job has no `require`, but its worker has loaded the module. */
+/* Pushes the ffi module. A job has no `require`, but its worker has already loaded the module. */
 static void push_ffi(lua_State *L) {
     if (lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED") == LUA_TTABLE && lua_getfield(L, -1, "ffi") == LUA_TTABLE) return;
     lua_getglobal(L, "require");
@@ -196,7 +196,7 @@ size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
     const int count = (int)walk->query->argument_count, extra_count = walk->extra_count - count - 2;
     const int ids = walk->function + extra_count + 2;
     luaL_checkstack(L, count + extra_count + 3, "too many arguments");
-    /* A job that starts in a run is waited for at once, so no other can get in the way later. */
+    /* A job that starts during each_chunk is waited for at once, so it is enough to wait here for the earlier jobs. */
     if (!world->guest) kin_query_await(&walk->query->query);
     size_t total = 0;
     for (kin_run run; kin_rows_next_run(&walk->rows, &run); total += run.count) {
@@ -225,7 +225,7 @@ typedef struct chunk_walk {
     kin_lua_pass *pass;
 } chunk_walk;
 
-/* The stack is a copy of the walk's, from its function on. */
+/* Runs each_chunk's calls in protected mode. The stack is a copy of the walk's, starting with its function. */
 static void call_protected(lua_State *L, void *context) {
     chunk_walk *self = context;
     self->walk.L = L;

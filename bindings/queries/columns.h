@@ -8,14 +8,14 @@
 #include "queries/query_object.h"
 #include "queries/walk.h"
 
-/* Where one each_chunk is. `count` is 0 once it has returned. */
+/* The run of rows that one each_chunk is visiting. `count` is 0 once each_chunk has returned. */
 typedef struct kin_lua_pass {
     uint32_t first_slot;
     uint32_t count;
     const kin_query *query;
 } kin_lua_pass;
 
-/* `ids`, `pos` or `pos.x`. One object serves all runs, and it keeps its pass alive. */
+/* The userdata of a column such as `ids`, `pos` or `pos.x`. One object serves all runs, and keeps its pass alive. */
 typedef struct kin_lua_run_column {
     const kin_lua_pass *pass;
     kin_lua_world *world;
@@ -23,15 +23,15 @@ typedef struct kin_lua_run_column {
     kin_lua_argument argument;
 } kin_lua_run_column;
 
-/* The first is indexed by position, and the second, a component's, by the names of its fields. */
+/* A column is indexed by position. A component's set of columns is indexed by the names of its fields. */
 extern const kin_lua_class kin_lua_column_class, kin_lua_columns_class;
 
 extern const luaL_Reg kin_lua_chunk_methods[];
 
 /*
- * Pushes a table that the columns keep alive, then `ids`, and then a column for each argument, or true for a tag. They
- * stand for whatever run the returned pass names, and its `count` must be 0 once the runs are over. That is `pass`,
- * which must outlast the lua_State, or a new one if `pass` is NULL.
+ * Pushes a table that the columns keep alive, then `ids`, and then a column for each argument, or true for a tag.
+ * Returns the pass whose current run the columns show: `pass`, which must outlast the lua_State, or a new one if `pass`
+ * is NULL. The caller must set its `count` to 0 after the last run.
  */
 kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin_lua_pass *pass);
 

@@ -19,7 +19,7 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index) {
     return query;
 }
 
-/* Pushes the open rows of a query that has `argument_count` arguments. */
+/* Pushes a userdata with an open kin_rows for a query that has `argument_count` arguments. */
 static kin_rows *push_rows(lua_State *L, kin_lua_world *world, const kin_query *query, uint32_t argument_count) {
     const size_t arrays = argument_count * (sizeof(kin_block *) + sizeof(kin_entity *));
     for (uint32_t capacity = 1;; lua_pop(L, 1)) {
@@ -66,7 +66,7 @@ static int return_nil(lua_State *L) {
     return 1;
 }
 
-static int step(lua_State *L) {
+static int query_iter_next(lua_State *L) {
     const kin_lua_query *query = lua_touserdata(L, lua_upvalueindex(1));
     kin_rows *rows = lua_touserdata(L, lua_upvalueindex(2));
     kin_lua_core(L, query->world);
@@ -84,7 +84,7 @@ static int query_iter(lua_State *L) {
     push_rows(L, query->world, &query->query, query->argument_count);
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 2);
-    lua_pushcclosure(L, step, 2);
+    lua_pushcclosure(L, query_iter_next, 2);
     lua_pushvalue(L, 2);
     return 2;
 }

@@ -1,4 +1,4 @@
-/* Queries as Lua holds them. */
+/* The Lua userdata of queries and of their cursors. */
 #ifndef KIN_QUERIES_QUERY_OBJECT_H
 #define KIN_QUERIES_QUERY_OBJECT_H
 
@@ -17,10 +17,10 @@ typedef struct kin_lua_argument {
     uint32_t term; /* its index among the terms */
     bool optional;
     bool read_only;
-    bool has_holder; /* another entity than the row's may hold it */
+    bool has_holder; /* the value may be on an entity other than the match */
 } kin_lua_argument;
 
-/* The userdata of a query. It never changes, but for what `kept` points to. That and its arrays lie behind it. */
+/* The userdata of a query. Only `*kept` ever changes. `*kept`, the terms and the arguments follow the struct. */
 typedef struct kin_lua_query {
     kin_lua_world *world;
     kin_query query;
@@ -32,7 +32,7 @@ typedef struct kin_lua_query {
 
 extern const kin_lua_class kin_lua_query_class;
 
-/* Raises unless it is a query of an open world. */
+/* Returns the query at `index`, or raises unless the value is a query of an open world. */
 kin_lua_query *kin_lua_check_query(lua_State *L, int index);
 
 /* Pushes the query for the `count` terms on the stack from `first` on. */
@@ -45,8 +45,8 @@ uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_qu
 /* Pushes an argument's value, given the holder that the core has found for it. */
 void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder);
 
-/* q:iter() returns a closure that needs no arguments, and this. Only the closure keeps the query alive. */
-extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, with its arrays behind it */
+/* The class of the cursor that q:iter() returns after its closure. Only the closure keeps the query alive. */
+extern const kin_lua_class kin_lua_cursor_class; /* a kin_rows, followed by its arrays */
 
 /* Pushes a userdata that holds an open cursor. The query's terms must outlast it. */
 kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_query *query);

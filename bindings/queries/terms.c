@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* Its user value is the array of its types, as handles or names. For kin.via the link comes second. */
+/* The userdata of a term. Its user value is an array of its types, as handles or names. kin.via's link is second. */
 typedef struct term {
     kin_term_op op;
     bool passes_value;
@@ -29,7 +29,7 @@ static void check_type_or_name(lua_State *L, int index) {
         kin_lua_expected(L, index, "a type or its name");
 }
 
-/* The types are the first arguments. */
+/* Returns a new term to Lua. Its types are the first `type_count` arguments. */
 static int return_term(lua_State *L, term model) {
     for (int i = 1; i <= model.type_count; i++)
         check_type_or_name(L, i);
@@ -49,7 +49,10 @@ static void check_argument_count(lua_State *L, int count) {
     lua_settop(L, count);
 }
 
-/* If the first argument is kin.read(T) or kin.optional(T), replaces it by T and returns it. */
+/*
+ * If the first argument is kin.read(T) or kin.optional(T), replaces it by T and returns that term. Otherwise returns
+ * the term for a bare type.
+ */
 static term unwrap(lua_State *L) {
     const term *inner = kin_lua_test(L, 1, &term_class);
     if (!inner || !inner->passes_value || inner->op == KIN_TERM_VIA)
@@ -157,7 +160,7 @@ static void add_argument(builder *self, const kin_lua_handle *type, kin_term mod
     self->arguments[self->argument_count++] = argument_of(type, self->terms, self->term_count - 1);
 }
 
-/* From the array on top. */
+/* Returns the type at position `n` of the array on top. */
 static const kin_lua_handle *nth_type(const builder *self, int n, unsigned kinds) {
     (lua_rawgeti)(self->L, -1, n);
     const kin_lua_handle *type = kin_lua_type_at(self->L, self->world, -1, kinds);
@@ -165,7 +168,7 @@ static const kin_lua_handle *nth_type(const builder *self, int n, unsigned kinds
     return type;
 }
 
-static void add(builder *self, int index) {
+static void add_given_term(builder *self, int index) {
     lua_State *L = self->L;
     const term *given = kin_lua_cached_handle(L, self->world, index, 0) ? NULL : kin_lua_test(L, index, &term_class);
     if (!given) {
@@ -194,6 +197,7 @@ static void add(builder *self, int index) {
     lua_pop(L, 1);
 }
 
+/* Returns a number that is the same for all of the world's queries with the same arguments. */
 static uint32_t find_shape(const builder *self) {
     lua_State *L = self->L;
     uint32_t key[KIN_LUA_MAX_ARGUMENTS];
@@ -225,7 +229,7 @@ kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first,
     first = lua_absindex(L, first);
     luaL_checkstack(L, 8, NULL);
     for (int i = 0; i < count; i++)
-        add(&self, first + i);
+        add_given_term(&self, first + i);
 
     size_t terms_size = self.term_count * sizeof(kin_term);
     size_t arguments_size = self.argument_count * sizeof(kin_lua_argument);

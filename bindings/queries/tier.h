@@ -12,25 +12,25 @@ enum {
 typedef struct kin_tier_reason {
     int32_t line;                    /* 0 if there is none */
     char text[KIN_TIER_REASON_SIZE]; /* such as "calls world:destroy"; empty if the tier gives no reason */
-    double share;                    /* of the rows, those that would exit now */
+    double share;                    /* the fraction of the rows that would exit the tier */
 } kin_tier_reason;
 
 typedef enum kin_tier_stop {
     KIN_TIER_DONE,    /* the rows have ended, or their budget is spent */
-    KIN_TIER_EXITED,  /* another tier is to run the next row, and then this one can go on */
-    KIN_TIER_REFUSED, /* other tiers are to run all the rows that are left; it may have run none */
-    KIN_TIER_WAITING  /* the same, but only because it may not compile the function just now */
+    KIN_TIER_EXITED,  /* another tier must run the next row, and then this one can continue */
+    KIN_TIER_REFUSED, /* other tiers must run all the remaining rows; this one may have run none */
+    KIN_TIER_WAITING  /* as KIN_TIER_REFUSED, but only because the tier may not compile the function yet */
 } kin_tier_stop;
 
 /*
- * Any tier but the interpreted one is used only for a Lua function, with no debug hook set and no types being declared.
- * Both calls may raise. They must make room on the stack for what they push.
+ * Every tier but the interpreted one is used only for a Lua function, with no debug hook set and no transaction open.
+ * Both callbacks may raise, and must make room on the stack for what they push.
  */
 typedef struct kin_tier {
     /*
-     * Gets ready for a walk, or returns false to refuse it. It is called at most once in a walk, and what it pushes
-     * stays until the walk closes. `reason` is NULL unless the caller is `explain`, which runs nothing afterwards: then
-     * it must decide now, whatever that costs, and may say why it refuses.
+     * Prepares for a walk, or returns false to refuse it. It is called at most once in a walk, and the values that it
+     * pushes stay until the walk closes. `reason` is NULL unless the caller is `explain`, which runs nothing
+     * afterwards. In that case the tier must decide at once, whatever that costs, and may write why it refuses.
      */
     bool (*open)(kin_lua_walk *walk, kin_tier_reason *reason);
 
@@ -41,7 +41,7 @@ typedef struct kin_tier {
     kin_tier_stop (*run)(kin_lua_walk *walk, int kept);
 } kin_tier;
 
-/* Calls the function as it is, and never refuses (walk.c). */
+/* The interpreted tier calls the Lua function for each row, and never refuses a walk (walk.c). */
 extern const kin_tier kin_interpreted_tier;
 
 #endif

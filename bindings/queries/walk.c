@@ -1,9 +1,10 @@
 /*
  * Opening and closing a walk, and the interpreted tier.
  *
- * The function is called unprotected, so that its errors keep their traceback, and so nothing can be undone when one
- * passes. Instead a walk keeps the world's vault on its Lua stack as a marker, and the rare call that must not happen
- * inside `each` looks for one on the threads that have walked.
+ * The function is called unprotected, so that its errors keep their traceback. An error therefore skips any cleanup,
+ * and a counter cannot tell whether a walk is open. Instead a walk keeps the world's vault on its Lua stack as a
+ * marker. The rare calls that are not allowed inside `each` search for a marker on every thread that has run a walk
+ * (busy.c).
  */
 #include "queries/walk.h"
 
@@ -24,7 +25,7 @@ enum {
     SLOT_COUNT
 };
 
-static void enlist_thread(lua_State *L, kin_lua_box *box) {
+static void add_to_walkers(lua_State *L, kin_lua_box *box) {
     kin_lua_push_slot(L, &box->world, KIN_VAULT_WALKERS);
     bool is_main = lua_pushthread(L);
     lua_pushboolean(L, true);
@@ -33,7 +34,7 @@ static void enlist_thread(lua_State *L, kin_lua_box *box) {
     if (is_main) box->main_thread = L;
 }
 
-/* For a cursor that outgrows the walk's own spans. The world lends out the largest block that it has had. */
+/* Opens a cursor that needs more spans than the walk holds. The world keeps its largest array of spans for reuse. */
 static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     lua_State *L = walk->L;
     kin_lua_world *world = walk->query->world;
@@ -55,7 +56,7 @@ void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *
     const int top = lua_gettop(L);
     walk->L = L;
     walk->query = query;
-    /* A job could keep a ref past its call only by changing an upvalue, which is an error anyway. */
+    /* A job reuses all refs, since it could keep one past a call only by changing an upvalue, which is an error. */
     walk->reusable = query->world->guest ? UINT64_MAX : 0;
     walk->function = function;
     walk->extra_count = top - function;
@@ -70,7 +71,7 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     kin_lua_core(L, world);
     kin_lua_walk_attach(L, walk, query, function);
     walk->program = NULL;
-    if (L != box->main_thread) enlist_thread(L, box);
+    if (L != box->main_thread) add_to_walkers(L, box);
     if (box->walk_depth >= KIN_LUA_MAX_NESTING && kin_lua_count_walks(L, box) >= KIN_LUA_MAX_NESTING)
         kin_lua_error(L, "each is nested more than %d levels deep", KIN_LUA_MAX_NESTING);
     walk->outer_depth = box->walk_depth++;
@@ -95,7 +96,7 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
     kin_lua_box_of(world)->walk_depth = walk->outer_depth;
 }
 
-/* Pushes the refs that serve all calls. */
+/* Pushes one ref for each reusable argument, and nil for each other argument. */
 static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
     (void)reason;
     lua_State *L = walk->L;
@@ -116,7 +117,7 @@ static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
     const int count = (int)walk->query->argument_count;
     luaL_checkstack(L, count + walk->extra_count + LUA_MINSTACK, "too many arguments");
     for (kin_entity entity; (entity = kin_rows_next(&walk->rows));) {
-        /* These come first, since pushing a value may run a finalizer that changes the world. */
+        /* The holders are read first, since pushing a value may run a finalizer that changes the world. */
         kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
         for (int i = 0; i < count; i++)
             holders[i] = kin_rows_holder(&walk->rows, (uint32_t)i, entity);

@@ -1,4 +1,4 @@
-/* A walk over a query's matches. */
+/* A walk is one run of a function over a query's matches. */
 #ifndef KIN_QUERIES_WALK_H
 #define KIN_QUERIES_WALK_H
 
@@ -10,44 +10,44 @@ enum {
 };
 
 /*
- * One `each`, on the C stack. An error may leave it at any point, since it holds no lock. While it is open the world
- * is busy, so it is neither closed nor loaded; but jobs may start, and types may be declared again.
+ * The state of one `each`, on the C stack. It holds no lock, so an error may abandon it at any point. While a walk is
+ * open the world is busy and cannot be closed or loaded, but jobs may start and types may be declared again.
  */
 typedef struct kin_lua_walk {
     lua_State *L;
     const kin_lua_query *query;
     kin_rows rows;
-    /* Bit i: the function cannot keep argument i (0 is the first after the entity), so one ref serves all calls. */
+    /* Bit i is set if the function cannot keep argument i (0 follows the entity), so that one ref serves all calls. */
     uint64_t reusable;
     int function;
     int extra_count;
-    int base; /* of its own stack slots */
+    int base; /* the stack index of the walk's first slot */
     uint32_t outer_depth;
 
-    /* The policy sets these before it opens any tier but the interpreted one. */
+    /* The policy in bindings/tiers sets these members before it opens any tier but the interpreted one. */
     struct kin_vt_site *site;
-    int prototype; /* its stack index */
+    int prototype; /* a stack index */
 
     const struct kin_vector_run *program; /* of a job that was compiled when it was scheduled; otherwise NULL */
-    bool has_exited;                      /* the vector tier's */
-    const struct kin_vt_exit *exit;       /* where it has just stopped, until Lua next runs; NULL in a job */
+    bool has_exited;                      /* used by the vector tier */
+    const struct kin_vt_exit *exit;       /* the exit just taken, until Lua next runs; NULL in a job */
 
-    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* the interpreted tier's */
+    kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* used by the interpreted tier */
     kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
     const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS];
     kin_span spans[KIN_LUA_WALK_SPANS];
 } kin_lua_walk;
 
 /*
- * Starts the rows. The function is at stack index `function`, and its trailing arguments are all that is above it.
- * The walk pushes values of its own: leave them until it is closed. `reusable` starts as 0.
+ * Opens a walk over the query's rows. The function is at stack index `function`, and all values above it are its
+ * trailing arguments. The walk pushes values of its own, which must stay until it is closed. `reusable` starts as 0.
  */
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
 
-/* Gives its function to a job's walk, whose rows and `program` are set. It needs no closing. */
+/* Sets the function of a job's walk, whose rows and `program` are already set. Such a walk needs no closing. */
 void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
 
-/* Pops all from its own slots on. */
+/* Closes the walk, and pops its stack slots and all values above them. */
 void kin_lua_walk_close(kin_lua_walk *walk);
 
 #endif

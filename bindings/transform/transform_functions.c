@@ -1,4 +1,4 @@
-/* The native half of kin.transform: installing, and the helpers that take an entity. */
+/* The C half of kin.transform: `install`, and the helpers that take an entity. */
 #include "kin/unstable/scripted.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
@@ -8,7 +8,7 @@
 #include "lua/parts.h"
 #include "lua/world_object.h"
 
-/* A helper's upvalue is its world. */
+/* Returns the world of the running helper, which is its upvalue. */
 static kin_lua_world *own_world(lua_State *L) {
     return kin_lua_check_world(L, lua_upvalueindex(1));
 }
@@ -27,7 +27,7 @@ static int push_floats(lua_State *L, const float *values, int count) {
     return count;
 }
 
-/* Ends the frame. What ordinary play causes is false; the rest is raised. */
+/* Ends the frame, and returns whether the call succeeded. A dead or unloaded entity gives false; errors are raised. */
 static bool succeeded(kin_lua_frame *frame, kin_status status, kin_entity entity) {
     bool gone = status == KIN_ERR_DEAD || status == KIN_ERR_NOT_LOADED || status == KIN_ERR_TARGET_DEAD ||
                 status == KIN_ERR_TARGET_NOT_LOADED;
@@ -94,7 +94,7 @@ static int set_parent(lua_State *L) {
     return 1;
 }
 
-/* Takes a position, a target and perhaps an up vector. Returns the quaternion, or nil. */
+/* Takes a position, a target and an optional up vector from Lua. Returns the quaternion, or nil. */
 static int look_at(lua_State *L) {
     float position[3], target[3], up[3] = {0, 1, 0};
     check_vector(L, 1, position);

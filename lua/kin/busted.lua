@@ -1,7 +1,7 @@
 -- Assertions about worlds for busted: `require "kin.busted"` adds them to luassert.
 local assert = require "luassert"
 
--- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
+-- Some releases of LuaJIT miscompile `pairs`, and this module need not be fast.
 local jit = package.loaded.jit
 if jit then
   jit.off(true, true)
@@ -19,7 +19,7 @@ local function show_plain(value)
   return type(value) == "number" and ("%.14g"):format(value) or tostring(value)
 end
 
----One line, with sorted keys, and cut short where it is long or deep.
+---Formats a value on one line with sorted keys, and abbreviates long or deep tables.
 ---@param value any
 ---@param depth integer
 ---@return string
@@ -58,11 +58,11 @@ local function show_entity(world, e)
   return show_plain(e) .. (world:status(e) == "not_loaded" and " is not loaded" or " is not alive")
 end
 
----Both functions take the assertion's arguments. `explain` gives what was expected, after "to" or "not to".
+---Registers an assertion that fails with "Expected SUBJECT to REST". `holds` and `explain` take its arguments.
 ---@param name string
----@param arity integer a further argument is the caller's own message
+---@param arity integer the number of arguments; one more is the caller's own message
 ---@param holds fun(...): any
----@param explain fun(...): string, string the subject, and the rest
+---@param explain fun(...): string, string returns SUBJECT and REST
 local function register(name, arity, holds, explain)
   assert:register("assertion", name, function(state, args)
     local result = holds(args[1], args[2], args[3], args[4]) == true

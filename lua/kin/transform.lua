@@ -12,7 +12,7 @@ local transform = {}
 ---@class kin.Transforms
 local helpers = {}
 
----Raises at the line that called the helper. A ref of the wrong type raises by itself, when its field is read.
+---Checks a helper's arguments, and raises at its caller's line. A ref of the wrong type raises when it is read.
 ---@param call string
 ---@param t any
 ---@param number any
@@ -80,7 +80,7 @@ function helpers.rotate_z(t, angle)
   turn(t, 0.0, 0.0, sin(angle / 2), cos(angle / 2))
 end
 
----Replaces the rotation with one about Z, the only one that a 2D game has.
+---Replaces the rotation with one about Z, which is the only axis of rotation in 2D.
 ---@param t kin.LocalTransform
 ---@param angle number in radians
 function helpers.set_angle(t, angle)
@@ -96,7 +96,7 @@ end
 ---@param up_x number? default: (0, 1, 0)
 ---@param up_y number?
 ---@param up_z number?
----@return boolean turned false if the transform is at that very point
+---@return boolean turned false if the transform is already at that point
 function helpers.look_at(t, x, y, z, up_x, up_y, up_z)
   check("T.look_at", t, x)
   local qx, qy, qz, qw = look_rotation(t.x, t.y, t.z, x, y, z, up_x, up_y, up_z)

@@ -12,17 +12,17 @@ struct lua_State;
 /* One world, its scripts, and the Lua state that they run in. */
 typedef struct kin_host kin_host;
 
-/* Everything is optional. */
+/* The options of a host. Every member is optional. */
 typedef struct kin_host_desc {
-    /* A state with the standard libraries open. It stays the caller's, to close after kin_host_free. */
+    /* A Lua state with the standard libraries open. The caller still owns it, and closes it after kin_host_free. */
     struct lua_State *lua;
 
     /* A world that holds no objects yet. The host takes it over and frees it, even if kin_host_new fails. */
     kin_world *world;
-    kin_world_desc world_desc; /* of the world that is made otherwise */
+    kin_world_desc world_desc; /* describes the world to create if `world` is NULL */
 
     bool watch;            /* kin_host_update first reloads the scripts that have changed */
-    double watch_interval; /* the least seconds between two looks at the files; default: 0.1 */
+    double watch_interval; /* the minimum seconds between two checks of the files; default: 0.1 */
 
     /* By default a system that fails pauses until it is declared again. With this its error ends the frame instead. */
     bool stop_on_error;
@@ -32,12 +32,14 @@ typedef struct kin_host_desc {
     void (*on_error)(void *context, const char *message);
     void (*on_reload)(void *context, const char *path);
 
-    /* Supplies scripts and modules in place of the file system; false if there is no such file. kin copies `text`. */
+    /*
+     * Supplies scripts and modules in place of the file system, or returns false for a missing file. kin copies `text`.
+     */
     bool (*read)(void *context, const char *path, kin_text *text);
 
     void *context;
 
-    /* Hears once of each thing that is allowed, but is probably a mistake. */
+    /* Is called once for each thing that is allowed, but is probably a mistake. */
     void (*on_warning)(void *context, const char *message);
 
     /* The seconds after which a script's body, a `once` block, a system or a job is stopped; default: no limit. */
@@ -45,12 +47,12 @@ typedef struct kin_host_desc {
     double reload_time_limit; /* if above 0, it takes the place of time_limit from the first reload on */
 } kin_host_desc;
 
-/* `desc` may be NULL. After a failure `*host` is NULL, and on_error has been told why. */
+/* Creates a host. `desc` may be NULL. After a failure `*host` is NULL, and on_error has received the reason. */
 KIN_API kin_status kin_host_new(const kin_host_desc *desc, kin_host **host);
 
 /*
- * Closes the world, which runs its hooks, and frees everything, even if a hook fails. NULL is fine. From inside one of
- * the host's or the world's callbacks it does nothing but return KIN_ERR_BUSY.
+ * Closes the world, which runs its hooks, and frees everything, even if a hook fails. `host` may be NULL. Inside one of
+ * the host's or the world's callbacks it does nothing and returns KIN_ERR_BUSY.
  */
 KIN_API kin_status kin_host_free(kin_host *host);
 
@@ -62,7 +64,7 @@ KIN_API kin_status kin_host_free(kin_host *host);
 /* Runs a script, and watches it from then on, even if it fails. */
 KIN_API kin_status kin_host_script(kin_host *host, const char *path);
 
-/* The same, but loads a saved world after the script's declarations and before its `once` blocks. */
+/* Runs a script like kin_host_script, but loads a saved world after its declarations and before its `once` blocks. */
 KIN_API kin_status kin_host_resume(kin_host *host, const char *path, const char *save_path);
 
 /* The options of a whole-world load, as in kin_load_desc. */
@@ -73,20 +75,20 @@ typedef struct kin_host_load_desc {
     size_t keep_count;
 } kin_host_load_desc;
 
-/* kin_host_resume with options for its load. `desc` may be NULL. */
+/* Works like kin_host_resume, with options for the load. `desc` may be NULL. */
 KIN_API kin_status kin_host_resume_with(kin_host *host, const char *path, const char *save_path,
                                         const kin_host_load_desc *desc);
 
-/* One frame: the three built-in phases. It runs even if the reload before it fails. */
+/* Runs one frame, which is the three built-in phases. The frame runs even if the reload before it fails. */
 KIN_API kin_status kin_host_update(kin_host *host, double dt);
 
-/* One phase, such as a "draw" of the host's own. */
+/* Runs one phase, such as a "draw" phase that the host defines. */
 KIN_API kin_status kin_host_run(kin_host *host, const char *phase, double dt);
 
-/* Reruns the scripts that have changed, now. `count` receives how many, and may be NULL. */
+/* Reruns the scripts that have changed. `count` receives their number, and may be NULL. */
 KIN_API kin_status kin_host_reload(kin_host *host, size_t *count);
 
-/* The whole world, with the Lua values in it, which the core's own snapshot calls know nothing of. */
+/* These functions save or load the whole world, including its Lua values, which the core's snapshot calls cannot do. */
 KIN_API kin_status kin_host_save_file(kin_host *host, const char *path);
 KIN_API kin_status kin_host_load_file(kin_host *host, const char *path);
 KIN_API kin_status kin_host_load_file_with(kin_host *host, const char *path, const kin_host_load_desc *desc);
@@ -94,22 +96,24 @@ KIN_API kin_status kin_host_load_file_with(kin_host *host, const char *path, con
 /* Runs Lua source text, in which `world` is the host's world. */
 KIN_API kin_status kin_host_eval(kin_host *host, const char *source);
 
-/* Sets the time limit, or none for 0, in place of both of those in kin_host_desc. */
+/* Sets the time limit, or removes it for 0. This replaces both limits of kin_host_desc. */
 KIN_API kin_status kin_host_set_time_limit(kin_host *host, double seconds);
 
-/* The first error of the last call that failed, or "". It lasts until another call fails. */
+/* Returns the first error of the last call that failed, or "". The text is valid until another call fails. */
 KIN_API const char *kin_host_error(const kin_host *host);
 
-/* True until a script or a system has asked to quit. */
+/* Returns true until a script or a system has asked to quit. */
 KIN_API bool kin_host_running(const kin_host *host);
 
 /*
- * For the rest of kin's C API. It is the same for as long as the host lasts, and scripts cannot close it. Its objects
- * are Lua values: C may store a kin_object that it has read from this world, and any other is KIN_ERR_ARGUMENT. So keep
- * your own handles in i64 fields. kin_world_set_object_ops does nothing to this world.
+ * Returns the host's world, for use with the rest of kin's C API. The pointer is valid as long as the host, and scripts
+ * cannot close the world. Its objects are Lua values: C may store a kin_object that it has read from this world, and
+ * storing any other gives KIN_ERR_ARGUMENT. So keep your own handles in i64 fields. kin_world_set_object_ops does
+ * nothing to this world.
  */
 KIN_API kin_world *kin_host_world(const kin_host *host);
 
+/* Returns the Lua state that the scripts run in. */
 KIN_API struct lua_State *kin_host_lua(const kin_host *host);
 
 /* Pushes the world onto the stack of `lua`, the host's state or a coroutine of it, which must have room for it. */
