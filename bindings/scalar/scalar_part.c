@@ -1,4 +1,4 @@
-/* The scalar tier's place in the binding. */
+/* Registers the scalar tier as a part of the binding, with two functions for the specs. */
 #include "lua/class.h"
 #include "lua/parts.h"
 #include "lua/world_object.h"

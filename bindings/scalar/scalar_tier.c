@@ -1,4 +1,4 @@
-/* Opens a machine for a walk, and gives it the rows. */
+/* Implements the tier's interface: prepares a machine for a walk, and runs the function for each row. */
 #include "scalar/scalar_tier.h"
 
 #include <stdio.h>
@@ -11,13 +11,13 @@
 #include "queries/walk.h"
 #include "scalar/vm_ops.h"
 
-/* What `open` leaves on the stack. */
+/* The values that open_walk leaves on the stack. */
 enum {
     PART_TABLE,
     POOL,
     CALLEES,
     OBJECTS,
-    CALLEE, /* the function's number */
+    CALLEE, /* the function's callee number */
     KEPT_COUNT
 };
 
@@ -50,8 +50,10 @@ static bool open_walk(kin_lua_walk *walk, kin_tier_reason *reason) {
     return callee >= KIN_VM_FIRST_PROGRAM || refuse(reason, "has bytecode that is not recognised, or is too long");
 }
 
-/* Takes the spare machine, or makes one. A walk that an error ends does not give it back, so it is never left half
- * used. */
+/*
+ * Takes the spare machine, or makes one. A walk that ends in an error does not give its machine back, so the spare one
+ * is always in a clean state.
+ */
 static kin_vm *take_machine(lua_State *L, int kept) {
     (lua_rawgeti)(L, kept + POOL, KIN_VM_POOL_MACHINE);
     kin_vm *vm = lua_touserdata(L, -1);
@@ -66,7 +68,7 @@ static kin_vm *take_machine(lua_State *L, int kept) {
     vm = memset(lua_newuserdatauv(L, sizeof *vm, 0), 0, sizeof *vm);
     vm->cache = cache;
     vm->world = cache->world;
-    vm->epoch = vm->generation = (uint64_t)++cache->machine_count << 50;
+    vm->memo_clock = vm->generation = (uint64_t)++cache->machine_count << 50;
     return vm;
 }
 

@@ -15,7 +15,7 @@ enum {
     WORKING_SLOTS = 32
 };
 
-int kin_vm_keep(lua_State *L, kin_vm_cache *cache, int pool) {
+int kin_vm_add_to_pool(lua_State *L, kin_vm_cache *cache, int pool) {
     lua_rawseti(L, pool, cache->pool_size + 1);
     return ++cache->pool_size;
 }
@@ -29,7 +29,7 @@ kin_vm_value kin_vm_string_constant(lua_State *L, kin_vm_cache *cache, int pool,
     int index = lua_rawget(L, strings) == LUA_TNUMBER ? (int)lua_tointeger(L, -1) : 0;
     if (!index) {
         lua_pushvalue(L, string);
-        index = kin_vm_keep(L, cache, pool);
+        index = kin_vm_add_to_pool(L, cache, pool);
         lua_pushvalue(L, string);
         lua_pushinteger(L, index);
         lua_rawset(L, strings);
@@ -78,7 +78,7 @@ static uint32_t classify_lua_function(lua_State *L, kin_vm_cache *cache, int poo
     const kin_vm_program *program = prototype->is_readable ? kin_vm_lower(L, cache, pool, &prototype->code) : NULL;
     uint32_t callee = KIN_VM_CALLEE_FOREIGN;
     if (program && cache->program_count < KIN_VM_MAX_PROGRAMS) {
-        kin_vm_keep(L, cache, pool);
+        kin_vm_add_to_pool(L, cache, pool);
         cache->programs[cache->program_count] = program;
         callee = KIN_VM_FIRST_PROGRAM + cache->program_count++;
     }
@@ -105,7 +105,7 @@ uint32_t kin_vm_learn_callee(lua_State *L, kin_vm_cache *cache, int pool, int fu
 
 /* ---- The cache ---- */
 
-static void know_world_methods(lua_State *L, kin_lua_world *world, int pool) {
+static void register_world_methods(lua_State *L, kin_lua_world *world, int pool) {
     static const struct {
         const char *name;
         uint32_t callee;
@@ -131,15 +131,15 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
     kin_vm_cache *cache = memset(lua_newuserdatauv(L, sizeof *cache, 0), 0, sizeof *cache);
     cache->world = world;
     cache->dialect = kin_dialect_of(L);
-    kin_vm_keep(L, cache, pool);
+    kin_vm_add_to_pool(L, cache, pool);
     kin_lua_push_weak_table(L, "k");
-    kin_vm_keep(L, cache, pool);
+    kin_vm_add_to_pool(L, cache, pool);
     while (cache->pool_size < KIN_VM_POOL_STRINGS) {
         lua_newtable(L);
-        kin_vm_keep(L, cache, pool);
+        kin_vm_add_to_pool(L, cache, pool);
     }
     lua_pushboolean(L, false);
-    kin_vm_keep(L, cache, pool);
+    kin_vm_add_to_pool(L, cache, pool);
     for (int i = 0; i < KIN_VM_WORD_COUNT; i++) {
         cache->words[i] = kin_vm_string_constant(L, cache, pool, (kin_text){words[i], strlen(words[i])});
         cache->word_buckets[i] = kin_vm_bucket(cache->words[i].address);
@@ -148,7 +148,7 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
     (void)lua_getfield(L, -1, "__index");
     cache->ref_indexer = lua_tocfunction(L, -1);
     lua_pop(L, 2);
-    know_world_methods(L, world, pool);
+    register_world_methods(L, world, pool);
     return cache;
 }
 

@@ -20,9 +20,9 @@ static uint32_t find_callee(kin_vm *vm, kin_vm_op *op, kin_vm_value *function) {
     if (!callee) {
         op->misses++;
         callee = kin_vm_learn_callee(vm->L, vm->cache, vm->pool, slot);
-        /* Memos have the function as one that is not known. */
+        /* Memos may hold this function without its callee number, so they must be read again. */
         vm->generation++;
-        kin_vm_forget(vm);
+        kin_vm_expire_memos(vm);
     }
     function->info = kin_vm_info(KIN_VM_FUNCTION, callee, slot);
     kin_vm_address(vm, function);
@@ -68,8 +68,9 @@ static kin_vm_op *replace_frame(kin_vm *vm, kin_vm_op *op, const kin_vm_program 
 }
 
 /*
- * Work on Lua's own tables is slower through the API than in Lua's interpreter, and a callee may do little else. So
- * some calls are weighed, and the later ones are left to Lua if that would have cost less. Returns NULL for those.
+ * Enters a callee's program, and returns its first op, or NULL to leave the call to Lua. Work on real tables is slower
+ * through the API than in Lua's interpreter, and a callee may do little else. So the cost of some calls is estimated,
+ * and later calls are left to Lua if that would have cost less.
  */
 static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *program, kin_vm_value *arguments,
                                int32_t count) {
@@ -81,7 +82,7 @@ static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *
     if (op->call.is_left_to_lua) return NULL;
     kin_vm_op *first = kin_vm_enter(vm, program, arguments, count, kin_vm_register(vm, op->a), op->results);
     if (!first || turn < KIN_VM_FIRST_WEIGHED_TURN || turn >= KIN_VM_LAST_WEIGHED_TURN) return first;
-    /* Leaving it to Lua takes a call with a link for each frame, and arguments that exist there. */
+    /* Leaving the call to Lua would cost a proxy for each frame, and materialising the arguments. */
     op->call.balance += KIN_VM_COST_CALL * (vm->frame - vm->frames);
     for (int32_t i = 0; i < count; i++)
         if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) == KIN_VM_REF)
@@ -90,7 +91,9 @@ static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *
     return first;
 }
 
-/* If the callee is a table or userdata with a __call function, puts that in its place and makes it the first argument.
+/*
+ * If the callee has a __call function, puts that in the callee's place and makes the callee the first argument. Returns
+ * the new count of arguments.
  */
 static int32_t insert_call_handler(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     const kin_vm_frame *frame = vm->frame;

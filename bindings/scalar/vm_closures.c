@@ -17,14 +17,14 @@ kin_vm_op *kin_vm_set_upvalue(kin_vm *vm, kin_vm_op *op) {
 
 /* ---- Closures ---- */
 
-static kin_vm_capture_link *link_of(kin_vm *vm, const kin_vm_value *variable) {
+static kin_vm_captured *capture_of(kin_vm *vm, const kin_vm_value *variable) {
     return &vm->captures[variable - vm->registers];
 }
 
 static void load_captured(kin_vm *vm, kin_vm_value *variable) {
-    const kin_vm_capture_link *link = link_of(vm, variable);
+    const kin_vm_captured *capture = capture_of(vm, variable);
     kin_vm_reserve(vm, 1);
-    lua_getupvalue(vm->L, kin_vm_slot(&link->closure), link->upvalue);
+    lua_getupvalue(vm->L, kin_vm_slot(&capture->closure), capture->upvalue);
     kin_vm_take(vm, lua_type(vm->L, -1), variable);
 }
 
@@ -37,18 +37,18 @@ kin_vm_op *kin_vm_load_captured(kin_vm *vm, kin_vm_op *op) {
 kin_vm_op *kin_vm_store_captured(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *variable = kin_vm_register(vm, op->a);
-    const kin_vm_capture_link *link = link_of(vm, variable);
+    const kin_vm_captured *capture = capture_of(vm, variable);
     kin_vm_materialise(vm, variable);
     kin_vm_push(vm, variable);
-    lua_setupvalue(vm->L, kin_vm_slot(&link->closure), link->upvalue);
-    kin_vm_forget(vm);
+    lua_setupvalue(vm->L, kin_vm_slot(&capture->closure), capture->upvalue);
+    kin_vm_expire_memos(vm);
     return op + 1;
 }
 
 /* Returns the register that gives a new closure's upvalue its first value, or NULL if that upvalue exists already. */
 static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_code_operand captured) {
     kin_vm_value *variable = vm->frame->base + captured.index;
-    if (captured.kind != KIN_OPERAND_REGISTER || link_of(vm, variable)->upvalue) return NULL;
+    if (captured.kind != KIN_OPERAND_REGISTER || capture_of(vm, variable)->upvalue) return NULL;
     /* A local function captures its own register, which holds nothing yet and is stored next. */
     if (variable == kin_vm_register(vm, op->a)) kin_vm_set_nil(variable);
     return variable;
@@ -65,7 +65,7 @@ static void share_upvalues(kin_vm *vm, const kin_code_child *child, const kin_vm
             lua_upvaluejoin(vm->L, kin_vm_slot(closure), i + 1, kin_vm_slot(&vm->captures[index].closure),
                             vm->captures[index].upvalue);
         } else {
-            vm->captures[index] = (kin_vm_capture_link){*closure, i + 1};
+            vm->captures[index] = (kin_vm_captured){*closure, i + 1};
             if (index >= vm->captured_end) vm->captured_end = index + 1;
         }
     }
@@ -82,7 +82,7 @@ kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op) {
     }
     if (!op->closure.factory) {
         kin_vm_push_factory(L, code, child, code->instructions[op->pc].line);
-        op->closure.factory = kin_vm_keep(L, vm->cache, vm->pool);
+        op->closure.factory = kin_vm_add_to_pool(L, vm->cache, vm->pool);
     }
     const int parent = kin_vm_slot(&vm->frame->base[-1]);
     kin_vm_reserve(vm, child->capture_count);
@@ -101,7 +101,7 @@ kin_vm_op *kin_vm_new_function(kin_vm *vm, kin_vm_op *op) {
     const kin_vm_value closure = {.address = lua_topointer(L, slot),
                                   .info = kin_vm_info(KIN_VM_FUNCTION, op->closure.callee, slot)};
     share_upvalues(vm, child, &closure, parent);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     kin_vm_copy(kin_vm_register(vm, op->a), &closure);
     return op + 1;
 }
@@ -155,7 +155,7 @@ kin_vm_op *kin_vm_mark_closing(kin_vm *vm, kin_vm_op *op) {
     lua_pushvalue(L, index);
     lua_rawseti(L, vm->closer, 2 * ++vm->closing_count);
     lua_settop(L, vm->top);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     return op + 1;
 }
 #endif

@@ -17,7 +17,7 @@
         continue;                                                                                                      \
     }
 
-/* The cases of an operator. */
+/* Expands to the three cases of an arithmetic operator. */
 #define ARITHMETIC(name, operator)                                                                                     \
     case KIN_VM_##name##_NUMBER:                                                                                       \
         if (!kin_vm_is_real(REGISTER(b))) goto any_##name;                                                             \
@@ -82,7 +82,7 @@ static inline bool get_own_item(kin_vm *vm, const kin_vm_value *table, int64_t i
     return type != LUA_TNIL;
 }
 
-/* Sets a field of a virtual table, and returns false if that needs more thought. */
+/* Sets a field of a virtual table. Returns false if kin_vm_set has to handle the assignment. */
 static inline bool set_virtual_field(kin_vm_table *table, const kin_vm_value *key, const kin_vm_value *value) {
     if (table->slot || kin_vm_is_nil(value)) return false;
     kin_vm_value *field = kin_vm_find_field(table, key->address);
@@ -123,7 +123,7 @@ static inline kin_vm_op *enter_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *fu
                         function, op->results);
 }
 
-/* Does the work of a builtin, or calls a plain C function. Returns false for any other callee, or if it declines. */
+/* Runs a builtin, or calls a plain C function. Returns false for any other callee, or if the builtin declines. */
 static inline bool call_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *function, kin_vm_value *arguments) {
     const uint32_t callee = kin_vm_detail(function);
     if (KIN_LUAJIT) kin_vm_copy(&arguments[-1], function);

@@ -21,7 +21,7 @@ static char *put(writer *out, const void *bytes, size_t size) {
 
 #define PUT_BYTES(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof(const uint8_t[]){__VA_ARGS__})
 
-/* Returns where the copy lists its upvalues. */
+/* Copies the inner function's dump, and returns where the copy lists its upvalues. */
 static char *put_child(writer *out, const kin_code_child *child) {
     return put(out, child->bytes.bytes, child->bytes.length) + (child->captures - child->bytes.bytes);
 }

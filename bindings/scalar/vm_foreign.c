@@ -1,8 +1,8 @@
 /*
- * Calls that leave the machine. Lua knows nothing of the machine's frames, so a link stands in for each: a Lua function
- * with that frame's file and line, which calls the next. Errors, their levels and tracebacks are then the
- * interpreter's. Only a plain C function is called without links, since engine calls are frequent, and its error gets
- * them afterwards.
+ * Makes the calls that Lua runs. Lua knows nothing of the machine's frames, so a proxy stands in for each: a Lua
+ * function with that frame's file and line, which calls the next. Errors, their levels and tracebacks then match the
+ * interpreter's. Calls of plain C functions, such as an engine's, are frequent, so they are made without proxies; if
+ * one fails, its error is raised again from within the proxies.
  */
 #include "lua/time_limit.h"
 #include "scalar/vm_ops.h"
@@ -11,18 +11,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Pushes the links of the frames below `end`, and returns how many those are. */
-static int push_links(kin_vm *vm, const kin_vm_frame *end, bool returns_all) {
+/* Pushes the proxies of the frames below `end`, and returns how many those are. */
+static int push_proxies(kin_vm *vm, const kin_vm_frame *end, bool returns_all) {
     for (const kin_vm_frame *frame = &vm->frames[1]; frame < end; frame++)
-        kin_vm_push_link(vm, frame, returns_all);
+        kin_vm_push_proxy(vm, frame, returns_all);
     return (int)(end - &vm->frames[1]);
 }
 
-/* Calls the `count` values above the machine's top. */
+/* Calls the first of the `count` values above the machine's top, with the others as its arguments. */
 static void call_pushed(kin_vm *vm, int count, kin_vm_value *to, int32_t wanted) {
     vm->gain -= KIN_VM_COST_CALL * (1 + (vm->frame - vm->frames));
     lua_call(vm->L, count - 1, wanted == KIN_ALL_VALUES ? LUA_MULTRET : wanted);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     vm->has_called = true;
     if (wanted) kin_vm_take_results(vm, vm->top + 1, wanted > 0 ? wanted : lua_gettop(vm->L) - vm->top, to, wanted);
 }
@@ -32,11 +32,11 @@ void kin_vm_run_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *const *operands, i
     for (int i = 0; i < count; i++)
         kin_vm_materialise(vm, operands[i]);
     kin_vm_reserve(vm, count);
-    const int links = push_links(vm, vm->frame, false);
+    const int proxies = push_proxies(vm, vm->frame, false);
     kin_vm_push_stub(vm, op);
     for (int i = 0; i < count; i++)
         kin_vm_push(vm, operands[i]);
-    call_pushed(vm, links + 1 + count, to, wanted);
+    call_pushed(vm, proxies + 1 + count, to, wanted);
 }
 
 kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, kin_vm_value *c) {
@@ -47,7 +47,7 @@ kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, ki
 void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count) {
     const int total = kin_vm_prepare_values(vm, arguments - 1, count + 1);
     kin_vm_reserve(vm, total + (op->results > 0 ? op->results : 0));
-    const int links = push_links(vm, vm->frame, op->results != 0 && op->results != 1);
+    const int proxies = push_proxies(vm, vm->frame, op->results != 0 && op->results != 1);
     const kin_vm_tag callee = kin_vm_tag_of(&arguments[-1]);
     /* A stub is written for the op's own count of arguments, which a __call handler has made one more. */
     if (callee != KIN_VM_FUNCTION && callee != KIN_VM_OTHER)
@@ -56,9 +56,9 @@ void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int
              count == (op->code == KIN_VM_ITERATE ? 2 : op->count))
         kin_vm_push_stub(vm, op);
     else
-        kin_vm_push_link(vm, vm->frame, true);
+        kin_vm_push_proxy(vm, vm->frame, true);
     kin_vm_push_values(vm, arguments - 1, count + 1);
-    call_pushed(vm, links + 1 + total, kin_vm_register(vm, op->a), op->results);
+    call_pushed(vm, proxies + 1 + total, kin_vm_register(vm, op->a), op->results);
 }
 
 /* ---- Errors ---- */
@@ -75,18 +75,18 @@ static int raise(lua_State *L) {
     return lua_error(L);
 }
 
-/* Raises the value on top of the stack from within the links of the frames below `end`. */
+/* Raises the value on top of the stack from within the proxies of the frames below `end`. */
 static _Noreturn void raise_within(kin_vm *vm, const kin_vm_frame *end, bool adds_place) {
     lua_State *L = vm->L;
-    const int error = lua_gettop(L), links = push_links(vm, end, false);
+    const int error = lua_gettop(L), proxies = push_proxies(vm, end, false);
     lua_pushcfunction(L, raise);
     lua_pushvalue(L, error);
     lua_pushinteger(L, adds_place);
-    lua_call(L, links + 2, 0);
+    lua_call(L, proxies + 2, 0);
     abort();
 }
 
-/* It uses no links, since the time limit's hook would stop the first of them, at that one's line. */
+/* This uses no proxies, since the time limit's hook would stop the first proxy and report that proxy's line. */
 void kin_vm_raise_overdue(kin_vm *vm, const kin_vm_op *op) {
     lua_Debug function;
     kin_vm_push(vm, &vm->frame->base[-1]);
@@ -107,7 +107,9 @@ static bool has_place(const char *message) {
     return false;
 }
 
-/* Lua names a C function with a bad argument as its caller does, and it saw no caller. This corrects the text on top.
+/*
+ * Corrects the function's name in a "bad argument" message on top of the stack. Lua takes that name from the calling
+ * Lua function, and a direct call has none.
  */
 static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
     static const char start[] = "bad argument #";
@@ -127,7 +129,7 @@ static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
         lua_pushfstring(L, "calling '%s' on bad self%s", lua_tostring(L, -1), cause + 1);
 }
 
-/* A C function's error gets its caller's place from luaL_error, which found none. */
+/* luaL_error prefixes the calling Lua function's file and line, but a direct call has no such caller. */
 void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
     lua_State *L = vm->L;
     if (status != LUA_ERRRUN) lua_error(L);
@@ -141,7 +143,7 @@ void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
 void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count) {
     lua_State *L = vm->L;
     for (int32_t i = 0; i < count; i++) {
-        /* It may call that function, whose errors would then lose their traceback. */
+        /* The C function may call this argument, whose errors would then lose their traceback. */
         if (kin_vm_tag_of(&arguments[i]) == KIN_VM_FUNCTION) {
             kin_vm_call_foreign(vm, op, arguments, count);
             return;
@@ -155,7 +157,7 @@ void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t c
     vm->gain -= KIN_VM_COST_CALL;
     const int status = lua_pcall(L, count, wanted == KIN_ALL_VALUES ? LUA_MULTRET : wanted, 0);
     if (status != LUA_OK) kin_vm_raise_again(vm, op, status);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     vm->has_called = true;
     if (wanted)
         kin_vm_take_results(vm, vm->top + 1, wanted > 0 ? wanted : lua_gettop(L) - vm->top, kin_vm_register(vm, op->a),

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+/* The `give` functions put a builtin's results in place of the function and its arguments, and return their count. */
 static int32_t give(kin_vm_value *arguments, const kin_vm_value *value) {
     kin_vm_copy(&arguments[-1], value);
     return 1;
@@ -175,7 +176,7 @@ static int32_t base_setmetatable(kin_vm *vm, kin_vm_value *arguments, int32_t co
         kin_vm_prepare_values(vm, arguments, 2);
         kin_vm_push(vm, &arguments[1]);
         lua_setmetatable(vm->L, kin_vm_slot(arguments));
-        kin_vm_forget(vm);
+        kin_vm_expire_memos(vm);
     }
     return give(arguments, arguments);
 }
@@ -227,7 +228,7 @@ static int32_t table_unpack(kin_vm *vm, kin_vm_value *arguments, int32_t count) 
     return (int32_t)length;
 }
 
-/* Gives the iterator of `pairs` or `ipairs`. It can only be had from them, so each is called once for real. */
+/* Gives the iterator of `pairs` or `ipairs`. Only the real function can supply it, so each is called once. */
 static void give_iterator(kin_vm *vm, kin_vm_value *arguments, kin_vm_value *iterator, kin_builtin builtin) {
     lua_State *L = vm->L;
     if (kin_vm_is_nil(iterator)) {
@@ -236,8 +237,8 @@ static void give_iterator(kin_vm *vm, kin_vm_value *arguments, kin_vm_value *ite
         lua_call(L, 1, 1);
         kin_vm_set_callee(L, vm->pool, lua_gettop(L), 1 + builtin);
         iterator->address = lua_topointer(L, -1);
-        iterator->info = kin_vm_info(KIN_VM_FUNCTION, 1 + builtin, -kin_vm_keep(L, vm->cache, vm->pool));
-        kin_vm_forget(vm);
+        iterator->info = kin_vm_info(KIN_VM_FUNCTION, 1 + builtin, -kin_vm_add_to_pool(L, vm->cache, vm->pool));
+        kin_vm_expire_memos(vm);
     }
     give(arguments, iterator);
 }
@@ -260,7 +261,7 @@ static int32_t base_ipairs(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return 3;
 }
 
-/* Lua 5.4's heeds __index, and LuaJIT's does not. */
+/* Lua 5.4's ipairs iterator respects __index, and LuaJIT's does not. */
 static int32_t step_ipairs(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     kin_vm_value key, value;
     int64_t last;
@@ -279,7 +280,7 @@ static int32_t step_ipairs(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return 2;
 }
 
-/* A key that the table lacks raises here just what it would in `next`, which adds no place. */
+/* For a key that the table lacks, lua_next raises the same error as `next`, which adds no file and line. */
 static int32_t base_next(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     lua_State *L = vm->L;
     if (count == 0 || !kin_vm_is_table(arguments)) return KIN_VM_DECLINED;

@@ -4,11 +4,11 @@
 enum {
     MAX_REGISTERS = 256,
     MAX_OPS = 1 << 16,
-    MAX_NIL_ITEMS = 8,           /* in a row; a key beyond them is taken for one that the constructor spells out */
+    MAX_NIL_ITEMS = 8,           /* consecutive ones; a key beyond them is assumed to be an explicit one */
     MAX_CONSTRUCTOR_LENGTH = 256 /* the instructions that are searched for the rest of a table constructor */
 };
 
-/* It runs twice. The first pass has no `program` and only counts; the second writes, and knows where jumps land. */
+/* Lowering has two passes. The first has no `program` and only counts; the second writes the ops and their jumps. */
 typedef struct lowering {
     lua_State *L;
     kin_vm_cache *cache;
@@ -88,8 +88,8 @@ static int32_t destination(const kin_bytecode *code, int32_t pc) {
     return pc;
 }
 
-/* Points the last op at an instruction. */
-static void aim(lowering *self, kin_vm_op *op, int32_t pc) {
+/* Makes the op that was emitted last jump to the instruction at `pc`. */
+static void set_jump(lowering *self, kin_vm_op *op, int32_t pc) {
     op->jump = (self->first_op[destination(self->code, pc)] - (self->op_count - 1)) * (int32_t)sizeof *op;
 }
 
@@ -99,7 +99,10 @@ static void emit_upvalue(lowering *self, kin_vm_code code, kin_code_operand upva
     const kin_code_operand none = {0};
     kin_vm_op *op = emit_operation(self, code, value, none, none);
     op->count = upvalue.kind == KIN_OPERAND_GLOBALS ? KIN_VM_GLOBALS : upvalue.index;
-    /* Functions that share a variable have one name for it. Stripped ones have none, so see kin_vm_set_upvalue. */
+    /*
+     * Functions that share a variable have the same name for it, and so the same bucket. Stripped functions have no
+     * names, so all their upvalues share one bucket.
+     */
     if (op->count < self->code->upvalue_count)
         op->bucket = (uint8_t)(kin_vm_hash_text(self->code->upvalue_names[op->count]) % KIN_VM_BUCKETS);
 }
@@ -151,8 +154,9 @@ static void emit_method(lowering *self, const kin_code_instruction *instruction)
 }
 
 /*
- * A dump leaves out a template's last items if they are nil or not constants, so this looks for where they are set. The
- * constructor has ended by the time that another variable comes into scope.
+ * Returns the number of a table constructor's items. A dump omits a template's last items if they are nil or not
+ * constants, so this looks for the instructions that set them. The constructor ends before another variable comes into
+ * scope.
  */
 static int32_t count_constructor_items(const lowering *self, const kin_code_instruction *constructor, int32_t count) {
     const kin_bytecode *code = self->code;
@@ -220,17 +224,17 @@ static kin_vm_op *emit_operator(lowering *self, const kin_code_instruction *inst
 static int32_t emit_test(lowering *self, const kin_code_instruction *instruction) {
     const kin_code_operand none = {0};
     if (instruction->opcode != KIN_CODE_TEST) {
-        aim(self, emit_operator(self, instruction), instruction->next);
+        set_jump(self, emit_operator(self, instruction), instruction->next);
         return instruction->target;
     }
     const bool assigns = instruction->a.kind != KIN_OPERAND_NONE;
     if (assigns && !self->is_captured[instruction->a.index]) {
-        aim(self, emit_like(self, KIN_VM_TEST_MOVE, instruction), instruction->next);
+        set_jump(self, emit_like(self, KIN_VM_TEST_MOVE, instruction), instruction->next);
         return instruction->target;
     }
     kin_vm_op *op = emit_operation(self, KIN_VM_TEST, none, instruction->b, none);
     op->sense = instruction->sense != assigns;
-    aim(self, op, assigns ? instruction->target : instruction->next);
+    set_jump(self, op, assigns ? instruction->target : instruction->next);
     if (assigns) emit_operation(self, KIN_VM_MOVE, instruction->a, instruction->b, none);
     return assigns ? instruction->next : instruction->target;
 }
@@ -275,9 +279,9 @@ static int32_t emit_work(lowering *self, const kin_code_instruction *instruction
         emit_like(self, KIN_VM_RETURN, instruction);
         return -1;
     case KIN_CODE_VARARG: emit_like(self, KIN_VM_VARARG, instruction); break;
-    case KIN_CODE_FOR_START: aim(self, emit_like(self, KIN_VM_FOR_START, instruction), instruction->target); break;
-    case KIN_CODE_FOR_NEXT: aim(self, emit_like(self, KIN_VM_FOR_NEXT, instruction), instruction->target); break;
-    case KIN_CODE_ITERATED: aim(self, emit_like(self, KIN_VM_ITERATED, instruction), instruction->target); break;
+    case KIN_CODE_FOR_START: set_jump(self, emit_like(self, KIN_VM_FOR_START, instruction), instruction->target); break;
+    case KIN_CODE_FOR_NEXT: set_jump(self, emit_like(self, KIN_VM_FOR_NEXT, instruction), instruction->target); break;
+    case KIN_CODE_ITERATED: set_jump(self, emit_like(self, KIN_VM_ITERATED, instruction), instruction->target); break;
     case KIN_CODE_ITERATE: emit_like(self, KIN_VM_ITERATE, instruction); break;
     case KIN_CODE_CLOSING: emit_like(self, KIN_VM_CLOSING, instruction); break;
     case KIN_CODE_CLOSE: emit_close(self, a.index); break;
@@ -315,9 +319,9 @@ static void emit_instruction(lowering *self) {
     while (following < self->code->instruction_count && self->first_op[following] < 0)
         following++;
     if (next <= self->pc)
-        aim(self, emit(self, KIN_VM_LOOP), next);
+        set_jump(self, emit(self, KIN_VM_LOOP), next);
     else if (destination(self->code, next) != following)
-        aim(self, emit(self, KIN_VM_JUMP), next);
+        set_jump(self, emit(self, KIN_VM_JUMP), next);
 }
 
 static void emit_all(lowering *self) {

@@ -2,14 +2,14 @@
  * The machine that runs the scalar tier's programs, for one entity at a time. It calls Lua functions by running their
  * programs, and reaches Lua's objects through the public API alone. Four things make it faster than the interpreter:
  *
- * - Refs, and tables that the function makes, are virtual: they exist in Lua only once something there needs them.
- * - What it has read from upvalues, and from the tables that it found there, is remembered until other code may have
- * run.
+ * - Refs, and tables that the function makes, are virtual: they are materialised, or made in Lua, only if Lua needs
+ *   them.
+ * - Upvalues, and the fields of tables found in upvalues, are cached in memos until other code may have run.
  * - The math library and kin's own look-ups need no call.
  * - Code that runs often is recorded as paths, which vm_path.h describes.
  *
- * Whatever it does not do itself, such as raising an error, a stub does: a Lua function with the original's file and
- * line.
+ * For work that the machine does not do itself, such as raising an error, it calls a stub: a generated Lua function
+ * with the original's file and line. In this folder a "slot" is a position on the Lua stack, except in kin_slot.
  */
 #ifndef KIN_SCALAR_VM_MACHINE_H
 #define KIN_SCALAR_VM_MACHINE_H
@@ -45,13 +45,13 @@ enum {
 
 /* A virtual table. Its items are those from 1 on, its keys are interned constants, and none of its values is nil. */
 typedef struct kin_vm_table {
-    int slot; /* once it has been materialised; otherwise 0 */
+    int slot; /* the real table's slot once it has been materialised; otherwise 0 */
     int32_t item_count, field_count;
     int32_t item_room, field_room; /* what its constructor reserves, on which `#` and `next` depend */
     kin_vm_value metatable;
     struct {
         const kin_vm_value *key;
-        const void *address; /* the key's */
+        const void *address; /* the key's address */
         kin_vm_value value;
     } fields[KIN_VM_TABLE_SIZE];
     kin_vm_value items[KIN_VM_TABLE_SIZE];
@@ -60,43 +60,47 @@ typedef struct kin_vm_table {
 /* A call of a program. Its function lies in the register below `base`. */
 typedef struct kin_vm_frame {
     kin_vm_value *base;
-    kin_vm_op *op; /* the one that is running, whenever anything but the dispatch loop looks */
+    kin_vm_op *op; /* the running op; the dispatch loop updates it before other code reads it */
     const kin_vm_program *program;
     kin_vm_value *results;
     int32_t wanted; /* a count, KIN_ALL_VALUES or KIN_VM_BRANCH */
     int32_t argument_count;
     kin_vm_value *arguments; /* where they were passed */
-    int64_t gain;            /* the machine's at the start, if the call is being weighed; otherwise 0 */
+    int64_t gain;            /* kin_vm_total_gain on entry, if the call is being weighed; otherwise 0 */
 } kin_vm_frame;
 
 enum {
     KIN_VM_BRANCH = -2 /* as a count of results: the first decides the caller's branch */
 };
 
-/* Empty tables of one size, in the slots from `next` up to `end`. Making several at once lets memos outlast most. */
+/*
+ * Empty tables of one size, in the slots from `next` up to `end`. Allocating expires the memos, so making several
+ * tables at once expires them less often.
+ */
 typedef struct kin_vm_stock {
     int32_t item_room, field_room;
     int next, end, last_count;
-    uint64_t epoch; /* just after they were made */
+    uint64_t memo_clock; /* the machine's clock just after the tables were made */
 } kin_vm_stock;
 
 /*
- * What the machine saves or loses against Lua's interpreter, roughly in processor instructions. Only calls of programs
- * are decided by these; whether a whole function is faster here is measured.
+ * Estimates of what the machine saves or loses against Lua's interpreter, roughly in processor instructions. They are
+ * added up to weigh a call, that is, to decide whether the machine or Lua runs the callee. The tier for a whole
+ * function is chosen by timing instead.
  */
 enum {
     KIN_VM_GAIN_TABLE = 900,   /* for a table that is not made */
     KIN_VM_GAIN_FIELD = 200,   /* for a ref that is not made, and for each use of its fields */
     KIN_VM_GAIN_BUILTIN = 100, /* for a library function that is not called */
     KIN_VM_COST_SLOT = 110,    /* for reading or writing a value through the API */
-    KIN_VM_COST_CALL = 200     /* for each call through the API, and for each link or stub in it */
+    KIN_VM_COST_CALL = 200     /* for each call through the API, and for each proxy or stub in it */
 };
 
 /* A register that a closure has captured. The variable lives in that closure's upvalue until it goes out of scope. */
-typedef struct kin_vm_capture_link {
+typedef struct kin_vm_captured {
     kin_vm_value closure;
     int upvalue; /* from 1; 0 if the register is not captured */
-} kin_vm_capture_link;
+} kin_vm_captured;
 
 typedef struct kin_vm {
     lua_State *L;
@@ -105,33 +109,33 @@ typedef struct kin_vm {
     kin_vm_frame *frame;
     kin_vm_value *values_end; /* of the last list of KIN_ALL_VALUES */
 
-    /* Stack indices. Those above `floor` are used up one by one, and collected once `top` has passed `limit`. */
+    /* Stack indices. The slots above `floor` are used up one by one, and collected once `top` has passed `limit`. */
     int top, limit, capacity, floor;
     int pool, callees, objects, closer;
 
-    /* Machines share the memos in programs, so each counts these two from a start of its own. */
-    uint64_t epoch;       /* grows whenever other code may have run */
+    /* Machines share the memos in programs, so each machine starts these two counters in a range of its own. */
+    uint64_t memo_clock;  /* grows whenever other code may have run */
     uint64_t generation;  /* grows whenever slots above the floor are used again */
-    int64_t gain;         /* so far, but for the slots above the floor; see kin_vm_total_gain */
-    size_t rows_left;     /* at most, in this run */
-    uint32_t used_tables; /* a bit for each */
+    int64_t gain;         /* the estimated saving so far; see kin_vm_total_gain */
+    size_t rows_left;     /* an upper bound on the rows left in this run */
+    uint32_t used_tables; /* a bit for each entry of `tables` that is in use */
     uint32_t ref_serial;
     int32_t captured_end;  /* no register from this one on is captured */
     int32_t closing_count; /* the variables that are to be closed */
-    bool has_called;       /* a function outside the machine, since this was last cleared */
+    bool has_called;       /* whether a function outside the machine has run since this was cleared */
 
     uint64_t versions[KIN_VM_BUCKETS];
     struct {
         int slot;
-        uint64_t epoch;
+        uint64_t memo_clock;
         kin_vm_value metatable;
     } metatables[KIN_VM_METATABLE_MEMOS];
-    kin_vm_frame frames[KIN_VM_FRAMES + 1]; /* the first stands for the walk */
+    kin_vm_frame frames[KIN_VM_FRAMES + 1]; /* the first frame represents the walk itself */
     kin_vm_memo metafields[KIN_VM_WORD_COUNT][KIN_VM_MEMOS_PER_WORD];
     kin_vm_stock stocks[KIN_VM_STOCKS];
     kin_vm_table tables[KIN_VM_TABLES];
     kin_vm_value registers[KIN_VM_REGISTERS];
-    kin_vm_capture_link captures[KIN_VM_REGISTERS];
+    kin_vm_captured captures[KIN_VM_REGISTERS];
 } kin_vm;
 
 /* ---- Operands ---- */
@@ -158,20 +162,20 @@ static inline kin_vm_op *kin_vm_branch(kin_vm_op *op, bool holds) {
 
 /* ---- Values and the Lua stack (vm_stack.c) ---- */
 
-/* Ends all that the machine remembers of Lua's state. Call it after any call or allocation, which may run a finalizer.
- */
-static inline void kin_vm_forget(kin_vm *vm) {
-    vm->epoch++;
+/* Expires all memos. Call it after any call or allocation, since either may run a finalizer. */
+static inline void kin_vm_expire_memos(kin_vm *vm) {
+    vm->memo_clock++;
 }
 
+/* Returns the estimated saving so far, less the cost of the slots that are in use. */
 static inline int64_t kin_vm_total_gain(const kin_vm *vm) {
     return vm->gain - (int64_t)KIN_VM_COST_SLOT * vm->top;
 }
 
-/* Ends all that refers to the slots above the floor, which have just been moved or freed. */
+/* Expires the memos and the stocks, after the slots above the floor have been moved or freed. */
 static inline void kin_vm_renew_slots(kin_vm *vm) {
     vm->generation++;
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     for (int i = 0; i < KIN_VM_STOCKS; i++)
         vm->stocks[i].end = 0;
 }
@@ -179,10 +183,10 @@ static inline void kin_vm_renew_slots(kin_vm *vm) {
 /* Frees the slots and the virtual tables that no register refers to. Only values in registers survive it. */
 void kin_vm_collect(kin_vm *vm);
 
-/* The same, once it has cleared the registers from `first_dead` on. Then Lua can free what only the machine held. */
+/* Clears the registers from `first_dead` on and collects, so that Lua can free what only the machine held. */
 void kin_vm_collect_fully(kin_vm *vm, kin_vm_value *first_dead);
 
-/* Starts an op that uses the stack. */
+/* Prepares for an op that uses the stack, by collecting if too many slots are used up. */
 static inline void kin_vm_begin_op(kin_vm *vm) {
     assert(vm->top == lua_gettop(vm->L));
     if (vm->top > vm->limit) kin_vm_collect(vm);
@@ -220,22 +224,22 @@ static inline void kin_vm_read_slot(lua_State *L, int slot, int type, kin_vm_val
     }
 }
 
-/* Takes the one value that has just been pushed, and leaves it in its slot. */
+/* Reads the value that has just been pushed into `to`. The value stays on the stack, and `top` counts it. */
 static inline void kin_vm_take(kin_vm *vm, int type, kin_vm_value *to) {
     kin_vm_read_slot(vm->L, ++vm->top, type, to);
 }
 
-/* The same for the `count` values from `first` on, which end the stack, as `wanted` results. */
+/* Reads the `count` values from the slot `first` to the top of the stack into `to`, as `wanted` results. */
 void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int32_t wanted);
 
-/* Takes a table or a string that has just been made. */
+/* Does what kin_vm_take does for an object that has just been allocated, and expires the memos. */
 static inline void kin_vm_take_new(kin_vm *vm, kin_vm_tag tag, kin_vm_value *to) {
     to->address = NULL;
     to->info = kin_vm_info(tag, 0, ++vm->top);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
 }
 
-/* Returns the slot of a new, empty table with this room. */
+/* Takes a new, empty table with this capacity from a stock, and returns its slot. */
 int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room);
 
 void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value);
@@ -245,7 +249,10 @@ static inline void kin_vm_materialise(kin_vm *vm, kin_vm_value *value) {
     if (kin_vm_tag_of(value) >= KIN_VM_VIRTUAL) kin_vm_materialise_virtual(vm, value);
 }
 
-/* Returns a virtual table's data. A value that refers to one that has been materialised becomes that table. */
+/*
+ * Returns a virtual table's contents, or NULL for any other value. If the table has been materialised, this changes the
+ * value to the real table and returns NULL.
+ */
 static inline kin_vm_table *kin_vm_virtual(kin_vm_value *value) {
     if (kin_vm_tag_of(value) != KIN_VM_VIRTUAL) return NULL;
     if (!value->table->slot) return value->table;
@@ -254,7 +261,7 @@ static inline kin_vm_table *kin_vm_virtual(kin_vm_value *value) {
     return NULL;
 }
 
-/* Pushes a value that exists in Lua. The caller keeps `top` right. */
+/* Pushes a value that exists in Lua. The caller must update `top` if the value stays on the stack. */
 static inline void kin_vm_push(const kin_vm *vm, const kin_vm_value *value) {
     lua_State *L = vm->L;
     const int slot = kin_vm_slot(value);
@@ -287,7 +294,7 @@ static inline const void *kin_vm_address(const kin_vm *vm, kin_vm_value *value) 
     return value->address;
 }
 
-/* Materialises a list of values, and returns how many it stands for. Then kin_vm_push_values pushes them. */
+/* Materialises a list of values for kin_vm_push_values, and returns how many values that will push. */
 int kin_vm_prepare_values(kin_vm *vm, kin_vm_value *values, int32_t count);
 void kin_vm_push_values(const kin_vm *vm, const kin_vm_value *values, int32_t count);
 
@@ -312,18 +319,21 @@ static inline void kin_vm_deliver(kin_vm *vm, kin_vm_value *to, int32_t wanted, 
 
 /* ---- Memos ---- */
 
+/* Tests whether a memo is current and belongs to this table or function. */
 static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, const void *owner, uint8_t bucket) {
-    return memo->owner == owner && memo->stamp == vm->epoch + vm->versions[bucket];
+    return memo->owner == owner && memo->stamp == vm->memo_clock + vm->versions[bucket];
 }
 
-/* Gives a memo the value in the top slot, whose address that is. */
+/* Stores the value in the top slot in a memo. `address` is what lua_topointer gives for the value. */
 void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address);
 
-/* Makes a memo hold the value that has just been pushed. Mostly that is the object that it had, so all of it holds. */
+/*
+ * Stores the value that has just been pushed in a memo. Usually the memo has that object already, and keeps its slot.
+ */
 static inline void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, uint8_t bucket) {
     const void *address = lua_topointer(vm->L, ++vm->top);
     memo->owner = owner;
-    memo->stamp = vm->epoch + vm->versions[bucket];
+    memo->stamp = vm->memo_clock + vm->versions[bucket];
     if (!address || address != memo->value.address || memo->generation != vm->generation)
         kin_vm_remember_new(vm, memo, address);
 }

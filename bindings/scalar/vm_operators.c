@@ -34,7 +34,7 @@ static bool calculate_integers(kin_opcode opcode, int64_t b, int64_t c, int64_t 
     }
 }
 
-/* Returns false where this runtime has a way of its own. */
+/* Computes a power, a floor division or a modulo. Returns false if this runtime's result may differ from C's. */
 static bool calculate_floats(const kin_dialect *dialect, kin_opcode opcode, double b, double c, double *result) {
     if (opcode == KIN_CODE_POWER) {
         const bool is_square = dialect->squares && c == 2;
@@ -174,7 +174,7 @@ kin_vm_op *kin_vm_concatenate(kin_vm *vm, kin_vm_op *op) {
     return op + 1;
 }
 
-/* Has Lua raise for what is no number, or for a step of 0. What it takes instead is a string, which becomes a float. */
+/* Lets Lua raise its error for an operand that is not a number, or a step of 0. Converts numeric strings to floats. */
 static void check_loop(kin_vm *vm, kin_vm_op *op, kin_vm_value *loop) {
     kin_vm_begin_op(vm);
     kin_vm_run_stub(vm, op, (kin_vm_value *[]){&loop[0], &loop[1], &loop[2]}, 3, NULL, 0);
@@ -183,7 +183,10 @@ static void check_loop(kin_vm *vm, kin_vm_op *op, kin_vm_value *loop) {
             kin_vm_set_real(&loop[i], lua_tonumber(vm->L, kin_vm_stack_index(vm, &loop[i])));
 }
 
-/* Puts the number of further turns in place of the limit, so that the index cannot wrap. Returns false for no turn. */
+/*
+ * Replaces the limit by the number of further iterations, so that the index cannot wrap. Returns false if the loop does
+ * not run at all.
+ */
 static bool start_integer_loop(kin_vm_value *loop) {
     const int64_t first = loop[0].integer, step = loop[2].integer;
     int64_t limit = loop[1].integer;

@@ -20,13 +20,13 @@ void kin_vm_execute(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op);
 
-/* Goes on with a read where the object is a table that lacks the key, or is no table. */
+/* Continues a read through __index, where the object is not a table or lacks the key. */
 kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op);
 
 kin_vm_op *kin_vm_length(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_set_list(kin_vm *vm, kin_vm_op *op);
 
-/* Returns false unless the key is a whole number that the API's calls for items take. */
+/* Converts a key to an index. Returns false unless it is a whole number that lua_rawgeti and lua_rawseti accept. */
 static inline bool kin_vm_to_index(const kin_vm_value *key, int64_t *index) {
     if (!kin_vm_to_integer(key, index)) return false;
     return !KIN_LUAJIT || *index == (int32_t)*index;
@@ -42,7 +42,7 @@ static inline int32_t kin_vm_room_for_list(int32_t room, int32_t first, int32_t 
     return count && last > room ? last + KIN_LUAJIT : room;
 }
 
-/* Frees some virtual tables. It may collect. */
+/* Collects, and materialises virtual tables if necessary, so that at least half of them are free. */
 void kin_vm_free_tables(kin_vm *vm);
 
 /* Makes an empty virtual table. There must be a free one. */
@@ -67,7 +67,7 @@ static inline kin_vm_value *kin_vm_find_field(kin_vm_table *table, const void *k
     return NULL;
 }
 
-/* Adds a field that the table lacks, and returns whether there was room. The key must lie in a program. */
+/* Adds a field that the table lacks, and returns whether there was room. `key` must outlast the table. */
 static inline bool kin_vm_add_field(kin_vm_table *table, const kin_vm_value *key, const kin_vm_value *value) {
     /* Items that outgrow their room may land among the fields, so there the order of insertion would matter. */
     if (table->field_count == KIN_VM_TABLE_SIZE || table->item_count > table->item_room) return false;
@@ -77,13 +77,16 @@ static inline bool kin_vm_add_field(kin_vm_table *table, const kin_vm_value *key
     return true;
 }
 
-/* These take a real or a virtual table, and ignore its metatable. The key of a write is neither nil nor NaN. */
+/* These functions access a real or a virtual table, ignoring its metatable. A write's key is neither nil nor NaN. */
 void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *to);
 void kin_vm_raw_set(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
 void kin_vm_set_real_table(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_value *value);
 int64_t kin_vm_raw_length(const kin_vm *vm, kin_vm_value *table);
 
-/* Reads a real table's raw field by an interned key. Only a table whose address is known recurs, and gets the memo. */
+/*
+ * Reads a real table's raw field by an interned key. The memo is used only if the table's address is known, since other
+ * tables are unlikely to be read again.
+ */
 static inline void kin_vm_get_field(kin_vm *vm, kin_vm_memo *memo, const kin_vm_value *table, const kin_vm_value *key,
                                     uint8_t bucket, kin_vm_value *to) {
     if (!table->address) {
@@ -103,9 +106,9 @@ static inline void kin_vm_get_field(kin_vm *vm, kin_vm_memo *memo, const kin_vm_
 static inline kin_vm_value *kin_vm_metatable_in_slot(kin_vm *vm, int slot) {
     const unsigned at = (unsigned)slot % KIN_VM_METATABLE_MEMOS;
     kin_vm_value *metatable = &vm->metatables[at].metatable;
-    if (vm->metatables[at].slot == slot && vm->metatables[at].epoch == vm->epoch) return metatable;
+    if (vm->metatables[at].slot == slot && vm->metatables[at].memo_clock == vm->memo_clock) return metatable;
     vm->metatables[at].slot = slot;
-    vm->metatables[at].epoch = vm->epoch;
+    vm->metatables[at].memo_clock = vm->memo_clock;
     if (lua_getmetatable(vm->L, slot)) {
         metatable->info = kin_vm_info(KIN_VM_TABLE, 0, ++vm->top);
         metatable->address = lua_topointer(vm->L, vm->top);
@@ -115,7 +118,9 @@ static inline kin_vm_value *kin_vm_metatable_in_slot(kin_vm *vm, int slot) {
     return metatable;
 }
 
-/* Returns a value's metatable, until the next such call. NULL if it has none, and for a KIN_VM_REF or a KIN_VM_OTHER.
+/*
+ * Returns a value's metatable, which is valid until the next such call. Returns NULL if the value has none, and for a
+ * KIN_VM_REF or a KIN_VM_OTHER.
  */
 static inline kin_vm_value *kin_vm_metatable(kin_vm *vm, kin_vm_value *value) {
     kin_vm_table *contents = kin_vm_virtual(value);
@@ -127,10 +132,10 @@ static inline kin_vm_value *kin_vm_metatable(kin_vm *vm, kin_vm_value *value) {
     return metatable && !kin_vm_is_nil(metatable) ? metatable : NULL;
 }
 
-/* Reads a field of a metatable into its memo, where that is stale, and returns it. */
+/* Reads a field of a metatable into a stale memo, and returns the memo's value. */
 kin_vm_value *kin_vm_read_metafield(kin_vm *vm, kin_vm_memo *memo, kin_vm_value *metatable, kin_vm_word name);
 
-/* Returns a field of a metatable, until the next such call, or NULL if it is nil. */
+/* Returns a field of a metatable, which is valid until the next such call, or NULL if it is nil. */
 static inline kin_vm_value *kin_vm_field_of_metatable(kin_vm *vm, kin_vm_value *metatable, kin_vm_word name) {
     kin_vm_memo *memo = &vm->metafields[name][(uintptr_t)metatable->address / 64 % KIN_VM_MEMOS_PER_WORD];
     const bool holds = kin_vm_memo_holds(vm, memo, metatable->address, vm->cache->word_buckets[name]);
@@ -138,7 +143,7 @@ static inline kin_vm_value *kin_vm_field_of_metatable(kin_vm *vm, kin_vm_value *
     return kin_vm_is_nil(field) ? NULL : field;
 }
 
-/* The same for a value's metatable, if it has one. */
+/* Returns a field of a value's metatable, or NULL if there is no such metatable or field. */
 static inline kin_vm_value *kin_vm_metafield(kin_vm *vm, kin_vm_value *value, kin_vm_word name) {
     kin_vm_value *metatable = kin_vm_metatable(vm, value);
     return metatable ? kin_vm_field_of_metatable(vm, metatable, name) : NULL;
@@ -146,8 +151,7 @@ static inline kin_vm_value *kin_vm_metafield(kin_vm *vm, kin_vm_value *value, ki
 
 /* ---- Operators (vm_operators.c) ---- */
 
-/* Adds, subtracts, multiplies or divides. Returns false unless both operands are numbers. Integers wrap, as Lua's do.
- */
+/* Adds, subtracts, multiplies or divides; integers wrap as in Lua. Returns false unless both operands are numbers. */
 static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
                                            kin_vm_value *to) {
     if (opcode != KIN_CODE_DIVIDE && kin_vm_is_integer(b) && kin_vm_is_integer(c)) {
@@ -164,7 +168,7 @@ static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value
     return true;
 }
 
-/* Does any other operator on numbers. Returns false to leave it to Lua. */
+/* Applies any other arithmetic or bitwise operator to numbers. Returns false if Lua has to do that. */
 bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
                       kin_vm_value *to);
 
@@ -184,13 +188,13 @@ kin_vm_op *kin_vm_vararg(kin_vm *vm, kin_vm_op *op);
 /* Returns the callee number that is known for the function at a stack index, or 0. It uses up one slot. */
 uint32_t kin_vm_known_callee(kin_vm *vm, int function);
 
-/* A call of a program is weighed on its turns from the first of these to the second, and again once the count wraps. */
+/* A call op counts its runs as turns. It is weighed between these two turns, and again after the count wraps. */
 enum {
     KIN_VM_FIRST_WEIGHED_TURN = 4,
     KIN_VM_LAST_WEIGHED_TURN = 36
 };
 
-/* The registers that a frame may use, from its arguments on. A list of values may reach beyond a program's own. */
+/* Returns how many registers a frame may use, from its arguments on. A list of values may exceed the program's own. */
 static inline int32_t kin_vm_frame_size(const kin_vm_program *program, int32_t argument_count) {
     return program->register_count + KIN_VM_MAX_RESULTS + (program->is_vararg ? 2 * argument_count + 1 : 0);
 }
@@ -229,14 +233,14 @@ kin_vm_op *kin_vm_enter_metamethod(kin_vm *vm, kin_vm_op *op, kin_vm_value *hand
 
 /* ---- Calls that Lua runs (vm_foreign.c) ---- */
 
-/* Has the op's stub do its work on these operands. The results go to `to`. */
+/* Calls the op's stub with these operands. The results go to `to`. */
 void kin_vm_run_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *const *operands, int count, kin_vm_value *to,
                      int32_t wanted);
 
-/* The same for an op with two operands, whose one result goes to its register `a`. */
+/* Calls the stub of an op with two operands and one result, which goes to the register `a`. Returns the next op. */
 kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, kin_vm_value *c);
 
-/* These call what lies below `arguments`. The second takes only a C function whose callee number is KIN_VM_CALLEE_C. */
+/* These functions call the value below `arguments`. For kin_vm_call_c, its callee number must be KIN_VM_CALLEE_C. */
 void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 
@@ -258,13 +262,13 @@ enum {
     KIN_VM_DECLINED = -1
 };
 
-/* Returns what `type` gives for any tag but KIN_VM_OTHER. */
+/* Returns the string that `type` gives for a value with this tag, which must not be KIN_VM_OTHER. */
 kin_vm_value *kin_vm_type_name(const kin_vm *vm, kin_vm_tag tag);
 
-/* By callee number; NULL for a function that is always called. */
+/* The builtins by callee number. An entry is NULL if the real function is always called. */
 extern const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C];
 
-/* ---- Refs, handles and the world (vm_world.c). Each returns false or -1 where it leaves the work to Lua. ---- */
+/* ---- Refs, handles and the world (vm_world.c). A result of false or -1 leaves the work to Lua. ---- */
 
 int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_world_set(kin_vm *vm, kin_vm_value *arguments, int32_t count);
@@ -291,7 +295,7 @@ static inline void kin_vm_read_object(kin_vm *vm, kin_object object, kin_vm_valu
     kin_vm_take(vm, lua_rawgeti(vm->L, vm->objects, (uint32_t)object), to);
 }
 
-/* Gives what world:get does for a type that the entity has, in this block. */
+/* Sets `to` to what world:get returns for a type that the entity has in this block. */
 static inline void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, const kin_block *block, kin_entity entity,
                                      bool read_only, kin_vm_value *to) {
     if (type->kind == KIN_OBJECT)
@@ -309,18 +313,20 @@ static inline const kin_vm_value *kin_vm_world_method(const kin_vm *vm, const ki
     return vm->cache->world_methods[bucket].name == name->address ? &vm->cache->world_methods[bucket].function : NULL;
 }
 
-/* These index the world, a handle, or a ref that exists in Lua. */
+/* These functions index the world, a handle, or a ref that exists in Lua. */
 bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *to);
 bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *value);
 
-/* These take a KIN_VM_REF. `found` is where the op found its field last. */
+/* These functions access a KIN_VM_REF. `found` caches the field that the op found last. */
 bool kin_vm_ref_item(kin_vm *vm, const kin_vm_value *view, const kin_vm_value *key, kin_vm_value *to);
 bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *to);
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *value);
 bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
 
-/* These take a cell of any scalar type. A value to write must exist in Lua: making it could run a finalizer that moves
- * the cell. */
+/*
+ * These functions read and write a column's cell of any scalar type. A value to write must already exist in Lua, since
+ * materialising it could run a finalizer that moves the cell.
+ */
 bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to);
 bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell,
                        const kin_vm_value *value);
@@ -340,7 +346,9 @@ static inline bool kin_vm_read_plain(kin_scalar scalar, const void *cell, kin_vm
     return true;
 }
 
-/* Writes a cell of those types as kin_lua_to_plain would. Returns false for another type, or a value that may not fit.
+/*
+ * Writes a cell of the most common types as kin_lua_to_plain would. Returns false for another type, or for a value that
+ * may not fit.
  */
 static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_vm_value *value) {
     int64_t integer;
@@ -387,13 +395,16 @@ kin_vm_op *kin_vm_close(kin_vm *vm, kin_vm_op *op);
 /* Pushes a function that does the op's work at its line, and takes its operands. */
 void kin_vm_push_stub(kin_vm *vm, kin_vm_op *op);
 
-/* Pushes one for a call of what is no function, whose error names the callee as the source does. It is not kept. */
+/* Pushes an uncached stub that calls a non-function value, so that the error names the callee as the source does. */
 void kin_vm_push_failing_call(kin_vm *vm, const kin_vm_op *op, bool may_be_method);
 
-/* Pushes a function that calls its first argument with the others at a frame's line, and returns one result or all. */
-void kin_vm_push_link(kin_vm *vm, const kin_vm_frame *frame, bool returns_all);
+/*
+ * Pushes a frame's proxy, which calls its first argument with the others at the frame's line. The proxy returns one
+ * result or all of them.
+ */
+void kin_vm_push_proxy(kin_vm *vm, const kin_vm_frame *frame, bool returns_all);
 
-/* Pushes a function that makes a closure of a child, with its arguments as the values of new upvalues. */
+/* Pushes a function that makes a closure of an inner function, with its arguments as the values of new upvalues. */
 void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_code_child *child, int32_t line);
 
 /* ---- Names (vm_names.c) ---- */

@@ -1,8 +1,10 @@
 /*
- * Paths. A program's ops must find out each time what their operands are. Once an op has been reached often, the way
- * that the machine goes from there is recorded as a path: straight code with checks, in which calls are inlined, moves
- * have vanished, and tables that do not escape cost nothing. Where a check fails, or the path ends, its snapshot puts
- * the registers, frames and virtual tables in place, and the machine goes on with ops until it comes to another path.
+ * Declares paths. An op must test the types of its operands each time it runs. Once an op has been reached often, the
+ * ops that run from there are recorded as a path: a straight sequence of steps with checks, in which calls are inlined,
+ * moves are removed, and tables that do not escape cost nothing. Where a check fails or the path ends, the path is
+ * left: a checkpoint restores the registers, frames and virtual tables, and the machine runs ops until it comes to
+ * another path. A path keeps its values in "cells", which are kin_vm_values in its steps and data, instead of in
+ * registers.
  */
 #ifndef KIN_SCALAR_VM_PATH_H
 #define KIN_SCALAR_VM_PATH_H
@@ -13,12 +15,12 @@
 enum {
     KIN_VM_PATH_REGISTERS = 192, /* from the base of the frame in which a path starts */
     KIN_VM_PATH_FRAMES = 8,
-    KIN_VM_PATH_TABLES = KIN_VM_TABLES / 2 /* in one snapshot */
+    KIN_VM_PATH_TABLES = KIN_VM_TABLES / 2 /* in one checkpoint */
 };
 
-/* A virtual table that a snapshot makes. `cells` has each field's key and value, and then the items. */
+/* A virtual table that a checkpoint makes. `cells` has each field's key and value, and then the items. */
 typedef struct kin_vm_saved_table {
-    kin_vm_value *made; /* is given the table */
+    kin_vm_value *made; /* the cell that receives the table */
     const kin_vm_value *metatable;
     int32_t item_count, field_count, item_room, field_room;
     const kin_vm_value *cells[];
@@ -36,29 +38,29 @@ typedef struct kin_vm_saved_register {
     const kin_vm_value *cell;
 } kin_vm_saved_register;
 
-/* The machine's state just before an op. The first frame is the one in which the path starts, and has only its `op`. */
-typedef struct kin_vm_snapshot {
+/* The machine's state just before an op. The path starts in the first frame, of which only `op` is restored. */
+typedef struct kin_vm_checkpoint {
     const kin_vm_saved_table **tables;
     kin_vm_saved_register *registers;
     int16_t table_count, register_count, frame_count, values_end;
     int32_t gain;
     bool was_taken;
     kin_vm_saved_frame frames[];
-} kin_vm_snapshot;
+} kin_vm_checkpoint;
 
-/* A step puts its result in `memo.value`. One that checks, or that cannot do its work, leaves by its snapshot. */
+/* A step's result goes to `memo.value`. If its check fails or it cannot do its work, it restores its checkpoint. */
 typedef enum kin_vm_step_code {
-    KIN_VM_STEP_EXIT,
+    KIN_VM_STEP_LEAVE,
     KIN_VM_STEP_PAUSE, /* ends what has been recorded so far */
     KIN_VM_STEP_REGISTER,
 
-    KIN_VM_STEP_CHECK, /* of a, by `mask` and `expected` */
+    KIN_VM_STEP_CHECK, /* checks that a's `info & mask` equals `expected` */
     KIN_VM_STEP_CHECK_TRUTH,
     KIN_VM_STEP_CHECK_NUMBER,
-    KIN_VM_STEP_CHECK_EXISTS,  /* that it need not be materialised */
-    KIN_VM_STEP_CHECK_VIRTUAL, /* that it is a virtual table of the machine's */
+    KIN_VM_STEP_CHECK_EXISTS,  /* checks that a need not be materialised */
+    KIN_VM_STEP_CHECK_VIRTUAL, /* checks that a is one of the machine's virtual tables */
     KIN_VM_STEP_CHECK_WORLD,
-    KIN_VM_STEP_CHECK_NO_SCOPES, /* that no variable is captured or to be closed */
+    KIN_VM_STEP_CHECK_NO_SCOPES, /* checks that no variable is captured or to be closed */
     KIN_VM_STEP_EQUAL_CONSTANT,  /* b is nil, a boolean or an interned string */
     KIN_VM_STEP_SAME_TABLE,
     KIN_VM_STEP_EQUAL, /* these three compare numbers */
@@ -71,7 +73,7 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_DIVIDE,
     KIN_VM_STEP_ARITHMETIC, /* `count` is its kin_opcode */
 
-    /* These check their result by `mask` and `expected`, and by `on_nil`. */
+    /* The next steps check their result by `mask` and `expected`, and by `on_nil`. */
     KIN_VM_STEP_UPVALUE,
     KIN_VM_STEP_REMEMBERED_FIELD,
     KIN_VM_STEP_FIELD,
@@ -97,8 +99,8 @@ typedef enum kin_vm_step_code {
 
 typedef enum kin_vm_on_nil {
     KIN_VM_NIL_GOES_ON,
-    KIN_VM_NIL_EXITS,
-    KIN_VM_NIL_NEEDS_PLAIN_TABLE /* it exits if the table has a metatable */
+    KIN_VM_NIL_LEAVES,
+    KIN_VM_NIL_NEEDS_PLAIN_TABLE /* nil leaves the path only if the table has a metatable */
 } kin_vm_on_nil;
 
 typedef struct kin_vm_step {
@@ -109,7 +111,7 @@ typedef struct kin_vm_step {
     int32_t count;
     uint32_t mask, expected; /* for the low half of a value's `info` */
     kin_vm_value *a, *b, *c;
-    kin_vm_snapshot *exit;
+    kin_vm_checkpoint *checkpoint;
     kin_vm_memo memo;
     union {
         struct {
@@ -123,39 +125,40 @@ typedef struct kin_vm_step {
         /* The function and its arguments are listed in `operands`, and the results land in `c`. */
         struct {
             kin_vm_value **operands;
-            kin_vm_snapshot
-                *after; /* for a builtin that turns out to have allocated, or NULL if that does not matter */
+            kin_vm_checkpoint *after; /* restored if a builtin has allocated; NULL if that does not matter */
             int32_t wanted;
         } call;
     };
 } kin_vm_step;
 
 struct kin_vm_path {
-    bool is_running; /* its cells are in use, so a nested walk must keep out */
+    bool is_running; /* its cells are in use, so a nested walk must not run it */
     int32_t refusals;
     int32_t slots, frames, registers, tables; /* the most that it needs */
     kin_vm_step steps[];
 };
 
-/* Runs steps until one exits, and returns the op to go on with. Returns NULL at a pause (vm_path_run.c). */
+/* Runs steps until one leaves the path. Returns the op to go on with, or NULL at a pause (vm_path_run.c). */
 kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step);
 
-/* Runs the op's path, and returns the op to go on with. That is `op` itself if the path cannot run just now. */
+/* Runs the op's path. Returns the op to go on with, which is `op` itself if the path cannot run at present. */
 kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op);
 
-/* Counts a visit of an op at which a path may start, and records that once it is due. Returns the same (vm_record.c).
+/*
+ * Counts a visit of an op at which a path may start, and records the path once there have been enough visits. Returns
+ * the op to go on with (vm_record.c).
  */
 kin_vm_op *kin_vm_count_visit(kin_vm *vm, kin_vm_op *op);
 
-/* Lets a path start at an op that has had none. */
-static inline void kin_vm_watch(kin_vm_op *op) {
+/* Starts counting an op's visits towards a path, unless they have been counted before. */
+static inline void kin_vm_allow_path(kin_vm_op *op) {
     if (!op->visits) op->dispatch = KIN_VM_COUNT_VISIT;
 }
 
-/* The same for the ops that can follow one. */
-static inline void kin_vm_watch_after(kin_vm_op *op) {
-    if (op->jump) kin_vm_watch(kin_vm_jump(op));
-    if (op->code != KIN_VM_RETURN && op->code != KIN_VM_JUMP && op->code != KIN_VM_LOOP) kin_vm_watch(op + 1);
+/* Calls kin_vm_allow_path for each op that can run directly after this one. */
+static inline void kin_vm_allow_path_after(kin_vm_op *op) {
+    if (op->jump) kin_vm_allow_path(kin_vm_jump(op));
+    if (op->code != KIN_VM_RETURN && op->code != KIN_VM_JUMP && op->code != KIN_VM_LOOP) kin_vm_allow_path(op + 1);
 }
 
 #endif

@@ -1,19 +1,19 @@
-/* Runs the steps of a path, and restores the machine's state where it exits. */
+/* Runs the steps of a path, and restores the machine's state where the path is left. */
 #include "lua/access.h"
 #include "lua/time_limit.h"
 #include "scalar/vm_path.h"
 
-/* A path whose run an error has ended stays marked as running. After this many refusals it is recorded anew. */
+/* A path stays marked as running if an error ends its run. After this many refused runs it is recorded again. */
 enum {
     MAX_REFUSALS = 1000
 };
 
-static void restore_tables(kin_vm *vm, const kin_vm_snapshot *snapshot) {
-    for (int i = 0; i < snapshot->table_count; i++)
-        kin_vm_new_table(vm, snapshot->tables[i]->item_room, snapshot->tables[i]->field_room,
-                         snapshot->tables[i]->made);
-    for (int i = 0; i < snapshot->table_count; i++) {
-        const kin_vm_saved_table *saved = snapshot->tables[i];
+static void restore_tables(kin_vm *vm, const kin_vm_checkpoint *checkpoint) {
+    for (int i = 0; i < checkpoint->table_count; i++)
+        kin_vm_new_table(vm, checkpoint->tables[i]->item_room, checkpoint->tables[i]->field_room,
+                         checkpoint->tables[i]->made);
+    for (int i = 0; i < checkpoint->table_count; i++) {
+        const kin_vm_saved_table *saved = checkpoint->tables[i];
         const kin_vm_value *const *cell = saved->cells;
         kin_vm_table *table = saved->made->table;
         if (saved->metatable) kin_vm_copy(&table->metatable, saved->metatable);
@@ -24,14 +24,15 @@ static void restore_tables(kin_vm *vm, const kin_vm_snapshot *snapshot) {
     }
 }
 
-static kin_vm_op *restore(kin_vm *vm, kin_vm_snapshot *snapshot) {
+static kin_vm_op *restore(kin_vm *vm, kin_vm_checkpoint *checkpoint) {
     kin_vm_frame *frame = vm->frame;
     kin_vm_value *base = frame->base;
-    if (snapshot->table_count) restore_tables(vm, snapshot);
-    for (const kin_vm_saved_register *at = snapshot->registers, *end = at + snapshot->register_count; at < end; at++)
+    if (checkpoint->table_count) restore_tables(vm, checkpoint);
+    for (const kin_vm_saved_register *at = checkpoint->registers, *end = at + checkpoint->register_count; at < end;
+         at++)
         kin_vm_copy(&base[at->index], at->cell);
-    frame->op = snapshot->frames[0].op;
-    for (const kin_vm_saved_frame *at = snapshot->frames + 1; at < snapshot->frames + snapshot->frame_count; at++)
+    frame->op = checkpoint->frames[0].op;
+    for (const kin_vm_saved_frame *at = checkpoint->frames + 1; at < checkpoint->frames + checkpoint->frame_count; at++)
         *++frame = (kin_vm_frame){.base = base + at->base,
                                   .op = at->op,
                                   .program = at->program,
@@ -40,18 +41,18 @@ static kin_vm_op *restore(kin_vm *vm, kin_vm_snapshot *snapshot) {
                                   .argument_count = at->argument_count,
                                   .arguments = base + at->arguments};
     vm->frame = frame;
-    if (snapshot->values_end >= 0) vm->values_end = base + snapshot->values_end;
-    vm->gain += snapshot->gain;
-    if (snapshot->was_taken) return frame->op;
+    if (checkpoint->values_end >= 0) vm->values_end = base + checkpoint->values_end;
+    vm->gain += checkpoint->gain;
+    if (checkpoint->was_taken) return frame->op;
 
-    /* Other paths may start where this one leaves off, and where the calls that it was within come back. */
-    snapshot->was_taken = true;
+    /* New paths may start where this one is left, and where the inlined calls that are under way return. */
+    checkpoint->was_taken = true;
     if (frame->op->jump)
-        kin_vm_watch_after(frame->op);
+        kin_vm_allow_path_after(frame->op);
     else
-        kin_vm_watch(frame->op);
-    for (int i = 0; i < snapshot->frame_count - 1; i++)
-        kin_vm_watch_after(snapshot->frames[i].op);
+        kin_vm_allow_path(frame->op);
+    for (int i = 0; i < checkpoint->frame_count - 1; i++)
+        kin_vm_allow_path_after(checkpoint->frames[i].op);
     return frame->op;
 }
 
@@ -68,7 +69,7 @@ static inline bool is_expected(const kin_vm *vm, const kin_vm_step *step) {
     return step->on_nil == KIN_VM_NIL_NEEDS_PLAIN_TABLE && !has_metatable(vm->L, step->a);
 }
 
-/* Checks a value that has just been remembered. A memo that holds is then known to pass. */
+/* Checks a memo's new value, and expires the memo if the check fails. A current memo then needs no check. */
 static inline bool keep_if_expected(const kin_vm *vm, kin_vm_step *step) {
     if (is_expected(vm, step)) return true;
     step->memo.stamp = 0;
@@ -111,15 +112,15 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
         kin_vm_push(vm, argument);
     }
     const int status = lua_pcall(L, step->count, step->call.wanted, 0);
-    if (status != LUA_OK) kin_vm_raise_again(vm, restore(vm, step->exit), status);
-    kin_vm_forget(vm);
+    if (status != LUA_OK) kin_vm_raise_again(vm, restore(vm, step->checkpoint), status);
+    kin_vm_expire_memos(vm);
     vm->has_called = true;
     for (int32_t i = 0; i < step->call.wanted; i++)
         kin_vm_take(vm, lua_type(L, vm->top + 1), &step->c[i]);
     return true;
 }
 
-/* These go on with the next step, or leave the switch to exit. */
+/* These macros continue with the next step, or break out of the switch to leave the path. */
 #define REQUIRE(condition)                                                                                             \
     if (condition) continue;                                                                                           \
     break;
@@ -145,7 +146,7 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
     for (;; step++) {
         kin_vm_value *result = &step->memo.value;
         switch ((kin_vm_step_code)step->code) {
-        case KIN_VM_STEP_EXIT: break;
+        case KIN_VM_STEP_LEAVE: break;
         case KIN_VM_STEP_PAUSE: return NULL;
         case KIN_VM_STEP_REGISTER: kin_vm_copy(result, &vm->frame->base[step->count]); continue;
 
@@ -249,15 +250,15 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
                     kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))
 
         case KIN_VM_STEP_BUILTIN: {
-            const uint64_t epoch = vm->epoch;
+            const uint64_t memo_clock = vm->memo_clock;
             if (!run_builtin(vm, step)) break;
-            if (vm->epoch == epoch || !step->call.after) continue;
+            if (vm->memo_clock == memo_clock || !step->call.after) continue;
             return restore(vm, step->call.after);
         }
         case KIN_VM_STEP_CALL_C: REQUIRE(run_c_function(vm, step))
         default: KIN_VM_UNREACHABLE;
         }
-        return restore(vm, step->exit);
+        return restore(vm, step->checkpoint);
     }
 }
 
@@ -265,13 +266,13 @@ kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
     kin_vm_path *path = op->path;
     if (path->is_running && ++path->refusals > MAX_REFUSALS) {
         op->visits = 0;
-        kin_vm_watch(op);
+        kin_vm_allow_path(op);
     }
-    /* Only ops heed the time limit, and paths can follow each other in a circle. */
+    /* Paths can follow each other in a cycle and steps do not check the time limit, so an overdue walk runs ops. */
     if (path->is_running || kin_lua_is_overdue(vm->world) || vm->frame - vm->frames > KIN_VM_FRAMES - path->frames ||
         vm->frame->base - vm->registers > KIN_VM_REGISTERS - path->registers)
         return op;
-    /* Only values in registers survive a collection, so none may come while a path runs. */
+    /* Collect now if necessary. A collection updates only the registers, so none may happen while a path runs. */
     kin_vm_begin_op(vm);
     if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES)
         kin_vm_free_tables(vm);

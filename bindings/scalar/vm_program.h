@@ -1,4 +1,4 @@
-/* The scalar tier's form of a function, and the cache in which a world keeps these. */
+/* Declares programs, which are Lua functions translated to the scalar tier's ops, and a world's cache of them. */
 #ifndef KIN_SCALAR_VM_PROGRAM_H
 #define KIN_SCALAR_VM_PROGRAM_H
 
@@ -7,7 +7,7 @@
 #include "lua/world_object.h"
 #include "scalar/vm_value.h"
 
-/* Each does what the kin_opcode of its name does. A branch jumps if its test comes out as `sense`. */
+/* Each code does what the kin_opcode of the same name does. A branch jumps if its test's result equals `sense`. */
 typedef enum kin_vm_code {
     KIN_VM_MOVE,
     KIN_VM_LOAD, /* a move of a constant */
@@ -16,7 +16,7 @@ typedef enum kin_vm_code {
     KIN_VM_SET_UPVALUE,
     KIN_VM_GET,
     KIN_VM_GET_FIELD,  /* the key is an interned constant */
-    KIN_VM_GET_METHOD, /* the same, after b = the register at the offset `count` */
+    KIN_VM_GET_METHOD, /* as GET_FIELD, after b = the register at the offset `count` */
     KIN_VM_SET,
     KIN_VM_SET_FIELD,
     KIN_VM_NOT,
@@ -27,14 +27,14 @@ typedef enum kin_vm_code {
     KIN_VM_DIVIDE,
     KIN_VM_LESS,
     KIN_VM_LESS_EQUAL,
-    /* The same six, where both operands are registers. */
+    /* The next six are ADD to LESS_EQUAL for two operands that are both registers. */
     KIN_VM_ADD_REGISTERS,
     KIN_VM_SUBTRACT_REGISTERS,
     KIN_VM_MULTIPLY_REGISTERS,
     KIN_VM_DIVIDE_REGISTERS,
     KIN_VM_LESS_REGISTERS,
     KIN_VM_LESS_EQUAL_REGISTERS,
-    /* The same six, where the second operand is the number `source.real`. */
+    /* The next six are ADD to LESS_EQUAL for a register and the number `source.real`. */
     KIN_VM_ADD_NUMBER,
     KIN_VM_SUBTRACT_NUMBER,
     KIN_VM_MULTIPLY_NUMBER,
@@ -47,7 +47,7 @@ typedef enum kin_vm_code {
     KIN_VM_TEST,
     KIN_VM_TEST_MOVE, /* a = b too, if it jumps */
     KIN_VM_JUMP,
-    KIN_VM_LOOP, /* a jump backwards, which heeds the time limit */
+    KIN_VM_LOOP, /* a jump backwards, which checks the time limit */
     KIN_VM_CALL,
     KIN_VM_TAIL_CALL, /* a RETURN follows, for a callee that cannot take over the frame */
     KIN_VM_RETURN,
@@ -60,27 +60,27 @@ typedef enum kin_vm_code {
     KIN_VM_SET_LIST,
     KIN_VM_CONCATENATE,
     KIN_VM_NEW_FUNCTION,
-    KIN_VM_LOAD_CAPTURED,  /* a = the upvalue that a closure has made of it, if there is one */
-    KIN_VM_STORE_CAPTURED, /* the reverse */
+    KIN_VM_LOAD_CAPTURED,  /* if a closure has captured a, copies its upvalue to a */
+    KIN_VM_STORE_CAPTURED, /* if a closure has captured a, copies a to its upvalue */
     KIN_VM_CLOSING,
     KIN_VM_CLOSE,
-    /* These two are only ever an op's `dispatch`. See vm_path.h. */
+    /* The last two codes occur only as an op's `dispatch`. See vm_path.h. */
     KIN_VM_COUNT_VISIT,
     KIN_VM_RUN_PATH
 } kin_vm_code;
 
 enum {
     KIN_VM_GLOBALS = 255, /* stands for a function's environment among its upvalues, on LuaJIT */
-    KIN_VM_BUCKETS = 64,  /* into which keys and upvalues fall, so that a write ends only what may be stale */
+    KIN_VM_BUCKETS = 64,  /* keys and upvalues hash into buckets, and a write expires only its bucket's memos */
     KIN_VM_SCRATCH_REGISTERS = 4,
-    KIN_VM_MAX_RESULTS = 16 /* more of them become one KIN_VM_MANY */
+    KIN_VM_MAX_RESULTS = 16 /* a longer list of results becomes one KIN_VM_MANY */
 };
 
-/* A raw field of a table, or an upvalue of a function, as it was last read. Its place says which. */
+/* A memo caches a table's raw field or a function's upvalue. The op or step that holds the memo implies the key. */
 typedef struct kin_vm_memo {
     const void *owner;
-    uint64_t stamp; /* the value is current while this is the machine's epoch plus the version of the key's bucket */
-    uint64_t generation; /* and its slot holds it while this is the machine's */
+    uint64_t stamp;      /* `value` is current while this equals `memo_clock` plus the version of the key's bucket */
+    uint64_t generation; /* the slot in `value` is valid while this equals the machine's `generation` */
     kin_vm_value value;
 } kin_vm_memo;
 
@@ -88,25 +88,25 @@ typedef struct kin_vm_path kin_vm_path;
 
 typedef struct kin_vm_op {
     uint8_t dispatch; /* its code, unless a path starts here or may do so */
-    uint8_t visits;   /* that count towards recording a path */
+    uint8_t visits;   /* the visits so far that count towards recording a path */
     uint8_t code;
     bool sense;
     uint8_t bucket;
-    uint8_t misses; /* of a call: the functions that it has met that were not known yet */
+    uint8_t misses; /* for a call: how many of its callees had to be classified */
     /* Offsets in bytes. A register's is from the frame's base, and a constant's is negative and from the op. */
     int32_t a, b, c;
     int32_t count, results;
     int32_t jump; /* in bytes from the op */
-    int32_t pc;   /* of the instruction that it comes from */
-    /* The pool indices of its stub, and of the links that stand for its frame in a call; 0 until they are made. */
-    int32_t stub, links[2];
+    int32_t pc;   /* the index of the bytecode instruction that the op comes from */
+    /* The pool indices of the op's stub, and of the proxies for its frame during a call; 0 until they are made. */
+    int32_t stub, proxies[2];
     kin_vm_path *path;
     union {
         struct {
             kin_vm_memo own, inherited; /* of an upvalue or a table's field, and of the field in a class */
-            kin_lua_cached field;       /* of a ref, as it was found last */
+            kin_lua_cached field;       /* a ref's field, as it was last found */
         };
-        /* Of a call of a program. vm_calls.c weighs that against leaving the call to Lua. */
+        /* For a call of a program. vm_calls.c estimates with these whether Lua would run the callee faster. */
         struct {
             int64_t balance;
             uint16_t turn;
@@ -124,7 +124,7 @@ typedef struct kin_vm_op {
     };
 } kin_vm_op;
 
-/* Its constants and then its ops lie behind it. */
+/* A translated function. Its constants and then its ops follow this struct in memory. */
 typedef struct kin_vm_program {
     const kin_bytecode *code;
     kin_vm_op *ops;
@@ -133,11 +133,11 @@ typedef struct kin_vm_program {
     bool is_vararg;
 } kin_vm_program;
 
-/* What a function is to a caller. Lower numbers are a kin_builtin plus 1. */
+/* A function's callee number says how the machine calls it. The numbers below these are a kin_builtin plus 1. */
 enum {
     KIN_VM_CALLEE_TARGETS = 120, /* world:targets */
     KIN_VM_CALLEE_C,             /* a C function that can be called directly */
-    KIN_VM_CALLEE_FOREIGN,       /* any other that is left to Lua */
+    KIN_VM_CALLEE_FOREIGN,       /* any other function, which Lua runs */
     KIN_VM_FIRST_PROGRAM,
     KIN_VM_MAX_PROGRAMS = 1024,
     KIN_VM_MAX_MACHINES = 1 << 12
@@ -165,7 +165,7 @@ enum {
     KIN_VM_POOL_CALLEES,  /* function -> its callee number, weakly */
     KIN_VM_POOL_PROGRAMS, /* prototype -> its callee number */
     KIN_VM_POOL_STRINGS,  /* constant -> its index in the pool */
-    KIN_VM_POOL_MACHINE,  /* one that no walk is using, or false */
+    KIN_VM_POOL_MACHINE,  /* a machine that no walk is using, or false */
     KIN_VM_POOL_RESERVED = KIN_VM_POOL_MACHINE
 };
 
@@ -173,19 +173,19 @@ enum {
     KIN_VM_KNOWN_TEXTS = 256
 };
 
-/* A world's programs. It holds no closure or table of a script's, and is dropped whole when it is full. */
+/* A world's programs. The cache holds no closure or table of a script's, and is dropped whole when it is full. */
 typedef struct kin_vm_cache {
     kin_lua_world *world;
     const kin_dialect *dialect;
     lua_CFunction ref_indexer; /* the __index by which refs are recognised */
     int pool_size;
     uint32_t program_count;
-    uint32_t machine_count; /* ever made */
+    uint32_t machine_count; /* the machines made so far */
     uint32_t arena_count;
     char *arena, *arena_end; /* the free memory for paths, in a userdata of the pool */
     kin_vm_value words[KIN_VM_WORD_COUNT];
     uint8_t word_buckets[KIN_VM_WORD_COUNT];
-    kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have given them */
+    kin_vm_value ipairs_step, next; /* nil until `ipairs` and `pairs` have returned them */
     /* The world's methods by the bucket of their name, as they are first used. */
     struct {
         const void *name;
@@ -199,11 +199,11 @@ typedef struct kin_vm_cache {
     const kin_vm_program *programs[KIN_VM_MAX_PROGRAMS];
 } kin_vm_cache;
 
-/* What a world keeps of the tier. */
+/* The scalar tier's state in a world. */
 typedef struct kin_vm_state {
     kin_vm_cache *cache;
     uint8_t hot_visits;  /* the visits of an op after which its path is recorded, or 0 for the usual number */
-    uint64_t path_count; /* ever recorded */
+    uint64_t path_count; /* the paths recorded so far */
 } kin_vm_state;
 
 static inline uint32_t kin_vm_hash(const void *address) {
@@ -221,22 +221,21 @@ static inline uint32_t kin_vm_hash_text(kin_text text) {
            KIN_VM_KNOWN_TEXTS;
 }
 
-/* ---- The cache (vm_cache.c). `pool` is the stack index of its pool. All of these may raise and run finalizers. ----
- */
+/* ---- The cache (vm_cache.c). `pool` is its pool's stack index. These functions may raise and run finalizers. ---- */
 
-/* Pushes the part's table and the pool of the world's cache, making the cache if need be, and returns it. */
+/* Pushes the part's table and the pool of the world's cache, making the cache if necessary. Returns the cache. */
 kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world);
 
-/* Forgets all programs, since a reload leaves most unused. A walk keeps its own pool alive. This one never raises. */
+/* Drops all programs, since a reload leaves most unused. A running walk keeps its own pool alive. Never raises. */
 void kin_vm_drop_cache(lua_State *L, kin_lua_world *world);
 
 /* Pops a value into the pool, and returns its index there. */
-int kin_vm_keep(lua_State *L, kin_vm_cache *cache, int pool);
+int kin_vm_add_to_pool(lua_State *L, kin_vm_cache *cache, int pool);
 
-/* Returns a constant with this text. */
+/* Adds a string to the pool unless it is there already, and returns it as a constant. */
 kin_vm_value kin_vm_string_constant(lua_State *L, kin_vm_cache *cache, int pool, kin_text text);
 
-/* Finds out what the function at a stack index is, remembers that, and returns its callee number. */
+/* Classifies the function at a stack index, remembers the result, and returns its callee number. */
 uint32_t kin_vm_learn_callee(lua_State *L, kin_vm_cache *cache, int pool, int function);
 
 /* Remembers a callee number for the function at a stack index. */
@@ -244,11 +243,13 @@ void kin_vm_set_callee(lua_State *L, int pool, int function, uint32_t callee);
 
 /* ---- Lowering (vm_lower.c) ---- */
 
-/* Pushes a userdata with the program for this code, and returns it. Returns NULL, and pushes nothing, if there is none.
+/*
+ * Translates bytecode to a program, which it pushes as a userdata and returns. Returns NULL, and pushes nothing, if the
+ * bytecode is unsupported or too long.
  */
 const kin_vm_program *kin_vm_lower(lua_State *L, kin_vm_cache *cache, int pool, const kin_bytecode *code);
 
-/* Returns what a child's upvalue is in the function that makes it. */
+/* Returns the register or upvalue of the enclosing function that an inner function's upvalue captures. */
 static inline kin_code_operand kin_vm_capture(const kin_code_child *child, int32_t index) {
     return KIN_LUAJIT ? kin_code_luajit_capture(child, index) : kin_code_lua54_capture(child, index);
 }

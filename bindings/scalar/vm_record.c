@@ -47,7 +47,7 @@ static bool is_number_now(const kin_vm_symbol *symbol) {
     return !symbol->table && kin_vm_is_number(symbol->cell);
 }
 
-/* Writes a step that exits unless both operands are numbers. */
+/* Records a step that leaves the path unless both operands are numbers. */
 static kin_vm_step *record_on_numbers(kin_vm_recorder *r, kin_vm_step step, kin_vm_symbol *b, kin_vm_symbol *c) {
     step.a = b->cell;
     step.b = c->cell;
@@ -118,7 +118,7 @@ static bool record_test(kin_vm_recorder *r, kin_vm_op *op) {
     return go_to(r, kin_vm_branch(op, truth));
 }
 
-/* Only a loop over a table that the path has made is followed round. Any other ends the path, and starts the next. */
+/* A loop is unrolled only if its key is a constant, as over a table that the path has made. Others end the path. */
 static bool record_iterated(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *key = kin_vm_read_operand(r, op->b);
     if (!key->is_constant) return false;
@@ -126,7 +126,7 @@ static bool record_iterated(kin_vm_recorder *r, kin_vm_op *op) {
     return go_to(r, kin_vm_is_nil(key->cell) ? op + 1 : kin_vm_jump(op));
 }
 
-/* A path makes no closures and marks no variables, so only the frame in which it starts can have any. */
+/* A path makes no closures and marks no variables to be closed, so only its first frame can have either. */
 static bool record_scope_op(kin_vm_recorder *r, kin_vm_op *op) {
     if (r->frame == r->frames && !r->has_no_scopes) {
         kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_NO_SCOPES});
@@ -146,7 +146,7 @@ static bool record_op(kin_vm_recorder *r, kin_vm_op *op) {
     case KIN_VM_GET_UPVALUE:
     case KIN_VM_SET_UPVALUE: return record_upvalue(r, op);
     case KIN_VM_GET_METHOD:
-        /* Doing this again after an exit does no harm. */
+        /* The machine repeats this move if the path is left here, which is harmless. */
         kin_vm_write_register(r, kin_vm_recorded_index(r, op->b), kin_vm_read_operand(r, op->count));
         return kin_vm_record_get(r, op);
     case KIN_VM_GET:
@@ -185,24 +185,26 @@ static bool record_op(kin_vm_recorder *r, kin_vm_op *op) {
 static kin_vm_op *follow(kin_vm_recorder *r) {
     while (r->op_count < MAX_OPS && kin_vm_recorder_has_room(r) && record_op(r, r->frame->op)) {
         r->op_count++;
-        r->snapshot = NULL;
-        if (r->unfinished) r->unfinished->call.after = kin_vm_take_snapshot(r);
-        r->unfinished = NULL;
+        r->checkpoint = NULL;
+        if (r->pending_builtin) r->pending_builtin->call.after = kin_vm_take_checkpoint(r);
+        r->pending_builtin = NULL;
     }
-    kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_EXIT});
+    kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_LEAVE});
     return r->resume;
 }
 
-/* Takes the cache's free memory, so that a nested walk, which may record too, finds none. Returns false if it is all
- * used. */
+/*
+ * Takes all of the cache's free memory for paths, so that a nested walk that records cannot use the same memory.
+ * Returns false if the limit on that memory has been reached.
+ */
 static bool take_arena(kin_vm *vm, char **start, char **end) {
     kin_vm_cache *cache = vm->cache;
     if (cache->arena_end - cache->arena < MIN_ARENA_ROOM) {
         if (cache->arena_count == MAX_ARENAS) return false;
         cache->arena_count++;
         char *arena = lua_newuserdatauv(vm->L, ARENA_SIZE, 0);
-        kin_vm_keep(vm->L, cache, vm->pool);
-        kin_vm_forget(vm);
+        kin_vm_add_to_pool(vm->L, cache, vm->pool);
+        kin_vm_expire_memos(vm);
         cache->arena = arena;
         cache->arena_end = arena + ARENA_SIZE;
     }
@@ -245,7 +247,7 @@ kin_vm_op *kin_vm_count_visit(kin_vm *vm, kin_vm_op *op) {
     if (++op->visits < (state->hot_visits ? state->hot_visits : HOT_VISITS)) return op;
     op->dispatch = op->code;
     kin_vm_op *next = record_path(vm, op);
-    if (next == op) kin_vm_watch_after(op);
+    if (next == op) kin_vm_allow_path_after(op);
     state->path_count += op->dispatch == KIN_VM_RUN_PATH;
     return next;
 }

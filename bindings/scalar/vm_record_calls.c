@@ -1,4 +1,4 @@
-/* Records calls: programs are inlined, some builtins vanish, and the others and plain C functions become steps. */
+/* Records calls. Programs are inlined, some builtins are folded away, and other builtins and C functions are steps. */
 #include "scalar/vm_recorder.h"
 
 #include <string.h>
@@ -9,12 +9,12 @@ typedef struct call {
     int32_t count; /* of the arguments */
 } call;
 
-/* Gives results to the registers from `first` on, and lets the ones above them up to `end` die. */
+/* Writes `wanted` results to the registers from `first` on, padding them with nil. */
 static void deliver(kin_vm_recorder *r, int32_t first, int32_t wanted, kin_vm_symbol *const *values, int32_t count) {
     if (wanted == KIN_ALL_VALUES) r->values_end = first + (wanted = count);
     for (int32_t i = 0; i < wanted; i++)
         kin_vm_write_register(r, first + i, i < count ? values[i] : r->nil);
-    r->snapshot = NULL;
+    r->checkpoint = NULL;
 }
 
 static void kill_registers(kin_vm_recorder *r, int32_t first) {
@@ -32,8 +32,7 @@ static bool read_list(kin_vm_recorder *r, int32_t first, int32_t count, kin_vm_s
 
 /* ---- Programs ---- */
 
-/* Fills in a frame as kin_vm_enter does, given where its arguments and results lie. Returns false if there is no room.
- */
+/* Fills in a frame as kin_vm_enter does, given its arguments and results. Returns false if there is no room. */
 static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *made, int32_t arguments, int32_t results,
                   int32_t wanted) {
     const kin_vm *vm = r->vm;
@@ -97,8 +96,7 @@ bool kin_vm_record_vararg(kin_vm_recorder *r, kin_vm_op *op) {
     return true;
 }
 
-/* ---- Builtins that leave no step. Each returns how many results it has put in place of the call, or KIN_VM_DECLINED.
- * ---- */
+/* ---- Folded builtins. Each returns how many results it has put in place of the call, or KIN_VM_DECLINED. ---- */
 
 static int32_t give(call *made, kin_vm_symbol *value) {
     made->values[0] = value;
@@ -127,7 +125,7 @@ static int32_t fold_getmetatable(kin_vm_recorder *r, call *made) {
     return give(made, substitute == r->nil ? metatable : substitute);
 }
 
-/* The first argument is a table that the path has made. */
+/* Folds a builtin whose first argument is a table that the path has made. */
 static int32_t fold_with_table(kin_vm_recorder *r, kin_builtin builtin, call *made) {
     const kin_vm_recorded_table *table = made->values[1]->table;
     kin_vm_value *step = &r->vm->cache->ipairs_step;
@@ -163,11 +161,11 @@ static int32_t count_results(uint32_t callee) {
 static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made, int32_t wanted) {
     const bool is_c = callee == KIN_VM_CALLEE_C;
     const bool is_math = callee <= KIN_BUILTIN_TYPE || callee == 1 + KIN_BUILTIN_RANDOM;
-    const bool only_looks = is_math || callee == 1 + KIN_BUILTIN_IPAIRS || callee == 1 + KIN_BUILTIN_IPAIRS_STEP;
+    const bool accepts_virtual = is_math || callee == 1 + KIN_BUILTIN_IPAIRS || callee == 1 + KIN_BUILTIN_IPAIRS_STEP;
     if (wanted == KIN_ALL_VALUES) wanted = count_results(callee);
     if (wanted < 0 || wanted > KIN_VM_MAX_RECORDED_ARGUMENTS) return KIN_VM_DECLINED;
     for (int32_t i = 1; i <= made->count; i++)
-        if ((!only_looks || made->values[i]->table) && !kin_vm_record_materialise(r, made->values[i]))
+        if ((!accepts_virtual || made->values[i]->table) && !kin_vm_record_materialise(r, made->values[i]))
             return KIN_VM_DECLINED;
 
     kin_vm_value **operands = kin_vm_take_data(r, (size_t)(1 + made->count) * sizeof *operands);
@@ -177,17 +175,17 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
     const size_t room = is_c ? (size_t)wanted : 1 + KIN_VM_MAX_RESULTS;
     kin_vm_value *results =
         kin_vm_take_data(r, (is_math ? (size_t)(1 + made->count + wanted) : room) * sizeof *results);
-    const uint64_t epoch = r->vm->epoch;
+    const uint64_t memo_clock = r->vm->memo_clock;
     kin_vm_step *step = kin_vm_record_step(r, (kin_vm_step){.code = is_c ? KIN_VM_STEP_CALL_C : KIN_VM_STEP_BUILTIN,
                                                             .count = made->count,
                                                             .expected = callee,
                                                             .c = results,
                                                             .call = {.operands = operands, .wanted = wanted}});
     if (!step) return KIN_VM_DECLINED;
-    if (r->vm->epoch != epoch)
+    if (r->vm->memo_clock != memo_clock)
         r->read_count = 0;
     else if (!is_math)
-        r->unfinished = step;
+        r->pending_builtin = step;
     r->gain += is_c ? -KIN_VM_COST_CALL : KIN_VM_GAIN_BUILTIN;
     for (int32_t i = 0; i < wanted; i++) {
         kin_vm_symbol *result = made->values[i] = kin_vm_new_symbol(r, &results[i]);
@@ -199,7 +197,7 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
 
 static int32_t record_builtin(kin_vm_recorder *r, uint32_t callee, call *made, int32_t wanted) {
     const kin_builtin builtin = (kin_builtin)(callee - 1);
-    /* The first two may collect the machine's slots, which the cells of a path refer to. */
+    /* world:targets and collectgarbage may collect the machine's slots, which the cells of a path refer to. */
     if (callee == KIN_VM_CALLEE_TARGETS || builtin == KIN_BUILTIN_COLLECTGARBAGE || callee == KIN_VM_CALLEE_FOREIGN)
         return KIN_VM_DECLINED;
     if (callee == KIN_VM_CALLEE_C || made->count == 0) return record_call_step(r, callee, made, wanted);

@@ -1,9 +1,9 @@
-/* What recording any op is made of: steps, symbols, registers, checks and snapshots. */
+/* The recorder's building blocks: steps, symbols, registers, checks and checkpoints. */
 #include "scalar/vm_recorder.h"
 
 #include <string.h>
 
-/* The most that one op can take. A table's materialising is the largest, and the recorder checks for that itself. */
+/* The most that recording one op can use. Materialising a table uses the most, and checks for room again. */
 enum {
     SYMBOLS_PER_OP = 64,
     BYTES_PER_OP = 16 * 1024
@@ -19,7 +19,7 @@ bool kin_vm_recorder_has_room(const kin_vm_recorder *r) {
     return r->symbol_count + SYMBOLS_PER_OP <= KIN_VM_MAX_SYMBOLS && r->data - (char *)r->next_step >= 2 * BYTES_PER_OP;
 }
 
-/* ---- Snapshots ---- */
+/* ---- Checkpoints ---- */
 
 static const kin_vm_saved_table *save_table(kin_vm_recorder *r, const kin_vm_symbol *symbol) {
     kin_vm_recorded_table *table = symbol->table;
@@ -39,57 +39,58 @@ static const kin_vm_saved_table *save_table(kin_vm_recorder *r, const kin_vm_sym
 }
 
 /* Lists the tables that a value holds, itself included. */
-static void list_tables(kin_vm_recorder *r, kin_vm_snapshot *snapshot, const kin_vm_saved_table **list,
+static void list_tables(kin_vm_recorder *r, kin_vm_checkpoint *checkpoint, const kin_vm_saved_table **list,
                         const kin_vm_symbol *value) {
     kin_vm_recorded_table *table = value ? value->table : NULL;
-    if (!table || table->visitor == snapshot) return;
-    table->visitor = snapshot;
+    if (!table || table->visitor == checkpoint) return;
+    table->visitor = checkpoint;
     if (!table->saved) table->saved = save_table(r, value);
-    list[snapshot->table_count++] = table->saved;
-    list_tables(r, snapshot, list, table->metatable);
+    list[checkpoint->table_count++] = table->saved;
+    list_tables(r, checkpoint, list, table->metatable);
     for (int32_t i = 0; i < table->field_count; i++)
-        list_tables(r, snapshot, list, table->fields[i]);
+        list_tables(r, checkpoint, list, table->fields[i]);
     for (int32_t i = 0; i < table->item_count; i++)
-        list_tables(r, snapshot, list, table->items[i]);
+        list_tables(r, checkpoint, list, table->items[i]);
 }
 
-kin_vm_snapshot *kin_vm_take_snapshot(kin_vm_recorder *r) {
-    if (r->snapshot) return r->snapshot;
+kin_vm_checkpoint *kin_vm_take_checkpoint(kin_vm_recorder *r) {
+    if (r->checkpoint) return r->checkpoint;
     const kin_vm_saved_table *tables[KIN_VM_MAX_RECORDED_TABLES];
     const size_t frame_count = (size_t)(r->frame - r->frames) + 1;
-    kin_vm_snapshot *snapshot = kin_vm_take_data(r, sizeof *snapshot + frame_count * sizeof *r->frames);
-    memcpy(snapshot->frames, r->frames, frame_count * sizeof *r->frames);
-    snapshot->frame_count = (int16_t)frame_count;
-    snapshot->values_end = (int16_t)r->values_end;
-    snapshot->gain = r->gain;
+    kin_vm_checkpoint *checkpoint = kin_vm_take_data(r, sizeof *checkpoint + frame_count * sizeof *r->frames);
+    memcpy(checkpoint->frames, r->frames, frame_count * sizeof *r->frames);
+    checkpoint->frame_count = (int16_t)frame_count;
+    checkpoint->values_end = (int16_t)r->values_end;
+    checkpoint->gain = r->gain;
     for (int32_t i = KIN_VM_PATH_REGISTERS; i >= 0; i--) {
         if (!r->is_changed[i]) continue;
-        snapshot->registers = kin_vm_take_data(r, sizeof *snapshot->registers);
-        *snapshot->registers = (kin_vm_saved_register){i - 1, r->registers[i]->cell};
-        snapshot->register_count++;
+        checkpoint->registers = kin_vm_take_data(r, sizeof *checkpoint->registers);
+        *checkpoint->registers = (kin_vm_saved_register){i - 1, r->registers[i]->cell};
+        checkpoint->register_count++;
     }
     for (int32_t i = 0; i <= KIN_VM_PATH_REGISTERS; i++)
-        if (r->is_changed[i]) list_tables(r, snapshot, tables, r->registers[i]);
-    const size_t size = (size_t)snapshot->table_count * sizeof *tables;
-    snapshot->tables = memcpy(kin_vm_take_data(r, size), tables, size);
-    if (snapshot->table_count > r->path->tables) r->path->tables = snapshot->table_count;
-    return r->snapshot = snapshot;
+        if (r->is_changed[i]) list_tables(r, checkpoint, tables, r->registers[i]);
+    const size_t size = (size_t)checkpoint->table_count * sizeof *tables;
+    checkpoint->tables = memcpy(kin_vm_take_data(r, size), tables, size);
+    if (checkpoint->table_count > r->path->tables) r->path->tables = checkpoint->table_count;
+    return r->checkpoint = checkpoint;
 }
 
 /* ---- Steps ---- */
 
-static bool may_exit(kin_vm_step_code code) {
+static bool may_leave(kin_vm_step_code code) {
     return code != KIN_VM_STEP_REGISTER && code != KIN_VM_STEP_LENGTH && code != KIN_VM_STEP_NEW_TABLE &&
            code != KIN_VM_STEP_SET_FIELD && code != KIN_VM_STEP_SET_METATABLE && code != KIN_VM_STEP_SET_UPVALUE;
 }
 
 kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step) {
-    /* A step takes a slot for its result and one for a callee's number or an operand, and a call those of its results.
+    /*
+     * A step uses one slot for its result and one for an operand or a callee number. A call uses more, for its results.
      */
     const bool calls = step.code == KIN_VM_STEP_BUILTIN || step.code == KIN_VM_STEP_CALL_C;
     const int32_t slots = calls ? 2 * KIN_VM_MAX_RESULTS : 2;
     if (r->resume) return NULL;
-    if (!step.exit && may_exit(step.code)) step.exit = kin_vm_take_snapshot(r);
+    if (!step.checkpoint && may_leave(step.code)) step.checkpoint = kin_vm_take_checkpoint(r);
     r->path->slots += slots;
     kin_vm_reserve(r->vm, slots);
     kin_vm_step *written = r->next_step++;
@@ -97,7 +98,7 @@ kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step) {
     r->next_step->code = KIN_VM_STEP_PAUSE;
     r->resume = kin_vm_run_steps(r->vm, written);
     if (!r->resume) return written;
-    written->code = KIN_VM_STEP_EXIT;
+    written->code = KIN_VM_STEP_LEAVE;
     return NULL;
 }
 
@@ -138,7 +139,7 @@ kin_vm_symbol *kin_vm_read_register(kin_vm_recorder *r, int32_t index) {
 void kin_vm_write_register(kin_vm_recorder *r, int32_t index, kin_vm_symbol *value) {
     r->registers[1 + index] = value;
     r->is_changed[1 + index] = value != NULL;
-    r->snapshot = NULL;
+    r->checkpoint = NULL;
 }
 
 kin_vm_symbol *kin_vm_read_operand(kin_vm_recorder *r, int32_t offset) {

@@ -21,7 +21,7 @@ static bool is_table(kin_vm_tag tag) {
 
 /* ---- Materialising ---- */
 
-/* Checks that all which the value holds can be materialised here. `room` counts down the values. */
+/* Records checks that the value and its contents can be materialised in the path. `room` limits their number. */
 static bool check_contents(kin_vm_recorder *r, kin_vm_symbol *value, int *room) {
     kin_vm_recorded_table *table = value->table;
     if (--*room < 0) return false;
@@ -29,7 +29,7 @@ static bool check_contents(kin_vm_recorder *r, kin_vm_symbol *value, int *room) 
         if (!value->exists) kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_EXISTS, .a = value->cell});
         return value->exists = !r->resume;
     }
-    /* A cycle uses up the room, and is so left to the machine. */
+    /* A cycle exhausts `room`, so the machine materialises it instead. */
     bool passes = !table->metatable || check_contents(r, table->metatable, room);
     for (int32_t i = 0; passes && i < table->field_count; i++)
         passes = check_contents(r, table->fields[i], room);
@@ -65,12 +65,12 @@ static void make_table(kin_vm_recorder *r, kin_vm_symbol *value) {
     }
     for (int32_t i = 0; i < table->item_count; i++) {
         make_table(r, table->items[i]);
-        /* Its key is valid, so it never takes the snapshot, which the table has outdated. */
+        /* The key is valid, so this step never restores its checkpoint, which is out of date by now. */
         kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_SET_ITEM,
                                             .a = value->cell,
                                             .b = kin_vm_integer_symbol(r, i + 1)->cell,
                                             .c = table->items[i]->cell,
-                                            .exit = r->snapshot});
+                                            .checkpoint = r->checkpoint});
     }
     if (!table->metatable) return;
     make_table(r, table->metatable);
@@ -83,11 +83,11 @@ bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value) {
     if (value->table && !kin_vm_recorder_has_room(r)) return false;
     if (!check_contents(r, value, &room)) return false;
     if (r->resume || !value->table) return !r->resume;
-    kin_vm_take_snapshot(r);
+    kin_vm_take_checkpoint(r);
     make_table(r, value);
     /* Making a table may run a finalizer, and other tables now refer to new cells. */
     r->read_count = 0;
-    r->snapshot = NULL;
+    r->checkpoint = NULL;
     for (int32_t i = 0; i < r->table_count; i++)
         r->tables[i].saved = NULL;
     return true;
@@ -114,7 +114,7 @@ static kin_vm_symbol *loaded_symbol(kin_vm_recorder *r, kin_vm_step *step) {
     return symbol;
 }
 
-/* The table's type is pinned. Returns NULL if the read cannot be recorded. */
+/* Records a raw read of a table whose type is pinned. Returns NULL if the read cannot be recorded. */
 static kin_vm_symbol *record_raw_get(kin_vm_recorder *r, kin_vm_symbol *table, kin_vm_symbol *key) {
     if (r->resume) return NULL;
     if (table->table) {
@@ -145,12 +145,12 @@ static bool is_nil(const kin_vm_symbol *symbol) {
     return !symbol->table && kin_vm_is_nil(symbol->cell);
 }
 
-/* Makes sure that a value is nil in every run or in none, and returns which. */
+/* Pins whether a value is nil, and returns whether it is. */
 static bool pin_nil(kin_vm_recorder *r, kin_vm_symbol *value) {
     if (is_nil(value))
         kin_vm_pin_bits(r, value, KIN_VM_TAG_BITS);
     else if (value->source)
-        value->source->on_nil = KIN_VM_NIL_EXITS;
+        value->source->on_nil = KIN_VM_NIL_LEAVES;
     else
         kin_vm_pin_type(r, value);
     return is_nil(value);
@@ -193,9 +193,12 @@ bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symb
 
 /* ---- Refs ---- */
 
-/* Finds the ref's block, and fills in a step for its field. Returns false for anything but a component's scalar. */
-static bool aim_at_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_access access,
-                        kin_vm_step *step) {
+/*
+ * Records finding the ref's block, and fills in a step for its field. Returns false unless the field is a scalar of a
+ * component.
+ */
+static bool prepare_cell_step(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_access access,
+                              kin_vm_step *step) {
     if (!is_field_name(key) || (access == KIN_WRITE && ref->cell->info & KIN_VM_READ_ONLY)) return false;
     kin_lua_cached *field =
         kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, key->cell->address, kin_vm_detail(ref->cell));
@@ -217,7 +220,7 @@ static bool aim_at_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_sym
 
 static kin_vm_symbol *record_read_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key) {
     kin_vm_step wanted, *step;
-    if (!aim_at_cell(r, ref, key, KIN_READ, &wanted)) return NULL;
+    if (!prepare_cell_step(r, ref, key, KIN_READ, &wanted)) return NULL;
     wanted.code = KIN_VM_STEP_READ_CELL;
     if (!(step = kin_vm_record_step(r, wanted))) return NULL;
     kin_vm_symbol *value = kin_vm_new_symbol(r, &step->memo.value);
@@ -230,7 +233,7 @@ static kin_vm_symbol *record_read_cell(kin_vm_recorder *r, kin_vm_symbol *ref, c
 
 static bool record_write_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_vm_symbol *value) {
     kin_vm_step step;
-    if (!kin_vm_record_materialise(r, value) || !aim_at_cell(r, ref, key, KIN_WRITE, &step)) return false;
+    if (!kin_vm_record_materialise(r, value) || !prepare_cell_step(r, ref, key, KIN_WRITE, &step)) return false;
     step.code = KIN_VM_STEP_WRITE_CELL;
     step.b = value->cell;
     return kin_vm_record_step(r, step) != NULL;
@@ -247,7 +250,10 @@ static kin_vm_symbol *record_world_method(kin_vm_recorder *r, kin_vm_symbol *wor
     return kin_vm_constant_symbol(r, (kin_vm_value *)method);
 }
 
-/* Whether a fresh read of a real table can let nil pass, because the table has no metatable. */
+/*
+ * If the last step read the value from a real table without a metatable, makes that step accept nil from such tables
+ * only. Returns whether it did.
+ */
 static bool lets_nil_pass(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm_symbol *value) {
     kin_vm_step *step = value->source;
     if (step != r->next_step - 1 || step->a != table->cell || step->code > KIN_VM_STEP_ITEM ||
@@ -278,7 +284,7 @@ bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op) {
     return false;
 }
 
-/* Returns false if the table cannot stay unmade. */
+/* Assigns to a recorded table. Returns false if the table would have to be materialised. */
 static bool set_recorded(kin_vm_recorder *r, kin_vm_recorded_table *table, kin_vm_symbol *key, kin_vm_symbol *value) {
     kin_vm_symbol **found = key->is_constant ? find_recorded(table, key) : NULL;
     int64_t index;
@@ -295,7 +301,7 @@ static bool set_recorded(kin_vm_recorder *r, kin_vm_recorded_table *table, kin_v
     if (!found) return false;
     *found = value;
     table->saved = NULL;
-    r->snapshot = NULL;
+    r->checkpoint = NULL;
     return true;
 }
 
@@ -368,7 +374,7 @@ bool kin_vm_record_set_list(kin_vm_recorder *r, kin_vm_op *op) {
         table->items[table->item_count++] = kin_vm_read_register(r, first + i);
     table->item_room = kin_vm_room_for_list(table->item_room, op->results, count);
     table->saved = NULL;
-    r->snapshot = NULL;
+    r->checkpoint = NULL;
     r->frame->op++;
     return true;
 }

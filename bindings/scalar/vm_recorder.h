@@ -1,6 +1,7 @@
 /*
  * The recorder of paths. It follows the ops as the machine would, but on symbols, and runs each step as soon as it has
- * written it. So a symbol's cell holds the real value, from which the recorder learns what to check for.
+ * written it. So a symbol's cell holds the real value, from which the recorder learns what to check for. To "pin" a
+ * property of a symbol is to add a check that leaves the path in any run in which the property differs.
  *
  * A function that records an op returns false if it cannot. It has then changed no register and had no effect, and the
  * path ends before that op.
@@ -19,27 +20,27 @@ enum {
 
 typedef struct kin_vm_symbol kin_vm_symbol;
 
-/* A table that the path has made, and that has no cell unless it is materialised. Its rules are kin_vm_table's. */
+/* A table that the path has made and not materialised. It has the same limits as a kin_vm_table. */
 typedef struct kin_vm_recorded_table {
     int32_t item_count, field_count, item_room, field_room;
     kin_vm_symbol *metatable; /* or NULL */
     kin_vm_symbol *keys[KIN_VM_TABLE_SIZE], *fields[KIN_VM_TABLE_SIZE], *items[KIN_VM_TABLE_SIZE];
-    const kin_vm_saved_table *saved; /* NULL once it has changed since the last snapshot */
-    const void *visitor;             /* marks it during a search */
+    const kin_vm_saved_table *saved; /* NULL once it has changed since the last checkpoint */
+    const void *visitor;             /* the last checkpoint that has listed the table */
 } kin_vm_recorded_table;
 
-/* A value, with what every run of the path knows of it by now. */
+/* A symbol represents one value in the path, with what is known of it in every run that gets this far. */
 struct kin_vm_symbol {
     kin_vm_value *cell;
-    kin_vm_recorded_table *table; /* if it is one; then the cell is where snapshots make it */
-    kin_vm_step *source;          /* the step that gives it, if that can check it too */
-    uint32_t known;               /* the bits of the low half of its `info` that are as they are now */
+    kin_vm_recorded_table *table; /* NULL unless it is a recorded table, which checkpoints make in `cell` */
+    kin_vm_step *source;          /* the step that produces the value, if that step can also check it */
+    uint32_t known;               /* the pinned bits of the low half of the value's `info` */
     bool is_constant, is_number, has_known_truth;
-    bool exists;      /* in Lua */
-    bool has_address; /* so a table is likely to recur, and is worth memos */
+    bool exists;      /* the value need not be materialised */
+    bool has_address; /* its address is known, so a table is likely to recur and is worth memos */
 };
 
-/* What has been read since other code could last have run. */
+/* The result of an earlier read, which the path reuses until other code may have run. */
 typedef struct kin_vm_known_read {
     const kin_vm_symbol *owner;
     const void *key;
@@ -52,15 +53,17 @@ typedef struct kin_vm_recorder {
     kin_vm_path *path;
     kin_vm_step *next_step; /* steps fill the memory from below, and all else from above */
     char *data;
-    kin_vm_snapshot *snapshot; /* of the op that is being recorded, or NULL */
-    kin_vm_step *unfinished;   /* a builtin that is yet to get its snapshot `after` */
-    kin_vm_op *resume;         /* once a step has exited: where the machine goes on */
+    kin_vm_checkpoint *checkpoint; /* of the op that is being recorded, or NULL */
+    kin_vm_step *pending_builtin;  /* a builtin's step whose checkpoint `after` is still to be taken */
+    kin_vm_op *resume;             /* once a step has left the path: the op at which the machine goes on */
     int32_t op_count, gain;
     bool has_no_scopes;
 
     kin_vm_saved_frame frames[KIN_VM_PATH_FRAMES], *frame;
     int32_t values_end; /* negative until the path has set it */
-    /* From the register below the first frame's base. One is NULL if it is dead, or the machine's own is not read yet.
+    /*
+     * These start at the register below the first frame's base. An entry is NULL if the register is dead, or if the
+     * path has neither read nor written it.
      */
     kin_vm_symbol *registers[1 + KIN_VM_PATH_REGISTERS];
     bool is_changed[1 + KIN_VM_PATH_REGISTERS];
@@ -74,26 +77,26 @@ typedef struct kin_vm_recorder {
 
 /* ---- Steps, symbols and checks (vm_record_steps.c) ---- */
 
-/* Returns zeroed memory that lasts as long as the path. */
+/* Allocates zeroed memory that lasts as long as the path. */
 void *kin_vm_take_data(kin_vm_recorder *r, size_t size);
 
-/* Whether there is room to record any one op, and to end the path afterwards. */
+/* Tests whether there is room to record any one op, and to end the path afterwards. */
 bool kin_vm_recorder_has_room(const kin_vm_recorder *r);
 
-/* Returns the state before the current op. */
-kin_vm_snapshot *kin_vm_take_snapshot(kin_vm_recorder *r);
+/* Saves the state before the current op, unless that has been done already, and returns the checkpoint. */
+kin_vm_checkpoint *kin_vm_take_checkpoint(kin_vm_recorder *r);
 
-/* Writes a step and runs it. Returns NULL if it has exited, which ends the path; later calls then do nothing. */
+/* Writes a step and runs it. Returns the step, or NULL if it has left the path; later calls then do nothing. */
 kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step);
 
 kin_vm_symbol *kin_vm_new_symbol(kin_vm_recorder *r, kin_vm_value *cell);
 
-/* The value must last as long as the path. The second copies it. */
+/* These functions make constant symbols. The `value` of the first must last as long as the path. */
 kin_vm_symbol *kin_vm_constant_symbol(kin_vm_recorder *r, kin_vm_value *value);
 kin_vm_symbol *kin_vm_integer_symbol(kin_vm_recorder *r, int64_t value);
 kin_vm_symbol *kin_vm_boolean_symbol(kin_vm_recorder *r, bool value);
 
-/* Registers are counted from the base of the frame in which the path starts. */
+/* These functions read and write a register, counted from the base of the frame in which the path starts. */
 kin_vm_symbol *kin_vm_read_register(kin_vm_recorder *r, int32_t index);
 void kin_vm_write_register(kin_vm_recorder *r, int32_t index, kin_vm_symbol *value);
 
@@ -104,7 +107,7 @@ static inline int32_t kin_vm_recorded_index(const kin_vm_recorder *r, int32_t of
 /* Returns an operand of the current op. */
 kin_vm_symbol *kin_vm_read_operand(kin_vm_recorder *r, int32_t offset);
 
-/* Returns the symbol's tag as it is now. */
+/* Returns the symbol's tag in the run that is being recorded. It may differ in later runs unless it is pinned. */
 static inline kin_vm_tag kin_vm_present_tag(const kin_vm_symbol *symbol) {
     return symbol->table ? KIN_VM_VIRTUAL : kin_vm_tag_of(symbol->cell);
 }
@@ -113,16 +116,16 @@ enum {
     KIN_VM_TAG_BITS = 0xff
 };
 
-/* Makes sure that these bits of the symbol's `info` are as they are now in every run that goes on. */
+/* Pins these bits of the symbol's `info` to the values that they have in this run. */
 void kin_vm_pin_bits(kin_vm_recorder *r, kin_vm_symbol *symbol, uint32_t mask);
 
-/* The same for its type, where all numbers count as one. Returns its tag. */
+/* Pins the symbol's type, counting integers and floats as one type. Returns its tag. */
 kin_vm_tag kin_vm_pin_type(kin_vm_recorder *r, kin_vm_symbol *symbol);
 
-/* The same for its truth, which it returns. */
+/* Pins whether the symbol counts as true, and returns whether it does. */
 bool kin_vm_pin_truth(kin_vm_recorder *r, kin_vm_symbol *symbol);
 
-/* Returns what is known of this owner and key, or NULL; and notes what has been read or written. */
+/* kin_vm_find_read returns the symbol that kin_vm_note_read has noted for this owner and key, or NULL. */
 kin_vm_symbol *kin_vm_find_read(const kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key);
 kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket,
                                 kin_vm_symbol *value);
@@ -132,15 +135,19 @@ void kin_vm_forget_reads(kin_vm_recorder *r, int bucket);
 
 /* ---- Tables and refs (vm_record_tables.c) ---- */
 
-/* Makes the value exist in Lua. Returns false if the machine has to do that. */
+/* Records steps that make the value exist in Lua. Returns false if only the machine can do that. */
 bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value);
 
-/* These return `r->nil` for none, and NULL if it cannot be recorded. They pin the type of the value and of the result.
+/*
+ * These functions record a read of a value's metatable or of a metatable's field, and pin the types of the value and
+ * the result. They return `r->nil` if there is none, and NULL if the read cannot be recorded.
  */
 kin_vm_symbol *kin_vm_record_metatable(kin_vm_recorder *r, kin_vm_symbol *value);
 kin_vm_symbol *kin_vm_record_metafield(kin_vm_recorder *r, kin_vm_symbol *metatable, kin_vm_word name);
 
-/* Returns whether two tables are equal, in `is_equal`. Returns false if an __eq metamethod decides, or one is no table.
+/*
+ * Records a comparison of two tables, and sets `is_equal`. Returns false if an __eq metamethod decides, or if an
+ * operand is not a table.
  */
 bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symbol *c, bool *is_equal);
 
@@ -150,7 +157,7 @@ bool kin_vm_record_length(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_new_table(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_set_list(kin_vm_recorder *r, kin_vm_op *op);
 
-/* ---- Calls (vm_record_calls.c). Each moves on to the next op itself. ---- */
+/* ---- Calls (vm_record_calls.c). Each function advances the frame to its next op. ---- */
 
 bool kin_vm_record_call(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_return(kin_vm_recorder *r, kin_vm_op *op);
@@ -160,7 +167,7 @@ bool kin_vm_record_vararg(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_metamethod(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *handler, kin_vm_symbol *b,
                               kin_vm_symbol *c);
 
-/* Finishes an op that gives one result in its register `a`. Returns false if that is NULL, or a step has exited. */
+/* Puts an op's one result in its register `a`, and advances. Returns false if `value` is NULL or the path was left. */
 static inline bool kin_vm_record_result(kin_vm_recorder *r, kin_vm_op *op, kin_vm_symbol *value) {
     if (!value || r->resume) return false;
     kin_vm_write_register(r, kin_vm_recorded_index(r, op->a), value);

@@ -1,6 +1,6 @@
 /*
- * How the machine uses the Lua stack. Each value that it reads takes a new slot, and nothing is popped, which halves
- * the calls of the API. Once some hundreds are used up, those that are still needed move down.
+ * Manages the machine's use of the Lua stack. Each value that is read takes a new slot, and nothing is popped, which
+ * halves the calls of the API. Once many slots are used up, a collection moves down those that are still needed.
  */
 #include "lua/handles.h"
 #include "lua/refs.h"
@@ -12,7 +12,7 @@ void kin_vm_grow_stack(kin_vm *vm, int count) {
     vm->capacity = vm->top + count + KIN_VM_STACK_MARGIN;
 }
 
-/* Registers below this may be in use. Some of them are dead, and hold whatever an earlier call left there. */
+/* Returns the end of the registers that may be in use. Some of them are dead, and hold what an earlier call left. */
 static kin_vm_value *registers_end(const kin_vm *vm) {
     const kin_vm_frame *frame = vm->frame;
     kin_vm_value *end =
@@ -100,21 +100,24 @@ static void materialise_content(void *vm, kin_vm_value *value) {
     kin_vm_materialise(vm, value);
 }
 
-/* Makes more tables at once while nothing else ends the memos, but not more than the rows that are left could use. */
+/*
+ * Refills a stock. The number of tables made at once grows while little else expires the memos, but is limited by the
+ * rows that are left.
+ */
 static void restock(kin_vm *vm, kin_vm_stock *stock, int32_t item_room, int32_t field_room) {
     enum {
         MAX_ROOM = 16
     };
     const bool is_same = stock->item_room == item_room && stock->field_room == field_room;
-    const bool pays = is_same && vm->epoch - stock->epoch < KIN_VM_STOCKS && item_room + field_room <= MAX_ROOM &&
-                      vm->top < vm->limit - KIN_VM_STACK_RUN / 4;
-    int count = !pays ? 1 : stock->last_count < KIN_VM_MAX_STOCK ? stock->last_count + 1 : KIN_VM_MAX_STOCK;
+    const bool is_worthwhile = is_same && vm->memo_clock - stock->memo_clock < KIN_VM_STOCKS &&
+                               item_room + field_room <= MAX_ROOM && vm->top < vm->limit - KIN_VM_STACK_RUN / 4;
+    int count = !is_worthwhile ? 1 : stock->last_count < KIN_VM_MAX_STOCK ? stock->last_count + 1 : KIN_VM_MAX_STOCK;
     if ((size_t)count > vm->rows_left) count = (int)vm->rows_left + 1;
     kin_vm_reserve(vm, count);
     for (int i = 0; i < count; i++)
         lua_createtable(vm->L, item_room, field_room);
-    kin_vm_forget(vm);
-    *stock = (kin_vm_stock){item_room, field_room, vm->top + 1, vm->top + 1 + count, count, vm->epoch};
+    kin_vm_expire_memos(vm);
+    *stock = (kin_vm_stock){item_room, field_room, vm->top + 1, vm->top + 1 + count, count, vm->memo_clock};
     vm->top += count;
 }
 
@@ -166,7 +169,7 @@ static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
     kin_lua_push_shared_ref(vm->L, &model, kin_kind_has(type->kind, KIN_HAS_LIST));
     ref_copies copies = {*ref, ++vm->top};
     vm->gain -= KIN_VM_GAIN_FIELD;
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
     share_ref(&copies, ref);
     for (kin_vm_value *value = vm->registers, *end = registers_end(vm); value < end; value++)
         share_ref(&copies, value);
@@ -228,7 +231,7 @@ void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int
 
 void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address) {
     const int slot = vm->top;
-    /* A number's bits could pass for an address, so a memo of one has no generation. */
+    /* A number's bits could equal an address, so a number's memo gets a generation that never matches. */
     memo->generation = address ? vm->generation : 0;
     kin_vm_read_slot(vm->L, slot, lua_type(vm->L, slot), &memo->value);
     if (address) memo->value.address = address;

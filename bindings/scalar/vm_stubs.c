@@ -1,5 +1,5 @@
 /*
- * Writes and loads stubs and links. Each has the chunk name and the line of the instruction that it stands for, and
+ * Writes and loads stubs and proxies. Each has the chunk name and the line of the instruction that it stands for, and
  * refers to its operands as the source does, so that Lua words its errors as it would have.
  */
 #include "scalar/vm_ops.h"
@@ -27,7 +27,7 @@ typedef struct stub {
     const kin_bytecode *code;
     int32_t pc;
     piece start, parameters, body;
-    piece clearing;                        /* statements that let go of the operands */
+    piece clearing;                        /* statements that release the operands */
     kin_vm_name names[MAX_NAMED_OPERANDS]; /* by position */
 } stub;
 
@@ -96,7 +96,7 @@ static void push_loaded(kin_vm *vm, const kin_vm_frame *frame, stub *self) {
     lua_setupvalue(L, -2, 1);
 #endif
     lua_call(L, 0, 1);
-    kin_vm_forget(vm);
+    kin_vm_expire_memos(vm);
 }
 
 /* ---- Operands ---- */
@@ -295,7 +295,7 @@ static void make_stub(kin_vm *vm, kin_vm_op *op) {
     start_stub(&self, vm->frame, op);
     write_stub(&self, op);
     push_loaded(vm, vm->frame, &self);
-    op->stub = kin_vm_keep(vm->L, vm->cache, vm->pool);
+    op->stub = kin_vm_add_to_pool(vm->L, vm->cache, vm->pool);
 }
 
 void kin_vm_push_stub(kin_vm *vm, kin_vm_op *op) {
@@ -303,17 +303,17 @@ void kin_vm_push_stub(kin_vm *vm, kin_vm_op *op) {
     (lua_rawgeti)(vm->L, vm->pool, op->stub);
 }
 
-static void make_link(kin_vm *vm, const kin_vm_frame *frame, bool returns_all) {
+static void make_proxy(kin_vm *vm, const kin_vm_frame *frame, bool returns_all) {
     stub self;
     start_stub(&self, frame, frame->op);
     write_call(&self, KIN_ALL_VALUES, returns_all ? KIN_ALL_VALUES : 1, false);
     push_loaded(vm, frame, &self);
-    frame->op->links[returns_all] = kin_vm_keep(vm->L, vm->cache, vm->pool);
+    frame->op->proxies[returns_all] = kin_vm_add_to_pool(vm->L, vm->cache, vm->pool);
 }
 
-void kin_vm_push_link(kin_vm *vm, const kin_vm_frame *frame, bool returns_all) {
-    if (!frame->op->links[returns_all]) make_link(vm, frame, returns_all);
-    (lua_rawgeti)(vm->L, vm->pool, frame->op->links[returns_all]);
+void kin_vm_push_proxy(kin_vm *vm, const kin_vm_frame *frame, bool returns_all) {
+    if (!frame->op->proxies[returns_all]) make_proxy(vm, frame, returns_all);
+    (lua_rawgeti)(vm->L, vm->pool, frame->op->proxies[returns_all]);
 }
 
 void kin_vm_push_failing_call(kin_vm *vm, const kin_vm_op *op, bool may_be_method) {

@@ -1,4 +1,4 @@
-/* Indexing, assigning and measuring, with Lua's rules for metatables. */
+/* Implements indexing, assignment and `#`, with Lua's rules for metatables. */
 #include "scalar/vm_ops.h"
 
 enum {
@@ -35,7 +35,10 @@ void kin_vm_raw_get(kin_vm *vm, kin_vm_value *table, kin_vm_value *key, kin_vm_v
     raw_get(vm, table, key, to);
 }
 
-/* Returns false if the table cannot stay virtual. `key` is kept only if it is a program's constant. */
+/*
+ * Assigns to a virtual table, and returns false if it cannot stay virtual. A new field's `key` is stored by address, so
+ * it must be a program's constant.
+ */
 static bool set_virtual(const kin_vm *vm, kin_vm_table *table, kin_vm_value *key, const kin_vm_value *value) {
     kin_vm_value *found = (kin_vm_value *)find_virtual(vm, table, key);
     int64_t index;

@@ -12,7 +12,7 @@ typedef enum kin_vm_tag {
     KIN_VM_INTEGER, /* only on Lua 5.4 */
     KIN_VM_REAL,
 
-    /* These lie in `slot`. Their `address` is what lua_topointer gives, or NULL until that is needed. */
+    /* Values with the next tags lie in `slot`. Their `address` is lua_topointer's, or NULL until it is needed. */
     KIN_VM_STRING,   /* `detail` is 1 for a constant that no other string object equals */
     KIN_VM_FUNCTION, /* `detail` is its callee number, or 0 */
     KIN_VM_USERDATA, /* a type's or field's handle may have the slot 0 */
@@ -20,9 +20,9 @@ typedef enum kin_vm_tag {
     KIN_VM_MANY,     /* the last of a list of values: a table of the remaining ones, of which there are `integer` */
     KIN_VM_TABLE,
 
-    /* These do not exist in Lua until they are materialised. */
+    /* Values with the last two tags do not exist in Lua until they are materialised. */
     KIN_VM_VIRTUAL, /* a table */
-    KIN_VM_REF /* a ref or a view of the type `detail` on `entity`; until it has a slot, that is a negative serial */
+    KIN_VM_REF      /* a ref or view of the type `detail` on `entity`; while virtual, `slot` is a negative serial */
 } kin_vm_tag;
 
 /*
@@ -66,7 +66,7 @@ static inline void kin_vm_set_slot(kin_vm_value *value, int slot) {
     value->info = (uint32_t)value->info | kin_vm_info(0, 0, slot);
 }
 
-/* Copies word by word, for the reason that `info` is one word. */
+/* Copies a value word by word, since a wider read of words that were just written would stall. */
 static inline void kin_vm_copy(kin_vm_value *to, const kin_vm_value *from) {
     to->integer = from->integer;
     to->info = from->info;
@@ -85,7 +85,7 @@ static inline void kin_vm_set_real(kin_vm_value *to, double value) {
     to->info = KIN_VM_REAL;
 }
 
-/* Gives an integer on Lua 5.4, and a float on LuaJIT. */
+/* Stores an integer on Lua 5.4, and a float on LuaJIT. */
 static inline void kin_vm_set_integer(kin_vm_value *to, int64_t value) {
     if (KIN_LUAJIT) {
         kin_vm_set_real(to, (double)value);
@@ -119,23 +119,23 @@ static inline bool kin_vm_is_table(const kin_vm_value *value) {
     return kin_vm_tag_of(value) == KIN_VM_TABLE || kin_vm_tag_of(value) == KIN_VM_VIRTUAL;
 }
 
-/* Whether it is a constant string that can be compared by its address. Lua 5.4 does not intern long strings. */
+/* Tests for a constant string that can be compared by its address. Lua 5.4 does not intern long strings. */
 static inline bool kin_vm_is_interned(const kin_vm_value *value) {
     return (uint32_t)value->info == kin_vm_info(KIN_VM_STRING, 1, 0);
 }
 
-/* Whether it is a number that converts to a float without rounding. */
+/* Tests for a number that converts to a float without rounding. */
 static inline bool kin_vm_is_exact_real(const kin_vm_value *value) {
     const uint64_t limit = UINT64_C(1) << 53;
     return kin_vm_is_real(value) || (kin_vm_is_integer(value) && (uint64_t)value->integer + limit <= 2 * limit);
 }
 
-/* Converts a number. */
+/* Converts an integer or a float to a double. */
 static inline double kin_vm_to_real(const kin_vm_value *number) {
     return kin_vm_is_integer(number) ? (double)number->integer : number->real;
 }
 
-/* Returns false unless the value is a number with an exact 64-bit integer value. */
+/* Converts a value to an integer. Returns false unless it is a number with an exact 64-bit integer value. */
 static inline bool kin_vm_to_integer(const kin_vm_value *value, int64_t *integer) {
     if (kin_vm_is_integer(value)) {
         *integer = value->integer;

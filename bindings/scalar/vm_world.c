@@ -1,4 +1,4 @@
-/* Refs, views, handles and the world's look-ups, straight from the world's memory. What could raise is left to Lua. */
+/* Accesses refs, views, handles and the world's look-ups directly in memory. What could raise is left to Lua. */
 #include "lua/access.h"
 #include "lua/cached_access.h"
 #include "lua/handle_cache.h"
@@ -54,7 +54,7 @@ bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scala
     return kin_lua_store_scalar(vm->L, field, scalar, cell, kin_vm_stack_index(vm, value));
 }
 
-/* Returns what the world knows of a handle or a type's name, or of a field's name on `owner`. It may be empty. */
+/* Returns the cache entry of a handle or a type's name, or of a field's name on `owner`. The entry may be empty. */
 static inline kin_lua_cached *find_entry(const kin_vm *vm, kin_vm_value *key, kin_type owner) {
     const kin_vm_tag tag = kin_vm_tag_of(key);
     const void *address = tag == KIN_VM_STRING || tag == KIN_VM_USERDATA ? kin_vm_address(vm, key) : NULL;
@@ -148,8 +148,8 @@ static bool find_world_method(kin_vm *vm, kin_vm_value *world, kin_vm_value *key
         kin_vm_address(vm, &method);
         const uint32_t callee = kin_vm_learn_callee(vm->L, cache, vm->pool, kin_vm_slot(&method));
         kin_vm_push(vm, &method);
-        method.info = kin_vm_info(KIN_VM_FUNCTION, callee, -kin_vm_keep(vm->L, cache, vm->pool));
-        kin_vm_forget(vm);
+        method.info = kin_vm_info(KIN_VM_FUNCTION, callee, -kin_vm_add_to_pool(vm->L, cache, vm->pool));
+        kin_vm_expire_memos(vm);
         cache->world_methods[at].function = method;
         cache->world_methods[at].name = key->address;
     }
@@ -194,7 +194,7 @@ static inline bool to_entity(const kin_vm *vm, kin_vm_value *arguments, kin_enti
     return *entity < KIN_ENTITY_LIMIT;
 }
 
-/* Returns the handle of a type that the access may use so, or NULL. */
+/* Returns the entry's handle if it is a type's, and this access to the entity is permitted. Otherwise returns NULL. */
 static inline const kin_lua_handle *usable_type(const kin_vm *vm, const kin_lua_cached *entry, kin_entity entity,
                                                 kin_access access) {
     const kin_lua_handle *type = entry->handle;
