@@ -1,15 +1,18 @@
-/* spawn_many's long arrays, moved by a trace, which makes no call for each item. */
+/* Copies spawn_many's long arrays with a Lua loop that LuaJIT compiles, to avoid an API call for each item. */
 #include "ffi/ffi.h"
 #include "lua/world_object.h"
 
 enum {
-    SHORTEST = 2048
+    MIN_TRACED_COUNT = 2048
 };
 
-/* Calls name(table, memory, count, scalar), and returns its answer. After a failure the C API does it all again. */
+/*
+ * Calls the callback name(table, memory, count, scalar), and returns whether it succeeded. If it did not, the caller
+ * copies the whole array through the C API.
+ */
 static bool try_trace(lua_State *L, const kin_lua_world *world, const char *name, int table, const void *memory,
                       size_t count, kin_scalar scalar) {
-    if (count < SHORTEST || !kin_ffi_world_of(world)->anchor || !lua_checkstack(L, LUA_MINSTACK)) return false;
+    if (count < MIN_TRACED_COUNT || !kin_ffi_world_of(world)->anchor || !lua_checkstack(L, LUA_MINSTACK)) return false;
     if (!kin_ffi_push_callback(L, name)) return false;
     lua_pushvalue(L, table);
     lua_pushlightuserdata(L, (void *)memory);

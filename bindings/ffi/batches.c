@@ -29,7 +29,7 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
     return true;
 }
 
-/* Takes the rows that have been visited. A batch that a change cut short makes the next one as short. */
+/* Advances the cursor past the visited rows. If a change cut the batch short, the next batch is just as short. */
 static void take_visited(kin_ffi_feed *feed, int visited) {
     kin_ffi_batch *batch = &feed->batch;
     if (batch->count == 0) return;
@@ -59,7 +59,6 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     return batch->count;
 }
 
-/* Says whether the argument is there, and leaves its block and its holder, target or object's key. */
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
     const kin_ffi_feed *feed = kin_ffi_feed_of(batch);
     if (!feed->query->world->core) return false;
@@ -98,7 +97,7 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
     }
 }
 
-/* value(batch, argument, holder): an argument that has no form in the FFI. */
+/* value(batch, argument, holder): returns the ordinary value of an argument that the FFI cannot represent. */
 static int batch_value(lua_State *L) {
     const kin_lua_query *query = kin_ffi_feed_of(lua_touserdata(L, 1))->query;
     const kin_lua_argument *argument = &query->arguments[lua_tointeger(L, 2)];

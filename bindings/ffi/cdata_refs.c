@@ -1,4 +1,4 @@
-/* What stands behind cdata refs: anchors, checking a ref whose stamp is old, and turning one into an ordinary ref. */
+/* Supports cdata refs: manages anchors, checks refs whose stamps are old, and converts them to ordinary refs. */
 #include "ffi/ffi.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
@@ -62,7 +62,7 @@ void kin_ffi_release_world(kin_lua_world *world) {
     anchor->pool->first_free = anchor;
 }
 
-/* NULL if the world that gave out the ref is closed. */
+/* Returns the ref's world, or NULL if that is closed. */
 static kin_lua_world *world_of(const kin_ffi_ref *ref) {
     return ref->stamp >= ref->anchor->world_start ? ref->anchor->world : NULL;
 }
@@ -86,7 +86,7 @@ int kin_ffi_still_valid(const void *cdata) {
     return true;
 }
 
-/* Where a cdata's traits lie on the stack, from the first. */
+/* The offsets of a cdata's traits from the stack index `traits`. See kin.ffi.Traits in accessors.lua. */
 enum {
     ROLE, /* KIN_FFI_IS_* */
     READ_ONLY,
@@ -95,7 +95,10 @@ enum {
     TRAIT_COUNT
 };
 
-/* False if the cdata's world is closed. Otherwise it pushes the world, which the cdata does not keep alive. */
+/*
+ * Fills in `ref` from a cdata, and pushes its world, which the cdata does not keep alive. Returns false if the world is
+ * closed.
+ */
 static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
     const kin_ffi_ref *from = lua_topointer(L, index);
     kin_lua_world *world = world_of(from);
@@ -113,7 +116,7 @@ static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
     return true;
 }
 
-/* The same, or the error that an ordinary ref would raise. */
+/* Converts a cdata as `convert` does, but raises an ordinary ref's error if the world is closed. */
 static kin_lua_ref check_ref(lua_State *L, int index, int traits) {
     kin_lua_ref ref;
     if (convert(L, index, traits, &ref)) return ref;
@@ -122,7 +125,7 @@ static kin_lua_ref check_ref(lua_State *L, int index, int traits) {
                   from->entity);
 }
 
-/* NULL unless the traits are an array view's. */
+/* Returns the field of an array view, or NULL if the traits are not an array view's. */
 static const kin_lua_handle *array_field(lua_State *L, const kin_lua_ref *ref, int traits) {
     kin_field field = (kin_field)lua_tointeger(L, traits + ARRAY_FIELD);
     return field ? kin_lua_field_handle(L, ref->type->world, field) : NULL;
@@ -197,7 +200,7 @@ static int ref_ordinary(lua_State *L) {
     return 1;
 }
 
-/* operand(cdata, traits...): the same, but it raises if the world is gone. */
+/* operand(cdata, traits...): the ordinary ref or view. Raises if its world is gone. */
 static int ref_operand(lua_State *L) {
     kin_lua_ref ref = check_ref(L, 1, 2);
     push_ordinary(L, &ref, 2);
@@ -205,8 +208,8 @@ static int ref_operand(lua_State *L) {
 }
 
 /*
- * index(cdata, key, traits...), assign(cdata, key, value, traits...) and length(cdata, traits...): all that the
- * generated accessors of refs and arrays leave.
+ * index(cdata, key, traits...), assign(cdata, key, value, traits...) and length(cdata, traits...) handle the cases that
+ * the generated accessors of refs and arrays do not.
  */
 static int ref_index(lua_State *L) {
     kin_lua_ref ref = check_ref(L, 1, 3);

@@ -1,4 +1,4 @@
-/* Recording the usual commands in a form that traces can make. Recording runs no hook, so it cannot reach Lua. */
+/* Records the usual commands through calls that traces can make. Recording runs no hook, so it never runs Lua. */
 #include "commands/command_methods.h"
 #include "ffi/ffi.h"
 #include "ffi/numbers.h"
@@ -13,7 +13,7 @@ static inline bool to_entity_or_placeholder(double number, kin_entity *entity) {
     return (double)(int64_t)*entity == number;
 }
 
-/* NULL unless the buffer can record, and the number can be its subject. The core checks the rest. */
+/* Returns the core's buffer, or NULL unless the world is open and the number can be an entity or a placeholder. */
 static inline kin_commands *commands_for(const kin_lua_commands *self, double number, kin_entity *entity) {
     return self->world->core && to_entity_or_placeholder(number, entity) ? self->commands : NULL;
 }
@@ -45,8 +45,11 @@ int kin_ffi_record_number(void *buffer, double entity, uint32_t field, double va
     return recorded(kin_commands_set(commands, subject, &(kin_value){0, field, &cell, column->size, false}, 1));
 }
 
-/* notes_for(buffer): a table for all buffers of its world; false if that does not use the overlay; nil for junk. */
-static int notes_for(lua_State *L) {
+/*
+ * id_cache_for(buffer): returns the table in which all buffers of a world cache what `identify` gives. Returns false if
+ * the world does not use the overlay, and nil if the argument is not a command buffer.
+ */
+static int id_cache_for(lua_State *L) {
     const kin_lua_commands *self = kin_lua_test(L, 1, &kin_lua_commands_class);
     if (!self) return 0;
     if (self->world->core && kin_ffi_world_of(self->world)->anchor) {
@@ -57,7 +60,7 @@ static int notes_for(lua_State *L) {
     return 1;
 }
 
-/* identify(buffer, handle or name): the type or 0, the field of one number or 0, and whether it is a tag. */
+/* identify(buffer, handle or name): returns the type's id or 0, a numeric field's id or 0, and whether it is a tag. */
 static int identify(lua_State *L) {
     const kin_lua_commands *self = lua_touserdata(L, 1);
     const kin_lua_handle *handle = kin_lua_check_handle(L, self->world, 2);
@@ -76,4 +79,4 @@ static int command_methods(lua_State *L) {
 }
 
 const luaL_Reg kin_ffi_command_functions[] = {
-    {"notes_for", notes_for}, {"identify", identify}, {"command_methods", command_methods}, {NULL, NULL}};
+    {"id_cache_for", id_cache_for}, {"identify", identify}, {"command_methods", command_methods}, {NULL, NULL}};

@@ -1,4 +1,8 @@
-/* The C side of the LuaJIT overlay, whose Lua side is lua/kin/ffi/. */
+/*
+ * The C side of the overlay, which replaces refs and hot calls with FFI versions that LuaJIT can compile. Its Lua side
+ * is lua/kin/ffi/. "The binding" below means the C-API binding, and an "ordinary" ref is one of its userdata. shared.h
+ * says what it means for a call to decline.
+ */
 #ifndef KIN_FFI_FFI_H
 #define KIN_FFI_FFI_H
 
@@ -12,8 +16,9 @@
 /* ---- Anchors and refs (cdata_refs.c) ---- */
 
 /*
- * What a cdata ref knows of its world. Nothing tells C when such a ref is gone, so an anchor lasts as long as the
- * lua_State and serves one world after another. Its epoch only grows, and so a stamp shows which world it is from.
+ * An anchor leads a cdata ref to its world. Nothing tells C when such a ref is freed, so an anchor lasts as long as the
+ * lua_State and is reused for one world after another. A ref's stamp is the anchor's epoch when the ref was made or
+ * last checked. The epoch only grows, so the stamp also shows which world the ref is from.
  */
 typedef struct kin_ffi_anchor {
     /* The count starts with the bits of 2^52. Lua can then read it as a double, which allocates nothing. */
@@ -21,13 +26,13 @@ typedef struct kin_ffi_anchor {
         uint64_t count;
         double stamp;
     } epoch;
-    uint32_t session;            /* grows when keys must be looked at again */
-    int32_t number;              /* its place in native.ffi.objects */
-    const uint64_t *assignments; /* of the world's access */
-    kin_lua_world *world;        /* NULL while it serves none */
+    uint32_t session;            /* grows when the keys must be renewed */
+    int32_t number;              /* its index in native.ffi.objects */
+    const uint64_t *assignments; /* points to the world's `access.assignments` */
+    kin_lua_world *world;        /* NULL while the anchor is free */
     lua_State *stage;            /* see staged.c */
-    double world_start;
-    double era_start;
+    double world_start;          /* the first stamp of this world */
+    double era_start;            /* the first stamp of `era` */
     uint32_t era;
     kin_ffi_layout guest_layout; /* what a worker's traces read in place of the one that the main thread changes */
     struct kin_ffi_anchor *next_free;
@@ -43,16 +48,19 @@ static inline kin_ffi_world *kin_ffi_world_of(const kin_lua_world *world) {
     return KIN_LUA_STATE(world, ffi);
 }
 
-/* A guest's anchor has an epoch of its own, which grows when a task starts or ends. */
+/*
+ * These functions give a world an anchor, and take it back. A guest's anchor has an epoch of its own, which grows when
+ * a task starts or ends.
+ */
 void kin_ffi_anchor_world(lua_State *L, kin_lua_world *world);
 void kin_ffi_release_world(kin_lua_world *world);
 
-/* LuaJIT's objects lie below 2^47, so a double holds it exactly. */
+/* Returns the address of the anchor's epoch. LuaJIT's objects lie below 2^47, so a double holds it exactly. */
 static inline double kin_ffi_epoch_address(const kin_lua_world *world) {
     return (double)(uintptr_t)&kin_ffi_world_of(world)->anchor->epoch;
 }
 
-/* The stamp for a ref that is made now, in an open world. */
+/* Returns the stamp for a new ref, after bringing the anchor's era up to date. The world must be open. */
 static inline double kin_ffi_stamp(const kin_lua_world *world) {
     kin_ffi_anchor *anchor = kin_ffi_world_of(world)->anchor;
     uint32_t era = kin_layout_of(world->core)->era;
@@ -63,11 +71,12 @@ static inline double kin_ffi_stamp(const kin_lua_world *world) {
     return anchor->epoch.stamp;
 }
 
+/* Packs a type's id and its revision into one number, which the overlay calls a tag. */
 static inline double kin_ffi_tag(const kin_lua_handle *type) {
     return (double)((int64_t)type->store->revision * (KIN_MAX_TYPES + 1) + type->type);
 }
 
-/* False unless it is an id, which may be 0 or dead. */
+/* Converts a number to an entity, which may be 0 or dead. Returns false if the number cannot be an id. */
 static inline bool kin_ffi_to_entity(double number, kin_entity *entity) {
     if (!(number >= 0 && number < (double)KIN_ENTITY_LIMIT)) return false;
     *entity = (kin_entity)(int64_t)number;
@@ -93,11 +102,16 @@ static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
     return (kin_type)((int64_t)ref->tag & KIN_MAX_TYPES);
 }
 
-/* Checks a ref whose stamp is old, and gives it a new stamp if it is still valid. */
+/* Checks a ref whose stamp is old, and gives it a new stamp if it is still valid. Returns whether it is. */
 int kin_ffi_still_valid(const void *cdata);
+
+/*
+ * Replaces a cdata ref or view at `index` by an ordinary one, and fills in `ref`. Returns false for a view, and for any
+ * other value.
+ */
 bool kin_ffi_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
-/* Whether a type's values are refs or views, which have a ctype for each layout. */
+/* Tests whether the values of this kind of type are refs or views, which have a ctype for each layout. */
 static inline bool kin_ffi_has_refs(kin_kind kind) {
     return kind == KIN_COMPONENT || kind == KIN_BUFFER || kind == KIN_LINKS;
 }
@@ -109,10 +123,13 @@ extern const luaL_Reg kin_ffi_ref_functions[];
 
 /* ---- Keys (keys.c) ---- */
 
-/* Stands in for a block that is not there, so that a trace has one branch for all who lack a type. */
+/* Replaces a missing block, so that a trace needs only one branch for all entities that lack a type. */
 extern const kin_block kin_ffi_empty_block;
 
-/* Fills in the key of a handle, or of the world alone if `handle` is NULL. False if the type or field is gone. */
+/*
+ * Fills in the key of a handle, or of the world alone if `handle` is NULL. Returns false if the world is closed, or the
+ * type or field is gone.
+ */
 bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle);
 
 /* Brings a world's own key up to date. It declines on the main thread while jobs run, and in a worker between them. */
@@ -122,7 +139,9 @@ static inline const kin_store *kin_ffi_store_of(const kin_ffi_key *key) {
     return (const kin_store *)(const void *)key->store;
 }
 
-/* Returns the key's core. It is NULL unless the world is open, no job is running or calling, and the key is up to date.
+/*
+ * Returns the key's core world. Returns NULL if the world is closed, if a job is running or is the caller, or if the
+ * key is out of date.
  */
 static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
     kin_world *core = key->world->core;
@@ -130,20 +149,20 @@ static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
     return usable ? core : NULL;
 }
 
-/* Copying an object among the defaults may run Lua. */
+/* Tests whether a record's defaults include a Lua object. Copying such a default may run Lua. */
 bool kin_ffi_defaults_hold_objects(const kin_record_info *record);
 
-/* NULL unless it is an open world that uses the overlay. */
+/* Returns the world at `index`, or NULL unless the value is an open world that uses the overlay. */
 kin_lua_world *kin_ffi_to_world(lua_State *L, int index);
 
-/* The world's own handle, or that of a type's name; otherwise NULL. */
+/* Returns the handle at `index`, or that of the type named there. Returns NULL unless it belongs to this world. */
 const kin_lua_handle *kin_ffi_to_handle(lua_State *L, kin_lua_world *world, int index);
 
 extern const luaL_Reg kin_ffi_key_functions[];
 
 /* ---- Values that the FFI cannot pass (staged.c) ---- */
 
-/* Makes the state's stage, and pushes the table through which Lua hands it a value. */
+/* Makes the state's stage, which staged.c describes, and pushes the table through which Lua passes values to it. */
 void kin_ffi_open_stage(lua_State *L);
 lua_State *kin_ffi_stage_of(lua_State *L);
 
@@ -152,7 +171,7 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity);
 int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at);
 int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
 
-/* Puts a list's targets into the staged table, whose array part must have room for them. */
+/* Copies a list's targets into the staged table, whose array part must have room. Returns false if none is staged. */
 bool kin_ffi_fill_staged(const kin_lua_world *world, const kin_entity *items, uint32_t end);
 
 /* Inserts the staged table as a record. */
@@ -187,15 +206,15 @@ extern const luaL_Reg kin_ffi_command_functions[];
 /* ---- Batches (batches.c) ---- */
 
 /*
- * Hands out a walk's rows in batches. It pauses when jobs must be awaited, and gives up when the world or a type is no
- * longer what the loop was made for.
+ * A feed hands out a walk's rows in batches. It pauses when jobs must be awaited, and gives up when the world or a type
+ * has changed so that the generated loop no longer fits.
  */
 typedef struct kin_ffi_feed {
     const kin_lua_query *query;
     kin_rows *rows;
-    double awaited; /* the stamp at which no job was in the way */
-    int limit;      /* of the next batch, which is small while the world keeps changing */
-    int capacity;   /* `batch.entities` may be cut short to this */
+    double awaited; /* the stamp at which conflicting jobs were last awaited */
+    int limit;      /* the most rows in the next batch; small while the world keeps changing */
+    int capacity;   /* the allocated length of `batch.entities` */
     kin_ffi_batch batch;
 } kin_ffi_feed;
 
@@ -203,28 +222,37 @@ static inline kin_ffi_feed *kin_ffi_feed_of(kin_ffi_batch *batch) {
     return (kin_ffi_feed *)(void *)((char *)batch - offsetof(kin_ffi_feed, batch));
 }
 
-/* Whether the query's world uses the overlay, and a batch has room for its arguments. */
+/* Tests whether the query's world uses the overlay, and a batch has room for the query's arguments. */
 static inline bool kin_ffi_can_feed(const kin_lua_query *query) {
     return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS;
 }
 
-/* The guard that a walk must heed. A worker's walk has no job in its way. */
+/* Returns the world's guard bits, or 0 in a worker, whose walk never waits for a job. */
 static inline uint32_t kin_ffi_guard_of(const kin_lua_world *world) {
     return world->guest ? 0 : *world->access.guard;
 }
 
 void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows *rows, int capacity);
 
-/* Waits for the jobs that conflict with the query. Not for the FFI. */
+/* Waits for the jobs that conflict with the query. It must not be called through the FFI. */
 void kin_ffi_feed_await(kin_ffi_feed *feed);
 
+/*
+ * Advances past the `visited` rows of the batch, and fills it again. Returns the count of rows, or KIN_FFI_END,
+ * KIN_FFI_PAUSED or KIN_FFI_GIVEN_UP.
+ */
 int kin_ffi_refill(kin_ffi_batch *batch, int visited);
+
+/*
+ * Looks up an argument for an entity, and puts its block and its holder, target or object's key in `batch->found`.
+ * Returns whether the argument is present.
+ */
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity);
 
 /* Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. `reusable` is as in a walk. */
 void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t reusable);
 
-/* Whether the query's arguments still have these tags. */
+/* Tests whether the query's arguments still have these tags, as kin_ffi_tag gives them. */
 bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags);
 
 extern const luaL_Reg kin_ffi_batch_functions[];
@@ -234,17 +262,17 @@ extern const luaL_Reg kin_ffi_batch_functions[];
 extern const kin_tier kin_ffi_tier;
 void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world);
 
-/* Puts its own `iter` in the table of methods on top. */
+/* Replaces `iter` by the overlay's version, in the table of methods on top of the stack. */
 void kin_ffi_replace_iter(lua_State *L);
 
 /* ---- Columns (views.c) ---- */
 
-/* Whether the number is a whole one from 1 to `count`. */
+/* Tests whether the number is a whole one from 1 to `count`. */
 static inline bool kin_ffi_is_position(double position, size_t count) {
     return position >= 1 && position <= (double)count && (double)(uint32_t)position == position;
 }
 
-int kin_ffi_aim_column(void *column, kin_ffi_aim *aim);
+int kin_ffi_locate_column(void *column, kin_ffi_location *location);
 double kin_ffi_column_id(void *column, double position);
 
 extern const luaL_Reg kin_ffi_view_functions[];
@@ -256,20 +284,24 @@ bool kin_ffi_fill_entities(lua_State *L, kin_lua_world *world, const kin_entity 
 
 /* ---- Workers (guests.c) ---- */
 
-/* Pushes a chunk's text that holds the overlay's Lua modules. Returns false, and pushes nothing, if it is not
- * installed. */
+/*
+ * Pushes the text of a chunk that holds the overlay's Lua modules. Returns false, and pushes nothing, if the overlay is
+ * not installed.
+ */
 bool kin_ffi_push_modules(lua_State *L);
 
-/* Installs the overlay in a worker's state, from that text. On top are its world's methods and a kin.array's metatable.
+/*
+ * Installs the overlay in a worker's state, from the text that kin_ffi_push_modules gave. Pops two tables: the guest's
+ * methods and, on top, the metatable of a kin.array.
  */
 void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules, size_t size);
 
-/* Ends the refs that a guest has given out. Call it when a task starts or ends; it says whether traces may run next. */
+/* Invalidates a guest's refs when a task starts or ends. `is_traced` says whether the fast paths may be used next. */
 void kin_ffi_change_task(kin_lua_world *guest, bool is_traced);
 
 /* ---- The part (overlay.c) ---- */
 
-/* Sets `ffi` in the table at `native`, and files it for kin_ffi_push_callback. */
+/* Sets `ffi` in the table at `native`, and keeps it in the registry for kin_ffi_push_callback. */
 void kin_ffi_open_glue(lua_State *L, int native);
 
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */

@@ -1,4 +1,6 @@
-/* The overlay in a worker's state, which has no search path: it gets the main state's modules as one chunk of text. */
+/*
+ * Installs the overlay in a worker's state. That has no search path, so it gets the main state's modules as one chunk.
+ */
 #include "ffi/ffi.h"
 #include "lua/errors.h"
 #include "lua/world_object.h"
@@ -18,7 +20,7 @@ void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules,
     lua_setfield(L, native, "hide_frames");
     lua_pushboolean(L, true);
     lua_setfield(L, native, "in_worker");
-    /* The state's own globals are a job's by now, but the real ones are still among the loaded modules. */
+    /* A job's globals have replaced the state's own by now, but the original table is still in package.loaded. */
     (void)lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
     (void)lua_getfield(L, -1, "_G");
     lua_remove(L, -2);

@@ -1,4 +1,7 @@
-/* q:iter with a step function that traces can inline. It moves the cursor of the binding's own, its fallback. */
+/*
+ * Implements q:iter with a step function that traces can inline. The binding's own step function is the fallback, and
+ * the two share one cursor.
+ */
 #include "ffi/ffi.h"
 #include "lua/class.h"
 #include "lua/parts.h"
@@ -14,7 +17,7 @@ enum {
     FEED
 };
 
-/* Pushes what makes step functions for the query, or false. The part's table keeps it under the query's shape. */
+/* Pushes the function that makes the query's step functions, or false. The part's table caches it by query shape. */
 static void push_maker(lua_State *L, const kin_ffi_feed *feed) {
     const kin_lua_query *query = feed->query;
     int maker_key = 2 * (int)query->shape - 1, tags_key = maker_key + 1;

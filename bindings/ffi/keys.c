@@ -1,4 +1,4 @@
-/* Keys: what a trace reads to find a type's or a field's cells without calling C. */
+/* Fills in and renews keys, which a trace reads to find a type's or a field's cells without calling C. */
 #include "ffi/ffi.h"
 #include "lua/handles.h"
 #include "lua/world_object.h"
@@ -102,13 +102,13 @@ const kin_lua_handle *kin_ffi_to_handle(lua_State *L, kin_lua_world *world, int 
     return handle && handle->world == world ? handle : NULL;
 }
 
-/* is_overlaid(world): nil for what is no world. */
+/* is_overlaid(world): returns whether the world uses the overlay, or nil if the argument is not a world. */
 static int is_overlaid(lua_State *L) {
     lua_pushboolean(L, kin_ffi_to_world(L, 1) != NULL);
     return kin_lua_test_world(L, 1) != NULL;
 }
 
-/* fill_key(key, world [, T]): whether it could, and then the layout of a type that has refs or views. */
+/* fill_key(key, world [, T]): returns true on success, and also the layout if T has refs or views. */
 static int fill_key(lua_State *L) {
     kin_ffi_key *key = (kin_ffi_key *)lua_topointer(L, 1);
     kin_lua_world *world = kin_ffi_to_world(L, 2);

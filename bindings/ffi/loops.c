@@ -1,4 +1,4 @@
-/* The traced tier. Functions that share a loop would share its traces, so each prototype gets its own. */
+/* The ffi tier. Functions that shared a generated loop would share its traces, so each prototype gets its own loop. */
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
 #include "lua/parts.h"
@@ -15,7 +15,8 @@ enum {
 
 /*
  * New refs cost nothing while a trace need not allocate them, and reused ones cost a few stores and loads. So a loop
- * reuses refs only once it has made garbage in several runs on end, after the rows that LuaJIT needs to compile it.
+ * reuses refs only once it has made garbage in several consecutive runs, after the rows that LuaJIT needs to compile
+ * it.
  */
 enum {
     WARM_UP_ROWS = 2048,
@@ -24,7 +25,7 @@ enum {
     GARBAGE_OF_A_ROW = 8 /* in bytes, on average */
 };
 
-/* A userdata. Its user value holds the generated function. */
+/* The state of one generated loop. It is a userdata, whose user value holds the generated function. */
 typedef struct loop {
     double tags[KIN_FFI_MAX_ARGUMENTS];
     size_t rows;
@@ -45,7 +46,7 @@ static void push_loops_of(lua_State *L, kin_lua_world *world, int function) {
     lua_remove(L, -2);
 }
 
-/* A loop's traces hold its function, so the weak table alone would keep every version of a script's closures. */
+/* A loop's traces keep its function alive, so the weak table would never drop the closures of reloaded scripts. */
 void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_ffi);
     for (lua_pushnil(L); lua_next(L, -2);) {
@@ -74,7 +75,7 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     return self;
 }
 
-/* A loop's refs ask for no permit, so a job must have those for all of its arguments. */
+/* A loop's refs do not check permits, so a job must have the permits for all of the query's arguments. */
 static bool is_permitted(const kin_lua_query *query) {
     const kin_lua_world *world = query->world;
     if (!world->guest) return true;
@@ -110,7 +111,7 @@ static bool open_traced(kin_lua_walk *walk, kin_tier_reason *reason) {
     return true;
 }
 
-/* What open_traced leaves, from the first. */
+/* The offsets of the values that open_traced leaves on the stack. */
 enum {
     LOOP = 1,
     GENERATED = 3

@@ -1,4 +1,4 @@
-/* Storing a number that came through the FFI. */
+/* Stores a number that came through the FFI in a cell of any numeric type. */
 #ifndef KIN_FFI_NUMBERS_H
 #define KIN_FFI_NUMBERS_H
 
@@ -26,7 +26,10 @@ static inline bool kin_ffi_write_integer(kin_scalar scalar, int64_t value, void 
     }
 }
 
-/* False, with the cell untouched, unless the number fits. A NaN is left to the binding, which makes it canonical. */
+/*
+ * Writes a number to a cell. Returns false, without writing, if the number does not fit or is a NaN, which the binding
+ * makes canonical.
+ */
 static inline bool kin_ffi_write_number(kin_scalar scalar, double value, void *cell) {
     if (value != value) return false;
     if (scalar == KIN_F32)

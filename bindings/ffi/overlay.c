@@ -1,4 +1,4 @@
-/* The overlay's place in the binding. On Lua 5.4 the part is empty. */
+/* Registers the overlay as a part of the binding, and builds native.ffi. On Lua 5.4 the part is empty. */
 #define KIN_FFI_SHARED(...) __VA_ARGS__ static const char declarations[] = #__VA_ARGS__;
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
@@ -31,7 +31,7 @@ static const kin_ffi_api api = {
     .buffer_call = kin_ffi_buffer_call,
     .refill = kin_ffi_refill,
     .fetch = kin_ffi_fetch,
-    .aim = kin_ffi_aim_column,
+    .locate_column = kin_ffi_locate_column,
     .record = kin_ffi_record,
     .record_number = kin_ffi_record_number,
     .column_id = kin_ffi_column_id,
@@ -76,8 +76,8 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
     return found;
 }
 
-/* enrol(name): keeps the calling chunk in `modules`, for the workers, and hides its frames from errors. */
-static int enrol_module(lua_State *L) {
+/* register_module(name): keeps the calling chunk in `modules`, for the workers, and hides its frames from errors. */
+static int register_module(lua_State *L) {
     lua_Debug frame;
     if (!lua_isstring(L, 1) || !lua_getstack(L, 1, &frame)) return 0;
     lua_settop(L, 1);
@@ -90,7 +90,7 @@ static int enrol_module(lua_State *L) {
 }
 
 /*
- * Sets native.ffi. Its functions trust their arguments, as befits the one module that sees them. Its `objects` has
+ * The functions in native.ffi do not check their arguments, since only the overlay calls them. native.ffi.objects has
  * each world's table of objects, under its anchor's number.
  */
 void kin_ffi_open_glue(lua_State *L, int native) {
@@ -115,8 +115,8 @@ void kin_ffi_open_glue(lua_State *L, int native) {
     lua_newtable(L);
     lua_pushvalue(L, -1);
     lua_setfield(L, -3, "modules");
-    lua_pushcclosure(L, enrol_module, 1);
-    lua_setfield(L, -2, "enrol");
+    lua_pushcclosure(L, register_module, 1);
+    lua_setfield(L, -2, "register_module");
     kin_lua_push_weak_table(L, "v");
     lua_setfield(L, -2, "objects");
     lua_pushvalue(L, -1);

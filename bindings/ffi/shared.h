@@ -1,8 +1,9 @@
 /*
- * What C and LuaJIT's FFI both see. The compiler reads these declarations, and overlay.c hands their text to ffi.cdef.
+ * Declarations that C and LuaJIT's FFI share. The C compiler reads them, and overlay.c hands their text to ffi.cdef.
  *
- * No call here can reach Lua, since a trace cannot be re-entered. Where one might, or where an error is due, it
- * changes nothing and answers KIN_FFI_DECLINED, and the overlay asks the C-API binding. Entities travel as doubles.
+ * No call here may run Lua, since a trace cannot be re-entered. A call that would run Lua or raise an error declines:
+ * it changes nothing and returns KIN_FFI_DECLINED, and the overlay then calls the C-API binding. Entities are passed as
+ * doubles.
  */
 #ifndef KIN_FFI_SHARED_H
 #define KIN_FFI_SHARED_H
@@ -17,14 +18,17 @@
 KIN_FFI_SHARED(
     enum { KIN_FFI_DECLINED, KIN_FFI_FALSE, KIN_FFI_TRUE };
     enum { KIN_FFI_OK = 1, KIN_FFI_EXISTS, KIN_FFI_MISSING };
-    /* What refill returns in place of a count. The cursor then stands behind the last entity visited. */
+    /* refill returns these in place of a count. The cursor is then just past the last entity visited. */
     enum { KIN_FFI_END = 0, KIN_FFI_PAUSED = -1, KIN_FFI_GIVEN_UP = -2 };
     enum { KIN_FFI_MAX_ARGUMENTS = 16, KIN_FFI_BATCH_SIZE = 256 };
 
-    /* What a key's values are. A field that is no array has its kin_scalar as its form, and these come after those. */
+    /* A key's form says what its values are: a kin_scalar for a field that is not an array, or one of these. */
     enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
 
-    /* The starts of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access. Traces handle signed types best. */
+    /*
+     * These mirror the first members of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access. They use signed
+     * types, which traces handle best.
+     */
     typedef struct kin_ffi_head {
         double epoch;
         int32_t session;
@@ -47,10 +51,10 @@ KIN_FFI_SHARED(
         const void *guard;
         const uint8_t *permits;
         int32_t permit_count, current_count;
-        const uint16_t *current_first; /* in halves, as a batch has it */
+        const uint16_t *current_first; /* in 16-bit halves, like kin_ffi_batch.current */
     } kin_ffi_access;
 
-    /* The start of kin_lua_shared_array. */
+    /* This mirrors the first members of kin_lua_shared_array. */
     typedef struct kin_ffi_shared_array {
         void *cells;
         const int64_t *clock;
@@ -60,8 +64,8 @@ KIN_FFI_SHARED(
     } kin_ffi_shared_array;
 
     /*
-     * A type, a field or just a world, with what calls need to know of it. `layout` and `store` may be read while the
-     * anchor has this `session`. It does not keep its world alive; the caller does.
+     * A key holds what calls need to know of a type, a field or just a world. `layout` and `store` may be read while
+     * the anchor has this `session`. A key does not keep its world alive, so the caller must.
      */
     typedef struct kin_ffi_key {
         union { const kin_ffi_head *anchor; intptr_t anchor_address; };
@@ -72,10 +76,10 @@ KIN_FFI_SHARED(
         int32_t session, era, revision;
         int32_t form;
         int32_t offset; /* of its column in a block */
-        int32_t reader; /* its place among the readers of kin.ffi.fields */
-        int32_t asking_reader; /* in a worker, of refs that leave every write to the binding */
+        int32_t reader; /* its index in the `readers` of kin.ffi.fields */
+        int32_t asking_reader; /* in a worker, the reader for refs that leave every write to the binding */
         int32_t type, field;
-        int32_t has_objects; /* among the type's defaults */
+        int32_t has_objects; /* whether the type's defaults include a Lua object */
         struct kin_lua_world *world;
     } kin_ffi_key;
 
@@ -91,7 +95,7 @@ KIN_FFI_SHARED(
         int32_t next;
         int32_t count;
         uint8_t reuses; /* whether `each` passes the same refs for all rows, where its function cannot keep them */
-        /* A worker's current slot, in halves: after a store of 32 bits, a trace loads all such values again. */
+        /* A worker's current slot, in 16-bit halves: a 32-bit store would make a trace reload all 32-bit values. */
         uint16_t *current;
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];
@@ -99,17 +103,19 @@ KIN_FFI_SHARED(
         double entities[KIN_FFI_BATCH_SIZE];
     } kin_ffi_batch;
 
-    /* Where an each_chunk column's cells are, while `run` holds `first_slot` and `count` and `*epoch` is `stamp`. */
-    typedef struct kin_ffi_aim {
+    /*
+     * Locates an each_chunk column's cells. Valid while `run` holds `first_slot` and `count`, and `*epoch` is `stamp`.
+     */
+    typedef struct kin_ffi_location {
         const int32_t *run;
         const double *epoch;
         double stamp;
         intptr_t cells;
         int32_t first_slot;
         int32_t count;
-    } kin_ffi_aim;
+    } kin_ffi_location;
 
-    /* A plan stands for a spawner's terms. It is a userdata, as is each `void *`. */
+    /* A plan holds a spawner's terms. Lua passes a userdata for a plan, a `column` or a command `buffer`. */
     typedef struct kin_ffi_plan kin_ffi_plan;
 
     typedef struct kin_ffi_api {
@@ -132,7 +138,7 @@ KIN_FFI_SHARED(
         int (*buffer_call)(const void *view, int call, double position);
         int (*refill)(kin_ffi_batch *batch, int visited);
         int (*fetch)(kin_ffi_batch *batch, int argument, double entity);
-        int (*aim)(void *column, kin_ffi_aim *aim);
+        int (*locate_column)(void *column, kin_ffi_location *location);
         int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);
         double (*column_id)(void *column, double position);
@@ -143,14 +149,14 @@ KIN_FFI_SHARED(
 
     /* The calls of `list_call`, and of `buffer_call`. Those that change something start at KIN_FFI_CLEAR. */
     enum {
-        KIN_FFI_AT, KIN_FFI_INDEX_OF, KIN_FFI_COPY, KIN_FFI_CLEAR, KIN_FFI_APPEND, KIN_FFI_TAKE_OUT, KIN_FFI_SWAP_OUT,
-        KIN_FFI_TAKE_OUT_AT, KIN_FFI_SWAP_OUT_AT, KIN_FFI_INSERT
+        KIN_FFI_AT, KIN_FFI_INDEX_OF, KIN_FFI_COPY, KIN_FFI_CLEAR, KIN_FFI_APPEND, KIN_FFI_REMOVE_ORDERED,
+        KIN_FFI_REMOVE_SWAP, KIN_FFI_REMOVE_ORDERED_AT, KIN_FFI_REMOVE_SWAP_AT, KIN_FFI_INSERT
     };
 
-    /* What a cdata stands for. */
+    /* The roles of a cdata: a component's ref, a list's or buffer's view, a buffer's record, or an array's view. */
     enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
 
-    /* The bits of `how`. With neither of the kinds, it takes both. */
+    /* The bits of `how`. With neither KIN_FFI_SINGLE nor KIN_FFI_LIST, the call accepts both kinds of link. */
     enum { KIN_FFI_UNLINK = 1, KIN_FFI_SINGLE = 2, KIN_FFI_LIST = 4 };
 )
 /* clang-format on */

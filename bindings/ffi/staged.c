@@ -1,10 +1,9 @@
 /*
- * Stores of tables, objects and strings from inside a trace.
+ * Stores tables, objects and strings from inside a trace.
  *
- * The FFI cannot pass a table, so Lua puts the value in native.ffi.staged[1], and C reads it on the stage, a thread
- * that never runs. A trace must not meet an allocation in Lua, an error or a call of a Lua function, so only API calls
- * that can cause none of these are made here. Anything unusual is declined, and the binding then parses the value
- * again.
+ * The FFI cannot pass a table, so Lua stages the value: it puts it in native.ffi.staged[1]. C reads it on the stage, a
+ * thread that never runs. Lua must not allocate, raise or call a Lua function during a trace, so this file uses only
+ * API calls that do none of these. Anything unusual is declined, and the binding then parses the value again.
  */
 #include "ffi/ffi.h"
 #include "kin/buffer.h"
@@ -22,14 +21,14 @@
 
 #include <string.h>
 
-/* The objects wait on the stage's stack, which must fit in the 35 slots of a new thread. */
+/* Parsed objects are kept on the stage's stack, which must fit in the 35 slots of a new thread. */
 enum {
     MAX_VALUES = 48,
     MAX_OBJECTS = 12,
     MAX_RECORD_WORDS = 64
 };
 
-/* The stage's stack. */
+/* Indices in the stage's stack. */
 enum {
     TABLE = 1,
     FIRST_OBJECT,
@@ -126,7 +125,7 @@ static bool append_cell(parser *self, kin_type type, kin_field field, kin_scalar
     return to_cell(self, scalar, data);
 }
 
-/* The field that the key below the top names. NULL if there is none, or if it is an array. */
+/* Returns the field that the key below the top names, or NULL if there is none or it is an array. */
 static const kin_field_info *field_at_key(lua_State *L, const kin_record_info *info) {
     if (lua_type(L, -2) != LUA_TSTRING) return NULL;
     size_t length;
@@ -135,7 +134,7 @@ static const kin_field_info *field_at_key(lua_State *L, const kin_record_info *i
     return field && !field->length ? field : NULL;
 }
 
-/* Whether the value on top is a table whose own keys are all that there is to it. */
+/* Tests whether the value on top is a table without a metatable. */
 static bool is_plain_table(lua_State *L) {
     return lua_istable(L, -1) && !lua_getmetatable(L, -1);
 }
@@ -177,7 +176,7 @@ static bool has_type(const parser *self, kin_type type) {
     return false;
 }
 
-/* Appends the table on top, which maps types to values. The binding's cache has the keys that it has met before. */
+/* Appends the table on top, which maps types to values. Fails for a key that is not in the binding's handle cache. */
 static bool append_all(parser *self) {
     lua_State *L = self->L;
     if (!is_plain_table(L)) return false;
@@ -188,7 +187,7 @@ static bool append_all(parser *self) {
     return true;
 }
 
-/* Opens a frame on the stage, from whose stack the core then copies the objects. NULL if there is no room for them. */
+/* Opens a frame on the stage, from whose stack the core copies the objects. Returns NULL if they have no room. */
 static kin_world *enter(const parser *self, kin_lua_frame *frame) {
     return has_room_for_objects(self->world, self->object_count) ? kin_lua_enter(self->L, self->world, frame) : NULL;
 }

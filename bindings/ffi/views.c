@@ -1,4 +1,4 @@
-/* What the Lua side of columns and views needs of the ordinary ones. A negative number stands for KIN_FFI_DECLINED. */
+/* Gives the Lua side access to ordinary columns and views. A negative result stands for KIN_FFI_DECLINED. */
 #include "ffi/ffi.h"
 #include "lua/class.h"
 #include "lua/refs.h"
@@ -10,25 +10,25 @@ static bool is_overlaid(const kin_lua_world *world) {
     return world->core && !world->guest && kin_ffi_world_of(world)->anchor;
 }
 
-/* NULL unless it is a column of plain numbers on the matches themselves, in a pass that is under way. */
-static const kin_column *numbers_of(const kin_lua_run_column *column) {
+/* Returns the storage column, or NULL unless it holds plain numbers of the matches themselves in a running pass. */
+static const kin_column *numeric_column_of(const kin_lua_run_column *column) {
     if (!column->pass->count || !column->handle || !column->handle->field || column->argument.has_holder) return NULL;
     const kin_column *stored = &kin_layout_of(column->world->core)->columns[column->handle->field];
     return stored->live == KIN_COLUMN_STORED && !stored->length && stored->scalar <= KIN_U32 ? stored : NULL;
 }
 
-int kin_ffi_aim_column(void *column, kin_ffi_aim *aim) {
+int kin_ffi_locate_column(void *column, kin_ffi_location *location) {
     const kin_lua_run_column *of = column;
-    const kin_column *stored = numbers_of(of);
+    const kin_column *stored = numeric_column_of(of);
     if (!stored || kin_layout_of(of->world->core)->guard) return false;
     const kin_block *block = kin_store_find(stored->store, of->pass->first_slot);
     if (!block) return false;
-    aim->run = (const int32_t *)of->pass;
-    aim->epoch = &kin_ffi_world_of(of->world)->anchor->epoch.stamp;
-    aim->stamp = *aim->epoch;
-    aim->cells = (intptr_t)kin_block_cell(block, stored, of->pass->first_slot);
-    aim->first_slot = (int32_t)of->pass->first_slot;
-    aim->count = (int32_t)of->pass->count;
+    location->run = (const int32_t *)of->pass;
+    location->epoch = &kin_ffi_world_of(of->world)->anchor->epoch.stamp;
+    location->stamp = *location->epoch;
+    location->cells = (intptr_t)kin_block_cell(block, stored, of->pass->first_slot);
+    location->first_slot = (int32_t)of->pass->first_slot;
+    location->count = (int32_t)of->pass->count;
     return true;
 }
 
@@ -39,17 +39,17 @@ double kin_ffi_column_id(void *column, double position) {
     return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
 }
 
-/* column_scalar(column): the name of its scalar and whether it is read-only, or nothing if it cannot be aimed. */
+/* column_scalar(column): its scalar's name and whether it is read-only, or nothing if the overlay cannot access it. */
 static int column_scalar(lua_State *L) {
     const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
-    const kin_column *stored = column ? numbers_of(column) : NULL;
+    const kin_column *stored = column ? numeric_column_of(column) : NULL;
     if (!stored || !is_overlaid(column->world)) return 0;
     lua_pushstring(L, kin_scalar_name((kin_scalar)stored->scalar));
     lua_pushboolean(L, column->argument.read_only);
     return 2;
 }
 
-/* column_metatables(): those of `pos.x` and of `pos`. */
+/* column_metatables(): the metatables of one column, such as `pos.x`, and of a type's columns, such as `pos`. */
 static int column_metatables(lua_State *L) {
     kin_lua_push_metatable(L, &kin_lua_column_class);
     kin_lua_push_metatable(L, &kin_lua_columns_class);

@@ -26,8 +26,8 @@ static inline kin_world *core_and_id(const kin_ffi_key *key, double number, kin_
     return kin_ffi_to_entity(number, id) ? kin_ffi_core_for(key) : NULL;
 }
 
-/* Releasing a Lua value only clears its place, but copying one may run Lua. */
-static bool adds_silently(const kin_ffi_key *key) {
+/* Adding a type runs Lua if the type has an on_add hook, and may do so if it copies a default that is an object. */
+static bool can_add_without_lua(const kin_ffi_key *key) {
     return !(kin_ffi_store_of(key)->hooked & KIN_HOOKED_ADD) && !key->has_objects;
 }
 
@@ -54,7 +54,7 @@ static int done(kin_status status) {
 static int set_field(const kin_ffi_key *key, double entity, const void *cell) {
     kin_entity id;
     kin_world *core = core_and_id(key, entity, &id);
-    if (!core || !adds_silently(key)) return KIN_FFI_DECLINED;
+    if (!core || !can_add_without_lua(key)) return KIN_FFI_DECLINED;
     return done(kin_set_field(core, id, (kin_field)key->field, cell, kin_lua_scalar_size((kin_scalar)key->form)));
 }
 
@@ -68,7 +68,7 @@ int kin_ffi_set_number(kin_ffi_key *key, double entity, double value) {
 int kin_ffi_add(kin_ffi_key *key, double entity) {
     kin_entity id;
     kin_world *core = core_and_id(key, entity, &id);
-    if (!core || !adds_silently(key)) return KIN_FFI_DECLINED;
+    if (!core || !can_add_without_lua(key)) return KIN_FFI_DECLINED;
     uint32_t kind = kin_ffi_store_of(key)->kind;
     if (kind == KIN_OBJECT || kind == KIN_LINK || (kind == KIN_BUFFER && key->field)) return KIN_FFI_DECLINED;
     return done(kin_add(core, id, (kin_type)key->type));
@@ -87,7 +87,7 @@ static bool is_link(const kin_ffi_key *key, int how) {
     return (kind == KIN_LINK && !(how & KIN_FFI_LIST)) || (kind == KIN_LINKS && !(how & KIN_FFI_SINGLE));
 }
 
-/* Takes live entities only. Each call has its own answer for the others. */
+/* Declines for a dead entity or target, since each Lua method treats those in its own way. */
 int kin_ffi_link(kin_ffi_key *key, double entity, double target, int how) {
     kin_entity from, to;
     kin_world *core = core_and_id(key, entity, &from);

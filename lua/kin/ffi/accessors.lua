@@ -2,9 +2,9 @@
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
--- Only what this generates is worth tracing.
+-- Only the generated code is worth tracing, not this module.
 jit.off(true, true)
 
 local fill, glue = core.fill, core.glue
@@ -42,7 +42,7 @@ local IN_BLOCK = [[
   end]]
 local BLOCK_INTACT = "anchor.epoch == now"
 
--- Runs `$action` with the `address` and `count` of the entity's list or buffer, which can move while the epoch stands.
+-- Runs `$action` with the `address` and `count` of the entity's list or buffer, which can move without a new epoch.
 local IN_LIST = [[
   if $condition then
     local halves, anchor = cast(i32, ref.kin_block + $KIN_BLOCK_HEADER), cast(Anchor, ref.kin_anchor)
@@ -78,7 +78,7 @@ $length
   return length(ref, role, read_only, name, array)
 end]]
 
--- Returns a part of what the ref stands for: one of a buffer's records, or an array.
+-- Returns a cdata for a part of the ref's value: one of a buffer's records, or an array.
 local NEW_PART = [[
   local assignments = anchor.assignments
   if anchor.epoch == now then
@@ -115,7 +115,7 @@ end
 
 ---@param traits kin.ffi.Traits
 ---@param pieces { reads: string, writes: string?, length: string? }
----@param values table<string, any> that the pieces name; `index`, `assign` and `length` take what they leave
+---@param values table<string, any> that the pieces name; `index`, `assign` and `length` handle all other cases
 ---@return table
 local function generate(traits, pieces, values)
   values.index, values.assign = values.index or glue.index, values.assign or glue.assign
@@ -129,7 +129,7 @@ end
 
 local accessors = {}
 
----Returns the field's name as a string in source text. Written as an escape, a `$` is not taken for a piece.
+---Returns the field's name as a string literal. A `$` is escaped, so that `fill` does not take it for a placeholder.
 ---@param field kin.ffi.Field
 ---@return string
 function accessors.quote(field)

@@ -3,7 +3,7 @@ local ffi = require "ffi"
 local native = require "kin.native"
 
 local glue = native.ffi
-glue.enrol(...)
+glue.register_module(...)
 -- Declarations cannot be repeated, and `glue` outlasts package.loaded.
 if not glue.declared then
   ffi.cdef(glue.declarations)
@@ -13,20 +13,20 @@ end
 ---@class kin.ffi.Api
 ---@field api table<string, function>
 ---@field C table<string, integer> the constants of shared.h
----@field constants table<string|integer, any> those of the core's headers
+---@field constants table<string|integer, any> the constants of the core's headers
 ---@field glue table<string, any>
----@field enrol fun(name: string) hides the calling module's frames from errors, and keeps its chunk for the workers
+---@field register_module fun(name: string) hides the caller's frames from errors, and keeps its chunk for workers
 ---@field in_worker boolean
 local module = {
   api = ffi.cast("const kin_ffi_api *", glue.api) --[[@as table]],
   C = ffi.C --[[@as table]],
   constants = glue.constants,
   glue = glue,
-  enrol = glue.enrol,
+  register_module = glue.register_module,
   in_worker = native.in_worker or false,
 }
 
----Replaces each `$name` in the template with that piece. Other names stay, for a later call.
+---Replaces each `$name` in the template with `pieces[name]`. Other names stay, for a later call.
 ---@param template string
 ---@param pieces table<string, string|integer>
 ---@return string
@@ -38,8 +38,8 @@ function module.fill(template, pieces)
   return text
 end
 
----Runs generated source with the given values as its locals. It sees no globals, and errors do not blame it.
----A `$NAME` that is still in it stands for that one of `constants`.
+---Runs generated source with the given values as its locals. The source sees no globals, and errors skip its frames.
+---Any remaining `$NAME` is replaced by `constants[NAME]`.
 ---@param name string
 ---@param source string
 ---@param values table<string, any>
@@ -55,11 +55,11 @@ function module.generate(name, source, values)
   return chunk(values)
 end
 
----Prepares a function that makes a closure, and returns it. LuaJIT ties a trace to the very closure that it met unless
----several have been made, and the next closure would then run in a slower side trace.
+---Calls a function that makes closures a few times, and returns it. LuaJIT specialises a trace to one closure unless
+---several of its prototype have been made, and the next closure would then run in a slower side trace.
 ---@param maker function
 ---@return function
-function module.sharing(maker)
+function module.warm_up_maker(maker)
   jit.off(maker)
   for _ = 1, 4 do
     maker()
@@ -69,10 +69,10 @@ end
 
 -- Older LuaJITs can miscompile `pairs`.
 jit.off(module.generate)
--- Nothing is gained by tracing it.
+-- Tracing `fill` gains nothing.
 jit.off(module.fill, true)
 
----`prefix .. 1`, `prefix .. 2`, ...
+---Returns the names from `prefix .. 1` to `prefix .. count`.
 ---@param prefix string
 ---@param count integer
 ---@return string[]

@@ -1,9 +1,9 @@
--- The loops behind bindings/ffi/arrays.c.
+-- The loops that copy spawn_many's long arrays, for bindings/ffi/arrays.c.
 local ffi = require "ffi"
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
 local cast, tonumber = ffi.cast, tonumber
 local Ids = scalars.by_name.entity.pointer

@@ -1,18 +1,18 @@
 -- The world's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which also raises every error.
 --
--- Those that read memory have a `...`, and do their work in a function that has none. Where the caller is not traced,
--- that function gets traces of its own, and the `...` ends them. They would otherwise go on in the caller, fail there,
--- and leave the work to the interpreter, which is slow at the FFI.
+-- The calls that read memory take `...`, and do their work in a helper that does not. If the caller is not traced, the
+-- helper gets traces of its own, which end at the vararg function. Without it they would continue into the caller,
+-- abort there, and leave the work to the interpreter, in which the FFI is slow.
 --
--- A value is taken out of `staged` only behind a test of the call's result. With no test in between, a trace would drop
--- the first of the two stores.
+-- `staged[1]` is cleared only after a test of the call's result. With no test between the two stores, a trace would
+-- drop the first.
 local new_table = require "table.new"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
 local fields = require "kin.ffi.fields"
 local keys = require "kin.ffi.keys"
 
-core.enrol(...)
+core.register_module(...)
 
 local type, select = type, select
 local api, C, slow = core.api, core.C, native.world
@@ -33,9 +33,9 @@ local calls = {}
 
 ---@return boolean?
 local function test_alive(world, e)
-  local home, now = open(world)
-  if home then
-    return (is_alive(home, now, e))
+  local world_key, now = open(world)
+  if world_key then
+    return (is_alive(world_key, now, e))
   end
 end
 
@@ -49,9 +49,9 @@ end
 
 ---@return boolean?
 local function has(world, e, T)
-  local key, now, home = key_of(world, T)
+  local key, now, world_key = key_of(world, T)
   if key and key.field == 0 then
-    return find(key, now, home, e, ASK) and true
+    return find(key, now, world_key, e, ASK) and true
   end
 end
 
@@ -69,15 +69,15 @@ end
 ---@return boolean? done
 ---@return any value
 local function load_value(world, e, T)
-  local key, now, home = key_of(world, T)
+  local key, now, world_key = key_of(world, T)
   local read = key and readers[key.reader]
   if key and read then
-    local block, at = find(key, now, home, e, READ)
-    if block and in_worker and key.form == REF and not is_permitted(key, home, e, WRITE) then
+    local block, at = find(key, now, world_key, e, READ)
+    if block and in_worker and key.form == REF and not is_permitted(key, world_key, e, WRITE) then
       read = readers[key.asking_reader]
     end
     if block and read then
-      local done, value = read(key, now, home, block, at, e)
+      local done, value = read(key, now, world_key, block, at, e)
       return done, value
     end
     return block == false, nil
@@ -94,15 +94,15 @@ end
 
 ---@return boolean? stored
 local function store(world, e, T, value)
-  local key, now, home = key_of(world, T)
+  local key, now, world_key = key_of(world, T)
   if not key or type(e) ~= "number" then
     return false
   end
   local form = key.form
   local write = writers[form]
   if write then
-    local block, at = find(key, now, home, e, WRITE)
-    if block and write(key, now, home, block, at, value) then
+    local block, at = find(key, now, world_key, e, WRITE)
+    if block and write(key, now, world_key, block, at, value) then
       return true
     elseif type(value) == "number" and api_set_number(key, e, value) == OK then
       return true
@@ -207,8 +207,8 @@ function calls.related(world, e, T, target)
   return answer == TRUE
 end
 
--- A type that the FFI may link has no hooks, so `cyclic` only has to be valid. Closures of one prototype would share
--- their traces, so each call is generated.
+-- The FFI links only types without hooks, so `cyclic` has no effect and only has to be valid. Closures of one prototype
+-- would share their traces, so each method is generated.
 local LINK = [[
 return function(world, e, T, target, cyclic)
   local key = type(e) == "number" and type(target) == "number" and (not cyclic or cyclic == true) and key_of(world, T)
@@ -235,7 +235,8 @@ define_link_call("try_delete_link", C.KIN_FFI_SINGLE + C.KIN_FFI_UNLINK, STATUSE
 define_link_call("try_add_item", C.KIN_FFI_LIST, STATUSES)
 define_link_call("try_delete_item", C.KIN_FFI_LIST + C.KIN_FFI_UNLINK, STATUSES)
 
----C fills the array. A loop here would end its callers' traces, and LuaJIT gives up on one that is mostly empty.
+---Returns a new array of the targets, or nil to leave the call to the binding. C fills the array, since a loop here
+---would end its callers' traces, and LuaJIT stops trying to compile a loop that seldom repeats.
 ---@return kin.Entity[]?
 local function copy_targets(world, e, T)
   local key = type(e) == "number" and key_of(world, T)

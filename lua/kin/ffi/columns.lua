@@ -3,33 +3,35 @@ local ffi = require "ffi"
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
 local type, tonumber, floor, cast = type, tonumber, math.floor, ffi.cast
-local glue, aim_column, column_id = core.glue, core.api.aim, core.api.column_id
-local Aim = ffi.typeof("kin_ffi_aim")
+local glue, locate_column, column_id = core.glue, core.api.locate_column, core.api.column_id
+local Location = ffi.typeof("kin_ffi_location")
 local I64 = scalars.by_name.i64
 
 ---@class kin.ffi.View
----@field aim table a kin_ffi_aim
+---@field location table a kin_ffi_location
 ---@field scalar kin.ffi.Scalar
 ---@field read_only boolean
 
----By `pos.x`.
+---Maps a column, such as `pos.x`, to its view.
 ---@type table<userdata, kin.ffi.View>
 local views = setmetatable({}, { __mode = "k" })
 
----By `pos`, and then by name. The columns belong to `pos` already, so holding them weakly keeps no world alive.
+---Maps a type's columns, such as `pos`, to a table of its single columns by name. `pos` keeps those alive already, and
+---holding them weakly here lets their world be collected.
 ---@type table<userdata, table<any, userdata>>
 local columns_of = setmetatable({}, { __mode = "k" })
 local WEAK_VALUES = { __mode = "v" }
 
 ---@param column userdata
----@param aim table
+---@param location table
 ---@return boolean
-local function is_aimed(column, aim)
-  local run = aim.run
-  return run[0] == aim.first_slot and run[1] == aim.count and aim.epoch[0] == aim.stamp or aim_column(column, aim) ~= 0
+local function is_located(column, location)
+  local run = location.run
+  return run[0] == location.first_slot and run[1] == location.count and location.epoch[0] == location.stamp
+    or locate_column(column, location) ~= 0
 end
 
 ---No structure can change during each_chunk, so the pointer stays good even if a finalizer runs.
@@ -38,13 +40,13 @@ end
 ---@param i any
 ---@return ffi.cdata*|false
 local function cells_with(column, view, i)
-  local aim = view.aim
+  local location = view.location
   return type(i) == "number"
-    and is_aimed(column, aim)
+    and is_located(column, location)
     and i >= 1
-    and i <= aim.count
+    and i <= location.count
     and floor(i) == i
-    and cast(view.scalar.pointer, aim.cells)
+    and cast(view.scalar.pointer, location.cells)
 end
 
 ---@param columns userdata
@@ -52,9 +54,9 @@ end
 ---@param column userdata
 local function remember(columns, name, column)
   local scalar, read_only = glue.column_scalar(column)
-  local aim = scalar and Aim()
-  if aim and aim_column(column, aim) ~= 0 then
-    views[column] = { aim = aim, scalar = scalars.by_name[scalar], read_only = read_only }
+  local location = scalar and Location()
+  if location and locate_column(column, location) ~= 0 then
+    views[column] = { location = location, scalar = scalars.by_name[scalar], read_only = read_only }
     columns_of[columns] = columns_of[columns] or setmetatable({}, WEAK_VALUES)
     columns_of[columns][name] = column
   end
@@ -99,7 +101,7 @@ return function(column_metatable, columns_metatable)
   function columns_metatable.__index(columns, name)
     local known = columns_of[columns]
     local column = known and known[name]
-    if column and is_aimed(column, views[column].aim) then
+    if column and is_located(column, views[column].location) then
       return column
     end
     column = slow_find(columns, name)

@@ -1,30 +1,30 @@
--- Reading and writing one value by id, for each form of key. What these do not take, they leave to their caller.
+-- Functions that read and write one value by entity id, for each form of key. They return nil for an unusual case.
 local new_table = require "table.new"
 local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
 local C = core.C
 
--- There are gaps among the readers, so a table would not grow an array part for them by itself.
+-- The readers' indices have gaps, so the table's array part must be reserved in advance.
 local FIRST_ROOM = 1024
 
 local SOURCE = [[
-return function(key, now, home, block, at)
-  local cells, anchor = cast($scalar, block + key.offset), home.anchor
+return function(key, now, world_key, block, at)
+  local cells, anchor = cast($scalar, block + key.offset), world_key.anchor
   $read
-end, function(key, now, home, block, at, value)
-  local cells, anchor = cast($scalar, block + key.offset), home.anchor
+end, function(key, now, world_key, block, at, value)
+  local cells, anchor = cast($scalar, block + key.offset), world_key.anchor
   if $takes then
     $write
   end
 end]]
 
----Both take a key, the epoch, the world's own key, a block and an index there; then the entity, or the value.
----@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, ...: any): true?, any
----@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, home: kin.ffi.Key, ...: any): true?
+---Readers and writers take a key, the epoch, the world's key, a block and an index there; then the entity or the value.
+---@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, world_key: kin.ffi.Key, ...: any): true?, any
+---@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, world_key: kin.ffi.Key, ...: any): true?
 
 ---@class kin.ffi.Fields
 ---@field readers table<integer, kin.ffi.Reader> by a key's `reader`; each returns true and the value, or nil
@@ -51,13 +51,13 @@ fields.readers[C.KIN_FFI_TAG] = function()
 end
 
 local REF_READER = [[
-return function(key, now, home, block, _, e)
-  return true, Ref(block, home.anchor_address, now, e, key.tag)
+return function(key, now, world_key, block, _, e)
+  return true, Ref(block, world_key.anchor_address, now, e, key.tag)
 end]]
 
----Returns the place of the reader that makes a layout's refs or views, or nil if they have no ctype.
+---Returns the index of the reader that makes a layout's refs or views, or nil if they have no ctype.
 ---@param layout kin.ffi.Layout
----@param asks boolean? as for kin.ffi.refs.number_of
+---@param asks boolean? whether the refs leave every write to the binding
 ---@return integer?
 function fields.reader_of_refs(layout, asks)
   local number = refs.number_of(layout, asks and "ask" or "write")

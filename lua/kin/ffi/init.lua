@@ -1,9 +1,9 @@
--- The LuaJIT overlay: versions of the hot calls that traces can compile, laid over the C-API binding, which is complete
--- without them. It is installed once in each Lua state, and only while the JIT is on, since the FFI is slow otherwise.
--- It knows the layout of 64-bit little-endian targets alone.
+-- The LuaJIT overlay: versions of the hot calls that traces can compile. They replace those of the C-API binding, which
+-- is complete without them. The overlay is installed once in each Lua state, and only while the JIT is on, since the
+-- FFI is slow otherwise. It supports only 64-bit little-endian targets.
 --
--- Its fast paths make no tail calls. A trace has room for only 15, and one that begins in a metamethod cannot return
--- through one; after a few such failures LuaJIT would refuse the function to every trace, for good.
+-- The fast paths make no tail calls. A trace has room for only 15, and a trace that begins in a metamethod cannot
+-- return through one. After a few such failures LuaJIT would blacklist the function permanently.
 
 ---@param native table
 return function(_, native)

@@ -1,11 +1,11 @@
--- Keys, and finding an entity's block with one. Both only load from memory: after a call into C, a trace would have to
--- allocate every ref that is still in use.
+-- Looks up keys (kin_ffi_key), and finds an entity's block with one. Both normally only load from memory, since after a
+-- call into C a trace would have to allocate every ref that is still in use.
 local ffi = require "ffi"
 local bit = require "bit"
 local core = require "kin.ffi.api"
 local fields = require "kin.ffi.fields"
 
-core.enrol(...)
+core.register_module(...)
 
 local type, floor, cast = type, math.floor, ffi.cast
 local band, bor, bxor, lshift, rshift = bit.band, bit.bor, bit.bxor, bit.lshift, bit.rshift
@@ -26,7 +26,7 @@ local STATE_SCALE = constants.KIN_MAX_SLOTS / 2 ^ constants.KIN_STATE_SHIFT
 
 ---What the overlay knows of a world. Nothing in it refers to that world, since LuaJIT has no ephemerons.
 ---@class kin.ffi.World
----@field home kin.ffi.Key of the world alone; what calls read through it, a trace reads only once for all types
+---@field world_key kin.ffi.Key shared by all types, so that a trace reads the world's state only once
 ---@field keys table<any, kin.ffi.Key> by handle or name
 
 local WEAK_KEYS = { __mode = "k" }
@@ -38,9 +38,11 @@ local worlds = setmetatable({}, WEAK_KEYS)
 ---@param world any
 ---@return kin.ffi.World|false|nil
 local function learn_world(world)
-  local overlaid, home = glue.is_overlaid(world), Key()
+  local overlaid, world_key = glue.is_overlaid(world), Key()
   if overlaid ~= nil then
-    worlds[world] = overlaid and glue.fill_key(home, world) and { home = home, keys = setmetatable({}, WEAK_KEYS) }
+    worlds[world] = overlaid
+      and glue.fill_key(world_key, world)
+      and { world_key = world_key, keys = setmetatable({}, WEAK_KEYS) }
   end
   return worlds[world]
 end
@@ -58,7 +60,7 @@ local function learn_type(known, world, T)
   end
 end
 
--- A function whose own trace goes on behind a call of the C API would end every later trace that calls it.
+-- These functions call the C API. A trace of their own would end every later trace that calls them.
 jit.off(learn_world)
 jit.off(learn_type)
 
@@ -66,7 +68,7 @@ local keys = {}
 
 ---Returns the world's own key, and the epoch at which it was usable. Returns nil to leave the call to the binding.
 ---@param world any
----@return kin.ffi.Key? home
+---@return kin.ffi.Key? world_key
 ---@return any now a number, if there is a key
 ---@return kin.ffi.World? known
 local function open(world)
@@ -78,14 +80,16 @@ local function open(world)
   if not known then
     return nil
   end
-  local home = known.home
-  local anchor, layout = home.anchor, home.layout
+  local world_key = known.world_key
+  local anchor, layout = world_key.anchor, world_key.layout
   local now = anchor.epoch
   if
-    anchor.session == home.session and anchor.epoch == now and bor(layout.guard, bxor(layout.era, home.era)) == 0
-    or renew(home) == OK
+    anchor.session == world_key.session
+      and anchor.epoch == now
+      and bor(layout.guard, bxor(layout.era, world_key.era)) == 0
+    or renew(world_key) == OK
   then
-    return home, now, known
+    return world_key, now, known
   end
 end
 keys.open = open
@@ -95,40 +99,40 @@ keys.open = open
 ---@param T any
 ---@return kin.ffi.Key? key
 ---@return any now
----@return any home
+---@return any world_key
 function keys.get(world, T)
-  local home, now, known = open(world)
-  if not (home and known) then
+  local world_key, now, known = open(world)
+  if not (world_key and known) then
     return nil
   end
   local key = known.keys[T]
   if key then
-    local anchor, store = home.anchor, key.store
+    local anchor, store = world_key.anchor, key.store
     if anchor.epoch ~= now then
       return nil
     elseif store.revision == key.revision then
-      return key, now, home
+      return key, now, world_key
     end
     known.keys[T] = nil
   end
   learn_type(known, world, T)
-  return known.keys[T], now, home
+  return known.keys[T], now, world_key
 end
 
 ---Returns whether the entity is alive, or nil to leave that to the binding. As in kin.ffi.scalars, the epoch is tested
 ---before each load that follows an allocation or a branch.
----@param home kin.ffi.Key
+---@param world_key kin.ffi.Key
 ---@param now number
 ---@param e any
 ---@return boolean?
-local function is_alive(home, now, e)
+local function is_alive(world_key, now, e)
   if type(e) ~= "number" then
     return nil
   end
-  local anchor, layout, slot = home.anchor, home.layout, band(e, SLOT_MASK)
+  local anchor, layout, slot = world_key.anchor, world_key.layout, band(e, SLOT_MASK)
   if anchor.epoch == now then
     local slot_count, states = layout.slot_count, layout.states
-    -- A state's other flags land among the slot's bits, and so spoil the sum.
+    -- Any other flag in the slot's state is scaled into the id's slot bits, so the comparison then fails.
     if slot < slot_count and anchor.epoch == now and band(states[slot], NOT_DYING) * STATE_SCALE + slot == e then
       return true
     elseif anchor.epoch == now and e >= 0 and e < ENTITY_LIMIT and floor(e) == e then
@@ -138,14 +142,14 @@ local function is_alive(home, now, e)
 end
 keys.is_alive = is_alive
 
----Tells whether a job may use the entity's value so, as kin_lua_may does.
+---Tells whether a job has this permit for the entity's value, as kin_lua_may does.
 ---@param key kin.ffi.Key
----@param home kin.ffi.Key
+---@param world_key kin.ffi.Key
 ---@param e number
 ---@param permit integer a KIN_MAY_* for other entities; the next bit is that for the current ones
 ---@return boolean
-local function is_permitted(key, home, e, permit)
-  local access = home.access
+local function is_permitted(key, world_key, e, permit)
+  local access = world_key.access
   local permits = key.type < access.permit_count and access.permits[key.type] or 0
   if band(permits, permit) ~= 0 then
     return true
@@ -161,24 +165,24 @@ keys.is_permitted = is_permitted
 ---to leave the call to the binding.
 ---@param key kin.ffi.Key
 ---@param now number
----@param home kin.ffi.Key
+---@param world_key kin.ffi.Key
 ---@param e any
----@param permit integer what a job needs for this
+---@param permit integer the permit that a job needs for this access
 ---@return ffi.cdata*|false|nil block
 ---@return integer? index
-function keys.find(key, now, home, e, permit)
-  local alive = is_alive(home, now, e)
-  if in_worker and alive ~= nil and not is_permitted(key, home, e, permit) then
+function keys.find(key, now, world_key, e, permit)
+  local alive = is_alive(world_key, now, e)
+  if in_worker and alive ~= nil and not is_permitted(key, world_key, e, permit) then
     return nil
   elseif not alive then
     return alive
   end
-  local anchor, store = home.anchor, key.store
+  local anchor, store = world_key.anchor, key.store
   local chunk, index = rshift(band(e, SLOT_MASK), CHUNK_BITS), band(e, INDEX_MASK)
   if anchor.epoch == now then
     local block_count, blocks = store.block_count, store.blocks
     if block_count > 0 and anchor.epoch == now then
-      -- Each branch multiplies the traces behind it, so arithmetic covers a chunk past the end and one with no block.
+      -- Each branch multiplies the traces after it, so arithmetic handles a chunk that is past the end or has no block.
       local in_range = arshift(chunk - block_count, 31)
       local block = blocks[band(chunk, in_range)]
       local mask = cast(Words, block + band(EMPTY_BLOCK, arshift(band(block - 1, bnot(block)), 63)))

@@ -1,10 +1,10 @@
--- The methods of cdata list and buffer views. What they do not take goes to the ordinary view's method.
+-- The methods of cdata list and buffer views. They pass unusual cases to the ordinary view's method.
 local ffi = require "ffi"
 local new_table = require "table.new"
 local accessors = require "kin.ffi.accessors"
 local core = require "kin.ffi.api"
 
-core.enrol(...)
+core.register_module(...)
 
 local C, fill = core.C, core.fill
 
@@ -15,7 +15,7 @@ local C, fill = core.C, core.fill
 ---@field assign function
 ---@field length function
 
--- A body runs only while the list or buffer is there. It returns, or leaves the call to the binding.
+-- `$body` runs only if the list or buffer exists. It either returns, or falls through to the binding's method.
 local METHOD = [[
 return function(view, $parameters)
   local count = istype(View, view) and count_of(view)
@@ -80,13 +80,13 @@ reading.links = {
 changing.links = {
   add = list_call(C.KIN_FFI_APPEND, SOLE_ARGUMENT, 1, ""),
   try_add = list_call(C.KIN_FFI_APPEND, SOLE_ARGUMENT, 0, "answer > 0"),
-  try_remove = list_call(C.KIN_FFI_TAKE_OUT, "a", 0, "answer > 0"),
-  try_remove_swap = list_call(C.KIN_FFI_SWAP_OUT, "a", 0, "answer > 0"),
-  remove_at = list_call(C.KIN_FFI_TAKE_OUT_AT, "a", 1, "answer"),
-  remove_at_swap = list_call(C.KIN_FFI_SWAP_OUT_AT, "a", 1, "answer"),
-  remove_first = take_target(C.KIN_FFI_TAKE_OUT_AT, "1"),
-  remove_first_swap = take_target(C.KIN_FFI_SWAP_OUT_AT, "1"),
-  remove_last = take_target(C.KIN_FFI_TAKE_OUT_AT, "count"),
+  try_remove = list_call(C.KIN_FFI_REMOVE_ORDERED, "a", 0, "answer > 0"),
+  try_remove_swap = list_call(C.KIN_FFI_REMOVE_SWAP, "a", 0, "answer > 0"),
+  remove_at = list_call(C.KIN_FFI_REMOVE_ORDERED_AT, "a", 1, "answer"),
+  remove_at_swap = list_call(C.KIN_FFI_REMOVE_SWAP_AT, "a", 1, "answer"),
+  remove_first = take_target(C.KIN_FFI_REMOVE_ORDERED_AT, "1"),
+  remove_first_swap = take_target(C.KIN_FFI_REMOVE_SWAP_AT, "1"),
+  remove_last = take_target(C.KIN_FFI_REMOVE_ORDERED_AT, "count"),
   clear = list_call(C.KIN_FFI_CLEAR, "0", 0, ""),
 }
 
@@ -95,15 +95,15 @@ reading.buffer = { iter = "return call(new_step, view)" }
 changing.buffer = {
   push = fill(PUT_RECORD, { call = C.KIN_FFI_APPEND, position = "0", record = "a" }),
   insert = fill(PUT_RECORD, { call = C.KIN_FFI_INSERT, position = "a", record = "b" }),
-  remove_at = fill(TAKE_RECORD, { call = C.KIN_FFI_TAKE_OUT_AT }),
-  remove_at_swap = fill(TAKE_RECORD, { call = C.KIN_FFI_SWAP_OUT_AT }),
+  remove_at = fill(TAKE_RECORD, { call = C.KIN_FFI_REMOVE_ORDERED_AT }),
+  remove_at_swap = fill(TAKE_RECORD, { call = C.KIN_FFI_REMOVE_SWAP_AT }),
   clear = ("if buffer_call(view, %d, 0) ~= 0 then return end"):format(C.KIN_FFI_CLEAR),
 }
 
----Makes the function that `iter` returns. It is called through C, since a trace that made a closure would be given up.
+---Makes the function that `iter` returns. It is called through C, since making a closure would abort a trace.
 ---@param items table|ffi.cdata*
 ---@return function
-local new_step = core.sharing(function(items)
+local new_step = core.warm_up_maker(function(items)
   local position = 0
   return function()
     local item = items[position + 1]

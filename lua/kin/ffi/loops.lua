@@ -5,7 +5,7 @@ local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
 local api, fill, glue = core.api, core.fill, core.glue
 
@@ -17,8 +17,8 @@ local api, fill, glue = core.api, core.fill, core.glue
 ---@field tag number
 ---@field layout kin.ffi.Layout?
 
--- A trace allocates the refs that are in use wherever it ends, as at an inner loop or a call of a C function. So those
--- that `fn` cannot keep may serve all rows. A nested walk finds no spare ones, and makes its own.
+-- A trace allocates the refs that are in use wherever it ends, as at an inner loop or a call of a C function. So a ref
+-- that `fn` cannot keep may be reused for all rows. A nested walk finds no spare refs, and makes its own.
 --
 -- Where the loop cannot be traced, `prepare` gets traces of its own, which end at the `...` of `row`.
 local LOOP = [[
@@ -29,7 +29,7 @@ local function prepare(address, batch, stamp, k$ref_names)
   $statements
   if not settled or anchor.epoch ~= stamp then return end
   if $can_reuse and batch.reuses ~= 0 then
-    $aims
+    $updates
     return e$reused_arguments
   end
   return e$arguments
@@ -54,8 +54,8 @@ return function(address, fn$extras)
   end
 end]]
 
--- `feed` holds the batch's memory, and `fallback` the query and the cursor. What refs share is in upvalues: a trace
--- allocates the refs that its loop carries around, unless it can tell that those parts do not change.
+-- `feed` keeps the batch's memory alive, and `fallback` the query and the cursor. The members that all rows' refs share
+-- are upvalues, since a trace allocates a ref that lives across iterations unless it can tell that those do not change.
 local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
@@ -85,12 +85,13 @@ return function(address, feed, fallback)
   end
 end]]
 
--- A step function has three upvalues for each, and LuaJIT allows 60.
+-- A step function has three upvalues for each argument, and LuaJIT allows 60.
 local MAX_STEP_ARGUMENTS = 12
 
 local Batch = ffi.typeof("kin_ffi_batch *")
 
--- A batch lies on the C stack, at much the same address every frame, so a steady frame allocates no pointer.
+-- Caches the cdata pointers to batches. A batch lies on the C stack, at much the same address in every frame, so most
+-- frames allocate no pointer.
 local batches, batch_count = {}, 0
 local MAX_BATCHES = 256
 
@@ -135,7 +136,7 @@ local FROM_BLOCK = {
     end]],
 }
 
--- These call into C, and so come before any ref is made.
+-- These statements call into C, and so come before any ref is made.
 local FETCHED = "local v#, b#; if fetch(batch, #, e) ~= 0 then $action end"
 local FROM_FOUND = {
   tag = "v# = true",
@@ -146,7 +147,7 @@ local FROM_FOUND = {
 }
 
 local NEW_REF = "Ref#($block, anchor_address, stamp, $holder, tag#)"
-local AIM = "do local ref = cast(Members, ref#); ref.block, ref.stamp, ref.entity = $block, stamp, $holder end"
+local UPDATE_REF = "do local ref = cast(Members, ref#); ref.block, ref.stamp, ref.entity = $block, stamp, $holder end"
 
 ---@param argument kin.ffi.Argument
 ---@param form string
@@ -177,7 +178,7 @@ end
 
 local PIECES = [[
   statements names arguments block_names block_values tag_names tag_values
-  reused_arguments ref_names aims spare_names take_spares return_spares]]
+  reused_arguments ref_names updates spare_names take_spares return_spares]]
 
 ---@param arguments kin.ffi.Argument[]
 ---@param block string where the block of argument `#` is
@@ -222,7 +223,7 @@ local function bind(arguments, block)
       append("spare_names", ", spare#")
       append("take_spares", "local ref# = spare# or Ref#(0, anchor_address, 0, 0, tag#); spare# = nil\n")
       append("return_spares", "spare# = ref#; ")
-      append("aims", ("if v# then %s end\n"):format(AIM))
+      append("updates", ("if v# then %s end\n"):format(UPDATE_REF))
     end
     append("reused_arguments", passed)
   end
@@ -235,7 +236,7 @@ local loops = {}
 
 local WEAK_KEYS = { __mode = "k" }
 
----Finds the table that all closures of `fn`'s prototype share in a world's `cache`, and files it under `fn` too.
+---Returns the table that all closures of `fn`'s prototype share in a world's `cache`, and stores it under `fn` too.
 ---@param cache table
 ---@param fn function
 ---@return table
@@ -262,10 +263,12 @@ function loops.new_loop(arguments, extra_count, anchor_address)
   return core.generate("each", fill(LOOP, pieces), values)
 end
 
----By source and ctypes. The user's loop holds the traces, so each new prototype would add a side trace to it.
+---Caches step makers by their arguments' sources and ctypes. The traces belong to the user's loop, so each new
+---prototype would add a side trace to that loop.
 local step_makers = {}
 
----Nothing times `iter`, so it takes only the arguments that are sure to trace.
+---Returns a function that makes step functions for these arguments, or false. No timing decides whether `iter` uses the
+---overlay, so this accepts only arguments that are sure to trace.
 ---@param arguments kin.ffi.Argument[]
 ---@return function|false
 function loops.new_step_maker(arguments)
@@ -282,7 +285,7 @@ function loops.new_step_maker(arguments)
   end
   if not step_makers[key] then
     local pieces, values = bind(arguments, "block#")
-    step_makers[key] = core.sharing(core.generate("iter", fill(STEP_MAKER, pieces), values))
+    step_makers[key] = core.warm_up_maker(core.generate("iter", fill(STEP_MAKER, pieces), values))
   end
   return step_makers[key]
 end

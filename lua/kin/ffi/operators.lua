@@ -1,6 +1,6 @@
--- Operators on cdata refs. Refs have none of their own, but for cdata LuaJIT does not go on to a table's metamethod, as
--- in `position - vector`, and its errors name a struct. So each operation is done again on ordinary refs.
-require("kin.ffi.api").enrol(...)
+-- Operators on cdata refs. Refs define no operators, but with a cdata operand LuaJIT does not try the other operand's
+-- metamethod, as in `position - vector`, and its errors name a struct. So each operation is done on ordinary refs.
+require("kin.ffi.api").register_module(...)
 
 local assert, error, load, pcall, type = assert, error, load, pcall, type
 local environment = { select = select, pairs = pairs, ipairs = ipairs }
@@ -9,7 +9,7 @@ local environment = { select = select, pairs = pairs, ipairs = ipairs }
 ---@param operand fun(value: any): any turns a cdata ref into an ordinary one, and returns any other value as it is
 ---@return table metamethods
 return function(metamethods, operand)
-  -- The operands have no names, since errors would give those.
+  -- The generated code leaves its operands unnamed, since error messages would show the names.
   local function define(event, expression)
     local operate
     metamethods[event] = metamethods[event]

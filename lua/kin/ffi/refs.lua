@@ -1,11 +1,11 @@
--- Refs, records and views as cdata, which a trace takes apart into loads and stores. Each layout has its own ctypes.
+-- Refs, records and views as cdata, which a trace reduces to loads and stores. Each layout has its own ctypes.
 local ffi = require "ffi"
 local accessors = require "kin.ffi.accessors"
 local core = require "kin.ffi.api"
 local lists = require "kin.ffi.lists"
 local with_operators = require "kin.ffi.operators"
 
-core.enrol(...)
+core.register_module(...)
 
 local type, rawequal, tonumber = type, rawequal, tonumber
 local C, glue = core.C, core.glue
@@ -21,7 +21,7 @@ local STRUCT = [[struct { /* kin ref %d */
 }]]
 local PART_MEMBERS = "const double kin_position; const int64_t kin_assignments;"
 
----What a ref does with a write: it makes it, refuses it, or asks the binding, as where a job may lack the permit.
+---A ref's mode says whether it makes a write, refuses it, or passes it to the binding, which checks a job's permit.
 ---@alias kin.ffi.Mode "write"|"read"|"ask"
 
 local refs = {}
@@ -30,19 +30,19 @@ local refs = {}
 ---@type ffi.ctype*[]
 refs.ctypes = {}
 
----Points to the members of any ref, and can change them.
+---A pointer type through which the members of any ref can be changed.
 refs.Members = ffi.typeof("struct { intptr_t block, anchor; double stamp, entity, tag; } *")
 
----By a layout's description.
+---Maps a description of a layout and a mode to the number of its ctype.
 ---@type table<string, integer>
 local numbers = {}
 local ctype_count = 0
 
----By the id of a ctype.
+---Maps a ctype's id to its traits.
 ---@type table<number?, kin.ffi.Traits>
 local traits_by_id = {}
 
----The members of its kin.ffi.Traits, or nothing unless it is one of these cdata.
+---Returns the members of a cdata's kin.ffi.Traits, or nothing if it is not one of the overlay's.
 ---@param cdata ffi.cdata*
 ---@return integer? role
 ---@return boolean? read_only
@@ -52,7 +52,7 @@ function refs.traits(cdata)
   local traits = traits_by_id[
     tonumber(ffi.typeof(cdata --[[@as ffi.ctype*]]))
   ]
-  -- The ctype itself has the same id, and is the one of the two that converts to a number.
+  -- A ctype object has the same id as its instances, but only the ctype converts to a number.
   if traits and not tonumber(cdata) then
     return traits.role, traits.read_only, traits.name, traits.array
   end

@@ -1,13 +1,14 @@
--- How the overlay reads and writes each scalar, as source text for the generated functions.
+-- The source text with which generated functions read and write each scalar.
 --
--- The text works on `cells[at]` of the world whose `anchor` is given, and leaves the rest to the code behind it.
--- A finalizer, which might free the cells, can run at each allocation and wherever a failed test leaves a trace. So
--- `$intact`, a test that the cells are still there, comes last before each use of them. A trace makes it only once.
+-- The text accesses `cells[at]` in the world of `anchor`, and falls through to the code after it in any unusual case. A
+-- finalizer, which might free the cells, can run at each allocation and wherever a failed test leaves a trace. So
+-- `$intact`, a test that the cells still exist, comes directly before each use of them. A trace does that test only
+-- once.
 local ffi = require "ffi"
 local bit = require "bit"
 local core = require "kin.ffi.api"
 
-core.enrol(...)
+core.register_module(...)
 
 local constants = core.constants
 
@@ -18,7 +19,7 @@ local constants = core.constants
 ---@field whole boolean whether it takes only integers
 ---@field accepts string a test of `value`; what fails it goes to the binding, which stores it or raises
 ---@field stored string what is assigned to the cell
----@field read string statements that put the cell's value behind `$give`
+---@field read string statements that return the cell's value with `$give`
 ---@field write string statements that store `value` and then run `$done`
 
 local WRITE = "if $accepts and $intact then cells[at] = $stored; $done end"
@@ -132,8 +133,8 @@ scalars.by_name = {
 ---Returns the statements that read a scalar, and those that write it.
 ---@param name string
 ---@param intact string
----@param done string what returns after a write
----@param give string what returns the value that follows it
+---@param done string the statement that returns after a write
+---@param give string the start of a return statement, which the value follows
 ---@return string read
 ---@return string write
 function scalars.statements(name, intact, done, give)

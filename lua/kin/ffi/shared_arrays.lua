@@ -3,7 +3,7 @@ local ffi = require "ffi"
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
-core.enrol(...)
+core.register_module(...)
 
 local METAMETHODS = [[
 return function(array, i)

@@ -3,7 +3,7 @@ local ffi = require "ffi"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
 
-core.enrol(...)
+core.register_module(...)
 
 local glue, slow_spawner = core.glue, native.world.spawner
 
@@ -44,13 +44,13 @@ local function new_maker(count)
     stores = stores .. ("arguments[%d] = %s; "):format(i - 1, name)
   end
   local source = SOURCE:format(parameters, tests, stores, parameters, parameters, parameters)
-  return core.sharing(core.generate("spawner", source, values))
+  return core.warm_up_maker(core.generate("spawner", source, values))
 end
 
 ---@param world kin.World
 ---@return function
 local function spawner(world, ...)
-  -- This also keeps the world alive for the plan.
+  -- The fallback also keeps the world alive for the plan.
   local fallback = slow_spawner(world, ...)
   local plan, count = glue.new_plan(world, ...)
   if not plan then

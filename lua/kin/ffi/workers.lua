@@ -1,11 +1,11 @@
--- Takes the overlay to the workers' states: the main state packs its modules, and each worker loads and installs them.
+-- Copies the overlay to the workers' states: the main state packs its modules, and each worker loads and installs them.
 local core = require "kin.ffi.api"
 local calls = require "kin.ffi.calls"
 local loops = require "kin.ffi.loops"
 local refs = require "kin.ffi.refs"
 local overlay_shared_arrays = require "kin.ffi.shared_arrays"
 
-core.enrol(...)
+core.register_module(...)
 
 -- Nothing here is hot, and older LuaJITs can miscompile `pairs`.
 jit.off(true, true)
@@ -44,11 +44,12 @@ function workers.pack()
   return packed
 end
 
----Installs the overlay in the worker's state that this runs in. A job's other calls record changes, or are rare.
+---Installs the overlay in the current worker's state. Only four methods are replaced, since a job's other calls record
+---changes or are rare.
 ---@param methods table of its world
 ---@param array_metatable table of a kin.array
 function workers.install(methods, array_metatable)
-  -- Each function has a loop of its own. It fails in a LuaJIT that was built without its compiler.
+  -- Each job function has a loop, and so traces, of its own. This call fails in a LuaJIT built without its compiler.
   pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
   for _, name in ipairs { "alive", "has", "get", "set" } do
     methods[name] = calls[name]
