@@ -107,6 +107,7 @@ typedef struct kin_vm {
     kin_lua_world *world;
     kin_vm_cache *cache;
     kin_vm_frame *frame;
+    kin_vm_path *path;        /* the one that is running, or NULL */
     kin_vm_value *values_end; /* of the last list of KIN_ALL_VALUES */
 
     /* Stack indices. The slots above `floor` are used up one by one, and collected once `top` has passed `limit`. */

@@ -132,8 +132,7 @@ typedef struct kin_vm_step {
 } kin_vm_step;
 
 struct kin_vm_path {
-    bool is_running; /* its cells are in use, so a nested walk must not run it */
-    int32_t refusals;
+    bool is_running;                          /* its cells are in use, so a nested walk must not run it */
     int32_t slots, frames, registers, tables; /* the most that it needs */
     kin_vm_step steps[];
 };

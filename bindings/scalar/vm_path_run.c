@@ -3,11 +3,6 @@
 #include "lua/time_limit.h"
 #include "scalar/vm_path.h"
 
-/* A path stays marked as running if an error ends its run. After this many refused runs it is recorded again. */
-enum {
-    MAX_REFUSALS = 1000
-};
-
 static void restore_tables(kin_vm *vm, const kin_vm_checkpoint *checkpoint) {
     for (int i = 0; i < checkpoint->table_count; i++)
         kin_vm_new_table(vm, checkpoint->tables[i]->item_room, checkpoint->tables[i]->field_room,
@@ -112,7 +107,10 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
         kin_vm_push(vm, argument);
     }
     const int status = lua_pcall(L, step->count, step->call.wanted, 0);
-    if (status != LUA_OK) kin_vm_raise_again(vm, restore(vm, step->checkpoint), status);
+    if (status != LUA_OK) {
+        if (vm->path) vm->path->is_running = false;
+        kin_vm_raise_again(vm, restore(vm, step->checkpoint), status);
+    }
     kin_vm_expire_memos(vm);
     vm->has_called = true;
     for (int32_t i = 0; i < step->call.wanted; i++)
@@ -264,10 +262,6 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
 
 kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
     kin_vm_path *path = op->path;
-    if (path->is_running && ++path->refusals > MAX_REFUSALS) {
-        op->visits = 0;
-        kin_vm_allow_path(op);
-    }
     /* Paths can follow each other in a cycle and steps do not check the time limit, so an overdue walk runs ops. */
     if (path->is_running || kin_lua_is_overdue(vm->world) || vm->frame - vm->frames > KIN_VM_FRAMES - path->frames ||
         vm->frame->base - vm->registers > KIN_VM_REGISTERS - path->registers)
@@ -278,7 +272,9 @@ kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
         kin_vm_free_tables(vm);
     kin_vm_reserve(vm, path->slots);
     path->is_running = true;
+    vm->path = path;
     op = kin_vm_run_steps(vm, path->steps);
+    vm->path = NULL;
     path->is_running = false;
     return op;
 }

@@ -9,6 +9,11 @@ enum {
     BYTES_PER_OP = 16 * 1024
 };
 
+/* A path cannot free slots while it runs, and LuaJIT gives a C function only 8,000. */
+enum {
+    MAX_PATH_SLOTS = 768
+};
+
 void *kin_vm_take_data(kin_vm_recorder *r, size_t size) {
     r->data -= (size + 7) / 8 * 8;
     assert(r->data > (char *)(r->next_step + 2));
@@ -16,7 +21,8 @@ void *kin_vm_take_data(kin_vm_recorder *r, size_t size) {
 }
 
 bool kin_vm_recorder_has_room(const kin_vm_recorder *r) {
-    return r->symbol_count + SYMBOLS_PER_OP <= KIN_VM_MAX_SYMBOLS && r->data - (char *)r->next_step >= 2 * BYTES_PER_OP;
+    return r->path->slots < MAX_PATH_SLOTS && r->symbol_count + SYMBOLS_PER_OP <= KIN_VM_MAX_SYMBOLS &&
+           r->data - (char *)r->next_step >= 2 * BYTES_PER_OP;
 }
 
 /* ---- Checkpoints ---- */
@@ -84,11 +90,10 @@ static bool may_leave(kin_vm_step_code code) {
 }
 
 kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step) {
-    /*
-     * A step uses one slot for its result and one for an operand or a callee number. A call uses more, for its results.
-     */
+    /* A step uses a slot for its result and one for an operand. A call uses one for each argument and result too. */
     const bool calls = step.code == KIN_VM_STEP_BUILTIN || step.code == KIN_VM_STEP_CALL_C;
-    const int32_t slots = calls ? 2 * KIN_VM_MAX_RESULTS : 2;
+    const int32_t results = step.expected == 1 + KIN_BUILTIN_UNPACK ? KIN_VM_MAX_RESULTS : step.call.wanted;
+    const int32_t slots = calls ? 4 + step.count + results : 2;
     if (r->resume) return NULL;
     if (!step.checkpoint && may_leave(step.code)) step.checkpoint = kin_vm_take_checkpoint(r);
     r->path->slots += slots;

@@ -288,7 +288,7 @@ bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op) {
 static bool set_recorded(kin_vm_recorder *r, kin_vm_recorded_table *table, kin_vm_symbol *key, kin_vm_symbol *value) {
     kin_vm_symbol **found = key->is_constant ? find_recorded(table, key) : NULL;
     int64_t index;
-    if (!key->is_constant) return false;
+    if (!key->is_constant || !kin_vm_is_valid_key(key->cell)) return false;
     if (pin_nil(r, value)) return !found;
     if (!found && is_field_name(key) && table->field_count < KIN_VM_TABLE_SIZE &&
         table->item_count <= table->item_room) {

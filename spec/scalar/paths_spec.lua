@@ -67,4 +67,15 @@ describe("a path of the scalar tier", function()
       assert.is_true(paths > 0 and #log >= 80)
     end)
   end
+
+  it("raises for a nil key in a table that it has made", function()
+    local _, failures = sides.agree("return function() local t, k = {}, nil t[k] = nil end")
+    assert.equal(1, failures)
+  end)
+
+  it("ends before a long run of calls has used up Lua's stack", function()
+    local source = "return function(e, b) local s, x = math.sin, b.x " .. ("x = s(x) "):rep(900) .. "emit(x) end"
+    local log, failures, paths = sides.agree(source, { count = 90 })
+    assert.same({ 90, 0, true }, { #log, failures, paths > 0 })
+  end)
 end)

@@ -8,6 +8,9 @@ if jit then
   jit.flush()
 end
 
+-- Past this many allocations, a call fails at ever wider steps. KIN_SWEEP=full leaves out none.
+local DENSE_TURNS = os.getenv("KIN_SWEEP") == "full" and math.huge or 300
+
 local COUNTS = { once = jit and 1 or 2, for_good = 1e9 }
 
 -- Returns the world, emptied, and whether the call lasted long enough to fail.
@@ -29,7 +32,7 @@ end
 for name, call in pairs(scenes.CALLS) do
   local turn = 0
   repeat
-    turn = turn + 1
+    turn = turn + 1 + math.floor(math.max(turn - DENSE_TURNS, 0) / 8)
     local kept = setmetatable({}, { __mode = "k" })
     local world, failed = fail_at(turn, name, call, kept)
     collectgarbage()
