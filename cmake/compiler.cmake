@@ -23,7 +23,7 @@ if(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
-  # Saves a jump on each call into Lua's API.
+  # This saves a jump on each call into Lua's API.
   add_compile_options(-fno-plt)
 endif()
 
@@ -36,7 +36,7 @@ if(KIN_COVERAGE)
   add_link_options(--coverage)
 endif()
 
-# Makes the target kin_X a library for users: known to CMake as kin::X, and to the linker as `file_name`.
+# Publishes the target kin_X as a library, which CMake knows as kin::X and the linker as `file_name`.
 function(kin_name_library target file_name)
   string(REGEX REPLACE "^kin_" "" name ${target})
   add_library(kin::${name} ALIAS ${target})
@@ -50,7 +50,7 @@ function(kin_name_library target file_name)
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
     target_compile_definitions(${target} INTERFACE KIN_SHARED)
   elseif(MSVC)
-    # There a DLL's import library would take the static library's name.
+    # With MSVC, a DLL's import library would otherwise take the static library's name.
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name}-static)
   endif()
 endfunction()
@@ -58,7 +58,7 @@ endfunction()
 # Writes flags/NAME, a response file with which the examples in the docs compile and link against this build.
 function(kin_write_example_flags name)
   if(KIN_TESTS)
-    # One flag for each, since a comma would end an argument of the generator expression.
+    # Each sanitizer gets its own flag, since a comma would end an argument of the generator expression.
     string(REPLACE "," ";" sanitizers "${KIN_SANITIZE}")
     list(TRANSFORM sanitizers PREPEND -fsanitize=)
     set(flags -I${PROJECT_SOURCE_DIR}/core/include ${ARGN} $<TARGET_FILE:kin_core> -lm -pthread
@@ -86,7 +86,7 @@ function(kin_set_simd_flags)
   endforeach()
 endfunction()
 
-# Asks for the optimiser's full effort on the given sources, in the builds that are meant to be fast.
+# Compiles the given sources with -O3, except in Debug builds, and without errno for maths functions.
 function(kin_set_hot_loop_flags)
   if(NOT MSVC)
     set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno)

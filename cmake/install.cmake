@@ -1,4 +1,4 @@
-# What `cmake --install` and CPack deliver.
+# The install rules for `cmake --install` and CPack.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -14,7 +14,7 @@ install(DIRECTORY core/include/kin TYPE INCLUDE PATTERN unstable EXCLUDE)
 install(FILES LICENSE README.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs TYPE DOC OPTIONAL)
 
-# Paths are relative to the file itself, so that an installed tree can be moved.
+# Installs a pkg-config file. Its paths are relative to the file itself, so that an installed tree can be moved.
 function(kin_install_pkg_config name library cflags libs)
   file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
   file(RELATIVE_PATH libdir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -1,4 +1,4 @@
-# What the rock delivers: the Lua package for one runtime, and its annotations.
+# The install rules for LuaRocks: the Lua package for one runtime, and its annotations.
 
 if(NOT kin_runtimes)
   message(FATAL_ERROR "kin needs Lua 5.4 or LuaJIT, but ${KIN_ROCK_LUA_INCDIR} holds the headers of neither. "

@@ -9,13 +9,13 @@ find_library(KIN_LUA54_LIBRARY NAMES lua5.4 lua54 lua-5.4 lua)
 find_path(KIN_LUAJIT_INCLUDE_DIR luajit.h PATH_SUFFIXES luajit-2.1 luajit)
 find_library(KIN_LUAJIT_LIBRARY NAMES luajit-5.1 luajit lua51)
 
-# What a static Lua needs after it on the linker's command line.
+# A static Lua needs these libraries after it on the linker's command line.
 set(kin_lua_dependencies ${CMAKE_DL_LIBS})
 if(UNIX)
   list(APPEND kin_lua_dependencies m)
 endif()
 
-# LuaRocks names the headers of the one Lua that it builds for, and wants the module alone.
+# LuaRocks names the headers of the one Lua that it builds for, and needs only the Lua module.
 if(KIN_ROCK_LUA_INCDIR)
   set(KIN_RUNTIMES auto)
   set(KIN_LUA54_INCLUDE_DIR ${KIN_ROCK_LUA_INCDIR})

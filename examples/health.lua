@@ -1,4 +1,4 @@
--- Components that are plain Lua objects, and systems in the steps of a host such as Godot: "ready" and "process".
+-- Components that are plain Lua objects, and systems in the phases of an engine such as Godot: "ready" and "process".
 -- Run it with `kin run examples/health.lua`.
 local kin = require "kin"
 

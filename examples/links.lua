@@ -2,10 +2,10 @@
 -- Run it with `kin run examples/links.lua`.
 local kin = require "kin"
 
----Hooks can do anything, and run in Lua.
+---Sets up the patterns with hooks, which run in Lua and can do anything.
 ---@param world kin.World
 local function with_hooks(world)
-  ---Hooks that keep the single link `inverse` on the target.
+  ---Returns hooks that keep the target's single link `inverse` pointing back.
   local function keeping_link(inverse)
     return {
       on_add = function(e, target)
@@ -17,7 +17,7 @@ local function with_hooks(world)
     }
   end
 
-  ---Hooks that keep the list `inverse` on the target.
+  ---Returns hooks that keep the target's list `inverse` pointing back.
   local function keeping_list(inverse)
     return {
       on_add = function(e, target)
@@ -29,7 +29,7 @@ local function with_hooks(world)
     }
   end
 
-  -- A one-way link has no other side to keep, but its target can tidy up as it goes.
+  -- A one-way link has no other side, but a hook on its target can remove the link when the target is destroyed.
   world:object("Name", {
     on_delete = function(e)
       for _, link in ipairs { "Follows", "Targets" } do
@@ -61,7 +61,7 @@ local function with_hooks(world)
   world:links("Members", keeping_list("Memberships"))
 end
 
----Declared rules are kept by the core, with no Lua call.
+---Sets up the patterns with declared rules, which kin enforces without calling Lua.
 ---@param world kin.World
 local function with_declarations(world)
   world:object("Name")

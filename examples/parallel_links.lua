@@ -1,5 +1,5 @@
 -- Cutting links from a parallel job: ripe fruit falls from its tree. A job may change only its current entity, so the
--- other side of a link is mended on the main thread: by hand through an event, or by a declared inverse.
+-- other side of a link is updated on the main thread: by hand through an event, or by a declared inverse.
 -- Run it with `kin run examples/parallel_links.lua`.
 local TREES, FRUIT_EACH = 40, 250
 
@@ -7,7 +7,7 @@ local TREES, FRUIT_EACH = 40, 250
 return function(world)
   local Fruit = world:component("Fruit", { ripeness = "f32" })
 
-  -- By hand. The hook runs on the main thread when the job is completed, in the order of the query.
+  -- The first way is by hand. The hook runs on the main thread when the job is completed, in the order of the query.
   local Detached = world:event("Detached", { child = "entity", parent = "entity" })
   local Children = world:links("Children")
   local Parent = world:link("Parent", {
@@ -29,7 +29,7 @@ return function(world)
     end,
   })
 
-  -- Declared. Both sides change together when the job is completed, and there is nothing more to write.
+  -- The second way is a declared inverse. Both sides change together when the job is completed.
   local Branch = world:link("Branch", { inverse = "Crop" })
   local Crop = world:links("Crop")
 

@@ -23,7 +23,7 @@ return function(world)
     query = { kin.all(T.LocalTransform), kin.none(RotationSpeed) },
     update = function(self)
       local rotator = world:singleton(RotationSpeed)
-      -- Commands take effect when the system has run, so the list of children holds still while it is walked.
+      -- Commands take effect when the system has run, so the list of children does not change during the loop.
       if world:has(rotator, T.Children) then
         for _, child in world:get(rotator, T.Children):iter() do
           self.commands:remove(child, T.Parent)

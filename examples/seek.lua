@@ -3,7 +3,7 @@
 local sqrt = math.sqrt
 local COURIERS, HOUNDS_EACH = 50, 20
 
----Where a step of `reach` along the way ends, and whether that is the goal.
+---Moves a point at most `reach` towards `goal`. Returns the new point, and whether it is the goal.
 ---@return number x, number y, boolean arrived
 local function step_towards(x, y, goal, reach)
   local dx, dy = goal.x - x, goal.y - y
@@ -16,7 +16,7 @@ end
 
 ---@param world kin.World
 return function(world)
-  -- Hounds keep their place in a type of their own: a parallel job may not look up a type that it writes.
+  -- Hounds keep their position in a type of their own: a parallel job may not look up a type that it writes.
   local Position = world:component("Position", { x = "f32", y = "f32" })
   local Courier = world:component("Courier", { route = "entity", next_stop = "i32", speed = "f32" })
   local Hound = world:component("Hound", { x = "f32", y = "f32", quarry = "entity", speed = "f32" })

@@ -67,7 +67,7 @@ return function(world)
     graphics.polygon("fill", at.x, at.y - 26, at.x + 15, at.y - 21, at.x, at.y - 16)
   end)
 
-  -- A body's parent is its arm, which is where the centre of its orbit is.
+  -- A body's parent is its arm, whose position is the centre of the body's orbit.
   draw(
     "orbits",
     { kin.read("LocalToWorld"), kin.via("Parent", "LocalToWorld"), kin.all("Body") },

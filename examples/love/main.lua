@@ -11,7 +11,7 @@ local kin = require "kin"
 if jit then
   -- LuaJIT's default limits leave too little room for the traces of many systems.
   jit.opt.start("maxtrace=16000", "maxmcode=32768")
-  -- Some builds of it miscompile a traced `pairs`, and nothing in this file needs tracing.
+  -- Some builds of LuaJIT miscompile a traced `pairs`, and nothing in this file needs tracing.
   jit.off(true, true)
 end
 
@@ -26,7 +26,7 @@ local function report(message)
   print(problem)
 end
 
----A system that fails is paused. The mend may be in another script, so any reload gives it a new try.
+---Resumes the systems that an error has paused. The fix may be in another script, so every reload calls this.
 local function resume_systems()
   for name, system in pairs(world:stats().systems) do
     if system.paused then

@@ -1,5 +1,5 @@
 -- Nested transforms: planets go round a sun, and moons round the planets. Nothing here computes an orbit. Each body
--- hangs at the end of an unseen arm that turns, and the hierarchy does the rest.
+-- hangs at the end of an invisible arm that turns, and moves with it because the arm is its parent.
 local kin = require "kin"
 local transform = require "kin.transform"
 

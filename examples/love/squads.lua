@@ -23,7 +23,7 @@ return function(world)
 
   local clicks = world:receiver(world:event("Click", { x = "f32", y = "f32", button = "u8" }), "orders")
 
-  ---@return kin.Entity? # the match nearest to `point`, within `range`, that `accept` does not turn down
+  ---@return kin.Entity? # the match nearest to `point`, within `range`, that `accept` does not reject
   local function nearest(query, point, range, accept)
     local found
     for e, position in query:iter() do
@@ -82,7 +82,7 @@ return function(world)
     end,
   })
 
-  -- The list closes up when someone falls, and the file with it.
+  -- Each soldier follows the one before it in the squad's list, so the file closes up when a soldier is destroyed.
   world:system("form a file", {
     query = { Squad },
     each = function(captain, squad)

@@ -8,7 +8,7 @@ local EAGERNESS = 5 -- how hard a duckling tries to catch up
 
 ---@param world kin.World
 return function(world)
-  -- The host draws this one.
+  -- The host draws every entity that has a Sprite.
   local Sprite = world:component("Sprite", { x = "f32", y = "f32", glyph = "u8" })
   local Heading = world:component("Heading", { x = "f32", y = "f32" })
   local Follows = world:link("Follows", { inverse = "FollowedBy", acyclic = true })

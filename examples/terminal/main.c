@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s\n", view.status);
         return 1;
     }
-    /* A script that fails is watched all the same, so the error stays on the screen until it is mended. */
+    /* A script that fails is still watched, so the error stays on the screen until it is fixed. */
     kin_host_script(host, argv[1]);
     for (long frame = 0; kin_host_running(host) && (frames <= 0 || frame < frames); frame++) {
         kin_host_update(host, 1.0 / FRAMES_PER_SECOND);

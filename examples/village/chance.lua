@@ -1,4 +1,4 @@
--- The village's luck. `math.random` differs between runtimes; this gives every run the same history.
+-- Random numbers for the village. `math.random` differs between runtimes; these give every run the same history.
 local chance = {}
 
 local MODULUS = 2147483647

@@ -55,7 +55,7 @@ local function portrait(world, e)
   return ("%s (%s)"):format(world:get(e, "Villager").name, table.concat(facts, ", "))
 end
 
----A couple's children are linked to one of the two.
+---Returns the children of `e` and its spouse. They are linked to only one of the two.
 ---@param world kin.World
 ---@param e kin.Entity
 ---@return kin.Entity[]

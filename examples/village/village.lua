@@ -22,7 +22,7 @@ return function(world)
   local Guild = world:component("Guild", { name = "string" })
   local Child, Single = world:tag("Child"), world:tag("Single")
 
-  -- Links can be declared. The core then keeps both sides, and tidies up when either is destroyed.
+  -- Links can be declared. kin then keeps both sides in step, and unlinks them when either entity is destroyed.
 
   local Home = world:link("Home") -- one way
   local Admires = world:links("Admires", { on_target_destroyed = "unlink" }) -- a one-way list
@@ -31,7 +31,7 @@ return function(world)
   local MemberOf = world:links("MemberOf", { inverse = "Members" }) -- many to many
   world:links("Members")
 
-  -- Or they can be written as hooks, which may do anything else besides.
+  -- Links can also be kept in step by hooks, which may do anything else besides.
 
   local MarriedTo = world:link("MarriedTo", { -- a symmetric pair
     on_add = function(e, spouse)
@@ -58,7 +58,7 @@ return function(world)
   world:link("Mount", mirrored_by "Rider") -- mount and rider
   world:link("Rider", mirrored_by "Mount")
 
-  -- What happens in a life.
+  -- These functions carry out the events of a villager's life.
 
   local function new_villager(age, home, parent)
     local house = world:get(home, House)
@@ -117,7 +117,7 @@ return function(world)
     end,
   })
 
-  -- These stay fast too: only the few entities that take a branch into the world leave the vector code.
+  -- These systems stay fast too: only the few entities whose branch changes the world leave the vector code.
 
   world:system("come of age", {
     query = { kin.read(Life), kin.all(Child) },
@@ -150,7 +150,7 @@ return function(world)
     each = function(e, life)
       if life.age >= life.span then
         tally.deaths = tally.deaths + (world:has(e, Villager) and 1 or 0)
-        world:destroy(e) -- spouse, horse, children, guilds and admirers all let go
+        world:destroy(e) -- this also unlinks the spouse, horse, children, guilds and admirers
       end
     end,
   })
@@ -195,7 +195,7 @@ return function(world)
     end,
   })
 
-  -- A script's body only declares, so that it can be run again. This happens once in the world's life.
+  -- A script's body only declares, so that it can be run again. Spawning goes in a block that runs only once.
 
   world:once("found the village", function()
     chance.seed(1066)

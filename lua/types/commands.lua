@@ -4,8 +4,9 @@
 ---@class kin.World
 local World = {}
 
----Changes that are recorded now and made later, in order. `#` gives how many there are. Values are checked and copied
----when they are recorded. Wherever an entity goes, one of the buffer's placeholders will do.
+---A command buffer records changes now and makes them later, in order. `#` gives the number of commands. Values are
+---checked and copied when they are recorded. Its methods accept a placeholder from the same buffer's `spawn` wherever
+---they take an entity.
 ---@class kin.Commands
 ---@operator len: integer
 local Commands = {}
@@ -17,7 +18,7 @@ function World:commands() end
 ---Records `world:spawn`.
 ---@param values? kin.Values
 ---@param options? kin.SpawnOptions
----@return kin.Entity placeholder Only this buffer takes it.
+---@return kin.Entity placeholder Stands for the new entity, in this buffer's commands only.
 function Commands:spawn(values, options) end
 
 ---Records `world:destroy`.
@@ -56,10 +57,11 @@ function Commands:unrelate(e, type, target) end
 ---Completes the jobs that record into the buffer, applies its commands in order, and empties it. A command that fails
 ---does not stop the rest; the first error is raised afterwards.
 ---@return integer applied
----@return integer skipped Those whose entity or target had died.
+---@return integer skipped The number of commands whose entity or target had died.
 function Commands:playback() end
 
----The entity that a placeholder became, until a later playback spawns others. An entity is returned as it is.
+---Returns the entity that a placeholder became at playback, or nil. This works until a later playback spawns other
+---entities. A real entity is returned unchanged.
 ---@param placeholder kin.Entity
 ---@return kin.Entity?
 function Commands:resolve(placeholder) end

@@ -11,7 +11,7 @@ local World = {}
 ---@alias kin.Values table<kin.TypeLike|kin.Field, any>
 
 ---@class kin.SpawnOptions
----@field cluster? integer The cluster that the entities lie in. The default is 0.
+---@field cluster? integer The group in which the entities are saved and unloaded together. The default is 0.
 
 ---Makes an entity. All its values are stored, and then hooks run in the order of their types' declaration.
 ---@param values? kin.Values
@@ -19,36 +19,37 @@ local World = {}
 ---@return kin.Entity
 function World:spawn(values, options) end
 
----Makes `n` entities. A numeric field or a single link may be given an array with a value for each.
+---Makes `n` entities. A numeric field or a single link may be given an array with a value for each entity.
 ---@param n integer
 ---@param values? kin.Values
 ---@param options? kin.SpawnOptions
 ---@return kin.Entity[]
 function World:spawn_many(n, values, options) end
 
----Makes a function that spawns with no tables. It takes one argument for each field or link, and none for a tag.
+---Makes a function that spawns an entity from plain arguments, so that no table is needed. That function takes one
+---argument for each field or link, and none for a tag.
 ---@param ... kin.Field|kin.TypeLike Field handles, links and tags.
 ---@return fun(...: any): kin.Entity
 function World:spawner(...) end
 
----Destroys `e` and whatever its link rules take with it. Inside a hook they are dying at once, and dead before the
----outermost call returns.
+---Destroys `e`, and the entities that link rules destroy along with it. Inside a hook, they are marked as dying at
+---once, and are dead before the outermost call returns.
 ---@param e kin.Entity
 ---@return boolean destroyed False if it was dead or dying already.
 function World:destroy(e) end
 
----Whether `e` is alive. A dying entity still is.
+---Returns whether `e` is alive. An entity that is dying (its destruction has begun but not ended) counts as alive.
 ---@param e kin.Entity
 ---@return boolean
 function World:alive(e) end
 
----Whether `e` is alive (`"ok"`), dead (`"not_actual"`) or unloaded (`"not_loaded"`).
+---Returns whether `e` is alive (`"ok"`), dead (`"not_actual"`) or unloaded (`"not_loaded"`).
 ---@param e kin.Entity
 ---@return "ok"|"not_actual"|"not_loaded"
 function World:status(e) end
 
----A field's value, or a type's: a ref, `true`, the object, the target or a view. It is nil if `e` lacks the type or
----is not alive.
+---Reads a field or a type of `e`. A component gives a ref, a tag `true`, an object its value, a single link its target,
+---and a buffer or a list a view. Returns nil if `e` lacks the type or is not alive.
 ---@param e kin.Entity
 ---@param what kin.TypeLike|kin.Field
 ---@return any
@@ -61,35 +62,36 @@ function World:get(e, what) end
 ---@param value any
 function World:set(e, what, value) end
 
----As `set`, but without a value it leaves what is there, or adds the defaults. A single link needs a value, and
----so does an object that has no default.
+---Adds a type to `e`. With a value, it works as `set` does. Without one, it keeps the present value, or adds the
+---defaults if `e` lacks the type. A single link needs a value, and so does an object that has no default.
 ---@param e kin.Entity
 ---@param what kin.TypeLike|kin.Field
 ---@param value? any
 ---@return any value What `get` would return.
 function World:add(e, what, value) end
 
----Whether `e` is alive and has all these types.
+---Returns whether `e` is alive and has all these types.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param ... kin.TypeLike
 ---@return boolean
 function World:has(e, type, ...) end
 
----Takes a type off `e`.
+---Removes a type from `e`, and returns whether `e` had it.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@return boolean had
 function World:remove(e, type) end
 
----Makes an entity with copies of everything that `e` has, and then the overrides. Links follow their `clone` rule,
----and a type's `copy_to` hook runs in place of its copying.
+---Makes an entity with copies of everything that `e` has, and then applies the overrides. Links follow their `clone`
+---rule, and a type's `copy_to` hook runs in place of its copying.
 ---@param e kin.Entity
 ---@param overrides? kin.Values
 ---@return kin.Entity
 function World:clone(e, overrides) end
 
----As `clone`, but an entity that is gone gives a status. It is a `copy_to` hook's way to copy its target.
+---Clones `e` as `clone` does, but returns a status instead of raising an error if `e` is gone. A `copy_to` hook can use
+---it to copy a link's target.
 ---@param e kin.Entity
 ---@param overrides? kin.Values
 ---@return kin.Status status
@@ -101,57 +103,60 @@ function World:try_clone(e, overrides) end
 ---@param other kin.Entity
 function World:copy_to(e, other) end
 
----The one entity that has a type. Any other count is an error.
+---Finds the only entity that has a type, and returns it with its value. Raises an error if there are none or several.
 ---@param type kin.TypeLike
 ---@return kin.Entity e
 ---@return any value
 function World:singleton(type) end
 
----How many entities are alive.
+---Counts the entities that are alive.
 ---@return integer
 function World:count() end
 
----Where `e` is stored, or nil if it is not alive. Chunks and indices count from 1.
+---Returns where `e` is stored, or nil if it is not alive. Chunks and indices count from 1.
 ---@param e kin.Entity
 ---@return integer? chunk
 ---@return integer? index
 ---@return integer? cluster
 function World:location(e) end
 
----All that `e` has, by the names of the types, as a plain table that `spawn` accepts; nil if it is not alive.
+---Copies everything that `e` has into a plain table, keyed by type name, that `spawn` accepts. Returns nil if `e` is
+---not alive.
 ---@param e kin.Entity
 ---@return table<string, any>?
 function World:dump(e) end
 
----A 32-bit form of an id, for packets. It has 6 bits of version, so it can name a newer entity after 64 reuses.
+---Packs an id into 32 bits, for network packets. The result keeps only 6 bits of the id's version, so it can name a
+---newer entity once the same storage slot has been reused 64 times.
 ---@param e kin.Entity
 ---@return integer
 function kin.compact(e) end
 
----The live entity that a result of `kin.compact` names, or nil.
+---Turns a result of `kin.compact` back into an id. Returns nil if it names no live entity.
 ---@param compact integer
 ---@return kin.Entity?
 function World:expand(compact) end
 
----Reads and writes a component's fields in place, or those of one position in a buffer. It stays bound to its entity
----for as long as it is kept. Once the component, the entity or the world is gone, using it is an error.
+---A ref reads and writes a component's fields in place, or those of one position in a buffer. It stays bound to its
+---entity for as long as it is kept. Once the component, the entity or the world is gone, using it is an error.
 ---@class kin.Ref
 ---@field [string] any
 
----What a fixed array field reads as: its numbers in place, from 1 to `#array`. The index after that reads
----as nil, and any other is an error.
+---The view of a fixed array field. It reads and writes the numbers in place, from 1 to `#array`. The index after that
+---reads as nil, and any other is an error.
 ---@class kin.ArrayField
 ---@field [integer] number
 ---@operator len: integer
 
----A plain table with what a ref, an array field or a view holds now.
+---Copies the present contents of a ref, an array field or a view into a plain table.
 ---@param ref kin.Ref|kin.ArrayField|kin.Buffer|kin.List
 ---@return table
 function kin.copy(ref) end
 
----The view of an entity's buffer. It lasts as long as the entity: an absent buffer reads as empty, and adding makes
----it again. `buffer[i]` is a ref to that position, or nil past the end; assigning to it replaces the record.
----As the source of a store, a ref whose position has since been assigned gives the record that it had, so swaps work.
+---The view of an entity's buffer. It lasts as long as the entity: while the entity lacks the buffer, the view reads as
+---empty, and adding a record adds the buffer again. `buffer[i]` is a ref to that position, or nil past the end;
+---assigning to it replaces the record. If you store a ref after its position has been overwritten, the record from
+---before the overwrite is stored, so `b[1], b[2] = b[2], b[1]` swaps.
 ---@class kin.Buffer
 ---@field [integer] kin.Ref
 ---@operator len: integer
@@ -176,17 +181,17 @@ function Buffer:remove_at(i) end
 ---@return table record
 function Buffer:remove_at_swap(i) end
 
----Removes all records. The empty buffer stays.
+---Removes all records. The entity keeps the empty buffer.
 function Buffer:clear() end
 
 ---Makes room for `n` records in all.
 ---@param n integer
 function Buffer:reserve(n) end
 
----Yields each position and a ref to it, up to the length at that moment.
+---Returns an iterator over each position and a ref to it, up to the buffer's length at that moment.
 ---@return fun(): integer, kin.Ref
 function Buffer:iter() end
 
----The records as plain tables.
+---Copies the records into an array of plain tables.
 ---@return table[]
 function Buffer:to_table() end

@@ -10,7 +10,8 @@ local World = {}
 ---@class kin.Query
 local Query = {}
 
----Checked numbers that the main thread and jobs share. Indices count from 1, and the one just past the end reads as nil.
+---An array of numbers that the main thread and jobs share. It checks indices and values. Indices count from 1, and the
+---one just past the end reads as nil.
 ---@class kin.Array
 ---@field [integer] number
 ---@operator len: integer
@@ -19,14 +20,14 @@ local Query = {}
 local Job = {}
 
 ---@class kin.JobOptions
----@field name? string For errors; by default the function's file and line.
----@field args? any[] The trailing arguments.
+---@field name? string The name in error messages; by default the function's file and line.
+---@field args? any[] Extra arguments, which the function gets after the query's values.
 ---@field parallel? boolean Splits the matches over the threads.
 ---@field min_per_thread? integer The fewest matches that a thread takes at a time.
 ---@field chunks? boolean Calls the function as `each_chunk` does.
----@field reads? (kin.TypeLike|kin.Array)[] What the job looks up by id.
----@field writes? (kin.TypeLike|kin.Array)[] What it writes by id; not for parallel jobs.
----@field unsafe_writes? boolean|(kin.TypeLike|kin.Array)[] Lets a parallel job write numbers by id, races and all.
+---@field reads? (kin.TypeLike|kin.Array)[] The types that the job reads by entity id, and the arrays that it reads.
+---@field writes? (kin.TypeLike|kin.Array)[] The types and arrays that the job writes by id; not for parallel jobs.
+---@field unsafe_writes? boolean|(kin.TypeLike|kin.Array)[] Lets a parallel job write numbers by id; races can occur.
 ---@field after? kin.Job[] More jobs to wait for.
 ---@field strict? boolean Makes a conflict with a pending job an error, unless `after` covers it.
 
@@ -50,13 +51,14 @@ function Query:each_parallel(fn, ...) end
 ---Completes every pending job, and raises the first error among them.
 function World:complete() end
 
----Waits for this job and those scheduled before it, delivers what they recorded, and raises this job's error.
+---Waits for this job and those scheduled before it, applies the changes, events and commands that they recorded, and
+---raises this job's error.
 function Job:complete() end
 
----Whether it has finished running. It delivers nothing.
+---Returns whether the job has finished running. What the job recorded is not applied until it is completed.
 ---@return boolean
 function Job:done() end
 
----How the function runs.
+---Returns the path that the job's function takes, as `query:explain` does.
 ---@return "vector"|"mixed"|"ffi"|"scalar"|"interpreted"
 function Job:path() end

@@ -16,7 +16,7 @@ local kin = {}
 ---One field of one type, for `world:get`, `world:set` and `world:spawner`.
 ---@class kin.Field
 
----Wherever a type is taken, its handle or its name will do.
+---A type's handle or its name. Every function that takes a type accepts both.
 ---@alias kin.TypeLike kin.Type|string
 
 ---@alias kin.Kind "component"|"tag"|"object"|"buffer"|"link"|"links"
@@ -25,7 +25,7 @@ local kin = {}
 ---numbers such as `"f32[16]"`. Unset fields are 0, false, `""`, or nil (`entity` and `any`).
 ---@alias kin.Fields table<string, string>
 
----Why an `on_delete` hook runs. `"destroyed"` is about the holder.
+---Why an `on_delete` hook runs. `"destroyed"` means that the entity that has the type is being destroyed.
 ---@alias kin.Reason "removed"|"replaced"|"destroyed"|"target_destroyed"|"closed"
 
 ---@class kin.WorldOptions
@@ -33,15 +33,16 @@ local kin = {}
 ---@field memory_limit? integer The most bytes that the world's storage may take.
 ---@field compile? boolean `false` turns off the fast paths of `each`.
 ---@field on_error? fun(message: any) Receives the errors of systems, which are otherwise raised.
----@field on_warning? fun(message: string) Hears once of each thing that is allowed, but is probably a mistake.
----@field time_limit? number Stops a script's body, a `once` block, a system or a job that runs for more seconds.
+---@field on_warning? fun(message: string) Is called once for each probable mistake, such as a misspelt phase.
+---@field time_limit? number The seconds after which a script's body, a `once` block, a system or a job is stopped.
 ---@field read? fun(path: string): string?, string? Supplies the text of scripts, in place of the file system.
 
----Hooks may change anything, and cannot yield. If one raises, the operation and its other hooks finish, and then the
----first error reaches the caller. For a link type they run once for each target, which is their `value`.
+---Functions that kin calls when an entity gains or loses a type, or is loaded or unloaded. Hooks may change anything,
+---and cannot yield. If one raises, the operation and its other hooks finish, and then the first error reaches the
+---caller. For a link type they run once for each target, which is their `value`.
 ---@class kin.Hooks
 ---@field on_add? fun(e: kin.Entity, value: any) Runs after the entity has gained the type, or a target.
----@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when it loses the type, or a target.
+---@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when `e` loses the type, or a target.
 ---@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
 ---@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
 
@@ -65,13 +66,14 @@ local kin = {}
 ---@class kin.World
 local World = {}
 
----Makes a world. Once nothing refers to it, or to its handles, queries and refs, it is collected and runs no hooks.
+---Makes a world. Once nothing refers to the world or to its handles, queries and refs, it is garbage-collected, and no
+---hooks run.
 ---@param options? kin.WorldOptions
 ---@return kin.World
 function kin.world(options) end
 
----Runs the `on_delete` hooks with the reason `"closed"` and frees the world. Any later use is an error, but closing
----it again does nothing. It is an error inside a hook, a system or `each`. On Lua 5.4 `<close>` calls it too.
+---Runs the `on_delete` hooks with the reason `"closed"` and frees the world. Any later use is an error, but closing it
+---again does nothing. Calling it is an error inside a hook, a system or `each`. On Lua 5.4 `<close>` calls it too.
 function World:close() end
 
 ---Declares a component: typed fields, read and written through a ref. Declaring a name again returns the same handle
@@ -102,27 +104,27 @@ function World:object(name, options) end
 ---@return kin.Type
 function World:buffer(name, fields, options) end
 
----Adds further hooks to a type. They run after its own, and outlast its redeclarations.
+---Adds further hooks to a type. They run after the type's own hooks, and stay when the type is declared again.
 ---@param type kin.TypeLike
 ---@param hooks kin.Hooks
----@return fun(): boolean take_off Takes the hooks off, and returns whether they were still on.
+---@return fun(): boolean remove Removes the hooks, and returns whether they were still there.
 function World:observe(type, hooks) end
 
----The type of that name, or nil.
+---Finds the type of that name. Returns nil if there is none.
 ---@param name kin.TypeLike
 ---@return kin.Type?
 function World:type(name) end
 
----All types, in the order of their declaration.
+---Lists all types, in the order of their declaration.
 ---@return kin.Type[]
 function World:types() end
 
----A type's name, kind and fields.
+---Returns a type's name, kind and fields.
 ---@param type kin.TypeLike
 ---@return kin.Description
 function World:describe(type) end
 
 ---Checks the invariants of storage, indexes and inverse links.
 ---@return true? ok
----@return string? broken The first one that does not hold.
+---@return string? broken The first invariant that does not hold.
 function World:validate() end

@@ -7,14 +7,15 @@ local World = {}
 ---What the `try_` calls return. `"not_actual"` means dead or dying.
 ---@alias kin.Status "ok"|"already_exists"|"not_exists"|"not_loaded"|"not_actual"
 
----The rules that the core keeps for a link type. Hooks may be added to them.
+---The rules that kin enforces for a link type. The table may also hold hooks. The holder is the entity that has the
+---link, and the target is the entity that the link points at.
 ---@class kin.LinkOptions: kin.TypeOptions
----@field inverse? kin.TypeLike The other side, which is always kept: the type itself, or one declared earlier or later.
+---@field inverse? kin.TypeLike The link type that kin keeps pointing back: this one, or one declared earlier or later.
 ---@field on_target_destroyed? "keep"|"unlink"|"destroy" The default is `"unlink"` with an inverse, else `"keep"`.
 ---@field owns? boolean The targets die with the holder.
 ---@field acyclic? boolean A link that would close a cycle is an error.
 ---@field ordered? boolean Removals from a list by its inverse or by `try_delete_item` keep the order.
----@field clone? "share"|"drop"|"deep" The default is `"share"`, but `"drop"` where that might rob the original.
+---@field clone? "share"|"drop"|"deep" The default is `"share"`, or `"drop"` if the original might lose its target.
 
 ---Declares a single link. Its value is the target's id.
 ---@param name string
@@ -35,26 +36,28 @@ function World:links(name, options) end
 ---@return boolean changed False also if `e` or the target is dead.
 function World:relate(e, type, target) end
 
----Removes the link to `target`, and runs every hook. It leaves a list as `try_delete_item` does.
+---Removes the link to `target`, and runs every hook. In a list, the last target fills the gap unless the type is
+---`ordered`, and a list that becomes empty is removed from `e`.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
 ---@return boolean changed
 function World:unrelate(e, type, target) end
 
----Whether `e` links to `target`.
+---Returns whether `e` links to `target`.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
 ---@return boolean
 function World:related(e, type, target) end
 
----Sets a single link. Like the next three, it is for hooks that keep the other side by hand: it is safe on an entity
----that is gone, and skips the type's own hook for this very link.
+---Sets a single link. This call, `try_delete_link`, `try_add_item` and `try_delete_item` are for hooks that update the
+---other side of a link themselves. They are safe on an entity that is gone. They skip the type's own hook for the link
+---that they add or remove, so that two hooks do not call each other for ever.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
----@param cyclic? boolean Runs that hook too.
+---@param cyclic? boolean Runs the type's own hook too.
 ---@return kin.Status
 function World:try_add_link(e, type, target, cyclic) end
 
@@ -66,7 +69,7 @@ function World:try_add_link(e, type, target, cyclic) end
 ---@return kin.Status
 function World:try_delete_link(e, type, target, cyclic) end
 
----Adds to a list, which it makes if it is absent.
+---Adds `target` to a list of `e`, and adds the list first if `e` lacks it.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
@@ -74,7 +77,8 @@ function World:try_delete_link(e, type, target, cyclic) end
 ---@return kin.Status
 function World:try_add_item(e, type, target, cyclic) end
 
----Swap-removes from a list, unless its type is `ordered`, and takes away a list that is then empty.
+---Removes `target` from a list of `e`. The last target fills the gap, unless the type is `ordered`. A list that becomes
+---empty is removed from `e`.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
@@ -87,75 +91,78 @@ function World:try_delete_item(e, type, target, cyclic) end
 ---@param type kin.TypeLike
 function World:deep_destroy(e, type) end
 
----A new array of the targets of `e`.
+---Returns a new array of the entities that `e` links to.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@return kin.Entity[]
 function World:targets(e, type) end
 
----A new array of the entities that link to `e`.
+---Returns a new array of the entities that link to `e`.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@return kin.Entity[]
 function World:sources(e, type) end
 
----A new array of the live entities that `e` reaches through a link type: depth first, each once, without `e`.
+---Follows a link type from `e`, depth first, and returns a new array of the live entities that it reaches. Each appears
+---once, and `e` is left out.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@return kin.Entity[]
 function World:walk(e, type) end
 
----Graphviz text of the links of these types, or of all.
+---Returns Graphviz text that draws the links of these types, or of all link types if none is given.
 ---@param ... kin.TypeLike
 ---@return string
 function World:graph(...) end
 
----The view of an entity's list of links. It lasts as long as the entity: an absent list reads as empty, and adding
----makes it again. `list[i]` is nil past the end. Adding, testing and swap-removing take constant time.
+---The view of an entity's list of links. It lasts as long as the entity: while the entity lacks the list, the view
+---reads as empty, and adding a target adds the list again. `list[i]` is nil past the end. Adding, testing and
+---swap-removing take constant time.
 ---@class kin.List
 ---@field [integer] kin.Entity
 ---@operator len: integer
 local List = {}
 
----The first target, or nil.
+---Returns the first target, or nil.
 ---@return kin.Entity?
 function List:first() end
 
----The last target, or nil.
+---Returns the last target, or nil.
 ---@return kin.Entity?
 function List:last() end
 
----Yields each index and target, as the list was at the call.
+---Returns an iterator over each index and target, as the list was at the call.
 ---@return fun(): integer, kin.Entity
 function List:iter() end
 
----A new array of the targets.
+---Copies the targets into a new array.
 ---@return kin.Entity[]
 function List:to_table() end
 
----How many targets fit before the list must grow.
+---Returns how many targets fit before the list must grow.
 ---@return integer
 function List:capacity() end
 
----Whether it has no targets.
+---Returns whether the list has no targets.
 ---@return boolean
 function List:is_empty() end
 
----Whether its length equals its capacity.
+---Returns whether the list's length equals its capacity.
 ---@return boolean
 function List:is_full() end
 
----Whether `target` is in the list.
+---Returns whether `target` is in the list.
 ---@param target kin.Entity
 ---@return boolean
 function List:contains(target) end
 
----The index of `target`, or nil.
+---Returns the index of `target`, or nil.
 ---@param target kin.Entity
 ---@return integer?
 function List:index_of(target) end
 
----Appends the targets that are new. It also skips those that the type's rules refuse for not being alive.
+---Appends the targets that are not in the list yet. If the type's rules need live targets, it also skips those that are
+---not alive.
 ---@param target kin.Entity
 ---@param ... kin.Entity
 ---@return boolean added Whether it added any.
@@ -166,13 +173,13 @@ function List:try_add(target, ...) end
 ---@param ... kin.Entity
 function List:add(target, ...) end
 
----As `add`, for the targets in an array.
+---Appends the targets in an array, as `add` does.
 ---@param array kin.Entity[]
 ---@param from? integer The default is 1.
 ---@param count? integer The default is all the rest.
 function List:add_all(array, from, count) end
 
----Removes `target` and keeps the order. A list that is emptied through its view stays.
+---Removes `target` and keeps the order. If a view's methods empty a list, the entity keeps the empty list.
 ---@param target kin.Entity
 ---@return boolean removed
 function List:try_remove(target) end

@@ -10,13 +10,13 @@ local World = {}
 ---A condition of a query. It belongs to no world until it is used.
 ---@class kin.Term
 
----The entities that match some terms. An entity is visited once if it matched at the start of a walk and still does at
----its turn; newcomers are not visited.
+---The entities that match some terms. A loop over a query visits an entity once if it matched when the loop began and
+---still matches when its turn comes. Entities that begin to match during the loop are not visited.
 ---@class kin.Query
 local Query = {}
 
----Makes a query, cheaply enough for every frame. A bare type matches the entities that have it, and passes what `get`
----returns. With no terms it matches every entity.
+---Makes a query. This is cheap enough to do every frame. A type given as a term matches the entities that have it, and
+---passes what `get` returns to your function. With no terms it matches every entity.
 ---@param ... kin.TypeLike|kin.Term
 ---@return kin.Query
 function World:query(...) end
@@ -26,7 +26,7 @@ function World:query(...) end
 ---@return kin.Term
 function kin.read(type) end
 
----Matches anything, and passes the value or nil.
+---Matches every entity, and passes the type's value, or nil if the entity lacks the type.
 ---@param type kin.TypeLike|kin.Term A type, or `kin.read` of one.
 ---@return kin.Term
 function kin.optional(type) end
@@ -77,13 +77,14 @@ function Query:each(fn, ...) end
 ---Says how `each` would run `fn` with these arguments, without calling it.
 ---@param fn fun(e: kin.Entity, ...: any)
 ---@param ... any
----@return "vector"|"mixed"|"ffi"|"scalar"|"interpreted" path The other results are left out for "vector".
----@return integer? line At which most entities leave the vector path.
+---@return "vector"|"mixed"|"ffi"|"scalar"|"interpreted" path For "vector", this is the only result.
+---@return integer? line The line of `fn` at which most entities leave the vector path.
 ---@return string? reason
----@return number? share Of the entities that leave the vector path, from 0 to 1.
+---@return number? share The fraction of the entities that leave the vector path, from 0 to 1.
 function Query:explain(fn, ...) end
 
----For a `for` loop over what `each` passes. It also allows `break` and yielding.
+---Returns an iterator for a `for` loop, which gives the values that `each` would pass. Unlike `each`, it allows `break`
+---and yielding.
 ---@return fun(): kin.Entity, any, any, any, any, any, any, any, any
 function Query:iter() end
 
@@ -94,31 +95,33 @@ function Query:iter() end
 ---@operator len: integer
 local Column = {}
 
----On LuaJIT, the raw array of a field of numbers, booleans or entities: 0-based, unchecked, and valid for this run.
+---Returns the raw C array of a field of numbers, booleans or entities, on LuaJIT only. The array counts from 0, has no
+---bounds checks, and is valid only for this run of matches.
 ---@return ffi.cdata*
 function Column:pointer() end
 
 ---Calls `fn(n, ids, columns..., ...)` for each run of `n` adjacent matches. A component passes a column for each field,
----as in `pos.x[i]`; a tag passes `true`, and any other type one column. Structural changes are errors meanwhile.
+---as in `pos.x[i]`; a tag passes `true`, and any other type one column. Structural changes, such as spawning,
+---destroying, or adding or removing a type, are errors until the call returns.
 ---@param fn fun(n: integer, ids: kin.Column, ...: any)
 ---@param ... any
 function Query:each_chunk(fn, ...) end
 
----How many entities match.
+---Counts the entities that match.
 ---@return integer
 function Query:count() end
 
----The first match and its values, or nil.
+---Returns the first match and its values, or nil.
 ---@return kin.Entity? e
 ---@return any ...
 function Query:first() end
 
----The one match and its values. Any other count is an error.
+---Returns the only match and its values. Raises an error if there are none or several.
 ---@return kin.Entity e
 ---@return any ...
 function Query:single() end
 
----A new array of the matches.
+---Returns a new array of the matching entities.
 ---@return kin.Entity[]
 function Query:ids() end
 
@@ -126,13 +129,13 @@ function Query:ids() end
 ---@return integer count
 function Query:destroy() end
 
----Does `world:add` on all matches. An object is not copied, so they all share it.
+---Adds a type to all matches, as `world:add` does. An object is not copied, so they all share it.
 ---@param what kin.TypeLike|kin.Field
 ---@param value? any
 ---@return integer count
 function Query:add(what, value) end
 
----Takes a type off all matches.
+---Removes a type from all matches.
 ---@param type kin.TypeLike
 ---@return integer count How many had it.
 function Query:remove(type) end

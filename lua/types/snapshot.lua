@@ -1,6 +1,6 @@
 ---@meta
 
----Which entities to save or unload. With neither, a save is of the whole world.
+---Which entities to save or unload. With neither field, the whole world is saved.
 ---@class kin.SaveOptions
 ---@field cluster? integer
 ---@field chunk? integer As `world:location` numbers it.
@@ -15,12 +15,13 @@
 ---@class kin.World
 local World = {}
 
----Returns a snapshot. It raises if an object is not plain data.
+---Saves the world, or one cluster or chunk, and returns the snapshot as a string. Raises an error if an object is not
+---plain data and its type has no `encode`.
 ---@param options? kin.SaveOptions
 ---@return string data
 function World:save(options) end
 
----Writes a snapshot. After a failure or a crash, the file holds what it held before.
+---Saves a snapshot to a file. After a failure or a crash, the file holds what it held before.
 ---@param path string
 ---@param options? kin.SaveOptions
 ---@return true? saved
@@ -32,15 +33,15 @@ function World:save_file(path, options) end
 ---@return string data
 function World:unload(options) end
 
----A whole world replaces all entities, and a cluster or chunk returns to its reserved ids. If it returns nil and a
----message, the world is untouched.
+---Loads a snapshot. A whole world's snapshot replaces all entities, and a cluster's or chunk's brings its entities back
+---under their reserved ids. On failure it returns nil and a message, and the world is untouched.
 ---@param data string
 ---@param options? kin.LoadOptions
 ---@return true|table<kin.Entity, kin.Entity>|nil loaded
 ---@return string? message
 function World:load(data, options) end
 
----As `load`, from a file.
+---Loads a snapshot from a file, as `load` does from a string.
 ---@param path string
 ---@param options? kin.LoadOptions
 ---@return true|table<kin.Entity, kin.Entity>|nil loaded

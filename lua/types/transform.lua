@@ -1,5 +1,5 @@
 ---@meta
--- The native half of what `require("kin.transform").install` returns.
+-- The types and functions that `require("kin.transform").install` returns.
 
 ---A ref to a LocalTransform: translation x rotation x scale, relative to the parent.
 ---@class kin.LocalTransform
@@ -17,20 +17,22 @@
 ---@field PostTransformMatrix kin.Type `m`, 16 numbers column by column: non-uniform scale and shear
 ---@field LocalToWorld kin.Type `m`, which the system writes; the translation is in `m[13]`, `m[14]` and `m[15]`
 ---@field Parent kin.Type
----@field Children kin.Type nil if the world's own Parent came without Children
+---@field Children kin.Type nil if the world had already declared Parent, but not Children
 local T = {}
 
 ---Brings every LocalToWorld up to date now, as the system "local_to_world" does in `post_update`.
 function T.update() end
 
----Where the entity is in the world, by the current LocalTransforms. Nil if it has none, or is not alive.
+---Computes the entity's position in the world from the current LocalTransforms. Returns nil if the entity has no
+---LocalTransform, or is not alive.
 ---@param e kin.Entity
 ---@return number? x
 ---@return number y
 ---@return number z
 function T.world_position(e) end
 
----The entity's world pose as seen along Z, in the order that `love.graphics.draw` takes. Nil as for `world_position`.
+---Computes the entity's position, angle and scale in the world's XY plane, in the order that `love.graphics.draw`
+---takes. Returns nil if the entity has no LocalTransform, or is not alive.
 ---@param e kin.Entity
 ---@return number? x
 ---@return number y
@@ -39,7 +41,8 @@ function T.world_position(e) end
 ---@return number sy negative for a mirror image
 function T.world_2d(e) end
 
----Takes a point from the entity's space to the world's. Nil as for `world_position`.
+---Converts a point from the entity's coordinates to the world's. Returns nil if the entity has no LocalTransform, or is
+---not alive.
 ---@param e kin.Entity
 ---@param x number
 ---@param y number
@@ -49,7 +52,8 @@ function T.world_2d(e) end
 ---@return number z
 function T.transform_point(e, x, y, z) end
 
----Takes a point from the world's space to the entity's. Nil also if there is no inverse, as under a scale of 0.
+---Converts a point from the world's coordinates to the entity's. Returns nil where `transform_point` does, and also if
+---the transform cannot be inverted, as with a scale of 0.
 ---@param e kin.Entity
 ---@param x number
 ---@param y number
@@ -62,6 +66,6 @@ function T.inverse_transform_point(e, x, y, z) end
 ---Sets the entity's Parent, or removes it. A cycle is an error that shows the path.
 ---@param e kin.Entity
 ---@param parent kin.Entity?
----@param keep_world boolean? change the local pose so that the entity stays as it is in the world
----@return boolean done false, with nothing changed, if either is not alive or no local pose would keep it in place
+---@param keep_world boolean? change the LocalTransform so that the entity does not move in the world
+---@return boolean done false, with nothing changed, if either is not alive or no LocalTransform would keep it in place
 function T.set_parent(e, parent, keep_world) end
