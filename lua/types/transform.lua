@@ -1,5 +1,5 @@
 ---@meta
--- The types and functions that `require("kin.transform").install` returns.
+-- The types and C functions that `require("kin.transform").install` returns. lua/kin/transform.lua has the rest.
 
 ---A ref to a LocalTransform: translation x rotation x scale, relative to the parent.
 ---@class kin.LocalTransform
