@@ -87,7 +87,7 @@ function annotations.read(path)
     elseif item and item.kind == "class" then
       classes[line:match "^local (%w+) = {}" or ""] = item.name
     end
-    -- A class that is only opened again, to add functions to it, says nothing new.
+    -- A class that is declared again only to add functions is left out.
     if item and item.kind and (item.kind ~= "class" or item.text ~= "" or #item.slots > 0) then
       items[#items + 1] = item
     end

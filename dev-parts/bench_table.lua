@@ -6,7 +6,7 @@ local harness, runtime = arg[1], arg[2]
 local PEERS = { ["lua5.4"] = "evolved,tiny,concord,luaecs,flecs_lua", luajit = "evolved,tiny,concord" }
 PEERS.joff = PEERS.luajit
 
--- The most that kin's time may be over the best peer's, on Lua 5.4 and on LuaJIT.
+-- The highest allowed ratio of kin's time to the best peer's, on Lua 5.4 and on LuaJIT.
 local PEER_TARGETS = {}
 for workloads, limits in pairs {
   ["move move_sparse"] = { 0.04, 0.9 },
@@ -21,7 +21,7 @@ for workloads, limits in pairs {
   end
 end
 
--- The same over bare arrays, which kin is compared with when there are no peers, or the JIT is off.
+-- The highest allowed ratio to bare arrays, which kin is compared with when there are no peers, or the JIT is off.
 local PLAIN_TARGETS = runtime == "luajit" and { move = 2 } or { move = 0.1, logic = 0.1 }
 
 ---@param message string

@@ -73,7 +73,7 @@ end
 ---@param block dev.Block
 local function run_program(block)
   local embeds_lua = block.text:find("kin/host.h", 1, true)
-  -- The program would be the very one that another runtime's turn has run.
+  -- Skips a C program that the run for another runtime already covers.
   if jit and not (embeds_lua and jit.status()) then
     return
   end

@@ -1,5 +1,5 @@
--- Looks for cliffs in the speed of `each`: functions that exit or do not compile, small queries, many systems, a world
--- after much churn, and each build of the kernels. With tiny-ecs under $PEERS, it is timed too.
+-- Times `each` where it may be much slower than usual: functions that exit or do not compile, small queries, many
+-- systems, a world after much churn, and each build of the kernels. If $PEERS holds tiny-ecs, that is timed too.
 local kin = require "kin"
 local native = require "kin.native"
 

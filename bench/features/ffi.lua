@@ -23,7 +23,7 @@ local function measure(pass, units)
   return best * 1e9 / units
 end
 
--- The vector engine does not take a call through a metatable, so `each` falls to the traced loop.
+-- The vector tier cannot compile a call through a metatable, so `each` uses the traced loop.
 local identity = setmetatable({}, {
   __call = function(_, value)
     return value

@@ -1,4 +1,5 @@
--- What jobs gain and cost, and what a command costs beside the direct call. Times are the least of several tries.
+-- Measures the speedup and overhead of jobs, and a command's cost beside the direct call.
+-- Times are the least of several tries.
 local kin = require "kin"
 
 local FRAME, TRIES = 1 / 60, 30
@@ -58,7 +59,7 @@ local function move(_, pos, vel, dt)
   pos.y = pos.y + vel.y * dt
 end
 
--- Its loop is too long for vector code.
+-- This function's loop is too long for the vector tier.
 local function orbit(_, pos, vel, limit)
   local x, y, cx, cy, steps = 0, 0, vel.x, vel.y, 0
   while steps < limit and x * x + y * y < 4 do
@@ -137,7 +138,7 @@ for _, change in ipairs(CHANGES) do
     local Position, Tag = assert(world:type("Position")), world:tag("Tag")
     local Parent, commands = world:link("Parent", { inverse = "Children" }), world:commands()
     world:links("Children")
-    -- A loop of its own for each, so that they share no trace.
+    -- Each variant gets its own copy of the loop, so that they share no trace.
     local source =
       "local target, entities, Position, X, Tag, Parent = ... for i = 2, #entities do local e = entities[i] %s end"
     local loop, entities = assert(load(source:format(change[2]))), nil

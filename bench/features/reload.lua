@@ -93,7 +93,7 @@ do
     end,
   }
   local show = print
-  rawset(_G, "print", function() end) -- the village tells its story
+  rawset(_G, "print", function() end) -- silences the village's output
   assert(world:script(path))
   world:update(FRAME)
   rawset(_G, "print", show)

@@ -37,7 +37,7 @@ static kin_world *new_world(void) {
     return world;
 }
 
-/* Ten children to each parent; one to each, which makes the most lists; or any earlier entity for a parent. */
+/* The shape of the tree: ten children to each parent, one to each (which makes the most lists), or random parents. */
 typedef enum shape {
     WIDE,
     CHAIN,

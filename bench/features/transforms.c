@@ -108,7 +108,7 @@ static copy copy_scene(const scene *plain, bool shuffled, uint32_t threads) {
     return made;
 }
 
-/* A time means nothing unless both sides did the same work. */
+/* Checks that kin and the plain loop computed the same, since their times are not comparable otherwise. */
 static void compare(const scene *plain, const copy *made) {
     for (int i = 0; i < plain->count; i++) {
         float matrix[16];
@@ -121,7 +121,7 @@ static void compare(const scene *plain, const copy *made) {
     }
 }
 
-/* The least time of a frame in ns for each entity: kin's on that many threads, or the plain loop's for 0. */
+/* Returns the best time of a frame, in ns per entity: kin's on that many threads, or the plain loop's for 0. */
 static double measure(const scene *plain, bool shuffled, uint32_t threads, int frames) {
     copy made = threads ? copy_scene(plain, shuffled, threads) : (copy){0};
     double least = INFINITY;

@@ -28,7 +28,7 @@ end
 local options = read_options()
 local period_frames = math.floor(options.minutes * 60 * Player.RATE / PERIODS + 0.5)
 
--- By frame. They have their full size from the start, so that they do not count as growth.
+-- These arrays are indexed by frame. They have their full size from the start, so that they do not count as growth.
 local seconds, collecting, beats, interruptions = {}, {}, {}, {}
 for frame = 1, PERIODS * period_frames do
   seconds[frame], collecting[frame], beats[frame], interruptions[frame] = math.huge, math.huge, 0, false

@@ -1,4 +1,4 @@
-/* Storage that is given back, chunks with very many types, and the work that one cluster takes. */
+/* Freeing unused storage, chunks with very many types, and the cost of unloading and loading one cluster. */
 #include "support/fixture.h"
 
 #include "storage/blocks.h"
@@ -43,7 +43,7 @@ static void an_entity_among_many_types_is_searched_for_few(void **state) {
     assert_int_equal(count_candidates(world, kin_test_spawn(world, NULL, 0)), 0);
 }
 
-/* Types are declared as it goes, so that the ranges are laid out again. */
+/* The test declares types between its changes, so that the ranges are laid out again. */
 static void a_crowded_chunk_finds_every_type(void **state) {
     enum {
         ENTITIES = 8
@@ -77,7 +77,7 @@ static void a_crowded_chunk_finds_every_type(void **state) {
 }
 
 /* The link is made, and indexed, before its target exists and before it has a rule. */
-static void a_target_that_was_linked_before_its_birth_is_unlinked(void **state) {
+static void a_target_that_was_linked_before_its_spawn_is_unlinked(void **state) {
     kin_world *world = kin_test_world(state);
     kin_type_desc desc = {.name = "Waits", .kind = KIN_LINK, .rules.acyclic = true};
     kin_type waits = kin_test_declare(world, &desc);
@@ -97,7 +97,7 @@ static void *resize_and_measure(void *heap, void *block, size_t old_size, size_t
     return kin_test_heap_resize(heap, block, old_size, new_size);
 }
 
-/* Whatever walks all chunks or slots here takes working memory in proportion. */
+/* Code that visited all chunks or slots here would show as an allocation that grows with the number of clusters. */
 static size_t stream_one_of(uint32_t clusters) {
     kin_test_heap heap = {0};
     kin_world *world;
@@ -124,7 +124,7 @@ static void one_cluster_comes_and_goes_at_the_same_cost_among_many(void **state)
     assert_int_equal(stream_one_of(600), stream_one_of(6));
 }
 
-/* Giving room back takes an allocation for the smaller block, and must do without. */
+/* Shrinking allocates a smaller block, and must cope if that allocation fails. */
 static void shrinking_survives_a_failed_allocation(void **state) {
     enum {
         COUNT = 600
@@ -160,7 +160,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(an_entity_among_many_types_is_searched_for_few),
         WORLD_TEST(a_crowded_chunk_finds_every_type),
-        WORLD_TEST(a_target_that_was_linked_before_its_birth_is_unlinked),
+        WORLD_TEST(a_target_that_was_linked_before_its_spawn_is_unlinked),
         cmocka_unit_test(one_cluster_comes_and_goes_at_the_same_cost_among_many),
         WORLD_TEST(shrinking_survives_a_failed_allocation),
     };

@@ -2,7 +2,7 @@
 #include "support/test.h"
 #include "world/world_state.h"
 
-/* These need nothing of a world but its memory. */
+/* The containers under test use only the world's memory accounting. */
 typedef struct subject {
     kin_test_heap heap;
     kin_world world;
@@ -119,7 +119,7 @@ static void a_bitset_gives_its_members_in_order(void **state) {
     kin_bitset_free(&self->world, &set);
 }
 
-/* Ids depend on it, so it must never change. */
+/* Entity ids depend on the string hash, so the hash must never change. */
 static void strings_hash_as_fnv_1a(void **state) {
     (void)state;
     assert_int_equal(kin_hash_string("foobar"), UINT64_C(0xa2aa05ed9085aaf9));

@@ -7,7 +7,7 @@ enum {
     MOST = 60
 };
 
-/* Too large to be staged on the stack. */
+/* A record of this type is too large to be staged on the stack. */
 typedef struct waypoint {
     kin_text name;
     int32_t number;

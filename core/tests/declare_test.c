@@ -1,4 +1,4 @@
-/* Declaring types, alone and in batches, and observing them. */
+/* Declaring types, alone and in transactions, and observing them. */
 #include "kin/unstable/declaring.h"
 #include "kin/unstable/world_layout.h"
 #include "support/fixture.h"
@@ -165,7 +165,7 @@ static void field_handles_follow_name_and_shape(void **state) {
     assert_int_equal(kin_field_find(world, type, "x"), x);
 }
 
-static void a_batch_seals_entities_until_it_settles(void **state) {
+static void a_transaction_seals_entities_until_it_ends(void **state) {
     kin_world *world = kin_test_world(state);
     assert_int_equal(kin_declare_commit(world), KIN_ERR_ARGUMENT);
     kin_declare_abort(world);
@@ -205,7 +205,7 @@ static void an_undone_type_is_harmless_and_comes_back(void **state) {
     expect(*state, "");
 }
 
-static void a_broken_rule_undoes_the_batch(void **state) {
+static void a_broken_rule_undoes_the_transaction(void **state) {
     kin_world *world = kin_test_world(state);
     kin_type boss = kin_test_declare(world, DESC(.name = "Boss", .kind = KIN_LINK));
     kin_entity ada = spawn_with(world, 0), bob = spawn_with(world, 0);
@@ -302,7 +302,7 @@ static void an_observer_taken_off_in_a_hook_is_not_called(void **state) {
     expect(game, "+b-b");
 }
 
-static void an_observer_hears_of_the_inverse_side(void **state) {
+static void an_observer_runs_for_the_inverse_side(void **state) {
     kin_world *world = kin_test_world(state);
     kin_type parent = kin_test_declare(world, DESC(.name = "Parent", .kind = KIN_LINK, .rules.inverse = "Children"));
     kin_type children = kin_test_declare(world, DESC(.name = "Children", .kind = KIN_LINKS));
@@ -313,7 +313,7 @@ static void an_observer_hears_of_the_inverse_side(void **state) {
     assert_int_equal(kin_layout_of(world)->stores[parent]->hooked, 0);
 }
 
-static void a_world_can_be_freed_in_mid_batch(void **state) {
+static void a_world_can_be_freed_during_a_transaction(void **state) {
     kin_fixture *game = *state;
     spawn_with(game->world, kin_test_declare(game->world, DESC(.name = "T", FIELDS(FIELD("x", KIN_I8)))));
     OK(kin_declare_begin(game->world));
@@ -332,15 +332,15 @@ int main(void) {
         WORLD_TEST(keeps_kinds_and_guids_apart),
         WORLD_TEST(stops_at_the_most_types),
         WORLD_TEST(field_handles_follow_name_and_shape),
-        WORLD_TEST(a_batch_seals_entities_until_it_settles),
+        WORLD_TEST(a_transaction_seals_entities_until_it_ends),
         WORLD_TEST(an_undone_type_is_harmless_and_comes_back),
-        WORLD_TEST(a_broken_rule_undoes_the_batch),
+        WORLD_TEST(a_broken_rule_undoes_the_transaction),
         WORLD_TEST(a_hook_declares_only_new_types),
         WORLD_TEST(a_walk_declares_only_new_types),
         WORLD_TEST(observers_follow_the_hook_and_outlast_it),
         WORLD_TEST(an_observer_taken_off_in_a_hook_is_not_called),
-        WORLD_TEST(an_observer_hears_of_the_inverse_side),
-        WORLD_TEST(a_world_can_be_freed_in_mid_batch),
+        WORLD_TEST(an_observer_runs_for_the_inverse_side),
+        WORLD_TEST(a_world_can_be_freed_during_a_transaction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

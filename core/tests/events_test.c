@@ -1,4 +1,4 @@
-/* Events, receivers and resources, with their batches and with every allocation failing. */
+/* Events, receivers and resources, also in transactions and with each allocation failing in turn. */
 #include "support/fixture.h"
 
 #include "kin/unstable/transactions.h"
@@ -54,7 +54,7 @@ static kin_status echo(void *digits, const kin_record_info *info, const void *re
     return send(received->damage + 1);
 }
 
-static void each_receiver_gets_what_follows_its_making_once(void **state) {
+static void each_receiver_gets_each_later_event_once(void **state) {
     (void)state;
     kin_receiver early = open_receiver(NULL);
     OK(send(1));
@@ -98,7 +98,7 @@ static void unread_events_follow_a_redeclaration_or_stop_it(void **state) {
     assert_int_equal(*(const uint8_t *)describe(receiver).records, 200);
 }
 
-static void an_aborted_batch_leaves_everything_as_it_was(void **state) {
+static void an_aborted_transaction_leaves_everything_as_it_was(void **state) {
     (void)state;
     kin_receiver kept = open_receiver("kept");
     kin_event fresh;
@@ -159,7 +159,7 @@ static void resources_are_kept_by_name_in_order(void **state) {
     assert_int_equal(get("c"), 4);
 }
 
-static void resource_batches_nest(void **state) {
+static void resource_transactions_nest(void **state) {
     (void)state;
     OK(set("a", 1));
     OK(kin_resources_begin(world));
@@ -180,13 +180,13 @@ static void resource_batches_nest(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(each_receiver_gets_what_follows_its_making_once),
+        TEST(each_receiver_gets_each_later_event_once),
         TEST(events_that_nobody_awaits_take_no_memory),
         TEST(unread_events_follow_a_redeclaration_or_stop_it),
-        TEST(an_aborted_batch_leaves_everything_as_it_was),
+        TEST(an_aborted_transaction_leaves_everything_as_it_was),
         TEST(a_send_reaches_all_receivers_or_none),
         TEST(resources_are_kept_by_name_in_order),
-        TEST(resource_batches_nest),
+        TEST(resource_transactions_nest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

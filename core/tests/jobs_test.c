@@ -167,7 +167,7 @@ static uint64_t run_random_schedule(kin_test_random random, uint32_t threads) {
         kin_job_desc desc = {.parallel = salt % 4 != 0, .min_to_wake = salt % 5 ? 0 : UINT32_MAX};
         kin_job job;
         OK(schedule_mixer(&mixers[i], desc, &job));
-        /* What a failed job has written is unspecified, so it is set anew. */
+        /* What a failed job has written is unspecified, so the field is reset. */
         kin_term term = {.type = self->types[to]};
         kin_value reset = {.field = self->fields[to], .data = &salt, .size = sizeof salt};
         if (mixers[i].failing) OK(kin_query_set(&(kin_query){self->world, &term, 1}, &reset, 1, NULL));
@@ -381,7 +381,7 @@ static kin_status note_rounding(void *mode, kin_task *task) {
     return KIN_OK;
 }
 
-/* The first job starts the workers, and the mode is another again by the time that a job runs. */
+/* The first job starts the workers. The main thread switches to another mode right after it schedules each job. */
 static void a_job_has_the_floating_point_mode_that_it_was_scheduled_in(void **state) {
     (void)state;
     static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_TOWARDZERO};

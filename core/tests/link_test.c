@@ -215,7 +215,7 @@ static void hooks_that_never_stop_are_stopped(void **state) {
     assert_int_equal(kin_link_add(world, e[0], clings, e[1], 0), KIN_ERR_TOO_DEEP);
 }
 
-static void closing_tells_every_hook(void **state) {
+static void closing_runs_every_hook(void **state) {
     kin_world *world = kin_test_world(state);
     family types = declare_family(world, kin_test_logging_hooks(state));
     kin_entity root = kin_test_spawn(world, NULL, 0);
@@ -237,7 +237,7 @@ int main(void) {
         WORLD_TEST(new_rules_are_applied_to_old_links_or_refused),
         WORLD_TEST(the_first_failure_of_a_hook_is_reported_after_all_have_run),
         WORLD_TEST(hooks_that_never_stop_are_stopped),
-        WORLD_TEST(closing_tells_every_hook),
+        WORLD_TEST(closing_runs_every_hook),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -105,7 +105,7 @@ static void remove_and_undo(subject *self) {
     self->count = count;
 }
 
-/* The leaders include strangers and repeats. */
+/* Moves random ids to the front of the list. Some of them are repeated or are not in the list. */
 static void lead(subject *self) {
     kin_entity leaders[MOST], expected[MOST];
     bool leads[MOST] = {false};

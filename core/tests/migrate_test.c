@@ -1,4 +1,4 @@
-/* What becomes of a type's data when it is declared again. */
+/* How a type's data is converted when the type is declared again. */
 #include "support/fixture.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /*
- * Random operations on every kind of type. With each allocation failed in turn, a refused one must change nothing;
- * with hooks that make random changes themselves, observers must hear of each coming and going exactly once.
+ * Random operations on every kind of type. With each allocation failed in turn, a refused one must change nothing. With
+ * hooks that make random changes themselves, observers must run exactly once for each addition and removal.
  */
 #include "base/map.h"
 #include "support/fixture.h"
@@ -29,10 +29,10 @@ typedef struct game {
     kin_test_heap *heap;
     kin_test_random random;
     kin_entity known[MOST_ENTITIES]; /* alive or not */
-    int mischief;                    /* how many more changes the hooks may make */
-    long objects;                    /* that the world holds */
+    int hook_budget;                 /* how many more changes the hooks may make */
+    long objects;                    /* how many objects the world holds */
     kin_map present;
-    kin_world *bookkeeper; /* lends `present` memory that never fails */
+    kin_world *bookkeeper; /* allocates for `present`, and never fails */
 } game;
 
 static const struct link_type {
@@ -177,12 +177,12 @@ static kin_status observe_delete(void *context, const kin_hook_call *call) {
     return KIN_OK;
 }
 
-/* Often it turns on the very thing that it was called for. */
-static kin_status make_mischief(void *context, const kin_hook_call *call) {
+/* A hook that makes random changes, often to the very value or link that it was called for. */
+static kin_status change_randomly(void *context, const kin_hook_call *call) {
     game *self = context;
     kin_world *world = call->world;
-    while (self->mischief > 0 && below(self, 2)) {
-        self->mischief--;
+    while (self->hook_budget > 0 && below(self, 2)) {
+        self->hook_budget--;
         if (below(self, 4) == 0) kin_world_trim(world);
         switch (below(self, 8)) {
         case 0: kin_remove(world, call->entity, call->type); break;
@@ -198,7 +198,7 @@ static kin_status make_mischief(void *context, const kin_hook_call *call) {
         default: operate(self); break;
         }
     }
-    return self->mischief > 0 && below(self, 50) == 0 ? KIN_ERR_SCRIPT : KIN_OK;
+    return self->hook_budget > 0 && below(self, 50) == 0 ? KIN_ERR_SCRIPT : KIN_OK;
 }
 
 /* The test allocator stands in for the host's, so that copying an object can fail. */
@@ -223,7 +223,7 @@ static void start(game *self, void **state, uint64_t seed, bool hooked) {
     *self = (game){world, &((kin_fixture *)*state)->heap, kin_test_random_new(seed)};
     OK(kin_world_new(NULL, &self->bookkeeper));
     kin_world_set_object_ops(world, &(kin_object_ops){copy_object, release_object, self});
-    kin_hooks hooks = hooked ? (kin_hooks){make_mischief, make_mischief, .context = self} : (kin_hooks){0};
+    kin_hooks hooks = hooked ? (kin_hooks){change_randomly, change_randomly, .context = self} : (kin_hooks){0};
     const kin_field_desc fields[] = {{"text", KIN_STRING, 0, &(kin_text){"none", 4}}, FIELD("about", KIN_ENTITY)};
     kin_test_declare(world, DESC("Label", KIN_COMPONENT, fields, 2, .hooks = hooks));
     kin_test_declare(world, DESC("Mark", KIN_TAG, .hooks = hooks));
@@ -248,7 +248,7 @@ static void finish(game *self) {
     kin_world_free(self->bookkeeper);
 }
 
-/* A hash of all that the world holds, and how many values and targets that is. */
+/* Hashes all that the world holds, and counts its values and link targets. */
 typedef struct survey {
     game *game;
     uint64_t hash;
@@ -296,7 +296,7 @@ static survey look_over(game *self) {
     return result;
 }
 
-/* Entities that have dropped out of `known` would pile up. */
+/* Limits the number of entities, since those that have dropped out of `known` would pile up. */
 static void thin_out(game *self) {
     kin_query all;
     OK(kin_query_init(&all, self->world, NULL, 0));
@@ -319,7 +319,7 @@ static void a_refused_operation_changes_nothing(void **state) {
         const uint64_t before = look_over(&self).hash;
         for (size_t failing = 1;; failing++) {
             self.random = random;
-            /* With nothing to reclaim, the operation has no second try. */
+            /* Trimming leaves nothing to reclaim, so the operation does not retry after the failed allocation. */
             kin_world_trim(self.world);
             kin_test_heap_fail_at(self.heap, failing);
             kin_status status = operate(&self);
@@ -334,12 +334,12 @@ static void a_refused_operation_changes_nothing(void **state) {
     finish(&self);
 }
 
-static void observers_hear_of_each_change_once_whatever_the_hooks_do(void **state) {
+static void observers_run_once_for_each_change_whatever_the_hooks_do(void **state) {
     game self;
     start(&self, state, 2, true);
     for (int step = step_count(2000); step > 0; step--) {
         thin_out(&self);
-        self.mischief = (int)below(&self, 12);
+        self.hook_budget = (int)below(&self, 12);
         kin_test_heap_fail_at(self.heap, below(&self, 4) ? 0 : 1 + below(&self, 12));
         below(&self, 100) ? operate(&self) : kin_deep_destroy(self.world, any_entity(&self), any_link(&self));
         kin_test_heap_fail_at(self.heap, 0);
@@ -347,7 +347,7 @@ static void observers_hear_of_each_change_once_whatever_the_hooks_do(void **stat
         assert_int_equal(found.unheard, 0);
         assert_int_equal(found.subjects, self.present.count);
     }
-    self.mischief = 100;
+    self.hook_budget = 100;
     finish(&self);
 }
 
@@ -383,7 +383,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_refused_operation_changes_nothing),
         WORLD_TEST(hooks_that_do_nothing_make_no_difference),
-        WORLD_TEST(observers_hear_of_each_change_once_whatever_the_hooks_do),
+        WORLD_TEST(observers_run_once_for_each_change_whatever_the_hooks_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,7 +81,7 @@ static const member *find(const scene *self, kin_entity id) {
     return NULL;
 }
 
-/* With `target` 0, whether it has any. */
+/* Returns whether `holder` links to `target`, or to any entity if `target` is 0. */
 static bool model_links(const scene *self, const member *holder, kin_type type, kin_entity target) {
     if (type == CHILDREN) {
         for (size_t i = 0; i < self->count; i++) {
@@ -155,17 +155,17 @@ static member *spawn_member(scene *self) {
     return made;
 }
 
-/* Half of all links go to the first few, so that some targets have many holders. */
+/* Picks a live member. If `popular`, half of the picks are among the first few, which then have many holders. */
 static member *pick(scene *self, bool popular) {
     for (size_t i = below(self, popular && below(self, 2) ? 4 : self->count);; i = (i + 1) % self->count)
         if (self->members[i].id) return &self->members[i];
 }
 
-static void destroy_member(scene *self, member *doomed) {
-    OK(kin_destroy(self->world, doomed->id));
+static void destroy_member(scene *self, member *victim) {
+    OK(kin_destroy(self->world, victim->id));
     for (size_t i = 0; i < self->count; i++)
-        if (self->members[i].parent == doomed->id) self->members[i].parent = 0;
-    doomed->id = 0;
+        if (self->members[i].parent == victim->id) self->members[i].parent = 0;
+    victim->id = 0;
 }
 
 static void change_member(scene *self, member *holder) {
@@ -218,7 +218,7 @@ static kin_query random_query(scene *self, kin_term *terms) {
         term->group = below(self, 2);
         term->link = below(self, 2) ? LIKES : PARENT;
         if (term->op == KIN_TERM_TARGET || term->op == KIN_TERM_LINKED) term->type = LIKES + below(self, 4);
-        /* What it likes may be a stale id. */
+        /* The target of a LIKES link may be a stale id. */
         const member *other = pick(self, true);
         term->target = other->likes && below(self, 2) ? other->likes : other->id;
     }
@@ -384,7 +384,7 @@ static void rows_are_the_same_in_every_form_and_know_their_holders(void **state)
     }
 }
 
-/* ---- Edges ---- */
+/* ---- Edge cases ---- */
 
 static void bad_terms_are_refused(void **state) {
     scene *self = *state;
@@ -515,7 +515,7 @@ static void bulk_changes_go_on_after_a_failed_hook(void **state) {
     assert_int_equal(count, 0);
 }
 
-static void destroying_counts_matches_that_take_each_other_along(void **state) {
+static void destroying_counts_matches_that_a_cascade_destroys(void **state) {
     scene *self = *state;
     kin_test_declare(self->world, DESC(.name = "Children", .kind = KIN_LINKS, .rules.owns = true));
     kin_entity parent = spawn(self, RED, 0);
@@ -556,7 +556,7 @@ int main(void) {
                                        TEST(a_target_term_works_without_memory_for_its_index),
                                        TEST(a_run_gives_the_columns_that_all_of_it_has),
                                        TEST(bulk_changes_go_on_after_a_failed_hook),
-                                       TEST(destroying_counts_matches_that_take_each_other_along),
+                                       TEST(destroying_counts_matches_that_a_cascade_destroys),
                                        TEST(destroying_without_memory_says_how_many_died)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

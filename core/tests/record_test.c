@@ -53,7 +53,7 @@ static void bad_fields_are_refused_by_name(void **state) {
     REFUSED(world, kin_record_info_init(world, &info, "T", NULL, KIN_MAX_FIELDS + 1), KIN_ERR_LIMIT, "1024 fields");
 }
 
-/* Converts a record of one field. What `to` does not receive stays 0. */
+/* Converts a record of one field. Bytes of `to` that are not written stay 0. */
 static bool converts(kin_scalar to_scalar, uint32_t to_length, void *to, kin_scalar scalar, uint32_t length,
                      const void *from) {
     static const uint64_t zeroes[4];

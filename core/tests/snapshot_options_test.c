@@ -10,7 +10,7 @@ enum {
 
 /* A codec whose every decoding makes another object. */
 typedef struct factory {
-    kin_scene *scene; /* that counts the objects, or NULL */
+    kin_scene *scene; /* counts the objects, if not NULL */
     kin_object last;
 } factory;
 

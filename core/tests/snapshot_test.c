@@ -48,7 +48,7 @@ enum {
     POOL = 400
 };
 
-/* One random change. Many are refused, and that must not depend on a load either. */
+/* Makes one random change. Many are refused, and a loaded world must refuse the same ones as the original. */
 static kin_status churn(kin_scene *scene, kin_test_random *random, kin_entity *pool) {
     const kin_type links[] = {scene->parent, scene->spouse, scene->likes, scene->owns, scene->sees, scene->knows};
     const kin_type data[] = {scene->position, scene->name, scene->tag, scene->path};
@@ -167,7 +167,7 @@ static void retired_slots_stay_retired(void **state) {
     kin_scene_close(&scene);
 }
 
-static void a_returning_cluster_meets_what_happened(void **state) {
+static void a_returning_cluster_follows_changes_made_meanwhile(void **state) {
     (void)state;
     kin_scene scene;
     kin_snapshot cluster = {0};
@@ -219,7 +219,8 @@ static kin_status run_trial(kin_scene *scene, trial which, const kin_snapshot *i
     return status;
 }
 
-/* Returns whether the n-th allocation was reached. A run that gets by without it must give the usual result. */
+/* Fails the n-th allocation, and returns whether it was reached. A run that still succeeds must give the usual
+ * result. */
 static bool fail_once(trial which, unsigned flags, size_t n, kin_snapshot *expected) {
     kin_test_heap heap = {0};
     kin_scene scene;
@@ -420,7 +421,7 @@ int main(void) {
         cmocka_unit_test(clusters_come_and_go_amid_changes),
         cmocka_unit_test(a_cluster_that_returns_at_once_changes_nothing),
         cmocka_unit_test(retired_slots_stay_retired),
-        cmocka_unit_test(a_returning_cluster_meets_what_happened),
+        cmocka_unit_test(a_returning_cluster_follows_changes_made_meanwhile),
         cmocka_unit_test(a_failed_allocation_changes_nothing),
         cmocka_unit_test(memory_limit_bounds_a_load_but_lets_a_full_world_roll_back),
         cmocka_unit_test(a_load_that_runs_out_of_memory_keeps_none),

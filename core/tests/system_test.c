@@ -365,7 +365,7 @@ static void walks_runs_and_plays_commands_back(void **state) {
     }
 }
 
-static void batches_are_all_or_nothing(void **state) {
+static void transactions_are_all_or_nothing(void **state) {
     fixture *game = *state;
     uint64_t group = kin_systems_new_group(game->world);
     OK(kin_systems_begin(game->world));
@@ -487,7 +487,7 @@ int main(void) {
         TEST(can_be_changed_while_running),
         TEST(a_failure_ends_the_frame_or_pauses),
         TEST(walks_runs_and_plays_commands_back),
-        TEST(batches_are_all_or_nothing),
+        TEST(transactions_are_all_or_nothing),
         TEST(restores_its_progress),
         TEST(refuses_bad_descriptors),
         TEST(survives_each_failed_allocation),

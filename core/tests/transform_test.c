@@ -163,7 +163,7 @@ static void random_forests_match_the_model(void **state) {
     check_changing_forest(1);
 }
 
-static void so_they_do_with_a_parent_whose_targets_go_stale(void **state) {
+static void forests_match_the_model_with_stale_parents(void **state) {
     (void)state;
     world = kin_test_open_world(&heap, 1);
     kin_type parent;
@@ -336,7 +336,7 @@ static void a_chain_a_million_deep_works(void **state) {
     kin_local_transform step = {.x = 1, .qw = 1, .scale = 1};
     kin_value value = {.type = types.local_transform, .data = &step, .size = sizeof step};
     OK(kin_spawn_many(world, DEPTH, &value, 1, 0, ids));
-    /* The deepest comes first in storage, so all its ancestors have to wait. */
+    /* The deepest entity comes first in storage, so all its ancestors must be computed out of storage order. */
     for (int i = DEPTH - 2; i >= 0; i--)
         OK(kin_link_add(world, ids[i], types.parent, ids[i + 1], 0));
     OK(kin_transform_update(world));
@@ -502,7 +502,7 @@ static void failed_allocations_change_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_WORLD(random_forests_match_the_model),
-        cmocka_unit_test_teardown(so_they_do_with_a_parent_whose_targets_go_stale, close_world),
+        cmocka_unit_test_teardown(forests_match_the_model_with_stale_parents, close_world),
         IN_WORLD(skeletons_match_the_model),
         cmocka_unit_test(any_number_of_threads_gives_the_same_bits),
         IN_WORLD(a_stretched_parent_carries_its_child),

@@ -1,4 +1,4 @@
-/* Breaks each invariant of a sound world in turn, and sees the validator name it. */
+/* Breaks each invariant of a valid world in turn, and checks that the validator names it. */
 #include "links/sources.h"
 #include "storage/blocks.h"
 #include "support/scene.h"
@@ -29,7 +29,7 @@ static void remember(void *at, size_t size) {
 /* NOLINTNEXTLINE(bugprone-sizeof-expression): the place may be a pointer. */
 #define SET(place, value) (remember(&(place), sizeof(place)), (place) = (value))
 
-/* Then it mends the world, so that no other fault can be what the validator found. */
+/* Asserts that the validator reports `words`, and then undoes the breakage, so that the next check starts clean. */
 static void assert_reported(const char *words) {
     kin_status status = kin_world_validate(world);
     char message[KIN_ERROR_SIZE];

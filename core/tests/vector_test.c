@@ -159,7 +159,7 @@ static double read_real(scene *s, int field, uint32_t i) {
     return field <= G ? CELL(s, float, field, i) : CELL(s, double, field, i);
 }
 
-/* Bit for bit, as a store leaves it. */
+/* Asserts that the cell holds, bit for bit, what storing `expected` would leave in it. */
 static void assert_holds(scene *s, int field, uint32_t i, double expected) {
     if (isnan(expected)) expected = NAN;
     float narrow = (float)expected;
@@ -176,7 +176,7 @@ enum {
 };
 
 static double expected_real(int op, double a, double b) {
-    volatile double two = 2; /* or the compiler squares */
+    volatile double two = 2; /* volatile, or the compiler turns pow into a multiplication */
     switch (op) {
     case KIN_OP_ADD: return a + b;
     case KIN_OP_SUBTRACT: return a - b;
@@ -238,7 +238,7 @@ static void float_operations_round_as_c_does(void **state) {
     }
 }
 
-/* The planner turns such an operand into an F32 where that changes nothing. */
+/* The planner narrows a uniform operand to F32 where that cannot change the result. */
 static void check_uniform_operand(scene *s, int op, double value, bool is_first) {
     kin_node uniform = kin_vector_real(s->builder, value), field = load(s, F);
     store(s, G, build_real(s, op, is_first ? uniform : field, is_first ? field : uniform));
@@ -330,7 +330,7 @@ static void remainders_are_exact_on_either_side_of_a_multiple(void **state) {
     }
 }
 
-/* The column of I serves as room for narrower ones. */
+/* The column of field I is reused as storage for narrower integer types. */
 #define CHECK_NARROW(scalar, cell)                                                                                     \
     FOR_LEVELS(level) {                                                                                                \
         cell before[COUNT], *cells = &CELL(s, cell, I, 0);                                                             \
@@ -398,7 +398,7 @@ static void an_exit_leaves_its_entity_and_those_after_it(void **state) {
     kin_vector_exit(s->builder, load(s, FLAG), 0);
     plan(s);
     static const uint32_t exits[] = {0, 63, 64, 256, 511, 699, KIN_CHUNK_SLOTS};
-    CELL(s, bool, FLAG, 3) = true; /* it does not match */
+    CELL(s, bool, FLAG, 3) = true; /* this entity is not in the span */
     for (size_t k = 0; exits[k] < COUNT; k++)
         CELL(s, bool, FLAG, exits[k]) = true;
     FOR_LEVELS(level) {
@@ -524,7 +524,8 @@ static void a_lane_can_tell_that_a_store_is_pending(void **state) {
     scene *s = *state;
     kin_vector_exit(s->builder, kin_vector_is_pending(s->builder, load(s, I)), 0);
     plan(s);
-    /* A later entity, one that does not match, one in an earlier block, and at last one whose turn has come. */
+    /* The targets are a later entity, one that does not match, one in an earlier block, and one that was already
+     * visited. */
     static const uint32_t targets[][2] = {{5, 6}, {8, 3}, {260, 200}, {270, 260}};
     FOR_ENTITIES(i) CELL(s, int64_t, I, i) = (int64_t)s->entities[3];
     for (size_t k = 0; k < sizeof targets / sizeof *targets; k++)

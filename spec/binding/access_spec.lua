@@ -1,4 +1,4 @@
--- The short ways to the data give what the long ways do, on the main thread and in jobs.
+-- Cached refs and other short cuts to the data give the same results as the general code, also in jobs.
 local kin = require "kin"
 local support = require "spec.support"
 
@@ -98,18 +98,8 @@ describe("without the fast paths", function()
 
   it("the object of an overwritten record lasts only while a ref could ask for it", function()
     world:buffer("Slots", { thing = "any" })
-    local slots, weak = world:add(world:spawn(), "Slots"), setmetatable({}, { __mode = "v" })
-    local function overwrite()
-      slots:push { thing = { "sword" } }
-      local first = slots[1]
-      weak[1], slots[1] = first.thing, {}
-      for _ = 1, 3 do
-        collectgarbage()
-      end
-      slots:push(first)
-      assert.same({ "sword" }, slots:remove_at(2).thing)
-    end
-    overwrite()
+    local slots = world:add(world:spawn(), "Slots")
+    local weak = support.overwrite_behind_ref(slots)
     support.collect()
     assert.same({}, weak)
   end)

@@ -1,4 +1,4 @@
--- The binding remembers where fields lie.
+-- The binding's cache of field locations follows a redeclaration.
 local kin = require "kin"
 local support = require "spec.support"
 

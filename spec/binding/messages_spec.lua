@@ -1,4 +1,4 @@
--- Misuse that the other specs do not reach, and the words that it is answered with.
+-- The error messages for misuse that the other specs do not reach.
 local kin = require "kin"
 local support = require "spec.support"
 

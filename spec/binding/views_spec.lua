@@ -44,7 +44,7 @@ for _, compile in ipairs { true, false } do
       assert.is_true(growths < 25)
     end)
 
-    it("add without a value leaves an object that is there", function()
+    it("add without a value keeps an existing object", function()
       assert.equal("calm", world:add(a, "Brain"))
     end)
 

@@ -81,7 +81,7 @@ describe("kin.busted", function()
     end, "did you mean 'Asleep'")
   end)
 
-  it("serves the example of a game's own specs", function()
+  it("passes the example of a game's own specs", function()
     local result = shell.run(("cd examples/testing && %s ../../dev-parts/busted.lua"):format(os.getenv("KIN_LUA")))
     assert.matches("4 successes / 0 failures / 0 errors", result.out:gsub("\27%[[%d;]*m", "") .. result.err)
   end)

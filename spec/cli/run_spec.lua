@@ -203,7 +203,7 @@ describe(kin, function()
     assert.equal(2, folder:run(kin .. " run game.lua --time-limit -1").status)
   end)
 
-  it("follows edits with --watch, and outlasts mistakes", function()
+  it("follows edits with --watch, and keeps running after a broken one", function()
     local function save(word)
       folder:write("game.lua", counter(("print(%s .. ' ' .. e .. ' ' .. counter.n)"):format(word)))
     end

@@ -72,7 +72,7 @@ local function wait_until(ready, describe)
   error(describe(), 3)
 end
 
--- Starts a program in the background. A folder has one at a time.
+-- Starts a program in the background. Each folder runs at most one at a time.
 function Folder:start(command)
   self.seen = 0
   -- The program stays in the foreground of its shell, since one started with & would ignore Ctrl-C.

@@ -79,7 +79,7 @@ describe("cloning", function()
   end)
 
   for _, style in ipairs(links.STYLES) do
-    it("a spouse or a parent robs no one, with " .. style .. " links", function()
+    it("a spouse or a parent takes no target from the original, with " .. style .. " links", function()
       links.declare(world, style)
       local spouse, horse, child = world:spawn(), world:spawn(), world:spawn()
       local e = world:spawn { MarriedTo = spouse, Mount = horse, Children = { child }, FollowTarget = horse }
@@ -90,7 +90,7 @@ describe("cloning", function()
     end)
   end
 
-  it("shares the targets where that robs no one", function()
+  it("shares the targets where the original does not lose them", function()
     links.declare(world, "declared")
     local parent, guild = world:spawn(), world:spawn()
     local e = world:spawn { Parent = parent, Memberships = { guild }, Targets = { guild, parent } }

@@ -134,7 +134,7 @@ describe("spawning", function()
       end
     end)
 
-    it("outlasts a redeclaration that keeps its fields, and no other", function()
+    it("stays usable after a redeclaration only if that keeps its fields", function()
       local spawn = world:spawner(Position.y)
       spawn(1)
       world:component("Position", { a = "f64", y = "i32" })

@@ -129,7 +129,7 @@ local function play(generator, compile, steps)
     return ref
   end
 
-  -- It may be a view, too.
+  -- `ref` may also be a view.
   local function use(ref, key)
     local field = key
       or generator:pick(generator:pick { { "f32" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
@@ -273,7 +273,7 @@ local function play(generator, compile, steps)
     end)
   end
 
-  -- An FFI call that ran this could not pass its error on.
+  -- This hook may raise, and the error could not propagate if the overlay ran the hook inside an FFI call.
   local function hook(...)
     note(...)
     if raising and generator:chance(0.5) then

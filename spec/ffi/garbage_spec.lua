@@ -6,7 +6,7 @@ if not support.traced then
   return
 end
 
--- It prints the least garbage of a pass, in whole bytes for each entity. `engine` is a C function, as in a game.
+-- The program prints the least garbage of a pass, in whole bytes per entity. `engine` is a C function, as in a game.
 local PROGRAM = [[
 local kin = require "kin"
 local world = kin.world { threads = 1 }

@@ -56,7 +56,7 @@ describe("the overlay in a job", function()
     assert.same(outcome(false, make), state)
   end)
 
-  -- Each comes at the last entity, once the function is compiled.
+  -- Each misuse happens at the last entity, when the function is already compiled.
   local misuses = {
     ["reading an undeclared type"] = "own.x = world:get(e, Hidden.x)",
     ["asking for an undeclared type"] = "own.x = world:has(e, Hidden) and 1 or 0",

@@ -1,4 +1,4 @@
--- What is particular to the overlay: it must follow whatever happens behind a hot trace.
+-- Behaviour particular to the FFI overlay: a compiled trace must notice every change to the world.
 local kin = require "kin"
 local support = require "spec.support"
 local shell = require "spec.cli.shell"
@@ -185,10 +185,10 @@ describe("the FFI overlay", function()
   end)
 
   it("runs an on_delete hook that only a cascade reaches, from a hot loop", function()
-    local Owner, heard = world:link("Owner", { on_target_destroyed = "destroy" }), {}
+    local Owner, seen = world:link("Owner", { on_target_destroyed = "destroy" }), {}
     local Watched = world:tag("Watched", {
       on_delete = function(dying)
-        heard[#heard + 1] = dying
+        seen[#seen + 1] = dying
       end,
     })
     local ids = world:query(Position):ids()
@@ -196,7 +196,7 @@ describe("the FFI overlay", function()
     for i = 1, HOT do
       assert(world:destroy(ids[i]))
     end
-    assert.same({ { watched }, 0 }, { heard, world:count() })
+    assert.same({ { watched }, 0 }, { seen, world:count() })
     assert(world:validate())
   end)
 
@@ -216,7 +216,7 @@ describe("the FFI overlay", function()
   it("gives a nested walk of the same function refs of its own", function()
     require("kin.native").tiers.force(world, "ffi")
     local query, last = world:query(Position), {}
-    -- Its garbage makes the loop reuse refs after a few walks.
+    -- This function makes garbage, which makes the loop reuse refs after a few walks.
     local function visit(id, position, round)
       last[1] = { id }
       if round and id == e then
@@ -332,7 +332,7 @@ describe("the FFI overlay", function()
     assert.equal("nil 1000", run(program))
   end)
 
-  it("visits each entity once while a loop tries its interpreted twin", function()
+  it("visits each entity once while the walk tries an interpreted copy of its loop", function()
     world:spawn_many(20000, { Position = {} })
     local query, getters = world:query(Position), {}
     -- LuaJIT cannot trace the making of a closure.

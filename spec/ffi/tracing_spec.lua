@@ -1,4 +1,4 @@
--- The overlay's calls must compile. A slip there gives right results, only far more slowly, so nothing else shows it.
+-- The overlay's calls must compile. One that does not still gives right results, slowly, so no other spec would notice.
 local support = require "spec.support"
 local shell = require "spec.cli.shell"
 
@@ -6,7 +6,8 @@ if not support.traced then
   return
 end
 
--- It prints how the traces that begin at the loop end. A process of its own keeps LuaJIT's counters to the point.
+-- The program prints how the traces that begin at the loop end. It has its own process, so that other code does not
+-- affect LuaJIT's counters.
 local PROGRAM = [[
 local kin, util = require "kin", require "jit.util"
 local world = kin.world { threads = 1 }

@@ -1,7 +1,7 @@
--- A Lua state that is closed with work pending frees everything. Sanitizers and `./dev --valgrind` are the judges.
+-- A Lua state that is closed with work pending frees everything. The sanitizers and `./dev --valgrind` detect leaks.
 local shell = require "spec.cli.shell"
 
--- Each program starts with a world that is in the middle of all that a world can be in the middle of.
+-- Each program starts with a world that has every kind of unfinished work.
 local PRELUDE = [[
 local kin = require "kin"
 
@@ -13,7 +13,7 @@ local function start_jobs(world)
     world:send("Hit", { text = tostring(e) })
     world:remove(e, "Position")
   end, { parallel = true, min_per_thread = 100 })
-  world:query("Name"):schedule(function() error("nobody hears this") end)
+  world:query("Name"):schedule(function() error("never reported") end)
 end
 
 local function busy_world()

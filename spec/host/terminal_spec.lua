@@ -25,7 +25,7 @@ describe("the terminal host", function()
     folder:write("ducks.lua", text)
   end
 
-  it("follows edits, and outlasts mistakes", function()
+  it("follows edits, and keeps running after a broken one", function()
     folder:write("ducks.lua", ducks)
     folder:start "terminal_host ducks.lua"
     folder:expect "|[^\n]*D.-18 entities"

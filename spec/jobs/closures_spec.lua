@@ -1,4 +1,4 @@
--- What a job's function takes with it to the workers.
+-- Which upvalues of a job's function are copied to the workers, and how.
 local kin = require "kin"
 local native = require "kin.native"
 local scene = require "spec.jobs.scene"

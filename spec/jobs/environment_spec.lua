@@ -1,4 +1,4 @@
--- What a job's function finds around it: the order of keys, the standard library, and debug hooks.
+-- The environment of a job's function: the order of keys, the standard library, and debug hooks.
 local kin = require "kin"
 local support = require "spec.support"
 
@@ -8,7 +8,7 @@ local function new_world(threads, count)
   return world, world:spawn_many(count or 1, { Result = {} })[1]
 end
 
--- What `fn` returns inside a job.
+-- Returns what `fn` returns inside a job.
 local function in_job(fn, world, e)
   if not world then
     world, e = new_world()
@@ -174,7 +174,7 @@ describe("the standard library of a job", function()
     )
   end)
 
-  it("does not go round a wrapper that restricts files or code", function()
+  it("does not bypass a wrapper that restricts files or code", function()
     support.fails(function()
       with(io, "open", function() end, function()
         in_job(function()

@@ -37,7 +37,7 @@ for _, options in ipairs { { threads = 1 }, { threads = 4 }, { threads = 4, comp
         assert.same(counting(1500), numbers(world, entities, "B"))
       end)
 
-      it("finishes while it is only asked about, and delivers nothing then", function()
+      it("finishes while it is only polled, but delivers nothing then", function()
         local seen = world:receiver("Seen")
         local job = both:schedule(function(e)
           world:send("Seen", { e = e })

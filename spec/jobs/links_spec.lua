@@ -31,7 +31,7 @@ describe("links in parallel", function()
 
   it("are mended by hand through an event and a receiver that is a resource", function()
     local world, entities = scene.new(410, { threads = 4 })
-    local Detached, heard = world:event("Detached", { child = "entity", parent = "entity" }), {}
+    local Detached, received = world:event("Detached", { child = "entity", parent = "entity" }), {}
     world:links("Children")
     world:link("Parent", {
       on_add = function(child, parent)
@@ -46,10 +46,10 @@ describe("links in parallel", function()
     local cut = cut_in_a_job(world, entities)
     assert.equal(400, count_children(world))
     world:resource("detached"):read_all(function(event)
-      heard[#heard + 1] = event.child
+      received[#received + 1] = event.child
       assert.equal("ok", world:try_delete_item(event.parent, "Children", event.child))
     end)
-    assert.same(cut, heard)
+    assert.same(cut, received)
     assert.equal(200, count_children(world))
     assert.equal(200, world:query("Parent"):count())
   end)

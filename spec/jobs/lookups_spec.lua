@@ -38,7 +38,8 @@ describe("inside a job", function()
     return world, entities
   end
 
-  -- `make(world)` gives a query, a function and the job's options. Returns the job's path where it may be compiled.
+  -- Asserts that a job changes the world as `each` does. `make(world)` gives a query, a function and the job's options.
+  -- Returns the job's path in a world with `compile` on.
   local function assert_as_each(make)
     local expected = build(false)
     local query, fn, options = make(expected)

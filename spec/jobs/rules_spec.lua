@@ -3,7 +3,7 @@ local kin = require "kin"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"
 
-describe("a broken rule names the job, the thing and the way out", function()
+describe("the error for a broken rule names the job, the cause and the remedy", function()
   local world, entities, other
 
   before_each(function()

@@ -66,7 +66,7 @@ end
 
 function Caller:renew()
   self:check()
-  -- The world that goes is left to the collector, with whatever it has pending.
+  -- The oldest world is left to the collector, with whatever it has pending.
   self.other, self.other_things = self.world, self.things
   self.world, self.things = subjects.populate()
   self.other_things = self.other_things or self.things
@@ -77,7 +77,7 @@ function Caller:argument()
   if generator:chance(0.05) then
     return nil
   elseif generator:chance(0.03) then
-    -- Whatever calls this back is re-entered.
+    -- This callback makes another random call, which re-enters kin.
     return function()
       if not self.nested then
         self.nested = true
@@ -203,7 +203,7 @@ describe("every public function survives junk", function()
 
   it("from finalizers that run in the middle of other calls", function()
     local pause = collectgarbage("setpause", 0)
-    -- The pause counts from the next cycle on.
+    -- The collector's new pause takes effect with the next cycle.
     collectgarbage()
     local pending, running = 0, true
     finally(function()

@@ -3,7 +3,7 @@ local kin = require "kin"
 local support = require "spec.support"
 local transform = require "kin.transform"
 
--- Where the types and the three entities stand among a world's things.
+-- The positions of the types and of the three entities in the array that `populate` returns.
 local subjects = { FIRST_TYPE = 3, FIRST_ENTITY = 14 }
 
 local function nothing() end

@@ -1,4 +1,4 @@
--- Rules, hooks, clones and declarations where they meet one another.
+-- Combinations of link rules, hooks, clones and declarations.
 local kin = require "kin"
 local random = require "spec.support.random"
 local support = require "spec.support"
@@ -47,7 +47,7 @@ describe("links:", function()
     assert.same({ targets, {} }, { left, world:targets(a, "Squad") })
   end)
 
-  describe("deep_destroy goes on behind an entity that", function()
+  describe("deep_destroy continues past an entity that", function()
     local function chain_with_shortcut(shortcut)
       world:link("Next", { inverse = "Previous" })
       world:link("Previous")
@@ -58,7 +58,7 @@ describe("links:", function()
       world:set(a, "Shortcut", c)
     end
 
-    it("a rule has taken along", function()
+    it("a rule has destroyed", function()
       chain_with_shortcut { owns = true }
       world:deep_destroy(a, "Next")
       assert.equal(0, world:count())

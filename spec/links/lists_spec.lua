@@ -148,7 +148,7 @@ describe("a list view", function()
     assert.same({ x }, world:targets(e, "Knows"))
   end)
 
-  it("ends with its entity", function()
+  it("becomes invalid when its entity is destroyed", function()
     world:destroy(e)
     world:spawn { Knows = { a } }
     refuses(world, function()

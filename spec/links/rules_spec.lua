@@ -140,7 +140,7 @@ describe("the link rule", function()
     on_target_destroyed = { { inverse = "Children", on_target_destroyed = "destroy" }, {} },
     owns = { { inverse = "Children" }, { owns = true } },
   } do
-    it(rule .. " makes all dying from the start, and lets dependants go first", function()
+    it(rule .. " marks all as dying from the start, and destroys dependants first", function()
       world:link("Parent", options[1])
       world:links("Children", options[2])
       world:object("Name", {

@@ -105,7 +105,7 @@ describe("a set of types", function()
   end)
 end)
 
-describe("a world gives back", function()
+describe("a world frees", function()
   local world, ids, fresh
   before_each(function()
     world = kin.world { threads = 1 }
@@ -157,7 +157,7 @@ describe("a world gives back", function()
     end
   end)
 
-  it("the room of a buffer that was once long", function()
+  it("the capacity of a buffer that was once long", function()
     world:set(ids[1], "Log", {})
     local log, short = world:get(ids[1], "Log"), bytes(world)
     for _, empty in ipairs {
@@ -179,7 +179,7 @@ describe("a world gives back", function()
     end
   end)
 
-  it("the room of a list that was once long, unless the program chose its capacity", function()
+  it("the capacity of a list that was once long, unless the program chose it", function()
     world:set(ids[1], "Sees", ids)
     world:set(ids[2], "Sees", {})
     local grown, chosen = world:get(ids[1], "Sees"), world:get(ids[2], "Sees")
@@ -191,7 +191,7 @@ describe("a world gives back", function()
     assert(world:validate())
   end)
 
-  it("the room of a reverse index", function()
+  it("the capacity of a reverse index", function()
     for at = 2, #ids do
       world:set(ids[at], "Hunts", at % 2 == 0 and ids[1] or ids[at - 1])
     end

@@ -6,7 +6,7 @@ local function heap()
   return collectgarbage("count") * 1024
 end
 
--- How many collections end while `fn` runs.
+-- Returns how many collections end while `fn` runs.
 local function count_cycles(fn)
   local cycles, counting = 0, true
   local function count()
@@ -22,7 +22,7 @@ local function count_cycles(fn)
   return cycles
 end
 
--- The most of `rounds` objects that were uncollected at one time. Each is kept until two more have been made.
+-- Makes `rounds` objects, and returns the most that were uncollected at once. Each is kept until two more are made.
 local function most_uncollected(rounds, make)
   local seen, recent, most = setmetatable({}, { __mode = "v" }), {}, 0
   for round = 1, rounds do

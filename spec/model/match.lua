@@ -21,8 +21,8 @@ local function declare(world, types)
   end
 end
 
--- The model cannot know how ids are placed, so it takes those that kin has just issued. Those that a hook spawns are
--- counted apart, since they are heard of before others that were spawned earlier.
+-- The model cannot know how ids are placed, so it takes those that kin has just issued. Entities that a hook spawns are
+-- counted separately, since their hooks run before those of entities that were spawned earlier.
 local function issue_from(new_ids)
   return function(model)
     local by = schema.spawner
@@ -104,7 +104,7 @@ function Match:play(on_world, on_model)
   agree("ids", ids, self.world:query():ids())
 end
 
--- Mostly a live entity, sometimes one that has died.
+-- Picks an entity: mostly a live one, sometimes a dead one.
 function Match:entity()
   local ids = self.model:ids()
   local e = self.random:chance(0.92) and ids[1] and self.random:pick(ids)

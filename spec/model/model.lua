@@ -129,7 +129,7 @@ function Model:operation(body)
   self.failed, self.depth = false, self.depth + 1
   local ok, result = pcall(body)
   if self.depth == 1 then
-    self:bury()
+    self:free_dying()
   end
   local failed = self.failed
   self.failed, self.depth = outer_failed, self.depth - 1
@@ -159,7 +159,7 @@ function Model:put(e, T, target, quiet)
   self:note(T, not quiet and T.options.on_add, e, target)
 end
 
--- `how` is "ordered", "swap", or "tidy" for the way of an inverse.
+-- `how` is "ordered", "swap", or "tidy". "tidy" removes as an inverse does, which also drops a list that becomes empty.
 function Model:take(e, T, target, how)
   local list = T.kind == "links" and self.entities[e][T.name]
   if list then
@@ -448,16 +448,16 @@ function Model:clone(e)
   end, true)
 end
 
--- Deaths
+-- Destroying
 
-function Model:doom(e)
+function Model:mark_dying(e)
   if not self:alive(e) or self.dying[e] then
     return false
   end
   self.dying[e] = true
   for _, dependants in ipairs { self:targets(e, "Children"), self:targets(e, "Owns"), self:sources(e, "Serves") } do
     for _, dependant in ipairs(dependants) do
-      self:doom(dependant)
+      self:mark_dying(dependant)
     end
   end
   table.insert(self.queue, e)
@@ -486,7 +486,7 @@ function Model:die(e)
   self.entities[e], self.dying[e] = nil, nil
 end
 
-function Model:bury()
+function Model:free_dying()
   while self.queue[1] do
     self:die(table.remove(self.queue, 1))
   end
@@ -494,7 +494,7 @@ end
 
 function Model:destroy(e)
   return self:operation(function()
-    return self:doom(e)
+    return self:mark_dying(e)
   end)
 end
 
@@ -509,13 +509,13 @@ function Model:deep_destroy(start, name)
       for _, target in ipairs(self:targets(e, name)) do
         stack[#stack + 1] = target
       end
-      self:doom(e)
-      self:bury()
+      self:mark_dying(e)
+      self:free_dying()
     end
   end)
 end
 
--- A reload: fields come and go, and a new target rule meets the stale links.
+-- Models a reload: fields are added and dropped, and a new target rule is applied to the stale links.
 function Model:redeclare(types)
   self:declare(types)
   local Watches = self.by_name.Watches

@@ -1,4 +1,4 @@
--- For a long run, set KIN_SECONDS.
+-- The fuzzer that compares kin with a plain model. For a long run, set KIN_SECONDS.
 local Match = require "spec.model.match"
 local random = require "spec.support.random"
 local step = require "spec.model.steps"

@@ -17,7 +17,7 @@ function plain.copy(value)
   return copy
 end
 
--- Much quicker than luassert's, which then only has to describe a difference.
+-- This comparison is much quicker than luassert's, which is then used only to describe a difference.
 function plain.same(a, b)
   if type(a) ~= "table" or type(b) ~= "table" then
     return a == b

@@ -168,7 +168,7 @@ function steps.read(match)
   end)
 end
 
--- Every visit makes a change, which may spawn, destroy, or unmake a match that is still to come.
+-- Every visit makes a change, which may spawn, destroy, or stop an unvisited entity from matching.
 function steps.iterate(match)
   local term, matches = some_query(match)
   local changes, uses_iter = {}, match.random:chance(0.5)
@@ -216,13 +216,13 @@ function steps.destroy_matches(match)
   end, function(model)
     model:operation(function()
       for _, e in ipairs(model:ids(matches)) do
-        model:doom(e)
+        model:mark_dying(e)
       end
     end)
   end)
 end
 
--- The compiled path with a side exit, or the same as a job, which records the exit's change.
+-- Runs a compiled function that has an exit, with `each` or as a job. The job records the exit's change.
 function steps.wound(match)
   local damage, as_job = match.random:integer(1, 30), match.random:chance(0.5)
   match:play(function(world)
@@ -285,7 +285,7 @@ end
 
 local function nothing() end
 
--- Long enough for empty columns to go back, and for lists to shrink.
+-- Runs enough frames for empty columns to be freed, and for lists to shrink.
 function steps.idle(match)
   local frames = match.random:integer(1, 300)
   match:play(function(world)
@@ -314,7 +314,7 @@ function steps.save(match)
   end, nothing)
 end
 
--- In a crowded world, the ids that copies hold name the other copies or nobody.
+-- Loads copies into a world that has other entities. The ids that the copies hold must name other copies or no entity.
 function steps.copy_elsewhere(match)
   local other = kin.world { threads = 1 }
   other:component("Bomb", { victim = "entity" })
@@ -333,7 +333,7 @@ function steps.copy_elsewhere(match)
   other:close()
 end
 
--- Into this world or a new one. An id from after the save may name another entity then, so those are forgotten.
+-- Loads into this world or a new one. An id issued after the save may then name another entity, so it is forgotten.
 function steps.roll_back(match)
   local saved, old_world = match.saved, match.world
   if not saved or saved[3] ~= match.variant then
@@ -375,7 +375,7 @@ function steps.reload(match)
   match.variant = broken and running or match.variant
 end
 
--- Each name as often as its weight.
+-- The deck holds each step's name as many times as the step's weight.
 local deck = {}
 for _, entry in ipairs {
   { "change", 50 },

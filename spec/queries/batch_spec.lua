@@ -78,7 +78,7 @@ describe("a query", function()
     assert.same({ 0, 4 }, { world:query("Red"):count(), world:count() })
   end)
 
-  it("finishes a batch when a hook raises", function()
+  it("finishes changing all its matches when a hook raises", function()
     world:observe("Red", { on_delete = error })
     assert.is_false(pcall(query.destroy, query))
     assert.equal(1, world:count())

@@ -102,7 +102,7 @@ for _, compile in ipairs { true, false } do
       assert.is_true(world:destroy(ids[1]))
     end)
 
-    it("ends its columns with the call", function()
+    it("invalidates its columns when the call returns", function()
       local kept
       query:each_chunk(function(_, run, position)
         kept = { run, position.x }

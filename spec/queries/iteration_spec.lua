@@ -108,7 +108,7 @@ for _, compile in ipairs { true, false } do
           end
         end)
 
-        it("leaves out newcomers, also in a slot that is reused", function()
+        it("leaves out entities that are spawned meanwhile, also in a slot that is reused", function()
           world:set(ids[7], "Frozen", true)
           local seen = visit(function(_, position)
             if position.x == 1 then

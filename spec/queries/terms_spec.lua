@@ -25,7 +25,7 @@ describe("query terms", function()
     return world:query(...):ids()
   end
 
-  -- What each passes for every match, with refs and views as plain tables. iter must pass the same.
+  -- Returns what `each` passes for every match, with refs and views as plain tables. `iter` must pass the same.
   local function passed(...)
     local function plain(row)
       for i = 1, row.n do

@@ -17,7 +17,7 @@ end]]
 
 local MODULE = "local class = { version = %d }; class.__index = class; return class"
 
--- The version that all of the world is at.
+-- Returns the version of the script, which every part of the world must agree on.
 local function version_of(world)
   world:set_resource("log", {})
   world:spawn { P = {} }

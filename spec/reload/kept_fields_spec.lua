@@ -62,7 +62,7 @@ describe("a reload", function()
       assert.same({ x = 0, y = 0 }, world:dump(e).P)
     end)
 
-    it("lets a later migrate have the last word", function()
+    it("lets a later migrate override them", function()
       declare("x = 'i32', y = 'i32', z = 'i32'")
       local e = world:spawn { P = { x = 1, y = 2, z = 3 } }
       declare("z = 'i32'")
@@ -114,7 +114,7 @@ describe("a reload", function()
       assert.equal(4, world:get(e, "P").n)
     end)
 
-    it("lets go of an object with its entity", function()
+    it("releases a kept object when its entity is destroyed", function()
       declare("a = 'any'")
       local watch = setmetatable({ {} }, { __mode = "v" })
       local e = world:spawn { P = { a = watch[1] } }
@@ -141,7 +141,7 @@ describe("a reload", function()
       assert.same({ x = 0.5, v = { 0.25, 0.7 }, n = 8 }, world:dump(moved).P)
     end)
 
-    it("fails as ever if a value does not fit", function()
+    it("still fails if a value does not fit", function()
       declare("x = 'f64'")
       local e = world:spawn { P = { x = 0.1 } }
       game:edit("world:component('P', { x = 'i32' })")
@@ -150,7 +150,7 @@ describe("a reload", function()
     end)
   end)
 
-  -- Each name has one value in the model, and f32 only rounds what is seen of it.
+  -- The model holds one exact value for each field name. Declaring the field as f32 only rounds what is read.
   it("loses no value in random drops, returns and changes of precision", function()
     local names = { "a", "b", "c" }
     random.for_seeds(3, function(rng)

@@ -100,7 +100,7 @@ describe("modules", function()
     local searchers = package.searchers or package.loaders
     local hidden
 
-    -- It compiles "NAME.sum", which holds an expression. `style` says how it tells the file's name.
+    -- This searcher compiles "NAME.sum", which holds an expression. `style` says how it reports the file's name.
     local function install(style)
       table.insert(searchers, function(name)
         local path = name .. ".sum"

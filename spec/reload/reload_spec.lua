@@ -334,7 +334,7 @@ describe("a reload", function()
     assert.equal("2 2", game:frame())
   end)
 
-  it("is not kept out by a script that was broken before", function()
+  it("is not blocked by another script that was broken before", function()
     game:start(system("a", "1"), "a.lua")
     game:start(system("b", "1"), "b.lua")
     game:edit("error('typo')", "a.lua")

@@ -19,7 +19,7 @@ describe("on_warning", function()
     game:close()
   end)
 
-  it("hears once of each field that is kept aside", function()
+  it("is called once for each field that is kept aside", function()
     start()
     for _, field in ipairs { "glod", "gold", "glod", "gold" } do
       game:edit(purse(field))
@@ -33,7 +33,7 @@ describe("on_warning", function()
     assert.matches("^Purse%.gold loses precision as f32", game.warnings[3])
   end)
 
-  it("hears nothing where no value is lost", function()
+  it("is not called where no value is lost", function()
     local e = start()
     game.world:get(e, "Purse").gold = 0.5
     game:edit(purse("gold", "f32"))
@@ -44,7 +44,7 @@ describe("on_warning", function()
     assert.same({}, game.warnings)
   end)
 
-  it("hears nothing of a reload that fails, and all of the one that mends it", function()
+  it("is not called for a reload that fails, and gets every warning of the one that mends it", function()
     start()
     game:edit(purse("glod") .. " error('typo')")
     game:reload_fails("typo")

@@ -73,7 +73,7 @@ describe("the kin command", function()
     assert.matches(("^entity %d\n  Age: {"):format(last.id), output(("inspect 100.kin --entity=%d"):format(last.id)))
   end)
 
-  it("numbers only the keys that a JSON reader would take for one", function()
+  it("numbers only the keys that would collide in JSON", function()
     local world = kin.world()
     local notes = { "item", "second", ["[1]"] = "string", ["[1] (2)"] = "taken", [true] = "yes", ["\255"] = "ff" }
     notes["\254"], notes["\239\191\189"], notes["a\255"] = "fe", "real", "alone"

@@ -3,7 +3,8 @@ local fixture = require "spec.snapshot.fixtures"
 local game = require "spec.snapshot.game"
 local kin = require "kin"
 
--- How those of format 1 were made. Two of cluster 4's entities lose their parent or owner while it is unloaded.
+-- Plays the game as it was played for the format 1 fixtures. Two of cluster 4's entities lose their parent or owner
+-- while that cluster is unloaded.
 local function play(script)
   local world = kin.world()
   script(world)

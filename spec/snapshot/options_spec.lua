@@ -21,7 +21,7 @@ describe("keep", function()
     world:link("Parent")
   end)
 
-  it("leaves the present values of every kind, saved or not, with no hooks", function()
+  it("leaves the current values of every kind, saved or not, with no hooks", function()
     local e = world:spawn { Health = { hp = 1 }, Mesh = { id = 1, name = "old" }, Trail = { { label = "a" } } }
     local data, sprite = world:save(), function() end
     world:set(e, "Health", { hp = 2 })

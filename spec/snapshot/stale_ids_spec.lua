@@ -1,4 +1,4 @@
--- Copies never take an id for an entity that it did not stand for.
+-- An id in a copied entity never comes to name an entity other than the one that it stood for.
 local kin = require "kin"
 
 local function new_world()
@@ -52,7 +52,7 @@ describe("an id in an as_new copy", function()
     assert.same(NAMING_NOBODY, copy(new_world(), source:save { cluster = 1 }, e))
   end)
 
-  it("stays if it names an outsider, loaded or not, and in a field if it is dead for good", function()
+  it("stays if it names an unsaved entity, loaded or not, and in a field if it is dead for good", function()
     local world = new_world()
     local outsider = world:spawn({}, { cluster = 2 })
     local e = world:spawn(naming(outsider), { cluster = 1 })

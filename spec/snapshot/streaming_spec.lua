@@ -115,7 +115,7 @@ describe("unloading", function()
     assert.is_true(world:load(world:unload { cluster = 77 }))
   end)
 
-  it("ends refs until the entity is back", function()
+  it("invalidates refs until the entity is loaded again", function()
     local world, parent = family("destroy")
     local ref = world:get(parent, "Name")
     world:unload { cluster = PARENTS }
@@ -153,7 +153,7 @@ describe("unloading", function()
     assert.same({ kept = { 1, { 2 } }, added = { 3 } }, world:get(e, "Data"))
   end)
 
-  it("is called off if on_unload raises, since the snapshot would be lost with the error", function()
+  it("is cancelled if on_unload raises, since the snapshot would be lost with the error", function()
     local loads = 0
     local world, parent = family("destroy", {
       on_unload = function()
@@ -218,13 +218,13 @@ describe("a returning cluster", function()
         assert.equal("not_actual", world:status(kept))
       end
 
-      it("spares a child that its parent let go of before it died", function()
+      it("keeps a child alive that its parent unlinked before it died", function()
         local children = world:unload { cluster = CHILDREN }
         world:unrelate(parent, "Children", left)
         only_the_kept_child_dies(children)
       end)
 
-      it("spares a child that left while its parent was unloaded", function()
+      it("keeps a child alive that was unlinked while its parent was unloaded", function()
         local parents = world:unload { cluster = PARENTS }
         world:remove(left, "Parent")
         local children = world:unload { cluster = CHILDREN }
@@ -253,7 +253,7 @@ describe("a returning cluster", function()
     assert.equal(0, world:count())
   end)
 
-  it("yields to children that died or moved meanwhile, and keeps its order", function()
+  it("drops its links to children that died or moved meanwhile, and keeps its order", function()
     local world, parent, children = family("destroy")
     local last = world:spawn { Parent = parent }
     local data = world:unload { cluster = PARENTS }
@@ -264,7 +264,7 @@ describe("a returning cluster", function()
     assert(world:validate())
   end)
 
-  it("yields to a parent that let go of it, or took it in after the save", function()
+  it("follows a parent that unlinked it, or linked it, after the save", function()
     local world, parent, children = family("destroy")
     local early = world:save { cluster = CHILDREN }
     local adopter = world:spawn { Children = { children[1] } }
@@ -277,7 +277,7 @@ describe("a returning cluster", function()
     assert(world:validate())
   end)
 
-  it("gives up a link that would close a cycle", function()
+  it("drops a link that would close a cycle", function()
     local world, parent, children = family("unlink")
     local grandchild = world:spawn { Parent = children[1] }
     local data = world:unload { cluster = CHILDREN }
@@ -308,7 +308,7 @@ describe("a returning cluster", function()
     assert(world:validate())
   end)
 
-  it("knows its pairs by their guids, and needs none that it has no links of", function()
+  it("matches inverse types by their guids, and needs none that it has no links of", function()
     local function new_world(name)
       local world = kin.world()
       world:link("Parent", { inverse = name })
@@ -372,7 +372,7 @@ describe("as_new", function()
     assert(world:validate())
   end)
 
-  it("shares a target outside the snapshot unless that would rob the original", function()
+  it("shares a target outside the snapshot unless the original would lose it", function()
     local world, parent, children = family("destroy")
     local map = assert(world:load(world:save { cluster = CHILDREN }, { as_new = true }))
     assert.equal(parent, world:get(map[children[1]], "Parent"))

@@ -142,7 +142,7 @@ describe("saved objects", function()
 end)
 
 describe("finalizers that run during a save or a load", function()
-  it("cannot spoil it", function()
+  it("cannot corrupt it", function()
     local world, runs, active = new_world(), 0, true
     world:receiver(world:event("Ping", { item = "any" }), "pings")
     -- Each table is larger than the last, so that saving it allocates.

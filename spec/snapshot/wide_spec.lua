@@ -10,7 +10,7 @@ local DIGITS = "8152436061464415727"
 local WIDE = tonumber(DIGITS)
 local FIELDS = { n = "i64", pair = "i64[2]" }
 
--- The fixture's last entity has WIDE as each `n`, and the least and the greatest i64 as each `pair`. So has its event.
+-- The fixture's last entity and its event have WIDE as each `n`, and the least and the greatest i64 as each `pair`.
 local function new_world(options)
   local world = kin.world(options)
   local Wide = world:component("Wide", FIELDS)

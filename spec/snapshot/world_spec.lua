@@ -94,11 +94,11 @@ describe("a whole-world snapshot", function()
     assert.matches("unknown event 'Ping'", select(2, other:load(data)))
     other:event("Ping", { n = "f64", added = "string" })
     assert(other:load(data))
-    local heard = {}
+    local received = {}
     other:receiver("Ping", "named"):read_all(function(ping)
-      heard[#heard + 1] = ping
+      received[#received + 1] = ping
     end)
-    assert.same({ { n = 1, added = "" } }, heard)
+    assert.same({ { n = 1, added = "" } }, received)
   end)
 
   it("keeps each of several receivers, in whatever order they were made", function()
@@ -138,7 +138,7 @@ describe("a whole-world snapshot", function()
     assert.same({ N = { n = 5 }, Done = true }, world:dump(e))
   end)
 
-  it("ends refs, views and iterators, and keeps queries and handles", function()
+  it("invalidates refs, views and iterators, and keeps queries and handles", function()
     local world = kin.world()
     local N = world:component("N", { n = "i32" })
     world:links("Knows")
@@ -198,7 +198,7 @@ describe("the hooks of a load", function()
     support.take(log)
   end)
 
-  it("are on_unload for what goes, and then on_load for what comes", function()
+  it("are on_unload for the old entities, and then on_load for the loaded ones", function()
     local data = world:save()
     world:set(a, "Health", { hp = 2 })
     assert(world:load(data))

@@ -5,18 +5,64 @@ local support = {}
 
 support.unpack = table.unpack or unpack
 
--- Keeps the count, so that nils show in a comparison.
+-- Packs its arguments with their count, so that nils show in a comparison.
 function support.pack(...)
   return { n = select("#", ...), ... }
 end
 
--- Whether the FFI overlay is at work.
+-- Whether the FFI overlay is in use.
 support.traced = jit ~= nil and jit.status()
 
--- The second cycle frees what the first one only finalized.
+-- Runs two full collections, since the second frees what the first only finalized.
 function support.collect()
   collectgarbage()
   collectgarbage()
+end
+
+-- Calls `fn(...)` with the collector stopped, and returns how many kilobytes Lua allocated.
+function support.garbage_of(fn, ...)
+  collectgarbage "stop"
+  local before = collectgarbage "count"
+  local ok, message = pcall(fn, ...)
+  local grown = collectgarbage "count" - before
+  collectgarbage "restart"
+  assert(ok, message)
+  return grown
+end
+
+-- Asserts that, after a warm-up, calls of `frame(...)` allocate nothing in Lua and do not grow the world.
+function support.assert_steady(world, frame, ...)
+  local function frames(...)
+    local before = collectgarbage "count"
+    for _ = 1, 10 do
+      frame(...)
+    end
+    return collectgarbage "count" - before
+  end
+  -- Compiling a trace would allocate.
+  if jit then
+    jit.off(frames)
+  end
+  -- The collector stays stopped throughout, since it could shrink the stack that the warm-up has grown.
+  support.garbage_of(function(...)
+    frames(...)
+    local bytes = world:stats().bytes
+    assert.equal(0, frames(...))
+    assert.equal(bytes, world:stats().bytes)
+  end, ...)
+end
+
+-- Overwrites a record of `slots`, an empty buffer with the field `thing`, and asserts that a ref to the record keeps
+-- the old object through collections. Returns a weak table that holds that object.
+function support.overwrite_behind_ref(slots)
+  slots:push { thing = { "sword" } }
+  local first, weak = slots[1], setmetatable({}, { __mode = "v" })
+  weak[1], slots[1] = first.thing, {}
+  support.collect()
+  support.collect()
+  slots:push(first)
+  assert.same({ "sword" }, slots:remove_at(2).thing)
+  return weak
 end
 
 -- Leaves garbage behind whose finalizer calls `fn`.
@@ -54,8 +100,8 @@ function support.raises(fn, ...)
   return message
 end
 
--- The methods of one of kin's objects: its __index table, or the upvalue of the __index function in C. The FFI overlay
--- may have wrapped that function, and then keeps it as `slow_index`.
+-- Returns the methods of one of kin's objects: its __index table, or the upvalue of the __index function in C. The FFI
+-- overlay may have wrapped that function, and then keeps it as `slow_index`.
 function support.methods_of(object)
   local index = (debug.getmetatable(object) or {}).__index
   for i = 1, type(index) == "function" and debug.getinfo(index, "u").nups or 0 do
@@ -71,7 +117,7 @@ function support.methods_of(object)
   return type(index) == "table" and index or {}
 end
 
--- Every entity's dump, by id.
+-- Returns every entity's dump, by id.
 function support.state(world)
   local state = {}
   for _, e in ipairs(world:query():ids()) do
@@ -98,7 +144,7 @@ function support.sorted(array)
   return copy
 end
 
--- 1, 2, ... n
+-- Returns { 1, 2, ... n }.
 function support.counting(n)
   local numbers = {}
   for i = 1, n do
@@ -107,7 +153,7 @@ function support.counting(n)
   return numbers
 end
 
--- An id that was alive once.
+-- Returns the id of a destroyed entity.
 function support.dead(world)
   local e = world:spawn()
   world:destroy(e)

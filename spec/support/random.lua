@@ -26,7 +26,7 @@ local random = {}
 
 function random.new(seed)
   local generator = setmetatable({ state = seed % (MODULUS - 1) + 1 }, Random)
-  -- Neighbouring seeds start alike.
+  -- Neighbouring seeds give similar first numbers.
   for _ = 1, 3 do
     generator:next()
   end

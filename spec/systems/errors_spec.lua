@@ -125,7 +125,7 @@ describe("an error in a system", function()
     assert.is_nil(world:stats().systems.bad)
   end)
 
-  it("is what a field of `self` becomes that is not what its name says", function()
+  it("is raised if self.query is not a query, or self.job is not a job", function()
     open()
     for _, key in ipairs { "query", "job" } do
       world:system("bad", { query = { "Unit" }, each = function() end })[key] = io.stdout
@@ -145,7 +145,7 @@ describe("an error in a system", function()
     )
   end)
 
-  it("for an update inside a hook is not that of an earlier call", function()
+  it("for an update inside a hook does not repeat the message of an earlier call", function()
     open()
     local Tag = world:tag("Tag", {
       on_add = function()
@@ -158,7 +158,7 @@ describe("an error in a system", function()
     end, "world:update: not allowed inside a hook")
   end)
 
-  it("is what a yield or endless recursion becomes", function()
+  it("is raised for a yield or endless recursion", function()
     open()
     world:system("bad", { update = coroutine.yield })
     support.fails(coroutine.wrap(update), "system 'bad'", "yield")

@@ -168,7 +168,7 @@ describe("a system's commands and job", function()
     assert.equal(2, world:get(ids[1], Value.n))
   end)
 
-  it("blame nobody else for a hook that an earlier job's change runs into", function()
+  it("blame no other system for an error in a hook that an earlier job's change runs", function()
     world:tag("Cursed", {
       on_add = function()
         error("curse")

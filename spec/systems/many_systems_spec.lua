@@ -1,4 +1,4 @@
--- Worlds with many systems, or with systems that come and go. Work that grew with all the others would take minutes.
+-- Worlds with many systems, or with systems that are added and removed. Quadratic work would take minutes here.
 local kin = require "kin"
 local support = require "spec.support"
 

@@ -169,7 +169,7 @@ describe("systems", function()
     end, "'step' has a timer")
   end)
 
-  it("wait, timer and all, for what they require", function()
+  it("wait for what they require, and so does their timer", function()
     logger("s", { requires = { Position, "Velocity" }, every = 2 })
     world:spawn { Position = {} }
     assert.equal("", frame(5))

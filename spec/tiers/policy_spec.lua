@@ -50,7 +50,7 @@ describe("the policy", function()
       end
       assert_visits(query, walks)
       assert.equal(walks * count, total_rows(world))
-      -- Exits alone would have left the vector tier all the rest.
+      -- The vector tier ran fewer entities than those that do not exit, so the policy must have tried another tier.
       assert.is_true(native.tiers.counts(world).vector < walks * (count - each_walk))
       world:close()
     end)

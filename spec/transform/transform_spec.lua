@@ -68,7 +68,7 @@ describe("transforms", function()
     assert_near({ 1, 1, 0 }, T.inverse_transform_point(child, 8, 4))
   end)
 
-  it("answer nil where there is no answer", function()
+  it("return nil where there is no transform to compute", function()
     local flat = spawn({}, spawn { scale = 0 })
     assert.is_nil(T.inverse_transform_point(flat, 1, 2, 3))
     for _, e in ipairs { support.dead(world), world:spawn() } do

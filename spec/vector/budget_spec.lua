@@ -15,7 +15,7 @@ describe("the compiler", function()
     return (select(3, twins.counts(world)))
   end
 
-  -- The entities that the engine runs in one more walk.
+  -- Runs one more walk, and returns how many entities the vector tier ran in it.
   local function in_engine(fn, ...)
     local before = twins.counts(world)
     query:each(fn, ...)
@@ -55,7 +55,7 @@ describe("the compiler", function()
     assert.is_true(frames > 3, frames)
   end)
 
-  it("has a budget, and gets through, where there are no frames", function()
+  it("keeps to a budget, and still finishes, in a world that runs no frames", function()
     populate(50)
     local functions, walked = {}, 0
     for k = 1, 30 do
@@ -83,7 +83,7 @@ describe("the compiler", function()
     assert.equal(walks * 500500, world:get(ids[1], "Body").x)
   end)
 
-  it("takes no more for one function than a few frames bring, until its entities are worth that", function()
+  it("spends at most a few frames' budget on one function, until it has enough entities to be worth more", function()
     local fn = twins.load [[return function(_, b)
       if b.n ~= 0 then return end
       local hit for _ = 1, 40 do for j = 1, 40 do if b.x > 0 then hit = j end end end b.x = hit or 0

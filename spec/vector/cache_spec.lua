@@ -153,24 +153,7 @@ describe("a compiled function", function()
     local function move(_, b, dt)
       b.x = b.x + dt
     end
-    local function frames()
-      local before = collectgarbage "count"
-      for _ = 1, 10 do
-        query:each(move, 0.5)
-      end
-      return collectgarbage "count" - before
-    end
-    if jit then
-      jit.off(frames)
-    end
-    collectgarbage "stop"
-    finally(function()
-      collectgarbage "restart"
-    end)
-    frames()
-    local bytes = world:stats().bytes
-    assert.equal(0, frames())
-    assert.equal(bytes, world:stats().bytes)
+    support.assert_steady(world, query.each, query, move, 0.5)
   end)
 
   it("keeps neither its closure nor the tables that it read", function()
@@ -298,11 +281,7 @@ describe("the interpreted path", function()
     end
     query:each(fn)
     query:each(fn)
-    collectgarbage "stop"
-    local before = collectgarbage "count"
-    query:each(fn)
-    local grown = collectgarbage "count" - before
-    collectgarbage "restart"
+    local grown = support.garbage_of(query.each, query, fn)
     world:close()
     assert.is_true(grown < 20, grown)
   end)

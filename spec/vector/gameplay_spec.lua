@@ -46,24 +46,8 @@ describe("the gameplay systems", function()
         count = count + 1
       end
     end
-    local function frames()
-      local before = collectgarbage "count"
-      for _ = 1, 10 do
-        world:update(0.01)
-      end
-      return collectgarbage "count" - before
-    end
-    if jit then
-      jit.off(frames)
-    end
-    collectgarbage "stop"
-    finally(function()
-      collectgarbage "restart"
-      world:close()
-    end)
-    frames()
-    local bytes = world:stats().bytes
-    assert.same({ 0, bytes }, { frames(), world:stats().bytes })
+    support.assert_steady(world, world.update, world, 0.01)
     assert.is_true(count >= 20, count)
+    world:close()
   end)
 end)

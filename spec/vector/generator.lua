@@ -73,7 +73,7 @@ function W.__newindex(p, key, value) rawset(p, key, value and value + 1) end
 local origin, unpack = vec(1, 2), table.unpack or unpack
 ]]
 
--- These happen in the middle of a walk, or between two.
+-- These changes to the classes are made in the middle of a walk, or between two walks.
 local CLASS_CHANGES = {
   "V.__add = V.__sub",
   "V.__mul = function(p, q) return vec(parts(q), 3) + p end",
@@ -303,7 +303,7 @@ function Generator:store()
     return self:choose(FLOAT_FIELDS) .. " = <N>"
   end
   local field = self:choose(INTEGER_FIELDS)
-  -- Now and then the value is left free not to fit.
+  -- Now and then the value is not reduced to the field's range, so it may not fit.
   if self.rng:chance(0.04) then
     return field .. " = " .. self:choose { "<I>", "<N>", "<D>" }
   end

@@ -1,4 +1,4 @@
--- Walks over many chunks, in which the engine rests, and on LuaJIT takes turns with the traced loop.
+-- Walks over many chunks, in which the vector tier is suspended at times, and on LuaJIT alternates with the ffi tier.
 local support = require "spec.support"
 local twins = require "spec.vector.twins"
 

@@ -4,7 +4,7 @@ local twins = require "spec.vector.twins"
 
 local COUNT = 300
 
--- Runs `source`, whose line 1 is free for upvalues, over 300 entities in both worlds. It ends with the function.
+-- Runs the function that `source` returns over 300 entities in both worlds. Line 1 of `source` is free for upvalues.
 local function try(source, ...)
   local chunk = twins.load("local world, Body, ids = ... " .. source)
   local extra, said, ran, exits = { ... }, nil, nil, nil

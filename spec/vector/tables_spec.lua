@@ -1,6 +1,7 @@
 -- Tables that do not escape are never made, and their metamethods are inlined.
 local kin = require "kin"
 local native = require "kin.native"
+local support = require "spec.support"
 local twins = require "spec.vector.twins"
 
 local COUNT = 100
@@ -52,7 +53,7 @@ local function try(statements, change)
   return seen
 end
 
-describe("a function that keeps its tables to itself", function()
+describe("a function whose tables do not escape", function()
   -- The statements, and what they make of x = 10 and y = 2.
   local cases = {
     ["operators"] = { "local p = vec(b.x, b.y) + -vec(1, b.y) * 3 b.x, b.y = p.x, p.y", 7, -4 },
@@ -99,7 +100,7 @@ describe("a function that keeps its tables to itself", function()
     end)
   end
 
-  it("heeds __len where the runtime does", function()
+  it("honours __len where the runtime does", function()
     local result = try("b.x = #vec(b.x)", "function V.__len(p) return p.x + 1 end")
     assert.same({ "vector", 2 * COUNT }, { result.path, result.ran })
   end)
@@ -111,11 +112,7 @@ describe("a function that keeps its tables to itself", function()
     local fn = twins.load(CLASS .. "return function(_, b) b.x = (vec(b.x) + origin * 2).x end")()
     local query = world:query "Body"
     query:each(fn)
-    collectgarbage "stop"
-    local before = collectgarbage "count"
-    query:each(fn)
-    local grown = collectgarbage "count" - before
-    collectgarbage "restart"
+    local grown = support.garbage_of(query.each, query, fn)
     assert.equal(200, world:get(query:ids()[1], "Body").x)
     world:close()
     assert.is_true(grown < 1, grown)

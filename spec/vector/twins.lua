@@ -14,10 +14,10 @@ do
   world:close()
 end
 
--- The entities that the engine has run, its exits, and the translations.
+-- Returns the counts of entities that the vector tier has run, of exits, and of translations.
 twins.counts = native.vector.counts
 
--- What `explain` says of a function that the engine does not take.
+-- The tier that `explain` names for a function that the vector tier cannot run.
 twins.fallback = require("spec.support").traced and "ffi" or "scalar"
 
 local number_type = math.type or type

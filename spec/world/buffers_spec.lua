@@ -86,7 +86,7 @@ describe("a buffer view", function()
     assert.same({ 9 }, xs())
   end)
 
-  it("ends with its entity", function()
+  it("becomes invalid when its entity is destroyed", function()
     world:destroy(e)
     world:spawn { Path = { {} } }
     refuses(world, function()

@@ -4,7 +4,7 @@ local support = require "spec.support"
 describe("a table with __call", function()
   local world, calls
 
-  -- It notes its name, and then does what `fn` does.
+  -- Returns a callable table that counts its calls under `name`, and then calls `fn`.
   local function callable(name, fn)
     return setmetatable({}, {
       __call = function(_, ...)
@@ -30,7 +30,7 @@ describe("a table with __call", function()
     world:close()
   end)
 
-  it("will do as a hook or an observer", function()
+  it("works as a hook or an observer", function()
     local hooks = {}
     for _, name in ipairs { "on_add", "on_delete", "copy_to", "on_load", "on_unload" } do
       hooks[name] = callable(name)
@@ -45,7 +45,7 @@ describe("a table with __call", function()
     assert.same(once, calls)
   end)
 
-  it("will do for migrate, encode and decode", function()
+  it("works for migrate, encode and decode", function()
     world:object("Brain", { encode = callable("encode", same), decode = callable("decode", same) })
     local e = world:spawn { Brain = "calm", Count = { n = 2 } }
     assert(world:load(world:save()))
@@ -54,7 +54,7 @@ describe("a table with __call", function()
     assert.same({ Brain = "calm", Count = { n = 2 } }, world:dump(e))
   end)
 
-  it("will do in walks, sorts, receivers and once", function()
+  it("works in walks, sorts, receivers and once", function()
     local ids, query = world:spawn_many(300, { Count = {} }), world:query("Count")
     query:each(
       callable("each", function(_, count, step)
@@ -76,7 +76,7 @@ describe("a table with __call", function()
     assert.same({ each = 300, each_chunk = 1, sort = 1, read_all = 1, once = 1 }, calls)
   end)
 
-  it("will do for a system's functions, and for on_error", function()
+  it("works for a system's functions, and for on_error", function()
     local e = world:spawn { Count = {} }
     world:system("whole", { init = callable("init"), update = callable("update"), destroy = callable("destroy") })
     world:system("walker", { query = { "Count" }, each = callable("each") })
@@ -95,7 +95,7 @@ describe("a table with __call", function()
     assert.equal(7, world:get(e, "Count").n)
   end)
 
-  it("will do as a job's function, which gets a copy of it", function()
+  it("works as a job's function, and the job gets a copy of it", function()
     local e = world:spawn { Count = {} }
     local adder = setmetatable({ step = 2 }, {
       __call = function(self, _, count, extra)

@@ -19,7 +19,7 @@ local function records(numbers)
   return list
 end
 
--- Each calls `fn(e, bag, tint, other)` once, where `other` is a second entity that it may look up and write.
+-- Each of these calls `fn(e, bag, tint, other)` once. `other` is a second entity that `fn` may look up and write.
 local PLACES = {
   ["on the main thread"] = function(world, e, other, fn)
     fn(e, world:get(e, "Bag"), world:get(e, "Tint"), other)
@@ -245,19 +245,10 @@ describe("a buffer", function()
     assert.is_nil(slots[2].thing)
   end)
 
-  it("keeps an overwritten object through collections, and lets it go once the world has moved on", function()
+  it("keeps an overwritten object through collections, and releases it after a structural change", function()
     world:buffer("Slots", { thing = "any" })
-    local slots, weak = world:add(world:spawn(), "Slots"), setmetatable({}, { __mode = "v" })
-    local function overwrite()
-      slots:push { thing = { "sword" } }
-      local first = slots[1]
-      weak[1], slots[1] = first.thing, {}
-      support.collect()
-      support.collect()
-      slots:push(first)
-      assert.same({ "sword" }, slots:remove_at(2).thing)
-    end
-    overwrite()
+    local slots = world:add(world:spawn(), "Slots")
+    local weak = support.overwrite_behind_ref(slots)
     world:spawn()
     support.collect()
     assert.same({}, weak)

@@ -12,7 +12,7 @@
 #define FIELD(text, type)                                                                                              \
     { .name = (text), .scalar = (type) }
 
-/* These two stand for a pointer and a count. */
+/* VALUES and IDS each expand to two arguments: a pointer and a count. */
 #define VALUES(...) (kin_value[]){__VA_ARGS__}, COUNT_OF(kin_value, __VA_ARGS__)
 #define IDS(...) (kin_entity[]){__VA_ARGS__}, COUNT_OF(kin_entity, __VA_ARGS__)
 
@@ -24,14 +24,15 @@
         }                                                                                                              \
     }
 
-/* The call fails with this status, and its message holds this text. */
+/* Asserts that the call fails with this status, and that its message contains this text. */
 #define REFUSED(world, call, status, part)                                                                             \
     do {                                                                                                               \
         assert_int_equal((call), (status));                                                                            \
         kin_test_assert_contains(kin_world_error((world), (status)), (part));                                          \
     } while (0)
 
-/* A world that draws on `heap`. Closing it checks that it is valid and has leaked nothing. 0 threads: one per core. */
+/* Opens a world that allocates from `heap`, with one thread per core if the count is 0. Closing the world checks that
+ * it is valid and has leaked nothing. */
 kin_world *kin_test_open_world(kin_test_heap *heap, uint32_t threads);
 void kin_test_close_world(kin_test_heap *heap, kin_world *world);
 

@@ -20,7 +20,7 @@ static void release(kin_test_heap *heap, void *block, size_t size) {
     }
     heap->bytes -= size;
     heap->blocks--;
-    /* Called through a volatile pointer, or the compiler would drop a store to memory that is freed next. */
+    /* Without the volatile pointer, the compiler would drop this store to memory that is freed next. */
     void *(*volatile fill)(void *, int, size_t) = memset;
     fill(block, 0xDD, size);
     free(start);

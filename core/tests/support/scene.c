@@ -57,7 +57,7 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
     return KIN_OK;
 }
 
-/* The image of the current load. */
+/* The snapshot that is being loaded. */
 static const kin_image *loading;
 
 static kin_status begin_load(void *context, const kin_image *image, const kin_instance_source *sources) {
@@ -258,7 +258,7 @@ void kin_scene_seeds(void (*take)(void *context, const uint8_t *bytes, size_t si
     kin_scene_close(&scene);
 }
 
-/* A world that was loaded must save to bytes that load again unchanged, and must stand being used. */
+/* A world that was loaded must save to bytes that load again unchanged, and must stay valid when it is used. */
 static void exercise(kin_scene *scene, kin_snapshot *snapshot) {
     kin_world *world = scene->world;
     MUST(kin_world_validate(world));

@@ -17,12 +17,12 @@ typedef struct kin_scene {
     kin_entity entities[12]; /* entity i lies in cluster i % 3 */
     long objects;            /* how many the world holds */
     long loads, unloads;     /* calls of the hooks */
-    uint32_t tables;         /* written by the current save */
-    uint32_t instances;      /* likewise */
+    uint32_t tables;         /* how many tables the current save has written */
+    uint32_t instances;      /* how many instances the current save has written */
     kin_snapshot_host host;  /* saves odd objects as tables, and loads any datum */
 } kin_scene;
 
-/* These abort if kin fails. */
+/* The functions that set up and save a scene abort if a call to kin fails. */
 void kin_scene_open(kin_scene *scene, const kin_world_desc *desc, unsigned flags);
 void kin_scene_populate(kin_scene *scene);
 
@@ -31,18 +31,18 @@ void kin_scene_stream_out(kin_scene *scene, kin_snapshot *cluster);
 
 void kin_scene_save(kin_scene *scene, kin_snapshot *snapshot);
 
-/* Whether the world's snapshot is this one. */
+/* Returns whether saving the world gives exactly `snapshot`. */
 bool kin_scene_equals(kin_scene *scene, const kin_snapshot *snapshot);
 
 /* Frees the world, and aborts if an object was not released. */
 void kin_scene_close(kin_scene *scene);
 
-/* Passes on the snapshots that fuzzing starts from. */
+/* Calls `take` with each snapshot that fuzzing starts from. */
 void kin_scene_seeds(void (*take)(void *context, const uint8_t *bytes, size_t size), void *context);
 
 /*
- * Mends the header of any bytes and loads them into a scene. The header's reserved word picks the options. It aborts
- * if an accepted load leaves a broken world or a refused one a changed world, and returns the load's status.
+ * Gives arbitrary bytes a valid header, loads them into a scene, and returns the load's status. The header's reserved
+ * word picks the options. Aborts if an accepted load leaves an invalid world, or a refused load changes the world.
  */
 kin_status kin_scene_try(const uint8_t *bytes, size_t size);
 

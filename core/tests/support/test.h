@@ -28,19 +28,19 @@ void *kin_test_heap_resize(void *heap, void *block, size_t old_size, size_t new_
 /* Makes the n-th call from now fail, once, counting from 1. With 0, none fails. */
 void kin_test_heap_fail_at(kin_test_heap *heap, size_t n);
 
-/* A kin_allocator that draws on a heap. */
+/* A kin_allocator that allocates from `heap`. */
 #define KIN_TEST_ALLOCATOR(heap) ((kin_allocator){kin_test_heap_resize, (heap)})
 
 typedef struct kin_test_random {
     uint64_t state;
 } kin_test_random;
 
-/* Starts from the environment's KIN_SEED if there is one, otherwise from `seed`, and prints which. */
+/* Makes a generator that is seeded with the environment's KIN_SEED if that is set, or else `seed`. Prints the seed. */
 kin_test_random kin_test_random_new(uint64_t seed);
 uint64_t kin_test_random_next(kin_test_random *random);
-/* In [0, bound). */
+/* Returns a number in [0, bound). */
 uint32_t kin_test_random_below(kin_test_random *random, uint32_t bound);
-/* In [0, 1). */
+/* Returns a number in [0, 1). */
 double kin_test_random_unit(kin_test_random *random);
 
 #endif
