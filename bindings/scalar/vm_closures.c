@@ -47,6 +47,7 @@ kin_vm_op *kin_vm_store_captured(kin_vm *vm, kin_vm_op *op) {
 
 /* Returns the register that gives a new closure's upvalue its first value, or NULL if that upvalue exists already. */
 static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_code_operand captured) {
+    assert(vm->frame->base);
     kin_vm_value *variable = vm->frame->base + captured.index;
     if (captured.kind != KIN_OPERAND_REGISTER || capture_of(vm, variable)->upvalue) return NULL;
     /* A local function captures its own register, which holds nothing yet and is stored next. */

@@ -190,6 +190,7 @@ static void check_loop(kin_vm *vm, kin_vm_op *op, kin_vm_value *loop) {
 static bool start_integer_loop(kin_vm_value *loop) {
     const int64_t first = loop[0].integer, step = loop[2].integer;
     int64_t limit = loop[1].integer;
+    assert(step != 0);
     if (kin_vm_is_real(&loop[1])) {
         const double whole = step < 0 ? ceil(loop[1].real) : floor(loop[1].real);
         const bool fits = whole >= -0x1p63 && whole < 0x1p63;

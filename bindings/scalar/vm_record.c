@@ -227,7 +227,7 @@ static kin_vm_op *record_path(kin_vm *vm, kin_vm_op *op) {
                          .next_step = path->steps,
                          .data = end,
                          .values_end = -1,
-                         .frames = {{op, frame->program}}};
+                         .frames = {{.op = op, .program = frame->program}}};
     r.frame = r.frames;
     r.nil = kin_vm_constant_symbol(&r, kin_vm_take_data(&r, sizeof(kin_vm_value)));
     kin_vm_op *next = follow(&r);

@@ -134,7 +134,7 @@ kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op) {
 
 kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
-    kin_vm_value *object = kin_vm_register(vm, op->b), *key = kin_vm_operand(vm, op, op->c), value;
+    kin_vm_value *object = kin_vm_register(vm, op->b), *key = kin_vm_operand(vm, op, op->c), value = {0};
     kin_vm_value *to = kin_vm_register(vm, op->a);
     if (kin_vm_is_table(object)) {
         raw_get(vm, object, key, &value);

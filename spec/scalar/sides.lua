@@ -146,9 +146,9 @@ local function compare(expected, actual, side, normalise)
   assert(actual.counts.scalar > 0 or actual.failures > 0, "the scalar tier did not run")
 end
 
--- Walks both sides, and returns the scalar tier's log, how many of its walks raised, and how many paths it recorded. The
--- options are `count`, `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before it is
--- compared.
+-- Walks both sides, and returns the scalar tier's log, how many of its walks raised, and how many paths it recorded.
+-- The options are `count`, `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before
+-- it is compared.
 function sides.agree(source, options)
   options = options or {}
   local expected, actual = observe("interpreted", source, options), observe("scalar", source, options)
