@@ -17,7 +17,7 @@ enum {
 
 static const char *const scope_names[] = {"world", "cluster", "chunk"};
 
-/* How far one type has been read. */
+/* The read position in one type's rows. */
 typedef struct type_cursor {
     const kin_image_type *type;
     const kin_image_block *block; /* in the current chunk */
@@ -30,7 +30,7 @@ typedef struct inspector {
     kin_cli_printer printer;
     kin_cli_file *file;
     bool json;
-    kin_entity only; /* or 0 for all */
+    kin_entity only; /* the entity to print, or 0 for all */
     size_t printed;
 } inspector;
 
@@ -179,7 +179,7 @@ static bool wants_more(const inspector *self) {
     return self->only ? self->printed == 0 : self->json || self->printed < LISTED_ENTITIES;
 }
 
-/* Aims the cursors at a chunk, and lists those whose type is in it. */
+/* Moves the cursors to a chunk. Fills `present` with those whose type occurs in it, and returns how many. */
 static uint32_t enter_chunk(const kin_image *image, type_cursor *cursors, const kin_image_chunk *chunk,
                             type_cursor **present) {
     uint32_t count = 0;
@@ -238,8 +238,8 @@ static void print_all(inspector *self) {
     }
 }
 
-/* Why the image has no values for an entity, or NULL if it has. */
-static const char *absence_of(const kin_image *image, kin_entity entity) {
+/* Returns why the image has no values for an entity, or NULL if it has them. */
+static const char *why_absent(const kin_image *image, kin_entity entity) {
     const kin_image_chunk *chunk = kin_image_find_chunk(image, kin_slot_chunk(kin_slot(entity)));
     uint32_t states[KIN_CHUNK_SLOTS], index = kin_slot_index(kin_slot(entity));
     if (chunk) kin_image_states(chunk, states);
@@ -284,7 +284,7 @@ int kin_cli_inspect(int argc, char **argv) {
     if (status != KIN_EXIT_OK) return status;
     self.file = kin_cli_open(path);
     if (!self.file) return KIN_EXIT_FAILURE;
-    const char *absence = self.only ? absence_of(&self.file->image, self.only) : NULL;
+    const char *absence = self.only ? why_absent(&self.file->image, self.only) : NULL;
     if (absence) {
         fprintf(stderr, "kin: entity %" PRIu64 " %s\n", self.only, absence);
     } else {

@@ -1,4 +1,4 @@
-/* Opening a snapshot file with no script at hand, and escaping its text. */
+/* Opens a snapshot file without its script, and escapes its text for printing. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,7 +70,7 @@ void kin_cli_close(kin_cli_file *file) {
     free(file);
 }
 
-/* The escape of a character that does not print, or of a byte that starts none. Returns the bytes that it stood for. */
+/* Writes the escape for an unprintable character or an invalid byte. Returns how many bytes of `text` it replaces. */
 static size_t escape(kin_text text, kin_cli_syntax syntax, char *escaped, size_t size) {
     uint32_t code = (uint8_t)text.bytes[0];
     size_t length = 1;

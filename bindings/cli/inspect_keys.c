@@ -11,9 +11,9 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-/* A key as a JSON reader gets it. */
+/* A key as a JSON reader would decode it. */
 typedef struct read_key {
-    char *bytes; /* with room for a number behind them */
+    char *bytes; /* with room for a number as a suffix */
     size_t length;
     size_t position;
     bool exact;
@@ -50,7 +50,7 @@ static int compare_text(const void *left, const void *right) {
     return memcmp(a->bytes, b->bytes, a->length);
 }
 
-/* Of equal ones, the key that is printed as it is comes first, and keeps its name. */
+/* Among keys that print alike, one that is a valid UTF-8 string sorts first, and so gets no number. */
 static int compare_keys(const void *left, const void *right) {
     const read_key *a = left, *b = right;
     int order = compare_text(a, b);

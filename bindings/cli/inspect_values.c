@@ -1,4 +1,4 @@
-/* Printing a snapshot's values, as JSON or in a like form for a terminal. */
+/* Prints a snapshot's values, as JSON or in a similar form for a terminal. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "cli/inspect.h"
 #include "kin/unstable/kinds.h"
 
-/* Well within what JSON parsers take. */
+/* The limit on nesting, which is well within what JSON parsers accept. */
 enum {
     MAX_PRINTED_DEPTH = 32
 };
@@ -64,7 +64,7 @@ void kin_cli_print_string(const kin_cli_printer *printer, kin_text text) {
     putchar('"');
 }
 
-/* Few digits if they read back as the same number. */
+/* Formats a number with only as many digits as it needs to read back unchanged. */
 static void format_float(char text[FLOAT_SIZE], double value, bool single) {
     if (!isfinite(value)) snprintf(text, FLOAT_SIZE, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
     for (int digits = single ? 6 : 15; isfinite(value) && digits <= 17; digits++) {
@@ -106,7 +106,7 @@ static void print_nil(const kin_cli_printer *printer) {
 
 static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth);
 
-/* Reads the key of the value at `at`, which is the table's `position`-th. */
+/* Returns the key of the table's value at `position`. A key outside the array part is read from `*at`. */
 static kin_datum read_key(const kin_image_table *table, size_t position, const uint8_t **at) {
     if (position >= table->items) return kin_datum_read(at);
     return (kin_datum){.kind = KIN_DATUM_INTEGER, .integer = (int64_t)position + 1};

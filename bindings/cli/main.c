@@ -97,7 +97,10 @@ static char *to_utf8(const wchar_t *wide) {
     return text;
 }
 
-/* kin's paths are UTF-8, and main would get its arguments in the system's code page. They last until the exit. */
+/*
+ * Converts the arguments to UTF-8, which kin's paths use; main would get them in the system's code page. The copies are
+ * never freed.
+ */
 int wmain(int argc, wchar_t **wide);
 int wmain(int argc, wchar_t **wide) {
     char **argv = calloc((size_t)argc + 1, sizeof *argv);

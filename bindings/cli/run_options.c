@@ -64,14 +64,14 @@ static const struct valued_option {
     {"--save", "a file", parse_save},
 };
 
-/* Takes `--name value` and `--name=value`, and moves `index` to the last argument that it used. */
+/* Parses `--name value` or `--name=value`, and moves `*index` to the last argument that it used. */
 static int parse_valued_option(int argc, char **argv, int *index, kin_run_options *options) {
     const char *argument = argv[*index];
     size_t length = strcspn(argument, "=");
     for (size_t i = 0; i < sizeof valued_options / sizeof *valued_options; i++) {
         const struct valued_option *option = &valued_options[i];
         if (strlen(option->name) != length || strncmp(argument, option->name, length) != 0) continue;
-        /* `--save --stats` has more likely lost its file than means one of that name. */
+        /* In `--save --stats`, a missing file name is more likely than a file called "--stats". */
         if (!argument[length] && (*index + 1 == argc || strncmp(argv[*index + 1], "--", 2) == 0))
             return kin_cli_usage_error("%s needs %s", option->name, option->expects);
         const char *value = argument[length] ? argument + length + 1 : argv[++*index];

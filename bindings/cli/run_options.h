@@ -14,7 +14,7 @@ typedef struct kin_run_options {
     bool real_time, watch, stats, interpret, skip_unknown;
 } kin_run_options;
 
-/* Returns KIN_EXIT_OK, or says what is wrong and returns KIN_EXIT_USAGE. */
+/* Parses the arguments into `options`. Returns KIN_EXIT_OK, or prints what is wrong and returns KIN_EXIT_USAGE. */
 int kin_run_options_parse(int argc, char **argv, kin_run_options *options);
 
 #endif

@@ -11,7 +11,7 @@
 
 /* After a stall longer than this, the lost time is dropped, and not made up in a burst of frames. */
 #define MAX_LAG_SECONDS 0.25
-/* On Windows a signal does not end a sleep. */
+/* Sleeps are kept short, because on Windows a signal does not end one. */
 #define MAX_SLEEP_SECONDS 0.1
 #define WATCH_TIME_LIMIT_SECONDS 10
 
@@ -50,7 +50,10 @@ static void print_on_one_line(const char *message) {
     fputc('\n', stderr);
 }
 
-/* This ends the frame. The host's stop_on_error would too, but without a traceback for an error that is no string. */
+/*
+ * Ends the frame by disabling every system. The host's stop_on_error would end it too, but would give no traceback for
+ * an error that is not a string.
+ */
 static void disable_systems(kin_world *world) {
     kin_system_info system;
     for (size_t i = 0; kin_system_at(world, i, &system); i++)
@@ -100,7 +103,7 @@ static bool run_frames(kin_host *host, const kin_run_options *options) {
     return true;
 }
 
-/* Finding this out only at the end would lose the whole run. */
+/* Checks before the run that the file can be written, because failing only at the end would lose the whole run. */
 static bool can_save(const char *path) {
     kin_file_error error;
     if (kin_file_check_writable(path, &error)) return true;

@@ -19,14 +19,16 @@ static kin_status submit(kin_lua_body body, request *call) {
     return call->host && call->text ? kin_host_call(call->host, body, call) : KIN_ERR_ARGUMENT;
 }
 
-/* Pushes a method and its first argument. */
+/* Pushes a method of the world, and the world as its first argument. */
 static void push_method(lua_State *L, const kin_host *host, const char *name) {
     kin_host_push_world(host, L);
     (void)lua_getfield(L, -1, name);
     lua_insert(L, -2);
 }
 
-/* Calls a function that returns a result, or nil and a message. Leaves the result. */
+/*
+ * Calls a function that returns a result, or nil and a message. Raises the message, or leaves the result on the stack.
+ */
 static void call_checked(lua_State *L, int argument_count) {
     lua_call(L, argument_count, 2);
     if (lua_isnil(L, -2)) lua_error(L);
@@ -75,7 +77,7 @@ static void load_file(lua_State *L, void *context) {
     call_checked(L, 3);
 }
 
-/* Its upvalues are a method and the method's three arguments. */
+/* Calls the method in upvalue 1 with upvalues 2 to 4 as its arguments. */
 static int call_upvalues(lua_State *L) {
     lua_settop(L, 0);
     for (int i = 1; i <= 4; i++)
@@ -106,18 +108,18 @@ static void reload(lua_State *L, void *context) {
     }
 }
 
-/* The host keeps this time itself, so that the frames between two looks cost nothing. */
-static bool is_time_to_look(kin_host *host) {
+/* The host times its polls itself, so that a frame between two polls makes no extra call into Lua. */
+static bool is_poll_due(kin_host *host) {
     double now = kin_clock_seconds();
-    if (now < host->next_look) return false;
-    host->next_look = now + host->desc.watch_interval;
+    if (now < host->next_poll) return false;
+    host->next_poll = now + host->desc.watch_interval;
     return true;
 }
 
 static void update(lua_State *L, void *context) {
     const request *call = context;
     kin_host *host = call->host;
-    if (host->desc.watch && is_time_to_look(host)) host->status = kin_host_reload(host, NULL);
+    if (host->desc.watch && is_poll_due(host)) host->status = kin_host_reload(host, NULL);
     push_method(L, host, "update");
     lua_pushnumber(L, call->seconds);
     lua_call(L, 2, 0);

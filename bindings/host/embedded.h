@@ -11,7 +11,7 @@ typedef struct kin_embedded_module {
     size_t size;
 } kin_embedded_module;
 
-/* Ends with an entry whose name is NULL. The build generates it. */
+/* The modules, ending with an entry whose name is NULL. The build generates this array. */
 extern const kin_embedded_module kin_embedded_modules[];
 
 #endif

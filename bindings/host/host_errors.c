@@ -1,4 +1,4 @@
-/* Turns what goes wrong in Lua into a host's statuses and messages. */
+/* Turns Lua errors into a host's statuses and messages. */
 #include "host/host_object.h"
 #include "lua/gateway.h"
 

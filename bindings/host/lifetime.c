@@ -8,7 +8,7 @@
 
 #define DEFAULT_WATCH_INTERVAL 0.1
 
-/* The world calls these two only while it is open, and the host outlasts that. */
+/* The world calls on_error and read_file only while it is open, so the host in their upvalue is always valid. */
 
 static int on_error(lua_State *L) {
     kin_host *host = lua_touserdata(L, lua_upvalueindex(1));
@@ -40,7 +40,7 @@ static void open_world(lua_State *L, void *context) {
     lua_pushliteral(L, "kin");
     lua_call(L, 1, 0);
 
-    /* The registry's slot is taken first, so that nothing can fail once Lua owns the core. */
+    /* The registry's slot is reserved first, so that nothing can fail once Lua owns the core. */
     lua_pushboolean(L, true);
     host->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
 
@@ -113,7 +113,7 @@ kin_status kin_host_free(kin_host *host) {
     if (!host) return KIN_OK;
     if (host->depth > 0 || host->world->busy > 0) return KIN_ERR_BUSY;
     kin_status status = kin_host_call(host, close_world, host->world);
-    /* A world that stayed open in the caller's state could still call back, so the host has to stay too. */
+    /* If the world is still open in the caller's state, it could call back, so the host must not be freed. */
     if (host->world->core && (host->desc.lua || status != KIN_ERR_NOMEM))
         return status == KIN_ERR_NOMEM ? status : KIN_ERR_BUSY;
     release(host);

@@ -23,7 +23,7 @@ static int run_body(lua_State *L) {
 int kin_state_protect(lua_State *L, kin_lua_body body, void *context) {
     protected_call call = {body, context};
 #if KIN_LUAJIT
-    /* Here even pushing a C function allocates, and so may raise. */
+    /* On LuaJIT even pushing a C function allocates, and so may raise. */
     return lua_cpcall(L, run_body, &call);
 #else
     if (!lua_checkstack(L, 2)) return KIN_STATE_STACK_FULL;
@@ -71,7 +71,7 @@ void kin_state_preload(lua_State *L) {
     lua_pop(L, 2);
     push_package_table(L, "preload");
     lua_getfield(L, -1, "kin.native");
-    /* Two copies of the binding would not know each other's worlds. */
+    /* Two copies of the binding would not recognize each other's worlds. */
     if (loaded && lua_tocfunction(L, -1) != luaopen_kin_native)
         luaL_error(L, "this state has loaded another copy of kin: call kin_host_preload before any `require \"kin\"`");
     lua_pop(L, 1);

@@ -4,15 +4,23 @@
 
 #include "lua/gateway.h"
 
-/* Runs `body` protected and returns Lua's status. A failure leaves its error on the stack, but for this one: */
 #define KIN_STATE_STACK_FULL (-1)
+
+/*
+ * Runs `body` protected. Returns Lua's status, with any error left on the stack, or KIN_STATE_STACK_FULL, with nothing
+ * pushed, if the stack cannot grow.
+ */
 int kin_state_protect(lua_State *L, kin_lua_body body, void *context);
 
-/* The same with a message handler, which stays on the stack. This may itself raise, for lack of memory. */
+/*
+ * Runs `body` protected with a message handler, which stays on the stack. Returns Lua's status. It may itself raise for
+ * lack of memory.
+ */
 int kin_state_protect_with(lua_State *L, lua_CFunction handler, kin_lua_body body, void *context);
 
-/* These may raise. The first is for a state that kin has made. */
+/* Opens the standard libraries in a state that kin has made, and raises LuaJIT's trace limits. It may raise. */
 void kin_state_open_libraries(lua_State *L);
+/* Puts kin.native and the embedded modules in package.preload. It may raise. */
 void kin_state_preload(lua_State *L);
 
 #endif

@@ -1,4 +1,6 @@
-/* kin.array. Its numbers are outside Lua's heap, so that a pending job can keep them. */
+/*
+ * kin.array. The numbers live outside Lua's heap, so that a pending job can keep them after the userdata is collected.
+ */
 #include "jobs/array.h"
 
 #include <stdlib.h>
@@ -65,7 +67,7 @@ static void *check_cell(lua_State *L, kin_lua_numbers *numbers) {
 static int array_index(lua_State *L) {
     kin_lua_numbers *numbers = check_numbers(L, KIN_READ);
     int64_t index;
-    /* This nil ends ipairs. */
+    /* The index after the last gives nil, so that ipairs stops there. */
     if (kin_lua_to_integer(L, 2, &index) && index == (int64_t)numbers->length + 1)
         lua_pushnil(L);
     else

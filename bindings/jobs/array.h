@@ -5,19 +5,22 @@
 #include "kin/jobs.h"
 #include "lua/class.h"
 
-/* Only the main thread touches the counts. */
+/* The reference-counted storage of a kin.array. Only the main thread touches `owners` and `jobs`. */
 typedef struct kin_lua_numbers {
-    size_t owners; /* its userdata and its pending jobs */
-    size_t jobs;
-    kin_world *world; /* of those jobs */
+    size_t owners;    /* the reference count: one for the userdata and one for each pending job */
+    size_t jobs;      /* how many pending jobs use the array */
+    kin_world *world; /* the world of the pending jobs */
     size_t length;
     kin_scalar scalar;
-    double cells[]; /* really of the scalar */
+    double cells[]; /* elements of type `scalar`; declared as double for alignment */
 } kin_lua_numbers;
 
-/* In a worker's state it owns nothing, and it is good only while `*clock` equals `stamp`. */
+/*
+ * The userdata of a kin.array. In a worker's state it does not own `numbers`, and is valid only while `*clock` equals
+ * `stamp`.
+ */
 typedef struct kin_lua_shared_array {
-    void *cells; /* this, `length` and `scalar` are for a worker's traces */
+    void *cells; /* `cells`, `length` and `scalar` are copies for a worker's LuaJIT traces to read */
     const uint64_t *clock;
     uint64_t stamp;
     int32_t length;
@@ -28,10 +31,12 @@ typedef struct kin_lua_shared_array {
 
 extern const kin_lua_class kin_lua_shared_array_class;
 
+/* Implements kin.array(scalar, length). */
 int kin_lua_new_shared_array(lua_State *L);
+/* Drops one reference, and frees the storage with the last. */
 void kin_lua_numbers_release(kin_lua_numbers *numbers);
 
-/* The 1-based index at `index` as a 0-based one; an error unless it is from 1 to `count`. */
+/* Converts the 1-based index at stack position `index` to a 0-based one. Raises unless it is from 1 to `count`. */
 size_t kin_lua_check_index(lua_State *L, int index, size_t count, const char *of);
 
 #endif

@@ -1,4 +1,7 @@
-/* A metatable cannot go to a worker, so a callable table goes as its __call and its own keys. */
+/*
+ * Callable tables as job functions. A metatable cannot be sent to a worker, so the job gets the __call function and a
+ * copy of the table's own keys.
+ */
 #include "jobs/callable.h"
 
 #include <string.h>
@@ -11,7 +14,7 @@ static bool is_lua_function(lua_State *L, int index) {
     return lua_isfunction(L, index) && !lua_iscfunction(L, index);
 }
 
-/* Any other metamethod would be missing from the copy. */
+/* Raises if the metatable has a metamethod other than __call, because the job's copy would lack it. */
 static void check_only_call(lua_State *L, int metatable) {
     for (lua_pushnil(L); lua_next(L, metatable); lua_pop(L, 1)) {
         const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";

@@ -5,8 +5,8 @@
 #include "lua/compat.h"
 
 /*
- * Raises unless the value is a Lua function, or a table whose __call is one. It replaces such a table by a function
- * that passes a plain copy of it to its __call, which a job can take with it.
+ * Raises unless the value at `index` is a Lua function, or a table whose __call is one. Such a table is replaced by a
+ * function that can be sent to a worker, and that calls __call with a plain copy of the table.
  */
 void kin_lua_check_job_function(lua_State *L, int index);
 

@@ -1,4 +1,4 @@
-/* Bytecode on its way from the main state to a worker's. */
+/* Dumps functions to bytecode in the main state, and loads the bytecode in a worker's state. */
 #include "jobs/parcel.h"
 #include "lua/errors.h"
 
@@ -40,8 +40,9 @@ static size_t read_uleb(unsigned char **at) {
 }
 
 /*
- * A trace takes an upvalue that is never assigned for a constant. But a worker keeps a closure, with its traces, and
- * gives it new upvalues for each job; so that mark comes off. The outermost function is the last in an unstripped dump.
+ * Clears the "immutable" flag of the outermost function's upvalues. LuaJIT compiles an upvalue with that flag as a
+ * constant, but a worker keeps a closure and its traces, and gives it new upvalues for each job. The outermost function
+ * is the last one in an unstripped dump.
  */
 static void make_upvalues_mutable(kin_lua_code *code) {
     enum {
@@ -78,7 +79,7 @@ static uint64_t hash_bytes(const char *bytes, size_t size) {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, bytes + at, size - at < sizeof word ? size - at : sizeof word);
-        hash = kin_lua_hash_more(hash, word);
+        hash = kin_lua_hash_combine(hash, word);
     }
     return hash;
 }

@@ -1,4 +1,4 @@
-/* Jobs as scripts see them, and the life of a world's workers. */
+/* The Lua API of jobs, and the creation and freeing of a world's workers. */
 #include "commands/command_methods.h"
 #include "ffi/ffi.h"
 #include "jobs/worker.h"
@@ -23,7 +23,7 @@ void kin_lua_push_shared(lua_State *L, kin_lua_shared_slot slot) {
     lua_remove(L, -2);
 }
 
-/* What kin.jobs calls. Its arguments are in the order of the slots. */
+/* native.prepare_workers, which kin.jobs calls once. The arguments are in the order of kin_lua_shared_slot. */
 static int prepare_workers(lua_State *L) {
     luaL_checktype(L, KIN_SHARED_NAMES, LUA_TTABLE);
     lua_settop(L, KIN_SHARED_JIT_STATUS);
@@ -46,7 +46,9 @@ static int prepare_workers(lua_State *L) {
     return 0;
 }
 
-/* native.count_worker_states(world), for kin's own specs: how many Lua states its jobs have needed. */
+/*
+ * native.count_worker_states(world) returns how many Lua states the world's workers have made. It is for kin's specs.
+ */
 static int count_worker_states(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     const kin_lua_workers *workers = kin_lua_workers_of(L, world);
@@ -139,7 +141,7 @@ static void free_world(kin_lua_world *world) {
     free(workers->overlay);
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         free(workers->modules[i]);
-    /* A call in which a finalizer has closed the world still asks for it. */
+    /* A finalizer may close the world in the middle of a call that reads `world` afterwards. */
     *workers = (kin_lua_workers){.world = world};
 }
 
@@ -183,7 +185,7 @@ static const luaL_Reg job_methods[] = {
     {"complete", job_complete}, {"done", job_done}, {"path", job_path}, {NULL, NULL}};
 const kin_lua_class kin_lua_job_class = {.name = "job", .prefix = "job:", .methods = job_methods};
 
-/* The stack of q:schedule and q:each_parallel. */
+/* The stack layout of q:schedule and q:each_parallel. */
 enum {
     QUERY = 1,
     FUNCTION,

@@ -1,4 +1,4 @@
-/* One thread's share of a Lua job. A compiled one enters Lua only if some entity leaves the vector code. */
+/* Runs one thread's share of a Lua job. A compiled job enters Lua only if some entity exits the vector tier. */
 #include "jobs/worker.h"
 #include "kin/unstable/platform.h"
 #include "queries/columns.h"
@@ -10,19 +10,19 @@
 typedef struct runner {
     const kin_lua_job *job;
     kin_lua_worker *worker;
-    kin_lua_effort *effort;
+    kin_lua_thread_work *work;
     kin_vector_run program;
     kin_lua_walk walk;
 } runner;
 
-/* The stack of a task. */
+/* The stack layout of run_in_lua. */
 enum {
     SHAPE = 1,
     NODES,
     FUNCTION
 };
 
-static void match_jit(lua_State *L, kin_lua_worker *worker) {
+static void sync_jit_mode(lua_State *L, kin_lua_worker *worker) {
     if (!KIN_LUAJIT || worker->jit == worker->job->jit) return;
     worker->jit = worker->job->jit;
     kin_lua_call_jit(L, worker->jit ? "on" : "off");
@@ -33,7 +33,7 @@ static void run_in_lua(lua_State *L, void *context) {
     const kin_lua_job *job = self->job;
     kin_lua_worker *worker = self->worker;
     luaL_checkstack(L, (int)job->parcel.argument_count + 2 * LUA_MINSTACK, NULL);
-    match_jit(L, worker);
+    sync_jit_mode(L, worker);
     kin_lua_unpack(L, worker);
     (void)lua_rawgeti(L, NODES, 1);
     lua_insert(L, FUNCTION);
@@ -47,10 +47,10 @@ static void run_in_lua(lua_State *L, void *context) {
 
     const double start = kin_clock_seconds();
     if (job->chunks)
-        self->effort->share.tiers.rows[KIN_TIER_INTERPRETED] = kin_lua_call_for_runs(&self->walk, &worker->pass);
+        self->work->share.tiers.rows[KIN_TIER_INTERPRETED] = kin_lua_call_for_runs(&self->walk, &worker->pass);
     else
-        kin_tiers_run_share(&self->walk, &self->effort->share);
-    self->effort->seconds += kin_clock_seconds() - start;
+        kin_tiers_run_share(&self->walk, &self->work->share);
+    self->work->seconds += kin_clock_seconds() - start;
     worker->pass.count = 0;
     lua_settop(L, NODES);
     kin_lua_check_unchanged(L, worker, NODES);
@@ -76,14 +76,14 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
     uint32_t thread = kin_task_thread(task);
     runner self;
     self.job = job;
-    self.effort = &job->efforts[thread];
+    self.work = &job->thread_work[thread];
     self.worker = job->borrower ? job->borrower : kin_lua_worker_for(job->workers, thread);
     if (!self.worker) return KIN_ERR_NOMEM;
     kin_task_start_rows(task, &self.walk.rows, self.walk.blocks, self.walk.holders);
     self.walk.program = job->compiled && start_vector(&self) ? &self.program : NULL;
 
     const double start = kin_clock_seconds();
-    const bool is_done = kin_tiers_run_without_lua(&self.walk, &self.effort->share);
-    self.effort->seconds = kin_clock_seconds() - start;
+    const bool is_done = kin_tiers_run_without_lua(&self.walk, &self.work->share);
+    self.work->seconds = kin_clock_seconds() - start;
     return is_done ? KIN_OK : kin_lua_worker_call(self.worker, task, job, run_in_lua, &self);
 }

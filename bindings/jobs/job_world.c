@@ -13,13 +13,13 @@
 #include "lua/world_object.h"
 #include "methods/world_methods.h"
 
-static kin_lua_recorder check_changes(lua_State *L) {
+static kin_lua_recorder check_recorder(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_task *task = kin_lua_check_task(L, world);
     return (kin_lua_recorder){world, kin_task_changes(task), task};
 }
 
-/* Data that the entity has is written at once. Anything else changes the structure, and is recorded. */
+/* A value that the entity already has is written at once. Any other `set` is structural, so it is recorded. */
 static int world_set(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
@@ -28,16 +28,16 @@ static int world_set(lua_State *L) {
 
     const kin_lua_handle *handle = kin_lua_handle_of(L, world, 3, entry);
     kin_lua_check_reachable(L, handle);
-    if (!kin_kind_has(handle->kind, KIN_HAS_RECORDS)) return kin_lua_record_set(L, check_changes(L));
+    if (!kin_kind_has(handle->kind, KIN_HAS_RECORDS)) return kin_lua_record_set(L, check_recorder(L));
     bool is_there = kin_lua_check_block(L, handle, entity, KIN_WRITE) != NULL;
     if (!kin_alive(world->core, entity)) kin_lua_error(L, "entity " KIN_LUA_ID " is not alive", entity);
-    if (!is_there) return kin_lua_record_set(L, check_changes(L));
+    if (!is_there) return kin_lua_record_set(L, check_recorder(L));
     kin_lua_store(L, handle, entity, 4);
     return 0;
 }
 
 static int world_send(lua_State *L) {
-    kin_lua_recorder self = check_changes(L);
+    kin_lua_recorder self = check_recorder(L);
     kin_lua_message message;
     kin_lua_check_message(L, self.world, &message);
     kin_lua_check_task_status(L, self.task, kin_task_send(self.task, message.event, message.record, message.size));
@@ -45,23 +45,23 @@ static int world_send(lua_State *L) {
 }
 
 static int world_add(lua_State *L) {
-    return kin_lua_record_add(L, check_changes(L));
+    return kin_lua_record_add(L, check_recorder(L));
 }
 
 static int world_remove(lua_State *L) {
-    return kin_lua_record_remove(L, check_changes(L));
+    return kin_lua_record_remove(L, check_recorder(L));
 }
 
 static int world_destroy(lua_State *L) {
-    return kin_lua_record_destroy(L, check_changes(L));
+    return kin_lua_record_destroy(L, check_recorder(L));
 }
 
 static int world_relate(lua_State *L) {
-    return kin_lua_record_relate(L, check_changes(L));
+    return kin_lua_record_relate(L, check_recorder(L));
 }
 
 static int world_unrelate(lua_State *L) {
-    return kin_lua_record_unrelate(L, check_changes(L));
+    return kin_lua_record_unrelate(L, check_recorder(L));
 }
 
 static const luaL_Reg recording_methods[] = {

@@ -18,9 +18,9 @@ typedef enum rank {
 
 typedef struct sort_key {
     rank rank;
-    int position; /* among the unsorted keys */
+    int position; /* the key's index in the unsorted list */
     double number;
-    int64_t integer; /* tells apart the integers that are one double */
+    int64_t integer; /* distinguishes integers that convert to the same double */
     const char *bytes;
     size_t length;
 } sort_key;
@@ -29,7 +29,7 @@ enum {
     FEW_KEYS = 32
 };
 
-/* The stack of `next`. */
+/* The stack layout of `next`. */
 enum {
     TABLE = 1,
     KEY,
@@ -55,7 +55,7 @@ static sort_key describe(lua_State *L, int index) {
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Strings go by their bytes, whatever the locale. */
+/* Strings are compared by their bytes, so the locale does not matter. */
 static int compare(const void *left, const void *right) {
     const sort_key *a = left, *b = right;
     int order = COMPARE(a->rank, b->rank);
@@ -98,7 +98,7 @@ static void sort_keys(lua_State *L) {
     remember_keys(L);
 }
 
-/* Whether the remembered keys are exactly the table's. */
+/* Returns whether the cached keys are exactly the table's keys. */
 static bool keys_are_current(lua_State *L) {
     if (lua_isnil(L, KEYS)) return false;
     int count = 0;
@@ -113,7 +113,7 @@ static bool keys_are_current(lua_State *L) {
     return (size_t)count == lua_rawlen(L, KEYS);
 }
 
-/* Returns the first pair without sorting, since many callers want no second one. */
+/* Returns the pair with the least key without sorting, since many callers only ask for the first pair. */
 static int least_pair(lua_State *L) {
     if (!lua_isnil(L, KEYS)) {
         lua_pushnil(L);
@@ -134,7 +134,7 @@ static int least_pair(lua_State *L) {
     return 2;
 }
 
-/* How many of the sorted keys are at most the given one, which may have been removed. */
+/* Counts the sorted keys that are not greater than the key at KEY, which may have been removed from the table. */
 static int count_up_to_key(lua_State *L) {
     const sort_key given = describe(L, KEY);
     int low = 0;
@@ -151,7 +151,7 @@ static int count_up_to_key(lua_State *L) {
     return low;
 }
 
-/* The position of the given key if a traversal has just returned it, and otherwise 0. */
+/* Returns the position of the key at KEY if the previous call returned that key, and otherwise 0. */
 static int continued_position(lua_State *L) {
     if (lua_isnil(L, KEYS)) return 0;
     (void)lua_rawgeti(L, KEYS, 0);

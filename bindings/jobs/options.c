@@ -12,7 +12,7 @@
 const char *const kin_lua_job_option_keys[] = {"args",  "name",   "parallel",       "reads",  "writes", "unsafe_writes",
                                                "after", "chunks", "min_per_thread", "strict", NULL};
 
-/* One pass over the few options that are there costs less than looking each one up. */
+/* Returns a bit for each option that is given. One pass over the table costs less than looking up every option. */
 static unsigned find_options(lua_State *L, int table) {
     unsigned given = 0;
     if (!lua_istable(L, table)) return kin_lua_check_options(L, table, kin_lua_job_option_keys);

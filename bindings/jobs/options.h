@@ -4,7 +4,7 @@
 
 #include "lua/world_object.h"
 
-/* The most trailing arguments of a job. */
+/* The maximum number of extra arguments that a job's function can be given. */
 enum {
     KIN_LUA_MAX_JOB_ARGUMENTS = 200
 };
@@ -22,10 +22,10 @@ typedef enum kin_lua_job_option {
     KIN_JOB_STRICT
 } kin_lua_job_option;
 
-/* Their names, in that order, ending with NULL. */
+/* The options' names, in the order of kin_lua_job_option, ending with NULL. */
 extern const char *const kin_lua_job_option_keys[];
 
-/* The lists and `args` stay in the table. */
+/* The options that have been read. The list options and `args` are not copied here; they stay in the Lua table. */
 typedef struct kin_lua_job_options {
     unsigned given; /* a bit for each option */
     uint32_t min_per_thread;
@@ -39,16 +39,19 @@ static inline bool kin_lua_has_job_option(const kin_lua_job_options *options, ki
     return options->given >> which & 1;
 }
 
-/* `table` is the stack index of a table or of nil. The name is empty unless it is given. */
+/* Reads `options` from the table or nil at stack index `table`. The name is left empty unless it is given. */
 void kin_lua_read_job_options(lua_State *L, int table, kin_lua_job_options *options);
 
-/* Pushes an option as a list, of which one thing alone is short, and returns its length. */
+/*
+ * Pushes a list option, wrapping a single value in a list, and returns its length. An absent option is pushed as nil,
+ * and a boolean `unsafe_writes` as it is; both have length 0.
+ */
 size_t kin_lua_push_job_list(lua_State *L, int table, const kin_lua_job_options *options, kin_lua_job_option which);
 
-/* Raises what scheduling would for an item of those lists. */
+/* Checks the items of `reads`, `writes`, `unsafe_writes` and `after`, and raises as scheduling the job would. */
 void kin_lua_check_job_lists(lua_State *L, kin_lua_world *world, int table, const kin_lua_job_options *options);
 
-/* Replaces the `args` on top by its values. It may have holes, or an `n` as table.pack gives it. */
+/* Replaces the `args` table on top of the stack by its values. The table may have holes, or table.pack's `n`. */
 void kin_lua_spread_job_arguments(lua_State *L);
 
 #endif

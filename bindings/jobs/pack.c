@@ -1,4 +1,4 @@
-/* Packing a parcel. Nodes are filled in the order in which they are found, so depth costs no stack. */
+/* Packs a parcel. Nodes are filled breadth first, so deep nesting needs no recursion. */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
 #include "jobs/parcel.h"
@@ -15,7 +15,7 @@ enum {
     UPVALUE_BITS = 8
 };
 
-static void open_growing(lua_State *L, kin_lua_growing *memory) {
+static void open_buffer(lua_State *L, kin_lua_pack_buffer *memory) {
     lua_pushnil(L);
     memory->bytes = (char *)memory->first;
     memory->size = 0;
@@ -23,8 +23,8 @@ static void open_growing(lua_State *L, kin_lua_growing *memory) {
     memory->slot = lua_gettop(L);
 }
 
-/* Returns where the copy starts. */
-static size_t append(lua_State *L, kin_lua_growing *memory, const void *bytes, size_t size) {
+/* Appends `size` bytes to the buffer, and returns their offset. */
+static size_t append(lua_State *L, kin_lua_pack_buffer *memory, const void *bytes, size_t size) {
     size_t offset = memory->size;
     if (size > memory->capacity - offset) {
         if (size > INT32_MAX / 2 - offset) kin_lua_error(L, "a job's upvalues and arguments are too large to copy");
@@ -53,18 +53,18 @@ static void note_node(const kin_lua_packer *packer, int index, uint32_t id) {
     lua_rawset(L, packer->seen);
 }
 
-/* Many jobs have no node but their function, and do without the table. */
-static void need_seen(const kin_lua_packer *packer) {
+/* Creates the `seen` table on first use. Many jobs have no node but their function, and never need it. */
+static void ensure_seen_table(const kin_lua_packer *packer) {
     if (!lua_isnil(packer->L, packer->seen)) return;
     lua_createtable(packer->L, 4, 4);
     lua_replace(packer->L, packer->seen);
     note_node(packer, packer->function, 1);
 }
 
-/* `key` is the stack index of the key that it lies under, or 0. */
+/* Raises the error for a value that cannot be packed. `key` is the stack index of the value's table key, or 0. */
 static _Noreturn void refuse(const kin_lua_packer *packer, int key, const char *what, const char *advice) {
     lua_State *L = packer->L;
-    need_seen(packer);
+    ensure_seen_table(packer);
     lua_Debug holder;
     (void)lua_rawgeti(L, packer->seen, packer->origin.function ? packer->origin.function : 1);
     lua_getinfo(L, ">S", &holder);
@@ -80,7 +80,7 @@ static kin_lua_item text_item(kin_lua_packer *packer, kin_lua_item_tag tag, int 
     return (kin_lua_item){tag, (uint32_t)length, {.offset = append(packer->L, &packer->bytes, text, length)}};
 }
 
-/* 0 if the value has no node yet. */
+/* Returns the id of the value's node, or 0 if it has none yet. */
 static uint32_t find_node(const kin_lua_packer *packer, int index) {
     if (lua_isnil(packer->L, packer->seen)) return (uint32_t)lua_rawequal(packer->L, index, packer->function);
     lua_pushvalue(packer->L, index);
@@ -102,7 +102,7 @@ static uint32_t add_node(kin_lua_packer *packer, kin_lua_node_kind kind) {
 static kin_lua_item node_item(kin_lua_packer *packer, int index, kin_lua_node_kind kind) {
     uint32_t id = find_node(packer, index);
     if (!id) {
-        need_seen(packer);
+        ensure_seen_table(packer);
         id = add_node(packer, kind);
         note_node(packer, index, id);
     }
@@ -113,7 +113,7 @@ kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index) {
     return kin_lua_node_at(packer, node_item(packer, lua_absindex(packer->L, index), KIN_NODE_ARRAY).id);
 }
 
-/* NULL if it has none. The name lasts as long as the value. */
+/* Returns the value's name in the standard library, or NULL. The name stays valid as long as the value lives. */
 static const char *standard_name(const kin_lua_packer *packer, int index) {
     lua_pushvalue(packer->L, index);
     const char *name = lua_rawget(packer->L, packer->names) == LUA_TSTRING ? lua_tostring(packer->L, -1) : NULL;
@@ -162,7 +162,7 @@ static bool is_math_constant(lua_State *L, const char *key, int index) {
            (strcmp(key, "huge") == 0 && lua_tonumber(L, index) == HUGE_VAL);
 }
 
-/* Some of LuaJIT's own functions are bytecode, which has no lines. */
+/* Some of LuaJIT's built-in functions are bytecode. They have no line numbers, and do not count as written in Lua. */
 static bool is_written_in_lua(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TFUNCTION || lua_iscfunction(L, index)) return false;
     lua_Debug where;
@@ -171,7 +171,7 @@ static bool is_written_in_lua(lua_State *L, int index) {
     return where.linedefined >= 0;
 }
 
-bool kin_lua_workers_see(const kin_lua_packer *packer, const kin_lua_table_read *read) {
+bool kin_lua_workers_read_same_value(const kin_lua_packer *packer, const kin_lua_table_read *read) {
     lua_State *L = packer->L;
     if (!read->is_global && find_node(packer, read->table)) return true;
     const char *library = read->is_global || is_globals(L, read->table) ? "" : standard_name(packer, read->table);
@@ -184,11 +184,11 @@ bool kin_lua_workers_see(const kin_lua_packer *packer, const kin_lua_table_read 
     size_t length = strlen(library);
     if (!name || is_random(name) || is_written_in_lua(L, read->value)) return false;
     if (length == 0) return strcmp(name, key) == 0;
-    if (!KIN_LUAJIT && strcmp(key, "atan2") == 0) key = "atan"; /* as the sandbox has it */
+    if (!KIN_LUAJIT && strcmp(key, "atan2") == 0) key = "atan"; /* the sandbox makes atan2 an alias of atan */
     return strncmp(name, library, length) == 0 && name[length] == '.' && strcmp(name + length + 1, key) == 0;
 }
 
-/* Each `require "kin"` may make a table of its own, but they share their functions. */
+/* Recognizes the kin module by its functions, because each `require "kin"` may make a new table of them. */
 static bool is_kin_module(lua_State *L, int index) {
     int top = lua_gettop(L), functions = top + 3;
     lua_pushliteral(L, "array");
@@ -255,22 +255,25 @@ static kin_lua_item number_item(lua_State *L, int index) {
     return (kin_lua_item){KIN_ITEM_FLOAT, 0, {.number = lua_tonumber(L, index)}};
 }
 
-/* A table such as kin.transform's can go to a job that calls only its Lua functions. */
+/*
+ * One of kin's C functions that is reached indirectly becomes a stub that raises when called. So a job can use a table
+ * such as kin.transform if it calls only the Lua functions in it.
+ */
 static kin_lua_item c_function_item(kin_lua_packer *packer, int index, int key) {
     kin_lua_item item;
     if (to_standard(packer, index, key, &item)) return item;
     bool is_indirect = key || packer->origin.function > 1;
     if (!is_indirect || !kin_lua_push_function_name(packer->L, index))
         refuse(packer, key, "a C function", "call it on the main thread, and pass its result in `args`");
-    item = text_item(packer, KIN_ITEM_STAND_IN, -1);
+    item = text_item(packer, KIN_ITEM_STUB, -1);
     lua_pop(packer->L, 1);
     return item;
 }
 
-/* The `require` of a watched text is a Lua function, but what it reaches is the loader's. */
+/* The `require` of a reloadable script is a Lua function whose upvalues lead to the loader, so it becomes a stub. */
 static kin_lua_item lua_function_item(kin_lua_packer *packer, int index) {
     const char *name = standard_name(packer, index);
-    if (name && strcmp(name, "require") == 0) return name_item(packer, KIN_ITEM_STAND_IN, name);
+    if (name && strcmp(name, "require") == 0) return name_item(packer, KIN_ITEM_STUB, name);
     return node_item(packer, index, KIN_NODE_FUNCTION);
 }
 
@@ -315,7 +318,7 @@ static void add_code(kin_lua_packer *packer, uint32_t id, int function) {
     size_t offset = append(L, &packer->bytes, code->bytes, code->size);
     kin_lua_node_at(packer, id)->as.code.offset = offset;
     kin_lua_node_at(packer, id)->as.code.size = code->size;
-    packer->shape = kin_lua_hash_more(packer->shape, code->hash);
+    packer->shape = kin_lua_hash_combine(packer->shape, code->hash);
     lua_pop(L, 1);
 }
 
@@ -324,7 +327,10 @@ static void note_upvalue(const kin_lua_packer *packer, int function, uint32_t or
     lua_rawsetp(packer->L, packer->seen, lua_upvalueid(packer->L, function, index));
 }
 
-/* Adds the item of an upvalue that an earlier function has too. Otherwise it notes that this one has it. */
+/*
+ * If an earlier function shares the upvalue, adds an item that refers to it and returns true. Otherwise records this
+ * function as the upvalue's first holder.
+ */
 static bool join_upvalue(kin_lua_packer *packer, int function, uint32_t ordinal, int index) {
     lua_State *L = packer->L;
     if (lua_rawgetp(L, packer->seen, lua_upvalueid(L, function, index)) == LUA_TNIL) {
@@ -335,15 +341,15 @@ static bool join_upvalue(kin_lua_packer *packer, int function, uint32_t ordinal,
     add_item(packer, (kin_lua_item){KIN_ITEM_JOINED,
                                     (uint32_t)(holder >> UPVALUE_BITS),
                                     {.integer = holder & ((1 << UPVALUE_BITS) - 1)}});
-    packer->shape = kin_lua_hash_more(kin_lua_hash_more(packer->shape, (uint64_t)holder), (uint64_t)index);
+    packer->shape = kin_lua_hash_combine(kin_lua_hash_combine(packer->shape, (uint64_t)holder), (uint64_t)index);
     return true;
 }
 
-/* `ordinal` counts functions alone, so that the shape does not depend on the tables between them. */
+/* `ordinal` numbers only the functions, so that the parcel's shape does not depend on the tables between them. */
 static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal, int function) {
     lua_State *L = packer->L;
     add_code(packer, id, function);
-    /* The first function's upvalues can be shared only once there is a second. */
+    /* The first function's upvalues are recorded only when a second function appears that could share them. */
     for (size_t i = 1; ordinal == 2 && i <= kin_lua_node_at(packer, 1)->item_count; i++)
         note_upvalue(packer, packer->function, 1, (int)i);
     const char *name;
@@ -365,9 +371,9 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     packer->names = lua_gettop(L);
     kin_lua_push_shared(L, KIN_SHARED_CODE);
     packer->codes = lua_gettop(L);
-    open_growing(L, &packer->nodes);
-    open_growing(L, &packer->items);
-    open_growing(L, &packer->bytes);
+    open_buffer(L, &packer->nodes);
+    open_buffer(L, &packer->items);
+    open_buffer(L, &packer->bytes);
     packer->shape = 0;
     packer->origin = (kin_lua_origin){0};
 

@@ -13,7 +13,7 @@ typedef enum kin_lua_item_tag {
     KIN_ITEM_FLOAT,
     KIN_ITEM_STRING,
     KIN_ITEM_STANDARD, /* a value of the standard library, by its name */
-    KIN_ITEM_STAND_IN, /* for one of kin's C functions, by its name; calling it is an error */
+    KIN_ITEM_STUB,     /* a stub, by name, for `require` or a C function of kin; calling it raises */
     KIN_ITEM_GLOBALS,
     KIN_ITEM_WORLD,
     KIN_ITEM_TYPE,
@@ -23,14 +23,14 @@ typedef enum kin_lua_item_tag {
     KIN_ITEM_JOINED /* an upvalue that is also upvalue `as.integer` of the `id`th function */
 } kin_lua_item_tag;
 
-/* One value. */
+/* One packed value. */
 typedef struct kin_lua_item {
     kin_lua_item_tag tag;
-    uint32_t id; /* of a type, field, event or node; the length of a string; a boolean */
+    uint32_t id; /* the id of a type, field, event or node; or a string's length; or a boolean */
     union {
         int64_t integer;
         double number;
-        size_t offset; /* among the bytes */
+        size_t offset; /* of a string in the parcel's `bytes` */
     } as;
 } kin_lua_item;
 
@@ -41,7 +41,10 @@ typedef enum kin_lua_node_kind {
     KIN_NODE_ARRAY
 } kin_lua_node_kind;
 
-/* How a value was reached: as an upvalue of the node `function`, or as an argument if that is 0. */
+/*
+ * Where a value was found, for error messages: upvalue `index` of the node `function`, or argument `index` if
+ * `function` is 0.
+ */
 typedef struct kin_lua_origin {
     uint32_t function;
     uint32_t index;
@@ -51,7 +54,7 @@ typedef struct kin_lua_origin {
 typedef struct kin_lua_node {
     kin_lua_node_kind kind;
     kin_lua_origin origin;
-    size_t first_item; /* a table's keys and values in turn, or a function's upvalues */
+    size_t first_item; /* the items are a table's alternating keys and values, or a function's upvalues */
     size_t item_count;
     union {
         size_t array_length; /* of a table */
@@ -59,7 +62,7 @@ typedef struct kin_lua_node {
             size_t offset;
             size_t size;
         } code;
-        uint32_t commands; /* its index among the job's buffers */
+        uint32_t commands; /* the index among the job's command buffers */
         struct {
             kin_lua_numbers *numbers;
             bool writable;
@@ -68,7 +71,7 @@ typedef struct kin_lua_node {
     } as;
 } kin_lua_node;
 
-/* The first items are the arguments. */
+/* A packed parcel. The first `argument_count` items are the arguments. */
 typedef struct kin_lua_parcel {
     const kin_lua_node *nodes;
     const kin_lua_item *items;
@@ -78,7 +81,7 @@ typedef struct kin_lua_parcel {
     uint64_t shape; /* a hash of its functions' code and of the upvalues that they share */
 } kin_lua_parcel;
 
-static inline uint64_t kin_lua_hash_more(uint64_t hash, uint64_t value) {
+static inline uint64_t kin_lua_hash_combine(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ hash >> 29;
 }
@@ -91,13 +94,13 @@ typedef struct kin_lua_code {
     char bytes[];
 } kin_lua_code;
 
-/* Pushes the bytecode of the Lua function at `index`, as a userdata. */
+/* Pushes a userdata with the bytecode of the Lua function at `index`, and returns it. */
 const kin_lua_code *kin_lua_push_code(lua_State *L, int index);
 
-/* Pushes a function whose upvalues are yet to be set. */
+/* Loads bytecode and pushes the function. The caller sets its upvalues. */
 void kin_lua_load_code(lua_State *L, const char *bytes, size_t size);
 
-/* ---- What a lua_State that schedules jobs keeps (job_methods.c) ---- */
+/* ---- Values that the main state keeps for all its jobs (job_methods.c) ---- */
 
 /* The modules of kin.jobs that run in each worker's state. */
 typedef enum kin_lua_worker_module {
@@ -107,47 +110,56 @@ typedef enum kin_lua_worker_module {
 
 typedef enum kin_lua_shared_slot {
     KIN_SHARED_NAMES = 1, /* standard value -> its name */
-    KIN_SHARED_SURVEY,    /* the function that lists what is left of the standard library */
+    KIN_SHARED_SURVEY,    /* the function that lists which standard names the program still has */
     KIN_SHARED_ORIGINALS, /* name -> standard value */
-    KIN_SHARED_MODULES,   /* the code of each, in order */
+    KIN_SHARED_MODULES,   /* the bytecode of each kin_lua_worker_module, in order */
     KIN_SHARED_JIT_STATUS = KIN_SHARED_MODULES + KIN_MODULE_COUNT,
-    KIN_SHARED_CODE /* function -> its code, weakly */
+    KIN_SHARED_CODE /* function -> its bytecode, with weak keys */
 } kin_lua_shared_slot;
 
+/* Pushes the value of a slot. Raises if kin.jobs has not been loaded. */
 void kin_lua_push_shared(lua_State *L, kin_lua_shared_slot slot);
 
 /* ---- Packing, on the main thread (pack.c) ---- */
 
-/* Memory that starts on the C stack, and moves into a userdata at `slot` if it has to grow. */
-typedef struct kin_lua_growing {
+/*
+ * A byte buffer that starts on the C stack, and moves into a userdata at stack index `slot` when it outgrows `first`.
+ */
+typedef struct kin_lua_pack_buffer {
     char *bytes;
     size_t size;
     size_t capacity;
     int slot;
     uint64_t first[256];
-} kin_lua_growing;
+} kin_lua_pack_buffer;
 
 typedef struct kin_lua_packer {
     lua_State *L;
     kin_lua_world *world;
-    const char *job;
-    int function; /* this and the next three are stack indices */
-    int seen;     /* node -> value, value -> node, and upvalue id -> its first holder; nil while there is one node */
+    const char *job; /* the job's name */
+    int function;    /* `function`, `seen`, `names` and `codes` are stack indices */
+    int seen;        /* node -> value, value -> node, and upvalue id -> its first holder; nil while there is one node */
     int names;
     int codes;
-    kin_lua_origin origin; /* of what is being packed */
+    kin_lua_origin origin; /* of the value that is being packed */
     uint64_t shape;
-    kin_lua_growing nodes, items, bytes;
+    kin_lua_pack_buffer nodes, items, bytes;
 } kin_lua_packer;
 
-/* Packs the function and the `count` values from `first`. It pushes values that must stay while the packer is used. */
+/*
+ * Packs the function and the `count` arguments that start at stack index `first`. It pushes values that must stay on
+ * the stack while the packer is in use.
+ */
 void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count);
 
-/* The node of the shared array at `index`, which is added if the function does not reach it. */
+/* Returns the node of the shared array at `index`, adding one if the function does not reach the array. */
 kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index);
 
-/* Whether a worker's Lua would read the same value: the table is copied, or it and the value are standard. */
-bool kin_lua_workers_see(const kin_lua_packer *packer, const kin_lua_table_read *read);
+/*
+ * Returns whether a table read would give the same value in a worker's state. It does if the table is copied into the
+ * parcel, or if both the table and the value belong to the standard library.
+ */
+bool kin_lua_workers_read_same_value(const kin_lua_packer *packer, const kin_lua_table_read *read);
 
 static inline uint32_t kin_lua_node_count(const kin_lua_packer *packer) {
     return (uint32_t)(packer->nodes.size / sizeof(kin_lua_node));

@@ -1,4 +1,7 @@
-/* From a function and its options to a job in the core. All that can raise comes before anything is owned. */
+/*
+ * Turns a Lua function and its options into a job of the core. Everything that can raise runs before the job is
+ * allocated, so an error leaks nothing.
+ */
 #include "commands/command_methods.h"
 #include "jobs/worker.h"
 #include "kin/unstable/allocation.h"
@@ -13,17 +16,18 @@
 
 #include <string.h>
 
-/* Waking a thread takes tens of microseconds, and handing out a piece about one. */
+/* Waking a thread takes tens of microseconds, and handing a piece of a job to a thread takes about one. */
 static const double SECONDS_WORTH_A_THREAD = 60e-6, SECONDS_WORTH_A_PIECE = 10e-6;
 
-/* Until a compiled function has been timed. */
+/* The assumed time per entity of a compiled function that has not been timed yet. */
 static const double VECTOR_SECONDS = 2e-9;
 
+/* A job that is being prepared for scheduling. */
 typedef struct draft {
     lua_State *L;
     const kin_lua_query *query;
     const kin_lua_job_options *options;
-    int function; /* its stack index; the options' table and the trailing arguments follow */
+    int function; /* the function's stack index; the options table and the extra arguments follow it */
     bool all_unsafe;
     kin_job_desc desc;
     kin_job_use *uses;
@@ -112,7 +116,10 @@ static bool jit_is_on(lua_State *L) {
     return on;
 }
 
-/* Vector code checks no access and keeps what it has read, so the type must be declared, and not written by the job. */
+/*
+ * Vector code does not check access and caches what it reads. So it may look up only a type that the job declares, and
+ * no component that the job writes.
+ */
 static bool may_look_up(const void *context, kin_type type) {
     const draft *self = context;
     const kin_query *query = &self->query->query;
@@ -131,17 +138,20 @@ static bool may_look_up(const void *context, kin_type type) {
 }
 
 static bool may_read(const void *context, const kin_lua_table_read *read) {
-    return kin_lua_workers_see(&((const draft *)context)->packer, read);
+    return kin_lua_workers_read_same_value(&((const draft *)context)->packer, read);
 }
 
-/* Vector code rewrites its neighbours' cells with what they held, which would undo another thread's write to one. */
+/*
+ * Unsafe writes rule out vector code. It stores unchanged values back into neighbouring cells, which would undo another
+ * thread's write to one of them.
+ */
 static bool writes_types_unsafely(const draft *self) {
     for (uint32_t i = 0; i < self->desc.use_count; i++)
         if (self->uses[i].unsafe) return true;
     return false;
 }
 
-/* Vector code is bound here, on the world's thread, so that a worker needs no Lua state to run it. */
+/* Compiles and binds vector code on the world's thread, so that a worker needs no Lua state to run it. */
 static void compile(draft *self, int count) {
     kin_lua_job *job = &self->job;
     job->watchdog = kin_lua_active_watchdog(self->L, self->query->world);
@@ -151,10 +161,13 @@ static void compile(draft *self, int count) {
         kin_lua_compile(self->L, self->query, self->function, self->function + 2, count, &rules, &self->compiled))
         job->compiled = &self->compiled;
     job->shape = self->query->shape;
-    job->key = kin_lua_hash_more(self->packer.shape, 2 * (uint64_t)job->shape + (job->compiled != NULL));
+    job->key = kin_lua_hash_combine(self->packer.shape, 2 * (uint64_t)job->shape + (job->compiled != NULL));
 }
 
-/* Reads the buffers and arrays out of their userdata. This comes last, since a finalizer can empty those. */
+/*
+ * Reads the pointers to command buffers and arrays from their userdata. This must be the last step before submitting,
+ * because a finalizer can clear those pointers.
+ */
 static void bind_nodes(draft *self) {
     lua_State *L = self->L;
     kin_world *core = self->query->world->core;
@@ -179,7 +192,7 @@ static void bind_nodes(draft *self) {
     }
 }
 
-/* Returns the entry where a history lies, if it has not been pushed out. */
+/* Returns the cache entry for `key`. The entry may hold another key's history, so the caller compares the keys. */
 static kin_lua_history *history_entry(kin_lua_workers *workers, uint64_t key) {
     return &workers->histories[key % (sizeof workers->histories / sizeof *workers->histories)];
 }
@@ -204,14 +217,17 @@ static uint32_t entities_in(double seconds, double cost) {
     return seconds < cost * INT32_MAX ? (uint32_t)(seconds / cost) : INT32_MAX;
 }
 
-/* What the function took last time decides where it runs and in how many pieces, which no result depends on. */
-static void set_grain(kin_job_desc *desc, double cost) {
+/*
+ * Uses `cost`, the seconds per entity of the last run, to choose the size of the pieces and when to wake other threads.
+ * No result depends on that choice.
+ */
+static void choose_piece_sizes(kin_job_desc *desc, double cost) {
     if (cost <= 0) return;
     desc->min_to_wake = entities_in(SECONDS_WORTH_A_THREAD, cost);
     if (!desc->min_per_thread) {
         desc->min_per_thread = entities_in(SECONDS_WORTH_A_PIECE, cost);
     } else if (desc->min_per_thread < desc->min_to_wake / 2) {
-        /* The user has said what is worth a thread. */
+        /* The user's `min_per_thread` says that a smaller job is worth another thread. */
         desc->min_to_wake = 2 * desc->min_per_thread;
     }
 }
@@ -234,13 +250,13 @@ static void release_job(void *context) {
     kin_lua_job *job = context;
     double seconds = 0;
     size_t total = 0, most = 0;
-    for (const kin_lua_effort *effort = job->efforts; effort != job->efforts + job->workers->count; effort++) {
-        const size_t rows = kin_tiers_count_share(job->workers->world, &effort->share);
-        seconds += effort->seconds;
+    for (const kin_lua_thread_work *work = job->thread_work; work != job->thread_work + job->workers->count; work++) {
+        const size_t rows = kin_tiers_count_share(job->workers->world, &work->share);
+        seconds += work->seconds;
         total += rows;
         if (rows <= most) continue;
         most = rows;
-        history_of(job)->choice = effort->share.choice;
+        history_of(job)->choice = work->share.choice;
     }
     if (total && seconds > 0) history_of(job)->seconds = seconds / (double)total;
     hold_arrays(job, false);
@@ -251,7 +267,7 @@ static size_t padded(size_t size) {
     return (size + 7) & ~(size_t)7;
 }
 
-/* Takes `size` bytes from `*next`, which are a copy of `source` or else zeroes. */
+/* Takes `size` bytes from `*next`, and fills them from `source`, or with zeroes if `source` is NULL. */
 static void *place(char **next, const void *source, size_t size) {
     void *block = source ? memcpy(*next, source, size) : memset(*next, 0, size);
     *next += padded(size);
@@ -269,12 +285,12 @@ static const kin_lua_compiled *place_compiled(char **next, const kin_lua_compile
     return copy;
 }
 
-/* NULL if there is no memory. */
+/* Copies the draft into a single allocation. Returns NULL if there is no memory. */
 static kin_lua_job *new_job(const draft *self) {
     const kin_lua_packer *packer = &self->packer;
-    size_t efforts = self->job.workers->count * sizeof(kin_lua_effort);
+    size_t work_size = self->job.workers->count * sizeof(kin_lua_thread_work);
     size_t compiled = compiled_size(self->job.compiled);
-    size_t size = padded(sizeof(kin_lua_job)) + padded(efforts) + compiled + padded(packer->nodes.size) +
+    size_t size = padded(sizeof(kin_lua_job)) + padded(work_size) + compiled + padded(packer->nodes.size) +
                   padded(packer->items.size) + padded(packer->bytes.size);
     char *next = kin_resize(self->job.workers->core, NULL, 0, size);
     if (!next) {
@@ -285,7 +301,7 @@ static kin_lua_job *new_job(const draft *self) {
 
     kin_lua_job *job = place(&next, &self->job, sizeof *job);
     job->size = size;
-    job->efforts = place(&next, NULL, efforts);
+    job->thread_work = place(&next, NULL, work_size);
     if (compiled) job->compiled = place_compiled(&next, job->compiled);
     job->parcel.nodes = place(&next, packer->nodes.bytes, packer->nodes.size);
     job->parcel.items = place(&next, packer->items.bytes, packer->items.size);
@@ -296,14 +312,17 @@ static kin_lua_job *new_job(const draft *self) {
     return job;
 }
 
-/* The frame keeps the hook from closing the world. Such a run says nothing about how long the function takes. */
+/*
+ * Runs the job at once on the main state. The frame keeps the debug hook from closing the world. The time is discarded,
+ * because the hook distorts it.
+ */
 static kin_status run_on_borrowed_state(lua_State *L, kin_lua_job *job, const kin_job_desc *desc, kin_job *id) {
     kin_lua_frame frame;
     kin_status status = kin_job_run_now(kin_lua_enter(L, job->workers->world, &frame), desc, id);
     kin_lua_leave_quietly(&frame);
     kin_lua_close_guest(job->borrower->guest);
     job->borrower = NULL;
-    job->efforts[0].seconds = 0;
+    job->thread_work[0].seconds = 0;
     return status;
 }
 
@@ -319,11 +338,11 @@ static kin_status submit(draft *self, kin_job *id) {
     desc->whole_runs = job->chunks;
     const kin_lua_history *history = history_of(job);
     for (uint32_t i = 0; i < job->workers->count; i++)
-        job->efforts[i].share = kin_tiers_new_share(job->workers->world, &history->choice);
-    /* Threads that run vector code must not share a chunk, which otherwise spreads the work better. */
-    if (job->compiled && !kin_tiers_may_use_vector(&job->efforts[0].share)) job->compiled = NULL;
+        job->thread_work[i].share = kin_tiers_new_share(job->workers->world, &history->choice);
+    /* Threads that run vector code must not share a chunk. Other jobs split chunks, which spreads the work better. */
+    if (job->compiled && !kin_tiers_may_use_vector(&job->thread_work[0].share)) job->compiled = NULL;
     desc->whole_chunks = job->compiled != NULL;
-    set_grain(desc, history->seconds);
+    choose_piece_sizes(desc, history->seconds);
     kin_status status =
         job->borrower ? run_on_borrowed_state(self->L, job, desc, id) : kin_job_schedule(job->workers->core, desc, id);
     if (status != KIN_OK) release_job(job);
@@ -365,7 +384,7 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     kin_lua_worker borrower;
     if (kin_lua_user_hook_is_set(L)) self.job.borrower = &borrower;
     compile(&self, count);
-    /* A survey takes as long as many small jobs, so it is made only for a function that has no history. */
+    /* Surveying the libraries takes as long as many small jobs, so it is done only for a function with no history. */
     if (history_entry(self.job.workers, self.job.key)->key != self.job.key || !self.job.workers->survey)
         kin_lua_survey_libraries(L, self.job.workers);
     if (self.job.borrower) kin_lua_borrow_state(L, &borrower, &self.job);

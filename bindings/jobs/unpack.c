@@ -14,7 +14,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Code that is reloaded leaves shapes behind. */
+/* The cache of loaded functions is emptied at this many shapes, because each reload leaves unused ones in it. */
 enum {
     MAX_CACHED = 512
 };
@@ -46,21 +46,21 @@ static int refuse_call(lua_State *L) {
                                                : "call it on the main thread, and pass its result in `args`");
 }
 
-static void push_stand_in(const unpacker *self, const kin_lua_item *item) {
+static void push_stub(const unpacker *self, const kin_lua_item *item) {
     lua_State *L = self->L;
-    kin_lua_push_worker_slot(L, KIN_WORKER_STAND_INS);
-    int stand_ins = lua_gettop(L), name = stand_ins + 1;
+    kin_lua_push_worker_slot(L, KIN_WORKER_STUBS);
+    int stubs = lua_gettop(L), name = stubs + 1;
     lua_pushlstring(L, self->parcel->bytes + item->as.offset, item->id);
     lua_pushvalue(L, name);
-    if (lua_rawget(L, stand_ins) == LUA_TNIL) {
+    if (lua_rawget(L, stubs) == LUA_TNIL) {
         lua_pushvalue(L, name);
         lua_pushcclosure(L, refuse_call, 1);
         lua_pushvalue(L, name);
         lua_pushvalue(L, -2);
-        lua_rawset(L, stand_ins);
+        lua_rawset(L, stubs);
     }
-    lua_replace(L, stand_ins);
-    lua_settop(L, stand_ins);
+    lua_replace(L, stubs);
+    lua_settop(L, stubs);
 }
 
 static void push_event(const unpacker *self, kin_event event) {
@@ -85,7 +85,7 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     case KIN_ITEM_FLOAT: kin_lua_push_float(L, item->as.number); break;
     case KIN_ITEM_STRING: lua_pushlstring(L, self->parcel->bytes + item->as.offset, item->id); break;
     case KIN_ITEM_STANDARD: push_standard(self, item); break;
-    case KIN_ITEM_STAND_IN: push_stand_in(self, item); break;
+    case KIN_ITEM_STUB: push_stub(self, item); break;
     case KIN_ITEM_GLOBALS: kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS); break;
     case KIN_ITEM_WORLD: kin_lua_push_world(L, guest); break;
     case KIN_ITEM_TYPE: kin_lua_push_handle(L, kin_lua_type_handle(L, guest, item->id)); break;
@@ -96,7 +96,10 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     }
 }
 
-/* Upvalues are joined only here: a trace holds on to the ones that its closure had. */
+/*
+ * Loads the parcel's functions into a new array. Shared upvalues are joined only here, because a trace keeps referring
+ * to the upvalues that its closure had when it was compiled.
+ */
 static void push_functions(lua_State *L, const kin_lua_parcel *parcel) {
     lua_newtable(L);
     int functions = lua_gettop(L), count = 0;
@@ -125,7 +128,7 @@ static void push_shape(lua_State *L, kin_lua_worker *worker, const kin_lua_parce
         lua_newtable(L);
         kin_lua_pop_into_worker_slot(L, KIN_WORKER_SHAPES);
         worker->cached = 0;
-        /* The machine code of dead traces is given back only when all of it is. */
+        /* LuaJIT frees the machine code of unused traces only in a full flush. */
         if (KIN_LUAJIT) kin_lua_call_jit(L, "flush");
     }
     kin_lua_push_worker_slot(L, KIN_WORKER_SHAPES);
@@ -162,7 +165,7 @@ static void push_empty_node(const unpacker *self, const kin_lua_node *node) {
     }
 }
 
-/* The node's value is on top. */
+/* Fills in the pairs or upvalues of the node's value, which is on top of the stack. */
 static void fill_node(const unpacker *self, const kin_lua_node *node) {
     const kin_lua_item *items = self->parcel->items + node->first_item;
     for (size_t i = 0; i < node->item_count; i++) {
@@ -199,7 +202,7 @@ void kin_lua_unpack(lua_State *L, kin_lua_worker *worker) {
         push_item(&self, &parcel->items[i]);
 }
 
-/* Pops the value on top, and says whether it is the item's. */
+/* Pops a value, and returns whether it equals the item's value. */
 static bool pop_equals(const unpacker *self, const kin_lua_item *item) {
     lua_State *L = self->L;
     push_item(self, item);
@@ -209,7 +212,7 @@ static bool pop_equals(const unpacker *self, const kin_lua_item *item) {
     return same;
 }
 
-static _Noreturn void changed(lua_State *L, const char *what, const char *which) {
+static _Noreturn void raise_changed(lua_State *L, const char *what, const char *which) {
     kin_lua_error(L,
                   "%s%s was changed, but a job has only a copy of it: give results back through components, events, "
                   "commands or a kin.array, and keep working values in locals",
@@ -236,11 +239,11 @@ static void check_upvalues(const unpacker *self, uint32_t id, int function) {
         const kin_lua_item *item = &self->parcel->items[node->first_item + i - 1];
         if (item->tag == KIN_ITEM_JOINED || !lua_getupvalue(self->L, function, (int)i)) continue;
         if (!pop_equals(self, item))
-            changed(self->L, "", kin_lua_push_origin(self->L, self->nodes, (kin_lua_origin){id, i}));
+            raise_changed(self->L, "", kin_lua_push_origin(self->L, self->nodes, (kin_lua_origin){id, i}));
     }
 }
 
-const char *kin_lua_empty_proxies(lua_State *L) {
+const char *kin_lua_clear_proxies(lua_State *L) {
     kin_lua_push_worker_slot(L, KIN_WORKER_PROXIES);
     int proxies = lua_gettop(L), proxy = proxies + 1;
     const char *name = NULL;
@@ -260,14 +263,14 @@ const char *kin_lua_empty_proxies(lua_State *L) {
 
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes) {
     unpacker self = {L, worker, &worker->job->parcel, nodes};
-    const char *library = kin_lua_empty_proxies(L);
-    if (library) changed(L, "the table ", library);
+    const char *library = kin_lua_clear_proxies(L);
+    if (library) raise_changed(L, "the table ", library);
     for (uint32_t id = 1; id <= self.parcel->node_count; id++) {
         const kin_lua_node *node = &self.parcel->nodes[id - 1];
         (void)lua_rawgeti(L, nodes, id);
         if (node->kind == KIN_NODE_FUNCTION) check_upvalues(&self, id, lua_gettop(L));
         if (node->kind == KIN_NODE_TABLE && !table_is_unchanged(&self, node, lua_gettop(L))) {
-            changed(L, "a table in ", kin_lua_push_origin(L, nodes, node->origin));
+            raise_changed(L, "a table in ", kin_lua_push_origin(L, nodes, node->origin));
         }
         lua_pop(L, 1);
     }

@@ -85,7 +85,7 @@ static void open_sandbox(lua_State *L, const kin_lua_worker *worker, int slots) 
         lua_rawseti(L, slots, slot);
     if (worker->borrowed) return;
     (void)lua_rawgeti(L, slots, KIN_WORKER_GLOBALS);
-    /* All that is loaded from now on gets these globals. */
+    /* Every function that is loaded after this gets the sandbox's globals. */
 #if KIN_LUAJIT
     lua_replace(L, LUA_GLOBALSINDEX);
 #else
@@ -124,14 +124,14 @@ static void fill_slots(lua_State *L, kin_lua_worker *worker, int slots) {
         kin_lua_push_metatable(L, &kin_lua_shared_array_class);
         kin_ffi_open_guest(L, worker->guest, workers->overlay, workers->overlay_size);
     }
-    for (kin_lua_worker_slot slot = KIN_WORKER_STAND_INS; slot <= KIN_WORKER_SHAPES; slot++) {
+    for (kin_lua_worker_slot slot = KIN_WORKER_STUBS; slot <= KIN_WORKER_SHAPES; slot++) {
         lua_newtable(L);
         lua_rawseti(L, slots, slot);
     }
     lua_settop(L, slots);
 }
 
-/* What a worker pushes on a state that it borrows. */
+/* The values that a worker pushes on a borrowed state, as offsets from `worker->borrowed`. */
 enum {
     BORROWED_SLOTS,
     BORROWED_HANDLER,
@@ -159,7 +159,7 @@ void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_jo
     if (outcome != LUA_OK) lua_error(L);
     lua_pushcfunction(L, describe_error);
     lua_pushcfunction(L, run_call);
-    /* The key is made now, so that setting it inside the core cannot raise. */
+    /* The registry key is created here, so that setting it during a call from the core cannot raise. */
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key) == LUA_TNIL) {
         lua_pushboolean(L, false);
         lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
@@ -197,7 +197,10 @@ static bool make_state(kin_lua_worker *worker) {
     return worker->L != NULL;
 }
 
-/* Pushes the message handler and run_call. On a borrowed state the slots that were in use go below them. */
+/*
+ * Pushes the message handler and run_call. On a borrowed state it first pushes the previous table of slots, for the
+ * caller to restore, and installs this worker's.
+ */
 static void push_call(lua_State *L, const kin_lua_worker *worker) {
     if (!worker->borrowed) {
         (void)lua_rawgetp(L, LUA_REGISTRYINDEX, worker);
@@ -231,7 +234,7 @@ kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin
     if (outcome != LUA_OK) {
         status =
             kin_task_fail(task, KIN_ERR_SCRIPT, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
-        kin_lua_empty_proxies(L);
+        kin_lua_clear_proxies(L);
     }
     worker->pass.count = 0;
     kin_lua_access_end(worker->guest);

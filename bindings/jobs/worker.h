@@ -14,87 +14,90 @@
 #include "queries/query_object.h"
 #include "tiers/tiers.h"
 
-/* What one thread has done for a job. */
-typedef struct kin_lua_effort {
+/* The time that one thread has spent on a job, and its share of the rows. */
+typedef struct kin_lua_thread_work {
     double seconds;
     kin_tier_share share;
-} kin_lua_effort;
+} kin_lua_thread_work;
 
-/* What earlier jobs with the same function and the same shape of query have shown. */
+/* Measurements of earlier jobs with the same function and the same shape of query. */
 typedef struct kin_lua_history {
     uint64_t key;
-    double seconds; /* for each entity */
+    double seconds; /* per entity */
     kin_choice choice;
 } kin_lua_history;
 
 typedef struct kin_lua_workers kin_lua_workers;
 
-/* All that a job's threads need. Its arrays lie behind it, and only `efforts` changes. */
+/*
+ * Everything that a job's threads need. The arrays follow the struct in one allocation. The threads write only to
+ * `thread_work`.
+ */
 typedef struct kin_lua_job {
     kin_lua_workers *workers;
     size_t size;
     kin_lua_parcel parcel;
     const kin_lua_compiled *compiled; /* or NULL */
-    uint64_t key;                     /* of its history */
-    uint32_t shape;                   /* of its query */
-    kin_lua_effort *efforts;          /* by thread */
+    uint64_t key;                     /* the key of the job's history */
+    uint32_t shape;                   /* the shape of the job's query */
+    kin_lua_thread_work *thread_work; /* indexed by thread */
     kin_lua_watchdog *watchdog;       /* or NULL */
-    struct kin_lua_worker *borrower;  /* or NULL; it runs the whole job while that is being scheduled */
+    struct kin_lua_worker *borrower;  /* or NULL; runs the whole job on the main state during scheduling */
     bool chunks;
     bool jit; /* the main state's JIT compiler is on */
 } kin_lua_job;
 
-/* What a worker keeps in its state. */
+/* The indices of the table that a worker keeps in its state's registry. */
 typedef enum kin_lua_worker_slot {
     KIN_WORKER_GLOBALS = 1,
     KIN_WORKER_STANDARD, /* name -> value */
     KIN_WORKER_PROXIES,  /* the read-only tables in an array, and each one -> its name */
     KIN_WORKER_WORLD,
-    KIN_WORKER_STAND_INS, /* name -> function */
-    KIN_WORKER_EVENTS,    /* event -> its handle */
-    KIN_WORKER_SHAPES     /* a parcel's shape -> its functions in order */
+    KIN_WORKER_STUBS,  /* name -> function */
+    KIN_WORKER_EVENTS, /* event -> its handle */
+    KIN_WORKER_SHAPES  /* a parcel's shape -> its functions in order */
 } kin_lua_worker_slot;
 
 typedef struct kin_lua_worker {
     lua_State *L; /* NULL until a job needs it */
     kin_lua_world *guest;
     const kin_lua_job *job;
-    kin_lua_pass pass; /* the run that a chunk job's columns stand for */
-    uint32_t cached;   /* shapes */
+    kin_lua_pass pass; /* the rows that the columns of a `chunks` job refer to */
+    uint32_t cached;   /* the number of entries in KIN_WORKER_SHAPES */
     bool jit;
-    int borrowed;  /* 0 if `L` is its own; otherwise the stack index there of the first value that it has pushed */
+    int borrowed;  /* 0 if the worker owns `L`; otherwise the stack index of the first value that it pushed */
     void *scratch; /* for compiled jobs */
     size_t scratch_size;
 } kin_lua_worker;
 
-/* The state of the part in a world. */
+/* The per-world state of the jobs part. */
 struct kin_lua_workers {
     kin_lua_world *world;
     kin_world *core;
-    const kin_lua_part *const *parts; /* the main state's */
-    bool compile;                     /* the world's option */
+    const kin_lua_part *const *parts; /* the parts of the main state */
+    bool compile;                     /* the world's `compile` option */
     uint32_t count;
-    kin_lua_worker **workers; /* by thread, each made by its own */
+    kin_lua_worker **workers; /* indexed by thread; each thread creates its own */
     kin_lua_code *modules[KIN_MODULE_COUNT];
     char *overlay; /* the text of the FFI overlay's modules, or NULL */
     size_t overlay_size;
-    char *survey; /* of the standard library, as kin.jobs lists it; every worker's state was made for this one */
+    char *survey; /* kin.jobs' list of the standard names, from which every worker's globals were built */
     kin_lua_history histories[128];
 };
 
 /* ---- Workers (worker.c) ---- */
 
-/* NULL if there is no memory. */
+/* Returns the thread's worker, which is created on first use, or NULL if there is no memory. */
 kin_lua_worker *kin_lua_worker_for(kin_lua_workers *workers, uint32_t thread);
 void kin_lua_worker_free(kin_lua_worker *worker);
 
-/* Runs `body` protected in the worker's state, which it makes if need be, and fails the task with its error. */
+/* Runs `body` protected in the worker's state, which is created on first use. An error in `body` fails the task. */
 kin_status kin_lua_worker_call(kin_lua_worker *worker, kin_task *task, const kin_lua_job *job, kin_lua_body body,
                                void *context);
 
 /*
- * Makes `worker` one for a single job that runs on `L` itself, where a debug hook sees it. It pushes values that must
- * stay until the job has run. Close its guest then.
+ * Sets up `worker` to run a single job on `L` itself, so that a debug hook sees the job. It pushes values that must
+ * stay on the stack until the job has run. The caller then closes `worker->guest`.
  */
 void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_job *job);
 
@@ -104,23 +107,26 @@ void kin_lua_pop_into_worker_slot(lua_State *L, kin_lua_worker_slot slot);
 /* On LuaJIT, calls jit.on, jit.off or jit.flush in a worker's state. */
 void kin_lua_call_jit(lua_State *L, const char *name);
 
-/* A job's kin_task_fn (job_run.c). */
+/* Runs one thread's share of a Lua job. It is the job's kin_task_fn (job_run.c). */
 kin_status kin_lua_run_task(void *context, kin_task *task);
 
 /* ---- Parcels (unpack.c) ---- */
 
-/* Pushes the table of the parcel's shape, a table of its nodes' values, and its arguments. */
+/* Unpacks the worker's job. Pushes an array of its functions, an array of its nodes' values, and its arguments. */
 void kin_lua_unpack(lua_State *L, kin_lua_worker *worker);
 
-/* Undoes what `rawset` did to the standard library, and returns the name of a table that it had changed, or NULL. */
-const char *kin_lua_empty_proxies(lua_State *L);
+/*
+ * Removes what `rawset` has stored in the read-only proxies of the standard library. Returns the name of a table that
+ * had been changed, or NULL.
+ */
+const char *kin_lua_clear_proxies(lua_State *L);
 
-/* Raises if the job changed what was unpacked, or the standard library. */
+/* Raises if the job has changed an unpacked upvalue or table, or the standard library. */
 void kin_lua_check_unchanged(lua_State *L, kin_lua_worker *worker, int nodes);
 
 /* ---- The world inside a job (job_world.c) ---- */
 
-/* Pushes a table of the world's methods, which raises for any other key. */
+/* Pushes a table of the world methods that a job may call. Indexing it with any other key raises. */
 void kin_lua_push_job_methods(lua_State *L);
 
 /* ---- Scheduling (schedule.c) ---- */
@@ -128,28 +134,34 @@ void kin_lua_push_job_methods(lua_State *L);
 typedef struct kin_lua_job_handle {
     kin_lua_world *world;
     kin_job id;
-    uint64_t key; /* of its history */
+    uint64_t key; /* the key of the job's history */
     bool is_interpreted, is_compiled, is_whole, has_jit;
 } kin_lua_job_handle;
 
-/* Returns what job:path() does. */
+/* Returns the result of job:path(): the name of the tier that runs the job, or "mixed". */
 const char *kin_lua_job_path(const kin_lua_job_handle *job);
 
 extern const kin_lua_class kin_lua_job_class;
 
-/* Schedules a job and pushes it. Above the Lua function lie the table of its options, or nil, and its arguments. */
+/*
+ * Schedules a job, and pushes and returns its handle. `function` is the stack index of the Lua function. Above it lie
+ * the options table or nil, and then the extra arguments.
+ */
 const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *query, int function,
                                            const kin_lua_job_options *options);
 
-/* ---- The part (job_methods.c) ---- */
+/* ---- Completing jobs and setting up workers (job_methods.c) ---- */
 
-/* Completes one job, or all if `job` is NULL. A job's own error comes with the worker's traceback. */
+/* Completes one job, or all if `job` is NULL. Raises a failed job's error with the worker's traceback. */
 void kin_lua_complete(lua_State *L, kin_lua_world *world, const kin_lua_job_handle *job);
 
-/* Looks at what the program has left of the standard library. If that has changed, the workers are made anew. */
+/*
+ * Checks which names of the standard library the program still has. If that has changed, it waits for the jobs and
+ * frees the workers, so that new ones are built to match.
+ */
 void kin_lua_survey_libraries(lua_State *L, kin_lua_workers *workers);
 
-/* The world's workers, made ready. */
+/* Returns the world's workers, which are set up on first use. It may raise. */
 kin_lua_workers *kin_lua_workers_of(lua_State *L, kin_lua_world *world);
 
 #endif

@@ -1,4 +1,4 @@
-/* Watching a file for the price of one `stat`. */
+/* Polls a file for changes. A poll of an unchanged file costs one `stat`. */
 #include "kin/unstable/platform.h"
 #include "lua/class.h"
 #include "reload/support.h"
@@ -6,8 +6,9 @@
 #include <string.h>
 
 /*
- * Two saves within one tick of the file system's clock can leave the same stamp. So a stamp vouches for the text only
- * if that was read at least a tick after the stamp was first seen. FAT counts in two seconds, the others in far less.
+ * Two saves within one tick of the file system's clock can leave the same stamp. So an unchanged stamp proves that the
+ * text is unchanged only if the text was read at least a tick after the stamp was first seen. A tick is two seconds on
+ * FAT, and far less on other file systems.
  */
 static const double FINE_TICK = 0.05;
 static const double COARSE_TICK = 2.05;
@@ -17,7 +18,7 @@ typedef struct disk_file {
     double trusted_from;
     bool seen;
     bool trusted;
-    kin_file_contents contents; /* held here while it is pushed, which may raise */
+    kin_file_contents contents; /* kept here for __gc to free, because pushing the text may raise */
     char path[];
 } disk_file;
 
@@ -56,7 +57,7 @@ static int file_poll(lua_State *L) {
     if (!kin_file_read(file->path, &file->contents, &error)) {
         lua_pushboolean(L, false);
         lua_pushstring(L, error.message);
-        file->trusted = !exists; /* one that exists may be locked for a moment */
+        file->trusted = !exists; /* an existing file may be locked only briefly, so it is read again */
         return 2;
     }
     lua_pushlstring(L, file->contents.bytes, file->contents.size);

@@ -1,11 +1,11 @@
-/* Finding the tables that a world holds by their metatables, and changing those. No metamethod is called. */
+/* Finds the tables in a world that have certain metatables, and replaces those metatables. No metamethod is called. */
 #include "lua/parts.h"
 #include "lua/vault.h"
 #include "lua/world_object.h"
 #include "reload/support.h"
 #include "systems/system_record.h"
 
-/* The stack of the search. */
+/* The stack layout of kin_lua_find_instances. */
 enum {
     SUCCESSORS = 2,
     SEEN,
@@ -14,7 +14,7 @@ enum {
     CURRENT
 };
 
-/* Lists the value at `index` to be searched, if it is a table that has not been. */
+/* Queues the value at `index` for the search, if it is a table that has not been seen. */
 static void add_pending(lua_State *L, int index, int *count) {
     if (!lua_istable(L, index)) return;
     lua_pushvalue(L, index);
@@ -28,7 +28,7 @@ static void add_pending(lua_State *L, int index, int *count) {
     lua_rawseti(L, PENDING, ++*count);
 }
 
-/* The objects are the values of object types, `any` fields and resources. */
+/* Queues the world's objects (the values of object types, `any` fields and resources) and each system's `self`. */
 static void add_roots(lua_State *L, kin_lua_world *world, int *count) {
     kin_lua_push_slot(L, world, KIN_VAULT_OBJECTS);
     add_pending(L, lua_gettop(L), count);
@@ -64,7 +64,7 @@ int kin_lua_find_instances(lua_State *L) {
     return 1;
 }
 
-/* The stack of the move. */
+/* The stack layout of kin_lua_move_instances. */
 enum {
     INSTANCES = 1,
     OWNERS = SUCCESSORS + 1,
@@ -78,7 +78,10 @@ static void push_entry(lua_State *L, int table, int key) {
     (void)lua_rawget(L, table);
 }
 
-/* Some libraries make the metatable a member of the class, and give each instance a field that names the class. */
+/*
+ * Points the instance's fields that hold the old class to the new class. Some class libraries make the metatable a
+ * member of the class, and give each instance such a field.
+ */
 static void replace_owner(lua_State *L) {
     for (lua_pushnil(L); lua_next(L, INSTANCE); lua_pop(L, 1)) {
         if (!lua_rawequal(L, -1, OWNER)) continue;

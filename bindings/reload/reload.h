@@ -4,10 +4,10 @@
 
 #include "lua/world_object.h"
 
-/* Carries out a world:reload that was called at a time when it had to wait, if that time is over. */
+/* Performs a world:reload that had to be postponed, if there is one and reloading is possible now. */
 void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world);
 
-/* Has the time limit set when a reload next finds a change; 0 cancels that. It does not raise. */
+/* Sets a time limit that takes effect when a reload next finds a change; 0 cancels it. It does not raise. */
 void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds);
 
 #endif

@@ -19,15 +19,14 @@
 
 #include <string.h>
 
-typedef struct polling {
-    double last;
-    double time_limit; /* to set when the next reload starts; 0 for none */
-    bool begun;
-    bool asked; /* for a reload that has had to wait */
-} polling;
+typedef struct poll_state {
+    double last_poll;
+    double time_limit; /* the limit to set when the next reload starts; 0 for none */
+    bool has_polled;
+    bool postponed; /* a reload has been postponed */
+} poll_state;
 
-/* Calls what kin_lua_push_reload_driver has pushed with `count` more arguments, and returns how many results there are.
- */
+/* Calls the function from kin_lua_push_reload_driver with `count` more arguments. Returns the number of results. */
 static int call_driver(lua_State *L, int count) {
     int base = lua_gettop(L) - count - 3;
     lua_call(L, count + 2, LUA_MULTRET);
@@ -62,55 +61,55 @@ static bool can_reload(lua_State *L, kin_lua_world *world) {
     return !world->declaring && !kin_systems_running(world->core) && !kin_lua_is_busy(L, world);
 }
 
-static bool is_poll_due(lua_State *L, polling *state, int options) {
+static bool is_poll_due(lua_State *L, poll_state *state, int options) {
     static const char *const keys[] = {"min_interval", NULL};
     kin_lua_check_options(L, options, keys);
     double interval = kin_lua_push_option(L, options, "min_interval", LUA_TNUMBER) ? lua_tonumber(L, -1) : 0;
     if (!(interval >= 0)) kin_lua_error(L, "'min_interval' must be 0 or more seconds, not %s", kin_lua_describe(L, -1));
     double now = kin_clock_seconds();
-    if (state->begun && now - state->last < interval) return false;
-    state->begun = true;
-    state->last = now;
+    if (state->has_polled && now - state->last_poll < interval) return false;
+    state->has_polled = true;
+    state->last_poll = now;
     return true;
 }
 
 static int world_reload(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_settop(L, 2);
-    polling *state = KIN_LUA_STATE(world, reload);
-    bool due = is_poll_due(L, state, 2) || state->asked;
+    poll_state *state = KIN_LUA_STATE(world, reload);
+    bool due = is_poll_due(L, state, 2) || state->postponed;
     kin_lua_core(L, world);
     bool possible = can_reload(L, world);
-    state->asked = due && !possible;
+    state->postponed = due && !possible;
     kin_lua_push_reload_driver(L, world, "reload");
     lua_pushboolean(L, due && possible);
     return call_driver(L, 1);
 }
 
 void kin_lua_reload_if_asked(lua_State *L, kin_lua_world *world) {
-    polling *state = KIN_LUA_STATE(world, reload);
-    if (!state->asked || !world->core || !can_reload(L, world)) return;
-    state->asked = false;
+    poll_state *state = KIN_LUA_STATE(world, reload);
+    if (!state->postponed || !world->core || !can_reload(L, world)) return;
+    state->postponed = false;
     kin_lua_push_reload_driver(L, world, "reload_late");
     kin_lua_push_on_error(L, world);
     lua_call(L, 3, 0);
 }
 
 void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds) {
-    polling *state = KIN_LUA_STATE(world, reload);
+    poll_state *state = KIN_LUA_STATE(world, reload);
     state->time_limit = seconds;
 }
 
-/* start_reload(world) */
+/* start_reload(world) applies the time limit from kin_lua_set_reload_time_limit. */
 static int start_reload(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
-    polling *state = KIN_LUA_STATE(world, reload);
+    poll_state *state = KIN_LUA_STATE(world, reload);
     /* If the watchdog cannot start, the reload goes ahead and the next one tries again. */
     if (state->time_limit > 0 && kin_lua_time_limit_set(world, state->time_limit) == KIN_OK) state->time_limit = 0;
     return 0;
 }
 
-/* first_time(world, key) */
+/* first_time(world, key) marks a `once` key as used, and returns whether it was unused before. */
 static int first_time(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     const char *key = check_text(L, 2, "a key, which is a string");
@@ -139,7 +138,7 @@ static int world_once(lua_State *L) {
     return 0;
 }
 
-/* new_group(world) */
+/* new_group(world) returns a new group for ordering systems. */
 static int new_group(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     uint64_t group = kin_systems_new_group(world->core);
@@ -148,20 +147,20 @@ static int new_group(lua_State *L) {
     return 1;
 }
 
-/* place(world, name, group, serial) */
+/* place(world, name, group, serial) moves a system to position `serial` in a group. */
 static int place(lua_State *L) {
     kin_world *core = kin_lua_check_world(L, 1)->core;
     kin_system_place(core, lua_tostring(L, 2), (uint64_t)lua_tointeger(L, 3), (uint64_t)lua_tointeger(L, 4));
     return 0;
 }
 
-/* notify(world) */
+/* notify(world) runs the systems' pending `destroy` and `reload` functions. */
 static int notify(lua_State *L) {
     kin_lua_notify_systems(L, kin_lua_check_world(L, 1));
     return 0;
 }
 
-/* receivers(world) maps the id of each named receiver to how often it has been asked for. */
+/* receivers(world) returns a table from the id of each named receiver to how often it has been opened. */
 static int receivers(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_newtable(L);
@@ -189,7 +188,7 @@ static int drop_hooks(lua_State *L) {
     return 0;
 }
 
-/* origin(fn) says whether it is a Lua function, and gives the path of its file if it is that file's main chunk. */
+/* origin(fn) returns whether `fn` is a Lua function and, if it is the main chunk of a file, that file's path. */
 static int origin(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
     lua_pushvalue(L, 1);
@@ -252,7 +251,7 @@ static const char *const OPTIONS[] = {"read", NULL};
 const kin_lua_part kin_lua_part_reload = {.world_methods = METHODS,
                                           .world_options = OPTIONS,
                                           .extension = "kin.reload",
-                                          .state_size = sizeof(polling),
+                                          .state_size = sizeof(poll_state),
                                           .open_module = open_module,
                                           .open_world = open_world,
                                           .declaring = on_declaring,

@@ -5,35 +5,39 @@
 #include "lua/world_object.h"
 
 /*
- * disk_file(path) gives an object whose `poll()` returns the text, or false and a message, or nothing if the file is
- * sure to be as it was at the last poll.
+ * disk_file(path) returns an object that watches a file. Its `poll()` returns the text, or false and a message, or
+ * nothing if the file is certain to be unchanged since the last poll.
  */
 int kin_lua_disk_file(lua_State *L);
 
-/* same_file(a, b) says whether two paths lead to one file. */
+/* same_file(a, b) returns whether two paths refer to the same file. */
 int kin_lua_same_file(lua_State *L);
 
 /*
- * find_instances(world, successors) gives an array of the tables that the world holds, at any depth, whose metatable is
- * a key of `successors`. move_instances(array, successors, owners) gives each its metatable's successor, and allocates
- * nothing. If `owners` maps that metatable to a table, the instance's fields that hold this get its successor too.
+ * find_instances(world, successors) returns an array of the tables that the world holds, at any depth, whose metatable
+ * is a key of `successors`.
  */
 int kin_lua_find_instances(lua_State *L);
+/*
+ * move_instances(array, successors, owners) replaces the metatable of each table in the array by its successor, and
+ * allocates nothing. If `owners` maps the old metatable to a class, fields that hold the class get its successor too.
+ */
 int kin_lua_move_instances(lua_State *L);
 
 /*
- * transact(world, undo, declare) calls `declare`, and then makes all that it declared take effect, or none of it. The
- * function that `declare` returns is called as soon as nothing can fail. After a failure it goes backwards through the
- * array `undo`, whose items are functions to call, or a table and the pairs that it gets back. It returns whether it
- * took effect, and any error.
+ * transact(world, undo, declare) calls `declare`, and then commits all that it declared, or none of it. The function
+ * that `declare` returns is called as soon as the commit cannot fail. After a failure the array `undo` is applied in
+ * reverse order; each item is a function to call, or { table, its former contents } to restore. Returns whether the
+ * declarations were committed, and any error.
  */
 int kin_lua_transact(lua_State *L);
 
 /*
- * lua_call with all results, under the time limit if the world has one. LuaJIT then records no traces, and with `flush`
- * it drops those that it has. timed(world, fn, ...) is the same for Lua, and flushes for a script's body.
+ * Works like lua_call with LUA_MULTRET, under the world's time limit if it has one. Under a limit LuaJIT records no
+ * traces, and with `flush` it also drops the existing ones.
  */
 void kin_lua_call_timed(lua_State *L, kin_lua_world *world, int argument_count, bool flush);
+/* timed(world, fn, ...) is kin_lua_call_timed for Lua. It flushes the traces when it runs a script's body. */
 int kin_lua_timed(lua_State *L);
 
 #endif

@@ -6,7 +6,7 @@
 #if KIN_LUAJIT
 #include <luajit.h>
 
-/* A hook cannot stop a trace, so none may be recorded. Returns whether the JIT compiler was on. */
+/* Turns the JIT compiler off, because the time limit's debug hook cannot stop a trace. Returns whether it was on. */
 static bool stop_tracing(lua_State *L, bool flush) {
     int top = lua_gettop(L);
     luaL_checkstack(L, 4, NULL);

@@ -1,4 +1,4 @@
-/* Making a load all or nothing for everything that the core keeps: types, events, resources and systems. */
+/* Makes a script's load all or nothing for everything that the core keeps: types, events, resources and systems. */
 #include "kin/unstable/declaring.h"
 #include "kin/unstable/system_changes.h"
 #include "kin/unstable/transactions.h"
@@ -17,33 +17,35 @@ enum {
     SETTLE
 };
 
-/* Room for the undoing's calls. Lua shrinks the stack after an error, but not below what a running function asked for.
+/*
+ * The stack space reserved for undo's calls. Lua shrinks the stack after an error, but not below what a running
+ * function has reserved.
  */
 enum {
     UNDO_SLOTS = 4 * LUA_MINSTACK
 };
 
-typedef struct batch {
+typedef struct transaction_ops {
     kin_status (*begin)(kin_world *world);
     void (*commit)(kin_world *world);
     void (*abort)(kin_world *world);
-} batch;
+} transaction_ops;
 
-/* Types are apart from these, since only their commit can fail. */
-static const batch BATCHES[] = {{kin_events_begin, kin_events_commit, kin_events_abort},
-                                {kin_resources_begin, kin_resources_commit, kin_resources_abort},
-                                {kin_systems_begin, kin_systems_commit, kin_systems_abort}};
+/* The transaction of types is handled separately, since it is the only one whose commit can fail. */
+static const transaction_ops TRANSACTIONS[] = {{kin_events_begin, kin_events_commit, kin_events_abort},
+                                               {kin_resources_begin, kin_resources_commit, kin_resources_abort},
+                                               {kin_systems_begin, kin_systems_commit, kin_systems_abort}};
 
 enum {
-    BATCH_COUNT = sizeof BATCHES / sizeof *BATCHES
+    TRANSACTION_COUNT = sizeof TRANSACTIONS / sizeof *TRANSACTIONS
 };
 
-static void abort_batches(kin_world *core, size_t count) {
+static void abort_transactions(kin_world *core, size_t count) {
     while (count-- > 0)
-        BATCHES[count].abort(core);
+        TRANSACTIONS[count].abort(core);
 }
 
-/* Only a key that the load has taken out can make this allocate. */
+/* Restores a table's former contents. This allocates only if the load has removed a key. */
 static void restore_table(lua_State *L, int entry) {
     int table = entry + 1, before = entry + 2, key = entry + 3;
     (void)lua_rawgeti(L, entry, 1);
@@ -57,7 +59,7 @@ static void restore_table(lua_State *L, int entry) {
     kin_lua_merge(L, before, table);
 }
 
-/* It is done here and not in Lua, where even a call may need memory. */
+/* Applies the undo list in reverse order. This is written in C because in Lua even a call may need memory. */
 static void undo(lua_State *L) {
     int top = lua_gettop(L);
     for (int i = (int)lua_rawlen(L, UNDO); i > 0; i--, lua_settop(L, top)) {
@@ -68,15 +70,15 @@ static void undo(lua_State *L) {
     }
 }
 
-static void abort_all(kin_lua_world *world, size_t batch_count) {
-    abort_batches(world->core, batch_count);
+static void abort_all(kin_lua_world *world, size_t begun_count) {
+    abort_transactions(world->core, begun_count);
     kin_lua_declare_abort(world);
 }
 
 static void begin_all(lua_State *L, kin_lua_world *world) {
     kin_lua_declare_begin(L, world);
-    for (size_t i = 0; i < BATCH_COUNT; i++) {
-        kin_status status = BATCHES[i].begin(world->core);
+    for (size_t i = 0; i < TRANSACTION_COUNT; i++) {
+        kin_status status = TRANSACTIONS[i].begin(world->core);
         if (status == KIN_OK) continue;
         abort_all(world, i);
         kin_lua_raise(L, world, status, 0, 0);
@@ -96,8 +98,8 @@ static void call_settle(lua_State *L, void *context) {
 static void on_settled(void *context) {
     commit *ending = context;
     ending->settled = true;
-    for (size_t i = 0; i < BATCH_COUNT; i++)
-        BATCHES[i].commit(ending->world->core);
+    for (size_t i = 0; i < TRANSACTION_COUNT; i++)
+        TRANSACTIONS[i].commit(ending->world->core);
     kin_lua_protect(ending->world, call_settle, NULL, SETTLE, 1);
 }
 
@@ -118,7 +120,7 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
     }
     char message[1024];
     (void)snprintf(message, sizeof message, "%s", kin_world_error(core, status));
-    if (!ending.settled) abort_batches(core, BATCH_COUNT);
+    if (!ending.settled) abort_transactions(core, TRANSACTION_COUNT);
     if (world->declaring) kin_lua_declare_abort(world);
     if (ending.settled) kin_lua_scripts_ran(L, world);
 
@@ -141,7 +143,7 @@ int kin_lua_transact(lua_State *L) {
     int result = lua_pcall(L, 0, 1, 0);
     world->busy--;
     if (result == LUA_OK) return commit_all(L, world);
-    abort_all(world, BATCH_COUNT);
+    abort_all(world, TRANSACTION_COUNT);
     undo(L);
     lua_pushboolean(L, false);
     lua_insert(L, -2);

@@ -43,7 +43,7 @@ static void make_tables(lua_State *L, void *context) {
     if (image->instance_count > 0) kin_lua_decode_instances(L, context);
 }
 
-/* KIN_ERR_HOOK from a load would say that it has happened. */
+/* Reports a Lua error as KIN_ERR_MIGRATION, because KIN_ERR_HOOK would mean that the load has taken effect. */
 static kin_status run_before_commit(kin_lua_transfer *transfer, kin_lua_body body) {
     return kin_lua_transfer_run(transfer, body) == KIN_OK ? KIN_OK : KIN_ERR_MIGRATION;
 }
@@ -62,7 +62,7 @@ static void decode(lua_State *L, void *context) {
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, transfer->world, &scratch);
     transfer->object = kin_lua_lend(&scratch, KIN_TRANSFER_SLOTS + 1);
-    /* The core makes its copy after this returns, so the scratch's value must last. */
+    /* The core copies the object after this function returns, so the scratch's value must be kept alive. */
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
 }
 
@@ -82,7 +82,7 @@ static void restore_state(lua_State *L, void *context) {
     kin_lua_restore_saved_states(L, transfer->world, lua_gettop(L));
 }
 
-kin_status kin_lua_replaced(void *context, const kin_datum *state) {
+kin_status kin_lua_restore_after_load(void *context, const kin_datum *state) {
     kin_lua_transfer *transfer = context;
     transfer->datum = *state;
     return kin_lua_transfer_run(transfer, restore_state);

@@ -1,6 +1,7 @@
 /*
- * Decoding the instances of a snapshot. Their data may hold other instances, so a depth-first walk decodes those first.
- * In a cycle that cannot be done: there `decode` gets a stand-in, which is replaced once all are decoded.
+ * Decodes the instances of a snapshot. An instance's data may hold other instances, so a depth-first traversal decodes
+ * the inner ones first. In a cycle that is impossible, so `decode` gets a placeholder table, which is replaced once all
+ * instances are decoded.
  */
 #include "lua/errors.h"
 #include "snapshot/transfer.h"
@@ -13,11 +14,11 @@ enum {
     FINISHED
 };
 
-/* A table or an instance on the walk's path. The image's tables are the first nodes, and its instances follow. */
+/* A table or an instance on the traversal's path. The image's tables are the first nodes, and its instances follow. */
 typedef struct step {
     size_t node;
     const uint8_t *at; /* a table's next datum */
-    uint32_t next;     /* how many of its values the walk has passed */
+    uint32_t next;     /* how many of the table's values have been visited */
 } step;
 
 typedef struct decoding {
@@ -26,8 +27,8 @@ typedef struct decoding {
     const kin_image *image;
     step *path;
     size_t depth;
-    uint8_t *marks; /* by node */
-    int stand_ins;  /* a table from an instance's number to its stand-in, and from that to the number */
+    uint8_t *marks;   /* by node */
+    int placeholders; /* a table that maps instance numbers to placeholders, and back */
     bool has_cycle;
 } decoding;
 
@@ -37,7 +38,7 @@ static kin_datum data_of(const decoding *self, uint32_t instance) {
     return data;
 }
 
-/* Pops a value, and makes the table that is then on top pass its reads and writes on to it. */
+/* Pops a value, and gives the table below it a metatable that forwards reads and writes to that value. */
 static void forward(lua_State *L) {
     lua_createtable(L, 0, 2);
     lua_pushvalue(L, -2);
@@ -47,19 +48,19 @@ static void forward(lua_State *L) {
     lua_setmetatable(L, -2);
 }
 
-/* Until the instance is decoded, its stand-in shows the saved data. */
-static void push_stand_in(const decoding *self, uint32_t instance) {
+/* Pushes the instance's placeholder, which forwards to the saved data until the instance is decoded. */
+static void push_placeholder(const decoding *self, uint32_t instance) {
     lua_State *L = self->L;
-    if (lua_rawgeti(L, self->stand_ins, instance) != LUA_TNIL) return;
+    if (lua_rawgeti(L, self->placeholders, instance) != LUA_TNIL) return;
     lua_pop(L, 1);
     lua_newtable(L);
     kin_lua_push_datum(L, data_of(self, instance));
     forward(L);
     lua_pushvalue(L, -1);
-    lua_rawseti(L, self->stand_ins, (int)instance);
+    lua_rawseti(L, self->placeholders, (int)instance);
     lua_pushvalue(L, -1);
     lua_pushinteger(L, (lua_Integer)instance);
-    lua_rawset(L, self->stand_ins);
+    lua_rawset(L, self->placeholders);
 }
 
 /* Reads the value at `cursor` of a table, with its key. */
@@ -78,13 +79,13 @@ static void pop_into_table(lua_State *L, size_t table, kin_datum key) {
     lua_pop(L, 2);
 }
 
-static void place_stand_ins(const decoding *self) {
+static void insert_placeholders(const decoding *self) {
     for (uint32_t i = 0; i < self->image->table_count; i++) {
         const kin_image_table *table = &self->image->tables[i];
         for (step cursor = {.at = table->data}; cursor.next < table->items + table->pairs;) {
             kin_datum key, value = read_pair(table, &cursor, &key);
             if (!value.instance) continue;
-            push_stand_in(self, value.instance);
+            push_placeholder(self, value.instance);
             pop_into_table(self->L, i, key);
         }
     }
@@ -95,8 +96,10 @@ static void decode_instance(const decoding *self, uint32_t instance) {
     self->transfer->site = &self->transfer->sources[instance - 1].site;
     kin_lua_push_datum(L, data_of(self, instance));
     kin_lua_apply_codec(L, self->transfer, "decode");
-    /* A closure that `decode` has made may keep the stand-in. */
-    if (lua_rawgeti(L, self->stand_ins, instance) != LUA_TNIL) {
+    /*
+     * A closure that `decode` has made may keep the placeholder, so the placeholder forwards to the decoded instance.
+     */
+    if (lua_rawgeti(L, self->placeholders, instance) != LUA_TNIL) {
         lua_pushvalue(L, -2);
         forward(L);
     }
@@ -104,7 +107,7 @@ static void decode_instance(const decoding *self, uint32_t instance) {
     lua_rawseti(L, KIN_TRANSFER_INSTANCES, (int)instance);
 }
 
-/* Puts the node on the path and returns true, unless the walk has met it before. */
+/* Puts the node on the path and returns true, unless it has been visited before. */
 static bool enter(decoding *self, size_t node) {
     self->has_cycle |= self->marks[node] == ON_PATH;
     if (self->marks[node] != UNSEEN) return false;
@@ -114,7 +117,9 @@ static bool enter(decoding *self, size_t node) {
     return true;
 }
 
-/* Returns false if it has entered another node, after which it goes on from the same value. */
+/*
+ * Visits the table's remaining values. Returns false after entering a child node; the next call resumes at that value.
+ */
 static bool finish_table(decoding *self, step *current) {
     const kin_image_table *table = &self->image->tables[current->node];
     for (step cursor = *current; cursor.next < table->items + table->pairs; *current = cursor) {
@@ -137,7 +142,7 @@ static bool finish_instance(decoding *self, const step *current) {
     return true;
 }
 
-static void walk_from(decoding *self, size_t root) {
+static void traverse_from(decoding *self, size_t root) {
     for (enter(self, root); self->depth > 0;) {
         step *current = &self->path[self->depth - 1];
         bool is_table = current->node < self->image->table_count;
@@ -147,20 +152,20 @@ static void walk_from(decoding *self, size_t root) {
     }
 }
 
-/* The search for stand-ins. Its work table has the tables that it has met as keys, and lists those still to do. */
+/* The search for placeholders. The `work` table has the tables seen as keys, and the pending ones as its array. */
 typedef struct search {
     lua_State *L;
-    int stand_ins;
+    int placeholders;
     int work;
     int pending;
 } search;
 
-/* Returns true after replacing a stand-in on top by its instance. Another table is noted for the search. */
+/* Replaces a placeholder on top of the stack by its instance, and returns true. Any other new table is queued. */
 static bool resolve(search *self) {
     lua_State *L = self->L;
     if (!lua_istable(L, -1)) return false;
     lua_pushvalue(L, -1);
-    if (lua_rawget(L, self->stand_ins) != LUA_TNIL) {
+    if (lua_rawget(L, self->placeholders) != LUA_TNIL) {
         (void)lua_rawget(L, KIN_TRANSFER_INSTANCES);
         lua_remove(L, -2);
         return true;
@@ -184,7 +189,7 @@ static void search_items(search *self, int list, uint32_t count) {
     }
 }
 
-/* Pops a table and replaces the stand-ins in it. New keys may not be added during `next`, so those wait in a list. */
+/* Pops a table and replaces the placeholders in it. Keys may not be added during `next`, so new keys are set last. */
 static void replace_in_table(search *self) {
     lua_State *L = self->L;
     int table = lua_gettop(L), moved = table + 1, key = table + 2, moved_count = 0;
@@ -215,10 +220,10 @@ static void replace_in_table(search *self) {
     lua_settop(L, table - 1);
 }
 
-/* `decode` may have copied a stand-in to any table that its result leads to. */
-static void replace_stand_ins(const decoding *self) {
+/* Searches every table that the decoded values reach, because `decode` may have copied a placeholder to any of them. */
+static void replace_placeholders(const decoding *self) {
     lua_newtable(self->L);
-    search found = {self->L, self->stand_ins, lua_gettop(self->L), 0};
+    search found = {self->L, self->placeholders, lua_gettop(self->L), 0};
     search_items(&found, KIN_TRANSFER_TABLES, self->image->table_count);
     search_items(&found, KIN_TRANSFER_INSTANCES, self->image->instance_count);
     while (found.pending > 0) {
@@ -231,7 +236,7 @@ void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer) {
     const kin_image *image = transfer->image;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     lua_newtable(L);
-    decoding self = {.L = L, .transfer = transfer, .image = image, .stand_ins = lua_gettop(L)};
+    decoding self = {.L = L, .transfer = transfer, .image = image, .placeholders = lua_gettop(L)};
     if (!image->tables_hold_instances) {
         for (uint32_t i = 0; i < image->instance_count; i++)
             decode_instance(&self, i + 1);
@@ -241,10 +246,10 @@ void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer) {
     if (nodes > SIZE_MAX / (sizeof(step) + 1)) kin_lua_error(L, "out of memory");
     self.path = lua_newuserdatauv(L, nodes * (sizeof(step) + 1), 0);
     self.marks = memset(self.path + nodes, UNSEEN, nodes);
-    place_stand_ins(&self);
+    insert_placeholders(&self);
     for (size_t node = image->table_count; node < nodes; node++)
-        walk_from(&self, node);
+        traverse_from(&self, node);
     for (size_t node = 0; node < image->table_count; node++)
-        walk_from(&self, node);
-    if (self.has_cycle) replace_stand_ins(&self);
+        traverse_from(&self, node);
+    if (self.has_cycle) replace_placeholders(&self);
 }

@@ -20,10 +20,10 @@ enum {
 
 typedef struct kin_lua_pair {
     kin_datum key;
-    kin_datum value; /* a table's number is not known yet; it is its position among the held values */
+    kin_datum value; /* for a table, `table` is its key in KIN_TRANSFER_HELD, since it has no number yet */
 } kin_lua_pair;
 
-/* On LuaJIT a whole number is an integer if Lua 5.4 would compute the same with it. */
+/* On LuaJIT a whole number is saved as an integer, unless it is -0 or too large to be exact. */
 static kin_datum number_datum(lua_State *L, int index) {
     kin_datum datum = {.kind = KIN_DATUM_INTEGER};
     double number = lua_tonumber(L, index);
@@ -36,7 +36,9 @@ static kin_datum number_datum(lua_State *L, int index) {
     return integer ? datum : (kin_datum){.kind = KIN_DATUM_FLOAT, .number = number};
 }
 
-/* KIN_DATUM_NIL for what is not plain data. A table comes without its number. */
+/*
+ * Converts a Lua value to a datum, which is KIN_DATUM_NIL unless the value is plain data. A table gets no number yet.
+ */
 static kin_datum to_datum(lua_State *L, int index) {
     kin_datum datum = {.kind = KIN_DATUM_NIL};
     switch (lua_type(L, index)) {
@@ -58,7 +60,7 @@ static kin_datum to_datum(lua_State *L, int index) {
     return datum;
 }
 
-/* The number of the instance at a positive index, or 0 if the value is none. */
+/* Returns the instance number of the value at `index`, which must be positive, or 0 if the value is not an instance. */
 static uint32_t instance_number(lua_State *L, const kin_lua_transfer *transfer, int index) {
     if (transfer->instance_count == 0 || lua_type(L, index) == LUA_TNUMBER) return 0;
     lua_pushvalue(L, index);
@@ -68,7 +70,10 @@ static uint32_t instance_number(lua_State *L, const kin_lua_transfer *transfer, 
     return number;
 }
 
-/* A codec may pass its plain table on, whole or wrapped. That table is then the data, and no reference. */
+/*
+ * Converts a value inside a table, where an instance becomes a reference. The exception is a plain table that `encode`
+ * has returned, directly or inside another table: that is saved as data.
+ */
 static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer, int index) {
     kin_datum datum = to_datum(L, index);
     bool is_plain = datum.kind == KIN_DATUM_TABLE;
@@ -77,7 +82,10 @@ static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer,
     return (kin_datum){.kind = KIN_DATUM_REFERENCE, .instance = instance};
 }
 
-/* Replaces the table's number by that of the first table that holds it, and pushes its key there. */
+/*
+ * Finds the first table that holds table `*number`, pushes the key there, and sets `*number` to that parent. Returns
+ * false if there is none.
+ */
 static bool push_key_of(lua_State *L, int root, int *number) {
     int top = lua_gettop(L);
     (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, *number + 1);
@@ -96,7 +104,7 @@ static bool push_key_of(lua_State *L, int root, int *number) {
     return false;
 }
 
-/* Pushes the way from the root to the key on top, in table `number`: ` at ["items"][2]`. */
+/* Pushes the path from table `root` to the key on top of the stack, which is in table `number`: ` at ["items"][2]`. */
 static const char *push_path(lua_State *L, int root, int number) {
     luaL_checkstack(L, 3 * SHOWN_KEYS + LUA_MINSTACK, NULL);
     lua_pushfstring(L, "[%s]", kin_lua_describe(L, -1));
@@ -119,8 +127,8 @@ static const char *describe_value(lua_State *L, int index) {
     return lua_istable(L, index) ? "a table with a metatable" : kin_lua_describe(L, index);
 }
 
-/* Pops a table and gives its number, which is new if the table is. */
-static uint32_t pop_number(lua_State *L, kin_lua_transfer *transfer) {
+/* Pops a table and returns its number, assigning the next one if the table has none. */
+static uint32_t pop_table_number(lua_State *L, kin_lua_transfer *transfer) {
     lua_pushvalue(L, -1);
     bool known = lua_rawget(L, KIN_TRANSFER_TABLES) != LUA_TNIL;
     int number = known ? (int)lua_tointeger(L, -1) : transfer->table_count;
@@ -141,8 +149,11 @@ static size_t count_keys(lua_State *L, int table) {
     return count;
 }
 
-/* Growing may run a finalizer that adds keys, so they are counted again. Nothing after this starts the collector. */
-static void make_room(lua_State *L, kin_lua_transfer *transfer, int table) {
+/*
+ * Grows `transfer->pairs` to fit the table. The allocation may run a finalizer that adds keys, so they are counted
+ * again. The caller then reads the pairs without running the collector.
+ */
+static void reserve_pairs(lua_State *L, kin_lua_transfer *transfer, int table) {
     for (size_t count; (count = count_keys(L, table)) > transfer->pair_capacity;) {
         if (count > INT_MAX / 2 / sizeof(kin_lua_pair)) refuse(L, transfer, "a table with too many keys", "");
         transfer->pairs = lua_newuserdatauv(L, (count + count / 2) * sizeof(kin_lua_pair), 0);
@@ -151,11 +162,11 @@ static void make_room(lua_State *L, kin_lua_transfer *transfer, int table) {
     }
 }
 
-/* Lists the table's pairs, and keeps the tables among their values in the held table. */
+/* Copies the pairs of the table on top to `transfer->pairs`, and counts them. Nested tables go to KIN_TRANSFER_HELD. */
 static size_t gather_pairs(lua_State *L, kin_lua_transfer *transfer, int root, int number) {
     int table = lua_gettop(L), held = KIN_HELD_COUNT;
     size_t count = 0;
-    make_room(L, transfer, table);
+    reserve_pairs(L, transfer, table);
     for (lua_pushnil(L); lua_next(L, table); count++) {
         kin_lua_pair pair = {to_datum(L, table + 1), to_nested_datum(L, transfer, table + 2)};
         bool bad_key = pair.key.kind == KIN_DATUM_NIL || pair.key.kind == KIN_DATUM_TABLE;
@@ -164,7 +175,7 @@ static size_t gather_pairs(lua_State *L, kin_lua_transfer *transfer, int root, i
             lua_pushvalue(L, table + 1);
             refuse(L, transfer, what, push_path(L, root, number));
         }
-        /* LuaJIT may keep a key of 0 with its sign. */
+        /* LuaJIT may store the key 0 as -0. */
         if (pair.key.kind == KIN_DATUM_FLOAT && pair.key.number == 0) pair.key = (kin_datum){.kind = KIN_DATUM_INTEGER};
         if (pair.value.kind == KIN_DATUM_TABLE) {
             pair.value.table = (uint32_t)++held;
@@ -195,7 +206,7 @@ static bool has_key(const kin_lua_pair *pair, size_t key) {
 static void write_value(lua_State *L, kin_lua_transfer *transfer, kin_datum value) {
     if (value.kind == KIN_DATUM_TABLE) {
         (void)lua_rawgeti(L, KIN_TRANSFER_HELD, value.table);
-        value.table = pop_number(L, transfer);
+        value.table = pop_table_number(L, transfer);
     }
     kin_save_table_datum(transfer->saver, &value);
 }
@@ -227,7 +238,7 @@ static bool has_option(lua_State *L, const kin_lua_transfer *transfer, const cha
     return found;
 }
 
-/* Whether the site's codec makes an instance of the value on top. With only `decode`, that must be a plain table. */
+/* Returns whether the site's codec makes the value on top an instance. With only `decode`, it must be a plain table. */
 static bool makes_instance(lua_State *L, const kin_lua_transfer *transfer) {
     kin_datum_kind kind = to_datum(L, -1).kind;
     if (kind != KIN_DATUM_TABLE && kind != KIN_DATUM_NIL) return false;
@@ -243,7 +254,7 @@ static void survey(lua_State *L, void *context) {
     lua_rawset(L, KIN_TRANSFER_INSTANCES);
 }
 
-kin_status kin_lua_survey(void *context, const kin_object_site *site, kin_object object) {
+kin_status kin_lua_survey_object(void *context, const kin_object_site *site, kin_object object) {
     kin_lua_transfer *transfer = context;
     transfer->site = site;
     transfer->object = object;
@@ -251,7 +262,10 @@ kin_status kin_lua_survey(void *context, const kin_object_site *site, kin_object
     return status == KIN_OK && !transfer->type_has_codec ? KIN_MISSING : status;
 }
 
-/* Each type with a codec encodes an instance once, so that a load can make it whichever types it leaves out. */
+/*
+ * Returns whether the site's type is to encode the instance here. Each type with a codec encodes an instance once, so
+ * that a load can rebuild the instance whichever types it skips.
+ */
 static bool claim_encoding(lua_State *L, const kin_lua_transfer *transfer, uint32_t instance) {
     if (!makes_instance(L, transfer)) return false;
     (void)lua_rawgeti(L, KIN_TRANSFER_INSTANCES, instance);
@@ -282,7 +296,7 @@ static void encode(lua_State *L, void *context) {
     if (transfer->datum.kind != KIN_DATUM_TABLE) return;
 
     int root = transfer->table_count, level_end = root, depth = 0;
-    transfer->datum.table = pop_number(L, transfer);
+    transfer->datum.table = pop_table_number(L, transfer);
     for (int number = root; number < transfer->table_count; number++) {
         if (number == level_end) {
             level_end = transfer->table_count;

@@ -1,4 +1,4 @@
-/* The place that holds a value which is being saved or loaded: its name, and its type's `encode` and `decode`. */
+/* Names the site (the place that holds a value being saved or loaded), and calls its type's `encode` or `decode`. */
 #include "lua/errors.h"
 #include "methods/declarations.h"
 #include "snapshot/transfer.h"

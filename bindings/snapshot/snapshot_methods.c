@@ -37,7 +37,7 @@ static const char *check_path(lua_State *L, int index) {
     return lua_tostring(L, index);
 }
 
-/* Returns nil and a message, which may quote a file. */
+/* Returns nil and a message to Lua. The message is made printable, because it may quote a file's contents. */
 static int fail(lua_State *L, const char *path, const char *problem) {
     char message[MESSAGE_SIZE];
     (void)snprintf(message, sizeof message, "%s%s%s", path ? path : "", path ? ": " : "", problem);
@@ -60,7 +60,10 @@ static kin_save_desc read_scope(lua_State *L, int options) {
     return (kin_save_desc){.scope = KIN_SCOPE_WORLD};
 }
 
-/* The core would complete them too, but their hooks may change self.saved, and their errors have tracebacks here. */
+/*
+ * Completes the jobs before a save. The core would do so too, but only after self.saved has been read, which the hooks
+ * that they trigger may change. Here their errors also get tracebacks.
+ */
 static void complete_jobs(lua_State *L, kin_lua_world *world) {
     const kin_layout *layout = kin_layout_of(kin_lua_core(L, world));
     if (layout->hook_depth || layout->frozen || (layout->guard & KIN_GUARD_SEALED)) return;
@@ -96,7 +99,7 @@ static int save(lua_State *L, kin_lua_world *world, const kin_save_desc *desc, c
     kin_lua_transfer transfer;
     open_transfer(L, world, &transfer);
     kin_snapshot_host host = {.begin_save = kin_lua_begin_save,
-                              .survey = kin_lua_survey,
+                              .survey = kin_lua_survey_object,
                               .encode = kin_lua_encode,
                               .end_save = path ? NULL : end_save,
                               .state = desc->scope == KIN_SCOPE_WORLD ? lend_saved_states(L, world) : 0,
@@ -144,7 +147,7 @@ static int world_unload(lua_State *L) {
 
 /* ---- Loading ---- */
 
-/* It fills the caller's table, if there is one. */
+/* Maps the old ids to the new ones, in the caller's `ids` table if there is one and otherwise in a new table. */
 static void make_id_map(lua_State *L, void *context) {
     const kin_load_desc *desc = ((const kin_lua_transfer *)context)->desc;
     if (lua_rawgeti(L, KIN_TRANSFER_HELD, KIN_HELD_RESULT) == LUA_TNIL)
@@ -169,7 +172,7 @@ static kin_status load_bytes(kin_lua_transfer *transfer, const char *bytes, size
     transfer->desc = &desc;
     kin_snapshot_host host = {.begin_load = kin_lua_begin_load,
                               .decode = kin_lua_decode,
-                              .replaced = kin_lua_replaced,
+                              .replaced = kin_lua_restore_after_load,
                               .added = added,
                               .lends = true,
                               .context = transfer};
@@ -180,7 +183,7 @@ static kin_status load_bytes(kin_lua_transfer *transfer, const char *bytes, size
     return status;
 }
 
-/* Misuse and the errors of hooks are raised. What is wrong with a snapshot is returned. */
+/* Raises for misuse and for errors in hooks. A fault in the snapshot is returned as nil and a message. */
 static int report_load(kin_lua_frame *frame, kin_status status, const char *path) {
     lua_State *L = frame->L;
     if (status == KIN_ERR_HOOK || status == KIN_ERR_BUSY || status == KIN_ERR_SEALED || status == KIN_ERR_FROZEN) {
@@ -194,7 +197,7 @@ static int report_load(kin_lua_frame *frame, kin_status status, const char *path
     return 2;
 }
 
-/* Leaves values on the stack, which hold the list's memory. */
+/* Reads the `keep` option into `desc`. The list's memory is a userdata that this leaves on the stack. */
 static void read_kept_types(lua_State *L, kin_lua_world *world, int options, kin_load_desc *desc) {
     if (!kin_lua_push_option(L, options, "keep", LUA_TTABLE)) return;
     int list = lua_gettop(L);
@@ -211,7 +214,7 @@ static void read_kept_types(lua_State *L, kin_lua_world *world, int options, kin
     desc->keep_count = count;
 }
 
-/* The first argument after the world is `path`, or the bytes if that is NULL. */
+/* Loads the file `path`, or the string at stack index 2 if `path` is NULL. */
 static int load(lua_State *L, kin_lua_world *world, const char *path) {
     static const char *const keys[] = {"as_new", "ids", "skip_unknown", "keep", "enabled", NULL};
     kin_lua_check_options(L, 3, keys);

@@ -1,4 +1,4 @@
-/* One save or load as the binding sees it: Lua values on their way to and from a snapshot's plain data. */
+/* A transfer is the binding's state during one save or load, which converts between Lua values and plain data. */
 #ifndef KIN_SNAPSHOT_TRANSFER_H
 #define KIN_SNAPSHOT_TRANSFER_H
 
@@ -6,7 +6,7 @@
 #include "lua/gateway.h"
 #include "lua/world_object.h"
 
-/* The method keeps these on its stack, and each callback's stack starts with them. */
+/* The tables that the save or load method keeps on its stack. Each callback's stack starts with them. */
 enum {
     KIN_TRANSFER_TABLES = 1, /* a table's number, plus one, to the table; when saving also the other way */
     /*
@@ -14,7 +14,7 @@ enum {
      * instance.
      */
     KIN_TRANSFER_INSTANCES,
-    KIN_TRANSFER_HELD, /* what must outlast a callback, under the keys below */
+    KIN_TRANSFER_HELD, /* values that must outlive a callback, under the KIN_HELD keys */
     KIN_TRANSFER_SLOTS = KIN_TRANSFER_HELD
 };
 
@@ -27,7 +27,7 @@ enum {
 
 typedef struct kin_lua_transfer {
     kin_lua_world *world;
-    int first; /* where the slots are on the method's stack */
+    int first; /* the index of KIN_TRANSFER_TABLES on the method's stack */
 
     /* The arguments of the current callback. */
     kin_saver *saver;
@@ -42,21 +42,22 @@ typedef struct kin_lua_transfer {
     int instance_count;
     bool type_has_codec;        /* the result of surveying an object */
     bool encodes_itself;        /* `encode` has returned the value that it was given */
-    struct kin_lua_pair *pairs; /* room to sort one table's keys */
+    struct kin_lua_pair *pairs; /* a buffer for sorting one table's pairs */
     size_t pair_capacity;
 } kin_lua_transfer;
 
+/* Runs `body` protected, with the transfer as its context and the transfer's tables on its stack. */
 static inline kin_status kin_lua_transfer_run(kin_lua_transfer *transfer, kin_lua_body body) {
     return kin_lua_protect(transfer->world, body, transfer, transfer->first, KIN_TRANSFER_SLOTS);
 }
 
-/* Writes "Sprite of entity 7", "Body.shape of entity 7" or "resource 'score'" (site.c). */
 enum {
     KIN_LUA_SITE_SIZE = 2 * KIN_MAX_NAME_LENGTH + 48
 };
+/* Writes the current site's name: "Sprite of entity 7", "Body.shape of entity 7" or "resource 'score'" (site.c). */
 void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_SIZE]);
 
-/* Replaces the value on top by what the type's `encode` or `decode` makes of it, if it has that option. */
+/* Replaces the value on top by the result of the type's `option`, "encode" or "decode", if the type has it. */
 void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const char *option);
 
 /* Pushes a saved value. An instance must have been decoded (decode.c). */
@@ -67,11 +68,11 @@ void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer);
 
 /* The callbacks of a kin_snapshot_host whose context is a transfer (encode.c, decode.c). */
 kin_status kin_lua_begin_save(void *context);
-kin_status kin_lua_survey(void *context, const kin_object_site *site, kin_object object);
+kin_status kin_lua_survey_object(void *context, const kin_object_site *site, kin_object object);
 kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,
                           kin_datum *datum);
 kin_status kin_lua_begin_load(void *context, const kin_image *image, const kin_instance_source *sources);
 kin_status kin_lua_decode(void *context, const kin_object_site *site, const kin_datum *datum, kin_object *object);
-kin_status kin_lua_replaced(void *context, const kin_datum *state);
+kin_status kin_lua_restore_after_load(void *context, const kin_datum *state);
 
 #endif

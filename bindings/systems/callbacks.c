@@ -1,4 +1,4 @@
-/* The callbacks that the core has for a system that is written in Lua, apart from the run itself. */
+/* The callbacks that the core calls for a system written in Lua, except for `update`, which is in system_run.c. */
 #include "jobs/worker.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
@@ -7,7 +7,7 @@
 #include "lua/world_object.h"
 #include "systems/system_steps.h"
 
-/* The stack of a step. */
+/* The stack layout of a step function. */
 enum {
     RECORD = 1,
     SELF,
@@ -20,7 +20,7 @@ static void call_option(lua_State *L, const char *key) {
     lua_call(L, 1, 0);
 }
 
-/* What was loaded into `self.saved` before the first run outlasts the starting values that `init` gives it. */
+/* Calls `init`. Values that a snapshot put in `self.saved` before the first run override those that `init` sets. */
 static int step_init(lua_State *L) {
     lua_newtable(L);
     int loaded = lua_gettop(L);
@@ -79,7 +79,7 @@ static const lua_CFunction STEPS[KIN_STEP_COUNT] = {step_init, step_reload, step
 typedef struct attempt {
     const kin_lua_system *system;
     const kin_system_call *call;
-    step first, last; /* each of these runs, whatever becomes of the others */
+    step first, last; /* every step in this range runs, even if an earlier one fails */
     bool raising;
     bool failed;
 } attempt;
@@ -87,7 +87,7 @@ typedef struct attempt {
 static void run_steps(lua_State *L, void *context) {
     attempt *work = context;
     kin_lua_world *world = work->system->world;
-    int table = kin_lua_push_table_and_tracer(L, world), options = table + 2, record = table + 3, error = 0;
+    int table = kin_lua_push_systems_table_and_handler(L, world), options = table + 2, record = table + 3, error = 0;
     (void)lua_rawgeti(L, table, work->system->slot + 1);
     (void)lua_rawgeti(L, options, KIN_OPTION_RECORD);
     for (step next = work->first; next <= work->last; next++) {
@@ -152,7 +152,7 @@ void kin_lua_set_system_callbacks(lua_State *L, int options, kin_system_desc *de
 
 void kin_lua_open_system_callbacks(lua_State *L, kin_lua_world *world, int options) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
-    /* Filled slots keep the table an array, which is quicker to read. */
+    /* The slots are filled with false so that they stay in the table's array part, which is quicker to read. */
     for (int slot = KIN_SLOT_RECORDS; slot < KIN_SLOT_FIRST_STEP; slot++) {
         lua_pushboolean(L, false);
         lua_rawseti(L, -2, slot);

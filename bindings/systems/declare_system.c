@@ -1,4 +1,4 @@
-/* world:system: reading a declaration, and making it the system's. */
+/* world:system: reads and checks the options, and declares the system to the core. */
 #include "claims/claims.h"
 #include "jobs/worker.h"
 #include "lua/arguments.h"
@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The stack of world:system. OPTIONS is the copy that the record keeps. */
+/* The stack layout of world:system. OPTIONS is the copy of GIVEN that the system's record keeps. */
 enum {
     WORLD = 1,
     NAME,
@@ -34,7 +34,7 @@ static bool has_option(lua_State *L, const char *key, int type) {
     return present;
 }
 
-/* Pushes the items of a list option, and returns how many. Where `single` is set, one string will do as well. */
+/* Pushes the items of a list option, and returns how many. If `single` is set, a string counts as a list of one. */
 static int push_list(lua_State *L, const char *key, const char *of, bool single) {
     int type = kin_lua_raw_field(L, OPTIONS, key), list = lua_gettop(L);
     if (type == LUA_TSTRING && single) return 1;
@@ -52,7 +52,7 @@ static int push_list(lua_State *L, const char *key, const char *of, bool single)
     return count;
 }
 
-/* The arrays that these two return stay on the stack, with what they point to. */
+/* read_names and read_required return arrays that they leave on the stack, along with what the arrays point to. */
 static const char *const *read_names(lua_State *L, const char *key, size_t *count) {
     int first = lua_gettop(L) + 1;
     *count = (size_t)push_list(L, key, "system names", true);
@@ -164,14 +164,14 @@ static void push_new_record(lua_State *L) {
     lua_setfield(L, -2, "options");
 }
 
-/* Adds the declaration to the open batch. The core releases the context of one that it accepts. */
+/* Adds the declaration to the open transaction. The context is released here on failure, and otherwise by the core. */
 static kin_status stage(kin_world *core, const kin_system_desc *desc) {
     kin_status status = kin_system_declare_scripted(core, desc);
     if (status != KIN_OK) kin_lua_release_system(desc->context);
     return status;
 }
 
-/* Outside a script the declaration is a batch of its own, so that `reload` can wait until the record is up to date. */
+/* Outside a script a declaration gets its own transaction, so that `reload` runs only once the record is up to date. */
 static kin_status declare_alone(kin_world *core, const kin_system_desc *desc) {
     kin_status status = kin_systems_begin(core);
     if (status != KIN_OK) {

@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-    SHORTEST_NAME = 4, /* shorter ones differ by one letter on purpose, as "ui" and "ai" do */
-    LONG_NAME = 9      /* from this length on, two edits are still near */
+    SHORTEST_NAME = 4, /* shorter names often differ by one letter on purpose, as "ui" and "ai" do */
+    LONG_NAME = 9      /* from this length on, names that are two edits apart count as similar */
 };
 
 typedef struct search {
@@ -18,7 +18,7 @@ typedef struct search {
     char nearest[KIN_MAX_NAME_LENGTH + 1]; /* "" while there is none */
 } search;
 
-/* As "layer1" and "layer2" do. */
+/* Returns whether the names are equal apart from their digits, as "layer1" and "layer2" are. */
 static bool differ_only_in_digits(const char *a, const char *b) {
     static const char digits[] = "0123456789";
     for (;; a++, b++) {

@@ -17,7 +17,7 @@ static void set_boolean(lua_State *L, const char *key, bool value) {
     lua_setfield(L, -2, key);
 }
 
-/* The path may depend on the types of the trailing arguments. */
+/* Pushes the arguments that world:run last passed, or a typical `dt`. The tier may depend on their types. */
 static void push_arguments(lua_State *L, int record) {
     bool kept = lua_getfield(L, record, "argument_count") != LUA_TNIL;
     int count = kept ? (int)lua_tointeger(L, -1) : 1;
@@ -33,7 +33,7 @@ static void set_interpreted(kin_tier_explanation *result, const char *text) {
     (void)snprintf(result->reason.text, sizeof result->reason.text, "%s", text);
 }
 
-/* A job has its own tier, and its vector code must keep to more rules than that of `each`. */
+/* Adjusts the explanation for a job, which chooses its own tier and has stricter rules for vector code than `each`. */
 static void explain_job(kin_tier_explanation *result, const kin_lua_job_handle *job) {
     if (result->is_compiled && !job->is_compiled)
         set_interpreted(result, "does what vector code cannot in a job, such as look up a type that it writes");
@@ -42,7 +42,7 @@ static void explain_job(kin_tier_explanation *result, const kin_lua_job_handle *
     result->path = kin_lua_job_path(job);
 }
 
-/* Given a record and a kin_tier_explanation, fills that in. */
+/* A lua_CFunction that takes a system's record and a pointer to a kin_tier_explanation, and fills in the latter. */
 static int explain(lua_State *L) {
     enum {
         RECORD = 1,
@@ -95,7 +95,7 @@ static void set_explanation(lua_State *L, kin_lua_world *world, const char *name
     lua_setfield(L, top, "reason");
 }
 
-/* Copies the core's strings before a finalizer can free them. */
+/* Copies of the core's strings, which a finalizer could free. */
 typedef struct names {
     char system[KIN_MAX_NAME_LENGTH + 1];
     char phase[KIN_MAX_NAME_LENGTH + 1];

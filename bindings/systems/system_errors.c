@@ -8,8 +8,8 @@
 #include "lua/world_object.h"
 #include "systems/system_steps.h"
 
-/* The message handler. It gives { the error, its text with a traceback }. */
-static int trace(lua_State *L) {
+/* The message handler for systems. It returns { the error value, its text with a traceback }. */
+static int capture_error(lua_State *L) {
     lua_createtable(L, 2, 0);
     lua_pushvalue(L, 1);
     lua_rawseti(L, 2, 1);
@@ -45,10 +45,10 @@ void kin_lua_fail_system(lua_State *L, kin_lua_world *world, const kin_system_ca
 
 typedef struct report {
     kin_lua_world *world;
-    const char *message; /* NULL if it is in KIN_SLOT_FAILURE */
+    const char *message; /* NULL if the message is in KIN_SLOT_FAILURE */
 } report;
 
-/* The stack may start with the error of a Lua hook that C code ran into. */
+/* Calls on_error. Stack index 1 may hold the error of a Lua hook that failed while C code was running. */
 static void run_handler(lua_State *L, void *context) {
     const report *failure = context;
     bool has_cause = lua_isstring(L, 1);
@@ -82,8 +82,8 @@ static kin_status on_failure(void *context, const char *system, const char *mess
 
 void kin_lua_open_system_errors(lua_State *L, kin_lua_world *world, int options) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
-    lua_pushcfunction(L, trace);
-    lua_rawseti(L, -2, KIN_SLOT_TRACER);
+    lua_pushcfunction(L, capture_error);
+    lua_rawseti(L, -2, KIN_SLOT_MESSAGE_HANDLER);
     if (!kin_lua_push_option(L, options, "on_error", LUA_TFUNCTION)) return;
     lua_rawseti(L, -2, KIN_SLOT_ON_ERROR);
     kin_status status = kin_on_system_error(kin_lua_core(L, world), on_failure, world);

@@ -1,4 +1,4 @@
-/* Reaching systems' records, calling the scheduler, and what snapshots keep of the records. */
+/* Access to the systems' records, calls into the scheduler, and saving and restoring `self.saved`. */
 #include "systems/system_record.h"
 
 #include <string.h>
@@ -24,10 +24,10 @@ void kin_lua_push_on_error(lua_State *L, kin_lua_world *world) {
         lua_pushnil(L);
 }
 
-int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world) {
+int kin_lua_push_systems_table_and_handler(lua_State *L, kin_lua_world *world) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
     int table = lua_gettop(L);
-    (lua_rawgeti)(L, table, KIN_SLOT_TRACER);
+    (lua_rawgeti)(L, table, KIN_SLOT_MESSAGE_HANDLER);
     return table;
 }
 
@@ -54,7 +54,7 @@ void kin_lua_merge(lua_State *L, int from, int to) {
     }
 }
 
-/* Pops a runner into a free pair of slots, with the options in the second, and returns the first. */
+/* Pops a runner into a free slot of the part's table, and puts the options in the next. Returns the runner's slot. */
 static int fill_slots(lua_State *L, kin_lua_world *world, int options) {
     kin_lua_systems *systems = kin_lua_systems_of(world);
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
@@ -106,7 +106,7 @@ static void drop_released(lua_State *L, kin_lua_world *world) {
         (void)lua_rawgeti(L, options, KIN_OPTION_NAME);
         lua_pushvalue(L, name);
         if (lua_rawget(L, records) != LUA_TNIL && !is_lua_system(world->core, lua_tostring(L, name))) {
-            if (world->declaring) break; /* if the load fails, a system that it has removed needs its record again */
+            if (world->declaring) break; /* a failed load restores the system, which then needs its record */
             lua_pushvalue(L, name);
             lua_pushnil(L);
             lua_rawset(L, records);
@@ -131,11 +131,11 @@ int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *n
 }
 
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session) {
-    /* The world's user value has the parts' tables. That is a shorter way to them than through the vault. */
+    /* The parts' tables are read from the world's user value, which is quicker than going through the vault. */
     lua_getiuservalue(L, 1, 1);
     (lua_rawgeti)(L, -1, KIN_LUA_PART_systems + 1);
     session->table = lua_gettop(L);
-    (lua_rawgeti)(L, session->table, KIN_SLOT_TRACER);
+    (lua_rawgeti)(L, session->table, KIN_SLOT_MESSAGE_HANDLER);
     kin_world *core = kin_lua_enter(L, world, &session->frame);
     kin_lua_systems *systems = kin_lua_systems_of(world);
     session->outer = systems->session;
@@ -168,7 +168,7 @@ static bool is_empty(lua_State *L, int table) {
     return false;
 }
 
-/* Pushes the name and the record of the next Lua system from `*position` on; false at the end. */
+/* Pushes the name and the record of the next Lua system from `*position` on. Returns false if there is none. */
 static bool push_next_system(lua_State *L, kin_lua_world *world, size_t *position) {
     for (kin_system_info info; kin_system_at(kin_lua_core(L, world), (*position)++, &info); lua_pop(L, 2)) {
         kin_lua_push_text(L, (kin_text){info.name, strlen(info.name)});

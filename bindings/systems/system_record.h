@@ -1,10 +1,11 @@
 /*
- * How the binding keeps a system. The core has its name, order and timer; the part's table has a record for it:
+ * How the binding stores a system. The core has its name, order and timer. The Lua table of the systems part ("the
+ * part's table") has a record for it:
  *
  *     self       the user's state table
  *     options    a copy of the latest declaration
  *     job        the last job that it completed
- *     1, 2, ...  what world:run last passed it, for world:stats to explain; `argument_count` says how many
+ *     1, 2, ...  the arguments that world:run last passed, for world:stats; `argument_count` says how many
  *     restored   true if a load has set `self.saved`
  *
  * Each declaration that the core holds also has a kin_lua_system, and two slots of the part's table.
@@ -20,64 +21,65 @@
 #include "queries/query_object.h"
 #include "systems/system_state.h"
 
-/* The part's table. C functions are kept there because pushing one allocates on LuaJIT. */
+/* The slots of the part's table. C functions are kept there because pushing one allocates on LuaJIT. */
 enum {
     KIN_SLOT_RECORDS = 1,
     KIN_SLOT_ON_ERROR,
     KIN_SLOT_FAILURE,
-    KIN_SLOT_TRACER,
+    KIN_SLOT_MESSAGE_HANDLER,
     KIN_SLOT_FIRST_STEP,
     KIN_STEP_COUNT = 5,
     KIN_SLOT_FIRST_DECLARATION = KIN_SLOT_FIRST_STEP + KIN_STEP_COUNT
 };
 
-/* What the copy of the options also holds. */
+/* The integer keys that the binding adds to its copy of a system's options. */
 enum {
     KIN_OPTION_JOB = 1,   /* if `each` runs as a job: a kin_lua_job_options */
-    KIN_OPTION_JOB_TABLE, /* and the table that goes with it */
+    KIN_OPTION_JOB_TABLE, /* if `each` runs as a job: the table of the job's options */
     KIN_OPTION_SYSTEM,    /* the userdata of the kin_lua_system */
     KIN_OPTION_RECORD,
     KIN_OPTION_NAME
 };
 
-/* What a run has left for the system's `finish`. */
+/* How far the last run got, which tells the system's `finish` callback what is left to do. */
 typedef enum kin_lua_run_state {
-    KIN_RUN_UNFINISHED, /* it failed, and may have left a job or commands */
+    KIN_RUN_UNFINISHED, /* the run failed, and may have left a job or commands */
     KIN_RUN_JOB_PENDING,
     KIN_RUN_DONE
 } kin_lua_run_state;
 
-/* The `context` of one declaration. */
+/* The `context` of one declaration's kin_system_desc. */
 typedef struct kin_lua_system {
     kin_lua_world *world;
-    int slot; /* of its runner in the part's table; the next one has the copy of its options */
+    int slot; /* the runner's slot in the part's table; the next slot has the copy of the options */
     kin_lua_run_state state;
     bool has_update, has_each, timed;
     bool forwarding;    /* this run has the arguments of world:run */
     int kept_arguments; /* the record's `argument_count`, or -1 if this declaration has not set it */
     const kin_lua_job_options *job;
     const kin_lua_query *query;       /* `self.query` at the last run */
-    const kin_lua_commands *commands; /* `self.commands` likewise */
+    const kin_lua_commands *commands; /* `self.commands` at the last run */
     struct kin_lua_system *next_released;
 } kin_lua_system;
 
-/* One call into the scheduler. */
+/* A session is one call from Lua into the scheduler. */
 typedef struct kin_lua_session {
     kin_lua_frame frame;
     struct kin_lua_session *outer;
-    const char *phase; /* of world:run, whose systems get the values on the stack from `first` on */
+    const char *phase; /* the phase of world:run, whose systems get `count` stack values from `first` on */
     int first;
     int count;
-    int table; /* the stack index of the part's table, with the tracer above it */
+    int table; /* the stack index of the part's table; the message handler lies above it */
     bool handler_failed;
 } kin_lua_session;
 
+/* The per-world state of the systems part. */
 typedef struct kin_lua_systems {
     kin_lua_session *session;
     const char *failed;       /* the core's name of the system whose message is in KIN_SLOT_FAILURE */
-    kin_lua_system *released; /* those that the core is done with, and that still have their slots */
-    int slot_count;           /* how many slots declarations have had */
-    int free_slot;            /* 0, or the first of a chain through the part's table */
+    kin_lua_system *released; /* declarations that the core has released, whose slots are not yet freed */
+    int slot_count;           /* how many slots have been allocated for declarations */
+    int free_slot;            /* the head of the list of free slots in the part's table, or 0 */
     bool has_handler;
 } kin_lua_systems;
 
@@ -85,7 +87,10 @@ static inline kin_lua_systems *kin_lua_systems_of(const kin_lua_world *world) {
     return KIN_LUA_STATE(world, systems);
 }
 
-/* A system may load and unload, which a busy world refuses, but it may not close the world. */
+/*
+ * Marks the world as pinned instead of busy while a system runs. The system may then load and unload, which a busy
+ * world refuses, but still cannot close the world.
+ */
 static inline void kin_lua_pin(kin_lua_world *world) {
     world->busy--;
     world->pinned++;
@@ -96,17 +101,18 @@ static inline void kin_lua_unpin(kin_lua_world *world) {
     world->busy++;
 }
 
-/* These return the index of what they push. A record that does not exist is nil. */
+/* Pushes a slot of the part's table, and returns its stack index. */
 int kin_lua_push_systems_slot(lua_State *L, kin_lua_world *world, int slot);
+/* Pushes the record of the named system, or nil, and returns its stack index. */
 int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *name);
 
 /* Pushes the part's table and the message handler for systems, and returns the index of the first. */
-int kin_lua_push_table_and_tracer(lua_State *L, kin_lua_world *world);
+int kin_lua_push_systems_table_and_handler(lua_State *L, kin_lua_world *world);
 
-/* Makes a declaration's context, and gives it its slots. The core must then accept it, or the caller release it. */
+/* Creates a declaration's context and allocates its slots. The caller releases it unless the core accepts it. */
 kin_lua_system *kin_lua_new_system(lua_State *L, kin_lua_world *world, int name, int options, int record);
 
-/* The `release` of a declaration. It calls no Lua, so the slots are freed later. */
+/* Releases a declaration's context; it is the `release` callback. It cannot use Lua, so the slots are freed later. */
 void kin_lua_release_system(void *context);
 
 /* Warns if a phase's name is nearly that of another (phase_warning.c). It may raise. */
@@ -121,16 +127,18 @@ void kin_lua_set_raw_field(lua_State *L, int table, const char *key);
 /* Copies the pairs of one table into another. */
 void kin_lua_merge(lua_State *L, int from, int to);
 
-/* As kin_lua_enter and kin_lua_finish, with the world pinned. It must be at index 1. The first pushes 3 values. */
+/* Starts a session, like kin_lua_enter, and pins the world, which must be at stack index 1. It pushes 3 values. */
 kin_world *kin_lua_session_enter(lua_State *L, kin_lua_world *world, kin_lua_session *session);
+/* Unpins the world and ends the session, raising any error as kin_lua_finish does. Returns `status`. */
 kin_status kin_lua_session_finish(kin_lua_session *session, kin_status status);
 
-/* Fills the part's table for the callbacks, and gives the core the handler if there is one (callbacks.c). */
+/* Fills the part's table, and registers the world's on_error with the core if there is one (callbacks.c). */
 void kin_lua_open_system_callbacks(lua_State *L, kin_lua_world *world, int options);
 
-/* Sets the callbacks for the options at this index. */
+/* Sets the callbacks of `desc` to match the system's options, which are at stack index `options`. */
 void kin_lua_set_system_callbacks(lua_State *L, int options, kin_system_desc *desc);
 
+/* The methods world:system and world:stats. */
 int kin_lua_world_system(lua_State *L);
 int kin_lua_world_stats(lua_State *L);
 

@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-/* The runner's upvalues. Its arguments are `dt`, or what world:run passes in its place. */
+/* The upvalues of the runner, the closure of `run`. Its arguments are `dt`, or those of world:run. */
 enum {
     SYSTEM = 1,
     RECORD,
@@ -43,14 +43,14 @@ static inline void push_field(lua_State *L, int key) {
     (lua_rawget)(L, UP(SELF));
 }
 
-/* Returns the userdata on top if it is of the class, and then keeps it in an upvalue, so that it is tested once. */
+/* Returns the value on top if it is of class `of`, or NULL. An upvalue keeps it alive, so the result can be cached. */
 static const void *test_and_keep(lua_State *L, const kin_lua_class *of, int upvalue) {
     const void *found = kin_lua_test(L, -1, of);
     lua_copy(L, -1, UP(upvalue));
     return found;
 }
 
-/* world:stats explains `each` with these. */
+/* Stores the run's arguments in the record, because world:stats needs them to explain the tier of `each`. */
 static void keep_arguments(lua_State *L, kin_lua_system *system, int count) {
     if (count != system->kept_arguments) {
         (void)lua_getfield(L, UP(RECORD), "argument_count");
@@ -69,7 +69,7 @@ static void keep_arguments(lua_State *L, kin_lua_system *system, int count) {
     }
 }
 
-/* With the job's table on top. */
+/* Pushes the job's extra arguments. The table of the job's options must be on top of the stack. */
 static void push_job_arguments(lua_State *L, const kin_lua_job_options *options, int count) {
     if (!kin_lua_has_job_option(options, KIN_JOB_ARGS)) {
         push_arguments(L, count);
@@ -168,7 +168,10 @@ static void report_failure(lua_State *L, void *context) {
     kin_lua_fail_system(L, failed->world, failed->call, 1, failed->raising);
 }
 
-/* With the tracer's result on top. Returns whether the frame now keeps an error, which lies above it on the stack. */
+/*
+ * Reports the failure whose message handler's result is on top of the stack. Returns whether the frame now keeps an
+ * error, which then lies above that result.
+ */
 static bool fail(lua_State *L, kin_lua_world *world, const kin_system_call *call) {
     int top = lua_gettop(L);
     failure failed = {world, call, kin_lua_raises_system_errors(world)};
@@ -178,7 +181,7 @@ static bool fail(lua_State *L, kin_lua_world *world, const kin_system_call *call
     return false;
 }
 
-/* A timer's `dt` takes the place of the first. */
+/* Pushes the arguments of world:run. For a system with `every` or `fixed`, the timer's `dt` replaces the first. */
 static void push_forwarded(lua_State *L, const kin_lua_system *system, const kin_lua_session *session, double dt) {
     for (int i = 0; i < session->count; i++) {
         if (i == 0 && system->timed)
@@ -192,7 +195,7 @@ kin_status kin_lua_run_system(void *context, const kin_system_call *call) {
     kin_lua_system *system = context;
     kin_lua_world *world = system->world;
     kin_lua_frame *frame = world->frame;
-    /* C code may run a phase too, and then there is no session, or that of an outer call. */
+    /* C code may run a phase too. Then there is either no session, or one that belongs to an outer call. */
     const kin_lua_session *session = kin_lua_systems_of(world)->session;
     if (session && frame != &session->frame) session = NULL;
     system->forwarding = session && session->phase && strcmp(session->phase, call->phase) == 0;
@@ -201,13 +204,13 @@ kin_status kin_lua_run_system(void *context, const kin_system_call *call) {
     lua_State *L = kin_lua_callback_thread(world, count + 4);
     if (!L) return KIN_ERR_HOOK;
 
-    int table = session ? session->table : kin_lua_push_table_and_tracer(L, world);
+    int table = session ? session->table : kin_lua_push_systems_table_and_handler(L, world);
     (lua_rawgeti)(L, table, system->slot);
     if (system->forwarding)
         push_forwarded(L, system, session, call->dt);
     else
         lua_pushnumber(L, call->dt);
-    /* As in the gateway, a host's function that Lua calls from here reaches the core with no frame of its own. */
+    /* As in the gateway, the frame is cleared, so that a host function called from Lua does not use this frame. */
     world->frame = NULL;
     world->pinned++;
     bool succeeded = kin_lua_call_step(L, world, count, table + 1);

@@ -7,12 +7,15 @@
 /* Pushes a new table from each system's name to its `self.saved`, leaving out the empty ones. */
 void kin_lua_push_saved_states(lua_State *L, kin_lua_world *world);
 
-/* Takes such a table after a load has succeeded. A system that has no table in it gets an empty one. */
+/*
+ * Sets each system's `self.saved` after a successful load, from the table at `index`, which has the form that
+ * kin_lua_push_saved_states gives. A system with no entry gets an empty table.
+ */
 void kin_lua_restore_saved_states(lua_State *L, kin_lua_world *world, int index);
 
 /*
- * Runs the `destroy` and `reload` functions that a script's load has left, for the world at stack index 1. It raises
- * what on_error does not take.
+ * Runs the `destroy` and `reload` functions that are pending after a script's load. The world must be at stack index 1.
+ * It raises any error that on_error does not handle.
  */
 void kin_lua_notify_systems(lua_State *L, kin_lua_world *world);
 

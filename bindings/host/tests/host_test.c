@@ -464,7 +464,7 @@ static void a_saved_game_resumes(void **state) {
     assert_ok(kin_host_free(g.host));
 }
 
-/* Returns whether all of a short game went well. */
+/* Runs a short game, and returns whether every call succeeded. */
 static bool play_briefly(game *g, kin_host_desc desc) {
     if (open_game(g, desc) != KIN_OK) return false;
     g->text = COUNTER("n = 'i32'", "1");
@@ -486,7 +486,7 @@ static void every_allocation_of_the_core_may_fail(void **state) {
     assert_true(call > 10);
 }
 
-/* Lua asks again after collecting, so once the budget is spent every request is refused. */
+/* Lua retries a failed allocation after collecting, so once the budget is spent every request is refused. */
 static void *spend_budget(void *context, void *block, size_t old_size, size_t new_size) {
     long *budget = context;
     if (new_size == 0) {

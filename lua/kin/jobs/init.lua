@@ -1,13 +1,13 @@
--- Tells the binding which values are the standard library's and how much of it the program has left, and gives it the
--- code that sets up a worker's state.
+-- Gives the binding what it needs to set up workers: the names of the standard library's values, a function that lists
+-- which of them the program still has, and the code that builds a worker's globals.
 local jit = package.loaded.jit
 if jit then
   -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
   jit.off(true, true)
 end
 
--- Programs add to the libraries, often under a second name for a standard function. Where one has two of these names,
--- the first counts, so those that only some runtimes have come last.
+-- The standard functions are listed here because programs add to the libraries, often a second name for a standard
+-- function. A function with two of these names gets the first, so names that only some runtimes have come last.
 local LIBRARIES = {
   table = "concat insert remove sort unpack pack move maxn getn foreach foreachi",
   bit = "arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex",
@@ -39,7 +39,7 @@ local CONSTANTS = [[
 local GUARDED =
   "io%..* debug%..* dofile load.* os.execute os.exit os.getenv os.remove os.rename os.setlocale os.tmpname"
 
--- The program may remove these later.
+-- These are kept in locals, because the program may remove the globals later.
 local globals, pcall, type = _G, pcall, type
 
 ---@param name string
@@ -60,7 +60,7 @@ local function index(members, key)
   return members[key]
 end
 
--- What a script would find. Strict globals raise for a name that is not there.
+-- Returns the value that a script would find under a name. It uses pcall because strict globals raise for missing ones.
 ---@param library string?
 ---@param key string
 ---@return any
@@ -76,8 +76,8 @@ local function look_up(library, key)
   return found and value or nil
 end
 
--- Lists the names of the standard library. A sign before each says whether the program still has it (+), has none
--- (-), or has put something else in its place that a job may not go round (!).
+-- Makes the survey function, which lists the names of the standard library. A sign before each says whether the program
+-- still has it (+), has removed it (-), or has replaced a guarded one, which a job may then not use (!).
 ---@param is_c_function fun(value: any): boolean
 ---@return fun(): string survey
 ---@return table<string, any> originals the values as they are now, by name
@@ -112,7 +112,7 @@ local function new_survey(is_c_function)
 end
 
 ---@param native table
----@return table<any, string> names by which a worker finds its own version of each value
+---@return table<any, string> names each value's name, by which a worker finds its own version of it
 local function name_standard_values(native)
   local names = setmetatable({ [native.kin.copy] = "kin.copy", [native.kin.compact] = "kin.compact" }, { __mode = "k" })
   local function name_functions(members, prefix, keys)

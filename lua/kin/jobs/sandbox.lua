@@ -1,10 +1,10 @@
 -- The globals of a job: the standard library, read-only, so that nothing carries over from one job to the next.
 -- The function is dumped and runs once for each worker, so it has no upvalues.
 
----@param kin table what a job may use of the module
+---@param kin table the functions of the kin module that a job may use
 ---@param ordered_next function
----@param survey string the signed names of the standard library, from kin.jobs
----@param originals table<string, any>? their values, if the worker borrows the program's own state
+---@param survey string the names of the standard library, each after a +, - or !, from kin.jobs
+---@param originals table<string, any>? the values of those names, if the worker borrows the program's own state
 ---@return table globals
 ---@return table<string, any> standard each library and function, by its name
 ---@return table proxies an array of the tables that must stay empty, which also maps each to its name
@@ -20,10 +20,10 @@ return function(kin, ordered_next, survey, originals)
     return set
   end
 
-  -- These would reach the real globals.
+  -- These names would give a job access to the real globals.
   local withheld = set_of "_G getfenv module package require setfenv"
   local random = set_of "math.random math.randomseed"
-  -- Portable code tests for what only some runtimes have.
+  -- Reading these names gives nil instead of an error, because portable code tests whether they exist.
   local optional = set_of "bit32 getfenv setfenv"
   local replaced = {}
 
@@ -68,7 +68,7 @@ return function(kin, ordered_next, survey, originals)
     return name:match("^(%w+)%."), name:match("[^.]+$")
   end
 
-  -- A function that the program has removed is still found by its name, for one that took it into a local before.
+  -- `standard` also gets the functions that the program has removed, since a job's upvalue may still hold one.
   local libraries, granted = {}, {}
   for sign, name in survey:gmatch("(%S)(%S+)") do
     local library, key = split(name)
@@ -83,7 +83,7 @@ return function(kin, ordered_next, survey, originals)
     granted[name], replaced[name], optional[name] = sign == "+", sign == "!", sign ~= "!" and not random[name]
   end
 
-  -- Programs often define one of these as another.
+  -- Programs often define these aliases where the runtime lacks them.
   for alias, name in pairs { ["math.atan2"] = "math.atan", ["table.unpack"] = "unpack", unpack = "table.unpack" } do
     if standard[alias] == nil then
       standard[alias], granted[alias] = standard[name], granted[name]
@@ -129,7 +129,8 @@ return function(kin, ordered_next, survey, originals)
   end
   standard.kin = protect("kin.", kin, "kin")
 
-  -- Strings are another way to the string library. A program that has only dropped its global still has their methods.
+  -- String methods also lead to the string library, so they are restricted too. If the program has removed the global
+  -- `string`, the methods stay as they are.
   if not originals then
     local metatable = getmetatable("")
     metatable.__index = granted.string and methods or metatable.__index

@@ -1,4 +1,4 @@
--- The files of one world's scripts, and the text that each was last seen with.
+-- The files of one world's scripts, and the text last read from each.
 local messages = require "kin.reload.messages"
 local native = require "kin.native"
 
@@ -11,16 +11,16 @@ local files = {}
 
 ---@class (exact) kin.reload.File
 ---@field path string
----@field now? string what it holds; nil if it cannot be read
+---@field now? string the current contents; nil if the file cannot be read
 ---@field text? string as `now`, but a file that is gone or empty in mid-save keeps its last text
 ---@field problem? string why it cannot be read
 ---@field disk? kin.reload.DiskFile
----@field round? integer when it was last looked at
----@field is_script? boolean so that "timer.lua" can be a script that requires a library called "timer"
+---@field round? integer the round in which the file was last polled
+---@field is_script? boolean never taken for a module, so the script "timer.lua" can require a library "timer"
 ---@field moved? fun(): boolean for a module: whether it is now found somewhere else
 
 ---@class (exact) kin.reload.Files
----@field read? fun(path: string): string?, string? the host's file system
+---@field read? fun(path: string): string?, string? the host's function for reading files
 ---@field by_path table<string, kin.reload.File>
 ---@field round integer within one round, each file is read at most once
 ---@field changed boolean whether some file's `text` has changed
@@ -31,7 +31,7 @@ function files.new(read)
   return { read = read, by_path = {}, round = 0, changed = false }
 end
 
----Gives the usual spellings of a path one form. Virtual file systems also tend to refuse a "./".
+---Removes "./" and doubled slashes, so that a file has one key. Virtual file systems also tend to refuse a "./".
 ---@param path string
 ---@return string
 function files.normalize(path)
@@ -94,7 +94,7 @@ function files.get(self, path)
   return file
 end
 
----Looks at each file of a list again.
+---Starts a new round, and checks each file in the list for changes.
 ---@param self kin.reload.Files
 ---@param list kin.reload.File[]
 function files.poll(self, list)

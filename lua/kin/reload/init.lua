@@ -13,15 +13,15 @@ if jit then
   jit.off(true, true)
 end
 
----What a world keeps. It starts with `read` alone.
+---A world's reload state. Until the first script is run, only `read` is set.
 ---@class (exact) kin.reload.State
 ---@field read? fun(path: string): string?, string?
 ---@field files kin.reload.Files
 ---@field scripts kin.reload.Script[] in the order of their first loads
 ---@field polled kin.reload.File[]
----@field late_count integer
----@field load? kin.reload.Load the one whose bodies are running
----@field unreported? string the failure of a reload that had no caller to return to
+---@field late_count integer the shared `late_count` when the watched files were last updated
+---@field load? kin.reload.Load the load in progress
+---@field unreported? string the error of a postponed reload, which the next world:reload returns
 
 local driver = {}
 
@@ -76,12 +76,14 @@ local function call_before_once(before_once)
   return not result and problem ~= nil and messages.text(problem) or nil
 end
 
----Runs what waits for a load to succeed. A failure here undoes nothing, and does not stop the rest.
+---Runs the steps that follow a successful load: warnings, the systems' `destroy` and `reload`, `before_once` and the
+---`once` blocks. A failure undoes nothing and does not stop the rest, except that one in `before_once` skips the
+---blocks.
 ---@param load kin.reload.Load
----@param problem? string that of a hook
+---@param problem? string the error of a hook that ran during the commit
 ---@param before_once? function
 ---@return string? problems
-local function conclude(load, problem, before_once)
+local function finish_load(load, problem, before_once)
   local problems = { problem }
   local function note(ok, value)
     problems[#problems + 1] = not ok and messages.text(value) or nil
@@ -117,7 +119,7 @@ function driver.script(world, state, path, before_once)
   end
   state.files.round = state.files.round + 1
   local script = Load.script_at(state, path)
-  script.file.text = script.file.now -- whoever asks for a script by name means the file as it is
+  script.file.text = script.file.now -- world:script runs the file as it is, even if it is empty or gone
   script.group = script.group or support.new_group(world)
   if not next(script.watched) then
     script.watched[script.file] = false
@@ -127,7 +129,7 @@ function driver.script(world, state, path, before_once)
   load, succeeded, problem = Load.attempt(world, state, { script })
   list_files(state)
   if succeeded then
-    problem = conclude(load, problem, before_once)
+    problem = finish_load(load, problem, before_once)
   end
   if problem then
     return nil, problem
@@ -146,25 +148,26 @@ local function has_changed(script)
   return false
 end
 
----Held scripts get another try whenever something changes, but one that is still broken does not keep the others out.
+---Runs the changed scripts again, together with those whose last try failed. If one of the latter fails again, the
+---changed scripts are tried without them.
 ---@param world kin.World
 ---@param state kin.reload.State
 ---@return kin.reload.Load? load nil if nothing has changed
 ---@return boolean? succeeded
 ---@return string? problem
 local function rerun(world, state)
-  local changed, is_changed, with_held = {}, {}, {}
+  local changed, is_changed, with_retries = {}, {}, {}
   for _, script in ipairs(state.scripts) do
     is_changed[script] = has_changed(script)
     changed[#changed + 1] = is_changed[script] and script or nil
-    with_held[#with_held + 1] = (is_changed[script] or script.held) and script or nil
+    with_retries[#with_retries + 1] = (is_changed[script] or script.needs_retry) and script or nil
   end
   if #changed == 0 then
     return nil
   end
   support.start_reload(world)
-  local load, succeeded, problem = Load.attempt(world, state, with_held)
-  if not succeeded and #with_held > #changed and not is_changed[load.root] then
+  local load, succeeded, problem = Load.attempt(world, state, with_retries)
+  if not succeeded and #with_retries > #changed and not is_changed[load.root] then
     load, succeeded, problem = Load.attempt(world, state, changed)
   end
   list_files(state)
@@ -195,11 +198,11 @@ function driver.reload(world, state, poll)
   state.files.changed = false
   local load, succeeded, problem = rerun(world, state)
   if load and succeeded then
-    -- Traces that test for the old functions would stay, and keep those alive, and each reload would add more of them.
+    -- Traces that guard on the old functions would keep them alive, and each reload would add more such traces.
     if jit then
       pcall(jit.flush) -- LuaJIT refuses inside a finalizer
     end
-    problem = conclude(load, problem)
+    problem = finish_load(load, problem)
     for index, run in ipairs(load.runs) do
       paths[index] = run.script.path
     end

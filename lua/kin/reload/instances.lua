@@ -11,7 +11,7 @@ end
 
 local instances = {}
 
----The keys whose values are tables, in an order that is the same in every run.
+---Returns the keys whose values are tables, in an order that is the same in every run.
 ---@param subject table
 ---@return any[]
 local function keys_of_tables(subject)
@@ -28,7 +28,7 @@ local function keys_of_tables(subject)
   return keys
 end
 
----Lists the units that have been replaced among these and all that they need, each after those that it needs.
+---Returns the replaced units among `units` and their dependencies. Each comes after the units that it needs.
 ---@param units kin.reload.Unit[]
 ---@return kin.reload.Unit[]
 local function replaced_modules(units)
@@ -52,8 +52,8 @@ local function replaced_modules(units)
   return replaced
 end
 
----The tables that a module's result may refer to without owning them, such as a base class. If it refers to another
----one after the reload, their instances must stay as they are.
+---Returns the tables that a module's result may refer to without owning them, such as a base class. Their instances
+---must keep their metatables even if the reloaded module refers to another table instead.
 ---@param unit kin.reload.Unit
 ---@return table<any, true>
 local function borrowed_tables(unit)
@@ -70,9 +70,9 @@ local function borrowed_tables(unit)
   return borrowed
 end
 
----Finds the instances of the old classes, and returns a function that moves them, and allocates nothing.
+---Finds the instances of the old classes. Returns a function that gives them the new classes and allocates nothing.
 ---@param world kin.World
----@param units kin.reload.Unit[] the runs of scripts and modules that the load ends
+---@param units kin.reload.Unit[] the runs of scripts and modules that the load replaces
 ---@return fun()
 function instances.prepare(world, units)
   local replaced, successors, owners = replaced_modules(units), {}, {}

@@ -13,6 +13,7 @@ if jit then
   jit.off(true, true)
 end
 
+---The declaration of a type or system by a script, and its file and line.
 ---@class (exact) kin.reload.Claim
 ---@field kind string
 ---@field name string
@@ -24,30 +25,30 @@ end
 ---@field unit? kin.reload.Unit
 ---@field claims kin.reload.Claim[]
 ---@field claimed table<string, kin.reload.Claim>
----@field observers function[] each takes one off
+---@field observers function[] a function to remove each observer that the run added
 ---@field receivers table<integer, true>
 ---@field steps (string|kin.reload.Script)[] the names of its systems and the scripts that it ran, in order
 
 ---@class (exact) kin.reload.Script
 ---@field path string as it was given
 ---@field file kin.reload.File
----@field group? integer if the host ran it: the place of its systems among the host's
----@field watched table<kin.reload.File, string|false> the texts that it was last tried with
----@field run kin.reload.Run|false the one in force
----@field held boolean its last try failed, perhaps through another script's fault
+---@field group? integer if the host ran the script: the group that orders its systems among the host's
+---@field watched table<kin.reload.File, string|false> each file's text when the script was last tried
+---@field run kin.reload.Run|false the last successful run
+---@field needs_retry boolean its last try failed, perhaps through another script's fault
 
 ---@class (exact) kin.reload.Load
 ---@field world kin.World
 ---@field state kin.reload.State
----@field replaced table<kin.reload.Script, true> those whose runs end if it succeeds
----@field wanted table<kin.reload.Script, true> those that the host ran, or a run that does not end
+---@field replaced table<kin.reload.Script, true> the scripts whose current runs end if the load succeeds
+---@field wanted table<kin.reload.Script, true> the scripts run by the host or by a run that does not end
 ---@field runs kin.reload.Run[]
 ---@field watched table<kin.reload.Script, table<kin.reload.File, string|false>>
 ---@field current? kin.reload.Run
 ---@field root? kin.reload.Script the outermost script that is running, or that failed
 ---@field roots table<kin.reload.Script, kin.reload.Script>
----@field opened table<integer, integer>
----@field undo (function|[table, table])[] what a failure calls, or a table with the pairs that it gets back
+---@field opened table<integer, integer> how often each receiver had been opened at the last change of `current`
+---@field undo (function|[table, table])[] on failure: functions to call, and tables with the contents to restore
 ---@field remembered table<table, true>
 ---@field contexts kin.reload.Context[] one for each run
 ---@field once [string, function][]
@@ -66,10 +67,10 @@ function Load.script_at(state, path)
     end
   end
   file.is_script = true
-  return { path = path, file = file, watched = {}, run = false, held = false }
+  return { path = path, file = file, watched = {}, run = false, needs_retry = false }
 end
 
----The runs that will be in force if the load succeeds.
+---Returns the runs that will be active if the load succeeds.
 ---@param load kin.reload.Load
 ---@return kin.reload.Run[]
 local function future_runs(load)
@@ -83,11 +84,12 @@ local function future_runs(load)
   return runs
 end
 
----Walks from the scripts that the host ran through those that they ran, each once, by the runs that the load leaves.
+---Visits the scripts that the host ran and, recursively, the scripts that they ran, each once. It follows the runs that
+---will be active if the load succeeds, and calls `visit` for each of their systems in order.
 ---@param load kin.reload.Load
 ---@param visit? fun(system: string, group: integer)
 ---@return table<kin.reload.Script, true> reached
-local function walk(load, visit)
+local function visit_scripts(load, visit)
   local reached, run_of = {}, {}
   for _, run in ipairs(future_runs(load)) do
     run_of[run.script] = run
@@ -113,14 +115,14 @@ local function walk(load, visit)
   return reached
 end
 
----Notes that the scripts' runs end, and with them those of the scripts that nothing else has run.
+---Marks the scripts' current runs as ending, along with the runs of scripts that only these scripts ran.
 ---@param load kin.reload.Load
 ---@param scripts kin.reload.Script[]
 local function replace(load, scripts)
   for _, script in ipairs(scripts) do
     load.replaced[script] = true
   end
-  load.wanted = walk(load)
+  load.wanted = visit_scripts(load)
   for _, script in ipairs(load.state.scripts) do
     load.replaced[script] = load.replaced[script] or not load.wanted[script] or nil
   end
@@ -172,15 +174,15 @@ function Load.remember(load, subject)
 end
 
 ---@param load kin.reload.Load
----@param take_off function
-function Load.observe(load, take_off)
+---@param remove_observer function
+function Load.observe(load, remove_observer)
   if load.current then
-    table.insert(load.current.observers, take_off)
-    table.insert(load.undo, take_off)
+    table.insert(load.current.observers, remove_observer)
+    table.insert(load.undo, remove_observer)
   end
 end
 
----Gives the receivers that were asked for since the last switch to the run that ends, and goes on with another.
+---Makes `run` the current run. Receivers opened since the last switch are assigned to the run that was current.
 ---@param load kin.reload.Load
 ---@param run? kin.reload.Run
 local function switch_to(load, run)
@@ -226,7 +228,7 @@ local function run_body(load, run, text)
   return not ok and problem or nil
 end
 
----Runs a script as part of the load, unless it has run in it. A failure fails the whole load.
+---Runs a script as part of the load, unless it has already run in this load. A failure fails the whole load.
 ---@param load kin.reload.Load
 ---@param script kin.reload.Script
 function Load.include(load, script)
@@ -269,11 +271,11 @@ local function ending_runs(load)
   return runs
 end
 
----The names of one kind that the ending runs declare, and no others will.
+---Returns the names of one kind that the ending runs declared and that no run will declare after the load.
 ---@param load kin.reload.Load
 ---@param kind string
 ---@return string[]
-local function abandoned(load, kind)
+local function dropped_names(load, kind)
   local names, future = {}, future_runs(load)
   for _, run in ipairs(ending_runs(load)) do
     for _, claim in ipairs(run.claims) do
@@ -298,12 +300,12 @@ local function declare(load, scripts)
     end
   end
   load.root = nil
-  for _, name in ipairs(abandoned(load, "system")) do
+  for _, name in ipairs(dropped_names(load, "system")) do
     pcall(load.world.remove_system, load.world, name) -- the game may have removed it already
   end
 end
 
----The units of the runs that end, and of the modules that the load has run again.
+---Returns the units of the ending runs, and the old units of the modules that the load has run again.
 ---@param load kin.reload.Load
 ---@return kin.reload.Unit[]
 local function ending_units(load)
@@ -319,22 +321,22 @@ local function ending_units(load)
   return units
 end
 
----Works out what a success changes here, and returns a function that does it. That comes after the commit, when it is
----too late to fail, so it allocates nothing.
+---Computes what a successful load changes in the reload state, and returns a function that applies it. That function
+---runs after the commit, when it is too late to fail, so it allocates nothing.
 ---@param load kin.reload.Load
 ---@return fun()
-local function prepare_settling(load)
+local function prepare_commit(load)
   local world, future = load.world, future_runs(load)
-  local types, observers, receivers, systems, groups = abandoned(load, "type"), {}, {}, {}, {}
+  local types, observers, receivers, systems, groups = dropped_names(load, "type"), {}, {}, {}, {}
   for _, run in ipairs(ending_runs(load)) do
-    for _, take_off in ipairs(run.observers) do
-      observers[#observers + 1] = take_off
+    for _, remove_observer in ipairs(run.observers) do
+      observers[#observers + 1] = remove_observer
     end
     for id in pairs(run.receivers) do
       receivers[#receivers + 1] = not find_in(future, "receivers", id) and id or nil
     end
   end
-  walk(load, function(system, group)
+  visit_scripts(load, function(system, group)
     systems[#systems + 1], groups[#groups + 1] = system, group
   end)
   local scripts, listed = {}, {}
@@ -352,13 +354,13 @@ local function prepare_settling(load)
     move_instances()
     load.state.scripts, load.state.load = scripts, nil
     for _, run in ipairs(load.runs) do
-      run.script.run, run.script.watched, run.script.held = run, load.watched[run.script], false
+      run.script.run, run.script.watched, run.script.needs_retry = run, load.watched[run.script], false
     end
     for _, name in ipairs(types) do
       support.drop_hooks(world, name)
     end
-    for _, take_off in ipairs(observers) do
-      take_off()
+    for _, remove_observer in ipairs(observers) do
+      remove_observer()
     end
     for _, id in ipairs(receivers) do
       support.close_receiver(world, id)
@@ -369,10 +371,10 @@ local function prepare_settling(load)
   end
 end
 
----After a failure, a script waits for a change to what it ran with before, or to what it has just been tried with.
+---Records a failed load. Each script then waits for a change to a file of its last successful run or of this try.
 ---@param load kin.reload.Load
 ---@param scripts kin.reload.Script[]
-local function hold(load, scripts)
+local function record_failure(load, scripts)
   for script in pairs(load.replaced) do
     for file in pairs(script.watched) do
       script.watched[file] = file.text or false
@@ -384,11 +386,12 @@ local function hold(load, scripts)
     end
   end
   for _, script in ipairs(scripts) do
-    script.held = true
+    script.needs_retry = true
   end
 end
 
----A failure of the commit has no line of its own, so it gets that of the declaration that it names first.
+---Returns the error's text with a place. An error from the commit has no line of its own, so it gets the place of the
+---first declaration that it names.
 ---@param load kin.reload.Load
 ---@param problem any
 ---@return string
@@ -409,7 +412,7 @@ local function place_failure(load, problem)
   return place .. ": " .. text
 end
 
----Runs the scripts, all or nothing. A hook can still fail after that has succeeded.
+---Runs the scripts, all or nothing. A hook can fail after the commit, so a success may also return a problem.
 ---@param world kin.World
 ---@param state kin.reload.State
 ---@param scripts kin.reload.Script[]
@@ -436,14 +439,14 @@ function Load.attempt(world, state, scripts)
   state.load = load
   local began, succeeded, problem = pcall(support.transact, world, load.undo, function()
     declare(load, scripts)
-    return prepare_settling(load)
+    return prepare_commit(load)
   end)
   state.load = nil
   if not began then
     succeeded, problem = false, succeeded
   end
   if not succeeded then
-    hold(load, scripts)
+    record_failure(load, scripts)
   end
   return load, succeeded, (problem ~= nil or not succeeded) and place_failure(load, problem) or nil
 end

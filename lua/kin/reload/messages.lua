@@ -28,7 +28,7 @@ local function handler(value)
   return support.traceback(text)
 end
 
----As pcall, but the error is a message with a place and a traceback.
+---Calls `fn` like pcall, but the error is a message with a place and a traceback.
 ---@param fn function
 ---@return boolean ok
 ---@return any ...

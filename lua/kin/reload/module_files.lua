@@ -36,7 +36,7 @@ local function candidates(context, name, adopted)
   return paths
 end
 
----The module's file; failing that, the one that it had until a moment ago.
+---Returns the module's file. If no candidate can be read, it returns one that could be read earlier, if there is one.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param adopted? boolean
@@ -54,13 +54,13 @@ function module_files.find(context, name, adopted)
   return gone
 end
 
----Finds the file that `require` would run now, and has it watched.
+---Finds the file that `require` would run now, and watches it.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param adopted? boolean
 ---@param unit? kin.reload.Unit a run of the module, whose file is taken if no other is found
 ---@return kin.reload.File?
----@return boolean? searched only a searcher can load it
+---@return boolean? searched true if only one of the host's searchers can load the file
 function module_files.locate(context, name, adopted, unit)
   local file = module_files.find(context, name, adopted)
   if file and not file.text:find("^\27") then
@@ -89,7 +89,7 @@ local function watch_if_readable(context, path)
   end
 end
 
----Asks the host's searchers for a module, as its `require` would, and has the file watched.
+---Asks the host's searchers for a module, as its `require` would, and watches the file.
 ---@param context kin.reload.Context
 ---@param name string
 ---@return function? loader nil for a C module, and if no searcher has the module or one raises
@@ -110,8 +110,8 @@ function module_files.search(context, name)
   end
 end
 
----Watches the places where a module that could not be loaded may appear or be mended. Other searchers tell theirs only
----in the error.
+---Watches the paths where a module that failed to load may appear or be fixed. The paths that custom searchers try are
+---known only from the error message.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param problem any
@@ -137,7 +137,7 @@ local function without_parents(path)
   return path
 end
 
----Whether a path, however it is spelt, leads to the file.
+---Returns whether a path, however it is spelt, refers to the file.
 ---@param file kin.reload.File
 ---@param path string
 ---@return boolean

@@ -1,5 +1,6 @@
--- Which runs of each module are in force. package.loaded holds one value for a name, but scripts in different folders
--- may each have a module of that name. Their runs form a family, which lasts until the host changes package.loaded.
+-- Tracks which runs of each module are active. package.loaded holds one value for a name, but scripts in different
+-- folders may each have a module of that name. Their runs form a family, which lasts until the host changes
+-- package.loaded.
 local native = require "kin.native"
 
 ---@class (exact) kin.reload.Family
@@ -17,7 +18,7 @@ local module_runs = {}
 ---@type kin.reload.Unit[]
 local NONE = {}
 
----The runs of a module that are in force, the latest first.
+---Returns the active runs of a module, the latest first.
 ---@param name string
 ---@return kin.reload.Unit[]
 function module_runs.members(name)
@@ -28,7 +29,7 @@ end
 ---@param name string
 ---@param unit kin.reload.Unit
 ---@return boolean
-function module_runs.is_in_force(name, unit)
+function module_runs.is_active(name, unit)
   local members = module_runs.members(name)
   for i = 1, #members do
     if members[i] == unit then
@@ -38,24 +39,25 @@ function module_runs.is_in_force(name, unit)
   return false
 end
 
----What `require` gives to code that has needed `unit`. Another world may have reloaded it, or the host replaced it.
+---Returns the module's current value for code that once required `unit`. Since then another world may have reloaded the
+---module, or the host may have replaced it.
 ---@param name string
 ---@param unit kin.reload.Unit
 ---@return any
 function module_runs.value_of(name, unit)
   local latest = unit.lineage.latest
-  if module_runs.is_in_force(name, latest) then
+  if module_runs.is_active(name, latest) then
     return latest.value
   end
   return package.loaded[name]
 end
 
----Prepares for a new run of a module to join those in force, and to end those that it replaces.
+---Prepares to make a new run of a module active, in place of the runs in `replaced`.
 ---@param name string
 ---@param unit kin.reload.Unit
 ---@param replaced kin.reload.Unit[]
 ---@return fun() install call it when the unit has its value
----@return fun() undo it allocates nothing
+---@return fun() undo restores the previous state, and allocates nothing
 function module_runs.prepare(name, unit, replaced)
   local loaded, old_latest, old_value = package.loaded, shared.units[name], package.loaded[name]
   local old_members, members, ends = module_runs.members(name), { unit }, {}

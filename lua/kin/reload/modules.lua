@@ -1,7 +1,7 @@
 -- Compiling scripts and modules, and the `require` that they see.
 --
--- Each text is compiled with a local `require` of its own. That tells who needs which module, even when it is required
--- later from inside a function, and leaves the globals and the environment alone.
+-- Each text is compiled with a local `require` of its own. That records which unit needs which module, even when it is
+-- required later from inside a function, and leaves the globals and the environment alone.
 local files = require "kin.reload.files"
 local messages = require "kin.reload.messages"
 local module_files = require "kin.reload.module_files"
@@ -18,7 +18,7 @@ end
 ---@class (exact) kin.reload.Unit
 ---@field path string
 ---@field text string
----@field folder string of the script on whose behalf it ran
+---@field folder string the folder of the script for which the unit ran
 ---@field read? fun(path: string): string?, string?
 ---@field needs table<string, kin.reload.Unit|false> by module name; false if that is not a watched file
 ---@field late table<string, true> the modules that it first required after the load
@@ -28,7 +28,7 @@ end
 ---@field family? kin.reload.Family of a module
 ---@field lineage? kin.reload.Lineage of a module
 
----What `require` works within: a script's load, or one late call.
+---The state that `require` uses during a script's load, or during one late call, which is a call outside any load.
 ---@class (exact) kin.reload.Context
 ---@field files kin.reload.Files
 ---@field folder string
@@ -41,7 +41,7 @@ end
 ---@class (exact) kin.reload.Shared
 ---@field units table<string, kin.reload.Unit> the runs whose values kin last put in package.loaded
 ---@field unwatched table<string, any> the values of the Lua modules that a searcher loaded from no readable file
----@field host_require? function the global `require`, while a searcher's loader runs with another
+---@field host_require? function the original global `require`, while run_loader has replaced it
 ---@field late_count integer grows with each module that is required late
 ---@field starting? function the `require` of the text that is about to run
 ---@field context? kin.reload.Context
@@ -51,7 +51,8 @@ shared.late_count = shared.late_count or 0
 
 local modules = { shared = shared }
 
----The context for what a unit requires. One that lies in a script's folder keeps to that, whichever script is loading.
+---Returns the context for a unit's `require`. A unit inside a script's folder always searches that folder, whichever
+---script is loading.
 ---@param context kin.reload.Context
 ---@param unit kin.reload.Unit
 ---@return kin.reload.Context
@@ -64,7 +65,7 @@ local function context_for(context, unit)
   return moved
 end
 
----Whether a unit, and all that it needs, is still what `require` would give after running the files anew.
+---Returns whether a unit and all that it needs are up to date, so that `require` need not run their files again.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param unit kin.reload.Unit
@@ -77,7 +78,7 @@ local function is_current(context, name, unit, visited)
   visited[unit] = true
   local file = module_files.locate(context, name, unit.adopted, unit)
   local has_changed = file and (file.text ~= unit.text or not module_files.is_same(file, unit.path))
-  if has_changed or not module_runs.is_in_force(name, unit) then
+  if has_changed or not module_runs.is_active(name, unit) then
     return false
   end
   for needed_name, needed in pairs(unit.needs) do
@@ -90,8 +91,8 @@ end
 
 local function watch_nothing() end
 
----The runs that a new one from `file` replaces: those of that file, or of where it was before it moved, that their own
----scripts could no longer use.
+---Returns the runs that a new run of `file` replaces: outdated runs of that file, and runs from the same script folder
+---whose file is gone.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param file kin.reload.File
@@ -116,10 +117,11 @@ local function new_unit(context, path, text)
   return { path = path, text = text, folder = context.folder, read = context.files.read, needs = {}, late = {} }
 end
 
--- The second is Fennel's way.
+-- The second pattern matches Fennel's syntax.
 local REQUIRE_PATTERNS = { "require%s*%(?%s*[\"']([^\"'\n]+)[\"']", "require%s+:([%w_.-]+)" }
 
----The latest run of a module. One that the host has loaded is taken on, and what it required is read off its text.
+---Returns the latest run of a module, or false. For a module that the host has loaded it creates a unit, and finds the
+---dependencies by searching the text for `require`.
 ---@param context kin.reload.Context
 ---@param name string
 ---@return kin.reload.Unit|false
@@ -154,11 +156,11 @@ local function own_require(unit)
   local function require(name)
     return require_for(unit, name)
   end
-  native.standard_names[require] = "require" -- so that a job does not take the loader with it
+  native.standard_names[require] = "require" -- so that a job gets a stub, not a copy of the loader
   return require
 end
 
--- It shares the text's first line, so that line numbers hold.
+-- The prologue goes on the text's first line, so that line numbers stay the same.
 local PROLOGUE = 'local require = require("kin.native").reload.shared.starting do end '
 
 ---@param unit kin.reload.Unit
@@ -181,7 +183,7 @@ local function compile(unit, path)
   end, problem
 end
 
----Runs a searcher's loader. kin has not compiled its text, so the unit's `require` is the global one meanwhile.
+---Runs a searcher's loader. kin has not compiled its text, so the unit's `require` replaces the global one meanwhile.
 ---@param unit kin.reload.Unit
 ---@param loader function
 ---@return boolean ok
@@ -199,12 +201,12 @@ local function run_loader(unit, loader, ...)
   if rawget(_G, "require") == stand_in then
     rawset(_G, "require", previous)
   else
-    tracked = outer or previous -- the module has wrapped the global, which must not lead back here
+    tracked = outer or previous -- the module wrapped the global, so the wrapper must reach the original
   end
   return ok, value
 end
 
----What the runtime's own `require` passes to a module.
+---Returns the arguments that the runtime's own `require` passes to a module.
 ---@param name string
 ---@param path any
 ---@return any ...
@@ -259,7 +261,7 @@ local function run_text(context, name, file, adopted)
   return unit
 end
 
----Leaves a module to the host's `require`. If that fails, the places where the file may yet appear are watched.
+---Loads a module with the host's `require`. If that fails, the paths where the file may yet appear are watched.
 ---@param context kin.reload.Context
 ---@param name any
 local function require_from_host(context, name)
@@ -272,7 +274,7 @@ local function require_from_host(context, name)
   error(value, 0)
 end
 
----Loads a module that kin cannot compile itself, as the host's searchers find it now.
+---Loads a module that kin cannot compile itself, by way of the host's searchers.
 ---@param context kin.reload.Context
 ---@param name string
 ---@param adopted? boolean
@@ -288,7 +290,7 @@ local function run_searched(context, name, adopted)
     end)
     return unit.value, unit
   end
-  -- If a run is in force, the host's `require` would return that and hide why the file no longer loads.
+  -- package.loaded is cleared, or the host's `require` would return the old value and hide why the file fails to load.
   local loaded, old_value = package.loaded, package.loaded[name]
   local function undo()
     loaded[name] = old_value
@@ -340,13 +342,13 @@ end
 ---@param of kin.reload.Files
 ---@param folder string
 ---@param watch fun(file: kin.reload.File)
----@param undo function[] receives what puts the modules back as they were
+---@param undo function[] receives the functions that restore the modules after a failure
 ---@return kin.reload.Context
 function modules.context(of, folder, watch, undo)
   return { files = of, folder = folder, watch = watch, undo = undo, running = {}, successions = {} }
 end
 
----Calls `fn` as messages.try does, with `context` as the one that `require` works within.
+---Calls `fn` as messages.try does, with `context` as the context of `require`.
 ---@param context kin.reload.Context
 ---@param fn function
 ---@return boolean ok
@@ -401,7 +403,7 @@ function modules.compile_script(context, path, text, previous)
   return unit, compile(unit, path)
 end
 
----Loads now what the replaced code required late, so that an error in it fails the load and not a later frame.
+---Loads the modules that the replaced code required late, so that an error in one fails the load and not a later frame.
 ---@param context kin.reload.Context
 function modules.load_late_modules(context)
   local index = 1
