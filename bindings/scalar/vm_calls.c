@@ -82,8 +82,8 @@ static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *
     if (op->call.is_left_to_lua) return NULL;
     kin_vm_op *first = kin_vm_enter(vm, program, arguments, count, kin_vm_register(vm, op->a), op->results);
     if (!first || turn < KIN_VM_FIRST_WEIGHED_TURN || turn >= KIN_VM_LAST_WEIGHED_TURN) return first;
-    /* Leaving the call to Lua would cost a proxy for each frame, and materialising the arguments. */
-    op->call.balance += KIN_VM_COST_CALL * (vm->frame - vm->frames);
+    /* Leaving the call to Lua would end a path, and cost a proxy for each frame and materialising the arguments. */
+    op->call.balance += KIN_VM_COST_PATH_END + KIN_VM_COST_CALL * (vm->frame - vm->frames);
     for (int32_t i = 0; i < count; i++)
         if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) == KIN_VM_REF)
             op->call.balance += KIN_VM_GAIN_TABLE;

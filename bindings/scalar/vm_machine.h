@@ -89,11 +89,12 @@ typedef struct kin_vm_stock {
  * function is chosen by timing instead.
  */
 enum {
-    KIN_VM_GAIN_TABLE = 900,   /* for a table that is not made */
-    KIN_VM_GAIN_FIELD = 200,   /* for a ref that is not made, and for each use of its fields */
-    KIN_VM_GAIN_BUILTIN = 100, /* for a library function that is not called */
-    KIN_VM_COST_SLOT = 110,    /* for reading or writing a value through the API */
-    KIN_VM_COST_CALL = 200     /* for each call through the API, and for each proxy or stub in it */
+    KIN_VM_GAIN_TABLE = 900,    /* for a table that is not made */
+    KIN_VM_GAIN_FIELD = 200,    /* for a ref that is not made, and for each use of its fields */
+    KIN_VM_GAIN_BUILTIN = 100,  /* for a library function that is not called */
+    KIN_VM_COST_SLOT = 110,     /* for reading or writing a value through the API */
+    KIN_VM_COST_PATH_END = 700, /* for leaving one path and entering the next */
+    KIN_VM_COST_CALL = 200      /* for each call through the API, and for each proxy or stub in it */
 };
 
 /* A register that a closure has captured. The variable lives in that closure's upvalue until it goes out of scope. */
