@@ -110,7 +110,7 @@ void kin_collector_add(lua_State *L, size_t bytes) {
     step_for_pending(L, self);
 }
 
-void kin_collector_take_back(lua_State *L, size_t bytes) {
+void kin_collector_subtract(lua_State *L, size_t bytes) {
     ledger *self = find_ledger(L);
     if (self) subtract(self, bytes);
 }

@@ -33,6 +33,6 @@ void kin_collector_after_finalizer(kin_lua_world *world, size_t before);
 void kin_collector_add(lua_State *L, size_t bytes);
 
 /* Reports that memory given to kin_collector_add has been freed. It neither allocates nor runs finalizers. */
-void kin_collector_take_back(lua_State *L, size_t bytes);
+void kin_collector_subtract(lua_State *L, size_t bytes);
 
 #endif

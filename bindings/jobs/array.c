@@ -92,7 +92,7 @@ static int array_length(lua_State *L) {
 static int array_gc(lua_State *L) {
     kin_lua_shared_array *array = lua_touserdata(L, 1);
     if (array->numbers && !array->clock) {
-        kin_collector_take_back(L, array->numbers->length * kin_lua_scalar_size(array->numbers->scalar));
+        kin_collector_subtract(L, array->numbers->length * kin_lua_scalar_size(array->numbers->scalar));
         kin_lua_numbers_release(array->numbers);
     }
     array->numbers = NULL;

@@ -69,7 +69,7 @@ void kin_lua_check_task_status(lua_State *L, const kin_task *task, kin_status st
 }
 
 void kin_lua_check_access(lua_State *L, kin_lua_world *world, kin_type type, kin_entity entity, kin_access access) {
-    if (kin_lua_may(world, type, kin_slot(entity), access)) return;
+    if (kin_lua_can_access(world, type, kin_slot(entity), access)) return;
     if (world->guest) {
         kin_task *task = kin_lua_check_task(L, world);
         kin_lua_check_task_status(L, task, kin_task_check(task, entity, type, access));

@@ -16,7 +16,7 @@
  * Tells whether `access` to the type's data in `slot` is allowed without waiting. KIN_NO_ACCESS asks only whether the
  * caller may test for the type's presence.
  */
-static inline bool kin_lua_may(const kin_lua_world *world, kin_type type, uint32_t slot, kin_access access) {
+static inline bool kin_lua_can_access(const kin_lua_world *world, kin_type type, uint32_t slot, kin_access access) {
     const kin_lua_access *self = &world->access;
     if (!*self->guard) return true;
     if (type >= self->permit_count) return false;
@@ -35,7 +35,7 @@ static inline kin_block *kin_lua_peek_block(const kin_lua_handle *handle, kin_en
  * booleans and entities in place, but must store strings and objects with the functions below.
  */
 static inline kin_block *kin_lua_find_block(const kin_lua_handle *handle, kin_entity entity, kin_access access) {
-    if (!kin_lua_may(handle->world, handle->type, kin_slot(entity), access)) return NULL;
+    if (!kin_lua_can_access(handle->world, handle->type, kin_slot(entity), access)) return NULL;
     return kin_lua_peek_block(handle, entity);
 }
 
@@ -48,7 +48,7 @@ void kin_lua_check_access(lua_State *L, kin_lua_world *world, kin_type type, kin
 static inline void kin_lua_check_permit(lua_State *L, const kin_lua_handle *handle, kin_entity entity,
                                         kin_access access) {
     kin_lua_world *world = handle->world;
-    if (world->guest && !kin_lua_may(world, handle->type, kin_slot(entity), access))
+    if (world->guest && !kin_lua_can_access(world, handle->type, kin_slot(entity), access))
         kin_lua_check_access(L, world, handle->type, entity, access);
 }
 

@@ -73,7 +73,7 @@ static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *colu
         &layout->columns[column->handle && !column->argument.has_holder ? column->handle->field : 0];
     if (field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
     uint32_t slot = column->pass->first_slot + (uint32_t)position - 1;
-    if (!kin_lua_may(column->world, field->type, slot, access)) return NULL;
+    if (!kin_lua_can_access(column->world, field->type, slot, access)) return NULL;
     const kin_block *block = kin_store_find(field->store, slot);
     *scalar = field->scalar;
     return block ? kin_block_cell(block, field, slot) : NULL;

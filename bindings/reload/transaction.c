@@ -115,7 +115,7 @@ static int commit_all(lua_State *L, kin_lua_world *world) {
     kin_world *core = kin_lua_enter(L, world, &frame);
     kin_status status = kin_systems_check(core);
     if (status == KIN_OK) {
-        kin_declare_on_settled(core, on_settled, &ending);
+        kin_declare_on_commit(core, on_settled, &ending);
         status = kin_lua_declare_commit(world);
     }
     char message[1024];

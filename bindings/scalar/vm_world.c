@@ -199,7 +199,7 @@ static inline const kin_lua_handle *usable_type(const kin_vm *vm, const kin_lua_
                                                 kin_access access) {
     const kin_lua_handle *type = entry->handle;
     if (!type || type->field || (type->kind == KIN_OBJECT && vm->world->guest)) return NULL;
-    return kin_lua_may(vm->world, type->type, kin_slot(entity), access) ? type : NULL;
+    return kin_lua_can_access(vm->world, type->type, kin_slot(entity), access) ? type : NULL;
 }
 
 int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count) {

@@ -89,7 +89,7 @@ void kin_vt_check(kin_vt_translator *t, kin_node failing) {
     if (lanes && lanes == t->path)
         exit_lanes(t, lanes, NULL);
     else if (lanes)
-        add_exit(t, lanes, "raises an error, or meets a freak value", true);
+        add_exit(t, lanes, "raises an error, or meets an extreme value", true);
 }
 
 static const char *class_name(kin_vt_class class) {

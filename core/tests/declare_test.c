@@ -175,7 +175,7 @@ static void a_transaction_seals_entities_until_it_ends(void **state) {
     refuse(world, DESC(.name = "Tag"), KIN_ERR_TYPE, "tag");
     kin_entity entity = 0;
     assert_int_equal(kin_spawn(world, NULL, 0, 0, &entity), KIN_ERR_SEALED);
-    kin_declare_on_settled(world, note_settled, *state);
+    kin_declare_on_commit(world, note_settled, *state);
     OK(kin_declare_commit(world));
     spawn_with(world, tag);
     kin_test_declare(world, DESC(.name = "Other"));
@@ -191,7 +191,7 @@ static void an_undone_type_is_harmless_and_comes_back(void **state) {
     kin_test_declare(world, DESC(.name = "T", .hooks = hooks, FIELDS(FIELD("x", KIN_I8), FIELD("y", KIN_I8))));
     kin_field x = kin_field_find(world, type, "x");
     OK(kin_observe(world, type, &hooks, NULL));
-    kin_declare_on_settled(world, note_settled, *state);
+    kin_declare_on_commit(world, note_settled, *state);
     kin_declare_abort(world);
     assert_true(!kin_type_find(world, "T") && !kin_type_describe(world, type) && !kin_field_describe(world, x, NULL));
     assert_int_equal(kin_add(world, entity, type), KIN_ERR_TYPE);
@@ -215,7 +215,7 @@ static void a_broken_rule_undoes_the_transaction(void **state) {
     OK(kin_declare_begin(world));
     kin_test_declare(world, ruled);
     kin_test_declare(world, DESC(.name = "Staff", .kind = KIN_LINKS));
-    kin_declare_on_settled(world, note_settled, *state);
+    kin_declare_on_commit(world, note_settled, *state);
     assert_int_equal(kin_declare_commit(world), KIN_ERR_CYCLE);
     assert_true(!kin_type_find(world, "Staff") && !kin_type_describe(world, boss)->rules.acyclic);
     OK(kin_world_validate(world));

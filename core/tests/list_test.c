@@ -120,7 +120,7 @@ static void lead(subject *self) {
     for (uint32_t index = 0; index < self->count; index++) {
         if (!leads[index]) expected[count++] = self->ids[index];
     }
-    kin_list_lead_with(self->list, leaders, leader_count);
+    kin_list_move_to_front(self->list, leaders, leader_count);
     memcpy(self->ids, expected, count * sizeof *expected);
 }
 

@@ -99,7 +99,7 @@ static void slots_are_checked(void **state) {
     assert_reported("where its chunk looks for free slots");
     SET(chunk_of(0)->unloaded, true);
     assert_reported("whether it is loaded");
-    SET(chunk_of(0)->bereft[0], 1);
+    SET(chunk_of(0)->orphaned_while_unloaded[0], 1);
     assert_reported("to die on its return");
     SET(world->layout.slot_count, KIN_CHUNK_SLOTS);
     assert_reported("number of slots");

@@ -9,7 +9,7 @@ for _, scalar in ipairs { "i8", "u8", "i16", "u16", "i32", "u32", "i64" } do
   A_FIELDS[scalar] = scalar
 end
 
-local FREAKS = { 0.0, -1 / math.huge, 1 / 0, -1 / 0, 0 / 0, 1e30, -1e-40, 2 ^ 53, 2 ^ 63, 0.5, 2, 10 }
+local EXTREMES = { 0.0, -1 / math.huge, 1 / 0, -1 / 0, 0 / 0, 1e30, -1e-40, 2 ^ 53, 2 ^ 63, 0.5, 2, 10 }
 
 local function populate(world, rng)
   local env = { A = world:component("A", A_FIELDS), C = world:component("C", { x = "f32", m = "f64[2]" }) }
@@ -19,9 +19,9 @@ local function populate(world, rng)
   world:tag("Flag")
   world:object("Thing")
 
-  local freak_rate = rng:pick { 0, 0, 0.01, 0.1 }
+  local extreme_rate = rng:pick { 0, 0, 0.01, 0.1 }
   local function float()
-    return rng:chance(freak_rate) and rng:pick(FREAKS) or rng:integer(-4000, 4000) / rng:pick { 1, 8, 100, 777 }
+    return rng:chance(extreme_rate) and rng:pick(EXTREMES) or rng:integer(-4000, 4000) / rng:pick { 1, 8, 100, 777 }
   end
   local function integer(low, high)
     return rng:chance(0.1) and rng:pick { low, high } or rng:integer(math.max(low, -20), math.min(high, 200))

@@ -95,7 +95,7 @@ kin_status kin_declare_begin(kin_world *world) {
 }
 
 kin_status kin_declare_commit(kin_world *world) {
-    if (!world->types.declaring) return kin_fail(world, KIN_ERR_ARGUMENT, "no batch of declarations is open");
+    if (!world->types.declaring) return kin_fail(world, KIN_ERR_ARGUMENT, "no transaction of declarations is open");
     if (world->types.migrating) return kin_refuse(world, KIN_ERR_BUSY);
     return world->layout.frozen ? KIN_ERR_FROZEN : commit(world);
 }
@@ -106,7 +106,7 @@ void kin_declare_abort(kin_world *world) {
     close_transaction(world);
 }
 
-void kin_declare_on_settled(kin_world *world, void (*on_commit)(void *context), void *context) {
+void kin_declare_on_commit(kin_world *world, void (*on_commit)(void *context), void *context) {
     world->types.on_commit = on_commit;
     world->types.on_commit_context = context;
 }

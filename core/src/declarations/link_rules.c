@@ -171,7 +171,7 @@ static kin_status apply(kin_world *world, const kin_type_array *links, const kin
     if (status == KIN_OK) status = enforce_rules(world, links, former, &to_destroy);
     update_watchers(world, links);
     for (size_t i = 0; i < to_destroy.count && status == KIN_OK; i++)
-        status = kin_doom(world, to_destroy.items[i]);
+        status = kin_dying_mark(world, to_destroy.items[i]);
     KIN_SCRATCH_RELEASE(world, to_destroy);
     return status;
 }
@@ -187,7 +187,7 @@ static kin_status apply_or_undo(kin_world *world, const kin_type_array *links) {
     size_t dying_mark = world->dying.queue.count;
     kin_status status = apply(world, links, former.items);
     if (status != KIN_OK) {
-        kin_doom_undo(world, dying_mark);
+        kin_dying_unmark(world, dying_mark);
         kin_journal_undo(world, note_mark);
         for (size_t i = 0; i < links->count; i++)
             links->items[i]->rules = former.items[i];

@@ -27,7 +27,7 @@ static kin_status mark_from_stack(kin_world *world, const kin_typedef *type, kin
         kin_status status = outermost ? KIN_OK : follow_once(world, entity, type);
         if (status == KIN_EXISTS) continue;
         if (status != KIN_OK || !kin_targets_append(world, kin_targets_of(type, entity), stack)) return KIN_ERR_NOMEM;
-        if (kin_doom(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
+        if (kin_dying_mark(world, entity) != KIN_OK) return KIN_ERR_NOMEM;
         if (outermost) kin_dying_free_all(world);
     }
     return KIN_OK;
@@ -39,7 +39,7 @@ static kin_status mark_reachable(kin_world *world, kin_entity start, const kin_t
     if (!KIN_SCRATCH_PUSH(world, *stack, start)) return KIN_ERR_NOMEM;
     kin_status status = mark_from_stack(world, type, stack, false);
     if (status == KIN_OK) return KIN_OK;
-    kin_doom_undo(world, mark);
+    kin_dying_unmark(world, mark);
     kin_map_free(world, &world->dying.followed_links);
     return status;
 }

@@ -16,7 +16,7 @@ static bool push_dependants(kin_world *world, kin_entity entity) {
     size_t first = stack->count;
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
-        if (!kin_takes_targets_along(type)) continue;
+        if (!kin_link_destroys_targets(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
         if (targets.count > 0 && !kin_targets_append(world, targets, stack)) return false;
     }
@@ -37,7 +37,7 @@ static void unmark_dying(kin_world *world, kin_entity entity) {
     world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
 }
 
-void kin_doom_undo(kin_world *world, size_t mark) {
+void kin_dying_unmark(kin_world *world, size_t mark) {
     kin_dying_entities *dying = &world->dying;
     while (dying->queue.count > mark)
         unmark_dying(world, dying->queue.items[--dying->queue.count]);
@@ -63,7 +63,7 @@ static bool queue_from_stack(kin_world *world) {
     return true;
 }
 
-kin_status kin_doom(kin_world *world, kin_entity entity) {
+kin_status kin_dying_mark(kin_world *world, kin_entity entity) {
     kin_dying_entities *dying = &world->dying;
     size_t mark = dying->queue.count;
     /* Freeing an entity must not fail, so its notes are reserved now: one for each type, and two for an edge. */
@@ -73,7 +73,7 @@ kin_status kin_doom(kin_world *world, kin_entity entity) {
         kin_entity entry = dying->stack.items[--dying->stack.count];
         if (entry & EXPANDED) unmark_dying(world, entry);
     }
-    kin_doom_undo(world, mark);
+    kin_dying_unmark(world, mark);
     return KIN_ERR_NOMEM;
 }
 
@@ -121,11 +121,11 @@ static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
 
 /* Queues the entity and its dependants, unless one of their deaths would run a hook when this operation ends. */
 static kin_status mark_unless_hooked(kin_world *world, kin_entity entity) {
-    kin_status status = kin_doom(world, entity);
+    kin_status status = kin_dying_mark(world, entity);
     if (status != KIN_OK || world->operation_depth > 1 || !(world->layout.hooked & KIN_HOOKED_DELETE)) return status;
     for (size_t i = 0; i < world->dying.queue.count; i++) {
         if (!death_runs_hooks(world, world->dying.queue.items[i])) continue;
-        kin_doom_undo(world, 0);
+        kin_dying_unmark(world, 0);
         return KIN_ERR_HOOK;
     }
     return KIN_OK;
@@ -148,7 +148,7 @@ static inline kin_status destroy(kin_world *world, kin_entity entity,
 }
 
 kin_status kin_destroy(kin_world *world, kin_entity entity) {
-    return destroy(world, entity, kin_doom);
+    return destroy(world, entity, kin_dying_mark);
 }
 
 kin_status kin_destroy_unless_hooked(kin_world *world, kin_entity entity) {
@@ -158,7 +158,7 @@ kin_status kin_destroy_unless_hooked(kin_world *world, kin_entity entity) {
 static kin_status mark_all_dying(kin_world *world) {
     for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
         if (!kin_bit(kin_chunk_of(world, slot)->alive, kin_slot_index(slot))) continue;
-        kin_status status = kin_doom(world, kin_layout_entity(&world->layout, slot));
+        kin_status status = kin_dying_mark(world, kin_layout_entity(&world->layout, slot));
         if (status != KIN_OK) return status;
     }
     return KIN_OK;
@@ -189,7 +189,7 @@ kin_status kin_destroy_all(kin_world *world) {
         world->dying.closing = false;
         erase_all(world);
     } else {
-        kin_doom_undo(world, 0);
+        kin_dying_unmark(world, 0);
     }
     return kin_operation_end(world, &operation, status);
 }

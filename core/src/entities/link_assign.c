@@ -83,7 +83,7 @@ kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity hold
 void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count) {
     const kin_block *block = kin_store_find(&type->store, kin_slot(holder));
     if (!block || type->store.kind != KIN_LINKS || count == 0) return;
-    kin_list_lead_with(*kin_block_list(block, kin_slot(holder)), targets, count);
+    kin_list_move_to_front(*kin_block_list(block, kin_slot(holder)), targets, count);
     ++*world->layout.epoch;
 }
 

@@ -53,7 +53,7 @@ static bool check_slot(kin_world *world, const kin_chunk *chunk, uint32_t slot, 
         return BROKEN(world, "slot %u is free, but lies below where its chunk looks for free slots", slot);
     if (!is_free && unloaded != chunk->unloaded)
         return BROKEN(world, "slot %u and its chunk disagree on whether it is loaded", slot);
-    if (kin_bit(chunk->bereft, index) && !unloaded)
+    if (kin_bit(chunk->orphaned_while_unloaded, index) && !unloaded)
         return BROKEN(world, "slot %u is marked to die on its return, but is not unloaded", slot);
     if (flags == KIN_STATE_DYING && is_outside_operations(world))
         return BROKEN(world, "entity %" PRIu64 " is dying outside any operation",

@@ -45,7 +45,7 @@ static inline bool kin_type_reacts_to_death(const kin_typedef *type) {
 }
 
 /* Returns whether destroying a holder of the type also destroys its targets. */
-static inline bool kin_takes_targets_along(const kin_typedef *type) {
+static inline bool kin_link_destroys_targets(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
 }

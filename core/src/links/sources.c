@@ -13,7 +13,7 @@ static void mark_targeted(kin_world *world, kin_entity target) {
     uint32_t slot = kin_slot(target);
     if (kin_status_of(world, target) != KIN_ERR_DEAD) {
         kin_set_bit(kin_chunk_of(world, slot)->targeted, kin_slot_index(slot));
-    } else if (kin_is_yet_to_come(world, target)) {
+    } else if (kin_is_future_id(world, target)) {
         world->slots.has_future_targets = true;
     }
 }

@@ -8,7 +8,7 @@
 kin_status kin_sources_build(kin_world *world, kin_typedef *type);
 
 /* Returns whether a dead id is one that a later spawn may be given. */
-static inline bool kin_is_yet_to_come(const kin_world *world, kin_entity id) {
+static inline bool kin_is_future_id(const kin_world *world, kin_entity id) {
     if (kin_slot(id) >= world->layout.slot_count) return true;
     return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
 }

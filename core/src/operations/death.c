@@ -36,7 +36,7 @@ static void mark_unloaded_dependants(kin_world *world, const kin_typedef *type, 
         if (kin_status_of(world, dependants.items[i]) != KIN_ERR_NOT_LOADED) continue;
         uint32_t slot = kin_slot(dependants.items[i]);
         if (paired) {
-            kin_set_bit(kin_chunk_of(world, slot)->bereft, kin_slot_index(slot));
+            kin_set_bit(kin_chunk_of(world, slot)->orphaned_while_unloaded, kin_slot_index(slot));
         } else {
             world->layout.states[slot] |= KIN_STATE_DYING;
         }
@@ -46,7 +46,7 @@ static void mark_unloaded_dependants(kin_world *world, const kin_typedef *type, 
 static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     size_t mark = world->journal.notes.count;
     kin_targets targets = kin_targets_of(type, entity);
-    if (kin_takes_targets_along(type)) mark_unloaded_dependants(world, type, targets);
+    if (kin_link_destroys_targets(type)) mark_unloaded_dependants(world, type, targets);
     if ((type->store.hooked & KIN_HOOKED_DELETE) && kin_edges_remove_all(world, type, entity, reason, true) == KIN_OK) {
         kin_journal_deliver(world, mark);
         return;
@@ -138,7 +138,7 @@ static bool may_run_hooks(const kin_world *world) {
 static void unlink_from_survivors(kin_world *world, kin_typedef *type, kin_entity entity, kin_targets targets) {
     kin_typedef *inverse = type->rules.inverse;
     bool has_mirrors = inverse && inverse->rules.on_target_destroyed != KIN_TARGET_KEEP;
-    if (kin_takes_targets_along(type)) mark_unloaded_dependants(world, type, targets);
+    if (kin_link_destroys_targets(type)) mark_unloaded_dependants(world, type, targets);
     for (uint32_t i = 0; i < targets.end; i++) {
         kin_entity target = targets.items[i];
         if (target && type->indexed) {

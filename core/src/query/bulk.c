@@ -16,7 +16,8 @@ static size_t visit_not_dying(const kin_query *query, kin_status *status) {
         for (uint32_t index = 0; (index = kin_mask_find(span.mask, index, true)) < KIN_CHUNK_SLOTS; index++) {
             uint32_t slot = span.chunk << KIN_CHUNK_BITS | index;
             if (world->layout.states[slot] & KIN_STATE_DYING) continue;
-            if (status && (*status = kin_doom(world, kin_layout_entity(&world->layout, slot))) != KIN_OK) return count;
+            if (status && (*status = kin_dying_mark(world, kin_layout_entity(&world->layout, slot))) != KIN_OK)
+                return count;
             count++;
         }
     }

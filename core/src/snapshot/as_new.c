@@ -57,7 +57,7 @@ static bool names_an_outsider(const kin_loader *loader, kin_entity id) {
 static void redirect_field(const kin_loader *loader, kin_entity *cell) {
     kin_entity fresh = fresh_id(loader, *cell);
     bool is_dead_for_good =
-        kin_status_of(loader->world, *cell) == KIN_ERR_DEAD && !kin_is_yet_to_come(loader->world, *cell);
+        kin_status_of(loader->world, *cell) == KIN_ERR_DEAD && !kin_is_future_id(loader->world, *cell);
     if (fresh || !(is_dead_for_good || names_an_outsider(loader, *cell))) *cell = fresh;
 }
 

@@ -204,7 +204,7 @@ static void take_runs(reader *in, kin_image_chunk *chunk) {
         bool valid = issued && state <= KIN_RUN_ORPHANED_WHILE_UNLOADED && length <= KIN_CHUNK_SLOTS - index;
         if (!require(in, valid, "a chunk's slots are not valid")) return;
         if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
-        if (state == KIN_RUN_ORPHANED_WHILE_UNLOADED) kin_set_bits(chunk->bereft, index, length);
+        if (state == KIN_RUN_ORPHANED_WHILE_UNLOADED) kin_set_bits(chunk->orphaned_while_unloaded, index, length);
         if (state == KIN_RUN_ALIVE) {
             kin_set_bits(chunk->alive, index, length);
             chunk->alive_count += length;

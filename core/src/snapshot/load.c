@@ -59,9 +59,9 @@ static kin_status mark_dying(kin_loader *loader) {
     kin_status status = KIN_OK;
     for (size_t i = 0; i < loader->to_destroy.count && status == KIN_OK; i++) {
         kin_entity entity = loader->to_destroy.items[i];
-        if (kin_status_of(world, entity) == KIN_OK) status = kin_doom(world, entity);
+        if (kin_status_of(world, entity) == KIN_OK) status = kin_dying_mark(world, entity);
     }
-    if (status != KIN_OK) kin_doom_undo(world, 0);
+    if (status != KIN_OK) kin_dying_unmark(world, 0);
     return status;
 }
 
@@ -82,7 +82,7 @@ static void commit(kin_loader *loader) {
         if (host->added && host->added(host->context) != KIN_OK) world->hook_failed = true;
     }
     for (uint32_t i = 0; loader->mode == KIN_LOAD_RETURN && i < loader->image.chunk_count; i++) {
-        memset(world->slots.chunks.items[loader->image.chunks[i].number]->bereft, 0, KIN_MASK_SIZE);
+        memset(world->slots.chunks.items[loader->image.chunks[i].number]->orphaned_while_unloaded, 0, KIN_MASK_SIZE);
     }
     if (loader->mode != KIN_LOAD_REPLACE) return;
     kin_load_keep_commit(loader);

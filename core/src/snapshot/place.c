@@ -42,7 +42,7 @@ static kin_status restore_chunk(kin_world *world, const kin_image_chunk *saved) 
     kin_chunk *chunk = world->slots.chunks.items[saved->number];
     chunk->unloaded = saved->unloaded_count > 0;
     chunk->unloaded_by = (uint8_t)saved->unloaded_by;
-    memcpy(chunk->bereft, saved->bereft, sizeof chunk->bereft);
+    memcpy(chunk->orphaned_while_unloaded, saved->orphaned_while_unloaded, sizeof chunk->orphaned_while_unloaded);
     return kin_chunk_restore(world, saved->number, group);
 }
 

@@ -44,7 +44,7 @@ static bool has_arrived(const kin_loader *loader, kin_entity entity) {
 }
 
 static bool was_orphaned_while_unloaded(const kin_world *world, kin_entity entity) {
-    return kin_bit(kin_chunk_of(world, kin_slot(entity))->bereft, kin_slot_index(kin_slot(entity)));
+    return kin_bit(kin_chunk_of(world, kin_slot(entity))->orphaned_while_unloaded, kin_slot_index(kin_slot(entity)));
 }
 
 /*
@@ -53,10 +53,10 @@ static bool was_orphaned_while_unloaded(const kin_world *world, kin_entity entit
  */
 static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target, bool paired) {
     kin_target_rule rule = type->rules.on_target_destroyed;
-    if (paired ? kin_takes_targets_along(type->rules.inverse) && was_orphaned_while_unloaded(self->world, holder)
+    if (paired ? kin_link_destroys_targets(type->rules.inverse) && was_orphaned_while_unloaded(self->world, holder)
                : rule == KIN_TARGET_DESTROY) {
         report(self, type, holder, target, FLAW_HOLDER_DIES);
-    } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && kin_is_yet_to_come(self->world, target))) {
+    } else if (rule != KIN_TARGET_KEEP || (type->rules.inverse && kin_is_future_id(self->world, target))) {
         report(self, type, holder, target, FLAW_STALE);
     }
 }
@@ -84,7 +84,7 @@ static bool has_new_pairing(const kin_loader *loader) {
     const kin_type_array *links = &loader->world->types.links;
     for (size_t i = 0; i < links->count; i++) {
         const kin_typedef *type = links->items[i];
-        if (!kin_takes_targets_along(type)) continue;
+        if (!kin_link_destroys_targets(type)) continue;
         if (former_inverse(loader, type) != (kin_is_saved_pair(type) ? type->rules.inverse : NULL)) return true;
     }
     return false;
@@ -98,7 +98,7 @@ static bool list_orphans_for_destruction(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {
         uint32_t chunk = loader->image.chunks[i].number;
-        KIN_EACH_BIT(index, world->slots.chunks.items[chunk]->bereft) {
+        KIN_EACH_BIT(index, world->slots.chunks.items[chunk]->orphaned_while_unloaded) {
             kin_entity entity = kin_layout_entity(&world->layout, chunk * KIN_CHUNK_SLOTS + index);
             if (!KIN_SCRATCH_PUSH(world, loader->to_destroy, entity)) return false;
         }

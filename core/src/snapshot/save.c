@@ -23,7 +23,7 @@ static kin_run_state run_state(const kin_chunk *chunk, uint32_t index, uint32_t 
     if (state & KIN_STATE_FREE) return KIN_RUN_FREE;
     if (!(state & KIN_STATE_UNLOADED)) return KIN_RUN_ALIVE;
     if (state & KIN_STATE_DYING) return KIN_RUN_UNLOADED_DYING;
-    return kin_bit(chunk->bereft, index) ? KIN_RUN_ORPHANED_WHILE_UNLOADED : KIN_RUN_UNLOADED;
+    return kin_bit(chunk->orphaned_while_unloaded, index) ? KIN_RUN_ORPHANED_WHILE_UNLOADED : KIN_RUN_UNLOADED;
 }
 
 static void save_chunk(kin_saver *saver, uint32_t number) {

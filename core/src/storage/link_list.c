@@ -334,7 +334,7 @@ static void move_others_to_back(kin_list *list, const kin_entity *ids, size_t co
     kin_list_reindex(list);
 }
 
-void kin_list_lead_with(kin_list *list, const kin_entity *ids, size_t count) {
+void kin_list_move_to_front(kin_list *list, const kin_entity *ids, size_t count) {
     if (!list || count == 0) return;
     kin_list_compact(list);
     if (count <= list->count && memcmp(list->items, ids, count * sizeof *ids) == 0) return;

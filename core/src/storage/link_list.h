@@ -51,7 +51,7 @@ void kin_list_compact(kin_list *list);
 void kin_list_reindex(kin_list *list);
 
 /* Moves the `ids` that are in the list to its front, in the given order. The other items keep their order. */
-void kin_list_lead_with(kin_list *list, const kin_entity *ids, size_t count);
+void kin_list_move_to_front(kin_list *list, const kin_entity *ids, size_t count);
 
 bool kin_list_is_valid(const kin_list *list);
 

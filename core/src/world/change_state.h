@@ -61,7 +61,7 @@ typedef KIN_ARRAY(kin_edit) kin_edits;
 /* The entities that are dying. `queue` has them in the order in which they will be freed. */
 typedef struct kin_dying_entities {
     kin_entity_array queue;
-    kin_entity_array stack; /* working space of kin_doom */
+    kin_entity_array stack; /* working space of kin_dying_mark */
     kin_map followed_links; /* the pairs of a dying entity and a link type that kin_deep_destroy has followed */
     bool closing;
 } kin_dying_entities;

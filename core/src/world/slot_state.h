@@ -38,8 +38,9 @@ enum {
 
 typedef struct kin_chunk {
     uint64_t alive[KIN_CHUNK_WORDS];
-    uint64_t taken[KIN_CHUNK_WORDS];  /* alive, unloaded or retired */
-    uint64_t bereft[KIN_CHUNK_WORDS]; /* unloaded, and destroyed on loading if it still links to the entity that died */
+    uint64_t taken[KIN_CHUNK_WORDS]; /* alive, unloaded or retired */
+    /* Unloaded entities whose target has died. Loading one destroys it if it still links to that target. */
+    uint64_t orphaned_while_unloaded[KIN_CHUNK_WORDS];
     uint64_t targeted[KIN_CHUNK_WORDS];      /* its entity may be a target in some reverse index */
     uint64_t latest_births[KIN_CHUNK_WORDS]; /* by word of the masks: an upper bound on the `births` of its slots */
     uint32_t alive_count;

@@ -142,7 +142,7 @@ local function is_alive(world_key, now, e)
 end
 keys.is_alive = is_alive
 
----Tells whether a job has this permit for the entity's value, as kin_lua_may does.
+---Tells whether a job has this permit for the entity's value, as kin_lua_can_access does.
 ---@param key kin.ffi.Key
 ---@param world_key kin.ffi.Key
 ---@param e number

@@ -8,7 +8,7 @@
  * Makes the next commit call `on_commit` once it cannot fail, before any hook. An abort or a failed commit cancels
  * this.
  */
-void kin_declare_on_settled(kin_world *world, void (*on_commit)(void *context), void *context);
+void kin_declare_on_commit(kin_world *world, void (*on_commit)(void *context), void *context);
 
 /* Removes the hooks of a type that a script declared, and keeps the rest of its declaration. */
 void kin_type_drop_hooks(kin_world *world, kin_type type);

@@ -54,7 +54,7 @@ typedef struct kin_image_instance {
 
 typedef struct kin_image_chunk {
     uint64_t alive[KIN_CHUNK_WORDS];
-    uint64_t bereft[KIN_CHUNK_WORDS];
+    uint64_t orphaned_while_unloaded[KIN_CHUNK_WORDS];
     uint64_t signature;
     const uint8_t *runs;
     uint32_t number;
