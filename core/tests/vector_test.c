@@ -132,14 +132,14 @@ static double random_real(scene *s) {
     static const double extremes[] = {0.0,     -0.0,   INFINITY, -INFINITY, NAN,    -NAN, 0x1p51,
                                       -0x1p52, 0x1p63, -0x1p63,  1e300,     5e-324, 2,    -0.5};
     if (kin_test_random_below(&s->random, 12) == 0)
-        return extremes[kin_test_random_below(&s->random, sizeof freaks / sizeof *freaks)];
+        return extremes[kin_test_random_below(&s->random, sizeof extremes / sizeof *extremes)];
     return (kin_test_random_unit(&s->random) - 0.5) * 100;
 }
 
 static int64_t random_integer(scene *s) {
     static const int64_t extremes[] = {0, -1, 1, 63, 64, -64, INT64_MIN, INT64_MAX, (INT64_C(1) << 53) + 1};
     if (kin_test_random_below(&s->random, 4) == 0)
-        return extremes[kin_test_random_below(&s->random, sizeof freaks / sizeof *freaks)];
+        return extremes[kin_test_random_below(&s->random, sizeof extremes / sizeof *extremes)];
     return (int64_t)(kin_test_random_next(&s->random) >> kin_test_random_below(&s->random, 64)) ^
            -(int64_t)kin_test_random_below(&s->random, 2);
 }
