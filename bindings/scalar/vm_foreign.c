@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Pushes the proxies of the frames below `end`, and returns how many those are. */
+/* Pushes a proxy (see above) for each of the machine's frames from frames[1] to before `end`. Returns their number. */
 static int push_proxies(kin_vm *vm, const kin_vm_frame *end, bool returns_all) {
     for (const kin_vm_frame *frame = &vm->frames[1]; frame < end; frame++)
         kin_vm_push_proxy(vm, frame, returns_all);

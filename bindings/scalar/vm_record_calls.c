@@ -32,7 +32,10 @@ static bool read_list(kin_vm_recorder *r, int32_t first, int32_t count, kin_vm_s
 
 /* ---- Programs ---- */
 
-/* Fills in a frame as kin_vm_enter does, given its arguments and results. Returns false if there is no room. */
+/*
+ * Records entering the call `made`, and fills in `frame` as kin_vm_enter would. `arguments` and `results` are the
+ * registers at which the arguments and the results start. Returns false if the frames or registers would run out.
+ */
 static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *made, int32_t arguments, int32_t results,
                   int32_t wanted) {
     const kin_vm *vm = r->vm;

@@ -169,7 +169,10 @@ static void finish_pair(kin_choice *choice, size_t count, double cost) {
         enter(choice, KIN_CHOICE_TIMING_LEADER, sample_minimum(count));
         return;
     }
-    /* The waste is reckoned from the challenger's best sample, so that a pause does not delay the next contest. */
+    /*
+     * The time lost by running the challenger sets the length of the rest after this contest. It is computed from the
+     * challenger's fastest sample, so that a sample slowed by a pause, such as a collection, cannot lengthen the rest.
+     */
     const double excess =
         choice->challenger_cost > choice->least_cost ? choice->challenger_cost - choice->least_cost : 0;
     choice->lost_seconds += choice->challenger_rows * excess;

@@ -183,7 +183,7 @@ typedef struct kin_vt_compiler {
     kin_lane_value inputs[KIN_VECTOR_MAX_INPUTS];
 } kin_vt_compiler;
 
-/* The stack slots that finding a site and binding need, besides those for the inputs. */
+/* The Lua stack slots that kin_vt_find_site and kin_vt_bind need, besides those for the inputs that are pushed. */
 enum {
     KIN_VT_CALL_SLOTS = 16
 };

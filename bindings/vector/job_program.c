@@ -46,7 +46,10 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
 
 static const char *const level_names[] = {"portable", "avx2", "avx512", NULL};
 
-/* native.vector.use_level(world, name) selects those kernels and lifts the budget. Returns whether they can run. */
+/*
+ * native.vector.use_level(world, name), for specs, selects the kernels of the named instruction set, and returns false
+ * if they cannot run here. Either way, it turns off the limit on translation work per frame (budget.h).
+ */
 static int use_level(lua_State *L) {
     kin_vt_compiler *compiler = kin_vt_compiler_of(L, kin_lua_check_world(L, 1));
     kin_vector_level level = (kin_vector_level)luaL_checkoption(L, 2, NULL, level_names);

@@ -191,7 +191,10 @@ static inline void run_kernel(const kin_layout *layout, const machine *m, uint32
     kin_kernels_call(m->kernels, step->op, step->form, call);
 }
 
-/* Runs all the folds into one total, and returns the last of their steps. */
+/*
+ * A fold step accumulates values into a total: a sum, minimum or maximum. Runs `step` together with the fold steps
+ * directly after it that have the same total, and returns the last step that it ran.
+ */
 static const kin_step *run_folds(const kin_vector_run *run, const machine *m, const kin_step *step,
                                  const kin_mask *active) {
     const kin_step *end = run->program->steps + run->program->step_count, *last = step;
