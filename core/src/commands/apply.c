@@ -51,7 +51,10 @@ static kin_field_info recorded_field(const kin_world *world, const kin_typedef *
         type->field_names.items[i], column->scalar, column->length, field.offset, column->size, field.handle};
 }
 
-/* Points the value at a scratch copy in the type's current layout. A field that no longer exists is left out. */
+/*
+ * Converts a value that was recorded with the fields `recorded` to its type's current layout, and points `value` at the
+ * result, which is scratch memory. A field that no longer exists is left out.
+ */
 static kin_status convert_to_current_layout(kin_world *world, kin_value *value, const kin_payload_field *recorded,
                                             size_t field_count, uint32_t record_size, scratch_blocks *blocks) {
     const kin_typedef *type = kin_typedef_of(world, value->type);

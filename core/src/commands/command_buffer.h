@@ -7,7 +7,10 @@
 
 #include "commands/log.h"
 
-/* State shared by a task's stand-ins. `error` replaces the world's error message, which workers may not write. */
+/*
+ * State shared by all the kin_commands through which one task records (its stand-ins). `error` takes the place of the
+ * world's error message, which workers may not write.
+ */
 typedef struct kin_recorder {
     kin_log *log;
     uint32_t current_first; /* the first slot of the entities that the task is visiting */
@@ -18,8 +21,8 @@ typedef struct kin_recorder {
 
 struct kin_commands {
     kin_world *world;
-    struct kin_command_buffer *buffer; /* NULL for a task's own changes */
-    kin_recorder *recorder;            /* NULL unless this is a stand-in */
+    struct kin_command_buffer *buffer; /* NULL if it records a task's changes to the entities that it is visiting */
+    kin_recorder *recorder;            /* NULL unless a task records through this kin_commands */
 };
 
 typedef struct kin_command_buffer {

@@ -47,7 +47,10 @@ void kin_command_fill(const kin_world *world, kin_command *command, const kin_va
     kin_payload *payload = kin_payload_first(command);
     for (uint32_t i = 0; i < command->value_count; i++) {
         const kin_typedef *type = type_of_value(world, &values[i]);
-        /* A log moves as it grows, so the stored `data` is no address: it only shows whether there is a payload. */
+        /*
+         * The log's memory moves as it grows, so the stored `data` cannot point at the payload. It is "" if the value
+         * has a payload, and NULL otherwise.
+         */
         stored[i] = (kin_value){type->id, values[i].field, values[i].data ? "" : NULL, values[i].size, false};
         if (!values[i].data) continue;
         describe_payload(payload, type, &values[i]);

@@ -11,15 +11,18 @@ typedef enum kin_command_op {
     KIN_COMMAND_SPAWN,
     KIN_COMMAND_DESTROY,
     KIN_COMMAND_SET,
-    KIN_COMMAND_ADD,   /* a set of one type with no data; no values follow */
-    KIN_COMMAND_STORE, /* a set of one number or boolean, held in `cell`; no values follow */
+    KIN_COMMAND_ADD,   /* a set that only adds the type `id`; no values follow the header */
+    KIN_COMMAND_STORE, /* sets the field `id` to the number or boolean in `cell`; no values follow the header */
     KIN_COMMAND_REMOVE,
     KIN_COMMAND_RELATE,
     KIN_COMMAND_UNRELATE,
     KIN_COMMAND_SEND /* in jobs only */
 } kin_command_op;
 
-/* A command's header. Its values follow, then a payload for each value with data. A send is followed by its record. */
+/*
+ * A command's header. In the log it is followed by `value_count` kin_values, and then by a kin_payload for each of
+ * those that has data. The header of a KIN_COMMAND_SEND is followed by the event's record instead.
+ */
 typedef struct kin_command {
     size_t size; /* of the header and all that follows it */
     kin_entity entity;
@@ -146,7 +149,10 @@ static inline void kin_copy_scalar(void *to, const void *from, size_t size) {
     }
 }
 
-/* The fast path of KIN_COMMAND_STORE: writes to an existing component, if no guard is set. Returns whether it did. */
+/*
+ * The fast path of KIN_COMMAND_STORE: writes the value straight into its cell, if the entity has the component, no job
+ * is running and the world is not sealed. Returns whether it did.
+ */
 static inline bool kin_command_store_in_place(kin_world *world, const kin_command *command, kin_outcome *outcome) {
     if (command->op != KIN_COMMAND_STORE || world->layout.guard) return false;
     const kin_column *column = &world->layout.columns[command->id];
@@ -157,7 +163,10 @@ static inline bool kin_command_store_in_place(kin_world *world, const kin_comman
     return true;
 }
 
-/* Applies, counts and releases a command whose placeholders are replaced. Returns the spawned entity, or 0. */
+/*
+ * Applies a command, counts its result in `outcome`, and releases its strings and objects. Its placeholders must have
+ * been replaced already. `what` is a prefix for an error message. Returns the spawned entity, or 0.
+ */
 kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what);
 
 #endif

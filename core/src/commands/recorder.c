@@ -1,4 +1,4 @@
-/* Checking and recording commands, on the world's thread or through a task's stand-in. */
+/* Checking and recording commands, either on the world's thread or from a job's task into that task's own log. */
 #include "commands/command_buffer.h"
 
 #include "kin/unstable/platform.h"
@@ -104,7 +104,10 @@ static kin_status check_subject(kin_commands *commands, const kin_command *head)
                 head->entity);
 }
 
-/* Returns a new placeholder, or 0 at the limit. Workers may call this in any order: real ids follow playback order. */
+/*
+ * Returns a new placeholder, or 0 at the limit. The order in which workers call this does not affect the ids of the
+ * spawned entities, which depend only on the order of playback.
+ */
 static kin_entity issue_placeholder(kin_world *world, kin_command_buffer *buffer) {
     if (world->memory.lock) kin_mutex_lock(world->memory.lock);
     kin_entity placeholder =
@@ -155,7 +158,10 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
     return has_reclaimed ? try_recording(commands, head, values, count) : status;
 }
 
-/* Records a command that has no values. The caller has checked `id`. `operand` is the target or the cell. */
+/*
+ * Records a command that has no values. The caller has checked `id`, which is the command's type or field. `operand` is
+ * the value to store for KIN_COMMAND_STORE, and otherwise a link's target or 0.
+ */
 static inline kin_status record_bare(kin_commands *commands, kin_command_op op, kin_entity entity, uint32_t id,
                                      uint64_t operand) {
     bool needs_checks = commands->recorder || is_sealed(commands) || entity >= KIN_ENTITY_LIMIT ||

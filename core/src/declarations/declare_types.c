@@ -89,7 +89,7 @@ static kin_status commit(kin_world *world) {
 kin_status kin_declare_begin(kin_world *world) {
     if (world->types.declaring) return kin_fail(world, KIN_ERR_BUSY, "types are being declared already");
     if (in_callback(world)) return kin_refuse(world, KIN_ERR_BUSY);
-    /* No memory can be reclaimed while the transaction is open. */
+    /* Unused memory cannot be reclaimed while a transaction is open, so a world with a memory limit frees it now. */
     if (world->memory.limit) kin_world_trim(world);
     return world->layout.frozen ? KIN_ERR_FROZEN : open_transaction(world);
 }
@@ -138,8 +138,9 @@ static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, 
 }
 
 /*
- * Makes the schema of a redeclaration. The same fields keep their old order, unless C takes the type over from a
- * script: then the order must be that of C's struct.
+ * Makes the schema of a redeclaration. If it has the same fields as the old schema, they keep their old order. The
+ * exception is when C redeclares a type that a script declared: then the order in `desc` is used, since it must match
+ * C's struct.
  */
 static kin_status successor_schema(kin_world *world, const kin_typedef *type, declaration made, kin_schema **schema) {
     const kin_type_desc *desc = made.desc;

@@ -137,8 +137,9 @@ static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_a
 }
 
 /*
- * Makes the existing links obey the new rules. Each step covers all types before the next begins, since it relies on
- * the previous step for both sides of a pair.
+ * Makes the existing links obey the new rules. `former` holds the previous rules of each type in `links`. Each loop
+ * covers all the types before the next begins, since it needs the previous loop to have handled both a type and its
+ * inverse.
  */
 static kin_status enforce_rules(kin_world *world, const kin_type_array *links, const kin_rules *former,
                                 kin_entity_array *to_destroy) {

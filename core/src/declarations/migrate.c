@@ -9,7 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 
-/* One type's migration, with room for a record in each of its three forms. */
+/*
+ * One type's migration. It has room for three records: `old_record` in the old layout, `borrowed` in the new layout
+ * with strings and objects that it does not own, and `owned` in the new layout with its own copies of them.
+ */
 typedef struct migrator {
     kin_world *world;
     const kin_typedef *type;
@@ -37,7 +40,10 @@ static kin_status report_misfit(kin_world *world, const kin_schema *schema, cons
                     schema->info.name, field->name, entity, kin_scalar_name(field->scalar), length, schema->info.name);
 }
 
-/* Copies a value. A default object is copied deeply, so that records do not share it; other objects stay the same. */
+/*
+ * Copies one field's value. An object that is the field's default is copied deeply, so that records do not share it.
+ * Any other object keeps its identity.
+ */
 static kin_status own_value(kin_world *world, const kin_schema *schema, const kin_field_info *field, void *to,
                             const void *from) {
     const char *defaults = schema->info.record.defaults;
@@ -131,7 +137,10 @@ static kin_status migrate_slot(const migrator *self, const kin_block *old, kin_b
     return status;
 }
 
-/* Returns whether each field is plain and either unchanged or new, so that whole columns can be copied or filled. */
+/*
+ * Returns whether whole columns can be copied or filled: the type is not a buffer, has no strings or objects and needs
+ * no `migrate` callback, and each field is either unchanged or new.
+ */
 static bool moves_by_column(const migrator *self) {
     const kin_schema *to = self->to;
     if (to->info.kind == KIN_BUFFER || to->owns_values || runs_callback(to, self->from->info.version)) return false;
@@ -159,7 +168,10 @@ static void move_columns(const migrator *self, const kin_block *old, kin_block *
     }
 }
 
-/* A slot's bit is set first, so that freeing a half-built block releases all that it owns. */
+/*
+ * Fills `block` with the migrated data of `old`. Each slot's mask bit is set before the slot is migrated, so that
+ * freeing the block after a failure releases all that it owns.
+ */
 static kin_status fill_block(const migrator *self, uint32_t chunk, const kin_block *old, kin_block *block) {
     if (!*kin_block_kept(old) && moves_by_column(self)) {
         *block = *old;

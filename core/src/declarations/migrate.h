@@ -14,9 +14,10 @@ void kin_replaced_swap(kin_world *world, kin_replaced *change);
 void kin_replaced_free(kin_world *world, kin_replaced *change);
 
 /*
- * Converts an old record to an owned record of `schema`, by field name and, if the versions differ, through the
- * `migrate` callback. `borrowed` is room for one record of `schema`. It sets the world, info and record of `migration`.
- * A callback's KIN_ERR_HOOK becomes KIN_ERR_MIGRATION, since no change remains.
+ * Converts `migration->old_record` to a record of `schema` in `owned`, which gets its own copies of strings and
+ * objects. Fields are matched by name, and the `migrate` callback runs if the versions differ. `borrowed` is working
+ * space for one record of `schema`. The function sets the `world`, `info` and `record` of `migration`. A callback's
+ * KIN_ERR_HOOK becomes KIN_ERR_MIGRATION, since KIN_ERR_HOOK would tell the caller that the change was made.
  */
 kin_status kin_migrate_record(kin_world *world, const kin_schema *schema, kin_migration *migration, void *borrowed,
                               void *owned);

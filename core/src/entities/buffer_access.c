@@ -56,7 +56,8 @@ void *kin_buffer_write(kin_world *world, kin_entity entity, kin_type type, size_
 }
 
 /*
- * An owned copy of a record or a field. It is made before the buffer changes, since the original may be in the buffer.
+ * A copy of the record or field that a caller wants to store, with its own copies of strings and objects. It is made
+ * before the buffer changes, since the caller's data may point into that buffer.
  */
 typedef struct staged {
     void *bytes;

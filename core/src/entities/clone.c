@@ -7,7 +7,7 @@
 
 typedef struct cloning {
     kin_world *world;
-    const kin_plan *overrides; /* for the copy of the first original */
+    const kin_plan *overrides; /* values to set on the copy of originals[0], the entity being cloned */
     kin_entity onto;           /* an existing entity to copy the first original onto, or 0 */
     kin_entity_array originals;
     kin_map copies; /* maps each original to its copy */
@@ -23,7 +23,10 @@ static bool is_overridden(const cloning *self, size_t original, const kin_typede
     return false;
 }
 
-/* An overridden link is not copied at all, so that no hook runs for targets that the override would remove. */
+/*
+ * Returns whether the type is a link that an override sets. Such a link is not copied at all, so that no hook runs for
+ * targets that the override would remove.
+ */
 static bool is_replaced(const cloning *self, size_t original, const kin_typedef *type) {
     return kin_is_link(type) && is_overridden(self, original, type);
 }
@@ -37,7 +40,10 @@ static bool shares_targets(const kin_typedef *type) {
 static bool is_copied(const cloning *self, size_t original, const kin_typedef *type) {
     kin_clone_rule rule = type->schema->info.rules.clone;
     if (type->schema->hooks.copy_to || rule == KIN_CLONE_DROP || is_replaced(self, original, type)) return false;
-    /* A link that is dropped by default still keeps the targets that are being copied themselves. */
+    /*
+     * In a deep clone, even a link whose targets are not shared with the copy is kept for those targets that are
+     * themselves being copied.
+     */
     return !kin_is_link(type) || rule == KIN_CLONE_DEEP || self->is_deep || shares_targets(type);
 }
 
@@ -71,7 +77,7 @@ static bool follow_deep_links(cloning *self, size_t original) {
     return true;
 }
 
-/* The copy is placed as if it were spawned with all the types of its original. */
+/* Takes a slot for an original's copy, in the group that a spawn with all of the original's types would use. */
 static kin_status make_copy(cloning *self, size_t original) {
     kin_world *world = self->world;
     uint32_t slot = kin_slot(self->originals.items[original]);
@@ -92,7 +98,10 @@ static kin_status make_copy(cloning *self, size_t original) {
 static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t original) {
     kin_targets held = kin_targets_of(type, self->originals.items[original]);
     bool shares = shares_targets(type);
-    /* A link to the first copy would undo an override of that copy's inverse side. */
+    /*
+     * If an override sets this type's inverse on the copy of originals[0], no copy may link to that copy: the inverse
+     * side of the link would change the overridden value.
+     */
     kin_entity excluded = is_overridden(self, 0, type->rules.inverse) ? self->originals.items[0] : 0;
     kin_entity *targets = self->targets.items + self->targets.count;
     size_t count = 0;
@@ -211,7 +220,7 @@ static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity)
         status = make_copy(self, i);
     for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
         status = store_copy(self, plan, i);
-    /* The existing entity comes last, because overwriting its values cannot be undone. */
+    /* The copy onto the existing entity `onto` is stored last, because overwriting its values cannot be undone. */
     if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
     return status;
 }
@@ -233,7 +242,10 @@ static kin_status call_copy_hook(cloning *self, size_t original, const kin_typed
     return KIN_OK;
 }
 
-/* The copies exist by now, so any failure is reported as a hook's failure. */
+/*
+ * Runs the copy_to hooks, and then stores `late`, the overrides that those hooks would have overwritten. The copies can
+ * no longer be undone, so any failure is reported as a hook's failure.
+ */
 static void run_copy_hooks(cloning *self, kin_plan *late, const kin_operation *operation) {
     kin_world *world = self->world;
     for (size_t i = 0; i < self->originals.count; i++) {

@@ -6,8 +6,9 @@
 #include "types/type_registry.h"
 
 /*
- * Records that an entity's links have been followed, or returns KIN_EXISTS if they were already. Inside a hook, dying
- * entities stay alive and could be reached again.
+ * Records that the entity's links of this type have been followed, or returns KIN_EXISTS if they were already. This is
+ * needed inside a hook, where a destroyed entity stays alive until the outermost operation ends, so that a cycle of
+ * links or a later deep destroy could reach it again.
  */
 static kin_status follow_once(kin_world *world, kin_entity entity, const kin_typedef *type) {
     uint64_t key = entity | (uint64_t)type->id << (KIN_SLOT_BITS + KIN_VERSION_BITS);
@@ -17,8 +18,8 @@ static kin_status follow_once(kin_world *world, kin_entity entity, const kin_typ
 }
 
 /*
- * Marks the entities on the stack, and all that they reach, as dying. In the `outermost` call, each is freed before the
- * next is marked.
+ * Marks the entities on the stack, and all that they reach through `type`, as dying. `outermost` means that no other
+ * operation is running. In that case each entity is freed before the next is marked.
  */
 static kin_status mark_from_stack(kin_world *world, const kin_typedef *type, kin_entity_array *stack, bool outermost) {
     while (stack->count > 0) {
@@ -45,8 +46,9 @@ static kin_status mark_reachable(kin_world *world, kin_entity start, const kin_t
 }
 
 /*
- * A rule or a hook may destroy an entity early, which cuts the path to the entities beyond it. So everything that is
- * reachable at the start is first put at the bottom of the stack.
+ * Destroys `start` and all that it reaches, when no other operation is running. A link rule or a hook may destroy an
+ * entity before its links have been followed, which cuts the path to the entities beyond it. So every entity that is
+ * reachable now is first put on the stack, below `start`.
  */
 static kin_status destroy_reachable(kin_world *world, kin_entity start, const kin_typedef *type,
                                     kin_entity_array *stack) {

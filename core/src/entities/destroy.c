@@ -7,7 +7,10 @@
 #include "storage/blocks.h"
 #include "world/notes.h"
 
-/* A flag on an entry of the stack: the entity's dependants have been pushed, so it is queued when next on top. */
+/*
+ * A bit that is set in an id on `dying.stack` once that entity's dependants have been pushed. When the id is next on
+ * top of the stack, the entity is moved to `dying.queue`.
+ */
 #define EXPANDED (UINT64_C(1) << 63)
 
 /* Pushes the entity's dependants onto the stack, with the first on top. */

@@ -11,11 +11,11 @@ enum {
     SEARCHED_LENGTH = 16
 };
 
-/* The caller's array as a set. */
+/* An array of target ids, in which set_has can look up an id. */
 typedef struct id_set {
     const kin_entity *ids;
     size_t count;
-    kin_map index; /* only for a long array */
+    kin_map index; /* filled only if there are more than SEARCHED_LENGTH ids */
 } id_set;
 
 static bool set_has(const id_set *set, kin_entity id) {

@@ -137,7 +137,11 @@ kin_status kin_link_clear(kin_world *world, kin_entity entity, kin_type type) {
     kin_status status = kin_link_begin_list_change(world, entity, type, &list);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
-    /* A hook that clears its own list removes all targets before more hooks run, or it would nest once per target. */
+    /*
+     * Hooks normally run as each target is removed. But if this list's own on_delete is clearing it, all the targets
+     * are removed before any more hooks run. Otherwise each hook would clear the list again from inside the previous
+     * hook, and the calls would nest once for each target.
+     */
     bool one_by_one = !list->rules.inverse && kin_has_hooks(list, true) && !is_inside_its_hook(world, list, entity);
     status = one_by_one ? unlink_one_by_one(world, list, entity)
                         : kin_edges_remove_all(world, list, entity, KIN_REMOVED, false);

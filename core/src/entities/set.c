@@ -18,7 +18,10 @@ static kin_status add_type(kin_world *world, kin_typedef *type, kin_entity entit
     return status;
 }
 
-/* Writes either the entry's strings and objects, which can fail and be undone, or its other fields. */
+/*
+ * If `owned` is set, writes the entry's string and object fields, as edits that can fail and be undone. Otherwise it
+ * writes the entry's other fields, which cannot fail and cannot be undone.
+ */
 static kin_status write_fields(kin_world *world, const kin_entry *entry, uint32_t slot, bool owned) {
     const kin_schema *schema = entry->type->schema;
     const kin_block *block = entry->type->store.blocks[kin_slot_chunk(slot)];
@@ -82,7 +85,10 @@ void kin_plan_keep_or_undo(kin_world *world, const kin_operation *operation, siz
     kin_chunks_truncate(world, (uint32_t)chunk_count);
 }
 
-/* Begins the operation. Overwriting existing values is allowed while frozen, and waits only for jobs that use them. */
+/*
+ * Begins the operation that stores the plan. A plan that has no links and only overwrites types that the entity has is
+ * not a structural change. It is allowed in a frozen world, and waits only for the jobs that use those types.
+ */
 static kin_status begin_storing(kin_world *world, const kin_plan *plan, kin_entity entity, kin_operation *operation) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_typedef *type = plan->entries[i].type;

@@ -1,4 +1,4 @@
-/* Spawning any entities, by filling a run of slots one column at a time. */
+/* The general path for spawning, for all that spawn_plain.c cannot do. It fills adjacent slots one column at a time. */
 #include "entities/link_change.h"
 #include "entities/value_plan.h"
 #include "storage/blocks.h"
@@ -32,7 +32,10 @@ static kin_status fill_column(kin_world *world, const kin_field_info *field, cha
     return status;
 }
 
-/* Fills the columns of one type from its entries. Other fields come from the last whole record, or the defaults. */
+/*
+ * Fills one type's columns for the run, from the plan's entries from `entry` to before `end`. A field with no entry of
+ * its own comes from the last entry that gives a whole record, or else from the type's defaults.
+ */
 static kin_status fill_columns(kin_world *world, const kin_entry *entry, const kin_entry *end, const kin_block *block,
                                const new_run *run) {
     const kin_schema *schema = entry->type->schema;
@@ -137,7 +140,10 @@ static kin_status store_all(kin_world *world, const kin_plan *plan, size_t count
         if (status == KIN_OK) status = fill_run(world, plan, &run);
     }
     if (status != KIN_OK) return status;
-    /* The ids are written last, since the caller may have passed one array for both targets and results. */
+    /*
+     * The new ids are written to `entities` last, since the caller may have passed that same array as the targets of a
+     * `per_entity` link.
+     */
     for (size_t i = 0; entities && i < world->edits.count; i++) {
         const kin_edit *taken = &world->edits.items[i];
         for (uint32_t at = 0; at < taken->count; at++)

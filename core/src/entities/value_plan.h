@@ -13,7 +13,7 @@ typedef struct kin_entry {
     uint32_t order; /* its position before sorting, which keeps the entries of one type in order */
     bool per_entity;
     bool deep;        /* objects are copied so that they share nothing */
-    bool keep_others; /* as for kin_edges_assign */
+    bool keep_others; /* for a link type: the holder keeps its targets that are not in `data` */
 } kin_entry;
 
 enum {

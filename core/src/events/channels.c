@@ -64,7 +64,10 @@ kin_status kin_events_begin(kin_world *world) {
     return KIN_OK;
 }
 
-/* Keeps the transaction's declaration if `keep` is set, or else restores the earlier one, each with its queues. */
+/*
+ * If `keep` is set, keeps the event's new schema and its receivers' converted queues. Otherwise it restores the schema
+ * and the queues from before the transaction.
+ */
 static void commit_or_restore_channel(kin_world *world, kin_events *events, kin_channel *channel, bool keep) {
     kin_event_schema *discarded = keep ? channel->before_transaction : channel->schema;
     for (size_t i = 0; i < channel->inboxes.count; i++) {
@@ -110,7 +113,7 @@ void kin_events_abort(kin_world *world) {
     end_transaction(world, false);
 }
 
-/* A map's keys are never 0. */
+/* Returns the name's key in `by_name`. The lowest bit is set because a kin_map cannot have the key 0. */
 static uint64_t key_of(const char *name) {
     return kin_hash_string(name) | 1;
 }

@@ -20,7 +20,7 @@ typedef struct kin_inbox {
     kin_queue queue;
     uint64_t taken; /* how many events have left the queue */
     uint64_t opened;
-    kin_queue before_transaction; /* in the layout of the channel's `before_transaction` */
+    kin_queue before_transaction; /* `queue` as it was before the transaction redeclared the event */
     bool opened_in_c;
     bool new_in_transaction;
     bool closed_in_transaction;

@@ -1,4 +1,7 @@
-/* A queue of a receiver's unread events. A load builds separate queues, and installs them once nothing can fail. */
+/*
+ * A queue of a receiver's unread events. Loading a snapshot builds new queues aside, and gives them to the receivers
+ * with kin_receiver_adopt once nothing can fail.
+ */
 #ifndef KIN_EVENTS_QUEUE_H
 #define KIN_EVENTS_QUEUE_H
 
@@ -21,7 +24,7 @@ static inline void *kin_queue_at(const kin_queue *queue, const kin_record_info *
     return queue->records ? queue->records + (queue->first + index) * info->size : NULL;
 }
 
-/* Appends a copy of the borrowed record. */
+/* Appends a copy of the record, with its own copies of the record's strings and objects. */
 kin_status kin_queue_push(kin_world *world, kin_queue *queue, const kin_record_info *info, const void *record);
 
 /* Removes the record that was pushed last. */

@@ -188,7 +188,10 @@ kin_receiver kin_receiver_next(const kin_world *world, kin_receiver after) {
     return 0;
 }
 
-/* The event leaves the queue first, since `read` may send, read, declare or close. */
+/*
+ * Passes the oldest event to `read`. The event is removed from the queue first, since `read` may send or read events,
+ * declare the event again, or close the receiver.
+ */
 static kin_status read_one(kin_world *world, kin_inbox *inbox, kin_event_fn read, void *context, size_t *count) {
     const kin_record_info *info = &kin_event_describe(world, inbox->event)->record;
     uint64_t small[32];

@@ -14,7 +14,10 @@
 /* A check that finds a fault sets the error message and returns false. */
 #define BROKEN(world, ...) (kin_fail(world, KIN_ERR_INVALID, __VA_ARGS__), false)
 
-/* Inside an operation entities may be dying, and links may still name those that have just died. */
+/*
+ * Some checks apply only outside operations. Inside one, entities may be dying, and links may still point at entities
+ * that have just died.
+ */
 static bool is_outside_operations(const kin_world *world) {
     return world->operation_depth == 0 && world->layout.hook_depth == 0;
 }

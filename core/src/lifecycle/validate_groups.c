@@ -23,7 +23,9 @@ static bool check_origins(kin_world *world, uint32_t number) {
     return true;
 }
 
-/* Subtracts the chunks' contents from the groups' counts if `sign` is -1, and adds them back if it is 1. */
+/*
+ * Subtracts the chunks' contents from the groups' counts if `sign` is UINT32_MAX (-1), and adds them back if it is 1.
+ */
 static void count_chunks(kin_world *world, uint32_t sign) {
     for (size_t number = 0; number < world->slots.chunks.count; number++) {
         const kin_chunk *chunk = world->slots.chunks.items[number];
@@ -36,7 +38,10 @@ static void count_chunks(kin_world *world, uint32_t sign) {
     }
 }
 
-/* The counts are checked in place, since a validator that needs memory could not run in a full world. */
+/*
+ * Checks each group's counts by subtracting what the chunks hold, which must leave 0, and then adding it back. This
+ * needs no memory, so it also works in a world that is at its memory limit.
+ */
 static bool check_counts(kin_world *world) {
     const kin_groups *groups = &world->slots.groups;
     bool sound = true;

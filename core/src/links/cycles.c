@@ -11,7 +11,10 @@ enum {
     SHOWN_AT_EACH_END = 8
 };
 
-/* Following a single link needs no memory and is about this many times as fast as a search, so it gets more steps. */
+/*
+ * The number of steps that a probe takes in one turn if it follows a single link. Other probes take one step, because
+ * they must record the entities that they have seen, which makes a step about this many times as slow.
+ */
 enum {
     CHAIN_STRIDE = 32
 };
@@ -84,8 +87,9 @@ static kin_status end_search(search *self, kin_status status) {
 }
 
 /*
- * A new edge closes a cycle if there is a path from its target to its holder. The search alternates between going
- * forwards from the target and backwards from the holder, so its cost depends only on the smaller of the two.
+ * A new edge closes a cycle if there is a path from its target to its holder. Two searches, called probes, look for
+ * that path in turns: one goes forwards from the target, and the other backwards from the holder. The first probe to
+ * finish gives the answer, so the cost depends only on the probe that has fewer entities to visit.
  */
 typedef enum answer {
     UNDECIDED,
@@ -112,7 +116,10 @@ static kin_targets neighbours_of(const kin_world *world, const probe *self, kin_
 }
 
 static answer take_step(kin_world *world, probe *self) {
-    /* A dying entity's links may have lost their inverse side, so the two searches might disagree. */
+    /*
+     * A dying entity's links may have lost their inverse side, so the forward and backward probes might disagree.
+     * MAYBE_A_PATH leaves the decision to the full search in kin_cycle_check_edge.
+     */
     if (kin_status_of(world, self->at.entity) == KIN_ERR_DYING) return MAYBE_A_PATH;
     kin_targets neighbours = neighbours_of(world, self, self->at.entity);
     if (self->at.position == neighbours.end) {

@@ -11,7 +11,7 @@ static kin_targets targets_if_any(const kin_world *world, kin_entity entity, kin
     return link && kin_layout_alive(&world->layout, entity) ? kin_targets_of(link, entity) : kin_list_targets(NULL);
 }
 
-/* Returns the list in the entity's cell, even if the entity lacks the type. */
+/* Returns the list in the entity's cell, or NULL. An entity that lacks the type may still have an empty list there. */
 static const kin_list *list_in_cell(const kin_world *world, kin_entity entity, kin_type type) {
     const kin_typedef *link = kin_link_type(world, type);
     if (!link || link->store.kind != KIN_LINKS || !kin_layout_alive(&world->layout, entity)) return NULL;
@@ -53,7 +53,7 @@ size_t kin_link_targets(const kin_world *world, kin_entity entity, kin_type type
     return held.count;
 }
 
-/* Results are scratch memory, so that a world at its limit can still be read. */
+/* The ids in a kin_entities are scratch memory, so that links can be read even in a world at its memory limit. */
 void kin_entities_free(kin_world *world, kin_entities *entities) {
     kin_array_release(world, (void *)&entities->ids, &entities->capacity, sizeof(kin_entity), true);
     entities->count = 0;
@@ -125,7 +125,10 @@ static bool is_forest(const kin_typedef *type) {
 }
 
 static bool walk_from(kin_world *world, const kin_typedef *type, kin_entity start, walk *self, kin_entities *reached) {
-    /* A dying entity's links may have lost their inverse side. */
+    /*
+     * While entities are dying, their links may have lost the inverse side that limits each entity to one holder. The
+     * walk could then reach an entity twice even in a forest.
+     */
     bool may_repeat = !is_forest(type) || world->dying.queue.count > 0;
     if (!push_last_first(world, &self->stack, kin_targets_of(type, start))) return false;
     while (self->stack.count > 0) {

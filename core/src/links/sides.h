@@ -8,7 +8,10 @@
 #include "storage/link_list.h"
 #include "world/world_state.h"
 
-/* A view of a holder's targets, valid until they change. It may have holes, which are 0, but never ends in one. */
+/*
+ * A view of a holder's targets, valid until they change. items[0] to items[end - 1] hold the `count` targets, and a 0
+ * (a hole) wherever a target has been removed. The last of those items is never a hole.
+ */
 typedef struct kin_targets {
     const kin_entity *items;
     uint32_t end;
@@ -59,7 +62,7 @@ static inline bool kin_is_saved_pair(const kin_typedef *type) {
 /* Appends the targets to a scratch array, in order. Returns false if there is no memory. */
 bool kin_targets_append(kin_world *world, kin_targets targets, kin_entity_array *ids);
 
-/* Reverses a stack from `first` on, so that what was appended first is popped first. */
+/* Reverses the ids from index `first` to the end, so that popping them yields them in the order of their appending. */
 static inline void kin_reverse_from(kin_entity_array *ids, size_t first) {
     for (size_t last = ids->count; first + 1 < last; first++) {
         kin_entity swapped = ids->items[--last];

@@ -13,7 +13,7 @@ static inline bool kin_is_future_id(const kin_world *world, kin_entity id) {
     return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
 }
 
-/* Returns false if it is certain that no type among the `watchers` links to the entity, which must exist. */
+/* Returns false if it is certain that no link of a type in `types.watchers` points at the entity, which must exist. */
 static inline bool kin_may_be_watched(const kin_world *world, kin_entity entity) {
     uint32_t slot = kin_slot(entity);
     return world->types.watchers.count > 0 &&

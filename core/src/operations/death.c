@@ -25,9 +25,9 @@ static void run_delete_hooks(kin_world *world, kin_entity entity, kin_reason rea
 }
 
 /*
- * Marks the dependants that are not loaded, so that they are destroyed when they are loaded. If their side of the link
- * is saved, loading it decides whether they die, since they may have unlinked from the holder while the holder was
- * unloaded.
+ * Marks those of a dying holder's dependants that are not loaded, so that they can be destroyed when they are loaded.
+ * If snapshots include both sides of the link, a dependant is only marked as orphaned, and loading it destroys it only
+ * if it still links back to the holder. That is because it may have removed its link while the holder was unloaded.
  */
 static void mark_unloaded_dependants(kin_world *world, const kin_typedef *type, kin_targets dependants) {
     bool paired = kin_is_saved_pair(type);
@@ -52,8 +52,9 @@ static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, 
         return;
     }
     /*
-     * Removing one link at a time needs no memory. Going from the back is cheapest, and hooks see that order only if
-     * memory has run out.
+     * The type has no on_delete hook, or there was no memory for the notes of all its links. Removing one link at a
+     * time needs no new memory. Removing the last target first is cheapest, and this type's hooks see that reversed
+     * order only if memory has run out.
      */
     for (; targets.count > 0; targets = kin_targets_of(type, entity)) {
         kin_edge_remove(world, type, entity, targets.items[targets.end - 1], 0, reason);
@@ -64,7 +65,7 @@ static void unlink_type(kin_world *world, kin_typedef *type, kin_entity entity, 
     kin_journal_drop(world, mark);
 }
 
-/* Removes the links to the entity of one type that has a target rule and no inverse. */
+/* Removes every link of `type` that points at the entity. `type` is a watcher, so its reverse index has the holders. */
 static void unlink_holders(kin_world *world, kin_typedef *type, kin_entity entity, kin_reason reason) {
     kin_list *holders = kin_sources_of(type, entity);
     if (holders && kin_has_hooks(type, true)) kin_sources_put_lowest_last(holders);

@@ -18,8 +18,8 @@ kin_status kin_edges_check_targets(kin_world *world, const kin_typedef *type, ki
                                    const kin_entity *targets, size_t count);
 
 /*
- * Links both sides, first unlinking the old target of a side that is a single link. Returns KIN_EXISTS if the edge
- * exists. `how` holds kin_link_flag bits.
+ * Links the holder to the target, and the target back to the holder if the type has an inverse. If either side is a
+ * single link, its old target is unlinked first. Returns KIN_EXISTS if the edge exists. `how` holds kin_link_flag bits.
  */
 kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how);
 

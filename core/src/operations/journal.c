@@ -5,12 +5,15 @@
 
 #include <string.h>
 
-/* Below this many notes, a search is quicker than a hash table. */
+/* Up to this many notes, find_older searches the journal linearly, which is quicker than building a hash table. */
 enum {
     FEW_NOTES = 16
 };
 
-/* The `next_hook` of a note once all its hooks, and those of older notes with the same subject, have been called. */
+/*
+ * A note's `next_hook` is set to this once all its hooks have been called, and also those of all older notes with the
+ * same subject. A note's subject is its type, holder and target.
+ */
 #define FINISHED UINT32_MAX
 
 static bool is_same_subject(const kin_note *a, const kin_note *b) {
@@ -106,7 +109,11 @@ static void call_next_hook(kin_world *world, kin_note *note) {
     }
 }
 
-/* If both notes are about the same removal, the newer note continues from the hook that the older one has reached. */
+/*
+ * Handles an on_delete hook that removes the very value whose removal it was called for. `older` is the note of the
+ * first removal, which has not been stored yet, and `note` is that of the hook's removal. `note` takes over the hooks
+ * that `older` has not called yet, so that each hook is called only once.
+ */
 static void continue_older_removal(kin_note *note, kin_note *older) {
     if (!(older->flags & KIN_NOTE_BEFORE_REMOVAL) || !(note->flags & KIN_NOTE_DELETE)) return;
     older->flags &= (uint8_t)~KIN_NOTE_BEFORE_REMOVAL;
@@ -116,7 +123,10 @@ static void continue_older_removal(kin_note *note, kin_note *older) {
     if (older->next_hook != FINISHED) older->next_hook = older->hook_count;
 }
 
-/* The recursion is shallow, since each running operation leaves only a few unfinished notes about one subject. */
+/*
+ * This recurses into the older notes with the same type, holder and target. The recursion is shallow, since each
+ * running operation leaves only a few such notes unfinished.
+ */
 void kin_journal_deliver_one(kin_world *world, size_t position) {
     kin_journal *journal = &world->journal;
     if (journal->notes.items[position].hook_count == 0 || journal->notes.items[position].next_hook == FINISHED) return;
@@ -145,7 +155,10 @@ bool kin_journal_run_delete_hooks(kin_world *world, kin_typedef *type, kin_entit
     size_t position = world->journal.notes.count;
     kin_note *note =
         kin_journal_add(world, type, holder, target, flags | KIN_NOTE_DELETE | KIN_NOTE_BEFORE_REMOVAL, reason);
-    /* Even if there is no on_delete, a pending on_add must run first, while the value is still there. */
+    /*
+     * A note with no hooks is not delivered. Give it a count of 1 even if there is no on_delete, so that delivering it
+     * first runs any on_add that an older note still owes for this value, while the value is still there.
+     */
     if (note->hook_count == 0) note->hook_count = 1;
     kin_journal_deliver_one(world, position);
     return pop_note(&world->journal)->flags & KIN_NOTE_BEFORE_REMOVAL;

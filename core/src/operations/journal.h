@@ -17,8 +17,9 @@ void kin_journal_note_hook_failure(kin_world *world, kin_status status);
 void kin_journal_deliver_one(kin_world *world, size_t position);
 
 /*
- * Runs on_delete for a value that is still in place. Returns true if the caller must now remove the value, and false if
- * a hook has removed it. The journal must have room for one note.
+ * Runs on_delete for a value (a component, a link or any other type of the holder) that has not been removed yet.
+ * Returns true if the caller must now remove the value, and false if a hook has already removed it. The journal must
+ * have room for one note.
  */
 bool kin_journal_run_delete_hooks(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
                                   unsigned flags, kin_reason reason);

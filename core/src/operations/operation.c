@@ -13,7 +13,10 @@ enum {
 static void finish_outermost(kin_world *world) {
     if (world->dying.queue.count > 0) kin_dying_free_all(world);
     if (world->types.observers_removed) kin_observers_sweep(world);
-    /* kin_dying_mark reserves a note for each type, and that alone must not make the journal count as large. */
+    /*
+     * kin_dying_mark reserves a note for each type. The limit allows for those notes, so that a world with many types
+     * does not free its journal after every destroy.
+     */
     if (world->journal.notes.capacity > KEPT_ITEMS + (size_t)world->layout.type_count * 2) kin_journal_free(world);
     if (world->edits.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->edits);
     if (world->dying.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.queue);

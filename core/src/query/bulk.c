@@ -75,7 +75,11 @@ static kin_status check_edge(void *context, kin_entity holder) {
     return kin_cycle_check_edge(check->world, check->type, holder, check->target);
 }
 
-/* All matches get the same targets, so if the new links form a cycle, one of them forms a cycle with the old links. */
+/*
+ * Checks, before anything changes, that setting `value` on every match would close no cycle. It is enough to check each
+ * new link against the existing links alone: all matches get the same targets, so if several new links form a cycle
+ * together, one of them also forms a cycle without the others.
+ */
 static kin_status check_cycles(const kin_query *query, const kin_value *value) {
     const kin_typedef *type = value->field || !value->data ? NULL : kin_typedef_of(query->world, value->type);
     kin_status status = KIN_OK;

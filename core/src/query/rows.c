@@ -3,7 +3,7 @@
 
 #include "query/scan.h"
 
-/* ---- Arguments. Only these two functions know where each kind of term finds its value. ---- */
+/* ---- Arguments: where each kind of term finds its value ---- */
 
 static void resolve_arguments(kin_rows *rows, uint32_t chunk) {
     if (rows->chunk == chunk && rows->stamp == *rows->epoch) return;
@@ -42,7 +42,7 @@ kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_ent
 
 /* ---- Rows ---- */
 
-/* Returns whether the epoch is unchanged, in which case every entity in the cursor's spans still matches. */
+/* Returns whether the epoch is unchanged since the cursor was opened, so that all entities in its spans still match. */
 static bool is_exact(const kin_rows *rows) {
     return *rows->epoch == rows->cursor.epoch;
 }
@@ -63,7 +63,10 @@ static inline const kin_span *current_span(kin_rows *rows) {
     return next;
 }
 
-/* Moves the cursor to the next entity that matched at the start, and returns its span. Returns NULL at the end. */
+/*
+ * Moves the cursor to the next entity that matched when the cursor was opened, and returns that entity's span. Returns
+ * NULL at the end.
+ */
 static inline const kin_span *seek(kin_rows *rows) {
     for (const kin_span *span; (span = current_span(rows)) != NULL;) {
         rows->cursor.index = kin_mask_find(span->mask, rows->cursor.index, true);
@@ -176,7 +179,10 @@ uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities) {
 
 void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count) {
     if (count == 0) return;
-    /* Resume just after the last row taken: a later entity that the list left out may match again by its turn. */
+    /*
+     * Resume just after the last row taken, and not at the next row in `entities`. An entity between the two was left
+     * out because it had stopped matching, but it may match again by the time that the walk reaches it.
+     */
     rows->cursor.index = kin_slot_index(kin_slot((kin_entity)(int64_t)entities[count - 1])) + 1;
     rows->budget -= count;
 }

@@ -48,8 +48,9 @@ static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const
 }
 
 /*
- * Returns whether all 64 targets have the type, which is the usual case. The link must have a target rule: then a
- * target is alive or in an unloaded chunk, which has no blocks, so versions need no check.
+ * For a `via` term, returns whether all 64 targets have the type of `store`, which is the usual case. The link's
+ * on_target_destroyed rule must be to unlink or destroy, so that no target is dead. Each target is then alive or in an
+ * unloaded chunk, which has no blocks, so its slot can be tested without checking its version.
  */
 static bool all_targets_have(const kin_store *store, const kin_entity *targets) {
     uint64_t all = 1;
@@ -181,7 +182,10 @@ static bool find_holders(const kin_world *world, const kin_term *term, kin_targe
 
 void kin_query_index(const kin_query *query) {
     kin_world *world = query->world;
-    /* Undoing an operation needs the indexes that it began with, and a transaction may yet give the type an inverse. */
+    /*
+     * Build no index during an operation, whose undoing relies on the same types being indexed as when it began. Nor
+     * build one during a transaction, which may yet give the type an inverse and so make the index needless.
+     */
     if (world->operation_depth || world->types.declaring) return;
     for (uint32_t i = 0; i < query->term_count; i++) {
         if (query->terms[i].op != KIN_TERM_TARGET) continue;
@@ -228,8 +232,9 @@ void kin_scan_start(kin_scan *scan, const kin_query *query) {
 }
 
 /*
- * Fills the masks of the next KIN_SCAN_WINDOW chunks from the target's holders. The holders are looked up on each call,
- * because their list may be reallocated even while the world is frozen.
+ * Fills `scan->holders` and `scan->pending` for the next KIN_SCAN_WINDOW chunks, from the entities that link to the
+ * target of the term `scan->target`. Those entities are looked up on each call, because their list may be reallocated
+ * even while the world is frozen.
  */
 static void fill_from_holders(kin_scan *scan) {
     const kin_world *world = scan->query->world;
@@ -250,7 +255,10 @@ static void fill_from_holders(kin_scan *scan) {
     }
 }
 
-/* Returns a bit for each of the 64 chunks of `word` in which every required type occurs. */
+/*
+ * Returns a bit for each of the 64 chunks from `word * 64` on, which is set if the chunk has every required type and at
+ * least one type of each `any` group.
+ */
 static uint64_t occupied_word(const kin_query *query, size_t word) {
     uint64_t chunks = UINT64_MAX, any = 0;
     for (uint32_t i = 0; chunks && i < query->term_count; i++) {
