@@ -5,8 +5,9 @@
 #include <string.h>
 
 /*
- * Records a finished job's failure, and decides how many pieces to deliver. Pieces are claimed in order, so every piece
- * before the first that failed has run, whatever the timing.
+ * Settles a finished job: records its failure, if any, and sets how many of its pieces will be delivered. Threads claim
+ * pieces in order, so every piece before the first that failed has run, whatever the timing. Those pieces and the
+ * failed one are delivered, unless the only failures are `failed_at_end`, in which case none is.
  */
 static void settle(kin_jobs *jobs, kin_pending *job) {
     kin_piece *failed = NULL;
@@ -80,7 +81,10 @@ bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     if (jobs->running_now) return false;
     settle_up_to(world, jobs, last);
     if (jobs->due < last) jobs->due = last;
-    /* A hook of an earlier job is calling. The delivery in progress will reach `last`, which keeps the order. */
+    /*
+     * This call comes from a hook that runs during an earlier job's delivery. That outer delivery goes on up to `due`,
+     * which now includes `last`, so the jobs are still delivered in order.
+     */
     if (jobs->delivering) return false;
 
     kin_status status = KIN_OK;
@@ -128,7 +132,10 @@ static void set_reported(kin_world *world, kin_jobs *jobs, char *message) {
     jobs->reported = message;
 }
 
-/* Delivers the jobs up to `last`. Returns the failure of job `wanted`, or for 0 the first failure that is not held. */
+/*
+ * Delivers the jobs up to `last`, and returns the failure of job `wanted`. If `wanted` is 0, it returns the first
+ * failure that kin_jobs_hold_failures has not held back. Without such a failure, it returns the delivery's own status.
+ */
 static kin_status complete(kin_world *world, kin_jobs *jobs, kin_job last, kin_job wanted) {
     kin_outcome outcome;
     outcome.status = KIN_OK;

@@ -8,7 +8,7 @@ static const char *type_name(const kin_world *world, kin_type type) {
     return type ? kin_name_of(kin_typedef_of(world, type)) : "a shared array";
 }
 
-/* Finds or adds the use of a type or of shared memory. */
+/* Finds or adds the item of `jobs->uses` for `type`, or for the memory at `shared` if `type` is 0. */
 static kin_use *use_of(kin_jobs *jobs, kin_type type, const void *shared) {
     uint64_t key = type ? type : (uintptr_t)shared;
     for (size_t i = 0; i < jobs->uses.count; i++)
@@ -82,7 +82,10 @@ static bool add_after(kin_world *world, kin_jobs *jobs, kin_job id) {
     return true;
 }
 
-/* A reader waits for the last writer. A writer waits for the last writer and for every reader since. */
+/*
+ * Adds to `jobs->after` the pending jobs that conflict with a new job's `use` of a type or of shared memory. A reader
+ * waits for the last writer. A writer waits for the last writer and for every reader since.
+ */
 static bool add_conflicts(kin_world *world, kin_jobs *jobs, const kin_use *use) {
     const kin_map_entry *entry = use->reads ? kin_map_find(&jobs->last_use, use->key) : NULL;
     const kin_use *last = entry ? entry->pointer : NULL;

@@ -12,7 +12,10 @@ enum {
 };
 
 uint32_t kin_world_threads(const kin_world *world) {
-    /* The count is cached, because the cores available to a process can change and this result must not. */
+    /*
+     * The number of processor cores is cached, because it can change while the process runs, and this function must
+     * always return the same number for one world.
+     */
     if (!world->threads) ((kin_world *)world)->threads = kin_core_count();
     return world->threads < KIN_MAX_THREADS ? world->threads : KIN_MAX_THREADS;
 }
@@ -155,7 +158,10 @@ static void hand_to_pool(kin_world *world, kin_pending *pending, kin_work_edge *
     ++*world->layout.epoch;
     kin_pool_submit(jobs->pool, &pending->work, edges, pending->after_count);
 
-    /* The caller of a hook or walk continues afterwards without checking for jobs, so this job must finish now. */
+    /*
+     * If a hook or a walk's function schedules the job, the code that called that function goes on using the world
+     * afterwards without waiting for jobs. So the job must finish before this call returns.
+     */
     if (world->operation_depth || world->layout.hook_depth || world->layout.frozen) {
         kin_jobs_wait(world, pending->id, pending->id);
     }

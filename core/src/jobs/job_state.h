@@ -20,7 +20,7 @@ typedef struct kin_use {
     bool unsafe;
 
     /* Pending jobs' uses of one key form a chain. A pointer to a use is valid while the use's job is pending. */
-    bool drained; /* this use and all earlier ones have been waited for */
+    bool drained; /* the jobs of this use and of all earlier uses in the chain have been waited for */
     kin_job job;
     kin_job writer; /* the last job in the chain, up to this use, that writes */
     kin_job previous_job;
@@ -49,20 +49,21 @@ typedef struct kin_pending {
     void *context;
     bool parallel;
     bool failure_held;
-    bool covered; /* used by the `strict` check: the new job waits for this one */
+    bool covered; /* while a `strict` job is being scheduled: its `after` list makes it wait for this job */
     struct kin_pending *next_marked;
     kin_use *uses;
     kin_job *after; /* every job that this one waits for */
     kin_span *spans;
     kin_piece *pieces;
     kin_command_buffer **buffers;
-    kin_commands *stand_ins; /* for each thread, one stand-in for each buffer */
+    /* For each thread and each of `buffers`, the kin_commands that kin_task_commands returns in place of the buffer. */
+    kin_commands *stand_ins;
     size_t after_count;
     uint32_t use_count;
     uint32_t span_count;
     uint32_t piece_count;
     uint32_t buffer_count;
-    uint32_t delivered_pieces; /* how many pieces to deliver; set when the job is settled */
+    uint32_t delivered_pieces; /* how many pieces to deliver; set by `settle` in complete.c */
 } kin_pending;
 
 typedef struct kin_failure {
@@ -81,9 +82,10 @@ typedef struct kin_jobs {
     kin_job due;       /* the delivery in progress must go on up to this id */
     size_t unawaited;
     bool delivering;
-    bool running_now;                /* the world's thread is inside kin_job_run_now */
-    kin_map last_use;                /* key -> the last kin_use in its chain */
-    KIN_ARRAY(kin_failure) failures; /* not yet returned; has capacity for one more for each pending job */
+    bool running_now; /* the world's thread is inside kin_job_run_now */
+    kin_map last_use; /* key -> the last kin_use in its chain */
+    /* The failures that no caller has received yet. The array has spare capacity for one from each pending job. */
+    KIN_ARRAY(kin_failure) failures;
     char *reported;
     KIN_ARRAY(kin_span) spans; /* this array and the next two are working space of kin_job_schedule */
     KIN_ARRAY(kin_use) uses;
@@ -117,7 +119,10 @@ static inline kin_pending *kin_pending_of(const kin_jobs *jobs, kin_job id) {
 /* Returns the world's job state, and creates it on first use. Returns NULL if there is no memory (complete.c). */
 kin_jobs *kin_jobs_get_or_create(kin_world *world);
 
-/* Delivers the jobs up to `last`, and leaves their failures in `failures`. Returns false if that is impossible now. */
+/*
+ * Delivers the jobs up to `last`, and leaves their failures in `failures`. Returns false if they cannot all be
+ * delivered now: inside kin_job_run_now or another delivery, or while the world refuses the changes that they recorded.
+ */
 bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome);
 
 /* Fills `jobs->uses` from the description, and checks them against the rules for parallel jobs (job_order.c). */
@@ -126,9 +131,12 @@ kin_status kin_job_uses_gather(kin_world *world, const kin_job_desc *desc, const
 /* Fills `jobs->after` with the pending jobs that a new job with `jobs->uses` must wait for. */
 kin_status kin_job_order_gather(kin_world *world, const kin_job_desc *desc, const char *name);
 
-/* Appends a new job's uses to their chains. Returns false, and appends none, if there is no memory. */
+/*
+ * Links each use of a new job to the end of the chain of pending uses of the same type or shared memory. Returns false,
+ * and links none, if there is no memory.
+ */
 bool kin_job_uses_chain(kin_world *world, kin_pending *job);
-/* Removes the uses of the oldest pending job from their chains. */
+/* Undoes kin_job_uses_chain for `job`, which must be the oldest pending job. */
 void kin_job_uses_unchain(kin_jobs *jobs, const kin_pending *job);
 
 /* Waits for the pending jobs from `first` to `last`, and for the jobs that they depend on (wait.c). */

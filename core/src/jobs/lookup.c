@@ -1,4 +1,4 @@
-/* What a task reads and writes by id, within what its job has declared. */
+/* Reads and writes entities' data by entity id from inside a job, and checks that the job has declared each access. */
 #include "jobs/job_state.h"
 
 #include "kin/buffer.h"
@@ -74,7 +74,10 @@ void kin_task_list_permits(const kin_task *task, uint8_t *permits) {
         if (use->type) permits[use->type] = (uint8_t)permits_of(task, use);
 }
 
-/* Other threads may be reading a type that is written unsafely, so none of its memory may be freed or moved. */
+/*
+ * Checks that the task may make a write that frees or moves memory, such as replacing a string or resizing a buffer. A
+ * parallel job may not do that to a type in its `unsafe_writes`, because other threads may be reading the memory.
+ */
 static kin_status check_resizable(kin_task *task, kin_entity entity, kin_type type) {
     kin_status status = kin_task_check(task, entity, type, KIN_WRITE);
     if (status != KIN_OK || !task->job->parallel || !find_use(task, type)->unsafe) return status;

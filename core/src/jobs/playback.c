@@ -10,7 +10,10 @@ static void replace_cell(void *buffer, kin_cell cell) {
     kin_placeholder_replace(buffer, cell);
 }
 
-/* Allocates `spawned` for the placeholders issued so far, and starts a new generation. False means no memory. */
+/*
+ * Allocates `buffer->spawned`, which will map each placeholder issued so far to its entity. Placeholders issued from
+ * now on get a new generation number, which tells them apart from these. Returns false if there is no memory.
+ */
 static bool begin_spawning(kin_world *world, kin_command_buffer *buffer) {
     if (buffer->issued == 0) return true;
     kin_entity_array spawned = {0};
@@ -43,7 +46,10 @@ static void play(kin_world *world, kin_command_buffer *buffer, kin_outcome *outc
     for (size_t at = 0; (command = kin_log_at(&log, at)) != NULL; at += command->size)
         play_one(world, buffer, command, outcome);
 
-    /* The next frame probably needs as much memory, so keep it, unless most of it was unused this time. */
+    /*
+     * The next frame probably records as many commands, so give the log's memory back to the buffer, unless most of it
+     * was unused or hooks have started a new log.
+     */
     bool keep = !buffer->log.bytes.items && log.bytes.capacity / 4 <= log.bytes.count + 1024;
     log.count = log.bytes.count = 0;
     if (keep) {

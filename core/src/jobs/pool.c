@@ -89,7 +89,10 @@ static void finish(kin_pool *pool, kin_work *work) {
     kin_condition_broadcast(pool->work_finished);
 }
 
-/* The host may change rounding or flush-to-zero at any time, and results must not depend on the thread or timing. */
+/*
+ * Runs the work in the floating-point mode in which it was submitted. The host may change rounding or flush-to-zero at
+ * any time, and a work's results must not depend on when, or on which thread, it runs.
+ */
 static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
     fenv_t own = {0};
     (void)fegetenv(&own);
@@ -153,7 +156,10 @@ void kin_pool_submit(kin_pool *pool, kin_work *work, kin_work_edge *edges, size_
         work->blockers++;
     }
     if (!work->blockers) enqueue(pool, work);
-    /* Wake threads even if this work is blocked: it may depend on a brief work, for which none was woken. */
+    /*
+     * Wake threads even if this work is blocked: it may depend on a queued work that is marked `brief`, for which no
+     * thread was woken.
+     */
     if (pool->first_ready) wake_for(pool, work);
     kin_mutex_unlock(pool->lock);
 }

@@ -52,10 +52,16 @@ bool kin_pool_claim(kin_pool *pool, kin_work *work, uint32_t *piece);
 /* Cancels the work's unclaimed pieces. The first piece always runs. */
 void kin_pool_cancel_pieces(kin_pool *pool, kin_work *work);
 
-/* Runs `wanted` works until `work` has finished. The work and all its dependencies must be `wanted`. */
+/*
+ * Waits until `work` has finished, and meanwhile runs pieces of any ready work whose `wanted` flag is set. That flag
+ * must be set on `work` and on all its dependencies.
+ */
 void kin_pool_wait(kin_pool *pool, kin_work *work);
 
-/* Sets `*finished`, and wakes the threads if it is false. Returns false if no thread exists to finish the work. */
+/*
+ * Sets `*finished` to whether the work has finished, and wakes the worker threads if it has not. Returns false if the
+ * work is unfinished and there is no worker thread to run it.
+ */
 bool kin_pool_poll(kin_pool *pool, kin_work *work, bool *finished);
 
 #endif

@@ -65,7 +65,8 @@ void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, con
         rows->cursor.count += job->spans[i].count;
     kin_rows_start(rows, blocks, holders);
     /*
-     * Use the cursor's own epoch: the structure is fixed during a job, but scheduling a job changes the world's.
+     * Make the rows watch the cursor's own copy of the epoch, which stays constant. No structural change happens during
+     * a job, but the world's epoch still grows whenever another job is scheduled.
      */
     rows->epoch = &rows->cursor.epoch;
     rows->next_span = supply_span;

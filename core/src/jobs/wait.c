@@ -1,7 +1,10 @@
 /* Waiting for jobs on the world's thread, which meanwhile runs pieces of those jobs and of no others. */
 #include "jobs/job_state.h"
 
-/* The list of jobs that one wait covers. Outside a wait, every job marked `wanted` has finished. */
+/*
+ * The jobs that one call waits for, linked through `next_marked`. Each gets its `work.wanted` flag set, which is never
+ * cleared, so between waits every job with that flag has finished.
+ */
 typedef struct wanted {
     kin_pending *first;
     kin_pending **end;

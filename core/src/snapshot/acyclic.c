@@ -22,12 +22,15 @@ typedef struct step {
 typedef struct search {
     kin_loader *loader;
     kin_typedef *type;
-    uint8_t *marks;  /* the mark of each slot; NULL if the arrivals are a small part of the world */
+    uint8_t *marks;  /* UNSEEN, ON_PATH or FINISHED by slot; NULL if the arrivals are a small part of the world */
     kin_map visited; /* slot + 1 -> mark, used if `marks` is NULL */
     KIN_ARRAY(step) path;
 } search;
 
-/* A load of less than 1 / SMALL_SHARE of the world's chunks keeps its marks in a map. */
+/*
+ * A load of less than 1 / SMALL_SHARE of the world's chunks records the slots that the search visits in the map
+ * `visited`, and not in an array with an item for every slot of the world.
+ */
 enum {
     SMALL_SHARE = 64
 };
@@ -107,7 +110,10 @@ kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type) {
     bool is_small = loader->arrived.count < world->slots.chunks.count / SMALL_SHARE;
     if (!is_small && !KIN_SCRATCH_NEW(world, self.marks, world->layout.slot_count)) return KIN_ERR_NOMEM;
     kin_status status = KIN_OK;
-    /* Breaking a cycle may remove the type from a holder not yet visited. Its cell stays readable, with no target. */
+    /*
+     * Breaking a cycle may remove the link type from a holder that this loop has yet to visit. That is safe, because
+     * the holder's cell can still be read, and holds no target.
+     */
     for (kin_holders holders = kin_holders_in(world, type, &loader->arrived);
          status == KIN_OK && kin_holders_next(&holders);) {
         if (leads_to_finished(&self, &holders)) {

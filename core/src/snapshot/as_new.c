@@ -42,7 +42,10 @@ static kin_status take_slots(kin_loader *loader, const kin_image_chunk *saved) {
     return KIN_OK;
 }
 
-/* An id from outside the snapshot may by chance be one that a copy has just been given. */
+/*
+ * Returns whether `id` names one of the entities that this load has just created. A saved reference to an entity
+ * outside the snapshot may equal such an id by chance.
+ */
 static bool names_a_copy(const kin_loader *loader, kin_entity id) {
     return kin_layout_alive(&loader->world->layout, id) && kin_selection_has(&loader->arrived, kin_slot(id));
 }
@@ -53,7 +56,10 @@ static bool names_an_outsider(const kin_loader *loader, kin_entity id) {
            !kin_image_was_dead(&loader->image, id);
 }
 
-/* Redirects an entity field to a copy. Another id is kept if it names an outsider or can never be issued again. */
+/*
+ * If the id in `cell` names an entity of the snapshot, replaces it with the id of that entity's copy. Any other id is
+ * kept if names_an_outsider accepts it, or if it is dead and can never be issued again. Otherwise it becomes 0.
+ */
 static void redirect_field(const kin_loader *loader, kin_entity *cell) {
     kin_entity fresh = fresh_id(loader, *cell);
     bool is_dead_for_good =
@@ -61,7 +67,10 @@ static void redirect_field(const kin_loader *loader, kin_entity *cell) {
     if (fresh || !(is_dead_for_good || names_an_outsider(loader, *cell))) *cell = fresh;
 }
 
-/* Returns a link's new target, or 0 to drop it. An existing target outside the snapshot is shared as by a clone. */
+/*
+ * Returns the target that a copy's link should have, or 0 to drop the link. A target in the snapshot becomes that
+ * target's copy. An existing target outside the snapshot is kept, where a clone of the holder would keep it too.
+ */
 static kin_entity redirect_link(const kin_loader *loader, const kin_typedef *type, kin_entity target) {
     kin_entity fresh = fresh_id(loader, target);
     if (fresh) return fresh;
@@ -84,7 +93,10 @@ static bool redirect_list(const kin_loader *loader, const kin_typedef *type, kin
     return list->count > 0 || count == 0;
 }
 
-/* Redirects an entity field, unless the snapshot lacks it and it holds its default, which is an id of this world. */
+/*
+ * Calls redirect_field on an entity field's cell, unless the snapshot lacks the field and the cell holds the field's
+ * default. That default is already an id of this world, and not a saved one.
+ */
 static void redirect_cell(const kin_loader *loader, const kin_staged_type *staged_type, const kin_field_info *field,
                           kin_entity *cell) {
     const char *defaults = staged_type->type->schema->info.record.defaults;

@@ -80,7 +80,10 @@ static kin_status take_system(kin_loader *loader, void *context, const kin_recor
     return KIN_SCRATCH_PUSH(loader->world, loader->extras->systems, system) ? KIN_OK : KIN_ERR_NOMEM;
 }
 
-/* Enabling would also resume a system that an error has paused, so only the differences are applied. */
+/*
+ * Gives each system its saved `enabled` flag. A system whose flag is already right is skipped, because
+ * kin_system_enable would also resume it if an error has paused it.
+ */
 static void restore_enabled(kin_world *world, const struct kin_extras *extras) {
     for (size_t i = 0; i < extras->systems.count; i++) {
         const kin_saved_system *saved = &extras->systems.items[i];
@@ -199,8 +202,9 @@ kin_status kin_extras_prepare(kin_loader *loader) {
 }
 
 /*
- * Frees the parts that a failed load created under the raised memory limit. Undoing the load has emptied them, except
- * that a codec may have used the scheduler, which is then kept.
+ * Frees the world's event, resource and scheduler state if a failed load created it, since it was allocated while the
+ * load had raised the memory limit. Undoing the load has emptied that state, except that a codec may have declared a
+ * system, used a `once` key or quit. In that case the scheduler is kept.
  */
 static void free_new_parts(kin_world *world, const struct kin_extras *extras) {
     static const kin_part_id made[] = {KIN_PART_EVENTS, KIN_PART_RESOURCES, KIN_PART_SYSTEMS};

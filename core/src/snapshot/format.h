@@ -47,7 +47,10 @@ enum {
     KIN_DATUM_ENCODING = KIN_DATUM_REFERENCE + 1
 };
 
-/* A run of equal slots is 32 bits. From high to low they hold the version, a kin_run_state and the length - 1. */
+/*
+ * A file stores adjacent slots that have the same version and state as one 32-bit run. From high to low, its bits hold
+ * the version, a kin_run_state and the number of slots - 1.
+ */
 enum {
     KIN_RUN_STATE_SHIFT = 8,
     KIN_RUN_VERSION_SHIFT = 11,
@@ -65,7 +68,7 @@ static inline kin_run_state kin_state_of_run(uint32_t run) {
     return (kin_run_state)(run % (1U << KIN_RUN_VERSION_SHIFT) >> KIN_RUN_STATE_SHIFT);
 }
 
-/* Snapshot files contain these numbers, so changing one requires a conversion when saving and loading. */
+/* Snapshot files depend on the constants asserted here, so changing one requires a conversion in saves and loads. */
 _Static_assert(KIN_CHUNK_SLOTS == 1024 && KIN_SLOT_BITS == 26 && KIN_VERSION_BITS == 20, "files have these ids");
 _Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) == 1, "files have these codes");
 

@@ -90,7 +90,10 @@ static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t mi
     return items;
 }
 
-/* A reference that precedes every encoding is stored as the encoding for now, so that the instance counts as seen. */
+/*
+ * Records one occurrence of an instance, and sets `shared` from the second on. If the first occurrence is a reference,
+ * it is stored in `encoding` to mark the instance as seen, until the real encoding replaces it.
+ */
 static void note_instance(reader *in, kin_datum datum) {
     kin_image_instance *instance = &in->image->instances[datum.instance - 1];
     instance->shared = instance->encoding.instance != 0;
@@ -167,7 +170,10 @@ static void take_sets(reader *in) {
     in->image->set_runs = take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
 }
 
-/* The encodings are in other sections, so the count is checked against the size of the whole file. */
+/*
+ * Reads the number of instances. Their encoded values are in other sections, so the number is checked against the size
+ * of the whole file and not of this section.
+ */
 static void take_instances(reader *in) {
     kin_image *image = in->image;
     uint32_t count = take32(in);
@@ -259,7 +265,11 @@ static void take_fields(reader *in, kin_record_info *info) {
     }
 }
 
-/* With `listed`, a row with no fields takes one byte, so that the file's size still limits the number of rows. */
+/*
+ * Checks and skips the columns of `rows` records. `listed` means that the number of rows comes from a count in the
+ * file, as for a buffer, a link list or an entry. A row with no fields then takes one byte, so that the file's size
+ * still limits that count.
+ */
 static void take_columns(reader *in, const kin_record_info *info, uint64_t rows, bool listed) {
     if (listed && info->field_count == 0) take(in, rows, 1);
     for (uint32_t i = 0; i < info->field_count && in->status == KIN_OK; i++) {

@@ -1,4 +1,7 @@
-/* The `keep` option of a whole-world load: values that stay with the entities that are alive before and after it. */
+/*
+ * The `keep` option of a whole-world load. An entity that is alive both before and after the load keeps its current
+ * values of the listed types, in place of the saved ones.
+ */
 #include "snapshot/load.h"
 #include "storage/blocks.h"
 #include "types/type_registry.h"
@@ -47,7 +50,7 @@ void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving
     leaving->calls.count = count;
 }
 
-/* Returns whether the slot's old entity has the type, and is alive in the loaded world. */
+/* Returns whether the entity that was in `slot` before the load has the type, and is also alive after the load. */
 static bool keeps_value(const kin_loader *loader, const kin_typedef *type, uint32_t slot) {
     const kin_block *old = kin_aside_block(loader->aside, type->id, kin_slot_chunk(slot));
     return old && kin_bit(old->mask, kin_slot_index(slot)) &&

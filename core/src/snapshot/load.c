@@ -33,7 +33,8 @@ static kin_status stage_all(kin_loader *loader) {
 
 /*
  * Swaps the old entities back in to run their on_unload hooks, once the snapshot is known to be valid. The hooks may
- * change anything, so the entries are prepared again. If a hook declares a type, the load starts over.
+ * change anything, so the snapshot's entries (resources, timers and so on) are unstaged first and staged again
+ * afterwards. If a hook declares a type, this fails and load_image starts the load over.
  */
 static kin_status run_unload_hooks(kin_loader *loader, kin_operation *operation, unload_hooks *leaving) {
     kin_world *world = loader->world;
@@ -121,7 +122,10 @@ static kin_status install(kin_loader *loader, unload_hooks *leaving) {
     return kin_operation_end(world, &operation, status);
 }
 
-/* The entities being replaced do not count against the memory limit, or a full world could not load its own save. */
+/*
+ * Makes one attempt at the load. A whole-world load raises the memory limit meanwhile by the size of the entities that
+ * it replaces. Otherwise a world near its limit could not load its own snapshot.
+ */
 static kin_status attempt(kin_loader *loader, unload_hooks *leaving) {
     kin_world *world = loader->world;
     size_t limit = loader->memory_limit = world->memory.limit;

@@ -32,7 +32,7 @@ typedef struct kin_loader {
     const kin_snapshot_host *host;
     kin_image image;
     kin_load_mode mode;
-    size_t memory_limit; /* the world's real limit, which is raised until the replaced entities are freed */
+    size_t memory_limit; /* the world's own limit; a whole-world load raises it until the old entities are freed */
     kin_staged_type *staged_types;
     struct kin_row_space *row;
     kin_selection arrived;
@@ -67,7 +67,10 @@ kin_status kin_load_begin_host(kin_loader *loader);
 
 kin_status kin_load_check_reserved(kin_loader *loader);
 
-/* After a failed load, undo the journal and then call the `unplace` that matches the `place`, even if that failed. */
+/*
+ * Each `place` function gives the arrivals their slots and blocks. After a failed load, undo the journal and then call
+ * the matching `unplace` function, even if it was `place` itself that failed.
+ */
 kin_status kin_load_place_world(kin_loader *loader);
 void kin_load_unplace_world(kin_loader *loader);
 kin_status kin_load_place_returning(kin_loader *loader);
@@ -75,7 +78,10 @@ void kin_load_unplace_returning(kin_loader *loader);
 kin_status kin_load_place_new(kin_loader *loader);
 void kin_load_unplace_new(kin_loader *loader);
 
-/* Moves one entity's value between blocks. Owned values are swapped, so freeing `from` frees the old ones of `to`. */
+/*
+ * Moves one entity's value from `index` in `from` to `slot` in `to`. Strings, objects, lists and buffers are swapped
+ * and not copied, so freeing `from` frees those that `to` held before.
+ */
 void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index);
 
 /* ---- keep.c ---- */
@@ -83,13 +89,16 @@ void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot,
 /* Checks that the `keep` and `enabled` options are valid for this load. */
 kin_status kin_load_keep_check(const kin_loader *loader);
 
-/* Removes the values that will be kept from the list of on_unload calls. */
+/* Removes from `leaving` the on_unload calls for the values that the load's `keep` option preserves. */
 void kin_load_keep_filter_leaving(const kin_loader *loader, kin_notices *leaving);
 
-/* Reserves blocks for the kept values, and removes their on_load calls. The old entities must be in `aside`. */
+/*
+ * Reserves blocks for the values that `keep` preserves, and removes their on_load calls from `arriving`. The entities
+ * from before the load must be in `loader->aside`.
+ */
 kin_status kin_load_keep_prepare(kin_loader *loader, kin_notices *arriving);
 
-/* Moves the kept values to the loaded entities. It cannot fail. */
+/* Moves the values that `keep` preserves from the old entities to the loaded ones. It cannot fail. */
 void kin_load_keep_commit(kin_loader *loader);
 
 /* ---- aside.c ---- */
@@ -121,7 +130,10 @@ kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity hol
 
 /* ---- extras_load.c ---- */
 
-/* Stages the entries without a lasting change. Call kin_extras_finish afterwards, even if this fails. */
+/*
+ * Reads the snapshot's entries, such as resources and timers, in a way that can be undone. Call kin_extras_finish
+ * afterwards to commit or undo them, even if this fails.
+ */
 kin_status kin_extras_prepare(kin_loader *loader);
 void kin_extras_finish(kin_loader *loader, bool commit);
 kin_datum kin_extras_host_state(const kin_loader *loader);

@@ -21,7 +21,10 @@ void kin_neighbours_add(kin_world *world, kin_entity unloaded, kin_entity holder
         chunk->neighbours_revision = 0;
 }
 
-/* A link between loaded entities has both sides, so every entity that links to `leaving` is one of its targets. */
+/*
+ * Adds neighbours to the chunks in `leaving`, for one link type that has an inverse. A link between loaded entities has
+ * both sides, so the entities that link to `leaving` can be found among the targets of its own links.
+ */
 static void record_type(kin_world *world, const kin_typedef *type, const kin_selection *leaving) {
     for (kin_holders holders = kin_holders_in(world, type, leaving); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);

@@ -88,7 +88,10 @@ static kin_status check_chunk_reserved(kin_world *world, const kin_image_chunk *
     return KIN_OK;
 }
 
-/* Refuses an older snapshot of a cluster. It would leave some chunks unloaded, and block loading the right one. */
+/*
+ * Refuses a cluster's snapshot that lacks a chunk that was unloaded with the cluster, and so is out of date. Loading it
+ * would leave that chunk unloaded, and the current snapshot would then be refused as partly loaded already.
+ */
 static kin_status check_cluster_is_whole(kin_world *world, const kin_image *image) {
     const kin_chunk_numbers *chunks = kin_cluster_chunks(world, image->number);
     for (size_t i = 0; i < chunks->count; i++) {
@@ -111,7 +114,10 @@ kin_status kin_load_check_reserved(kin_loader *loader) {
     return status == KIN_OK && is_cluster ? check_cluster_is_whole(loader->world, &loader->image) : status;
 }
 
-/* Entities that were dying while unloaded go first in `to_destroy`, so that an undo can mark them again. */
+/*
+ * Returns unloaded entities to their reserved slots. Those that were marked as dying while unloaded go first in
+ * `to_destroy`, so that kin_load_unplace_returning can restore the marks that are cleared here.
+ */
 kin_status kin_load_place_returning(kin_loader *loader) {
     kin_world *world = loader->world;
     for (uint32_t i = 0; i < loader->image.chunk_count; i++) {

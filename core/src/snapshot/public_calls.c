@@ -14,11 +14,15 @@ typedef struct codec_host {
     const kin_image *image;
 } codec_host;
 
-/* An object that has been encoded. Its instance's number is its position + 1. */
+/* An object that has been encoded. Its instance number in the snapshot is its index in `known` + 1. */
 typedef struct known_instance {
     kin_type type;     /* the type that encoded the object last */
     const char *field; /* the field of `type` that held the object */
-    uint32_t previous; /* without kin_object_ops: the instance of an equal handle in an earlier field, or 0 */
+    /*
+     * Without kin_object_ops, equal kin_object values can get separate instance numbers. This is the number that the
+     * same value had before this one, or 0.
+     */
+    uint32_t previous;
 } known_instance;
 
 static kin_status refuse(kin_world *world, kin_status status, const kin_object_site *site, const char *problem) {

@@ -48,8 +48,9 @@ static bool was_orphaned_while_unloaded(const kin_world *world, kin_entity entit
 }
 
 /*
- * Reports a link to a dead target. With `paired`, the target had its own side of the link, and the holder is destroyed
- * only if that side still existed when the target died.
+ * Reports a link to a dead target as a flaw, unless the rules keep such links. `paired` (see was_paired) means that the
+ * target held the inverse side while the holder was unloaded. The holder is then destroyed only if the inverse type
+ * destroys its targets, and the dead entity still linked to the holder when it died.
  */
 static void survey_dead(survey *self, kin_typedef *type, kin_entity holder, kin_entity target, bool paired) {
     kin_target_rule rule = type->rules.on_target_destroyed;
@@ -73,7 +74,10 @@ static const kin_typedef *former_inverse(const kin_loader *loader, const kin_typ
     return NULL;
 }
 
-/* Returns whether the entities that stayed loaded have held the inverse sides of these links since the save. */
+/*
+ * Returns whether this load returns unloaded entities, and `type` was saved together with the inverse that it has now.
+ * If so, the entities that stayed loaded have held the inverse sides of the arrivals' links since the save.
+ */
 static bool was_paired(const kin_loader *loader, const kin_typedef *type) {
     return loader->mode == KIN_LOAD_RETURN && kin_is_saved_pair(type) &&
            former_inverse(loader, type) == type->rules.inverse;
@@ -91,8 +95,9 @@ static bool has_new_pairing(const kin_loader *loader) {
 }
 
 /*
- * Lists every entity whose owner died while it was unloaded for destruction. This is needed after a change of inverses,
- * when such an entity has no saved side that could show whether it still belonged to that owner.
+ * Adds to `to_destroy` every arrival whose owner died while the arrival was unloaded. An owner is the holder of a link
+ * that destroys its targets. This is needed after a change of inverses, when the arrival has no saved link back that
+ * could show whether it still belonged to that owner.
  */
 static bool list_orphans_for_destruction(kin_loader *loader) {
     kin_world *world = loader->world;
@@ -170,8 +175,9 @@ static void survey_link_group(survey *self, link_group *sides) {
 }
 
 /*
- * Surveys the arrivals' links of one type. Returns the number of links between two arrivals that have their inverse
- * side. Without AMONG_ARRIVALS in `scope`, every link between two arrivals is counted.
+ * Lists the flaws in the arrivals' links of one type. In `scope`, OUTWARD checks the links to entities that are not
+ * arrivals, and AMONG_ARRIVALS the links between two arrivals. Returns the number of links between two arrivals: only
+ * those that have their inverse side with AMONG_ARRIVALS, and all of them without it.
  */
 static size_t survey_arrivals(survey *self, kin_typedef *type, unsigned scope) {
     link_group sides = {.type = type, .scope = scope, .paired = was_paired(self->loader, type)};
@@ -197,7 +203,10 @@ static void survey_neighbours(survey *self, kin_typedef *type) {
     }
 }
 
-/* Picks one type of an inverse pair: the single link, which is cheaper to search and follow, or else the lower id. */
+/*
+ * Returns true for exactly one type of an inverse pair: the single link, which is cheaper to search and follow than a
+ * list, or the lower id if both are of one kind. It also returns true for a type that has no inverse.
+ */
 static bool is_narrow_side(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;
     if (!inverse) return true;
@@ -205,8 +214,9 @@ static bool is_narrow_side(const kin_typedef *type) {
 }
 
 /*
- * Surveys both types of an inverse pair. If `narrow` has exactly as many links between arrivals as the survey of its
- * inverse found in it, each of them has its inverse side and needs no look-up.
+ * Lists the flaws of both types of an inverse pair. Checking `wide`, the inverse of `narrow`, counts the links between
+ * arrivals that have both sides. If `narrow` has exactly that many links between arrivals, all of them were counted, so
+ * their inverse sides need not be looked up.
  */
 static void survey_pair(survey *self, kin_typedef *narrow) {
     kin_typedef *wide = narrow->rules.inverse;
@@ -231,7 +241,10 @@ kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity hol
     return remove_side(loader->world, type->rules.inverse, target, holder);
 }
 
-/* Adds the target's side of a link. If that side is a single link that is in use, one of the two links is removed. */
+/*
+ * Adds the missing inverse side, from `found->target` to `found->holder`. If the inverse is a single link that already
+ * points at another entity, one of the two links is removed, or the load fails if the snapshot itself has the conflict.
+ */
 static kin_status add_inverse_side(kin_loader *loader, const flaw *found) {
     kin_world *world = loader->world;
     kin_typedef *inverse = found->type->rules.inverse;

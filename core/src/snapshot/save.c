@@ -227,7 +227,10 @@ static void save_type(kin_saver *saver, const kin_typedef *type) {
 /* Estimates a type's saved size, so that the output seldom has to grow. Strings and long buffers are left out. */
 static size_t estimate_size(const kin_saver *saver, const kin_typedef *type) {
     size_t cell = type->store.kind == KIN_LINKS ? 4 : type->schema->info.record.size, size = 256;
-    /* The inverse of a single link may be a list, whose items are counted here. */
+    /*
+     * If the link has an inverse, count a second id for each holder. The inverse may be a list, and the estimate for a
+     * list covers only its length and not its items.
+     */
     if (type->store.kind == KIN_LINK) cell = sizeof(kin_entity) * (type->rules.inverse ? 2 : 1);
     for (uint32_t chunk = kin_save_next_chunk(saver, type, 0); chunk != KIN_NONE;
          chunk = kin_save_next_chunk(saver, type, chunk + 1)) {
@@ -240,7 +243,10 @@ static int compare_types(const void *left, const void *right) {
     return strcmp(kin_name_of(*(kin_typedef *const *)left), kin_name_of(*(kin_typedef *const *)right));
 }
 
-/* A cluster or chunk also saves inverse pairs that it has no links of, so that a load can see if a pair changed. */
+/*
+ * Returns whether the snapshot includes the type. A snapshot of a cluster or chunk includes the link types of inverse
+ * pairs even if none of its entities has them, so that a load can tell whether a type's inverse has changed since.
+ */
 static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     if (type->schema->info.transient) return false;
     return kin_save_next_chunk(saver, type, 0) != KIN_NONE ||

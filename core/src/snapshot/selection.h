@@ -27,7 +27,10 @@ kin_status kin_snapshot_select_scope(kin_world *world, kin_selection *selection,
 /* Returns the position of the selection's first chunk whose number is at least `chunk`. */
 size_t kin_selection_seek(const kin_selection *selection, uint32_t chunk);
 
-/* Returns the chunk's mask, or NULL. In a whole world's selection a chunk's position is its number: no search runs. */
+/*
+ * Returns the selection's mask for a chunk, or NULL if the chunk is not selected. When a whole world is selected, a
+ * chunk's position usually equals its number, so that position is tried before the binary search.
+ */
 static inline const uint64_t *kin_selection_find(const kin_selection *selection, uint32_t chunk) {
     if (chunk < selection->count && selection->items[chunk].chunk == chunk) return selection->items[chunk].mask;
     size_t at = kin_selection_seek(selection, chunk);

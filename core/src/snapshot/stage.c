@@ -28,7 +28,10 @@ static kin_typedef *find_by_guid(const kin_world *world, const char *guid) {
     return NULL;
 }
 
-/* A name does not match if both types have a guid: different guids mean different types. */
+/*
+ * Finds the world's type with the saved type's name. Returns NULL if both have a guid: find_by_guid has already matched
+ * equal guids, and different guids mean different types.
+ */
 static kin_typedef *find_by_name(const kin_world *world, const kin_image_type *saved) {
     kin_typedef *type = kin_typedef_of(world, kin_type_find(world, saved->name));
     return type && has_guid(saved->guid) && has_guid(type->schema->info.guid) ? NULL : type;
@@ -108,7 +111,10 @@ kin_status kin_load_match(kin_loader *loader) {
     if (status != KIN_OK) return status;
     uint64_t needed = needed_bytes(loader);
     if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
-    /* A whole-world load needs no trim, since its raised limit already includes the bytes that a trim would free. */
+    /*
+     * Free unused storage and check again. That would not help a whole-world load, whose memory limit has already been
+     * raised by the size of the current entities' storage, including the unused part.
+     */
     if (loader->mode != KIN_LOAD_REPLACE) kin_world_trim(world);
     if (needed < SIZE_MAX && kin_memory_has_room(world, (size_t)needed)) return KIN_OK;
     return kin_fail(world, KIN_ERR_NOMEM,

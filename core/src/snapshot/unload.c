@@ -20,7 +20,10 @@ static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, con
     return status;
 }
 
-/* The on_unload hooks run before the save, so that their writes are saved, but only after a trial save succeeds. */
+/*
+ * Saves twice. The first save only checks that saving works, before any on_unload hook runs. The second comes after the
+ * hooks, so that the snapshot includes what they wrote.
+ */
 static kin_status run_hooks_and_unload(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                                        kin_snapshot *snapshot, const kin_notices *notices) {
     kin_status status = kin_save_now(world, desc, host, snapshot);

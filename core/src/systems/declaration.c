@@ -96,7 +96,7 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     if (!copy) return KIN_ERR_NOMEM;
     *copy = (kin_declaration){.desc = *desc, .query = query, .size = size};
 
-    /* The most strictly aligned parts come first. */
+    /* The arrays follow the struct in order of decreasing alignment, so that they need no padding. */
     char *end = (char *)(copy + 1);
     copy->query.terms = copy->desc.terms = append(&end, desc->terms, terms_size);
     copy->rules[KIN_BEFORE] = (kin_order_rule *)end;

@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-/* A fraction of a period. Without this tolerance, ten frames of 0.1 s would fall just short of one second. */
+/*
+ * A timer is due when it is within this fraction of a full period. Without the tolerance, rounding would make ten
+ * frames of 0.1 s fall just short of one second.
+ */
 static const double TIMER_TOLERANCE = 1e-6;
 
 /* Advances a timer by `dt`, and returns how many periods are due, up to `limit`. Periods over the limit are lost. */
@@ -46,7 +49,10 @@ static inline bool is_ready(const kin_phase_run *run, const kin_system *system) 
     return true;
 }
 
-/* Runs the system's next step if one is due, and returns whether more are due. `dt` is the rest of the frame. */
+/*
+ * Runs a system that has a timer once, if a run is due, and returns whether more runs are due. `dt` is the part of the
+ * frame's time that earlier steps have not used. The timer advances by it the first time that the system is ready.
+ */
 static bool take_step(kin_phase_run *run, kin_system *system, double dt) {
     bool ready = is_ready(run, system) && !system->deferred;
     if (ready && !system->timer_advanced) advance_timer(system, dt);
@@ -85,7 +91,7 @@ static size_t run_timed_group(kin_phase_run *run, size_t first, double dt) {
     }
 }
 
-/* Runs the systems of a sorted phase once, and ends their deferred runs. */
+/* Runs the systems of a sorted phase once. Then it finishes those that deferred their `finish` to the phase's end. */
 static inline void run_systems(kin_phase_run *run, double dt) {
     kin_phase *phase = run->phase;
     phase->running = true;

@@ -54,7 +54,10 @@ static void report(kin_world *world, const char *name, kin_status status, kin_sy
 static void pause_and_report(const kin_invocation *invocation, kin_status status, kin_system_outcome *outcome) {
     kin_world *world = invocation->call.world;
     kin_system *system = invocation->system;
-    /* Pause first, so that the handler can resume the system. A system declared again since is not paused. */
+    /*
+     * Pause before reporting, so that the error handler can resume the system. If the system has been declared again
+     * since the failed call began, it is not paused.
+     */
     if (kin_scheduler_of(world)->on_error && system->declaration == invocation->declaration) system->paused = true;
     report(world, invocation->call.name, status, outcome);
 }
@@ -93,7 +96,10 @@ static inline void stop_timing(kin_phase_run *run, kin_system *system, double st
 static void defer(kin_phase_run *run, kin_system *system, const kin_declaration *declaration) {
     system->deferred = declaration;
     system->last_job = kin_jobs_last(run->world);
-    /* A later system may complete all jobs by saving the world or running a phase, and must not get these failures. */
+    /*
+     * Hold back the failures of the jobs that this system scheduled, until finish_deferred. A later system may complete
+     * all jobs, by saving the world or running a phase, and would otherwise receive those failures as its own.
+     */
     kin_jobs_hold_failures(run->world, system->earlier_job + 1, system->last_job, true);
     kin_phase *phase = run->phase;
     *(phase->first_deferred ? &phase->last_deferred->next_deferred : &phase->first_deferred) = system;
@@ -106,7 +112,10 @@ static void finish_deferred(kin_phase_run *run, kin_system *system) {
     kin_invocation invocation = invocation_of(world, system, system->deferred);
     system->deferred = NULL;
     system->running = true;
-    /* Earlier jobs are delivered separately, so that a failure of their changes is not blamed on this system. */
+    /*
+     * Jobs scheduled before this system ran are delivered first and separately, so that a failure to apply their
+     * changes is not blamed on this system.
+     */
     kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
     if (status != KIN_OK) report(world, NULL, status, run->outcome);
     run->now = 0;
@@ -162,7 +171,10 @@ static bool initialise(kin_invocation *invocation, kin_system_outcome *outcome) 
     kin_system *system = invocation->system;
     system->initialised = true; /* set early, so that `destroy` runs if `init` removes its own system */
     system->initialised = invoke(invocation, invocation->declaration->desc.init, outcome);
-    /* A script's `init` that declares its system again has changed `self.query`, so the new functions must run. */
+    /*
+     * If a script's `init` has declared its own system again, `self.query` in Lua is now the new declaration's query.
+     * The rest of this run must therefore use the new declaration's callbacks and query too.
+     */
     if (invocation->declaration->scripted && system->declaration->scripted) {
         invocation->declaration = system->declaration;
         invocation->call.query = system->declaration->query;

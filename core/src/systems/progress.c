@@ -22,7 +22,7 @@ bool kin_quitting(const kin_world *world) {
     return kin_scheduler_of(world) && kin_scheduler_of(world)->quitting;
 }
 
-/* Returns the number under which `key` is in the index, or under which it would be added. */
+/* Returns the map key under which the string `key` is in `keys->index`, or under which it would be added. */
 static uint64_t find_key(const kin_key_set *keys, const char *key, bool *found) {
     for (uint64_t hash = kin_hash_string(key) | 1;; hash += 2) {
         const kin_map_entry *entry = kin_map_find(&keys->index, hash);

@@ -27,7 +27,7 @@ typedef struct kin_named_timer {
 /* The keys that have been passed to kin_once. Initialise the set to zero. */
 typedef struct kin_key_set {
     KIN_ARRAY(char *) list;
-    kin_map index; /* hash -> key; on a collision the next free odd number is used */
+    kin_map index; /* a string's hash, made odd -> the string; on a collision the next free odd number is used */
     bool unsorted;
 } kin_key_set;
 
@@ -48,7 +48,10 @@ kin_status kin_progress_add_timer(kin_world *world, kin_progress *progress, cons
 /* Creates the scheduler if needed, so that kin_progress_apply cannot fail. */
 kin_status kin_progress_prepare(kin_world *world);
 
-/* Replaces the frame count and the keys. Each timer goes to the system of its name, and all other timers are reset. */
+/*
+ * Replaces the scheduler's frame count and `once` keys with those in `progress`. Each timer in `progress` goes to the
+ * system of its name, and the timers of all other systems are reset.
+ */
 void kin_progress_apply(kin_world *world, kin_progress *progress);
 void kin_progress_free(kin_world *world, kin_progress *progress);
 

@@ -12,7 +12,7 @@ typedef struct kin_system kin_system;
 typedef struct kin_declaration kin_declaration;
 typedef KIN_ARRAY(kin_system *) kin_system_array;
 
-/* Says which option a rule comes from, or in which direction to search from a system. */
+/* Says whether a rule comes from a system's `before` or its `after`, or in which direction to search from a system. */
 typedef enum kin_direction {
     KIN_BEFORE,
     KIN_AFTER
@@ -34,7 +34,7 @@ typedef struct kin_phase {
     kin_system_array order;  /* has capacity for every declaration, so that a world at its memory limit can run */
     const kin_system *timed; /* the first system in `order` that has a timer */
     kin_system *first_deferred, *last_deferred;
-    uint64_t checked; /* the scheduler's `mark` when the phase was last found to have no cycle */
+    uint64_t checked; /* the scheduler's `mark` in the last kin_systems_check that found no cycle here */
     bool sorted;      /* `order` and `timed` are up to date */
     bool running;
 } kin_phase;
@@ -76,11 +76,11 @@ typedef struct kin_invocation {
 
 struct kin_system {
     kin_declaration *declaration;
-    kin_declaration *committed;      /* the declaration that an abort restores; NULL while the system is new */
+    kin_declaration *committed;      /* what aborting a transaction restores; NULL until the first commit */
     const kin_declaration *deferred; /* the declaration whose `finish` runs at the end of the phase, or NULL */
     kin_commands *commands;
     kin_job job;         /* the job that runs a parallel `each_run` */
-    kin_job last_job;    /* the last job scheduled by the end of the system's run, if the run is deferred */
+    kin_job last_job;    /* if `deferred`: the newest job that had been scheduled when the system's run ended */
     kin_job earlier_job; /* the last job scheduled before the system's run began */
     uint64_t calls;
     double seconds;
@@ -111,8 +111,9 @@ enum {
 };
 
 /*
- * While `depth` is above 0 nothing is freed, and a running phase keeps its `order`, so callbacks may change any system.
- * `to_notify` and `by_name` have capacity for every system.
+ * `depth` counts the phase runs and kin_systems_notify calls in progress. While it is above 0, no system or declaration
+ * is freed, and a running phase keeps its `order`, so callbacks may change any system. `to_notify` and `by_name` have
+ * capacity for every system.
  */
 typedef struct kin_scheduler {
     kin_map names; /* hash -> a chain of kin_schedule_name */
@@ -129,8 +130,8 @@ typedef struct kin_scheduler {
     kin_system *touched;
     kin_system_array to_notify; /* systems whose `destroy` or `reload` callback has yet to run */
     bool to_notify_sorted;
-    kin_system *finished;     /* removed systems that the next sweep frees */
-    kin_declaration *retired; /* declarations that the next sweep frees */
+    kin_system *finished;     /* removed systems that kin_scheduler_sweep will free */
+    kin_declaration *retired; /* declarations that kin_scheduler_sweep will free */
 
     kin_key_set once_keys;
     kin_stopwatch stopwatch;
@@ -218,7 +219,7 @@ void kin_system_end(kin_scheduler *scheduler, kin_system *system, bool notifies)
 /* Queues the system's `reload`, or its `destroy` if it is removed, for kin_systems_notify. */
 void kin_system_queue_callback(kin_scheduler *scheduler, kin_system *system);
 
-/* Queues a declaration for the next sweep to free. */
+/* Queues a declaration for kin_scheduler_sweep to free. */
 void kin_declaration_retire(kin_scheduler *scheduler, kin_declaration *declaration);
 
 void kin_scheduler_free_garbage(kin_world *world);
@@ -243,13 +244,16 @@ kin_status kin_phase_check(kin_world *world, const kin_phase *phase);
 /* Runs a system once. A failure goes to the error handler, or to the run's outcome if it is not handled. */
 void kin_system_run(kin_phase_run *run, kin_system *system, double dt);
 
-/* Finishes the phase's deferred runs in order: completes each system's job, and calls its `finish`. */
+/*
+ * Finishes, in order, the systems that deferred their `finish` to the end of the phase: completes each system's job,
+ * calls its `finish`, and plays back its commands.
+ */
 void kin_phase_finish_deferred(kin_phase_run *run);
 
 /* Runs `destroy` or `reload`, and plays back the commands that it recorded. */
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome);
 
-/* Completes the jobs that belong to no system. */
+/* Completes all pending jobs. A failure is reported without a system's name. */
 void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome);
 
 static inline bool kin_scheduler_has_jobs(const kin_world *world) {

@@ -16,7 +16,10 @@ double kin_stopwatch_calibrate(kin_stopwatch *watch) {
     bool is_precise =
         has_origin && (double)(ticks - watch->origin_ticks) > PRECISION * ((double)error + (double)watch->origin_error);
     if (is_precise) watch->seconds_per_tick = (seconds - watch->origin_seconds) / (double)(ticks - watch->origin_ticks);
-    /* A reading that was interrupted makes a poor origin, so a much quicker one replaces it. */
+    /*
+     * The origin is the clock reading from which the rate is measured. A reading that took long, as when the thread was
+     * interrupted, is imprecise, so one that took under a quarter of the time replaces it.
+     */
     if (is_precise || !has_origin || error < watch->origin_error / 4) {
         watch->origin_seconds = seconds;
         watch->origin_ticks = ticks;

@@ -90,7 +90,10 @@ void kin_system_queue_callback(kin_scheduler *scheduler, kin_system *system) {
     scheduler->to_notify_sorted = false;
 }
 
-/* Systems are popped from the end: first the removed ones, newest first, and then the others, oldest first. */
+/*
+ * Sorts `to_notify`, which is consumed from its end. Callbacks thus run first for the removed systems, newest first,
+ * and then for the others, oldest first.
+ */
 static int compare_notify_order(const void *left, const void *right) {
     const kin_system *a = *(kin_system *const *)left, *b = *(kin_system *const *)right;
     if (a->was_removed != b->was_removed) return a->was_removed ? 1 : -1;

@@ -2,9 +2,12 @@
  * Sorts a phase's systems. `before` moves a system earlier and `after` moves it later. Systems with neither, called
  * plain here, stay in declaration order wherever the other systems' rules allow it.
  *
- * This is a topological sort that always places the most urgent system that has no unplaced predecessor. If that would
- * put a plain system ahead of an earlier plain one, the earlier one's predecessors are placed first, as long as any of
- * them is ready.
+ * A system's `place` is its index in declaration order. Its urgency is the lowest place among itself and the systems
+ * that its `before` leads to, and a lower number is more urgent. A system is "placed" once it is in the sorted order,
+ * and "ready" when all that must precede it are placed.
+ *
+ * This is a topological sort that always places the most urgent ready system. If that would put a plain system ahead of
+ * an earlier plain one, the earlier one's predecessors are placed first, as long as any of them is ready.
  */
 #include "systems/system_rules.h"
 
@@ -14,23 +17,23 @@
 
 typedef struct node {
     kin_system *system;
-    size_t urgency;  /* the lowest place among this system and those that it is declared to be before */
+    size_t urgency;  /* the lowest declaration index among this system and those that its `before` leads to */
     size_t blockers; /* how many rules make this system wait for one that is not placed yet */
     struct node *next_to_visit;
     bool plain;
-    bool awaited; /* a plain system that is about to be overtaken waits for this one */
+    bool awaited; /* this system must precede a plain system that a later plain one would otherwise overtake */
     bool placed;
 } node;
 
-/* A binary heap of places, with the most urgent node first. It may still hold nodes that have been placed. */
+/* A binary heap of indices into `nodes`, with the lowest `urgency` first. It may still hold nodes that are `placed`. */
 typedef KIN_ARRAY(size_t) queue;
 
 typedef struct plan {
     KIN_ARRAY(node) nodes; /* in declaration order */
     queue ready;           /* the nodes with no blockers */
     queue awaited;         /* the ready nodes that are awaited and not plain */
-    size_t first_plain;    /* every plain node before this place has been placed */
-    size_t marked;         /* mark_awaited has run for the unplaced plain nodes before this place */
+    size_t first_plain;    /* every plain node below this index has been placed */
+    size_t marked;         /* mark_awaited has run for the unplaced plain nodes below this index */
 } plan;
 
 static node *node_of(const plan *work, const kin_system *system) {

@@ -85,7 +85,7 @@ static kin_status stage(kin_world *world, const kin_system_desc *desc, bool scri
     kin_declaration *declaration = NULL;
     kin_status status = kin_declaration_new(world, desc, &declaration);
     if (status != KIN_OK) return status;
-    /* This also finds a system whose removal is not committed yet. */
+    /* `name->system` may be a system that the open transaction has removed. Declaring it again cancels the removal. */
     kin_system *system = declaration->name->system ? declaration->name->system : kin_system_new(world);
     if (!system) {
         kin_declaration_free(world, declaration);

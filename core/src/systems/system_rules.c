@@ -84,7 +84,10 @@ static search_result search(kin_scheduler *scheduler, kin_system *start, kin_dir
     return NO_CYCLE;
 }
 
-/* Searches both directions with a growing budget, so that the cost is that of the direction with fewer systems. */
+/*
+ * Returns whether the system is on a cycle. A full search of either its successors or its predecessors decides that, so
+ * the two alternate with a doubling limit on the rules followed, and the cost depends on the smaller search.
+ */
 static bool is_on_cycle(kin_scheduler *scheduler, kin_system *system) {
     search_result result = UNDECIDED;
     for (size_t budget = FIRST_SEARCH_BUDGET; result == UNDECIDED; budget *= 2) {
@@ -100,7 +103,10 @@ kin_status kin_systems_check(kin_world *world) {
     if (changed && !changed->next_touched && !(may_close_cycle(changed) && is_on_cycle(scheduler, changed)))
         return KIN_OK;
 
-    /* For many changes, one sort of a phase costs less than a search from each. The sort also reports the cycle. */
+    /*
+     * If several systems changed, sorting each of their phases once costs less than a search from each system. If the
+     * search above found a cycle, the sort writes the error message that shows it.
+     */
     uint64_t mark = ++scheduler->mark;
     for (; changed; changed = changed->next_touched) {
         kin_phase *phase = changed->declaration->phase;

@@ -5,14 +5,17 @@
 #include "kin/transform.h"
 #include "world/world_state.h"
 
-/* A block is only as aligned as the host's allocator makes it. */
+/* Stops cglm from assuming SIMD alignment: matrices lie in blocks, which have only the host allocator's alignment. */
 #define CGLM_ALL_UNALIGNED
 #include <cglm/affine.h>
 #include <cglm/mat3.h>
 #include <cglm/mat4.h>
 #include <cglm/quat.h>
 
-/* The fields, in the order of kin_local_transform and then the two matrices. */
+/*
+ * Indices into a kin_hierarchy's `fields` and `columns`: LocalTransform's fields in the order of kin_local_transform,
+ * then the matrix of PostTransformMatrix, and then that of LocalToWorld.
+ */
 enum {
     KIN_LOCAL_FIELDS = sizeof(kin_local_transform) / sizeof(float),
     KIN_POST_FIELD = KIN_LOCAL_FIELDS,

@@ -149,7 +149,10 @@ static kin_status run_system(void *context, const kin_system_call *call) {
     return kin_transform_update(call->world);
 }
 
-/* Returns whether to declare a type. Children is skipped if it would give an existing Parent an unwanted inverse. */
+/*
+ * Returns whether the type `descs[index]` still has to be declared. Children is not declared if a Parent already exists
+ * that does not name Children as its inverse.
+ */
 static bool is_wanted(const kin_world *world, const kin_type types[TYPE_COUNT], int index) {
     if (types[index]) return false;
     if (index != CHILDREN || !types[PARENT]) return true;

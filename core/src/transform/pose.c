@@ -104,7 +104,10 @@ kin_pose_2d kin_transform_pose_2d(const float matrix[16]) {
     return (kin_pose_2d){matrix[12], matrix[13], angle, scale_x, mirrored ? -scale_y : scale_y};
 }
 
-/* Splits the axes of a matrix into rotation x scale x stretch, and returns the scale. */
+/*
+ * Splits the axes of a matrix into rotation x scale x stretch, and returns the uniform scale. `stretch` gets what
+ * remains: any shear and uneven scaling.
+ */
 static float decompose(mat4 matrix, versor rotation, mat3 stretch) {
     glm_mat4_pick3(matrix, stretch);
     glm_quat_identity(rotation);
@@ -118,7 +121,10 @@ static float decompose(mat4 matrix, versor rotation, mat3 stretch) {
     float rest = cbrtf(glm_mat3_det(stretch));
     glm_mat3_scale(stretch, 1 / rest);
 
-    /* Averaging with the inverse transpose converges on the nearest rotation, so detaching undoes attaching. */
+    /*
+     * Repeatedly averaging a matrix with its inverse transpose converges on the nearest rotation (polar decomposition).
+     * With that choice of rotation, detaching an entity from a parent undoes the change that attaching it made.
+     */
     mat3 nearest, other;
     glm_mat3_copy(stretch, nearest);
     for (int step = 0; step < 64; step++) {
@@ -145,7 +151,10 @@ static bool is_identity(mat3 matrix) {
     return true;
 }
 
-/* Multiplies local x post by `change` from the left. Returns whether `post` had to change. */
+/*
+ * Updates `local` and `post`, an entity's LocalTransform and PostTransformMatrix, so that their product becomes change
+ * x local x post. Returns whether `post` had to change, which it does if `change` shears or scales unevenly.
+ */
 static bool move_pose(mat4 change, kin_local_transform *local, mat4 post) {
     versor turn, own;
     mat3 stretch;
@@ -159,7 +168,10 @@ static bool move_pose(mat4 change, kin_local_transform *local, mat4 post) {
     local->z = position[2];
     if (is_identity(stretch)) return false;
 
-    /* The stretch comes before the entity's own rotation, and PostTransformMatrix after it. */
+    /*
+     * In the product, `stretch` stands left of the entity's own rotation R, but PostTransformMatrix stands right of R.
+     * So `post` is multiplied by inverse(R) x stretch x R, which has the same effect.
+     */
     mat4 rotation, inverse, stretched = GLM_MAT4_IDENTITY_INIT;
     glm_mat4_ins3(stretch, stretched);
     glm_quat_mat4(own, rotation);
@@ -185,7 +197,10 @@ kin_status kin_transform_set_parent(kin_world *world, kin_entity entity, kin_ent
     kin_status status = kin_hierarchy_open(world, &hierarchy);
     if (status == KIN_OK) status = kin_status_of(world, entity);
     if (status != KIN_OK) return status;
-    /* kin_set would skip a link to a dying parent, but still store the pose relative to that parent. */
+    /*
+     * Refuse a dying parent here. kin_set would skip the link to it, but still store the LocalTransform that is
+     * computed below relative to that parent.
+     */
     status = parent ? kin_status_of(world, parent) : KIN_OK;
     if (status == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
     if (status == KIN_ERR_NOT_LOADED) return KIN_ERR_TARGET_NOT_LOADED;

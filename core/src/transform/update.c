@@ -10,13 +10,13 @@
 
 enum {
     MIN_PER_THREAD = 8192, /* fewer entities take less time than waking another thread */
-    MIN_TO_VECTORISE = 24  /* out of the 64 slots of a mask word */
+    MIN_TO_VECTORISE = 24  /* with at least this many entities in a mask word, all its 64 slots are computed by SIMD */
 };
 
 typedef struct pass {
     kin_hierarchy hierarchy;
     KIN_ARRAY(uint32_t) chunks; /* the chunks that have a LocalTransform */
-    KIN_ARRAY(uint64_t) ahead;  /* a bit for each slot computed before its chunk; empty if there are no parents */
+    KIN_ARRAY(uint64_t) ahead;  /* a bit for each slot that compute_parents_ahead did; empty if there are no parents */
     KIN_ARRAY(uint32_t) path;   /* slots to compute once their ancestors are done */
     kin_entity on_cycle;
 } pass;
@@ -222,7 +222,10 @@ kin_status kin_transform_update(kin_world *world) {
     if (world->layout.hook_depth > 0) return kin_refuse(world, KIN_ERR_BUSY);
     pass work = {0};
     kin_status status = KIN_OK, hooks = KIN_OK;
-    /* The hooks of LocalToWorld may change anything, so look again until there is nothing to do. */
+    /*
+     * Adding or removing LocalToWorld runs its hooks, which may change anything. So repeat until exactly the entities
+     * with a LocalTransform have a LocalToWorld.
+     */
     for (int round = 0; status != KIN_EXISTS; round++) {
         if (round == KIN_MAX_HOOK_DEPTH) {
             return kin_fail(world, KIN_ERR_TOO_DEEP, "the hooks of LocalToWorld keep adding or removing transforms");
