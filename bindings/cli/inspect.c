@@ -34,7 +34,7 @@ typedef struct inspector {
     size_t printed;
 } inspector;
 
-/* Scripts count chunks from 1. */
+/* Returns the number of the snapshot's cluster or chunk as scripts give it. They count chunks from 1, not 0. */
 static uint64_t scope_number(const kin_image *image) {
     return (uint64_t)image->number + (image->scope == KIN_SCOPE_CHUNK);
 }

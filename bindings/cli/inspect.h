@@ -53,7 +53,10 @@ void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_cli_
 void kin_cli_printer_close(kin_cli_printer *printer);
 void kin_cli_print_string(const kin_cli_printer *printer, kin_text text);
 
-/* The buffer size for a key that is not a string, and the suffix that distinguishes keys that print alike. */
+/*
+ * KIN_CLI_KEY_SIZE is the buffer size for the text of a key that is not a string. KIN_CLI_KEY_NUMBER formats the
+ * suffix, such as " (2)", that tells apart keys that would print alike.
+ */
 enum {
     KIN_CLI_KEY_SIZE = 48
 };
@@ -73,7 +76,10 @@ kin_text kin_cli_key_text(kin_datum key, char room[KIN_CLI_KEY_SIZE]);
 uint32_t *kin_cli_number_keys(const kin_cli_printer *printer, const kin_datum *keys, size_t count);
 uint32_t *kin_cli_number_fields(const kin_cli_printer *printer, const kin_record_info *info);
 
-/* Prints the key at `position` of its object, with its number from `numbers`, and a colon. */
+/*
+ * Prints `key`, then the suffix for `numbers[position]` unless that is 0, and a colon. `numbers` is the result of
+ * kin_cli_number_keys, and may be NULL.
+ */
 void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position);
 
 /* Prints the next `count` rows as the value of a type of this kind. */

@@ -8,7 +8,9 @@
 #include "cli/inspect.h"
 #include "kin/unstable/kinds.h"
 
-/* The limit on nesting, which is well within what JSON parsers accept. */
+/*
+ * A table that is nested deeper than this is printed separately, which keeps the depth within what JSON parsers accept.
+ */
 enum {
     MAX_PRINTED_DEPTH = 32
 };
@@ -21,7 +23,7 @@ enum {
     DEFERRED
 };
 
-/* An instance is shown as the data that it was encoded as. */
+/* Returns the encoded data of the instance that `datum` refers to, or `datum` itself if it is not a reference. */
 static kin_datum follow_reference(const kin_cli_printer *printer, kin_datum datum) {
     return datum.kind == KIN_DATUM_REFERENCE ? printer->file->image.instances[datum.instance - 1].encoding : datum;
 }

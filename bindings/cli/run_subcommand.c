@@ -17,7 +17,10 @@
 
 static volatile sig_atomic_t interrupted;
 
-/* The first signal lets the frame end. A second one ends a script that is stuck. */
+/*
+ * The first signal stops the run once the current frame has ended. It also restores the default action, so that a
+ * second signal kills the process if the script is stuck.
+ */
 static void on_signal(int number) {
     interrupted = 1;
     signal(number, SIG_DFL);
@@ -51,8 +54,8 @@ static void print_on_one_line(const char *message) {
 }
 
 /*
- * Ends the frame by disabling every system. The host's stop_on_error would end it too, but would give no traceback for
- * an error that is not a string.
+ * Disables every system, so that no more of them run in a frame in which one has failed. The host's stop_on_error would
+ * also stop the frame, but would give no traceback for an error that is not a string.
  */
 static void disable_systems(kin_world *world) {
     kin_system_info system;
@@ -124,7 +127,7 @@ static bool play(session *run) {
     run->in_frames = true;
     bool ran = run_frames(host, options);
     run->in_frames = false;
-    /* A frame that an error cut short must not replace a good save. */
+    /* After an error the world may be halfway through a frame, so it is not saved over what may be a good file. */
     if (!ran) return false;
 
     bool saved = !options->save || kin_host_save_file(host, options->save) == KIN_OK;

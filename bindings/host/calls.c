@@ -108,7 +108,10 @@ static void reload(lua_State *L, void *context) {
     }
 }
 
-/* The host times its polls itself, so that a frame between two polls makes no extra call into Lua. */
+/*
+ * Returns whether it is time to check the scripts' files for changes. The host keeps this timer in C, so that a frame
+ * between two checks makes no extra call into Lua.
+ */
 static bool is_poll_due(kin_host *host) {
     double now = kin_clock_seconds();
     if (now < host->next_poll) return false;

@@ -40,7 +40,10 @@ static void open_world(lua_State *L, void *context) {
     lua_pushliteral(L, "kin");
     lua_call(L, 1, 0);
 
-    /* The registry's slot is reserved first, so that nothing can fail once Lua owns the core. */
+    /*
+     * The registry slot for the world is allocated first, so that storing the world there cannot fail after
+     * kin_lua_adopt_world has made Lua the owner of `host->core`.
+     */
     lua_pushboolean(L, true);
     host->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
 
@@ -113,7 +116,10 @@ kin_status kin_host_free(kin_host *host) {
     if (!host) return KIN_OK;
     if (host->depth > 0 || host->world->busy > 0) return KIN_ERR_BUSY;
     kin_status status = kin_host_call(host, close_world, host->world);
-    /* If the world is still open in the caller's state, it could call back, so the host must not be freed. */
+    /*
+     * If closing failed, the world could still call on_error or read_file, which use the host, so the host is kept. The
+     * exception is a lack of memory in a Lua state that the host owns: `release` closes that whole state.
+     */
     if (host->world->core && (host->desc.lua || status != KIN_ERR_NOMEM))
         return status == KIN_ERR_NOMEM ? status : KIN_ERR_BUSY;
     release(host);

@@ -16,8 +16,8 @@ typedef struct kin_lua_numbers {
 } kin_lua_numbers;
 
 /*
- * The userdata of a kin.array. In a worker's state it does not own `numbers`, and is valid only while `*clock` equals
- * `stamp`.
+ * The userdata of a kin.array. The one that a job gets does not own `numbers`, and is valid only while `*clock` equals
+ * `stamp`. `clock` points to a counter of the worker that grows when the job's task ends; in the owner it is NULL.
  */
 typedef struct kin_lua_shared_array {
     void *cells; /* `cells`, `length` and `scalar` are copies for a worker's LuaJIT traces to read */
@@ -36,7 +36,10 @@ int kin_lua_new_shared_array(lua_State *L);
 /* Drops one reference, and frees the storage with the last. */
 void kin_lua_numbers_release(kin_lua_numbers *numbers);
 
-/* Converts the 1-based index at stack position `index` to a 0-based one. Raises unless it is from 1 to `count`. */
+/*
+ * Returns the Lua integer at stack index `index` minus 1. Raises unless that integer is from 1 to `count`. `of` names
+ * the indexed thing in the error message.
+ */
 size_t kin_lua_check_index(lua_State *L, int index, size_t count, const char *of);
 
 #endif

@@ -23,7 +23,10 @@ void kin_lua_push_shared(lua_State *L, kin_lua_shared_slot slot) {
     lua_remove(L, -2);
 }
 
-/* native.prepare_workers, which kin.jobs calls once. The arguments are in the order of kin_lua_shared_slot. */
+/*
+ * native.prepare_workers(...), which kin.jobs calls once, stores the values that kin_lua_push_shared pushes. The
+ * arguments are in the order of kin_lua_shared_slot.
+ */
 static int prepare_workers(lua_State *L) {
     luaL_checktype(L, KIN_SHARED_NAMES, LUA_TTABLE);
     lua_settop(L, KIN_SHARED_JIT_STATUS);
@@ -85,7 +88,10 @@ static bool copy_code(lua_State *L, kin_lua_shared_slot slot, kin_lua_code **cop
 static bool copy_overlay(lua_State *L, const kin_lua_world *world, kin_lua_workers *workers) {
     if (workers->overlay || !kin_ffi_world_of(world)->anchor || !kin_ffi_push_modules(L)) return true;
     const char *text = lua_tolstring(L, -1, &workers->overlay_size);
-    /* A finalizer may have closed the world meanwhile, or scheduled its first job. */
+    /*
+     * kin_ffi_push_modules may have run a finalizer. That may have closed the world, in which case kin_lua_core raises,
+     * or scheduled a job, which has then set `workers->overlay` already.
+     */
     kin_lua_core(L, world);
     if (!workers->overlay && (workers->overlay = malloc(workers->overlay_size)) != NULL)
         memcpy(workers->overlay, text, workers->overlay_size);
@@ -141,7 +147,10 @@ static void free_world(kin_lua_world *world) {
     free(workers->overlay);
     for (int i = 0; i < KIN_MODULE_COUNT; i++)
         free(workers->modules[i]);
-    /* A finalizer may close the world in the middle of a call that reads `world` afterwards. */
+    /*
+     * `workers->world` stays set, because a finalizer may close the world in the middle of a function that reads the
+     * field afterwards, such as kin_lua_survey_libraries.
+     */
     *workers = (kin_lua_workers){.world = world};
 }
 

@@ -19,7 +19,10 @@ static kin_lua_recorder check_recorder(lua_State *L) {
     return (kin_lua_recorder){world, kin_task_changes(task), task};
 }
 
-/* A value that the entity already has is written at once. Any other `set` is structural, so it is recorded. */
+/*
+ * world:set in a job. If the type has records and the entity already has the type, the value is written at once. Any
+ * other `set` is recorded as a command, because it may be a structural change.
+ */
 static int world_set(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);

@@ -1,6 +1,6 @@
 /*
- * A `next` with a fixed order. Its upvalue is a weak table from each table to an array of its sorted keys, which holds
- * at index 0 the position that a traversal has reached.
+ * A `next` that visits keys in sorted order. Its upvalue is a weak table that maps each traversed table to an array of
+ * that table's sorted keys. Index 0 of the array holds the position of the key that was returned last.
  */
 #include "jobs/key_order.h"
 
@@ -174,7 +174,7 @@ static int ordered_next(lua_State *L) {
         if (!keys_are_current(L)) sort_keys(L);
         position = count_up_to_key(L);
     }
-    /* Keys may be removed during a traversal. */
+    /* Skips the sorted keys that are no longer in the table, since Lua allows removing keys during a traversal. */
     for (; lua_rawgeti(L, KEYS, ++position) != LUA_TNIL; lua_pop(L, 2)) {
         lua_pushvalue(L, -1);
         if (lua_rawget(L, TABLE) != LUA_TNIL) break;

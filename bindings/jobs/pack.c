@@ -1,4 +1,7 @@
-/* Packs a parcel. Nodes are filled breadth first, so deep nesting needs no recursion. */
+/*
+ * Packs a job's function and arguments into a parcel (parcel.h). Each table and function becomes a node, and the nodes
+ * are filled breadth first, so deep nesting needs no recursion.
+ */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
 #include "jobs/parcel.h"
@@ -53,7 +56,10 @@ static void note_node(const kin_lua_packer *packer, int index, uint32_t id) {
     lua_rawset(L, packer->seen);
 }
 
-/* Creates the `seen` table on first use. Many jobs have no node but their function, and never need it. */
+/*
+ * Creates `packer->seen`, the map between packed values and their node ids, on first use. Many jobs have no node but
+ * their function, and never need the map.
+ */
 static void ensure_seen_table(const kin_lua_packer *packer) {
     if (!lua_isnil(packer->L, packer->seen)) return;
     lua_createtable(packer->L, 4, 4);
@@ -256,8 +262,9 @@ static kin_lua_item number_item(lua_State *L, int index) {
 }
 
 /*
- * One of kin's C functions that is reached indirectly becomes a stub that raises when called. So a job can use a table
- * such as kin.transform if it calls only the Lua functions in it.
+ * Packs a C function. One from the standard library is sent by name. One of kin's that is found in a table, or in an
+ * upvalue of a function other than the job's own, is replaced by a function that raises when called. So a job can use a
+ * table such as kin.transform if it calls only the Lua functions in it. Any other C function is refused.
  */
 static kin_lua_item c_function_item(kin_lua_packer *packer, int index, int key) {
     kin_lua_item item;
@@ -270,7 +277,10 @@ static kin_lua_item c_function_item(kin_lua_packer *packer, int index, int key) 
     return item;
 }
 
-/* The `require` of a reloadable script is a Lua function whose upvalues lead to the loader, so it becomes a stub. */
+/*
+ * Packs a Lua function. The `require` of a reloadable script is one, but packing its upvalues would copy kin's script
+ * loader, so it is replaced by a function that raises when called.
+ */
 static kin_lua_item lua_function_item(kin_lua_packer *packer, int index) {
     const char *name = standard_name(packer, index);
     if (name && strcmp(name, "require") == 0) return name_item(packer, KIN_ITEM_STUB, name);
@@ -345,7 +355,11 @@ static bool join_upvalue(kin_lua_packer *packer, int function, uint32_t ordinal,
     return true;
 }
 
-/* `ordinal` numbers only the functions, so that the parcel's shape does not depend on the tables between them. */
+/*
+ * Packs the code and upvalues of the function that is node `id`. `ordinal` is its position among the parcel's
+ * functions, from 1. Shared upvalues are recorded by ordinal and not by node id, so that the hash `packer->shape` does
+ * not depend on how many tables the parcel holds.
+ */
 static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal, int function) {
     lua_State *L = packer->L;
     add_code(packer, id, function);

@@ -13,7 +13,7 @@ typedef enum kin_lua_item_tag {
     KIN_ITEM_FLOAT,
     KIN_ITEM_STRING,
     KIN_ITEM_STANDARD, /* a value of the standard library, by its name */
-    KIN_ITEM_STUB,     /* a stub, by name, for `require` or a C function of kin; calling it raises */
+    KIN_ITEM_STUB,     /* the name of `require` or a C function of kin; the job's version raises */
     KIN_ITEM_GLOBALS,
     KIN_ITEM_WORLD,
     KIN_ITEM_TYPE,
@@ -152,7 +152,7 @@ typedef struct kin_lua_packer {
  */
 void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count);
 
-/* Returns the node of the shared array at `index`, adding one if the function does not reach the array. */
+/* Returns the node of the kin.array at `index`, adding one if packing the job has not met that array. */
 kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index);
 
 /*

@@ -117,8 +117,8 @@ static bool jit_is_on(lua_State *L) {
 }
 
 /*
- * Vector code does not check access and caches what it reads. So it may look up only a type that the job declares, and
- * no component that the job writes.
+ * Returns whether the job's vector code may look up `type` on an entity. Vector code does not check access and caches
+ * what it reads. So it may look up only a type that the job declares, and no component that the job writes.
  */
 static bool may_look_up(const void *context, kin_type type) {
     const draft *self = context;
@@ -142,8 +142,8 @@ static bool may_read(const void *context, const kin_lua_table_read *read) {
 }
 
 /*
- * Unsafe writes rule out vector code. It stores unchanged values back into neighbouring cells, which would undo another
- * thread's write to one of them.
+ * Returns whether the job has `unsafe_writes` access to any type, which rules out vector code. Vector code stores
+ * unchanged values back into neighbouring cells, which would undo another thread's write to one of those cells.
  */
 static bool writes_types_unsafely(const draft *self) {
     for (uint32_t i = 0; i < self->desc.use_count; i++)
@@ -165,8 +165,8 @@ static void compile(draft *self, int count) {
 }
 
 /*
- * Reads the pointers to command buffers and arrays from their userdata. This must be the last step before submitting,
- * because a finalizer can clear those pointers.
+ * Copies the C pointers out of the userdata of the job's command buffers and kin.arrays. This must be the last step
+ * before `submit`, because any step that allocates in Lua may run a finalizer that clears those pointers.
  */
 static void bind_nodes(draft *self) {
     lua_State *L = self->L;
@@ -219,7 +219,7 @@ static uint32_t entities_in(double seconds, double cost) {
 
 /*
  * Uses `cost`, the seconds per entity of the last run, to choose the size of the pieces and when to wake other threads.
- * No result depends on that choice.
+ * These choices affect only the job's speed, and never its results.
  */
 static void choose_piece_sizes(kin_job_desc *desc, double cost) {
     if (cost <= 0) return;
@@ -227,7 +227,7 @@ static void choose_piece_sizes(kin_job_desc *desc, double cost) {
     if (!desc->min_per_thread) {
         desc->min_per_thread = entities_in(SECONDS_WORTH_A_PIECE, cost);
     } else if (desc->min_per_thread < desc->min_to_wake / 2) {
-        /* The user's `min_per_thread` says that a smaller job is worth another thread. */
+        /* Two pieces of the user's `min_per_thread` are fewer matches than our estimate, so wake a thread for those. */
         desc->min_to_wake = 2 * desc->min_per_thread;
     }
 }
@@ -313,8 +313,8 @@ static kin_lua_job *new_job(const draft *self) {
 }
 
 /*
- * Runs the job at once on the main state. The frame keeps the debug hook from closing the world. The time is discarded,
- * because the hook distorts it.
+ * Runs the job at once on the main Lua state, where a debug hook is set. The open kin_lua_frame keeps the hook from
+ * closing the world. The job's measured time is discarded, because the hook distorts it.
  */
 static kin_status run_on_borrowed_state(lua_State *L, kin_lua_job *job, const kin_job_desc *desc, kin_job *id) {
     kin_lua_frame frame;
@@ -384,7 +384,10 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     kin_lua_worker borrower;
     if (kin_lua_user_hook_is_set(L)) self.job.borrower = &borrower;
     compile(&self, count);
-    /* Surveying the libraries takes as long as many small jobs, so it is done only for a function with no history. */
+    /*
+     * Checking which standard names the program still has takes as long as many small jobs. So it is done only the
+     * first time, and for a function that has no entry in the workers' `histories` of earlier jobs.
+     */
     if (history_entry(self.job.workers, self.job.key)->key != self.job.key || !self.job.workers->survey)
         kin_lua_survey_libraries(L, self.job.workers);
     if (self.job.borrower) kin_lua_borrow_state(L, &borrower, &self.job);

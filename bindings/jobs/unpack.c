@@ -1,6 +1,7 @@
 /*
- * Unpacking a parcel in a worker's state, and comparing the copies with it afterwards. Functions are loaded once for
- * each shape and then only given new upvalues, so LuaJIT keeps their traces.
+ * Unpacks a parcel in a worker's state, and checks after the job that the unpacked values have not been changed.
+ * Functions are loaded once for each `parcel->shape`, a hash of their code. Later jobs only give them new upvalues, so
+ * LuaJIT keeps their traces.
  */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
@@ -14,7 +15,10 @@
 #include <math.h>
 #include <string.h>
 
-/* The cache of loaded functions is emptied at this many shapes, because each reload leaves unused ones in it. */
+/*
+ * A worker's cache of loaded functions has an entry for each `parcel->shape`. The cache is emptied when it has this
+ * many entries, because each reload leaves unused ones in it.
+ */
 enum {
     MAX_CACHED = 512
 };
@@ -97,8 +101,8 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
 }
 
 /*
- * Loads the parcel's functions into a new array. Shared upvalues are joined only here, because a trace keeps referring
- * to the upvalues that its closure had when it was compiled.
+ * Loads the parcel's functions into a new array, and joins the upvalues that they share. Joining is not repeated for
+ * each job, because a LuaJIT trace keeps referring to the upvalues that its closure had when it was compiled.
  */
 static void push_functions(lua_State *L, const kin_lua_parcel *parcel) {
     lua_newtable(L);

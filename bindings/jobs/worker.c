@@ -59,7 +59,7 @@ void kin_lua_call_jit(lua_State *L, const char *name) {
     (void)lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
     (void)lua_getfield(L, -1, "jit");
     (void)lua_getfield(L, -1, name);
-    /* It fails in a LuaJIT that was built without its compiler. */
+    /* An error is ignored, because the call may fail in a LuaJIT that was built without its compiler. */
     (void)lua_pcall(L, 0, 0, 0);
     lua_settop(L, top);
 }
@@ -150,7 +150,10 @@ void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_jo
     lua_pushcfunction(L, fill_borrowed_slots);
     lua_pushlightuserdata(L, worker);
     lua_pushvalue(L, worker->borrowed + BORROWED_SLOTS);
-    /* Filling the slots runs Lua, so the world is pinned: a finalizer that closed it would free the workers' code. */
+    /*
+     * fill_slots runs Lua, and so may run a finalizer. `pinned` keeps that finalizer from closing the world, which
+     * would free the modules' bytecode that fill_slots loads.
+     */
     kin_lua_world *world = job->workers->world;
     kin_lua_core(L, world);
     world->pinned++;
@@ -159,7 +162,10 @@ void kin_lua_borrow_state(lua_State *L, kin_lua_worker *worker, const kin_lua_jo
     if (outcome != LUA_OK) lua_error(L);
     lua_pushcfunction(L, describe_error);
     lua_pushcfunction(L, run_call);
-    /* The registry key is created here, so that setting it during a call from the core cannot raise. */
+    /*
+     * The registry's entry for `slots_key` is created here, so that push_call can set it without allocating. push_call
+     * runs in a callback of the core, where it must not raise.
+     */
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &slots_key) == LUA_TNIL) {
         lua_pushboolean(L, false);
         lua_rawsetp(L, LUA_REGISTRYINDEX, &slots_key);
@@ -198,8 +204,8 @@ static bool make_state(kin_lua_worker *worker) {
 }
 
 /*
- * Pushes the message handler and run_call. On a borrowed state it first pushes the previous table of slots, for the
- * caller to restore, and installs this worker's.
+ * Pushes the message handler and run_call. On a borrowed state it first pushes the registry's current table of
+ * kin_lua_worker_slot values, for the caller to restore, and puts this worker's table in its place.
  */
 static void push_call(lua_State *L, const kin_lua_worker *worker) {
     if (!worker->borrowed) {

@@ -51,7 +51,7 @@ typedef struct kin_lua_job {
 typedef enum kin_lua_worker_slot {
     KIN_WORKER_GLOBALS = 1,
     KIN_WORKER_STANDARD, /* name -> value */
-    KIN_WORKER_PROXIES,  /* the read-only tables in an array, and each one -> its name */
+    KIN_WORKER_PROXIES,  /* an array of the read-only library tables; also table -> its name */
     KIN_WORKER_WORLD,
     KIN_WORKER_STUBS,  /* name -> function */
     KIN_WORKER_EVENTS, /* event -> its handle */
@@ -116,8 +116,8 @@ kin_status kin_lua_run_task(void *context, kin_task *task);
 void kin_lua_unpack(lua_State *L, kin_lua_worker *worker);
 
 /*
- * Removes what `rawset` has stored in the read-only proxies of the standard library. Returns the name of a table that
- * had been changed, or NULL.
+ * A job sees the standard library through empty read-only tables, to which only `rawset` can add keys. Empties those
+ * tables again. Returns the name of one that had keys, or NULL.
  */
 const char *kin_lua_clear_proxies(lua_State *L);
 

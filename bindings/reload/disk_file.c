@@ -6,9 +6,9 @@
 #include <string.h>
 
 /*
- * Two saves within one tick of the file system's clock can leave the same stamp. So an unchanged stamp proves that the
- * text is unchanged only if the text was read at least a tick after the stamp was first seen. A tick is two seconds on
- * FAT, and far less on other file systems.
+ * A file's stamp (kin_file_stamp) includes its times of change, so two saves within one tick of the file system's clock
+ * can leave the same stamp. An unchanged stamp therefore proves that the text is unchanged only if the text was read at
+ * least a tick after the stamp was first seen. A tick is two seconds on FAT, and far less elsewhere.
  */
 static const double FINE_TICK = 0.05;
 static const double COARSE_TICK = 2.05;

@@ -79,8 +79,8 @@ static void push_entry(lua_State *L, int table, int key) {
 }
 
 /*
- * Points the instance's fields that hold the old class to the new class. Some class libraries make the metatable a
- * member of the class, and give each instance such a field.
+ * Sets each field of the table at INSTANCE that holds its old class, at OWNER, to the reloaded class. Some class
+ * libraries make the metatable a member of the class, and give each instance a field that holds the class itself.
  */
 static void replace_owner(lua_State *L) {
     for (lua_pushnil(L); lua_next(L, INSTANCE); lua_pop(L, 1)) {

@@ -138,7 +138,10 @@ static int world_once(lua_State *L) {
     return 0;
 }
 
-/* new_group(world) returns a new group for ordering systems. */
+/*
+ * new_group(world) returns the id of a new group of systems, which comes after all existing systems in declaration
+ * order. Each script has a group, into which `place` moves its systems.
+ */
 static int new_group(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     uint64_t group = kin_systems_new_group(world->core);
@@ -174,14 +177,14 @@ static int receivers(lua_State *L) {
     return 1;
 }
 
-/* close_receiver(world, id) */
+/* close_receiver(world, id) closes a receiver, unless C code has opened it too. */
 static int close_receiver(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     kin_scripted_receiver_close(world->core, (kin_receiver)kin_lua_check_integer(L, 2, "a receiver", 1, INT64_MAX));
     return 0;
 }
 
-/* drop_hooks(world, name) */
+/* drop_hooks(world, name) removes the hooks of the named type, and keeps the rest of its declaration. */
 static int drop_hooks(lua_State *L) {
     kin_world *core = kin_lua_check_world(L, 1)->core;
     kin_type_drop_hooks(core, kin_type_find(core, lua_tostring(L, 2)));

@@ -19,8 +19,9 @@ int kin_lua_same_file(lua_State *L);
  */
 int kin_lua_find_instances(lua_State *L);
 /*
- * move_instances(array, successors, owners) replaces the metatable of each table in the array by its successor, and
- * allocates nothing. If `owners` maps the old metatable to a class, fields that hold the class get its successor too.
+ * move_instances(array, successors, owners) replaces the metatable `old` of each table in the array by
+ * `successors[old]`. If `owners[old]` is a class, the table's fields that hold that class are set to
+ * `successors[class]`. It allocates nothing.
  */
 int kin_lua_move_instances(lua_State *L);
 
@@ -37,7 +38,7 @@ int kin_lua_transact(lua_State *L);
  * traces, and with `flush` it also drops the existing ones.
  */
 void kin_lua_call_timed(lua_State *L, kin_lua_world *world, int argument_count, bool flush);
-/* timed(world, fn, ...) is kin_lua_call_timed for Lua. It flushes the traces when it runs a script's body. */
+/* timed(world, fn, ...) calls fn(...) through kin_lua_call_timed, with `flush` set while a script is being loaded. */
 int kin_lua_timed(lua_State *L);
 
 #endif

@@ -18,8 +18,8 @@ enum {
 };
 
 /*
- * The stack space reserved for undo's calls. Lua shrinks the stack after an error, but not below what a running
- * function has reserved.
+ * The Lua stack slots that are reserved in advance, so that `undo` can call functions without growing the stack. Lua
+ * shrinks the stack after an error, but not below what a running function has reserved.
  */
 enum {
     UNDO_SLOTS = 4 * LUA_MINSTACK
@@ -45,7 +45,10 @@ static void abort_transactions(kin_world *core, size_t count) {
         TRANSACTIONS[count].abort(core);
 }
 
-/* Restores a table's former contents. This allocates only if the load has removed a key. */
+/*
+ * Restores a table from the undo item { table, its former contents } at stack index `entry`. This allocates only if the
+ * failed load has removed a key from the table.
+ */
 static void restore_table(lua_State *L, int entry) {
     int table = entry + 1, before = entry + 2, key = entry + 3;
     (void)lua_rawgeti(L, entry, 1);

@@ -43,7 +43,10 @@ static void make_tables(lua_State *L, void *context) {
     if (image->instance_count > 0) kin_lua_decode_instances(L, context);
 }
 
-/* Reports a Lua error as KIN_ERR_MIGRATION, because KIN_ERR_HOOK would mean that the load has taken effect. */
+/*
+ * Runs `body` protected, at a stage when the load has not yet changed the world. A Lua error is returned as
+ * KIN_ERR_MIGRATION, because KIN_ERR_HOOK would mean that the load has taken effect.
+ */
 static kin_status run_before_commit(kin_lua_transfer *transfer, kin_lua_body body) {
     return kin_lua_transfer_run(transfer, body) == KIN_OK ? KIN_OK : KIN_ERR_MIGRATION;
 }
@@ -62,7 +65,10 @@ static void decode(lua_State *L, void *context) {
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, transfer->world, &scratch);
     transfer->object = kin_lua_lend(&scratch, KIN_TRANSFER_SLOTS + 1);
-    /* The core copies the object after this function returns, so the scratch's value must be kept alive. */
+    /*
+     * The lent object refers to the Lua value that kin_lua_scratch_open pushed. The core copies the object only after
+     * this function returns, so that value is stored to keep it from being collected.
+     */
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
 }
 

@@ -63,7 +63,7 @@ static void push_placeholder(const decoding *self, uint32_t instance) {
     lua_rawset(L, self->placeholders);
 }
 
-/* Reads the value at `cursor` of a table, with its key. */
+/* Returns the table's value at `cursor`, stores that value's key in `*key`, and advances the cursor. */
 static kin_datum read_pair(const kin_image_table *table, step *cursor, kin_datum *key) {
     *key = (kin_datum){.kind = KIN_DATUM_INTEGER, .integer = (int64_t)cursor->next + 1};
     if (cursor->next++ >= table->items) *key = kin_datum_read(&cursor->at);
@@ -118,7 +118,9 @@ static bool enter(decoding *self, size_t node) {
 }
 
 /*
- * Visits the table's remaining values. Returns false after entering a child node; the next call resumes at that value.
+ * Goes through the table's remaining values, and stores the decoded instances among them in the Lua table. At a table
+ * or instance that has not been visited, it puts that on `self->path` and returns false; the next call for this table
+ * resumes at the same value. Returns true at the end of the table.
  */
 static bool finish_table(decoding *self, step *current) {
     const kin_image_table *table = &self->image->tables[current->node];
@@ -160,7 +162,10 @@ typedef struct search {
     int pending;
 } search;
 
-/* Replaces a placeholder on top of the stack by its instance, and returns true. Any other new table is queued. */
+/*
+ * If the value on top of the stack is a placeholder, replaces it by its instance and returns true. Otherwise returns
+ * false, after queueing the value for the search if it is a table that has not been seen.
+ */
 static bool resolve(search *self) {
     lua_State *L = self->L;
     if (!lua_istable(L, -1)) return false;
@@ -189,7 +194,10 @@ static void search_items(search *self, int list, uint32_t count) {
     }
 }
 
-/* Pops a table and replaces the placeholders in it. Keys may not be added during `next`, so new keys are set last. */
+/*
+ * Pops a table, and replaces the placeholders among its keys and values by their instances. Keys may not be added
+ * during `next`, so a pair whose key is a placeholder is removed, and added with its new key after the loop.
+ */
 static void replace_in_table(search *self) {
     lua_State *L = self->L;
     int table = lua_gettop(L), moved = table + 1, key = table + 2, moved_count = 0;

@@ -1,7 +1,8 @@
 /*
  * Saving Lua values. Tables are numbered as they are met, breadth first and by sorted keys, so the bytes do not depend
- * on the order of `pairs` and no depth of nesting uses the C stack. A value that a type with a codec holds is an
- * instance. Those are numbered before anything is written, so that every other place that holds one can refer to it.
+ * on the order of `pairs` and no depth of nesting uses the C stack. A type's codec is its `encode` and `decode`
+ * functions, and the values of a type that has one are instances. Instances are numbered before anything is written, so
+ * that every other place that holds an instance can refer to it by number.
  */
 #include "lua/errors.h"
 #include "lua/objects.h"
@@ -71,8 +72,9 @@ static uint32_t instance_number(lua_State *L, const kin_lua_transfer *transfer, 
 }
 
 /*
- * Converts a value inside a table, where an instance becomes a reference. The exception is a plain table that `encode`
- * has returned, directly or inside another table: that is saved as data.
+ * Converts a value inside a table to a datum. An instance becomes a reference to its number, with two exceptions for an
+ * instance that is a plain table. That is saved as data if it is the instance that is being encoded, or if `encode` has
+ * returned its own argument (`encodes_itself`).
  */
 static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer, int index) {
     kin_datum datum = to_datum(L, index);
@@ -83,8 +85,8 @@ static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer,
 }
 
 /*
- * Finds the first table that holds table `*number`, pushes the key there, and sets `*number` to that parent. Returns
- * false if there is none.
+ * Searches the saved tables from number `root` on for the first that holds table `*number`. Pushes the key under which
+ * that parent holds it, and sets `*number` to the parent's number. Returns false if there is no parent.
  */
 static bool push_key_of(lua_State *L, int root, int *number) {
     int top = lua_gettop(L);
@@ -238,7 +240,10 @@ static bool has_option(lua_State *L, const kin_lua_transfer *transfer, const cha
     return found;
 }
 
-/* Returns whether the site's codec makes the value on top an instance. With only `decode`, it must be a plain table. */
+/*
+ * Returns whether the value on top of the stack is saved as an instance. A string, number or boolean never is. Any
+ * other value is if the site's type has `encode`, and a plain table also if the type has only `decode`.
+ */
 static bool makes_instance(lua_State *L, const kin_lua_transfer *transfer) {
     kin_datum_kind kind = to_datum(L, -1).kind;
     if (kind != KIN_DATUM_TABLE && kind != KIN_DATUM_NIL) return false;
@@ -263,8 +268,9 @@ kin_status kin_lua_survey_object(void *context, const kin_object_site *site, kin
 }
 
 /*
- * Returns whether the site's type is to encode the instance here. Each type with a codec encodes an instance once, so
- * that a load can rebuild the instance whichever types it skips.
+ * Returns true if the site's type is to encode the instance now, and false if a reference is to be saved. Each type
+ * that has `encode` or `decode` and holds the instance encodes it once, so that a load can rebuild the instance
+ * whichever types it skips.
  */
 static bool claim_encoding(lua_State *L, const kin_lua_transfer *transfer, uint32_t instance) {
     if (!makes_instance(L, transfer)) return false;

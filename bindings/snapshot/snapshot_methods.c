@@ -61,8 +61,9 @@ static kin_save_desc read_scope(lua_State *L, int options) {
 }
 
 /*
- * Completes the jobs before a save. The core would do so too, but only after self.saved has been read, which the hooks
- * that they trigger may change. Here their errors also get tracebacks.
+ * Completes the jobs before a save. The core would do so too, but only after `save` has read the systems' `self.saved`,
+ * and completing a job can run hooks that change those tables. Completing the jobs here also gives their errors
+ * tracebacks.
  */
 static void complete_jobs(lua_State *L, kin_lua_world *world) {
     const kin_layout *layout = kin_layout_of(kin_lua_core(L, world));
@@ -147,7 +148,10 @@ static int world_unload(lua_State *L) {
 
 /* ---- Loading ---- */
 
-/* Maps the old ids to the new ones, in the caller's `ids` table if there is one and otherwise in a new table. */
+/*
+ * After a load with `as_new`, maps each entity's id in the snapshot to its new id. The map is the caller's `ids` table
+ * if there is one, and otherwise a new table.
+ */
 static void make_id_map(lua_State *L, void *context) {
     const kin_load_desc *desc = ((const kin_lua_transfer *)context)->desc;
     if (lua_rawgeti(L, KIN_TRANSFER_HELD, KIN_HELD_RESULT) == LUA_TNIL)

@@ -40,7 +40,7 @@ typedef struct kin_lua_transfer {
 
     int table_count;
     int instance_count;
-    bool type_has_codec;        /* the result of surveying an object */
+    bool type_has_codec;        /* the type last seen by kin_lua_survey_object has `encode` or `decode` */
     bool encodes_itself;        /* `encode` has returned the value that it was given */
     struct kin_lua_pair *pairs; /* a buffer for sorting one table's pairs */
     size_t pair_capacity;
@@ -60,7 +60,7 @@ void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_
 /* Replaces the value on top by the result of the type's `option`, "encode" or "decode", if the type has it. */
 void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const char *option);
 
-/* Pushes a saved value. An instance must have been decoded (decode.c). */
+/* Pushes the Lua value of a datum. If the datum is an instance, that must have been decoded already (decode.c). */
 void kin_lua_push_datum(lua_State *L, kin_datum datum);
 
 /* Decodes all instances, and puts them into the tables that hold them (decode_instances.c). */

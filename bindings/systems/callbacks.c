@@ -7,7 +7,7 @@
 #include "lua/world_object.h"
 #include "systems/system_steps.h"
 
-/* The stack layout of a step function. */
+/* The arguments of the step_* functions below: the system's record (system_record.h), its `self` and its options. */
 enum {
     RECORD = 1,
     SELF,
@@ -152,7 +152,10 @@ void kin_lua_set_system_callbacks(lua_State *L, int options, kin_system_desc *de
 
 void kin_lua_open_system_callbacks(lua_State *L, kin_lua_world *world, int options) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
-    /* The slots are filled with false so that they stay in the table's array part, which is quicker to read. */
+    /*
+     * The first indices of the systems part's table are filled with false, so that Lua keeps them in the table's array
+     * part, which is quicker to read.
+     */
     for (int slot = KIN_SLOT_RECORDS; slot < KIN_SLOT_FIRST_STEP; slot++) {
         lua_pushboolean(L, false);
         lua_rawseti(L, -2, slot);

@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The stack layout of world:system. OPTIONS is the copy of GIVEN that the system's record keeps. */
+/* The stack layout of world:system. GIVEN is the caller's table of options, and OPTIONS the copy that kin keeps. */
 enum {
     WORLD = 1,
     NAME,
@@ -164,14 +164,20 @@ static void push_new_record(lua_State *L) {
     lua_setfield(L, -2, "options");
 }
 
-/* Adds the declaration to the open transaction. The context is released here on failure, and otherwise by the core. */
+/*
+ * Adds the system's declaration to the open transaction. On failure this releases `desc->context`; on success the core
+ * releases it later.
+ */
 static kin_status stage(kin_world *core, const kin_system_desc *desc) {
     kin_status status = kin_system_declare_scripted(core, desc);
     if (status != KIN_OK) kin_lua_release_system(desc->context);
     return status;
 }
 
-/* Outside a script a declaration gets its own transaction, so that `reload` runs only once the record is up to date. */
+/*
+ * Declares a system outside a script, in a transaction of its own. The transaction postpones the system's `reload`
+ * function until the caller has updated the system's Lua record and called kin_lua_notify_systems.
+ */
 static kin_status declare_alone(kin_world *core, const kin_system_desc *desc) {
     kin_status status = kin_systems_begin(core);
     if (status != KIN_OK) {

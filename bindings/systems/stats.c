@@ -17,7 +17,10 @@ static void set_boolean(lua_State *L, const char *key, bool value) {
     lua_setfield(L, -2, key);
 }
 
-/* Pushes the arguments that world:run last passed, or a typical `dt`. The tier may depend on their types. */
+/*
+ * Pushes the arguments that world:run last passed to the system, or else a typical `dt`. They are needed because the
+ * tier that runs the system's `each` may depend on their Lua types.
+ */
 static void push_arguments(lua_State *L, int record) {
     bool kept = lua_getfield(L, record, "argument_count") != LUA_TNIL;
     int count = kept ? (int)lua_tointeger(L, -1) : 1;
@@ -95,7 +98,7 @@ static void set_explanation(lua_State *L, kin_lua_world *world, const char *name
     lua_setfield(L, top, "reason");
 }
 
-/* Copies of the core's strings, which a finalizer could free. */
+/* Copies of a system's name and phase. Any Lua allocation may run a finalizer that frees the core's own strings. */
 typedef struct names {
     char system[KIN_MAX_NAME_LENGTH + 1];
     char phase[KIN_MAX_NAME_LENGTH + 1];

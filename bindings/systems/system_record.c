@@ -54,7 +54,10 @@ void kin_lua_merge(lua_State *L, int from, int to) {
     }
 }
 
-/* Pops a runner into a free slot of the part's table, and puts the options in the next. Returns the runner's slot. */
+/*
+ * Pops the closure that runs a system (its runner) into a free index of the systems part's table, and stores the
+ * system's options at the next index. Returns the runner's index.
+ */
 static int fill_slots(lua_State *L, kin_lua_world *world, int options) {
     kin_lua_systems *systems = kin_lua_systems_of(world);
     kin_lua_push_part_table(L, world, KIN_LUA_PART_systems);
@@ -95,7 +98,10 @@ static bool is_lua_system(const kin_world *core, const char *name) {
     return kin_system_context(core, name) && !kin_system_is_native(core, name);
 }
 
-/* Frees the slots of released declarations, and the records of systems that are gone. It does not allocate. */
+/*
+ * For each declaration that the core has released, frees its two indices in the systems part's table, and drops the
+ * system's record if no Lua system of that name is left. It does not allocate.
+ */
 static void drop_released(lua_State *L, kin_lua_world *world) {
     kin_lua_systems *systems = kin_lua_systems_of(world);
     int table = lua_gettop(L) + 1, records = table + 1, options = table + 2, name = table + 3;

@@ -21,7 +21,10 @@
 #include "queries/query_object.h"
 #include "systems/system_state.h"
 
-/* The slots of the part's table. C functions are kept there because pushing one allocates on LuaJIT. */
+/*
+ * The indices ("slots") of the systems part's Lua table. The message handler and the step_* functions of callbacks.c
+ * are kept there, because pushing a C function allocates on LuaJIT.
+ */
 enum {
     KIN_SLOT_RECORDS = 1,
     KIN_SLOT_ON_ERROR,
@@ -88,8 +91,8 @@ static inline kin_lua_systems *kin_lua_systems_of(const kin_lua_world *world) {
 }
 
 /*
- * Marks the world as pinned instead of busy while a system runs. The system may then load and unload, which a busy
- * world refuses, but still cannot close the world.
+ * Moves one count from `world->busy` to `world->pinned` while a system runs. Either count keeps the world from being
+ * closed, but only `busy` refuses world:load and world:unload, which a system may call.
  */
 static inline void kin_lua_pin(kin_lua_world *world) {
     world->busy--;
@@ -109,10 +112,16 @@ int kin_lua_push_system_record(lua_State *L, kin_lua_world *world, const char *n
 /* Pushes the part's table and the message handler for systems, and returns the index of the first. */
 int kin_lua_push_systems_table_and_handler(lua_State *L, kin_lua_world *world);
 
-/* Creates a declaration's context and allocates its slots. The caller releases it unless the core accepts it. */
+/*
+ * Creates the kin_lua_system for one declaration, and stores it in the systems part's table. `name`, `options` and
+ * `record` are stack indices. The caller calls kin_lua_release_system unless the core accepts the declaration.
+ */
 kin_lua_system *kin_lua_new_system(lua_State *L, kin_lua_world *world, int name, int options, int record);
 
-/* Releases a declaration's context; it is the `release` callback. It cannot use Lua, so the slots are freed later. */
+/*
+ * The `release` callback of a Lua system. It cannot use Lua, so it only adds the kin_lua_system to the `released` list,
+ * whose entries in the systems part's table are freed later.
+ */
 void kin_lua_release_system(void *context);
 
 /* Warns if a phase's name is nearly that of another (phase_warning.c). It may raise. */

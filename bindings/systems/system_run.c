@@ -13,7 +13,10 @@
 
 #include <string.h>
 
-/* The upvalues of the runner, the closure of `run`. Its arguments are `dt`, or those of world:run. */
+/*
+ * The upvalues of a system's runner, which is a closure of `run` below. It is called with `dt`, or with the arguments
+ * of world:run.
+ */
 enum {
     SYSTEM = 1,
     RECORD,
@@ -43,7 +46,10 @@ static inline void push_field(lua_State *L, int key) {
     (lua_rawget)(L, UP(SELF));
 }
 
-/* Returns the value on top if it is of class `of`, or NULL. An upvalue keeps it alive, so the result can be cached. */
+/*
+ * Returns the userdata on top of the stack if it is of class `of`, or NULL. It also copies the value to the runner's
+ * upvalue `upvalue`, which keeps it alive so that the caller can cache the pointer.
+ */
 static const void *test_and_keep(lua_State *L, const kin_lua_class *of, int upvalue) {
     const void *found = kin_lua_test(L, -1, of);
     lua_copy(L, -1, UP(upvalue));
@@ -169,8 +175,9 @@ static void report_failure(lua_State *L, void *context) {
 }
 
 /*
- * Reports the failure whose message handler's result is on top of the stack. Returns whether the frame now keeps an
- * error, which then lies above that result.
+ * Reports a system's failure, given the message handler's result on top of the stack. Returns true if the current
+ * kin_lua_frame now keeps an error to raise later, which lies on the stack above that result. Otherwise it pops the
+ * result and returns false.
  */
 static bool fail(lua_State *L, kin_lua_world *world, const kin_system_call *call) {
     int top = lua_gettop(L);
@@ -210,7 +217,10 @@ kin_status kin_lua_run_system(void *context, const kin_system_call *call) {
         push_forwarded(L, system, session, call->dt);
     else
         lua_pushnumber(L, call->dt);
-    /* As in the gateway, the frame is cleared, so that a host function called from Lua does not use this frame. */
+    /*
+     * As in kin_lua_protect, `world->frame` is cleared while Lua runs. If the system calls a host's C function that
+     * uses the core, the callbacks of that call must not run on this frame's stack or leave their errors in it.
+     */
     world->frame = NULL;
     world->pinned++;
     bool succeeded = kin_lua_call_step(L, world, count, table + 1);

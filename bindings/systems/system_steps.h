@@ -44,7 +44,10 @@ void kin_lua_open_system_errors(lua_State *L, kin_lua_world *world, int options)
  */
 void kin_lua_fail_system(lua_State *L, kin_lua_world *world, const kin_system_call *call, int error, bool raising);
 
-/* Returns whether the current Lua call is to raise a system's error. Call it before entering kin_lua_protect. */
+/*
+ * Returns whether a system's error is to be raised in the Lua code that called the scheduler, which it is if there is
+ * such a caller and the world has no on_error. Call this before kin_lua_protect, which clears `world->frame`.
+ */
 static inline bool kin_lua_raises_system_errors(const kin_lua_world *world) {
     return world->frame && !kin_lua_systems_of(world)->has_handler;
 }
