@@ -17,7 +17,7 @@ enum {
 
 typedef struct account account;
 
-/* The totals for one lua_State, which are stored in its registry. */
+/* Totals of the memory outside Lua's heap that has been reported in one lua_State. They are stored in its registry. */
 typedef struct ledger {
     size_t held;     /* bytes reported and not yet freed */
     size_t pending;  /* bytes reported, for which the collector has not yet been stepped */
@@ -33,7 +33,7 @@ struct account {
     account *next;
     kin_lua_world *world;
     size_t reported;
-    size_t after_collection; /* its size after the last collection that its memory_limit asked for */
+    size_t after_collection; /* the world's size after the last collection in kin_collector_before_userdata */
     uint32_t calls;
 };
 
@@ -64,8 +64,10 @@ static bool step(lua_State *L, size_t bytes) {
 
 #if KIN_LUAJIT
 /*
- * On LuaJIT any step starts a cycle, so this function makes the pause between cycles itself. The program's own
- * allocations may end a cycle unnoticed, so stepping also stops once the steps add up to the size of the heap.
+ * Steps the collector for `bytes` of newly reported memory. On LuaJIT any step starts a cycle, so to leave a pause
+ * between cycles, no step is made until the reported bytes exceed the size of Lua's heap. The next pause begins when a
+ * step ends the cycle. The program's own allocations may end the cycle unnoticed, so the next pause also begins once
+ * the reported bytes exceed twice the size of the heap.
  */
 static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
     size_t heap = heap_bytes(L);
@@ -74,8 +76,10 @@ static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
 }
 #else
 /*
- * The generational collector visits old objects only once its own heap has doubled. Entering generational mode again
- * makes it visit them at once. In incremental mode LUA_GCINC changes nothing, and it is the only way to read the mode.
+ * Steps the collector for `bytes` of newly reported memory. Lua's generational collector visits old objects only once
+ * its own heap has doubled, so an old, unreachable world could keep its memory indefinitely. When the reported memory
+ * has more than doubled, this function therefore leaves generational mode and enters it again, which visits all
+ * objects. Switching with LUA_GCINC is the only way to read the mode, and changes nothing in incremental mode.
  */
 static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
     step(L, bytes);
@@ -85,7 +89,7 @@ static void advance_collector(lua_State *L, ledger *self, size_t bytes) {
 }
 #endif
 
-/* Steps the collector for the pending bytes. They stay pending while it is stopped or is running a finalizer. */
+/* Steps the collector for the pending bytes. They stay pending while the collector is stopped or runs a finalizer. */
 static void step_for_pending(lua_State *L, ledger *self) {
     if (self->pending < MIN_STEP_BYTES || lua_gc(L, LUA_GCISRUNNING, 0) != 1) return;
     size_t bytes = self->pending;
@@ -145,7 +149,10 @@ void kin_collector_report_sampled(lua_State *L, kin_lua_world *world) {
     if (self && ++self->calls % CALLS_BETWEEN_REPORTS == 0) kin_collector_report_world(L, world);
 }
 
-/* Garbage counts against memory_limit, so a full collection runs whenever half of the remaining room is used. */
+/*
+ * The world's memory that unreachable userdata hold counts against memory_limit. So a full collection runs once the
+ * world has used half of the room that was left under the limit after the previous such collection.
+ */
 void kin_collector_before_userdata(lua_State *L, kin_lua_world *world) {
     kin_collector_report_world(L, world);
     account *self = account_of(world);
@@ -167,7 +174,10 @@ void kin_collector_after_finalizer(kin_lua_world *world, size_t before) {
     subtract(self->ledger, freed);
 }
 
-/* A world may be filled and dropped without ever being reported, so each new world measures a few others. */
+/*
+ * Adds the new world to the ring of open worlds. A program may fill a world and drop it without making any call that
+ * reports its growth, so each new world first measures the growth of a few others in the ring.
+ */
 static void open_world(lua_State *L, kin_lua_world *world, int options) {
     (void)options;
     ledger *all = find_ledger(L);

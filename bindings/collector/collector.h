@@ -12,8 +12,8 @@
 void kin_collector_report_world(lua_State *L, kin_lua_world *world);
 
 /*
- * Refills the stock of tables for deep copies, and reports the world's growth. Call it once a frame, outside the core.
- * It may raise, and a finalizer may close the world.
+ * Refills the stock of empty tables for deep copies (lua/objects.c), and reports the world's growth. Call it once for
+ * each of the game's frames, outside any call into the core. It may raise, and a finalizer may close the world.
  */
 void kin_collector_between_frames(lua_State *L, kin_lua_world *world);
 
@@ -26,7 +26,10 @@ void kin_collector_report_sampled(lua_State *L, kin_lua_world *world);
  */
 void kin_collector_before_userdata(lua_State *L, kin_lua_world *world);
 
-/* Reports the memory that the finalizer of such a userdata has freed. `before` is the world's size before that. */
+/*
+ * Reports that a userdata's finalizer has freed some of the world's memory (see kin_collector_before_userdata).
+ * `before` is what kin_world_bytes returned before the memory was freed.
+ */
 void kin_collector_after_finalizer(kin_lua_world *world, size_t before);
 
 /* Reports memory that belongs to no world. */

@@ -15,7 +15,10 @@
 #include "lua/refs.h"
 #include "lua/world_object.h"
 
-/* The guard of a closed world and of a worker. A worker must not read the core's, which the main thread changes. */
+/*
+ * What `access.guard` points to in a closed world and in a guest, so that every access is checked. A guest must not
+ * read the core's own `guard`, which the main thread changes.
+ */
 static const uint32_t always_guarded = 1;
 
 static const uint32_t no_slot = 0;

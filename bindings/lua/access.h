@@ -44,7 +44,10 @@ static inline kin_block *kin_lua_find_block(const kin_lua_handle *handle, kin_en
 /* Waits for conflicting jobs, or raises if the access is not allowed. The world must be open. */
 void kin_lua_check_access(lua_State *L, kin_lua_world *world, kin_type type, kin_entity entity, kin_access access);
 
-/* Calls kin_lua_check_access in a job only. It suits calls that read only structure, which need not wait for jobs. */
+/*
+ * Calls kin_lua_check_access in a job, and does nothing on the main thread. It suits calls that read only which types
+ * and link targets an entity has: running jobs cannot change those, so the main thread need not wait for them.
+ */
 static inline void kin_lua_check_permit(lua_State *L, const kin_lua_handle *handle, kin_entity entity,
                                         kin_access access) {
     kin_lua_world *world = handle->world;
@@ -84,19 +87,25 @@ void kin_lua_reserve_records(lua_State *L, const kin_lua_ref *view, size_t capac
 
 /* ---- In a worker ---- */
 
-/* Gives a guest world the permits of `task` until kin_lua_access_end. Returns false if memory runs out. */
+/*
+ * Lets a guest use the data that the job of `task` has declared, until kin_lua_access_end. It copies the task's
+ * permits, which are the KIN_MAY_* bits for each type. Returns false if memory runs out.
+ */
 bool kin_lua_access_begin(kin_lua_world *world, kin_task *task);
 void kin_lua_access_end(kin_lua_world *world);
 
-/* Records that the job's function is being called for `count` matches. `*first_slot` is read at each check. */
+/*
+ * Records that the job's function is being called for the `count` matches in the slots from `*first_slot` on, the
+ * "current" matches. Each access check reads `*first_slot` again, so a loop can advance by changing only that number.
+ */
 static inline void kin_lua_set_current(kin_lua_world *world, const uint32_t *first_slot, uint32_t count) {
     world->access.current_first = first_slot;
     world->access.current_count = count;
 }
 
 /*
- * Tells the running task which matches are current, and returns the task. Raises between jobs, when only a finalizer
- * can be the caller.
+ * Passes the matches set by kin_lua_set_current to the guest's running task, and returns the task. Raises if no job is
+ * running, which can happen only when a finalizer is the caller.
  */
 kin_task *kin_lua_check_task(lua_State *L, const kin_lua_world *world);
 

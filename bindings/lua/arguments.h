@@ -59,7 +59,10 @@ bool kin_lua_check_options(lua_State *L, int index, const char *const *keys);
  */
 bool kin_lua_push_option(lua_State *L, int options, const char *key, int type);
 
-/* These functions return an option's value, or `fallback` if it is not set. They push nothing. */
+/*
+ * These functions return an option's value, or `fallback` if it is not set. They push nothing. kin_lua_choice_option
+ * returns the index of the option's string in the NULL-terminated `choices`.
+ */
 bool kin_lua_boolean_option(lua_State *L, int options, const char *key, bool fallback);
 int64_t kin_lua_integer_option(lua_State *L, int options, const char *key, int64_t min, int64_t max, int64_t fallback);
 int kin_lua_choice_option(lua_State *L, int options, const char *key, const char *const *choices, int fallback);

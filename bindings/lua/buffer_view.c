@@ -52,7 +52,7 @@ static int put_record(lua_State *L, placement where) {
     const kin_lua_handle *type = view->type;
     int value = where == APPEND ? 2 : 3;
     lua_settop(L, value);
-    /* A job may add a record of defaults by leaving it out. */
+    /* Only in a job may push and insert be called without a record, which adds one with the default values. */
     if (lua_isnil(L, value) && (where == REPLACE || !type->world->guest))
         kin_lua_raise_takes(L, value, type->name, NULL, view->entity, "a table of its fields");
     kin_lua_scratch scratch;

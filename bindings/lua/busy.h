@@ -11,7 +11,10 @@ bool kin_lua_is_busy(lua_State *L, kin_lua_world *world);
 /* Raises if the world is busy. */
 void kin_lua_check_idle(lua_State *L, kin_lua_world *world);
 
-/* Counts the open walks, stores the count in `walk_depth` (which an error leaves too high), and returns it. */
+/*
+ * Counts the world's open walks by searching the Lua stacks, and returns the count. It also corrects `box->walk_depth`,
+ * which stays too high when an error abandons a walk.
+ */
 uint32_t kin_lua_count_walks(lua_State *L, kin_lua_box *box);
 
 #endif

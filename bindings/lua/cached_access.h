@@ -11,8 +11,9 @@
 #include "lua/world_object.h"
 
 /*
- * Returns the cache entry for the value at `index`. The entry is empty if the value is not cached or the world is
- * closed. Caching another handle may move the entry.
+ * Returns the cache entry for the value at `index`. `owner` is the field's type if the value is a field's name, and
+ * otherwise 0. The entry is empty if the value is not cached or the world is closed. Caching another handle may move
+ * the entry.
  */
 static inline kin_lua_cached *kin_lua_cache_entry(lua_State *L, const kin_lua_world *world, int index, kin_type owner) {
     return kin_lua_cache_probe(&kin_lua_box_of(world)->cache, lua_topointer(L, index), owner);

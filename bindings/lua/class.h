@@ -7,7 +7,7 @@
 /* A class is identified by its address. Its metatable is made on first use, and scripts cannot reach it. */
 typedef struct kin_lua_class {
     const char *name;            /* "buffer view" */
-    const char *prefix;          /* of its methods' names in errors: "buffer:" */
+    const char *prefix;          /* what errors put before a method's name, such as "buffer:" */
     const luaL_Reg *metamethods; /* argument 1 is of this class, except in __eq and the binary operators */
     const luaL_Reg *methods;     /* the __index table, or upvalue 1 of the metamethods if __index is among them */
 } kin_lua_class;

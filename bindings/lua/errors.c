@@ -19,7 +19,10 @@ enum {
     MAX_LEVELS = 32
 };
 
-/* The key of a weak table in the registry: function -> its name, and the source of a hidden chunk -> true. */
+/*
+ * The registry key of a table with weak keys. It maps each function named by kin_lua_name_function to its name, and the
+ * source of each Lua chunk passed to kin_lua_hide_frames to true.
+ */
 static const char notes_key = 0;
 
 static void push_notes(lua_State *L) {

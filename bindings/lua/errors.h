@@ -24,7 +24,7 @@ _Noreturn void kin_lua_raise(lua_State *L, kin_lua_world *world, kin_status stat
 /* Pushes and returns a short description of a value: `nil`, `1.5`, `"text"`, `a table`. */
 const char *kin_lua_describe(lua_State *L, int index);
 
-/* Tells whether `source` names a chunk that was hidden with hide_frames. */
+/* Tells whether `source`, from lua_getinfo, names a Lua chunk that was hidden with kin_lua_hide_frames. */
 bool kin_lua_is_hidden(lua_State *L, const char *source);
 
 /*
@@ -39,10 +39,16 @@ typedef struct kin_lua_guess {
 
 void kin_lua_guess_offer(kin_lua_guess *guess, const char *candidate);
 
-/* Implements native.hide_frames(fn), which makes errors skip the chunk of `fn` when they look for the caller. */
+/*
+ * Implements native.hide_frames(fn). Errors, warnings and tracebacks then skip all functions of the Lua chunk that
+ * defines `fn`, so that they give a location in the user's code.
+ */
 int kin_lua_hide_frames(lua_State *L);
 
-/* Writes "OWNER.FIELD of entity N". `field` may be NULL, and `entity` 0. */
+/*
+ * kin_lua_name_subject writes "OWNER.FIELD of entity N" to `subject`, which must have KIN_LUA_SUBJECT_SIZE bytes. It
+ * leaves out the field if `field` is NULL, and the entity if `entity` is 0.
+ */
 enum {
     KIN_LUA_SUBJECT_SIZE = 2 * KIN_MAX_NAME_LENGTH + 64
 };

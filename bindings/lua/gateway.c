@@ -33,7 +33,10 @@ static int run_call(lua_State *L) {
 
 static const char run_call_key = 0;
 
-/* LuaJIT allocates when a C function is pushed, so `gateway` and `run_call` are pushed once, in advance. */
+/*
+ * LuaJIT allocates when a C function is pushed, and that could raise outside a protected call. So the function values
+ * for `gateway` and `run_call` are made here in advance, and stored.
+ */
 void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world) {
     kin_lua_push_world(L, world);
     lua_pushcclosure(L, gateway, 1);
@@ -65,7 +68,11 @@ static void report_to_core(lua_State *L, const kin_lua_world *world, kin_type ty
 }
 
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook) {
-    /* The frame is hidden during the call, since Lua may call a host function that uses the core without a frame. */
+    /*
+     * `world->frame` is NULL during the call. The Lua code may call a host's C function that uses the core without
+     * opening a frame, and the callbacks that this causes must not use the outer frame's stack or store their errors in
+     * it.
+     */
     kin_lua_frame *frame = world->frame;
     world->frame = NULL;
     world->busy++;

@@ -65,9 +65,10 @@ static inline kin_status kin_lua_finish(kin_lua_frame *frame, kin_status status,
 typedef void (*kin_lua_body)(lua_State *L, void *context);
 
 /*
- * Runs `body` in protected mode from a core callback, on the frame's thread, or on the spare thread if the core was
- * called from C. The body's stack starts with copies of the `count` values from index `first` of the function that
- * opened the frame. Returns KIN_OK or KIN_ERR_HOOK. If there is no frame, an error's text goes to kin_world_error.
+ * Runs `body` in protected mode from a core callback, on the frame's Lua thread, or on `world->spare` if the core was
+ * called from C without a frame. The body's stack starts with copies of the `count` values from index `first` of the
+ * function that opened the frame. Returns KIN_OK or KIN_ERR_HOOK. If there is no frame, an error's text goes to
+ * kin_world_error.
  */
 kin_status kin_lua_protect(kin_lua_world *world, kin_lua_body body, void *context, int first, int count);
 
@@ -99,11 +100,11 @@ static inline kin_status kin_lua_finish_lenient(kin_lua_frame *frame, kin_status
 void kin_lua_prepare_gateway(lua_State *L, kin_lua_world *world);
 
 /*
- * Returns the thread that a callback runs on, with room for `count` more values, or NULL if its stack cannot grow.
+ * Returns the Lua thread that a callback runs on, with room for `count` more values, or NULL if its stack cannot grow.
  *
  * Lua 5.4 may run a finalizer when a call has to grow the stack, so room for the gateway's call is reserved too. LuaJIT
- * runs none, but in builds before September 2023 lua_checkstack raises instead of returning 0, so on LuaJIT the frame's
- * stack must have the room already.
+ * runs no finalizer at that point. But in LuaJIT builds before September 2023 lua_checkstack raises instead of
+ * returning 0, so on LuaJIT the code that opened the frame must already have made the room.
  */
 static inline lua_State *kin_lua_callback_thread(const kin_lua_world *world, int count) {
     lua_State *L = world->frame ? world->frame->L : world->spare;
@@ -130,8 +131,9 @@ void kin_lua_push_gateway(lua_State *L, kin_lua_world *world, kin_lua_call call)
 kin_status kin_lua_invoke(kin_lua_world *world, lua_State *L, int count, kin_type type, const char *hook);
 
 /*
- * The two steps of kin_lua_push_frame_error, for a caller that frees the world between them. kin_lua_name_hook writes "
- * (in HOOK of TYPE)" to `note`, and kin_lua_push_noted_error pushes the error with `note` appended.
+ * The two steps of kin_lua_push_frame_error, for a caller that frees the world between them. kin_lua_name_hook writes a
+ * suffix such as " (in on_add of Parent)" to `note`, which must have KIN_LUA_NOTE_SIZE bytes. kin_lua_push_noted_error
+ * pushes the error at stack index `error`, with `note` appended if the error is a string.
  */
 enum {
     KIN_LUA_NOTE_SIZE = KIN_MAX_NAME_LENGTH + 64

@@ -34,7 +34,10 @@ static inline kin_lua_cached *kin_lua_cache_probe(const kin_lua_cache *cache, co
     }
 }
 
-/* Updates the entry's location. Returns false if the field is removed, is an array, or is an `any` field in a job. */
+/*
+ * Reads the field's current offset, stride and scalar type into its entry. Returns false if the inline fast paths
+ * cannot use the field: it has been removed, is an array, or is an `any` field in a job.
+ */
 bool kin_lua_cache_refresh(kin_lua_cached *entry);
 
 static inline bool kin_lua_is_scalar_entry(kin_lua_cached *entry) {

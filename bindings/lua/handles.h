@@ -20,7 +20,7 @@ typedef struct kin_lua_handle {
     const void *key;              /* what lua_topointer gives for the name */
 } kin_lua_handle;
 
-/* Sets of kinds. */
+/* Bit sets for the `kinds` parameters, in which bit `1 << kind` stands for a kin_kind. */
 enum {
     KIN_LUA_ANY_KIND = (1 << KIN_KIND_COUNT) - 1,
     KIN_LUA_LINK_KINDS = 1 << KIN_LINK | 1 << KIN_LINKS

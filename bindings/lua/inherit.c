@@ -79,7 +79,7 @@ int kin_lua_flatten_record(kin_lua_scratch *scratch, int index, const kin_record
         if (has_key(L, flat, key)) continue;
         lua_pushvalue(L, key);
         lua_gettable(L, index);
-        /* A method that shares a field's name is not its value. */
+        /* An inherited function is taken to be a method with the field's name, unless the field is of type `any`. */
         if (takes_functions || !lua_isfunction(L, -1)) set_pair(L, flat, key);
     }
     kin_lua_check_revision(L, scratch->world, scratch->revision);
@@ -95,7 +95,7 @@ static const kin_lua_handle *to_handle(lua_State *L, kin_lua_world *world, int k
     return is_type ? kin_lua_check_handle(L, world, key) : NULL;
 }
 
-/* Tells whether the flat table already has the type or field, under its handle or under a type's name. */
+/* Tells whether the table at index `flat` has the handle as a key or, if the handle is a type's, the type's name. */
 static bool is_given(lua_State *L, int flat, const kin_lua_handle *handle) {
     int key = lua_gettop(L) + 1;
     kin_lua_push_handle(L, handle);
@@ -105,7 +105,10 @@ static bool is_given(lua_State *L, int flat, const kin_lua_handle *handle) {
     return given;
 }
 
-/* The keys of an __index function cannot be listed, so this looks up each of the world's types in turn. */
+/*
+ * Copies to the table at `flat` the values that the table at `index` gets from an __index function. The keys that such
+ * a function knows cannot be listed, so this looks up each of the world's types, by name and then by handle.
+ */
 static void look_up_each_type(lua_State *L, kin_lua_world *world, int index, int flat) {
     int key = lua_gettop(L) + 1;
     for (kin_type type = 1; type <= kin_type_count(kin_lua_core(L, world)); type++, lua_settop(L, key - 1)) {

@@ -20,10 +20,16 @@ int kin_lua_flatten_record(kin_lua_scratch *scratch, int index, const kin_record
 int kin_lua_flatten_values(kin_lua_scratch *scratch, int index);                              /* types and fields */
 int kin_lua_flatten_array(lua_State *L, int index);                                           /* positions */
 
-/* Flattens a declaration such as { x = "f32" }. It inherits only string values, and ignores an __index function. */
+/*
+ * Pushes a plain copy of a declaration of fields such as { x = "f32" }, and returns the copy's index. Of the inherited
+ * values it copies only strings, and it does not call an __index function.
+ */
 int kin_lua_flatten_declaration(lua_State *L, int index);
 
-/* Replaces the key on top by its value in the table or in a table that it inherits from, and returns its type. */
+/*
+ * Replaces the key on top by its value in the table at `index`, or in a table that this one inherits from. Returns the
+ * value's Lua type. It does not call an __index function.
+ */
 int kin_lua_get_inherited(lua_State *L, int index);
 
 #endif

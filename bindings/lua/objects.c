@@ -1,11 +1,13 @@
 /*
- * The Lua values that objects and `any` fields hold. A stored object is a key in a table of the vault. A lent object
- * says where the caller keeps the value: on its stack, or in a scratch's table, which a loan number identifies.
+ * The Lua values that objects and `any` fields hold. The core knows each by a kin_object. For a stored value, the
+ * kin_object is a key in the table KIN_VAULT_OBJECTS. For a lent value, it says where the caller keeps the value: on
+ * the Lua stack, or in a scratch's table. Such a table is found in KIN_VAULT_LOANS under a number, its "loan".
  *
  * The core copies objects in the middle of its operations, where no finalizer may run. Filling a table never starts the
- * collector, but making one does, so deep copies take their tables from a stock. Refilling the stock inside an
- * operation has to stop the collector, and restarting it begins a cycle. So the stock is refilled between frames, and
- * otherwise by amounts that grow with Lua's heap.
+ * collector, but making one does, so deep copies take their tables from a stock of empty ones. Refilling the stock
+ * inside an operation has to stop the collector, and restarting the collector begins a cycle. To make that rare, the
+ * stock is refilled between the game's frames, and it grows each time it runs out, up to a limit that is in proportion
+ * to Lua's heap.
  */
 #include "lua/objects.h"
 
@@ -22,8 +24,9 @@
 #include "lua/world_object.h"
 
 /*
- * A kin_object holds this tag, a loan and a number, from the top bits down. The tag distinguishes it from a C host's
- * objects. The loan is 0 for a stored object, whose number is its key, and ON_STACK if the number is a stack index.
+ * From its top bits down, a kin_object holds this tag, a loan and a number. The tag distinguishes it from a C host's
+ * objects. If the loan is 0, the number is a key in KIN_VAULT_OBJECTS. If the loan is ON_STACK, the number is a stack
+ * index. Any other loan is the key of a scratch's table in KIN_VAULT_LOANS, and the number is a key in that table.
  */
 #define TAG (UINT64_C(0xb7) << TAG_SHIFT)
 
@@ -35,7 +38,7 @@ enum {
     FIRST_CAPACITY = 16,
     STOCK_GROWTH = 4,
     BASE_STOCK_LIMIT = 1024,
-    TABLES_FOR_EACH_KILOBYTE = 4 /* about a quarter of the heap */
+    TABLES_FOR_EACH_KILOBYTE = 4 /* limits the stock of tables to about a quarter of Lua's heap */
 };
 
 static kin_object make_object(uint32_t loan, int number) {
@@ -112,7 +115,7 @@ typedef struct copier {
     bool deep;
 } copier;
 
-/* A finalizer that runs meanwhile may take tables too, so the count is read only once the table exists. */
+/* lua_newtable may run a finalizer that takes tables from the stock, so `spare_tables` is read again after it. */
 void kin_lua_stock_tables(lua_State *L, kin_lua_world *world) {
     kin_lua_box *box = kin_lua_box_of(world);
     while (box->spare_tables < box->table_stock_size) {
@@ -256,7 +259,7 @@ static bool copy_object(void *context, kin_object source, bool deep, kin_object 
             return false;
         }
     }
-    /* nil is stored as object 0, since storing it in the table would remove the key. */
+    /* nil is represented by object 0, since storing nil in KIN_VAULT_OBJECTS would remove the key. */
     *copy = lua_isnil(L, -1) ? 0 : take_free_object(box);
     lua_xmove(L, world->vault, 1);
     if (*copy) lua_rawseti(world->vault, KIN_VAULT_OBJECTS, number_of(*copy));

@@ -1,10 +1,11 @@
 /*
- * Keeps overwritten records and arrays for the refs that were made before the assignment.
+ * Keeps overwritten records and arrays for the refs that were made before the assignment. A "place" is one record of a
+ * buffer, or one array field, of one entity.
  *
  * Refs are too many to track, and C does not know of LuaJIT's cdata refs at all. So each ref carries a stamp, which
- * counts the assignments before it, and the latest overwritten values wait in a queue of limited size. A hash table
- * holds the last assignment of every place, which distinguishes an unchanged place from one whose old value was
- * dropped.
+ * counts the assignments made before the ref, and the latest overwritten values wait in a queue of limited size. A hash
+ * table holds the last assignment to every place. It tells a place that is unchanged since a ref was made from one
+ * whose old value has been dropped from the queue.
  */
 #include "lua/overwritten.h"
 
@@ -28,7 +29,11 @@ enum {
     MIN_KEPT_COUNT = 64
 };
 
-/* The integer keys of the records' metatable. KIN_VAULT_OVERWRITTEN holds that metatable weakly, at key 1. */
+/*
+ * The integer keys of the metatable that kin_lua_push_record_metatable pushes. KEPT_WORLD keeps the world alive, and
+ * KEPT_OBJECTS is a table of the values that overwritten records had in their `any` fields. KIN_VAULT_OVERWRITTEN holds
+ * the metatable weakly, at key 1.
+ */
 enum {
     KEPT_WORLD = 1,
     KEPT_OBJECTS
@@ -44,7 +49,7 @@ typedef struct old_value {
     struct old_value *next; /* in the queue */
     assignment earlier;     /* the previous assignment to the same place */
     uint64_t stamp;
-    uint32_t revision; /* of the type */
+    uint32_t revision; /* of the type's store, when the value was overwritten */
     bool has_objects;  /* its objects are in KEPT_OBJECTS, under its stamp and then by field */
     size_t size;       /* of `bytes` */
     uint64_t bytes[];  /* the value, and then the text of its strings */
@@ -63,7 +68,7 @@ struct kin_lua_overwritten {
     size_t bytes;
     size_t count;
     size_t min_count; /* the number of values that stay in the queue, whatever their size */
-    uint64_t epoch;   /* at the last assignment that overwrote objects */
+    uint64_t epoch;   /* the world's epoch at the last assignment that overwrote `any` fields */
     place *places;
     size_t place_count;
     size_t mask;
@@ -121,7 +126,10 @@ static bool make_room_for_place(kin_lua_overwritten *self, const kin_world *core
     return true;
 }
 
-/* Pushes the metatable of records, or returns false and pushes nothing if no ref has it. */
+/*
+ * Pushes the metatable of refs to buffer records with `any` fields. Returns false and pushes nothing if that metatable
+ * has not been made or has been collected.
+ */
 static bool push_live_metatable(lua_State *L, const kin_lua_world *world) {
     kin_lua_push_item(L, world, KIN_VAULT_OVERWRITTEN, 1);
     if (!lua_isnil(L, -1)) return true;
@@ -170,9 +178,10 @@ static int release_metatable_if_safe(lua_State *L) {
 }
 
 /*
- * Keeps the records' metatable alive for the tiers' own refs, which do not refer to it. It becomes a key of the
- * weak-valued table, and keys are strong there. A collection releases it, but only after a structural change, and so
- * never in the middle of a swap.
+ * Keeps the metatable that holds overwritten objects (kin_lua_push_record_metatable) alive for the tiers' own refs,
+ * which do not refer to it. It is made a key of KIN_VAULT_OVERWRITTEN, in which only the values are weak. A later
+ * collection removes that key, but only after a structural change, and so never between the two assignments of a swap
+ * such as `a[i], a[j] = a[j], a[i]`.
  */
 static void hold_metatable(lua_State *L, kin_lua_world *world) {
     int slot = lua_gettop(L) + 1, metatable = slot + 1;
@@ -188,7 +197,7 @@ static void hold_metatable(lua_State *L, kin_lua_world *world) {
     lua_settop(L, slot - 1);
 }
 
-/* Pushes the table of objects and the key of an assignment, or returns false and pushes nothing. */
+/* Pushes the KEPT_OBJECTS table and then `stamp`. Returns false and pushes nothing if that table does not exist. */
 static bool push_objects_key(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
     if (!push_live_metatable(L, world)) return false;
     (void)lua_rawgeti(L, -1, KEPT_OBJECTS);
@@ -197,7 +206,7 @@ static bool push_objects_key(lua_State *L, const kin_lua_world *world, uint64_t 
     return true;
 }
 
-/* Pops a value, or nil, into the table of objects under `stamp`. It runs no finalizer. */
+/* Pops a value, or nil, into the KEPT_OBJECTS table under `stamp`, if that table exists. It runs no finalizer. */
 static void pop_into_objects(lua_State *L, const kin_lua_world *world, uint64_t stamp) {
     int value = lua_gettop(L);
     if (push_objects_key(L, world, stamp)) {
@@ -253,7 +262,10 @@ static old_value *copy_value(const char *bytes, size_t size, const kin_record_in
     return value;
 }
 
-/* Returns the place's bytes. Sets `*size` to their size, and `*count` to the buffer's length, or 1 for a component. */
+/*
+ * Returns the bytes of the ref's array field, or of its buffer record if `field` is 0, and sets `*size` to their size.
+ * Sets `*count` to the buffer's length, or to 1 for a component.
+ */
 static const void *find_bytes(lua_State *L, const kin_lua_ref *ref, kin_field field, size_t *size, size_t *count) {
     const kin_block *block = kin_lua_check_record(L, ref, KIN_READ);
     const kin_buffer *buffer = ref->type->kind == KIN_BUFFER ? *kin_block_buffer(block, kin_slot(ref->entity)) : NULL;
@@ -338,7 +350,7 @@ static const old_value *find_old_value(lua_State *L, const kin_lua_ref *ref, kin
     return value;
 }
 
-/* Sets the record's `any` fields to the objects that an assignment overwrote. */
+/* Sets the `any` fields of `record` to the values that the assignment numbered `stamp` overwrote, as lent objects. */
 static void lend_objects(kin_lua_scratch *scratch, const kin_lua_ref *ref, uint64_t stamp, char *record) {
     lua_State *L = scratch->L;
     const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;

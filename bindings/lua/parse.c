@@ -242,7 +242,10 @@ static bool read_by_parts(const kin_lua_scratch *scratch, int table, kin_scalar 
     return done;
 }
 
-/* Appends the value at `index` and returns true, if it is an array with one number or target for each entity. */
+/*
+ * For spawn_many: if the value at `index` is a table, appends it as an array with one item for each entity and returns
+ * true. `field` is a numeric field, or NULL for a single link's targets. Returns false for any other field or value.
+ */
 static bool add_per_entity(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
     lua_State *L = self->scratch->L;
     if (!self->many || !lua_istable(L, index) || (field && (field->length || field->scalar >= KIN_BOOL))) return false;
@@ -271,7 +274,10 @@ static void add_field(const parser *self, const kin_lua_handle *type, const kin_
                     append_data(self, type->type, field->handle, 1, field->size));
 }
 
-/* Appends the key and value on top and returns true, if the key is a cached plain field and the value fits. */
+/*
+ * The fast path for a field's name and its value, which are on top of the stack. Appends the value and returns true if
+ * the name is in the cache of handles, the field holds a plain value, and this value fits the field.
+ */
 static bool add_cached_plain(const parser *self, const kin_lua_handle *type) {
     lua_State *L = self->scratch->L;
     kin_lua_cached *entry = kin_lua_cache_entry(L, type->world, -2, type->type);
@@ -281,7 +287,7 @@ static bool add_cached_plain(const parser *self, const kin_lua_handle *type) {
     return true;
 }
 
-/* Caches the field that the key below the top names, for the next call. */
+/* Adds the field that the key below the top names to the cache of handles, where add_cached_plain will find it. */
 static void cache_field(const kin_lua_scratch *scratch, const kin_lua_handle *type) {
     kin_lua_check_field(scratch->L, type, -2);
     kin_lua_check_revision(scratch->L, scratch->world, scratch->revision);

@@ -20,9 +20,9 @@ typedef struct kin_lua_part {
     void (*open_module)(lua_State *L, int native);                           /* once in each lua_State */
     void (*open_world)(lua_State *L, kin_lua_world *world, int options);     /* `options` is always a table */
     void (*close_world)(lua_State *L, kin_lua_world *world);                 /* before the core closes; protected */
-    void (*loaded)(lua_State *L, kin_lua_world *world);                      /* see kin_lua_loaded */
+    void (*loaded)(lua_State *L, kin_lua_world *world);                      /* after a load replaces all entities */
     void (*declaring)(lua_State *L, kin_lua_world *world, const char *name); /* before Lua declares a type */
-    void (*observing)(lua_State *L, kin_lua_world *world, int remover);      /* with what world:observe will return */
+    void (*observing)(lua_State *L, kin_lua_world *world, int remover);      /* `remover`: world:observe's result */
 
     /*
      * Runs after scripts have run and their declarations are committed. It must not raise or allocate, and must leave
@@ -81,7 +81,7 @@ bool kin_lua_push_native(lua_State *L);
 void kin_lua_set_parts(lua_State *L, const kin_lua_part *const *parts);
 const kin_lua_part *const *kin_lua_parts_of(lua_State *L);
 
-/* Copies `by_id` to `parts`, sorted by `order`. */
+/* Copies the NULL-terminated array `by_id` to `parts`, sorted by each part's `order`. */
 void kin_lua_order_parts(const kin_lua_part *const *by_id, const kin_lua_part **parts);
 
 #endif

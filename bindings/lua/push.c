@@ -18,7 +18,10 @@ enum {
     STAGE_SIZE = 2048
 };
 
-/* Allocates a stage, or raises. The caller must pass it to kin_lua_call_and_free before anything else can raise. */
+/*
+ * Allocates a staging buffer, or raises. The caller must pass it to kin_lua_call_and_free, which frees it, before
+ * anything else can raise.
+ */
 static char *new_large_stage(lua_State *L, size_t size) {
     luaL_checkstack(L, 2, NULL);
     char *stage = malloc(size);
@@ -114,7 +117,7 @@ static void push_staged_record(lua_State *L, void *context) {
     }
 }
 
-/* Pushes the values of the record's `any` fields, and returns the size of a stage for the record and its text. */
+/* Pushes the values of the record's `any` fields, and returns the bytes needed to copy the record and its strings. */
 static size_t push_objects(lua_State *L, record_source *source) {
     size_t size = source->info->size;
     for (uint32_t i = 0; i < source->info->field_count; i++) {

@@ -11,7 +11,10 @@ void kin_lua_push_text(lua_State *L, kin_text text);
 /* Pushes the value of a cell. A fixed array becomes a plain table. */
 void kin_lua_push_cell(lua_State *L, kin_lua_world *world, const kin_field_info *field, const void *cell);
 
-/* Pushes a record as a plain table. Code that frees an `info` of its own must increment the world's `revision`. */
+/*
+ * Pushes a record as a plain table. A finalizer may free `info` meanwhile, which this function detects by a change in
+ * the world's `revision`. So any code that frees a kin_record_info of its own must increment `revision`.
+ */
 void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_info *info, const void *record);
 
 /* Pushes an array of ids. `ids` must not point into the core's memory, which a finalizer could change. */
@@ -30,7 +33,7 @@ static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_s
         kin_lua_push_object(L, world, *(const kin_object *)cell);
 }
 
-/* Sets the ids in the table on top. It may raise, but runs no finalizer. */
+/* Stores the ids at keys 1 to `count` of the table on top. It may raise, but runs no finalizer. */
 void kin_lua_fill_entities(lua_State *L, const kin_entity *ids, size_t count);
 
 #endif

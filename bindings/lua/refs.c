@@ -111,8 +111,8 @@ static char *buffered_record(const kin_block *block, const kin_lua_ref *ref, con
 }
 
 /*
- * Asks the task whether the job may use this field. Permits are per type, but the task also refuses `any` fields, and
- * the fields of other entities that `unsafe_writes` does not cover.
+ * Raises unless the running task lets the job use this field. kin_lua_can_access checks only the type, but the task
+ * also refuses `any` fields, and the fields of other entities that the job's `unsafe_writes` option does not cover.
  */
 static void check_field_in_job(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
     kin_task *task = kin_lua_check_task(L, ref->type->world);

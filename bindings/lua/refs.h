@@ -39,13 +39,16 @@ static inline bool kin_lua_same_place(const kin_lua_ref *a, const kin_lua_ref *b
 /* Pushes a new ref, or a view if the type is a buffer or a list. A walk may reuse it by changing `entity`. */
 kin_lua_ref *kin_lua_push_ref(lua_State *L, const kin_lua_handle *type, kin_entity entity, bool read_only);
 
-/* Copies the ref at `index`, of any world or part, to `ref`. Returns false for any other value, including a view. */
+/*
+ * Copies the ref at `index` to `ref`. It may belong to any world, and may be one of the overlay's cdata refs. Returns
+ * false for any other value, including a view.
+ */
 bool kin_lua_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
 /* Waits for conflicting jobs, and returns the field's cell. Raises if the ref is invalid or `access` is denied. */
 void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access);
 
-/* These functions implement a ref's __index and __newindex, also for the parts' own refs. `key` is a stack index. */
+/* These functions implement __index and __newindex for all refs. `key` and `value` are stack indexes. */
 void kin_lua_ref_get(lua_State *L, const kin_lua_ref *ref, int key);
 void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value);
 
@@ -70,13 +73,16 @@ static inline const kin_lua_ref *kin_lua_check_view(lua_State *L, const kin_lua_
     return view;
 }
 
-/* Replaces a part's own ref or view (a cdata) at `index` by the equivalent userdata. It may raise. */
+/*
+ * If the value at `index` is one of the overlay's cdata refs or views, lets the overlay replace it by the equivalent
+ * userdata. It may raise.
+ */
 static inline void kin_lua_cdata_to_userdata(lua_State *L, int index) {
     kin_lua_ref ref;
     if (lua_type(L, index) > LUA_TTHREAD) kin_lua_to_ref(L, index, &ref);
 }
 
-/* Pushes a ref to one record, whatever the kind of its type. */
+/* Pushes a new copy of `model` as a ref to a component or to one record of a buffer, and never as a view. */
 kin_lua_ref *kin_lua_push_record_ref(lua_State *L, kin_lua_ref model);
 
 /* Tells whether the type has an `any` field. Returns false if the world is closed. */

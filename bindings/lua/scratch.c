@@ -63,7 +63,11 @@ static void *take_block(kin_lua_scratch *scratch, size_t size) {
 void *kin_lua_scratch_grow(kin_lua_scratch *scratch, size_t count, size_t size) {
     if (count > 1 && size > SIZE_MAX / 2 / count) kin_lua_error(scratch->L, "%s", kin_status_text(KIN_ERR_NOMEM));
     size = (count * size + 7) & ~(size_t)7;
-    /* The first allocations are exact, since a lasting scratch has no inline memory and is made for each record. */
+    /*
+     * A large request gets a block of exactly its size, and so do a scratch's first requests. A scratch from
+     * kin_lua_scratch_open_lasting does not use `first` and is opened for each record, so a whole BLOCK_SIZE would
+     * mostly be wasted.
+     */
     if (size > BLOCK_SIZE / 4 || scratch->kept < 2) return take_block(scratch, size);
     char *block = take_block(scratch, BLOCK_SIZE);
     scratch->next = block + size;

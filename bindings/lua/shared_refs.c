@@ -11,7 +11,7 @@
 
 enum {
     MAX_KEPT = 1 << 16,
-    MAX_MISSES_WHEN_FULL = 16 * MAX_KEPT, /* then the cache is emptied, since its refs may be out of use */
+    MAX_MISSES_WHEN_FULL = 16 * MAX_KEPT, /* a full cache may be stale, so this many misses empty it */
     KEPT_POSITIONS = 16                   /* only a buffer's first records are cached */
 };
 
@@ -27,7 +27,10 @@ static inline address address_of(const kin_lua_ref *ref, bool is_record) {
                      (int)(is_record ? slot * KEPT_POSITIONS + ref->position : slot) + 1};
 }
 
-/* Tells whether the cached ref is equivalent to `model`. Only a buffer's record needs an equal stamp. */
+/*
+ * Tells whether the cached ref `found` can be returned in place of `model`. The stamps must be equal only for a ref to
+ * a buffer's record, whose stamp selects the overwritten value that it reads (overwritten.h).
+ */
 static inline bool is_equivalent(const kin_lua_ref *found, const kin_lua_ref *model, bool is_record) {
     if (found->entity != model->entity || found->era != model->era) return false;
     return found->stamp == model->stamp || (!is_record && kin_lua_ref_is_current(found));
@@ -59,7 +62,10 @@ static void add_to_cache(lua_State *L, const kin_lua_world *world, address at) {
 static void push_new(lua_State *L, const kin_lua_ref *model, bool is_view, address at, bool replaces) {
     kin_lua_box *box = kin_lua_box_of(model->type->world);
     kin_lua_push_new_ref(L, model, is_view);
-    /* Caching such a ref would keep the objects of overwritten records alive for ever. */
+    /*
+     * A ref to a buffer's record with `any` fields is not cached. Its metatable holds the objects of overwritten
+     * records (overwritten.h), which the cache would then keep alive for ever.
+     */
     if (!is_view && model->type->kind == KIN_BUFFER && kin_lua_has_objects(model->type)) return;
     if (!replaces && !has_room(box)) return;
     box->shared_refs += !replaces;

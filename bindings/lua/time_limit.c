@@ -8,7 +8,10 @@
 #include "lua/errors.h"
 #include "lua/world_object.h"
 
-/* Runs are timed in the watchdog's ticks, so they read no clock, and a suspended process does not become overdue. */
+/*
+ * The watchdog thread wakes this many times in one time limit, and counts each such tick against the running code. So
+ * that code need not read a clock, and the time for which the process is suspended does not count.
+ */
 enum {
     TICKS_PER_LIMIT = 16
 };
@@ -36,7 +39,10 @@ static void stop_overdue_run(lua_State *L, lua_Debug *frame) {
     while (run && !kin_lua_is_overdue(run->world))
         run = run->previous_on_thread;
     if (!run) {
-        /* No run is overdue: a coroutine has inherited the hook, or a separately timed run has begun. */
+        /*
+         * No run is overdue, so the hook is left over: this coroutine inherited it from an overdue run, or a nested run
+         * with its own time limit has begun since it was set.
+         */
         lua_sethook(L, NULL, 0, 0);
         return;
     }

@@ -41,8 +41,9 @@ typedef struct kin_lua_timed_run {
 kin_lua_watchdog *kin_lua_active_watchdog(lua_State *L, const kin_lua_world *world);
 
 /*
- * Starts timing what `L` runs. `watchdog` may be NULL. A job passes its worker's guest, and the watchdog that was
- * active when it was scheduled. No error may jump past kin_lua_timed_run_end, so put a lua_pcall between them.
+ * Starts timing what `L` runs, unless `watchdog` is NULL. A job passes its worker's guest as `world`, and the watchdog
+ * that was active when the job was scheduled. No error may jump past kin_lua_timed_run_end, so the timed code must run
+ * under lua_pcall.
  */
 void kin_lua_timed_run_begin(kin_lua_timed_run *run, kin_lua_watchdog *watchdog, lua_State *L, kin_lua_world *world);
 void kin_lua_timed_run_end(kin_lua_timed_run *run);

@@ -23,7 +23,10 @@ static bool is_user_frame(lua_State *L, const lua_Debug *frame) {
     return frame->currentline > 0 && !kin_lua_is_hidden(L, frame->source);
 }
 
-/* Pushes a traceback line. A function's name comes from its caller, so `named` is set only if that is user code. */
+/*
+ * Pushes a traceback line. Lua takes a function's name from the code that calls it, so `named` is set only if the
+ * caller is the user's code.
+ */
 static void push_line(lua_State *L, const lua_Debug *frame, bool named) {
     if (frame->currentline > 0)
         lua_pushfstring(L, "\n\t%s:%d: in ", frame->short_src, frame->currentline);

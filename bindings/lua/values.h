@@ -28,7 +28,7 @@ static inline void kin_lua_push_float(lua_State *L, double value) {
     lua_pushnumber(L, KIN_LUAJIT && value != value ? (double)NAN : value);
 }
 
-/* Pushes the value of a cell whose scalar is at most KIN_ENTITY. Raises for an i64 that the runtime cannot hold. */
+/* Pushes the number, boolean or entity in a cell. Raises for an i64 that the runtime cannot hold. */
 static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_F64) {
         kin_lua_push_float(L, scalar == KIN_F32 ? *(const float *)cell : *(const double *)cell);
@@ -51,9 +51,8 @@ static inline void kin_lua_push_plain(lua_State *L, kin_scalar scalar, const voi
 bool kin_lua_to_discrete(lua_State *L, int index, kin_scalar scalar, void *cell);
 
 /*
- * Writes the value at `index` to a cell whose scalar is at most KIN_ENTITY. Every NaN is stored as C's NAN, and an
- * integer becomes a double before it becomes a float. Returns false, with the cell unchanged, if the value does not
- * fit.
+ * Writes the value at `index` to the cell of a number, boolean or entity. Every NaN is stored as C's NAN, and an
+ * integer for an f32 is converted to a double first. Returns false, with the cell unchanged, if the value does not fit.
  */
 static inline bool kin_lua_to_plain(lua_State *L, int index, kin_scalar scalar, void *cell) {
     if (scalar > KIN_F64) return kin_lua_to_discrete(L, index, scalar, cell);

@@ -15,7 +15,7 @@ typedef struct kin_lua_box {
     kin_lua_cache cache;
     kin_lua_call call;                /* what the gateway is about to run */
     kin_entities found;               /* the result of a link search, kept here so that an error cannot leak it */
-    lua_State *main_thread;           /* NULL until that thread is in KIN_VAULT_WALKERS */
+    lua_State *main_thread;           /* Lua's main thread, once it is in KIN_VAULT_WALKERS; else NULL */
     kin_lua_overwritten *overwritten; /* NULL until a value has been overwritten */
     uint32_t shared_refs;             /* the number of refs that were cached, or found the cache full */
     size_t memory_limit;
@@ -38,8 +38,9 @@ static inline uintptr_t kin_lua_seal_for(const void *address) {
 }
 
 /*
- * Returns the open world that a method was called on, or raises. Checking the seal is faster than checking the
- * metatable. Closing a world clears its seal, so freed memory never holds a valid one.
+ * Returns the open world that a method was called on, or raises. An open world's `seal` is a hash of its address, and
+ * checking that is faster than checking the metatable. Closing a world clears its `seal`, so another userdata that
+ * reuses the memory cannot pass for a world.
  */
 static inline kin_lua_world *kin_lua_self(lua_State *L) {
     kin_lua_world *world = lua_touserdata(L, 1);

@@ -180,7 +180,7 @@ static int guest_gc(lua_State *L) {
 kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, int methods) {
     kin_lua_world *world = push_empty_world(L);
     int self = lua_gettop(L);
-    /* Under a debug hook a guest shares a state with real worlds, so it needs a metatable of its own. */
+    /* In a borrowed state a guest lives beside real worlds, so it must not change the metatable that they share. */
     kin_lua_push_new_metatable(L, &kin_lua_world_class);
     lua_pushvalue(L, methods);
     lua_setfield(L, -2, "__index");
@@ -329,8 +329,9 @@ static int world_close(lua_State *L) {
 }
 
 /*
- * Frees an unreachable world. If a finalizer has resurrected the world and is using it, this attaches a sentinel
- * instead, whose finalizer tries again when the world is next unreachable.
+ * Frees an unreachable world, unless another finalizer has resurrected the world and is using it. Lua calls the world's
+ * own __gc only once, so in that case a new userdata, the sentinel, is stored in the world's anchor. The sentinel's
+ * __gc calls this function again when the world is next unreachable.
  */
 static int collect(lua_State *L, kin_lua_world *world) {
     if (world->core && (world->pinned || kin_lua_is_busy(L, world))) {
@@ -351,9 +352,9 @@ static int sentinel_gc(lua_State *L) {
 }
 
 /*
- * Runs only when the state closes, and after the worlds' finalizers, since the list is older than the worlds. It frees
- * the worlds that remain: one whose callback is closing the state and will never return, and any that a finalizer has
- * made during the close.
+ * The finalizer of the list of worlds. It runs only when the Lua state closes, and after the worlds' finalizers, since
+ * Lua finalizes newer objects first. It frees the worlds that remain: one whose callback is closing the state and will
+ * never return, and any that a finalizer has made during the close.
  */
 static int world_list_gc(lua_State *L) {
     lua_getiuservalue(L, 1, 1);

@@ -13,7 +13,7 @@
 /* Records whether the main thread or a job's task is using a world's data. access.h has its functions. */
 typedef struct kin_lua_access {
     const uint32_t *guard; /* if it points to 0, all data can be used without checks; never 0 in a worker */
-    uint8_t *permits;      /* KIN_MAY_* by type, in a job */
+    uint8_t *permits;      /* in a job, the KIN_MAY_* bits of each type (permits.h) */
     uint32_t permit_count;
     uint32_t current_count;        /* the number of matches that the job's function was called for */
     const uint32_t *current_first; /* where the loop keeps the slot of the first such match */
@@ -24,13 +24,13 @@ typedef struct kin_lua_access {
 } kin_lua_access;
 
 struct kin_lua_world {
-    uintptr_t seal;  /* lets kin_lua_check_world skip the metatable */
+    uintptr_t seal;  /* a hash of the world's address while it is open; see kin_lua_self */
     kin_world *core; /* NULL once it is closed */
     kin_lua_access access;
     uint32_t busy;     /* open frames; the world cannot be closed while this is above 0 */
     uint32_t revision; /* grows when the world closes and when descriptions of records may have been freed */
-    uint32_t pinned;   /* while above 0 the world cannot be closed, though it is not busy */
-    bool compile;      /* the option of kin.world */
+    uint32_t pinned;   /* above 0 while systems or jobs forbid closing without making the world busy */
+    bool compile;      /* the `compile` option of kin.world{} */
     bool hosted;       /* set by a host that holds `core`: world:close() is an error */
     bool guest;        /* see kin_lua_push_guest */
     bool closing;
@@ -67,7 +67,10 @@ kin_lua_world *kin_lua_push_guest(lua_State *L, kin_world *core, bool compile, i
 /* Detaches a guest from its core. If this is not called, the guest's finalizer does it. */
 void kin_lua_close_guest(kin_lua_world *world);
 
-/* Closes the world as world:close() does, even if it is hosted. It may raise, but only a world in use stays open. */
+/*
+ * Closes the world as world:close() does, even if `hosted` is set. If the world is in use, this raises and leaves it
+ * open. Any other error, such as a hook's, is raised after the world has been closed.
+ */
 void kin_lua_close(lua_State *L, kin_lua_world *world);
 
 /* Returns the world's core, or raises if the world is closed. */

@@ -16,7 +16,7 @@
 #include "methods/hooks.h"
 #include "methods/world_methods.h"
 
-/* The stack indexes of a declaration. FIELDS is nil for a kind that has no fields. */
+/* The stack indexes that `declare` and its helpers use. FIELDS holds nil for a kind of type that has no fields. */
 enum {
     NAME = 2,
     FIELDS,
@@ -62,7 +62,10 @@ static kin_link_rules read_rules(lua_State *L, kin_lua_world *world) {
     return rules;
 }
 
-/* Makes the value at `index` the functions of the type being declared. It allocates only for a new name. */
+/*
+ * Stores the value at `index` as the table of Lua functions (hooks, migrate, encode and decode) of the type being
+ * declared, and drops the entry cached under its id, `type`. It allocates only if the type's name is new.
+ */
 static void install_functions(lua_State *L, kin_lua_world *world, int index, kin_type type) {
     kin_lua_push_slot(L, world, KIN_VAULT_DECLARED);
     lua_pushvalue(L, NAME);
@@ -77,7 +80,10 @@ static void install_functions(lua_State *L, kin_lua_world *world, int index, kin
     kin_lua_pop_into_item(L, world, KIN_VAULT_OPTIONS, (int)type);
 }
 
-/* Pushes the type's current table of functions, or false, and returns its index. A transaction saves it for undo. */
+/*
+ * Pushes the current table of Lua functions of the type being declared, or false, and returns its stack index. In a
+ * transaction, the type's first declaration also saves that value in KIN_VAULT_UNDO.
+ */
 static int push_former_functions(lua_State *L, kin_lua_world *world) {
     kin_lua_push_slot(L, world, KIN_VAULT_DECLARED);
     lua_pushvalue(L, NAME);

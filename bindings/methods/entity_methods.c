@@ -57,7 +57,10 @@ static void store_values(lua_State *L, const kin_lua_handle *handle, kin_entity 
     kin_lua_write_values(L, handle, entity, values.items, values.count);
 }
 
-/* The next functions store the common kinds of value without a scratch, and return false for any other. */
+/*
+ * store_plain, replace_array, replace_object and store_whole are the fast paths of world:set. Each stores the value at
+ * `index` and returns true, or returns false if that kind of value needs the general path.
+ */
 static inline bool store_plain(lua_State *L, const kin_lua_handle *field, kin_entity entity, int index) {
     const kin_column *column = kin_lua_column(field);
     kin_lua_plain value;

@@ -127,7 +127,10 @@ typedef struct migration_event {
     const kin_migration *migration;
 } migration_event;
 
-/* Removes the dropped fields from the table on top, since a `migrate` may return the table that it was given. */
+/*
+ * Removes from the table on top the fields that the type's new declaration lacks. `migrate` may return the old record
+ * that it was given, whose leftover fields would otherwise be refused as unknown.
+ */
 static void forget_dropped_fields(lua_State *L, const kin_migration *migration) {
     for (uint32_t i = 0; i < migration->old_info->field_count; i++) {
         const char *name = migration->old_info->fields[i].name;
@@ -176,7 +179,10 @@ static kin_status migrate(void *world, const kin_migration *migration) {
     return kin_lua_invoke(world, L, 0, migration->type, keys[KIN_LUA_MIGRATE]);
 }
 
-/* Pushes a table of the functions among the options, up to `last`, and returns a bit for each. */
+/*
+ * Pushes a table that maps each kin_lua_hook up to `last` to its function in the table at `options`. Returns a mask
+ * with the bit `1 << hook` set for each function that was given.
+ */
 static unsigned read_functions(lua_State *L, int options, kin_lua_hook last) {
     unsigned present = 0;
     lua_newtable(L);

@@ -80,7 +80,10 @@ typedef struct spawner_term {
     kin_lua_plain cell;
 } spawner_term;
 
-/* If all of a spawner's arguments are plain, `values` points to the terms' cells, and a call only fills the cells. */
+/*
+ * The state of a function that world:spawner returns. `values` has an item for each of `terms`, whose data is that
+ * term's `cell`. If all the arguments are plain values (`plain`), a call only fills the cells and spawns with `values`.
+ */
 typedef struct spawner {
     kin_lua_world *world;
     uint32_t revision; /* the world's revision when `values` was filled */

@@ -4,10 +4,13 @@
 
 #include "lua/handles.h"
 
-/* Does world:set(entity, handle, value). In a job the entity must already have the type. It may push values. */
+/*
+ * Does world:set(entity, handle, value) with the value at `index`. In a job the entity must already have the type. It
+ * may leave values on the stack.
+ */
 void kin_lua_store(lua_State *L, const kin_lua_handle *handle, kin_entity entity, int index);
 
-/* Pushes the name that scripts see: "ok", "already_exists", "not_exists", "not_loaded" or "not_actual". */
+/* Pushes a status as scripts see it: "ok", "already_exists", "not_exists", "not_loaded" or "not_actual". */
 void kin_lua_push_status(lua_State *L, kin_status status);
 
 extern const luaL_Reg kin_lua_entity_functions[], kin_lua_declare_methods[], kin_lua_observe_methods[],

@@ -14,13 +14,13 @@
 #include "queries/query_object.h"
 #include "queries/walk.h"
 
-/* The keys of a column's user value, which keeps the world and the pass alive. */
+/* The keys of the table that all columns of one each_chunk share. It keeps the world and the kin_lua_pass alive. */
 enum {
     KEPT_WORLD = 1,
     KEPT_PASS
 };
 
-/* Pushes a column with the table at `kept` as its user value. */
+/* Pushes a column, or a component's set of columns, which keeps the table at index `kept` alive. */
 static void push_column(lua_State *L, int kept, kin_lua_run_column model) {
     bool by_name = model.handle && !model.handle->field && model.handle->kind == KIN_COMPONENT;
     *(kin_lua_run_column *)kin_lua_new(L, by_name ? &kin_lua_columns_class : &kin_lua_column_class, sizeof model,
@@ -40,7 +40,10 @@ static const kin_lua_run_column *check_valid(lua_State *L, const kin_lua_run_col
     return column;
 }
 
-/* Returns a field's column. The set's user value holds the shared table at key 1, and caches the columns by name. */
+/*
+ * The __index of a component's set of columns, which returns a field's column, as in `pos.x`. The set's user value
+ * caches those columns by name. At key 1 it holds the table that keeps the world and the kin_lua_pass alive.
+ */
 static int columns_index(lua_State *L) {
     enum {
         CACHE = 3,
@@ -63,7 +66,10 @@ static int columns_new_index(lua_State *L) {
     kin_lua_error(L, "a column cannot be replaced; assign to its items, as in pos.x[i] = 1");
 }
 
-/* Returns the plain cell that the key at index 2 names, or NULL if the caller must take the slow path. */
+/*
+ * Returns the cell at the position given at index 2, if it holds a plain value that can be accessed without waiting.
+ * Otherwise returns NULL, and the caller must take the slow path.
+ */
 static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_access access,
                                     kin_scalar *scalar) {
     int64_t position;
@@ -196,7 +202,10 @@ size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
     const int count = (int)walk->query->argument_count, extra_count = walk->extra_count - count - 2;
     const int ids = walk->function + extra_count + 2;
     luaL_checkstack(L, count + extra_count + 3, "too many arguments");
-    /* A job that starts during each_chunk is waited for at once, so it is enough to wait here for the earlier jobs. */
+    /*
+     * A job that is scheduled during each_chunk is waited for as soon as it starts, so it cannot run while the function
+     * uses the columns. Only the jobs that were scheduled earlier have to be waited for, once, here.
+     */
     if (!world->guest) kin_query_await(&walk->query->query);
     size_t total = 0;
     for (kin_run run; kin_rows_next_run(&walk->rows, &run); total += run.count) {

@@ -15,7 +15,10 @@ typedef struct kin_lua_pass {
     const kin_query *query;
 } kin_lua_pass;
 
-/* The userdata of a column such as `ids`, `pos` or `pos.x`. One object serves all runs, and keeps its pass alive. */
+/*
+ * The userdata of a column such as `ids`, `pos` or `pos.x`. One userdata serves all the runs of an each_chunk, since it
+ * reads the current run from `pass`, which it keeps alive.
+ */
 typedef struct kin_lua_run_column {
     const kin_lua_pass *pass;
     kin_lua_world *world;
@@ -29,15 +32,15 @@ extern const kin_lua_class kin_lua_column_class, kin_lua_columns_class;
 extern const luaL_Reg kin_lua_chunk_methods[];
 
 /*
- * Pushes a table that the columns keep alive, then `ids`, and then a column for each argument, or true for a tag.
- * Returns the pass whose current run the columns show: `pass`, which must outlast the lua_State, or a new one if `pass`
- * is NULL. The caller must set its `count` to 0 after the last run.
+ * Pushes a table that keeps the world alive for the columns, then the column `ids`, and then a column for each
+ * argument, or true for a tag. Returns the kin_lua_pass from which the columns read the current run: `pass`, which must
+ * outlast the lua_State, or a new one if `pass` is NULL. The caller must set its `count` to 0 after the last run.
  */
 kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin_lua_pass *pass);
 
 /*
- * Calls the walk's function for each run of its rows, and returns the number of rows. The walk was opened with the
- * columns on top, so it counts them among its trailing arguments.
+ * Calls the walk's function for each run of its rows, and returns the number of rows. The walk must have been opened
+ * with the values from kin_lua_push_columns on top of the stack, so that its `extra_count` includes them.
  */
 size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass);
 

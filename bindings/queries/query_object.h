@@ -20,7 +20,10 @@ typedef struct kin_lua_argument {
     bool has_holder; /* the value may be on an entity other than the match */
 } kin_lua_argument;
 
-/* The userdata of a query. Only `*kept` ever changes. `*kept`, the terms and the arguments follow the struct. */
+/*
+ * The userdata of a query. It also holds `*kept`, the terms and the arguments, in that order after this struct. Only
+ * `*kept`, which caches a small query's matches from one walk to the next, ever changes.
+ */
 typedef struct kin_lua_query {
     kin_lua_world *world;
     kin_query query;
@@ -42,7 +45,7 @@ kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first,
 uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_query *query,
                                 kin_lua_argument *arguments);
 
-/* Pushes an argument's value, given the holder that the core has found for it. */
+/* Pushes an argument's value, which is on the entity `holder`, or pushes nil if `holder` is 0. */
 void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder);
 
 /* The class of the cursor that q:iter() returns after its closure. Only the closure keeps the query alive. */

@@ -11,7 +11,10 @@
 
 #include <string.h>
 
-/* The userdata of a term. Its user value is an array of its types, as handles or names. kin.via's link is second. */
+/*
+ * The userdata of a term. Its user value is an array of its types, as handles or names. For kin.via, the array has the
+ * type that is read from the target, and then the link type.
+ */
 typedef struct term {
     kin_term_op op;
     bool passes_value;

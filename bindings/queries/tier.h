@@ -16,7 +16,7 @@ typedef struct kin_tier_reason {
 } kin_tier_reason;
 
 typedef enum kin_tier_stop {
-    KIN_TIER_DONE,    /* the rows have ended, or their budget is spent */
+    KIN_TIER_DONE,    /* no rows are left, or the tier has run the number of rows in `rows.budget` */
     KIN_TIER_EXITED,  /* another tier must run the next row, and then this one can continue */
     KIN_TIER_REFUSED, /* other tiers must run all the remaining rows; this one may have run none */
     KIN_TIER_WAITING  /* as KIN_TIER_REFUSED, but only because the tier may not compile the function yet */

@@ -18,7 +18,10 @@
 #include "queries/query_object.h"
 #include "queries/tier.h"
 
-/* A walk's stack slots, from its base. */
+/*
+ * A walk's stack slots, counted from `walk->base`. MARKER holds the world's vault, which shows that the walk is open.
+ * SPANS holds the cursor's array of spans if `walk->spans` is too small, and otherwise nil.
+ */
 enum {
     MARKER,
     SPANS,
@@ -56,7 +59,10 @@ void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *
     const int top = lua_gettop(L);
     walk->L = L;
     walk->query = query;
-    /* A job reuses all refs, since it could keep one past a call only by changing an upvalue, which is an error. */
+    /*
+     * In a job, one ref for each argument serves all calls. The function could keep a ref beyond a call only by
+     * changing an upvalue, which is an error in a job.
+     */
     walk->reusable = query->world->guest ? UINT64_MAX : 0;
     walk->function = function;
     walk->extra_count = top - function;

@@ -17,7 +17,10 @@ typedef struct kin_lua_walk {
     lua_State *L;
     const kin_lua_query *query;
     kin_rows rows;
-    /* Bit i is set if the function cannot keep argument i (0 follows the entity), so that one ref serves all calls. */
+    /*
+     * Bit i is set if the function cannot keep argument i beyond a call, so that one ref can serve all calls. Argument
+     * 0 is the first after the entity.
+     */
     uint64_t reusable;
     int function;
     int extra_count;
@@ -26,10 +29,10 @@ typedef struct kin_lua_walk {
 
     /* The policy in bindings/tiers sets these members before it opens any tier but the interpreted one. */
     struct kin_vt_site *site;
-    int prototype; /* a stack index */
+    int prototype; /* the stack index of the function's prototype */
 
     const struct kin_vector_run *program; /* of a job that was compiled when it was scheduled; otherwise NULL */
-    bool has_exited;                      /* used by the vector tier */
+    bool has_exited;                      /* whether the vector tier's last rows ended at an exit */
     const struct kin_vt_exit *exit;       /* the exit just taken, until Lua next runs; NULL in a job */
 
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* used by the interpreted tier */
@@ -44,7 +47,10 @@ typedef struct kin_lua_walk {
  */
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
 
-/* Sets the function of a job's walk, whose rows and `program` are already set. Such a walk needs no closing. */
+/*
+ * Does the work of kin_lua_walk_open for a job's walk, whose `rows` and `program` the caller has already set. It pushes
+ * nothing, and such a walk needs no closing.
+ */
 void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function);
 
 /* Closes the walk, and pops its stack slots and all values above them. */
