@@ -45,7 +45,10 @@ int kin_lua_record_destroy(lua_State *L, kin_lua_recorder recorder) {
     return finish(L, recorder, kin_commands_destroy(recorder.commands, check_entity_or_placeholder(L, 2)));
 }
 
-/* Reads the common values that need no scratch: a field's number or boolean, or no value. Returns false otherwise. */
+/*
+ * Reads the value argument (index 4) of `add` or `set` if it needs no scratch: a number or boolean for a field, which
+ * is stored in `cell`, or an omitted value where `optional` allows that. Returns false for any other value.
+ */
 static bool to_simple_value(lua_State *L, const kin_lua_handle *handle, bool optional, kin_value *value, void *cell) {
     *value = (kin_value){.type = handle->type, .field = handle->field};
     if (!handle->field) return optional && handle->kind != KIN_LINK && lua_isnoneornil(L, 4);

@@ -116,8 +116,9 @@ static int world_send(lua_State *L) {
 }
 
 /*
- * Takes the new receiver on top, and leaves on top the one userdata for this event and name: the existing one if it has
- * the same id, and otherwise the new one.
+ * Makes all calls of world:receiver with one event and name return the same userdata. Expects a new receiver on top of
+ * the stack. If the userdata cached for this event and name has the same receiver id, it is pushed. Otherwise the new
+ * one is cached, and stays on top.
  */
 static void share_named(lua_State *L, kin_lua_world *world, kin_event event, const char *name) {
     const receiver *fresh = lua_touserdata(L, -1);

@@ -21,7 +21,10 @@ typedef struct kin_lua_message {
     kin_lua_scratch scratch;
 } kin_lua_message;
 
-/* Reads the arguments of world:send. They stay valid until the calling function allocates. */
+/*
+ * Reads the event and the table of fields of a world:send call into `message`. The message stays valid until the caller
+ * next allocates in Lua, since a finalizer could then change the world.
+ */
 void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *message);
 
 /* These functions implement world:set_resource and world:resource (resource_methods.c). */

@@ -29,7 +29,10 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
     return true;
 }
 
-/* Advances the cursor past the visited rows. If a change cut the batch short, the next batch is just as short. */
+/*
+ * Advances the cursor past the visited rows, and sets the size limit of the next batch. If the world changed during
+ * this batch, the limit becomes the number of rows visited. Otherwise it grows fourfold, up to the capacity.
+ */
 static void take_visited(kin_ffi_feed *feed, int visited) {
     kin_ffi_batch *batch = &feed->batch;
     if (batch->count == 0) return;
@@ -97,7 +100,7 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
     }
 }
 
-/* value(batch, argument, holder): returns the ordinary value of an argument that the FFI cannot represent. */
+/* value(batch, argument, holder): returns the binding's own Lua value for an argument that has no cdata form. */
 static int batch_value(lua_State *L) {
     const kin_lua_query *query = kin_ffi_feed_of(lua_touserdata(L, 1))->query;
     const kin_lua_argument *argument = &query->arguments[lua_tointeger(L, 2)];

@@ -86,7 +86,10 @@ int kin_ffi_still_valid(const void *cdata) {
     return true;
 }
 
-/* The offsets of a cdata's traits from the stack index `traits`. See kin.ffi.Traits in accessors.lua. */
+/*
+ * A cdata's traits describe its ctype (kin.ffi.Traits in accessors.lua). They are passed as consecutive stack values,
+ * at these offsets from the index `traits`.
+ */
 enum {
     ROLE, /* KIN_FFI_IS_* */
     READ_ONLY,
@@ -173,7 +176,10 @@ void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type) {
     lua_setfield(L, -2, "kind");
     for (uint32_t i = 0;; i++) {
         lua_createtable(L, 0, 6);
-        /* Each allocation may run a finalizer that frees the description. The caller then finds a new tag. */
+        /*
+         * Any allocation may run a finalizer that declares the type again and so frees `info`, which is therefore
+         * fetched for each field. The type's tag then changes too, which tells the caller that this layout is stale.
+         */
         const kin_type_info *info = kin_type_describe(kin_lua_core(L, type->world), type->type);
         if (!info || i >= info->record.field_count) break;
         kin_field_info field = info->record.fields[i];

@@ -60,7 +60,10 @@ static int id_cache_for(lua_State *L) {
     return 1;
 }
 
-/* identify(buffer, handle or name): returns the type's id or 0, a numeric field's id or 0, and whether it is a tag. */
+/*
+ * identify(buffer, handle or name): returns the type's id (0 if the handle is a field), the field's id (0 unless the
+ * handle is a numeric field), and whether the type is a tag.
+ */
 static int identify(lua_State *L) {
     const kin_lua_commands *self = lua_touserdata(L, 1);
     const kin_lua_handle *handle = kin_lua_check_handle(L, self->world, 2);
@@ -72,7 +75,7 @@ static int identify(lua_State *L) {
     return 3;
 }
 
-/* command_methods(): the table that a buffer's calls go through. */
+/* command_methods(): returns the `__index` table of command buffers, so that the overlay can replace methods in it. */
 static int command_methods(lua_State *L) {
     kin_lua_new(L, &kin_lua_commands_class, sizeof(kin_lua_commands), NULL);
     return luaL_getmetafield(L, -1, "__index") != 0;

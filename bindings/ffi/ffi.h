@@ -21,25 +21,28 @@
  * last checked. The epoch only grows, so the stamp also shows which world the ref is from.
  */
 typedef struct kin_ffi_anchor {
-    /* The count starts with the bits of 2^52. Lua can then read it as a double, which allocates nothing. */
+    /*
+     * The count starts at the bit pattern of the double 2^52, so adding 1 to `count` also adds 1 to `stamp`. Lua reads
+     * the double, because reading a 64-bit integer would allocate a cdata.
+     */
     union {
         uint64_t count;
         double stamp;
     } epoch;
-    uint32_t session;            /* grows when the keys must be renewed */
+    uint32_t session;            /* grows when the world closes or a task starts or ends, which outdates all keys */
     int32_t number;              /* its index in native.ffi.objects */
     const uint64_t *assignments; /* points to the world's `access.assignments` */
     kin_lua_world *world;        /* NULL while the anchor is free */
     lua_State *stage;            /* see staged.c */
-    double world_start;          /* the first stamp of this world */
-    double era_start;            /* the first stamp of `era` */
+    double world_start;          /* the epoch at which `world` got this anchor */
+    double era_start;            /* the epoch at which kin_ffi_stamp first saw the era below */
     uint32_t era;
-    kin_ffi_layout guest_layout; /* what a worker's traces read in place of the one that the main thread changes */
+    kin_ffi_layout guest_layout; /* a worker's traces read this, as the main thread changes the core's layout */
     struct kin_ffi_anchor *next_free;
     struct kin_ffi_anchors *pool;
 } kin_ffi_anchor;
 
-/* The part's state in a world. */
+/* The overlay's state in one world. */
 typedef struct kin_ffi_world {
     kin_ffi_anchor *anchor; /* NULL if the world does not use the overlay */
 } kin_ffi_world;
@@ -106,8 +109,8 @@ static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
 int kin_ffi_still_valid(const void *cdata);
 
 /*
- * Replaces a cdata ref or view at `index` by an ordinary one, and fills in `ref`. Returns false for a view, and for any
- * other value.
+ * If the value at `index` is a cdata ref or view, replaces it by the ordinary userdata and fills in `ref`. Returns true
+ * only for a ref: a view is replaced too, but gives false.
  */
 bool kin_ffi_to_ref(lua_State *L, int index, kin_lua_ref *ref);
 
@@ -123,7 +126,10 @@ extern const luaL_Reg kin_ffi_ref_functions[];
 
 /* ---- Keys (keys.c) ---- */
 
-/* Replaces a missing block, so that a trace needs only one branch for all entities that lack a type. */
+/*
+ * A block in which no slot has the type. It is used where a chunk has no block, so that a trace needs only one branch
+ * for all entities that lack a type.
+ */
 extern const kin_block kin_ffi_empty_block;
 
 /*
@@ -132,7 +138,10 @@ extern const kin_block kin_ffi_empty_block;
  */
 bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_handle *handle);
 
-/* Brings a world's own key up to date. It declines on the main thread while jobs run, and in a worker between them. */
+/*
+ * Updates the era and session of a key that was filled in without a handle. Declines if the world is closed or its
+ * layout has a guard bit set, as on the main thread while jobs run, and in a worker between jobs.
+ */
 int kin_ffi_renew(kin_ffi_key *key);
 
 static inline const kin_store *kin_ffi_store_of(const kin_ffi_key *key) {
@@ -140,8 +149,8 @@ static inline const kin_store *kin_ffi_store_of(const kin_ffi_key *key) {
 }
 
 /*
- * Returns the key's core world. Returns NULL if the world is closed, if a job is running or is the caller, or if the
- * key is out of date.
+ * Returns the key's core world. Returns NULL if the world is closed, if jobs are running, if the caller is itself a
+ * job, or if the key's type has been declared again since the key was filled in.
  */
 static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
     kin_world *core = key->world->core;
@@ -171,10 +180,13 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity);
 int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at);
 int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
 
-/* Copies a list's targets into the staged table, whose array part must have room. Returns false if none is staged. */
+/*
+ * Copies the first `end` items of a list, without its holes, into the staged table, whose array part must have room.
+ * Returns false if no table is staged.
+ */
 bool kin_ffi_fill_staged(const kin_lua_world *world, const kin_entity *items, uint32_t end);
 
-/* Inserts the staged table as a record. */
+/* Inserts a record with the staged table's fields into the entity's buffer, at the 0-based `index`. */
 int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buffer, size_t index);
 
 /* ---- The methods of lists and buffers (lists.c) ---- */
@@ -206,8 +218,8 @@ extern const luaL_Reg kin_ffi_command_functions[];
 /* ---- Batches (batches.c) ---- */
 
 /*
- * A feed hands out a walk's rows in batches. It pauses when jobs must be awaited, and gives up when the world or a type
- * has changed so that the generated loop no longer fits.
+ * A feed hands out a walk's rows in batches to a generated Lua loop. It pauses when jobs must be awaited. It gives up
+ * if the world is closed, sealed or replaced by a load, or if an argument's type has been declared again.
  */
 typedef struct kin_ffi_feed {
     const kin_lua_query *query;
@@ -244,12 +256,16 @@ void kin_ffi_feed_await(kin_ffi_feed *feed);
 int kin_ffi_refill(kin_ffi_batch *batch, int visited);
 
 /*
- * Looks up an argument for an entity, and puts its block and its holder, target or object's key in `batch->found`.
- * Returns whether the argument is present.
+ * Looks up one of the query's arguments for an entity, and returns whether it is present. `batch->found.block` receives
+ * the block that holds the value. `batch->found.number` receives a single link's target, an object's key in the world's
+ * table of objects, or for any other kind the entity that holds the value.
  */
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity);
 
-/* Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. `reusable` is as in a walk. */
+/*
+ * Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. Bit i of `reusable` is set if the
+ * walk's function cannot keep argument i, so that one ref can serve all rows.
+ */
 void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t reusable);
 
 /* Tests whether the query's arguments still have these tags, as kin_ffi_tag gives them. */
@@ -296,12 +312,17 @@ bool kin_ffi_push_modules(lua_State *L);
  */
 void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules, size_t size);
 
-/* Invalidates a guest's refs when a task starts or ends. `is_traced` says whether the fast paths may be used next. */
+/*
+ * Invalidates a guest's refs and keys when a task starts or ends. Unless `is_traced` is true, the overlay's calls then
+ * go to the binding until this function is called again.
+ */
 void kin_ffi_change_task(kin_lua_world *guest, bool is_traced);
 
 /* ---- The part (overlay.c) ---- */
 
-/* Sets `ffi` in the table at `native`, and keeps it in the registry for kin_ffi_push_callback. */
+/*
+ * Builds the table native.ffi, where `native` is a stack index, and keeps it in the registry for kin_ffi_push_callback.
+ */
 void kin_ffi_open_glue(lua_State *L, int native);
 
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */

@@ -1,5 +1,6 @@
 /*
- * Installs the overlay in a worker's state. That has no search path, so it gets the main state's modules as one chunk.
+ * Installs the overlay in a worker's Lua state. A worker has no search path for modules, so the main state sends it the
+ * overlay's Lua modules packed into one Lua chunk.
  */
 #include "ffi/ffi.h"
 #include "lua/errors.h"

@@ -17,7 +17,10 @@ enum {
     FEED
 };
 
-/* Pushes the function that makes the query's step functions, or false. The part's table caches it by query shape. */
+/*
+ * Pushes the Lua function that makes step functions for the query, or false if the overlay cannot handle its arguments.
+ * The result is cached by query shape, and is made again if an argument's type has been declared again.
+ */
 static void push_maker(lua_State *L, const kin_ffi_feed *feed) {
     const kin_lua_query *query = feed->query;
     int maker_key = 2 * (int)query->shape - 1, tags_key = maker_key + 1;
@@ -38,7 +41,10 @@ static void push_maker(lua_State *L, const kin_ffi_feed *feed) {
     lua_rawseti(L, cache, tags_key);
 }
 
-/* The closure is made below this C function, since making one in the caller's Lua would abort its trace. */
+/*
+ * Calls the binding's `iter`, which is the upvalue, and replaces the step function that it returns by the overlay's.
+ * This is a C function because creating the step closure directly from the caller's Lua code would abort its trace.
+ */
 static int query_iter(lua_State *L) {
     lua_tocfunction(L, lua_upvalueindex(1))(L);
     lua_insert(L, STEP);

@@ -79,7 +79,7 @@ bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_hand
 int kin_ffi_renew(kin_ffi_key *key) {
     if (!key->world->core) return KIN_FFI_DECLINED;
     if (key->layout->guard) return KIN_FFI_DECLINED;
-    /* The anchor must know of a new era before a ref is made in it. */
+    /* This call records a new era in the anchor, which must happen before Lua makes a ref in that era. */
     kin_ffi_stamp(key->world);
     key->era = key->layout->era;
     key->session = key->anchor->session;

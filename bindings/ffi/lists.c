@@ -18,7 +18,10 @@ static double remove_target(kin_world *core, kin_entity entity, kin_type type, k
     return status == KIN_OK ? (double)(int64_t)target : status == KIN_MISSING ? 0 : NO_ANSWER;
 }
 
-/* Returns a position or a target, 0 if there is none, or -1 in place of KIN_FFI_DECLINED. */
+/*
+ * Does the list operation `call`. Returns the position or target that it found, added or removed, 0 if there is none,
+ * or -1 to decline.
+ */
 double kin_ffi_list_call(const void *view, int call, double argument) {
     const kin_ffi_ref *list = view;
     const kin_lua_world *world = world_for(list, call);

@@ -14,9 +14,9 @@ enum {
 };
 
 /*
- * New refs cost nothing while a trace need not allocate them, and reused ones cost a few stores and loads. So a loop
- * reuses refs only once it has made garbage in several consecutive runs, after the rows that LuaJIT needs to compile
- * it.
+ * A new ref for each row is free if LuaJIT optimises its allocation away, while reusing one ref always costs a few
+ * stores and loads. So a loop switches to reusing refs only after it has made garbage in RUNS_WITH_GARBAGE consecutive
+ * runs. Its first WARM_UP_ROWS rows are not measured, since LuaJIT may not have compiled it yet.
  */
 enum {
     WARM_UP_ROWS = 2048,
@@ -46,7 +46,10 @@ static void push_loops_of(lua_State *L, kin_lua_world *world, int function) {
     lua_remove(L, -2);
 }
 
-/* A loop's traces keep its function alive, so the weak table would never drop the closures of reloaded scripts. */
+/*
+ * Empties the world's cache of loops after scripts have run. The cache has weak keys, but a loop's traces keep the
+ * function that it calls alive, so the functions of replaced scripts would never be dropped from it.
+ */
 void kin_ffi_forget_loops(lua_State *L, kin_lua_world *world) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_ffi);
     for (lua_pushnil(L); lua_next(L, -2);) {
@@ -75,7 +78,10 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     return self;
 }
 
-/* A loop's refs do not check permits, so a job must have the permits for all of the query's arguments. */
+/*
+ * Tests whether the running job, if any, may use a generated loop. The loop's refs do not check what a job may access,
+ * so the job must be permitted in advance to access every argument that is passed as a ref or a view.
+ */
 static bool is_permitted(const kin_lua_query *query) {
     const kin_lua_world *world = query->world;
     if (!world->guest) return true;
@@ -121,7 +127,10 @@ static double count_heap(lua_State *L) {
     return lua_gc(L, LUA_GCCOUNT, 0) * 1024.0 + lua_gc(L, LUA_GCCOUNTB, 0);
 }
 
-/* A heap that has shrunk counts too, since the collector runs only when something is allocated. */
+/*
+ * Counts the consecutive runs that made garbage, given the heap's growth in bytes over a run. A heap that has shrunk
+ * also shows garbage, since the collector runs only when something is allocated.
+ */
 static void note_garbage(loop *self, double growth, size_t rows) {
     const bool has_garbage = fabs(growth) >= (double)rows * GARBAGE_OF_A_ROW;
     if (rows > 0 && self->runs_with_garbage < RUNS_WITH_GARBAGE)

@@ -76,7 +76,10 @@ bool kin_ffi_push_callback(lua_State *L, const char *name) {
     return found;
 }
 
-/* register_module(name): keeps the calling chunk in `modules`, for the workers, and hides its frames from errors. */
+/*
+ * register_module(name): stores the calling module's main function in native.ffi.modules, from which it is copied to
+ * the workers. It also makes errors skip that module's frames when they look for the caller's line.
+ */
 static int register_module(lua_State *L) {
     lua_Debug frame;
     if (!lua_isstring(L, 1) || !lua_getstack(L, 1, &frame)) return 0;
@@ -131,7 +134,10 @@ static void open_module(lua_State *L, int native) {
     kin_ffi_replace_iter(L);
 }
 
-/* The Lua side sets its callbacks only if the JIT is on, but it may have been turned off since. */
+/*
+ * Gives a new world an anchor if it can use the overlay. The callback `jit_status` exists only if the JIT was on when
+ * kin was loaded. It is called because the JIT may have been turned off since.
+ */
 static void open_world(lua_State *L, kin_lua_world *world, int options) {
     (void)options;
     if (!world->compile || !kin_ffi_push_callback(L, "jit_status")) return;

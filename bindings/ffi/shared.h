@@ -51,7 +51,7 @@ KIN_FFI_SHARED(
         const void *guard;
         const uint8_t *permits;
         int32_t permit_count, current_count;
-        const uint16_t *current_first; /* in 16-bit halves, like kin_ffi_batch.current */
+        const uint16_t *current_first; /* the first slot that the job's function is visiting, in 16-bit halves */
     } kin_ffi_access;
 
     /* This mirrors the first members of kin_lua_shared_array. */
@@ -64,8 +64,9 @@ KIN_FFI_SHARED(
     } kin_ffi_shared_array;
 
     /*
-     * A key holds what calls need to know of a type, a field or just a world. `layout` and `store` may be read while
-     * the anchor has this `session`. A key does not keep its world alive, so the caller must.
+     * A key holds what calls need to know of a type, a field or just a world. Its `layout` and `store` may be read only
+     * while the anchor's session equals the `session` of the world's own key. A key does not keep its world alive, so
+     * the caller must.
      */
     typedef struct kin_ffi_key {
         union { const kin_ffi_head *anchor; intptr_t anchor_address; };
@@ -75,9 +76,9 @@ KIN_FFI_SHARED(
         double tag;
         int32_t session, era, revision;
         int32_t form;
-        int32_t offset; /* of its column in a block */
-        int32_t reader; /* its index in the `readers` of kin.ffi.fields */
-        int32_t asking_reader; /* in a worker, the reader for refs that leave every write to the binding */
+        int32_t offset; /* the byte offset of the type's or field's column in a block */
+        int32_t reader; /* the index of the function that reads its values, in `readers` of kin.ffi.fields */
+        int32_t asking_reader; /* like `reader`, for a worker's refs whose writes the binding must check */
         int32_t type, field;
         int32_t has_objects; /* whether the type's defaults include a Lua object */
         struct kin_lua_world *world;
@@ -95,7 +96,10 @@ KIN_FFI_SHARED(
         int32_t next;
         int32_t count;
         uint8_t reuses; /* whether `each` passes the same refs for all rows, where its function cannot keep them */
-        /* A worker's current slot, in 16-bit halves: a 32-bit store would make a trace reload all 32-bit values. */
+        /*
+         * Points to the slot of the entity that a worker is visiting, which permit checks read. It is written in 16-bit
+         * halves, because after a 32-bit store a trace would reload every 32-bit value.
+         */
         uint16_t *current;
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];
@@ -104,7 +108,8 @@ KIN_FFI_SHARED(
     } kin_ffi_batch;
 
     /*
-     * Locates an each_chunk column's cells. Valid while `run` holds `first_slot` and `count`, and `*epoch` is `stamp`.
+     * The address of the cells of an each_chunk column. `run` points to the first slot and the count of the run being
+     * visited. `cells` is valid while those equal `first_slot` and `count`, and `*epoch` equals `stamp`.
      */
     typedef struct kin_ffi_location {
         const int32_t *run;
@@ -115,7 +120,10 @@ KIN_FFI_SHARED(
         int32_t count;
     } kin_ffi_location;
 
-    /* A plan holds a spawner's terms. Lua passes a userdata for a plan, a `column` or a command `buffer`. */
+    /*
+     * A plan lists the types and fields that a spawner sets. For the parameters `plan`, `column` and `buffer` below,
+     * Lua passes a userdata, which the FFI converts to a pointer.
+     */
     typedef struct kin_ffi_plan kin_ffi_plan;
 
     typedef struct kin_ffi_api {
@@ -156,7 +164,10 @@ KIN_FFI_SHARED(
     /* The roles of a cdata: a component's ref, a list's or buffer's view, a buffer's record, or an array's view. */
     enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
 
-    /* The bits of `how`. With neither KIN_FFI_SINGLE nor KIN_FFI_LIST, the call accepts both kinds of link. */
+    /*
+     * The bits of `link`'s parameter `how`. KIN_FFI_SINGLE accepts only a single link, and KIN_FFI_LIST only a list.
+     * With neither, the call accepts both.
+     */
     enum { KIN_FFI_UNLINK = 1, KIN_FFI_SINGLE = 2, KIN_FFI_LIST = 4 };
 )
 /* clang-format on */

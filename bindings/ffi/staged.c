@@ -82,7 +82,7 @@ static void close_parser(const parser *self) {
     lua_settop(self->L, TABLE);
 }
 
-/* Whether the world can store that many more objects without growing its table of them. */
+/* Tests whether the world's table of objects has `count` free entries, so that storing that many allocates nothing. */
 static bool has_room_for_objects(const kin_lua_world *world, int count) {
     int next = kin_lua_box_of(world)->free_object;
     for (; count > 1 && next; count--) {
@@ -93,7 +93,10 @@ static bool has_room_for_objects(const kin_lua_world *world, int count) {
     return count == 0 || next;
 }
 
-/* Converts the value on top, which is not nil. */
+/*
+ * Converts the value on top of the stage, which is not nil, to `scalar` and writes it to `to`. Returns false to
+ * decline.
+ */
 static bool to_cell(parser *self, kin_scalar scalar, void *to) {
     lua_State *L = self->L;
     if (scalar == KIN_STRING) {
@@ -125,7 +128,7 @@ static bool append_cell(parser *self, kin_type type, kin_field field, kin_scalar
     return to_cell(self, scalar, data);
 }
 
-/* Returns the field that the key below the top names, or NULL if there is none or it is an array. */
+/* Returns the field named by the table key at index -2, or NULL if there is no such field or it is an array. */
 static const kin_field_info *field_at_key(lua_State *L, const kin_record_info *info) {
     if (lua_type(L, -2) != LUA_TSTRING) return NULL;
     size_t length;
@@ -187,7 +190,10 @@ static bool append_all(parser *self) {
     return true;
 }
 
-/* Opens a frame on the stage, from whose stack the core copies the objects. Returns NULL if they have no room. */
+/*
+ * Opens a frame on the stage, from whose stack the core copies the parsed objects. Returns NULL, and opens no frame, if
+ * storing them would grow the world's table of objects.
+ */
 static kin_world *enter(const parser *self, kin_lua_frame *frame) {
     return has_room_for_objects(self->world, self->object_count) ? kin_lua_enter(self->L, self->world, frame) : NULL;
 }
@@ -197,7 +203,7 @@ static int leave(kin_lua_frame *frame, kin_status status) {
     return status == KIN_OK ? KIN_FFI_OK : KIN_FFI_DECLINED;
 }
 
-/* Returns the entity, or 0 in place of KIN_FFI_DECLINED. */
+/* Spawns an entity from the staged table of values. Returns the entity, or 0 to decline. */
 double kin_ffi_spawn_staged(kin_ffi_key *key) {
     if (!kin_ffi_core_for(key)) return 0;
     parser self;
@@ -214,7 +220,10 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity) {
     kin_entity id;
     const kin_layout *layout = kin_layout_of(kin_ffi_core_for(key));
     if (!layout || !kin_ffi_to_entity(entity, &id) || !kin_layout_alive(layout, id)) return KIN_FFI_DECLINED;
-    /* Inside a hook, a store may first deliver an older note about the same value. */
+    /*
+     * Inside a hook, a store may first run the hooks of an earlier change to this value. So there the entity is treated
+     * as lacking the type, which makes `append` decline if the type has an on_add hook.
+     */
     bool is_there = !layout->hook_depth && kin_store_find(kin_ffi_store_of(key), kin_slot(id));
     parser self;
     open_parser(&self, key->world);
@@ -252,7 +261,7 @@ int kin_ffi_insert_staged(kin_lua_world *world, kin_entity entity, kin_type buff
 
 bool kin_ffi_fill_staged(const kin_lua_world *world, const kin_entity *items, uint32_t end) {
     lua_State *L = kin_ffi_world_of(world)->anchor->stage;
-    /* A finalizer that has used the stage meanwhile has left false there. */
+    /* A finalizer may have staged a value of its own since Lua staged the table. It then leaves false in its place. */
     const bool is_staged = lua_rawgeti(L, TABLE, 1) == LUA_TTABLE;
     int position = 0;
     for (uint32_t i = 0; is_staged && i < end; i++) {

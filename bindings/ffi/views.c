@@ -5,12 +5,18 @@
 #include "lua/world_object.h"
 #include "queries/columns.h"
 
-/* All worlds share these metamethods, open or closed, with `compile` or without. */
+/*
+ * Tests whether the world is open, is not a guest, and uses the overlay. The overlay's column metamethods must check
+ * this, because the columns of all worlds share one metatable.
+ */
 static bool is_overlaid(const kin_lua_world *world) {
     return world->core && !world->guest && kin_ffi_world_of(world)->anchor;
 }
 
-/* Returns the storage column, or NULL unless it holds plain numbers of the matches themselves in a running pass. */
+/*
+ * Returns the core's column behind an each_chunk column. Returns NULL unless each_chunk is still running and the column
+ * is a numeric, non-array field of the matches themselves, rather than of entities that they link to.
+ */
 static const kin_column *numeric_column_of(const kin_lua_run_column *column) {
     if (!column->pass->count || !column->handle || !column->handle->field || column->argument.has_holder) return NULL;
     const kin_column *stored = &kin_layout_of(column->world->core)->columns[column->handle->field];
@@ -65,7 +71,7 @@ static int view_class(lua_State *L) {
     return 2;
 }
 
-/* call(fn, ...): the first result of `fn`. */
+/* call(fn, ...): returns the first result of fn(...). Calling through C keeps `fn` out of the caller's trace. */
 static int call(lua_State *L) {
     lua_call(L, lua_gettop(L) - 1, 1);
     return 1;

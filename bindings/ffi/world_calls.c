@@ -1,4 +1,4 @@
-/* The world's hot calls in a form that traces can make. */
+/* Versions of the world's most frequent methods that a LuaJIT trace can call through the FFI. */
 #include "ffi/ffi.h"
 #include "ffi/numbers.h"
 #include "kin/link.h"
@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* What a spawner stores, with a cell for each argument. */
+/* The types and fields that one world:spawner function sets. Each but a tag takes one argument of that function. */
 struct kin_ffi_plan {
     int count;
     const kin_lua_handle *handles[KIN_FFI_MAX_ARGUMENTS];
@@ -21,7 +21,10 @@ static int answer(bool yes) {
     return yes ? KIN_FFI_TRUE : KIN_FFI_FALSE;
 }
 
-/* Returns the key's core, or NULL if that cannot be used or the number is no id. */
+/*
+ * Converts `number` to `*id` and returns the key's core world. Returns NULL if the number cannot be an entity id, or if
+ * kin_ffi_core_for refuses the key.
+ */
 static inline kin_world *core_and_id(const kin_ffi_key *key, double number, kin_entity *id) {
     return kin_ffi_to_entity(number, id) ? kin_ffi_core_for(key) : NULL;
 }
@@ -39,7 +42,7 @@ int kin_ffi_destroy(kin_ffi_key *key, double entity) {
     return status == KIN_OK || status == KIN_ERR_DEAD ? answer(status == KIN_OK) : KIN_FFI_DECLINED;
 }
 
-/* Returns the resource's object, or 0 in place of KIN_FFI_DECLINED. */
+/* Returns the key of the resource's value in the world's table of objects, or 0 to leave the call to the binding. */
 int kin_ffi_resource(kin_ffi_key *key, const char *name, int length) {
     const kin_world *core = key->world->core;
     const kin_resource *found = core && strlen(name) == (size_t)length ? kin_resource_find(core, name) : NULL;
@@ -111,7 +114,10 @@ int kin_ffi_related(kin_ffi_key *key, double entity, double target) {
     return answer(kin_link_find(core, from, (kin_type)key->type, to, NULL));
 }
 
-/* Returns the number of targets, or -1 in place of KIN_FFI_DECLINED. If that is `room`, they fill the staged table. */
+/*
+ * Returns the number of the entity's targets, or -1 to decline. If that number equals `room`, the targets are also
+ * copied into the staged table (staged.c). So Lua calls this once to count, and again with a table of that size.
+ */
 int kin_ffi_targets(kin_ffi_key *key, double entity, int room) {
     kin_entity id;
     const kin_world *core = core_and_id(key, entity, &id);
@@ -126,7 +132,7 @@ int kin_ffi_targets(kin_ffi_key *key, double entity, int room) {
     return kin_ffi_fill_staged(key->world, items, list ? list->end : 1) ? count : -1;
 }
 
-/* Returns the entity, or 0 in place of KIN_FFI_DECLINED. */
+/* Returns the new entity, or 0 to decline. */
 double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments) {
     kin_value values[KIN_FFI_MAX_ARGUMENTS];
     kin_ffi_cell cells[KIN_FFI_MAX_ARGUMENTS];
@@ -147,7 +153,10 @@ double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments) {
     return (double)(int64_t)entity;
 }
 
-/* new_plan(world, ...): the plan for a spawner's handles and how many arguments it takes, or nothing. */
+/*
+ * new_plan(world, ...): takes the arguments of world:spawner. Returns a kin_ffi_plan and the number of arguments that
+ * the spawner takes, or nothing if the overlay cannot handle those types and fields.
+ */
 static int new_plan(lua_State *L) {
     kin_lua_world *world = kin_ffi_to_world(L, 1);
     int count = lua_gettop(L) - 1;

@@ -13,7 +13,7 @@
 #define PART_ADDRESS(name) &kin_lua_part_##name,
 static const kin_lua_part *const parts_by_id[KIN_LUA_PART_COUNT + 1] = {KIN_LUA_PARTS(PART_ADDRESS) NULL};
 
-/* Sets native[key] to a table of the functions in `lists`, which end with NULL. */
+/* Sets native[key] to a table of all the functions in `lists`, a NULL-terminated array of function lists. */
 static void gather(lua_State *L, int native, const char *key, const char *prefix, const luaL_Reg *const *lists) {
     lua_newtable(L);
     for (; *lists; lists++)
@@ -39,7 +39,10 @@ static void add_part(lua_State *L, int native, const kin_lua_part *part) {
     lua_pop(L, 1);
 }
 
-/* Copies native[key] into the table that the class's calls go through, and sets that in the table on top. */
+/*
+ * Copies the functions in native[key] into the `__index` table of the class `of`. Then stores that `__index` table
+ * under `key` in the table on top of the stack, which becomes native.methods.
+ */
 static void publish_methods(lua_State *L, int native, const char *key, const kin_lua_class *of) {
     kin_lua_push_metatable(L, of);
     (void)lua_getfield(L, -1, "__index");

@@ -11,11 +11,11 @@
 #endif
 
 /*
- * Returns the same table each time in one lua_State:
+ * Returns the module's table, which is made once in each lua_State. Its main members are:
  *
  *     kin, world, query   the C functions, by name; never changed
- *     methods             { world = , query = }: the tables that calls go through, which overlays may change
- *     extensions          the parts' `extension` modules, in order
+ *     methods             { world = , query = }: the classes' __index tables, whose entries the overlay may replace
+ *     extensions          the names of the Lua modules that `require "kin"` runs for the parts, in order
  *     hide_frames(fn)     makes errors skip the chunk of `fn` when they look for the caller's line
  */
 KIN_LUA_EXPORT int luaopen_kin_native(lua_State *L);

@@ -8,7 +8,7 @@
 #include "lua/parts.h"
 #include "lua/world_object.h"
 
-/* Returns the world of the running helper, which is its upvalue. */
+/* Returns the world that `install` gave to the running helper, such as T.update, as its upvalue. */
 static kin_lua_world *own_world(lua_State *L) {
     return kin_lua_check_world(L, lua_upvalueindex(1));
 }
@@ -94,7 +94,10 @@ static int set_parent(lua_State *L) {
     return 1;
 }
 
-/* Takes a position, a target and an optional up vector from Lua. Returns the quaternion, or nil. */
+/*
+ * T.look_at(x, y, z, target_x, target_y, target_z [, up_x, up_y, up_z]) returns the four components of the rotation
+ * that faces the target from the position, or nil if kin_transform_look_at finds none.
+ */
 static int look_at(lua_State *L) {
     float position[3], target[3], up[3] = {0, 1, 0};
     check_vector(L, 1, position);

@@ -24,11 +24,13 @@ typedef struct kin_host_desc {
     bool watch;            /* kin_host_update first reloads the scripts that have changed */
     double watch_interval; /* the minimum seconds between two checks of the files; default: 0.1 */
 
-    /* By default a system that fails pauses until it is declared again. With this its error ends the frame instead. */
+    /*
+     * By default a failed system pauses until it is declared again. If this is set, its error ends the frame instead.
+     */
     bool stop_on_error;
     bool interpret; /* turns off the fast paths of `each`, as `compile = false` does */
 
-    /* Receives every error. The strings that callbacks are given last until they return. */
+    /* on_error receives every error. A string passed to any of these callbacks is valid until that callback returns. */
     void (*on_error)(void *context, const char *message);
     void (*on_reload)(void *context, const char *path);
 

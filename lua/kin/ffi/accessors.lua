@@ -1,4 +1,5 @@
--- Generates the metamethods of cdata refs, records and views. With a constant key a trace keeps one branch of them.
+-- Generates the metamethods of cdata refs, records and views. Each has a branch for every field. Where the field's name
+-- is a constant, as in `ref.x`, a trace keeps only that field's branch.
 local core = require "kin.ffi.api"
 local scalars = require "kin.ffi.scalars"
 
@@ -115,7 +116,7 @@ end
 
 ---@param traits kin.ffi.Traits
 ---@param pieces { reads: string, writes: string?, length: string? }
----@param values table<string, any> that the pieces name; `index`, `assign` and `length` handle all other cases
+---@param values table<string, any> the generated code's locals; `index`, `assign` and `length` are its fallbacks
 ---@return table
 local function generate(traits, pieces, values)
   values.index, values.assign = values.index or glue.index, values.assign or glue.assign
@@ -138,7 +139,7 @@ end
 
 ---@param traits kin.ffi.Traits
 ---@param layout kin.ffi.Layout
----@param arrays table<integer, ffi.ctype*> by the position of an array among the fields
+---@param arrays table<integer, ffi.ctype*> the ctype of each array field's views, by the field's index in `layout`
 ---@return table metamethods
 function accessors.of_ref(traits, layout, arrays)
   local reads, writes = {}, {}
@@ -179,7 +180,7 @@ function accessors.of_array(traits, field)
   }, {})
 end
 
--- A list with holes needs the core to find a position.
+-- Reads item `key` of a list. If removals have left holes in the list's array, only the core can find that position.
 local LIST_ITEM = [[
   if key <= count then
     local items = cast(i64, address + $LIST_ITEMS)

@@ -4,7 +4,8 @@ local native = require "kin.native"
 
 local glue = native.ffi
 glue.register_module(...)
--- Declarations cannot be repeated, and `glue` outlasts package.loaded.
+-- ffi.cdef fails if it is repeated, and this module runs again if package.loaded is cleared. So the flag is kept in
+-- `glue`, which lasts as long as the Lua state.
 if not glue.declared then
   ffi.cdef(glue.declarations)
   glue.declared = true
@@ -55,8 +56,8 @@ function module.generate(name, source, values)
   return chunk(values)
 end
 
----Calls a function that makes closures a few times, and returns it. LuaJIT specialises a trace to one closure unless
----several of its prototype have been made, and the next closure would then run in a slower side trace.
+---Calls `maker`, a function that creates a closure, a few times, and returns `maker`. Until several closures of a
+---prototype exist, LuaJIT specialises a trace to one of them, and any later closure would run in a slower side trace.
 ---@param maker function
 ---@return function
 function module.warm_up_maker(maker)

@@ -19,7 +19,7 @@ return function(array, address, count)
   return true
 end]]
 
----Each scalar has a loop, and so a trace, of its own.
+---The copying loops, by scalar name. Each scalar has its own generated loop, so that it also gets its own trace.
 ---@type table<string, function>
 local readers = {}
 

@@ -1,11 +1,12 @@
 -- The world's hot calls. Each tries the FFI, and otherwise tail-calls the binding, which also raises every error.
 --
--- The calls that read memory take `...`, and do their work in a helper that does not. If the caller is not traced, the
--- helper gets traces of its own, which end at the vararg function. Without it they would continue into the caller,
--- abort there, and leave the work to the interpreter, in which the FFI is slow.
+-- The calls that read memory, such as `get`, are vararg functions that do their work in a helper with fixed parameters.
+-- If the caller is not traced, LuaJIT starts traces in the helper, and they end on returning to the vararg function.
+-- Without that function they would continue into the caller and abort there, and the work would be left to the
+-- interpreter, in which the FFI is slow.
 --
--- `staged[1]` is cleared only after a test of the call's result. With no test between the two stores, a trace would
--- drop the first.
+-- A value that the FFI cannot pass is put in `staged[1]` for C to read (bindings/ffi/staged.c). It is cleared only
+-- after a test of the call's result. With no test between the two stores, a trace would drop the first store.
 local new_table = require "table.new"
 local native = require "kin.native"
 local core = require "kin.ffi.api"
@@ -190,7 +191,7 @@ function calls.resource(world, name, default, options)
   if objects then
     local object = api_resource(key, name, #name)
     local found = objects[object]
-    -- A finalizer may have replaced it in between.
+    -- The resource is looked up again, since a finalizer may have replaced it after the first lookup.
     if object ~= 0 and api_resource(key, name, #name) == object then
       return found
     end

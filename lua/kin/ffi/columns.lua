@@ -34,7 +34,8 @@ local function is_located(column, location)
     or locate_column(column, location) ~= 0
 end
 
----No structure can change during each_chunk, so the pointer stays good even if a finalizer runs.
+---Returns a pointer to the column's cells if `i` is a valid position in the current run, and otherwise false. No
+---structural change is allowed during each_chunk, so the pointer stays valid even if a finalizer runs.
 ---@param column userdata
 ---@param view kin.ffi.View
 ---@param i any
@@ -73,7 +74,7 @@ return function(column_metatable, columns_metatable)
     local cells = view and cells_with(column, view, i)
     if cells then
       local number = tonumber(cells[i - 1])
-      -- A larger i64 may have been rounded, so the binding decides about it.
+      -- An i64 at or beyond these limits may have been rounded by `tonumber`, so the binding reads it instead.
       if view.scalar ~= I64 or (number > I64.low and number < I64.high) then
         return number
       end

@@ -56,7 +56,7 @@ return function(buffer, e, T, target)
   if not (ids and record(buffer, command, e, ids.type, target) == OK) then return slow(buffer, e, T, target) end
 end]]
 
----Replaces the methods. Call it once in a Lua state.
+---Replaces the methods of command buffers by the FFI versions. Call it once in a Lua state.
 return function()
   local methods = glue.command_methods()
   local slow_destroy, slow_add, slow_set, slow_remove = methods.destroy, methods.add, methods.set, methods.remove
@@ -80,7 +80,7 @@ return function()
       if record_number(buffer, e, ids.field, value) == OK then
         return
       end
-      -- The field may have been removed, and its handle may stand for a new one.
+      -- Forget the cached ids: a new declaration may have removed the field, and `T` may now stand for another id.
       id_cache_for(buffer, e)[T] = nil
     elseif ids and ids.is_tag and rawequal(value, true) and record(buffer, ADD, e, ids.type, 0) == OK then
       return

@@ -1,4 +1,5 @@
--- Functions that read and write one value by entity id, for each form of key. They return nil for an unusual case.
+-- Functions that read and write one value by entity id, for each `form` that a key can have (bindings/ffi/shared.h).
+-- They return nil to leave an unusual case to the binding.
 local new_table = require "table.new"
 local core = require "kin.ffi.api"
 local refs = require "kin.ffi.refs"
@@ -22,7 +23,8 @@ end, function(key, now, world_key, block, at, value)
   end
 end]]
 
----Readers and writers take a key, the epoch, the world's key, a block and an index there; then the entity or the value.
+---Readers and writers take a key, the epoch, the world's key, a block and the entity's index in that block. The last
+---argument is the entity for a reader, and the new value for a writer.
 ---@alias kin.ffi.Reader fun(key: kin.ffi.Key, now: number, world_key: kin.ffi.Key, ...: any): true?, any
 ---@alias kin.ffi.Writer fun(key: kin.ffi.Key, now: number, world_key: kin.ffi.Key, ...: any): true?
 

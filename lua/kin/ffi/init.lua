@@ -2,8 +2,8 @@
 -- is complete without them. The overlay is installed once in each Lua state, and only while the JIT is on, since the
 -- FFI is slow otherwise. It supports only 64-bit little-endian targets.
 --
--- The fast paths make no tail calls. A trace has room for only 15, and a trace that begins in a metamethod cannot
--- return through one. After a few such failures LuaJIT would blacklist the function permanently.
+-- The overlay's fast paths make no tail calls. A trace has room for only 15 tail calls, and a trace that begins in a
+-- metamethod cannot return through a tail call. After a few aborted traces LuaJIT would never compile the function.
 
 ---@param native table
 return function(_, native)

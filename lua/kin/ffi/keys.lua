@@ -24,14 +24,15 @@ local STATE_SCALE = constants.KIN_MAX_SLOTS / 2 ^ constants.KIN_STATE_SHIFT
 ---A kin_ffi_key.
 ---@alias kin.ffi.Key table<string, any>
 
----What the overlay knows of a world. Nothing in it refers to that world, since LuaJIT has no ephemerons.
+---What the overlay knows of a world. It is a value in the weak-keyed table `worlds`, and must not refer to its world:
+---LuaJIT has no ephemerons, so the world would never be collected.
 ---@class kin.ffi.World
 ---@field world_key kin.ffi.Key shared by all types, so that a trace reads the world's state only once
 ---@field keys table<any, kin.ffi.Key> by handle or name
 
 local WEAK_KEYS = { __mode = "k" }
 
----False stands for a world without the overlay.
+---Maps each world to what is known of it, or to false if the world does not use the overlay.
 ---@type table<any, kin.ffi.World|false>
 local worlds = setmetatable({}, WEAK_KEYS)
 
@@ -60,7 +61,8 @@ local function learn_type(known, world, T)
   end
 end
 
--- These functions call the C API. A trace of their own would end every later trace that calls them.
+-- These two functions call the C API, which cannot be traced. If either got a trace of its own, every later trace that
+-- calls it would end there.
 jit.off(learn_world)
 jit.off(learn_type)
 
@@ -94,7 +96,8 @@ local function open(world)
 end
 keys.open = open
 
----Returns the key of a type or field, and what `open` does. Returns nil to leave the call to the binding.
+---Returns the key of a type or field, the current epoch and the world's own key, or nil to leave the call to the
+---binding.
 ---@param world any
 ---@param T any
 ---@return kin.ffi.Key? key
@@ -119,8 +122,8 @@ function keys.get(world, T)
   return known.keys[T], now, world_key
 end
 
----Returns whether the entity is alive, or nil to leave that to the binding. As in kin.ffi.scalars, the epoch is tested
----before each load that follows an allocation or a branch.
+---Returns whether the entity is alive, or nil to leave that to the binding. A finalizer can run at an allocation or a
+---branch and free the world's arrays, so the epoch is compared with `now` before each load that follows one.
 ---@param world_key kin.ffi.Key
 ---@param now number
 ---@param e any
@@ -132,7 +135,8 @@ local function is_alive(world_key, now, e)
   local anchor, layout, slot = world_key.anchor, world_key.layout, band(e, SLOT_MASK)
   if anchor.epoch == now then
     local slot_count, states = layout.slot_count, layout.states
-    -- Any other flag in the slot's state is scaled into the id's slot bits, so the comparison then fails.
+    -- This rebuilds the slot's id from the version in its state. A flag other than "dying" would be scaled into the
+    -- id's slot bits, so the comparison with `e` fails if such a flag is set.
     if slot < slot_count and anchor.epoch == now and band(states[slot], NOT_DYING) * STATE_SCALE + slot == e then
       return true
     elseif anchor.epoch == now and e >= 0 and e < ENTITY_LIMIT and floor(e) == e then
@@ -146,7 +150,7 @@ keys.is_alive = is_alive
 ---@param key kin.ffi.Key
 ---@param world_key kin.ffi.Key
 ---@param e number
----@param permit integer a KIN_MAY_* for other entities; the next bit is that for the current ones
+---@param permit integer a KIN_MAY_*_OTHERS bit; the bit above it covers the entities that the job is visiting
 ---@return boolean
 local function is_permitted(key, world_key, e, permit)
   local access = world_key.access
@@ -182,7 +186,8 @@ function keys.find(key, now, world_key, e, permit)
   if anchor.epoch == now then
     local block_count, blocks = store.block_count, store.blocks
     if block_count > 0 and anchor.epoch == now then
-      -- Each branch multiplies the traces after it, so arithmetic handles a chunk that is past the end or has no block.
+      -- A chunk may be past the end of `blocks`, or have no block. Masks handle both cases, because each branch would
+      -- multiply the traces after it: `in_range` is 0 for the first, and EMPTY_BLOCK replaces a null block.
       local in_range = arshift(chunk - block_count, 31)
       local block = blocks[band(chunk, in_range)]
       local mask = cast(Words, block + band(EMPTY_BLOCK, arshift(band(block - 1, bnot(block)), 63)))

@@ -9,7 +9,7 @@ core.register_module(...)
 local C, fill = core.C, core.fill
 
 ---@class kin.ffi.ViewClass
----@field View ffi.ctype*? which must be set before a method is looked up
+---@field View ffi.ctype*? the ctype of the views, which must be set before a method is looked up
 ---@field methods table<string, function>
 ---@field index function these three do what the ordinary view's metamethods do
 ---@field assign function
@@ -48,7 +48,7 @@ local TAKE_RECORD = [[
 
 ---@param call integer
 ---@param argument string
----@param least integer the least answer that settles the call
+---@param least integer a result of kin_ffi_list_call below this falls through to the binding's method
 ---@param result string
 ---@return string
 local function list_call(call, argument, least, result)
@@ -64,7 +64,7 @@ end
 
 local SOLE_ARGUMENT = 'select("#", ...) == 1 and (...)'
 
----The bodies by kind and name. Only writable views get those in `changing`.
+---The source of each method's `$body`, by kind of type and method name. Only writable views get those in `changing`.
 local reading, changing = {}, {}
 
 reading.links = {
@@ -120,7 +120,7 @@ end)
 local function copy_expression(layout)
   local members = {}
   for i, field in ipairs(layout) do
-    -- The binding names the method in the error for an i64 that is too large.
+    -- Arrays are left to the binding. So is an i64, so that the error for one that is too large names the method.
     if field.length > 0 or field.scalar == "i64" then
       return "false"
     end
@@ -146,7 +146,7 @@ function lists.new_class(layout, writable, operand)
   ---@return function
   local function new_method(name)
     local body = reading[kind][name] or writable and changing[kind][name] or ""
-    -- LuaJIT begins no trace in a function with `...`.
+    -- LuaJIT begins no trace in a vararg function, so `...` is used only to count the arguments or to pass them all on.
     local parameters = (body == "" or body:find(SOLE_ARGUMENT, 1, true)) and "..." or "a, b"
     local source = fill(METHOD, { parameters = parameters, body = fill(body, { copy = copy_expression(layout) }) })
     return core.generate("view", source, {

@@ -13,14 +13,16 @@ local api, fill, glue = core.api, core.fill, core.glue
 ---@field kind string
 ---@field source "own"|"optional"|"via"
 ---@field read_only boolean
----@field reusable boolean whether the function cannot keep it
+---@field reusable boolean true if the walk's function cannot keep the argument, so that one ref can serve all rows
 ---@field tag number
 ---@field layout kin.ffi.Layout?
 
--- A trace allocates the refs that are in use wherever it ends, as at an inner loop or a call of a C function. So a ref
--- that `fn` cannot keep may be reused for all rows. A nested walk finds no spare refs, and makes its own.
+-- The template of an `each` loop. A trace must allocate the refs that are in use wherever it ends, as at an inner loop
+-- or a call of a C function. To avoid that garbage, a ref that `fn` cannot keep may be reused for all rows. Such refs
+-- wait in the `spare` variables between walks. A walk takes them out, so a nested walk makes its own.
 --
--- Where the loop cannot be traced, `prepare` gets traces of its own, which end at the `...` of `row`.
+-- If the loop cannot be traced, `prepare` still gets traces of its own. They end on returning to `row`, because that is
+-- a vararg function, instead of continuing into the loop and aborting there.
 local LOOP = [[
 local spare$spare_names
 local function prepare(address, batch, stamp, k$ref_names)
@@ -54,8 +56,9 @@ return function(address, fn$extras)
   end
 end]]
 
--- `feed` keeps the batch's memory alive, and `fallback` the query and the cursor. The members that all rows' refs share
--- are upvalues, since a trace allocates a ref that lives across iterations unless it can tell that those do not change.
+-- The template of an `iter` step function. `feed` keeps the batch's memory alive, and `fallback` the query and the
+-- cursor. The stamp, blocks and tags, which all of a batch's refs share, are kept in upvalues. A trace would allocate a
+-- ref that lives across iterations unless it can tell that those members do not change.
 local STEP_MAKER = [[
 return function(address, feed, fallback)
   if address and not jit_status() then return fallback end
@@ -110,8 +113,8 @@ local function batch_at(address)
   return batches[address] or (remember_batch(address))
 end
 
--- `#` stands for the argument's index. An argument that is absent stays nil. Only a finalizer can change the world
--- while these run, and the row is then begun again.
+-- The templates that put one argument's value in `v#`, where `#` stands for the argument's index. An absent argument
+-- stays nil. Only a finalizer can change the world while these statements run, and the row is then begun again.
 local IN_BLOCK = [[
   local v#
   do
@@ -161,7 +164,8 @@ local function find_value(argument, form)
   return fill(IN_BLOCK, { has = HAS[argument.source], action = FROM_BLOCK[form] })
 end
 
--- What a job may do with an entity depends on whether it is the current one.
+-- In a worker, this records the slot of the row's entity. A job may have more access to the entity that it is visiting
+-- than to others, and the permit checks read this slot.
 local SET_CURRENT = [[
   do
     local slot, current = band(e, $KIN_MAX_SLOTS - 1), batch.current

@@ -11,11 +11,12 @@ local type, rawequal, tonumber = type, rawequal, tonumber
 local C, glue = core.C, core.glue
 local REF, VIEW, RECORD, ARRAY = C.KIN_FFI_IS_REF, C.KIN_FFI_IS_VIEW, C.KIN_FFI_IS_RECORD, C.KIN_FFI_IS_ARRAY
 
--- ctypes are never freed, and LuaJIT has room for 65,536 of their parts. Further layouts get ordinary refs.
+-- ctypes are never freed, and LuaJIT has only 65,536 ids for all C types and their members. Once this many ctypes have
+-- been made, further layouts get ordinary refs.
 local MAX_CTYPES = 1024
 
--- As kin_ffi_ref in bindings/ffi/ffi.h. The comment keeps layouts apart where ffi.typeof is cached, as under busted.
--- Scripts can read these members, so none is a pointer.
+-- This struct must match kin_ffi_ref in bindings/ffi/ffi.h. The numbered C comment makes each declaration's text
+-- unique, because busted caches ffi.typeof by text. Scripts can read these members, so none is a pointer.
 local STRUCT = [[struct { /* kin ref %d */
   const intptr_t kin_block, kin_anchor; const double kin_stamp, kin_entity, kin_tag; %s
 }]]
@@ -67,7 +68,7 @@ local function ordinary(value)
   return refs.traits(value) and glue.ordinary(value, refs.traits(value))
 end
 
----LuaJIT calls this for any comparison with cdata, even with nil.
+---The `__eq` of cdata refs and views. LuaJIT calls it for any comparison with a cdata, even a comparison with nil.
 ---@return boolean
 local function equal(a, b)
   if type(a) ~= "cdata" and type(a) ~= "userdata" or type(b) ~= "cdata" and type(b) ~= "userdata" then

@@ -63,7 +63,7 @@ local entity = integer("int64_t", 1, constants.KIN_ENTITY_LIMIT - 1)
 entity.read = "if $intact then local id = tonumber(cells[at]); $give id ~= 0 and id or nil end"
 entity.accepts, entity.stored = ('(type(value) == "nil" or %s)'):format(entity.accepts), "value or 0"
 
--- A larger value would be rounded, so the binding decides about it.
+-- A double may not hold an i64 at or beyond KIN_LUA_MAX_I64 exactly, so reading one is left to the binding.
 local i64 = integer("int64_t", -constants.KIN_LUA_MAX_I64, constants.KIN_LUA_MAX_I64)
 i64.read = [[
   if $intact then
@@ -71,8 +71,8 @@ i64.read = [[
     if number > -$KIN_LUA_MAX_I64 and number < $KIN_LUA_MAX_I64 then $give number end
   end]]
 
--- Objects and strings are read in 32-bit pieces, since that allocates nothing. A finalizer can replace either without
--- moving the cell, so the pieces are compared again.
+-- The cells of objects and strings are read as 32-bit words, because reading 64 bits would allocate a cdata. A
+-- finalizer can replace the value without changing the epoch, so the words are compared again before it is used.
 local any = float("int32_t")
 any.read = [[
   local objects = objects_of[anchor.number]
@@ -159,7 +159,7 @@ local HELPERS = {
   assign_text = core.api.assign_text,
 }
 
----Adds to `values` what the text above names, and each pointer type under its scalar's name.
+---Adds to `values` the HELPERS that the generated statements use, and each scalar's pointer type under its name.
 ---@param values table<string, any>
 ---@return table<string, any>
 function scalars.with_helpers(values)

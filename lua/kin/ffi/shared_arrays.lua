@@ -26,7 +26,7 @@ end, function(array)
   return slow_length(array)
 end]]
 
--- The numbers stay where they are until the job ends, whatever a finalizer does.
+-- A kin.array's storage stays in place until the job ends, so no finalizer can invalidate it after this test.
 local USABLE = 'type(i) == "number" and i >= 1 and i <= view.length and floor(i) == i and view.clock[0] == view.stamp'
 local BRANCH = "if scalar == $number then local cells = cast($name, view.cells); $action end"
 

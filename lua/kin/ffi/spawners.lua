@@ -7,7 +7,7 @@ core.register_module(...)
 
 local glue, slow_spawner = core.glue, native.world.spawner
 
--- LuaJIT begins no trace in a function with `...`, so the work is done in one without.
+-- The template of a spawner. LuaJIT begins no trace in a vararg function, so the work is done in `try`.
 local SOURCE = [[
 local function try(%s plan)
   if %s true then
@@ -31,7 +31,7 @@ local values = {
   arguments = ffi.new("double[?]", core.C.KIN_FFI_MAX_ARGUMENTS),
 }
 
----By the number of arguments.
+---Caches the functions that make spawners, by the number of arguments that the spawner takes.
 ---@type table<integer, fun(plan: userdata, fallback: function): function>
 local makers = {}
 
@@ -50,7 +50,7 @@ end
 ---@param world kin.World
 ---@return function
 local function spawner(world, ...)
-  -- The fallback also keeps the world alive for the plan.
+  -- The plan does not keep the world alive, but the binding's spawner does, and the overlay's spawner holds on to it.
   local fallback = slow_spawner(world, ...)
   local plan, count = glue.new_plan(world, ...)
   if not plan then

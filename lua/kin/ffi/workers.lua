@@ -46,10 +46,11 @@ end
 
 ---Installs the overlay in the current worker's state. Only four methods are replaced, since a job's other calls record
 ---changes or are rare.
----@param methods table of its world
+---@param methods table the methods of the worker's guest world
 ---@param array_metatable table of a kin.array
 function workers.install(methods, array_metatable)
-  -- Each job function has a loop, and so traces, of its own. This call fails in a LuaJIT built without its compiler.
+  -- Raises LuaJIT's limits, since each job function has its own loop and so its own traces. The call fails in a LuaJIT
+  -- built without its compiler.
   pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
   for _, name in ipairs { "alive", "has", "get", "set" } do
     methods[name] = calls[name]

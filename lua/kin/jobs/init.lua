@@ -6,8 +6,9 @@ if jit then
   jit.off(true, true)
 end
 
--- The standard functions are listed here because programs add to the libraries, often a second name for a standard
--- function. A function with two of these names gets the first, so names that only some runtimes have come last.
+-- The standard functions are listed here, not read from the libraries, because programs add to those, often a second
+-- name for a standard function. A function that has two of the listed names is known to workers by the first, so names
+-- that only some runtimes have come last.
 local LIBRARIES = {
   table = "concat insert remove sort unpack pack move maxn getn foreach foreachi",
   bit = "arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex",
@@ -35,7 +36,8 @@ local CONSTANTS = [[
   math.mininteger math.pi utf8.charpattern
 ]]
 
--- A host that replaces one of these means to restrict it, so a job must not get the original.
+-- Patterns for the guarded names. A host that replaces such a function means to restrict it, so a job must not get the
+-- original.
 local GUARDED =
   "io%..* debug%..* dofile load.* os.execute os.exit os.getenv os.remove os.rename os.setlocale os.tmpname"
 

@@ -1,5 +1,5 @@
 -- The globals of a job: the standard library, read-only, so that nothing carries over from one job to the next.
--- The function is dumped and runs once for each worker, so it has no upvalues.
+-- The function below is copied to each worker as bytecode and runs once there, so it must have no upvalues.
 
 ---@param kin table the functions of the kin module that a job may use
 ---@param ordered_next function
@@ -7,7 +7,7 @@
 ---@param originals table<string, any>? the values of those names, if the worker borrows the program's own state
 ---@return table globals
 ---@return table<string, any> standard each library and function, by its name
----@return table proxies an array of the tables that must stay empty, which also maps each to its name
+---@return table proxies lists the empty read-only tables that front the globals and libraries; maps each to its name
 return function(kin, ordered_next, survey, originals)
   local base = originals or _G
   local error, pairs, setmetatable, tostring, type = base.error, base.pairs, base.setmetatable, base.tostring, base.type
@@ -90,7 +90,8 @@ return function(kin, ordered_next, survey, originals)
     end
   end
 
-  -- LuaJIT's `pairs` returns a `next` of its own. Any other function comes from a __pairs metamethod.
+  -- A job's `pairs` swaps the standard step function for `ordered_next`. On LuaJIT that step function is not the global
+  -- `next`, so both are recognised. Any other step function comes from a __pairs metamethod, and is kept.
   local plain_next, table_next = standard.next, pairs {}
   standard.next = ordered_next
   function standard.pairs(subject)

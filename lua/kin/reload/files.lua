@@ -16,13 +16,13 @@ local files = {}
 ---@field problem? string why it cannot be read
 ---@field disk? kin.reload.DiskFile
 ---@field round? integer the round in which the file was last polled
----@field is_script? boolean never taken for a module, so the script "timer.lua" can require a library "timer"
+---@field is_script? boolean if set, `require` skips the file, so a script "timer.lua" can require a library "timer"
 ---@field moved? fun(): boolean for a module: whether it is now found somewhere else
 
 ---@class (exact) kin.reload.Files
 ---@field read? fun(path: string): string?, string? the host's function for reading files
 ---@field by_path table<string, kin.reload.File>
----@field round integer within one round, each file is read at most once
+---@field round integer grows with each poll or world:script; within one round, each file is read at most once
 ---@field changed boolean whether some file's `text` has changed
 
 ---@param read? fun(path: string): string?, string?

@@ -19,7 +19,7 @@ end
 ---@field files kin.reload.Files
 ---@field scripts kin.reload.Script[] in the order of their first loads
 ---@field polled kin.reload.File[]
----@field late_count integer the shared `late_count` when the watched files were last updated
+---@field late_count integer the value of modules.shared.late_count when the watched files were last updated
 ---@field load? kin.reload.Load the load in progress
 ---@field unreported? string the error of a postponed reload, which the next world:reload returns
 

@@ -28,7 +28,8 @@ local function keys_of_tables(subject)
   return keys
 end
 
----Returns the replaced units among `units` and their dependencies. Each comes after the units that it needs.
+---Returns those of `units` and their dependencies whose module returned a table, and has since run again and returned a
+---different table. Each comes after the units that it needs.
 ---@param units kin.reload.Unit[]
 ---@return kin.reload.Unit[]
 local function replaced_modules(units)

@@ -47,7 +47,7 @@ end
 ---@field current? kin.reload.Run
 ---@field root? kin.reload.Script the outermost script that is running, or that failed
 ---@field roots table<kin.reload.Script, kin.reload.Script>
----@field opened table<integer, integer> how often each receiver had been opened at the last change of `current`
+---@field opened table<integer, integer> how often each receiver had been opened when `current` was last switched
 ---@field undo (function|[table, table])[] on failure: functions to call, and tables with the contents to restore
 ---@field remembered table<table, true>
 ---@field contexts kin.reload.Context[] one for each run
@@ -253,7 +253,7 @@ function Load.include(load, script)
   local problem = file.problem
   if file.text then
     problem = support.timed(load.world, run_body, load, run, file.text)
-    if problem and not messages.has_place(problem) then -- as when LuaJIT has no stack left for the handler
+    if problem and not messages.has_place(problem) then -- LuaJIT may have had no stack left to add the place
       problem = script.path .. ": " .. problem
     end
   end
@@ -271,7 +271,8 @@ local function ending_runs(load)
   return runs
 end
 
----Returns the names of one kind that the ending runs declared and that no run will declare after the load.
+---Returns the names of the types or systems, according to `kind`, that were declared by runs that this load replaces,
+---and that no run will declare after the load.
 ---@param load kin.reload.Load
 ---@param kind string
 ---@return string[]
@@ -305,7 +306,7 @@ local function declare(load, scripts)
   end
 end
 
----Returns the units of the ending runs, and the old units of the modules that the load has run again.
+---Returns the units of the script runs that this load replaces, and the old units of the modules that it has run again.
 ---@param load kin.reload.Load
 ---@return kin.reload.Unit[]
 local function ending_units(load)
@@ -371,7 +372,8 @@ local function prepare_commit(load)
   end
 end
 
----Records a failed load. Each script then waits for a change to a file of its last successful run or of this try.
+---Records a failed load. Each script is tried again only after a further change to a file that its last successful run
+---or this failed try has read, or together with another script that has changed.
 ---@param load kin.reload.Load
 ---@param scripts kin.reload.Script[]
 local function record_failure(load, scripts)
@@ -390,8 +392,8 @@ local function record_failure(load, scripts)
   end
 end
 
----Returns the error's text with a place. An error from the commit has no line of its own, so it gets the place of the
----first declaration that it names.
+---Returns the error's text, starting with a file and line. An error from the commit has no line of its own, so it gets
+---that of the declaration whose name comes first in the text.
 ---@param load kin.reload.Load
 ---@param problem any
 ---@return string

@@ -22,7 +22,7 @@ end
 
 ---@param context kin.reload.Context
 ---@param name string
----@param adopted? boolean leaves out the places where the host's `require` does not look
+---@param adopted? boolean true if the host first loaded the module; the script's folder is then not searched
 ---@return string[]
 local function candidates(context, name, adopted)
   local stem = name:gsub("%.", "/")

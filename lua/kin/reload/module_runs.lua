@@ -1,6 +1,6 @@
--- Tracks which runs of each module are active. package.loaded holds one value for a name, but scripts in different
--- folders may each have a module of that name. Their runs form a family, which lasts until the host changes
--- package.loaded.
+-- Tracks which runs of each module are active. A run, or unit, is one execution of a module's text. package.loaded
+-- holds one value for a name, but scripts in different folders may each have a module of that name. The active runs of
+-- one name form a family, which lasts until the host changes that name's entry in package.loaded.
 local native = require "kin.native"
 
 ---@class (exact) kin.reload.Family

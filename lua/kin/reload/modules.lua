@@ -20,11 +20,11 @@ end
 ---@field text string
 ---@field folder string the folder of the script for which the unit ran
 ---@field read? fun(path: string): string?, string?
----@field needs table<string, kin.reload.Unit|false> by module name; false if that is not a watched file
+---@field needs table<string, kin.reload.Unit|false> by module name; false for a module whose file kin does not watch
 ---@field late table<string, true> the modules that it first required after the load
 ---@field value? any
----@field adopted? boolean the host loaded it
----@field searched? boolean one of the host's searchers loads it
+---@field adopted? boolean the module was first loaded by the host's own `require`, not by a script's
+---@field searched? boolean one of the host's package searchers loads the module, so kin does not compile it
 ---@field family? kin.reload.Family of a module
 ---@field lineage? kin.reload.Lineage of a module
 
@@ -42,7 +42,7 @@ end
 ---@field units table<string, kin.reload.Unit> the runs whose values kin last put in package.loaded
 ---@field unwatched table<string, any> the values of the Lua modules that a searcher loaded from no readable file
 ---@field host_require? function the original global `require`, while run_loader has replaced it
----@field late_count integer grows with each module that is required late
+---@field late_count integer grows whenever a unit first requires a module outside any load
 ---@field starting? function the `require` of the text that is about to run
 ---@field context? kin.reload.Context
 local shared = native.reload.shared
@@ -160,7 +160,7 @@ local function own_require(unit)
   return require
 end
 
--- The prologue goes on the text's first line, so that line numbers stay the same.
+-- The prologue gives a text its local `require`. It goes on the text's first line, so that line numbers stay the same.
 local PROLOGUE = 'local require = require("kin.native").reload.shared.starting do end '
 
 ---@param unit kin.reload.Unit
@@ -403,7 +403,8 @@ function modules.compile_script(context, path, text, previous)
   return unit, compile(unit, path)
 end
 
----Loads the modules that the replaced code required late, so that an error in one fails the load and not a later frame.
+---Loads the modules that the replaced scripts and modules first required after their load, as from inside a system. An
+---error in such a module then fails this load and not a later frame.
 ---@param context kin.reload.Context
 function modules.load_late_modules(context)
   local index = 1
