@@ -92,7 +92,10 @@ static inline void read_argument(kin_vm *vm, const kin_rows *rows, const kin_lua
                           argument->read_only, to);
 }
 
-/* The first registers hold the function and its trailing arguments, from which each call copies them. */
+/*
+ * Runs `program` for each row. Register 0 holds the walk's function, and the next registers its trailing arguments.
+ * They are copied from there for each row's call.
+ */
 static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_program *program) {
     const kin_vm_value *extras = vm->registers + 1;
     const kin_lua_argument *passed = walk->query->arguments;
@@ -124,7 +127,11 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
 static kin_tier_stop run_walk(kin_lua_walk *walk, int kept) {
     lua_State *L = walk->L;
     const size_t rows = walk->rows.budget < walk->rows.cursor.count ? walk->rows.budget : walk->rows.cursor.count;
-    /* A few rows are not worth growing Lua's stack for, and LuaJIT's has no room for many long runs. */
+    /*
+     * `run` is the number of stack slots that the machine may use up before it frees them. It is smaller for a few
+     * rows, which are not worth growing Lua's stack for, and in a deeply nested walk, since LuaJIT's stack has no room
+     * for the full number at every level.
+     */
     const int top = lua_gettop(L),
               run = rows < FEW_ROWS || walk->outer_depth >= FEW_WALKS ? KIN_VM_STACK_RUN / 8 : KIN_VM_STACK_RUN;
     const int room = run + 2 * KIN_VM_STACK_MARGIN;

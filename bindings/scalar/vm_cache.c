@@ -60,7 +60,7 @@ static uint32_t classify_c_function(lua_State *L, const kin_dialect *dialect, in
         if (dialect->identities[builtin] == identity && kin_vm_builtins[1 + builtin]) return 1 + builtin;
     for (uint32_t i = 0; i < dialect->stack_reader_count; i++)
         if (dialect->stack_readers[i] == identity) return KIN_VM_CALLEE_FOREIGN;
-    /* kin's own functions look through the stack for their caller's line. */
+    /* kin's own functions search Lua's call stack for their caller's line, so they must be called through proxies. */
     return kin_lua_push_function_name(L, function) ? KIN_VM_CALLEE_FOREIGN : KIN_VM_CALLEE_C;
 }
 

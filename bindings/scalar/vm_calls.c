@@ -2,7 +2,10 @@
 #include "lua/time_limit.h"
 #include "scalar/vm_ops.h"
 
-/* Reading a function's bytecode takes microseconds, so a call that keeps meeting new closures leaves them to Lua. */
+/*
+ * Classifying a new callee reads its bytecode, which takes microseconds. Once a call op has classified this many
+ * callees, it leaves further unknown ones to Lua.
+ */
 enum {
     MAX_MISSES = 32
 };
@@ -29,7 +32,10 @@ static uint32_t find_callee(kin_vm *vm, kin_vm_op *op, kin_vm_value *function) {
     return callee;
 }
 
-/* Returns a function's callee number. A function that has one also has its address. */
+/*
+ * Returns a function's callee number, or KIN_VM_CALLEE_FOREIGN for any other value. Whenever a value's `detail` holds a
+ * callee number, its `address` is set too.
+ */
 static inline uint32_t callee_of(kin_vm *vm, kin_vm_op *op, kin_vm_value *function) {
     if (kin_vm_tag_of(function) != KIN_VM_FUNCTION) return KIN_VM_CALLEE_FOREIGN;
     return kin_vm_detail(function) ? kin_vm_detail(function) : find_callee(vm, op, function);
@@ -82,7 +88,10 @@ static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *
     if (op->call.is_left_to_lua) return NULL;
     kin_vm_op *first = kin_vm_enter(vm, program, arguments, count, kin_vm_register(vm, op->a), op->results);
     if (!first || turn < KIN_VM_FIRST_WEIGHED_TURN || turn >= KIN_VM_LAST_WEIGHED_TURN) return first;
-    /* Leaving the call to Lua would end a path, and cost a proxy for each frame and materialising the arguments. */
+    /*
+     * Credit the machine with what leaving this call to Lua would cost: ending a path, a proxy for each frame, and
+     * materialising the virtual arguments.
+     */
     op->call.balance += KIN_VM_COST_PATH_END + KIN_VM_COST_CALL * (vm->frame - vm->frames);
     for (int32_t i = 0; i < count; i++)
         if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) == KIN_VM_REF)
@@ -107,7 +116,10 @@ static int32_t insert_call_handler(kin_vm *vm, kin_vm_value *arguments, int32_t 
     return count + 1;
 }
 
-/* Calls the function below `arguments`, for the op's `results` at its register `a`. */
+/*
+ * Calls the function in arguments[-1], and has `op->results` results put in the registers from `op->a` on. Returns the
+ * op to go on with.
+ */
 static inline kin_vm_op *call(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count) {
     kin_vm_value *to = kin_vm_register(vm, op->a);
     if (kin_vm_tag_of(&arguments[-1]) != KIN_VM_FUNCTION) count = insert_call_handler(vm, arguments, count);
@@ -141,7 +153,7 @@ kin_vm_op *kin_vm_call(kin_vm *vm, kin_vm_op *op) {
 kin_vm_op *kin_vm_iterate(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *loop = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a);
-    /* The function stays in the loop's register, so it is looked up only once. */
+    /* The iterator stays in loop[0], where callee_of stores its callee number, so that is looked up once per loop. */
     const bool steps_ipairs = callee_of(vm, op, loop) == 1 + KIN_BUILTIN_IPAIRS_STEP;
     if (steps_ipairs && op->results == 2 && kin_vm_tag_of(&loop[1]) == KIN_VM_VIRTUAL) {
         const kin_vm_table *table = kin_vm_virtual(&loop[1]);

@@ -55,7 +55,11 @@ static kin_vm_value *fresh_variable(kin_vm *vm, const kin_vm_op *op, kin_code_op
     return variable;
 }
 
-/* Makes each upvalue of the closure the variable that the source names. */
+/*
+ * Joins each upvalue of a new closure to the variable that it captures: an upvalue of the function at the stack index
+ * `parent`, or a register that an earlier closure has captured. A register that is captured for the first time is noted
+ * in `vm->captures`, and from then on lives in this closure's upvalue.
+ */
 static void share_upvalues(kin_vm *vm, const kin_code_child *child, const kin_vm_value *closure, int parent) {
     for (int32_t i = 0; i < child->capture_count; i++) {
         const kin_code_operand captured = kin_vm_capture(child, i);
@@ -116,8 +120,9 @@ kin_vm_op *kin_vm_mark_closing(kin_vm *vm, kin_vm_op *op) {
 }
 #else
 /*
- * The machine's closer is a table of the pending variables, each a register and a value. It is itself to be closed, so
- * that an error closes them all. This is its __close.
+ * The __close metamethod of the table in the slot `vm->closer`. That table lists the to-be-closed variables that are in
+ * scope, as pairs of a register's index and a value. Lua closes the table when an error unwinds the stack, and this
+ * function then closes each variable, the latest first.
  */
 static int close_pending(lua_State *L) {
     bool has_failed = false;
@@ -161,7 +166,7 @@ kin_vm_op *kin_vm_mark_closing(kin_vm *vm, kin_vm_op *op) {
 }
 #endif
 
-/* Closes the last pending variable if its register is at least `first`, and returns whether it was. */
+/* Closes the latest to-be-closed variable if its register is at least `first`. Returns whether it closed one. */
 static bool close_last(kin_vm *vm, kin_vm_op *op, int32_t first) {
     lua_State *L = vm->L;
     kin_vm_value value;
@@ -183,7 +188,7 @@ kin_vm_op *kin_vm_close(kin_vm *vm, kin_vm_op *op) {
     while (vm->closing_count && close_last(vm, op, first))
         continue;
     kin_vm_begin_op(vm);
-    /* A return that follows may read the register. */
+    /* Copy each captured variable from its upvalue back to its register, which a return that follows may read. */
     for (int32_t i = first; i < vm->captured_end; i++) {
         if (vm->captures[i].upvalue) load_captured(vm, &vm->registers[i]);
         vm->captures[i].upvalue = 0;

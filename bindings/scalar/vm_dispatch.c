@@ -37,7 +37,10 @@
             continue;                                                                                                  \
         }
 
-/* Compares two numbers, unless one is an integer that the other's float might not equal. */
+/*
+ * Compares `b` and `c` and branches. Leaves the op to the function `otherwise` if either is not a number, or if a float
+ * is compared with an integer that is too large to convert to a float exactly.
+ */
 #define COMPARISON(operator, otherwise)                                                                                \
     {                                                                                                                  \
         if (kin_vm_is_real(b) && kin_vm_is_real(c))                                                                    \
@@ -95,7 +98,10 @@ static inline void *ref_cell(kin_vm *vm, kin_vm_op *op, const kin_vm_value *ref,
     return op->field.owner == kin_vm_detail(ref) ? kin_lua_cached_cell(&op->field, ref->entity, access) : NULL;
 }
 
-/* Steps a numeric loop, and returns whether it goes on. An integer loop keeps the turns that are left as its limit. */
+/*
+ * Steps a numeric loop, and returns whether it goes on. loop[0] to loop[3] are the index, limit, step and variable. In
+ * an integer loop, loop[1] holds the number of iterations that are left instead of the limit.
+ */
 static inline bool step_loop(kin_vm_value *loop) {
     if (kin_vm_is_integer(&loop[2])) {
         if (loop[1].integer == 0) return false;
@@ -114,7 +120,10 @@ static inline kin_vm_op *jump_back(kin_vm *vm, kin_vm_op *op) {
     return kin_vm_jump(op);
 }
 
-/* Enters a callee whose program is known, unless the call is being weighed or is left to Lua. */
+/*
+ * Enters a callee whose program is known, and returns its first op. Returns NULL if there is no room, or if
+ * call_program (vm_calls.c) is still estimating whether Lua would run this call faster, or has found that it would.
+ */
 static inline kin_vm_op *enter_known(kin_vm *vm, kin_vm_op *op, kin_vm_value *function, kin_vm_value *arguments) {
     if (op->call.turn <= KIN_VM_LAST_WEIGHED_TURN || op->call.is_left_to_lua) return NULL;
     op->call.turn++;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    OWN_BYTES = 64 /* the most that the factory's own part takes */
+    OWN_BYTES = 64 /* the most bytes of the dump besides the header and the inner function */
 };
 
 typedef struct writer {
@@ -53,7 +53,7 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_cod
     /* The size of the debug information, the first line in four groups of seven bits, and no further lines. */
     if (has_lines) PUT_BYTES(out, 4, line | MORE, line >> 7 | MORE, line >> 14 | MORE, line >> 21 & ~MORE, 0);
     put(out, instructions, sizeof instructions);
-    /* The one object is the child. */
+    /* The factory's only object constant is the inner function, which this byte stands for. */
     PUT_BYTES(out, 0);
     if (has_lines) PUT_BYTES(out, 0, 0, 0, 0);
     *size = (char)(out->next - size - 1);

@@ -49,7 +49,10 @@ void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int
     kin_vm_reserve(vm, total + (op->results > 0 ? op->results : 0));
     const int proxies = push_proxies(vm, vm->frame, op->results != 0 && op->results != 1);
     const kin_vm_tag callee = kin_vm_tag_of(&arguments[-1]);
-    /* A stub is written for the op's own count of arguments, which a __call handler has made one more. */
+    /*
+     * The op's stub takes exactly the op's count of arguments. If a __call handler has added an argument, the call goes
+     * through a proxy instead, which takes any number.
+     */
     if (callee != KIN_VM_FUNCTION && callee != KIN_VM_OTHER)
         kin_vm_push_failing_call(vm, op, callee <= KIN_VM_STRING);
     else if (op->count == KIN_ALL_VALUES || op->code == KIN_VM_TAIL_CALL ||
@@ -75,7 +78,10 @@ static int raise(lua_State *L) {
     return lua_error(L);
 }
 
-/* Raises the value on top of the stack from within the proxies of the frames below `end`. */
+/*
+ * Raises the value on top of the stack as an error, from inside a proxy call for each frame before `end`, so that the
+ * traceback shows those frames. `adds_place` prefixes the innermost proxy's file and line.
+ */
 static _Noreturn void raise_within(kin_vm *vm, const kin_vm_frame *end, bool adds_place) {
     lua_State *L = vm->L;
     const int error = lua_gettop(L), proxies = push_proxies(vm, end, false);
@@ -86,7 +92,10 @@ static _Noreturn void raise_within(kin_vm *vm, const kin_vm_frame *end, bool add
     abort();
 }
 
-/* This uses no proxies, since the time limit's hook would stop the first proxy and report that proxy's line. */
+/*
+ * The error is raised without proxies, since the time limit's hook would stop the first proxy and report that proxy's
+ * line instead of the op's.
+ */
 void kin_vm_raise_overdue(kin_vm *vm, const kin_vm_op *op) {
     lua_Debug function;
     kin_vm_push(vm, &vm->frame->base[-1]);
@@ -129,7 +138,10 @@ static void name_bad_argument(kin_vm *vm, const kin_vm_op *op) {
         lua_pushfstring(L, "calling '%s' on bad self%s", lua_tostring(L, -1), cause + 1);
 }
 
-/* luaL_error prefixes the calling Lua function's file and line, but a direct call has no such caller. */
+/*
+ * luaL_error prefixes the calling Lua function's file and line. A C function that the machine calls directly has no
+ * such caller, so its message lacks them, and they are added here.
+ */
 void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
     lua_State *L = vm->L;
     if (status != LUA_ERRRUN) lua_error(L);
@@ -143,7 +155,10 @@ void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status) {
 void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count) {
     lua_State *L = vm->L;
     for (int32_t i = 0; i < count; i++) {
-        /* The C function may call this argument, whose errors would then lose their traceback. */
+        /*
+         * The C function may call this argument. Use proxies, since catching the argument's error with the lua_pcall
+         * below would lose its traceback.
+         */
         if (kin_vm_tag_of(&arguments[i]) == KIN_VM_FUNCTION) {
             kin_vm_call_foreign(vm, op, arguments, count);
             return;

@@ -111,7 +111,10 @@ static int32_t math_max(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return extreme(arguments, count, false);
 }
 
-/* The real function draws the number. With these arguments it neither raises nor allocates. */
+/*
+ * Calls the real math.random directly. Only arguments with which it can neither raise nor allocate are accepted, so the
+ * call needs no proxies and does not expire the memos.
+ */
 static int32_t math_random(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     int64_t bounds[3] = {1, 1, 1};
     if (count > 2) return KIN_VM_DECLINED;
@@ -190,7 +193,10 @@ static int32_t base_getmetatable(kin_vm *vm, kin_vm_value *arguments, int32_t co
     return give(arguments, substitute ? substitute : metatable);
 }
 
-/* Used-up slots would keep garbage alive, which a script that asks for a collection may look for in a weak table. */
+/*
+ * Frees the machine's dead stack slots, and then declines so that the real collectgarbage runs. Those slots would keep
+ * garbage alive, which a script could notice in a weak table.
+ */
 static int32_t base_collectgarbage(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     kin_vm_collect_fully(vm, arguments + count);
     return KIN_VM_DECLINED;
@@ -228,7 +234,10 @@ static int32_t table_unpack(kin_vm *vm, kin_vm_value *arguments, int32_t count) 
     return (int32_t)length;
 }
 
-/* Gives the iterator of `pairs` or `ipairs`. Only the real function can supply it, so each is called once. */
+/*
+ * Puts the iterator function of `pairs` or `ipairs` in place of the call. Only the real `pairs` or `ipairs` can supply
+ * that function, so it is called on an empty table the first time, and the result is cached in `iterator`.
+ */
 static void give_iterator(kin_vm *vm, kin_vm_value *arguments, kin_vm_value *iterator, kin_builtin builtin) {
     lua_State *L = vm->L;
     if (kin_vm_is_nil(iterator)) {
@@ -280,7 +289,10 @@ static int32_t step_ipairs(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return 2;
 }
 
-/* For a key that the table lacks, lua_next raises the same error as `next`, which adds no file and line. */
+/*
+ * An invalid key need not be left to the real `next`: lua_next raises the same error for it, and that error has no file
+ * and line in either case.
+ */
 static int32_t base_next(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     lua_State *L = vm->L;
     if (count == 0 || !kin_vm_is_table(arguments)) return KIN_VM_DECLINED;

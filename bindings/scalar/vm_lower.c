@@ -1,10 +1,13 @@
-/* Turns bytecode into a program, in time linear in its size: jumps are joined to their tests, and constants made. */
+/*
+ * Turns bytecode into a program, in time linear in its size. A test and its jump become one op, and constants become
+ * kin_vm_values.
+ */
 #include "scalar/vm_program.h"
 
 enum {
     MAX_REGISTERS = 256,
     MAX_OPS = 1 << 16,
-    MAX_NIL_ITEMS = 8,           /* consecutive ones; a key beyond them is assumed to be an explicit one */
+    MAX_NIL_ITEMS = 8,           /* the most consecutive nil items in a constructor; a later key counts as `[k] = v` */
     MAX_CONSTRUCTOR_LENGTH = 256 /* the instructions that are searched for the rest of a table constructor */
 };
 
@@ -19,7 +22,7 @@ typedef struct lowering {
     int32_t pc, op_count, constant_count;
     bool is_captured[MAX_REGISTERS];
     bool has_scopes; /* some variable is captured or may be closed */
-    kin_vm_op spare; /* takes what the first pass writes */
+    kin_vm_op spare; /* the first pass writes each op here, and discards it */
 } lowering;
 
 static kin_vm_op *emit(lowering *self, kin_vm_code code) {
@@ -33,7 +36,7 @@ static int32_t register_offset(int32_t index) {
     return index * (int32_t)sizeof(kin_vm_value);
 }
 
-/* Gives the op a constant of its own, and returns the offset. */
+/* Adds a copy of the constant to the program for this op, and returns its offset in bytes from the op. */
 static int32_t add_constant(lowering *self, const kin_vm_op *op, const kin_code_constant *constant) {
     const int32_t index = self->constant_count++;
     if (!self->program) return -1;
@@ -107,7 +110,10 @@ static void emit_upvalue(lowering *self, kin_vm_code code, kin_code_operand upva
         op->bucket = (uint8_t)(kin_vm_hash_text(self->code->upvalue_names[op->count]) % KIN_VM_BUCKETS);
 }
 
-/* Loads an indexed upvalue into a scratch register. */
+/*
+ * If the table that is being indexed is an upvalue or the globals, emits a load of it into a scratch register and
+ * returns that register. Returns any other operand unchanged.
+ */
 static kin_code_operand in_register(lowering *self, kin_code_operand operand) {
     if (operand.kind != KIN_OPERAND_UPVALUE && operand.kind != KIN_OPERAND_GLOBALS) return operand;
     const kin_code_operand scratch = kin_code_register(self->code->register_count);
@@ -126,7 +132,7 @@ static void emit_close(lowering *self, int32_t first) {
 
 /* ---- Tables ---- */
 
-/* Turns a GET or a SET into the form for an interned key, if it has one. */
+/* Changes a GET or a SET op to `code` if its key, the operand at the offset `key`, is an interned string constant. */
 static void specialise_key(const lowering *self, kin_vm_op *op, int32_t key, kin_vm_code code) {
     if (!self->program || key >= 0) return;
     const kin_vm_value *constant = (const kin_vm_value *)(const void *)((const char *)op + key);
@@ -154,9 +160,10 @@ static void emit_method(lowering *self, const kin_code_instruction *instruction)
 }
 
 /*
- * Returns the number of a table constructor's items. A dump omits a template's last items if they are nil or not
- * constants, so this looks for the instructions that set them. The constructor ends before another variable comes into
- * scope.
+ * Returns the number of a table constructor's items, given the `count` in its template, which is LuaJIT's constant part
+ * of the table. A dump omits the template's last items if they are nil or not constants, so this looks for the
+ * instructions that set them. The search stops where another variable comes into scope, since the constructor has ended
+ * by then.
  */
 static int32_t count_constructor_items(const lowering *self, const kin_code_instruction *constructor, int32_t count) {
     const kin_bytecode *code = self->code;
@@ -220,7 +227,7 @@ static kin_vm_op *emit_operator(lowering *self, const kin_code_instruction *inst
     return op;
 }
 
-/* Emits a test, and returns the instruction that comes after it unless it jumps. */
+/* Emits a conditional jump. Returns the index of the instruction that is to run if the jump is not taken. */
 static int32_t emit_test(lowering *self, const kin_code_instruction *instruction) {
     const kin_code_operand none = {0};
     if (instruction->opcode != KIN_CODE_TEST) {
@@ -248,7 +255,10 @@ static void emit_move(lowering *self, const kin_code_instruction *instruction) {
         emit_like(self, instruction->b.kind == KIN_OPERAND_REGISTER ? KIN_VM_MOVE : KIN_VM_LOAD, instruction);
 }
 
-/* Emits an instruction's own ops. Returns the instruction that comes after them, or -1 if none does. */
+/*
+ * Emits the ops that do an instruction's work, apart from those that load and store captured registers. Returns the
+ * index of the instruction that runs next, or -1 after a return or a tail call.
+ */
 static int32_t emit_work(lowering *self, const kin_code_instruction *instruction) {
     const kin_code_operand none = {0}, a = instruction->a;
     kin_vm_op *op;
@@ -299,7 +309,10 @@ static int32_t emit_work(lowering *self, const kin_code_instruction *instruction
     return instruction->next;
 }
 
-/* Whether an instruction may assign a variable that is in scope. Calls and loops work on registers above those. */
+/*
+ * Whether an instruction's result, in its register `a`, may go to a local variable that is in scope. Calls and loops do
+ * not count, since they write only to registers above those variables.
+ */
 static bool assigns_a(kin_opcode opcode) {
     return (opcode >= KIN_CODE_MOVE && opcode <= KIN_CODE_TEST && opcode != KIN_CODE_SET) ||
            opcode == KIN_CODE_VARARG || opcode == KIN_CODE_NEW_TABLE || opcode == KIN_CODE_NEW_FUNCTION ||

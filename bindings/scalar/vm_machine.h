@@ -21,7 +21,10 @@
 #include "lua/world_object.h"
 #include "scalar/vm_program.h"
 
-/* The compiler inlines too little into a large loop unless it is told to, and checks the range of its switch. */
+/*
+ * KIN_VM_FLATTEN makes the compiler inline the calls in a large dispatch loop, which it would otherwise leave as calls.
+ * KIN_VM_UNREACHABLE in a switch's default case lets the compiler omit the switch's range check.
+ */
 #if defined(__GNUC__)
 #define KIN_VM_FLATTEN __attribute__((flatten))
 #define KIN_VM_UNREACHABLE __builtin_unreachable()
@@ -43,11 +46,14 @@ enum {
     KIN_VM_STACK_MARGIN = 64 /* the slots that one op may use without asking */
 };
 
-/* A virtual table. Its items are those from 1 on, its keys are interned constants, and none of its values is nil. */
+/*
+ * A virtual table. `items` holds the values at the keys 1 to `item_count`, and the keys of `fields` are interned string
+ * constants. No item or field is nil.
+ */
 typedef struct kin_vm_table {
     int slot; /* the real table's slot once it has been materialised; otherwise 0 */
     int32_t item_count, field_count;
-    int32_t item_room, field_room; /* what its constructor reserves, on which `#` and `next` depend */
+    int32_t item_room, field_room; /* the capacity from its constructor, which affects `#` and `next` */
     kin_vm_value metatable;
     struct {
         const kin_vm_value *key;
@@ -70,12 +76,12 @@ typedef struct kin_vm_frame {
 } kin_vm_frame;
 
 enum {
-    KIN_VM_BRANCH = -2 /* as a count of results: the first decides the caller's branch */
+    KIN_VM_BRANCH = -2 /* as `wanted`: the first result decides whether the calling op jumps */
 };
 
 /*
- * Empty tables of one size, in the slots from `next` up to `end`. Allocating expires the memos, so making several
- * tables at once expires them less often.
+ * A stock is a supply of empty Lua tables of one capacity, in the stack slots from `next` up to `end`. Every allocation
+ * expires the memos, so making several tables at once expires them less often.
  */
 typedef struct kin_vm_stock {
     int32_t item_room, field_room;
@@ -109,13 +115,19 @@ typedef struct kin_vm {
     kin_vm_cache *cache;
     kin_vm_frame *frame;
     kin_vm_path *path;        /* the one that is running, or NULL */
-    kin_vm_value *values_end; /* of the last list of KIN_ALL_VALUES */
+    kin_vm_value *values_end; /* the register after the latest list of results whose count is KIN_ALL_VALUES */
 
-    /* Stack indices. The slots above `floor` are used up one by one, and collected once `top` has passed `limit`. */
+    /*
+     * Lua stack indices. Each value that the machine reads takes a new slot above `floor`. Once `top` has passed
+     * `limit`, kin_vm_collect frees the slots that are no longer needed.
+     */
     int top, limit, capacity, floor;
     int pool, callees, objects, closer;
 
-    /* Machines share the memos in programs, so each machine starts these two counters in a range of its own. */
+    /*
+     * Memos lie in programs, which all of a world's machines share. Each machine starts these two counters in a range
+     * of its own, so that it never takes another machine's memo as current.
+     */
     uint64_t memo_clock;  /* grows whenever other code may have run */
     uint64_t generation;  /* grows whenever slots above the floor are used again */
     int64_t gain;         /* the estimated saving so far; see kin_vm_total_gain */
@@ -123,7 +135,7 @@ typedef struct kin_vm {
     uint32_t used_tables; /* a bit for each entry of `tables` that is in use */
     uint32_t ref_serial;
     int32_t captured_end;  /* no register from this one on is captured */
-    int32_t closing_count; /* the variables that are to be closed */
+    int32_t closing_count; /* the number of to-be-closed variables that are in scope */
     bool has_called;       /* whether a function outside the machine has run since this was cleared */
 
     uint64_t versions[KIN_VM_BUCKETS];
@@ -174,7 +186,7 @@ static inline int64_t kin_vm_total_gain(const kin_vm *vm) {
     return vm->gain - (int64_t)KIN_VM_COST_SLOT * vm->top;
 }
 
-/* Expires the memos and the stocks, after the slots above the floor have been moved or freed. */
+/* Expires the memos and empties the stocks of tables. Call it after moving or freeing the slots above `floor`. */
 static inline void kin_vm_renew_slots(kin_vm *vm) {
     vm->generation++;
     kin_vm_expire_memos(vm);
@@ -194,7 +206,7 @@ static inline void kin_vm_begin_op(kin_vm *vm) {
     if (vm->top > vm->limit) kin_vm_collect(vm);
 }
 
-/* Makes room for `count` slots and the margin. */
+/* Makes room on the Lua stack for `count` more slots, plus KIN_VM_STACK_MARGIN. */
 void kin_vm_grow_stack(kin_vm *vm, int count);
 
 static inline void kin_vm_reserve(kin_vm *vm, int count) {
@@ -241,7 +253,7 @@ static inline void kin_vm_take_new(kin_vm *vm, kin_vm_tag tag, kin_vm_value *to)
     kin_vm_expire_memos(vm);
 }
 
-/* Takes a new, empty table with this capacity from a stock, and returns its slot. */
+/* Returns the stack slot of a new, empty Lua table with this capacity, taken from one of `vm->stocks`. */
 int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room);
 
 void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value);
@@ -307,7 +319,10 @@ static inline bool kin_vm_ends_with_many(const kin_vm_value *values, int32_t cou
 /* Replaces the KIN_VM_MANY at `to` by the first `count` of its values. */
 void kin_vm_spread_many(kin_vm *vm, kin_vm_value *to, int32_t count);
 
-/* Copies results to registers that do not lie above them. */
+/*
+ * Copies `count` results from `from` to `to`, dropping some or adding nils to make `wanted`. It copies in ascending
+ * order, so if the two ranges overlap, `to` must not lie above `from`.
+ */
 static inline void kin_vm_deliver(kin_vm *vm, kin_vm_value *to, int32_t wanted, const kin_vm_value *from,
                                   int32_t count) {
     if (wanted == KIN_ALL_VALUES) vm->values_end = to + (wanted = count);
@@ -321,7 +336,7 @@ static inline void kin_vm_deliver(kin_vm *vm, kin_vm_value *to, int32_t wanted, 
 
 /* ---- Memos ---- */
 
-/* Tests whether a memo is current and belongs to this table or function. */
+/* Tests whether a memo is current and was read from `owner`, which is the address of a table or a function. */
 static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, const void *owner, uint8_t bucket) {
     return memo->owner == owner && memo->stamp == vm->memo_clock + vm->versions[bucket];
 }
@@ -330,7 +345,8 @@ static inline bool kin_vm_memo_holds(const kin_vm *vm, const kin_vm_memo *memo, 
 void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address);
 
 /*
- * Stores the value that has just been pushed in a memo. Usually the memo has that object already, and keeps its slot.
+ * Stores the value that has just been pushed in a memo. If the memo already holds that object in a slot that is still
+ * valid, as it usually does, only its owner and stamp are updated.
  */
 static inline void kin_vm_remember(kin_vm *vm, kin_vm_memo *memo, const void *owner, uint8_t bucket) {
     const void *address = lua_topointer(vm->L, ++vm->top);

@@ -24,7 +24,10 @@ static bool sets_register(const kin_code_instruction *instruction, int32_t index
     }
 }
 
-/* Returns the last instruction before `pc` that sets the register, or NULL. Lua 5.4 ignores one that may be skipped. */
+/*
+ * Returns the last instruction before `pc` that sets the register, or NULL. On Lua 5.4 it also returns NULL if a jump
+ * may skip that instruction, as Lua's own error messages then give no name.
+ */
 static const kin_code_instruction *find_setter(const kin_bytecode *code, int32_t pc, int32_t index) {
     int32_t setter = pc - 1;
     while (setter >= 0 && !sets_register(&code->instructions[setter], index))

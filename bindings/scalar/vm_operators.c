@@ -100,7 +100,10 @@ static bool are_same_tables(const kin_vm *vm, kin_vm_value *b, kin_vm_value *c) 
     return first || second ? first == second : kin_vm_address(vm, b) == kin_vm_address(vm, c);
 }
 
-/* The runtimes differ on operands whose metatables differ, so this finds a metamethod only for those that share one. */
+/*
+ * Returns the metamethod `event` if `b` and `c` have the same metatable, and otherwise NULL. The runtimes have
+ * different rules for comparing operands whose metatables differ, so that case is left to Lua.
+ */
 static kin_vm_value *shared_metafield(kin_vm *vm, kin_vm_value *b, kin_vm_value *c, kin_vm_word event) {
     const kin_vm_value *found = kin_vm_metatable(vm, b);
     if (!found) return NULL;
@@ -210,7 +213,7 @@ static bool start_float_loop(kin_vm_value *loop) {
         kin_vm_set_real(&loop[i], kin_vm_to_real(&loop[i]));
     const double first = loop[0].real, limit = loop[1].real, step = loop[2].real;
     kin_vm_set_real(&loop[3], first);
-    /* With a NaN, Lua 5.4 runs one turn and LuaJIT none. */
+    /* If the start or the limit is NaN, Lua 5.4 runs the loop's body once, and LuaJIT not at all. */
     if (KIN_LUAJIT) return signbit(step) ? limit <= first : first <= limit;
     return !(step > 0 ? limit < first : first < limit);
 }

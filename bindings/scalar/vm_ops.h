@@ -36,13 +36,16 @@ static inline bool kin_vm_is_valid_key(const kin_vm_value *key) {
     return !kin_vm_is_nil(key) && !(kin_vm_is_real(key) && key->real != key->real);
 }
 
-/* Returns a table's room for items after a constructor's list. LuaJIT makes room for one item more than Lua 5.4. */
+/*
+ * Returns a table's capacity for items after a constructor has stored `count` of them from the index `first` on. `room`
+ * is the capacity before. When the table has to grow, LuaJIT makes room for one item more than Lua 5.4.
+ */
 static inline int32_t kin_vm_room_for_list(int32_t room, int32_t first, int32_t count) {
     const int32_t last = first + count - 1;
     return count && last > room ? last + KIN_LUAJIT : room;
 }
 
-/* Collects, and materialises virtual tables if necessary, so that at least half of them are free. */
+/* Makes at least half of `vm->tables` free, by kin_vm_collect and, if necessary, by materialising those in use. */
 void kin_vm_free_tables(kin_vm *vm);
 
 /* Makes an empty virtual table. There must be a free one. */
@@ -69,7 +72,10 @@ static inline kin_vm_value *kin_vm_find_field(kin_vm_table *table, const void *k
 
 /* Adds a field that the table lacks, and returns whether there was room. `key` must outlast the table. */
 static inline bool kin_vm_add_field(kin_vm_table *table, const kin_vm_value *key, const kin_vm_value *value) {
-    /* Items that outgrow their room may land among the fields, so there the order of insertion would matter. */
+    /*
+     * Lua may put items beyond `item_room` in the hash part, where the order in which items and fields were inserted
+     * matters. A virtual table does not record that order, so it takes no more fields then.
+     */
     if (table->field_count == KIN_VM_TABLE_SIZE || table->item_count > table->item_room) return false;
     table->fields[table->field_count].key = key;
     table->fields[table->field_count].address = key->address;
@@ -102,7 +108,7 @@ static inline void kin_vm_get_field(kin_vm *vm, kin_vm_memo *memo, const kin_vm_
     kin_vm_copy(to, &memo->value);
 }
 
-/* Returns the metatable of the value in a slot, which may be nil. */
+/* Returns the metatable of the value in a stack slot, or a nil value if it has none. */
 static inline kin_vm_value *kin_vm_metatable_in_slot(kin_vm *vm, int slot) {
     const unsigned at = (unsigned)slot % KIN_VM_METATABLE_MEMOS;
     kin_vm_value *metatable = &vm->metatables[at].metatable;
@@ -168,7 +174,10 @@ static inline bool kin_vm_calculate_simply(kin_opcode opcode, const kin_vm_value
     return true;
 }
 
-/* Applies any other arithmetic or bitwise operator to numbers. Returns false if Lua has to do that. */
+/*
+ * Applies an arithmetic or bitwise operator that kin_vm_calculate_simply lacks. Returns false if an operand is not a
+ * number, or if Lua has to compute the result or raise an error.
+ */
 bool kin_vm_calculate(const kin_vm *vm, kin_opcode opcode, const kin_vm_value *b, const kin_vm_value *c,
                       kin_vm_value *to);
 
@@ -188,13 +197,19 @@ kin_vm_op *kin_vm_vararg(kin_vm *vm, kin_vm_op *op);
 /* Returns the callee number that is known for the function at a stack index, or 0. It uses up one slot. */
 uint32_t kin_vm_known_callee(kin_vm *vm, int function);
 
-/* A call op counts its runs as turns. It is weighed between these two turns, and again after the count wraps. */
+/*
+ * A call op counts its runs in `call.turn`. Between these two counts the call is "weighed": the machine estimates
+ * whether Lua would run the callee faster. That is repeated each time the 16-bit count wraps.
+ */
 enum {
     KIN_VM_FIRST_WEIGHED_TURN = 4,
     KIN_VM_LAST_WEIGHED_TURN = 36
 };
 
-/* Returns how many registers a frame may use, from its arguments on. A list of values may exceed the program's own. */
+/*
+ * Returns how many registers a frame may use, from its arguments on. That is more than the program's `register_count`,
+ * since the results of a call or of `...` may extend beyond those registers.
+ */
 static inline int32_t kin_vm_frame_size(const kin_vm_program *program, int32_t argument_count) {
     return program->register_count + KIN_VM_MAX_RESULTS + (program->is_vararg ? 2 * argument_count + 1 : 0);
 }
@@ -244,7 +259,10 @@ kin_vm_op *kin_vm_run_binary_stub(kin_vm *vm, kin_vm_op *op, kin_vm_value *b, ki
 void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 void kin_vm_call_c(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int32_t count);
 
-/* Raises the error of a C function that the op has called directly, with the place that Lua would have given it. */
+/*
+ * Raises again the error on top of the stack, from a C function that the op has called without proxies. Adds the file
+ * and line that the message would have had in the interpreter.
+ */
 _Noreturn void kin_vm_raise_again(kin_vm *vm, const kin_vm_op *op, int status);
 
 /* Raises the time limit's error at the op's line. */
@@ -308,7 +326,7 @@ static inline void kin_vm_type_value(kin_vm *vm, const kin_lua_handle *type, con
         kin_vm_new_ref(vm, type, entity, read_only, to);
 }
 
-/* Returns the world's method of this name if it has been looked up before, or NULL. */
+/* Returns the world's method of this name if the cache has it from an earlier look-up, and otherwise NULL. */
 static inline const kin_vm_value *kin_vm_world_method(const kin_vm *vm, const kin_vm_value *name, uint8_t bucket) {
     return vm->cache->world_methods[bucket].name == name->address ? &vm->cache->world_methods[bucket].function : NULL;
 }
@@ -392,7 +410,7 @@ kin_vm_op *kin_vm_close(kin_vm *vm, kin_vm_op *op);
 
 /* ---- Generated functions (vm_stubs.c, vm_factory.c). Each pushes one value, which the caller must count. ---- */
 
-/* Pushes a function that does the op's work at its line, and takes its operands. */
+/* Pushes the op's stub: a Lua function that takes the op's operands and does its work, under the op's file and line. */
 void kin_vm_push_stub(kin_vm *vm, kin_vm_op *op);
 
 /* Pushes an uncached stub that calls a non-function value, so that the error names the callee as the source does. */

@@ -13,9 +13,9 @@
 #include "scalar/vm_ops.h"
 
 enum {
-    KIN_VM_PATH_REGISTERS = 192, /* from the base of the frame in which a path starts */
+    KIN_VM_PATH_REGISTERS = 192, /* the most that a path uses, from the base of the frame in which it starts */
     KIN_VM_PATH_FRAMES = 8,
-    KIN_VM_PATH_TABLES = KIN_VM_TABLES / 2 /* in one checkpoint */
+    KIN_VM_PATH_TABLES = KIN_VM_TABLES / 2 /* the most virtual tables in one checkpoint */
 };
 
 /* A virtual table that a checkpoint makes. `cells` has each field's key and value, and then the items. */
@@ -38,7 +38,10 @@ typedef struct kin_vm_saved_register {
     const kin_vm_value *cell;
 } kin_vm_saved_register;
 
-/* The machine's state just before an op. The path starts in the first frame, of which only `op` is restored. */
+/*
+ * The machine's state just before an op. frames[0] is the frame in which the path starts. It exists already, so only
+ * its `op` is restored. The other frames are the inlined calls that are under way.
+ */
 typedef struct kin_vm_checkpoint {
     const kin_vm_saved_table **tables;
     kin_vm_saved_register *registers;
@@ -73,11 +76,14 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_DIVIDE,
     KIN_VM_STEP_ARITHMETIC, /* `count` is its kin_opcode */
 
-    /* The next steps check their result by `mask` and `expected`, and by `on_nil`. */
+    /*
+     * The next seven steps read a value. They leave the path unless its `info & mask` equals `expected`, or if it is
+     * nil and `on_nil` does not allow that.
+     */
     KIN_VM_STEP_UPVALUE,
     KIN_VM_STEP_REMEMBERED_FIELD,
     KIN_VM_STEP_FIELD,
-    KIN_VM_STEP_ITEM, /* by any key */
+    KIN_VM_STEP_ITEM, /* reads the real table a at the key b, which may have any type */
     KIN_VM_STEP_METATABLE,
     KIN_VM_STEP_VIRTUAL_FIELD,
     KIN_VM_STEP_VIRTUAL_METATABLE,
@@ -133,7 +139,7 @@ typedef struct kin_vm_step {
 
 struct kin_vm_path {
     bool is_running;                          /* its cells are in use, so a nested walk must not run it */
-    int32_t slots, frames, registers, tables; /* the most that it needs */
+    int32_t slots, frames, registers, tables; /* the most of each that one run of the path needs */
     kin_vm_step steps[];
 };
 

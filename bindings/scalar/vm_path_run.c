@@ -64,7 +64,10 @@ static inline bool is_expected(const kin_vm *vm, const kin_vm_step *step) {
     return step->on_nil == KIN_VM_NIL_NEEDS_PLAIN_TABLE && !has_metatable(vm->L, step->a);
 }
 
-/* Checks a memo's new value, and expires the memo if the check fails. A current memo then needs no check. */
+/*
+ * Checks the value that a step has just read into its memo, and expires the memo if the check fails. So a current memo
+ * always holds a value that has passed, and later runs need not check it.
+ */
 static inline bool keep_if_expected(const kin_vm *vm, kin_vm_step *step) {
     if (is_expected(vm, step)) return true;
     step->memo.stamp = 0;
@@ -262,11 +265,17 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
 
 kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
     kin_vm_path *path = op->path;
-    /* Paths can follow each other in a cycle and steps do not check the time limit, so an overdue walk runs ops. */
+    /*
+     * Steps do not check the time limit, and paths can follow each other in an endless cycle. So once the limit has
+     * passed, the machine runs ops instead, which do check it.
+     */
     if (path->is_running || kin_lua_is_overdue(vm->world) || vm->frame - vm->frames > KIN_VM_FRAMES - path->frames ||
         vm->frame->base - vm->registers > KIN_VM_REGISTERS - path->registers)
         return op;
-    /* Collect now if necessary. A collection updates only the registers, so none may happen while a path runs. */
+    /*
+     * Free stack slots now if necessary. kin_vm_collect moves values and updates the registers but not a path's cells,
+     * so it must not run during a path.
+     */
     kin_vm_begin_op(vm);
     if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES)
         kin_vm_free_tables(vm);

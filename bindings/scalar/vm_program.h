@@ -45,7 +45,7 @@ typedef enum kin_vm_code {
     KIN_VM_ARITHMETIC, /* any other operator; `count` is its kin_opcode */
     KIN_VM_EQUAL,
     KIN_VM_TEST,
-    KIN_VM_TEST_MOVE, /* a = b too, if it jumps */
+    KIN_VM_TEST_MOVE, /* as TEST, but also sets a = b if it jumps */
     KIN_VM_JUMP,
     KIN_VM_LOOP, /* a jump backwards, which checks the time limit */
     KIN_VM_CALL,
@@ -92,7 +92,7 @@ typedef struct kin_vm_op {
     uint8_t code;
     bool sense;
     uint8_t bucket;
-    uint8_t misses; /* for a call: how many of its callees had to be classified */
+    uint8_t misses; /* for a call: how many of its callees had no callee number yet */
     /* Offsets in bytes. A register's is from the frame's base, and a constant's is negative and from the op. */
     int32_t a, b, c;
     int32_t count, results;
@@ -116,7 +116,7 @@ typedef struct kin_vm_op {
             int32_t b, c;
             kin_opcode opcode;
             double real;
-        } source; /* as kin_code_source_operation */
+        } source; /* the operation as the source has it, for metamethods; see kin_code_source_operation */
         struct {
             int32_t factory; /* a pool index */
             uint32_t callee;
@@ -133,7 +133,11 @@ typedef struct kin_vm_program {
     bool is_vararg;
 } kin_vm_program;
 
-/* A function's callee number says how the machine calls it. The numbers below these are a kin_builtin plus 1. */
+/*
+ * A function's callee number says how the machine calls it. 0 means not yet known, and the other numbers below
+ * KIN_VM_CALLEE_TARGETS are a kin_builtin plus 1. From KIN_VM_FIRST_PROGRAM on, a number selects one of the cache's
+ * `programs`.
+ */
 enum {
     KIN_VM_CALLEE_TARGETS = 120, /* world:targets */
     KIN_VM_CALLEE_C,             /* a C function that can be called directly */
@@ -143,7 +147,7 @@ enum {
     KIN_VM_MAX_MACHINES = 1 << 12
 };
 
-/* The strings that the tier itself needs. The arithmetic events are in the order of their opcodes. */
+/* "Words" are the strings that the tier itself needs. The arithmetic metamethods are in the order of their opcodes. */
 // clang-format off
 #define KIN_VM_WORDS(X)                                                                                                \
     X(ADD, "__add") X(SUB, "__sub") X(MUL, "__mul") X(MOD, "__mod") X(POW, "__pow") X(DIV, "__div")                    \
@@ -191,7 +195,10 @@ typedef struct kin_vm_cache {
         const void *name;
         kin_vm_value function;
     } world_methods[KIN_VM_BUCKETS];
-    /* The constants by a hash of their text, so that a string field that holds one is read without making a string. */
+    /*
+     * The programs' string constants, by a hash of their text. Reading a component's string field that equals one of
+     * them gives that constant, so no Lua string has to be made.
+     */
     struct {
         kin_text text;
         kin_vm_value string;
@@ -223,7 +230,10 @@ static inline uint32_t kin_vm_hash_text(kin_text text) {
 
 /* ---- The cache (vm_cache.c). `pool` is its pool's stack index. These functions may raise and run finalizers. ---- */
 
-/* Pushes the part's table and the pool of the world's cache, making the cache if necessary. Returns the cache. */
+/*
+ * Pushes the scalar part's Lua table and then the cache's pool, and returns the world's cache. Makes a new cache if
+ * there is none or it is full.
+ */
 kin_vm_cache *kin_vm_push_cache(lua_State *L, kin_lua_world *world);
 
 /* Drops all programs, since a reload leaves most unused. A running walk keeps its own pool alive. Never raises. */

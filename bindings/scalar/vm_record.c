@@ -118,7 +118,10 @@ static bool record_test(kin_vm_recorder *r, kin_vm_op *op) {
     return go_to(r, kin_vm_branch(op, truth));
 }
 
-/* A loop is unrolled only if its key is a constant, as over a table that the path has made. Others end the path. */
+/*
+ * Records the test that ends an iteration of a generic `for`. The loop is unrolled if the iterator's key is a constant,
+ * as with `ipairs` over a table that the path has made. Any other key ends the path.
+ */
 static bool record_iterated(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *key = kin_vm_read_operand(r, op->b);
     if (!key->is_constant) return false;
@@ -126,7 +129,10 @@ static bool record_iterated(kin_vm_recorder *r, kin_vm_op *op) {
     return go_to(r, kin_vm_is_nil(key->cell) ? op + 1 : kin_vm_jump(op));
 }
 
-/* A path makes no closures and marks no variables to be closed, so only its first frame can have either. */
+/*
+ * Records an op that acts only on captured or to-be-closed variables, as a check that there are none. A path creates
+ * neither kind, so its inlined calls have none, and only the frame in which it starts needs the check.
+ */
 static bool record_scope_op(kin_vm_recorder *r, kin_vm_op *op) {
     if (r->frame == r->frames && !r->has_no_scopes) {
         kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_NO_SCOPES});
@@ -146,7 +152,10 @@ static bool record_op(kin_vm_recorder *r, kin_vm_op *op) {
     case KIN_VM_GET_UPVALUE:
     case KIN_VM_SET_UPVALUE: return record_upvalue(r, op);
     case KIN_VM_GET_METHOD:
-        /* The machine repeats this move if the path is left here, which is harmless. */
+        /*
+         * Copy the object to the register of the `self` argument. If the path is left at this op, the machine copies it
+         * again, which is harmless.
+         */
         kin_vm_write_register(r, kin_vm_recorded_index(r, op->b), kin_vm_read_operand(r, op->count));
         return kin_vm_record_get(r, op);
     case KIN_VM_GET:

@@ -57,7 +57,10 @@ static bool enter(kin_vm_recorder *r, kin_vm_saved_frame *frame, const call *mad
     return true;
 }
 
-/* Pins a function, and returns its callee number; 0 for any other value, or if that is not known. */
+/*
+ * Records a check that `function` has its present callee number in every run, and returns that number. Returns 0 if the
+ * value is not a function, or has no callee number yet.
+ */
 static uint32_t pin_callee(kin_vm_recorder *r, kin_vm_symbol *function) {
     if (kin_vm_present_tag(function) != KIN_VM_FUNCTION || !kin_vm_detail(function->cell)) return 0;
     kin_vm_pin_bits(r, function, UINT32_MAX);
@@ -77,7 +80,10 @@ bool kin_vm_record_return(kin_vm_recorder *r, kin_vm_op *op) {
     const int32_t first = kin_vm_recorded_index(r, op->b);
     const int32_t count = op->count == KIN_ALL_VALUES ? r->values_end - first : op->count;
     if (frame == r->frames) {
-        /* The machine returns from this frame, and needs no other register for that. */
+        /*
+         * A return from the frame in which the path started ends the path, and the machine performs it. That needs only
+         * the returned registers, so mark the others dead to keep them out of the checkpoint.
+         */
         for (int32_t i = 0; count >= 0 && i < KIN_VM_PATH_REGISTERS; i++)
             if (i < first || i >= first + count) kin_vm_write_register(r, i, NULL);
         return false;
@@ -128,7 +134,10 @@ static int32_t fold_getmetatable(kin_vm_recorder *r, call *made) {
     return give(made, substitute == r->nil ? metatable : substitute);
 }
 
-/* Folds a builtin whose first argument is a table that the path has made. */
+/*
+ * Evaluates a builtin while recording, so that the call needs no step. Its first argument is a table that the path has
+ * made. Returns the number of results, which replace `made->values`, or KIN_VM_DECLINED.
+ */
 static int32_t fold_with_table(kin_vm_recorder *r, kin_builtin builtin, call *made) {
     const kin_vm_recorded_table *table = made->values[1]->table;
     kin_vm_value *step = &r->vm->cache->ipairs_step;
@@ -174,7 +183,10 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
     kin_vm_value **operands = kin_vm_take_data(r, (size_t)(1 + made->count) * sizeof *operands);
     for (int32_t i = 0; i <= made->count; i++)
         operands[i] = made->values[i]->cell;
-    /* A builtin works in place, and `unpack` gives more than it takes. */
+    /*
+     * A builtin's arguments are copied to `results`, where it overwrites them with its results. `unpack` may give up to
+     * KIN_VM_MAX_RESULTS results for one argument.
+     */
     const size_t room = is_c ? (size_t)wanted : 1 + KIN_VM_MAX_RESULTS;
     kin_vm_value *results =
         kin_vm_take_data(r, (is_math ? (size_t)(1 + made->count + wanted) : room) * sizeof *results);

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
-/* The most that recording one op can use. Materialising a table uses the most, and checks for room again. */
+/*
+ * The most symbols and bytes that recording one op can use. Materialising a table uses the most, so
+ * kin_vm_record_materialise checks for room again before each table.
+ */
 enum {
     SYMBOLS_PER_OP = 64,
     BYTES_PER_OP = 16 * 1024
@@ -44,7 +47,10 @@ static const kin_vm_saved_table *save_table(kin_vm_recorder *r, const kin_vm_sym
     return saved;
 }
 
-/* Lists the tables that a value holds, itself included. */
+/*
+ * Adds to `list` each recorded table that can be reached from `value`, including `value` itself, unless the checkpoint
+ * has listed it already.
+ */
 static void list_tables(kin_vm_recorder *r, kin_vm_checkpoint *checkpoint, const kin_vm_saved_table **list,
                         const kin_vm_symbol *value) {
     kin_vm_recorded_table *table = value ? value->table : NULL;

@@ -5,10 +5,13 @@
 
 enum {
     MAX_INDEX_CHAIN = 4,
-    MAX_MATERIALISED_VALUES = 32 /* in one op, so that its steps fit */
+    MAX_MATERIALISED_VALUES = 32 /* in one op, so that the steps fit in the room that is reserved for an op */
 };
 
-/* The keys under which a value's metatable and a ref's blocks are noted. */
+/*
+ * The addresses of these are the keys for kin_vm_note_read of a value's metatable, and of a ref's block for reading and
+ * for writing.
+ */
 static const char metatable_key, block_keys[2];
 
 static bool is_field_name(const kin_vm_symbol *key) {
@@ -29,7 +32,10 @@ static bool check_contents(kin_vm_recorder *r, kin_vm_symbol *value, int *room) 
         if (!value->exists) kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_EXISTS, .a = value->cell});
         return value->exists = !r->resume;
     }
-    /* A cycle exhausts `room`, so the machine materialises it instead. */
+    /*
+     * A table that contains itself recurses until `room` runs out. The path then ends, and the machine materialises the
+     * table.
+     */
     bool passes = !table->metatable || check_contents(r, table->metatable, room);
     for (int32_t i = 0; passes && i < table->field_count; i++)
         passes = check_contents(r, table->fields[i], room);
@@ -85,7 +91,10 @@ bool kin_vm_record_materialise(kin_vm_recorder *r, kin_vm_symbol *value) {
     if (r->resume || !value->table) return !r->resume;
     kin_vm_take_checkpoint(r);
     make_table(r, value);
-    /* Making a table may run a finalizer, and other tables now refer to new cells. */
+    /*
+     * Making a table may run a finalizer, so earlier reads are out of date. The materialised symbols have new cells, so
+     * the checkpoint and the saved copies of the tables that hold them are out of date too.
+     */
     r->read_count = 0;
     r->checkpoint = NULL;
     for (int32_t i = 0; i < r->table_count; i++)
@@ -251,8 +260,8 @@ static kin_vm_symbol *record_world_method(kin_vm_recorder *r, kin_vm_symbol *wor
 }
 
 /*
- * If the last step read the value from a real table without a metatable, makes that step accept nil from such tables
- * only. Returns whether it did.
+ * Avoids separate steps for __index. If the last step read `value` from `table`, a real table without a metatable, this
+ * makes that step leave the path if it reads nil from a table that has one. Returns whether it did so.
  */
 static bool lets_nil_pass(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm_symbol *value) {
     kin_vm_step *step = value->source;

@@ -25,7 +25,7 @@ typedef struct kin_vm_recorded_table {
     int32_t item_count, field_count, item_room, field_room;
     kin_vm_symbol *metatable; /* or NULL */
     kin_vm_symbol *keys[KIN_VM_TABLE_SIZE], *fields[KIN_VM_TABLE_SIZE], *items[KIN_VM_TABLE_SIZE];
-    const kin_vm_saved_table *saved; /* NULL once it has changed since the last checkpoint */
+    const kin_vm_saved_table *saved; /* its copy for checkpoints; NULL if it has changed since the last copy */
     const void *visitor;             /* the last checkpoint that has listed the table */
 } kin_vm_recorded_table;
 
@@ -44,14 +44,14 @@ struct kin_vm_symbol {
 typedef struct kin_vm_known_read {
     const kin_vm_symbol *owner;
     const void *key;
-    int bucket; /* -1 for what no assignment changes */
+    int bucket; /* the key's bucket, or -1 if no assignment can change the result */
     kin_vm_symbol *value;
 } kin_vm_known_read;
 
 typedef struct kin_vm_recorder {
     kin_vm *vm;
     kin_vm_path *path;
-    kin_vm_step *next_step; /* steps fill the memory from below, and all else from above */
+    kin_vm_step *next_step; /* steps fill the path's memory upwards, and `data` fills it downwards from its end */
     char *data;
     kin_vm_checkpoint *checkpoint; /* of the op that is being recorded, or NULL */
     kin_vm_step *pending_builtin;  /* a builtin's step whose checkpoint `after` is still to be taken */
@@ -91,7 +91,10 @@ kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step);
 
 kin_vm_symbol *kin_vm_new_symbol(kin_vm_recorder *r, kin_vm_value *cell);
 
-/* These functions make constant symbols. The `value` of the first must last as long as the path. */
+/*
+ * These functions make constant symbols. kin_vm_constant_symbol does not copy `value`, so that must last as long as the
+ * path.
+ */
 kin_vm_symbol *kin_vm_constant_symbol(kin_vm_recorder *r, kin_vm_value *value);
 kin_vm_symbol *kin_vm_integer_symbol(kin_vm_recorder *r, int64_t value);
 kin_vm_symbol *kin_vm_boolean_symbol(kin_vm_recorder *r, bool value);
@@ -130,7 +133,10 @@ kin_vm_symbol *kin_vm_find_read(const kin_vm_recorder *r, const kin_vm_symbol *o
 kin_vm_symbol *kin_vm_note_read(kin_vm_recorder *r, const kin_vm_symbol *owner, const void *key, int bucket,
                                 kin_vm_symbol *value);
 
-/* Forgets what an assignment in this bucket may change, or with KIN_VM_BUCKETS, what any assignment may. */
+/*
+ * Forgets the noted reads whose keys hash to `bucket`, since an assignment may have changed them. Given KIN_VM_BUCKETS,
+ * it forgets the reads of all buckets.
+ */
 void kin_vm_forget_reads(kin_vm_recorder *r, int bucket);
 
 /* ---- Tables and refs (vm_record_tables.c) ---- */

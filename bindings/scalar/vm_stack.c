@@ -42,7 +42,10 @@ typedef struct collection {
     uint32_t live_tables;
 } collection;
 
-/* Copies a value to the top of the stack, and gives it the slot that the copy will move to. */
+/*
+ * Keeps a value through a collection: pushes a copy of it, and sets its slot to the one to which kin_vm_collect will
+ * move that copy. A virtual table's contents are kept likewise. A stale value in a dead register becomes nil.
+ */
 static void keep(void *context, kin_vm_value *value) {
     collection *self = context;
     kin_vm *vm = self->vm;
@@ -87,7 +90,10 @@ void kin_vm_collect_fully(kin_vm *vm, kin_vm_value *first_dead) {
 void kin_vm_free_tables(kin_vm *vm) {
     kin_vm_collect(vm);
     if (kin_count_bits(vm->used_tables) <= KIN_VM_TABLES / 2) return;
-    /* The function keeps many, as in a list that it builds, so collecting again soon would gain little. */
+    /*
+     * Most virtual tables are still in use, as when the function builds a list of them. Another collection would soon
+     * be needed and would free few, so materialise them all.
+     */
     for (int i = 0; i < KIN_VM_TABLES; i++)
         if (vm->used_tables >> i & 1)
             kin_vm_materialise(vm, &(kin_vm_value){.table = &vm->tables[i], .info = KIN_VM_VIRTUAL});
@@ -101,8 +107,8 @@ static void materialise_content(void *vm, kin_vm_value *value) {
 }
 
 /*
- * Refills a stock. The number of tables made at once grows while little else expires the memos, but is limited by the
- * rows that are left.
+ * Refills a stock of empty tables. Making several at once saves expiring the memos for each, so the number grows as
+ * long as little else expires the memos between refills. It is limited by the rows that are left.
  */
 static void restock(kin_vm *vm, kin_vm_stock *stock, int32_t item_room, int32_t field_room) {
     enum {
@@ -130,7 +136,10 @@ int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room) {
 
 static void materialise_table(kin_vm *vm, kin_vm_table *table) {
     lua_State *L = vm->L;
-    /* A template of LuaJIT's has room for fields that its dump leaves out. */
+    /*
+     * LuaJIT's dump of a table constructor can leave out fields that the real constructor makes room for, so
+     * `field_room` may be too small.
+     */
     const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
     const int slot = table->slot =
         kin_vm_take_table(vm, table->item_room, lacks_room ? table->field_count : table->field_room);
@@ -160,7 +169,10 @@ static void share_ref(void *context, kin_vm_value *value) {
     if (value->info == copies->ref.info && value->entity == copies->ref.entity) kin_vm_set_slot(value, copies->slot);
 }
 
-/* All copies of the ref get the same userdata, since it may serve as a key. */
+/*
+ * Makes a virtual ref's userdata, and gives it to all copies of the ref in registers and virtual tables. The copies
+ * must be one Lua object, since the ref may be used as a table's key.
+ */
 static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
     kin_vm_reserve(vm, 1);
     const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(ref));
@@ -231,7 +243,10 @@ void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int
 
 void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address) {
     const int slot = vm->top;
-    /* A number's bits could equal an address, so a number's memo gets a generation that never matches. */
+    /*
+     * A number shares its storage with `value.address`, so kin_vm_remember could mistake its bits for an object's
+     * address. A value without an address therefore gets the generation 0, which never matches.
+     */
     memo->generation = address ? vm->generation : 0;
     kin_vm_read_slot(vm->L, slot, lua_type(vm->L, slot), &memo->value);
     if (address) memo->value.address = address;

@@ -119,7 +119,10 @@ static kin_vm_name name_of(const stub *self, kin_code_operand operand) {
     return name.kind >= KIN_VM_NAMED_ITEM || is_usable_name(name.text) ? name : (kin_vm_name){0};
 }
 
-/* Whether an earlier operand has this variable's name. It may have had another value then, as in `n .. f() .. n`. */
+/*
+ * Whether an earlier operand of the stub is a variable of the same name. The stub cannot use one variable for both,
+ * since the two may have different values, as in `n .. f() .. n` where `f` assigns `n`.
+ */
 static bool is_taken(const stub *self, int position, kin_vm_name name) {
     for (const kin_vm_name *other = self->names; other < self->names + position; other++)
         if (name.kind < KIN_VM_NAMED_FIELD && other->kind < KIN_VM_NAMED_FIELD && name.text.length &&
@@ -128,7 +131,10 @@ static bool is_taken(const stub *self, int position, kin_vm_name name) {
     return false;
 }
 
-/* Adds a parameter, and writes an expression that gives its value and that Lua describes by the name. */
+/*
+ * Adds a parameter to the stub, and writes to `expression` Lua code that gives the parameter's value. The code is
+ * chosen so that Lua's errors describe the value by `name`, such as "local 'x'" or "field 'x'".
+ */
 static void add_operand(stub *self, int position, kin_vm_name name, char *expression) {
     if (is_taken(self, position, name)) name = (kin_vm_name){0};
     self->names[position] = name;
@@ -155,7 +161,7 @@ static void add_operand(stub *self, int position, kin_vm_name name, char *expres
     add(&self->clearing, "%s = nil; ", expression);
 }
 
-/* Adds parameters that no error names. */
+/* Adds `count` parameters for operands whose names never appear in Lua's error messages. */
 static void add_plain_operands(stub *self, int first, int count) {
     for (int i = first; i < first + count; i++)
         add(&self->parameters, "%skin_%d", i ? ", " : "", i);
@@ -179,7 +185,7 @@ static void write_operator(stub *self, const kin_code_source_operation *source) 
         return;
     }
     add_operand(self, 1, name_of(self, source->c), c);
-    /* Before 5.4.5, Lua reports a division by zero at the line of the last call. */
+    /* Before 5.4.5, Lua reports a division by zero at the line of the last call, so make a call on this line first. */
     if (source->opcode == KIN_CODE_MODULO || source->opcode == KIN_CODE_FLOOR_DIVIDE) add(&self->body, "kin_all(); ");
     add(&self->body, "local kin_r = %s %s %s; ", b, sign, c);
 }
@@ -201,7 +207,10 @@ static void write_concatenation(stub *self, const kin_code_instruction *instruct
     add(&self->body, count > named_count ? " .. kin_all(kin_r); " : "; ");
 }
 
-/* Writes a call of the first parameter, under the callee's name, which tracebacks and bad arguments show. */
+/*
+ * Writes a stub that calls its first parameter with the others. That parameter gets the name that the callee has in the
+ * source, since tracebacks and "bad argument" errors show it.
+ */
 static void write_call(stub *self, int32_t count, int32_t results, bool is_tail_call) {
     const kin_code_instruction *instruction = &self->code->instructions[self->pc];
     const bool calls = instruction->opcode == KIN_CODE_CALL || instruction->opcode == KIN_CODE_TAIL_CALL;
@@ -227,7 +236,7 @@ static void write_call(stub *self, int32_t count, int32_t results, bool is_tail_
         add(&self->body, "%.*s(%s)", (int)name.length, name.bytes, arguments);
 }
 
-/* Writes one turn of a loop, so that Lua knows the callee as an iterator. */
+/* Writes a generic `for` that returns in its first iteration, so that Lua's errors name the callee as an iterator. */
 static void write_iteration(stub *self, int32_t results) {
     piece *names = &self->clearing;
     for (int32_t i = 0; i < results; i++)
@@ -237,7 +246,7 @@ static void write_iteration(stub *self, int32_t results) {
 }
 
 static void write_closing(stub *self, const kin_vm_op *op, const kin_code_instruction *instruction) {
-    /* A variable's scope starts after the instruction that marks it. */
+    /* A to-be-closed variable's scope starts after the instruction that marks it, so its name is found at pc + 1. */
     const kin_vm_name name =
         op->code == KIN_VM_CLOSING ? kin_vm_name_operand(self->code, self->pc + 1, instruction->b) : (kin_vm_name){0};
     add_plain_operands(self, 0, 1);

@@ -12,12 +12,15 @@ typedef enum kin_vm_tag {
     KIN_VM_INTEGER, /* only on Lua 5.4 */
     KIN_VM_REAL,
 
-    /* Values with the next tags lie in `slot`. Their `address` is lua_topointer's, or NULL until it is needed. */
+    /*
+     * Values with the tags from here to KIN_VM_TABLE are Lua objects, which lie at the index `slot` (see kin_vm_value).
+     * Their `address` is what lua_topointer gives, or NULL until it is needed.
+     */
     KIN_VM_STRING,   /* `detail` is 1 for a constant that no other string object equals */
     KIN_VM_FUNCTION, /* `detail` is its callee number, or 0 */
     KIN_VM_USERDATA, /* a type's or field's handle may have the slot 0 */
     KIN_VM_OTHER,    /* a thread, a light userdata or a cdata */
-    KIN_VM_MANY,     /* the last of a list of values: a table of the remaining ones, of which there are `integer` */
+    KIN_VM_MANY,     /* ends a long list of values: a table that holds the remaining `integer` values */
     KIN_VM_TABLE,
 
     /* Values with the last two tags do not exist in Lua until they are materialised. */
@@ -26,8 +29,9 @@ typedef enum kin_vm_tag {
 } kin_vm_tag;
 
 /*
- * `info` has the tag, flags, `detail` and `slot`. A positive slot is an index in the Lua stack, and a negative one an
- * index in the pool. They share one word because a processor stalls on reading a word that was just written in parts.
+ * `info` packs the tag, flags, `detail` and `slot`. A positive slot is an index in the Lua stack, and a negative one is
+ * minus an index in the pool, the table of constants (vm_program.h). The four share one word because a processor stalls
+ * on reading a word that was just written in parts.
  */
 typedef struct kin_vm_value {
     union {
@@ -41,7 +45,7 @@ typedef struct kin_vm_value {
 } kin_vm_value;
 
 enum {
-    KIN_VM_READ_ONLY = 1 << 8, /* the flag of a ref */
+    KIN_VM_READ_ONLY = 1 << 8, /* set in the `info` of a KIN_VM_REF that may not be written */
     KIN_VM_DETAIL_SHIFT = 16,
     KIN_VM_SLOT_SHIFT = 32
 };

@@ -54,7 +54,10 @@ bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scala
     return kin_lua_store_scalar(vm->L, field, scalar, cell, kin_vm_stack_index(vm, value));
 }
 
-/* Returns the cache entry of a handle or a type's name, or of a field's name on `owner`. The entry may be empty. */
+/*
+ * Looks up `key` in the world's handle cache. With `owner` 0, the key is a handle or a type's name; otherwise it is the
+ * name of a field of the type `owner`. The entry's `handle` is NULL if the cache lacks the key.
+ */
 static inline kin_lua_cached *find_entry(const kin_vm *vm, kin_vm_value *key, kin_type owner) {
     const kin_vm_tag tag = kin_vm_tag_of(key);
     const void *address = tag == KIN_VM_STRING || tag == KIN_VM_USERDATA ? kin_vm_address(vm, key) : NULL;
@@ -135,7 +138,10 @@ static const kin_lua_ref *to_ref(kin_vm *vm, kin_vm_value *object) {
     return ref->type->world == vm->world ? ref : NULL;
 }
 
-/* No script can reach the world's table of methods, so each is looked up once. */
+/*
+ * Sets `to` to the world's method named `key`, or returns false to leave the look-up to Lua. No script can reach the
+ * world's table of methods to change it, so a method stays cached once it is found.
+ */
 static bool find_world_method(kin_vm *vm, kin_vm_value *world, kin_vm_value *key, kin_vm_value *to) {
     kin_vm_cache *cache = vm->cache;
     const uint32_t at = kin_vm_bucket(key->address);
@@ -252,7 +258,7 @@ int32_t kin_vm_world_has(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return 1;
 }
 
-/* A short list of targets is a virtual table. */
+/* Returns the targets as a virtual table, and declines if there are more than KIN_VM_TABLE_SIZE. */
 int32_t kin_vm_world_targets(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     kin_entity entity;
     if (count < 3 || !to_entity(vm, arguments, &entity)) return KIN_VM_DECLINED;

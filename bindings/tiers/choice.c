@@ -2,13 +2,14 @@
 #include "tiers/choice.h"
 
 /*
- * Lengths in rows. A sample consists of whole walks unless those are longer, since a query's rows may differ in cost.
+ * Lengths in rows. A sample is the rows over which a tier is timed once. The rows of one query may differ in cost, so a
+ * sample consists of whole walks, unless a walk is longer than LONGEST_SAMPLE.
  */
 enum {
     SHORTEST_SAMPLE = 128,
     LONGEST_SAMPLE = 8192,
     FIRST_TRACE_WARM_UP = 3072, /* LuaJIT compiles a loop's branches one by one, as each gets hot */
-    TRACE_WARM_UP = 256         /* the traces may have been flushed */
+    TRACE_WARM_UP = 256         /* before later contests, since LuaJIT may have flushed the traces meanwhile */
 };
 
 enum {
@@ -22,28 +23,38 @@ enum {
     MAX_WAITS = 16
 };
 
-/* A rest lasts this many times what the contest before it wasted. The factor doubles each time the leader stays. */
+/*
+ * The rest between two contests lasts FIRST_REST_FACTOR times as long as the time that the earlier contest wasted. The
+ * factor doubles after each contest that the leader survives, up to MAX_DOUBLINGS times.
+ */
 enum {
     FIRST_REST_FACTOR = 64,
     MAX_DOUBLINGS = 3
 };
 
-/* Ratios of two costs. */
+/*
+ * Ratios of two costs per row. Costs within TIE of each other count as equal. A ratio beyond CLEAR_DIFFERENCE scores
+ * double in a contest, and counts as a change in the leader's cost in a check.
+ */
 static const double TIE = 1.04, CLEAR_DIFFERENCE = 1.5;
 
 /* What a timed turn costs beyond its rows, in seconds. */
 static const double TURN_OVERHEAD = 2e-7;
 
-/* The least time that the leader runs between two checks. */
+/* The least time between two checks. A check times the leader during a rest, to see whether its cost has changed. */
 static const double SECONDS_BETWEEN_CHECKS = 3e-4;
 
-/* The lowest cost per row on each tier. A tier does not challenge a leader that is at least this cheap. */
+/*
+ * The lowest cost that each tier can reach, in seconds per row. A tier does not challenge a leader whose cost is
+ * already this low.
+ */
 static const double LEAST_COSTS[KIN_TIER_COUNT] = {
     [KIN_TIER_FFI] = 2e-9, [KIN_TIER_SCALAR] = 4e-9, [KIN_TIER_INTERPRETED] = 30e-9};
 
 /*
- * With this many rows and no exits, only a very costly function is slower in vector code than in another tier. Timing
- * the other tiers would only use up LuaJIT's room for traces, and make garbage.
+ * The vector tier is not challenged if a walk has at least MANY_ROWS rows, none exits, and a row takes less than
+ * COSTLY_VECTOR_ROW seconds. No other tier would win then, and timing them would only use up LuaJIT's room for traces,
+ * and make garbage.
  */
 static const size_t MANY_ROWS = 256;
 static const double COSTLY_VECTOR_ROW = 100e-9;
@@ -56,7 +67,7 @@ static int64_t larger(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-/* Returns the rows that a sample needs. It ends with the first turn that reaches that number. */
+/* Returns the fewest rows in a sample, for walks of `count` rows. A sample ends with the turn that reaches them. */
 static int64_t sample_minimum(size_t count) {
     return smaller(SHORTEST_SAMPLE, WALKS_PER_SAMPLE * (int64_t)count);
 }
@@ -72,7 +83,7 @@ static void enter(kin_choice *choice, kin_choice_stage stage, int64_t rows) {
     choice->serial++;
 }
 
-/* Returns the rows that the leader runs in that time, or 0 if it has not been timed. */
+/* Returns how many rows the leader runs in `seconds`, or 0 if it has not been timed. */
 static int64_t rows_in(const kin_choice *choice, double seconds) {
     const double rows = choice->least_cost > 0 ? seconds / choice->least_cost : 0;
     return rows < 1e15 ? (int64_t)rows : (int64_t)1e15;
@@ -138,11 +149,17 @@ static void finish_check(kin_choice *choice, size_t count) {
     const double usual = choice->least_cost;
     const bool has_drifted = choice->cost > usual * CLEAR_DIFFERENCE || choice->cost * CLEAR_DIFFERENCE < usual;
     choice->drifts = has_drifted ? choice->drifts + (choice->drifts < DRIFTS_BEFORE_CONTEST) : 0;
-    /* A cost that keeps changing must not cause one contest after another. */
+    /*
+     * A changed cost ends the rest early only once the rest has lasted far longer than the last contest wasted.
+     * Otherwise a cost that keeps changing would cause one contest after another.
+     */
     const bool is_affordable = (double)choice->rested * choice->cost > FIRST_REST_FACTOR * choice->lost_seconds;
     if (choice->drifts == DRIFTS_BEFORE_CONTEST && is_affordable) choice->rested = choice->rest;
     if (choice->rested < choice->rest) {
-        /* Earlier tiers that refused are asked again. That is cheap, and the function's inputs may have changed. */
+        /*
+         * No contest is due, but the tiers before the leader in kin_tier_id that refused the function are asked again.
+         * Asking is cheap, and the function's inputs may have changed.
+         */
         choice->waiting = (uint8_t)(choice->refused & ((1U << choice->leader) - 1));
     } else {
         choice->waiting = (uint8_t)(((1U << KIN_TIER_COUNT) - 1) & ~(1U << choice->leader));
@@ -153,13 +170,19 @@ static void finish_check(kin_choice *choice, size_t count) {
     start_next_challenger(choice, count);
 }
 
-/* Compares the challenger's sample with the leader's before it. A tie counts for the tier that comes first. */
+/*
+ * Scores the challenger's sample, whose cost per row is `cost`, against the leader's sample just before it. A tie
+ * counts for the tier that comes first in kin_tier_id.
+ */
 static void finish_pair(kin_choice *choice, size_t count, double cost) {
     const double ratio = cost / choice->cost;
     const bool wins = choice->challenger < choice->leader ? ratio < 1 : ratio * TIE < 1;
     const int points = ratio > CLEAR_DIFFERENCE || ratio * CLEAR_DIFFERENCE < 1 ? 2 : 1;
     choice->score = (int8_t)(choice->score + (wins ? points : -points));
-    /* A pause only ever adds time, so the best samples of the two must agree with the score. */
+    /*
+     * Pauses in the leader's samples can inflate the score. A pause only ever adds time, so the challenger wins only if
+     * its fastest sample also beats the leader's fastest.
+     */
     if (choice->score >= WINNING_SCORE && choice->challenger_cost < choice->least_cost) {
         choice->leader = choice->challenger;
         choice->cost = choice->least_cost = choice->challenger_cost;
@@ -205,7 +228,7 @@ void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, s
     if (choice->stage > KIN_CHOICE_CHECKING) choice->lost_seconds += TURN_OVERHEAD;
     if (choice->left > 0) return;
 
-    /* A coarse clock may not have moved. */
+    /* A coarse clock may report 0 seconds, so a nanosecond is added to keep the cost above 0. */
     const double cost = (choice->seconds + 1e-9) / choice->rows;
     if (is_challengers_turn(choice)) {
         if (choice->challenger_rows == 0 || cost < choice->challenger_cost) choice->challenger_cost = cost;

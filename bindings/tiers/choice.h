@@ -40,7 +40,7 @@ typedef struct kin_choice {
     uint8_t warmed;  /* a bit for each tier that has had its first warm-up */
     uint8_t waiting; /* a bit for each tier that has yet to take part in this contest */
     uint8_t pairs;
-    int8_t score;         /* the challenger's score over those pairs */
+    int8_t score;         /* the challenger's score over the pairs of samples so far, which `pairs` counts */
     uint8_t contests;     /* the number of contests since the leader changed */
     uint8_t drifts;       /* checks in a row that have found the leader's cost changed */
     uint8_t waits;        /* how often the leader has waited to compile since it was last checked */
@@ -65,7 +65,10 @@ typedef struct kin_turn {
     uint32_t serial;
 } kin_turn;
 
-/* Counts a whole walk of `count` rows as untimed, if that does not end the rest. Returns whether it did so. */
+/*
+ * If the leader is resting, and will still be after `count` more rows, counts those rows towards the rest and returns
+ * true. The caller then runs the whole walk on the leader, with no turns and no timing.
+ */
 static inline bool kin_choice_rests(kin_choice *choice, size_t count) {
     if (choice->stage != KIN_CHOICE_RESTING || choice->left <= (int64_t)count) return false;
     choice->left -= (int64_t)count;

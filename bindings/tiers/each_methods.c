@@ -28,7 +28,10 @@ static int query_explain(lua_State *L) {
     return 4;
 }
 
-/* native.tiers.force(world, name) makes that tier run all it accepts, and later tiers the rest. Nil undoes this. */
+/*
+ * native.tiers.force(world, name) makes the named tier run every function that it accepts. The tiers after it in
+ * kin_tier_id run the others. A nil name restores the choice by timing.
+ */
 static int force(lua_State *L) {
     kin_tiers *tiers = KIN_LUA_STATE(kin_lua_check_world(L, 1), tiers);
     tiers->forced = (kin_tier_id)luaL_checkoption(L, 2, kin_tier_names[0], kin_tier_names);

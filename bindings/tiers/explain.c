@@ -46,7 +46,7 @@ static void explain(kin_lua_walk *walk, kin_tier_explanation *result, bool prefe
     kin_choice *choice = &history->choices[count ? kin_size_class(count) : history->latest];
     result->is_compiled = accepts(walk, KIN_TIER_VECTOR, reason);
     const kin_tier_id id = find_tier(walk, choice, result->is_compiled);
-    /* The tally may be long out of date if the vector tier does not lead. */
+    /* The tally counts exits only while the vector tier runs, so it may be long out of date if another tier leads. */
     if (result->is_compiled) apply_tally(reason, &history->tally, prefers_past && id == KIN_TIER_VECTOR);
     result->path = id == KIN_TIER_VECTOR && *reason->text ? "mixed" : kin_tier_names[id];
     if (!result->is_compiled) {

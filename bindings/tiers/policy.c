@@ -18,15 +18,19 @@ const kin_tier *const kin_tier_table[KIN_TIER_COUNT] = {[KIN_TIER_VECTOR] = &kin
 const char *const kin_tier_names[KIN_TIER_COUNT + 1] = {"vector", "ffi", "scalar", "interpreted", NULL};
 
 /*
- * An exit costs several times what its entity costs on a later tier. So the vector tier is dropped without timing once
- * a walk has more exits than FREE_EXITS plus one for every ROWS_PER_EXIT rows.
+ * An entity that exits the vector tier costs several times as much as if another tier had run it from the start. So the
+ * vector tier is dropped without timing once a walk has more exits than FREE_EXITS plus one for every ROWS_PER_EXIT
+ * rows.
  */
 enum {
     FREE_EXITS = 16,
     ROWS_PER_EXIT = 4
 };
 
-/* A challenger's turn of more rows than this is run in steps, so that a slow one can be stopped. */
+/*
+ * A challenger's turn of more than UNDIVIDED_TURN rows is run in steps of growing size, so that a slow challenger can
+ * be stopped early. The first step is the turn's rows divided by FIRST_STEP_DIVISOR.
+ */
 enum {
     UNDIVIDED_TURN = 256,
     FIRST_STEP_DIVISOR = 16
@@ -118,7 +122,10 @@ static void run_exited_row(runner *self) {
     rows->budget = 1;
     if (run_once(self, KIN_TIER_SCALAR) != KIN_TIER_DONE && rows->budget) run_once(self, KIN_TIER_INTERPRETED);
     rows->budget = budget - (1 - rows->budget);
-    /* An exit that ends in an error does not get here, and says nothing of the function's speed. */
+    /*
+     * The exit is counted only after its row has run. So a row that raises an error is not counted, as it says nothing
+     * of the function's speed.
+     */
     self->exits++;
     if (self->choice) self->choice->has_exits = true;
     self->tally->rows++;
@@ -127,7 +134,10 @@ static void run_exited_row(runner *self) {
     look_for_obstacle(self);
 }
 
-/* Runs a tier and its exits to the end of the rows or of their budget. Returns false if the tier is dropped first. */
+/*
+ * Runs rows on a tier, and those that exit it on a later tier, until the rows end or `rows.budget` is spent. Returns
+ * false if the tier is dropped from this walk before then.
+ */
 static bool run_tier(runner *self, kin_tier_id id) {
     kin_tier_stop stop;
     while ((stop = run_once(self, id)) == KIN_TIER_EXITED) {
@@ -202,7 +212,7 @@ static void run_walk(kin_lua_walk *walk, kin_tiers *tiers, kin_choice *choice, i
     kin_tier_history *history = kin_tiers_find_history(walk, memo);
     self.tally = &history->tally;
     if (self.tally->rows >= KIN_TALLY_ROWS) kin_tally_halve(self.tally);
-    /* With an exact budget, a tier stops at the last row and need not search for another. */
+    /* The budget is the exact number of matches, so a tier stops at the last row without searching for another. */
     walk->rows.budget = self.count;
     kin_vt_credit_entities(KIN_LUA_STATE(walk->query->world, vector), walk->site, self.count);
     if (self.tiers->is_forced) {
@@ -237,12 +247,18 @@ static kin_tier_id first_tier(const kin_tier_share *share) {
 
 bool kin_tiers_may_use_vector(const kin_tier_share *share) {
     const kin_choice *choice = &share->choice;
-    /* A contest that began during a job had no vector program. That counts as a refusal, so the tier is tried again. */
+    /*
+     * If a contest began during a job that had no vector program, the vector tier was recorded as refusing. So a
+     * refusal also makes the tier due, and the next job gets a program with which to try it again.
+     */
     const bool is_due = choice->stage > KIN_CHOICE_RESTING || (choice->refused >> KIN_TIER_VECTOR & 1);
     return first_tier(share) == KIN_TIER_VECTOR || (!share->tiers.is_forced && is_due);
 }
 
-/* No contest is held here: entering Lua costs a small job more than another tier could save it. */
+/*
+ * No other tier is timed here. They all need a Lua state, and entering one costs a small job more than a faster tier
+ * could save.
+ */
 bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share) {
     if (!walk->program || first_tier(share) != KIN_TIER_VECTOR) return false;
     const size_t budget = walk->rows.budget;
@@ -255,7 +271,10 @@ bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share) {
 void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share) {
     kin_lua_set_current(walk->query->world, &walk->rows.slot, 1);
     run_walk(walk, &share->tiers, &share->choice, 0);
-    /* The job's task must learn that its last row has been run. A turn that ended exactly there has not told it. */
+    /*
+     * The job's task learns that its last row has been run only when the next row is asked for. A turn whose budget
+     * ended exactly at the last row has not asked, so ask now.
+     */
     kin_rows_refill(&walk->rows);
 }
 

@@ -22,7 +22,10 @@ typedef struct kin_tally {
     kin_tally_place places[KIN_TALLY_PLACES];
 } kin_tally;
 
-/* Finds or adds an exit's place. A new one replaces the rarest and keeps its count, so no frequent one is lost. */
+/*
+ * Returns the entry for the exit with this line and reason. If there is none, the entry with the fewest exits is
+ * reused. Its count is not reset, so that a frequent exit can build up a count even while rare ones replace it.
+ */
 kin_tally_place *kin_tally_find(kin_tally *tally, int32_t line, const char *text);
 
 /* Halves all counts, so that old exits count less. Call it once `rows` has reached KIN_TALLY_ROWS. */

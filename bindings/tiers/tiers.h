@@ -24,8 +24,9 @@ typedef struct kin_tier_explanation {
 } kin_tier_explanation;
 
 /*
- * Explains a function that lies on the stack as for kin_tiers_each. The exits are either those that the matches would
- * take now, or those that earlier walks have seen; `prefers_past` says which count if there are both.
+ * Returns what q:explain reports for the function at stack index `function`, with all above it as its trailing
+ * arguments. It describes the exits that the matches would take now, or those counted in earlier walks. If there are
+ * both kinds, `prefers_past` selects the earlier walks' exits.
  */
 kin_tier_explanation kin_tiers_explain(lua_State *L, const kin_lua_query *query, int function, bool prefers_past);
 
@@ -55,18 +56,24 @@ bool kin_tiers_may_use_vector(const kin_tier_share *share);
 /* Runs the walk's `program` for as long as that needs no Lua state. Returns whether it has run all the rows. */
 bool kin_tiers_run_without_lua(kin_lua_walk *walk, kin_tier_share *share);
 
-/* Runs the rest of the rows, once the walk has its function. */
+/* Runs the rest of a thread's rows, on any tier. The job's function must be on the walk's Lua stack by now. */
 void kin_tiers_run_share(kin_lua_walk *walk, kin_tier_share *share);
 
 /* Adds a finished share to the world's counts, and returns how many rows it ran. Call it on the world's thread. */
 size_t kin_tiers_count_share(kin_lua_world *world, const kin_tier_share *share);
 
-/* Returns the tier that a job starts with. Until one has run, that is a forecast, since a tier may yet refuse it. */
+/*
+ * Returns the tier that a job starts with. Until a job has run the function, this is only a forecast, since the tier
+ * may still refuse the function.
+ */
 kin_tier_id kin_tiers_for_job(const kin_tier_share *share, bool is_compiled, bool has_jit);
 
 /* ---- Shared by the files of this folder ---- */
 
-/* A tier's fixed cost matters less the more rows there are, so queries of each size have their own choice. */
+/*
+ * A tier's fixed cost per walk matters less the more rows there are. So walks are sorted into classes by their number
+ * of rows (kin_size_class), and each class has its own kin_choice.
+ */
 enum {
     KIN_SIZE_CLASSES = 5
 };
@@ -84,7 +91,10 @@ extern const kin_tier *const kin_tier_table[KIN_TIER_COUNT];
 /* Returns NULL if the walk may use any tier, and otherwise why it is interpreted. */
 const char *kin_tiers_find_obstacle(const kin_lua_walk *walk);
 
-/* Sets the walk's `site`, `prototype` and `reusable`, and returns the site's history. */
+/*
+ * Finds the vector tier's site for the walk's function and query, and returns the history that is kept there. Sets the
+ * walk's `site`, `prototype` and `reusable`, and pushes the prototype. `memo` is as for kin_tiers_each.
+ */
 kin_tier_history *kin_tiers_find_history(kin_lua_walk *walk, int memo);
 
 /* Returns the size class for a number of rows. The classes begin at 1, 4, 16, 64 and 256. */
