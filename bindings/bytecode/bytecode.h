@@ -13,7 +13,7 @@ typedef enum kin_code_operand_kind {
     KIN_OPERAND_GLOBALS, /* the function's environment, on LuaJIT */
     KIN_OPERAND_CONSTANT,
     KIN_OPERAND_INTEGER, /* `index` is the value; on LuaJIT it is a float like any number */
-    KIN_OPERAND_REAL,    /* `index` is the value, as a float */
+    KIN_OPERAND_REAL,    /* `index` is the value, which stands for a Lua float */
     KIN_OPERAND_NIL,
     KIN_OPERAND_BOOLEAN
 } kin_code_operand_kind;
@@ -139,8 +139,8 @@ typedef struct kin_bytecode {
 } kin_bytecode;
 
 /*
- * These decode a dump into `code`, and return false if they do not know its format. Call one first on a zeroed `code`,
- * which sets the counts, and then again after kin_bytecode_place.
+ * These decode a dump into `code`, and return false if they do not know its format. Decoding takes two calls. The
+ * first, on a zeroed `code`, only sets the counts. The second, after kin_bytecode_place, fills in the arrays.
  */
 bool kin_bytecode_read_lua54(kin_text dump, kin_bytecode *code);
 bool kin_bytecode_read_luajit(kin_text dump, kin_bytecode *code);
@@ -163,8 +163,8 @@ static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
 }
 
 /*
- * Finds the parameters that the function only indexes or tests, and so cannot keep (escape.c). Bit i of the result
- * stands for parameter i + 1, counting from 0; parameter 0 is the entity.
+ * Finds the parameters that the function only indexes or tests, so that no reference to their values outlives the call
+ * (escape.c). Bit 0 of the result stands for the first parameter after the entity, bit 1 for the next, and so on.
  */
 uint64_t kin_code_find_unkept_parameters(const kin_bytecode *code);
 
@@ -198,7 +198,10 @@ static inline uint8_t kin_dump_byte(kin_dump_reader *reader) {
     return byte;
 }
 
-/* Reads the entries of a template: first its items, which count from 0, and then its fields. */
+/*
+ * Reads a template, which is LuaJIT's constant part of a table constructor. Its array items come first, with keys from
+ * 0, and then its other fields.
+ */
 typedef struct kin_code_template_reader {
     kin_dump_reader dump;
     int32_t item_count, field_count, next;

@@ -10,7 +10,10 @@ static const char dialect_key = 0;
 
 uintptr_t kin_dialect_identity(const kin_dialect *dialect, lua_State *L, int index) {
     if (!KIN_LUAJIT) return (uintptr_t)lua_tocfunction(L, index);
-    /* LuaJIT's built-ins have a number in place of an address. All ordinary C functions have the number 1. */
+    /*
+     * A LuaJIT built-in is identified by the number in its function object. All ordinary C functions share the number
+     * 1, so they get no identity.
+     */
     uint8_t id = dialect->id_offset ? ((const uint8_t *)lua_topointer(L, index))[dialect->id_offset] : 0;
     return id > 1 ? id : 0;
 }
@@ -75,7 +78,10 @@ static void probe_library(lua_State *L, kin_dialect *dialect) {
         dialect->plain_log &= KIN_LUAJIT ? evaluate(L, logarithm, x, 3) == log2(x) * (1 / log2(3))
                                          : evaluate(L, logarithm, x, 2) == log2(x);
     }
-    /* Where the operands are unordered, LuaJIT mostly gives the second and Lua 5.4 the first. */
+    /*
+     * If an argument of math.min or math.max is NaN, most LuaJIT builds return the second argument, and Lua 5.4 the
+     * first. A function that behaves otherwise loses its identity, so that calls to it are not compiled.
+     */
     for (kin_builtin builtin = KIN_BUILTIN_MIN; builtin <= KIN_BUILTIN_MAX; builtin++) {
         const char *chunk = builtin == KIN_BUILTIN_MIN ? "return math.min(...)" : "return math.max(...)";
         bool first = evaluate(L, chunk, 1, NAN) == 1, second = evaluate(L, chunk, NAN, 1) == 1;
@@ -94,7 +100,10 @@ static void find_stack_readers(lua_State *L, kin_dialect *dialect) {
         dialect->stack_readers[dialect->stack_reader_count++] = kin_dialect_identity(dialect, L, -1);
 }
 
-/* Some games ship a Lua whose opcodes are renumbered, and whose dumps look like any other's. */
+/*
+ * Returns whether a known function decodes to the expected opcodes. Some games ship a Lua whose opcodes are renumbered,
+ * which the header of a dump does not reveal.
+ */
 static bool has_plain_opcodes(lua_State *L) {
     static const char chunk[] = "return string.dump(function(a, b) a.x = b.y a = -(a + b) - a * b / b % a ^ b "
                                 "if a < b or a <= b or a == b or not a then b = #a end for i = a, b do b(i) end end)";
@@ -123,7 +132,10 @@ static bool has_plain_opcodes(lua_State *L) {
 static int probe(lua_State *L) {
     kin_dialect *dialect = lua_touserdata(L, 1);
     luaL_openlibs(L);
-    /* LuaJIT's function number follows a pointer of 64 or 32 bits, and two more bytes. */
+    /*
+     * In a LuaJIT function object, the number of a built-in lies after a pointer of 64 or 32 bits and two more bytes.
+     * The last offset, 0, means that it was not found.
+     */
     static const size_t offsets[] = {10, 6, 0};
     for (size_t i = 0; i < sizeof offsets / sizeof *offsets; i++) {
         dialect->id_offset = offsets[i];

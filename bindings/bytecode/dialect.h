@@ -10,7 +10,7 @@ static inline bool kin_bytecode_read(kin_text dump, kin_bytecode *code) {
     return KIN_LUAJIT ? kin_bytecode_read_luajit(dump, code) : kin_bytecode_read_lua54(dump, code);
 }
 
-/* The functions that compile: their id, library and name. A runtime need not have them all. */
+/* The library functions that the tiers recognise, each with its id, library and name. A runtime may lack some. */
 // clang-format off
 #define KIN_BUILTINS(X)                                                                                                \
     X(SQRT, "math", "sqrt") X(SIN, "math", "sin") X(COS, "math", "cos") X(TAN, "math", "tan") X(ASIN, "math", "asin")  \
@@ -33,7 +33,10 @@ static inline bool kin_bytecode_read(kin_text dump, kin_bytecode *code) {
 #define KIN_BUILTIN_ENUMERATOR(id, library, name) KIN_BUILTIN_##id,
 typedef enum kin_builtin {
     KIN_BUILTINS(KIN_BUILTIN_ENUMERATOR) KIN_BUILTIN_COUNT,
-    /* The rest have no identity. The translator gets them from `ipairs`, or by indexing the world. */
+    /*
+     * The rest have no entry in a dialect's `identities`. The vector tier's translator gets them as a result of
+     * `ipairs`, or by indexing the world.
+     */
     KIN_BUILTIN_IPAIRS_STEP,
     KIN_BUILTIN_WORLD_GET,
     KIN_BUILTIN_WORLD_SET,
@@ -46,7 +49,8 @@ enum {
 };
 
 typedef struct kin_dialect {
-    uintptr_t identities[KIN_BUILTIN_COUNT]; /* 0 for one that is absent, or does not behave as expected */
+    /* The kin_dialect_identity of each library function, or 0 if it is absent or does not behave as expected. */
+    uintptr_t identities[KIN_BUILTIN_COUNT];
     /* The library functions that may look at their caller or pass on another's error, such as `error` and `pcall`. */
     uintptr_t stack_readers[KIN_MAX_STACK_READERS];
     uint32_t stack_reader_count;
@@ -55,10 +59,11 @@ typedef struct kin_dialect {
     bool plain_opcodes; /* the opcodes are numbered as in the official releases */
     bool squares;       /* x ^ 2 is x * x, and not pow(x, 2) */
     bool plain_pow;     /* other powers equal C's pow */
-    bool plain_modulo;  /* `%` rounds its product, which older LuaJIT releases for ARM64 do not */
-    bool plain_ceil;    /* math.ceil(-0.75) is -0, as in LuaJIT's interpreter only since 2023 */
-    bool plain_log;     /* a logarithm to a base is computed with log2, as on most platforms */
-    bool table_len;     /* `#` calls a table's __len, as LuaJIT does only if built to follow Lua 5.2 */
+    /* `a % b` is a - floor(a / b) * b with the product rounded; older LuaJIT for ARM64 skips that rounding. */
+    bool plain_modulo;
+    bool plain_ceil; /* math.ceil(-0.75) is -0, as in LuaJIT's interpreter only since 2023 */
+    bool plain_log;  /* a logarithm to a base is computed with log2, as on most platforms */
+    bool table_len;  /* `#` calls a table's __len, as LuaJIT does only if built to follow Lua 5.2 */
 } kin_dialect;
 
 /* Returns the dialect, which is probed once for each lua_State and lives as long as that state. */

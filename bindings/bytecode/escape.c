@@ -1,4 +1,7 @@
-/* Finds the parameters that a function cannot keep, so that the interpreted loop may pass one ref to every call. */
+/*
+ * Finds the parameters whose values a function cannot keep after it returns. For each of those, the interpreted tier
+ * may reuse one ref for all entities.
+ */
 #include "bytecode/bytecode.h"
 
 /* Returns the bit for an operand that is the register of parameter 1 to 64, and otherwise 0. */
@@ -22,7 +25,7 @@ static uint64_t kept_by(const kin_code_instruction *instruction) {
     case KIN_CODE_NOT:
     case KIN_CODE_LENGTH: return 0;
     case KIN_CODE_TEST: return instruction->a.kind == KIN_OPERAND_NONE ? 0 : b;
-    /* The other operand's __eq would be given the ref. */
+    /* If both operands are registers, one's __eq metamethod could be given the other, and keep it. */
     case KIN_CODE_EQUAL: return instruction->c.kind == KIN_OPERAND_REGISTER ? b | c : 0;
     case KIN_CODE_RETURN: return instruction->count == 0 ? 0 : parameters_from(instruction->b.index);
     case KIN_CODE_NEW_FUNCTION:

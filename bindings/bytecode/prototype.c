@@ -155,5 +155,7 @@ kin_prototype *kin_prototype_push(lua_State *L, kin_lua_world *world, int functi
     return prototype;
 }
 
-/* The part has only its table, which is the cache. */
+/*
+ * This part has no functions and no C state. It exists for its table in each world, which is the cache of prototypes.
+ */
 const kin_lua_part kin_lua_part_bytecode = {0};

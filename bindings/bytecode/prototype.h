@@ -8,10 +8,10 @@
 /* A userdata whose user value is a table with the dump at key 0. The tiers keep their data under other keys. */
 typedef struct kin_prototype {
     kin_bytecode code;
-    struct kin_vt_site *latest; /* the site that was asked for last */
+    struct kin_vt_site *latest; /* the vector tier's site that kin_vt_find_site returned last */
     int site_count;
     bool is_readable;
-    uint64_t unkept; /* as kin_lua_walk's `reusable` */
+    uint64_t unkept; /* the result of kin_code_find_unkept_parameters, or 0 if the code is not readable */
 } kin_prototype;
 
 /*

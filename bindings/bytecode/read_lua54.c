@@ -43,7 +43,7 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
     const kin_code_operand sb = {KIN_OPERAND_INTEGER, b - 127}, sc = {KIN_OPERAND_INTEGER, c - 127};
     const kin_code_operand no = {KIN_OPERAND_BOOLEAN, 0}, yes = {KIN_OPERAND_BOOLEAN, 1};
 
-    /* The arithmetic opcodes are in the order of kin's. */
+    /* Lua's arithmetic opcodes are in the same order as those of kin_opcode. */
     if (op >= OP_ADDK && op <= OP_BXORK) return kin_code_operation(KIN_CODE_ADD + op - OP_ADDK, ra, rb, kc);
     if (op >= OP_ADD && op <= OP_SHR) return kin_code_operation(KIN_CODE_ADD + op - OP_ADD, ra, rb, rc);
     switch (op) {
@@ -142,7 +142,10 @@ static int32_t read_size(kin_dump_reader *reader) {
     return size;
 }
 
-/* Restores the operator and the operands that the source has, where the compiler has chosen others. */
+/*
+ * Sets `instruction->source` to the operation as it was written, where Lua's compiler has changed it, as from `v - 1`
+ * to `v + -1`. For arithmetic, the original is in the OP_MMBIN instruction `following`.
+ */
 static void read_source_operation(kin_code_instruction *instruction, uint32_t word, uint32_t following) {
     const int32_t op = word & 0x7f, next_op = following & 0x7f, b = following >> 16 & 0xff;
     kin_code_source_operation *source = &instruction->source;

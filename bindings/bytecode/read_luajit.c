@@ -44,7 +44,10 @@ enum {
     FIRST_NAME_BYTE = 7 /* lower bytes stand for the hidden variables of loops */
 };
 
-/* A function's constants are its objects, which instructions number from the last, and then its numbers. */
+/*
+ * What is needed to decode a function's operands. Its constants are stored as `object_count` objects, such as strings,
+ * followed by its numbers. Instructions index the objects backwards, from the last one.
+ */
 typedef struct dump_layout {
     int32_t object_count;
     int32_t call_gap; /* the distance from a called function's register to its first argument */
@@ -71,7 +74,7 @@ static kin_code_instruction decode(uint32_t word, dump_layout layout) {
     const kin_code_operand primitive = {d == 0 ? KIN_OPERAND_NIL : KIN_OPERAND_BOOLEAN, d == 2};
     const kin_code_operand upvalue_a = {KIN_OPERAND_UPVALUE, a}, globals = {KIN_OPERAND_GLOBALS, 0};
     const kin_code_operand literal = {KIN_OPERAND_INTEGER, c}, arguments = kin_code_register(a + layout.call_gap);
-    /* Tests come in pairs, of which the second is the negation. */
+    /* LuaJIT's test opcodes come in pairs: an even one, and then its negation. */
     const bool sense = op % 2 == 0;
 
     if (op >= BC_ADDVN && op <= BC_MODVV) return decode_arithmetic(op, ra, rb, rc, number_c);
@@ -222,7 +225,10 @@ static kin_code_constant read_template(kin_dump_reader *reader) {
     return (kin_code_constant){.kind = KIN_CONSTANT_TEMPLATE, .text = text};
 }
 
-/* Reads an object constant. The value of a child function is the number of children before it. */
+/*
+ * Reads a constant that is not a Lua number. If it is an inner function, the result's `value` is the number of inner
+ * functions that were read before it.
+ */
 static kin_code_constant read_object(kin_dump_reader *reader, int32_t *child_count) {
     int32_t tag = read_size(reader);
     if (tag >= OBJECT_STRING) {
@@ -236,7 +242,7 @@ static kin_code_constant read_object(kin_dump_reader *reader, int32_t *child_cou
     return (kin_code_constant){.kind = KIN_CONSTANT_OTHER};
 }
 
-/* The lowest bit tells a 32-bit integer from the low half of a double. */
+/* Reads a number constant. The lowest bit read is 0 if a 32-bit integer follows, and 1 if a double's low half does. */
 static kin_code_constant read_number(kin_dump_reader *reader) {
     kin_code_constant constant = {.kind = KIN_CONSTANT_REAL};
     uint64_t first = read_bits(reader);
@@ -344,8 +350,9 @@ kin_code_operand kin_code_luajit_capture(const kin_code_child *child, int32_t in
 }
 
 /*
- * Inner functions come before the one that makes them, so `children` serves as a stack: each function replaces its own
- * children there. That needs room for all of a dump's inner functions, which is the count that the first reading gives.
+ * Reads an inner function. A dump lists inner functions before their parent, so `children` serves as a stack of
+ * `*depth` entries: each function pops its own children and pushes itself. The stack needs room for all of a dump's
+ * inner functions, so the counting pass of kin_bytecode_read_luajit reports that number as `child_count`.
  */
 static bool read_inner_function(kin_text whole, kin_text body, int32_t flags, kin_code_child *children,
                                 int32_t *depth) {

@@ -26,7 +26,10 @@ const char *kin_vt_find_obstacle(lua_State *L, const kin_lua_query *query, int f
     return NULL;
 }
 
-/* In a prototype's user value, the key of a site is its negated shape, and kept values have keys from 1 on. */
+/*
+ * Sites are stored in the prototype's user value under their negated shape. The keys from 1 on hold each variant's
+ * table of kept values (see KIN_VT_KEPT_VARIANT).
+ */
 kin_vt_site *kin_vt_find_site(kin_vt_call *call) {
     lua_State *L = call->L;
     const uint32_t shape = call->query->shape;

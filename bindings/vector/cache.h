@@ -21,7 +21,7 @@ typedef enum kin_vt_source {
     KIN_VT_SOURCE_GLOBALS,
     KIN_VT_SOURCE_RAW_EQUAL,      /* whether the parent and the input `index` are one object */
     KIN_VT_SOURCE_TYPE_METATABLE, /* what debug.setmetatable has given all values of the Lua type `index` */
-    KIN_VT_SOURCE_FIELD,          /* the key is among the variant's kept values */
+    KIN_VT_SOURCE_FIELD,          /* a field whose string key is stored at KIN_VT_KEPT_KEY */
     KIN_VT_SOURCE_ELEMENT,        /* the key is `index` */
     KIN_VT_SOURCE_LENGTH,
     KIN_VT_SOURCE_KEY_COUNT,
@@ -49,7 +49,7 @@ typedef enum kin_vt_class {
 typedef enum kin_vt_pin {
     KIN_VT_PIN_NONE,
     KIN_VT_PIN_VALUE, /* the same number, boolean or string, function prototype, or C function */
-    KIN_VT_PIN_LARGE, /* a number that is at least half as large as it was */
+    KIN_VT_PIN_LARGE, /* a number whose magnitude is at least half of what it was at translation */
     KIN_VT_PIN_SAME,  /* the same table or closure as the earlier input `value`, which is used instead */
     KIN_VT_PIN_WORLD, /* the query's world */
     KIN_VT_PIN_HANDLE,
@@ -67,13 +67,20 @@ typedef struct kin_vt_input {
     bool is_global; /* its parent is a function's environment */
     bool is_raw;    /* a field that is read without __index, though its table has a metatable */
     int32_t index;
-    uint32_t route;    /* a hash of its chain of parents and keys, which identifies it across translations */
-    uint32_t searched; /* the route of the table whose search for a varying key added it, or 0 */
+    uint32_t route; /* a hash of its chain of parents and keys, which identifies it across translations */
+    /*
+     * If the input was added only to compare a table's keys with a key that varies by lane, the `route` of that table.
+     * Otherwise 0.
+     */
+    uint32_t searched;
     kin_lane_value value;
     const void *pinned; /* a prototype or a handle */
 } kin_vt_input;
 
-/* The keys of a variant's table of kept values, which anchors the variant and each input's key and pinned value. */
+/*
+ * Each variant has a Lua table of "kept values", which keeps alive the variant's own userdata, and each input's string
+ * key and pinned value. These are the indices into that table.
+ */
 enum {
     KIN_VT_KEPT_VARIANT = 1
 };
@@ -111,11 +118,15 @@ typedef struct kin_vt_exit {
  */
 typedef struct kin_vt_variant {
     const kin_vector_program *program; /* NULL for a refusal */
-    const kin_vector_program *survey;  /* `program`; for a refusal, a program in which all entities exit, or NULL */
+    /*
+     * The program for counting exits. It equals `program`, except in a refusal, where it is NULL or a program in which
+     * all entities exit.
+     */
+    const kin_vector_program *survey;
     const kin_vt_exit *exits;
     uint32_t exit_count, advisory_count;
     size_t refused_up_to; /* if not 0, this is a refusal only for walks of up to this many entities */
-    bool is_cautious;     /* it avoids relying on an input that kept changing */
+    bool is_cautious;     /* entities that need an input which kept changing exit (see variants.c) */
     size_t program_size, scratch_size;
     const kin_vt_input *inputs;
     const kin_vt_used_type *types;
@@ -134,12 +145,15 @@ enum {
 
 /* The ways in which a variant can depend on an input. */
 typedef enum kin_vt_reliance {
-    KIN_VT_RELIES_ON_CLASS,  /* on its class, or on which function or string it is */
+    KIN_VT_RELIES_ON_CLASS,  /* on its kin_vt_class, or on which function or string it is */
     KIN_VT_RELIES_ON_NUMBER, /* on its numeric value */
     KIN_VT_RELIES_ON_KEYS    /* on all the entries that a search of the table found */
 } kin_vt_reliance;
 
-/* Returns a blame: a nonzero code for an input and the dependence on it that made a variant invalid. */
+/*
+ * Returns a "blame", which records why a variant became invalid. It is a nonzero code that combines the `route` of the
+ * input that changed with the way in which the variant relied on that input.
+ */
 static inline uint32_t kin_vt_blame(uint32_t route, kin_vt_reliance reliance) {
     return route << 2 | (reliance + 1U);
 }
@@ -155,12 +169,12 @@ typedef struct kin_vt_site {
     uint32_t caution_backoff;            /* grows each time that a cautious variant proves slower */
     uint32_t binds;
     uint32_t walks;  /* the number of walks since the last translation */
-    int64_t slow;    /* the entities of those walks that the engine did not run */
+    int64_t slow;    /* the entities that the engine did not run, in the walks since the last translation */
     size_t entities; /* the number of entities in the latest walk */
     uint32_t effort; /* the estimated instructions, if a translation went over its work limit; else 0 */
     uint32_t shape;
     uint64_t unkept; /* a copy of the prototype's `unkept` */
-    int first_key;   /* the key of the first variant's kept values in the prototype's user value */
+    int first_key;   /* the key in the prototype's user value of the first variant's table of kept values */
     const kin_vt_variant *variants[KIN_VT_SITE_VARIANTS];
     uint32_t translations;
     uint32_t latest;                  /* the index of the variant whose guards passed last */
@@ -169,13 +183,16 @@ typedef struct kin_vt_site {
     void *scalar;                     /* owned by the scalar tier */
 } kin_vt_site;
 
-/* The part's state in each world. The engine runs no Lua, so all calls can share the arrays. */
+/*
+ * The vector tier's state in each world. No Lua code runs while the engine does, so all calls can share the arrays
+ * `totals` and `inputs`.
+ */
 typedef struct kin_vt_compiler {
     const kin_dialect *dialect;
     kin_vector_level level;
     bool ignores_budget; /* for specs */
     kin_vt_budget budget;
-    uint32_t bindings; /* counts the uses of the arrays, to detect a nested use by a finalizer */
+    uint32_t bindings; /* counts the times that `inputs` and `totals` were filled, to detect a finalizer doing so */
     uint64_t entities, exits, translations;
     void *scratch;
     size_t scratch_size;
@@ -216,13 +233,17 @@ kin_vt_call kin_vt_call_of(lua_State *L, const kin_lua_query *query, int functio
 /* ---- Variants (variants.c) ---- */
 
 /*
- * Finds or makes a variant whose guards pass. Pushes the prototype's user value, the kept values and then the inputs,
- * and also copies the inputs to the compiler's arrays. Returns the variant, or NULL, with nothing pushed, if the
- * function must wait for the budget. It may raise.
+ * Finds or makes a variant whose guards pass. Pushes the prototype's user value, the variant's table of kept values and
+ * then its inputs, and also copies the inputs to the compiler's `inputs` and `totals`. Returns the variant, or NULL,
+ * with nothing pushed, if translating must wait (see budget.h). `is_unlimited` translates without waiting. It may
+ * raise.
  */
 const kin_vt_variant *kin_vt_bind(const kin_vt_call *call, kin_vt_site *site, bool is_unlimited);
 
-/* Credits a walk's entities to the world's budget and to the site's debt, whichever tiers run them. */
+/*
+ * Records that a walk visits `entities` entities, on whichever tiers. That adds to the world's budget for translating,
+ * and reduces the site's `debt`, the entities to walk before it may translate again.
+ */
 static inline void kin_vt_credit_entities(kin_vt_compiler *compiler, kin_vt_site *site, size_t entities) {
     kin_vt_budget_credit(&compiler->budget, entities);
     site->entities = entities;
@@ -230,7 +251,10 @@ static inline void kin_vt_credit_entities(kin_vt_compiler *compiler, kin_vt_site
     site->slow += (int64_t)entities;
 }
 
-/* Returns a run of the variant that was just bound, which must have a `survey`. The run points to `call`. */
+/*
+ * Returns the engine's arguments for running the variant that kin_vt_bind has just returned, whose `survey` must not be
+ * NULL. The result holds a pointer to `call`.
+ */
 kin_vector_run kin_vt_run_of(const kin_vt_call *call, const kin_vt_variant *variant);
 
 /* ---- Inputs (inputs.c). `kept` is the stack index of the kept values, and the inputs lie above it. ---- */
@@ -267,14 +291,14 @@ typedef struct kin_vt_translation {
     size_t refused_up_to;   /* if not 0, going over the limit gives a refusal for walks of up to this many entities */
     uint32_t work;          /* set to the work that the translation took */
     uint32_t effort;        /* set to the estimated number of instructions, if it went over the limit */
-    const uint32_t *blames; /* KIN_VT_SITE_BLAMES dependences to avoid, or NULL */
+    const uint32_t *blames; /* KIN_VT_SITE_BLAMES codes from kin_vt_blame, for what not to rely on; or NULL */
     char refused_for[KIN_VT_REASON_SIZE]; /* the reason of the last variant, if that was a refusal */
     int32_t refused_line;
 } kin_vt_translation;
 
 /*
- * Makes a variant and pushes its kept values (translate.c). Returns the variant, or NULL, with nothing pushed, if the
- * translation went over the work limit.
+ * Makes a variant and pushes its table of kept values (translate.c). Returns the variant, or NULL, with nothing pushed,
+ * if the translation went over the work limit.
  */
 const kin_vt_variant *kin_vt_translate(const kin_vt_call *call, kin_vt_translation *options);
 

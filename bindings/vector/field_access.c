@@ -5,7 +5,7 @@
 #include "queries/query_object.h"
 #include "vector/translator.h"
 
-/* An index that varies by lane is compared with each element's, so only arrays up to this length allow one. */
+/* An array index that varies by lane is compared with every possible index, so it compiles only up to this length. */
 enum {
     MAX_SEARCHED_LENGTH = 64
 };
@@ -173,7 +173,10 @@ static kin_vt_val read_element(kin_vt_translator *t, const kin_vt_case *array, c
     return kin_vt_number_value(t, column.scalar <= KIN_F64 ? kin_vt_float(cell) : kin_vt_from_integer(t, cell));
 }
 
-/* Records a write through a lookup. Jobs have their own rules for those, so the variant cannot run in one. */
+/*
+ * If `holder` was looked up by entity id and not passed by the query, records that its type is written that way. Jobs
+ * have their own rules for such writes, so the variant cannot run in a job.
+ */
 static void note_write(kin_vt_translator *t, const kin_vt_case *holder, kin_type type) {
     if (!holder->is_looked_up) return;
     kin_vt_use_type(t, type, true)->is_written = true;
@@ -229,7 +232,10 @@ static kin_vt_val object_value(kin_vt_translator *t, const kin_vt_case *ref) {
     return kin_vt_single(t, object);
 }
 
-/* An object may be `false`, which only Lua can tell, so the engine asks for each entity that has one. */
+/*
+ * An object's value may be `false`, which only Lua can tell, so the engine calls the run's `is_true` for each entity
+ * that has the object. The variant therefore cannot run in a job.
+ */
 kin_node kin_vt_object_is_true(kin_vt_translator *t, const kin_vt_case *object) {
     t->variant.is_unfit_for_jobs = true;
     return kin_vector_object_is_true(t->builder, place_of(kin_vt_column_of(t, object->field), 0), object->entity);

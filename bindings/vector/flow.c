@@ -1,4 +1,4 @@
-/* Follows the lanes through a function's instructions. Loops are unrolled, and calls inlined. */
+/* Translates a function's instructions and control flow. Loops are unrolled, and calls are inlined. */
 #include "vector/translator.h"
 
 #include <string.h>
@@ -35,9 +35,9 @@ typedef struct frame {
     const kin_vt_val *varargs;
     int32_t vararg_count;
     kin_vt_results *results;
-    kin_vt_val *registers; /* the registers of the lanes on the path */
+    kin_vt_val *registers; /* the registers of the lanes that are being translated (`t->path`) */
     int32_t register_count;
-    int32_t top; /* where KIN_ALL_VALUES ends */
+    int32_t top; /* the register after the last value that the latest call or `...` produced */
     pending_branch *waiting, *spare;
     loop *loops;
 } frame;
@@ -108,12 +108,18 @@ static void set_registers(frame *f, int32_t first, const kin_vt_val *values, int
 
 /* ---- Pending branches ---- */
 
-/* Ranks a jump. Lanes that jump back wait for all others to finish the iteration, so all start the next together. */
+/*
+ * Returns the rank of a jump from the instruction `from` to `to`. Pending branches with lower ranks are translated
+ * first. A backward jump ranks just after the loop's last instruction, so all lanes start the next iteration together.
+ */
 static int32_t rank_of(const frame *f, int32_t from, int32_t to) {
     return to > from ? 2 * to : 2 * f->loops[to].end + 1;
 }
 
-/* Queues the lanes of the path that are in `mask` at the instruction `to`, with a copy of the registers. */
+/*
+ * Queues the lanes that are in both `t->path` and `mask` to continue at the instruction `to`, with a copy of the
+ * registers. They are merged with any lanes that already wait there with the same rank.
+ */
 static void queue_branch(frame *f, kin_node mask, int32_t from, int32_t to) {
     kin_vt_translator *t = f->t;
     if (to < 0 || to >= f->code->instruction_count) kin_vt_exit_if(t, mask, "has bytecode that is not recognised");
@@ -144,7 +150,10 @@ static void queue_branch(frame *f, kin_node mask, int32_t from, int32_t to) {
     *place = p;
 }
 
-/* A long loop continues only if all its lanes leave it together. The variant then pins the inputs that decide when. */
+/*
+ * Handles a loop that has passed MAX_ITERATIONS. Unrolling goes on only if the decision to continue is the same for all
+ * the lanes that entered the loop, and the inputs that decide it are then pinned. Otherwise the remaining lanes exit.
+ */
 static void limit_loop(kin_vt_translator *t, const loop *l) {
     kin_node goes_on = kin_vector_simplify(t->builder, t->path, l->entered);
     goes_on = kin_vt_pin_node(t, goes_on);
@@ -157,7 +166,7 @@ static void limit_loop(kin_vt_translator *t, const loop *l) {
     }
 }
 
-/* Makes the first pending branch the path, and returns its instruction. */
+/* Dequeues the first pending branch, sets `t->path` and the registers from it, and returns its instruction's index. */
 static int32_t resume(frame *f) {
     pending_branch *p = f->waiting;
     f->waiting = p->next;
@@ -176,7 +185,7 @@ static int32_t resume(frame *f) {
     return p->pc;
 }
 
-/* Sends the lanes of the mask to the instruction's target, and follows the others. */
+/* Queues the lanes of `mask` at the instruction's `target`, and leaves only the other lanes in `t->path`. */
 static void branch(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_node mask) {
     queue_branch(f, mask, pc, instruction->target);
     kin_vt_set_path(f->t, kin_vt_and(f->t, f->t->path, kin_vt_not(f->t, mask)));
@@ -185,8 +194,8 @@ static void branch(frame *f, const kin_code_instruction *instruction, int32_t pc
 /* ---- Instructions ---- */
 
 /*
- * Delivers a metamethod's result in the lanes where an operand is a table, and sets the path to the other lanes.
- * Returns false if no operand is a table.
+ * Translates the operator's metamethod for the lanes in which `b` or `c` is a table, and records its result in
+ * `results`. Leaves only the other lanes in `t->path`. Returns false if neither operand is a table in any lane.
  */
 static bool try_metamethod(frame *f, const kin_code_source_operation *source, kin_vt_val b, kin_vt_val c,
                            kin_vt_results *results) {
@@ -340,7 +349,10 @@ static void start_loop(frame *f, const kin_code_instruction *instruction, int32_
     branch(f, instruction, pc, kin_vt_not(t, enter_iteration(f, base, first)));
 }
 
-/* Jumps back for another iteration. One whose condition holds in all lanes does not count towards the limit. */
+/*
+ * Sends the lanes of `goes_on` back for another iteration. If that is all lanes, the iteration does not count towards
+ * MAX_ITERATIONS.
+ */
 static void repeat_loop(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_node goes_on) {
     bool is_known = instruction->target >= 0 && instruction->target < f->code->instruction_count;
     if (is_known) f->loops[instruction->target].is_counted = goes_on == KIN_NODE_TRUE;
@@ -356,8 +368,8 @@ static bool can_break_out(const kin_bytecode *code, int32_t first, int32_t last)
 }
 
 /*
- * Estimates the work of a `for` loop's remaining iterations, at half that of the latest each, and stops the translation
- * early if that is over the limit.
+ * Estimates the work of translating a `for` loop's remaining iterations, assuming that each takes half as much as the
+ * latest one did. Stops the translation early if the total would be over the work limit.
  */
 static void estimate_loop_work(frame *f, const kin_code_instruction *instruction, int32_t pc, kin_vt_number index,
                                kin_vt_number step) {

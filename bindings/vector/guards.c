@@ -31,8 +31,10 @@ static need need_of_program(kin_vt_translator *t, uint32_t index, kin_node stayi
 }
 
 /*
- * A refusal guards every input that may have caused it. If translating again has given the same refusal, it guards only
- * the arguments, the functions that are called, and against much shorter loops.
+ * Returns whether a refusal needs a guard on the input `index`, and may weaken that input's pin. A refusal guards every
+ * input that may have caused it. If the previous variant was refused for the same reason (`is_repeated`), it guards
+ * only the arguments, the functions that are called, and that no pinned number, such as a loop's limit, falls below
+ * half.
  */
 static need need_of_refusal(kin_vt_translator *t, uint32_t index, bool is_repeated) {
     kin_vt_input *input = &t->inputs[index];
@@ -73,7 +75,7 @@ static uint8_t *find_needs(kin_vt_translator *t, kin_node staying) {
     return needs;
 }
 
-/* Copies one kept value into the table on top of the stack. */
+/* Copies the entry `from` of the table at `t->kept` to the entry `to` of the table on top of the stack. */
 static void copy_kept(kin_vt_translator *t, uint32_t from, uint32_t to) {
     if (lua_rawgeti(t->L, t->kept, (int)from) == LUA_TNIL)
         lua_pop(t->L, 1);

@@ -25,8 +25,8 @@ static void push_key(lua_State *L, int kept, const kin_vt_input *inputs, uint32_
 }
 
 /*
- * Replaces the nil on top with the value that an instance inherits through __index tables. Returns false if the chain
- * has an __index that is not a table, or is too long.
+ * Replaces the nil on top with the value that the input `index` inherits through the __index tables of its parent.
+ * Returns false if the chain has an __index that is not a table, or is too long.
  */
 static bool push_inherited(lua_State *L, int kept, const kin_vt_input *inputs, uint32_t index) {
     int result = lua_gettop(L);
@@ -217,7 +217,10 @@ static inline bool check_input(const kin_vt_call *call, int kept, const kin_vt_i
     const int type = push_value(call, kept, inputs, index);
     if (input->pin == KIN_VT_PIN_SAME)
         return lua_rawequal(call->L, -1, input_slot(kept, (uint32_t)input->value.integer));
-    /* No Lua function has the identity of a known C function. */
+    /*
+     * For a pinned library function, comparing identities is enough. No Lua function has such an identity, so the value
+     * need not be classified.
+     */
     if (input->class == KIN_VT_CLASS_C_FUNCTION && input->pin == KIN_VT_PIN_VALUE && input->value.integer)
         return type == LUA_TFUNCTION && has_pinned_value(call, kept, input, index, *value);
     const kin_vt_class class = classify(call->L, type, value);

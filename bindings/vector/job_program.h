@@ -6,9 +6,9 @@
 #include "queries/query_object.h"
 
 /*
- * A function with the values that its upvalues and trailing arguments had when it was bound. It needs no Lua state, and
- * changes nothing but cells of the query's own types. Copies of its two blocks, aligned to 8, are valid until a type is
- * declared again; the blocks themselves only until Lua next allocates.
+ * A function with the values that its upvalues and trailing arguments had when it was compiled by kin_lua_compile. It
+ * needs no Lua state, and changes nothing but cells of the query's own types. `program` and `inputs` are valid only
+ * until Lua next allocates. Copies of them, aligned to 8, are valid until a type is declared again.
  */
 typedef struct kin_lua_compiled {
     const kin_vector_program *program;
@@ -20,7 +20,7 @@ typedef struct kin_lua_compiled {
     bool whole; /* whether only errors and extreme values exit; otherwise `explain` says "mixed" */
 } kin_lua_compiled;
 
-/* What a function reads from a table. The numbers are stack indices; `key` is 0 unless it is a string. */
+/* One read from a table. `table`, `key` and `value` are stack indices; `key` is 0 unless the key is a string. */
 typedef struct kin_lua_table_read {
     int table;
     int key;

@@ -32,7 +32,10 @@ void kin_vt_set_path(kin_vt_translator *t, kin_node path) {
     kin_vector_within(t->builder, path);
 }
 
-/* Records an exit's reason with the line in the outermost function. Inside a callee, it adds that one's name. */
+/*
+ * Sets `last_reason`, and sets `last_line` to the current line of the outermost function. Inside an inlined call, the
+ * called function's name and line are appended to the reason.
+ */
 static void note_reason(kin_vt_translator *t, const char *reason) {
     int length = snprintf(t->last_reason, sizeof t->last_reason, "%.160s", reason);
     if (t->depth > 1) {
@@ -43,7 +46,10 @@ static void note_reason(kin_vt_translator *t, const char *reason) {
     t->last_line = t->lines[1];
 }
 
-/* Returns the number of the latest reason. Exits with equal line and reason, as in an unrolled loop, share one. */
+/*
+ * Returns the index in `t->exits` of the exit for `last_reason` and `last_line`, and adds it if it is new. Exits with
+ * equal line and reason, as in an unrolled loop, share one index.
+ */
 static uint32_t number_exit(kin_vt_translator *t, bool is_check) {
     uint32_t number = t->variant.exit_count;
     while (number-- > 0)
@@ -62,7 +68,7 @@ static void add_exit(kin_vt_translator *t, kin_node lanes, const char *reason, b
     kin_vector_exit(t->builder, lanes, number_exit(t, is_check));
 }
 
-/* Makes the lanes exit, and takes them off the path. A NULL reason means that they raise an error. */
+/* Makes `lanes` exit, and removes them from `t->path`. A NULL reason means that Lua would raise an error for them. */
 static void exit_lanes(kin_vt_translator *t, kin_node lanes, const char *reason) {
     add_exit(t, lanes, reason ? reason : "raises an error", !reason);
     kin_vt_set_path(t, kin_vt_and(t, t->path, kin_vt_not(t, lanes)));
@@ -83,7 +89,10 @@ void kin_vt_exit_if(kin_vt_translator *t, kin_node mask, const char *format, ...
     memcpy(t->variant.reason, t->last_reason, sizeof t->last_reason);
 }
 
-/* Failing lanes stay on the path unless all fail. That keeps the masks simple, and nothing is stored for them. */
+/*
+ * The failing lanes exit, but stay in `t->path` unless all its lanes fail. That keeps later masks simple. It is safe
+ * because the engine stores nothing for a lane that exits.
+ */
 void kin_vt_check(kin_vt_translator *t, kin_node failing) {
     kin_node lanes = kin_vt_and(t, t->path, failing);
     if (lanes && lanes == t->path)

@@ -1,4 +1,4 @@
-/* The functions of the standard library that compile, as each runtime has them. */
+/* Translates calls to the standard library, matching the behaviour of each runtime. */
 #include "vector/translator.h"
 
 #include <math.h>
@@ -82,7 +82,10 @@ static kin_vt_number absolute(kin_vt_translator *t, kin_vt_number x) {
     return kin_vt_select_number(t, x.floats, of_float, kin_vt_from_integer(t, size));
 }
 
-/* Makes a number of a rounded result. Lua 5.4 gives an integer, and lanes in which none can hold it exit. */
+/*
+ * Returns `result`, which is `x` rounded to a whole float, as the Lua number that math.floor or math.ceil would return.
+ * On Lua 5.4 that is an integer, and lanes in which it does not fit in one exit.
+ */
 static kin_vt_number rounded(kin_vt_translator *t, kin_vt_number x, kin_node result) {
     if (KIN_LUAJIT) return kin_vt_float(result);
     return x.floats ? kin_vt_from_integer(
@@ -112,7 +115,10 @@ static void split_fraction(kin_vt_translator *t, kin_vt_number x, kin_vt_val *pa
     kin_node zero = real(t, 0), is_negative = kin_vt_apply(t, KIN_OP_LESS, x.real, zero);
     kin_node whole = kin_vector_select(t->builder, is_negative, kin_vt_apply(t, KIN_OP_CEIL, x.real, 0),
                                        kin_vt_apply(t, KIN_OP_FLOOR, x.real, 0));
-    /* C's modf, which LuaJIT uses, gives a zero the sign of x. */
+    /*
+     * The fractional part of a whole number. C's modf, which LuaJIT uses, gives a zero with the sign of x, which is
+     * computed here as 0 / (1 / x).
+     */
     kin_node none =
         KIN_LUAJIT ? kin_vt_apply(t, KIN_OP_DIVIDE, zero, kin_vt_apply(t, KIN_OP_DIVIDE, real(t, 1), x.real)) : zero;
     if (KIN_LUAJIT)
@@ -205,7 +211,7 @@ static kin_vt_number bit_function(const arguments *given, kin_builtin builtin) {
     }
     if (builtin == KIN_BUILTIN_TOBIT || (builtin <= KIN_BUILTIN_BXOR && given->count == 1))
         return kin_vt_calculate(t, KIN_CODE_BIT_OR, x, x);
-    /* The functions are in the order of the operators. */
+    /* The KIN_BUILTIN_ values of the `bit` functions are in the same order as the opcodes of the bit operators. */
     kin_opcode opcode = (kin_opcode)(KIN_CODE_BIT_AND + (builtin - KIN_BUILTIN_BAND));
     for (int32_t i = 1; i < (builtin <= KIN_BUILTIN_BXOR ? given->count : 2); i++)
         x = kin_vt_calculate(t, opcode, x, number_at(given, i));

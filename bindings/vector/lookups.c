@@ -23,7 +23,10 @@ static const kin_lua_handle *pin_handle(kin_vt_translator *t, const kin_vt_case 
     return handle;
 }
 
-/* A ref that is kept outside the function is read as a lookup of its entity. */
+/*
+ * If the input `c` is a component ref, such as one in an upvalue, pins its type and sets `*ref` to a read-only ref
+ * whose entity is an input of the program. Returns false for any other value.
+ */
 static bool pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref) {
     kin_lua_ref found;
     if (!kin_vt_to_component_ref(t->call, kin_vt_input_slot(t, c->input), &found)) return false;

@@ -1,6 +1,6 @@
 /*
- * Metatables and metamethods, for the tables that a function makes and for those that it finds outside. A metamethod is
- * looked up as any other field is, so the guards notice when a class changes.
+ * Metatables and metamethods, both of the tables that a function makes and of those that are its inputs. A metamethod
+ * becomes an input as any other field does, so the guards notice when a metatable changes.
  */
 #include "vector/translator.h"
 
@@ -23,7 +23,7 @@ kin_node kin_vt_table_lanes(kin_vt_translator *t, kin_vt_val value) {
     return lanes;
 }
 
-/* Returns the case's metatable, or nil. Lanes in which it is a string, a function or a userdata exit. */
+/* Returns the metatable of `c`, or nil. If `c` is a string, a function or a userdata, its lanes exit. */
 static kin_vt_val metatable_of(kin_vt_translator *t, const kin_vt_case *c, const char *action) {
     if (c->kind == KIN_VT_CASE_TEMPORARY) return kin_vt_temporary_metatable(t, c->temporary);
     if (kin_vt_class_of(t, c) == KIN_VT_CLASS_TABLE) return t->nil;
@@ -68,7 +68,10 @@ static kin_vt_val metatables_of(kin_vt_translator *t, kin_vt_val value, const ch
     return kin_vt_collect(t, &results);
 }
 
-/* Returns a value's metamethod. Tables of one class give one case, so that it is inlined once for all of them. */
+/*
+ * Returns the metamethod `name` of `value`. Lanes whose tables share a metatable get one kin_vt_case in the result, so
+ * that the metamethod is inlined once for all of them.
+ */
 static kin_vt_val metamethod(kin_vt_translator *t, kin_vt_val value, const char *name, const char *action) {
     return field_of(t, metatables_of(t, value, action), name);
 }
@@ -77,7 +80,7 @@ kin_node kin_vt_has_metamethod(kin_vt_translator *t, kin_vt_val value, const cha
     return kin_vt_not(t, kin_vt_lanes_of(t, metamethod(t, value, name, "uses"), KIN_VT_CASE_NIL));
 }
 
-/* Delivers the value in the lanes where it is not nil, and follows the others. */
+/* Records `value` in `results` for the lanes where it is not nil, and leaves only the other lanes in `t->path`. */
 static void deliver_unless_nil(kin_vt_translator *t, kin_vt_results *results, kin_vt_val value) {
     const kin_node path = t->path, absent = kin_vt_lanes_of(t, value, KIN_VT_CASE_NIL);
     kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, absent)));

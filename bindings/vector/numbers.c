@@ -165,7 +165,10 @@ kin_node kin_vt_compare(kin_vt_translator *t, kin_opcode opcode, kin_vt_number a
         if (opcode == KIN_CODE_LESS_EQUAL) return kin_vt_not(t, kin_vt_apply(t, KIN_OP_INT_LESS, b.integer, a.integer));
         return kin_vt_apply(t, opcode == KIN_CODE_LESS ? KIN_OP_INT_LESS : KIN_OP_INT_EQUAL, a.integer, b.integer);
     }
-    /* Rounding keeps the order, so floats give the wrong answer only where they are equal, and huge. */
+    /*
+     * The numbers are compared as floats. Converting an integer to a float keeps the order, so the answer can be wrong
+     * only where the two floats are equal and at least 2^53 in magnitude. Those lanes exit.
+     */
     kin_node inexact = kin_vector_or(t->builder, inexact_lanes(t, a), inexact_lanes(t, b));
     if (inexact) {
         kin_node huge = kin_vt_apply(t, KIN_OP_LESS_EQUAL, kin_vector_real(t->builder, 0x1p53),

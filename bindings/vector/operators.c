@@ -23,7 +23,10 @@ kin_node kin_vt_order(kin_vt_translator *t, kin_opcode opcode, kin_vt_val b, kin
     return kin_vt_compare(t, opcode, left, kin_vt_to_number(t, c, "orders"));
 }
 
-/* Only constant strings are joined. Libraries do that for the messages of assertions that hold. */
+/*
+ * Only constant strings are joined. That is supported because libraries often build a message for `assert` this way,
+ * even when the assertion holds.
+ */
 kin_vt_val kin_vt_concatenate(kin_vt_translator *t, const kin_vt_val *values, int32_t count) {
     char *joined = kin_vt_allocate(t, MAX_JOINED_LENGTH);
     size_t length = 0;

@@ -24,7 +24,7 @@ static void grow_inputs(kin_vt_translator *t) {
     t->notes = notes;
 }
 
-/* Pops the value on top into the variant's kept values. */
+/* Pops the value on top into the entry `index` of the table that keeps the variant's Lua values alive. */
 static void keep(kin_vt_translator *t, uint32_t index) {
     lua_rawseti(t->L, t->kept, (int)index);
 }
@@ -87,8 +87,8 @@ static uint32_t find_child(kin_vt_translator *t, const kin_vt_input *wanted, kin
 }
 
 /*
- * Returns whether an input is a function, an environment or a class. Those are reached by many routes, and it rarely
- * changes which routes lead to the same object.
+ * Returns whether an input is a Lua function, an environment, a metatable or a table with an __index field. Such an
+ * object is often reached through several upvalues or fields, and those rarely stop referring to the same object.
  */
 static bool is_shared_code(kin_vt_translator *t, uint32_t index) {
     const kin_vt_input *input = &t->inputs[index];
@@ -102,7 +102,10 @@ static bool is_shared_code(kin_vt_translator *t, uint32_t index) {
     return is_class;
 }
 
-/* Reuses an earlier input that is the same object. Otherwise each operator would add new guards for its class. */
+/*
+ * If an earlier input is the same object as the input `index`, pins `index` to stay equal to it, so that the earlier
+ * one is used instead. Otherwise each use of an overloaded operator would add new guards for the same metatable.
+ */
 static void reuse_equal_input(kin_vt_translator *t, uint32_t index) {
     kin_vt_input *input = &t->inputs[index];
     t->work += index / 8;
@@ -118,7 +121,7 @@ static void reuse_equal_input(kin_vt_translator *t, uint32_t index) {
     }
 }
 
-/* Adds an input and returns its index. If there is no room, it empties the path and returns 0. */
+/* Adds an input and returns its index. If there is no room, it marks the translation as too large and returns 0. */
 static uint32_t add_input(kin_vt_translator *t, kin_vt_input wanted, kin_text key) {
     const uint32_t index = t->variant.input_count, parent = wanted.parent;
     if (index > 0 && (index == KIN_VECTOR_MAX_INPUTS || !lua_checkstack(t->L, WORKING_SLOTS))) {
@@ -290,7 +293,10 @@ static void fold_steps(kin_vt_translator *t, uint32_t total, const kin_vt_total_
     }
 }
 
-/* Returns whether the case is this total, and no lane of the path has written the total since the case was read. */
+/*
+ * Returns whether `c` derives from a read of the total that is the input `index`, and no lane of `t->path` has written
+ * that total since the read.
+ */
 static bool is_current(kin_vt_translator *t, uint32_t index, const kin_vt_case *c) {
     if (c->kind != KIN_VT_CASE_TOTAL || c->input != index) return false;
     for (const kin_vt_total_write *write = t->notes[index].last_write; write != c->step->seen; write = write->before)

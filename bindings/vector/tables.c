@@ -1,5 +1,7 @@
-/* Indexing tables outside the function. Each field that is used is an input, and a key that varies is compared with
- * each of them. */
+/*
+ * Indexing the tables that are a function's inputs. Each field that is used becomes an input too. A key that varies by
+ * lane is compared with each of the table's keys, which is called searching the table.
+ */
 #include "vector/translator.h"
 
 /* Comparing a key with more entries than this, over all the tables that the lanes index, is slower than Lua. */
@@ -50,7 +52,7 @@ static int list_keys(kin_vt_translator *t, uint32_t table, kin_vt_table_key *key
     return count;
 }
 
-/* Finds or adds an input that only a search of the table needs. */
+/* Finds or adds an input that is needed only to compare the table's keys with a key that varies by lane. */
 static uint32_t find_searched(kin_vt_translator *t, kin_vt_source source, uint32_t table, kin_vt_table_key key) {
     t->searched = t->inputs[table].route;
     const uint32_t input = kin_vt_find_input(t, source, table, key.index, key.text);
@@ -58,7 +60,10 @@ static uint32_t find_searched(kin_vt_translator *t, kin_vt_source source, uint32
     return input;
 }
 
-/* Returns whether the table may be searched. If its contents have kept changing, all lanes exit. */
+/*
+ * Returns whether the table may be indexed with a key that varies by lane. If changes to its contents have kept
+ * invalidating variants, it may not, and all lanes exit.
+ */
 static bool may_search(kin_vt_translator *t, uint32_t table) {
     if (!kin_vt_is_unstable(t, t->inputs[table].route, KIN_VT_RELIES_ON_KEYS)) return true;
     kin_text name = t->notes[table].name;
@@ -85,7 +90,10 @@ static bool varies(const kin_vt_translator *t, const kin_vt_case *key) {
     return !kin_vector_describe(t->builder, key->number.real).constant;
 }
 
-/* Compares `key` with each of the table's keys. Their number is pinned, so lanes that match none can get nil. */
+/*
+ * Returns `table[key]` by comparing `key` with each of the table's keys. The number of keys is pinned, so a key that is
+ * added later invalidates the variant. Lanes that match no key can therefore get nil.
+ */
 static kin_vt_val search_table(kin_vt_translator *t, uint32_t table, const kin_vt_case *key,
                                const kin_vt_table_key *keys, int count) {
     uint32_t key_count = find_searched(t, KIN_VT_SOURCE_KEY_COUNT, table, (kin_vt_table_key){0});

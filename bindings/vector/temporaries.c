@@ -40,7 +40,10 @@ static void assign(kin_vt_translator *t, const assignment **last, kin_node lanes
     *last = latest;
 }
 
-/* Each lane's instructions are translated in their order, so a lane has the value that was last assigned in it. */
+/*
+ * Returns each lane's current value from the list of assignments `*last`, or nil where there is none. A lane's
+ * instructions are translated in the order in which they run, so the newest assignment that includes the lane applies.
+ */
 static kin_vt_val current_value(kin_vt_translator *t, const assignment **last) {
     kin_vt_val value = t->nil;
     kin_node found = KIN_NODE_FALSE, open = t->path;
@@ -55,7 +58,7 @@ static kin_vt_val current_value(kin_vt_translator *t, const assignment **last) {
         sources++;
     }
     value = kin_vt_merge(t, value, found, t->nil, open);
-    /* Recording the merged value as an assignment lets the next read in these lanes stop there. */
+    /* Record the merged value as a new assignment, so that the next read in these lanes need not merge older ones. */
     if (sources > 1) assign(t, last, t->path, value);
     return value;
 }
@@ -135,7 +138,7 @@ static void set_varying(kin_vt_translator *t, kin_vt_temporary *table, const kin
 }
 
 void kin_vt_temporary_set(kin_vt_translator *t, kin_vt_temporary *table, const kin_vt_case *key, kin_vt_val value) {
-    /* An opaque value may be nil, in which case the key would be absent. */
+    /* A value whose Lua type is unknown may be nil, which would leave the key absent. So lanes with one exit. */
     value = kin_vt_cases(t, value);
     for (const kin_vt_case *c = value->cases; c < value->cases + value->count; c++)
         if (kin_vt_is_opaque(t, c)) kin_vt_reject(t, c, "fills a table with");

@@ -1,4 +1,7 @@
-/* Makes a variant: repeats passes over the function until its totals stop changing, and packs the result. */
+/*
+ * Makes a variant. The function is translated again whenever a pass finds that an input is, or cannot be, a total. The
+ * result is then packed into one userdata.
+ */
 #include "queries/query_object.h"
 #include "vector/translator.h"
 
@@ -30,7 +33,10 @@ static kin_vt_val *push_arguments(kin_vt_translator *t, int32_t *count) {
     return arguments;
 }
 
-/* Renumbers the totals, dropping those that have turned out to have other uses or an alias. */
+/*
+ * Renumbers the totals. An input stops being a total if the function also uses it in another way, or if another input
+ * is the same variable or field.
+ */
 static void review_totals(kin_vt_translator *t) {
     t->variant.total_count = 0;
     for (uint32_t i = 0; i < t->variant.input_count; i++) {
@@ -71,7 +77,10 @@ static kin_node run_pass(kin_vt_translator *t, void *memory, uint32_t capacity) 
     return results.mask;
 }
 
-/* Returns the lanes that reach the end, with a builder that is either ready for planning or full. */
+/*
+ * Translates the function until no further pass is needed, with a builder for `capacity` nodes. Returns the lanes that
+ * reach the function's end. The builder may be full afterwards.
+ */
 static kin_node run_passes(kin_vt_translator *t, uint32_t capacity) {
     void *memory = lua_newuserdatauv(t->L, kin_vector_builder_size(capacity), 0);
     lua_rawseti(t->L, t->anchors, 0);

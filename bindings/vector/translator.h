@@ -47,12 +47,16 @@ typedef enum kin_vt_case_kind {
     KIN_VT_CASE_BUILTIN,
     KIN_VT_CASE_INPUT,     /* a table, function, userdata or the like: see its class */
     KIN_VT_CASE_TEMPORARY, /* a table that the function has made */
-    KIN_VT_CASE_UNKNOWN    /* `text` says what it is; an object is in `field` of `entity` */
+    /*
+     * A value that cannot be used, which `text` describes. If it is the value of an object type, it is stored in
+     * `field` of `entity`.
+     */
+    KIN_VT_CASE_UNKNOWN
 } kin_vt_case_kind;
 
 typedef struct kin_vt_temporary kin_vt_temporary;
 
-/* A case: what a value is in the lanes of `when`. */
+/* A symbolic value may be of different kinds in different lanes. A "case" is what it is in the lanes of `when`. */
 typedef struct kin_vt_case {
     kin_vt_case_kind kind;
     kin_node when;
@@ -84,7 +88,7 @@ typedef struct kin_vt_lane_cases {
 enum {
     KIN_VT_MAX_RESULTS = 16,
     KIN_VT_MAX_USED_TYPES = 128,
-    KIN_VT_MAX_EXITS = 128, /* further ones share the last one's number */
+    KIN_VT_MAX_EXITS = 128, /* further exits share the last exit's number */
     KIN_VT_MAX_CALL_DEPTH = 16
 };
 
@@ -117,7 +121,7 @@ typedef struct kin_vt_input_notes {
     kin_vt_val value;
     const kin_vt_reading *readings;
     const kin_vt_total_write *last_write;
-    bool is_shared; /* it is written, but also used in a way that rules out a total */
+    bool is_shared; /* the input is written, but also used in a way that rules out a total */
 } kin_vt_input_notes;
 
 typedef struct kin_vt_translator {
@@ -139,9 +143,9 @@ typedef struct kin_vt_translator {
     double expected_work; /* the highest estimate of the work that it needs */
     kin_vt_translation *options;
     uint32_t work;         /* the work so far, without that of the current builder */
-    kin_node unreachable;  /* the lanes that the pins rule out */
+    kin_node unreachable;  /* lanes of a loop that cannot occur while the pinned inputs keep their values */
     uint32_t alternatives; /* how many different objects the lanes are indexing */
-    uint32_t searched;     /* the route of the table that is being searched, or 0 */
+    uint32_t searched;     /* the `route` of the table whose keys are being compared with a varying key, or 0 */
 
     int depth;
     int metamethod_depth;                        /* how deeply metamethods are nested */
@@ -186,7 +190,7 @@ static inline bool kin_vt_is_opaque(const kin_vt_translator *t, const kin_vt_cas
 /* Allocates zeroed memory that lasts until the translation ends. */
 void *kin_vt_allocate(kin_vt_translator *t, size_t size);
 
-/* Sets the path. */
+/* Sets `t->path`, the lanes that are being translated, and tells the builder that new nodes are needed in them. */
 void kin_vt_set_path(kin_vt_translator *t, kin_node path);
 
 static inline uint32_t kin_vt_work_done(const kin_vt_translator *t) {
@@ -217,10 +221,13 @@ void kin_vt_check(kin_vt_translator *t, kin_node failing);
 /* Makes the lanes of this case exit, because `action` (such as "indexes") does not compile for it. */
 void kin_vt_reject(kin_vt_translator *t, const kin_vt_case *c, const char *action);
 
-/* Returns a value with only the cases that are possible on the path. */
+/* Returns `value` with its merges resolved, and with only the cases that can occur in the lanes of `t->path`. */
 kin_vt_val kin_vt_cases(kin_vt_translator *t, kin_vt_val value);
 
-/* Runs its body for each possible case, with the path narrowed to it. The caller must set the path afterwards. */
+/*
+ * Runs its body with `c` pointing at each case of `value` that can occur, and with `t->path` narrowed to that case's
+ * lanes. `t->path` is not restored, so the caller must set it afterwards.
+ */
 #define KIN_VT_FOR_CASES(t, c, value)                                                                                  \
     for (kin_vt_case_iterator c##_iterator = {kin_vt_cases(t, value), (t)->path, 0};                                   \
          kin_vt_next_case(t, &c##_iterator, &(c));)
@@ -242,7 +249,10 @@ kin_vt_val kin_vt_merge(kin_vt_translator *t, kin_vt_val a, kin_node a_mask, kin
 /* Returns a value that is `a` in the lanes of the mask, and `b` in the rest of the path. */
 kin_vt_val kin_vt_either(kin_vt_translator *t, kin_node mask, kin_vt_val a, kin_vt_val b);
 
-/* Returns the lanes in which a value is of this kind, which must be one that takes a single case, such as nil. */
+/*
+ * Returns the lanes in which `value` is of this kind. Only the first case of the kind is found, so it must be a kind of
+ * which a value has at most one case, such as nil.
+ */
 kin_node kin_vt_lanes_of(kin_vt_translator *t, kin_vt_val value, kin_vt_case_kind kind);
 
 /* Returns the lanes in which the value is neither nil nor false. */
@@ -251,14 +261,14 @@ kin_node kin_vt_truth(kin_vt_translator *t, kin_vt_val value);
 /* Returns the lanes in which `a == b`. */
 kin_node kin_vt_equal(kin_vt_translator *t, kin_vt_val a, kin_vt_val b);
 
-/* Records these values as the results of the lanes of the path. */
+/* Records `values` in `results`, as the results of the lanes in `t->path`. */
 void kin_vt_deliver(kin_vt_translator *t, kin_vt_results *results, const kin_vt_val *values, int32_t count);
 
 static inline void kin_vt_deliver_one(kin_vt_translator *t, kin_vt_results *results, kin_vt_val value) {
     kin_vt_deliver(t, results, &value, 1);
 }
 
-/* Sets the path to the lanes that have delivered, and returns their first result. */
+/* Sets `t->path` to all the lanes for which kin_vt_deliver has recorded results, and returns their first result. */
 kin_vt_val kin_vt_collect(kin_vt_translator *t, const kin_vt_results *results);
 
 static inline kin_node kin_vt_apply(kin_vt_translator *t, kin_vector_op op, kin_node a, kin_node b) {
@@ -287,7 +297,7 @@ kin_vt_number kin_vt_select_number(kin_vt_translator *t, kin_node mask, kin_vt_n
 /* Returns the value as a number. Lanes in which it is not one exit. */
 kin_vt_number kin_vt_to_number(kin_vt_translator *t, kin_vt_val value, const char *action);
 
-/* Returns the number as an I64 node. Lanes in which it is not a whole number from `min` to `max` fail a check. */
+/* Returns the number as an I64 node. Lanes in which it is not a whole number from `min` to `max` exit. */
 kin_node kin_vt_to_integer(kin_vt_translator *t, kin_vt_number number, int64_t min, int64_t max);
 
 /* Returns `a OP b`, for an `opcode` from KIN_CODE_ADD to KIN_CODE_BIT_NOT. */
@@ -324,8 +334,8 @@ static inline int kin_vt_input_slot(const kin_vt_translator *t, uint32_t input) 
 bool kin_vt_is_unstable(kin_vt_translator *t, uint32_t route, kin_vt_reliance reliance);
 
 /*
- * These pin the inputs behind a uniform value, and return its current value as a constant. A number or node is returned
- * unchanged if it is not uniform, or is unstable.
+ * These pin the inputs from which a uniform value is computed, and return its current value as a constant. A number or
+ * node is returned unchanged if it is not uniform, or if one of those inputs has kept changing (kin_vt_is_unstable).
  */
 kin_node kin_vt_pin_node(kin_vt_translator *t, kin_node node);
 kin_vt_number kin_vt_pin_number(kin_vt_translator *t, kin_vt_number number);
@@ -334,7 +344,7 @@ kin_text kin_vt_pin_string(kin_vt_translator *t, const kin_vt_case *string);
 /* Assigns to an upvalue or to a table's field. */
 void kin_vt_write_input(kin_vt_translator *t, uint32_t index, kin_vt_val value);
 
-/* Returns a total with `term` folded into it, or NULL if `total` is not a total. */
+/* Returns `total` after accumulating `term` into it by the operation `fold`, or NULL if `total` is not a total. */
 kin_vt_val kin_vt_step_total(kin_vt_translator *t, kin_vt_val total, kin_fold fold, kin_vt_val term);
 
 /* ---- Guards (guards.c) ---- */
@@ -372,7 +382,9 @@ kin_node kin_vt_table_lanes(kin_vt_translator *t, kin_vt_val value);
 /* Returns the lanes in which a value's metatable has the field `name`. */
 kin_node kin_vt_has_metamethod(kin_vt_translator *t, kin_vt_val value, const char *name);
 
-/* Returns a table's `own` value for a key, and where that is nil what __index gives. */
+/*
+ * Returns `table[key]`, given the raw value `own`: that is `own`, or what __index gives in the lanes where it is nil.
+ */
 kin_vt_val kin_vt_inherit(kin_vt_translator *t, const kin_vt_case *table, const kin_vt_case *key, kin_vt_val own);
 
 void kin_vt_assign_to_temporary(kin_vt_translator *t, const kin_vt_case *table, const kin_vt_case *key,
@@ -433,7 +445,10 @@ kin_node kin_vt_text_is(kin_vt_translator *t, const kin_vt_case *field, kin_text
 /* Returns the lanes in which an object is neither nil nor false. */
 kin_node kin_vt_object_is_true(kin_vt_translator *t, const kin_vt_case *object);
 
-/* Makes the lanes exit that read another entity's cell before this program's store to that cell has been done. */
+/*
+ * Makes a lane exit if it reads, by entity id, a field that the program also writes, and that entity is in this or an
+ * earlier lane. The program does all its stores at the end, so the lane would read the value from before the write.
+ */
 void kin_vt_guard_lookups(kin_vt_translator *t);
 
 /* ---- The world, handles and kept refs (lookups.c) ---- */

@@ -29,8 +29,8 @@ enum {
 
 enum {
     SHORT_LIFE = 32,          /* a variant that lasts fewer walks than this is short-lived */
-    MAX_CAUTION_BACKOFF = 12, /* each level doubles the short-lived variants that lead to a cautious one */
-    ADVISORY_PERIOD = 256     /* the advisory inputs are checked once in this many binds */
+    MAX_CAUTION_BACKOFF = 12, /* each level doubles how many short-lived variants lead to a cautious one */
+    ADVISORY_PERIOD = 256     /* inputs that only exiting entities read are checked once in this many binds */
 };
 
 static int64_t cost_of(const kin_vt_variant *variant) {
@@ -70,7 +70,7 @@ static const kin_vt_variant *try_variant(const kin_vt_call *call, kin_vt_site *s
     return NULL;
 }
 
-/* Returns the blame for an input whose guard failed, or 0 if no translation could avoid depending on it. */
+/* Returns the kin_vt_blame code for an input whose guard failed, or 0 if no translation could avoid relying on it. */
 static uint32_t blame_for(const kin_vt_input *input) {
     const bool is_number = input->class >= KIN_VT_CLASS_REAL && input->class <= KIN_VT_CLASS_BIG_INTEGER;
     if (input->searched) return kin_vt_blame(input->searched, KIN_VT_RELIES_ON_KEYS);
@@ -79,8 +79,9 @@ static uint32_t blame_for(const kin_vt_input *input) {
 }
 
 /*
- * Returns a variant whose guards pass, or NULL. Programs are tried first, since a refusal has few guards and may pass
- * as well. If an input of the latest variant has changed, `*blame` is set.
+ * Returns a variant whose guards pass, or NULL. Variants with a program are tried before refusals, since a refusal has
+ * few guards and may pass as well. If an input of the variant that was used last has changed, `*blame` is set to the
+ * kin_vt_blame code for that input.
  */
 static const kin_vt_variant *find_variant(const kin_vt_call *call, kin_vt_site *site, bool checks_advisory,
                                           uint32_t *blame) {
@@ -158,7 +159,10 @@ static const kin_vt_variant *add_variant(const kin_vt_call *call, kin_vt_site *s
     return try_variant(call, site, which, false, &(const kin_vt_input *){NULL});
 }
 
-/* Drops a cautious variant if its exits have cost more than a translation for each walk would have. */
+/*
+ * Drops the latest variant if it is cautious, which means that entities exit where they need an input that kept
+ * changing, and those exits have cost more than translating again for each walk would have.
+ */
 static void drop_slow_cautious_variant(kin_vt_site *site) {
     const kin_vt_variant *variant = site->variants[site->latest];
     if (!variant || !variant->is_cautious) return;

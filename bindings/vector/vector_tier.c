@@ -6,7 +6,10 @@
 
 #include <stdio.h>
 
-/* Work beyond an exit is lost, so after one the engine takes only this many rows, and then twice as many. */
+/*
+ * When an entity exits, the work done for the rows after it is discarded. So after an exit the engine takes a batch of
+ * only this many rows, and doubles the size for each further batch.
+ */
 enum {
     ROWS_AFTER_EXIT = 64
 };
@@ -75,12 +78,18 @@ static bool explain(kin_lua_walk *walk, kin_tier_reason *reason) {
     return variant && variant->program;
 }
 
-/* A walk binds the function each time that it runs, so there is little to do here. */
+/*
+ * Prepares a walk, and returns whether this tier may run it. The variant is found later, by each run_vector call. If
+ * `reason` is given, the function is translated now, and `reason` says why it is not fully compiled, if it is not.
+ */
 static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
     walk->has_exited = false;
     walk->exit = NULL;
     if (reason) return explain(walk, reason);
-    /* In a job, only the scheduler's own program is known to keep to the access that the job has declared. */
+    /*
+     * On a worker, only a program that was compiled when the job was scheduled (`walk->program`) has been checked
+     * against the job's declared access.
+     */
     return walk->program || !walk->query->world->guest;
 }
 

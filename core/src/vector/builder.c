@@ -1,4 +1,7 @@
-/* Builds the nodes that compute values. Equal nodes are shared, and uniform ones are evaluated on their samples. */
+/*
+ * Builds the nodes that compute values. Equal nodes are shared. Each uniform node also gets a "sample": the value that
+ * it has for the inputs' values at the time of building.
+ */
 #include "vector/builder.h"
 
 #include <string.h>
@@ -117,7 +120,10 @@ kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_
                                                       .sample = sample});
 }
 
-/* Runs the operation's own kernel on the samples, so that a folded constant is exactly what a run would give. */
+/*
+ * Returns a uniform node's current value, by running the operation's own kernel on its operands' current values (their
+ * `sample`). A constant that is folded here is therefore exactly what running the program would give.
+ */
 static kin_lane_value evaluate(const kin_vector_builder *builder, const kin_graph_node *node) {
     union {
         double reals[KIN_GROUP_LANES];
@@ -182,7 +188,7 @@ kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_nod
 
     kin_graph_node node = {.op = (uint8_t)op, .type = signatures[op].result, .exact = stays_exact(op, first, second)};
     if (op == KIN_OP_NEGATE || op == KIN_OP_ABS) node.type = first->type;
-    /* Only the kernels up to EQUAL widen their operands as they load them. */
+    /* Only the kernels of the operations up to KIN_OP_EQUAL accept F32 operands. The others need them widened first. */
     node.operands[0] = op > KIN_OP_EQUAL ? kin_graph_widen(builder, a) : a;
     node.operands[1] = op > KIN_OP_EQUAL ? kin_graph_widen(builder, b) : b;
     return compute(builder, node);

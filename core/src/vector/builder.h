@@ -12,11 +12,11 @@ typedef struct kin_graph_node {
     uint8_t type;
     uint8_t fold;
     bool uniform, constant, exact;
-    bool is_costly;  /* whether a choice would take several steps of its own to compute */
-    uint16_t height; /* a choice's height above the tests that it is computed from */
+    bool is_costly;  /* whether a KIN_OP_CHOOSE node would take several steps of its own to compute */
+    uint16_t height; /* the length of the longest chain of recipes from a KIN_OP_CHOOSE node down to a test */
     kin_node operands[3];
-    kin_node recipe[3]; /* for a choice, three masks from which one step computes it */
-    kin_node when;      /* the lanes in which it is needed; for a store, those that are written */
+    kin_node recipe[3]; /* for a KIN_OP_CHOOSE node, the three masks from which one step computes it */
+    kin_node when;      /* the lanes in which the node is needed; for a store, those that are written */
     kin_vector_place place;
     kin_lane_value value; /* as in kin_step */
     kin_lane_value sample;
@@ -35,7 +35,7 @@ typedef struct kin_mask_memo {
 struct kin_vector_builder {
     uint32_t capacity;
     uint32_t count;
-    uint32_t test_count; /* the number of masks that are not choices, which bounds the depth of recursion */
+    uint32_t test_count; /* the number of masks other than KIN_OP_CHOOSE nodes; it bounds recursion in masks.c */
     uint32_t effort;     /* the work spent on operations on masks */
     uint32_t requests;   /* the work spent on finding and adding nodes */
     uint32_t visit;
@@ -57,7 +57,7 @@ static inline bool kin_graph_is_in_place(const kin_graph_node *node) {
 /* Returns the node that equals `wanted`, or 0. */
 kin_node kin_graph_find(const kin_vector_builder *builder, const kin_graph_node *wanted);
 
-/* Finds or adds the node, and notes that it is needed in the lanes of `within`. */
+/* Finds or adds a node that equals `wanted`, and records that it is needed in the lanes of `builder->within`. */
 kin_node kin_graph_intern(kin_vector_builder *builder, kin_graph_node wanted);
 
 /* Adds a node that is never shared. */
@@ -69,7 +69,10 @@ kin_node kin_graph_widen(kin_vector_builder *builder, kin_node node);
 /* Converts an F64 node to F32. `op` is KIN_OP_NARROW, KIN_OP_NARROW_DOWN or KIN_OP_NARROW_UP. */
 kin_node kin_graph_narrow(kin_vector_builder *builder, uint32_t op, kin_node node);
 
-/* Returns what a store's cell holds in the lanes of `within`, given the writes so far (effects.c). */
+/*
+ * Returns the value of the cell that the KIN_OP_STORE node `store` writes, after the writes that have been recorded so
+ * far. The result is valid in the lanes of `builder->within` (effects.c).
+ */
 kin_node kin_graph_read(kin_vector_builder *builder, kin_node store);
 
 /* ---- Masks (masks.c) ---- */

@@ -1,4 +1,4 @@
-/* The steps that read and write the world, other than whole groups of a plain column. */
+/* The steps that read and write the world without a kernel. Kernels handle only the lanes' own contiguous cells. */
 #include <math.h>
 #include <string.h>
 
@@ -132,7 +132,10 @@ static const kin_text *text_at(const kin_store *store, const kin_step *step, uin
     return block ? &CELL(kin_text, block + step->place.offset + kin_slot_index(slot) * sizeof(kin_text)) : &none;
 }
 
-/* Matches are hard to predict, so a first, branch-free pass compares only the lengths and the first bytes. */
+/*
+ * Finds the lanes whose string field equals the step's text. A branch on the outcome is hard to predict, so a first,
+ * branch-free pass compares only the lengths and first bytes. A second pass compares the remaining lanes in full.
+ */
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts) {
     const kin_store store = *layout->stores[step->place.type];

@@ -67,7 +67,7 @@ kin_node kin_graph_read(kin_vector_builder *builder, kin_node store) {
         covered = kin_vector_or(builder, covered, mask);
         open = kin_vector_and(builder, open, kin_vector_not(builder, mask));
     }
-    /* Recording the merged value as a write lets the next read in these lanes stop there. */
+    /* Record the merged value as a new write, so that the next read in these lanes need not merge the older ones. */
     if (sources > 1) note_write(builder, store, value, builder->within);
     return value;
 }
@@ -128,7 +128,10 @@ void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold,
 }
 
 void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number) {
-    /* Nodes are compared without the exit's number, so a second exit for the same lanes adds no node. */
+    /*
+     * The exit's number goes in `sample`, which is ignored when nodes are compared. A second exit with the same mask
+     * therefore adds no node.
+     */
     if (!mask) return;
     kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_EXIT, .operands = {mask}, .sample.integer = number});
 }

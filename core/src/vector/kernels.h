@@ -10,14 +10,17 @@
 
 #include "vector/program.h"
 
-/* Unrolling is faster only where a group takes an instruction or two. */
+/* Unrolling a kernel's loop is faster only with SIMD, where a group of 8 lanes takes an instruction or two. */
 #if defined(__AVX2__) && defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define UNROLLED _Pragma("GCC unroll 4")
 #else
 #define UNROLLED
 #endif
 
-/* The call is copied to locals, since the compiler must assume that any store changes it. */
+/*
+ * Defines a kernel that runs `body` for each needed group of lanes. The fields of `call` are copied to locals, since
+ * the compiler would otherwise have to reload them after every store.
+ */
 #define KERNEL(name, body)                                                                                             \
     static void name(const kin_kernel_call *call) {                                                                    \
         void *out = call->out;                                                                                         \
@@ -46,7 +49,10 @@
 #define REALS(form, n) ((form) / (KIN_FORM_A << (n)) % 2 ? load_f32(AT(float, n)) : load_f64(AT(double, n)))
 #define RESULT(form, value) ((form) >= KIN_FORM_OUT ? store_f32(OUT(float), value) : store_f64(OUT(double), value))
 
-/* The forms that these lists omit use only F32, and have their own kernels below. */
+/*
+ * These list the forms for which kernels are generated. A form is a sum of KIN_FORM_ bits, which say which operands and
+ * results are F32. The forms that are omitted use only F32, and have their own kernels below.
+ */
 #define FORMS_SIGN(X, op, f) X(op, f, 0) X(op, f, 8)
 #define FORMS_UNARY(X, op, f) FORMS_SIGN(X, op, f) X(op, f, 1) X(op, f, 9)
 #define FORMS_COMPARE(X, op, f) X(op, f, 0) X(op, f, 1) X(op, f, 2)
@@ -70,7 +76,10 @@ static inline reals same(reals a) {
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
-/* Returns a word in which byte i has only bit i set, whatever the byte order. A group of bools is one word. */
+/*
+ * Returns a word in which byte i has only bit i set, whatever the byte order. It serves to convert between 8 bool
+ * cells, read as one word, and 8 bits of a mask.
+ */
 static inline uint64_t lane_bits(void) {
     uint64_t word;
     memcpy(&word, (const uint8_t[]){1, 2, 4, 8, 16, 32, 64, 128}, sizeof word);
@@ -144,7 +153,10 @@ static void put_f32(const kin_kernel_call *call) {
     UNROLLED for (int lane = 0; lane < KIN_VECTOR_LANES; lane++) out[lane] = in[lane] == in[lane] ? in[lane] : NAN;
 }
 
-/* A result never overlaps an operand. The compiler makes vector code of these loops. */
+/*
+ * Defines a kernel as a plain loop, which the compiler vectorises. `restrict` is valid because a step's result never
+ * overlaps its operands.
+ */
 #define LOOP_KERNEL(name, type, expression)                                                                            \
     static inline void name##_group(type *restrict result, const type *restrict a, const type *restrict b) {           \
         (void)b;                                                                                                       \
@@ -154,7 +166,10 @@ static void put_f32(const kin_kernel_call *call) {
     KERNEL(name, name##_group(OUT(type), AT(type, 0), AT(type, 1)))
 #define INTEGER_KERNEL(name, expression) LOOP_KERNEL(name, uint64_t, expression)
 
-/* A double has over twice a float's digits, so one operation on floats gives the same result in either precision. */
+/*
+ * These compute in float, though Lua computes in double. A double has over twice a float's digits, so one operation on
+ * floats, rounded to float, gives the same result either way.
+ */
 LOOP_KERNEL(add_f32, float, a[i] + b[i])
 LOOP_KERNEL(subtract_f32, float, a[i] - b[i])
 LOOP_KERNEL(multiply_f32, float, a[i] * b[i])
@@ -176,7 +191,7 @@ INTEGER_KERNEL(int_xor, a[i] ^ b[i])
 INTEGER_KERNEL(int_wrap32, ((a[i] & UINT32_MAX) ^ 0x80000000U) - 0x80000000U)
 INTEGER_KERNEL(int_shift, b[i] < 64 ? a[i] << b[i] : 0 - b[i] < 64 ? a[i] >> (0 - b[i]) : 0)
 
-/* Runs one group's lanes one by one. */
+/* Computes `op` one lane at a time for the lanes `bits` of one group, which a kernel's fast path could not handle. */
 static void finish_group(uint32_t op, const kin_kernel_call *call, size_t group, uint8_t bits) {
     if (!bits) return;
     kin_kernel_call rest = *call;
@@ -202,7 +217,10 @@ static inline uint8_t divide_integers(int64_t *out, const int64_t *a, const int6
 KERNEL(int_divide, DIVISION(KIN_OP_INT_DIVIDE))
 KERNEL(int_modulo, DIVISION(KIN_OP_INT_MODULO))
 
-/* Copies `a`, which is its own remainder if it is smaller than `b` in size, as is usual. Returns the other lanes. */
+/*
+ * The fast path of fmod(a, b), which equals `a` in the usual case that abs(a) < abs(b). Copies `a` to `out`, and
+ * returns the lanes in which that case does not hold.
+ */
 static inline uint8_t keep_in_range(double *out, reals a, reals b) {
     store_f64(out, a);
     return (uint8_t)~less(magnitude(a), magnitude(b));

@@ -88,8 +88,8 @@ INTEGER_TEST(less_i64, _mm256_cmpgt_epi64)
 INTEGER_TEST(equal_i64, _mm256_cmpeq_epi64)
 
 /*
- * AVX2 cannot convert 64-bit integers. Each 32-bit half goes into the mantissa of a power of two, which is then
- * subtracted exactly, so that only the last addition rounds.
+ * AVX2 has no instruction that converts 64-bit integers to doubles. So each 32-bit half is placed in the mantissa of a
+ * large power of two, and those powers are subtracted exactly. Only the final addition of the two halves rounds.
  */
 static inline __m256d to_doubles(__m256i integers) {
     __m256i low = _mm256_blend_epi32(integers, _mm256_castpd_si256(_mm256_set1_pd(0x1p52)), 0xaa);
@@ -123,7 +123,10 @@ static inline void store_i64(int64_t *out, reals a) {
         out[i] = kin_vector_truncate(lanes[i]);
 }
 
-/* A blend looks only at sign bits, so each lane shifts its own bit there. */
+/*
+ * Returns `a` in the lanes whose bit is set in `bits`, and `b` in the others. The blend instruction selects by sign
+ * bits, so each lane shifts its own bit of `bits` into the sign position.
+ */
 static inline reals blend(uint8_t bits, reals a, reals b) {
     __m256i all = _mm256_set1_epi8((char)bits);
     __m256d low = _mm256_castsi256_pd(_mm256_sllv_epi64(all, _mm256_setr_epi64x(63, 62, 61, 60)));

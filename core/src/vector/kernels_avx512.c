@@ -1,4 +1,4 @@
-/* The kernels for AVX-512, where a group of doubles is one register and its bits are a mask register. */
+/* The kernels for AVX-512, where a group of 8 doubles fits one register, and its 8 mask bits one mask register. */
 #include "vector/program.h"
 
 #if defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512VL__)

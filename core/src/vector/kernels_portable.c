@@ -21,7 +21,7 @@ typedef struct reals {
         EACH_LANE out[i] = expression;                                                                                 \
     }
 
-/* Lane i is bit i. */
+/* Defines a function that returns a byte in which bit i is the truth of `expression` for lane i. */
 #define TO_BITS(name, parameters, expression)                                                                          \
     static inline uint8_t name parameters {                                                                            \
         unsigned bits = 0;                                                                                             \
@@ -70,7 +70,10 @@ TO_BITS(equal_f32, (const float *a, const float *b), a[i] == b[i])
 TO_BITS(less_i64, (const int64_t *a, const int64_t *b), a[i] < b[i])
 TO_BITS(equal_i64, (const int64_t *a, const int64_t *b), a[i] == b[i])
 
-/* The bit is used as an index, because a branch on game data is hard to predict. */
+/*
+ * A blend takes `a` in the lanes whose bit is set, and `b` in the others. The float versions use the bit as an array
+ * index, because a branch on game data is hard to predict.
+ */
 TO_REALS(blend, (uint8_t bits, reals a, reals b), ((const double[]){B, A})[IS_SET])
 TO_MEMORY(blend_f32, (float *out, uint8_t bits, const float *a, const float *b), ((const float *[]){b, a})[IS_SET][i])
 TO_MEMORY(blend_i64, (int64_t * out, uint8_t bits, const int64_t *a, const int64_t *b), IS_SET ? a[i] : b[i])

@@ -1,16 +1,16 @@
 /*
- * Masks are reduced, ordered binary decision diagrams over the tests, with the newest test at the root. Equivalent
- * masks are therefore one node: the union of a branch's two sides is the mask before the branch, and the mask of an
- * unreachable path is KIN_NODE_FALSE.
+ * A "test" is a mask that a step computes from data, such as a comparison. All other masks are reduced, ordered binary
+ * decision diagrams over the tests, with the newest test at the root. Equivalent masks are therefore one node: the
+ * union of a branch's two sides is the mask before the branch, and the mask of an unreachable path is KIN_NODE_FALSE.
  *
- * One operation can rebuild a whole diagram, which would then take a step for each of its nodes. So the result keeps
- * the operation's own operands as its `recipe`, and the program computes it from those.
+ * One operation on masks can rebuild a whole diagram, and the program would need a step for each new node. So the
+ * result keeps that operation's own operands as its `recipe`, and the program computes it from those in one step.
  */
 #include "vector/builder.h"
 
 enum {
     EFFORT_PER_NODE = 32,
-    MAX_RECIPE_HEIGHT = 1000 /* planning recurses that deep */
+    MAX_RECIPE_HEIGHT = 1000 /* plan_steps.c recurses once for each level of nested recipes */
 };
 
 #define SIMPLIFY_MARK UINT32_MAX
@@ -81,7 +81,10 @@ static kin_node choose(kin_vector_builder *builder, kin_node test, kin_node yes,
     return result;
 }
 
-/* Marks as costly each node from `first` on that has a branch which is as new, or is itself costly. */
+/*
+ * Sets `is_costly` on each node from `first` on that takes several steps to compute: one whose `yes` or `no` operand is
+ * also numbered `first` or higher, or is itself costly.
+ */
 static void mark_costly(kin_vector_builder *builder, kin_node first) {
     for (kin_graph_node *node = builder->nodes + first; node < builder->nodes + builder->count; node++)
         for (int i = 1; i < 3; i++)
@@ -120,7 +123,10 @@ kin_node kin_vector_not(kin_vector_builder *builder, kin_node a) {
 bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b) {
     if (!a || !b) return false;
     if (a == KIN_NODE_TRUE || b == KIN_NODE_TRUE || a == b || builder->full) return true;
-    /* This search may double the limit on effort. Beyond that it assumes an overlap, and the builder stays usable. */
+    /*
+     * This search may use up to twice the limit on effort in memo_for. Beyond that it assumes that the masks overlap,
+     * and does not mark the builder as full.
+     */
     if (++builder->effort > 2 * builder->capacity * EFFORT_PER_NODE) return true;
     kin_mask_memo *memo = find_memo(builder, a, b, DISJOINT_MARK);
     if (memo->a == a && memo->b == b && memo->c == DISJOINT_MARK) return false;

@@ -3,7 +3,10 @@
 
 #include "vector/builder.h"
 
-/* A cache line between registers keeps their lanes out of each other's cache sets. */
+/*
+ * A register holds a value for all lanes. It is padded by one cache line, so that the same lane of different registers
+ * does not map to the same cache set.
+ */
 enum {
     REGISTER_SIZE = KIN_VECTOR_LANES * 8 + 64,
     MAX_FREE = 64
@@ -27,7 +30,10 @@ static bool is_effect(const kin_graph_node *node) {
     return node->op == KIN_OP_EXIT || node->op == KIN_OP_FOLD || node->op == KIN_OP_STORE;
 }
 
-/* Copies a value that is read in place from a column that is also written, so that no store can change it first. */
+/*
+ * Returns a node that copies `value` if `value` is read in place from a column that the program also writes, since an
+ * earlier store could overwrite it before it is used. Returns any other node unchanged.
+ */
 static kin_node copy_if_overwritten(kin_vector_builder *builder, kin_node value) {
     const kin_graph_node *node = &builder->nodes[value];
     if (node->op != KIN_OP_COLUMN || !kin_vector_stores(builder, node->place)) return value;
@@ -39,7 +45,10 @@ static kin_node copy_if_overwritten(kin_vector_builder *builder, kin_node value)
 
 static void resolve_store_values(kin_vector_builder *builder) {
     uint32_t count = builder->count;
-    /* The values become operands only once all are known, since a store is looked up by its operands. */
+    /*
+     * Each store's value is parked in `last_write` until all the values are known. Stores are looked up by a hash that
+     * includes their operands, so setting an operand earlier would break the lookups in this loop.
+     */
     for (kin_node node = 0; node < count; node++) {
         if (builder->nodes[node].op != KIN_OP_STORE) continue;
         builder->within = builder->nodes[node].when;
@@ -57,7 +66,10 @@ static const kin_node *sources_of(const kin_graph_node *node) {
 
 static void use_operands(kin_graph_node *nodes, kin_node user);
 
-/* Counts a use. A choice's operands are counted at once, since a choice may be newer than the node it guards. */
+/*
+ * Counts a use of `node`. On the first use of a KIN_OP_CHOOSE node its operands are counted too. It may be newer than
+ * the node whose `when` it is, so the newest-first loop in count_uses may already have passed it.
+ */
 static void use(kin_graph_node *nodes, kin_node node) {
     if (nodes[node].uses++ == 0 && nodes[node].op == KIN_OP_CHOOSE) use_operands(nodes, node);
 }
@@ -84,7 +96,10 @@ static bool is_used_once(const kin_graph_node *node) {
     return node->uses == 1 && !node->uniform;
 }
 
-/* A product that is narrowed to F32 must keep that rounding, so it does not count. */
+/*
+ * Returns whether a product can be merged into the addition or subtraction that uses it. An F32 product cannot, since
+ * that would lose its rounding to F32.
+ */
 static bool is_fusable_product(const kin_graph_node *node) {
     return node->op == KIN_OP_MULTIPLY && node->type == KIN_LANE_F64 && is_used_once(node);
 }

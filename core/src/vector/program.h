@@ -40,9 +40,12 @@ enum {
     KIN_OP_INT_SELECT,
     KIN_OP_NARROW_DOWN, /* to the nearest F32 that is not greater */
     KIN_OP_NARROW_UP,
-    /* A load from a plain column of bools or narrow integers. The form of GET and PUT is the kin_scalar. */
+    /*
+     * A load from a contiguous column of bools or narrow integers. For GET and PUT, a step's `form` is the column's
+     * kin_scalar.
+     */
     KIN_OP_GET,
-    KIN_OP_PUT, /* a store to any plain column */
+    KIN_OP_PUT, /* a store to any contiguous column */
     KIN_KERNEL_COUNT,
 
     KIN_OP_CONSTANT = KIN_KERNEL_COUNT,
@@ -53,12 +56,12 @@ enum {
     KIN_OP_HAS,
     KIN_OP_IS_PENDING,
     KIN_OP_COLUMN, /* a load that reads the column in place */
-    KIN_OP_HOLDER, /* reads the ids of one of the run's holders in place */
+    KIN_OP_HOLDER, /* reads in place the ids of the entities that hold an argument, from `run->holders` */
     KIN_OP_LOAD,   /* loads an array's element, or another entity's cell */
     KIN_OP_TEXT_IS,
     KIN_OP_OBJECT_IS_TRUE,
     KIN_OP_EXIT,
-    KIN_OP_FOLD,  /* folds a into a total, in the lanes of b */
+    KIN_OP_FOLD,  /* accumulates a into a total, in the lanes of b */
     KIN_OP_STORE, /* stores to an array's element; while building, to any place */
     KIN_OP_WRITE  /* only while building: a store of a in the lanes of b, after the write c */
 };
@@ -86,14 +89,18 @@ typedef struct kin_step {
     uint8_t form;
     uint8_t type; /* the lane type of the result, or of a fold's operand */
     uint8_t fold;
-    uint8_t wrap[4]; /* ANDed with a lane's number: 0 for a uniform operand, which has one group */
+    /* Each operand's entry is ANDed with a lane's number to index that operand. It is 0 for a uniform operand. */
+    uint8_t wrap[4];
     uint16_t areas[3];
     bool self;            /* whether the step concerns the lane's own entity, not the one in operand a */
     uint32_t operands[3]; /* offsets; an input step has the input's index here */
     uint32_t storage;     /* the offset of the result; for a column, its area */
     uint32_t idle;        /* how many following steps can be skipped while no lane is needed */
     kin_vector_place place;
-    /* An input's sample; the index of a holder, total or exit; or a text's `offset << 32 | length`. */
+    /*
+     * Depending on `op`: an input's value when the program was built; the index of a holder, total or exit; or a text's
+     * `offset << 32 | length`.
+     */
     kin_lane_value value;
 } kin_step;
 
@@ -198,7 +205,7 @@ static inline char *kin_place_cell(const kin_layout *layout, const kin_vector_pl
     return block ? (char *)block + place->offset + (size_t)kin_slot_index(slot) * place->stride : NULL;
 }
 
-/* Runs `count` folds into one total (totals.c). */
+/* Runs `count` KIN_OP_FOLD steps that all accumulate into `total`, for the `active` lanes (totals.c). */
 void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const char *const *areas,
                           const kin_mask *active);
 

@@ -37,7 +37,9 @@ static inline void set_operands(kin_kernel_call *call, const machine *m, const k
     memcpy(call->wrap, step->wrap, sizeof call->wrap);
 }
 
-/* Masks always lie in the storage. */
+/*
+ * Returns a step's operand that is a mask. Masks are never read in place from a column, so they are all in `storage`.
+ */
 static inline const kin_mask *mask_operand(const char *storage, const kin_step *step, int which) {
     return (const kin_mask *)(const void *)(storage + step->operands[which]);
 }
@@ -110,7 +112,7 @@ static inline void set_needed_lanes(kin_kernel_call *call, const kin_mask *activ
         needed.words[i] = active->words[i] & mask->words[i];
     call->needed = needed;
     const uint32_t groups = occupied_groups(&needed);
-    /* Selecting most of the groups one by one costs more than processing all of them. */
+    /* If most groups of lanes are needed, it is faster for a kernel to process all groups than to pick those out. */
     const bool is_dense = groups >> DENSE_GROUPS && (groups == KIN_ALL_GROUPS || kin_count_bits(groups) > DENSE_GROUPS);
     call->groups = is_dense ? KIN_ALL_GROUPS : groups;
 }
@@ -127,7 +129,7 @@ static inline bool overlap(const kin_mask *a, const kin_mask *b) {
     return any != 0;
 }
 
-/* Drops the first active lane that exits and all after it, and returns that lane. */
+/* Removes from `active` its first lane that is in `exits`, and all later lanes. Returns that first lane. */
 static uint32_t stop_at_exit(kin_mask *active, const kin_mask *exits) {
     assert(overlap(active, exits));
     uint32_t i = 0;
@@ -139,7 +141,7 @@ static uint32_t stop_at_exit(kin_mask *active, const kin_mask *exits) {
     return lane;
 }
 
-/* Drops only the lanes that exit, and returns their number. */
+/* Removes from `active` only the lanes that are in `exits`, and returns how many it removed. */
 static uint32_t count_exits(kin_mask *active, const kin_mask *exits) {
     uint32_t count = 0;
     for (int i = 0; i < KIN_MASK_WORDS; i++) {
@@ -149,7 +151,7 @@ static uint32_t count_exits(kin_mask *active, const kin_mask *exits) {
     return count;
 }
 
-/* Prefetches a block of cells, because a block is too short for the processor's own prefetcher. */
+/* Prefetches KIN_VECTOR_LANES cells of a column. That run is too short for the processor's own prefetcher. */
 static inline void prefetch_block(const kin_layout *layout, const kin_vector_place *place, uint32_t first_slot) {
 #ifdef __GNUC__
     const char *cells = kin_place_cell(layout, place, first_slot);

@@ -81,7 +81,7 @@ void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32
         for (int word = 0; word < KIN_MASK_WORDS; word++)
             lanes.words[word] |= mask->words[word] & active->words[word];
     }
-    /* The common cases keep the total in a register. */
+    /* Fast paths for a single step whose values are of the total's own kind: any float total, or an integer sum. */
     if (count == 1 && total->is_real && steps->type != KIN_LANE_I64) {
         total->value.real = fold_reals(total->value.real, steps, kin_step_operand(steps, areas, 0), &lanes);
         return;
