@@ -15,9 +15,9 @@ KIN_API kin_status kin_commands_new(kin_world *world, kin_commands **commands);
 KIN_API void kin_commands_free(kin_commands *commands);
 
 /*
- * Returns whether the id is a placeholder, which stands for an entity that a command buffer will spawn. That buffer
- * accepts it in place of any entity: as the subject, as a target, and in an `entity` field. A placeholder is below
- * 2^53, and its value has no other meaning.
+ * Returns whether the id is a placeholder, which stands for an entity that a command buffer will spawn. That buffer's
+ * commands accept it in place of any entity: as the entity to change, as a link's target, and in an `entity` field. A
+ * placeholder is below 2^53, and its value has no other meaning.
  */
 static inline bool kin_is_placeholder(kin_entity entity) {
     return entity >> 52 == 1;
@@ -58,7 +58,10 @@ typedef struct kin_playback {
  */
 KIN_API kin_status kin_commands_playback(kin_commands *commands, kin_playback *result);
 
-/* Returns the entity that was spawned for a placeholder, or 0. This works until a later playback spawns others. */
+/*
+ * Returns the entity that was spawned for a placeholder, or 0. This works until a later playback of the buffer spawns
+ * other entities.
+ */
 KIN_API kin_entity kin_commands_resolve(const kin_commands *commands, kin_entity placeholder);
 
 #endif

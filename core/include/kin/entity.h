@@ -33,9 +33,9 @@ KIN_API kin_status kin_spawn_many(kin_world *world, size_t count, const kin_valu
                                   uint32_t cluster, kin_entity *entities);
 
 /*
- * Destroys the entity, and the entities that depend on it by link rules. Inside a hook they are marked as dying at
- * once, and are dead before the outermost call returns. Returns KIN_ERR_DYING if the entity is dying already.
- * `memory_limit` never makes it fail.
+ * Destroys the entity, and the entities that depend on it by link rules. When this is called inside a hook, they are
+ * marked as dying at once, and are dead before the outermost operation returns. Returns KIN_ERR_DYING if the entity is
+ * dying already. `memory_limit` never makes it fail.
  */
 KIN_API kin_status kin_destroy(kin_world *world, kin_entity entity);
 
@@ -96,7 +96,7 @@ KIN_API bool kin_locate(const kin_world *world, kin_entity entity, kin_location 
 /* Returns a 32-bit form of the id, which keeps only 6 bits of its version. */
 KIN_API uint32_t kin_compact(kin_entity entity);
 
-/* Returns the live entity that has this 32-bit form, or 0. */
+/* Returns the live entity for which kin_compact gives `compact`, or 0. */
 KIN_API kin_entity kin_expand(const kin_world *world, uint32_t compact);
 
 #endif

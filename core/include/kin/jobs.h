@@ -25,7 +25,10 @@ typedef struct kin_task kin_task;
  */
 typedef kin_status (*kin_task_fn)(void *context, kin_task *task);
 
-/* Data that a job uses outside its query: a type that it looks up by entity, or else shared memory of the host. */
+/*
+ * Data that a job uses outside its query: either a `type` that the job looks up by entity, or memory that the host
+ * shares with the job, which is identified by the address `shared`.
+ */
 typedef struct kin_job_use {
     kin_type type;
     const void *shared;
@@ -57,7 +60,10 @@ typedef struct kin_job_desc {
 /* Starts a job on the entities that match now. It copies everything that `desc` points to, except `context`. */
 KIN_API kin_status kin_job_schedule(kin_world *world, const kin_job_desc *desc, kin_job *job);
 
-/* Returns whether the job has finished running, and delivers nothing. In a world with one thread, it runs the job. */
+/*
+ * Returns whether the job has finished running. Unlike kin_job_complete, it does not apply what the job has recorded.
+ * In a world with one thread, this call runs the job.
+ */
 KIN_API bool kin_job_done(kin_world *world, kin_job job);
 
 /*
@@ -71,7 +77,10 @@ KIN_API kin_status kin_job_complete(kin_world *world, kin_job job);
 /* Completes every job. Returns the first failure that has not been returned yet, and discards the others. */
 KIN_API kin_status kin_world_complete(kin_world *world);
 
-/* Waits for the jobs that conflict with this access to shared memory. It delivers nothing. */
+/*
+ * Waits for the jobs whose `uses` conflict with this access to the host's memory `shared`. Unlike kin_job_complete, it
+ * does not apply what the jobs have recorded.
+ */
 KIN_API void kin_await_shared(kin_world *world, const void *shared, kin_access access);
 
 /* Returns how many threads may run jobs, counting the world's own thread. */
@@ -117,10 +126,16 @@ KIN_API kin_status kin_task_buffer_insert(kin_task *task, kin_entity entity, kin
 KIN_API kin_status kin_task_buffer_remove(kin_task *task, kin_entity entity, kin_type type, size_t index, bool swap);
 KIN_API kin_status kin_task_buffer_clear(kin_task *task, kin_entity entity, kin_type type);
 
-/* Returns a buffer that records changes to the current entities, but no spawns. Completing the job applies them. */
+/*
+ * Returns a command buffer that records changes to the task's current entities, which are the match or run that the
+ * task returned last. The buffer accepts no spawns. Completing the job applies the changes.
+ */
 KIN_API kin_commands *kin_task_changes(kin_task *task);
 
-/* Returns the buffer that this task must record into in place of the job's `commands[index]`, or NULL past the end. */
+/*
+ * Returns the command buffer that this task must record into in place of the job's `commands[index]`, or NULL past the
+ * end.
+ */
 KIN_API kin_commands *kin_task_commands(kin_task *task, uint32_t index);
 
 /* Records an event, which is sent when the job is completed. */

@@ -10,15 +10,18 @@
 typedef enum kin_link_flag {
     KIN_LINK_QUIET = 1, /* skip the type's own hook for this one link; observers still run */
     KIN_LINK_SWAP = 2,  /* fill the gap with the last target */
-    /* Remove as the inverse side would: swap unless the type is `ordered`, and remove the list if it becomes empty. */
+    /*
+     * Remove the target as kin does when it updates an inverse: fill the gap with the last target unless the type is
+     * `ordered`, and remove the list from the entity if it becomes empty.
+     */
     KIN_LINK_TIDY = 4,
     KIN_LINK_STRICT = 8 /* kin_link_add_all: a duplicate is KIN_ERR_DUPLICATE, not skipped */
 } kin_link_flag;
 
 /*
  * Appends `target` to a list, or replaces a single link. Returns KIN_EXISTS if the link is there already, and
- * KIN_ERR_DYING if either end is dying. A type with an inverse refuses a target that is not alive, and a type with a
- * target rule refuses a dead one.
+ * KIN_ERR_DYING if either end is dying. A type with an inverse refuses a target that is not alive, and a type whose
+ * `on_target_destroyed` rule is to unlink or destroy refuses a dead target.
  */
 KIN_API kin_status kin_link_add(kin_world *world, kin_entity entity, kin_type type, kin_entity target, unsigned flags);
 
@@ -78,7 +81,10 @@ KIN_API void kin_entities_free(kin_world *world, kin_entities *entities);
 /* Lists the entities that link to `entity`, in the order of the inverse list if the type has one, or else by slot. */
 KIN_API kin_status kin_link_sources(kin_world *world, kin_entity entity, kin_type type, kin_entities *sources);
 
-/* Lists the live entities that can be reached from `entity`, depth first, each once, and without `entity` itself. */
+/*
+ * Lists the live entities that can be reached from `entity` by following links of `type`, depth first, each once, and
+ * without `entity` itself.
+ */
 KIN_API kin_status kin_link_walk(kin_world *world, kin_entity entity, kin_type type, kin_entities *reached);
 
 /*

@@ -23,7 +23,10 @@ typedef struct kin_snapshot {
 /* Frees the snapshot's bytes. */
 KIN_API void kin_snapshot_free(kin_world *world, kin_snapshot *snapshot);
 
-/* Where an object is held: in a field of an entity's type or, if `type` is 0, in the named item `name` of `topic`. */
+/*
+ * Where an object is held: in the `field` of an entity's `type` or, if `type` is 0, in something that belongs to no
+ * entity. In that case `topic` says what kind of thing it is, and `name` is its name.
+ */
 typedef struct kin_object_site {
     kin_entity entity; /* when loading, the id that it was saved with */
     kin_type type;
@@ -34,8 +37,8 @@ typedef struct kin_object_site {
 } kin_object_site;
 
 /*
- * Converts objects to bytes and back. A world with kin_object_ops needs a codec. With neither ops nor a codec, objects
- * are saved as plain numbers. The functions may read the world, but not change it.
+ * Converts objects to bytes and back. A world with kin_object_ops needs a codec. With neither kin_object_ops nor a
+ * codec, objects are saved as plain numbers. The functions may read the world, but not change it.
  *
  * Cells that hold the same handle share one object, which is decoded once. Without kin_object_ops, equal numbers may
  * mean different things in different places, so only equal numbers in one field of one type count as one object.
@@ -44,8 +47,8 @@ typedef struct kin_object_codec {
     /* Converts an object to `bytes`, which need to stay valid only until the next call. */
     kin_status (*encode)(void *context, const kin_object_site *site, kin_object object, kin_text *bytes);
     /*
-     * Makes an object from `bytes`, which come from a file and must be checked. kin copies `object` and then passes it
-     * to `release`.
+     * Makes an object from `bytes`, which come from a file and must be checked. kin copies `object` and then passes the
+     * original to the `release` function of kin_object_ops.
      */
     kin_status (*decode)(void *context, const kin_object_site *site, kin_text bytes, kin_object *object);
     void *context;

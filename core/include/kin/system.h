@@ -55,28 +55,32 @@ typedef struct kin_system_desc {
     kin_system_fn destroy;      /* on removal or kin_world_close, unless `init` has yet to run */
 
     void *context;
-    void (*release)(void *context); /* called when kin is done with an accepted declaration; it may not call kin */
+    /* Called when kin no longer needs `context`, unless kin_system_declare refused the system. It may not call kin. */
+    void (*release)(void *context);
 } kin_system_desc;
 
 /*
- * Declares a system, copying all that `desc` points to. Declaring a name again replaces the declaration, ends a pause,
- * and keeps the system's position, timer and counts. A system declared during a phase first runs in a later one.
- * Returns KIN_ERR_CYCLE if no order satisfies `before` and `after`.
+ * Declares a system, copying all that `desc` points to. Declaring a name again replaces the declaration, resumes a
+ * system that a failure has paused, and keeps the system's place in the order, its timer and its statistics. A system
+ * declared during a phase first runs in a later one. Returns KIN_ERR_CYCLE if no order satisfies `before` and `after`.
  */
 KIN_API kin_status kin_system_declare(kin_world *world, const kin_system_desc *desc);
 
 /* Removes the system. Returns KIN_MISSING if there is no such system. */
 KIN_API kin_status kin_system_remove(kin_world *world, const char *name);
 
-/* Enables or disables the system. Enabling also ends a pause. Returns KIN_MISSING if there is no such system. */
+/*
+ * Enables or disables the system. Enabling also resumes a system that a failure has paused (see kin_system_error_fn).
+ * Returns KIN_MISSING if there is no such system.
+ */
 KIN_API kin_status kin_system_enable(kin_world *world, const char *name, bool enabled);
 
 /* Records a message for the system's failure, and returns the status that the callback should return. */
 KIN_API kin_status kin_system_fail(const kin_system_call *call, const char *message);
 
 /*
- * Delays the system's `finish` and the playback of its commands to the end of the phase. Call it from a run that leaves
- * a job pending.
+ * Delays the system's `finish` and the playback of its commands to the end of the phase. Call it from a system that
+ * returns before a job that it scheduled has been completed.
  */
 KIN_API void kin_system_defer(const kin_system_call *call);
 

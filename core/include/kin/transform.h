@@ -33,9 +33,10 @@ typedef struct kin_transform_types {
 KIN_API kin_status kin_transform_install(kin_world *world, kin_transform_types *types);
 
 /*
- * Updates all transforms, as the system does. Each entity with a LocalTransform gets this LocalToWorld:
+ * Updates all transforms, as the system "local_to_world" does. Each entity with a LocalTransform gets this
+ * LocalToWorld:
  *
- *     parent's LocalToWorld x translation x rotation x scale x PostTransformMatrix
+ * parent's LocalToWorld x translation x rotation x scale x PostTransformMatrix
  *
  * An entity whose parent has no LocalTransform, or is not alive, is a root. If Parent allows a cycle, one entity of it
  * counts as a root, everything is still computed, and the result is KIN_ERR_CYCLE.

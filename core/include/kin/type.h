@@ -62,21 +62,26 @@ typedef struct kin_record_info {
 } kin_record_info;
 
 typedef enum kin_target_rule {
-    KIN_TARGET_DEFAULT, /* unlink with an inverse, keep without */
+    KIN_TARGET_DEFAULT, /* acts as KIN_TARGET_UNLINK if the type has an inverse, and otherwise as KIN_TARGET_KEEP */
     KIN_TARGET_KEEP,
     KIN_TARGET_UNLINK,
     KIN_TARGET_DESTROY /* single links only */
 } kin_target_rule;
 
 typedef enum kin_clone_rule {
-    KIN_CLONE_DEFAULT, /* share the targets, but drop the link where sharing might take them away from the original */
+    /*
+     * Acts as KIN_CLONE_SHARE, except where giving the targets to the clone might take them away from the original. So
+     * it acts as KIN_CLONE_DROP if the inverse is a single link, or if the type has an on_add hook and no inverse.
+     */
+    KIN_CLONE_DEFAULT,
     KIN_CLONE_SHARE,
     KIN_CLONE_DROP,
     KIN_CLONE_DEEP
 } kin_clone_rule;
 
 typedef struct kin_link_rules {
-    const char *inverse; /* the type itself or another; if that is not declared yet, linking fails until it is */
+    /* The name of the inverse type, which may be this type. Linking fails until the inverse has been declared. */
+    const char *inverse;
     kin_target_rule on_target_destroyed;
     kin_clone_rule clone;
     bool owns;
@@ -92,7 +97,10 @@ typedef enum kin_reason {
     KIN_CLOSED
 } kin_reason;
 
-/* The arguments of a hook. Unless the type is a link type, the value is on `entity` while the hook runs. */
+/*
+ * The arguments of a hook. Unless `type` is a link type, `entity` has the type while the hook runs, so the hook can
+ * read its value.
+ */
 typedef struct kin_hook_call {
     kin_world *world;
     kin_type type;
@@ -177,8 +185,8 @@ typedef struct kin_type_info {
  * types may be declared.
  *
  * Records have their fields in the order of `desc`, even if a script declared the type first, and from then on no
- * script can change the type. The one exception is that records keep their layout when C declares its own fields again
- * in another order.
+ * script can change the type. The exception to that order is a type that C has already declared with the same fields in
+ * another order: its records keep their layout.
  */
 KIN_API kin_status kin_declare(kin_world *world, const kin_type_desc *desc, kin_type *type);
 

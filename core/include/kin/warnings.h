@@ -8,8 +8,8 @@
 typedef void (*kin_warning_fn)(void *context, const char *message);
 
 /*
- * Sets the function that receives the world's warnings, each of them once. NULL turns warnings off. Those that arise in
- * a transaction of declarations are given when it commits, and are discarded if it is undone.
+ * Sets the function that receives the world's warnings, each of them once. NULL turns warnings off. Warnings that arise
+ * in a transaction of declarations are given when it commits, and are discarded if it is undone.
  */
 KIN_API kin_status kin_on_warning(kin_world *world, kin_warning_fn listener, void *context);
 

@@ -1,4 +1,4 @@
-/* Open addressing with linear probing. Erasing closes the gap, so there are no tombstones. */
+/* A hash map with open addressing and linear probing. Erasing moves later entries back, so it needs no tombstones. */
 #include "base/map.h"
 
 #include <string.h>

@@ -26,8 +26,8 @@ static inline uint64_t kin_mix(uint64_t key) {
 }
 
 /*
- * Hashes a string. Sums of these hashes decide where entities are stored, so they are well mixed and are the same on
- * every platform.
+ * Hashes a string. The sum of the hashes of an entity's type names decides which chunk it is spawned in, and so its id.
+ * The hash is therefore well mixed, and is the same on every platform.
  */
 uint64_t kin_hash_string(const char *string);
 

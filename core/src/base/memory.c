@@ -1,4 +1,4 @@
-/* A world's memory: every allocation passes through here, under the lock once there are workers. */
+/* A world's memory: every allocation passes through here, and takes a lock once the world has worker threads. */
 #include "base/memory.h"
 
 #include "kin/unstable/platform.h"
@@ -27,7 +27,10 @@ kin_allocator kin_default_allocator(void) {
     return (kin_allocator){resize_with_libc, NULL};
 }
 
-/* A world begins with its layout and then its memory, so this file does not need the rest of the struct. */
+/*
+ * In struct kin_world, the kin_memory directly follows the kin_layout, which is the first member. This file relies on
+ * that, so that it need not include the definition of the struct.
+ */
 static kin_memory *memory_of(const kin_world *world) {
     return (kin_memory *)(void *)(kin_layout_of(world) + 1);
 }

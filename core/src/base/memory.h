@@ -29,15 +29,18 @@ size_t kin_memory_bytes(const kin_world *world);
 bool kin_memory_has_room(const kin_world *world, size_t size);
 
 /*
- * Resizes scratch memory, which is for temporary use. It does not count against the limit, so that a full world can
- * still be emptied.
+ * Resizes scratch memory, which is for temporary use. It does not count against the limit, so that entities can still
+ * be destroyed in a world that has reached its `memory_limit`.
  */
 void *kin_scratch_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
 
 char *kin_string_copy(kin_world *world, const char *string);
 void kin_string_free(kin_world *world, const char *string);
 
-/* A growing array of T; start it zeroed. An array is either counted or scratch for all its life. */
+/*
+ * A growing array of T; start it zeroed. Use either the KIN_SCRATCH_ macros or the plain ones on one array, never both:
+ * only the plain ones count its memory against the world's limit.
+ */
 #define KIN_ARRAY(T)                                                                                                   \
     struct {                                                                                                           \
         T *items;                                                                                                      \
@@ -60,7 +63,7 @@ void kin_array_release(kin_world *world, void *items, size_t *capacity, size_t i
                     sizeof *(array).items, scratch))
 #define KIN_RELEASE_IN(world, array, scratch)                                                                          \
     ((array).count = 0, kin_array_release(world, &(array).items, &(array).capacity, sizeof *(array).items, scratch))
-/* Shrinks a large counted array if less than a quarter of it is in use. */
+/* Shrinks a large array if less than a quarter of it is in use. It is not for scratch arrays. */
 #define KIN_SHRINK(world, array)                                                                                       \
     kin_array_shrink(world, &(array).items, &(array).capacity, (array).count, sizeof *(array).items)
 /* NOLINTEND(bugprone-sizeof-expression) */

@@ -19,14 +19,17 @@ char *kin_file_temporary_name(const char *path, unsigned long process, unsigned 
 #endif
         folder--;
     }
-    /* The file's own name is left out, since it may already be as long as a name can be. */
+    /*
+     * The temporary name does not include the name of the file at `path`, since it may already be as long as a name can
+     * be.
+     */
     size_t size = folder + 48;
     char *name = malloc(size);
     if (name) snprintf(name, size, "%.*s.kin-%lu-%u.tmp", (int)folder, path, process, attempt);
     return name;
 }
 
-/* Returns an errno value. The size is only a hint: files grow while they are read, and pipes have none. */
+/* Returns 0 or an errno value. The size is only a hint: a file may grow while it is read, and a pipe has no size. */
 static int read_to_end(FILE *file, uint64_t size_hint, kin_file_contents *contents) {
     if (size_hint > SIZE_MAX / 2) return ENOMEM;
     for (size_t capacity = (size_t)size_hint + 256;; capacity *= 2) {

@@ -6,7 +6,10 @@
 
 #include <stdio.h>
 
-/* Opens a file for reading, and guesses its size. Sets errno on failure. Each system has its own. */
+/*
+ * Opens a file for reading, and guesses its size. Sets errno on failure. Each operating system has its own
+ * implementation.
+ */
 FILE *kin_file_open(const char *path, uint64_t *size_hint);
 
 /* Implements kin_file_replace on each system. A `trial` only creates and removes the temporary file. */

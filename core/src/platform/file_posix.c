@@ -83,8 +83,8 @@ static void sync_folder_of(char *path) {
 }
 
 /*
- * Only root may change a file's owner. If the group cannot be kept either, the new group gets no more access than other
- * users have.
+ * Gives `file` the owner, group and mode of the `old` file, as far as that is allowed. Only root may set the owner. If
+ * the group cannot be set either, the file's group gets no more access than other users have.
  */
 static void copy_permissions(int file, const struct stat *old) {
     mode_t mode = old->st_mode & 0777;
@@ -111,7 +111,10 @@ static int replace(const char *path, const struct stat *old, const void *bytes, 
     return code;
 }
 
-/* Replaces `path` by the final target of its symbolic links. Unlike realpath, it works if that does not exist. */
+/*
+ * Replaces `path` by the final target of its symbolic links. Unlike realpath, it works even if that target does not
+ * exist.
+ */
 static int follow_links(char path[PATH_MAX]) {
     const int most_links = 40;
     for (int followed = 0; followed <= most_links; followed++) {
@@ -127,7 +130,10 @@ static int follow_links(char path[PATH_MAX]) {
     return ELOOP;
 }
 
-/* Checks the file's own permission, which renaming would ignore. A file with no write bit is refused even for root. */
+/*
+ * Checks that the file itself is writable, because renaming another file over it needs only permission on the folder. A
+ * file with no write bit is refused even for root.
+ */
 static int check_writable(const char *path, const struct stat *info) {
     if (S_ISDIR(info->st_mode)) return EISDIR;
     if (!(info->st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))) return EACCES;

@@ -91,8 +91,9 @@ static void *thread_main(void *argument) {
 }
 
 /*
- * A thread inherits its creator's signal mask. Faults stay unblocked, so that the host's crash handler sees them, and
- * so does the signal of kin_thread_interrupt.
+ * Creates the thread with most signals blocked, by blocking them in the calling thread, whose mask it inherits. The
+ * signals of faults stay unblocked, so that the host's crash handler sees them. So does SIGURG, which
+ * kin_thread_interrupt uses.
  */
 static int create_without_signals(kin_thread *thread, const pthread_attr_t *attributes) {
     static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF, SIGURG};

@@ -75,7 +75,10 @@ void kin_ageing_step(kin_world *world) {
 
 void kin_ageing_catch_up(kin_world *world) {
     kin_ageing *ageing = &world->slots.ageing;
-    /* A large world waits longer, which keeps the cost for each change constant. */
+    /*
+     * A round takes longer in a larger world, so the number of changes between rounds grows with the number of
+     * entities. That keeps the average cost of ageing for each change constant.
+     */
     uint64_t period = CHANGES_BETWEEN_ROUNDS + (uint64_t)world->slots.alive_count * 16;
     if (*world->layout.epoch - ageing->epoch < period || !may_age(world)) return;
     if (ageing->epoch > 0) continue_round(world, SIZE_MAX);
@@ -106,8 +109,9 @@ void kin_storage_trim(kin_world *world) {
 }
 
 /*
- * Undoing an operation needs the empty blocks and lists, so they are freed only outside operations or inside a hook. An
- * operation that has called a hook never undoes what it did before the call.
+ * Undoing an operation needs the blocks and lists that it has emptied, so they must not be freed while it may still be
+ * undone. Freeing is safe outside operations. It is also safe directly inside a hook, because an operation that has
+ * called a hook never undoes what it did before the call.
  */
 bool kin_storage_reclaim(kin_world *world) {
     if (world->operation_depth != world->journal.hook_caller || kin_begin_change(world) != KIN_OK) return false;

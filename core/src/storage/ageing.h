@@ -13,15 +13,22 @@
  */
 void kin_ageing_step(kin_world *world);
 
-/* Does a whole round if very many structural changes were made since the last step, as in a world with no frames. */
+/*
+ * Does a whole round if very many structural changes were made since the last kin_ageing_step, as happens in a world
+ * that runs no frames.
+ */
 void kin_ageing_catch_up(kin_world *world);
 
 /*
- * Frees all memory that is only kept for reuse. It moves nothing, so a failed call's arguments stay valid for a retry.
+ * Frees all memory that is only kept for reuse. It moves no stored value, so a call that ran out of memory can be
+ * retried even if its arguments point into the world's storage.
  */
 void kin_storage_trim(kin_world *world);
 
-/* Frees what is kept for reuse, if that is safe now. Returns whether it freed any, so that a retry may succeed. */
+/*
+ * Calls kin_storage_trim if that is safe now. Returns whether it freed any memory, in which case a call that ran out of
+ * memory is worth retrying.
+ */
 bool kin_storage_reclaim(kin_world *world);
 
 #endif

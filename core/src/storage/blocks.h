@@ -1,4 +1,4 @@
-/* Blocks: which slots have a type, and their cells. Nothing here runs hooks or keeps link rules. */
+/* Blocks: which slots have a type, and their cells. Nothing here runs hooks or enforces link rules. */
 #ifndef KIN_STORAGE_BLOCKS_H
 #define KIN_STORAGE_BLOCKS_H
 
@@ -72,7 +72,10 @@ void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot);
 /* Removes every type from a slot, and releases what its cells own. */
 void kin_slot_strip(kin_world *world, uint32_t slot);
 
-/* Returns the slot's first type with an id above that of `after`, or NULL. Hooks may add blocks between calls. */
+/*
+ * Returns the slot's first type with an id above that of `after`, or NULL if there is none. Pass NULL to start. Unlike
+ * a kin_candidates iterator, it stays correct if hooks add blocks to the chunk between calls.
+ */
 kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin_typedef *after);
 
 /* Frees a block that no store refers to, with all that its cells own. */

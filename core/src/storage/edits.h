@@ -1,20 +1,24 @@
 /*
  * Edits are changes to slots and cells that can be undone until an operation has stored everything. No hook runs before
- * that, so edits of different operations never nest. The journal undoes changes to links.
+ * that, so no other operation can start, and the pending edits all belong to one operation. Changes to links are not
+ * edits: they are undone through the journal's notes.
  */
 #ifndef KIN_STORAGE_EDITS_H
 #define KIN_STORAGE_EDITS_H
 
 #include "storage/slots.h"
 
-/* Calls kin_slots_take as an edit. Undoing it releases all that the slots hold, so their cells need no edits. */
+/*
+ * Calls kin_slots_take, and records that as an edit. Undoing the edit frees the slots with all that they hold, so later
+ * writes to their cells need not be recorded as edits.
+ */
 kin_status kin_edit_take_slots(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
                                uint32_t *count);
 
 /* Adds a type, with its defaults, to a slot that lacks it. The type must not be a link type. */
 kin_status kin_edit_add_type(kin_world *world, kin_typedef *type, uint32_t slot);
 
-/* Replaces a string or an object with a copy of the borrowed one. */
+/* These replace the string, object or buffer in `cell` with a copy of `value` or `records`, as an edit. */
 kin_status kin_edit_value(kin_world *world, const kin_field_info *field, void *cell, const void *value, bool deep);
 kin_status kin_edit_buffer(kin_world *world, kin_typedef *type, kin_buffer **cell, const void *records, size_t count,
                            bool deep);

@@ -6,7 +6,10 @@
 #include <assert.h>
 #include <string.h>
 
-/* This many groups without entities may always remain, so that respawning a set of types allocates nothing. */
+/*
+ * Groups without entities are not swept until the world has at least this many groups. So destroying the last entity
+ * with some set of types and spawning another does not usually free and allocate a group.
+ */
 enum {
     IDLE_GROUPS = 64
 };
@@ -144,7 +147,10 @@ static void forget_group(kin_groups *groups, const kin_group *group) {
     if (!first) kin_map_erase(&groups->by_key, entry);
 }
 
-/* A common group is freed only if its cluster has no chunks, and then the cluster's other groups are freed too. */
+/*
+ * The other groups of a cluster point to its common group. That is freed only if the cluster has no chunks, in which
+ * case the other groups have no entities and are freed in the same sweep.
+ */
 void kin_groups_sweep(kin_world *world) {
     kin_groups *groups = &world->slots.groups;
     size_t kept = 0;

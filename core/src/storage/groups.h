@@ -1,7 +1,7 @@
 /*
  * A group is the entities of one cluster that were spawned with one set of types. The group with the signature 0 is the
- * cluster's common group, whose chunks all small sets share. A group without entities holds no state, so it may be
- * freed at any time without changing the next id.
+ * cluster's common group, whose chunks hold the entities of all the small groups in the cluster. A group without
+ * entities holds no state, so it may be freed at any time without changing which ids later spawns get.
  */
 #ifndef KIN_STORAGE_GROUPS_H
 #define KIN_STORAGE_GROUPS_H
@@ -30,7 +30,7 @@ const kin_chunk_numbers *kin_cluster_chunks(const kin_world *world, uint32_t clu
 /* Makes room for one more chunk in the group, so that the four functions below cannot fail. */
 bool kin_group_reserve(kin_world *world, kin_group *group);
 
-/* These add a chunk to the group, or remove one. The chunk must not be open. */
+/* These add a chunk to the group, or remove one. The chunk must not be in the group's `open` list. */
 void kin_group_add_chunk(kin_group *group, uint32_t chunk);
 void kin_group_remove_chunk(kin_group *group, uint32_t chunk);
 

@@ -5,7 +5,7 @@
 
 enum {
     RANGE_COUNT = 64,
-    CROWDED = 64 /* the number of types from which a chunk has hints */
+    CROWDED = 64 /* a chunk gets hints once it has blocks of this many types */
 };
 
 /* Returns the first of the chunk's types whose id is at least `id`. The chunk must have at least one type. */

@@ -1,7 +1,7 @@
 /*
- * Hints speed up finding a slot's types in a chunk that has very many. Type ids fall into 64 ranges, and each slot has
- * a bit for each range in which it has had a type since its entity was spawned. Only the chunk's types in those ranges
- * need to be checked.
+ * Hints speed up finding a slot's types in a chunk that has blocks of very many types. Type ids fall into 64 ranges,
+ * and each slot has a bit for each range in which it has had a type since its entity was spawned. Only the chunk's
+ * types in those ranges need to be checked.
  */
 #ifndef KIN_STORAGE_HINTS_H
 #define KIN_STORAGE_HINTS_H
@@ -16,7 +16,10 @@ typedef struct kin_type_hints {
 /* Updates a chunk's hints after a block was attached. A chunk with many types gets hints here, if there is memory. */
 void kin_hints_attach(kin_world *world, kin_typedef *type, uint32_t chunk);
 
-/* Records that `count` adjacent slots have the type, or hold an empty list of it. Only `hinted` types need this. */
+/*
+ * Records in the chunk's hints that `count` slots from `first` on have the type, or keep an empty list of it for reuse.
+ * The call can be skipped unless `type->hinted` is set.
+ */
 void kin_hints_note(kin_world *world, const kin_typedef *type, uint32_t first, uint32_t count);
 
 void kin_hints_free(kin_world *world, kin_chunk *chunk);

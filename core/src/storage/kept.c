@@ -91,7 +91,10 @@ static bool is_rounded(const kin_field_info *field, const char *value, kin_scala
     return false;
 }
 
-/* Returns the column that has the slot's values from before rounding, if its scalar is that of `field`, or NULL. */
+/*
+ * Returns the kept column that holds the value which the slot's field had before a redeclaration rounded it. The column
+ * must have the name and the scalar of `field`. Returns NULL if there is none.
+ */
 static const kin_kept_column *find_precise(const kin_block *block, uint32_t index, const kin_field_info *field) {
     for (const kin_kept_column *column = *kin_block_kept(block); column; column = column->next) {
         if (column->rounded && column->field.scalar == field->scalar && kin_bit(column->mask, index) &&
@@ -111,8 +114,8 @@ static bool is_untouched(const kin_kept_column *column, const void *precise, kin
 }
 
 /*
- * Converts as kin_value_convert does, but uses the precise value of each number that has not been overwritten. If `to`
- * is NULL, it only tests whether the value fits.
+ * Converts as kin_value_convert does, but where a number in `from` has not been overwritten since it was rounded, it
+ * takes the unrounded number from the kept `column`. If `to` is NULL, it only tests whether the value fits.
  */
 static bool convert_precisely(const kin_kept_column *column, uint32_t index, const kin_field_info *to_field, char *to,
                               const kin_field_info *from_field, const char *from) {
@@ -169,7 +172,10 @@ void kin_kept_restore(const kin_block *old, uint32_t slot, const kin_record_info
 
 /* ---- Keeping ---- */
 
-/* The old block's values of one field, in a live or a kept column. `end` is where the new block's next column goes. */
+/*
+ * The values of one field that may need to be kept aside. `cells` is either a column of the block `old` or one of its
+ * kept columns. `end` is the end of the new block's list of kept columns, where `keep` appends the next one.
+ */
 typedef struct source {
     const kin_block *old;
     const kin_field_info *field;
@@ -191,7 +197,11 @@ static bool is_selected(const source *from, uint32_t index, selection which, con
     return !convert_field(from->old, index, to, NULL, from->field, value);
 }
 
-/* Appends a column of the selected values, if there are any. `rounded_to` is NULL for the values of a dropped field. */
+/*
+ * Copies the values of `from` that `which` selects into a new kept column of the new block, unless it selects none.
+ * `to` is the field as it is now declared, for is_selected. `rounded_to` is the scalar to which the values were
+ * rounded, or NULL if they are the values of a dropped field.
+ */
 static kin_status keep(kin_world *world, source *from, selection which, const kin_field_info *to,
                        const kin_scalar *rounded_to) {
     kin_kept_column *column = NULL;

@@ -1,6 +1,7 @@
 /*
  * Values that a redeclaration would lose are kept aside until a later declaration can hold them. They belong to their
- * block, so an unload or a load discards them with it, and undoing a migration restores those of the old block.
+ * block, so an unload or a load discards them with the block. Undoing a migration puts back the old block, and with it
+ * the old block's kept values.
  */
 #ifndef KIN_STORAGE_KEPT_H
 #define KIN_STORAGE_KEPT_H
@@ -35,11 +36,17 @@ bool kin_kept_is_valid(const kin_block *block);
 /* Returns the size of the block's kept columns, not counting their text. */
 size_t kin_kept_bytes(const kin_block *block);
 
-/* Does kin_record_convert for the record of a slot of `old`, and restores the precision of rounded numbers. */
+/*
+ * Does what kin_record_convert does, where `from` is the record of `slot` in the block `old`. If a field returns to the
+ * scalar that it had before it was rounded, numbers that have not been overwritten get their kept values back.
+ */
 const kin_field_info *kin_kept_convert(const kin_block *old, uint32_t slot, const kin_record_info *to_info, void *to,
                                        const kin_record_info *from_info, const void *from);
 
-/* Restores the slot's dropped values, borrowed, to the fields of `record` that have their name and hold the default. */
+/*
+ * Restores the values of dropped fields that the block `old` has kept for the slot. Each goes to the field of `record`
+ * that has the same name, if it fits and that field still holds its default. `record` only borrows text and objects.
+ */
 void kin_kept_restore(const kin_block *old, uint32_t slot, const kin_record_info *info, void *record);
 
 /*

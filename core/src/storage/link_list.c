@@ -1,7 +1,7 @@
 /*
  * Lists of distinct ids. After the items of a long list come its hash index, whose buckets hold a position plus one,
- * and a Fenwick tree of the number of holes in each stretch of positions. The tree is all zeroes while there are no
- * holes.
+ * and a Fenwick tree of the number of holes in each stretch, which is STRETCH adjacent positions. The tree is all
+ * zeroes while there are no holes.
  */
 #include "storage/link_list.h"
 
@@ -14,7 +14,10 @@ enum {
     STRETCH = 16
 };
 
-/* Returns log2 of an index size that stays at most half full, or 0 for a short list. */
+/*
+ * Returns log2 of the number of buckets in the hash index of a list with this capacity, or 0 for a short list, which
+ * has no index. There are enough buckets to keep the index at most half full.
+ */
 static uint32_t index_bits_for(size_t capacity) {
     if (capacity <= LONGEST_SHORT) return 0;
     uint32_t bits = 1;
@@ -27,7 +30,10 @@ static uint32_t bucket_count(uint32_t index_bits) {
     return index_bits > 0 ? UINT32_C(1) << index_bits : 0;
 }
 
-/* The result is a power of two, and covers every position. */
+/*
+ * Returns the number of nodes in the Fenwick tree, one for each STRETCH positions. It is a power of two, and is enough
+ * for the list's whole capacity.
+ */
 static uint32_t stretch_count(uint32_t index_bits) {
     return bucket_count(index_bits) / 2 / STRETCH;
 }
@@ -159,7 +165,10 @@ kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
     size_t needed = count + extra;
     size_t capacity = *list ? (*list)->capacity : 0;
     bool fits = *list && needed <= capacity;
-    /* Compacting a few holes repeatedly would take quadratic time, so a nearly full list grows if it can. */
+    /*
+     * If the ids fit once the holes are closed, compacting would be enough. But a nearly full list would soon need
+     * compacting again, which takes quadratic time overall, so such a list grows if there is memory.
+     */
     if (!fits || needed > capacity - capacity / 4) {
         size_t doubled = capacity * 2 > FIRST_CAPACITY ? capacity * 2 : FIRST_CAPACITY;
         if (doubled > KIN_MAX_LIST_LENGTH) doubled = KIN_MAX_LIST_LENGTH;
@@ -260,8 +269,9 @@ void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
 }
 
 /*
- * Makes a hole just before a long list's item at `index`, and returns its position. It moves a whole gap there, because
- * undoing goes from the back of a list to its front and will need the other holes next.
+ * Makes a hole just before a long list's item at `index`, and returns the hole's position. It moves a whole series of
+ * adjacent holes there, not just one. Undoing removals restores items from the back of a list to its front, so the next
+ * calls will need the other holes.
  */
 static uint32_t hole_before(kin_list *list, uint32_t index) {
     uint32_t first = kin_list_position_of(list, index);
@@ -313,7 +323,8 @@ void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap) 
 }
 
 /*
- * Moves the items that are not in `ids` to the back, in order. It marks the rest by their top bit, to need no memory.
+ * Moves the items that are not in `ids` to the back of the list, keeping their order. To avoid allocating, it marks the
+ * items that are in `ids` by setting their top bit for the time being.
  */
 static void move_others_to_back(kin_list *list, const kin_entity *ids, size_t count) {
     const kin_entity mark = UINT64_C(1) << 63;

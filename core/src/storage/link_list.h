@@ -32,7 +32,10 @@ void kin_list_free(kin_world *world, kin_list *list);
 /* Returns the size of the list's allocation. */
 size_t kin_list_bytes(const kin_list *list);
 
-/* Returns the id's position in `items`, or KIN_NONE. A position counts holes, and an index does not. */
+/*
+ * A position is an offset in `items`, which counts holes. An index counts only ids. kin_list_find returns the id's
+ * position, or KIN_NONE. The other two functions convert a position to an index, and an index to a position.
+ */
 uint32_t kin_list_find(const kin_list *list, kin_entity id);
 uint32_t kin_list_index_at(const kin_list *list, uint32_t position);
 uint32_t kin_list_position_of(const kin_list *list, uint32_t index);

@@ -144,8 +144,9 @@ static uint32_t free_run_length(const kin_chunk *chunk, uint32_t index, size_t w
 }
 
 /*
- * Records the epoch of each spawn once the chunk reuses a slot, so that a cursor can tell a slot's new entity from its
- * former one.
+ * Records the current epoch in `births` for `count` slots from `index` on, so that a cursor can tell a slot's new
+ * entity from its former one. A chunk needs no `births` until it first reuses a slot. Returns false if there is no
+ * memory.
  */
 static bool stamp_births(kin_world *world, kin_chunk *chunk, const uint32_t *states, uint32_t index, uint32_t count) {
     if (!chunk->births) {
@@ -215,8 +216,8 @@ void kin_slots_drop_spares(kin_world *world) {
 }
 
 /*
- * Makes an empty chunk vacant. It keeps its blocks until later chunks are vacated, so that destroying and respawning a
- * set's last entity allocates nothing.
+ * Makes an empty chunk vacant. It keeps its blocks until later chunks are vacated, so that destroying a chunk's last
+ * entity and spawning another with the same types allocates nothing.
  */
 static void vacate(kin_world *world, uint32_t number) {
     kin_slots *slots = &world->slots;

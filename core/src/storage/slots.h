@@ -1,6 +1,7 @@
 /*
  * The id allocator. A group fills its lowest chunk from the lowest slot, so the next id depends only on each slot's
- * state and origin, and on each chunk's group and `unloaded` flag.
+ * state, on the group that each entity belongs to (`origins` in kin_chunk), and on each chunk's group and `unloaded`
+ * flag.
  */
 #ifndef KIN_STORAGE_SLOTS_H
 #define KIN_STORAGE_SLOTS_H
@@ -8,7 +9,10 @@
 #include "storage/ageing.h"
 #include "storage/groups.h"
 
-/* Allocates exactly the states of `count` chunks in a world that has none, so that a load wastes no memory. */
+/*
+ * Allocates `layout.states` for exactly `count` chunks, in a world that has no chunks yet. A load calls this so that
+ * the array has no unused capacity.
+ */
 kin_status kin_chunks_reserve(kin_world *world, uint32_t count);
 
 /* Appends a vacant chunk whose slots are all free at version 1. */
@@ -20,7 +24,10 @@ kin_status kin_chunk_append(kin_world *world);
  */
 kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group);
 
-/* Counts the entities in `count` adjacent slots of a common chunk towards `origin`. Returns false without memory. */
+/*
+ * Records that the entities in `count` adjacent slots of a common group's chunk belong to the group `origin`, and adds
+ * them to its population. Returns false if there is no memory.
+ */
 bool kin_chunk_set_origin(kin_world *world, kin_chunk *chunk, uint32_t index, uint32_t count, kin_group *origin);
 
 /* Where new entities go. It is valid until the next call of kin_group_for. */
@@ -43,13 +50,16 @@ static inline kin_status kin_placement_init(kin_world *world, const kin_slots *s
 kin_status kin_slots_take(kin_world *world, const kin_placement *placement, size_t wanted, uint32_t *first,
                           uint32_t *count);
 
-/* Frees a live slot that has no types left. Its version is incremented only if its id was `issued`. */
+/*
+ * Frees a live slot that has no types left. `issued` is false when a spawn is being undone: then the slot keeps its
+ * version, so that the same id can be used again.
+ */
 void kin_slot_release(kin_world *world, uint32_t slot, bool issued);
 
 /* Frees the chunks from `first` on, which must never have issued an id. */
 void kin_chunks_truncate(kin_world *world, uint32_t first);
 
-/* Frees the blocks and arrays that the spare chunks keep. */
+/* Frees the blocks and arrays that the most recently emptied chunks keep for reuse (`spares` in kin_slots). */
 void kin_slots_drop_spares(kin_world *world);
 
 /* Returns the counted bytes of the slots, chunks and groups, without the blocks. */

@@ -44,14 +44,14 @@ static inline bool kin_lengths_convert(const kin_field_info *to, const kin_field
 bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from);
 
 /*
- * Converts a value, and returns false if it does not fit. Text and objects are borrowed. If `to` is a longer array, its
- * extra elements are left as they are.
+ * Converts a value, and returns false if it does not fit. Text and objects are not copied: `to` borrows them from
+ * `from`. If `to` is a longer array, its extra elements are left as they are.
  */
 bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from);
 
 /*
- * Fills `to` with its defaults and then with the fields of `from` that have the same name and fit, all borrowed.
- * Returns the first field that does not fit, or NULL.
+ * Fills `to` with its defaults and then with the fields of `from` that have the same name and fit. Text and objects are
+ * not copied, so `to` only borrows them. Returns the first field that does not fit, or NULL.
  */
 const kin_field_info *kin_record_convert(const kin_record_info *to_info, void *to, const kin_record_info *from_info,
                                          const void *from);

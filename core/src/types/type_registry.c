@@ -29,7 +29,10 @@ kin_status kin_types_init(kin_world *world) {
     return KIN_OK;
 }
 
-/* Types whose names have the same hash take consecutive keys. No key is ever erased, so there are no gaps. */
+/*
+ * Types that are indexed under the same hash take consecutive keys in the map, skipping 0, which a map cannot hold. No
+ * key is ever erased, so a search can stop at the first key that is absent.
+ */
 static uint64_t next_key(uint64_t key) {
     return key == UINT64_MAX ? 1 : key + 1;
 }

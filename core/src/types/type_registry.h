@@ -14,7 +14,10 @@ void kin_schema_free(kin_world *world, kin_schema *schema);
 /* Initialises the types of a zeroed world. Call kin_types_free afterwards even if this fails. */
 kin_status kin_types_init(kin_world *world);
 
-/* Appends a type that is withdrawn and has no field handles yet. It takes ownership of the schema only on success. */
+/*
+ * Appends a new type, which has no field handles yet and counts as withdrawn until kin_types_install is called. It
+ * takes ownership of the schema only on success.
+ */
 kin_status kin_types_append(kin_world *world, kin_schema *schema, kin_typedef **type);
 
 /* An iterator over the types that were ever indexed under a name. It may give others too, so check each one. */
@@ -38,7 +41,10 @@ kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind
 /* Gives each of the schema's fields its handle, issuing those that are new. */
 kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schema *schema);
 
-/* Makes `schema` the type's current schema, and makes exactly its field handles live. */
+/*
+ * Makes `schema` the type's current schema, and marks the handles of its fields as live and the type's other field
+ * handles as gone.
+ */
 void kin_types_install(kin_world *world, kin_typedef *type, kin_schema *schema);
 
 /* Undoes a type's first declaration. The type keeps its id and schema. */

@@ -6,10 +6,14 @@
 
 enum {
     KIN_NOTE_DELETE = 1,
-    KIN_NOTE_BEFORE_REMOVAL = 2, /* on_delete runs before the removal; cleared if a hook removes the value first */
+    /*
+     * The note's on_delete hooks run while the value is still there. The flag is cleared if one of those hooks removes
+     * the value itself.
+     */
+    KIN_NOTE_BEFORE_REMOVAL = 2,
     KIN_NOTE_QUIET = 4,
     KIN_NOTE_SWAPPED = 8,
-    KIN_NOTE_TOGGLED = 16,      /* the holder gained or lost the type itself */
+    KIN_NOTE_TOGGLED = 16,      /* the holder gained or lost the type, and not only one of its targets */
     KIN_NOTE_SILENT = 32,       /* no hook runs; the note exists only for undoing */
     KIN_NOTE_STORED = 64,       /* a link has changed, and kin_side_undo can change it back */
     KIN_NOTE_HOLDS_MEMORY = 128 /* memory is kept for undoing, and is freed when the note is dropped */
@@ -21,7 +25,7 @@ typedef struct kin_note {
     kin_entity target;  /* 0 if the note is about the type as a whole */
     uint32_t index;     /* the index that a removed target had in its list */
     uint32_t older;     /* the next note in its hash bucket */
-    uint32_t next_hook; /* 0 is the type's own hook, and higher numbers are observers */
+    uint32_t next_hook; /* the next hook to run: 0 is the type's own, and higher numbers are observers */
     uint32_t hook_count;
     uint8_t flags;
     uint8_t reason;

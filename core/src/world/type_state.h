@@ -35,7 +35,7 @@ typedef struct kin_observer_entry {
 typedef struct kin_rules {
     struct kin_typedef *inverse;
     kin_target_rule on_target_destroyed;
-    bool acyclic; /* declared on either side */
+    bool acyclic; /* declared on this type or on its inverse */
     bool owns;
     bool ordered;
     bool waiting; /* its inverse is not declared yet */
@@ -46,13 +46,17 @@ typedef struct kin_typedef {
     kin_type id;
     bool withdrawn; /* first declared in a transaction that was undone */
     bool indexed;   /* `sources` is maintained */
-    bool hinted;    /* it has had a block in a chunk with hints */
+    bool hinted;    /* it has had a block in a chunk with hints (storage/hints.h) */
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */
-    kin_map sources;     /* links without an inverse: target -> kin_list of its loaded holders, in no order */
+    /*
+     * The reverse index of a link type without an inverse: maps a target to an unordered kin_list of its loaded
+     * holders.
+     */
+    kin_map sources;
     KIN_ARRAY(kin_observer_entry) observers;
-    KIN_ARRAY(kin_field) fields; /* every handle that it has issued */
+    KIN_ARRAY(kin_field) fields; /* every field handle that any of its declarations has had */
     KIN_ARRAY(char *) field_names;
 } kin_typedef;
 
@@ -74,7 +78,7 @@ typedef struct kin_types {
     kin_map by_guid;
     kin_map by_inverse;
     kin_type_array links;    /* every link type */
-    kin_type_array watchers; /* the link types that have a target rule and no inverse */
+    kin_type_array watchers; /* the link types without an inverse that must act when a target dies */
     KIN_ARRAY(kin_replaced) replaced;
     void (*on_commit)(void *context);
     void *on_commit_context;

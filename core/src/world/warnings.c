@@ -13,7 +13,7 @@ typedef struct warning {
 typedef struct warnings {
     kin_warning_fn listener;
     void *context;
-    kin_map given; /* by the hash of the text; it includes those that are held */
+    kin_map given; /* the warnings given so far and those in `held`, by the hash of their text */
     KIN_ARRAY(warning) held;
 } warnings;
 

@@ -6,7 +6,10 @@
 #include "world/change_state.h"
 #include "world/slot_state.h"
 
-/* Each subsystem above storage keeps its state in a part, which is made on first use. Parts are freed in this order. */
+/*
+ * Each subsystem above storage keeps its state in a kin_part of the world, which is filled in on first use. They are
+ * freed in this order.
+ */
 typedef enum kin_part_id {
     KIN_PART_JOBS,
     KIN_PART_SYSTEMS,
@@ -106,8 +109,8 @@ static inline kin_status kin_check_alive(const kin_world *world, kin_entity enti
 }
 
 /*
- * Checks that events and saved resources may change. They may not while a save, a load or a migration is calling the
- * host, since it may be reading them.
+ * Checks that events and saved resources may change. They may not change while a save, a load or a migration is calling
+ * one of the host's callbacks, since the save, load or migration may be reading them.
  */
 static inline kin_status kin_check_not_migrating(kin_world *world) {
     if (!world->types.migrating) return KIN_OK;

@@ -17,7 +17,7 @@ typedef struct kin_span {
 
 /*
  * The matches of a query at one moment, in slot order. It lives in the caller's memory and holds no lock, so it can be
- * dropped at any point. While `*layout->epoch` equals `epoch`, the spans are exact.
+ * dropped at any point. While `*layout->epoch` equals `epoch`, the spans hold exactly the entities that match.
  */
 typedef struct kin_cursor {
     kin_query query;
@@ -31,8 +31,8 @@ typedef struct kin_cursor {
 } kin_cursor;
 
 /*
- * Collects the query's matches in `spans`, and returns the number of spans. If they do not fit, the cursor is empty and
- * the result is a sufficient capacity.
+ * Collects the query's matches in `spans`, and returns the number of spans. If `capacity` spans are too few, it leaves
+ * the cursor empty and returns a capacity that is large enough for a retry.
  */
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 

@@ -5,8 +5,8 @@
 #include "kin/type.h"
 
 /*
- * Makes the next commit call `on_commit` once it cannot fail, before any hook. An abort or a failed commit cancels
- * this.
+ * Makes the next kin_declare_commit call `on_commit` as soon as the commit can no longer fail, before any hook runs. An
+ * abort or a failed commit cancels the request.
  */
 void kin_declare_on_commit(kin_world *world, void (*on_commit)(void *context), void *context);
 

@@ -4,7 +4,10 @@
 
 #include "kin/world.h"
 
-/* Finds the entity's first type above `after`, which is 0 or a type. Returns 0 if it has none, or is not alive. */
+/*
+ * Returns the lowest id above `after` of a type that the entity has. Pass 0 to start. Returns 0 if there is no such
+ * type, or if the entity is not alive.
+ */
 kin_type kin_entity_next_type(const kin_world *world, kin_entity entity, kin_type after);
 
 #endif

@@ -21,8 +21,8 @@ enum {
 
 /*
  * A slot's state is its version, shifted above these flags. Versions start at 1. A free slot holds the version that it
- * will issue next, and a retired slot holds KIN_LAST_VERSION + 1. A slot is both unloaded and dying if its entity's
- * owner was destroyed while it was unloaded.
+ * will issue next, and a retired slot, which has used up its versions and is never reused, holds KIN_LAST_VERSION + 1.
+ * A slot is both unloaded and dying if its entity's owner was destroyed while it was unloaded.
  */
 enum {
     KIN_STATE_DYING = 1,

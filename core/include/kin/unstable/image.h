@@ -16,7 +16,7 @@ typedef enum kin_datum_kind {
     KIN_DATUM_FLOAT,
     KIN_DATUM_STRING,
     KIN_DATUM_TABLE,
-    KIN_DATUM_REFERENCE /* to an instance whose encoding is elsewhere */
+    KIN_DATUM_REFERENCE /* refers to an instance that another datum encodes */
 } kin_datum_kind;
 
 /*
@@ -41,7 +41,8 @@ int kin_datum_compare(const kin_datum *a, const kin_datum *b);
 kin_datum kin_datum_read(const uint8_t **at);
 
 typedef struct kin_image_table {
-    const uint8_t *data; /* the values at 1..`items`, then a key and a value for each of `pairs` */
+    /* Datums: the values at the keys 1 to `items`, and then `pairs` pairs of a key and its value. */
+    const uint8_t *data;
     uint32_t items;
     uint32_t pairs;
     uint32_t depth;
@@ -145,7 +146,10 @@ static inline kin_entity kin_image_entity(const kin_image_chunk *chunk, const ui
  */
 bool kin_image_was_dead(const kin_image *image, kin_entity id);
 
-/* Returns how many rows belong to the block's holder number `holder`. */
+/*
+ * Returns how many records or targets the block stores for one entity. `holder` is the entity's position, counting from
+ * 0, among the entities in the block's `mask`.
+ */
 uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder);
 
 /* Reads the columns of a block or an entry record by record. */
@@ -154,11 +158,14 @@ typedef struct kin_image_rows {
     const uint8_t **columns;
 } kin_image_rows;
 
-/* Starts reading `count` rows from `data`. `columns` must have room for one pointer for each field. */
+/* Starts reading `count` records from `data`. `columns` must have room for one pointer for each field. */
 kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count,
                                    const uint8_t **columns);
 
-/* Reads the next row into `record`. Text points into the image. Returns false if a value is invalid for its scalar. */
+/*
+ * Reads the next record into `record`, whose text points into the image. Returns false if a value is invalid for the
+ * type of its field.
+ */
 bool kin_image_rows_next(const kin_image_rows *rows, void *record);
 
 /* Returns the datum in an `any` field of a record that kin_image_rows_next has read. */

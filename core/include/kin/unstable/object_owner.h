@@ -5,9 +5,9 @@
 #include "kin/world.h"
 
 /*
- * Sets the object ops permanently. `owns` receives their context, and returns whether a handle is the binding's. `copy`
- * must fail for any other handle, and storing one then returns KIN_ERR_ARGUMENT. No kin_object_codec is called in such
- * a world.
+ * Sets the world's kin_object_ops, after which kin_world_set_object_ops has no effect. `owns` receives `ops->context`,
+ * and returns whether the binding made this kin_object. `ops->copy` must fail for any other kin_object, and storing
+ * such an object then returns KIN_ERR_ARGUMENT. No kin_object_codec is called in such a world.
  */
 void kin_world_set_object_owner(kin_world *world, const kin_object_ops *ops,
                                 bool (*owns)(void *context, kin_object object));

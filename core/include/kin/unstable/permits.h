@@ -4,14 +4,17 @@
 
 #include "kin/jobs.h"
 
-/* The bit for an access is `1 << (2 * access + is_current)`. */
+/*
+ * The bit for a kin_access is `1 << (2 * access + is_current)`. `is_current` is 1 for the match or run that the task
+ * returned last, and 0 for all other entities.
+ */
 enum {
     KIN_MAY_WRITE_OTHERS = 1 << 2 * KIN_WRITE,
     KIN_MAY_WRITE_CURRENT = 2 << 2 * KIN_WRITE,
     KIN_MAY_READ_OTHERS = 1 << 2 * KIN_READ,
     KIN_MAY_READ_CURRENT = 2 << 2 * KIN_READ,
     KIN_MAY_ASK = 3 << 2 * KIN_NO_ACCESS,
-    KIN_MAY_RESIZE = 64 /* the write bits also cover strings and the lengths of buffers */
+    KIN_MAY_RESIZE = 64 /* where the job may write, it may also assign strings and change the lengths of buffers */
 };
 
 /*

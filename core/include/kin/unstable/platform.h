@@ -72,7 +72,7 @@ void kin_file_contents_free(kin_file_contents *contents);
  */
 bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file_error *error);
 
-/* Checks that kin_file_replace could start on `path` now. It leaves no file behind. */
+/* Checks that kin_file_replace would accept `path` now, by creating and removing its temporary file. */
 bool kin_file_check_writable(const char *path, kin_file_error *error);
 
 /* A stamp changes when its file does, unless two writes fall within one tick of the file system's clock. */

@@ -2,9 +2,9 @@
  * The rows of one walk over a query, with their arguments resolved. Whatever runs a function for a query's matches
  * takes them from here, without knowing any term. Not installed, and free to change.
  *
- * An argument is a value that the query passes after the entity. Its holder is the entity that has the value: the
- * row's own, or another that the core has found. A batch is some rows of one chunk. It comes as a mask or as a list,
- * or its rows come one by one, and a walk may change between these forms at any row.
+ * An argument is a value that the query passes after the entity. Its holder is the entity that has the value: the row's
+ * entity or, for a KIN_TERM_VIA term, the target of its link. A batch is some rows of one chunk. A caller takes a batch
+ * as a bitmask, as a list of ids or row by row, and may change between these forms at any row.
  */
 #ifndef KIN_UNSTABLE_ROWS_H
 #define KIN_UNSTABLE_ROWS_H
@@ -23,7 +23,10 @@ static inline bool kin_term_has_holder(const kin_term *term) {
     return term->op == KIN_TERM_VIA;
 }
 
-/* Finds the holder of an argument, given as the index of its term, outside a walk. Returns 0 if there is none. */
+/*
+ * Returns the entity that has the value which the query's term number `term` passes for `entity`, or 0 if there is
+ * none. It needs no walk in progress.
+ */
 kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity);
 
 enum {
@@ -60,13 +63,20 @@ typedef struct kin_rows {
 
     /* The members below are private to the core, except for the cursor's `query`, `count` and `era`. */
     uint32_t word_slot;
-    uint64_t bits; /* the next rows from `word_slot` on, which are known to match while the stamp holds */
+    /*
+     * Bit i stands for the row in the slot `word_slot` + i, which has not been taken yet. These rows are known to match
+     * while `*epoch` equals `stamp`.
+     */
+    uint64_t bits;
     kin_cursor cursor;
     const kin_span *(*next_span)(void *source); /* supplies the spans, if the cursor does not hold them all */
     void *source;
 } kin_rows;
 
-/* Starts at the first row of `rows->cursor`, which is open. Each array has room for the query's arguments. */
+/*
+ * Starts at the first row of `rows->cursor`, which is open. `blocks` and `holders` must each have room for one item for
+ * each of the query's arguments.
+ */
 static inline void kin_rows_start(kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
     rows->budget = SIZE_MAX;
     rows->slot = 0;
@@ -95,7 +105,10 @@ static inline kin_entity kin_rows_next(kin_rows *rows) {
     return kin_layout_entity(kin_layout_of(rows->cursor.query.world), slot);
 }
 
-/* Returns an argument's holder for a row of the latest batch, or 0 if it has none. The stamp must still hold. */
+/*
+ * Returns an argument's holder for a row of the latest batch, or 0 if it has none. `*rows->epoch` must still equal
+ * `rows->stamp`.
+ */
 static inline kin_entity kin_rows_holder(const kin_rows *rows, uint32_t argument, kin_entity entity) {
     const uint32_t index = kin_slot_index(kin_slot(entity));
     if (rows->holders[argument]) return rows->holders[argument][index];
@@ -111,13 +124,16 @@ kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_ent
 typedef struct kin_batch {
     const kin_span *span;
     uint32_t from, to, count;
-    kin_span rechecked; /* what `span` points to once the world has changed */
+    /*
+     * If the world has changed since the walk began, `span` points to this, which has only the rows that still match.
+     */
+    kin_span rechecked;
 } kin_batch;
 
 /* Fills `batch` with at most `limit` rows, without taking them. Returns false at the end, or if the budget is spent. */
 bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch);
 
-/* Takes the batch's rows whose index is below `index`, and returns their number. */
+/* Takes the batch's rows whose index in the chunk is below `index`, and returns their number. */
 uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t index);
 
 /* Lists the entities of the next batch in order, as doubles, which hold ids exactly. Returns how many there are. */

@@ -6,7 +6,10 @@
 
 typedef struct kin_saver kin_saver;
 
-/* The source from which a load makes one instance. `site.type` is 0 if no type that encoded it is being loaded. */
+/*
+ * The saved `encoding` from which a load makes one instance, and the `site` at which that was saved. `site.type` is 0
+ * if none of the types that are being loaded holds an encoding of the instance.
+ */
 typedef struct kin_instance_source {
     kin_object_site site;
     kin_datum encoding;
@@ -16,7 +19,10 @@ typedef struct kin_instance_source {
 typedef struct kin_snapshot_host {
     /* Optional. Called before each save. An unload may save twice. */
     kin_status (*begin_save)(void *context);
-    /* Optional. Called for the types' objects before any is encoded. Returning KIN_MISSING skips the rest of a type. */
+    /*
+     * Optional. Called for each object that the saved entities hold, type by type, before any of them is encoded.
+     * Returning KIN_MISSING skips the remaining objects of that type.
+     */
     kin_status (*survey)(void *context, const kin_object_site *site, kin_object object);
     /* Converts an object to a datum. It writes any new tables with kin_save_table, in the order of their numbers. */
     kin_status (*encode)(void *context, kin_saver *saver, const kin_object_site *site, kin_object object,

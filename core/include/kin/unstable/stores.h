@@ -14,7 +14,8 @@
 typedef struct kin_block {
     uint64_t mask[KIN_CHUNK_WORDS];
     uint32_t count;
-    bool idle; /* while `count` is 0: it has been empty since the last round of ageing */
+    /* Set when a round of ageing finds the block empty. The next round frees the block if it has stayed empty. */
+    bool idle;
 } kin_block;
 
 enum {
@@ -61,7 +62,11 @@ typedef struct kin_column {
     uint32_t length;
     uint16_t index; /* among the type's fields */
     uint8_t scalar;
-    uint8_t live; /* KIN_COLUMN_*: 1 for a component's or object's field, 2 for a buffer's, 0 if no longer declared */
+    /*
+     * KIN_COLUMN_STORED for a field of a component or object, KIN_COLUMN_BUFFERED for a field of a buffer, and
+     * KIN_COLUMN_GONE if the field is no longer declared.
+     */
+    uint8_t live;
 } kin_column;
 
 enum {

@@ -7,10 +7,16 @@
 /* Begins a transaction. Until it ends, declaring, removing and enabling run no callbacks, and no phase can run. */
 kin_status kin_systems_begin(kin_world *world);
 
-/* Returns a new group, which comes after all existing systems in declaration order, or 0 if there is no memory. */
+/*
+ * Returns the number of a new group of systems for kin_system_place, or 0 if there is no memory. In declaration order,
+ * the group's systems come after all existing systems.
+ */
 uint64_t kin_systems_new_group(kin_world *world);
 
-/* Moves a system, if it exists, into a group, where systems are ordered by `serial`. An abort does not undo this. */
+/*
+ * Sets a system's place in declaration order, which sorts by `group` and then by `serial`. It does nothing if there is
+ * no such system. kin_systems_abort does not undo it.
+ */
 void kin_system_place(kin_world *world, const char *name, uint64_t group, uint64_t serial);
 
 /* Checks that the systems can be put in order. After this has passed, the commit cannot fail. */

@@ -8,7 +8,7 @@
 /* Starts `rows` on the task's matches, as kin_rows_start does. The cursor's `count` is that of the whole job. */
 void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders);
 
-/* Makes adjacent rows of the latest batch the current ones. */
+/* Makes the rows in `count` adjacent slots of the latest batch the task's current entities (see kin/jobs.h). */
 void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 
 /* Returns the job's own copy of its query. */
@@ -20,7 +20,10 @@ const kin_query *kin_task_query(const kin_task *task);
  */
 kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_access access);
 
-/* Returns the untruncated message if the last completion returned a job's own failure, and otherwise NULL. */
+/*
+ * If the last call that completed jobs returned the failure of a job's function, this returns the untruncated message
+ * of that failure. Otherwise it returns NULL.
+ */
 const char *kin_job_failure(const kin_world *world);
 
 /* Returns whether a playback would do nothing: the buffer is empty, and no pending job records into it. */
@@ -38,10 +41,13 @@ kin_job kin_jobs_last(const kin_world *world);
 /* Completes jobs as kin_job_complete does, but keeps the failure of each job for a later call. */
 kin_status kin_jobs_complete_quietly(kin_world *world, kin_job last);
 
-/* Holds or releases the failures of the jobs from `first` to `last`. kin_world_complete ignores held failures. */
+/*
+ * Marks the failures of the jobs from `first` to `last` as held, or clears the mark. kin_world_complete neither returns
+ * nor discards a held failure.
+ */
 void kin_jobs_hold_failures(kin_world *world, kin_job first, kin_job last, bool held);
 
-/* Stops every pending job as soon as it can and releases it, delivering nothing. */
+/* Stops every pending job as soon as possible and frees it, without applying anything that it has recorded. */
 void kin_jobs_abandon(kin_world *world);
 
 #endif

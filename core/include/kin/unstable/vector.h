@@ -1,6 +1,7 @@
 /*
- * The vector engine: what a function does to one entity, as a program of operations on columns. Each entity of a block
- * is a lane. The engine never allocates, and no value can make it trap. Not installed, and free to change.
+ * The vector engine: what a function does to one entity, as a program of operations on columns. It processes up to
+ * KIN_VECTOR_LANES slots at once, each of which is a lane. The engine never allocates, and no value can make it trap.
+ * Not installed, and free to change.
  */
 #ifndef KIN_UNSTABLE_VECTOR_H
 #define KIN_UNSTABLE_VECTOR_H
@@ -10,7 +11,10 @@
 
 /* ---- Building ---- */
 
-/* A value in each lane. An expression that is built twice gives the same node, and so do masks that are equivalent. */
+/*
+ * A node is an expression that has a value in each lane. Building the same expression twice gives the same node, and so
+ * does building two masks that are logically equivalent.
+ */
 typedef uint32_t kin_node;
 
 enum {
@@ -110,7 +114,7 @@ size_t kin_vector_builder_size(uint32_t capacity);
 
 /*
  * Creates a builder in the caller's memory, which is aligned to 8. Once the builder is full, calls return
- * KIN_NODE_FALSE and kin_vector_plan fails, so callers need to check only there.
+ * KIN_NODE_FALSE and kin_vector_plan fails, so callers need to check only the result of kin_vector_plan.
  */
 kin_vector_builder *kin_vector_builder_open(void *memory, uint32_t capacity);
 bool kin_vector_is_full(const kin_vector_builder *builder);
@@ -118,15 +122,18 @@ bool kin_vector_is_full(const kin_vector_builder *builder);
 /* Returns the number of nodes requested plus the operations on masks, as a measure of the time spent building. */
 uint32_t kin_vector_work(const kin_vector_builder *builder);
 
-/* Restricts the nodes built from now on to the mask's lanes. They mean nothing in others. The default is all lanes. */
+/*
+ * Declares that the nodes built from now on are needed only in the lanes where `mask` is true. Their values in other
+ * lanes are unspecified. At first, nodes are needed in all lanes.
+ */
 void kin_vector_within(kin_vector_builder *builder, kin_node mask);
 
 kin_node kin_vector_real(kin_vector_builder *builder, double value);
 kin_node kin_vector_integer(kin_vector_builder *builder, int64_t value);
 
 /*
- * Builds a node for the run's `inputs[index]`, which is a mask, F64 or I64 that is the same in all lanes. `sample` is
- * the input's current value. `exact` promises that an integer's magnitude will never exceed 2^53.
+ * Builds a node for `inputs[index]` of the kin_vector_run, which is a mask, F64 or I64 that is the same in all lanes.
+ * `sample` is the input's current value. `exact` promises that an integer's magnitude will never exceed 2^53.
  */
 kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_type type, kin_lane_value sample,
                           bool exact);
@@ -149,12 +156,15 @@ bool kin_vector_overlap(kin_vector_builder *builder, kin_node a, kin_node b);
 /* Returns a simple mask that agrees with `mask` in the lanes of `care`. */
 kin_node kin_vector_simplify(kin_vector_builder *builder, kin_node mask, kin_node care);
 
-/* Stands for the lane's own entity as an `entity` argument. Any other such argument is an I64 node, of any value. */
+/*
+ * Pass this as the `entity` parameter of the functions below to mean the lane's own entity. Any other `entity` must be
+ * an I64 node, whose values need not be valid ids.
+ */
 #define KIN_NODE_SELF KIN_NODE_FALSE
 
 kin_node kin_vector_entity(kin_vector_builder *builder);
 
-/* Builds a node for the lane's id in the run's `holders[index]`. */
+/* Builds a node for the entity id that the array `holders[index]` of the kin_vector_run has for the lane's slot. */
 kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index);
 
 /* Builds a mask of the lanes where the entity is alive and has the type. Type 0 tests only that it is alive. */
@@ -163,23 +173,29 @@ kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node ent
 /*
  * Builds a node that loads a value: a mask for a bool, and I64 for integers and entities. The value means nothing where
  * the entity lacks the type. A load from the lane's own entity sees earlier stores. A load from another entity does not
- * see them while that entity is pending.
+ * see that entity's stores while it is pending (see kin_vector_is_pending).
  */
 kin_node kin_vector_load(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
 /*
- * Builds a mask of the lanes where the entity is pending: it is run in this lane or an earlier one, but its stores have
- * not been made yet.
+ * Builds a mask of the lanes where `entity` is pending. An entity is pending if it is the entity of this lane or of an
+ * earlier one, and the program's stores to it have not been written to memory yet.
  */
 kin_node kin_vector_is_pending(kin_vector_builder *builder, kin_node entity);
 
 /* Builds a mask of the lanes where a string field holds this text, which is copied. */
 kin_node kin_vector_text_is(kin_vector_builder *builder, kin_vector_place place, kin_node entity, kin_text text);
 
-/* Builds a mask of the lanes where the entity has an object in this place for which the run's `is_true` is true. */
+/*
+ * Builds a mask of the lanes where the entity has an object in this place for which the `is_true` callback of the
+ * kin_vector_run returns true.
+ */
 kin_node kin_vector_object_is_true(kin_vector_builder *builder, kin_vector_place place, kin_node entity);
 
-/* Adds a store in the mask's lanes, whose entities must have the type. Integers must fit. Any NaN is stored as NAN. */
+/*
+ * Adds a store in the mask's lanes, whose entities must have the type. An integer must be within the range of
+ * `place.scalar`. Every NaN is stored with the bits of C's NAN.
+ */
 void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_node value, kin_node mask);
 bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
 
@@ -196,12 +212,15 @@ typedef enum kin_fold {
     KIN_FOLD_KEEP_GREATER  /* total > value ? total : value */
 } kin_fold;
 
-/* Folds a float or an integer into the run's `totals[total]`, lane by lane, and within a lane in call order. */
+/*
+ * Folds a float or an integer into `totals[total]` of the kin_vector_run, in the mask's lanes. Lanes are folded in
+ * order, and the folds of one lane happen in the order of the calls of this function.
+ */
 void kin_vector_fold(kin_vector_builder *builder, uint32_t total, kin_fold fold, kin_node value, kin_node mask);
 
 /*
- * Adds an exit: the run stops before the mask's first lane, and leaves that entity unchanged. A lane that is in several
- * masks takes the exit that was added first. `number` is the caller's id for the exit.
+ * Adds an exit: kin_vector_span stops at the first lane where `mask` is true, and leaves that entity unchanged. A lane
+ * that is in several masks takes the exit that was added first. `number` is the caller's id for the exit.
  */
 void kin_vector_exit(kin_vector_builder *builder, kin_node mask, uint32_t number);
 
@@ -229,7 +248,10 @@ void kin_vector_find_planned_inputs(const kin_vector_builder *builder, bool *use
 
 #define KIN_VECTOR_DROPPED UINT32_MAX
 
-/* Gives each input the index `indices[index]`, after planning. A dropped input keeps its sample as its value. */
+/*
+ * After planning, changes each input's index from `i` to `indices[i]`. If that is KIN_VECTOR_DROPPED, the program
+ * always uses the `sample` that was given to kin_vector_input as the input's value.
+ */
 void kin_vector_renumber_inputs(kin_vector_builder *builder, const uint32_t *indices);
 
 /* Writes the program into `memory`, which is aligned to 8 and has the size that kin_vector_plan returned. */
@@ -259,9 +281,12 @@ typedef struct kin_vector_run {
     kin_vector_total *totals;
     void *scratch; /* kin_vector_scratch_size bytes with any alignment, and any initialised content */
     kin_vector_level level;
-    /* Each is NULL, or has an id for every slot index of the span that is run. They may change between spans. */
+    /*
+     * The arrays that kin_vector_holder nodes read. Each is NULL, or has an entity id for every slot of the chunk that
+     * is being run. They may change between spans.
+     */
     const kin_entity *const *holders;
-    /* Only for a program that tests objects. */
+    /* Needed only by a program that was built with kin_vector_object_is_true. */
     bool (*is_true)(const void *context, kin_object object);
     const void *context;
 } kin_vector_run;
@@ -273,15 +298,19 @@ void kin_vector_start(const kin_vector_run *run);
 
 /*
  * Runs the entities of a span whose index is at least `from` and below `to`, in order, up to the first that exits.
- * Returns that entity's index, or `to`. It rewrites neighbouring cells with their own values, so threads must not share
- * a span. An exit discards the work done on the rest of its block of KIN_VECTOR_LANES lanes.
+ * Returns that entity's index, or `to`. It may write the cells of entities that it does not run, storing the values
+ * that they already have, so threads must not share a span. It computes KIN_VECTOR_LANES lanes at a time, and an exit
+ * discards the results of the later lanes among those.
  */
 uint32_t kin_vector_span(const kin_vector_run *run, const kin_span *span, uint32_t from, uint32_t to);
 
 /* Returns the number of the exit at which kin_vector_span has just stopped. */
 uint32_t kin_vector_last_exit(const kin_vector_run *run);
 
-/* Runs a span without changing anything, and adds each entity that would exit to `counts[number]` of its exit. */
+/*
+ * Runs a span without changing anything, and adds 1 to `counts[number]` for each entity that would take the exit with
+ * that `number`.
+ */
 void kin_vector_survey(const kin_vector_run *run, const kin_span *span, uint64_t *counts);
 
 enum {

@@ -59,11 +59,15 @@ static inline void *kin_layout_cell(const kin_layout *layout, kin_entity entity,
 }
 
 /*
- * Moves the world's epoch counter to `cell`, for readers that may outlive the world. Freeing the world increments it.
+ * Makes the world keep its epoch in the caller's `cell`, so that code which outlives the world can still read it.
+ * Freeing the world increments the epoch, which tells that code that its cached pointers are invalid.
  */
 void kin_world_move_epoch(kin_world *world, uint64_t *cell);
 
-/* Waits for the running jobs that this access conflicts with. Type 0 stands for a structural change. */
+/*
+ * Waits for the running jobs that this access conflicts with. Type 0 stands for a structural change, and so waits for
+ * all jobs.
+ */
 void kin_await(kin_world *world, kin_type type, kin_access access);
 
 #endif
