@@ -74,8 +74,15 @@ for _, count in ipairs { 1000, 100000, 1000000 } do
     assert(world:reload())
     write(path, SCRIPT:format("z = 'f32'", try))
   end)
+  -- The field above has been there before, so its kept values are restored. These have not.
+  local new = least(5, reloading(world), function(try)
+    write(path, SCRIPT:format("", try))
+    assert(world:reload())
+    write(path, SCRIPT:format(("z%d = 'f32'"):format(try), try))
+  end)
   report(("same fields, %d entities"):format(count), unchanged)
-  report(("a field added, %d entities"):format(count), added, ("%.1f ns an entity"):format(added / count * 1e9))
+  report(("a new field, %d entities"):format(count), new, ("%.1f ns an entity"):format(new / count * 1e9))
+  report(("a field added back, %d entities"):format(count), added, ("%.1f ns an entity"):format(added / count * 1e9))
   world:close()
 end
 
