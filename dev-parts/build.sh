@@ -9,7 +9,10 @@ select_build() {
   sanitizer_runtime=
   launcher=()
   case $1 in
-    release) cmake_options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
+    release)
+      # Line numbers are enough for profiles and backtraces, and full debug information slows the build.
+      cmake_options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g1 -DNDEBUG")
+      ;;
     valgrind)
       select_build release
       need valgrind

@@ -106,7 +106,7 @@ kin_vm_value *kin_vm_read_metafield(kin_vm *vm, kin_vm_memo *memo, kin_vm_value 
 
 kin_vm_op *kin_vm_get_inherited(kin_vm *vm, kin_vm_op *op) {
     kin_vm_value *object = kin_vm_register(vm, op->b), *key = kin_vm_operand(vm, op, op->c);
-    kin_vm_value holder, value, *to = kin_vm_register(vm, op->a);
+    kin_vm_value holder, value = {0}, *to = kin_vm_register(vm, op->a);
     kin_vm_copy(&holder, object);
     for (int depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
         kin_vm_value *handler = kin_vm_metafield(vm, &holder, KIN_VM_WORD_INDEX);
