@@ -62,10 +62,18 @@ return function(world)
   world:system("move", { query = { Position }, each = function(e, pos, dt) pos.x = pos.x + %d * dt end })
 end]]
 
-for _, count in ipairs { 1000, 100000, 1000000 } do
+---@param count integer
+---@return kin.World world
+---@return string path of its script
+local function new_world(count)
   local world, path = kin.world(), new_file(SCRIPT:format("", 0))
   assert(world:script(path))
   world:spawn_many(count / 2, { Position = {}, Parent = world:spawn_many(count / 2, { Position = {} }) })
+  return world, path
+end
+
+for _, count in ipairs { 1000, 100000, 1000000 } do
+  local world, path = new_world(count)
   local unchanged = least(50, reloading(world), function(try)
     write(path, SCRIPT:format("", try))
   end)
@@ -74,11 +82,13 @@ for _, count in ipairs { 1000, 100000, 1000000 } do
     assert(world:reload())
     write(path, SCRIPT:format("z = 'f32'", try))
   end)
-  -- The field above has been there before, so its kept values are restored. These have not.
-  local new = least(5, reloading(world), function(try)
-    write(path, SCRIPT:format("", try))
-    assert(world:reload())
-    write(path, SCRIPT:format(("z%d = 'f32'"):format(try), try))
+  -- Above, the field's kept values are restored. Only a world that has never dropped a field has none.
+  local new = least(5, function()
+    reloading(world)()
+  end, function(try)
+    world:close()
+    world, path = new_world(count)
+    write(path, SCRIPT:format("z = 'f32'", try))
   end)
   report(("same fields, %d entities"):format(count), unchanged)
   report(("a new field, %d entities"):format(count), new, ("%.1f ns an entity"):format(new / count * 1e9))
