@@ -1,4 +1,7 @@
-/* Saving and loading for a host whose objects are plain data with tables in it, and which has state of its own. */
+/*
+ * Saving and loading for a host such as the Lua binding. A kin_object_codec turns each object into bytes. This host
+ * saves objects as numbers, strings and nested tables, which may be shared, and can save state of its own too.
+ */
 #ifndef KIN_UNSTABLE_SNAPSHOT_HOST_H
 #define KIN_UNSTABLE_SNAPSHOT_HOST_H
 
@@ -37,7 +40,10 @@ typedef struct kin_snapshot_host {
     /* Optional. Called after a load has replaced all entities, before its hooks. `state` is nil if none was saved. */
     kin_status (*replaced)(void *context, const kin_datum *state);
 
-    /* Optional. Called after an `as_new` load has filled its lists of ids, before its hooks. */
+    /*
+     * Optional. Called in a load that adds copies of the saved entities (kin_load_desc.as_new), once the caller's lists
+     * pair each saved id with its copy's id, and before any hook runs.
+     */
     kin_status (*added)(void *context);
 
     bool lends;       /* the object that `decode` returns is only borrowed, until the next call */
