@@ -1,5 +1,5 @@
--- Every kind of call, disturbed at each of its allocations in turn. That takes thousands of full collections, so each
--- sweep runs in a process of its own, without busted's heap.
+-- Every kind of call, disturbed at its allocations in turn; a long call at only some, unless KIN_SWEEP=full. That takes
+-- thousands of full collections, so each sweep runs in a process of its own, without busted's heap.
 local shell = require "spec.cli.shell"
 
 local function sweep(name, variant)

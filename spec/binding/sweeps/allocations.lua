@@ -1,4 +1,4 @@
--- Runs each call with Lua's first allocation failing, then its second, and so on. LeakSanitizer finds leaks in C.
+-- Runs each call again and again, with a later allocation of Lua's failing each time. LeakSanitizer finds leaks in C.
 local faults = require "spec.support.faults"
 local scenes = require "spec.binding.sweeps.scene"
 

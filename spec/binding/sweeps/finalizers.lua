@@ -1,5 +1,5 @@
--- Any allocation inside a call may run a finalizer that changes or closes the world. Each call is run with the harm
--- done at its first allocation, then at its second, and so on. The sanitizers see what these assertions cannot.
+-- Any allocation inside a call may run a finalizer that changes or closes the world. Each call is run again and
+-- again, with the harm done at a later allocation each time. The sanitizers see what these assertions cannot.
 local scenes = require "spec.binding.sweeps.scene"
 
 -- Each run of a call makes a full collection for each of its allocations. So a long call is harmed only at every few
