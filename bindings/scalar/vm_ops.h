@@ -45,6 +45,14 @@ static inline int32_t kin_vm_room_for_list(int32_t room, int32_t first, int32_t 
     return count && last > room ? last + KIN_LUAJIT : room;
 }
 
+/*
+ * Returns the room for fields that a table gets when it is materialised. LuaJIT's dump of a table constructor can leave
+ * out fields that the real constructor makes room for, so there `room` may be too small.
+ */
+static inline int32_t kin_vm_room_for_fields(int32_t room, int32_t count) {
+    return KIN_LUAJIT && count > room ? count : room;
+}
+
 /* Makes at least half of `vm->tables` free, by kin_vm_collect and, if necessary, by materialising those in use. */
 void kin_vm_free_tables(kin_vm *vm);
 

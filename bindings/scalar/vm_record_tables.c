@@ -58,10 +58,9 @@ static void record_set_field(kin_vm_recorder *r, kin_vm_symbol *table, const kin
 static void make_table(kin_vm_recorder *r, kin_vm_symbol *value) {
     const kin_vm_recorded_table *table = value->table;
     if (!table) return;
-    const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
     kin_vm_step *step = kin_vm_record_step(
         r, (kin_vm_step){.code = KIN_VM_STEP_NEW_TABLE,
-                         .table = {table->item_room, lacks_room ? table->field_count : table->field_room}});
+                         .table = {table->item_room, kin_vm_room_for_fields(table->field_room, table->field_count)}});
     r->path->slots += KIN_VM_MAX_STOCK;
     r->gain -= KIN_VM_GAIN_TABLE;
     *value = (kin_vm_symbol){.cell = &step->memo.value, .known = UINT32_MAX, .has_known_truth = true, .exists = true};

@@ -136,13 +136,8 @@ int kin_vm_take_table(kin_vm *vm, int32_t item_room, int32_t field_room) {
 
 static void materialise_table(kin_vm *vm, kin_vm_table *table) {
     lua_State *L = vm->L;
-    /*
-     * LuaJIT's dump of a table constructor can leave out fields that the real constructor makes room for, so
-     * `field_room` may be too small.
-     */
-    const bool lacks_room = KIN_LUAJIT && table->field_count > table->field_room;
     const int slot = table->slot =
-        kin_vm_take_table(vm, table->item_room, lacks_room ? table->field_count : table->field_room);
+        kin_vm_take_table(vm, table->item_room, kin_vm_room_for_fields(table->field_room, table->field_count));
     vm->gain -= KIN_VM_GAIN_TABLE + KIN_VM_COST_SLOT * (table->field_count + table->item_count);
     visit_contents(table, materialise_content, vm);
     for (int32_t i = 0; i < table->field_count; i++) {
