@@ -61,7 +61,8 @@
     X(KIN_ERR_TRUNCATED, "the snapshot is cut short")                                                                  \
     X(KIN_ERR_DAMAGED, "the snapshot is damaged")                                                                      \
     X(KIN_ERR_NEWER, "the snapshot was written by a newer kin")                                                        \
-    X(KIN_ERR_SCRIPT, "a script failed")
+    X(KIN_ERR_SCRIPT, "a script failed")                                                                               \
+    X(KIN_ERR_REFUSED, "a link rule refuses the link")
 
 /*
  * A call that does not return KIN_OK has changed nothing, except that after KIN_ERR_HOOK the operation and its other

@@ -86,7 +86,9 @@ typedef struct kin_link_rules {
     kin_clone_rule clone;
     bool owns;
     bool acyclic;
-    bool ordered; /* lists only */
+    bool ordered;    /* lists only */
+    bool no_replace; /* single links only: while it has a live or unloaded target, it refuses any other */
+    uint32_t max;    /* lists only: it refuses to hold more targets than this; default: no limit */
 } kin_link_rules;
 
 typedef enum kin_reason {
@@ -108,6 +110,8 @@ typedef struct kin_hook_call {
     kin_entity entity;
     kin_entity target; /* link types: one call for each target */
     kin_entity other;  /* copy_to: the entity that receives the copy */
+    kin_entity cause;  /* before_destroy: the entity whose death takes `entity` along, or 0 */
+    kin_type link;     /* before_destroy: the link type whose rule destroys `entity`, or 0 */
 } kin_hook_call;
 
 /* A hook may change anything. If it does not return KIN_OK, the operation finishes and returns KIN_ERR_HOOK. */
@@ -126,6 +130,19 @@ typedef struct kin_hooks {
     kin_hook on_load;
     kin_hook on_unload;
     void *context;
+
+    /*
+     * Runs once for a dying entity that has the type, before its on_delete hooks and before its dependants are chosen.
+     * `target` is 0, also for a link type.
+     */
+    kin_hook before_destroy;
+
+    /*
+     * Link types only: is asked before `entity` gains a link to `target`, and may read the world but not change it. It
+     * returns KIN_OK to allow the link, and KIN_ERR_REFUSED to refuse it. Any other status refuses it too, and is
+     * reported: as KIN_ERR_HOOK by a call that goes on without the link, and otherwise as KIN_ERR_RULE.
+     */
+    kin_hook can_add;
 } kin_hooks;
 
 /*
@@ -230,7 +247,7 @@ typedef uint64_t kin_observer;
 
 /*
  * Adds an observer, whose hooks run after the type's own and remain when the type is declared again. The hooks cannot
- * include copy_to.
+ * include copy_to or can_add.
  */
 KIN_API kin_status kin_observe(kin_world *world, kin_type type, const kin_hooks *hooks, kin_observer *observer);
 

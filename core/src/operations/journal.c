@@ -97,7 +97,7 @@ static void call_next_hook(kin_world *world, kin_note *note) {
     const kin_typedef *type = note->type;
     bool removing = note->flags & KIN_NOTE_DELETE;
     uint32_t index = note->next_hook++;
-    kin_hook_call call = {world, type->id, note->reason, note->holder, note->target, 0};
+    kin_hook_call call = {world, type->id, note->reason, note->holder, .target = note->target};
     if (index == 0) {
         const kin_hooks *own = &type->schema->hooks;
         kin_hook hook = removing ? own->on_delete : own->on_add;

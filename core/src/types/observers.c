@@ -10,6 +10,7 @@ static uint32_t hook_bits(kin_hook on_add, kin_hook on_delete) {
 static uint32_t own_bits(const kin_typedef *type) {
     if (!type || type->withdrawn) return 0;
     uint32_t bits = hook_bits(type->schema->hooks.on_add, type->schema->hooks.on_delete);
+    if (type->schema->hooks.can_add) bits |= KIN_HOOKED_CAN_ADD;
     for (size_t i = 0; i < type->observers.count; i++)
         bits |= hook_bits(type->observers.items[i].on_add, type->observers.items[i].on_delete);
     return bits;
@@ -25,7 +26,16 @@ static void set_hooked(kin_world *world, kin_typedef *type, uint32_t bits) {
     type->store.hooked = bits;
 }
 
+static void refresh_before_destroy(kin_world *world, kin_typedef *type) {
+    bool has_hook = !type->withdrawn && type->schema->hooks.before_destroy;
+    for (size_t i = 0; i < type->observers.count && !has_hook; i++)
+        has_hook = type->observers.items[i].before_destroy != NULL;
+    world->types.before_destroy_count = world->types.before_destroy_count - type->has_before_destroy + has_hook;
+    type->has_before_destroy = has_hook;
+}
+
 void kin_hooks_refresh(kin_world *world, kin_typedef *type) {
+    refresh_before_destroy(world, type);
     kin_typedef *inverse = type->rules.inverse;
     uint32_t bits = own_bits(type) | own_bits(inverse);
     set_hooked(world, type, bits);

@@ -37,6 +37,7 @@ typedef struct kin_journal {
     size_t bucket_count;
     size_t hashed;        /* how many of the notes are in the buckets */
     uint32_t hook_caller; /* the depth of the operation whose hook is running; 0 for none */
+    bool overfull;        /* the changes being stored have put a list over its `max`; see kin_refusal_check_lists */
 } kin_journal;
 
 typedef enum kin_edit_kind {
@@ -62,11 +63,22 @@ typedef struct kin_edit {
 
 typedef KIN_ARRAY(kin_edit) kin_edits;
 
+/* Why an entity dies: `cause` and `link` are as in kin_hook_call. */
+typedef struct kin_death {
+    kin_entity entity;
+    kin_entity cause;
+    kin_type link;
+} kin_death;
+
+typedef KIN_ARRAY(kin_death) kin_deaths;
+
 /* The entities that are dying. `queue` has them in the order in which they will be freed. */
 typedef struct kin_dying_entities {
     kin_entity_array queue;
     kin_entity_array stack; /* working space of kin_dying_mark */
     kin_map followed_links; /* the pairs of a dying entity and a link type that kin_deep_destroy has followed */
+    kin_deaths undecided;   /* the queued entities whose dependants wait to be chosen until before_destroy has run */
+    kin_map unloaded_links; /* maps an entity whose owner died while it was unloaded to the link type that owned it */
     bool closing;
 } kin_dying_entities;
 

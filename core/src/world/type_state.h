@@ -28,6 +28,7 @@ typedef struct kin_observer_entry {
     kin_hook on_delete;
     kin_hook on_load;
     kin_hook on_unload;
+    kin_hook before_destroy;
     void *context;
 } kin_observer_entry;
 
@@ -39,14 +40,18 @@ typedef struct kin_rules {
     bool owns;
     bool ordered;
     bool waiting; /* its inverse is not declared yet */
+    bool no_replace;
+    bool may_refuse; /* this type or its inverse has `max`, `no_replace` or can_add */
+    uint32_t max;
 } kin_rules;
 
 typedef struct kin_typedef {
     kin_store store; /* first, so that a pointer in layout.stores also points to the kin_typedef */
     kin_type id;
-    bool withdrawn; /* first declared in a transaction that was undone */
-    bool indexed;   /* `sources` is maintained */
-    bool hinted;    /* it has had a block in a chunk with hints (storage/hints.h) */
+    bool withdrawn;          /* first declared in a transaction that was undone */
+    bool indexed;            /* `sources` is maintained */
+    bool hinted;             /* it has had a block in a chunk with hints (storage/hints.h) */
+    bool has_before_destroy; /* as its own hook or an observer's */
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */
@@ -83,7 +88,8 @@ typedef struct kin_types {
     void (*on_commit)(void *context);
     void *on_commit_context;
     uint64_t last_observer;
-    uint32_t hooked_counts[2]; /* how many types have KIN_HOOKED_ADD, and KIN_HOOKED_DELETE */
+    uint32_t hooked_counts[3];     /* how many types have each KIN_HOOKED_* bit */
+    uint32_t before_destroy_count; /* how many types have `has_before_destroy` */
     bool declaring;
     bool migrating;
     bool observers_removed;

@@ -114,6 +114,7 @@ static inline kin_status kin_check_alive(const kin_world *world, kin_entity enti
  */
 static inline kin_status kin_check_not_migrating(kin_world *world) {
     if (!world->types.migrating) return KIN_OK;
+    if (world->layout.guard & KIN_GUARD_ASKING) return kin_fail(world, KIN_ERR_BUSY, "not allowed inside can_add");
     return kin_fail(world, KIN_ERR_BUSY, "not allowed inside migrate, encode or decode, or during a save or load");
 }
 

@@ -40,7 +40,8 @@ typedef struct kin_buffer {
 
 enum {
     KIN_HOOKED_ADD = 1,
-    KIN_HOOKED_DELETE = 2
+    KIN_HOOKED_DELETE = 2,
+    KIN_HOOKED_CAN_ADD = 4
 };
 
 /* Where one type's data is. Its address never changes. */

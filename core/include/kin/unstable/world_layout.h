@@ -11,8 +11,9 @@
 
 /* The bits of `guard`. While it is 0, cells can be read and written without any other check. */
 enum {
-    KIN_GUARD_JOBS = 1,  /* jobs may be running: call kin_await first */
-    KIN_GUARD_SEALED = 2 /* types are being declared: nothing may be written */
+    KIN_GUARD_JOBS = 1,   /* jobs may be running: call kin_await first */
+    KIN_GUARD_SEALED = 2, /* types are being declared: nothing may be written */
+    KIN_GUARD_ASKING = 4  /* the world is sealed because a can_add hook is running */
 };
 
 /* The first member of every kin_world. The arrays move when they grow. */
