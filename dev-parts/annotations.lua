@@ -11,6 +11,7 @@ annotations.TOPICS = {
   { "Commands", "lua/types/commands.lua" },
   { "Events and resources", "lua/types/events.lua" },
   { "Jobs", "lua/types/jobs.lua" },
+  { "Labels and hiding", "lua/types/visibility.lua" },
   { "Snapshots", "lua/types/snapshot.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },
 }

@@ -11,6 +11,7 @@
 #include "lua/handles.h"
 #include "lua/world_box.h"
 #include "lua/world_object.h"
+#include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 
 static kin_lua_recorder check_recorder(lua_State *L) {
@@ -72,7 +73,7 @@ static const luaL_Reg recording_methods[] = {
     {"destroy", world_destroy}, {"relate", world_relate}, {"unrelate", world_unrelate}, {NULL, NULL}};
 
 static const luaL_Reg *const method_lists[] = {kin_lua_entity_reading_methods, kin_lua_link_reading_methods,
-                                               recording_methods, NULL};
+                                               kin_lua_visibility_methods, recording_methods, NULL};
 
 static int refuse_method(lua_State *L) {
     if (lua_type(L, 2) != LUA_TSTRING) kin_lua_expected(L, 2, "the name of a method");

@@ -8,6 +8,7 @@
 
 #include "lua/class.h"
 #include "lua/handles.h"
+#include "lua/labelled_errors.h"
 #include "lua/refs.h"
 #include "lua/values.h"
 #include "lua/world_object.h"
@@ -96,6 +97,7 @@ void kin_lua_error(lua_State *L, const char *format, ...) {
     va_end(arguments);
 
     luaL_checkstack(L, 8, message);
+    kin_lua_label_message(L, message, sizeof message);
     push_prefix(L);
     lua_pushstring(L, message);
     lua_concat(L, 2);

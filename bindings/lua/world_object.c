@@ -13,6 +13,7 @@
 #include "lua/gateway.h"
 #include "lua/handle_cache.h"
 #include "lua/handles.h"
+#include "lua/labelled_errors.h"
 #include "lua/objects.h"
 #include "lua/on_warning.h"
 #include "lua/parts.h"
@@ -101,6 +102,8 @@ static void create_vault(lua_State *L, kin_lua_world *world) {
     lua_setfield(L, -2, "spare");
     lua_State *vault = lua_newthread(L);
     lua_setfield(L, -2, "vault");
+    lua_pushvalue(L, self);
+    lua_rawseti(L, -2, KIN_LUA_ANCHOR_WORLD);
     if (!lua_checkstack(vault, KIN_VAULT_TOP + 6)) kin_lua_error(L, "%s", kin_status_text(KIN_ERR_NOMEM));
 
     lua_pushvalue(L, self);

@@ -14,6 +14,7 @@
 #include "lua/world_box.h"
 #include "lua/world_object.h"
 #include "methods/hooks.h"
+#include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 
 /* The stack indexes that `declare` and its helpers use. FIELDS holds nil for a kind of type that has no fields. */
@@ -31,8 +32,10 @@ enum {
 
 static const char *const *option_keys(kin_kind kind) {
     static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
-    static const char *const of_tags[] = {COMMON_KEYS, NULL};
+    static const char *const of_components[] = {COMMON_KEYS, "defaults", "label", NULL};
+    static const char *const of_tags[] = {COMMON_KEYS, "hides", NULL};
     static const char *const of_links[] = {LINK_KEYS, "ordered", NULL};
+    if (kind == KIN_COMPONENT) return of_components;
     if (kind == KIN_TAG) return of_tags;
     return kin_kind_has(kind, KIN_HAS_TARGETS) ? of_links : of_values;
 }
@@ -142,6 +145,7 @@ static int declare(lua_State *L, kin_kind kind) {
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);
     if (has_fields) desc.fields = kin_lua_to_fields(&scratch, FIELDS, DEFAULTS, desc.name, &desc.field_count);
+    kin_lua_read_visibility_options(&scratch, OPTIONS, &desc);
     if (kind == KIN_OBJECT) desc.default_object = kin_lua_lend(&scratch, DEFAULTS);
     KIN_LUA_EACH_PART(world, part) {
         if (part->declaring) part->declaring(L, world, desc.name);

@@ -7,6 +7,7 @@
 #include "lua/refs.h"
 #include "lua/world_box.h"
 #include "lua/world_object.h"
+#include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 #include "queries/query_object.h"
 
@@ -70,6 +71,7 @@ static int world_describe(lua_State *L) {
     lua_setfield(L, -2, "fields");
     kin_type inverse = kin_lua_type_info(L, type)->inverse;
     if (inverse) set_text(L, "inverse", kin_lua_type_handle(L, world, inverse)->name);
+    kin_lua_describe_visibility(L, type);
     return 1;
 }
 

@@ -49,6 +49,8 @@ local kin = {}
 ---@class kin.TypeOptions: kin.Hooks
 ---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.
 ---@field copy_to? fun(e: kin.Entity, other: kin.Entity, value: any) Runs in place of the copying in a clone.
+---@field label? string For a component: the string field that names its entity in errors, graphs and `inspect`.
+---@field hides? boolean|kin.TypeLike[] For a tag: queries skip its holders, and what those reach by these link types.
 ---@field guid? string Names the type in snapshots, so that it can be renamed.
 ---@field version? integer Data of another version goes through `migrate`. The default is 0.
 ---@field migrate? fun(old: any, old_version: integer): any Maps an old record, or an object's old value, to the new.
@@ -61,6 +63,8 @@ local kin = {}
 ---@field kind kin.Kind
 ---@field fields kin.Fields As declared; empty unless it is a component or a buffer.
 ---@field inverse? string The name of a link type's other side.
+---@field label? string The name of a component's label field.
+---@field hides? true|string[] As a tag declared it.
 
 ---Entities, and the types that they can hold. Worlds are independent of each other.
 ---@class kin.World

@@ -10,6 +10,7 @@
 #define KIN_MAX_ARRAY_LENGTH 4096
 #define KIN_MAX_RECORD_SIZE 65536
 #define KIN_MAX_HOOK_DEPTH 64
+#define KIN_MAX_HIDING_LINKS 64
 
 typedef enum kin_kind {
     KIN_COMPONENT, /* one record */
@@ -182,6 +183,16 @@ typedef struct kin_type_desc {
      * ever since.
      */
     bool keep_lost_values;
+
+    const char *label; /* components: the string field that names the entity; see kin/label.h */
+
+    /*
+     * Tags: `hides` leaves the holders out of every query that does not name the tag. The live entities that they reach
+     * by the link types named in `hides_through` are left out too. Those types may be declared later.
+     */
+    bool hides;
+    const char *const *hides_through;
+    uint32_t hides_through_count;
 } kin_type_desc;
 
 /* The description of a type, which is valid until the type is declared again. */
@@ -194,6 +205,10 @@ typedef struct kin_type_info {
     const char *guid;
     uint32_t version;
     bool transient;
+    const char *label; /* the name of the label's field, or NULL */
+    bool hides;
+    const char *const *hides_through;
+    uint32_t hides_through_count;
 } kin_type_info;
 
 /*

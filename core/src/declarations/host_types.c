@@ -1,6 +1,7 @@
 /* Checking that a script's declaration only repeats one that C has made. */
 #include "declarations/host_types.h"
 #include "types/record_values.h"
+#include "types/visibility_options.h"
 #include "world/world_state.h"
 
 #include <string.h>
@@ -43,6 +44,8 @@ static const char *find_difference(const kin_world *world, const kin_type_info *
     if (desc->default_object || !has_same_defaults(&info->record, desc->fields, desc->field_count))
         return "other defaults";
     if (!has_same_rules(world, info, &desc->rules)) return "other link rules";
+    if (!is_same_name(desc->label, info->label)) return "another label";
+    if (!kin_visibility_options_repeat_hides(info, desc)) return "another `hides`";
     bool same_options = !desc->migrate && is_same_name(desc->guid, info->guid) &&
                         (!desc->version || desc->version == info->version) && desc->transient <= info->transient;
     return same_options ? NULL : "other options for saving";

@@ -1,5 +1,6 @@
 /* Checking one description of a type, and laying out its blocks. */
 #include "types/type_registry.h"
+#include "types/visibility_options.h"
 #include "world/world_state.h"
 
 #include <string.h>
@@ -99,6 +100,7 @@ kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schem
     kin_schema *made = kin_alloc_zeroed(world, sizeof *made);
     if (!made) return KIN_ERR_NOMEM;
     status = describe(world, &made->info, desc);
+    if (status == KIN_OK) status = kin_visibility_options_copy(world, made, desc);
     if (status == KIN_OK) status = lay_out(world, made);
     if (status != KIN_OK) {
         kin_schema_free(world, made);
@@ -120,6 +122,7 @@ void kin_schema_free(kin_world *world, kin_schema *schema) {
     kin_type_info *info = &schema->info;
     kin_free(world, schema->columns, info->record.field_count * sizeof *schema->columns);
     kin_record_info_free(world, &info->record);
+    kin_visibility_options_free(world, info);
     kin_string_free(world, info->name);
     kin_string_free(world, info->guid);
     kin_string_free(world, info->rules.inverse);

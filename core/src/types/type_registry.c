@@ -1,5 +1,6 @@
 /* A world's types and field handles, and finding them by id or name. */
 #include "types/type_registry.h"
+#include "types/visibility_options.h"
 #include "world/world_state.h"
 
 #include <string.h>
@@ -60,7 +61,8 @@ static bool index_under(kin_world *world, kin_map *map, const char *name, kin_ty
 }
 
 kin_status kin_types_index(kin_world *world, kin_typedef *type, const kin_schema *schema) {
-    bool indexed = index_under(world, &world->types.by_guid, schema->info.guid, type) &&
+    bool indexed = kin_visibility_options_index(world, type, schema) &&
+                   index_under(world, &world->types.by_guid, schema->info.guid, type) &&
                    index_under(world, &world->types.by_inverse, schema->info.rules.inverse, type);
     return indexed ? KIN_OK : KIN_ERR_NOMEM;
 }
@@ -196,6 +198,8 @@ void kin_types_free(kin_world *world) {
     kin_map_free(world, &types->by_inverse);
     KIN_RELEASE(world, types->links);
     KIN_RELEASE(world, types->watchers);
+    KIN_RELEASE(world, types->labelled);
+    KIN_RELEASE(world, types->hiding);
     KIN_RELEASE(world, types->replaced);
 }
 

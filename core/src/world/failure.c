@@ -1,6 +1,8 @@
 /* The message of the last failure. */
 #include "world/world_state.h"
 
+#include "kin/unstable/labelling.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -21,5 +23,9 @@ kin_status kin_hook_error(kin_world *world, const char *message) {
 }
 
 const char *kin_world_error(kin_world *world, kin_status status) {
-    return status != KIN_OK && world->error_status == status ? world->error : kin_status_text(status);
+    if (status == KIN_OK || world->error_status != status) return kin_status_text(status);
+    /* Labels are added only now, since a failing call may be halfway through a change. A host's own text stays. */
+    if (status != KIN_ERR_HOOK && status != KIN_ERR_SCRIPT)
+        kin_label_message(world, world->error, sizeof world->error, kin_label_await, world);
+    return world->error;
 }

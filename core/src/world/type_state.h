@@ -14,10 +14,11 @@ typedef struct kin_schema {
     kin_migrate migrate;
     uint64_t identity; /* a hash of the guid or name; a set of types is identified by the sum of these */
     size_t block_size;
-    uint32_t *columns; /* by field: the offset of its column in a block */
-    bool owns_memory;  /* `owns_values` is set, or its cells point to lists or buffers */
-    bool is_plain;     /* it holds no links and owns no memory */
-    bool owns_values;  /* some field is a string or an object */
+    uint32_t *columns;    /* by field: the offset of its column in a block */
+    bool owns_memory;     /* `owns_values` is set, or its cells point to lists or buffers */
+    bool is_plain;        /* it holds no links and owns no memory */
+    bool owns_values;     /* some field is a string or an object */
+    uint32_t label_index; /* among the fields, if `info.label` is set */
     bool keeps_lost_values;
     bool scripted; /* a script declared it, so a script may declare it again */
 } kin_schema;
@@ -84,6 +85,9 @@ typedef struct kin_types {
     kin_map by_inverse;
     kin_type_array links;    /* every link type */
     kin_type_array watchers; /* the link types without an inverse that must act when a target dies */
+    kin_type_array labelled; /* the types that have a label, or had one in an earlier declaration */
+    kin_type_array hiding;   /* the tags that hide, or did in an earlier declaration */
+    struct kin_reach *reach; /* NULL until a tag hides through links; see storage/reach.h */
     KIN_ARRAY(kin_replaced) replaced;
     void (*on_commit)(void *context);
     void *on_commit_context;

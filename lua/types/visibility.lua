@@ -1,0 +1,11 @@
+---@meta
+-- Labels and hiding.
+
+---@class kin.World
+local World = {}
+
+---Returns the entity's label: the first `label` field that is not empty, in the order of the components' declaration.
+---Returns nil if it has none or is not alive.
+---@param e kin.Entity
+---@return string?
+function World:label(e) end
