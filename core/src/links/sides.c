@@ -47,7 +47,7 @@ kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, 
         *kin_block_target(block, slot) = target;
     }
     if (kin_bit(block->mask, kin_slot_index(slot))) {
-        ++*world->layout.epoch;
+        type->changed_at = ++*world->layout.epoch;
     } else {
         kin_block_mark(world, type, block, slot);
         flags |= KIN_NOTE_TOGGLED;
@@ -87,7 +87,7 @@ kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holde
         flags |= KIN_NOTE_HOLDS_MEMORY;
     }
     if (flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, type, block, slot);
-    ++*world->layout.epoch;
+    type->changed_at = ++*world->layout.epoch;
     kin_journal_add(world, type, holder, target, flags, reason)->index = index;
     return KIN_OK;
 }
@@ -141,7 +141,7 @@ static void undo_addition(kin_world *world, const kin_note *note, kin_block *blo
 void kin_side_undo(kin_world *world, const kin_note *note) {
     kin_block *block = note->type->store.blocks[kin_slot_chunk(kin_slot(note->holder))];
     (note->flags & KIN_NOTE_DELETE ? undo_removal : undo_addition)(world, note, block);
-    ++*world->layout.epoch;
+    note->type->changed_at = ++*world->layout.epoch;
 }
 
 void kin_side_free_undo_memory(kin_world *world, const kin_note *note) {

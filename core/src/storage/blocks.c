@@ -34,7 +34,7 @@ kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk,
     type->store.population += block->count;
     if (block->count > 0) kin_set_bit(type->occupied.words, chunk);
     kin_hints_attach(world, type, chunk);
-    ++*world->layout.epoch;
+    type->changed_at = ++*world->layout.epoch;
     return KIN_OK;
 }
 
@@ -51,7 +51,7 @@ void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, u
     block->count += count;
     type->store.population += count;
     if (type->hinted) kin_hints_note(world, type, first, count);
-    ++*world->layout.epoch;
+    type->changed_at = ++*world->layout.epoch;
 }
 
 void kin_block_gather(const kin_schema *schema, const kin_block *block, uint32_t slot, void *record) {
@@ -145,7 +145,7 @@ void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position) {
     type->store.population -= block->count;
     kin_clear_bit(type->occupied.words, chunk);
     kin_block_free(world, type->schema, block);
-    ++*world->layout.epoch;
+    type->changed_at = ++*world->layout.epoch;
 }
 
 void kin_chunk_drop_blocks(kin_world *world, uint32_t chunk) {

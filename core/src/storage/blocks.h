@@ -25,7 +25,7 @@ static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block
     kin_set_bit(block->mask, kin_slot_index(slot));
     if (block->count++ == 0) kin_set_bit(type->occupied.words, kin_slot_chunk(slot));
     type->store.population++;
-    ++*kin_layout_of(world)->epoch;
+    type->changed_at = ++*kin_layout_of(world)->epoch;
     if (type->hinted) kin_hints_note(world, type, slot, 1);
 }
 
@@ -37,7 +37,7 @@ static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_blo
         block->idle = false;
     }
     type->store.population--;
-    ++*kin_layout_of(world)->epoch;
+    type->changed_at = ++*kin_layout_of(world)->epoch;
 }
 
 /* Adds the type to `count` adjacent slots that lack it. */

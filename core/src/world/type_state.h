@@ -53,6 +53,8 @@ typedef struct kin_typedef {
     bool indexed;            /* `sources` is maintained */
     bool hinted;             /* it has had a block in a chunk with hints (storage/hints.h) */
     bool has_before_destroy; /* as its own hook or an observer's */
+    /* The epoch at which an entity last gained or lost the type, or one of its links was made or removed. */
+    uint64_t changed_at;
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */

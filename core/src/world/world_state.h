@@ -18,6 +18,7 @@ typedef enum kin_part_id {
     KIN_PART_RESOURCES,
     KIN_PART_TRANSFORMS,
     KIN_PART_WARNINGS,
+    KIN_PART_JOINS,
     KIN_PART_COUNT
 } kin_part_id;
 
@@ -48,7 +49,8 @@ struct kin_world {
     uint32_t threads;                                      /* as asked for; 0 for the number of cores */
     /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all jobs, and clears that bit. */
     void (*await)(kin_world *world, kin_type type, kin_access access);
-    size_t pending_jobs; /* how many jobs are scheduled and not yet delivered */
+    size_t pending_jobs;  /* how many jobs are scheduled and not yet delivered */
+    uint64_t query_count; /* how many queries with joins have been checked, which gives each its `serial` */
     kin_part parts[KIN_PART_COUNT];
     kin_status error_status;
     char error[KIN_ERROR_SIZE];
