@@ -55,8 +55,9 @@ static bool to_simple_value(lua_State *L, const kin_lua_handle *handle, bool opt
     const kin_column *column = &kin_layout_of(handle->world->core)->columns[handle->field];
     value->data = cell;
     value->size = column->size;
-    return column->live == KIN_COLUMN_STORED && column->scalar < KIN_ENTITY && !column->length &&
-           kin_lua_to_plain(L, 4, column->scalar, cell);
+    if (column->live != KIN_COLUMN_STORED) return false;
+    if (column->enumeration) return kin_lua_to_enum(L, 4, column->enumeration, cell);
+    return column->scalar < KIN_ENTITY && !column->length && kin_lua_to_plain(L, 4, column->scalar, cell);
 }
 
 static int record_value(lua_State *L, kin_lua_recorder recorder, bool optional) {

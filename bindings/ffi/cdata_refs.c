@@ -2,6 +2,7 @@
 #include "ffi/ffi.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
+#include "lua/push.h"
 #include "lua/refs.h"
 #include "lua/world_object.h"
 
@@ -193,6 +194,11 @@ void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type) {
         lua_setfield(L, -2, "name");
         lua_pushstring(L, kin_scalar_name(field.scalar));
         lua_setfield(L, -2, "scalar");
+        if (field.enumeration) {
+            kin_lua_core(L, type->world);
+            kin_lua_push_enum_names(L, type->world, field.enumeration);
+            lua_setfield(L, -2, "names");
+        }
         lua_rawseti(L, -2, (int)i + 1);
     }
     lua_pop(L, 1);

@@ -68,7 +68,7 @@ static int identify(lua_State *L) {
     const kin_lua_commands *self = lua_touserdata(L, 1);
     const kin_lua_handle *handle = kin_lua_check_handle(L, self->world, 2);
     const kin_column *column = &kin_layout_of(kin_lua_core(L, self->world))->columns[handle->field];
-    bool is_number = column->live == KIN_COLUMN_STORED && column->scalar < KIN_BOOL && !column->length;
+    bool is_number = column->live == KIN_COLUMN_STORED && kin_lua_scalar_of(column) < KIN_BOOL && !column->length;
     lua_pushinteger(L, handle->field ? 0 : handle->type);
     lua_pushinteger(L, is_number ? handle->field : 0);
     lua_pushboolean(L, handle->kind == KIN_TAG);

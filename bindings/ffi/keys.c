@@ -38,7 +38,9 @@ bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
 
 static int form_of(const kin_lua_handle *handle, const kin_column *column) {
     if (handle->kind == KIN_OBJECT && (handle->field || handle->world->guest)) return KIN_FFI_OTHER;
-    if (handle->field) return column->live == KIN_COLUMN_STORED && !column->length ? column->scalar : KIN_FFI_OTHER;
+    if (handle->field)
+        return column->live == KIN_COLUMN_STORED && !column->length && !column->enumeration ? column->scalar
+                                                                                            : KIN_FFI_OTHER;
     switch (handle->kind) {
     case KIN_OBJECT: return KIN_FFI_OBJECT;
     case KIN_LINK: return KIN_FFI_LINK;

@@ -94,11 +94,12 @@ static bool has_room_for_objects(const kin_lua_world *world, int count) {
 }
 
 /*
- * Converts the value on top of the stage, which is not nil, to `scalar` and writes it to `to`. Returns false to
- * decline.
+ * Converts the value on top of the stage, which is not nil, to `scalar`, or to `enumeration` unless that is NULL, and
+ * writes it to `to`. Returns false to decline.
  */
-static bool to_cell(parser *self, kin_scalar scalar, void *to) {
+static bool to_cell(parser *self, kin_scalar scalar, const kin_enum *enumeration, void *to) {
     lua_State *L = self->L;
+    if (enumeration) return kin_lua_to_enum(L, -1, enumeration, to);
     if (scalar == KIN_STRING) {
         if (lua_type(L, -1) != LUA_TSTRING) return false;
         kin_text *text = to;
@@ -125,7 +126,7 @@ static bool append_cell(parser *self, kin_type type, kin_field field, kin_scalar
     cell *data = &self->cells[self->count];
     self->values[self->count++] =
         (kin_value){.type = type, .field = field, .data = data, .size = kin_lua_scalar_size(scalar)};
-    return to_cell(self, scalar, data);
+    return to_cell(self, scalar, kin_layout_of(self->world->core)->columns[field].enumeration, data);
 }
 
 /* Returns the field named by the table key at index -2, or NULL if there is no such field or it is an array. */
@@ -241,7 +242,7 @@ static bool to_record(parser *self, const kin_record_info *info, char *record) {
     if (info->size) memcpy(record, info->defaults, info->size);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
         const kin_field_info *field = field_at_key(L, info);
-        if (!field || !to_cell(self, field->scalar, record + field->offset)) return false;
+        if (!field || !to_cell(self, field->scalar, field->enumeration, record + field->offset)) return false;
     }
     return true;
 }

@@ -45,14 +45,19 @@ double kin_ffi_column_id(void *column, double position) {
     return (double)(int64_t)kin_layout_entity(kin_layout_of(ids->world->core), slot);
 }
 
-/* column_scalar(column): its scalar's name and whether it is read-only, or nothing if the overlay cannot access it. */
+/*
+ * column_scalar(column): its scalar's name, whether it is read-only and an enum's last position, or nothing if the
+ * overlay cannot access it.
+ */
 static int column_scalar(lua_State *L) {
     const kin_lua_run_column *column = kin_lua_test(L, 1, &kin_lua_column_class);
     const kin_column *stored = column ? numeric_column_of(column) : NULL;
     if (!stored || !is_overlaid(column->world)) return 0;
+    uint32_t name_count = stored->enumeration ? stored->enumeration->count : 0;
     lua_pushstring(L, kin_scalar_name((kin_scalar)stored->scalar));
     lua_pushboolean(L, column->argument.read_only);
-    return 2;
+    if (name_count) lua_pushinteger(L, name_count - 1);
+    return name_count ? 3 : 2;
 }
 
 /* column_metatables(): the metatables of one column, such as `pos.x`, and of a type's columns, such as `pos`. */

@@ -51,12 +51,16 @@ static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref,
     return (char *)buffer->records + entry->offset + (size_t)ref->position * entry->stride;
 }
 
-/* Stores the value at `index` in a cell found with KIN_WRITE. Returns false if the caller must take the slow path. */
+/*
+ * Stores the value at `index` in a cell of the field `handle`, which was found with KIN_WRITE. Returns false if the
+ * caller must take the slow path.
+ */
 static inline bool kin_lua_store_scalar(lua_State *L, const kin_lua_handle *handle, kin_scalar scalar, void *cell,
                                         int index) {
     if (scalar <= KIN_ENTITY) return kin_lua_to_plain(L, index, scalar, cell);
     if (scalar == KIN_STRING) return kin_lua_store_text(L, handle, cell, index);
-    return kin_lua_store_object(L, handle->world, cell, index);
+    if (scalar == KIN_ANY) return kin_lua_store_object(L, handle->world, cell, index);
+    return kin_lua_to_enum(L, index, handle->enumeration, cell);
 }
 
 static inline bool kin_lua_store_cached(lua_State *L, kin_lua_cached *entry, kin_entity entity, int index) {

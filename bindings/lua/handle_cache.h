@@ -14,7 +14,7 @@ typedef struct kin_lua_cached {
     const kin_store *store; /* NULL for a type */
     uint32_t offset;        /* of the first cell, from the start of a block or of a buffer's records */
     uint32_t stride;        /* from one cell to the next */
-    uint8_t scalar;
+    uint8_t scalar;         /* as kin_lua_scalar_of gives it */
     bool buffered;
 } kin_lua_cached;
 

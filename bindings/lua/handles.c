@@ -43,7 +43,7 @@ bool kin_lua_cache_refresh(kin_lua_cached *entry) {
     entry->revision = entry->store->revision - !is_scalar;
     entry->offset = column->column;
     entry->stride = column->size;
-    entry->scalar = column->scalar;
+    entry->scalar = (uint8_t)kin_lua_scalar_of(column);
     entry->buffered = column->live == KIN_COLUMN_BUFFERED;
     if (entry->buffered) {
         const kin_record_info *record = &kin_type_describe(entry->handle->world->core, column->type)->record;
@@ -125,6 +125,7 @@ kin_lua_handle *kin_lua_field_handle(lua_State *L, kin_lua_world *world, kin_fie
     if (!info) kin_lua_raise(L, world, KIN_ERR_FIELD, type, 0);
     model.field = field;
     model.name = info->name;
+    model.enumeration = info->enumeration;
     return make_handle(L, model);
 }
 

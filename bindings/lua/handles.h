@@ -5,6 +5,7 @@
 #include "kin/unstable/kinds.h"
 #include "kin/unstable/world_layout.h"
 #include "lua/class.h"
+#include "lua/enum_values.h"
 #include "lua/errors.h"
 #include "lua/world_object.h"
 
@@ -18,6 +19,7 @@ typedef struct kin_lua_handle {
     const char *name;             /* of the type, or of the field */
     struct kin_lua_handle *owner; /* the handle of a field's type; a type's handle points to itself */
     const void *key;              /* what lua_topointer gives for the name */
+    const kin_enum *enumeration;  /* of a field that is an enum; valid while the world is open */
 } kin_lua_handle;
 
 /* Bit sets for the `kinds` parameters, in which bit `1 << kind` stands for a kin_kind. */
@@ -56,8 +58,14 @@ static inline const kin_column *kin_lua_column(const kin_lua_handle *field) {
     return &kin_layout_of(field->world->core)->columns[field->field];
 }
 
+/* Returns the field's kin_scalar, or KIN_LUA_ENUM. */
+static inline kin_scalar kin_lua_scalar_of(const kin_column *column) {
+    return (kin_scalar)(column->enumeration ? KIN_LUA_ENUM : column->scalar);
+}
+
+/* Tells whether the field holds one number, boolean or entity. */
 static inline bool kin_lua_is_plain(const kin_column *column) {
-    return column->scalar <= KIN_ENTITY && column->length == 0;
+    return kin_lua_scalar_of(column) <= KIN_ENTITY && column->length == 0;
 }
 
 /* Returns `field` if it still exists, or else the type's new field of the same name. Raises if there is none. */

@@ -173,13 +173,21 @@ int kin_lua_flatten_array(lua_State *L, int index) {
     return flat;
 }
 
+/* Tells whether the value is a string, or a table that starts with one, as the names of an enum do. */
+static bool is_field_type(lua_State *L, int index) {
+    if (!lua_istable(L, index)) return lua_type(L, index) == LUA_TSTRING;
+    bool starts_with_name = lua_rawgeti(L, index, 1) == LUA_TSTRING;
+    lua_pop(L, 1);
+    return starts_with_name;
+}
+
 int kin_lua_flatten_declaration(lua_State *L, int index) {
     index = lua_absindex(L, index);
     int flat = push_own_keys(L, index), ancestor = flat + 1, key = flat + 2, depth = 0;
     lua_pushvalue(L, index);
     while (replace_by_parent(L, &depth) == LUA_TTABLE) {
         for (lua_pushnil(L); lua_next(L, ancestor); lua_pop(L, 1)) {
-            bool is_field = lua_type(L, key) == LUA_TSTRING && lua_type(L, key + 1) == LUA_TSTRING &&
+            bool is_field = lua_type(L, key) == LUA_TSTRING && is_field_type(L, key + 1) &&
                             strncmp(lua_tostring(L, key), "__", 2) != 0;
             if (is_field && !has_key(L, flat, key)) set_pair(L, flat, key);
         }

@@ -236,7 +236,7 @@ static bool push_objects(lua_State *L, const kin_lua_ref *ref) {
         if (field.scalar != KIN_ANY) continue;
         if (!pushed) lua_newtable(L);
         pushed = true;
-        kin_lua_push_scalar(L, ref->type->world, KIN_ANY, kin_lua_ref_cell(L, ref, field.handle, KIN_READ));
+        kin_lua_push_scalar(L, ref->type, KIN_ANY, kin_lua_ref_cell(L, ref, field.handle, KIN_READ));
         lua_rawseti(L, -2, (int)i + 1);
     }
     return pushed;

@@ -131,6 +131,11 @@ static _Noreturn void bad_array(const kin_lua_scratch *scratch, int index, const
 
 void kin_lua_to_cell(kin_lua_scratch *scratch, int index, const char *owner, const kin_field_info *field, void *cell) {
     lua_State *L = scratch->L;
+    if (field->enumeration) {
+        if (!kin_lua_to_enum(L, index, field->enumeration, cell))
+            kin_lua_bad_enum(L, index, owner, field->name, field->enumeration, scratch->entity);
+        return;
+    }
     if (!field->length) {
         to_scalar(scratch, index, owner, field->name, field->scalar, cell);
         return;
@@ -244,7 +249,8 @@ static bool read_by_parts(const kin_lua_scratch *scratch, int table, kin_scalar 
 
 /*
  * For spawn_many: if the value at `index` is a table, appends it as an array with one item for each entity and returns
- * true. `field` is a numeric field, or NULL for a single link's targets. Returns false for any other field or value.
+ * true. `field` is a number or an enum, or NULL for a single link's targets. Returns false for any other field or
+ * value.
  */
 static bool add_per_entity(const parser *self, const kin_lua_handle *type, const kin_field_info *field, int index) {
     lua_State *L = self->scratch->L;
@@ -262,8 +268,14 @@ static bool add_per_entity(const parser *self, const kin_lua_handle *type, const
     kin_value *value = &self->values->items[self->values->count - 1];
     value->per_entity = true;
     value->size = size;
-    if (!read_by_parts(self->scratch, index, scalar, cells, self->entity_count))
+    if (field && field->enumeration) {
+        for (size_t i = 0; i < self->entity_count; i++, lua_pop(L, 1)) {
+            (void)lua_rawgeti(L, index, (int)i + 1);
+            kin_lua_to_cell(self->scratch, -1, type->name, field, cells + i);
+        }
+    } else if (!read_by_parts(self->scratch, index, scalar, cells, self->entity_count)) {
         to_scalars(self->scratch, index, type->name, name, scalar, self->entity_count, cells);
+    }
     lua_settop(L, top);
     return true;
 }
@@ -305,7 +317,7 @@ static void add_component(const parser *self, const kin_lua_handle *type, int in
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         if (add_cached_plain(self, type)) continue;
         const kin_field_info *field = kin_lua_field_at(self->scratch, -2, type->name, info);
-        if (field->scalar <= KIN_ENTITY && !field->length) cache_field(self->scratch, type);
+        if (field->scalar <= KIN_ENTITY && !field->length && !field->enumeration) cache_field(self->scratch, type);
         add_field(self, type, field, -1);
     }
     if (table != index) lua_pop(L, 1);

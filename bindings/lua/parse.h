@@ -13,11 +13,15 @@ void kin_lua_to_record(kin_lua_scratch *scratch, int index, const char *owner, c
                        void *record);
 
 /*
- * Reads a declaration such as `{ x = "f32", m = "f32[16]" }`, and returns its fields sorted by name. `defaults` is the
- * stack index of a table or nil, or 0 for no defaults. It is defined in fields.c.
+ * Reads a declaration such as `{ x = "f32", m = "f32[16]" }`, and returns its fields sorted by name. A list such as
+ * `{ { "x", "f32" } }` keeps its order. `defaults` is the stack index of a table or nil, or 0 for no defaults. It is
+ * defined in fields.c.
  */
 kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defaults, const char *owner,
                                   uint32_t *count);
+
+/* Tells whether the value at `index` declares fields as a list, which gives their order. */
+bool kin_lua_fields_are_ordered(lua_State *L, int index);
 
 /* A list of values that grows in a scratch. It must start zeroed. Each item has its `type` set. */
 typedef struct kin_lua_values {

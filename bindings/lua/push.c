@@ -65,6 +65,8 @@ static void push_staged_cell(lua_State *L, void *context) {
             kin_lua_push_plain(L, scalar, source->cell + i * kin_lua_scalar_size(scalar));
             lua_rawseti(L, -2, (int)i + 1);
         }
+    } else if (source->field.enumeration) {
+        kin_lua_push_enum(L, source->field.enumeration, source->cell);
     } else if (scalar == KIN_STRING) {
         push_text_directly(L, (void *)source->cell);
     } else if (scalar == KIN_ANY) {

@@ -2,6 +2,7 @@
 #ifndef KIN_LUA_PUSH_H
 #define KIN_LUA_PUSH_H
 
+#include "lua/handles.h"
 #include "lua/objects.h"
 #include "lua/values.h"
 #include "lua/world_object.h"
@@ -20,17 +21,22 @@ void kin_lua_push_record(lua_State *L, kin_lua_world *world, const kin_record_in
 /* Pushes an array of ids. `ids` must not point into the core's memory, which a finalizer could change. */
 void kin_lua_push_entities(lua_State *L, const kin_entity *ids, size_t count);
 
+/* Pushes an array of the names of one of the world's enums. */
+void kin_lua_push_enum_names(lua_State *L, kin_lua_world *world, const kin_enum *enumeration);
+
 /* Pushes the declaration of a record's fields, such as `{ x = "f32", m = "f32[16]" }`. */
 void kin_lua_push_fields(lua_State *L, kin_lua_world *world, const kin_record_info *info);
 
-/* Pushes the value of a field that is not an array. */
-static inline void kin_lua_push_scalar(lua_State *L, kin_lua_world *world, kin_scalar scalar, const void *cell) {
+/* Pushes the value of a field that is not an array. `scalar` is what kin_lua_scalar_of gives. */
+static inline void kin_lua_push_scalar(lua_State *L, const kin_lua_handle *field, kin_scalar scalar, const void *cell) {
     if (scalar <= KIN_ENTITY)
         kin_lua_push_plain(L, scalar, cell);
     else if (scalar == KIN_STRING)
         kin_lua_push_text(L, *(const kin_text *)cell);
+    else if (scalar == KIN_ANY)
+        kin_lua_push_object(L, field->world, *(const kin_object *)cell);
     else
-        kin_lua_push_object(L, world, *(const kin_object *)cell);
+        kin_lua_push_enum(L, field->enumeration, cell);
 }
 
 /* Stores the ids at keys 1 to `count` of the table on top. It may raise, but runs no finalizer. */

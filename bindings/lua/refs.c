@@ -139,7 +139,7 @@ void kin_lua_get_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handl
     const void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_READ);
     const kin_column *column = kin_lua_column(field);
     if (!column->length) {
-        kin_lua_push_scalar(L, field->world, column->scalar, cell);
+        kin_lua_push_scalar(L, field, kin_lua_scalar_of(column), cell);
         return;
     }
     kin_lua_ref now = *ref;
@@ -170,7 +170,10 @@ static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua
 void kin_lua_set_field(lua_State *L, const kin_lua_ref *ref, const kin_lua_handle *field, int value) {
     void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
     const kin_column *column = kin_lua_column(field);
-    if (!kin_lua_is_plain(column))
+    if (field->enumeration) {
+        if (!kin_lua_to_enum(L, value, field->enumeration, cell))
+            kin_lua_bad_enum(L, value, ref->type->name, field->name, field->enumeration, ref->entity);
+    } else if (!kin_lua_is_plain(column))
         set_through_core(L, ref, field, lua_absindex(L, value));
     else if (!kin_lua_to_plain(L, value, column->scalar, cell))
         kin_lua_bad_value(L, value, ref->type->name, field->name, column->scalar, ref->entity);
@@ -194,7 +197,7 @@ static int ref_index(lua_State *L) {
     kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
     const void *cell = kin_lua_find_ref_cell(ref, entry, KIN_READ);
     if (cell)
-        kin_lua_push_scalar(L, ref->type->world, entry->scalar, cell);
+        kin_lua_push_scalar(L, entry->handle, entry->scalar, cell);
     else
         kin_lua_ref_get(L, ref, 2);
     return 1;
@@ -204,7 +207,7 @@ static int ref_new_index(lua_State *L) {
     const kin_lua_ref *ref = lua_touserdata(L, 1);
     kin_lua_cached *entry = kin_lua_cache_entry(L, ref->type->world, 2, ref->type->type);
     void *cell = ref->read_only ? NULL : kin_lua_find_ref_cell(ref, entry, KIN_WRITE);
-    if (!cell || !kin_lua_store_scalar(L, ref->type, entry->scalar, cell, 3)) kin_lua_ref_set(L, ref, 2, 3);
+    if (!cell || !kin_lua_store_scalar(L, entry->handle, entry->scalar, cell, 3)) kin_lua_ref_set(L, ref, 2, 3);
     return 0;
 }
 

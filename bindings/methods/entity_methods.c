@@ -36,7 +36,7 @@ static int world_get(lua_State *L) {
     kin_lua_cached *entry = kin_lua_cache_entry(L, world, 3, 0);
     const void *cell = kin_lua_cached_cell(entry, entity, KIN_READ);
     if (cell) {
-        kin_lua_push_scalar(L, world, entry->scalar, cell);
+        kin_lua_push_scalar(L, entry->handle, entry->scalar, cell);
         return 1;
     }
     if (entry->handle && get_whole(L, entry->handle, entity)) return 1;

@@ -1,6 +1,8 @@
 /* q:each_chunk, and the columns that it passes. */
 #include "queries/columns.h"
 
+#include <stdio.h>
+
 #include "lua/access.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
@@ -67,8 +69,8 @@ static int columns_new_index(lua_State *L) {
 }
 
 /*
- * Returns the cell at the position given at index 2, if it holds a plain value that can be accessed without waiting.
- * Otherwise returns NULL, and the caller must take the slow path.
+ * Returns the cell at the position given at index 2, if it holds a plain value or an enum's position, and can be
+ * accessed without waiting. Otherwise returns NULL, and the caller must take the slow path.
  */
 static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *column, kin_access access,
                                     kin_scalar *scalar) {
@@ -77,7 +79,7 @@ static inline void *find_plain_cell(lua_State *L, const kin_lua_run_column *colu
     const kin_layout *layout = kin_layout_of(column->world->core);
     const kin_column *field =
         &layout->columns[column->handle && !column->argument.has_holder ? column->handle->field : 0];
-    if (field->live != KIN_COLUMN_STORED || !kin_lua_is_plain(field)) return NULL;
+    if (field->live != KIN_COLUMN_STORED || field->scalar > KIN_ENTITY || field->length) return NULL;
     uint32_t slot = column->pass->first_slot + (uint32_t)position - 1;
     if (!kin_lua_can_access(column->world, field->type, slot, access)) return NULL;
     const kin_block *block = kin_store_find(field->store, slot);
@@ -109,14 +111,30 @@ static int column_index(lua_State *L) {
         kin_lua_push_value(L, column->handle, holder, column->argument.read_only);
     else
         kin_lua_push_entity(L, holder);
+    uint8_t position;
+    if (column->handle && column->handle->enumeration) kin_lua_core(L, column->world);
+    if (column->handle && column->handle->enumeration && kin_lua_to_enum(L, -1, column->handle->enumeration, &position))
+        kin_lua_push_integer(L, position);
     return 1;
+}
+
+/* Returns the position at index 3 for a column of enums, or raises. */
+static uint8_t check_enum_position(lua_State *L, const kin_lua_handle *field, kin_entity holder) {
+    int64_t position;
+    if (kin_lua_to_integer(L, 3, &position) && (uint64_t)position < field->enumeration->count) return (uint8_t)position;
+    char what[64];
+    (void)snprintf(what, sizeof what, "in a column the position of a name, from 0 to %" PRIu32,
+                   field->enumeration->count - 1);
+    kin_lua_raise_takes(L, 3, field->owner->name, field->name, holder, what);
 }
 
 static int column_new_index(lua_State *L) {
     const kin_lua_run_column *column = lua_touserdata(L, 1);
     kin_scalar scalar;
     void *cell = column->argument.read_only ? NULL : find_plain_cell(L, column, KIN_WRITE, &scalar);
-    if (cell && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
+    bool is_in_range =
+        cell && (!column->handle->enumeration || lua_tonumber(L, 3) < column->handle->enumeration->count);
+    if (is_in_range && kin_lua_to_plain(L, 3, scalar, cell)) return 0;
 
     kin_entity holder = check_holder(L, column);
     const kin_lua_handle *handle = column->handle;
@@ -124,6 +142,11 @@ static int column_new_index(lua_State *L) {
     if (!handle->field && handle->kind != KIN_OBJECT)
         kin_lua_error(L, "the column of %s cannot be written", handle->name);
     kin_lua_ref ref = kin_lua_ref_to(handle->owner, holder, column->argument.read_only);
+    if (handle->enumeration) {
+        uint8_t position = check_enum_position(L, handle, holder);
+        *(uint8_t *)kin_lua_ref_cell(L, &ref, handle->field, KIN_WRITE) = position;
+        return 0;
+    }
     /* table.sort would keep comparing against a view of an item that it has already overwritten. */
     if (handle->field && kin_lua_column(handle)->length)
         kin_lua_refuse_table_functions(L, KIN_LUA_TABLE_SORT, "a column of arrays");

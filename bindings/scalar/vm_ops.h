@@ -353,7 +353,7 @@ bool kin_vm_ref_length(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *to);
  * These functions read and write a column's cell of any scalar type. A value to write must already exist in Lua, since
  * materialising it could run a finalizer that moves the cell.
  */
-bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to);
+bool kin_vm_read_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, const void *cell, kin_vm_value *to);
 bool kin_vm_write_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, void *cell,
                        const kin_vm_value *value);
 

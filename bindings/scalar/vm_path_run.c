@@ -245,7 +245,7 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
             REQUIRE(result->address && step->cell.handle->store->revision == step->cell.revision)
         case KIN_VM_STEP_READ_CELL:
             REQUIRE(kin_vm_read_plain(step->cell.scalar, cell_of(step), result) ||
-                    kin_vm_read_cell(vm, step->cell.scalar, cell_of(step), result))
+                    kin_vm_read_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), result))
         case KIN_VM_STEP_WRITE_CELL:
             REQUIRE(kin_vm_write_plain(step->cell.scalar, cell_of(step), step->b) ||
                     kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))

@@ -235,7 +235,7 @@ static kin_vm_symbol *record_read_cell(kin_vm_recorder *r, kin_vm_symbol *ref, c
     value->exists = true;
     value->is_number = value->has_known_truth = step->cell.scalar < KIN_BOOL;
     /* Making a string may run a finalizer. */
-    if (step->cell.scalar == KIN_STRING) r->read_count = 0;
+    if (step->cell.scalar == KIN_STRING || step->cell.handle->enumeration) r->read_count = 0;
     return value;
 }
 

@@ -26,9 +26,14 @@ static void read_text(kin_vm *vm, kin_text text, kin_vm_value *to) {
     kin_vm_take_new(vm, KIN_VM_STRING, to);
 }
 
-bool kin_vm_read_cell(kin_vm *vm, kin_scalar scalar, const void *cell, kin_vm_value *to) {
+bool kin_vm_read_cell(kin_vm *vm, const kin_lua_handle *field, kin_scalar scalar, const void *cell, kin_vm_value *to) {
     vm->gain += KIN_VM_GAIN_FIELD;
     if (kin_vm_read_plain(scalar, cell, to)) return true;
+    if (field->enumeration) {
+        const char *name = kin_enum_name(field->enumeration, *(const uint8_t *)cell);
+        if (name) read_text(vm, (kin_text){name, strlen(name)}, to);
+        return name != NULL;
+    }
     switch (scalar) {
     case KIN_I8: kin_vm_set_integer(to, *(const int8_t *)cell); break;
     case KIN_I16: kin_vm_set_integer(to, *(const int16_t *)cell); break;
@@ -115,7 +120,7 @@ static void *find_ref_cell(const kin_vm *vm, kin_lua_cached *found, const kin_vm
 bool kin_vm_ref_get(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *to) {
     if (kin_vm_is_number(key)) return kin_vm_ref_item(vm, ref, key, to);
     const void *cell = find_ref_cell(vm, found, ref, key, KIN_READ);
-    return cell && kin_vm_read_cell(vm, found->scalar, cell, to);
+    return cell && kin_vm_read_cell(vm, found->handle, found->scalar, cell, to);
 }
 
 bool kin_vm_ref_set(kin_vm *vm, kin_lua_cached *found, const kin_vm_value *ref, kin_vm_value *key,
@@ -176,7 +181,7 @@ bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, 
     const kin_lua_ref *ref = to_ref(vm, object);
     kin_lua_cached *field = ref ? find_entry(vm, key, ref->type->type) : NULL;
     const void *cell = ref ? kin_lua_find_ref_cell(ref, field, KIN_READ) : NULL;
-    return cell && kin_vm_read_cell(vm, field->scalar, cell, to);
+    return cell && kin_vm_read_cell(vm, field->handle, field->scalar, cell, to);
 }
 
 bool kin_vm_assign_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, kin_vm_value *value) {
@@ -215,7 +220,7 @@ int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     const kin_lua_handle *type = usable_type(vm, entry, entity, KIN_READ);
     if (!type) {
         const void *cell = kin_lua_cached_cell(entry, entity, KIN_READ);
-        return cell && kin_vm_read_cell(vm, entry->scalar, cell, &arguments[-1]) ? 1 : KIN_VM_DECLINED;
+        return cell && kin_vm_read_cell(vm, entry->handle, entry->scalar, cell, &arguments[-1]) ? 1 : KIN_VM_DECLINED;
     }
     const kin_block *block = kin_lua_peek_block(type, entity);
     if (block)

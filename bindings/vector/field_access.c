@@ -92,6 +92,7 @@ kin_vt_val kin_vt_read_field(kin_vt_translator *t, const kin_vt_case *ref, kin_f
     /* In a job, even reading an `any` field is an error. */
     t->variant.is_unfit_for_jobs |= column.scalar == KIN_ANY;
     if (column.scalar == KIN_ANY) return kin_vt_unknown(t, "the value of an `any` field");
+    if (column.enumeration) return kin_vt_unknown(t, "an enum");
     if (column.scalar == KIN_STRING)
         return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_TEXT, .field = field, .entity = ref->entity});
     if (!column.length) return read_cell(t, place_of(column, 0), ref->entity);
@@ -216,6 +217,8 @@ void kin_vt_write_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field 
     note_write(t, ref, column.type);
     if (column.length || column.scalar == KIN_ANY) {
         kin_vt_exit_if(t, KIN_NODE_TRUE, "assigns to %s", column.length ? "a whole array" : "an `any` field");
+    } else if (column.enumeration) {
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "assigns to an enum");
     } else if (column.scalar == KIN_STRING) {
         write_text(t, field, value);
     } else {

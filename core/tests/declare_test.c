@@ -46,8 +46,9 @@ static void copies_and_describes_a_declaration(void **state) {
     kin_world *world = kin_test_world(state);
     char name[] = "Body", guid[] = "id", field[] = "mass";
     double mass = 2.5;
-    kin_type body = kin_test_declare(world, DESC(.name = name, .guid = guid, .version = 3, .transient = true,
-                                                 FIELDS(FIELD("flag", KIN_BOOL), {field, KIN_F64, 0, &mass})));
+    kin_type body =
+        kin_test_declare(world, DESC(.name = name, .guid = guid, .version = 3, .transient = true,
+                                     FIELDS(FIELD("flag", KIN_BOOL), {field, KIN_F64, .default_value = &mass})));
     name[0] = guid[0] = field[0] = '?';
     mass = 0;
     const kin_type_info *info = kin_type_describe(world, body);

@@ -15,7 +15,8 @@ typedef struct label {
 
 static kin_type declare_position(kin_world *world) {
     static const float one = 1;
-    return kin_test_declare(world, DESC("Position", FIELDS(FIELD("x", KIN_F32), {"y", KIN_F32, 0, &one})));
+    return kin_test_declare(world,
+                            DESC("Position", FIELDS(FIELD("x", KIN_F32), {"y", KIN_F32, .default_value = &one})));
 }
 
 static kin_type declare_label(kin_world *world) {

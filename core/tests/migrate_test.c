@@ -93,8 +93,10 @@ static void keeps_drops_and_adds_plain_fields(void **state) {
     fixture *game = *state;
     int16_t colour[] = {1, 2, 3};
     OK(kin_remove(game->world, game->units[5], game->unit));
-    OK(kin_declare(game->world, DESC(.name = "Unit", FIELDS({"colour", KIN_I16, 3, colour}, FIELD("hp", KIN_I32))),
-                   NULL));
+    OK(kin_declare(
+        game->world,
+        DESC(.name = "Unit", FIELDS({"colour", KIN_I16, .length = 3, .default_value = colour}, FIELD("hp", KIN_I32))),
+        NULL));
     assert_int_equal(game->objects, 0);
     assert_false(kin_has(game->world, game->units[5], game->unit));
     for (int32_t i = 6; i < game->count; i++) {
@@ -141,7 +143,7 @@ static void names_the_value_that_does_not_fit(void **state) {
     char expected[80];
     (void)snprintf(expected, sizeof expected, "Unit.hp of entity %.0f does not fit u8", (double)game->units[256]);
     refuse(game, DESC(.name = "Unit", FIELDS(FIELD("name", KIN_STRING), FIELD("hp", KIN_U8))), expected);
-    refuse(game, DESC(.name = "Unit", FIELDS({"name", KIN_F32, 2, NULL})), "f32[2]");
+    refuse(game, DESC(.name = "Unit", FIELDS({"name", KIN_F32, .length = 2})), "f32[2]");
     refuse(game, DESC(.name = "Path", .kind = KIN_BUFFER, FIELDS(FIELD("x", KIN_I8))), "Path.x");
 }
 

@@ -15,7 +15,7 @@ static void a_record_is_laid_out_as_a_struct(void **state) {
     };
     const kin_field_desc fields[] = {FIELD("a", KIN_U8),
                                      FIELD("b", KIN_F64),
-                                     {"c", KIN_I16, 3, NULL},
+                                     {"c", KIN_I16, .length = 3},
                                      {"d", KIN_STRING, 0, &(kin_text){"text", 2}},
                                      FIELD("e", KIN_BOOL)};
     kin_record_info info;
@@ -40,14 +40,15 @@ static void bad_fields_are_refused_by_name(void **state) {
         {FIELD("", KIN_F32), KIN_ERR_ARGUMENT, "field 3 of T has no name"},
         {FIELD(long_name, KIN_F32), KIN_ERR_LIMIT, "longer than 255"},
         {FIELD("x", (kin_scalar)(KIN_ANY + 1)), KIN_ERR_ARGUMENT, "T.x has an unknown field type"},
-        {{"x", KIN_BOOL, 2, NULL}, KIN_ERR_ARGUMENT, "only numbers form arrays"},
-        {{"x", KIN_U8, KIN_MAX_ARRAY_LENGTH + 1, NULL}, KIN_ERR_LIMIT, "more than 4096 numbers"},
+        {{"x", KIN_BOOL, .length = 2}, KIN_ERR_ARGUMENT, "only numbers form arrays"},
+        {{"x", KIN_U8, .length = KIN_MAX_ARRAY_LENGTH + 1}, KIN_ERR_LIMIT, "more than 4096 numbers"},
         {FIELD("a", KIN_U8), KIN_ERR_ARGUMENT, "two fields named a"},
         {FIELD("x", KIN_U8), KIN_ERR_LIMIT, "larger than 65536 bytes"},
     };
     kin_record_info info;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        const kin_field_desc fields[] = {{"a", KIN_F64, 4096, NULL}, {"b", KIN_F64, 4096, NULL}, cases[i].field};
+        const kin_field_desc fields[] = {
+            {"a", KIN_F64, .length = 4096}, {"b", KIN_F64, .length = 4096}, cases[i].field};
         REFUSED(world, kin_record_info_init(world, &info, "T", fields, 3), cases[i].status, cases[i].message);
     }
     REFUSED(world, kin_record_info_init(world, &info, "T", NULL, KIN_MAX_FIELDS + 1), KIN_ERR_LIMIT, "1024 fields");

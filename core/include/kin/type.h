@@ -8,6 +8,7 @@
 #define KIN_MAX_FIELDS 1024
 #define KIN_MAX_NAME_LENGTH 255
 #define KIN_MAX_ARRAY_LENGTH 4096
+#define KIN_MAX_ENUM_NAMES 256
 #define KIN_MAX_RECORD_SIZE 65536
 #define KIN_MAX_HOOK_DEPTH 64
 #define KIN_MAX_HIDING_LINKS 64
@@ -38,11 +39,31 @@ typedef enum kin_scalar {
     KIN_ANY     /* kin_object */
 } kin_scalar;
 
+/*
+ * The names of an enum. An enum is a KIN_U8 field whose value is the position of one of its names, from 0. Saves and
+ * redeclarations match such values by name.
+ */
+typedef struct kin_enum {
+    const char *const *names;
+    uint32_t count;
+    uint8_t sorted[KIN_MAX_ENUM_NAMES]; /* the positions, in the order of their names' bytes */
+} kin_enum;
+
+/* Returns the position of the name that consists of these `length` bytes, or -1 if the enum has no such name. */
+KIN_API int kin_enum_position(const kin_enum *enumeration, const char *name, size_t length);
+
+/* Returns the name at this position, or NULL if the position is out of range. */
+static inline const char *kin_enum_name(const kin_enum *enumeration, uint32_t position) {
+    return position < enumeration->count ? enumeration->names[position] : NULL;
+}
+
 typedef struct kin_field_desc {
     const char *name;
     kin_scalar scalar;
     uint32_t length;           /* of a fixed array; 0 for a single value */
     const void *default_value; /* default: zeroes */
+    const char *const *names;  /* makes a single KIN_U8 an enum with these distinct names */
+    uint32_t name_count;
 } kin_field_desc;
 
 typedef struct kin_field_info {
@@ -52,6 +73,7 @@ typedef struct kin_field_info {
     uint32_t offset; /* within a record */
     uint32_t size;   /* of the whole array, if it is one */
     kin_field handle;
+    const kin_enum *enumeration; /* NULL unless the field is an enum */
 } kin_field_info;
 
 /* A record is laid out as a C struct of its fields, in order. */

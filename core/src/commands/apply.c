@@ -48,7 +48,8 @@ static kin_field_info recorded_field(const kin_world *world, const kin_typedef *
     while (type->fields.items[i] != field.handle)
         i++;
     return (kin_field_info){
-        type->field_names.items[i], column->scalar, column->length, field.offset, column->size, field.handle};
+        type->field_names.items[i], column->scalar, column->length, field.offset, column->size, field.handle,
+        column->enumeration};
 }
 
 /*

@@ -130,7 +130,7 @@ static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, 
     for (uint32_t i = 0; i < old->field_count; i++) {
         const kin_field_desc *field = &desc->fields[i];
         const kin_field_info *same = field->name ? kin_record_find(old, field->name) : NULL;
-        if (!same || same->scalar != field->scalar || same->length != field->length) return false;
+        if (!same || !kin_field_has_type(same, field)) return false;
         if (fields[same - old->fields].name) return false;
         fields[same - old->fields] = *field;
     }
@@ -138,15 +138,13 @@ static bool in_old_order(const kin_record_info *old, const kin_type_desc *desc, 
 }
 
 /*
- * Makes the schema of a redeclaration. If it has the same fields as the old schema, they keep their old order. The
- * exception is when C redeclares a type that a script declared: then the order in `desc` is used, since it must match
- * C's struct.
+ * Makes the schema of a redeclaration. If C declared the old schema with the same fields, they keep their old order,
+ * which C's structs rely on. If a script declared it, the order in `desc` is used.
  */
 static kin_status successor_schema(kin_world *world, const kin_typedef *type, declaration made, kin_schema **schema) {
     const kin_type_desc *desc = made.desc;
     const kin_record_info *old = &type->schema->info.record;
-    bool taken_over = type->schema->scripted && !made.scripted;
-    if (taken_over || !desc->fields || desc->field_count < 2 || desc->field_count != old->field_count) {
+    if (type->schema->scripted || !desc->fields || desc->field_count < 2 || desc->field_count != old->field_count) {
         return kin_schema_new(world, desc, schema);
     }
     size_t size = old->field_count * sizeof(kin_field_desc);

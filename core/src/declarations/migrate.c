@@ -27,17 +27,26 @@ static bool runs_callback(const kin_schema *schema, uint32_t old_version) {
     return schema->migrate && schema->info.version != old_version;
 }
 
-static bool same_shape(const kin_field_info *a, const kin_field_info *b) {
-    return a->scalar == b->scalar && a->length == b->length;
-}
-
 static kin_status report_misfit(kin_world *world, const kin_schema *schema, const kin_field_info *field,
-                                kin_entity entity) {
+                                const kin_migration *migration) {
+    kin_entity entity = migration->entity;
+    const kin_field_info *old = kin_record_find(migration->old_info, field->name);
+    kin_text name = kin_value_name(old, (const char *)migration->old_record + old->offset);
+    if (field->enumeration && name.bytes) {
+        return kin_fail(world, KIN_ERR_MIGRATION,
+                        "%s.%s of entity %" PRIu64
+                        " is \"%.*s\", which is not one of its names now; declare that name, "
+                        "or give %s a new version and a migrate function",
+                        schema->info.name, field->name, entity,
+                        (int)(name.length < KIN_MAX_NAME_LENGTH ? name.length : KIN_MAX_NAME_LENGTH), name.bytes,
+                        schema->info.name);
+    }
     char length[16] = "";
     if (field->length) (void)snprintf(length, sizeof length, "[%" PRIu32 "]", field->length);
     return kin_fail(world, KIN_ERR_MIGRATION,
                     "%s.%s of entity %" PRIu64 " does not fit %s%s; give %s a new version and a migrate function",
-                    schema->info.name, field->name, entity, kin_scalar_name(field->scalar), length, schema->info.name);
+                    schema->info.name, field->name, entity,
+                    field->enumeration ? "an enum" : kin_scalar_name(field->scalar), length, schema->info.name);
 }
 
 /*
@@ -96,7 +105,7 @@ static kin_status migrate_record(kin_world *world, const kin_schema *schema, kin
         kin_status status = call_migrate(world, schema, migration);
         if (status != KIN_OK) return status;
     } else if (unfit) {
-        return report_misfit(world, schema, kin_record_find(migration->info, unfit->name), migration->entity);
+        return report_misfit(world, schema, kin_record_find(migration->info, unfit->name), migration);
     }
     if (keeper) kin_kept_restore(keeper, slot, migration->info, borrowed);
     return own_record(world, schema, owned, borrowed);
@@ -147,7 +156,7 @@ static bool moves_by_column(const migrator *self) {
     for (uint32_t i = 0; i < to->info.record.field_count; i++) {
         const kin_field_info *field = &to->info.record.fields[i];
         const kin_field_info *old = kin_record_find(&self->from->info.record, field->name);
-        if (old && !same_shape(old, field)) return false;
+        if (old && !kin_field_same_type(old, field)) return false;
     }
     return true;
 }

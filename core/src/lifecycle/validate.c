@@ -5,6 +5,7 @@
 #include "links/sides.h"
 #include "links/sources.h"
 #include "storage/blocks.h"
+#include "types/enums.h"
 #include "world/world_state.h"
 
 #include <inttypes.h>
@@ -129,7 +130,8 @@ static bool check_fields(kin_world *world, const kin_typedef *type) {
         const kin_column *column = &world->layout.columns[issued ? field->handle : 0];
         if (column->live != (buffered ? KIN_COLUMN_BUFFERED : KIN_COLUMN_STORED) || column->store != &type->store ||
             column->type != type->id || column->index != i || column->scalar != field->scalar ||
-            column->size != field->size || (!buffered && column->column != schema->columns[i]))
+            column->enumeration != field->enumeration || column->size != field->size ||
+            (!buffered && column->column != schema->columns[i]))
             return BROKEN(world, "the handle of %s.%s does not lead to it", kin_name_of(type), field->name);
     }
     return true;
@@ -161,12 +163,15 @@ static bool is_zeroed(const void *value, size_t size) {
     return true;
 }
 
+#define NAMELESS_POSITION "holds a position that has no name in its enum"
+
 /* These describe what is wrong with a slot's cells, or return NULL. */
 static const char *record_fault(const kin_schema *schema, const kin_block *block, uint32_t slot, bool held) {
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
-        if (!kin_scalar_is_owned(field->scalar)) continue;
         const void *cell = kin_schema_cell(schema, block, i, slot);
+        if (held && field->enumeration && !kin_enum_holds(field->enumeration, cell, 1)) return NAMELESS_POSITION;
+        if (!kin_scalar_is_owned(field->scalar)) continue;
         if (!held && !is_zeroed(cell, field->size)) return "is absent but owns a value";
         if (field->scalar == KIN_STRING && !text_is_sound(cell)) return "holds malformed text";
     }
@@ -179,6 +184,10 @@ static const char *buffer_fault(const kin_schema *schema, const kin_buffer *buff
     if (buffer->count > buffer->capacity) return "holds more records than it has room for";
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
+        for (uint32_t at = 0; field->enumeration && at < buffer->count; at++)
+            if (!kin_enum_holds(field->enumeration, (const char *)kin_buffer_record(schema, buffer, at) + field->offset,
+                                1))
+                return NAMELESS_POSITION;
         for (uint32_t at = 0; field->scalar == KIN_STRING && at < buffer->count; at++)
             if (!text_is_sound((const char *)kin_buffer_record(schema, buffer, at) + field->offset))
                 return "holds malformed text";

@@ -26,6 +26,7 @@ enum {
 #define KIN_SECTION_TABLES "TABL"
 #define KIN_SECTION_INSTANCES "INST"
 #define KIN_SECTION_DEAD_IDS "DEAD"
+#define KIN_SECTION_ENUMS "ENUM"
 
 /* The topics of entries, in file order. KIN_TOPIC_EVENT is a prefix, which the event's name follows. */
 #define KIN_TOPIC_EVENT "event:"
@@ -40,6 +41,11 @@ enum {
     KIN_GROUP_SIZE = 16,
     KIN_SET_RUN_SIZE = 16,
     KIN_MASK_SIZE = KIN_CHUNK_SLOTS / 8
+};
+
+/* In a file's list of fields, an enum has this code in place of a scalar, and its number in place of a length. */
+enum {
+    KIN_ENUM_CODE = 13
 };
 
 /* In a file, this kind byte and an instance's number come before the datum that encodes the instance. */

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "kin/buffer.h"
+#include "kin/unstable/enum_init.h"
 #include "kin/unstable/kinds.h"
 #include "snapshot/format.h"
 #include "storage/link_list.h"
@@ -24,7 +25,9 @@ typedef struct reader {
 /* The minimum size of each kind of item in a file, in bytes. */
 enum {
     MIN_INSTANCE_SIZE = 6,
+    MIN_NAME_SIZE = 6,
     MIN_TABLE_SIZE = 8,
+    MIN_ENUM_SIZE = 10,
     MIN_FIELD_SIZE = 11,
     MIN_CHUNK_SIZE = 32,
     MIN_TYPE_SIZE = 29,
@@ -245,6 +248,24 @@ static void take_chunks(reader *in) {
     }
 }
 
+static void take_enum(reader *in, kin_enum *enumeration) {
+    uint32_t count = 0;
+    const char **names = (const char **)take_array(in, &count, KIN_MAX_ENUM_NAMES, MIN_NAME_SIZE, sizeof *names);
+    for (uint32_t i = 0; i < count; i++) {
+        names[i] = take_name(in, false);
+        require(in, strlen(names[i]) <= KIN_MAX_NAME_LENGTH, "a name is not valid");
+    }
+    require(in, !kin_enum_init(enumeration, names, count) && count > 0, "an enum is not valid");
+    enumeration->count = count; /* which closing the image needs, even after a failure */
+}
+
+static void take_enums(reader *in) {
+    kin_image *image = in->image;
+    image->enums = take_array(in, &image->enum_count, UINT32_MAX, MIN_ENUM_SIZE, sizeof *image->enums);
+    for (uint32_t i = 0; i < image->enum_count && in->status == KIN_OK; i++)
+        take_enum(in, &image->enums[i]);
+}
+
 /* Reads a record's fields, and aligns each to 8 bytes, which is enough for every scalar. */
 static void take_fields(reader *in, kin_record_info *info) {
     kin_field_info *fields = take_array(in, &info->field_count, KIN_MAX_FIELDS, MIN_FIELD_SIZE, sizeof *fields);
@@ -253,13 +274,19 @@ static void take_fields(reader *in, kin_record_info *info) {
         const char *name = take_name(in, false);
         uint8_t scalar = take8(in);
         uint32_t length = take32(in);
+        const kin_enum *enumeration = NULL;
+        if (scalar == KIN_ENUM_CODE && length < in->image->enum_count) {
+            enumeration = &in->image->enums[length];
+            scalar = KIN_U8;
+            length = 0;
+        }
         bool valid = scalar <= KIN_ANY && length <= (scalar < KIN_BOOL ? KIN_MAX_ARRAY_LENGTH : 0);
         valid = valid && strlen(name) <= KIN_MAX_NAME_LENGTH;
         for (uint32_t earlier = 0; earlier < i; earlier++)
             valid = valid && strcmp(fields[earlier].name, name) != 0;
         if (!require(in, valid, "a field is not valid")) return;
         uint32_t size = (uint32_t)kin_scalar_size((kin_scalar)scalar) * (length ? length : 1);
-        fields[i] = (kin_field_info){name, (kin_scalar)scalar, length, info->size, size, 0};
+        fields[i] = (kin_field_info){name, (kin_scalar)scalar, length, info->size, size, 0, enumeration};
         info->size += (size + 7) & ~UINT32_C(7);
         require(in, info->size <= KIN_MAX_ROW_SIZE, "a record is too large");
     }
@@ -368,11 +395,11 @@ static const struct section {
     void (*take)(reader *in);
     bool required;
 } sections[] = {
-    {KIN_SECTION_SCOPE, take_scope, true},        {KIN_SECTION_GROUPS, skip_groups, false},
-    {KIN_SECTION_CHUNKS, take_chunks, true},      {KIN_SECTION_INSTANCES, take_instances, false},
-    {KIN_SECTION_TABLES, take_tables, false},     {KIN_SECTION_TYPES, take_types, true},
-    {KIN_SECTION_ENTRIES, take_entries, false},   {KIN_SECTION_SETS, take_sets, false},
-    {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
+    {KIN_SECTION_ENUMS, take_enums, false},         {KIN_SECTION_SCOPE, take_scope, true},
+    {KIN_SECTION_GROUPS, skip_groups, false},       {KIN_SECTION_CHUNKS, take_chunks, true},
+    {KIN_SECTION_INSTANCES, take_instances, false}, {KIN_SECTION_TABLES, take_tables, false},
+    {KIN_SECTION_TYPES, take_types, true},          {KIN_SECTION_ENTRIES, take_entries, false},
+    {KIN_SECTION_SETS, take_sets, false},           {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
 };
 
 enum {
@@ -462,6 +489,10 @@ void kin_image_close(kin_world *world, kin_image *image) {
     for (uint32_t i = 0; i < image->entry_count; i++) {
         KIN_SCRATCH_FREE(world, image->entries[i].record.fields, image->entries[i].record.field_count);
     }
+    for (uint32_t i = 0; i < image->enum_count; i++) {
+        KIN_SCRATCH_FREE(world, image->enums[i].names, image->enums[i].count);
+    }
+    KIN_SCRATCH_FREE(world, image->enums, image->enum_count);
     KIN_SCRATCH_FREE(world, image->chunks, image->chunk_count);
     KIN_SCRATCH_FREE(world, image->types, image->type_count);
     KIN_SCRATCH_FREE(world, image->entries, image->entry_count);

@@ -1,5 +1,6 @@
 /* Reads an open image. kin_image_open has validated the bytes, so these functions do no bounds checks. */
 #include "snapshot/format.h"
+#include "types/enums.h"
 #include "types/record_values.h"
 
 static kin_text read_text(const uint8_t **at) {
@@ -92,6 +93,7 @@ bool kin_image_rows_next(const kin_image_rows *rows, void *record) {
             kin_datum_read(column);
         } else {
             valid = kin_snapshot_cells_decode(cell, *column, field->size, field->scalar) && valid;
+            valid = valid && (!field->enumeration || kin_enum_holds(field->enumeration, cell, 1));
             *column += field->size;
         }
     }

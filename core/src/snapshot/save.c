@@ -9,6 +9,7 @@
 #include "snapshot/host_calls.h"
 #include "snapshot/sets.h"
 #include "storage/blocks.h"
+#include "types/enums.h"
 
 static bool is_whole(const kin_saver *saver) {
     return saver->desc->scope == KIN_SCOPE_WORLD;
@@ -83,14 +84,15 @@ static void save_object(kin_saver *saver, kin_object object) {
 static void save_plain(kin_saver *saver, const kin_field_info *field, const void *cells, size_t size) {
     uint8_t *to = size ? kin_writer_append(&saver->out, size) : NULL;
     if (!to) return;
-    if (kin_snapshot_cells_encode(to, cells, size, field->scalar)) {
+    bool has_names = !field->enumeration || kin_enum_holds(field->enumeration, cells, size);
+    if (has_names && kin_snapshot_cells_encode(to, cells, size, field->scalar)) {
         if (field->scalar == KIN_ENTITY && !is_whole(saver)) kin_save_note_ids(saver, to, size / sizeof(kin_entity));
         return;
     }
     const kin_object_site *site = &saver->site;
     saver->out.status = kin_fail(saver->world, KIN_ERR_INVALID, "%s.%s holds a value that is out of range for %s",
                                  site->type ? kin_type_describe(saver->world, site->type)->name : site->topic,
-                                 field->name, kin_scalar_name(field->scalar));
+                                 field->name, field->enumeration ? "its enum" : kin_scalar_name(field->scalar));
 }
 
 void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *cells, size_t stride, size_t count) {
@@ -111,12 +113,21 @@ void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *c
     }
 }
 
+/* Adds an enum to the ENUM section, and returns its number there. */
+static uint32_t save_enum(kin_saver *saver, const kin_enum *enumeration) {
+    kin_writer_put32(&saver->enums, enumeration->count);
+    for (uint32_t i = 0; i < enumeration->count; i++)
+        kin_writer_put_text(&saver->enums, kin_text_of(enumeration->names[i]));
+    return saver->enum_count++;
+}
+
 void kin_save_fields(kin_saver *saver, const kin_record_info *info) {
     kin_writer_put32(&saver->out, info->field_count);
     for (uint32_t i = 0; i < info->field_count; i++) {
-        kin_writer_put_text(&saver->out, kin_text_of(info->fields[i].name));
-        kin_writer_put8(&saver->out, (uint8_t)info->fields[i].scalar);
-        kin_writer_put32(&saver->out, info->fields[i].length);
+        const kin_field_info *field = &info->fields[i];
+        kin_writer_put_text(&saver->out, kin_text_of(field->name));
+        kin_writer_put8(&saver->out, field->enumeration ? (uint8_t)KIN_ENUM_CODE : (uint8_t)field->scalar);
+        kin_writer_put32(&saver->out, field->enumeration ? save_enum(saver, field->enumeration) : field->length);
     }
 }
 
@@ -296,6 +307,16 @@ static void save_types(kin_saver *saver) {
     KIN_SCRATCH_RELEASE(saver->world, types);
 }
 
+/* Appends a section that is a list of the `count` items in `items`, unless there are none. */
+static void save_list_section(kin_writer *out, const char *tag, const kin_writer *items, uint32_t count) {
+    if (out->status == KIN_OK) out->status = items->status;
+    if (count == 0) return;
+    size_t section = kin_section_open(out, tag);
+    kin_writer_put32(out, count);
+    kin_writer_put_bytes(out, items->bytes.bytes, items->bytes.size);
+    kin_section_close(out, section);
+}
+
 static void save_sections(kin_saver *saver) {
     kin_writer *out = &saver->out;
     bool whole = saver->desc->scope == KIN_SCOPE_WORLD;
@@ -319,17 +340,14 @@ static void save_sections(kin_saver *saver) {
         kin_writer_put32(out, saver->instance_count);
         kin_section_close(out, section);
     }
-    if (out->status == KIN_OK) out->status = saver->tables.status;
-    if (saver->table_count == 0) return;
-    section = kin_section_open(out, KIN_SECTION_TABLES);
-    kin_writer_put32(out, saver->table_count);
-    kin_writer_put_bytes(out, saver->tables.bytes.bytes, saver->tables.bytes.size);
-    kin_section_close(out, section);
+    save_list_section(out, KIN_SECTION_ENUMS, &saver->enums, saver->enum_count);
+    save_list_section(out, KIN_SECTION_TABLES, &saver->tables, saver->table_count);
 }
 
 kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                         kin_snapshot *snapshot) {
-    kin_saver saver = {world, desc, host, .out = {world, *snapshot, KIN_OK}, .tables = {.world = world}};
+    kin_saver saver = {
+        world, desc, host, .out = {world, *snapshot, KIN_OK}, .tables = {.world = world}, .enums = {.world = world}};
     kin_writer *out = &saver.out;
     out->bytes.size = 0;
     kin_snapshot_seal_world(world);
@@ -348,6 +366,7 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
     if (out->status == KIN_OK && host->end_save) out->status = host->end_save(host->context, &out->bytes);
     kin_snapshot_unseal_world(world);
     kin_snapshot_free(world, &saver.tables.bytes);
+    kin_snapshot_free(world, &saver.enums.bytes);
     if (out->status != KIN_OK) out->bytes.size = 0;
     *snapshot = out->bytes;
     return out->status;

@@ -12,6 +12,8 @@ struct kin_saver {
     kin_selection part; /* the entities of the cluster or chunk being saved; empty for a whole world */
     kin_writer out;
     kin_writer tables; /* the TABL section, which is appended after the values that refer to its tables */
+    kin_writer enums;  /* the ENUM section, likewise */
+    uint32_t enum_count;
     uint32_t table_count;
     uint32_t entry_count;
     uint32_t instance_count;

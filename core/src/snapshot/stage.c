@@ -5,6 +5,7 @@
 #include "snapshot/load.h"
 #include "storage/blocks.h"
 #include "storage/link_list.h"
+#include "types/enums.h"
 
 /* Scratch space for one record as it was saved, and for its converted forms. */
 struct kin_row_space {
@@ -249,6 +250,7 @@ static kin_status stage_records(kin_loader *loader, staging *stage) {
 /* Copies a saved column, which is packed, to the slots that have the type. Returns false for an invalid value. */
 static bool spread_column(const staging *stage, const kin_field_info *field, const uint8_t *from, size_t column) {
     char *cells = (char *)stage->block + column;
+    if (field->enumeration && !kin_enum_holds(field->enumeration, from, stage->saved->rows)) return false;
     for (kin_bit_run run = {0}; kin_snapshot_mask_next_run(stage->saved->mask, &run);) {
         size_t size = (size_t)(run.end - run.first) * field->size;
         if (!kin_snapshot_cells_decode(cells + (size_t)run.first * field->size, from, size, field->scalar))
@@ -330,7 +332,7 @@ static bool copies_in_bulk(const kin_staged_type *staged_type) {
     if (schema->migrate && schema->info.version != staged_type->saved->version && now->field_count) return false;
     for (uint32_t i = 0; i < now->field_count; i++) {
         const kin_field_info *a = &now->fields[i], *b = &then->fields[i];
-        if (a->scalar != b->scalar || a->length != b->length || strcmp(a->name, b->name) != 0) return false;
+        if (!kin_field_same_type(a, b) || strcmp(a->name, b->name) != 0) return false;
     }
     return true;
 }

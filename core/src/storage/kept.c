@@ -77,8 +77,7 @@ static uint32_t number_count(const kin_field_info *field) {
 
 /* Only a conversion to a float can round. A conversion to an integer is exact, or it fails. */
 static bool may_round(const kin_field_info *from, const kin_field_info *to) {
-    return kin_scalar_is_number(from->scalar) && (to->scalar == KIN_F32 || to->scalar == KIN_F64) &&
-           from->scalar != to->scalar;
+    return kin_field_is_number(from) && (to->scalar == KIN_F32 || to->scalar == KIN_F64) && from->scalar != to->scalar;
 }
 
 static bool is_rounded(const kin_field_info *field, const char *value, kin_scalar to) {
@@ -119,7 +118,7 @@ static bool is_untouched(const kin_kept_column *column, const void *precise, kin
  */
 static bool convert_precisely(const kin_kept_column *column, uint32_t index, const kin_field_info *to_field, char *to,
                               const kin_field_info *from_field, const char *from) {
-    if (!kin_scalar_is_number(from_field->scalar) || !kin_lengths_convert(to_field, from_field)) return false;
+    if (!kin_field_is_number(from_field) || !kin_lengths_convert(to_field, from_field)) return false;
     size_t to_size = kin_scalar_size(to_field->scalar), from_size = kin_scalar_size(from_field->scalar);
     for (uint32_t i = 0; i < number_count(from_field); i++, from += from_size) {
         const char *precise = cell_of(column, index) + i * to_size;

@@ -12,14 +12,14 @@ static const kin_local_transform no_transform = KIN_LOCAL_TRANSFORM_IDENTITY;
 static const float identity[16] = {[0] = 1, [5] = 1, [10] = 1, [15] = 1};
 
 /* clang-format off */
-#define LOCAL_FIELD(name) {#name, KIN_F32, 0, &no_transform.name}
+#define LOCAL_FIELD(name) {#name, KIN_F32, .default_value = &no_transform.name}
 static const kin_field_desc local_fields[KIN_LOCAL_FIELDS] = {
     LOCAL_FIELD(x), LOCAL_FIELD(y), LOCAL_FIELD(z),
     LOCAL_FIELD(qx), LOCAL_FIELD(qy), LOCAL_FIELD(qz), LOCAL_FIELD(qw),
     LOCAL_FIELD(scale),
 };
 /* clang-format on */
-static const kin_field_desc matrix_field = {"m", KIN_F32, 16, identity};
+static const kin_field_desc matrix_field = {"m", KIN_F32, .length = 16, .default_value = identity};
 
 enum {
     LOCAL,

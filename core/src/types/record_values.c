@@ -1,6 +1,7 @@
 /* Records: their layout, and copying, converting and releasing the values in them. */
 #include "types/record_values.h"
 
+#include "types/enums.h"
 #include "world/world_state.h"
 
 #include <float.h>
@@ -59,7 +60,7 @@ static kin_status check_field(kin_world *world, const char *owner, const kin_fie
     for (size_t i = 0; i < index; i++)
         if (strcmp(fields[i].name, field->name) == 0)
             return kin_fail(world, KIN_ERR_ARGUMENT, "%s has two fields named %s", owner, field->name);
-    return KIN_OK;
+    return field->names || field->name_count ? kin_enum_check(world, owner, field) : KIN_OK;
 }
 
 static kin_status measure(kin_world *world, const char *owner, const kin_field_desc *fields, size_t count,
@@ -105,8 +106,9 @@ kin_status kin_record_info_init(kin_world *world, kin_record_info *info, const c
                                    .scalar = field->scalar,
                                    .length = field->length,
                                    .offset = (uint32_t)offset,
-                                   .size = (uint32_t)size_of(field)};
-        if (!laid[i].name)
+                                   .size = (uint32_t)size_of(field),
+                                   .enumeration = field->names ? kin_enum_intern(world, field) : NULL};
+        if (!laid[i].name || (field->names && !laid[i].enumeration))
             status = KIN_ERR_NOMEM;
         else if (field->default_value)
             status = kin_value_copy(world, &laid[i], defaults + offset, field->default_value, true);
@@ -132,11 +134,20 @@ const kin_field_info *kin_record_find(const kin_record_info *info, const char *n
     return NULL;
 }
 
+bool kin_field_same_type(const kin_field_info *a, const kin_field_info *b) {
+    return a->scalar == b->scalar && a->length == b->length && kin_enum_equal(a->enumeration, b->enumeration);
+}
+
+bool kin_field_has_type(const kin_field_info *field, const kin_field_desc *desc) {
+    return field->scalar == desc->scalar && field->length == desc->length &&
+           kin_enum_has_names(field->enumeration, desc->names, desc->name_count);
+}
+
 bool kin_record_has_fields(const kin_record_info *info, const kin_field_desc *fields, uint32_t count) {
     if (count != info->field_count) return false;
     for (uint32_t i = 0; i < count; i++) {
         const kin_field_info *same = kin_record_find(info, fields[i].name);
-        if (!same || same->scalar != fields[i].scalar || same->length != fields[i].length) return false;
+        if (!same || !kin_field_has_type(same, &fields[i])) return false;
     }
     return true;
 }
@@ -284,7 +295,34 @@ static void write_number(kin_scalar scalar, void *to, double value) {
     memcpy(to, &result, kin_scalar_size(scalar));
 }
 
+kin_text kin_value_name(const kin_field_info *field, const void *value) {
+    kin_text text = {NULL, 0};
+    if (field->scalar == KIN_STRING) {
+        memcpy(&text, value, sizeof text);
+        if (!text.length) text.bytes = "";
+    } else if (field->enumeration) {
+        text.bytes = kin_enum_name(field->enumeration, *(const uint8_t *)value);
+        text.length = text.bytes ? strlen(text.bytes) : 0;
+    }
+    return text;
+}
+
+/* Converts from or to an enum, and returns false if the value does not fit. */
+static bool convert_name(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from) {
+    kin_text name = kin_value_name(from_field, from);
+    if (!name.bytes) return false;
+    if (to_field->scalar == KIN_STRING) {
+        memcpy(to, &name, sizeof name);
+        return true;
+    }
+    int position = to_field->enumeration ? kin_enum_position(to_field->enumeration, name.bytes, name.length) : -1;
+    if (position >= 0) *(uint8_t *)to = (uint8_t)position;
+    return position >= 0;
+}
+
 bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from) {
+    if (to_field->enumeration != from_field->enumeration)
+        return convert_name(to_field, &(kin_text){0}, from_field, from);
     if (!kin_lengths_convert(to_field, from_field)) return false;
     if (to_field->scalar == from_field->scalar) return true;
     if (!kin_scalar_is_number(to_field->scalar) || !kin_scalar_is_number(from_field->scalar)) return false;
@@ -296,6 +334,7 @@ bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_f
 }
 
 bool kin_value_convert(const kin_field_info *to_field, void *to, const kin_field_info *from_field, const void *from) {
+    if (to_field->enumeration != from_field->enumeration) return convert_name(to_field, to, from_field, from);
     if (!kin_value_fits(to_field, from_field, from)) return false;
     size_t count = from_field->length ? from_field->length : 1;
     size_t from_size = kin_scalar_size(from_field->scalar), to_size = kin_scalar_size(to_field->scalar);

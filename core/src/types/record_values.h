@@ -11,6 +11,17 @@ static inline bool kin_scalar_is_number(kin_scalar scalar) {
     return scalar < KIN_BOOL;
 }
 
+/* Returns whether the field's values are numbers. Those of an enum are names, though its scalar is KIN_U8. */
+static inline bool kin_field_is_number(const kin_field_info *field) {
+    return kin_scalar_is_number(field->scalar) && !field->enumeration;
+}
+
+/* Returns whether two fields have the same type, so that the bytes of a value mean the same in both. */
+bool kin_field_same_type(const kin_field_info *a, const kin_field_info *b);
+
+/* Returns whether the field has the type that `desc` gives. */
+bool kin_field_has_type(const kin_field_info *field, const kin_field_desc *desc);
+
 /* Returns whether a stored value of this scalar owns memory or an object that must be released. */
 static inline bool kin_scalar_is_owned(kin_scalar scalar) {
     return scalar >= KIN_STRING;
@@ -40,7 +51,10 @@ static inline bool kin_lengths_convert(const kin_field_info *to, const kin_field
     return (to->length == 0) == (from->length == 0) && to->length >= from->length;
 }
 
-/* Returns whether a value of `from_field` can be converted to `to_field`. */
+/* Returns the name that an enum's value stands for, or a string's text. The result has no bytes for any other value. */
+kin_text kin_value_name(const kin_field_info *field, const void *value);
+
+/* Returns whether a value of `from_field` can be converted to `to_field`. Enums and strings convert by name. */
 bool kin_value_fits(const kin_field_info *to_field, const kin_field_info *from_field, const void *from);
 
 /*

@@ -1,5 +1,6 @@
 /* A world's types and field handles, and finding them by id or name. */
 #include "types/type_registry.h"
+#include "types/enums.h"
 #include "types/visibility_options.h"
 #include "world/world_state.h"
 
@@ -113,7 +114,7 @@ static kin_field issued_handle(const kin_world *world, const kin_typedef *type, 
     for (size_t i = 0; i < type->fields.count; i++) {
         const kin_column *column = &world->layout.columns[type->fields.items[i]];
         if (column->scalar == field->scalar && column->length == field->length &&
-            strcmp(type->field_names.items[i], field->name) == 0) {
+            column->enumeration == field->enumeration && strcmp(type->field_names.items[i], field->name) == 0) {
             return type->fields.items[i];
         }
     }
@@ -131,7 +132,8 @@ static kin_field new_handle(kin_world *world, kin_typedef *type, const kin_field
                                                  .type = type->id,
                                                  .size = field->size,
                                                  .length = field->length,
-                                                 .scalar = (uint8_t)field->scalar};
+                                                 .scalar = (uint8_t)field->scalar,
+                                                 .enumeration = field->enumeration};
     type->fields.items[type->fields.count++] = handle;
     type->field_names.items[type->field_names.count++] = name;
     return handle;
@@ -196,6 +198,7 @@ void kin_types_free(kin_world *world) {
     kin_map_free(world, &types->by_name);
     kin_map_free(world, &types->by_guid);
     kin_map_free(world, &types->by_inverse);
+    kin_enums_free(world);
     KIN_RELEASE(world, types->links);
     KIN_RELEASE(world, types->watchers);
     KIN_RELEASE(world, types->labelled);

@@ -85,6 +85,7 @@ typedef struct kin_types {
     kin_map by_name; /* these three maps are read with kin_types_search */
     kin_map by_guid;
     kin_map by_inverse;
+    kin_map enums;           /* by a hash of their names (types/enums.c) */
     kin_type_array links;    /* every link type */
     kin_type_array watchers; /* the link types without an inverse that must act when a target dies */
     kin_type_array labelled; /* the types that have a label, or had one in an earlier declaration */

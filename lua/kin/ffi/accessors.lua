@@ -13,6 +13,7 @@ local fill, glue = core.fill, core.glue
 ---@class kin.ffi.Field
 ---@field name string
 ---@field scalar string
+---@field names string[]? of an enum, whose `scalar` is "u8"
 ---@field offset integer of its column in a block, or of the field in a buffer's record
 ---@field stride integer the bytes from one entity's cell, or one record, to the next
 ---@field length integer of a fixed array; otherwise 0
@@ -142,11 +143,13 @@ end
 ---@param arrays table<integer, ffi.ctype*> the ctype of each array field's views, by the field's index in `layout`
 ---@return table metamethods
 function accessors.of_ref(traits, layout, arrays)
-  local reads, writes = {}, {}
+  local reads, writes, enums = {}, {}, {}
   for i, field in ipairs(layout) do
     local condition = "key == " .. accessors.quote(field)
+    local intact = layout.kind == "buffer" and LIST_INTACT or BLOCK_INTACT
+    enums[i] = field.names and scalars.enum_table(field.names)
     local read, write =
-      scalars.statements(field.scalar, layout.kind == "buffer" and LIST_INTACT or BLOCK_INTACT, "return", "return")
+      scalars.statements(field.scalar, intact, "return", "return", enums[i] and ("enums[%d]"):format(i))
     if arrays[i] then
       reads[#reads + 1] =
         in_block(condition, field, "0", fill(NEW_PART, { ctype = ("arrays[%d]"):format(i), position = 0 }))
@@ -160,7 +163,7 @@ function accessors.of_ref(traits, layout, arrays)
   return generate(
     traits,
     { reads = table.concat(reads, "\n"), writes = table.concat(writes, "\n") },
-    { arrays = arrays }
+    { arrays = arrays, enums = enums }
   )
 end
 

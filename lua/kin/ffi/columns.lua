@@ -13,6 +13,7 @@ local I64 = scalars.by_name.i64
 ---@class kin.ffi.View
 ---@field location table a kin_ffi_location
 ---@field scalar kin.ffi.Scalar
+---@field high number the greatest number that it takes
 ---@field read_only boolean
 
 ---Maps a column, such as `pos.x`, to its view.
@@ -54,10 +55,11 @@ end
 ---@param name any
 ---@param column userdata
 local function remember(columns, name, column)
-  local scalar, read_only = glue.column_scalar(column)
-  local location = scalar and Location()
+  local scalar_name, read_only, last_position = glue.column_scalar(column)
+  local location = scalar_name and Location()
   if location and locate_column(column, location) ~= 0 then
-    views[column] = { location = location, scalar = scalars.by_name[scalar], read_only = read_only }
+    local scalar = scalars.by_name[scalar_name]
+    views[column] = { location = location, scalar = scalar, high = last_position or scalar.high, read_only = read_only }
     columns_of[columns] = columns_of[columns] or setmetatable({}, WEAK_VALUES)
     columns_of[columns][name] = column
   end
@@ -91,7 +93,7 @@ return function(column_metatable, columns_metatable)
     local cells = view and not view.read_only and type(value) == "number" and cells_with(column, view, i)
     if cells then
       local scalar = view.scalar
-      if value >= scalar.low and value <= scalar.high and (not scalar.whole or floor(value) == value) then
+      if value >= scalar.low and value <= view.high and (not scalar.whole or floor(value) == value) then
         cells[i - 1] = value
         return
       end

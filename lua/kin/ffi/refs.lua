@@ -147,7 +147,8 @@ function refs.number_of(layout, mode)
     if field.name:find("^kin_") then
       return nil
     end
-    parts[i + 1] = ("%q %s %d %d %d"):format(field.name, field.scalar, field.offset, field.length, field.handle)
+    local scalar = field.names and ("%q"):format(table.concat(field.names, "\0")) or field.scalar
+    parts[i + 1] = ("%q %s %d %d %d"):format(field.name, scalar, field.offset, field.length, field.handle)
   end
   local key = table.concat(parts, " ")
   if not numbers[key] and ctype_count < MAX_CTYPES then

@@ -111,7 +111,25 @@ text.read = [[
 text.write = [[
   if type(value) == "string" and $intact and assign_text(anchor, cells, at, value, #value) ~= 0 then $done end]]
 
+-- An enum's cell holds a position. `$names` maps each position to its name, and each name to its position.
+local enum = integer("uint8_t", 0, 2 ^ 8 - 1)
+enum.read = "if $intact then local found = $names[cells[at]]; if found then $give found end end"
+enum.write = [[
+  local byte = type(value) == "string" and $names[value]
+  if byte and $intact then cells[at] = byte; $done end]]
+
 local scalars = {}
+
+---Returns the table that an enum's statements look its names and positions up in.
+---@param names string[]
+---@return table<string|integer, string|integer>
+function scalars.enum_table(names)
+  local both = {}
+  for i, name in ipairs(names) do
+    both[i - 1], both[name] = name, i - 1
+  end
+  return both
+end
 
 ---@type table<string?, kin.ffi.Scalar>
 scalars.by_name = {
@@ -135,11 +153,13 @@ scalars.by_name = {
 ---@param intact string
 ---@param done string the statement that returns after a write
 ---@param give string the start of a return statement, which the value follows
+---@param names string? for an enum: an expression for its `enum_table`
 ---@return string read
 ---@return string write
-function scalars.statements(name, intact, done, give)
-  local scalar = scalars.by_name[name]
-  local pieces = { intact = intact, done = done, give = give, accepts = scalar.accepts, stored = scalar.stored }
+function scalars.statements(name, intact, done, give, names)
+  local scalar = names and enum or scalars.by_name[name]
+  local pieces =
+    { names = names, intact = intact, done = done, give = give, accepts = scalar.accepts, stored = scalar.stored }
   return core.fill(scalar.read, pieces), core.fill(scalar.write, pieces)
 end
 

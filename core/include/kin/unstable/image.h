@@ -112,9 +112,11 @@ typedef struct kin_image {
     kin_image_entry *entries;
     kin_image_table *tables;
     kin_image_instance *instances; /* instance n is at n - 1 */
+    kin_enum *enums;
     const uint8_t *dead_ids;
     bool tables_hold_instances;
     uint32_t instance_count;
+    uint32_t enum_count;
     uint32_t dead_id_count;
     uint32_t set_run_count;
     uint32_t chunk_count;

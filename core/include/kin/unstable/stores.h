@@ -68,6 +68,7 @@ typedef struct kin_column {
      * KIN_COLUMN_GONE if the field is no longer declared.
      */
     uint8_t live;
+    const kin_enum *enumeration; /* NULL unless the field is an enum; it lasts as long as the world */
 } kin_column;
 
 enum {
