@@ -199,7 +199,9 @@ void kin_lua_raise(lua_State *L, kin_lua_world *world, kin_status status, kin_ty
     const char *text = world->guest ? kin_status_text(status) : kin_world_error(core, status);
     char subject[32], plain[64];
     (void)snprintf(subject, sizeof subject, "entity " KIN_LUA_ID, entity);
-    if (status == KIN_ERR_SEALED && kin_layout_of(core)->hook_depth > 0) {
+    if (status == KIN_ERR_SEALED && kin_layout_of(core)->guard & KIN_GUARD_ASKING) {
+        text = "can_add may read the world, but not change it";
+    } else if (status == KIN_ERR_SEALED && kin_layout_of(core)->hook_depth > 0) {
         text = "not allowed inside migrate, encode or decode, or during a save or load";
     } else if (status == KIN_ERR_SEALED) {
         text = "a script's body only declares; change entities in world:once(key, fn)";

@@ -133,15 +133,16 @@ static size_t remove_with_status(list self, kin_entity *targets, size_t count, k
 }
 
 /*
- * Appends the targets, and returns whether any was added. Unless `strict` is set, it skips duplicates, and dead or
- * unloaded targets that the type's rules refuse.
+ * Appends the targets, and returns whether any was added. Unless `strict` is set, it skips duplicates, and the
+ * targets that the type's rules refuse, dead or unloaded ones included.
  */
 static bool append(lua_State *L, list self, kin_entity *targets, size_t count, bool strict) {
     kin_lua_frame frame;
     kin_lua_enter(L, self.world, &frame);
     kin_status status;
     for (;;) {
-        status = kin_link_add_all(self.core, self.entity, self.type, targets, count, strict ? KIN_LINK_STRICT : 0);
+        status = kin_link_add_all(self.core, self.entity, self.type, targets, count,
+                                  strict ? KIN_LINK_STRICT : KIN_LINK_SKIP_REFUSED);
         if (strict || (status != KIN_ERR_TARGET_DEAD && status != KIN_ERR_TARGET_NOT_LOADED)) break;
         size_t kept =
             remove_with_status(self, targets, count, status == KIN_ERR_TARGET_DEAD ? KIN_ERR_DEAD : KIN_ERR_NOT_LOADED);

@@ -27,8 +27,9 @@ enum {
 };
 
 #define COMMON_KEYS                                                                                                    \
-    "guid", "version", "migrate", "save", "encode", "decode", "on_add", "on_delete", "copy_to", "on_load", "on_unload"
-#define LINK_KEYS COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone"
+    "guid", "version", "migrate", "save", "encode", "decode", "on_add", "on_delete", "copy_to", "on_load",             \
+        "on_unload", "before_destroy"
+#define LINK_KEYS COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone", "max", "replace", "can_add"
 
 static const char *const *option_keys(kin_kind kind) {
     static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
@@ -62,6 +63,8 @@ static kin_link_rules read_rules(lua_State *L, kin_lua_world *world) {
     rules.owns = kin_lua_boolean_option(L, OPTIONS, "owns", false);
     rules.acyclic = kin_lua_boolean_option(L, OPTIONS, "acyclic", false);
     rules.ordered = kin_lua_boolean_option(L, OPTIONS, "ordered", false);
+    rules.no_replace = !kin_lua_boolean_option(L, OPTIONS, "replace", true);
+    rules.max = (uint32_t)kin_lua_integer_option(L, OPTIONS, "max", 1, UINT32_MAX, 0);
     return rules;
 }
 

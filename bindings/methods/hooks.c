@@ -21,8 +21,9 @@
 
 static const char *const keys[] = {
     [KIN_LUA_ON_ADD] = "on_add",   [KIN_LUA_ON_DELETE] = "on_delete", [KIN_LUA_COPY_TO] = "copy_to",
-    [KIN_LUA_ON_LOAD] = "on_load", [KIN_LUA_ON_UNLOAD] = "on_unload", [KIN_LUA_MIGRATE] = "migrate",
-    [KIN_LUA_ENCODE] = "encode",   [KIN_LUA_DECODE] = "decode"};
+    [KIN_LUA_ON_LOAD] = "on_load", [KIN_LUA_ON_UNLOAD] = "on_unload", [KIN_LUA_BEFORE_DESTROY] = "before_destroy",
+    [KIN_LUA_CAN_ADD] = "can_add", [KIN_LUA_MIGRATE] = "migrate",     [KIN_LUA_ENCODE] = "encode",
+    [KIN_LUA_DECODE] = "decode"};
 
 typedef struct observer {
     kin_lua_world *world;
@@ -85,6 +86,11 @@ static bool push_cached_hook(lua_State *L, const hook_event *event) {
 static int push_arguments(lua_State *L, const hook_event *event) {
     const kin_hook_call *call = event->call;
     kin_lua_push_entity(L, call->entity);
+    if (event->hook == KIN_LUA_BEFORE_DESTROY) {
+        kin_lua_push_entity(L, call->cause);
+        lua_pushstring(L, call->link ? kin_lua_type_handle(L, event->world, call->link)->name : NULL);
+        return 3;
+    }
     if (event->hook == KIN_LUA_COPY_TO) kin_lua_push_entity(L, call->other);
     if (call->target)
         kin_lua_push_entity(L, call->target);
@@ -121,6 +127,32 @@ OWN_HOOK(on_delete, KIN_LUA_ON_DELETE)
 OWN_HOOK(copy_to, KIN_LUA_COPY_TO)
 OWN_HOOK(on_load, KIN_LUA_ON_LOAD)
 OWN_HOOK(on_unload, KIN_LUA_ON_UNLOAD)
+OWN_HOOK(before_destroy, KIN_LUA_BEFORE_DESTROY)
+
+typedef struct question {
+    hook_event event;
+    bool allowed;
+} question;
+
+static void call_can_add(lua_State *L, void *context) {
+    question *self = context;
+    const kin_hook_call *call = self->event.call;
+    push_functions(L, self->event.world, call->type);
+    if (!push_cached_hook(L, &self->event) || lua_isnil(L, -1)) return;
+    kin_lua_push_entity(L, call->entity);
+    kin_lua_push_entity(L, call->target);
+    lua_call(L, 2, 1);
+    self->allowed = lua_toboolean(L, -1);
+}
+
+static kin_status can_add(void *world, const kin_hook_call *call) {
+    lua_State *L = kin_lua_callback_thread(world, 2);
+    if (!L) return KIN_ERR_HOOK;
+    question self = {{.world = world, .call = call, .hook = KIN_LUA_CAN_ADD}, true};
+    kin_lua_push_gateway(L, world, (kin_lua_call){call_can_add, &self});
+    kin_status status = kin_lua_invoke(world, L, 0, call->type, keys[KIN_LUA_CAN_ADD]);
+    return status == KIN_OK && !self.allowed ? KIN_ERR_REFUSED : status;
+}
 
 typedef struct migration_event {
     kin_lua_world *world;
@@ -202,6 +234,8 @@ void kin_lua_read_hooks(lua_State *L, kin_lua_world *world, int options, kin_typ
         .on_load = present >> KIN_LUA_ON_LOAD & 1 ? on_load : NULL,
         .on_unload = present >> KIN_LUA_ON_UNLOAD & 1 ? on_unload : NULL,
         .context = world,
+        .before_destroy = present >> KIN_LUA_BEFORE_DESTROY & 1 ? before_destroy : NULL,
+        .can_add = present >> KIN_LUA_CAN_ADD & 1 ? can_add : NULL,
     };
     desc->migrate = present >> KIN_LUA_MIGRATE & 1 ? migrate : NULL;
 }
@@ -216,6 +250,7 @@ OBSERVER_HOOK(observe_add, KIN_LUA_ON_ADD)
 OBSERVER_HOOK(observe_delete, KIN_LUA_ON_DELETE)
 OBSERVER_HOOK(observe_load, KIN_LUA_ON_LOAD)
 OBSERVER_HOOK(observe_unload, KIN_LUA_ON_UNLOAD)
+OBSERVER_HOOK(observe_before_destroy, KIN_LUA_BEFORE_DESTROY)
 
 static void forget_observer(lua_State *L, observer *self) {
     self->id = 0;
@@ -232,7 +267,7 @@ static int remove_observer(lua_State *L) {
 }
 
 static int world_observe(lua_State *L) {
-    static const char *const options[] = {"on_add", "on_delete", "on_load", "on_unload", NULL};
+    static const char *const options[] = {"on_add", "on_delete", "on_load", "on_unload", "before_destroy", NULL};
     static const kin_lua_class observer_class = {.name = "observer"};
     enum {
         FUNCTIONS = 4,
@@ -242,7 +277,7 @@ static int world_observe(lua_State *L) {
     lua_settop(L, 3);
     const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);
     if (!kin_lua_check_options(L, 3, options)) kin_lua_expected(L, 3, "a table of hooks");
-    unsigned present = read_functions(L, 3, KIN_LUA_ON_UNLOAD);
+    unsigned present = read_functions(L, 3, KIN_LUA_BEFORE_DESTROY);
     observer *self = kin_lua_new(L, &observer_class, sizeof *self, world);
     self->world = world;
     lua_pushvalue(L, -1);
@@ -261,7 +296,8 @@ static int world_observe(lua_State *L) {
                        .on_delete = present >> KIN_LUA_ON_DELETE & 1 ? observe_delete : NULL,
                        .on_load = present >> KIN_LUA_ON_LOAD & 1 ? observe_load : NULL,
                        .on_unload = present >> KIN_LUA_ON_UNLOAD & 1 ? observe_unload : NULL,
-                       .context = self};
+                       .context = self,
+                       .before_destroy = present >> KIN_LUA_BEFORE_DESTROY & 1 ? observe_before_destroy : NULL};
     kin_status status = kin_observe(core, type->type, &hooks, &self->id);
     if (status == KIN_OK) return 1;
     forget_observer(L, self);

@@ -11,6 +11,8 @@ typedef enum kin_lua_hook {
     KIN_LUA_COPY_TO,
     KIN_LUA_ON_LOAD,
     KIN_LUA_ON_UNLOAD,
+    KIN_LUA_BEFORE_DESTROY,
+    KIN_LUA_CAN_ADD,
     KIN_LUA_MIGRATE,
     KIN_LUA_ENCODE,
     KIN_LUA_DECODE

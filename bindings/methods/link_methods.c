@@ -45,7 +45,8 @@ static inline kin_status change_link(lua_State *L, link self, bool adding, unsig
     kin_world *core = kin_lua_enter(L, self.world, &frame);
     kin_status status = adding ? kin_link_add(core, self.entity, type, self.target, flags)
                                : kin_link_remove(core, self.entity, type, self.target, flags | KIN_LINK_TIDY);
-    return kin_lua_finish_lenient(&frame, status, type, self.entity);
+    kin_lua_finish_lenient(&frame, status == KIN_ERR_REFUSED ? KIN_OK : status, type, self.entity);
+    return status;
 }
 
 static int world_relate(lua_State *L) {
@@ -74,6 +75,7 @@ void kin_lua_push_status(lua_State *L, kin_status status) {
     case KIN_OK: lua_pushliteral(L, "ok"); break;
     case KIN_EXISTS: lua_pushliteral(L, "already_exists"); break;
     case KIN_MISSING: lua_pushliteral(L, "not_exists"); break;
+    case KIN_ERR_REFUSED: lua_pushliteral(L, "refused"); break;
     case KIN_ERR_NOT_LOADED:
     case KIN_ERR_TARGET_NOT_LOADED: lua_pushliteral(L, "not_loaded"); break;
     default: lua_pushliteral(L, "not_actual"); break;

@@ -47,7 +47,7 @@ KIN_API void kin_commands_clear(kin_commands *commands);
 
 typedef struct kin_playback {
     size_t applied;
-    size_t skipped; /* commands whose entity or target had died, or was not loaded */
+    size_t skipped; /* commands whose entity or target had died or was not loaded, or whose link was refused */
     size_t failed;
 } kin_playback;
 

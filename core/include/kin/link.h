@@ -15,13 +15,15 @@ typedef enum kin_link_flag {
      * `ordered`, and remove the list from the entity if it becomes empty.
      */
     KIN_LINK_TIDY = 4,
-    KIN_LINK_STRICT = 8 /* kin_link_add_all: a duplicate is KIN_ERR_DUPLICATE, not skipped */
+    KIN_LINK_STRICT = 8,       /* kin_link_add_all: a duplicate is KIN_ERR_DUPLICATE, not skipped */
+    KIN_LINK_SKIP_REFUSED = 16 /* kin_link_add_all: a target that a rule refuses is skipped, not KIN_ERR_REFUSED */
 } kin_link_flag;
 
 /*
  * Appends `target` to a list, or replaces a single link. Returns KIN_EXISTS if the link is there already, and
  * KIN_ERR_DYING if either end is dying. A type with an inverse refuses a target that is not alive, and a type whose
- * `on_target_destroyed` rule is to unlink or destroy refuses a dead target.
+ * `on_target_destroyed` rule is to unlink or destroy refuses a dead target. Returns KIN_ERR_REFUSED if `max`,
+ * `no_replace` or can_add refuses the link on either side, as does every other call that links.
  */
 KIN_API kin_status kin_link_add(kin_world *world, kin_entity entity, kin_type type, kin_entity target, unsigned flags);
 

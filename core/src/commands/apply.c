@@ -184,6 +184,7 @@ kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome
     case KIN_ERR_DEAD:
     case KIN_ERR_NOT_LOADED:
     case KIN_ERR_DYING:
+    case KIN_ERR_REFUSED:
     case KIN_ERR_TARGET_DEAD:
     case KIN_ERR_TARGET_NOT_LOADED: outcome->counts.skipped++; break;
     default:

@@ -31,7 +31,8 @@ static bool has_same_rules(const kin_world *world, const kin_type_info *info, co
     return is_same_name(given->inverse, inverse ? inverse->name : declared->inverse) &&
            (!given->on_target_destroyed || given->on_target_destroyed == declared->on_target_destroyed) &&
            (!given->clone || given->clone == declared->clone) && given->owns <= declared->owns &&
-           given->acyclic <= declared->acyclic && given->ordered <= declared->ordered;
+           given->acyclic <= declared->acyclic && given->ordered <= declared->ordered &&
+           given->no_replace <= declared->no_replace && (!given->max || given->max == declared->max);
 }
 
 /* Describes how the declaration differs, or returns NULL. An option that it leaves out does not count. */
@@ -39,7 +40,8 @@ static const char *find_difference(const kin_world *world, const kin_type_info *
     const kin_hooks *hooks = &desc->hooks;
     if (desc->kind != KIN_OBJECT && !kin_record_has_fields(&info->record, desc->fields, desc->field_count))
         return "other fields";
-    if (hooks->on_add || hooks->on_delete || hooks->copy_to || hooks->on_load || hooks->on_unload)
+    if (hooks->on_add || hooks->on_delete || hooks->copy_to || hooks->on_load || hooks->on_unload ||
+        hooks->before_destroy || hooks->can_add)
         return "hooks; use world:observe";
     if (desc->default_object || !has_same_defaults(&info->record, desc->fields, desc->field_count))
         return "other defaults";

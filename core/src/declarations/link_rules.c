@@ -6,6 +6,7 @@
 #include "links/sides.h"
 #include "links/sources.h"
 #include "operations/journal.h"
+#include "operations/refusal.h"
 #include "types/type_registry.h"
 #include "world/notes.h"
 
@@ -41,6 +42,11 @@ static kin_status pair_up(kin_world *world, kin_typedef *type) {
     return status == KIN_OK ? set_inverse(world, inverse, type) : status;
 }
 
+static bool declares_refusals(const kin_typedef *type) {
+    if (!type || type->withdrawn) return false;
+    return type->schema->info.rules.max || type->schema->info.rules.no_replace || type->schema->hooks.can_add;
+}
+
 static void resolve_defaults(kin_typedef *type) {
     const kin_link_rules declared = type->withdrawn ? (kin_link_rules){0} : type->schema->info.rules;
     kin_rules *rules = &type->rules;
@@ -51,6 +57,9 @@ static void resolve_defaults(kin_typedef *type) {
     rules->acyclic = declared.acyclic || (rules->inverse && rules->inverse->schema->info.rules.acyclic);
     rules->owns = declared.owns;
     rules->ordered = declared.ordered;
+    rules->no_replace = declared.no_replace;
+    rules->max = declared.max;
+    rules->may_refuse = declares_refusals(type) || declares_refusals(rules->inverse);
 }
 
 static kin_status resolve(kin_world *world, const kin_type_array *links) {
@@ -121,19 +130,30 @@ static kin_status add_mirrors(kin_world *world, const kin_typedef *type) {
     return status;
 }
 
-static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_array *to_destroy) {
+static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_deaths *to_destroy) {
     uint32_t slot = 0;
     for (kin_entity holder; (holder = kin_link_next_holder(world, type, &slot));) {
         for (size_t index = kin_targets_of(type, holder).count; index-- > 0;) {
             kin_entity target = kin_link_at(world, holder, type->id, index);
             if (kin_status_of(world, target) != KIN_ERR_DEAD) continue;
             bool destroys_holder = type->rules.on_target_destroyed == KIN_TARGET_DESTROY;
-            if (destroys_holder && !KIN_SCRATCH_PUSH(world, *to_destroy, holder)) return KIN_ERR_NOMEM;
+            kin_death death = {.entity = holder, .link = type->id};
+            if (destroys_holder && !KIN_SCRATCH_PUSH(world, *to_destroy, death)) return KIN_ERR_NOMEM;
+            /* before_destroy runs ahead of any on_delete of the holder, so this link stays until the holder dies. */
+            if (destroys_holder && kin_dying_has_hook(world, holder)) continue;
             if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
             kin_side_remove(world, type, holder, target, KIN_LINK_TIDY, KIN_TARGET_DESTROYED);
         }
     }
     return KIN_OK;
+}
+
+static kin_status check_lengths(kin_world *world, const kin_typedef *type) {
+    kin_status status = KIN_OK;
+    uint32_t slot = 0;
+    for (kin_entity holder; status == KIN_OK && (holder = kin_link_next_holder(world, type, &slot));)
+        status = kin_refusal_check_length(world, type, holder);
+    return status;
 }
 
 /*
@@ -142,7 +162,7 @@ static kin_status remove_stale(kin_world *world, kin_typedef *type, kin_entity_a
  * inverse.
  */
 static kin_status enforce_rules(kin_world *world, const kin_type_array *links, const kin_rules *former,
-                                kin_entity_array *to_destroy) {
+                                kin_deaths *to_destroy) {
     kin_status status = KIN_OK;
     for (size_t i = 0; i < links->count && status == KIN_OK; i++) {
         const kin_rules *rules = &links->items[i]->rules;
@@ -162,17 +182,19 @@ static kin_status enforce_rules(kin_world *world, const kin_type_array *links, c
         const kin_typedef *type = links->items[i];
         bool is_new = !former[i].acyclic || type->rules.inverse != former[i].inverse;
         if (type->rules.acyclic && is_new) status = kin_cycle_check_all(world, type);
+        bool may_be_over = type->rules.max != former[i].max || type->rules.inverse != former[i].inverse;
+        if (status == KIN_OK && type->rules.max && may_be_over) status = check_lengths(world, type);
     }
     return status;
 }
 
 static kin_status apply(kin_world *world, const kin_type_array *links, const kin_rules *former) {
-    kin_entity_array to_destroy = {0};
+    kin_deaths to_destroy = {0};
     kin_status status = resolve(world, links);
     if (status == KIN_OK) status = enforce_rules(world, links, former, &to_destroy);
     update_watchers(world, links);
     for (size_t i = 0; i < to_destroy.count && status == KIN_OK; i++)
-        status = kin_dying_mark(world, to_destroy.items[i]);
+        status = kin_dying_mark_by_rule(world, to_destroy.items[i].entity, to_destroy.items[i].link);
     KIN_SCRATCH_RELEASE(world, to_destroy);
     return status;
 }

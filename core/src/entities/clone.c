@@ -118,7 +118,8 @@ static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t o
     if (!entry) return false;
     entry->data = targets;
     entry->count = count;
-    entry->keep_others = is_dropped || original > 0 || !self->onto;
+    bool is_new = original > 0 || !self->onto;
+    entry->how = (is_dropped || is_new ? KIN_EDGE_KEEP_OTHERS : 0) | (is_new ? KIN_LINK_SKIP_REFUSED : 0);
     self->targets.count += count;
     return true;
 }
@@ -160,6 +161,7 @@ static bool plan_overrides(const cloning *self, kin_plan *plan, bool late) {
         kin_entry *entry = kin_plan_push(self->world, plan, override.type);
         if (!entry) return false;
         override.order = entry->order;
+        override.how = KIN_LINK_SKIP_REFUSED;
         *entry = override;
     }
     return true;
@@ -194,9 +196,21 @@ static void redirect_buffer(const cloning *self, const kin_typedef *type, kin_en
     }
 }
 
-static kin_status store_copy(cloning *self, kin_plan *plan, size_t original) {
-    kin_status status =
-        plan_copy(self, plan, original) ? kin_plan_add(self->world, plan, NULL, 0, false) : KIN_ERR_NOMEM;
+static kin_status plan_sorted_copy(cloning *self, kin_plan *plan, size_t original) {
+    return plan_copy(self, plan, original) ? kin_plan_add(self->world, plan, NULL, 0, false) : KIN_ERR_NOMEM;
+}
+
+static void drop_link_entries(kin_plan *plan) {
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        if (!kin_is_link(plan->entries[i].type)) plan->entries[kept++] = plan->entries[i];
+    }
+    plan->count = kept;
+}
+
+static kin_status store_copy(cloning *self, kin_plan *plan, size_t original, bool with_links) {
+    kin_status status = plan_sorted_copy(self, plan, original);
+    if (!with_links) drop_link_entries(plan);
     if (status == KIN_OK) status = kin_plan_store(self->world, plan, copy_of(self, original));
     for (size_t i = 0; i < plan->count && status == KIN_OK && self->is_deep; i++) {
         const kin_typedef *type = plan->entries[i].type;
@@ -204,6 +218,26 @@ static kin_status store_copy(cloning *self, kin_plan *plan, size_t original) {
         if (type->store.kind == KIN_BUFFER && is_first && !is_overridden(self, original, type)) {
             redirect_buffer(self, type, copy_of(self, original));
         }
+    }
+    return status;
+}
+
+/*
+ * Stores the new copies from `first` on. can_add may read the values of any copy, so in a world that has such a hook
+ * they all get their values before any gets its links. The notes are written in the second round, in the usual order.
+ */
+static kin_status store_new_copies(cloning *self, kin_plan *plan, size_t first) {
+    kin_world *world = self->world;
+    bool links_last = world->layout.hooked & KIN_HOOKED_CAN_ADD;
+    size_t mark = world->journal.notes.count;
+    kin_status status = KIN_OK;
+    for (size_t i = first; i < self->originals.count && status == KIN_OK; i++)
+        status = store_copy(self, plan, i, !links_last);
+    if (!links_last) return status;
+    kin_journal_drop(world, mark);
+    for (size_t i = first; i < self->originals.count && status == KIN_OK; i++) {
+        status = plan_sorted_copy(self, plan, i);
+        if (status == KIN_OK) status = kin_plan_link_new(world, plan, copy_of(self, i), 0);
     }
     return status;
 }
@@ -218,10 +252,9 @@ static kin_status store_copies(cloning *self, kin_plan *plan, kin_entity entity)
     kin_status status = KIN_OK;
     for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
         status = make_copy(self, i);
-    for (size_t i = first_new; i < self->originals.count && status == KIN_OK; i++)
-        status = store_copy(self, plan, i);
+    if (status == KIN_OK) status = store_new_copies(self, plan, first_new);
     /* The copy onto the existing entity `onto` is stored last, because overwriting its values cannot be undone. */
-    if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0);
+    if (status == KIN_OK && self->onto) status = store_copy(self, plan, 0, true);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Destroying entities: finding their dependants, and queueing them all in the order in which they will die. */
+/* Destroying one entity, directly if no hook or rule is involved, or all the entities of a world that closes. */
 #include "entities/destroy.h"
 #include "entities/value_plan.h"
 #include "kin/unstable/unhooked.h"
@@ -6,79 +6,6 @@
 #include "links/sources.h"
 #include "storage/blocks.h"
 #include "world/notes.h"
-
-/*
- * A bit that is set in an id on `dying.stack` once that entity's dependants have been pushed. When the id is next on
- * top of the stack, the entity is moved to `dying.queue`.
- */
-#define EXPANDED (UINT64_C(1) << 63)
-
-/* Pushes the entity's dependants onto the stack, with the first on top. */
-static bool push_dependants(kin_world *world, kin_entity entity) {
-    kin_entity_array *stack = &world->dying.stack;
-    size_t first = stack->count;
-    kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
-    for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
-        if (!kin_link_destroys_targets(type)) continue;
-        kin_targets targets = kin_targets_of(type, entity);
-        if (targets.count > 0 && !kin_targets_append(world, targets, stack)) return false;
-    }
-    size_t watcher_count = kin_may_be_watched(world, entity) ? world->types.watchers.count : 0;
-    for (size_t i = 0; i < watcher_count; i++) {
-        const kin_typedef *type = world->types.watchers.items[i];
-        if (type->rules.on_target_destroyed != KIN_TARGET_DESTROY) continue;
-        size_t first_holder = stack->count;
-        if (!kin_targets_append(world, kin_list_targets(kin_sources_of(type, entity)), stack)) return false;
-        if (stack->count > first_holder)
-            kin_link_sort_by_slot(stack->items + first_holder, stack->count - first_holder);
-    }
-    kin_reverse_from(stack, first);
-    return true;
-}
-
-static void unmark_dying(kin_world *world, kin_entity entity) {
-    world->layout.states[kin_slot(entity)] &= ~(uint32_t)KIN_STATE_DYING;
-}
-
-void kin_dying_unmark(kin_world *world, size_t mark) {
-    kin_dying_entities *dying = &world->dying;
-    while (dying->queue.count > mark)
-        unmark_dying(world, dying->queue.items[--dying->queue.count]);
-}
-
-/* Marks and queues the entities on the stack depth first, each after all its dependants. */
-static bool queue_from_stack(kin_world *world) {
-    kin_dying_entities *dying = &world->dying;
-    while (dying->stack.count > 0) {
-        kin_entity *top = &dying->stack.items[dying->stack.count - 1];
-        kin_entity entity = *top & ~EXPANDED;
-        if (*top & EXPANDED) {
-            if (!KIN_SCRATCH_PUSH(world, dying->queue, entity)) return false;
-            dying->stack.count--;
-        } else if (kin_status_of(world, entity) != KIN_OK) {
-            dying->stack.count--;
-        } else {
-            *top |= EXPANDED;
-            world->layout.states[kin_slot(entity)] |= KIN_STATE_DYING;
-            if (!push_dependants(world, entity)) return false;
-        }
-    }
-    return true;
-}
-
-kin_status kin_dying_mark(kin_world *world, kin_entity entity) {
-    kin_dying_entities *dying = &world->dying;
-    size_t mark = dying->queue.count;
-    /* Freeing an entity must not fail, so its notes are reserved now: one for each type, and two for an edge. */
-    if (!kin_journal_reserve(world, (size_t)world->layout.type_count + 2)) return KIN_ERR_NOMEM;
-    if (KIN_SCRATCH_PUSH(world, dying->stack, entity) && queue_from_stack(world)) return KIN_OK;
-    while (dying->stack.count > 0) {
-        kin_entity entry = dying->stack.items[--dying->stack.count];
-        if (entry & EXPANDED) unmark_dying(world, entry);
-    }
-    kin_dying_unmark(world, mark);
-    return KIN_ERR_NOMEM;
-}
 
 static bool has_only_plain_types(const kin_chunk *chunk) {
     for (size_t i = 0; i < chunk->types.count; i++) {
@@ -125,13 +52,14 @@ static bool death_runs_hooks(const kin_world *world, kin_entity entity) {
 /* Queues the entity and its dependants, unless one of their deaths would run a hook when this operation ends. */
 static kin_status mark_unless_hooked(kin_world *world, kin_entity entity) {
     kin_status status = kin_dying_mark(world, entity);
-    if (status != KIN_OK || world->operation_depth > 1 || !(world->layout.hooked & KIN_HOOKED_DELETE)) return status;
-    for (size_t i = 0; i < world->dying.queue.count; i++) {
-        if (!death_runs_hooks(world, world->dying.queue.items[i])) continue;
-        kin_dying_unmark(world, 0);
-        return KIN_ERR_HOOK;
-    }
-    return KIN_OK;
+    if (status != KIN_OK || world->operation_depth > 1) return status;
+    bool runs_hooks = world->dying.undecided.count > 0;
+    size_t count = world->layout.hooked & KIN_HOOKED_DELETE ? world->dying.queue.count : 0;
+    for (size_t i = 0; i < count && !runs_hooks; i++)
+        runs_hooks = death_runs_hooks(world, world->dying.queue.items[i]);
+    if (!runs_hooks) return KIN_OK;
+    kin_dying_unmark(world, 0);
+    return KIN_ERR_HOOK;
 }
 
 static inline kin_status destroy(kin_world *world, kin_entity entity,
@@ -139,7 +67,7 @@ static inline kin_status destroy(kin_world *world, kin_entity entity,
     kin_status status = kin_status_of(world, entity);
     if (status == KIN_OK) status = kin_begin_change(world);
     if (status != KIN_OK) return status;
-    if (world->operation_depth == 0 && needs_no_operation(world, entity)) {
+    if (world->operation_depth == 0 && needs_no_operation(world, entity) && !kin_dying_has_hook(world, entity)) {
         kin_slot_strip(world, kin_slot(entity));
         kin_slot_release(world, kin_slot(entity), true);
         return KIN_OK;
@@ -185,14 +113,14 @@ kin_status kin_destroy_all(kin_world *world) {
     kin_operation operation;
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
+    world->dying.closing = true;
     if (world->layout.hooked & KIN_HOOKED_DELETE) status = mark_all_dying(world);
     if (status == KIN_OK) {
-        world->dying.closing = true;
         kin_dying_free_all(world);
-        world->dying.closing = false;
         erase_all(world);
     } else {
         kin_dying_unmark(world, 0);
     }
+    world->dying.closing = false;
     return kin_operation_end(world, &operation, status);
 }

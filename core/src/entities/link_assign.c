@@ -52,32 +52,34 @@ static kin_status remove_others(kin_world *world, kin_typedef *type, kin_entity 
     }
 }
 
-static kin_status add_unless_dying(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
+static kin_status add_unless_dying(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                   unsigned how) {
     if (kin_status_of(world, holder) == KIN_ERR_DYING) {
         return kin_side_exists(type, holder, target) ? KIN_OK : KIN_ERR_DYING;
     }
-    kin_status status = kin_edge_add(world, type, holder, target, 0);
+    kin_status status = kin_edge_add(world, type, holder, target, how);
+    if (status == KIN_ERR_REFUSED && (how & KIN_LINK_SKIP_REFUSED)) return KIN_OK;
     return status == KIN_EXISTS || status == KIN_ERR_DYING ? KIN_OK : status;
 }
 
 static kin_status assign_list(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
-                              size_t count, bool keep_others) {
+                              size_t count, unsigned how) {
     id_set wanted = {.ids = targets, .index.scratch = true};
     kin_status status = fill_set(world, type, &wanted, count);
     if (status == KIN_OK) status = kin_edges_check_targets(world, type, holder, targets, count);
-    if (status == KIN_OK && !keep_others) status = remove_others(world, type, holder, &wanted);
+    if (status == KIN_OK && !(how & KIN_EDGE_KEEP_OTHERS)) status = remove_others(world, type, holder, &wanted);
     kin_map_free(world, &wanted.index);
     if (status == KIN_OK) status = kin_list_side_add(world, type, holder);
     for (size_t i = 0; i < count && status == KIN_OK; i++)
-        status = add_unless_dying(world, type, holder, targets[i]);
+        status = add_unless_dying(world, type, holder, targets[i], how);
     return status;
 }
 
 kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
-                            size_t count, bool keep_others) {
-    if (type->store.kind == KIN_LINKS) return assign_list(world, type, holder, targets, count, keep_others);
-    if (count > 0 && targets[0]) return add_unless_dying(world, type, holder, targets[0]);
-    return keep_others ? KIN_OK : kin_edges_remove_all(world, type, holder, KIN_REMOVED, true);
+                            size_t count, unsigned how) {
+    if (type->store.kind == KIN_LINKS) return assign_list(world, type, holder, targets, count, how);
+    if (count > 0 && targets[0]) return add_unless_dying(world, type, holder, targets[0], how);
+    return how & KIN_EDGE_KEEP_OTHERS ? KIN_OK : kin_edges_remove_all(world, type, holder, KIN_REMOVED, true);
 }
 
 void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count) {

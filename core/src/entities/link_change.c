@@ -5,6 +5,7 @@
 #include "links/sides.h"
 #include "operations/edges.h"
 #include "operations/operation.h"
+#include "operations/refusal.h"
 #include "storage/blocks.h"
 #include "types/type_registry.h"
 #include "world/notes.h"
@@ -19,14 +20,21 @@ static kin_status check_new(const kin_world *world, const kin_typedef *type, kin
     return kin_side_exists(type, holder, target) ? KIN_EXISTS : KIN_OK;
 }
 
-/* Unlinks the old target before the new one is stored. Its on_delete may link yet another target, hence the loop. */
-static kin_status unlink_old_target(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
+/*
+ * Unlinks the old target before the new one is stored. Its on_delete may link yet another target, hence the loop. The
+ * new link must be allowed before that hook runs, and `*how` then gains KIN_EDGE_ASKED.
+ */
+static kin_status unlink_old_target(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                    unsigned *how) {
     for (int round = 0; round < KIN_MAX_HOOK_DEPTH; round++) {
         kin_targets old = kin_targets_of(type, holder);
         if (old.count == 0 || old.items[0] == target) return KIN_OK;
         kin_status status = kin_edge_check_target(world, type, target);
         if (status == KIN_OK && type->rules.acyclic) status = kin_cycle_check_edge(world, type, holder, target);
+        if (status == KIN_OK && type->rules.may_refuse)
+            status = kin_refusal_check_edge(world, type, holder, target, *how);
         if (status != KIN_OK) return status;
+        *how |= KIN_EDGE_ASKED;
         if (!kin_journal_reserve(world, 4)) return KIN_ERR_NOMEM;
         kin_edge_unlink_now(world, type, holder, old.items[0], 0, KIN_REPLACED);
         if (kin_status_of(world, holder) != KIN_OK) return KIN_ERR_DYING;
@@ -40,8 +48,9 @@ static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holde
     kin_status status = check_new(world, type, holder, target);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
+    flags &= KIN_LINK_QUIET;
     if (type->store.kind == KIN_LINK && !type->rules.inverse && kin_has_hooks(type, true)) {
-        status = unlink_old_target(world, type, holder, target);
+        status = unlink_old_target(world, type, holder, target, &flags);
     }
     if (status == KIN_OK) status = kin_edge_add(world, type, holder, target, flags);
     return kin_operation_end(world, &operation, status == KIN_EXISTS ? KIN_OK : status);
@@ -66,7 +75,8 @@ static kin_status add_each(kin_world *world, kin_typedef *type, kin_entity holde
                            size_t count, unsigned flags) {
     kin_status result = KIN_EXISTS;
     for (size_t i = 0; i < count; i++) {
-        kin_status status = kin_edge_add(world, type, holder, targets[i], flags);
+        kin_status status = kin_edge_add(world, type, holder, targets[i], flags & KIN_EDGE_PUBLIC_FLAGS);
+        if (status == KIN_ERR_REFUSED && (flags & KIN_LINK_SKIP_REFUSED)) continue;
         if (status == KIN_EXISTS && (flags & KIN_LINK_STRICT)) {
             return kin_fail(world, KIN_ERR_DUPLICATE,
                             "the %s of entity %" PRIu64 " would hold entity %" PRIu64 " twice", kin_name_of(type),

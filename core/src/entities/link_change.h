@@ -2,11 +2,11 @@
 #ifndef KIN_ENTITIES_LINK_CHANGE_H
 #define KIN_ENTITIES_LINK_CHANGE_H
 
-#include "world/type_state.h"
+#include "operations/edges.h"
 
-/* Makes these the holder's targets. With `keep_others`, the holder also keeps its other targets. */
+/* Makes these the holder's targets. `how` holds KIN_LINK_SKIP_REFUSED and KIN_EDGE_* flags. */
 kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
-                            size_t count, bool keep_others);
+                            size_t count, unsigned how);
 
 /* Moves these targets to the front of a list. This cannot be undone, so call it after every step that can fail. */
 void kin_edges_order(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets, size_t count);

@@ -5,6 +5,7 @@
 #include "links/sides.h"
 #include "operations/edges.h"
 #include "operations/journal.h"
+#include "operations/refusal.h"
 #include "storage/blocks.h"
 #include "storage/edits.h"
 #include "types/type_registry.h"
@@ -48,7 +49,7 @@ static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_e
     bool absent = !kin_store_find(&type->store, slot);
     if (absent && kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
     if (kin_is_link(type)) {
-        return kin_edges_assign(world, type, entity, entry->data, entry->count, entry->keep_others || !entry->data);
+        return kin_edges_assign(world, type, entity, entry->data, entry->count, kin_entry_how(entry));
     }
     kin_status status = absent ? add_type(world, type, entity) : KIN_OK;
     if (status != KIN_OK || !entry->data) return status;
@@ -58,11 +59,15 @@ static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_e
     return kin_edit_buffer(world, type, buffer, entry->data, entry->count, entry->deep);
 }
 
-kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity entity) {
+kin_status kin_plan_store_undoable(kin_world *world, const kin_plan *plan, kin_entity entity) {
     for (size_t i = 0; i < plan->count; i++) {
         kin_status status = store_undoable(world, &plan->entries[i], entity);
         if (status != KIN_OK) return status;
     }
+    return KIN_OK;
+}
+
+void kin_plan_store_rest(kin_world *world, const kin_plan *plan, kin_entity entity) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_entry *entry = &plan->entries[i];
         if (!entry->data || entry->type->store.kind == KIN_BUFFER) continue;
@@ -72,7 +77,13 @@ kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity ent
             write_fields(world, entry, kin_slot(entity), false);
         }
     }
-    return KIN_OK;
+}
+
+kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity entity) {
+    size_t mark = world->journal.notes.count;
+    kin_status status = kin_refusal_check_lists(world, mark, kin_plan_store_undoable(world, plan, entity));
+    if (status == KIN_OK) kin_plan_store_rest(world, plan, entity);
+    return status;
 }
 
 void kin_plan_keep_or_undo(kin_world *world, const kin_operation *operation, size_t chunk_count, kin_status status) {

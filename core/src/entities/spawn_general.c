@@ -1,6 +1,7 @@
 /* The general path for spawning, for all that spawn_plain.c cannot do. It fills adjacent slots one column at a time. */
 #include "entities/link_change.h"
 #include "entities/value_plan.h"
+#include "operations/refusal.h"
 #include "storage/blocks.h"
 #include "storage/edits.h"
 #include "world/notes.h"
@@ -92,16 +93,16 @@ static const kin_entry *end_of_type(const kin_entry *entry, const kin_entry *end
     return entry;
 }
 
-/* Stores one entity's links and writes the notes for its hooks, in declaration order. */
-static kin_status link_and_note(kin_world *world, const kin_plan *plan, kin_entity entity, size_t number) {
+kin_status kin_plan_link_new(kin_world *world, const kin_plan *plan, kin_entity entity, size_t number) {
     for (size_t i = 0; i < plan->count; i++) {
         const kin_entry *entry = &plan->entries[i];
         if (kin_is_link(entry->type)) {
             const kin_entity *targets = entry->per_entity ? (const kin_entity *)entry->data + number : entry->data;
-            kin_status status = kin_edges_assign(world, entry->type, entity, targets, entry->count, !targets);
+            kin_status status =
+                kin_edges_assign(world, entry->type, entity, targets, entry->count, kin_entry_how(entry));
             if (status != KIN_OK) return status;
             /* This reorders only the new entity's own list, so it never needs undoing. */
-            if (entry->count > 1) kin_edges_order(world, entry->type, entity, targets, entry->count);
+            if (entry->count > 1 || entry->how) kin_edges_order(world, entry->type, entity, targets, entry->count);
         } else if (kin_has_hooks(entry->type, false) && (i == 0 || entry[-1].type != entry->type)) {
             if (!kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
             kin_journal_add(world, entry->type, entity, 0, KIN_NOTE_TOGGLED, KIN_REMOVED);
@@ -126,19 +127,21 @@ static kin_status fill_run(kin_world *world, const kin_plan *plan, const new_run
                                                 : fill_columns(world, entry, end, block, run);
     }
     for (uint32_t i = 0; has_more && i < run->count && status == KIN_OK; i++) {
-        status = link_and_note(world, plan, kin_layout_entity(&world->layout, run->first + i), run->done + i);
+        status = kin_plan_link_new(world, plan, kin_layout_entity(&world->layout, run->first + i), run->done + i);
     }
     return status;
 }
 
 static kin_status store_all(kin_world *world, const kin_plan *plan, size_t count, uint32_t cluster,
                             kin_entity *entities) {
+    size_t mark = world->journal.notes.count;
     kin_placement placement;
     kin_status status = kin_placement_init(world, &world->slots, &placement, cluster, kin_plan_signature(plan), count);
     for (new_run run = {0}; run.done < count && status == KIN_OK; run.done += run.count) {
         status = kin_edit_take_slots(world, &placement, count - run.done, &run.first, &run.count);
         if (status == KIN_OK) status = fill_run(world, plan, &run);
     }
+    status = kin_refusal_check_lists(world, mark, status);
     if (status != KIN_OK) return status;
     /*
      * The new ids are written to `entities` last, since the caller may have passed that same array as the targets of a

@@ -2,6 +2,7 @@
 #ifndef KIN_ENTITIES_VALUE_PLAN_H
 #define KIN_ENTITIES_VALUE_PLAN_H
 
+#include "operations/edges.h"
 #include "operations/operation.h"
 #include "world/world_state.h"
 
@@ -12,8 +13,8 @@ typedef struct kin_entry {
     size_t count;   /* the number of a buffer's records or a link type's targets */
     uint32_t order; /* its position before sorting, which keeps the entries of one type in order */
     bool per_entity;
-    bool deep;        /* objects are copied so that they share nothing */
-    bool keep_others; /* for a link type: the holder keeps its targets that are not in `data` */
+    bool deep;   /* objects are copied so that they share nothing */
+    uint8_t how; /* for a link type: KIN_EDGE_KEEP_OTHERS and KIN_LINK_SKIP_REFUSED */
 } kin_entry;
 
 enum {
@@ -50,6 +51,22 @@ uint64_t kin_plan_signature(const kin_plan *plan);
  * if everything else succeeded.
  */
 kin_status kin_plan_store(kin_world *world, const kin_plan *plan, kin_entity entity);
+
+/* The two steps of kin_plan_store. kin_refusal_check_lists must be called between them. */
+kin_status kin_plan_store_undoable(kin_world *world, const kin_plan *plan, kin_entity entity);
+void kin_plan_store_rest(kin_world *world, const kin_plan *plan, kin_entity entity);
+
+/*
+ * Completes a new entity that has its values already: stores the plan's links, and writes the notes for all its hooks,
+ * in declaration order. `number` picks the target of a `per_entity` link. kin_refusal_check_lists must follow.
+ */
+kin_status kin_plan_link_new(kin_world *world, const kin_plan *plan, kin_entity entity, size_t number);
+
+/* Returns the flags with which an entry's links are assigned. */
+static inline unsigned kin_entry_how(const kin_entry *entry) {
+    unsigned how = entry->how & KIN_LINK_SKIP_REFUSED ? entry->how : entry->how | KIN_EDGE_MAX_LATER;
+    return entry->data ? how : how | KIN_EDGE_KEEP_OTHERS;
+}
 
 /*
  * Keeps what an operation has stored if `status` is KIN_OK, and undoes it otherwise. `chunk_count` is the number of

@@ -123,8 +123,12 @@ static void undo_removal(kin_world *world, const kin_note *note, kin_block *bloc
     } else {
         kin_list_restore(*kin_block_list(block, slot), note->index, note->target, note->flags & KIN_NOTE_SWAPPED);
     }
-    /* This cannot fail: the index has not been pruned yet, so it still has room. */
-    if (note->type->indexed) kin_sources_add(world, note->type, note->holder, note->target);
+    /*
+     * The index has not been pruned yet, so it still has room, unless a lookup in can_add has built it since the
+     * removal. No rule needs such an index, so it can be dropped.
+     */
+    if (note->type->indexed && kin_sources_add(world, note->type, note->holder, note->target) != KIN_OK)
+        kin_sources_free(world, note->type);
 }
 
 static void undo_addition(kin_world *world, const kin_note *note, kin_block *block) {

@@ -53,6 +53,11 @@ static inline bool kin_link_destroys_targets(const kin_typedef *type) {
     return type->rules.owns || (inverse && inverse->rules.on_target_destroyed == KIN_TARGET_DESTROY);
 }
 
+/* For a type that destroys its targets, returns which of it and its inverse has that rule. */
+static inline kin_type kin_link_destroying_type(const kin_typedef *type) {
+    return type->rules.owns ? type->id : type->rules.inverse->id;
+}
+
 /* Returns whether the type has an inverse, and snapshots include both sides. */
 static inline bool kin_is_saved_pair(const kin_typedef *type) {
     const kin_typedef *inverse = type->rules.inverse;

@@ -5,6 +5,7 @@
 #include "kin/link.h"
 #include "links/sides.h"
 #include "links/sources.h"
+#include "operations/dying.h"
 #include "operations/edges.h"
 #include "operations/journal.h"
 #include "operations/operation.h"
@@ -24,6 +25,13 @@ static void run_delete_hooks(kin_world *world, kin_entity entity, kin_reason rea
     }
 }
 
+/* Only before_destroy is told the type, so the death goes ahead even if there is no memory to note it. */
+static void note_owning_link(kin_world *world, kin_entity unloaded, const kin_typedef *type) {
+    if (world->types.before_destroy_count == 0) return;
+    kin_map_entry *entry = kin_map_put(world, &world->dying.unloaded_links, unloaded);
+    if (entry && !entry->value) entry->value = type->id;
+}
+
 /*
  * Marks those of a dying holder's dependants that are not loaded, so that they can be destroyed when they are loaded.
  * If snapshots include both sides of the link, a dependant is only marked as orphaned, and loading it destroys it only
@@ -39,6 +47,7 @@ static void mark_unloaded_dependants(kin_world *world, const kin_typedef *type, 
             kin_set_bit(kin_chunk_of(world, slot)->orphaned_while_unloaded, kin_slot_index(slot));
         } else {
             world->layout.states[slot] |= KIN_STATE_DYING;
+            note_owning_link(world, dependants.items[i], type);
         }
     }
 }
@@ -169,10 +178,13 @@ static void free_without_hooks(kin_world *world, kin_entity entity) {
 
 void kin_dying_free_all(kin_world *world) {
     kin_entity_array *queue = &world->dying.queue;
+    if (world->dying.undecided.count > 0) kin_dying_decide(world, 0);
     bool runs_hooks = may_run_hooks(world);
     for (size_t next = 0; next < queue->count; next++) {
         if (runs_hooks) {
+            size_t queued = queue->count;
             free_with_hooks(world, queue->items[next]);
+            if (world->dying.undecided.count > 0) kin_dying_decide(world, queued);
         } else {
             free_without_hooks(world, queue->items[next]);
         }

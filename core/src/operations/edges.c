@@ -4,6 +4,7 @@
 #include "links/cycles.h"
 #include "links/sides.h"
 #include "operations/journal.h"
+#include "operations/refusal.h"
 #include "world/notes.h"
 
 #include <inttypes.h>
@@ -40,14 +41,10 @@ kin_status kin_edges_check_targets(kin_world *world, const kin_typedef *type, ki
     return KIN_OK;
 }
 
-static bool has_mirror(const kin_typedef *type, kin_entity holder, kin_entity target) {
-    return type->rules.inverse && (type->rules.inverse != type || holder != target);
-}
-
 kin_status kin_edge_remove(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned how,
                            kin_reason reason) {
     kin_status status = kin_side_remove(world, type, holder, target, how, reason);
-    if (status != KIN_OK || !has_mirror(type, holder, target) || !kin_layout_alive(&world->layout, target))
+    if (status != KIN_OK || !kin_edge_has_mirror(type, holder, target) || !kin_layout_alive(&world->layout, target))
         return status;
     kin_typedef *inverse = type->rules.inverse;
     if (reason == KIN_DESTROYED && inverse->rules.on_target_destroyed == KIN_TARGET_KEEP) return KIN_OK;
@@ -65,9 +62,10 @@ kin_status kin_edge_add(kin_world *world, kin_typedef *type, kin_entity holder, 
     if (kin_side_exists(type, holder, target)) return KIN_EXISTS;
     kin_status status = kin_edge_check_target(world, type, target);
     if (status == KIN_OK && type->rules.acyclic) status = kin_cycle_check_edge(world, type, holder, target);
+    if (status == KIN_OK && type->rules.may_refuse) status = kin_refusal_check_edge(world, type, holder, target, how);
     if (status != KIN_OK) return status;
     if (!kin_journal_reserve(world, 4)) return KIN_ERR_NOMEM;
-    bool mirrored = has_mirror(type, holder, target);
+    bool mirrored = kin_edge_has_mirror(type, holder, target);
     free_single_side(world, type, holder);
     if (mirrored) free_single_side(world, type->rules.inverse, target);
     status = kin_side_add(world, type, holder, target, how & KIN_LINK_QUIET ? KIN_NOTE_QUIET : 0);

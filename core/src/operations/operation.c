@@ -21,6 +21,7 @@ static void finish_outermost(kin_world *world) {
     if (world->edits.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->edits);
     if (world->dying.queue.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.queue);
     if (world->dying.stack.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.stack);
+    if (world->dying.undecided.capacity > KEPT_ITEMS) KIN_SCRATCH_RELEASE(world, world->dying.undecided);
     if (world->dying.followed_links.capacity > 0) kin_map_free(world, &world->dying.followed_links);
     kin_ageing_catch_up(world);
 }

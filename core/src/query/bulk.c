@@ -2,6 +2,7 @@
 #include "query/scan.h"
 
 #include "entities/destroy.h"
+#include "entities/set_together.h"
 #include "links/cycles.h"
 #include "operations/operation.h"
 #include "types/type_registry.h"
@@ -24,6 +25,15 @@ static size_t visit_not_dying(const kin_query *query, kin_status *status) {
     return count;
 }
 
+/* A match is destroyed in its own right, so its before_destroy is given no cause even if a rule reached it first. */
+static void clear_causes(const kin_query *query, size_t first) {
+    const kin_deaths *undecided = &query->world->dying.undecided;
+    for (size_t i = first; i < undecided->count; i++) {
+        kin_death *death = &undecided->items[i];
+        if (death->cause && kin_query_matches(query, death->entity)) *death = (kin_death){.entity = death->entity};
+    }
+}
+
 /* The matches are counted before any is marked, so the count does not depend on how their deaths cascade. */
 kin_status kin_query_destroy(const kin_query *query, size_t *count) {
     kin_world *world = query->world;
@@ -32,7 +42,9 @@ kin_status kin_query_destroy(const kin_query *query, size_t *count) {
     kin_status status = kin_operation_begin(world, &operation);
     if (status != KIN_OK) return status;
     size_t destroyed = world->operation_depth == 1 ? kin_query_count(query) : visit_not_dying(query, NULL);
+    size_t undecided = world->dying.undecided.count;
     visit_not_dying(query, &status);
+    clear_causes(query, undecided);
     if (status != KIN_OK) destroyed -= visit_not_dying(query, NULL);
     if (count) *count = destroyed;
     return kin_operation_end(world, &operation, status);
@@ -91,8 +103,32 @@ static kin_status check_cycles(const kin_query *query, const kin_value *value) {
     return status;
 }
 
+typedef struct collector {
+    kin_world *world;
+    kin_entity_array entities;
+} collector;
+
+static kin_status collect_unless_dying(void *context, kin_entity entity) {
+    collector *self = context;
+    if (kin_status_of(self->world, entity) != KIN_OK) return KIN_OK;
+    return KIN_SCRATCH_PUSH(self->world, self->entities, entity) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+/* Stores the values on all the matches before any hook runs, so that a link that is refused for one changes none. */
+static kin_status set_together(const kin_query *query, const kin_value *values, size_t value_count, size_t *count) {
+    collector matches = {.world = query->world};
+    kin_status status = kin_query_each(query, collect_unless_dying, &matches);
+    if (status == KIN_OK && matches.entities.count > 0)
+        status = kin_set_together(query->world, matches.entities.items, matches.entities.count, values, value_count);
+    if (count && (status == KIN_OK || status == KIN_ERR_HOOK)) *count = matches.entities.count;
+    KIN_SCRATCH_RELEASE(query->world, matches.entities);
+    return status;
+}
+
 kin_status kin_query_set(const kin_query *query, const kin_value *values, size_t value_count, size_t *count) {
     if (count) *count = 0;
+    if (kin_values_may_be_refused(query->world, values, value_count))
+        return set_together(query, values, value_count, count);
     for (size_t i = 0; values && i < value_count; i++) {
         kin_status status = check_cycles(query, &values[i]);
         if (status != KIN_OK) return status;

@@ -59,8 +59,9 @@ static kin_status mark_dying(kin_loader *loader) {
     kin_world *world = loader->world;
     kin_status status = KIN_OK;
     for (size_t i = 0; i < loader->to_destroy.count && status == KIN_OK; i++) {
-        kin_entity entity = loader->to_destroy.items[i];
-        if (kin_status_of(world, entity) == KIN_OK) status = kin_dying_mark(world, entity);
+        kin_death death = loader->to_destroy.items[i];
+        if (kin_status_of(world, death.entity) == KIN_OK)
+            status = kin_dying_mark_by_rule(world, death.entity, death.link);
     }
     if (status != KIN_OK) kin_dying_unmark(world, 0);
     return status;
@@ -73,10 +74,21 @@ static void hand_over_ids(kin_world *world, kin_entity_array *ids, kin_entities 
     *ids = (kin_entity_array){0};
 }
 
+/* Forgets which link types owned the entities that are no longer unloaded. */
+static void forget_unloaded_links(const kin_loader *loader) {
+    kin_map *links = &loader->world->dying.unloaded_links;
+    for (size_t i = 0; i < loader->to_destroy.count; i++) {
+        kin_map_entry *entry = kin_map_find(links, loader->to_destroy.items[i].entity);
+        if (entry) kin_map_erase(links, entry);
+    }
+    if (links->count == 0 || loader->mode == KIN_LOAD_REPLACE) kin_map_free(loader->world, links);
+}
+
 static void commit(kin_loader *loader) {
     kin_world *world = loader->world;
     const kin_snapshot_host *host = loader->host;
     ++*world->layout.epoch;
+    forget_unloaded_links(loader);
     if (loader->mode == KIN_LOAD_ADD) {
         hand_over_ids(world, &loader->old_ids, loader->desc->old_ids);
         hand_over_ids(world, &loader->new_ids, loader->desc->new_ids);

@@ -36,7 +36,7 @@ typedef struct kin_loader {
     kin_staged_type *staged_types;
     struct kin_row_space *row;
     kin_selection arrived;
-    kin_entity_array to_destroy; /* the first `dying_count` were marked as dying while they were unloaded */
+    kin_deaths to_destroy; /* the first `dying_count` were marked as dying while they were unloaded */
     size_t dying_count;
     kin_entity_array old_ids; /* KIN_LOAD_ADD: the saved ids, parallel to `new_ids` */
     kin_entity_array new_ids;
@@ -124,6 +124,9 @@ size_t kin_aside_bytes(const kin_world *world);
 
 kin_status kin_load_reconcile(kin_loader *loader);
 kin_status kin_load_break_cycles(kin_loader *loader, kin_typedef *type);
+
+/* Adds to `to_destroy` an arrival whose owner died while it was unloaded. Returns false if there is no memory. */
+bool kin_load_list_orphan(kin_loader *loader, kin_entity entity);
 
 /* Removes a link, and its inverse side if the target is alive. No hook runs. */
 kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity holder, kin_entity target);

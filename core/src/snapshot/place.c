@@ -125,8 +125,7 @@ kin_status kin_load_place_returning(kin_loader *loader) {
         const uint32_t *states = states_of(world, saved->number);
         KIN_EACH_BIT(index, saved->alive) {
             if (!(states[index] & KIN_STATE_DYING)) continue;
-            if (!KIN_SCRATCH_PUSH(world, loader->to_destroy, kin_image_entity(saved, states, index)))
-                return KIN_ERR_NOMEM;
+            if (!kin_load_list_orphan(loader, kin_image_entity(saved, states, index))) return KIN_ERR_NOMEM;
         }
     }
     loader->dying_count = loader->to_destroy.count;
@@ -149,6 +148,6 @@ void kin_load_unplace_returning(kin_loader *loader) {
     for (uint32_t i = 0; i < loader->image.chunk_count; i++)
         kin_chunk_unload(world, loader->image.chunks[i].number);
     for (size_t i = 0; i < loader->dying_count; i++) {
-        world->layout.states[kin_slot(loader->to_destroy.items[i])] |= KIN_STATE_DYING;
+        world->layout.states[kin_slot(loader->to_destroy.items[i].entity)] |= KIN_STATE_DYING;
     }
 }

@@ -7,6 +7,7 @@
 
 #include "links/sides.h"
 #include "links/sources.h"
+#include "operations/refusal.h"
 #include "snapshot/load.h"
 #include "snapshot/neighbours.h"
 #include "world/notes.h"
@@ -94,6 +95,25 @@ static bool has_new_pairing(const kin_loader *loader) {
     return false;
 }
 
+/* Returns the only link type that can destroy an entity which has no saved link back, or 0 if there are several. */
+static kin_type only_owning_link(const kin_world *world) {
+    kin_type found = 0;
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        const kin_typedef *type = world->types.links.items[i];
+        if (!type->rules.owns || kin_is_saved_pair(type)) continue;
+        if (found) return 0;
+        found = type->id;
+    }
+    return found;
+}
+
+bool kin_load_list_orphan(kin_loader *loader, kin_entity entity) {
+    kin_world *world = loader->world;
+    const kin_map_entry *noted = kin_map_find(&world->dying.unloaded_links, entity);
+    kin_death death = {.entity = entity, .link = noted ? (kin_type)noted->value : only_owning_link(world)};
+    return KIN_SCRATCH_PUSH(world, loader->to_destroy, death);
+}
+
 /*
  * Adds to `to_destroy` every arrival whose owner died while the arrival was unloaded. An owner is the holder of a link
  * that destroys its targets. This is needed after a change of inverses, when the arrival has no saved link back that
@@ -105,7 +125,7 @@ static bool list_orphans_for_destruction(kin_loader *loader) {
         uint32_t chunk = loader->image.chunks[i].number;
         KIN_EACH_BIT(index, world->slots.chunks.items[chunk]->orphaned_while_unloaded) {
             kin_entity entity = kin_layout_entity(&world->layout, chunk * KIN_CHUNK_SLOTS + index);
-            if (!KIN_SCRATCH_PUSH(world, loader->to_destroy, entity)) return false;
+            if (!kin_load_list_orphan(loader, entity)) return false;
         }
     }
     return true;
@@ -263,6 +283,9 @@ static kin_status add_inverse_side(kin_loader *loader, const flaw *found) {
         kin_status status = kin_load_unlink(loader, inverse, found->target, rival);
         if (status != KIN_OK) return status;
     }
+    bool is_outsider = loader->mode == KIN_LOAD_ADD && !has_arrived(loader, found->target);
+    if (is_outsider && kin_refusal_is_full(inverse, found->target))
+        return remove_side(world, found->type, found->holder, found->target);
     return kin_side_add(world, inverse, found->target, found->holder, KIN_NOTE_SILENT);
 }
 
@@ -270,14 +293,35 @@ static kin_status repair(kin_loader *loader, const flaw *found) {
     if (!kin_side_exists(found->type, found->holder, found->target)) return KIN_OK;
     if (found->kind == FLAW_STALE) return remove_side(loader->world, found->type, found->holder, found->target);
     if (found->kind == FLAW_HOLDER_DIES) {
-        return KIN_SCRATCH_PUSH(loader->world, loader->to_destroy, found->holder) ? KIN_OK : KIN_ERR_NOMEM;
+        const kin_typedef *inverse = found->type->rules.inverse;
+        kin_death death = {.entity = found->holder,
+                           .link = inverse && inverse->rules.owns ? inverse->id : found->type->id};
+        return KIN_SCRATCH_PUSH(loader->world, loader->to_destroy, death) ? KIN_OK : KIN_ERR_NOMEM;
     }
     return kin_side_exists(found->type->rules.inverse, found->target, found->holder) ? KIN_OK
                                                                                      : add_inverse_side(loader, found);
 }
 
+/* Checks the arrivals' lists against their `max`, and the lists that the repairs since `mark` have changed. */
+static kin_status check_lengths(kin_loader *loader, size_t mark) {
+    kin_world *world = loader->world;
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        const kin_typedef *type = world->types.links.items[i];
+        if (!type->rules.max) continue;
+        for (kin_holders at = kin_holders_in(world, type, &loader->arrived); status == KIN_OK && kin_holders_next(&at);)
+            status = kin_refusal_check_length(world, type, at.entity);
+    }
+    for (size_t i = mark; i < world->journal.notes.count && status == KIN_OK; i++) {
+        const kin_note *note = &world->journal.notes.items[i];
+        status = kin_refusal_check_length(world, note->type, note->holder);
+    }
+    return status;
+}
+
 kin_status kin_load_reconcile(kin_loader *loader) {
     kin_world *world = loader->world;
+    size_t mark = world->journal.notes.count;
     const kin_type_array *links = &world->types.links;
     survey self = {.loader = loader, .world = world};
     if (loader->mode == KIN_LOAD_RETURN)
@@ -303,5 +347,5 @@ kin_status kin_load_reconcile(kin_loader *loader) {
         kin_typedef *type = links->items[i];
         if (type->rules.acyclic && is_narrow_side(type)) status = kin_load_break_cycles(loader, type);
     }
-    return status;
+    return status == KIN_OK ? check_lengths(loader, mark) : status;
 }

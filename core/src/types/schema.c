@@ -17,7 +17,7 @@ static kin_status check_rules(kin_world *world, const kin_type_desc *desc) {
     const kin_link_rules *rules = &desc->rules;
     if (!kin_kind_has(desc->kind, KIN_HAS_TARGETS)) {
         bool any = rules->inverse || rules->on_target_destroyed || rules->clone || rules->owns || rules->acyclic ||
-                   rules->ordered;
+                   rules->ordered || rules->no_replace || rules->max || desc->hooks.can_add;
         return any ? refuse(world, desc, "only link types have link rules") : KIN_OK;
     }
     if (rules->inverse && !is_name(rules->inverse)) return refuse(world, desc, "its inverse is not a valid name");
@@ -26,6 +26,9 @@ static kin_status check_rules(kin_world *world, const kin_type_desc *desc) {
     }
     if ((unsigned)rules->clone > KIN_CLONE_DEEP) return refuse(world, desc, "there is no such rule for clone");
     if (rules->ordered && desc->kind != KIN_LINKS) return refuse(world, desc, "only a list of links can be ordered");
+    if (rules->max && desc->kind != KIN_LINKS) return refuse(world, desc, "max is for lists of links only");
+    if (rules->no_replace && desc->kind != KIN_LINK)
+        return refuse(world, desc, "replace = false is for single links only");
     if (rules->on_target_destroyed == KIN_TARGET_DESTROY && desc->kind != KIN_LINK) {
         return refuse(world, desc, "on_target_destroyed = \"destroy\" is for single links only");
     }
