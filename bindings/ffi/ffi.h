@@ -206,6 +206,10 @@ int kin_ffi_related(kin_ffi_key *key, double entity, double target);
 int kin_ffi_targets(kin_ffi_key *key, double entity, int room);
 double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments);
 
+/* These do world:find. They return the entity, 0 if there is none, or -1 to decline. */
+double kin_ffi_find_text(kin_ffi_key *key, const char *bytes, int length);
+double kin_ffi_find_number(kin_ffi_key *key, double value);
+
 extern const luaL_Reg kin_ffi_call_functions[];
 
 /* ---- Command buffers (command_calls.c) ---- */

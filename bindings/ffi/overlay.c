@@ -35,6 +35,8 @@ static const kin_ffi_api api = {
     .record = kin_ffi_record,
     .record_number = kin_ffi_record_number,
     .column_id = kin_ffi_column_id,
+    .find_text = kin_ffi_find_text,
+    .find_number = kin_ffi_find_number,
 };
 
 static void set_constant(lua_State *L, const char *name, int64_t value) {

@@ -150,6 +150,8 @@ KIN_FFI_SHARED(
         int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);
         double (*column_id)(void *column, double position);
+        double (*find_text)(kin_ffi_key *key, const char *bytes, int length);
+        double (*find_number)(kin_ffi_key *key, double value);
     } kin_ffi_api;
 
     /* The commands of `record`. */

@@ -3,6 +3,7 @@
 #include "ffi/numbers.h"
 #include "kin/link.h"
 #include "kin/resources.h"
+#include "kin/unstable/field_search.h"
 #include "kin/unstable/unhooked.h"
 #include "lua/handles.h"
 #include "lua/values.h"
@@ -130,6 +131,25 @@ int kin_ffi_targets(kin_ffi_key *key, double entity, int room) {
     if (count == 0 || count != room) return count;
     const kin_entity *items = list ? list->items : kin_block_target(block, kin_slot(id));
     return kin_ffi_fill_staged(key->world, items, list ? list->end : 1) ? count : -1;
+}
+
+static double find(const kin_ffi_key *key, const void *value) {
+    kin_world *core = kin_ffi_core_for(key);
+    if (!core || !kin_column_is_searchable(&kin_layout_of(core)->columns[key->field])) return -1;
+    return (double)(int64_t)kin_field_search(core, (kin_field)key->field, value, 0, false);
+}
+
+double kin_ffi_find_text(kin_ffi_key *key, const char *bytes, int length) {
+    if (key->form == KIN_STRING) return find(key, &(kin_text){bytes, (size_t)length});
+    const kin_world *core = kin_ffi_core_for(key);
+    const kin_enum *enumeration = core ? kin_layout_of(core)->columns[key->field].enumeration : NULL;
+    const int position = enumeration ? kin_enum_position(enumeration, bytes, (size_t)length) : -1;
+    return position < 0 ? -1 : find(key, &(uint8_t){(uint8_t)position});
+}
+
+double kin_ffi_find_number(kin_ffi_key *key, double value) {
+    kin_ffi_cell cell;
+    return key->form <= KIN_ENTITY && kin_ffi_write_number((kin_scalar)key->form, value, &cell) ? find(key, &cell) : -1;
 }
 
 /* Returns the new entity, or 0 to decline. */

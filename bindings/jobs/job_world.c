@@ -72,8 +72,12 @@ static const luaL_Reg recording_methods[] = {
     {"set", world_set},         {"send", world_send},     {"add", world_add},           {"remove", world_remove},
     {"destroy", world_destroy}, {"relate", world_relate}, {"unrelate", world_unrelate}, {NULL, NULL}};
 
-static const luaL_Reg *const method_lists[] = {kin_lua_entity_reading_methods, kin_lua_link_reading_methods,
-                                               kin_lua_visibility_methods, recording_methods, NULL};
+static const luaL_Reg *const method_lists[] = {kin_lua_entity_reading_methods,
+                                               kin_lua_link_reading_methods,
+                                               kin_lua_find_methods,
+                                               kin_lua_visibility_methods,
+                                               recording_methods,
+                                               NULL};
 
 static int refuse_method(lua_State *L) {
     if (lua_type(L, 2) != LUA_TSTRING) kin_lua_expected(L, 2, "the name of a method");

@@ -17,6 +17,6 @@ extern const luaL_Reg kin_lua_entity_functions[], kin_lua_declare_methods[], kin
     kin_lua_entity_methods[], kin_lua_spawn_methods[], kin_lua_link_methods[], kin_lua_inspect_methods[];
 
 /* These methods are available in jobs too. */
-extern const luaL_Reg kin_lua_entity_reading_methods[], kin_lua_link_reading_methods[];
+extern const luaL_Reg kin_lua_entity_reading_methods[], kin_lua_link_reading_methods[], kin_lua_find_methods[];
 
 #endif

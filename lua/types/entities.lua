@@ -109,6 +109,13 @@ function World:copy_to(e, other) end
 ---@return any value
 function World:singleton(type) end
 
+---Returns the first entity in query order whose field has this value, or nil. The first search of a string field makes
+---an index, after which a search takes constant time. Other fields are scanned.
+---@param field kin.Field an integer, boolean, entity, string or enum field of a component
+---@param value any
+---@return kin.Entity?
+function World:find(field, value) end
+
 ---Counts the entities that are alive.
 ---@return integer
 function World:count() end

@@ -6,6 +6,7 @@
 #include "kin/commands.h"
 #include "kin/entity.h"
 #include "kin/events.h"
+#include "kin/find.h"
 #include "kin/jobs.h"
 #include "kin/label.h"
 #include "kin/link.h"

@@ -158,6 +158,7 @@ kin_status kin_task_set_field(kin_task *task, kin_entity entity, kin_field field
     if (status != KIN_OK) return status;
     kin_value_release(world_of(task), KIN_STRING, found.cell);
     memcpy(found.cell, &text, sizeof text);
+    kin_text_index_note_cell(world_of(task), found.cell);
     return KIN_OK;
 }
 

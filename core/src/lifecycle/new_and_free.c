@@ -57,6 +57,7 @@ void kin_world_free(kin_world *world) {
         if (part->state) part->free(world, part->state);
         part->state = NULL;
     }
+    kin_text_indexes_free(world);
     kin_slots_free(world);
     for (size_t i = 0; i < world->types.links.count; i++)
         kin_sources_free(world, world->types.links.items[i]);

@@ -380,5 +380,7 @@ kin_status kin_world_validate(kin_world *world) {
     if (world->layout.guard & KIN_GUARD_JOBS) kin_await(world, 0, KIN_WRITE);
     if (!check_slots(world) || !check_types(world) || !check_links(world) || !check_no_pending_work(world))
         return KIN_ERR_INVALID;
+    if (!kin_text_indexes_are_valid(world))
+        return kin_fail(world, KIN_ERR_INVALID, "the index of a string field has missed a write");
     return check_cycles(world);
 }

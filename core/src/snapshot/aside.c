@@ -45,6 +45,7 @@ kin_aside *kin_aside_new(kin_world *world) {
     } while (0)
 
 void kin_aside_swap(kin_world *world, kin_aside *storage) {
+    kin_text_indexes_free(world);
     SWAP(uint32_t *, world->layout.states, storage->states);
     SWAP(uint32_t, world->layout.slot_count, storage->slot_count);
     SWAP(kin_slots, world->slots, storage->slots);

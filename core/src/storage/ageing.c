@@ -92,6 +92,7 @@ static void free_kept_lists(kin_world *world, const kin_typedef *type, kin_block
 }
 
 void kin_storage_trim(kin_world *world) {
+    kin_text_indexes_free(world);
     kin_slots_drop_spares(world);
     for (uint32_t number = 0; number < world->slots.chunks.count; number++) {
         const kin_type_array *types = &world->slots.chunks.items[number]->types;

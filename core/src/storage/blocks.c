@@ -34,6 +34,7 @@ kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk,
     type->store.population += block->count;
     if (block->count > 0) kin_set_bit(type->occupied.words, chunk);
     kin_hints_attach(world, type, chunk);
+    if (type->has_text_index) kin_text_index_note_slots(world, type, chunk * KIN_CHUNK_SLOTS, KIN_CHUNK_SLOTS);
     type->changed_at = ++*world->layout.epoch;
     return KIN_OK;
 }
@@ -51,6 +52,7 @@ void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, u
     block->count += count;
     type->store.population += count;
     if (type->hinted) kin_hints_note(world, type, first, count);
+    if (type->has_text_index) kin_text_index_note_slots(world, type, first, count);
     type->changed_at = ++*world->layout.epoch;
 }
 

@@ -80,6 +80,7 @@ kin_status kin_edit_value(kin_world *world, const kin_field_info *field, void *c
     edit->cell = cell;
     memcpy(&edit->old, cell, field->size);
     memcpy(cell, &copy, field->size);
+    if (field->scalar == KIN_STRING) kin_text_index_note_cell(world, cell);
     world->edits.count++;
     return KIN_OK;
 }
@@ -117,6 +118,7 @@ static void undo(kin_world *world, const kin_edit *edit) {
     case KIN_EDIT_VALUE:
         kin_value_release(world, edit->scalar, edit->cell);
         memcpy(edit->cell, &edit->old, kin_scalar_size(edit->scalar));
+        if (edit->scalar == KIN_STRING) kin_text_index_note_cell(world, edit->cell);
         break;
     case KIN_EDIT_BUFFER:
         kin_buffer_free(world, edit->type->schema, *(kin_buffer **)edit->cell);

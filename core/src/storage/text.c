@@ -1,11 +1,13 @@
 /* Writing a string field in place. */
 #include "kin/unstable/text.h"
 
+#include "storage/text_index.h"
 #include "types/record_values.h"
 
 #include <string.h>
 
 bool kin_text_assign(kin_world *world, kin_text *cell, const char *bytes, size_t length) {
+    kin_text_index_note_cell(world, cell);
     if (length == 0) {
         kin_value_release(world, KIN_STRING, cell);
         return true;

@@ -55,6 +55,7 @@ typedef struct kin_typedef {
     bool has_before_destroy; /* as its own hook or an observer's */
     /* The epoch at which an entity last gained or lost the type, or one of its links was made or removed. */
     uint64_t changed_at;
+    bool has_text_index; /* see storage/text_index.h */
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */

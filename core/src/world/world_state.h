@@ -52,6 +52,8 @@ struct kin_world {
     size_t pending_jobs;  /* how many jobs are scheduled and not yet delivered */
     uint64_t query_count; /* how many queries with joins have been checked, which gives each its `serial` */
     kin_part parts[KIN_PART_COUNT];
+    _Atomic(struct kin_text_indexes *)
+        text_indexes; /* NULL until a string field is searched; see storage/text_index.h */
     kin_status error_status;
     char error[KIN_ERROR_SIZE];
     uint32_t hook_error_depth; /* the depth of the operation whose first failure is in `hook_error`; 0 for none */

@@ -29,6 +29,7 @@ local READ, WRITE = core.constants.KIN_MAY_READ_OTHERS, core.constants.KIN_MAY_W
 local api_destroy, api_resource, api_spawn_staged = api.destroy, api.resource, api.spawn_staged
 local api_set_number, api_set_staged, api_add, api_remove = api.set_number, api.set_staged, api.add, api.remove
 local api_related, api_targets = api.related, api.targets
+local api_find_text, api_find_number = api.find_text, api.find_number
 
 local calls = {}
 
@@ -206,6 +207,21 @@ function calls.related(world, e, T, target)
     return slow.related(world, e, T, target)
   end
   return answer == TRUE
+end
+
+function calls.find(world, field, ...)
+  local value = ...
+  local found = -1
+  local key = type(field) == "userdata" and key_of(world, field)
+  if key and type(value) == "string" then
+    found = api_find_text(key, value, #value)
+  elseif key and type(value) == "number" then
+    found = api_find_number(key, value)
+  end
+  if found < 0 then
+    return slow.find(world, field, ...)
+  end
+  return found > 0 and found or nil
 end
 
 -- The FFI links only types without hooks, so `cyclic` has no effect and only has to be valid. Closures of one prototype
