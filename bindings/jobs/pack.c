@@ -4,6 +4,7 @@
  */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
+#include "grids/grid_object.h"
 #include "jobs/parcel.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -249,6 +250,13 @@ static kin_lua_item other_item(kin_lua_packer *packer, int index, int key) {
     if (commands) {
         check_owner(packer, commands->world, index, key);
         return node_item(packer, index, KIN_NODE_COMMANDS);
+    }
+    const kin_lua_grid *grid = kin_lua_test(L, index, &kin_lua_grid_class);
+    if (grid) {
+        check_owner(packer, grid->world, index, key);
+        const kin_lua_item item = node_item(packer, index, KIN_NODE_GRID);
+        kin_lua_node_at(packer, item.id)->as.grid = grid->core;
+        return item;
     }
     if (kin_lua_test(L, index, &kin_lua_shared_array_class)) return node_item(packer, index, KIN_NODE_ARRAY);
     refuse(packer, key, kin_lua_describe(L, index), "pass the plain data that it needs, or look it up in the job");

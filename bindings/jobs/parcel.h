@@ -3,6 +3,7 @@
 #define KIN_JOBS_PARCEL_H
 
 #include "jobs/array.h"
+#include "kin/grid.h"
 #include "lua/world_object.h"
 #include "vector/job_program.h"
 
@@ -38,7 +39,8 @@ typedef enum kin_lua_node_kind {
     KIN_NODE_TABLE,
     KIN_NODE_FUNCTION,
     KIN_NODE_COMMANDS,
-    KIN_NODE_ARRAY
+    KIN_NODE_ARRAY,
+    KIN_NODE_GRID
 } kin_lua_node_kind;
 
 /*
@@ -62,6 +64,7 @@ typedef struct kin_lua_node {
             size_t offset;
             size_t size;
         } code;
+        kin_grid *grid;
         uint32_t commands; /* the index among the job's command buffers */
         struct {
             kin_lua_numbers *numbers;

@@ -173,6 +173,7 @@ static void bind_nodes(draft *self) {
     kin_world *core = self->query->world->core;
     for (uint32_t id = 1; id <= kin_lua_node_count(&self->packer); id++) {
         kin_lua_node *node = kin_lua_node_at(&self->packer, id);
+        if (node->kind == KIN_NODE_GRID) add_use(self, (kin_job_use){0, node->as.grid, KIN_READ, false});
         if (node->kind != KIN_NODE_COMMANDS && node->kind != KIN_NODE_ARRAY) continue;
         (void)lua_rawgeti(L, self->packer.seen, id);
         const void *userdata = lua_touserdata(L, -1);

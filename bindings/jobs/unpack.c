@@ -5,6 +5,7 @@
  */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
+#include "grids/grid_object.h"
 #include "jobs/worker.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -156,6 +157,8 @@ static void push_empty_node(const unpacker *self, const kin_lua_node *node) {
     if (node->kind == KIN_NODE_TABLE) {
         size_t count = node->item_count / 2, listed = node->as.array_length <= count ? node->as.array_length : 0;
         lua_createtable(L, (int)listed, (int)(count - listed));
+    } else if (node->kind == KIN_NODE_GRID) {
+        kin_lua_push_grid(L, worker->guest, node->as.grid);
     } else if (node->kind == KIN_NODE_COMMANDS) {
         kin_lua_commands *commands = kin_lua_new(L, &kin_lua_commands_class, sizeof *commands, NULL);
         *commands = (kin_lua_commands){worker->guest, NULL, &worker->guest->access.task, node->as.commands};

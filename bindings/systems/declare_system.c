@@ -35,8 +35,8 @@ static bool has_option(lua_State *L, const char *key, int type) {
 }
 
 /* Pushes the items of a list option, and returns how many. If `single` is set, a string counts as a list of one. */
-static int push_list(lua_State *L, const char *key, const char *of, bool single) {
-    int type = kin_lua_raw_field(L, OPTIONS, key), list = lua_gettop(L);
+static int push_list(lua_State *L, int options, const char *key, const char *of, bool single) {
+    int type = kin_lua_raw_field(L, options, key), list = lua_gettop(L);
     if (type == LUA_TSTRING && single) return 1;
     if (type != LUA_TTABLE && type != LUA_TNIL)
         kin_lua_error(L, "'%s' must be a list of %s, not %s", key, of, kin_lua_describe(L, list));
@@ -52,19 +52,19 @@ static int push_list(lua_State *L, const char *key, const char *of, bool single)
     return count;
 }
 
-/* read_names and read_required return arrays that they leave on the stack, along with what the arrays point to. */
-static const char *const *read_names(lua_State *L, const char *key, size_t *count) {
+const char *const *kin_lua_read_system_names(lua_State *L, int options, const char *key, size_t *count) {
     int first = lua_gettop(L) + 1;
-    *count = (size_t)push_list(L, key, "system names", true);
+    *count = (size_t)push_list(L, options, key, "system names", true);
     const char **names = lua_newuserdatauv(L, *count * sizeof *names, 0);
     for (size_t i = 0; i < *count; i++)
         names[i] = kin_lua_check_name(L, first + (int)i, "a system's name");
     return names;
 }
 
+/* Returns an array that it leaves on the stack. */
 static const kin_type *read_required(lua_State *L, kin_lua_world *world, size_t *count) {
     int first = lua_gettop(L) + 1;
-    *count = (size_t)push_list(L, "requires", "types", false);
+    *count = (size_t)push_list(L, OPTIONS, "requires", "types", false);
     kin_type *types = lua_newuserdatauv(L, *count * sizeof *types, 0);
     for (size_t i = 0; i < *count; i++)
         types[i] = kin_lua_check_type(L, world, first + (int)i, KIN_LUA_ANY_KIND)->type;
@@ -82,20 +82,24 @@ static double read_period(lua_State *L, const char *key) {
     return seconds;
 }
 
-/* Leaves the query, or nil, at QUERY. */
-static void read_query(lua_State *L, kin_lua_world *world) {
-    int type = kin_lua_raw_field(L, OPTIONS, "query");
-    const kin_lua_query *given = kin_lua_test(L, QUERY, &kin_lua_query_class);
-    if (given && given->world != world) kin_lua_error(L, "the query belongs to another world");
-    if (type == LUA_TNIL && has_option(L, "each", LUA_TNONE)) kin_lua_error(L, "'each' needs a 'query'");
-    if (given || type == LUA_TNIL) return;
-    kin_lua_push_query(L, world, QUERY + 1, push_list(L, "query", "terms", false));
-    lua_replace(L, QUERY);
-    lua_settop(L, QUERY);
+const kin_lua_query *kin_lua_push_query_option(lua_State *L, kin_lua_world *world, int options) {
+    const int type = kin_lua_raw_field(L, options, "query"), index = lua_gettop(L);
+    const kin_lua_query *query = kin_lua_test(L, index, &kin_lua_query_class);
+    if (query && query->world != world) kin_lua_error(L, "the query belongs to another world");
+    if (query || type == LUA_TNIL) return query;
+    query = kin_lua_push_query(L, world, index + 1, push_list(L, options, "query", "terms", false));
+    lua_replace(L, index);
+    lua_settop(L, index);
+    return query;
 }
 
-/* Copies a table's own keys, and those among `keys` that it inherits. */
-static void copy_options(lua_State *L, int from, int to, const char *const *keys) {
+/* Leaves the query, or nil, at QUERY. */
+static void read_query(lua_State *L, kin_lua_world *world) {
+    if (!kin_lua_push_query_option(L, world, OPTIONS) && has_option(L, "each", LUA_TNONE))
+        kin_lua_error(L, "'each' needs a 'query'");
+}
+
+void kin_lua_copy_options(lua_State *L, int from, int to, const char *const *keys) {
     kin_lua_merge(L, from, to);
     for (; *keys; keys++) {
         kin_lua_push_option(L, from, *keys, LUA_TNONE);
@@ -120,7 +124,7 @@ static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
         kin_lua_check_job_function(L, lua_gettop(L));
         lua_pop(L, 1);
         lua_newtable(L);
-        if (given) copy_options(L, top, table, kin_lua_job_option_keys);
+        if (given) kin_lua_copy_options(L, top, table, kin_lua_job_option_keys);
         kin_lua_job_options *options = lua_newuserdatauv(L, sizeof *options, 0);
         kin_lua_read_job_options(L, table, options);
         options->parallel |= parallel;
@@ -145,8 +149,8 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     desc->max_steps = (uint32_t)kin_lua_integer_option(L, OPTIONS, "max_steps", 1, MAX_STEPS, 0);
     if (kin_lua_push_option(L, OPTIONS, "phase", LUA_TSTRING)) desc->phase = kin_lua_check_name(L, -1, "a phase");
     desc->required = read_required(L, world, &desc->required_count);
-    desc->before = read_names(L, "before", &desc->before_count);
-    desc->after = read_names(L, "after", &desc->after_count);
+    desc->before = kin_lua_read_system_names(L, OPTIONS, "before", &desc->before_count);
+    desc->after = kin_lua_read_system_names(L, OPTIONS, "after", &desc->after_count);
 }
 
 static void push_new_record(lua_State *L) {
@@ -199,7 +203,7 @@ int kin_lua_world_system(lua_State *L) {
     kin_system_desc desc = {.name = kin_lua_check_name(L, NAME, "a system's name")};
     if (!kin_lua_check_options(L, GIVEN, KEYS)) kin_lua_expected(L, GIVEN, "a table that describes the system");
     lua_newtable(L);
-    copy_options(L, GIVEN, OPTIONS, KEYS);
+    kin_lua_copy_options(L, GIVEN, OPTIONS, KEYS);
     read_desc(L, world, &desc);
     kin_lua_script_claim(L, world, "system", desc.name);
 

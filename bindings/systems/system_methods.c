@@ -41,9 +41,13 @@ static int world_remove_system(lua_State *L) {
     return 0;
 }
 
-static const luaL_Reg METHODS[] = {{"system", kin_lua_world_system}, {"remove_system", world_remove_system},
-                                   {"enable", world_enable},         {"quit", world_quit},
-                                   {"stats", kin_lua_world_stats},   {NULL, NULL}};
+static const luaL_Reg METHODS[] = {{"system", kin_lua_world_system},
+                                   {"remove_system", world_remove_system},
+                                   {"enable", world_enable},
+                                   {"quit", world_quit},
+                                   {"grid", kin_lua_world_grid},
+                                   {"stats", kin_lua_world_stats},
+                                   {NULL, NULL}};
 
 static const char *const OPTIONS[] = {"on_error", NULL};
 

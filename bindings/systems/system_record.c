@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "kin/grid.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/parts.h"
@@ -95,7 +96,7 @@ void kin_lua_release_system(void *context) {
 }
 
 static bool is_lua_system(const kin_world *core, const char *name) {
-    return kin_system_context(core, name) && !kin_system_is_native(core, name);
+    return kin_system_context(core, name) && !kin_system_is_native(core, name) && !kin_grid_find(core, name);
 }
 
 /*

@@ -147,7 +147,17 @@ void kin_lua_open_system_callbacks(lua_State *L, kin_lua_world *world, int optio
 /* Sets the callbacks of `desc` to match the system's options, which are at stack index `options`. */
 void kin_lua_set_system_callbacks(lua_State *L, int options, kin_system_desc *desc);
 
-/* The methods world:system and world:stats. */
+/* Copies a table's own keys, and those among `keys` that it inherits (declare_system.c). */
+void kin_lua_copy_options(lua_State *L, int from, int to, const char *const *keys);
+
+/* Pushes and returns the query that the option "query" holds or lists the terms of, or pushes nil and returns NULL. */
+const kin_lua_query *kin_lua_push_query_option(lua_State *L, kin_lua_world *world, int options);
+
+/* Returns the names in an option such as "before". The array and its strings stay on the stack. */
+const char *const *kin_lua_read_system_names(lua_State *L, int options, const char *key, size_t *count);
+
+/* The methods world:grid, world:system and world:stats. */
+int kin_lua_world_grid(lua_State *L);
 int kin_lua_world_system(lua_State *L);
 int kin_lua_world_stats(lua_State *L);
 

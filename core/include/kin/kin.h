@@ -7,6 +7,7 @@
 #include "kin/entity.h"
 #include "kin/events.h"
 #include "kin/find.h"
+#include "kin/grid.h"
 #include "kin/jobs.h"
 #include "kin/label.h"
 #include "kin/link.h"

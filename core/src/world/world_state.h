@@ -19,6 +19,7 @@ typedef enum kin_part_id {
     KIN_PART_TRANSFORMS,
     KIN_PART_WARNINGS,
     KIN_PART_JOINS,
+    KIN_PART_GRIDS, /* after the parts that its queries read, since a load resets them in this order too */
     KIN_PART_COUNT
 } kin_part_id;
 
