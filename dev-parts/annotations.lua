@@ -13,6 +13,7 @@ annotations.TOPICS = {
   { "Jobs", "lua/types/jobs.lua" },
   { "Labels and hiding", "lua/types/visibility.lua" },
   { "Snapshots", "lua/types/snapshot.lua" },
+  { "Grids", "lua/types/grids.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },
 }
 
