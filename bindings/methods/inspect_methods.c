@@ -58,6 +58,18 @@ static void set_text(lua_State *L, const char *key, const char *text) {
     lua_setfield(L, -2, key);
 }
 
+/* Adds the rules that can refuse a link to the table on top, where they are not the default. */
+static void describe_refusals(lua_State *L, kin_link_rules rules) {
+    if (rules.max) {
+        kin_lua_push_integer(L, rules.max);
+        lua_setfield(L, -2, "max");
+    }
+    if (rules.no_replace) {
+        lua_pushboolean(L, false);
+        lua_setfield(L, -2, "replace");
+    }
+}
+
 static int world_describe(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);
@@ -71,6 +83,7 @@ static int world_describe(lua_State *L) {
     lua_setfield(L, -2, "fields");
     kin_type inverse = kin_lua_type_info(L, type)->inverse;
     if (inverse) set_text(L, "inverse", kin_lua_type_handle(L, world, inverse)->name);
+    describe_refusals(L, kin_lua_type_info(L, type)->rules);
     kin_lua_describe_visibility(L, type);
     return 1;
 }

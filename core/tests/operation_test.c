@@ -45,9 +45,9 @@ static const struct link_type {
     {"Spouse", KIN_LINK, {.inverse = "Spouse"}},
     {"Parent", KIN_LINK, {"Children", KIN_TARGET_DESTROY, .acyclic = true}},
     {"Children", KIN_LINKS, {.ordered = true, .clone = KIN_CLONE_DEEP}},
-    {"Friends", KIN_LINKS, {.inverse = "Friends"}},
+    {"Friends", KIN_LINKS, {.inverse = "Friends", .max = 3}},
     {"Mount", KIN_LINK, {"Rider", KIN_TARGET_KEEP, KIN_CLONE_SHARE, .acyclic = true}},
-    {"Rider", KIN_LINK, {0}},
+    {"Rider", KIN_LINK, {.no_replace = true}},
     {"Watches", KIN_LINKS, {NULL, KIN_TARGET_UNLINK, .acyclic = true}},
     {"Serves", KIN_LINK, {.on_target_destroyed = KIN_TARGET_DESTROY}},
     {"Holds", KIN_LINK, {.owns = true, .clone = KIN_CLONE_DEEP}},
@@ -201,6 +201,17 @@ static kin_status change_randomly(void *context, const kin_hook_call *call) {
     return self->hook_budget > 0 && below(self, 50) == 0 ? KIN_ERR_SCRIPT : KIN_OK;
 }
 
+/* Refuses some links. The lookup builds a reverse index in the middle of the operation. */
+static kin_status allow_most(void *context, const kin_hook_call *call) {
+    (void)context;
+    kin_entities sources = {0};
+    kin_status status = kin_link_sources(call->world, call->entity, call->type, &sources);
+    kin_entities_free(call->world, &sources);
+    assert_true(status == KIN_OK || status == KIN_ERR_NOMEM);
+    assert_int_equal(kin_spawn(call->world, NULL, 0, 0, NULL), KIN_ERR_SEALED);
+    return (call->entity + call->target) % 7 ? KIN_OK : KIN_ERR_REFUSED;
+}
+
 /* The test allocator stands in for the host's, so that copying an object can fail. */
 static bool copy_object(void *context, kin_object source, bool deep, kin_object *copy) {
     game *self = context;
@@ -230,6 +241,8 @@ static void start(game *self, void **state, uint64_t seed, bool hooked) {
     kin_test_declare(world, DESC("Thing", KIN_OBJECT, .hooks = hooks));
     kin_test_declare(world, DESC("Notes", KIN_BUFFER, fields, 2, .hooks = hooks));
     for (const struct link_type *link = link_types; link <= link_types + TYPE_COUNT - FIRST_LINK; link++) {
+        hooks.can_add = link->rules.clone == KIN_CLONE_SHARE ? allow_most : NULL;
+        hooks.before_destroy = hooked && link->kind == KIN_LINKS ? change_randomly : NULL;
         kin_test_declare(world, DESC(link->name, link->kind, .rules = link->rules, .hooks = hooks));
     }
     for (kin_type type = 1; hooked && type <= TYPE_COUNT; type++) {

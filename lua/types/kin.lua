@@ -45,6 +45,7 @@ local kin = {}
 ---@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when `e` loses the type, or a target.
 ---@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
 ---@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
+---@field before_destroy? fun(e: kin.Entity, cause: kin.Entity?, link: string?) Runs once, before `e`'s cascade is chosen.
 
 ---@class kin.TypeOptions: kin.Hooks
 ---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.
@@ -63,6 +64,8 @@ local kin = {}
 ---@field kind kin.Kind
 ---@field fields kin.Fields As declared; empty unless it is a component or a buffer.
 ---@field inverse? string The name of a link type's other side.
+---@field max? integer The most targets that a list may hold.
+---@field replace? false For a single link that refuses to change its target.
 ---@field label? string The name of a component's label field.
 ---@field hides? true|string[] As a tag declared it.
 

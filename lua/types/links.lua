@@ -4,8 +4,8 @@
 ---@class kin.World
 local World = {}
 
----What the `try_` calls return. `"not_actual"` means dead or dying.
----@alias kin.Status "ok"|"already_exists"|"not_exists"|"not_loaded"|"not_actual"
+---What the `try_` calls return. `"not_actual"` means dead or dying, and `"refused"` that a link rule forbids it.
+---@alias kin.Status "ok"|"already_exists"|"not_exists"|"not_loaded"|"not_actual"|"refused"
 
 ---The rules that kin enforces for a link type. The table may also hold hooks. The holder is the entity that has the
 ---link, and the target is the entity that the link points at.
@@ -16,6 +16,9 @@ local World = {}
 ---@field acyclic? boolean A link that would close a cycle is an error.
 ---@field ordered? boolean Removals from a list by its inverse or by `try_delete_item` keep the order.
 ---@field clone? "share"|"drop"|"deep" The default is `"share"`, or `"drop"` if the original might lose its target.
+---@field max? integer A list refuses to hold more targets than this, counting unloaded ones.
+---@field replace? boolean With `false`, a single link refuses any other target while its own is alive or unloaded.
+---@field can_add? fun(e: kin.Entity, target: kin.Entity): any Refuses a new link by returning false or nil. It only reads.
 
 ---Declares a single link. Its value is the target's id.
 ---@param name string
@@ -33,7 +36,7 @@ function World:links(name, options) end
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
----@return boolean changed False also if `e` or the target is dead.
+---@return boolean changed False also if `e` or the target is dead, or a rule refuses the link.
 function World:relate(e, type, target) end
 
 ---Removes the link to `target`, and runs every hook. In a list, the last target fills the gap unless the type is
@@ -161,14 +164,14 @@ function List:contains(target) end
 ---@return integer?
 function List:index_of(target) end
 
----Appends the targets that are not in the list yet. If the type's rules need live targets, it also skips those that are
----not alive.
+---Appends the targets that are not in the list yet. It skips those that a rule refuses, and if the type's rules need
+---live targets, those that are not alive.
 ---@param target kin.Entity
 ---@param ... kin.Entity
 ---@return boolean added Whether it added any.
 function List:try_add(target, ...) end
 
----Appends the targets. A duplicate is an error, and then none is added.
+---Appends the targets. A duplicate or a refused target is an error, and then none is added.
 ---@param target kin.Entity
 ---@param ... kin.Entity
 function List:add(target, ...) end

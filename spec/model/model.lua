@@ -13,7 +13,10 @@ end
 
 -- `issue(model)` gives the id that kin gave to the next new entity.
 function Model.new(issue)
-  return setmetatable({ entities = {}, dying = {}, queue = {}, due = {}, depth = 0, issue = issue }, Model)
+  return setmetatable(
+    { entities = {}, dying = {}, queue = {}, undecided = {}, due = {}, depth = 0, issue = issue },
+    Model
+  )
 end
 
 function Model:declare(types)
@@ -107,6 +110,7 @@ end
 function Model:then_notify(store, can_fail)
   local first, before, issued = #self.due + 1, can_fail and plain.copy(self.entities), self.issued
   local ok, result = pcall(store)
+  self.cloning = false
   for i = first, ok and #self.due or 0 do
     self:catch_up(self.due[i].T, self.due[i].e, self.due[i].value, i)
   end
@@ -201,11 +205,50 @@ function Model:check_link(e, T, target)
   assert(not (T.acyclic and (e == target or plain.index_of(self:walk(target, T.name), e))), "a cycle")
 end
 
-function Model:join(e, T, target, quiet)
+local function is_full(model, e, T)
+  return T.options.max and #model:targets(e, T.name) >= T.options.max
+end
+
+-- Whether a rule refuses a new link. With `max_later`, the caller checks the lists once it has stored everything.
+function Model:refuses(e, T, target, max_later)
+  local sides = { { e, T, target }, T.inverse and { target, T.inverse, e } }
+  for _, side in ipairs(sides) do
+    local taken = side[2].options.replace == false and self:alive(self:targets(side[1], side[2].name)[1])
+    if taken or (not max_later and is_full(self, side[1], side[2])) then
+      return true
+    end
+  end
+  for _, side in ipairs(sides) do
+    if side[2].options.can_add then
+      local ok, allowed = pcall(side[2].options.can_add, side[1], side[3])
+      assert(ok or self.cloning, "can_add failed")
+      self.failed = self.failed or not ok
+      if not (ok and allowed) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+function Model:check_lengths()
+  for _, T in ipairs(self.types) do
+    for e in pairs(T.options.max and self.entities or {}) do
+      if #self:targets(e, T.name) > T.options.max then
+        error("refused", 0)
+      end
+    end
+  end
+end
+
+function Model:join(e, T, target, quiet, allowed)
   if self:related(e, T.name, target) or self.dying[target] then
     return
   end
   self:check_link(e, T, target)
+  if not allowed and self:refuses(e, T, target, not self.cloning) then
+    return self.cloning or error("refused", 0)
+  end
   if T.kind == "link" then
     self:cut_all(e, T, "replaced")
   end
@@ -242,12 +285,15 @@ function Model:link(e, name, target, quiet)
     return "already_exists"
   end
   self:check_link(e, T, target)
+  if self:refuses(e, T, target) then
+    return "refused"
+  end
   self:operation(function()
     if T.kind == "link" and not T.inverse and self:has(e, name) then
       self:leave(e, T, self.entities[e][name], "ordered", "replaced")
     end
     self:then_notify(function()
-      self:join(e, T, target, quiet)
+      self:join(e, T, target, quiet, true)
     end)
   end)
   return "ok"
@@ -359,6 +405,7 @@ function Model:spawn_many(count, values)
         end
       end
     end
+    self:check_lengths()
     return ids
   end, true)
 end
@@ -371,10 +418,13 @@ function Model:set(e, name, value)
   assert(self:alive(e), "the entity is dead")
   local T = self.by_name[name]
   if T.kind == "link" then
-    self:link(e, name, value)
+    if self:link(e, name, value) == "refused" then
+      error("refused", 0)
+    end
   else
     self:change(function()
       self:store(e, T, value)
+      self:check_lengths()
     end, T.is_link)
   end
 end
@@ -430,12 +480,20 @@ function Model:clone(e)
       end
     end
     local redirected = #originals > 1 and copies or {}
+    -- can_add sees the values of all the copies.
+    for _, original in ipairs(originals) do
+      for name, value in pairs(self.entities[original]) do
+        self.entities[copies[original]][name] = not self.by_name[name].is_link and plain.copy(value) or nil
+      end
+    end
+    self.cloning = true
     for _, original in ipairs(originals) do
       for _, T in ipairs(self.types) do
         local value = self.entities[original][T.name]
         if value and T.is_link then
           self:copy_link(original, T, copies, redirected)
         elseif value then
+          self.entities[copies[original]][T.name] = nil
           self:store(
             copies[original],
             T,
@@ -450,18 +508,74 @@ end
 
 -- Destroying
 
+-- Marks an entity that has a before_destroy hook, and leaves its dependants for later.
+function Model:hold_back(e, cause, link)
+  for _, T in ipairs(self.types) do
+    if T.options.before_destroy and self:has(e, T.name) and not self.dying[e] and not self.reordering then
+      self.dying[e] = true
+      table.insert(self.undecided, { e = e, cause = cause, link = link })
+      return true
+    end
+  end
+  return false
+end
+
+function Model:mark_dependants(e)
+  local dependants = {}
+  for _, rule in ipairs {
+    { "Parent", self:targets(e, "Children") },
+    { "Owns", self:targets(e, "Owns") },
+    { "Packs", self:targets(e, "Packs") },
+    { "Serves", self:sources(e, "Serves") },
+  } do
+    for _, dependant in ipairs(rule[2]) do
+      table.insert(dependants, { e = dependant, held = self:hold_back(dependant, e, rule[1]) })
+    end
+  end
+  for _, dependant in ipairs(dependants) do
+    if dependant.held then
+      table.insert(self.queue, dependant.e)
+    else
+      self:mark_dying(dependant.e)
+    end
+  end
+end
+
 function Model:mark_dying(e)
   if not self:alive(e) or self.dying[e] then
     return false
   end
-  self.dying[e] = true
-  for _, dependants in ipairs { self:targets(e, "Children"), self:targets(e, "Owns"), self:sources(e, "Serves") } do
-    for _, dependant in ipairs(dependants) do
-      self:mark_dying(dependant)
-    end
+  if not self:hold_back(e) then
+    self.dying[e] = true
+    self:mark_dependants(e)
   end
   table.insert(self.queue, e)
   return true
+end
+
+-- Runs before_destroy hooks, and then puts dependants first again among the entities queued after the first `settled`.
+function Model:decide(settled)
+  if not self.undecided[1] then
+    return
+  end
+  for _, death in ipairs(self.undecided) do
+    for _, T in ipairs(self.types) do
+      if self:has(death.e, T.name) then
+        self:call(T.options.before_destroy, death.e, death.cause, death.link)
+      end
+    end
+    self:mark_dependants(death.e)
+  end
+  local queued = {}
+  while self.queue[settled + 1] do
+    table.insert(queued, table.remove(self.queue, settled + 1))
+    self.dying[queued[#queued]] = nil
+  end
+  self.undecided, self.reordering = {}, true
+  for _, e in ipairs(queued) do
+    self:mark_dying(e)
+  end
+  self.reordering = false
 end
 
 function Model:die(e)
@@ -487,8 +601,11 @@ function Model:die(e)
 end
 
 function Model:free_dying()
+  self:decide(0)
   while self.queue[1] do
+    local settled = #self.queue - 1
     self:die(table.remove(self.queue, 1))
+    self:decide(settled)
   end
 end
 

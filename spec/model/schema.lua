@@ -45,13 +45,36 @@ local function unruly_hooks(world)
         end
       end,
     },
+    Packs = {
+      before_destroy = function(e)
+        local first = world:targets(e, "Packs")[1]
+        if first then
+          world:unrelate(e, "Packs", first)
+        end
+      end,
+    },
+    Bag = {
+      before_destroy = function(e)
+        local boss = world:targets(e, "Boss")[1]
+        if boss then
+          world:destroy(boss)
+        end
+      end,
+    },
     Spouse = keeps_other_side(world, "Spouse", "link"),
     Boss = keeps_other_side(world, "Staff", "item"),
     Staff = keeps_other_side(world, "Boss", "link"),
   }
 end
 
-local function declarations(variant)
+local function declarations(variant, world)
+  local function is_light(_, item)
+    return not world:has(item, "Path")
+  end
+  local function is_sane(e, target)
+    assert(not world:has(target, "Bomb"), "too dangerous")
+    return not world:has(e, "Bag")
+  end
   return {
     { "Born", "tag" },
     { "Health", "component", {}, { hp = "i32", armour = variant.armour and "u8" or nil } },
@@ -74,6 +97,10 @@ local function declarations(variant)
     { "Watches", "links", { on_target_destroyed = variant.forgetful and "unlink" or "keep" } },
     { "Serves", "link", { on_target_destroyed = "destroy" } },
     { "Owns", "links", { owns = true, acyclic = true } },
+    { "PackedIn", "link", { inverse = "Packs", replace = not variant.ordered } },
+    { "Packs", "links", { inverse = "PackedIn", owns = true, max = 2, can_add = is_light } },
+    { "Trusts", "links", { max = 3, clone = "share", can_add = is_sane } },
+    { "Sworn", "link", { replace = false, can_add = is_sane } },
   }
 end
 
@@ -90,11 +117,11 @@ end
 -- Each type as { name, kind, options, fields }, in declaration order. With `variant.chatty`, every link type has hooks.
 function schema.types(world, variant, log)
   local types, hooks = {}, unruly_hooks(world)
-  for i, declaration in ipairs(declarations(variant)) do
+  for i, declaration in ipairs(declarations(variant, world)) do
     local name, kind, options = declaration[1], declaration[2], declaration[3] or {}
-    for _, event in ipairs { "on_add", "on_delete" } do
+    for _, event in ipairs { "on_add", "on_delete", "before_destroy" } do
       local hook = hooks[name] and hooks[name][event]
-      if hook or (variant.chatty and kind:find("link")) then
+      if hook or (variant.chatty and kind:find("link") and (event ~= "before_destroy" or name == "Parent")) then
         options[event] = logged(log, name, event, hook)
       end
     end

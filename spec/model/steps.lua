@@ -218,6 +218,11 @@ function steps.destroy_matches(match)
       for _, e in ipairs(model:ids(matches)) do
         model:mark_dying(e)
       end
+      for _, death in ipairs(model.undecided) do
+        if matches(death.e) then
+          death.cause, death.link = nil, nil
+        end
+      end
     end)
   end)
 end
@@ -276,7 +281,8 @@ function steps.commands(match)
     local all_ok = true
     for i, change in ipairs(changes) do
       if accepted[i] and not names_the_dead(model, change[1], change[2], change[3], change[4]) then
-        all_ok = pcall(call(change[1], change[2], change[3], change[4]), model) and all_ok
+        local ok, failure = pcall(call(change[1], change[2], change[3], change[4]), model)
+        all_ok = (ok or failure == "refused") and all_ok
       end
     end
     assert(all_ok, "a command failed")

@@ -21,6 +21,7 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
     made->own_epoch = 1;
     made->memory = (kin_memory){.allocator = allocator, .limit = chosen.memory_limit, .bytes = sizeof *made};
     made->dying.followed_links.scratch = true;
+    made->dying.unloaded_links.scratch = true;
     made->threads = chosen.threads;
     kin_status status = kin_types_init(made);
     if (status == KIN_OK) {
@@ -66,6 +67,8 @@ void kin_world_free(kin_world *world) {
     KIN_SCRATCH_RELEASE(world, world->edits);
     KIN_SCRATCH_RELEASE(world, world->dying.queue);
     KIN_SCRATCH_RELEASE(world, world->dying.stack);
+    KIN_SCRATCH_RELEASE(world, world->dying.undecided);
+    kin_map_free(world, &world->dying.unloaded_links);
     ++*world->layout.epoch;
     const kin_allocator allocator = world->memory.allocator;
     allocator.resize(allocator.context, world, sizeof *world, 0);

@@ -146,6 +146,9 @@ static bool check_declaration(kin_world *world, kin_type id) {
     if (kin_type_find(world, kin_name_of(type)) != id)
         return BROKEN(world, "%s is not found by its name", kin_name_of(type));
     uint32_t own = (schema->hooks.on_add ? KIN_HOOKED_ADD : 0) | (schema->hooks.on_delete ? KIN_HOOKED_DELETE : 0);
+    if (schema->hooks.can_add) own |= KIN_HOOKED_CAN_ADD;
+    if (schema->hooks.before_destroy && !(type->has_before_destroy && world->types.before_destroy_count))
+        return BROKEN(world, "%s has a before_destroy hook that would be skipped", kin_name_of(type));
     if (!world->types.declaring && ((own & ~type->store.hooked) || (type->store.hooked & ~world->layout.hooked)))
         return BROKEN(world, "%s has hooks that would be skipped", kin_name_of(type));
     return check_fields(world, type);
@@ -306,6 +309,8 @@ static bool check_sides(kin_world *world, const kin_typedef *type, size_t *sides
             kin_targets targets = kin_targets_of(type, holder);
             for (uint32_t i = 0; i < targets.end; i++)
                 if (targets.items[i] && !check_side(world, type, holder, targets.items[i])) return false;
+            if (type->rules.max && targets.count > type->rules.max && !world->journal.overfull)
+                return BROKEN(world, "%s of entity %" PRIu64 " holds more than its max", kin_name_of(type), holder);
             *sides += targets.count;
         }
     }
@@ -372,7 +377,8 @@ static kin_status check_cycles(kin_world *world) {
 }
 
 static bool check_no_pending_work(kin_world *world) {
-    bool finished = world->journal.notes.count == 0 && world->dying.queue.count == 0;
+    bool finished =
+        world->journal.notes.count == 0 && world->dying.queue.count == 0 && world->dying.undecided.count == 0;
     return finished || !is_outside_operations(world) || BROKEN(world, "an operation has left work undone");
 }
 

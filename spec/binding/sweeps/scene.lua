@@ -131,6 +131,17 @@ local function place(s)
   T.world_position(s.children[1])
 end
 
+local function refuse(s)
+  local world = s.world
+  local function is_light(_, target)
+    return #world:sources(target, "Holds") < 2 and { target }
+  end
+  world:links("Holds", { max = 3, owns = true, can_add = is_light, before_destroy = same })
+  local holder = world:spawn { Item = s.item, Holds = { world:spawn { Item = s.item } } }
+  world:clone(world:clone(holder))
+  world:destroy(holder)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -179,6 +190,7 @@ local CALLS = {
   load_all = load_all,
   load_shared = load_shared,
   swap = swap,
+  refuse = refuse,
   inherit = inherit,
   fields = function(s) s.world:get(s.e, s.Item.m); s.world:set(s.e, s.Item.extra, s.Bag.label) end,
   commands = commands,
