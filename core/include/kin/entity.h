@@ -15,6 +15,9 @@
  *
  * With no `data`, the type is added with its defaults if it is absent (a single link cannot be). Several values may
  * name one type; fields that none of them gives keep their value, or take their default.
+ *
+ * A field of a link belongs to one of the targets in the nearest earlier value of that `type`, which may be either side
+ * of an inverse pair.
  */
 typedef struct kin_value {
     kin_type type; /* may be 0 if `field` is given */
@@ -22,6 +25,7 @@ typedef struct kin_value {
     const void *data;
     size_t size;
     bool per_entity; /* for kin_spawn_many: `data` has one value for each entity; only for numbers and single links */
+    uint32_t target_index; /* for a field of a link: the position of its target, from 0 */
 } kin_value;
 
 /* Creates an entity with the values, then runs hooks in declaration order. Cluster 0 is the default cluster. */

@@ -11,6 +11,7 @@
 #include "kin/jobs.h"
 #include "kin/label.h"
 #include "kin/link.h"
+#include "kin/link_fields.h"
 #include "kin/query.h"
 #include "kin/resources.h"
 #include "kin/snapshot.h"

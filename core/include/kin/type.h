@@ -131,10 +131,11 @@ typedef struct kin_hook_call {
     kin_type type;
     kin_reason reason; /* on_delete: why the value is removed */
     kin_entity entity;
-    kin_entity target; /* link types: one call for each target */
-    kin_entity other;  /* copy_to: the entity that receives the copy */
-    kin_entity cause;  /* before_destroy: the entity whose death takes `entity` along, or 0 */
-    kin_type link;     /* before_destroy: the link type whose rule destroys `entity`, or 0 */
+    kin_entity target;    /* link types: one call for each target */
+    kin_entity other;     /* copy_to: the entity that receives the copy */
+    kin_entity cause;     /* before_destroy: the entity whose death takes `entity` along, or 0 */
+    kin_type link;        /* before_destroy: the link type whose rule destroys `entity`, or 0 */
+    uint32_t link_record; /* for kin_hook_link_get */
 } kin_hook_call;
 
 /* A hook may change anything. If it does not return KIN_OK, the operation finishes and returns KIN_ERR_HOOK. */
@@ -189,7 +190,7 @@ typedef kin_status (*kin_migrate)(void *context, const kin_migration *migration)
 typedef struct kin_type_desc {
     const char *name;
     kin_kind kind;
-    const kin_field_desc *fields; /* components and buffers */
+    const kin_field_desc *fields; /* components, buffers and link types (see kin/link_fields.h) */
     uint32_t field_count;
     kin_object default_object; /* objects */
     kin_link_rules rules;      /* link types */
@@ -257,7 +258,7 @@ KIN_API void kin_declare_abort(kin_world *world);
 /* Returns the type with this name, or 0. */
 KIN_API kin_type kin_type_find(const kin_world *world, const char *name);
 
-/* Returns the type's field with this name, or 0. */
+/* Returns the type's field with this name, or 0. For a link type, use kin_link_field_find. */
 KIN_API kin_field kin_field_find(const kin_world *world, kin_type type, const char *name);
 
 /* Returns the highest type id. */

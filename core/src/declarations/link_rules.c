@@ -1,5 +1,6 @@
 /* Working out the link rules from the declarations, and applying them to the links that exist. */
 #include "declarations/link_rules.h"
+#include "declarations/link_pools.h"
 #include "entities/destroy.h"
 #include "kin/link.h"
 #include "links/cycles.h"
@@ -110,7 +111,7 @@ static kin_status add_mirror(kin_world *world, const kin_typedef *type, kin_enti
     kin_typedef *inverse = type->rules.inverse;
     if (kin_side_exists(inverse, target, holder)) return KIN_OK;
     kin_entity other_holder = inverse->store.kind == KIN_LINK ? kin_link_at(world, target, inverse->id, 0) : 0;
-    if (!other_holder) return kin_side_add(world, inverse, target, holder, 0);
+    if (!other_holder) return kin_side_add(world, inverse, target, holder, KIN_SIDE_UNRECORDED);
     return kin_fail(world, KIN_ERR_RULE,
                     "%s cannot become the inverse of %s: entity %" PRIu64 " links to entity %" PRIu64
                     ", whose single %s is entity %" PRIu64,
@@ -190,11 +191,17 @@ static kin_status enforce_rules(kin_world *world, const kin_type_array *links, c
 
 static kin_status apply(kin_world *world, const kin_type_array *links, const kin_rules *former) {
     kin_deaths to_destroy = {0};
+    kin_pool_changes pools = {0};
+    size_t note_mark = world->journal.notes.count;
     kin_status status = resolve(world, links);
+    if (status == KIN_OK) status = kin_pool_changes_migrate(world, links, &pools);
     if (status == KIN_OK) status = enforce_rules(world, links, former, &to_destroy);
     update_watchers(world, links);
     for (size_t i = 0; i < to_destroy.count && status == KIN_OK; i++)
         status = kin_dying_mark_by_rule(world, to_destroy.items[i].entity, to_destroy.items[i].link);
+    if (status == KIN_OK) status = kin_pool_changes_assign(world, &pools);
+    if (status == KIN_OK) kin_pool_changes_install(world, links, &pools, note_mark);
+    kin_pool_changes_free(world, &pools);
     KIN_SCRATCH_RELEASE(world, to_destroy);
     return status;
 }

@@ -213,9 +213,8 @@ static kin_status build_blocks(const migrator *self, kin_replaced *change) {
     return KIN_OK;
 }
 
-static bool data_can_stay(const kin_schema *from, const kin_schema *to) {
+bool kin_migrate_changes_nothing(const kin_schema *from, const kin_schema *to) {
     const kin_record_info *old = &from->info.record, *record = &to->info.record;
-    if (!kin_kind_has(to->info.kind, KIN_HAS_RECORDS)) return true;
     if (runs_callback(to, from->info.version) || old->field_count != record->field_count) return false;
     for (uint32_t i = 0; i < old->field_count; i++)
         if (old->fields[i].handle != record->fields[i].handle) return false;
@@ -224,7 +223,8 @@ static bool data_can_stay(const kin_schema *from, const kin_schema *to) {
 
 kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change) {
     migrator self = {.world = world, .type = change->type, .from = change->type->schema, .to = change->schema};
-    if (self.type->store.block_count == 0 || data_can_stay(self.from, self.to)) return KIN_OK;
+    if (!kin_kind_has(self.to->info.kind, KIN_HAS_RECORDS) || self.type->store.block_count == 0) return KIN_OK;
+    if (kin_migrate_changes_nothing(self.from, self.to)) return KIN_OK;
     size_t old_size = self.from->info.record.size, new_size = self.to->info.record.size;
     size_t stride = ((old_size > new_size ? old_size : new_size) / sizeof(uint64_t) + 1) * sizeof(uint64_t);
     char *records = kin_scratch_resize(world, NULL, 0, 3 * stride);

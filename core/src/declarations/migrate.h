@@ -9,6 +9,9 @@
  */
 kin_status kin_migrate_blocks(kin_world *world, kin_replaced *change);
 
+/* Returns whether the records of one schema are also those of the other, with no `migrate` to call. */
+bool kin_migrate_changes_nothing(const kin_schema *from, const kin_schema *to);
+
 /* Swaps the schema and blocks of `change` with the type's own, which makes the change or undoes it. */
 void kin_replaced_swap(kin_world *world, kin_replaced *change);
 void kin_replaced_free(kin_world *world, kin_replaced *change);

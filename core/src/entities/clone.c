@@ -1,6 +1,7 @@
 /* Copying an entity, with all that its "deep" links reach. */
+#include "entities/link_fields.h"
 #include "entities/value_plan.h"
-#include "links/sides.h"
+#include "links/side_records.h"
 #include "operations/journal.h"
 #include "storage/blocks.h"
 #include "storage/edits.h"
@@ -94,6 +95,23 @@ static kin_status make_copy(cloning *self, size_t original) {
     return KIN_OK;
 }
 
+/* Adds the fields of one of an original's links to the plan, with its ids of originals replaced as in a component. */
+static bool plan_record(const cloning *self, kin_plan *plan, kin_typedef *type, uint32_t record, size_t target_index) {
+    const kin_link_pool *pool = type->store.pool;
+    for (uint32_t i = 0; i < pool->record->field_count; i++) {
+        kin_entry *entry = kin_plan_push(self->world, plan, type);
+        if (!entry) return false;
+        entry->field = &pool->record->fields[i];
+        entry->data = kin_link_pool_cell(pool, i, record);
+        entry->count = target_index;
+        entry->deep = true;
+        const kin_entity *copy =
+            entry->field->scalar == KIN_ENTITY ? redirection(self, *(const kin_entity *)entry->data) : NULL;
+        if (copy) entry->data = copy;
+    }
+    return true;
+}
+
 /* Adds one link type of an original to the plan. `self->targets` must have room for its targets. */
 static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t original) {
     kin_targets held = kin_targets_of(type, self->originals.items[original]);
@@ -104,18 +122,25 @@ static bool plan_link(cloning *self, kin_plan *plan, kin_typedef *type, size_t o
      */
     kin_entity excluded = is_overridden(self, 0, type->rules.inverse) ? self->originals.items[0] : 0;
     kin_entity *targets = self->targets.items + self->targets.count;
-    size_t count = 0;
+    size_t count = 0, position = plan->count;
+    if (!kin_plan_push(self->world, plan, type)) return false;
     for (uint32_t i = 0; i < held.end; i++) {
         kin_entity target = held.items[i];
         const kin_entity *copy = redirection(self, target);
         if (!target || (copy && target == excluded)) continue;
         bool is_linkable = !type->rules.inverse || kin_layout_alive(&self->world->layout, target);
-        if (copy || (shares && is_linkable)) targets[count++] = copy ? *copy : target;
+        if (!copy && !(shares && is_linkable)) continue;
+        if (type->store.pool &&
+            !plan_record(self, plan, type, kin_side_records_of(type, self->originals.items[original])[i], count))
+            return false;
+        targets[count++] = copy ? *copy : target;
     }
     bool is_dropped = !shares && type->schema->info.rules.clone != KIN_CLONE_DEEP;
-    if (count == 0 && (is_dropped || type->store.kind == KIN_LINK)) return true;
-    kin_entry *entry = kin_plan_push(self->world, plan, type);
-    if (!entry) return false;
+    if (count == 0 && (is_dropped || type->store.kind == KIN_LINK)) {
+        plan->count = position;
+        return true;
+    }
+    kin_entry *entry = &plan->entries[position];
     entry->data = targets;
     entry->count = count;
     bool is_new = original > 0 || !self->onto;

@@ -4,7 +4,7 @@
 #include "kin/unstable/unhooked.h"
 #include "links/sides.h"
 #include "links/sources.h"
-#include "storage/blocks.h"
+#include "storage/link_pool.h"
 #include "world/notes.h"
 
 static bool has_only_plain_types(const kin_chunk *chunk) {
@@ -102,6 +102,7 @@ static void erase_all(kin_world *world) {
         bool indexed = type->indexed;
         kin_sources_free(world, type);
         type->indexed = indexed;
+        if (type->own_pool) kin_link_pool_clear(world, type->own_pool);
     }
     for (uint32_t slot = 0; slot < world->layout.slot_count; slot++) {
         if (kin_slot_index(slot) == 0) kin_chunk_drop_blocks(world, kin_slot_chunk(slot));

@@ -1,5 +1,6 @@
 /* The public calls that change links. */
 #include "entities/link_change.h"
+#include "entities/link_fields.h"
 #include "kin/link.h"
 #include "links/cycles.h"
 #include "links/sides.h"
@@ -43,7 +44,8 @@ static kin_status unlink_old_target(kin_world *world, kin_typedef *type, kin_ent
                     kin_name_of(type), holder);
 }
 
-static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags) {
+static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
+                           const kin_plan *fields) {
     kin_operation operation;
     kin_status status = check_new(world, type, holder, target);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
@@ -53,15 +55,22 @@ static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holde
         status = unlink_old_target(world, type, holder, target, &flags);
     }
     if (status == KIN_OK) status = kin_edge_add(world, type, holder, target, flags);
-    return kin_operation_end(world, &operation, status == KIN_EXISTS ? KIN_OK : status);
+    if (status == KIN_EXISTS) status = KIN_OK;
+    if (status == KIN_OK && fields) status = kin_link_fields_store_last(world, fields, holder);
+    return kin_operation_end(world, &operation, status);
+}
+
+kin_status kin_link_add_with(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
+                             const kin_plan *fields) {
+    kin_status status = add_link(world, type, holder, target, flags, fields);
+    if (status != KIN_ERR_NOMEM || !kin_storage_reclaim(world)) return status;
+    return add_link(world, type, holder, target, flags, fields);
 }
 
 kin_status kin_link_add(kin_world *world, kin_entity entity, kin_type type, kin_entity target, unsigned flags) {
     kin_typedef *link = kin_link_type(world, type);
     if (!link) return kin_fail_type(world, type, "a link type");
-    kin_status status = add_link(world, link, entity, target, flags);
-    return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? add_link(world, link, entity, target, flags)
-                                                                 : status;
+    return kin_link_add_with(world, link, entity, target, flags, NULL);
 }
 
 kin_status kin_link_begin_list_change(kin_world *world, kin_entity entity, kin_type type, kin_typedef **list) {

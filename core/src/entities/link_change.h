@@ -2,7 +2,12 @@
 #ifndef KIN_ENTITIES_LINK_CHANGE_H
 #define KIN_ENTITIES_LINK_CHANGE_H
 
-#include "operations/edges.h"
+#include "entities/value_plan.h"
+
+/* Works like kin_link_add. If it links, it also stores `fields`, which is NULL or a plan of that link and its fields.
+ */
+kin_status kin_link_add_with(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
+                             const kin_plan *fields);
 
 /* Makes these the holder's targets. `how` holds KIN_LINK_SKIP_REFUSED and KIN_EDGE_* flags. */
 kin_status kin_edges_assign(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,

@@ -1,5 +1,6 @@
 /* Storing values on an existing entity, and removing its types. */
 #include "entities/link_change.h"
+#include "entities/link_fields.h"
 #include "entities/value_plan.h"
 #include "kin/link.h"
 #include "links/sides.h"
@@ -43,13 +44,16 @@ static kin_status write_fields(kin_world *world, const kin_entry *entry, uint32_
     return status;
 }
 
-static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_entity entity) {
+static kin_status store_undoable(kin_world *world, const kin_entry *entry, const kin_entry *end, kin_entity entity) {
     kin_typedef *type = entry->type;
     uint32_t slot = kin_slot(entity);
     bool absent = !kin_store_find(&type->store, slot);
+    if (entry->field && kin_is_link(type)) return KIN_OK;
     if (absent && kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
     if (kin_is_link(type)) {
-        return kin_edges_assign(world, type, entity, entry->data, entry->count, kin_entry_how(entry));
+        kin_status status = kin_edges_assign(world, type, entity, entry->data, entry->count, kin_entry_how(entry));
+        if (status != KIN_OK || !type->store.pool) return status;
+        return kin_link_fields_store(world, entry, end, entity, 0, KIN_WRITE_OWNED);
     }
     kin_status status = absent ? add_type(world, type, entity) : KIN_OK;
     if (status != KIN_OK || !entry->data) return status;
@@ -61,7 +65,7 @@ static kin_status store_undoable(kin_world *world, const kin_entry *entry, kin_e
 
 kin_status kin_plan_store_undoable(kin_world *world, const kin_plan *plan, kin_entity entity) {
     for (size_t i = 0; i < plan->count; i++) {
-        kin_status status = store_undoable(world, &plan->entries[i], entity);
+        kin_status status = store_undoable(world, &plan->entries[i], plan->entries + plan->count, entity);
         if (status != KIN_OK) return status;
     }
     return KIN_OK;
@@ -71,10 +75,12 @@ void kin_plan_store_rest(kin_world *world, const kin_plan *plan, kin_entity enti
     for (size_t i = 0; i < plan->count; i++) {
         const kin_entry *entry = &plan->entries[i];
         if (!entry->data || entry->type->store.kind == KIN_BUFFER) continue;
-        if (kin_is_link(entry->type)) {
-            kin_edges_order(world, entry->type, entity, entry->data, entry->count);
-        } else {
+        if (!kin_is_link(entry->type)) {
             write_fields(world, entry, kin_slot(entity), false);
+        } else if (!entry->field) {
+            kin_edges_order(world, entry->type, entity, entry->data, entry->count);
+            if (entry->type->store.pool)
+                kin_link_fields_store(world, entry, plan->entries + plan->count, entity, 0, KIN_WRITE_PLAIN);
         }
     }
 }
@@ -122,17 +128,27 @@ static kin_status store(kin_world *world, const kin_plan *plan, kin_entity entit
 }
 
 /* Sets a single link that is the call's only value. As in kin_link_add, the old target's on_delete runs first. */
-static kin_status set_single_link(kin_world *world, kin_entity entity, const kin_typedef *type, kin_entity target) {
-    if (kin_side_exists(type, entity, target)) return KIN_OK;
+static kin_status set_single_link(kin_world *world, kin_entity entity, const kin_plan *plan, kin_entity target) {
+    kin_typedef *type = plan->entries->type;
+    if (kin_side_exists(type, entity, target)) return kin_link_fields_overwrite(world, plan, entity);
     if (kin_status_of(world, entity) != KIN_OK) return KIN_ERR_DYING;
-    kin_status status = kin_link_add(world, entity, type->id, target, 0);
+    kin_status status = kin_link_add_with(world, type, entity, target, 0, plan->count > 1 ? plan : NULL);
     return status == KIN_ERR_DYING ? KIN_OK : status;
+}
+
+/* Returns whether the plan has only one single link, and perhaps its fields. */
+static bool is_single_link(const kin_plan *plan) {
+    if (plan->count == 0 || plan->entries->type->store.kind != KIN_LINK) return false;
+    for (size_t i = 1; i < plan->count; i++) {
+        if (plan->entries[i].type != plan->entries->type || !plan->entries[i].field) return false;
+    }
+    return true;
 }
 
 static kin_status store_or_link(kin_world *world, const kin_plan *plan, kin_entity entity) {
     const kin_entry *first = plan->entries;
-    if (plan->count == 1 && first->type->store.kind == KIN_LINK && *(const kin_entity *)first->data) {
-        return set_single_link(world, entity, first->type, *(const kin_entity *)first->data);
+    if (is_single_link(plan) && *(const kin_entity *)first->data) {
+        return set_single_link(world, entity, plan, *(const kin_entity *)first->data);
     }
     kin_status status = store(world, plan, entity);
     return status == KIN_ERR_NOMEM && kin_storage_reclaim(world) ? store(world, plan, entity) : status;

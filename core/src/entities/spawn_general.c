@@ -1,5 +1,6 @@
 /* The general path for spawning, for all that spawn_plain.c cannot do. It fills adjacent slots one column at a time. */
 #include "entities/link_change.h"
+#include "entities/link_fields.h"
 #include "entities/value_plan.h"
 #include "operations/refusal.h"
 #include "storage/blocks.h"
@@ -97,9 +98,13 @@ kin_status kin_plan_link_new(kin_world *world, const kin_plan *plan, kin_entity 
     for (size_t i = 0; i < plan->count; i++) {
         const kin_entry *entry = &plan->entries[i];
         if (kin_is_link(entry->type)) {
+            if (entry->field) continue;
             const kin_entity *targets = entry->per_entity ? (const kin_entity *)entry->data + number : entry->data;
             kin_status status =
                 kin_edges_assign(world, entry->type, entity, targets, entry->count, kin_entry_how(entry));
+            if (status == KIN_OK && entry->type->store.pool)
+                status =
+                    kin_link_fields_store(world, entry, plan->entries + plan->count, entity, number, KIN_WRITE_NEW);
             if (status != KIN_OK) return status;
             /* This reorders only the new entity's own list, so it never needs undoing. */
             if (entry->count > 1 || entry->how) kin_edges_order(world, entry->type, entity, targets, entry->count);

@@ -69,8 +69,45 @@ static kin_status check_per_entity(kin_world *world, const kin_entry *entry, boo
                     kin_name_of(entry->type));
 }
 
-static kin_status add_value(kin_world *world, kin_plan *plan, const kin_value *value, bool bulk) {
+/* Adds a field of a link. The entries of one type keep their order, so it will follow the entry with its target. */
+static kin_status add_link_field(kin_world *world, kin_plan *plan, const kin_value *value, bool bulk) {
+    const kin_column *column = &world->layout.columns[value->field];
+    kin_typedef *type = kin_typedef_of(world, value->type ? value->type : column->type);
+    if (!type || !type->store.pool || &type->store.pool->store != column->store)
+        return kin_fail(world, KIN_ERR_FIELD, "field %u is not one of that link type", (unsigned)value->field);
+    kin_entry *entry = push(world, plan, type);
+    if (!entry) return KIN_ERR_NOMEM;
+    entry->field = &type->store.pool->record->fields[column->index];
+    entry->data = value->data;
+    entry->count = value->target_index;
+    entry->per_entity = value->per_entity;
+    entry->deep = bulk;
+    if (!value->data || value->size != column->size)
+        return refuse_size(world, entry, value->data ? value->size : 0, column->size);
+    return value->per_entity ? check_per_entity(world, entry, bulk) : KIN_OK;
+}
+
+static kin_status check_link_fields(kin_world *world, const kin_plan *plan) {
+    const kin_entry *link = NULL;
+    for (const kin_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++) {
+        if (!kin_is_link(entry->type)) continue;
+        if (!entry->field) {
+            link = entry;
+        } else if (!link || link->type != entry->type || entry->count >= link->count) {
+            return kin_fail(world, KIN_ERR_ARGUMENT, "%s.%s is given for a target that no earlier value has",
+                            kin_name_of(entry->type), entry->field->name);
+        }
+    }
+    return KIN_OK;
+}
+
+static kin_status add_value(kin_world *world, kin_plan *plan, const kin_value *value, bool bulk,
+                            bool *has_link_fields) {
     const kin_column *column = kin_field_column(world, value->field);
+    if (column->live == KIN_COLUMN_POOLED) {
+        *has_link_fields = true;
+        return add_link_field(world, plan, value, bulk);
+    }
     if (value->field && (column->live != KIN_COLUMN_STORED || (value->type && value->type != column->type))) {
         return kin_fail(world, KIN_ERR_FIELD, "field %u is gone, or is not one of that component",
                         (unsigned)value->field);
@@ -112,12 +149,13 @@ static void sort(kin_plan *plan) {
 }
 
 kin_status kin_plan_add(kin_world *world, kin_plan *plan, const kin_value *values, size_t count, bool bulk) {
+    bool has_link_fields = false;
     for (size_t i = 0; i < count; i++) {
-        kin_status status = add_value(world, plan, &values[i], bulk);
+        kin_status status = add_value(world, plan, &values[i], bulk, &has_link_fields);
         if (status != KIN_OK) return status;
     }
     sort(plan);
-    return KIN_OK;
+    return has_link_fields ? check_link_fields(world, plan) : KIN_OK;
 }
 
 uint64_t kin_plan_signature(const kin_plan *plan) {

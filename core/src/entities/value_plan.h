@@ -10,7 +10,8 @@ typedef struct kin_entry {
     kin_typedef *type;
     const kin_field_info *field; /* NULL for the type as a whole */
     const void *data;
-    size_t count;   /* the number of a buffer's records or a link type's targets */
+    size_t
+        count; /* the number of a buffer's records or a link type's targets; for a link's field, its target's index */
     uint32_t order; /* its position before sorting, which keeps the entries of one type in order */
     bool per_entity;
     bool deep;   /* objects are copied so that they share nothing */

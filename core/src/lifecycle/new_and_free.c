@@ -4,7 +4,7 @@
 #include "entities/destroy.h"
 #include "links/sources.h"
 #include "operations/journal.h"
-#include "storage/blocks.h"
+#include "storage/link_pool.h"
 #include "types/type_registry.h"
 
 #include <string.h>
@@ -60,8 +60,12 @@ void kin_world_free(kin_world *world) {
     }
     kin_text_indexes_free(world);
     kin_slots_free(world);
-    for (size_t i = 0; i < world->types.links.count; i++)
-        kin_sources_free(world, world->types.links.items[i]);
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        kin_typedef *type = world->types.links.items[i];
+        kin_sources_free(world, type);
+        if (type->own_pool) kin_link_pool_clear(world, type->own_pool);
+        kin_free(world, type->own_pool, sizeof *type->own_pool);
+    }
     kin_types_free(world);
     kin_journal_free(world);
     KIN_SCRATCH_RELEASE(world, world->edits);

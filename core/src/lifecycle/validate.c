@@ -1,6 +1,7 @@
 /* Checks every invariant of a world in linear time. Each stage relies on those before it. */
 #include "kin/entity.h"
 #include "lifecycle/validate_groups.h"
+#include "lifecycle/validate_pools.h"
 #include "links/cycles.h"
 #include "links/sides.h"
 #include "links/sources.h"
@@ -151,7 +152,7 @@ static bool check_declaration(kin_world *world, kin_type id) {
         return BROKEN(world, "%s has a before_destroy hook that would be skipped", kin_name_of(type));
     if (!world->types.declaring && ((own & ~type->store.hooked) || (type->store.hooked & ~world->layout.hooked)))
         return BROKEN(world, "%s has hooks that would be skipped", kin_name_of(type));
-    return check_fields(world, type);
+    return kin_is_link(type) || check_fields(world, type);
 }
 
 static bool text_is_sound(const void *value) {
@@ -384,7 +385,8 @@ static bool check_no_pending_work(kin_world *world) {
 
 kin_status kin_world_validate(kin_world *world) {
     if (world->layout.guard & KIN_GUARD_JOBS) kin_await(world, 0, KIN_WRITE);
-    if (!check_slots(world) || !check_types(world) || !check_links(world) || !check_no_pending_work(world))
+    if (!check_slots(world) || !check_types(world) || !check_links(world) || !kin_link_pools_check(world) ||
+        !check_no_pending_work(world))
         return KIN_ERR_INVALID;
     if (!kin_text_indexes_are_valid(world))
         return kin_fail(world, KIN_ERR_INVALID, "the index of a string field has missed a write");

@@ -1,6 +1,7 @@
 /* Adding and removing one holder's link to one target, and undoing either. */
 #include "links/sides.h"
 #include "kin/link.h"
+#include "links/side_records.h"
 #include "links/sources.h"
 #include "storage/blocks.h"
 #include "world/notes.h"
@@ -32,7 +33,8 @@ kin_entity kin_link_next_holder(const kin_world *world, const kin_typedef *type,
     return 0;
 }
 
-kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags) {
+static inline kin_status add_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                  unsigned flags) {
     uint32_t slot = kin_slot(holder);
     kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
     if (!block || !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
@@ -56,6 +58,33 @@ kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, 
     return KIN_OK;
 }
 
+static kin_status add_recorded_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                    unsigned flags) {
+    uint32_t slot = kin_slot(holder), record = KIN_NO_RECORD;
+    bool is_list = type->store.kind == KIN_LINKS;
+    kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
+    kin_status status = block ? kin_side_reserve_records(world, type, block, slot) : KIN_ERR_NOMEM;
+    if (status == KIN_OK && is_list) status = kin_list_reserve_tightly(world, kin_block_list(block, slot));
+    if (status == KIN_OK && !(flags & KIN_SIDE_UNRECORDED))
+        status = kin_side_find_record(world, type, holder, target, &record);
+    if (status == KIN_OK) status = add_side(world, type, holder, target, flags);
+    if (status != KIN_OK) {
+        if (kin_link_pool_has(type->store.pool, record)) kin_link_pool_retire(world, type->store.pool, record);
+        ++*world->layout.epoch; /* the list may have moved */
+        return status;
+    }
+    const kin_list *list = is_list ? *kin_block_list(block, slot) : NULL;
+    *(list ? kin_list_records(list) + list->end - 1 : kin_block_record(block, slot)) = record;
+    world->journal.notes.items[world->journal.notes.count - 1].record = record + 1;
+    if (record != KIN_NO_RECORD) kin_link_pool_hold(type->store.pool, record, kin_side_of_holder(type, holder, record));
+    return KIN_OK;
+}
+
+kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags) {
+    if (type->store.pool) return add_recorded_side(world, type, holder, target, flags);
+    return add_side(world, type, holder, target, flags);
+}
+
 static unsigned flags_of_dropping(const kin_list *list) {
     return KIN_NOTE_TOGGLED | (list->capacity > KEPT_CAPACITY ? KIN_NOTE_HOLDS_MEMORY : 0);
 }
@@ -66,14 +95,16 @@ kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holde
     kin_block *block = kin_store_find(&type->store, slot);
     if (!block) return KIN_MISSING;
     unsigned flags = KIN_NOTE_DELETE | KIN_NOTE_STORED | (how & KIN_LINK_QUIET ? KIN_NOTE_QUIET : 0);
-    uint32_t index = 0;
+    uint32_t index = 0, record = KIN_NO_RECORD;
     if (type->store.kind == KIN_LINK) {
         if (*kin_block_target(block, slot) != target) return KIN_MISSING;
+        if (type->store.pool) record = *kin_block_record(block, slot);
         flags |= KIN_NOTE_TOGGLED;
     } else {
         kin_list *list = *kin_block_list(block, slot);
         uint32_t position = kin_list_find(list, target);
         if (position == KIN_NONE) return KIN_MISSING;
+        if (type->store.pool) record = kin_list_records(list)[position];
         bool swap = (how & KIN_LINK_SWAP) || ((how & KIN_LINK_TIDY) && !type->rules.ordered);
         index = list->count == list->end ? position : kin_list_index_at(list, position);
         kin_list_remove(list, position, swap);
@@ -88,7 +119,10 @@ kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holde
     }
     if (flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, type, block, slot);
     type->changed_at = ++*world->layout.epoch;
-    kin_journal_add(world, type, holder, target, flags, reason)->index = index;
+    if (record != KIN_NO_RECORD) kin_side_release_record(world, type, holder, record);
+    kin_note *note = kin_journal_add(world, type, holder, target, flags, reason);
+    note->index = index;
+    note->record = record + 1;
     return KIN_OK;
 }
 
@@ -123,6 +157,10 @@ static void undo_removal(kin_world *world, const kin_note *note, kin_block *bloc
     } else {
         kin_list_restore(*kin_block_list(block, slot), note->index, note->target, note->flags & KIN_NOTE_SWAPPED);
     }
+    if (note->record) {
+        uint32_t record = *kin_side_record_cell(note->type, note->holder, note->target) = note->record - 1;
+        kin_link_pool_hold(note->type->store.pool, record, kin_side_of_holder(note->type, note->holder, record));
+    }
     /*
      * The index has not been pruned yet, so it still has room, unless a lookup in can_add has built it since the
      * removal. No rule needs such an index, so it can be dropped.
@@ -139,6 +177,7 @@ static void undo_addition(kin_world *world, const kin_note *note, kin_block *blo
         kin_list *list = *kin_block_list(block, slot);
         kin_list_remove(list, kin_list_find(list, note->target), false);
     }
+    if (note->record) kin_side_release_record(world, note->type, note->holder, note->record - 1);
     if (note->type->indexed) kin_sources_remove(note->type, note->holder, note->target);
 }
 

@@ -44,7 +44,8 @@ static inline kin_typedef *kin_link_type(const kin_world *world, kin_type type) 
 
 /* Returns whether destroying a holder of the type must run a hook, apply a rule or update an index. */
 static inline bool kin_type_reacts_to_death(const kin_typedef *type) {
-    return (type->store.hooked & KIN_HOOKED_DELETE) || type->rules.inverse || type->rules.owns || type->indexed;
+    return (type->store.hooked & KIN_HOOKED_DELETE) || type->rules.inverse || type->rules.owns || type->indexed ||
+           type->store.pool;
 }
 
 /* Returns whether destroying a holder of the type also destroys its targets. */
@@ -79,7 +80,15 @@ static inline void kin_reverse_from(kin_entity_array *ids, size_t first) {
 /* Returns the type's first holder from `*slot` on, and sets `*slot` to the slot after it. Returns 0 at the end. */
 kin_entity kin_link_next_holder(const kin_world *world, const kin_typedef *type, uint32_t *slot);
 
-/* Adds a side that does not exist yet. A single link must have no target. `flags` are KIN_NOTE_* flags. */
+/* A flag for kin_side_add while types are changing their inverses: the side gets its record later. */
+enum {
+    KIN_SIDE_UNRECORDED = 1 << 8
+};
+
+/*
+ * Adds a side that does not exist yet. A single link must have no target. `flags` are KIN_NOTE_* flags. If the type has
+ * fields, the side shares the record of its inverse side, or else gets a new one.
+ */
 kin_status kin_side_add(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags);
 
 /* Removes a side, or returns KIN_MISSING. `how` holds kin_link_flag bits. The journal must have room for one note. */

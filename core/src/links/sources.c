@@ -24,7 +24,8 @@ kin_status kin_sources_add(kin_world *world, kin_typedef *type, kin_entity holde
     if (!entry) entry = kin_map_put(world, &type->sources, target);
     if (!entry) return KIN_ERR_NOMEM;
     kin_list *holders = entry->pointer;
-    kin_status status = kin_list_reserve(world, &holders, 1);
+    kin_status status =
+        type->store.pool ? kin_list_reserve_tightly(world, &holders) : kin_list_reserve(world, &holders, 1);
     if (status == KIN_OK) kin_list_push(holders, holder);
     entry->pointer = holders;
     if (!holders) kin_map_erase(&type->sources, entry);

@@ -3,7 +3,7 @@
  * Nothing here can fail.
  */
 #include "kin/link.h"
-#include "links/sides.h"
+#include "links/side_records.h"
 #include "links/sources.h"
 #include "operations/dying.h"
 #include "operations/edges.h"
@@ -169,7 +169,9 @@ static void free_without_hooks(kin_world *world, kin_entity entity) {
     for (kin_typedef *type; kin_candidates_next(&candidates, &type);) {
         if (!kin_is_link(type)) continue;
         kin_targets targets = kin_targets_of(type, entity);
-        if (targets.count > 0) unlink_from_survivors(world, type, entity, targets);
+        if (targets.count == 0) continue;
+        unlink_from_survivors(world, type, entity, targets);
+        if (type->store.pool) kin_sides_release_records(world, type, entity);
     }
     kin_slot_strip(world, slot);
     unlink_all_holders(world, entity, KIN_TARGET_DESTROYED);

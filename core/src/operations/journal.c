@@ -97,7 +97,8 @@ static void call_next_hook(kin_world *world, kin_note *note) {
     const kin_typedef *type = note->type;
     bool removing = note->flags & KIN_NOTE_DELETE;
     uint32_t index = note->next_hook++;
-    kin_hook_call call = {world, type->id, note->reason, note->holder, .target = note->target};
+    kin_hook_call call = {
+        world, type->id, note->reason, note->holder, .target = note->target, .link_record = note->record};
     if (index == 0) {
         const kin_hooks *own = &type->schema->hooks;
         kin_hook hook = removing ? own->on_delete : own->on_add;
@@ -160,6 +161,7 @@ bool kin_journal_run_delete_hooks(kin_world *world, kin_typedef *type, kin_entit
      * first runs any on_add that an older note still owes for this value, while the value is still there.
      */
     if (note->hook_count == 0) note->hook_count = 1;
+    if (type->store.pool) note->record = kin_link_record_of(&type->store, holder, target) + 1;
     kin_journal_deliver_one(world, position);
     return pop_note(&world->journal)->flags & KIN_NOTE_BEFORE_REMOVAL;
 }

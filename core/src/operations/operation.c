@@ -2,6 +2,7 @@
 #include "operations/operation.h"
 #include "operations/journal.h"
 #include "storage/ageing.h"
+#include "storage/link_pool.h"
 #include "types/type_registry.h"
 #include "world/world_state.h"
 
@@ -12,6 +13,7 @@ enum {
 
 static void finish_outermost(kin_world *world) {
     if (world->dying.queue.count > 0) kin_dying_free_all(world);
+    if (world->types.retiring) kin_link_pools_sweep(world);
     if (world->types.observers_removed) kin_observers_sweep(world);
     /*
      * kin_dying_mark reserves a note for each type. The limit allows for those notes, so that a world with many types

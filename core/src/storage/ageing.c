@@ -3,6 +3,7 @@
 
 #include "storage/blocks.h"
 #include "storage/link_list.h"
+#include "storage/link_pool.h"
 #include "world/world_state.h"
 
 enum {
@@ -105,6 +106,9 @@ void kin_storage_trim(kin_world *world) {
                 free_kept_lists(world, type, block);
             }
         }
+    }
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        if (world->types.links.items[i]->own_pool) kin_link_pool_trim(world, world->types.links.items[i]->own_pool);
     }
     kin_groups_sweep(world);
 }

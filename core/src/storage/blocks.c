@@ -129,6 +129,7 @@ kin_typedef *kin_slot_next_type(const kin_world *world, uint32_t slot, const kin
 void kin_block_free(kin_world *world, const kin_schema *schema, kin_block *block) {
     if (!block) return;
     kin_kept_drop_all(world, block);
+    kin_free(world, block->records, KIN_BLOCK_RECORDS_SIZE);
     if (schema->owns_memory) {
         for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++)
             kin_cells_release(world, schema, block, index);

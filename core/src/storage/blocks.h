@@ -10,6 +10,10 @@
 
 #include <string.h>
 
+enum {
+    KIN_BLOCK_RECORDS_SIZE = KIN_CHUNK_SLOTS * sizeof(uint32_t) /* the size of a block's `records` */
+};
+
 kin_block *kin_block_add(kin_world *world, kin_typedef *type, uint32_t chunk);
 
 /* Attaches a filled block to the type, in a chunk where the type has none. It takes ownership only on success. */

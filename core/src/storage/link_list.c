@@ -1,7 +1,7 @@
 /*
- * Lists of distinct ids. After the items of a long list come its hash index, whose buckets hold a position plus one,
- * and a Fenwick tree of the number of holes in each stretch, which is STRETCH adjacent positions. The tree is all
- * zeroes while there are no holes.
+ * Lists of distinct ids. After the items, and their record numbers if any, a long list has its hash index, whose
+ * buckets hold a position plus one, and a Fenwick tree of the number of holes in each stretch, which is STRETCH
+ * adjacent positions. The tree is all zeroes while there are no holes.
  */
 #include "storage/link_list.h"
 
@@ -38,16 +38,16 @@ static uint32_t stretch_count(uint32_t index_bits) {
     return bucket_count(index_bits) / 2 / STRETCH;
 }
 
-static uint64_t size_for(size_t capacity, uint32_t index_bits) {
-    uint64_t counters = (uint64_t)bucket_count(index_bits) + stretch_count(index_bits);
+static uint64_t size_for(size_t capacity, uint32_t index_bits, bool has_records) {
+    uint64_t counters = (uint64_t)bucket_count(index_bits) + stretch_count(index_bits) + (has_records ? capacity : 0);
     return sizeof(kin_list) + (uint64_t)capacity * sizeof(kin_entity) + counters * sizeof(uint32_t);
 }
 
 size_t kin_list_bytes(const kin_list *list) {
-    return list ? (size_t)size_for(list->capacity, list->index_bits) : 0;
+    return list ? (size_t)size_for(list->capacity, list->index_bits, list->has_records) : 0;
 }
 static uint32_t *buckets_of(const kin_list *list) {
-    return (uint32_t *)(void *)(list->items + list->capacity);
+    return kin_list_records(list) + (list->has_records ? list->capacity : 0);
 }
 static bool has_holes(const kin_list *list) {
     return list->count != list->end;
@@ -118,6 +118,7 @@ static void place(kin_list *list, uint32_t position, kin_entity id) {
 
 static void move(kin_list *list, uint32_t from, uint32_t to) {
     kin_entity id = list->items[to] = list->items[from];
+    if (list->has_records) kin_list_records(list)[to] = kin_list_records(list)[from];
     if (list->index_bits > 0) *bucket_holding(list, id, from + 1) = to + 1;
 }
 
@@ -139,24 +140,60 @@ void kin_list_compact(kin_list *list) {
     list->end = kept;
 }
 
+/* Moves the record numbers of a list without holes from their place at one capacity to that at another. */
+static void move_records(kin_list *list, size_t from, size_t to) {
+    memmove(list->items + to, list->items + from, list->count * sizeof(uint32_t));
+}
+
+/* Reallocates a list that has no holes. */
+static kin_status reallocate(kin_world *world, kin_list **list, size_t capacity, bool has_records) {
+    uint32_t count = kin_list_count(*list), index_bits = index_bits_for(capacity);
+    bool had_records = *list && (*list)->has_records;
+    size_t former = *list ? (*list)->capacity : 0;
+    uint64_t size = size_for(capacity, index_bits, has_records);
+    if (had_records && capacity < former) move_records(*list, former, capacity);
+    kin_list *resized = size == (size_t)size ? kin_resize(world, *list, kin_list_bytes(*list), (size_t)size) : NULL;
+    if (!resized) {
+        if (had_records && capacity < former) move_records(*list, capacity, former);
+        return KIN_ERR_NOMEM;
+    }
+    resized->count = resized->end = count;
+    resized->capacity = (uint32_t)capacity;
+    resized->index_bits = (uint16_t)index_bits;
+    resized->sized = false;
+    resized->has_records = has_records;
+    if (had_records && capacity > former) move_records(resized, former, capacity);
+    if (has_records && !had_records) memset(kin_list_records(resized), 0xff, count * sizeof(uint32_t));
+    kin_list_reindex(resized);
+    *list = resized;
+    return KIN_OK;
+}
+
 kin_status kin_list_resize(kin_world *world, kin_list **list, size_t capacity) {
     if (capacity > KIN_MAX_LIST_LENGTH) return KIN_ERR_LIMIT;
     uint32_t count = kin_list_count(*list);
     if (capacity < count) capacity = count;
     kin_list_compact(*list);
     if (*list && (*list)->capacity == capacity) return KIN_OK;
+    return reallocate(world, list, capacity, *list && (*list)->has_records);
+}
 
-    uint32_t index_bits = index_bits_for(capacity);
-    uint64_t size = size_for(capacity, index_bits);
-    kin_list *resized = size == (size_t)size ? kin_resize(world, *list, kin_list_bytes(*list), (size_t)size) : NULL;
-    if (!resized) return KIN_ERR_NOMEM;
-    resized->count = resized->end = count;
-    resized->capacity = (uint32_t)capacity;
-    resized->index_bits = (uint16_t)index_bits;
-    resized->sized = false;
-    kin_list_reindex(resized);
-    *list = resized;
-    return KIN_OK;
+kin_status kin_list_add_records(kin_world *world, kin_list **list) {
+    if (!*list) return reallocate(world, list, FIRST_CAPACITY, true);
+    if ((*list)->has_records) return KIN_OK;
+    bool sized = (*list)->sized;
+    kin_list_compact(*list);
+    kin_status status = reallocate(world, list, (*list)->capacity, true);
+    (*list)->sized = sized;
+    return status;
+}
+
+kin_status kin_list_reserve_tightly(kin_world *world, kin_list **list) {
+    size_t capacity = *list ? (*list)->capacity : 0;
+    if (capacity < 2 * FIRST_CAPACITY || capacity >= LONGEST_SHORT || (*list)->end < capacity)
+        return kin_list_reserve(world, list, 1);
+    capacity += capacity / 4;
+    return reallocate(world, list, capacity < LONGEST_SHORT ? capacity : LONGEST_SHORT, (*list)->has_records);
 }
 
 kin_status kin_list_grow(kin_world *world, kin_list **list, size_t extra) {
@@ -255,6 +292,13 @@ static void remove_from_long(kin_list *list, uint32_t position, bool swap) {
         count_holes(list, --list->end, -1);
 }
 
+/* Moves adjacent items of a short list. */
+static void shift(kin_list *list, uint32_t from, uint32_t to, uint32_t count) {
+    memmove(list->items + to, list->items + from, count * sizeof *list->items);
+    if (list->has_records)
+        memmove(kin_list_records(list) + to, kin_list_records(list) + from, count * sizeof(uint32_t));
+}
+
 void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
     if (list->index_bits > 0) {
         remove_from_long(list, position, swap);
@@ -262,9 +306,9 @@ void kin_list_remove(kin_list *list, uint32_t position, bool swap) {
     }
     uint32_t last = list->count = --list->end;
     if (swap) {
-        list->items[position] = list->items[last];
+        move(list, last, position);
     } else if (position < last) {
-        memmove(list->items + position, list->items + position + 1, (last - position) * sizeof *list->items);
+        shift(list, position + 1, position, last - position);
     }
 }
 
@@ -316,10 +360,18 @@ void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap) 
         count_holes(list, position, -1);
         place(list, position, id);
     } else {
-        memmove(list->items + index + 1, list->items + index, (list->end++ - index) * sizeof *list->items);
+        shift(list, index, index + 1, list->end++ - index);
         list->items[index] = id;
     }
     list->count++;
+}
+
+static uint32_t record_at(const kin_list *list, uint32_t position) {
+    return list->has_records ? kin_list_records(list)[position] : KIN_NO_RECORD;
+}
+
+static void set_record(kin_list *list, uint32_t position, uint32_t record) {
+    if (list->has_records) kin_list_records(list)[position] = record;
 }
 
 /*
@@ -338,8 +390,11 @@ static void move_others_to_back(kin_list *list, const kin_entity *ids, size_t co
         if (id & mark) {
             list->items[position] = id & ~mark;
         } else {
+            uint32_t record = record_at(list, position);
             list->items[position] = list->items[--back];
+            set_record(list, position, record_at(list, back));
             list->items[back] = id;
+            set_record(list, back, record);
         }
     }
     kin_list_reindex(list);
@@ -355,9 +410,11 @@ void kin_list_move_to_front(kin_list *list, const kin_entity *ids, size_t count)
         uint32_t position = kin_list_find(list, ids[i]);
         if (position == KIN_NONE || position < front) continue;
         if (position > front) {
+            uint32_t record = record_at(list, position);
             if (list->index_bits > 0) unindex(list, position);
             move(list, front, position);
             place(list, front, ids[i]);
+            set_record(list, front, record);
         }
         front++;
     }

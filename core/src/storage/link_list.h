@@ -7,7 +7,7 @@
 #define KIN_STORAGE_LINK_LIST_H
 
 #include "base/bitset.h"
-#include "kin/unstable/stores.h"
+#include "kin/unstable/link_records.h"
 
 #define KIN_MAX_LIST_LENGTH (UINT32_C(1) << 28)
 
@@ -24,6 +24,15 @@ static inline kin_status kin_list_reserve(kin_world *world, kin_list **list, siz
     return *list && (*list)->capacity - (*list)->end >= extra ? KIN_OK : kin_list_grow(world, list, extra);
 }
 
+/* Makes room to push one id. A short list grows in smaller steps, for types whose links are large. */
+kin_status kin_list_reserve_tightly(kin_world *world, kin_list **list);
+
+/*
+ * Gives the list a record number for each item, KIN_NO_RECORD at first, unless it has them. From then on the numbers
+ * move with their items. It creates the list if `*list` is NULL.
+ */
+kin_status kin_list_add_records(kin_world *world, kin_list **list);
+
 /* Shrinks a long list if less than a quarter of it is in use. Returns whether its items may have moved. */
 bool kin_list_shrink(kin_world *world, kin_list **list);
 
@@ -33,10 +42,9 @@ void kin_list_free(kin_world *world, kin_list *list);
 size_t kin_list_bytes(const kin_list *list);
 
 /*
- * A position is an offset in `items`, which counts holes. An index counts only ids. kin_list_find returns the id's
- * position, or KIN_NONE. The other two functions convert a position to an index, and an index to a position.
+ * A position is an offset in `items`, which counts holes. An index counts only ids. These convert a position to an
+ * index, and an index to a position. kin_list_find, in kin/unstable/link_records.h, gives an id's position.
  */
-uint32_t kin_list_find(const kin_list *list, kin_entity id);
 uint32_t kin_list_index_at(const kin_list *list, uint32_t position);
 uint32_t kin_list_position_of(const kin_list *list, uint32_t index);
 
@@ -44,7 +52,7 @@ uint32_t kin_list_position_of(const kin_list *list, uint32_t index);
 void kin_list_push(kin_list *list, kin_entity id);
 void kin_list_remove(kin_list *list, uint32_t position, bool swap);
 
-/* Undoes the removal of the id at `index`. The capacity must not have shrunk since. */
+/* Undoes the removal of the id at `index`, except for its record number. The capacity must not have shrunk since. */
 void kin_list_restore(kin_list *list, uint32_t index, kin_entity id, bool swap);
 
 /* Closes the holes, so that `items` is a plain array. */

@@ -1,4 +1,5 @@
 /* Checking one description of a type, and laying out its blocks. */
+#include "kin/unstable/link_records.h"
 #include "types/type_registry.h"
 #include "types/visibility_options.h"
 #include "world/world_state.h"
@@ -43,8 +44,8 @@ static kin_status check(kin_world *world, const kin_type_desc *desc) {
     if (desc->guid && !is_name(desc->guid)) {
         return kin_fail(world, KIN_ERR_ARGUMENT, "%s: a guid has 1 to %d bytes", desc->name, KIN_MAX_NAME_LENGTH);
     }
-    if (desc->field_count && !kin_kind_has(desc->kind, KIN_HAS_FIELDS)) {
-        return refuse(world, desc, "only components and buffers have fields");
+    if (desc->field_count && !kin_kind_has(desc->kind, KIN_HAS_FIELDS | KIN_HAS_TARGETS)) {
+        return refuse(world, desc, "only components, buffers and link types have fields");
     }
     if (!desc->field_count && desc->kind == KIN_BUFFER) return refuse(world, desc, "a buffer needs at least one field");
     if (desc->field_count && !desc->fields) return refuse(world, desc, "its fields are missing");
@@ -90,9 +91,11 @@ static kin_status lay_out(kin_world *world, kin_schema *schema) {
     if (record->field_count == 0) return KIN_OK;
     schema->columns = kin_alloc_zeroed(world, record->field_count * sizeof *schema->columns);
     if (!schema->columns) return KIN_ERR_NOMEM;
+    schema->pool_block_size = sizeof(kin_link_block);
+    size_t *end = kin_kind_has(schema->info.kind, KIN_HAS_TARGETS) ? &schema->pool_block_size : &schema->block_size;
     for (uint32_t i = 0; i < record->field_count && schema->info.kind != KIN_BUFFER; i++) {
-        schema->columns[i] = (uint32_t)schema->block_size;
-        schema->block_size += (size_t)KIN_CHUNK_SLOTS * record->fields[i].size;
+        schema->columns[i] = (uint32_t)*end;
+        *end += (size_t)KIN_CHUNK_SLOTS * record->fields[i].size;
     }
     return KIN_OK;
 }
@@ -113,7 +116,9 @@ kin_status kin_schema_new(kin_world *world, const kin_type_desc *desc, kin_schem
     made->migrate = desc->migrate;
     made->keeps_lost_values = desc->keep_lost_values;
     made->identity = kin_hash_string(desc->guid ? desc->guid : desc->name);
-    made->owns_values = kin_record_owns_values(&made->info.record);
+    bool owns_values = kin_record_owns_values(&made->info.record);
+    made->pool_owns_values = owns_values && kin_kind_has(desc->kind, KIN_HAS_TARGETS);
+    made->owns_values = owns_values && !made->pool_owns_values;
     made->owns_memory = made->owns_values || kin_kind_has(desc->kind, KIN_HAS_LIST);
     made->is_plain = !made->owns_memory && !kin_kind_has(desc->kind, KIN_HAS_TARGETS);
     *schema = made;

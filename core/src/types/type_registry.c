@@ -149,8 +149,9 @@ kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schem
     return KIN_OK;
 }
 
+/* The columns of a link type follow its pool, which changes only at the commit (declarations/link_pools.c). */
 static void retire_fields(kin_world *world, kin_typedef *type) {
-    for (size_t i = 0; i < type->fields.count; i++)
+    for (size_t i = 0; i < type->fields.count && !kin_is_link(type); i++)
         world->layout.columns[type->fields.items[i]].live = KIN_COLUMN_GONE;
     type->store.revision++;
     ++*world->layout.epoch;
@@ -158,7 +159,7 @@ static void retire_fields(kin_world *world, kin_typedef *type) {
 
 void kin_types_install(kin_world *world, kin_typedef *type, kin_schema *schema) {
     retire_fields(world, type);
-    for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
+    for (uint32_t i = 0; i < schema->info.record.field_count && !kin_is_link(type); i++) {
         kin_column *column = &world->layout.columns[schema->info.record.fields[i].handle];
         column->column = schema->columns[i];
         column->index = (uint16_t)i;
@@ -213,7 +214,8 @@ kin_type kin_type_find(const kin_world *world, const char *name) {
 
 kin_field kin_field_find(const kin_world *world, kin_type type, const char *name) {
     const kin_type_info *info = kin_type_describe(world, type);
-    const kin_field_info *field = info && name ? kin_record_find(&info->record, name) : NULL;
+    if (!info || !name || kin_kind_has(info->kind, KIN_HAS_TARGETS)) return 0;
+    const kin_field_info *field = kin_record_find(&info->record, name);
     return field ? field->handle : 0;
 }
 
@@ -228,8 +230,9 @@ const kin_type_info *kin_type_describe(const kin_world *world, kin_type type) {
 
 const kin_field_info *kin_field_describe(const kin_world *world, kin_field field, kin_type *type) {
     const kin_column *column = kin_field_column(world, field);
-    if (type) *type = column->live ? column->type : 0;
-    return column->live ? &typedef_at(world, column->type)->schema->info.record.fields[column->index] : NULL;
+    bool is_known = column->live && column->live != KIN_COLUMN_POOLED;
+    if (type) *type = is_known ? column->type : 0;
+    return is_known ? &typedef_at(world, column->type)->schema->info.record.fields[column->index] : NULL;
 }
 
 size_t kin_type_population(const kin_world *world, kin_type type) {

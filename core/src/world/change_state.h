@@ -27,6 +27,7 @@ typedef struct kin_note {
     uint32_t older;     /* the next note in its hash bucket */
     uint32_t next_hook; /* the next hook to run: 0 is the type's own, and higher numbers are observers */
     uint32_t hook_count;
+    uint32_t record; /* the number of the link's record plus one, or 0 */
     uint8_t flags;
     uint8_t reason;
 } kin_note;

@@ -19,6 +19,9 @@ typedef struct kin_schema {
     bool is_plain;        /* it holds no links and owns no memory */
     bool owns_values;     /* some field is a string or an object */
     uint32_t label_index; /* among the fields, if `info.label` is set */
+    /* A link type's fields lie in its pool, so `columns` refers to the pool's blocks, and `owns_values` is false. */
+    bool pool_owns_values;
+    size_t pool_block_size;
     bool keeps_lost_values;
     bool scripted; /* a script declared it, so a script may declare it again */
 } kin_schema;
@@ -64,6 +67,7 @@ typedef struct kin_typedef {
      * holders.
      */
     kin_map sources;
+    struct kin_link_pool *own_pool; /* NULL until it declares fields as a link type; in use if it is `store.pool` */
     KIN_ARRAY(kin_observer_entry) observers;
     KIN_ARRAY(kin_field) fields; /* every field handle that any of its declarations has had */
     KIN_ARRAY(char *) field_names;
@@ -86,12 +90,13 @@ typedef struct kin_types {
     kin_map by_name; /* these three maps are read with kin_types_search */
     kin_map by_guid;
     kin_map by_inverse;
-    kin_map enums;           /* by a hash of their names (types/enums.c) */
-    kin_type_array links;    /* every link type */
-    kin_type_array watchers; /* the link types without an inverse that must act when a target dies */
-    kin_type_array labelled; /* the types that have a label, or had one in an earlier declaration */
-    kin_type_array hiding;   /* the tags that hide, or did in an earlier declaration */
-    struct kin_reach *reach; /* NULL until a tag hides through links; see storage/reach.h */
+    kin_map enums;                  /* by a hash of their names (types/enums.c) */
+    kin_type_array links;           /* every link type */
+    kin_type_array watchers;        /* the link types without an inverse that must act when a target dies */
+    kin_type_array labelled;        /* the types that have a label, or had one in an earlier declaration */
+    kin_type_array hiding;          /* the tags that hide, or did in an earlier declaration */
+    struct kin_reach *reach;        /* NULL until a tag hides through links; see storage/reach.h */
+    struct kin_link_pool *retiring; /* the first of the pools that have records to free */
     KIN_ARRAY(kin_replaced) replaced;
     void (*on_commit)(void *context);
     void *on_commit_context;

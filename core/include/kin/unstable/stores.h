@@ -16,6 +16,7 @@ typedef struct kin_block {
     uint32_t count;
     /* Set when a round of ageing finds the block empty. The next round frees the block if it has stayed empty. */
     bool idle;
+    uint32_t *records; /* of a single link with fields: the number of each slot's record (link_records.h) */
 } kin_block;
 
 enum {
@@ -29,6 +30,7 @@ typedef struct kin_list {
     uint32_t capacity;
     uint16_t index_bits; /* log2 of the size of the hash index behind `items`; 0 for a short list */
     bool sized;          /* the program chose the capacity, so it is never shrunk */
+    bool has_records;    /* the numbers of the links' records follow `items` (link_records.h) */
     kin_entity items[];
 } kin_list;
 
@@ -50,8 +52,10 @@ typedef struct kin_store {
     uint32_t block_count;
     uint32_t population;
     uint32_t kind;
-    uint32_t revision; /* changes whenever the type is declared again, or that is undone */
-    uint32_t hooked;   /* KIN_HOOKED_*: the hooks that the type or its inverse has, counting observers */
+    uint32_t revision;          /* changes whenever the type is declared again, or that is undone */
+    uint32_t hooked;            /* KIN_HOOKED_*: the hooks that the type or its inverse has, counting observers */
+    uint32_t pool_side;         /* 0 if this type declares the fields of `pool`, and 1 if its inverse does */
+    struct kin_link_pool *pool; /* the records of a link type's links; NULL if they have no fields */
 } kin_store;
 
 /* What a kin_field stands for. Only `column`, `index` and `live` ever change. */
@@ -64,8 +68,8 @@ typedef struct kin_column {
     uint16_t index; /* among the type's fields */
     uint8_t scalar;
     /*
-     * KIN_COLUMN_STORED for a field of a component or object, KIN_COLUMN_BUFFERED for a field of a buffer, and
-     * KIN_COLUMN_GONE if the field is no longer declared.
+     * KIN_COLUMN_STORED for a field of a component or object, KIN_COLUMN_BUFFERED for a field of a buffer,
+     * KIN_COLUMN_POOLED for a field of a link, and KIN_COLUMN_GONE if the field is no longer declared.
      */
     uint8_t live;
     const kin_enum *enumeration; /* NULL unless the field is an enum; it lasts as long as the world */
@@ -74,7 +78,8 @@ typedef struct kin_column {
 enum {
     KIN_COLUMN_GONE,
     KIN_COLUMN_STORED,
-    KIN_COLUMN_BUFFERED
+    KIN_COLUMN_BUFFERED,
+    KIN_COLUMN_POOLED
 };
 
 static inline kin_block *kin_store_block(const kin_store *store, uint32_t chunk) {
