@@ -42,7 +42,7 @@ int kin_ffi_record_number(void *buffer, double entity, uint32_t field, double va
     const kin_column *column = &kin_layout_of(((kin_lua_commands *)buffer)->world->core)->columns[field];
     kin_ffi_cell cell;
     if (!kin_ffi_write_number((kin_scalar)column->scalar, value, &cell)) return KIN_FFI_DECLINED;
-    return recorded(kin_commands_set(commands, subject, &(kin_value){0, field, &cell, column->size, false}, 1));
+    return recorded(kin_commands_set(commands, subject, &(kin_value){0, field, &cell, .size = column->size}, 1));
 }
 
 /*

@@ -144,7 +144,7 @@ static void values_follow_redeclared_fields_by_name(void **state) {
     kin_entity entity = spawn(self);
     note two[] = {{entity, {"a", 1}}, {entity, {"b", 1}}};
     OK(record_health(self, entity, 12));
-    OK(kin_commands_set(self->commands, entity, &(kin_value){self->notes, 0, two, sizeof two, false}, 1));
+    OK(kin_commands_set(self->commands, entity, &(kin_value){self->notes, 0, two, .size = sizeof two}, 1));
     kin_test_declare(self->world, DESC(.name = "Health", .fields = health, .field_count = 2));
     kin_test_declare(self->world, DESC(.name = "Notes", .kind = KIN_BUFFER, .fields = notes, .field_count = 1));
 

@@ -142,7 +142,7 @@ static kin_status store_scalar(kin_world *world, const kin_command *command) {
     if (column->live) return kin_set_field(world, command->entity, command->id, &command->cell, column->size);
     if (!kin_typedef_of(world, column->type)) return kin_refuse(world, KIN_ERR_TYPE);
 
-    kin_value value = {column->type, command->id, &command->cell, column->size, false};
+    kin_value value = {column->type, command->id, &command->cell, .size = column->size};
     scratch_blocks blocks = {0};
     kin_status status =
         convert_to_current_layout(world, &value, &(kin_payload_field){command->id, 0}, 1, column->size, &blocks);
