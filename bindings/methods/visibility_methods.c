@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "kin/unstable/labelling.h"
+#include "kin/label.h"
 #include "lua/access.h"
 #include "lua/arguments.h"
 #include "lua/push.h"
@@ -73,24 +73,16 @@ void kin_lua_describe_visibility(lua_State *L, const kin_lua_handle *type) {
     }
 }
 
-typedef struct label_reader {
-    const kin_lua_world *world;
-    kin_type blocked; /* the component that cannot be read without a check, or 0 */
-} label_reader;
-
-static bool can_read(void *context, kin_type type, kin_entity entity) {
-    label_reader *reader = context;
-    if (!kin_lua_can_access(reader->world, type, kin_slot(entity), KIN_READ)) reader->blocked = type;
-    return !reader->blocked;
-}
-
 static int world_label(lua_State *L) {
-    kin_lua_world *world = kin_lua_self(L);
+    const kin_lua_world *world = kin_lua_self(L);
     const kin_entity entity = kin_lua_check_entity(L, 2);
-    label_reader reader = {world, 0};
-    const kin_text label =
-        world->guest ? kin_label_if(world->core, entity, can_read, &reader) : kin_label(world->core, entity);
-    if (reader.blocked) kin_lua_check_access(L, world, reader.blocked, entity, KIN_READ);
+    kin_text label;
+    if (world->guest) {
+        kin_task *task = kin_lua_check_task(L, world);
+        kin_lua_check_task_status(L, task, kin_task_label(task, entity, &label));
+    } else {
+        label = kin_label(world->core, entity);
+    }
     if (label.length)
         kin_lua_push_text(L, label);
     else

@@ -27,6 +27,7 @@ enum {
 #define KIN_SECTION_INSTANCES "INST"
 #define KIN_SECTION_DEAD_IDS "DEAD"
 #define KIN_SECTION_ENUMS "ENUM"
+#define KIN_SECTION_LABELS "labl"
 
 /* The topics of entries, in file order. KIN_TOPIC_EVENT is a prefix, which the event's name follows. */
 #define KIN_TOPIC_EVENT "event:"

@@ -373,6 +373,19 @@ static void take_types(reader *in) {
     }
 }
 
+static void take_labels(reader *in) {
+    kin_image *image = in->image;
+    image->labels = take_array(in, &image->label_count, image->type_count, 8, sizeof *image->labels);
+    for (uint32_t i = 0; i < image->label_count && in->status == KIN_OK; i++) {
+        const uint32_t type_index = take32(in), field = take32(in);
+        const kin_image_type *type = type_index < image->type_count ? &image->types[type_index] : NULL;
+        const bool is_valid = type && type->kind == KIN_COMPONENT && field < type->record.field_count &&
+                              type->record.fields[field].scalar == KIN_STRING;
+        if (is_valid) image->labels[i] = (kin_image_label){type, &type->record.fields[field]};
+        require(in, is_valid, "a label is not a string field of a component");
+    }
+}
+
 static void take_entries(reader *in) {
     kin_image *image = in->image;
     image->entries = take_array(in, &image->entry_count, UINT32_MAX, MIN_ENTRY_SIZE, sizeof *image->entries);
@@ -400,6 +413,7 @@ static const struct section {
     {KIN_SECTION_INSTANCES, take_instances, false}, {KIN_SECTION_TABLES, take_tables, false},
     {KIN_SECTION_TYPES, take_types, true},          {KIN_SECTION_ENTRIES, take_entries, false},
     {KIN_SECTION_SETS, take_sets, false},           {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
+    {KIN_SECTION_LABELS, take_labels, false},
 };
 
 enum {
@@ -495,6 +509,7 @@ void kin_image_close(kin_world *world, kin_image *image) {
     KIN_SCRATCH_FREE(world, image->enums, image->enum_count);
     KIN_SCRATCH_FREE(world, image->chunks, image->chunk_count);
     KIN_SCRATCH_FREE(world, image->types, image->type_count);
+    KIN_SCRATCH_FREE(world, image->labels, image->label_count);
     KIN_SCRATCH_FREE(world, image->entries, image->entry_count);
     KIN_SCRATCH_FREE(world, image->tables, image->table_count);
     KIN_SCRATCH_FREE(world, image->instances, image->instance_count);

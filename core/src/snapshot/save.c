@@ -290,6 +290,28 @@ static bool list_types(const kin_saver *saver, kin_type_array *types) {
     return has_room;
 }
 
+/* Says which fields of the saved types are labels, for the tools that read a snapshot without its script. */
+static void save_labels(kin_saver *saver, const kin_type_array *saved) {
+    const kin_type_array *labelled = &saver->world->types.labelled;
+    size_t section = 0;
+    uint32_t count = 0;
+    for (size_t i = 0; i < labelled->count && saved->count > 0; i++) {
+        const kin_schema *schema = labelled->items[i]->schema;
+        kin_typedef **found =
+            bsearch(&labelled->items[i], saved->items, saved->count, sizeof(kin_typedef *), compare_types);
+        if (!found || *found != labelled->items[i] || !schema->info.label) continue;
+        if (count++ == 0) {
+            section = kin_section_open(&saver->out, KIN_SECTION_LABELS);
+            kin_writer_put32(&saver->out, 0);
+        }
+        kin_writer_put32(&saver->out, (uint32_t)(found - saved->items));
+        kin_writer_put32(&saver->out, schema->label_index);
+    }
+    if (count == 0) return;
+    fill_in_count(&saver->out, section, count);
+    kin_section_close(&saver->out, section);
+}
+
 static void save_types(kin_saver *saver) {
     kin_type_array types = {0};
     if (!list_types(saver, &types)) saver->out.status = KIN_ERR_NOMEM;
@@ -304,6 +326,7 @@ static void save_types(kin_saver *saver) {
     for (size_t i = 0; i < types.count && saver->out.status == KIN_OK; i++)
         save_type(saver, types.items[i]);
     kin_section_close(&saver->out, section);
+    save_labels(saver, &types);
     KIN_SCRATCH_RELEASE(saver->world, types);
 }
 

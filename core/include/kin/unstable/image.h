@@ -89,6 +89,12 @@ typedef struct kin_image_type {
     size_t size; /* in bytes, in the file */
 } kin_image_type;
 
+/* A string field of a component that names its entity. */
+typedef struct kin_image_label {
+    const kin_image_type *type;
+    const kin_field_info *field;
+} kin_image_label;
+
 /* State that is not on an entity: a named list of records. */
 typedef struct kin_image_entry {
     const char *topic;
@@ -110,6 +116,7 @@ typedef struct kin_image {
     kin_image_chunk *chunks;
     kin_image_type *types;
     kin_image_entry *entries;
+    kin_image_label *labels; /* the first that is not empty names an entity */
     kin_image_table *tables;
     kin_image_instance *instances; /* instance n is at n - 1 */
     kin_enum *enums;
@@ -122,6 +129,7 @@ typedef struct kin_image {
     uint32_t chunk_count;
     uint32_t type_count;
     uint32_t entry_count;
+    uint32_t label_count;
     uint32_t table_count;
 } kin_image;
 
