@@ -15,6 +15,7 @@ annotations.TOPICS = {
   { "Snapshots", "lua/types/snapshot.lua" },
   { "Grids", "lua/types/grids.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },
+  { "Inspecting", "lua/types/inspector.lua" },
 }
 
 ---@class dev.Slot A field, a parameter or a result.

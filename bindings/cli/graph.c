@@ -10,6 +10,7 @@
 
 static void print_block(kin_cli_file *file, const kin_image_type *type, const kin_image_block *block) {
     kin_image_rows rows = kin_image_rows_open(&type->record, block->data, block->rows, file->columns);
+    kin_printer printer = kin_cli_stdout(KIN_SYNTAX_GRAPHVIZ);
     uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
     kin_image_states(block->chunk, states);
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
@@ -18,7 +19,7 @@ static void print_block(kin_cli_file *file, const kin_image_type *type, const ki
             kin_entity target;
             kin_image_rows_next(&rows, &target);
             printf("  %" PRIu64 " -> %" PRIu64 " [label=\"", kin_image_entity(block->chunk, states, index), target);
-            kin_cli_print_name(type->name, KIN_CLI_GRAPHVIZ);
+            kin_print_name(&printer, type->name);
             fputs("\"];\n", stdout);
         }
     }

@@ -39,7 +39,16 @@ static uint64_t scope_number(const kin_image *image) {
     return (uint64_t)image->number + (image->scope == KIN_SCOPE_CHUNK);
 }
 
-static void print_fields(const inspector *self, const kin_image_type *type) {
+static void print_enum(inspector *self, const kin_enum *enumeration) {
+    for (uint32_t i = 0; i < enumeration->count; i++) {
+        fputs(i ? ", \"" : "[\"", stdout);
+        kin_print_name(&self->printer.out, enumeration->names[i]);
+        putchar('"');
+    }
+    putchar(']');
+}
+
+static void print_fields(inspector *self, const kin_image_type *type) {
     const char *quote = self->json ? "\"" : "";
     bool declared = kin_kind_has(type->kind, KIN_HAS_FIELDS);
     uint32_t *numbers = kin_cli_number_fields(&self->printer, &type->record);
@@ -47,6 +56,10 @@ static void print_fields(const inspector *self, const kin_image_type *type) {
         const kin_field_info *field = &type->record.fields[i];
         fputs(i ? ", " : self->json ? "" : "  ", stdout);
         kin_cli_print_key(&self->printer, kin_cli_name_key(field->name), numbers, i);
+        if (field->enumeration) {
+            print_enum(self, field->enumeration);
+            continue;
+        }
         printf("%s%s", quote, kin_scalar_name(field->scalar));
         if (field->length) printf("[%" PRIu32 "]", field->length);
         fputs(quote, stdout);
@@ -55,22 +68,22 @@ static void print_fields(const inspector *self, const kin_image_type *type) {
 }
 
 /* Prints nothing for an empty name. */
-static void print_optional_name(const inspector *self, const char *key, const char *name) {
+static void print_optional_name(inspector *self, const char *key, const char *name) {
     if (!*name) return;
     printf(self->json ? ", \"%s\": " : "  %s ", key);
-    kin_cli_print_string(&self->printer, (kin_text){name, strlen(name)});
+    kin_print_string(&self->printer.out, (kin_text){name, strlen(name)});
 }
 
-static void print_type(const inspector *self, const kin_image_type *type) {
+static void print_type(inspector *self, const kin_image_type *type) {
     uint64_t population = type->population, size = type->size;
     if (self->json) {
         fputs("    {\"name\": ", stdout);
-        kin_cli_print_string(&self->printer, (kin_text){type->name, strlen(type->name)});
+        kin_print_string(&self->printer.out, (kin_text){type->name, strlen(type->name)});
         printf(", \"kind\": \"%s\", \"version\": %" PRIu32 ", \"count\": %" PRIu64 ", \"bytes\": %" PRIu64
                ", \"fields\": {",
                kin_kind_name(type->kind), type->version, population, size);
     } else {
-        int width = kin_cli_print_name(type->name, KIN_CLI_TERMINAL);
+        int width = kin_print_name(&self->printer.out, type->name);
         printf("%*s %-9s %9" PRIu64 " %10" PRIu64, width < NAME_WIDTH ? NAME_WIDTH - width : 0, "",
                kin_kind_name(type->kind), population, size);
     }
@@ -85,9 +98,9 @@ static void print_type(const inspector *self, const kin_image_type *type) {
 static void print_entry(inspector *self, const kin_image_entry *entry) {
     kin_image_rows rows = kin_image_rows_open(&entry->record, entry->data, entry->rows, self->file->columns);
     if (self->json) fputs("    {\"topic\": \"", stdout);
-    kin_cli_print_name(entry->topic, self->printer.syntax);
+    kin_print_name(&self->printer.out, entry->topic);
     fputs(self->json ? "\", \"name\": " : entry->name.length ? " " : "", stdout);
-    if (self->json || entry->name.length) kin_cli_print_string(&self->printer, entry->name);
+    if (self->json || entry->name.length) kin_print_string(&self->printer.out, entry->name);
     fputs(self->json ? ", \"records\": " : entry->rows ? ": " : "", stdout);
     if (self->json || entry->rows) kin_cli_print_rows(&self->printer, &rows, KIN_BUFFER, entry->rows);
     putchar(self->json ? '}' : '\n');
@@ -288,7 +301,7 @@ int kin_cli_inspect(int argc, char **argv) {
     if (absence) {
         fprintf(stderr, "kin: entity %" PRIu64 " %s\n", self.only, absence);
     } else {
-        kin_cli_printer_open(&self.printer, self.file, self.json ? KIN_CLI_JSON : KIN_CLI_TERMINAL);
+        kin_cli_printer_open(&self.printer, self.file, self.json ? KIN_SYNTAX_JSON : KIN_SYNTAX_TERMINAL);
         print_all(&self);
         kin_cli_printer_close(&self.printer);
     }

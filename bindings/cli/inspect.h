@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kin/unstable/platform.h"
+#include "kin/unstable/printer.h"
 #include "kin/unstable/snapshot_host.h"
 
 typedef struct kin_cli_file {
@@ -27,31 +28,23 @@ typedef bool (*kin_cli_row_fn)(void *context, const kin_record_info *info, const
 /* Calls `visit` for each record of each type and entry. Stops and returns false as soon as `visit` does. */
 bool kin_cli_each_row(kin_cli_file *file, kin_cli_row_fn visit, void *context);
 
-typedef enum kin_cli_syntax {
-    KIN_CLI_TERMINAL,
-    KIN_CLI_JSON,
-    KIN_CLI_GRAPHVIZ
-} kin_cli_syntax;
-
-/* Prints text escaped for use between double quotes. Returns the number of characters printed. */
-int kin_cli_print_escaped(kin_text text, kin_cli_syntax syntax);
-int kin_cli_print_name(const char *name, kin_cli_syntax syntax);
+/* Returns a printer that writes to the standard output. It cannot print `any` fields. */
+kin_printer kin_cli_stdout(kin_syntax syntax);
 
 /*
  * The state for printing values. A table that is shared or deeply nested is printed as its number, and later in full by
  * kin_cli_print_tables.
  */
 typedef struct kin_cli_printer {
+    kin_printer out; /* first, so that its `print_any` can find the rest */
     kin_cli_file *file;
-    kin_cli_syntax syntax;
     uint8_t *uses;      /* for each table: 0 if unused, 1 if used once, 2 if shared, 3 if in `deferred` */
     uint32_t *deferred; /* the tables that were shown by number */
     uint32_t deferred_count;
 } kin_cli_printer;
 
-void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_cli_syntax syntax);
+void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_syntax syntax);
 void kin_cli_printer_close(kin_cli_printer *printer);
-void kin_cli_print_string(const kin_cli_printer *printer, kin_text text);
 
 /*
  * KIN_CLI_KEY_SIZE is the buffer size for the text of a key that is not a string. KIN_CLI_KEY_NUMBER formats the
@@ -80,7 +73,7 @@ uint32_t *kin_cli_number_fields(const kin_cli_printer *printer, const kin_record
  * Prints `key`, then the suffix for `numbers[position]` unless that is 0, and a colon. `numbers` is the result of
  * kin_cli_number_keys, and may be NULL.
  */
-void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position);
+void kin_cli_print_key(kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position);
 
 /* Prints the next `count` rows as the value of a type of this kind. */
 void kin_cli_print_rows(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count);

@@ -1,4 +1,4 @@
-/* Opens a snapshot file without its script, and escapes its text for printing. */
+/* Opens a snapshot file without its script. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,40 +70,11 @@ void kin_cli_close(kin_cli_file *file) {
     free(file);
 }
 
-/* Writes the escape for an unprintable character or an invalid byte. Returns how many bytes of `text` it replaces. */
-static size_t escape(kin_text text, kin_cli_syntax syntax, char *escaped, size_t size) {
-    uint32_t code = (uint8_t)text.bytes[0];
-    size_t length = 1;
-    if (syntax == KIN_CLI_JSON) {
-        length = kin_decode_utf8(text, &code);
-        snprintf(escaped, size, "\\u%04x", length ? (unsigned)code : 0xfffdU);
-    } else {
-        snprintf(escaped, size, syntax == KIN_CLI_GRAPHVIZ ? "\\\\x%02x" : "\\x%02x", (unsigned)code);
-    }
-    return length ? length : 1;
+static void write_to_stdout(void *context, const char *bytes, size_t length) {
+    (void)context;
+    fwrite(bytes, 1, length, stdout);
 }
 
-int kin_cli_print_escaped(kin_text text, kin_cli_syntax syntax) {
-    int width = 0;
-    for (size_t length; text.length; text.bytes += length, text.length -= length) {
-        length = kin_printable_length(text);
-        if (length == 0) {
-            char escaped[16];
-            length = escape(text, syntax, escaped, sizeof escaped);
-            width += printf("%s", escaped);
-        } else if (*text.bytes == '"' || *text.bytes == '\\') {
-            width += printf("\\%c", *text.bytes);
-        } else if (*text.bytes == '&' && syntax == KIN_CLI_GRAPHVIZ) {
-            width += printf("&amp;");
-        } else {
-            fwrite(text.bytes, 1, length, stdout);
-            width++;
-        }
-        if (width > INT16_MAX) width = INT16_MAX;
-    }
-    return width;
-}
-
-int kin_cli_print_name(const char *name, kin_cli_syntax syntax) {
-    return kin_cli_print_escaped((kin_text){name, strlen(name)}, syntax);
+kin_printer kin_cli_stdout(kin_syntax syntax) {
+    return (kin_printer){.syntax = syntax, .write = write_to_stdout};
 }

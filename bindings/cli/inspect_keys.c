@@ -67,7 +67,7 @@ uint32_t *kin_cli_number_keys(const kin_cli_printer *printer, const kin_datum *k
     size_t exact = 0;
     while (exact < count && is_exact(keys[exact]))
         exact++;
-    if (printer->syntax != KIN_CLI_JSON || exact == count) return NULL;
+    if (printer->out.syntax != KIN_SYNTAX_JSON || exact == count) return NULL;
 
     read_key *sorted = kin_cli_allocate(count, sizeof *sorted);
     uint32_t *numbers = kin_cli_allocate(count, sizeof *numbers), number = 1;

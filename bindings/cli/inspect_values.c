@@ -1,6 +1,5 @@
 /* Prints a snapshot's values, as JSON or in a similar form for a terminal. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +12,6 @@
  */
 enum {
     MAX_PRINTED_DEPTH = 32
-};
-enum {
-    FLOAT_SIZE = 40
 };
 enum {
     USED_ONCE = 1,
@@ -41,9 +37,16 @@ static bool count_uses(void *printer, const kin_record_info *info, const void *r
     return valid;
 }
 
-void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_cli_syntax syntax) {
+static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth);
+
+static void print_any(kin_printer *printer, const void *cell) {
+    print_datum((kin_cli_printer *)printer, kin_image_rows_datum(cell), 0);
+}
+
+void kin_cli_printer_open(kin_cli_printer *printer, kin_cli_file *file, kin_syntax syntax) {
     const kin_image *image = &file->image;
-    *printer = (kin_cli_printer){.file = file, .syntax = syntax};
+    *printer = (kin_cli_printer){.out = kin_cli_stdout(syntax), .file = file};
+    printer->out.print_any = print_any;
     printer->uses = kin_cli_allocate(image->table_count, sizeof *printer->uses);
     printer->deferred = kin_cli_allocate(image->table_count, sizeof *printer->deferred);
     if (image->table_count) kin_cli_each_row(file, count_uses, printer);
@@ -60,53 +63,29 @@ void kin_cli_printer_close(kin_cli_printer *printer) {
     free(printer->deferred);
 }
 
-void kin_cli_print_string(const kin_cli_printer *printer, kin_text text) {
-    putchar('"');
-    kin_cli_print_escaped(text, printer->syntax);
-    putchar('"');
-}
-
-/* Formats a number with only as many digits as it needs to read back unchanged. */
-static void format_float(char text[FLOAT_SIZE], double value, bool single) {
-    if (!isfinite(value)) snprintf(text, FLOAT_SIZE, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-    for (int digits = single ? 6 : 15; isfinite(value) && digits <= 17; digits++) {
-        snprintf(text, FLOAT_SIZE, "%.*g", digits, value);
-        if ((single ? (double)strtof(text, NULL) : strtod(text, NULL)) == value) break;
-    }
-}
-
-/* JSON has no infinities or NaN, so those are strings there. */
-static void print_float(double value, bool single, bool quote_special) {
-    char text[FLOAT_SIZE];
-    format_float(text, value, single);
-    printf(quote_special && !isfinite(value) ? "\"%s\"" : "%s", text);
-}
-
 kin_text kin_cli_key_text(kin_datum key, char room[KIN_CLI_KEY_SIZE]) {
-    char text[FLOAT_SIZE];
+    char text[KIN_FLOAT_TEXT_SIZE];
     switch (key.kind) {
     case KIN_DATUM_STRING: return key.text;
-    case KIN_DATUM_FLOAT: format_float(text, key.number, false); break;
+    case KIN_DATUM_FLOAT: kin_format_float(text, key.number, false); break;
     case KIN_DATUM_INTEGER: snprintf(text, sizeof text, "%" PRId64, key.integer); break;
     default: snprintf(text, sizeof text, "%s", key.kind == KIN_DATUM_TRUE ? "true" : "false"); break;
     }
     return (kin_text){room, (size_t)snprintf(room, KIN_CLI_KEY_SIZE, "[%s]", text)};
 }
 
-void kin_cli_print_key(const kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position) {
-    const char *quote = printer->syntax == KIN_CLI_JSON ? "\"" : "";
+void kin_cli_print_key(kin_cli_printer *printer, kin_datum key, const uint32_t *numbers, size_t position) {
+    const char *quote = printer->out.syntax == KIN_SYNTAX_JSON ? "\"" : "";
     char room[KIN_CLI_KEY_SIZE];
     fputs(quote, stdout);
-    kin_cli_print_escaped(kin_cli_key_text(key, room), printer->syntax);
+    kin_print_escaped(&printer->out, kin_cli_key_text(key, room));
     if (numbers && numbers[position]) printf(KIN_CLI_KEY_NUMBER, numbers[position]);
     printf("%s: ", quote);
 }
 
 static void print_nil(const kin_cli_printer *printer) {
-    fputs(printer->syntax == KIN_CLI_JSON ? "null" : "nil", stdout);
+    fputs(printer->out.syntax == KIN_SYNTAX_JSON ? "null" : "nil", stdout);
 }
-
-static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth);
 
 /* Returns the key of the table's value at `position`. A key outside the array part is read from `*at`. */
 static kin_datum read_key(const kin_image_table *table, size_t position, const uint8_t **at) {
@@ -149,8 +128,8 @@ static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth) {
     case KIN_DATUM_FALSE: fputs("false", stdout); return;
     case KIN_DATUM_TRUE: fputs("true", stdout); return;
     case KIN_DATUM_INTEGER: printf("%" PRId64, datum.integer); return;
-    case KIN_DATUM_FLOAT: print_float(datum.number, false, printer->syntax == KIN_CLI_JSON); return;
-    case KIN_DATUM_STRING: kin_cli_print_string(printer, datum.text); return;
+    case KIN_DATUM_FLOAT: kin_print_float(&printer->out, datum.number, false); return;
+    case KIN_DATUM_STRING: kin_print_string(&printer->out, datum.text); return;
     case KIN_DATUM_TABLE: break;
     }
     uint8_t *uses = &printer->uses[datum.table];
@@ -160,11 +139,11 @@ static void print_datum(kin_cli_printer *printer, kin_datum datum, int depth) {
     }
     if (*uses != DEFERRED) printer->deferred[printer->deferred_count++] = datum.table;
     *uses = DEFERRED;
-    printf(printer->syntax == KIN_CLI_JSON ? "{\"$table\": %" PRIu32 "}" : "table %" PRIu32, datum.table);
+    printf(printer->out.syntax == KIN_SYNTAX_JSON ? "{\"$table\": %" PRIu32 "}" : "table %" PRIu32, datum.table);
 }
 
 void kin_cli_print_tables(kin_cli_printer *printer) {
-    bool json = printer->syntax == KIN_CLI_JSON;
+    bool json = printer->out.syntax == KIN_SYNTAX_JSON;
     for (uint32_t i = 0; i < printer->deferred_count; i++) {
         if (i == 0 || json) fputs(i && json ? ",\n" : "\n", stdout);
         printf(json ? "    \"%" PRIu32 "\": " : "table %" PRIu32 ": ", printer->deferred[i]);
@@ -173,38 +152,8 @@ void kin_cli_print_tables(kin_cli_printer *printer) {
     }
 }
 
-static void print_scalar(kin_cli_printer *printer, kin_scalar scalar, const void *cell) {
-    bool json = printer->syntax == KIN_CLI_JSON;
-    switch (scalar) {
-    case KIN_F32: print_float(*(const float *)cell, true, json); break;
-    case KIN_F64: print_float(*(const double *)cell, false, json); break;
-    case KIN_I8: printf("%d", *(const int8_t *)cell); break;
-    case KIN_I16: printf("%d", *(const int16_t *)cell); break;
-    case KIN_I32: printf("%" PRId32, *(const int32_t *)cell); break;
-    case KIN_I64: printf("%" PRId64, *(const int64_t *)cell); break;
-    case KIN_U8: printf("%d", *(const uint8_t *)cell); break;
-    case KIN_U16: printf("%d", *(const uint16_t *)cell); break;
-    case KIN_U32: printf("%" PRIu32, *(const uint32_t *)cell); break;
-    case KIN_BOOL: fputs(*(const bool *)cell ? "true" : "false", stdout); break;
-    case KIN_STRING: kin_cli_print_string(printer, *(const kin_text *)cell); break;
-    case KIN_ANY: print_datum(printer, kin_image_rows_datum(cell), 0); break;
-    case KIN_ENTITY:
-        if (*(const kin_entity *)cell) {
-            printf("%" PRIu64, *(const kin_entity *)cell);
-        } else {
-            print_nil(printer);
-        }
-    }
-}
-
 static void print_field(kin_cli_printer *printer, const kin_field_info *field) {
-    const char *cell = (const char *)printer->file->record + field->offset;
-    if (field->length == 0) print_scalar(printer, field->scalar, cell);
-    for (uint32_t i = 0; i < field->length; i++) {
-        fputs(i ? ", " : "[", stdout);
-        print_scalar(printer, field->scalar, cell + (size_t)i * (field->size / field->length));
-    }
-    if (field->length) putchar(']');
+    kin_print_field(&printer->out, field, (const char *)printer->file->record + field->offset);
 }
 
 static void print_record(kin_cli_printer *printer, const kin_record_info *info) {

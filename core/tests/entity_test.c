@@ -303,6 +303,18 @@ static void trimming_frees_the_blocks_of_types_that_have_gone(void **state) {
     assert_true(position_of(world, entity).y == 1);
 }
 
+static void an_entitys_text_is_cut_to_fit(void **state) {
+    kin_world *world = kin_test_world(state);
+    kin_entity entity = kin_test_spawn(world, VALUES({.type = declare_position(world)}));
+    const char expected[] = "entity 67108864\n  Position = { x = 0, y = 1 }";
+    char text[sizeof expected];
+    assert_int_equal(kin_inspect(world, entity, NULL, 0), strlen(expected));
+    assert_int_equal(kin_inspect(world, entity, text, sizeof text), strlen(expected));
+    assert_string_equal(text, expected);
+    assert_int_equal(kin_inspect(world, entity, text, 4), strlen(expected));
+    assert_string_equal(text, "ent");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_slot_is_reused_under_a_new_id),
@@ -317,6 +329,7 @@ int main(void) {
         WORLD_TEST(only_values_may_change_while_columns_are_walked),
         cmocka_unit_test(the_memory_limit_holds_and_a_full_world_can_be_emptied),
         WORLD_TEST(trimming_frees_the_blocks_of_types_that_have_gone),
+        WORLD_TEST(an_entitys_text_is_cut_to_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,54 +8,13 @@ if jit then
 end
 
 local MAX_ITEMS = 16
-local MAX_DEPTH = 4
 
----@param value any
----@return string
-local function show_plain(value)
-  if type(value) == "string" then
-    return ("%q"):format(value)
-  end
-  return type(value) == "number" and ("%.14g"):format(value) or tostring(value)
-end
-
----Formats a value on one line with sorted keys, and abbreviates long or deep tables.
----@param value any
----@param depth integer
----@return string
-local function show(value, depth)
-  if type(value) ~= "table" then
-    return show_plain(value)
-  elseif depth > MAX_DEPTH then
-    return "{ ... }"
-  end
-  local items, named = {}, {}
-  for index, item in ipairs(value) do
-    items[index] = show(item, depth + 1)
-  end
-  for key, item in pairs(value) do
-    if not items[key] then
-      named[#named + 1] = ("%s = %s"):format(tostring(key), show(item, depth + 1))
-    end
-  end
-  table.sort(named)
-  for _, item in ipairs(named) do
-    items[#items + 1] = item
-  end
-  if #items > MAX_ITEMS and depth > 1 then
-    return ("{ %s, and %d more }"):format(table.concat(items, ", ", 1, MAX_ITEMS), #items - MAX_ITEMS)
-  end
-  return #items == 0 and "{}" or "{ " .. table.concat(items, ", ") .. " }"
-end
-
+---Returns an entity's id and label.
 ---@param world kin.World
 ---@param e kin.Entity
 ---@return string
-local function show_entity(world, e)
-  if world:alive(e) then
-    return show_plain(e) .. " = " .. show(world:dump(e), 1)
-  end
-  return show_plain(e) .. (world:status(e) == "not_loaded" and " is not loaded" or " is not alive")
+local function name_of(world, e)
+  return (world:inspect(e, 1):match "^entity ([^\n]*)")
 end
 
 ---Registers an assertion that fails with "Expected SUBJECT to REST". `holds` and `explain` take its arguments.
@@ -79,15 +38,15 @@ end
 register("has_component", 3, function(world, e, T)
   return world:has(e, T)
 end, function(world, e, T)
-  return "entity " .. show_plain(e), ("have %s.\nEntity %s"):format(world:describe(T).name, show_entity(world, e))
+  return "entity " .. name_of(world, e), ("have %s.\n%s"):format(world:describe(T).name, world:inspect(e, MAX_ITEMS))
 end)
 
 register("linked", 4, function(world, e, T, target)
   return world:related(e, T, target)
 end, function(world, e, T, target)
-  local claim = ("link to %s by %s"):format(show_plain(target), world:describe(T).name)
-  local entities = ("Entity %s\nTarget %s"):format(show_entity(world, e), show_entity(world, target))
-  return "entity " .. show_plain(e), claim .. ".\n" .. entities
+  local claim = ("link to %s by %s"):format(name_of(world, target), world:describe(T).name)
+  local entities = world:inspect(e, MAX_ITEMS) .. "\n" .. world:inspect(target, MAX_ITEMS)
+  return "entity " .. name_of(world, e), claim .. ".\n" .. entities
 end)
 
 register("valid_world", 1, function(world)
@@ -95,7 +54,7 @@ register("valid_world", 1, function(world)
 end, function(world)
   local _, problem = world:validate()
   local e = problem and tonumber(problem:match("%d%d%d%d%d%d%d%d+")) -- an id has at least 8 digits
-  local details = e and problem .. "\nEntity " .. show_entity(world, e) or problem
+  local details = e and problem .. "\n" .. world:inspect(e, MAX_ITEMS) or problem
   return "the world", "be valid.\n" .. (details or ("Entities: %d"):format(world:count()))
 end)
 

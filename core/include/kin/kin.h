@@ -8,6 +8,7 @@
 #include "kin/events.h"
 #include "kin/find.h"
 #include "kin/grid.h"
+#include "kin/inspect.h"
 #include "kin/jobs.h"
 #include "kin/label.h"
 #include "kin/link.h"

@@ -1,0 +1,6 @@
+-- Gives bindings/reflect the function that writes Lua values into an entity's text.
+local values = require "kin.reflect.values"
+
+return function(_, native)
+  native.reflect.fill = values.fill
+end
