@@ -183,6 +183,15 @@ void kin_lua_remove_record(lua_State *L, const kin_lua_ref *ref, bool swap) {
     end_write(&self, status, type, ref->entity);
 }
 
+void kin_lua_swap_records(lua_State *L, const kin_lua_ref *view, size_t a, size_t b) {
+    kin_type type = view->type->type;
+    write_call self;
+    begin_write(L, view->type->world, &self);
+    kin_status status = self.task ? kin_task_buffer_swap(self.task, view->entity, type, a, b)
+                                  : kin_buffer_swap(self.core, view->entity, type, a, b);
+    end_write(&self, status, type, view->entity);
+}
+
 void kin_lua_clear_records(lua_State *L, const kin_lua_ref *view) {
     kin_type type = view->type->type;
     write_call self;

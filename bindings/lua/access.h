@@ -82,6 +82,7 @@ void kin_lua_write_field(lua_State *L, const kin_lua_ref *ref, kin_field field, 
 /* These functions change the ref's buffer. Inserting and removing happen at the ref's position. */
 void kin_lua_insert_record(lua_State *L, const kin_lua_ref *ref, const void *record, size_t size);
 void kin_lua_remove_record(lua_State *L, const kin_lua_ref *ref, bool swap);
+void kin_lua_swap_records(lua_State *L, const kin_lua_ref *view, size_t a, size_t b);
 void kin_lua_clear_records(lua_State *L, const kin_lua_ref *view);
 void kin_lua_reserve_records(lua_State *L, const kin_lua_ref *view, size_t capacity);
 

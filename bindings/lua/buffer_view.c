@@ -1,5 +1,6 @@
 /* The view of one entity's buffer. */
 #include "kin/buffer.h"
+#include "kin/unstable/merge_sort.h"
 #include "lua/access.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
@@ -105,6 +106,62 @@ static int buffer_remove_at_swap(lua_State *L) {
     return remove_record(L, true);
 }
 
+static int buffer_swap(lua_State *L) {
+    const kin_lua_ref *view = check_self(L, KIN_WRITE);
+    size_t length = length_of(L, view), a = kin_lua_check_position(L, 2, length, view->type, view->entity);
+    kin_lua_swap_records(L, view, a, kin_lua_check_position(L, 3, length, view->type, view->entity));
+    return 0;
+}
+
+/* The stack layout of buffer_sort. RECORDS is an array of a read-only ref to each record. */
+enum {
+    LESS = 2,
+    RECORDS
+};
+
+typedef struct sorting {
+    lua_State *L;
+    const kin_lua_ref *view;
+    size_t count;
+} sorting;
+
+static bool is_less(void *context, uint64_t a, uint64_t b) {
+    const sorting *self = context;
+    lua_State *L = self->L;
+    lua_pushvalue(L, LESS);
+    (void)lua_rawgeti(L, RECORDS, (int)a + 1);
+    (void)lua_rawgeti(L, RECORDS, (int)b + 1);
+    lua_call(L, 2, 1);
+    bool answer = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    if (length_of(L, self->view) == self->count) return answer;
+    kin_lua_error(L, "%s of entity " KIN_LUA_ID " changed while it was sorted", self->view->type->name,
+                  self->view->entity);
+}
+
+static void swap_records(void *context, size_t a, size_t b) {
+    const sorting *self = context;
+    kin_lua_swap_records(self->L, self->view, a, b);
+}
+
+static int buffer_sort(lua_State *L) {
+    sorting self = {L, check_self(L, KIN_WRITE), 0};
+    lua_settop(L, LESS);
+    kin_lua_check_function(L, LESS);
+    self.count = length_of(L, self.view);
+    if (self.count < 2) return 0;
+    lua_createtable(L, (int)self.count, 0);
+    for (size_t i = 0; i < self.count; i++) {
+        kin_lua_ref record = record_at(self.view, i);
+        record.read_only = true;
+        kin_lua_push_shared_ref(L, &record, false);
+        lua_rawseti(L, RECORDS, (int)i + 1);
+    }
+    kin_sort_by_swaps(lua_newuserdatauv(L, 2 * self.count * sizeof(uint64_t), 0), self.count, is_less, swap_records,
+                      &self);
+    return 0;
+}
+
 static int buffer_clear(lua_State *L) {
     kin_lua_clear_records(L, check_self(L, KIN_WRITE));
     return 0;
@@ -173,6 +230,8 @@ static const luaL_Reg methods[] = {{"push", buffer_push},
                                    {"insert", buffer_insert},
                                    {"remove_at", buffer_remove_at},
                                    {"remove_at_swap", buffer_remove_at_swap},
+                                   {"swap", buffer_swap},
+                                   {"sort", buffer_sort},
                                    {"clear", buffer_clear},
                                    {"reserve", buffer_reserve},
                                    {"iter", buffer_iter},

@@ -1,5 +1,6 @@
 /* The view of one entity's list of links. */
 #include "kin/link.h"
+#include "kin/unstable/merge_sort.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -289,9 +290,14 @@ static int list_resize(lua_State *L) {
     return resize(L, self, (size_t)kin_lua_check_integer(L, 2, "the capacity", 0, KIN_MAX_SLOTS));
 }
 
-/* Compares two entities by id if `by_id` is set, and otherwise with the function at index 2. */
-static bool is_less(lua_State *L, bool by_id, kin_entity a, kin_entity b) {
-    if (by_id) return a < b;
+static bool has_lower_id(void *context, kin_entity a, kin_entity b) {
+    (void)context;
+    return a < b;
+}
+
+/* Compares two entities with the function at index 2. */
+static bool is_less(void *context, kin_entity a, kin_entity b) {
+    lua_State *L = context;
     lua_pushvalue(L, 2);
     kin_lua_push_entity(L, a);
     kin_lua_push_entity(L, b);
@@ -299,28 +305,6 @@ static bool is_less(lua_State *L, bool by_id, kin_entity a, kin_entity b) {
     bool less = lua_toboolean(L, -1);
     lua_pop(L, 1);
     return less;
-}
-
-/*
- * Sorts `from`, with `to` as working space, and returns whichever of them holds the result. The sort is stable, gives
- * the same order on each runtime, and is safe with an inconsistent comparison.
- */
-static kin_entity *merge_sort(lua_State *L, kin_entity *from, kin_entity *to, size_t count) {
-    bool by_id = lua_isnil(L, 2);
-    for (size_t width = 1; width < count; width *= 2) {
-        for (size_t start = 0; start < count; start += 2 * width) {
-            size_t middle = start + width < count ? start + width : count;
-            size_t end = middle + width < count ? middle + width : count;
-            for (size_t at = start, left = start, right = middle; at < end; at++) {
-                bool take_right = left == middle || (right < end && is_less(L, by_id, from[right], from[left]));
-                to[at] = from[take_right ? right++ : left++];
-            }
-        }
-        kin_entity *sorted = to;
-        to = from;
-        from = sorted;
-    }
-    return from;
 }
 
 static int list_sort(lua_State *L) {
@@ -333,7 +317,7 @@ static int list_sort(lua_State *L) {
     kin_lua_check_holder(L, self.view, KIN_WRITE);
     kin_status status = KIN_ERR_ARGUMENT;
     if (kin_link_targets(self.core, self.entity, self.type, targets, count) == count) {
-        targets = merge_sort(L, targets, targets + count, count);
+        targets = kin_merge_sort(targets, targets + count, count, lua_isnil(L, 2) ? has_lower_id : is_less, L);
         status =
             kin_link_reorder(kin_lua_check_holder(L, self.view, KIN_WRITE), self.entity, self.type, targets, count);
     }

@@ -26,6 +26,16 @@ KIN_API kin_status kin_buffer_insert(kin_world *world, kin_entity entity, kin_ty
 /* Removes the record at `index`. With `swap`, the last record fills the gap; otherwise the order is kept. */
 KIN_API kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type, size_t index, bool swap);
 
+/* Exchanges the records at two indices. */
+KIN_API kin_status kin_buffer_swap(kin_world *world, kin_entity entity, kin_type type, size_t a, size_t b);
+
+/* Returns whether record `a` belongs before record `b`. It must not change the world. */
+typedef bool (*kin_record_less)(void *context, const void *a, const void *b);
+
+/* Sorts the records. Those that are equal keep their order. */
+KIN_API kin_status kin_buffer_sort(kin_world *world, kin_entity entity, kin_type type, kin_record_less less,
+                                   void *context);
+
 /* Removes all records. The entity keeps the empty buffer. */
 KIN_API kin_status kin_buffer_clear(kin_world *world, kin_entity entity, kin_type type);
 

@@ -124,6 +124,7 @@ KIN_API kin_status kin_task_buffer_length(kin_task *task, kin_entity entity, kin
 KIN_API kin_status kin_task_buffer_insert(kin_task *task, kin_entity entity, kin_type type, size_t index,
                                           const void *record, size_t size);
 KIN_API kin_status kin_task_buffer_remove(kin_task *task, kin_entity entity, kin_type type, size_t index, bool swap);
+KIN_API kin_status kin_task_buffer_swap(kin_task *task, kin_entity entity, kin_type type, size_t a, size_t b);
 KIN_API kin_status kin_task_buffer_clear(kin_task *task, kin_entity entity, kin_type type);
 
 /*

@@ -2,6 +2,7 @@
 #include "kin/buffer.h"
 
 #include "kin/entity.h"
+#include "kin/unstable/merge_sort.h"
 #include "storage/blocks.h"
 #include "types/type_registry.h"
 #include "world/world_state.h"
@@ -163,6 +164,45 @@ kin_status kin_buffer_remove(kin_world *world, kin_entity entity, kin_type type,
         memmove(place, place + info->size, behind * info->size);
     }
     kin_buffer_shrink(world, found.schema, found.buffer);
+    return KIN_OK;
+}
+
+kin_status kin_buffer_swap(kin_world *world, kin_entity entity, kin_type type, size_t a, size_t b) {
+    site found;
+    kin_status status = find(world, entity, type, KIN_WRITE, &found);
+    if (status != KIN_OK) return status;
+    if (a >= found.length || b >= found.length) return kin_refuse(world, KIN_ERR_RANGE);
+    kin_buffer_swap_records(found.schema, *found.buffer, a, b);
+    return KIN_OK;
+}
+
+typedef struct sorting {
+    site found;
+    kin_record_less less;
+    void *context;
+} sorting;
+
+static bool is_less(void *context, uint64_t a, uint64_t b) {
+    const sorting *self = context;
+    return self->less(self->context, kin_buffer_record(self->found.schema, *self->found.buffer, (size_t)a),
+                      kin_buffer_record(self->found.schema, *self->found.buffer, (size_t)b));
+}
+
+static void swap_records(void *context, size_t a, size_t b) {
+    const sorting *self = context;
+    kin_buffer_swap_records(self->found.schema, *self->found.buffer, a, b);
+}
+
+kin_status kin_buffer_sort(kin_world *world, kin_entity entity, kin_type type, kin_record_less less, void *context) {
+    sorting self = {.less = less, .context = context};
+    kin_status status = less ? find(world, entity, type, KIN_WRITE, &self.found) : kin_refuse(world, KIN_ERR_ARGUMENT);
+    if (status != KIN_OK || self.found.length < 2) return status;
+    size_t size = 2 * self.found.length * sizeof(uint64_t);
+    uint64_t *room =
+        self.found.length < SIZE_MAX / (2 * sizeof *room) ? kin_scratch_resize(world, NULL, 0, size) : NULL;
+    if (!room) return KIN_ERR_NOMEM;
+    kin_sort_by_swaps(room, self.found.length, is_less, swap_records, &self);
+    kin_scratch_resize(world, room, size, 0);
     return KIN_OK;
 }
 

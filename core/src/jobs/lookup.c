@@ -250,6 +250,16 @@ kin_status kin_task_buffer_remove(kin_task *task, kin_entity entity, kin_type ty
     return KIN_OK;
 }
 
+kin_status kin_task_buffer_swap(kin_task *task, kin_entity entity, kin_type type, size_t a, size_t b) {
+    kin_buffer **slot;
+    const kin_schema *schema = NULL;
+    kin_status status = find_buffer(task, entity, type, KIN_WRITE, &slot, &schema);
+    if (!slot) return status == KIN_MISSING ? KIN_ERR_RANGE : status;
+    if (a >= (*slot)->count || b >= (*slot)->count) return KIN_ERR_RANGE;
+    kin_buffer_swap_records(schema, *slot, a, b);
+    return KIN_OK;
+}
+
 kin_status kin_task_buffer_clear(kin_task *task, kin_entity entity, kin_type type) {
     kin_buffer **slot;
     const kin_schema *schema = NULL;

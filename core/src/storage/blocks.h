@@ -96,6 +96,8 @@ void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position);
 /* Sets a buffer's capacity, never below its count. It creates the buffer if `*buffer` is NULL. */
 kin_status kin_buffer_resize(kin_world *world, const kin_schema *schema, kin_buffer **buffer, size_t capacity);
 
+void kin_buffer_swap_records(const kin_schema *schema, kin_buffer *buffer, size_t a, size_t b);
+
 void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buffer);
 
 static inline void *kin_buffer_record(const kin_schema *schema, const kin_buffer *buffer, size_t index) {

@@ -26,3 +26,12 @@ void kin_buffer_free(kin_world *world, const kin_schema *schema, kin_buffer *buf
     kin_buffer_release_records(world, schema, buffer);
     kin_free(world, buffer, size_for(schema, buffer->capacity));
 }
+
+void kin_buffer_swap_records(const kin_schema *schema, kin_buffer *buffer, size_t a, size_t b) {
+    char *first = kin_buffer_record(schema, buffer, a), *second = kin_buffer_record(schema, buffer, b);
+    for (size_t i = 0, size = schema->info.record.size; i < size; i++) {
+        char byte = first[i];
+        first[i] = second[i];
+        second[i] = byte;
+    }
+}
