@@ -8,6 +8,7 @@ annotations.TOPICS = {
   { "Links", "lua/types/links.lua" },
   { "Queries", "lua/types/queries.lua" },
   { "Systems and scripts", "lua/types/systems.lua" },
+  { "Time and chance", "lua/types/time.lua" },
   { "Commands", "lua/types/commands.lua" },
   { "Events and resources", "lua/types/events.lua" },
   { "Jobs", "lua/types/jobs.lua" },

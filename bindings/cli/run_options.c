@@ -29,6 +29,13 @@ static bool parse_threads(const char *text, kin_run_options *options) {
     return true;
 }
 
+static bool parse_seed(const char *text, kin_run_options *options) {
+    char *end;
+    errno = 0;
+    options->seed = strtoll(text, &end, 10);
+    return isdigit((unsigned char)text[*text == '-']) && *end == '\0' && errno == 0;
+}
+
 static bool parse_dt(const char *text, kin_run_options *options) {
     char *end;
     options->dt = strtod(text, &end);
@@ -58,6 +65,7 @@ static const struct valued_option {
 } valued_options[] = {
     {"--frames", "a whole number", parse_frames},
     {"--threads", "a number from 1 to 256", parse_threads},
+    {"--seed", "a whole number", parse_seed},
     {"--dt", "a number of seconds above 0", parse_dt},
     {"--time-limit", "a number of seconds, or 0 for none", parse_time_limit},
     {"--load", "a file", parse_load},

@@ -8,6 +8,7 @@
 typedef struct kin_run_options {
     const char *script, *load, *save;
     uint64_t frames;
+    int64_t seed;
     double dt;
     double time_limit; /* negative unless it is given */
     uint32_t threads;

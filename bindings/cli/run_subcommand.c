@@ -120,6 +120,7 @@ static bool play(session *run) {
     kin_host *host = run->host;
     const kin_run_options *options = &run->options;
     const kin_host_load_desc load = {.skip_unknown = options->skip_unknown};
+    kin_set_seed(kin_host_world(host), options->seed);
     kin_status started = options->load ? kin_host_resume_with(host, options->script, options->load, &load)
                                        : kin_host_script(host, options->script);
     if (started != KIN_OK || (options->save && !can_save(options->save))) return false;

@@ -13,6 +13,7 @@
 #include "lua/world_object.h"
 #include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
+#include "time/time_methods.h"
 
 static kin_lua_recorder check_recorder(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
@@ -76,6 +77,7 @@ static const luaL_Reg *const method_lists[] = {kin_lua_entity_reading_methods,
                                                kin_lua_link_reading_methods,
                                                kin_lua_find_methods,
                                                kin_lua_visibility_methods,
+                                               kin_lua_time_methods,
                                                recording_methods,
                                                NULL};
 

@@ -157,6 +157,19 @@ static int place(lua_State *L) {
     return 0;
 }
 
+/* place_phase(world, name, group, serial) does the same for a phase. */
+static int place_phase(lua_State *L) {
+    kin_world *core = kin_lua_check_world(L, 1)->core;
+    kin_phase_place(core, lua_tostring(L, 2), (uint64_t)lua_tointeger(L, 3), (uint64_t)lua_tointeger(L, 4));
+    return 0;
+}
+
+/* remove_phase(world, name) removes a phase that a script has declared. */
+static int remove_phase(lua_State *L) {
+    kin_phase_remove_scripted(kin_lua_check_world(L, 1)->core, lua_tostring(L, 2));
+    return 0;
+}
+
 /* notify(world) runs the systems' pending `destroy` and `reload` functions. */
 static int notify(lua_State *L) {
     kin_lua_notify_systems(L, kin_lua_check_world(L, 1));
@@ -229,6 +242,8 @@ static void open_module(lua_State *L, int native) {
                                          {"first_time", first_time},
                                          {"new_group", new_group},
                                          {"place", place},
+                                         {"place_phase", place_phase},
+                                         {"remove_phase", remove_phase},
                                          {"notify", notify},
                                          {"receivers", receivers},
                                          {"close_receiver", close_receiver},

@@ -52,13 +52,21 @@ static int push_list(lua_State *L, int options, const char *key, const char *of,
     return count;
 }
 
-const char *const *kin_lua_read_system_names(lua_State *L, int options, const char *key, size_t *count) {
+static const char *const *read_names(lua_State *L, int options, const char *key, bool of_phases, size_t *count) {
     int first = lua_gettop(L) + 1;
-    *count = (size_t)push_list(L, options, key, "system names", true);
+    *count = (size_t)push_list(L, options, key, of_phases ? "phase names" : "system names", true);
     const char **names = lua_newuserdatauv(L, *count * sizeof *names, 0);
     for (size_t i = 0; i < *count; i++)
-        names[i] = kin_lua_check_name(L, first + (int)i, "a system's name");
+        names[i] = kin_lua_check_name(L, first + (int)i, of_phases ? "a phase's name" : "a system's name");
     return names;
+}
+
+const char *const *kin_lua_read_system_names(lua_State *L, int options, const char *key, size_t *count) {
+    return read_names(L, options, key, false, count);
+}
+
+const char *const *kin_lua_read_phase_names(lua_State *L, int options, const char *key, size_t *count) {
+    return read_names(L, options, key, true, count);
 }
 
 /* Returns an array that it leaves on the stack. */
@@ -71,9 +79,13 @@ static const kin_type *read_required(lua_State *L, kin_lua_world *world, size_t 
     return types;
 }
 
-static double read_period(lua_State *L, const char *key) {
+uint32_t kin_lua_read_max_steps(lua_State *L, int options) {
+    return (uint32_t)kin_lua_integer_option(L, options, "max_steps", 1, MAX_STEPS, 0);
+}
+
+double kin_lua_read_period(lua_State *L, int options, const char *key) {
     double seconds = 0;
-    if (kin_lua_push_option(L, OPTIONS, key, LUA_TNUMBER)) {
+    if (kin_lua_push_option(L, options, key, LUA_TNUMBER)) {
         seconds = lua_tonumber(L, -1);
         if (!isfinite(seconds) || seconds <= 0)
             kin_lua_error(L, "'%s' must be a positive number of seconds, not %s", key, kin_lua_describe(L, -1));
@@ -144,9 +156,9 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     kin_lua_set_system_callbacks(L, OPTIONS, desc);
     read_query(L, world);
     read_job(L, world, desc->name);
-    desc->every = read_period(L, "every");
-    desc->fixed = read_period(L, "fixed");
-    desc->max_steps = (uint32_t)kin_lua_integer_option(L, OPTIONS, "max_steps", 1, MAX_STEPS, 0);
+    desc->every = kin_lua_read_period(L, OPTIONS, "every");
+    desc->fixed = kin_lua_read_period(L, OPTIONS, "fixed");
+    desc->max_steps = kin_lua_read_max_steps(L, OPTIONS);
     if (kin_lua_push_option(L, OPTIONS, "phase", LUA_TSTRING)) desc->phase = kin_lua_check_name(L, -1, "a phase");
     desc->required = read_required(L, world, &desc->required_count);
     desc->before = kin_lua_read_system_names(L, OPTIONS, "before", &desc->before_count);

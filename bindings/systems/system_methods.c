@@ -46,6 +46,8 @@ static const luaL_Reg METHODS[] = {{"system", kin_lua_world_system},
                                    {"enable", world_enable},
                                    {"quit", world_quit},
                                    {"grid", kin_lua_world_grid},
+                                   {"phase", kin_lua_world_phase},
+                                   {"alpha", kin_lua_world_alpha},
                                    {"stats", kin_lua_world_stats},
                                    {NULL, NULL}};
 

@@ -153,8 +153,17 @@ void kin_lua_copy_options(lua_State *L, int from, int to, const char *const *key
 /* Pushes and returns the query that the option "query" holds or lists the terms of, or pushes nil and returns NULL. */
 const kin_lua_query *kin_lua_push_query_option(lua_State *L, kin_lua_world *world, int options);
 
-/* Returns the names in an option such as "before". The array and its strings stay on the stack. */
+/* These return the names in an option such as "before". The array and its strings stay on the stack. */
 const char *const *kin_lua_read_system_names(lua_State *L, int options, const char *key, size_t *count);
+const char *const *kin_lua_read_phase_names(lua_State *L, int options, const char *key, size_t *count);
+
+/* These return an option such as "fixed", and the option "max_steps", or 0 if it is not set. */
+double kin_lua_read_period(lua_State *L, int options, const char *key);
+uint32_t kin_lua_read_max_steps(lua_State *L, int options);
+
+/* The methods world:phase and world:alpha (phase_methods.c). */
+int kin_lua_world_phase(lua_State *L);
+int kin_lua_world_alpha(lua_State *L);
 
 /* The methods world:grid, world:system and world:stats. */
 int kin_lua_world_grid(lua_State *L);

@@ -32,6 +32,7 @@ local kin = {}
 ---@field threads? integer How many threads run jobs, counting the caller's. The default is the number of cores.
 ---@field memory_limit? integer The most bytes that the world's storage may take.
 ---@field compile? boolean `false` turns off the fast paths of `each`.
+---@field seed? integer The seed of `world:random`. The default is 0.
 ---@field on_error? fun(message: any) Receives the errors of systems, which are otherwise raised.
 ---@field on_warning? fun(message: string) Is called once for each probable mistake, such as a misspelt phase.
 ---@field time_limit? number The seconds after which a script's body, a `once` block, a system or a job is stopped.

@@ -55,6 +55,7 @@ typedef struct kin_job_desc {
     bool whole_runs;         /* never split a run, so that the runs are the same as in kin_query_each_run */
     bool whole_chunks;       /* never split a chunk */
     bool strict;             /* a conflict with a pending job is KIN_ERR_CONFLICT unless `after` covers it */
+    bool draws;              /* the function may call kin_task_stream */
 } kin_job_desc;
 
 /* Starts a job on the entities that match now. It copies everything that `desc` points to, except `context`. */

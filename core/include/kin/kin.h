@@ -3,6 +3,7 @@
 #define KIN_KIN_H
 
 #include "kin/buffer.h"
+#include "kin/clock.h"
 #include "kin/commands.h"
 #include "kin/entity.h"
 #include "kin/events.h"
@@ -13,7 +14,9 @@
 #include "kin/label.h"
 #include "kin/link.h"
 #include "kin/link_fields.h"
+#include "kin/phase.h"
 #include "kin/query.h"
+#include "kin/random.h"
 #include "kin/resources.h"
 #include "kin/snapshot.h"
 #include "kin/system.h"

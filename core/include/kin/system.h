@@ -5,7 +5,7 @@
 #include "kin/commands.h"
 #include "kin/query.h"
 
-/* The phases that kin_update runs, in this order. Any other name makes a phase for kin_run_phase. */
+/* The phases that kin_update runs, in this order. Others are for kin_run_phase, or see kin/phase.h. */
 #define KIN_PRE_UPDATE "pre_update"
 #define KIN_UPDATE "update"
 #define KIN_POST_UPDATE "post_update"
@@ -91,8 +91,8 @@ KIN_API void kin_system_defer(const kin_system_call *call);
 KIN_API kin_commands *kin_system_commands(const kin_system_call *call);
 
 /*
- * Runs one frame, which is the three built-in phases. Each phase ends by completing all jobs. It may not be called from
- * a hook or a system.
+ * Runs one frame: advances the world's time, plays back the buffers of kin_after that are due, and runs the built-in
+ * and declared phases. Each phase ends by completing all jobs. It may not be called from a hook or a system.
  */
 KIN_API kin_status kin_update(kin_world *world, double dt);
 

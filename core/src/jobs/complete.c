@@ -17,6 +17,7 @@ static void settle(kin_jobs *jobs, kin_pending *job) {
                             : failed->failed_at_end ? 0
                                                     : (uint32_t)(failed - job->pieces) + 1;
     if (!failed) return;
+    job->has_drawn = true; /* whether it really has depends on how far its other threads got */
     jobs->failures.items[jobs->failures.count++] =
         (kin_failure){job->id, failed->status, job->failure_held, failed->message};
     failed->message = NULL;
@@ -38,6 +39,7 @@ static void retire_oldest(kin_world *world, kin_jobs *jobs) {
         jobs->head = 0;
     }
     kin_job_uses_unchain(jobs, job);
+    if (job->reservation.sequence) kin_random_release_key(&job->reservation, job->has_drawn);
     for (uint32_t i = 0; i < job->piece_count; i++) {
         kin_log_free(world, &job->pieces[i].log);
         kin_job_message_free(world, job->pieces[i].message);
@@ -90,11 +92,13 @@ bool kin_jobs_deliver(kin_world *world, kin_job last, kin_outcome *outcome) {
     kin_status status = KIN_OK;
     jobs->delivering = true;
     while (jobs->delivered < jobs->due) {
-        const kin_pending *job = jobs->pending.items[jobs->head];
+        kin_pending *job = jobs->pending.items[jobs->head];
         status = check_deliverable(world, job);
         if (status != KIN_OK) break;
+        kin_drawer *outer = kin_drawer_enter(world, &job->drawer);
         for (uint32_t i = 0; i < job->delivered_pieces; i++)
             deliver_log(world, job, &job->pieces[i].log, outcome);
+        world->layout.drawer = outer;
         retire_oldest(world, jobs);
     }
     jobs->delivering = false;

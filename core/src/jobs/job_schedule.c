@@ -95,6 +95,7 @@ static kin_work_edge *pack_job(packing *state, kin_pending *job, const kin_job_d
     const kin_jobs *jobs = kin_jobs_of(world);
     pack(state, NULL, 1, sizeof *job);
     job->name = pack(state, name, strlen(name) + 1, 1);
+    job->drawer.name = pack(state, world->layout.drawer->name, strlen(world->layout.drawer->name) + 1, 1);
     job->query.terms = pack(state, desc->terms, desc->term_count, sizeof(kin_term));
     job->uses = pack(state, jobs->uses.items, job->use_count, sizeof(kin_use));
     job->after = pack(state, jobs->after.items, job->after_count, sizeof(kin_job));
@@ -115,6 +116,8 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
                          .release = desc->release,
                          .context = desc->context,
                          .parallel = desc->parallel,
+                         .time = world->layout.time,
+                         .drawer = *world->layout.drawer,
                          .after_count = jobs->after.count,
                          .use_count = (uint32_t)jobs->uses.count,
                          .span_count = (uint32_t)jobs->spans.count,
@@ -192,7 +195,9 @@ static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin
     }
     kin_pending *pending = pending_new(world, desc, name, matches, &edges);
     if (!pending) return KIN_ERR_NOMEM;
-    if (!kin_job_uses_chain(world, pending)) {
+    if (desc->draws) status = kin_random_reserve_key(world, &pending->reservation);
+    if (status != KIN_OK || !kin_job_uses_chain(world, pending)) {
+        if (pending->reservation.sequence) kin_random_release_key(&pending->reservation, false);
         kin_free(world, pending, pending->size);
         return KIN_ERR_NOMEM;
     }

@@ -8,6 +8,9 @@
 #include "commands/command_buffer.h"
 #include "jobs/pool.h"
 #include "kin/unstable/tasks.h"
+#include "random/sequences.h"
+
+#include <stdatomic.h>
 
 /* How a job accesses one type, or one block of shared memory. */
 typedef struct kin_use {
@@ -50,6 +53,10 @@ typedef struct kin_pending {
     bool parallel;
     bool failure_held;
     bool covered; /* while a `strict` job is being scheduled: its `after` list makes it wait for this job */
+    atomic_bool has_drawn;
+    double time;
+    kin_drawer drawer;               /* of the code that scheduled it, for the hooks that its delivery runs */
+    kin_key_reservation reservation; /* its `sequence` is NULL unless the job may draw */
     struct kin_pending *next_marked;
     kin_use *uses;
     kin_job *after; /* every job that this one waits for */

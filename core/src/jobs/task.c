@@ -2,6 +2,7 @@
 #include "jobs/job_state.h"
 
 #include "events/channels.h"
+#include "kin/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -115,6 +116,29 @@ const kin_query *kin_task_query(const kin_task *task) {
 
 uint32_t kin_task_thread(const kin_task *task) {
     return task->thread;
+}
+
+double kin_task_time(const kin_task *task) {
+    return task->job->time;
+}
+
+bool kin_task_peek_key(const kin_task *task, uint64_t *key) {
+    *key = task->job->reservation.key;
+    return task->job->reservation.sequence != NULL;
+}
+
+void kin_task_take_key(kin_task *task) {
+    atomic_bool *has_drawn = &task->job->has_drawn;
+    if (!atomic_load_explicit(has_drawn, memory_order_relaxed))
+        atomic_store_explicit(has_drawn, true, memory_order_relaxed);
+}
+
+kin_status kin_task_stream(kin_task *task, kin_entity entity, kin_stream *stream) {
+    *stream = (kin_stream){.id = entity};
+    if (!kin_task_peek_key(task, &stream->key))
+        return kin_recorder_fail(&task->recorder, KIN_ERR_ACCESS, "the job has not declared that it draws");
+    kin_task_take_key(task);
+    return KIN_OK;
 }
 
 void kin_job_message_free(kin_world *world, char *message) {

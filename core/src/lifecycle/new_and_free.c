@@ -19,6 +19,8 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
     memset(made, 0, sizeof *made);
     made->layout.epoch = &made->own_epoch;
     made->own_epoch = 1;
+    made->outside.name = "";
+    made->layout.drawer = &made->outside;
     made->memory = (kin_memory){.allocator = allocator, .limit = chosen.memory_limit, .bytes = sizeof *made};
     made->dying.followed_links.scratch = true;
     made->dying.unloaded_links.scratch = true;

@@ -5,6 +5,7 @@
 #include "kin/unstable/transactions.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
+#include "snapshot/time_entries.h"
 
 static const union {
     kin_timer timer;
@@ -37,6 +38,7 @@ typedef struct staged_queue {
 
 struct kin_extras {
     kin_progress progress;
+    kin_time_entries times;
     KIN_ARRAY(staged_queue) queues;
     KIN_ARRAY(kin_saved_system) systems; /* their names point into the image */
     const kin_image_entry *entry;        /* the entry being read */
@@ -165,7 +167,7 @@ static kin_status read_entry(kin_loader *loader, const kin_image_entry *entry) {
         if (strcmp(entry->topic, single_records[i].topic) != 0) continue;
         return entry->rows == 1 ? read_rows(loader, single_records[i].take, NULL) : KIN_ERR_DAMAGED;
     }
-    return KIN_OK;
+    return kin_time_entries_read(loader, &loader->extras->times, entry);
 }
 
 static kin_status remove_saved_resources(kin_world *world) {
@@ -229,6 +231,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
     }
     if (commit) kin_progress_apply(world, &extras->progress);
     if (commit) restore_enabled(world, extras);
+    kin_time_entries_finish(world, &extras->times, commit);
     kin_progress_free(world, &extras->progress);
     for (size_t i = 0; i < extras->queues.count; i++) {
         staged_queue *staged = &extras->queues.items[i];

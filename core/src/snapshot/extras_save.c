@@ -6,9 +6,10 @@
 #include "kin/resources.h"
 #include "snapshot/extras.h"
 #include "snapshot/save.h"
+#include "snapshot/time_entries.h"
 
-static void save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
-                       const void *records, size_t count) {
+void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
+                    const void *records, size_t count) {
     if (count > UINT32_MAX) saver->out.status = KIN_ERR_LIMIT;
     saver->site = (kin_object_site){.topic = topic, .name = name};
     saver->entry_count++;
@@ -48,8 +49,8 @@ static void save_receivers(kin_saver *saver) {
         const named_receiver *receiver = &named.items[i];
         char topic[sizeof KIN_TOPIC_EVENT + KIN_MAX_NAME_LENGTH];
         snprintf(topic, sizeof topic, KIN_TOPIC_EVENT "%s", receiver->event->name);
-        save_entry(saver, topic, receiver->info.name, &receiver->event->record, receiver->info.records,
-                   receiver->info.unread);
+        kin_save_entry(saver, topic, receiver->info.name, &receiver->event->record, receiver->info.records,
+                       receiver->info.unread);
     }
     KIN_SCRATCH_RELEASE(world, named);
 }
@@ -65,9 +66,10 @@ static void save_resources(kin_saver *saver) {
         resource = saved.items[i];
         kin_text bytes = {resource->data, resource->size};
         if (resource->object) {
-            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_object_record, &resource->object, 1);
+            kin_save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_object_record, &resource->object,
+                           1);
         } else {
-            save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_bytes_record, &bytes, 1);
+            kin_save_entry(saver, KIN_TOPIC_RESOURCE, resource->name, &kin_snapshot_bytes_record, &bytes, 1);
         }
     }
     KIN_SCRATCH_RELEASE(saver->world, saved);
@@ -86,7 +88,7 @@ static void save_systems(kin_saver *saver) {
     }
     if (systems.count > 0) {
         qsort(systems.items, systems.count, sizeof *systems.items, compare_systems);
-        save_entry(saver, KIN_TOPIC_SYSTEMS, "", &kin_snapshot_system_record, systems.items, systems.count);
+        kin_save_entry(saver, KIN_TOPIC_SYSTEMS, "", &kin_snapshot_system_record, systems.items, systems.count);
     }
     KIN_SCRATCH_RELEASE(saver->world, systems);
 }
@@ -96,17 +98,22 @@ void kin_save_extras(kin_saver *saver) {
     kin_world *world = saver->world;
     save_receivers(saver);
     uint64_t frame = kin_frame(world);
-    save_entry(saver, KIN_TOPIC_FRAME, "", &kin_snapshot_frame_record, &frame, 1);
+    kin_save_entry(saver, KIN_TOPIC_FRAME, "", &kin_snapshot_frame_record, &frame, 1);
     const char *name;
     for (size_t i = 0; (name = kin_progress_once_key(world, i)) != NULL; i++) {
-        save_entry(saver, KIN_TOPIC_ONCE, name, &no_fields, NULL, 0);
+        kin_save_entry(saver, KIN_TOPIC_ONCE, name, &no_fields, NULL, 0);
     }
+    kin_save_phase_timers(saver);
+    kin_save_sequences(saver);
     save_resources(saver);
-    if (saver->host->state) save_entry(saver, KIN_TOPIC_STATE, "", &kin_snapshot_object_record, &saver->host->state, 1);
+    if (saver->host->state)
+        kin_save_entry(saver, KIN_TOPIC_STATE, "", &kin_snapshot_object_record, &saver->host->state, 1);
+    kin_save_seed(saver);
     save_systems(saver);
+    kin_save_time(saver);
     kin_timer timer;
     for (name = kin_progress_next_timer(world, NULL, &timer); name;
          name = kin_progress_next_timer(world, name, &timer)) {
-        save_entry(saver, KIN_TOPIC_TIMER, name, &kin_snapshot_timer_record, &timer, 1);
+        kin_save_entry(saver, KIN_TOPIC_TIMER, name, &kin_snapshot_timer_record, &timer, 1);
     }
 }

@@ -12,7 +12,7 @@ static bool is_name(const char *name) {
     return name && name[0] && strlen(name) <= KIN_MAX_NAME_LENGTH;
 }
 
-static bool are_names(const char *const *names, size_t count) {
+bool kin_schedule_are_names(const char *const *names, size_t count) {
     if (count > MAX_LIST_LENGTH || (count && !names)) return false;
     for (size_t i = 0; i < count; i++)
         if (!is_name(names[i])) return false;
@@ -32,8 +32,8 @@ static bool is_duration(double seconds) {
 
 static const char *find_fault(const kin_world *world, const kin_system_desc *desc) {
     if (desc->phase && !is_name(desc->phase)) return "the name of its phase must have 1 to 255 bytes";
-    if (!are_names(desc->before, desc->before_count)) return "`before` must hold names of systems";
-    if (!are_names(desc->after, desc->after_count)) return "`after` must hold names of systems";
+    if (!kin_schedule_are_names(desc->before, desc->before_count)) return "`before` must hold names of systems";
+    if (!kin_schedule_are_names(desc->after, desc->after_count)) return "`after` must hold names of systems";
     if (!are_types(world, desc->required, desc->required_count)) return "it requires a type that does not exist";
     if (!is_duration(desc->every) || !is_duration(desc->fixed)) return "its timer must be a positive number of seconds";
     if (desc->every > 0 && desc->fixed > 0) return "it cannot have both `every` and `fixed`";

@@ -1,7 +1,9 @@
 /* Frames and phases: which systems are due, and how often. */
+#include "kin/clock.h"
 #include "storage/ageing.h"
-#include "systems/scheduler.h"
+#include "systems/frame_plan.h"
 
+#include <float.h>
 #include <math.h>
 
 /*
@@ -154,6 +156,41 @@ kin_status kin_run_phase(kin_world *world, const char *phase, double dt, void *a
     return status;
 }
 
+/* Runs a phase of the frame's plan: once, or once for each of its fixed steps that is due. */
+static kin_status run_planned(kin_world *world, kin_planned_phase *planned, double dt) {
+    uint32_t steps = 1;
+    if (planned->options && planned->options->fixed > 0) {
+        steps = take_due_periods(&planned->timer, dt, planned->options->fixed, planned->options->max_steps);
+        dt = planned->options->fixed;
+    }
+    kin_status status = KIN_OK;
+    for (; steps > 0 && status == KIN_OK && kin_phase_is_planned(planned); steps--)
+        status = run_phase(world, planned->name->phase, dt, NULL);
+    return status;
+}
+
+static kin_status run_plan(kin_world *world, kin_frame_plan *plan, double dt) {
+    kin_frame_plan_prepare(world);
+    kin_status status = KIN_OK;
+    plan->in_frame = true;
+    for (size_t i = 0; i < plan->order.count && status == KIN_OK; i++)
+        status = run_planned(world, plan->order.items[i], dt);
+    plan->in_frame = false;
+    return status;
+}
+
+static kin_status run_built_in(kin_world *world, const kin_scheduler *scheduler, double dt) {
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < KIN_BUILT_IN_PHASES && status == KIN_OK; i++)
+        if (scheduler->built_in[i] || kin_scheduler_has_jobs(world))
+            status = run_phase(world, scheduler->built_in[i], dt, NULL);
+    return status;
+}
+
+double kin_time(const kin_world *world) {
+    return world->layout.time;
+}
+
 kin_status kin_update(kin_world *world, double dt) {
     if (!isfinite(dt) || dt < 0)
         return kin_fail(world, KIN_ERR_ARGUMENT, "dt must be a finite number of seconds, 0 or more; got %g", dt);
@@ -162,9 +199,9 @@ kin_status kin_update(kin_world *world, double dt) {
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (scheduler->depth > 0) return kin_fail(world, KIN_ERR_BUSY, "a system cannot start another frame");
     scheduler->frame++;
-    for (size_t i = 0; i < KIN_BUILT_IN_PHASES && status == KIN_OK; i++)
-        if (scheduler->built_in[i] || kin_scheduler_has_jobs(world))
-            status = run_phase(world, scheduler->built_in[i], dt, NULL);
+    const double time = world->layout.time + dt;
+    world->layout.time = time < DBL_MAX ? time : DBL_MAX;
+    status = scheduler->plan ? run_plan(world, scheduler->plan, dt) : run_built_in(world, scheduler, dt);
     kin_ageing_step(world);
     return status;
 }

@@ -1,4 +1,5 @@
 /* Runs one system: calls its callbacks, schedules its job, plays back its commands, and reports its failure. */
+#include "kin/unstable/draws.h"
 #include "kin/unstable/tasks.h"
 #include "systems/scheduler.h"
 
@@ -27,6 +28,19 @@ kin_commands *kin_system_commands(const kin_system_call *call) {
     kin_system *system = ((const kin_invocation *)call)->system;
     if (!system || (!system->commands && kin_commands_new(call->world, &system->commands) != KIN_OK)) return NULL;
     return system->commands;
+}
+
+kin_status kin_system_stream(const kin_system_call *call, kin_entity entity, kin_stream *stream) {
+    kin_invocation *invocation = (kin_invocation *)call;
+    if (invocation->task) return kin_task_stream(invocation->task, entity, stream);
+    if (!invocation->has_key) {
+        kin_status status = kin_random_peek_key(call->world, &invocation->key);
+        if (status != KIN_OK) return status;
+        kin_random_take_key(call->world);
+        invocation->has_key = true;
+    }
+    *stream = (kin_stream){.key = invocation->key, .id = entity};
+    return KIN_OK;
 }
 
 kin_status kin_on_system_error(kin_world *world, kin_system_error_fn handler, void *context) {
@@ -123,8 +137,10 @@ static void finish_deferred(kin_phase_run *run, kin_system *system) {
     kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, false);
     kin_job job = system->job;
     system->job = 0;
+    kin_drawer *outer = kin_drawer_enter(world, &system->drawer);
     if (job) check(&invocation, kin_job_complete(world, job), run->outcome);
     finish(&invocation, run->outcome);
+    world->layout.drawer = outer;
     stop_timing(run, system, start);
     system->running = false;
 }
@@ -143,9 +159,11 @@ static kin_status visit_run(void *context, const kin_run *run) {
 }
 
 static kin_status run_task(void *context, kin_task *task) {
+    kin_invocation invocation = *(const kin_invocation *)context;
+    invocation.task = task;
     kin_status status = KIN_OK;
     for (kin_run run; status == KIN_OK && kin_task_next_run(task, &run);)
-        status = visit_run(context, &run);
+        status = visit_run(&invocation, &run);
     return status;
 }
 
@@ -162,7 +180,8 @@ static kin_status walk(kin_invocation *invocation) {
                         .run = run_task,
                         .context = &system->job_invocation,
                         .parallel = true,
-                        .whole_runs = true};
+                        .whole_runs = true,
+                        .draws = true};
     return kin_job_schedule(call->world, &job, &system->job);
 }
 
@@ -190,6 +209,7 @@ void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
     invocation.call.argument = run->argument;
     system->earlier_job = kin_scheduler_has_jobs(world) ? kin_jobs_last(world) : 0;
     system->running = true;
+    kin_drawer *outer = kin_drawer_enter(world, &system->drawer);
     double start = start_timing(run);
 
     if (!system->declaration->desc.init || system->initialised || initialise(&invocation, outcome)) {
@@ -202,14 +222,17 @@ void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
         defer(run, system, invocation.declaration);
     else
         finish(&invocation, outcome);
+    world->layout.drawer = outer;
     stop_timing(run, system, start);
     system->running = false;
 }
 
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome) {
     kin_invocation invocation = invocation_of(world, system, system->declaration);
+    kin_drawer *outer = kin_drawer_enter(world, &system->drawer);
     invoke(&invocation, callback, outcome);
     play_back(&invocation, outcome);
+    world->layout.drawer = outer;
 }
 
 void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome) {

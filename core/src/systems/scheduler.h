@@ -10,6 +10,7 @@
 
 typedef struct kin_system kin_system;
 typedef struct kin_declaration kin_declaration;
+typedef struct kin_frame_plan kin_frame_plan;
 typedef KIN_ARRAY(kin_system *) kin_system_array;
 
 /* Says whether a rule comes from a system's `before` or its `after`, or in which direction to search from a system. */
@@ -46,6 +47,7 @@ typedef struct kin_schedule_name {
     kin_system *system; /* the system of this name, until its removal is committed */
     kin_phase *phase;
     kin_order_rule *mentions[2]; /* the rules that use this name, by kin_direction */
+    struct kin_planned_phase *planned;
     char text[];
 } kin_schedule_name;
 
@@ -72,6 +74,9 @@ typedef struct kin_invocation {
     kin_system *system; /* NULL on worker threads */
     const kin_declaration *declaration;
     bool deferring;
+    bool has_key; /* the walk of `each_run` has drawn, and has taken `key` */
+    uint64_t key;
+    kin_task *task; /* NULL unless `each_run` runs in a job */
 } kin_invocation;
 
 struct kin_system {
@@ -79,6 +84,7 @@ struct kin_system {
     kin_declaration *committed;      /* what aborting a transaction restores; NULL until the first commit */
     const kin_declaration *deferred; /* the declaration whose `finish` runs at the end of the phase, or NULL */
     kin_commands *commands;
+    kin_drawer drawer;
     kin_job job;         /* the job that runs a parallel `each_run` */
     kin_job last_job;    /* if `deferred`: the newest job that had been scheduled when the system's run ended */
     kin_job earlier_job; /* the last job scheduled before the system's run began */
@@ -118,7 +124,8 @@ enum {
 typedef struct kin_scheduler {
     kin_map names; /* hash -> a chain of kin_schedule_name */
     kin_phase *phases;
-    kin_phase *built_in[KIN_BUILT_IN_PHASES]; /* the phases that kin_update runs; NULL where no system uses one */
+    kin_phase *built_in[KIN_BUILT_IN_PHASES]; /* NULL where no system uses one */
+    kin_frame_plan *plan;                     /* NULL until a phase is declared */
 
     kin_system *oldest, *newest;
     size_t system_count; /* including removed systems that are not freed yet */
@@ -186,6 +193,9 @@ bool kin_phase_join(kin_world *world, kin_declaration *declaration, const char *
 void kin_phase_leave(kin_world *world, kin_declaration *declaration);
 
 /* ---- Declarations (declaration.c) ---- */
+
+/* Returns whether these are valid names of systems or phases, and not too many. */
+bool kin_schedule_are_names(const char *const *names, size_t count);
 
 /* Checks and copies a descriptor. The caller must then set the declaration's `system`, or free the declaration. */
 kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration);

@@ -1,6 +1,6 @@
 /* Creates, lists and frees the scheduler and its systems, and runs their `destroy` and `reload` callbacks. */
 #include "storage/ageing.h"
-#include "systems/scheduler.h"
+#include "systems/frame_plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -142,6 +142,7 @@ static void free_scheduler(kin_world *world, void *state) {
     for (kin_system *system = scheduler->oldest; system; system = system->newer)
         queue_for_freeing(scheduler, system);
     kin_scheduler_free_garbage(world);
+    kin_frame_plan_free(world);
     kin_progress_key_set_free(world, &scheduler->once_keys);
     kin_map_free(world, &scheduler->names);
     KIN_RELEASE(world, scheduler->to_notify);

@@ -1,5 +1,5 @@
 /* The names that declarations use, each stored once, and the phases that they name. */
-#include "systems/scheduler.h"
+#include "systems/frame_plan.h"
 
 #include <string.h>
 
@@ -117,7 +117,7 @@ bool kin_phase_is_known(const kin_world *world, const char *phase) {
     for (size_t i = 0; i < KIN_BUILT_IN_PHASES; i++)
         if (strcmp(phase, BUILT_IN[i]) == 0) return true;
     const kin_schedule_name *name = kin_schedule_name_find(world, phase);
-    return name && name->phase;
+    return name && (name->phase || kin_frame_plan_find(world, phase));
 }
 
 void kin_phases_visit(const kin_world *world, void (*visit)(void *context, const char *phase), void *context) {
@@ -128,6 +128,8 @@ void kin_phases_visit(const kin_world *world, void (*visit)(void *context, const
         const kin_declaration *declaration = phase->first;
         while (declaration && !kin_declaration_in_force(declaration))
             declaration = declaration->next;
-        if (declaration) visit(context, phase->name->text);
+        if (declaration && !kin_frame_plan_find(world, phase->name->text)) visit(context, phase->name->text);
     }
+    for (size_t i = 0; scheduler && scheduler->plan && i < scheduler->plan->phases.count; i++)
+        if (scheduler->plan->phases.items[i]->options) visit(context, scheduler->plan->phases.items[i]->name->text);
 }

@@ -1,6 +1,6 @@
 /* Declares, removes and enables systems. A declaration made outside a transaction gets a transaction of its own. */
 #include "storage/ageing.h"
-#include "systems/scheduler.h"
+#include "systems/frame_plan.h"
 
 kin_system *kin_scheduler_find(const kin_world *world, const char *name) {
     const kin_schedule_name *found = kin_schedule_name_find(world, name);
@@ -59,6 +59,7 @@ void kin_systems_commit(kin_world *world) {
         system->committed = system->declaration;
         if (system->removed) kin_system_end(scheduler, system, true);
     }
+    kin_frame_plan_end_transaction(world, true);
     scheduler->in_transaction = false;
 }
 
@@ -75,6 +76,7 @@ void kin_systems_abort(kin_world *world) {
         system->enabled = system->was_enabled;
         system->paused = system->was_paused;
     }
+    kin_frame_plan_end_transaction(world, false);
     scheduler->quitting = scheduler->was_quitting;
     scheduler->in_transaction = false;
     kin_scheduler_sweep(world);
@@ -95,6 +97,7 @@ static kin_status stage(kin_world *world, const kin_system_desc *desc, bool scri
     kin_declaration *old = system->declaration;
     declaration->system = declaration->name->system = system;
     declaration->scripted = scripted;
+    system->drawer.name = declaration->name->text;
     declaration->group = old ? old->group : ++scheduler->last_group;
     declaration->serial = old ? old->serial : 0;
     if (old && old != system->committed) kin_declaration_retire(scheduler, old);

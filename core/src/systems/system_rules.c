@@ -1,6 +1,8 @@
 /* Follows `before` and `after` rules, and checks that a transaction's changes create no cycle. */
 #include "systems/system_rules.h"
 
+#include "systems/frame_plan.h"
+
 enum {
     FIRST_SEARCH_BUDGET = 8
 };
@@ -98,6 +100,8 @@ static bool is_on_cycle(kin_scheduler *scheduler, kin_system *system) {
 }
 
 kin_status kin_systems_check(kin_world *world) {
+    kin_status planned = kin_frame_plan_check(world);
+    if (planned != KIN_OK) return planned;
     kin_scheduler *scheduler = kin_scheduler_of(world);
     kin_system *changed = scheduler->touched;
     if (changed && !changed->next_touched && !(may_close_cycle(changed) && is_on_cycle(scheduler, changed)))

@@ -20,6 +20,7 @@ typedef enum kin_part_id {
     KIN_PART_WARNINGS,
     KIN_PART_JOINS,
     KIN_PART_GRIDS, /* after the parts that its queries read, since a load resets them in this order too */
+    KIN_PART_RANDOM,
     KIN_PART_COUNT
 } kin_part_id;
 
@@ -33,6 +34,12 @@ typedef struct kin_part {
 enum {
     KIN_ERROR_SIZE = 768
 };
+
+/* A system, or the code outside all systems, as the owner of a random sequence. */
+typedef struct kin_drawer {
+    const char *name;              /* "" outside systems */
+    struct kin_sequence *sequence; /* NULL until it is first needed */
+} kin_drawer;
 
 struct kin_world {
     kin_layout layout;
@@ -52,6 +59,8 @@ struct kin_world {
     void (*await)(kin_world *world, kin_type type, kin_access access);
     size_t pending_jobs;  /* how many jobs are scheduled and not yet delivered */
     uint64_t query_count; /* how many queries with joins have been checked, which gives each its `serial` */
+    int64_t seed;
+    kin_drawer outside; /* the drawer while no system is running */
     kin_part parts[KIN_PART_COUNT];
     _Atomic(struct kin_text_indexes *)
         text_indexes; /* NULL until a string field is searched; see storage/text_index.h */
@@ -133,6 +142,13 @@ static inline kin_status kin_begin_write(kin_world *world, kin_type type) {
 /* Checks that a structural change is allowed, and waits for all jobs. */
 static inline kin_status kin_begin_change(kin_world *world) {
     return world->layout.frozen ? KIN_ERR_FROZEN : kin_begin_write(world, 0);
+}
+
+/* Makes the code that runs from now on draw from another sequence. The caller later puts back the returned drawer. */
+static inline kin_drawer *kin_drawer_enter(kin_world *world, kin_drawer *drawer) {
+    kin_drawer *outer = world->layout.drawer;
+    world->layout.drawer = drawer;
+    return outer;
 }
 
 /* Returns whether the status is a failure, which KIN_EXISTS and KIN_MISSING are not. */

@@ -27,7 +27,7 @@ end
 ---@field claimed table<string, kin.reload.Claim>
 ---@field observers function[] a function to remove each observer that the run added
 ---@field receivers table<integer, true>
----@field steps (string|kin.reload.Script)[] the names of its systems and the scripts that it ran, in order
+---@field steps (kin.reload.Claim|kin.reload.Script)[] its systems and phases and the scripts that it ran, in order
 
 ---@class (exact) kin.reload.Script
 ---@field path string as it was given
@@ -85,9 +85,9 @@ local function future_runs(load)
 end
 
 ---Visits the scripts that the host ran and, recursively, the scripts that they ran, each once. It follows the runs that
----will be active if the load succeeds, and calls `visit` for each of their systems in order.
+---will be active if the load succeeds, and calls `visit` for each of their systems and phases in order.
 ---@param load kin.reload.Load
----@param visit? fun(system: string, group: integer)
+---@param visit? fun(claim: kin.reload.Claim, group: integer)
 ---@return table<kin.reload.Script, true> reached
 local function visit_scripts(load, visit)
   local reached, run_of = {}, {}
@@ -100,10 +100,10 @@ local function visit_scripts(load, visit)
     end
     reached[script] = true
     for _, step in ipairs(run_of[script] and run_of[script].steps or {}) do
-      if type(step) == "table" then
+      if not step.kind then
         enter(step, group)
       elseif visit then
-        visit(step, group)
+        visit(step --[[@as kin.reload.Claim]], group)
       end
     end
   end
@@ -156,7 +156,7 @@ function Load.claim(load, kind, name)
   end
   local claim = { kind = kind, name = name, place = place }
   run.claimed[key], run.claims[#run.claims + 1] = claim, claim
-  run.steps[#run.steps + 1] = kind == "system" and name or nil
+  run.steps[#run.steps + 1] = (kind == "system" or kind == "phase") and claim or nil
 end
 
 ---@param load kin.reload.Load
@@ -304,6 +304,9 @@ local function declare(load, scripts)
   for _, name in ipairs(dropped_names(load, "system")) do
     pcall(load.world.remove_system, load.world, name) -- the game may have removed it already
   end
+  for _, name in ipairs(dropped_names(load, "phase")) do
+    support.remove_phase(load.world, name)
+  end
 end
 
 ---Returns the units of the script runs that this load replaces, and the old units of the modules that it has run again.
@@ -328,7 +331,7 @@ end
 ---@return fun()
 local function prepare_commit(load)
   local world, future = load.world, future_runs(load)
-  local types, observers, receivers, systems, groups = dropped_names(load, "type"), {}, {}, {}, {}
+  local types, observers, receivers, ordered, groups = dropped_names(load, "type"), {}, {}, {}, {}
   for _, run in ipairs(ending_runs(load)) do
     for _, remove_observer in ipairs(run.observers) do
       observers[#observers + 1] = remove_observer
@@ -337,8 +340,8 @@ local function prepare_commit(load)
       receivers[#receivers + 1] = not find_in(future, "receivers", id) and id or nil
     end
   end
-  visit_scripts(load, function(system, group)
-    systems[#systems + 1], groups[#groups + 1] = system, group
+  visit_scripts(load, function(claim, group)
+    ordered[#ordered + 1], groups[#groups + 1] = claim, group
   end)
   local scripts, listed = {}, {}
   for _, script in ipairs(load.state.scripts) do
@@ -366,8 +369,9 @@ local function prepare_commit(load)
     for _, id in ipairs(receivers) do
       support.close_receiver(world, id)
     end
-    for serial, system in ipairs(systems) do
-      support.place(world, system, groups[serial], serial)
+    for serial, claim in ipairs(ordered) do
+      local place = claim.kind == "phase" and support.place_phase or support.place
+      place(world, claim.name, groups[serial], serial)
     end
   end
 end

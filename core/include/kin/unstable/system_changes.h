@@ -2,7 +2,7 @@
 #ifndef KIN_UNSTABLE_SYSTEM_CHANGES_H
 #define KIN_UNSTABLE_SYSTEM_CHANGES_H
 
-#include "kin/system.h"
+#include "kin/phase.h"
 
 /* Begins a transaction. Until it ends, declaring, removing and enabling run no callbacks, and no phase can run. */
 kin_status kin_systems_begin(kin_world *world);
@@ -36,10 +36,15 @@ bool kin_system_is_native(const kin_world *world, const char *name);
 /* Returns the `context` of a system's declaration, or NULL if there is no such system. */
 void *kin_system_context(const kin_world *world, const char *name);
 
-/* Returns whether the phase is built in, or is named by some declaration. */
+/* These do for a phase what the calls above do for a system. Removing leaves alone a phase that C has declared. */
+kin_status kin_phase_declare_scripted(kin_world *world, const kin_phase_desc *desc);
+void kin_phase_remove_scripted(kin_world *world, const char *name);
+void kin_phase_place(kin_world *world, const char *name, uint64_t group, uint64_t serial);
+
+/* Returns whether the phase is built in or declared, or is named by some system. */
 bool kin_phase_is_known(const kin_world *world, const char *phase);
 
-/* Calls `visit`, which may not call kin, with each phase that is built in or has a system. */
+/* Calls `visit`, which may not call kin, with each phase that is built in, is declared or has a system. */
 void kin_phases_visit(const kin_world *world, void (*visit)(void *context, const char *phase), void *context);
 
 /* Returns whether a frame, a phase or a system's callback is running. */

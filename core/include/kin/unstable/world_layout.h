@@ -31,6 +31,8 @@ typedef struct kin_layout {
     uint32_t frozen;     /* while above 0, structural changes are KIN_ERR_FROZEN */
     uint32_t hook_depth; /* how many hooks are running */
     uint32_t hooked;     /* the union of all types' `hooked` */
+    double time;
+    struct kin_drawer *drawer; /* says whose random sequence the running code draws from */
 } kin_layout;
 
 static inline kin_layout *kin_layout_of(const kin_world *world) {
