@@ -109,6 +109,7 @@ static kin_tier_stop run_rows(kin_vm *vm, kin_lua_walk *walk, const kin_vm_progr
             empty_stack(vm);
         }
         vm->used_tables = 0;
+        vm->loop_count = 0;
         vm->frame = vm->frames;
         kin_vm_copy(&arguments[-1], vm->registers);
         kin_vm_set_integer(arguments, (int64_t)entity);

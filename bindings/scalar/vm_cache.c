@@ -1,4 +1,5 @@
 /* A world's programs, their constants, and what each function that they call has turned out to be. */
+#include "grids/grid_object.h"
 #include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/parts.h"
@@ -122,6 +123,14 @@ static void register_world_methods(lua_State *L, kin_lua_world *world, int pool)
     lua_pop(L, 1);
 }
 
+static void register_method(lua_State *L, int pool, const kin_lua_class *of, const char *name, uint32_t callee) {
+    kin_lua_push_metatable(L, of);
+    (void)lua_getfield(L, -1, "__index");
+    (void)lua_getfield(L, -1, name);
+    kin_vm_set_callee(L, pool, lua_gettop(L), callee);
+    lua_pop(L, 3);
+}
+
 static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
 #define WORD_TEXT(id, text) text,
     static const char *const words[] = {KIN_VM_WORDS(WORD_TEXT)};
@@ -149,6 +158,10 @@ static kin_vm_cache *push_new_cache(lua_State *L, kin_lua_world *world) {
     cache->ref_indexer = lua_tocfunction(L, -1);
     lua_pop(L, 2);
     register_world_methods(L, world, pool);
+    register_method(L, pool, &kin_lua_grid_class, "near", KIN_VM_CALLEE_NEAR);
+    register_method(L, pool, &kin_lua_grid_class, "within", KIN_VM_CALLEE_WITHIN);
+    register_method(L, pool, &kin_lua_grid_class, "nearest", KIN_VM_CALLEE_NEAREST);
+    register_method(L, pool, &kin_lua_grid_loop_class, "next", KIN_VM_CALLEE_GRID_NEXT);
     return cache;
 }
 

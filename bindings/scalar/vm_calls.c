@@ -1,6 +1,6 @@
 /* Calls and returns. A Lua function's program runs in a frame of the machine, and any other callee outside it. */
 #include "lua/time_limit.h"
-#include "scalar/vm_ops.h"
+#include "scalar/vm_loops.h"
 
 /*
  * Classifying a new callee reads its bytecode, which takes microseconds. Once a call op has classified this many
@@ -138,6 +138,9 @@ static inline kin_vm_op *call(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments
             kin_vm_deliver(vm, to, op->results, arguments - 1, results);
             return op + 1;
         }
+    } else if (kin_vm_starts_loop(op, callee) && kin_vm_call_loop(vm, op, callee, arguments, count)) {
+        vm->gain += KIN_VM_GAIN_TABLE;
+        return op + 1;
     }
     (callee == KIN_VM_CALLEE_C ? kin_vm_call_c : kin_vm_call_foreign)(vm, op, arguments, count);
     return op + 1;
@@ -153,6 +156,10 @@ kin_vm_op *kin_vm_call(kin_vm *vm, kin_vm_op *op) {
 kin_vm_op *kin_vm_iterate(kin_vm *vm, kin_vm_op *op) {
     kin_vm_begin_op(vm);
     kin_vm_value *loop = kin_vm_register(vm, op->b), *to = kin_vm_register(vm, op->a);
+    if (kin_vm_is_native_loop(loop)) {
+        kin_vm_step_native_loop(vm, loop, to, op->results);
+        return op + 1;
+    }
     /* The iterator stays in loop[0], where callee_of stores its callee number, so that is looked up once per loop. */
     const bool steps_ipairs = callee_of(vm, op, loop) == 1 + KIN_BUILTIN_IPAIRS_STEP;
     if (steps_ipairs && op->results == 2 && kin_vm_tag_of(&loop[1]) == KIN_VM_VIRTUAL) {

@@ -98,23 +98,6 @@ static inline void *ref_cell(kin_vm *vm, kin_vm_op *op, const kin_vm_value *ref,
     return op->field.owner == kin_vm_detail(ref) ? kin_lua_cached_cell(&op->field, ref->entity, access) : NULL;
 }
 
-/*
- * Steps a numeric loop, and returns whether it goes on. loop[0] to loop[3] are the index, limit, step and variable. In
- * an integer loop, loop[1] holds the number of iterations that are left instead of the limit.
- */
-static inline bool step_loop(kin_vm_value *loop) {
-    if (kin_vm_is_integer(&loop[2])) {
-        if (loop[1].integer == 0) return false;
-        loop[1].integer = (int64_t)((uint64_t)loop[1].integer - 1);
-        loop[0].integer = (int64_t)((uint64_t)loop[0].integer + (uint64_t)loop[2].integer);
-        kin_vm_set_integer(&loop[3], loop[0].integer);
-        return true;
-    }
-    const double index = loop[0].real += loop[2].real;
-    kin_vm_set_real(&loop[3], index);
-    return (KIN_LUAJIT ? !signbit(loop[2].real) : loop[2].real > 0) ? index <= loop[1].real : loop[1].real <= index;
-}
-
 static inline kin_vm_op *jump_back(kin_vm *vm, kin_vm_op *op) {
     if (kin_lua_is_overdue(vm->world)) kin_vm_raise_overdue(vm, op);
     return kin_vm_jump(op);
@@ -255,7 +238,7 @@ KIN_VM_FLATTEN void kin_vm_execute(kin_vm *vm, kin_vm_op *op) {
             continue;
         case KIN_VM_JUMP: op = kin_vm_jump(op); continue;
         case KIN_VM_LOOP: op = jump_back(vm, op); continue;
-        case KIN_VM_FOR_NEXT: op = step_loop(REGISTER(a)) ? jump_back(vm, op) : op + 1; continue;
+        case KIN_VM_FOR_NEXT: op = kin_vm_step_for(REGISTER(a)) ? jump_back(vm, op) : op + 1; continue;
         case KIN_VM_ITERATED:
             kin_vm_copy(REGISTER(a), REGISTER(b));
             op = kin_vm_is_nil(REGISTER(b)) ? op + 1 : jump_back(vm, op);

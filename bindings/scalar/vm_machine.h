@@ -40,6 +40,8 @@ enum {
     KIN_VM_TABLE_SIZE = 8, /* the most fields, and the most items, of a virtual table */
     KIN_VM_STOCKS = 4,
     KIN_VM_MAX_STOCK = 8, /* the most tables that are made at once */
+    KIN_VM_LOOPS = 8,
+    KIN_VM_LOOP_WORDS = 2048,
     KIN_VM_MEMOS_PER_WORD = 4,
     KIN_VM_METATABLE_MEMOS = 32,
     KIN_VM_STACK_RUN = 1500, /* the slots that are used up between two collections */
@@ -123,6 +125,7 @@ typedef struct kin_vm {
      */
     int top, limit, capacity, floor;
     int pool, callees, objects, closer;
+    int path_limit; /* once `top` has passed this, the running path has no room for another pass */
 
     /*
      * Memos lie in programs, which all of a world's machines share. Each machine starts these two counters in a range
@@ -150,6 +153,14 @@ typedef struct kin_vm {
     kin_vm_table tables[KIN_VM_TABLES];
     kin_vm_value registers[KIN_VM_REGISTERS];
     kin_vm_captured captures[KIN_VM_REGISTERS];
+
+    /* The native loops that may be running (vm_loops.h), each with its register and where its memory ends. */
+    int32_t loop_count;
+    struct {
+        const kin_vm_value *owner;
+        size_t end;
+    } loops[KIN_VM_LOOPS];
+    uint64_t loop_memory[KIN_VM_LOOP_WORDS];
 } kin_vm;
 
 /* ---- Operands ---- */

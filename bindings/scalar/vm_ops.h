@@ -195,6 +195,23 @@ kin_vm_op *kin_vm_order(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_concatenate(kin_vm *vm, kin_vm_op *op);
 kin_vm_op *kin_vm_start_for(kin_vm *vm, kin_vm_op *op);
 
+/*
+ * Steps a numeric loop, and returns whether it goes on. loop[0] to loop[3] are the index, limit, step and variable. In
+ * an integer loop, loop[1] holds the number of iterations that are left instead of the limit.
+ */
+static inline bool kin_vm_step_for(kin_vm_value *loop) {
+    if (kin_vm_is_integer(&loop[2])) {
+        if (loop[1].integer == 0) return false;
+        loop[1].integer = (int64_t)((uint64_t)loop[1].integer - 1);
+        loop[0].integer = (int64_t)((uint64_t)loop[0].integer + (uint64_t)loop[2].integer);
+        kin_vm_set_integer(&loop[3], loop[0].integer);
+        return true;
+    }
+    const double index = loop[0].real += loop[2].real;
+    kin_vm_set_real(&loop[3], index);
+    return (KIN_LUAJIT ? !signbit(loop[2].real) : loop[2].real > 0) ? index <= loop[1].real : loop[1].real <= index;
+}
+
 /* ---- Calls (vm_calls.c) ---- */
 
 kin_vm_op *kin_vm_call(kin_vm *vm, kin_vm_op *op);
@@ -394,6 +411,11 @@ static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_v
     }
     return true;
 }
+
+/* ---- Grids (vm_grids.c) ---- */
+
+int32_t kin_vm_grid_nearest(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_grid_next(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 
 /* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
 

@@ -54,7 +54,9 @@ typedef struct kin_vm_checkpoint {
 /* A step's result goes to `memo.value`. If its check fails or it cannot do its work, it restores its checkpoint. */
 typedef enum kin_vm_step_code {
     KIN_VM_STEP_LEAVE,
-    KIN_VM_STEP_PAUSE, /* ends what has been recorded so far */
+    KIN_VM_STEP_NEXT_PASS, /* leaves at the bottom of a loop, and does the work of the op there */
+    KIN_VM_STEP_REPEAT,    /* as NEXT_PASS, in a path that is the loop's whole body and so can run again */
+    KIN_VM_STEP_PAUSE,     /* ends what has been recorded so far */
     KIN_VM_STEP_REGISTER,
 
     KIN_VM_STEP_CHECK, /* checks that a's `info & mask` equals `expected` */
@@ -63,6 +65,7 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_CHECK_EXISTS,  /* checks that a need not be materialised */
     KIN_VM_STEP_CHECK_VIRTUAL, /* checks that a is one of the machine's virtual tables */
     KIN_VM_STEP_CHECK_WORLD,
+    KIN_VM_STEP_CHECK_HANDLE,    /* checks that a is `cell.handle` */
     KIN_VM_STEP_CHECK_NO_SCOPES, /* checks that no variable is captured or to be closed */
     KIN_VM_STEP_EQUAL_CONSTANT,  /* b is nil, a boolean or an interned string */
     KIN_VM_STEP_SAME_TABLE,
@@ -98,7 +101,9 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_BLOCK, /* finds a ref's block, for the access `count` */
     KIN_VM_STEP_READ_CELL,
     KIN_VM_STEP_WRITE_CELL,
+    KIN_VM_STEP_LOOK_UP, /* world:get of a field, for the id in a */
 
+    KIN_VM_STEP_OPEN_LOOP, /* starts a native loop, for the register `call.wanted` */
     KIN_VM_STEP_BUILTIN,
     KIN_VM_STEP_CALL_C
 } kin_vm_step_code;
@@ -114,6 +119,7 @@ typedef struct kin_vm_step {
     uint8_t bucket;
     uint8_t on_nil;
     bool sense;
+    bool is_fixed; /* see vm_record_loops.c */
     int32_t count;
     uint32_t mask, expected; /* for the low half of a value's `info` */
     kin_vm_value *a, *b, *c;
@@ -140,6 +146,7 @@ typedef struct kin_vm_step {
 struct kin_vm_path {
     bool is_running;                          /* its cells are in use, so a nested walk must not run it */
     int32_t slots, frames, registers, tables; /* the most of each that one run of the path needs */
+    kin_vm_step **repeated;                   /* the steps of a pass after the first, if the path repeats */
     kin_vm_step steps[];
 };
 

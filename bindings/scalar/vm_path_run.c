@@ -1,6 +1,7 @@
 /* Runs the steps of a path, and restores the machine's state where the path is left. */
 #include "lua/access.h"
 #include "lua/time_limit.h"
+#include "scalar/vm_loops.h"
 #include "scalar/vm_path.h"
 
 static void restore_tables(kin_vm *vm, const kin_vm_checkpoint *checkpoint) {
@@ -19,13 +20,17 @@ static void restore_tables(kin_vm *vm, const kin_vm_checkpoint *checkpoint) {
     }
 }
 
+static inline void restore_registers(kin_vm_value *base, const kin_vm_checkpoint *checkpoint) {
+    for (const kin_vm_saved_register *at = checkpoint->registers, *end = at + checkpoint->register_count; at < end;
+         at++)
+        kin_vm_copy(&base[at->index], at->cell);
+}
+
 static kin_vm_op *restore(kin_vm *vm, kin_vm_checkpoint *checkpoint) {
     kin_vm_frame *frame = vm->frame;
     kin_vm_value *base = frame->base;
     if (checkpoint->table_count) restore_tables(vm, checkpoint);
-    for (const kin_vm_saved_register *at = checkpoint->registers, *end = at + checkpoint->register_count; at < end;
-         at++)
-        kin_vm_copy(&base[at->index], at->cell);
+    restore_registers(base, checkpoint);
     frame->op = checkpoint->frames[0].op;
     for (const kin_vm_saved_frame *at = checkpoint->frames + 1; at < checkpoint->frames + checkpoint->frame_count; at++)
         *++frame = (kin_vm_frame){.base = base + at->base,
@@ -87,6 +92,54 @@ static inline void *cell_of(const kin_vm_step *step) {
     return (char *)step->a->address + step->cell.offset + step->a->info * step->cell.stride;
 }
 
+static inline bool look_up(kin_vm *vm, const kin_vm_step *step, kin_vm_value *result) {
+    const kin_lua_handle *field = step->cell.handle;
+    int64_t id;
+    if (!kin_vm_to_integer(step->a, &id) || (uint64_t)id >= KIN_ENTITY_LIMIT ||
+        field->store->revision != step->cell.revision ||
+        !kin_lua_can_access(vm->world, field->type, kin_slot((kin_entity)id), KIN_READ))
+        return false;
+    const char *block = (const char *)kin_lua_peek_block(field, (kin_entity)id);
+    if (!block) {
+        kin_vm_set_nil(result);
+        return true;
+    }
+    const void *cell = block + step->cell.offset + (size_t)kin_slot_index((uint32_t)id) * step->cell.stride;
+    return kin_vm_read_plain(step->cell.scalar, cell, result) ||
+           kin_vm_read_cell(vm, field, step->cell.scalar, cell, result);
+}
+
+/* What has come of the op at the bottom of a loop. */
+typedef enum pass_outcome {
+    LOOP_GOES_ON,
+    LOOP_HAS_ENDED,
+    LEFT_TO_OP
+} pass_outcome;
+
+/* Does the work of the op at the bottom of a loop, whose frame's registers are up to date. */
+static inline pass_outcome end_pass(kin_vm *vm, kin_vm_value *base, const kin_vm_op *op) {
+    kin_vm_value *a = kin_vm_at(base, op->a);
+    if (kin_lua_is_overdue(vm->world)) return LEFT_TO_OP;
+    if (op->code == KIN_VM_ITERATE) {
+        const kin_vm_value *state = kin_vm_at(base, op->b);
+        if (!kin_vm_is_native_loop(state)) return LEFT_TO_OP;
+        return kin_vm_step_native_loop(vm, state, a, op->results) ? LOOP_GOES_ON : LOOP_HAS_ENDED;
+    }
+    if (op->code == KIN_VM_FOR_NEXT) return kin_vm_step_for(a) ? LOOP_GOES_ON : LOOP_HAS_ENDED;
+    if (op->code == KIN_VM_LOOP) return LOOP_GOES_ON;
+    kin_vm_copy(a, kin_vm_at(base, op->b));
+    return kin_vm_is_nil(a) ? LOOP_HAS_ENDED : LOOP_GOES_ON;
+}
+
+/* Returns the op to go on with after end_pass, and lets a path start there. */
+static inline kin_vm_op *op_after_pass(kin_vm_op *op, pass_outcome outcome) {
+    if (outcome == LEFT_TO_OP) return op;
+    if (op->code == KIN_VM_ITERATE) op = kin_vm_iterated_op(op);
+    op = outcome == LOOP_GOES_ON ? kin_vm_jump(op) : op + 1;
+    kin_vm_allow_path(op);
+    return op;
+}
+
 static inline bool run_builtin(kin_vm *vm, const kin_vm_step *step) {
     kin_vm_value *copies = step->c;
     for (int32_t i = 0; i <= step->count; i++)
@@ -142,12 +195,32 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
         REQUIRE(kin_vm_is_exact_real(step->a) && kin_vm_is_exact_real(step->b) &&                                      \
                 (kin_vm_to_real(step->a) operator kin_vm_to_real(step->b)) == step->sense)
 
-KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
+/*
+ * Runs steps as kin_vm_run_steps does: those from `step` on, or those that `listed` points to if `is_listed` is set.
+ * Where the path is to repeat, it returns NULL. A listed pass repeats by itself until other code has run.
+ */
+static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step, kin_vm_step *const *listed,
+                                                  bool is_listed) {
     lua_State *L = vm->L;
-    for (;; step++) {
+    const uint64_t first_clock = vm->memo_clock;
+    for (;; step = is_listed ? *listed++ : step + 1) {
         kin_vm_value *result = &step->memo.value;
         switch ((kin_vm_step_code)step->code) {
         case KIN_VM_STEP_LEAVE: break;
+        case KIN_VM_STEP_NEXT_PASS: {
+            kin_vm_op *op = restore(vm, step->checkpoint);
+            return op_after_pass(op, end_pass(vm, vm->frame->base, op));
+        }
+        case KIN_VM_STEP_REPEAT: {
+            kin_vm_op *op = step->checkpoint->frames[0].op;
+            restore_registers(vm->frame->base, step->checkpoint);
+            vm->gain += step->checkpoint->gain;
+            const pass_outcome outcome = end_pass(vm, vm->frame->base, op);
+            if (outcome != LOOP_GOES_ON) return op_after_pass(op, outcome);
+            if (!is_listed || vm->memo_clock != first_clock || vm->top > vm->path_limit) return NULL;
+            listed = vm->path->repeated;
+            continue;
+        }
         case KIN_VM_STEP_PAUSE: return NULL;
         case KIN_VM_STEP_REGISTER: kin_vm_copy(result, &vm->frame->base[step->count]); continue;
 
@@ -158,6 +231,8 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
         case KIN_VM_STEP_CHECK_VIRTUAL: REQUIRE(step->a->info == KIN_VM_VIRTUAL && !step->a->table->slot)
         case KIN_VM_STEP_CHECK_WORLD:
             REQUIRE(kin_vm_tag_of(step->a) == KIN_VM_USERDATA && kin_vm_address(vm, step->a) == vm->world)
+        case KIN_VM_STEP_CHECK_HANDLE:
+            REQUIRE(kin_vm_tag_of(step->a) == KIN_VM_USERDATA && kin_vm_address(vm, step->a) == step->cell.handle)
         case KIN_VM_STEP_CHECK_NO_SCOPES: REQUIRE(!vm->captured_end && !vm->closing_count)
         case KIN_VM_STEP_EQUAL_CONSTANT: {
             const kin_vm_tag tag = kin_vm_tag_of(step->a);
@@ -249,7 +324,11 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
         case KIN_VM_STEP_WRITE_CELL:
             REQUIRE(kin_vm_write_plain(step->cell.scalar, cell_of(step), step->b) ||
                     kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))
+        case KIN_VM_STEP_LOOK_UP: REQUIRE(look_up(vm, step, result))
 
+        case KIN_VM_STEP_OPEN_LOOP:
+            REQUIRE(kin_vm_open_loop(vm, step->expected, step->call.operands + 1, step->count,
+                                     vm->frame->base + step->call.wanted, result))
         case KIN_VM_STEP_BUILTIN: {
             const uint64_t memo_clock = vm->memo_clock;
             if (!run_builtin(vm, step)) break;
@@ -263,26 +342,47 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
     }
 }
 
+KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
+    return run_steps(vm, step, NULL, false);
+}
+
+static KIN_VM_FLATTEN kin_vm_op *run_later_passes(kin_vm *vm, kin_vm_step *const *listed) {
+    return run_steps(vm, listed[0], listed + 1, true);
+}
+
+/* Runs a path once, or for as long as it repeats. A pass that follows other code runs all the steps again. */
+static kin_vm_op *run_passes(kin_vm *vm, kin_vm_path *path) {
+    for (;;) {
+        /*
+         * Free stack slots now if necessary. kin_vm_collect moves values and updates the registers but not a path's
+         * cells, so it must not run during a pass, or between passes that share fixed steps.
+         */
+        kin_vm_begin_op(vm);
+        kin_vm_reserve(vm, path->slots);
+        const uint64_t memo_clock = vm->memo_clock;
+        kin_vm_op *op = kin_vm_run_steps(vm, path->steps);
+        if (op) return op;
+        const int limit = vm->capacity - KIN_VM_STACK_MARGIN - path->slots;
+        vm->path_limit = limit < vm->limit ? limit : vm->limit;
+        if (vm->memo_clock != memo_clock || vm->top > vm->path_limit) continue;
+        if ((op = run_later_passes(vm, path->repeated))) return op;
+    }
+}
+
 kin_vm_op *kin_vm_run_path(kin_vm *vm, kin_vm_op *op) {
     kin_vm_path *path = op->path;
     /*
-     * Steps do not check the time limit, and paths can follow each other in an endless cycle. So once the limit has
-     * passed, the machine runs ops instead, which do check it.
+     * Steps do not raise the time limit's error, and paths can follow each other in an endless cycle. So once the limit
+     * has passed, the machine runs ops instead, which do check it.
      */
     if (path->is_running || kin_lua_is_overdue(vm->world) || vm->frame - vm->frames > KIN_VM_FRAMES - path->frames ||
         vm->frame->base - vm->registers > KIN_VM_REGISTERS - path->registers)
         return op;
-    /*
-     * Free stack slots now if necessary. kin_vm_collect moves values and updates the registers but not a path's cells,
-     * so it must not run during a path.
-     */
-    kin_vm_begin_op(vm);
     if (path->tables && vm->used_tables && kin_count_bits(vm->used_tables) + path->tables > KIN_VM_TABLES)
         kin_vm_free_tables(vm);
-    kin_vm_reserve(vm, path->slots);
     path->is_running = true;
     vm->path = path;
-    op = kin_vm_run_steps(vm, path->steps);
+    op = run_passes(vm, path);
     vm->path = NULL;
     path->is_running = false;
     return op;

@@ -140,8 +140,12 @@ typedef struct kin_vm_program {
  */
 enum {
     KIN_VM_CALLEE_TARGETS = 120, /* world:targets */
-    KIN_VM_CALLEE_C,             /* a C function that can be called directly */
-    KIN_VM_CALLEE_FOREIGN,       /* any other function, which Lua runs */
+    KIN_VM_CALLEE_NEAR,          /* a grid's methods, and the iterator of its loops */
+    KIN_VM_CALLEE_WITHIN,
+    KIN_VM_CALLEE_NEAREST,
+    KIN_VM_CALLEE_GRID_NEXT,
+    KIN_VM_CALLEE_C,       /* a C function that can be called directly */
+    KIN_VM_CALLEE_FOREIGN, /* any other function, which Lua runs */
     KIN_VM_FIRST_PROGRAM,
     KIN_VM_MAX_PROGRAMS = 1024,
     KIN_VM_MAX_MACHINES = 1 << 12
@@ -182,6 +186,7 @@ typedef struct kin_vm_cache {
     kin_lua_world *world;
     const kin_dialect *dialect;
     lua_CFunction ref_indexer; /* the __index by which refs are recognised */
+    const void *known_grid;    /* the last userdata that was found to be a grid; it lasts as long as the world */
     int pool_size;
     uint32_t program_count;
     uint32_t machine_count; /* the machines made so far */

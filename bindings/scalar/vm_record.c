@@ -172,8 +172,8 @@ static bool record_op(kin_vm_recorder *r, kin_vm_op *op) {
     case KIN_VM_JUMP: return go_to(r, kin_vm_jump(op));
     case KIN_VM_ITERATED: return record_iterated(r, op);
     case KIN_VM_CALL:
-    case KIN_VM_TAIL_CALL:
-    case KIN_VM_ITERATE: return kin_vm_record_call(r, op);
+    case KIN_VM_TAIL_CALL: return kin_vm_record_call(r, op);
+    case KIN_VM_ITERATE: return !kin_vm_holds_native_loop(r, op) && kin_vm_record_call(r, op);
     case KIN_VM_RETURN: return kin_vm_record_return(r, op);
     case KIN_VM_VARARG: return kin_vm_record_vararg(r, op);
     case KIN_VM_LOAD_CAPTURED:
@@ -192,13 +192,14 @@ static bool record_op(kin_vm_recorder *r, kin_vm_op *op) {
 
 /* Records and runs ops until one cannot be recorded, and returns the op to go on with. */
 static kin_vm_op *follow(kin_vm_recorder *r) {
+    const kin_vm_op *start = r->frame->op;
     while (r->op_count < MAX_OPS && kin_vm_recorder_has_room(r) && record_op(r, r->frame->op)) {
         r->op_count++;
         r->checkpoint = NULL;
         if (r->pending_builtin) r->pending_builtin->call.after = kin_vm_take_checkpoint(r);
         r->pending_builtin = NULL;
     }
-    kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_LEAVE});
+    kin_vm_record_end(r, start);
     return r->resume;
 }
 
@@ -241,7 +242,7 @@ static kin_vm_op *record_path(kin_vm *vm, kin_vm_op *op) {
     r.nil = kin_vm_constant_symbol(&r, kin_vm_take_data(&r, sizeof(kin_vm_value)));
     kin_vm_op *next = follow(&r);
 
-    const bool is_kept = r.op_count >= MIN_OPS;
+    const bool is_kept = r.op_count >= MIN_OPS || path->repeated;
     vm->cache->arena = is_kept ? (char *)r.next_step : start;
     vm->cache->arena_end = is_kept ? r.data : end;
     if (is_kept) {

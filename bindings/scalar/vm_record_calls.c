@@ -1,4 +1,5 @@
 /* Records calls. Programs are inlined, some builtins are folded away, and other builtins and C functions are steps. */
+#include "scalar/vm_loops.h"
 #include "scalar/vm_recorder.h"
 
 #include <string.h>
@@ -166,8 +167,29 @@ static int32_t count_results(uint32_t callee) {
     if (builtin == KIN_BUILTIN_WORLD_SET || builtin == KIN_BUILTIN_INSERT) return 0;
     if (builtin == KIN_BUILTIN_PAIRS || builtin == KIN_BUILTIN_IPAIRS) return 3;
     const bool varies = callee == KIN_VM_CALLEE_C || builtin == KIN_BUILTIN_SELECT || builtin == KIN_BUILTIN_UNPACK ||
-                        builtin == KIN_BUILTIN_NEXT || builtin == KIN_BUILTIN_IPAIRS_STEP;
+                        builtin == KIN_BUILTIN_NEXT || builtin == KIN_BUILTIN_IPAIRS_STEP ||
+                        callee == KIN_VM_CALLEE_NEAREST || callee == KIN_VM_CALLEE_GRID_NEXT;
     return varies ? KIN_ALL_VALUES : 1;
+}
+
+static kin_vm_value **list_operands(kin_vm_recorder *r, const call *made) {
+    kin_vm_value **operands = kin_vm_take_data(r, (size_t)(1 + made->count) * sizeof *operands);
+    for (int32_t i = 0; i <= made->count; i++)
+        operands[i] = made->values[i]->cell;
+    return operands;
+}
+
+/* Records starting a native loop, whose state goes to the register `owner`. */
+static int32_t record_open_loop(kin_vm_recorder *r, uint32_t callee, call *made, int32_t owner) {
+    for (int32_t i = 1; i <= made->count; i++)
+        if (made->values[i]->table) return KIN_VM_DECLINED;
+    kin_vm_step *step =
+        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_OPEN_LOOP,
+                                            .count = made->count,
+                                            .expected = callee,
+                                            .call = {.operands = list_operands(r, made), .wanted = owner}});
+    r->gain += KIN_VM_GAIN_TABLE;
+    return give(made, step ? kin_vm_new_symbol(r, &step->memo.value) : NULL);
 }
 
 static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made, int32_t wanted) {
@@ -180,9 +202,7 @@ static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made,
         if ((!accepts_virtual || made->values[i]->table) && !kin_vm_record_materialise(r, made->values[i]))
             return KIN_VM_DECLINED;
 
-    kin_vm_value **operands = kin_vm_take_data(r, (size_t)(1 + made->count) * sizeof *operands);
-    for (int32_t i = 0; i <= made->count; i++)
-        operands[i] = made->values[i]->cell;
+    kin_vm_value **operands = list_operands(r, made);
     /*
      * A builtin's arguments are copied to `results`, where it overwrites them with its results. `unpack` may give up to
      * KIN_VM_MAX_RESULTS results for one argument.
@@ -215,6 +235,10 @@ static int32_t record_builtin(kin_vm_recorder *r, uint32_t callee, call *made, i
     /* world:targets and collectgarbage may collect the machine's slots, which the cells of a path refer to. */
     if (callee == KIN_VM_CALLEE_TARGETS || builtin == KIN_BUILTIN_COLLECTGARBAGE || callee == KIN_VM_CALLEE_FOREIGN)
         return KIN_VM_DECLINED;
+    if (callee < KIN_VM_CALLEE_C && !kin_vm_builtins[callee]) return KIN_VM_DECLINED;
+    kin_vm_symbol *found =
+        builtin == KIN_BUILTIN_WORLD_GET && made->count == 3 ? kin_vm_record_look_up(r, made->values + 1) : NULL;
+    if (found) return give(made, found);
     if (callee == KIN_VM_CALLEE_C || made->count == 0) return record_call_step(r, callee, made, wanted);
     if (builtin == KIN_BUILTIN_TYPE) return fold_type(r, made);
     if (builtin == KIN_BUILTIN_GETMETATABLE) return fold_getmetatable(r, made);
@@ -249,7 +273,9 @@ bool kin_vm_record_call(kin_vm_recorder *r, kin_vm_op *op) {
     const uint32_t callee = is_function || insert_call_handler(r, &made) ? pin_callee(r, made.values[0]) : 0;
     if (!callee || r->resume) return false;
     if (callee < KIN_VM_FIRST_PROGRAM) {
-        const int32_t count = is_function ? record_builtin(r, callee, &made, op->results) : KIN_VM_DECLINED;
+        const int32_t count = !is_function                     ? KIN_VM_DECLINED
+                              : kin_vm_starts_loop(op, callee) ? record_open_loop(r, callee, &made, to)
+                                                               : record_builtin(r, callee, &made, op->results);
         if (count == KIN_VM_DECLINED || r->resume) return false;
         kill_registers(r, to);
         deliver(r, to, op->results, made.values, count);

@@ -249,13 +249,38 @@ static bool record_write_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_
 
 /* ---- Ops ---- */
 
+bool kin_vm_pin_world(kin_vm_recorder *r, kin_vm_symbol *world) {
+    if (kin_vm_present_tag(world) != KIN_VM_USERDATA || kin_vm_address(r->vm, world->cell) != r->vm->world)
+        return false;
+    if (kin_vm_find_read(r, world, r->vm->world)) return true;
+    kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_WORLD, .a = world->cell});
+    kin_vm_note_read(r, world, r->vm->world, -1, world);
+    return world->exists = true;
+}
+
+kin_vm_symbol *kin_vm_record_look_up(kin_vm_recorder *r, kin_vm_symbol *const *arguments) {
+    kin_vm_symbol *id = arguments[1], *key = arguments[2];
+    if (id->table || !kin_vm_is_number(id->cell) || kin_vm_present_tag(key) != KIN_VM_USERDATA) return NULL;
+    kin_lua_cached *field =
+        kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, kin_vm_address(r->vm, key->cell), 0);
+    if (!kin_lua_is_plain_entry(field) || field->handle->enumeration || !kin_vm_pin_world(r, arguments[0])) return NULL;
+    kin_vm_step wanted = {.code = KIN_VM_STEP_CHECK_HANDLE,
+                          .a = key->cell,
+                          .cell = {field->handle, field->revision, field->offset, field->stride, field->scalar}};
+    kin_vm_record_step(r, wanted);
+    wanted.code = KIN_VM_STEP_LOOK_UP;
+    wanted.a = id->cell;
+    kin_vm_step *step = kin_vm_record_step(r, wanted);
+    if (!step) return NULL;
+    kin_vm_symbol *value = kin_vm_new_symbol(r, &step->memo.value);
+    value->exists = true;
+    r->gain += KIN_VM_GAIN_BUILTIN + KIN_VM_GAIN_FIELD;
+    return value;
+}
+
 static kin_vm_symbol *record_world_method(kin_vm_recorder *r, kin_vm_symbol *world, const kin_vm_symbol *key) {
     const kin_vm_value *method = kin_vm_world_method(r->vm, key->cell, kin_vm_bucket(key->cell->address));
-    if (!method) return NULL;
-    if (!kin_vm_find_read(r, world, r->vm->world))
-        kin_vm_record_step(r, (kin_vm_step){.code = KIN_VM_STEP_CHECK_WORLD, .a = world->cell});
-    kin_vm_note_read(r, world, r->vm->world, -1, world);
-    return kin_vm_constant_symbol(r, (kin_vm_value *)method);
+    return method && kin_vm_pin_world(r, world) ? kin_vm_constant_symbol(r, (kin_vm_value *)method) : NULL;
 }
 
 /*

@@ -163,6 +163,20 @@ bool kin_vm_record_length(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_new_table(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_set_list(kin_vm_recorder *r, kin_vm_op *op);
 
+/* Records a check that the symbol is the walk's world. Returns false if it is not. */
+bool kin_vm_pin_world(kin_vm_recorder *r, kin_vm_symbol *world);
+
+/* Records world:get of a field, given its three arguments. Returns the result, or NULL if the builtin has to do it. */
+kin_vm_symbol *kin_vm_record_look_up(kin_vm_recorder *r, kin_vm_symbol *const *arguments);
+
+/* ---- Loops (vm_record_loops.c) ---- */
+
+/* Tests whether the loop of this ITERATE op is a native one in the run that is being recorded. */
+bool kin_vm_holds_native_loop(const kin_vm_recorder *r, const kin_vm_op *op);
+
+/* Ends the path before the current op, unless it has been left. `start` is the op at which the path starts. */
+void kin_vm_record_end(kin_vm_recorder *r, const kin_vm_op *start);
+
 /* ---- Calls (vm_record_calls.c). Each function advances the frame to its next op. ---- */
 
 bool kin_vm_record_call(kin_vm_recorder *r, kin_vm_op *op);
