@@ -65,18 +65,13 @@ void kin_ffi_release_world(kin_lua_world *world) {
 
 /* Returns the ref's world, or NULL if that is closed. */
 static kin_lua_world *world_of(const kin_ffi_ref *ref) {
-    return ref->stamp >= ref->anchor->world_start ? ref->anchor->world : NULL;
-}
-
-static bool is_of_this_era(const kin_lua_world *world, double stamp) {
-    kin_ffi_stamp(world);
-    return stamp >= kin_ffi_world_of(world)->anchor->era_start;
+    return kin_ffi_world_since(ref->anchor, ref->stamp);
 }
 
 int kin_ffi_still_valid(const void *cdata) {
     kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
     const kin_lua_world *world = world_of(ref);
-    if (!world || world->guest || !is_of_this_era(world, ref->stamp)) return false;
+    if (!world || world->guest || !kin_ffi_is_of_this_era(world, ref->stamp)) return false;
     const kin_layout *layout = kin_layout_of(world->core);
     const kin_store *store = layout->stores[kin_ffi_type_of(ref)];
     kin_entity id = (kin_entity)(int64_t)ref->entity;
@@ -108,7 +103,7 @@ static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
     kin_lua_world *world = world_of(from);
     if (!world) return false;
     kin_lua_push_world(L, world);
-    uint32_t era = kin_layout_of(world->core)->era - !(world->guest || is_of_this_era(world, from->stamp));
+    uint32_t era = kin_layout_of(world->core)->era - !(world->guest || kin_ffi_is_of_this_era(world, from->stamp));
     const kin_lua_handle *type = kin_lua_type_handle(L, world, kin_ffi_type_of(from));
     *ref = (kin_lua_ref){.type = type, .entity = (kin_entity)(int64_t)from->entity, .era = era};
     ref->read_only = lua_toboolean(L, traits + READ_ONLY);

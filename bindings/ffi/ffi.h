@@ -74,6 +74,26 @@ static inline double kin_ffi_stamp(const kin_lua_world *world) {
     return anchor->epoch.stamp;
 }
 
+/* Returns the world that had the anchor when its epoch was `stamp`, or NULL if that world is closed. */
+static inline kin_lua_world *kin_ffi_world_since(const void *head, double stamp) {
+    const kin_ffi_anchor *anchor = head;
+    return stamp >= anchor->world_start ? anchor->world : NULL;
+}
+
+/* Tests whether no load has replaced the open world's entities since its epoch was `stamp`. */
+static inline bool kin_ffi_is_of_this_era(const kin_lua_world *world, double stamp) {
+    kin_ffi_stamp(world);
+    return stamp >= kin_ffi_world_of(world)->anchor->era_start;
+}
+
+/* Starts a loop whose first `count` items have been filled in. */
+static inline void kin_ffi_start_loop(kin_ffi_loop *loop, const kin_lua_world *world, size_t count) {
+    loop->anchor = (const void *)kin_ffi_world_of(world)->anchor;
+    loop->stamp = kin_ffi_stamp(world);
+    loop->next = 0;
+    loop->count = (double)(int64_t)count;
+}
+
 /* Packs a type's id and its revision into one number, which the overlay calls a tag. */
 static inline double kin_ffi_tag(const kin_lua_handle *type) {
     return (double)((int64_t)type->store->revision * (KIN_MAX_TYPES + 1) + type->type);
@@ -211,6 +231,21 @@ double kin_ffi_find_text(kin_ffi_key *key, const char *bytes, int length);
 double kin_ffi_find_number(kin_ffi_key *key, double value);
 
 extern const luaL_Reg kin_ffi_call_functions[];
+
+/* ---- Grids (grid_calls.c) ---- */
+
+/*
+ * These take the numbers of the Lua method, and return how many entities they find, or -1 to decline. The first two
+ * start the loop only if it has the capacity. kin_ffi_nearest puts what it finds in the loop's first item.
+ */
+int kin_ffi_near(void *grid, void *loop, double a, double b, double c, double d);
+int kin_ffi_within(void *grid, void *loop, double a, double b, double c, double d, double e, double f);
+int kin_ffi_nearest(void *userdata, void *found, double a, double b, double c, double d, double except);
+
+/* Returns the index of the loop's next living entity, or its count at the end, or -1 if its world or job is gone. */
+int kin_ffi_skip_dead(void *state);
+
+extern const luaL_Reg kin_ffi_grid_functions[];
 
 /* ---- Command buffers (command_calls.c) ---- */
 

@@ -1,5 +1,5 @@
 /* Registers the overlay as a part of the binding, and builds native.ffi. On Lua 5.4 the part is empty. */
-#define KIN_FFI_SHARED(...) __VA_ARGS__ static const char declarations[] = #__VA_ARGS__;
+#define KIN_FFI_SHARED(name, ...) __VA_ARGS__ static const char declared_##name[] = #__VA_ARGS__;
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
 #include "lua/class.h"
@@ -37,6 +37,10 @@ static const kin_ffi_api api = {
     .column_id = kin_ffi_column_id,
     .find_text = kin_ffi_find_text,
     .find_number = kin_ffi_find_number,
+    .find_near = kin_ffi_near,
+    .find_within = kin_ffi_within,
+    .find_nearest = kin_ffi_nearest,
+    .skip_dead = kin_ffi_skip_dead,
 };
 
 static void set_constant(lua_State *L, const char *name, int64_t value) {
@@ -100,14 +104,15 @@ static int register_module(lua_State *L) {
  */
 void kin_ffi_open_glue(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions,  kin_ffi_call_functions,    kin_ffi_batch_functions,
-                                            kin_ffi_view_functions, kin_ffi_command_functions, kin_ffi_key_functions};
+                                            kin_ffi_view_functions, kin_ffi_command_functions, kin_ffi_key_functions,
+                                            kin_ffi_grid_functions};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {
             lua_pushcfunction(L, entry->func);
             lua_setfield(L, -2, entry->name);
         }
-    lua_pushstring(L, declarations);
+    lua_pushfstring(L, "%s %s", declared_types, declared_calls);
     lua_setfield(L, -2, "declarations");
     lua_pushlightuserdata(L, (void *)&api);
     lua_setfield(L, -2, "api");

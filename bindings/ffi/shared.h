@@ -11,11 +11,11 @@
 #include <stdint.h>
 
 #ifndef KIN_FFI_SHARED
-#define KIN_FFI_SHARED(...) __VA_ARGS__
+#define KIN_FFI_SHARED(name, ...) __VA_ARGS__
 #endif
 
 /* clang-format off */
-KIN_FFI_SHARED(
+KIN_FFI_SHARED(types,
     enum { KIN_FFI_DECLINED, KIN_FFI_FALSE, KIN_FFI_TRUE };
     enum { KIN_FFI_OK = 1, KIN_FFI_EXISTS, KIN_FFI_MISSING };
     /* refill returns these in place of a count. The cursor is then just past the last entity visited. */
@@ -121,11 +121,24 @@ KIN_FFI_SHARED(
     } kin_ffi_location;
 
     /*
+     * The state of a loop over `count` items, each of two numbers, which were listed when the anchor's epoch was
+     * `stamp`. `count` is -1 once the loop has ended. Lua passes it as a `state` or a `loop`.
+     */
+    typedef struct kin_ffi_loop {
+        const kin_ffi_head *anchor;
+        double stamp, next, count, capacity;
+        double items[];
+    } kin_ffi_loop;
+
+    /*
      * A plan lists the types and fields that a spawner sets. For the parameters `plan`, `column` and `buffer` below,
      * Lua passes a userdata, which the FFI converts to a pointer.
      */
     typedef struct kin_ffi_plan kin_ffi_plan;
+)
 
+/* The text has two parts, since C compilers need not accept a string of more than 4,095 bytes. */
+KIN_FFI_SHARED(calls,
     typedef struct kin_ffi_api {
         int (*renew)(kin_ffi_key *key);
         int (*destroy)(kin_ffi_key *key, double entity);
@@ -152,6 +165,10 @@ KIN_FFI_SHARED(
         double (*column_id)(void *column, double position);
         double (*find_text)(kin_ffi_key *key, const char *bytes, int length);
         double (*find_number)(kin_ffi_key *key, double value);
+        int (*find_near)(void *grid, void *loop, double a, double b, double c, double d);
+        int (*find_within)(void *grid, void *loop, double a, double b, double c, double d, double e, double f);
+        int (*find_nearest)(void *grid, void *loop, double a, double b, double c, double d, double except);
+        int (*skip_dead)(void *state);
     } kin_ffi_api;
 
     /* The commands of `record`. */

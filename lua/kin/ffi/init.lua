@@ -21,6 +21,7 @@ return function(_, native)
   end
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.commands"()
+  require "kin.ffi.grids"
   local column, columns = glue.column_metatables()
   require "kin.ffi.columns"(column, columns)
   local arrays = require "kin.ffi.arrays"

@@ -56,6 +56,7 @@ function workers.install(methods, array_metatable)
     methods[name] = calls[name]
   end
   overlay_shared_arrays(array_metatable)
+  require "kin.ffi.grids"
   glue.traits, glue.loops_of, glue.new_loop = refs.traits, loops.loops_of, loops.new_loop
 end
 
