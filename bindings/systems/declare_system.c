@@ -25,8 +25,9 @@ enum {
     MAX_STEPS = 1000000
 };
 
-static const char *const KEYS[] = {"query", "each",      "update", "init",   "destroy", "reload", "requires", "every",
-                                   "fixed", "max_steps", "phase",  "before", "after",   "job",    "parallel", NULL};
+static const char *const KEYS[] = {"query",    "each",  "update",   "init",      "destroy", "reload",
+                                   "requires", "every", "fixed",    "max_steps", "phase",   "before",
+                                   "after",    "job",   "parallel", "save",      NULL};
 
 static bool has_option(lua_State *L, const char *key, int type) {
     bool present = kin_lua_push_option(L, OPTIONS, key, type);
@@ -156,6 +157,7 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     kin_lua_set_system_callbacks(L, OPTIONS, desc);
     read_query(L, world);
     read_job(L, world, desc->name);
+    desc->transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
     desc->every = kin_lua_read_period(L, OPTIONS, "every");
     desc->fixed = kin_lua_read_period(L, OPTIONS, "fixed");
     desc->max_steps = kin_lua_read_max_steps(L, OPTIONS);

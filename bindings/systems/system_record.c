@@ -175,11 +175,13 @@ static bool is_empty(lua_State *L, int table) {
     return false;
 }
 
-/* Pushes the name and the record of the next Lua system from `*position` on. Returns false if there is none. */
+/* Pushes the name and the record of the next saved Lua system from `*position` on. Returns false if there is none. */
 static bool push_next_system(lua_State *L, kin_lua_world *world, size_t *position) {
-    for (kin_system_info info; kin_system_at(kin_lua_core(L, world), (*position)++, &info); lua_pop(L, 2)) {
+    for (kin_system_info info; kin_system_at(kin_lua_core(L, world), (*position)++, &info);) {
+        if (info.transient) continue;
         kin_lua_push_text(L, (kin_text){info.name, strlen(info.name)});
         if (lua_istable(L, kin_lua_push_system_record(L, world, lua_tostring(L, -1)))) return true;
+        lua_pop(L, 2);
     }
     return false;
 }

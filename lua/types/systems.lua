@@ -21,6 +21,7 @@
 ---@field every? number The seconds between runs; `dt` is the time since the last run.
 ---@field fixed? number A fixed time step in seconds. The system runs once for each step that is due, with this `dt`.
 ---@field max_steps? integer The most `fixed` steps in one frame. The default is 8.
+---@field save? boolean `false` leaves the system out of snapshots, and a load then leaves its state alone.
 ---@field phase? "pre_update"|"update"|"post_update"|string
 ---@field before? string|string[]
 ---@field after? string|string[]

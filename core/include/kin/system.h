@@ -57,6 +57,8 @@ typedef struct kin_system_desc {
     void *context;
     /* Called when kin no longer needs `context`, unless kin_system_declare refused the system. It may not call kin. */
     void (*release)(void *context);
+
+    bool transient; /* snapshots hold nothing of the system, and a load leaves its state alone */
 } kin_system_desc;
 
 /*
@@ -126,6 +128,7 @@ typedef struct kin_system_info {
     double seconds; /* the total time of its calls, on the calling thread */
     bool enabled;
     bool paused;
+    bool transient;
 } kin_system_info;
 
 /* Fills `info` for the system with this name. Returns false if there is none. */

@@ -90,7 +90,7 @@ static void restore_enabled(kin_world *world, const struct kin_extras *extras) {
     for (size_t i = 0; i < extras->systems.count; i++) {
         const kin_saved_system *saved = &extras->systems.items[i];
         kin_system_info now;
-        if (kin_system_find(world, saved->name.bytes, &now) && now.enabled != saved->enabled)
+        if (kin_system_find(world, saved->name.bytes, &now) && !now.transient && now.enabled != saved->enabled)
             kin_system_enable(world, saved->name.bytes, saved->enabled);
     }
 }
@@ -200,7 +200,7 @@ kin_status kin_extras_prepare(kin_loader *loader) {
         status = kin_fail(world, KIN_ERR_DAMAGED, "the snapshot is damaged: %s '%s' is not valid", entry->topic,
                           entry->name.bytes);
     }
-    return status;
+    return status == KIN_OK ? kin_time_entries_keep_transient(world, &loader->extras->times) : status;
 }
 
 /*

@@ -84,7 +84,7 @@ static void save_systems(kin_saver *saver) {
     kin_system_info info;
     for (size_t i = 0; kin_system_at(saver->world, i, &info); i++) {
         kin_saved_system system = {kin_text_of(info.name), info.enabled};
-        if (!KIN_SCRATCH_PUSH(saver->world, systems, system)) saver->out.status = KIN_ERR_NOMEM;
+        if (!info.transient && !KIN_SCRATCH_PUSH(saver->world, systems, system)) saver->out.status = KIN_ERR_NOMEM;
     }
     if (systems.count > 0) {
         qsort(systems.items, systems.count, sizeof *systems.items, compare_systems);

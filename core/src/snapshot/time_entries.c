@@ -53,10 +53,15 @@ void kin_save_phase_timers(kin_saver *saver) {
         kin_save_entry(saver, TOPIC_PHASE, timers[i].name, &phase_record, &timers[i].owed, 1);
 }
 
+static bool is_transient(const kin_world *world, const kin_sequence *sequence) {
+    kin_system_info info;
+    return kin_system_find(world, sequence->name, &info) && info.transient;
+}
+
 void kin_save_sequences(kin_saver *saver) {
     const kin_sequence *sequence;
     for (size_t i = 0; (sequence = kin_random_sequence_at(saver->world, i)) != NULL; i++) {
-        if (sequence->position.draws || sequence->position.walks)
+        if ((sequence->position.draws || sequence->position.walks) && !is_transient(saver->world, sequence))
             kin_save_entry(saver, TOPIC_RANDOM, sequence->name, &position_record, &sequence->position, 1);
     }
 }
@@ -113,6 +118,16 @@ kin_status kin_time_entries_read(kin_loader *loader, kin_time_entries *staged, c
     }
     const kin_phase_timer timer = {name, read.row.seconds};
     return KIN_SCRATCH_PUSH(loader->world, staged->timers, timer) ? KIN_OK : KIN_ERR_NOMEM;
+}
+
+kin_status kin_time_entries_keep_transient(kin_world *world, kin_time_entries *staged) {
+    kin_status status = KIN_OK;
+    const kin_sequence *sequence;
+    for (size_t i = 0; status == KIN_OK && (sequence = kin_random_sequence_at(world, i)) != NULL; i++) {
+        if (is_transient(world, sequence))
+            status = kin_random_stage(world, &staged->random, sequence->name, sequence->position);
+    }
+    return status;
 }
 
 static void restore_timers(kin_world *world, const kin_time_entries *staged) {

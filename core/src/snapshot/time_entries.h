@@ -28,6 +28,9 @@ typedef struct kin_time_entries {
 /* Reads an entry into `staged`, or skips it if it has another topic. */
 kin_status kin_time_entries_read(kin_loader *loader, kin_time_entries *staged, const kin_image_entry *entry);
 
+/* Stages the present positions of the transient systems' sequences, over any that have been read for them. */
+kin_status kin_time_entries_keep_transient(kin_world *world, kin_time_entries *staged);
+
 /* Frees `staged`, after applying it if `commit` is set. It cannot fail. */
 void kin_time_entries_finish(kin_world *world, kin_time_entries *staged, bool commit);
 

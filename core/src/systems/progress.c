@@ -84,7 +84,7 @@ const char *kin_progress_once_key(const kin_world *world, size_t index) {
 const char *kin_progress_next_timer(const kin_world *world, const char *previous, kin_timer *timer) {
     for (const kin_system *system; (system = kin_scheduler_next_by_name(world, previous)) != NULL;) {
         previous = system->declaration->desc.name;
-        if (!kin_has_timer(&system->declaration->desc)) continue;
+        if (!kin_has_timer(&system->declaration->desc) || system->declaration->desc.transient) continue;
         *timer = system->timer;
         return previous;
     }
@@ -137,10 +137,10 @@ void kin_progress_apply(kin_world *world, kin_progress *progress) {
     scheduler->once_keys = progress->keys;
     progress->keys = replaced;
     for (kin_system *system = scheduler->oldest; system; system = system->newer)
-        system->timer = (kin_timer){0};
+        if (!system->declaration->desc.transient) system->timer = (kin_timer){0};
     for (size_t i = 0; i < progress->timers.count; i++) {
         kin_system *system = kin_scheduler_find(world, progress->timers.items[i].name);
-        if (system) system->timer = progress->timers.items[i].timer;
+        if (system && !system->declaration->desc.transient) system->timer = progress->timers.items[i].timer;
     }
 }
 

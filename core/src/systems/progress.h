@@ -50,7 +50,7 @@ kin_status kin_progress_prepare(kin_world *world);
 
 /*
  * Replaces the scheduler's frame count and `once` keys with those in `progress`. Each timer in `progress` goes to the
- * system of its name, and the timers of all other systems are reset.
+ * system of its name, and the timers of all other systems are reset. Transient systems keep theirs.
  */
 void kin_progress_apply(kin_world *world, kin_progress *progress);
 void kin_progress_free(kin_world *world, kin_progress *progress);

@@ -174,8 +174,8 @@ kin_status kin_system_enable(kin_world *world, const char *name, bool enabled) {
 static bool describe(const kin_system *system, kin_system_info *info) {
     if (system && info) {
         const kin_system_desc *desc = &system->declaration->desc;
-        *info =
-            (kin_system_info){desc->name, desc->phase, system->calls, system->seconds, system->enabled, system->paused};
+        *info = (kin_system_info){desc->name,      desc->phase,    system->calls,  system->seconds,
+                                  system->enabled, system->paused, desc->transient};
     }
     return system != NULL;
 }
