@@ -141,6 +141,13 @@ bool kin_lua_fields_are_ordered(lua_State *L, int index) {
     return starts_with_pair;
 }
 
+void kin_lua_check_field_order(lua_State *L, const char *owner, const kin_field_desc *fields, uint32_t count,
+                               const kin_record_info *record) {
+    for (uint32_t i = 0; i < count && i < record->field_count; i++)
+        if (strcmp(fields[i].name, record->fields[i].name) != 0)
+            kin_lua_error(L, "%s is declared in C, so a script cannot give its fields another order", owner);
+}
+
 kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defaults, const char *owner,
                                   uint32_t *count) {
     lua_State *L = scratch->L;

@@ -110,6 +110,7 @@ void kin_lua_push_object(lua_State *L, kin_lua_world *world, kin_object object) 
 }
 
 typedef struct copier {
+    const kin_lua_world *world;
     kin_lua_box *box; /* supplies the stock of tables; NULL where finalizers may run */
     bool stopped_collector;
     bool deep;
@@ -147,11 +148,20 @@ static void push_table(lua_State *L, copier *self) {
     lua_rawseti(box->world.vault, KIN_VAULT_TABLES, box->spare_tables--);
 }
 
-static bool is_plain_table(lua_State *L, int index) {
+const char *kin_lua_class_of(lua_State *L, const kin_lua_world *world, int index) {
+    if (!lua_getmetatable(L, index)) return NULL;
+    lua_xmove(L, world->vault, 1);
+    const char *name =
+        lua_rawget(world->vault, KIN_VAULT_CLASSES) == LUA_TSTRING ? lua_tostring(world->vault, -1) : NULL;
+    lua_pop(world->vault, 1);
+    return name;
+}
+
+bool kin_lua_is_plain_table(lua_State *L, const kin_lua_world *world, int index) {
     if (!lua_istable(L, index)) return false;
     if (!lua_getmetatable(L, index)) return true;
     lua_pop(L, 1);
-    return false;
+    return kin_lua_class_of(L, world, index) != NULL;
 }
 
 /* The stack slots of a deep copy. The WORK table maps originals to copies, and lists the originals still to copy. */
@@ -168,7 +178,7 @@ enum {
 /* Pushes the value at `index`, or its copy if it is a plain table. A new copy starts empty and is queued. */
 static void push_copy_of(lua_State *L, copier *self, int base, int index, int *pending) {
     lua_pushvalue(L, index);
-    if (!is_plain_table(L, index)) return;
+    if (!kin_lua_is_plain_table(L, self->world, index)) return;
     if (lua_isnil(L, base + WORK)) {
         push_table(L, self);
         lua_replace(L, base + WORK);
@@ -199,6 +209,7 @@ static void copy_deeply(lua_State *L, copier *self) {
             push_copy_of(L, self, base, base + VALUE, &pending);
             lua_rawset(L, base + TARGET);
         }
+        if (lua_getmetatable(L, base + SOURCE)) lua_setmetatable(L, base + TARGET);
         if (!pending) break;
         lua_settop(L, base + WORK);
         (void)lua_rawgeti(L, base + WORK, pending--);
@@ -209,9 +220,9 @@ static void copy_deeply(lua_State *L, copier *self) {
     lua_replace(L, base + ROOT);
 }
 
-void kin_lua_deep_copy(lua_State *L) {
+void kin_lua_deep_copy(lua_State *L, const kin_lua_world *world) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    if (is_plain_table(L, -1)) copy_deeply(L, &(copier){0});
+    if (kin_lua_is_plain_table(L, world, -1)) copy_deeply(L, &(copier){.world = world});
 }
 
 /* Doubles the table of objects. Its free keys form a linked list, so that storing and releasing never allocate. */
@@ -245,10 +256,10 @@ static void prepare_copy(lua_State *L, void *context) {
 static bool copy_object(void *context, kin_object source, bool deep, kin_object *copy) {
     kin_lua_world *world = context;
     kin_lua_box *box = kin_lua_box_of(world);
-    lua_State *L = kin_lua_callback_thread(world, 2);
+    lua_State *L = kin_lua_callback_thread(world, 3);
     if (!L || !owns_object(world, source)) return false;
     push_object(L, world, source);
-    copier self = {.box = box, .deep = deep && is_plain_table(L, -1)};
+    copier self = {.world = world, .box = box, .deep = deep && kin_lua_is_plain_table(L, world, -1)};
     if (self.deep || !box->free_object) {
         kin_lua_push_gateway(L, world, (kin_lua_call){prepare_copy, &self});
         lua_insert(L, -2);

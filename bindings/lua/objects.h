@@ -15,8 +15,14 @@ kin_object kin_lua_lend(kin_lua_scratch *scratch, int index);
 /* Pushes the value of a stored or lent object, or nil for 0. It does not allocate. */
 void kin_lua_push_object(lua_State *L, kin_lua_world *world, kin_object object);
 
-/* Replaces the value on top by its deep copy, in which tables that have a metatable are shared. */
-void kin_lua_deep_copy(lua_State *L);
+/* Returns the name under which world:class has declared the metatable of the table at `index`, or NULL. */
+const char *kin_lua_class_of(lua_State *L, const kin_lua_world *world, int index);
+
+/* Tells whether the value is a table that is plain data: it has no metatable, or that of a declared class. */
+bool kin_lua_is_plain_table(lua_State *L, const kin_lua_world *world, int index);
+
+/* Replaces the value on top by its deep copy, in which tables that are not plain data are shared. */
+void kin_lua_deep_copy(lua_State *L, const kin_lua_world *world);
 
 /* Gives the core the callbacks that copy, release and recognise this world's objects. */
 void kin_lua_set_object_ops(kin_lua_world *world);

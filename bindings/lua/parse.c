@@ -183,7 +183,7 @@ static void copy_default_objects(kin_lua_scratch *scratch, const kin_record_info
         kin_object *cell = (kin_object *)(void *)(record + field->offset);
         if (!*cell || memcmp(cell, (const char *)info->defaults + field->offset, sizeof *cell) != 0) continue;
         kin_lua_push_object(scratch->L, scratch->world, *cell);
-        kin_lua_deep_copy(scratch->L);
+        kin_lua_deep_copy(scratch->L, scratch->world);
         *cell = kin_lua_lend(scratch, -1);
         lua_pop(scratch->L, 1);
     }

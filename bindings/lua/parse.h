@@ -23,6 +23,10 @@ kin_field_desc *kin_lua_to_fields(kin_lua_scratch *scratch, int index, int defau
 /* Tells whether the value at `index` declares fields as a list, which gives their order. */
 bool kin_lua_fields_are_ordered(lua_State *L, int index);
 
+/* Raises unless a record has the fields in this order. Only a declaration in C can have given it another. */
+void kin_lua_check_field_order(lua_State *L, const char *owner, const kin_field_desc *fields, uint32_t count,
+                               const kin_record_info *record);
+
 /* A list of values that grows in a scratch. It must start zeroed. Each item has its `type` set. */
 typedef struct kin_lua_values {
     kin_value *items;

@@ -15,6 +15,7 @@
 #include "lua/parse.h"
 #include "lua/parts.h"
 #include "lua/push.h"
+#include "lua/ref_methods.h"
 #include "lua/scratch.h"
 #include "lua/values.h"
 #include "lua/vault.h"
@@ -185,6 +186,7 @@ static const kin_lua_handle *field_of(lua_State *L, const kin_lua_ref *ref, int 
 }
 
 void kin_lua_ref_get(lua_State *L, const kin_lua_ref *ref, int key) {
+    if (ref->type->world->has_methods && kin_lua_push_method(L, ref, key)) return;
     kin_lua_get_field(L, ref, field_of(L, ref, key));
 }
 

@@ -16,13 +16,15 @@ typedef enum kin_lua_slot {
     KIN_VAULT_OBSERVERS,   /* an observer's number -> the table of its hooks */
     KIN_VAULT_OVERWRITTEN, /* the metatable of refs to records with objects, weakly */
     KIN_VAULT_SHARED_REFS, /* cached refs and views (shared_refs.c) */
+    KIN_VAULT_METHODS,     /* type id -> the methods of its refs (ref_methods.h) */
+    KIN_VAULT_CLASSES,     /* a class's name -> its metatable; weakly, each metatable that it has had -> the name */
     KIN_VAULT_OBJECTS,     /* object -> value, or the next free object */
     KIN_VAULT_LOANS,       /* loan number -> a scratch's table of lent values, weakly (objects.c) */
     KIN_VAULT_TABLES,      /* empty tables for deep copies */
     KIN_VAULT_SHAPES,      /* a query's arguments -> its shape */
     KIN_VAULT_WALKERS,     /* the threads that have run `each`, weakly */
     KIN_VAULT_FIELDS,      /* type -> the table behind `Type.field` */
-    KIN_VAULT_UNDO,        /* in a transaction: a type's name -> its former table of functions, or false */
+    KIN_VAULT_UNDO,        /* in a transaction: a type's name -> its former functions; its id -> its methods */
     KIN_VAULT_SPANS,       /* an array of spans for a walk to reuse (queries/walk.c) */
     KIN_VAULT_LASTING,     /* the table of the latest kin_lua_scratch_open_lasting */
     KIN_VAULT_REASONS,     /* the first of the strings for on_delete's reason, one for each kin_reason */

@@ -111,8 +111,10 @@ static void create_vault(lua_State *L, kin_lua_world *world) {
     for (int slot = KIN_VAULT_ANCHOR + 1; slot <= KIN_VAULT_TOP; slot++) {
         if (slot >= KIN_VAULT_REASONS)
             lua_pushstring(L, kin_reason_name((kin_reason)(slot - KIN_VAULT_REASONS)));
-        else if (slot == KIN_VAULT_LOANS || slot == KIN_VAULT_OVERWRITTEN || slot == KIN_VAULT_WALKERS)
-            kin_lua_push_weak_table(L, slot == KIN_VAULT_WALKERS ? "k" : "v");
+        else if (slot == KIN_VAULT_LOANS || slot == KIN_VAULT_OVERWRITTEN)
+            kin_lua_push_weak_table(L, "v");
+        else if (slot == KIN_VAULT_WALKERS || slot == KIN_VAULT_CLASSES)
+            kin_lua_push_weak_table(L, "k");
         else if (slot >= KIN_VAULT_HANDLES && slot <= KIN_VAULT_UNDO)
             lua_newtable(L);
         else

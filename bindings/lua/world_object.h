@@ -34,6 +34,7 @@ struct kin_lua_world {
     bool hosted;       /* set by a host that holds `core`: world:close() is an error */
     bool guest;        /* see kin_lua_push_guest */
     bool closing;
+    bool has_methods;           /* some type has had the option `methods` */
     bool declaring;             /* set during a transaction (kin_lua_declare_begin) */
     atomic_bool overdue;        /* see kin_lua_is_overdue */
     kin_lua_watchdog *watchdog; /* NULL until the world has a time limit */

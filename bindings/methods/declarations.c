@@ -9,6 +9,7 @@
 #include "lua/handles.h"
 #include "lua/objects.h"
 #include "lua/parse.h"
+#include "lua/ref_methods.h"
 #include "lua/scratch.h"
 #include "lua/vault.h"
 #include "lua/world_box.h"
@@ -33,7 +34,7 @@ enum {
 
 static const char *const *option_keys(kin_kind kind) {
     static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
-    static const char *const of_components[] = {COMMON_KEYS, "defaults", "label", NULL};
+    static const char *const of_components[] = {COMMON_KEYS, "defaults", "label", "methods", NULL};
     static const char *const of_tags[] = {COMMON_KEYS, "hides", NULL};
     static const char *const of_links[] = {LINK_KEYS, "ordered", NULL};
     if (kind == KIN_COMPONENT) return of_components;
@@ -145,16 +146,24 @@ static int declare(lua_State *L, kin_kind kind) {
     desc.keep_lost_values = world->declaring;
     if (kin_kind_has(kind, KIN_HAS_TARGETS)) desc.rules = read_rules(L, world);
 
+    kin_lua_push_option(L, OPTIONS, "methods", LUA_TTABLE);
+    int methods = lua_gettop(L);
+
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);
     if (has_fields) desc.fields = kin_lua_to_fields(&scratch, FIELDS, DEFAULTS, desc.name, &desc.field_count);
     kin_lua_read_visibility_options(&scratch, OPTIONS, &desc);
     if (kind == KIN_OBJECT) desc.default_object = kin_lua_lend(&scratch, DEFAULTS);
+    kin_lua_check_methods(L, methods, &desc);
     KIN_LUA_EACH_PART(world, part) {
         if (part->declaring) part->declaring(L, world, desc.name);
         lua_settop(L, scratch.slot);
     }
-    kin_lua_push_handle(L, kin_lua_type_handle(L, world, submit(L, world, &desc)));
+    const kin_lua_handle *type = kin_lua_type_handle(L, world, submit(L, world, &desc));
+    if (kin_lua_fields_are_ordered(L, FIELDS))
+        kin_lua_check_field_order(L, desc.name, desc.fields, desc.field_count, &kin_lua_type_info(L, type)->record);
+    if (kind == KIN_COMPONENT) kin_lua_set_methods(L, world, type->type, methods);
+    kin_lua_push_handle(L, type);
     return 1;
 }
 
@@ -194,6 +203,7 @@ static void restore_functions(kin_lua_world *world) {
 
 static void end_transaction(kin_lua_world *world, bool undone) {
     if (undone) restore_functions(world);
+    if (undone) kin_lua_restore_methods(world);
     kin_lua_empty_slot(world, KIN_VAULT_UNDO);
     world->revision++;
     kin_lua_forget_fields(world, 0);

@@ -185,7 +185,7 @@ static void call_migrate(lua_State *L, void *context) {
     } else {
         kin_lua_push_record(L, world, migration->old_info, migration->old_record);
     }
-    kin_lua_deep_copy(L);
+    kin_lua_deep_copy(L, world);
     if (!kin_lua_push_type_option(L, world, migration->type, keys[KIN_LUA_MIGRATE])) return;
     lua_pushvalue(L, 1);
     kin_lua_push_integer(L, migration->old_version);

@@ -235,6 +235,7 @@ static void open_module(lua_State *L, int native) {
                                          {"warn", warn},
                                          {"find_instances", kin_lua_find_instances},
                                          {"move_instances", kin_lua_move_instances},
+                                         {"classes", kin_lua_classes},
                                          {"start_reload", start_reload},
                                          {"caller", kin_lua_caller},
                                          {"traceback", kin_lua_with_traceback},
@@ -261,8 +262,11 @@ static void open_world(lua_State *L, kin_lua_world *world, int options) {
     lua_setfield(L, -2, "read");
 }
 
-static const luaL_Reg METHODS[] = {
-    {"script", world_script}, {"reload", world_reload}, {"once", world_once}, {NULL, NULL}};
+static const luaL_Reg METHODS[] = {{"script", world_script},
+                                   {"reload", world_reload},
+                                   {"once", world_once},
+                                   {"class", kin_lua_declare_class},
+                                   {NULL, NULL}};
 
 static const char *const OPTIONS[] = {"read", NULL};
 

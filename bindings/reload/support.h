@@ -25,6 +25,11 @@ int kin_lua_find_instances(lua_State *L);
  */
 int kin_lua_move_instances(lua_State *L);
 
+/* Implements world:class (classes.c). */
+int kin_lua_declare_class(lua_State *L);
+/* classes(world) returns the world's own table of classes, KIN_VAULT_CLASSES. */
+int kin_lua_classes(lua_State *L);
+
 /*
  * transact(world, undo, declare) calls `declare`, and then commits all that it declared, or none of it. The function
  * that `declare` returns is called as soon as the commit cannot fail. After a failure the array `undo` is applied in

@@ -40,7 +40,7 @@ static kin_datum number_datum(lua_State *L, int index) {
 /*
  * Converts a Lua value to a datum, which is KIN_DATUM_NIL unless the value is plain data. A table gets no number yet.
  */
-static kin_datum to_datum(lua_State *L, int index) {
+static kin_datum to_datum(lua_State *L, const kin_lua_transfer *transfer, int index) {
     kin_datum datum = {.kind = KIN_DATUM_NIL};
     switch (lua_type(L, index)) {
     case LUA_TNUMBER: return number_datum(L, index);
@@ -50,11 +50,7 @@ static kin_datum to_datum(lua_State *L, int index) {
         datum.text.bytes = lua_tolstring(L, index, &datum.text.length);
         break;
     case LUA_TTABLE:
-        if (lua_getmetatable(L, index)) {
-            lua_pop(L, 1);
-        } else {
-            datum.kind = KIN_DATUM_TABLE;
-        }
+        if (kin_lua_is_plain_table(L, transfer->world, index)) datum.kind = KIN_DATUM_TABLE;
         break;
     default: break;
     }
@@ -77,7 +73,7 @@ static uint32_t instance_number(lua_State *L, const kin_lua_transfer *transfer, 
  * returned its own argument (`encodes_itself`).
  */
 static kin_datum to_nested_datum(lua_State *L, const kin_lua_transfer *transfer, int index) {
-    kin_datum datum = to_datum(L, index);
+    kin_datum datum = to_datum(L, transfer, index);
     bool is_plain = datum.kind == KIN_DATUM_TABLE;
     uint32_t instance = is_plain || datum.kind == KIN_DATUM_NIL ? instance_number(L, transfer, index) : 0;
     if (!instance || (is_plain && (transfer->encodes_itself || instance == transfer->datum.instance))) return datum;
@@ -118,15 +114,18 @@ static const char *push_path(lua_State *L, int root, int number) {
     return lua_pushfstring(L, " at %s%s", number == root ? "" : "...", lua_tostring(L, -1));
 }
 
+static const char undeclared_instance[] = "a table with a metatable";
+
 static _Noreturn void refuse(lua_State *L, const kin_lua_transfer *transfer, const char *what, const char *where) {
     char name[KIN_LUA_SITE_SIZE];
     kin_lua_name_site(transfer, name);
-    kin_lua_error(L, "%s cannot be saved: it holds %s%s%s", name, what, where,
-                  transfer->site->type ? "; give the type encode and decode, or save = false" : "");
+    kin_lua_error(L, "%s cannot be saved: it holds %s%s%s%s", name, what, where,
+                  transfer->site->type ? "; give the type encode and decode, or save = false" : "",
+                  what == undeclared_instance ? "; world:class makes such tables plain data" : "");
 }
 
 static const char *describe_value(lua_State *L, int index) {
-    return lua_istable(L, index) ? "a table with a metatable" : kin_lua_describe(L, index);
+    return lua_istable(L, index) ? undeclared_instance : kin_lua_describe(L, index);
 }
 
 /* Pops a table and returns its number, assigning the next one if the table has none. */
@@ -170,7 +169,7 @@ static size_t gather_pairs(lua_State *L, kin_lua_transfer *transfer, int root, i
     size_t count = 0;
     reserve_pairs(L, transfer, table);
     for (lua_pushnil(L); lua_next(L, table); count++) {
-        kin_lua_pair pair = {to_datum(L, table + 1), to_nested_datum(L, transfer, table + 2)};
+        kin_lua_pair pair = {to_datum(L, transfer, table + 1), to_nested_datum(L, transfer, table + 2)};
         bool bad_key = pair.key.kind == KIN_DATUM_NIL || pair.key.kind == KIN_DATUM_TABLE;
         if (bad_key || pair.value.kind == KIN_DATUM_NIL) {
             const char *what = bad_key ? "a key that is no string, number or boolean" : describe_value(L, table + 2);
@@ -213,6 +212,20 @@ static void write_value(lua_State *L, kin_lua_transfer *transfer, kin_datum valu
     kin_save_table_datum(transfer->saver, &value);
 }
 
+/* Gives the latest table of the snapshot the class of the table on top, if that has one. */
+static void write_class(lua_State *L, const kin_lua_transfer *transfer) {
+    const char *name = kin_lua_class_of(L, transfer->world, -1);
+    if (!name) return;
+    if (lua_getfield(L, KIN_TRANSFER_TABLES, name) == LUA_TNIL) {
+        lua_pop(L, 1);
+        lua_pushinteger(L, (lua_Integer)kin_save_class(transfer->saver, name));
+        lua_pushvalue(L, -1);
+        lua_setfield(L, KIN_TRANSFER_TABLES, name);
+    }
+    kin_save_table_class(transfer->saver, (uint32_t)lua_tointeger(L, -1));
+    lua_pop(L, 1);
+}
+
 static void write_table(lua_State *L, kin_lua_transfer *transfer, int root, int number) {
     (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, number + 1);
     size_t count = gather_pairs(L, transfer, root, number), first = 0, items = 0;
@@ -230,6 +243,7 @@ static void write_table(lua_State *L, kin_lua_transfer *transfer, int root, int 
         kin_save_table_datum(transfer->saver, &pairs[i].key);
         write_value(L, transfer, pairs[i].value);
     }
+    write_class(L, transfer);
     lua_pop(L, 1);
 }
 
@@ -245,7 +259,7 @@ static bool has_option(lua_State *L, const kin_lua_transfer *transfer, const cha
  * other value is if the site's type has `encode`, and a plain table also if the type has only `decode`.
  */
 static bool makes_instance(lua_State *L, const kin_lua_transfer *transfer) {
-    kin_datum_kind kind = to_datum(L, -1).kind;
+    kin_datum_kind kind = to_datum(L, transfer, -1).kind;
     if (kind != KIN_DATUM_TABLE && kind != KIN_DATUM_NIL) return false;
     return has_option(L, transfer, "encode") || (kind == KIN_DATUM_TABLE && has_option(L, transfer, "decode"));
 }
@@ -296,7 +310,7 @@ static void encode(lua_State *L, void *context) {
     transfer->encodes_itself = instance && lua_rawequal(L, value, -1);
     lua_pushvalue(L, -1);
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_VALUE);
-    transfer->datum = to_datum(L, -1);
+    transfer->datum = to_datum(L, transfer, -1);
     transfer->datum.instance = instance;
     if (transfer->datum.kind == KIN_DATUM_NIL) refuse(L, transfer, describe_value(L, -1), "");
     if (transfer->datum.kind != KIN_DATUM_TABLE) return;
@@ -328,17 +342,14 @@ kin_status kin_lua_encode(void *context, kin_saver *saver, const kin_object_site
 
 static void forget_values(lua_State *L, void *context) {
     kin_lua_transfer *transfer = context;
-    for (; transfer->table_count > 0; transfer->table_count--) {
-        (void)lua_rawgeti(L, KIN_TRANSFER_TABLES, transfer->table_count);
-        lua_pushnil(L);
-        lua_rawset(L, KIN_TRANSFER_TABLES);
-    }
-    transfer->instance_count = 0;
-    for (lua_pushnil(L); lua_next(L, KIN_TRANSFER_INSTANCES);) {
-        lua_pop(L, 1);
-        lua_pushvalue(L, -1);
-        lua_pushnil(L);
-        lua_rawset(L, KIN_TRANSFER_INSTANCES);
+    transfer->table_count = transfer->instance_count = 0;
+    for (int table = KIN_TRANSFER_TABLES; table <= KIN_TRANSFER_INSTANCES; table++) {
+        for (lua_pushnil(L); lua_next(L, table);) {
+            lua_pop(L, 1);
+            lua_pushvalue(L, -1);
+            lua_pushnil(L);
+            lua_rawset(L, table);
+        }
     }
 }
 

@@ -8,7 +8,8 @@
 
 /* The tables that the save or load method keeps on its stack. Each callback's stack starts with them. */
 enum {
-    KIN_TRANSFER_TABLES = 1, /* a table's number, plus one, to the table; when saving also the other way */
+    /* A table's number, plus one, to the table. When saving also the other way, and a class's name to its number. */
+    KIN_TRANSFER_TABLES = 1,
     /*
      * Saving: an instance to its number, and the number to the type that encoded it last. Loading: a number to its
      * instance.

@@ -27,6 +27,8 @@ enum {
 #define KIN_SECTION_INSTANCES "INST"
 #define KIN_SECTION_DEAD_IDS "DEAD"
 #define KIN_SECTION_ENUMS "ENUM"
+#define KIN_SECTION_CLASSES "CLAS"
+#define KIN_SECTION_TABLE_CLASSES "TCLS"
 #define KIN_SECTION_LABELS "labl"
 
 /* The topics of entries, in file order. KIN_TOPIC_EVENT is a prefix, which the event's name follows. */

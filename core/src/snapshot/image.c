@@ -156,6 +156,27 @@ static void take_tables(reader *in) {
     }
 }
 
+static void take_classes(reader *in) {
+    kin_image *image = in->image;
+    image->class_names =
+        (const char **)take_array(in, &image->class_count, INT32_MAX, MIN_NAME_SIZE, sizeof *image->class_names);
+    for (uint32_t i = 0; i < image->class_count; i++) {
+        image->class_names[i] = take_name(in, false);
+        require(in, strlen(image->class_names[i]) <= KIN_MAX_NAME_LENGTH, "a name is not valid");
+    }
+}
+
+static void take_table_classes(reader *in) {
+    kin_image *image = in->image;
+    for (uint32_t count = take32(in), least = 0; count > 0; count--) {
+        uint32_t table = take32(in), number = take32(in);
+        bool valid = table >= least && table < image->table_count && number < image->class_count;
+        if (!require(in, valid, "a table's class is not valid")) return;
+        image->tables[table].class_name = image->class_names[number];
+        least = table + 1;
+    }
+}
+
 static void take_scope(reader *in) {
     uint8_t scope = take8(in);
     require(in, scope <= KIN_SCOPE_CHUNK, "its scope is unknown");
@@ -411,6 +432,7 @@ static const struct section {
     {KIN_SECTION_ENUMS, take_enums, false},         {KIN_SECTION_SCOPE, take_scope, true},
     {KIN_SECTION_GROUPS, skip_groups, false},       {KIN_SECTION_CHUNKS, take_chunks, true},
     {KIN_SECTION_INSTANCES, take_instances, false}, {KIN_SECTION_TABLES, take_tables, false},
+    {KIN_SECTION_CLASSES, take_classes, false},     {KIN_SECTION_TABLE_CLASSES, take_table_classes, false},
     {KIN_SECTION_TYPES, take_types, true},          {KIN_SECTION_ENTRIES, take_entries, false},
     {KIN_SECTION_SETS, take_sets, false},           {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
     {KIN_SECTION_LABELS, take_labels, false},
@@ -507,6 +529,7 @@ void kin_image_close(kin_world *world, kin_image *image) {
         KIN_SCRATCH_FREE(world, image->enums[i].names, image->enums[i].count);
     }
     KIN_SCRATCH_FREE(world, image->enums, image->enum_count);
+    KIN_SCRATCH_FREE(world, image->class_names, image->class_count);
     KIN_SCRATCH_FREE(world, image->chunks, image->chunk_count);
     KIN_SCRATCH_FREE(world, image->types, image->type_count);
     KIN_SCRATCH_FREE(world, image->labels, image->label_count);

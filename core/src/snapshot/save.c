@@ -70,6 +70,17 @@ void kin_save_table(kin_saver *saver, uint32_t items, uint32_t pairs) {
     saver->table_count++;
 }
 
+uint32_t kin_save_class(kin_saver *saver, const char *name) {
+    kin_writer_put_text(&saver->classes, kin_text_of(name));
+    return saver->class_count++;
+}
+
+void kin_save_table_class(kin_saver *saver, uint32_t class_number) {
+    kin_writer_put32(&saver->table_classes, saver->table_count - 1);
+    kin_writer_put32(&saver->table_classes, class_number);
+    saver->table_class_count++;
+}
+
 void kin_save_table_datum(kin_saver *saver, const kin_datum *datum) {
     kin_writer_put_datum(&saver->tables, datum);
 }
@@ -365,12 +376,15 @@ static void save_sections(kin_saver *saver) {
     }
     save_list_section(out, KIN_SECTION_ENUMS, &saver->enums, saver->enum_count);
     save_list_section(out, KIN_SECTION_TABLES, &saver->tables, saver->table_count);
+    save_list_section(out, KIN_SECTION_CLASSES, &saver->classes, saver->class_count);
+    save_list_section(out, KIN_SECTION_TABLE_CLASSES, &saver->table_classes, saver->table_class_count);
 }
 
 kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                         kin_snapshot *snapshot) {
     kin_saver saver = {
         world, desc, host, .out = {world, *snapshot, KIN_OK}, .tables = {.world = world}, .enums = {.world = world}};
+    saver.classes = saver.table_classes = (kin_writer){.world = world};
     kin_writer *out = &saver.out;
     out->bytes.size = 0;
     kin_snapshot_seal_world(world);
@@ -390,6 +404,8 @@ kin_status kin_save_now(kin_world *world, const kin_save_desc *desc, const kin_s
     kin_snapshot_unseal_world(world);
     kin_snapshot_free(world, &saver.tables.bytes);
     kin_snapshot_free(world, &saver.enums.bytes);
+    kin_snapshot_free(world, &saver.classes.bytes);
+    kin_snapshot_free(world, &saver.table_classes.bytes);
     if (out->status != KIN_OK) out->bytes.size = 0;
     *snapshot = out->bytes;
     return out->status;

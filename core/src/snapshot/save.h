@@ -11,9 +11,13 @@ struct kin_saver {
     const kin_snapshot_host *host;
     kin_selection part; /* the entities of the cluster or chunk being saved; empty for a whole world */
     kin_writer out;
-    kin_writer tables; /* the TABL section, which is appended after the values that refer to its tables */
-    kin_writer enums;  /* the ENUM section, likewise */
+    kin_writer tables;        /* the TABL section, which is appended after the values that refer to its tables */
+    kin_writer enums;         /* the ENUM section, likewise */
+    kin_writer classes;       /* the CLAS section */
+    kin_writer table_classes; /* the TCLS section */
     uint32_t enum_count;
+    uint32_t class_count;
+    uint32_t table_class_count;
     uint32_t table_count;
     uint32_t entry_count;
     uint32_t instance_count;

@@ -1,4 +1,4 @@
--- Moving the instances that a world holds to the new classes of the modules that have run again.
+-- Moving the instances that a world holds to the new classes of the modules that have run again, and of world:class.
 local native = require "kin.native"
 
 local support = native.reload
@@ -71,11 +71,34 @@ local function borrowed_tables(unit)
   return borrowed
 end
 
+---Makes each class that world:class has declared follow its module. Then adds to `successors` the metatables that the
+---declared classes had before. A class that a script has just given another metatable takes that one.
+---@param classes table<string|table, string|table>
+---@param successors table<table, table>
+---@param remember fun(subject: table) saves a table's contents, for a load that fails
+local function follow_declared_classes(classes, successors, remember)
+  local following = {}
+  for name, metatable in next, classes do
+    following[name] = type(name) == "string" and successors[metatable] and metatable or nil
+  end
+  for name, old in next, following do
+    remember(classes)
+    local new = successors[old]
+    classes[name], classes[new] = new, classes[new] or classes[old]
+  end
+  for metatable, name in next, classes do
+    if type(name) == "string" and not rawequal(classes[name], metatable) then
+      successors[metatable] = classes[name] --[[@as table]]
+    end
+  end
+end
+
 ---Finds the instances of the old classes. Returns a function that gives them the new classes and allocates nothing.
 ---@param world kin.World
 ---@param units kin.reload.Unit[] the runs of scripts and modules that the load replaces
+---@param remember fun(subject: table) saves a table's contents, for a load that fails
 ---@return fun()
-function instances.prepare(world, units)
+function instances.prepare(world, units, remember)
   local replaced, successors, owners = replaced_modules(units), {}, {}
   for _, unit in ipairs(replaced) do
     successors[unit.value] = unit.lineage.latest.value
@@ -89,6 +112,7 @@ function instances.prepare(world, units)
       end
     end
   end
+  follow_declared_classes(support.classes(world), successors, remember)
   local found = next(successors) and support.find_instances(world, successors) or {}
   return function()
     support.move_instances(found, successors, owners)

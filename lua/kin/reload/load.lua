@@ -352,7 +352,9 @@ local function prepare_commit(load)
   for _, run in ipairs(load.runs) do
     scripts[#scripts + 1] = not listed[run.script] and run.script or nil
   end
-  local move_instances = instances.prepare(world, ending_units(load))
+  local move_instances = instances.prepare(world, ending_units(load), function(subject)
+    Load.remember(load, subject)
+  end)
 
   return function()
     move_instances()

@@ -46,6 +46,7 @@ typedef struct kin_image_table {
     uint32_t items;
     uint32_t pairs;
     uint32_t depth;
+    const char *class_name; /* NULL for a table with no metatable */
 } kin_image_table;
 
 typedef struct kin_image_instance {
@@ -120,10 +121,12 @@ typedef struct kin_image {
     kin_image_table *tables;
     kin_image_instance *instances; /* instance n is at n - 1 */
     kin_enum *enums;
+    const char **class_names;
     const uint8_t *dead_ids;
     bool tables_hold_instances;
     uint32_t instance_count;
     uint32_t enum_count;
+    uint32_t class_count;
     uint32_t dead_id_count;
     uint32_t set_run_count;
     uint32_t chunk_count;

@@ -61,6 +61,11 @@ typedef struct kin_snapshot_host {
 void kin_save_table(kin_saver *saver, uint32_t items, uint32_t pairs);
 void kin_save_table_datum(kin_saver *saver, const kin_datum *datum);
 
+/* Adds the name of a class to the snapshot, and returns its number. kin_save_table_class gives it to the latest table.
+ */
+uint32_t kin_save_class(kin_saver *saver, const char *name);
+void kin_save_table_class(kin_saver *saver, uint32_t class_number);
+
 /* These act as kin_save, kin_unload and kin_load, with `host` in place of a codec. */
 kin_status kin_save_with(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                          kin_snapshot *snapshot);
