@@ -23,7 +23,7 @@
 
 static const char help[] = "usage: " PROGRAM " run SCRIPT [OPTIONS]\n"
                            "       " PROGRAM " inspect FILE [--entity ID] [--json]\n"
-                           "       " PROGRAM " graph FILE\n"
+                           "       " PROGRAM " graph FILE [OPTIONS]\n"
                            "       " PROGRAM " --help | --version\n"
                            "\n"
                            "run      runs a script in real time, until it calls world:quit() or you press Ctrl-C\n"
@@ -41,6 +41,11 @@ static const char help[] = "usage: " PROGRAM " run SCRIPT [OPTIONS]\n"
                            "  --no-compile   interpret every `each`\n"
                            "inspect  shows the types, counts and entities in a saved world\n"
                            "graph    writes the links in a saved world as Graphviz text\n"
+                           "  --link NAME    only the links of this type; give it once for each type\n"
+                           "  --root ENTITY  only the links that can be followed from this id or label\n"
+                           "  --depth N      follow at most N links from the root\n"
+                           "  --direction out|in|both\n"
+                           "                 follow links to their targets, to their holders, or both (default: out)\n"
                            "\n"
                            "The exit status is 1 after an error, and 2 after wrong usage.\n";
 

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool parse_count(const char *text, uint64_t *count) {
+bool kin_cli_parse_count(const char *text, uint64_t *count) {
     char *end;
     errno = 0;
     *count = strtoull(text, &end, 10);
@@ -19,12 +19,12 @@ static bool parse_count(const char *text, uint64_t *count) {
 
 static bool parse_frames(const char *text, kin_run_options *options) {
     options->real_time = false;
-    return parse_count(text, &options->frames);
+    return kin_cli_parse_count(text, &options->frames);
 }
 
 static bool parse_threads(const char *text, kin_run_options *options) {
     uint64_t count;
-    if (!parse_count(text, &count) || count < 1 || count > KIN_MAX_THREADS) return false;
+    if (!kin_cli_parse_count(text, &count) || count < 1 || count > KIN_MAX_THREADS) return false;
     options->threads = (uint32_t)count;
     return true;
 }

@@ -2,6 +2,9 @@
 #ifndef KIN_CLI_SUBCOMMANDS_H
 #define KIN_CLI_SUBCOMMANDS_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 enum {
     KIN_EXIT_OK,
     KIN_EXIT_FAILURE,
@@ -14,5 +17,8 @@ int kin_cli_graph(int argc, char **argv);
 
 /* Prints what was wrong, as printf would, and where to find help. Returns KIN_EXIT_USAGE. */
 int kin_cli_usage_error(const char *format, ...);
+
+/* Reads a number that has only decimal digits. Returns false for any other text. */
+bool kin_cli_parse_count(const char *text, uint64_t *count);
 
 #endif

@@ -1,5 +1,6 @@
 /* A world's methods for inspection: its types, an entity as a table, the links as a graph, and the validator. */
 #include "kin/unstable/entity_types.h"
+#include "kin/unstable/graphviz.h"
 #include "lua/arguments.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
@@ -9,9 +10,7 @@
 #include "lua/world_object.h"
 #include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
-#include "queries/query_object.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* Returns the first existing type after `type` whose kind is in `kinds`, or NULL. A NULL `type` starts the search. */
@@ -107,58 +106,35 @@ static int world_dump(lua_State *L) {
     return 1;
 }
 
-/* Appends to the array on top a line for each link of the type. */
-static void add_edges(lua_State *L, const kin_lua_handle *type) {
-    char label[2 * KIN_MAX_NAME_LENGTH + 1], *end = label;
-    for (const char *letter = type->name; *letter; letter++) {
-        if (*letter == '"' || *letter == '\\') *end++ = '\\';
-        *end++ = *letter;
+/* Pushes a userdata with the link types from argument 2 on, or all if there are none, and returns how many they are. */
+static size_t push_link_types(lua_State *L, kin_lua_world *world) {
+    const int last = lua_gettop(L);
+    const size_t capacity = last > 1 ? (size_t)last - 1 : kin_type_count(world->core);
+    kin_type *types = lua_newuserdatauv(L, capacity * sizeof *types, 0);
+    size_t count = 0;
+    for (int index = 2; index <= last; index++)
+        types[count++] = kin_lua_check_type(L, world, index, KIN_LUA_LINK_KINDS)->type;
+    for (kin_type type = 1; last == 1 && type <= capacity; type++) {
+        const kin_type_info *info = kin_type_describe(kin_lua_core(L, world), type);
+        if (info && kin_kind_has(info->kind, KIN_HAS_TARGETS)) types[count++] = type;
     }
-    *end = '\0';
-
-    int lines = lua_gettop(L), count = (int)lua_rawlen(L, lines);
-    kin_term term = {.type = type->type, .access = KIN_NO_ACCESS};
-    kin_query query;
-    kin_status status = kin_query_init(&query, kin_lua_core(L, type->world), &term, 1);
-    if (status != KIN_OK) kin_lua_raise(L, type->world, status, type->type, 0);
-    kin_cursor *cursor = kin_lua_push_cursor(L, type->world, &query);
-    for (kin_entity holder; (holder = kin_lua_next_match(L, type->world, cursor));) {
-        kin_lua_push_targets(L, type, holder);
-        for (int i = 1; lua_rawgeti(L, lines + 2, i) != LUA_TNIL; i++) {
-            char line[sizeof label + 64];
-            (void)snprintf(line, sizeof line, "  " KIN_LUA_ID " -> " KIN_LUA_ID " [label=\"%s\"];\n", holder,
-                           kin_lua_check_entity(L, -1), label);
-            lua_pushstring(L, line);
-            lua_rawseti(L, lines, ++count);
-            lua_pop(L, 1);
-        }
-        lua_settop(L, lines + 1);
-    }
-    lua_settop(L, lines);
+    return count;
 }
 
 static int world_graph(lua_State *L) {
-    const unsigned kinds = KIN_LUA_LINK_KINDS;
     kin_lua_world *world = kin_lua_self(L);
-    int last = lua_gettop(L);
-    lua_newtable(L);
-    for (int index = 2; index <= last; index++)
-        add_edges(L, kin_lua_check_type(L, world, index, kinds));
-    if (last == 1)
-        for (const kin_lua_handle *type = next_type(L, world, NULL, kinds); type;
-             type = next_type(L, world, type, kinds))
-            add_edges(L, type);
-
-    int count = (int)lua_rawlen(L, last + 1);
-    luaL_Buffer text;
-    luaL_buffinit(L, &text);
-    luaL_addstring(&text, "digraph kin {\n");
-    for (int i = 1; i <= count; i++) {
-        (lua_rawgeti)(L, last + 1, i);
-        luaL_addvalue(&text);
+    const size_t count = push_link_types(L, world);
+    const kin_type *types = lua_touserdata(L, -1);
+    kin_text_sink sink = {0};
+    kin_printer printer = {.syntax = KIN_SYNTAX_GRAPHVIZ, .write = kin_text_sink_write, .context = &sink};
+    /* The first pass measures the text. Making room may run a finalizer that adds links, so two may not be enough. */
+    for (lua_pushnil(L);; lua_replace(L, -2)) {
+        const kin_status status = kin_graphviz_world(&printer, kin_lua_core(L, world), types, count);
+        if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
+        if (sink.length <= sink.capacity) break;
+        sink = (kin_text_sink){lua_newuserdatauv(L, sink.length, 0), sink.length, 0};
     }
-    luaL_addstring(&text, "}\n");
-    luaL_pushresult(&text);
+    lua_pushlstring(L, sink.bytes, sink.length);
     return 1;
 }
 

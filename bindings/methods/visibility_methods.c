@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "kin/hiding.h"
 #include "kin/label.h"
 #include "lua/access.h"
 #include "lua/arguments.h"
@@ -90,4 +91,10 @@ static int world_label(lua_State *L) {
     return 1;
 }
 
-const luaL_Reg kin_lua_visibility_methods[] = {{"label", world_label}, {NULL, NULL}};
+static int world_hidden(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    lua_pushboolean(L, kin_hidden(world->core, kin_lua_check_entity(L, 2)));
+    return 1;
+}
+
+const luaL_Reg kin_lua_visibility_methods[] = {{"hidden", world_hidden}, {"label", world_label}, {NULL, NULL}};

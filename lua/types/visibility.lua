@@ -9,3 +9,8 @@ local World = {}
 ---@param e kin.Entity
 ---@return string?
 function World:label(e) end
+
+---Returns whether the entity has a tag that `hides`, or is reached from a holder of one by that tag's link types.
+---@param e kin.Entity
+---@return boolean
+function World:hidden(e) end

@@ -8,6 +8,7 @@
 #include "operations/operation.h"
 #include "storage/ageing.h"
 #include "storage/kept.h"
+#include "storage/reach.h"
 #include "types/type_registry.h"
 #include "world/world_state.h"
 
@@ -170,6 +171,7 @@ static kin_status declare_again(kin_world *world, kin_typedef *type, declaration
     if (status == KIN_OK) status = check_guid(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_issue_fields(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_index(world, type, change.schema);
+    if (status == KIN_OK) status = kin_reach_reserve_tag(world, type, change.schema);
     if (status == KIN_OK) status = kin_migrate_blocks(world, &change);
     if (status != KIN_OK) {
         kin_replaced_free(world, &change);
@@ -208,6 +210,7 @@ static kin_status declare_new(kin_world *world, kin_typedef **type, declaration 
     schema->scripted = made.scripted;
     status = kin_types_issue_fields(world, *type, schema);
     if (status == KIN_OK) status = kin_types_index(world, *type, schema);
+    if (status == KIN_OK) status = kin_reach_reserve_tag(world, *type, schema);
     if (status != KIN_OK) return status;
     kin_types_install(world, *type, schema);
     world->types.replaced.items[world->types.replaced.count++] = (kin_replaced){.type = *type};

@@ -68,6 +68,7 @@ void kin_world_free(kin_world *world) {
         if (type->own_pool) kin_link_pool_clear(world, type->own_pool);
         kin_free(world, type->own_pool, sizeof *type->own_pool);
     }
+    kin_reach_free(world);
     kin_types_free(world);
     kin_journal_free(world);
     KIN_SCRATCH_RELEASE(world, world->edits);

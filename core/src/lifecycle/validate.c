@@ -390,5 +390,6 @@ kin_status kin_world_validate(kin_world *world) {
         return KIN_ERR_INVALID;
     if (!kin_text_indexes_are_valid(world))
         return kin_fail(world, KIN_ERR_INVALID, "the index of a string field has missed a write");
-    return check_cycles(world);
+    kin_status status = check_cycles(world);
+    return status == KIN_OK ? kin_reach_validate(world) : status;
 }

@@ -54,6 +54,7 @@ static inline kin_status add_side(kin_world *world, kin_typedef *type, kin_entit
         kin_block_mark(world, type, block, slot);
         flags |= KIN_NOTE_TOGGLED;
     }
+    if (type->affects_reach) kin_reach_side_changed(world, type, holder, target, true);
     kin_journal_add(world, type, holder, target, flags | KIN_NOTE_STORED, KIN_REMOVED);
     return KIN_OK;
 }
@@ -117,6 +118,7 @@ kin_status kin_side_remove(kin_world *world, kin_typedef *type, kin_entity holde
         kin_sources_remove(type, holder, target);
         flags |= KIN_NOTE_HOLDS_MEMORY;
     }
+    if (type->affects_reach) kin_reach_side_changed(world, type, holder, target, false);
     if (flags & KIN_NOTE_TOGGLED) kin_block_unmark(world, type, block, slot);
     type->changed_at = ++*world->layout.epoch;
     if (record != KIN_NO_RECORD) kin_side_release_record(world, type, holder, record);
@@ -184,6 +186,8 @@ static void undo_addition(kin_world *world, const kin_note *note, kin_block *blo
 void kin_side_undo(kin_world *world, const kin_note *note) {
     kin_block *block = note->type->store.blocks[kin_slot_chunk(kin_slot(note->holder))];
     (note->flags & KIN_NOTE_DELETE ? undo_removal : undo_addition)(world, note, block);
+    if (note->type->affects_reach && note->target)
+        kin_reach_side_changed(world, note->type, note->holder, note->target, note->flags & KIN_NOTE_DELETE);
     note->type->changed_at = ++*world->layout.epoch;
 }
 

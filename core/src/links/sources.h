@@ -2,16 +2,11 @@
 #ifndef KIN_LINKS_SOURCES_H
 #define KIN_LINKS_SOURCES_H
 
+#include "storage/slots.h"
 #include "world/world_state.h"
 
 /* Builds the index from the loaded holders, unless it exists. Its lists have no particular order. */
 kin_status kin_sources_build(kin_world *world, kin_typedef *type);
-
-/* Returns whether a dead id is one that a later spawn may be given. */
-static inline bool kin_is_future_id(const kin_world *world, kin_entity id) {
-    if (kin_slot(id) >= world->layout.slot_count) return true;
-    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
-}
 
 /* Returns false if it is certain that no link of a type in `types.watchers` points at the entity, which must exist. */
 static inline bool kin_may_be_watched(const kin_world *world, kin_entity entity) {

@@ -49,6 +49,7 @@ void kin_aside_swap(kin_world *world, kin_aside *storage) {
     SWAP(uint32_t *, world->layout.states, storage->states);
     SWAP(uint32_t, world->layout.slot_count, storage->slot_count);
     SWAP(kin_slots, world->slots, storage->slots);
+    world->types.reach_state = KIN_REACH_STALE;
     for (uint32_t i = 0; i < storage->type_count; i++) {
         kin_typedef *type = type_at(world, i);
         type_storage *other = &storage->types[i];

@@ -32,6 +32,7 @@ kin_status kin_block_attach(kin_world *world, kin_typedef *type, uint32_t chunk,
     types->items[at] = type;
     type->store.blocks[chunk] = block;
     type->store.population += block->count;
+    if (block->count > 0) world->types.reach_state = KIN_REACH_STALE;
     if (block->count > 0) kin_set_bit(type->occupied.words, chunk);
     kin_hints_attach(world, type, chunk);
     if (type->has_text_index) kin_text_index_note_slots(world, type, chunk * KIN_CHUNK_SLOTS, KIN_CHUNK_SLOTS);
@@ -52,6 +53,7 @@ void kin_block_mark_run(kin_world *world, kin_typedef *type, kin_block *block, u
     block->count += count;
     type->store.population += count;
     if (type->hinted) kin_hints_note(world, type, first, count);
+    if (type->affects_reach) kin_reach_marked(world, type, first, count);
     if (type->has_text_index) kin_text_index_note_slots(world, type, first, count);
     type->changed_at = ++*world->layout.epoch;
 }
@@ -90,6 +92,7 @@ void kin_cells_release(kin_world *world, const kin_schema *schema, kin_block *bl
 }
 
 void kin_slot_drop_type(kin_world *world, kin_typedef *type, uint32_t slot) {
+    if (type->affects_reach) kin_reach_dropping_links(world, slot);
     kin_block *block = type->store.blocks[kin_slot_chunk(slot)];
     kin_cells_release(world, type->schema, block, slot);
     kin_block_unmark(world, type, block, slot);
@@ -105,6 +108,7 @@ static inline void strip_type(kin_world *world, kin_typedef *type, uint32_t slot
 }
 
 void kin_slot_strip(kin_world *world, uint32_t slot) {
+    if (world->types.reach) kin_reach_dropping_links(world, slot);
     const kin_chunk *chunk = kin_chunk_of(world, slot);
     if (!chunk->hints) {
         for (size_t i = 0; i < chunk->types.count; i++)
@@ -146,6 +150,7 @@ void kin_chunk_drop_block(kin_world *world, uint32_t chunk, size_t position) {
     kin_block *block = type->store.blocks[chunk];
     type->store.blocks[chunk] = NULL;
     type->store.population -= block->count;
+    if (block->count > 0) world->types.reach_state = KIN_REACH_STALE;
     kin_clear_bit(type->occupied.words, chunk);
     kin_block_free(world, type->schema, block);
     type->changed_at = ++*world->layout.epoch;

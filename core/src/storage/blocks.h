@@ -5,6 +5,7 @@
 #include "kin/unstable/world_layout.h"
 #include "storage/hints.h"
 #include "storage/kept.h"
+#include "storage/reach.h"
 #include "storage/text_index.h"
 #include "types/record_values.h"
 
@@ -32,6 +33,7 @@ static inline void kin_block_mark(kin_world *world, kin_typedef *type, kin_block
     type->store.population++;
     type->changed_at = ++*kin_layout_of(world)->epoch;
     if (type->hinted) kin_hints_note(world, type, slot, 1);
+    if (type->affects_reach) kin_reach_marked(world, type, slot, 1);
     if (type->has_text_index) kin_text_index_note_slots(world, type, slot, 1);
 }
 
@@ -43,6 +45,7 @@ static inline void kin_block_unmark(kin_world *world, kin_typedef *type, kin_blo
         block->idle = false;
     }
     type->store.population--;
+    if (type->affects_reach) kin_reach_unmarked(world, type, slot);
     type->changed_at = ++*kin_layout_of(world)->epoch;
 }
 

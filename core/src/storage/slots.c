@@ -37,7 +37,7 @@ kin_status kin_chunk_append(kin_world *world) {
                         KIN_CHUNK_SLOTS);
     }
     bool has_room = KIN_RESERVE(world, slots->chunks, 1) && kin_bitset_reserve(world, &slots->vacant, number) &&
-                    reserve_states(world);
+                    kin_reach_reserve_chunks(world, number + 1) && reserve_states(world);
     kin_chunk *chunk = has_room ? kin_alloc_zeroed(world, sizeof *chunk) : NULL;
     if (!chunk) return KIN_ERR_NOMEM;
     uint32_t *states = world->layout.states + world->layout.slot_count;
@@ -111,6 +111,7 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
     world->slots.alive_count += restored->alive_count;
     if (group) group->population += restored->alive_count + restored->unloaded_count;
     assign_chunk(world, chunk, group);
+    world->types.reach_state = KIN_REACH_STALE;
     ++*world->layout.epoch;
     return KIN_OK;
 }
@@ -201,6 +202,7 @@ kin_status kin_slots_take(kin_world *world, const kin_placement *placement, size
     chunk->taken_count += length;
     group->population += length;
     world->slots.alive_count += length;
+    if (world->types.reach) kin_reach_spawned(world, *first, length);
     if (chunk->taken_count == KIN_CHUNK_SLOTS) kin_group_close_chunk(group, number);
     return KIN_OK;
 }

@@ -8,6 +8,7 @@
 
 #include "storage/ageing.h"
 #include "storage/groups.h"
+#include "world/world_state.h"
 
 /*
  * Allocates `layout.states` for exactly `count` chunks, in a world that has no chunks yet. A load calls this so that
@@ -44,6 +45,12 @@ static inline kin_status kin_placement_init(kin_world *world, const kin_slots *s
     if (!own) return KIN_ERR_NOMEM;
     *placement = (kin_placement){own, own->population + count >= KIN_OWN_CHUNKS_POPULATION ? own : own->common};
     return KIN_OK;
+}
+
+/* Returns whether a dead id is one that a later spawn may be given. */
+static inline bool kin_is_future_id(const kin_world *world, kin_entity id) {
+    if (kin_slot(id) >= world->layout.slot_count) return true;
+    return id >> KIN_SLOT_BITS >= world->layout.states[kin_slot(id)] >> KIN_STATE_SHIFT;
 }
 
 /* Makes up to `wanted` adjacent slots of one chunk alive, with no types yet. */

@@ -154,6 +154,7 @@ static void retire_fields(kin_world *world, kin_typedef *type) {
     for (size_t i = 0; i < type->fields.count && !kin_is_link(type); i++)
         world->layout.columns[type->fields.items[i]].live = KIN_COLUMN_GONE;
     type->store.revision++;
+    if (type->reach || kin_is_link(type)) world->types.reach_state = KIN_REACH_STALE;
     ++*world->layout.epoch;
 }
 

@@ -58,7 +58,9 @@ typedef struct kin_typedef {
     bool has_before_destroy; /* as its own hook or an observer's */
     /* The epoch at which an entity last gained or lost the type, or one of its links was made or removed. */
     uint64_t changed_at;
-    bool has_text_index; /* see storage/text_index.h */
+    bool has_text_index;     /* see storage/text_index.h */
+    bool affects_reach;      /* its changes must be reported to storage/reach.h */
+    struct kin_reach *reach; /* of a tag that hides through links, or did in an earlier declaration */
     kin_schema *schema;
     kin_rules rules;
     kin_bitset occupied; /* the chunks in which some entity has the type */
@@ -84,18 +86,25 @@ typedef struct kin_replaced {
     uint32_t block_count;
 } kin_replaced;
 
+typedef enum kin_reach_state {
+    KIN_REACH_SETTLED,
+    KIN_REACH_NOTED, /* some entities wait to be examined */
+    KIN_REACH_STALE  /* everything must be found again, as after a load or a declaration */
+} kin_reach_state;
+
 typedef struct kin_types {
     size_t store_capacity;
     size_t column_capacity;
     kin_map by_name; /* these three maps are read with kin_types_search */
     kin_map by_guid;
     kin_map by_inverse;
-    kin_map enums;                  /* by a hash of their names (types/enums.c) */
-    kin_type_array links;           /* every link type */
-    kin_type_array watchers;        /* the link types without an inverse that must act when a target dies */
-    kin_type_array labelled;        /* the types that have a label, or had one in an earlier declaration */
-    kin_type_array hiding;          /* the tags that hide, or did in an earlier declaration */
-    struct kin_reach *reach;        /* NULL until a tag hides through links; see storage/reach.h */
+    kin_map enums;           /* by a hash of their names (types/enums.c) */
+    kin_type_array links;    /* every link type */
+    kin_type_array watchers; /* the link types without an inverse that must act when a target dies */
+    kin_type_array labelled; /* the types that have a label, or had one in an earlier declaration */
+    kin_type_array hiding;   /* the tags that hide, or did in an earlier declaration */
+    struct kin_reach *reach; /* NULL until a tag hides through links; see storage/reach.h */
+    kin_reach_state reach_state;
     struct kin_link_pool *retiring; /* the first of the pools that have records to free */
     KIN_ARRAY(kin_replaced) replaced;
     void (*on_commit)(void *context);
