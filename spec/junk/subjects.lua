@@ -68,6 +68,10 @@ function subjects.populate()
   query:each_chunk(function(_, ids, position)
     things[#things + 1], things[#things + 2], things[#things + 3] = ids, position, position.x
   end)
+  local grid = world:grid("space", { x = Position.x, y = Position.y, cell = 1 })
+  grid:update()
+  things[#things + 1], things[#things + 2], things[#things + 3] = grid, grid:near(0, 0, 1)
+  things[#things + 1] = { x = Position.x, y = Position.y, cell = 2 }
   things[#things + 1] = query:schedule(nothing)
   return world, things
 end

@@ -1,4 +1,5 @@
 -- The fuzzer's random steps. Each draws all its choices first, so that kin and the model are given the same.
+local grid_step = require "spec.model.grid_step"
 local kin = require "kin"
 local plain = require "spec.model.plain"
 local schema = require "spec.model.schema"
@@ -101,6 +102,10 @@ local steps = {}
 
 function steps.change(match)
   match:play(call(some_change(match)))
+end
+
+function steps.grid(match)
+  grid_step(match, steps.change)
 end
 
 function steps.by_hand(match)
@@ -393,6 +398,7 @@ for _, entry in ipairs {
   { "iterate", 6 },
   { "destroy_matches", 1 },
   { "wound", 3 },
+  { "grid", 2 },
   { "commands", 5 },
   { "idle", 2 },
   { "crowd", 1 },

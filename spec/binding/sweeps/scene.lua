@@ -142,6 +142,21 @@ local function refuse(s)
   world:destroy(holder)
 end
 
+local function grid(s)
+  local space = s.world:grid("space", { x = s.Item.count, y = s.Item.count, cell = 2, query = { "Item" }, after = "t" })
+  s.world:spawn_many(130, { Item = {} })
+  space:update()
+  s.world:query("Bag"):each(function()
+    for _ in space:near(4, 4, 1) do
+      space:within(0, 0, 9, 9)
+    end
+  end)
+  for e in space:near(4, 4, 1) do
+    space:nearest(0, 0, 9, e)
+  end
+  space:within(0, 0, 9, 9)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -190,6 +205,7 @@ local CALLS = {
   load_all = load_all,
   load_shared = load_shared,
   swap = swap,
+  grid = grid,
   refuse = refuse,
   inherit = inherit,
   fields = function(s) s.world:get(s.e, s.Item.m); s.world:set(s.e, s.Item.extra, s.Bag.label) end,
