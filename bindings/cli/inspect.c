@@ -1,5 +1,6 @@
 /* `kin inspect`: what a snapshot holds, for a terminal or as JSON. */
 #include "cli/inspect.h"
+#include "cli/saved_labels.h"
 #include "kin/unstable/kinds.h"
 
 #include <inttypes.h>
@@ -32,6 +33,7 @@ typedef struct inspector {
     bool json;
     kin_entity only; /* the entity to print, or 0 for all */
     size_t printed;
+    kin_cli_labels labels;
 } inspector;
 
 /* Returns the number of the snapshot's cluster or chunk as scripts give it. They count chunks from 1, not 0. */
@@ -163,15 +165,24 @@ static uint32_t *number_types(const inspector *self, type_cursor *const *types, 
     return numbers;
 }
 
+static void print_label(inspector *self, kin_entity entity) {
+    const kin_cli_label *label = kin_cli_labels_find(&self->labels, entity);
+    if (!label) return;
+    fputs(self->json ? ", \"label\": " : " ", stdout);
+    kin_print_string(&self->printer.out, label->text);
+}
+
 static void print_entity(inspector *self, type_cursor *const *types, uint32_t type_count, kin_entity entity,
                          uint32_t cluster) {
     const char *separator = "";
     uint32_t *numbers = number_types(self, types, type_count, kin_slot_index(kin_slot(entity))), printed = 0;
     if (self->json) {
-        printf("%s    {\"id\": %" PRIu64 ", \"cluster\": %" PRIu32 ", \"values\": {", self->printed ? ",\n" : "\n",
-               entity, cluster);
+        printf("%s    {\"id\": %" PRIu64, self->printed ? ",\n" : "\n", entity);
+        print_label(self, entity);
+        printf(", \"cluster\": %" PRIu32 ", \"values\": {", cluster);
     } else {
         printf("%sentity %" PRIu64, self->only ? "" : "\n", entity);
+        print_label(self, entity);
         if (cluster) printf(" in cluster %" PRIu32, cluster);
     }
     for (uint32_t i = 0; i < type_count; i++) {
@@ -302,7 +313,9 @@ int kin_cli_inspect(int argc, char **argv) {
         fprintf(stderr, "kin: entity %" PRIu64 " %s\n", self.only, absence);
     } else {
         kin_cli_printer_open(&self.printer, self.file, self.json ? KIN_SYNTAX_JSON : KIN_SYNTAX_TERMINAL);
+        self.labels = kin_cli_labels_read(self.file);
         print_all(&self);
+        free(self.labels.items);
         kin_cli_printer_close(&self.printer);
     }
     kin_cli_close(self.file);

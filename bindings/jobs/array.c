@@ -10,6 +10,7 @@
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/errors.h"
+#include "lua/raw_pointer.h"
 #include "lua/table_library.h"
 #include "lua/values.h"
 
@@ -48,8 +49,7 @@ void kin_lua_numbers_release(kin_lua_numbers *numbers) {
     if (--numbers->owners == 0) free(numbers);
 }
 
-static kin_lua_numbers *check_numbers(lua_State *L, kin_access access) {
-    const kin_lua_shared_array *array = lua_touserdata(L, 1);
+kin_lua_numbers *kin_lua_array_numbers(lua_State *L, const kin_lua_shared_array *array, kin_access access) {
     if (!array->numbers || (array->clock && *array->clock != array->stamp)) kin_lua_error(L, "the array is gone");
     if (access == KIN_WRITE && array->read_only) {
         kin_lua_error(L, "the kin.array is read-only in this job: add it to `writes`, or to `unsafe_writes` if the job "
@@ -59,12 +59,17 @@ static kin_lua_numbers *check_numbers(lua_State *L, kin_access access) {
     return array->numbers;
 }
 
+static kin_lua_numbers *check_numbers(lua_State *L, kin_access access) {
+    return kin_lua_array_numbers(L, lua_touserdata(L, 1), access);
+}
+
 static void *check_cell(lua_State *L, kin_lua_numbers *numbers) {
     size_t index = kin_lua_check_index(L, 2, numbers->length, "the array");
     return (char *)numbers->cells + index * kin_lua_scalar_size(numbers->scalar);
 }
 
 static int array_index(lua_State *L) {
+    if (lua_type(L, 2) == LUA_TSTRING) return kin_lua_index_method(L, &kin_lua_shared_array_class);
     kin_lua_numbers *numbers = check_numbers(L, KIN_READ);
     int64_t index;
     /* The index after the last gives nil, so that ipairs stops there. */
@@ -89,6 +94,14 @@ static int array_length(lua_State *L) {
     return 1;
 }
 
+static int array_pointer(lua_State *L) {
+    const kin_lua_shared_array *array = kin_lua_check(L, 1, &kin_lua_shared_array_class);
+    if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
+    kin_lua_numbers *numbers = check_numbers(L, array->read_only ? KIN_READ : KIN_WRITE);
+    kin_lua_push_raw_pointer(L, numbers->scalar, numbers->cells, array->read_only);
+    return 1;
+}
+
 static int array_gc(lua_State *L) {
     kin_lua_shared_array *array = lua_touserdata(L, 1);
     if (array->numbers && !array->clock) {
@@ -105,4 +118,7 @@ static const luaL_Reg metamethods[] = {{"__index", array_index},
                                        {"__gc", array_gc},
                                        {NULL, NULL}};
 
-const kin_lua_class kin_lua_shared_array_class = {.name = "shared array", .metamethods = metamethods};
+static const luaL_Reg methods[] = {{"pointer", array_pointer}, {NULL, NULL}};
+
+const kin_lua_class kin_lua_shared_array_class = {
+    .name = "shared array", .prefix = "array:", .methods = methods, .metamethods = metamethods};

@@ -33,6 +33,8 @@ extern const kin_lua_class kin_lua_shared_array_class;
 
 /* Implements kin.array(scalar, length). */
 int kin_lua_new_shared_array(lua_State *L);
+/* Returns the array's storage, after waiting for the jobs that conflict. Raises if the access is not allowed. */
+kin_lua_numbers *kin_lua_array_numbers(lua_State *L, const kin_lua_shared_array *array, kin_access access);
 /* Drops one reference, and frees the storage with the last. */
 void kin_lua_numbers_release(kin_lua_numbers *numbers);
 

@@ -9,6 +9,7 @@
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
+#include "lua/raw_pointer.h"
 #include "lua/refs.h"
 #include "lua/table_library.h"
 #include "lua/values.h"
@@ -164,17 +165,7 @@ static int column_length(lua_State *L) {
     return 1;
 }
 
-/* Pushes the ffi module. A job has no `require`, but its worker has already loaded the module. */
-static void push_ffi(lua_State *L) {
-    if (lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED") == LUA_TTABLE && lua_getfield(L, -1, "ffi") == LUA_TTABLE) return;
-    lua_getglobal(L, "require");
-    lua_pushliteral(L, "ffi");
-    lua_call(L, 1, 1);
-}
-
 static int column_pointer(lua_State *L) {
-    static const char *const c_types[] = {"float",   "double",   "int8_t",   "int16_t", "int32_t", "int64_t",
-                                          "uint8_t", "uint16_t", "uint32_t", "bool",    "uint64_t"};
     const kin_lua_run_column *column = check_valid(L, kin_lua_check(L, 1, &kin_lua_column_class));
     const kin_lua_handle *field = column->handle;
     if (field && !KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
@@ -184,13 +175,7 @@ static int column_pointer(lua_State *L) {
     bool read_only = column->argument.read_only;
     kin_lua_ref ref = kin_lua_ref_to(field->owner, kin_layout_entity(layout, column->pass->first_slot), read_only);
     void *cells = kin_lua_ref_cell(L, &ref, field->field, read_only ? KIN_READ : KIN_WRITE);
-    const char *c_type = c_types[kin_lua_column(field)->scalar];
-
-    push_ffi(L);
-    (void)lua_getfield(L, -1, "cast");
-    lua_pushfstring(L, "%s%s *", read_only ? "const " : "", c_type);
-    lua_pushlightuserdata(L, cells);
-    lua_call(L, 2, 1);
+    kin_lua_push_raw_pointer(L, kin_lua_column(field)->scalar, cells, read_only);
     return 1;
 }
 

@@ -19,6 +19,7 @@ local function exports(world)
     ["kin.World"] = methods_of(world),
     ["kin.Query"] = methods_of(query),
     ["kin.Column"] = methods_of(column),
+    ["kin.Array"] = methods_of(kin.array("u8", 0)),
     ["kin.Buffer"] = methods_of(world:get(e, "Bag")),
     ["kin.List"] = methods_of(world:get(e, "Friends")),
     ["kin.Commands"] = methods_of(world:commands()),

@@ -145,6 +145,41 @@ describe("the kin command", function()
     assert.equal("digraph kin {\n" .. edges .. "}\n", output("graph links.kin"))
   end)
 
+  it("draws the links of some types, within a depth of a root, with labels", function()
+    local world = kin.world()
+    world:component("Title", { text = "string" }, { label = "text" })
+    world:component("Name", { n = "u8", text = "string" }, { label = "text" })
+    world:link("Next")
+    world:links("Knows")
+    local ids = {}
+    for i, name in ipairs { "a", "b", "c", 'd"&' } do
+      ids[i] = world:spawn({ Name = { text = name }, Title = { text = i == 2 and "B" or "" } }, { cluster = i % 2 })
+      world:set(ids[i], "Next", ids[i - 1])
+    end
+    world:set(ids[1], "Knows", { ids[3], ids[4] })
+    folder:write("chain.kin", world:save())
+    local function drawn(options)
+      local text, names, links = output("graph chain.kin " .. options), {}, {}
+      for id, name in text:gmatch '\n  (%d+) %[label="([^\n]*)"%];' do
+        names[id] = name
+      end
+      for holder, target in text:gmatch "(%d+) %-> (%d+)" do
+        links[#links + 1] = names[holder] .. ">" .. names[target]
+      end
+      table.sort(links)
+      return (table.concat(links, " "):gsub('\\"&amp;', ""))
+    end
+    assert.equal("B>a a>c a>d c>B d>c", drawn "")
+    assert.equal("a>c a>d", drawn "--link Knows")
+    assert.equal("B>a a>c a>d c>B d>c", drawn "--link=Knows --link Next --root c")
+    assert.equal("B>a c>B", drawn(("--root %.0f --depth 2"):format(ids[3])))
+    assert.equal("", drawn "--root c --depth 0")
+    assert.equal("c>B d>c", drawn "--link Next --root B --direction in")
+    assert.equal("B>a c>B", drawn "--root B --direction both --depth 1")
+    assert.matches(('^entity %.0f "B"\n'):format(ids[2]), output(("inspect chain.kin --entity %.0f"):format(ids[2])))
+    assert.equal("a", decode(output("inspect chain.kin --json")).entities[1].label)
+  end)
+
   it("keeps names and strings from a file as text", function()
     local nasty = '"];\\\27[2J\n\194\155&\226\128\174é'
     local world = kin.world()
@@ -190,6 +225,12 @@ describe("the kin command", function()
       ["inspect 100.kin --jsno"] = { 2, "unknown option" },
       ["inspect"] = { 2, "needs a file" },
       ["graph a b"] = { 2, "one file" },
+      ["graph 100.kin --link Nope"] = { 1, "no links of the type 'Nope'" },
+      ["graph 100.kin --root 5"] = { 1, "no entity with the id or label '5'" },
+      ["graph 100.kin --depth 2"] = { 2, "need --root" },
+      ["graph 100.kin --root 5 --depth -1"] = { 2, "--depth takes" },
+      ["graph 100.kin --root"] = { 2, "--root takes" },
+      ["graph 100.kin --root 5 --direction up"] = { 2, "--direction takes" },
     } do
       local result = folder:run(KIN .. " " .. arguments)
       assert.same({ expected[1], "" }, { result.status, result.out })
