@@ -2,12 +2,14 @@
 #include "commands/command_methods.h"
 
 #include "collector/collector.h"
+#include "kin/link_fields.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
 #include "lua/parse.h"
+#include "lua/parse_links.h"
 #include "lua/parts.h"
 #include "lua/scratch.h"
 #include "lua/values.h"
@@ -107,7 +109,26 @@ static int record_link(lua_State *L, kin_lua_recorder recorder,
 }
 
 int kin_lua_record_relate(lua_State *L, kin_lua_recorder recorder) {
-    return record_link(L, recorder, kin_commands_relate);
+    if (!lua_toboolean(L, 5)) return record_link(L, recorder, kin_commands_relate);
+    kin_entity entity = check_entity_or_placeholder(L, 2);
+    const kin_lua_handle *type = kin_lua_check_type(L, recorder.world, 3, KIN_LUA_LINK_KINDS);
+    kin_entity target = check_entity_or_placeholder(L, 4);
+    lua_settop(L, 5);
+    kin_lua_scratch scratch;
+    kin_lua_values values = {0};
+    open_scratch(L, recorder, &scratch);
+    if (!kin_is_placeholder(entity)) scratch.entity = entity;
+    bool has_fields = kin_lua_link_record(type) != NULL;
+    if (has_fields) kin_lua_add_link_fields(&scratch, &values, type, 5);
+
+    kin_lua_frame frame;
+    kin_lua_enter(L, recorder.world, &frame);
+    kin_status status =
+        kin_commands_relate_with(recorder.commands, entity, type->type, target, values.items, values.count);
+    kin_lua_leave(&frame);
+    finish(L, recorder, status);
+    if (!has_fields) kin_lua_warn_of_ignored_fields(L, type, 5);
+    return 0;
 }
 
 int kin_lua_record_unrelate(lua_State *L, kin_lua_recorder recorder) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kin/link_fields.h"
 #include "lua/cached_access.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -114,14 +115,23 @@ kin_lua_handle *kin_lua_type_handle(lua_State *L, kin_lua_world *world, kin_type
                                            .name = info->name});
 }
 
+/* Works like kin_field_describe, but also knows the fields of links. */
+static const kin_field_info *describe_field(const kin_world *core, kin_field field, kin_type *type) {
+    const kin_layout *layout = kin_layout_of(core);
+    const kin_column *column = &layout->columns[field <= layout->column_count ? field : 0];
+    if (column->live != KIN_COLUMN_POOLED) return kin_field_describe(core, field, type);
+    if (type) *type = column->type;
+    return &kin_link_record_info(core, column->type)->fields[column->index];
+}
+
 kin_lua_handle *kin_lua_field_handle(lua_State *L, kin_lua_world *world, kin_field field) {
     kin_world *core = kin_lua_core(L, world);
     kin_lua_handle *handle = find_handle(world, key_of(0, field));
     if (handle) return handle;
     kin_type type;
-    if (!kin_field_describe(core, field, &type)) kin_lua_raise(L, world, KIN_ERR_FIELD, 0, 0);
+    if (!describe_field(core, field, &type)) kin_lua_raise(L, world, KIN_ERR_FIELD, 0, 0);
     kin_lua_handle model = *kin_lua_type_handle(L, world, type);
-    const kin_field_info *info = kin_field_describe(core, field, NULL);
+    const kin_field_info *info = describe_field(core, field, NULL);
     if (!info) kin_lua_raise(L, world, KIN_ERR_FIELD, type, 0);
     model.field = field;
     model.name = info->name;
@@ -148,7 +158,7 @@ static _Noreturn void raise_removed_field(lua_State *L, const kin_lua_handle *fi
 }
 
 const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *field) {
-    const kin_field_info *info = kin_field_describe(kin_lua_core(L, field->world), field->field, NULL);
+    const kin_field_info *info = describe_field(kin_lua_core(L, field->world), field->field, NULL);
     if (!info) raise_removed_field(L, field);
     return info;
 }
@@ -229,19 +239,25 @@ void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record
     kin_lua_error(L, "%s has no field '%s'%s", subject, guess.name, guess.hint);
 }
 
+kin_lua_handle *kin_lua_cache_field(lua_State *L, kin_lua_world *world, kin_field field) {
+    kin_lua_handle *handle = kin_lua_field_handle(L, world, field);
+    return add_to_cache(handle, handle->key, handle->type);
+}
+
 kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity) {
     static const kin_record_info no_fields;
     kin_lua_world *world = type->world;
     kin_lua_handle *handle = kin_lua_cached_handle(L, world, key, type->type);
-    if (handle && kin_lua_column(handle)->live) return handle;
+    if (handle && kin_lua_column(handle)->live && !kin_kind_has(type->kind, KIN_HAS_TARGETS)) return handle;
 
     const kin_type_info *info = kin_lua_type_info(L, type);
     if (type->kind == KIN_OBJECT) kin_lua_no_field(L, key, type->name, &no_fields, entity);
+    if (kin_link_fields_declarer(world->core, type->type))
+        kin_lua_error(L, "%s is a link type, and those have no field handles; use world:edge or kin.edge", type->name);
     const char *name = to_name(L, key);
     kin_field field = name ? kin_field_find(world->core, type->type, name) : 0;
     if (!field) kin_lua_no_field(L, key, type->name, &info->record, entity);
-    handle = kin_lua_field_handle(L, world, field);
-    return add_to_cache(handle, handle->key, type->type);
+    return kin_lua_cache_field(L, world, field);
 }
 
 kin_lua_handle *kin_lua_check_field(lua_State *L, const kin_lua_handle *type, int key) {

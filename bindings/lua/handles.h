@@ -79,6 +79,9 @@ const kin_field_info *kin_lua_field_info(lua_State *L, const kin_lua_handle *fie
 _Noreturn void kin_lua_no_field(lua_State *L, int key, const char *owner, const kin_record_info *info,
                                 kin_entity entity);
 
+/* Returns the handle of an existing field, and caches it under its name and the type that declares it. */
+kin_lua_handle *kin_lua_cache_field(lua_State *L, kin_lua_world *world, kin_field field);
+
 /* Works like kin_lua_check_field, and names `entity` in the error. */
 kin_lua_handle *kin_lua_check_field_of(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity);
 

@@ -14,6 +14,7 @@
 #include "lua/inherit.h"
 #include "lua/objects.h"
 #include "lua/overwritten.h"
+#include "lua/parse_links.h"
 #include "lua/push.h"
 #include "lua/refs.h"
 #include "lua/scratch.h"
@@ -158,7 +159,7 @@ static void ref_to_record(kin_lua_scratch *scratch, int index, const char *owner
     bool is_ref = kin_lua_to_ref(L, index, &ref);
     kin_lua_check_revision(L, scratch->world, scratch->revision);
     if (is_ref && ref.type->world != scratch->world) kin_lua_error(L, "the ref belongs to another world");
-    if (!is_ref || kin_lua_type_info(L, ref.type)->record.fields != info->fields)
+    if (!is_ref || kin_lua_ref_record(L, &ref)->fields != info->fields)
         kin_lua_raise_takes(L, index, owner, NULL, scratch->entity, "a table of its fields or a ref to it");
     if (ref.type->kind == KIN_BUFFER && kin_lua_read_overwritten(scratch, &ref, 0, record)) return;
     for (uint32_t i = 0; i < info->field_count; i++) {
@@ -227,6 +228,10 @@ static inline kin_value *append(const parser *self, kin_type type, kin_field fie
     kin_value *value = &values->items[values->count++];
     *value = (kin_value){.type = type, .field = field};
     return value;
+}
+
+kin_value *kin_lua_append_value(kin_lua_scratch *scratch, kin_lua_values *values) {
+    return append(&(parser){.scratch = scratch, .values = values}, 0, 0);
 }
 
 /* Appends a value of `count` items of `size` bytes, and returns the memory for them. */
@@ -324,12 +329,49 @@ static void add_component(const parser *self, const kin_lua_handle *type, int in
     if (self->values->count == before) append(self, type->type, 0);
 }
 
+/* Converts the target at `index`, which may be written `{ target, field = value }`, and appends any such fields. */
+static void to_target(const parser *self, const kin_lua_handle *type, int index, size_t position, void *cell) {
+    lua_State *L = self->scratch->L;
+    index = lua_absindex(L, index);
+    bool is_wrapped = lua_istable(L, index) && lua_rawlen(L, index) > 0;
+    if (is_wrapped)
+        (void)lua_rawgeti(L, index, 1);
+    else
+        lua_pushvalue(L, index);
+    to_scalar(self->scratch, -1, type->name, NULL, KIN_ENTITY, cell);
+    lua_pop(L, 1);
+    if (is_wrapped) kin_lua_add_target_fields(self->scratch, self->values, type, index, (uint32_t)position);
+}
+
+/* Tells whether the value is one target with its fields, in a place where a table would otherwise be an array. */
+static bool is_one_target(const parser *self, const kin_lua_handle *type, int index) {
+    return kin_lua_link_record(type) && kin_lua_has_link_fields(self->scratch->L, index);
+}
+
+static void add_one_target(const parser *self, const kin_lua_handle *type, int index) {
+    to_target(self, type, index, 0, append_data(self, type->type, 0, 1, sizeof(kin_entity)));
+}
+
+static void add_targets(const parser *self, const kin_lua_handle *type, int array, size_t count) {
+    lua_State *L = self->scratch->L;
+    char *targets = append_data(self, type->type, 0, count, sizeof(kin_entity));
+    for (size_t i = 0; i < count; i++, targets += sizeof(kin_entity), lua_pop(L, 1)) {
+        (lua_rawgeti)(L, array, (int)i + 1);
+        if (!kin_lua_to_plain(L, -1, KIN_ENTITY, targets)) to_target(self, type, -1, i, targets);
+    }
+}
+
 static void add_list(const parser *self, const kin_lua_handle *type, int index) {
     kin_lua_scratch *scratch = self->scratch;
     lua_State *L = scratch->L;
     bool is_buffer = type->kind == KIN_BUFFER;
     int array = push_as_table(scratch, index, is_buffer ? &kin_lua_buffer_class : &kin_lua_list_class);
     size_t count = kin_lua_array_length(L, array);
+    if (count == SIZE_MAX && !is_buffer && is_one_target(self, type, index)) {
+        add_one_target(self, type, index);
+        lua_pop(L, 1);
+        return;
+    }
     if (count == SIZE_MAX)
         bad_array(scratch, array, type->name, NULL, is_buffer ? "an array of tables" : "an array of entities");
     if (is_buffer) {
@@ -341,8 +383,7 @@ static void add_list(const parser *self, const kin_lua_handle *type, int index) 
             lua_pop(L, 1);
         }
     } else {
-        char *targets = append_data(self, type->type, 0, count, sizeof(kin_entity));
-        to_scalars(scratch, array, type->name, NULL, KIN_ENTITY, count, targets);
+        add_targets(self, type, array, count);
     }
     lua_pop(L, 1);
 }
@@ -369,9 +410,8 @@ static void add_value(const parser *self, const kin_lua_handle *handle, int inde
                   append_data(self, handle->type, 0, 1, sizeof(kin_object)));
         break;
     case KIN_LINK:
-        if (add_per_entity(self, handle, NULL, index)) break;
-        to_scalar(scratch, index, handle->name, NULL, KIN_ENTITY,
-                  append_data(self, handle->type, 0, 1, sizeof(kin_entity)));
+        if (!self->many || is_one_target(self, handle, index) || !add_per_entity(self, handle, NULL, index))
+            add_one_target(self, handle, index);
         break;
     default: add_list(self, handle, index); break;
     }
@@ -401,11 +441,14 @@ void kin_lua_add_value(kin_lua_scratch *scratch, kin_lua_values *values, const k
 static int by_type_and_field(const void *a, const void *b) {
     const kin_value *left = a, *right = b;
     if (left->type != right->type) return left->type < right->type ? -1 : 1;
+    if (left->target_index != right->target_index) return left->target_index < right->target_index ? -1 : 1;
     return (left->field > right->field) - (left->field < right->field);
 }
 
-/* Sorts the values, so that results do not depend on the order of a table's keys. Raises for a duplicate. */
-static void sort_values(const parser *self, kin_value *items, size_t count) {
+void kin_lua_sort_values(kin_lua_scratch *scratch, kin_lua_values *values, size_t first) {
+    size_t count = values->count - first;
+    if (count < 2) return;
+    kin_value *items = values->items + first;
     if (count > MAX_INSERTION_SORT) qsort(items, count, sizeof *items, by_type_and_field);
     for (size_t i = 1; i < count; i++) {
         kin_value value = items[i];
@@ -414,8 +457,7 @@ static void sort_values(const parser *self, kin_value *items, size_t count) {
             items[at] = items[at - 1];
         items[at] = value;
         if (at > 0 && by_type_and_field(&items[at - 1], &value) == 0)
-            kin_lua_error(self->scratch->L, "%s is given twice",
-                          kin_type_describe(self->scratch->world->core, value.type)->name);
+            kin_lua_error(scratch->L, "%s is given twice", kin_type_describe(scratch->world->core, value.type)->name);
     }
 }
 
@@ -438,7 +480,7 @@ static void add_table(const parser *self, int index) {
         add_value(self, handle, key + 1);
     }
     if (table != index) lua_pop(L, 1);
-    if (self->values->count > first) sort_values(self, self->values->items + first, self->values->count - first);
+    kin_lua_sort_values(scratch, self->values, first);
 }
 
 void kin_lua_add_values(kin_lua_scratch *scratch, kin_lua_values *values, int index) {

@@ -7,6 +7,7 @@
 #include "lua/arguments.h"
 #include "lua/cached_access.h"
 #include "lua/class.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/handle_cache.h"
 #include "lua/handles.h"
@@ -69,16 +70,24 @@ static _Noreturn void raise_for_ref(lua_State *L, const kin_lua_ref *ref, const 
     kin_lua_error(L, "%s of entity " KIN_LUA_ID " %s", ref->type->name, ref->entity, why);
 }
 
+const char *kin_lua_holder_fault(const kin_lua_ref *ref) {
+    const kin_world *core = ref->type->world->core;
+    if (!core) return "is gone: the world is closed";
+    if (ref->era != kin_layout_of(core)->era) return "is gone: a load has replaced all entities";
+    if (!kin_lua_ref_is_current(ref)) return "is gone: its job has ended";
+    if (kin_layout_alive(kin_layout_of(core), ref->entity)) return NULL;
+    bool unloaded = kin_entity_status(core, ref->entity) == KIN_ERR_NOT_LOADED;
+    return unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive";
+}
+
+const kin_record_info *kin_lua_ref_record(lua_State *L, const kin_lua_ref *ref) {
+    return kin_lua_is_edge(ref) ? kin_lua_check_pool(L, ref->type)->record : &kin_lua_type_info(L, ref->type)->record;
+}
+
 kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access) {
     kin_lua_world *world = ref->type->world;
-    if (!world->core) raise_for_ref(L, ref, "is gone: the world is closed");
-    const kin_layout *layout = kin_layout_of(world->core);
-    if (ref->era != layout->era) raise_for_ref(L, ref, "is gone: a load has replaced all entities");
-    if (!kin_lua_ref_is_current(ref)) raise_for_ref(L, ref, "is gone: its job has ended");
-    if (!kin_layout_alive(layout, ref->entity)) {
-        bool unloaded = kin_entity_status(world->core, ref->entity) == KIN_ERR_NOT_LOADED;
-        raise_for_ref(L, ref, unloaded ? "is gone: the entity is not loaded" : "is gone: the entity is not alive");
-    }
+    const char *fault = kin_lua_holder_fault(ref);
+    if (fault) raise_for_ref(L, ref, fault);
     if (access == KIN_WRITE && world->guest && ref->type->kind == KIN_LINKS)
         raise_for_ref(L, ref, "is read-only in a job: use world:relate, world:unrelate or commands");
     if (access == KIN_WRITE && ref->read_only && world->guest)
@@ -90,6 +99,10 @@ kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access
 }
 
 kin_block *kin_lua_check_record(lua_State *L, const kin_lua_ref *ref, kin_access access) {
+    if (kin_lua_is_edge(ref)) {
+        uint32_t record = kin_lua_check_edge(L, ref, access);
+        return &kin_link_block_of(ref->type->store->pool, record)->block;
+    }
     kin_block *block =
         access == KIN_WRITE && ref->read_only ? NULL : kin_lua_find_block(ref->type, ref->entity, access);
     if (!block || !kin_lua_ref_is_current(ref)) {
@@ -125,6 +138,7 @@ static void check_field_in_job(lua_State *L, const kin_lua_ref *ref, kin_field f
 }
 
 void *kin_lua_ref_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access) {
+    if (kin_lua_is_edge(ref)) return kin_lua_edge_cell(L, ref, field, access);
     const kin_lua_world *world = ref->type->world;
     kin_block *block = kin_lua_check_record(L, ref, access);
     const kin_column *column = &kin_layout_of(world->core)->columns[field];
@@ -163,6 +177,8 @@ static void set_through_core(lua_State *L, const kin_lua_ref *ref, const kin_lua
     void *cell = kin_lua_ref_cell(L, ref, field->field, KIN_WRITE);
     if (info->length)
         memcpy(cell, data, info->size);
+    else if (kin_lua_is_edge(ref))
+        kin_lua_edge_write(L, ref, field->field, data, info->size);
     else
         kin_lua_write_field(L, ref, field->field, data, info->size);
     lua_settop(L, scratch.slot - 1);
@@ -261,7 +277,7 @@ void kin_lua_push_ref_copy(lua_State *L, const kin_lua_ref *ref) {
     kin_lua_scratch scratch;
     kin_lua_check_record(L, ref, KIN_READ);
     kin_lua_scratch_open(L, world, &scratch);
-    const kin_record_info *info = &kin_lua_type_info(L, ref->type)->record;
+    const kin_record_info *info = kin_lua_ref_record(L, ref);
     char *record = kin_lua_scratch_take(&scratch, 1, info->size);
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];

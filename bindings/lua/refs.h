@@ -7,13 +7,18 @@
 #include "lua/scratch.h"
 #include "lua/world_object.h"
 
-/* A ref names a component on an entity, or one record of the entity's buffer. It is checked at each use. */
+/*
+ * A ref names a component on an entity, one record of the entity's buffer, or the record of one of its links
+ * (edge_refs.h). It is checked at each use.
+ */
 struct kin_lua_ref {
     const kin_lua_handle *type;
     kin_entity entity;
     uint32_t era;
-    uint32_t position; /* in a buffer, from 0 */
+    uint32_t position; /* in a buffer, from 0; for an edge ref, the low bits of the target */
     bool read_only;
+    bool from_term; /* a kin.edge term has passed this edge ref, which lets a job use it */
+    uint16_t target_high;
     uint64_t stamp; /* the world's `assignments` when the ref was made; 0 if the ref always reads current values */
 };
 
@@ -33,7 +38,8 @@ static inline bool kin_lua_ref_is_current(const kin_lua_ref *ref) {
 }
 
 static inline bool kin_lua_same_place(const kin_lua_ref *a, const kin_lua_ref *b) {
-    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position;
+    return a->type == b->type && a->entity == b->entity && a->era == b->era && a->position == b->position &&
+           a->target_high == b->target_high;
 }
 
 /* Pushes a new ref, or a view if the type is a buffer or a list. A walk may reuse it by changing `entity`. */
@@ -56,6 +62,12 @@ void kin_lua_ref_set(lua_State *L, const kin_lua_ref *ref, int key, int value);
 void kin_lua_push_value(lua_State *L, const kin_lua_handle *handle, kin_entity entity, bool read_only);
 
 extern const kin_lua_class kin_lua_ref_class, kin_lua_array_class, kin_lua_buffer_class, kin_lua_list_class;
+
+/* Returns why the ref's entity cannot be reached, as text that starts with "is gone", or NULL if it can. */
+const char *kin_lua_holder_fault(const kin_lua_ref *ref);
+
+/* Returns the fields of the ref's record. Raises if its type has none any more. */
+const kin_record_info *kin_lua_ref_record(lua_State *L, const kin_lua_ref *ref);
 
 /* Raises unless the ref's world is open, its entity is alive, and the access is allowed. Returns the core. */
 kin_world *kin_lua_check_holder(lua_State *L, const kin_lua_ref *ref, kin_access access);

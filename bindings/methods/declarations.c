@@ -30,7 +30,9 @@ enum {
 #define COMMON_KEYS                                                                                                    \
     "guid", "version", "migrate", "save", "encode", "decode", "on_add", "on_delete", "copy_to", "on_load",             \
         "on_unload", "before_destroy"
-#define LINK_KEYS COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone", "max", "replace", "can_add"
+#define LINK_KEYS                                                                                                      \
+    COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone", "max", "replace", "can_add", "fields",  \
+        "defaults"
 
 static const char *const *option_keys(kin_kind kind) {
     static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
@@ -138,13 +140,20 @@ static int declare(lua_State *L, kin_kind kind) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     kin_type_desc desc = {.name = kin_lua_check_name(L, NAME, "a type's name"), .kind = kind};
     kin_lua_check_options(L, OPTIONS, option_keys(kind));
-    kin_lua_push_option(L, OPTIONS, "defaults", has_fields ? LUA_TTABLE : LUA_TNONE);
+    bool is_link = kin_kind_has(kind, KIN_HAS_TARGETS);
+    if (is_link) {
+        has_fields = kin_lua_push_option(L, OPTIONS, "fields", LUA_TTABLE);
+        lua_replace(L, FIELDS);
+    }
+    if (kin_lua_push_option(L, OPTIONS, "defaults", has_fields ? LUA_TTABLE : LUA_TNONE) && is_link && !has_fields)
+        kin_lua_error(L, "%s has `defaults` but no `fields`; give both on the side that declares the fields",
+                      desc.name);
     kin_lua_read_hooks(L, world, OPTIONS, &desc);
     desc.guid = push_guid(L);
     desc.version = (uint32_t)kin_lua_integer_option(L, OPTIONS, "version", 0, UINT32_MAX, 0);
     desc.transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
     desc.keep_lost_values = world->declaring;
-    if (kin_kind_has(kind, KIN_HAS_TARGETS)) desc.rules = read_rules(L, world);
+    if (is_link) desc.rules = read_rules(L, world);
 
     kin_lua_push_option(L, OPTIONS, "methods", LUA_TTABLE);
     int methods = lua_gettop(L);

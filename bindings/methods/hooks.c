@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "kin/link_fields.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
@@ -100,17 +102,45 @@ static int push_arguments(lua_State *L, const hook_event *event) {
     return event->hook == KIN_LUA_COPY_TO || event->hook == KIN_LUA_ON_DELETE ? 3 : 2;
 }
 
+/* Tells whether the hook is about a link that has a record, which it gets as one more argument. */
+static bool gets_edge(const hook_event *event) {
+    const kin_hook_call *call = event->call;
+    return call->target && kin_layout_of(call->world)->stores[call->type]->pool && event->hook != KIN_LUA_CAN_ADD;
+}
+
+/* Pushes a ref to the link's record, or for on_delete a table of its last values. */
+static void push_edge(lua_State *L, const hook_event *event) {
+    const kin_hook_call *call = event->call;
+    if (event->hook != KIN_LUA_ON_DELETE) {
+        kin_lua_push_edge(L, kin_lua_type_handle(L, event->world, call->type), call->entity, call->target, false);
+        return;
+    }
+    kin_lua_scratch scratch;
+    kin_lua_scratch_open(L, event->world, &scratch);
+    const kin_record_info *info = kin_link_record_info(call->world, call->type);
+    void *record = kin_lua_scratch_take(&scratch, 1, info->size);
+    /* A link that is removed by the declaration which gives it fields has had no record. */
+    if (kin_hook_link_get(call, record, info->size) != KIN_OK)
+        kin_lua_to_record(&scratch, lua_gettop(L) + 1, kin_type_describe(call->world, call->type)->name, info, record);
+    kin_lua_push_record(L, event->world, info, record);
+    lua_replace(L, scratch.slot);
+}
+
 static void call_hook(lua_State *L, void *context) {
     const hook_event *event = context;
     if (!event->observer) push_functions(L, event->world, event->call->type);
-    if (push_cached_hook(L, event) && !lua_isnil(L, -1)) lua_call(L, push_arguments(L, event), 0);
+    if (!push_cached_hook(L, event) || lua_isnil(L, -1)) return;
+    int count = push_arguments(L, event);
+    bool has_edge = gets_edge(event);
+    if (has_edge) push_edge(L, event);
+    lua_call(L, count + has_edge, 0);
 }
 
 static kin_status dispatch(hook_event event) {
     lua_State *L = kin_lua_callback_thread(event.world, 5);
     if (!L) return KIN_ERR_HOOK;
     int count = 0;
-    if (event.call->target && push_cached_hook(L, &event))
+    if (event.call->target && !gets_edge(&event) && push_cached_hook(L, &event))
         count = push_arguments(L, &event);
     else
         kin_lua_push_gateway(L, event.world, (kin_lua_call){call_hook, &event});

@@ -2,8 +2,10 @@
 #include "kin/unstable/entity_types.h"
 #include "kin/unstable/graphviz.h"
 #include "lua/arguments.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
+#include "lua/parse_links.h"
 #include "lua/push.h"
 #include "lua/refs.h"
 #include "lua/world_box.h"
@@ -77,6 +79,8 @@ static int world_describe(lua_State *L) {
     set_text(L, "kind", kin_kind_name(type->kind));
     if (type->kind == KIN_OBJECT)
         lua_newtable(L);
+    else if (kin_lua_core(L, world) && kin_lua_link_record(type))
+        kin_lua_push_fields(L, world, kin_lua_link_record(type));
     else
         kin_lua_push_fields(L, world, &kin_lua_type_info(L, type)->record);
     lua_setfield(L, -2, "fields");
@@ -98,7 +102,10 @@ static int world_dump(lua_State *L) {
     int dump = lua_gettop(L);
     for (kin_type id = 0; (id = kin_entity_next_type(kin_lua_core(L, world), entity, id)) != 0;) {
         const kin_lua_handle *type = kin_lua_type_handle(L, world, id);
-        kin_lua_push_value(L, type, entity, true);
+        if (type->store->pool)
+            kin_lua_push_edges_copy(L, type, entity);
+        else
+            kin_lua_push_value(L, type, entity, true);
         if (type->kind != KIN_OBJECT) kin_lua_push_copy(L, dump + 1);
         lua_setfield(L, dump, type->name);
         lua_settop(L, dump);

@@ -1,10 +1,13 @@
 /* A world's methods on links. */
+#include "kin/link_fields.h"
 #include "lua/access.h"
 #include "lua/arguments.h"
 #include "lua/cached_access.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
+#include "lua/parse_links.h"
 #include "lua/push.h"
 #include "lua/refs.h"
 #include "lua/values.h"
@@ -49,10 +52,67 @@ static inline kin_status change_link(lua_State *L, link self, bool adding, unsig
     return status;
 }
 
+enum {
+    RELATE_VALUES = 5, /* the stack index of relate's `values` */
+    FEW_FIELDS = 8
+};
+
+static bool relate_with(lua_State *L, link self, const kin_value *values, size_t count) {
+    bool is_new;
+    kin_lua_frame frame;
+    if (kin_entity_status(kin_lua_core(L, self.world), self.target) == KIN_ERR_DEAD) return false;
+    kin_world *core = kin_lua_enter(L, self.world, &frame);
+    kin_status status = kin_link_relate(core, self.entity, self.type->type, self.target, values, count, &is_new);
+    kin_lua_finish_lenient(&frame, status == KIN_ERR_REFUSED ? KIN_OK : status, self.type->type, self.entity);
+    return is_new;
+}
+
+/* Reads relate's table if it has only a few plain fields whose names are cached. Returns their number, or SIZE_MAX. */
+static size_t read_plain_fields(lua_State *L, link self, kin_value *values, kin_lua_plain *cells) {
+    const kin_link_pool *pool = self.type->store->pool;
+    if (!pool || !lua_istable(L, RELATE_VALUES) || lua_getmetatable(L, RELATE_VALUES)) return SIZE_MAX;
+    size_t count = 0;
+    for (lua_pushnil(L); lua_next(L, RELATE_VALUES); lua_pop(L, 1), count++) {
+        kin_lua_cached *entry = kin_lua_cache_entry(L, self.world, -2, pool->type);
+        if (count == FEW_FIELDS || !kin_lua_is_plain_entry(entry) ||
+            !kin_lua_to_plain(L, -1, entry->scalar, &cells[count]))
+            return SIZE_MAX;
+        values[count] = (kin_value){.field = entry->handle->field, .data = &cells[count], .size = entry->stride};
+    }
+    return count;
+}
+
+static bool relate_with_fields(lua_State *L, link self) {
+    kin_value few[FEW_FIELDS];
+    kin_lua_plain cells[FEW_FIELDS];
+    size_t count = read_plain_fields(L, self, few, cells);
+    if (count != SIZE_MAX) return relate_with(L, self, few, count);
+
+    if (self.world->declaring) kin_lua_raise(L, self.world, KIN_ERR_SEALED, self.type->type, self.entity);
+    lua_settop(L, RELATE_VALUES);
+    kin_lua_scratch scratch;
+    kin_lua_values values = {0};
+    kin_lua_scratch_open(L, self.world, &scratch);
+    scratch.entity = self.entity;
+    kin_lua_add_link_fields(&scratch, &values, self.type, RELATE_VALUES);
+    for (size_t i = 0; i < values.count; i++) {
+        kin_lua_cache_field(L, self.world, values.items[i].field);
+        kin_lua_check_revision(L, self.world, scratch.revision);
+    }
+    return relate_with(L, self, values.items, values.count);
+}
+
 static int world_relate(lua_State *L) {
     link self = check_link(L, KIN_LUA_LINK_KINDS);
+    bool has_values = lua_toboolean(L, RELATE_VALUES);
+    kin_lua_core(L, self.world);
+    if (has_values && kin_lua_link_record(self.type)) {
+        lua_pushboolean(L, relate_with_fields(L, self));
+        return 1;
+    }
     bool target_is_dead = kin_entity_status(self.world->core, self.target) == KIN_ERR_DEAD;
     lua_pushboolean(L, !target_is_dead && change_link(L, self, true, 0) == KIN_OK);
+    if (has_values) kin_lua_warn_of_ignored_fields(L, self.type, RELATE_VALUES);
     return 1;
 }
 
@@ -144,7 +204,11 @@ static int world_walk(lua_State *L) {
     return return_found_entities(L, kin_link_walk);
 }
 
-const luaL_Reg kin_lua_link_reading_methods[] = {{"related", world_related}, {"targets", world_targets}, {NULL, NULL}};
+const luaL_Reg kin_lua_link_reading_methods[] = {{"related", world_related},
+                                                 {"targets", world_targets},
+                                                 {"edge", kin_lua_world_edge},
+                                                 {"edges", kin_lua_world_edges},
+                                                 {NULL, NULL}};
 
 const luaL_Reg kin_lua_link_methods[] = {{"relate", world_relate},
                                          {"unrelate", world_unrelate},

@@ -46,7 +46,8 @@ function Commands:remove(e, type) end
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
-function Commands:relate(e, type, target) end
+---@param values? table|kin.Ref
+function Commands:relate(e, type, target, values) end
 
 ---Records `world:unrelate`.
 ---@param e kin.Entity

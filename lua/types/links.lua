@@ -10,6 +10,8 @@ local World = {}
 ---The rules that kin enforces for a link type. The table may also hold hooks. The holder is the entity that has the
 ---link, and the target is the entity that the link points at.
 ---@class kin.LinkOptions: kin.TypeOptions
+---@field fields? table Declared as for a component, on one side only. Each link then holds a record, which its inverse shares.
+---@field defaults? table The values of a new link's fields.
 ---@field inverse? kin.TypeLike The link type that kin keeps pointing back: this one, or one declared earlier or later.
 ---@field on_target_destroyed? "keep"|"unlink"|"destroy" The default is `"unlink"` with an inverse, else `"keep"`.
 ---@field owns? boolean The targets die with the holder.
@@ -32,12 +34,29 @@ function World:link(name, options) end
 ---@return kin.Type
 function World:links(name, options) end
 
----Sets a single link or adds to a list, and runs every hook.
+---Sets a single link or adds to a list, and runs every hook. It writes `values` to the link's record before any hook
+---runs, also if the link exists.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
 ---@param target kin.Entity
----@return boolean changed False also if `e` or the target is dead, or a rule refuses the link.
-function World:relate(e, type, target) end
+---@param values? table|kin.Ref Some or all of the link's fields, or the ref of another link of this type.
+---@return boolean new False also if `e` or the target is dead, or a rule refuses the link.
+function World:relate(e, type, target, values) end
+
+---Returns a ref to the record of a link, or nil if there is no such link. The type must have fields. The ref is bound
+---to the pair: using it while they are not linked is an error.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@param target? kin.Entity A single link needs none.
+---@return kin.Ref?
+function World:edge(e, type, target) end
+
+---Iterates over the targets that `e` has now, in order, with a ref to each link's record if the type has fields. It
+---skips those that are unlinked before their turn.
+---@param e kin.Entity
+---@param type kin.TypeLike
+---@return fun(): kin.Entity?, kin.Ref?
+function World:edges(e, type) end
 
 ---Removes the link to `target`, and runs every hook. In a list, the last target fills the gap unless the type is
 ---`ordered`, and a list that becomes empty is removed from `e`.

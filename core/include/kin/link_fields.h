@@ -6,7 +6,9 @@
 #ifndef KIN_LINK_FIELDS_H
 #define KIN_LINK_FIELDS_H
 
+#include "kin/commands.h"
 #include "kin/entity.h"
+#include "kin/jobs.h"
 
 /* Returns the record of the type's links, or NULL if they have none. It is valid until either side is declared again.
  */
@@ -49,5 +51,18 @@ KIN_API void *kin_link_field_write(kin_world *world, kin_entity entity, kin_type
  * removed, those are its last values.
  */
 KIN_API kin_status kin_hook_link_get(const kin_hook_call *call, void *record, size_t size);
+
+/* Records a call of kin_link_relate. Each value must be one `field`. */
+KIN_API kin_status kin_commands_relate_with(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target,
+                                            const kin_value *values, size_t value_count);
+
+/*
+ * These find a field of a link from inside a job, as kin_task_read and kin_task_write do for a component. A job may
+ * read the records of a link type that it uses on either side, and may write them here only if its `uses` write them.
+ */
+KIN_API kin_status kin_task_link_read(kin_task *task, kin_entity entity, kin_type type, kin_entity target,
+                                      kin_field field, const void **cell);
+KIN_API kin_status kin_task_link_write(kin_task *task, kin_entity entity, kin_type type, kin_entity target,
+                                       kin_field field, void **cell);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "events/channels.h"
 #include "kin/link.h"
+#include "kin/link_fields.h"
 
 #include <stdio.h>
 
@@ -42,8 +43,9 @@ static void *scratch_take(kin_world *world, scratch_blocks *blocks, size_t size)
     return block.data;
 }
 
-static kin_field_info recorded_field(const kin_world *world, const kin_typedef *type, kin_payload_field field) {
+static kin_field_info recorded_field(const kin_world *world, kin_payload_field field) {
     const kin_column *column = &world->layout.columns[field.handle];
+    const kin_typedef *type = (const kin_typedef *)world->layout.stores[column->type];
     size_t i = 0;
     while (type->fields.items[i] != field.handle)
         i++;
@@ -62,9 +64,10 @@ static kin_status convert_to_current_layout(kin_world *world, kin_value *value, 
     kin_field_info *fields = scratch_take(world, blocks, field_count * sizeof *fields);
     if (!fields) return KIN_ERR_NOMEM;
     for (size_t i = 0; i < field_count; i++)
-        fields[i] = recorded_field(world, type, recorded[i]);
+        fields[i] = recorded_field(world, recorded[i]);
     kin_record_info from = {fields, (uint32_t)field_count, record_size, NULL};
-    kin_record_info to = type->schema->info.record;
+    const kin_record_info *of_links = kin_link_record_info(world, type->id);
+    kin_record_info to = of_links ? *of_links : type->schema->info.record;
 
     kin_field_info single;
     if (value->field) {
@@ -101,6 +104,17 @@ static bool has_dead_target(const kin_world *world, const kin_value *value) {
     return false;
 }
 
+/* Removes the fields of links that are no longer declared, which convert_to_current_layout has left without data. */
+static size_t drop_lost_link_fields(const kin_world *world, kin_command *command, kin_value *values) {
+    const kin_value *stored = kin_command_values(command);
+    size_t count = 0;
+    for (uint32_t i = 0; i < command->value_count; i++) {
+        if (values[i].data || !stored[i].data || !kin_is_link(kin_typedef_of(world, stored[i].type)))
+            values[count++] = values[i];
+    }
+    return count;
+}
+
 /* Fills `values` for kin_set or kin_spawn. The command's own values stay unchanged, since releasing it reads them. */
 static kin_status prepare(kin_world *world, kin_command *command, kin_value *values, scratch_blocks *blocks) {
     const kin_value *stored = kin_command_values(command);
@@ -111,7 +125,7 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
         const kin_typedef *type = kin_typedef_of(world, stored[i].type);
         if (!type) return kin_refuse(world, KIN_ERR_TYPE);
         values[i].data = kin_payload_data(payload);
-        if (kin_is_link(type)) {
+        if (kin_is_link(type) && !values[i].field) {
             if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
         } else if (payload->revision != type->store.revision) {
             kin_status status = convert_to_current_layout(world, &values[i], payload->fields, payload->field_count,
@@ -129,7 +143,10 @@ static kin_status store(kin_world *world, kin_command *command, kin_entity *spaw
     size_t count = command->value_count;
     kin_value *values = count <= sizeof few / sizeof *few ? few : scratch_take(world, &blocks, count * sizeof *few);
     kin_status status = values ? prepare(world, command, values, &blocks) : KIN_ERR_NOMEM;
-    if (status == KIN_OK) {
+    if (status == KIN_OK && blocks.count > 0) count = drop_lost_link_fields(world, command, values);
+    if (status == KIN_OK && command->op == KIN_COMMAND_RELATE) {
+        status = kin_link_relate(world, command->entity, command->id, command->target, values, count, NULL);
+    } else if (status == KIN_OK) {
         status = command->op == KIN_COMMAND_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
                                                   : kin_set(world, command->entity, values, count);
     }
@@ -164,6 +181,7 @@ static kin_status perform(kin_world *world, kin_command *command, kin_entity *sp
     case KIN_COMMAND_REMOVE: return kin_remove(world, command->entity, command->id);
     case KIN_COMMAND_RELATE:
         if (kin_status_of(world, command->target) == KIN_ERR_DEAD) return KIN_ERR_TARGET_DEAD;
+        if (command->value_count > 0) return store(world, command, spawned);
         return kin_link_add(world, command->entity, command->id, command->target, 0);
     case KIN_COMMAND_UNRELATE:
         /* A link to a dead target can still be removed. */

@@ -14,14 +14,22 @@ void kin_log_free(kin_world *world, kin_log *log) {
 }
 
 static const kin_typedef *type_of_value(const kin_world *world, const kin_value *value) {
-    return kin_typedef_of(world, value->field ? world->layout.columns[value->field].type : value->type);
+    /* The field of a link may be given for either type of a pair. */
+    if (value->type) return kin_typedef_of(world, value->type);
+    return kin_typedef_of(world, world->layout.columns[value->field].type);
+}
+
+/* Returns the number of fields in a value's payload. The value of a link type as a whole holds only targets. */
+static uint32_t count_fields(const kin_typedef *type, const kin_value *value) {
+    if (value->field) return 1;
+    return kin_is_link(type) ? 0 : type->schema->info.record.field_count;
 }
 
 size_t kin_command_size(const kin_world *world, const kin_value *values, size_t count) {
     size_t size = sizeof(kin_command) + kin_round_to_word(count * sizeof *values);
     for (const kin_value *value = values; count--; value++) {
         if (!value->data) continue;
-        size_t fields = value->field ? 1 : type_of_value(world, value)->schema->info.record.field_count;
+        size_t fields = count_fields(type_of_value(world, value), value);
         size += sizeof(kin_payload) + fields * sizeof(kin_payload_field) + kin_round_to_word(value->size);
     }
     return size;
@@ -37,8 +45,8 @@ static void describe_payload(kin_payload *payload, const kin_typedef *type, cons
         return;
     }
     payload->record_size = record->size;
-    payload->field_count = record->field_count;
-    for (uint32_t i = 0; i < record->field_count; i++)
+    payload->field_count = count_fields(type, value);
+    for (uint32_t i = 0; i < payload->field_count; i++)
         payload->fields[i] = (kin_payload_field){record->fields[i].handle, record->fields[i].offset};
 }
 
@@ -67,7 +75,7 @@ void kin_command_visit(const kin_world *world, kin_command *command, void (*visi
     for (uint32_t i = 0; i < command->value_count; i++, value++) {
         if (!value->data) continue;
         char *data = kin_payload_data(payload);
-        if (kin_kind_has(world->layout.stores[value->type]->kind, KIN_HAS_TARGETS)) {
+        if (!value->field && kin_kind_has(world->layout.stores[value->type]->kind, KIN_HAS_TARGETS)) {
             for (size_t at = 0; at < value->size; at += sizeof(kin_entity))
                 visit(context, (kin_cell){data + at, KIN_ENTITY, true});
         }

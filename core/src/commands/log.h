@@ -14,7 +14,7 @@ typedef enum kin_command_op {
     KIN_COMMAND_ADD,   /* a set that only adds the type `id`; no values follow the header */
     KIN_COMMAND_STORE, /* sets the field `id` to the number or boolean in `cell`; no values follow the header */
     KIN_COMMAND_REMOVE,
-    KIN_COMMAND_RELATE,
+    KIN_COMMAND_RELATE, /* its values are fields of the link */
     KIN_COMMAND_UNRELATE,
     KIN_COMMAND_SEND /* in jobs only */
 } kin_command_op;

@@ -1,6 +1,8 @@
 /* Checking and recording commands, either on the world's thread or from a job's task into that task's own log. */
 #include "commands/command_buffer.h"
 
+#include "kin/link_fields.h"
+#include "kin/unstable/link_records.h"
 #include "kin/unstable/platform.h"
 #include "storage/ageing.h"
 
@@ -30,7 +32,19 @@ static bool size_fits(const kin_typedef *type, size_t size) {
     }
 }
 
+static kin_status check_link_field(kin_commands *commands, const kin_value *value) {
+    const kin_column *column = &commands->world->layout.columns[value->field];
+    const kin_typedef *type = kin_typedef_of(commands->world, value->type ? value->type : column->type);
+    if (!type || !type->store.pool || &type->store.pool->store != column->store)
+        return FAIL(commands, KIN_ERR_FIELD, "field %" PRIu32 " is not one of that link type", value->field);
+    if (value->per_entity) return FAIL(commands, KIN_ERR_ARGUMENT, "a command is about one entity");
+    if (value->data && value->size == column->size) return KIN_OK;
+    return FAIL(commands, KIN_ERR_ARGUMENT, "%zu bytes are not a value of %s", value->size, kin_name_of(type));
+}
+
 static kin_status check_value(kin_commands *commands, const kin_value *value) {
+    if (kin_field_column(commands->world, value->field)->live == KIN_COLUMN_POOLED)
+        return check_link_field(commands, value);
     const kin_layout *layout = &commands->world->layout;
     const kin_column *column = NULL;
     if (value->field) {
@@ -228,6 +242,21 @@ kin_status kin_commands_remove(kin_commands *commands, kin_entity entity, kin_ty
 
 kin_status kin_commands_relate(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target) {
     return record_typed(commands, KIN_COMMAND_RELATE, entity, type, target);
+}
+
+kin_status kin_commands_relate_with(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target,
+                                    const kin_value *values, size_t value_count) {
+    if (value_count == 0) return kin_commands_relate(commands, entity, type, target);
+    const kin_typedef *link = kin_typedef_of(commands->world, type);
+    if (!link || !link->store.pool)
+        return FAIL(commands, KIN_ERR_TYPE, "type %" PRIu32 " has no links with fields", type);
+    for (size_t i = 0; i < value_count; i++) {
+        if (kin_field_column(commands->world, values[i].field)->store != &link->store.pool->store)
+            return FAIL(commands, KIN_ERR_FIELD, "field %" PRIu32 " is not one of %s", values[i].field,
+                        kin_name_of(link));
+    }
+    kin_command head = {.op = KIN_COMMAND_RELATE, .entity = entity, .id = type, .target = target};
+    return record(commands, &head, values, value_count);
 }
 
 kin_status kin_commands_unrelate(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target) {

@@ -55,7 +55,8 @@ static void await_key(kin_world *world, uint64_t key, kin_access access) {
 void kin_jobs_await(kin_world *world, kin_type type, kin_access access) {
     const kin_jobs *jobs = kin_jobs_of(world);
     if (type) {
-        await_key(world, type, access);
+        const kin_typedef *found = kin_typedef_of(world, type);
+        await_key(world, found && found->store.pool ? (uintptr_t)found->store.pool : type, access);
         return;
     }
     /* The jobs not yet waited for are usually the newest, so searching backwards is quick however many are pending. */

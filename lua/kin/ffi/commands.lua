@@ -51,9 +51,9 @@ end
 
 -- Closures of one prototype would share their traces, so `relate` and `unrelate` are each generated.
 local LINK_COMMAND = [[
-return function(buffer, e, T, target)
-  local ids = type(target) == "number" and ids_for(buffer, e, T)
-  if not (ids and record(buffer, command, e, ids.type, target) == OK) then return slow(buffer, e, T, target) end
+return function(buffer, e, T, target, values)
+  local ids = type(target) == "number" and not values and ids_for(buffer, e, T)
+  if not (ids and record(buffer, command, e, ids.type, target) == OK) then return slow(buffer, e, T, target, values) end
 end]]
 
 ---Replaces the methods of command buffers by the FFI versions. Call it once in a Lua state.
