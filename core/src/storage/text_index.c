@@ -1,6 +1,9 @@
 /*
  * An index maps the hash of a text to the lowest slot that has it. The slots with one hash form a pairing heap, so that
  * any of them can be removed quickly even if a million entities have the same text.
+ *
+ * A search is as slow as its cache misses. So the roots are not in a kin_map, but in a table with linear probing whose
+ * entries are a quarter of the size: a slot, below a few bits of its hash.
  */
 #include "storage/text_index.h"
 
@@ -17,7 +20,8 @@ uint64_t XXH3_64bits(const void *bytes, size_t size); /* The analyser would repo
 #endif
 
 enum {
-    COLUMN_BYTES = KIN_CHUNK_SLOTS * sizeof(kin_text)
+    COLUMN_BYTES = KIN_CHUNK_SLOTS * sizeof(kin_text),
+    FIRST_CAPACITY = 16
 };
 
 /* One slot in its heap. The links are slots, or KIN_NONE. */
@@ -43,10 +47,12 @@ typedef struct text_index {
     struct text_index *next;
     kin_field field;
     kin_type type;
-    uint32_t revision;       /* of the type; a declaration may replace all its blocks */
-    bool lacks_pages;        /* some chunk may have the type but no page */
-    size_t count;            /* of slots in heaps */
-    kin_map roots;           /* a hash -> the root of its heap */
+    uint32_t revision; /* of the type; a declaration may replace all its blocks */
+    bool lacks_pages;  /* some chunk may have the type but no page */
+    size_t count;      /* of slots in heaps */
+    size_t root_count;
+    size_t capacity;         /* of `roots`; a power of 2, and at least twice `root_count` */
+    uint32_t *roots;         /* 0 where empty */
     KIN_ARRAY(page *) pages; /* by chunk; NULL where unused */
     page *noted;
 } text_index;
@@ -62,11 +68,56 @@ static uint64_t hash_of(kin_text text) {
     return XXH3_64bits(text.length ? text.bytes : "", text.length) | 1;
 }
 
-/* ---- Heaps ---- */
-
 static node *node_at(const text_index *index, uint32_t slot) {
     return &index->pages.items[kin_slot_chunk(slot)]->nodes[kin_slot_index(slot)];
 }
+
+/* ---- The table of roots ---- */
+
+/* Returns the bits above the slot in an entry. They are never 0, since a hash is odd. */
+static uint32_t tag_of(uint64_t hash) {
+    return (uint32_t)hash << KIN_SLOT_BITS;
+}
+
+static size_t home_of(const text_index *index, uint64_t hash) {
+    return (size_t)(hash >> 32) & (index->capacity - 1);
+}
+
+/* Returns the entry of the heap with this hash, or the empty one where it would go. */
+static uint32_t *find_root(const text_index *index, uint64_t hash) {
+    for (size_t at = home_of(index, hash);; at = (at + 1) & (index->capacity - 1)) {
+        uint32_t *entry = &index->roots[at];
+        if (!*entry || ((*entry ^ tag_of(hash)) < KIN_MAX_SLOTS && node_at(index, kin_slot(*entry))->hash == hash))
+            return entry;
+    }
+}
+
+static bool reserve_root(kin_world *world, text_index *index) {
+    if (index->root_count < index->capacity / 2) return true;
+    const size_t old_capacity = index->capacity, capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
+    uint32_t *old = index->roots, *roots = kin_alloc_zeroed(world, capacity * sizeof *roots);
+    if (!roots) return false;
+    index->roots = roots;
+    index->capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i]) *find_root(index, node_at(index, kin_slot(old[i]))->hash) = old[i];
+    kin_free(world, old, old_capacity * sizeof *old);
+    return true;
+}
+
+/* Empties an entry. The entries after it, up to the next empty one, may have been put there because it was taken. */
+static void erase_root(text_index *index, uint32_t *entry) {
+    const size_t mask = index->capacity - 1;
+    *entry = 0;
+    for (size_t at = (size_t)(entry - index->roots + 1) & mask; index->roots[at]; at = (at + 1) & mask) {
+        const uint32_t moved = index->roots[at];
+        index->roots[at] = 0;
+        *find_root(index, node_at(index, kin_slot(moved))->hash) = moved;
+    }
+    index->root_count--;
+}
+
+/* ---- Heaps ---- */
 
 /* Joins two heaps, either of which may be KIN_NONE, and returns the root. */
 static uint32_t meld(const text_index *index, uint32_t a, uint32_t b) {
@@ -106,26 +157,29 @@ static uint32_t meld_siblings(const text_index *index, uint32_t siblings) {
 
 static void remove_slot(text_index *index, uint32_t slot) {
     node *removed = node_at(index, slot);
-    kin_map_entry *entry = kin_map_find(&index->roots, removed->hash);
+    uint32_t *entry = find_root(index, removed->hash);
     uint32_t root = KIN_NONE;
     if (removed->previous != KIN_NONE) {
         node *before = node_at(index, removed->previous);
         *(before->child == slot ? &before->child : &before->next) = removed->next;
         if (removed->next != KIN_NONE) node_at(index, removed->next)->previous = removed->previous;
-        root = (uint32_t)entry->value;
+        root = kin_slot(*entry);
     }
-    entry->value = meld(index, root, meld_siblings(index, removed->child));
-    if (entry->value == KIN_NONE) kin_map_erase(&index->roots, entry);
+    root = meld(index, root, meld_siblings(index, removed->child));
+    if (root == KIN_NONE)
+        erase_root(index, entry);
+    else
+        *entry = tag_of(removed->hash) | root;
     removed->hash = 0;
     index->count--;
 }
 
 static bool insert_slot(kin_world *world, text_index *index, uint32_t slot, uint64_t hash) {
-    const size_t heaps = index->roots.count;
-    kin_map_entry *entry = kin_map_put(world, &index->roots, hash);
-    if (!entry) return false;
+    if (!reserve_root(world, index)) return false;
+    uint32_t *entry = find_root(index, hash);
     *node_at(index, slot) = (node){hash, KIN_NONE, KIN_NONE, KIN_NONE};
-    entry->value = index->roots.count > heaps ? slot : meld(index, (uint32_t)entry->value, slot);
+    index->root_count += !*entry;
+    *entry = tag_of(hash) | (*entry ? meld(index, kin_slot(*entry), slot) : slot);
     index->count++;
     return true;
 }
@@ -189,7 +243,7 @@ static void clear(kin_world *world, text_index *index) {
         kin_free(world, index->pages.items[chunk], sizeof(page));
     }
     KIN_RELEASE(world, index->pages);
-    kin_map_free(world, &index->roots);
+    kin_free(world, index->roots, index->capacity * sizeof *index->roots);
     *index = (text_index){.next = index->next, .field = index->field, .type = index->type, .lacks_pages = true};
 }
 
@@ -264,10 +318,15 @@ static struct kin_text_indexes *create_indexes(kin_world *world) {
     return other;
 }
 
-static text_index *find_or_create(kin_world *world, struct kin_text_indexes *all, kin_field field) {
+static text_index *index_of(const struct kin_text_indexes *all, kin_field field) {
     text_index *index = all->first;
     while (index && index->field != field)
         index = index->next;
+    return index;
+}
+
+static text_index *find_or_create(kin_world *world, struct kin_text_indexes *all, kin_field field) {
+    text_index *index = index_of(all, field);
     if (index || (index = kin_alloc(world, sizeof *index)) == NULL) return index;
     const kin_column *column = &world->layout.columns[field];
     *index = (text_index){.next = all->first, .field = field, .type = column->type, .lacks_pages = true};
@@ -275,10 +334,24 @@ static text_index *find_or_create(kin_world *world, struct kin_text_indexes *all
     return all->first = index;
 }
 
+/* The usual search: the index is up to date, and the first root with the hash's tag either has the text or is absent.
+ */
+static inline bool look_up_quickly(const text_index *index, const kin_column *column, kin_text text, uint32_t *slot) {
+    if (index->noted || index->lacks_pages || index->revision != column->store->revision || !index->roots) return false;
+    const uint64_t hash = hash_of(text);
+    size_t at = home_of(index, hash);
+    while (index->roots[at] && (index->roots[at] ^ tag_of(hash)) >= KIN_MAX_SLOTS)
+        at = (at + 1) & (index->capacity - 1);
+    *slot = index->roots[at] ? kin_slot(index->roots[at]) : KIN_NONE;
+    if (*slot == KIN_NONE) return true;
+    const kin_block *block = kin_store_find(column->store, *slot);
+    return block && kin_texts_equal(*(const kin_text *)kin_block_cell(block, column, *slot), text);
+}
+
 static bool look_up(text_index *index, const kin_column *column, kin_text text, uint32_t *slot) {
     const uint64_t hash = hash_of(text);
-    for (const kin_map_entry *entry; (entry = kin_map_find(&index->roots, hash)) != NULL; remove_slot(index, *slot)) {
-        *slot = (uint32_t)entry->value;
+    for (const uint32_t *entry; index->roots && *(entry = find_root(index, hash)); remove_slot(index, *slot)) {
+        *slot = kin_slot(*entry);
         const kin_block *block = kin_store_find(column->store, *slot);
         if (block) return kin_texts_equal(*(const kin_text *)kin_block_cell(block, column, *slot), text);
     }
@@ -286,17 +359,24 @@ static bool look_up(text_index *index, const kin_column *column, kin_text text, 
     return true;
 }
 
-bool kin_text_index_find(kin_world *world, kin_field field, const void *value, bool among_jobs, uint32_t *slot) {
+static bool update_and_look_up(kin_world *world, kin_field field, kin_text text, bool among_jobs, uint32_t *slot) {
     struct kin_text_indexes *all = world->text_indexes;
     if (!all && (all = create_indexes(world)) == NULL) return false;
     const kin_column *column = &world->layout.columns[field];
-    kin_text text;
-    memcpy(&text, value, sizeof text);
     if (among_jobs) kin_mutex_lock(all->lock);
     text_index *index = find_or_create(world, all, field);
     const bool answers = index && update(world, index, column) && look_up(index, column, text, slot);
     if (among_jobs) kin_mutex_unlock(all->lock);
     return answers;
+}
+
+bool kin_text_index_find(kin_world *world, kin_field field, const void *value, bool among_jobs, uint32_t *slot) {
+    const struct kin_text_indexes *all = among_jobs ? NULL : world->text_indexes;
+    const text_index *index = all ? index_of(all, field) : NULL;
+    kin_text text;
+    memcpy(&text, value, sizeof text);
+    return (index && look_up_quickly(index, &world->layout.columns[field], text, slot)) ||
+           update_and_look_up(world, field, text, among_jobs, slot);
 }
 
 void kin_text_indexes_free(kin_world *world) {
