@@ -72,6 +72,11 @@ typedef enum kin_opcode {
     KIN_CODE_UNKNOWN
 } kin_opcode;
 
+/* Tells whether the opcode is one of Lua's arithmetic operators, and not a bit operator or anything else. */
+static inline bool kin_code_is_arithmetic(kin_opcode opcode) {
+    return (opcode >= KIN_CODE_ADD && opcode <= KIN_CODE_FLOOR_DIVIDE) || opcode == KIN_CODE_NEGATE;
+}
+
 /* A count of values that means all up to the last one that the latest call or `...` produced. */
 enum {
     KIN_ALL_VALUES = -1

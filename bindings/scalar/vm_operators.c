@@ -88,6 +88,10 @@ kin_vm_op *kin_vm_arithmetic(kin_vm *vm, kin_vm_op *op) {
     const kin_vm_word event = (kin_vm_word)(KIN_VM_WORD_ADD + (op->source.opcode - KIN_CODE_ADD));
     kin_vm_value *handler = is_table_or_number(b) ? kin_vm_metafield(vm, b, event) : NULL;
     if (!handler && is_table_or_number(b) && kin_vm_is_table(c)) handler = kin_vm_metafield(vm, c, event);
+    kin_vm_value *ref = is_table_or_number(b) ? c : b, method;
+    if (!handler && kin_vm_tag_of(ref) == KIN_VM_REF && kin_code_is_arithmetic(op->source.opcode) &&
+        kin_vm_ref_method(vm, ref, &vm->cache->words[event], &method))
+        handler = &method;
     kin_vm_op *first = handler ? kin_vm_enter_metamethod(vm, op, handler, 1, (const kin_vm_value *[3]){b, c}) : NULL;
     if (first) return first;
     return kin_vm_run_binary_stub(vm, op, b, c);

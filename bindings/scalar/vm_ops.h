@@ -417,6 +417,11 @@ static inline bool kin_vm_write_plain(kin_scalar scalar, void *cell, const kin_v
 int32_t kin_vm_grid_nearest(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_grid_next(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 
+/* ---- Methods (vm_methods.c) ---- */
+
+/* Reads a virtual ref's method or operator. Returns false, with `to` unchanged, to leave the look-up to Lua. */
+bool kin_vm_ref_method(kin_vm *vm, const kin_vm_value *ref, kin_vm_value *key, kin_vm_value *to);
+
 /* ---- Upvalues, closures and variables to be closed (vm_closures.c) ---- */
 
 /* Reads an upvalue of a function into a memo. A function that has a program lies in a slot of the stack. */

@@ -101,6 +101,7 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_BLOCK, /* finds a ref's block, for the access `count` */
     KIN_VM_STEP_READ_CELL,
     KIN_VM_STEP_WRITE_CELL,
+    KIN_VM_STEP_METHODS, /* reads the table of methods of the type `cell.handle`, and checks `cell.revision` */
     KIN_VM_STEP_LOOK_UP, /* world:get of a field, for the id in a */
 
     KIN_VM_STEP_OPEN_LOOP, /* starts a native loop, for the register `call.wanted` */

@@ -1,5 +1,6 @@
 /* Runs the steps of a path, and restores the machine's state where the path is left. */
 #include "lua/access.h"
+#include "lua/ref_methods.h"
 #include "lua/time_limit.h"
 #include "scalar/vm_loops.h"
 #include "scalar/vm_path.h"
@@ -138,6 +139,15 @@ static inline kin_vm_op *op_after_pass(kin_vm_op *op, pass_outcome outcome) {
     op = outcome == LOOP_GOES_ON ? kin_vm_jump(op) : op + 1;
     kin_vm_allow_path(op);
     return op;
+}
+
+static inline bool read_methods(kin_vm *vm, kin_vm_step *step) {
+    const kin_lua_handle *type = step->cell.handle;
+    if (kin_vm_memo_holds(vm, &step->memo, type, step->bucket)) return true;
+    const bool is_usable =
+        kin_lua_push_methods(vm->L, vm->world, type->type) && type->store->revision == step->cell.revision;
+    kin_vm_remember(vm, &step->memo, is_usable ? type : NULL, step->bucket);
+    return is_usable;
 }
 
 static inline bool run_builtin(kin_vm *vm, const kin_vm_step *step) {
@@ -329,12 +339,14 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
         case KIN_VM_STEP_OPEN_LOOP:
             REQUIRE(kin_vm_open_loop(vm, step->expected, step->call.operands + 1, step->count,
                                      vm->frame->base + step->call.wanted, result))
-        case KIN_VM_STEP_BUILTIN: {
-            const uint64_t memo_clock = vm->memo_clock;
-            if (!run_builtin(vm, step)) break;
-            if (vm->memo_clock == memo_clock || !step->call.after) continue;
-            return restore(vm, step->call.after);
-        }
+            case KIN_VM_STEP_METHODS : REQUIRE(read_methods(vm, step))
+
+                                           case KIN_VM_STEP_BUILTIN : {
+                const uint64_t memo_clock = vm->memo_clock;
+                if (!run_builtin(vm, step)) break;
+                if (vm->memo_clock == memo_clock || !step->call.after) continue;
+                return restore(vm, step->call.after);
+            }
         case KIN_VM_STEP_CALL_C: REQUIRE(run_c_function(vm, step))
         default: KIN_VM_UNREACHABLE;
         }

@@ -55,6 +55,14 @@ static kin_vm_step *record_on_numbers(kin_vm_recorder *r, kin_vm_step step, kin_
     return kin_vm_record_step(r, step);
 }
 
+/* Records finding an operand's metamethod, and returns it as kin_vm_record_metafield does. */
+static kin_vm_symbol *record_handler(kin_vm_recorder *r, const kin_vm_op *op, kin_vm_symbol *operand) {
+    const kin_vm_word event = (kin_vm_word)(KIN_VM_WORD_ADD + (op->source.opcode - KIN_CODE_ADD));
+    if (kin_vm_present_tag(operand) == KIN_VM_REF && kin_code_is_arithmetic(op->source.opcode))
+        return kin_vm_record_ref_method(r, operand, kin_vm_constant_symbol(r, &r->vm->cache->words[event]));
+    return kin_vm_record_metafield(r, kin_vm_record_metatable(r, operand), event);
+}
+
 static bool record_arithmetic(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *b = kin_vm_read_operand(r, op->b), *c = kin_vm_read_operand(r, op->c);
     if (is_number_now(b) && is_number_now(c)) {
@@ -70,9 +78,8 @@ static bool record_arithmetic(kin_vm_recorder *r, kin_vm_op *op) {
     }
     b = kin_vm_read_operand(r, op->source.b);
     c = kin_vm_read_operand(r, op->source.c);
-    const kin_vm_word event = (kin_vm_word)(KIN_VM_WORD_ADD + (op->source.opcode - KIN_CODE_ADD));
-    kin_vm_symbol *handler = kin_vm_record_metafield(r, kin_vm_record_metatable(r, b), event);
-    if (handler == r->nil) handler = kin_vm_record_metafield(r, kin_vm_record_metatable(r, c), event);
+    kin_vm_symbol *handler = record_handler(r, op, b);
+    if (handler == r->nil) handler = record_handler(r, op, c);
     /* LuaJIT does arithmetic on strings without a metamethod. */
     const bool has_string = kin_vm_pin_type(r, b) == KIN_VM_STRING || kin_vm_pin_type(r, c) == KIN_VM_STRING;
     return handler && !has_string && kin_vm_record_metamethod(r, op, handler, b, c);

@@ -50,6 +50,7 @@ static bool is_fixed(const kin_vm_recorder *r, const kin_vm_step *step, const ef
     case KIN_VM_STEP_REMEMBERED_FIELD:
     case KIN_VM_STEP_FIELD: return !changes->has_run_code && !is_assigned && !changes->sets_items;
     case KIN_VM_STEP_METATABLE:
+    case KIN_VM_STEP_METHODS:
     case KIN_VM_STEP_BLOCK: return !changes->has_run_code;
     default: return step->code >= KIN_VM_STEP_CHECK && step->code <= KIN_VM_STEP_ARITHMETIC;
     }

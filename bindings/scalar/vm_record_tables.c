@@ -122,8 +122,7 @@ static kin_vm_symbol *loaded_symbol(kin_vm_recorder *r, kin_vm_step *step) {
     return symbol;
 }
 
-/* Records a raw read of a table whose type is pinned. Returns NULL if the read cannot be recorded. */
-static kin_vm_symbol *record_raw_get(kin_vm_recorder *r, kin_vm_symbol *table, kin_vm_symbol *key) {
+kin_vm_symbol *kin_vm_record_raw_get(kin_vm_recorder *r, kin_vm_symbol *table, kin_vm_symbol *key) {
     if (r->resume) return NULL;
     if (table->table) {
         kin_vm_symbol **found = key->is_constant ? find_recorded(table->table, key) : NULL;
@@ -181,7 +180,7 @@ kin_vm_symbol *kin_vm_record_metatable(kin_vm_recorder *r, kin_vm_symbol *value)
 
 kin_vm_symbol *kin_vm_record_metafield(kin_vm_recorder *r, kin_vm_symbol *metatable, kin_vm_word name) {
     if (!metatable || metatable == r->nil) return metatable;
-    kin_vm_symbol *field = record_raw_get(r, metatable, kin_vm_constant_symbol(r, &r->vm->cache->words[name]));
+    kin_vm_symbol *field = kin_vm_record_raw_get(r, metatable, kin_vm_constant_symbol(r, &r->vm->cache->words[name]));
     if (field) kin_vm_pin_type(r, field);
     return !field || r->resume ? NULL : is_nil(field) ? r->nil : field;
 }
@@ -299,13 +298,16 @@ static bool lets_nil_pass(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm
 bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *object = kin_vm_read_operand(r, op->b), *key = kin_vm_read_operand(r, op->c);
     const kin_vm_tag tag = kin_vm_present_tag(object);
-    if (tag == KIN_VM_REF) return kin_vm_record_result(r, op, record_read_cell(r, object, key));
+    if (tag == KIN_VM_REF) {
+        kin_vm_symbol *value = record_read_cell(r, object, key);
+        return kin_vm_record_result(r, op, value ? value : kin_vm_record_ref_method(r, object, key));
+    }
     if (tag == KIN_VM_USERDATA && kin_vm_address(r->vm, object->cell) == r->vm->world)
         return is_field_name(key) && kin_vm_record_result(r, op, record_world_method(r, object, key));
     for (int depth = 0; depth < MAX_INDEX_CHAIN; depth++) {
         const bool is_indexable = is_table(kin_vm_pin_type(r, object));
         if (is_indexable) {
-            kin_vm_symbol *value = record_raw_get(r, object, key);
+            kin_vm_symbol *value = kin_vm_record_raw_get(r, object, key);
             if (!value || lets_nil_pass(r, object, value) || !pin_nil(r, value))
                 return kin_vm_record_result(r, op, value);
         }

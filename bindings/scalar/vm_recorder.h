@@ -157,6 +157,12 @@ kin_vm_symbol *kin_vm_record_metafield(kin_vm_recorder *r, kin_vm_symbol *metata
  */
 bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symbol *c, bool *is_equal);
 
+/* Records a raw read of a table whose type is pinned. Returns NULL if the read cannot be recorded. */
+kin_vm_symbol *kin_vm_record_raw_get(kin_vm_recorder *r, kin_vm_symbol *table, kin_vm_symbol *key);
+
+/* Records what kin_vm_ref_method does, and returns the method or NULL (vm_methods.c). */
+kin_vm_symbol *kin_vm_record_ref_method(kin_vm_recorder *r, kin_vm_symbol *ref, kin_vm_symbol *key);
+
 bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_set(kin_vm_recorder *r, kin_vm_op *op);
 bool kin_vm_record_length(kin_vm_recorder *r, kin_vm_op *op);

@@ -144,7 +144,8 @@ kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
     }
     if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_index_userdata(vm, object, key, to)) return op + 1;
     if (kin_vm_tag_of(object) != KIN_VM_REF) return kin_vm_get_inherited(vm, op);
-    return kin_vm_ref_get(vm, &op->field, object, key, to) ? op + 1 : kin_vm_run_binary_stub(vm, op, object, key);
+    if (kin_vm_ref_get(vm, &op->field, object, key, to) || kin_vm_ref_method(vm, object, key, to)) return op + 1;
+    return kin_vm_run_binary_stub(vm, op, object, key);
 }
 
 kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {

@@ -21,6 +21,7 @@ typedef enum kin_vt_source {
     KIN_VT_SOURCE_GLOBALS,
     KIN_VT_SOURCE_RAW_EQUAL,      /* whether the parent and the input `index` are one object */
     KIN_VT_SOURCE_TYPE_METATABLE, /* what debug.setmetatable has given all values of the Lua type `index` */
+    KIN_VT_SOURCE_METHODS,        /* the methods of the refs of the type `index` */
     KIN_VT_SOURCE_FIELD,          /* a field whose string key is stored at KIN_VT_KEPT_KEY */
     KIN_VT_SOURCE_ELEMENT,        /* the key is `index` */
     KIN_VT_SOURCE_LENGTH,

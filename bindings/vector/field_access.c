@@ -92,7 +92,7 @@ kin_vt_val kin_vt_read_field(kin_vt_translator *t, const kin_vt_case *ref, kin_f
     /* In a job, even reading an `any` field is an error. */
     t->variant.is_unfit_for_jobs |= column.scalar == KIN_ANY;
     if (column.scalar == KIN_ANY) return kin_vt_unknown(t, "the value of an `any` field");
-    if (column.enumeration) return kin_vt_unknown(t, "an enum");
+    if (column.enumeration) return kin_vt_enum_value(t, field, load(t, place_of(column, 0), ref->entity));
     if (column.scalar == KIN_STRING)
         return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_TEXT, .field = field, .entity = ref->entity});
     if (!column.length) return read_cell(t, place_of(column, 0), ref->entity);
@@ -103,6 +103,7 @@ kin_vt_val kin_vt_read_field(kin_vt_translator *t, const kin_vt_case *ref, kin_f
 }
 
 kin_node kin_vt_text_is(kin_vt_translator *t, const kin_vt_case *field, kin_text text) {
+    if (kin_vt_enum_of(t, field)) return kin_vt_enum_is(t, field, text);
     return kin_vector_text_is(t->builder, place_of(kin_vt_column_of(t, field->field), 0), field->entity, text);
 }
 
@@ -217,12 +218,10 @@ void kin_vt_write_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field 
     note_write(t, ref, column.type);
     if (column.length || column.scalar == KIN_ANY) {
         kin_vt_exit_if(t, KIN_NODE_TRUE, "assigns to %s", column.length ? "a whole array" : "an `any` field");
-    } else if (column.enumeration) {
-        kin_vt_exit_if(t, KIN_NODE_TRUE, "assigns to an enum");
     } else if (column.scalar == KIN_STRING) {
         write_text(t, field, value);
     } else {
-        kin_node cell = to_cell(t, column.scalar, value);
+        kin_node cell = column.enumeration ? kin_vt_to_enum(t, field, value) : to_cell(t, column.scalar, value);
         kin_vector_store(t->builder, place_of(column, 0), cell, t->path);
     }
 }
@@ -281,6 +280,13 @@ kin_vt_val kin_vt_get_case(kin_vt_translator *t, const kin_vt_case *object, cons
     if (object->kind != KIN_VT_CASE_REF) {
         kin_vt_reject(t, object, "indexes");
         return t->nil;
+    }
+    const bool is_no_field =
+        key->kind == KIN_VT_CASE_STRING && !kin_vt_field_named(t, object->type, kin_vt_pin_string(t, key));
+    kin_vt_val method = is_no_field ? kin_vt_ref_method(t, object, key) : NULL;
+    if (method) {
+        kin_vt_check(t, kin_vt_lanes_of(t, method, KIN_VT_CASE_NIL));
+        return method;
     }
     kin_field field = ref_field(t, object, key);
     return field ? kin_vt_read_field(t, object, field) : t->nil;

@@ -194,14 +194,18 @@ static void branch(frame *f, const kin_code_instruction *instruction, int32_t pc
 /* ---- Instructions ---- */
 
 /*
- * Translates the operator's metamethod for the lanes in which `b` or `c` is a table, and records its result in
- * `results`. Leaves only the other lanes in `t->path`. Returns false if neither operand is a table in any lane.
+ * Translates the operator's metamethod for the lanes in which `b` or `c` is a table or a ref with methods, and records
+ * its result in `results`. Leaves only the other lanes in `t->path`. Returns false if there are no such lanes.
  */
 static bool try_metamethod(frame *f, const kin_code_source_operation *source, kin_vt_val b, kin_vt_val c,
                            kin_vt_results *results) {
     kin_vt_translator *t = f->t;
-    const kin_node path = t->path,
-                   tables = kin_vector_or(t->builder, kin_vt_table_lanes(t, b), kin_vt_table_lanes(t, c));
+    kin_node tables = kin_vector_or(t->builder, kin_vt_table_lanes(t, b), kin_vt_table_lanes(t, c));
+    if (kin_code_is_arithmetic(source->opcode)) {
+        tables = kin_vector_or(t->builder, tables, kin_vt_lanes_with_methods(t, b));
+        tables = kin_vector_or(t->builder, tables, kin_vt_lanes_with_methods(t, c));
+    }
+    const kin_node path = t->path;
     if (!tables) return false;
     kin_vt_set_path(t, kin_vt_and(t, path, tables));
     *results = (kin_vt_results){.wanted = 1};

@@ -1,4 +1,5 @@
 /* Reads a function's inputs, and checks that they still match what a variant was translated for. */
+#include "lua/ref_methods.h"
 #include "lua/refs.h"
 #include "lua/values.h"
 #include "lua/world_object.h"
@@ -126,6 +127,9 @@ static inline int push_value(const kin_vt_call *call, int kept, const kin_vt_inp
     case KIN_VT_SOURCE_KEY_COUNT: kin_lua_push_integer(L, count_keys(L, parent)); return LUA_TNUMBER;
     case KIN_VT_SOURCE_METATABLE: return push_metatable(L, parent);
     case KIN_VT_SOURCE_TYPE_METATABLE: return push_type_metatable(L, input->index);
+    case KIN_VT_SOURCE_METHODS:
+        kin_lua_push_methods(L, call->query->world, (kin_type)input->index);
+        return lua_type(L, -1);
     case KIN_VT_SOURCE_ELEMENT: type = lua_rawgeti(L, parent, input->index); break;
     default: (lua_rawgeti)(L, kept, (int)KIN_VT_KEPT_KEY(index)); type = lua_rawget(L, parent);
     }

@@ -186,6 +186,9 @@ static void resolve(kin_vt_translator *t, kin_vt_val merge) {
             kin_vector_within(t->builder, joined->when);
             if (c->kind == KIN_VT_CASE_NUMBER)
                 joined->number = kin_vt_select_number(t, lanes, c->number, joined->number);
+            else if (kin_vt_enum_of(t, c))
+                joined->number.integer =
+                    kin_vector_select(t->builder, lanes, c->number.integer, joined->number.integer);
         }
     }
     kin_node all = kin_vector_or(t->builder, merge->masks[0], merge->masks[1]);
@@ -259,11 +262,12 @@ static bool is_table_or_function(const kin_vt_translator *t, const kin_vt_case *
 }
 
 /* Returns whether `==` cannot be translated. Userdata may have an __eq, and a cdata can equal nil or a number. */
-static bool is_incomparable(const kin_vt_translator *t, const kin_vt_case *c, const kin_vt_case *other) {
+static bool is_incomparable(kin_vt_translator *t, const kin_vt_case *c, const kin_vt_case *other) {
     if (kin_vt_is_opaque(t, c)) return true;
     if (c->kind == KIN_VT_CASE_INPUT && t->inputs[c->input].class == KIN_VT_CLASS_CDATA) return true;
     if (c->kind == KIN_VT_CASE_TOTAL) return other->kind == KIN_VT_CASE_NUMBER || other->kind == KIN_VT_CASE_TOTAL;
-    if (c->kind == KIN_VT_CASE_TEXT) return other->kind == KIN_VT_CASE_TEXT;
+    if (c->kind == KIN_VT_CASE_TEXT)
+        return other->kind == KIN_VT_CASE_TEXT && !(kin_vt_enum_of(t, c) && kin_vt_enum_of(t, other));
     return c->kind >= KIN_VT_CASE_REF && other->kind >= KIN_VT_CASE_REF && !is_table_or_function(t, c);
 }
 
@@ -275,6 +279,7 @@ static kin_node cases_equal(kin_vt_translator *t, const kin_vt_case *a, const ki
         return kin_vt_same_texts(kin_vt_pin_string(t, a), kin_vt_pin_string(t, b));
     if (a->kind == KIN_VT_CASE_STRING && b->kind == KIN_VT_CASE_TEXT)
         return kin_vt_text_is(t, b, kin_vt_pin_string(t, a));
+    if (a->kind == KIN_VT_CASE_TEXT && b->kind == a->kind) return kin_vt_enums_equal(t, a, b);
     if (is_table_or_function(t, a)) return kin_vt_objects_equal(t, a, b);
     return a->kind == b->kind;
 }

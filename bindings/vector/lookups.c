@@ -23,11 +23,7 @@ static const kin_lua_handle *pin_handle(kin_vt_translator *t, const kin_vt_case 
     return handle;
 }
 
-/*
- * If the input `c` is a component ref, such as one in an upvalue, pins its type and sets `*ref` to a read-only ref
- * whose entity is an input of the program. Returns false for any other value.
- */
-static bool pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref) {
+bool kin_vt_pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref) {
     kin_lua_ref found;
     if (!kin_vt_to_component_ref(t->call, kin_vt_input_slot(t, c->input), &found)) return false;
     t->inputs[c->input].pin = KIN_VT_PIN_REF;
@@ -52,7 +48,7 @@ static kin_vt_val world_method(kin_vt_translator *t, kin_text name) {
 
 kin_vt_val kin_vt_index_userdata(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key) {
     kin_vt_case ref;
-    if (pin_ref(t, object, &ref)) return kin_vt_get_case(t, &ref, key);
+    if (kin_vt_pin_ref(t, object, &ref)) return kin_vt_get_case(t, &ref, key);
     if (key->kind == KIN_VT_CASE_STRING && pin_world(t, object)) return world_method(t, kin_vt_pin_string(t, key));
     const kin_lua_handle *type = key->kind == KIN_VT_CASE_STRING ? pin_handle(t, object) : NULL;
     if (type && !type->field && type->kind == KIN_COMPONENT) {

@@ -10,11 +10,6 @@ enum {
     MAX_METAMETHOD_DEPTH = 16 /* metamethods inside each other */
 };
 
-static bool is_function(const kin_vt_translator *t, const kin_vt_case *c) {
-    const kin_vt_class class = kin_vt_class_of(t, c);
-    return c->kind == KIN_VT_CASE_BUILTIN || class == KIN_VT_CLASS_FUNCTION || class == KIN_VT_CLASS_C_FUNCTION;
-}
-
 kin_node kin_vt_table_lanes(kin_vt_translator *t, kin_vt_val value) {
     kin_node lanes = KIN_NODE_FALSE;
     value = kin_vt_cases(t, value);
@@ -106,7 +101,7 @@ static kin_vt_val index_through(kin_vt_translator *t, const kin_vt_case *handler
                        name.length < 100 ? (int)name.length : 100, name.bytes);
         return t->nil;
     }
-    if (!is_function(t, handler)) return kin_vt_get_index(t, kin_vt_single(t, *handler), kin_vt_single(t, *key));
+    if (!kin_vt_is_function(t, handler)) return kin_vt_get_index(t, kin_vt_single(t, *handler), kin_vt_single(t, *key));
     kin_vt_results results = {.wanted = 1};
     kin_vt_call_value(t, kin_vt_single(t, *handler), (kin_vt_val[]){table, kin_vt_single(t, *key)}, 2, &results);
     return kin_vt_collect(t, &results);
@@ -129,7 +124,7 @@ static void assign_through(kin_vt_translator *t, const kin_vt_case *handler, con
                            const kin_vt_case *key, kin_vt_val value) {
     if (handler->kind == KIN_VT_CASE_NIL) {
         kin_vt_temporary_set(t, table->temporary, key, value);
-    } else if (!is_function(t, handler)) {
+    } else if (!kin_vt_is_function(t, handler)) {
         kin_vt_set_index(t, kin_vt_single(t, *handler), kin_vt_single(t, *key), value);
     } else {
         kin_vt_results results = {0};
@@ -168,12 +163,33 @@ static kin_vt_val call_handler(kin_vt_translator *t, kin_vt_val handler, kin_vt_
     return kin_vt_collect(t, &results);
 }
 
-/* Returns the first operand's metamethod, or else the second's. */
-static kin_vt_val either_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val b, const char *name,
-                                 const char *action) {
+/* Returns an operand's arithmetic metamethod, which a ref has among its methods. */
+static kin_vt_val arithmetic_handler(kin_vt_translator *t, kin_vt_val operand, const char *name, const char *action) {
+    const kin_node refs = kin_vt_lanes_with_methods(t, operand), path = t->path;
+    if (!refs) return metamethod(t, operand, name, action);
+    const kin_vt_case key = {.kind = KIN_VT_CASE_STRING, .when = KIN_NODE_TRUE, .text = {name, strlen(name)}}, *c;
     kin_vt_results results = {.wanted = 1};
-    deliver_unless_nil(t, &results, metamethod(t, a, name, action));
-    if (t->path) kin_vt_deliver_one(t, &results, metamethod(t, b, name, action));
+    kin_vt_set_path(t, kin_vt_and(t, path, refs));
+    KIN_VT_FOR_CASES(t, c, operand) {
+        kin_vt_val handler = kin_vt_ref_method(t, c, &key);
+        if (handler)
+            kin_vt_deliver_one(t, &results, handler);
+        else
+            kin_vt_reject(t, c, action);
+    }
+    kin_vt_set_path(t, kin_vt_and(t, path, kin_vt_not(t, refs)));
+    if (t->path) kin_vt_deliver_one(t, &results, metamethod(t, operand, name, action));
+    return kin_vt_collect(t, &results);
+}
+
+typedef kin_vt_val (*handler_finder)(kin_vt_translator *t, kin_vt_val operand, const char *name, const char *action);
+
+/* Returns the first operand's metamethod, or else the second's. */
+static kin_vt_val either_handler(kin_vt_translator *t, handler_finder find, kin_vt_val a, kin_vt_val b,
+                                 const char *name, const char *action) {
+    kin_vt_results results = {.wanted = 1};
+    deliver_unless_nil(t, &results, find(t, a, name, action));
+    if (t->path) kin_vt_deliver_one(t, &results, find(t, b, name, action));
     return kin_vt_collect(t, &results);
 }
 
@@ -181,7 +197,7 @@ static kin_vt_val either_handler(kin_vt_translator *t, kin_vt_val a, kin_vt_val 
 static kin_vt_val function_handler(kin_vt_translator *t, kin_vt_val value, const char *name, const char *action) {
     kin_vt_val handler = kin_vt_cases(t, metamethod(t, value, name, action));
     for (const kin_vt_case *c = handler->cases; c < handler->cases + handler->count; c++)
-        if (c->kind != KIN_VT_CASE_NIL && !is_function(t, c))
+        if (c->kind != KIN_VT_CASE_NIL && !kin_vt_is_function(t, c))
             kin_vt_exit_if(t, c->when, "has a %s that is no function", name);
     return handler;
 }
@@ -197,7 +213,8 @@ static kin_vt_val order(kin_vt_translator *t, const char *name, kin_vt_val a, ki
     if (KIN_LUAJIT)
         kin_vt_exit_if(t, kin_vt_not(t, kin_vt_and(t, kin_vt_table_lanes(t, a), kin_vt_table_lanes(t, b))),
                        "orders a table and something else");
-    kin_vt_val handler = KIN_LUAJIT ? shared_handler(t, a, b, name) : either_handler(t, a, b, name, "orders");
+    kin_vt_val handler =
+        KIN_LUAJIT ? shared_handler(t, a, b, name) : either_handler(t, metamethod, a, b, name, "orders");
     /* What happens without a metamethod depends on how the runtime was built. */
     kin_vt_exit_if(t, kin_vt_lanes_of(t, handler, KIN_VT_CASE_NIL), "orders tables that have no %s in common", name);
     return call_handler(t, handler, a, b);
@@ -215,7 +232,8 @@ kin_vt_val kin_vt_apply_metamethod(kin_vt_translator *t, kin_opcode opcode, kin_
         kin_vt_exit_if(t, KIN_NODE_TRUE, "applies a bit operator to a table");
         return t->nil;
     }
-    return call_handler(t, either_handler(t, a, b, names[opcode], "does arithmetic on"), a, b);
+    const handler_finder find = kin_code_is_arithmetic(opcode) ? arithmetic_handler : metamethod;
+    return call_handler(t, either_handler(t, find, a, b, names[opcode], "does arithmetic on"), a, b);
 }
 
 static bool are_one_object(kin_vt_translator *t, const kin_vt_case *a, const kin_vt_case *b) {
@@ -231,8 +249,8 @@ kin_node kin_vt_objects_equal(kin_vt_translator *t, const kin_vt_case *a, const 
     if (are_one_object(t, a, b)) return KIN_NODE_TRUE;
     if (!kin_vt_is_table(t, a)) return KIN_NODE_FALSE;
     kin_vt_val left = kin_vt_single(t, *a), right = kin_vt_single(t, *b);
-    kin_vt_val handler =
-        KIN_LUAJIT ? shared_handler(t, left, right, "__eq") : either_handler(t, left, right, "__eq", "compares");
+    kin_vt_val handler = KIN_LUAJIT ? shared_handler(t, left, right, "__eq")
+                                    : either_handler(t, metamethod, left, right, "__eq", "compares");
     kin_vt_results results = {.wanted = 1};
     const kin_node path = t->path, absent = kin_vt_lanes_of(t, handler, KIN_VT_CASE_NIL);
     kin_vt_set_path(t, kin_vt_and(t, path, absent));

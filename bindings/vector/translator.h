@@ -39,7 +39,7 @@ typedef enum kin_vt_case_kind {
     KIN_VT_CASE_TRUE,
     KIN_VT_CASE_NUMBER,
     KIN_VT_CASE_STRING, /* `text`: a constant, or an input that is pinned when its contents are used */
-    KIN_VT_CASE_TEXT,   /* the string in `field` of `entity` */
+    KIN_VT_CASE_TEXT,   /* the string in `field` of `entity`, or the value of an enum (enum_fields.c) */
     KIN_VT_CASE_REF,    /* a ref to `type` of `entity` */
     KIN_VT_CASE_ARRAY,  /* the array in `field` of `entity` */
     KIN_VT_CASE_HANDLE, /* the handle of `field` */
@@ -178,6 +178,11 @@ static inline kin_vt_class kin_vt_class_of(const kin_vt_translator *t, const kin
 static inline bool kin_vt_is_table(const kin_vt_translator *t, const kin_vt_case *c) {
     const kin_vt_class class = kin_vt_class_of(t, c);
     return c->kind == KIN_VT_CASE_TEMPORARY || class == KIN_VT_CLASS_TABLE || class == KIN_VT_CLASS_INSTANCE;
+}
+
+static inline bool kin_vt_is_function(const kin_vt_translator *t, const kin_vt_case *c) {
+    const kin_vt_class class = kin_vt_class_of(t, c);
+    return c->kind == KIN_VT_CASE_BUILTIN || class == KIN_VT_CLASS_FUNCTION || class == KIN_VT_CLASS_C_FUNCTION;
 }
 
 /* Returns whether the translator knows nothing of the case, not even its Lua type. */
@@ -390,7 +395,7 @@ kin_vt_val kin_vt_inherit(kin_vt_translator *t, const kin_vt_case *table, const 
 void kin_vt_assign_to_temporary(kin_vt_translator *t, const kin_vt_case *table, const kin_vt_case *key,
                                 kin_vt_val value);
 
-/* Does arithmetic, LESS or LESS_EQUAL where an operand is a table. */
+/* Does arithmetic, LESS or LESS_EQUAL where an operand is a table, or arithmetic on a ref with methods. */
 kin_vt_val kin_vt_apply_metamethod(kin_vt_translator *t, kin_opcode opcode, kin_vt_val a, kin_vt_val b);
 
 /* Returns the lanes in which two cases are equal. `a` is a table or a function. */
@@ -451,7 +456,36 @@ kin_node kin_vt_object_is_true(kin_vt_translator *t, const kin_vt_case *object);
  */
 void kin_vt_guard_lookups(kin_vt_translator *t);
 
+/* ---- Enums (enum_fields.c) ---- */
+
+/* Returns the enum of which the case is a value, or NULL. */
+const kin_enum *kin_vt_enum_of(kin_vt_translator *t, const kin_vt_case *c);
+
+/* Returns the value of an enum field whose cell has been loaded. */
+kin_vt_val kin_vt_enum_value(kin_vt_translator *t, kin_field field, kin_node position);
+
+/* These return the lanes in which an enum's value equals a string, or the value of any other enum. */
+kin_node kin_vt_enum_is(kin_vt_translator *t, const kin_vt_case *value, kin_text name);
+kin_node kin_vt_enums_equal(kin_vt_translator *t, const kin_vt_case *a, const kin_vt_case *b);
+
+/* Returns the node to store in an enum's cell. Lanes in which the value is none of its names exit. */
+kin_node kin_vt_to_enum(kin_vt_translator *t, kin_field field, kin_vt_val value);
+
+/* ---- The methods of refs (ref_method_calls.c) ---- */
+
+/* Returns the function that a ref's methods have under `name`, or nil. Returns NULL unless it is a ref with methods. */
+kin_vt_val kin_vt_ref_method(kin_vt_translator *t, const kin_vt_case *ref, const kin_vt_case *name);
+
+/* Returns the lanes in which the value is a ref whose type has methods. */
+kin_node kin_vt_lanes_with_methods(kin_vt_translator *t, kin_vt_val value);
+
 /* ---- The world, handles and kept refs (lookups.c) ---- */
+
+/*
+ * If the input `c` is a component ref, such as one in an upvalue, pins its type and sets `*ref` to a read-only ref
+ * whose entity is an input of the program. Returns false for any other value.
+ */
+bool kin_vt_pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref);
 
 kin_vt_val kin_vt_index_userdata(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key);
 kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin_vt_val *arguments, int32_t count);
