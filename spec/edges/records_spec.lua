@@ -95,7 +95,6 @@ describe("a link's record", function()
         kept[#kept + 1] = targets[i]
       end
       world:set(holder, Likes, kept)
-      world:trim()
       assert.same(kept, world:targets(holder, Likes))
       for target, edge in world:edges(holder, Likes) do
         assert.equal(target % 1000, edge.value)
