@@ -54,19 +54,16 @@ static ALWAYS_INLINE bool is_in_segment(const kin_grid_cells *cells, uint32_t di
                                         const uint64_t *cell) {
     bool is_same = true;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
-        const uint64_t own = kin_grid_cell(cells->scale, at[axis]) - cells->first[axis];
+        const uint64_t own = kin_grid_cell(cells, axis, at[axis]);
         is_same &= axis ? own == cell[axis] : own / KIN_GRID_SEGMENT_CELLS == cell[axis] / KIN_GRID_SEGMENT_CELLS;
     }
     return is_same;
 }
 
-static ALWAYS_INLINE void keep_hit(search *self, goal wanted, kin_grid_hit hit) {
-    if (wanted != NEAREST) {
-        if (self->count < self->capacity) self->hits[self->count] = hit;
-        self->count++;
-    } else if (hit.entity != self->except &&
-               (!self->hits->entity || hit.distance_squared < self->limit ||
-                (hit.distance_squared == self->limit && kin_slot(hit.entity) < kin_slot(self->hits->entity)))) {
+static ALWAYS_INLINE void keep_if_nearest(search *self, kin_grid_hit hit) {
+    if (hit.entity != self->except &&
+        (!self->hits->entity || hit.distance_squared < self->limit ||
+         (hit.distance_squared == self->limit && kin_slot(hit.entity) < kin_slot(self->hits->entity)))) {
         *self->hits = hit;
         self->limit = hit.distance_squared;
     }
@@ -82,13 +79,20 @@ typedef struct candidates {
 /* Keeps the candidates that are alive and, unless `cell` is NULL, lie in that cell's segment. */
 static ALWAYS_INLINE void keep_candidates(search *self, goal wanted, uint32_t dimensions, candidates *found,
                                           const uint64_t *cell) {
-    const kin_layout *layout = &self->grid->world->layout;
-    for (uint32_t i = 0; i < found->count; i++) {
-        const kin_grid_point *point = found->points[i];
-        if (kin_layout_alive(layout, point->entity) &&
-            (!cell || is_in_segment(&self->grid->cells, dimensions, point->at, cell)))
-            keep_hit(self, wanted, (kin_grid_hit){point->entity, found->distances_squared[i]});
+    /* These are copies, since the compiler would read them again after storing each hit. */
+    const kin_layout layout = {.states = self->grid->world->layout.states,
+                               .slot_count = self->grid->world->layout.slot_count};
+    kin_grid_hit *hits = self->hits;
+    size_t count = self->count;
+    for (size_t i = 0, end = found->count, capacity = self->capacity; i < end; i++) {
+        const kin_grid_hit hit = {found->points[i]->entity, found->distances_squared[i]};
+        if (!kin_layout_alive(&layout, hit.entity) ||
+            (cell && !is_in_segment(&self->grid->cells, dimensions, found->points[i]->at, cell)))
+            continue;
+        if (wanted == NEAREST) keep_if_nearest(self, hit);
+        if (wanted != NEAREST && count++ < capacity) hits[count - 1] = hit;
     }
+    self->count = count;
     found->count = 0;
 }
 
@@ -118,8 +122,8 @@ static ALWAYS_INLINE bool find_cells(const search *self, uint32_t dimensions, ce
         if (!(self->low[axis] <= cells->high[axis] && self->high[axis] >= cells->low[axis])) return false;
         const double low = self->low[axis] > cells->low[axis] ? self->low[axis] : cells->low[axis];
         const double high = self->high[axis] < cells->high[axis] ? self->high[axis] : cells->high[axis];
-        box->low[axis] = kin_grid_cell(cells->scale, low) - cells->first[axis];
-        box->high[axis] = kin_grid_cell(cells->scale, high) - cells->first[axis];
+        box->low[axis] = kin_grid_cell(cells, axis, low);
+        box->high[axis] = kin_grid_cell(cells, axis, high);
     }
     return true;
 }

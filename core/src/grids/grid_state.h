@@ -28,8 +28,8 @@ typedef struct kin_grid_point {
 typedef struct kin_grid_cells {
     double scale;                                   /* cells for each unit of length */
     double low[KIN_GRID_AXES], high[KIN_GRID_AXES]; /* the box around the points */
-    uint64_t first[KIN_GRID_AXES];                  /* the cell of `low` */
-    uint64_t width, height;                         /* of the box, in cells */
+    int64_t first[KIN_GRID_AXES];                   /* the absolute cell of `low` */
+    uint64_t width, height;                         /* of a dense box, in cells */
     uint32_t bucket_count;
     bool is_dense;
 } kin_grid_cells;
@@ -61,14 +61,23 @@ static inline size_t kin_grid_point_size(uint32_t dimensions) {
 }
 
 /*
- * Returns the cell of a coordinate that is not NaN. A greater coordinate never has a lower cell. Cells are numbered
- * from an offset so that they are unsigned, and everything beyond 2^52 cells from the origin lies in the outermost.
+ * Returns a coordinate's cell, counted from the origin. All that lies beyond 2^52 cells from there is in the outermost.
  */
-static inline uint64_t kin_grid_cell(double scale, double coordinate) {
+static inline int64_t kin_grid_absolute_cell(double scale, double coordinate) {
     const double limit = 0x1p52, scaled = coordinate * scale;
     const double clamped = scaled < -limit ? -limit : scaled > limit ? limit : scaled;
     const int64_t whole = (int64_t)clamped;
-    return (uint64_t)(whole - ((double)whole > clamped) + (INT64_C(1) << 52));
+    return whole - ((double)whole > clamped);
+}
+
+/*
+ * Returns the cell of a coordinate in the box around the points, counted from the box's first. A greater coordinate
+ * never has a lower cell. A hashed grid does not measure from the box's corner, which may be so far from most points
+ * that their distances from it all round to the same number.
+ */
+static inline uint64_t kin_grid_cell(const kin_grid_cells *cells, uint32_t axis, double coordinate) {
+    return (uint64_t)(cells->is_dense ? (int64_t)((coordinate - cells->low[axis]) * cells->scale)
+                                      : kin_grid_absolute_cell(cells->scale, coordinate) - cells->first[axis]);
 }
 
 /* Returns the bucket of a cell in the box around the points. The cell is counted from the box's first. */

@@ -94,25 +94,24 @@ static uint32_t measure(reader *self, double cell, kin_grid_cells *cells) {
         }
     }
     *cells = (kin_grid_cells){.scale = 1 / cell};
-    uint64_t extents[KIN_GRID_AXES];
+    double extents[KIN_GRID_AXES];
     for (uint32_t axis = 0; axis < KIN_GRID_AXES; axis++) {
         cells->low[axis] = count ? low[axis] : 0;
         cells->high[axis] = count ? high[axis] : 0;
-        cells->first[axis] = kin_grid_cell(cells->scale, cells->low[axis]);
-        extents[axis] = kin_grid_cell(cells->scale, cells->high[axis]) - cells->first[axis] + 1;
+        cells->first[axis] = kin_grid_absolute_cell(cells->scale, cells->low[axis]);
+        extents[axis] = floor((cells->high[axis] - cells->low[axis]) * cells->scale) + 1;
     }
-    const double volume = (double)extents[0] * (double)extents[1] * (double)extents[2];
-    cells->width = extents[0];
-    cells->height = extents[1];
+    const double volume = extents[0] * extents[1] * extents[2];
     cells->is_dense = volume <= (double)count * DENSE_BUCKETS + EXTRA_BUCKETS;
+    cells->width = cells->is_dense ? (uint64_t)extents[0] : 0;
+    cells->height = cells->is_dense ? (uint64_t)extents[1] : 0;
     cells->bucket_count = cells->is_dense ? (uint32_t)volume : count * HASHED_BUCKETS + EXTRA_BUCKETS;
     return count;
 }
 
 static inline uint32_t bucket_of(const reader *self, const kin_grid_cells *cells, uint32_t i) {
-    return kin_grid_bucket(cells, kin_grid_cell(cells->scale, self->at[0][i]) - cells->first[0],
-                           kin_grid_cell(cells->scale, self->at[1][i]) - cells->first[1],
-                           self->dimensions > 2 ? kin_grid_cell(cells->scale, self->at[2][i]) - cells->first[2] : 0);
+    return kin_grid_bucket(cells, kin_grid_cell(cells, 0, self->at[0][i]), kin_grid_cell(cells, 1, self->at[1][i]),
+                           self->dimensions > 2 ? kin_grid_cell(cells, 2, self->at[2][i]) : 0);
 }
 
 /*
