@@ -8,6 +8,7 @@
 #include "ffi/ffi.h"
 #include "kin/buffer.h"
 #include "kin/unstable/text.h"
+#include "kin/unstable/unhooked.h"
 #include "lua/access.h"
 #include "lua/cached_access.h"
 #include "lua/gateway.h"
@@ -212,7 +213,7 @@ double kin_ffi_spawn_staged(kin_ffi_key *key) {
     kin_entity entity = 0;
     kin_lua_frame frame;
     kin_world *core = lua_isnil(self.L, -1) || append_all(&self) ? enter(&self, &frame) : NULL;
-    bool done = core && leave(&frame, kin_spawn(core, self.values, self.count, 0, &entity));
+    bool done = core && leave(&frame, kin_spawn_unless_hooked(core, self.values, self.count, &entity));
     close_parser(&self);
     return done ? (double)(int64_t)entity : 0;
 }
@@ -221,6 +222,7 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity) {
     kin_entity id;
     const kin_layout *layout = kin_layout_of(kin_ffi_core_for(key));
     if (!layout || !kin_ffi_to_entity(entity, &id) || !kin_layout_alive(layout, id)) return KIN_FFI_DECLINED;
+    if (kin_ffi_store_of(key)->hooked & KIN_HOOKED_PREFAB) return KIN_FFI_DECLINED;
     /*
      * Inside a hook, a store may first run the hooks of an earlier change to this value. So there the entity is treated
      * as lacking the type, which makes `append` decline if the type has an on_add hook.

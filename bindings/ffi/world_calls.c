@@ -30,9 +30,9 @@ static inline kin_world *core_and_id(const kin_ffi_key *key, double number, kin_
     return kin_ffi_to_entity(number, id) ? kin_ffi_core_for(key) : NULL;
 }
 
-/* Adding a type runs Lua if the type has an on_add hook, and may do so if it copies a default that is an object. */
+/* Adding a type runs Lua if it has an on_add hook, and may do so if it is a prefab or has an object as a default. */
 static bool can_add_without_lua(const kin_ffi_key *key) {
-    return !(kin_ffi_store_of(key)->hooked & KIN_HOOKED_ADD) && !key->has_objects;
+    return !(kin_ffi_store_of(key)->hooked & (KIN_HOOKED_ADD | KIN_HOOKED_PREFAB)) && !key->has_objects;
 }
 
 int kin_ffi_destroy(kin_ffi_key *key, double entity) {
@@ -160,7 +160,7 @@ double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments) {
         kin_ffi_key *key = &plan->keys[i];
         if (!kin_ffi_core_for(key) && !(kin_ffi_fill_key(key, key->world, plan->handles[i]) && kin_ffi_core_for(key)))
             return 0;
-        if (kin_ffi_store_of(key)->hooked || key->has_objects) return 0;
+        if (kin_ffi_store_of(key)->hooked & ~(uint32_t)KIN_HOOKED_PREFAB || key->has_objects) return 0;
         values[i] = (kin_value){.type = (kin_type)key->type, .field = (kin_field)key->field};
         if (key->form == KIN_FFI_TAG) continue;
         kin_scalar scalar = key->form == KIN_FFI_LINK ? KIN_ENTITY : (kin_scalar)key->form;
@@ -169,7 +169,7 @@ double kin_ffi_spawn(kin_ffi_plan *plan, const double *arguments) {
         values[i].size = kin_lua_scalar_size(scalar);
     }
     kin_entity entity;
-    if (kin_spawn(plan->keys[0].world->core, values, (size_t)plan->count, 0, &entity) != KIN_OK) return 0;
+    if (kin_spawn_unless_hooked(plan->keys[0].world->core, values, (size_t)plan->count, &entity) != KIN_OK) return 0;
     return (double)(int64_t)entity;
 }
 

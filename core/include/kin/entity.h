@@ -26,6 +26,7 @@ typedef struct kin_value {
     size_t size;
     bool per_entity; /* for kin_spawn_many: `data` has one value for each entity; only for numbers and single links */
     uint32_t target_index; /* for a field of a link: the position of its target, from 0 */
+    uint32_t nested; /* the number of the nested entity that the value belongs to (kin/prefab.h); 0 for the root */
 } kin_value;
 
 /* Creates an entity with the values, then runs hooks in declaration order. Cluster 0 is the default cluster. */

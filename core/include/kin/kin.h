@@ -15,6 +15,7 @@
 #include "kin/link.h"
 #include "kin/link_fields.h"
 #include "kin/phase.h"
+#include "kin/prefab.h"
 #include "kin/query.h"
 #include "kin/random.h"
 #include "kin/resources.h"

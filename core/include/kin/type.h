@@ -216,6 +216,8 @@ typedef struct kin_type_desc {
     bool hides;
     const char *const *hides_through;
     uint32_t hides_through_count;
+
+    const struct kin_prefab_desc *prefab; /* tags: makes the tag a prefab; see kin/prefab.h */
 } kin_type_desc;
 
 /* The description of a type, which is valid until the type is declared again. */
@@ -232,6 +234,8 @@ typedef struct kin_type_info {
     bool hides;
     const char *const *hides_through;
     uint32_t hides_through_count;
+    bool is_prefab;
+    kin_type extends; /* the prefab that this one extends, or 0 */
 } kin_type_info;
 
 /*

@@ -2,6 +2,7 @@
 #include "declarations/host_types.h"
 #include "declarations/link_rules.h"
 #include "declarations/migrate.h"
+#include "declarations/prefabs.h"
 #include "kin/unstable/declaring.h"
 #include "kin/unstable/give_warning.h"
 #include "kin/unstable/scripted.h"
@@ -74,10 +75,14 @@ static const kin_typedef *waiting_for(const kin_types *types, const char *name) 
 }
 
 static kin_status commit(kin_world *world) {
+    kin_status status = kin_prefabs_check(world);
     close_transaction(world);
     kin_operation operation;
     kin_operation_open(world, &operation);
-    kin_status status = kin_rules_apply(world);
+    kin_following following = {0};
+    if (status == KIN_OK) status = kin_following_begin(world, &following);
+    if (status == KIN_OK) status = kin_rules_apply(world);
+    kin_following_end(world, &following, status == KIN_OK);
     if (status == KIN_OK) {
         make_permanent(world);
         kin_warnings_end_transaction(world, false);
@@ -168,6 +173,7 @@ static kin_status declare_again(kin_world *world, kin_typedef *type, declaration
     kin_replaced change = {.type = type};
     kin_status status = check_may_redeclare(world);
     if (status == KIN_OK) status = successor_schema(world, type, made, &change.schema);
+    if (status == KIN_OK) status = kin_prefab_attach(world, change.schema, desc);
     if (status == KIN_OK) status = check_guid(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_issue_fields(world, type, change.schema);
     if (status == KIN_OK) status = kin_types_index(world, type, change.schema);
@@ -198,6 +204,7 @@ static kin_status check_inverse(kin_world *world, const kin_schema *schema) {
 static kin_status declare_new(kin_world *world, kin_typedef **type, declaration made) {
     kin_schema *schema = NULL;
     kin_status status = kin_schema_new(world, made.desc, &schema);
+    if (status == KIN_OK) status = kin_prefab_attach(world, schema, made.desc);
     if (status == KIN_OK) status = check_guid(world, NULL, schema);
     if (status == KIN_OK) status = check_inverse(world, schema);
     if (status == KIN_OK && !*type) status = kin_types_append(world, schema, type);

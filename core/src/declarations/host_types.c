@@ -45,6 +45,7 @@ static const char *find_difference(const kin_world *world, const kin_type_info *
         return "hooks; use world:observe";
     if (desc->default_object || !has_same_defaults(&info->record, desc->fields, desc->field_count))
         return "other defaults";
+    if (desc->prefab) return "the values of a prefab";
     if (!has_same_rules(world, info, &desc->rules)) return "other link rules";
     if (!is_same_name(desc->label, info->label)) return "another label";
     if (!kin_visibility_options_repeat_hides(info, desc)) return "another `hides`";

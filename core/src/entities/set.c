@@ -1,6 +1,7 @@
 /* Storing values on an existing entity, and removing its types. */
 #include "entities/link_change.h"
 #include "entities/link_fields.h"
+#include "entities/tree.h"
 #include "entities/value_plan.h"
 #include "kin/link.h"
 #include "links/sides.h"
@@ -122,8 +123,12 @@ static kin_status store(kin_world *world, const kin_plan *plan, kin_entity entit
     kin_operation operation;
     kin_status status = begin_storing(world, plan, entity, &operation);
     if (status != KIN_OK) return status;
-    status = kin_plan_store(world, plan, entity);
-    kin_plan_keep_or_undo(world, &operation, world->slots.chunks.count, status);
+    size_t chunk_count = world->slots.chunks.count;
+    if (world->layout.hooked & KIN_HOOKED_PREFAB) status = kin_tree_apply_prefabs(world, plan, entity);
+    if (status == KIN_OK) status = kin_plan_store_undoable(world, plan, entity);
+    status = kin_refusal_check_lists(world, operation.mark, status);
+    if (status == KIN_OK) kin_plan_store_rest(world, plan, entity);
+    kin_plan_keep_or_undo(world, &operation, chunk_count, status);
     return kin_operation_end(world, &operation, status);
 }
 

@@ -4,7 +4,7 @@
 
 #include "kin/entity.h"
 
-/* Returns whether a link rule could refuse one of the values. */
+/* Returns whether a link rule could refuse one of the values, or one that a prefab among them brings. */
 bool kin_values_may_be_refused(const kin_world *world, const kin_value *values, size_t value_count);
 
 /*

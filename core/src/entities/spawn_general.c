@@ -1,7 +1,9 @@
 /* The general path for spawning, for all that spawn_plain.c cannot do. It fills adjacent slots one column at a time. */
 #include "entities/link_change.h"
 #include "entities/link_fields.h"
+#include "entities/tree.h"
 #include "entities/value_plan.h"
+#include "kin/unstable/unhooked.h"
 #include "operations/refusal.h"
 #include "storage/blocks.h"
 #include "storage/edits.h"
@@ -20,8 +22,8 @@ static void repeat_cell(char *cells, const void *value, size_t size, size_t coun
     }
 }
 
-static kin_status fill_column(kin_world *world, const kin_field_info *field, char *cells, const void *value,
-                              uint32_t count, bool deep) {
+kin_status kin_column_fill(kin_world *world, const kin_field_info *field, char *cells, const void *value,
+                           uint32_t count, bool deep) {
     if (!kin_scalar_is_owned(field->scalar)) {
         repeat_cell(cells, value, field->size, count);
         return KIN_OK;
@@ -59,7 +61,7 @@ static kin_status fill_columns(kin_world *world, const kin_entry *entry, const k
     for (uint32_t i = 0; i < info->field_count && status == KIN_OK; i++) {
         if (i < 64 && (given >> i & 1)) continue;
         char *cells = kin_schema_cell(schema, block, i, run->first);
-        status = fill_column(world, &info->fields[i], cells, record + info->fields[i].offset, run->count, deep);
+        status = kin_column_fill(world, &info->fields[i], cells, record + info->fields[i].offset, run->count, deep);
     }
     for (; entry < end && status == KIN_OK; entry++) {
         if (!entry->field) continue;
@@ -68,7 +70,7 @@ static kin_status fill_columns(kin_world *world, const kin_entry *entry, const k
         if (entry->per_entity) {
             memcpy(cells, (const char *)entry->data + run->done * size, run->count * size);
         } else {
-            status = fill_column(world, entry->field, cells, entry->data, run->count, entry->deep);
+            status = kin_column_fill(world, entry->field, cells, entry->data, run->count, entry->deep);
         }
     }
     return status;
@@ -172,7 +174,11 @@ static kin_status attempt(kin_world *world, const kin_plan *plan, size_t count, 
 }
 
 static kin_status spawn(kin_world *world, size_t count, const kin_value *values, size_t value_count, uint32_t cluster,
-                        kin_entity *entities, bool bulk) {
+                        kin_entity *entities, bool bulk, bool may_call_host) {
+    if (kin_values_need_tree(world, values, value_count)) {
+        kin_tree_use use = bulk ? KIN_TREE_SPAWN_MANY : KIN_TREE_SPAWN;
+        return kin_tree_spawn(world, values, value_count, use, count, cluster, entities, may_call_host);
+    }
     kin_plan plan;
     kin_plan_init(&plan);
     kin_status status = kin_plan_add(world, &plan, values, value_count, bulk);
@@ -185,9 +191,14 @@ static kin_status spawn(kin_world *world, size_t count, const kin_value *values,
 kin_status kin_spawn(kin_world *world, const kin_value *values, size_t value_count, uint32_t cluster,
                      kin_entity *entity) {
     kin_entity spawned = kin_spawn_plain(world, values, value_count, cluster);
-    kin_status status = spawned ? KIN_OK : spawn(world, 1, values, value_count, cluster, &spawned, false);
+    kin_status status = spawned ? KIN_OK : spawn(world, 1, values, value_count, cluster, &spawned, false, true);
     if (entity) *entity = spawned;
     return status;
+}
+
+kin_status kin_spawn_unless_hooked(kin_world *world, const kin_value *values, size_t value_count, kin_entity *entity) {
+    *entity = kin_spawn_plain(world, values, value_count, 0);
+    return *entity ? KIN_OK : spawn(world, 1, values, value_count, 0, entity, false, false);
 }
 
 kin_status kin_spawn_many(kin_world *world, size_t count, const kin_value *values, size_t value_count, uint32_t cluster,
@@ -195,5 +206,5 @@ kin_status kin_spawn_many(kin_world *world, size_t count, const kin_value *value
     if (count > KIN_MAX_SLOTS - world->slots.alive_count) {
         return kin_fail(world, KIN_ERR_LIMIT, "a world holds at most %d entities", KIN_MAX_SLOTS);
     }
-    return spawn(world, count, values, value_count, cluster, entities, true);
+    return spawn(world, count, values, value_count, cluster, entities, true, true);
 }

@@ -29,7 +29,7 @@ static plain_type *include_type(plain_types *types, kin_typedef *type) {
 }
 
 static bool include_value(const kin_world *world, plain_types *types, const kin_value *value) {
-    if (value->per_entity || value->field > world->layout.column_count) return false;
+    if (value->per_entity || value->nested || value->field > world->layout.column_count) return false;
     if (!value->field) {
         kin_typedef *type = kin_typedef_of(world, value->type);
         return type && (!value->data || value->size == type->schema->info.record.size) && include_type(types, type);

@@ -103,6 +103,7 @@ static kin_status check_link_fields(kin_world *world, const kin_plan *plan) {
 
 static kin_status add_value(kin_world *world, kin_plan *plan, const kin_value *value, bool bulk,
                             bool *has_link_fields) {
+    if (value->nested) return kin_fail(world, KIN_ERR_ARGUMENT, "only a spawn or a prefab takes nested entities");
     const kin_column *column = kin_field_column(world, value->field);
     if (column->live == KIN_COLUMN_POOLED) {
         *has_link_fields = true;

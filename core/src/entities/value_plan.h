@@ -63,6 +63,10 @@ void kin_plan_store_rest(kin_world *world, const kin_plan *plan, kin_entity enti
  */
 kin_status kin_plan_link_new(kin_world *world, const kin_plan *plan, kin_entity entity, size_t number);
 
+/* Fills `count` adjacent cells with copies of one value, releasing what they owned. */
+kin_status kin_column_fill(kin_world *world, const kin_field_info *field, char *cells, const void *value,
+                           uint32_t count, bool deep);
+
 /* Returns the flags with which an entry's links are assigned. */
 static inline unsigned kin_entry_how(const kin_entry *entry) {
     unsigned how = entry->how & KIN_LINK_SKIP_REFUSED ? entry->how : entry->how | KIN_EDGE_MAX_LATER;

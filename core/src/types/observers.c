@@ -11,6 +11,7 @@ static uint32_t own_bits(const kin_typedef *type) {
     if (!type || type->withdrawn) return 0;
     uint32_t bits = hook_bits(type->schema->hooks.on_add, type->schema->hooks.on_delete);
     if (type->schema->hooks.can_add) bits |= KIN_HOOKED_CAN_ADD;
+    if (type->schema->prefab) bits |= KIN_HOOKED_PREFAB;
     for (size_t i = 0; i < type->observers.count; i++)
         bits |= hook_bits(type->observers.items[i].on_add, type->observers.items[i].on_delete);
     return bits;
@@ -35,6 +36,7 @@ static void refresh_before_destroy(kin_world *world, kin_typedef *type) {
 }
 
 void kin_hooks_refresh(kin_world *world, kin_typedef *type) {
+    world->types.revision++;
     refresh_before_destroy(world, type);
     kin_typedef *inverse = type->rules.inverse;
     uint32_t bits = own_bits(type) | own_bits(inverse);

@@ -1,5 +1,6 @@
 /* Checking one description of a type, and laying out its blocks. */
 #include "kin/unstable/link_records.h"
+#include "types/recipe.h"
 #include "types/type_registry.h"
 #include "types/visibility_options.h"
 #include "world/world_state.h"
@@ -129,6 +130,7 @@ void kin_schema_free(kin_world *world, kin_schema *schema) {
     if (!schema) return;
     kin_type_info *info = &schema->info;
     kin_free(world, schema->columns, info->record.field_count * sizeof *schema->columns);
+    kin_recipe_free(world, schema->prefab);
     kin_record_info_free(world, &info->record);
     kin_visibility_options_free(world, info);
     kin_string_free(world, info->name);

@@ -23,7 +23,8 @@ typedef struct kin_schema {
     bool pool_owns_values;
     size_t pool_block_size;
     bool keeps_lost_values;
-    bool scripted; /* a script declared it, so a script may declare it again */
+    bool scripted;             /* a script declared it, so a script may declare it again */
+    struct kin_recipe *prefab; /* the values that a prefab brings; NULL for any other type */
 } kin_schema;
 
 typedef struct kin_observer_entry {
@@ -110,7 +111,8 @@ typedef struct kin_types {
     void (*on_commit)(void *context);
     void *on_commit_context;
     uint64_t last_observer;
-    uint32_t hooked_counts[3];     /* how many types have each KIN_HOOKED_* bit */
+    uint64_t revision;             /* grows whenever a declaration or an observer is added, changed or undone */
+    uint32_t hooked_counts[4];     /* how many types have each KIN_HOOKED_* bit */
     uint32_t before_destroy_count; /* how many types have `has_before_destroy` */
     bool declaring;
     bool migrating;

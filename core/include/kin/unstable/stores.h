@@ -43,7 +43,8 @@ typedef struct kin_buffer {
 enum {
     KIN_HOOKED_ADD = 1,
     KIN_HOOKED_DELETE = 2,
-    KIN_HOOKED_CAN_ADD = 4
+    KIN_HOOKED_CAN_ADD = 4,
+    KIN_HOOKED_PREFAB = 8 /* adding the tag adds other types, which may have hooks */
 };
 
 /* Where one type's data is. Its address never changes. */
