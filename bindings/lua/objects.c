@@ -18,6 +18,7 @@
 #include "lua/access.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
+#include "lua/object_equality.h"
 #include "lua/scratch.h"
 #include "lua/vault.h"
 #include "lua/world_box.h"
@@ -304,4 +305,5 @@ bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, 
 
 void kin_lua_set_object_ops(kin_lua_world *world) {
     kin_world_set_object_owner(world->core, &(kin_object_ops){copy_object, release_object, world}, owns_object);
+    kin_lua_set_object_equality(world);
 }

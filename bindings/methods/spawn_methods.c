@@ -4,7 +4,7 @@
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
-#include "lua/parse.h"
+#include "lua/parse_nested.h"
 #include "lua/push.h"
 #include "lua/scratch.h"
 #include "lua/values.h"
@@ -39,7 +39,7 @@ static int world_spawn(lua_State *L) {
     kin_lua_scratch scratch;
     kin_lua_scratch_open(L, world, &scratch);
     kin_lua_values values = {0};
-    kin_lua_add_values(&scratch, &values, 2);
+    kin_lua_add_nested_values(&scratch, &values, 2, NULL);
     return spawn_one(L, world, values.items, values.count, cluster);
 }
 
