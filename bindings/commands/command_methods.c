@@ -1,6 +1,8 @@
 /* world:commands(), and the methods of a command buffer. */
 #include "commands/command_methods.h"
 
+#include <string.h>
+
 #include "collector/collector.h"
 #include "kin/link_fields.h"
 #include "lua/arguments.h"
@@ -10,6 +12,7 @@
 #include "lua/handles.h"
 #include "lua/parse.h"
 #include "lua/parse_links.h"
+#include "lua/parse_nested.h"
 #include "lua/parts.h"
 #include "lua/scratch.h"
 #include "lua/values.h"
@@ -160,7 +163,7 @@ static int commands_spawn(lua_State *L) {
     kin_lua_scratch scratch;
     kin_lua_values values = {0};
     open_scratch(L, recorder, &scratch);
-    kin_lua_add_values(&scratch, &values, 2);
+    kin_lua_add_nested_values(&scratch, &values, 2, NULL);
 
     kin_entity placeholder;
     kin_lua_frame frame;
@@ -197,7 +200,8 @@ static int commands_unrelate(lua_State *L) {
 }
 
 void kin_lua_finish_changes(kin_lua_frame *frame, kin_status status) {
-    if (status == KIN_OK || status == KIN_ERR_HOOK) {
+    bool can_add_failed = status == KIN_ERR_RULE && frame->error && frame->hook && strcmp(frame->hook, "can_add") == 0;
+    if (status == KIN_OK || status == KIN_ERR_HOOK || can_add_failed) {
         kin_lua_leave(frame);
     } else {
         kin_lua_leave_quietly(frame);

@@ -304,6 +304,6 @@ bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, 
 }
 
 void kin_lua_set_object_ops(kin_lua_world *world) {
-    kin_world_set_object_owner(world->core, &(kin_object_ops){copy_object, release_object, world}, owns_object);
     kin_lua_set_object_equality(world);
+    kin_world_set_object_owner(world->core, &(kin_object_ops){copy_object, release_object, world}, owns_object);
 }

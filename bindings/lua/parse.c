@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kin/prefab.h"
 #include "lua/arguments.h"
 #include "lua/cached_access.h"
 #include "lua/class.h"
@@ -338,7 +339,12 @@ static void to_target(const parser *self, const kin_lua_handle *type, int index,
         (void)lua_rawgeti(L, index, 1);
     else
         lua_pushvalue(L, index);
-    to_scalar(self->scratch, -1, type->name, NULL, KIN_ENTITY, cell);
+    if (self->values->may_nest && lua_istable(L, -1) && lua_rawlen(L, -1) == 0) {
+        *(kin_entity *)cell = kin_nested((uint32_t)kin_lua_scratch_keep(self->scratch, -1));
+        self->values->has_nested = true;
+    } else {
+        to_scalar(self->scratch, -1, type->name, NULL, KIN_ENTITY, cell);
+    }
     lua_pop(L, 1);
     if (is_wrapped) kin_lua_add_target_fields(self->scratch, self->values, type, index, (uint32_t)position);
 }

@@ -32,6 +32,8 @@ typedef struct kin_lua_values {
     kin_value *items;
     size_t count;
     size_t capacity;
+    bool may_nest;   /* a table may stand for a new entity in place of a target; see parse_nested.c */
+    bool has_nested; /* set when one does */
 } kin_lua_values;
 
 /* Appends a value for the caller to fill. */

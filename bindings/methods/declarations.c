@@ -1,6 +1,7 @@
 /* Declaring types from Lua, one at a time or in a transaction that can be undone. */
 #include "methods/declarations.h"
 
+#include "kin/prefab.h"
 #include "kin/unstable/scripted.h"
 #include "lua/arguments.h"
 #include "lua/errors.h"
@@ -9,6 +10,7 @@
 #include "lua/handles.h"
 #include "lua/objects.h"
 #include "lua/parse.h"
+#include "lua/parse_nested.h"
 #include "lua/ref_methods.h"
 #include "lua/scratch.h"
 #include "lua/vault.h"
@@ -18,7 +20,8 @@
 #include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 
-/* The stack indexes that `declare` and its helpers use. FIELDS holds nil for a kind of type that has no fields. */
+/* The stack indexes that `declare` and its helpers use. FIELDS holds a prefab's values, and nil for any other
+ * type that has no fields. */
 enum {
     NAME = 2,
     FIELDS,
@@ -34,13 +37,14 @@ enum {
     COMMON_KEYS, "inverse", "on_target_destroyed", "owns", "acyclic", "clone", "max", "replace", "can_add", "fields",  \
         "defaults"
 
-static const char *const *option_keys(kin_kind kind) {
+static const char *const *option_keys(kin_kind kind, bool is_prefab) {
     static const char *const of_values[] = {COMMON_KEYS, "defaults", NULL};
     static const char *const of_components[] = {COMMON_KEYS, "defaults", "label", "methods", NULL};
     static const char *const of_tags[] = {COMMON_KEYS, "hides", NULL};
+    static const char *const of_prefabs[] = {COMMON_KEYS, "hides", "extends", NULL};
     static const char *const of_links[] = {LINK_KEYS, "ordered", NULL};
     if (kind == KIN_COMPONENT) return of_components;
-    if (kind == KIN_TAG) return of_tags;
+    if (kind == KIN_TAG) return is_prefab ? of_prefabs : of_tags;
     return kin_kind_has(kind, KIN_HAS_TARGETS) ? of_links : of_values;
 }
 
@@ -129,17 +133,30 @@ static kin_type submit(lua_State *L, kin_lua_world *world, const kin_type_desc *
     return type;
 }
 
-static int declare(lua_State *L, kin_kind kind) {
+static kin_prefab_desc read_prefab(kin_lua_scratch *scratch, const char *name) {
+    lua_State *L = scratch->L;
+    kin_prefab_desc prefab = {0};
+    if (kin_lua_push_option(L, OPTIONS, "extends", LUA_TNONE))
+        prefab.extends = kin_lua_check_type(L, scratch->world, lua_gettop(L), KIN_LUA_ANY_KIND)->type;
+    lua_pop(L, 1);
+    kin_lua_values values = {0};
+    kin_lua_add_nested_values(scratch, &values, FIELDS, name);
+    prefab.values = values.items;
+    prefab.value_count = values.count;
+    return prefab;
+}
+
+static int declare(lua_State *L, kin_kind kind, bool is_prefab) {
     kin_lua_world *world = kin_lua_self(L);
     bool has_fields = kin_kind_has(kind, KIN_HAS_FIELDS);
-    lua_settop(L, has_fields ? OPTIONS : OPTIONS - 1);
-    if (!has_fields) {
+    lua_settop(L, has_fields || is_prefab ? OPTIONS : OPTIONS - 1);
+    if (!has_fields && !is_prefab) {
         lua_pushnil(L);
         lua_insert(L, FIELDS);
     }
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     kin_type_desc desc = {.name = kin_lua_check_name(L, NAME, "a type's name"), .kind = kind};
-    kin_lua_check_options(L, OPTIONS, option_keys(kind));
+    kin_lua_check_options(L, OPTIONS, option_keys(kind, is_prefab));
     bool is_link = kin_kind_has(kind, KIN_HAS_TARGETS);
     if (is_link) {
         has_fields = kin_lua_push_option(L, OPTIONS, "fields", LUA_TTABLE);
@@ -163,13 +180,15 @@ static int declare(lua_State *L, kin_kind kind) {
     if (has_fields) desc.fields = kin_lua_to_fields(&scratch, FIELDS, DEFAULTS, desc.name, &desc.field_count);
     kin_lua_read_visibility_options(&scratch, OPTIONS, &desc);
     if (kind == KIN_OBJECT) desc.default_object = kin_lua_lend(&scratch, DEFAULTS);
+    kin_prefab_desc prefab = is_prefab ? read_prefab(&scratch, desc.name) : (kin_prefab_desc){0};
+    if (is_prefab) desc.prefab = &prefab;
     kin_lua_check_methods(L, methods, &desc);
     KIN_LUA_EACH_PART(world, part) {
         if (part->declaring) part->declaring(L, world, desc.name);
         lua_settop(L, scratch.slot);
     }
     const kin_lua_handle *type = kin_lua_type_handle(L, world, submit(L, world, &desc));
-    if (kin_lua_fields_are_ordered(L, FIELDS))
+    if (has_fields && kin_lua_fields_are_ordered(L, FIELDS))
         kin_lua_check_field_order(L, desc.name, desc.fields, desc.field_count, &kin_lua_type_info(L, type)->record);
     if (kind == KIN_COMPONENT) kin_lua_set_methods(L, world, type->type, methods);
     kin_lua_push_handle(L, type);
@@ -178,7 +197,7 @@ static int declare(lua_State *L, kin_kind kind) {
 
 #define DECLARER(name, kind)                                                                                           \
     static int name(lua_State *L) {                                                                                    \
-        return declare(L, kind);                                                                                       \
+        return declare(L, kind, false);                                                                                \
     }
 
 DECLARER(world_component, KIN_COMPONENT)
@@ -187,6 +206,10 @@ DECLARER(world_object, KIN_OBJECT)
 DECLARER(world_buffer, KIN_BUFFER)
 DECLARER(world_link, KIN_LINK)
 DECLARER(world_links, KIN_LINKS)
+
+static int world_prefab(lua_State *L) {
+    return declare(L, KIN_TAG, true);
+}
 
 void kin_lua_declare_begin(lua_State *L, kin_lua_world *world) {
     kin_status status = kin_declare_begin(kin_lua_core(L, world));
@@ -232,10 +255,6 @@ void kin_lua_declare_abort(kin_lua_world *world) {
     end_transaction(world, true);
 }
 
-const luaL_Reg kin_lua_declare_methods[] = {{"component", world_component},
-                                            {"tag", world_tag},
-                                            {"object", world_object},
-                                            {"buffer", world_buffer},
-                                            {"link", world_link},
-                                            {"links", world_links},
-                                            {NULL, NULL}};
+const luaL_Reg kin_lua_declare_methods[] = {
+    {"component", world_component}, {"tag", world_tag},     {"object", world_object}, {"buffer", world_buffer},
+    {"link", world_link},           {"links", world_links}, {"prefab", world_prefab}, {NULL, NULL}};

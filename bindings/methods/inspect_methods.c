@@ -71,6 +71,14 @@ static void describe_refusals(lua_State *L, kin_link_rules rules) {
     }
 }
 
+static void describe_prefab(lua_State *L, const kin_lua_handle *type) {
+    if (!kin_lua_type_info(L, type)->is_prefab) return;
+    kin_type base = kin_lua_type_info(L, type)->extends;
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "prefab");
+    if (base) set_text(L, "extends", kin_lua_type_handle(L, type->world, base)->name);
+}
+
 static int world_describe(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     const kin_lua_handle *type = kin_lua_check_type(L, world, 2, KIN_LUA_ANY_KIND);
@@ -87,6 +95,7 @@ static int world_describe(lua_State *L) {
     kin_type inverse = kin_lua_type_info(L, type)->inverse;
     if (inverse) set_text(L, "inverse", kin_lua_type_handle(L, world, inverse)->name);
     describe_refusals(L, kin_lua_type_info(L, type)->rules);
+    describe_prefab(L, type);
     kin_lua_describe_visibility(L, type);
     return 1;
 }

@@ -4,6 +4,7 @@
 #include "events/channels.h"
 #include "kin/link.h"
 #include "kin/link_fields.h"
+#include "kin/prefab.h"
 
 #include <stdio.h>
 
@@ -73,7 +74,7 @@ static kin_status convert_to_current_layout(kin_world *world, kin_value *value, 
     if (value->field) {
         const kin_field_info *field = kin_record_find(&to, fields[0].name);
         if (!field) {
-            *value = (kin_value){.type = type->id};
+            *value = (kin_value){.type = type->id, .nested = value->nested};
             return KIN_OK;
         }
         single = *field;
@@ -100,7 +101,7 @@ static kin_status convert_to_current_layout(kin_world *world, kin_value *value, 
 static bool has_dead_target(const kin_world *world, const kin_value *value) {
     const kin_entity *targets = value->data;
     for (size_t i = 0; i < value->size / sizeof *targets; i++)
-        if (targets[i] && kin_status_of(world, targets[i]) == KIN_ERR_DEAD) return true;
+        if (targets[i] && !kin_is_nested(targets[i]) && kin_status_of(world, targets[i]) == KIN_ERR_DEAD) return true;
     return false;
 }
 

@@ -59,8 +59,9 @@ void kin_command_fill(const kin_world *world, kin_command *command, const kin_va
          * The log's memory moves as it grows, so the stored `data` cannot point at the payload. It is "" if the value
          * has a payload, and NULL otherwise.
          */
-        stored[i] = (kin_value){type->id,       values[i].field, values[i].data ? "" : NULL,
-                                values[i].size, false,           values[i].target_index};
+        stored[i] = (kin_value){type->id,        values[i].field, values[i].data ? "" : NULL,
+                                values[i].size,  false,           values[i].target_index,
+                                values[i].nested};
         if (!values[i].data) continue;
         describe_payload(payload, type, &values[i]);
         memcpy(kin_payload_data(payload), values[i].data, values[i].size);

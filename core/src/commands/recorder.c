@@ -2,6 +2,7 @@
 #include "commands/command_buffer.h"
 
 #include "kin/link_fields.h"
+#include "kin/prefab.h"
 #include "kin/unstable/link_records.h"
 #include "kin/unstable/platform.h"
 #include "storage/ageing.h"
@@ -76,6 +77,7 @@ static kin_status check_entity(const checking *state, kin_cell cell) {
     kin_entity entity = *(kin_entity *)cell.data;
     const kin_command_buffer *buffer = state->commands->buffer;
     if (entity < KIN_ENTITY_LIMIT) return KIN_OK;
+    if (kin_is_nested(entity) && cell.is_target && state->command->op == KIN_COMMAND_SPAWN) return KIN_OK;
     if (!kin_is_placeholder(entity)) {
         return FAIL(state->commands, KIN_ERR_ARGUMENT, "%" PRIu64 " is not an entity", entity);
     }
@@ -214,7 +216,7 @@ static bool is_scalar_store(const kin_layout *layout, const kin_value *value) {
 }
 
 kin_status kin_commands_set(kin_commands *commands, kin_entity entity, const kin_value *values, size_t value_count) {
-    bool single = value_count == 1 && !values->per_entity;
+    bool single = value_count == 1 && !values->per_entity && !values->nested;
     if (single && is_scalar_store(&commands->world->layout, values)) {
         uint64_t cell = 0;
         kin_copy_scalar(&cell, values->data, values->size);

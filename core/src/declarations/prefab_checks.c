@@ -82,5 +82,5 @@ kin_status kin_prefabs_check(kin_world *world) {
 }
 
 void kin_world_set_object_equality(kin_world *world, bool (*equal)(void *context, kin_object a, kin_object b)) {
-    world->objects_equal = equal;
+    if (!world->owns_object) world->types.objects_equal = equal;
 }

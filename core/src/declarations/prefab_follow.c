@@ -59,7 +59,8 @@ static bool same_value(const kin_world *world, const kin_field_info *field, cons
     }
     if (field->scalar == KIN_ANY) {
         kin_object first = *(const kin_object *)a, second = *(const kin_object *)b;
-        return first && second && world->objects_equal && world->objects_equal(world->objects.context, first, second);
+        return first && second && world->types.objects_equal &&
+               world->types.objects_equal(world->objects.context, first, second);
     }
     if (field->scalar != KIN_F32 && field->scalar != KIN_F64) return false;
     for (size_t at = 0; at < field->size; at += kin_scalar_size(field->scalar)) {

@@ -95,6 +95,8 @@ bool kin_values_need_tree(const kin_world *world, const kin_value *values, size_
 kin_status kin_tree_get(kin_world *world, const kin_value *values, size_t count, kin_tree_use use, kin_tree **tree);
 void kin_tree_release(kin_world *world, kin_tree *tree);
 
+void kin_tree_cache_free(kin_world *world);
+
 /* ---- tree_spawn.c ---- */
 
 /*

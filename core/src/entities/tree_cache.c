@@ -10,7 +10,7 @@ enum {
     STEPS_OF_A_TREE = 16 /* what a tree costs apart from its nodes, parts, cells and entries */
 };
 
-typedef struct tree_cache {
+typedef struct kin_tree_cache {
     kin_map trees; /* by key_of */
     kin_tree *recent;
     size_t steps;
@@ -51,19 +51,20 @@ static void empty_cache(kin_world *world, tree_cache *cache) {
     *cache = (tree_cache){.trees.scratch = true, .revision = world->types.revision};
 }
 
-static void free_cache(kin_world *world, void *cache) {
-    empty_cache(world, cache);
-    kin_scratch_resize(world, cache, sizeof(tree_cache), 0);
+void kin_tree_cache_free(kin_world *world) {
+    if (!world->types.trees) return;
+    empty_cache(world, world->types.trees);
+    world->types.trees = kin_scratch_resize(world, world->types.trees, sizeof(tree_cache), 0);
 }
 
 /* Returns the world's cache with no outdated trees in it, or NULL if there is no memory. */
 static tree_cache *cache_of(kin_world *world) {
-    tree_cache *cache = world->parts[KIN_PART_TREES].state;
+    tree_cache *cache = world->types.trees;
     if (!cache) {
         cache = kin_scratch_resize(world, NULL, 0, sizeof *cache);
         if (!cache) return NULL;
         *cache = (tree_cache){.trees.scratch = true};
-        world->parts[KIN_PART_TREES] = (kin_part){.state = cache, .free = free_cache};
+        world->types.trees = cache;
     }
     if (cache->revision != world->types.revision) empty_cache(world, cache);
     return cache;

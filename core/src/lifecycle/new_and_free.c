@@ -2,6 +2,7 @@
 #include "world/world_state.h"
 
 #include "entities/destroy.h"
+#include "entities/tree.h"
 #include "links/sources.h"
 #include "operations/journal.h"
 #include "storage/link_pool.h"
@@ -69,6 +70,7 @@ void kin_world_free(kin_world *world) {
         kin_free(world, type->own_pool, sizeof *type->own_pool);
     }
     kin_reach_free(world);
+    kin_tree_cache_free(world);
     kin_types_free(world);
     kin_journal_free(world);
     KIN_SCRATCH_RELEASE(world, world->edits);

@@ -110,6 +110,8 @@ typedef struct kin_types {
     KIN_ARRAY(kin_replaced) replaced;
     void (*on_commit)(void *context);
     void *on_commit_context;
+    struct kin_tree_cache *trees; /* NULL until a prefab is used; see entities/tree_cache.c */
+    bool (*objects_equal)(void *context, kin_object a, kin_object b); /* for prefabs; may be NULL */
     uint64_t last_observer;
     uint64_t revision;             /* grows whenever a declaration or an observer is added, changed or undone */
     uint32_t hooked_counts[4];     /* how many types have each KIN_HOOKED_* bit */
