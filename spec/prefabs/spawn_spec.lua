@@ -209,13 +209,13 @@ describe("a prefab", function()
   it("takes a tag's options", function()
     local seen
     world:prefab("Ghost", { Health = { hp = 2 } }, {
-      hides = true,
+      guid = "ghost",
       on_add = function(e)
         seen = world:get(e, Health.hp)
       end,
     })
     world:spawn { Ghost = true }
-    assert.same({ 2, 0 }, { seen, world:query("Health"):count() })
+    assert.equal(2, seen)
   end)
 
   it("changes nothing if one of its links is refused", function()
