@@ -10,7 +10,7 @@ void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows 
     feed->batch.stamp = 0;
     feed->batch.next = feed->batch.count = 0;
     for (uint32_t i = 0; i < query->argument_count; i++)
-        feed->batch.tags[i] = kin_ffi_tag(query->arguments[i].type);
+        feed->batch.tags[i] = kin_ffi_argument_tag(&query->arguments[i]);
     feed->batch.current = (uint16_t *)&rows->slot;
     feed->query = query;
     feed->rows = rows;
@@ -25,7 +25,7 @@ void kin_ffi_feed_await(kin_ffi_feed *feed) {
 
 bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
     for (uint32_t i = 0; i < query->argument_count; i++)
-        if (tags[i] != kin_ffi_tag(query->arguments[i].type)) return false;
+        if (tags[i] != kin_ffi_argument_tag(&query->arguments[i])) return false;
     return true;
 }
 
@@ -36,7 +36,7 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
 static void take_visited(kin_ffi_feed *feed, int visited) {
     kin_ffi_batch *batch = &feed->batch;
     if (batch->count == 0) return;
-    kin_rows_take_list(feed->rows, batch->entities, (uint32_t)visited);
+    kin_rows_take_list(feed->rows, batch->entities, feed->indexes, (uint32_t)visited);
     int limit = *batch->epoch != batch->stamp ? visited : feed->limit * 4;
     feed->limit = limit < 1 ? 1 : limit > feed->capacity ? feed->capacity : limit;
     batch->next = batch->count = 0;
@@ -55,19 +55,24 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     batch->stamp = kin_ffi_stamp(query->world);
     if (guard && feed->awaited != batch->stamp) return KIN_FFI_PAUSED;
 
-    batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities);
+    batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities, feed->indexes);
     if (batch->count == 0) return KIN_FFI_END;
     for (uint32_t i = 0; i < query->argument_count; i++)
         batch->blocks[i] = (intptr_t)(rows->blocks[i] ? rows->blocks[i] : &kin_ffi_empty_block);
     return batch->count;
 }
 
-int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity) {
+int kin_ffi_fetch(kin_ffi_batch *batch, int argument, int position) {
     const kin_ffi_feed *feed = kin_ffi_feed_of(batch);
-    if (!feed->query->world->core) return false;
+    const kin_rows *rows = feed->rows;
+    /* If a finalizer has changed the world, the loop begins the row again. */
+    if (!feed->query->world->core || *rows->epoch != rows->stamp) return false;
     const kin_lua_handle *type = feed->query->arguments[argument].type;
-    const kin_entity holder = kin_rows_find_holder(feed->rows, (uint32_t)argument, (kin_entity)(int64_t)entity);
-    if (!holder) return false;
+    const kin_entity holder = kin_rows_holder(
+        rows, (uint32_t)argument, kin_rows_index_at(rows, batch->entities, feed->indexes, (uint32_t)position),
+        (kin_entity)(int64_t)batch->entities[position]);
+    batch->found.number = (double)(int64_t)holder;
+    if (!holder || !type) return holder != 0;
     const kin_block *block = type->store->blocks[kin_slot_chunk(kin_slot(holder))];
     batch->found.block = (intptr_t)block;
     bool is_in_cell = type->kind == KIN_LINK || type->kind == KIN_OBJECT;
@@ -82,17 +87,20 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
         const kin_lua_argument *argument = &query->arguments[i];
         lua_createtable(L, 0, 6);
         kin_lua_core(L, query->world);
-        lua_pushnumber(L, kin_ffi_tag(argument->type));
+        lua_pushnumber(L, kin_ffi_argument_tag(argument));
         lua_setfield(L, -2, "tag");
-        lua_pushstring(L, kin_kind_name(argument->type->kind));
+        lua_pushstring(L, argument->type ? kin_kind_name(argument->type->kind) : "entity");
         lua_setfield(L, -2, "kind");
-        lua_pushstring(L, argument->has_holder ? "via" : argument->optional ? "optional" : "own");
+        lua_pushstring(L, argument->has_holder                     ? "via"
+                          : query->query.traits & KIN_QUERY_LISTED ? "listed"
+                          : argument->optional                     ? "optional"
+                                                                   : "own");
         lua_setfield(L, -2, "source");
         lua_pushboolean(L, argument->read_only);
         lua_setfield(L, -2, "read_only");
         lua_pushboolean(L, reusable >> i & 1);
         lua_setfield(L, -2, "reusable");
-        if (kin_ffi_has_refs(argument->type->kind)) {
+        if (argument->type && kin_ffi_has_refs(argument->type->kind)) {
             kin_ffi_push_layout(L, argument->type);
             lua_setfield(L, -2, "layout");
         }

@@ -99,6 +99,11 @@ static inline double kin_ffi_tag(const kin_lua_handle *type) {
     return (double)((int64_t)type->store->revision * (KIN_MAX_TYPES + 1) + type->type);
 }
 
+/* Returns the tag of an argument's type, or 0 for a variable. */
+static inline double kin_ffi_argument_tag(const kin_lua_argument *argument) {
+    return argument->type ? kin_ffi_tag(argument->type) : 0;
+}
+
 /* Converts a number to an entity, which may be 0 or dead. Returns false if the number cannot be an id. */
 static inline bool kin_ffi_to_entity(double number, kin_entity *entity) {
     if (!(number >= 0 && number < (double)KIN_ENTITY_LIMIT)) return false;
@@ -263,9 +268,10 @@ extern const luaL_Reg kin_ffi_command_functions[];
 typedef struct kin_ffi_feed {
     const kin_lua_query *query;
     kin_rows *rows;
-    double awaited; /* the stamp at which conflicting jobs were last awaited */
-    int limit;      /* the most rows in the next batch; small while the world keeps changing */
-    int capacity;   /* the allocated length of `batch.entities` */
+    double awaited;                       /* the stamp at which conflicting jobs were last awaited */
+    int limit;                            /* the most rows in the next batch; small while the world keeps changing */
+    int capacity;                         /* the allocated length of `batch.entities` */
+    uint16_t indexes[KIN_FFI_BATCH_SIZE]; /* of the batch's rows in their span, if the rows are listed */
     kin_ffi_batch batch;
 } kin_ffi_feed;
 
@@ -275,7 +281,8 @@ static inline kin_ffi_feed *kin_ffi_feed_of(kin_ffi_batch *batch) {
 
 /* Tests whether the query's world uses the overlay, and a batch has room for the query's arguments. */
 static inline bool kin_ffi_can_feed(const kin_lua_query *query) {
-    return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS;
+    return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS &&
+           !kin_lua_passes_edges(query);
 }
 
 /* Returns the world's guard bits, or 0 in a worker, whose walk never waits for a job. */
@@ -299,7 +306,7 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited);
  * the block that holds the value. `batch->found.number` receives a single link's target, an object's key in the world's
  * table of objects, or for any other kind the entity that holds the value.
  */
-int kin_ffi_fetch(kin_ffi_batch *batch, int argument, double entity);
+int kin_ffi_fetch(kin_ffi_batch *batch, int argument, int position);
 
 /*
  * Pushes an array that describes the query's arguments to lua/kin/ffi/loops.lua. Bit i of `reusable` is set if the

@@ -66,7 +66,7 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
     loop *self = lua_newuserdatauv(L, sizeof *self, 1);
     *self = (loop){0};
     for (uint32_t i = 0; i < query->argument_count; i++)
-        self->tags[i] = kin_ffi_tag(query->arguments[i].type);
+        self->tags[i] = kin_ffi_argument_tag(&query->arguments[i]);
     lua_createtable(L, 1, 0);
     kin_ffi_push_callback(L, "new_loop");
     kin_ffi_push_arguments(L, query, walk->reusable);
@@ -89,7 +89,8 @@ static bool is_permitted(const kin_lua_query *query) {
         const kin_lua_argument *argument = &query->arguments[i];
         const int own = argument->read_only ? KIN_MAY_READ_CURRENT : KIN_MAY_WRITE_CURRENT;
         const int needed = argument->has_holder ? KIN_MAY_READ_OTHERS : own;
-        if (kin_ffi_has_refs(argument->type->kind) && !(world->access.permits[argument->type->type] & needed))
+        if (argument->type && kin_ffi_has_refs(argument->type->kind) &&
+            !(world->access.permits[argument->type->type] & needed))
             return false;
     }
     return !kin_ffi_world_of(world)->anchor->guest_layout.guard;

@@ -89,7 +89,7 @@ KIN_FFI_SHARED(types,
         intptr_t block;
     } kin_ffi_found;
 
-    /* Matches that lie in one chunk, and that still match while `*epoch` equals `stamp`. */
+    /* Rows of one span, and that still match while `*epoch` equals `stamp`. */
     typedef struct kin_ffi_batch {
         union { const double *epoch; intptr_t epoch_address; };
         double stamp;
@@ -158,7 +158,7 @@ KIN_FFI_SHARED(calls,
         double (*list_call)(const void *view, int call, double argument);
         int (*buffer_call)(const void *view, int call, double position);
         int (*refill)(kin_ffi_batch *batch, int visited);
-        int (*fetch)(kin_ffi_batch *batch, int argument, double entity);
+        int (*fetch)(kin_ffi_batch *batch, int argument, int position);
         int (*locate_column)(void *column, kin_ffi_location *location);
         int (*record)(void *buffer, int command, double entity, uint32_t type, double target);
         int (*record_number)(void *buffer, double entity, uint32_t field, double value);

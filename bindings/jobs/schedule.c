@@ -77,7 +77,8 @@ static void read_uses(draft *self) {
     read_use_list(self, lists + 2, unsafe, KIN_WRITE, true);
     for (uint32_t i = 0; self->all_unsafe && i < self->query->argument_count; i++) {
         const kin_lua_argument *argument = &self->query->arguments[i];
-        if (argument->has_holder) add_use(self, (kin_job_use){argument->type->type, NULL, KIN_READ, true});
+        if (argument->type && argument->has_holder)
+            add_use(self, (kin_job_use){argument->type->type, NULL, KIN_READ, true});
     }
     lua_settop(L, lists - 1);
 }
@@ -98,9 +99,10 @@ static void read_after(draft *self) {
 }
 
 static void check_arguments(const draft *self) {
+    if (self->job.chunks) kin_lua_check_has_runs(self->L, self->query);
     for (uint32_t i = 0; i < self->query->argument_count; i++) {
         const kin_lua_handle *type = self->query->arguments[i].type;
-        if (type->kind != KIN_OBJECT) continue;
+        if (!type || type->kind != KIN_OBJECT) continue;
         kin_lua_error(self->L,
                       "job '%s': %s is an object, and those stay on the main thread: match it with kin.all, or "
                       "use each",
@@ -131,6 +133,7 @@ static bool may_look_up(const void *context, kin_type type) {
     }
     for (uint32_t i = 0; i < self->query->argument_count; i++) {
         const kin_lua_argument *argument = &self->query->arguments[i];
+        if (!argument->type) continue;
         declared |= argument->type->type == type;
         written |= argument->type->type == type && !argument->read_only;
     }

@@ -10,6 +10,7 @@
 #include "methods/world_methods.h"
 #include "queries/columns.h"
 #include "queries/query_object.h"
+#include "queries/term_object.h"
 
 #define PART_ADDRESS(name) &kin_lua_part_##name,
 static const kin_lua_part *const parts_by_id[KIN_LUA_PART_COUNT + 1] = {KIN_LUA_PARTS(PART_ADDRESS) NULL};
@@ -73,6 +74,10 @@ static void push_new_native(lua_State *L) {
     lua_newtable(L);
     int native = lua_gettop(L);
     gather(L, native, "kin", "kin.", functions);
+    (void)lua_getfield(L, native, "kin");
+    kin_lua_push_this(L);
+    lua_setfield(L, -2, "this");
+    lua_pop(L, 1);
     gather(L, native, "world", "world:", world_methods);
     gather(L, native, "query", "query:", query_methods);
     lua_newtable(L);

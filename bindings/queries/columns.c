@@ -93,7 +93,9 @@ static kin_entity check_holder(lua_State *L, const kin_lua_run_column *column) {
     size_t index = kin_lua_check_position(L, 2, check_valid(L, column)->pass->count, column->handle, 0);
     kin_entity entity =
         kin_layout_entity(kin_layout_of(column->world->core), column->pass->first_slot + (uint32_t)index);
-    return column->argument.has_holder ? kin_query_holder(column->pass->query, column->argument.term, entity) : entity;
+    if (!column->argument.has_holder) return entity;
+    const kin_entity *holders = column->pass->holders[column->argument.index];
+    return holders[kin_slot_index(kin_slot(entity))];
 }
 
 static int column_index(lua_State *L) {
@@ -192,7 +194,7 @@ kin_lua_pass *kin_lua_push_columns(lua_State *L, const kin_lua_query *query, kin
         pass = lua_newuserdatauv(L, sizeof *pass, 0);
         lua_rawseti(L, kept, KEPT_PASS);
     }
-    *pass = (kin_lua_pass){.query = &query->query};
+    *pass = (kin_lua_pass){0};
 
     push_column(L, kept, (kin_lua_run_column){.pass = pass, .world = world});
     for (const kin_lua_argument *argument = arguments; argument != arguments + count; argument++) {
@@ -215,6 +217,7 @@ size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
      * uses the columns. Only the jobs that were scheduled earlier have to be waited for, once, here.
      */
     if (!world->guest) kin_query_await(&walk->query->query);
+    pass->holders = walk->rows.holders;
     size_t total = 0;
     for (kin_run run; kin_rows_next_run(&walk->rows, &run); total += run.count) {
         const kin_entity first = kin_run_entity(&run, 0);
@@ -225,7 +228,7 @@ size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
         kin_lua_push_integer(L, run.count);
         lua_pushvalue(L, ids);
         for (int i = 0; i < count; i++) {
-            if (kin_rows_holder(&walk->rows, (uint32_t)i, first))
+            if (kin_rows_holder(&walk->rows, (uint32_t)i, kin_slot_index(run.first_slot), first))
                 lua_pushvalue(L, ids + 1 + i);
             else
                 lua_pushnil(L);
@@ -256,6 +259,7 @@ static int query_each_chunk(lua_State *L) {
     };
     const kin_lua_query *query = kin_lua_check_query(L, 1);
     kin_lua_check_function(L, FUNCTION);
+    kin_lua_check_has_runs(L, query);
     chunk_walk self;
     self.pass = kin_lua_push_columns(L, query, NULL);
     luaL_checkstack(L, lua_gettop(L) + LUA_MINSTACK, "too many arguments");

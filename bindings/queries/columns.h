@@ -12,7 +12,7 @@
 typedef struct kin_lua_pass {
     uint32_t first_slot;
     uint32_t count;
-    const kin_query *query;
+    const kin_entity *const *holders; /* those of the walk's rows */
 } kin_lua_pass;
 
 /*

@@ -2,6 +2,7 @@
 #include "queries/query_object.h"
 
 #include "lua/class.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
@@ -19,16 +20,25 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index) {
     return query;
 }
 
+void kin_lua_check_has_runs(lua_State *L, const kin_lua_query *query) {
+    if (query->query.traits & KIN_QUERY_NO_RUNS)
+        kin_lua_error(
+            L, "columns cannot be walked for a query with kin.edge, or with a variable that makes rows: use each");
+}
+
 /* Pushes a userdata with an open kin_rows for a query that has `argument_count` arguments. */
 static kin_rows *push_rows(lua_State *L, kin_lua_world *world, const kin_query *query, uint32_t argument_count) {
-    const size_t arrays = argument_count * (sizeof(kin_block *) + sizeof(kin_entity *));
+    const size_t arrays = argument_count * sizeof(kin_block *) + (argument_count + 1) * sizeof(kin_entity *);
     for (uint32_t capacity = 1;; lua_pop(L, 1)) {
         const size_t size = sizeof(kin_rows) + capacity * sizeof(kin_span) + arrays;
         kin_rows *rows = kin_lua_new(L, &kin_lua_cursor_class, size, world);
         kin_span *spans = (kin_span *)(void *)(rows + 1);
         kin_block **blocks = (kin_block **)(void *)(spans + capacity);
         kin_lua_core(L, world);
-        const uint32_t needed = kin_cursor_open(&rows->cursor, query, spans, capacity);
+        const uint32_t needed =
+            (capacity == 1 ? kin_cursor_open : kin_cursor_retry)(&rows->cursor, query, spans, capacity);
+        kin_lua_check_rows(L, world, query);
+        kin_cursor_fill_columns(&rows->cursor);
         kin_rows_start(rows, blocks, (const kin_entity **)(void *)(blocks + argument_count));
         if (needed <= capacity) return rows;
         capacity = needed;
@@ -36,28 +46,33 @@ static kin_rows *push_rows(lua_State *L, kin_lua_world *world, const kin_query *
 }
 
 kin_cursor *kin_lua_push_cursor(lua_State *L, kin_lua_world *world, const kin_query *query) {
-    return &push_rows(L, world, query, 0)->cursor;
+    const kin_query by_entity = kin_query_by_entity(query);
+    return &push_rows(L, world, &by_entity, 0)->cursor;
 }
 
-static inline void push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder) {
-    if (holder && argument->type->kind == KIN_COMPONENT && argument->type->world->core) {
-        const kin_lua_ref ref = kin_lua_ref_to(argument->type, holder, argument->read_only);
+static inline void push_argument(lua_State *L, const kin_lua_argument *argument, kin_lua_place place) {
+    if (argument->form == KIN_LUA_PASSES_ENTITY) {
+        kin_lua_push_integer(L, (int64_t)place.holder);
+    } else if (argument->form == KIN_LUA_PASSES_EDGE) {
+        kin_lua_push_edge(L, argument->type, place.source, place.holder, argument->read_only)->from_term = true;
+    } else if (place.holder && argument->type->kind == KIN_COMPONENT && argument->type->world->core) {
+        const kin_lua_ref ref = kin_lua_ref_to(argument->type, place.holder, argument->read_only);
         kin_lua_push_shared_ref(L, &ref, false);
     } else {
-        kin_lua_push_value(L, argument->type, holder, argument->read_only);
+        kin_lua_push_value(L, argument->type, place.holder, argument->read_only);
     }
 }
 
-void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_entity holder) {
-    push_argument(L, argument, holder);
+void kin_lua_push_argument(lua_State *L, const kin_lua_argument *argument, kin_lua_place place) {
+    push_argument(L, argument, place);
 }
 
 /* Pushes the entity and the values that the query passes, and returns how many that is. */
-static inline int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity, const kin_entity *holders) {
+static inline int push_match(lua_State *L, const kin_lua_query *query, kin_entity entity, const kin_lua_place *places) {
     if (query->argument_count > LUA_MINSTACK / 2) luaL_checkstack(L, (int)query->argument_count + LUA_MINSTACK, NULL);
     kin_lua_push_integer(L, (int64_t)entity);
     for (uint32_t i = 0; i < query->argument_count; i++)
-        push_argument(L, &query->arguments[i], holders[i]);
+        push_argument(L, &query->arguments[i], places[i]);
     return 1 + (int)query->argument_count;
 }
 
@@ -66,16 +81,21 @@ static int return_nil(lua_State *L) {
     return 1;
 }
 
+static inline int return_next_row(lua_State *L, const kin_lua_query *query, kin_rows *rows) {
+    const kin_entity entity = kin_rows_next(rows);
+    if (!entity) {
+        kin_lua_check_rows(L, query->world, &query->query);
+        return return_nil(L);
+    }
+    kin_lua_place places[KIN_LUA_MAX_ARGUMENTS];
+    kin_lua_read_places(query, rows, entity, places);
+    return push_match(L, query, entity, places);
+}
+
 static int query_iter_next(lua_State *L) {
     const kin_lua_query *query = lua_touserdata(L, lua_upvalueindex(1));
-    kin_rows *rows = lua_touserdata(L, lua_upvalueindex(2));
     kin_lua_core(L, query->world);
-    const kin_entity entity = kin_rows_next(rows);
-    if (!entity) return return_nil(L);
-    kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
-    for (uint32_t i = 0; i < query->argument_count; i++)
-        holders[i] = kin_rows_holder(rows, i, entity);
-    return push_match(L, query, entity, holders);
+    return return_next_row(L, query, lua_touserdata(L, lua_upvalueindex(2)));
 }
 
 static int query_iter(lua_State *L) {
@@ -89,25 +109,50 @@ static int query_iter(lua_State *L) {
     return 2;
 }
 
+static size_t count_rows(lua_State *L) {
+    const kin_lua_query *query = kin_lua_check_query(L, 1);
+    size_t count;
+    const kin_status status = kin_query_count_rows(&query->query, &count);
+    if (status != KIN_OK) kin_lua_raise(L, query->world, status, 0, 0);
+    return count;
+}
+
 static int query_count(lua_State *L) {
-    kin_lua_push_integer(L, (int64_t)kin_query_count(&kin_lua_check_query(L, 1)->query));
+    kin_lua_push_integer(L, (int64_t)count_rows(L));
     return 1;
 }
 
 static int query_first(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
+    if (query->query.traits)
+        return return_next_row(L, query, push_rows(L, query->world, &query->query, query->argument_count));
     const kin_entity entity = kin_query_first(&query->query);
     if (!entity) return return_nil(L);
-    kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
+    kin_lua_place places[KIN_LUA_MAX_ARGUMENTS];
     for (uint32_t i = 0; i < query->argument_count; i++)
-        holders[i] = kin_query_holder(&query->query, query->arguments[i].term, entity);
-    return push_match(L, query, entity, holders);
+        places[i] = (kin_lua_place){kin_query_holder(&query->query, query->arguments[i].term, entity), 0};
+    return push_match(L, query, entity, places);
 }
 
 static int query_single(lua_State *L) {
-    size_t count = kin_query_count(&kin_lua_check_query(L, 1)->query);
+    size_t count = count_rows(L);
     if (count != 1) kin_lua_error(L, "expected one match, found %" PRIu64, (uint64_t)count);
     return query_first(L);
+}
+
+static int query_plan(lua_State *L) {
+    const kin_lua_query *query = kin_lua_check_query(L, 1);
+    for (size_t size = 1;; lua_pop(L, 1)) {
+        char *text = lua_newuserdatauv(L, size, 0);
+        kin_lua_core(L, query->world);
+        const size_t length = kin_query_plan(&query->query, text, size);
+        if (length == 0) kin_lua_raise(L, query->world, kin_query_failure(query->world->core), 0, 0);
+        if (length < size) {
+            lua_pushlstring(L, text, length - 1);
+            return 1;
+        }
+        size = length + 1;
+    }
 }
 
 static int query_ids(lua_State *L) {
@@ -162,7 +207,8 @@ static int query_remove(lua_State *L) {
     return return_count(&frame, status, type, count);
 }
 
-const luaL_Reg kin_lua_query_methods[] = {
-    {"iter", query_iter},     {"count", query_count},   {"first", query_first},
-    {"single", query_single}, {"ids", query_ids},       {"destroy", query_destroy},
-    {"add", query_add},       {"remove", query_remove}, {NULL, NULL}};
+const luaL_Reg kin_lua_query_methods[] = {{"iter", query_iter},   {"count", query_count},
+                                          {"first", query_first}, {"single", query_single},
+                                          {"ids", query_ids},     {"destroy", query_destroy},
+                                          {"add", query_add},     {"remove", query_remove},
+                                          {"plan", query_plan},   {NULL, NULL}};

@@ -1,49 +1,41 @@
-/* Query terms, which belong to no world, and making a query of them. */
+/* The functions that make query terms. They check what can be checked without a world. */
 #include "lua/arguments.h"
-#include "lua/cached_access.h"
-#include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
-#include "lua/vault.h"
-#include "lua/world_box.h"
-#include "lua/world_object.h"
 #include "queries/query_object.h"
+#include "queries/term_object.h"
 
-#include <string.h>
+const kin_lua_class kin_lua_term_class = {.name = "query term"};
 
-/*
- * The userdata of a term. Its user value is an array of its types, as handles or names. For kin.via, the array has the
- * type that is read from the target, and then the link type.
- */
-typedef struct term {
-    kin_term_op op;
-    bool passes_value;
-    bool read_only;
-    int type_count;
-    uint32_t cluster;
-    kin_entity target;
-} term;
+/* A query has room for no more terms, and Lua's stack must hold a path's links. */
+enum {
+    MAX_PATH_LENGTH = KIN_MAX_TERMS
+};
 
-static const kin_lua_class term_class = {.name = "query term"};
-
-static void check_type_or_name(lua_State *L, int index) {
+static bool is_type_or_name(lua_State *L, int index) {
     const kin_lua_handle *handle = kin_lua_test_handle(L, index);
-    if (handle ? handle->field != 0 : lua_type(L, index) != LUA_TSTRING)
-        kin_lua_expected(L, index, "a type or its name");
+    return handle ? handle->field == 0 : lua_type(L, index) == LUA_TSTRING;
 }
 
-/* Returns a new term to Lua. Its types are the first `type_count` arguments. */
-static int return_term(lua_State *L, term model) {
-    for (int i = 1; i <= model.type_count; i++)
-        check_type_or_name(L, i);
-    *(term *)kin_lua_new(L, &term_class, sizeof model, NULL) = model;
-    lua_createtable(L, model.type_count, 0);
-    for (int i = 1; i <= model.type_count; i++) {
+static void check_types(lua_State *L, int count) {
+    for (int i = 1; i <= count; i++)
+        if (!is_type_or_name(L, i)) kin_lua_expected(L, i, "a type or its name");
+}
+
+int kin_lua_return_term(lua_State *L, kin_lua_term model) {
+    *(kin_lua_term *)kin_lua_new(L, &kin_lua_term_class, sizeof model, NULL) = model;
+    lua_createtable(L, model.item_count, 0);
+    for (int i = 1; i <= model.item_count; i++) {
         lua_pushvalue(L, i);
         lua_rawseti(L, -2, i);
     }
     lua_setiuservalue(L, -2, 1);
     return 1;
+}
+
+static int return_with_types(lua_State *L, kin_lua_term model) {
+    check_types(L, model.item_count);
+    return kin_lua_return_term(L, model);
 }
 
 static void check_argument_count(lua_State *L, int count) {
@@ -52,213 +44,197 @@ static void check_argument_count(lua_State *L, int count) {
     lua_settop(L, count);
 }
 
-/*
- * If the first argument is kin.read(T) or kin.optional(T), replaces it by T and returns that term. Otherwise returns
- * the term for a bare type.
- */
-static term unwrap(lua_State *L) {
-    const term *inner = kin_lua_test(L, 1, &term_class);
-    if (!inner || !inner->passes_value || inner->op == KIN_TERM_VIA)
-        return (term){.op = KIN_TERM_HAS, .passes_value = true, .type_count = 1};
-    term model = *inner;
+/* ---- Variables ---- */
+
+/* Reads the x at `index` into `model`, and replaces it by its variable's name, or by nil if it has none. */
+static void read_x(lua_State *L, int index, kin_lua_term *model) {
+    const kin_lua_term *variable = kin_lua_test(L, index, &kin_lua_term_class);
+    if (variable && variable->op == KIN_TERM_VARIABLE) {
+        model->is_about_this = variable->is_about_this;
+        lua_getiuservalue(L, index, 1);
+        (lua_rawgeti)(L, -1, KIN_TERM_VARIABLE_KEY);
+        lua_remove(L, -2);
+    } else {
+        if (!kin_lua_to_entity(L, index, &model->target)) kin_lua_expected(L, index, "an entity or a variable");
+        lua_pushnil(L);
+    }
+    lua_replace(L, index);
+}
+
+/* Returns a term whose variable's name, or nil, follows its items on the stack. */
+static int return_with_x(lua_State *L, kin_lua_term model) {
+    kin_lua_return_term(L, model);
+    lua_getiuservalue(L, -1, 1);
+    lua_pushvalue(L, model.item_count + 1);
+    lua_rawseti(L, -2, KIN_TERM_VARIABLE_KEY);
+    lua_pop(L, 1);
+    return 1;
+}
+
+static int term_var(lua_State *L) {
+    check_argument_count(L, 1);
+    kin_lua_check_name(L, 1, "a variable's name");
+    return return_with_x(L, (kin_lua_term){.op = KIN_TERM_VARIABLE, .passes_value = true});
+}
+
+void kin_lua_push_this(lua_State *L) {
+    kin_lua_return_term(L, (kin_lua_term){.op = KIN_TERM_VARIABLE, .passes_value = true, .is_about_this = true});
+}
+
+/* ---- Terms that pass a value ---- */
+
+/* Returns a copy of the term at index 1, which shares its items. */
+static int return_changed(lua_State *L, kin_lua_term model) {
+    *(kin_lua_term *)kin_lua_new(L, &kin_lua_term_class, sizeof model, NULL) = model;
     lua_getiuservalue(L, 1, 1);
-    (lua_rawgeti)(L, -1, 1);
-    lua_replace(L, 1);
-    return model;
+    lua_setiuservalue(L, -2, 1);
+    return 1;
 }
 
 static int term_read(lua_State *L) {
     check_argument_count(L, 1);
-    term model = unwrap(L);
+    const kin_lua_term *inner = kin_lua_test(L, 1, &kin_lua_term_class);
+    const bool wraps = inner && inner->passes_value && inner->op != KIN_TERM_VARIABLE;
+    kin_lua_term model = wraps ? *inner : (kin_lua_term){.op = KIN_TERM_HAS, .passes_value = true, .item_count = 1};
     model.read_only = true;
-    return return_term(L, model);
+    return wraps ? return_changed(L, model) : return_with_types(L, model);
 }
 
 static int term_optional(lua_State *L) {
     check_argument_count(L, 1);
-    term model = unwrap(L);
-    model.op = KIN_TERM_OPTIONAL;
-    return return_term(L, model);
+    const kin_lua_term *inner = kin_lua_test(L, 1, &kin_lua_term_class);
+    if (!inner)
+        return return_with_types(L, (kin_lua_term){.op = KIN_TERM_OPTIONAL, .passes_value = true, .item_count = 1});
+    kin_lua_term model = *inner;
+    if (model.op == KIN_TERM_VIA || model.op == KIN_TERM_UP)
+        model.optional = true;
+    else if (model.passes_value && (model.op == KIN_TERM_HAS || model.op == KIN_TERM_OPTIONAL))
+        model.op = KIN_TERM_OPTIONAL;
+    else
+        kin_lua_expected(L, 1, "a type or its name, kin.via or kin.up");
+    return return_changed(L, model);
+}
+
+/* Takes links and then a type, which may be inside kin.read. */
+static int return_look_up(lua_State *L, kin_term_op op) {
+    check_argument_count(L, 2);
+    const kin_lua_term *inner = kin_lua_test(L, 2, &kin_lua_term_class);
+    if (inner && inner->op == KIN_TERM_OPTIONAL)
+        kin_lua_error(L, "the target's type cannot be optional; put the whole term in kin.optional");
+    if (inner && inner->op == KIN_TERM_HAS && inner->passes_value) {
+        lua_getiuservalue(L, 2, 1);
+        (lua_rawgeti)(L, -1, 1);
+        lua_replace(L, 2);
+        lua_pop(L, 1);
+    }
+    if (op == KIN_TERM_VIA && lua_type(L, 1) == LUA_TTABLE && !kin_lua_test_handle(L, 1)) {
+        const size_t length = kin_lua_array_length(L, 1);
+        if (length == 0 || length > MAX_PATH_LENGTH)
+            kin_lua_error(L, "a path is an array of 1 to %d links", MAX_PATH_LENGTH);
+        luaL_checkstack(L, (int)length + LUA_MINSTACK, NULL);
+        for (size_t i = 1; i <= length; i++)
+            (lua_rawgeti)(L, 1, (int)i);
+        lua_remove(L, 1);
+    } else {
+        lua_insert(L, 1);
+    }
+    return return_with_types(
+        L, (kin_lua_term){.op = op, .passes_value = true, .read_only = true, .item_count = lua_gettop(L)});
 }
 
 static int term_via(lua_State *L) {
+    return return_look_up(L, KIN_TERM_VIA);
+}
+
+static int term_up(lua_State *L) {
+    return return_look_up(L, KIN_TERM_UP);
+}
+
+static int return_link_to_x(lua_State *L, kin_term_op op) {
     check_argument_count(L, 2);
-    lua_insert(L, 1);
-    if (unwrap(L).op == KIN_TERM_OPTIONAL) kin_lua_error(L, "the target's type cannot be optional");
-    return return_term(L, (term){.op = KIN_TERM_VIA, .passes_value = true, .read_only = true, .type_count = 2});
+    kin_lua_term model = {.op = op, .passes_value = op == KIN_TERM_EDGE, .item_count = 1};
+    read_x(L, 2, &model);
+    check_types(L, 1);
+    return return_with_x(L, model);
 }
 
-static int return_filter(lua_State *L, kin_term_op op) {
-    if (op == KIN_TERM_ANY) check_type_or_name(L, 1);
-    return return_term(L, (term){.op = op, .type_count = lua_gettop(L)});
+static int term_edge(lua_State *L) {
+    if (lua_gettop(L) != 1) return return_link_to_x(L, KIN_TERM_EDGE);
+    return return_with_types(L, (kin_lua_term){.op = KIN_TERM_EDGES, .passes_value = true, .item_count = 1});
 }
 
-static int term_all(lua_State *L) {
-    return return_filter(L, KIN_TERM_HAS);
+/* ---- Terms with terms inside ---- */
+
+/* Checks the arguments from `first` on, and returns how many levels of terms they make. */
+static int check_inner_terms(lua_State *L, int first) {
+    int depth = 0;
+    for (int i = first; i <= lua_gettop(L); i++) {
+        const kin_lua_term *inner = kin_lua_test(L, i, &kin_lua_term_class);
+        if (!inner && !is_type_or_name(L, i)) kin_lua_expected(L, i, "a type or its name, or a query term");
+        if (inner && inner->op == KIN_TERM_EDGES)
+            kin_lua_error(L, "kin.edge with no target cannot stand inside another term, except kin.read");
+        if (inner && inner->depth > depth) depth = inner->depth;
+    }
+    if (depth == KIN_MAX_TERM_DEPTH) kin_lua_error(L, "terms are nested at most %d levels deep", KIN_MAX_TERM_DEPTH);
+    return depth + 1;
 }
 
 static int term_none(lua_State *L) {
-    return return_filter(L, KIN_TERM_NOT);
+    return kin_lua_return_term(
+        L, (kin_lua_term){.op = KIN_TERM_NOT, .item_count = lua_gettop(L), .depth = check_inner_terms(L, 1)});
 }
 
 static int term_any(lua_State *L) {
-    return return_filter(L, KIN_TERM_ANY);
+    if (lua_gettop(L) == 0) check_types(L, 1);
+    return kin_lua_return_term(
+        L, (kin_lua_term){.op = KIN_TERM_ANY, .item_count = lua_gettop(L), .depth = check_inner_terms(L, 1)});
+}
+
+static int term_on(lua_State *L) {
+    kin_lua_term model = {.op = KIN_TERM_ON, .item_count = lua_gettop(L) - 1, .depth = check_inner_terms(L, 2)};
+    read_x(L, 1, &model);
+    lua_pushvalue(L, 1);
+    lua_remove(L, 1);
+    return return_with_x(L, model);
+}
+
+/* ---- Terms that only test ---- */
+
+static int term_all(lua_State *L) {
+    return return_with_types(L, (kin_lua_term){.op = KIN_TERM_HAS, .item_count = lua_gettop(L)});
 }
 
 static int term_target(lua_State *L) {
-    check_argument_count(L, 2);
-    kin_entity target;
-    if (!kin_lua_to_entity(L, 2, &target)) kin_lua_expected(L, 2, "an entity");
-    return return_term(L, (term){.op = KIN_TERM_TARGET, .type_count = 1, .target = target});
+    return return_link_to_x(L, KIN_TERM_TARGET);
+}
+
+static int term_reaches(lua_State *L) {
+    return return_link_to_x(L, KIN_TERM_REACHES);
+}
+
+static int term_is(lua_State *L) {
+    check_argument_count(L, 1);
+    kin_lua_term model = {.op = KIN_TERM_IS};
+    read_x(L, 1, &model);
+    return return_with_x(L, model);
 }
 
 static int term_linked(lua_State *L) {
     check_argument_count(L, 1);
-    return return_filter(L, KIN_TERM_LINKED);
+    return return_with_types(L, (kin_lua_term){.op = KIN_TERM_LINKED, .item_count = 1});
 }
 
 static int term_cluster(lua_State *L) {
     check_argument_count(L, 1);
     uint32_t cluster = (uint32_t)kin_lua_check_integer(L, 1, "a cluster", 0, UINT32_MAX);
-    return return_term(L, (term){.op = KIN_TERM_CLUSTER, .cluster = cluster});
+    return kin_lua_return_term(L, (kin_lua_term){.op = KIN_TERM_CLUSTER, .cluster = cluster});
 }
 
-typedef struct builder {
-    lua_State *L;
-    kin_lua_world *world;
-    uint32_t term_count;
-    uint32_t argument_count;
-    kin_term terms[KIN_MAX_TERMS];
-    kin_lua_argument arguments[KIN_LUA_MAX_ARGUMENTS];
-} builder;
-
-static void add_term(builder *self, kin_term model) {
-    if (self->term_count == KIN_MAX_TERMS) kin_lua_error(self->L, "a query has at most %d terms", KIN_MAX_TERMS);
-    self->terms[self->term_count++] = model;
-}
-
-static kin_lua_argument argument_of(const kin_lua_handle *type, const kin_term *terms, uint32_t index) {
-    return (kin_lua_argument){.type = type,
-                              .term = index,
-                              .optional = terms[index].op == KIN_TERM_OPTIONAL,
-                              .read_only = terms[index].access == KIN_READ,
-                              .has_holder = kin_term_has_holder(&terms[index])};
-}
-
-uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_query *query,
-                                kin_lua_argument *arguments) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < query->term_count; i++)
-        if (kin_term_is_argument(&query->terms[i]))
-            arguments[count++] = argument_of(kin_lua_type_handle(L, world, query->terms[i].type), query->terms, i);
-    return count;
-}
-
-static void add_argument(builder *self, const kin_lua_handle *type, kin_term model) {
-    if (self->argument_count == KIN_LUA_MAX_ARGUMENTS)
-        kin_lua_error(self->L, "a query passes at most %d values; put the other types in kin.all",
-                      KIN_LUA_MAX_ARGUMENTS);
-    model.type = type->type;
-    add_term(self, model);
-    self->arguments[self->argument_count++] = argument_of(type, self->terms, self->term_count - 1);
-}
-
-/* Returns the type at position `n` of the array on top. */
-static const kin_lua_handle *nth_type(const builder *self, int n, unsigned kinds) {
-    (lua_rawgeti)(self->L, -1, n);
-    const kin_lua_handle *type = kin_lua_type_at(self->L, self->world, -1, kinds);
-    lua_pop(self->L, 1);
-    return type;
-}
-
-static void add_given_term(builder *self, int index) {
-    lua_State *L = self->L;
-    const term *given = kin_lua_cached_handle(L, self->world, index, 0) ? NULL : kin_lua_test(L, index, &term_class);
-    if (!given) {
-        if (!lua_isuserdata(L, index) && lua_type(L, index) != LUA_TSTRING)
-            kin_lua_expected(L, index, "a type or a query term");
-        add_argument(self, kin_lua_type_at(L, self->world, index, KIN_LUA_ANY_KIND), (kin_term){.op = KIN_TERM_HAS});
-        return;
-    }
-    lua_getiuservalue(L, index, 1);
-    if (given->passes_value) {
-        const kin_lua_handle *type = nth_type(self, 1, KIN_LUA_ANY_KIND);
-        kin_term model = {.op = given->op, .access = given->read_only ? KIN_READ : KIN_WRITE};
-        if (given->op == KIN_TERM_VIA) model.link = nth_type(self, 2, 1 << KIN_LINK)->type;
-        add_argument(self, type, model);
-    } else if (given->op == KIN_TERM_CLUSTER) {
-        add_term(self, (kin_term){.op = given->op, .access = KIN_NO_ACCESS, .group = given->cluster});
-    } else {
-        bool of_links = given->op == KIN_TERM_TARGET || given->op == KIN_TERM_LINKED;
-        kin_term model = {.op = given->op, .access = KIN_NO_ACCESS, .target = given->target};
-        if (given->op == KIN_TERM_ANY) model.group = self->term_count;
-        for (int i = 1; i <= given->type_count; i++) {
-            model.type = nth_type(self, i, of_links ? KIN_LUA_LINK_KINDS : KIN_LUA_ANY_KIND)->type;
-            add_term(self, model);
-        }
-    }
-    lua_pop(L, 1);
-}
-
-/* Returns a number that is the same for all of the world's queries with the same arguments. */
-static uint32_t find_shape(const builder *self) {
-    lua_State *L = self->L;
-    uint32_t key[KIN_LUA_MAX_ARGUMENTS];
-    for (uint32_t i = 0; i < self->argument_count; i++) {
-        const kin_lua_argument *argument = &self->arguments[i];
-        key[i] = argument->type->type << 3 | (uint32_t)argument->has_holder << 2 | (uint32_t)argument->optional << 1 |
-                 argument->read_only;
-    }
-    int top = lua_gettop(L);
-    kin_lua_push_slot(L, self->world, KIN_VAULT_SHAPES);
-    lua_pushlstring(L, self->argument_count ? (const char *)key : "", self->argument_count * sizeof *key);
-    lua_pushvalue(L, -1);
-    uint32_t shape = lua_rawget(L, top + 1) == LUA_TNIL ? 0 : (uint32_t)lua_tointeger(L, -1);
-    if (!shape) {
-        shape = ++kin_lua_box_of(self->world)->last_shape;
-        lua_pop(L, 1);
-        lua_pushinteger(L, shape);
-        lua_rawset(L, top + 1);
-    }
-    lua_settop(L, top);
-    return shape;
-}
-
-kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first, int count) {
-    builder self;
-    self.L = L;
-    self.world = world;
-    self.term_count = self.argument_count = 0;
-    first = lua_absindex(L, first);
-    luaL_checkstack(L, 8, NULL);
-    for (int i = 0; i < count; i++)
-        add_given_term(&self, first + i);
-
-    size_t terms_size = self.term_count * sizeof(kin_term);
-    size_t arguments_size = self.argument_count * sizeof(kin_lua_argument);
-    const size_t size = sizeof(kin_lua_query) + sizeof(kin_kept_spans) + terms_size + arguments_size;
-    kin_lua_query *query = kin_lua_new(L, &kin_lua_query_class, size, world);
-    query->kept = (kin_kept_spans *)(void *)(query + 1);
-    query->world = world;
-    query->arguments = memcpy((char *)(query->kept + 1) + terms_size, self.arguments, arguments_size);
-    query->argument_count = self.argument_count;
-    query->shape = find_shape(&self);
-    const kin_term *terms = memcpy(query->kept + 1, self.terms, terms_size);
-    kin_status status = kin_query_init(&query->query, kin_lua_core(L, world), terms, self.term_count);
-    if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
-    return query;
-}
-
-static int world_query(lua_State *L) {
-    kin_lua_world *world = kin_lua_self(L);
-    kin_lua_push_query(L, world, 2, lua_gettop(L) - 1);
-    return 1;
-}
-
-const luaL_Reg kin_lua_world_query_methods[] = {{"query", world_query}, {NULL, NULL}};
-
-const luaL_Reg kin_lua_term_functions[] = {{"read", term_read},       {"optional", term_optional},
-                                           {"via", term_via},         {"all", term_all},
-                                           {"none", term_none},       {"any", term_any},
-                                           {"target", term_target},   {"linked", term_linked},
-                                           {"cluster", term_cluster}, {NULL, NULL}};
+const luaL_Reg kin_lua_term_functions[] = {
+    {"read", term_read}, {"optional", term_optional}, {"via", term_via},
+    {"up", term_up},     {"edge", term_edge},         {"var", term_var},
+    {"all", term_all},   {"none", term_none},         {"any", term_any},
+    {"on", term_on},     {"target", term_target},     {"reaches", term_reaches},
+    {"is", term_is},     {"linked", term_linked},     {"cluster", term_cluster},
+    {NULL, NULL},
+};

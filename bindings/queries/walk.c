@@ -47,7 +47,7 @@ static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     for (;;) {
         uint32_t capacity = (uint32_t)(lua_rawlen(L, -1) / sizeof(kin_span));
         if (capacity >= needed)
-            needed = kin_cursor_open(&walk->rows.cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
+            needed = kin_cursor_retry(&walk->rows.cursor, &walk->query->query, lua_touserdata(L, -1), capacity);
         if (capacity >= needed) break;
         lua_pop(L, 1);
         lua_newuserdatauv(L, (needed + needed / 4) * sizeof(kin_span), 0);
@@ -87,6 +87,7 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     uint32_t needed =
         kin_cursor_reopen(&walk->rows.cursor, &query->query, walk->spans, KIN_LUA_WALK_SPANS, query->kept);
     if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
+    kin_lua_check_rows(L, world, &query->query);
     kin_rows_start(&walk->rows, walk->blocks, walk->holders);
 }
 
@@ -100,6 +101,7 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
     }
     lua_settop(L, walk->base - 1);
     kin_lua_box_of(world)->walk_depth = walk->outer_depth;
+    kin_lua_check_rows(L, world, &walk->query->query);
 }
 
 /* Pushes one ref for each reusable argument, and nil for each other argument. */
@@ -110,7 +112,7 @@ static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
     luaL_checkstack(L, 2 * (int)query->argument_count + walk->extra_count + LUA_MINSTACK, "too many arguments");
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
-        bool reuses = (walk->reusable >> i & 1) && argument->type->kind == KIN_COMPONENT;
+        bool reuses = (walk->reusable >> i & 1) && kin_lua_argument_is(argument, KIN_COMPONENT);
         walk->refs[i] = reuses ? kin_lua_push_ref(L, argument->type, 0, argument->read_only) : NULL;
         if (!reuses) lua_pushnil(L);
     }
@@ -123,18 +125,16 @@ static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
     const int count = (int)walk->query->argument_count;
     luaL_checkstack(L, count + walk->extra_count + LUA_MINSTACK, "too many arguments");
     for (kin_entity entity; (entity = kin_rows_next(&walk->rows));) {
-        /* The holders are read first, since pushing a value may run a finalizer that changes the world. */
-        kin_entity holders[KIN_LUA_MAX_ARGUMENTS];
-        for (int i = 0; i < count; i++)
-            holders[i] = kin_rows_holder(&walk->rows, (uint32_t)i, entity);
+        kin_lua_place places[KIN_LUA_MAX_ARGUMENTS];
+        kin_lua_read_places(walk->query, &walk->rows, entity, places);
         lua_pushvalue(L, walk->function);
         kin_lua_push_integer(L, (int64_t)entity);
         for (int i = 0; i < count; i++) {
-            if (walk->refs[i] && holders[i]) {
-                walk->refs[i]->entity = holders[i];
+            if (walk->refs[i] && places[i].holder) {
+                walk->refs[i]->entity = places[i].holder;
                 lua_pushvalue(L, first_ref + i);
             } else {
-                kin_lua_push_argument(L, &arguments[i], holders[i]);
+                kin_lua_push_argument(L, &arguments[i], places[i]);
             }
         }
         for (int i = 1; i <= walk->extra_count; i++)

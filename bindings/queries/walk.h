@@ -37,7 +37,7 @@ typedef struct kin_lua_walk {
 
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* used by the interpreted tier */
     kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
-    const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS];
+    const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS + 1];
     kin_span spans[KIN_LUA_WALK_SPANS];
 } kin_lua_walk;
 

@@ -35,6 +35,7 @@ static bool refuse(kin_tier_reason *reason, const char *text) {
 static bool open_walk(kin_lua_walk *walk, kin_tier_reason *reason) {
     lua_State *L = walk->L;
     if (walk->extra_count > MAX_EXTRAS) return refuse(reason, "has too many arguments");
+    if (kin_lua_passes_edges(walk->query)) return refuse(reason, "is passed an edge");
     luaL_checkstack(L, KEPT_COUNT + LUA_MINSTACK, NULL);
     const int pool = lua_gettop(L) + 1 + POOL;
     kin_vm_cache *cache = kin_vm_push_cache(L, walk->query->world);
@@ -81,15 +82,18 @@ static void empty_stack(kin_vm *vm) {
 static inline void read_argument(kin_vm *vm, const kin_rows *rows, const kin_lua_argument *argument, uint32_t i,
                                  kin_entity entity, kin_vm_value *to) {
     const bool is_own = !argument->has_holder;
-    const kin_entity holder = is_own && !argument->optional ? entity : kin_rows_holder(rows, i, entity);
+    const kin_entity holder =
+        is_own && !argument->optional ? entity : kin_rows_holder(rows, i, kin_rows_index(rows), entity);
     if (!holder)
         kin_vm_set_nil(to);
+    else if (argument->form == KIN_LUA_PASSES_ENTITY)
+        kin_vm_set_integer(to, (int64_t)holder);
     else if (argument->type->kind == KIN_COMPONENT)
         kin_vm_new_ref(vm, argument->type, holder, argument->read_only, to);
     else
         kin_vm_type_value(vm, argument->type,
-                          is_own ? rows->blocks[i] : kin_store_find(argument->type->store, kin_slot(holder)), holder,
-                          argument->read_only, to);
+                          !rows->holders[i] ? rows->blocks[i] : kin_store_find(argument->type->store, kin_slot(holder)),
+                          holder, argument->read_only, to);
 }
 
 /*

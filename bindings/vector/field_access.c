@@ -257,12 +257,25 @@ bool kin_vt_has_view(const kin_lua_handle *type) {
     return type->kind == KIN_BUFFER || type->kind == KIN_LINKS;
 }
 
+bool kin_vt_is_listed(const kin_vt_translator *t) {
+    return t->call->query->query.traits & KIN_QUERY_LISTED;
+}
+
+kin_node kin_vt_row_entity(kin_vt_translator *t) {
+    return kin_vt_is_listed(t) ? kin_vector_holder(t->builder, t->call->query->argument_count)
+                               : kin_vector_entity(t->builder);
+}
+
 kin_vt_val kin_vt_argument_value(kin_vt_translator *t, const kin_lua_argument *argument) {
-    const uint32_t index = (uint32_t)(argument - t->call->query->arguments);
-    const kin_node entity = argument->has_holder ? kin_vector_holder(t->builder, index) : KIN_NODE_SELF;
+    const bool is_elsewhere = argument->has_holder || kin_vt_is_listed(t);
+    const kin_node entity = is_elsewhere ? kin_vector_holder(t->builder, argument->index) : KIN_NODE_SELF;
+    if (argument->form == KIN_LUA_PASSES_ENTITY) return kin_vt_number_value(t, kin_vt_from_integer(t, entity));
+    if (argument->form == KIN_LUA_PASSES_EDGE) return kin_vt_unknown(t, "an edge");
     kin_vt_use_type(t, argument->type->type, false);
-    const kin_vt_case ref = {
-        .kind = KIN_VT_CASE_REF, .type = argument->type->type, .entity = entity, .read_only = argument->read_only};
+    const kin_vt_case ref = {.kind = KIN_VT_CASE_REF,
+                             .type = argument->type->type,
+                             .entity = entity,
+                             .read_only = argument->read_only || is_elsewhere};
     kin_vt_val value = kin_vt_type_value(t, argument->type, &ref);
     if (!argument->optional || kin_vt_has_view(argument->type)) return value;
     return kin_vt_either(t, kin_vector_has(t->builder, argument->type->type, entity), value, t->nil);
@@ -305,7 +318,10 @@ static void set_one(kin_vt_translator *t, const kin_vt_case *object, const kin_v
     else if (object->kind != KIN_VT_CASE_REF && object->kind != KIN_VT_CASE_ARRAY)
         kin_vt_reject(t, object, "writes to");
     else if (object->read_only)
-        kin_vt_exit_if(t, KIN_NODE_TRUE, "writes to a component that is read-only, or another entity's");
+        kin_vt_exit_if(t, KIN_NODE_TRUE,
+                       kin_vt_is_listed(t)
+                           ? "writes to a component, in rows that are not in the order of their entities' storage"
+                           : "writes to a component that is read-only, or another entity's");
     else if (object->kind == KIN_VT_CASE_ARRAY)
         write_element(t, object, key, value);
     else

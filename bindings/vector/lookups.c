@@ -88,9 +88,9 @@ static const kin_lua_handle *to_handle(kin_vt_translator *t, kin_vt_val value, b
 }
 
 static kin_node to_entity(kin_vt_translator *t, kin_vt_val value) {
-    const kin_vt_number id = kin_vt_to_number(t, value, "looks up"),
-                        own = kin_vt_from_integer(t, kin_vector_entity(t->builder));
-    if (id.real == own.real && id.floats == own.floats) return KIN_NODE_SELF;
+    const kin_vt_number id = kin_vt_to_number(t, value, "looks up"), own = kin_vt_from_integer(t, kin_vt_row_entity(t));
+    if (id.real == own.real && id.floats == own.floats)
+        return kin_vt_is_listed(t) ? kin_vt_row_entity(t) : KIN_NODE_SELF;
     return kin_vt_to_integer(t, id, 0, KIN_ENTITY_LIMIT - 1);
 }
 
@@ -116,7 +116,9 @@ static kin_vt_val world_get(kin_vt_translator *t, kin_node entity, kin_vt_val wh
 
 /* Translates world:set only for a field of a component that the lane's own entity already has. */
 static void world_set(kin_vt_translator *t, kin_node entity, kin_vt_val what, kin_vt_val value) {
-    kin_vt_exit_if(t, entity != KIN_NODE_SELF, "calls world:set on another entity");
+    kin_vt_exit_if(t, entity != KIN_NODE_SELF,
+                   kin_vt_is_listed(t) ? "calls world:set, in rows that are not in the order of their entities' storage"
+                                       : "calls world:set on another entity");
     const kin_lua_handle *handle = t->path ? to_handle(t, what, true) : NULL;
     if (!handle) return;
     kin_vt_exit_if(t, !handle->field, "calls world:set with a type, not a field");

@@ -24,7 +24,7 @@ static kin_vt_val *push_arguments(kin_vt_translator *t, int32_t *count) {
     const kin_lua_query *query = t->call->query;
     kin_vt_val *arguments =
         kin_vt_allocate(t, (1 + query->argument_count + (size_t)t->call->extra_count) * sizeof(kin_vt_val));
-    arguments[(*count)++] = kin_vt_number_value(t, kin_vt_from_integer(t, kin_vector_entity(t->builder)));
+    arguments[(*count)++] = kin_vt_number_value(t, kin_vt_from_integer(t, kin_vt_row_entity(t)));
     for (uint32_t i = 0; i < query->argument_count; i++)
         arguments[(*count)++] = kin_vt_argument_value(t, &query->arguments[i]);
     for (int i = 0; i < t->call->extra_count; i++)

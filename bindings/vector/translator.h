@@ -444,6 +444,12 @@ kin_vt_val kin_vt_length(kin_vt_translator *t, kin_vt_val object);
 /* Returns the value that the query passes as this argument. */
 kin_vt_val kin_vt_argument_value(kin_vt_translator *t, const kin_lua_argument *argument);
 
+/* Returns whether the rows are listed. A lane then is no entity's slot, so nothing may use KIN_NODE_SELF. */
+bool kin_vt_is_listed(const kin_vt_translator *t);
+
+/* Builds the node for the id of the row's entity. */
+kin_node kin_vt_row_entity(kin_vt_translator *t);
+
 /* Returns the lanes in which a string field holds the text. */
 kin_node kin_vt_text_is(kin_vt_translator *t, const kin_vt_case *field, kin_text text);
 

@@ -32,6 +32,7 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     kin_rows *rows = &walk->rows;
     size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
     kin_batch batch;
+    kin_cursor_fill_columns(&rows->cursor);
     for (; kin_rows_peek_mask(rows, limit, &batch); limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
         const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
         kin_rows_take_mask(rows, &batch, end);
@@ -49,6 +50,7 @@ static const kin_vt_exit *survey(const kin_vt_call *call, const kin_vt_variant *
     uint64_t counts[KIN_VT_MAX_EXITS] = {0}, rows = 0, exits = 0;
     kin_vector_run run = kin_vt_run_of(call, variant);
     run.holders = walk->rows.holders;
+    kin_cursor_fill_columns(&walk->rows.cursor);
     if (run.layout->guard) await_jobs(walk->query, variant);
     kin_vector_start(&run);
     for (kin_batch batch; kin_rows_peek_mask(&walk->rows, SIZE_MAX, &batch);) {

@@ -170,14 +170,14 @@ static uint64_t run_random_schedule(kin_test_random random, uint32_t threads) {
         /* What a failed job has written is unspecified, so the field is reset. */
         kin_term term = {.type = self->types[to]};
         kin_value reset = {.field = self->fields[to], .data = &salt, .size = sizeof salt};
-        if (mixers[i].failing) OK(kin_query_set(&(kin_query){self->world, &term, 1}, &reset, 1, NULL));
+        if (mixers[i].failing) OK(kin_query_set(&(kin_query){self->world, &term, .term_count = 1}, &reset, 1, NULL));
         interfere(self, &random, job);
     }
     kin_world_complete(self->world);
     OK(kin_commands_playback(self->commands, NULL));
     assert_true(unread(self) > 0);
     OK(kin_receiver_read(self->world, self->receiver, note_event, self, NULL));
-    OK(kin_query_each(&(kin_query){self->world, NULL, 0}, note_numbers, self));
+    OK(kin_query_each(&(kin_query){self->world, NULL, .term_count = 0}, note_numbers, self));
     OK(kin_world_validate(self->world));
     for (int i = 0; i < JOBS; i++)
         assert_int_equal(mixers[i].releases, 1);
@@ -241,7 +241,7 @@ static void every_split_covers_each_match_once(void **state) {
             if (n) assert_int_equal(*n, round);
         }
         size_t runs = 0;
-        OK(kin_query_each_run(&(kin_query){self->world, terms, 2}, count_run, &runs));
+        OK(kin_query_each_run(&(kin_query){self->world, terms, .term_count = 2}, count_run, &runs));
         if (round % 3) assert_int_equal(counted.runs, runs);
         OK(kin_world_complete(self->world));
     }

@@ -10,6 +10,15 @@ local World = {}
 ---A condition of a query. It belongs to no world until it is used.
 ---@class kin.Term
 
+---Stands for an entity in a query. As a term it matches anything, and passes that entity.
+---@class kin.Variable: kin.Term
+
+---@alias kin.End kin.Entity|kin.Variable
+
+---The variable that stands for the row's entity.
+---@type kin.Variable
+kin.this = nil
+
 ---The entities that match some terms. A loop over a query visits an entity once if it matched when the loop began and
 ---still matches when its turn comes. Entities that begin to match during the loop are not visited.
 ---@class kin.Query
@@ -22,41 +31,79 @@ local Query = {}
 function World:query(...) end
 
 ---Matches as the type does, and passes its value read-only.
----@param type kin.TypeLike|kin.Term A type, or `kin.optional` of one.
+---@param type kin.TypeLike|kin.Term A type, `kin.optional` of one, or `kin.edge`.
 ---@return kin.Term
 function kin.read(type) end
 
 ---Matches every entity, and passes the type's value, or nil if the entity lacks the type.
----@param type kin.TypeLike|kin.Term A type, or `kin.read` of one.
+---@param type kin.TypeLike|kin.Term A type, `kin.read` of one, `kin.via` or `kin.up`.
 ---@return kin.Term
 function kin.optional(type) end
 
 ---Matches if the target of a single link is alive and has the type, and passes the target's value read-only.
----@param link kin.TypeLike
+---@param link kin.TypeLike|kin.TypeLike[] A single link, or several to follow in turn.
 ---@param type kin.TypeLike
 ---@return kin.Term
 function kin.via(link, type) end
+
+---Matches if an ancestor along a single link has the type, and passes the nearest one's value read-only. An entity is
+---never its own ancestor.
+---@param link kin.TypeLike
+---@param type kin.TypeLike
+---@return kin.Term
+function kin.up(link, type) end
+
+---Makes a variable. A query has a row for each entity and each choice of live entities for its variables. Variables of
+---one name are the same.
+---@param name string
+---@return kin.Variable
+function kin.var(name) end
+
+---Matches the entities that link to `x`, and passes the link's record. With no `x` it makes a row for each record.
+---@param link kin.TypeLike A link type with fields.
+---@param x? kin.End
+---@return kin.Term
+function kin.edge(link, x) end
+
+---Matches the entities that reach `x` by one or more links, over live entities.
+---@param link kin.TypeLike
+---@param x kin.End
+---@return kin.Term
+function kin.reaches(link, x) end
+
+---Matches the entity `x`.
+---@param x kin.End
+---@return kin.Term
+function kin.is(x) end
+
+---Matches anything if `x` is alive and matches the terms, and passes what they pass, read-only.
+---@param x kin.End
+---@param ... kin.TypeLike|kin.Term
+---@return kin.Term
+function kin.on(x, ...) end
 
 ---Matches the entities that have all these types, and passes nothing.
 ---@param ... kin.TypeLike
 ---@return kin.Term
 function kin.all(...) end
 
----Matches the entities that have none of these types.
----@param ... kin.TypeLike
+---Matches the entities that match none of these types or terms. A variable that only one argument uses stands for
+---some entity there, and makes no rows.
+---@param ... kin.TypeLike|kin.Term
 ---@return kin.Term
 function kin.none(...) end
 
----Matches the entities that have at least one of these types, and passes nothing.
----@param ... kin.TypeLike
+---Matches the entities that match at least one of these types or terms, and passes nothing. Variables work as in
+---`kin.none`.
+---@param ... kin.TypeLike|kin.Term
 ---@return kin.Term
 function kin.any(...) end
 
----Matches the entities that link to `e`.
+---Matches the entities that link to `x`.
 ---@param link kin.TypeLike
----@param e kin.Entity
+---@param x kin.End
 ---@return kin.Term
-function kin.target(link, e) end
+function kin.target(link, x) end
 
 ---Matches the entities that have at least one target of a link type.
 ---@param link kin.TypeLike
@@ -107,21 +154,25 @@ function Column:pointer() end
 ---@param ... any
 function Query:each_chunk(fn, ...) end
 
----Counts the entities that match.
+---Says in words how the rows would be found now, with a line for each step.
+---@return string
+function Query:plan() end
+
+---Counts the rows.
 ---@return integer
 function Query:count() end
 
----Returns the first match and its values, or nil.
+---Returns the first row's entity and values, or nil.
 ---@return kin.Entity? e
 ---@return any ...
 function Query:first() end
 
----Returns the only match and its values. Raises an error if there are none or several.
+---Returns the only row's entity and values. Raises an error if there are none or several.
 ---@return kin.Entity e
 ---@return any ...
 function Query:single() end
 
----Returns a new array of the matching entities.
+---Returns a new array of the matching entities, each once.
 ---@return kin.Entity[]
 function Query:ids() end
 

@@ -92,7 +92,13 @@ KIN_API uint32_t kin_world_threads(const kin_world *world);
 /* Returns the task's next match, or 0 at the end. */
 KIN_API kin_entity kin_task_next(kin_task *task);
 
-/* Fills `run` with the task's next run of matches. Returns false at the end. */
+/* Returns the row of the match that kin_task_next returned last. A match is returned once for each of its rows. */
+KIN_API const kin_row *kin_task_row(kin_task *task);
+
+/*
+ * Fills `run` with the task's next run of matches. Returns false at the end. If a match can have several rows, each row
+ * is a run of one.
+ */
 KIN_API bool kin_task_next_run(kin_task *task, kin_run *run);
 
 /* Returns the world that the task's job belongs to. */

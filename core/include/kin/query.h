@@ -5,16 +5,37 @@
 #include "kin/entity.h"
 
 #define KIN_MAX_TERMS 256
+#define KIN_MAX_VARIABLES 16
+#define KIN_MAX_TERM_DEPTH 16 /* how many terms a term may lie inside */
+#define KIN_MAX_ROWS (UINT32_C(1) << 26)
 
+/* The `variable` that stands for the row's entity. */
+#define KIN_THIS UINT32_MAX
+
+/*
+ * A term is about its subject, which is the row's entity unless the term lies inside a KIN_TERM_ON. Below, "x" is the
+ * term's `variable` if that is not 0, and otherwise its `target`.
+ */
 typedef enum kin_term_op {
     KIN_TERM_HAS,
     KIN_TERM_NOT,
     KIN_TERM_OPTIONAL, /* matches anything */
     KIN_TERM_ANY,      /* adjacent terms with the same `group` match if the entity has any of their types */
-    KIN_TERM_VIA,      /* the target of the single link `link` is alive and has `type` */
-    KIN_TERM_TARGET,   /* links to `target` by `type` */
+    KIN_TERM_VIA,      /* the single link `link`, and then the nested steps, lead to a live entity with `type` */
+    KIN_TERM_TARGET,   /* links to x by `type` */
     KIN_TERM_LINKED,   /* has at least one target of `type` */
-    KIN_TERM_CLUSTER   /* lies in the cluster `group` */
+    KIN_TERM_CLUSTER,  /* lies in the cluster `group` */
+    KIN_TERM_STEP,     /* a further single link `link` of the KIN_TERM_VIA that it lies inside */
+    KIN_TERM_UP,       /* has an ancestor with `type`, by the single link `link` */
+    KIN_TERM_EDGE,     /* links to x by `type`, and uses the link's record */
+    KIN_TERM_EDGES,    /* makes a row for each record of `type`; it stands once, inside no other term */
+    KIN_TERM_REACHES,  /* reaches x by one or more links of `type`, over live entities */
+    KIN_TERM_IS,       /* is x */
+    KIN_TERM_VARIABLE, /* matches anything, and passes the entity that `variable` stands for */
+    KIN_TERM_ON,       /* x is alive and matches the nested terms */
+    KIN_TERM_GROUP,    /* matches all the nested terms */
+    KIN_TERM_UNLESS,   /* no choice of the variables that only the nested terms use makes them all match */
+    KIN_TERM_EITHER    /* some choice of its own variables makes one of the nested terms match */
 } kin_term_op;
 
 /* How the code that visits the matches uses a term's data. kin uses this to order jobs and to wait for them. */
@@ -31,6 +52,10 @@ typedef struct kin_term {
     kin_type link;
     uint32_t group;
     kin_entity target;
+    uint32_t variable; /* from 1 to KIN_MAX_VARIABLES, or KIN_THIS */
+    uint32_t nested;   /* how many of the following terms lie inside this one, at any depth */
+    bool optional;     /* a KIN_TERM_VIA or KIN_TERM_UP also matches if it finds nothing */
+    kin_text text;     /* the name of `variable` in messages and plans; it may be empty */
 } kin_term;
 
 /* A query is a plain value that borrows its terms; there is nothing to free. With no terms it matches every entity. */
@@ -38,9 +63,14 @@ typedef struct kin_query {
     kin_world *world;
     const kin_term *terms;
     uint32_t term_count;
+    uint32_t traits; /* this member and the next are private */
+    uint64_t serial;
 } kin_query;
 
-/* Checks the terms and fills `query`. The other calls accept only queries that passed this check. */
+/*
+ * Checks the terms and fills `query`. The other calls accept only queries that passed this check. Every variable must
+ * be tied to the row's entity, or to a given one, through link terms.
+ */
 KIN_API kin_status kin_query_init(kin_query *query, kin_world *world, const kin_term *terms, size_t term_count);
 
 /* Returns whether the entity matches the query. */
@@ -48,6 +78,12 @@ KIN_API bool kin_query_matches(const kin_query *query, kin_entity entity);
 
 /* Returns the number of entities that match. */
 KIN_API size_t kin_query_count(const kin_query *query);
+
+/*
+ * Terms that follow links need working memory. If there is none, the calls here that return no status find no match.
+ * This returns KIN_ERR_NOMEM if that has happened since it was last called.
+ */
+KIN_API kin_status kin_query_failure(kin_world *world);
 
 /* Returns the first match, or 0 if nothing matches. */
 KIN_API kin_entity kin_query_first(const kin_query *query);
@@ -61,6 +97,38 @@ typedef kin_status (*kin_entity_fn)(void *context, kin_entity entity);
  */
 KIN_API kin_status kin_query_each(const kin_query *query, kin_entity_fn visit, void *context);
 
+/* A row is a match together with one choice of the query's variables. It is valid during the visit that receives it. */
+typedef struct kin_row kin_row;
+
+typedef kin_status (*kin_visit_row_fn)(void *context, const kin_row *row);
+
+/*
+ * Calls `visit` for each row that matched at the start and still matches when it is reached. `visit` may change
+ * anything. More than KIN_MAX_ROWS rows are KIN_ERR_LIMIT.
+ */
+KIN_API kin_status kin_query_each_row(const kin_query *query, kin_visit_row_fn visit, void *context);
+
+/* Sets `*count` to the number of rows. */
+KIN_API kin_status kin_query_count_rows(const kin_query *query, size_t *count);
+
+/* Returns the row's entity. */
+KIN_API kin_entity kin_row_entity(const kin_row *row);
+
+/* Returns the entity that a variable stands for, or 0 if the variable makes no rows. */
+KIN_API kin_entity kin_row_variable(const kin_row *row, uint32_t variable);
+
+/*
+ * Returns the entity that has the value which the term number `term` uses, or for an edge the link's target. Returns 0
+ * if there is none, or if the term has KIN_NO_ACCESS.
+ */
+KIN_API kin_entity kin_row_holder(const kin_row *row, uint32_t term);
+
+/*
+ * Describes in lines of text how the rows would be found now. Like snprintf, it writes at most `size` bytes, and
+ * returns the length of the whole text. Returns 0 if there is no memory.
+ */
+KIN_API size_t kin_query_plan(const kin_query *query, char *text, size_t size);
+
 /* A run is a series of matches in adjacent slots of one chunk, which all have the same optional types. */
 typedef struct kin_run {
     kin_world *world;
@@ -70,7 +138,10 @@ typedef struct kin_run {
 
 typedef kin_status (*kin_run_fn)(void *context, const kin_run *run);
 
-/* Calls `visit` for each run. Structural changes fail with KIN_ERR_FROZEN meanwhile. */
+/*
+ * Calls `visit` for each run. Structural changes fail with KIN_ERR_FROZEN meanwhile. A query with an edge, or with a
+ * variable that makes rows, is KIN_ERR_ARGUMENT.
+ */
 KIN_API kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *context);
 
 /* Returns the entity at `index` of the run. */

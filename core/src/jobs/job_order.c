@@ -1,6 +1,8 @@
 /* Collects the types and memory that a job uses, and finds the pending jobs that it must wait for. */
 #include "jobs/job_state.h"
 
+#include "kin/unstable/link_records.h"
+
 #include <assert.h>
 #include <inttypes.h>
 
@@ -33,16 +35,31 @@ static kin_use *add_use(kin_world *world, kin_type type, const void *shared, kin
     return use;
 }
 
-static void add_term(kin_world *world, const kin_term *term) {
-    switch (term->op) {
-    case KIN_TERM_CLUSTER: break;
-    case KIN_TERM_NOT: add_use(world, term->type, NULL, KIN_NO_ACCESS, false); break;
-    case KIN_TERM_VIA:
-        add_use(world, term->link, NULL, KIN_READ, false);
-        add_use(world, term->type, NULL, term->access == KIN_NO_ACCESS ? KIN_NO_ACCESS : KIN_READ, true);
-        break;
-    default: add_use(world, term->type, NULL, term->access, false);
+/* `is_nested` says that the term lies inside another, so that its subject may be any entity. */
+static void add_term(kin_world *world, const kin_term *term, bool is_nested) {
+    const bool follows_link = term->op == KIN_TERM_VIA || term->op == KIN_TERM_UP || term->op == KIN_TERM_STEP;
+    if (follows_link) add_use(world, term->link, NULL, KIN_NO_ACCESS, false);
+    if (!kin_term_takes_type(term)) return;
+    const bool looks_up = is_nested || follows_link;
+    const bool has_no_access = term->op == KIN_TERM_NOT || term->access == KIN_NO_ACCESS;
+    add_use(world, term->type, NULL, has_no_access ? KIN_NO_ACCESS : looks_up ? KIN_READ : term->access, looks_up);
+}
+
+/* Checks that no record which a row of a parallel job writes can be used by a row of another entity. */
+static kin_status check_edges(kin_world *world, const kin_job_desc *desc, const kin_term *edge, const char *name) {
+    const kin_link_pool *pool = world->layout.stores[edge->type]->pool;
+    if (!pool) return KIN_OK;
+    const bool is_symmetric = pool->sides[0] == pool->sides[1];
+    bool is_shared = is_symmetric && edge->variable;
+    for (const kin_term *other = desc->terms; other != desc->terms + desc->term_count; other++) {
+        if (other == edge || !kin_term_is_edge(other) || other->access == KIN_NO_ACCESS) continue;
+        is_shared |= world->layout.stores[other->type]->pool == pool && (is_symmetric || other->type != edge->type);
     }
+    if (!is_shared) return KIN_OK;
+    return kin_fail(world, KIN_ERR_ACCESS,
+                    "the parallel job '%s' may not write the records of %s, since the rows of both ends of a link "
+                    "would use one record: drop `parallel`, or use one kin.edge with no target",
+                    name, type_name(world, edge->type));
 }
 
 static kin_status check_parallel(kin_world *world, const kin_use *use, const char *name) {
@@ -60,8 +77,15 @@ kin_status kin_job_uses_gather(kin_world *world, const kin_job_desc *desc, const
     kin_jobs *jobs = kin_jobs_of(world);
     jobs->uses.count = 0;
     if (!KIN_RESERVE(world, jobs->uses, 2 * (size_t)desc->term_count + desc->use_count)) return KIN_ERR_NOMEM;
-    for (uint32_t i = 0; i < desc->term_count; i++)
-        add_term(world, &desc->terms[i]);
+    for (uint32_t i = 0, outermost = 0; i < desc->term_count; i++) {
+        const kin_term *term = &desc->terms[i];
+        const bool is_outermost = i == outermost;
+        if (is_outermost) outermost += 1 + term->nested;
+        add_term(world, term, !is_outermost);
+        if (!desc->parallel || !is_outermost || !kin_term_is_edge(term) || term->access != KIN_WRITE) continue;
+        const kin_status status = check_edges(world, desc, term, name);
+        if (status != KIN_OK) return status;
+    }
     for (uint32_t i = 0; i < desc->use_count; i++) {
         const kin_job_use *use = &desc->uses[i];
         if (use->type ? !kin_typedef_of(world, use->type) : (uintptr_t)use->shared <= KIN_MAX_TYPES) {

@@ -20,17 +20,27 @@ uint32_t kin_world_threads(const kin_world *world) {
     return world->threads < KIN_MAX_THREADS ? world->threads : KIN_MAX_THREADS;
 }
 
-static bool gather_spans(kin_world *world, const kin_query *query, size_t *matches) {
+/* Opens a cursor in `jobs->spans`, whose count then covers the cursor's columns too. */
+static kin_status gather_rows(kin_world *world, const kin_query *query, kin_cursor *cursor) {
     kin_jobs *jobs = kin_jobs_of(world);
-    kin_cursor cursor;
-    for (;;) {
-        uint32_t needed = kin_cursor_open(&cursor, query, jobs->spans.items, (uint32_t)jobs->spans.capacity);
-        jobs->spans.count = 0;
-        if (needed <= jobs->spans.capacity) break;
-        if (!KIN_RESERVE(world, jobs->spans, needed)) return false;
+    jobs->spans.count = 0;
+    uint32_t needed = kin_cursor_open(cursor, query, jobs->spans.items, (uint32_t)jobs->spans.capacity);
+    while (needed > jobs->spans.capacity) {
+        if (!KIN_RESERVE(world, jobs->spans, needed)) return KIN_ERR_NOMEM;
+        needed = kin_cursor_retry(cursor, query, jobs->spans.items, (uint32_t)jobs->spans.capacity);
     }
-    jobs->spans.count = cursor.span_count;
-    *matches = cursor.count;
+    kin_cursor_fill_columns(cursor);
+    jobs->spans.count = cursor->columns ? needed : cursor->span_count;
+    return query->traits ? kin_query_failure(world) : KIN_OK;
+}
+
+/*
+ * Returns whether threads may share the job's rows. The rows of one entity lie anywhere among those of a pool, so they
+ * go to different threads only if the job writes nothing but the records.
+ */
+static bool may_split(const kin_jobs *jobs, const kin_query *query) {
+    for (size_t i = 0; (query->traits & KIN_QUERY_POOLED) && i < jobs->uses.count; i++)
+        if (jobs->uses.items[i].writes_others) return false;
     return true;
 }
 
@@ -56,17 +66,22 @@ static uint32_t index_after(const kin_span *span, size_t n) {
 /* Splits the job's matches into at most `most` pieces, each with at least `matches / most` of them. */
 static void split(kin_pending *job, size_t matches, uint32_t most, const kin_job_desc *desc) {
     size_t share = matches / most, taken = 0, passed = 0;
+    /* A list is cut only between entities, whose ids are the first of its columns. */
+    const bool is_list = (job->query.traits & (KIN_QUERY_LISTED | KIN_QUERY_POOLED)) == KIN_QUERY_LISTED;
     uint32_t span = 0;
     job->piece_count = 1;
     while (job->piece_count < most) {
         size_t goal = taken + (matches - taken) / (most - job->piece_count + 1);
         if (goal < taken + share) goal = taken + share;
+        while (is_list && goal < matches && job->cursor.columns[goal] == job->cursor.columns[goal - 1])
+            goal++;
         if (goal + share > matches) break;
         for (; passed + job->spans[span].count < goal; span++)
             passed += job->spans[span].count;
-        if (desc->whole_chunks) goal = passed + job->spans[span].count;
+        if (desc->whole_chunks && !is_list) goal = passed + job->spans[span].count;
         uint32_t index = index_after(&job->spans[span], goal - passed);
-        for (; desc->whole_runs && index < KIN_CHUNK_SLOTS && kin_bit(job->spans[span].mask, index); index++)
+        for (; desc->whole_runs && !is_list && index < KIN_CHUNK_SLOTS && kin_bit(job->spans[span].mask, index);
+             index++)
             goal++;
         if (goal + share > matches) break;
         job->pieces[job->piece_count - 1].end_slot = job->spans[span].chunk * KIN_CHUNK_SLOTS + index;
@@ -96,22 +111,24 @@ static kin_work_edge *pack_job(packing *state, kin_pending *job, const kin_job_d
     pack(state, NULL, 1, sizeof *job);
     job->name = pack(state, name, strlen(name) + 1, 1);
     job->drawer.name = pack(state, world->layout.drawer->name, strlen(world->layout.drawer->name) + 1, 1);
-    job->query.terms = pack(state, desc->terms, desc->term_count, sizeof(kin_term));
+    void *terms = pack(state, NULL, kin_terms_size(desc->terms, desc->term_count), 1);
+    if (terms) job->query.terms = kin_terms_copy(terms, desc->terms, desc->term_count);
     job->uses = pack(state, jobs->uses.items, job->use_count, sizeof(kin_use));
     job->after = pack(state, jobs->after.items, job->after_count, sizeof(kin_job));
-    job->spans = pack(state, jobs->spans.items, job->span_count, sizeof(kin_span));
+    job->spans = pack(state, jobs->spans.items, jobs->spans.count, sizeof(kin_span));
     job->pieces = pack(state, NULL, job->piece_count, sizeof(kin_piece));
     job->buffers = pack(state, NULL, job->buffer_count, sizeof(kin_command_buffer *));
     job->stand_ins = pack(state, NULL, (size_t)job->buffer_count * kin_world_threads(world), sizeof(kin_commands));
     return pack(state, NULL, job->after_count, sizeof(kin_work_edge));
 }
 
-static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, const char *name, size_t matches,
+static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, const char *name, const kin_cursor *cursor,
                                 kin_work_edge **edges) {
+    const size_t matches = cursor->count;
     const kin_jobs *jobs = kin_jobs_of(world);
     kin_pending draft = {.work = {.run = kin_task_run, .brief = matches < desc->min_to_wake || matches == 0},
                          .id = jobs->delivered + world->pending_jobs + 1,
-                         .query = {world, NULL, desc->term_count},
+                         .query = cursor->query,
                          .run = desc->run,
                          .release = desc->release,
                          .context = desc->context,
@@ -120,8 +137,8 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
                          .drawer = *world->layout.drawer,
                          .after_count = jobs->after.count,
                          .use_count = (uint32_t)jobs->uses.count,
-                         .span_count = (uint32_t)jobs->spans.count,
-                         .piece_count = most_pieces(world, desc, matches),
+                         .span_count = cursor->span_count,
+                         .piece_count = may_split(jobs, &cursor->query) ? most_pieces(world, desc, matches) : 1,
                          .buffer_count = desc->commands_count};
     packing state = {0};
     pack_job(&state, &draft, desc, name);
@@ -133,6 +150,13 @@ static kin_pending *pending_new(kin_world *world, const kin_job_desc *desc, cons
     *edges = pack_job(&state, job, desc, name);
     for (size_t i = 0; i < job->after_count; i++)
         (*edges)[i].before = &kin_pending_of(jobs, job->after[i])->work;
+    /* A task hands out the spans itself, so the job's cursor has none. */
+    job->cursor = *cursor;
+    job->cursor.query = job->query;
+    job->cursor.span_count = 0;
+    if (cursor->columns)
+        job->cursor.columns =
+            (kin_entity *)(void *)(job->spans + ((kin_span *)(void *)cursor->columns - cursor->spans));
     split(job, matches, job->piece_count, desc);
     return job;
 }
@@ -187,13 +211,14 @@ static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin
     if (status != KIN_OK) return status;
 
     kin_jobs *jobs = kin_jobs_of(world);
-    size_t matches;
+    kin_cursor cursor;
     kin_work_edge *edges;
-    if (!gather_spans(world, &query, &matches) || !KIN_RESERVE(world, jobs->pending, 1) ||
-        !KIN_RESERVE(world, jobs->failures, world->pending_jobs + 1)) {
+    status = gather_rows(world, &query, &cursor);
+    if (status != KIN_OK) return status;
+    if (!KIN_RESERVE(world, jobs->pending, 1) || !KIN_RESERVE(world, jobs->failures, world->pending_jobs + 1)) {
         return KIN_ERR_NOMEM;
     }
-    kin_pending *pending = pending_new(world, desc, name, matches, &edges);
+    kin_pending *pending = pending_new(world, desc, name, &cursor, &edges);
     if (!pending) return KIN_ERR_NOMEM;
     if (desc->draws) status = kin_random_reserve_key(world, &pending->reservation);
     if (status != KIN_OK || !kin_job_uses_chain(world, pending)) {

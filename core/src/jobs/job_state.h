@@ -8,6 +8,7 @@
 #include "commands/command_buffer.h"
 #include "jobs/pool.h"
 #include "kin/unstable/tasks.h"
+#include "query/row.h"
 #include "random/sequences.h"
 
 #include <stdatomic.h>
@@ -47,6 +48,7 @@ typedef struct kin_pending {
     size_t size;
     const char *name;
     kin_query query;
+    kin_cursor cursor; /* describes the columns that follow `spans` */
     kin_task_fn run;
     void (*release)(void *context);
     void *context;
@@ -108,6 +110,7 @@ struct kin_task {
     kin_span span;  /* the current span, clipped to the piece */
     uint32_t index; /* the position in `span` */
     kin_run rest;   /* the part of the current run that kin_task_next has not returned yet */
+    kin_row row;    /* what kin_task_row returns */
     char *message;  /* from kin_task_fail */
     kin_commands changes;
     kin_recorder recorder;

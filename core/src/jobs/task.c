@@ -3,6 +3,7 @@
 
 #include "events/channels.h"
 #include "kin/clock.h"
+#include "query/scan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,9 +62,7 @@ static const kin_span *supply_span(void *source) {
 
 void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
     const kin_pending *job = task->job;
-    rows->cursor = (kin_cursor){.query = job->query, .era = job->query.world->layout.era};
-    for (uint32_t i = 0; i < job->span_count; i++)
-        rows->cursor.count += job->spans[i].count;
+    rows->cursor = job->cursor;
     kin_rows_start(rows, blocks, holders);
     /*
      * Make the rows watch the cursor's own copy of the epoch, which stays constant. No structural change happens during
@@ -79,12 +78,19 @@ void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count) {
     task->recorder.current_count = count;
 }
 
+static bool next_run_in_span(kin_task *task) {
+    const kin_cursor *cursor = &task->job->cursor;
+    if (!(cursor->query.traits & KIN_QUERY_LISTED))
+        return kin_span_next_run(&cursor->query, &task->span, &task->index, &task->rest);
+    task->index = kin_mask_find(task->span.mask, task->index, true);
+    if (task->index == KIN_CHUNK_SLOTS) return false;
+    task->rest = (kin_run){cursor->query.world, kin_slot(kin_cursor_entity(cursor, &task->span, task->index++)), 1};
+    return true;
+}
+
 static bool fetch_run(kin_task *task) {
     while (task->rest.count == 0) {
-        if (task->index < KIN_CHUNK_SLOTS &&
-            kin_span_next_run(&task->job->query, &task->span, &task->index, &task->rest)) {
-            break;
-        }
+        if (task->index < KIN_CHUNK_SLOTS && next_run_in_span(task)) break;
         if (!advance(task)) return false;
         task->index = 0;
     }
@@ -104,6 +110,14 @@ kin_entity kin_task_next(kin_task *task) {
     kin_task_set_current(task, task->rest.first_slot, 1);
     task->rest.count--;
     return kin_layout_entity(&task->rest.world->layout, task->rest.first_slot++);
+}
+
+const kin_row *kin_task_row(kin_task *task) {
+    const kin_cursor *cursor = &task->job->cursor;
+    const bool is_listed = cursor->query.traits & KIN_QUERY_LISTED;
+    task->row =
+        (kin_row){cursor, &task->span, is_listed ? task->index - 1 : kin_slot_index(task->recorder.current_first)};
+    return task->recorder.current_count ? &task->row : NULL;
 }
 
 const kin_world *kin_task_world(const kin_task *task) {

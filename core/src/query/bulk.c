@@ -7,8 +7,31 @@
 #include "operations/operation.h"
 #include "types/type_registry.h"
 
+typedef struct marker {
+    kin_world *world;
+    bool marks;
+    size_t count;
+} marker;
+
+static kin_status mark_unless_dying(void *context, kin_entity entity) {
+    marker *self = context;
+    if (kin_status_of(self->world, entity) != KIN_OK) return KIN_OK;
+    const kin_status status = self->marks ? kin_dying_mark(self->world, entity) : KIN_OK;
+    self->count += status == KIN_OK;
+    return status;
+}
+
+/* A query with joins needs working memory, and its matches are all found before the first is marked. */
+static size_t visit_joined(const kin_query *query, kin_status *status) {
+    marker self = {query->world, status != NULL, 0};
+    const kin_status result = kin_query_each(query, mark_unless_dying, &self);
+    if (status) *status = result;
+    return self.count;
+}
+
 /* Counts the matches that are not dying yet. If `status` is given, also marks them as dying, until that fails. */
 static size_t visit_not_dying(const kin_query *query, kin_status *status) {
+    if (query->traits) return visit_joined(query, status);
     kin_world *world = query->world;
     kin_scan scan;
     kin_span span;
@@ -43,9 +66,13 @@ kin_status kin_query_destroy(const kin_query *query, size_t *count) {
     if (status != KIN_OK) return status;
     size_t destroyed = world->operation_depth == 1 ? kin_query_count(query) : visit_not_dying(query, NULL);
     size_t undecided = world->dying.undecided.count;
-    visit_not_dying(query, &status);
+    if (query->traits) status = kin_query_failure(world);
+    if (status == KIN_OK)
+        visit_not_dying(query, &status);
+    else
+        destroyed = 0;
     clear_causes(query, undecided);
-    if (status != KIN_OK) destroyed -= visit_not_dying(query, NULL);
+    if (status != KIN_OK && destroyed > 0) destroyed -= visit_not_dying(query, NULL);
     if (count) *count = destroyed;
     return kin_operation_end(world, &operation, status);
 }

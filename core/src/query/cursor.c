@@ -1,11 +1,15 @@
 /* A cursor holds a copy of a query's match masks, and rechecks an entity only if the world's epoch has changed. */
 #include "kin/unstable/rows.h"
+#include "query/listing.h"
+#include "query/row.h"
 #include "query/scan.h"
 
-uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
+static inline uint32_t open_cursor(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
+                                   bool is_retry) {
     const kin_layout *layout = &query->world->layout;
     kin_query_index(query);
     *cursor = (kin_cursor){.query = *query, .spans = spans, .epoch = *layout->epoch, .era = layout->era};
+    if (query->traits & (KIN_QUERY_JOINS | KIN_QUERY_LISTED)) return kin_listing_open(cursor, capacity, is_retry);
     kin_scan scan;
     kin_span extra;
     uint32_t used = 0;
@@ -19,6 +23,14 @@ uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *s
     return used;
 }
 
+uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
+    return open_cursor(cursor, query, spans, capacity, false);
+}
+
+uint32_t kin_cursor_retry(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
+    return open_cursor(cursor, query, spans, capacity, true);
+}
+
 uint32_t kin_cursor_reopen(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
                            kin_kept_spans *kept) {
     const kin_layout *layout = &query->world->layout;
@@ -28,67 +40,146 @@ uint32_t kin_cursor_reopen(kin_cursor *cursor, const kin_query *query, kin_span 
             spans[i] = kept->spans[i];
             count += spans[i].count;
         }
-        *cursor = (kin_cursor){*query, spans, count, kept->epoch, layout->era, kept->count - 1, 0, 0};
+        *cursor = (kin_cursor){*query, spans, count, kept->epoch, layout->era, .span_count = kept->count - 1};
         return cursor->span_count;
     }
     const uint32_t used = kin_cursor_open(cursor, query, spans, capacity);
     kept->epoch = cursor->epoch;
-    kept->count = used <= capacity && used <= KIN_KEPT_SPANS ? used + 1 : 0;
+    kept->count = !query->traits && used <= capacity && used <= KIN_KEPT_SPANS ? used + 1 : 0;
     for (uint32_t i = 0; i + 1 < kept->count; i++)
         kept->spans[i] = spans[i];
     return used;
 }
 
-uint64_t kin_cursor_recheck(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits) {
-    const kin_world *world = cursor->query.world;
-    if (world->layout.era != cursor->era) return 0;
-    const kin_chunk *chunk = world->slots.chunks.items[chunk_index];
+/* Returns the subset of `bits` whose slots have held the same entities since the cursor was opened. */
+static uint64_t keep_survivors(const kin_cursor *cursor, uint32_t chunk_index, uint32_t word, uint64_t bits) {
+    const kin_chunk *chunk = cursor->query.world->slots.chunks.items[chunk_index];
     bits &= chunk->alive[word];
     const bool has_newcomers = chunk->births && chunk->latest_births[word] > cursor->epoch;
     for (uint64_t rest = has_newcomers ? bits : 0; rest; rest &= rest - 1) {
         uint32_t bit = kin_lowest_bit(rest);
         if (chunk->births[word * 64 + bit] > cursor->epoch) bits &= ~(UINT64_C(1) << bit);
     }
-    return kin_query_word_matches(&cursor->query, chunk_index, word, bits);
+    return bits;
+}
+
+/* Returns whether a row's variables are alive and, if it is listed, whether its entity matches the plain terms. */
+static bool is_intact(const kin_query *query, const kin_join_columns *columns, uint32_t variable_count,
+                      uint32_t index) {
+    const kin_layout *layout = &query->world->layout;
+    for (uint32_t i = 0; i < variable_count; i++)
+        if (!kin_layout_alive(layout, columns->variables[i * columns->stride + index])) return false;
+    if (!columns->entities) return true;
+    const uint32_t slot = kin_slot(columns->entities[index]);
+    return kin_layout_alive(layout, columns->entities[index]) &&
+           kin_query_plain_matches(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << slot % 64);
+}
+
+static uint64_t recheck_columns(const kin_cursor *cursor, const kin_span *span, uint32_t word, uint64_t bits) {
+    const kin_query *query = &cursor->query;
+    const kin_join_columns columns = kin_cursor_columns(cursor, span);
+    const uint32_t variable_count = kin_count_bits(kin_query_row_registers(query) & ~(1U << KIN_EDGES_REGISTER));
+    if (!columns.entities)
+        bits = kin_query_plain_matches(query, span->chunk, word, keep_survivors(cursor, span->chunk, word, bits));
+    uint64_t mask[KIN_CHUNK_WORDS] = {0};
+    for (; bits; bits &= bits - 1) {
+        const uint32_t index = word * 64 + kin_lowest_bit(bits);
+        if (is_intact(query, &columns, variable_count, index)) kin_set_bit(mask, index);
+    }
+    if (mask[word]) kin_join_narrow(query, KIN_PLAN_RECHECK, span->chunk, &columns, mask);
+    return mask[word];
+}
+
+uint64_t kin_cursor_recheck(const kin_cursor *cursor, const kin_span *span, uint32_t word, uint64_t bits) {
+    if (cursor->query.world->layout.era != cursor->era) return 0;
+    if (cursor->columns) return recheck_columns(cursor, span, word, bits);
+    return kin_query_word_matches(&cursor->query, span->chunk, word, keep_survivors(cursor, span->chunk, word, bits));
 }
 
 static bool is_exact(const kin_cursor *cursor) {
     return *cursor->query.world->layout.epoch == cursor->epoch;
 }
 
-kin_entity kin_cursor_next(kin_cursor *cursor) {
+/* Moves past the next row that matched at the start, and describes it. Returns false at the end. */
+static inline bool take_row(kin_cursor *cursor, kin_row *row) {
     for (; cursor->span < cursor->span_count; cursor->span++, cursor->index = 0) {
         const kin_span *span = &cursor->spans[cursor->span];
-        for (uint32_t index; (index = kin_mask_find(span->mask, cursor->index, true)) < KIN_CHUNK_SLOTS;) {
-            cursor->index = index + 1;
-            if (is_exact(cursor) || kin_cursor_recheck(cursor, span->chunk, index / 64, UINT64_C(1) << (index % 64)))
-                return kin_layout_entity(&cursor->query.world->layout, span->chunk << KIN_CHUNK_BITS | index);
-        }
+        *row = (kin_row){cursor, span, kin_mask_find(span->mask, cursor->index, true)};
+        cursor->index = row->index + 1;
+        if (row->index < KIN_CHUNK_SLOTS) return true;
+    }
+    return false;
+}
+
+static bool entity_still_matches(const kin_cursor *cursor, const kin_row *row, kin_entity entity) {
+    const bool is_same = (cursor->query.traits & KIN_QUERY_LISTED) ||
+                         keep_survivors(cursor, row->span->chunk, row->index / 64, UINT64_C(1) << row->index % 64);
+    return is_same && kin_query_matches(&cursor->query, entity);
+}
+
+kin_entity kin_cursor_next(kin_cursor *cursor) {
+    /* A load may have left fewer slots than the spans speak of. */
+    if (cursor->query.world->layout.era != cursor->era) return 0;
+    for (kin_row row; take_row(cursor, &row);) {
+        const kin_entity entity = kin_cursor_entity(cursor, row.span, row.index);
+        if (entity == cursor->last) continue;
+        cursor->last = entity;
+        if (is_exact(cursor) || entity_still_matches(cursor, &row, entity)) return entity;
     }
     return 0;
 }
 
-static kin_status visit_all(kin_cursor *cursor, kin_entity_fn visit, void *context) {
-    kin_status status = KIN_OK;
-    for (kin_entity entity; status == KIN_OK && (entity = kin_cursor_next(cursor));)
-        status = visit(context, entity);
+/* What to do with an open cursor. Exactly one of the first three members is set. */
+typedef struct visitor {
+    kin_entity_fn visit_entity;
+    kin_visit_row_fn visit_row;
+    size_t *count;
+    void *context;
+} visitor;
+
+static kin_status visit_all(kin_cursor *cursor, const visitor *self) {
+    kin_world *world = cursor->query.world;
+    kin_status status = cursor->query.traits ? kin_query_failure(world) : KIN_OK;
+    if (self->count && status == KIN_OK) *self->count = cursor->count;
+    for (kin_entity entity; self->visit_entity && status == KIN_OK && (entity = kin_cursor_next(cursor));)
+        status = self->visit_entity(self->context, entity);
+    if (self->visit_row) kin_cursor_fill_columns(cursor);
+    for (kin_row row; self->visit_row && status == KIN_OK && take_row(cursor, &row);) {
+        if (is_exact(cursor) || kin_cursor_recheck(cursor, row.span, row.index / 64, UINT64_C(1) << row.index % 64))
+            status = self->visit_row(self->context, &row);
+    }
+    return status == KIN_OK && cursor->query.traits ? kin_query_failure(world) : status;
+}
+
+static kin_status walk(const kin_query *query, visitor self) {
+    enum {
+        OWN_SPANS = 16
+    };
+    kin_world *world = query->world;
+    kin_cursor cursor;
+    kin_span own[OWN_SPANS], *spans = NULL;
+    uint32_t capacity = 0;
+    for (uint32_t needed = kin_cursor_open(&cursor, query, own, OWN_SPANS); needed > (spans ? capacity : OWN_SPANS);) {
+        if (spans) kin_scratch_resize(world, spans, capacity * sizeof *spans, 0);
+        spans = kin_scratch_resize(world, NULL, 0, (capacity = needed) * sizeof *spans);
+        if (!spans) return KIN_ERR_NOMEM;
+        needed = kin_cursor_retry(&cursor, query, spans, capacity);
+    }
+    const kin_status status = visit_all(&cursor, &self);
+    if (spans) kin_scratch_resize(world, spans, capacity * sizeof *spans, 0);
     return status;
 }
 
 kin_status kin_query_each(const kin_query *query, kin_entity_fn visit, void *context) {
-    enum {
-        OWN_SPANS = 16
-    };
-    kin_cursor cursor;
-    kin_span own[OWN_SPANS];
-    uint32_t needed = kin_cursor_open(&cursor, query, own, OWN_SPANS);
-    if (needed <= OWN_SPANS) return visit_all(&cursor, visit, context);
+    const kin_query by_entity = kin_query_by_entity(query);
+    return walk(&by_entity, (visitor){.visit_entity = visit, .context = context});
+}
 
-    kin_world *world = query->world;
-    kin_span *spans = kin_scratch_resize(world, NULL, 0, needed * sizeof *spans);
-    if (!spans) return KIN_ERR_NOMEM;
-    kin_cursor_open(&cursor, query, spans, needed);
-    kin_status status = visit_all(&cursor, visit, context);
-    kin_scratch_resize(world, spans, needed * sizeof *spans, 0);
-    return status;
+kin_status kin_query_each_row(const kin_query *query, kin_visit_row_fn visit, void *context) {
+    return walk(query, (visitor){.visit_row = visit, .context = context});
+}
+
+kin_status kin_query_count_rows(const kin_query *query, size_t *count) {
+    *count = query->traits ? 0 : kin_query_count(query);
+    return query->traits ? walk(query, (visitor){.count = count}) : KIN_OK;
 }

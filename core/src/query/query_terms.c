@@ -1,37 +1,32 @@
-/* Checks a query's terms, answers the questions that need no cursor, and splits matches into runs. */
+/* Answers the questions about a query that need no walk, and splits matches into runs. */
 #include "query/scan.h"
 
-static kin_status check_term(kin_world *world, const kin_term *term, size_t index) {
-    unsigned number = (unsigned)index;
-    if ((unsigned)term->op > KIN_TERM_CLUSTER || (unsigned)term->access > KIN_NO_ACCESS)
-        return kin_fail(world, KIN_ERR_ARGUMENT, "query term %u has an unknown op or access", number);
-    if (term->op == KIN_TERM_CLUSTER) return KIN_OK;
-    const kin_typedef *type = kin_typedef_of(world, term->type);
-    if (!type) return kin_fail(world, KIN_ERR_TYPE, "query term %u names no declared type", number);
-    if ((term->op == KIN_TERM_TARGET || term->op == KIN_TERM_LINKED) && !kin_is_link(type))
-        return kin_fail(world, KIN_ERR_TYPE, "query term %u: %s is not a link type", number, kin_name_of(type));
-    if (term->op != KIN_TERM_VIA) return KIN_OK;
-    const kin_typedef *link = kin_typedef_of(world, term->link);
-    if (link && link->store.kind == KIN_LINK) return KIN_OK;
-    return kin_fail(world, KIN_ERR_TYPE, "query term %u: %s can only be reached by a single link", number,
-                    kin_name_of(type));
-}
-
-kin_status kin_query_init(kin_query *query, kin_world *world, const kin_term *terms, size_t term_count) {
-    if (term_count > KIN_MAX_TERMS)
-        return kin_fail(world, KIN_ERR_LIMIT, "a query has at most %d terms", KIN_MAX_TERMS);
-    if (term_count && !terms) return kin_fail(world, KIN_ERR_ARGUMENT, "the query's terms are NULL");
-    for (size_t i = 0; i < term_count; i++) {
-        kin_status status = check_term(world, &terms[i], i);
-        if (status != KIN_OK) return status;
-    }
-    *query = (kin_query){world, terms, (uint32_t)term_count};
-    kin_query_index(query);
-    return KIN_OK;
+kin_status kin_query_failure(kin_world *world) {
+    const kin_status status = world->query_failure;
+    world->query_failure = KIN_OK;
+    if (status != KIN_ERR_LIMIT) return kin_refuse(world, status);
+    return kin_fail(world, status, "a query has at most %lu rows", (unsigned long)KIN_MAX_ROWS);
 }
 
 bool kin_query_matches(const kin_query *query, kin_entity entity) {
     return kin_layout_alive(&query->world->layout, entity) && kin_query_slot_matches(query, kin_slot(entity));
+}
+
+static kin_status count_entity(void *context, kin_entity entity) {
+    (void)entity;
+    ++*(size_t *)context;
+    return KIN_OK;
+}
+
+static kin_status note_first(void *context, kin_entity entity) {
+    *(kin_entity *)context = entity;
+    return KIN_EXISTS;
+}
+
+/* Walks a query for a call that returns no status, and keeps any failure for kin_query_failure. */
+static void look(const kin_query *query, kin_entity_fn visit, void *context) {
+    const kin_status status = kin_query_each(query, visit, context);
+    if (kin_is_error(status)) query->world->query_failure = status;
 }
 
 size_t kin_query_count(const kin_query *query) {
@@ -41,6 +36,10 @@ size_t kin_query_count(const kin_query *query) {
     kin_scan scan;
     kin_span span;
     size_t count = 0;
+    if (query->traits) {
+        look(query, count_entity, &count);
+        return count;
+    }
     for (kin_scan_start(&scan, query); kin_scan_next(&scan, &span);)
         count += span.count;
     return count;
@@ -49,6 +48,11 @@ size_t kin_query_count(const kin_query *query) {
 kin_entity kin_query_first(const kin_query *query) {
     kin_scan scan;
     kin_span span;
+    if (query->traits) {
+        kin_entity first = 0;
+        look(query, note_first, &first);
+        return first;
+    }
     kin_scan_start(&scan, query);
     if (!kin_scan_next(&scan, &span)) return 0;
     return kin_layout_entity(&query->world->layout, span.chunk << KIN_CHUNK_BITS | kin_mask_find(span.mask, 0, true));
@@ -57,7 +61,7 @@ kin_entity kin_query_first(const kin_query *query) {
 void kin_query_await(const kin_query *query) {
     for (uint32_t i = 0; i < query->term_count && (query->world->layout.guard & KIN_GUARD_JOBS); i++) {
         const kin_term *term = &query->terms[i];
-        if (term->access != KIN_NO_ACCESS && term->op != KIN_TERM_NOT && term->op != KIN_TERM_CLUSTER)
+        if (term->access != KIN_NO_ACCESS && term->op != KIN_TERM_NOT && kin_term_takes_type(term))
             kin_await(query->world, term->type, term->access);
     }
 }
@@ -82,6 +86,9 @@ kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *co
     kin_span span;
     kin_run run;
     kin_status status = KIN_OK;
+    if (query->traits & KIN_QUERY_NO_RUNS)
+        return kin_fail(query->world, KIN_ERR_ARGUMENT,
+                        "a query with an edge, or a variable that makes rows, has no runs");
     kin_query_index(query);
     query->world->layout.frozen++;
     for (kin_scan_start(&scan, query); status == KIN_OK && kin_scan_next(&scan, &span);) {
@@ -92,7 +99,7 @@ kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *co
         }
     }
     query->world->layout.frozen--;
-    return status;
+    return status == KIN_OK && query->traits ? kin_query_failure(query->world) : status;
 }
 
 kin_entity kin_run_entity(const kin_run *run, uint32_t index) {

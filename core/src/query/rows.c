@@ -1,23 +1,44 @@
 /* Hands out a cursor's or a task's rows in batches, and resolves their arguments. */
 #include "kin/unstable/rows.h"
 
+#include "query/listing.h"
 #include "query/scan.h"
 
 /* ---- Arguments: where each kind of term finds its value ---- */
 
-static void resolve_arguments(kin_rows *rows, uint32_t chunk) {
-    if (rows->chunk == chunk && rows->stamp == *rows->epoch) return;
-    rows->chunk = chunk;
+static inline void resolve_plain(kin_rows *rows, uint32_t argument, const kin_term *term) {
+    kin_store *const *stores = rows->cursor.query.world->layout.stores;
+    rows->blocks[argument] = kin_store_block(stores[term->type], rows->chunk);
+    rows->holders[argument] =
+        term->op == KIN_TERM_VIA ? kin_block_target(kin_store_block(stores[term->link], rows->chunk), 0) : NULL;
+}
+
+static void resolve_with_traits(kin_rows *rows, const kin_span *span) {
+    const kin_cursor *cursor = &rows->cursor;
+    rows->entities = cursor->columns ? kin_cursor_columns(cursor, span).entities : NULL;
+    uint32_t i = 0;
+    for (kin_argument argument = {0}; kin_query_next_argument(&cursor->query, &argument); i++) {
+        if (!cursor->columns || (!argument.has_column && !rows->entities)) {
+            resolve_plain(rows, i, argument.term);
+        } else {
+            rows->blocks[i] = NULL;
+            rows->holders[i] = argument.has_column ? kin_cursor_holders(cursor, span, argument.column) : rows->entities;
+        }
+    }
+    rows->holders[i] = rows->entities;
+}
+
+static void resolve_arguments(kin_rows *rows, const kin_span *span) {
+    if (rows->chunk == span->chunk && rows->stamp == *rows->epoch) return;
+    rows->chunk = span->chunk;
     rows->stamp = *rows->epoch;
     const kin_query *query = &rows->cursor.query;
-    kin_store *const *stores = query->world->layout.stores;
-    uint32_t argument = 0;
-    for (const kin_term *term = query->terms, *end = term + query->term_count; term != end; term++) {
-        if (!kin_term_is_argument(term)) continue;
-        rows->blocks[argument] = kin_store_block(stores[term->type], chunk);
-        rows->holders[argument++] =
-            term->op == KIN_TERM_VIA ? kin_block_target(kin_store_block(stores[term->link], chunk), 0) : NULL;
+    if (query->traits) {
+        resolve_with_traits(rows, span);
+        return;
     }
+    for (uint32_t i = 0, argument = 0; i < query->term_count; i++)
+        if (kin_term_passes_value(&query->terms[i])) resolve_plain(rows, argument++, &query->terms[i]);
 }
 
 kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity) {
@@ -29,15 +50,6 @@ kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity en
     }
     bool has = kin_layout_alive(layout, entity) && kin_store_find(layout->stores[argument->type], kin_slot(entity));
     return has ? entity : 0;
-}
-
-kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_entity entity) {
-    if (rows->stamp == *rows->epoch) return kin_rows_holder(rows, argument, entity);
-    const kin_query *query = &rows->cursor.query;
-    uint32_t term = 0;
-    while (!kin_term_is_argument(&query->terms[term]) || argument-- > 0)
-        term++;
-    return kin_query_holder(query, term, entity);
 }
 
 /* ---- Rows ---- */
@@ -87,16 +99,17 @@ static uint64_t next_bits(const kin_span *span, uint32_t *index, size_t limit) {
 }
 
 bool kin_rows_refill(kin_rows *rows) {
+    if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
     /* If the world has changed since the last refill, it will probably change again, so recheck only one row. */
     const size_t limit = rows->stamp == *rows->epoch ? 64 : 1;
     for (const kin_span *span; (span = seek(rows)) != NULL;) {
         const uint32_t word = rows->cursor.index / 64;
         uint32_t end = rows->cursor.index;
         rows->bits = next_bits(span, &end, limit);
-        if (!is_exact(rows)) rows->bits = kin_cursor_recheck(&rows->cursor, span->chunk, word, rows->bits);
+        if (!is_exact(rows)) rows->bits = kin_cursor_recheck(&rows->cursor, span, word, rows->bits);
         if (rows->bits) {
             rows->word_slot = span->chunk * KIN_CHUNK_SLOTS + word * 64;
-            resolve_arguments(rows, span->chunk);
+            resolve_arguments(rows, span);
             return true;
         }
         rows->cursor.index = end;
@@ -108,12 +121,12 @@ bool kin_rows_refill(kin_rows *rows) {
 /* Fills the batch with up to `limit` rows of the span, from `batch->from` on. */
 static void gather(const kin_rows *rows, const kin_span *span, size_t limit, kin_batch *batch) {
     const bool rechecks = !is_exact(rows);
-    if (rechecks) batch->rechecked = (kin_span){.chunk = span->chunk};
+    if (rechecks) batch->rechecked = (kin_span){.chunk = span->chunk, .page = span->page};
     uint32_t index = batch->from, count = 0;
     while (count < limit && (index = kin_mask_find(span->mask, index, true)) < KIN_CHUNK_SLOTS) {
         const uint32_t word = index / 64;
         uint64_t bits = next_bits(span, &index, limit - count);
-        if (rechecks) batch->rechecked.mask[word] |= bits = kin_cursor_recheck(&rows->cursor, span->chunk, word, bits);
+        if (rechecks) batch->rechecked.mask[word] |= bits = kin_cursor_recheck(&rows->cursor, span, word, bits);
         count += bits == UINT64_MAX ? 64 : kin_count_bits(bits);
     }
     batch->span = rechecks ? &batch->rechecked : span;
@@ -124,6 +137,7 @@ static void gather(const kin_rows *rows, const kin_span *span, size_t limit, kin
 bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch) {
     if (limit > rows->budget) limit = rows->budget;
     rows->bits = 0;
+    if (rows->cursor.lacks_columns && !is_exact(rows)) kin_cursor_fill_columns(&rows->cursor);
     for (const kin_span *span; limit > 0 && (span = current_span(rows)) != NULL;) {
         batch->from = rows->cursor.index;
         if (batch->from == 0 && span->count <= limit && is_exact(rows)) {
@@ -134,7 +148,7 @@ bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch) {
             gather(rows, span, limit, batch);
         }
         if (batch->count) {
-            resolve_arguments(rows, span->chunk);
+            resolve_arguments(rows, span);
             return true;
         }
         rows->cursor.index = batch->to;
@@ -159,10 +173,18 @@ static void list_whole_word(double *restrict entities, const uint32_t *restrict 
         entities[i] = (double)(int32_t)(states[i] >> KIN_STATE_SHIFT) * KIN_MAX_SLOTS + ((int32_t)first_slot + i);
 }
 
-uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities) {
+uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint16_t *indexes) {
     const kin_layout *layout = &rows->cursor.query.world->layout;
     kin_batch batch;
+    if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
     if (!kin_rows_peek_mask(rows, limit, &batch)) return 0;
+    if (rows->entities) {
+        for (uint32_t index = batch.from, count = 0; count < batch.count; index++, count++) {
+            indexes[count] = (uint16_t)(index = kin_mask_find(batch.span->mask, index, true));
+            entities[count] = (double)(int64_t)rows->entities[index];
+        }
+        return batch.count;
+    }
     for (uint32_t index = batch.from, count = 0; count < batch.count;) {
         const uint32_t first_slot = batch.span->chunk * KIN_CHUNK_SLOTS + index - index % 64;
         uint64_t bits = next_bits(batch.span, &index, 64);
@@ -177,13 +199,13 @@ uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities) {
     return batch.count;
 }
 
-void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count) {
+void kin_rows_take_list(kin_rows *rows, const double *entities, const uint16_t *indexes, uint32_t count) {
     if (count == 0) return;
     /*
      * Resume just after the last row taken, and not at the next row in `entities`. An entity between the two was left
      * out because it had stopped matching, but it may match again by the time that the walk reaches it.
      */
-    rows->cursor.index = kin_slot_index(kin_slot((kin_entity)(int64_t)entities[count - 1])) + 1;
+    rows->cursor.index = kin_rows_index_at(rows, entities, indexes, count - 1) + 1;
     rows->budget -= count;
 }
 
@@ -191,6 +213,16 @@ bool kin_rows_next_run(kin_rows *rows, kin_run *run) {
     const kin_span *span = seek(rows);
     if (!span) return false;
     rows->bits = 0;
-    resolve_arguments(rows, span->chunk);
-    return kin_span_next_run(&rows->cursor.query, span, &rows->cursor.index, run);
+    resolve_arguments(rows, span);
+    const uint32_t first = rows->cursor.index;
+    kin_span_next_run(&rows->cursor.query, span, &rows->cursor.index, run);
+    /* A run also ends where an optional argument that lies on another entity comes or goes. */
+    for (uint32_t column = 0, count = rows->cursor.columns ? kin_query_holder_columns(&rows->cursor.query) : 0;
+         column < count; column++) {
+        const kin_entity *holders = kin_cursor_holders(&rows->cursor, span, column) + first;
+        for (uint32_t i = 1; i < run->count; i++)
+            if (!holders[i] != !holders[0]) run->count = i;
+    }
+    rows->cursor.index = first + run->count;
+    return true;
 }

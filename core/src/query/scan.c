@@ -5,26 +5,19 @@
 
 #include "links/sides.h"
 #include "links/sources.h"
+#include "query/join_run.h"
 #include "storage/groups.h"
 
 static kin_typedef *type_at(const kin_world *world, kin_type type) {
     return (kin_typedef *)world->layout.stores[type];
 }
 
-/* Returns the type that every match of the term must have, or 0. */
-static kin_type required_type(const kin_term *term) {
-    switch (term->op) {
-    case KIN_TERM_HAS:
-    case KIN_TERM_TARGET:
-    case KIN_TERM_LINKED: return term->type;
-    case KIN_TERM_VIA: return term->link;
-    default: return 0;
-    }
+static const kin_term *end_of(const kin_query *query) {
+    return query->term_count ? query->terms + query->term_count : query->terms;
 }
 
-static bool ends_any_group(const kin_query *query, uint32_t index) {
-    const kin_term *term = &query->terms[index];
-    return index + 1 == query->term_count || term[1].op != KIN_TERM_ANY || term[1].group != term->group;
+static bool ends_any_group(const kin_term *term, const kin_term *end) {
+    return term + 1 == end || term[1].op != KIN_TERM_ANY || term[1].group != term->group;
 }
 
 static uint64_t type_word(const kin_world *world, kin_type type, uint32_t chunk, uint32_t word) {
@@ -35,7 +28,7 @@ static uint64_t type_word(const kin_world *world, kin_type type, uint32_t chunk,
 /* ---- Terms that look into links. Every slot in `bits` has the link. ---- */
 
 static bool reads_links(const kin_term *term) {
-    return term->op == KIN_TERM_VIA || term->op == KIN_TERM_TARGET || term->op == KIN_TERM_LINKED;
+    return term->op != KIN_TERM_HAS && kin_term_is_plain(term);
 }
 
 static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const kin_entity *targets, uint64_t bits) {
@@ -84,7 +77,7 @@ static uint64_t keep_lists(kin_list *const *lists, const kin_term *term, uint64_
 
 static uint64_t keep_linked(const kin_world *world, const kin_term *term, uint32_t chunk, uint32_t word,
                             uint64_t bits) {
-    const kin_store *links = world->layout.stores[required_type(term)];
+    const kin_store *links = world->layout.stores[kin_term_required_type(term)];
     const kin_block *block = links->blocks[chunk];
     if (links->kind == KIN_LINKS) return keep_lists(kin_block_list(block, word * 64), term, bits);
     const kin_entity *targets = kin_block_target(block, word * 64);
@@ -97,18 +90,17 @@ static uint64_t keep_linked(const kin_world *world, const kin_term *term, uint32
 
 /* ---- One word, and one chunk ---- */
 
-uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
-    const kin_world *world = query->world;
+uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, const kin_term *end, uint32_t chunk,
+                                uint32_t word, uint64_t bits) {
     uint64_t any = 0;
-    for (uint32_t i = 0; bits && i < query->term_count; i++) {
-        const kin_term *term = &query->terms[i];
+    for (const kin_term *term = first; bits && term != end; term = kin_term_after(term)) {
         switch (term->op) {
         case KIN_TERM_HAS: bits &= type_word(world, term->type, chunk, word); break;
         case KIN_TERM_NOT: bits &= ~type_word(world, term->type, chunk, word); break;
         case KIN_TERM_OPTIONAL: break;
         case KIN_TERM_ANY:
             any |= type_word(world, term->type, chunk, word);
-            if (!ends_any_group(query, i)) break;
+            if (!ends_any_group(term, end)) break;
             bits &= any;
             any = 0;
             break;
@@ -116,11 +108,25 @@ uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t
             if (world->slots.chunks.items[chunk]->group->cluster != term->group) return 0;
             break;
         default:
-            bits &= type_word(world, required_type(term), chunk, word);
+            if (!kin_term_is_plain(term)) break;
+            bits &= type_word(world, kin_term_required_type(term), chunk, word);
             if (bits) bits = keep_linked(world, term, chunk, word, bits);
         }
     }
     return bits;
+}
+
+uint64_t kin_query_plain_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+    return kin_terms_word_matches(query->world, query->terms, end_of(query), chunk, word, bits);
+}
+
+uint64_t kin_query_word_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+    bits = kin_query_plain_matches(query, chunk, word, bits);
+    if (!bits || !(query->traits & KIN_QUERY_JOINS)) return bits;
+    uint64_t mask[KIN_CHUNK_WORDS] = {0};
+    mask[word] = bits;
+    kin_join_narrow(query, KIN_PLAN_ENTITIES, chunk, NULL, mask);
+    return mask[word];
 }
 
 bool kin_query_slot_matches(const kin_query *query, uint32_t slot) {
@@ -138,9 +144,8 @@ static void match_chunk(const kin_query *query, kin_span *span) {
     const kin_world *world = query->world;
     bool is_exact = true;
     span->count = 0;
-    for (uint32_t i = 0; i < query->term_count; i++) {
-        const kin_term *term = &query->terms[i];
-        kin_type required = required_type(term);
+    for (const kin_term *term = query->terms, *end = end_of(query); term != end; term = kin_term_after(term)) {
+        kin_type required = kin_term_required_type(term);
         if (required) {
             const kin_block *block = kin_store_block(world->layout.stores[required], span->chunk);
             if (!block) return;
@@ -159,7 +164,7 @@ static void match_chunk(const kin_query *query, kin_span *span) {
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
         uint64_t bits = span->mask[word];
         if (!bits) continue;
-        if (!is_exact) bits = span->mask[word] = kin_query_word_matches(query, span->chunk, word, bits);
+        if (!is_exact) bits = span->mask[word] = kin_query_plain_matches(query, span->chunk, word, bits);
         count += bits == UINT64_MAX ? 64 : kin_count_bits(bits);
     }
     span->count = count;
@@ -180,18 +185,20 @@ static bool find_holders(const kin_world *world, const kin_term *term, kin_targe
     return true;
 }
 
-void kin_query_index(const kin_query *query) {
-    kin_world *world = query->world;
+bool kin_query_may_index(const kin_world *world, const kin_typedef *type) {
     /*
      * Build no index during an operation, whose undoing relies on the same types being indexed as when it began. Nor
      * build one during a transaction, which may yet give the type an inverse and so make the index needless.
      */
-    if (world->operation_depth || world->types.declaring) return;
-    for (uint32_t i = 0; i < query->term_count; i++) {
-        if (query->terms[i].op != KIN_TERM_TARGET) continue;
-        kin_typedef *type = type_at(world, query->terms[i].type);
-        if (!type->indexed && !type->rules.inverse && !type->rules.waiting && !type->withdrawn)
-            (void)kin_sources_build(world, type);
+    if (world->operation_depth || world->types.declaring) return false;
+    return !type->indexed && !type->rules.inverse && !type->rules.waiting && !type->withdrawn;
+}
+
+void kin_query_index(const kin_query *query) {
+    for (const kin_term *term = query->terms, *end = end_of(query); term != end; term++) {
+        if (term->variable || !(term->op == KIN_TERM_TARGET || term->op == KIN_TERM_REACHES)) continue;
+        kin_typedef *type = type_at(query->world, term->type);
+        if (kin_query_may_index(query->world, type)) (void)kin_sources_build(query->world, type);
     }
 }
 
@@ -199,10 +206,9 @@ void kin_query_index(const kin_query *query) {
 static const kin_term *choose_target(const kin_query *query, const kin_typedef *rarest) {
     const kin_term *best = NULL;
     uint64_t best_cost = rarest->store.population, windows = query->world->slots.chunks.count / KIN_SCAN_WINDOW + 1;
-    for (uint32_t i = 0; i < query->term_count; i++) {
-        const kin_term *term = &query->terms[i];
+    for (const kin_term *term = query->terms, *end = end_of(query); term != end; term = kin_term_after(term)) {
         kin_targets holders;
-        if (term->op != KIN_TERM_TARGET || !find_holders(query->world, term, &holders)) continue;
+        if (term->op != KIN_TERM_TARGET || term->variable || !find_holders(query->world, term, &holders)) continue;
         uint64_t cost = holders.end * (holders.count < windows ? holders.count : windows);
         if (cost < best_cost) {
             best = term;
@@ -216,19 +222,27 @@ void kin_scan_start(kin_scan *scan, const kin_query *query) {
     const kin_typedef *rarest = NULL;
     bool has_target = false;
     scan->cluster = NULL;
-    for (uint32_t i = 0; i < query->term_count; i++) {
-        if (query->terms[i].op == KIN_TERM_CLUSTER) scan->cluster = &query->terms[i];
-        kin_type required = required_type(&query->terms[i]);
+    for (const kin_term *term = query->terms, *end = end_of(query); term != end; term = kin_term_after(term)) {
+        if (term->op == KIN_TERM_CLUSTER) scan->cluster = term;
+        kin_type required = kin_term_required_type(term);
         if (!required) continue;
         const kin_typedef *type = type_at(query->world, required);
         if (!rarest || type->store.population < rarest->store.population) rarest = type;
-        has_target |= query->terms[i].op == KIN_TERM_TARGET;
+        has_target |= term->op == KIN_TERM_TARGET;
     }
     scan->query = query;
     scan->rarest = rarest;
     scan->target = has_target ? choose_target(query, rarest) : NULL;
     scan->next = 0;
     scan->pending = 0;
+}
+
+size_t kin_scan_estimate(const kin_query *query) {
+    kin_scan scan;
+    kin_targets holders;
+    kin_scan_start(&scan, query);
+    if (scan.target && find_holders(query->world, scan.target, &holders)) return holders.count;
+    return scan.rarest ? scan.rarest->store.population : query->world->slots.alive_count;
 }
 
 /*
@@ -261,14 +275,14 @@ static void fill_from_holders(kin_scan *scan) {
  */
 static uint64_t occupied_word(const kin_query *query, size_t word) {
     uint64_t chunks = UINT64_MAX, any = 0;
-    for (uint32_t i = 0; chunks && i < query->term_count; i++) {
-        const kin_term *term = &query->terms[i];
-        kin_type required = required_type(term);
+    for (const kin_term *term = query->terms, *end = end_of(query); chunks && term != end;
+         term = kin_term_after(term)) {
+        kin_type required = kin_term_required_type(term);
         if (required) {
             chunks &= kin_bitset_word(&type_at(query->world, required)->occupied, word);
         } else if (term->op == KIN_TERM_ANY) {
             any |= kin_bitset_word(&type_at(query->world, term->type)->occupied, word);
-            if (!ends_any_group(query, i)) continue;
+            if (!ends_any_group(term, end)) continue;
             chunks &= any;
             any = 0;
         }
@@ -312,7 +326,7 @@ static bool has_pending(kin_scan *scan) {
     return true;
 }
 
-bool kin_scan_next(kin_scan *scan, kin_span *span) {
+bool kin_scan_next_plain(kin_scan *scan, kin_span *span) {
     while (has_pending(scan)) {
         uint32_t place = kin_lowest_bit(scan->pending);
         scan->pending &= scan->pending - 1;
@@ -322,6 +336,15 @@ bool kin_scan_next(kin_scan *scan, kin_span *span) {
         memcpy(span->mask, scan->target ? scan->holders[place] : chunk->alive, sizeof span->mask);
         match_chunk(scan->query, span);
         if (span->count) return true;
+    }
+    return false;
+}
+
+bool kin_scan_next(kin_scan *scan, kin_span *span) {
+    while (kin_scan_next_plain(scan, span)) {
+        if (!(scan->query->traits & KIN_QUERY_JOINS)) return true;
+        kin_join_narrow(scan->query, KIN_PLAN_ENTITIES, span->chunk, NULL, span->mask);
+        if ((span->count = kin_mask_count(span->mask)) > 0) return true;
     }
     return false;
 }

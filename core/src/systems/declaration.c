@@ -1,4 +1,5 @@
 /* Checking a system's descriptor, and copying it. */
+#include "kin/unstable/terms.h"
 #include "systems/scheduler.h"
 
 #include <math.h>
@@ -88,7 +89,7 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     kin_status status = kin_query_init(&query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
 
-    size_t terms_size = desc->term_count * sizeof *desc->terms;
+    size_t terms_size = kin_terms_size(desc->terms, desc->term_count);
     size_t rules_size = (desc->before_count + desc->after_count) * sizeof(kin_order_rule);
     size_t required_size = desc->required_count * sizeof *desc->required;
     size_t size = sizeof(kin_declaration) + terms_size + rules_size + required_size;
@@ -98,7 +99,8 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
 
     /* The arrays follow the struct in order of decreasing alignment, so that they need no padding. */
     char *end = (char *)(copy + 1);
-    copy->query.terms = copy->desc.terms = append(&end, desc->terms, terms_size);
+    copy->query.terms = copy->desc.terms = kin_terms_copy(end, desc->terms, desc->term_count);
+    end += terms_size;
     copy->rules[KIN_BEFORE] = (kin_order_rule *)end;
     copy->rules[KIN_AFTER] = copy->rules[KIN_BEFORE] + desc->before_count;
     end += rules_size;

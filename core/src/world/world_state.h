@@ -60,7 +60,8 @@ struct kin_world {
     size_t pending_jobs;  /* how many jobs are scheduled and not yet delivered */
     uint64_t query_count; /* how many queries with joins have been checked, which gives each its `serial` */
     int64_t seed;
-    kin_drawer outside; /* the drawer while no system is running */
+    kin_drawer outside;       /* the drawer while no system is running */
+    kin_status query_failure; /* what kin_query_failure will return */
     kin_part parts[KIN_PART_COUNT];
     _Atomic(struct kin_text_indexes *)
         text_indexes; /* NULL until a string field is searched; see storage/text_index.h */

@@ -11,7 +11,7 @@ local api, fill, glue = core.api, core.fill, core.glue
 
 ---@class kin.ffi.Argument
 ---@field kind string
----@field source "own"|"optional"|"via"
+---@field source "own"|"optional"|"via"|"listed" "listed" is on the row's entity, in a batch whose rows share no blocks
 ---@field read_only boolean
 ---@field reusable boolean true if the walk's function cannot keep the argument, so that one ref can serve all rows
 ---@field tag number
@@ -140,11 +140,12 @@ local FROM_BLOCK = {
 }
 
 -- These statements call into C, and so come before any ref is made.
-local FETCHED = "local v#, b#; if fetch(batch, #, e) ~= 0 then $action end"
+local FETCHED = "local v#, b#; if fetch(batch, #, k) ~= 0 then $action end"
 local FROM_FOUND = {
   tag = "v# = true",
   ref = "v#, b# = batch.found.number, batch.found.block",
   link = "v# = batch.found.number",
+  entity = "v# = batch.found.number",
   object = "v# = objects[batch.found.number]",
   other = "v# = value(address, #, batch.found.number)",
 }
@@ -153,10 +154,16 @@ local NEW_REF = "Ref#($block, anchor_address, stamp, $holder, tag#)"
 local UPDATE_REF = "do local ref = cast(Members, ref#); ref.block, ref.stamp, ref.entity = $block, stamp, $holder end"
 
 ---@param argument kin.ffi.Argument
+---@return boolean
+local function is_fetched(argument)
+  return argument.source == "via" or argument.source == "listed"
+end
+
+---@param argument kin.ffi.Argument
 ---@param form string
 ---@return string statements that leave the argument's value in `v#`, or for a ref whether there is one
 local function find_value(argument, form)
-  if argument.source == "via" or not FROM_BLOCK[form] then
+  if is_fetched(argument) or not FROM_BLOCK[form] then
     return fill(FETCHED, { action = FROM_FOUND[form] or FROM_FOUND.other })
   elseif argument.source == "own" and (form == "ref" or form == "tag") then
     return "local v# = true"
@@ -207,7 +214,7 @@ local function bind(arguments, block)
     PAUSED = core.C.KIN_FFI_PAUSED,
   }
   for i, argument in ipairs(arguments) do
-    local place = argument.source == "via" and { block = "b#", holder = "v#" } or { block = block, holder = "e" }
+    local place = is_fetched(argument) and { block = "b#", holder = "v#" } or { block = block, holder = "e" }
     local function append(piece, text)
       pieces[piece] = pieces[piece] .. fill(text, place):gsub("#", i - 1)
     end

@@ -2,9 +2,8 @@
  * The rows of one walk over a query, with their arguments resolved. Whatever runs a function for a query's matches
  * takes them from here, without knowing any term. Not installed, and free to change.
  *
- * An argument is a value that the query passes after the entity. Its holder is the entity that has the value: the row's
- * entity or, for a KIN_TERM_VIA term, the target of its link. A batch is some rows of one chunk. A caller takes a batch
- * as a bitmask, as a list of ids or row by row, and may change between these forms at any row.
+ * terms.h defines arguments and their holders. A batch is some rows of one span. A caller takes a batch as a bitmask,
+ * as a list of ids or row by row, and may change between these forms at any row.
  */
 #ifndef KIN_UNSTABLE_ROWS_H
 #define KIN_UNSTABLE_ROWS_H
@@ -12,20 +11,9 @@
 #include "kin/unstable/cursor.h"
 #include "kin/unstable/world_layout.h"
 
-/* Returns whether the term is an argument of its query. The term's `access` says how the argument may be used. */
-static inline bool kin_term_is_argument(const kin_term *term) {
-    return term->access != KIN_NO_ACCESS &&
-           (term->op == KIN_TERM_HAS || term->op == KIN_TERM_OPTIONAL || term->op == KIN_TERM_VIA);
-}
-
-/* Returns whether an argument's holder may differ from the row's entity. */
-static inline bool kin_term_has_holder(const kin_term *term) {
-    return term->op == KIN_TERM_VIA;
-}
-
 /*
  * Returns the entity that has the value which the query's term number `term` passes for `entity`, or 0 if there is
- * none. It needs no walk in progress.
+ * none. It needs no walk in progress, but the term must be an outermost one that needs no plan.
  */
 kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity entity);
 
@@ -53,10 +41,12 @@ typedef struct kin_rows {
     /*
      * The arguments of the latest batch, which are valid while `*epoch` equals `stamp`. If `holders[i]` is NULL, the
      * rows hold argument i themselves, in `blocks[i]`, which is NULL if no row has it. Otherwise `holders[i]` has each
-     * row's holder at the row's index in its chunk, or 0 where an optional argument has none.
+     * row's holder at the row's index in its span, or 0 where an optional argument has none. If the rows are listed,
+     * `entities` has their entities at those indexes, and no `holders[i]` is NULL. Otherwise `entities` is NULL.
      */
     kin_block **blocks;
     const kin_entity **holders;
+    const kin_entity *entities;
     const uint64_t *epoch;
     uint64_t stamp;
     uint32_t chunk;
@@ -64,8 +54,8 @@ typedef struct kin_rows {
     /* The members below are private to the core, except for the cursor's `query`, `count` and `era`. */
     uint32_t word_slot;
     /*
-     * Bit i stands for the row in the slot `word_slot` + i, which has not been taken yet. These rows are known to match
-     * while `*epoch` equals `stamp`.
+     * Bit i stands for the row in the slot `word_slot` + i, or at that index of a listed span, which has not been taken
+     * yet. These rows are known to match while `*epoch` equals `stamp`.
      */
     uint64_t bits;
     kin_cursor cursor;
@@ -75,13 +65,14 @@ typedef struct kin_rows {
 
 /*
  * Starts at the first row of `rows->cursor`, which is open. `blocks` and `holders` must each have room for one item for
- * each of the query's arguments.
+ * each of the query's arguments, and `holders` for one more, in which listed rows repeat `entities`.
  */
 static inline void kin_rows_start(kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
     rows->budget = SIZE_MAX;
     rows->slot = 0;
     rows->blocks = blocks;
     rows->holders = holders;
+    rows->entities = NULL;
     rows->epoch = kin_layout_of(rows->cursor.query.world)->epoch;
     rows->stamp = rows->cursor.epoch;
     rows->chunk = KIN_MAX_CHUNKS;
@@ -102,21 +93,39 @@ static inline kin_entity kin_rows_next(kin_rows *rows) {
     rows->bits &= rows->bits - 1;
     rows->budget--;
     rows->cursor.index = kin_slot_index(slot) + 1;
-    return kin_layout_entity(kin_layout_of(rows->cursor.query.world), slot);
+    if (!rows->entities) return kin_layout_entity(kin_layout_of(rows->cursor.query.world), slot);
+    rows->slot = kin_slot(rows->entities[kin_slot_index(slot)]);
+    return rows->entities[kin_slot_index(slot)];
+}
+
+/* Returns the index in its span of the row that kin_rows_next gave last. */
+static inline uint32_t kin_rows_index(const kin_rows *rows) {
+    return rows->cursor.index - 1;
 }
 
 /*
- * Returns an argument's holder for a row of the latest batch, or 0 if it has none. `*rows->epoch` must still equal
- * `rows->stamp`.
+ * Returns an argument's holder for the row of the latest batch with this index and entity, or 0 if it has none.
+ * `*rows->epoch` must still equal `rows->stamp`.
  */
-static inline kin_entity kin_rows_holder(const kin_rows *rows, uint32_t argument, kin_entity entity) {
-    const uint32_t index = kin_slot_index(kin_slot(entity));
+static inline kin_entity kin_rows_holder(const kin_rows *rows, uint32_t argument, uint32_t index, kin_entity entity) {
     if (rows->holders[argument]) return rows->holders[argument][index];
     return rows->blocks[argument] && kin_bit(rows->blocks[argument]->mask, index) ? entity : 0;
 }
 
-/* Does what kin_rows_holder does, but also works if the world has changed since the batch was returned. */
-kin_entity kin_rows_find_holder(const kin_rows *rows, uint32_t argument, kin_entity entity);
+/* For an edge, whose holder is the link's target: returns by index the entities that link to those targets. */
+static inline const kin_entity *kin_rows_edge_sources(const kin_rows *rows, uint32_t argument) {
+    return rows->holders[argument] + rows->cursor.stride;
+}
+
+/* For an edge: returns by index the numbers of the records. */
+static inline const kin_entity *kin_rows_edge_records(const kin_rows *rows, uint32_t argument) {
+    return rows->holders[argument] + 2 * rows->cursor.stride;
+}
+
+/* Returns whether each row lies at the number of its edge's record, so that a span is a block of the pool. */
+static inline bool kin_rows_lie_in_pool(const kin_rows *rows) {
+    return (rows->cursor.query.traits & KIN_QUERY_POOLED) && *rows->epoch == rows->cursor.epoch;
+}
 
 /* ---- Many rows at a time. Peek at a batch, run some of its rows, and then take the rows that were run. ---- */
 
@@ -133,16 +142,26 @@ typedef struct kin_batch {
 /* Fills `batch` with at most `limit` rows, without taking them. Returns false at the end, or if the budget is spent. */
 bool kin_rows_peek_mask(kin_rows *rows, size_t limit, kin_batch *batch);
 
-/* Takes the batch's rows whose index in the chunk is below `index`, and returns their number. */
+/* Takes the batch's rows whose index in the span is below `index`, and returns their number. */
 uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t index);
 
-/* Lists the entities of the next batch in order, as doubles, which hold ids exactly. Returns how many there are. */
-uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities);
+/*
+ * Lists the entities of the next batch in order, as doubles, which hold ids exactly. Returns how many there are. If the
+ * rows are listed, it also writes their `indexes` in the span.
+ */
+uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint16_t *indexes);
 
-/* Takes the first `count` rows of the list that kin_rows_peek_list made. */
-void kin_rows_take_list(kin_rows *rows, const double *entities, uint32_t count);
+/* Returns the index in its span of the row at `position` of the list that kin_rows_peek_list made. */
+static inline uint32_t kin_rows_index_at(const kin_rows *rows, const double *entities, const uint16_t *indexes,
+                                         uint32_t position) {
+    return rows->entities ? indexes[position] : kin_slot_index(kin_slot((kin_entity)(int64_t)entities[position]));
+}
 
-/* Takes the next run of rows, ignoring the budget. The world's structure must not have changed since the start. */
+/* Takes the first `count` rows of that list. */
+void kin_rows_take_list(kin_rows *rows, const double *entities, const uint16_t *indexes, uint32_t count);
+
+/* Takes the next run of rows, ignoring the budget. The world's structure must not have changed since the start, and the
+ * rows must not be listed. */
 bool kin_rows_next_run(kin_rows *rows, kin_run *run);
 
 #endif
