@@ -31,6 +31,20 @@ do
 end
 
 -- Plays one seed's calls on a world, and returns a line for each outcome.
+local function show_table(value)
+  local items = {}
+  for k, item in pairs(value) do
+    items[#items + 1] = k .. "=" .. tostring(item):gsub("0x%x+", "")
+  end
+  table.sort(items)
+  return "{" .. table.concat(items, " ") .. "}"
+end
+
+-- LuaJIT from before April 2022 can miscompile `pairs`.
+if jit then
+  jit.off(show_table)
+end
+
 local function play(generator, compile, steps)
   local world, lines = kin.world { compile = compile, threads = 1 }, {}
   local plain_fields = {}
@@ -64,12 +78,7 @@ local function play(generator, compile, steps)
     for i = 1, words.n do
       local value = words[i]
       if type(value) == "table" then
-        local items = {}
-        for k, item in pairs(value) do
-          items[#items + 1] = k .. "=" .. tostring(item):gsub("0x%x+", "")
-        end
-        table.sort(items)
-        words[i] = "{" .. table.concat(items, " ") .. "}"
+        words[i] = show_table(value)
       else
         words[i] = type(value) == "number" and ("%a"):format(value) or tostring(value):gsub("0x%x+", "")
       end
