@@ -1,10 +1,12 @@
-/* world:commands(), and the methods of a command buffer. */
+/* world:commands and world:after, and the methods of a command buffer. */
 #include "commands/command_methods.h"
 
 #include <string.h>
 
 #include "collector/collector.h"
+#include "events/event_methods.h"
 #include "kin/link_fields.h"
+#include "kin/unstable/delayed.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -144,6 +146,8 @@ static kin_lua_recorder check_recorder(lua_State *L) {
     kin_task *task = self->task ? *self->task : NULL;
     kin_lua_recorder recorder = {self->world, task ? kin_task_commands(task, self->index) : self->commands, task};
     if (!recorder.commands) kin_lua_error(L, "the command buffer is gone");
+    if (kin_commands_replaced(recorder.commands))
+        kin_lua_error(L, "the buffer is from before a load, which has replaced all delayed commands");
     return recorder;
 }
 
@@ -199,6 +203,17 @@ static int commands_unrelate(lua_State *L) {
     return kin_lua_record_unrelate(L, check_recorder(L));
 }
 
+static int commands_send(lua_State *L) {
+    kin_lua_recorder recorder = check_recorder(L);
+    kin_lua_message message;
+    kin_lua_check_message(L, recorder.world, to_placeholder, &message);
+    kin_lua_frame frame;
+    kin_lua_enter(L, recorder.world, &frame);
+    kin_status status = kin_commands_send(recorder.commands, message.event, message.record, message.size);
+    kin_lua_leave(&frame);
+    return finish(L, recorder, status);
+}
+
 void kin_lua_finish_changes(kin_lua_frame *frame, kin_status status) {
     bool can_add_failed = status == KIN_ERR_RULE && frame->error && frame->hook && strcmp(frame->hook, "can_add") == 0;
     if (status == KIN_OK || status == KIN_ERR_HOOK || can_add_failed) {
@@ -248,31 +263,40 @@ static int commands_gc(lua_State *L) {
     return 0;
 }
 
-static const luaL_Reg methods[] = {{"spawn", commands_spawn},
-                                   {"destroy", commands_destroy},
-                                   {"add", commands_add},
-                                   {"set", commands_set},
-                                   {"remove", commands_remove},
-                                   {"relate", commands_relate},
-                                   {"unrelate", commands_unrelate},
-                                   {"playback", commands_playback},
-                                   {"resolve", commands_resolve},
-                                   {"clear", commands_clear},
-                                   {NULL, NULL}};
+static const luaL_Reg methods[] = {
+    {"spawn", commands_spawn},       {"destroy", commands_destroy}, {"add", commands_add},
+    {"set", commands_set},           {"remove", commands_remove},   {"relate", commands_relate},
+    {"unrelate", commands_unrelate}, {"send", commands_send},       {"playback", commands_playback},
+    {"resolve", commands_resolve},   {"clear", commands_clear},     {NULL, NULL}};
 static const luaL_Reg metamethods[] = {{"__len", commands_length}, {"__gc", commands_gc}, {NULL, NULL}};
 
 const kin_lua_class kin_lua_commands_class = {"command buffer", "commands:", metamethods, methods};
 
-static int world_commands(lua_State *L) {
-    kin_lua_world *world = kin_lua_check_world(L, 1);
+/* Pushes a userdata that has no buffer yet. */
+static kin_lua_commands *push_commands(lua_State *L, kin_lua_world *world) {
     kin_collector_before_userdata(L, world);
     kin_lua_commands *self = kin_lua_new(L, &kin_lua_commands_class, sizeof *self, world);
     self->world = world;
+    return self;
+}
+
+static int world_after(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    if (lua_type(L, 2) != LUA_TNUMBER) kin_lua_expected(L, 2, "a number of seconds");
+    kin_lua_commands *self = push_commands(L, world);
+    kin_status status = kin_after(kin_lua_core(L, world), lua_tonumber(L, 2), &self->commands);
+    if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
+    return 1;
+}
+
+static int world_commands(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    kin_lua_commands *self = push_commands(L, world);
     kin_status status = kin_commands_new(kin_lua_core(L, world), &self->commands);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
     return 1;
 }
 
-static const luaL_Reg world_methods[] = {{"commands", world_commands}, {NULL, NULL}};
+static const luaL_Reg world_methods[] = {{"commands", world_commands}, {"after", world_after}, {NULL, NULL}};
 
 const kin_lua_part kin_lua_part_commands = {.world_methods = world_methods};

@@ -84,10 +84,13 @@ static int event_to_string(lua_State *L) {
 static const luaL_Reg event_metamethods[] = {{"__tostring", event_to_string}, {NULL, NULL}};
 const kin_lua_class kin_lua_event_class = {.name = "event", .metamethods = event_metamethods};
 
-void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *message) {
+void kin_lua_check_message(lua_State *L, kin_lua_world *world,
+                           bool (*to_entity)(void *context, lua_State *L, int index, kin_entity *entity),
+                           kin_lua_message *message) {
     lua_settop(L, 3);
     message->event = check_event(L, world, 2);
     kin_lua_scratch_open(L, world, &message->scratch);
+    message->scratch.to_entity = to_entity;
     const kin_event_info *info = kin_event_describe(world->core, message->event);
     if (!lua_isnil(L, 3) && !lua_istable(L, 3)) kin_lua_expected(L, 3, "a table of the event's fields");
     message->size = info->record.size;
@@ -107,7 +110,7 @@ static void finish_send_or_read(kin_lua_frame *frame, kin_status status) {
 static int world_send(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     kin_lua_message message;
-    kin_lua_check_message(L, world, &message);
+    kin_lua_check_message(L, world, NULL, &message);
     kin_lua_frame frame;
     kin_world *core = kin_lua_enter(L, world, &frame);
     finish_send_or_read(&frame, kin_send(core, message.event, message.record, message.size));

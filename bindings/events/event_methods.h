@@ -23,9 +23,11 @@ typedef struct kin_lua_message {
 
 /*
  * Reads the event and the table of fields of a world:send call into `message`. The message stays valid until the caller
- * next allocates in Lua, since a finalizer could then change the world.
+ * next allocates in Lua, since a finalizer could then change the world. `to_entity` is as in kin_lua_scratch, or NULL.
  */
-void kin_lua_check_message(lua_State *L, kin_lua_world *world, kin_lua_message *message);
+void kin_lua_check_message(lua_State *L, kin_lua_world *world,
+                           bool (*to_entity)(void *context, lua_State *L, int index, kin_entity *entity),
+                           kin_lua_message *message);
 
 /* These functions implement world:set_resource and world:resource (resource_methods.c). */
 int kin_lua_set_resource(lua_State *L);

@@ -44,7 +44,7 @@ static int world_set(lua_State *L) {
 static int world_send(lua_State *L) {
     kin_lua_recorder self = check_recorder(L);
     kin_lua_message message;
-    kin_lua_check_message(L, self.world, &message);
+    kin_lua_check_message(L, self.world, NULL, &message);
     kin_lua_check_task_status(L, self.task, kin_task_send(self.task, message.event, message.record, message.size));
     return 0;
 }

@@ -9,7 +9,9 @@
 void kin_lua_name_site(const kin_lua_transfer *transfer, char name[KIN_LUA_SITE_SIZE]) {
     const kin_object_site *site = transfer->site;
     const kin_type_info *type = kin_type_describe(transfer->world->core, site->type);
-    if (type) {
+    if (type && site->topic) {
+        (void)snprintf(name, KIN_LUA_SITE_SIZE, "%s in a delayed command", type->name);
+    } else if (type) {
         bool whole = type->kind == KIN_OBJECT;
         (void)snprintf(name, KIN_LUA_SITE_SIZE, "%s%s%s of entity " KIN_LUA_ID, type->name, whole ? "" : ".",
                        whole ? "" : site->field, site->entity);

@@ -55,6 +55,11 @@ function Commands:relate(e, type, target, values) end
 ---@param target kin.Entity
 function Commands:unrelate(e, type, target) end
 
+---Records `world:send`.
+---@param event kin.Event|string
+---@param values? table
+function Commands:send(event, values) end
+
 ---Completes the jobs that record into the buffer, applies its commands in order, and empties it. A command that fails
 ---does not stop the rest; the first error is raised afterwards.
 ---@return integer applied

@@ -9,6 +9,12 @@ local World = {}
 ---@return number
 function World:time() end
 
+---Returns a command buffer that is played back before the phases of the first later `update` at which the time has grown
+---by `seconds`. Its `clear` cancels it. It goes into snapshots, and a whole-world load ends the handle.
+---@param seconds number
+---@return kin.Commands
+function World:after(seconds) end
+
 ---@class kin.PhaseOptions
 ---@field fixed? number A fixed time step in seconds. All the phase's systems run for each step that is due.
 ---@field max_steps? integer The most `fixed` steps in one frame. The default is 8.

@@ -3,6 +3,7 @@
 #define KIN_COMMANDS_H
 
 #include "kin/entity.h"
+#include "kin/events.h"
 
 typedef struct kin_commands kin_commands;
 
@@ -10,7 +11,8 @@ typedef struct kin_commands kin_commands;
 KIN_API kin_status kin_commands_new(kin_world *world, kin_commands **commands);
 
 /*
- * Frees the buffer and discards its commands. It is safe while a job or a playback uses the buffer, and accepts NULL.
+ * Frees the buffer and discards its commands, unless it is from kin_after. It is safe while a job or a playback uses
+ * the buffer, and accepts NULL.
  */
 KIN_API void kin_commands_free(kin_commands *commands);
 
@@ -38,6 +40,9 @@ KIN_API kin_status kin_commands_remove(kin_commands *commands, kin_entity entity
 /* These record a call of kin_link_add, and a call of kin_link_remove with KIN_LINK_TIDY. */
 KIN_API kin_status kin_commands_relate(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target);
 KIN_API kin_status kin_commands_unrelate(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target);
+
+/* Records a call of kin_send. NULL records the event's defaults. */
+KIN_API kin_status kin_commands_send(kin_commands *commands, kin_event event, const void *record, size_t size);
 
 /* Returns the number of recorded commands. A job's commands are counted once the job has been completed. */
 KIN_API size_t kin_commands_count(const kin_commands *commands);

@@ -104,7 +104,7 @@ KIN_API kin_status kin_run_phase(kin_world *world, const char *phase, double dt,
 /*
  * Handles a system's failure. Without a handler, a failure ends the frame or phase, which returns KIN_ERR_HOOK. With
  * one, the failed system pauses and the others continue, unless the handler itself returns a failure. `system` is NULL
- * for the failure of a job that belongs to no system.
+ * for the failure of a job that belongs to no system, or of a buffer of kin_after.
  */
 typedef kin_status (*kin_system_error_fn)(void *context, const char *system, const char *message);
 

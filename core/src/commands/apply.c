@@ -126,9 +126,7 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
         const kin_typedef *type = kin_typedef_of(world, stored[i].type);
         if (!type) return kin_refuse(world, KIN_ERR_TYPE);
         values[i].data = kin_payload_data(payload);
-        if (kin_is_link(type) && !values[i].field) {
-            if (has_dead_target(world, &values[i])) return KIN_ERR_TARGET_DEAD;
-        } else if (payload->revision != type->store.revision) {
+        if ((!kin_is_link(type) || values[i].field) && payload->revision != type->store.revision) {
             kin_status status = convert_to_current_layout(world, &values[i], payload->fields, payload->field_count,
                                                           payload->record_size, blocks);
             if (status != KIN_OK) return status;
@@ -138,35 +136,66 @@ static kin_status prepare(kin_world *world, kin_command *command, kin_value *val
     return KIN_OK;
 }
 
-static kin_status store(kin_world *world, kin_command *command, kin_entity *spawned) {
+static inline kin_status with_recorded_values(kin_world *world, kin_command *command, kin_values_fn use,
+                                              void *context) {
     kin_value few[16];
     scratch_blocks blocks = {0};
     size_t count = command->value_count;
     kin_value *values = count <= sizeof few / sizeof *few ? few : scratch_take(world, &blocks, count * sizeof *few);
     kin_status status = values ? prepare(world, command, values, &blocks) : KIN_ERR_NOMEM;
     if (status == KIN_OK && blocks.count > 0) count = drop_lost_link_fields(world, command, values);
-    if (status == KIN_OK && command->op == KIN_COMMAND_RELATE) {
-        status = kin_link_relate(world, command->entity, command->id, command->target, values, count, NULL);
-    } else if (status == KIN_OK) {
-        status = command->op == KIN_COMMAND_SPAWN ? kin_spawn(world, values, count, command->id, spawned)
-                                                  : kin_set(world, command->entity, values, count);
-    }
+    if (status == KIN_OK) status = use(context, values, count);
     scratch_release(world, &blocks);
     return status;
 }
 
-static kin_status store_scalar(kin_world *world, const kin_command *command) {
+static kin_status with_stored_scalar(kin_world *world, const kin_command *command, kin_values_fn use, void *context) {
     const kin_column *column = &world->layout.columns[command->id];
-    if (column->live) return kin_set_field(world, command->entity, command->id, &command->cell, column->size);
     if (!kin_typedef_of(world, column->type)) return kin_refuse(world, KIN_ERR_TYPE);
 
     kin_value value = {column->type, command->id, &command->cell, .size = column->size};
     scratch_blocks blocks = {0};
     kin_status status =
         convert_to_current_layout(world, &value, &(kin_payload_field){command->id, 0}, 1, column->size, &blocks);
-    if (status == KIN_OK) status = kin_set(world, command->entity, &value, 1);
+    if (status == KIN_OK) status = use(context, &value, 1);
     scratch_release(world, &blocks);
     return status;
+}
+
+kin_status kin_command_with_values(kin_world *world, kin_command *command, kin_values_fn use, void *context) {
+    if (command->op == KIN_COMMAND_ADD) return use(context, &(kin_value){.type = command->id}, 1);
+    if (command->op == KIN_COMMAND_STORE) return with_stored_scalar(world, command, use, context);
+    return with_recorded_values(world, command, use, context);
+}
+
+typedef struct storing {
+    kin_world *world;
+    const kin_command *command;
+    kin_entity *spawned;
+} storing;
+
+static kin_status store_values(void *context, const kin_value *values, size_t count) {
+    const storing *self = context;
+    kin_world *world = self->world;
+    for (const kin_value *value = values; value != values + count; value++) {
+        const bool has_targets = value->data && !value->field && kin_is_link(kin_typedef_of(world, value->type));
+        if (has_targets && has_dead_target(world, value)) return KIN_ERR_TARGET_DEAD;
+    }
+    const kin_command *command = self->command;
+    if (command->op == KIN_COMMAND_SPAWN) return kin_spawn(world, values, count, command->id, self->spawned);
+    if (command->op == KIN_COMMAND_RELATE)
+        return kin_link_relate(world, command->entity, command->id, command->target, values, count, NULL);
+    return kin_set(world, command->entity, values, count);
+}
+
+static kin_status store(kin_world *world, kin_command *command, kin_entity *spawned) {
+    return with_recorded_values(world, command, store_values, &(storing){world, command, spawned});
+}
+
+static kin_status store_scalar(kin_world *world, const kin_command *command) {
+    const kin_column *column = &world->layout.columns[command->id];
+    if (column->live) return kin_set_field(world, command->entity, command->id, &command->cell, column->size);
+    return with_stored_scalar(world, command, store_values, &(storing){world, command, NULL});
 }
 
 static kin_status perform(kin_world *world, kin_command *command, kin_entity *spawned) {

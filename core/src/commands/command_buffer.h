@@ -25,6 +25,28 @@ struct kin_commands {
     kin_recorder *recorder;            /* NULL unless a task records through this kin_commands */
 };
 
+typedef enum kin_delay_state {
+    KIN_DELAY_NONE,   /* the buffer is not from kin_after */
+    KIN_DELAY_STAGED, /* a load is filling it */
+    KIN_DELAY_WAITING,
+    KIN_DELAY_DUE,
+    KIN_DELAY_PLAYED, /* from here on it takes no commands */
+    KIN_DELAY_REPLACED
+} kin_delay_state;
+
+typedef struct kin_delay_times {
+    double due;   /* orders the buffers */
+    double ready; /* the time from which it counts as due, which allows for rounding */
+} kin_delay_times;
+
+/* When a buffer of kin_after is played back; see delays.h. */
+typedef struct kin_delay {
+    kin_delay_times times;
+    uint64_t serial;
+    size_t position; /* in its heap */
+    kin_delay_state state;
+} kin_delay;
+
 typedef struct kin_command_buffer {
     kin_commands commands;
     kin_log log;
@@ -36,8 +58,41 @@ typedef struct kin_command_buffer {
     uint64_t last_user;
     bool playing;
     bool freed; /* the owner has freed the buffer, whose memory is released once nothing uses it */
+    kin_delay delay;
     struct kin_command_buffer *previous, *next;
 } kin_command_buffer;
+
+typedef KIN_ARRAY(kin_command_buffer *) kin_delay_heap;
+
+/* Both heaps have capacity for all the buffers that are counted in `count`, so a frame needs no memory for them. */
+typedef struct kin_delays {
+    kin_delay_heap waiting; /* the first to be ready is on top */
+    kin_delay_heap due;     /* the first to be played back is on top */
+    size_t count;           /* of the buffers that are waiting, due or staged */
+    uint64_t last_serial;
+} kin_delays;
+
+/* All of a world's buffers. */
+typedef struct kin_command_buffers {
+    kin_command_buffer *first;
+    uint32_t last_generation;
+    kin_delays delays;
+} kin_command_buffers;
+
+static inline kin_command_buffers *kin_command_buffers_of(const kin_world *world) {
+    return world->parts[KIN_PART_COMMANDS].state;
+}
+
+static inline bool kin_delay_is_pending(const kin_command_buffer *buffer) {
+    return buffer->delay.state == KIN_DELAY_WAITING || buffer->delay.state == KIN_DELAY_DUE;
+}
+
+static inline bool kin_delay_has_ended(const kin_command_buffer *buffer) {
+    return buffer->delay.state >= KIN_DELAY_PLAYED;
+}
+
+/* This id has version 0, and the versions of real entities start at 1. */
+#define KIN_NEVER_ALIVE ((kin_entity)1)
 
 enum {
     KIN_PLACEHOLDER_BITS = 26,
@@ -66,10 +121,19 @@ kin_status kin_recorder_fail(kin_recorder *recorder, kin_status status, const ch
  */
 void kin_placeholder_replace(const kin_command_buffer *buffer, kin_cell cell);
 
+/* Reserves the memory that playing back the buffer's present commands needs for their placeholders. */
+kin_status kin_commands_prepare_playback(kin_command_buffer *buffer);
+
 /* Starts a new generation of placeholders. */
 void kin_command_buffer_next_generation(kin_command_buffer *buffer);
 
-/* Releases the buffer's memory if its owner has freed it and no job or playback uses it. */
+/* Returns the first of the world's buffers, which `next` chains, or NULL. */
+kin_command_buffer *kin_command_buffer_first(const kin_world *world);
+
+/* Returns KIN_ERR_ARGUMENT, with the reason, for a buffer of kin_after that takes no more commands. */
+kin_status kin_command_buffer_check_open(const kin_command_buffer *buffer);
+
+/* Releases the buffer's memory if its owner has freed it, no job or playback uses it, and no command waits in it. */
 void kin_command_buffer_sweep(kin_command_buffer *buffer);
 
 /* Moves a command, with the values that it owns, from a job's log into the buffer that it was recorded for. */

@@ -1,6 +1,7 @@
 /* The layout of commands and their values in a log. Everything but copying objects is safe on worker threads. */
 #include "commands/log.h"
 
+#include "events/channels.h"
 #include "types/record_values.h"
 
 #include <string.h>
@@ -69,8 +70,16 @@ void kin_command_fill(const kin_world *world, kin_command *command, const kin_va
     }
 }
 
+static void visit_event(kin_command *command, void (*visit)(void *context, kin_cell cell), void *context) {
+    const kin_record_info *info = command->event_record;
+    for (const kin_field_info *field = info->fields; field != info->fields + info->field_count; field++)
+        if (field->scalar >= KIN_ENTITY)
+            visit(context, (kin_cell){(char *)(command + 1) + field->offset, field->scalar, false});
+}
+
 void kin_command_visit(const kin_world *world, kin_command *command, void (*visit)(void *context, kin_cell cell),
                        void *context) {
+    if (command->op == KIN_COMMAND_SEND) visit_event(command, visit, context);
     const kin_value *value = kin_command_values(command);
     kin_payload *payload = kin_payload_first(command);
     for (uint32_t i = 0; i < command->value_count; i++, value++) {
@@ -122,9 +131,6 @@ static void release_cell(void *world, kin_cell cell) {
 void kin_command_release(kin_world *world, kin_command *command) {
     if (!command->owns_values) return;
     command->owns_values = false;
-    if (command->op == KIN_COMMAND_SEND) {
-        kin_record_release(world, command->event_record, command + 1);
-    } else {
-        kin_command_visit(world, command, release_cell, world);
-    }
+    kin_command_visit(world, command, release_cell, world);
+    if (command->holds_layout) kin_event_schema_of(command->event_record)->holds--;
 }

@@ -16,7 +16,7 @@ typedef enum kin_command_op {
     KIN_COMMAND_REMOVE,
     KIN_COMMAND_RELATE, /* its values are fields of the link */
     KIN_COMMAND_UNRELATE,
-    KIN_COMMAND_SEND /* in jobs only */
+    KIN_COMMAND_SEND
 } kin_command_op;
 
 /*
@@ -36,6 +36,7 @@ typedef struct kin_command {
     uint32_t value_count;
     uint8_t op;
     bool owns_values;
+    bool holds_layout;     /* a KIN_COMMAND_SEND in a buffer keeps its `event_record` from being freed */
     bool has_placeholders; /* the entity, the target or a value holds a placeholder */
 } kin_command;
 
@@ -72,6 +73,10 @@ static inline kin_command *kin_log_at(const kin_log *log, size_t offset) {
 
 static inline bool kin_command_has_target(const kin_command *command) {
     return command->op == KIN_COMMAND_RELATE || command->op == KIN_COMMAND_UNRELATE;
+}
+
+static inline bool kin_command_has_values(const kin_command *command) {
+    return command->value_count > 0 || command->op == KIN_COMMAND_ADD || command->op == KIN_COMMAND_STORE;
 }
 
 static inline kin_value *kin_command_values(kin_command *command) {
@@ -168,5 +173,13 @@ static inline bool kin_command_store_in_place(kin_world *world, const kin_comman
  * been replaced already. `what` is a prefix for an error message. Returns the spawned entity, or 0.
  */
 kin_entity kin_command_apply(kin_world *world, kin_command *command, kin_outcome *outcome, const char *what);
+
+typedef kin_status (*kin_values_fn)(void *context, const kin_value *values, size_t count);
+
+/*
+ * Calls `use` with the values of a command that has any, converted to the current layouts of their types. They are
+ * valid during the call.
+ */
+kin_status kin_command_with_values(kin_world *world, kin_command *command, kin_values_fn use, void *context);
 
 #endif

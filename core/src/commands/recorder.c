@@ -1,6 +1,7 @@
 /* Checking and recording commands, either on the world's thread or from a job's task into that task's own log. */
 #include "commands/command_buffer.h"
 
+#include "events/channels.h"
 #include "kin/link_fields.h"
 #include "kin/prefab.h"
 #include "kin/unstable/link_records.h"
@@ -112,7 +113,8 @@ static bool is_sealed(const kin_commands *commands) {
 
 static kin_status check_subject(kin_commands *commands, const kin_command *head) {
     if (is_sealed(commands)) return kin_refuse(commands->world, KIN_ERR_SEALED);
-    if (!commands->recorder || commands->buffer) return KIN_OK;
+    if (!commands->recorder) return kin_command_buffer_check_open(commands->buffer);
+    if (commands->buffer || head->op == KIN_COMMAND_SEND) return KIN_OK;
     if (head->op == KIN_COMMAND_SPAWN) return FAIL(commands, KIN_ERR_ACCESS, "a job spawns through a command buffer");
     if (kin_recorder_is_current(commands->world, commands->recorder, head->entity)) return KIN_OK;
     return FAIL(commands, KIN_ERR_ACCESS,
@@ -180,8 +182,8 @@ static kin_status record(kin_commands *commands, kin_command *head, const kin_va
  */
 static inline kin_status record_bare(kin_commands *commands, kin_command_op op, kin_entity entity, uint32_t id,
                                      uint64_t operand) {
-    bool needs_checks = commands->recorder || is_sealed(commands) || entity >= KIN_ENTITY_LIMIT ||
-                        (op != KIN_COMMAND_STORE && operand >= KIN_ENTITY_LIMIT);
+    bool needs_checks = commands->recorder || is_sealed(commands) || kin_delay_has_ended(commands->buffer) ||
+                        entity >= KIN_ENTITY_LIMIT || (op != KIN_COMMAND_STORE && operand >= KIN_ENTITY_LIMIT);
     if (needs_checks) {
         return record(commands, &(kin_command){.op = (uint8_t)op, .entity = entity, .id = id, .cell = operand}, NULL,
                       0);
@@ -263,4 +265,41 @@ kin_status kin_commands_relate_with(kin_commands *commands, kin_entity entity, k
 
 kin_status kin_commands_unrelate(kin_commands *commands, kin_entity entity, kin_type type, kin_entity target) {
     return record_typed(commands, KIN_COMMAND_UNRELATE, entity, type, target);
+}
+
+static kin_status try_sending(kin_commands *commands, kin_event event, const kin_record_info *info,
+                              const void *record) {
+    kin_world *world = commands->world;
+    const kin_command head = {.size = sizeof head + kin_round_to_word(info->size),
+                              .event_record = info,
+                              .buffer = commands->buffer,
+                              .id = event,
+                              .op = KIN_COMMAND_SEND,
+                              .owns_values = true};
+    checking state = {commands, NULL, check_subject(commands, &head)};
+    if (state.status != KIN_OK) return state.status;
+    kin_log *log = commands->recorder ? commands->recorder->log : &commands->buffer->log;
+    kin_command *command = state.command = kin_log_reserve(world, log, head.size);
+    if (!command) return KIN_ERR_NOMEM;
+    *command = head;
+    if (info->size) memcpy(command + 1, record, info->size);
+    kin_command_visit(world, command, check_cell, &state);
+    if (state.status == KIN_OK) state.status = kin_command_own(world, command);
+    if (state.status != KIN_OK) return state.status;
+    /* A job's log needs no hold, since no layout is freed while a job is pending. */
+    command->holds_layout = !commands->recorder;
+    if (command->holds_layout) kin_event_schema_of(info)->holds++;
+    kin_log_commit(log, command);
+    return KIN_OK;
+}
+
+kin_status kin_commands_send(kin_commands *commands, kin_event event, const void *record, size_t size) {
+    const kin_event_info *info = kin_event_describe(commands->world, event);
+    if (!info) return FAIL(commands, KIN_ERR_TYPE, "there is no event %" PRIu32, event);
+    if (record && size != info->record.size)
+        return FAIL(commands, KIN_ERR_ARGUMENT, "%zu bytes are not a record of %s", size, info->name);
+    if (!record) record = info->record.defaults;
+    kin_status status = try_sending(commands, event, &info->record, record);
+    bool has_reclaimed = status == KIN_ERR_NOMEM && !commands->recorder && kin_storage_reclaim(commands->world);
+    return has_reclaimed ? try_sending(commands, event, &info->record, record) : status;
 }

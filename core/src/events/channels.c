@@ -20,10 +20,13 @@ static void retire(kin_events *events, kin_event_schema *schema) {
 }
 
 static void free_retired(kin_world *world, kin_events *events) {
-    while (events->retired) {
-        kin_event_schema *schema = events->retired;
-        events->retired = schema->next_retired;
-        schema_free(world, schema);
+    for (kin_event_schema **link = &events->retired, *schema; (schema = *link) != NULL;) {
+        if (schema->holds) {
+            link = &schema->next_retired;
+        } else {
+            *link = schema->next_retired;
+            schema_free(world, schema);
+        }
     }
 }
 

@@ -9,8 +9,13 @@
 typedef struct kin_event_schema {
     kin_event_info info;
     struct kin_event_schema *next_retired;
+    size_t holds;  /* by the commands in buffers that have its layout */
     bool scripted; /* a script declared it, so a script may declare it again */
 } kin_event_schema;
+
+static inline kin_event_schema *kin_event_schema_of(const kin_record_info *record) {
+    return (kin_event_schema *)(void *)((char *)record - offsetof(kin_event_schema, info.record));
+}
 
 /* The state of one receiver. */
 typedef struct kin_inbox {
@@ -43,7 +48,7 @@ typedef struct kin_events {
     kin_map by_name;     /* a name's hash -> the last event with that hash */
     kin_inboxes inboxes; /* in order of id */
     kin_receiver last_receiver;
-    kin_event_schema *retired; /* replaced schemas, whose records a job's log or a reader may still hold */
+    kin_event_schema *retired; /* replaced schemas, whose records a command or a reader may still hold */
     uint32_t readers;
     bool in_transaction;
     bool inboxes_changed_in_transaction;

@@ -168,8 +168,9 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
         return kin_fail(world, KIN_ERR_BUSY, "job '%s' cannot be scheduled inside another job", name);
     for (uint32_t i = 0; i < desc->commands_count; i++) {
         const kin_commands *commands = desc->commands[i];
-        if (commands && commands->world == world && !commands->recorder) continue;
-        return kin_fail(world, KIN_ERR_ARGUMENT, "job '%s': a command buffer is not one of this world's", name);
+        if (!commands || commands->world != world || commands->recorder)
+            return kin_fail(world, KIN_ERR_ARGUMENT, "job '%s': a command buffer is not one of this world's", name);
+        if (kin_command_buffer_check_open(commands->buffer) != KIN_OK) return KIN_ERR_ARGUMENT;
     }
     kin_status status = kin_query_init(query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;

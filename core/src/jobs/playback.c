@@ -2,7 +2,6 @@
 #include "commands/command_buffer.h"
 
 #include "jobs/job_state.h"
-#include "storage/ageing.h"
 
 #include <string.h>
 
@@ -11,20 +10,16 @@ static void replace_cell(void *buffer, kin_cell cell) {
 }
 
 /*
- * Allocates `buffer->spawned`, which will map each placeholder issued so far to its entity. Placeholders issued from
- * now on get a new generation number, which tells them apart from these. Returns false if there is no memory.
+ * Clears `buffer->spawned`, which will map each placeholder issued so far to its entity. Placeholders issued from now
+ * on get a new generation number, which tells them apart from these.
  */
-static bool begin_spawning(kin_world *world, kin_command_buffer *buffer) {
-    if (buffer->issued == 0) return true;
-    kin_entity_array spawned = {0};
-    if (!KIN_RESERVE(world, spawned, buffer->issued)) return false;
-    spawned.count = buffer->issued;
-    memset(spawned.items, 0, spawned.count * sizeof *spawned.items);
-    KIN_RELEASE(world, buffer->spawned);
-    buffer->spawned = spawned;
+static void begin_spawning(kin_world *world, kin_command_buffer *buffer) {
+    if (buffer->issued == 0) return;
+    buffer->spawned.count = buffer->issued;
+    memset(buffer->spawned.items, 0, buffer->spawned.count * sizeof *buffer->spawned.items);
+    KIN_SHRINK(world, buffer->spawned);
     buffer->spawned_generation = buffer->generation;
     kin_command_buffer_next_generation(buffer);
-    return true;
 }
 
 static void play_one(kin_world *world, kin_command_buffer *buffer, kin_command *command, kin_outcome *outcome) {
@@ -50,7 +45,8 @@ static void play(kin_world *world, kin_command_buffer *buffer, kin_outcome *outc
      * The next frame probably records as many commands, so give the log's memory back to the buffer, unless most of it
      * was unused or hooks have started a new log.
      */
-    bool keep = !buffer->log.bytes.items && log.bytes.capacity / 4 <= log.bytes.count + 1024;
+    bool keep =
+        !kin_delay_has_ended(buffer) && !buffer->log.bytes.items && log.bytes.capacity / 4 <= log.bytes.count + 1024;
     log.count = log.bytes.count = 0;
     if (keep) {
         buffer->log = log;
@@ -68,9 +64,9 @@ static kin_status finish_jobs_and_play(kin_world *world, kin_command_buffer *buf
     outcome->counts = (kin_playback){0};
     if (buffer->log.count == 0) return KIN_OK;
     kin_status status = kin_commands_allowed(world);
+    if (status == KIN_OK) status = kin_commands_prepare_playback(buffer);
     if (status != KIN_OK) return status;
-    if (!begin_spawning(world, buffer) && !(kin_storage_reclaim(world) && begin_spawning(world, buffer)))
-        return KIN_ERR_NOMEM;
+    begin_spawning(world, buffer);
     play(world, buffer, outcome);
     return KIN_OK;
 }

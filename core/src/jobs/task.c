@@ -207,19 +207,7 @@ kin_status kin_task_send(kin_task *task, kin_event event, const void *record, si
         size = info->record.size;
     }
     kin_status status = kin_task_check_record(task, info->name, &info->record, record, size);
-    if (status != KIN_OK) return status;
-
-    kin_command head = {.size = sizeof head + kin_round_to_word(size),
-                        .op = KIN_COMMAND_SEND,
-                        .id = event,
-                        .event_record = &info->record,
-                        .owns_values = true};
-    kin_command *command = kin_log_reserve(world, task->recorder.log, head.size);
-    if (!command) return KIN_ERR_NOMEM;
-    *command = head;
-    if (size) status = kin_record_copy(world, &info->record, command + 1, record, false);
-    if (status == KIN_OK) kin_log_commit(task->recorder.log, command);
-    return status;
+    return status == KIN_OK ? kin_commands_send(&task->changes, event, record, size) : status;
 }
 
 void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {

@@ -1,4 +1,5 @@
 /* Checks every invariant of a world in linear time. Each stage relies on those before it. */
+#include "commands/delays.h"
 #include "kin/entity.h"
 #include "lifecycle/validate_groups.h"
 #include "lifecycle/validate_pools.h"
@@ -390,6 +391,7 @@ kin_status kin_world_validate(kin_world *world) {
         return KIN_ERR_INVALID;
     if (!kin_text_indexes_are_valid(world))
         return kin_fail(world, KIN_ERR_INVALID, "the index of a string field has missed a write");
+    if (!kin_delays_are_valid(world)) return kin_fail(world, KIN_ERR_INVALID, "the delayed commands are out of order");
     kin_status status = check_cycles(world);
     return status == KIN_OK ? kin_reach_validate(world) : status;
 }

@@ -3,6 +3,7 @@
 #include "kin/system.h"
 #include "kin/unstable/scripted.h"
 #include "kin/unstable/transactions.h"
+#include "snapshot/command_entries.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
 #include "snapshot/time_entries.h"
@@ -193,13 +194,14 @@ kin_status kin_extras_prepare(kin_loader *loader) {
     loader->extras->in_resources = status == KIN_OK;
     if (status == KIN_OK) status = remove_saved_resources(world);
     if (status == KIN_OK) status = kin_progress_prepare(world);
-    for (uint32_t i = 0; i < loader->image.entry_count && status == KIN_OK; i++) {
+    for (uint32_t i = 0; i < loader->image.first_command && status == KIN_OK; i++) {
         const kin_image_entry *entry = &loader->image.entries[i];
         status = read_entry(loader, entry);
         if (status != KIN_ERR_DAMAGED && status != KIN_ERR_ARGUMENT) continue;
         status = kin_fail(world, KIN_ERR_DAMAGED, "the snapshot is damaged: %s '%s' is not valid", entry->topic,
                           entry->name.bytes);
     }
+    if (status == KIN_OK) status = kin_load_commands(loader);
     return status == KIN_OK ? kin_time_entries_keep_transient(world, &loader->extras->times) : status;
 }
 
@@ -229,6 +231,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
     for (size_t i = 0; commit && i < KIN_PART_COUNT; i++) {
         if (world->parts[i].state && world->parts[i].reset) world->parts[i].reset(world, world->parts[i].state);
     }
+    kin_delays_finish_load(world, commit);
     if (commit) kin_progress_apply(world, &extras->progress);
     if (commit) restore_enabled(world, extras);
     kin_time_entries_finish(world, &extras->times, commit);
@@ -246,7 +249,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
 }
 
 kin_datum kin_extras_host_state(const kin_loader *loader) {
-    for (uint32_t i = 0; i < loader->image.entry_count; i++) {
+    for (uint32_t i = 0; i < loader->image.first_command; i++) {
         const kin_image_entry *entry = &loader->image.entries[i];
         const uint8_t *at = entry->data;
         if (strcmp(entry->topic, KIN_TOPIC_STATE) != 0 || entry->rows != 1 || entry->record.field_count == 0) continue;

@@ -8,13 +8,13 @@
 #include "snapshot/save.h"
 #include "snapshot/time_entries.h"
 
-void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
-                    const void *records, size_t count) {
+void kin_save_entry_at(kin_saver *saver, kin_object_site site, const kin_record_info *info, const void *records,
+                       size_t count) {
     if (count > UINT32_MAX) saver->out.status = KIN_ERR_LIMIT;
-    saver->site = (kin_object_site){.topic = topic, .name = name};
+    saver->site = site;
     saver->entry_count++;
-    kin_writer_put_text(&saver->out, kin_text_of(topic));
-    kin_writer_put_text(&saver->out, kin_text_of(name));
+    kin_writer_put_text(&saver->out, kin_text_of(site.topic));
+    kin_writer_put_text(&saver->out, kin_text_of(site.name));
     kin_save_fields(saver, info);
     kin_writer_put32(&saver->out, (uint32_t)count);
     for (size_t row = 0; info->field_count == 0 && row < count; row++)
@@ -22,6 +22,11 @@ void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const
     for (uint32_t i = 0; count && i < info->field_count; i++) {
         kin_save_cells(saver, &info->fields[i], (const char *)records + info->fields[i].offset, info->size, count);
     }
+}
+
+void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
+                    const void *records, size_t count) {
+    kin_save_entry_at(saver, (kin_object_site){.topic = topic, .name = name}, info, records, count);
 }
 
 typedef struct named_receiver {

@@ -1,4 +1,5 @@
 /* Finding the instances, which are the objects that codecs make: in a world before a save, and in an image. */
+#include "snapshot/command_entries.h"
 #include "snapshot/load.h"
 #include "snapshot/save.h"
 #include "storage/blocks.h"
@@ -73,6 +74,7 @@ kin_status kin_load_begin_host(kin_loader *loader) {
     for (uint32_t i = 0; image->instance_count && i < image->type_count; i++) {
         if (loader->staged_types[i].type) find_in_type(loader, &loader->staged_types[i], sources);
     }
+    if (image->instance_count && loader->mode == KIN_LOAD_REPLACE) kin_load_find_command_instances(loader, sources);
     kin_status status = loader->host->begin_load(loader->host->context, image, sources);
     KIN_SCRATCH_FREE(loader->world, sources, image->instance_count);
     return status;

@@ -407,20 +407,44 @@ static void take_labels(reader *in) {
     }
 }
 
+static void take_entry(reader *in, kin_image_entry *entry) {
+    entry->topic = take_name(in, false);
+    entry->name = take_text(in);
+    take_fields(in, &entry->record);
+    entry->rows = take32(in);
+    entry->data = in->at;
+    take_columns(in, &entry->record, entry->rows, true);
+}
+
 static void take_entries(reader *in) {
     kin_image *image = in->image;
     image->entries = take_array(in, &image->entry_count, UINT32_MAX, MIN_ENTRY_SIZE, sizeof *image->entries);
     for (uint32_t i = 0; i < image->entry_count && in->status == KIN_OK; i++) {
         kin_image_entry *entry = &image->entries[i];
-        entry->topic = take_name(in, false);
-        entry->name = take_text(in);
+        take_entry(in, entry);
         int order = i == 0 ? -1 : strcmp(entry[-1].topic, entry->topic);
         require(in, (order ? order : kin_text_compare(entry[-1].name, entry->name)) < 0, "entries are out of order");
-        take_fields(in, &entry->record);
-        entry->rows = take32(in);
-        entry->data = in->at;
-        take_columns(in, &entry->record, entry->rows, true);
     }
+    image->first_command = image->entry_count;
+}
+
+/* Appends the entries of the delayed commands to the others. */
+static void take_commands(reader *in) {
+    kin_image *image = in->image;
+    const uint32_t count = take32(in), first = image->entry_count;
+    if (!has_room(in, count, MIN_ENTRY_SIZE) || !require(in, count <= UINT32_MAX - first, "a count is too high"))
+        return;
+    kin_image_entry *entries;
+    if (!KIN_SCRATCH_NEW(in->world, entries, first + count)) {
+        in->status = KIN_ERR_NOMEM;
+        return;
+    }
+    if (first) memcpy(entries, image->entries, first * sizeof *entries);
+    KIN_SCRATCH_FREE(in->world, image->entries, first);
+    image->entries = entries;
+    image->entry_count += count;
+    for (uint32_t i = first; i < image->entry_count && in->status == KIN_OK; i++)
+        take_entry(in, &entries[i]);
 }
 
 /* Sections are read in this order, each after those that it depends on. The file's order may differ. */
@@ -435,7 +459,7 @@ static const struct section {
     {KIN_SECTION_CLASSES, take_classes, false},     {KIN_SECTION_TABLE_CLASSES, take_table_classes, false},
     {KIN_SECTION_TYPES, take_types, true},          {KIN_SECTION_ENTRIES, take_entries, false},
     {KIN_SECTION_SETS, take_sets, false},           {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
-    {KIN_SECTION_LABELS, take_labels, false},
+    {KIN_SECTION_COMMANDS, take_commands, false},   {KIN_SECTION_LABELS, take_labels, false},
 };
 
 enum {

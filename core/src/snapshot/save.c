@@ -6,6 +6,7 @@
 
 #include "kin/jobs.h"
 #include "links/sides.h"
+#include "snapshot/command_entries.h"
 #include "snapshot/host_calls.h"
 #include "snapshot/sets.h"
 #include "storage/blocks.h"
@@ -271,6 +272,7 @@ static int compare_types(const void *left, const void *right) {
  */
 static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     if (type->schema->info.transient) return false;
+    if (saver->named_by_commands && saver->named_by_commands[type->id]) return true;
     return kin_save_next_chunk(saver, type, 0) != KIN_NONE ||
            (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
 }
@@ -360,6 +362,7 @@ static void save_sections(kin_saver *saver) {
     kin_section_close(out, section);
     if (whole) kin_snapshot_sets_save(saver->world, out);
     save_chunks(saver);
+    if (whole) kin_save_survey_commands(saver);
     save_types(saver);
     if (whole) {
         section = kin_section_open(out, KIN_SECTION_ENTRIES);
@@ -368,6 +371,7 @@ static void save_sections(kin_saver *saver) {
         fill_in_count(out, section, saver->entry_count);
         kin_section_close(out, section);
     }
+    kin_save_commands(saver);
     kin_save_dead_ids(saver);
     if (saver->instance_count > 0) {
         section = kin_section_open(out, KIN_SECTION_INSTANCES);

@@ -21,8 +21,10 @@ struct kin_saver {
     uint32_t table_count;
     uint32_t entry_count;
     uint32_t instance_count;
-    kin_entity_array dead_ids; /* the dead ids that occur in the values of a saved cluster or chunk */
-    kin_object_site site;      /* where the value being written is stored */
+    struct kin_saved_buffers *buffers; /* the buffers of kin_after, or NULL */
+    bool *named_by_commands;           /* for each type, if there are such buffers */
+    kin_entity_array dead_ids;         /* the dead ids that occur in the values of a saved cluster or chunk */
+    kin_object_site site;              /* where the value being written is stored */
 };
 
 /* Checks that the world is idle and the scope is valid, and completes pending jobs. */
@@ -51,6 +53,10 @@ uint32_t kin_save_next_chunk(const kin_saver *saver, const kin_typedef *type, ui
 /* Appends one entry, whose rows are `count` records. */
 void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
                     const void *records, size_t count);
+
+/* Appends an entry with the site's `topic` and `name`, whose objects count as held there. */
+void kin_save_entry_at(kin_saver *saver, kin_object_site site, const kin_record_info *info, const void *records,
+                       size_t count);
 
 /* Appends the entries: receivers, the scheduler's state, resources and the host's state (extras_save.c). */
 void kin_save_extras(kin_saver *saver);

@@ -1,4 +1,5 @@
 /* Frames and phases: which systems are due, and how often. */
+#include "commands/delays.h"
 #include "kin/clock.h"
 #include "storage/ageing.h"
 #include "systems/frame_plan.h"
@@ -6,17 +7,11 @@
 #include <float.h>
 #include <math.h>
 
-/*
- * A timer is due when it is within this fraction of a full period. Without the tolerance, rounding would make ten
- * frames of 0.1 s fall just short of one second.
- */
-static const double TIMER_TOLERANCE = 1e-6;
-
 /* Advances a timer by `dt`, and returns how many periods are due, up to `limit`. Periods over the limit are lost. */
 static uint32_t take_due_periods(kin_timer *timer, double dt, double period, uint32_t limit) {
     timer->owed += dt;
     timer->elapsed += dt;
-    double due = floor(timer->owed / period + TIMER_TOLERANCE);
+    double due = floor(timer->owed / period + KIN_TIMER_TOLERANCE);
     if (due < 1) return 0;
     timer->owed -= due * period;
     if (!(fabs(timer->owed) < period)) timer->owed = 0; /* the time was too large for an accurate remainder */
@@ -187,6 +182,38 @@ static kin_status run_built_in(kin_world *world, const kin_scheduler *scheduler,
     return status;
 }
 
+/*
+ * Plays back one of the buffers that are due. It counts as played from the start, so that hooks cannot record commands
+ * that would never be played. Returns false if it has to stay due, because the world refuses all changes now.
+ */
+static bool play_due(kin_world *world, kin_command_buffer *buffer, kin_system_outcome *outcome) {
+    if (buffer->users) {
+        kin_scheduler_complete(world, outcome);
+        return kin_delays_first_due(world) != buffer || !buffer->users;
+    }
+    kin_status status = kin_commands_allowed(world);
+    if (status == KIN_OK) status = kin_commands_prepare_playback(buffer);
+    const bool is_played = status == KIN_OK;
+    if (is_played) {
+        kin_delays_remove(buffer);
+        status = kin_commands_playback(&buffer->commands, NULL);
+    }
+    if (status != KIN_OK) kin_scheduler_report_delayed(world, status, outcome);
+    return is_played;
+}
+
+static kin_status play_delayed(kin_world *world, kin_scheduler *scheduler) {
+    kin_system_outcome outcome;
+    outcome.failed = false;
+    kin_delays_advance(world);
+    scheduler->depth++;
+    for (kin_command_buffer *buffer; (buffer = kin_delays_first_due(world)) && play_due(world, buffer, &outcome);) {
+    }
+    scheduler->depth--;
+    kin_scheduler_sweep(world);
+    return kin_outcome_status(world, &outcome);
+}
+
 double kin_time(const kin_world *world) {
     return world->layout.time;
 }
@@ -201,7 +228,9 @@ kin_status kin_update(kin_world *world, double dt) {
     scheduler->frame++;
     const double time = world->layout.time + dt;
     world->layout.time = time < DBL_MAX ? time : DBL_MAX;
-    status = scheduler->plan ? run_plan(world, scheduler->plan, dt) : run_built_in(world, scheduler, dt);
+    if (kin_delays_of(world)) status = play_delayed(world, scheduler);
+    if (status == KIN_OK)
+        status = scheduler->plan ? run_plan(world, scheduler->plan, dt) : run_built_in(world, scheduler, dt);
     kin_ageing_step(world);
     return status;
 }

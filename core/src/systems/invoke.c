@@ -235,6 +235,13 @@ void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callb
     world->layout.drawer = outer;
 }
 
+void kin_scheduler_report_delayed(kin_world *world, kin_status status, kin_system_outcome *outcome) {
+    char cause[KIN_ERROR_SIZE];
+    (void)snprintf(cause, sizeof cause, "%s", kin_world_error(world, status));
+    (void)kin_job_complete(world, 0); /* so that kin_job_failure does not give an earlier job's message for this */
+    report(world, NULL, kin_fail(world, status, "a delayed command failed: %s", cause), outcome);
+}
+
 void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome) {
     kin_status status = kin_world_complete(world);
     if (status != KIN_OK) report(world, NULL, status, outcome);

@@ -263,6 +263,9 @@ void kin_phase_finish_deferred(kin_phase_run *run);
 /* Runs `destroy` or `reload`, and plays back the commands that it recorded. */
 void kin_system_notify(kin_world *world, kin_system *system, kin_system_fn callback, kin_system_outcome *outcome);
 
+/* Reports the failure of a buffer of kin_after, without a system's name. */
+void kin_scheduler_report_delayed(kin_world *world, kin_status status, kin_system_outcome *outcome);
+
 /* Completes all pending jobs. A failure is reported without a system's name. */
 void kin_scheduler_complete(kin_world *world, kin_system_outcome *outcome);
 

@@ -132,6 +132,7 @@ typedef struct kin_image {
     uint32_t chunk_count;
     uint32_t type_count;
     uint32_t entry_count;
+    uint32_t first_command; /* the entries from here on are the delayed commands, in their own order */
     uint32_t label_count;
     uint32_t table_count;
 } kin_image;
