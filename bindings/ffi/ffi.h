@@ -371,6 +371,9 @@ void kin_ffi_change_task(kin_lua_world *guest, bool is_traced);
  */
 void kin_ffi_open_glue(lua_State *L, int native);
 
+/* Stores a table of the world's vault in the table `name` of native.ffi, under the number of the world's anchor. */
+void kin_ffi_publish_slot(lua_State *L, kin_lua_world *world, int slot, const char *name);
+
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */
 bool kin_ffi_push_callback(lua_State *L, const char *name);
 

@@ -4,6 +4,7 @@
  */
 #include "ffi/ffi.h"
 #include "lua/errors.h"
+#include "lua/vault.h"
 #include "lua/world_object.h"
 
 bool kin_ffi_push_modules(lua_State *L) {
@@ -29,6 +30,7 @@ void kin_ffi_open_guest(lua_State *L, kin_lua_world *guest, const char *modules,
     lua_pushvalue(L, array_metatable);
     lua_call(L, 4, 0);
     kin_ffi_anchor_world(L, guest);
+    kin_ffi_publish_slot(L, guest, KIN_VAULT_METHODS, "methods");
     lua_settop(L, methods - 1);
 }
 

@@ -1,6 +1,7 @@
 /* Fills in and renews keys, which a trace reads to find a type's or a field's cells without calling C. */
 #include "ffi/ffi.h"
 #include "lua/handles.h"
+#include "lua/push.h"
 #include "lua/world_object.h"
 
 #include <string.h>
@@ -38,9 +39,8 @@ bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
 
 static int form_of(const kin_lua_handle *handle, const kin_column *column) {
     if (handle->kind == KIN_OBJECT && (handle->field || handle->world->guest)) return KIN_FFI_OTHER;
-    if (handle->field)
-        return column->live == KIN_COLUMN_STORED && !column->length && !column->enumeration ? column->scalar
-                                                                                            : KIN_FFI_OTHER;
+    if (handle->field && (column->live != KIN_COLUMN_STORED || column->length)) return KIN_FFI_OTHER;
+    if (handle->field) return column->enumeration ? KIN_FFI_ENUM : column->scalar;
     switch (handle->kind) {
     case KIN_OBJECT: return KIN_FFI_OBJECT;
     case KIN_LINK: return KIN_FFI_LINK;
@@ -110,7 +110,8 @@ static int is_overlaid(lua_State *L) {
     return kin_lua_test_world(L, 1) != NULL;
 }
 
-/* fill_key(key, world [, T]): returns true on success, and also the layout if T has refs or views. */
+/* fill_key(key, world [, T]): returns true on success, and also the layout if T has refs or views, or the names if it
+ * is an enum. */
 static int fill_key(lua_State *L) {
     kin_ffi_key *key = (kin_ffi_key *)lua_topointer(L, 1);
     kin_lua_world *world = kin_ffi_to_world(L, 2);
@@ -118,8 +119,11 @@ static int fill_key(lua_State *L) {
     const kin_lua_handle *handle = world && has_type ? kin_ffi_to_handle(L, world, 3) : NULL;
     if (!world || (has_type && !handle) || !kin_ffi_fill_key(key, world, handle)) return 0;
     lua_pushboolean(L, true);
-    if (!handle || key->form != KIN_FFI_REF) return 1;
-    kin_ffi_push_layout(L, handle);
+    if (!handle || (key->form != KIN_FFI_REF && key->form != KIN_FFI_ENUM)) return 1;
+    if (key->form == KIN_FFI_ENUM)
+        kin_lua_push_enum_names(L, world, handle->enumeration);
+    else
+        kin_ffi_push_layout(L, handle);
     return 2;
 }
 

@@ -53,6 +53,7 @@ static void push_constants(lua_State *L) {
 #define SET_CONSTANT(name) set_constant(L, #name, (int64_t)(name))
     lua_newtable(L);
     SET_CONSTANT(KIN_MAX_SLOTS);
+    SET_CONSTANT(KIN_MAX_TYPES);
     SET_CONSTANT(KIN_CHUNK_BITS);
     SET_CONSTANT(KIN_CHUNK_SLOTS);
     SET_CONSTANT(KIN_ENTITY_LIMIT);
@@ -100,7 +101,7 @@ static int register_module(lua_State *L) {
 
 /*
  * The functions in native.ffi do not check their arguments, since only the overlay calls them. native.ffi.objects has
- * each world's table of objects, under its anchor's number.
+ * each world's table of objects, under its anchor's number, and native.ffi.methods its table of methods.
  */
 void kin_ffi_open_glue(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions,  kin_ffi_call_functions,    kin_ffi_batch_functions,
@@ -129,9 +130,19 @@ void kin_ffi_open_glue(lua_State *L, int native) {
     lua_setfield(L, -2, "register_module");
     kin_lua_push_weak_table(L, "v");
     lua_setfield(L, -2, "objects");
+    kin_lua_push_weak_table(L, "v");
+    lua_setfield(L, -2, "methods");
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &table_key);
     lua_setfield(L, native, "ffi");
+}
+
+void kin_ffi_publish_slot(lua_State *L, kin_lua_world *world, int slot, const char *name) {
+    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key);
+    (void)lua_getfield(L, -1, name);
+    kin_lua_push_slot(L, world, slot);
+    lua_rawseti(L, -2, kin_ffi_world_of(world)->anchor->number);
+    lua_pop(L, 2);
 }
 
 static void open_module(lua_State *L, int native) {
@@ -151,10 +162,8 @@ static void open_world(lua_State *L, kin_lua_world *world, int options) {
     lua_call(L, 0, 1);
     if (!lua_toboolean(L, -1)) return;
     kin_ffi_anchor_world(L, world);
-    (void)lua_rawgetp(L, LUA_REGISTRYINDEX, &table_key);
-    (void)lua_getfield(L, -1, "objects");
-    kin_lua_push_slot(L, world, KIN_VAULT_OBJECTS);
-    lua_rawseti(L, -2, kin_ffi_world_of(world)->anchor->number);
+    kin_ffi_publish_slot(L, world, KIN_VAULT_OBJECTS, "objects");
+    kin_ffi_publish_slot(L, world, KIN_VAULT_METHODS, "methods");
 }
 
 const kin_lua_part kin_lua_part_ffi = {

@@ -23,7 +23,7 @@ KIN_FFI_SHARED(types,
     enum { KIN_FFI_MAX_ARGUMENTS = 16, KIN_FFI_BATCH_SIZE = 256 };
 
     /* A key's form says what its values are: a kin_scalar for a field that is not an array, or one of these. */
-    enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_REF, KIN_FFI_OTHER };
+    enum { KIN_FFI_OBJECT = 16, KIN_FFI_LINK, KIN_FFI_TAG, KIN_FFI_ENUM, KIN_FFI_REF, KIN_FFI_OTHER };
 
     /*
      * These mirror the first members of kin_ffi_anchor, kin_layout, kin_store and kin_lua_access. They use signed

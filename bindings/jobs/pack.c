@@ -42,6 +42,7 @@ static size_t append(lua_State *L, kin_lua_pack_buffer *memory, const void *byte
 }
 
 const char *kin_lua_push_origin(lua_State *L, int nodes, kin_lua_origin origin) {
+    if (!origin.function && !origin.index) return lua_pushfstring(L, "the option `methods`");
     if (!origin.function) return lua_pushfstring(L, "argument %d", (int)origin.index);
     (void)lua_rawgeti(L, nodes, origin.function);
     const char *name = lua_getupvalue(L, -1, (int)origin.index);
@@ -61,7 +62,7 @@ static void note_node(const kin_lua_packer *packer, int index, uint32_t id) {
  * Creates `packer->seen`, the map between packed values and their node ids, on first use. Many jobs have no node but
  * their function, and never need the map.
  */
-static void ensure_seen_table(const kin_lua_packer *packer) {
+void kin_lua_pack_ensure_seen(const kin_lua_packer *packer) {
     if (!lua_isnil(packer->L, packer->seen)) return;
     lua_createtable(packer->L, 4, 4);
     lua_replace(packer->L, packer->seen);
@@ -71,7 +72,7 @@ static void ensure_seen_table(const kin_lua_packer *packer) {
 /* Raises the error for a value that cannot be packed. `key` is the stack index of the value's table key, or 0. */
 static _Noreturn void refuse(const kin_lua_packer *packer, int key, const char *what, const char *advice) {
     lua_State *L = packer->L;
-    ensure_seen_table(packer);
+    kin_lua_pack_ensure_seen(packer);
     lua_Debug holder;
     (void)lua_rawgeti(L, packer->seen, packer->origin.function ? packer->origin.function : 1);
     lua_getinfo(L, ">S", &holder);
@@ -109,7 +110,7 @@ static uint32_t add_node(kin_lua_packer *packer, kin_lua_node_kind kind) {
 static kin_lua_item node_item(kin_lua_packer *packer, int index, kin_lua_node_kind kind) {
     uint32_t id = find_node(packer, index);
     if (!id) {
-        ensure_seen_table(packer);
+        kin_lua_pack_ensure_seen(packer);
         id = add_node(packer, kind);
         note_node(packer, index, id);
     }
@@ -383,6 +384,24 @@ static void fill_function(kin_lua_packer *packer, uint32_t id, uint32_t ordinal,
     }
 }
 
+/* Fills the nodes from `first` on, including those that this adds. */
+static void fill_nodes(kin_lua_packer *packer, uint32_t first) {
+    lua_State *L = packer->L;
+    int value = lua_gettop(L) + 1;
+    for (uint32_t id = first; id <= kin_lua_node_count(packer); id++, lua_settop(L, value - 1)) {
+        size_t first_item = packer->items.size / sizeof(kin_lua_item);
+        if (id == 1)
+            lua_pushvalue(L, packer->function);
+        else
+            (void)lua_rawgeti(L, packer->seen, id);
+        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_TABLE) fill_table(packer, id, value);
+        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_FUNCTION)
+            fill_function(packer, id, ++packer->function_count, value);
+        kin_lua_node_at(packer, id)->first_item = first_item;
+        kin_lua_node_at(packer, id)->item_count = packer->items.size / sizeof(kin_lua_item) - first_item;
+    }
+}
+
 void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     lua_State *L = packer->L;
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
@@ -397,6 +416,7 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
     open_buffer(L, &packer->items);
     open_buffer(L, &packer->bytes);
     packer->shape = 0;
+    packer->function_count = 0;
     packer->origin = (kin_lua_origin){0};
 
     add_node(packer, KIN_NODE_FUNCTION);
@@ -404,16 +424,12 @@ void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count) {
         packer->origin.index = (uint32_t)i + 1;
         add_item(packer, to_item(packer, first + i, 0));
     }
-    int value = lua_gettop(L) + 1;
-    for (uint32_t id = 1, functions = 0; id <= kin_lua_node_count(packer); id++, lua_settop(L, value - 1)) {
-        size_t first_item = packer->items.size / sizeof(kin_lua_item);
-        if (id == 1)
-            lua_pushvalue(L, function);
-        else
-            (void)lua_rawgeti(L, packer->seen, id);
-        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_TABLE) fill_table(packer, id, value);
-        if (kin_lua_node_at(packer, id)->kind == KIN_NODE_FUNCTION) fill_function(packer, id, ++functions, value);
-        kin_lua_node_at(packer, id)->first_item = first_item;
-        kin_lua_node_at(packer, id)->item_count = packer->items.size / sizeof(kin_lua_item) - first_item;
-    }
+    fill_nodes(packer, 1);
+}
+
+uint32_t kin_lua_pack_table(kin_lua_packer *packer, int index) {
+    packer->origin = (kin_lua_origin){0};
+    uint32_t id = node_item(packer, index, KIN_NODE_TABLE).id;
+    fill_nodes(packer, id);
+    return id;
 }

@@ -45,7 +45,7 @@ typedef enum kin_lua_node_kind {
 
 /*
  * Where a value was found, for error messages: upvalue `index` of the node `function`, or argument `index` if
- * `function` is 0.
+ * `function` is 0. Both are 0 for the methods of the job's types.
  */
 typedef struct kin_lua_origin {
     uint32_t function;
@@ -81,7 +81,8 @@ typedef struct kin_lua_parcel {
     const char *bytes;
     uint32_t node_count;
     uint32_t argument_count;
-    uint64_t shape; /* a hash of its functions' code and of the upvalues that they share */
+    uint32_t methods; /* 0, or the node of a table that maps the names of types to their entries in KIN_VAULT_METHODS */
+    uint64_t shape;   /* a hash of its functions' code and of the upvalues that they share */
 } kin_lua_parcel;
 
 static inline uint64_t kin_lua_hash_combine(uint64_t hash, uint64_t value) {
@@ -144,7 +145,8 @@ typedef struct kin_lua_packer {
     int seen;        /* node -> value, value -> node, and upvalue id -> its first holder; nil while there is one node */
     int names;
     int codes;
-    kin_lua_origin origin; /* of the value that is being packed */
+    kin_lua_origin origin;   /* of the value that is being packed */
+    uint32_t function_count; /* the functions that have been packed */
     uint64_t shape;
     kin_lua_pack_buffer nodes, items, bytes;
 } kin_lua_packer;
@@ -154,6 +156,18 @@ typedef struct kin_lua_packer {
  * the stack while the packer is in use.
  */
 void kin_lua_pack(kin_lua_packer *packer, int function, int first, int count);
+
+/* Packs the table at `index` and all that it reaches, after kin_lua_pack. Returns the table's node. */
+uint32_t kin_lua_pack_table(kin_lua_packer *packer, int index);
+
+/* Creates `packer->seen` unless it exists. */
+void kin_lua_pack_ensure_seen(const kin_lua_packer *packer);
+
+/*
+ * Packs the methods of the types whose names are the keys of the table on top, and returns the parcel's `methods`. If
+ * they cannot be sent, it packs the reason instead, which the job raises only if it asks for one (pack_methods.c).
+ */
+uint32_t kin_lua_pack_methods(kin_lua_packer *packer);
 
 /* Returns the node of the kin.array at `index`, adding one if packing the job has not met that array. */
 kin_lua_node *kin_lua_pack_array(kin_lua_packer *packer, int index);

@@ -9,6 +9,7 @@
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/handles.h"
+#include "lua/ref_methods.h"
 #include "lua/scratch.h"
 #include "lua/time_limit.h"
 #include "lua/world_object.h"
@@ -68,10 +69,8 @@ static void read_uses(draft *self) {
     size_t reads = push_list(self, KIN_JOB_READS), writes = push_list(self, KIN_JOB_WRITES);
     size_t unsafe = push_list(self, KIN_JOB_UNSAFE_WRITES);
     self->all_unsafe = lua_isboolean(L, -1) && lua_toboolean(L, -1);
-    size_t most_nodes = kin_lua_node_count(&self->packer);
-    size_t most = reads + writes + unsafe + most_nodes + self->query->argument_count;
-    self->desc.uses = self->uses = kin_lua_scratch_take(&self->scratch, most, sizeof *self->uses);
-    self->desc.commands = self->commands = kin_lua_scratch_take(&self->scratch, most_nodes, sizeof(kin_commands *));
+    size_t most = reads + writes + unsafe + self->query->argument_count;
+    self->uses = kin_lua_scratch_take(&self->scratch, most, sizeof *self->uses);
     read_use_list(self, lists, reads, KIN_READ, false);
     read_use_list(self, lists + 1, writes, KIN_WRITE, false);
     read_use_list(self, lists + 2, unsafe, KIN_WRITE, true);
@@ -81,6 +80,40 @@ static void read_uses(draft *self) {
             add_use(self, (kin_job_use){argument->type->type, NULL, KIN_READ, true});
     }
     lua_settop(L, lists - 1);
+}
+
+/* Adds the type's methods, if it has any, to the table on top under the type's name. Returns whether it has any. */
+static bool list_methods(const draft *self, kin_type type) {
+    lua_State *L = self->L;
+    kin_lua_world *world = self->query->world;
+    bool has_methods = kin_lua_push_methods(L, world, type);
+    if (has_methods)
+        lua_setfield(L, -2, kin_lua_type_handle(L, world, type)->name);
+    else
+        lua_pop(L, 1);
+    return has_methods;
+}
+
+/* Packs the methods of the types that the job's query and options name, which are those that it can get refs to. */
+static void pack_methods(draft *self) {
+    const kin_query *query = &self->query->query;
+    int top = lua_gettop(self->L);
+    bool has_any = false;
+    lua_newtable(self->L);
+    for (uint32_t i = 0; i < query->term_count; i++)
+        has_any |= list_methods(self, query->terms[i].type);
+    for (uint32_t i = 0; i < self->desc.use_count; i++)
+        has_any |= list_methods(self, self->uses[i].type);
+    if (has_any) self->job.parcel.methods = kin_lua_pack_methods(&self->packer);
+    lua_settop(self->L, top);
+}
+
+/* Makes room for a use or a command buffer for each of the parcel's nodes, which bind_nodes may add. */
+static void reserve_for_nodes(draft *self) {
+    size_t count = self->desc.use_count, nodes = kin_lua_node_count(&self->packer);
+    kin_job_use *uses = kin_lua_scratch_take(&self->scratch, count + nodes, sizeof *uses);
+    self->desc.uses = self->uses = memcpy(uses, self->uses, count * sizeof *uses);
+    self->desc.commands = self->commands = kin_lua_scratch_take(&self->scratch, nodes, sizeof(kin_commands *));
 }
 
 static void read_after(draft *self) {
@@ -384,6 +417,8 @@ const kin_lua_job_handle *kin_lua_schedule(lua_State *L, const kin_lua_query *qu
     self.packer.job = options->name;
     kin_lua_pack(&self.packer, function, function + 2, count);
     read_uses(&self);
+    if (world->has_methods) pack_methods(&self);
+    reserve_for_nodes(&self);
     if (kin_lua_has_job_option(options, KIN_JOB_AFTER)) read_after(&self);
     kin_lua_worker borrower;
     if (kin_lua_user_hook_is_set(L)) self.job.borrower = &borrower;

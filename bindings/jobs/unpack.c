@@ -10,7 +10,9 @@
 #include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
+#include "lua/ref_methods.h"
 #include "lua/values.h"
+#include "lua/vault.h"
 #include "lua/world_object.h"
 
 #include <math.h>
@@ -186,6 +188,18 @@ static void fill_node(const unpacker *self, const kin_lua_node *node) {
     }
 }
 
+/* Gives the worker's guest the methods of this job's types, in place of those of the job before. */
+static void install_methods(const unpacker *self) {
+    lua_State *L = self->L;
+    kin_lua_world *guest = self->worker->guest;
+    if (guest->has_methods) kin_lua_empty_slot(guest, KIN_VAULT_METHODS);
+    if (!self->parcel->methods) return;
+    (void)lua_rawgeti(L, self->nodes, self->parcel->methods);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        kin_lua_set_methods(L, guest, kin_type_find(guest->core, lua_tostring(L, -2)), lua_gettop(L));
+    lua_pop(L, 1);
+}
+
 void kin_lua_unpack(lua_State *L, kin_lua_worker *worker) {
     const kin_lua_parcel *parcel = &worker->job->parcel;
     push_shape(L, worker, parcel);
@@ -205,6 +219,7 @@ void kin_lua_unpack(lua_State *L, kin_lua_worker *worker) {
         fill_node(&self, &parcel->nodes[i]);
         lua_pop(L, 1);
     }
+    install_methods(&self);
     for (uint32_t i = 0; i < parcel->argument_count; i++)
         push_item(&self, &parcel->items[i]);
 }

@@ -23,7 +23,7 @@ local VIEW_METHODS = {}
 for name in
   ([[
   first last iter to_table is_empty contains index_of try_add add add try_remove try_remove_swap remove_at
-  remove_at_swap remove_first remove_first_swap remove_last clear push push push push insert reserve missing]]):gmatch(
+  remove_at_swap remove_first remove_first_swap remove_last clear push push push push insert swap reserve missing]]):gmatch(
     "%S+"
   )
 do
@@ -51,6 +51,7 @@ local function play(generator, compile, steps)
   for _, scalar in ipairs(SCALARS) do
     plain_fields[scalar] = scalar
   end
+  plain_fields.enum = { "7", "s", "ss" }
   local Plain = world:component("Plain", plain_fields)
   local Small = world:component("Small", { f32 = "f32", u8 = "u8" }, { defaults = { u8 = 3 } })
   local Mixed = world:component("Mixed", MIXED, { save = false })
@@ -64,6 +65,7 @@ local function play(generator, compile, steps)
   local first_values = { Plain = {}, Small = {}, Mixed = {}, Name = 1, Knows = {}, Bag = { {}, { u8 = 2 } } }
   local ids, refs, observers = world:spawn_many(12, first_values), {}, {}
   local handles = { Plain, Small, Small.f32, Small.u8, Mixed, Mixed.f32, Mixed.string, Mixed.any, Mixed.array }
+  handles[#handles + 1] = Plain.enum
   for _, scalar in ipairs(SCALARS) do
     handles[#handles + 1] = Plain[scalar]
   end
@@ -141,7 +143,7 @@ local function play(generator, compile, steps)
   -- `ref` may also be a view.
   local function use(ref, key)
     local field = key
-      or generator:pick(generator:pick { { "f32" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
+      or generator:pick(generator:pick { { "f32", "enum" }, SCALARS, MIXED_NAMES, MIXED_NAMES, POSITIONS, ODDITIES })
     local new = generator:chance(0.1) and refs[1] or value()
     note(pcall(function()
       note(ref, keep(ref[field]), ref == refs[1])
@@ -273,7 +275,8 @@ local function play(generator, compile, steps)
 
   local function walk_columns()
     world:query(generator:pick { Plain, kin.read(Plain) }):each_chunk(function(n, chunk_ids, columns)
-      local field, i, new = generator:pick(SCALARS), generator:pick { 1, n, n, 0, n + 1, 1.5 }, value()
+      local field = generator:chance(0.1) and "enum" or generator:pick(SCALARS)
+      local i, new = generator:pick { 1, n, n, 0, n + 1, 1.5 }, value()
       note(pcall(function()
         note(chunk_ids[i], columns[field][i])
         columns[field][i] = new

@@ -22,6 +22,9 @@ local query = world:query(P, Sprite, kin.via(Parent, P))
 local Bag, Knows = world:buffer("Bag", { x = "f32", s = "string", v = "any" }), world:links("Knows")
 for _, e in ipairs(ids) do world:set(e, Bag, { {}, {} }); world:set(e, Knows, { root }) end
 world:set_resource("kept", {})
+local Vec = require "spec.fields.vec"()
+local V = world:component("V", { x = "f32", y = "f32", state = { "idle", "walking" } }, { methods = Vec })
+world:query(Sprite):add(V)
 local kept, names = {}, { [0] = "idle", "walking" }
 
 local function run()
@@ -64,6 +67,8 @@ describe("LuaJIT compiles, as one loop,", function()
     ["stores of objects"] = by_id "world:set(e, Sprite, kept); world:set(e, P.v, names); world:get(e, P).v = i",
     ["stores of nil"] = by_id "local p = world:get(e, P); p.v = nil; p.v = kept",
     ["strings"] = by_id "world:set(e, P.s, names[i % 2]); world:get(e, P).s = world:get(root, P.s)",
+    ["enums"] = by_id "world:set(e, V.state, names[i % 2]); world:get(e, V).state = world:get(e, V.state)",
+    ["methods"] = "world:query(V):each(function(_, v) v:set(v + 2 * v * 0.5); kept.state = v:length() and v.state end)",
     ["set and add of tables"] = by_id "world:set(e, P, { x = i, s = 'a', v = kept }); world:add(e, P, { n = 1 })",
     ["spawn with a table"] = by_id [[
       world:destroy(world:spawn { P = { s = 'a' }, [Sprite] = kept, Tag = true, Parent = e })]],

@@ -1,6 +1,7 @@
 -- The option `methods` of a component.
 local Game = require "spec.reload.game"
 local kin = require "kin"
+local native = require "kin.native"
 local new_vec_class = require "spec.fields.vec"
 local support = require "spec.support"
 
@@ -142,6 +143,102 @@ describe("a ref with methods", function()
     local twin = other:add(other:spawn(), "Position")
     assert.equal(tostring, twin.length)
     assert.equal(Vec.length, pos.length)
+  end)
+end)
+
+describe("methods in a job", function()
+  local world, Vec, ids
+
+  local function move(_, pos, vel, dt)
+    pos:set(pos + vel * dt)
+  end
+
+  local function last_x()
+    return world:get(ids[#ids], "Position").x
+  end
+
+  before_each(function()
+    world, Vec = kin.world { threads = 2 }, new_vec_class()
+    world:component("Position", XY, { methods = Vec })
+    world:component("Velocity", XY, { methods = Vec })
+    ids = world:spawn_many(1100, { Position = { x = 1 }, Velocity = { x = 6, y = 8 } })
+  end)
+
+  for _, tier in ipairs { "vector", "scalar", "interpreted", support.traced and "ffi" or nil } do
+    it("are copied for each job, on the " .. tier .. " tier", function()
+      native.tiers.force(world, tier)
+      local query = world:query("Position", kin.read "Velocity")
+      local job = query:schedule(move, { args = { 0.5 }, parallel = true })
+      Vec.__mul = Vec.__div
+      assert.equal(tier, job:path())
+      job:complete()
+      assert.equal(4, last_x())
+      query:each_parallel(move, 0.5)
+      assert.equal(16, last_x())
+    end)
+  end
+
+  it("come with the types that it looks up, and may use what upvalues may", function()
+    local commands, totals, leader = world:commands(), kin.array("f64", 1), ids[1]
+    function Vec:report()
+      totals[1] = self:length()
+      commands:destroy(leader)
+    end
+    local guest = world
+    world
+      :query(kin.all "Position")
+      :schedule(function(e)
+        if e == leader then
+          guest:get(e, "Velocity"):report()
+        end
+      end, { reads = { "Velocity" }, writes = { totals } })
+      :complete()
+    commands:playback()
+    assert.equal(10, totals[1])
+    assert.is_false(world:alive(leader))
+  end)
+
+  it("cannot keep state", function()
+    local calls = 0
+    function Vec.count()
+      calls = calls + 1
+    end
+    support.fails(function()
+      world:query("Position"):each_parallel(function(_, pos)
+        pos:count()
+      end)
+    end, "the upvalue 'calls' was changed")
+  end)
+
+  it("that cannot be copied stop only a job that uses one", function()
+    local query, padding = world:query("Position", "Velocity"), support.counting(500)
+    query:each_parallel(move, 1)
+    local file = io.stdout
+    function Vec.print()
+      return padding, { file }
+    end
+    query:each_parallel(function(_, pos, vel)
+      pos.x = pos.x + vel.x + padding[500]
+    end)
+    assert.equal(513, last_x())
+    support.fails(function()
+      query:each_parallel(move, 1)
+    end, "this job has no methods", "the upvalue 'file'", "cannot be sent to another thread")
+    Vec.print = nil
+    setmetatable(Vec, {})
+    support.fails(function()
+      query:each_parallel(move, 1)
+    end, "the option `methods`", "a table with a metatable")
+    assert.equal(513, last_x())
+  end)
+
+  it("work under a debug hook", function()
+    debug.sethook(function() end, "r")
+    local query = world:query("Position", "Velocity")
+    local ok, message = pcall(query.each_parallel, query, move, 1)
+    debug.sethook()
+    assert(ok, message)
+    assert.equal(7, last_x())
   end)
 end)
 

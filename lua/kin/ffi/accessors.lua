@@ -80,6 +80,17 @@ $length
   return length(ref, role, read_only, name, array)
 end]]
 
+-- Returns the ref's method `key`, if it has one (bindings/lua/ref_methods.h). `methods_of` is indexed by an anchor's
+-- number, which is another world's once the ref's own is closed, so the ref must be valid.
+local METHOD = [[
+  local anchor = cast(Anchor, ref.kin_anchor)
+  local by_type = methods_of[anchor.number]
+  local methods = by_type and by_type[band(ref.kin_tag, $KIN_MAX_TYPES)]
+  if type(methods) == "table" and (anchor.epoch == ref.kin_stamp or still_valid(ref) ~= 0) then
+    local method = methods[key]
+    if type(method) == "function" then return method end
+  end]]
+
 -- Returns a cdata for a part of the ref's value: one of a buffer's records, or an array.
 local NEW_PART = [[
   local assignments = anchor.assignments
@@ -143,10 +154,11 @@ end
 ---@param arrays table<integer, ffi.ctype*> the ctype of each array field's views, by the field's index in `layout`
 ---@return table metamethods
 function accessors.of_ref(traits, layout, arrays)
-  local reads, writes, enums = {}, {}, {}
+  local reads, writes, enums, is_no_field = {}, {}, {}, { 'type(key) == "string"' }
   for i, field in ipairs(layout) do
     local condition = "key == " .. accessors.quote(field)
     local intact = layout.kind == "buffer" and LIST_INTACT or BLOCK_INTACT
+    is_no_field[i + 1] = "key ~= " .. accessors.quote(field)
     enums[i] = field.names and scalars.enum_table(field.names)
     local read, write =
       scalars.statements(field.scalar, intact, "return", "return", enums[i] and ("enums[%d]"):format(i))
@@ -160,11 +172,21 @@ function accessors.of_ref(traits, layout, arrays)
       writes[#writes + 1] = in_block(condition, field, INDEX, write)
     end
   end
+  if layout.kind == "component" then
+    reads[#reads + 1] = ("if %s then\n%s\nend"):format(table.concat(is_no_field, " and "), METHOD)
+  end
   return generate(
     traits,
     { reads = table.concat(reads, "\n"), writes = table.concat(writes, "\n") },
-    { arrays = arrays, enums = enums }
+    { arrays = arrays, enums = enums, methods_of = glue.methods }
   )
+end
+
+---Returns a function that gives the method `key` of a component's ref, or nil if only the binding can tell.
+---@return fun(ref: ffi.cdata*, key: string): function?
+function accessors.new_method_finder()
+  local values = scalars.with_helpers { still_valid = core.api.still_valid, methods_of = glue.methods }
+  return (core.generate("ref", ("return function(ref, key)\n%s\nend"):format(METHOD), values))
 end
 
 local IS_POSITION = 'type(key) == "number" and key >= 1 and floor(key) == key'

@@ -33,13 +33,24 @@ end]]
 ---@field writers table<integer, kin.ffi.Writer> by form; each returns whether it has stored the value
 local fields = { readers = new_table(C.KIN_FFI_OTHER + FIRST_ROOM, 0), writers = new_table(C.KIN_FFI_OTHER, 0) }
 
+---Maps the key of an enum to its `scalars.enum_table`.
+---@type table<kin.ffi.Key, table>
+local enums = setmetatable({}, { __mode = "k" })
+
+---@param key kin.ffi.Key of an enum
+---@param names string[]
+function fields.set_names(key, names)
+  enums[key] = scalars.enum_table(names)
+end
+
 ---@param form integer
 ---@param scalar string
 ---@param takes string a test of `value`
-local function define(form, scalar, takes)
-  local read, write = scalars.statements(scalar, "anchor.epoch == now", "return true", "return true,")
+---@param names string? as for `scalars.statements`
+local function define(form, scalar, takes, names)
+  local read, write = scalars.statements(scalar, "anchor.epoch == now", "return true", "return true,", names)
   local source = core.fill(SOURCE, { scalar = scalar, read = read, write = write, takes = takes })
-  fields.readers[form], fields.writers[form] = core.generate("field", source, scalars.with_helpers {})
+  fields.readers[form], fields.writers[form] = core.generate("field", source, scalars.with_helpers { enums = enums })
 end
 
 for form = 0, #core.constants do
@@ -47,6 +58,7 @@ for form = 0, #core.constants do
 end
 define(C.KIN_FFI_OBJECT, "any", 'type(value) ~= "nil"')
 define(C.KIN_FFI_LINK, "entity", "false")
+define(C.KIN_FFI_ENUM, "u8", "true", "enums[key]")
 
 fields.readers[C.KIN_FFI_TAG] = function()
   return true, true

@@ -54,6 +54,10 @@ end
 local function learn_type(known, world, T)
   local key = Key() --[[@as table]]
   local filled, layout = glue.fill_key(key, world, T)
+  if filled and key.form == C.KIN_FFI_ENUM then
+    fields.set_names(key, layout)
+    layout = nil
+  end
   if filled then
     key.reader = layout and fields.reader_of_refs(layout) or key.form
     key.asking_reader = in_worker and layout and fields.reader_of_refs(layout, true) or C.KIN_FFI_OTHER

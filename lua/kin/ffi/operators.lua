@@ -1,14 +1,36 @@
--- Operators on cdata refs. Refs define no operators, but with a cdata operand LuaJIT does not try the other operand's
--- metamethod, as in `position - vector`, and its errors name a struct. So each operation is done on ordinary refs.
-require("kin.ffi.api").register_module(...)
+-- Operators on cdata refs. One that a component has among its methods is called directly. For any other, LuaJIT would
+-- not try the other operand's metamethod, as in `position - vector`, and its errors name a struct. So that operation is
+-- done on ordinary refs.
+local ffi = require "ffi"
+local accessors = require "kin.ffi.accessors"
+local core = require "kin.ffi.api"
+
+core.register_module(...)
 
 local assert, error, load, pcall, type = assert, error, load, pcall, type
 local environment = { select = select, pairs = pairs, ipairs = ipairs }
 
+local istype, find_method = ffi.istype, accessors.new_method_finder()
+
+local operators = {}
+
+---Makes the arithmetic metamethods of a component's ctype look among the component's methods first.
+---@param metamethods table which `operators.add` has completed
+---@param Ref ffi.ctype*
+function operators.add_methods(metamethods, Ref)
+  for event in ("__add __sub __mul __div __mod __pow __unm"):gmatch "%S+" do
+    local slow = metamethods[event]
+    metamethods[event] = function(a, b)
+      -- LuaJIT has already looked for the metamethod of a first operand that is no cdata.
+      local ref = type(a) ~= "cdata" and b or istype(Ref, a) and a
+      return (ref and find_method(ref, event) or slow)(a, b)
+    end
+  end
+end
+
 ---@param metamethods table of a ctype, which gets those that it lacks
 ---@param operand fun(value: any): any turns a cdata ref into an ordinary one, and returns any other value as it is
----@return table metamethods
-return function(metamethods, operand)
+function operators.add(metamethods, operand)
   -- The generated code leaves its operands unnamed, since error messages would show the names.
   local function define(event, expression)
     local operate
@@ -32,5 +54,9 @@ return function(metamethods, operand)
   define("__call", "(...)()")
   define("__pairs", "pairs((...))")
   define("__ipairs", "ipairs((...))")
-  return metamethods
 end
+
+jit.off(operators.add)
+jit.off(operators.add_methods)
+
+return operators

@@ -3,7 +3,7 @@ local ffi = require "ffi"
 local accessors = require "kin.ffi.accessors"
 local core = require "kin.ffi.api"
 local lists = require "kin.ffi.lists"
-local with_operators = require "kin.ffi.operators"
+local operators = require "kin.ffi.operators"
 
 core.register_module(...)
 
@@ -106,7 +106,12 @@ local function new_ctype(traits, metamethods)
   metamethods.__eq = equal
   ctype_count = ctype_count + 1
   local struct = STRUCT:format(ctype_count, (traits.role == RECORD or traits.role == ARRAY) and PART_MEMBERS or "")
-  local ctype = ffi.metatype(ffi.typeof(struct), with_operators(metamethods, operand))
+  local ctype = ffi.typeof(struct)
+  operators.add(metamethods, operand)
+  if traits.role == REF then
+    operators.add_methods(metamethods, ctype)
+  end
+  ffi.metatype(ctype, metamethods)
   traits_by_id[tonumber(ctype)] = traits
   return ctype
 end
@@ -160,6 +165,5 @@ function refs.number_of(layout, mode)
 end
 
 jit.off(refs.number_of)
-jit.off(with_operators)
 
 return refs

@@ -113,7 +113,9 @@ text.write = [[
 
 -- An enum's cell holds a position. `$names` maps each position to its name, and each name to its position.
 local enum = integer("uint8_t", 0, 2 ^ 8 - 1)
-enum.read = "if $intact then local found = $names[cells[at]]; if found then $give found end end"
+enum.read = [[
+  local names = $names
+  if $intact then local found = names[cells[at] ]; if found then $give found end end]]
 enum.write = [[
   local byte = type(value) == "string" and $names[value]
   if byte and $intact then cells[at] = byte; $done end]]
