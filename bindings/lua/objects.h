@@ -2,6 +2,8 @@
 #ifndef KIN_LUA_OBJECTS_H
 #define KIN_LUA_OBJECTS_H
 
+#include <string.h>
+
 #include "kin/unstable/stores.h"
 #include "lua/scratch.h"
 #include "lua/world_object.h"
@@ -33,6 +35,17 @@ kin_object kin_lua_lend_argument(int index);
 /* Returns an object type's cell, which lies at the same offset in a block as a single link's target. */
 static inline kin_object *kin_lua_object_cell(const kin_block *block, uint32_t slot) {
     return kin_block_target(block, slot);
+}
+
+/* Tests whether a record's defaults include a Lua object. Copying such a default may run Lua. */
+static inline bool kin_lua_defaults_hold_objects(const kin_record_info *record) {
+    for (uint32_t i = 0; i < record->field_count; i++) {
+        const kin_field_info *field = &record->fields[i];
+        kin_object object = 0;
+        if (field->scalar == KIN_ANY) memcpy(&object, (const char *)record->defaults + field->offset, sizeof object);
+        if (object) return true;
+    }
+    return false;
 }
 
 #endif

@@ -94,7 +94,7 @@ static kin_vm_op *call_program(kin_vm *vm, kin_vm_op *op, const kin_vm_program *
      */
     op->call.balance += KIN_VM_COST_PATH_END + KIN_VM_COST_CALL * (vm->frame - vm->frames);
     for (int32_t i = 0; i < count; i++)
-        if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) == KIN_VM_REF)
+        if (kin_vm_virtual(&arguments[i]) || kin_vm_tag_of(&arguments[i]) >= KIN_VM_REF)
             op->call.balance += KIN_VM_GAIN_TABLE;
     vm->frame->gain = kin_vm_total_gain(vm) | 1;
     return first;

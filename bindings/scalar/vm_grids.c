@@ -1,6 +1,8 @@
 /* Searches grids without calling their methods. What could raise is left to Lua. */
 #include "scalar/vm_loops.h"
 
+_Static_assert(sizeof *((kin_vm_loop *)0)->items == sizeof(kin_grid_hit), "a search fills a loop's items in place");
+
 /* Returns the value if it is a grid of the walk's world that may be searched, and otherwise NULL. */
 static const kin_lua_grid *to_grid(kin_vm *vm, kin_vm_value *value) {
     if (kin_vm_tag_of(value) != KIN_VM_USERDATA || kin_vm_slot(value) <= 0) return NULL;
@@ -21,12 +23,13 @@ static inline size_t fill(kin_vm *vm, kin_lua_search search, kin_vm_value *const
         if (!kin_vm_is_number(arguments[i])) return 0;
         numbers[i - 1] = kin_vm_to_real(arguments[i]);
     }
-    const size_t capacity = room > sizeof *loop ? (room - sizeof *loop) / sizeof *loop->hits : 0;
+    const size_t capacity = room > sizeof *loop ? (room - sizeof *loop) / sizeof *loop->items : 0;
     size_t found;
-    if (kin_lua_search_grid(grid, search, numbers, capacity ? loop->hits : NULL, capacity, &found) != KIN_OK) return 0;
-    const size_t size = sizeof *loop + found * sizeof *loop->hits;
+    if (kin_lua_search_grid(grid, search, numbers, capacity ? &loop->items->hit : NULL, capacity, &found) != KIN_OK)
+        return 0;
+    const size_t size = sizeof *loop + found * sizeof *loop->items;
     const kin_vm_loop_kind kind = search == KIN_LUA_NEAR ? KIN_VM_LOOP_NEAR : KIN_VM_LOOP_WITHIN;
-    if (size <= room) *loop = (kin_vm_loop){.kind = kind, .count = (uint32_t)found};
+    if (size <= room) *loop = (kin_vm_loop){.kind = kind, .count = (uint32_t)found, .memo_clock = vm->memo_clock};
     return size;
 }
 

@@ -1,4 +1,5 @@
 /* The functions of the standard library that the machine does itself, for the arguments that cannot make them raise. */
+#include "scalar/vm_edges.h"
 #include "scalar/vm_ops.h"
 
 #include <math.h>
@@ -136,7 +137,7 @@ kin_vm_value *kin_vm_type_name(const kin_vm *vm, kin_vm_tag tag) {
                                     [KIN_VM_REAL] = KIN_VM_WORD_NUMBER,       [KIN_VM_STRING] = KIN_VM_WORD_STRING,
                                     [KIN_VM_FUNCTION] = KIN_VM_WORD_FUNCTION, [KIN_VM_USERDATA] = KIN_VM_WORD_USERDATA,
                                     [KIN_VM_TABLE] = KIN_VM_WORD_TABLE,       [KIN_VM_VIRTUAL] = KIN_VM_WORD_TABLE,
-                                    [KIN_VM_REF] = KIN_VM_WORD_USERDATA};
+                                    [KIN_VM_REF] = KIN_VM_WORD_USERDATA,      [KIN_VM_EDGE] = KIN_VM_WORD_USERDATA};
     return &vm->cache->words[names[tag]];
 }
 
@@ -185,8 +186,7 @@ static int32_t base_setmetatable(kin_vm *vm, kin_vm_value *arguments, int32_t co
 }
 
 static int32_t base_getmetatable(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
-    if (count == 0 || kin_vm_tag_of(arguments) == KIN_VM_REF || kin_vm_tag_of(arguments) == KIN_VM_OTHER)
-        return KIN_VM_DECLINED;
+    if (count == 0 || !kin_vm_shows_metatable(kin_vm_tag_of(arguments))) return KIN_VM_DECLINED;
     kin_vm_value *metatable = kin_vm_metatable(vm, arguments);
     if (!metatable) return give_nil(arguments);
     const kin_vm_value *substitute = kin_vm_field_of_metatable(vm, metatable, KIN_VM_WORD_METATABLE);
@@ -320,5 +320,6 @@ const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C] = {
     BUILTIN(INSERT) = table_insert, BUILTIN(UNPACK) = table_unpack, BUILTIN(COLLECTGARBAGE) = base_collectgarbage,
     BUILTIN(WORLD_GET) = kin_vm_world_get, BUILTIN(WORLD_SET) = kin_vm_world_set, BUILTIN(WORLD_HAS) = kin_vm_world_has,
     BUILTIN(WORLD_ALIVE) = kin_vm_world_alive, [KIN_VM_CALLEE_TARGETS] = kin_vm_world_targets,
+    [KIN_VM_CALLEE_EDGE] = kin_vm_world_edge, [KIN_VM_CALLEE_RELATE] = kin_vm_world_relate,
     [KIN_VM_CALLEE_NEAREST] = kin_vm_grid_nearest, [KIN_VM_CALLEE_GRID_NEXT] = kin_vm_grid_next};
 // clang-format on

@@ -9,6 +9,7 @@ static kin_vm_loop_filler filler_of(uint32_t callee) {
     switch (callee) {
     case KIN_VM_CALLEE_NEAR: return kin_vm_fill_near;
     case KIN_VM_CALLEE_WITHIN: return kin_vm_fill_within;
+    case KIN_VM_CALLEE_EDGES: return kin_vm_fill_edges;
     default: return NULL;
     }
 }

@@ -6,18 +6,30 @@
 #define KIN_SCALAR_VM_LOOPS_H
 
 #include "grids/grid_object.h"
-#include "scalar/vm_ops.h"
+#include "scalar/vm_edges.h"
 
 typedef enum kin_vm_loop_kind {
     KIN_VM_LOOP_NEAR,
-    KIN_VM_LOOP_WITHIN
+    KIN_VM_LOOP_WITHIN,
+    KIN_VM_LOOP_EDGES
 } kin_vm_loop_kind;
 
-/* The state of a native loop. Its items follow it in memory. */
+typedef struct kin_vm_link {
+    kin_entity target;
+    uint32_t record; /* KIN_NO_RECORD if the type has no fields */
+} kin_vm_link;
+
+/* The state of a native loop. */
 typedef struct kin_vm_loop {
     kin_vm_loop_kind kind;
     uint32_t next, count;
-    kin_grid_hit hits[];
+    uint64_t memo_clock;        /* while the machine's is the same, no item can have died or been unlinked */
+    const kin_lua_handle *type; /* these two are for KIN_VM_LOOP_EDGES */
+    kin_entity holder;
+    union {
+        kin_grid_hit hit;
+        kin_vm_link link;
+    } items[];
 } kin_vm_loop;
 
 /*
@@ -29,6 +41,10 @@ typedef size_t (*kin_vm_loop_filler)(kin_vm *vm, kin_vm_value *const *arguments,
 
 size_t kin_vm_fill_near(kin_vm *vm, kin_vm_value *const *arguments, int32_t count, kin_vm_loop *loop, size_t room);
 size_t kin_vm_fill_within(kin_vm *vm, kin_vm_value *const *arguments, int32_t count, kin_vm_loop *loop, size_t room);
+size_t kin_vm_fill_edges(kin_vm *vm, kin_vm_value *const *arguments, int32_t count, kin_vm_loop *loop, size_t room);
+
+/* Looks up one of the loop's links again. Returns false if it is gone. */
+bool kin_vm_renew_link(const kin_vm *vm, const kin_vm_loop *loop, kin_vm_link *link);
 
 /* Tests whether a call op with this callee can start a native loop. */
 bool kin_vm_starts_loop(const kin_vm_op *op, uint32_t callee);
@@ -58,16 +74,24 @@ static inline bool kin_vm_is_native_loop(const kin_vm_value *value) {
  */
 static inline bool kin_vm_step_native_loop(kin_vm *vm, const kin_vm_value *state, kin_vm_value *to, int32_t wanted) {
     kin_vm_loop *loop = (kin_vm_loop *)state->address;
-    const kin_layout *layout = kin_layout_of(vm->world->core);
+    const bool is_current = loop->memo_clock == vm->memo_clock;
     while (loop->next < loop->count) {
-        const kin_grid_hit *hit = &loop->hits[loop->next++];
-        if (!kin_layout_alive(layout, hit->entity)) continue;
-        kin_vm_set_integer(to, (int64_t)hit->entity);
         /* A loop with one variable still has a register for a second. */
-        if (loop->kind == KIN_VM_LOOP_NEAR)
-            kin_vm_set_real(&to[1], hit->distance_squared);
-        else
-            kin_vm_set_nil(&to[1]);
+        if (loop->kind == KIN_VM_LOOP_EDGES) {
+            kin_vm_link *link = &loop->items[loop->next++].link;
+            if (!is_current && !kin_vm_renew_link(vm, loop, link)) continue;
+            kin_vm_set_integer(to, (int64_t)link->target);
+            if (link->record == KIN_NO_RECORD)
+                kin_vm_set_nil(&to[1]);
+            else
+                kin_vm_new_edge(vm, loop->type, loop->holder, link->target, link->record, 0, &to[1]);
+        } else {
+            const kin_grid_hit *hit = &loop->items[loop->next++].hit;
+            if (!is_current && !kin_layout_alive(kin_layout_of(vm->world->core), hit->entity)) continue;
+            kin_vm_set_integer(to, (int64_t)hit->entity);
+            to[1].real = hit->distance_squared;
+            to[1].info = loop->kind == KIN_VM_LOOP_NEAR ? KIN_VM_REAL : KIN_VM_NIL;
+        }
         for (int32_t i = 2; i < wanted; i++)
             kin_vm_set_nil(&to[i]);
         vm->gain += KIN_VM_GAIN_FIELD;

@@ -40,6 +40,7 @@ enum {
     KIN_VM_TABLE_SIZE = 8, /* the most fields, and the most items, of a virtual table */
     KIN_VM_STOCKS = 4,
     KIN_VM_MAX_STOCK = 8, /* the most tables that are made at once */
+    KIN_VM_EDGE_HINTS = 8,
     KIN_VM_LOOPS = 8,
     KIN_VM_LOOP_WORDS = 2048,
     KIN_VM_MEMOS_PER_WORD = 4,
@@ -111,6 +112,13 @@ typedef struct kin_vm_captured {
     int upvalue; /* from 1; 0 if the register is not captured */
 } kin_vm_captured;
 
+/* The record that a KIN_VM_EDGE was last found to have. It holds until other code may have run. */
+typedef struct kin_vm_edge_hint {
+    kin_vm_value edge;
+    uint64_t memo_clock;
+    uint32_t record;
+} kin_vm_edge_hint;
+
 typedef struct kin_vm {
     lua_State *L;
     kin_lua_world *world;
@@ -150,6 +158,7 @@ typedef struct kin_vm {
     kin_vm_frame frames[KIN_VM_FRAMES + 1]; /* the first frame represents the walk itself */
     kin_vm_memo metafields[KIN_VM_WORD_COUNT][KIN_VM_MEMOS_PER_WORD];
     kin_vm_stock stocks[KIN_VM_STOCKS];
+    kin_vm_edge_hint edge_hints[KIN_VM_EDGE_HINTS];
     kin_vm_table tables[KIN_VM_TABLES];
     kin_vm_value registers[KIN_VM_REGISTERS];
     kin_vm_captured captures[KIN_VM_REGISTERS];

@@ -137,7 +137,7 @@ static bool are_same_strings(kin_vm *vm, kin_vm_value *b, kin_vm_value *c) {
 }
 
 static bool is_userdata(const kin_vm_value *value) {
-    return kin_vm_tag_of(value) == KIN_VM_USERDATA || kin_vm_tag_of(value) == KIN_VM_REF;
+    return kin_vm_tag_of(value) == KIN_VM_USERDATA || kin_vm_tag_of(value) >= KIN_VM_REF;
 }
 
 kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op) {
@@ -151,7 +151,8 @@ kin_vm_op *kin_vm_equal(kin_vm *vm, kin_vm_op *op) {
     } else if (tag == KIN_VM_REF && other == KIN_VM_REF) {
         return kin_vm_branch(op, b->entity == c->entity && kin_vm_detail(b) == kin_vm_detail(c));
     } else if (is_userdata(b) && is_userdata(c)) {
-        if (tag == other && kin_vm_address(vm, b) == kin_vm_address(vm, c)) return kin_vm_branch(op, true);
+        if (tag == KIN_VM_USERDATA && tag == other && kin_vm_address(vm, b) == kin_vm_address(vm, c))
+            return kin_vm_branch(op, true);
     } else if (tag != KIN_VM_OTHER && other != KIN_VM_OTHER && !(kin_vm_is_number(b) && kin_vm_is_number(c))) {
         if (tag != other) return kin_vm_branch(op, false);
         if (tag == KIN_VM_STRING) return kin_vm_branch(op, are_same_strings(vm, b, c));

@@ -133,15 +133,15 @@ static inline kin_vm_value *kin_vm_metatable_in_slot(kin_vm *vm, int slot) {
 }
 
 /*
- * Returns a value's metatable, which is valid until the next such call. Returns NULL if the value has none, and for a
- * KIN_VM_REF or a KIN_VM_OTHER.
+ * Returns a value's metatable, which is valid until the next such call. Returns NULL if the value has none, and if
+ * kin_vm_shows_metatable is false.
  */
 static inline kin_vm_value *kin_vm_metatable(kin_vm *vm, kin_vm_value *value) {
     kin_vm_table *contents = kin_vm_virtual(value);
     kin_vm_value *metatable = NULL;
     if (contents)
         metatable = &contents->metatable;
-    else if (kin_vm_tag_of(value) != KIN_VM_REF && kin_vm_tag_of(value) != KIN_VM_OTHER)
+    else if (kin_vm_shows_metatable(kin_vm_tag_of(value)))
         metatable = kin_vm_metatable_in_slot(vm, kin_vm_stack_index(vm, value));
     return metatable && !kin_vm_is_nil(metatable) ? metatable : NULL;
 }

@@ -98,7 +98,8 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_SET_METATABLE,
     KIN_VM_STEP_SET_UPVALUE,
 
-    KIN_VM_STEP_BLOCK, /* finds a ref's block, for the access `count` */
+    KIN_VM_STEP_BLOCK,  /* finds a ref's block, for the access `count` */
+    KIN_VM_STEP_RECORD, /* as BLOCK, for an edge of the type `cell.handle` */
     KIN_VM_STEP_READ_CELL,
     KIN_VM_STEP_WRITE_CELL,
     KIN_VM_STEP_METHODS, /* reads the table of methods of the type `cell.handle`, and checks `cell.revision` */
@@ -147,7 +148,7 @@ typedef struct kin_vm_step {
 struct kin_vm_path {
     bool is_running;                          /* its cells are in use, so a nested walk must not run it */
     int32_t slots, frames, registers, tables; /* the most of each that one run of the path needs */
-    kin_vm_step **repeated;                   /* the steps of a pass after the first, if the path repeats */
+    kin_vm_step **repeated; /* if it repeats: a later pass's REGISTER steps, NULL, and its other steps */
     kin_vm_step steps[];
 };
 

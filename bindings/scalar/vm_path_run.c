@@ -93,6 +93,30 @@ static inline void *cell_of(const kin_vm_step *step) {
     return (char *)step->a->address + step->cell.offset + step->a->info * step->cell.stride;
 }
 
+static inline bool find_record(kin_vm *vm, const kin_vm_step *step, kin_vm_value *result) {
+    const kin_store *store = step->cell.handle->store;
+    if (store->revision != step->cell.revision) return false;
+    const uint32_t record = kin_vm_edge_record(vm, store, step->a, (kin_access)step->count);
+    if (record == KIN_NO_RECORD) return false;
+    result->address = kin_link_block_of(store->pool, record);
+    result->info = kin_slot_index(record);
+    return true;
+}
+
+static inline bool open_loop(kin_vm *vm, kin_vm_step *step) {
+    return kin_vm_open_loop(vm, step->expected, step->call.operands + 1, step->count,
+                            vm->frame->base + step->call.wanted, &step->memo.value);
+}
+
+/* Runs the REGISTER steps of a later pass, and returns the list of its other steps. */
+static inline kin_vm_step *const *read_registers(const kin_vm *vm) {
+    const kin_vm_value *base = vm->frame->base;
+    kin_vm_step *const *listed = vm->path->repeated;
+    for (kin_vm_step *step; (step = *listed++);)
+        kin_vm_copy(&step->memo.value, &base[step->count]);
+    return listed;
+}
+
 static inline bool look_up(kin_vm *vm, const kin_vm_step *step, kin_vm_value *result) {
     const kin_lua_handle *field = step->cell.handle;
     int64_t id;
@@ -228,7 +252,7 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
             const pass_outcome outcome = end_pass(vm, vm->frame->base, op);
             if (outcome != LOOP_GOES_ON) return op_after_pass(op, outcome);
             if (!is_listed || vm->memo_clock != first_clock || vm->top > vm->path_limit) return NULL;
-            listed = vm->path->repeated;
+            listed = read_registers(vm);
             continue;
         }
         case KIN_VM_STEP_PAUSE: return NULL;
@@ -328,6 +352,7 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
             result->address = kin_lua_find_block(step->cell.handle, step->a->entity, (kin_access)step->count);
             result->info = kin_slot_index(kin_slot(step->a->entity));
             REQUIRE(result->address && step->cell.handle->store->revision == step->cell.revision)
+        case KIN_VM_STEP_RECORD: REQUIRE(find_record(vm, step, result))
         case KIN_VM_STEP_READ_CELL:
             REQUIRE(kin_vm_read_plain(step->cell.scalar, cell_of(step), result) ||
                     kin_vm_read_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), result))
@@ -336,17 +361,15 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
                     kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))
         case KIN_VM_STEP_LOOK_UP: REQUIRE(look_up(vm, step, result))
 
-        case KIN_VM_STEP_OPEN_LOOP:
-            REQUIRE(kin_vm_open_loop(vm, step->expected, step->call.operands + 1, step->count,
-                                     vm->frame->base + step->call.wanted, result))
-            case KIN_VM_STEP_METHODS : REQUIRE(read_methods(vm, step))
+        case KIN_VM_STEP_METHODS: REQUIRE(read_methods(vm, step))
 
-                                           case KIN_VM_STEP_BUILTIN : {
-                const uint64_t memo_clock = vm->memo_clock;
-                if (!run_builtin(vm, step)) break;
-                if (vm->memo_clock == memo_clock || !step->call.after) continue;
-                return restore(vm, step->call.after);
-            }
+        case KIN_VM_STEP_OPEN_LOOP: REQUIRE(open_loop(vm, step))
+        case KIN_VM_STEP_BUILTIN: {
+            const uint64_t memo_clock = vm->memo_clock;
+            if (!run_builtin(vm, step)) break;
+            if (vm->memo_clock == memo_clock || !step->call.after) continue;
+            return restore(vm, step->call.after);
+        }
         case KIN_VM_STEP_CALL_C: REQUIRE(run_c_function(vm, step))
         default: KIN_VM_UNREACHABLE;
         }
@@ -358,7 +381,8 @@ KIN_VM_FLATTEN kin_vm_op *kin_vm_run_steps(kin_vm *vm, kin_vm_step *step) {
     return run_steps(vm, step, NULL, false);
 }
 
-static KIN_VM_FLATTEN kin_vm_op *run_later_passes(kin_vm *vm, kin_vm_step *const *listed) {
+static KIN_VM_FLATTEN kin_vm_op *run_later_passes(kin_vm *vm) {
+    kin_vm_step *const *listed = read_registers(vm);
     return run_steps(vm, listed[0], listed + 1, true);
 }
 
@@ -377,7 +401,7 @@ static kin_vm_op *run_passes(kin_vm *vm, kin_vm_path *path) {
         const int limit = vm->capacity - KIN_VM_STACK_MARGIN - path->slots;
         vm->path_limit = limit < vm->limit ? limit : vm->limit;
         if (vm->memo_clock != memo_clock || vm->top > vm->path_limit) continue;
-        if ((op = run_later_passes(vm, path->repeated))) return op;
+        if ((op = run_later_passes(vm))) return op;
     }
 }
 

@@ -139,8 +139,11 @@ typedef struct kin_vm_program {
  * `programs`.
  */
 enum {
-    KIN_VM_CALLEE_TARGETS = 120, /* world:targets */
-    KIN_VM_CALLEE_NEAR,          /* a grid's methods, and the iterator of its loops */
+    KIN_VM_CALLEE_TARGETS = 120, /* the world's methods of these names */
+    KIN_VM_CALLEE_EDGE,
+    KIN_VM_CALLEE_EDGES,
+    KIN_VM_CALLEE_RELATE,
+    KIN_VM_CALLEE_NEAR, /* a grid's methods, and the iterator of its loops */
     KIN_VM_CALLEE_WITHIN,
     KIN_VM_CALLEE_NEAREST,
     KIN_VM_CALLEE_GRID_NEXT,

@@ -236,6 +236,8 @@ static int32_t record_builtin(kin_vm_recorder *r, uint32_t callee, call *made, i
     if (callee == KIN_VM_CALLEE_TARGETS || builtin == KIN_BUILTIN_COLLECTGARBAGE || callee == KIN_VM_CALLEE_FOREIGN)
         return KIN_VM_DECLINED;
     if (callee < KIN_VM_CALLEE_C && !kin_vm_builtins[callee]) return KIN_VM_DECLINED;
+    /* A step would have to make world:relate's table of values, which the op can read while it is virtual. */
+    if (callee == KIN_VM_CALLEE_RELATE) return KIN_VM_DECLINED;
     kin_vm_symbol *found =
         builtin == KIN_BUILTIN_WORLD_GET && made->count == 3 ? kin_vm_record_look_up(r, made->values + 1) : NULL;
     if (found) return give(made, found);

@@ -51,6 +51,7 @@ static bool is_fixed(const kin_vm_recorder *r, const kin_vm_step *step, const ef
     case KIN_VM_STEP_FIELD: return !changes->has_run_code && !is_assigned && !changes->sets_items;
     case KIN_VM_STEP_METATABLE:
     case KIN_VM_STEP_METHODS:
+    case KIN_VM_STEP_RECORD:
     case KIN_VM_STEP_BLOCK: return !changes->has_run_code;
     default: return step->code >= KIN_VM_STEP_CHECK && step->code <= KIN_VM_STEP_ARITHMETIC;
     }
@@ -75,12 +76,15 @@ static void list_repeated_steps(kin_vm_recorder *r, const kin_vm_op *op) {
             changes.buckets |= UINT64_C(1) << step->bucket;
         changes.sets_items |= step->code == KIN_VM_STEP_SET_ITEM;
     }
-    kin_vm_step **listed = r->path->repeated = kin_vm_take_data(r, (size_t)(r->next_step - steps) * sizeof steps);
+    kin_vm_step **listed = r->path->repeated = kin_vm_take_data(r, (size_t)(r->next_step - steps + 1) * sizeof steps);
     for (kin_vm_step *step = steps; step < r->next_step; step++) {
         step->is_fixed = is_fixed(r, step, &changes);
-        if (!step->is_fixed) *listed++ = step;
+        if (!step->is_fixed && step->code == KIN_VM_STEP_REGISTER) *listed++ = step;
         changes.has_run_code |= may_run_code(step);
     }
+    *listed++ = NULL;
+    for (kin_vm_step *step = steps; step < r->next_step; step++)
+        if (!step->is_fixed && step->code != KIN_VM_STEP_REGISTER) *listed++ = step;
 }
 
 void kin_vm_record_end(kin_vm_recorder *r, const kin_vm_op *start) {

@@ -1,6 +1,7 @@
 /* Records what ops do with tables and refs, by the same rules as vm_tables.c. */
 #include "lua/handle_cache.h"
 #include "lua/world_box.h"
+#include "scalar/vm_edges.h"
 #include "scalar/vm_recorder.h"
 
 enum {
@@ -166,7 +167,7 @@ static bool pin_nil(kin_vm_recorder *r, kin_vm_symbol *value) {
 kin_vm_symbol *kin_vm_record_metatable(kin_vm_recorder *r, kin_vm_symbol *value) {
     const kin_vm_tag tag = kin_vm_pin_type(r, value);
     if (value->table) return value->table->metatable ? value->table->metatable : r->nil;
-    if (tag == KIN_VM_REF || tag == KIN_VM_OTHER || r->resume) return NULL;
+    if (!kin_vm_shows_metatable(tag) || r->resume) return NULL;
     kin_vm_symbol *metatable = kin_vm_find_read(r, value, &metatable_key);
     if (!metatable) {
         const kin_vm_step_code code = tag == KIN_VM_VIRTUAL ? KIN_VM_STEP_VIRTUAL_METATABLE : KIN_VM_STEP_METATABLE;
@@ -202,21 +203,29 @@ bool kin_vm_record_same_tables(kin_vm_recorder *r, kin_vm_symbol *b, kin_vm_symb
 
 /*
  * Records finding the ref's block, and fills in a step for its field. Returns false unless the field is a scalar of a
- * component.
+ * component or of an edge.
  */
 static bool prepare_cell_step(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key, kin_access access,
                               kin_vm_step *step) {
     if (!is_field_name(key) || (access == KIN_WRITE && ref->cell->info & KIN_VM_READ_ONLY)) return false;
-    kin_lua_cached *field =
-        kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, key->cell->address, kin_vm_detail(ref->cell));
-    if (!kin_lua_is_scalar_entry(field) || field->buffered) return false;
+    const bool is_edge = kin_vm_tag_of(ref->cell) == KIN_VM_EDGE;
+    const kin_type type = kin_vm_detail(ref->cell);
+    kin_lua_cached *field = is_edge
+                                ? kin_vm_edge_field(r->vm, ref->cell, key->cell)
+                                : kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, key->cell->address, type);
+    if (!field || !kin_lua_is_scalar_entry(field) || (!is_edge && field->handle->kind != KIN_COMPONENT)) return false;
     *step = (kin_vm_step){.cell = {field->handle, field->revision, field->offset, field->stride, field->scalar}};
     kin_vm_pin_bits(r, ref, UINT32_MAX);
     kin_vm_symbol *block = kin_vm_find_read(r, ref, &block_keys[access]);
     if (!block && access == KIN_READ) block = kin_vm_find_read(r, ref, &block_keys[KIN_WRITE]);
     if (!block) {
-        kin_vm_step *found = kin_vm_record_step(
-            r, (kin_vm_step){.code = KIN_VM_STEP_BLOCK, .count = (int32_t)access, .a = ref->cell, .cell = step->cell});
+        /* The handle exists, so this does not allocate. */
+        const kin_lua_handle *handle = kin_lua_type_handle(r->vm->L, r->vm->world, type);
+        kin_vm_step *found =
+            kin_vm_record_step(r, (kin_vm_step){.code = is_edge ? KIN_VM_STEP_RECORD : KIN_VM_STEP_BLOCK,
+                                                .count = (int32_t)access,
+                                                .a = ref->cell,
+                                                .cell = {.handle = handle, .revision = handle->store->revision}});
         if (!found) return false;
         block = kin_vm_note_read(r, ref, &block_keys[access], -1, kin_vm_new_symbol(r, &found->memo.value));
     }
@@ -262,7 +271,7 @@ kin_vm_symbol *kin_vm_record_look_up(kin_vm_recorder *r, kin_vm_symbol *const *a
     if (id->table || !kin_vm_is_number(id->cell) || kin_vm_present_tag(key) != KIN_VM_USERDATA) return NULL;
     kin_lua_cached *field =
         kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, kin_vm_address(r->vm, key->cell), 0);
-    if (!kin_lua_is_plain_entry(field) || field->handle->enumeration || !kin_vm_pin_world(r, arguments[0])) return NULL;
+    if (!kin_lua_is_plain_entry(field) || !kin_vm_pin_world(r, arguments[0])) return NULL;
     kin_vm_step wanted = {.code = KIN_VM_STEP_CHECK_HANDLE,
                           .a = key->cell,
                           .cell = {field->handle, field->revision, field->offset, field->stride, field->scalar}};
@@ -298,6 +307,7 @@ static bool lets_nil_pass(kin_vm_recorder *r, kin_vm_symbol *table, const kin_vm
 bool kin_vm_record_get(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *object = kin_vm_read_operand(r, op->b), *key = kin_vm_read_operand(r, op->c);
     const kin_vm_tag tag = kin_vm_present_tag(object);
+    if (tag == KIN_VM_EDGE) return kin_vm_record_result(r, op, record_read_cell(r, object, key));
     if (tag == KIN_VM_REF) {
         kin_vm_symbol *value = record_read_cell(r, object, key);
         return kin_vm_record_result(r, op, value ? value : kin_vm_record_ref_method(r, object, key));
@@ -360,7 +370,7 @@ bool kin_vm_record_set(kin_vm_recorder *r, kin_vm_op *op) {
     kin_vm_symbol *object = kin_vm_read_operand(r, op->a), *key = kin_vm_read_operand(r, op->b);
     kin_vm_symbol *value = kin_vm_read_operand(r, op->c);
     const kin_vm_tag tag = kin_vm_present_tag(object);
-    if (tag == KIN_VM_REF) {
+    if (tag >= KIN_VM_REF) {
         if (!record_write_cell(r, object, key, value)) return false;
     } else {
         if (tag == KIN_VM_TABLE && (!kin_vm_record_materialise(r, key) || !kin_vm_record_materialise(r, value)))

@@ -5,6 +5,7 @@
 #include "lua/handles.h"
 #include "lua/refs.h"
 #include "lua/world_object.h"
+#include "scalar/vm_edges.h"
 #include "scalar/vm_ops.h"
 
 void kin_vm_grow_stack(kin_vm *vm, int count) {
@@ -155,13 +156,29 @@ static void materialise_table(kin_vm *vm, kin_vm_table *table) {
 }
 
 typedef struct ref_copies {
-    kin_vm_value ref;
-    int slot;
+    kin_vm_value ref, made;
 } ref_copies;
 
 static void share_ref(void *context, kin_vm_value *value) {
     const ref_copies *copies = context;
-    if (value->info == copies->ref.info && value->entity == copies->ref.entity) kin_vm_set_slot(value, copies->slot);
+    if (value->info == copies->ref.info && value->entity == copies->ref.entity) *value = copies->made;
+}
+
+/* Pushes the userdata of a virtual ref or edge, and returns the value that takes its place. */
+static kin_vm_value push_ref(kin_vm *vm, kin_vm_value ref) {
+    const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(&ref));
+    const bool read_only = ref.info & KIN_VM_READ_ONLY;
+    kin_lua_core(vm->L, vm->world);
+    if (kin_vm_tag_of(&ref) == KIN_VM_EDGE) {
+        kin_lua_ref *made =
+            kin_lua_push_edge(vm->L, type, kin_vm_edge_holder(&ref), kin_vm_edge_target(&ref), read_only);
+        made->from_term = ref.info & KIN_VM_FROM_TERM;
+        return (kin_vm_value){.address = made, .info = kin_vm_info(KIN_VM_USERDATA, 0, ++vm->top)};
+    }
+    const kin_lua_ref model = kin_lua_ref_to(type, ref.entity, read_only);
+    kin_lua_push_shared_ref(vm->L, &model, kin_kind_has(type->kind, KIN_HAS_LIST));
+    kin_vm_set_slot(&ref, ++vm->top);
+    return ref;
 }
 
 /*
@@ -170,11 +187,7 @@ static void share_ref(void *context, kin_vm_value *value) {
  */
 static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
     kin_vm_reserve(vm, 1);
-    const kin_lua_handle *type = kin_lua_type_handle(vm->L, vm->world, kin_vm_detail(ref));
-    kin_lua_core(vm->L, vm->world);
-    const kin_lua_ref model = kin_lua_ref_to(type, ref->entity, ref->info & KIN_VM_READ_ONLY);
-    kin_lua_push_shared_ref(vm->L, &model, kin_kind_has(type->kind, KIN_HAS_LIST));
-    ref_copies copies = {*ref, ++vm->top};
+    ref_copies copies = {*ref, push_ref(vm, *ref)};
     vm->gain -= KIN_VM_GAIN_FIELD;
     kin_vm_expire_memos(vm);
     share_ref(&copies, ref);
@@ -185,7 +198,7 @@ static void materialise_ref(kin_vm *vm, kin_vm_value *ref) {
 }
 
 void kin_vm_materialise_virtual(kin_vm *vm, kin_vm_value *value) {
-    if (kin_vm_tag_of(value) == KIN_VM_REF) {
+    if (kin_vm_tag_of(value) >= KIN_VM_REF) {
         if (kin_vm_slot(value) < 0) materialise_ref(vm, value);
     } else if (kin_vm_virtual(value)) {
         materialise_table(vm, value->table);

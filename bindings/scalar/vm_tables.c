@@ -1,4 +1,5 @@
 /* Implements indexing, assignment and `#`, with Lua's rules for metatables. */
+#include "scalar/vm_edges.h"
 #include "scalar/vm_ops.h"
 
 enum {
@@ -143,6 +144,7 @@ kin_vm_op *kin_vm_get(kin_vm *vm, kin_vm_op *op) {
         return op + 1;
     }
     if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_index_userdata(vm, object, key, to)) return op + 1;
+    if (kin_vm_tag_of(object) == KIN_VM_EDGE && kin_vm_edge_get(vm, object, key, to)) return op + 1;
     if (kin_vm_tag_of(object) != KIN_VM_REF) return kin_vm_get_inherited(vm, op);
     if (kin_vm_ref_get(vm, &op->field, object, key, to) || kin_vm_ref_method(vm, object, key, to)) return op + 1;
     return kin_vm_run_binary_stub(vm, op, object, key);
@@ -166,6 +168,7 @@ kin_vm_op *kin_vm_set(kin_vm *vm, kin_vm_op *op) {
         if (first) return first;
     }
     if (kin_vm_tag_of(object) == KIN_VM_USERDATA && kin_vm_assign_userdata(vm, object, key, value)) return op + 1;
+    if (kin_vm_tag_of(object) == KIN_VM_EDGE && kin_vm_edge_set(vm, object, key, value)) return op + 1;
     if (kin_vm_tag_of(object) != KIN_VM_REF || !kin_vm_ref_set(vm, &op->field, object, key, value))
         kin_vm_run_stub(vm, op, (kin_vm_value *[]){object, key, value}, 3, NULL, 0);
     return op + 1;

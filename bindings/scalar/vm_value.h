@@ -23,9 +23,10 @@ typedef enum kin_vm_tag {
     KIN_VM_MANY,     /* ends a long list of values: a table that holds the remaining `integer` values */
     KIN_VM_TABLE,
 
-    /* Values with the last two tags do not exist in Lua until they are materialised. */
+    /* Values with the last three tags do not exist in Lua until they are materialised. */
     KIN_VM_VIRTUAL, /* a table */
-    KIN_VM_REF      /* a ref or view of the type `detail` on `entity`; while virtual, `slot` is a negative serial */
+    KIN_VM_REF,     /* a ref or view of the type `detail` on `entity`; while virtual, `slot` is a negative serial */
+    KIN_VM_EDGE     /* a ref to the record of a link of the type `detail`; see vm_edges.h */
 } kin_vm_tag;
 
 /*
@@ -45,7 +46,8 @@ typedef struct kin_vm_value {
 } kin_vm_value;
 
 enum {
-    KIN_VM_READ_ONLY = 1 << 8, /* set in the `info` of a KIN_VM_REF that may not be written */
+    KIN_VM_READ_ONLY = 1 << 8, /* set in the `info` of a KIN_VM_REF or KIN_VM_EDGE that may not be written */
+    KIN_VM_FROM_TERM = 1 << 9, /* set in a KIN_VM_EDGE that the query has passed, which a job may therefore use */
     KIN_VM_DETAIL_SHIFT = 16,
     KIN_VM_SLOT_SHIFT = 32
 };
@@ -121,6 +123,11 @@ static inline bool kin_vm_is_number(const kin_vm_value *value) {
 
 static inline bool kin_vm_is_table(const kin_vm_value *value) {
     return kin_vm_tag_of(value) == KIN_VM_TABLE || kin_vm_tag_of(value) == KIN_VM_VIRTUAL;
+}
+
+/* Tests for a value whose metatable the machine can read. That of any other is left to Lua. */
+static inline bool kin_vm_shows_metatable(kin_vm_tag tag) {
+    return tag != KIN_VM_OTHER && tag < KIN_VM_REF;
 }
 
 /* Tests for a constant string that can be compared by its address. Lua 5.4 does not intern long strings. */

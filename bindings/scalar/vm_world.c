@@ -113,7 +113,10 @@ static void *find_ref_cell(const kin_vm *vm, kin_lua_cached *found, const kin_vm
     const bool is_known = kin_vm_is_interned(key) && found->key == key->address && found->owner == kin_vm_detail(ref);
     void *cell = is_known ? kin_lua_cached_cell(found, ref->entity, access) : NULL;
     if (cell) return cell;
-    *found = *find_entry(vm, key, kin_vm_detail(ref));
+    const kin_lua_cached *entry = find_entry(vm, key, kin_vm_detail(ref));
+    /* The fields of links are cached under a link type too, but the view of its list has none. */
+    if (!entry->handle || entry->handle->kind != KIN_COMPONENT) return NULL;
+    *found = *entry;
     return kin_lua_cached_cell(found, ref->entity, access);
 }
 
@@ -174,7 +177,7 @@ bool kin_vm_index_userdata(kin_vm *vm, kin_vm_value *object, kin_vm_value *key, 
     const kin_lua_handle *type = find_entry(vm, object, 0)->handle;
     if (type) {
         const kin_lua_handle *field = type->field ? NULL : find_entry(vm, key, type->type)->handle;
-        if (!field || !kin_lua_column(field)->live) return false;
+        if (!field || !kin_lua_column(field)->live || kin_kind_has(type->kind, KIN_HAS_TARGETS)) return false;
         *to = (kin_vm_value){.address = field, .info = KIN_VM_USERDATA};
         return true;
     }

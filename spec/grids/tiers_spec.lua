@@ -1,6 +1,5 @@
 -- A grid's calls give the same results in compiled code as in the interpreter, and make no garbage there.
 local kin = require "kin"
-local native = require "kin.native"
 local sides = require "spec.scalar.sides"
 local support = require "spec.support"
 
@@ -53,32 +52,8 @@ local function source_of(body, in_job)
   return GRIDS:format(body, in_job and "" or "emit(sum)")
 end
 
--- Returns the log and the state of a world after two walks on a tier. Unlike `sides`, it lets LuaJIT trace the source.
-local function run_traced(source, tier, in_job)
-  local world, query = sides.scene(tier == "ffi" and "scalar" or tier, 90, 2)
-  local log = {}
-  if tier == "ffi" then
-    native.tiers.force(world, "ffi")
-  end
-  local fn = assert(load("local world, emit = ... " .. source, "=system"))(world, function(value)
-    log[#log + 1] = value
-  end)
-  for _ = 1, 2 do
-    local ok, failure = pcall(in_job and query.each_parallel or query.each, query, fn)
-    log[#log + 1] = ok or failure
-  end
-  assert(tier ~= "ffi" or log[#log] ~= true or native.tiers.counts(world).ffi > 0, "the ffi tier did not run")
-  local state = support.state(world)
-  world:close()
-  return { log, state }
-end
-
 local function agree(body, in_job)
-  local source = source_of(body, in_job)
-  sides.agree(source, { count = 70, in_job = in_job })
-  if support.traced then
-    assert.same(run_traced(source, "interpreted", in_job), run_traced(source, "ffi", in_job))
-  end
+  sides.agree_with_traces(source_of(body, in_job), { count = 70, in_job = in_job })
 end
 
 describe("compiled code agrees with the interpreter on", function()
@@ -95,28 +70,17 @@ describe("compiled code agrees with the interpreter on", function()
 end)
 
 describe("a grid's calls make no garbage", function()
-  local function least_garbage(tier, body)
-    local world, query = sides.scene("scalar", 400)
-    native.tiers.force(world, tier)
-    local fn, least = assert(load("local world = ... " .. source_of(body, true)))(world), math.huge
-    for _ = 1, tier == "ffi" and 25 or 3 do
-      least = math.min(least, support.garbage_of(query.each, query, fn))
-    end
-    world:close()
-    return math.floor(least * 1024 / 400)
-  end
-
   for name, body in pairs(SEARCHES) do
     it("for " .. name, function()
-      assert.equal(0, least_garbage("scalar", body))
+      assert.equal(0, sides.garbage("scalar", source_of(body, true)))
       if support.traced then
-        assert.equal(0, least_garbage("ffi", body))
+        assert.equal(0, sides.garbage("ffi", source_of(body, true)))
       end
     end)
   end
 
   it("on the scalar tier, even in loops that are left early", function()
-    assert.equal(0, least_garbage("scalar", HARD_CASES["loops that are left early"]))
+    assert.equal(0, sides.garbage("scalar", source_of(HARD_CASES["loops that are left early"], true)))
   end)
 end)
 

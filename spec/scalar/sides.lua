@@ -19,7 +19,7 @@ local function describe(value, seen)
     return '"' .. value:gsub("0x%x+", "ADDRESS"):gsub("%-nan", "nan") .. '"'
   elseif kind == "nil" or kind == "boolean" then
     return tostring(value)
-  elseif kind == "userdata" then
+  elseif kind == "userdata" or kind == "cdata" then
     -- Whether two look-ups give the same ref or only equal ones is up to the binding's cache.
     return describe(tostring(value), seen)
   elseif seen[value] then
@@ -50,9 +50,9 @@ end
 
 -- Returns a world on one tier, a query of its `count` bodies, and their ids.
 function sides.scene(tier, count, threads)
-  local world = kin.world { threads = threads or 1, compile = tier == "scalar" }
-  if tier == "scalar" then
-    native.tiers.force(world, "scalar")
+  local world = kin.world { threads = threads or 1, compile = tier ~= "interpreted" }
+  if tier ~= "interpreted" then
+    native.tiers.force(world, tier)
   end
   local fields = { n = "i32", x = "f64", y = "f32", small = "u8", on = "bool", name = "string", peer = "entity" }
   local Body = world:component("Body", fields)
@@ -74,7 +74,7 @@ function sides.scene(tier, count, threads)
   return world, world:query(Body), ids
 end
 
--- Returns the function that a source returns.
+-- Returns the function that a source returns. The source may also return a query to walk in place of the bodies.
 function sides.load(source, world, ids, log, is_stripped)
   local chunk = twins.load(HEADER .. source)
   if is_stripped then
@@ -88,7 +88,8 @@ end
 
 local function walk(query, fn, options)
   if options.in_job then
-    query:schedule(fn, { args = { 0.25, "extra" }, reads = { "Fixed", "Friends" }, writes = { "Path" } }):complete()
+    local reads, writes = options.reads or { "Fixed", "Friends" }, options.writes or { "Path" }
+    query:schedule(fn, { args = { 0.25, "extra" }, reads = reads, writes = writes }):complete()
   else
     query:each(fn, 0.25, "extra")
   end
@@ -103,11 +104,14 @@ local function observe(tier, source, options, hot_visits)
   for _, name in ipairs { "Mark", "Extra" } do
     world:observe(name, support.logging(log, name))
   end
-  local fn = sides.load(source, world, ids, log, options.is_stripped)
+  local fn, own_query = sides.load(source, world, ids, log, options.is_stripped)
+  if options.is_traced then
+    jit.on(fn, true)
+  end
   local failures = 0
   math.randomseed(7)
   for _ = 1, options.walks or 1 do
-    local ok, failure = pcall(walk, query, fn, options)
+    local ok, failure = pcall(walk, own_query or query, fn, options)
     if not ok then
       failures = failures + 1
       log[#log + 1] = type(failure) == "string" and failure:gsub("\nstack traceback:.*", "") or failure
@@ -141,14 +145,14 @@ local function compare(expected, actual, side, normalise)
       error(("entry %d differs\n%s: %s\ninterpreted: %s"):format(i, side, tostring(ours), tostring(theirs)), 0)
     end
   end
-  assert(actual.counts.interpreted == 0, "the scalar tier left rows to the interpreter")
+  assert(actual.counts.interpreted == 0 or side == "ffi", "the scalar tier left rows to the interpreter")
   -- A walk that raises counts no rows.
-  assert(actual.counts.scalar > 0 or actual.failures > 0, "the scalar tier did not run")
+  assert(actual.counts[side == "ffi" and side or "scalar"] > 0 or actual.failures > 0, "the tier did not run")
 end
 
 -- Walks both sides, and returns the scalar tier's log, how many of its walks raised, and how many paths it recorded.
--- The options are `count`, `walks`, `in_job`, `threads`, `is_stripped`, and `normalise`, which rewrites a line before
--- it is compared.
+-- The options are `count`, `walks`, `in_job` with its `reads` and `writes`, `threads`, `is_stripped`, and `normalise`,
+-- which rewrites a line before it is compared.
 function sides.agree(source, options)
   options = options or {}
   local expected, actual = observe("interpreted", source, options), observe("scalar", source, options)
@@ -160,6 +164,27 @@ function sides.agree(source, options)
     compare(expected, observe("scalar", source, options, visits), "paths after " .. visits, normalise)
   end
   return actual.log, actual.failures, actual.paths
+end
+
+-- Works like `agree`, and on LuaJIT also compares the ffi tier, over enough walks for the function to be traced.
+function sides.agree_with_traces(source, options)
+  if support.traced then
+    local traced = setmetatable({ is_traced = true, walks = 3 }, { __index = options })
+    compare(observe("interpreted", source, traced), observe("ffi", source, traced), "ffi", tostring)
+  end
+  return sides.agree(source, options)
+end
+
+-- Returns the least garbage of a walk on a tier, in whole bytes for each body.
+function sides.garbage(tier, source)
+  local count, least = 400, math.huge
+  local world, query, ids = sides.scene(tier, count)
+  local fn, own_query = assert(load(HEADER .. source))(world, ids)
+  for _ = 1, tier == "ffi" and 25 or 3 do
+    least = math.min(least, support.garbage_of(query.each, own_query or query, fn))
+  end
+  world:close()
+  return math.floor(least * 1024 / count)
 end
 
 return sides

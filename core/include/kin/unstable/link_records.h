@@ -83,6 +83,22 @@ static inline uint32_t *kin_block_record(const kin_block *block, uint32_t slot) 
     return block->records + kin_slot_index(slot);
 }
 
+/* One holder's links of a type. `targets` has `end` items, which are 0 at holes. `records` is NULL without a pool. */
+typedef struct kin_links {
+    const kin_entity *targets;
+    const uint32_t *records;
+    uint32_t end;
+} kin_links;
+
+/* Returns the links of a slot, given its block of the type, or NULL if it lacks the type. */
+static inline kin_links kin_links_of(const kin_store *store, const kin_block *block, uint32_t slot) {
+    if (!block) return (kin_links){NULL, NULL, 0};
+    if (store->kind == KIN_LINK)
+        return (kin_links){kin_block_target(block, slot), store->pool ? kin_block_record(block, slot) : NULL, 1};
+    const kin_list *list = *kin_block_list(block, slot);
+    return (kin_links){list->items, store->pool ? kin_list_records(list) : NULL, list->end};
+}
+
 /* Returns the position of an id in `items`, or UINT32_MAX. The id is not 0, and the list may be NULL. */
 uint32_t kin_list_find(const kin_list *list, kin_entity id);
 

@@ -1,0 +1,117 @@
+-- The records of links give the same results and errors on the scalar tier and in traces as in the interpreter.
+local sides = require "spec.scalar.sides"
+
+-- Each body likes the next few, and the first likes all, so that its list is a long one. Every other has a boss.
+local PROGRAM = [[
+local fields = { value = "f64", rank = "u8", on = "bool", note = "string", mood = { "calm", "wild" }, m = "f32[2]" }
+local Likes = world:links("Likes", { fields = fields, inverse = "LikedBy" })
+local LikedBy, Friends = world:links("LikedBy"), world:type("Friends")
+local Boss = world:link("Boss", { fields = { pay = "f32", who = "entity", thing = "any" } })
+for i, e in ipairs(ids) do
+  for j = 1, i == 1 and #ids or i %% 4 do world:relate(e, Likes, ids[(i + j - 1) %% #ids + 1], { value = i + j / 8 }) end
+  if i %% 2 == 0 then world:relate(e, Boss, ids[i - 1], { pay = i }) end
+end
+local kept
+return function(e, b) local sum = 0 %s b.x = sum end]]
+
+local READS = {
+  ["a loop"] = "for target, like in world:edges(e, Likes) do sum = sum * 2 + like.value + target % 8 end",
+  ["a loop over the inverse"] = "for _, like in world:edges(e, LikedBy) do sum = sum * 2 + like.value end",
+  ["a loop over a single link"] = "for _, job in world:edges(e, 'Boss') do sum = sum + job.pay end",
+  ["a loop without fields"] = "for target, none in world:edges(e, Friends) do sum = sum + (none or target % 8) end",
+  ["nested loops"] = [[for target, like in world:edges(e, Likes) do
+    for _, next in world:edges(target, Likes) do sum = sum + like.value * next.value end end]],
+  ["a look-up"] = "local like = world:edge(e, Likes, b.peer) sum = like and like.value or -1",
+  ["a look-up of a single link"] = [[local job, same = world:edge(e, Boss), world:edge(e, Boss, e - 1)
+    sum = job and job.pay + same.pay or world:edge(e, Boss, e) or -1]],
+  ["writes"] = [[for _, like in world:edges(e, Likes) do
+    like.value, like.rank, like.on = like.value / 2, b.n % 9, not like.on sum = sum + like.value + like.rank end]],
+}
+
+local CHANGES = {
+  ["fields of every kind"] = [[for _, like in world:edges(e, Likes) do
+    like.note, like.mood = like.note .. "x", like.mood == "calm" and "wild" or "calm" like.m[2] = b.n emit(like.m[2]) end
+    local job = world:edge(e, Boss) if job then emit(job.thing) job.who, job.thing = job.who or e, { job } end]],
+  ["a record that both sides write"] = [[local like, back = world:edge(e, Likes, b.peer), world:edge(b.peer, LikedBy, e)
+    if like then like.value = like.value + 1 back.value = back.value * 2 sum = like.value end]],
+  ["unlinking during a loop"] = [[for target, like in world:edges(e, Likes) do sum = sum + like.value
+    world:unrelate(e, Likes, target + 1) world:relate(e, Likes, target + 9) end]],
+  ["deaths during a loop"] = [[for target, like in world:edges(e, Likes) do sum = sum + like.value
+    if b.n % 9 == 7 and b.n < 60 then world:destroy(target + 1) end end]],
+  ["a ref whose link returns"] = [[local like = world:edge(e, Likes, b.peer) if like then sum = like.value
+    world:unrelate(e, Likes, b.peer) world:relate(e, Likes, e, { value = 7 }) world:relate(e, Likes, b.peer, { value = 3 })
+    sum = sum + like.value end]],
+  ["a ref whose link is gone"] = [[for target, like in world:edges(e, Likes) do sum = like.value
+    if b.n > 60 then world:unrelate(e, Likes, target) end sum = sum + like.value end]],
+  ["a ref whose single link has another target"] = [[local job = world:edge(e, Boss)
+    if job then if b.n > 60 then world:relate(e, Boss, e) end job.pay = 1 end]],
+  ["refs that escape"] = [[for target, like in world:edges(e, Likes) do
+    local seen = { [like] = 1 } emit(seen[like]) emit(like) emit(like == world:edge(e, Likes, target)) emit(like == kept)
+    emit(like == b) emit(kept and kept.value) emit(require("kin").copy(like)) kept = like end]],
+  ["a ref as a value"] = "local like = world:edge(e, Likes, b.peer) if like then world:relate(e, Likes, e, like) end",
+  ["many refs at once"] = [[local all = {} for i = 1, 12 do local _, like = world:edges(ids[1], Likes)() all[i] = like end
+    local first = world:edge(ids[1], Likes, e) for _, like in world:edges(ids[1], Likes) do sum = sum + like.value end
+    sum = sum + first.value + all[12].value]],
+  ["fields that are declared again"] = [[for _, like in world:edges(e, LikedBy) do sum = sum + like.value
+    if b.n == 60 then world:links("Likes", { fields = { a = "i64", value = "f32" }, inverse = "LikedBy" }) end
+    like.value = like.value + 0.1 end]],
+  ["fields that are taken away"] = [[for _, like in world:edges(e, Likes) do
+    if b.n == 62 then world:links("Likes", { inverse = "LikedBy" }) end sum = sum + like.value end]],
+  ["relate"] = [[emit(world:relate(e, Likes, b.peer, { value = b.n, on = true })) emit(world:relate(e, Friends, e))
+    emit(world:relate(e, LikedBy, e, { rank = 3, note = "own", mood = "wild" })) emit(world:relate(e, Boss, e, {}))
+    emit(world:relate(e, Likes, e + 2 ^ 26, { value = 1 })) emit(world:relate(e, Boss, b.peer, { thing = { e } }))]],
+  ["relate with hooks"] = [[if b.n == 60 then
+      world:observe(LikedBy, { on_add = function(_, _, like) emit(like.value) end }) end
+    world:relate(e, Likes, e, { value = b.n })]],
+}
+
+local ERRORS = {
+  ["a ref whose link is gone"] = "they are not linked",
+  ["a ref whose single link has another target"] = "they are not linked",
+  ["fields that are taken away"] = "has no fields",
+}
+
+-- Each goes wrong only for the last bodies, once there are paths and traces.
+local MISTAKES = {
+  "world:edge(e, Likes, b.n < 60 and b.peer or nil)",
+  "world:edge(b.n < 60 and e or 0.5, Likes, e)",
+  "world:edge(e, b.n < 60 and Likes or Friends, e)",
+  "for _ in world:edges(e, b.n < 60 and Likes or 'Body') do end",
+  "for _, like in world:edges(e, Likes) do sum = like[b.n < 60 and 'value' or 'valve'] end",
+  "for _, like in world:edges(e, Likes) do like.rank = b.n * 4 end",
+  "for _, like in world:edges(e, Likes) do like.mood = b.n < 60 and 'calm' or 'clam' end",
+  "world:relate(e, Likes, e, { rank = b.n * 4 })",
+  "world:relate(e, Likes, e, b.n < 60 and { value = 1 } or { valve = 1 })",
+  "for _, like in world:edges(e, Likes) do sum = like.value + (b.n < 60 and 0 or world:get(e, Likes).value) end",
+  "for _, like in world:edges(e, Likes) do sum = like.value + (b.n < 60 and 0 or world:get(e, Likes.value)) end",
+}
+
+describe("compiled code agrees with the interpreter on the records of links:", function()
+  for _, cases in ipairs { READS, CHANGES } do
+    for name, body in pairs(cases) do
+      it(name, function()
+        local log, failures = sides.agree_with_traces(PROGRAM:format(body), { count = 70 })
+        assert.equal(ERRORS[name] and 1 or 0, failures, tostring(log[#log]))
+        assert.matches(ERRORS[name] or "", tostring(log[#log]), 1, true)
+      end)
+    end
+  end
+
+  for _, body in ipairs(MISTAKES) do
+    it(body, function()
+      assert.equal(1, (select(2, sides.agree_with_traces(PROGRAM:format(body), { count = 70 }))))
+    end)
+  end
+end)
+
+describe("the records of links make no garbage in", function()
+  for name, body in pairs(READS) do
+    it(name, function()
+      assert.equal(0, sides.garbage("scalar", PROGRAM:format(body)))
+    end)
+  end
+
+  it("relate", function()
+    assert.equal(0, sides.garbage("scalar", PROGRAM:format("world:relate(e, Likes, e, { value = b.n, on = true })")))
+  end)
+end)
