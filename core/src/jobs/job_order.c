@@ -6,8 +6,12 @@
 #include <assert.h>
 #include <inttypes.h>
 
-static const char *type_name(const kin_world *world, kin_type type) {
-    return type ? kin_name_of(kin_typedef_of(world, type)) : "a shared array";
+static const char *name_of_use(const kin_world *world, const kin_use *use) {
+    if (use->type) return kin_name_of(kin_typedef_of(world, use->type));
+    for (size_t i = 0; i < world->types.links.count; i++)
+        if ((uintptr_t)world->types.links.items[i]->own_pool == use->key)
+            return kin_name_of(world->types.links.items[i]);
+    return "a shared array";
 }
 
 /* Finds or adds the item of `jobs->uses` for `type`, or for the memory at `shared` if `type` is 0. */
@@ -20,13 +24,21 @@ static kin_use *use_of(kin_jobs *jobs, kin_type type, const void *shared) {
     return &jobs->uses.items[jobs->uses.count++];
 }
 
-/* Tags and links have no data to conflict over: they change only with the structure, which is fixed during a job. */
+/* Tags and the targets of links are no data to conflict over: they change only with the structure, which is fixed
+ * during a job. */
 static bool has_data(const kin_world *world, kin_type type) {
     return !type || kin_kind_has(world->layout.stores[type]->kind, KIN_HAS_RECORDS);
 }
 
 static kin_use *add_use(kin_world *world, kin_type type, const void *shared, kin_access access, bool by_id) {
     kin_use *use = use_of(kin_jobs_of(world), type, shared);
+    const kin_link_pool *pool = type ? world->layout.stores[type]->pool : NULL;
+    if (pool && access != KIN_NO_ACCESS) {
+        /* A type and its inverse count as one, so their records are used under the address of their pool. */
+        for (uint32_t side = 0; side < 2 && pool->sides[side]; side++)
+            use_of(kin_jobs_of(world), ((const kin_typedef *)pool->sides[side])->id, NULL);
+        return add_use(world, 0, pool, access, by_id);
+    }
     if (access == KIN_NO_ACCESS || !has_data(world, type)) return use;
     use->reads = true;
     use->writes |= access == KIN_WRITE;
@@ -42,7 +54,9 @@ static void add_term(kin_world *world, const kin_term *term, bool is_nested) {
     if (!kin_term_takes_type(term)) return;
     const bool looks_up = is_nested || follows_link;
     const bool has_no_access = term->op == KIN_TERM_NOT || term->access == KIN_NO_ACCESS;
-    add_use(world, term->type, NULL, has_no_access ? KIN_NO_ACCESS : looks_up ? KIN_READ : term->access, looks_up);
+    /* Of the terms that name a link type, only kin.edge can write its records. */
+    const bool only_reads = looks_up || (world->layout.stores[term->type]->pool && !kin_term_is_edge(term));
+    add_use(world, term->type, NULL, has_no_access ? KIN_NO_ACCESS : only_reads ? KIN_READ : term->access, looks_up);
 }
 
 /* Checks that no record which a row of a parallel job writes can be used by a row of another entity. */
@@ -59,7 +73,7 @@ static kin_status check_edges(kin_world *world, const kin_job_desc *desc, const 
     return kin_fail(world, KIN_ERR_ACCESS,
                     "the parallel job '%s' may not write the records of %s, since the rows of both ends of a link "
                     "would use one record: drop `parallel`, or use one kin.edge with no target",
-                    name, type_name(world, edge->type));
+                    name, kin_name_of(kin_typedef_of(world, edge->type)));
 }
 
 static kin_status check_parallel(kin_world *world, const kin_use *use, const char *name) {
@@ -70,13 +84,14 @@ static kin_status check_parallel(kin_world *world, const kin_use *use, const cha
                           "or answer for the races with `unsafe_writes`"
                         : "the parallel job '%s' may not look up %s, which it also writes: drop `parallel`, keep "
                           "what it reads in another type, or answer for the races with `unsafe_writes`",
-                    name, type_name(world, use->type));
+                    name, name_of_use(world, use));
 }
 
 kin_status kin_job_uses_gather(kin_world *world, const kin_job_desc *desc, const char *name) {
     kin_jobs *jobs = kin_jobs_of(world);
     jobs->uses.count = 0;
-    if (!KIN_RESERVE(world, jobs->uses, 2 * (size_t)desc->term_count + desc->use_count)) return KIN_ERR_NOMEM;
+    if (!KIN_RESERVE(world, jobs->uses, 4 * (size_t)desc->term_count + 3 * (size_t)desc->use_count))
+        return KIN_ERR_NOMEM;
     for (uint32_t i = 0, outermost = 0; i < desc->term_count; i++) {
         const kin_term *term = &desc->terms[i];
         const bool is_outermost = i == outermost;
@@ -142,7 +157,7 @@ static kin_status check_covered(kin_world *world, size_t from, const kin_use *us
         return kin_fail(world, KIN_ERR_CONFLICT,
                         "the job '%s' %s %s, which the pending job '%s' %s: put that job in `after`, or complete it "
                         "first",
-                        name, use->writes ? "writes" : "reads", type_name(world, use->type), other->name,
+                        name, use->writes ? "writes" : "reads", name_of_use(world, use), other->name,
                         use->writes ? "uses" : "writes");
     }
     return KIN_OK;

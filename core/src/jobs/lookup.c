@@ -57,7 +57,10 @@ kin_status kin_task_check(kin_task *task, kin_entity entity, kin_type type, kin_
 }
 
 static unsigned permits_of(const kin_task *task, const kin_use *use) {
-    uint32_t kind = world_of(task)->layout.stores[use->type]->kind;
+    const kin_store *store = world_of(task)->layout.stores[use->type];
+    uint32_t kind = store->kind;
+    if (store->pool)
+        return KIN_MAY_ASK | KIN_MAY_READ_CURRENT | KIN_MAY_READ_OTHERS | kin_task_link_permits(task, store->pool);
     if (!kin_kind_has(kind, KIN_HAS_RECORDS)) return KIN_MAY_ASK | KIN_MAY_READ_CURRENT | KIN_MAY_READ_OTHERS;
     if (!use->reads || kind == KIN_OBJECT) return KIN_MAY_ASK;
     bool parallel = task->job->parallel, racy = parallel && use->unsafe;
