@@ -189,6 +189,15 @@ function Buffer:remove_at(i) end
 ---@return table record
 function Buffer:remove_at_swap(i) end
 
+---Exchanges the records at two positions.
+---@param i integer
+---@param j integer
+function Buffer:swap(i, j) end
+
+---Sorts the records, and keeps the order of equal ones. If `less` raises, nothing has moved.
+---@param less fun(a: kin.Ref, b: kin.Ref): boolean Gets read-only refs, and returns whether `a` belongs before `b`.
+function Buffer:sort(less) end
+
 ---Removes all records. The entity keeps the empty buffer.
 function Buffer:clear() end
 

@@ -22,8 +22,10 @@ local kin = {}
 ---@alias kin.Kind "component"|"tag"|"object"|"buffer"|"link"|"links"
 
 ---Maps each field's name to its type: `f32 f64 i8 i16 i32 i64 u8 u16 u32 bool entity string any`, or a fixed array of
----numbers such as `"f32[16]"`. Unset fields are 0, false, `""`, or nil (`entity` and `any`).
----@alias kin.Fields table<string, string>
+---numbers such as `"f32[16]"`, or an enum: a list of 1 to 256 names such as `{ "idle", "walk" }`. Unset fields are 0,
+---false, `""`, an enum's first name, or nil (`entity` and `any`). A list of pairs, `{ { "r", "f32" }, { "g", "f32" } }`,
+---also gives the fields' order in C.
+---@alias kin.Fields table<string, string|string[]>|[string, string|string[]][]
 
 ---Why an `on_delete` hook runs. `"destroyed"` means that the entity that has the type is being destroyed.
 ---@alias kin.Reason "removed"|"replaced"|"destroyed"|"target_destroyed"|"closed"
@@ -51,6 +53,7 @@ local kin = {}
 ---@class kin.TypeOptions: kin.Hooks
 ---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.
 ---@field copy_to? fun(e: kin.Entity, other: kin.Entity, value: any) Runs in place of the copying in a clone.
+---@field methods? table For a component: functions that its refs get as methods, and arithmetic metamethods.
 ---@field label? string For a component: the string field that names its entity in errors, graphs and `inspect`.
 ---@field hides? boolean|kin.TypeLike[] For a tag: queries skip its holders, and what those reach by these link types.
 ---@field guid? string Names the type in snapshots, so that it can be renamed.
@@ -63,7 +66,7 @@ local kin = {}
 ---@class kin.Description
 ---@field name string
 ---@field kind kin.Kind
----@field fields kin.Fields As declared; empty unless it is a component or a buffer.
+---@field fields table<string, string|string[]> Their types, by name; empty unless it is a component or a buffer.
 ---@field inverse? string The name of a link type's other side.
 ---@field max? integer The most targets that a list may hold.
 ---@field replace? false For a single link that refuses to change its target.
@@ -99,7 +102,7 @@ function World:component(name, fields, options) end
 function World:tag(name, options) end
 
 ---Declares a type that holds any Lua value but nil. `clone`, `spawn_many` and `defaults` deep-copy tables, except
----those with a metatable, which are shared.
+---those with a metatable that `world:class` has not declared, which are shared.
 ---@param name string
 ---@param options? kin.TypeOptions
 ---@return kin.Type
@@ -111,6 +114,13 @@ function World:object(name, options) end
 ---@param options? kin.TypeOptions
 ---@return kin.Type
 function World:buffer(name, fields, options) end
+
+---Makes the tables with this metatable count as plain data: they are saved under the class's name, and `clone`,
+---`spawn_many`, `defaults` and prefabs copy them. Declaring the name again gives the new metatable to the instances that
+---the world holds.
+---@param name string
+---@param metatable table
+function World:class(name, metatable) end
 
 ---Adds further hooks to a type. They run after the type's own hooks, and stay when the type is declared again.
 ---@param type kin.TypeLike
