@@ -222,7 +222,7 @@ int kin_ffi_buffer_call(const void *view, int call, double position);
 /* ---- Calls (world_calls.c) ---- */
 
 int kin_ffi_destroy(kin_ffi_key *key, double entity);
-int kin_ffi_resource(kin_ffi_key *key, const char *name, int length);
+double kin_ffi_resource(kin_ffi_key *key, const char *name, int length);
 int kin_ffi_set_number(kin_ffi_key *key, double entity, double value);
 int kin_ffi_add(kin_ffi_key *key, double entity);
 int kin_ffi_remove(kin_ffi_key *key, double entity);

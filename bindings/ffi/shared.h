@@ -3,7 +3,8 @@
  *
  * No call here may run Lua, since a trace cannot be re-entered. A call that would run Lua or raise an error declines:
  * it changes nothing and returns KIN_FFI_DECLINED, and the overlay then calls the C-API binding. Entities are passed as
- * doubles.
+ * doubles. So is a result that indexes a table: a trace assumes that an int's register has no upper bits set, which
+ * the C compiler does not promise.
  */
 #ifndef KIN_FFI_SHARED_H
 #define KIN_FFI_SHARED_H
@@ -142,7 +143,7 @@ KIN_FFI_SHARED(calls,
     typedef struct kin_ffi_api {
         int (*renew)(kin_ffi_key *key);
         int (*destroy)(kin_ffi_key *key, double entity);
-        int (*resource)(kin_ffi_key *key, const char *name, int length);
+        double (*resource)(kin_ffi_key *key, const char *name, int length);
         int (*set_number)(kin_ffi_key *key, double entity, double value);
         int (*add)(kin_ffi_key *key, double entity);
         int (*remove)(kin_ffi_key *key, double entity);

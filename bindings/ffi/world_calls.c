@@ -44,10 +44,10 @@ int kin_ffi_destroy(kin_ffi_key *key, double entity) {
 }
 
 /* Returns the key of the resource's value in the world's table of objects, or 0 to leave the call to the binding. */
-int kin_ffi_resource(kin_ffi_key *key, const char *name, int length) {
+double kin_ffi_resource(kin_ffi_key *key, const char *name, int length) {
     const kin_world *core = key->world->core;
     const kin_resource *found = core && strlen(name) == (size_t)length ? kin_resource_find(core, name) : NULL;
-    return found ? (int)(uint32_t)found->object : 0;
+    return found ? (uint32_t)found->object : 0;
 }
 
 static int done(kin_status status) {

@@ -30,7 +30,6 @@ do
   VIEW_METHODS[#VIEW_METHODS + 1] = name
 end
 
--- Plays one seed's calls on a world, and returns a line for each outcome.
 local function show_table(value)
   local items = {}
   for k, item in pairs(value) do
@@ -45,6 +44,7 @@ if jit then
   jit.off(show_table)
 end
 
+-- Plays one seed's calls on a world, and returns a line for each outcome.
 local function play(generator, compile, steps)
   local world, lines = kin.world { compile = compile, threads = 1 }, {}
   local plain_fields = {}
