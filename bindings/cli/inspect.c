@@ -1,6 +1,7 @@
 /* `kin inspect`: what a snapshot holds, for a terminal or as JSON. */
 #include "cli/inspect.h"
 #include "cli/saved_labels.h"
+#include "cli/saved_links.h"
 #include "kin/unstable/kinds.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ typedef struct type_cursor {
     const kin_image_type *type;
     const kin_image_block *block; /* in the current chunk */
     kin_image_rows rows;
+    kin_cli_links links;
     uint32_t next_block;
     uint32_t holder;
 } type_cursor;
@@ -52,10 +54,10 @@ static void print_enum(inspector *self, const kin_enum *enumeration) {
 
 static void print_fields(inspector *self, const kin_image_type *type) {
     const char *quote = self->json ? "\"" : "";
-    bool declared = kin_kind_has(type->kind, KIN_HAS_FIELDS);
-    uint32_t *numbers = kin_cli_number_fields(&self->printer, &type->record);
-    for (uint32_t i = 0; declared && i < type->record.field_count; i++) {
-        const kin_field_info *field = &type->record.fields[i];
+    const kin_record_info *info = kin_kind_has(type->kind, KIN_HAS_FIELDS) ? &type->record : &type->links.record;
+    uint32_t *numbers = kin_cli_number_fields(&self->printer, info);
+    for (uint32_t i = 0; i < info->field_count; i++) {
+        const kin_field_info *field = &info->fields[i];
         fputs(i ? ", " : self->json ? "" : "  ", stdout);
         kin_cli_print_key(&self->printer, kin_cli_name_key(field->name), numbers, i);
         if (field->enumeration) {
@@ -190,8 +192,11 @@ static void print_entity(inspector *self, type_cursor *const *types, uint32_t ty
         if (!kin_bit(cursor->block->mask, kin_slot_index(kin_slot(entity)))) continue;
         fputs(self->json ? separator : "\n  ", stdout);
         kin_cli_print_key(&self->printer, kin_cli_name_key(cursor->type->name), numbers, printed++);
-        kin_cli_print_rows(&self->printer, &cursor->rows, cursor->type->kind,
-                           kin_image_row_count(cursor->block, cursor->holder++));
+        uint32_t count = kin_image_row_count(cursor->block, cursor->holder++);
+        if (cursor->links.info)
+            kin_cli_print_links(&self->printer, &cursor->rows, cursor->type->kind, count, &cursor->links, entity);
+        else
+            kin_cli_print_rows(&self->printer, &cursor->rows, cursor->type->kind, count);
         separator = ", ";
     }
     fputs(self->json ? "}}" : "\n", stdout);
@@ -225,6 +230,8 @@ static void print_entities(inspector *self) {
     type_cursor **present = kin_cli_allocate(image->type_count, sizeof *present);
     for (uint32_t i = 0; i < image->type_count; i++) {
         cursors[i].type = &image->types[i];
+        if (kin_kind_has(image->types[i].kind, KIN_HAS_TARGETS))
+            cursors[i].links = kin_cli_links_read(self->file, &image->types[i]);
         cursors[i].rows.columns = kin_cli_allocate(image->types[i].record.field_count, sizeof(uint8_t *));
     }
     for (uint32_t i = 0; i < image->chunk_count && wants_more(self); i++) {
@@ -242,8 +249,10 @@ static void print_entities(inspector *self) {
             }
         }
     }
-    for (uint32_t i = 0; i < image->type_count; i++)
+    for (uint32_t i = 0; i < image->type_count; i++) {
         free(cursors[i].rows.columns);
+        kin_cli_links_free(&cursors[i].links);
+    }
     free(present);
     free(cursors);
 }

@@ -13,6 +13,7 @@ typedef struct kin_cli_file {
     kin_world *world; /* an empty world, whose allocator the image uses */
     kin_file_contents contents;
     kin_image image;
+    const kin_image_type *type; /* the type whose rows kin_cli_each_row is visiting, or NULL */
     uint64_t record[KIN_MAX_ROW_SIZE / 8];
     const uint8_t *columns[KIN_MAX_FIELDS];
 } kin_cli_file;
@@ -77,6 +78,10 @@ void kin_cli_print_key(kin_cli_printer *printer, kin_datum key, const uint32_t *
 
 /* Prints the next `count` rows as the value of a type of this kind. */
 void kin_cli_print_rows(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count);
+/* Prints the next `count` targets of a holder, each with the fields of its link. */
+struct kin_cli_links;
+void kin_cli_print_links(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count,
+                         const struct kin_cli_links *links, kin_entity holder);
 /* Prints in full the tables that have been printed as numbers. */
 void kin_cli_print_tables(kin_cli_printer *printer);
 

@@ -25,11 +25,16 @@ static bool visit_rows(kin_cli_file *file, const kin_record_info *info, const ui
 bool kin_cli_each_row(kin_cli_file *file, kin_cli_row_fn visit, void *context) {
     const kin_image *image = &file->image;
     for (uint32_t i = 0; i < image->type_count; i++) {
-        const kin_image_type *type = &image->types[i];
+        const kin_image_type *type = file->type = &image->types[i];
         for (const kin_image_block *block = type->blocks; block != type->blocks + type->block_count; block++) {
             if (!visit_rows(file, &type->record, block->data, block->rows, visit, context)) return false;
         }
+        for (uint32_t at = 0; at < type->links.block_count; at++) {
+            const kin_image_link_block *block = &type->links.blocks[at];
+            if (!visit_rows(file, &type->links.record, block->data, block->count, visit, context)) return false;
+        }
     }
+    file->type = NULL;
     for (uint32_t i = 0; i < image->entry_count; i++) {
         const kin_image_entry *entry = &image->entries[i];
         if (!visit_rows(file, &entry->record, entry->data, entry->rows, visit, context)) return false;

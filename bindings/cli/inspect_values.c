@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/inspect.h"
+#include "cli/saved_links.h"
 #include "kin/unstable/kinds.h"
 
 /*
@@ -29,10 +30,17 @@ static void count_use(kin_cli_printer *printer, kin_datum datum) {
     if (datum.kind == KIN_DATUM_TABLE && printer->uses[datum.table] < SHARED) printer->uses[datum.table]++;
 }
 
+/* Returns whether these are the fields of a link with an inverse, whose record is printed with both of its sides. */
+static bool is_printed_twice(const kin_cli_printer *printer, const kin_record_info *info) {
+    return printer->file->type && info == &printer->file->type->links.record && *printer->file->type->inverse;
+}
+
 static bool count_uses(void *printer, const kin_record_info *info, const void *record, bool valid) {
     for (uint32_t i = 0; i < info->field_count; i++) {
         const kin_field_info *field = &info->fields[i];
-        if (field->scalar == KIN_ANY) count_use(printer, kin_image_rows_datum((const char *)record + field->offset));
+        if (field->scalar != KIN_ANY) continue;
+        for (int use = is_printed_twice(printer, info) ? 2 : 1; use > 0; use--)
+            count_use(printer, kin_image_rows_datum((const char *)record + field->offset));
     }
     return valid;
 }
@@ -183,4 +191,23 @@ void kin_cli_print_rows(kin_cli_printer *printer, const kin_image_rows *rows, ki
         }
     }
     if (list) putchar(']');
+}
+
+void kin_cli_print_links(kin_cli_printer *printer, const kin_image_rows *rows, kin_kind kind, size_t count,
+                         const kin_cli_links *links, kin_entity holder) {
+    bool json = printer->out.syntax == KIN_SYNTAX_JSON;
+    if (kind == KIN_LINKS) putchar('[');
+    for (size_t row = 0; row < count; row++) {
+        kin_image_rows_next(rows, printer->file->record);
+        const void *record = kin_cli_links_find(links, holder, printer->file->record[0]);
+        printf("%s%s", row ? ", " : "", json ? "{\"target\": " : "");
+        print_field(printer, &rows->info->fields[0]);
+        if (record) {
+            fputs(json ? ", \"fields\": " : " ", stdout);
+            memcpy(printer->file->record, record, links->info->size);
+            print_record(printer, links->info);
+        }
+        if (json) putchar('}');
+    }
+    if (kind == KIN_LINKS) putchar(']');
 }

@@ -1,7 +1,7 @@
 /* The second step of a load under fresh ids: taking slots, redirecting ids, and moving the staged cells in. */
 #include "links/sources.h"
 #include "snapshot/load.h"
-#include "storage/blocks.h"
+#include "storage/link_pool.h"
 
 /* Returns the id of a saved entity's copy, or 0. `old_ids` is in slot order, and `new_ids` is parallel to it. */
 static kin_entity fresh_id(const kin_loader *loader, kin_entity saved) {
@@ -97,12 +97,11 @@ static bool redirect_list(const kin_loader *loader, const kin_typedef *type, kin
  * Calls redirect_field on an entity field's cell, unless the snapshot lacks the field and the cell holds the field's
  * default. That default is already an id of this world, and not a saved one.
  */
-static void redirect_cell(const kin_loader *loader, const kin_staged_type *staged_type, const kin_field_info *field,
-                          kin_entity *cell) {
-    const char *defaults = staged_type->type->schema->info.record.defaults;
+static void redirect_cell(const kin_loader *loader, const kin_schema *schema, const kin_record_info *saved,
+                          const kin_field_info *field, kin_entity *cell) {
+    const char *defaults = schema->info.record.defaults;
     bool is_default = memcmp(cell, defaults + field->offset, sizeof *cell) == 0;
-    if (*cell && (!is_default || kin_record_find(&staged_type->saved->record, field->name)))
-        redirect_field(loader, cell);
+    if (*cell && (!is_default || kin_record_find(saved, field->name))) redirect_field(loader, cell);
 }
 
 /* Redirects the ids in one holder's value. Returns false if the holder loses all its links, and so the type. */
@@ -120,13 +119,31 @@ static bool redirect_cells(const kin_loader *loader, const kin_staged_type *stag
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         const kin_field_info *field = &schema->info.record.fields[i];
         if (field->scalar != KIN_ENTITY) continue;
-        if (!buffer) redirect_cell(loader, staged_type, field, kin_schema_cell(schema, block, i, index));
+        if (!buffer)
+            redirect_cell(loader, schema, &staged_type->saved->record, field, kin_schema_cell(schema, block, i, index));
         for (uint32_t row = 0; buffer && row < buffer->count; row++) {
-            redirect_cell(loader, staged_type, field,
+            redirect_cell(loader, schema, &staged_type->saved->record, field,
                           (void *)((char *)kin_buffer_record(schema, buffer, row) + field->offset));
         }
     }
     return true;
+}
+
+void kin_load_redirect_link_records(const kin_loader *loader, const kin_staged_type *staged_type) {
+    kin_link_pool *pool = staged_type->records;
+    for (uint32_t record = kin_link_pool_next(pool, 0); record != KIN_NO_RECORD;
+         record = kin_link_pool_next(pool, record + 1)) {
+        for (uint32_t side = 0; side < 2; side++) {
+            kin_entity end = kin_link_end(kin_link_block_of(pool, record), side, record), fresh = fresh_id(loader, end);
+            kin_link_pool_set_end(pool, record, side, fresh || names_a_copy(loader, end) ? fresh : end);
+        }
+        for (uint32_t i = 0; i < pool->record->field_count; i++) {
+            const kin_field_info *field = &pool->record->fields[i];
+            if (field->scalar != KIN_ENTITY) continue;
+            redirect_cell(loader, pool->schema, &staged_type->saved->links.record, field,
+                          kin_link_pool_cell(pool, i, record));
+        }
+    }
 }
 
 static void swap_bytes(void *a, void *b, size_t size) {

@@ -1,7 +1,7 @@
 /* Holds all of a world's entities outside the world while a load tries to replace them. */
 #include "links/sources.h"
 #include "snapshot/load.h"
-#include "storage/blocks.h"
+#include "storage/link_pool.h"
 
 typedef struct type_storage {
     kin_block **blocks;
@@ -9,6 +9,7 @@ typedef struct type_storage {
     uint32_t population;
     kin_bitset occupied;
     kin_map sources;
+    kin_link_pool *records; /* NULL unless the type declares the fields of a pool */
     bool indexed;
 } type_storage;
 
@@ -28,12 +29,28 @@ static kin_typedef *type_at(const kin_world *world, uint32_t index) {
     return (kin_typedef *)world->layout.stores[index + 1];
 }
 
+static void free_storage(kin_world *world, kin_aside *storage) {
+    for (uint32_t i = 0; i < storage->type_count; i++) {
+        if (storage->types[i].records) kin_link_pool_clear(world, storage->types[i].records);
+        KIN_SCRATCH_FREE(world, storage->types[i].records, 1);
+    }
+    kin_snapshot_scratch_array_free(world, storage, 1, storage_size(storage->type_count));
+}
+
 kin_aside *kin_aside_new(kin_world *world) {
     kin_aside *storage = kin_snapshot_scratch_array(world, 1, storage_size(world->layout.type_count));
     if (!storage) return NULL;
     storage->type_count = world->layout.type_count;
-    for (uint32_t i = 0; i < storage->type_count; i++)
-        storage->types[i].indexed = type_at(world, i)->indexed;
+    for (uint32_t i = 0; i < storage->type_count; i++) {
+        const kin_typedef *type = type_at(world, i);
+        storage->types[i].indexed = type->indexed;
+        if (!type->store.pool || type->store.pool != type->own_pool) continue;
+        if (!KIN_SCRATCH_NEW(world, storage->types[i].records, 1)) {
+            free_storage(world, storage);
+            return NULL;
+        }
+        *storage->types[i].records = kin_link_pool_empty(type->schema);
+    }
     return storage;
 }
 
@@ -59,6 +76,7 @@ void kin_aside_swap(kin_world *world, kin_aside *storage) {
         SWAP(kin_bitset, type->occupied, other->occupied);
         SWAP(kin_map, type->sources, other->sources);
         SWAP(bool, type->indexed, other->indexed);
+        if (other->records) kin_link_pool_swap(world, type->own_pool, other->records);
     }
     ++*world->layout.epoch;
 }
@@ -77,7 +95,7 @@ void kin_aside_free(kin_world *world, kin_aside *storage) {
     }
     kin_slots_free(world);
     kin_aside_swap(world, storage);
-    kin_snapshot_scratch_array_free(world, storage, 1, storage_size(storage->type_count));
+    free_storage(world, storage);
 }
 
 kin_block *kin_aside_block(const kin_aside *storage, kin_type type, uint32_t chunk) {
@@ -108,7 +126,7 @@ static size_t buffer_bytes(const kin_schema *schema, const kin_buffer *buffer) {
 
 static size_t block_bytes(const kin_schema *schema, const kin_block *block) {
     const kin_record_info *info = &schema->info.record;
-    size_t bytes = schema->block_size + kin_kept_bytes(block);
+    size_t bytes = schema->block_size + kin_kept_bytes(block) + (block->records ? KIN_BLOCK_RECORDS_SIZE : 0);
     KIN_EACH_BIT(index, block->mask) {
         if (schema->info.kind == KIN_LINKS) {
             bytes += kin_list_bytes(*kin_block_list(block, index));
@@ -130,6 +148,7 @@ static size_t type_bytes(const kin_typedef *type) {
     for (uint32_t chunk = 0; chunk < type->store.block_count; chunk++) {
         if (type->store.blocks[chunk]) bytes += block_bytes(type->schema, type->store.blocks[chunk]);
     }
+    if (type->store.pool && type->store.pool == type->own_pool) bytes += kin_link_pool_bytes(type->own_pool);
     for (size_t i = 0; i < type->sources.capacity; i++) {
         const kin_map_entry *entry = &type->sources.entries[i];
         bytes += sizeof *entry + (entry->key ? kin_list_bytes(entry->pointer) : 0);

@@ -38,22 +38,44 @@ void kin_save_survey(kin_saver *saver, const kin_typedef *type) {
     if (status != KIN_MISSING) saver->out.status = status;
 }
 
+/* Reads the datum at `*column`, and notes it as its instance's source if it is the first encoding of that instance. */
+static void find_in_cell(const uint8_t **column, const kin_object_site *site, kin_instance_source *sources) {
+    kin_datum datum = kin_datum_read(column);
+    if (!datum.instance || datum.kind == KIN_DATUM_REFERENCE || sources[datum.instance - 1].site.type) return;
+    sources[datum.instance - 1] = (kin_instance_source){*site, datum};
+}
+
 static void find_in_column(const kin_image_block *block, const uint8_t *column, kin_object_site site,
                            kin_instance_source *sources) {
     uint32_t states[KIN_CHUNK_SLOTS], holder = 0;
     kin_image_states(block->chunk, states);
     KIN_EACH_BIT(index, block->mask) {
         site.entity = kin_image_entity(block->chunk, states, index);
-        for (uint32_t rows = kin_image_row_count(block, holder++); rows > 0; rows--) {
-            kin_datum datum = kin_datum_read(&column);
-            if (!datum.instance || datum.kind == KIN_DATUM_REFERENCE || sources[datum.instance - 1].site.type) continue;
-            sources[datum.instance - 1] = (kin_instance_source){site, datum};
+        for (uint32_t rows = kin_image_row_count(block, holder++); rows > 0; rows--)
+            find_in_cell(&column, &site, sources);
+    }
+}
+
+static void find_in_links(kin_loader *loader, const kin_image_type *saved, kin_type type,
+                          kin_instance_source *sources) {
+    const kin_image_links *links = &saved->links;
+    for (const kin_image_link_block *block = links->blocks; block != links->blocks + links->block_count; block++) {
+        kin_image_rows rows = kin_load_rows(loader, &links->record, block->data, block->count);
+        for (uint32_t i = 0; i < links->record.field_count; i++) {
+            const kin_field_info *field = &links->record.fields[i];
+            kin_object_site site = {.type = type, .version = saved->version, .field = field->name};
+            for (uint32_t row = 0; field->scalar == KIN_ANY && row < block->count; row++) {
+                site.entity = kin_image_link_end(block, 0, row);
+                find_in_cell(&rows.columns[i], &site, sources);
+            }
         }
     }
 }
 
 static void find_in_type(kin_loader *loader, const kin_staged_type *staged_type, kin_instance_source *sources) {
     const kin_image_type *saved = staged_type->saved;
+    const kin_link_pool *pool = kin_load_pool_for(loader, staged_type);
+    if (pool) find_in_links(loader, saved, pool->type, sources);
     if (!kin_record_owns_values(&saved->record)) return;
     for (const kin_image_block *block = saved->blocks; block != saved->blocks + saved->block_count; block++) {
         kin_image_rows rows = kin_load_rows(loader, &saved->record, block->data, block->rows);

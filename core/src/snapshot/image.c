@@ -394,6 +394,40 @@ static void take_types(reader *in) {
     }
 }
 
+static void take_link_block(reader *in, kin_image_links *links, kin_image_link_block *block) {
+    block->number = take32(in);
+    bool in_order = block->number < KIN_MAX_POOL_BLOCKS && (block == links->blocks || block->number > block[-1].number);
+    require(in, in_order, "a block is out of place");
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+        block->mask[word] = take64(in);
+        block->count += kin_count_bits(block->mask[word]);
+    }
+    require(in, block->count > 0, "a block is empty");
+    block->ends = take(in, block->count, 2 * sizeof(kin_entity));
+    block->data = in->at;
+    take_columns(in, &links->record, block->count, false);
+    links->count += block->count;
+}
+
+static void take_link_records(reader *in) {
+    for (uint32_t count = take32(in), least = 0; count > 0 && in->status == KIN_OK; count--) {
+        const uint8_t *start = in->at;
+        uint32_t position = take32(in);
+        kin_image_type *type =
+            position >= least && position < in->image->type_count ? &in->image->types[position] : NULL;
+        if (!require(in, type && kin_kind_has(type->kind, KIN_HAS_TARGETS), "records belong to no link type") || !type)
+            return;
+        least = position + 1;
+        kin_image_links *links = &type->links;
+        take_fields(in, &links->record);
+        require(in, links->record.field_count > 0, "the records of links have no fields");
+        links->blocks = take_array(in, &links->block_count, KIN_MAX_POOL_BLOCKS, MIN_BLOCK_SIZE, sizeof *links->blocks);
+        for (uint32_t i = 0; i < links->block_count && in->status == KIN_OK; i++)
+            take_link_block(in, links, &links->blocks[i]);
+        type->size += (size_t)(in->at - start);
+    }
+}
+
 static void take_labels(reader *in) {
     kin_image *image = in->image;
     image->labels = take_array(in, &image->label_count, image->type_count, 8, sizeof *image->labels);
@@ -453,13 +487,21 @@ static const struct section {
     void (*take)(reader *in);
     bool required;
 } sections[] = {
-    {KIN_SECTION_ENUMS, take_enums, false},         {KIN_SECTION_SCOPE, take_scope, true},
-    {KIN_SECTION_GROUPS, skip_groups, false},       {KIN_SECTION_CHUNKS, take_chunks, true},
-    {KIN_SECTION_INSTANCES, take_instances, false}, {KIN_SECTION_TABLES, take_tables, false},
-    {KIN_SECTION_CLASSES, take_classes, false},     {KIN_SECTION_TABLE_CLASSES, take_table_classes, false},
-    {KIN_SECTION_TYPES, take_types, true},          {KIN_SECTION_ENTRIES, take_entries, false},
-    {KIN_SECTION_SETS, take_sets, false},           {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
-    {KIN_SECTION_COMMANDS, take_commands, false},   {KIN_SECTION_LABELS, take_labels, false},
+    {KIN_SECTION_ENUMS, take_enums, false},
+    {KIN_SECTION_SCOPE, take_scope, true},
+    {KIN_SECTION_GROUPS, skip_groups, false},
+    {KIN_SECTION_CHUNKS, take_chunks, true},
+    {KIN_SECTION_INSTANCES, take_instances, false},
+    {KIN_SECTION_TABLES, take_tables, false},
+    {KIN_SECTION_CLASSES, take_classes, false},
+    {KIN_SECTION_TABLE_CLASSES, take_table_classes, false},
+    {KIN_SECTION_TYPES, take_types, true},
+    {KIN_SECTION_ENTRIES, take_entries, false},
+    {KIN_SECTION_SETS, take_sets, false},
+    {KIN_SECTION_DEAD_IDS, take_dead_ids, false},
+    {KIN_SECTION_COMMANDS, take_commands, false},
+    {KIN_SECTION_LABELS, take_labels, false},
+    {KIN_SECTION_LINK_RECORDS, take_link_records, false},
 };
 
 enum {
@@ -545,6 +587,9 @@ void kin_image_close(kin_world *world, kin_image *image) {
     for (uint32_t i = 0; i < image->type_count; i++) {
         KIN_SCRATCH_FREE(world, image->types[i].record.fields, image->types[i].record.field_count);
         KIN_SCRATCH_FREE(world, image->types[i].blocks, image->types[i].block_count);
+        const kin_image_links *links = &image->types[i].links;
+        KIN_SCRATCH_FREE(world, links->record.fields, links->record.field_count);
+        KIN_SCRATCH_FREE(world, links->blocks, links->block_count);
     }
     for (uint32_t i = 0; i < image->entry_count; i++) {
         KIN_SCRATCH_FREE(world, image->entries[i].record.fields, image->entries[i].record.field_count);

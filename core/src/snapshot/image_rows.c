@@ -65,6 +65,10 @@ uint32_t kin_image_row_count(const kin_image_block *block, uint32_t holder) {
     return block->lengths ? kin_load32(block->lengths + (size_t)holder * 4) : 1;
 }
 
+kin_entity kin_image_link_end(const kin_image_link_block *block, uint32_t side, uint32_t row) {
+    return kin_load64(block->ends + ((size_t)side * block->count + row) * sizeof(kin_entity));
+}
+
 kin_image_rows kin_image_rows_open(const kin_record_info *info, const uint8_t *data, size_t count,
                                    const uint8_t **columns) {
     for (uint32_t i = 0; i < info->field_count; i++) {

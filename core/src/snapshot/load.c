@@ -115,6 +115,7 @@ static kin_status install(kin_loader *loader, unload_hooks *leaving) {
     kin_operation operation;
     kin_operation_open(world, &operation);
     kin_status status = place_functions[loader->mode].place(loader);
+    if (status == KIN_OK) status = kin_load_attach_link_records(loader);
     if (status == KIN_OK) status = kin_selection_index(world, &loader->arrived);
     if (status == KIN_OK) status = kin_load_reconcile(loader);
     if (status == KIN_OK) status = kin_notices_collect(world, &arriving, &loader->arrived, KIN_ON_LOAD);

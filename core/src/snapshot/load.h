@@ -22,8 +22,9 @@ typedef enum kin_load_mode {
 /* A saved type, the world's type that matches it, and the blocks staged for it. */
 typedef struct kin_staged_type {
     const kin_image_type *saved;
-    kin_typedef *type;  /* NULL if the load skips the type */
-    kin_block **blocks; /* one for each saved block; an item is NULL once the world owns the block */
+    kin_typedef *type;      /* NULL if the load skips the type */
+    kin_block **blocks;     /* one for each saved block; an item is NULL once the world owns the block */
+    kin_link_pool *records; /* the saved records of its links, or NULL */
 } kin_staged_type;
 
 typedef struct kin_loader {
@@ -60,6 +61,9 @@ kin_image_rows kin_load_rows(kin_loader *loader, const kin_record_info *info, co
 kin_status kin_load_row(kin_loader *loader, const kin_image_rows *rows, kin_object_site *site, kin_row_fn take,
                         void *context);
 
+/* Returns whether saved records have the schema's fields, in its order, and need no `migrate`. */
+bool kin_load_has_same_fields(const kin_schema *schema, const kin_record_info *saved, uint32_t version);
+
 /* Calls the host's `begin_load`, with the source of each instance (find_instances.c). */
 kin_status kin_load_begin_host(kin_loader *loader);
 
@@ -83,6 +87,21 @@ void kin_load_unplace_new(kin_loader *loader);
  * and not copied, so freeing `from` frees those that `to` held before.
  */
 void kin_load_move_cells(const kin_schema *schema, kin_block *to, uint32_t slot, kin_block *from, uint32_t index);
+
+/* Replaces the saved ids in a type's staged records of links, and at their ends, as for the other values of copies. */
+void kin_load_redirect_link_records(const kin_loader *loader, const kin_staged_type *staged_type);
+
+/* ---- link_records_load.c ---- */
+
+/* Returns the pool that is to receive the records which were saved with this type, or NULL. */
+kin_link_pool *kin_load_pool_for(const kin_loader *loader, const kin_staged_type *staged_type);
+
+/* Stages those records. `borrowed` and `owned` each have room for one record of the pool. */
+kin_status kin_load_stage_link_records(kin_loader *loader, kin_staged_type *staged_type, void *borrowed, void *owned);
+void kin_load_free_link_records(kin_world *world, const kin_staged_type *staged_type);
+
+/* Gives the arrivals' links their records. The `unplace` functions undo it. */
+kin_status kin_load_attach_link_records(kin_loader *loader);
 
 /* ---- keep.c ---- */
 

@@ -272,6 +272,8 @@ static int compare_types(const void *left, const void *right) {
  */
 static bool saves_type(const kin_saver *saver, const kin_typedef *type) {
     if (type->schema->info.transient) return false;
+    /* The records are saved under the type that declares them, even if only its inverse has holders. */
+    if (is_whole(saver) && type->own_pool && type->own_pool->store.population > 0) return true;
     if (saver->named_by_commands && saver->named_by_commands[type->id]) return true;
     return kin_save_next_chunk(saver, type, 0) != KIN_NONE ||
            (saver->desc->scope != KIN_SCOPE_WORLD && kin_is_saved_pair(type));
@@ -333,12 +335,13 @@ static void save_types(kin_saver *saver) {
         estimate += estimate_size(saver, types.items[i]);
     kin_writer_reserve(&saver->out, estimate);
     for (size_t i = 0; saver->host->survey && i < types.count && saver->out.status == KIN_OK; i++)
-        kin_save_survey(saver, types.items[i]);
+        (kin_is_link(types.items[i]) ? kin_save_survey_link_records : kin_save_survey)(saver, types.items[i]);
     size_t section = kin_section_open(&saver->out, KIN_SECTION_TYPES);
     kin_writer_put32(&saver->out, (uint32_t)types.count);
     for (size_t i = 0; i < types.count && saver->out.status == KIN_OK; i++)
         save_type(saver, types.items[i]);
     kin_section_close(&saver->out, section);
+    kin_save_link_records(saver, &types);
     save_labels(saver, &types);
     KIN_SCRATCH_RELEASE(saver->world, types);
 }

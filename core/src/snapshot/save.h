@@ -42,6 +42,10 @@ void kin_save_cells(kin_saver *saver, const kin_field_info *field, const void *c
 /* Passes the objects of a type to the host's `survey` (find_instances.c). */
 void kin_save_survey(kin_saver *saver, const kin_typedef *type);
 
+/* The same for a link type, and the section with the records of the links of `types` (link_records_save.c). */
+void kin_save_survey_link_records(kin_saver *saver, const kin_typedef *type);
+void kin_save_link_records(kin_saver *saver, const kin_type_array *types);
+
 /* Adds the dead ones among `count` ids, given in file byte order, to `dead_ids` (dead_ids.c). */
 void kin_save_note_ids(kin_saver *saver, const uint8_t *ids, size_t count);
 /* Appends the section that lists `dead_ids`, unless there are none. */

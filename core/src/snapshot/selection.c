@@ -1,6 +1,7 @@
 /* Builds and iterates over selections, and updates the reverse indexes and chunks of selected entities. */
 #include "snapshot/selection.h"
 
+#include "links/side_records.h"
 #include "links/sides.h"
 #include "links/sources.h"
 #include "storage/blocks.h"
@@ -103,6 +104,12 @@ static kin_status unindex_side(kin_world *world, kin_typedef *type, kin_entity h
 
 void kin_selection_unindex(kin_world *world, const kin_selection *selection) {
     each_indexed_side(world, selection, unindex_side);
+    for (size_t i = 0; i < world->types.links.count; i++) {
+        const kin_typedef *type = world->types.links.items[i];
+        if (!type->store.pool) continue;
+        for (kin_holders holders = kin_holders_in(world, type, selection); kin_holders_next(&holders);)
+            kin_sides_release_records(world, type, holders.entity);
+    }
 }
 
 void kin_chunk_unload(kin_world *world, uint32_t chunk) {

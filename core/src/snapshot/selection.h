@@ -82,7 +82,10 @@ static inline kin_targets kin_holders_targets(const kin_holders *holders) {
 
 /* Adds the selected entities' links to the reverse indexes. */
 kin_status kin_selection_index(kin_world *world, const kin_selection *selection);
-/* Removes the selected entities' links from the reverse indexes, and skips links that are not indexed. */
+/*
+ * Removes the selected entities' links from the reverse indexes, and lets go of their records. It skips links that are
+ * not indexed or have no record.
+ */
 void kin_selection_unindex(kin_world *world, const kin_selection *selection);
 
 /* Frees the values of a chunk's entities, and keeps their ids reserved. */

@@ -99,6 +99,8 @@ static uint64_t needed_bytes(const kin_loader *loader) {
         bytes += (uint64_t)staged_type->saved->block_count * schema->block_size;
         if (schema->info.kind == KIN_BUFFER) bytes += rows * schema->info.record.size;
         if (schema->info.kind == KIN_LINKS) bytes += rows * sizeof(kin_entity);
+        const kin_link_pool *pool = kin_load_pool_for(loader, staged_type);
+        if (pool) bytes += (uint64_t)staged_type->saved->links.block_count * pool->schema->pool_block_size;
     }
     return bytes;
 }
@@ -138,6 +140,9 @@ static kin_status make_row_space(kin_loader *loader) {
         if (!loader->staged_types[i].type) continue;
         fit_row_space(row, &loader->image.types[i].record);
         fit_row_space(row, &loader->staged_types[i].type->schema->info.record);
+        fit_row_space(row, &loader->image.types[i].links.record);
+        if (loader->staged_types[i].type->store.pool)
+            fit_row_space(row, loader->staged_types[i].type->store.pool->record);
     }
     if (!KIN_SCRATCH_NEW(world, row->columns, row->column_count)) return KIN_ERR_NOMEM;
     if (!KIN_SCRATCH_NEW(world, row->saved, 3 * row->words)) return KIN_ERR_NOMEM;
@@ -315,7 +320,9 @@ static kin_status stage_lists(kin_loader *loader, const staging *stage) {
         for (uint32_t index = run.first; index < run.end; index++, length += 4) {
             kin_list **list = kin_block_list(stage->block, index);
             uint32_t count = kin_load32(length);
-            kin_status status = kin_list_resize(loader->world, list, count);
+            kin_status status = stage->staged_type->type->store.pool
+                                    ? kin_list_new_with_records(loader->world, list, count)
+                                    : kin_list_resize(loader->world, list, count);
             if (status == KIN_OK) status = fill_list(loader, stage, *list, from, count);
             if (status != KIN_OK) return status;
             from += count * sizeof(kin_entity);
@@ -324,17 +331,22 @@ static kin_status stage_lists(kin_loader *loader, const staging *stage) {
     return KIN_OK;
 }
 
-/* Returns whether the saved columns can be copied directly: same fields, no migration, no strings or objects. */
-static bool copies_in_bulk(const kin_staged_type *staged_type) {
-    const kin_schema *schema = staged_type->type->schema;
-    const kin_record_info *now = &schema->info.record, *then = &staged_type->saved->record;
-    if (schema->info.kind == KIN_BUFFER || schema->owns_values || now->field_count != then->field_count) return false;
-    if (schema->migrate && schema->info.version != staged_type->saved->version && now->field_count) return false;
+bool kin_load_has_same_fields(const kin_schema *schema, const kin_record_info *saved, uint32_t version) {
+    const kin_record_info *now = &schema->info.record;
+    if (now->field_count != saved->field_count) return false;
+    if (schema->migrate && schema->info.version != version && now->field_count) return false;
     for (uint32_t i = 0; i < now->field_count; i++) {
-        const kin_field_info *a = &now->fields[i], *b = &then->fields[i];
+        const kin_field_info *a = &now->fields[i], *b = &saved->fields[i];
         if (!kin_field_same_type(a, b) || strcmp(a->name, b->name) != 0) return false;
     }
     return true;
+}
+
+/* Returns whether the saved columns can be copied directly: same fields, no migration, no strings or objects. */
+static bool copies_in_bulk(const kin_staged_type *staged_type) {
+    const kin_schema *schema = staged_type->type->schema;
+    if (kin_kind_has(schema->info.kind, KIN_HAS_LIST | KIN_HAS_TARGETS) || schema->owns_values) return false;
+    return kin_load_has_same_fields(schema, &staged_type->saved->record, staged_type->saved->version);
 }
 
 static kin_status stage_type(kin_loader *loader, kin_staged_type *staged_type) {
@@ -360,7 +372,8 @@ static kin_status stage_type(kin_loader *loader, kin_staged_type *staged_type) {
         memcpy(stage.block->mask, stage.saved->mask, sizeof stage.block->mask);
         stage.block->count = stage.saved->count;
     }
-    return status;
+    if (status != KIN_OK) return status;
+    return kin_load_stage_link_records(loader, staged_type, loader->row->borrowed, loader->row->owned);
 }
 
 kin_status kin_load_stage(kin_loader *loader) {
@@ -381,6 +394,7 @@ void kin_load_free_staged(kin_loader *loader) {
                 kin_block_free(world, staged_type->type->schema, staged_type->blocks[block]);
         }
         KIN_SCRATCH_FREE(world, staged_type->blocks, staged_type->saved->block_count);
+        kin_load_free_link_records(world, staged_type);
     }
     KIN_SCRATCH_FREE(world, loader->staged_types, loader->image.type_count);
     if (!loader->row) return;

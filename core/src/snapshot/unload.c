@@ -2,6 +2,7 @@
 #include "snapshot/host_calls.h"
 #include "snapshot/neighbours.h"
 #include "snapshot/save.h"
+#include "storage/link_pool.h"
 
 static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, const kin_snapshot_host *host,
                                 kin_snapshot *snapshot) {
@@ -15,6 +16,7 @@ static kin_status save_and_free(kin_world *world, const kin_save_desc *desc, con
             kin_chunk_unload(world, leaving.items[i].chunk);
             world->slots.chunks.items[leaving.items[i].chunk]->unloaded_by = (uint8_t)desc->scope;
         }
+        kin_link_pools_sweep(world);
     }
     kin_selection_free(world, &leaving);
     return status;

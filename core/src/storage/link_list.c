@@ -188,6 +188,12 @@ kin_status kin_list_add_records(kin_world *world, kin_list **list) {
     return status;
 }
 
+kin_status kin_list_new_with_records(kin_world *world, kin_list **list, size_t capacity) {
+    kin_status status = reallocate(world, list, capacity, true);
+    if (status == KIN_OK) memset(kin_list_records(*list), 0xff, capacity * sizeof(uint32_t));
+    return status;
+}
+
 kin_status kin_list_reserve_tightly(kin_world *world, kin_list **list) {
     size_t capacity = *list ? (*list)->capacity : 0;
     if (capacity < 2 * FIRST_CAPACITY || capacity >= LONGEST_SHORT || (*list)->end < capacity)

@@ -33,6 +33,9 @@ kin_status kin_list_reserve_tightly(kin_world *world, kin_list **list);
  */
 kin_status kin_list_add_records(kin_world *world, kin_list **list);
 
+/* Creates an empty list that has record numbers, in `*list`, which is NULL. */
+kin_status kin_list_new_with_records(kin_world *world, kin_list **list, size_t capacity);
+
 /* Shrinks a long list if less than a quarter of it is in use. Returns whether its items may have moved. */
 bool kin_list_shrink(kin_world *world, kin_list **list);
 

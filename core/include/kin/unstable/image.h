@@ -76,6 +76,26 @@ typedef struct kin_image_block {
     uint32_t count;
 } kin_image_block;
 
+/* Up to KIN_CHUNK_SLOTS records of links. */
+typedef struct kin_image_link_block {
+    uint64_t mask[KIN_CHUNK_WORDS];
+    const uint8_t *ends;
+    const uint8_t *data;
+    uint32_t number;
+    uint32_t count;
+} kin_image_link_block;
+
+/* The records of a link type that declares fields, which its inverse shares. All is zero for any other type. */
+typedef struct kin_image_links {
+    kin_record_info record;
+    kin_image_link_block *blocks;
+    uint32_t block_count;
+    size_t count;
+} kin_image_links;
+
+/* Returns the holder (side 0) or the target (side 1) of a block's record, by its position among the block's records. */
+kin_entity kin_image_link_end(const kin_image_link_block *block, uint32_t side, uint32_t row);
+
 typedef struct kin_image_type {
     const char *name;
     const char *guid;    /* "" for none */
@@ -88,6 +108,7 @@ typedef struct kin_image_type {
     size_t population;
     size_t rows;
     size_t size; /* in bytes, in the file */
+    kin_image_links links;
 } kin_image_type;
 
 /* A string field of a component that names its entity. */
