@@ -34,6 +34,12 @@ typedef struct kin_tree_node {
     uint32_t first_cell;
     uint32_t first_entry; /* the plan of its links and of the notes for its hooks, for kin_plan_link_new */
     uint32_t entry_count;
+    /*
+     * How many nodes from this one on can be made together, in adjacent slots: they have the same parent, link and
+     * parts, and all those parts are plain. It is 0 if this node has a part that is not.
+     */
+    uint32_t run;
+    uint32_t cell_count;
     uint32_t parent;
     kin_typedef *link; /* by which the parent holds it */
     /*

@@ -325,6 +325,7 @@ static kin_status add_node(builder *self, origin from) {
     reverse_stack_from(self, first_nested);
     node.part_count = (uint32_t)tree->parts.count - node.first_part;
     node.entry_count = (uint32_t)tree->entries.count - node.first_entry;
+    node.cell_count = (uint32_t)tree->cells.count - node.first_cell;
     bool fits = tree->cells.count < UINT32_MAX && tree->parts.count < UINT32_MAX && tree->entries.count < UINT32_MAX;
     return done(fits && KIN_SCRATCH_PUSH(self->world, tree->nodes, node));
 }
@@ -336,6 +337,26 @@ static kin_status add_nodes(builder *self, const kin_recipe *given) {
     return status;
 }
 
+static bool are_alike(const kin_tree *tree, const kin_tree_node *a, const kin_tree_node *b) {
+    if (a->parent != b->parent || a->link != b->link || a->signature != b->signature || a->part_count != b->part_count)
+        return false;
+    for (uint32_t i = 0; i < a->part_count; i++) {
+        if (tree->parts.items[a->first_part + i].type != tree->parts.items[b->first_part + i].type) return false;
+    }
+    return true;
+}
+
+static void find_runs(const kin_tree *tree) {
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        kin_tree_node *node = &tree->nodes.items[i];
+        node->run = 1;
+        for (uint32_t part = 0; part < node->part_count; part++) {
+            if (!tree->parts.items[node->first_part + part].is_plain) node->run = 0;
+        }
+        if (node->run && i + 1 < tree->nodes.count && are_alike(tree, node, node + 1)) node->run += node[1].run;
+    }
+}
+
 kin_status kin_tree_build(kin_world *world, kin_tree *tree, const kin_recipe *given) {
     bool is_new = tree->use == KIN_TREE_SPAWN || tree->use == KIN_TREE_SPAWN_MANY;
     builder self = {.world = world, .tree = tree, .links_directly = is_new};
@@ -345,6 +366,7 @@ kin_status kin_tree_build(kin_world *world, kin_tree *tree, const kin_recipe *gi
         self.links_directly = false;
         status = add_nodes(&self, given);
     }
+    if (status == KIN_OK) find_runs(tree);
     KIN_SCRATCH_RELEASE(world, self.stack);
     KIN_SCRATCH_RELEASE(world, self.candidates);
     KIN_SCRATCH_RELEASE(world, self.winners);

@@ -14,12 +14,16 @@ typedef struct replay {
     const kin_tree *tree;
     size_t count; /* of roots */
     uint32_t cluster;
-    kin_entity *ids; /* `count` for each node; 0 for a node that is left out */
+    kin_entity *ids; /* for each root, one for each node; 0 for a node that is left out */
     kin_entity few[FEW_IDS];
 } replay;
 
 static size_t ids_size(const replay *self) {
     return self->tree->nodes.count * self->count * sizeof *self->ids;
+}
+
+static kin_entity *ids_of(const replay *self, size_t root) {
+    return self->ids + root * self->tree->nodes.count;
 }
 
 static kin_status open_replay(replay *self, kin_world *world, const kin_tree *tree, size_t count, uint32_t cluster) {
@@ -68,15 +72,6 @@ static kin_status fill_run(const replay *self, const kin_tree_node *node, uint32
         const kin_tree_part *part = &self->tree->parts.items[node->first_part + i];
         kin_block *block = kin_block_reserve(world, part->type, kin_slot_chunk(first));
         if (!block) return KIN_ERR_NOMEM;
-        if (count == 1 && part->is_plain) {
-            kin_block_mark(world, part->type, block, first);
-            for (size_t end = next_cell + part->cell_count; next_cell < end; next_cell++) {
-                const kin_tree_cell *cell = &self->tree->cells.items[next_cell];
-                kin_copy_cell((char *)block + cell->column + (size_t)kin_slot_index(first) * cell->size, cell->data,
-                              cell->size);
-            }
-            continue;
-        }
         kin_block_mark_run(world, part->type, block, first, count);
         if (part->cell_count == 0) continue;
         kin_status status = fill_part(world, part, &self->tree->cells.items[next_cell], block, first, count, done);
@@ -90,7 +85,6 @@ static kin_status fill_run(const replay *self, const kin_tree_node *node, uint32
 static kin_status make_node(const replay *self, size_t number) {
     kin_world *world = self->world;
     const kin_tree_node *node = &self->tree->nodes.items[number];
-    kin_entity *ids = self->ids + number * self->count;
     kin_placement placement;
     kin_status status =
         kin_placement_init(world, &world->slots, &placement, self->cluster, node->signature, self->count);
@@ -100,41 +94,120 @@ static kin_status make_node(const replay *self, size_t number) {
         if (status != KIN_OK) break;
         status = fill_run(self, node, first, count, done);
         for (uint32_t slot = first; slot < first + count; slot++)
-            ids[done++] = kin_layout_entity(&world->layout, slot);
+            ids_of(self, done++)[number] = kin_layout_entity(&world->layout, slot);
     }
     return status;
 }
 
-/* Stores one side of a link between two new entities. It needs no note, since undoing the spawn frees them both. */
-static inline kin_status store_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target) {
-    if (type->indexed) return kin_side_add(world, type, holder, target, KIN_NOTE_SILENT);
+/* Copies one field of `count` nodes, whose cells are `stride` apart, to adjacent cells of a column. */
+static inline void copy_cells(char *to, const kin_tree_cell *from, size_t stride, uint32_t count, size_t size) {
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * size, from[i * stride].data, size);
+}
+
+/* Fills adjacent slots with the values of `count` nodes of a run. */
+static kin_status fill_alike(const replay *self, const kin_tree_node *node, uint32_t first, uint32_t count) {
+    kin_world *world = self->world;
+    const size_t stride = node->cell_count, index = kin_slot_index(first);
+    const kin_tree_part *parts = self->tree->parts.items;
+    const kin_tree_cell *cells = self->tree->cells.items;
+    size_t cell = node->first_cell;
+    for (size_t part = node->first_part, last = part + node->part_count; part < last; part++) {
+        kin_typedef *type = parts[part].type;
+        kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(first));
+        if (!block) return KIN_ERR_NOMEM;
+        if (count == 1)
+            kin_block_mark(world, type, block, first);
+        else
+            kin_block_mark_run(world, type, block, first, count);
+        for (size_t end = cell + parts[part].cell_count; cell < end; cell++) {
+            size_t size = cells[cell].size;
+            char *to = (char *)block + cells[cell].column + index * size;
+            /* With a constant size, each copy is a single move. */
+            if (size == sizeof(uint32_t))
+                copy_cells(to, &cells[cell], stride, count, sizeof(uint32_t));
+            else if (size == sizeof(uint64_t))
+                copy_cells(to, &cells[cell], stride, count, sizeof(uint64_t));
+            else
+                copy_cells(to, &cells[cell], stride, count, size);
+        }
+    }
+    return KIN_OK;
+}
+
+/* Makes the entities of the run of nodes that starts at `number`, for a single root. */
+static kin_status make_run(const replay *self, size_t number) {
+    kin_world *world = self->world;
+    const kin_tree_node *node = &self->tree->nodes.items[number];
+    kin_entity *ids = self->ids + number;
+    kin_placement placement;
+    kin_status status = kin_placement_init(world, &world->slots, &placement, self->cluster, node->signature, node->run);
+    for (uint32_t left = node->run, first, count; left > 0 && status == KIN_OK; left -= count, node += count) {
+        status = kin_edit_take_slots(world, &placement, left, &first, &count);
+        if (status != KIN_OK) break;
+        status = fill_alike(self, node, first, count);
+        for (uint32_t slot = first; slot < first + count; slot++)
+            *ids++ = kin_layout_entity(&world->layout, slot);
+    }
+    return status;
+}
+
+static kin_status make_nodes(const replay *self) {
+    kin_status status = KIN_OK;
+    for (size_t i = 0; i < self->tree->nodes.count && status == KIN_OK;) {
+        uint32_t run = self->count == 1 ? self->tree->nodes.items[i].run : 0;
+        status = run ? make_run(self, i) : make_node(self, i);
+        i += run ? run : 1;
+    }
+    return status;
+}
+
+/*
+ * Stores one side of the links from a new entity to `count` others. They need no notes, since undoing the spawn frees
+ * both ends.
+ */
+static inline kin_status store_sides(kin_world *world, kin_typedef *type, kin_entity holder, const kin_entity *targets,
+                                     size_t count) {
+    kin_status status = KIN_OK;
+    if (type->indexed) {
+        for (size_t i = 0; i < count && status == KIN_OK; i++)
+            status = kin_side_add(world, type, holder, targets[i], KIN_NOTE_SILENT);
+        return status;
+    }
     uint32_t slot = kin_slot(holder);
     kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
     if (!block) return KIN_ERR_NOMEM;
     if (type->store.kind == KIN_LINK) {
-        *kin_block_target(block, slot) = target;
-    } else {
-        kin_status status = kin_list_reserve(world, kin_block_list(block, slot), 1);
-        if (status != KIN_OK) return status;
-        kin_list_push(*kin_block_list(block, slot), target);
+        *kin_block_target(block, slot) = *targets;
+        kin_block_mark(world, type, block, slot);
+        return KIN_OK;
     }
-    if (!kin_bit(block->mask, kin_slot_index(slot))) kin_block_mark(world, type, block, slot);
+    kin_list **list = kin_block_list(block, slot);
+    for (size_t i = 0; i < count; i++) {
+        status = kin_list_reserve(world, list, 1);
+        if (status != KIN_OK) return status;
+        kin_list_push(*list, targets[i]);
+        if (i == 0 && !kin_bit(block->mask, kin_slot_index(slot))) kin_block_mark(world, type, block, slot);
+    }
     return KIN_OK;
 }
 
 /* Links the nested entities of one root to their holders, or gives their ids to the plans that will. */
 static kin_status connect_nodes(const replay *self, size_t root) {
+    kin_world *world = self->world;
+    const kin_entity *ids = ids_of(self, root);
     kin_status status = KIN_OK;
-    for (size_t i = 1; i < self->tree->nodes.count && status == KIN_OK; i++) {
+    for (size_t i = 1, count; i < self->tree->nodes.count && status == KIN_OK; i += count) {
         const kin_tree_node *node = &self->tree->nodes.items[i];
-        kin_entity entity = self->ids[i * self->count + root], holder = self->ids[node->parent * self->count + root];
+        count = node->run && !node->target ? node->run : 1;
         if (node->target) {
-            *node->target = entity;
+            *node->target = ids[i];
             continue;
         }
-        status = store_side(self->world, node->link, holder, entity);
-        if (status == KIN_OK && node->link->rules.inverse)
-            status = store_side(self->world, node->link->rules.inverse, entity, holder);
+        kin_typedef *inverse = node->link->rules.inverse;
+        status = store_sides(world, node->link, ids[node->parent], ids + i, count);
+        for (size_t j = i; inverse && j < i + count && status == KIN_OK; j++)
+            status = store_sides(world, inverse, ids[j], ids + node->parent, 1);
     }
     return status;
 }
@@ -144,7 +217,7 @@ static kin_status run_plans(const replay *self, size_t root, size_t first) {
     kin_status status = KIN_OK;
     for (size_t i = first; self->tree->entries.count > 0 && i < self->tree->nodes.count && status == KIN_OK; i++) {
         const kin_tree_node *node = &self->tree->nodes.items[i];
-        kin_entity entity = self->ids[i * self->count + root];
+        kin_entity entity = ids_of(self, root)[i];
         if (node->entry_count == 0 || !entity) continue;
         kin_plan plan;
         plan.entries = self->tree->entries.items + node->first_entry;
@@ -159,15 +232,14 @@ static kin_status store_all(kin_world *world, const kin_tree *tree, size_t count
     size_t mark = world->journal.notes.count;
     replay self;
     kin_status status = open_replay(&self, world, tree, count, cluster);
-    for (size_t i = 0; i < tree->nodes.count && status == KIN_OK; i++)
-        status = make_node(&self, i);
+    if (status == KIN_OK) status = make_nodes(&self);
     for (size_t root = 0; root < count && status == KIN_OK; root++) {
         status = connect_nodes(&self, root);
         if (status == KIN_OK) status = run_plans(&self, root, 0);
     }
     status = kin_refusal_check_lists(world, mark, status);
     for (size_t root = 0; entities && status == KIN_OK && root < count; root++)
-        entities[root] = self.ids[root];
+        entities[root] = *ids_of(&self, root);
     close_replay(&self);
     return status;
 }
