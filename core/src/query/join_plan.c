@@ -284,7 +284,7 @@ static float order_goals(planner *self, uint32_t first_goal, uint32_t filled, in
 
 static void plan_scope(planner *self, uint32_t first_goal, uint32_t filled) {
     int preferred = NO_PREFERENCE;
-    const bool finds_entity = !(filled & 1U << KIN_THIS_REGISTER);
+    const bool finds_entity = first_goal == 0 && !(filled & 1U << KIN_THIS_REGISTER);
     if (finds_entity) preferred = 0;
     if (finds_entity && self->scanned > FEW_ROWS && self->goal_count > 1) {
         float least = order_goals(self, 0, filled, 0, false);
