@@ -16,7 +16,7 @@ set_property(SOURCE ${scalar_sources} APPEND PROPERTY COMPILE_OPTIONS
 
 # These folders are the parts of the binding. The module opens those of equal `order` as they are listed here.
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(parts bytecode collector commands events ffi grids jobs scalar reflect reload snapshot systems tiers time transform vector)
+set(parts bytecode collector commands events ffi grids jobs scalar monitor reflect reload snapshot systems tiers time transform vector)
 list(TRANSFORM parts REPLACE "(.+)" " X(\\1)")
 list(JOIN parts "" parts)
 file(CONFIGURE OUTPUT ${generated}/kin_parts.h

@@ -186,6 +186,10 @@ kin_status kin_lua_time_limit_set(kin_lua_world *world, double seconds) {
     return KIN_OK;
 }
 
+double kin_lua_time_limit_of(const kin_lua_world *world) {
+    return world->watchdog ? world->watchdog->seconds : 0;
+}
+
 void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options) {
     double seconds = kin_lua_push_option(L, options, "time_limit", LUA_TNUMBER) ? lua_tonumber(L, -1) : 0;
     if (!(seconds >= 0)) kin_lua_error(L, "'time_limit' must be 0 or more seconds, not %s", kin_lua_describe(L, -1));

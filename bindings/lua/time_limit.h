@@ -51,6 +51,9 @@ void kin_lua_timed_run_end(kin_lua_timed_run *run);
 /* Sets the limit, or removes it for 0. Returns KIN_ERR_NOMEM if the watchdog's thread cannot be started. */
 kin_status kin_lua_time_limit_set(kin_lua_world *world, double seconds);
 
+/* Returns the limit, or 0 if there is none. */
+double kin_lua_time_limit_of(const kin_lua_world *world);
+
 /* Sets the limit from the option `time_limit`. */
 void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options);
 

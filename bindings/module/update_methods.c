@@ -7,6 +7,7 @@
 #include "lua/world_box.h"
 #include "lua/world_object.h"
 #include "module/module.h"
+#include "monitor/frame_monitor.h"
 #include "reload/reload.h"
 #include "systems/system_record.h"
 
@@ -30,9 +31,11 @@ static int world_update(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
     if (lua_type(L, 2) != LUA_TNUMBER) kin_lua_expected(L, 2, "dt, a number of seconds");
     double dt = lua_tonumber(L, 2);
-    kin_lua_session session = {0};
-    kin_status status = kin_update(kin_lua_session_enter(L, world, &session), dt);
-    finish_and_reload(L, &session, status);
+    if (!kin_lua_is_monitored(world) || kin_lua_monitor_allows_frame(L, world)) {
+        kin_lua_session session = {0};
+        kin_status status = kin_update(kin_lua_session_enter(L, world, &session), dt);
+        finish_and_reload(L, &session, status);
+    }
     lua_pushboolean(L, world->core && !kin_quitting(world->core));
     return 1;
 }

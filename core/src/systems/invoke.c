@@ -1,5 +1,6 @@
 /* Runs one system: calls its callbacks, schedules its job, plays back its commands, and reports its failure. */
 #include "kin/unstable/draws.h"
+#include "kin/unstable/monitor.h"
 #include "kin/unstable/tasks.h"
 #include "systems/scheduler.h"
 
@@ -60,6 +61,7 @@ static void report(kin_world *world, const char *name, kin_status status, kin_sy
     else
         (void)snprintf(message, sizeof message, "%s", cause);
     world->error_status = KIN_OK; /* so that a later failure with no message does not reuse this message */
+    if (world->monitor) world->monitor->on_failure(world->monitor->context, message);
     if (scheduler->on_error && scheduler->on_error(scheduler->error_context, name, message) == KIN_OK) return;
     if (!outcome->failed) (void)snprintf(outcome->message, sizeof outcome->message, "%s", message);
     outcome->failed = true;
@@ -201,8 +203,18 @@ static bool initialise(kin_invocation *invocation, kin_system_outcome *outcome) 
     return system->initialised && !system->removed;
 }
 
+/* Lets the monitor hold the frame before a system. Returns whether the system is still to run. */
+static bool ask_monitor(kin_phase_run *run, const kin_system *system) {
+    const kin_monitor *monitor = run->world->monitor;
+    if (kin_scheduler_of(run->world)->depth > 1) return true;
+    monitor->before_system(monitor->context, system->declaration->desc.name);
+    run->now = 0;
+    return !system->removed && system->enabled && system->declaration->phase == run->phase;
+}
+
 void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
     kin_world *world = run->world;
+    if (world->monitor && world->monitor->before_system && !ask_monitor(run, system)) return;
     kin_system_outcome *outcome = run->outcome;
     kin_invocation invocation = invocation_of(world, system, system->declaration);
     invocation.call.dt = dt;

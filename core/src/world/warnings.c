@@ -1,5 +1,6 @@
 /* Giving each warning once, and holding back those of a transaction of declarations until it commits. */
 #include "kin/unstable/give_warning.h"
+#include "kin/unstable/monitor.h"
 #include "world/world_state.h"
 
 #include <stdio.h>
@@ -28,21 +29,26 @@ static void free_warnings(kin_world *world, void *state) {
     kin_free(world, self, sizeof *self);
 }
 
-kin_status kin_on_warning(kin_world *world, kin_warning_fn listener, void *context) {
-    warnings *self = warnings_of(world);
-    if (!self && !listener) return KIN_OK;
-    if (!self) self = kin_alloc_zeroed(world, sizeof *self);
-    if (!self) return KIN_ERR_NOMEM;
-    self->listener = listener;
-    self->context = context;
+bool kin_warnings_prepare(kin_world *world) {
+    if (warnings_of(world)) return true;
+    warnings *self = kin_alloc_zeroed(world, sizeof *self);
+    if (!self) return false;
     self->given.scratch = true;
     world->parts[KIN_PART_WARNINGS] = (kin_part){.state = self, .free = free_warnings};
+    return true;
+}
+
+kin_status kin_on_warning(kin_world *world, kin_warning_fn listener, void *context) {
+    if (!warnings_of(world) && !listener) return KIN_OK;
+    if (!kin_warnings_prepare(world)) return KIN_ERR_NOMEM;
+    warnings_of(world)->listener = listener;
+    warnings_of(world)->context = context;
     return KIN_OK;
 }
 
 bool kin_warnings_wanted(const kin_world *world) {
     const warnings *self = warnings_of(world);
-    return self && self->listener;
+    return self && (self->listener || world->monitor);
 }
 
 static uint64_t key_of(const char *text) {
@@ -57,6 +63,7 @@ bool kin_warning_is_new(const kin_world *world, const char *text) {
 static void tell_listener(kin_world *world, const warning *given) {
     const warnings *self = warnings_of(world);
     world->layout.hook_depth++;
+    if (world->monitor) world->monitor->on_warning(world->monitor->context, given->message);
     if (self->listener) self->listener(self->context, given->message);
     world->layout.hook_depth--;
 }

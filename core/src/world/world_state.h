@@ -63,6 +63,7 @@ struct kin_world {
     kin_drawer outside;       /* the drawer while no system is running */
     kin_status query_failure; /* what kin_query_failure will return */
     kin_part parts[KIN_PART_COUNT];
+    const struct kin_monitor *monitor; /* see kin/unstable/monitor.h; usually NULL */
     _Atomic(struct kin_text_indexes *)
         text_indexes; /* NULL until a string field is searched; see storage/text_index.h */
     kin_status error_status;

@@ -25,6 +25,17 @@ end
 
 local driver = {}
 
+---Tells the world's inspector, if it has one, how a load went.
+---@param world kin.World
+---@param problem? string
+---@param paths string[] the scripts that were run again
+local function tell_monitor(world, problem, paths)
+  local monitor = native.monitor.get(world)
+  if monitor and (problem or paths[1]) then
+    monitor.note(problem and "error" or "reload", problem or "reloaded " .. table.concat(paths, ", "))
+  end
+end
+
 ---Lists the files to poll, and forgets all others.
 ---@param state kin.reload.State
 local function list_files(state)
@@ -131,6 +142,7 @@ function driver.script(world, state, path, before_once)
   if succeeded then
     problem = finish_load(load, problem, before_once)
   end
+  tell_monitor(world, problem, {})
   if problem then
     return nil, problem
   end
@@ -207,6 +219,7 @@ function driver.reload(world, state, poll)
       paths[index] = run.script.path
     end
   end
+  tell_monitor(world, problem, paths)
   if problem then
     return nil, problem
   end

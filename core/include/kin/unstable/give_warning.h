@@ -4,6 +4,9 @@
 
 #include "kin/warnings.h"
 
+/* Makes the world ready to give warnings to its monitor. Returns false if there is no memory. */
+bool kin_warnings_prepare(kin_world *world);
+
 /* Returns whether the world has a warning listener. Test this before any work that only a warning needs. */
 bool kin_warnings_wanted(const kin_world *world);
 
