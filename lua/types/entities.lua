@@ -13,7 +13,8 @@ local World = {}
 ---@class kin.SpawnOptions
 ---@field cluster? integer The group in which the entities are saved and unloaded together. The default is 0.
 
----Makes an entity. All its values are stored, and then hooks run in the order of their types' declaration.
+---Makes an entity. All its values are stored, and then hooks run in the order of their types' declaration. In place of
+---a link's target, a table with no `[1]` is the values of another new entity.
 ---@param values? kin.Values
 ---@param options? kin.SpawnOptions
 ---@return kin.Entity

@@ -70,6 +70,8 @@ local kin = {}
 ---@field inverse? string The name of a link type's other side.
 ---@field max? integer The most targets that a list may hold.
 ---@field replace? false For a single link that refuses to change its target.
+---@field prefab? true For a tag that is a prefab.
+---@field extends? string The name of the prefab that it extends.
 ---@field label? string The name of a component's label field.
 ---@field hides? true|string[] As a tag declared it.
 

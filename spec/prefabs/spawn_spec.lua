@@ -34,15 +34,12 @@ describe("a prefab", function()
     local club = world:targets(e, "Contents")[1]
     local dump = world:dump(e)
     dump.Marked = nil
-    assert.same(
-      {
-        Goblin = true,
-        Health = { hp = 10, armour = 1, mood = "angry" },
-        Name = { text = "goblin" },
-        Contents = { club },
-      },
-      dump
-    )
+    assert.same({
+      Goblin = true,
+      Health = { hp = 10, armour = 1, mood = "angry" },
+      Name = { text = "goblin" },
+      Contents = { club },
+    }, dump)
     assert.same({ Club = true, In = e }, world:dump(club))
   end
 
@@ -209,13 +206,13 @@ describe("a prefab", function()
   it("takes a tag's options", function()
     local seen
     world:prefab("Ghost", { Health = { hp = 2 } }, {
-      guid = "ghost",
+      hides = true,
       on_add = function(e)
         seen = world:get(e, Health.hp)
       end,
     })
     world:spawn { Ghost = true }
-    assert.equal(2, seen)
+    assert.same({ 2, 0 }, { seen, world:query("Health"):count() })
   end)
 
   it("changes nothing if one of its links is refused", function()

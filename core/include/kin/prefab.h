@@ -10,7 +10,7 @@
 
 /*
  * Returns a link target that stands for a new entity, whose values are those with this `nested` number. Numbers count
- * from 1. The values must be in ascending order of `nested`, and each number must be a target exactly once, in a value
+ * from 1. Each number must be a target exactly once, in a value
  * with a lower number. kin_spawn, kin_spawn_many, kin_commands_spawn and prefabs take such targets.
  */
 static inline kin_entity kin_nested(uint32_t number) {

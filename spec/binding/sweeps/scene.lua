@@ -157,6 +157,18 @@ local function grid(s)
   space:within(0, 0, 9, 9)
 end
 
+local function prefab(s)
+  local world = s.world
+  local function declare(label)
+    local values =
+      { Item = { label = label, extra = { { label } } }, Bag = { { label = LONG } }, Children = { { Brain = {} } } }
+    return world:prefab("Camp", values)
+  end
+  world:add(s.children[1], declare("old"))
+  world:spawn { Children = { { Camp = true }, { Camp = true, Item = s.item } } }
+  declare(LONG)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -205,6 +217,7 @@ local CALLS = {
   load_all = load_all,
   load_shared = load_shared,
   swap = swap,
+  prefab = prefab,
   grid = grid,
   refuse = refuse,
   inherit = inherit,
