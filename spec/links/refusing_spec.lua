@@ -130,6 +130,13 @@ describe("max", function()
     end, "its max is 1")
   end)
 
+  it("refuses a link with fields too, and still lets those of a full list be written", function()
+    world:links("Contents", { max = 2, fields = { slot = "string" } })
+    assert.is_false(world:relate(c, "In", bag, { slot = "top" }))
+    assert.is_false(world:relate(a, "In", bag, { slot = "side" }))
+    assert.same({ { a, slot = "side" }, { b, slot = "" } }, world:dump(bag).Contents)
+  end)
+
   it("counts a symmetric link on both ends", function()
     world:links("Friends", { inverse = "Friends", max = 1 })
     assert.is_true(world:relate(a, "Friends", a))

@@ -211,8 +211,7 @@ describe("a prefab", function()
         seen = world:get(e, Health.hp)
       end,
     })
-    world:spawn { Ghost = true }
-    assert.same({ 2, 0 }, { seen, world:query("Health"):count() })
+    assert.same({ true, 2 }, { world:hidden(world:spawn { Ghost = true }), seen })
   end)
 
   it("changes nothing if one of its links is refused", function()
