@@ -115,7 +115,7 @@ describe("declaring a link type again", function()
     end)
     local function write(source)
       local file = assert(io.open(path, "w"))
-      file:write("local world = ...\n", source)
+      file:write("return function(world) ", source, " end")
       file:close()
     end
     local before = state(world)
@@ -214,9 +214,8 @@ describe("a snapshot", function()
     assert.equal(4, migrated:edge(a, "Likes", b).size)
     assert.equal(2, loaded({ inverse = "Likes", fields = FIELDS }):edge(b, "Likes", a).value)
     assert.equal(2, loaded(nil, { save = false }):edge(b, "LikedBy", a).value)
-    support.fails(function()
-      loaded { fields = { why = "u8" } }
-    end, "Likes.why", "does not fit")
+    local _, problem = new_world({ fields = { why = "u8" } }):load(world:save())
+    assert.matches("Likes.why of entity %d+ does not fit", problem)
 
     world = loaded { inverse = "Likes", fields = FIELDS }
     assert.equal("kind", loaded({ fields = FIELDS }):edge(b, "Likes", a).why)

@@ -60,7 +60,7 @@ end
 
 function Match:pick_variant()
   local variant = {}
-  for _, key in ipairs { "armour", "ordered", "forgetful", "chatty" } do
+  for _, key in ipairs { "armour", "ordered", "forgetful", "chatty", "marked" } do
     variant[key] = self.random:chance(0.5)
   end
   return variant
@@ -99,7 +99,7 @@ function Match:play(on_world, on_model)
   assert(self.world:validate())
   local ids, state = self.model:ids(), support.state(self.world)
   for _, e in ipairs(ids) do
-    agree(("entity %.0f"):format(e), self.model.entities[e], state[e])
+    agree(("entity %.0f"):format(e), self.model:dump(e), state[e])
   end
   agree("ids", ids, self.world:query():ids())
 end

@@ -1,6 +1,7 @@
 -- What a world should do, as plainly as it can be said: tables, recursion and linear searches. Its methods have the
 -- names of a world's, and each entity is the table that `dump` should give.
 local plain = require "spec.model.plain"
+local records = require "spec.model.records"
 local schema = require "spec.model.schema"
 
 local Model = {}
@@ -14,7 +15,7 @@ end
 -- `issue(model)` gives the id that kin gave to the next new entity.
 function Model.new(issue)
   return setmetatable(
-    { entities = {}, dying = {}, queue = {}, undecided = {}, due = {}, depth = 0, issue = issue },
+    { entities = {}, records = {}, dying = {}, queue = {}, undecided = {}, due = {}, depth = 0, issue = issue },
     Model
   )
 end
@@ -60,6 +61,8 @@ function Model:targets(e, name)
   return type(value) == "table" and plain.copy(value) or { value }
 end
 
+Model.dump = records.dump
+
 function Model:related(e, name, target)
   return self:has(e, name) and plain.index_of(self:targets(e, name), target) ~= nil
 end
@@ -101,7 +104,7 @@ function Model:catch_up(T, e, value, last)
     if note.T == T and note.e == e and note.value == value and note.hook then
       local hook = note.hook
       note.hook = nil
-      self:call(hook, e, value, note.reason)
+      self:call(hook, e, value, note.reason, note.record)
     end
   end
 end
@@ -109,6 +112,7 @@ end
 -- Hooks wait until `store` is done. If it raises, nothing has happened.
 function Model:then_notify(store, can_fail)
   local first, before, issued = #self.due + 1, can_fail and plain.copy(self.entities), self.issued
+  local records_before = can_fail and plain.copy(self.records)
   local ok, result = pcall(store)
   self.cloning = false
   for i = first, ok and #self.due or 0 do
@@ -119,13 +123,15 @@ function Model:then_notify(store, can_fail)
   end
   if not ok then
     self.entities, self.issued = assert(before, result), issued
+    self.records = records_before
     error(result, 0)
   end
   return result
 end
 
 function Model:note(T, hook, e, value, reason)
-  table.insert(self.due, { T = T, hook = hook, e = e, value = value, reason = reason })
+  local record = reason and plain.copy(records.of(self, e, T, value))
+  table.insert(self.due, { T = T, hook = hook, e = e, value = value, reason = reason, record = record })
 end
 
 function Model:operation(body)
@@ -255,6 +261,7 @@ function Model:join(e, T, target, quiet, allowed)
   if T.inverse and T.inverse.kind == "link" then
     self:cut_all(target, T.inverse, "replaced")
   end
+  records.reset(self, e, T, target)
   self:put(e, T, target, quiet)
   if T.inverse then
     self:put(target, T.inverse, e)
@@ -270,18 +277,19 @@ function Model:leave(e, T, target, how, reason, quiet)
   end
   if T.options.on_delete then
     self:catch_up(T, e, target)
-    self:call(T.options.on_delete, e, target, reason)
+    self:call(T.options.on_delete, e, target, reason, records.of(self, e, T, target))
   end
   if self:related(e, T.name, target) then
     self:take(e, T, target, how)
   end
 end
 
-function Model:link(e, name, target, quiet)
+function Model:link(e, name, target, quiet, fields)
   local T = self.by_name[name]
   if not self:alive(e) or self.dying[e] or self.dying[target] then
     return "not_actual"
   elseif self:related(e, name, target) then
+    records.write(self, e, T, target, fields)
     return "already_exists"
   end
   self:check_link(e, T, target)
@@ -294,6 +302,7 @@ function Model:link(e, name, target, quiet)
     end
     self:then_notify(function()
       self:join(e, T, target, quiet, true)
+      records.write(self, e, T, target, fields)
     end)
   end)
   return "ok"
@@ -327,8 +336,8 @@ function Model:try_delete_link(e, name, target, cyclic)
 end
 Model.try_delete_item = Model.try_delete_link
 
-function Model:relate(e, name, target)
-  return self:alive(target) and self:link(e, name, target) == "ok"
+function Model:relate(e, name, target, fields)
+  return self:alive(target) and self:link(e, name, target, false, fields) == "ok"
 end
 
 function Model:unrelate(e, name, target)
@@ -374,10 +383,17 @@ end
 
 function Model:store(e, T, value)
   local values = self.entities[e]
-  if T.kind == "link" then
-    return self:join(e, T, value)
-  elseif T.kind == "links" then
-    return self:assign(e, T, value)
+  if T.is_link then
+    local targets, fields = records.split(T, value)
+    if T.kind == "link" then
+      self:join(e, T, targets[1])
+    else
+      self:assign(e, T, targets)
+    end
+    for i, target in ipairs(targets) do
+      records.write(self, e, T, target, fields[i])
+    end
+    return
   elseif values[T.name] == nil then
     self:note(T, T.options.on_add, e, true)
   end
@@ -418,7 +434,8 @@ function Model:set(e, name, value)
   assert(self:alive(e), "the entity is dead")
   local T = self.by_name[name]
   if T.kind == "link" then
-    if self:link(e, name, value) == "refused" then
+    local targets, fields = records.split(T, value)
+    if self:link(e, name, targets[1], false, fields[1]) == "refused" then
       error("refused", 0)
     end
   else
@@ -458,14 +475,18 @@ local function shares(T)
 end
 
 function Model:copy_link(original, T, copies, redirected)
-  local targets = {}
+  local targets, copied = {}, {}
   for _, target in ipairs(T.options.clone == "drop" and {} or self:targets(original, T.name)) do
+    copied[#targets + 1] = plain.copy(records.of(self, original, T, target))
     targets[#targets + 1] = redirected[target] or (shares(T) and target or nil)
   end
   if T.kind == "link" and targets[1] then
     self:join(copies[original], T, targets[1])
   elseif T.kind == "links" and (targets[1] or shares(T) or T.options.clone == "deep") then
     self:assign(copies[original], T, targets, true)
+  end
+  for i, target in ipairs(targets) do
+    records.write(self, copies[original], T, target, copied[i])
   end
 end
 
@@ -635,6 +656,7 @@ end
 -- Models a reload: fields are added and dropped, and a new target rule is applied to the stale links.
 function Model:redeclare(types)
   self:declare(types)
+  records.migrate(self)
   local Watches = self.by_name.Watches
   self:change(function()
     for _, e in ipairs(self:ids()) do

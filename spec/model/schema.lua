@@ -105,13 +105,22 @@ local function declarations(variant, world)
 end
 
 local function logged(log, name, event, hook)
-  return function(e, value, reason)
+  return function(e, value, reason, record)
     local target = type(value) == "number" and ("%.0f"):format(value) or ""
-    log[#log + 1] = ("%s %s %.0f %s %s"):format(event, name, e, target, reason or "")
+    -- The on_add of a link with fields gets a ref in that place.
+    log[#log + 1] = ("%s %s %.0f %s %s"):format(event, name, e, target, type(reason) == "string" and reason or "")
+    log[#log + 1] = record and ("%d %s"):format(record.mark, record.note)
     if hook then
       hook(e, value, reason)
     end
   end
+end
+
+-- With `variant.marked`, these link types declare fields, which their inverses share.
+local MARKED = { Guilds = true, Parent = true, Rider = true, Watches = true, Likes = true, Sworn = true, Packs = true }
+
+function schema.default_record(variant)
+  return { mark = -1, note = "new", spare = variant.armour and 0 or nil }
 end
 
 -- Each type as { name, kind, options, fields }, in declaration order. With `variant.chatty`, every link type has hooks.
@@ -124,6 +133,10 @@ function schema.types(world, variant, log)
       if hook or (variant.chatty and kind:find("link") and (event ~= "before_destroy" or name == "Parent")) then
         options[event] = logged(log, name, event, hook)
       end
+    end
+    if variant.marked and MARKED[name] then
+      options.fields = { mark = "i32", note = "string", spare = variant.armour and "u8" or nil }
+      options.defaults = schema.default_record(variant)
     end
     types[i] = { name = name, kind = kind, options = options, fields = declaration[4] }
   end

@@ -2,10 +2,29 @@
 local grid_step = require "spec.model.grid_step"
 local kin = require "kin"
 local plain = require "spec.model.plain"
+local records = require "spec.model.records"
 local schema = require "spec.model.schema"
 local support = require "spec.support"
 
 local MOST_ENTITIES = 40
+
+-- Some fields for a link, or nil, which it always is for a type that has none.
+local function some_fields(match, name)
+  local number = match.random:integer(0, 99)
+  local has_fields = number < 70 and records.declarer(match.model.by_name[name])
+  return has_fields
+      and { mark = number % 2 == 0 and number or nil, note = number % 3 == 0 and ("n"):rep(number) or nil }
+    or nil
+end
+
+local function with_fields(match, name, target)
+  local written = some_fields(match, name)
+  if written then
+    written[1] = target
+  end
+  -- A table with no named field would be an array of targets to spawn_many.
+  return written and (written.mark or written.note) and written or target
+end
 
 local function some_targets(match)
   local targets = {}
@@ -22,9 +41,13 @@ local function some_value(match)
   local name = random:pick(random:chance(0.4) and schema.VALUES or schema.LINKS)
   local kind, number = match.model.by_name[name].kind, random:integer(0, 99)
   if kind == "link" then
-    return name, match:entity()
+    return name, with_fields(match, name, match:entity())
   elseif kind == "links" then
-    return name, some_targets(match)
+    local targets = some_targets(match)
+    for i, target in ipairs(targets) do
+      targets[i] = with_fields(match, name, target)
+    end
+    return name, targets
   end
   local values = {
     Health = { hp = number, armour = match.variant.armour and random:chance(0.5) and number or nil },
@@ -75,7 +98,8 @@ local function some_change(match)
   elseif roll <= 13 then
     return "remove", match:entity(), (some_value(match))
   end
-  return roll <= 18 and "relate" or "unrelate", some_link(match, schema.LINKS)
+  local e, name, target = some_link(match, schema.LINKS)
+  return roll <= 18 and "relate" or "unrelate", e, name, target, roll <= 18 and some_fields(match, name) or nil
 end
 
 -- A term for kin, and the same test for the model.
@@ -134,6 +158,29 @@ function steps.list_view(match)
       return model:unlink(e, name, target, method == "try_remove" and "ordered" or "swap") == "ok"
     end
     return false
+  end)
+end
+
+-- Adds to the marks of an entity's links through refs.
+function steps.edges(match)
+  local e, name, target = some_link(match, schema.LINKS)
+  local T = match.model.by_name[name]
+  match:play(function(world)
+    local seen = {}
+    for other, edge in world:edges(e, name) do
+      seen[#seen + 1] = other
+      if edge then
+        edge.mark = edge.mark + #seen
+      end
+    end
+    local edge = records.declarer(T) and world:edge(e, name, target)
+    return { seen, edge and kin.copy(edge) or false }
+  end, function(model)
+    for i, other in ipairs(model:targets(e, name)) do
+      local record = records.of(model, e, T, other)
+      records.write(model, e, T, other, record and { mark = record.mark + i })
+    end
+    return { model:targets(e, name), model:related(e, name, target) and records.of(model, e, T, target) or false }
   end)
 end
 
@@ -261,7 +308,8 @@ end
 local function names_the_dead(model, method, a, b, c)
   local values = method == "spawn" and a or (method == "set" or method == "relate") and { [b] = c } or {}
   for _, name in ipairs(schema.LINKS) do
-    for _, target in ipairs(type(values[name]) == "table" and values[name] or { values[name] }) do
+    local T = method == "relate" and { kind = "link" } or model.by_name[name]
+    for _, target in ipairs(values[name] and records.split(T, values[name]) or {}) do
       if not model:alive(target) then
         return true
       end
@@ -279,14 +327,14 @@ function steps.commands(match)
   match:play(function(world)
     local commands = world:commands()
     for i, change in ipairs(changes) do
-      accepted[i] = pcall(call(change[1], change[2], change[3], change[4]), commands)
+      accepted[i] = pcall(call(change[1], change[2], change[3], change[4], change[5]), commands)
     end
     commands:playback()
   end, function(model)
     local all_ok = true
     for i, change in ipairs(changes) do
       if accepted[i] and not names_the_dead(model, change[1], change[2], change[3], change[4]) then
-        local ok, failure = pcall(call(change[1], change[2], change[3], change[4]), model)
+        local ok, failure = pcall(call(change[1], change[2], change[3], change[4], change[5]), model)
         all_ok = (ok or failure == "refused") and all_ok
       end
     end
@@ -319,7 +367,7 @@ function steps.crowd(match)
 end
 
 function steps.save(match)
-  match.saved = { match.world:save(), plain.copy(match.model.entities), match.variant }
+  match.saved = { match.world:save(), plain.copy(match.model.entities), match.variant, plain.copy(match.model.records) }
   match:play(function(world)
     assert(world:load(world:unload { cluster = 0 }))
   end, nothing)
@@ -362,7 +410,7 @@ function steps.roll_back(match)
     assert(kept or world:save() == saved[1], "the loaded world saves differently")
   end, function(model)
     local before = is_new_world and {} or model.entities
-    model.entities = plain.copy(saved[2])
+    model.entities, model.records = plain.copy(saved[2]), plain.copy(saved[4])
     for e, values in pairs(model.entities) do
       if kept and before[e] and before[e][kept] then
         values[kept] = before[e][kept]
@@ -392,6 +440,7 @@ for _, entry in ipairs {
   { "change", 50 },
   { "by_hand", 10 },
   { "list_view", 10 },
+  { "edges", 5 },
   { "swap_records", 4 },
   { "multiply", 6 },
   { "read", 5 },
