@@ -15,7 +15,17 @@ end
 -- `issue(model)` gives the id that kin gave to the next new entity.
 function Model.new(issue)
   return setmetatable(
-    { entities = {}, records = {}, dying = {}, queue = {}, undecided = {}, due = {}, depth = 0, issue = issue },
+    {
+      entities = {},
+      records = {},
+      kept_armour = {},
+      dying = {},
+      queue = {},
+      undecided = {},
+      due = {},
+      depth = 0,
+      issue = issue,
+    },
     Model
   )
 end
@@ -398,6 +408,7 @@ function Model:store(e, T, value)
     self:note(T, T.options.on_add, e, true)
   end
   if T.name == "Health" then
+    self.kept_armour[e] = values.Health and self.kept_armour[e]
     local old = values.Health or { hp = 0, armour = T.fields.armour and 0 }
     value = { hp = value.hp or old.hp, armour = value.armour or old.armour }
   end
@@ -662,7 +673,9 @@ function Model:redeclare(types)
     for _, e in ipairs(self:ids()) do
       local health, watched = self.entities[e].Health, self:targets(e, "Watches")
       if health then
-        health.armour = self.by_name.Health.fields.armour and (health.armour or 0)
+        -- A field that a reload drops is kept aside until one brings it back.
+        self.kept_armour[e] = health.armour or self.kept_armour[e]
+        health.armour = self.by_name.Health.fields.armour and (self.kept_armour[e] or 0)
       end
       for i = #watched, 1, -1 do
         if Watches.rule == "unlink" and not self:alive(watched[i]) then

@@ -370,7 +370,9 @@ function steps.save(match)
   match.saved = { match.world:save(), plain.copy(match.model.entities), match.variant, plain.copy(match.model.records) }
   match:play(function(world)
     assert(world:load(world:unload { cluster = 0 }))
-  end, nothing)
+  end, function(model)
+    model.kept_armour = {}
+  end)
 end
 
 -- Loads copies into a world that has other entities. The ids that the copies hold must name other copies or no entity.
@@ -411,6 +413,7 @@ function steps.roll_back(match)
   end, function(model)
     local before = is_new_world and {} or model.entities
     model.entities, model.records = plain.copy(saved[2]), plain.copy(saved[4])
+    model.kept_armour = {}
     for e, values in pairs(model.entities) do
       if kept and before[e] and before[e][kept] then
         values[kept] = before[e][kept]
