@@ -369,6 +369,7 @@ static kin_status submit(draft *self, kin_job *id) {
     kin_job_desc *desc = &self->desc;
     desc->terms = self->query->query.terms;
     desc->term_count = self->query->query.term_count;
+    desc->baseline = self->query->query.baseline;
     desc->run = kin_lua_run_task;
     desc->release = release_job;
     desc->context = job;

@@ -14,6 +14,7 @@
 #include <assert.h>
 #include <limits.h>
 
+#include "kin/changes.h"
 #include "kin/unstable/object_owner.h"
 #include "lua/access.h"
 #include "lua/errors.h"
@@ -303,7 +304,18 @@ bool kin_lua_store_object(lua_State *L, kin_lua_world *world, kin_object *cell, 
     return true;
 }
 
+/* Compares two stored values as rawequal does, except that NaN equals NaN. */
+static bool are_same_objects(void *context, kin_object a, kin_object b) {
+    lua_State *vault = ((kin_lua_world *)context)->vault;
+    (lua_rawgeti)(vault, KIN_VAULT_OBJECTS, number_of(a));
+    (lua_rawgeti)(vault, KIN_VAULT_OBJECTS, number_of(b));
+    const bool same = lua_rawequal(vault, -1, -2) || (!lua_rawequal(vault, -1, -1) && !lua_rawequal(vault, -2, -2));
+    lua_pop(vault, 2);
+    return same;
+}
+
 void kin_lua_set_object_ops(kin_lua_world *world) {
+    kin_world_set_object_identity(world->core, are_same_objects);
     kin_lua_set_object_equality(world);
     kin_world_set_object_owner(world->core, &(kin_object_ops){copy_object, release_object, world}, owns_object);
 }

@@ -11,6 +11,7 @@
 #include "queries/columns.h"
 #include "queries/query_object.h"
 #include "queries/term_object.h"
+#include "queries/value_terms.h"
 
 #define PART_ADDRESS(name) &kin_lua_part_##name,
 static const kin_lua_part *const parts_by_id[KIN_LUA_PART_COUNT + 1] = {KIN_LUA_PARTS(PART_ADDRESS) NULL};
@@ -60,16 +61,17 @@ static void publish_methods(lua_State *L, int native, const char *key, const kin
 }
 
 static void push_new_native(lua_State *L) {
-    static const luaL_Reg *const functions[] = {kin_lua_world_functions, kin_lua_term_functions, kin_lua_ref_functions,
-                                                kin_lua_entity_functions, NULL};
-    static const luaL_Reg *const world_methods[] = {kin_lua_world_methods,        kin_lua_update_methods,
-                                                    kin_lua_declare_methods,      kin_lua_observe_methods,
-                                                    kin_lua_entity_methods,       kin_lua_spawn_methods,
-                                                    kin_lua_link_methods,         kin_lua_inspect_methods,
-                                                    kin_lua_world_query_methods,  kin_lua_entity_reading_methods,
-                                                    kin_lua_link_reading_methods, kin_lua_find_methods,
-                                                    kin_lua_visibility_methods,   NULL};
-    static const luaL_Reg *const query_methods[] = {kin_lua_query_methods, kin_lua_chunk_methods, NULL};
+    static const luaL_Reg *const functions[] = {kin_lua_world_functions,      kin_lua_term_functions,
+                                                kin_lua_value_term_functions, kin_lua_ref_functions,
+                                                kin_lua_entity_functions,     NULL};
+    static const luaL_Reg *const world_methods[] = {
+        kin_lua_world_methods,          kin_lua_update_methods,       kin_lua_declare_methods,
+        kin_lua_observe_methods,        kin_lua_entity_methods,       kin_lua_spawn_methods,
+        kin_lua_link_methods,           kin_lua_inspect_methods,      kin_lua_world_query_methods,
+        kin_lua_entity_reading_methods, kin_lua_link_reading_methods, kin_lua_find_methods,
+        kin_lua_touch_methods,          kin_lua_visibility_methods,   NULL};
+    static const luaL_Reg *const query_methods[] = {kin_lua_query_methods, kin_lua_left_methods, kin_lua_chunk_methods,
+                                                    NULL};
     kin_lua_open_world_list(L);
     lua_newtable(L);
     int native = lua_gettop(L);

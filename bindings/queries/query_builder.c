@@ -7,6 +7,7 @@
 #include "lua/world_object.h"
 #include "queries/query_object.h"
 #include "queries/term_object.h"
+#include "queries/value_terms.h"
 
 #include <string.h>
 
@@ -152,6 +153,14 @@ static void add_for_each_type(builder *self, const kin_lua_term *given, kin_term
     }
 }
 
+static void add_changed(builder *self, const kin_lua_term *given) {
+    const uint32_t group = self->term_count;
+    if (given->item_count == 0)
+        add_term(self, (kin_term){.op = KIN_TERM_CHANGED, .access = KIN_NO_ACCESS, .group = group});
+    for (int i = 1; i <= given->item_count; i++)
+        add_term(self, kin_lua_changed_term(self->L, self->world, i))->group = group;
+}
+
 static void add_given_term(builder *self, int index, kin_access most) {
     lua_State *L = self->L;
     const kin_lua_term *given =
@@ -168,6 +177,8 @@ static void add_given_term(builder *self, int index, kin_access most) {
     if (given->passes_value) model.access = given->read_only && most == KIN_WRITE ? KIN_READ : most;
     set_x(self, given, &model);
     switch (given->op) {
+    case KIN_TERM_WHERE: add_term(self, kin_lua_where_term(L, self->world)); break;
+    case KIN_TERM_CHANGED: add_changed(self, given); break;
     case KIN_TERM_NOT: add_none(self, given); break;
     case KIN_TERM_ANY: add_any(self, given); break;
     case KIN_TERM_ON: add_on(self, given, model, most); break;
@@ -252,6 +263,7 @@ kin_lua_query *kin_lua_push_query(lua_State *L, kin_lua_world *world, int first,
     query->arguments = arguments;
     query->argument_count = kin_lua_find_arguments(L, world, &query->query, arguments);
     query->shape = find_shape(L, query);
+    if (query->query.traits & KIN_QUERY_CHANGES) kin_lua_give_baseline(L, query);
     return query;
 }
 

@@ -124,8 +124,9 @@ static int query_count(lua_State *L) {
 
 static int query_first(lua_State *L) {
     const kin_lua_query *query = kin_lua_check_query(L, 1);
-    if (query->query.traits)
-        return return_next_row(L, query, push_rows(L, query->world, &query->query, query->argument_count));
+    const kin_query looking = kin_query_looking(&query->query);
+    if (looking.traits & ~(uint32_t)KIN_QUERY_VALUES)
+        return return_next_row(L, query, push_rows(L, query->world, &looking, query->argument_count));
     const kin_entity entity = kin_query_first(&query->query);
     if (!entity) return return_nil(L);
     kin_lua_place places[KIN_LUA_MAX_ARGUMENTS];

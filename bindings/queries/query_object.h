@@ -2,6 +2,7 @@
 #ifndef KIN_QUERIES_QUERY_OBJECT_H
 #define KIN_QUERIES_QUERY_OBJECT_H
 
+#include "kin/changes.h"
 #include "kin/unstable/rows.h"
 #include "lua/class.h"
 #include "lua/errors.h"
@@ -31,7 +32,7 @@ typedef struct kin_lua_argument {
 
 /*
  * The userdata of a query. It also holds `*kept`, the terms and the arguments, in that order after this struct. Only
- * `*kept`, which caches a small query's matches from one walk to the next, ever changes.
+ * `baseline` and `*kept`, which caches a small query's matches from one walk to the next, ever change.
  */
 typedef struct kin_lua_query {
     kin_lua_world *world;
@@ -40,6 +41,7 @@ typedef struct kin_lua_query {
     uint32_t argument_count;
     uint32_t shape; /* the same for a world's queries with the same arguments; it counts from 1 */
     kin_kept_spans *kept;
+    kin_baseline baseline; /* in use if the query has a changed term */
 } kin_lua_query;
 
 extern const kin_lua_class kin_lua_query_class;

@@ -60,7 +60,9 @@ static void explain(kin_lua_walk *walk, kin_tier_explanation *result, bool prefe
 kin_tier_explanation kin_tiers_explain(lua_State *L, const kin_lua_query *query, int function, bool prefers_past) {
     kin_tier_explanation result = {0};
     kin_lua_walk walk;
-    kin_lua_walk_open(L, &walk, query, function);
+    kin_lua_query looking = *query;
+    looking.query = kin_query_looking(&query->query);
+    kin_lua_walk_open(L, &walk, &looking, function);
     const char *obstacle = kin_tiers_find_obstacle(&walk);
     if (obstacle) {
         result.path = kin_tier_names[KIN_TIER_INTERPRETED];

@@ -33,7 +33,11 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
     kin_batch batch;
     kin_cursor_fill_columns(&rows->cursor);
-    for (; kin_rows_peek_mask(rows, limit, &batch); limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
+    const bool goes_one_by_one =
+        (rows->cursor.query.traits & KIN_QUERY_VALUES) && kin_vector_changes_matches(run->program, &rows->cursor.query);
+    rows->cursor.values_may_differ |= goes_one_by_one;
+    for (; kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
+         limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
         const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
         kin_rows_take_mask(rows, &batch, end);
         if (end < batch.to) return true;

@@ -115,6 +115,18 @@ function kin.linked(link) end
 ---@return kin.Term
 function kin.cluster(n) end
 
+---Matches the entities whose field has this value.
+---@param field kin.Field an integer, boolean, entity, string or enum field of a component
+---@param value any
+---@return kin.Term
+function kin.where(field, value) end
+
+---Keeps the matches that are new since this query's last walk, or that differ in one of these types or fields from what
+---they were when that walk started. The types are not required.
+---@param ... kin.TypeLike|kin.Field
+---@return kin.Term
+function kin.changed(...) end
+
 ---Calls `fn(e, values..., ...)` for each match. Any change is allowed meanwhile, and takes effect at once. This is
 ---the fast path: kin compiles `fn` where it can, with exactly the interpreter's results.
 ---@param fn fun(e: kin.Entity, ...: any)
@@ -157,6 +169,18 @@ function Query:each_chunk(fn, ...) end
 ---Says in words how the rows would be found now, with a line for each step.
 ---@return string
 function Query:plan() end
+
+---Returns a new array of the entities that this query has visited and that no longer match its other terms, dead ones
+---too. Each is reported once. The query needs a `kin.changed` term.
+---@return kin.Entity[]
+function Query:left() end
+
+---Reports a change inside an object, or inside the value of an `any` field, to the queries whose `kin.changed` names it.
+---Returns false if the entity lacks the type.
+---@param e kin.Entity
+---@param type kin.TypeLike|kin.Field
+---@return boolean
+function World:touch(e, type) end
 
 ---Counts the rows.
 ---@return integer

@@ -56,6 +56,7 @@ typedef struct kin_job_desc {
     bool whole_chunks;       /* never split a chunk */
     bool strict;             /* a conflict with a pending job is KIN_ERR_CONFLICT unless `after` covers it */
     bool draws;              /* the function may call kin_task_stream */
+    kin_baseline *baseline;  /* for KIN_TERM_CHANGED */
 } kin_job_desc;
 
 /* Starts a job on the entities that match now. It copies everything that `desc` points to, except `context`. */

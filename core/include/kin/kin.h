@@ -3,6 +3,7 @@
 #define KIN_KIN_H
 
 #include "kin/buffer.h"
+#include "kin/changes.h"
 #include "kin/clock.h"
 #include "kin/commands.h"
 #include "kin/entity.h"

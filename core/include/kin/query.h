@@ -35,7 +35,13 @@ typedef enum kin_term_op {
     KIN_TERM_ON,       /* x is alive and matches the nested terms */
     KIN_TERM_GROUP,    /* matches all the nested terms */
     KIN_TERM_UNLESS,   /* no choice of the variables that only the nested terms use makes them all match */
-    KIN_TERM_EITHER    /* some choice of its own variables makes one of the nested terms match */
+    KIN_TERM_EITHER,   /* some choice of its own variables makes one of the nested terms match */
+    KIN_TERM_WHERE,    /* `field`, of the component `type`, has `value`, or `text` if it is a string */
+    /*
+     * Adjacent terms with the same `group` match if the entity is a newcomer, or differs from the query's baseline in
+     * any of their types (kin/changes.h). A `field` narrows the type to that field, and a `type` of 0 names nothing.
+     */
+    KIN_TERM_CHANGED
 } kin_term_op;
 
 /* How the code that visits the matches uses a term's data. kin uses this to order jobs and to wait for them. */
@@ -56,7 +62,11 @@ typedef struct kin_term {
     uint32_t nested;   /* how many of the following terms lie inside this one, at any depth */
     bool optional;     /* a KIN_TERM_VIA or KIN_TERM_UP also matches if it finds nothing */
     kin_text text;     /* the name of `variable` in messages and plans; it may be empty */
+    kin_field field;
+    int64_t value; /* an integer, a boolean, an entity or an enum's position */
 } kin_term;
+
+typedef struct kin_baseline kin_baseline;
 
 /* A query is a plain value that borrows its terms; there is nothing to free. With no terms it matches every entity. */
 typedef struct kin_query {
@@ -65,6 +75,7 @@ typedef struct kin_query {
     uint32_t term_count;
     uint32_t traits; /* this member and the next are private */
     uint64_t serial;
+    kin_baseline *baseline; /* for KIN_TERM_CHANGED; set it after kin_query_init */
 } kin_query;
 
 /*

@@ -1,8 +1,22 @@
 /* The end of a job: delivering what it recorded, reporting its failure, and freeing it. */
 #include "jobs/job_state.h"
 
+#include "query/changed.h"
+
 #include <stdio.h>
 #include <string.h>
+
+/* Makes the rows due again that come after a job's failure, whether or not another thread has run them. */
+static void leave_due(const kin_pending *job, const kin_piece *failed) {
+    const uint32_t start = failed == job->pieces ? 0 : failed[-1].end_slot;
+    uint32_t reached = failed->reached > start ? failed->reached : start;
+    if (reached > failed->end_slot) reached = failed->end_slot;
+    for (const kin_span *span = job->spans; span != job->spans + job->span_count; span++) {
+        if (span->chunk < kin_slot_chunk(reached)) continue;
+        const uint32_t from = span->chunk == kin_slot_chunk(reached) ? kin_slot_index(reached) : 0;
+        kin_changed_unreach_rows(job->seen, &job->cursor, span, from);
+    }
+}
 
 /*
  * Settles a finished job: records its failure, if any, and sets how many of its pieces will be delivered. Threads claim
@@ -17,6 +31,7 @@ static void settle(kin_jobs *jobs, kin_pending *job) {
                             : failed->failed_at_end ? 0
                                                     : (uint32_t)(failed - job->pieces) + 1;
     if (!failed) return;
+    if (job->seen && !failed->failed_at_end) leave_due(job, failed);
     job->has_drawn = true; /* whether it really has depends on how far its other threads got */
     jobs->failures.items[jobs->failures.count++] =
         (kin_failure){job->id, failed->status, job->failure_held, failed->message};
@@ -48,6 +63,7 @@ static void retire_oldest(kin_world *world, kin_jobs *jobs) {
         job->buffers[i]->users--;
         kin_command_buffer_sweep(job->buffers[i]);
     }
+    kin_seen_release(job->seen);
     if (job->release) job->release(job->context);
     kin_free(world, job, job->size);
 }

@@ -53,6 +53,10 @@ static void add_term(kin_world *world, const kin_term *term, bool is_nested) {
     if (follows_link) add_use(world, term->link, NULL, KIN_NO_ACCESS, false);
     if (!kin_term_takes_type(term)) return;
     const bool looks_up = is_nested || follows_link;
+    if (kin_term_reads_values(term)) {
+        add_use(world, term->type, NULL, KIN_READ, looks_up);
+        return;
+    }
     const bool has_no_access = term->op == KIN_TERM_NOT || term->access == KIN_NO_ACCESS;
     /* Of the terms that name a link type, only kin.edge can write its records. */
     const bool only_reads = looks_up || (world->layout.stores[term->type]->pool && !kin_term_is_edge(term));
@@ -92,11 +96,12 @@ kin_status kin_job_uses_gather(kin_world *world, const kin_job_desc *desc, const
     jobs->uses.count = 0;
     if (!KIN_RESERVE(world, jobs->uses, 4 * (size_t)desc->term_count + 3 * (size_t)desc->use_count))
         return KIN_ERR_NOMEM;
-    for (uint32_t i = 0, outermost = 0; i < desc->term_count; i++) {
+    for (uint32_t i = 0, outermost = 0, on_end = 0; i < desc->term_count; i++) {
         const kin_term *term = &desc->terms[i];
         const bool is_outermost = i == outermost;
         if (is_outermost) outermost += 1 + term->nested;
-        add_term(world, term, !is_outermost);
+        if (term->op == KIN_TERM_ON && i >= on_end) on_end = i + 1 + term->nested;
+        add_term(world, term, term->op == KIN_TERM_WHERE ? i < on_end : !is_outermost);
         if (!desc->parallel || !is_outermost || !kin_term_is_edge(term) || term->access != KIN_WRITE) continue;
         const kin_status status = check_edges(world, desc, term, name);
         if (status != KIN_OK) return status;

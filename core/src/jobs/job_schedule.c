@@ -2,6 +2,7 @@
 #include "jobs/job_state.h"
 
 #include "kin/unstable/tasks.h"
+#include "query/changed.h"
 #include "storage/ageing.h"
 
 #include <string.h>
@@ -174,6 +175,7 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
     }
     kin_status status = kin_query_init(query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
+    query->baseline = desc->baseline;
     if (!kin_jobs_get_or_create(world)) return KIN_ERR_NOMEM;
     status = kin_job_uses_gather(world, desc, name);
     return status == KIN_OK ? kin_job_order_gather(world, desc, name) : status;
@@ -204,6 +206,37 @@ static void run_now(kin_world *world, kin_pending *pending) {
     ++*world->layout.epoch;
 }
 
+/* Returns whether a row of the job may write a value that a later row matches by. */
+static bool may_change_matches(const kin_pending *job) {
+    for (const kin_term *term = job->query.terms; term != job->query.terms + job->query.term_count; term++) {
+        for (const kin_use *use = job->uses; term->op == KIN_TERM_WHERE && use != job->uses + job->use_count; use++) {
+            if (use->type == term->type && use->writes && !(job->parallel && use->unsafe) &&
+                (use->writes_others || kin_query_rows_may_share(&job->query, term->field)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * Prepares the job's cursor for its tasks. All rows count as reached until the job turns out to have failed, so that
+ * a walk meanwhile does not repeat them. Returns whether testing the rows again needs the world's own thread.
+ */
+static bool prepare_for_tasks(kin_pending *job) {
+    kin_cursor *cursor = &job->cursor;
+    job->seen = job->query.traits & KIN_QUERY_CHANGES ? kin_query_seen(&job->query) : NULL;
+    for (uint32_t i = 0; job->seen && i < job->span_count; i++)
+        kin_changed_reach_rows(cursor, &job->spans[i], 0, KIN_CHUNK_SLOTS);
+    if (job->seen) job->seen->users++;
+    job->query.baseline = cursor->query.baseline = NULL;
+    cursor->is_in_task = true;
+    if (!(job->query.traits & KIN_QUERY_VALUES)) return false;
+    cursor->values_may_differ = may_change_matches(job);
+    if (!cursor->values_may_differ) cursor->query.traits &= ~(uint32_t)KIN_QUERY_VALUES;
+    if (!cursor->values_may_differ || job->parallel) cursor->query.traits &= ~(uint32_t)KIN_QUERY_JOINED_VALUES;
+    return cursor->query.traits & KIN_QUERY_JOINED_VALUES;
+}
+
 static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin_job *job, bool now) {
     if (job) *job = 0;
     const char *name = desc->name ? desc->name : "unnamed";
@@ -231,6 +264,10 @@ static kin_status try_scheduling(kin_world *world, const kin_job_desc *desc, kin
         pending->buffers[i] = desc->commands[i]->buffer;
         pending->buffers[i]->users++;
         pending->buffers[i]->last_user = pending->id;
+    }
+    if (prepare_for_tasks(pending)) {
+        kin_await(world, 0, KIN_WRITE);
+        now = true;
     }
     jobs->pending.items[jobs->pending.count++] = pending;
     world->pending_jobs++;

@@ -37,6 +37,7 @@ typedef struct kin_piece {
     uint32_t end_slot;
     kin_log log;
     kin_status status;
+    uint32_t reached;   /* if it has failed: as in kin_cursor */
     bool failed_at_end; /* the task failed after its last match, so no piece of the job is delivered */
     char *message;      /* in scratch memory; NULL if it could not be allocated */
 } kin_piece;
@@ -48,7 +49,8 @@ typedef struct kin_pending {
     size_t size;
     const char *name;
     kin_query query;
-    kin_cursor cursor; /* describes the columns that follow `spans` */
+    kin_cursor cursor;     /* describes the columns that follow `spans` */
+    struct kin_seen *seen; /* of the query's baseline, or NULL */
     kin_task_fn run;
     void (*release)(void *context);
     void *context;
@@ -107,11 +109,12 @@ struct kin_task {
     uint32_t thread;
     bool exhausted;
     uint32_t next_span;
-    kin_span span;  /* the current span, clipped to the piece */
-    uint32_t index; /* the position in `span` */
-    kin_run rest;   /* the part of the current run that kin_task_next has not returned yet */
-    kin_row row;    /* what kin_task_row returns */
-    char *message;  /* from kin_task_fail */
+    kin_span span;    /* the current span, clipped to the piece */
+    uint32_t index;   /* the position in `span` */
+    uint32_t reached; /* as in kin_cursor */
+    kin_run rest;     /* the part of the current run that kin_task_next has not returned yet */
+    kin_row row;      /* what kin_task_row returns */
+    char *message;    /* from kin_task_fail */
     kin_commands changes;
     kin_recorder recorder;
 };

@@ -63,6 +63,7 @@ static const kin_span *supply_span(void *source) {
 void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, const kin_entity **holders) {
     const kin_pending *job = task->job;
     rows->cursor = job->cursor;
+    rows->cursor.reached = &task->reached;
     kin_rows_start(rows, blocks, holders);
     /*
      * Make the rows watch the cursor's own copy of the epoch, which stays constant. No structural change happens during
@@ -80,9 +81,12 @@ void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count) {
 
 static bool next_run_in_span(kin_task *task) {
     const kin_cursor *cursor = &task->job->cursor;
-    if (!(cursor->query.traits & KIN_QUERY_LISTED))
+    if (!(cursor->query.traits & KIN_QUERY_LISTED) && !cursor->values_may_differ)
         return kin_span_next_run(&cursor->query, &task->span, &task->index, &task->rest);
-    task->index = kin_mask_find(task->span.mask, task->index, true);
+    while ((task->index = kin_mask_find(task->span.mask, task->index, true)) < KIN_CHUNK_SLOTS &&
+           cursor->values_may_differ &&
+           !kin_cursor_recheck(cursor, &task->span, task->index / 64, UINT64_C(1) << task->index % 64))
+        task->index++;
     if (task->index == KIN_CHUNK_SLOTS) return false;
     task->rest = (kin_run){cursor->query.world, kin_slot(kin_cursor_entity(cursor, &task->span, task->index++)), 1};
     return true;
@@ -101,6 +105,7 @@ bool kin_task_next_run(kin_task *task, kin_run *run) {
     if (!fetch_run(task)) return false;
     *run = task->rest;
     task->rest.count = 0;
+    task->reached = task->span.chunk * KIN_CHUNK_SLOTS + task->index;
     kin_task_set_current(task, run->first_slot, run->count);
     return true;
 }
@@ -109,6 +114,7 @@ kin_entity kin_task_next(kin_task *task) {
     if (!fetch_run(task)) return 0;
     kin_task_set_current(task, task->rest.first_slot, 1);
     task->rest.count--;
+    task->reached = task->span.chunk * KIN_CHUNK_SLOTS + task->index - task->rest.count;
     return kin_layout_entity(&task->rest.world->layout, task->rest.first_slot++);
 }
 
@@ -227,6 +233,7 @@ void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {
     }
     if (!task.message) kin_task_fail(&task, status, kin_task_error(&task, status));
     task.piece->status = status;
+    task.piece->reached = task.reached;
     task.piece->failed_at_end = task.exhausted;
     task.piece->message = task.message;
     kin_pool_cancel_pieces(pool_of(&task), work);

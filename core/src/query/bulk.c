@@ -5,6 +5,7 @@
 #include "entities/set_together.h"
 #include "links/cycles.h"
 #include "operations/operation.h"
+#include "query/changed.h"
 #include "types/type_registry.h"
 
 typedef struct marker {
@@ -24,7 +25,8 @@ static kin_status mark_unless_dying(void *context, kin_entity entity) {
 /* A query with joins needs working memory, and its matches are all found before the first is marked. */
 static size_t visit_joined(const kin_query *query, kin_status *status) {
     marker self = {query->world, status != NULL, 0};
-    const kin_status result = kin_query_each(query, mark_unless_dying, &self);
+    const kin_query looking = kin_query_looking(query);
+    const kin_status result = kin_query_each(status ? query : &looking, mark_unless_dying, &self);
     if (status) *status = result;
     return self.count;
 }
@@ -48,12 +50,19 @@ static size_t visit_not_dying(const kin_query *query, kin_status *status) {
     return count;
 }
 
+/* The walk that has just marked the matches has also taken their changes. */
+static bool was_match(const kin_query *query, kin_entity entity) {
+    const uint32_t slot = kin_slot(entity);
+    return kin_query_slot_matches(query, slot) &&
+           kin_changed_keep_due(query, kin_slot_chunk(slot), kin_slot_index(slot) / 64, UINT64_C(1) << slot % 64);
+}
+
 /* A match is destroyed in its own right, so its before_destroy is given no cause even if a rule reached it first. */
 static void clear_causes(const kin_query *query, size_t first) {
     const kin_deaths *undecided = &query->world->dying.undecided;
     for (size_t i = first; i < undecided->count; i++) {
         kin_death *death = &undecided->items[i];
-        if (death->cause && kin_query_matches(query, death->entity)) *death = (kin_death){.entity = death->entity};
+        if (death->cause && was_match(query, death->entity)) *death = (kin_death){.entity = death->entity};
     }
 }
 
@@ -123,9 +132,10 @@ static kin_status check_cycles(const kin_query *query, const kin_value *value) {
     const kin_typedef *type = value->field || !value->data ? NULL : kin_typedef_of(query->world, value->type);
     kin_status status = KIN_OK;
     if (!type || !type->rules.acyclic) return status;
+    const kin_query looking = kin_query_looking(query);
     for (size_t i = 0; status == KIN_OK && i < value->size / sizeof(kin_entity); i++) {
         edge_check check = {query->world, type, ((const kin_entity *)value->data)[i]};
-        if (kin_status_of(query->world, check.target) == KIN_OK) status = kin_query_each(query, check_edge, &check);
+        if (kin_status_of(query->world, check.target) == KIN_OK) status = kin_query_each(&looking, check_edge, &check);
     }
     return status;
 }
@@ -144,10 +154,16 @@ static kin_status collect_unless_dying(void *context, kin_entity entity) {
 /* Stores the values on all the matches before any hook runs, so that a link that is refused for one changes none. */
 static kin_status set_together(const kin_query *query, const kin_value *values, size_t value_count, size_t *count) {
     collector matches = {.world = query->world};
-    kin_status status = kin_query_each(query, collect_unless_dying, &matches);
+    const kin_query looking = kin_query_looking(query);
+    kin_query_await_values(query);
+    kin_status status = query->traits & KIN_QUERY_CHANGES ? kin_changed_prepare(query) : KIN_OK;
+    if (status == KIN_OK) status = kin_query_each(&looking, collect_unless_dying, &matches);
     if (status == KIN_OK && matches.entities.count > 0)
         status = kin_set_together(query->world, matches.entities.items, matches.entities.count, values, value_count);
-    if (count && (status == KIN_OK || status == KIN_ERR_HOOK)) *count = matches.entities.count;
+    const size_t changed = status == KIN_OK || status == KIN_ERR_HOOK ? matches.entities.count : 0;
+    for (size_t i = 0; query->baseline && i < changed; i++)
+        kin_changed_reach_entity(query, matches.entities.items[i]);
+    if (count) *count = changed;
     KIN_SCRATCH_RELEASE(query->world, matches.entities);
     return status;
 }

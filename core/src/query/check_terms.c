@@ -1,6 +1,8 @@
 /* Checks a query's terms, and works out its traits. */
 #include "kin/unstable/link_records.h"
+#include "query/changed.h"
 #include "query/scan.h"
+#include "query/where.h"
 
 static bool takes_variable(kin_term_op op) {
     return op == KIN_TERM_TARGET || op == KIN_TERM_EDGE || (op >= KIN_TERM_REACHES && op <= KIN_TERM_ON);
@@ -49,6 +51,8 @@ static kin_status check_tree(const kin_query *query, const kin_term *first, cons
             return kin_fail(world, KIN_ERR_ARGUMENT,
                             "an edge with no target stands once in a query, and in no other term");
         kin_status status = check_types(world, term, number);
+        if (status == KIN_OK && term->op == KIN_TERM_WHERE) status = kin_where_check(world, term, number);
+        if (status == KIN_OK && term->op == KIN_TERM_CHANGED) status = kin_changed_check(query, term, parent, number);
         if (status == KIN_OK && term->nested)
             status = check_tree(query, term + 1, kin_term_after(term), term, depth + 1);
         if (status != KIN_OK) return status;
@@ -93,10 +97,13 @@ static kin_status check_scope(const kin_query *query, const kin_term *first, con
 static uint32_t traits_of(const kin_query *query) {
     const kin_term *end = query->terms + query->term_count;
     uint32_t joining = 0, argument_count = 0, traits = 0;
-    for (const kin_term *term = query->terms; term != end; term = kin_term_after(term))
+    for (const kin_term *term = query->terms; term != end; term = kin_term_after(term)) {
         joining += !kin_term_is_plain(term);
+        if (term->op == KIN_TERM_CHANGED) traits |= KIN_QUERY_CHANGES;
+        if (term->op == KIN_TERM_WHERE) traits |= KIN_QUERY_VALUES;
+    }
     if (!joining) return traits;
-    traits |= KIN_QUERY_JOINS;
+    traits |= KIN_QUERY_JOINS | kin_where_traits(query);
     for (kin_argument argument = {0}; kin_query_next_argument(query, &argument); argument_count++) {
         if (!argument.is_outermost || !kin_term_is_plain(argument.term)) traits |= KIN_QUERY_COLUMNS;
         if (kin_term_is_edge(argument.term) || argument.term->op == KIN_TERM_VARIABLE) traits |= KIN_QUERY_NO_RUNS;
@@ -106,6 +113,8 @@ static uint32_t traits_of(const kin_query *query) {
     if (registers) traits |= KIN_QUERY_COLUMNS | KIN_QUERY_NO_RUNS;
     if (edges || (registers & ~kin_terms_tied(query->terms, end, KIN_THIS_REGISTER, own, query->world)))
         traits |= KIN_QUERY_LISTED;
+    /* A baseline needs the rows of an entity side by side, which they are not in a pool. */
+    if (traits & KIN_QUERY_CHANGES) return traits;
     if (edges && edges->access != KIN_NO_ACCESS && joining == 1 && argument_count == 1) traits |= KIN_QUERY_POOLED;
     return traits;
 }

@@ -1,8 +1,10 @@
 /* A cursor holds a copy of a query's match masks, and rechecks an entity only if the world's epoch has changed. */
 #include "kin/unstable/rows.h"
+#include "query/changed.h"
 #include "query/listing.h"
 #include "query/row.h"
 #include "query/scan.h"
+#include "query/where.h"
 
 static inline uint32_t open_cursor(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
                                    bool is_retry) {
@@ -23,11 +25,34 @@ static inline uint32_t open_cursor(kin_cursor *cursor, const kin_query *query, k
     return used;
 }
 
+/* Opens the cursor of a query whose matches depend on values. Once it is open, its rows stay due whatever happens. */
+static uint32_t open_by_values(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity,
+                               bool is_retry) {
+    kin_query_await_values(query);
+    if (!(query->traits & KIN_QUERY_CHANGES)) return open_cursor(cursor, query, spans, capacity, is_retry);
+    const kin_status status = is_retry ? KIN_OK : kin_changed_prepare(query);
+    if (status != KIN_OK) {
+        const kin_layout *layout = &query->world->layout;
+        *cursor = (kin_cursor){.query = *query, .spans = spans, .epoch = *layout->epoch, .era = layout->era};
+        query->world->query_failure = status;
+        return 0;
+    }
+    kin_query only_due = *query;
+    only_due.traits |= KIN_QUERY_ONLY_DUE;
+    const uint32_t needed = open_cursor(cursor, &only_due, spans, capacity, is_retry);
+    cursor->query.traits &= ~(uint32_t)KIN_QUERY_ONLY_DUE;
+    return needed;
+}
+
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
+    if (query->traits & (KIN_QUERY_VALUES | KIN_QUERY_CHANGES))
+        return open_by_values(cursor, query, spans, capacity, false);
     return open_cursor(cursor, query, spans, capacity, false);
 }
 
 uint32_t kin_cursor_retry(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity) {
+    if (query->traits & (KIN_QUERY_VALUES | KIN_QUERY_CHANGES))
+        return open_by_values(cursor, query, spans, capacity, true);
     return open_cursor(cursor, query, spans, capacity, true);
 }
 
@@ -90,14 +115,23 @@ static uint64_t recheck_columns(const kin_cursor *cursor, const kin_span *span, 
     return mask[word];
 }
 
-uint64_t kin_cursor_recheck(const kin_cursor *cursor, const kin_span *span, uint32_t word, uint64_t bits) {
-    if (cursor->query.world->layout.era != cursor->era) return 0;
-    if (cursor->columns) return recheck_columns(cursor, span, word, bits);
-    return kin_query_word_matches(&cursor->query, span->chunk, word, keep_survivors(cursor, span->chunk, word, bits));
+static bool has_same_structure(const kin_cursor *cursor) {
+    return cursor->is_in_task || *cursor->query.world->layout.epoch == cursor->epoch;
 }
 
 static bool is_exact(const kin_cursor *cursor) {
-    return *cursor->query.world->layout.epoch == cursor->epoch;
+    return has_same_structure(cursor) && !cursor->values_may_differ;
+}
+
+uint64_t kin_cursor_recheck(const kin_cursor *cursor, const kin_span *span, uint32_t word, uint64_t bits) {
+    if (cursor->query.traits & KIN_QUERY_VALUES) {
+        if (has_same_structure(cursor) && !(cursor->query.traits & KIN_QUERY_JOINED_VALUES))
+            return kin_where_recheck(cursor, span, word, bits);
+        if (!cursor->is_in_task) kin_query_await_values(&cursor->query);
+    }
+    if (cursor->query.world->layout.era != cursor->era) return 0;
+    if (cursor->columns) return recheck_columns(cursor, span, word, bits);
+    return kin_query_word_matches(&cursor->query, span->chunk, word, keep_survivors(cursor, span->chunk, word, bits));
 }
 
 /* Moves past the next row that matched at the start, and describes it. Returns false at the end. */
@@ -112,9 +146,33 @@ static inline bool take_row(kin_cursor *cursor, kin_row *row) {
 }
 
 static bool entity_still_matches(const kin_cursor *cursor, const kin_row *row, kin_entity entity) {
+    if (cursor->query.traits & KIN_QUERY_VALUES) {
+        if (has_same_structure(cursor) &&
+            kin_cursor_recheck(cursor, row->span, row->index / 64, UINT64_C(1) << row->index % 64))
+            return true;
+        kin_query_await_values(&cursor->query);
+    }
     const bool is_same = (cursor->query.traits & KIN_QUERY_LISTED) ||
                          keep_survivors(cursor, row->span->chunk, row->index / 64, UINT64_C(1) << row->index % 64);
-    return is_same && kin_query_matches(&cursor->query, entity);
+    return is_same && kin_layout_alive(&cursor->query.world->layout, entity) &&
+           kin_query_slot_matches(&cursor->query, kin_slot(entity));
+}
+
+bool kin_cursor_next_run(const kin_cursor *cursor, const kin_span *span, uint32_t *index, kin_run *run) {
+    while (kin_span_next_run(&cursor->query, span, index, run)) {
+        if (!cursor->values_may_differ) return true;
+        const uint32_t start = kin_slot_index(run->first_slot);
+        uint64_t mask[KIN_CHUNK_WORDS] = {0};
+        kin_set_bits(mask, start, run->count);
+        for (uint32_t word = start / 64; word * 64 < *index; word++)
+            mask[word] = kin_cursor_recheck(cursor, span, word, mask[word]);
+        const uint32_t first = kin_mask_find(mask, start, true);
+        if (first == KIN_CHUNK_SLOTS) continue;
+        *index = kin_mask_find(mask, first, false);
+        *run = (kin_run){run->world, run->first_slot + (first - start), *index - first};
+        return true;
+    }
+    return false;
 }
 
 kin_entity kin_cursor_next(kin_cursor *cursor) {
@@ -124,18 +182,38 @@ kin_entity kin_cursor_next(kin_cursor *cursor) {
         const kin_entity entity = kin_cursor_entity(cursor, row.span, row.index);
         if (entity == cursor->last) continue;
         cursor->last = entity;
-        if (is_exact(cursor) || entity_still_matches(cursor, &row, entity)) return entity;
+        if (!is_exact(cursor) && !entity_still_matches(cursor, &row, entity)) continue;
+        if (cursor->query.traits & KIN_QUERY_CHANGES) kin_changed_reach_entity(&cursor->query, entity);
+        cursor->values_may_differ = cursor->query.traits & KIN_QUERY_VALUES;
+        return entity;
     }
     return 0;
 }
 
-/* What to do with an open cursor. Exactly one of the first three members is set. */
+/* What to do with an open cursor. Exactly one of the first four members is set. */
 typedef struct visitor {
     kin_entity_fn visit_entity;
     kin_visit_row_fn visit_row;
+    kin_run_fn visit_run;
     size_t *count;
     void *context;
 } visitor;
+
+static kin_status visit_runs(kin_cursor *cursor, const visitor *self) {
+    kin_world *world = cursor->query.world;
+    kin_status status = KIN_OK;
+    kin_run run;
+    world->layout.frozen++;
+    for (const kin_span *span = cursor->spans; span != cursor->spans + cursor->span_count; span++) {
+        for (uint32_t index = 0; status == KIN_OK && kin_cursor_next_run(cursor, span, &index, &run);) {
+            if (world->layout.guard) kin_query_await(&cursor->query);
+            kin_cursor_note_taken(cursor, span, index - run.count, index);
+            status = self->visit_run(self->context, &run);
+        }
+    }
+    world->layout.frozen--;
+    return status;
+}
 
 static kin_status visit_all(kin_cursor *cursor, const visitor *self) {
     kin_world *world = cursor->query.world;
@@ -143,10 +221,13 @@ static kin_status visit_all(kin_cursor *cursor, const visitor *self) {
     if (self->count && status == KIN_OK) *self->count = cursor->count;
     for (kin_entity entity; self->visit_entity && status == KIN_OK && (entity = kin_cursor_next(cursor));)
         status = self->visit_entity(self->context, entity);
+    if (self->visit_run && status == KIN_OK) status = visit_runs(cursor, self);
     if (self->visit_row) kin_cursor_fill_columns(cursor);
     for (kin_row row; self->visit_row && status == KIN_OK && take_row(cursor, &row);) {
-        if (is_exact(cursor) || kin_cursor_recheck(cursor, row.span, row.index / 64, UINT64_C(1) << row.index % 64))
-            status = self->visit_row(self->context, &row);
+        if (!is_exact(cursor) && !kin_cursor_recheck(cursor, row.span, row.index / 64, UINT64_C(1) << row.index % 64))
+            continue;
+        kin_cursor_note_taken(cursor, row.span, row.index, row.index + 1);
+        status = self->visit_row(self->context, &row);
     }
     return status == KIN_OK && cursor->query.traits ? kin_query_failure(world) : status;
 }
@@ -179,7 +260,12 @@ kin_status kin_query_each_row(const kin_query *query, kin_visit_row_fn visit, vo
     return walk(query, (visitor){.visit_row = visit, .context = context});
 }
 
+kin_status kin_cursor_each_run(const kin_query *query, kin_run_fn visit, void *context) {
+    return walk(query, (visitor){.visit_run = visit, .context = context});
+}
+
 kin_status kin_query_count_rows(const kin_query *query, size_t *count) {
+    const kin_query looking = kin_query_looking(query);
     *count = query->traits ? 0 : kin_query_count(query);
-    return query->traits ? walk(query, (visitor){.count = count}) : KIN_OK;
+    return query->traits ? walk(&looking, (visitor){.count = count}) : KIN_OK;
 }

@@ -1,6 +1,7 @@
 /* Describes a plan in words. */
 #include "query/join_run.h"
 #include "query/scan.h"
+#include "types/type_registry.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -48,12 +49,18 @@ static bool say_plain_terms(writer *self, const kin_term *first, const kin_term 
     for (const kin_term *term = first, *last = NULL; term != end; last = term, term = kin_term_after(term)) {
         if (!kin_term_is_plain(term) || term->op == KIN_TERM_OPTIONAL) continue;
         if (term->op != KIN_TERM_CLUSTER && !term->type) continue;
-        const bool is_alternative =
-            last && term->op == KIN_TERM_ANY && last->op == term->op && last->group == term->group;
+        const bool is_alternative = last && (term->op == KIN_TERM_ANY || term->op == KIN_TERM_CHANGED) &&
+                                    last->op == term->op && last->group == term->group;
         say(self, "%s", is_alternative ? " or " : has_said ? " and " : " ");
         has_said = true;
         switch (term->op) {
         case KIN_TERM_CLUSTER: say(self, "lies in cluster %" PRIu32, term->group); break;
+        case KIN_TERM_WHERE:
+        case KIN_TERM_CHANGED:
+            say(self, term->op == KIN_TERM_WHERE ? "has the given %s" : "is new or differs in %s",
+                type_name(self, term->type));
+            if (term->field) say(self, ".%s", kin_types_field_name(self->query->world, term->field));
+            break;
         case KIN_TERM_NOT: say(self, "lacks %s", type_name(self, term->type)); break;
         case KIN_TERM_LINKED: say(self, "has a target of %s", type_name(self, term->type)); break;
         case KIN_TERM_TARGET:

@@ -5,6 +5,7 @@
 #include "query/listing.h"
 
 #include "kin/unstable/link_records.h"
+#include "query/changed.h"
 #include "query/scan.h"
 
 #include <string.h>
@@ -105,12 +106,20 @@ static void drop_second_ends(kin_joins *joins, const kin_query *query, size_t wi
     if (!link || !link->pool || link->pool->sides[0] != link->pool->sides[1]) return;
     const size_t target_column = kin_count_bits(kin_query_row_registers(query));
     size_t kept = 0;
+    kin_entity last_kept = 0;
     for (size_t i = 0; i < joins->order.count; i++) {
         const kin_entity *row = joins->rows.items + joins->order.items[i] * width;
         const uint32_t record = kin_link_record_of(link, row[0], row[target_column]);
         const kin_entity first_end = kin_link_end(kin_link_block_of(link->pool, record), 0, record);
-        if (first_end == row[0] || !has_rows(joins, width, first_end))
+        if (first_end == row[0] || !has_rows(joins, width, first_end)) {
             joins->spare_order.items[kept++] = joins->order.items[i];
+            last_kept = row[0];
+        }
+        /* An entity with no row left is visited through its partners, which stay due until the walk reaches them. */
+        const bool is_last =
+            i + 1 == joins->order.count || joins->rows.items[joins->order.items[i + 1] * width] != row[0];
+        if (is_last && last_kept != row[0] && (query->traits & KIN_QUERY_CHANGES))
+            kin_changed_reach_entity(query, row[0]);
     }
     if (kept) memcpy(joins->order.items, joins->spare_order.items, kept * sizeof(uint32_t));
     joins->order.count = kept;

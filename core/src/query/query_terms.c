@@ -1,4 +1,5 @@
 /* Answers the questions about a query that need no walk, and splits matches into runs. */
+#include "query/changed.h"
 #include "query/scan.h"
 
 kin_status kin_query_failure(kin_world *world) {
@@ -9,7 +10,10 @@ kin_status kin_query_failure(kin_world *world) {
 }
 
 bool kin_query_matches(const kin_query *query, kin_entity entity) {
-    return kin_layout_alive(&query->world->layout, entity) && kin_query_slot_matches(query, kin_slot(entity));
+    if (query->traits) kin_query_await_values(query);
+    if (!kin_layout_alive(&query->world->layout, entity) || !kin_query_slot_matches(query, kin_slot(entity)))
+        return false;
+    return !(query->traits & KIN_QUERY_CHANGES) || kin_changed_is_due(query, kin_slot(entity));
 }
 
 static kin_status count_entity(void *context, kin_entity entity) {
@@ -25,7 +29,8 @@ static kin_status note_first(void *context, kin_entity entity) {
 
 /* Walks a query for a call that returns no status, and keeps any failure for kin_query_failure. */
 static void look(const kin_query *query, kin_entity_fn visit, void *context) {
-    const kin_status status = kin_query_each(query, visit, context);
+    const kin_query looking = kin_query_looking(query);
+    const kin_status status = kin_query_each(&looking, visit, context);
     if (kin_is_error(status)) query->world->query_failure = status;
 }
 
@@ -36,10 +41,11 @@ size_t kin_query_count(const kin_query *query) {
     kin_scan scan;
     kin_span span;
     size_t count = 0;
-    if (query->traits) {
+    if (query->traits & ~(uint32_t)KIN_QUERY_VALUES) {
         look(query, count_entity, &count);
         return count;
     }
+    if (query->traits) kin_query_await_values(query);
     for (kin_scan_start(&scan, query); kin_scan_next(&scan, &span);)
         count += span.count;
     return count;
@@ -48,20 +54,28 @@ size_t kin_query_count(const kin_query *query) {
 kin_entity kin_query_first(const kin_query *query) {
     kin_scan scan;
     kin_span span;
-    if (query->traits) {
+    if (query->traits & ~(uint32_t)KIN_QUERY_VALUES) {
         kin_entity first = 0;
         look(query, note_first, &first);
         return first;
     }
+    if (query->traits) kin_query_await_values(query);
     kin_scan_start(&scan, query);
     if (!kin_scan_next(&scan, &span)) return 0;
     return kin_layout_entity(&query->world->layout, span.chunk << KIN_CHUNK_BITS | kin_mask_find(span.mask, 0, true));
 }
 
+void kin_query_await_values(const kin_query *query) {
+    for (uint32_t i = 0; i < query->term_count && (query->world->layout.guard & KIN_GUARD_JOBS); i++)
+        if (kin_term_reads_values(&query->terms[i])) kin_await(query->world, query->terms[i].type, KIN_READ);
+}
+
 void kin_query_await(const kin_query *query) {
     for (uint32_t i = 0; i < query->term_count && (query->world->layout.guard & KIN_GUARD_JOBS); i++) {
         const kin_term *term = &query->terms[i];
-        if (term->access != KIN_NO_ACCESS && term->op != KIN_TERM_NOT && kin_term_takes_type(term))
+        if (kin_term_reads_values(term))
+            kin_await(query->world, term->type, KIN_READ);
+        else if (term->access != KIN_NO_ACCESS && term->op != KIN_TERM_NOT && kin_term_takes_type(term))
             kin_await(query->world, term->type, term->access);
     }
 }
@@ -89,6 +103,7 @@ kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *co
     if (query->traits & KIN_QUERY_NO_RUNS)
         return kin_fail(query->world, KIN_ERR_ARGUMENT,
                         "a query with an edge, or a variable that makes rows, has no runs");
+    if (query->traits & (KIN_QUERY_VALUES | KIN_QUERY_CHANGES)) return kin_cursor_each_run(query, visit, context);
     kin_query_index(query);
     query->world->layout.frozen++;
     for (kin_scan_start(&scan, query); status == KIN_OK && kin_scan_next(&scan, &span);) {

@@ -1,6 +1,7 @@
 /* Hands out a cursor's or a task's rows in batches, and resolves their arguments. */
 #include "kin/unstable/rows.h"
 
+#include "query/changed.h"
 #include "query/listing.h"
 #include "query/scan.h"
 
@@ -54,9 +55,17 @@ kin_entity kin_query_holder(const kin_query *query, uint32_t term, kin_entity en
 
 /* ---- Rows ---- */
 
-/* Returns whether the epoch is unchanged since the cursor was opened, so that all entities in its spans still match. */
+/* Returns whether nothing has changed since the cursor was opened that could keep a row from matching. */
 static bool is_exact(const kin_rows *rows) {
-    return *rows->epoch == rows->cursor.epoch;
+    return *rows->epoch == rows->cursor.epoch && !rows->cursor.values_may_differ;
+}
+
+/*
+ * Returns whether code that may do anything gets the rows one at a time. Nothing tells kin when such code writes a
+ * value that a later row matches by, nor at which row it leaves the walk.
+ */
+static bool goes_row_by_row(const kin_rows *rows) {
+    return rows->cursor.query.traits & (KIN_QUERY_VALUES | KIN_QUERY_CHANGES);
 }
 
 /* Returns the cursor's span, moving on to the next one if it is used up. Returns NULL after the last. */
@@ -101,13 +110,15 @@ static uint64_t next_bits(const kin_span *span, uint32_t *index, size_t limit) {
 bool kin_rows_refill(kin_rows *rows) {
     if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
     /* If the world has changed since the last refill, it will probably change again, so recheck only one row. */
-    const size_t limit = rows->stamp == *rows->epoch ? 64 : 1;
+    const size_t limit = rows->stamp == *rows->epoch && !goes_row_by_row(rows) ? 64 : 1;
     for (const kin_span *span; (span = seek(rows)) != NULL;) {
         const uint32_t word = rows->cursor.index / 64;
         uint32_t end = rows->cursor.index;
         rows->bits = next_bits(span, &end, limit);
         if (!is_exact(rows)) rows->bits = kin_cursor_recheck(&rows->cursor, span, word, rows->bits);
         if (rows->bits) {
+            if (goes_row_by_row(rows))
+                kin_cursor_note_taken(&rows->cursor, span, rows->cursor.index, rows->cursor.index + 1);
             rows->word_slot = span->chunk * KIN_CHUNK_SLOTS + word * 64;
             resolve_arguments(rows, span);
             return true;
@@ -162,6 +173,8 @@ uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t ind
         const uint64_t word = batch->span->mask[at / 64] >> at % 64;
         count += kin_count_bits(index - at < 64 ? word & ((UINT64_C(1) << (index - at)) - 1) : word);
     }
+    if (rows->cursor.query.traits & KIN_QUERY_CHANGES)
+        kin_changed_reach_rows(&rows->cursor, batch->span, batch->from, index);
     rows->cursor.index = index;
     rows->budget -= count;
     return count;
@@ -177,7 +190,8 @@ uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint
     const kin_layout *layout = &rows->cursor.query.world->layout;
     kin_batch batch;
     if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
-    if (!kin_rows_peek_mask(rows, limit, &batch)) return 0;
+    if (!kin_rows_peek_mask(rows, goes_row_by_row(rows) && limit > 1 ? 1 : limit, &batch)) return 0;
+    if (goes_row_by_row(rows)) kin_cursor_note_taken(&rows->cursor, batch.span, batch.from, batch.to);
     if (rows->entities) {
         for (uint32_t index = batch.from, count = 0; count < batch.count; index++, count++) {
             indexes[count] = (uint16_t)(index = kin_mask_find(batch.span->mask, index, true));
@@ -210,12 +224,13 @@ void kin_rows_take_list(kin_rows *rows, const double *entities, const uint16_t *
 }
 
 bool kin_rows_next_run(kin_rows *rows, kin_run *run) {
-    const kin_span *span = seek(rows);
-    if (!span) return false;
+    const kin_span *span;
+    do {
+        if ((span = seek(rows)) == NULL) return false;
+    } while (!kin_cursor_next_run(&rows->cursor, span, &rows->cursor.index, run));
     rows->bits = 0;
     resolve_arguments(rows, span);
-    const uint32_t first = rows->cursor.index;
-    kin_span_next_run(&rows->cursor.query, span, &rows->cursor.index, run);
+    const uint32_t first = kin_slot_index(run->first_slot);
     /* A run also ends where an optional argument that lies on another entity comes or goes. */
     for (uint32_t column = 0, count = rows->cursor.columns ? kin_query_holder_columns(&rows->cursor.query) : 0;
          column < count; column++) {
@@ -224,5 +239,6 @@ bool kin_rows_next_run(kin_rows *rows, kin_run *run) {
             if (!holders[i] != !holders[0]) run->count = i;
     }
     rows->cursor.index = first + run->count;
+    kin_cursor_note_taken(&rows->cursor, span, first, rows->cursor.index);
     return true;
 }

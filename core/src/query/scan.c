@@ -5,7 +5,9 @@
 
 #include "links/sides.h"
 #include "links/sources.h"
+#include "query/changed.h"
 #include "query/join_run.h"
+#include "query/where.h"
 #include "storage/groups.h"
 
 static kin_typedef *type_at(const kin_world *world, kin_type type) {
@@ -27,7 +29,7 @@ static uint64_t type_word(const kin_world *world, kin_type type, uint32_t chunk,
 
 /* ---- Terms that look into links. Every slot in `bits` has the link. ---- */
 
-static bool reads_links(const kin_term *term) {
+static bool looks_past_masks(const kin_term *term) {
     return term->op != KIN_TERM_HAS && kin_term_is_plain(term);
 }
 
@@ -97,7 +99,9 @@ uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, c
         switch (term->op) {
         case KIN_TERM_HAS: bits &= type_word(world, term->type, chunk, word); break;
         case KIN_TERM_NOT: bits &= ~type_word(world, term->type, chunk, word); break;
-        case KIN_TERM_OPTIONAL: break;
+        case KIN_TERM_OPTIONAL:
+        case KIN_TERM_CHANGED: break;
+        case KIN_TERM_WHERE: bits = kin_where_word_matches(world, term, chunk, word, bits); break;
         case KIN_TERM_ANY:
             any |= type_word(world, term->type, chunk, word);
             if (!ends_any_group(term, end)) break;
@@ -117,6 +121,7 @@ uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, c
 }
 
 uint64_t kin_query_plain_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+    if (query->traits & KIN_QUERY_ONLY_DUE) bits = kin_changed_keep_due(query, chunk, word, bits);
     return kin_terms_word_matches(query->world, query->terms, end_of(query), chunk, word, bits);
 }
 
@@ -150,7 +155,7 @@ static void match_chunk(const kin_query *query, kin_span *span) {
             const kin_block *block = kin_store_block(world->layout.stores[required], span->chunk);
             if (!block) return;
             intersect(span->mask, block->mask, 0);
-            if (reads_links(term)) is_exact = false;
+            if (looks_past_masks(term)) is_exact = false;
         } else if (term->op == KIN_TERM_NOT) {
             const kin_block *block = kin_store_block(world->layout.stores[term->type], span->chunk);
             if (block) intersect(span->mask, block->mask, UINT64_MAX);
@@ -158,6 +163,9 @@ static void match_chunk(const kin_query *query, kin_span *span) {
             if (world->slots.chunks.items[span->chunk]->group->cluster != term->group) return;
         } else if (term->op == KIN_TERM_ANY) {
             is_exact = false;
+        } else if (term->op == KIN_TERM_CHANGED && (query->traits & KIN_QUERY_ONLY_DUE)) {
+            const kin_seen_page *page = kin_seen_page_of(kin_query_seen(query), span->chunk);
+            if (page) intersect(span->mask, page->unchanged, UINT64_MAX);
         }
     }
     uint32_t count = 0;

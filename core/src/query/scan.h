@@ -55,6 +55,9 @@ uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, c
  */
 uint64_t kin_cursor_recheck(const kin_cursor *cursor, const kin_span *span, uint32_t word, uint64_t bits);
 
+/* Does the work of kin_query_each_run with a cursor, as a query needs whose matches depend on values (cursor.c). */
+kin_status kin_cursor_each_run(const kin_query *query, kin_run_fn visit, void *context);
+
 /* Builds the reverse indexes that speed up the query's target terms, if possible. The terms also work without them. */
 void kin_query_index(const kin_query *query);
 

@@ -139,6 +139,14 @@ static kin_field new_handle(kin_world *world, kin_typedef *type, const kin_field
     return handle;
 }
 
+const char *kin_types_field_name(const kin_world *world, kin_field field) {
+    const kin_typedef *type = typedef_at(world, world->layout.columns[field].type);
+    size_t at = 0;
+    while (type->fields.items[at] != field)
+        at++;
+    return type->field_names.items[at];
+}
+
 kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schema *schema) {
     for (uint32_t i = 0; i < schema->info.record.field_count; i++) {
         kin_field_info *field = (kin_field_info *)&schema->info.record.fields[i];

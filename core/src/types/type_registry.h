@@ -38,6 +38,9 @@ kin_typedef *kin_types_next_waiting(kin_types_search *search, const char *name);
 /* Returns the declared type of this name, or else a withdrawn one of this name and kind, or else NULL. */
 kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind withdrawn_kind);
 
+/* Returns the name of a field handle, also of one that is no longer declared. It lasts as long as the world. */
+const char *kin_types_field_name(const kin_world *world, kin_field field);
+
 /* Gives each of the schema's fields its handle, issuing those that are new. */
 kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schema *schema);
 

@@ -21,6 +21,7 @@ typedef enum kin_part_id {
     KIN_PART_JOINS,
     KIN_PART_GRIDS, /* after the parts that its queries read, since a load resets them in this order too */
     KIN_PART_RANDOM,
+    KIN_PART_CHANGES,
     KIN_PART_COUNT
 } kin_part_id;
 
@@ -53,8 +54,9 @@ struct kin_world {
     kin_dying_entities dying;
     kin_types types;
     kin_object_ops objects;
-    bool (*owns_object)(void *context, kin_object object); /* set by kin_world_set_object_owner, or NULL */
-    uint32_t threads;                                      /* as asked for; 0 for the number of cores */
+    bool (*same_objects)(void *context, kin_object a, kin_object b); /* see kin_world_set_object_identity */
+    bool (*owns_object)(void *context, kin_object object);           /* set by kin_world_set_object_owner, or NULL */
+    uint32_t threads;                                                /* as asked for; 0 for the number of cores */
     /* What kin_await calls while KIN_GUARD_JOBS is set. For type 0 it waits for all jobs, and clears that bit. */
     void (*await)(kin_world *world, kin_type type, kin_access access);
     size_t pending_jobs;  /* how many jobs are scheduled and not yet delivered */

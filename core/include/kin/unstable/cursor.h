@@ -8,6 +8,9 @@
 /* Calls kin_await for each of the query's terms. */
 void kin_query_await(const kin_query *query);
 
+/* Does the same for the terms that read values in order to match. */
+void kin_query_await_values(const kin_query *query);
+
 /*
  * The matches in one chunk. With KIN_QUERY_LISTED it is instead up to KIN_CHUNK_SLOTS rows of the list, and `chunk`
  * only ascends. With KIN_QUERY_POOLED that is the number of a block of link records.
@@ -43,12 +46,18 @@ typedef struct kin_cursor {
     uint32_t first_holder;
     bool lacks_columns; /* they are not filled until kin_cursor_fill_columns is called */
     kin_entity last;    /* what kin_cursor_next returned last */
+
+    bool values_may_differ; /* with KIN_QUERY_VALUES: code has run that may have written what later rows match by */
+    bool is_in_task;
+    /* With KIN_QUERY_CHANGES, in a task: receives the place after the last row taken, as `chunk` * 1024 + index. */
+    uint32_t *reached;
 } kin_cursor;
 
 /*
  * Collects the query's rows in the memory at `spans`, and returns how much of it that takes, counted in spans. If
  * `capacity` is too small, it leaves the cursor empty and returns a capacity that is large enough for a retry. If the
- * query has any traits, the caller must ask kin_query_failure after this call, and again after the walk.
+ * query has any traits, the caller must ask kin_query_failure after this call, and again after the walk. For a query
+ * with a baseline this starts a walk, unless the query comes from kin_query_looking.
  */
 uint32_t kin_cursor_open(kin_cursor *cursor, const kin_query *query, kin_span *spans, uint32_t capacity);
 
@@ -77,5 +86,8 @@ kin_entity kin_cursor_next(kin_cursor *cursor);
  * changed since the span was made.
  */
 bool kin_span_next_run(const kin_query *query, const kin_span *span, uint32_t *index, kin_run *run);
+
+/* Does the same for a span of a cursor, and leaves out the rows that no longer have the values that they must. */
+bool kin_cursor_next_run(const kin_cursor *cursor, const kin_span *span, uint32_t *index, kin_run *run);
 
 #endif

@@ -6,14 +6,37 @@
 
 /* The bits of a query's `traits`. A query with none needs only the masks of its types. */
 enum {
-    KIN_QUERY_JOINS = 1,   /* some term needs a plan (core/src/query/join_plan.h) */
-    KIN_QUERY_COLUMNS = 2, /* a cursor keeps columns, with each row's variables and holders */
-    KIN_QUERY_LISTED = 4,  /* the rows are a list of their own, and do not lie at their entities' slots */
-    KIN_QUERY_POOLED = 8,  /* the rows are listed in the order of a link type's records */
-    KIN_QUERY_NO_RUNS = 16 /* each_chunk refuses it */
+    KIN_QUERY_JOINS = 1,              /* some term needs a plan (core/src/query/join_plan.h) */
+    KIN_QUERY_COLUMNS = 2,            /* a cursor keeps columns, with each row's variables and holders */
+    KIN_QUERY_LISTED = 4,             /* the rows are a list of their own, and do not lie at their entities' slots */
+    KIN_QUERY_POOLED = 8,             /* the rows are listed in the order of a link type's records */
+    KIN_QUERY_NO_RUNS = 16,           /* each_chunk refuses it */
+    KIN_QUERY_VALUES = 1 << 8,        /* it has a KIN_TERM_WHERE */
+    KIN_QUERY_JOINED_VALUES = 1 << 9, /* one of those lies in a subquery that needs a plan */
+    KIN_QUERY_CHANGES = 1 << 10,      /* it has a KIN_TERM_CHANGED */
+    KIN_QUERY_LOOKS = 1 << 11,        /* a cursor leaves the baseline as it is; see kin_query_looking */
+    KIN_QUERY_ONLY_DUE = 1 << 12      /* while a cursor opens: a scan leaves out the matches that are not due */
 };
 
-#define KIN_LAST_TERM_OP KIN_TERM_EITHER
+#define KIN_LAST_TERM_OP KIN_TERM_CHANGED
+
+/* Returns a copy of the query whose cursors only look, and so leave its changes due. */
+static inline kin_query kin_query_looking(const kin_query *query) {
+    kin_query looking = *query;
+    if (looking.traits & KIN_QUERY_CHANGES) looking.traits |= KIN_QUERY_LOOKS;
+    return looking;
+}
+
+/*
+ * Returns whether a row that writes this field of its own entity may change whether another row matches, as it may
+ * through a KIN_TERM_WHERE inside a KIN_TERM_ON.
+ */
+bool kin_query_rows_may_share(const kin_query *query, kin_field field);
+
+/* Returns whether matching the term reads the values of its `type`, whatever its `access`. */
+static inline bool kin_term_reads_values(const kin_term *term) {
+    return term->op == KIN_TERM_WHERE || (term->op == KIN_TERM_CHANGED && term->type);
+}
 
 /* Returns the term after this one and all that lie inside it. */
 static inline const kin_term *kin_term_after(const kin_term *term) {
@@ -27,6 +50,7 @@ static inline bool kin_term_is_edge(const kin_term *term) {
 /* Returns whether the term's `type` means anything. */
 static inline bool kin_term_takes_type(const kin_term *term) {
     const kin_term_op op = term->op;
+    if (op == KIN_TERM_CHANGED) return term->type != 0;
     return op != KIN_TERM_CLUSTER && op != KIN_TERM_STEP && !(op >= KIN_TERM_IS && op <= KIN_TERM_EITHER);
 }
 

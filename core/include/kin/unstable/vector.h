@@ -317,4 +317,7 @@ enum {
     KIN_VECTOR_LANES = 256
 };
 
+/* Returns whether the program stores to a field by which a row of the query other than the storing one may match. */
+bool kin_vector_changes_matches(const kin_vector_program *program, const kin_query *query);
+
 #endif
