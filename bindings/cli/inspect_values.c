@@ -117,6 +117,12 @@ static void print_table(kin_cli_printer *printer, uint32_t number, int depth) {
     const uint8_t *at = table->data;
     bool array = table->pairs == 0 && table->items > 0;
     uint32_t *numbers = array ? NULL : number_table_keys(printer, table);
+    bool json = printer->out.syntax == KIN_SYNTAX_JSON;
+    if (table->class_name) {
+        fputs(json ? "{\"$class\": " : "class ", stdout);
+        kin_print_string(&printer->out, (kin_text){table->class_name, strlen(table->class_name)});
+        fputs(json ? ", \"value\": " : " ", stdout);
+    }
     putchar(array ? '[' : '{');
     for (size_t i = 0; i < (size_t)table->items + table->pairs; i++) {
         kin_datum key = read_key(table, i, &at);
@@ -125,6 +131,7 @@ static void print_table(kin_cli_printer *printer, uint32_t number, int depth) {
         print_datum(printer, kin_datum_read(&at), depth + 1);
     }
     putchar(array ? ']' : '}');
+    if (table->class_name && json) putchar('}');
     free(numbers);
 }
 

@@ -69,6 +69,8 @@ static int world_event(lua_State *L) {
     kin_world *core = kin_lua_enter(L, world, &frame);
     world->revision++;
     kin_lua_finish(&frame, kin_scripted_event_declare(core, name, fields, count, &event), 0, 0);
+    if (kin_lua_fields_are_ordered(L, 3))
+        kin_lua_check_field_order(L, name, fields, count, &kin_event_describe(core, event)->record);
     push_event(L, world, event);
     return 1;
 }

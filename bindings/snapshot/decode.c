@@ -1,12 +1,9 @@
 /* Loading Lua values. All tables are made first and filled afterwards, so shared and cyclic ones need no care. */
-#include <stdio.h>
-
 #include "lua/gateway.h"
 #include "lua/objects.h"
 #include "lua/parts.h"
 #include "lua/scratch.h"
 #include "lua/values.h"
-#include "lua/vault.h"
 #include "snapshot/transfer.h"
 #include "systems/system_state.h"
 
@@ -23,23 +20,10 @@ void kin_lua_push_datum(lua_State *L, kin_datum datum) {
     }
 }
 
-/* Pushes the metatable of the class with this name, or raises if the world has not declared it. */
-static void push_class(lua_State *L, const kin_lua_world *world, const char *name) {
-    kin_lua_push_slot(L, world, KIN_VAULT_CLASSES);
-    bool is_declared = lua_getfield(L, -1, name) == LUA_TTABLE;
-    lua_remove(L, -2);
-    if (is_declared) return;
-    char printable[KIN_MAX_NAME_LENGTH + 1];
-    (void)snprintf(printable, sizeof printable, "%s", name);
-    kin_make_printable(printable);
-    kin_lua_error(L, "the snapshot has the unknown class '%s'; declare it first, with world:class", printable);
-}
-
 static void make_tables(lua_State *L, void *context) {
-    const kin_lua_transfer *transfer = context;
+    kin_lua_transfer *transfer = context;
     const kin_image *image = transfer->image;
-    for (uint32_t i = 0; i < image->class_count; i++, lua_pop(L, 1))
-        push_class(L, transfer->world, image->class_names[i]);
+    kin_lua_check_classes(L, transfer);
     for (uint32_t i = 0; i < image->table_count; i++) {
         lua_createtable(L, (int)image->tables[i].items, (int)image->tables[i].pairs);
         lua_rawseti(L, KIN_TRANSFER_TABLES, (int)i + 1);
@@ -58,7 +42,7 @@ static void make_tables(lua_State *L, void *context) {
             lua_rawset(L, -3);
         }
         if (!table->class_name) continue;
-        push_class(L, transfer->world, table->class_name);
+        kin_lua_push_class(L, transfer->world, table->class_name);
         lua_setmetatable(L, -2);
     }
     if (image->instance_count > 0) kin_lua_decode_instances(L, context);
@@ -81,6 +65,7 @@ kin_status kin_lua_begin_load(void *context, const kin_image *image, const kin_i
 
 static void decode(lua_State *L, void *context) {
     kin_lua_transfer *transfer = context;
+    kin_lua_check_classes_in(L, transfer, transfer->datum);
     kin_lua_push_datum(L, transfer->datum);
     if (!transfer->datum.instance) kin_lua_apply_codec(L, transfer, "decode");
     kin_lua_scratch scratch;

@@ -22,6 +22,7 @@ enum {
 enum {
     KIN_HELD_RESULT = 1,
     KIN_HELD_VALUE,
+    KIN_HELD_CLASS_SEARCH,
     KIN_HELD_PAIRS,
     KIN_HELD_COUNT = KIN_HELD_PAIRS
 };
@@ -45,6 +46,7 @@ typedef struct kin_lua_transfer {
     bool encodes_itself;        /* `encode` has returned the value that it was given */
     struct kin_lua_pair *pairs; /* a buffer for sorting one table's pairs */
     size_t pair_capacity;
+    struct kin_lua_class_search *class_search; /* NULL unless a load may skip a class that the world lacks */
 } kin_lua_transfer;
 
 /* Runs `body` protected, with the transfer as its context and the transfer's tables on its stack. */
@@ -63,6 +65,16 @@ void kin_lua_apply_codec(lua_State *L, const kin_lua_transfer *transfer, const c
 
 /* Pushes the Lua value of a datum. If the datum is an instance, that must have been decoded already (decode.c). */
 void kin_lua_push_datum(lua_State *L, kin_datum datum);
+
+/* Pushes the metatable of the class with this name, or nil, and returns whether it is declared (decode_classes.c). */
+bool kin_lua_push_class(lua_State *L, const kin_lua_world *world, const char *name);
+
+/*
+ * These raise for a class that the world has not declared. Call the first as a load begins, and the second for each
+ * value that it loads.
+ */
+void kin_lua_check_classes(lua_State *L, kin_lua_transfer *transfer);
+void kin_lua_check_classes_in(lua_State *L, const kin_lua_transfer *transfer, kin_datum datum);
 
 /* Decodes all instances, and puts them into the tables that hold them (decode_instances.c). */
 void kin_lua_decode_instances(lua_State *L, kin_lua_transfer *transfer);

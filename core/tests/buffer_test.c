@@ -148,9 +148,34 @@ static void refuses_misuse(void **state) {
     check(self, (int32_t[]){5}, 1);
 }
 
+static bool has_lower_tens(void *context, const void *a, const void *b) {
+    ++*(int *)context;
+    return ((const waypoint *)a)->number / 10 < ((const waypoint *)b)->number / 10;
+}
+
+static void swaps_and_sorts(void **state) {
+    subject *self = *state;
+    kin_world *world = self->world;
+    int comparisons = 0;
+    OK(kin_buffer_sort(world, self->entity, self->route, has_lower_tens, &comparisons));
+    const int32_t numbers[] = {31, 12, 20, 11, 30};
+    for (size_t i = 0; i < 5; i++)
+        OK(insert(self, i, numbers[i]));
+    OK(kin_buffer_swap(world, self->entity, self->route, 0, 4));
+    assert_int_equal(kin_buffer_swap(world, self->entity, self->route, 0, 5), KIN_ERR_RANGE);
+    assert_int_equal(kin_buffer_sort(world, self->entity, self->route, NULL, NULL), KIN_ERR_ARGUMENT);
+    kin_test_heap_fail_at(&self->heap, 1);
+    assert_int_equal(kin_buffer_sort(world, self->entity, self->route, has_lower_tens, &comparisons), KIN_ERR_NOMEM);
+    assert_int_equal(comparisons, 0);
+    check(self, (int32_t[]){30, 12, 20, 11, 31}, 5);
+    OK(kin_buffer_sort(world, self->entity, self->route, has_lower_tens, &comparisons));
+    check(self, (int32_t[]){12, 11, 20, 30, 31}, 5);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(follows_a_plain_array), TEST(takes_its_own_records), TEST(refuses_misuse)};
+    const struct CMUnitTest tests[] = {TEST(follows_a_plain_array), TEST(takes_its_own_records), TEST(refuses_misuse),
+                                       TEST(swaps_and_sorts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -70,6 +70,30 @@ describe("a declared class", function()
     assert.equal(before, later:save())
   end)
 
+  it("may be unknown only in what skip_unknown skips", function()
+    local function load_error()
+      local later = new_world { decode = tostring }
+      later:system("idle", { update = function() end })
+      return select(2, later:load(world:save(), { skip_unknown = true }))
+    end
+    local list = { item {} }
+    world:object("Modded", {
+      encode = function(value)
+        return { value.list }
+      end,
+    })
+    local modded = { list = list }
+    local e = world:spawn { Modded = modded, Bag = { content = { 1 } } }
+    assert.is_nil(load_error())
+    for _, holder in ipairs { { { list } }, { modded } } do
+      world:set(e, "Bag", { content = holder })
+      assert.matches("unknown class 'Item'", load_error())
+    end
+    world:remove(e, "Bag")
+    world:system("idle", { update = function() end }).saved.list = list
+    assert.matches("unknown class 'Item'", load_error())
+  end)
+
   it("may be what encode returns, and leaves other metatables refused", function()
     local coded = new_world {
       encode = function(name)

@@ -538,6 +538,8 @@ static void scripts_may_repeat_what_c_declared_but_not_change_it(void **state) {
                                           "world:component('Size', { w = 'f32', h = 'f32' }, { version = 2 })",
                                           "world:link('Parent', { on_target_destroyed = 'destroy' })",
                                           "world:event('Resized', { w = 'f32' })",
+                                          "world:event('Resized', { { 'h', 'f32' }, { 'w', 'f32' } })",
+                                          "world:component('Size', { { 'h', 'f32' }, { 'w', 'f32' } })",
                                           "world:set_resource('screen', nil)"};
     game g;
     assert_ok(open_game(&g, (kin_host_desc){0}));
@@ -587,6 +589,22 @@ static void c_takes_over_a_type_in_its_own_order(void **state) {
     assert_ok(kin_host_free(g.host));
 }
 
+static void a_script_gives_fields_their_order_in_c(void **state) {
+    (void)state;
+    game g;
+    start(&g, (kin_host_desc){0}, SCRIPT("world:component('Size', { { 'w', 'f32' }, { 'h', 'f32' } })"));
+    kin_type type = kin_type_find(g.world, "Size");
+    kin_entity entity;
+    assert_ok(kin_spawn(g.world, &(kin_value){.type = type, .data = (float[]){16, 9}, .size = 8}, 1, 0, &entity));
+    assert_eval(&g, "assert(select(2, world:singleton('Size')).w == 16)");
+    g.text = SCRIPT("world:component('Size', { { 'h', 'f32' }, { 'w', 'f32' } })");
+    assert_ok(kin_host_reload(g.host, NULL));
+    float size[2];
+    assert_ok(kin_get(g.world, entity, type, size, sizeof size));
+    assert_memory_equal(size, ((float[]){9, 16}), sizeof size);
+    assert_ok(kin_host_free(g.host));
+}
+
 static void the_time_limit_can_start_at_the_first_reload(void **state) {
     (void)state;
     game g;
@@ -610,6 +628,7 @@ int main(void) {
         cmocka_unit_test(scripts_leave_the_systems_of_c_alone),
         cmocka_unit_test(scripts_may_repeat_what_c_declared_but_not_change_it),
         cmocka_unit_test(c_takes_over_a_type_in_its_own_order),
+        cmocka_unit_test(a_script_gives_fields_their_order_in_c),
         cmocka_unit_test(the_time_limit_can_start_at_the_first_reload),
         cmocka_unit_test(phases_that_c_runs_reach_lua_systems),
         cmocka_unit_test(changes_made_in_c_run_lua_hooks),

@@ -248,9 +248,9 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
     loader->extras = NULL;
 }
 
-kin_datum kin_extras_host_state(const kin_loader *loader) {
-    for (uint32_t i = 0; i < loader->image.first_command; i++) {
-        const kin_image_entry *entry = &loader->image.entries[i];
+kin_datum kin_image_host_state(const kin_image *image) {
+    for (uint32_t i = 0; i < image->first_command; i++) {
+        const kin_image_entry *entry = &image->entries[i];
         const uint8_t *at = entry->data;
         if (strcmp(entry->topic, KIN_TOPIC_STATE) != 0 || entry->rows != 1 || entry->record.field_count == 0) continue;
         if (entry->record.fields[0].scalar == KIN_ANY) return kin_datum_read(&at);

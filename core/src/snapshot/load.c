@@ -105,7 +105,7 @@ static void commit(kin_loader *loader) {
     world->memory.limit = loader->memory_limit;
     world->layout.era++;
     kin_extras_finish(loader, true);
-    kin_datum state = kin_extras_host_state(loader);
+    kin_datum state = kin_image_host_state(&loader->image);
     if (host->replaced && host->replaced(host->context, &state) != KIN_OK) world->hook_failed = true;
 }
 

@@ -158,6 +158,5 @@ kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity hol
  */
 kin_status kin_extras_prepare(kin_loader *loader);
 void kin_extras_finish(kin_loader *loader, bool commit);
-kin_datum kin_extras_host_state(const kin_loader *loader);
 
 #endif

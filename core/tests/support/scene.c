@@ -48,6 +48,7 @@ static kin_status encode(void *context, kin_saver *saver, const kin_object_site 
     kin_datum reference = {.kind = KIN_DATUM_REFERENCE, .instance = scene->instances};
     kin_datum self = {.kind = KIN_DATUM_TABLE, .table = scene->tables++};
     kin_save_table(saver, 1, 2);
+    if (object % 4 == 1) kin_save_table_class(saver, kin_save_class(saver, "Odd"));
     kin_save_table_datum(saver, datum);
     kin_save_table_datum(saver, &(kin_datum){.kind = KIN_DATUM_FLOAT, .number = 0.5});
     kin_save_table_datum(saver, scene->instances ? &reference : &(kin_datum){.kind = KIN_DATUM_TRUE});
@@ -102,6 +103,7 @@ static kin_type declare(kin_scene *scene, unsigned flags, kin_type_desc desc) {
 
 static void declare_data(kin_scene *scene, unsigned flags) {
     bool revised = flags & KIN_SCENE_REVISED;
+    static const char *const gaits[] = {"walk", "run", "walk"};
     const kin_field_desc position[] = {
         {.name = "x", .scalar = revised ? KIN_F64 : KIN_F32},
         {.name = "y", .scalar = KIN_F64},
@@ -109,12 +111,13 @@ static void declare_data(kin_scene *scene, unsigned flags) {
         {.name = "on", .scalar = KIN_BOOL},
         {.name = "at", .scalar = KIN_ENTITY},
         {.name = "m", .scalar = KIN_I16, .length = 3},
+        {.name = "gait", .scalar = KIN_U8, .names = gaits + revised, .name_count = 2},
     };
     const kin_field_desc name[] = {{.name = "text", .scalar = KIN_STRING},
                                    {.name = "data", .scalar = KIN_ANY},
                                    {.name = "who", .scalar = KIN_ENTITY},
                                    {.name = "added", .scalar = KIN_U8}};
-    scene->position = declare(scene, flags, (kin_type_desc){"Position", KIN_COMPONENT, position, 6, .guid = "p"});
+    scene->position = declare(scene, flags, (kin_type_desc){"Position", KIN_COMPONENT, position, 7, .guid = "p"});
     scene->name = declare(
         scene, flags,
         (kin_type_desc){"Name", KIN_COMPONENT, name, revised ? 4 : 3, .version = revised, .migrate = keep_converted});

@@ -54,6 +54,9 @@ typedef struct kin_snapshot_host {
 /* The topic of the entry that holds a host's `state`. */
 #define KIN_TOPIC_STATE "saved"
 
+/* Returns the saved `state` of the host, or nil if the image has none. */
+kin_datum kin_image_host_state(const kin_image *image);
+
 /*
  * Starts writing a table. Follow it with kin_save_table_datum for each item, and then for each key and its value, in
  * the order of kin_datum_compare.
