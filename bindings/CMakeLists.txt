@@ -5,7 +5,7 @@ if(NOT kin_runtimes)
 endif()
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(FILTER binding_sources EXCLUDE REGEX "^(host|cli)/|/tests/")
+list(FILTER binding_sources EXCLUDE REGEX "^(host|cli|server)/|/tests/")
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 
@@ -22,14 +22,21 @@ list(JOIN parts "" parts)
 file(CONFIGURE OUTPUT ${generated}/kin_parts.h
      CONTENT "/* Generated: the parts of the binding. */\n#define KIN_LUA_PARTS(X)${parts}\n")
 
-file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lua/kin/*.lua)
-set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-add_custom_command(
-  OUTPUT ${generated}/embedded.c
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lua -DOUTPUT=${generated}/embedded.c -P ${embed_script}
-  DEPENDS ${lua_sources} ${embed_script} VERBATIM)
-add_library(kin_embedded OBJECT ${generated}/embedded.c)
-target_include_directories(kin_embedded PRIVATE .)
+# Makes an object library that holds the files under `root` that match `pattern`, as the C array `array`.
+function(kin_embed target array root pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${root}/${pattern})
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(
+    OUTPUT ${generated}/${target}.c
+    COMMAND ${CMAKE_COMMAND} -DROOT=${root} -DPATTERN=${pattern} -DARRAY=${array} -DOUTPUT=${generated}/${target}.c
+            -P ${script}
+    DEPENDS ${files} ${script} VERBATIM)
+  add_library(${target} OBJECT ${generated}/${target}.c)
+  target_include_directories(${target} PRIVATE .)
+endfunction()
+kin_embed(kin_embedded kin_embedded_modules ${PROJECT_SOURCE_DIR}/lua kin/*.lua)
+
+include(server/server.cmake)
 
 if(KIN_TESTS)
   kin_add_test(choice_test tiers/tests/choice_test.c)
@@ -52,6 +59,20 @@ function(kin_add_host target kind)
   endif()
 endfunction()
 
+# Adds the Lua module `kin.NAME`. It takes Lua from the program that loads it: a second copy in one process corrupts both.
+function(kin_add_lua_module target runtime name)
+  add_library(${target} MODULE)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} PREFIX ""
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/kin)
+  target_link_libraries(${target} PRIVATE $<$<BOOL:${WIN32}>:${library}>)
+  target_link_options(${target} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
+  if(UNIX AND NOT APPLE)
+    # module/resident.c gives the reason.
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  endif()
+  add_dependencies(runtime_${runtime} ${target})
+endfunction()
+
 function(kin_add_runtime runtime command)
   set(id ${kin_id_${runtime}})
   set(library ${KIN_${id}_LIBRARY})
@@ -66,17 +87,8 @@ function(kin_add_runtime runtime command)
   add_library(kin_binding_${runtime} OBJECT ${binding_sources})
   target_link_libraries(kin_binding_${runtime} PUBLIC kin_settings_${runtime})
 
-  # The module takes Lua from the program that loads it: a second copy of Lua in one process corrupts both.
-  add_library(kin_native_${runtime} MODULE)
-  set_target_properties(kin_native_${runtime} PROPERTIES OUTPUT_NAME native PREFIX ""
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${runtime}/kin)
-  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core $<$<BOOL:${WIN32}>:${library}>)
-  target_link_options(kin_native_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
-  if(UNIX AND NOT APPLE)
-    # module/resident.c gives the reason.
-    target_link_options(kin_native_${runtime} PRIVATE LINKER:-z,nodelete)
-  endif()
-  add_dependencies(runtime_${runtime} kin_native_${runtime})
+  kin_add_lua_module(kin_native_${runtime} ${runtime} native)
+  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core)
 
   if(KIN_TESTS AND UNIX)
     # With it the specs make Lua's allocations fail.
@@ -86,6 +98,10 @@ function(kin_add_runtime runtime command)
     target_link_libraries(kin_faults_${runtime} PRIVATE kin_settings_${runtime})
     target_link_options(kin_faults_${runtime} PRIVATE $<$<BOOL:${APPLE}>:LINKER:-undefined,dynamic_lookup>)
     add_dependencies(runtime_${runtime} kin_faults_${runtime})
+  endif()
+
+  if(kin_has_server)
+    kin_add_server_module(${runtime})
   endif()
 
   if(NOT library)
@@ -109,6 +125,11 @@ function(kin_add_runtime runtime command)
   target_link_libraries(kin_cli_${runtime} PRIVATE kin_settings_${runtime} kin_host_${runtime})
   target_link_options(kin_cli_${runtime} PRIVATE $<$<BOOL:${MINGW}>:-municode>)
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
+  if(kin_has_server)
+    kin_add_inspector(${runtime})
+    target_link_libraries(kin_cli_${runtime} PRIVATE kin_inspector_${runtime})
+    target_compile_definitions(kin_cli_${runtime} PRIVATE KIN_HAS_SERVER)
+  endif()
 
   if(KIN_TESTS)
     foreach(name host host_values)

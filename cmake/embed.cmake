@@ -1,6 +1,7 @@
-# Writes OUTPUT, a C file that holds each module under ROOT/kin as bytes (compilers limit the length of strings).
+# Writes OUTPUT, a C file that holds each file under ROOT that matches PATTERN as bytes (compilers limit the length of
+# strings), and lists them in ARRAY. A Lua file goes by its module's name.
 
-file(GLOB_RECURSE paths RELATIVE ${ROOT} ${ROOT}/kin/*.lua)
+file(GLOB_RECURSE paths RELATIVE ${ROOT} ${ROOT}/${PATTERN})
 set(arrays "")
 set(entries "")
 set(index 0)
@@ -16,5 +17,5 @@ foreach(path IN LISTS paths)
   math(EXPR index "${index} + 1")
 endforeach()
 
-file(WRITE ${OUTPUT} "/* Generated from lua/kin. */\n#include \"host/embedded.h\"\n\n${arrays}\n"
-                     "const kin_embedded_module kin_embedded_modules[] = {\n${entries}    {NULL, NULL, NULL, 0},\n};\n")
+file(WRITE ${OUTPUT} "/* Generated. */\n#include \"host/embedded.h\"\n\n${arrays}\n"
+                     "const kin_embedded_module ${ARRAY}[] = {\n${entries}    {NULL, NULL, NULL, 0},\n};\n")

@@ -94,6 +94,6 @@ run_program() {
   case $program in
     kin) build kin_cli_lua5.4 && exec "${launcher[@]}" "$build_dir/bin/kin" "$@" ;;
     kin-jit) build kin_cli_luajit && exec "${launcher[@]}" "$build_dir/bin/kin-jit" "$@" ;;
-    *) build "kin_native_$program" && select_runtime "$program" && exec "${lua[@]}" "$@" ;;
+    *) build "kin_native_$program" "kin_server_$program" && select_runtime "$program" && exec "${lua[@]}" "$@" ;;
   esac
 }

@@ -5,8 +5,8 @@ tools=$root/build/tools
 PATH=$PATH:$tools/bin
 
 build_packages=(gcc libc6-dev cmake ninja-build lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev
-  libxxhash-dev libcglm-dev)
-spec_packages=(lua-busted g++)
+  libxxhash-dev libcglm-dev libcivetweb-dev libjansson-dev)
+spec_packages=(lua-busted lua-socket lua-dkjson g++)
 
 say() { echo "dev: $*" >&2; }
 fail() { say "$@" && exit 1; }
@@ -20,6 +20,10 @@ has_header() {
   echo "#include <$1>" | "${CC:-cc}" -E - &>/dev/null
 }
 
+has_lua_module() {
+  lua5.4 -e "require '$1'" &>/dev/null && luajit -e "require '$1'" &>/dev/null
+}
+
 # Whether what a Debian package provides is here, however it was installed.
 provided() {
   case $1 in
@@ -31,6 +35,10 @@ provided() {
     libcmocka-dev) has_header cmocka.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     libcglm-dev) has_header cglm/cglm.h ;;
+    libcivetweb-dev) has_header civetweb.h ;;
+    libjansson-dev) has_header jansson.h ;;
+    lua-socket | lua-dkjson) has_lua_module "${1#lua-}" ;;
+    nodejs) has node ;;
     gcc-mingw-w64-x86-64) has x86_64-w64-mingw32-gcc ;;
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;

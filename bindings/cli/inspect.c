@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "cli/subcommands.h"
+#include "cli/web.h"
 #include "kin/unstable/bits.h"
 
 enum {
@@ -32,7 +33,8 @@ typedef struct type_cursor {
 typedef struct inspector {
     kin_cli_printer printer;
     kin_cli_file *file;
-    bool json;
+    bool json, web;
+    uint16_t port;
     kin_entity only; /* the entity to print, or 0 for all */
     size_t printed;
     kin_cli_labels labels;
@@ -303,10 +305,18 @@ static int parse_arguments(int argc, char **argv, inspector *self, const char **
         } else if (strcmp(argument, "--entity") == 0 || strncmp(argument, "--entity=", 9) == 0) {
             const char *id = argument[8] ? argument + 9 : argv[++i];
             if (!parse_entity(id, &self->only)) return kin_cli_usage_error("--entity takes the id of an entity");
+        } else if (strcmp(argument, "--web") == 0) {
+            self->web = true;
+        } else if (strcmp(argument, "--port") == 0 || strncmp(argument, "--port=", 7) == 0) {
+            if (!kin_cli_parse_port(argument[6] ? argument + 7 : argv[++i], &self->port))
+                return kin_cli_usage_error("--port needs " KIN_CLI_PORT_RANGE);
         } else {
-            return kin_cli_usage_error("unknown option '%s'; inspect takes --entity and --json", argument);
+            return kin_cli_usage_error("unknown option '%s'; inspect takes --entity, --json, --web and --port",
+                                       argument);
         }
     }
+    if (self->port && !self->web) return kin_cli_usage_error("--port needs --web");
+    if (self->web && (self->json || self->only)) return kin_cli_usage_error("--web takes neither --entity nor --json");
     return *path ? KIN_EXIT_OK : kin_cli_usage_error("inspect needs a file");
 }
 
@@ -317,6 +327,11 @@ int kin_cli_inspect(int argc, char **argv) {
     if (status != KIN_EXIT_OK) return status;
     self.file = kin_cli_open(path);
     if (!self.file) return KIN_EXIT_FAILURE;
+    if (self.web) {
+        status = kin_cli_serve_file(self.file, self.port);
+        kin_cli_close(self.file);
+        return status;
+    }
     const char *absence = self.only ? why_absent(&self.file->image, self.only) : NULL;
     if (absence) {
         fprintf(stderr, "kin: entity %" PRIu64 " %s\n", self.only, absence);

@@ -2,6 +2,7 @@
 #include "cli/run_options.h"
 
 #include "cli/subcommands.h"
+#include "cli/web.h"
 #include "kin/jobs.h"
 
 #include <ctype.h>
@@ -49,6 +50,10 @@ static bool parse_time_limit(const char *text, kin_run_options *options) {
     return end != text && *end == '\0' && options->time_limit >= 0;
 }
 
+static bool parse_port(const char *text, kin_run_options *options) {
+    return kin_cli_parse_port(text, &options->port);
+}
+
 static bool parse_load(const char *text, kin_run_options *options) {
     options->load = text;
     return *text != '\0';
@@ -68,6 +73,7 @@ static const struct valued_option {
     {"--seed", "a whole number", parse_seed},
     {"--dt", "a number of seconds above 0", parse_dt},
     {"--time-limit", "a number of seconds, or 0 for none", parse_time_limit},
+    {"--port", KIN_CLI_PORT_RANGE, parse_port},
     {"--load", "a file", parse_load},
     {"--save", "a file", parse_save},
 };
@@ -101,6 +107,8 @@ int kin_run_options_parse(int argc, char **argv, kin_run_options *options) {
             options_ended = true;
         } else if (strcmp(argument, "--watch") == 0) {
             options->watch = true;
+        } else if (strcmp(argument, "--inspect") == 0) {
+            options->inspect = true;
         } else if (strcmp(argument, "--stats") == 0) {
             options->stats = true;
         } else if (strcmp(argument, "--skip-unknown") == 0) {
@@ -112,5 +120,6 @@ int kin_run_options_parse(int argc, char **argv, kin_run_options *options) {
         }
     }
     if (options->skip_unknown && !options->load) return kin_cli_usage_error("--skip-unknown needs --load");
+    if (options->port && !options->inspect) return kin_cli_usage_error("--port needs --inspect");
     return options->script ? KIN_EXIT_OK : kin_cli_usage_error("run needs a script");
 }

@@ -12,7 +12,8 @@ typedef struct kin_run_options {
     double dt;
     double time_limit; /* negative unless it is given */
     uint32_t threads;
-    bool real_time, watch, stats, interpret, skip_unknown;
+    uint16_t port; /* 0 unless it is given */
+    bool real_time, watch, stats, interpret, skip_unknown, inspect;
 } kin_run_options;
 
 /* Parses the arguments into `options`. Returns KIN_EXIT_OK, or prints what is wrong and returns KIN_EXIT_USAGE. */

@@ -1,6 +1,7 @@
 /* `kin run`: a host whose loop does nothing but update. */
 #include "cli/run_options.h"
 #include "cli/subcommands.h"
+#include "cli/web.h"
 #include "kin/host.h"
 #include "kin/unstable/platform.h"
 #include "kin/unstable/snapshot_host.h"
@@ -13,6 +14,7 @@
 #define MAX_LAG_SECONDS 0.25
 /* Sleeps are kept short, because on Windows a signal does not end one. */
 #define MAX_SLEEP_SECONDS 0.1
+#define PAUSED_SLEEP_SECONDS 0.005
 #define WATCH_TIME_LIMIT_SECONDS 10
 
 static volatile sig_atomic_t interrupted;
@@ -33,6 +35,15 @@ static void catch_signal(int number) {
     /* Without SA_RESTART, the signal would fail a write that the script is in the middle of. */
     sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 #endif
+}
+
+void kin_cli_catch_signals(void) {
+    catch_signal(SIGINT);
+    catch_signal(SIGTERM);
+}
+
+bool kin_cli_is_interrupted(void) {
+    return interrupted;
 }
 
 typedef struct session {
@@ -93,7 +104,7 @@ static void wait_until(double moment) {
 
 static bool run_frames(kin_host *host, const kin_run_options *options) {
     double due = kin_clock_seconds();
-    for (uint64_t frame = 0; frame < options->frames && kin_host_running(host); frame++) {
+    for (uint64_t frame = 0; frame < options->frames && kin_host_running(host);) {
         if (options->real_time) {
             fflush(stdout);
             wait_until(due);
@@ -101,7 +112,13 @@ static bool run_frames(kin_host *host, const kin_run_options *options) {
             due = (now - due > MAX_LAG_SECONDS ? now : due) + options->dt;
         }
         if (interrupted) break;
+        const uint64_t before = kin_frame(kin_host_world(host));
         if (kin_host_update(host, options->dt) != KIN_OK && !options->watch) return false;
+        /* While the inspector has paused the world, no frame runs, so none counts. */
+        if (!options->inspect || kin_frame(kin_host_world(host)) == before + 1)
+            frame++;
+        else if (!options->real_time)
+            kin_sleep(PAUSED_SLEEP_SECONDS);
     }
     return true;
 }
@@ -119,6 +136,8 @@ static bool can_save(const char *path) {
 static bool play(session *run) {
     kin_host *host = run->host;
     const kin_run_options *options = &run->options;
+    if (!kin_cli_preload_server(host) || (options->inspect && !kin_cli_serve(host, options->port, false, stderr)))
+        return false;
     const kin_host_load_desc load = {.skip_unknown = options->skip_unknown};
     kin_set_seed(kin_host_world(host), options->seed);
     kin_status started = options->load ? kin_host_resume_with(host, options->script, options->load, &load)
@@ -139,8 +158,7 @@ static bool play(session *run) {
 int kin_cli_run(int argc, char **argv) {
     session run = {0};
     if (kin_run_options_parse(argc, argv, &run.options) != KIN_EXIT_OK) return KIN_EXIT_USAGE;
-    catch_signal(SIGINT);
-    catch_signal(SIGTERM);
+    kin_cli_catch_signals();
 
     kin_host_desc desc = {
         .world_desc.threads = run.options.threads,

@@ -21,4 +21,8 @@ int kin_cli_usage_error(const char *format, ...);
 /* Reads a number that has only decimal digits. Returns false for any other text. */
 bool kin_cli_parse_count(const char *text, uint64_t *count);
 
+/* From this call on, the first Ctrl-C or SIGTERM only makes kin_cli_is_interrupted true. */
+void kin_cli_catch_signals(void);
+bool kin_cli_is_interrupted(void);
+
 #endif

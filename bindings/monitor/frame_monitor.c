@@ -143,6 +143,14 @@ static int system_record(lua_State *L) {
     return 2;
 }
 
+/* phase_position(world, name) returns a phase's position in a frame. */
+static int phase_position(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    const char *name = kin_lua_check_name(L, 2, "a phase");
+    kin_lua_push_integer(L, (int64_t)kin_phase_position(world->core, name));
+    return 1;
+}
+
 /* scripts(world) returns the world's kin.reload.State. */
 static int scripts(lua_State *L) {
     kin_lua_push_part_table(L, kin_lua_self(L), KIN_LUA_PART_reload);
@@ -189,6 +197,7 @@ static void open_module(lua_State *L, int native) {
                                          {"counts", counts},
                                          {"system_at", system_at},
                                          {"system", system_record},
+                                         {"phase_position", phase_position},
                                          {"scripts", scripts},
                                          {"limited", limited},
                                          {"clock", read_clock},

@@ -81,6 +81,18 @@ static int target(lua_State *L) {
     return 1;
 }
 
+/* row_of(world, e, type, target) returns the row of one of the entity's links, or nil. */
+static int row_of(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    const kin_type type = check_type(L, world, 3);
+    size_t row;
+    if (kin_link_find(kin_lua_core(L, world), kin_lua_check_entity(L, 2), type, kin_lua_check_entity(L, 4), &row))
+        kin_lua_push_integer(L, (int64_t)row + 1);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
 /* bytes(world, type, chunk) returns the bytes that the type takes in the chunks. */
 static int bytes(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
@@ -302,6 +314,7 @@ const luaL_Reg kin_lua_reflect_survey_functions[] = {{"layout", layout},
                                                      {"types_of", types_of},
                                                      {"rows", rows},
                                                      {"target", target},
+                                                     {"row_of", row_of},
                                                      {"bytes", bytes},
                                                      {"mark_targets", mark_targets},
                                                      {"search", search},

@@ -81,7 +81,8 @@ static int push_printed(printing *self, size_t limit) {
     if (self->value_count) {
         lua_pushvalue(L, self->values);
         lua_pushinteger(L, (lua_Integer)limit);
-        lua_call(L, 4, 2);
+        lua_pushvalue(L, 1);
+        lua_call(L, 5, 2);
     }
     return 2;
 }
@@ -138,5 +139,14 @@ static int literal(lua_State *L) {
     return 2;
 }
 
+/* class_of(world, table) returns the name under which world:class has declared the table's metatable, or nil. */
+static int class_of(lua_State *L) {
+    const kin_lua_world *world = kin_lua_self(L);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    lua_pushstring(L, kin_lua_class_of(L, world, 2));
+    return 1;
+}
+
 const luaL_Reg kin_lua_reflect_methods[] = {{"inspect", world_inspect}, {NULL, NULL}};
-const luaL_Reg kin_lua_reflect_text_functions[] = {{"cell", cell}, {"literal", literal}, {NULL, NULL}};
+const luaL_Reg kin_lua_reflect_text_functions[] = {
+    {"cell", cell}, {"literal", literal}, {"class_of", class_of}, {NULL, NULL}};

@@ -3,8 +3,9 @@
 
 #include "kin/buffer.h"
 #include "kin/link.h"
+#include "kin/link_fields.h"
 #include "links/sides.h"
-#include "storage/blocks.h"
+#include "storage/link_pool.h"
 
 size_t kin_reflect_row_count(kin_world *world, kin_entity entity, kin_type type) {
     if (!kin_has(world, entity, type)) return 0;
@@ -16,12 +17,16 @@ size_t kin_reflect_row_count(kin_world *world, kin_entity entity, kin_type type)
 const kin_record_info *kin_reflect_record(const kin_world *world, kin_type type) {
     static const kin_record_info none = {0};
     const kin_typedef *found = kin_typedef_of(world, type);
+    if (found && found->store.pool) return kin_link_record_info(world, type);
     return found && kin_kind_has(found->store.kind, KIN_HAS_RECORDS) ? &found->schema->info.record : &none;
 }
 
 const void *kin_reflect_cell(kin_world *world, kin_entity entity, kin_type type, size_t row, uint32_t field) {
     const kin_record_info *record = kin_reflect_record(world, type);
     if (field >= record->field_count || row >= kin_reflect_row_count(world, entity, type)) return NULL;
+    if (kin_link_type(world, type))
+        return kin_link_field_read(world, entity, type, kin_link_at(world, entity, type, row),
+                                   record->fields[field].handle);
     if (kin_typedef_of(world, type)->store.kind == KIN_BUFFER)
         return (const char *)kin_buffer_read(world, entity, type, row) + record->fields[field].offset;
     return kin_field_read(world, entity, record->fields[field].handle);
@@ -80,9 +85,11 @@ static size_t string_bytes(kin_world *world, kin_entity entity, kin_type type) {
 size_t kin_reflect_bytes(kin_world *world, uint32_t chunk, kin_type type) {
     const kin_typedef *found = kin_typedef_of(world, type);
     const kin_block *block = found ? kin_store_block(&found->store, chunk) : NULL;
-    if (!block) return 0;
+    const kin_link_pool *pool = found && chunk == 0 ? found->store.pool : NULL;
+    size_t bytes = pool && pool->schema == found->schema ? kin_link_pool_bytes(pool) : 0;
+    if (!block) return bytes;
     const kin_schema *schema = found->schema;
-    size_t bytes = schema->block_size;
+    bytes += schema->block_size;
     if (!schema->owns_memory) return bytes;
     kin_await(world, type, KIN_READ);
     kin_entity holders[KIN_CHUNK_SLOTS];
@@ -91,7 +98,7 @@ size_t kin_reflect_bytes(kin_world *world, uint32_t chunk, kin_type type) {
         const kin_buffer *buffer = found->store.kind == KIN_BUFFER ? *kin_block_buffer(block, slot) : NULL;
         if (buffer) bytes += sizeof *buffer + (size_t)buffer->capacity * schema->info.record.size;
         if (found->store.kind == KIN_LINKS) bytes += kin_list_bytes(*kin_block_list(block, slot));
-        if (schema->owns_values) bytes += string_bytes(world, holders[i], type);
+        if (schema->owns_values && !kin_is_link(found)) bytes += string_bytes(world, holders[i], type);
     }
     return bytes;
 }

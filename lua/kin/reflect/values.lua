@@ -1,5 +1,5 @@
 -- Writes Lua values as text, on one line and with sorted keys. It runs no metamethod, so looking changes nothing.
-local literal = require("kin.native").reflect.literal
+local reflect = require("kin.native").reflect
 
 -- Some releases of LuaJIT miscompile `pairs`, and nothing here is hot.
 local jit = package.loaded.jit
@@ -22,6 +22,7 @@ end
 local values = {}
 
 ---@class (exact) kin.reflect.Writer
+---@field world kin.World
 ---@field limit? integer the most items of one table
 ---@field room number how many more items may be shown
 ---@field open table<table, boolean> true for the tables that are being written, and false for those that have been
@@ -102,7 +103,7 @@ end
 function write(writer, value, depth)
   local kind = type(value)
   if kind == "string" or kind == "number" then
-    local text, whole = literal(value, writer.limit)
+    local text, whole = reflect.literal(value, writer.limit)
     return whole and text or inexact(writer, text)
   elseif kind == "nil" or kind == "boolean" then
     return tostring(value)
@@ -118,18 +119,20 @@ function write(writer, value, depth)
   writer.open[value] = true
   local text = write_items(writer, value, depth)
   writer.open[value] = false
-  return text
+  local class = reflect.class_of(writer.world, value)
+  return class and reflect.literal(class):sub(2, -2) .. " " .. text or text
 end
 
 ---Returns a value's text, and whether that is source for an equal value.
+---@param world kin.World it names the classes of instances
 ---@param value any
 ---@param limit? integer the most items of one table
 ---@param describe? fun(value: any): any
 ---@return string, boolean
-function values.show(value, limit, describe)
+function values.show(world, value, limit, describe)
+  local room = limit and limit * ITEMS_SHOWN or math.huge
   ---@type kin.reflect.Writer
-  local writer =
-    { limit = limit, room = limit and limit * ITEMS_SHOWN or math.huge, open = {}, exact = true, describe = describe }
+  local writer = { world = world, limit = limit, room = room, open = {}, exact = true, describe = describe }
   return write(writer, value, 1), writer.exact
 end
 
@@ -138,12 +141,13 @@ end
 ---@param exact boolean
 ---@param held any[]
 ---@param limit integer 0 for none
+---@param world kin.World
 ---@return string, boolean
-function values.fill(text, exact, held, limit)
+function values.fill(text, exact, held, limit, world)
   local count = 0
   text = text:gsub("%z", function()
     count = count + 1
-    local shown, is_exact = values.show(held[count], limit > 0 and limit or nil)
+    local shown, is_exact = values.show(world, held[count], limit > 0 and limit or nil)
     exact = exact and is_exact
     return shown
   end)

@@ -19,4 +19,7 @@ kin_status kin_monitor_set(kin_world *world, const kin_monitor *monitor);
 /* Returns a system's position in its phase, from 1, or 0 if the phase has not run since its systems changed. */
 size_t kin_system_position(const kin_world *world, const char *name);
 
+/* Returns a phase's position in a frame, from 1, or 0 if kin_update has not run it. */
+size_t kin_phase_position(const kin_world *world, const char *name);
+
 #endif

@@ -30,7 +30,10 @@ typedef void (*kin_reflect_link_fn)(void *context, kin_entity holder, kin_entity
 size_t kin_reflect_links(const kin_world *world, uint32_t chunk, kin_type type, kin_reflect_link_fn visit,
                          void *context);
 
-/* Returns the bytes of a type's columns, lists, buffers and strings in the chunk. */
+/*
+ * Returns the bytes of a type's columns, lists, buffers and strings in the chunk. The records of links all count
+ * towards chunk 0 of the type that declares their fields.
+ */
 size_t kin_reflect_bytes(kin_world *world, uint32_t chunk, kin_type type);
 
 #endif

@@ -1,0 +1,119 @@
+-- A window of a query's rows, as a table of text.
+local kin = require "kin"
+local native = require "kin.native"
+local terms = require "kin.reflect.terms"
+local values = require "kin.reflect.values"
+
+local jit = package.loaded.jit
+if jit then
+  jit.off(true, true)
+end
+
+local CELL_ITEMS = 8
+
+local query_rows = {}
+
+---@param survey kin.reflect.Survey
+---@param kind string a field's type
+---@param value any
+---@return kin.reflect.Cell
+local function cell_of(survey, kind, value)
+  if kind == "entity" and value then
+    return { text = values.show(survey.world, value), entity = survey:ref(value) }
+  elseif kind == "f32" then
+    return { text = native.reflect.literal(value, nil, true) }
+  end
+  return { text = values.show(survey.world, kind:find "%[" and kin.copy(value) or value, CELL_ITEMS) }
+end
+
+---Returns the fields into which a column is split, or nil if it stays whole.
+---@param survey kin.reflect.Survey
+---@param column kin.reflect.Column
+---@return kin.reflect.Field[]?
+local function fields_of(survey, column)
+  local info = column.type and survey:type(column.type)
+  return info and (info.kind == "component" or column.is_record) and info.fields[1] and info.fields or nil
+end
+
+---Appends the cells of one value that the query has passed.
+---@param cells kin.reflect.Cell[]
+---@param survey kin.reflect.Survey
+---@param column kin.reflect.Column
+---@param value any
+local function add_cells(cells, survey, column, value)
+  local fields, kind = fields_of(survey, column), column.type and survey:type(column.type).kind or "link"
+  for _, field in ipairs(fields or {}) do
+    cells[#cells + 1] = value and cell_of(survey, field.type, value[field.name]) or { text = "nil" }
+  end
+  if fields then
+    return
+  elseif value == nil or kind == "tag" or kind == "object" then
+    cells[#cells + 1] = cell_of(survey, "any", value)
+  elseif kind == "component" or column.is_record then
+    cells[#cells + 1] = { text = "{}" }
+  elseif kind == "link" then
+    cells[#cells + 1] = cell_of(survey, "entity", value)
+  else
+    cells[#cells + 1] =
+      { text = ("%d %s%s"):format(#value, kind == "links" and "target" or "record", #value == 1 and "" or "s") }
+  end
+end
+
+---@param survey kin.reflect.Survey
+---@param text string the terms
+---@param offset integer
+---@param limit integer
+---@return table
+function query_rows.read(survey, text, offset, limit)
+  local query, columns = terms.query(survey.world, text)
+  local titles, rows, total = {}, {}, query:count()
+  for _, column in ipairs(columns) do
+    for _, field in ipairs(fields_of(survey, column) or { false }) do
+      titles[#titles + 1] = { title = column.title, field = field and field.name or nil }
+    end
+  end
+
+  local function add_row(e, ...)
+    local cells = {}
+    for i, column in ipairs(e and columns or {}) do
+      add_cells(cells, survey, column, (select(i, ...)))
+    end
+    rows[#rows + 1] = e and { entity = survey:ref(e), cells = cells }
+    return e
+  end
+  if offset < total then
+    local next_row = query:iter()
+    for skipped = 1, offset do
+      next_row()
+      if skipped % 64 == 0 then
+        survey.breathe()
+      end
+    end
+    while #rows < limit and add_row(next_row()) do
+      survey.breathe()
+    end
+  end
+  return { columns = titles, rows = rows, total = total, plan = query:plan() }
+end
+
+---Returns the first distinct entities of a query's rows, and how many rows it has.
+---@param survey kin.reflect.Survey
+---@param text string
+---@param limit integer
+---@return kin.Entity[], integer
+function query_rows.entities(survey, text, limit)
+  local query, found, seen = terms.query(survey.world, text), {}, {}
+  local total = query:count()
+  for e in query:iter() do
+    found[#found + 1], seen[e] = not seen[e] and e or nil, true
+    if #found == limit then
+      break
+    end
+    survey.breathe()
+  end
+  return found, total
+end
+
+native.hide_frames(query_rows.read)
+
+return query_rows
