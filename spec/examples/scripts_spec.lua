@@ -98,7 +98,17 @@ describe("the example", function()
     )
   end)
 
-  for _, name in ipairs { "reparenting", "health", "links", "seek", "inventory" } do
+  it("of factions shares food between allies, where there is room for it", function()
+    assert.equal(
+      "Ada offers Bram the bread from the belt.\n"
+        .. "Ada offers Cora the cheese from the pack, but there is no room for it.\n"
+        .. "Ada likes Bram by 1.37\nAda likes Cora by 1.16\nAda likes Dirk by 0.42\n"
+        .. "Bram likes Ada by 2.00\nElsa likes Dirk by 0.42\nNobody likes Elsa\n",
+      example("factions"):to_the_end().output
+    )
+  end)
+
+  for _, name in ipairs { "reparenting", "health", "links", "seek", "inventory", "factions" } do
     it(name .. ".lua prints the same under `kin run`", function()
       local result = shell.run(("%s run examples/%s.lua --frames 1000"):format(jit and "kin-jit" or "kin", name))
       assert.same({ status = 0, err = "", out = example(name):to_the_end().output }, result)

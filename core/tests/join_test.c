@@ -1,0 +1,150 @@
+/* Queries across links, through the C API. The specs compare their rows with brute force. */
+#include "support/fixture.h"
+
+#include <string.h>
+
+enum {
+    PEOPLE = 1500,
+    FRIEND = 1,
+    ENEMY
+};
+
+typedef struct scene {
+    kin_world *world;
+    kin_type parent, knows, rare;
+    kin_entity people[PEOPLE];
+} scene;
+
+/* Each person knows the next two, and has the one before as parent. The tenth is rare. */
+static void populate(scene *self, kin_world *world) {
+    self->world = world;
+    self->parent = kin_test_declare(world, DESC(.name = "Parent", .kind = KIN_LINK));
+    self->knows = kin_test_declare(world, DESC(.name = "Knows", .kind = KIN_LINKS));
+    self->rare = kin_test_declare(world, DESC(.name = "Rare", .kind = KIN_TAG));
+    for (int i = 0; i < PEOPLE; i++)
+        self->people[i] = kin_test_spawn(world, NULL, 0);
+    for (int i = 0; i < PEOPLE; i++) {
+        if (i > 0) OK(kin_set(world, self->people[i], VALUES(TARGETS(self->parent, self->people[i - 1]))));
+        const kin_entity first = self->people[(i + 1) % PEOPLE], second = self->people[(i + 2) % PEOPLE];
+        OK(kin_set(world, self->people[i], VALUES(TARGETS(self->knows, first, second))));
+    }
+    OK(kin_set(world, self->people[9], VALUES({.type = self->rare})));
+}
+
+typedef struct tally {
+    const scene *scene;
+    atomic_size_t rows;
+} tally;
+
+static bool is_right(const scene *self, const kin_row *row) {
+    return kin_link_find(self->world, kin_row_entity(row), self->knows, kin_row_variable(row, FRIEND), NULL) &&
+           kin_row_holder(row, 1) == self->people[9] && !kin_row_holder(row, 0) && !kin_row_variable(row, ENEMY);
+}
+
+static kin_status count_row(void *context, const kin_row *row) {
+    tally *self = context;
+    self->rows += is_right(self->scene, row);
+    return KIN_OK;
+}
+
+static kin_status count_task(void *context, kin_task *task) {
+    while (kin_task_next(task))
+        count_row(context, kin_task_row(task));
+    return KIN_OK;
+}
+
+/* Those below the rare one, with each whom they know, unless they know someone who is rare. */
+#define TERMS(self)                                                                                                    \
+    {                                                                                                                  \
+        {.op = KIN_TERM_TARGET, .type = (self).knows, .variable = FRIEND, .text = {"friend", 6}},                      \
+            {.op = KIN_TERM_UP, .type = (self).rare, .link = (self).parent},                                           \
+            {.op = KIN_TERM_REACHES, .type = (self).knows, .target = (self).people[0]},                                \
+            {.op = KIN_TERM_UNLESS, .nested = 3}, {.op = KIN_TERM_TARGET, .type = (self).knows, .variable = ENEMY},    \
+            {.op = KIN_TERM_ON, .variable = ENEMY, .nested = 1}, {.type = (self).rare},                                \
+    }
+
+enum {
+    TERM_COUNT = 7,
+    MATCHES = PEOPLE - 10
+};
+
+static void rows_know_their_variables_and_holders(void **state) {
+    scene self;
+    populate(&self, kin_test_world(state));
+    const kin_term terms[TERM_COUNT] = TERMS(self);
+    kin_query query;
+    OK(kin_query_init(&query, self.world, terms, TERM_COUNT));
+    tally walked = {&self, 0}, scheduled = {&self, 0};
+    OK(kin_query_each_row(&query, count_row, &walked));
+    assert_int_equal(walked.rows, 2 * MATCHES);
+    assert_int_equal(kin_query_count(&query), MATCHES);
+    assert_int_equal(kin_query_first(&query), self.people[10]);
+    assert_true(kin_query_matches(&query, self.people[10]) && !kin_query_matches(&query, self.people[9]));
+    REFUSED(self.world, kin_query_each_run(&query, NULL, NULL), KIN_ERR_ARGUMENT, "has no runs");
+
+    kin_job job;
+    const kin_job_desc desc = {
+        .terms = terms, .term_count = TERM_COUNT, .run = count_task, .context = &scheduled, .parallel = true};
+    OK(kin_job_schedule(self.world, &desc, &job));
+    OK(kin_job_complete(self.world, job));
+    assert_int_equal(scheduled.rows, 2 * MATCHES);
+
+    char whole[1024], part[8];
+    const size_t length = kin_query_plan(&query, whole, sizeof whole);
+    assert_int_equal(kin_query_plan(&query, part, sizeof part), length);
+    assert_true(strlen(whole) == length && strlen(part) == sizeof part - 1);
+    kin_test_assert_contains(whole, "'friend'");
+}
+
+static void a_walk_without_memory_fails_or_is_whole(void **state) {
+    (void)state;
+    for (size_t call = 1, failures = 1; failures > 0; call++) {
+        kin_test_heap heap = {0};
+        scene self;
+        populate(&self, kin_test_open_world(&heap, 1));
+        const kin_term terms[TERM_COUNT] = TERMS(self);
+        kin_query query;
+        OK(kin_query_init(&query, self.world, terms, TERM_COUNT));
+        tally walked = {&self, 0};
+        kin_test_heap_fail_at(&heap, call);
+        const kin_status status = kin_query_each_row(&query, count_row, &walked);
+        failures = heap.failures;
+        kin_test_heap_fail_at(&heap, 0);
+        assert_true(status == KIN_OK ? walked.rows == 2 * MATCHES : status == KIN_ERR_NOMEM && walked.rows == 0);
+        size_t count;
+        OK(kin_query_count_rows(&query, &count));
+        assert_int_equal(count, 2 * MATCHES);
+        kin_test_close_world(&heap, self.world);
+    }
+}
+
+static void terms_that_form_no_tree_are_refused(void **state) {
+    kin_world *world = kin_test_world(state);
+    const kin_type link = kin_test_declare(world, DESC(.name = "Link", .kind = KIN_LINK));
+    const struct {
+        kin_term terms[2];
+        const char *message;
+    } cases[] = {
+        {{{.op = KIN_TERM_GROUP, .nested = 2}, {.type = link}}, "more nested terms"},
+        {{{.type = link, .nested = 1}, {.type = link}}, "takes no nested terms"},
+        {{{.type = link}, {.op = KIN_TERM_STEP, .link = link}}, "out of place"},
+        {{{.op = KIN_TERM_VIA, .type = link, .link = link, .nested = 1}, {.type = link}}, "out of place"},
+        {{{.type = link}, {.type = link, .variable = 1}}, "takes no variable"},
+        {{{.type = link}, {.op = KIN_TERM_VARIABLE}}, "names no variable"},
+        {{{.type = link}, {.op = KIN_TERM_IS, .variable = KIN_MAX_VARIABLES + 1}}, "past the limit"},
+        {{{.type = link}, {.type = link, .optional = true}}, "cannot be optional"},
+        {{{.type = link}, {.op = KIN_TERM_VARIABLE, .variable = 3}}, "variable 3 is not tied"},
+    };
+    kin_query query;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        REFUSED(world, kin_query_init(&query, world, cases[i].terms, 2), KIN_ERR_ARGUMENT, cases[i].message);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WORLD_TEST(rows_know_their_variables_and_holders),
+        cmocka_unit_test(a_walk_without_memory_fails_or_is_whole),
+        WORLD_TEST(terms_that_form_no_tree_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
