@@ -12,7 +12,7 @@ file(COPY ${KIN_XXHASH_INCLUDE_DIR}/xxhash.h ${KIN_CGLM_INCLUDE_DIR}/cglm DESTIN
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 set(vector_sources ${sources})
 list(FILTER vector_sources INCLUDE REGEX "/core/src/vector/")
-kin_set_hot_loop_flags(${vector_sources})
+kin_set_hot_loop_flags(${vector_sources} src/query/gather_columns.c)
 kin_set_simd_flags(${sources})
 
 function(kin_add_core target kind)

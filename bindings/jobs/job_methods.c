@@ -1,6 +1,7 @@
 /* The Lua API of jobs, and the creation and freeing of a world's workers. */
 #include "commands/command_methods.h"
 #include "ffi/ffi.h"
+#include "jobs/gather_method.h"
 #include "jobs/worker.h"
 #include "lua/arguments.h"
 #include "lua/class.h"
@@ -239,7 +240,7 @@ static int query_each_parallel(lua_State *L) {
 static const luaL_Reg functions[] = {{"array", kin_lua_new_shared_array}, {NULL, NULL}};
 static const luaL_Reg world_methods[] = {{"complete", world_complete}, {NULL, NULL}};
 static const luaL_Reg query_methods[] = {
-    {"schedule", query_schedule}, {"each_parallel", query_each_parallel}, {NULL, NULL}};
+    {"gather", kin_lua_gather}, {"schedule", query_schedule}, {"each_parallel", query_each_parallel}, {NULL, NULL}};
 
 const kin_lua_part kin_lua_part_jobs = {.functions = functions,
                                         .world_methods = world_methods,

@@ -217,6 +217,7 @@ static int world_singleton(lua_State *L) {
     kin_query query;
     kin_status status = kin_query_init(&query, world->core, &term, 1);
     if (status != KIN_OK) kin_lua_raise(L, world, status, type->type, 0);
+    query.sees_hidden = true;
     kin_entity entity = kin_query_first(&query);
     kin_lua_push_entity(L, entity);
     kin_lua_push_value(L, type, entity, false);

@@ -9,6 +9,7 @@
 #include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 #include "queries/columns.h"
+#include "queries/order_terms.h"
 #include "queries/query_object.h"
 #include "queries/term_object.h"
 #include "queries/value_terms.h"
@@ -61,9 +62,13 @@ static void publish_methods(lua_State *L, int native, const char *key, const kin
 }
 
 static void push_new_native(lua_State *L) {
-    static const luaL_Reg *const functions[] = {kin_lua_world_functions,      kin_lua_term_functions,
-                                                kin_lua_value_term_functions, kin_lua_ref_functions,
-                                                kin_lua_entity_functions,     NULL};
+    static const luaL_Reg *const functions[] = {kin_lua_world_functions,
+                                                kin_lua_term_functions,
+                                                kin_lua_order_functions,
+                                                kin_lua_value_term_functions,
+                                                kin_lua_ref_functions,
+                                                kin_lua_entity_functions,
+                                                NULL};
     static const luaL_Reg *const world_methods[] = {
         kin_lua_world_methods,          kin_lua_update_methods,       kin_lua_declare_methods,
         kin_lua_observe_methods,        kin_lua_entity_methods,       kin_lua_spawn_methods,

@@ -5,6 +5,7 @@
 #include "lua/vault.h"
 #include "lua/world_box.h"
 #include "lua/world_object.h"
+#include "queries/order_terms.h"
 #include "queries/query_object.h"
 #include "queries/term_object.h"
 #include "queries/value_terms.h"
@@ -186,6 +187,10 @@ static void add_given_term(builder *self, int index, kin_access most) {
     case KIN_TERM_UP: add_look_up(self, given, model); break;
     case KIN_TERM_HAS:
     case KIN_TERM_OPTIONAL: add_for_each_type(self, given, model, KIN_LUA_ANY_KIND); break;
+    case KIN_TERM_ORDER:
+        for (int i = 1; i <= given->item_count; i++)
+            add_term(self, kin_lua_order_key(L, self->world, i));
+        break;
     case KIN_TERM_CLUSTER:
     case KIN_TERM_IS:
     case KIN_TERM_VARIABLE: add_term(self, model); break;

@@ -23,7 +23,7 @@ kin_lua_query *kin_lua_check_query(lua_State *L, int index) {
 void kin_lua_check_has_runs(lua_State *L, const kin_lua_query *query) {
     if (query->query.traits & KIN_QUERY_NO_RUNS)
         kin_lua_error(
-            L, "columns cannot be walked for a query with kin.edge, or with a variable that makes rows: use each");
+            L, "columns cannot be walked for a query with kin.order, kin.edge or a variable that makes rows: use each");
 }
 
 /* Pushes a userdata with an open kin_rows for a query that has `argument_count` arguments. */

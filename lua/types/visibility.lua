@@ -1,5 +1,11 @@
 ---@meta
--- Labels and hiding.
+-- Labels, hiding, order and gathering.
+
+---@class kin
+local kin = {}
+
+---@class kin.Query
+local Query = {}
 
 ---@class kin.World
 local World = {}
@@ -14,3 +20,30 @@ function World:label(e) end
 ---@param e kin.Entity
 ---@return boolean
 function World:hidden(e) end
+
+---What `kin.depth` and `kin.descending` return.
+---@class kin.Key
+
+---Makes a query visit its matches in the order of these keys, as they are when a walk starts. Ties keep query order, and
+---only entities with the keys' components match. A field is a number, with NaN last; an enum; or a string, by its bytes.
+---`each_chunk` and parallel jobs refuse an ordered query.
+---@param ... kin.Field|kin.Key
+---@return kin.Term
+function kin.order(...) end
+
+---Makes a key that puts roots first, and then their descendants by depth.
+---@param link kin.TypeLike an acyclic single link
+---@return kin.Key
+function kin.depth(link) end
+
+---Reverses a key. NaN stays last, and ties keep query order.
+---@param key kin.Field|kin.Key
+---@return kin.Key
+function kin.descending(key) end
+
+---Writes these numeric fields of each match into the array, one match after another, and returns the number of matches.
+---Too small an array, a match that lacks a field or a value that does not fit is an error that writes nothing.
+---@param array kin.Array
+---@param ... kin.Field numbers, enums or fixed arrays of components
+---@return integer
+function Query:gather(array, ...) end

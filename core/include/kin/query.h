@@ -41,7 +41,12 @@ typedef enum kin_term_op {
      * Adjacent terms with the same `group` match if the entity is a newcomer, or differs from the query's baseline in
      * any of their types (kin/changes.h). A `field` narrows the type to that field, and a `type` of 0 names nothing.
      */
-    KIN_TERM_CHANGED
+    KIN_TERM_CHANGED,
+    /*
+     * A key by which the rows are sorted, after any earlier keys: the `field` of the component `type`, which a match
+     * must have, or else the depth along the acyclic single link `link`. It lies inside no other term.
+     */
+    KIN_TERM_ORDER
 } kin_term_op;
 
 /* How the code that visits the matches uses a term's data. kin uses this to order jobs and to wait for them. */
@@ -63,7 +68,8 @@ typedef struct kin_term {
     bool optional;     /* a KIN_TERM_VIA or KIN_TERM_UP also matches if it finds nothing */
     kin_text text;     /* the name of `variable` in messages and plans; it may be empty */
     kin_field field;
-    int64_t value; /* an integer, a boolean, an entity or an enum's position */
+    int64_t value;   /* an integer, a boolean, an entity or an enum's position */
+    bool descending; /* of a KIN_TERM_ORDER */
 } kin_term;
 
 typedef struct kin_baseline kin_baseline;
@@ -76,6 +82,7 @@ typedef struct kin_query {
     uint32_t traits; /* this member and the next are private */
     uint64_t serial;
     kin_baseline *baseline; /* for KIN_TERM_CHANGED; set it after kin_query_init */
+    bool sees_hidden;       /* set it after kin_query_init to match hidden entities too (kin/hiding.h) */
 } kin_query;
 
 /*
@@ -103,8 +110,8 @@ KIN_API kin_entity kin_query_first(const kin_query *query);
 typedef kin_status (*kin_entity_fn)(void *context, kin_entity entity);
 
 /*
- * Calls `visit`, in slot order, for each entity that matched at the start and still matches when it is reached. `visit`
- * may change anything.
+ * Calls `visit`, in slot order or the query's own, for each entity that matched at the start and still matches when it
+ * is reached. `visit` may change anything.
  */
 KIN_API kin_status kin_query_each(const kin_query *query, kin_entity_fn visit, void *context);
 
@@ -150,8 +157,8 @@ typedef struct kin_run {
 typedef kin_status (*kin_run_fn)(void *context, const kin_run *run);
 
 /*
- * Calls `visit` for each run. Structural changes fail with KIN_ERR_FROZEN meanwhile. A query with an edge, or with a
- * variable that makes rows, is KIN_ERR_ARGUMENT.
+ * Calls `visit` for each run. Structural changes fail with KIN_ERR_FROZEN meanwhile. A query with an order, an edge or
+ * a variable that makes rows is KIN_ERR_ARGUMENT.
  */
 KIN_API kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *context);
 

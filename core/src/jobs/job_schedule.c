@@ -1,5 +1,6 @@
 /* Scheduling a job: taking its matches, splitting them into pieces, and handing it to the pool. */
 #include "jobs/job_state.h"
+#include "storage/reach.h"
 
 #include "kin/unstable/tasks.h"
 #include "query/changed.h"
@@ -175,6 +176,9 @@ static kin_status check(kin_world *world, const kin_job_desc *desc, const char *
     }
     kin_status status = kin_query_init(query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
+    if (desc->parallel && (query->traits & KIN_QUERY_ORDERED))
+        return kin_fail(world, KIN_ERR_ARGUMENT, "job '%s' cannot be parallel, since its query has an order", name);
+    kin_reach_settle(world);
     query->baseline = desc->baseline;
     if (!kin_jobs_get_or_create(world)) return KIN_ERR_NOMEM;
     status = kin_job_uses_gather(world, desc, name);

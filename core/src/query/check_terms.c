@@ -2,6 +2,7 @@
 #include "kin/unstable/link_records.h"
 #include "query/changed.h"
 #include "query/scan.h"
+#include "query/sort_rows.h"
 #include "query/where.h"
 
 static bool takes_variable(kin_term_op op) {
@@ -16,6 +17,7 @@ static const char *find_fault(const kin_term *term, const kin_term *end, const k
     if (term->nested && op != KIN_TERM_VIA && !(op >= KIN_TERM_ON && op <= KIN_TERM_EITHER))
         return "takes no nested terms";
     if ((op == KIN_TERM_STEP) != (parent && parent->op == KIN_TERM_VIA)) return "is out of place: steps lie in a via";
+    if (op == KIN_TERM_ORDER && parent) return "is an order, which lies inside no other term";
     if (term->variable && !takes_variable(op)) return "takes no variable";
     if (op == KIN_TERM_VARIABLE && !term->variable) return "names no variable";
     if (term->variable > KIN_MAX_VARIABLES && term->variable != KIN_THIS) return "has a variable past the limit";
@@ -25,6 +27,7 @@ static const char *find_fault(const kin_term *term, const kin_term *end, const k
 
 static kin_status check_types(kin_world *world, const kin_term *term, unsigned number) {
     const kin_term_op op = term->op;
+    if (op == KIN_TERM_ORDER) return kin_sort_check_key(world, term);
     const kin_typedef *type = kin_typedef_of(world, term->type), *link = kin_typedef_of(world, term->link);
     if (kin_term_takes_type(term) && !type)
         return kin_fail(world, KIN_ERR_TYPE, "query term %u names no declared type", number);
@@ -98,7 +101,9 @@ static uint32_t traits_of(const kin_query *query) {
     const kin_term *end = query->terms + query->term_count;
     uint32_t joining = 0, argument_count = 0, traits = 0;
     for (const kin_term *term = query->terms; term != end; term = kin_term_after(term)) {
-        joining += !kin_term_is_plain(term);
+        joining += !kin_term_is_plain(term) || term->op == KIN_TERM_ORDER;
+        if (term->op == KIN_TERM_ORDER)
+            traits |= KIN_QUERY_ORDERED | KIN_QUERY_LISTED | KIN_QUERY_COLUMNS | KIN_QUERY_NO_RUNS;
         if (term->op == KIN_TERM_CHANGED) traits |= KIN_QUERY_CHANGES;
         if (term->op == KIN_TERM_WHERE) traits |= KIN_QUERY_VALUES;
     }

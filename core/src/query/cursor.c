@@ -190,10 +190,11 @@ kin_entity kin_cursor_next(kin_cursor *cursor) {
     return 0;
 }
 
-/* What to do with an open cursor. Exactly one of the first four members is set. */
+/* What to do with an open cursor. Exactly one of the first five members is set. */
 typedef struct visitor {
     kin_entity_fn visit_entity;
     kin_visit_row_fn visit_row;
+    kin_cursor_fn visit_cursor;
     kin_run_fn visit_run;
     size_t *count;
     void *context;
@@ -218,6 +219,7 @@ static kin_status visit_runs(kin_cursor *cursor, const visitor *self) {
 static kin_status visit_all(kin_cursor *cursor, const visitor *self) {
     kin_world *world = cursor->query.world;
     kin_status status = cursor->query.traits ? kin_query_failure(world) : KIN_OK;
+    if (self->visit_cursor && status == KIN_OK) status = self->visit_cursor(self->context, cursor);
     if (self->count && status == KIN_OK) *self->count = cursor->count;
     for (kin_entity entity; self->visit_entity && status == KIN_OK && (entity = kin_cursor_next(cursor));)
         status = self->visit_entity(self->context, entity);
@@ -264,8 +266,12 @@ kin_status kin_cursor_each_run(const kin_query *query, kin_run_fn visit, void *c
     return walk(query, (visitor){.visit_run = visit, .context = context});
 }
 
+kin_status kin_query_with_cursor(const kin_query *query, kin_cursor_fn visit, void *context) {
+    return walk(query, (visitor){.visit_cursor = visit, .context = context});
+}
+
 kin_status kin_query_count_rows(const kin_query *query, size_t *count) {
-    const kin_query looking = kin_query_looking(query);
+    const kin_query unsorted = kin_query_unsorted(query), looking = kin_query_looking(&unsorted);
     *count = query->traits ? 0 : kin_query_count(query);
     return query->traits ? walk(&looking, (visitor){.count = count}) : KIN_OK;
 }

@@ -4,14 +4,11 @@
 #include "kin/hiding.h"
 #include "storage/reach.h"
 
-static bool is_hiding(const kin_typedef *tag) {
-    return tag->store.population > 0 && tag->schema->info.hides;
-}
-
 /* Returns whether the query asks for the tag on the row's entity, or allows it there. */
 static bool names(const kin_query *query, kin_type tag) {
     for (uint32_t i = 0; i < query->term_count; i++) {
         const kin_term *term = &query->terms[i];
+        if (term->op == KIN_TERM_UNLESS || (term->op == KIN_TERM_ON && term->variable != KIN_THIS)) i += term->nested;
         if (term->type == tag &&
             (term->op == KIN_TERM_HAS || term->op == KIN_TERM_ANY || term->op == KIN_TERM_OPTIONAL))
             return true;
@@ -19,10 +16,14 @@ static bool names(const kin_query *query, kin_type tag) {
     return false;
 }
 
+static bool hides_from(const kin_typedef *tag, const kin_query *query) {
+    return tag->store.population > 0 && tag->schema->info.hides && !query->sees_hidden && !names(query, tag->id);
+}
+
 bool kin_hiding_affects(const kin_query *query) {
     const kin_type_array *tags = &query->world->types.hiding;
     for (size_t i = 0; i < tags->count; i++)
-        if (is_hiding(tags->items[i]) && !names(query, tags->items[i]->id)) return true;
+        if (hides_from(tags->items[i], query)) return true;
     return false;
 }
 
@@ -30,7 +31,7 @@ void kin_hiding_clear(const kin_query *query, uint32_t chunk, uint32_t first, ui
     const kin_type_array *tags = &query->world->types.hiding;
     for (size_t i = 0; i < tags->count; i++) {
         const kin_typedef *tag = tags->items[i];
-        if (!is_hiding(tag) || names(query, tag->id)) continue;
+        if (!hides_from(tag, query)) continue;
         kin_reach_settle(query->world);
         const uint64_t *hidden = kin_reach_mask(tag, chunk);
         for (uint32_t word = 0; hidden && word < count; word++)

@@ -141,6 +141,21 @@ static void say_step(writer *self, const kin_join_step *step) {
     }
 }
 
+static void say_order(writer *self) {
+    const char *start = "sort the rows by ";
+    for (uint32_t i = 0; i < self->query->term_count; i++) {
+        const kin_term *key = &self->query->terms[i];
+        if (key->op != KIN_TERM_ORDER) continue;
+        say(self, "%s%s", start, key->descending ? "descending " : "");
+        if (key->field)
+            say(self, "%s.%s", type_name(self, key->type), kin_types_field_name(self->query->world, key->field));
+        else
+            say(self, "depth along %s", type_name(self, key->link));
+        start = ", then ";
+    }
+    if (self->query->traits & KIN_QUERY_ORDERED) say(self, "\n");
+}
+
 /* Writes the steps up to the next KIN_JOIN_END, and returns that step. */
 static const kin_join_step *say_steps(writer *self, const kin_join_plan *plan, const kin_join_step *step, int depth) {
     for (; step->op != KIN_JOIN_END; step = &plan->steps[step->next]) {
@@ -171,5 +186,6 @@ size_t kin_query_plan(const kin_query *query, char *text, size_t size) {
     joins->paths.has_failed = false;
     say_steps(&self, &joins->plan, joins->plan.steps, 0);
     if (!joins->plan.scans_only) say(&self, "sort the rows by entity\n");
+    say_order(&self);
     return self.length;
 }

@@ -7,6 +7,7 @@
 #include "kin/unstable/link_records.h"
 #include "query/changed.h"
 #include "query/scan.h"
+#include "query/sort_rows.h"
 
 #include <string.h>
 
@@ -85,6 +86,16 @@ static bool sort_by_slots(kin_joins *joins, const kin_query *query, size_t width
     return true;
 }
 
+/* Sorts by the keys of an ordered query. The rows of one entity have equal keys, so they stay adjacent. */
+static bool sort_by_keys(kin_joins *joins, const kin_query *query, size_t width) {
+    uint32_t *slots = joins->spare_order.items;
+    for (size_t row = 0, count = joins->rows.count / width; row < count; row++)
+        slots[row] = kin_slot(joins->rows.items[row * width]);
+    const kin_status status = kin_sort_rows(query, slots, (uint32_t)joins->order.count, joins->order.items);
+    if (status != KIN_OK) query->world->query_failure = status;
+    return status == KIN_OK;
+}
+
 /* ---- Symmetric records ---- */
 
 static bool has_rows(const kin_joins *joins, size_t width, kin_entity entity) {
@@ -135,6 +146,7 @@ static bool find_rows(kin_joins *joins, const kin_query *query, size_t width) {
         return false;
     }
     drop_second_ends(joins, query, width);
+    if ((query->traits & KIN_QUERY_ORDERED) && !sort_by_keys(joins, query, width)) return false;
     joins->listed_serial = query->serial;
     joins->listed_epoch = *query->world->layout.epoch;
     return true;

@@ -3,6 +3,7 @@
  * so the vector engine can run over the records in place. The columns are filled only if something needs them.
  */
 #include "kin/unstable/link_records.h"
+#include "query/hidden_rows.h"
 #include "query/listing.h"
 #include "query/scan.h"
 
@@ -67,7 +68,7 @@ uint32_t kin_pooled_rows_open(kin_cursor *cursor, uint32_t capacity) {
     }
     const uint32_t needed = kin_cursor_lay_out(cursor, most, (size_t)most * KIN_CHUNK_SLOTS, capacity);
     if (needed > capacity) return needed;
-    const bool filters = cursor->query.term_count > 1;
+    const bool filters = cursor->query.term_count > 1 || kin_hiding_affects(&cursor->query);
     for (uint32_t i = 0; i < pool->store.block_count; i++) {
         const kin_link_block *block = (const void *)pool->store.blocks[i];
         if (!block) continue;

@@ -1,10 +1,13 @@
 /* Answers the questions about a query that need no walk, and splits matches into runs. */
 #include "query/changed.h"
+#include "query/hidden_rows.h"
 #include "query/scan.h"
 
 kin_status kin_query_failure(kin_world *world) {
     const kin_status status = world->query_failure;
     world->query_failure = KIN_OK;
+    /* A key that a declaration has made invalid has left its message. */
+    if (status == KIN_ERR_FIELD || status == KIN_ERR_TYPE) return status;
     if (status != KIN_ERR_LIMIT) return kin_refuse(world, status);
     return kin_fail(world, status, "a query has at most %lu rows", (unsigned long)KIN_MAX_ROWS);
 }
@@ -35,14 +38,16 @@ static void look(const kin_query *query, kin_entity_fn visit, void *context) {
 }
 
 size_t kin_query_count(const kin_query *query) {
-    if (query->term_count == 0) return query->world->slots.alive_count;
-    if (query->term_count == 1 && query->terms->op == KIN_TERM_HAS)
+    const bool sees_all = !kin_hiding_is_in_use(query->world) || !kin_hiding_affects(query);
+    if (sees_all && query->term_count == 0) return query->world->slots.alive_count;
+    if (sees_all && query->term_count == 1 && query->terms->op == KIN_TERM_HAS)
         return query->world->layout.stores[query->terms->type]->population;
     kin_scan scan;
     kin_span span;
     size_t count = 0;
     if (query->traits & ~(uint32_t)KIN_QUERY_VALUES) {
-        look(query, count_entity, &count);
+        const kin_query unsorted = kin_query_unsorted(query);
+        look(&unsorted, count_entity, &count);
         return count;
     }
     if (query->traits) kin_query_await_values(query);
@@ -102,7 +107,7 @@ kin_status kin_query_each_run(const kin_query *query, kin_run_fn visit, void *co
     kin_status status = KIN_OK;
     if (query->traits & KIN_QUERY_NO_RUNS)
         return kin_fail(query->world, KIN_ERR_ARGUMENT,
-                        "a query with an edge, or a variable that makes rows, has no runs");
+                        "a query with an order, an edge or a variable that makes rows has no runs");
     if (query->traits & (KIN_QUERY_VALUES | KIN_QUERY_CHANGES)) return kin_cursor_each_run(query, visit, context);
     kin_query_index(query);
     query->world->layout.frozen++;

@@ -6,6 +6,7 @@
 #include "links/sides.h"
 #include "links/sources.h"
 #include "query/changed.h"
+#include "query/hidden_rows.h"
 #include "query/join_run.h"
 #include "query/where.h"
 #include "storage/groups.h"
@@ -30,7 +31,7 @@ static uint64_t type_word(const kin_world *world, kin_type type, uint32_t chunk,
 /* ---- Terms that look into links. Every slot in `bits` has the link. ---- */
 
 static bool looks_past_masks(const kin_term *term) {
-    return term->op != KIN_TERM_HAS && kin_term_is_plain(term);
+    return term->op != KIN_TERM_HAS && term->op != KIN_TERM_ORDER && kin_term_is_plain(term);
 }
 
 static uint64_t keep_via(const kin_layout *layout, const kin_store *store, const kin_entity *targets, uint64_t bits) {
@@ -98,6 +99,7 @@ uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, c
     for (const kin_term *term = first; bits && term != end; term = kin_term_after(term)) {
         switch (term->op) {
         case KIN_TERM_HAS: bits &= type_word(world, term->type, chunk, word); break;
+        case KIN_TERM_ORDER: bits &= term->field ? type_word(world, term->type, chunk, word) : UINT64_MAX; break;
         case KIN_TERM_NOT: bits &= ~type_word(world, term->type, chunk, word); break;
         case KIN_TERM_OPTIONAL:
         case KIN_TERM_CHANGED: break;
@@ -121,6 +123,7 @@ uint64_t kin_terms_word_matches(const kin_world *world, const kin_term *first, c
 }
 
 uint64_t kin_query_plain_matches(const kin_query *query, uint32_t chunk, uint32_t word, uint64_t bits) {
+    if (kin_hiding_is_in_use(query->world)) kin_hiding_clear(query, chunk, word, 1, &bits);
     if (query->traits & KIN_QUERY_ONLY_DUE) bits = kin_changed_keep_due(query, chunk, word, bits);
     return kin_terms_word_matches(query->world, query->terms, end_of(query), chunk, word, bits);
 }
@@ -168,6 +171,7 @@ static void match_chunk(const kin_query *query, kin_span *span) {
             if (page) intersect(span->mask, page->unchanged, UINT64_MAX);
         }
     }
+    if (is_exact && kin_hiding_is_in_use(world)) kin_hiding_clear(query, span->chunk, 0, KIN_CHUNK_WORDS, span->mask);
     uint32_t count = 0;
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
         uint64_t bits = span->mask[word];

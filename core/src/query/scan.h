@@ -58,6 +58,11 @@ uint64_t kin_cursor_recheck(const kin_cursor *cursor, const kin_span *span, uint
 /* Does the work of kin_query_each_run with a cursor, as a query needs whose matches depend on values (cursor.c). */
 kin_status kin_cursor_each_run(const kin_query *query, kin_run_fn visit, void *context);
 
+typedef kin_status (*kin_cursor_fn)(void *context, kin_cursor *cursor);
+
+/* Opens a cursor in scratch memory, and calls `visit` once with it. */
+kin_status kin_query_with_cursor(const kin_query *query, kin_cursor_fn visit, void *context);
+
 /* Builds the reverse indexes that speed up the query's target terms, if possible. The terms also work without them. */
 void kin_query_index(const kin_query *query);
 

@@ -62,6 +62,7 @@ static inline kin_type kin_term_required_type(const kin_term *term) {
     case KIN_TERM_EDGES:
     case KIN_TERM_WHERE:
     case KIN_TERM_REACHES: return term->type;
+    case KIN_TERM_ORDER: return term->field ? term->type : 0;
     case KIN_TERM_VIA:
     case KIN_TERM_UP: return term->optional ? 0 : term->link;
     default: return 0;

@@ -5,8 +5,10 @@
  */
 #include "storage/reach.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "kin/unstable/give_warning.h"
 #include "storage/slots.h"
 
 /* ---- Memory ---- */
@@ -211,7 +213,22 @@ void kin_reach_update(kin_world *world) {
     world->types.reach_state = KIN_REACH_SETTLED;
 }
 
-/* ---- Validating ---- */
+/* ---- Checking ---- */
+
+void kin_reach_warn(kin_world *world) {
+    /* The listener may declare a tag again, so its description is fetched anew for each name. */
+    for (const kin_reach *reach = kin_warnings_wanted(world) ? world->types.reach : NULL; reach; reach = reach->next) {
+        for (uint32_t i = 0; !reach->tag->withdrawn && i < reach->tag->schema->info.hides_through_count; i++) {
+            const char *name = reach->tag->schema->info.hides_through[i];
+            const kin_typedef *link = kin_typedef_of(world, kin_type_find(world, name));
+            if (link && kin_is_link(link)) continue;
+            char text[KIN_ERROR_SIZE];
+            (void)snprintf(text, sizeof text, "%s hides through '%s', which is not a declared link type",
+                           kin_name_of(reach->tag), name);
+            kin_warn(world, NULL, text);
+        }
+    }
+}
 
 static uint64_t hash_of(const kin_world *world, const kin_reach *reach) {
     uint64_t hash = 0;

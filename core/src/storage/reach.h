@@ -78,6 +78,10 @@ static inline const uint64_t *kin_reach_mask(const kin_typedef *tag, uint32_t ch
     return block ? block->mask : NULL;
 }
 
+/* Warns of each name in a tag's `hides_through` that is not that of a link type. Call it only where a hook could run.
+ */
+void kin_reach_warn(kin_world *world);
+
 /* Checks the masks against the links. Returns KIN_ERR_INVALID with a message if they differ. */
 kin_status kin_reach_validate(kin_world *world);
 

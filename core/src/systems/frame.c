@@ -2,6 +2,7 @@
 #include "commands/delays.h"
 #include "kin/clock.h"
 #include "storage/ageing.h"
+#include "storage/reach.h"
 #include "systems/frame_plan.h"
 
 #include <float.h>
@@ -225,6 +226,7 @@ kin_status kin_update(kin_world *world, double dt) {
     if (status != KIN_OK) return status;
     kin_scheduler *scheduler = kin_scheduler_of(world);
     if (scheduler->depth > 0) return kin_fail(world, KIN_ERR_BUSY, "a system cannot start another frame");
+    if (world->types.reach) kin_reach_warn(world);
     scheduler->frame++;
     const double time = world->layout.time + dt;
     world->layout.time = time < DBL_MAX ? time : DBL_MAX;

@@ -212,7 +212,7 @@ static kin_status sync_local_to_world(kin_world *world, const kin_transform_type
                           {.type = types->local_to_world, .op = KIN_TERM_NOT, .access = KIN_NO_ACCESS}};
     kin_term stale[] = {{.type = types->local_to_world, .access = KIN_NO_ACCESS},
                         {.type = types->local_transform, .op = KIN_TERM_NOT, .access = KIN_NO_ACCESS}};
-    kin_query query = {.world = world, .terms = lacking, .term_count = 2};
+    kin_query query = {.world = world, .terms = lacking, .term_count = 2, .sees_hidden = true};
     if (kin_query_first(&query)) return kin_query_set(&query, &(kin_value){.type = types->local_to_world}, 1, NULL);
     query.terms = stale;
     return kin_query_first(&query) ? kin_query_remove(&query, types->local_to_world, NULL) : KIN_EXISTS;

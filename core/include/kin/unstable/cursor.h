@@ -77,6 +77,13 @@ static inline kin_query kin_query_by_entity(const kin_query *query) {
     return result;
 }
 
+/* Returns a query that has the same rows and does not sort them, for counting. */
+static inline kin_query kin_query_unsorted(const kin_query *query) {
+    kin_query result = *query;
+    result.traits &= ~(uint32_t)KIN_QUERY_ORDERED;
+    return result;
+}
+
 /* Returns the next entity that still matches, or 0 at the end. It returns each entity once, however many rows it has.
  */
 kin_entity kin_cursor_next(kin_cursor *cursor);

@@ -10,6 +10,7 @@ enum {
     KIN_QUERY_COLUMNS = 2,            /* a cursor keeps columns, with each row's variables and holders */
     KIN_QUERY_LISTED = 4,             /* the rows are a list of their own, and do not lie at their entities' slots */
     KIN_QUERY_POOLED = 8,             /* the rows are listed in the order of a link type's records */
+    KIN_QUERY_ORDERED = 128,          /* the list is sorted by KIN_TERM_ORDER terms */
     KIN_QUERY_NO_RUNS = 16,           /* each_chunk refuses it */
     KIN_QUERY_VALUES = 1 << 8,        /* it has a KIN_TERM_WHERE */
     KIN_QUERY_JOINED_VALUES = 1 << 9, /* one of those lies in a subquery that needs a plan */
@@ -18,7 +19,7 @@ enum {
     KIN_QUERY_ONLY_DUE = 1 << 12      /* while a cursor opens: a scan leaves out the matches that are not due */
 };
 
-#define KIN_LAST_TERM_OP KIN_TERM_CHANGED
+#define KIN_LAST_TERM_OP KIN_TERM_ORDER
 
 /* Returns a copy of the query whose cursors only look, and so leave its changes due. */
 static inline kin_query kin_query_looking(const kin_query *query) {
@@ -35,7 +36,8 @@ bool kin_query_rows_may_share(const kin_query *query, kin_field field);
 
 /* Returns whether matching the term reads the values of its `type`, whatever its `access`. */
 static inline bool kin_term_reads_values(const kin_term *term) {
-    return term->op == KIN_TERM_WHERE || (term->op == KIN_TERM_CHANGED && term->type);
+    return term->op == KIN_TERM_WHERE || (term->op == KIN_TERM_CHANGED && term->type) ||
+           (term->op == KIN_TERM_ORDER && term->field);
 }
 
 /* Returns the term after this one and all that lie inside it. */
@@ -51,6 +53,7 @@ static inline bool kin_term_is_edge(const kin_term *term) {
 static inline bool kin_term_takes_type(const kin_term *term) {
     const kin_term_op op = term->op;
     if (op == KIN_TERM_CHANGED) return term->type != 0;
+    if (op == KIN_TERM_ORDER) return term->field != 0;
     return op != KIN_TERM_CLUSTER && op != KIN_TERM_STEP && !(op >= KIN_TERM_IS && op <= KIN_TERM_EITHER);
 }
 
