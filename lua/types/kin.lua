@@ -48,7 +48,7 @@ local kin = {}
 ---@field on_delete? fun(e: kin.Entity, value: any, reason: kin.Reason) Runs when `e` loses the type, or a target.
 ---@field on_load? fun(e: kin.Entity, value: any) Runs when the entity is loaded from a snapshot.
 ---@field on_unload? fun(e: kin.Entity, value: any) Runs before the entity is unloaded.
----@field before_destroy? fun(e: kin.Entity, cause: kin.Entity?, link: string?) Runs once, before `e`'s cascade is chosen.
+---@field before_destroy? fun(e: kin.Entity, cause: kin.Entity?, link: string?) Runs before a cascade is chosen.
 
 ---@class kin.TypeOptions: kin.Hooks
 ---@field defaults? any Some or all fields of a component or of a buffer's records, or an object's value.

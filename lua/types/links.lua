@@ -20,7 +20,7 @@ local World = {}
 ---@field clone? "share"|"drop"|"deep" The default is `"share"`, or `"drop"` if the original might lose its target.
 ---@field max? integer A list refuses to hold more targets than this, counting unloaded ones.
 ---@field replace? boolean With `false`, a single link refuses any other target while its own is alive or unloaded.
----@field can_add? fun(e: kin.Entity, target: kin.Entity): any Refuses a new link by returning false or nil. It only reads.
+---@field can_add? fun(e: kin.Entity, target: kin.Entity): any False or nil refuses a new link. It may only read.
 
 ---Declares a single link. Its value is the target's id.
 ---@param name string

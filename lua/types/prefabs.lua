@@ -7,7 +7,7 @@ local World = {}
 ---@class kin.PrefabOptions: kin.TypeOptions
 ---@field extends? kin.TypeLike A prefab whose tag and values this one also brings. This one's values win.
 
----Declares a tag that brings values with it. Every way of adding the tag, other than `clone`, `copy_to` and `load`, also
+---Declares a tag that brings values with it. Every way of adding the tag, except `clone`, `copy_to` and `load`, also
 ---adds the types that the entity lacks. What the call gives wins: field by field for components, and whole for other
 ---kinds. When the prefab is declared again, its instances take the new value of each field that still holds the old
 ---one, and the components and tags that it has gained.

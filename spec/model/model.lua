@@ -2,6 +2,7 @@
 -- names of a world's, and each entity is the table that `dump` should give.
 local plain = require "spec.model.plain"
 local records = require "spec.model.records"
+local prefabs = require "spec.model.prefabs"
 local schema = require "spec.model.schema"
 
 local Model = {}
@@ -14,20 +15,17 @@ end
 
 -- `issue(model)` gives the id that kin gave to the next new entity.
 function Model.new(issue)
-  return setmetatable(
-    {
-      entities = {},
-      records = {},
-      kept_armour = {},
-      dying = {},
-      queue = {},
-      undecided = {},
-      due = {},
-      depth = 0,
-      issue = issue,
-    },
-    Model
-  )
+  return setmetatable({
+    entities = {},
+    records = {},
+    kept_armour = {},
+    dying = {},
+    queue = {},
+    undecided = {},
+    due = {},
+    depth = 0,
+    issue = issue,
+  }, Model)
 end
 
 function Model:declare(types)
@@ -425,12 +423,7 @@ function Model:spawn_many(count, values)
   return self:change(function()
     local ids = {}
     for i = 1, count do
-      ids[i] = self:create()
-      for _, T in ipairs(self.types) do
-        if values[T.name] ~= nil then
-          self:store(ids[i], T, values[T.name])
-        end
-      end
+      ids[i] = prefabs.spawn(self, values)
     end
     self:check_lengths()
     return ids
@@ -449,6 +442,10 @@ function Model:set(e, name, value)
     if self:link(e, name, targets[1], false, fields[1]) == "refused" then
       error("refused", 0)
     end
+  elseif T.kind == "prefab" then
+    self:change(function()
+      prefabs.add(self, e, name)
+    end)
   else
     self:change(function()
       self:store(e, T, value)
@@ -664,12 +661,15 @@ function Model:deep_destroy(start, name)
   end)
 end
 
--- Models a reload: fields are added and dropped, and a new target rule is applied to the stale links.
+-- Models a reload: fields are added and dropped, instances follow their prefabs,
+-- and a new target rule is applied to the stale links.
 function Model:redeclare(types)
+  local spawned = prefabs.survey(self)
   self:declare(types)
   records.migrate(self)
   local Watches = self.by_name.Watches
   self:change(function()
+    prefabs.follow(self, spawned)
     for _, e in ipairs(self:ids()) do
       local health, watched = self.entities[e].Health, self:targets(e, "Watches")
       if health then

@@ -1,5 +1,6 @@
 -- The model's prefabs and nested entities. A prefab's values are in its type's `fields`.
 local plain = require "spec.model.plain"
+local records = require "spec.model.records"
 
 local prefabs = {}
 
@@ -40,18 +41,19 @@ end
 
 -- Gives `e` the values that are not links, and makes the nested entities. Appends each entity to `made`.
 local function fill(model, e, values, made)
-  made[#made + 1] = { e = e, values = values }
+  local fields = {}
+  made[#made + 1] = { e = e, values = values, fields = fields }
   for _, T in ipairs(model.types) do
     local value = values[T.name]
     if value and T.is_link then
-      local targets = T.kind == "link" and { value } or value
+      local targets, given = records.split(T, value)
       for i, target in ipairs(targets) do
         if type(target) == "table" then
-          targets[i] = model:create()
+          targets[i], given[i] = model:create(), given[i] ~= target and given[i] or nil
           fill(model, targets[i], resolve(model, target), made)
         end
       end
-      values[T.name] = targets
+      values[T.name], fields[T.name] = targets, given
     elseif value then
       model.entities[e][T.name] = value
     end
@@ -72,6 +74,9 @@ local function store(model, e, values)
       elseif value then
         model.entities[entity.e][T.name] = nil
         model:store(entity.e, T, value)
+      end
+      for i, target in ipairs(T.is_link and value or {}) do
+        records.write(model, entity.e, T, target, entity.fields[T.name][i])
       end
     end
   end

@@ -74,7 +74,8 @@ describe("the instances of a prefab", function()
     added = {}
     reload [[
       world:prefab("Monster", { Name = { text = "it" } })
-      world:prefab("Goblin", { Health = { hp = 20 }, Angry = true, Brain = {}, Contents = { {} } }, { extends = "Monster" })
+      local values = { Health = { hp = 20 }, Angry = true, Brain = {}, Contents = { {} } }
+      world:prefab("Goblin", values, { extends = "Monster" })
     ]]
     local expected = {
       Goblin = true,
@@ -121,7 +122,10 @@ describe("the instances of a prefab", function()
   it("follow in a field that the same reload adds or retypes", function()
     start [[world:component("Stats", { a = "u8" }) world:prefab("P", { Stats = { a = 2 } })]]
     local e = world:spawn { P = true }
-    reload [[world:component("Stats", { a = "f64", b = { "x", "y" } }) world:prefab("P", { Stats = { a = 2.5, b = "y" } })]]
+    reload [[
+      world:component("Stats", { a = "f64", b = { "x", "y" } })
+      world:prefab("P", { Stats = { a = 2.5, b = "y" } })
+    ]]
     assert.same({ a = 2.5, b = "y" }, world:dump(e).Stats)
   end)
 

@@ -68,7 +68,8 @@ describe("nested entities", function()
         log[#log + 1] = { item.n, world:count(), #world:walk(e, "Contents") }
       end,
     })
-    world:spawn { Item = { n = 9 }, Contents = { { Item = { n = 8 }, Contents = { { Bread = true } } }, { Item = {} } } }
+    local basket = { Item = { n = 8 }, Contents = { { Bread = true } } }
+    world:spawn { Item = { n = 9 }, Contents = { basket, { Item = {} } } }
     assert.same({ { 9, 4, 3 }, { 8, 4, 1 }, { 1, 4, 0 }, { 0, 4, 0 } }, log)
   end)
 

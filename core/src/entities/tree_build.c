@@ -275,7 +275,8 @@ static kin_status gather_candidates(builder *self, const origin *from) {
 /* Returns the name of the outermost prefab that has brought the current node, or a word for the call's values. */
 static const char *outermost_name(const builder *self) {
     for (uint32_t depth = 0; depth <= self->depth; depth++) {
-        if (self->path[depth].recipe->name) return self->path[depth].recipe->name;
+        const kin_recipe *recipe = self->path[depth].recipe;
+        if (recipe && recipe->name) return recipe->name;
     }
     return "the values";
 }

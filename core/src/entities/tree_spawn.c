@@ -35,7 +35,9 @@ static kin_status open_replay(replay *self, kin_world *world, const kin_tree *tr
     if ((uint64_t)tree->nodes.count * count > KIN_MAX_SLOTS)
         return kin_fail(world, KIN_ERR_LIMIT, "a world holds at most %d entities", KIN_MAX_SLOTS);
     if (ids_size(self) > sizeof self->few) self->ids = kin_scratch_resize(world, NULL, 0, ids_size(self));
-    return self->ids ? KIN_OK : KIN_ERR_NOMEM;
+    if (!self->ids) return KIN_ERR_NOMEM;
+    memset(self->ids, 0, ids_size(self));
+    return KIN_OK;
 }
 
 static void close_replay(replay *self) {
@@ -314,7 +316,6 @@ static kin_status store_onto(kin_world *world, const kin_tree *tree, const kin_p
     for (size_t i = 1; i < tree->nodes.count && status == KIN_OK; i++) {
         const kin_tree_node *node = &tree->nodes.items[i];
         bool is_wanted = node->parent == 0 ? !is_left_out(given, entity, node->link) : self.ids[node->parent] != 0;
-        self.ids[i] = 0;
         if (is_wanted) status = make_node(&self, i);
     }
     if (status == KIN_OK) status = connect_nodes(&self, 0);
