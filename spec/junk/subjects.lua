@@ -11,8 +11,12 @@ local function nothing() end
 -- Returns the world, and an array of its things and of values that are valid for some call.
 function subjects.populate()
   local world = kin.world { threads = 2, memory_limit = 2 ^ 24 }
-  local Position = world:component("Position", { x = "f32", y = "i32" })
-  local Note = world:component("Note", { text = "string", value = "any", m = "f32[4]" })
+  local Position = world:component(
+    "Position",
+    { x = "f32", y = "i32" },
+    { methods = { __add = nothing, call = nothing } }
+  )
+  local Note = world:component("Note", { text = "string", value = "any", m = "f32[4]", kind = { "Position", "other" } })
   local Parent = world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
   local Children, Path = world:links("Children"), world:buffer("Path", { x = "f32" })
   local Frozen, Bag = world:tag("Frozen", { on_delete = nothing }), world:object("Bag")
@@ -59,6 +63,8 @@ function subjects.populate()
     world:save(),
     { [Position] = { x = 1 } },
     { root, child },
+    Note.kind,
+    { { "kind", { "a", "b" } } },
     { query = { Position }, each = nothing },
     (query:iter()),
     select(2, query:iter()),

@@ -12,6 +12,7 @@ Match.__index = Match
 local SCRIPT = "-- edit %d\nreturn function(world) world:resource('declare')() %s end"
 
 local function declare(world, types)
+  world:class("Purse", schema.Purse)
   for _, T in ipairs(types) do
     if T.fields then
       world[T.kind](world, T.name, T.fields, T.options)

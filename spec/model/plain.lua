@@ -14,13 +14,15 @@ function plain.copy(value)
   for key, item in pairs(value) do
     copy[key] = plain.copy(item)
   end
-  return copy
+  return setmetatable(copy, getmetatable(value))
 end
 
 -- This comparison is much quicker than luassert's, which is then used only to describe a difference.
 function plain.same(a, b)
   if type(a) ~= "table" or type(b) ~= "table" then
     return a == b
+  elseif getmetatable(a) ~= getmetatable(b) then
+    return false
   end
   for key, item in pairs(a) do
     if not plain.same(item, b[key]) then

@@ -1,6 +1,24 @@
 -- The types that the fuzzer plays with. Their hooks are written once, for kin and for the model alike.
 local schema = { spawner = "step" }
 
+-- A declared class, whose instances are in each Bag.
+schema.Purse = {}
+
+local HEALTH_METHODS = {}
+function HEALTH_METHODS.__sub(health, damage)
+  return health.hp - damage
+end
+function HEALTH_METHODS:is_gone()
+  return self.hp < -20
+end
+
+-- A reload may reorder the names of this enum, or make it a string.
+local function gait_type(variant)
+  return variant.chatty and variant.ordered and "string"
+    or variant.armour and { "run", "fly", "walk" }
+    or { "walk", "run" }
+end
+
 function schema.slot(e)
   return e % 2 ^ 26
 end
@@ -77,12 +95,12 @@ local function declarations(variant, world)
   end
   return {
     { "Born", "tag" },
-    { "Health", "component", {}, { hp = "i32", armour = variant.armour and "u8" or nil } },
+    { "Health", "component", { methods = HEALTH_METHODS }, { hp = "i32", armour = variant.armour and "u8" or nil } },
     { "Bomb", "component", {}, { victim = "entity" } },
     { "Cursed", "tag" },
     { "Nest", "tag" },
     { "Bag", "object" },
-    { "Path", "buffer", {}, { x = "i16", name = "string" } },
+    { "Path", "buffer", {}, { x = "i16", name = "string", gait = gait_type(variant) } },
     { "Follows", "link" },
     { "Likes", "links" },
     { "Spouse", "link" },

@@ -52,8 +52,9 @@ local function some_value(match)
   local values = {
     Health = { hp = number, armour = match.variant.armour and random:chance(0.5) and number or nil },
     Bomb = { victim = match:entity() },
-    Bag = { coins = { number } },
-    Path = number % 3 == 0 and {} or { { x = number, name = "inn" }, { x = -number, name = ("x"):rep(number) } },
+    Bag = { coins = setmetatable({ number }, schema.Purse) },
+    Path = number % 3 == 0 and {}
+      or { { x = number, name = "inn", gait = "run" }, { x = -number, name = ("x"):rep(number), gait = "walk" } },
   }
   return name, values[name] or true
 end
@@ -202,6 +203,29 @@ function steps.swap_records(match)
   end)
 end
 
+function steps.reorder_records(match)
+  local e, sorts = match:entity(), match.random:chance(0.5)
+  if not match.model:has(e, "Path") or #match.model.entities[e].Path < 2 then
+    return
+  end
+  local function less(a, b)
+    return a.gait < b.gait
+  end
+  match:play(function(world)
+    local path = world:get(e, "Path")
+    if sorts then
+      path:sort(less)
+    else
+      path:swap(1, 2)
+    end
+  end, function(model)
+    local path = model.entities[e].Path
+    if not sorts or less(path[2], path[1]) then
+      path[1], path[2] = path[2], path[1]
+    end
+  end)
+end
+
 function steps.multiply(match)
   local e = match:entity()
   if #match.model:ids() > MOST_ENTITIES then
@@ -284,8 +308,8 @@ function steps.wound(match)
   local damage, as_job = match.random:integer(1, 30), match.random:chance(0.5)
   match:play(function(world)
     local function wound(e, health, amount)
-      health.hp = health.hp - amount
-      if health.hp < -20 then
+      health.hp = health - amount
+      if health:is_gone() then
         world:remove(e, "Health")
       end
     end
@@ -445,6 +469,7 @@ for _, entry in ipairs {
   { "list_view", 10 },
   { "edges", 5 },
   { "swap_records", 4 },
+  { "reorder_records", 3 },
   { "multiply", 6 },
   { "read", 5 },
   { "iterate", 6 },

@@ -216,6 +216,13 @@ static const char *cell_fault(const kin_schema *schema, const kin_block *block, 
     }
 }
 
+/* Returns false for a type whose cells are valid whatever their bytes. */
+static bool can_have_faults(const kin_schema *schema) {
+    for (uint32_t i = 0; i < schema->info.record.field_count; i++)
+        if (schema->info.record.fields[i].enumeration) return true;
+    return kin_kind_has(schema->info.kind, KIN_HAS_TARGETS | KIN_HAS_LIST) || schema->owns_values;
+}
+
 static bool check_block(kin_world *world, const kin_typedef *type, uint32_t number) {
     const kin_block *block = type->store.blocks[number];
     const char *name = kin_name_of(type);
@@ -240,7 +247,7 @@ static bool check_block(kin_world *world, const kin_typedef *type, uint32_t numb
     if (!kin_kept_is_valid(block))
         return BROKEN(world, "%s keeps values aside for a slot of chunk %u that lacks it", name, number);
 
-    if (!kin_kind_has(type->store.kind, KIN_HAS_TARGETS | KIN_HAS_LIST) && !type->schema->owns_values) return true;
+    if (!can_have_faults(type->schema)) return true;
     for (uint32_t slot = number * KIN_CHUNK_SLOTS; kin_slot_chunk(slot) == number; slot++) {
         const char *fault = cell_fault(type->schema, block, slot);
         if (fault) return BROKEN(world, "%s of slot %u %s", name, slot, fault);

@@ -183,8 +183,48 @@ local function inherit(s)
   s.world:component("Heir", child_of(ITEM), child_of { defaults = child_of { m = child_of(s.item.m) } })
 end
 
+local function enums(s)
+  local world = s.world
+  local Mind = world:component("Mind", { { "state", { "idle", "walk" } } }, { defaults = { state = "walk" } })
+  world:spawn_many(2, { Mind = { state = { "idle", "walk" } } })
+  world:add(s.e, Mind).state = world:describe(Mind).fields.state[1]
+  pcall(world.set, world, s.e, Mind.state, "wlak")
+  world:component("Mind", { state = { "walk", "flee", "idle" } })
+  world:dump(s.e)
+  world:get(s.e, Mind.state)
+end
+
+local function methods(s)
+  local Size = s.world:component("Size", { n = "f32" }, { methods = { get = same, __add = same } })
+  local size = s.world:add(s.e, Size)
+  local function use(_, ref)
+    ref.n = (ref:get() + 1).n
+  end
+  use(s.e, size)
+  pcall(function()
+    return size.gte
+  end)
+  s.world:query(Size):each(use)
+  s.world:query(Size):each_parallel(use)
+  s.world:component("Size", { n = "f32" }, { methods = { unsendable = io.stdout } })
+  s.world:query(Size):each_parallel(same)
+end
+
+local function classes(s)
+  local world, Purse = s.world, {}
+  world:class("Purse", Purse)
+  world:object("Held", { defaults = setmetatable({ setmetatable({}, Purse) }, Purse) })
+  world:add(s.e, "Held")
+  world:class("Purse", {})
+  assert(world:load(world:save()))
+end
+
 -- stylua: ignore
 local CALLS = {
+  enums = enums,
+  methods = methods,
+  classes = classes,
+  sort = function(s) s.bag:sort(function(a, b) return a.label > b.label end); s.bag:swap(1, 2) end,
   spawn = function(s) s.world:spawn(s.values) end,
   spawn_many = function(s) s.world:spawn_many(20, s.values) end,
   spawner = function(s) s.spawner(LONG, s.item, s.item.m) end,
