@@ -2,8 +2,10 @@
 #include "ffi/ffi.h"
 #include "lua/handles.h"
 #include "lua/refs.h"
+#include "lua/world_box.h"
 #include "lua/world_object.h"
 #include "queries/query_object.h"
+#include "time/time_methods.h"
 
 void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows *rows, int capacity) {
     feed->batch.epoch = &kin_ffi_world_of(query->world)->anchor->epoch.stamp;
@@ -14,6 +16,7 @@ void kin_ffi_feed_open(kin_ffi_feed *feed, const kin_lua_query *query, kin_rows 
     feed->batch.current = (uint16_t *)&rows->slot;
     feed->query = query;
     feed->rows = rows;
+    feed->walk = NULL;
     feed->awaited = 0;
     feed->limit = feed->capacity = capacity;
 }
@@ -57,6 +60,7 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
 
     batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities, feed->indexes);
     if (batch->count == 0) return KIN_FFI_END;
+    if (feed->walk && kin_lua_box_of(query->world)->traced.walk == feed->walk) kin_lua_expose_batch(feed->walk);
     for (uint32_t i = 0; i < query->argument_count; i++)
         batch->blocks[i] = (intptr_t)(rows->blocks[i] ? rows->blocks[i] : &kin_ffi_empty_block);
     return batch->count;

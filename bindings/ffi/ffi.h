@@ -268,6 +268,7 @@ extern const luaL_Reg kin_ffi_command_functions[];
 typedef struct kin_ffi_feed {
     const kin_lua_query *query;
     kin_rows *rows;
+    const struct kin_lua_walk *walk;      /* of `each`; NULL for `iter` */
     double awaited;                       /* the stamp at which conflicting jobs were last awaited */
     int limit;                            /* the most rows in the next batch; small while the world keeps changing */
     int capacity;                         /* the allocated length of `batch.entities` */
@@ -376,5 +377,18 @@ void kin_ffi_publish_slot(lua_State *L, kin_lua_world *world, int slot, const ch
 
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */
 bool kin_ffi_push_callback(lua_State *L, const char *name);
+
+/* ---- world:time and world:random (time_calls.c) ---- */
+
+/* An address in the calling function's C frame. A sanitizer may move local variables off the stack. */
+#ifdef _MSC_VER
+#define KIN_FFI_FRAME_ADDRESS() ((uintptr_t)_AddressOfReturnAddress())
+#else
+#define KIN_FFI_FRAME_ADDRESS() ((uintptr_t)__builtin_frame_address(0))
+#endif
+
+double kin_ffi_time(kin_ffi_key *key);
+double kin_ffi_random_float(kin_ffi_key *key);
+double kin_ffi_random_integer(kin_ffi_key *key, double low, double high);
 
 #endif

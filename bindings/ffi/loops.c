@@ -2,10 +2,12 @@
 #include "ffi/ffi.h"
 #include "kin/unstable/permits.h"
 #include "lua/parts.h"
+#include "lua/world_box.h"
 #include "lua/world_object.h"
 #include "queries/query_object.h"
 #include "queries/tier.h"
 #include "queries/walk.h"
+#include "time/time_methods.h"
 
 #include <math.h>
 
@@ -30,6 +32,7 @@ typedef struct loop {
     double tags[KIN_FFI_MAX_ARGUMENTS];
     size_t rows;
     unsigned runs, runs_with_garbage;
+    bool draws; /* its function has called world:random */
 } loop;
 
 /* Pushes the table of the function's loops, which all closures of its prototype share. */
@@ -146,6 +149,12 @@ static kin_tier_stop run_traced(kin_lua_walk *walk, int kept) {
     luaL_checkstack(L, 3 + MAX_EXTRAS, NULL);
     kin_ffi_feed feed;
     kin_ffi_feed_open(&feed, walk->query, &walk->rows, KIN_FFI_BATCH_SIZE);
+    const kin_lua_traced_batch batch = {feed.batch.entities, feed.indexes, &feed.batch.count, KIN_FFI_FRAME_ADDRESS()};
+    kin_lua_traced_draws *traced = &kin_lua_box_of(walk->query->world)->traced;
+    feed.walk = walk;
+    feed.batch.position = &walk->draws->position;
+    walk->traced = &batch;
+    if (self->draws) kin_lua_expose_batch(walk);
     feed.batch.reuses = self->runs_with_garbage == RUNS_WITH_GARBAGE;
     const bool is_checked = !feed.batch.reuses && self->rows >= WARM_UP_ROWS &&
                             (self->runs_with_garbage > 0 || self->runs++ % RUNS_BETWEEN_CHECKS == 0);
@@ -161,6 +170,11 @@ static kin_tier_stop run_traced(kin_lua_walk *walk, int kept) {
         lua_call(L, 2 + walk->extra_count, 1);
         outcome = (int)lua_tointeger(L, -1);
         lua_pop(L, 1);
+    }
+    walk->traced = NULL;
+    if (traced->walk == walk) {
+        self->draws = true;
+        traced->walk = NULL;
     }
     if (self->rows < WARM_UP_ROWS) self->rows += budget - walk->rows.budget;
     if (is_checked) note_garbage(self, count_heap(L) - heap, budget - walk->rows.budget);

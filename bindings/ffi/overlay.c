@@ -12,6 +12,9 @@
 static const char table_key = 0;
 
 static const kin_ffi_api api = {
+    .time = kin_ffi_time,
+    .random_float = kin_ffi_random_float,
+    .random_integer = kin_ffi_random_integer,
     .renew = kin_ffi_renew,
     .destroy = kin_ffi_destroy,
     .resource = kin_ffi_resource,

@@ -102,6 +102,7 @@ KIN_FFI_SHARED(types,
          * halves, because after a 32-bit store a trace would reload every 32-bit value.
          */
         uint16_t *current;
+        uint16_t *position; /* where `each` notes the position of the row that it is running, for world:random */
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];
         double tags[KIN_FFI_MAX_ARGUMENTS];
@@ -170,6 +171,9 @@ KIN_FFI_SHARED(calls,
         int (*find_within)(void *grid, void *loop, double a, double b, double c, double d, double e, double f);
         int (*find_nearest)(void *grid, void *loop, double a, double b, double c, double d, double except);
         int (*skip_dead)(void *state);
+        double (*time)(kin_ffi_key *key);
+        double (*random_float)(kin_ffi_key *key);
+        double (*random_integer)(kin_ffi_key *key, double low, double high);
     } kin_ffi_api;
 
     /* The commands of `record`. */

@@ -1,5 +1,6 @@
 /* Runs one thread's share of a Lua job. A compiled job enters Lua only if some entity exits the vector tier. */
 #include "jobs/worker.h"
+#include "kin/unstable/draws.h"
 #include "kin/unstable/platform.h"
 #include "queries/columns.h"
 #include "queries/query_object.h"
@@ -12,6 +13,7 @@ typedef struct runner {
     kin_lua_worker *worker;
     kin_lua_thread_work *work;
     kin_vector_run program;
+    bool has_drawn; /* on the vector tier */
     kin_lua_walk walk;
 } runner;
 
@@ -56,7 +58,7 @@ static void run_in_lua(lua_State *L, void *context) {
     kin_lua_check_unchanged(L, worker, NODES);
 }
 
-static bool start_vector(runner *self) {
+static bool start_vector(runner *self, const kin_task *task) {
     kin_lua_worker *worker = self->worker;
     const kin_lua_compiled *compiled = self->job->compiled;
     if (worker->scratch_size < compiled->scratch_size) {
@@ -67,6 +69,7 @@ static bool start_vector(runner *self) {
     }
     self->program = kin_lua_compiled_run(compiled, self->walk.rows.cursor.query.world, worker->scratch);
     self->program.holders = self->walk.holders;
+    if (compiled->draws && kin_task_peek_key(task, &self->program.key)) self->program.has_drawn = &self->has_drawn;
     kin_vector_start(&self->program);
     return true;
 }
@@ -76,14 +79,17 @@ kin_status kin_lua_run_task(void *context, kin_task *task) {
     uint32_t thread = kin_task_thread(task);
     runner self;
     self.job = job;
+    self.has_drawn = false;
     self.work = &job->thread_work[thread];
     self.worker = job->borrower ? job->borrower : kin_lua_worker_for(job->workers, thread);
     if (!self.worker) return KIN_ERR_NOMEM;
     kin_task_start_rows(task, &self.walk.rows, self.walk.blocks, self.walk.holders);
-    self.walk.program = job->compiled && start_vector(&self) ? &self.program : NULL;
+    self.walk.program = job->compiled && start_vector(&self, task) ? &self.program : NULL;
 
     const double start = kin_clock_seconds();
     const bool is_done = kin_tiers_run_without_lua(&self.walk, &self.work->share);
     self.work->seconds = kin_clock_seconds() - start;
-    return is_done ? KIN_OK : kin_lua_worker_call(self.worker, task, job, run_in_lua, &self);
+    const kin_status status = is_done ? KIN_OK : kin_lua_worker_call(self.worker, task, job, run_in_lua, &self);
+    if (self.has_drawn) kin_task_take_key(task);
+    return status;
 }

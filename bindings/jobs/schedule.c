@@ -229,6 +229,26 @@ static void bind_nodes(draft *self) {
     }
 }
 
+/*
+ * Returns whether "random" is a constant in the job's code, or one of its strings. Only such a job reserves a key for
+ * its random numbers, so that no other job can change which keys the later ones get.
+ */
+static bool may_draw(const draft *self) {
+    const char *constant = KIN_LUAJIT ? "\013random" : "\207random"; /* as a dump has it, after its length */
+    const size_t size = strlen(constant);
+    const kin_lua_packer *packer = &self->packer;
+    const char *bytes = packer->bytes.bytes, *end = bytes + packer->bytes.size;
+    for (const char *at = bytes; (at = memchr(at, *constant, (size_t)(end - at))) != NULL; at++)
+        if ((size_t)(end - at) >= size && memcmp(at, constant, size) == 0) return true;
+    const kin_lua_item *items = (const kin_lua_item *)(const void *)packer->items.bytes;
+    for (const kin_lua_item *item = items; item != items + packer->items.size / sizeof *items; item++) {
+        if (item->tag == KIN_ITEM_STRING && item->id == size - 1 &&
+            memcmp(bytes + item->as.offset, constant + 1, size - 1) == 0)
+            return true;
+    }
+    return self->job.compiled && self->job.compiled->draws;
+}
+
 /* Returns the cache entry for `key`. The entry may hold another key's history, so the caller compares the keys. */
 static kin_lua_history *history_entry(kin_lua_workers *workers, uint64_t key) {
     return &workers->histories[key % (sizeof workers->histories / sizeof *workers->histories)];
@@ -373,6 +393,7 @@ static kin_status submit(draft *self, kin_job *id) {
     desc->run = kin_lua_run_task;
     desc->release = release_job;
     desc->context = job;
+    desc->draws = may_draw(self);
     desc->whole_runs = job->chunks;
     const kin_lua_history *history = history_of(job);
     for (uint32_t i = 0; i < job->workers->count; i++)

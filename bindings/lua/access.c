@@ -52,6 +52,7 @@ void kin_lua_access_end(kin_lua_world *world) {
     kin_lua_access *self = &world->access;
     self->task = NULL;
     self->permit_count = 0;
+    self->latest.walk = NULL;
     self->current_count = 0;
     self->ended = self->assignments++;
     self->clock++;

@@ -3,6 +3,7 @@
 #define KIN_LUA_WORLD_BOX_H
 
 #include "kin/link.h"
+#include "lua/draw_state.h"
 #include "lua/gateway.h"
 #include "lua/handle_cache.h"
 #include "lua/parts.h"
@@ -25,7 +26,10 @@ typedef struct kin_lua_box {
     int table_stock_size;
     uint32_t last_loan;
     uint32_t last_shape;
-    uint32_t walk_depth;                               /* open walks; an error leaves it too high */
+    uint32_t walk_depth; /* open walks; an error leaves it too high */
+    int walk_level;      /* of Lua's call stack, where the innermost walk was last found */
+    uint64_t walk_serial;
+    kin_lua_traced_draws traced;
     const kin_lua_part *parts[KIN_LUA_PART_COUNT + 1]; /* sorted by `order` */
 } kin_lua_box;
 

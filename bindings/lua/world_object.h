@@ -10,6 +10,12 @@
 
 #define KIN_LUA_STATE(world, name) ((world)->part_states[KIN_LUA_PART_##name])
 
+/* A walk, and the stack slot that holds its address in the frame of the C function that runs it. */
+typedef struct kin_lua_open_walk {
+    struct kin_lua_walk *walk;
+    int slot;
+} kin_lua_open_walk;
+
 /* Records whether the main thread or a job's task is using a world's data. access.h has its functions. */
 typedef struct kin_lua_access {
     const uint32_t *guard; /* if it points to 0, all data can be used without checks; never 0 in a worker */
@@ -21,6 +27,7 @@ typedef struct kin_lua_access {
     uint64_t clock;                /* grows when a job starts or ends, so that values made for it expire */
     uint64_t assignments;          /* above 0; grows when a buffer's record or an array field is assigned whole */
     uint64_t ended;                /* refs with a stamp up to this one were made for earlier jobs */
+    kin_lua_open_walk latest;      /* the walk opened last; an error may have abandoned it (kin_lua_innermost_walk) */
 } kin_lua_access;
 
 struct kin_lua_world {

@@ -222,6 +222,7 @@ size_t kin_lua_call_for_runs(kin_lua_walk *walk, kin_lua_pass *pass) {
     for (kin_run run; kin_rows_next_run(&walk->rows, &run); total += run.count) {
         const kin_entity first = kin_run_entity(&run, 0);
         pass->first_slot = run.first_slot;
+        walk->rows.slot = run.first_slot;
         pass->count = run.count;
         if (world->guest) kin_lua_set_current(world, &pass->first_slot, run.count);
         lua_pushvalue(L, walk->function);

@@ -20,11 +20,13 @@
 
 /*
  * A walk's stack slots, counted from `walk->base`. MARKER holds the world's vault, which shows that the walk is open.
- * SPANS holds the cursor's array of spans if `walk->spans` is too small, and otherwise nil.
+ * SPANS holds the cursor's array of spans if `walk->spans` is too small, and otherwise nil. ADDRESS is pushed once the
+ * rows are ready.
  */
 enum {
     MARKER,
     SPANS,
+    ADDRESS = KIN_LUA_WALK_ADDRESS,
     SLOT_COUNT
 };
 
@@ -55,6 +57,22 @@ static void open_large_cursor(kin_lua_walk *walk, uint32_t needed) {
     lua_replace(L, walk->base + SPANS);
 }
 
+/* Makes the walk the world's latest, and starts its random numbers. */
+static void enter(kin_lua_walk *walk) {
+    kin_lua_world *world = walk->query->world;
+    kin_lua_box *box = kin_lua_box_of(world);
+    walk->outer = world->access.latest;
+    walk->serial = ++box->walk_serial;
+    world->access.latest = (kin_lua_open_walk){walk, walk->base + ADDRESS};
+    walk->traced = NULL;
+    walk->draws = walk->outer.walk ? &walk->own_draws : &box->traced.draws;
+    *walk->draws = (kin_lua_draws){.has_key = false};
+    if (!walk->outer.walk) box->traced.walk = NULL;
+    if (world->guest) return;
+    walk->draws->drawer = kin_layout_of(world->core)->drawer;
+    walk->draws->hook_depth = kin_layout_of(world->core)->hook_depth;
+}
+
 void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
     const int top = lua_gettop(L);
     walk->L = L;
@@ -69,6 +87,7 @@ void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *
     walk->base = top + 1;
     walk->site = NULL;
     walk->outer_depth = 0;
+    if (query->world->guest) enter(walk);
 }
 
 void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *query, int function) {
@@ -89,6 +108,10 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
     kin_lua_check_rows(L, world, &query->query);
     kin_rows_start(&walk->rows, walk->blocks, walk->holders);
+    /* Only the outermost walk can draw in traces, so one that an error has abandoned must not pass for that. */
+    if (KIN_LUAJIT && box->traced.is_used) (void)kin_lua_innermost_walk(L, world);
+    lua_pushlightuserdata(L, walk);
+    enter(walk);
 }
 
 void kin_lua_walk_close(kin_lua_walk *walk) {
@@ -101,6 +124,7 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
     }
     lua_settop(L, walk->base - 1);
     kin_lua_box_of(world)->walk_depth = walk->outer_depth;
+    world->access.latest = walk->outer;
     kin_lua_check_rows(L, world, &walk->query->query);
 }
 

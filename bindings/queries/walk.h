@@ -2,12 +2,22 @@
 #ifndef KIN_QUERIES_WALK_H
 #define KIN_QUERIES_WALK_H
 
+#include "lua/draw_state.h"
 #include "lua/refs.h"
 #include "queries/query_object.h"
 
 enum {
-    KIN_LUA_WALK_SPANS = 12
+    KIN_LUA_WALK_SPANS = 12,
+    KIN_LUA_WALK_ADDRESS = 2 /* the stack slot, counted from a walk's `base`, that holds the walk's address */
 };
+
+/* The batch that LuaJIT's generated loop is running, as kin_rows_peek_list has listed it. */
+typedef struct kin_lua_traced_batch {
+    const double *entities;
+    const uint16_t *indexes;
+    const int32_t *count;
+    uintptr_t frame; /* the address of the C frame that has called the loop */
+} kin_lua_traced_batch;
 
 /*
  * The state of one `each`, on the C stack. It holds no lock, so an error may abandon it at any point. While a walk is
@@ -26,6 +36,12 @@ typedef struct kin_lua_walk {
     int extra_count;
     int base; /* the stack index of the walk's first slot */
     uint32_t outer_depth;
+    kin_lua_open_walk outer;
+    uint64_t serial; /* a walk that is opened later has a higher one */
+
+    kin_lua_draws *draws; /* `own_draws`, or the world's if this is the outermost walk */
+    kin_lua_draws own_draws;
+    const kin_lua_traced_batch *traced; /* NULL unless the ffi tier is running rows */
 
     /* The policy in bindings/tiers sets these members before it opens any tier but the interpreted one. */
     struct kin_vt_site *site;
@@ -37,7 +53,7 @@ typedef struct kin_lua_walk {
 
     kin_lua_ref *refs[KIN_LUA_MAX_ARGUMENTS]; /* used by the interpreted tier */
     kin_block *blocks[KIN_LUA_MAX_ARGUMENTS];
-    const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS + 1];
+    const kin_entity *holders[KIN_LUA_MAX_ARGUMENTS + 2]; /* the last is for the ids of the rows' random streams */
     kin_span spans[KIN_LUA_WALK_SPANS];
 } kin_lua_walk;
 
@@ -55,5 +71,8 @@ void kin_lua_walk_attach(lua_State *L, kin_lua_walk *walk, const kin_lua_query *
 
 /* Closes the walk, and pops its stack slots and all values above them. */
 void kin_lua_walk_close(kin_lua_walk *walk);
+
+/* Returns the walk whose function is running, or NULL. It needs 3 free stack slots (innermost.c). */
+kin_lua_walk *kin_lua_innermost_walk(lua_State *L, kin_lua_world *world);
 
 #endif

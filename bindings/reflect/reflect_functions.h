@@ -4,6 +4,7 @@
 
 #include "lua/world_object.h"
 
-extern const luaL_Reg kin_lua_reflect_text_functions[], kin_lua_reflect_survey_functions[], kin_lua_reflect_methods[];
+extern const luaL_Reg kin_lua_reflect_compare_functions[], kin_lua_reflect_text_functions[],
+    kin_lua_reflect_survey_functions[], kin_lua_reflect_methods[];
 
 #endif

@@ -6,6 +6,7 @@ static void open_module(lua_State *L, int native) {
     lua_newtable(L);
     luaL_setfuncs(L, kin_lua_reflect_text_functions, 0);
     luaL_setfuncs(L, kin_lua_reflect_survey_functions, 0);
+    luaL_setfuncs(L, kin_lua_reflect_compare_functions, 0);
     lua_setfield(L, native, "reflect");
 }
 

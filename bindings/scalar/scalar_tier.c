@@ -144,6 +144,7 @@ static kin_tier_stop run_walk(kin_lua_walk *walk, int kept) {
     kin_vm *vm = take_machine(L, kept);
     lua_pushnil(L);
     vm->L = L;
+    vm->walk = walk;
     vm->pool = kept + POOL;
     vm->callees = kept + CALLEES;
     vm->objects = kept + OBJECTS;

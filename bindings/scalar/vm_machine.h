@@ -122,6 +122,7 @@ typedef struct kin_vm_edge_hint {
 typedef struct kin_vm {
     lua_State *L;
     kin_lua_world *world;
+    const struct kin_lua_walk *walk;
     kin_vm_cache *cache;
     kin_vm_frame *frame;
     kin_vm_path *path;        /* the one that is running, or NULL */

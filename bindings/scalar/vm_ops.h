@@ -317,6 +317,8 @@ int32_t kin_vm_world_get(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_world_set(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_world_has(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_world_alive(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_time(kin_vm *vm, kin_vm_value *arguments, int32_t count);
+int32_t kin_vm_world_random(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 int32_t kin_vm_world_targets(kin_vm *vm, kin_vm_value *arguments, int32_t count);
 
 static inline void kin_vm_new_ref(kin_vm *vm, const kin_lua_handle *type, kin_entity entity, bool read_only,

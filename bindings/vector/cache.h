@@ -22,6 +22,7 @@ typedef enum kin_vt_source {
     KIN_VT_SOURCE_RAW_EQUAL,      /* whether the parent and the input `index` are one object */
     KIN_VT_SOURCE_TYPE_METATABLE, /* what debug.setmetatable has given all values of the Lua type `index` */
     KIN_VT_SOURCE_METHODS,        /* the methods of the refs of the type `index` */
+    KIN_VT_SOURCE_TIME,           /* the world's */
     KIN_VT_SOURCE_FIELD,          /* a field whose string key is stored at KIN_VT_KEPT_KEY */
     KIN_VT_SOURCE_ELEMENT,        /* the key is `index` */
     KIN_VT_SOURCE_LENGTH,
@@ -135,6 +136,7 @@ typedef struct kin_vt_variant {
     uint32_t effort; /* the number of instructions that were translated */
     int extra_count;
     kin_vt_path path;
+    bool draws;             /* it calls world:random */
     bool is_unfit_for_jobs; /* it depends on the order of entities, or on an `any` field */
     int32_t line;
     char reason[KIN_VT_REASON_SIZE];

@@ -125,6 +125,9 @@ static inline int push_value(const kin_vt_call *call, int kept, const kin_vt_inp
         return LUA_TBOOLEAN;
     case KIN_VT_SOURCE_LENGTH: kin_lua_push_integer(L, (int64_t)lua_rawlen(L, parent)); return LUA_TNUMBER;
     case KIN_VT_SOURCE_KEY_COUNT: kin_lua_push_integer(L, count_keys(L, parent)); return LUA_TNUMBER;
+    case KIN_VT_SOURCE_TIME:
+        lua_pushnumber(L, kin_layout_of(kin_lua_core(L, call->query->world))->time);
+        return LUA_TNUMBER;
     case KIN_VT_SOURCE_METATABLE: return push_metatable(L, parent);
     case KIN_VT_SOURCE_TYPE_METATABLE: return push_type_metatable(L, input->index);
     case KIN_VT_SOURCE_METHODS:

@@ -40,6 +40,7 @@ bool kin_lua_compile(lua_State *L, const kin_lua_query *query, int function, int
                                    .inputs_size = variant->input_count * sizeof(kin_lane_value),
                                    .scratch_size = variant->scratch_size,
                                    .level = call.compiler->level,
+                                   .draws = variant->draws,
                                    .whole = variant->path == KIN_VT_PATH_VECTOR};
     return true;
 }

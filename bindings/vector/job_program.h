@@ -18,6 +18,7 @@ typedef struct kin_lua_compiled {
     size_t scratch_size;
     kin_vector_level level;
     bool whole; /* whether only errors and extreme values exit; otherwise `explain` says "mixed" */
+    bool draws;
 } kin_lua_compiled;
 
 /* One read from a table. `table`, `key` and `value` are stack indices; `key` is 0 unless the key is a string. */

@@ -366,6 +366,8 @@ void kin_vt_call_builtin(kin_vt_translator *t, kin_builtin builtin, const kin_vt
     case KIN_BUILTIN_WORLD_GET:
     case KIN_BUILTIN_WORLD_SET:
     case KIN_BUILTIN_WORLD_HAS:
+    case KIN_BUILTIN_WORLD_TIME:
+    case KIN_BUILTIN_WORLD_RANDOM:
     case KIN_BUILTIN_WORLD_ALIVE:
         out[0] = kin_vt_call_world(t, builtin, values, count);
         out_count = builtin != KIN_BUILTIN_WORLD_SET;

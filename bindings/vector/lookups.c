@@ -38,7 +38,7 @@ bool kin_vt_pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref
 }
 
 static kin_vt_val world_method(kin_vt_translator *t, kin_text name) {
-    static const char *const names[] = {"get", "set", "has", "alive"};
+    static const char *const names[] = {"get", "set", "has", "time", "random", "alive"};
     for (int i = 0; i <= KIN_BUILTIN_WORLD_ALIVE - KIN_BUILTIN_WORLD_GET; i++)
         if (kin_vt_is_named(name, names[i]))
             return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_BUILTIN, .builtin = KIN_BUILTIN_WORLD_GET + i});
@@ -129,12 +129,18 @@ static void world_set(kin_vt_translator *t, kin_node entity, kin_vt_val what, ki
 }
 
 kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin_vt_val *arguments, int32_t count) {
-    const int32_t least = method == KIN_BUILTIN_WORLD_ALIVE ? 2 : method == KIN_BUILTIN_WORLD_SET ? 4 : 3;
+    const bool takes_entity = method != KIN_BUILTIN_WORLD_TIME && method != KIN_BUILTIN_WORLD_RANDOM;
+    const int32_t least = !takes_entity                       ? 1
+                          : method == KIN_BUILTIN_WORLD_ALIVE ? 2
+                          : method == KIN_BUILTIN_WORLD_SET   ? 4
+                                                              : 3;
     kin_vt_val self = kin_vt_cases(t, count ? arguments[0] : t->nil);
     if (count < least || self->count != 1 || !pin_world(t, self->cases)) {
         kin_vt_exit_if(t, KIN_NODE_TRUE, "calls a method of the world in an unusual way");
         return t->nil;
     }
+    if (!takes_entity)
+        return method == KIN_BUILTIN_WORLD_TIME ? kin_vt_time(t) : kin_vt_random(t, arguments + 1, count - 1);
     kin_node entity = to_entity(t, arguments[1]);
     if (method == KIN_BUILTIN_WORLD_GET) return world_get(t, entity, arguments[2]);
     if (method == KIN_BUILTIN_WORLD_SET) {

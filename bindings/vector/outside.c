@@ -39,6 +39,7 @@ static kin_text name_input(kin_vt_translator *t, uint32_t index, kin_text key) {
         return key;
     }
     if (input->source == KIN_VT_SOURCE_GLOBALS) name = "_G";
+    if (input->source == KIN_VT_SOURCE_TIME) name = "world:time()";
     if (input->source == KIN_VT_SOURCE_TYPE_METATABLE) name = "a metatable";
     if (input->source == KIN_VT_SOURCE_METHODS) name = "methods";
     if (input->source == KIN_VT_SOURCE_RAW_EQUAL || input->source >= KIN_VT_SOURCE_ELEMENT)

@@ -496,6 +496,11 @@ bool kin_vt_pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref
 kin_vt_val kin_vt_index_userdata(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key);
 kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin_vt_val *arguments, int32_t count);
 
+/* ---- world:time and world:random (time_values.c) ---- */
+
+kin_vt_val kin_vt_time(kin_vt_translator *t);
+kin_vt_val kin_vt_random(kin_vt_translator *t, const kin_vt_val *limits, int32_t count);
+
 /* ---- Calls (library.c, flow.c) ---- */
 
 void kin_vt_call_builtin(kin_vt_translator *t, kin_builtin builtin, const kin_vt_val *values, int32_t count,

@@ -2,6 +2,7 @@
 #include "queries/query_object.h"
 #include "queries/tier.h"
 #include "queries/walk.h"
+#include "time/time_methods.h"
 #include "vector/translator.h"
 
 #include <stdio.h>
@@ -27,6 +28,23 @@ static void await_jobs(const kin_lua_query *query, const kin_vt_variant *variant
             kin_await(query->query.world, variant->types[i].type, variant->types[i].is_written ? KIN_WRITE : KIN_READ);
 }
 
+/* Lists the ids of the random streams of a batch of listed rows, where the program expects them. */
+static void list_stream_ids(kin_lua_walk *walk, const kin_batch *batch, uint64_t *ids) {
+    kin_cursor_fill_columns(&walk->rows.cursor);
+    for (uint32_t index = 0; index < KIN_CHUNK_SLOTS; index++) {
+        const bool is_run = index >= batch->from && index < batch->to && kin_bit(batch->span->mask, index);
+        ids[index] = is_run ? kin_rows_stream_id(&walk->rows, index) : 0;
+    }
+    uint32_t count = 0;
+    for (kin_argument argument = {0}; kin_query_next_argument(&walk->rows.cursor.query, &argument);)
+        count++;
+    walk->holders[count + 1] = ids;
+}
+
+static bool needs_stream_ids(const kin_vector_run *run, const kin_lua_walk *walk) {
+    return run->has_drawn && (walk->rows.cursor.query.traits & KIN_QUERY_LISTED);
+}
+
 /* Runs rows until an entity exits, and returns whether one did. That entity is then the next row. */
 static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     kin_rows *rows = &walk->rows;
@@ -38,6 +56,8 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     rows->cursor.values_may_differ |= goes_one_by_one;
     for (; kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
          limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
+        uint64_t ids[KIN_CHUNK_SLOTS];
+        if (needs_stream_ids(run, walk)) list_stream_ids(walk, &batch, ids);
         const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
         kin_rows_take_mask(rows, &batch, end);
         if (end < batch.to) return true;
@@ -53,11 +73,15 @@ static const kin_vt_exit *survey(const kin_vt_call *call, const kin_vt_variant *
                                  double *share) {
     uint64_t counts[KIN_VT_MAX_EXITS] = {0}, rows = 0, exits = 0;
     kin_vector_run run = kin_vt_run_of(call, variant);
+    bool has_drawn = false;
+    if (variant->draws) run.has_drawn = &has_drawn;
     run.holders = walk->rows.holders;
     kin_cursor_fill_columns(&walk->rows.cursor);
     if (run.layout->guard) await_jobs(walk->query, variant);
     kin_vector_start(&run);
     for (kin_batch batch; kin_rows_peek_mask(&walk->rows, SIZE_MAX, &batch);) {
+        uint64_t ids[KIN_CHUNK_SLOTS];
+        if (needs_stream_ids(&run, walk)) list_stream_ids(walk, &batch, ids);
         kin_vector_survey(&run, batch.span, counts);
         rows += kin_rows_take_mask(&walk->rows, &batch, batch.to);
     }
@@ -99,6 +123,14 @@ static bool open_vector(kin_lua_walk *walk, kin_tier_reason *reason) {
     return walk->program || !walk->query->world->guest;
 }
 
+/* Finds the key that the walk has, or will get if it draws. Returns false if it cannot draw now. */
+static bool find_key(const kin_lua_walk *walk, uint64_t *key) {
+    const kin_lua_world *world = walk->query->world;
+    *key = walk->draws->stream.key;
+    return kin_lua_draws_apply(world, walk->draws) &&
+           (walk->draws->has_key || kin_random_peek_key(world->core, key) == KIN_OK);
+}
+
 static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
     (void)kept;
     if (walk->program) {
@@ -109,16 +141,21 @@ static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
     kin_vt_compiler *compiler = call.compiler;
     const int top = lua_gettop(call.L);
     const kin_vt_variant *variant = kin_vt_bind(&call, walk->site, false);
-    if (!variant || !variant->program) {
+    uint64_t key = 0;
+    if (!variant || !variant->program || (variant->draws && !find_key(walk, &key))) {
         lua_settop(call.L, top);
         return variant ? KIN_TIER_REFUSED : KIN_TIER_WAITING;
     }
     kin_vector_run run = kin_vt_run_of(&call, variant);
+    bool has_drawn = false;
+    run.key = key;
+    run.has_drawn = variant->draws ? &has_drawn : NULL;
     run.holders = walk->rows.holders;
     if (run.layout->guard) await_jobs(walk->query, variant);
     const size_t budget = walk->rows.budget;
     kin_vector_start(&run);
     walk->has_exited = run_to_exit(&run, walk);
+    if (has_drawn && !walk->draws->has_key) (void)kin_lua_take_key(walk->query->world, walk->draws);
     if (walk->has_exited) walk->exit = &variant->exits[kin_vector_last_exit(&run)];
     const size_t done = budget - walk->rows.budget;
     if (variant->total_count && done) kin_vt_write_totals(&call, top + 2, variant);

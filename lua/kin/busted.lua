@@ -1,5 +1,7 @@
 -- Assertions about worlds for busted: `require "kin.busted"` adds them to luassert.
 local assert = require "luassert"
+require "kin"
+local replays = require "kin.reflect.replays"
 
 -- Some releases of LuaJIT miscompile `pairs`, and this module need not be fast.
 local jit = package.loaded.jit
@@ -56,6 +58,19 @@ end, function(world)
   local e = problem and tonumber(problem:match("%d%d%d%d%d%d%d%d+")) -- an id has at least 8 digits
   local details = e and problem .. "\n" .. world:inspect(e, MAX_ITEMS) or problem
   return "the world", "be valid.\n" .. (details or ("Entities: %d"):format(world:count()))
+end)
+
+local disagreement
+
+register("deterministic", 3, function(new_world, frames, dt)
+  if type(frames) ~= "number" or frames < 1 or frames % 1 ~= 0 or type(dt) ~= "number" then
+    error("assert.deterministic takes new_world, a whole number of frames from 1 on, and dt", 0)
+  end
+  disagreement = replays(new_world, frames, dt)
+  return not disagreement
+end, function(_, frames)
+  return "the game",
+    disagreement and "be deterministic, but " .. disagreement or ("be the same for %d frames."):format(frames)
 end)
 
 return assert

@@ -9,6 +9,13 @@ local World = {}
 ---@return number
 function World:time() end
 
+---Returns a float from 0 to below 1, an integer from 1 to `m`, or an integer from `m` to `n`. Each system has its own
+---numbers, which depend only on the seed, the system's name and what it has drawn.
+---@param m? integer
+---@param n? integer
+---@return number
+function World:random(m, n) end
+
 ---Returns a command buffer that is played back before the phases of the first later `update` at which the time has grown
 ---by `seconds`. Its `clear` cancels it. It goes into snapshots, and a whole-world load ends the handle.
 ---@param seconds number

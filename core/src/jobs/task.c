@@ -154,7 +154,7 @@ void kin_task_take_key(kin_task *task) {
 }
 
 kin_status kin_task_stream(kin_task *task, kin_entity entity, kin_stream *stream) {
-    *stream = (kin_stream){.id = entity};
+    *stream = (kin_stream){.id = kin_slot(entity)};
     if (!kin_task_peek_key(task, &stream->key))
         return kin_recorder_fail(&task->recorder, KIN_ERR_ACCESS, "the job has not declared that it draws");
     kin_task_take_key(task);

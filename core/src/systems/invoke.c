@@ -40,7 +40,7 @@ kin_status kin_system_stream(const kin_system_call *call, kin_entity entity, kin
         kin_random_take_key(call->world);
         invocation->has_key = true;
     }
-    *stream = (kin_stream){.key = invocation->key, .id = entity};
+    *stream = (kin_stream){.key = invocation->key, .id = kin_slot(entity)};
     return KIN_OK;
 }
 

@@ -42,6 +42,7 @@ struct kin_vector_builder {
     uint32_t text_size;
     bool full;
     kin_node within;
+    kin_node last_draw; /* the latest of a chain of KIN_OP_WRITE nodes, which hold the lanes' counts of draws */
     kin_graph_node *nodes;
     kin_node *index; /* a hash table of nodes, open addressed, of twice the capacity; 0 marks a free entry */
     kin_mask_memo *memos;

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/philox.h"
 #include "vector/program.h"
 
 /* Unrolling a kernel's loop is faster only with SIMD, where a group of 8 lanes takes an instruction or two. */
@@ -229,6 +230,15 @@ static inline uint8_t keep_in_range(double *out, reals a, reals b) {
 KERNEL(float_remainder,
        finish_group(KIN_OP_FMOD, call, group, NEEDED &keep_in_range(OUT(double), REALS(0, 0), REALS(0, 1))))
 
+/* This is plain C, in the form that compilers turn into each instruction set's widening multiplications. */
+static void draw_group(uint64_t *restrict out, uint64_t key, const uint64_t *restrict counts,
+                       const uint64_t *restrict ids) {
+    for (int lane = 0; lane < KIN_GROUP_LANES; lane++)
+        out[lane] = kin_philox(key, (kin_philox_block){counts[lane], ids[lane]}).high;
+}
+
+KERNEL(random_bits, draw_group(OUT(uint64_t), call->key, AT(uint64_t, 0), AT(uint64_t, 1)))
+
 #define ENTRY(op, f, form) [KIN_OP_##op][form] = op##_##form,
 #define ENTRIES(shape, op, f) FORMS_##shape(ENTRY, op, f)
 
@@ -251,7 +261,7 @@ static const kin_kernels kernels = {{
     [KIN_OP_INT_DIVIDE] = {int_divide}, [KIN_OP_INT_MODULO] = {int_modulo}, [KIN_OP_INT_AND] = {int_and},
     [KIN_OP_INT_OR] = {int_or}, [KIN_OP_INT_XOR] = {int_xor}, [KIN_OP_INT_SHIFT] = {int_shift},
     [KIN_OP_INT_WRAP32] = {int_wrap32}, [KIN_OP_INT_LESS] = {int_less}, [KIN_OP_INT_EQUAL] = {int_equal},
-    [KIN_OP_INT_SELECT] = {select_i64},
+    [KIN_OP_INT_SELECT] = {select_i64}, [KIN_OP_RANDOM] = {random_bits},
     [KIN_OP_GET] = {[KIN_I8] = get_i8, [KIN_I16] = get_i16, [KIN_I32] = get_i32, [KIN_U8] = get_u8, [KIN_U16] = get_u16,
                     [KIN_U32] = get_u32, [KIN_BOOL] = get_bool},
     [KIN_OP_PUT] = {[KIN_F32] = put_f32, [KIN_F64] = put_f64, [KIN_I8] = put_8, [KIN_I16] = put_16, [KIN_I32] = put_32,

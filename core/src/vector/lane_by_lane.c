@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/philox.h"
 #include "vector/program.h"
 
 /* Returns whether `a` has at most 26 significant bits, so that the product of two such numbers is exact. */
@@ -89,6 +90,7 @@ void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call) {
         BINARY(POW, double, power)
         BINARY(FMOD, double, remainder_of)
         BINARY(LDEXP, double, scale)
+        BINARY(MULTIPLY_HIGH, uint64_t, kin_multiply_high)
         BINARY(INT_DIVIDE, int64_t, int_divide)
         BINARY(INT_MODULO, int64_t, int_modulo)
         BINARY(INT_REMAINDER, int64_t, int_remainder)

@@ -27,7 +27,7 @@ typedef struct planner {
 } planner;
 
 static bool is_effect(const kin_graph_node *node) {
-    return node->op == KIN_OP_EXIT || node->op == KIN_OP_FOLD || node->op == KIN_OP_STORE;
+    return node->op == KIN_OP_EXIT || node->op == KIN_OP_DRAWN || node->op == KIN_OP_FOLD || node->op == KIN_OP_STORE;
 }
 
 /*
@@ -230,7 +230,7 @@ static void schedule(planner *p, kin_node id) {
     for (int i = 0; i < 3; i++)
         schedule_choice(p, sources_of(node)[i]);
     bool needs_lanes = !node->uniform && node->op != KIN_OP_CHOOSE && !kin_graph_is_in_place(node) &&
-                       node->op != KIN_OP_EXIT && node->op != KIN_OP_FOLD;
+                       node->op != KIN_OP_EXIT && node->op != KIN_OP_DRAWN && node->op != KIN_OP_FOLD;
     if (needs_lanes && node->when != p->within) {
         schedule_choice(p, node->when);
         add_step(p, (kin_step){.op = KIN_OP_WITHIN, .operands = {p->nodes[node->when].storage}}, false);
@@ -290,7 +290,7 @@ size_t kin_vector_plan(kin_vector_builder *builder) {
     p.program->first_effect = p.program->step_count;
     schedule_folds(&p);
     for (kin_node node = 0; node < count; node++)
-        if (nodes[node].op == KIN_OP_STORE) schedule(&p, node);
+        if (nodes[node].op == KIN_OP_STORE || nodes[node].op == KIN_OP_DRAWN) schedule(&p, node);
     if (builder->full) return 0;
     return sizeof *p.program + p.program->step_count * sizeof(kin_step) + p.program->constants_size +
            builder->text_size;

@@ -40,6 +40,8 @@ enum {
     KIN_OP_INT_SELECT,
     KIN_OP_NARROW_DOWN, /* to the nearest F32 that is not greater */
     KIN_OP_NARROW_UP,
+    KIN_OP_RANDOM, /* the upper half of block a of the stream with the id b */
+    KIN_OP_MULTIPLY_HIGH,
     /*
      * A load from a contiguous column of bools or narrow integers. For GET and PUT, a step's `form` is the column's
      * kin_scalar.
@@ -61,6 +63,7 @@ enum {
     KIN_OP_TEXT_IS,
     KIN_OP_OBJECT_IS_TRUE,
     KIN_OP_EXIT,
+    KIN_OP_DRAWN, /* notes that the lanes of a draw a random number */
     KIN_OP_FOLD,  /* accumulates a into a total, in the lanes of b */
     KIN_OP_STORE, /* stores to an array's element; while building, to any place */
     KIN_OP_WRITE  /* only while building: a store of a in the lanes of b, after the write c */
@@ -139,6 +142,7 @@ typedef struct kin_kernel_call {
     uint8_t wrap[4];
     uint32_t groups; /* a bit for each group that has a needed lane, and maybe for others */
     kin_mask needed;
+    uint64_t key; /* for KIN_OP_RANDOM */
 } kin_kernel_call;
 
 typedef void (*kin_kernel)(const kin_kernel_call *call);

@@ -219,6 +219,7 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
     char *storage = m->storage;
     uint32_t exit = KIN_VECTOR_LANES;
     kin_kernel_call call;
+    call.key = run->key;
     set_needed_lanes(&call, &active, &active);
     const bool is_dense = call.groups == KIN_ALL_GROUPS;
 
@@ -248,6 +249,8 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
         } else if (step->op == KIN_OP_HOLDER) {
             const kin_entity *ids = run->holders[step->value.integer];
             m->areas[step->storage] = ids ? (const char *)(ids + kin_slot_index(first_slot)) : (const char *)absent;
+        } else if (step->op == KIN_OP_DRAWN) {
+            *run->has_drawn |= overlap(&active, mask_operand(storage, step, 0));
         } else if (step->op == KIN_OP_FOLD) {
             step = run_folds(run, m, step, &active);
         } else {

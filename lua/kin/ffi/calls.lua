@@ -30,6 +30,7 @@ local api_destroy, api_resource, api_spawn_staged = api.destroy, api.resource, a
 local api_set_number, api_set_staged, api_add, api_remove = api.set_number, api.set_staged, api.add, api.remove
 local api_related, api_targets = api.related, api.targets
 local api_find_text, api_find_number = api.find_text, api.find_number
+local api_time, api_random_float, api_random_integer = api.time, api.random_float, api.random_integer
 
 local calls = {}
 
@@ -222,6 +223,31 @@ function calls.find(world, field, ...)
     return slow.find(world, field, ...)
   end
   return found > 0 and found or nil
+end
+
+function calls.time(world)
+  local key = open(world)
+  local seconds = key and api_time(key)
+  if seconds and seconds == seconds then
+    return seconds
+  end
+  return slow.time(world)
+end
+
+function calls.random(world, ...)
+  local key, count, first, second = open(world), select("#", ...), ...
+  local number
+  if key and count == 0 then
+    number = api_random_float(key)
+  elseif key and count == 1 and type(first) == "number" then
+    number = api_random_integer(key, 1, first)
+  elseif key and count == 2 and type(first) == "number" and type(second) == "number" then
+    number = api_random_integer(key, first, second)
+  end
+  if number and number == number then
+    return number
+  end
+  return slow.random(world, ...)
 end
 
 -- The FFI links only types without hooks, so `cyclic` has no effect and only has to be valid. Closures of one prototype

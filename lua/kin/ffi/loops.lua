@@ -51,6 +51,7 @@ return function(address, fn$extras)
     for k = 0, count - 1 do
       local e$names = row(address, batch, stamp, k$ref_names)
       if not e then visited = k; break end
+      batch.position[0] = k
       fn(e$names$extras)
     end
   end

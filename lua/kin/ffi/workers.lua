@@ -44,7 +44,7 @@ function workers.pack()
   return packed
 end
 
----Installs the overlay in the current worker's state. Only four methods are replaced, since a job's other calls record
+---Installs the overlay in the current worker's state. Only a few methods are replaced, since a job's other calls record
 ---changes or are rare.
 ---@param methods table the methods of the worker's guest world
 ---@param array_metatable table of a kin.array
@@ -52,7 +52,7 @@ function workers.install(methods, array_metatable)
   -- Raises LuaJIT's limits, since each job function has its own loop and so its own traces. The call fails in a LuaJIT
   -- built without its compiler.
   pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
-  for _, name in ipairs { "alive", "has", "get", "set" } do
+  for _, name in ipairs { "alive", "has", "get", "set", "time", "random" } do
     methods[name] = calls[name]
   end
   overlay_shared_arrays(array_metatable)

@@ -7,6 +7,13 @@
 #define KIN_UNSTABLE_DRAWS_H
 
 #include "kin/random.h"
+#include "kin/unstable/rows.h"
+
+/*
+ * Returns the `id` of the stream of the row at this index in the latest batch's span. It is the slot of the row's
+ * entity, plus a hash of the row's variables if the rows are listed (core/src/query/row_stream.c).
+ */
+uint64_t kin_rows_stream_id(const kin_rows *rows, uint32_t index);
 
 /* Sets `*key` to the key of the next walk that draws. It fails as kin_random_float does. */
 kin_status kin_random_peek_key(kin_world *world, uint64_t *key);

@@ -200,6 +200,17 @@ void kin_vector_store(kin_vector_builder *builder, kin_vector_place place, kin_n
 bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place);
 
 /*
+ * Builds an I64 node for the upper 64 bits of the next block of each lane's random stream. The streams have the `key`
+ * of the kin_vector_run and the ids in the node `id`. The lanes of kin_vector_within draw, and so move on in their
+ * streams.
+ */
+kin_node kin_vector_draw(kin_vector_builder *builder, kin_node id);
+
+/* Builds a node for `bits` * `span` / 2^64, rounded down, with both taken as unsigned. `bits` is from kin_vector_draw.
+ */
+kin_node kin_vector_scale_bits(kin_vector_builder *builder, kin_node bits, kin_node span);
+
+/*
  * Ways to fold a value into a total. As in Lua 5.4, integers stay integers until they are combined with a float. The
  * last four differ in how they treat ties and NaN.
  */
@@ -289,6 +300,9 @@ typedef struct kin_vector_run {
     /* Needed only by a program that was built with kin_vector_object_is_true. */
     bool (*is_true)(const void *context, kin_object object);
     const void *context;
+    /* Needed only by a program that draws. `*has_drawn` is set once an entity that did not exit has drawn. */
+    uint64_t key;
+    bool *has_drawn;
 } kin_vector_run;
 
 size_t kin_vector_scratch_size(const kin_vector_program *program);
