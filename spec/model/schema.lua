@@ -119,6 +119,25 @@ local function declarations(variant, world)
     { "Packs", "links", { inverse = "PackedIn", owns = true, max = 2, can_add = is_light } },
     { "Trusts", "links", { max = 3, clone = "share", can_add = is_sane } },
     { "Sworn", "link", { replace = false, can_add = is_sane } },
+    {
+      "Goblin",
+      "prefab",
+      {},
+      {
+        Health = { hp = variant.forgetful and 7 or 8 },
+        Nest = variant.ordered or nil,
+        Packs = { { Born = true, Bag = { coins = { 1 } } } },
+      },
+    },
+    {
+      "Chief",
+      "prefab",
+      { extends = "Goblin" },
+      {
+        Health = { hp = variant.armour and 50 or 7 },
+        Children = { { Born = true, Goblin = true }, { Born = true } },
+      },
+    },
   }
 end
 
@@ -161,7 +180,7 @@ function schema.types(world, variant, log)
   return types
 end
 
-schema.VALUES = { "Health", "Bomb", "Cursed", "Nest", "Bag", "Path" }
+schema.VALUES = { "Goblin", "Chief", "Health", "Bomb", "Cursed", "Nest", "Bag", "Path" }
 schema.SINGLES, schema.LISTS, schema.LINKS = {}, {}, {}
 for _, declaration in ipairs(declarations {}) do
   local names = ({ link = schema.SINGLES, links = schema.LISTS })[declaration[2]]

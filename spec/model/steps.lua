@@ -68,6 +68,21 @@ local function some_values(match)
   return values
 end
 
+-- Values in which some targets may be new entities.
+local function some_nested_values(match)
+  local values = some_values(match)
+  while match.random:chance(0.25) do
+    local name = match.random:pick(schema.LINKS)
+    if match.model.by_name[name].kind == "link" then
+      values[name] = with_fields(match, name, some_nested_values(match))
+    else
+      values[name] = values[name] or {}
+      table.insert(values[name], with_fields(match, name, some_nested_values(match)))
+    end
+  end
+  return values
+end
+
 local function some_link(match, names)
   local e, name = match:entity(), match.random:pick(names)
   local targets = match.model:targets(e, name)
@@ -93,7 +108,7 @@ local function some_change(match)
   if roll <= (crowded and 6 or 1) then
     return "destroy", match:entity()
   elseif roll <= 6 then
-    return "spawn", some_values(match)
+    return "spawn", some_nested_values(match)
   elseif roll <= 11 then
     return "set", match:entity(), some_value(match)
   elseif roll <= 13 then
@@ -334,7 +349,8 @@ local function names_the_dead(model, method, a, b, c)
   for _, name in ipairs(schema.LINKS) do
     local T = method == "relate" and { kind = "link" } or model.by_name[name]
     for _, target in ipairs(values[name] and records.split(T, values[name]) or {}) do
-      if not model:alive(target) then
+      local is_nested = type(target) == "table"
+      if is_nested and names_the_dead(model, "spawn", target) or not is_nested and not model:alive(target) then
         return true
       end
     end
