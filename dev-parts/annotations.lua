@@ -12,7 +12,7 @@ annotations.TOPICS = {
   { "Commands", "lua/types/commands.lua" },
   { "Events and resources", "lua/types/events.lua" },
   { "Jobs", "lua/types/jobs.lua" },
-  { "Labels, hiding and order", "lua/types/visibility.lua" },
+  { "Labels and order", "lua/types/visibility.lua" },
   { "Snapshots", "lua/types/snapshot.lua" },
   { "Grids", "lua/types/grids.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },

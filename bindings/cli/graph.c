@@ -4,6 +4,7 @@
 
 #include "cli/graph_options.h"
 #include "cli/saved_labels.h"
+#include "cli/saved_links.h"
 #include "cli/subcommands.h"
 #include "kin/unstable/bits.h"
 #include "kin/unstable/graphviz.h"
@@ -136,22 +137,36 @@ static void want_label(const graph *self, bool *wanted, kin_entity entity) {
     if (label) wanted[label - self->labels.items] = true;
 }
 
+static void print_link(kin_printer *printer, const saved_link *link, const kin_cli_links *records) {
+    const char *record = records->info ? kin_cli_links_find(records, link->holder, link->target) : NULL;
+    kin_graphviz_begin_link(printer, link->holder, link->target, link->type->name);
+    for (uint32_t i = 0; record && i < records->info->field_count; i++)
+        kin_graphviz_field(printer, &records->info->fields[i], record + records->info->fields[i].offset);
+    kin_graphviz_end_link(printer);
+}
+
 static void print_graph(const graph *self, kin_entity root) {
     kin_printer printer = kin_cli_stdout(KIN_SYNTAX_GRAPHVIZ);
     bool *wanted = kin_cli_allocate(self->labels.count, sizeof *wanted);
     fputs(KIN_GRAPHVIZ_BEGIN, stdout);
     if (root) printf("  %" PRIu64 " [peripheries=2];\n", root);
     want_label(self, wanted, root);
+    const kin_image_type *type = NULL;
+    kin_cli_links records = {0};
     for (const saved_link *link = self->links; link != self->links + self->link_count; link++) {
         if (!link->is_drawn) continue;
-        kin_graphviz_begin_link(&printer, link->holder, link->target, link->type->name);
-        kin_graphviz_end_link(&printer);
+        if (link->type != type) {
+            kin_cli_links_free(&records);
+            records = kin_cli_links_read(self->file, type = link->type);
+        }
+        print_link(&printer, link, &records);
         want_label(self, wanted, link->holder);
         want_label(self, wanted, link->target);
     }
     for (size_t i = 0; i < self->labels.count; i++)
         if (wanted[i]) kin_graphviz_label(&printer, self->labels.items[i].entity, self->labels.items[i].text);
     fputs(KIN_GRAPHVIZ_END, stdout);
+    kin_cli_links_free(&records);
     free(wanted);
 }
 

@@ -141,6 +141,9 @@ static void read_job(lua_State *L, kin_lua_world *world, const char *name) {
         kin_lua_job_options *options = lua_newuserdatauv(L, sizeof *options, 0);
         kin_lua_read_job_options(L, table, options);
         options->parallel |= parallel;
+        const kin_lua_query *query = kin_lua_test(L, QUERY, &kin_lua_query_class);
+        if (options->parallel && query && (query->query.traits & KIN_QUERY_ORDERED))
+            kin_lua_error(L, "'%s' cannot be parallel, since its query has an order", name);
         if (!kin_lua_has_job_option(options, KIN_JOB_NAME)) memcpy(options->name, name, strlen(name) + 1);
         kin_lua_check_job_lists(L, world, table, options);
         lua_rawseti(L, OPTIONS, KIN_OPTION_JOB);

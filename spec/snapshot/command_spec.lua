@@ -145,6 +145,19 @@ describe("the kin command", function()
     assert.equal("digraph kin {\n" .. edges .. "}\n", output("graph links.kin"))
   end)
 
+  it("draws the fields of links as text, as world:graph does", function()
+    local world = kin.world()
+    local fields = { { "n", "f32" }, { "note", "string" }, { "extra", "any" }, { "mood", { "sad", "glad" } } }
+    world:links("Likes", { fields = fields, inverse = "Suitors" })
+    world:links("Suitors")
+    local a, b = world:spawn(), world:spawn()
+    world:relate(a, "Likes", b, { n = 0.5, note = '"];&\n', extra = 1, mood = "glad" })
+    folder:write("fields.kin", world:save())
+    local link = [[  %.0f -> %.0f [label="%s\nn = 0.5\nnote = \"\\\"];&amp;\\x0a\"\nmood = \"glad\""];]] .. "\n"
+    local expected = "digraph kin {\n" .. link:format(a, b, "Likes") .. link:format(b, a, "Suitors") .. "}\n"
+    assert.same({ expected, expected }, { output("graph fields.kin"), world:graph() })
+  end)
+
   it("draws the links of some types, within a depth of a root, with labels", function()
     local world = kin.world()
     world:component("Title", { text = "string" }, { label = "text" })

@@ -88,6 +88,9 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     kin_query query;
     kin_status status = kin_query_init(&query, world, desc->terms, desc->term_count);
     if (status != KIN_OK) return status;
+    if (desc->each_run && (query.traits & KIN_QUERY_ORDERED))
+        return kin_fail(world, KIN_ERR_ARGUMENT, "system '%s': a query with an order has no runs for `each_run`",
+                        desc->name);
 
     size_t terms_size = kin_terms_size(desc->terms, desc->term_count);
     size_t rules_size = (desc->before_count + desc->after_count) * sizeof(kin_order_rule);
