@@ -102,7 +102,7 @@ function Match:play(on_world, on_model)
   for _, e in ipairs(ids) do
     agree(("entity %.0f"):format(e), self.model:dump(e), state[e])
   end
-  agree("ids", ids, self.world:query():ids())
+  agree("ids", ids, support.everything(self.world):ids())
 end
 
 -- Picks an entity: mostly a live one, sometimes a dead one.

@@ -1,6 +1,8 @@
 -- The types that the fuzzer plays with. Their hooks are written once, for kin and for the model alike.
 local schema = { spawner = "step" }
 
+schema.HIDING_LINKS = { "Children", "Follows", "Likes", "Guilds", "Members", "Owns", "Packs" }
+
 -- A declared class, whose instances are in each Bag.
 schema.Purse = {}
 
@@ -99,6 +101,7 @@ local function declarations(variant, world)
     { "Bomb", "component", {}, { victim = "entity" } },
     { "Cursed", "tag" },
     { "Nest", "tag" },
+    { "Veiled", "tag", { hides = schema.HIDING_LINKS } },
     { "Bag", "object" },
     { "Path", "buffer", {}, { x = "i16", name = "string", gait = gait_type(variant) } },
     { "Follows", "link" },

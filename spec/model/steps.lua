@@ -1,5 +1,6 @@
 -- The fuzzer's random steps. Each draws all its choices first, so that kin and the model are given the same.
 local grid_step = require "spec.model.grid_step"
+local hiding_step = require "spec.model.hiding_step"
 local kin = require "kin"
 local plain = require "spec.model.plain"
 local records = require "spec.model.records"
@@ -477,6 +478,10 @@ function steps.reload(match)
   match.variant = broken and running or match.variant
 end
 
+function steps.hide(match)
+  hiding_step(match, { steps.change, steps.change, steps.by_hand, steps.multiply, steps.commands, steps.reload })
+end
+
 -- The deck holds each step's name as many times as the step's weight.
 local deck = {}
 for _, entry in ipairs {
@@ -492,6 +497,7 @@ for _, entry in ipairs {
   { "destroy_matches", 1 },
   { "wound", 3 },
   { "grid", 2 },
+  { "hide", 2 },
   { "commands", 5 },
   { "idle", 2 },
   { "crowd", 1 },

@@ -117,10 +117,19 @@ function support.methods_of(object)
   return type(index) == "table" and index or {}
 end
 
+-- Returns a query that matches every entity, hidden ones too.
+function support.everything(world)
+  local terms = {}
+  for _, T in ipairs(world:types()) do
+    terms[#terms + 1] = world:describe(T).hides and require("kin").optional(T) or nil
+  end
+  return world:query(support.unpack(terms))
+end
+
 -- Returns every entity's dump, by id.
 function support.state(world)
   local state = {}
-  for _, e in ipairs(world:query():ids()) do
+  for _, e in ipairs(support.everything(world):ids()) do
     state[e] = world:dump(e)
   end
   return state

@@ -169,6 +169,19 @@ local function prefab(s)
   declare(LONG)
 end
 
+local function arrange(s)
+  local Name = s.world:component("Name", { text = "string" }, { label = "text" })
+  local Off = s.world:tag("Off", { hides = { "Children", s.world:type "Parent" } })
+  s.world:spawn { Name = { text = LONG }, Off = true }
+  s.world:set(s.e, Name.text, LONG)
+  s.world:label(s.world:find(LONG))
+  s.world:describe(Off)
+  s.world:graph()
+  local q = s.world:query("Item", kin.order(kin.descending(s.Item.count), s.Item.label))
+  q:each(read)
+  q:gather(kin.array("f32", 64), s.Item.count, s.Item.m)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -256,6 +269,7 @@ local CALLS = {
   save = function(s) s.world:save(FIRST_CLUSTER) end,
   load_all = load_all,
   load_shared = load_shared,
+  arrange = arrange,
   swap = swap,
   prefab = prefab,
   grid = grid,
