@@ -85,6 +85,7 @@ static size_t read_plain_fields(lua_State *L, link self, kin_value *values, kin_
 static bool relate_with_fields(lua_State *L, link self) {
     kin_value few[FEW_FIELDS];
     kin_lua_plain cells[FEW_FIELDS];
+    kin_link_prefetch(self.world->core, self.type->store, self.target);
     size_t count = read_plain_fields(L, self, few, cells);
     if (count != SIZE_MAX) return relate_with(L, self, few, count);
 

@@ -64,6 +64,10 @@ kin_map_entry *kin_map_find(const kin_map *map, uint64_t key) {
     return entry->key != 0 ? entry : NULL;
 }
 
+void kin_map_prefetch(const kin_map *map, uint64_t key) {
+    if (map->count > 0) KIN_PREFETCH(&map->entries[home_of(map, key)]);
+}
+
 kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key) {
     kin_map_entry *entry = map->capacity > 0 ? probe(map, key) : NULL;
     if (entry && entry->key != 0) return entry;

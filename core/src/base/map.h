@@ -34,6 +34,9 @@ uint64_t kin_hash_string(const char *string);
 /* Returns the key's entry, or NULL. Entries move when the map changes. */
 kin_map_entry *kin_map_find(const kin_map *map, uint64_t key);
 
+/* Starts to bring the key's entry into the processor's cache. */
+void kin_map_prefetch(const kin_map *map, uint64_t key);
+
 /* Returns the key's entry, adding it with the value 0 if necessary. Returns NULL if there is no memory. */
 kin_map_entry *kin_map_put(kin_world *world, kin_map *map, uint64_t key);
 

@@ -11,6 +11,12 @@ typedef struct kin_memory {
     struct kin_mutex *lock; /* set by the job pool before it starts a thread */
 } kin_memory;
 
+#ifdef __GNUC__
+#define KIN_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define KIN_PREFETCH(address) ((void)(address))
+#endif
+
 kin_allocator kin_default_allocator(void);
 
 void *kin_alloc_zeroed(kin_world *world, size_t size);

@@ -4,10 +4,15 @@
 #include "entities/link_change.h"
 #include "kin/link_fields.h"
 #include "links/side_records.h"
+#include "links/sources.h"
 #include "storage/edits.h"
 #include "types/type_registry.h"
 
 #include <inttypes.h>
+
+enum {
+    CACHE_LINE = 64
+};
 
 static kin_status replace_value(kin_world *world, const kin_entry *entry, void *cell) {
     kin_text copy; /* also large enough for an object */
@@ -87,6 +92,30 @@ kin_status kin_link_fields_overwrite(kin_world *world, const kin_plan *plan, kin
     return status == KIN_OK && plan->count > 1 ? kin_link_fields_store_last(world, plan, holder) : status;
 }
 
+/* Returns the cell that points to the target's list in the inverse type, or NULL. */
+static kin_list *const *inverse_list_cell(const kin_typedef *type, kin_entity target) {
+    const kin_typedef *inverse = type->rules.inverse;
+    if (!inverse || inverse->store.kind != KIN_LINKS) return NULL;
+    const kin_block *block = kin_store_block(&inverse->store, kin_slot_chunk(kin_slot(target)));
+    return block ? kin_block_list(block, kin_slot(target)) : NULL;
+}
+
+void kin_link_prefetch(const kin_world *world, const kin_store *store, kin_entity target) {
+    const kin_typedef *type = (const kin_typedef *)store;
+    if (kin_slot(target) < world->layout.slot_count) KIN_PREFETCH(&world->layout.states[kin_slot(target)]);
+    if (type->indexed) kin_map_prefetch(&type->sources, target);
+    KIN_PREFETCH(inverse_list_cell(type, target));
+}
+
+/* Starts to fetch the list that will hold the new link at its target, whose address kin_link_prefetch has fetched. */
+static void prefetch_target_list(const kin_typedef *type, kin_entity target) {
+    kin_list *const *cell = inverse_list_cell(type, target);
+    const char *list = (const char *)(cell ? *cell : type->indexed ? kin_sources_of(type, target) : NULL);
+    if (!list) return;
+    KIN_PREFETCH(list);
+    KIN_PREFETCH(list + CACHE_LINE);
+}
+
 static kin_status relate(kin_world *world, kin_entity entity, const kin_plan *plan, bool *is_new) {
     kin_typedef *type = plan->entries->type;
     kin_entity target = *(const kin_entity *)plan->entries->data;
@@ -103,6 +132,7 @@ kin_status kin_link_relate(kin_world *world, kin_entity entity, kin_type type, k
     if (!link) return kin_fail_type(world, type, "a link type");
     if (value_count > 0 && !link->store.pool)
         return kin_fail(world, KIN_ERR_FIELD, "%s has no fields", kin_name_of(link));
+    prefetch_target_list(link, target);
     kin_plan plan;
     kin_plan_init(&plan);
     plan.entries[plan.count++] = (kin_entry){.type = link, .data = &target, .count = 1};

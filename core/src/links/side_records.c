@@ -23,17 +23,11 @@ kin_status kin_side_add_block_records(kin_world *world, kin_block *block) {
 
 kin_status kin_side_find_record(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target,
                                 uint32_t *record) {
-    kin_link_pool *pool = type->store.pool;
-    uint32_t side = type->store.pool_side;
-    const kin_store *inverse = pool->sides[!side];
-    *record = inverse && kin_layout_alive(&world->layout, target) ? kin_link_record_of(inverse, target, holder)
-                                                                  : KIN_NO_RECORD;
+    *record = kin_side_inverse_record(world, type, holder, target);
     if (*record != KIN_NO_RECORD) return KIN_OK;
-    kin_status status = kin_link_pool_take(world, pool, record);
-    if (status != KIN_OK) return status;
-    kin_link_pool_set_end(pool, *record, side, holder);
-    kin_link_pool_set_end(pool, *record, !side, target);
-    return KIN_OK;
+    kin_status status = kin_link_pool_take(world, type->store.pool, record);
+    if (status == KIN_OK) kin_side_set_ends(type, *record, holder, target);
+    return status;
 }
 
 uint32_t kin_sides_attach_record(const kin_world *world, kin_link_pool *pool, uint32_t record) {

@@ -50,6 +50,19 @@ static inline kin_status kin_side_reserve_records(kin_world *world, const kin_ty
     return *list && (*list)->has_records ? KIN_OK : kin_list_add_records(world, list);
 }
 
+/* Returns the record of the inverse side of a link, or KIN_NO_RECORD. */
+static inline uint32_t kin_side_inverse_record(const kin_world *world, const kin_typedef *type, kin_entity holder,
+                                               kin_entity target) {
+    const kin_store *inverse = type->store.pool->sides[!type->store.pool_side];
+    return inverse && kin_layout_alive(&world->layout, target) ? kin_link_record_of(inverse, target, holder)
+                                                               : KIN_NO_RECORD;
+}
+
+static inline void kin_side_set_ends(const kin_typedef *type, uint32_t record, kin_entity holder, kin_entity target) {
+    kin_link_pool_set_end(type->store.pool, record, type->store.pool_side, holder);
+    kin_link_pool_set_end(type->store.pool, record, !type->store.pool_side, target);
+}
+
 /* Finds the record for a side that has none: that of its inverse side, or else a new one. */
 kin_status kin_side_find_record(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target,
                                 uint32_t *record);

@@ -89,12 +89,6 @@ _Static_assert(KIN_LINKS == 5 && KIN_BOOL == 9 && KIN_ANY == 12 && sizeof(bool) 
 #define KIN_BIG_ENDIAN 0
 #endif
 
-#ifdef __GNUC__
-#define KIN_PREFETCH(address) __builtin_prefetch(address)
-#else
-#define KIN_PREFETCH(address) ((void)(address))
-#endif
-
 static inline uint32_t kin_load32(const uint8_t *at) {
     return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }

@@ -404,6 +404,7 @@ static void take_link_block(reader *in, kin_image_links *links, kin_image_link_b
     }
     require(in, block->count > 0, "a block is empty");
     block->ends = take(in, block->count, 2 * sizeof(kin_entity));
+    if (in->image->scope != KIN_SCOPE_WORLD) block->former_numbers = take(in, block->count, sizeof(uint32_t));
     block->data = in->at;
     take_columns(in, &links->record, block->count, false);
     links->count += block->count;

@@ -123,7 +123,8 @@ void kin_load_free_link_records(kin_world *world, const kin_staged_type *staged_
 typedef struct attaching {
     kin_loader *loader;
     kin_link_pool *pool;
-    size_t lacking; /* how many sides have no record yet */
+    size_t lacking;  /* how many sides have no record yet */
+    uint32_t wanted; /* the number for the next new record, if that is free; or KIN_NO_RECORD */
 } attaching;
 
 static kin_status clear_numbers(attaching *self, const kin_typedef *type) {
@@ -138,6 +139,17 @@ static kin_status clear_numbers(attaching *self, const kin_typedef *type) {
     return KIN_OK;
 }
 
+static kin_status find_record(attaching *self, const kin_typedef *type, kin_entity holder, kin_entity target,
+                              uint32_t *record) {
+    kin_world *world = self->loader->world;
+    if (kin_slot_chunk(self->wanted) >= KIN_MAX_POOL_BLOCKS || kin_link_pool_has(self->pool, self->wanted) ||
+        kin_side_inverse_record(world, type, holder, target) != KIN_NO_RECORD)
+        return kin_side_find_record(world, type, holder, target, record);
+    kin_status status = kin_link_pool_take_at(world, self->pool, *record = self->wanted);
+    if (status == KIN_OK) kin_side_set_ends(type, *record, holder, target);
+    return status;
+}
+
 /* Gives a side its record if it lacks one. A new record is a copy of `from` in `source`, unless `source` is NULL. */
 static kin_status attach_side(attaching *self, const kin_typedef *type, kin_entity holder, kin_entity target,
                               const kin_link_pool *source, uint32_t from) {
@@ -145,7 +157,7 @@ static kin_status attach_side(attaching *self, const kin_typedef *type, kin_enti
     bool is_alive = type && kin_layout_alive(&world->layout, holder);
     uint32_t record, *cell = is_alive ? kin_side_record_cell(type, holder, target) : NULL;
     if (!cell || *cell != KIN_NO_RECORD) return KIN_OK;
-    kin_status status = kin_side_find_record(world, type, holder, target, &record);
+    kin_status status = find_record(self, type, holder, target, &record);
     if (status != KIN_OK) return status;
     bool is_new = !kin_link_pool_is_held(self->pool, record, 0) && !kin_link_pool_is_held(self->pool, record, 1);
     *cell = record;
@@ -154,16 +166,28 @@ static kin_status attach_side(attaching *self, const kin_typedef *type, kin_enti
     return is_new && source ? kin_link_pool_copy(world, self->pool, record, source, from) : KIN_OK;
 }
 
-/* Copies the records of `source` to the links between their ends, or with `reversed` to the opposite links. */
-static kin_status attach_copies(attaching *self, const kin_link_pool *source, bool reversed) {
+/*
+ * Copies the staged records, which are in `source`, to the links between their ends, or with `reversed` to the opposite
+ * links. A returning record takes its former number if that is still free, so that streaming keeps the pool's order.
+ */
+static kin_status attach_copies(attaching *self, const kin_image_links *saved, const kin_link_pool *source,
+                                bool reversed) {
+    bool is_returning = self->loader->mode == KIN_LOAD_RETURN && !reversed;
     kin_status status = KIN_OK;
-    for (uint32_t from = kin_link_pool_next(source, 0); from != KIN_NO_RECORD && self->lacking > 0 && status == KIN_OK;
-         from = kin_link_pool_next(source, from + 1)) {
-        const kin_link_block *block = kin_link_block_of(source, from);
-        kin_entity holder = kin_link_end(block, reversed, from), target = kin_link_end(block, !reversed, from);
-        status = attach_side(self, kin_side_type(self->pool, 0), holder, target, source, from);
-        if (status == KIN_OK) status = attach_side(self, kin_side_type(self->pool, 1), target, holder, source, from);
+    for (uint32_t i = 0; i < saved->block_count && self->lacking > 0 && status == KIN_OK; i++) {
+        const kin_link_block *block = kin_link_block_of(source, saved->blocks[i].number << KIN_CHUNK_BITS);
+        size_t row = 0;
+        KIN_EACH_BIT(index, saved->blocks[i].mask) {
+            uint32_t from = saved->blocks[i].number << KIN_CHUNK_BITS | index;
+            kin_entity holder = kin_link_end(block, reversed, from), target = kin_link_end(block, !reversed, from);
+            if (is_returning) self->wanted = kin_load32(saved->blocks[i].former_numbers + row++ * sizeof(uint32_t));
+            status = attach_side(self, kin_side_type(self->pool, 0), holder, target, source, from);
+            if (status == KIN_OK)
+                status = attach_side(self, kin_side_type(self->pool, 1), target, holder, source, from);
+            if (status != KIN_OK) break;
+        }
     }
+    self->wanted = KIN_NO_RECORD;
     return status;
 }
 
@@ -185,11 +209,11 @@ static kin_status attach_saved(attaching *self, const kin_staged_type *staged_ty
         source = self->pool;
     } else {
         if (self->loader->mode == KIN_LOAD_ADD) kin_load_redirect_link_records(self->loader, staged_type);
-        status = attach_copies(self, source, false);
+        status = attach_copies(self, &staged_type->saved->links, source, false);
     }
     /* If the type has stopped being symmetric, each direction of a saved link becomes a link of its own. */
     bool was_symmetric = strcmp(staged_type->saved->inverse, staged_type->saved->name) == 0;
-    return status == KIN_OK && was_symmetric ? attach_copies(self, source, true) : status;
+    return status == KIN_OK && was_symmetric ? attach_copies(self, &staged_type->saved->links, source, true) : status;
 }
 
 static kin_status attach_defaults(attaching *self, const kin_typedef *type) {
@@ -204,7 +228,7 @@ static kin_status attach_defaults(attaching *self, const kin_typedef *type) {
 }
 
 static kin_status attach_pool(kin_loader *loader, kin_link_pool *pool) {
-    attaching self = {loader, pool, 0};
+    attaching self = {loader, pool, 0, KIN_NO_RECORD};
     uint32_t type_count = pool->sides[1] && pool->sides[1] != pool->sides[0] ? 2 : 1;
     kin_status status = KIN_OK;
     for (uint32_t side = 0; side < type_count && status == KIN_OK; side++)

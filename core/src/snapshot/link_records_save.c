@@ -1,4 +1,7 @@
-/* Saves the records of links. A whole world keeps their numbers, and a cluster or chunk keeps only their order. */
+/*
+ * Saves the records of links. A whole world is saved in the pool's own blocks. The records of a cluster or chunk are
+ * scattered over the pool, so they are packed into full blocks, with a column of their numbers.
+ */
 #include <stdlib.h>
 
 #include "links/side_records.h"
@@ -125,6 +128,8 @@ static size_t save_block(kin_saver *saver, const kin_link_pool *pool, const reco
         kin_writer_put64(&saver->out, mask[word]);
     for (uint32_t side = 0; side < 2; side++)
         save_ends(saver, pool, side, records->items + first, end - first);
+    for (size_t i = first; i < end && saver->desc->scope != KIN_SCOPE_WORLD; i++)
+        kin_writer_put32(&saver->out, records->items[i]);
     for (uint32_t index = 0; index < pool->record->field_count; index++)
         save_field(saver, pool, index, records->items + first, end - first);
     return end;

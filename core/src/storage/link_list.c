@@ -196,9 +196,9 @@ kin_status kin_list_new_with_records(kin_world *world, kin_list **list, size_t c
 
 kin_status kin_list_reserve_tightly(kin_world *world, kin_list **list) {
     size_t capacity = *list ? (*list)->capacity : 0;
-    if (capacity < 2 * FIRST_CAPACITY || capacity >= LONGEST_SHORT || (*list)->end < capacity)
+    if (capacity < FIRST_CAPACITY || capacity >= LONGEST_SHORT || (*list)->end < capacity)
         return kin_list_reserve(world, list, 1);
-    capacity += capacity / 4;
+    capacity += capacity < LONGEST_SHORT / 2 ? 2 : 4;
     return reallocate(world, list, capacity < LONGEST_SHORT ? capacity : LONGEST_SHORT, (*list)->has_records);
 }
 

@@ -127,7 +127,16 @@ static void declare_data(kin_scene *scene, unsigned flags) {
 }
 
 static kin_type declare_link(kin_scene *scene, unsigned flags, const char *name, kin_kind kind, kin_link_rules rules) {
-    return declare(scene, flags, (kin_type_desc){.name = name, .kind = kind, .rules = rules});
+    bool revised = flags & KIN_SCENE_REVISED;
+    const kin_field_desc fields[] = {{.name = "weight", .scalar = revised ? KIN_F64 : KIN_U8},
+                                     {.name = "via", .scalar = KIN_ENTITY},
+                                     {.name = "note", .scalar = KIN_STRING, .default_value = &(kin_text){"so", 2}},
+                                     {.name = "data", .scalar = KIN_ANY, .default_value = &(kin_object){5}}};
+    kin_type_desc desc = {.name = name, .kind = kind, .fields = fields, .rules = rules};
+    /* Some types have only plain fields, and those of Likes move to its inverse in the revision. */
+    if (strcmp(name, "Parent") == 0 || strcmp(name, "Spouse") == 0 || strcmp(name, "Sees") == 0) desc.field_count = 2;
+    if (strcmp(name, revised ? "LikedBy" : "Likes") == 0 || strcmp(name, "Owns") == 0) desc.field_count = 4;
+    return declare(scene, flags, desc);
 }
 
 static void declare_links(kin_scene *scene, unsigned flags) {

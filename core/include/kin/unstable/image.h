@@ -80,6 +80,7 @@ typedef struct kin_image_block {
 typedef struct kin_image_link_block {
     uint64_t mask[KIN_CHUNK_WORDS];
     const uint8_t *ends;
+    const uint8_t *former_numbers; /* in a cluster or chunk: each record's number in the world, as a u32; else NULL */
     const uint8_t *data;
     uint32_t number;
     uint32_t count;

@@ -124,6 +124,12 @@ static inline uint32_t kin_link_record_of(const kin_store *store, kin_entity hol
 }
 
 /*
+ * Starts to fetch what a new link of this type will read at its target, which may be any id. Targets are scattered in
+ * memory, so a caller with other work to do before kin_link_relate gains by calling this first.
+ */
+void kin_link_prefetch(const kin_world *world, const kin_store *store, kin_entity target);
+
+/*
  * Returns the type that declares the fields of this link type: itself or its inverse, or 0 for none. Unlike
  * `store->pool`, it takes account of the declarations of an open transaction.
  */
