@@ -21,6 +21,7 @@ bench_one() {
     "$build_dir/bench/$name" "$@"
   fi
   [[ -f $source.lua ]] || return 0
+  [[ $name != inspector ]] || need lua-socket
   bench_script "lua5.4 luajit" "$source.lua" "$@"
 }
 

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Part of ./dev: the linters and formatters.
 
-# Sorts the given files and folders, or the whole project, into c_files, lua_files and shell_files.
+# Sorts the given files and folders, or the whole project, into c_files, lua_files, shell_files and web_files.
 collect_files() {
-  c_files=() lua_files=() shell_files=()
-  (($#)) || set -- "$root"/{core,bindings,lua,examples,bench,spec,dev,dev-parts,.ci}
+  c_files=() lua_files=() shell_files=() web_files=()
+  (($#)) || set -- "$root"/{core,bindings,lua,inspector,examples,bench,spec,dev,dev-parts,.ci}
   local path file
   for path; do
     [[ -e $path || $path == "$root"/* ]] || fail "there is no $path"
@@ -14,9 +14,10 @@ collect_files() {
       case $file in
         *.c | *.h | *.cpp) c_files+=("${file#"$root/"}") ;;
         *.lua) lua_files+=("${file#"$root/"}") ;;
+        *.js | *.ts | *.css | *.html) web_files+=("$file") ;;
         *.sh | */dev | */.ci/run) shell_files+=("${file#"$root/"}") ;;
       esac
-    done < <(find "$path" -type f | sort)
+    done < <(find "$path" -name node_modules -prune -o -type f -print | sort)
   done
 }
 
@@ -50,6 +51,17 @@ lint_annotations() {
   ! grep -F -A 2 -f <(printf '%s:\n' "${lua_files[@]}") <<<"$report"
 }
 
+# eslint and tsc check the whole page, whichever of its files were asked for.
+lint_page() (
+  need_web_tools
+  cd "$root/inspector" || exit
+  local status=0
+  node_modules/.bin/eslint --max-warnings 0 || status=1
+  node_modules/.bin/tsc --checkJs || status=1
+  node_modules/.bin/prettier --log-level warn --check "${web_files[@]}" || status=1
+  return $status
+)
+
 lint() {
   collect_files "$@"
   cd "$root" || exit
@@ -60,6 +72,9 @@ lint() {
     quietly luacheck --quiet --no-color "${lua_files[@]}" || status=1
     stylua --check "${lua_files[@]}" || status=1
     lint_annotations || status=1
+  fi
+  if ((${#web_files[@]})); then
+    lint_page || status=1
   fi
   if ((${#shell_files[@]})); then
     need shellcheck
@@ -84,6 +99,10 @@ format() {
   if ((${#c_files[@]})); then
     need clang-format
     clang-format -i "${c_files[@]}"
+  fi
+  if ((${#web_files[@]})); then
+    need_web_tools
+    inspector/node_modules/.bin/prettier --log-level warn --write "${web_files[@]}"
   fi
 }
 

@@ -76,7 +76,17 @@ need_lua_linters() {
   micromamba create -q -y -p "$tools" -c conda-forge 'stylua=2.5' 'lua-language-server=3.17' >&2 </dev/null
 }
 
+# The tools that lint and test the inspector's page come from npm, into inspector/node_modules.
+need_web_tools() (
+  need nodejs npm
+  cd "$root/inspector" || exit
+  [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
+  say "installing the page's tools into inspector/node_modules"
+  quietly npm ci --ignore-scripts --no-audit --no-fund || fail "could not install the page's tools"
+)
+
 setup() {
-  need "${build_packages[@]}" "${spec_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy
+  need "${build_packages[@]}" "${spec_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy chromium
   need_lua_linters
+  need_web_tools
 }

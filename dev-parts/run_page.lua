@@ -72,12 +72,13 @@ end
 
 ---@param block dev.Block
 local function run_program(block)
-  local embeds_lua = block.text:find("kin/host.h", 1, true)
+  local embeds_lua = block.text:find "kin/host%.h" or block.text:find "kin/inspector%.h"
   -- Skips a C program that the run for another runtime already covers.
   if jit and not (embeds_lua and jit.status()) then
     return
   end
-  local flags = ("@%s/flags/%s"):format(build_dir, jit and "luajit" or embeds_lua and "lua5.4" or "core")
+  local library = jit and "luajit" or embeds_lua and "lua5.4" or "core"
+  local flags = ("@%s/flags/%s%s"):format(build_dir, block.text:find "kin/inspector%.h" and "inspector-" or "", library)
   write(block, "example.c", ("#line %d %q\n%s"):format(block.line, page, block.text))
   execute(block, ("${CC:-cc} -std=c11 -Wall -Wextra -Werror example.c -o example %s && ./example"):format(quote(flags)))
 end

@@ -51,11 +51,20 @@ test_specs_everywhere() {
   return $status
 }
 
+test_page() (
+  need chromium
+  need_web_tools
+  build kin_cli_lua5.4
+  cd "$root/inspector" || exit
+  KIN_BUILD_DIR=$build_dir quietly node --test-reporter=spec tests/page.test.js && echo "The page's tests pass."
+)
+
 test_all() {
   local status=0
   build
   test_c || status=1
   test_specs_everywhere || status=1
+  test_page || status=1
   return $status
 }
 
@@ -65,6 +74,7 @@ run_tests() {
   case $suite in
     all) test_all ;;
     c) test_c "$@" ;;
+    page) test_page ;;
     lua5.4 | luajit | joff) test_specs "$suite" "$@" ;;
     specs) test_specs_everywhere "$@" ;;
     *) test_specs_everywhere "$suite" "$@" ;;

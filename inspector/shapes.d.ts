@@ -59,6 +59,7 @@ export interface Status {
 }
 export interface Entity extends Ref {
   cluster?: number;
+  hidden?: boolean;
   values: Value[];
   more?: boolean;
 }

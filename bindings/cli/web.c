@@ -130,8 +130,12 @@ static void load(lua_State *L, void *context) {
     lua_newtable(L);
     lua_pushboolean(L, true);
     lua_setfield(L, -2, "skip_unknown");
+    lua_pushboolean(L, image->scope != KIN_SCOPE_WORLD);
+    lua_setfield(L, -2, "as_new");
     lua_call(L, 3, 2);
     if (lua_isnil(L, -2)) lua_error(L);
+    if (image->scope != KIN_SCOPE_WORLD)
+        fputs("kin: this is part of a world, so it is shown under new ids, without its links to the rest\n", stderr);
 }
 
 static void print_error(void *context, const char *message) {

@@ -85,10 +85,19 @@ static json_t *read_query_string(const char *query) {
     return params;
 }
 
-static bool is_flat_object(json_t *value) {
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (json_is_object(json_object_iter_value(at)) || json_is_array(json_object_iter_value(at))) return false;
-    return json_is_object(value);
+/* This is checked before parsing, since deep nesting would overflow the small stacks of CivetWeb's threads. */
+static bool is_nested(const char *json, size_t size) {
+    bool in_string = false;
+    size_t opened = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (in_string && json[i] == '\\')
+            i++;
+        else if (json[i] == '"')
+            in_string = !in_string;
+        else if (!in_string && (json[i] == '[' || json[i] == '{'))
+            opened++;
+    }
+    return opened > 1;
 }
 
 /* Reads a body's parameters. Returns 0, or the status with which it has refused the request. */
@@ -103,9 +112,10 @@ static int read_body(struct mg_connection *connection, json_t **params) {
     long long length = 0;
     while (length < size && kin_clock_seconds() < deadline && mg_read(connection, bytes + length, 1) == 1)
         length++;
-    *params = length == size ? json_loadb(bytes, (size_t)size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL) : NULL;
+    const bool is_readable = length == size && !is_nested(bytes, (size_t)size);
+    *params = is_readable ? json_loadb(bytes, (size_t)size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL) : NULL;
     free(bytes);
-    if (is_flat_object(*params)) return 0;
+    if (json_is_object(*params)) return 0;
     json_decref(*params);
     if (length < size) return refuse(connection, 408, "the body did not arrive within 2 seconds");
     return refuse(connection, 400, "the body must be a JSON object of strings, numbers and booleans");

@@ -130,7 +130,7 @@ export function entityPanel() {
 
   /** @param {Entity} shown */
   function drawHeading(shown) {
-    const { id, label, cluster, state } = shown;
+    const { id, label, cluster, hidden, state } = shown;
     const destroy = () => {
       if (doomed === id) edit({ action: "destroy", id });
       doomed = doomed === id ? undefined : id;
@@ -157,6 +157,7 @@ export function entityPanel() {
         h("bdi", { class: label ? "label" : "kind" }, label ?? kindOf(shown)),
         h("span", { class: "id" }, id),
       ),
+      hidden && h("span", { class: "badge warning", title: "Queries leave it out" }, "hidden"),
       Boolean(cluster) && h("span", { class: "badge" }, `cluster ${cluster}`),
       h("span", { class: "spacer" }),
       h("a", { class: "button", href: addressWith({ view: "graph", terms: "" }) }, "Graph"),

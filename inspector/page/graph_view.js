@@ -9,7 +9,7 @@ import { counted, empty, iconButton, kindOf, linkColour, linkPairs, number, sele
 /** @import { Box } from "./graph_layout.js" */
 /** @import { Get, Graph, View } from "../shapes" */
 /** @typedef {{ key: string, text: string, detail: string, title: string, class: string, activate(): void }} Node */
-/** @typedef {{ from: string, to: string, type: string, data: string, isStub?: boolean }} Edge */
+/** @typedef {{ from: string, to: string, type: string, data: string, isStub?: boolean, isCross?: boolean }} Edge */
 
 /** How many links of one list the game sends for a lone centre. */
 const WINDOW = 12;
@@ -40,7 +40,8 @@ const hiddenTypes = () => place().hide?.split("\n") ?? [];
 function drawEdge(edge, from, to, nth, hasCaption) {
   const [dx, dy] = [to.x - from.x, to.y - from.y];
   const bend =
-    (Math.ceil(nth / 2) * 34 * (nth % 2 ? 1 : -1) * (from.key < to.key ? 1 : -1)) / (Math.hypot(dx, dy) || 1);
+    ((edge.isCross ? 0.8 + nth : Math.ceil(nth / 2)) * 34 * (nth % 2 ? 1 : -1) * (from.key < to.key ? 1 : -1)) /
+    (Math.hypot(dx, dy) || 1);
   const isLoop = from === to;
   const control = isLoop
     ? { x: from.x, y: from.y - 56 - 20 * nth }
@@ -54,7 +55,7 @@ function drawEdge(edge, from, to, nth, hasCaption) {
   return svg(
     "g",
     {
-      class: `edge ${linkColour(edge.type)} ${edge.isStub ? "stub" : ""}`,
+      class: `edge ${linkColour(edge.type)} ${edge.isStub ? "stub" : edge.isCross ? "cross" : ""}`,
       "data-key": `${ends} ${edge.type}`,
       "data-ends": ends,
     },
@@ -90,6 +91,24 @@ function drawNode(node, { x, y, width }) {
   );
 }
 
+/**
+ * Gives each node a neighbour that is nearer the centre. Those links alone are laid out, and the rest are drawn faintly
+ * across them, since a tree stays readable where a web does not.
+ * @param {Graph} graph
+ */
+function findParents({ nodes, edges }) {
+  const depths = new Map(nodes.map(({ id, depth }) => [id, depth]));
+  /** @type {Map<number, number>} */
+  const parents = new Map();
+  for (const [a, b] of edges.flatMap(({ from, to }) => [
+    [from, to],
+    [to, from],
+  ])) {
+    if (!parents.has(b) && (depths.get(a) ?? 0) < (depths.get(b) ?? 0)) parents.set(b, a);
+  }
+  return parents;
+}
+
 /** @returns {View} */
 export function graphView() {
   const toolbar = h("div", { class: "toolbar wrap" });
@@ -123,10 +142,12 @@ export function graphView() {
         activate: () => go({ id: ref.id }),
       };
     });
+    const parents = centre ? findParents(answer) : undefined;
     /** @type {Edge[]} */
     const edges = answer.edges.map(({ from, to, type, cells }) => {
       const data = cells.map(({ text }) => (/^-?\d+\.\d{3,}$/.test(text) ? Number(text).toFixed(2) : text)).join(", ");
-      return { from: String(from), to: String(to), type, data };
+      const isCross = parents && parents.get(from) !== to && parents.get(to) !== from && (from !== to || to !== centre);
+      return { from: String(from), to: String(to), type, data, isCross };
     });
     for (const [index, { id, type, direction, count }] of answer.more.entries()) {
       if (id !== centre) continue;
@@ -166,7 +187,7 @@ export function graphView() {
   function drawGraph() {
     const { nodes, edges } = graph ? toDrawing(graph) : { nodes: [], edges: [] };
     const sized = nodes.map((node) => ({ key: node.key, width: widthOf(node) }));
-    const pairs = edges.map(({ from, to }) => [from, to]);
+    const pairs = edges.filter((edge) => !edge.isCross).map(({ from, to }) => [from, to]);
     const shape = JSON.stringify([sized, pairs]);
     if (shape !== laidOut) [boxes, laidOut] = [layOut(sized, pairs, boxes), shape];
     const boxOf = (/** @type {string} */ key) => /** @type {Box} */ (boxes.get(key));
@@ -175,7 +196,13 @@ export function graphView() {
     const lines = edges.map((edge) => {
       const pair = [edge.from, edge.to].sort().join();
       between.set(pair, (between.get(pair) ?? -1) + 1);
-      return drawEdge(edge, boxOf(edge.from), boxOf(edge.to), between.get(pair) ?? 0, edges.length <= MAX_CAPTIONS);
+      return drawEdge(
+        edge,
+        boxOf(edge.from),
+        boxOf(edge.to),
+        between.get(pair) ?? 0,
+        !edge.isCross && pairs.length <= MAX_CAPTIONS,
+      );
     });
     patch(
       drawing,

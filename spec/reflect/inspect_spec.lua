@@ -54,6 +54,18 @@ entity ADA "Ada" in cluster 1
     assert.equal("entity " .. id(gone) .. " (dead)", world:inspect(gone))
   end)
 
+  it("shows the records of links from both sides, and the classes of instances", function()
+    world:links("Likes", { fields = { value = "f32" }, inverse = "LikedBy" })
+    world:links "LikedBy"
+    local ada, bob = world:spawn { Name = { text = "Ada" } }, world:spawn()
+    world:relate(bob, "Likes", ada, { value = 0.1 })
+    assert.equal(('{ { %s "Ada", value = 0.1 } }'):format(id(ada)), world:inspect(bob):match "Likes = (.*)")
+    assert.equal(("{ { %s, value = 0.1 } }"):format(id(bob)), world:inspect(ada):match "LikedBy = (.*)")
+    local Vector = {}
+    world:class("Vector", Vector)
+    assert.equal("{ at = Vector { x = 1 } }", text_of { at = setmetatable({ x = 1 }, Vector) })
+  end)
+
   it("escapes what a terminal would act on", function()
     local e = world:spawn { Name = { text = 'a"\n\0\27[0m\255é' } }
     assert.equal([[{ text = "a\"\n\x00\x1b[0m\xffé" }]], world:inspect(e):match "Name = (.*)")

@@ -9,11 +9,10 @@ if jit then
   jit.off(true, true)
 end
 
-local SECONDS = 1
 local ITEMS, MAX_LINES, MAX_LINE_BYTES, MAX_RESULTS, MAX_NAMES = 40, 200, 4096, 50, 200
 local SOURCE = "=console"
 
-local console = {}
+local console = { SECONDS = 1 }
 
 ---Returns the console's globals. Behind them lie the world's types by name, and then the game's globals.
 ---@param session kin.inspector.Session
@@ -57,10 +56,11 @@ end
 ---Calls `fn` under the time limit, and returns its first result. An error is a table with a `message` and a `line`.
 ---@param world kin.World
 ---@param fn function
+---@param seconds number
 ---@param is_script? boolean it may call any of the game's code, whose traces could not be stopped
 ---@return any
-function console.limited(world, fn, is_script)
-  local started, ok, result = native.monitor.limited(world, SECONDS, is_script, function()
+function console.limited(world, fn, seconds, is_script)
+  local started, ok, result = native.monitor.limited(world, seconds, is_script, function()
     return xpcall(fn, function(problem)
       return (locate(world, problem))
     end)
@@ -97,9 +97,10 @@ end
 ---@param session kin.inspector.Session
 ---@param survey kin.reflect.Survey
 ---@param code string
+---@param seconds number
 ---@param selected? kin.Entity what the code calls `e`
 ---@return table
-function console.run(session, survey, code, selected)
+function console.run(session, survey, code, seconds, selected)
   local world, globals, output, results = session.world, globals_of(session), {}, {}
   globals.e = selected
   function globals.print(...)
@@ -127,7 +128,7 @@ function console.run(session, survey, code, selected)
     local chunk = compile(session, code)
     console.limited(world, function()
       keep_results(chunk())
-    end, true)
+    end, seconds, true)
   end)
   for _, result in ipairs(results) do
     result.entity = result.entity and survey:ref(result.entity) or nil

@@ -142,7 +142,7 @@ local function apply(session, survey, given)
       edit.value = evaluate()
     end
     return action(edit)
-  end)
+  end, console.SECONDS)
   return result or { done = true }
 end
 

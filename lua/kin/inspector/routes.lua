@@ -2,10 +2,10 @@
 local Survey = require "kin.reflect.survey"
 local apply_edit = require "kin.inspector.edits"
 local console = require "kin.inspector.console"
+local differences = require "kin.reflect.differences"
 local native = require "kin.native"
 local neighbourhood = require "kin.reflect.neighbourhood"
 local params = require "kin.inspector.params"
-local place_of = select(2, pcall(require, "kin.reflect.differences")).place
 local query_rows = require "kin.reflect.query_rows"
 
 local monitor = native.monitor
@@ -105,6 +105,7 @@ end
 function GET.entity(session, survey, given)
   local e, offset, limit = params.entity(given, "id"), params.window(given, 10)
   local result = survey:ref(e) --[[@as table]]
+  result.hidden = session.world:hidden(e) or nil
   result.values, result.cluster = {}, select(3, session.world:location(e))
   for i, info in ipairs(given.type and { params.type(survey, given, "type") } or survey:types_of(e)) do
     result.values[i] = i <= MAX_VALUES and survey:value(e, info, offset, limit) or nil
@@ -167,26 +168,33 @@ end
 function GET.differences(session, survey, given)
   local from, to = recorded(session, given, "from"), recorded(session, given, "to")
   local offset, limit = params.window(given, 100)
-  local found, total = native.reflect.differences(session.world, from.data, to.data, offset + limit)
-  local differences = {}
+  local found, total = differences.find(session.world, from.data, to.data, offset + limit)
+  local window = {}
   for i = 1, math.min(limit, #found - offset) do
     local difference = found[offset + i]
-    differences[i] = {
+    window[i] = {
       kind = difference.kind,
       entity = difference.entity and survey:ref(difference.entity),
-      place = place_of(difference),
+      place = differences.place(difference),
       before = difference.before,
       after = difference.after,
     }
     survey.breathe()
   end
-  return { from = from.frame, to = to.frame, differences = differences, total = total }
+  return { from = from.frame, to = to.frame, differences = window, total = total }
 end
 
 POST.edit = apply_edit
 
 function POST.eval(session, survey, given)
-  return console.run(session, survey, params.text(given, "code"), given.entity and params.entity(given, "entity"))
+  local seconds = params.integer(given, "milliseconds", 1, 5000, 1000 * console.SECONDS) / 1000
+  return console.run(
+    session,
+    survey,
+    params.text(given, "code"),
+    seconds,
+    given.entity and params.entity(given, "entity")
+  )
 end
 
 ---Takes a step, and waits for its end.

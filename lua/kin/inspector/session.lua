@@ -16,6 +16,7 @@ end
 
 -- Each frame earns this much time for requests. Work that cannot be split may overdraw it, and later frames then repay.
 local SECONDS_A_FRAME, MAX_DEBT_SECONDS = 0.0005, 0.05
+local MAX_OVERRUN_SECONDS = 0.002
 local SECONDS_WHILE_PAUSED = 0.008
 -- A page counts as gone after this long with no request.
 local PAGE_SECONDS = 10
@@ -50,7 +51,7 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field timeline kin.inspector.Timeline
 ---@field profile kin.inspector.Profile
 ---@field globals? table the console's
----@field breathe fun()
+---@field breathe kin.reflect.Breathe
 ---@field private listener? kin.inspector.Listener nil once it is closed
 ---@field private tasks kin.inspector.Task[]
 ---@field private credit number
@@ -87,8 +88,8 @@ function Session.new(world, listener, url, options)
       return method(self, ...)
     end
   end
-  function self.breathe()
-    if clock() > self.deadline then
+  function self.breathe(is_scan)
+    if clock() > self.deadline + (is_scan and 0 or MAX_OVERRUN_SECONDS) then
       coroutine.yield()
     end
   end

@@ -86,7 +86,7 @@ function query_rows.read(survey, text, offset, limit)
     for skipped = 1, offset do
       next_row()
       if skipped % 64 == 0 then
-        survey.breathe()
+        survey.breathe(true)
       end
     end
     while #rows < limit and add_row(next_row()) do

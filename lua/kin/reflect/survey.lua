@@ -12,7 +12,7 @@ end
 
 local CELL_ITEMS = 32
 local MAX_LABEL_BYTES = 200
-local TYPES_OF_REF = 8
+local TYPES_OF_REF = 12
 
 ---@class (exact) kin.reflect.Field
 ---@field name string
@@ -33,7 +33,7 @@ local TYPES_OF_REF = 8
 ---@field id kin.Entity
 ---@field label? string
 ---@field state? "dead"|"not_loaded"
----@field types string[] its first few
+---@field types string[] the first few, tags first
 
 ---@class (exact) kin.reflect.Cell
 ---@field text string
@@ -48,17 +48,21 @@ local TYPES_OF_REF = 8
 ---@field ids kin.Entity[]
 ---@field total integer
 
+---Is called between pieces of work, and may yield until a later frame. It waits longer before it does so unless the work
+---`is_scan`, so that the values of one answer are nearly always from one frame.
+---@alias kin.reflect.Breathe fun(is_scan?: boolean)
+
 ---One look at a world, which may last several frames.
 ---@class (exact) kin.reflect.Survey
 ---@field world kin.World
----@field breathe fun() is called between pieces of work, and may yield
+---@field breathe kin.reflect.Breathe
 ---@field private described table<kin.TypeLike, kin.reflect.Type>
 ---@field private __index table
 local Survey = {}
 Survey.__index = Survey
 
 ---@param world kin.World
----@param breathe fun()
+---@param breathe kin.reflect.Breathe
 ---@return kin.reflect.Survey
 function Survey.new(world, breathe)
   return setmetatable({ world = world, breathe = breathe, described = {} }, Survey)
@@ -110,7 +114,7 @@ end
 function Survey:scan(step)
   local chunk = step(0)
   while chunk do
-    self.breathe()
+    self.breathe(true)
     chunk = step(chunk)
   end
 end
@@ -134,8 +138,11 @@ local STATES = { not_actual = "dead", not_loaded = "not_loaded" }
 function Survey:ref(e)
   local world, types = self.world, {}
   local label = world:label(e)
-  for i, T in ipairs(reflect.types_of(world, e)) do
-    types[i] = i <= TYPES_OF_REF and self:type(T).name or nil
+  local held = self:types_of(e)
+  for _, wants_tags in ipairs { true, false } do
+    for _, info in ipairs(held) do
+      types[#types + 1] = #types < TYPES_OF_REF and (info.kind == "tag") == wants_tags and info.name or nil
+    end
   end
   return { id = e, label = label and label:sub(1, MAX_LABEL_BYTES), state = STATES[world:status(e)], types = types }
 end
