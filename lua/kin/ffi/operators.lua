@@ -20,7 +20,10 @@ local operators = {}
 function operators.add_methods(metamethods, Ref)
   for event in ("__add __sub __mul __div __mod __pow __unm"):gmatch "%S+" do
     local slow = metamethods[event]
-    metamethods[event] = function(a, b)
+    -- All ctypes share this prototype. LuaJIT begins no trace in a vararg function, and so never blacklists it for one
+    -- handler that cannot be traced.
+    metamethods[event] = function(...)
+      local a, b = ...
       -- LuaJIT has already looked for the metamethod of a first operand that is no cdata.
       local ref = type(a) ~= "cdata" and b or istype(Ref, a) and a
       return (ref and find_method(ref, event) or slow)(a, b)
