@@ -1,8 +1,7 @@
 -- Assertions about worlds for busted: `require "kin.busted"` adds them to luassert.
 local assert = require "luassert"
-local kin = require "kin"
+local kin = require((...):match("^(.*)%.busted$")) --[[@as kin]]
 local util = require "luassert.util"
-require "kin"
 local replays = require "kin.reflect.replays"
 
 -- Some releases of LuaJIT miscompile `pairs`, and this module need not be fast.

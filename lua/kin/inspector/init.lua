@@ -1,4 +1,5 @@
 -- The live inspector: a page in the browser that shows, queries, edits and rewinds a running world.
+require((...):match("^(.*)%.inspector"))
 local Session = require "kin.inspector.session"
 local native = require "kin.native"
 
