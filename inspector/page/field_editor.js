@@ -73,7 +73,7 @@ export function fieldEditor(field, cell, where) {
     if (field.type !== "entity") return textBox(field, cell, name, set);
     return [
       cellText(cell),
-      iconButton("edit", `Choose ${name}`, () => pickEntity(name).then((id) => id && set(String(id)))),
+      iconButton("edit", `Choose ${name}`, () => pickEntity(name).then((id) => (id ? set(String(id)) : undefined))),
       cell.entity && iconButton("close", `Clear ${name}`, () => set("nil")),
     ];
   }

@@ -137,7 +137,8 @@ function console.run(session, survey, code, seconds, selected)
     return { output = output, results = results }
   end
   problem = type(problem) == "table" and problem or { message = tostring(problem) }
-  return { output = output, results = {}, error = problem.message, line = problem.line }
+  -- On LuaJIT a call that is the whole expression leaves no frame of the console's.
+  return { output = output, results = {}, error = problem.message, line = problem.line or 1 }
 end
 
 ---Returns the tables in which indexing a value would look, as far as that can be told without running code.
