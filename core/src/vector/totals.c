@@ -73,6 +73,39 @@ static double fold_reals(double total, const kin_step *step, const void *values,
     return total;
 }
 
+enum {
+    MAX_ADDENDS = 4
+};
+
+/* One step of a sum such as `total + x + y`. */
+typedef struct addend {
+    const void *values;
+    size_t wrap;
+    bool is_f32;
+} addend;
+
+/* Describes the steps, if they are a few that each add a float in the same lanes. */
+static bool find_addends(const kin_step *steps, uint32_t count, const char *const *areas, addend *addends) {
+    for (uint32_t i = 0; i < count; i++) {
+        const kin_step *step = &steps[i];
+        if (i == MAX_ADDENDS || step->fold != KIN_FOLD_ADD || step->type == KIN_LANE_I64 ||
+            kin_step_operand(step, areas, 1) != kin_step_operand(steps, areas, 1))
+            return false;
+        addends[i] = (addend){kin_step_operand(step, areas, 0), step->wrap[0], step->type == KIN_LANE_F32};
+    }
+    return true;
+}
+
+static inline double add_reals(double total, const addend *addends, uint32_t count, const kin_mask *lanes) {
+    KIN_FOR_LANES(lane, lanes) {
+        for (const addend *next = addends; next != addends + count; next++) {
+            const size_t at = lane & next->wrap;
+            total += next->is_f32 ? ((const float *)next->values)[at] : ((const double *)next->values)[at];
+        }
+    }
+    return total;
+}
+
 void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32_t count, const char *const *areas,
                           const kin_mask *active) {
     kin_mask lanes = {{0}};
@@ -88,6 +121,13 @@ void kin_vector_run_folds(kin_vector_total *total, const kin_step *steps, uint32
     }
     if (count == 1 && !total->is_real && steps->type == KIN_LANE_I64 && steps->fold == KIN_FOLD_ADD) {
         add_integers(total, steps, kin_step_operand(steps, areas, 0), &lanes);
+        return;
+    }
+    addend addends[MAX_ADDENDS];
+    if (total->is_real && find_addends(steps, count, areas, addends)) {
+        /* With a constant count, the compiler keeps the addends in registers. */
+        total->value.real = count == 2 ? add_reals(total->value.real, addends, 2, &lanes)
+                                       : add_reals(total->value.real, addends, count, &lanes);
         return;
     }
 
