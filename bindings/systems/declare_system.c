@@ -159,6 +159,8 @@ static void read_desc(lua_State *L, kin_lua_world *world, kin_system_desc *desc)
     has_option(L, "update", LUA_TFUNCTION);
     kin_lua_set_system_callbacks(L, OPTIONS, desc);
     read_query(L, world);
+    const kin_lua_query *query = lua_touserdata(L, QUERY);
+    if (query && query->query.baseline) desc->own_query = &query->query;
     read_job(L, world, desc->name);
     desc->transient = !kin_lua_boolean_option(L, OPTIONS, "save", true);
     desc->every = kin_lua_read_period(L, OPTIONS, "every");

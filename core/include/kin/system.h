@@ -59,6 +59,12 @@ typedef struct kin_system_desc {
     void (*release)(void *context);
 
     bool transient; /* snapshots hold nothing of the system, and a load leaves its state alone */
+
+    /*
+     * A query with KIN_TERM_CHANGED and a baseline, which the callbacks walk in place of `terms`. The system shares
+     * that baseline's memory as its own, so that it is saved with the system and stays when that is declared again.
+     */
+    const kin_query *own_query;
 } kin_system_desc;
 
 /*

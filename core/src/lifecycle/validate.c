@@ -1,4 +1,5 @@
 /* Checks every invariant of a world in linear time. Each stage relies on those before it. */
+#include "changes/seen.h"
 #include "commands/delays.h"
 #include "kin/entity.h"
 #include "lifecycle/validate_groups.h"
@@ -396,6 +397,7 @@ kin_status kin_world_validate(kin_world *world) {
     if (!check_slots(world) || !check_types(world) || !check_links(world) || !kin_link_pools_check(world) ||
         !check_no_pending_work(world))
         return KIN_ERR_INVALID;
+    if (!kin_seen_all_valid(world)) return kin_fail(world, KIN_ERR_INVALID, "a query's baseline is inconsistent");
     if (!kin_text_indexes_are_valid(world))
         return kin_fail(world, KIN_ERR_INVALID, "the index of a string field has missed a write");
     if (!kin_delays_are_valid(world)) return kin_fail(world, KIN_ERR_INVALID, "the delayed commands are out of order");

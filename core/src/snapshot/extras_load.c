@@ -6,6 +6,7 @@
 #include "snapshot/command_entries.h"
 #include "snapshot/extras.h"
 #include "snapshot/load.h"
+#include "snapshot/seen_entries.h"
 #include "snapshot/time_entries.h"
 
 static const union {
@@ -40,6 +41,7 @@ typedef struct staged_queue {
 struct kin_extras {
     kin_progress progress;
     kin_time_entries times;
+    kin_seen_entries seen;
     KIN_ARRAY(staged_queue) queues;
     KIN_ARRAY(kin_saved_system) systems; /* their names point into the image */
     const kin_image_entry *entry;        /* the entry being read */
@@ -115,8 +117,7 @@ static kin_status take_event(kin_loader *loader, void *context, const kin_record
     return status == KIN_OK ? kin_queue_push(loader->world, &staged->queue, staged->info, context) : status;
 }
 
-static kin_status read_rows(kin_loader *loader, kin_row_fn take, void *context) {
-    const kin_image_entry *entry = loader->extras->entry;
+kin_status kin_load_entry_rows(kin_loader *loader, const kin_image_entry *entry, kin_row_fn take, void *context) {
     kin_object_site site = {.topic = entry->topic, .name = entry->name.bytes};
     kin_image_rows rows = kin_load_rows(loader, &entry->record, entry->data, entry->rows);
     kin_status status = KIN_OK;
@@ -143,7 +144,7 @@ static kin_status read_receiver(kin_loader *loader, const char *event_name) {
     char *record;
     if (!KIN_SCRATCH_PUSH(world, loader->extras->queues, staged)) return KIN_ERR_NOMEM;
     if (!KIN_SCRATCH_NEW(world, record, staged.info->size)) return KIN_ERR_NOMEM;
-    status = read_rows(loader, take_event, record);
+    status = kin_load_entry_rows(loader, entry, take_event, record);
     KIN_SCRATCH_FREE(world, record, staged.info->size);
     return status;
 }
@@ -159,14 +160,16 @@ static kin_status read_entry(kin_loader *loader, const kin_image_entry *entry) {
     if (strncmp(entry->topic, KIN_TOPIC_EVENT, sizeof KIN_TOPIC_EVENT - 1) == 0) {
         return read_receiver(loader, entry->topic + sizeof KIN_TOPIC_EVENT - 1);
     }
+    if (strncmp(entry->topic, KIN_TOPIC_SEEN, sizeof KIN_TOPIC_SEEN - 1) == 0)
+        return kin_seen_entries_read(loader, &loader->extras->seen, entry);
     if (strcmp(entry->topic, KIN_TOPIC_SYSTEMS) == 0 && loader->desc->enabled)
-        return read_rows(loader, take_system, NULL);
+        return kin_load_entry_rows(loader, entry, take_system, NULL);
     if (strcmp(entry->topic, KIN_TOPIC_ONCE) == 0) {
         return kin_progress_add_key(loader->world, &loader->extras->progress, entry->name.bytes, entry->name.length);
     }
     for (size_t i = 0; i < sizeof single_records / sizeof *single_records; i++) {
         if (strcmp(entry->topic, single_records[i].topic) != 0) continue;
-        return entry->rows == 1 ? read_rows(loader, single_records[i].take, NULL) : KIN_ERR_DAMAGED;
+        return entry->rows == 1 ? kin_load_entry_rows(loader, entry, single_records[i].take, NULL) : KIN_ERR_DAMAGED;
     }
     return kin_time_entries_read(loader, &loader->extras->times, entry);
 }
@@ -235,6 +238,7 @@ void kin_extras_finish(kin_loader *loader, bool commit) {
     if (commit) kin_progress_apply(world, &extras->progress);
     if (commit) restore_enabled(world, extras);
     kin_time_entries_finish(world, &extras->times, commit);
+    kin_seen_entries_finish(world, &extras->seen, commit);
     kin_progress_free(world, &extras->progress);
     for (size_t i = 0; i < extras->queues.count; i++) {
         staged_queue *staged = &extras->queues.items[i];

@@ -6,6 +6,7 @@
 #include "kin/resources.h"
 #include "snapshot/extras.h"
 #include "snapshot/save.h"
+#include "snapshot/seen_entries.h"
 #include "snapshot/time_entries.h"
 
 void kin_save_entry_at(kin_saver *saver, kin_object_site site, const kin_record_info *info, const void *records,
@@ -19,7 +20,7 @@ void kin_save_entry_at(kin_saver *saver, kin_object_site site, const kin_record_
     kin_writer_put32(&saver->out, (uint32_t)count);
     for (size_t row = 0; info->field_count == 0 && row < count; row++)
         kin_writer_put8(&saver->out, 0);
-    for (uint32_t i = 0; count && i < info->field_count; i++) {
+    for (uint32_t i = 0; count && records && i < info->field_count; i++) {
         kin_save_cells(saver, &info->fields[i], (const char *)records + info->fields[i].offset, info->size, count);
     }
 }
@@ -114,6 +115,7 @@ void kin_save_extras(kin_saver *saver) {
     if (saver->host->state)
         kin_save_entry(saver, KIN_TOPIC_STATE, "", &kin_snapshot_object_record, &saver->host->state, 1);
     kin_save_seed(saver);
+    kin_save_seen(saver);
     save_systems(saver);
     kin_save_time(saver);
     kin_timer timer;

@@ -38,6 +38,7 @@ enum {
 #define KIN_TOPIC_FRAME "frame"
 #define KIN_TOPIC_ONCE "once"
 #define KIN_TOPIC_RESOURCE "resource"
+#define KIN_TOPIC_SEEN "seen:" /* a prefix too, which a system's name follows */
 #define KIN_TOPIC_SYSTEMS "systems"
 #define KIN_TOPIC_TIMER "timer"
 

@@ -5,6 +5,7 @@
 #include "entities/destroy.h"
 #include "operations/journal.h"
 #include "operations/operation.h"
+#include "snapshot/seen_entries.h"
 #include "storage/ageing.h"
 
 static const struct {
@@ -144,7 +145,7 @@ static kin_status attempt(kin_loader *loader, unload_hooks *leaving) {
     kin_world *world = loader->world;
     size_t limit = loader->memory_limit = world->memory.limit;
     if (loader->mode == KIN_LOAD_REPLACE && limit && limit < SIZE_MAX / 2) {
-        world->memory.limit += kin_aside_bytes(world) + kin_delays_bytes(world);
+        world->memory.limit += kin_aside_bytes(world) + kin_delays_bytes(world) + kin_seen_entries_bytes(world);
     }
     kin_status status = loader->mode == KIN_LOAD_RETURN ? kin_load_check_reserved(loader) : KIN_OK;
     if (status == KIN_OK) status = kin_load_match(loader);

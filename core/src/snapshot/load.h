@@ -159,4 +159,7 @@ kin_status kin_load_unlink(kin_loader *loader, kin_typedef *type, kin_entity hol
 kin_status kin_extras_prepare(kin_loader *loader);
 void kin_extras_finish(kin_loader *loader, bool commit);
 
+/* Passes each row of an entry to `take`, until that fails. */
+kin_status kin_load_entry_rows(kin_loader *loader, const kin_image_entry *entry, kin_row_fn take, void *context);
+
 #endif

@@ -54,7 +54,7 @@ void kin_save_dead_ids(kin_saver *saver);
 /* Returns the first chunk at or after `from` in which the type has values to save, or KIN_NONE. */
 uint32_t kin_save_next_chunk(const kin_saver *saver, const kin_typedef *type, uint32_t from);
 
-/* Appends one entry, whose rows are `count` records. */
+/* Appends one entry, whose rows are `count` records. If `records` is NULL, the caller appends the columns. */
 void kin_save_entry(kin_saver *saver, const char *topic, const char *name, const kin_record_info *info,
                     const void *records, size_t count);
 

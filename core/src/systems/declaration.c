@@ -1,5 +1,6 @@
 /* Checking a system's descriptor, and copying it. */
 #include "kin/unstable/terms.h"
+#include "query/changed.h"
 #include "systems/scheduler.h"
 
 #include <math.h>
@@ -39,6 +40,9 @@ static const char *find_fault(const kin_world *world, const kin_system_desc *des
     if (!is_duration(desc->every) || !is_duration(desc->fixed)) return "its timer must be a positive number of seconds";
     if (desc->every > 0 && desc->fixed > 0) return "it cannot have both `every` and `fixed`";
     if (desc->max_steps && desc->fixed == 0) return "`max_steps` needs `fixed`";
+    if (desc->own_query && (desc->own_query->world != world || !desc->own_query->baseline ||
+                            !(desc->own_query->traits & KIN_QUERY_CHANGES)))
+        return "`own_query` must be a query of this world, with a changed term and a baseline";
     if (desc->parallel && !desc->each_run) return "`parallel` needs `each_run`";
     return NULL;
 }
@@ -73,11 +77,28 @@ static void drop_rules(kin_world *world, const kin_declaration *declaration, kin
 }
 
 void kin_declaration_free(kin_world *world, kin_declaration *declaration) {
+    kin_baseline_free(&declaration->baseline);
     drop_rules(world, declaration, KIN_BEFORE);
     drop_rules(world, declaration, KIN_AFTER);
     if (declaration->phase) kin_phase_leave(world, declaration);
     if (declaration->name) kin_schedule_name_drop(world, declaration->name);
     kin_free(world, declaration, declaration->size);
+}
+
+/* Gives a declaration whose query has a changed term its baseline, which is the former one if the terms are the same.
+ */
+static kin_status attach_baseline(kin_declaration *declaration) {
+    const kin_query *query = declaration->desc.own_query ? declaration->desc.own_query : &declaration->query;
+    declaration->desc.own_query = NULL;
+    if (!(query->traits & KIN_QUERY_CHANGES)) return KIN_OK;
+    if (query == &declaration->query) declaration->query.baseline = &declaration->baseline;
+    const kin_system *former = declaration->name->system;
+    const kin_status status = kin_changed_attach(query, former ? former->declaration->baseline.seen : NULL);
+    if (status == KIN_OK && query != &declaration->query) {
+        declaration->baseline = *query->baseline;
+        declaration->baseline.seen->users++;
+    }
+    return status;
 }
 
 kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, kin_declaration **declaration) {
@@ -112,7 +133,7 @@ kin_status kin_declaration_new(kin_world *world, const kin_system_desc *desc, ki
     copy->name = kin_schedule_name_use(world, desc->name);
     if (!copy->name || !kin_phase_join(world, copy, desc->phase ? desc->phase : KIN_UPDATE) ||
         !add_rules(world, copy, KIN_BEFORE, desc->before, desc->before_count) ||
-        !add_rules(world, copy, KIN_AFTER, desc->after, desc->after_count)) {
+        !add_rules(world, copy, KIN_AFTER, desc->after, desc->after_count) || attach_baseline(copy) != KIN_OK) {
         kin_declaration_free(world, copy);
         return KIN_ERR_NOMEM;
     }

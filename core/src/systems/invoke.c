@@ -183,7 +183,8 @@ static kin_status walk(kin_invocation *invocation) {
                         .context = &system->job_invocation,
                         .parallel = true,
                         .whole_runs = true,
-                        .draws = true};
+                        .draws = true,
+                        .baseline = call->query.baseline};
     return kin_job_schedule(call->world, &job, &system->job);
 }
 

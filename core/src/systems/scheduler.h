@@ -2,6 +2,7 @@
 #ifndef KIN_SYSTEMS_SCHEDULER_H
 #define KIN_SYSTEMS_SCHEDULER_H
 
+#include "kin/changes.h"
 #include "kin/jobs.h"
 #include "kin/unstable/system_changes.h"
 #include "systems/progress.h"
@@ -55,6 +56,7 @@ typedef struct kin_schedule_name {
 struct kin_declaration {
     kin_system_desc desc;
     kin_query query;
+    kin_baseline baseline; /* of `query`, or shared with `desc.own_query` */
     kin_system *system;
     kin_schedule_name *name;
     kin_phase *phase;
@@ -177,6 +179,12 @@ static inline bool kin_has_timer(const kin_system_desc *desc) {
 
 static inline bool kin_declaration_in_force(const kin_declaration *declaration) {
     return declaration->system->declaration == declaration && !declaration->system->removed;
+}
+
+/* Returns what the system's own query has seen, or NULL if it has none or snapshots leave it out. It accepts NULL. */
+static inline struct kin_seen *kin_system_saved_seen(const kin_system *system) {
+    return system && !system->removed && !system->declaration->desc.transient ? system->declaration->baseline.seen
+                                                                              : NULL;
 }
 
 /* ---- Names and phases (system_names.c) ---- */

@@ -154,6 +154,11 @@ static void declare_links(kin_scene *scene, unsigned flags) {
     if (revised) declare_link(scene, flags, "SeenBy", KIN_LINK, (kin_link_rules){.inverse = NULL});
 }
 
+static kin_status visit_run(void *context, const kin_system_call *call, const kin_run *run) {
+    (void)context, (void)call, (void)run;
+    return KIN_OK;
+}
+
 void kin_scene_open(kin_scene *scene, const kin_world_desc *desc, unsigned flags) {
     *scene = (kin_scene){.host = {.begin_save = begin_save,
                                   .encode = encode,
@@ -169,6 +174,14 @@ void kin_scene_open(kin_scene *scene, const kin_world_desc *desc, unsigned flags
     kin_event event;
     MUST(kin_event_declare(scene->world, "Hit", hit, 1, &event));
     MUST(kin_system_declare(scene->world, &(kin_system_desc){.name = "tick", .every = 1}));
+    const kin_type watched[] = {scene->position, scene->name, scene->tag, scene->thing, scene->path, scene->likes};
+    kin_term terms[1 + sizeof watched / sizeof *watched] = {{.type = scene->name}};
+    for (size_t i = 0; i < sizeof watched / sizeof *watched; i++)
+        terms[1 + i] = (kin_term){.type = watched[i], .op = KIN_TERM_CHANGED};
+    MUST(kin_system_declare(scene->world, &(kin_system_desc){.name = "watch",
+                                                             .terms = terms,
+                                                             .term_count = sizeof terms / sizeof *terms,
+                                                             .each_run = visit_run}));
 }
 
 static void relate(kin_scene *scene, int holder, kin_type type, int target) {
