@@ -276,3 +276,48 @@ describe("streaming", function()
     assert.equal(3, world:edge(home, "Likes", far).value)
   end)
 end)
+
+describe("the fixtures", function()
+  local fixture = require "spec.snapshot.fixtures"
+
+  local function declare()
+    local world = new_world { inverse = "LikedBy", fields = { value = "f32", why = "string", data = "any" } }
+    world:link("Wed", { inverse = "Wed", fields = { where = { "chapel", "field" }, witness = "entity" } })
+    return world
+  end
+
+  local function play()
+    local world = declare()
+    local a, b, far = world:spawn(), world:spawn(), world:spawn({}, { cluster = 1 })
+    world:set(a, "Likes", { a, { b, value = 0.5, data = { 1 } }, { far, why = "Zoë" } })
+    world:relate(far, "Likes", far, { value = -2 })
+    world:relate(b, "Wed", far, { where = "field", witness = a })
+    world:unrelate(a, "Likes", a)
+    return world
+  end
+
+  it("load, with the gap in the pool", function()
+    local world, played = declare(), play()
+    assert(world:load(fixture "format-2-links-world"))
+    assert(world:load(fixture "format-2-links-cluster"))
+    assert.same(state(played), state(world))
+    assert.equal(played:save(), world:save())
+  end)
+
+  it("are shown by kin inspect", function()
+    local shell = require "spec.cli.shell"
+    local folder, world = shell.folder(), play()
+    finally(function()
+      folder:remove()
+    end)
+    folder:write("links.kin", world:save())
+    local command = (jit and "kin-jit" or "kin") .. " inspect links.kin"
+    local text = folder:run(command).out
+    assert.matches("Likes +links +2 +%d+  data: any, value: f32, why: string", text)
+    assert.matches('Wed: %d+ {where: "field", witness: %d+}', text)
+    local shown = require("dkjson").decode(folder:run(command .. " --json").out)
+    local a, b = shown.entities[1], shown.entities[2]
+    assert.same({ { target = a.id, fields = { value = 0.5, why = "", data = { ["$table"] = 0 } } } }, b.values.LikedBy)
+    assert.same({ 1 }, shown.tables["0"])
+  end)
+end)
