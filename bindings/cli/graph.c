@@ -155,7 +155,7 @@ static void print_graph(const graph *self, kin_entity root) {
     kin_cli_links records = {0};
     for (const saved_link *link = self->links; link != self->links + self->link_count; link++) {
         if (!link->is_drawn) continue;
-        if (link->type != type) {
+        if (!type || link->type != type) {
             kin_cli_links_free(&records);
             records = kin_cli_links_read(self->file, type = link->type);
         }

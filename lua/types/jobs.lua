@@ -17,8 +17,8 @@ local Query = {}
 ---@operator len: integer
 local Array = {}
 
----Returns the array's memory, on LuaJIT only. Its indices start at 0 and are not checked. Keep the array alive while you
----use the pointer, which does not wait for later jobs.
+---Returns the array's memory, on LuaJIT only. Its indices start at 0 and are not checked. Keep the array alive while
+---you use the pointer, which does not wait for later jobs.
 ---@return ffi.cdata*
 function Array:pointer() end
 

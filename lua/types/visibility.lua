@@ -24,9 +24,9 @@ function World:hidden(e) end
 ---What `kin.depth` and `kin.descending` return.
 ---@class kin.Key
 
----Makes a query visit its matches in the order of these keys, as they are when a walk starts. Ties keep query order, and
----only entities with the keys' components match. A field is a number, with NaN last; an enum; or a string, by its bytes.
----`each_chunk` and parallel jobs refuse an ordered query.
+---Makes a query visit its matches in the order of these keys, as they are when a walk starts. Ties keep query order,
+---and only entities with the keys' components match. A field is a number, with NaN last; an enum; or a string, by its
+---bytes. `each_chunk` and parallel jobs refuse an ordered query.
 ---@param ... kin.Field|kin.Key
 ---@return kin.Term
 function kin.order(...) end

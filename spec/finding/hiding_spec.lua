@@ -162,6 +162,50 @@ describe("a hiding tag", function()
     assert.same({ {}, { "Buffs" } }, { q:ids(), world:describe(Paused).hides })
   end)
 
+  it("applies to the records of links and to grids, but not to transforms", function()
+    local Likes = world:links("Likes", { fields = { value = "f32" } })
+    local a, b = items(2)
+    world:relate(a, Likes, b, { value = 1 })
+    world:relate(b, Likes, a, { value = 1 })
+    world:add(a, Paused)
+    world:query(kin.edge(Likes)):each(function(_, like)
+      like.value = 0
+    end)
+    assert.same({ 1, 0 }, { world:edge(a, Likes, b).value, world:edge(b, Likes, a).value })
+    local grid = world:grid("space", { x = Item.n, y = Item.n, cell = 1 })
+    grid:update()
+    assert.equal(b, (grid:nearest(0, 0, 1)))
+    require("kin.transform").install(world)
+    world:add(a, "LocalTransform")
+    world:update(0)
+    assert.is_true(world:has(a, "LocalToWorld"))
+  end)
+
+  it("works on prefab instances in a changed, ordered query, across a reload and a rollback", function()
+    local text = "return function(world) world:prefab('Ghost', { Item = { n = %d } }, { hides = %s }) end"
+    local source = text:format(5, "true")
+    local game = kin.world {
+      read = function()
+        return source
+      end,
+    }
+    local n = game:component("Item", { n = "i32" }).n
+    assert(game:script "ghost.lua")
+    local ghost, low = game:spawn { Ghost = true }, game:spawn { Item = { n = 3 } }
+    local q, saved = game:query(kin.changed(n), kin.order(n)), game:save()
+    assert.same({ low }, q:ids())
+    source = text:format(1, "false")
+    assert(game:reload())
+    game:set(low, n, 2)
+    assert.same({ ghost, low }, q:ids())
+    assert(game:load(saved))
+    assert.same({ low, ghost }, q:ids())
+    source = text:format(1, "true")
+    assert(game:reload())
+    assert.same({ { ghost }, {} }, { q:left(), q:ids() })
+    game:close()
+  end)
+
   it("can be tested in a job", function()
     local a, b = items(2)
     world:add(a, Paused)
@@ -185,7 +229,8 @@ describe("a hiding tag", function()
   end)
 
   it("refuses what is not a link type", function()
-    for hides, text in pairs { [{ "Item" }] = "not a link type", [{ Item }] = "Item", [{ 1 }] = "hides", x = "hides" } do
+    local cases = { [{ "Item" }] = "not a link type", [{ Item }] = "Item", [{ 1 }] = "hides", x = "hides" }
+    for hides, text in pairs(cases) do
       support.raises(function()
         world:tag("Bad", { hides = hides })
       end, text)

@@ -143,6 +143,19 @@ describe("an ordered query", function()
     assert(expected == play(false, "each"))
   end)
 
+  it("runs on a compiled tier", function()
+    spawn_all("rank", support.counting(2000))
+    local total = 0
+    local function add(_, key)
+      total = total + key.rank
+    end
+    local q = world:query(kin.read(Key), kin.order(kin.descending(Key.rank)))
+    assert.is_not.equal("interpreted", (q:explain(add)))
+    q:each(add)
+    assert.equal(2001000, total)
+    assert.matches("sort the rows by descending Key.rank", q:plan(), 1, true)
+  end)
+
   it("keeps the order of its start, and skips what stops matching", function()
     local ids, seen = spawn_all("rank", { 4, 3, 2, 1 }), {}
     world:query(kin.order(Key.rank)):each(function(e)

@@ -53,7 +53,7 @@ local function look_at_model(model)
   return { ids, points }
 end
 
--- `changes` are steps that use no query. Nothing stays hidden afterwards, since the other steps expect to see everything.
+-- `changes` are steps that use no query. Nothing stays hidden afterwards, since other steps must see everything.
 return function(match, changes)
   for _ = 1, 2 do
     local e = match:entity()

@@ -13,8 +13,14 @@
 /* Calls X(scalar, C type) for each numeric scalar. */
 #define EACH_NUMBER(X)                                                                                                 \
     X(KIN_F32, float)                                                                                                  \
-    X(KIN_F64, double) X(KIN_I8, int8_t) X(KIN_I16, int16_t) X(KIN_I32, int32_t) X(KIN_I64, int64_t)                   \
-        X(KIN_U8, uint8_t) X(KIN_U16, uint16_t) X(KIN_U32, uint32_t)
+    X(KIN_F64, double)                                                                                                 \
+    X(KIN_I8, int8_t)                                                                                                  \
+    X(KIN_I16, int16_t)                                                                                                \
+    X(KIN_I32, int32_t)                                                                                                \
+    X(KIN_I64, int64_t)                                                                                                \
+    X(KIN_U8, uint8_t)                                                                                                 \
+    X(KIN_U16, uint16_t)                                                                                               \
+    X(KIN_U32, uint32_t)
 
 /* Room for one number of any type for each entity. */
 typedef union lane {
