@@ -69,7 +69,8 @@ function World:remove_system(name) end
 ---@param on? boolean The default is true.
 function World:enable(name, on) end
 
----Runs the phases "pre_update", "update" and "post_update".
+---Advances the time, plays back the delayed commands that are due, and runs the phases "pre_update", "update" and
+---"post_update" and those that `world:phase` has declared.
 ---@param dt number seconds
 ---@return boolean running False once `quit` has been called.
 function World:update(dt) end

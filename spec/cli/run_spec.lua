@@ -83,6 +83,25 @@ describe(kin, function()
     assert.equal("starting\n", run("run --frames=0 --threads 2 -- game.lua").out)
   end)
 
+  it("seeds the world's random numbers", function()
+    folder:write("game.lua", counter "print(world:random(1000000))")
+    local function expected(seed)
+      local world, drawn = require("kin").world { seed = seed }, nil
+      world:spawn()
+      world:system("count", {
+        query = {},
+        each = function()
+          drawn = world:random(1000000)
+        end,
+      })
+      world:update(0)
+      return ("starting\n%d\n"):format(drawn)
+    end
+    assert.equal(expected(0), run("run game.lua --frames 1").out)
+    assert.equal(expected(-5), run("run game.lua --frames 1 --seed=-5").out)
+    assert_fails(2, "--seed", "run game.lua --seed 1.5")
+  end)
+
   it("passes dt, and does not wait for it with --frames", function()
     folder:write("game.lua", counter "print(('%g'):format(1 / dt))")
     assert.equal("starting\n60\n", run("run game.lua --frames 1").out)

@@ -81,6 +81,8 @@ function subjects.populate()
   grid:update()
   things[#things + 1], things[#things + 2], things[#things + 3] = grid, grid:near(0, 0, 1)
   things[#things + 1] = { x = Position.x, y = Position.y, cell = 2 }
+  world:phase("physics", { fixed = 1 })
+  things[#things + 1], things[#things + 2] = "physics", world:after(1)
   things[#things + 1] = query:schedule(nothing)
   return world, things
 end

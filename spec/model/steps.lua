@@ -3,6 +3,7 @@ local grid_step = require "spec.model.grid_step"
 local hiding_step = require "spec.model.hiding_step"
 local kin = require "kin"
 local plain = require "spec.model.plain"
+local random_step = require "spec.model.random_step"
 local records = require "spec.model.records"
 local schema = require "spec.model.schema"
 local support = require "spec.support"
@@ -144,6 +145,8 @@ local steps = {}
 function steps.change(match)
   match:play(call(some_change(match)))
 end
+
+steps.random = random_step
 
 function steps.grid(match)
   grid_step(match, steps.change)
@@ -359,18 +362,19 @@ local function names_the_dead(model, method, a, b, c)
   return method ~= "spawn" and not model:alive(a)
 end
 
-function steps.commands(match)
+-- Records some changes into the buffer that `open(world)` returns, which `finish(world, buffer)` must play back.
+local function play_commands(match, open, finish)
   local changes = {}
   for i = 1, match.random:integer(1, 6) do
     changes[i] = { some_change(match) }
   end
   local accepted = {}
   match:play(function(world)
-    local commands = world:commands()
+    local commands = open(world)
     for i, change in ipairs(changes) do
       accepted[i] = pcall(call(change[1], change[2], change[3], change[4], change[5]), commands)
     end
-    commands:playback()
+    finish(world, commands)
   end, function(model)
     local all_ok = true
     for i, change in ipairs(changes) do
@@ -380,6 +384,28 @@ function steps.commands(match)
       end
     end
     assert(all_ok, "a command failed")
+  end)
+end
+
+function steps.commands(match)
+  play_commands(match, match.world.commands, function(_, commands)
+    commands:playback()
+  end)
+end
+
+function steps.after(match)
+  local delay, reloads = match.random:integer(1, 8) / 4, match.random:chance(0.6)
+  if reloads then
+    match.model.kept_armour = {}
+  end
+  play_commands(match, function(world)
+    return world:after(delay)
+  end, function(world)
+    world:update(delay / 2)
+    if reloads then
+      assert(world:load(world:save()))
+    end
+    world:update(delay / 2)
   end)
 end
 
@@ -499,6 +525,8 @@ for _, entry in ipairs {
   { "grid", 2 },
   { "hide", 2 },
   { "commands", 5 },
+  { "after", 3 },
+  { "random", 1 },
   { "idle", 2 },
   { "crowd", 1 },
   { "save", 2 },

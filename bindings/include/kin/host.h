@@ -81,7 +81,7 @@ typedef struct kin_host_load_desc {
 KIN_API kin_status kin_host_resume_with(kin_host *host, const char *path, const char *save_path,
                                         const kin_host_load_desc *desc);
 
-/* Runs one frame, which is the three built-in phases. The frame runs even if the reload before it fails. */
+/* Runs one frame, as kin_update does. The frame runs even if the reload before it fails. */
 KIN_API kin_status kin_host_update(kin_host *host, double dt);
 
 /* Runs one phase, such as a "draw" phase that the host defines. */

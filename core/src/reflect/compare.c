@@ -310,6 +310,7 @@ static int compare_names(const kin_image_entry *a, const kin_image_entry *b) {
 /* Compares the entries of one topic and name. Either may be NULL. */
 static void compare_entry(kin_comparison *self, const kin_image_entry *before, const kin_image_entry *after) {
     const kin_image_entry *named = before ? before : after;
+    if (!named) return;
     self->place = (kin_difference){.kind = KIN_DIFFERENCE_ENTRY, .topic = named->topic, .name = named->name.bytes};
     if (!before || !after) {
         add_texts(self, before ? "present" : "", after ? "present" : "");

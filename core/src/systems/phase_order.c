@@ -59,8 +59,9 @@ static void add_rules(graph *work, const kin_planned_phase *phase) {
             if (other->index < gap) gap = other->index;
         }
     }
-    own->gap = (uint8_t)(is_built_in(own) ? phase->index : gap < KIN_BUILT_IN_PHASES ? gap : DEFAULT_GAP);
-    if (is_built_in(own) && phase->index > 0) add_predecessor(own, phase->index - 1);
+    const bool built_in = phase->index < KIN_BUILT_IN_PHASES;
+    own->gap = (uint8_t)(built_in ? phase->index : gap < KIN_BUILT_IN_PHASES ? gap : DEFAULT_GAP);
+    if (built_in && phase->index > 0) add_predecessor(own, phase->index - 1);
 }
 
 /* Appends a phase to the text of a cycle. The search returns from a predecessor to its successor. */

@@ -232,8 +232,33 @@ local function classes(s)
   assert(world:load(world:save()))
 end
 
+local function delayed(s)
+  local world = s.world
+  world:event("Found", ITEM)
+  local buffer = world:after(1)
+  buffer:relate(buffer:spawn(s.values), "Parent", s.e)
+  buffer:send("Found", { label = LONG, extra = { 1 } })
+  assert(world:load(world:save()))
+  world:update(1)
+end
+
+local function chance(s)
+  local world = s.world
+  local function roll(_, ref)
+    ref.count = world:random(9) + world:time()
+  end
+  world:phase("dice", { fixed = 1, after = { "update" } })
+  world:system("roll", { phase = "dice", query = { "Item" }, each = roll })
+  world:update(2)
+  world:query("Item"):each_parallel(roll)
+  world:random(world:alpha("dice") + 2)
+  assert(world:load(world:save()))
+end
+
 -- stylua: ignore
 local CALLS = {
+  delayed = delayed,
+  chance = chance,
   enums = enums,
   methods = methods,
   classes = classes,
