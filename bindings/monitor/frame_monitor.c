@@ -100,6 +100,14 @@ static int hold_systems(lua_State *L) {
     return 0;
 }
 
+/* stop_joins(world, time) makes queries that follow links fail after a time of `clock`, or never for 0. */
+static int stop_joins(lua_State *L) {
+    const kin_lua_world *world = kin_lua_test_world(L, 1);
+    luaL_argcheck(L, world && !world->guest, 1, "not a world");
+    ((kin_monitor *)KIN_LUA_STATE(world, monitor))->join_deadline = luaL_checknumber(L, 2);
+    return 0;
+}
+
 /* idle(world) returns whether no script, system, hook or walk of the world is running. */
 static int idle(lua_State *L) {
     lua_pushboolean(L, is_idle(L, kin_lua_self(L)));
@@ -193,6 +201,7 @@ static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"set", set},
                                          {"get", get},
                                          {"hold_systems", hold_systems},
+                                         {"stop_joins", stop_joins},
                                          {"idle", idle},
                                          {"counts", counts},
                                          {"system_at", system_at},

@@ -8,6 +8,7 @@
 #include "server/http_server.h"
 
 #include <civetweb.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +48,23 @@ static bool listen_on(kin_http_server *server, int port) {
                              "1",
                              NULL};
     const struct mg_callbacks callbacks = {.begin_request = kin_http_handle_request};
+#ifdef _WIN32
     server->context = mg_start(&callbacks, server, options);
+#else
+    /* CivetWeb would have the whole process ignore SIGPIPE. Its threads block it instead, and leave the game its
+     * Ctrl-C. */
+    struct sigaction on_pipe;
+    sigset_t blocked, usual;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGTERM);
+    sigaction(SIGPIPE, NULL, &on_pipe);
+    pthread_sigmask(SIG_BLOCK, &blocked, &usual);
+    server->context = mg_start(&callbacks, server, options);
+    sigaction(SIGPIPE, &on_pipe, NULL);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+#endif
     return server->context != NULL;
 }
 

@@ -7,7 +7,7 @@
 export const BOX_HEIGHT = 22;
 const GAP = 10;
 /** Boxes are wide, so the drawing is stretched sideways. */
-const STRETCH = 1.6;
+const STRETCH = 1.4;
 const ROUNDS = 120;
 
 /**

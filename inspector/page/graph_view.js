@@ -142,11 +142,12 @@ export function graphView() {
         activate: () => go({ id: ref.id }),
       };
     });
-    const parents = centre ? findParents(answer) : undefined;
+    const parents = findParents(answer);
+    const centres = new Set(answer.nodes.filter(({ depth }) => depth === 0).map(({ id }) => id));
     /** @type {Edge[]} */
     const edges = answer.edges.map(({ from, to, type, cells }) => {
       const data = cells.map(({ text }) => (/^-?\d+\.\d{3,}$/.test(text) ? Number(text).toFixed(2) : text)).join(", ");
-      const isCross = parents && parents.get(from) !== to && parents.get(to) !== from && (from !== to || to !== centre);
+      const isCross = parents.get(from) !== to && parents.get(to) !== from && !(centres.has(from) && centres.has(to));
       return { from: String(from), to: String(to), type, data, isCross };
     });
     for (const [index, { id, type, direction, count }] of answer.more.entries()) {
@@ -187,7 +188,10 @@ export function graphView() {
   function drawGraph() {
     const { nodes, edges } = graph ? toDrawing(graph) : { nodes: [], edges: [] };
     const sized = nodes.map((node) => ({ key: node.key, width: widthOf(node) }));
-    const pairs = edges.filter((edge) => !edge.isCross).map(({ from, to }) => [from, to]);
+    const pairs = edges
+      .filter((edge) => !edge.isCross)
+      .sort((a, b) => a.type.localeCompare(b.type))
+      .map(({ from, to }) => [from, to]);
     const shape = JSON.stringify([sized, pairs]);
     if (shape !== laidOut) [boxes, laidOut] = [layOut(sized, pairs, boxes), shape];
     const boxOf = (/** @type {string} */ key) => /** @type {Box} */ (boxes.get(key));
@@ -209,6 +213,7 @@ export function graphView() {
       lines,
       nodes.map((node) => drawNode(node, boxOf(node.key))),
     );
+    canvas.classList.toggle("crowded", edges.length - pairs.length > MAX_CAPTIONS);
     aim();
   }
 

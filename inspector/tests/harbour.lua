@@ -93,7 +93,7 @@ return function(world)
     end
     for i, e in ipairs(people) do
       for step = 1, 3 do
-        world:relate(e, Likes, people[(i * 7 + step * 11) % #people + 1], { value = world:random() })
+        world:relate(e, Likes, people[(i + step * step * 5) % #people + 1], { value = world:random() })
       end
       if i <= 8 then
         world:relate(e, "MarriedTo", people[i + 20])

@@ -136,6 +136,13 @@ describe("reading through the inspector", function()
     client:refused(422, "nested too deeply", "GET", "query", { terms = ("none("):rep(500) })
   end)
 
+  it("stops a query that would hold the game for ever, and leaves the game's own alone", function()
+    local terms = "target(Home, $h), on($a, target(Home, $h)), on($b, target(Home, $h)), "
+      .. "any(on($a, is(this), Body), on($b, is($a), Body))"
+    client:refused(422, "stopped after 0.1 seconds", "GET", "query", { terms = terms })
+    assert.equal(5000, world:query(kin.target("Home", kin.var "home")):count())
+  end)
+
   it("keeps names, strings and errors valid in JSON, whatever their bytes", function()
     local other = kin.world { threads = 1 }
     local odd = Client.new(other)

@@ -4,6 +4,8 @@
  */
 #include "query/join_run.h"
 
+#include "kin/unstable/monitor.h"
+#include "kin/unstable/platform.h"
 #include "query/join_steps.h"
 #include "query/scan.h"
 
@@ -261,6 +263,9 @@ static void add_to_rows(runner *self, const kin_join_batch *batch) {
 }
 
 static void run_steps(runner *self, const kin_join_step *step, kin_join_batch *batch, uint64_t *found) {
+    const kin_monitor *monitor = self->query->world->monitor;
+    if (monitor && monitor->join_deadline > 0 && kin_clock_seconds() > monitor->join_deadline)
+        self->status = KIN_ERR_LIMIT;
     for (; step->op != KIN_JOIN_END; step = &self->joins->plan.steps[step->next]) {
         if (batch->count == 0 || has_failed(self)) return;
         if (kin_join_expands(step->op))

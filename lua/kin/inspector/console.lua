@@ -60,11 +60,13 @@ end
 ---@param is_script? boolean it may call any of the game's code, whose traces could not be stopped
 ---@return any
 function console.limited(world, fn, seconds, is_script)
+  native.monitor.stop_joins(world, native.monitor.clock() + seconds)
   local started, ok, result = native.monitor.limited(world, seconds, is_script, function()
     return xpcall(fn, function(problem)
       return (locate(world, problem))
     end)
   end)
+  native.monitor.stop_joins(world, 0)
   if not (started and ok) then
     error(started and result or ok, 0)
   end

@@ -126,7 +126,14 @@ function GET.sources(_, survey, given)
   return { values = values }
 end
 
-function GET.graph(_, survey, given)
+---Returns how long a query may hold the game.
+---@param session kin.inspector.Session
+---@return number
+local function query_seconds(session)
+  return session.is_resting and 2 or 0.1
+end
+
+function GET.graph(session, survey, given)
   local depth, offset = params.integer(given, "depth", 0, 6, 1), params.window(given, 1)
   local types = given.types and {} or survey:link_types()
   for name in params.text(given, "types", ""):gmatch "[^\n]+" do
@@ -134,7 +141,7 @@ function GET.graph(_, survey, given)
   end
   local centres, total
   if given.terms then
-    centres, total = query_rows.entities(survey, params.text(given, "terms"), MAX_CENTRES)
+    centres, total = query_rows.entities(survey, params.text(given, "terms"), query_seconds(session), MAX_CENTRES)
   else
     centres = { params.entity(given, "id") }
   end
@@ -143,8 +150,8 @@ function GET.graph(_, survey, given)
   return graph
 end
 
-function GET.query(_, survey, given)
-  return query_rows.read(survey, params.text(given, "terms"), params.window(given, 50))
+function GET.query(session, survey, given)
+  return query_rows.read(survey, params.text(given, "terms"), query_seconds(session), params.window(given, 50))
 end
 
 function GET.systems(session, survey, given)

@@ -15,7 +15,7 @@ if jit then
 end
 
 -- Each frame earns this much time for requests. Work that cannot be split may overdraw it, and later frames then repay.
-local SECONDS_A_FRAME, MAX_DEBT_SECONDS = 0.0005, 0.05
+local SECONDS_A_FRAME, MAX_DEBT_SECONDS = 0.0005, 0.1
 local MAX_OVERRUN_SECONDS = 0.002
 local SECONDS_WHILE_PAUSED = 0.008
 -- A page counts as gone after this long with no request.
@@ -51,6 +51,7 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field timeline kin.inspector.Timeline
 ---@field profile kin.inspector.Profile
 ---@field globals? table the console's
+---@field is_resting? boolean no frames are running, so requests may take longer
 ---@field breathe kin.reflect.Breathe
 ---@field private listener? kin.inspector.Listener nil once it is closed
 ---@field private tasks kin.inspector.Task[]
@@ -208,8 +209,8 @@ function Session:poll(wait)
   if self.last_request and now - self.last_request > PAGE_SECONDS and not self.tasks[1] then
     self.last_request = nil
   end
-  local is_resting = wait or timeline.paused
-  self.credit = is_resting and SECONDS_WHILE_PAUSED or math.min(self.credit + SECONDS_A_FRAME, SECONDS_A_FRAME)
+  self.is_resting = wait ~= nil or timeline.paused
+  self.credit = self.is_resting and SECONDS_WHILE_PAUSED or math.min(self.credit + SECONDS_A_FRAME, SECONDS_A_FRAME)
 
   self.is_polling = true
   local ok, problem = pcall(self.work, self)

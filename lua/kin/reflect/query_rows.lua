@@ -59,14 +59,35 @@ local function add_cells(cells, survey, column, value)
   end
 end
 
+---Counts a query's rows and starts a walk over them. That cannot be spread over frames, so it has a time limit.
+---@param survey kin.reflect.Survey
+---@param query kin.Query
+---@param seconds number
+---@return integer total
+---@return function next_row
+local function open(survey, query, seconds)
+  local monitor = native.monitor
+  local deadline = monitor.clock() + seconds
+  monitor.stop_joins(survey.world, deadline)
+  local ok, total, next_row = pcall(function()
+    return query:count(), (query:iter())
+  end)
+  monitor.stop_joins(survey.world, 0)
+  if not ok and monitor.clock() > deadline then
+    error(("the query was stopped after %g seconds. Narrow it, or pause the game to give it longer"):format(seconds), 0)
+  end
+  return ok and total or error(total, 0), next_row
+end
+
 ---@param survey kin.reflect.Survey
 ---@param text string the terms
+---@param seconds number for following links
 ---@param offset integer
 ---@param limit integer
 ---@return table
-function query_rows.read(survey, text, offset, limit)
+function query_rows.read(survey, text, seconds, offset, limit)
   local query, columns = terms.query(survey.world, text)
-  local titles, rows, total = {}, {}, query:count()
+  local titles, rows, total, next_row = {}, {}, open(survey, query, seconds)
   for _, column in ipairs(columns) do
     for _, field in ipairs(fields_of(survey, column) or { false }) do
       titles[#titles + 1] = { title = column.title, field = field and field.name or nil }
@@ -82,7 +103,6 @@ function query_rows.read(survey, text, offset, limit)
     return e
   end
   if offset < total then
-    local next_row = query:iter()
     for skipped = 1, offset do
       next_row()
       if skipped % 64 == 0 then
@@ -99,12 +119,13 @@ end
 ---Returns the first distinct entities of a query's rows, and how many rows it has.
 ---@param survey kin.reflect.Survey
 ---@param text string
+---@param seconds number
 ---@param limit integer
 ---@return kin.Entity[], integer
-function query_rows.entities(survey, text, limit)
+function query_rows.entities(survey, text, seconds, limit)
   local query, found, seen = terms.query(survey.world, text), {}, {}
-  local total = query:count()
-  for e in query:iter() do
+  local total, next_row = open(survey, query, seconds)
+  for e in next_row do
     found[#found + 1], seen[e] = not seen[e] and e or nil, true
     if #found == limit then
       break

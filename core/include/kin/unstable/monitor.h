@@ -11,6 +11,8 @@ typedef struct kin_monitor {
     void (*on_failure)(void *context, const char *message); /* of a system or a job */
     void (*on_warning)(void *context, const char *message);
     void *context;
+    /* Unless it is 0, a query that follows links fails with KIN_ERR_LIMIT once kin_clock_seconds has passed this. */
+    double join_deadline;
 } kin_monitor;
 
 /* Sets the monitor, which the world borrows and the caller may go on changing, or removes it for NULL. */
