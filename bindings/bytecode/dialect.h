@@ -43,7 +43,8 @@ typedef enum kin_builtin {
     KIN_BUILTIN_WORLD_HAS,
     KIN_BUILTIN_WORLD_TIME,
     KIN_BUILTIN_WORLD_RANDOM,
-    KIN_BUILTIN_WORLD_ALIVE
+    KIN_BUILTIN_WORLD_ALIVE,
+    KIN_BUILTIN_WORLD_EDGE
 } kin_builtin;
 
 enum {

@@ -69,6 +69,7 @@ static bool start_vector(runner *self, const kin_task *task) {
     }
     self->program = kin_lua_compiled_run(compiled, self->walk.rows.cursor.query.world, worker->scratch);
     self->program.holders = self->walk.holders;
+    self->program.stride = self->walk.rows.cursor.stride;
     if (compiled->draws && kin_task_peek_key(task, &self->program.key)) self->program.has_drawn = &self->has_drawn;
     kin_vector_start(&self->program);
     return true;

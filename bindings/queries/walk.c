@@ -9,6 +9,7 @@
 #include "queries/walk.h"
 
 #include "lua/busy.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
 #include "lua/refs.h"
@@ -128,6 +129,16 @@ void kin_lua_walk_close(kin_lua_walk *walk) {
     kin_lua_check_rows(L, world, &walk->query->query);
 }
 
+/* Pushes a ref that can serve an argument in every row. Pushes nothing and returns NULL if it is passed as no ref. */
+static kin_lua_ref *push_reusable_ref(lua_State *L, const kin_lua_argument *argument) {
+    if (kin_lua_argument_is(argument, KIN_COMPONENT))
+        return kin_lua_push_ref(L, argument->type, 0, argument->read_only);
+    if (argument->form != KIN_LUA_PASSES_EDGE) return NULL;
+    kin_lua_ref *ref = kin_lua_push_edge(L, argument->type, 0, 0, argument->read_only);
+    ref->from_term = true;
+    return ref;
+}
+
 /* Pushes one ref for each reusable argument, and nil for each other argument. */
 static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
     (void)reason;
@@ -135,10 +146,8 @@ static bool open_interpreted(kin_lua_walk *walk, kin_tier_reason *reason) {
     const kin_lua_query *query = walk->query;
     luaL_checkstack(L, 2 * (int)query->argument_count + walk->extra_count + LUA_MINSTACK, "too many arguments");
     for (uint32_t i = 0; i < query->argument_count; i++) {
-        const kin_lua_argument *argument = &query->arguments[i];
-        bool reuses = (walk->reusable >> i & 1) && kin_lua_argument_is(argument, KIN_COMPONENT);
-        walk->refs[i] = reuses ? kin_lua_push_ref(L, argument->type, 0, argument->read_only) : NULL;
-        if (!reuses) lua_pushnil(L);
+        walk->refs[i] = walk->reusable >> i & 1 ? push_reusable_ref(L, &query->arguments[i]) : NULL;
+        if (!walk->refs[i]) lua_pushnil(L);
     }
     return true;
 }
@@ -156,6 +165,7 @@ static kin_tier_stop run_interpreted(kin_lua_walk *walk, int first_ref) {
         for (int i = 0; i < count; i++) {
             if (walk->refs[i] && places[i].holder) {
                 walk->refs[i]->entity = places[i].holder;
+                if (places[i].source) kin_lua_edge_bind(walk->refs[i], places[i].source, places[i].holder);
                 lua_pushvalue(L, first_ref + i);
             } else {
                 kin_lua_push_argument(L, &arguments[i], places[i]);

@@ -9,7 +9,7 @@
 #include "queries/query_object.h"
 #include "queries/tier.h"
 #include "queries/walk.h"
-#include "scalar/vm_ops.h"
+#include "scalar/vm_edges.h"
 
 /* The values that open_walk leaves on the stack. */
 enum {
@@ -35,7 +35,6 @@ static bool refuse(kin_tier_reason *reason, const char *text) {
 static bool open_walk(kin_lua_walk *walk, kin_tier_reason *reason) {
     lua_State *L = walk->L;
     if (walk->extra_count > MAX_EXTRAS) return refuse(reason, "has too many arguments");
-    if (kin_lua_passes_edges(walk->query)) return refuse(reason, "is passed an edge");
     luaL_checkstack(L, KEPT_COUNT + LUA_MINSTACK, NULL);
     const int pool = lua_gettop(L) + 1 + POOL;
     kin_vm_cache *cache = kin_vm_push_cache(L, walk->query->world);
@@ -79,6 +78,14 @@ static void empty_stack(kin_vm *vm) {
     kin_vm_renew_slots(vm);
 }
 
+static inline void read_edge(kin_vm *vm, const kin_rows *rows, const kin_lua_argument *argument, kin_entity target,
+                             kin_vm_value *to) {
+    const uint32_t index = kin_rows_index(rows);
+    kin_vm_new_edge(vm, argument->type, kin_rows_edge_sources(rows, argument->index)[index], target,
+                    (uint32_t)kin_rows_edge_records(rows, argument->index)[index],
+                    KIN_VM_FROM_TERM | (argument->read_only ? KIN_VM_READ_ONLY : 0), to);
+}
+
 static inline void read_argument(kin_vm *vm, const kin_rows *rows, const kin_lua_argument *argument, uint32_t i,
                                  kin_entity entity, kin_vm_value *to) {
     const bool is_own = !argument->has_holder;
@@ -90,6 +97,8 @@ static inline void read_argument(kin_vm *vm, const kin_rows *rows, const kin_lua
         kin_vm_set_integer(to, (int64_t)holder);
     else if (argument->type->kind == KIN_COMPONENT)
         kin_vm_new_ref(vm, argument->type, holder, argument->read_only, to);
+    else if (argument->form == KIN_LUA_PASSES_EDGE)
+        read_edge(vm, rows, argument, holder, to);
     else
         kin_vm_type_value(vm, argument->type,
                           !rows->holders[i] ? rows->blocks[i] : kin_store_find(argument->type->store, kin_slot(holder)),

@@ -113,7 +113,7 @@ static void register_world_methods(lua_State *L, kin_lua_world *world, int pool)
     } methods[] = {{"get", 1 + KIN_BUILTIN_WORLD_GET},       {"set", 1 + KIN_BUILTIN_WORLD_SET},
                    {"has", 1 + KIN_BUILTIN_WORLD_HAS},       {"time", 1 + KIN_BUILTIN_WORLD_TIME},
                    {"random", 1 + KIN_BUILTIN_WORLD_RANDOM}, {"alive", 1 + KIN_BUILTIN_WORLD_ALIVE},
-                   {"targets", KIN_VM_CALLEE_TARGETS},       {"edge", KIN_VM_CALLEE_EDGE},
+                   {"targets", KIN_VM_CALLEE_TARGETS},       {"edge", 1 + KIN_BUILTIN_WORLD_EDGE},
                    {"edges", KIN_VM_CALLEE_EDGES},           {"relate", KIN_VM_CALLEE_RELATE}};
     kin_lua_push_world(L, world);
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++, lua_pop(L, 1)) {

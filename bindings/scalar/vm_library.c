@@ -321,6 +321,6 @@ const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C] = {
     BUILTIN(WORLD_GET) = kin_vm_world_get, BUILTIN(WORLD_SET) = kin_vm_world_set, BUILTIN(WORLD_HAS) = kin_vm_world_has,
     BUILTIN(WORLD_TIME) = kin_vm_world_time, BUILTIN(WORLD_RANDOM) = kin_vm_world_random,
     BUILTIN(WORLD_ALIVE) = kin_vm_world_alive, [KIN_VM_CALLEE_TARGETS] = kin_vm_world_targets,
-    [KIN_VM_CALLEE_EDGE] = kin_vm_world_edge, [KIN_VM_CALLEE_RELATE] = kin_vm_world_relate,
+    BUILTIN(WORLD_EDGE) = kin_vm_world_edge, [KIN_VM_CALLEE_RELATE] = kin_vm_world_relate,
     [KIN_VM_CALLEE_NEAREST] = kin_vm_grid_nearest, [KIN_VM_CALLEE_GRID_NEXT] = kin_vm_grid_next};
 // clang-format on

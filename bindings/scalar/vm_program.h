@@ -140,7 +140,6 @@ typedef struct kin_vm_program {
  */
 enum {
     KIN_VM_CALLEE_TARGETS = 120, /* the world's methods of these names */
-    KIN_VM_CALLEE_EDGE,
     KIN_VM_CALLEE_EDGES,
     KIN_VM_CALLEE_RELATE,
     KIN_VM_CALLEE_NEAR, /* a grid's methods, and the iterator of its loops */

@@ -1,4 +1,6 @@
 /* Reading and writing fields: of refs and their arrays, and of any other value that is indexed. */
+#include "kin/link_fields.h"
+#include "kin/unstable/link_records.h"
 #include "lua/handles.h"
 #include "lua/values.h"
 #include "lua/world_object.h"
@@ -41,8 +43,12 @@ static kin_vector_place place_of(kin_column column, uint32_t element) {
 
 kin_field kin_vt_field_named(kin_vt_translator *t, kin_type type, kin_text name) {
     const kin_type_info *info = kin_type_describe(kin_vt_core_of(t), type);
-    for (uint32_t i = 0; info && i < info->record.field_count; i++) {
-        const kin_field_info *field = &info->record.fields[i];
+    const kin_record_info *record = !info ? NULL
+                                    : kin_kind_has(info->kind, KIN_HAS_TARGETS)
+                                        ? kin_link_record_info(kin_vt_core_of(t), type)
+                                        : &info->record;
+    for (uint32_t i = 0; record && i < record->field_count; i++) {
+        const kin_field_info *field = &record->fields[i];
         if (kin_vt_is_named(name, field->name)) return field->handle;
     }
     return 0;
@@ -266,11 +272,29 @@ kin_node kin_vt_row_entity(kin_vt_translator *t) {
                                : kin_vector_entity(t->builder);
 }
 
+bool kin_vt_use_pool(kin_vt_translator *t, const kin_lua_handle *link, bool is_looked_up) {
+    kin_vt_core_of(t);
+    kin_vt_use_type(t, link->type, is_looked_up);
+    if (link->store->pool) kin_vt_use_type(t, link->store->pool->type, is_looked_up);
+    return link->store->pool != NULL;
+}
+
+/* In pooled rows a lane is a record, which can be written in place. Other rows name their records in a column. */
+static kin_vt_val edge_value(kin_vt_translator *t, const kin_lua_argument *argument) {
+    if (!kin_vt_use_pool(t, argument->type, false)) return kin_vt_unknown(t, "an edge that has no fields");
+    const bool is_pooled = t->call->query->query.traits & KIN_QUERY_POOLED;
+    return kin_vt_single(
+        t, (kin_vt_case){.kind = KIN_VT_CASE_REF,
+                         .type = argument->type->type,
+                         .entity = is_pooled ? KIN_NODE_SELF : kin_vector_passed_record(t->builder, argument->index),
+                         .read_only = argument->read_only || !is_pooled});
+}
+
 kin_vt_val kin_vt_argument_value(kin_vt_translator *t, const kin_lua_argument *argument) {
+    if (argument->form == KIN_LUA_PASSES_EDGE) return edge_value(t, argument);
     const bool is_elsewhere = argument->has_holder || kin_vt_is_listed(t);
     const kin_node entity = is_elsewhere ? kin_vector_holder(t->builder, argument->index) : KIN_NODE_SELF;
     if (argument->form == KIN_LUA_PASSES_ENTITY) return kin_vt_number_value(t, kin_vt_from_integer(t, entity));
-    if (argument->form == KIN_LUA_PASSES_EDGE) return kin_vt_unknown(t, "an edge");
     kin_vt_use_type(t, argument->type->type, false);
     const kin_vt_case ref = {.kind = KIN_VT_CASE_REF,
                              .type = argument->type->type,
@@ -310,6 +334,13 @@ static void write_named_field(kin_vt_translator *t, const kin_vt_case *ref, cons
     if (field) kin_vt_write_field(t, ref, field, value);
 }
 
+static const char *why_read_only(kin_vt_translator *t, const kin_vt_case *ref) {
+    if (kin_layout_of(kin_vt_core_of(t))->stores[ref->type]->pool)
+        return "writes to an edge that is read-only, or that is not all that the query passes";
+    return kin_vt_is_listed(t) ? "writes to a component, in rows that are not in the order of their entities' storage"
+                               : "writes to a component that is read-only, or another entity's";
+}
+
 static void set_one(kin_vt_translator *t, const kin_vt_case *object, const kin_vt_case *key, kin_vt_val value) {
     if (object->kind == KIN_VT_CASE_TEMPORARY)
         kin_vt_assign_to_temporary(t, object, key, value);
@@ -318,10 +349,7 @@ static void set_one(kin_vt_translator *t, const kin_vt_case *object, const kin_v
     else if (object->kind != KIN_VT_CASE_REF && object->kind != KIN_VT_CASE_ARRAY)
         kin_vt_reject(t, object, "writes to");
     else if (object->read_only)
-        kin_vt_exit_if(t, KIN_NODE_TRUE,
-                       kin_vt_is_listed(t)
-                           ? "writes to a component, in rows that are not in the order of their entities' storage"
-                           : "writes to a component that is read-only, or another entity's");
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "%s", why_read_only(t, object));
     else if (object->kind == KIN_VT_CASE_ARRAY)
         write_element(t, object, key, value);
     else

@@ -369,6 +369,7 @@ void kin_vt_call_builtin(kin_vt_translator *t, kin_builtin builtin, const kin_vt
     case KIN_BUILTIN_WORLD_TIME:
     case KIN_BUILTIN_WORLD_RANDOM:
     case KIN_BUILTIN_WORLD_ALIVE:
+    case KIN_BUILTIN_WORLD_EDGE:
         out[0] = kin_vt_call_world(t, builtin, values, count);
         out_count = builtin != KIN_BUILTIN_WORLD_SET;
         break;

@@ -38,8 +38,8 @@ bool kin_vt_pin_ref(kin_vt_translator *t, const kin_vt_case *c, kin_vt_case *ref
 }
 
 static kin_vt_val world_method(kin_vt_translator *t, kin_text name) {
-    static const char *const names[] = {"get", "set", "has", "time", "random", "alive"};
-    for (int i = 0; i <= KIN_BUILTIN_WORLD_ALIVE - KIN_BUILTIN_WORLD_GET; i++)
+    static const char *const names[] = {"get", "set", "has", "time", "random", "alive", "edge"};
+    for (int i = 0; i <= KIN_BUILTIN_WORLD_EDGE - KIN_BUILTIN_WORLD_GET; i++)
         if (kin_vt_is_named(name, names[i]))
             return kin_vt_single(t, (kin_vt_case){.kind = KIN_VT_CASE_BUILTIN, .builtin = KIN_BUILTIN_WORLD_GET + i});
     kin_vt_exit_if(t, KIN_NODE_TRUE, "calls world:%.*s", name.length < 60 ? (int)name.length : 60, name.bytes);
@@ -61,7 +61,7 @@ kin_vt_val kin_vt_index_userdata(kin_vt_translator *t, const kin_vt_case *object
     return t->nil;
 }
 
-/* ---- world:get, set, has and alive ---- */
+/* ---- world:get, set, has, alive and edge ---- */
 
 /*
  * Returns the handle of a component's field, or of a type given by handle or name. For any other value, all lanes exit
@@ -128,6 +128,25 @@ static void world_set(kin_vt_translator *t, kin_node entity, kin_vt_val what, ki
     if (t->path) kin_vt_write_field(t, &ref, handle->field, value);
 }
 
+/* A job may not read all the records that its look-ups can reach, so the variant cannot run in one. */
+static kin_vt_val world_edge(kin_vt_translator *t, kin_node entity, kin_vt_val what, kin_vt_val given_target) {
+    const kin_lua_handle *link = to_handle(t, what, false);
+    if (link) kin_vt_check(t, !kin_vt_use_pool(t, link, true));
+    if (!t->path) return t->nil;
+    t->variant.is_unfit_for_jobs = true;
+    const kin_node zero = kin_vector_integer(t->builder, 0);
+    const bool is_implied = link->kind == KIN_LINK &&
+                            !kin_vt_and(t, t->path, kin_vt_not(t, kin_vt_lanes_of(t, given_target, KIN_VT_CASE_NIL)));
+    const kin_node target =
+        is_implied ? zero
+                   : kin_vt_to_integer(t, kin_vt_to_number(t, given_target, "looks up"), 1, KIN_ENTITY_LIMIT - 1);
+    if (!t->path) return t->nil;
+    const kin_node record =
+        kin_vector_find_record(t->builder, link->type, entity == KIN_NODE_SELF ? kin_vt_row_entity(t) : entity, target);
+    return kin_vt_either(t, kin_vt_apply(t, KIN_OP_INT_LESS, record, zero), t->nil,
+                         kin_vt_single(t, looked_up_ref(link, record)));
+}
+
 kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin_vt_val *arguments, int32_t count) {
     const bool takes_entity = method != KIN_BUILTIN_WORLD_TIME && method != KIN_BUILTIN_WORLD_RANDOM;
     const int32_t least = !takes_entity                       ? 1
@@ -143,6 +162,7 @@ kin_vt_val kin_vt_call_world(kin_vt_translator *t, kin_builtin method, const kin
         return method == KIN_BUILTIN_WORLD_TIME ? kin_vt_time(t) : kin_vt_random(t, arguments + 1, count - 1);
     kin_node entity = to_entity(t, arguments[1]);
     if (method == KIN_BUILTIN_WORLD_GET) return world_get(t, entity, arguments[2]);
+    if (method == KIN_BUILTIN_WORLD_EDGE) return world_edge(t, entity, arguments[2], count > 3 ? arguments[3] : t->nil);
     if (method == KIN_BUILTIN_WORLD_SET) {
         world_set(t, entity, arguments[2], arguments[3]);
         return t->nil;

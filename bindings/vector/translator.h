@@ -40,7 +40,7 @@ typedef enum kin_vt_case_kind {
     KIN_VT_CASE_NUMBER,
     KIN_VT_CASE_STRING, /* `text`: a constant, or an input that is pinned when its contents are used */
     KIN_VT_CASE_TEXT,   /* the string in `field` of `entity`, or the value of an enum (enum_fields.c) */
-    KIN_VT_CASE_REF,    /* a ref to `type` of `entity` */
+    KIN_VT_CASE_REF,    /* a ref to `type` of `entity`; for a link type, `entity` numbers the record */
     KIN_VT_CASE_ARRAY,  /* the array in `field` of `entity` */
     KIN_VT_CASE_HANDLE, /* the handle of `field` */
     KIN_VT_CASE_TOTAL,  /* the total `input`, after `step` */
@@ -420,7 +420,10 @@ kin_column kin_vt_column_of(kin_vt_translator *t, kin_field field);
 /* Makes the variant depend on how the type is declared. */
 kin_vt_used_type *kin_vt_use_type(kin_vt_translator *t, kin_type type, bool is_looked_up);
 
-/* Returns the type's field of this name, or 0. */
+/* Does the same for a link type and the type that declares its fields. Returns false if it has no fields. */
+bool kin_vt_use_pool(kin_vt_translator *t, const kin_lua_handle *link, bool is_looked_up);
+
+/* Returns the field of this name that a type or its links have, or 0. */
 kin_field kin_vt_field_named(kin_vt_translator *t, kin_type type, kin_text name);
 
 kin_vt_val kin_vt_read_field(kin_vt_translator *t, const kin_vt_case *ref, kin_field field);
@@ -444,7 +447,7 @@ kin_vt_val kin_vt_length(kin_vt_translator *t, kin_vt_val object);
 /* Returns the value that the query passes as this argument. */
 kin_vt_val kin_vt_argument_value(kin_vt_translator *t, const kin_lua_argument *argument);
 
-/* Returns whether the rows are listed. A lane then is no entity's slot, so nothing may use KIN_NODE_SELF. */
+/* Returns whether the rows are listed. A lane then is no entity's slot, and only a record can be KIN_NODE_SELF. */
 bool kin_vt_is_listed(const kin_vt_translator *t);
 
 /* Builds the node for the id of the row's entity. */

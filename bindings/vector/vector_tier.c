@@ -45,24 +45,39 @@ static bool needs_stream_ids(const kin_vector_run *run, const kin_lua_walk *walk
     return run->has_drawn && (walk->rows.cursor.query.traits & KIN_QUERY_LISTED);
 }
 
+/* A program for pooled rows works on the records in place. After a change, a row's number may be another link's. */
+static bool has_left_pool(const kin_rows *rows) {
+    return (rows->cursor.query.traits & KIN_QUERY_POOLED) && !kin_rows_lie_in_pool(rows);
+}
+
+static kin_vector_run run_of(const kin_vt_call *call, const kin_vt_variant *variant, const kin_rows *rows) {
+    kin_vector_run run = kin_vt_run_of(call, variant);
+    run.holders = rows->holders;
+    run.stride = rows->cursor.stride;
+    return run;
+}
+
 /* Runs rows until an entity exits, and returns whether one did. That entity is then the next row. */
 static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     kin_rows *rows = &walk->rows;
     size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
     kin_batch batch;
-    kin_cursor_fill_columns(&rows->cursor);
+    bool has_exited = false;
+    if (rows->cursor.lacks_columns && kin_vector_reads_holders(run->program)) kin_cursor_fill_columns(&rows->cursor);
     const bool goes_one_by_one =
         (rows->cursor.query.traits & KIN_QUERY_VALUES) && kin_vector_changes_matches(run->program, &rows->cursor.query);
     rows->cursor.values_may_differ |= goes_one_by_one;
-    for (; kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
+    for (; !has_exited && kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
          limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
         uint64_t ids[KIN_CHUNK_SLOTS];
         if (needs_stream_ids(run, walk)) list_stream_ids(walk, &batch, ids);
         const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
         kin_rows_take_mask(rows, &batch, end);
-        if (end < batch.to) return true;
+        has_exited = end < batch.to;
     }
-    return false;
+    /* Lua may run next and change the world, so the rows that are left must be noted now. */
+    if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
+    return has_exited;
 }
 
 /*
@@ -72,10 +87,9 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
 static const kin_vt_exit *survey(const kin_vt_call *call, const kin_vt_variant *variant, kin_lua_walk *walk,
                                  double *share) {
     uint64_t counts[KIN_VT_MAX_EXITS] = {0}, rows = 0, exits = 0;
-    kin_vector_run run = kin_vt_run_of(call, variant);
+    kin_vector_run run = run_of(call, variant, &walk->rows);
     bool has_drawn = false;
     if (variant->draws) run.has_drawn = &has_drawn;
-    run.holders = walk->rows.holders;
     kin_cursor_fill_columns(&walk->rows.cursor);
     if (run.layout->guard) await_jobs(walk->query, variant);
     kin_vector_start(&run);
@@ -101,7 +115,8 @@ static bool explain(kin_lua_walk *walk, kin_tier_reason *reason) {
     if (variant && variant->path == KIN_VT_PATH_VECTOR) return true;
     kin_vt_exit cause = {.reason = "what it reads changed while it was being compiled"};
     if (variant) cause = (kin_vt_exit){.reason = variant->reason, .line = variant->line};
-    const kin_vt_exit *taken = variant && variant->survey ? survey(&call, variant, walk, &reason->share) : NULL;
+    const kin_vt_exit *taken =
+        variant && variant->survey && !has_left_pool(&walk->rows) ? survey(&call, variant, walk, &reason->share) : NULL;
     if (taken) cause = *taken;
     reason->line = cause.line;
     (void)snprintf(reason->text, sizeof reason->text, "%s", cause.reason);
@@ -142,15 +157,14 @@ static kin_tier_stop run_vector(kin_lua_walk *walk, int kept) {
     const int top = lua_gettop(call.L);
     const kin_vt_variant *variant = kin_vt_bind(&call, walk->site, false);
     uint64_t key = 0;
-    if (!variant || !variant->program || (variant->draws && !find_key(walk, &key))) {
+    if (!variant || !variant->program || has_left_pool(&walk->rows) || (variant->draws && !find_key(walk, &key))) {
         lua_settop(call.L, top);
         return variant ? KIN_TIER_REFUSED : KIN_TIER_WAITING;
     }
-    kin_vector_run run = kin_vt_run_of(&call, variant);
+    kin_vector_run run = run_of(&call, variant, &walk->rows);
     bool has_drawn = false;
     run.key = key;
     run.has_drawn = variant->draws ? &has_drawn : NULL;
-    run.holders = walk->rows.holders;
     if (run.layout->guard) await_jobs(walk->query, variant);
     const size_t budget = walk->rows.budget;
     kin_vector_start(&run);

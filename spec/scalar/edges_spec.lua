@@ -2,7 +2,7 @@
 local sides = require "spec.scalar.sides"
 
 -- Each body likes the next few, and the first likes all, so that its list is a long one. Every other has a boss.
-local PROGRAM = [[
+local SCENE = [[
 local fields = { value = "f64", rank = "u8", on = "bool", note = "string", mood = { "calm", "wild" }, m = "f32[2]" }
 local Likes = world:links("Likes", { fields = fields, inverse = "LikedBy" })
 local LikedBy, Friends = world:links("LikedBy"), world:type("Friends")
@@ -11,8 +11,10 @@ for i, e in ipairs(ids) do
   for j = 1, i == 1 and #ids or i %% 4 do world:relate(e, Likes, ids[(i + j - 1) %% #ids + 1], { value = i + j / 8 }) end
   if i %% 2 == 0 then world:relate(e, Boss, ids[i - 1], { pay = i }) end
 end
-local kept
-return function(e, b) local sum = 0 %s b.x = sum end]]
+local kin, kept = require "kin"
+]]
+local PROGRAM = SCENE .. "return function(e, b) local sum = 0 %s b.x = sum end"
+local WALK = SCENE .. "local x = kin.var 'x' return function(e, like, b) %s end, world:query(%s)"
 
 local READS = {
   ["a loop"] = "for target, like in world:edges(e, Likes) do sum = sum * 2 + like.value + target % 8 end",
@@ -86,6 +88,25 @@ local MISTAKES = {
   "for _, like in world:edges(e, Likes) do sum = like.value + (b.n < 60 and 0 or world:get(e, Likes.value)) end",
 }
 
+-- Each is a function of `e`, `like` and `b`, and its query's terms.
+local WALKS = {
+  { "like.value, like.on = like.value * 2 + e % 8, not like.on", "kin.edge(Likes)" },
+  { "like.value, b.x = b.x, b.x + like.value", "kin.edge(LikedBy), 'Body'" },
+  { "like.rank = b % 8", "kin.edge(Likes, x), x" },
+  { "like.pay = like.pay + b.pay", "kin.edge(Boss), kin.on(ids[2], kin.edge(Boss, ids[1]))" },
+}
+
+local ODD_WALKS = {
+  { "emit(like) emit(kept and kept.value) emit(like == kept) kept = like like.note = 'x'", "kin.edge(Likes)" },
+  { "world:unrelate(e, Likes, b + 1) world:relate(b, Likes, e) like.value = like.value + 1", "kin.edge(Likes, x), x" },
+  { "if e == ids[60] then world:unrelate(e + 1, Likes, b) end like.value = 2", "kin.edge(Likes, x), x" },
+  { "if e == ids[61] then world:unrelate(e, Likes, b) end like.value = 2", "kin.edge(Likes, x), x" },
+  { "if e == ids[61] then like.value = 2 end", "kin.read(kin.edge(Likes))" },
+  { "for _, other in world:query(kin.edge(Boss)):iter() do like.pay = other.pay + 1 end", "kin.edge(Boss)" },
+}
+
+local USES = { "Likes", "LikedBy", "Boss", "Friends" }
+
 describe("compiled code agrees with the interpreter on the records of links:", function()
   for _, cases in ipairs { READS, CHANGES } do
     for name, body in pairs(cases) do
@@ -97,9 +118,36 @@ describe("compiled code agrees with the interpreter on the records of links:", f
     end
   end
 
+  for _, walk in ipairs(WALKS) do
+    it(walk[2] .. ", also in a job", function()
+      for _, in_job in ipairs { false, true } do
+        local options = { count = 70, in_job = in_job, reads = {}, writes = {} }
+        local log, failures = sides.agree_with_traces(WALK:format(walk[1], walk[2]), options)
+        assert.equal(0, failures, log[1])
+      end
+    end)
+  end
+
+  for _, walk in ipairs(ODD_WALKS) do
+    it(walk[1], function()
+      sides.agree_with_traces(WALK:format(walk[1], walk[2]), { count = 70 })
+    end)
+  end
+
   for _, body in ipairs(MISTAKES) do
     it(body, function()
       assert.equal(1, (select(2, sides.agree_with_traces(PROGRAM:format(body), { count = 70 }))))
+    end)
+  end
+
+  for name, body in pairs(READS) do
+    it(name .. ", in jobs with each kind of access", function()
+      for _, uses in ipairs { { {}, {} }, { USES, {} }, { { "LikedBy", "Friends" }, { "Likes", "Boss" } } } do
+        local options = { count = 70, in_job = true, reads = uses[1], writes = uses[2] }
+        local is_allowed = uses[2][1] or uses[1][1] and name ~= "writes"
+        local log, failures = sides.agree_with_traces(PROGRAM:format(body), options)
+        assert.equal(is_allowed and 0 or 1, failures, log[1])
+      end
     end)
   end
 end)

@@ -68,8 +68,26 @@ void kin_vector_run_is_pending(uint32_t first_slot, const kin_mask *active, cons
     *(kin_mask *)call->out = result;
 }
 
+void kin_vector_run_record(const kin_layout *layout, const kin_step *step, const kin_kernel_call *call) {
+    const kin_store *store = layout->stores[step->place.type];
+    const kin_entity *targets = call->operands[1];
+    KIN_FOR_LANES(lane, &call->needed) {
+        const kin_entity holder = operand_entity(call, lane);
+        const uint32_t record = holder < KIN_ENTITY_LIMIT && kin_layout_alive(layout, holder)
+                                    ? kin_link_record_of(store, holder, targets[lane & call->wrap[1]])
+                                    : KIN_NO_RECORD;
+        ((int64_t *)call->out)[lane] = record == KIN_NO_RECORD ? -1 : (int64_t)record;
+    }
+}
+
+/* Returns the bits of an operand that address the place's store: an entity's slot, or all of a record's number. */
+static uint32_t address_mask(const kin_layout *layout, const kin_vector_place *place) {
+    return kin_place_store(layout, place) == layout->stores[place->type] ? KIN_MAX_SLOTS - 1 : UINT32_MAX;
+}
+
 static void gather(const kin_layout *layout, const kin_step *step, const kin_kernel_call *call) {
-    const kin_store store = *layout->stores[step->place.type];
+    const kin_store store = *kin_place_store(layout, &step->place);
+    const uint32_t mask = address_mask(layout, &step->place);
     const size_t offset = step->place.offset, stride = step->place.stride, wrap = call->wrap[0];
     const kin_entity *entities = call->operands[0];
     void *out = call->out;
@@ -78,7 +96,7 @@ static void gather(const kin_layout *layout, const kin_step *step, const kin_ker
 
 #define WITH_CELL(entity, statement)                                                                                   \
     {                                                                                                                  \
-        uint32_t slot = kin_slot(entity);                                                                              \
+        uint32_t slot = (uint32_t)(entity)&mask;                                                                       \
         char *block = (char *)kin_store_block(&store, kin_slot_chunk(slot));                                           \
         if (!block) continue;                                                                                          \
         char *cell = block + offset + kin_slot_index(slot) * stride;                                                   \
@@ -138,13 +156,14 @@ static const kin_text *text_at(const kin_store *store, const kin_step *step, uin
  */
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                             const kin_kernel_call *call, const char *texts) {
-    const kin_store store = *layout->stores[step->place.type];
+    const kin_store store = *kin_place_store(layout, &step->place);
+    const uint32_t mask = address_mask(layout, &step->place);
     const char *wanted = texts + (step->value.integer >> 32);
     const size_t length = (size_t)(step->value.integer & UINT32_MAX);
     kin_mask likely = {{0}};
 
 #define TEXT(lane)                                                                                                     \
-    text_at(&store, step, step->self ? first_slot + (uint32_t)(lane) : kin_slot(operand_entity(call, lane)))
+    text_at(&store, step, step->self ? first_slot + (uint32_t)(lane) : (uint32_t)operand_entity(call, lane) & mask)
     KIN_FOR_LANES(lane, &call->needed) {
         const kin_text *text = TEXT(lane);
         const bool is_as_long = text->length == length;

@@ -24,6 +24,21 @@ kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index) {
         builder, (kin_graph_node){.op = KIN_OP_HOLDER, .type = KIN_LANE_I64, .exact = true, .value.integer = index});
 }
 
+kin_node kin_vector_passed_record(kin_vector_builder *builder, uint32_t index) {
+    const int64_t column = KIN_EDGE_COLUMNS - 1;
+    return kin_graph_intern(
+        builder, (kin_graph_node){
+                     .op = KIN_OP_HOLDER, .type = KIN_LANE_I64, .exact = true, .value.integer = column << 32 | index});
+}
+
+kin_node kin_vector_find_record(kin_vector_builder *builder, kin_type type, kin_node holder, kin_node target) {
+    return kin_graph_intern(builder, (kin_graph_node){.op = KIN_OP_RECORD,
+                                                      .type = KIN_LANE_I64,
+                                                      .exact = true,
+                                                      .operands = {holder, target},
+                                                      .place.type = (uint16_t)type});
+}
+
 kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity) {
     if (!type && entity == KIN_NODE_SELF) return KIN_NODE_TRUE;
     return kin_graph_intern(builder,

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "kin/unstable/link_records.h"
 #include "kin/unstable/vector.h"
 
 /* Kernels work on a group of lanes at a time, and skip the groups in which no lane is needed. */
@@ -59,6 +60,7 @@ enum {
     KIN_OP_IS_PENDING,
     KIN_OP_COLUMN, /* a load that reads the column in place */
     KIN_OP_HOLDER, /* reads in place the ids of the entities that hold an argument, from `run->holders` */
+    KIN_OP_RECORD, /* the number of the record of the link from a to b */
     KIN_OP_LOAD,   /* loads an array's element, or another entity's cell */
     KIN_OP_TEXT_IS,
     KIN_OP_OBJECT_IS_TRUE,
@@ -101,8 +103,8 @@ typedef struct kin_step {
     uint32_t idle;        /* how many following steps can be skipped while no lane is needed */
     kin_vector_place place;
     /*
-     * Depending on `op`: an input's value when the program was built; the index of a holder, total or exit; or a text's
-     * `offset << 32 | length`.
+     * Depending on `op`: an input's value when the program was built; the index of a total or exit; a holder's
+     * `column << 32 | index`; or a text's `offset << 32 | length`.
      */
     kin_lane_value value;
 } kin_step;
@@ -194,6 +196,7 @@ void kin_vector_run_entity(const kin_layout *layout, uint32_t first_slot, const 
 void kin_vector_run_has(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                         const kin_kernel_call *call);
 void kin_vector_run_is_pending(uint32_t first_slot, const kin_mask *active, const kin_kernel_call *call);
+void kin_vector_run_record(const kin_layout *layout, const kin_step *step, const kin_kernel_call *call);
 void kin_vector_run_load(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                          const kin_kernel_call *call);
 void kin_vector_run_text_is(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
@@ -203,9 +206,15 @@ void kin_vector_run_object_is_true(const kin_vector_run *run, uint32_t first_slo
 void kin_vector_run_store(const kin_layout *layout, uint32_t first_slot, const kin_step *step,
                           const kin_kernel_call *call);
 
+/* Returns the store that a place lies in. A link's target comes first in its blocks, and its fields are in a pool. */
+static inline const kin_store *kin_place_store(const kin_layout *layout, const kin_vector_place *place) {
+    const kin_store *store = layout->stores[place->type];
+    return store->pool && place->offset > KIN_BLOCK_HEADER ? &store->pool->store : store;
+}
+
 /* Returns the slot's cell, or NULL if its chunk has no block of the type. */
 static inline char *kin_place_cell(const kin_layout *layout, const kin_vector_place *place, uint32_t slot) {
-    kin_block *block = kin_store_block(layout->stores[place->type], kin_slot_chunk(slot));
+    kin_block *block = kin_store_block(kin_place_store(layout, place), kin_slot_chunk(slot));
     return block ? (char *)block + place->offset + (size_t)kin_slot_index(slot) * place->stride : NULL;
 }
 

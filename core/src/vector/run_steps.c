@@ -25,6 +25,12 @@ size_t kin_vector_scratch_size(const kin_vector_program *program) {
     return CACHE_LINE + program->storage_size + sizeof(machine) + program->area_count * sizeof(char *);
 }
 
+bool kin_vector_reads_holders(const kin_vector_program *program) {
+    for (uint32_t i = program->uniform_count; i < program->first_effect; i++)
+        if (program->steps[i].op == KIN_OP_HOLDER) return true;
+    return false;
+}
+
 static machine *machine_of(const kin_vector_run *run) {
     char *storage = (char *)run->scratch + (0 - (uintptr_t)run->scratch) % CACHE_LINE;
     return (machine *)(void *)(storage + run->program->storage_size);
@@ -172,6 +178,7 @@ static void run_lookup(const kin_vector_run *run, uint32_t first_slot, const kin
     case KIN_OP_ENTITY: kin_vector_run_entity(run->layout, first_slot, call); break;
     case KIN_OP_HAS: kin_vector_run_has(run->layout, first_slot, step, call); break;
     case KIN_OP_IS_PENDING: kin_vector_run_is_pending(first_slot, active, call); break;
+    case KIN_OP_RECORD: kin_vector_run_record(run->layout, step, call); break;
     case KIN_OP_LOAD: kin_vector_run_load(run->layout, first_slot, step, call); break;
     case KIN_OP_TEXT_IS: kin_vector_run_text_is(run->layout, first_slot, step, call, texts); break;
     case KIN_OP_OBJECT_IS_TRUE: kin_vector_run_object_is_true(run, first_slot, step, call); break;
@@ -247,8 +254,9 @@ static uint32_t run_block(const kin_vector_run *run, machine *m, uint32_t first_
                 set_needed_lanes(&call, &active, &call.needed);
             }
         } else if (step->op == KIN_OP_HOLDER) {
-            const kin_entity *ids = run->holders[step->value.integer];
-            m->areas[step->storage] = ids ? (const char *)(ids + kin_slot_index(first_slot)) : (const char *)absent;
+            const kin_entity *ids = run->holders[step->value.integer & UINT32_MAX];
+            const size_t first = (size_t)(step->value.integer >> 32) * run->stride + kin_slot_index(first_slot);
+            m->areas[step->storage] = ids ? (const char *)(ids + first) : (const char *)absent;
         } else if (step->op == KIN_OP_DRAWN) {
             *run->has_drawn |= overlap(&active, mask_operand(storage, step, 0));
         } else if (step->op == KIN_OP_FOLD) {

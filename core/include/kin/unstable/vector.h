@@ -94,7 +94,11 @@ typedef enum kin_vector_op {
 } kin_vector_op;
 #undef KIN_VECTOR_ENUMERATOR
 
-/* One scalar of each entity: a field, an element of a fixed array, or a single link's target. */
+/*
+ * One scalar of each entity: a field, an element of a fixed array, or a single link's target. The field of a link is a
+ * scalar of each record instead. For such a place, the number of a record stands wherever an entity would, and the
+ * lane's own record is the one that its slot numbers.
+ */
 typedef struct kin_vector_place {
     uint32_t offset; /* the offset of slot 0's value from the start of a block */
     uint16_t stride;
@@ -166,6 +170,15 @@ kin_node kin_vector_entity(kin_vector_builder *builder);
 
 /* Builds a node for the entity id that the array `holders[index]` of the kin_vector_run has for the lane's slot. */
 kin_node kin_vector_holder(kin_vector_builder *builder, uint32_t index);
+
+/* Builds a node for the number of the record of the edge whose targets are `holders[index]`. */
+kin_node kin_vector_passed_record(kin_vector_builder *builder, uint32_t index);
+
+/*
+ * Builds a node for the number of a link's record, which is negative where there is no such link. The type must have
+ * fields. Neither id may be KIN_NODE_SELF. A target of 0 stands for whichever target a single link has.
+ */
+kin_node kin_vector_find_record(kin_vector_builder *builder, kin_type type, kin_node holder, kin_node target);
 
 /* Builds a mask of the lanes where the entity is alive and has the type. Type 0 tests only that it is alive. */
 kin_node kin_vector_has(kin_vector_builder *builder, kin_type type, kin_node entity);
@@ -297,6 +310,7 @@ typedef struct kin_vector_run {
      * is being run. They may change between spans.
      */
     const kin_entity *const *holders;
+    size_t stride; /* that of the cursor; needed only by a program that was built with kin_vector_passed_record */
     /* Needed only by a program that was built with kin_vector_object_is_true. */
     bool (*is_true)(const void *context, kin_object object);
     const void *context;
@@ -306,6 +320,9 @@ typedef struct kin_vector_run {
 } kin_vector_run;
 
 size_t kin_vector_scratch_size(const kin_vector_program *program);
+
+/* Returns whether the program reads the `holders` of its run. */
+bool kin_vector_reads_holders(const kin_vector_program *program);
 
 /* Computes the uniform nodes. Call it again after the inputs have changed, or another run has used the scratch. */
 void kin_vector_start(const kin_vector_run *run);
