@@ -23,8 +23,8 @@ local kin = {}
 
 ---Maps each field's name to its type: `f32 f64 i8 i16 i32 i64 u8 u16 u32 bool entity string any`, or a fixed array of
 ---numbers such as `"f32[16]"`, or an enum: a list of 1 to 256 names such as `{ "idle", "walk" }`. Unset fields are 0,
----false, `""`, an enum's first name, or nil (`entity` and `any`). A list of pairs, `{ { "r", "f32" }, { "g", "f32" } }`,
----also gives the fields' order in C.
+---false, `""`, an enum's first name, or nil (`entity` and `any`). A list of pairs, `{ { "r", "f32" }, { "g", "f32" }
+---}`, also gives the fields' order in C.
 ---@alias kin.Fields table<string, string|string[]>|[string, string|string[]][]
 
 ---Why an `on_delete` hook runs. `"destroyed"` means that the entity that has the type is being destroyed.
@@ -118,8 +118,8 @@ function World:object(name, options) end
 function World:buffer(name, fields, options) end
 
 ---Makes the tables with this metatable count as plain data: they are saved under the class's name, and `clone`,
----`spawn_many`, `defaults` and prefabs copy them. Declaring the name again gives the new metatable to the instances that
----the world holds.
+---`spawn_many`, `defaults` and prefabs copy them. Declaring the name again gives the new metatable to the instances
+---that the world holds.
 ---@param name string
 ---@param metatable table
 function World:class(name, metatable) end

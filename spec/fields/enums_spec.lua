@@ -1,5 +1,7 @@
 -- Fields whose type is a list of names.
+local Game = require "spec.reload.game"
 local kin = require "kin"
+local native = require "kin.native"
 local support = require "spec.support"
 
 local raises, refuses = support.raises, support.refuses
@@ -116,6 +118,27 @@ describe("an enum", function()
     assert.equal("flee", world:get(e, Mind.state))
   end)
 
+  if jit then
+    it("raises on every tier if a raw pointer has stored a position with no name", function()
+      local query = world:query(Mind)
+      local function store(position)
+        query:each_chunk(function(_, _, mind)
+          mind.state:pointer()[0] = position
+        end)
+      end
+      store(3)
+      for _, tier in ipairs { "vector", "scalar", "interpreted", support.traced and "ffi" or nil } do
+        native.tiers.force(world, tier)
+        support.fails(function()
+          query:each(function(_, mind)
+            mind.mood = mind.state == "idle" and 1 or 2
+          end)
+        end, "holds the position 3")
+      end
+      store(0)
+    end)
+  end
+
   it("is a position in the column of a linked entity", function()
     world:link("Leader")
     world:set(e, Mind.state, "flee")
@@ -142,6 +165,20 @@ describe("an enum", function()
       events[#events + 1] = event
     end)
     assert.same({ { to = "flee" } }, events)
+  end)
+
+  it("is a field of links, and no coordinate of a grid", function()
+    world:links("Treats", { fields = { as = STATES } })
+    world:relate(e, "Treats", e, { as = "flee" })
+    local saved = world:save()
+    world:edge(e, "Treats", e).as = "walk"
+    world:links("Treats", { fields = { as = { "walk", "flee" } } })
+    assert.equal("walk", world:edge(e, "Treats", e).as)
+    assert(world:load(saved))
+    assert.equal("flee", world:edge(e, "Treats", e).as)
+    raises(function()
+      world:grid("space", { x = Mind.state, y = Mind.mood, cell = 1 })
+    end, "holds one number")
   end)
 
   it("is read and written in jobs", function()
@@ -171,6 +208,18 @@ describe("an enum", function()
       commands:playback()
       assert.equal("walk", world:get(other, state))
       assert.equal("flee", world:get(commands:resolve(placeholder), state))
+    end)
+
+    it("is kept aside by name while a script lacks it", function()
+      local game = Game.in_memory()
+      game:start "world:component('Mind', { state = { 'idle', 'walk' } })"
+      local walker = game.world:spawn { Mind = { state = "walk" } }
+      for _, fields in ipairs { "mood = 'f32'", "state = { 'flee', 'idle', 'walk' }" } do
+        game:edit(("world:component('Mind', { %s })"):format(fields))
+        game:reload()
+      end
+      assert.equal("walk", game.world:get(walker, "Mind").state)
+      game:close()
     end)
 
     it("may lose only the names that are not in use", function()

@@ -1,4 +1,4 @@
--- Fields that are declared as a list. core/tests and the host's tests check their order in C.
+-- Fields that are declared as a list. The host's tests check their order in C.
 local kin = require "kin"
 local support = require "spec.support"
 

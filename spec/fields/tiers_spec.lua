@@ -11,7 +11,8 @@ local COUNT = 10
 local SETUP = [[
 local Vec = require "spec.fields.vec"()
 local STATES = { "idle", "walk", "flee" }
-local Mind = world:component("Mind", { state = STATES, last = STATES, goal = { "flee", "rest", "idle" }, text = "string" })
+local GOALS = { "flee", "rest", "idle" }
+local Mind = world:component("Mind", { state = STATES, last = STATES, goal = GOALS, text = "string" })
 local Pos = world:component("Pos", { x = "f64", y = "f64" }, { methods = Vec })
 local Vel = world:component("Vel", { x = "f32", y = "f32" }, { methods = setmetatable({}, { __index = Vec }) })
 world:component("Size", { x = "f64", y = "f64" })

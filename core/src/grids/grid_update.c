@@ -29,7 +29,7 @@ typedef struct reader {
 
 const kin_column *kin_grid_coordinate_column(const kin_world *world, kin_field field) {
     const kin_column *column = kin_field_column(world, field);
-    const bool is_number = kin_scalar_is_number((kin_scalar)column->scalar) && !column->length;
+    const bool is_number = kin_scalar_is_number((kin_scalar)column->scalar) && !column->length && !column->enumeration;
     return column->live == KIN_COLUMN_STORED && is_number ? column : NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "lifecycle/validate_pools.h"
 
 #include "links/side_records.h"
+#include "types/enums.h"
 
 #include <inttypes.h>
 
@@ -43,6 +44,16 @@ static bool check_columns(kin_world *world, const kin_link_pool *pool) {
     return true;
 }
 
+static bool check_enums(kin_world *world, const kin_link_pool *pool, uint32_t record) {
+    for (uint32_t i = 0; i < pool->record->field_count; i++) {
+        const kin_field_info *field = &pool->record->fields[i];
+        if (field->enumeration && !kin_enum_holds(field->enumeration, kin_link_pool_cell(pool, i, record), 1))
+            return BROKEN(world, "%s.%s holds a position that has no name in its enum", pool->schema->info.name,
+                          field->name);
+    }
+    return true;
+}
+
 static bool check_pool(kin_world *world, const kin_link_pool *pool) {
     const kin_typedef *type = kin_side_type(pool, 0), *inverse = kin_side_type(pool, 1);
     if (!kin_link_pool_is_valid(pool)) return BROKEN(world, "%s miscounts its records", kin_name_of(type));
@@ -54,6 +65,7 @@ static bool check_pool(kin_world *world, const kin_link_pool *pool) {
         size_t count = (size_t)kin_link_pool_is_held(pool, record, 0) + kin_link_pool_is_held(pool, record, 1);
         if (count == 0 && world->operation_depth == 0)
             return BROKEN(world, "%s keeps the record of a link that was removed", kin_name_of(type));
+        if (!check_enums(world, pool, record)) return false;
         held += count;
     }
     return held == sides || BROKEN(world, "a record of %s is held by a link that does not exist", kin_name_of(type));
