@@ -16,8 +16,8 @@ function World:time() end
 ---@return number
 function World:random(m, n) end
 
----Returns a command buffer that is played back before the phases of the first later `update` at which the time has grown
----by `seconds`. Its `clear` cancels it. It goes into snapshots, and a whole-world load ends the handle.
+---Returns a command buffer that is played back before the phases of the first later `update` at which the time has
+---grown by `seconds`. Its `clear` cancels it. It goes into snapshots, and a whole-world load ends the handle.
 ---@param seconds number
 ---@return kin.Commands
 function World:after(seconds) end

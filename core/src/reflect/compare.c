@@ -155,7 +155,7 @@ static void describe_entity(const kin_image_chunk *chunk, uint32_t index, char t
 
 /* Returns whether the slot holds the same live entity on both sides. */
 static bool is_on_both_sides(const chunk_pair *pair, uint32_t index) {
-    return pair->entities[0][index] && pair->entities[0][index] == pair->entities[1][index] &&
+    return pair->chunks[0] && pair->chunks[1] && pair->entities[0][index] == pair->entities[1][index] &&
            kin_bit(pair->chunks[0]->alive, index) && kin_bit(pair->chunks[1]->alive, index);
 }
 
