@@ -8,5 +8,7 @@ unused_args = false
 files["spec"] = { std = "+busted" }
 files["**/*_spec.lua"] = { std = "+busted" }
 files["examples/love"] = { std = "+love" }
+files["templates/love"] = { std = "+love" }
+files["lua/kin/love.lua"] = { std = "+love" }
 -- Annotation stubs declare values and never use them.
 files["lua/types"] = { unused = false, ignore = { "241" } }

@@ -37,6 +37,7 @@ endfunction()
 kin_embed(kin_embedded kin_embedded_modules ${PROJECT_SOURCE_DIR}/lua kin/*.lua)
 
 include(server/server.cmake)
+include(cli/new_project.cmake)
 
 if(KIN_TESTS)
   kin_add_test(choice_test tiers/tests/choice_test.c)
@@ -70,7 +71,7 @@ function(kin_add_lua_module target runtime name)
     # module/resident.c gives the reason.
     target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   endif()
-  add_dependencies(runtime_${runtime} ${target})
+  add_dependencies(kin_lua_modules_${runtime} ${target})
 endfunction()
 
 function(kin_add_runtime runtime command)
@@ -83,6 +84,8 @@ function(kin_add_runtime runtime command)
 
   # What a runtime's specs need.
   add_custom_target(runtime_${runtime} DEPENDS kin_core)
+  add_custom_target(kin_lua_modules_${runtime})
+  add_dependencies(runtime_${runtime} kin_lua_modules_${runtime})
 
   add_library(kin_binding_${runtime} OBJECT ${binding_sources})
   target_link_libraries(kin_binding_${runtime} PUBLIC kin_settings_${runtime})
@@ -125,6 +128,7 @@ function(kin_add_runtime runtime command)
   target_link_libraries(kin_cli_${runtime} PRIVATE kin_settings_${runtime} kin_host_${runtime})
   target_link_options(kin_cli_${runtime} PRIVATE $<$<BOOL:${MINGW}>:-municode>)
   add_dependencies(runtime_${runtime} kin_cli_${runtime})
+  kin_add_new_project(${runtime})
   if(kin_has_server)
     kin_add_inspector(${runtime})
     target_link_libraries(kin_cli_${runtime} PRIVATE kin_inspector_${runtime})

@@ -3,6 +3,9 @@
 
 set(kin_id_lua5.4 LUA54)
 set(kin_id_luajit LUAJIT)
+# Each interpreter searches the folders of this name under its prefix.
+set(kin_lua_version_lua5.4 5.4)
+set(kin_lua_version_luajit 5.1)
 
 find_path(KIN_LUA54_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 lua)
 find_library(KIN_LUA54_LIBRARY NAMES lua5.4 lua54 lua-5.4 lua)

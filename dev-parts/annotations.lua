@@ -15,6 +15,7 @@ annotations.TOPICS = {
   { "Labels and order", "lua/types/visibility.lua" },
   { "Snapshots", "lua/types/snapshot.lua" },
   { "Grids", "lua/types/grids.lua" },
+  { "LÖVE", "lua/kin/love.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },
   { "Inspecting", "lua/types/inspector.lua" },
 }

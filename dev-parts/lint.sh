@@ -4,7 +4,7 @@
 # Sorts the given files and folders, or the whole project, into c_files, lua_files, shell_files and web_files.
 collect_files() {
   c_files=() lua_files=() shell_files=() web_files=()
-  (($#)) || set -- "$root"/{core,bindings,lua,inspector,examples,bench,spec,dev,dev-parts,.ci}
+  (($#)) || set -- "$root"/{core,bindings,lua,inspector,examples,templates,bench,spec,dev,dev-parts,.ci}
   local path file
   for path; do
     [[ -e $path || $path == "$root"/* ]] || fail "there is no $path"

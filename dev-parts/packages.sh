@@ -6,6 +6,7 @@ PATH=$PATH:$tools/bin
 
 build_packages=(gcc libc6-dev cmake ninja-build lua5.4 liblua5.4-dev luajit libluajit-5.1-dev libcmocka-dev
   libxxhash-dev libcglm-dev libcivetweb-dev libjansson-dev)
+love_packages=(love xvfb xauth libgl1-mesa-dri zip)
 spec_packages=(lua-busted lua-socket lua-dkjson g++)
 
 say() { echo "dev: $*" >&2; }
@@ -44,6 +45,8 @@ provided() {
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     qemu-user) has qemu-aarch64 ;;
     wine64) has wine ;;
+    xvfb) has xvfb-run ;;
+    libgl1-mesa-dri) compgen -G '/usr/lib*/dri/swrast_dri.so' >/dev/null || compgen -G '/usr/lib/*/dri/swrast_dri.so' >/dev/null ;;
     xz-utils) has xz ;;
     g++) has "${CXX:-c++}" ;;
     lua-busted) has busted ;;
@@ -86,7 +89,7 @@ need_web_tools() (
 )
 
 setup() {
-  need "${build_packages[@]}" "${spec_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy chromium
+  need "${build_packages[@]}" "${spec_packages[@]}" "${love_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy chromium
   need_lua_linters
   need_web_tools
 }

@@ -59,11 +59,18 @@ test_page() (
   KIN_BUILD_DIR=$build_dir quietly node --test-reporter=spec tests/page.test.js && echo "The page's tests pass."
 )
 
+# These start the real LÖVE, so their names keep them out of the runs of the other specs.
+test_love() {
+  need "${love_packages[@]}"
+  test_specs luajit --pattern=_in_love spec/love "$@"
+}
+
 test_all() {
   local status=0
   build
   test_c || status=1
   test_specs_everywhere || status=1
+  test_love || status=1
   test_page || status=1
   return $status
 }
@@ -76,6 +83,7 @@ run_tests() {
     c) test_c "$@" ;;
     page) test_page ;;
     lua5.4 | luajit | joff) test_specs "$suite" "$@" ;;
+    love) test_love "$@" ;;
     specs) test_specs_everywhere "$@" ;;
     *) test_specs_everywhere "$suite" "$@" ;;
   esac

@@ -21,12 +21,15 @@
 #define RUNTIME LUA_RELEASE
 #endif
 
-static const char help[] = "usage: " PROGRAM " run SCRIPT [OPTIONS]\n"
+static const char help[] = "usage: " PROGRAM " new NAME [--love]\n"
+                           "       " PROGRAM " run SCRIPT [OPTIONS]\n"
                            "       " PROGRAM " inspect FILE [--entity ID] [--json]\n"
                            "       " PROGRAM " inspect FILE --web [--port N]\n"
                            "       " PROGRAM " graph FILE [OPTIONS]\n"
                            "       " PROGRAM " --help | --version\n"
                            "\n"
+                           "new      makes a project in the folder NAME, and overwrites nothing\n"
+                           "  --love         a LÖVE game, with its own copy of kin\n"
                            "run      runs a script in real time, until it calls world:quit() or you press Ctrl-C\n"
                            "  --frames N     run at most N frames, as fast as they go\n"
                            "  --dt SECONDS   the length of a frame, such as 0.02 or 1/50 (default: 1/60)\n"
@@ -73,7 +76,7 @@ static int dispatch(int argc, char **argv) {
     static const struct {
         const char *name;
         int (*run)(int argc, char **argv);
-    } commands[] = {{"run", kin_cli_run}, {"inspect", kin_cli_inspect}, {"graph", kin_cli_graph}};
+    } commands[] = {{"new", kin_cli_new}, {"run", kin_cli_run}, {"inspect", kin_cli_inspect}, {"graph", kin_cli_graph}};
 
     if (argc < 2) {
         fputs(help, stderr);
@@ -89,7 +92,7 @@ static int dispatch(int argc, char **argv) {
     }
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
         if (strcmp(argv[1], commands[i].name) == 0) return commands[i].run(argc - 1, argv + 1);
-    return kin_cli_usage_error("unknown command '%s'; the commands are run, inspect and graph", argv[1]);
+    return kin_cli_usage_error("unknown command '%s'; the commands are new, run, inspect and graph", argv[1]);
 }
 
 static int run_command(int argc, char **argv) {

@@ -11,6 +11,7 @@ enum {
     KIN_EXIT_USAGE
 };
 
+int kin_cli_new(int argc, char **argv);
 int kin_cli_run(int argc, char **argv);
 int kin_cli_inspect(int argc, char **argv);
 int kin_cli_graph(int argc, char **argv);

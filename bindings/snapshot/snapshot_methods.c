@@ -129,11 +129,43 @@ static int world_save(lua_State *L) {
     return save(L, world, &desc, NULL, false);
 }
 
+/* The functions that redirect a world's files, in the part's table. Each takes a path, and may give nil and why. */
+enum {
+    PLACE_OF_SAVE = 1,
+    READ_SAVE
+};
+
+/* redirect_files(world, place_of_save, read_save), for kin.love. */
+static int redirect_files(lua_State *L) {
+    kin_lua_push_part_table(L, kin_lua_check_world(L, 1), KIN_LUA_PART_snapshot);
+    for (int i = PLACE_OF_SAVE; i <= READ_SAVE; i++) {
+        lua_pushvalue(L, 1 + i);
+        lua_rawseti(L, -2, i);
+    }
+    return 0;
+}
+
+/*
+ * If the world's files are redirected, calls one of those functions with the path at index 2, and leaves its two
+ * results on top. Returns whether it did.
+ */
+static bool call_redirection(lua_State *L, kin_lua_world *world, int which) {
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_snapshot);
+    if (lua_rawgeti(L, -1, which) == LUA_TNIL) return false;
+    lua_pushvalue(L, 2);
+    lua_call(L, 1, 2);
+    return true;
+}
+
 static int world_save_file(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_settop(L, 3);
     const char *path = check_path(L, 2);
     kin_save_desc desc = read_scope(L, 3);
+    if (call_redirection(L, world, PLACE_OF_SAVE)) {
+        if (lua_isnil(L, -2)) return 2;
+        path = check_path(L, lua_gettop(L) - 1);
+    }
     return save(L, world, &desc, path, false);
 }
 
@@ -218,8 +250,8 @@ static void read_kept_types(lua_State *L, kin_lua_world *world, int options, kin
     desc->keep_count = count;
 }
 
-/* Loads the file `path`, or the string at stack index 2 if `path` is NULL. */
-static int load(lua_State *L, kin_lua_world *world, const char *path) {
+/* Loads the string at stack index `bytes`, or the file `path` if that is 0. Messages name `path`, unless it is NULL. */
+static int load(lua_State *L, kin_lua_world *world, const char *path, int bytes) {
     static const char *const keys[] = {"as_new", "ids", "skip_unknown", "keep", "enabled", NULL};
     kin_lua_check_options(L, 3, keys);
     kin_load_desc desc = {.as_new = kin_lua_boolean_option(L, 3, "as_new", false),
@@ -239,11 +271,11 @@ static int load(lua_State *L, kin_lua_world *world, const char *path) {
 
     kin_file_contents file = {0};
     kin_file_error error;
-    if (path && !kin_file_read(path, &file, &error)) return fail(L, NULL, error.message);
+    if (!bytes && !kin_file_read(path, &file, &error)) return fail(L, NULL, error.message);
     kin_lua_frame frame;
     kin_lua_enter(L, world, &frame);
-    kin_status status = path ? load_bytes(&transfer, file.bytes, file.size, desc)
-                             : load_bytes(&transfer, lua_tostring(L, 2), lua_rawlen(L, 2), desc);
+    kin_status status = !bytes ? load_bytes(&transfer, file.bytes, file.size, desc)
+                               : load_bytes(&transfer, lua_tostring(L, bytes), lua_rawlen(L, bytes), desc);
     kin_file_contents_free(&file);
     if (status != KIN_OK) return report_load(&frame, status, path);
     kin_lua_leave(&frame);
@@ -259,13 +291,15 @@ static int world_load(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_settop(L, 3);
     if (lua_type(L, 2) != LUA_TSTRING) kin_lua_expected(L, 2, "a snapshot, which is a string");
-    return load(L, world, NULL);
+    return load(L, world, NULL, 2);
 }
 
 static int world_load_file(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     lua_settop(L, 3);
-    return load(L, world, check_path(L, 2));
+    const char *path = check_path(L, 2);
+    if (!call_redirection(L, world, READ_SAVE)) return load(L, world, path, 0);
+    return lua_type(L, -2) == LUA_TSTRING ? load(L, world, path, lua_gettop(L) - 1) : 2;
 }
 
 static const luaL_Reg world_methods[] = {
@@ -273,4 +307,9 @@ static const luaL_Reg world_methods[] = {
     {"load", world_load}, {"load_file", world_load_file}, {NULL, NULL},
 };
 
-const kin_lua_part kin_lua_part_snapshot = {.world_methods = world_methods};
+static void open_module(lua_State *L, int native) {
+    lua_pushcfunction(L, redirect_files);
+    lua_setfield(L, native, "redirect_files");
+}
+
+const kin_lua_part kin_lua_part_snapshot = {.open_module = open_module, .world_methods = world_methods};

@@ -1,5 +1,5 @@
 -- Transform hierarchies. The helpers that take a ref are plain Lua, so that the fast paths of `each` can inline them.
-require "kin"
+require((...):match("^(.*)%.transform$"))
 local native = require "kin.native"
 
 local sin, cos, sqrt, type = math.sin, math.cos, math.sqrt, type

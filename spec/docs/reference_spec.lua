@@ -25,6 +25,7 @@ local function exports(world)
     ["kin.Commands"] = methods_of(world:commands()),
     ["kin.Receiver"] = methods_of(world:receiver(world:event "Ping")),
     ["kin.Job"] = methods_of(query:schedule(function() end)),
+    ["kin.love"] = require "kin.love",
     ["kin.transform"] = transform,
     ["kin.Transforms"] = transform.install(world),
   }

@@ -21,6 +21,11 @@ bool kin_file_fail(kin_file_error *error, const char *action, const char *path, 
 /* Returns a new string: a path in the folder of `path` that differs for each attempt and process. */
 char *kin_file_temporary_name(const char *path, unsigned long process, unsigned attempt);
 
+#ifdef _WIN32
+/* Returns a path in UTF-16 as a new string, or NULL with the thread's last error set. */
+wchar_t *kin_file_widen(const char *path);
+#endif
+
 /* Several names are tried, since other threads or files left by a crash may have taken some. */
 #define KIN_FILE_TEMPORARY_ATTEMPTS 1000
 

@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <windows.h>
 
-/* Returns a new string, or NULL with the thread's last error set. */
-static wchar_t *widen(const char *path) {
+wchar_t *kin_file_widen(const char *path) {
     int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
     if (length <= 0) return NULL;
     wchar_t *wide = malloc((size_t)length * sizeof *wide);
@@ -21,7 +20,7 @@ static wchar_t *widen(const char *path) {
 }
 
 FILE *kin_file_open(const char *path, uint64_t *size_hint) {
-    wchar_t *wide = widen(path);
+    wchar_t *wide = kin_file_widen(path);
     FILE *file = wide ? _wfopen(wide, L"rb") : NULL;
     int code = wide ? errno : EINVAL;
     free(wide);
@@ -38,7 +37,7 @@ static int64_t nanoseconds(LARGE_INTEGER time) {
 
 bool kin_file_stamp_read(const char *path, kin_file_stamp *stamp) {
     *stamp = (kin_file_stamp){0};
-    wchar_t *wide = widen(path);
+    wchar_t *wide = kin_file_widen(path);
     if (!wide) return false;
     HANDLE file = CreateFileW(wide, FILE_READ_ATTRIBUTES, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
                               OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
@@ -72,7 +71,7 @@ static DWORD create_temporary(const char *path, void *permissions, wchar_t **wid
     for (unsigned attempt = 0; attempt < KIN_FILE_TEMPORARY_ATTEMPTS; attempt++) {
         char *name = kin_file_temporary_name(path, GetCurrentProcessId(), attempt);
         free(*wide);
-        *wide = name ? widen(name) : NULL;
+        *wide = name ? kin_file_widen(name) : NULL;
         free(name);
         if (!*wide) return ERROR_NOT_ENOUGH_MEMORY;
         *file = CreateFileW(*wide, GENERIC_WRITE, 0, &security, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
@@ -121,7 +120,7 @@ static void *read_permissions(const wchar_t *path) {
 }
 
 static DWORD replace(const char *path, const void *bytes, size_t size, bool trial) {
-    wchar_t *target = widen(path), *temporary = NULL;
+    wchar_t *target = kin_file_widen(path), *temporary = NULL;
     if (!target) return GetLastError();
     DWORD attributes = GetFileAttributesW(target);
     bool refused =
@@ -142,7 +141,7 @@ static DWORD replace(const char *path, const void *bytes, size_t size, bool tria
 }
 
 bool kin_file_write(const char *path, const void *bytes, size_t size, bool trial, kin_file_error *error) {
-    wchar_t *wide = widen(path);
+    wchar_t *wide = kin_file_widen(path);
     char *followed = NULL;
     DWORD code = wide ? 0 : GetLastError();
     DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;

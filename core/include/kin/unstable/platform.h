@@ -75,6 +75,16 @@ bool kin_file_replace(const char *path, const void *bytes, size_t size, kin_file
 /* Checks that kin_file_replace would accept `path` now, by creating and removing its temporary file. */
 bool kin_file_check_writable(const char *path, kin_file_error *error);
 
+enum {
+    KIN_MAX_PATH = 4096
+};
+
+/* Writes a new file, and makes the folders that it needs. It fails if there is anything at `path` already. */
+bool kin_file_create(const char *path, const void *bytes, size_t size, kin_file_error *error);
+
+/* Writes the absolute path of the running program, with forward slashes. Returns false if that is not known. */
+bool kin_program_path(char *path, size_t size);
+
 /* A stamp changes when its file does, unless two writes fall within one tick of the file system's clock. */
 typedef struct kin_file_stamp {
     uint64_t size;

@@ -1,0 +1,5 @@
+---@param settings table
+function love.conf(settings)
+  settings.identity = "@NAME@" -- names the save folder
+  settings.window.title = "@NAME@"
+end
