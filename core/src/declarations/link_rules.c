@@ -12,7 +12,6 @@
 #include "world/notes.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static kin_status set_inverse(kin_world *world, kin_typedef *type, kin_typedef *inverse) {
@@ -251,25 +250,13 @@ static bool add_affected(kin_world *world, kin_type_array *links, kin_typedef *d
     return true;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return (int)(*(kin_typedef *const *)a)->id - (int)(*(kin_typedef *const *)b)->id;
-}
-
-static void sort_distinct(kin_type_array *links) {
-    qsort((void *)links->items, links->count, sizeof(void *), compare_ids);
-    size_t kept = 1;
-    for (size_t i = 1; i < links->count; i++)
-        if (links->items[i] != links->items[kept - 1]) links->items[kept++] = links->items[i];
-    links->count = kept;
-}
-
 kin_status kin_rules_apply(kin_world *world) {
     kin_type_array links = {0};
     kin_status status = KIN_OK;
     for (size_t i = 0; i < world->types.replaced.count && status == KIN_OK; i++)
         if (!add_affected(world, &links, world->types.replaced.items[i].type)) status = KIN_ERR_NOMEM;
     if (status == KIN_OK && links.count > 0) {
-        sort_distinct(&links);
+        kin_types_sort_distinct(&links);
         status = apply_or_undo(world, &links);
     }
     KIN_SCRATCH_RELEASE(world, links);

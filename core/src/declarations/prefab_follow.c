@@ -8,10 +8,10 @@
 #include "operations/journal.h"
 #include "storage/blocks.h"
 #include "storage/edits.h"
+#include "types/type_registry.h"
 #include "world/notes.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* How one component or tag differs. Both records have the current layout, and borrow their text and objects. */
@@ -131,11 +131,7 @@ static kin_status compare_type(follower *self, instance_changes *changes, kin_ty
     return KIN_OK;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return (int)(*(kin_typedef *const *)a)->id - (int)(*(kin_typedef *const *)b)->id;
-}
-
-/* Lists the components and tags that the new prefabs bring, in declaration order and perhaps more than once. */
+/* Lists the components and tags that the new prefabs bring, in declaration order. */
 static bool list_brought(follower *self) {
     self->brought.count = 0;
     for (size_t i = 0; i < self->new_prefabs.count; i++) {
@@ -145,7 +141,7 @@ static bool list_brought(follower *self) {
             if (follows && !KIN_SCRATCH_PUSH(self->world, self->brought, item->type)) return false;
         }
     }
-    if (self->brought.count > 1) qsort((void *)self->brought.items, self->brought.count, sizeof(void *), compare_ids);
+    kin_types_sort_distinct(&self->brought);
     return true;
 }
 
@@ -170,10 +166,8 @@ static kin_status compare_prefabs(follower *self, uint32_t slot, instance_change
     if (status != KIN_OK || !(has_redeclared(self, &self->old_prefabs) || has_redeclared(self, &self->new_prefabs)))
         return status;
     if (!list_brought(self)) return KIN_ERR_NOMEM;
-    for (size_t i = 0; i < self->brought.count && status == KIN_OK; i++) {
-        if (i == 0 || self->brought.items[i] != self->brought.items[i - 1])
-            status = compare_type(self, changes, self->brought.items[i]);
-    }
+    for (size_t i = 0; i < self->brought.count && status == KIN_OK; i++)
+        status = compare_type(self, changes, self->brought.items[i]);
     return status;
 }
 

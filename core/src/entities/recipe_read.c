@@ -2,7 +2,7 @@
 #include "entities/recipe_read.h"
 #include "entities/value_plan.h"
 #include "kin/unstable/link_records.h"
-#include "types/record_values.h"
+#include "types/type_registry.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -198,14 +198,10 @@ static kin_status search_from(kin_world *world, const kin_map *former, kin_type_
     return status;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return (int)(*(kin_typedef *const *)a)->id - (int)(*(kin_typedef *const *)b)->id;
-}
-
 /* The first search finds the prefabs. The second keeps the order of declaration, except to put one after its bases. */
 kin_status kin_prefabs_complete(kin_world *world, const kin_map *former, kin_type_array *prefabs) {
     kin_status status = prefabs->count > 0 ? search_from(world, former, prefabs) : KIN_OK;
     if (status != KIN_OK || prefabs->count < 2) return status;
-    qsort((void *)prefabs->items, prefabs->count, sizeof(void *), compare_ids);
+    kin_types_sort_distinct(prefabs);
     return search_from(world, former, prefabs);
 }

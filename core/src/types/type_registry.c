@@ -4,6 +4,7 @@
 #include "types/visibility_options.h"
 #include "world/world_state.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static kin_typedef *typedef_at(const kin_world *world, kin_type type) {
@@ -214,6 +215,19 @@ void kin_types_free(kin_world *world) {
     KIN_RELEASE(world, types->labelled);
     KIN_RELEASE(world, types->hiding);
     KIN_RELEASE(world, types->replaced);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return (int)(*(kin_typedef *const *)a)->id - (int)(*(kin_typedef *const *)b)->id;
+}
+
+void kin_types_sort_distinct(kin_type_array *types) {
+    if (types->count < 2) return;
+    qsort((void *)types->items, types->count, sizeof(void *), compare_ids);
+    size_t kept = 1;
+    for (size_t i = 1; i < types->count; i++)
+        if (types->items[i] != types->items[kept - 1]) types->items[kept++] = types->items[i];
+    types->count = kept;
 }
 
 kin_type kin_type_find(const kin_world *world, const char *name) {

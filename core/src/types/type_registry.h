@@ -41,6 +41,9 @@ kin_typedef *kin_types_lookup(const kin_world *world, const char *name, kin_kind
 /* Returns the name of a field handle, also of one that is no longer declared. It lasts as long as the world. */
 const char *kin_types_field_name(const kin_world *world, kin_field field);
 
+/* Sorts the types by id, and removes repeats. */
+void kin_types_sort_distinct(kin_type_array *types);
+
 /* Gives each of the schema's fields its handle, issuing those that are new. */
 kin_status kin_types_issue_fields(kin_world *world, kin_typedef *type, kin_schema *schema);
 
