@@ -6,6 +6,7 @@ annotations.TOPICS = {
   { "Worlds and types", "lua/types/kin.lua" },
   { "Entities", "lua/types/entities.lua" },
   { "Links", "lua/types/links.lua" },
+  { "Prefabs", "lua/types/prefabs.lua" },
   { "Queries", "lua/types/queries.lua" },
   { "Systems and scripts", "lua/types/systems.lua" },
   { "Time and chance", "lua/types/time.lua" },
