@@ -18,12 +18,14 @@ static kin_entity find_label(lua_State *L, const kin_lua_world *world) {
 
 static int world_find(lua_State *L) {
     kin_lua_world *world = kin_lua_self(L);
-    if (lua_isnoneornil(L, 3) && lua_type(L, 2) == LUA_TSTRING) {
-        kin_lua_push_entity(L, find_label(L, world));
-        return 1;
-    }
     const kin_lua_handle *field = kin_lua_cached_handle(L, world, 2, 0);
-    if (!field || !kin_column_is_searchable(kin_lua_column(field))) field = kin_lua_check_searchable(L, world, 2);
+    if (!field || !kin_column_is_searchable(kin_lua_column(field))) {
+        if (lua_isnoneornil(L, 3) && lua_type(L, 2) == LUA_TSTRING) {
+            kin_lua_push_entity(L, find_label(L, world));
+            return 1;
+        }
+        field = kin_lua_check_searchable(L, world, 2);
+    }
     kin_lua_searched value;
     kin_lua_check_searched(L, field, 3, &value);
     const bool among_jobs = *world->access.guard != 0;

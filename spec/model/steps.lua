@@ -7,6 +7,7 @@ local random_step = require "spec.model.random_step"
 local records = require "spec.model.records"
 local schema = require "spec.model.schema"
 local support = require "spec.support"
+local watching_step = require "spec.model.watching_step"
 
 local MOST_ENTITIES = 40
 
@@ -508,6 +509,8 @@ function steps.hide(match)
   hiding_step(match, { steps.change, steps.change, steps.by_hand, steps.multiply, steps.commands, steps.reload })
 end
 
+steps.watch, steps.search = watching_step.watch, watching_step.search
+
 -- The deck holds each step's name as many times as the step's weight.
 local deck = {}
 for _, entry in ipairs {
@@ -524,6 +527,8 @@ for _, entry in ipairs {
   { "wound", 3 },
   { "grid", 2 },
   { "hide", 2 },
+  { "watch", 12 },
+  { "search", 2 },
   { "commands", 5 },
   { "after", 3 },
   { "random", 1 },

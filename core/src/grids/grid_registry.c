@@ -97,6 +97,11 @@ static kin_status check_desc(kin_world *world, const kin_grid_desc *desc) {
     if (desc->term_count && !desc->terms) return kin_fail(world, KIN_ERR_ARGUMENT, "the query's terms are NULL");
     if (desc->term_count > KIN_MAX_TERMS - KIN_GRID_AXES)
         return kin_fail(world, KIN_ERR_LIMIT, "a grid's query has at most %d terms", KIN_MAX_TERMS - KIN_GRID_AXES);
+    for (size_t i = 0; i < desc->term_count; i++) {
+        if (desc->terms[i].op == KIN_TERM_CHANGED)
+            return kin_fail(world, KIN_ERR_ARGUMENT, "grid '%s' notes all its matches, so its query cannot use changed",
+                            desc->name);
+    }
     return KIN_OK;
 }
 

@@ -1,7 +1,6 @@
 /* Comparing a field's cells with one value, and finding the first entity that has it. */
 #include "storage/field_match.h"
 
-#include "storage/text_index.h"
 #include "world/world_state.h"
 
 /* With fewer candidates than this in a word, testing each is faster than testing all 64 cells at once. */
@@ -63,7 +62,7 @@ const char *kin_field_search_fault(const kin_column *column, const void *data, s
     return text.length && !text.bytes ? "the text has a length but no bytes" : NULL;
 }
 
-static uint32_t scan(const kin_column *column, const void *value, uint32_t from) {
+kin_entity kin_field_scan(const kin_world *world, const kin_column *column, const void *value, uint32_t from) {
     const kin_bitset *occupied = &((const kin_typedef *)column->store)->occupied;
     for (uint32_t chunk = kin_slot_chunk(from); (chunk = kin_bitset_next(occupied, chunk)) != KIN_NONE; chunk++) {
         for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
@@ -71,16 +70,8 @@ static uint32_t scan(const kin_column *column, const void *value, uint32_t from)
             if (first + 64 <= from) continue;
             const uint64_t candidates = first < from ? UINT64_MAX << (from - first) : UINT64_MAX;
             const uint64_t bits = kin_field_word_matches(column, chunk, word, candidates, value);
-            if (bits) return first + kin_lowest_bit(bits);
+            if (bits) return kin_layout_entity(&world->layout, first + kin_lowest_bit(bits));
         }
     }
-    return KIN_NONE;
-}
-
-kin_entity kin_field_search(kin_world *world, kin_field field, const void *value, uint32_t from, bool among_jobs) {
-    const kin_column *column = &world->layout.columns[field];
-    uint32_t slot;
-    if (column->scalar != KIN_STRING || !kin_text_index_find(world, field, value, among_jobs, &slot) || slot < from)
-        slot = scan(column, value, from);
-    return slot == KIN_NONE ? 0 : kin_layout_entity(&world->layout, slot);
+    return 0;
 }

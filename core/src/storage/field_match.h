@@ -30,6 +30,9 @@ static inline uint64_t kin_pack_flags(const uint8_t *flags) {
 uint64_t kin_field_word_matches(const kin_column *column, uint32_t chunk, uint32_t word, uint64_t bits,
                                 const void *value);
 
+/* Returns the first entity from the slot `from` on that has this value in a searchable column, or 0. */
+kin_entity kin_field_scan(const kin_world *world, const kin_column *column, const void *value, uint32_t from);
+
 /* Returns what is wrong with searching the field for the `size` bytes of `data`, or NULL if nothing is. */
 const char *kin_field_search_fault(const kin_column *column, const void *data, size_t size, kin_status *status);
 

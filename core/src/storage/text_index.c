@@ -359,24 +359,30 @@ static bool look_up(text_index *index, const kin_column *column, kin_text text, 
     return true;
 }
 
-static bool update_and_look_up(kin_world *world, kin_field field, kin_text text, bool among_jobs, uint32_t *slot) {
-    struct kin_text_indexes *all = world->text_indexes;
-    if (!all && (all = create_indexes(world)) == NULL) return false;
+/* Scans if the index cannot answer: it may lack memory, or two texts may have the same hash. */
+static kin_entity update_and_search(kin_world *world, kin_field field, kin_text text, uint32_t from, bool among_jobs) {
+    struct kin_text_indexes *all = world->text_indexes ? world->text_indexes : create_indexes(world);
     const kin_column *column = &world->layout.columns[field];
-    if (among_jobs) kin_mutex_lock(all->lock);
-    text_index *index = find_or_create(world, all, field);
-    const bool answers = index && update(world, index, column) && look_up(index, column, text, slot);
-    if (among_jobs) kin_mutex_unlock(all->lock);
-    return answers;
+    uint32_t slot = KIN_NONE;
+    if (all && among_jobs) kin_mutex_lock(all->lock);
+    text_index *index = all ? find_or_create(world, all, field) : NULL;
+    const bool answers = index && update(world, index, column) && look_up(index, column, text, &slot);
+    if (all && among_jobs) kin_mutex_unlock(all->lock);
+    if (!answers || slot < from) return kin_field_scan(world, column, &text, from);
+    return slot == KIN_NONE ? 0 : kin_layout_entity(&world->layout, slot);
 }
 
-bool kin_text_index_find(kin_world *world, kin_field field, const void *value, bool among_jobs, uint32_t *slot) {
-    const struct kin_text_indexes *all = among_jobs ? NULL : world->text_indexes;
+kin_entity kin_field_search(kin_world *world, kin_field field, const void *value, uint32_t from, bool among_jobs) {
+    const kin_column *column = &world->layout.columns[field];
+    if (column->scalar != KIN_STRING) return kin_field_scan(world, column, value, from);
+    const struct kin_text_indexes *all = among_jobs || from ? NULL : world->text_indexes;
     const text_index *index = all ? index_of(all, field) : NULL;
     kin_text text;
     memcpy(&text, value, sizeof text);
-    return (index && look_up_quickly(index, &world->layout.columns[field], text, slot)) ||
-           update_and_look_up(world, field, text, among_jobs, slot);
+    uint32_t slot;
+    if (!index || !look_up_quickly(index, column, text, &slot))
+        return update_and_search(world, field, text, from, among_jobs);
+    return slot == KIN_NONE ? 0 : kin_layout_entity(&world->layout, slot);
 }
 
 void kin_text_indexes_free(kin_world *world) {

@@ -1,17 +1,12 @@
 /*
  * The indexes that find an entity by the text of a string field. A write only notes its slot, and the next search
  * brings the index up to date. Removals are not noted: a search drops the slots that it finds to have lost the type.
+ * kin_field_search (kin/unstable/field_search.h) makes and uses them.
  */
 #ifndef KIN_STORAGE_TEXT_INDEX_H
 #define KIN_STORAGE_TEXT_INDEX_H
 
 #include "world/world_state.h"
-
-/*
- * Sets `*slot` to the lowest slot that has the kin_text at `value`, or to KIN_NONE. It makes the field's index on first
- * use. Returns false if the index cannot answer, for lack of memory or because two texts have the same hash.
- */
-bool kin_text_index_find(kin_world *world, kin_field field, const void *value, bool among_jobs, uint32_t *slot);
 
 /* Notes that `count` adjacent slots have gained a type whose `has_text_index` is set. No job may be running. */
 void kin_text_index_note_slots(kin_world *world, const kin_typedef *type, uint32_t first, uint32_t count);

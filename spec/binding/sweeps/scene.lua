@@ -182,6 +182,19 @@ local function arrange(s)
   q:gather(kin.array("f32", 64), s.Item.count, s.Item.m)
 end
 
+local function watch(s)
+  local world = s.world
+  local query = world:query("Item", kin.none(kin.where(s.Item.label, "gone")), kin.changed("Item", "Bag", "Brain"))
+  query:each(same)
+  world:touch(s.e, "Brain")
+  world:set(s.children[1], s.Item.label, "gone")
+  world:find(s.Item.label, "gone")
+  query:left()
+  query:ids()
+  world:system("watch", { query = { kin.changed("Children") }, each = same })
+  world:update(1)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -296,6 +309,7 @@ local CALLS = {
   load_shared = load_shared,
   arrange = arrange,
   swap = swap,
+  watch = watch,
   prefab = prefab,
   grid = grid,
   refuse = refuse,
