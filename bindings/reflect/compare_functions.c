@@ -39,14 +39,20 @@ static void push_difference(lua_State *L, const kin_difference *found) {
 }
 
 /*
- * differences(world, before, after, limit) returns an array of at most `limit` differences between two snapshots, as
- * tables with the members of a kin_difference, and then how many there are in all. Any open world will do.
+ * differences(world, before, after, limit, filter) returns an array of at most `limit` differences between two
+ * snapshots, as tables with the members of a kin_difference, and then how many there are in all. Any open world will
+ * do. `filter` may have the members of a kin_difference_filter.
  */
 static int differences(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     size_t sizes[2];
     const char *bytes[2] = {luaL_checklstring(L, 2, &sizes[0]), luaL_checklstring(L, 3, &sizes[1])};
     const size_t limit = (size_t)kin_lua_check_integer(L, 4, "the limit", 0, MAX_DIFFERENCES);
+    lua_settop(L, 5);
+    const kin_difference_filter filter = {
+        .entity = (kin_entity)kin_lua_integer_option(L, 5, "entity", 1, KIN_ENTITY_LIMIT - 1, 0),
+        .offset = (size_t)kin_lua_integer_option(L, 5, "offset", 0, INT32_MAX, 0),
+        .type = kin_lua_push_option(L, 5, "type", LUA_TSTRING) ? lua_tostring(L, -1) : NULL};
     kin_difference *found = lua_newuserdatauv(L, limit * sizeof *found, 0);
 
     kin_world *core = kin_lua_core(L, world);
@@ -54,12 +60,12 @@ static int differences(lua_State *L) {
     size_t total = 0;
     kin_status status = kin_image_open(core, bytes[0], sizes[0], &before);
     if (status == KIN_OK) status = kin_image_open(core, bytes[1], sizes[1], &after);
-    if (status == KIN_OK) status = kin_image_compare(core, &before, &after, found, limit, &total);
+    if (status == KIN_OK) status = kin_image_compare(core, &before, &after, filter, found, limit, &total);
     kin_image_close(core, &before);
     kin_image_close(core, &after);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
 
-    const size_t count = total < limit ? total : limit;
+    const size_t rest = total > filter.offset ? total - filter.offset : 0, count = rest < limit ? rest : limit;
     lua_createtable(L, (int)count, 0);
     for (size_t i = 0; i < count; i++) {
         push_difference(L, &found[i]);

@@ -2,7 +2,7 @@
 
 import { refusal } from "./api.js";
 import { h, patch } from "./dom.js";
-import { announce, canChange, changeTime, game } from "./state.js";
+import { announce, canChange, changeTime, game, selected } from "./state.js";
 import { cellText, counted, empty, entityLink, iconButton, number, pager, select, size } from "./widgets.js";
 
 /** @import { Difference, Get, Reads, Status, View } from "../shapes" */
@@ -45,6 +45,7 @@ export function timeView() {
   let wanted;
   let [compared, problem] = ["", ""];
   let offset = 0;
+  const only = { isSelected: false, type: "" };
 
   /** @param {number} frame */
   async function rewind(frame) {
@@ -140,6 +141,10 @@ export function timeView() {
       offset = to;
       announce("refresh");
     };
+    const narrow = (/** @type {Partial<typeof only>} */ changes) => {
+      Object.assign(only, changes);
+      move(0);
+    };
     const shown = frames && result;
     const titles = shown ? ["Entity", "What", `Frame ${number(shown.from)}`, `Frame ${number(shown.to)}`] : [];
     const advice = frames
@@ -148,12 +153,28 @@ export function timeView() {
     return [
       h(
         "div",
-        { class: "toolbar" },
+        { class: "toolbar wrap" },
         h("strong", {}, "What differs"),
         "from frame",
         box("from"),
         "to",
         box("to"),
+        select(
+          "Only the type",
+          only.type,
+          [["", "All types"], ...[...game.types.keys()].map((name) => [name, name])],
+          (type) => narrow({ type }),
+        ),
+        h(
+          "label",
+          {},
+          h("input", {
+            type: "checkbox",
+            checked: only.isSelected,
+            onchange: () => narrow({ isSelected: !only.isSelected }),
+          }),
+          " Selected entity",
+        ),
         h("span", { class: "spacer" }),
         shown && pager({ offset, shown: shown.differences.length, limit: LIMIT, total: shown.total }, move),
       ),
@@ -199,10 +220,11 @@ export function timeView() {
    */
   async function refresh(get) {
     const frames = wanted === undefined ? pair() : undefined;
-    const key = JSON.stringify([frames, offset, game.status?.run, game.status?.paused && game.status.recording]);
+    const params = { ...frames, id: only.isSelected ? selected() : undefined, type: only.type || undefined, offset };
+    const key = JSON.stringify([params, game.status?.run, game.status?.paused && game.status.recording]);
     if (!frames || key === compared) return;
     try {
-      [result, problem] = [await get("differences", { ...frames, offset, limit: LIMIT }), ""];
+      [result, problem] = [await get("differences", { ...params, limit: LIMIT }), ""];
     } catch (error) {
       [result, problem] = [undefined, refusal(error).message];
     }

@@ -74,6 +74,17 @@ describe("time in the inspector", function()
     assert.same({ "entity", extra }, { spawned.kind, spawned.entity.id })
     assert.same({ "value", e, "Count.n" }, { counted.kind, counted.entity.id, counted.place })
     assert.same({ first, first + 2 }, { tonumber(counted.before), tonumber(counted.after) })
+    for _, only in ipairs { { id = e }, { type = "Count" } } do
+      only.from, only.to = first, first + 2
+      assert.same(
+        { from = first, to = first + 2, total = 1, differences = { counted } },
+        client:get("differences", only)
+      )
+    end
+    assert.same(
+      { counted },
+      client:get("differences", { from = first, to = first + 2, offset = 1, limit = 1 }).differences
+    )
 
     assert.equal(first, act("rewind", { frame = first }).frame)
     assert.same({ first, false, print }, { count(), world:alive(extra), world:get(e, "Sprite") })

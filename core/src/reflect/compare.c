@@ -14,9 +14,14 @@ enum {
 };
 
 kin_difference *kin_comparison_add(kin_comparison *self) {
-    if (self->total++ >= self->capacity) return NULL;
-    self->found[self->total - 1] = self->place;
-    return &self->found[self->total - 1];
+    const kin_difference_filter *filter = &self->filter;
+    if (filter->entity && self->place.entity != filter->entity) return NULL;
+    if (filter->type && !(self->place.type && strcmp(self->place.type, filter->type) == 0)) return NULL;
+    const size_t position = self->total++;
+    if (position < filter->offset || position - filter->offset >= self->capacity) return NULL;
+    kin_difference *kept = &self->found[position - filter->offset];
+    *kept = self->place;
+    return kept;
 }
 
 kin_printer *kin_text_printer_open(kin_text_printer *self, char text[KIN_DIFFERENCE_TEXT_SIZE]) {
@@ -339,13 +344,14 @@ static void compare_entries(kin_comparison *self) {
     }
 }
 
-kin_status kin_image_compare(kin_world *world, const kin_image *before, const kin_image *after, kin_difference *found,
-                             size_t capacity, size_t *total) {
+kin_status kin_image_compare(kin_world *world, const kin_image *before, const kin_image *after,
+                             kin_difference_filter filter, kin_difference *found, size_t capacity, size_t *total) {
     kin_comparison *self;
     if (!KIN_SCRATCH_NEW(world, self, 1)) return KIN_ERR_NOMEM;
     self->world = world;
     self->images[0] = before;
     self->images[1] = after;
+    self->filter = filter;
     self->found = found;
     self->capacity = capacity;
     self->seen_pairs.scratch = true;

@@ -16,6 +16,7 @@ typedef struct kin_table_pair {
 typedef struct kin_comparison {
     kin_world *world;
     const kin_image *images[2];
+    kin_difference_filter filter;
     kin_difference *found;
     size_t capacity, total;
     kin_status status;

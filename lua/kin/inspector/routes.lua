@@ -175,10 +175,13 @@ end
 function GET.differences(session, survey, given)
   local from, to = recorded(session, given, "from"), recorded(session, given, "to")
   local offset, limit = params.window(given, 100)
-  local found, total = differences.find(session.world, from.data, to.data, offset + limit)
+  local found, total = differences.find(session.world, from.data, to.data, limit, {
+    entity = given.id and params.entity(given, "id"),
+    type = given.type and params.type(survey, given, "type").name,
+    offset = offset,
+  })
   local window = {}
-  for i = 1, math.min(limit, #found - offset) do
-    local difference = found[offset + i]
+  for i, difference in ipairs(found) do
     window[i] = {
       kind = difference.kind,
       entity = difference.entity and survey:ref(difference.entity),

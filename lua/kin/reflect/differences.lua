@@ -17,7 +17,8 @@ local native = require "kin.native"
 local differences = {}
 
 ---Returns the first `limit` differences between two snapshots, and how many there are. Any open world will do.
----@type fun(world: kin.World, before: string, after: string, limit: integer): kin.reflect.Difference[], integer
+---`only` may name an `entity` and a `type`, and give an `offset`.
+---@type fun(world: kin.World, a: string, b: string, limit: integer, only?: table): kin.reflect.Difference[], integer
 differences.find = native.reflect.differences
 
 local TOPICS = {

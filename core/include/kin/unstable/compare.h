@@ -30,13 +30,20 @@ typedef struct kin_difference {
     char texts[2][KIN_DIFFERENCE_TEXT_SIZE];
 } kin_difference;
 
+/* Which differences count. Every member is optional. */
+typedef struct kin_difference_filter {
+    kin_entity entity;
+    const char *type;
+    size_t offset; /* how many of them to count but not keep, before the first that is kept */
+} kin_difference_filter;
+
 /*
  * Finds what differs between two images: the entities chunk by chunk, the records of links, and the entries. Types and
  * fields match by name. Of a list, a buffer, an array or the delayed commands, only the first item that differs is
  * reported. A table that several places share is reported for the first. The first `capacity` differences go to
  * `found`, and `*total` counts all. The world only supplies the memory.
  */
-kin_status kin_image_compare(kin_world *world, const kin_image *before, const kin_image *after, kin_difference *found,
-                             size_t capacity, size_t *total);
+kin_status kin_image_compare(kin_world *world, const kin_image *before, const kin_image *after,
+                             kin_difference_filter filter, kin_difference *found, size_t capacity, size_t *total);
 
 #endif
