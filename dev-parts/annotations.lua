@@ -18,7 +18,7 @@ annotations.TOPICS = {
   { "Grids", "lua/types/grids.lua" },
   { "LÖVE", "lua/kin/love.lua" },
   { "Transforms", "lua/types/transform.lua", "lua/kin/transform.lua" },
-  { "Inspecting", "lua/types/inspector.lua" },
+  { "Inspecting", "lua/types/inspector.lua", "lua/kin/inspector/init.lua" },
 }
 
 ---@class dev.Slot A field, a parameter or a result.

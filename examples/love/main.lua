@@ -1,4 +1,5 @@
 -- A LÖVE game on kin. Run `./dev build`, then `love examples/love`, and edit the other scripts here while it runs.
+-- Add `--inspect` for the inspector.
 -- This file is the host: it owns the world, passes on time and clicks, and shows errors over the running game.
 
 -- Prefer the kin of this checkout. A game of your own would find an installed one, or carry a copy.
@@ -17,9 +18,13 @@ end
 ---@type kin.World
 local world
 
-function love.load()
+---@param arguments? string[]
+function love.load(arguments)
   io.stdout:setvbuf("line")
   world = kin_love.world { on_error = problems.report }
+  if arguments and arguments[1] == "--inspect" then
+    print(require("kin.inspector").serve(world).url)
+  end
   for _, name in ipairs { "squads.lua", "orrery.lua", "draw.lua" } do
     problems.check(world:script(name))
   end

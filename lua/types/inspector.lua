@@ -1,6 +1,16 @@
 ---@meta
 -- Looking into a world.
 
+---@class kin.InspectorOptions
+---@field port? integer The default is a free one.
+---@field token? string The secret in the page's address, of 16 to 256 characters. The default is a random one.
+---@field read_only? boolean Refuses every change, and runs no Lua.
+
+---@class kin.InspectorServer
+---@field url string The address of the page.
+---@field poll fun() Answers the page's requests, as `world:update` does. Inside a system or a hook it does nothing.
+---@field close fun() Stops the server, and resumes the world if the page has paused it.
+
 ---@class kin.World
 local World = {}
 

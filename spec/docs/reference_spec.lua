@@ -26,6 +26,7 @@ local function exports(world)
     ["kin.Receiver"] = methods_of(world:receiver(world:event "Ping")),
     ["kin.Job"] = methods_of(query:schedule(function() end)),
     ["kin.love"] = require "kin.love",
+    ["kin.inspector"] = require "kin.inspector",
     ["kin.transform"] = transform,
     ["kin.Transforms"] = transform.install(world),
   }
