@@ -66,17 +66,28 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     return batch->count;
 }
 
+static void fetch_edge(kin_ffi_found *found, const kin_rows *rows, const kin_lua_argument *edge, uint32_t index) {
+    const uint32_t record = (uint32_t)kin_rows_edge_records(rows, edge->index)[index];
+    found->source = (double)(int64_t)kin_rows_edge_sources(rows, edge->index)[index];
+    found->record = (int32_t)record;
+    found->block = (intptr_t)kin_link_block_of(edge->type->store->pool, record);
+}
+
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, int position) {
     const kin_ffi_feed *feed = kin_ffi_feed_of(batch);
     const kin_rows *rows = feed->rows;
     /* If a finalizer has changed the world, the loop begins the row again. */
     if (!feed->query->world->core || *rows->epoch != rows->stamp) return false;
     const kin_lua_handle *type = feed->query->arguments[argument].type;
-    const kin_entity holder = kin_rows_holder(
-        rows, (uint32_t)argument, kin_rows_index_at(rows, batch->entities, feed->indexes, (uint32_t)position),
-        (kin_entity)(int64_t)batch->entities[position]);
+    const uint32_t index = kin_rows_index_at(rows, batch->entities, feed->indexes, (uint32_t)position);
+    const kin_entity holder =
+        kin_rows_holder(rows, (uint32_t)argument, index, (kin_entity)(int64_t)batch->entities[position]);
     batch->found.number = (double)(int64_t)holder;
     if (!holder || !type) return holder != 0;
+    if (feed->query->arguments[argument].form == KIN_LUA_PASSES_EDGE) {
+        fetch_edge(&batch->found, rows, &feed->query->arguments[argument], index);
+        return true;
+    }
     const kin_block *block = type->store->blocks[kin_slot_chunk(kin_slot(holder))];
     batch->found.block = (intptr_t)block;
     bool is_in_cell = type->kind == KIN_LINK || type->kind == KIN_OBJECT;
@@ -89,13 +100,15 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
     lua_createtable(L, (int)query->argument_count, 0);
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
+        const bool is_edge = argument->form == KIN_LUA_PASSES_EDGE;
         lua_createtable(L, 0, 6);
         kin_lua_core(L, query->world);
         lua_pushnumber(L, kin_ffi_argument_tag(argument));
         lua_setfield(L, -2, "tag");
-        lua_pushstring(L, argument->type ? kin_kind_name(argument->type->kind) : "entity");
+        lua_pushstring(L, is_edge ? "edge" : argument->type ? kin_kind_name(argument->type->kind) : "entity");
         lua_setfield(L, -2, "kind");
-        lua_pushstring(L, argument->has_holder                     ? "via"
+        lua_pushstring(L, is_edge                                  ? "listed"
+                          : argument->has_holder                   ? "via"
                           : query->query.traits & KIN_QUERY_LISTED ? "listed"
                           : argument->optional                     ? "optional"
                                                                    : "own");
@@ -104,19 +117,20 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
         lua_setfield(L, -2, "read_only");
         lua_pushboolean(L, reusable >> i & 1);
         lua_setfield(L, -2, "reusable");
-        if (argument->type && kin_ffi_has_refs(argument->type->kind)) {
-            kin_ffi_push_layout(L, argument->type);
+        if (is_edge || (argument->type && kin_ffi_has_refs(argument->type->kind))) {
+            kin_ffi_push_layout(L, argument->type, is_edge);
             lua_setfield(L, -2, "layout");
         }
         lua_rawseti(L, -2, (int)i + 1);
     }
 }
 
-/* value(batch, argument, holder): returns the binding's own Lua value for an argument that has no cdata form. */
+/* value(batch, argument, holder, source): returns the binding's own Lua value for an argument that has no cdata form.
+ */
 static int batch_value(lua_State *L) {
     const kin_lua_query *query = kin_ffi_feed_of(lua_touserdata(L, 1))->query;
     const kin_lua_argument *argument = &query->arguments[lua_tointeger(L, 2)];
-    kin_lua_push_value(L, argument->type, (kin_entity)lua_tonumber(L, 3), argument->read_only);
+    kin_lua_push_argument(L, argument, (kin_lua_place){(kin_entity)lua_tonumber(L, 3), (kin_entity)lua_tonumber(L, 4)});
     return 1;
 }
 

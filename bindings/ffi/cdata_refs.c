@@ -1,5 +1,6 @@
 /* Supports cdata refs: manages anchors, checks refs whose stamps are old, and converts them to ordinary refs. */
 #include "ffi/ffi.h"
+#include "lua/edge_refs.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
 #include "lua/push.h"
@@ -68,15 +69,34 @@ static kin_lua_world *world_of(const kin_ffi_ref *ref) {
     return kin_ffi_world_since(ref->anchor, ref->stamp);
 }
 
-int kin_ffi_still_valid(const void *cdata) {
-    kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
+bool kin_ffi_is_usable(const kin_ffi_ref *ref) {
     const kin_lua_world *world = world_of(ref);
     if (!world || world->guest || !kin_ffi_is_of_this_era(world, ref->stamp)) return false;
     const kin_layout *layout = kin_layout_of(world->core);
-    const kin_store *store = layout->stores[kin_ffi_type_of(ref)];
-    kin_entity id = (kin_entity)(int64_t)ref->entity;
-    if (layout->guard || store->revision != (int64_t)ref->tag / (KIN_MAX_TYPES + 1) || !kin_layout_alive(layout, id) ||
-        kin_store_find(store, kin_slot(id)) != ref->block)
+    return !layout->guard && layout->stores[kin_ffi_type_of(ref)]->revision == (int64_t)ref->tag / (KIN_MAX_TYPES + 1);
+}
+
+/* Returns the store of a usable ref whose entity is alive, and otherwise NULL. */
+static const kin_store *living_store(const kin_ffi_ref *ref) {
+    const kin_layout *layout = kin_ffi_is_usable(ref) ? kin_layout_of(ref->anchor->world->core) : NULL;
+    return layout && kin_layout_alive(layout, (kin_entity)(int64_t)ref->entity) ? layout->stores[kin_ffi_type_of(ref)]
+                                                                                : NULL;
+}
+
+int kin_ffi_still_valid(const void *cdata) {
+    kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
+    const kin_store *store = living_store(ref);
+    if (!store || kin_store_find(store, kin_slot((kin_entity)(int64_t)ref->entity)) != ref->block) return false;
+    ref->stamp = ref->anchor->epoch.stamp;
+    return true;
+}
+
+int kin_ffi_edge_still_valid(const void *cdata) {
+    kin_ffi_ref *ref = (kin_ffi_ref *)cdata;
+    const kin_store *store = living_store(ref);
+    if (!store ||
+        kin_link_record_of(store, (kin_entity)(int64_t)ref->entity, (kin_entity)(int64_t)ref->target) != ref->record ||
+        &kin_link_block_of(store->pool, ref->record)->block != ref->block)
         return false;
     ref->stamp = ref->anchor->epoch.stamp;
     return true;
@@ -94,24 +114,30 @@ enum {
     TRAIT_COUNT
 };
 
-/*
- * Fills in `ref` from a cdata, and pushes its world, which the cdata does not keep alive. Returns false if the world is
- * closed.
- */
-static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
-    const kin_ffi_ref *from = lua_topointer(L, index);
+bool kin_ffi_to_holder(lua_State *L, const kin_ffi_ref *from, kin_lua_ref *ref) {
     kin_lua_world *world = world_of(from);
     if (!world) return false;
     kin_lua_push_world(L, world);
     uint32_t era = kin_layout_of(world->core)->era - !(world->guest || kin_ffi_is_of_this_era(world, from->stamp));
     const kin_lua_handle *type = kin_lua_type_handle(L, world, kin_ffi_type_of(from));
     *ref = (kin_lua_ref){.type = type, .entity = (kin_entity)(int64_t)from->entity, .era = era};
-    ref->read_only = lua_toboolean(L, traits + READ_ONLY);
-    if (lua_tointeger(L, traits + ROLE) >= KIN_FFI_IS_RECORD) {
-        ref->position = (uint32_t)from->position;
-        ref->stamp = from->assignments;
-    }
     if (world->guest && from->stamp != from->anchor->epoch.stamp) ref->stamp = world->access.ended;
+    return true;
+}
+
+/* Does what kin_ffi_to_holder does, and fills in the rest of `ref` too. */
+static bool convert(lua_State *L, int index, int traits, kin_lua_ref *ref) {
+    const kin_ffi_ref *from = lua_topointer(L, index);
+    if (!kin_ffi_to_holder(L, from, ref)) return false;
+    const lua_Integer role = lua_tointeger(L, traits + ROLE);
+    ref->read_only = lua_toboolean(L, traits + READ_ONLY);
+    if (role == KIN_FFI_IS_EDGE) {
+        kin_lua_edge_bind(ref, ref->entity, (kin_entity)(int64_t)from->target);
+        ref->from_term = from->from_term != 0;
+    } else if (role >= KIN_FFI_IS_RECORD) {
+        ref->position = (uint32_t)from->position;
+        if (!ref->type->world->guest || from->stamp == from->anchor->epoch.stamp) ref->stamp = from->assignments;
+    }
     return true;
 }
 
@@ -120,6 +146,9 @@ static kin_lua_ref check_ref(lua_State *L, int index, int traits) {
     kin_lua_ref ref;
     if (convert(L, index, traits, &ref)) return ref;
     const kin_ffi_ref *from = lua_topointer(L, index);
+    if (lua_tointeger(L, traits + ROLE) == KIN_FFI_IS_EDGE)
+        kin_lua_error(L, "the %s link from entity %.0f to entity %.0f is gone: the world is closed",
+                      lua_tostring(L, traits + TYPE_NAME), from->entity, from->target);
     kin_lua_error(L, "%s of entity %.0f is gone: the world is closed", lua_tostring(L, traits + TYPE_NAME),
                   from->entity);
 }
@@ -135,6 +164,7 @@ static bool push_ordinary(lua_State *L, const kin_lua_ref *ref, int traits) {
     switch (lua_tointeger(L, traits + ROLE)) {
     case KIN_FFI_IS_ARRAY: kin_lua_push_array_view(L, ref, array_field(L, ref, traits)); return false;
     case KIN_FFI_IS_VIEW: *kin_lua_push_ref(L, ref->type, ref->entity, ref->read_only) = *ref; return false;
+    case KIN_FFI_IS_EDGE: *kin_lua_push_edge(L, ref->type, 0, 0, false) = *ref; return true;
     default: kin_lua_push_record_ref(L, *ref); return true;
     }
 }
@@ -164,24 +194,30 @@ static void set_integer(lua_State *L, const char *key, int64_t value) {
     lua_setfield(L, -2, key);
 }
 
-void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type) {
+static const kin_record_info *record_of(lua_State *L, const kin_lua_handle *type, bool of_edges) {
+    const kin_type_info *info = kin_type_describe(kin_lua_core(L, type->world), type->type);
+    if (!of_edges) return info ? &info->record : NULL;
+    return type->store->pool ? type->store->pool->record : NULL;
+}
+
+void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type, bool of_edges) {
     lua_newtable(L);
     lua_pushstring(L, type->name);
     lua_setfield(L, -2, "name");
-    lua_pushstring(L, kin_kind_name(type->kind));
+    lua_pushstring(L, of_edges ? "edge" : kin_kind_name(type->kind));
     lua_setfield(L, -2, "kind");
     for (uint32_t i = 0;; i++) {
         lua_createtable(L, 0, 6);
         /*
-         * Any allocation may run a finalizer that declares the type again and so frees `info`, which is therefore
+         * Any allocation may run a finalizer that declares the type again and so frees `record`, which is therefore
          * fetched for each field. The type's tag then changes too, which tells the caller that this layout is stale.
          */
-        const kin_type_info *info = kin_type_describe(kin_lua_core(L, type->world), type->type);
-        if (!info || i >= info->record.field_count) break;
-        kin_field_info field = info->record.fields[i];
+        const kin_record_info *record = record_of(L, type, of_edges);
+        if (!record || i >= record->field_count) break;
+        kin_field_info field = record->fields[i];
         kin_column column = kin_layout_of(type->world->core)->columns[field.handle];
         bool is_buffered = type->kind == KIN_BUFFER;
-        set_integer(L, "stride", (int64_t)(is_buffered ? info->record.size : field.size));
+        set_integer(L, "stride", (int64_t)(is_buffered ? record->size : field.size));
         set_integer(L, "offset", is_buffered ? field.offset : column.column);
         set_integer(L, "length", field.length);
         set_integer(L, "handle", field.length ? field.handle : 0);
@@ -222,7 +258,10 @@ static int ref_index(lua_State *L) {
     kin_lua_ref ref = check_ref(L, 1, 3);
     const kin_lua_handle *array = array_field(L, &ref, 3);
     if (array) return kin_lua_array_get(L, &ref, array);
-    kin_lua_ref_get(L, &ref, 2);
+    if (kin_lua_is_edge(&ref))
+        kin_lua_get_field(L, &ref, kin_lua_field_of_edge(L, &ref));
+    else
+        kin_lua_ref_get(L, &ref, 2);
     return 1;
 }
 
@@ -230,7 +269,10 @@ static int ref_assign(lua_State *L) {
     kin_lua_ref ref = check_ref(L, 1, 4);
     const kin_lua_handle *array = array_field(L, &ref, 4);
     if (array) return kin_lua_array_set(L, &ref, array);
-    kin_lua_ref_set(L, &ref, 2, 3);
+    if (kin_lua_is_edge(&ref))
+        kin_lua_set_field(L, &ref, kin_lua_field_of_edge(L, &ref), 3);
+    else
+        kin_lua_ref_set(L, &ref, 2, 3);
     return 0;
 }
 

@@ -7,7 +7,9 @@
 #define KIN_FFI_FFI_H
 
 #include "ffi/shared.h"
+#include "kin/unstable/link_records.h"
 #include "lua/handles.h"
+#include "lua/objects.h"
 #include "lua/refs.h"
 #include "lua/world_object.h"
 #include "queries/query_object.h"
@@ -91,6 +93,7 @@ static inline void kin_ffi_start_loop(kin_ffi_loop *loop, const kin_lua_world *w
     loop->anchor = (const void *)kin_ffi_world_of(world)->anchor;
     loop->stamp = kin_ffi_stamp(world);
     loop->next = 0;
+    loop->edge = -1;
     loop->count = (double)(int64_t)count;
 }
 
@@ -121,9 +124,19 @@ typedef struct kin_ffi_ref {
     double stamp;
     double entity;
     double tag;
-    /* Only a buffer's records and array views have these two. */
-    double position; /* from 0 */
-    uint64_t assignments;
+    union {
+        /* Only a buffer's records and array views have these two. */
+        struct {
+            double position; /* from 0 */
+            uint64_t assignments;
+        };
+        /* Only an edge ref has these. Its `block` is that of the record. */
+        struct {
+            uint32_t record;
+            uint32_t from_term; /* whether a query's term has passed the ref */
+            double target;
+        };
+    };
 } kin_ffi_ref;
 
 static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
@@ -132,6 +145,17 @@ static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
 
 /* Checks a ref whose stamp is old, and gives it a new stamp if it is still valid. Returns whether it is. */
 int kin_ffi_still_valid(const void *cdata);
+int kin_ffi_edge_still_valid(const void *cdata);
+
+/* Returns whether the ref's world is open, and the main thread may use it with no wait and as the ref's tag describes.
+ */
+bool kin_ffi_is_usable(const kin_ffi_ref *ref);
+
+/*
+ * Fills in the type, entity and era of `ref` from a cdata, and pushes its world, which the cdata does not keep alive.
+ * Returns false if the world is closed.
+ */
+bool kin_ffi_to_holder(lua_State *L, const kin_ffi_ref *from, kin_lua_ref *ref);
 
 /*
  * If the value at `index` is a cdata ref or view, replaces it by the ordinary userdata and fills in `ref`. Returns true
@@ -144,8 +168,11 @@ static inline bool kin_ffi_has_refs(kin_kind kind) {
     return kind == KIN_COMPONENT || kind == KIN_BUFFER || kind == KIN_LINKS;
 }
 
-/* Pushes the kin.ffi.Layout of a component, a buffer or a list, which lua/kin/ffi/accessors.lua describes. */
-void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type);
+/*
+ * Pushes the kin.ffi.Layout of a component, a buffer or a list, or else of a link type's edges. It is described in
+ * lua/kin/ffi/accessors.lua.
+ */
+void kin_ffi_push_layout(lua_State *L, const kin_lua_handle *type, bool of_edges);
 
 extern const luaL_Reg kin_ffi_ref_functions[];
 
@@ -183,8 +210,10 @@ static inline kin_world *kin_ffi_core_for(const kin_ffi_key *key) {
     return usable ? core : NULL;
 }
 
-/* Tests whether a record's defaults include a Lua object. Copying such a default may run Lua. */
-bool kin_ffi_defaults_hold_objects(const kin_record_info *record);
+/* Tests whether a new link of the type copies a Lua object among the defaults of its fields, which may run Lua. */
+static inline bool kin_ffi_links_hold_objects(const kin_store *store) {
+    return store->pool && kin_lua_defaults_hold_objects(store->pool->record);
+}
 
 /* Returns the world at `index`, or NULL unless the value is an open world that uses the overlay. */
 kin_lua_world *kin_ffi_to_world(lua_State *L, int index);
@@ -202,6 +231,7 @@ lua_State *kin_ffi_stage_of(lua_State *L);
 
 double kin_ffi_spawn_staged(kin_ffi_key *key);
 int kin_ffi_set_staged(kin_ffi_key *key, double entity);
+int kin_ffi_relate_staged(kin_ffi_key *key, double entity, double target);
 int kin_ffi_assign_staged(const kin_ffi_head *anchor, void *cells, int at);
 int kin_ffi_assign_text(const kin_ffi_head *anchor, void *cells, int at, const char *bytes, int length);
 
@@ -248,9 +278,28 @@ int kin_ffi_within(void *grid, void *loop, double a, double b, double c, double 
 int kin_ffi_nearest(void *userdata, void *found, double a, double b, double c, double d, double except);
 
 /* Returns the index of the loop's next living entity, or its count at the end, or -1 if its world or job is gone. */
-int kin_ffi_skip_dead(void *state);
+double kin_ffi_skip_dead(void *state);
 
 extern const luaL_Reg kin_ffi_grid_functions[];
+
+/* ---- The records of links (edge_calls.c) ---- */
+
+/* Returns the number of the link's record, -1 if there is no such link, or -2 to decline. */
+double kin_ffi_find_edge(kin_ffi_key *key, double entity, double target);
+
+/*
+ * Starts a loop whose items are the entity's targets and the numbers of their records. Returns the capacity that this
+ * takes, and starts nothing if the loop has less. Returns -1 to decline.
+ */
+int kin_ffi_list_edges(kin_ffi_key *key, double entity, int edge, void *loop);
+
+/*
+ * Returns the index of the loop's next target that is still linked, after renewing the number of its record. Returns
+ * the loop's count at the end, or -1 to decline.
+ */
+double kin_ffi_skip_unlinked(void *state);
+
+extern const luaL_Reg kin_ffi_edge_functions[];
 
 /* ---- Command buffers (command_calls.c) ---- */
 
@@ -282,8 +331,7 @@ static inline kin_ffi_feed *kin_ffi_feed_of(kin_ffi_batch *batch) {
 
 /* Tests whether the query's world uses the overlay, and a batch has room for the query's arguments. */
 static inline bool kin_ffi_can_feed(const kin_lua_query *query) {
-    return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS &&
-           !kin_lua_passes_edges(query);
+    return kin_ffi_world_of(query->world)->anchor && query->argument_count <= KIN_FFI_MAX_ARGUMENTS;
 }
 
 /* Returns the world's guard bits, or 0 in a worker, whose walk never waits for a job. */
@@ -305,7 +353,7 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited);
 /*
  * Looks up one of the query's arguments for an entity, and returns whether it is present. `batch->found.block` receives
  * the block that holds the value. `batch->found.number` receives a single link's target, an object's key in the world's
- * table of objects, or for any other kind the entity that holds the value.
+ * table of objects, or for any other kind the entity that holds the value. For an edge it receives the target.
  */
 int kin_ffi_fetch(kin_ffi_batch *batch, int argument, int position);
 

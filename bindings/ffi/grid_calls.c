@@ -49,7 +49,7 @@ int kin_ffi_nearest(void *userdata, void *found, double a, double b, double c, d
     return hit.entity != 0;
 }
 
-int kin_ffi_skip_dead(void *state) {
+double kin_ffi_skip_dead(void *state) {
     kin_ffi_loop *loop = state;
     const kin_lua_world *world = kin_ffi_world_since(loop->anchor, loop->stamp);
     if (!world || world->guest) return -1;
@@ -58,7 +58,7 @@ int kin_ffi_skip_dead(void *state) {
     size_t at = (size_t)loop->next;
     while (at < count && !kin_layout_alive(layout, (kin_entity)(int64_t)loop->items[2 * at]))
         at++;
-    return at < count ? (int)at : (int)loop->count;
+    return at < count ? (double)at : loop->count;
 }
 
 /* grid_dimensions(value): returns a grid's dimensions, or 0 if its world does not use the overlay; else nothing. */

@@ -27,16 +27,6 @@ _Static_assert((int)KIN_ANY < (int)KIN_FFI_OBJECT, "the forms of scalars come fi
 
 const kin_block kin_ffi_empty_block = {0};
 
-bool kin_ffi_defaults_hold_objects(const kin_record_info *record) {
-    for (uint32_t i = 0; i < record->field_count; i++) {
-        const kin_field_info *field = &record->fields[i];
-        kin_object object = 0;
-        if (field->scalar == KIN_ANY) memcpy(&object, (const char *)record->defaults + field->offset, sizeof object);
-        if (object) return true;
-    }
-    return false;
-}
-
 static int form_of(const kin_lua_handle *handle, const kin_column *column) {
     if (handle->kind == KIN_OBJECT && (handle->field || handle->world->guest)) return KIN_FFI_OTHER;
     if (handle->field && (column->live != KIN_COLUMN_STORED || column->length)) return KIN_FFI_OTHER;
@@ -66,13 +56,14 @@ bool kin_ffi_fill_key(kin_ffi_key *key, kin_lua_world *world, const kin_lua_hand
         const kin_column *column = &layout->columns[handle->field];
         if (!info || (handle->field && column->live == KIN_COLUMN_GONE)) return false;
         filled.store = (const void *)handle->store;
+        filled.pool = handle->store->pool ? (const void *)&handle->store->pool->store : NULL;
         filled.tag = kin_ffi_tag(handle);
         filled.revision = (int32_t)handle->store->revision;
         filled.form = form_of(handle, column);
         filled.offset = handle->field ? (int32_t)column->column : KIN_BLOCK_HEADER;
         filled.type = (int32_t)handle->type;
         filled.field = (int32_t)handle->field;
-        filled.has_objects = kin_ffi_defaults_hold_objects(&info->record);
+        filled.has_objects = kin_lua_defaults_hold_objects(&info->record) || kin_ffi_links_hold_objects(handle->store);
     }
     *key = filled;
     return true;
@@ -123,8 +114,18 @@ static int fill_key(lua_State *L) {
     if (key->form == KIN_FFI_ENUM)
         kin_lua_push_enum_names(L, world, handle->enumeration);
     else
-        kin_ffi_push_layout(L, handle);
+        kin_ffi_push_layout(L, handle, false);
     return 2;
 }
 
-const luaL_Reg kin_ffi_key_functions[] = {{"is_overlaid", is_overlaid}, {"fill_key", fill_key}, {NULL, NULL}};
+/* edge_layout(world, T): returns the layout of the edges of a link type with fields, or nothing. */
+static int edge_layout(lua_State *L) {
+    kin_lua_world *world = kin_ffi_to_world(L, 1);
+    const kin_lua_handle *handle = world ? kin_ffi_to_handle(L, world, 2) : NULL;
+    if (!handle || handle->field || !world->core || !handle->store->pool) return 0;
+    kin_ffi_push_layout(L, handle, true);
+    return 1;
+}
+
+const luaL_Reg kin_ffi_key_functions[] = {
+    {"edge_layout", edge_layout}, {"is_overlaid", is_overlaid}, {"fill_key", fill_key}, {NULL, NULL}};

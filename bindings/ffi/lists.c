@@ -47,7 +47,8 @@ double kin_ffi_list_call(const void *view, int call, double argument) {
         return kin_link_find(core, entity, type, target, &index) ? (double)index + 1 : 0;
     }
     if (call != KIN_FFI_APPEND) return remove_target(core, entity, type, target, call == KIN_FFI_REMOVE_SWAP);
-    if (kin_entity_status(core, target) != KIN_OK) return NO_ANSWER;
+    if (kin_entity_status(core, target) != KIN_OK || kin_ffi_links_hold_objects(kin_layout_of(core)->stores[type]))
+        return NO_ANSWER;
     kin_status status = kin_link_add(core, entity, type, target, 0);
     return status == KIN_OK ? argument : status == KIN_EXISTS ? 0 : NO_ANSWER;
 }

@@ -83,7 +83,8 @@ static loop *push_new_loop(lua_State *L, const kin_lua_walk *walk) {
 
 /*
  * Tests whether the running job, if any, may use a generated loop. The loop's refs do not check what a job may access,
- * so the job must be permitted in advance to access every argument that is passed as a ref or a view.
+ * so the job must be permitted in advance to access every argument that is passed as a ref or a view. An edge
+ * needs no permit, since its term is one.
  */
 static bool is_permitted(const kin_lua_query *query) {
     const kin_lua_world *world = query->world;
@@ -92,7 +93,7 @@ static bool is_permitted(const kin_lua_query *query) {
         const kin_lua_argument *argument = &query->arguments[i];
         const int own = argument->read_only ? KIN_MAY_READ_CURRENT : KIN_MAY_WRITE_CURRENT;
         const int needed = argument->has_holder ? KIN_MAY_READ_OTHERS : own;
-        if (argument->type && kin_ffi_has_refs(argument->type->kind) &&
+        if (argument->form == KIN_LUA_PASSES_VALUE && kin_ffi_has_refs(argument->type->kind) &&
             !(world->access.permits[argument->type->type] & needed))
             return false;
     }

@@ -44,6 +44,11 @@ static const kin_ffi_api api = {
     .find_within = kin_ffi_within,
     .find_nearest = kin_ffi_nearest,
     .skip_dead = kin_ffi_skip_dead,
+    .find_edge = kin_ffi_find_edge,
+    .list_edges = kin_ffi_list_edges,
+    .skip_unlinked = kin_ffi_skip_unlinked,
+    .edge_still_valid = kin_ffi_edge_still_valid,
+    .relate_staged = kin_ffi_relate_staged,
 };
 
 static void set_constant(lua_State *L, const char *name, int64_t value) {
@@ -66,6 +71,7 @@ static void push_constants(lua_State *L) {
     SET_CONSTANT(KIN_LUA_MAX_I64);
     SET_CONSTANT(KIN_MAY_READ_OTHERS);
     SET_CONSTANT(KIN_MAY_WRITE_OTHERS);
+    SET_CONSTANT(KIN_MAY_READ_LINK_RECORDS);
     set_constant(L, "MAY_ASK_OTHERS", 1 << 2 * KIN_NO_ACCESS);
     SET_CONSTANT(KIN_U32);
     set_constant(L, "LIST_END", offsetof(kin_list, end));
@@ -109,7 +115,7 @@ static int register_module(lua_State *L) {
 void kin_ffi_open_glue(lua_State *L, int native) {
     static const luaL_Reg *const lists[] = {kin_ffi_ref_functions,  kin_ffi_call_functions,    kin_ffi_batch_functions,
                                             kin_ffi_view_functions, kin_ffi_command_functions, kin_ffi_key_functions,
-                                            kin_ffi_grid_functions};
+                                            kin_ffi_grid_functions, kin_ffi_edge_functions};
     lua_newtable(L);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const luaL_Reg *entry = lists[i]; entry->name; entry++) {

@@ -73,6 +73,7 @@ KIN_FFI_SHARED(types,
         union { const kin_ffi_head *anchor; intptr_t anchor_address; };
         const kin_ffi_layout *layout;
         const kin_ffi_store *store;
+        const kin_ffi_store *pool; /* the records of a link type with fields */
         const kin_ffi_access *access;
         double tag;
         int32_t session, era, revision;
@@ -80,14 +81,17 @@ KIN_FFI_SHARED(types,
         int32_t offset; /* the byte offset of the type's or field's column in a block */
         int32_t reader; /* the index of the function that reads its values, in `readers` of kin.ffi.fields */
         int32_t asking_reader; /* like `reader`, for a worker's refs whose writes the binding must check */
+        int32_t edge, asking_edge; /* the numbers of the ctypes of such a type's edge refs, or 0 */
         int32_t type, field;
-        int32_t has_objects; /* whether the type's defaults include a Lua object */
+        int32_t has_objects; /* whether the defaults of the type or its links include a Lua object */
         struct kin_lua_world *world;
     } kin_ffi_key;
 
     typedef struct kin_ffi_found {
         double number;
         intptr_t block;
+        double source; /* this and `record` are of an edge */
+        int32_t record;
     } kin_ffi_found;
 
     /* Rows of one span, and that still match while `*epoch` equals `stamp`. */
@@ -129,6 +133,9 @@ KIN_FFI_SHARED(types,
     typedef struct kin_ffi_loop {
         const kin_ffi_head *anchor;
         double stamp, next, count, capacity;
+        /* Only a loop over links has these. `edge` is as in a key, and is -1 for any other loop. */
+        const kin_ffi_store *pool;
+        double holder, tag, edge;
         double items[];
     } kin_ffi_loop;
 
@@ -170,7 +177,12 @@ KIN_FFI_SHARED(calls,
         int (*find_near)(void *grid, void *loop, double a, double b, double c, double d);
         int (*find_within)(void *grid, void *loop, double a, double b, double c, double d, double e, double f);
         int (*find_nearest)(void *grid, void *loop, double a, double b, double c, double d, double except);
-        int (*skip_dead)(void *state);
+        double (*skip_dead)(void *state);
+        double (*find_edge)(kin_ffi_key *key, double entity, double target);
+        int (*list_edges)(kin_ffi_key *key, double entity, int edge, void *loop);
+        double (*skip_unlinked)(void *state);
+        int (*edge_still_valid)(const void *ref);
+        int (*relate_staged)(kin_ffi_key *key, double entity, double target);
         double (*time)(kin_ffi_key *key);
         double (*random_float)(kin_ffi_key *key);
         double (*random_integer)(kin_ffi_key *key, double low, double high);
@@ -185,8 +197,9 @@ KIN_FFI_SHARED(calls,
         KIN_FFI_REMOVE_SWAP, KIN_FFI_REMOVE_ORDERED_AT, KIN_FFI_REMOVE_SWAP_AT, KIN_FFI_INSERT
     };
 
-    /* The roles of a cdata: a component's ref, a list's or buffer's view, a buffer's record, or an array's view. */
-    enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
+    /* The roles of a cdata: a component's ref, a list's or buffer's view, an edge ref, a buffer's record, or an
+     * array's view. */
+    enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_EDGE, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
 
     /*
      * The bits of `link`'s parameter `how`. KIN_FFI_SINGLE accepts only a single link, and KIN_FFI_LIST only a list.

@@ -7,6 +7,7 @@
  */
 #include "ffi/ffi.h"
 #include "kin/buffer.h"
+#include "kin/link_fields.h"
 #include "kin/unstable/text.h"
 #include "kin/unstable/unhooked.h"
 #include "lua/access.h"
@@ -161,8 +162,9 @@ static bool append(parser *self, kin_type type, kin_field field, bool is_there) 
     const kin_type_info *info = kin_type_describe(self->world->core, type);
     if (!info || lua_isnil(self->L, -1)) return false;
     uint32_t hooked = layout->stores[type]->hooked;
-    if (info->kind == KIN_LINK) return !hooked && append_cell(self, type, 0, KIN_ENTITY);
-    if (!is_there && (hooked & KIN_HOOKED_ADD || kin_ffi_defaults_hold_objects(&info->record))) return false;
+    if (info->kind == KIN_LINK)
+        return !hooked && !kin_ffi_links_hold_objects(layout->stores[type]) && append_cell(self, type, 0, KIN_ENTITY);
+    if (!is_there && (hooked & KIN_HOOKED_ADD || kin_lua_defaults_hold_objects(&info->record))) return false;
     if (field) {
         const kin_column *column = &layout->columns[field];
         return column->live == KIN_COLUMN_STORED && !column->length && append_cell(self, type, field, column->scalar);
@@ -237,9 +239,28 @@ int kin_ffi_set_staged(kin_ffi_key *key, double entity) {
     return outcome;
 }
 
+int kin_ffi_relate_staged(kin_ffi_key *key, double entity, double target) {
+    const kin_layout *layout = kin_layout_of(kin_ffi_core_for(key));
+    kin_entity from, to;
+    if (!layout || !key->pool || key->field || key->has_objects || kin_ffi_store_of(key)->hooked ||
+        !kin_ffi_to_entity(entity, &from) || !kin_ffi_to_entity(target, &to) || !kin_layout_alive(layout, to))
+        return KIN_FFI_DECLINED;
+    const kin_type type = (kin_type)key->type;
+    parser self;
+    open_parser(&self, key->world);
+    kin_lua_frame frame;
+    bool is_new = false;
+    kin_world *core = append_fields(&self, type, kin_ffi_store_of(key)->pool->record) ? enter(&self, &frame) : NULL;
+    /* An empty table gives one value that has no field. */
+    const size_t count = core && self.values[0].field ? self.count : 0;
+    const bool done = core && leave(&frame, kin_link_relate(core, from, type, to, self.values, count, &is_new));
+    close_parser(&self);
+    return !done ? KIN_FFI_DECLINED : is_new ? KIN_FFI_OK : KIN_FFI_EXISTS;
+}
+
 static bool to_record(parser *self, const kin_record_info *info, char *record) {
     lua_State *L = self->L;
-    if (info->size > MAX_RECORD_WORDS * sizeof(uint64_t) || kin_ffi_defaults_hold_objects(info) || !is_plain_table(L))
+    if (info->size > MAX_RECORD_WORDS * sizeof(uint64_t) || kin_lua_defaults_hold_objects(info) || !is_plain_table(L))
         return false;
     if (info->size) memcpy(record, info->defaults, info->size);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {

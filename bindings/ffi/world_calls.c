@@ -95,8 +95,8 @@ static bool is_link(const kin_ffi_key *key, int how) {
 int kin_ffi_link(kin_ffi_key *key, double entity, double target, int how) {
     kin_entity from, to;
     kin_world *core = core_and_id(key, entity, &from);
-    if (!core || kin_ffi_store_of(key)->hooked || !is_link(key, how) || !kin_ffi_to_entity(target, &to) ||
-        !kin_layout_alive(kin_layout_of(core), to))
+    if (!core || kin_ffi_store_of(key)->hooked || key->has_objects || !is_link(key, how) ||
+        !kin_ffi_to_entity(target, &to) || !kin_layout_alive(kin_layout_of(core), to))
         return KIN_FFI_DECLINED;
     kin_type type = (kin_type)key->type;
     switch (how & KIN_FFI_UNLINK ? kin_link_remove(core, from, type, to, KIN_LINK_TIDY)

@@ -105,7 +105,7 @@ static inline void *find_cell(lua_State *L, const kin_lua_ref *ref, kin_access a
            (size_t)kin_slot_index(record) * (*entry)->stride;
 }
 
-static const kin_lua_handle *field_of(lua_State *L, const kin_lua_ref *ref) {
+const kin_lua_handle *kin_lua_field_of_edge(lua_State *L, const kin_lua_ref *ref) {
     if (!ref->type->world->core) kin_lua_check_edge(L, ref, KIN_READ);
     return kin_lua_check_edge_field(L, ref->type, 2, ref->entity);
 }
@@ -117,7 +117,7 @@ static int edge_index(lua_State *L) {
     if (cell)
         kin_lua_push_scalar(L, entry->handle, entry->scalar, cell);
     else
-        kin_lua_get_field(L, ref, field_of(L, ref));
+        kin_lua_get_field(L, ref, kin_lua_field_of_edge(L, ref));
     return 1;
 }
 
@@ -126,7 +126,7 @@ static int edge_new_index(lua_State *L) {
     kin_lua_cached *entry;
     void *cell = ref->read_only ? NULL : find_cell(L, ref, KIN_WRITE, &entry);
     if (!cell || !kin_lua_store_scalar(L, entry->handle, entry->scalar, cell, 3))
-        kin_lua_set_field(L, ref, field_of(L, ref), 3);
+        kin_lua_set_field(L, ref, kin_lua_field_of_edge(L, ref), 3);
     return 0;
 }
 
@@ -169,6 +169,15 @@ kin_lua_ref *kin_lua_push_edge(lua_State *L, const kin_lua_handle *type, kin_ent
     push_metatable(L, type->world);
     lua_setmetatable(L, -2);
     return ref;
+}
+
+int kin_lua_push_loop_edge(lua_State *L, const kin_lua_ref *holder, kin_entity target) {
+    const kin_lua_handle *type = holder->type;
+    if (!kin_link_find(type->world->core, holder->entity, type->type, target, NULL)) return 0;
+    kin_lua_push_entity(L, target);
+    if (!type->store->pool) return 1;
+    kin_lua_push_edge(L, type, holder->entity, target, false);
+    return 2;
 }
 
 static void push_edge_copy(lua_State *L, const kin_lua_handle *type, kin_entity entity, kin_entity target) {

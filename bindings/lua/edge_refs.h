@@ -50,6 +50,21 @@ kin_link_pool *kin_lua_check_pool(lua_State *L, const kin_lua_handle *type);
  */
 kin_lua_handle *kin_lua_check_edge_field(lua_State *L, const kin_lua_handle *type, int key, kin_entity entity);
 
+/* Returns the handle of the edge's field that the key at index 2 names, or raises. */
+const kin_lua_handle *kin_lua_field_of_edge(lua_State *L, const kin_lua_ref *ref);
+
+/*
+ * Pushes what a loop over world:edges gives for one target of the holder, and returns the number of values. That is 0
+ * if they are no longer linked.
+ */
+int kin_lua_push_loop_edge(lua_State *L, const kin_lua_ref *holder, kin_entity target);
+
+/* Raises if a loop over the holder's links cannot go on, since its world, era or job has ended. */
+static inline void kin_lua_check_edge_loop(lua_State *L, const kin_lua_ref *holder) {
+    kin_lua_core(L, holder->type->world);
+    if (!kin_lua_ref_is_current(holder)) kin_lua_check_holder(L, holder, KIN_READ);
+}
+
 /* Waits for conflicting jobs, and returns the number of the link's record. Raises as kin_lua_ref_cell does. */
 uint32_t kin_lua_check_edge(lua_State *L, const kin_lua_ref *ref, kin_access access);
 

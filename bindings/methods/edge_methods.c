@@ -38,26 +38,20 @@ typedef struct edge_walk {
     kin_entity targets[];
 } edge_walk;
 
-static int next_edge(lua_State *L) {
-    edge_walk *walk = lua_touserdata(L, lua_upvalueindex(1));
-    const kin_lua_handle *type = walk->holder.type;
-    kin_entity entity = walk->holder.entity;
-    const kin_world *core = kin_lua_core(L, type->world);
-    if (!kin_lua_ref_is_current(&walk->holder)) kin_lua_check_holder(L, &walk->holder, KIN_READ);
+static const kin_lua_class walk_class = {.name = "walk over edges"};
+
+int kin_lua_next_edge(lua_State *L) {
+    edge_walk *walk = kin_lua_check(L, 1, &walk_class);
+    kin_lua_check_edge_loop(L, &walk->holder);
     while (walk->next < walk->count) {
-        kin_entity target = walk->targets[walk->next++];
-        if (!kin_link_find(core, entity, type->type, target, NULL)) continue;
-        kin_lua_push_entity(L, target);
-        if (!type->store->pool) return 1;
-        kin_lua_push_edge(L, type, entity, target, false);
-        return 2;
+        int count = kin_lua_push_loop_edge(L, &walk->holder, walk->targets[walk->next++]);
+        if (count) return count;
     }
     lua_pushnil(L);
     return 1;
 }
 
 int kin_lua_world_edges(lua_State *L) {
-    static const kin_lua_class walk_class = {.name = "walk over edges"};
     kin_lua_world *world = kin_lua_self(L);
     kin_entity entity = kin_lua_check_entity(L, 2);
     const kin_lua_handle *type = kin_lua_type_at(L, world, 3, KIN_LUA_LINK_KINDS);
@@ -68,6 +62,7 @@ int kin_lua_world_edges(lua_State *L) {
     size_t count = kin_link_targets(kin_lua_core(L, world), entity, type->type, walk->targets, room);
     walk->holder = kin_lua_ref_to(type, entity, true);
     walk->count = count < room ? count : room;
-    lua_pushcclosure(L, next_edge, 1);
-    return 1;
+    lua_pushcfunction(L, kin_lua_next_edge);
+    lua_insert(L, -2);
+    return 2;
 }

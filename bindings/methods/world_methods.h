@@ -16,6 +16,7 @@ void kin_lua_push_status(lua_State *L, kin_status status);
 /* These implement world:edge and world:edges. */
 int kin_lua_world_edge(lua_State *L);
 int kin_lua_world_edges(lua_State *L);
+int kin_lua_next_edge(lua_State *L); /* the iterator function of world:edges */
 
 extern const luaL_Reg kin_lua_entity_functions[], kin_lua_declare_methods[], kin_lua_observe_methods[],
     kin_lua_entity_methods[], kin_lua_spawn_methods[], kin_lua_link_methods[], kin_lua_inspect_methods[];

@@ -61,13 +61,6 @@ static inline bool kin_lua_argument_is(const kin_lua_argument *argument, kin_kin
     return argument->form == KIN_LUA_PASSES_VALUE && argument->type->kind == kind;
 }
 
-/* Returns whether the query passes the record of a link. */
-static inline bool kin_lua_passes_edges(const kin_lua_query *query) {
-    for (uint32_t i = 0; (query->query.traits & KIN_QUERY_NO_RUNS) && i < query->argument_count; i++)
-        if (query->arguments[i].form == KIN_LUA_PASSES_EDGE) return true;
-    return false;
-}
-
 /* Where the value of an argument lies, for one row. */
 typedef struct kin_lua_place {
     kin_entity holder; /* 0 if there is no value */

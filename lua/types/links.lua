@@ -55,7 +55,8 @@ function World:edge(e, type, target) end
 ---skips those that are unlinked before their turn.
 ---@param e kin.Entity
 ---@param type kin.TypeLike
----@return fun(): kin.Entity?, kin.Ref?
+---@return fun(state: any): kin.Entity?, kin.Ref?
+---@return any state
 function World:edges(e, type) end
 
 ---Removes the link to `target`, and runs every hook. In a list, the last target fills the gap unless the type is

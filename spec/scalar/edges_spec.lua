@@ -1,5 +1,8 @@
 -- The records of links give the same results and errors on the scalar tier and in traces as in the interpreter.
 local sides = require "spec.scalar.sides"
+local support = require "spec.support"
+
+local TIER = support.traced and "ffi" or "scalar"
 
 -- Each body likes the next few, and the first likes all, so that its list is a long one. Every other has a boss.
 local SCENE = [[
@@ -51,7 +54,8 @@ local CHANGES = {
     local seen = { [like] = 1 } emit(seen[like]) emit(like) emit(like == world:edge(e, Likes, target)) emit(like == kept)
     emit(like == b) emit(kept and kept.value) emit(require("kin").copy(like)) kept = like end]],
   ["a ref as a value"] = "local like = world:edge(e, Likes, b.peer) if like then world:relate(e, Likes, e, like) end",
-  ["many refs at once"] = [[local all = {} for i = 1, 12 do local _, like = world:edges(ids[1], Likes)() all[i] = like end
+  ["many refs at once"] = [[local all = {} for i = 1, 12 do local step, state = world:edges(ids[1], Likes)
+    all[i] = select(2, step(state)) end
     local first = world:edge(ids[1], Likes, e) for _, like in world:edges(ids[1], Likes) do sum = sum + like.value end
     sum = sum + first.value + all[12].value]],
   ["fields that are declared again"] = [[for _, like in world:edges(e, LikedBy) do sum = sum + like.value
@@ -152,14 +156,66 @@ describe("compiled code agrees with the interpreter on the records of links:", f
   end
 end)
 
-describe("the records of links make no garbage in", function()
-  for name, body in pairs(READS) do
-    it(name, function()
-      assert.equal(0, sides.garbage("scalar", PROGRAM:format(body)))
+describe("a loop over world:edges", function()
+  local function open()
+    local world, _, ids = sides.scene(TIER, 3)
+    local Likes = world:links("Likes", { fields = { value = "f64" } })
+    world:add(ids[1], Likes, { { ids[2], value = 2 }, { ids[3], value = 3 } })
+    local step, state = world:edges(ids[1], Likes)
+    return world, step, state, select(2, step(state))
+  end
+
+  for text, finish in pairs {
+    ["the world is closed"] = function(world)
+      world:close()
+    end,
+    ["a load has replaced all entities"] = function(world)
+      world:load(world:save())
+    end,
+  } do
+    it("and its refs end when " .. text, function()
+      local world, step, state, like = open()
+      assert.equal(2, like.value)
+      finish(world)
+      assert.matches(text, select(2, pcall(step, state)))
+      assert.error_matches(function()
+        return like.value
+      end, "the Likes link from entity %d+ to entity %d+ is gone: " .. text)
+      world:close()
     end)
   end
 
-  it("relate", function()
-    assert.equal(0, sides.garbage("scalar", PROGRAM:format("world:relate(e, Likes, e, { value = b.n, on = true })")))
+  it("copies an object among the defaults for each new link", function()
+    local world, _, ids = sides.scene(TIER, 200)
+    local Has = world:links("Has", { fields = { bag = "any", n = "i32" }, defaults = { bag = {} } })
+    for _, e in ipairs(ids) do
+      world:relate(e, Has, e)
+      world:relate(e, Has, ids[1], { n = 1 })
+    end
+    assert.is_table(world:edge(ids[200], Has, ids[200]).bag)
+    assert.is_false(world:edge(ids[200], Has, ids[1]).bag == world:edge(ids[199], Has, ids[1]).bag)
+    world:close()
   end)
+end)
+
+describe("the records of links make no garbage in", function()
+  -- A trace makes the first ref of a loop, and one that is in use across a later look-up.
+  local EDGE_SIZE = 72
+  for name, body in pairs(READS) do
+    it(name, function()
+      local refs = not support.traced and 0 or name == "a look-up" and 0 or name == "nested loops" and 9 or 1
+      assert.is_true(sides.garbage(TIER, PROGRAM:format(body)) <= refs * EDGE_SIZE)
+    end)
+  end
+
+  it("a walk over them", function()
+    assert.equal(0, sides.garbage(TIER, WALK:format(WALKS[2][1], WALKS[2][2])))
+  end)
+
+  -- A trace has to make the table, since C reads it.
+  if not support.traced then
+    it("relate", function()
+      assert.equal(0, sides.garbage("scalar", PROGRAM:format("world:relate(e, Likes, e, { value = b.n, on = true })")))
+    end)
+  end
 end)

@@ -21,7 +21,7 @@ local fill, glue = core.fill, core.glue
 
 ---@class kin.ffi.Layout
 ---@field name string of the type
----@field kind "component"|"buffer"|"links"
+---@field kind "component"|"buffer"|"links"|"edge"
 ---@field [integer] kin.ffi.Field
 
 ---@class kin.ffi.Traits
@@ -32,6 +32,11 @@ local fill, glue = core.fill, core.glue
 ---@field array integer the `handle` of an array view's field; otherwise 0
 
 local INDEX = "band(ref.kin_entity, $KIN_CHUNK_SLOTS - 1)"
+local EDGE_INDEX = "band(ref.kin_record, $KIN_CHUNK_SLOTS - 1)"
+
+-- This is always true. The ref of a `for` loop lives from one iteration to the next, and a trace allocates such a ref
+-- unless it reads each member that might differ between them.
+local READS_MEMBERS = " and ref.kin_entity + ref.kin_tag > 0"
 
 -- Runs `$action` on the cells in the ref's block.
 local IN_BLOCK = [[
@@ -132,7 +137,7 @@ end
 ---@return table
 local function generate(traits, pieces, values)
   values.index, values.assign = values.index or glue.index, values.assign or glue.assign
-  values.length, values.still_valid = values.length or glue.length, core.api.still_valid
+  values.length, values.still_valid = values.length or glue.length, values.still_valid or core.api.still_valid
   values.role, values.read_only, values.name, values.array = traits.role, traits.read_only, traits.name, traits.array
   local writes = traits.writable and pieces.writes or ""
   local source = fill(METAMETHODS, { reads = pieces.reads, writes = writes, length = pieces.length or "" })
@@ -155,8 +160,10 @@ end
 ---@return table metamethods
 function accessors.of_ref(traits, layout, arrays)
   local reads, writes, enums, is_no_field = {}, {}, {}, { 'type(key) == "string"' }
+  local is_edge = layout.kind == "edge"
+  local index = is_edge and EDGE_INDEX or INDEX
   for i, field in ipairs(layout) do
-    local condition = "key == " .. accessors.quote(field)
+    local condition = "key == " .. accessors.quote(field) .. (is_edge and READS_MEMBERS or "")
     local intact = layout.kind == "buffer" and LIST_INTACT or BLOCK_INTACT
     is_no_field[i + 1] = "key ~= " .. accessors.quote(field)
     enums[i] = field.names and scalars.enum_table(field.names)
@@ -168,8 +175,8 @@ function accessors.of_ref(traits, layout, arrays)
     elseif field.length == 0 and layout.kind == "buffer" then
       reads[#reads + 1], writes[#writes + 1] = in_record(condition, field, read), in_record(condition, field, write)
     elseif field.length == 0 then
-      reads[#reads + 1] = in_block(condition, field, INDEX, read)
-      writes[#writes + 1] = in_block(condition, field, INDEX, write)
+      reads[#reads + 1] = in_block(condition, field, index, read)
+      writes[#writes + 1] = in_block(condition, field, index, write)
     end
   end
   if layout.kind == "component" then
@@ -178,7 +185,7 @@ function accessors.of_ref(traits, layout, arrays)
   return generate(
     traits,
     { reads = table.concat(reads, "\n"), writes = table.concat(writes, "\n") },
-    { arrays = arrays, enums = enums, methods_of = glue.methods }
+    { arrays = arrays, enums = enums, methods_of = glue.methods, still_valid = is_edge and core.api.edge_still_valid }
   )
 end
 

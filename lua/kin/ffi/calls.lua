@@ -28,7 +28,7 @@ local READ, WRITE = core.constants.KIN_MAY_READ_OTHERS, core.constants.KIN_MAY_W
 
 local api_destroy, api_resource, api_spawn_staged = api.destroy, api.resource, api.spawn_staged
 local api_set_number, api_set_staged, api_add, api_remove = api.set_number, api.set_staged, api.add, api.remove
-local api_related, api_targets = api.related, api.targets
+local api_related, api_targets, api_link, api_relate_staged = api.related, api.targets, api.link, api.relate_staged
 local api_find_text, api_find_number = api.find_text, api.find_number
 local api_time, api_random_float, api_random_integer = api.time, api.random_float, api.random_integer
 
@@ -271,12 +271,38 @@ local function define_link_call(name, how, results)
   calls[name] = core.generate("link", LINK, values)
 end
 
-define_link_call("relate", 0, CHANGED)
 define_link_call("unrelate", C.KIN_FFI_UNLINK, CHANGED)
 define_link_call("try_add_link", C.KIN_FFI_SINGLE, STATUSES)
 define_link_call("try_delete_link", C.KIN_FFI_SINGLE + C.KIN_FFI_UNLINK, STATUSES)
 define_link_call("try_add_item", C.KIN_FFI_LIST, STATUSES)
 define_link_call("try_delete_item", C.KIN_FFI_LIST + C.KIN_FFI_UNLINK, STATUSES)
+
+---@return boolean? is_new nil to leave the call to the binding
+local function relate(world, e, T, target, values)
+  local key = type(e) == "number" and type(target) == "number" and key_of(world, T)
+  if key and (not values or values == true and key.pool == nil) then
+    local outcome = api_link(key, e, target, 0)
+    if outcome ~= DECLINED then
+      return outcome == OK
+    end
+  elseif key then
+    staged[1] = values
+    local outcome = api_relate_staged(key, e, target)
+    if outcome ~= DECLINED then
+      staged[1] = false
+      return outcome == OK
+    end
+    staged[1] = false
+  end
+end
+
+function calls.relate(world, e, T, target, values)
+  local is_new = relate(world, e, T, target, values)
+  if is_new == nil then
+    return slow.relate(world, e, T, target, values)
+  end
+  return is_new
+end
 
 ---Returns a new array of the targets, or nil to leave the call to the binding. C fills the array, since a loop here
 ---would end its callers' traces, and LuaJIT stops trying to compile a loop that seldom repeats.

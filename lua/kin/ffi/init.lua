@@ -19,6 +19,7 @@ return function(_, native)
   for name, call in pairs(require "kin.ffi.calls") do
     native.methods.world[name] = call
   end
+  require("kin.ffi.edges")(native.methods.world)
   native.methods.world.spawner = require "kin.ffi.spawners"
   require "kin.ffi.commands"()
   require "kin.ffi.grids"

@@ -4,6 +4,7 @@ local ffi = require "ffi"
 local bit = require "bit"
 local core = require "kin.ffi.api"
 local fields = require "kin.ffi.fields"
+local refs = require "kin.ffi.refs"
 
 core.register_module(...)
 
@@ -61,6 +62,9 @@ local function learn_type(known, world, T)
   if filled then
     key.reader = layout and fields.reader_of_refs(layout) or key.form
     key.asking_reader = in_worker and layout and fields.reader_of_refs(layout, true) or C.KIN_FFI_OTHER
+    local edges = glue.edge_layout(world, T)
+    key.edge = edges and refs.number_of(edges, "write") or 0
+    key.asking_edge = in_worker and edges and refs.number_of(edges, "ask") or 0
     known.keys[T] = key
   end
 end

@@ -11,7 +11,7 @@ local api, fill, glue = core.api, core.fill, core.glue
 
 ---@class kin.ffi.Argument
 ---@field kind string
----@field source "own"|"optional"|"via"|"listed" "listed" is on the row's entity, in a batch whose rows share no blocks
+---@field source "own"|"optional"|"via"|"listed" "listed" is an edge, or is on a row that shares no blocks with others
 ---@field read_only boolean
 ---@field reusable boolean true if the walk's function cannot keep the argument, so that one ref can serve all rows
 ---@field tag number
@@ -141,18 +141,23 @@ local FROM_BLOCK = {
 }
 
 -- These statements call into C, and so come before any ref is made.
-local FETCHED = "local v#, b#; if fetch(batch, #, k) ~= 0 then $action end"
+local FETCHED = "local v#, b#$more; if fetch(batch, #, k) ~= 0 then $action end"
 local FROM_FOUND = {
   tag = "v# = true",
   ref = "v#, b# = batch.found.number, batch.found.block",
   link = "v# = batch.found.number",
   entity = "v# = batch.found.number",
   object = "v# = objects[batch.found.number]",
-  other = "v# = value(address, #, batch.found.number)",
+  edge_ref = "v#, b#, s#, r# = batch.found.number, batch.found.block, batch.found.source, batch.found.record",
+  other = "v# = value(address, #, batch.found.number, batch.found.source)",
 }
 
 local NEW_REF = "Ref#($block, anchor_address, stamp, $holder, tag#)"
 local UPDATE_REF = "do local ref = cast(Members, ref#); ref.block, ref.stamp, ref.entity = $block, stamp, $holder end"
+local NEW_EDGE = "Ref#(b#, anchor_address, stamp, s#, tag#, r#, 1, v#)"
+local UPDATE_EDGE = [[
+  local ref = cast(Members, ref#)
+  ref.block, ref.stamp, ref.entity, ref.record, ref.target = b#, stamp, s#, r#, v#]]
 
 ---@param argument kin.ffi.Argument
 ---@return boolean
@@ -165,7 +170,10 @@ end
 ---@return string statements that leave the argument's value in `v#`, or for a ref whether there is one
 local function find_value(argument, form)
   if is_fetched(argument) or not FROM_BLOCK[form] then
-    return fill(FETCHED, { action = FROM_FOUND[form] or FROM_FOUND.other })
+    return fill(
+      FETCHED,
+      { action = FROM_FOUND[form] or FROM_FOUND.other, more = form == "edge_ref" and ", s#, r#" or "" }
+    )
   elseif argument.source == "own" and (form == "ref" or form == "tag") then
     return "local v# = true"
   end
@@ -220,22 +228,24 @@ local function bind(arguments, block)
       pieces[piece] = pieces[piece] .. fill(text, place):gsub("#", i - 1)
     end
     local Ref = refs.ctypes[ctype_number(argument)]
+    local is_edge = argument.kind == "edge"
     values["Ref" .. i - 1] = Ref
-    append("statements", find_value(argument, Ref and "ref" or argument.kind) .. "\n")
+    append("statements", find_value(argument, Ref and (is_edge and "edge_ref" or "ref") or argument.kind) .. "\n")
     append("names", ", v#")
     append("block_names", ", block#")
     append("block_values", ", batch.blocks[#]")
     append("tag_names", ", tag#")
     append("tag_values", ", batch.tags[#]")
-    local passed = Ref and ", v# and " .. NEW_REF or ", v#"
+    local passed = Ref and ", v# and " .. (is_edge and NEW_EDGE or NEW_REF) or ", v#"
     append("arguments", passed)
-    if Ref and argument.reusable and argument.kind == "component" then
+    if Ref and argument.reusable and (is_edge or argument.kind == "component") then
       pieces.can_reuse, passed = "true", ", v# and ref#"
       append("ref_names", ", ref#")
       append("spare_names", ", spare#")
-      append("take_spares", "local ref# = spare# or Ref#(0, anchor_address, 0, 0, tag#); spare# = nil\n")
+      local spare = ("Ref#(0, anchor_address, 0, 0, tag#%s)"):format(is_edge and ", 0, 1, 0" or "")
+      append("take_spares", ("local ref# = spare# or %s; spare# = nil\n"):format(spare))
       append("return_spares", "spare# = ref#; ")
-      append("updates", ("if v# then %s end\n"):format(UPDATE_REF))
+      append("updates", ("if v# then %s end\n"):format(is_edge and UPDATE_EDGE or UPDATE_REF))
     end
     append("reused_arguments", passed)
   end

@@ -10,6 +10,7 @@ core.register_module(...)
 local type, rawequal, tonumber = type, rawequal, tonumber
 local C, glue = core.C, core.glue
 local REF, VIEW, RECORD, ARRAY = C.KIN_FFI_IS_REF, C.KIN_FFI_IS_VIEW, C.KIN_FFI_IS_RECORD, C.KIN_FFI_IS_ARRAY
+local EDGE = C.KIN_FFI_IS_EDGE
 
 -- ctypes are never freed, and LuaJIT has only 65,536 ids for all C types and their members. Once this many ctypes have
 -- been made, further layouts get ordinary refs.
@@ -21,18 +22,25 @@ local STRUCT = [[struct { /* kin ref %d */
   const intptr_t kin_block, kin_anchor; const double kin_stamp, kin_entity, kin_tag; %s
 }]]
 local PART_MEMBERS = "const double kin_position; const int64_t kin_assignments;"
+local EXTRA_MEMBERS = {
+  [RECORD] = PART_MEMBERS,
+  [ARRAY] = PART_MEMBERS,
+  [EDGE] = "const int32_t kin_record, kin_from_term; const double kin_target;",
+}
 
 ---A ref's mode says whether it makes a write, refuses it, or passes it to the binding, which checks a job's permit.
 ---@alias kin.ffi.Mode "write"|"read"|"ask"
 
 local refs = {}
 
----The ctypes of refs and views, by their numbers. Each is called as `Ref(block, anchor, stamp, entity, tag)`.
+---The ctypes of refs and views, by their numbers. Each is called as `Ref(block, anchor, stamp, entity, tag)`. That of
+---an edge also takes the number of the record, 1 if a term passes the ref or else 0, and the target.
 ---@type ffi.ctype*[]
 refs.ctypes = {}
 
 ---A pointer type through which the members of any ref can be changed.
-refs.Members = ffi.typeof("struct { intptr_t block, anchor; double stamp, entity, tag; } *")
+refs.Members =
+  ffi.typeof("struct { intptr_t block, anchor; double stamp, entity, tag; int32_t record, _; double target; } *")
 
 ---Maps a description of a layout and a mode to the number of its ctype.
 ---@type table<string, integer>
@@ -101,11 +109,14 @@ end
 ---@return ffi.ctype*
 local function new_ctype(traits, metamethods)
   function metamethods.__tostring(ref)
+    if traits.role == EDGE then
+      return ("%s from entity %.0f to entity %.0f"):format(traits.name, ref.kin_entity, ref.kin_target)
+    end
     return ("%s of entity %.0f"):format(traits.name, ref.kin_entity)
   end
   metamethods.__eq = equal
   ctype_count = ctype_count + 1
-  local struct = STRUCT:format(ctype_count, (traits.role == RECORD or traits.role == ARRAY) and PART_MEMBERS or "")
+  local struct = STRUCT:format(ctype_count, EXTRA_MEMBERS[traits.role] or "")
   local ctype = ffi.typeof(struct)
   operators.add(metamethods, operand)
   if traits.role == REF then
@@ -157,7 +168,8 @@ function refs.number_of(layout, mode)
   end
   local key = table.concat(parts, " ")
   if not numbers[key] and ctype_count < MAX_CTYPES then
-    local ctype = layout.kind == "component" and new_ref_ctype(REF, layout, mode) or new_view_ctype(layout, mode)
+    local role = layout.kind == "component" and REF or layout.kind == "edge" and EDGE
+    local ctype = role and new_ref_ctype(role, layout, mode) or new_view_ctype(layout, mode)
     refs.ctypes[#refs.ctypes + 1] = ctype
     numbers[key] = #refs.ctypes
   end

@@ -55,6 +55,7 @@ function workers.install(methods, array_metatable)
   for _, name in ipairs { "alive", "has", "get", "set", "time", "random" } do
     methods[name] = calls[name]
   end
+  require("kin.ffi.edges")(methods)
   overlay_shared_arrays(array_metatable)
   require "kin.ffi.grids"
   glue.traits, glue.loops_of, glue.new_loop = refs.traits, loops.loops_of, loops.new_loop
