@@ -18,7 +18,8 @@ function subjects.populate()
   )
   local Note = world:component("Note", { text = "string", value = "any", m = "f32[4]", kind = { "Position", "other" } })
   local Parent = world:link("Parent", { inverse = "Children", on_target_destroyed = "destroy", acyclic = true })
-  local Children, Path = world:links("Children"), world:buffer("Path", { x = "f32" })
+  local Children, Path =
+    world:links("Children", { fields = { x = "f32", text = "string" } }), world:buffer("Path", { x = "f32" })
   local Frozen, Bag = world:tag("Frozen", { on_delete = nothing }), world:object("Bag")
   local Hit, transforms = world:event("Hit", { x = "f32" }), transform.install(world)
   local root = world:spawn { Position = {}, Note = {}, Path = { {}, {} }, Bag = {}, LocalTransform = {} }
@@ -76,6 +77,9 @@ function subjects.populate()
     select(2, query:iter()),
     (path:iter()),
     (world:get(root, Children):iter()),
+    world:edge(child, Parent),
+    (world:edges(root, Children)),
+    { child, x = 1 },
   }
   query:each_chunk(function(_, ids, position)
     things[#things + 1], things[#things + 2], things[#things + 3] = ids, position, position.x

@@ -195,6 +195,25 @@ local function watch(s)
   world:update(1)
 end
 
+local function edges(s)
+  local world = s.world
+  local options = saved { inverse = "SeenBy", fields = ITEM, on_add = same, on_delete = same, migrate = same }
+  world:links("Sees", options)
+  world:links "SeenBy"
+  world:relate(s.e, "Sees", s.e, s.item)
+  local e = world:spawn { Sees = { { s.e, label = LONG, extra = { s.token } } } }
+  for _, edge in world:edges(s.e, "SeenBy") do
+    edge.label, edge.m = select(2, tostring(edge), read(e, edge)), edge.m
+  end
+  local buffer = world:commands()
+  buffer:relate(e, "Sees", e, world:edge(e, "Sees", s.e))
+  buffer:playback()
+  options.version = 1
+  world:links("Sees", options)
+  world:dump(world:clone(e))
+  world:destroy(e)
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -309,6 +328,7 @@ local CALLS = {
   load_shared = load_shared,
   arrange = arrange,
   swap = swap,
+  edges = edges,
   watch = watch,
   prefab = prefab,
   grid = grid,
