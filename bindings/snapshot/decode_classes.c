@@ -11,8 +11,9 @@
 
 /* A search of the image's tables, each of which is visited at most once in a load. */
 struct kin_lua_class_search {
+    uint32_t *pending;
     bool *is_seen;
-    uint32_t pending[];
+    kin_datum encodings[]; /* by instance; the transfer's `sources` are freed before the values are decoded */
 };
 
 bool kin_lua_push_class(lua_State *L, const kin_lua_world *world, const char *name) {
@@ -36,7 +37,7 @@ static _Noreturn void raise_unknown(lua_State *L, const char *name) {
 }
 
 static void add_pending(const kin_lua_transfer *transfer, kin_datum datum, size_t *count) {
-    if (datum.instance) datum = transfer->sources[datum.instance - 1].encoding;
+    if (datum.instance) datum = transfer->class_search->encodings[datum.instance - 1];
     if (datum.kind != KIN_DATUM_TABLE || transfer->class_search->is_seen[datum.table]) return;
     transfer->class_search->is_seen[datum.table] = true;
     transfer->class_search->pending[(*count)++] = datum.table;
@@ -59,10 +60,13 @@ void kin_lua_check_classes_in(lua_State *L, const kin_lua_transfer *transfer, ki
 static void start_search(lua_State *L, kin_lua_transfer *transfer) {
     const kin_image *image = transfer->image;
     size_t count = image->table_count;
-    struct kin_lua_class_search *search =
-        lua_newuserdatauv(L, sizeof *search + count * (sizeof(uint32_t) + sizeof(bool)), 0);
+    size_t size = image->instance_count * sizeof(kin_datum) + count * (sizeof(uint32_t) + sizeof(bool));
+    struct kin_lua_class_search *search = lua_newuserdatauv(L, sizeof *search + size, 0);
     lua_rawseti(L, KIN_TRANSFER_HELD, KIN_HELD_CLASS_SEARCH);
+    search->pending = (uint32_t *)(void *)(search->encodings + image->instance_count);
     search->is_seen = memset(search->pending + count, 0, count * sizeof(bool));
+    for (uint32_t i = 0; i < image->instance_count; i++)
+        search->encodings[i] = transfer->sources[i].encoding;
     transfer->class_search = search;
     for (uint32_t i = 0; i < image->instance_count; i++)
         if (transfer->sources[i].site.type) kin_lua_check_classes_in(L, transfer, transfer->sources[i].encoding);
