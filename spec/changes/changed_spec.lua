@@ -264,7 +264,7 @@ describe("kin.changed", function()
     local before = world:stats().bytes
     local held = { watch(Position) }
     assert(world:stats().bytes > before + 2000 * 12)
-    held[1] = nil
+    table.remove(held)
     support.collect()
     assert.equal(before, world:stats().bytes)
   end)

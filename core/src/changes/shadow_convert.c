@@ -6,9 +6,8 @@
 
 const kin_field_info *kin_shadow_match_field(const kin_shadow *shadow, const kin_field_info *other, uint32_t position) {
     const uint32_t first = kin_is_link(shadow->type);
-    if (position < first) return shadow->record.fields;
-    for (uint32_t i = first; i < shadow->record.field_count; i++)
-        if (strcmp(shadow->record.fields[i].name, other->name) == 0) return &shadow->record.fields[i];
+    for (uint32_t i = position < first ? 0 : first; i < shadow->record.field_count; i++)
+        if (i < first || strcmp(shadow->record.fields[i].name, other->name) == 0) return &shadow->record.fields[i];
     return NULL;
 }
 
