@@ -171,7 +171,25 @@ static kin_status find_columns(reader *self, const kin_grid_declaration *declara
     return KIN_OK;
 }
 
+static kin_status mark_match(void *spans, kin_entity entity) {
+    kin_set_bit(((kin_span *)spans)[kin_slot_chunk(kin_slot(entity))].mask, kin_slot_index(kin_slot(entity)));
+    return KIN_OK;
+}
+
+/* The spans of a query with traits need not be chunks, so its entities are marked in a span for each chunk. */
+static kin_status mark_matches(reader *self, const kin_query *query) {
+    const uint32_t count = kin_slot_chunk(query->world->layout.slot_count) + 1;
+    if (!KIN_SCRATCH_RESERVE(query->world, self->spans, count)) return kin_refuse(query->world, KIN_ERR_NOMEM);
+    for (uint32_t chunk = 0; chunk < count; chunk++)
+        self->spans.items[chunk] = (kin_span){.chunk = chunk};
+    self->spans.count = count;
+    const kin_query unsorted = kin_query_unsorted(query);
+    const kin_status status = kin_query_each(&unsorted, mark_match, self->spans.items);
+    return status == KIN_OK ? status : kin_refuse(query->world, status);
+}
+
 static kin_status find_matches(reader *self, const kin_query *query) {
+    if (query->traits) return mark_matches(self, query);
     kin_cursor cursor;
     for (size_t needed = 1; KIN_SCRATCH_RESERVE(query->world, self->spans, needed);) {
         needed = kin_cursor_open(&cursor, query, self->spans.items, (uint32_t)self->spans.capacity);
