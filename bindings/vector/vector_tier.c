@@ -62,22 +62,22 @@ static bool run_to_exit(const kin_vector_run *run, kin_lua_walk *walk) {
     kin_rows *rows = &walk->rows;
     size_t limit = walk->has_exited ? ROWS_AFTER_EXIT : KIN_CHUNK_SLOTS;
     kin_batch batch;
-    bool has_exited = false;
     if (rows->cursor.lacks_columns && kin_vector_reads_holders(run->program)) kin_cursor_fill_columns(&rows->cursor);
     const bool goes_one_by_one =
         (rows->cursor.query.traits & KIN_QUERY_VALUES) && kin_vector_changes_matches(run->program, &rows->cursor.query);
     rows->cursor.values_may_differ |= goes_one_by_one;
-    for (; !has_exited && kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
+    for (; kin_rows_peek_mask(rows, goes_one_by_one ? 1 : limit, &batch);
          limit = limit < KIN_CHUNK_SLOTS ? limit * 2 : limit) {
         uint64_t ids[KIN_CHUNK_SLOTS];
         if (needs_stream_ids(run, walk)) list_stream_ids(walk, &batch, ids);
         const uint32_t end = kin_vector_span(run, batch.span, batch.from, batch.to);
         kin_rows_take_mask(rows, &batch, end);
-        has_exited = end < batch.to;
+        if (end == batch.to) continue;
+        /* Lua runs next and may change the world, so the rows that are left must be noted now. */
+        kin_cursor_fill_columns(&rows->cursor);
+        return true;
     }
-    /* Lua may run next and change the world, so the rows that are left must be noted now. */
-    if (rows->cursor.lacks_columns) kin_cursor_fill_columns(&rows->cursor);
-    return has_exited;
+    return false;
 }
 
 /*
