@@ -10,7 +10,7 @@ local World = {}
 ---The rules that kin enforces for a link type. The table may also hold hooks. The holder is the entity that has the
 ---link, and the target is the entity that the link points at.
 ---@class kin.LinkOptions: kin.TypeOptions
----@field fields? table Declared as for a component, on one side only. Each link then holds a record, which its inverse shares.
+---@field fields? table Declared as for a component, on one side only. A link and its inverse share one record.
 ---@field defaults? table The values of a new link's fields.
 ---@field inverse? kin.TypeLike The link type that kin keeps pointing back: this one, or one declared earlier or later.
 ---@field on_target_destroyed? "keep"|"unlink"|"destroy" The default is `"unlink"` with an inverse, else `"keep"`.

@@ -170,6 +170,7 @@ describe("a link's record", function()
       ["did you mean 'value'"] = function() world:relate(a, Likes, c, { valeu = 1 }) end,
       ["Likes.value"] = function() world:relate(a, Likes, b, { why = "x", value = "x" }) end,
       ["a table of its fields"] = function() world:relate(a, Likes, c, 5) end,
+      ["got true"] = function() world:relate(a, Likes, c, true) end,
       ["Knows has no fields"] = function() world:edge(a, "Knows", b) end,
       ["has no field 'value'"] = function() world:set(a, "Knows", { { b, value = 1 } }) end,
       ["has no field 'size'"] = function() world:edge(a, Likes, b).size = 1 end,

@@ -36,9 +36,10 @@ static bool list_held(const kin_saver *saver, const kin_link_pool *pool, record_
 static bool list_selected(const kin_saver *saver, const kin_typedef *type, record_numbers *records) {
     for (kin_holders holders = kin_holders_in(saver->world, type, &saver->part); kin_holders_next(&holders);) {
         kin_targets targets = kin_holders_targets(&holders);
-        if (!KIN_SCRATCH_RESERVE(saver->world, *records, targets.count)) return false;
         for (uint32_t i = 0; i < targets.end; i++) {
-            if (targets.items[i]) records->items[records->count++] = kin_side_records_of(type, holders.entity)[i];
+            if (!targets.items[i]) continue;
+            uint32_t record = kin_side_records_of(type, holders.entity)[i];
+            if (!KIN_SCRATCH_PUSH(saver->world, *records, record)) return false;
         }
     }
     return true;
