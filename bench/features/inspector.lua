@@ -1,11 +1,12 @@
 -- Times what the inspector adds to a frame: with no page open, and with each of the page's views open on a large world.
 -- The client here asks again as soon as it has an answer, so it is greedier than the page, which rests between requests.
 -- Usage: inspector.lua [ENTITIES]
-local clock = require("kin.native").monitor.clock
 local inspector = require "kin.inspector"
 local kin = require "kin"
+local monitor = require("kin.native").monitor
 local socket = require "socket"
 
+local clock = monitor.clock
 local COUNT, DT, FRAMES = tonumber(arg[1]) or 1000000, 1 / 60, 600
 
 ---@param world kin.World
@@ -62,13 +63,14 @@ local function ask(route)
       return false
     end
     connection:close()
-    return assert(text:find "^HTTP/1.1 200", text) ~= nil
+    -- A slow machine may stop the query with a variable, which is an answer too.
+    return assert(text:find "^HTTP/1.1 200" or text:find "query was stopped", text) ~= nil
   end
 end
 
 ---@return number
 local function seconds_in_systems()
-  return (select(2, require("kin.native").monitor.system_at(world, 1)))
+  return (select(2, monitor.system_at(world, 1)))
 end
 
 local id = ("%.0f"):format(town)
@@ -85,8 +87,9 @@ for _, view in ipairs {
 } do
   -- Every view is shown beside the status and the selected entity.
   local routes, pending = { view[2], "status", "entity?id=" .. id, "sources?id=" .. id }, {}
-  local total, slowest, answers = 0, 0, 0
-  for _ = 1, FRAMES do
+  local frames, total, slowest, answers = 0, 0, 0, 0
+  while frames < FRAMES or answers < 2 do
+    frames = frames + 1
     for i, route in ipairs(routes) do
       if not pending[i] or pending[i]() then
         answers = answers + (i == 1 and pending[i] and 1 or 0)
@@ -104,6 +107,6 @@ for _, view in ipairs {
       world:update(DT)
     end
   end
-  print(("| %s | %.2f | %.1f | %.0f |"):format(view[1], total / FRAMES * 1000, slowest * 1000, FRAMES / answers))
+  print(("| %s | %.2f | %.1f | %.0f |"):format(view[1], total / frames * 1000, slowest * 1000, frames / answers))
 end
 world:close()
