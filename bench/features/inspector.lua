@@ -1,5 +1,5 @@
 -- Times what the inspector adds to a frame: with no page open, and with each of the page's views open on a large world.
--- The client here asks again as soon as it has an answer, so it is greedier than the page, which rests between requests.
+-- The client here asks again as soon as it has an answer, so it is greedier than the page, which rests.
 -- Usage: inspector.lua [ENTITIES]
 local inspector = require "kin.inspector"
 local kin = require "kin"

@@ -18,9 +18,20 @@
 
 #include <stdio.h>
 
+typedef struct monitor_state {
+    kin_monitor monitor;         /* first, for kin_lua_is_monitored */
+    const atomic_uint *requests; /* if set, `before_frame` is not called while this is 0 */
+} monitor_state;
+
+/* The indices of the part's table. */
+enum {
+    MONITOR = 1,
+    LISTENER
+};
+
 static void push_monitor(lua_State *L, kin_lua_world *world) {
     kin_lua_push_part_table(L, world, KIN_LUA_PART_monitor);
-    (void)lua_rawgeti(L, -1, 1);
+    (void)lua_rawgeti(L, -1, MONITOR);
     lua_remove(L, -2);
 }
 
@@ -56,7 +67,8 @@ static bool is_idle(lua_State *L, kin_lua_world *world) {
 }
 
 bool kin_lua_monitor_allows_frame(lua_State *L, kin_lua_world *world) {
-    if (!is_idle(L, world)) return true;
+    const monitor_state *state = KIN_LUA_STATE(world, monitor);
+    if ((state->requests && *state->requests == 0) || !is_idle(L, world)) return true;
     const int top = lua_gettop(L);
     call_monitor(L, &(event){world, "before_frame", NULL, NULL});
     const bool allows = lua_toboolean(L, -1);
@@ -74,7 +86,8 @@ static int set(lua_State *L) {
     if (!world->core) return 0;
     kin_lua_push_part_table(L, world, KIN_LUA_PART_monitor);
     lua_pushvalue(L, 2);
-    lua_rawseti(L, -2, 1);
+    lua_rawseti(L, -2, MONITOR);
+    ((monitor_state *)KIN_LUA_STATE(world, monitor))->requests = NULL;
     kin_status status = kin_monitor_set(world->core, on ? monitor : NULL);
     if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
     *monitor = (kin_monitor){.on_failure = on_failure, .on_warning = on_warning, .context = on ? world : NULL};
@@ -91,6 +104,21 @@ static int get(lua_State *L) {
         lua_pushnil(L);
     lua_pushboolean(L, is_open);
     return 2;
+}
+
+/*
+ * wait_for(world, listener) leaves out the calls of `before_frame` until a listener of kin.server has a request, or
+ * makes them all again for nil. Such a userdata starts with the count of its requests.
+ */
+static int wait_for(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    lua_settop(L, 2);
+    const atomic_uint *requests = lua_isnil(L, 2) ? NULL : luaL_checkudata(L, 2, "kin.server");
+    kin_lua_push_part_table(L, world, KIN_LUA_PART_monitor);
+    lua_pushvalue(L, 2);
+    lua_rawseti(L, -2, LISTENER);
+    ((monitor_state *)KIN_LUA_STATE(world, monitor))->requests = requests;
+    return 0;
 }
 
 /* hold_systems(world, on) turns the calls of `before_system` on or off. */
@@ -200,6 +228,7 @@ static int read_clock(lua_State *L) {
 static void open_module(lua_State *L, int native) {
     static const luaL_Reg functions[] = {{"set", set},
                                          {"get", get},
+                                         {"wait_for", wait_for},
                                          {"hold_systems", hold_systems},
                                          {"stop_joins", stop_joins},
                                          {"idle", idle},
@@ -225,7 +254,7 @@ static void free_world(kin_lua_world *world) {
     if (kin_lua_is_monitored(world)) (void)kin_monitor_set(world->core, NULL);
 }
 
-const kin_lua_part kin_lua_part_monitor = {.state_size = sizeof(kin_monitor),
+const kin_lua_part kin_lua_part_monitor = {.state_size = sizeof(monitor_state),
                                            .open_module = open_module,
                                            .close_world = close_world,
                                            .free_world = free_world};

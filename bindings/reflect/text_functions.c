@@ -121,19 +121,25 @@ static int literal(lua_State *L) {
     const bool is_number = lua_type(L, 1) == LUA_TNUMBER;
     const bool single = lua_toboolean(L, 3);
     int64_t integer;
-    const bool is_integer = kin_lua_to_integer(L, 1, &integer);
+    const bool is_whole = kin_lua_to_integer(L, 1, &integer);
+#if KIN_LUAJIT
+    const bool needs_point = false;
+#else
+    const bool needs_point = is_whole && !single && !lua_isinteger(L, 1);
+#endif
     kin_text text = {0};
     if (!is_number) text.bytes = luaL_checklstring(L, 1, &text.length);
     luaL_Buffer buffer;
     luaL_buffinit(L, &buffer);
     printer.write = add_to_buffer;
     printer.context = &buffer;
-    if (is_integer)
+    if (is_whole && !single)
         kin_print_integer(&printer, integer);
     else if (is_number)
         kin_print_float(&printer, lua_tonumber(L, 1), single);
     else
         kin_print_string(&printer, text);
+    if (needs_point) kin_print_raw(&printer, ".0");
     luaL_pushresult(&buffer);
     lua_pushboolean(L, !printer.abbreviated);
     return 2;

@@ -15,10 +15,10 @@ typedef struct kin_answer {
 
 /* A request lies on the stack of the thread that waits for its answer, so the world's thread knows only its ticket. */
 typedef struct kin_request_queue {
+    atomic_uint untaken;
     kin_mutex *lock; /* guards the rest; it is never held during input or output */
     kin_condition *changed;
     struct kin_waiting_request *waiting; /* oldest first */
-    atomic_uint untaken;
     uint32_t last_ticket;
     bool closed;
 } kin_request_queue;

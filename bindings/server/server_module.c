@@ -20,6 +20,8 @@ typedef struct listener {
     json_t *request; /* the one that is being converted, kept here so that an error cannot leak it */
 } listener;
 
+_Static_assert(offsetof(listener, server.queue.untaken) == 0, "monitor/frame_monitor.c reads the count there");
+
 static listener *check_open(lua_State *L) {
     listener *self = luaL_checkudata(L, 1, CLASS);
     luaL_argcheck(L, self->server.context, 1, "the server is closed");

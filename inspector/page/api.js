@@ -5,6 +5,8 @@
 /** A poller rests this many times as long as its last requests took the game. */
 const REST_PER_COST = 100;
 const MAX_REST_MS = 10_000;
+/** A browser opens six connections to a host, and the status and the user's changes must not wait for one. */
+const MAX_POLLS = 4;
 
 /** An answer that is not a success. Status 0 means that none came. */
 export class ApiError extends Error {
@@ -12,11 +14,13 @@ export class ApiError extends Error {
    * @param {string} message
    * @param {number} status
    * @param {number} [line]
+   * @param {number} [cost] the milliseconds that it took the game
    */
-  constructor(message, status, line) {
+  constructor(message, status, line, cost) {
     super(message);
     this.status = status;
     this.line = line;
+    this.cost = cost;
   }
 }
 
@@ -33,8 +37,9 @@ async function request(url, options) {
   } catch {
     throw new ApiError(response ? `the server answered ${response.status}` : "the game cannot be reached", 0);
   }
-  if (!response.ok) throw new ApiError(body.error, response.status, body.line);
-  return { body, cost: Number(response.headers.get("Server-Timing")?.split("dur=")[1] ?? 0) };
+  const cost = Number(response.headers.get("Server-Timing")?.split("dur=")[1] ?? 0);
+  if (!response.ok) throw new ApiError(body.error, response.status, body.line, cost);
+  return { body, cost };
 }
 
 /**
@@ -67,12 +72,37 @@ export async function post(route, params) {
   return (await request(`api/${route}`, { method: "POST", body: JSON.stringify(params) })).body;
 }
 
+let polls = 0;
+/** @type {((value?: unknown) => void)[]} */
+const waiting = [];
+
+/**
+ * Makes a request of a poller's once a connection is free, unless it is no longer wanted by then.
+ * @param {string} url
+ * @param {() => boolean} isWanted
+ */
+async function poll(url, isWanted) {
+  if (polls === MAX_POLLS) await new Promise((resolve) => waiting.push(resolve));
+  else polls++;
+  try {
+    const answer = isWanted() && (await request(url, {}));
+    if (answer && isWanted()) return answer;
+    throw new ApiError("abandoned", 0);
+  } finally {
+    const next = waiting.shift();
+    if (next) next();
+    else polls--;
+  }
+}
+
 /** Runs some requests again and again while the page is visible. */
 export class Poller {
   #work;
   #interval;
   #timer = 0;
-  #run = new AbortController();
+  #latest = 0;
+  #running = 0;
+  #isDue = false;
 
   /**
    * @param {(get: Get) => Promise<void>} work
@@ -83,28 +113,36 @@ export class Poller {
     this.#interval = interval;
   }
 
-  /** Abandons the run in progress, whose answers may be about something else, and starts another. */
+  /**
+   * Abandons the run in progress, whose answers may be about something else, and starts another. The game still works on
+   * an abandoned request, so a third run waits for one of two to end.
+   */
   async restart() {
-    this.#run.abort();
+    const run = ++this.#latest;
     clearTimeout(this.#timer);
-    const { signal } = (this.#run = new AbortController());
+    this.#isDue = this.#running === 2;
+    if (this.#isDue) return;
     let spent = 0;
     /** @type {Get} */
     const counted = async (route, params = {}) => {
-      const { body, cost } = await request(`api/${route}?${encode(params)}`, { signal });
-      if (signal.aborted) throw new ApiError("abandoned", 0);
+      const { body, cost } = await poll(`api/${route}?${encode(params)}`, () => run === this.#latest).catch((error) => {
+        spent += error.cost ?? 0;
+        throw run === this.#latest ? error : new ApiError("abandoned", 0);
+      });
       spent += cost;
       return body;
     };
+    this.#running++;
     try {
       if (!document.hidden) await this.#work(counted);
     } catch (error) {
       // The header says when the game is lost, and a view shows the errors that are its own.
       if (!(error instanceof ApiError)) reportError(error);
     }
-    if (signal.aborted) return;
+    this.#running--;
     const rest = Math.max(this.#interval(), Math.min(spent * REST_PER_COST, MAX_REST_MS));
-    this.#timer = setTimeout(() => this.restart(), rest);
+    if (this.#isDue) this.restart();
+    else if (run === this.#latest) this.#timer = setTimeout(() => this.restart(), rest);
   }
 }
 

@@ -21,6 +21,8 @@ function pick(title, search) {
   /** @type {T | undefined} */
   let result;
   let current = 0;
+  /** @type {string | undefined} */
+  let searched;
   let searching = Promise.resolve();
   const list = h("div", { role: "listbox", id: "choices", "aria-label": "Choices" });
   const input = h("input", {
@@ -46,12 +48,14 @@ function pick(title, search) {
   }
   async function find() {
     const text = input.value;
+    if (text === searched || !dialog.open) return;
+    searched = text;
     const found = await search(text.trim()).catch(() => []);
-    if (text !== input.value) return;
     [items, current] = [found, 0];
     draw();
   }
-  input.oninput = () => (searching = find());
+  // A search of a large world takes a while, so each waits for the one before, and then takes the latest text.
+  input.oninput = () => (searching = searching.then(find));
   input.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step && event.key !== "Enter") return;

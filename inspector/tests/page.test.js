@@ -85,7 +85,7 @@ test("edits values, types and links, and shows a refusal", async () => {
   await panel.getByLabel("Mind state").selectOption("fleeing");
   await expectInGame(`world:get(${cleo}, Mind.state)`, '"fleeing"');
   await enter(region("Likes").getByRole("textbox").first(), "1 / 4");
-  await expectInGame(`select(2, world:edges(${cleo}, Likes)()).value`, "0.25");
+  await expectInGame(`world:edge(${cleo}, Likes, world:targets(${cleo}, Likes)[1]).value`, "0.25");
 
   await button(panel, "Add a type").click();
   await pick("hung");

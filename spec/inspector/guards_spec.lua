@@ -50,7 +50,7 @@ describe("the inspector's server", function()
   it("refuses a foreign Host or Origin", function()
     local path, own = client.path .. "api/status", "localhost:" .. client.port
     assert.equal(200, status_of("GET", path, nil, { Host = own, Origin = "http://" .. own }))
-    for _, host in ipairs { "game.test:" .. client.port, "127.0.0.1", own .. "0", "127.0.0.1.game.test:" .. client.port } do
+    for _, host in ipairs { "game.test:" .. client.port, "127.0.0.1", own .. "0", own .. ".game.test" } do
       assert.equal(403, status_of("GET", path, nil, { Host = host }))
       assert.equal(403, status_of("GET", path, nil, { Origin = "http://" .. host }))
     end

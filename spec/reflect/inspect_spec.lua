@@ -66,6 +66,10 @@ entity ADA "Ada" in cluster 1
     assert.equal("{ at = Vector { x = 1 } }", text_of { at = setmetatable({ x = 1 }, Vector) })
   end)
 
+  it("tells floats from integers as the runtime does", function()
+    assert.equal(("{ 2, %s, 0.1, nan }"):format(tostring(2.0)), text_of { 2, 2.0, 0.1, 0 / 0 })
+  end)
+
   it("escapes what a terminal would act on", function()
     local e = world:spawn { Name = { text = 'a"\n\0\27[0m\255é' } }
     assert.equal([[{ text = "a\"\n\x00\x1b[0m\xffé" }]], world:inspect(e):match "Name = (.*)")

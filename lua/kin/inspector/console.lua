@@ -115,6 +115,7 @@ function console.run(session, survey, code, seconds, selected)
         and table.concat(words, "\t"):sub(1, MAX_LINE_BYTES)
       or "(further lines are left out)"
   end
+  local ids = {}
   local function keep_results(...)
     for i = 1, math.min(select("#", ...), MAX_RESULTS) do
       local value = select(i, ...)
@@ -122,8 +123,8 @@ function console.run(session, survey, code, seconds, selected)
       local is_text = type(value) == "string" and value:find "\n"
       results[i] = {
         text = is_text and value:sub(1, 4 * MAX_LINE_BYTES) or values.show(world, value, ITEMS, describe),
-        entity = is_id and is_alive and value,
       }
+      ids[i] = is_id and is_alive and value or nil
     end
   end
   local ok, problem = pcall(function()
@@ -132,8 +133,8 @@ function console.run(session, survey, code, seconds, selected)
       keep_results(chunk())
     end, seconds, true)
   end)
-  for _, result in ipairs(results) do
-    result.entity = result.entity and survey:ref(result.entity) or nil
+  for i, result in ipairs(results) do
+    result.entity = ids[i] and survey:ref(ids[i])
   end
   if ok then
     return { output = output, results = results }

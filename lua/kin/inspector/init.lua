@@ -44,7 +44,7 @@ local function fits(running, options)
 end
 
 ---@param world kin.World
----@param options kin.InspectorOptions
+---@param options any
 ---@return kin.InspectorServer? server
 ---@return string? problem
 local function serve(world, options)

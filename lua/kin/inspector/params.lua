@@ -10,6 +10,7 @@ local REFUSAL = {}
 ---Ends a request with an HTTP status.
 ---@param status integer
 ---@param format string
+---@return any never
 function params.refuse(status, format, ...)
   error(setmetatable({ status = status, message = format:format(...) }, REFUSAL))
 end

@@ -14,13 +14,12 @@ local FRAMES = 240
 local EXPLANATION_SECONDS = 2
 local LINES_AROUND, MAX_LINE_BYTES = 3, 200
 
----@class (exact) kin.inspector.Profile
+---@class kin.inspector.Profile
 ---@field private world kin.World
 ---@field private count integer how many frames have been sampled
 ---@field private series table<string, { total: number, first: integer, [integer]: number }> by name: rings of seconds
 ---@field private explained? table<string, table>
 ---@field private explained_at number
----@field private __index table
 local Profile = {}
 Profile.__index = Profile
 
@@ -89,11 +88,11 @@ end
 ---@private
 ---@param breathe fun()
 function Profile:explain(breathe)
-  local stats, texts = self.world:stats().systems, {}
-  for name, system in pairs(stats) do
+  local explained, texts = {}, {}
+  for name, system in pairs(self.world:stats().systems) do
     local position, record = monitor.system(self.world, name)
     local options = record and record.options or {}
-    stats[name] = {
+    explained[name] = {
       phase = system.phase,
       phase_position = monitor.phase_position(self.world, system.phase),
       position = position,
@@ -104,7 +103,7 @@ function Profile:explain(breathe)
     }
     breathe()
   end
-  self.explained, self.explained_at = stats, monitor.clock()
+  self.explained, self.explained_at = explained, monitor.clock()
 end
 
 ---Describes a window of the systems, oldest first, with their milliseconds in each frame since the sample `after`.

@@ -117,7 +117,8 @@ end
 function GET.sources(_, survey, given)
   local e, offset, limit = params.entity(given, "id"), params.window(given, 10)
   local values = {}
-  for _, info in ipairs(given.type and { params.link_named(survey, params.text(given, "type")) } or survey:link_types()) do
+  local only = given.type and params.link_named(survey, params.text(given, "type"))
+  for _, info in ipairs(only and { only } or survey:link_types()) do
     local value = (given.type or not info.inverse)
       and #values < MAX_VALUES
       and survey:links(e, info, "in", offset, limit)

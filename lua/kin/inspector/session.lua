@@ -41,7 +41,7 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field is_urgent boolean it does not wait for credit
 ---@field seconds number
 
----@class (exact) kin.inspector.Session
+---@class kin.inspector.Session
 ---@field world kin.World
 ---@field server kin.InspectorServer
 ---@field token? string as it was given
@@ -53,14 +53,13 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field globals? table the console's
 ---@field is_resting? boolean no frames are running, so requests may take longer
 ---@field breathe kin.reflect.Breathe
----@field private listener? kin.inspector.Listener nil once it is closed
+---@field package listener? kin.inspector.Listener nil once it is closed
 ---@field private tasks kin.inspector.Task[]
 ---@field private credit number
----@field private deadline number
+---@field package deadline number
 ---@field private last_request? number the time of the last request, while a page is open
 ---@field private is_polling boolean
 ---@field private has_run boolean a frame has run since the last poll
----@field private __index table
 local Session = {}
 Session.__index = Session
 
@@ -190,7 +189,9 @@ function Session:poll(wait)
     return
   end
   local request, ticket = listener:take(not self.tasks[1] and wait or nil)
-  if not (request or self.last_request or timeline.is_active) then
+  local is_needed = request or self.last_request or timeline.is_active
+  monitor.wait_for(self.world, not is_needed and listener or nil)
+  if not is_needed then
     return
   end
 

@@ -12,7 +12,7 @@ end
 ---@field frame integer
 ---@field data string
 
----@class (exact) kin.inspector.Timeline
+---@class kin.inspector.Timeline
 ---@field paused boolean
 ---@field is_active boolean false if frames are neither held nor recorded
 ---@field next_system? string the system before which a frame is being held
@@ -26,7 +26,6 @@ end
 ---@field private world kin.World
 ---@field private note fun(level: string, text: string)
 ---@field private may_pass boolean the next system may run
----@field private __index table
 local Timeline = {}
 Timeline.__index = Timeline
 

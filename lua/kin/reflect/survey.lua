@@ -48,16 +48,15 @@ local TYPES_OF_REF = 12
 ---@field ids kin.Entity[]
 ---@field total integer
 
----Is called between pieces of work, and may yield until a later frame. It waits longer before it does so unless the work
----`is_scan`, so that the values of one answer are nearly always from one frame.
+---Is called between pieces of work, and may yield until a later frame. Unless the work `is_scan` it waits longer
+---first, so that the values of one answer are nearly always from one frame.
 ---@alias kin.reflect.Breathe fun(is_scan?: boolean)
 
 ---One look at a world, which may last several frames.
----@class (exact) kin.reflect.Survey
+---@class kin.reflect.Survey
 ---@field world kin.World
 ---@field breathe kin.reflect.Breathe
 ---@field private described table<kin.TypeLike, kin.reflect.Type>
----@field private __index table
 local Survey = {}
 Survey.__index = Survey
 
@@ -220,11 +219,11 @@ function Survey:neighbours(entities, info, direction, offset, limit)
     end)
   end
   for _, e in ipairs(entities) do
-    local ids, total = {}, 0
+    local ids, total
     if search then
       ids, total = reflect.found_sources(search, e)
     else
-      total = reflect.rows(world, e, name)
+      ids, total = {}, reflect.rows(world, e, name)
       for i = 1, math.min(limit, total - offset) do
         ids[i] = reflect.target(world, e, name, offset + i)
       end

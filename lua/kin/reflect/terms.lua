@@ -12,12 +12,11 @@ local MAX_DEPTH = 32
 
 local terms = {}
 
-terms.MAKERS = {}
+local MAKERS = "all, any, changed, cluster, depth, descending, edge, is, linked, none, on, optional, order, reaches, "
+  .. "read, target, up, var, via, where"
 local is_maker = {}
-for name in
-  ([[all any changed cluster depth descending edge is linked none on optional order reaches read target up var via where]]):gmatch "%l+"
-do
-  terms.MAKERS[#terms.MAKERS + 1], is_maker[name] = name, true
+for name in MAKERS:gmatch "%l+" do
+  is_maker[name] = true
 end
 
 ---@class (exact) kin.reflect.Node
@@ -40,6 +39,7 @@ end
 ---@param parser kin.reflect.Parser
 ---@param at integer
 ---@param message string
+---@return any never
 local function fail(parser, at, message)
   local _, breaks = parser.text:sub(1, at - 1):gsub("\n", "")
   error({ message = message, line = breaks + 1 })
@@ -62,9 +62,14 @@ end
 
 ---@param parser kin.reflect.Parser
 ---@param what string
+---@return any never
 local function expected(parser, what)
   local near = parser.text:match("^%S+", parser.at)
-  fail(parser, parser.at, ("expected %s %s"):format(what, near and "near '" .. near:sub(1, 20) .. "'" or "at the end"))
+  return fail(
+    parser,
+    parser.at,
+    ("expected %s %s"):format(what, near and "near '" .. near:sub(1, 20) .. "'" or "at the end")
+  )
 end
 
 ---Calls `fn`, and gives any error the line of the position `at`.
@@ -145,7 +150,7 @@ local function read_named(parser, name, depth)
   elseif arguments and is_maker[name] then
     return make_term(parser, name, arguments, at)
   elseif arguments or is_kin then
-    fail(parser, at, ("'%s' is not a term; they are %s"):format(name, table.concat(terms.MAKERS, ", ")))
+    fail(parser, at, ("'%s' is not a term; they are %s"):format(name, MAKERS))
   end
   local handle = parser.world:type(name) or call(parser, at, parser.world.describe, parser.world, name)
   if not accept(parser, "%.") then
@@ -167,13 +172,13 @@ function read_value(parser, depth)
   elseif word then
     return read_named(parser, word, depth)
   end
-  local variable, number = accept(parser, "%$(" .. NAME .. ")"), nil
+  local variable = accept(parser, "%$(" .. NAME .. ")")
   if variable then
     return make_term(parser, "var", { { value = variable, name = variable } }, parser.at)
   elseif accept(parser, "{") then
     return { value = values_of(read_list(parser, "%}", depth)) }
   end
-  number = accept(parser, "%-?%d[%w.]*")
+  local number = accept(parser, "%-?%d[%w.]*")
   if number then
     return { value = tonumber(number) or fail(parser, parser.at, ("'%s' is not a number"):format(number:sub(1, 20))) }
   end

@@ -12,12 +12,8 @@ local MAX_DEPTH = 64
 -- multiples of that limit.
 local KEYS_READ, ITEMS_SHOWN = 64, 8
 
-local KEYWORDS = {}
-for word in
-  ([[and break do else elseif end false for function goto if in local nil not or repeat return then true until while]]):gmatch "%l+"
-do
-  KEYWORDS[word] = true
-end
+local KEYWORDS = " and break do else elseif end false for function goto if in local nil not or repeat return then true "
+  .. "until while "
 
 local values = {}
 
@@ -83,7 +79,12 @@ local function write_items(writer, value, depth)
     local prefix = ""
     if key == position then
       position = position + 1
-    elseif type(key) == "string" and #key <= 64 and key:find "^[A-Za-z_][A-Za-z0-9_]*$" and not KEYWORDS[key] then
+    elseif
+      type(key) == "string"
+      and #key <= 64
+      and key:find "^[A-Za-z_][A-Za-z0-9_]*$"
+      and not KEYWORDS:find(" " .. key .. " ", 1, true)
+    then
       prefix = key .. " = "
     else
       prefix = "[" .. write(writer, key, depth + 1) .. "] = "

@@ -301,6 +301,7 @@ local CALLS = {
   set = function(s) s.world:set(s.children[1], "Item", s.ref); s.world:set(s.children[1], "Bag", s.bag) end,
   clone = function(s) s.world:clone(s.e, s.values) end,
   dump = function(s) s.world:dump(s.e); s.world:dump(s.children[1]) end,
+  inspect = function(s) s.world:inspect(s.e) end,
   describe = function(s) s.world:describe("Bag"); s.world:describe("Parent"); s.world:types() end,
   declare = function(s) s.world:component("Item", ITEM, { defaults = s.item, version = 2, migrate = same }) end,
   observe = function(s) s.world:observe("Item", { on_add = read })() end,
