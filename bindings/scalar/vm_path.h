@@ -73,6 +73,17 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_LESS,
     KIN_VM_STEP_LESS_EQUAL,
 
+    /* These need no check of their operands, which are known to be floats. */
+    KIN_VM_STEP_EQUAL_REALS,
+    KIN_VM_STEP_LESS_REALS,
+    KIN_VM_STEP_LESS_EQUAL_REALS,
+    KIN_VM_STEP_ADD_REALS,
+    KIN_VM_STEP_SUBTRACT_REALS,
+    KIN_VM_STEP_MULTIPLY_REALS,
+    KIN_VM_STEP_DIVIDE_REALS,
+    KIN_VM_STEP_ABS_REAL,
+    KIN_VM_STEP_SQRT_REAL,
+
     KIN_VM_STEP_ADD,
     KIN_VM_STEP_SUBTRACT,
     KIN_VM_STEP_MULTIPLY,
@@ -101,9 +112,12 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_BLOCK,  /* finds a ref's block, for the access `count` */
     KIN_VM_STEP_RECORD, /* as BLOCK, for an edge of the type `cell.handle` */
     KIN_VM_STEP_READ_CELL,
+    KIN_VM_STEP_READ_F32,
     KIN_VM_STEP_WRITE_CELL,
-    KIN_VM_STEP_METHODS, /* reads the table of methods of the type `cell.handle`, and checks `cell.revision` */
-    KIN_VM_STEP_LOOK_UP, /* world:get of a field, for the id in a */
+    KIN_VM_STEP_METHODS,  /* reads the table of methods of the type `cell.handle`, and checks `cell.revision` */
+    KIN_VM_STEP_LOOK_UP,  /* world:get of a field, for the id in a */
+    KIN_VM_STEP_FIND_REF, /* world:get of a component that the id in a has: gives the block as BLOCK does, and a ref in
+                             c */
 
     KIN_VM_STEP_OPEN_LOOP, /* starts a native loop, for the register `call.wanted` */
     KIN_VM_STEP_BUILTIN,

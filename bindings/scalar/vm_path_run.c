@@ -5,6 +5,8 @@
 #include "scalar/vm_loops.h"
 #include "scalar/vm_path.h"
 
+#include <math.h>
+
 static void restore_tables(kin_vm *vm, const kin_vm_checkpoint *checkpoint) {
     for (int i = 0; i < checkpoint->table_count; i++)
         kin_vm_new_table(vm, checkpoint->tables[i]->item_room, checkpoint->tables[i]->field_room,
@@ -134,6 +136,18 @@ static inline bool look_up(kin_vm *vm, const kin_vm_step *step, kin_vm_value *re
            kin_vm_read_cell(vm, field, step->cell.scalar, cell, result);
 }
 
+static inline bool find_ref(kin_vm *vm, const kin_vm_step *step, kin_vm_value *result) {
+    const kin_lua_handle *type = step->cell.handle;
+    int64_t id;
+    if (!kin_vm_to_integer(step->a, &id) || (uint64_t)id >= KIN_ENTITY_LIMIT ||
+        type->store->revision != step->cell.revision)
+        return false;
+    result->address = kin_lua_find_block(type, (kin_entity)id, KIN_READ);
+    result->info = kin_slot_index(kin_slot((kin_entity)id));
+    kin_vm_new_ref(vm, type, (kin_entity)id, false, step->c);
+    return result->address != NULL;
+}
+
 /* What has come of the op at the bottom of a loop. */
 typedef enum pass_outcome {
     LOOP_GOES_ON,
@@ -214,6 +228,7 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
     break;
 
 #define ARITHMETIC(name, operator)                                                                                     \
+    case KIN_VM_STEP_##name##_REALS: kin_vm_set_real(result, step->a->real operator step->b->real); continue;          \
     case KIN_VM_STEP_##name:                                                                                           \
         if (!kin_vm_is_real(step->a) || !kin_vm_is_real(step->b)) {                                                    \
             REQUIRE(kin_vm_calculate_simply(KIN_CODE_##name, step->a, step->b, result))                                \
@@ -222,6 +237,7 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
         continue;
 
 #define COMPARISON(name, operator)                                                                                     \
+    case KIN_VM_STEP_##name##_REALS: REQUIRE((step->a->real operator step->b->real) == step->sense)                    \
     case KIN_VM_STEP_##name:                                                                                           \
         if (kin_vm_is_real(step->a) && kin_vm_is_real(step->b)) {                                                      \
             REQUIRE((step->a->real operator step->b->real) == step->sense)                                             \
@@ -285,6 +301,8 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
             ARITHMETIC(SUBTRACT, -)
             ARITHMETIC(MULTIPLY, *)
             ARITHMETIC(DIVIDE, /)
+        case KIN_VM_STEP_ABS_REAL: kin_vm_set_real(result, fabs(step->a->real)); continue;
+        case KIN_VM_STEP_SQRT_REAL: kin_vm_set_real(result, sqrt(step->a->real)); continue;
         case KIN_VM_STEP_ARITHMETIC: REQUIRE(kin_vm_calculate(vm, (kin_opcode)step->count, step->a, step->b, result))
 
         case KIN_VM_STEP_UPVALUE:
@@ -356,10 +374,12 @@ static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step,
         case KIN_VM_STEP_READ_CELL:
             REQUIRE(kin_vm_read_plain(step->cell.scalar, cell_of(step), result) ||
                     kin_vm_read_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), result))
+        case KIN_VM_STEP_READ_F32: kin_vm_set_real(result, *(const float *)cell_of(step)); continue;
         case KIN_VM_STEP_WRITE_CELL:
             REQUIRE(kin_vm_write_plain(step->cell.scalar, cell_of(step), step->b) ||
                     kin_vm_write_cell(vm, step->cell.handle, step->cell.scalar, cell_of(step), step->b))
         case KIN_VM_STEP_LOOK_UP: REQUIRE(look_up(vm, step, result))
+        case KIN_VM_STEP_FIND_REF: REQUIRE(find_ref(vm, step, result))
 
         case KIN_VM_STEP_METHODS: REQUIRE(read_methods(vm, step))
 

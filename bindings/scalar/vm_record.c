@@ -47,8 +47,29 @@ static bool is_number_now(const kin_vm_symbol *symbol) {
     return !symbol->table && kin_vm_is_number(symbol->cell);
 }
 
+/* Returns the operand as a float if it is a constant that Lua would convert, without rounding, to meet `other`. */
+static kin_vm_symbol *convert_constant(kin_vm_recorder *r, kin_vm_symbol *operand, const kin_vm_symbol *other) {
+    if (!operand->is_constant || operand->is_real || !other->is_real || !kin_vm_is_exact_real(operand->cell))
+        return operand;
+    kin_vm_value *cell = kin_vm_take_data(r, sizeof *cell);
+    kin_vm_set_real(cell, kin_vm_to_real(operand->cell));
+    return kin_vm_constant_symbol(r, cell);
+}
+
+/* Returns the step that does the same for operands that are known to be floats, or `code` if there is none. */
+static kin_vm_step_code code_for_reals(kin_vm_step_code code) {
+    if (code == KIN_VM_STEP_ARITHMETIC) return code;
+    return code < KIN_VM_STEP_ADD ? KIN_VM_STEP_EQUAL_REALS + (code - KIN_VM_STEP_EQUAL)
+                                  : KIN_VM_STEP_ADD_REALS + (code - KIN_VM_STEP_ADD);
+}
+
 /* Records a step that leaves the path unless both operands are numbers. */
 static kin_vm_step *record_on_numbers(kin_vm_recorder *r, kin_vm_step step, kin_vm_symbol *b, kin_vm_symbol *c) {
+    if (step.code != KIN_VM_STEP_ARITHMETIC) {
+        b = convert_constant(r, b, c);
+        c = convert_constant(r, c, b);
+    }
+    if (kin_vm_is_known_real(b) && kin_vm_is_known_real(c)) step.code = code_for_reals(step.code);
     step.a = b->cell;
     step.b = c->cell;
     b->is_number = b->has_known_truth = b->exists = c->is_number = c->has_known_truth = c->exists = true;
@@ -71,10 +92,10 @@ static bool record_arithmetic(kin_vm_recorder *r, kin_vm_op *op) {
                                       : op->count == KIN_CODE_MULTIPLY ? KIN_VM_STEP_MULTIPLY
                                       : op->count == KIN_CODE_DIVIDE   ? KIN_VM_STEP_DIVIDE
                                                                        : KIN_VM_STEP_ARITHMETIC;
+        const bool is_real =
+            code == KIN_VM_STEP_DIVIDE || (code != KIN_VM_STEP_ARITHMETIC && (b->is_real || c->is_real));
         kin_vm_step *step = record_on_numbers(r, (kin_vm_step){.code = code, .count = op->count}, b, c);
-        kin_vm_symbol *result = step ? kin_vm_new_symbol(r, &step->memo.value) : NULL;
-        if (result) result->is_number = result->has_known_truth = result->exists = true;
-        return kin_vm_record_result(r, op, result);
+        return kin_vm_record_result(r, op, kin_vm_number_symbol(r, step, is_real));
     }
     b = kin_vm_read_operand(r, op->source.b);
     c = kin_vm_read_operand(r, op->source.c);

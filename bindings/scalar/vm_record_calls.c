@@ -243,6 +243,13 @@ static int32_t record_builtin(kin_vm_recorder *r, uint32_t callee, call *made, i
         builtin == KIN_BUILTIN_WORLD_GET && made->count == 3 ? kin_vm_record_look_up(r, made->values + 1) : NULL;
     if (found) return give(made, found);
     if (callee == KIN_VM_CALLEE_C || made->count == 0) return record_call_step(r, callee, made, wanted);
+    if ((builtin == KIN_BUILTIN_ABS || builtin == KIN_BUILTIN_SQRT) && made->count == 1 &&
+        kin_vm_is_known_real(made->values[1])) {
+        const kin_vm_step step = {.code = builtin == KIN_BUILTIN_ABS ? KIN_VM_STEP_ABS_REAL : KIN_VM_STEP_SQRT_REAL,
+                                  .a = made->values[1]->cell};
+        r->gain += KIN_VM_GAIN_BUILTIN;
+        return give(made, kin_vm_number_symbol(r, kin_vm_record_step(r, step), true));
+    }
     if (builtin == KIN_BUILTIN_TYPE) return fold_type(r, made);
     if (builtin == KIN_BUILTIN_GETMETATABLE) return fold_getmetatable(r, made);
     if (builtin == KIN_BUILTIN_ASSERT) {

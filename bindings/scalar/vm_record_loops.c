@@ -37,6 +37,15 @@ static bool is_fixed_cell(const kin_vm_recorder *r, const kin_vm_value *cell) {
     return false;
 }
 
+/* Tests whether any step of the pass may write the field that `read` reads, on any entity. */
+static bool may_be_written(const kin_vm_recorder *r, const kin_vm_step *read) {
+    for (const kin_vm_step *step = r->path->steps; step < r->next_step; step++) {
+        if (step->code == KIN_VM_STEP_WRITE_CELL && step->cell.handle->field == read->cell.handle->field) return true;
+        if (step->code == KIN_VM_STEP_BUILTIN && step->expected > KIN_BUILTIN_TYPE) return true;
+    }
+    return false;
+}
+
 static bool is_fixed(const kin_vm_recorder *r, const kin_vm_step *step, const effects *changes) {
     if (!is_fixed_cell(r, step->a) || !is_fixed_cell(r, step->b)) return false;
     const bool is_assigned = changes->buckets >> step->bucket & 1;
@@ -53,6 +62,7 @@ static bool is_fixed(const kin_vm_recorder *r, const kin_vm_step *step, const ef
     case KIN_VM_STEP_METHODS:
     case KIN_VM_STEP_RECORD:
     case KIN_VM_STEP_BLOCK: return !changes->has_run_code;
+    case KIN_VM_STEP_READ_F32: return !changes->has_run_code && !may_be_written(r, step);
     default: return step->code >= KIN_VM_STEP_CHECK && step->code <= KIN_VM_STEP_ARITHMETIC;
     }
 }

@@ -91,6 +91,7 @@ kin_vm_checkpoint *kin_vm_take_checkpoint(kin_vm_recorder *r) {
 /* ---- Steps ---- */
 
 static bool may_leave(kin_vm_step_code code) {
+    if (code == KIN_VM_STEP_READ_F32 || (code >= KIN_VM_STEP_ADD_REALS && code <= KIN_VM_STEP_SQRT_REAL)) return false;
     return code != KIN_VM_STEP_REGISTER && code != KIN_VM_STEP_LENGTH && code != KIN_VM_STEP_NEW_TABLE &&
            code != KIN_VM_STEP_SET_FIELD && code != KIN_VM_STEP_SET_METATABLE && code != KIN_VM_STEP_SET_UPVALUE;
 }
@@ -121,11 +122,20 @@ kin_vm_symbol *kin_vm_new_symbol(kin_vm_recorder *r, kin_vm_value *cell) {
     return &r->symbols[r->symbol_count++];
 }
 
+kin_vm_symbol *kin_vm_number_symbol(kin_vm_recorder *r, kin_vm_step *step, bool is_real) {
+    if (!step) return NULL;
+    kin_vm_symbol *symbol = kin_vm_new_symbol(r, &step->memo.value);
+    symbol->is_number = symbol->has_known_truth = symbol->exists = true;
+    symbol->is_real = is_real;
+    return symbol;
+}
+
 kin_vm_symbol *kin_vm_constant_symbol(kin_vm_recorder *r, kin_vm_value *value) {
     kin_vm_symbol *symbol = kin_vm_new_symbol(r, value);
     symbol->known = UINT32_MAX;
     symbol->is_constant = symbol->has_known_truth = symbol->exists = symbol->has_address = true;
     symbol->is_number = kin_vm_is_number(value);
+    symbol->is_real = kin_vm_is_real(value);
     return symbol;
 }
 

@@ -1,4 +1,5 @@
 /* Records what ops do with tables and refs, by the same rules as vm_tables.c. */
+#include "lua/access.h"
 #include "lua/handle_cache.h"
 #include "lua/world_box.h"
 #include "scalar/vm_edges.h"
@@ -237,11 +238,12 @@ static bool prepare_cell_step(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_
 static kin_vm_symbol *record_read_cell(kin_vm_recorder *r, kin_vm_symbol *ref, const kin_vm_symbol *key) {
     kin_vm_step wanted, *step;
     if (!prepare_cell_step(r, ref, key, KIN_READ, &wanted)) return NULL;
-    wanted.code = KIN_VM_STEP_READ_CELL;
+    wanted.code = wanted.cell.scalar == KIN_F32 ? KIN_VM_STEP_READ_F32 : KIN_VM_STEP_READ_CELL;
     if (!(step = kin_vm_record_step(r, wanted))) return NULL;
     kin_vm_symbol *value = kin_vm_new_symbol(r, &step->memo.value);
     value->exists = true;
     value->is_number = value->has_known_truth = step->cell.scalar < KIN_BOOL;
+    value->is_real = step->cell.scalar <= KIN_F64;
     /* Making a string may run a finalizer. */
     if (step->cell.scalar == KIN_STRING || step->cell.handle->enumeration) r->read_count = 0;
     return value;
@@ -266,11 +268,36 @@ bool kin_vm_pin_world(kin_vm_recorder *r, kin_vm_symbol *world) {
     return world->exists = true;
 }
 
+/* Records world:get of a component that the entity has now. The step also finds the block for reading the ref. */
+static kin_vm_symbol *record_find_ref(kin_vm_recorder *r, kin_vm_symbol *const *arguments, const kin_lua_handle *type) {
+    int64_t id;
+    if (!kin_vm_to_integer(arguments[1]->cell, &id) || (uint64_t)id >= KIN_ENTITY_LIMIT ||
+        !kin_lua_find_block(type, (kin_entity)id, KIN_READ) || !kin_vm_pin_world(r, arguments[0]))
+        return NULL;
+    kin_vm_step wanted = {.code = KIN_VM_STEP_CHECK_HANDLE,
+                          .a = arguments[2]->cell,
+                          .cell = {.handle = type, .revision = type->store->revision}};
+    kin_vm_record_step(r, wanted);
+    wanted.code = KIN_VM_STEP_FIND_REF;
+    wanted.a = arguments[1]->cell;
+    wanted.c = kin_vm_take_data(r, sizeof *wanted.c);
+    kin_vm_step *step = kin_vm_record_step(r, wanted);
+    if (!step) return NULL;
+    kin_vm_symbol *ref = kin_vm_new_symbol(r, step->c);
+    ref->known = UINT32_MAX;
+    ref->has_known_truth = true;
+    kin_vm_note_read(r, ref, &block_keys[KIN_READ], -1, kin_vm_new_symbol(r, &step->memo.value));
+    r->gain += KIN_VM_GAIN_BUILTIN;
+    return ref;
+}
+
 kin_vm_symbol *kin_vm_record_look_up(kin_vm_recorder *r, kin_vm_symbol *const *arguments) {
     kin_vm_symbol *id = arguments[1], *key = arguments[2];
     if (id->table || !kin_vm_is_number(id->cell) || kin_vm_present_tag(key) != KIN_VM_USERDATA) return NULL;
     kin_lua_cached *field =
         kin_lua_cache_probe(&kin_lua_box_of(r->vm->world)->cache, kin_vm_address(r->vm, key->cell), 0);
+    if (field->handle && !field->handle->field && field->handle->kind == KIN_COMPONENT)
+        return record_find_ref(r, arguments, field->handle);
     if (!kin_lua_is_plain_entry(field) || !kin_vm_pin_world(r, arguments[0])) return NULL;
     kin_vm_step wanted = {.code = KIN_VM_STEP_CHECK_HANDLE,
                           .a = key->cell,

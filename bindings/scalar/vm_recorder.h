@@ -36,6 +36,7 @@ struct kin_vm_symbol {
     kin_vm_step *source;          /* the step that produces the value, if that step can also check it */
     uint32_t known;               /* the pinned bits of the low half of the value's `info` */
     bool is_constant, is_number, has_known_truth;
+    bool is_real;     /* the value is a float */
     bool exists;      /* the value need not be materialised */
     bool has_address; /* its address is known, so a table is likely to recur and is worth memos */
 };
@@ -90,6 +91,14 @@ kin_vm_checkpoint *kin_vm_take_checkpoint(kin_vm_recorder *r);
 kin_vm_step *kin_vm_record_step(kin_vm_recorder *r, kin_vm_step step);
 
 kin_vm_symbol *kin_vm_new_symbol(kin_vm_recorder *r, kin_vm_value *cell);
+
+/* Returns a symbol for the result of a step that always gives a number, or NULL if `step` is NULL. */
+kin_vm_symbol *kin_vm_number_symbol(kin_vm_recorder *r, kin_vm_step *step, bool is_real);
+
+/* Tests whether the symbol is a float in every run. On LuaJIT every number is one. */
+static inline bool kin_vm_is_known_real(const kin_vm_symbol *symbol) {
+    return symbol->is_real || (KIN_LUAJIT && symbol->is_number);
+}
 
 /*
  * These functions make constant symbols. kin_vm_constant_symbol does not copy `value`, so that must last as long as the
@@ -172,7 +181,10 @@ bool kin_vm_record_set_list(kin_vm_recorder *r, kin_vm_op *op);
 /* Records a check that the symbol is the walk's world. Returns false if it is not. */
 bool kin_vm_pin_world(kin_vm_recorder *r, kin_vm_symbol *world);
 
-/* Records world:get of a field, given its three arguments. Returns the result, or NULL if the builtin has to do it. */
+/*
+ * Records world:get of a field or a component, given its three arguments. Returns the result, or NULL if the builtin
+ * has to do it.
+ */
 kin_vm_symbol *kin_vm_record_look_up(kin_vm_recorder *r, kin_vm_symbol *const *arguments);
 
 /* ---- Loops (vm_record_loops.c) ---- */

@@ -43,6 +43,20 @@ local CASES = {
     if b.n == 85 then world:destroy(e) end
     emit(b.x)
   end]],
+  ["a component that it gets"] = [[local Extra, Fixed = world:type("Extra"), world:type("Fixed")
+    for _, e in ipairs(ids) do world:set(e, Extra, { v = e % 8 }) end
+    return function(e, b)
+      if b.n > 80 then world:remove(e, Extra) end
+      local got = world:get(b.n == 72 and 0 or e, b.n == 75 and Fixed or Extra)
+      if got and b.n ~= 75 then got.v = got.v + 1 emit(got.v) end
+      emit(got)
+    end]],
+  ["a float into one that is not finite, beside integer constants"] = [[return function(e, b)
+    b.y = b.n < 70 and b.n or b.n < 75 and -0.0 or b.n < 80 and 2 ^ 53 or b.n < 85 and -math.huge or 0 / 0
+    local root = math.sqrt(b.y)
+    emit(root == root and root) emit(math.abs(b.y) < 72) emit(b.y < 9007199254740993) emit(b.y == 7)
+    emit(b.y ~= b.y or 1 / (b.y * 3)) emit(b.n * 3) emit(math.abs(b.n - 80))
+  end]],
   ["a value that no longer fits its field"] = [[return function(e, b) b.small = b.n * 3 emit(b.small) end]],
   ["a C function's argument, within a call"] = [[
     local function repeated(n) local text = string.rep("a", n > 80 and {} or 2) return text end
