@@ -5,6 +5,8 @@
 #include "kin/unstable/link_records.h"
 #include "storage/blocks.h"
 
+#include <string.h>
+
 /* With fewer slots than this in a word, taking them one by one is faster than taking all 64 cells at once. */
 enum {
     DENSE_WORD = 4
@@ -99,6 +101,37 @@ static void compare_field(const kin_world *world, const kin_shadow *shadow, cons
     }
 }
 
+/* Compares a list of links with its rows in the shadow, which are NULL if there are none. */
+static bool has_same_links(const kin_world *world, const kin_shadow *shadow, const kin_buffer *rows,
+                           const kin_list *list) {
+    if ((rows ? rows->count : 0) != list->count) return false;
+    const kin_field_info *fields = shadow->record.fields, *end = fields + shadow->record.field_count;
+    for (uint32_t row = 0, position = 0; row < list->count; row++, position++) {
+        while (!list->items[position])
+            position++;
+        const char *old = (const char *)rows->records + (size_t)row * shadow->record.size;
+        if (memcmp(old + fields->offset, &list->items[position], sizeof(kin_entity)) != 0) return false;
+        for (const kin_field_info *field = fields + 1; field < end; field++) {
+            const void *live = kin_link_cell(shadow->type->store.pool, &world->layout.columns[field->handle],
+                                             kin_list_records(list)[position]);
+            if (!kin_same_value(world, field, old + field->offset, live)) return false;
+        }
+    }
+    return true;
+}
+
+/* Each list lies in memory of its own, so it is read only once, for its length and all its fields. */
+static void compare_link_lists(const kin_world *world, const kin_shadow *shadow, const kin_shadow_page *page,
+                               const kin_block *block, const uint64_t *mask, uint64_t *different) {
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+        for (uint64_t bits = mask[word] & block->mask[word] & ~different[word]; bits; bits &= bits - 1) {
+            const uint32_t index = word * 64 + kin_lowest_bit(bits);
+            if (!has_same_links(world, shadow, *kin_shadow_list(page, index), *kin_block_list(block, index)))
+                kin_set_bit(different, index);
+        }
+    }
+}
+
 void kin_shadow_compare(kin_world *world, const kin_shadow *shadow, uint32_t chunk, const uint64_t *mask,
                         uint64_t *different) {
     const kin_shadow_page *page = kin_shadow_page_of(shadow, chunk);
@@ -106,10 +139,15 @@ void kin_shadow_compare(kin_world *world, const kin_shadow *shadow, uint32_t chu
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
         const uint64_t had = page ? page->present[word] : 0, has = block ? block->mask[word] : 0;
         different[word] |= mask[word] & ((had ^ has) | (page ? page->touched[word] : 0));
-        if (shadow->is_list)
+        if (shadow->type->store.kind == KIN_BUFFER)
             different[word] |= different_lengths(shadow, block, chunk * KIN_CHUNK_SLOTS + word * 64, mask[word] & has);
     }
-    for (uint32_t i = 0; page && block && i < shadow->record.field_count; i++)
+    if (!page || !block) return;
+    if (shadow->type->store.kind == KIN_LINKS) {
+        compare_link_lists(world, shadow, page, block, mask, different);
+        return;
+    }
+    for (uint32_t i = 0; i < shadow->record.field_count; i++)
         compare_field(world, shadow, &shadow->record.fields[i], block, chunk, mask, different);
 }
 
