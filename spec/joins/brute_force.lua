@@ -1,6 +1,8 @@
 -- Evaluates a query by trying every choice of entities on plain tables. It shares no code with kin's planner.
 --
 -- A term is a table such as { "target", link = "Likes", x = "a" }. An `x` is an id, "this" or a variable's name.
+local support = require "spec.support"
+
 local brute_force = {}
 
 -- LuaJIT from before April 2022 can miscompile `pairs`.
@@ -8,9 +10,22 @@ if jit then
   jit.off(true, true)
 end
 
--- Copies what the terms can see of a world. `links[T][e]` is an array of targets, and `has[T][e]` a value.
+local function hide(state, e, hiding_links)
+  if state.alive[e] and not state.hidden[e] then
+    state.hidden[e] = true
+    for _, T in ipairs(hiding_links) do
+      for _, target in ipairs(state.links[T][e]) do
+        hide(state, target, hiding_links)
+      end
+    end
+  end
+end
+
+-- Copies what the terms can see of a world. `links[T][e]` is an array of targets, and `has[T][e]` a value. The tag
+-- Paused hides, and the component Value has an enum `mood`.
 function brute_force.read(world, types, link_types)
-  local state = { ids = world:query():ids(), alive = {}, has = {}, links = {}, records = {}, reached = {} }
+  local state = { ids = support.everything(world):ids(), alive = {}, has = {}, links = {}, records = {}, reached = {} }
+  state.hidden, state.moods = {}, {}
   for _, T in ipairs(types) do
     state.has[T] = {}
   end
@@ -19,6 +34,7 @@ function brute_force.read(world, types, link_types)
   end
   for _, e in ipairs(state.ids) do
     state.alive[e] = true
+    state.moods[e] = world:has(e, "Value") and world:get(e, "Value").mood or nil
     for _, T in ipairs(types) do
       local value = world:get(e, T)
       state.has[T][e] = value and (value == true or value.n)
@@ -29,6 +45,11 @@ function brute_force.read(world, types, link_types)
         targets[#targets + 1], records[target] = target, edge and edge.n or true
       end
       state.links[T][e], state.records[T][e] = targets, records
+    end
+  end
+  for _, e in ipairs(state.ids) do
+    if world:has(e, "Paused") then
+      hide(state, e, world:describe("Paused").hides)
     end
   end
   return state
@@ -138,6 +159,12 @@ function holds(state, term, e, values)
     return state.has[term.type][e]
   elseif op == "target" or op == "edge" then
     return state.records[term.link][e][x]
+  elseif op == "edges" then
+    return state.records[term.link][e][values.target]
+  elseif op == "where" then
+    return state.moods[e] == term.mood
+  elseif op == "order" then
+    return state.moods[e]
   elseif op == "linked" then
     return state.links[term.link][e][1]
   elseif op == "reaches" then
@@ -172,6 +199,8 @@ local function add_passed(state, term, e, values, row)
     row[#row + 1] = look_up(state, term, e) or false
   elseif op == "edge" then
     row[#row + 1] = state.records[term.link][e][x]
+  elseif op == "edges" then
+    row[#row + 1] = state.records[term.link][e][values.target]
   elseif op == "variable" then
     row[#row + 1] = x
   elseif op == "on" then
@@ -184,10 +213,13 @@ end
 -- Returns the entity and the passed values of the row with these `values`, with false for nil. Returns nil if there is
 -- no such row.
 function brute_force.row(state, terms, values)
-  for _, e in pairs(values) do
-    if not state.alive[e] then
+  for name, e in pairs(values) do
+    if not state.alive[e] and name ~= "target" then
       return nil
     end
+  end
+  if state.hidden[values.this] and not terms.sees_hidden then
+    return nil
   end
   local row = { values.this }
   for _, term in ipairs(terms) do
@@ -201,18 +233,22 @@ function brute_force.row(state, terms, values)
   return row
 end
 
--- Returns the `values` of each row, which map "this" and the names of the variables to entities.
+-- Returns the `values` of each row, which map "this" and the names of the variables to entities. If `terms.edges` names
+-- the link type of an edge that has no target, they map "target" too.
 function brute_force.choices(state, terms)
   local choices = {}
   for _, e in ipairs(state.ids) do
-    local values = { this = e }
-    solve(state, terms, e, values, function()
-      local copy = {}
-      for name, value in pairs(values) do
-        copy[name] = value
-      end
-      choices[#choices + 1] = copy
-    end)
+    local is_shown = terms.sees_hidden or not state.hidden[e]
+    for _, target in ipairs(not is_shown and {} or terms.edges and state.links[terms.edges][e] or { e }) do
+      local values = { this = e, target = terms.edges and target }
+      solve(state, terms, e, values, function()
+        local copy = {}
+        for name, value in pairs(values) do
+          copy[name] = value
+        end
+        choices[#choices + 1] = copy
+      end)
+    end
   end
   return choices
 end

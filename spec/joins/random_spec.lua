@@ -6,9 +6,11 @@ local random = require "spec.support.random"
 local support = require "spec.support"
 
 local TYPES = { "A", "B", "Rare", "Value" }
+local SEEN_TYPES = { "Paused", support.unpack(TYPES) }
 local SINGLE = { "Next", "Parent", "Spouse", "Wields" }
 local WITH_FIELDS = { "Likes", "LikedBy", "Friends", "Spouse", "Wields" }
 local LINKS = { "Next", "Parent", "Children", "Knows", "Likes", "LikedBy", "Friends", "Spouse", "Wields" }
+local MOODS = { "calm", "angry", "sad" }
 local WAYS = { "iter", "interpreted", "scalar", "vector", support.traced and "ffi" or nil }
 
 local function new_scene(generator)
@@ -16,7 +18,8 @@ local function new_scene(generator)
   world:tag "A"
   world:tag "B"
   world:tag "Rare"
-  world:component("Value", fields)
+  world:tag("Paused", { hides = { "Children", "Wields" } })
+  local Value = world:component("Value", { n = "i32", mood = MOODS })
   world:link "Next"
   world:link("Parent", { inverse = "Children" })
   world:links "Children"
@@ -32,9 +35,12 @@ local function new_scene(generator)
     count = count + 1
     return { n = count }
   end
+  local function value()
+    return { n = number().n, mood = generator:pick(MOODS) }
+  end
   local function spawn()
     local values = { A = generator:chance(0.6) or nil, B = generator:chance(0.4) or nil }
-    values.Rare, values.Value = generator:chance(0.05) or nil, generator:chance(0.5) and number() or nil
+    values.Rare, values.Value = generator:chance(0.05) or nil, generator:chance(0.6) and value() or nil
     table.insert(scene.ids, world:spawn(values, { cluster = generator:integer(0, 2) }))
   end
   local function link(e, other)
@@ -54,9 +60,23 @@ local function new_scene(generator)
     end,
     function(e)
       local T = generator:pick(TYPES)
-      world:set(e, T, T ~= "Value" or number())
+      world:set(e, T, T ~= "Value" or value())
+    end,
+    function(e)
+      if generator:chance(0.3) then
+        world:add(e, "Paused")
+      else
+        world:query("Paused"):remove "Paused"
+      end
     end,
   }
+  -- This is no structural change, so nothing tells a walk of it.
+  function scene.change_mood(e)
+    if world:has(e, Value) then
+      world:set(e, Value.mood, generator:pick(MOODS))
+    end
+  end
+  changes[#changes + 1] = scene.change_mood
   function scene.change(how)
     local e, other = generator:pick(scene.ids), generator:pick(scene.ids)
     if world:alive(e) and world:alive(other) then
@@ -100,7 +120,9 @@ local function random_terms(generator, scene, scope, depth)
   local terms = {}
   for i = 1, generator:integer(1, depth == 0 and 4 or 2) do
     local roll, T = generator:integer(1, depth < 2 and 20 or 14), generator:pick(TYPES)
-    if roll <= 2 then
+    if generator:chance(0.12) then
+      terms[i] = { "where", mood = generator:pick(MOODS) }
+    elseif roll <= 2 then
       terms[i] = { generator:pick { "has", "has", "optional" }, type = T }
     elseif roll <= 7 then
       terms[i] = { "target", link = generator:pick(LINKS), x = pick_x(true) }
@@ -133,20 +155,26 @@ local function random_terms(generator, scene, scope, depth)
   return terms
 end
 
-local function to_kin(terms)
+local function to_kin(terms, mood)
   local result = {}
   for i, term in ipairs(terms) do
     local op, x = term[1], term.x
     x = x == "this" and kin.this or type(x) == "string" and kin.var(x) or x
     if op == "has" or op == "variable" then
       result[i] = term.type or x
+    elseif op == "where" then
+      result[i] = kin.where(mood, term.mood)
+    elseif op == "order" then
+      result[i] = kin.order(kin.descending(mood))
+    elseif op == "edges" then
+      result[i] = kin.edge(term.link)
     elseif op == "via" or op == "up" then
       result[i] = op == "via" and kin.via(term.path, term.type) or kin.up(term.link, term.type)
       result[i] = term.optional and kin.optional(result[i]) or result[i]
     elseif op == "on" then
-      result[i] = kin.on(x, to_kin(term.terms))
+      result[i] = kin.on(x, to_kin(term.terms, mood))
     elseif term.terms then
-      result[i] = kin[op](to_kin(term.terms))
+      result[i] = kin[op](to_kin(term.terms, mood))
     elseif term.link and x then
       result[i] = kin[op](term.link, x)
     else
@@ -157,7 +185,7 @@ local function to_kin(terms)
 end
 
 local function shuffled(generator, terms)
-  local copy = {}
+  local copy = { edges = terms.edges, sees_hidden = terms.sees_hidden }
   for i, term in ipairs(terms) do
     table.insert(copy, generator:integer(1, i), term)
   end
@@ -187,12 +215,18 @@ local function walk(world, query, way, visit)
   end
 end
 
--- Sorts choices as kin sorts rows: by the slots of the entity, and of the variables in the order of their names.
-local function sort(choices)
+-- Sorts choices as kin sorts rows: by `moods` if given, and then by the slots of the entity, of the variables in the
+-- order of their names, and of the edge's target.
+local function sort(choices, moods)
+  local ranks = { sad = 1, angry = 2, calm = 3 }
   table.sort(choices, function(left, right)
-    for _, name in ipairs { "this", "a", "b", "c", "d" } do
+    if moods and moods[left.this] ~= moods[right.this] then
+      return ranks[moods[left.this]] < ranks[moods[right.this]]
+    end
+    for _, name in ipairs { "this", "a", "b", "c", "d", "target" } do
       if left[name] ~= right[name] then
-        return left[name] % 2 ^ 26 < right[name] % 2 ^ 26
+        local a, b = left[name] % 2 ^ 26, right[name] % 2 ^ 26
+        return a < b or a == b and left[name] < right[name]
       end
     end
     return false
@@ -206,10 +240,17 @@ local function check_query(generator, scene)
   for _, name in ipairs(scope.known) do
     terms[#terms + 1] = generator:chance(name == "this" and 0.1 or 0.7) and { "variable", x = name } or nil
   end
-  local state = brute_force.read(world, TYPES, LINKS)
-  local choices = sort(brute_force.choices(state, terms))
+  -- An order keeps the rows of an edge from coming in the order of their records.
+  terms.edges = generator:chance(0.15) and generator:pick { "Likes", "LikedBy", "Wields" } or nil
+  local is_ordered = terms.edges or generator:chance(0.2)
+  terms.sees_hidden = generator:chance(0.2)
+  terms[#terms + 1] = terms.edges and { "edges", link = terms.edges }
+  terms[#terms + 1] = is_ordered and { "order" } or nil
+  terms[#terms + 1] = terms.sees_hidden and { "optional", type = "Paused" } or nil
+  local state = brute_force.read(world, SEEN_TYPES, LINKS)
+  local choices = sort(brute_force.choices(state, terms), is_ordered and state.moods)
   terms = shuffled(generator, terms)
-  local query = world:query(to_kin(terms))
+  local query = world:query(to_kin(terms, world:type("Value").mood))
 
   local ids = {}
   for _, choice in ipairs(choices) do
@@ -238,10 +279,11 @@ local function check_query(generator, scene)
     end
     if changes_left > 0 and generator:chance(4 / #choices) then
       changes_left = changes_left - 1
+      local how = generator:chance(0.3) and scene.change_mood or nil
       for _ = 1, 5 do
-        scene.change()
+        scene.change(how)
       end
-      state = brute_force.read(world, TYPES, LINKS)
+      state = brute_force.read(world, SEEN_TYPES, LINKS)
     end
   end)
   assert.is_nil(next_row())

@@ -2,7 +2,9 @@
 local kin = require "kin"
 local schema = require "spec.model.schema"
 
-local function hidden_in(model)
+local hiding = {}
+
+function hiding.hidden_in(model)
   local hidden = {}
   local function hide(e)
     if model:alive(e) and not hidden[e] then
@@ -38,7 +40,7 @@ local function look(world)
 end
 
 local function look_at_model(model)
-  local hidden, points = hidden_in(model), {}
+  local hidden, points = hiding.hidden_in(model), {}
   local ids = model:ids(function(e)
     return model:has(e, "Health") and not hidden[e]
   end)
@@ -53,15 +55,16 @@ local function look_at_model(model)
   return { ids, points }
 end
 
--- `changes` are steps that use no query. Nothing stays hidden afterwards, since other steps must see everything.
-return function(match, changes)
+-- `changes` are steps that use no query, or that know of hiding. Nothing stays hidden afterwards, since other steps must
+-- see everything.
+function hiding.play(match, changes)
   for _ = 1, 2 do
     local e = match:entity()
     match:play(function(world)
       world:set(e, "Veiled", true)
     end)
   end
-  for _ = 1, match.random:integer(1, 6) do
+  for _ = 1, match.random:integer(1, 12) do
     match.random:pick(changes)(match)
     match:play(look, look_at_model)
   end
@@ -73,3 +76,5 @@ return function(match, changes)
     end
   end)
 end
+
+return hiding

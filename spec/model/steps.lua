@@ -506,7 +506,15 @@ function steps.reload(match)
 end
 
 function steps.hide(match)
-  hiding_step(match, { steps.change, steps.change, steps.by_hand, steps.multiply, steps.commands, steps.reload })
+  -- A snapshot that has hidden entities is good only for a rollback within this step.
+  local saved = match.saved
+  steps.save(match)
+  local changes = { steps.change, steps.change, steps.by_hand, steps.multiply, steps.commands, steps.reload }
+  for _, step in ipairs { steps.save, steps.roll_back, steps.roll_back, steps.watch, steps.watch, steps.watch } do
+    changes[#changes + 1] = step
+  end
+  hiding_step.play(match, changes)
+  match.saved = saved
 end
 
 steps.watch, steps.search = watching_step.watch, watching_step.search

@@ -1,8 +1,10 @@
 -- The fuzzer's steps for `kin.changed`, `q:left`, `kin.where` and `world:find`. The model of a query's memory is a copy
 -- of each match's values.
 local kin = require "kin"
+local hiding_step = require "spec.model.hiding_step"
 local plain = require "spec.model.plain"
 local schema = require "spec.model.schema"
+local support = require "spec.support"
 
 local watching = {}
 
@@ -20,11 +22,14 @@ local function new_watch(match)
   for i = 1, random:integer(0, 3) do
     names[i] = some_name(random)
   end
-  local required, by_hp = random:pick { "Born", "Born", "Health", "Parent" }, random:chance(0.3)
+  local required, by_hp = random:pick { "Born", "Born", "Health", "Parent", "Goblin" }, random:chance(0.3)
   local given = plain.copy(names)
   given[#given + 1] = by_hp and match.world:type("Health").hp or nil
-  local query = match.world:query(kin.all(required), kin.changed((table.unpack or unpack)(given)))
-  local watch = { world = match.world, query = query, required = required, names = names, by_hp = by_hp }
+  local watch = { world = match.world, required = required, names = names, by_hp = by_hp }
+  local terms = { kin.all(required), kin.changed(support.unpack(given)) }
+  watch.is_ordered = random:chance(0.4)
+  terms[3] = watch.is_ordered and kin.order(kin.descending(match.world:type("Health").hp)) or nil
+  watch.query = match.world:query(support.unpack(terms))
   watch.seen, watch.due, watch.visited, watch.departed = {}, {}, {}, {}
   return watch
 end
@@ -41,11 +46,25 @@ local function by_slot(a, b)
   return schema.slot(a) < schema.slot(b) or (schema.slot(a) == schema.slot(b) and a < b)
 end
 
+-- Returns the entities that match the query's other terms, in its order, and the same as a set.
+local function matches(watch, model)
+  local hidden, set = hiding_step.hidden_in(model), {}
+  local ids = model:ids(function(e)
+    set[e] = model:has(e, watch.required) and not hidden[e] and (not watch.is_ordered or model:has(e, "Health"))
+    return set[e]
+  end)
+  table.sort(ids, function(a, b)
+    local lead = watch.is_ordered and model.entities[a].Health.hp - model.entities[b].Health.hp or 0
+    return lead > 0 or lead == 0 and by_slot(a, b)
+  end)
+  return ids, set
+end
+
 local function left(watch, model)
-  local gone = {}
+  local gone, _, staying = {}, matches(watch, model)
   for _, set in ipairs { watch.visited, watch.departed } do
     for e in pairs(set) do
-      if not model:has(e, watch.required) then
+      if not staying[e] then
         gone[#gone + 1] = e
       end
     end
@@ -60,16 +79,14 @@ end
 -- Returns how many are due, and those that a walk visits if it stops after `limit`.
 local function walk(watch, model, limit)
   local seen, due, visited, count, reached = {}, {}, {}, 0, {}
-  for _, e in ipairs(model:ids()) do
-    if model:has(e, watch.required) then
-      seen[e], visited[e] = values_of(watch, model:dump(e)), watch.visited[e] or watch.departed[e]
-      if watch.due[e] or not plain.same(seen[e], watch.seen[e]) then
-        count = count + 1
-        if count <= limit then
-          reached[count], visited[e] = e, true
-        else
-          due[e] = true
-        end
+  for _, e in ipairs((matches(watch, model))) do
+    seen[e], visited[e] = values_of(watch, model:dump(e)), watch.visited[e] or watch.departed[e]
+    if watch.due[e] or not plain.same(seen[e], watch.seen[e]) then
+      count = count + 1
+      if count <= limit then
+        reached[count], visited[e] = e, true
+      else
+        due[e] = true
       end
     end
   end
