@@ -33,16 +33,34 @@ bool kin_ffi_tags_match(const kin_lua_query *query, const double *tags) {
 }
 
 /*
- * Advances the cursor past the visited rows, and sets the size limit of the next batch. If the world changed during
- * this batch, the limit becomes the number of rows visited. Otherwise it grows fourfold, up to the capacity.
+ * Advances the cursor past the visited rows, and sets the size limit of the next batch. If the batch was cut short or
+ * the world changed during it, the limit becomes the number of rows visited. Otherwise it grows fourfold, up to the
+ * capacity.
  */
 static void take_visited(kin_ffi_feed *feed, int visited) {
     kin_ffi_batch *batch = &feed->batch;
     if (batch->count == 0) return;
     kin_rows_take_list(feed->rows, batch->entities, feed->indexes, (uint32_t)visited);
-    int limit = *batch->epoch != batch->stamp ? visited : feed->limit * 4;
+    int limit = *batch->epoch != batch->stamp || visited < batch->count ? visited : feed->limit * 4;
     feed->limit = limit < 1 ? 1 : limit > feed->capacity ? feed->capacity : limit;
     batch->next = batch->count = 0;
+}
+
+/* Returns the term that the query's loops test themselves, or NULL. The loops of a job test none. */
+static const kin_term *byte_test_of(const kin_lua_query *query) {
+    return query->query.traits && !query->world->guest ? kin_query_byte_test(&query->query) : NULL;
+}
+
+static uint32_t peek(kin_ffi_feed *feed) {
+    static const uint8_t zeroes[KIN_CHUNK_SLOTS];
+    kin_ffi_batch *batch = &feed->batch;
+    const kin_term *test = byte_test_of(feed->query);
+    if (!test) return kin_rows_peek_list(feed->rows, (size_t)feed->limit, batch->entities, feed->indexes);
+    const uint8_t *cells;
+    const uint32_t count = kin_rows_peek_untested(feed->rows, test, (size_t)feed->limit, batch->entities, &cells);
+    batch->tested_cells = cells ? cells : zeroes;
+    batch->tested_value = cells ? (uint8_t)test->value : 0;
+    return count;
 }
 
 int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
@@ -58,7 +76,7 @@ int kin_ffi_refill(kin_ffi_batch *batch, int visited) {
     batch->stamp = kin_ffi_stamp(query->world);
     if (guard && feed->awaited != batch->stamp) return KIN_FFI_PAUSED;
 
-    batch->count = (int32_t)kin_rows_peek_list(rows, (size_t)feed->limit, batch->entities, feed->indexes);
+    batch->count = (int32_t)peek(feed);
     if (batch->count == 0) return KIN_FFI_END;
     if (feed->walk && kin_lua_box_of(query->world)->traced.walk == feed->walk) kin_lua_expose_batch(feed->walk);
     for (uint32_t i = 0; i < query->argument_count; i++)
@@ -97,7 +115,10 @@ int kin_ffi_fetch(kin_ffi_batch *batch, int argument, int position) {
 }
 
 void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t reusable) {
-    lua_createtable(L, (int)query->argument_count, 0);
+    lua_createtable(L, (int)query->argument_count, 1);
+    kin_lua_core(L, query->world);
+    lua_pushboolean(L, byte_test_of(query) != NULL);
+    lua_setfield(L, -2, "tests_byte");
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
         const bool is_edge = argument->form == KIN_LUA_PASSES_EDGE;

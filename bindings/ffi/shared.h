@@ -107,6 +107,9 @@ KIN_FFI_SHARED(types,
          */
         uint16_t *current;
         uint16_t *position; /* where `each` notes the position of the row that it is running, for world:random */
+        /* In a loop that tests a byte: a row still matches if it has `tested_value` at its index in `tested_cells`. */
+        const uint8_t *tested_cells;
+        uint8_t tested_value;
         kin_ffi_found found;
         intptr_t blocks[KIN_FFI_MAX_ARGUMENTS];
         double tags[KIN_FFI_MAX_ARGUMENTS];

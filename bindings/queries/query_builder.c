@@ -224,6 +224,7 @@ uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_qu
  */
 static uint32_t find_shape(lua_State *L, const kin_lua_query *query) {
     uint32_t key[1 + KIN_LUA_MAX_ARGUMENTS] = {query->query.traits & (KIN_QUERY_LISTED | KIN_QUERY_POOLED)};
+    if (kin_query_byte_test(&query->query)) key[0] |= KIN_QUERY_VALUES;
     for (uint32_t i = 0; i < query->argument_count; i++) {
         const kin_lua_argument *argument = &query->arguments[i];
         key[1 + i] = (argument->type ? argument->type->type : 0) << 5 | (uint32_t)argument->form << 3 |

@@ -77,6 +77,38 @@ describe("kin.where", function()
     end
   end)
 
+  it("tests an enum at each row's turn, also if it was changed and put back meanwhile", function()
+    local ids, Tag = world:spawn_many(1500, { Mind = {} }), world:tag("Tag")
+    local state, query = Mind.state, world:query(Mind, kin.where(Mind.state, "idle"))
+    local function visit(e, mind, restructures)
+      mind.visits = mind.visits + 1
+      if (e - ids[1]) % 10 == 0 then
+        world:set(e + 1, state, "fleeing")
+        world:set(e + 3, state, "fleeing")
+      elseif (e - ids[1]) % 10 == 2 then
+        world:set(e + 1, state, "idle")
+      end
+      if restructures and e == ids[700] then
+        world:add(e, Tag)
+        world:remove(e, Tag)
+      end
+    end
+    for round = 1, 12 do
+      require("kin.native").tiers.force(world, round > 6 and "ffi" or "scalar")
+      world:query(Mind):add(state, "idle")
+      if round % 2 == 0 then
+        query:each(visit, round % 3 == 0)
+      else
+        for e, mind in query:iter() do
+          visit(e, mind, round % 3 == 0)
+        end
+      end
+    end
+    for i, e in ipairs(ids) do
+      assert.equal(i % 10 == 2 and 0 or 12, world:get(e, Mind.visits))
+    end
+  end)
+
   it("works inside on, none and any", function()
     local Likes, friend = world:links("Likes"), kin.var "friend"
     local calm, scared = world:spawn { Mind = { team = 1 } }, world:spawn { Mind = { state = "fleeing" } }

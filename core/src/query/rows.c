@@ -186,6 +186,22 @@ static void list_whole_word(double *restrict entities, const uint32_t *restrict 
         entities[i] = (double)(int32_t)(states[i] >> KIN_STATE_SHIFT) * KIN_MAX_SLOTS + ((int32_t)first_slot + i);
 }
 
+/* Lists the entities of a batch whose rows lie at their slots. */
+static uint32_t list_slots(const kin_layout *layout, const kin_batch *batch, double *entities) {
+    for (uint32_t index = batch->from, count = 0; count < batch->count;) {
+        const uint32_t first_slot = batch->span->chunk * KIN_CHUNK_SLOTS + index - index % 64;
+        uint64_t bits = next_bits(batch->span, &index, 64);
+        if (bits == UINT64_MAX && batch->count - count >= 64) {
+            list_whole_word(entities + count, layout->states + first_slot, first_slot);
+            count += 64;
+            continue;
+        }
+        for (; bits && count < batch->count; bits &= bits - 1)
+            entities[count++] = (double)(int64_t)kin_layout_entity(layout, first_slot + kin_lowest_bit(bits));
+    }
+    return batch->count;
+}
+
 uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint16_t *indexes) {
     const kin_layout *layout = &rows->cursor.query.world->layout;
     kin_batch batch;
@@ -199,18 +215,25 @@ uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint
         }
         return batch.count;
     }
-    for (uint32_t index = batch.from, count = 0; count < batch.count;) {
-        const uint32_t first_slot = batch.span->chunk * KIN_CHUNK_SLOTS + index - index % 64;
-        uint64_t bits = next_bits(batch.span, &index, 64);
-        if (bits == UINT64_MAX && batch.count - count >= 64) {
-            list_whole_word(entities + count, layout->states + first_slot, first_slot);
-            count += 64;
-            continue;
-        }
-        for (; bits && count < batch.count; bits &= bits - 1)
-            entities[count++] = (double)(int64_t)kin_layout_entity(layout, first_slot + kin_lowest_bit(bits));
+    return list_slots(layout, &batch, entities);
+}
+
+uint32_t kin_rows_peek_untested(kin_rows *rows, const kin_term *test, size_t limit, double *entities,
+                                const uint8_t **cells) {
+    const kin_layout *layout = &rows->cursor.query.world->layout;
+    const kin_column *column = &layout->columns[test->field];
+    kin_batch batch;
+    *cells = NULL;
+    if (!kin_rows_peek_mask(rows, 1, &batch)) return 0;
+    /* After a structural change, testing the other terms would also drop rows that may get the value by their turn. */
+    if (*rows->epoch == rows->cursor.epoch && column->live == KIN_COLUMN_STORED) {
+        rows->cursor.index = kin_mask_find(batch.span->mask, batch.from, true);
+        rows->cursor.values_may_differ = false;
+        kin_rows_peek_mask(rows, limit, &batch);
+        *cells = kin_block_cell(column->store->blocks[batch.span->chunk], column, 0);
     }
-    return batch.count;
+    rows->cursor.values_may_differ = true;
+    return list_slots(layout, &batch, entities);
 }
 
 void kin_rows_take_list(kin_rows *rows, const double *entities, const uint16_t *indexes, uint32_t count) {

@@ -103,6 +103,16 @@ uint32_t kin_where_traits(const kin_query *query) {
     return traits;
 }
 
+const kin_term *kin_query_byte_test(const kin_query *query) {
+    const kin_term *found = NULL;
+    for (uint32_t i = 0; query->traits == KIN_QUERY_VALUES && i < query->term_count; i++) {
+        if (query->terms[i].op != KIN_TERM_WHERE) continue;
+        if (found || query->world->layout.columns[query->terms[i].field].size != 1) return NULL;
+        found = &query->terms[i];
+    }
+    return found;
+}
+
 bool kin_query_rows_may_share(const kin_query *query, kin_field field) {
     const kin_world *world = query->world;
     const kin_term *on_end = query->terms;

@@ -189,6 +189,20 @@ local SET_CURRENT = [[
   end
 ]]
 
+-- Tests the row's `kin.where`, since an earlier row may have written the field. A row that fails goes back to C.
+local TEST_BYTE = [[
+  do
+    local cells = batch.tested_cells
+    settled = anchor.epoch == stamp and cells[band(e, $KIN_CHUNK_SLOTS - 1)] == batch.tested_value
+  end
+]]
+
+---@param arguments table
+---@return boolean
+local function tests_byte(arguments)
+  return arguments.tests_byte
+end
+
 ---@param argument kin.ffi.Argument
 ---@return integer? number of the ctype of its refs or views
 local function ctype_number(argument)
@@ -209,7 +223,7 @@ local function bind(arguments, block)
   for name in PIECES:gmatch("%S+") do
     pieces[name] = ""
   end
-  pieces.statements = core.in_worker and SET_CURRENT or ""
+  pieces.statements = core.in_worker and SET_CURRENT or tests_byte(arguments) and TEST_BYTE or ""
   local values = scalars.with_helpers {
     refill = api.refill,
     fetch = api.fetch,
@@ -297,7 +311,7 @@ function loops.new_step_maker(arguments)
   if #arguments > MAX_STEP_ARGUMENTS then
     return false
   end
-  local key = ""
+  local key = tests_byte(arguments) and "tested" or ""
   for _, argument in ipairs(arguments) do
     local number = ctype_number(argument)
     if argument.layout and not number then

@@ -151,6 +151,14 @@ uint32_t kin_rows_take_mask(kin_rows *rows, const kin_batch *batch, uint32_t ind
  */
 uint32_t kin_rows_peek_list(kin_rows *rows, size_t limit, double *entities, uint16_t *indexes);
 
+/*
+ * Does the same for a caller that makes the query's kin_query_byte_test, `test`, itself at each row's turn, and peeks
+ * again at a row that fails it. The first row has passed. `*cells` receives the chunk's column, or NULL if that row is
+ * the only one.
+ */
+uint32_t kin_rows_peek_untested(kin_rows *rows, const kin_term *test, size_t limit, double *entities,
+                                const uint8_t **cells);
+
 /* Returns the index in its span of the row at `position` of the list that kin_rows_peek_list made. */
 static inline uint32_t kin_rows_index_at(const kin_rows *rows, const double *entities, const uint16_t *indexes,
                                          uint32_t position) {

@@ -34,6 +34,12 @@ static inline kin_query kin_query_looking(const kin_query *query) {
  */
 bool kin_query_rows_may_share(const kin_query *query, kin_field field);
 
+/*
+ * Returns the query's KIN_TERM_WHERE if it is the only term that a row may stop matching without a structural change,
+ * and its field takes one byte, as an enum or a boolean does. Otherwise returns NULL.
+ */
+const kin_term *kin_query_byte_test(const kin_query *query);
+
 /* Returns whether matching the term reads the values of its `type`, whatever its `access`. */
 static inline bool kin_term_reads_values(const kin_term *term) {
     return term->op == KIN_TERM_WHERE || (term->op == KIN_TERM_CHANGED && term->type) ||
