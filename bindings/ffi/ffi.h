@@ -291,7 +291,7 @@ double kin_ffi_find_edge(kin_ffi_key *key, double entity, double target);
  * Starts a loop whose items are the entity's targets and the numbers of their records. Returns the capacity that this
  * takes, and starts nothing if the loop has less. Returns -1 to decline.
  */
-int kin_ffi_list_edges(kin_ffi_key *key, double entity, int edge, void *loop);
+int kin_ffi_list_edges(kin_ffi_key *key, double entity, int edge, void *state);
 
 /*
  * Returns the index of the loop's next target that is still linked, after renewing the number of its record. Returns

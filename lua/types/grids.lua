@@ -43,7 +43,7 @@ function Grid:near(x, y, radius) end
 ---@param except? kin.Entity
 ---@return kin.Entity?
 ---@return number squared_distance
----@overload fun(self: kin.Grid, x: number, y: number, z: number, radius: number, except?: kin.Entity): kin.Entity?, number
+---@overload fun(self: kin.Grid, x: number, y: number, z: number, radius: number, except?: integer): kin.Entity?, number
 function Grid:nearest(x, y, radius, except) end
 
 ---Starts a loop over the entities in the box between two opposite corners, edges included.
@@ -53,5 +53,5 @@ function Grid:nearest(x, y, radius, except) end
 ---@param y2 number
 ---@return fun(state: any): kin.Entity
 ---@return any state
----@overload fun(self: kin.Grid, x1: number, y1: number, z1: number, x2: number, y2: number, z2: number): (fun(): kin.Entity), any
+---@overload fun(self, x1: number, y1: number, z1: number, x2: number, y2: number, z2: number): (fun(): kin.Entity), any
 function Grid:within(x1, y1, x2, y2) end

@@ -102,8 +102,8 @@ describe("a grid", function()
   end)
 
   it("nests its loops, which keep what they found through updates, breaks and yields", function()
-    local walk, visited = nil, {}
-    walk = coroutine.wrap(function()
+    local visited = {}
+    local walk = coroutine.wrap(function()
       for e in grid:within(0, 0, 4, 0) do
         coroutine.yield(e)
       end

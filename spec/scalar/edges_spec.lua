@@ -11,7 +11,9 @@ local Likes = world:links("Likes", { fields = fields, inverse = "LikedBy" })
 local LikedBy, Friends = world:links("LikedBy"), world:type("Friends")
 local Boss = world:link("Boss", { fields = { pay = "f32", who = "entity", thing = "any" } })
 for i, e in ipairs(ids) do
-  for j = 1, i == 1 and #ids or i %% 4 do world:relate(e, Likes, ids[(i + j - 1) %% #ids + 1], { value = i + j / 8 }) end
+  for j = 1, i == 1 and #ids or i %% 4 do
+    world:relate(e, Likes, ids[(i + j - 1) %% #ids + 1], { value = i + j / 8 })
+  end
   if i %% 2 == 0 then world:relate(e, Boss, ids[i - 1], { pay = i }) end
 end
 local kin, kept = require "kin"
@@ -35,7 +37,8 @@ local READS = {
 
 local CHANGES = {
   ["fields of every kind"] = [[for _, like in world:edges(e, Likes) do
-    like.note, like.mood = like.note .. "x", like.mood == "calm" and "wild" or "calm" like.m[2] = b.n emit(like.m[2]) end
+    like.note, like.mood = like.note .. "x", like.mood == "calm" and "wild" or "calm"
+    like.m[2] = b.n emit(like.m[2]) end
     local job = world:edge(e, Boss) if job then emit(job.thing) job.who, job.thing = job.who or e, { job } end]],
   ["a record that both sides write"] = [[local like, back = world:edge(e, Likes, b.peer), world:edge(b.peer, LikedBy, e)
     if like then like.value = like.value + 1 back.value = back.value * 2 sum = like.value end]],
@@ -44,14 +47,15 @@ local CHANGES = {
   ["deaths during a loop"] = [[for target, like in world:edges(e, Likes) do sum = sum + like.value
     if b.n % 9 == 7 and b.n < 60 then world:destroy(target + 1) end end]],
   ["a ref whose link returns"] = [[local like = world:edge(e, Likes, b.peer) if like then sum = like.value
-    world:unrelate(e, Likes, b.peer) world:relate(e, Likes, e, { value = 7 }) world:relate(e, Likes, b.peer, { value = 3 })
-    sum = sum + like.value end]],
+    world:unrelate(e, Likes, b.peer) world:relate(e, Likes, e, { value = 7 })
+    world:relate(e, Likes, b.peer, { value = 3 }) sum = sum + like.value end]],
   ["a ref whose link is gone"] = [[for target, like in world:edges(e, Likes) do sum = like.value
     if b.n > 60 then world:unrelate(e, Likes, target) end sum = sum + like.value end]],
   ["a ref whose single link has another target"] = [[local job = world:edge(e, Boss)
     if job then if b.n > 60 then world:relate(e, Boss, e) end job.pay = 1 end]],
   ["refs that escape"] = [[for target, like in world:edges(e, Likes) do
-    local seen = { [like] = 1 } emit(seen[like]) emit(like) emit(like == world:edge(e, Likes, target)) emit(like == kept)
+    local seen = { [like] = 1 } emit(seen[like]) emit(like)
+    emit(like == world:edge(e, Likes, target)) emit(like == kept)
     emit(like == b) emit(kept and kept.value) emit(require("kin").copy(like)) kept = like end]],
   ["a ref as a value"] = "local like = world:edge(e, Likes, b.peer) if like then world:relate(e, Likes, e, like) end",
   ["many refs at once"] = [[local all = {} for i = 1, 12 do local step, state = world:edges(ids[1], Likes)
@@ -144,12 +148,12 @@ describe("compiled code agrees with the interpreter on the records of links:", f
     end)
   end
 
-  for name, body in pairs(READS) do
+  for _, name in ipairs { "a look-up of a single link", "a loop over the inverse", "writes" } do
     it(name .. ", in jobs with each kind of access", function()
       for _, uses in ipairs { { {}, {} }, { USES, {} }, { { "LikedBy", "Friends" }, { "Likes", "Boss" } } } do
         local options = { count = 70, in_job = true, reads = uses[1], writes = uses[2] }
         local is_allowed = uses[2][1] or uses[1][1] and name ~= "writes"
-        local log, failures = sides.agree_with_traces(PROGRAM:format(body), options)
+        local log, failures = sides.agree_with_traces(PROGRAM:format(READS[name]), options)
         assert.equal(is_allowed and 0 or 1, failures, log[1])
       end
     end)

@@ -11,7 +11,8 @@ local states = require "kin.ffi.loop_states"
 
 core.register_module(...)
 
-local type, select, cast, band, rshift, tobit = type, select, ffi.cast, bit.band, bit.rshift, bit.tobit
+local type, select, band, rshift, tobit = type, select, bit.band, bit.rshift, bit.tobit
+local cast = ffi.cast --[[@as fun(ctype: ffi.ctype*, value: any): table]]
 local api, glue, constants, slow, in_worker = core.api, core.glue, core.constants, native.world, core.in_worker
 local api_find_edge, api_list_edges = api.find_edge, api.list_edges
 local key_of, find, ctypes, Loop, take = keys.get, keys.find, refs.ctypes, states.Loop, states.take

@@ -6,7 +6,8 @@ local states = require "kin.ffi.loop_states"
 
 core.register_module(...)
 
-local type, select, cast = type, select, ffi.cast
+local type, select = type, select
+local cast = ffi.cast --[[@as fun(ctype: ffi.ctype*, value: any): table]]
 local api, glue, Loop, take, give_back = core.api, core.glue, states.Loop, states.take, states.give_back
 local api_near, api_within, api_nearest = api.find_near, api.find_within, api.find_nearest
 

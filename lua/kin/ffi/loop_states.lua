@@ -1,5 +1,5 @@
--- The states of loops whose items C lists when they start, such as those of grid:near. A loop that runs to its end gives
--- its state back for reuse, and so makes no garbage. One that is left early leaves its state to the collector.
+-- The states of loops whose items C lists when they start, such as those of grid:near. A loop that runs to its end
+-- gives its state back for reuse, and so makes no garbage. One that is left early leaves it to the collector.
 local ffi = require "ffi"
 local core = require "kin.ffi.api"
 
@@ -11,7 +11,7 @@ local FIRST_CAPACITY, MAX_SPARE_CAPACITY, MAX_SPARES = 24, 8192, 16
 local State = ffi.typeof("struct { const struct __attribute__((aligned(8))) { int : 32, : 32; } words[?]; }")
 local Loop = ffi.typeof("kin_ffi_loop *")
 local HEADER = ffi.offsetof("kin_ffi_loop", "items") / ffi.sizeof("double")
-local cast = ffi.cast
+local cast = ffi.cast --[[@as fun(ctype: ffi.ctype*, value: any): table]]
 
 local spares, spare_count = {}, 0
 
