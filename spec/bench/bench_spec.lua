@@ -31,8 +31,11 @@ describe("the benchmarks", function()
     end)
   end
 
-  it("play the colony", function()
-    assert.matches("\n[%d.]+ ms, %d+ KB, %d+ entities\n$", output_of("colony/run.lua 20 5"))
+  it("play both colonies", function()
+    assert.matches(
+      ("\n[%d.]+ ms, %d+ KB, %d+ entities\n.*"):rep(2) .. "times as fast",
+      output_of("colony/run.lua 20 5")
+    )
   end)
 
   it("soak the colony through a save, a rollback and a reload", function()
