@@ -29,8 +29,8 @@ end
 ---Prints a row of the table, and starts the tally afresh.
 ---@param world kin.World
 ---@param year number
----@param tally table<string, integer>
-function chronicle.decade(world, year, tally)
+function chronicle.decade(world, year)
+  local tally = world:resource("tally")
   local function take(event)
     local number = tally[event]
     tally[event] = 0
@@ -46,13 +46,13 @@ end
 ---@return string # as in "Wren (34, baker, rides)"
 local function portrait(world, e)
   local facts = { tostring(math.floor(world:get(e, "Life").age)) }
-  for _, guild in ipairs(world:targets(e, "MemberOf")) do
-    facts[#facts + 1] = world:get(guild, "Guild").name:lower():sub(1, -2)
+  for guild, member in world:edges(e, "MemberOf") do
+    facts[#facts + 1] = (member.rank == "master" and "master " or "") .. world:label(guild):lower():sub(1, -2)
   end
   if world:has(e, "Mount") then
     facts[#facts + 1] = "rides"
   end
-  return ("%s (%s)"):format(world:get(e, "Villager").name, table.concat(facts, ", "))
+  return ("%s (%s)"):format(world:label(e), table.concat(facts, ", "))
 end
 
 ---Returns the children of `e` and its spouse. They are linked to only one of the two.
@@ -80,15 +80,12 @@ end
 
 ---@param world kin.World
 local function print_a_family(world)
-  local elder, oldest = nil, 0
-  for e, life in world:query(kin.read("Life"), kin.linked("Children"), kin.none("Parent")):iter() do
-    if life.age > oldest and #world:walk(e, "Children") >= 8 then
-      elder, oldest = e, life.age
+  local oldest_first = kin.order(kin.descending(world:type("Life").age))
+  for elder in world:query(kin.linked("Children"), kin.none("Parent"), oldest_first):iter() do
+    if #world:walk(elder, "Children") >= 8 then
+      print("\nA family tree:")
+      return print_tree(world, elder, "  ", "  ")
     end
-  end
-  if elder then
-    print("\nA family tree:")
-    print_tree(world, elder, "  ", "  ")
   end
 end
 

@@ -1,15 +1,28 @@
 -- Sixty years in a village of 100,000 entities, at a season each frame. It uses all six link patterns.
--- Run it with `./dev run`. To edit it while it runs, raise YEARS and use `./dev run --watch`.
-local chance = require "chance"
+-- Run it with `./dev run`, and add `--seed N` for another history. To edit it as it runs, raise YEARS and add `--watch`.
 local chronicle = require "chronicle"
 local kin = require "kin"
+local names = require "names"
 
 local SEASON, YEARS, ADULT = 0.25, 60, 18
 local GUILDS = { "Bakers", "Beekeepers", "Brewers", "Fiddlers", "Masons", "Millers", "Smiths", "Weavers" }
 
 ---@param world kin.World
 return function(world)
-  local tally = world:resource("tally", { births = 0, deaths = 0, weddings = 0, widowed = 0 })
+  world:resource("tally", { births = 0, deaths = 0, weddings = 0, widowed = 0 }, { save = true })
+
+  local function note(event)
+    local tally = world:resource("tally")
+    tally[event] = tally[event] + 1
+  end
+
+  local function between(low, high)
+    return low + (high - low) * world:random()
+  end
+
+  local function pick(list)
+    return list[world:random(#list)]
+  end
 
   -- Components are typed fields, which the core stores in columns.
 
@@ -18,55 +31,38 @@ return function(world)
   local House = world:component("House", { x = "f32", y = "f32" })
   local Life = world:component("Life", { age = "f32", span = "f32" })
   local Family = world:component("Family", { next_birth = "f32", still_wanted = "u8" })
-  local Villager = world:component("Villager", { name = "string" })
-  local Guild = world:component("Guild", { name = "string" })
+  local Villager = world:component("Villager", { name = "string" }, { label = "name" })
+  local Guild = world:component("Guild", { name = "string" }, { label = "name" })
   local Child, Single = world:tag("Child"), world:tag("Single")
 
-  -- Links can be declared. kin then keeps both sides in step, and unlinks them when either entity is destroyed.
+  -- kin keeps both sides of a link in step, and unlinks them when either entity is destroyed.
 
   local Home = world:link("Home") -- one way
   local Admires = world:links("Admires", { on_target_destroyed = "unlink" }) -- a one-way list
-  local Parent = world:link("Parent", { inverse = "Children", acyclic = true }) -- parent and children
-  world:links("Children", { ordered = true })
-  local MemberOf = world:links("MemberOf", { inverse = "Members" }) -- many to many
-  world:links("Members")
-
-  -- Links can also be kept in step by hooks, which may do anything else besides.
-
   local MarriedTo = world:link("MarriedTo", { -- a symmetric pair
-    on_add = function(e, spouse)
-      world:try_add_link(spouse, "MarriedTo", e)
-    end,
-    on_delete = function(e, spouse, reason)
-      world:try_delete_link(spouse, "MarriedTo", e)
-      if reason == "destroyed" then
-        tally.widowed = tally.widowed + 1
-      end
+    inverse = "MarriedTo",
+    before_destroy = function()
+      note "widowed"
     end,
   })
-
-  local function mirrored_by(other_side)
-    return {
-      on_add = function(e, target)
-        world:try_add_link(target, other_side, e)
-      end,
-      on_delete = function(e, target)
-        world:try_delete_link(target, other_side, e)
-      end,
-    }
-  end
-  world:link("Mount", mirrored_by "Rider") -- mount and rider
-  world:link("Rider", mirrored_by "Mount")
+  world:link("Mount", { inverse = "Rider" }) -- one to one
+  world:link("Rider")
+  local Parent = world:link("Parent", { inverse = "Children", acyclic = true }) -- one to many
+  world:links("Children", { ordered = true })
+  local MemberOf = world:links("MemberOf", { -- many to many, with data on each link
+    inverse = "Members",
+    fields = { rank = { "apprentice", "master" } },
+  })
+  world:links("Members")
 
   -- These functions carry out the events of a villager's life.
 
   local function new_villager(age, home, parent)
-    local house = world:get(home, House)
     return world:spawn {
-      Villager = { name = chance.name() },
-      Life = { age = age, span = chance.between(math.max(age, 62), 90) },
-      Position = { x = house.x, y = house.y },
-      Velocity = { x = chance.between(-1, 1), y = chance.between(-1, 1) },
+      Villager = { name = pick(names) },
+      Life = { age = age, span = between(math.max(age, 62), 90) },
+      Position = kin.copy(world:get(home, House)),
+      Velocity = { x = between(-1, 1), y = between(-1, 1) },
       Home = home,
       Parent = parent,
     }
@@ -75,8 +71,8 @@ return function(world)
   local guilds = world:query(kin.all(Guild))
 
   local function take_up_trades(e)
-    for _ = 1, chance.integer(1, 2) do
-      world:relate(e, MemberOf, chance.pick(guilds:ids()))
+    for _ = 1, world:random(2) do
+      world:relate(e, MemberOf, pick(guilds:ids()), { rank = world:random(5) == 1 and "master" or "apprentice" })
     end
   end
 
@@ -85,10 +81,10 @@ return function(world)
     world:set(spouse, Home, world:get(e, Home))
     world:set(spouse, Position, world:get(e, Position))
     if world:get(e, Life.age) < 26 then
-      world:set(e, Family, { next_birth = chance.between(1, 5), still_wanted = chance.integer(1, 3) })
+      world:set(e, Family, { next_birth = between(1, 5), still_wanted = world:random(3) })
     end
-    if chance.integer(1, 4) == 1 then -- a wedding present
-      world:spawn { Life = { span = chance.between(15, 30) }, Rider = spouse }
+    if world:random(4) == 1 then -- a wedding present
+      world:spawn { Life = { span = between(15, 30) }, Rider = spouse }
     end
   end
 
@@ -136,8 +132,8 @@ return function(world)
       family.next_birth = family.next_birth - SEASON
       if family.next_birth <= 0 then
         world:add(new_villager(0, world:get(e, Home), e), Child)
-        tally.births = tally.births + 1
-        family.next_birth, family.still_wanted = chance.between(1, 5), family.still_wanted - 1
+        note "births"
+        family.next_birth, family.still_wanted = between(1, 5), family.still_wanted - 1
         if family.still_wanted == 0 then
           world:remove(e, Family)
         end
@@ -149,7 +145,9 @@ return function(world)
     query = { kin.read(Life) },
     each = function(e, life)
       if life.age >= life.span then
-        tally.deaths = tally.deaths + (world:has(e, Villager) and 1 or 0)
+        if world:has(e, Villager) then
+          note "deaths"
+        end
         world:destroy(e) -- this also unlinks the spouse, horse, children, guilds and admirers
       end
     end,
@@ -162,15 +160,15 @@ return function(world)
     update = function(self)
       local singles = self.query:ids()
       for e in self.query:iter() do
-        local other, parent = chance.pick(singles), world:get(e, Parent)
+        local other, parent = pick(singles), world:get(e, Parent)
         if other ~= e and not (parent and world:related(other, Parent, parent)) then
           world:relate(e, Admires, other)
         end
         local admired = world:targets(e, Admires)
-        local sweetheart = #admired >= 2 and chance.pick(admired)
+        local sweetheart = #admired >= 2 and pick(admired)
         if sweetheart and world:has(sweetheart, Single) then
           marry(e, sweetheart)
-          tally.weddings = tally.weddings + 1
+          note "weddings"
           for _, newlywed in ipairs { e, sweetheart } do
             world:remove(newlywed, Single)
             world:remove(newlywed, Admires)
@@ -186,7 +184,7 @@ return function(world)
       local year = (self.saved.year or 0) + SEASON
       self.saved.year = year
       if year % 10 == 0 then
-        chronicle.decade(world, year, tally)
+        chronicle.decade(world, year)
       end
       if year >= YEARS then
         chronicle.epilogue(world)
@@ -198,20 +196,19 @@ return function(world)
   -- A script's body only declares, so that it can be run again. Spawning goes in a block that runs only once.
 
   world:once("found the village", function()
-    chance.seed(1066)
     for _, name in ipairs(GUILDS) do
       world:spawn { Guild = { name = name } }
     end
     local size = world:resource("size", 100000)
     while world:count() < size do
-      local home = world:spawn { House = { x = chance.between(0, 1000), y = chance.between(0, 1000) } }
-      local age = chance.between(ADULT, 76)
+      local home = world:spawn { House = { x = between(0, 1000), y = between(0, 1000) } }
+      local age = between(ADULT, 76)
       local settler, spouse = new_villager(age, home), new_villager(age, home)
       take_up_trades(settler)
       take_up_trades(spouse)
       marry(settler, spouse)
       for _ = 1, age > 24 and age < 24 + ADULT and 2 or 0 do
-        world:add(new_villager(chance.between(0, ADULT), home, settler), Child)
+        world:add(new_villager(between(0, ADULT), home, settler), Child)
       end
     end
     chronicle.prologue(world)

@@ -1,5 +1,6 @@
 -- The main example, at a size that every runtime gets through quickly.
 local kin = require "kin"
+require "kin.busted"
 local play = require "spec.examples.play"
 
 local function village(options)
@@ -58,6 +59,15 @@ describe("the village", function()
       assert.equal("vector", systems[name].path, name)
     end
     assert.equal("mixed", systems["pass away"].path)
+  end)
+
+  it("plays the same in every way", function()
+    local function new_world(options)
+      local small = kin.world(options)
+      small:set_resource("size", 200)
+      return play("examples/village/village.lua", small).world
+    end
+    assert.deterministic(new_world, 30, 1 / 60)
   end)
 
   it("has the same history without the fast path", function()
