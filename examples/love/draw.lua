@@ -1,10 +1,11 @@
--- Drawing, as systems of the phase "draw". The types are named as strings, since other scripts declare them.
+-- Drawing, as systems of the phase "draw". Other scripts declare the types, so this one goes by their names.
 local kin = require "kin"
 
 local graphics = love.graphics
 
-local BANNERS = { { 1, 0.42, 0.42 }, { 0.35, 0.75, 1 }, { 1, 0.8, 0.3 }, { 0.5, 0.9, 0.5 } }
-local STRAY, HORSE, INK = { 0.6, 0.63, 0.68 }, { 0.62, 0.42, 0.26 }, { 0.8, 0.83, 0.88 }
+local HORSE, INK = { 0.62, 0.42, 0.26 }, { 0.8, 0.83, 0.88 }
+-- `gather` gives an enum as its position from 0, so BANNERS and SHAPES are in the order of Look's names.
+local BANNERS = { [0] = { 0.6, 0.63, 0.68 }, { 1, 0.42, 0.42 }, { 0.35, 0.75, 1 }, { 1, 0.8, 0.3 }, { 0.5, 0.9, 0.5 } }
 
 ---@param colour number[]
 ---@param alpha number?
@@ -12,17 +13,31 @@ local function use(colour, alpha)
   graphics.setColor(colour[1], colour[2], colour[3], alpha or 1)
 end
 
+local function horse(x, y)
+  use(HORSE)
+  graphics.ellipse("fill", x, y, 10, 4.5)
+  graphics.line(x - 7, y + 9, x - 6, y, x + 6, y, x + 7, y + 9)
+  graphics.polygon("fill", x + 5, y, x + 9, y - 10, x + 16, y - 5, x + 10, y + 1)
+end
+
+local function soldier(x, y)
+  graphics.circle("fill", x, y, 5.5, 16)
+end
+
+local function captain(x, y)
+  graphics.circle("fill", x, y, 8, 20)
+  graphics.line(x, y, x, y - 26)
+  graphics.polygon("fill", x, y - 26, x + 15, y - 21, x, y - 16)
+end
+
+local SHAPES = { [0] = horse, soldier, captain }
+
 ---@param world kin.World
 return function(world)
-  local Position = kin.read("Position")
+  local Position, Look = world:type("Position"), world:type("Look")
 
   local function draw(name, query, each)
     world:system("draw " .. name, { phase = "draw", query = query, each = each })
-  end
-
-  local function colour_of(e)
-    local captain = world:get(world:get(e, "Leader") or e, "Captain")
-    return captain and BANNERS[(captain.banner - 1) % #BANNERS + 1] or STRAY
   end
 
   world:system("draw the ground", {
@@ -38,34 +53,31 @@ return function(world)
     end,
   })
 
-  for _, link in ipairs { { "Leader", width = 1, alpha = 0.3 }, { "Follows", width = 3, alpha = 0.7 } } do
-    draw(link[1], { Position, kin.via(link[1], "Position") }, function(e, from, to)
-      use(colour_of(e), link.alpha)
+  for _, link in ipairs { { "Leader", width = 1, alpha = 0.15 }, { "Follows", width = 3, alpha = 0.35 } } do
+    draw(link[1], { kin.read(Position), kin.via(link[1], Position) }, function(_, from, to)
+      use(INK, link.alpha)
       graphics.setLineWidth(link.width)
       graphics.line(from.x, from.y, to.x, to.y)
     end)
   end
 
-  draw("horses", { Position, kin.all("Horse") }, function(e, at)
-    use(HORSE)
-    graphics.ellipse("fill", at.x, at.y, 10, 4.5)
-    graphics.setLineWidth(2)
-    graphics.line(at.x - 7, at.y + 9, at.x - 6, at.y, at.x + 6, at.y, at.x + 7, at.y + 9)
-    graphics.polygon("fill", at.x + 5, at.y, at.x + 9, at.y - 10, at.x + 16, at.y - 5, at.x + 10, at.y + 1)
-  end)
-
-  draw("soldiers", { Position, kin.all("Soldier") }, function(e, at)
-    use(colour_of(e))
-    graphics.circle("fill", at.x, at.y, 5.5, 16)
-  end)
-
-  draw("captains", { Position, kin.all("Captain") }, function(e, at)
-    use(colour_of(e))
-    graphics.circle("fill", at.x, at.y, 8, 20)
-    graphics.setLineWidth(1.5)
-    graphics.line(at.x, at.y, at.x, at.y - 26)
-    graphics.polygon("fill", at.x, at.y - 26, at.x + 15, at.y - 21, at.x, at.y - 16)
-  end)
+  -- The units are copied into one array, horses first and then from the back of the field to its front.
+  world:system("draw the units", {
+    phase = "draw",
+    query = { kin.order(Look.shape, Position.y) },
+    update = function(self)
+      local needed = 4 * self.query:count()
+      if not self.units or #self.units < needed then
+        self.units = kin.array("f32", 2 * needed)
+      end
+      local units = self.units
+      graphics.setLineWidth(2)
+      for i = 1, 4 * self.query:gather(units, Position.x, Position.y, Look.shape, Look.banner), 4 do
+        use(BANNERS[units[i + 3]])
+        SHAPES[units[i + 2]](units[i], units[i + 1])
+      end
+    end,
+  })
 
   -- A body's parent is its arm, whose position is the centre of the body's orbit.
   draw(

@@ -16,21 +16,23 @@ return function(world)
     end,
   })
 
-  local function orbiting(centre, distance, speed, radius, colour)
-    local arm = world:spawn { Parent = centre, LocalTransform = {}, Spin = { speed = speed } }
-    T.set_angle(world:get(arm, T.LocalTransform), distance)
-    return world:spawn { Parent = arm, LocalTransform = { x = distance }, Body = { radius = radius, colour = colour } }
+  ---Returns the values of an arm, with its body and the given moons nested inside it.
+  local function orbit(distance, speed, radius, colour, ...)
+    local body = { LocalTransform = { x = distance }, Body = { radius = radius, colour = colour }, Children = { ... } }
+    return { LocalTransform = {}, Spin = { speed = speed }, Children = { body } }
   end
 
   world:once("orrery", function()
     local grey = { 0.78, 0.8, 0.85 }
-    local sun = world:spawn { LocalTransform = { x = 810, y = 270 }, Body = { radius = 18, colour = { 1, 0.8, 0.3 } } }
-    orbiting(sun, 34, 1.3, 4, { 0.85, 0.55, 0.4 })
-    local blue = orbiting(sun, 62, 0.6, 7, { 0.35, 0.6, 1 })
-    orbiting(blue, 15, 2.4, 2.5, grey)
-    local giant = orbiting(sun, 110, 0.25, 10, { 0.9, 0.7, 0.55 })
-    orbiting(giant, 17, 1.9, 2.5, grey)
-    local moon = orbiting(giant, 29, -0.9, 3.5, grey)
-    orbiting(moon, 8, 4, 1.5, grey)
+    local moon = orbit(29, -0.9, 3.5, grey, orbit(8, 4, 1.5, grey))
+    world:spawn {
+      LocalTransform = { x = 810, y = 270 },
+      Body = { radius = 18, colour = { 1, 0.8, 0.3 } },
+      Children = {
+        orbit(34, 1.3, 4, { 0.85, 0.55, 0.4 }),
+        orbit(62, 0.6, 7, { 0.35, 0.6, 1 }, orbit(15, 2.4, 2.5, grey)),
+        orbit(110, 0.25, 10, { 0.9, 0.7, 0.55 }, orbit(17, 1.9, 2.5, grey), moon),
+      },
+    }
   end)
 end

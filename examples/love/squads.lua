@@ -12,28 +12,27 @@ local SHOUTING_RANGE, REACH = 120, 22
 return function(world)
   local Position = world:component("Position", { x = "f32", y = "f32" })
   local Roaming = world:component("Roaming", { centre_x = "f32", centre_y = "f32", range = "f32", phase = "f32" })
-  local Captain = world:component("Captain", { banner = "u8" })
-  local Soldier, Horse = world:tag("Soldier"), world:tag("Horse")
+  local Look = world:component("Look", {
+    shape = { "horse", "soldier", "captain" },
+    banner = { "none", "red", "blue", "gold", "green" },
+  })
+  local Horse = world:prefab("Horse", { Roaming = { range = 20 }, Look = { shape = "horse" } })
+  local Soldier = world:prefab("Soldier", { Roaming = { range = 20 }, Look = { shape = "soldier" } })
+  local Captain = world:prefab("Captain", { Roaming = { range = 140 }, Look = { shape = "captain" } })
 
   local Follows = world:link("Follows", { on_target_destroyed = "unlink" })
-  local Squad = world:links("Squad", { inverse = "Leader", ordered = true })
+  local Squad = world:links("Squad", { inverse = "Leader", ordered = true, max = SQUAD_SIZE })
   local Leader = world:link("Leader")
   local Mount = world:link("Mount", { inverse = "Rider" })
-  local Rider = world:link("Rider")
+  local Rider = world:link("Rider", { replace = false })
 
   local clicks = world:receiver(world:event("Click", { x = "f32", y = "f32", button = "u8" }), "orders")
 
-  ---@return kin.Entity? # the match nearest to `point`, within `range`, that `accept` does not reject
-  local function nearest(query, point, range, accept)
-    local found
-    for e, position in query:iter() do
-      local distance = sqrt((position.x - point.x) ^ 2 + (position.y - point.y) ^ 2)
-      if distance < range and (not accept or accept(e)) then
-        found, range = e, distance
-      end
-    end
-    return found
+  local function grid(name, ...)
+    return world:grid(name, { x = Position.x, y = Position.y, cell = 40, query = { ... } })
   end
+  local units, captains = grid("units", Look), grid("captains", Captain)
+  local free_horses = grid("free horses", Horse, kin.none(Rider))
 
   ---Moves at most `step` towards a point, and stops `gap` short of it.
   local function approach(position, x, y, step, gap)
@@ -45,46 +44,47 @@ return function(world)
     end
   end
 
-  local function spawn_unit(values, x, y, range)
-    values.Position = { x = x, y = y }
-    values.Roaming = { centre_x = x, centre_y = y, range = range, phase = x + 3 * y }
-    return world:spawn(values)
+  local function spawn_unit(prefab, x, y)
+    local roaming = { centre_x = x, centre_y = y, phase = world:random() * 2 * math.pi }
+    return world:spawn { [prefab] = true, Position = { x = x, y = y }, Roaming = roaming }
   end
 
   world:system("orders", {
-    query = { kin.read(Position) },
-    update = function(self)
+    update = function()
       clicks:read_all(function(click)
+        local unit = units:nearest(click.x, click.y, REACH)
         if click.button == 1 and click.x < WIDTH then
-          spawn_unit({ Soldier = true }, click.x, click.y, 30)
-        elseif click.button == 2 then
-          local unit = nearest(self.query, click, REACH)
-          if unit then
-            world:destroy(unit) -- every link to it goes too
-          end
+          spawn_unit(Soldier, click.x, click.y)
+        elseif click.button == 2 and unit then
+          world:destroy(unit) -- every link to it goes too
         end
       end)
     end,
   })
 
-  local captains = world:query(kin.read(Position), kin.all(Captain))
-
-  local function has_room(captain)
-    return #world:targets(captain, Squad) < SQUAD_SIZE
-  end
-
   world:system("enlist", {
     every = 0.25,
     query = { kin.read(Position), kin.all(Soldier), kin.none(Leader) },
     each = function(e, position)
-      world:set(e, Leader, nearest(captains, position, SHOUTING_RANGE, has_room))
+      for captain in captains:near(position.x, position.y, SHOUTING_RANGE) do
+        if world:relate(e, Leader, captain) then -- a full squad refuses
+          return
+        end
+      end
+    end,
+  })
+
+  world:system("change sides", {
+    query = { Look, kin.optional(kin.via(Leader, Look)), kin.all(Soldier), kin.changed(Leader) },
+    each = function(e, look, leader)
+      look.banner = leader and leader.banner or "none"
       world:remove(e, Follows)
     end,
   })
 
   -- Each soldier follows the one before it in the squad's list, so the file closes up when a soldier is destroyed.
   world:system("form a file", {
-    query = { Squad },
+    query = { Squad, kin.changed(Squad) },
     each = function(captain, squad)
       for i, soldier in squad:iter() do
         world:set(soldier, Follows, i == 1 and captain or squad[i - 1])
@@ -92,12 +92,13 @@ return function(world)
     end,
   })
 
-  local free_horses = world:query(kin.read(Position), kin.all(Horse), kin.none(Rider))
-
   world:system("mount", {
     query = { kin.read(Position), kin.all(Leader), kin.none(Mount) },
     each = function(e, position)
-      world:set(e, Mount, nearest(free_horses, position, REACH))
+      local horse = free_horses:nearest(position.x, position.y, REACH)
+      if horse then
+        world:relate(e, Mount, horse) -- refused if another soldier has just taken it
+      end
     end,
   })
 
@@ -126,13 +127,12 @@ return function(world)
   })
 
   world:once("muster", function()
-    for banner, centre in ipairs { { 0.3, 0.25 }, { 0.7, 0.3 }, { 0.3, 0.72 }, { 0.7, 0.75 } } do
-      spawn_unit({ Captain = { banner = banner } }, WIDTH * centre[1], HEIGHT * centre[2], 140)
+    for i, banner in ipairs { "red", "blue", "gold", "green" } do
+      local x, y = i % 2 == 1 and 0.3 or 0.7, i <= 2 and 0.27 or 0.73
+      world:set(spawn_unit(Captain, WIDTH * x, HEIGHT * y), Look.banner, banner)
     end
-    -- Steps of these two irrational sizes cover the field evenly, with no random numbers.
     for i = 1, 54 do
-      local x, y = 30 + (WIDTH - 60) * (i * 0.7549 % 1), 50 + (HEIGHT - 100) * (i * 0.5698 % 1)
-      spawn_unit(i <= 34 and { Soldier = true } or { Horse = true }, x, y, 20)
+      spawn_unit(i <= 34 and Soldier or Horse, world:random(30, WIDTH - 30), world:random(50, HEIGHT - 50))
     end
   end)
 end

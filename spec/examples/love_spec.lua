@@ -23,7 +23,7 @@ describe("the squads", function()
   end
 
   setup(function()
-    game = play("examples/love/squads.lua"):frames(600)
+    game = play("examples/love/squads.lua"):frames(1200)
     world = game.world
   end)
 
@@ -62,6 +62,14 @@ describe("the squads", function()
       assert.equal(world:has(soldier, "Leader"), world:has(soldier, "Follows"))
     end
     assert.is_true(world:validate())
+  end)
+
+  it("wear their captain's banner, or none", function()
+    game:frames(1)
+    for e, look in world:query("Look", "Soldier"):iter() do
+      local leader = world:get(e, "Leader")
+      assert.equal(leader and world:get(leader, "Look").banner or "none", look.banner)
+    end
   end)
 
   it("get a recruit for a click", function()
