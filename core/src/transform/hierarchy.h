@@ -7,6 +7,17 @@
 
 /* Stops cglm from assuming SIMD alignment: matrices lie in blocks, which have only the host allocator's alignment. */
 #define CGLM_ALL_UNALIGNED
+
+/*
+ * Makes cglm use its plain C on every processor, so that all compute the same bits. Its versions for SSE, AVX and NEON
+ * add in different orders, and fuse multiplications with additions whatever -ffp-contract says. It has no option for
+ * this, so it is kept from seeing the instruction sets. The compiler still vectorises the plain C.
+ */
+#define cglm_intrin_h
+#undef __SSE__
+#undef __SSE2__
+#undef __AVX__
+#undef __wasm_simd128__
 #include <cglm/affine.h>
 #include <cglm/mat3.h>
 #include <cglm/mat4.h>

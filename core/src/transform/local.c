@@ -15,10 +15,19 @@ void kin_transform_local_set_rotation(kin_local_transform *local, versor rotatio
     store_rotation(local, product);
 }
 
+/*
+ * Makes the quaternion of a turn about a unit axis. C libraries differ in the last bit of sinf and the like, and
+ * rounding a double's result to a float hides that.
+ */
+static void make_turn(float angle, const vec3 axis, versor turn) {
+    const float sine = (float)sin(angle / 2.0), cosine = (float)cos(angle / 2.0);
+    glm_quat_init(turn, sine * axis[0], sine * axis[1], sine * axis[2], cosine);
+}
+
 static void rotate(kin_local_transform *transform, float angle, vec3 axis) {
     versor rotation, turn;
     kin_local_rotation(transform, rotation);
-    glm_quatv(turn, angle, axis);
+    make_turn(angle, axis, turn);
     kin_transform_local_set_rotation(transform, rotation, turn);
 }
 
@@ -40,7 +49,7 @@ void kin_transform_rotate_z(kin_local_transform *transform, float angle) {
 
 void kin_transform_set_angle(kin_local_transform *transform, float angle) {
     versor rotation;
-    glm_quatv(rotation, angle, GLM_ZUP);
+    make_turn(angle, GLM_ZUP, rotation);
     store_rotation(transform, rotation);
 }
 

@@ -96,11 +96,20 @@ kin_status kin_transform_inverse_point(kin_world *world, kin_entity entity, cons
     return map_point(world, entity, true, point, result);
 }
 
+/* These two compute in doubles, because C libraries differ in the last bit of hypotf and atan2f. */
+static float length_of(double x, double y) {
+    return (float)hypot(x, y);
+}
+
+static float angle_of(double x, double y) {
+    return (float)atan2(y, x);
+}
+
 kin_pose_2d kin_transform_pose_2d(const float matrix[16]) {
-    float scale_x = hypotf(matrix[0], matrix[1]), scale_y = hypotf(matrix[4], matrix[5]);
+    float scale_x = length_of(matrix[0], matrix[1]), scale_y = length_of(matrix[4], matrix[5]);
     bool mirrored = matrix[0] * matrix[5] < matrix[1] * matrix[4];
     /* If the X axis has length 0, the angle is taken from the Y axis. */
-    float angle = scale_x == 0 && scale_y != 0 ? atan2f(-matrix[4], matrix[5]) : atan2f(matrix[1], matrix[0]);
+    float angle = scale_x == 0 && scale_y != 0 ? angle_of(matrix[5], -matrix[4]) : angle_of(matrix[0], matrix[1]);
     return (kin_pose_2d){matrix[12], matrix[13], angle, scale_x, mirrored ? -scale_y : scale_y};
 }
 
@@ -118,7 +127,8 @@ static float decompose(mat4 matrix, versor rotation, mat3 stretch) {
     }
     float size = glm_vec3_norm(stretch[0]);
     glm_mat3_scale(stretch, 1 / size);
-    float rest = cbrtf(glm_mat3_det(stretch));
+    const double volume = glm_mat3_det(stretch); /* cbrtf differs between C libraries */
+    float rest = (float)cbrt(volume);
     glm_mat3_scale(stretch, 1 / rest);
 
     /*
