@@ -49,9 +49,11 @@ end
 ---@param methods table the methods of the worker's guest world
 ---@param array_metatable table of a kin.array
 function workers.install(methods, array_metatable)
-  -- Raises LuaJIT's limits, since each job function has its own loop and so its own traces. The call fails in a LuaJIT
-  -- built without its compiler.
-  pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
+  -- Raises LuaJIT's limits, since each job function has its own loop and so its own traces. A LuaJIT built without its
+  -- compiler has no jit.opt.
+  if jit.opt then
+    pcall(jit.opt.start, "maxtrace=16000", "maxmcode=32768")
+  end
   for _, name in ipairs { "alive", "has", "get", "set", "time", "random" } do
     methods[name] = calls[name]
   end
