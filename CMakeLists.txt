@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(kin VERSION 0.1.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
 
-set(KIN_RUNTIMES "auto" CACHE STRING "Lua runtimes to build for: auto (all found), none, or a list of lua5.4 and luajit")
+set(KIN_RUNTIMES "auto" CACHE STRING "Lua runtimes to build for: auto (all found), none, or a list of lua5.4, lua5.5 and luajit")
 set(KIN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
 set(KIN_INSPECTOR "auto" CACHE STRING "Build the inspector's server: auto (if CivetWeb and Jansson are found), ON or OFF")
 option(KIN_SHARED_LIBS "Build shared libraries as well as static ones" ${PROJECT_IS_TOP_LEVEL})

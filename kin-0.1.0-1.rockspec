@@ -7,13 +7,13 @@ source = { url = "file://kin-0.1.0.tar.gz" }
 
 description = {
   summary = "An entity component system with links between entities, on a C core",
-  detailed = "For Lua 5.4 and LuaJIT: components, links with hooks, queries, systems, jobs, saves and hot reload.",
+  detailed = "For Lua 5.4, 5.5 and LuaJIT: components, links with hooks, queries, systems, jobs, saves and reloads.",
   license = "MIT",
   labels = { "ecs", "game" },
 }
 
 -- LuaJIT counts as 5.1. The build refuses the other versions in this range.
-dependencies = { "lua >= 5.1, < 5.5" }
+dependencies = { "lua >= 5.1, < 5.6" }
 
 external_dependencies = {
   XXHASH = { header = "xxhash.h" },

@@ -53,7 +53,7 @@ function(kin_add_host target kind)
   target_include_directories(${target} SYSTEM INTERFACE $<BUILD_INTERFACE:${KIN_${id}_INCLUDE_DIR}>)
   target_link_libraries(${target} PUBLIC "$<BUILD_INTERFACE:${library};${kin_lua_dependencies}>"
                         PRIVATE $<BUILD_INTERFACE:kin_settings_${runtime}>)
-  # kin::host stands for the first runtime, which is Lua 5.4 if both are built.
+  # kin::host stands for the first runtime, which is Lua 5.4 if that is built.
   string(REPLACE "kin_host_${runtime}" "kin::host" alias ${target})
   if(NOT TARGET ${alias})
     add_library(${alias} ALIAS ${target})
@@ -148,4 +148,7 @@ if(lua5.4 IN_LIST kin_runtimes)
 endif()
 if(luajit IN_LIST kin_runtimes)
   kin_add_runtime(luajit kin-jit)
+endif()
+if(lua5.5 IN_LIST kin_runtimes)
+  kin_add_runtime(lua5.5 kin-5.5)
 endif()

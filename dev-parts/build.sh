@@ -3,9 +3,10 @@
 
 cores=$(getconf _NPROCESSORS_ONLN)
 
-# Sets build_dir, cmake_options, sanitizer_runtime and launcher for one kind of build.
+# Sets build_dir, runtimes, cmake_options, sanitizer_runtime and launcher for one kind of build.
 select_build() {
   build_dir=$root/build/$1
+  runtimes="lua5.4;luajit"
   sanitizer_runtime=
   launcher=()
   case $1 in
@@ -43,7 +44,7 @@ quietly() {
 }
 
 configure() {
-  local options=(-DKIN_TESTS=ON -DKIN_WERROR=ON "-DKIN_RUNTIMES=lua5.4;luajit" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+  local options=(-DKIN_TESTS=ON -DKIN_WERROR=ON "-DKIN_RUNTIMES=$runtimes" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
     -DKIN_SHARED_LIBS=OFF -DKIN_INSTALL=OFF "${cmake_options[@]}" -GNinja)
   has ccache && options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
   local stamp=$build_dir/dev-options wanted="$root ${options[*]}"
@@ -66,7 +67,7 @@ build() {
   ) 9>"$build_dir.lock" || fail "the build failed"
 }
 
-# Puts kin on the search paths of lua5.4, luajit or joff, and sets the array `lua` to the command that runs it.
+# Puts kin on the search paths of lua5.4, lua5.5, luajit or joff, and sets the array `lua` to the command that runs it.
 select_runtime() {
   case $1 in
     joff) lua=(luajit -joff) ;;
@@ -78,6 +79,7 @@ select_runtime() {
   # Lua 5.4 ignores the two above when these are set.
   [[ -z ${LUA_PATH_5_4:-} ]] || LUA_PATH_5_4="$root/lua/?.lua;$root/lua/?/init.lua;$LUA_PATH_5_4"
   [[ -z ${LUA_CPATH_5_4:-} ]] || LUA_CPATH_5_4="$build_dir/lua5.4/?.so;$LUA_CPATH_5_4"
+  unset LUA_PATH_5_5 LUA_CPATH_5_5
   if [[ $sanitizer_runtime ]]; then
     # A sanitizer must load before the interpreter. LD_PRELOAD would also reach every program that a spec starts.
     lua=(ld.so --preload "$("${CC:-cc}" -print-file-name="$sanitizer_runtime")" "$(command -v "${lua[0]}")"
@@ -87,12 +89,13 @@ select_runtime() {
   export KIN_LUA="${lua[*]}"
 }
 
-# Becomes lua5.4, luajit, kin or kin-jit, so that the output, signals and exit status are that program's alone.
+# Becomes an interpreter or a kin command, so that the output, signals and exit status are that program's alone.
 run_program() {
   local program=$1
   shift
   case $program in
     kin) build kin_cli_lua5.4 && exec "${launcher[@]}" "$build_dir/bin/kin" "$@" ;;
+    kin-5.5) build kin_cli_lua5.5 && exec "${launcher[@]}" "$build_dir/bin/kin-5.5" "$@" ;;
     kin-jit) build kin_cli_luajit && exec "${launcher[@]}" "$build_dir/bin/kin-jit" "$@" ;;
     *) build "kin_native_$program" "kin_server_$program" && select_runtime "$program" && exec "${lua[@]}" "$@" ;;
   esac

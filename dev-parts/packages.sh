@@ -44,6 +44,7 @@ provided() {
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     qemu-user) has qemu-aarch64 ;;
+    emscripten) has emcc ;;
     wine64) has wine ;;
     xvfb) has xvfb-run ;;
     libgl1-mesa-dri) compgen -G '/usr/lib*/dri/swrast_dri.so' >/dev/null || compgen -G '/usr/lib/*/dri/swrast_dri.so' >/dev/null ;;
@@ -70,13 +71,19 @@ need() {
   log=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" 2>&1 </dev/null) || fail "could not install ${missing[*]}:"$'\n'"$log"
 }
 
+# Installs packages of conda-forge in build/tools/NAME. Each NAME is an environment, which installing anew empties.
+conda_install() {
+  say "installing ${*:2} into build/tools"
+  mkdir -p "$tools/bin"
+  micromamba create -q -y -p "$(cd "$tools" && pwd -P)/$1" -c conda-forge "${@:2}" >&2 </dev/null
+}
 
-# StyLua and lua-language-server are not in Debian, so they come from conda-forge, into build/tools.
+# StyLua and lua-language-server are not in Debian.
 need_lua_linters() {
   has stylua && has lua-language-server && return
   has micromamba || fail "please install stylua and lua-language-server, or micromamba, which fetches them"
-  say "installing stylua and lua-language-server into build/tools"
-  micromamba create -q -y -p "$tools" -c conda-forge 'stylua=2.5' 'lua-language-server=3.17' >&2 </dev/null
+  conda_install linters 'stylua=2.5' 'lua-language-server=3.17'
+  ln -sf ../linters/bin/{stylua,lua-language-server} "$tools/bin"
 }
 
 # The tools that lint and test the inspector's page come from npm, into inspector/node_modules.

@@ -11,6 +11,7 @@
 
 local page = assert(arg[1], "usage: run_page.lua PAGE")
 local here = arg[0]:match("^(.*)/")
+local version = _VERSION:match("%d+%.%d+")
 local build_dir = assert(os.getenv("KIN_BUILD_DIR"), "run this through ./dev test")
 
 ---@return dev.Block[]
@@ -77,7 +78,7 @@ local function run_program(block)
   if jit and not (embeds_lua and jit.status()) then
     return
   end
-  local library = jit and "luajit" or embeds_lua and "lua5.4" or "core"
+  local library = jit and "luajit" or embeds_lua and "lua" .. version or "core"
   local flags = ("@%s/flags/%s%s"):format(build_dir, block.text:find "kin/inspector%.h" and "inspector-" or "", library)
   write(block, "example.c", ("#line %d %q\n%s"):format(block.line, page, block.text))
   execute(block, ("${CC:-cc} -std=c11 -Wall -Wextra -Werror example.c -o example %s && ./example"):format(quote(flags)))
@@ -104,7 +105,10 @@ local function run_file(block)
   elseif block.file:match("_spec%.lua$") then
     execute(block, ("$KIN_LUA %s %s"):format(quote(here .. "/busted.lua"), quote(block.file)))
   elseif block.text:match("\nreturn function") then
-    execute(block, ("%s run %s --frames 3"):format(jit and "kin-jit" or "kin", quote(block.file)))
+    execute(
+      block,
+      ("%s run %s --frames 3"):format(jit and "kin-jit" or version == "5.5" and "kin-5.5" or "kin", quote(block.file))
+    )
   else
     assert(loadfile(block.file))
   end

@@ -6,7 +6,7 @@ test_c() {
   while [[ ${1:--} != -* ]]; do
     name=$(basename "$1" .c)
     name=${name%_test}_test
-    [[ -f $root/core/tests/$name.c || $name == host_lua* || $name == choice_test ]] || fail "there is no core/tests/$name.c"
+    [[ -f $root/core/tests/$name.c || $name == host_*lua* || $name == choice_test ]] || fail "there is no core/tests/$name.c"
     programs+=("$name")
     shift
   done
@@ -65,6 +65,13 @@ test_love() {
   test_specs luajit --pattern=_in_love spec/love "$@"
 }
 
+test_lua55() {
+  select_lua55
+  need_lua55_spec_modules
+  (($#)) || test_c host_lua5.5 host_values_lua5.5
+  test_specs lua5.5 "$@"
+}
+
 test_all() {
   local status=0
   build
@@ -83,6 +90,7 @@ run_tests() {
     c) test_c "$@" ;;
     page) test_page ;;
     lua5.4 | luajit | joff) test_specs "$suite" "$@" ;;
+    lua5.5) test_lua55 "$@" ;;
     love) test_love "$@" ;;
     specs) test_specs_everywhere "$@" ;;
     *) test_specs_everywhere "$suite" "$@" ;;

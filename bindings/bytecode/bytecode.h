@@ -1,4 +1,4 @@
-/* A Lua function's code in one form for both runtimes, read from what lua_dump writes. */
+/* A Lua function's code in one form for all runtimes, read from what lua_dump writes. */
 #ifndef KIN_BYTECODE_BYTECODE_H
 #define KIN_BYTECODE_BYTECODE_H
 
@@ -113,11 +113,18 @@ typedef struct kin_code_constant {
     kin_text text; /* points into the dump, and is not 0-terminated */
 } kin_code_constant;
 
+/* The registers before which one has been inserted, as a set of bits. Only Lua 5.5 has any (loop_registers.c). */
+typedef struct kin_code_gaps {
+    uint64_t bits[4];
+} kin_code_gaps;
+
 /* A function that is defined inside another. */
 typedef struct kin_code_child {
     kin_text bytes;       /* its part of the dump, with its own children */
     const char *captures; /* the list of its upvalues, in the dump */
     int32_t capture_count;
+    int32_t earlier_strings; /* Lua 5.5: how many of the parent's `strings` come before `bytes` */
+    kin_code_gaps gaps;      /* in the parent's registers, where it makes the closure */
 } kin_code_child;
 
 /* These return the register or upvalue of the parent that a child captures as its upvalue `index`. */
@@ -136,8 +143,9 @@ typedef struct kin_bytecode {
     kin_code_child *children;
     kin_code_variable *variables;
     kin_text *upvalue_names; /* empty if the function was stripped */
-    kin_text header;         /* the dump up to the first function's own data, with the name of its source */
-    int32_t instruction_count, constant_count, child_count, variable_count, upvalue_count;
+    kin_text *strings;       /* Lua 5.5: the dump's strings in order, since it repeats one by giving its number */
+    kin_text header; /* the dump up to the first function's own data, with its source's name except on Lua 5.5 */
+    int32_t instruction_count, constant_count, child_count, variable_count, upvalue_count, string_count;
     int32_t parameter_count, register_count;
     int32_t line;
     bool is_vararg;
@@ -145,7 +153,8 @@ typedef struct kin_bytecode {
 
 /*
  * These decode a dump into `code`, and return false if they do not know its format. Decoding takes two calls. The
- * first, on a zeroed `code`, only sets the counts. The second, after kin_bytecode_place, fills in the arrays.
+ * first, on a zeroed `code`, only sets the counts. The second, after kin_bytecode_place, fills in the arrays. The
+ * first of these reads Lua 5.5's dumps instead if kin is built for that.
  */
 bool kin_bytecode_read_lua54(kin_text dump, kin_bytecode *code);
 bool kin_bytecode_read_luajit(kin_text dump, kin_bytecode *code);
@@ -154,7 +163,8 @@ bool kin_bytecode_read_luajit(kin_text dump, kin_bytecode *code);
 static inline size_t kin_bytecode_size(const kin_bytecode *code) {
     return (size_t)code->constant_count * sizeof(kin_code_constant) +
            (size_t)code->child_count * sizeof(kin_code_child) +
-           (size_t)code->variable_count * sizeof(kin_code_variable) + (size_t)code->upvalue_count * sizeof(kin_text) +
+           (size_t)code->variable_count * sizeof(kin_code_variable) +
+           ((size_t)code->upvalue_count + (size_t)code->string_count) * sizeof(kin_text) +
            (size_t)code->instruction_count * sizeof(kin_code_instruction);
 }
 
@@ -164,7 +174,8 @@ static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
     code->children = (void *)(code->constants + code->constant_count);
     code->variables = (void *)(code->children + code->child_count);
     code->upvalue_names = (void *)(code->variables + code->variable_count);
-    code->instructions = (void *)(code->upvalue_names + code->upvalue_count);
+    code->strings = code->upvalue_names + code->upvalue_count;
+    code->instructions = (void *)(code->strings + code->string_count);
 }
 
 /*
@@ -174,6 +185,12 @@ static inline void kin_bytecode_place(kin_bytecode *code, void *memory) {
 uint64_t kin_code_find_unkept_parameters(const kin_bytecode *code);
 
 /* ---- For the readers ---- */
+
+/* Inserts the register that each loop of Lua 5.5 lacks. Returns false if the function then has too many. */
+bool kin_code_widen_loops(kin_bytecode *code);
+
+/* Returns the operand with a register's new number. */
+kin_code_operand kin_code_past_gaps(const kin_code_gaps *gaps, kin_code_operand operand);
 
 /* A position in a dump. Reading past the end gives zeroes and sets `failed`. */
 typedef struct kin_dump_reader {

@@ -1,16 +1,27 @@
-/* Reads the dumps of Lua 5.4.0 to 5.4.8, which share one format. */
+/* Reads the dumps of Lua 5.4.0 to 5.4.8, which share one format, or those of Lua 5.5, which differ in details. */
 #include "bytecode/bytecode.h"
+#include "lua/compat.h"
 
 // clang-format off
 enum {
     OP_MOVE, OP_LOADI, OP_LOADF, OP_LOADK, OP_LOADKX, OP_LOADFALSE, OP_LFALSESKIP, OP_LOADTRUE, OP_LOADNIL, OP_GETUPVAL,
     OP_SETUPVAL, OP_GETTABUP, OP_GETTABLE, OP_GETI, OP_GETFIELD, OP_SETTABUP, OP_SETTABLE, OP_SETI, OP_SETFIELD,
     OP_NEWTABLE, OP_SELF, OP_ADDI, OP_ADDK, OP_SUBK, OP_MULK, OP_MODK, OP_POWK, OP_DIVK, OP_IDIVK, OP_BANDK, OP_BORK,
-    OP_BXORK, OP_SHRI, OP_SHLI, OP_ADD, OP_SUB, OP_MUL, OP_MOD, OP_POW, OP_DIV, OP_IDIV, OP_BAND, OP_BOR, OP_BXOR,
+    OP_BXORK,
+#if KIN_LUA55
+    OP_SHLI, OP_SHRI,
+#else
+    OP_SHRI, OP_SHLI,
+#endif
+    OP_ADD, OP_SUB, OP_MUL, OP_MOD, OP_POW, OP_DIV, OP_IDIV, OP_BAND, OP_BOR, OP_BXOR,
     OP_SHL, OP_SHR, OP_MMBIN, OP_MMBINI, OP_MMBINK, OP_UNM, OP_BNOT, OP_NOT, OP_LEN, OP_CONCAT, OP_CLOSE, OP_TBC,
     OP_JMP, OP_EQ, OP_LT, OP_LE, OP_EQK, OP_EQI, OP_LTI, OP_LEI, OP_GTI, OP_GEI, OP_TEST, OP_TESTSET, OP_CALL,
     OP_TAILCALL, OP_RETURN, OP_RETURN0, OP_RETURN1, OP_FORLOOP, OP_FORPREP, OP_TFORPREP, OP_TFORCALL, OP_TFORLOOP,
-    OP_SETLIST, OP_CLOSURE, OP_VARARG, OP_VARARGPREP, OP_EXTRAARG
+    OP_SETLIST, OP_CLOSURE, OP_VARARG,
+#if KIN_LUA55
+    OP_GETVARG, OP_ERRNNIL, /* these decode as unknown: they index a named `...`, and define a `global` */
+#endif
+    OP_VARARGPREP, OP_EXTRAARG
 };
 // clang-format on
 
@@ -28,18 +39,25 @@ enum {
     ABSOLUTE_LINE = 0x80,
     MAX_NESTING = 200,
     CAPTURE_SIZE = 3,
+    HAS_VARARG_TABLE = 2,             /* a flag of a function in Lua 5.5 */
+    TABLE_B_BITS = KIN_LUA55 ? 6 : 8, /* OP_NEWTABLE and OP_SETLIST divide 16 bits between their B and C */
     FIRST_ARITHMETIC_EVENT =
         6 /* the number of __add among the metamethods, which go on in the order of kin's opcodes */
 };
 
-/* Decodes one instruction. `following` is the next one, which holds an extra argument for some opcodes. */
+/*
+ * Decodes one instruction. `following` is the next one, which holds an extra argument for some opcodes. Loops get the
+ * registers of Lua 5.4, for which kin_code_widen_loops makes room on Lua 5.5.
+ */
 static kin_code_instruction decode(uint32_t word, uint32_t following) {
     const int32_t op = word & 0x7f, a = word >> 7 & 0xff, b = word >> 16 & 0xff, c = (int32_t)(word >> 24);
     const int32_t bx = (int32_t)(word >> 15), sbx = bx - 0xffff, sj = (int32_t)(word >> 7) - 0xffffff;
     const bool k = word >> 15 & 1;
     const kin_code_operand none = {0}, ra = kin_code_register(a), rb = kin_code_register(b), rc = kin_code_register(c);
     const kin_code_operand kb = {KIN_OPERAND_CONSTANT, b}, kc = {KIN_OPERAND_CONSTANT, c}, rkc = k ? kc : rc;
-    const int32_t extra = k ? (int32_t)(following >> 7 & 0x3fffff) * 256 : 0;
+    const int32_t table_b = b & ((1 << TABLE_B_BITS) - 1);
+    const int32_t table_c = (int32_t)(word >> (16 + TABLE_B_BITS)) +
+                            (k ? (int32_t)(following >> 7 << (16 - TABLE_B_BITS) & 0x3fffffff) : 0);
     const kin_code_operand sb = {KIN_OPERAND_INTEGER, b - 127}, sc = {KIN_OPERAND_INTEGER, c - 127};
     const kin_code_operand no = {KIN_OPERAND_BOOLEAN, 0}, yes = {KIN_OPERAND_BOOLEAN, 1};
 
@@ -68,7 +86,7 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
     case OP_SETTABLE: return kin_code_operation(KIN_CODE_SET, ra, rb, rkc);
     case OP_SETI: return kin_code_operation(KIN_CODE_SET, ra, (kin_code_operand){KIN_OPERAND_INTEGER, b}, rkc);
     case OP_SETFIELD: return kin_code_operation(KIN_CODE_SET, ra, kb, rkc);
-    case OP_SELF: return kin_code_operation(KIN_CODE_METHOD, ra, rb, rkc);
+    case OP_SELF: return kin_code_operation(KIN_CODE_METHOD, ra, rb, KIN_LUA55 ? kc : rkc);
     case OP_ADDI: return kin_code_operation(KIN_CODE_ADD, ra, rb, sc);
     case OP_SHRI: return kin_code_operation(KIN_CODE_SHIFT_RIGHT, ra, rb, sc);
     case OP_SHLI: return kin_code_operation(KIN_CODE_SHIFT_LEFT, ra, sc, rb);
@@ -110,14 +128,16 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
             .opcode = KIN_CODE_ITERATED, .a = kin_code_register(a + 2), .b = kin_code_register(a + 4), .target = -bx};
     case OP_VARARG: return (kin_code_instruction){.opcode = KIN_CODE_VARARG, .a = ra, .results = c - 1};
     case OP_NEWTABLE:
-        return (kin_code_instruction){
-            .opcode = KIN_CODE_NEW_TABLE, .a = ra, .count = c + extra, .results = b && b < 31 ? 1 << (b - 1) : 0};
+        return (kin_code_instruction){.opcode = KIN_CODE_NEW_TABLE,
+                                      .a = ra,
+                                      .count = table_c,
+                                      .results = table_b && table_b < 31 ? 1 << (table_b - 1) : 0};
     case OP_SETLIST:
         return (kin_code_instruction){.opcode = KIN_CODE_SET_LIST,
                                       .a = ra,
                                       .b = kin_code_register(a + 1),
-                                      .count = b ? b : KIN_ALL_VALUES,
-                                      .results = c + extra + 1};
+                                      .count = table_b ? table_b : KIN_ALL_VALUES,
+                                      .results = table_c + 1};
     case OP_CLOSURE: return (kin_code_instruction){.opcode = KIN_CODE_NEW_FUNCTION, .a = ra, .count = bx};
     case OP_CONCAT: return (kin_code_instruction){.opcode = KIN_CODE_CONCATENATE, .a = ra, .b = ra, .count = b};
     case OP_CLOSE: return (kin_code_instruction){.opcode = KIN_CODE_CLOSE, .a = ra};
@@ -131,15 +151,32 @@ static kin_code_instruction decode(uint32_t word, uint32_t following) {
     }
 }
 
-/* Reads a number stored seven bits to a byte, highest first. The last byte has its top bit set. */
-static int32_t read_size(kin_dump_reader *reader) {
-    int32_t size = 0;
-    for (uint8_t byte = 0; !(byte & 0x80) && !reader->failed;) {
-        byte = kin_dump_byte(reader);
-        reader->failed |= size > INT32_MAX >> 7;
-        size = reader->failed ? 0 : size << 7 | (byte & 0x7f);
+typedef struct parser {
+    kin_dump_reader dump;
+    const char *start;
+    kin_text *strings; /* as in kin_bytecode; NULL while only counting */
+    int32_t string_count;
+} parser;
+
+/* Reads a number stored seven bits to a byte, highest first. Lua 5.4 marks the last byte, and Lua 5.5 the others. */
+static uint64_t read_number(parser *self, uint64_t max) {
+    uint64_t number = 0;
+    for (bool is_last = false; !is_last && !self->dump.failed;) {
+        const uint8_t byte = kin_dump_byte(&self->dump);
+        is_last = byte >> 7 != KIN_LUA55;
+        self->dump.failed |= number > max >> 7;
+        number = self->dump.failed ? 0 : number << 7 | (byte & 0x7f);
     }
-    return size;
+    return number;
+}
+
+static int32_t read_size(parser *self) {
+    return (int32_t)read_number(self, INT32_MAX);
+}
+
+/* Skips the padding that Lua 5.5 puts before an array of 32-bit words. */
+static void align(parser *self) {
+    if (KIN_LUA55) kin_dump_take(&self->dump, (size_t)(self->start - self->dump.rest.bytes) % sizeof(uint32_t));
 }
 
 /*
@@ -160,9 +197,10 @@ static void read_source_operation(kin_code_instruction *instruction, uint32_t wo
                                           is_flipped ? second : first, is_flipped ? first : second};
 }
 
-static void read_instructions(kin_dump_reader *reader, kin_bytecode *code) {
-    code->instruction_count = read_size(reader);
-    const char *bytes = kin_dump_take(reader, (uint64_t)code->instruction_count * sizeof(uint32_t));
+static void read_instructions(parser *self, kin_bytecode *code) {
+    code->instruction_count = read_size(self);
+    align(self);
+    const char *bytes = kin_dump_take(&self->dump, (uint64_t)code->instruction_count * sizeof(uint32_t));
     for (int32_t pc = 0; bytes && code->instructions && pc < code->instruction_count; pc++) {
         uint32_t words[2] = {0};
         memcpy(words, bytes + pc * sizeof *words, pc + 1 < code->instruction_count ? sizeof words : sizeof *words);
@@ -173,102 +211,165 @@ static void read_instructions(kin_dump_reader *reader, kin_bytecode *code) {
 
 kin_code_operand kin_code_lua54_capture(const kin_code_child *child, int32_t index) {
     const uint8_t *capture = (const uint8_t *)child->captures + index * CAPTURE_SIZE;
-    return (kin_code_operand){capture[0] ? KIN_OPERAND_REGISTER : KIN_OPERAND_UPVALUE, capture[1]};
+    const kin_code_operand captured = {capture[0] ? KIN_OPERAND_REGISTER : KIN_OPERAND_UPVALUE, capture[1]};
+    return KIN_LUA55 ? kin_code_past_gaps(&child->gaps, captured) : captured;
 }
 
-static kin_text read_string(kin_dump_reader *reader) {
-    int32_t size = read_size(reader);
-    size_t length = size ? (size_t)size - 1 : 0;
-    return (kin_text){kin_dump_take(reader, length), length};
+/* Lua 5.5 ends a string with a 0. It writes each string once, and after that a size of 0 and the string's number. */
+static kin_text read_string(parser *self) {
+    const int32_t size = read_size(self);
+    if (KIN_LUA55 && size == 0) {
+        const int32_t number = read_size(self);
+        self->dump.failed |= number > self->string_count;
+        return number && self->strings && !self->dump.failed ? self->strings[number - 1] : (kin_text){0};
+    }
+    const size_t length = size ? (size_t)size - 1 : 0;
+    const kin_text text = {kin_dump_take(&self->dump, length + KIN_LUA55), length};
+    if (KIN_LUA55 && self->strings) self->strings[self->string_count] = text;
+    self->string_count += KIN_LUA55;
+    return text;
 }
 
-static kin_code_constant read_constant(kin_dump_reader *reader) {
+static kin_code_constant read_constant(parser *self) {
     kin_code_constant constant = {0};
-    uint8_t tag = kin_dump_byte(reader);
-    if (tag == TAG_INTEGER || tag == TAG_FLOAT) {
+    uint8_t tag = kin_dump_byte(&self->dump);
+    if (KIN_LUA55 && tag == TAG_INTEGER) {
+        const uint64_t coded = read_number(self, UINT64_MAX); /* with the sign in its lowest bit */
+        constant.kind = KIN_CONSTANT_INTEGER;
+        constant.value.integer = coded & 1 ? -(int64_t)(coded >> 1) - 1 : (int64_t)(coded >> 1);
+    } else if (tag == TAG_INTEGER || tag == TAG_FLOAT) {
         constant.kind = tag == TAG_INTEGER ? KIN_CONSTANT_INTEGER : KIN_CONSTANT_REAL;
-        kin_dump_copy(reader, &constant.value, sizeof constant.value);
+        kin_dump_copy(&self->dump, &constant.value, sizeof constant.value);
     } else if (tag == TAG_STRING || tag == TAG_LONG_STRING) {
         constant.kind = KIN_CONSTANT_STRING;
-        constant.text = read_string(reader);
+        constant.text = read_string(self);
     } else {
         constant.kind = tag == TAG_NIL ? KIN_CONSTANT_NIL : KIN_CONSTANT_BOOLEAN;
         constant.value.integer = tag == TAG_TRUE;
-        reader->failed |= tag != TAG_NIL && tag != TAG_FALSE && tag != TAG_TRUE;
+        self->dump.failed |= tag != TAG_NIL && tag != TAG_FALSE && tag != TAG_TRUE;
     }
     return constant;
 }
 
-/* Reads lines and names. Each instruction has a byte with its line's distance from the last, or ABSOLUTE_LINE. */
-static void read_debug_information(kin_dump_reader *reader, kin_bytecode *code) {
-    int32_t count = read_size(reader), line = code->line;
-    const uint8_t *distances = (const uint8_t *)kin_dump_take(reader, (uint64_t)count);
-    int32_t listed = read_size(reader);
-    for (int32_t pc = 0; pc < count && !reader->failed; pc++) {
+/* Reads a number of an absolute line's entry. */
+static int32_t read_line_number(parser *self) {
+    if (!KIN_LUA55) return read_size(self);
+    int32_t number;
+    kin_dump_copy(&self->dump, &number, sizeof number);
+    return number;
+}
+
+/* Each instruction has a byte with its line's distance from the last, or ABSOLUTE_LINE. */
+static void read_lines(parser *self, kin_bytecode *code) {
+    int32_t count = read_size(self), line = code->line;
+    const uint8_t *distances = (const uint8_t *)kin_dump_take(&self->dump, (uint64_t)count);
+    int32_t listed = read_size(self);
+    if (listed) align(self);
+    for (int32_t pc = 0; pc < count && !self->dump.failed; pc++) {
         if (distances[pc] == ABSOLUTE_LINE) {
-            reader->failed |= read_size(reader) != pc;
-            line = read_size(reader);
+            self->dump.failed |= read_line_number(self) != pc;
+            line = read_line_number(self);
             listed--;
         } else {
             line += (int8_t)distances[pc];
         }
         if (code->instructions && pc < code->instruction_count) code->instructions[pc].line = line;
     }
-    reader->failed |= listed != 0;
-    code->variable_count = read_size(reader);
-    for (int32_t i = 0; i < code->variable_count && !reader->failed; i++) {
-        kin_code_variable variable = {.name = read_string(reader)};
-        variable.start = read_size(reader);
-        variable.end = read_size(reader);
-        if (code->variables) code->variables[i] = variable;
+    self->dump.failed |= listed != 0;
+}
+
+static bool is_loop_state(kin_text name) {
+    static const char hidden[] = "(for state)";
+    return name.length == sizeof hidden - 1 && memcmp(name.bytes, hidden, name.length) == 0;
+}
+
+/*
+ * Reads the names of variables and upvalues. On Lua 5.5 each loop gets one more hidden variable, for the register that
+ * kin_code_widen_loops inserts. Names are not known while only counting, so then there is room for twice as many.
+ */
+static void read_names(parser *self, kin_bytecode *code) {
+    const int32_t listed = read_size(self);
+    int32_t last_loop = -1;
+    self->dump.failed |= listed > INT32_MAX / 2;
+    code->variable_count = code->variables || self->dump.failed ? 0 : listed * (1 + KIN_LUA55);
+    for (int32_t i = 0; i < listed && !self->dump.failed; i++) {
+        kin_code_variable variable = {.name = read_string(self)};
+        variable.start = read_size(self);
+        variable.end = read_size(self);
+        if (!code->variables) continue;
+        code->variables[code->variable_count++] = variable;
+        if (KIN_LUA55 && variable.start != last_loop && is_loop_state(variable.name)) {
+            code->variables[code->variable_count++] = variable;
+            last_loop = variable.start;
+        }
     }
-    for (int32_t i = 0, names = read_size(reader); i < names && !reader->failed; i++) {
-        kin_text name = read_string(reader);
+    for (int32_t i = 0, names = read_size(self); i < names && !self->dump.failed; i++) {
+        kin_text name = read_string(self);
         if (code->upvalue_names && i < code->upvalue_count) code->upvalue_names[i] = name;
     }
 }
 
 /* Reads a function into `code`, and returns the entry for its parent's `children`. */
-static kin_code_child read_function(kin_dump_reader *reader, kin_bytecode *code, int depth) {
-    const char *start = reader->rest.bytes;
-    read_string(reader);
-    code->header.length = code->header.bytes ? (size_t)(reader->rest.bytes - code->header.bytes) : 0;
-    code->line = read_size(reader);
-    read_size(reader);
-    code->parameter_count = kin_dump_byte(reader);
-    code->is_vararg = kin_dump_byte(reader);
-    code->register_count = kin_dump_byte(reader);
+static kin_code_child read_function(parser *self, kin_bytecode *code, int depth) {
+    kin_dump_reader *dump = &self->dump;
+    kin_code_child entry = {.bytes.bytes = dump->rest.bytes, .earlier_strings = self->string_count};
+    if (!KIN_LUA55) read_string(self); /* the name of the source, which Lua 5.5 puts after the children */
+    code->header = (kin_text){self->start, (size_t)(dump->rest.bytes - self->start)};
+    code->line = read_size(self);
+    read_size(self);
+    code->parameter_count = kin_dump_byte(dump);
+    const uint8_t flags = kin_dump_byte(dump);
+    code->is_vararg = flags & (1 | HAS_VARARG_TABLE);
+    code->register_count = kin_dump_byte(dump);
 
-    read_instructions(reader, code);
-    code->constant_count = read_size(reader);
-    for (int32_t i = 0; i < code->constant_count && !reader->failed; i++) {
-        kin_code_constant constant = read_constant(reader);
+    read_instructions(self, code);
+    /* The first instruction of such a function makes the table, which no tier does. */
+    if ((flags & HAS_VARARG_TABLE) && code->instructions && code->instruction_count)
+        code->instructions[0].opcode = KIN_CODE_UNKNOWN;
+    code->constant_count = read_size(self);
+    for (int32_t i = 0; i < code->constant_count && !dump->failed; i++) {
+        kin_code_constant constant = read_constant(self);
         if (code->constants) code->constants[i] = constant;
     }
-    code->upvalue_count = read_size(reader);
-    const char *captures = kin_dump_take(reader, (uint64_t)code->upvalue_count * CAPTURE_SIZE);
-    reader->failed |= depth > MAX_NESTING;
-    code->child_count = read_size(reader);
-    for (int32_t i = 0; i < code->child_count && !reader->failed; i++) {
-        kin_code_child child = read_function(reader, &(kin_bytecode){0}, depth + 1);
+    entry.capture_count = code->upvalue_count = read_size(self);
+    entry.captures = kin_dump_take(dump, (uint64_t)code->upvalue_count * CAPTURE_SIZE);
+    dump->failed |= depth > MAX_NESTING;
+    code->child_count = read_size(self);
+    for (int32_t i = 0; i < code->child_count && !dump->failed; i++) {
+        kin_code_child child = read_function(self, &(kin_bytecode){0}, depth + 1);
         if (code->children) code->children[i] = child;
     }
-    read_debug_information(reader, code);
-    return (kin_code_child){{start, (size_t)(reader->rest.bytes - start)}, captures, code->upvalue_count};
+    if (KIN_LUA55) read_string(self);
+    read_lines(self, code);
+    read_names(self, code);
+    entry.bytes.length = (size_t)(dump->rest.bytes - entry.bytes.bytes);
+    return entry;
+}
+
+static bool has_bytes(parser *self, const void *expected, size_t size) {
+    const char *bytes = kin_dump_take(&self->dump, size);
+    return bytes && memcmp(bytes, expected, size) == 0;
+}
+
+#define HAS_TEXT(self, text) has_bytes(self, text, sizeof(text) - 1)
+#define HAS_VALUE(self, type, value) has_bytes(self, &(type){value}, sizeof(type))
+
+/* Checks the version, that the format is the official one, and the size and a sample of each kind of number. */
+static bool has_header(parser *self) {
+    if (!KIN_LUA55)
+        return HAS_TEXT(self, "\x1bLua\x54\0\x19\x93\r\n\x1a\n\4\10\10") && HAS_VALUE(self, int64_t, 0x5678) &&
+               HAS_VALUE(self, double, 370.5);
+    return HAS_TEXT(self, "\x1bLua\x55\0\x19\x93\r\n\x1a\n\4") && HAS_VALUE(self, int32_t, -0x5678) &&
+           HAS_TEXT(self, "\4") && HAS_VALUE(self, uint32_t, 0x12345678) && HAS_TEXT(self, "\10") &&
+           HAS_VALUE(self, int64_t, -0x5678) && HAS_TEXT(self, "\10") && HAS_VALUE(self, double, -370.5);
 }
 
 bool kin_bytecode_read_lua54(kin_text dump, kin_bytecode *code) {
-    /* The version, the official format, and the sizes of an instruction, an integer and a float. */
-    static const char header[] = "\x1bLua\x54\0\x19\x93\r\n\x1a\n\4\10\10";
-    kin_dump_reader reader = {.rest = dump};
-    const char *start = kin_dump_take(&reader, sizeof header - 1);
-    kin_lane_value integer, real;
-    kin_dump_copy(&reader, &integer, sizeof integer);
-    kin_dump_copy(&reader, &real, sizeof real);
-    if (!start || memcmp(start, header, sizeof header - 1) != 0) return false;
-    if (integer.integer != 0x5678 || real.real != 370.5) return false;
-    kin_dump_byte(&reader);
-    code->header.bytes = dump.bytes;
-    read_function(&reader, code, 0);
-    return !reader.failed && reader.rest.length == 0;
+    parser self = {.dump.rest = dump, .start = dump.bytes, .strings = code->strings};
+    if (!has_header(&self)) return false;
+    kin_dump_byte(&self.dump);
+    read_function(&self, code, 0);
+    code->string_count = self.string_count;
+    if (self.dump.failed || self.dump.rest.length != 0) return false;
+    return !KIN_LUA55 || !code->instructions || kin_code_widen_loops(code);
 }

@@ -1,4 +1,5 @@
 /* The `kin` command: help, the version, and the choice of a subcommand. */
+#include "cli/program.h"
 #include "cli/subcommands.h"
 #include "kin/status.h"
 #include "lua/compat.h"
@@ -14,19 +15,17 @@
 
 #if KIN_LUAJIT
 #include <luajit.h>
-#define PROGRAM "kin-jit"
 #define RUNTIME LUAJIT_VERSION
 #else
-#define PROGRAM "kin"
 #define RUNTIME LUA_RELEASE
 #endif
 
-static const char help[] = "usage: " PROGRAM " new NAME [--love]\n"
-                           "       " PROGRAM " run SCRIPT [OPTIONS]\n"
-                           "       " PROGRAM " inspect FILE [--entity ID] [--json]\n"
-                           "       " PROGRAM " inspect FILE --web [--port N]\n"
-                           "       " PROGRAM " graph FILE [OPTIONS]\n"
-                           "       " PROGRAM " --help | --version\n"
+static const char help[] = "usage: " KIN_PROGRAM " new NAME [--love]\n"
+                           "       " KIN_PROGRAM " run SCRIPT [OPTIONS]\n"
+                           "       " KIN_PROGRAM " inspect FILE [--entity ID] [--json]\n"
+                           "       " KIN_PROGRAM " inspect FILE --web [--port N]\n"
+                           "       " KIN_PROGRAM " graph FILE [OPTIONS]\n"
+                           "       " KIN_PROGRAM " --help | --version\n"
                            "\n"
                            "new      makes a project in the folder NAME, and overwrites nothing\n"
                            "  --love         a LÖVE game, with its own copy of kin\n"
@@ -61,7 +60,7 @@ int kin_cli_usage_error(const char *format, ...) {
     va_start(arguments, format);
     fputs("kin: ", stderr);
     vfprintf(stderr, format, arguments);
-    fputs("\nSee `" PROGRAM " --help`.\n", stderr);
+    fputs("\nSee `" KIN_PROGRAM " --help`.\n", stderr);
     va_end(arguments);
     return KIN_EXIT_USAGE;
 }

@@ -1,4 +1,5 @@
 /* `kin new`: makes a project from the templates. It lists all the files first, and writes none if one is there. */
+#include "cli/program.h"
 #include "cli/subcommands.h"
 #include "host/embedded.h"
 #include "kin/unstable/platform.h"
@@ -94,7 +95,7 @@ static char *append_escaped(char *out, const char *value) {
 
 static bool put_template(const project *self, const char *name, const kin_embedded_module *file) {
     const char *const values[][2] = {{"@NAME@", self->name},
-                                     {"@LUA@", KIN_LUAJIT ? "luajit" : "lua5.4"},
+                                     {"@LUA@", KIN_INTERPRETER},
                                      {"@VERSION@", KIN_LUAJIT ? "LuaJIT" : LUA_VERSION},
                                      {"@MODULES@", self->modules},
                                      {"@LIBRARIES@", self->libraries},
@@ -188,10 +189,6 @@ int kin_cli_new(int argc, char **argv) {
     if (!put_project(&self)) return KIN_EXIT_FAILURE;
     printf("Made %s. In that folder:\n  %-30s plays the game, and reloads game.lua when you save it\n  %-30s runs its "
            "specs\n",
-           self.folder,
-           self.is_for_love ? "love ."
-           : KIN_LUAJIT     ? "kin-jit run game.lua --watch"
-                            : "kin run game.lua --watch",
-           "busted");
+           self.folder, self.is_for_love ? "love ." : KIN_PROGRAM " run game.lua --watch", "busted");
     return KIN_EXIT_OK;
 }

@@ -58,8 +58,12 @@ static size_t heap_bytes(lua_State *L) {
 
 /* Steps the collector as if `bytes` had been allocated, and returns whether that ended a cycle. */
 static bool step(lua_State *L, size_t bytes) {
+#if KIN_LUA55
+    return lua_gc(L, LUA_GCSTEP, bytes) == 1;
+#else
     size_t kilobytes = bytes / KILOBYTE;
     return lua_gc(L, LUA_GCSTEP, kilobytes < INT_MAX / KILOBYTE ? (int)kilobytes : INT_MAX / KILOBYTE) == 1;
+#endif
 }
 
 #if KIN_LUAJIT

@@ -234,7 +234,8 @@ static void bind_nodes(draft *self) {
  * its random numbers, so that no other job can change which keys the later ones get.
  */
 static bool may_draw(const draft *self) {
-    const char *constant = KIN_LUAJIT ? "\013random" : "\207random"; /* as a dump has it, after its length */
+    /* This is how a dump has it, after its length. */
+    const char *constant = KIN_LUAJIT ? "\013random" : KIN_LUA55 ? "\007random" : "\207random";
     const size_t size = strlen(constant);
     const kin_lua_packer *packer = &self->packer;
     const char *bytes = packer->bytes.bytes, *end = bytes + packer->bytes.size;

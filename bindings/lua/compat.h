@@ -7,12 +7,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if LUA_VERSION_NUM == 504
+#if LUA_VERSION_NUM == 504 || LUA_VERSION_NUM == 505
 #define KIN_LUAJIT 0
 #elif LUA_VERSION_NUM == 501
 #define KIN_LUAJIT 1
 #else
-#error "kin needs Lua 5.4 or LuaJIT"
+#error "kin needs Lua 5.4, Lua 5.5 or LuaJIT"
+#endif
+
+/* What the binding's comments say of Lua 5.4 holds for Lua 5.5 too, except where the code tests this. */
+#define KIN_LUA55 (LUA_VERSION_NUM == 505)
+
+#if !KIN_LUAJIT && (LUA_MAXINTEGER != INT64_MAX || LUA_FLOAT_TYPE != LUA_FLOAT_DOUBLE)
+#error "kin needs a Lua with 64-bit integers and doubles; one built with LUA_32BITS would truncate entity ids"
 #endif
 
 #if KIN_LUAJIT

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    OWN_BYTES = 64 /* the most bytes of the dump besides the header and the inner function */
+    BYTES_PER_STRING = 7, /* its tag, its size and its final 0 */
+    OWN_BYTES = 64        /* the most bytes of the dump besides the header, the inner function and the strings */
 };
 
 typedef struct writer {
@@ -62,10 +63,43 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_cod
 
 #else
 
+enum {
+    LAST = KIN_LUA55 ? 0 : 0x80, /* the mark of the last byte of a size */
+    MORE = LAST ^ 0x80           /* that of the others */
+};
+
+static void put_size(writer *out, size_t size) {
+    PUT_BYTES(out, (size >> 28 & 0x7f) | MORE, (size >> 21 & 0x7f) | MORE, (size >> 14 & 0x7f) | MORE,
+              (size >> 7 & 0x7f) | MORE, (size & 0x7f) | LAST);
+}
+
+/*
+ * On Lua 5.5 the inner function refers to earlier strings by their numbers, and is padded for its offset in the dump.
+ * So the constants are those strings, and as many nils as keep that offset the same modulo 4.
+ */
+static void put_constants(writer *out, const char *start, const kin_bytecode *parent, const kin_code_child *child) {
+    enum {
+        TAG_NIL = 0,
+        TAG_STRING = 4,
+        BYTES_TO_CHILD = 2 /* after the constants */
+    };
+    writer count = *out;
+    put_size(out, 0);
+    for (const kin_text *text = parent->strings; text < parent->strings + child->earlier_strings; text++) {
+        PUT_BYTES(out, TAG_STRING);
+        put_size(out, text->length + 1);
+        put(out, text->bytes, text->length + 1);
+    }
+    const ptrdiff_t offset = child->bytes.bytes - parent->header.bytes;
+    size_t nils = 0;
+    for (; KIN_LUA55 && (out->next + BYTES_TO_CHILD - start - offset) % 4; nils++)
+        PUT_BYTES(out, TAG_NIL);
+    put_size(&count, (size_t)child->earlier_strings + nils);
+}
+
 static void write_factory(writer *out, const kin_bytecode *parent, const kin_code_child *child, uint32_t line) {
     enum {
-        UPVALUE_COUNT_AT = 31,
-        SIZE = 0x80, /* marks the last byte of a size */
+        UPVALUE_COUNT_AT = KIN_LUA55 ? 40 : 31,
         CLOSES = 1 << 15,
         OP_RETURN = 70,
         OP_CLOSURE = 79
@@ -73,25 +107,32 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_cod
     const uint8_t count = (uint8_t)child->capture_count;
     const uint32_t instructions[] = {OP_CLOSURE | (uint32_t)count << 7,
                                      OP_RETURN | (uint32_t)count << 7 | CLOSES | 2U << 16};
-    put(out, parent->header.bytes, parent->header.length)[UPVALUE_COUNT_AT] = 0;
-    /* The first line in four groups of seven bits, and no last line. */
-    PUT_BYTES(out, line >> 21 & ~SIZE, line >> 14 & ~SIZE, line >> 7 & ~SIZE, line | SIZE, SIZE);
-    /* The parameters, no `...`, the registers, and the count of instructions. */
-    PUT_BYTES(out, count, 0, count + 2, SIZE | 2);
+    char *start = put(out, parent->header.bytes, parent->header.length);
+    start[UPVALUE_COUNT_AT] = 0;
+    put_size(out, line);
+    /* No last line, the parameters, no `...`, the registers, and the count of instructions. */
+    PUT_BYTES(out, LAST, count, 0, count + 2, LAST | 2);
+    while (KIN_LUA55 && (out->next - start) % 4)
+        PUT_BYTES(out, 0);
     put(out, instructions, sizeof instructions);
-    /* No constants, no upvalues, and one child. */
-    PUT_BYTES(out, SIZE, SIZE, SIZE | 1);
+    put_constants(out, start, parent, child);
+    /* No upvalues, and one child. */
+    PUT_BYTES(out, LAST, LAST | 1);
     char *captures = put_child(out, child);
     for (uint8_t i = 0; i < count; i++)
         memcpy(captures + 3 * i, (const uint8_t[]){true, i}, 2);
+    if (KIN_LUA55) PUT_BYTES(out, 0, 0); /* no name of a source */
     /* Both instructions are on the first line, and the three other lists of debug information are empty. */
-    PUT_BYTES(out, SIZE | 2, 0, 0, SIZE, SIZE, SIZE);
+    PUT_BYTES(out, LAST | 2, 0, 0, LAST, LAST, LAST);
 }
 
 #endif
 
 void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_code_child *child, int32_t line) {
-    char *dump = lua_newuserdatauv(L, parent->header.length + child->bytes.length + OWN_BYTES, 0);
+    size_t size = parent->header.length + child->bytes.length + OWN_BYTES;
+    for (int32_t i = 0; i < child->earlier_strings; i++)
+        size += parent->strings[i].length + BYTES_PER_STRING;
+    char *dump = lua_newuserdatauv(L, size, 0);
     writer out = {dump};
     write_factory(&out, parent, child, (uint32_t)line);
     if (luaL_loadbuffer(L, dump, (size_t)(out.next - dump), "=?") != LUA_OK) lua_error(L);

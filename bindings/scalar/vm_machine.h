@@ -234,6 +234,12 @@ static inline void kin_vm_reserve(kin_vm *vm, int count) {
     if (vm->top + count + KIN_VM_STACK_MARGIN > vm->capacity) kin_vm_grow_stack(vm, count);
 }
 
+/*
+ * Replaces a short string that is not interned by its interned equal, since the machine compares short strings by
+ * address. Only Lua 5.5 has such strings: `file:read(4096)` returns one at the end of a file, for example.
+ */
+void kin_vm_intern_slot(lua_State *L, int slot);
+
 /* Reads the value in a slot, given its Lua type. */
 static inline void kin_vm_read_slot(lua_State *L, int slot, int type, kin_vm_value *to) {
     if (type == LUA_TNUMBER) {
@@ -249,6 +255,7 @@ static inline void kin_vm_read_slot(lua_State *L, int slot, int type, kin_vm_val
     } else if (type == LUA_TBOOLEAN) {
         kin_vm_set_boolean(to, lua_toboolean(L, slot));
     } else {
+        if (KIN_LUA55 && type == LUA_TSTRING) kin_vm_intern_slot(L, slot);
         to->address = NULL;
         to->info = kin_vm_info(type == LUA_TTABLE      ? KIN_VM_TABLE
                                : type == LUA_TSTRING   ? KIN_VM_STRING

@@ -2,6 +2,7 @@
  * Manages the machine's use of the Lua stack. Each value that is read takes a new slot, and nothing is popped, which
  * halves the calls of the API. Once many slots are used up, a collection moves down those that are still needed.
  */
+#include "lua/gateway.h"
 #include "lua/handles.h"
 #include "lua/refs.h"
 #include "lua/world_object.h"
@@ -249,6 +250,22 @@ void kin_vm_take_results(kin_vm *vm, int first, int count, kin_vm_value *to, int
 
 /* ---- Memos ---- */
 
+void kin_vm_intern_slot(lua_State *L, int slot) {
+    enum {
+        MAX_INTERNED_LENGTH = 40,
+        MAX_HEADER_SIZE = 24 /* an interned string's bytes follow its header, and the others' lie elsewhere */
+    };
+    size_t length;
+    const char *bytes = lua_tolstring(L, slot, &length);
+    if (length > MAX_INTERNED_LENGTH || (uintptr_t)bytes - (uintptr_t)lua_topointer(L, slot) <= MAX_HEADER_SIZE) return;
+    luaL_checkstack(L, 1, NULL);
+    /* No finalizer may run, since the callers do not expire the memos. */
+    const bool was_collecting = kin_lua_stop_collector(L);
+    lua_pushlstring(L, bytes, length);
+    if (was_collecting) lua_gc(L, LUA_GCRESTART, 0);
+    lua_replace(L, slot);
+}
+
 void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address) {
     const int slot = vm->top;
     /*
@@ -257,7 +274,7 @@ void kin_vm_remember_new(kin_vm *vm, kin_vm_memo *memo, const void *address) {
      */
     memo->generation = address ? vm->generation : 0;
     kin_vm_read_slot(vm->L, slot, lua_type(vm->L, slot), &memo->value);
-    if (address) memo->value.address = address;
+    if (address) memo->value.address = KIN_LUA55 ? lua_topointer(vm->L, slot) : address; /* it may now be interned */
     if (kin_vm_tag_of(&memo->value) == KIN_VM_FUNCTION)
         memo->value.info = kin_vm_info(KIN_VM_FUNCTION, kin_vm_known_callee(vm, slot), slot);
 }

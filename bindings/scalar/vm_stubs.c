@@ -105,6 +105,9 @@ static void push_loaded(kin_vm *vm, const kin_vm_frame *frame, stub *self) {
 static bool is_usable_name(kin_text name) {
     static const char reserved[] =
         " and break do else elseif end false for function goto if in local nil not or repeat "
+#if KIN_LUA55 && !defined(LUA_COMPAT_GLOBAL)
+        "global "
+#endif
         "return then true until while _ENV ";
     char spaced[MAX_NAME + 3];
     if (!name.length || name.length > MAX_NAME || isdigit((uint8_t)name.bytes[0])) return false;

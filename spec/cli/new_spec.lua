@@ -1,6 +1,6 @@
 local shell = require "spec.cli.shell"
 
-local KIN = jit and "kin-jit" or "kin"
+local KIN = shell.kin
 
 describe("kin new", function()
   local folder

@@ -4,7 +4,7 @@ local shell = require "spec.cli.shell"
 if jit and not jit.status() then
   return -- the same program as with the JIT on
 end
-local kin = jit and "kin-jit" or "kin"
+local kin = shell.kin
 
 -- Counts frames on one entity, and runs `statement` (line 7) after each.
 local function counter(statement)

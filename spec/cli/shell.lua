@@ -1,6 +1,9 @@
 -- Runs programs for end-to-end specs, in folders of their own.
 local shell = {}
 
+-- The kin command of the runtime that is being tested.
+shell.kin = jit and "kin-jit" or _VERSION == "Lua 5.5" and "kin-5.5" or "kin"
+
 function shell.quote(word)
   return "'" .. word:gsub("'", [['\'']]) .. "'"
 end

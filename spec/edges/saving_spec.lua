@@ -311,7 +311,7 @@ describe("the fixtures", function()
       folder:remove()
     end)
     folder:write("links.kin", world:save())
-    local command = (jit and "kin-jit" or "kin") .. " inspect links.kin"
+    local command = shell.kin .. " inspect links.kin"
     local text = folder:run(command).out
     assert.matches("Likes +links +2 +%d+  data: any, value: f32, why: string", text)
     assert.matches('Wed: %d+ {where: "field", witness: %d+}', text)

@@ -110,7 +110,7 @@ describe("the example", function()
 
   for _, name in ipairs { "reparenting", "health", "links", "seek", "inventory", "factions" } do
     it(name .. ".lua prints the same under `kin run`", function()
-      local result = shell.run(("%s run examples/%s.lua --frames 1000"):format(jit and "kin-jit" or "kin", name))
+      local result = shell.run(("%s run examples/%s.lua --frames 1000"):format(shell.kin, name))
       assert.same({ status = 0, err = "", out = example(name):to_the_end().output }, result)
     end)
   end

@@ -35,7 +35,7 @@ describe("the snapshot of enums and classes", function()
   end)
 
   it("is shown by kin inspect", function()
-    local folder, program = shell.folder(), jit and "kin-jit" or "kin"
+    local folder, program = shell.folder(), shell.kin
     folder:write("fields.kin", fixture "format-2-fields")
     local text, report =
       folder:run(program .. " inspect fields.kin").out, folder:run(program .. " inspect --json fields.kin").out

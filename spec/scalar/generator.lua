@@ -6,6 +6,8 @@ local generator = {}
 
 local MAX_DEPTH, MAX_NESTING = 3, 2
 
+local HAS_CONSTANT_LOOP_VARIABLES = not load("for i = 1, 2 do i = 3 end")
+
 local Writer = {}
 Writer.__index = Writer
 
@@ -14,6 +16,8 @@ function Writer:admit(template)
   local prefix, rest = template:match("^([%w.]+):(.*)")
   if prefix == "5.4" then
     return not jit and self:admit(rest)
+  elseif prefix == "old" then
+    return not HAS_CONSTANT_LOOP_VARIABLES and self:admit(rest)
   elseif prefix == "main" then
     return not self.in_job and self:admit(rest)
   elseif prefix == "untraced" then
@@ -32,10 +36,11 @@ function Writer:template(list, count)
   return text
 end
 
-function Writer:variable(kind)
+function Writer:variable(kind, is_assigned)
   local names = {}
   for _, name in ipairs(self.scope) do
-    names[#names + 1] = name:sub(1, 1) == kind and name or nil
+    local is_constant = is_assigned and self.constants[name]
+    names[#names + 1] = name:sub(1, 1) == kind and not is_constant and name or nil
   end
   return names[1] and self.rng:pick(names)
 end
@@ -77,9 +82,12 @@ function Writer:expand(template, depth)
       self.scope[size + i] = name
     end
   end
-  local text = template:gsub("([$@])([%w!])", function(sign, kind)
+  local text = template:gsub("()([$@])([%w!])", function(at, sign, kind)
     if sign == "@" then
       declared[#declared + 1] = not tonumber(kind) and kind .. self:unique() or nil
+      if HAS_CONSTANT_LOOP_VARIABLES and template:sub(1, at - 1):find("for $") then
+        self.constants[declared[#declared]] = true
+      end
       return declared[tonumber(kind) or #declared]
     elseif kind == "B" or kind == "!" then
       if not is_declaration then
@@ -91,7 +99,7 @@ function Writer:expand(template, depth)
     elseif kind == "U" then
       return label
     elseif kind:find("%u") then
-      return self:variable(kind:lower())
+      return self:variable(kind:lower(), true)
     end
     return self:expression(kind, depth)
   end)
@@ -132,7 +140,7 @@ end]]
 
 -- Returns a source for sides.agree.
 function generator.program(rng, in_job)
-  local writer = setmetatable({ rng = rng, in_job = in_job, serial = 0, nesting = 0 }, Writer)
+  local writer = setmetatable({ rng = rng, in_job = in_job, serial = 0, constants = {}, nesting = 0 }, Writer)
   writer.rare_share = rng:pick { 0, 0, 0.5 }
   writer.scope = { "n0", "s0", "a0", "r0", "v0", "x0" }
   local body = writer:block(rng:integer(2, 8))

@@ -7,8 +7,9 @@
 --   @n @s ...     a new variable, which is in scope from the next $B or $! on; @1 and @2 repeat the first and second
 --   $B $L $U      a block, a statement that leaves a loop, a number that is unique to this use of the template
 --
--- A prefix limits a template: "5.4:" to Lua 5.4, "main:" to the main thread, and "untraced:" to where the FFI overlay
--- is off, since its refs are of another type. "rare:" is for one that tends to raise.
+-- A prefix limits a template: "5.4:" to Lua 5.4 and 5.5, "old:" to where a loop's variable may be assigned, "main:" to
+-- the main thread, and "untraced:" to where the FFI overlay is off, since its refs are of another type. "rare:" is for
+-- one that tends to raise.
 local grammar = {}
 
 -- What every program can use. A job cannot take metatables with it, so there each call makes these anew.
@@ -165,7 +166,7 @@ grammar.simple = {
   "do local sum = 0; for i = 1, 400 do sum = sum + items[i % 10 + 1] + config.inner.x + #(words .. i) "
     .. "end emit(sum) end",
   "do local sum = vec(0, 0); for i = 1, 50 do sum = sum + $v end emit(sum.x) end",
-  "do local fs = {}; for @n = 1, 3 do $! fs[#fs + 1] = function() @1 = @1 + 1; return @1 end end "
+  "old:do local fs = {}; for @n = 1, 3 do $! fs[#fs + 1] = function() @1 = @1 + 1; return @1 end end "
     .. "emit(fs[1]() + fs[1]() + fs[3]()); $X = fs[2] end",
   "do local function rec(k, ...) if k < 1 then return $n end return rec(k - 1) + 1 end emit(rec(b.n % 16)) end",
   "do local size = 0; for _, value in pairs($r) do size = size + #type(value) end emit(size) end",

@@ -3,7 +3,7 @@ local json = require "dkjson"
 local kin = require "kin"
 local shell = require "spec.cli.shell"
 
-local KIN = jit and "kin-jit" or "kin"
+local KIN = shell.kin
 local GAME = shell.quote(shell.root .. "/spec/snapshot/game.lua")
 
 describe("the kin command", function()

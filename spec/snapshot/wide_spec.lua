@@ -108,7 +108,7 @@ describe("a large i64", function()
       folder:remove()
     end)
     folder:write("wide.kin", world:save())
-    local json = folder:run((jit and "kin-jit" or "kin") .. " inspect --json wide.kin").out
+    local json = folder:run(shell.kin .. " inspect --json wide.kin").out
     assert.equal(3, select(2, json:gsub('"n": ' .. DIGITS .. ', "pair": %[%-9223372036854775808, %d+807, 0%]', "")))
   end)
 

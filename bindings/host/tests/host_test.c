@@ -9,11 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if LUA_VERSION_NUM == 504
-#define SAVE_PATH "host-lua5.4.kin"
-#else
-#define SAVE_PATH "host-luajit.kin"
-#endif
+#define SAVE_PATH "host on " LUA_VERSION ".kin"
 
 #define SCRIPT(body) "local kin = require 'kin'\nreturn function(world)\n" body "\nend\n"
 #define COUNTER(fields, step)                                                                                          \
@@ -504,7 +500,11 @@ static void lua_may_run_out_of_memory_at_any_point(void **state) {
     for (long allowed = 0; !played; allowed += 1 + kin_test_random_below(&random, 60)) {
         kin_test_heap heap = {0};
         long budget = plenty;
+#if LUA_VERSION_NUM == 505
+        lua_State *L = lua_newstate(spend_budget, &budget, 0);
+#else
         lua_State *L = lua_newstate(spend_budget, &budget);
+#endif
         if (!L) skip(); /* LuaJIT without GC64 takes no allocator */
         luaL_openlibs(L);
         /* LuaJIT itself leaks if memory runs out while its FFI opens. */

@@ -6,11 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#if LUA_VERSION_NUM == 504
-#define SAVE_PATH "host-values-lua5.4.kin"
-#else
-#define SAVE_PATH "host-values-luajit.kin"
-#endif
+#define SAVE_PATH "host-values on " LUA_VERSION ".kin"
 
 #define assert_ok(status) assert_int_equal(status, KIN_OK)
 #define assert_eval(host, source)                                                                                      \
