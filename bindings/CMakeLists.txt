@@ -90,10 +90,12 @@ function(kin_add_runtime runtime command)
   add_library(kin_binding_${runtime} OBJECT ${binding_sources})
   target_link_libraries(kin_binding_${runtime} PUBLIC kin_settings_${runtime})
 
-  kin_add_lua_module(kin_native_${runtime} ${runtime} native)
-  target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core)
+  if(NOT EMSCRIPTEN)
+    kin_add_lua_module(kin_native_${runtime} ${runtime} native)
+    target_link_libraries(kin_native_${runtime} PRIVATE kin_binding_${runtime} kin_core)
+  endif()
 
-  if(KIN_TESTS AND UNIX)
+  if(KIN_TESTS AND UNIX AND NOT EMSCRIPTEN)
     # With it the specs make Lua's allocations fail.
     add_library(kin_faults_${runtime} MODULE ${PROJECT_SOURCE_DIR}/spec/support/faults.c)
     set_target_properties(kin_faults_${runtime} PROPERTIES OUTPUT_NAME faults PREFIX ""

@@ -25,6 +25,11 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
   # This saves a jump on each call into Lua's API.
   add_compile_options(-fno-plt)
+elseif(EMSCRIPTEN)
+  add_compile_definitions(_XOPEN_SOURCE=700)
+  # Emscripten has no shared libraries of the usual kind. kin's own programs run under Node.js, with its files.
+  set(KIN_SHARED_LIBS OFF)
+  add_link_options(-sNODERAWFS -sALLOW_MEMORY_GROWTH -sTOTAL_STACK=8MB -sEXIT_RUNTIME -sWASM_ASYNC_COMPILATION=0)
 endif()
 
 if(KIN_SANITIZE)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Part of ./dev: installs kin in each documented way, in a folder outside the checkout, and uses it from there.
 
-install_ways=(cmake archive fetch own_lua clang runtimes rocks aarch64 windows)
+install_ways=(cmake archive fetch own_lua clang runtimes rocks aarch64 windows fma lua55 lua32 no_jit new_jit wasm)
 
 # Builds kin from $source into $work/NAME-build, and installs it in $work/NAME.
 install_kin() {
@@ -144,6 +144,8 @@ check_rocks() {
   rockspec=$(basename "$source"/kin-*.rockspec)
   release=${rockspec%-*}
   try_rock lua5.4 5.4
+  need_lua55
+  try_rock lua5.5 5.5 --lua-dir "$lua55"
   try_rock luajit 5.1 LUA_INCDIR=/usr/include/luajit-2.1
 }
 
@@ -167,11 +169,10 @@ fetch_source() {
   tar -xf "$apt/$1"_*.orig.tar.?z -C "$work/$1-source" --strip-components 1
 }
 
-# Builds kin and its tests with one of the toolchain files, whose compiler is $2. Debian has neither cmocka nor Lua for
-# these targets, so they are built first.
-cross_compile() {
-  local name=$1 compiler=$2 cmocka=$work/cmocka-source lua=$work/lua5.4-source/src libraries=$work/$1-libraries
-  shift 2
+# Builds cmocka and Lua 5.4, which Debian lacks for other targets, with the compiler $2 and the archiver $3. Sets
+# cross_options to the options with which CMake finds them.
+build_cross_libraries() {
+  local compiler=$2 archiver=$3 cmocka=$work/cmocka-source lua=$work/lua5.4-source/src libraries=$work/$1-libraries
   fetch_source cmocka
   fetch_source lua5.4
   mkdir "$libraries"
@@ -179,12 +180,17 @@ cross_compile() {
     cd "$libraries" || exit
     "$compiler" -c -w -O2 "$lua"/l*.c
     rm lua.o luac.o
-    "$compiler-ar" rcs liblua.a ./*.o
+    "$archiver" rcs liblua.a ./*.o
     "$compiler" -c -w -O1 -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$cmocka/include" "$cmocka/src/cmocka.c"
   )
-  install_kin "$name" --toolchain "$source/cmake/$name.cmake" -DKIN_TESTS=ON \
-    -DKIN_CMOCKA_INCLUDE_DIR="$cmocka/include" -DKIN_CMOCKA_LIBRARY="$libraries/cmocka.o" \
-    -DKIN_LUA54_INCLUDE_DIR="$lua" -DKIN_LUA54_LIBRARY="$libraries/liblua.a" "$@"
+  cross_options=(-DKIN_TESTS=ON -DKIN_CMOCKA_INCLUDE_DIR="$cmocka/include" -DKIN_CMOCKA_LIBRARY="$libraries/cmocka.o"
+    -DKIN_LUA54_INCLUDE_DIR="$lua" -DKIN_LUA54_LIBRARY="$libraries/liblua.a")
+}
+
+# Builds kin and its tests with one of the toolchain files, whose compiler is $2.
+cross_compile() {
+  build_cross_libraries "$1" "$2" "$2-ar"
+  install_kin "$1" --toolchain "$source/cmake/$1.cmake" "${cross_options[@]}" "${@:3}"
 }
 
 run_c_tests() {
@@ -195,6 +201,7 @@ run_c_tests() {
 check_aarch64() {
   need gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
   cross_compile aarch64 aarch64-linux-gnu-gcc -DKIN_SHARED_LIBS=OFF
+  check_nothing_is_fused aarch64-linux-gnu-objdump aarch64/lib/libkin{,-host-lua5.4}.a
   run_c_tests aarch64
   play_village qemu-aarch64 -L /usr/aarch64-linux-gnu aarch64/bin/kin run "$village"
 }
