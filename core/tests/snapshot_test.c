@@ -256,13 +256,15 @@ static bool fail_once(trial which, unsigned flags, size_t n, kin_snapshot *expec
 
 static void a_failed_allocation_changes_nothing(void **state) {
     (void)state;
+    const char *sweep = getenv("KIN_SWEEP");
     for (trial which = SAVE; which < TRIAL_COUNT; which++) {
         for (unsigned flags = 0; flags <= KIN_SCENE_HOOKED; flags++) {
             kin_snapshot expected = {0};
-            size_t n = 1;
+            /* The scene with hooks makes most of the same allocations, so the one without is only sampled. */
+            size_t n = 1, step = flags == KIN_SCENE_HOOKED || (sweep && strcmp(sweep, "full") == 0) ? 1 : 7;
             fail_once(which, flags, 0, &expected);
             while (fail_once(which, flags, n, &expected))
-                n++;
+                n += n < 4 ? 1 : step;
             assert_true(n > 3);
             test_free(expected.bytes);
         }

@@ -243,9 +243,9 @@ static void links_are_checked(void **state) {
     SET(owns->rules.on_target_destroyed, KIN_TARGET_KEEP);
     SET(world->types.watchers.items[0], type_of(scene.tag));
     assert_reported("by mistake");
-    SET(*target_of(scene.sees, 1), scene.entities[1]);
-    SET(type_of(scene.sees)->rules.acyclic, true);
-    assert_reported("the acyclic Sees has a cycle");
+    SET((*list_of(scene.knows, 4))->items[0], scene.entities[4]);
+    SET(type_of(scene.knows)->rules.acyclic, true);
+    assert_reported("the acyclic Knows has a cycle");
     SET(world->journal.notes.count, 1);
     assert_reported("work undone");
 }

@@ -1,6 +1,7 @@
 /* Keeping the trees of recent calls, by which values were given, until a declaration or an observer changes. */
 #include "entities/recipe_read.h"
 #include "entities/tree.h"
+#include "storage/link_list.h"
 
 #include <string.h>
 
@@ -20,7 +21,10 @@ typedef struct kin_tree_cache {
 static bool has_nested_target(const kin_world *world, const kin_value *value) {
     if (value->field || !value->data || value->per_entity) return false;
     const kin_typedef *type = kin_typedef_of(world, value->type);
-    for (size_t i = 0; type && kin_is_link(type) && i < value->size / sizeof(kin_entity); i++) {
+    size_t count = value->size / sizeof(kin_entity);
+    /* A size that will be refused says nothing about how much may be read. */
+    if (!type || !kin_is_link(type) || count > (type->store.kind == KIN_LINK ? 1 : KIN_MAX_LIST_LENGTH)) return false;
+    for (size_t i = 0; i < count; i++) {
         if (kin_is_nested(((const kin_entity *)value->data)[i])) return true;
     }
     return false;

@@ -9,7 +9,7 @@ if jit then
 end
 
 -- Past this many allocations, a call fails at ever wider steps. KIN_SWEEP=full leaves out none.
-local DENSE_TURNS = os.getenv("KIN_SWEEP") == "full" and math.huge or 300
+local DENSE_TURNS = os.getenv("KIN_SWEEP") == "full" and math.huge or 80
 
 local COUNTS = { once = jit and 1 or 2, for_good = 1e9 }
 

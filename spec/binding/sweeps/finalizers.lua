@@ -4,7 +4,7 @@ local scenes = require "spec.binding.sweeps.scene"
 
 -- Each run of a call makes a full collection for each of its allocations. So a long call is harmed only at every few
 -- of them, to stay within this many collections. LuaJIT's take longer. KIN_SWEEP=full leaves out no allocation.
-local COLLECTIONS = os.getenv("KIN_SWEEP") == "full" and math.huge or jit and 1200 or 5000
+local COLLECTIONS = os.getenv("KIN_SWEEP") == "full" and math.huge or jit and 150 or 900
 
 local HARMS = {
   closes = function(s)
