@@ -181,7 +181,8 @@ build_cross_libraries() {
     "$compiler" -c -w -O2 "$lua"/l*.c
     rm lua.o luac.o
     "$archiver" rcs liblua.a ./*.o
-    "$compiler" -c -w -O1 -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$cmocka/include" "$cmocka/src/cmocka.c"
+    "$compiler" -c -w -O1 -D_UINTPTR_T -DHAVE_{SIGNAL,INTTYPES,STRINGS,MALLOC}_H -I "$cmocka/include" \
+      "$cmocka/src/cmocka.c"
   )
   cross_options=(-DKIN_TESTS=ON -DKIN_CMOCKA_INCLUDE_DIR="$cmocka/include" -DKIN_CMOCKA_LIBRARY="$libraries/cmocka.o"
     -DKIN_LUA54_INCLUDE_DIR="$lua" -DKIN_LUA54_LIBRARY="$libraries/liblua.a")

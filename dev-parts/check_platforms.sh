@@ -66,8 +66,8 @@ check_new_jit() {
 check_wasm() {
   need emscripten nodejs
   build_cross_libraries wasm emcc emar
-  # shellcheck disable=SC2154
-  quietly emcmake cmake -S "$source" -B wasm-build -DKIN_WERROR=ON "${cross_options[@]}"
+  # The macro stops cmocka from defining a uintptr_t that differs from Emscripten's.
+  quietly emcmake cmake -S "$source" -B wasm-build -DKIN_WERROR=ON -DCMAKE_C_FLAGS=-D_UINTPTR_T "${cross_options[@]}"
   quietly cmake --build wasm-build --target kin_cli_lua5.4 same_bits_test
   quietly ctest --test-dir wasm-build --tests-regex same_bits --output-on-failure --no-tests=error
   echo "  floats have the same bits"
