@@ -10,6 +10,7 @@ local methods_of = support.methods_of
 -- For each class, a table that holds its functions.
 local function exports(world)
   local e = world:spawn { [world:buffer("Bag", { x = "f32" })] = {}, [world:links "Friends"] = {} }
+  local At = world:component("At", { x = "f32" })
   local query, column = world:query(), nil
   query:each_chunk(function(_, ids)
     column = ids
@@ -24,6 +25,7 @@ local function exports(world)
     ["kin.List"] = methods_of(world:get(e, "Friends")),
     ["kin.Commands"] = methods_of(world:commands()),
     ["kin.Receiver"] = methods_of(world:receiver(world:event "Ping")),
+    ["kin.Grid"] = methods_of(world:grid("space", { x = At.x, y = At.x, cell = 1 })),
     ["kin.Job"] = methods_of(query:schedule(function() end)),
     ["kin.love"] = require "kin.love",
     ["kin.inspector"] = require "kin.inspector",
