@@ -10,6 +10,7 @@
 
 enum {
     MAX_BODY_BYTES = 65536,
+    PIECE_BYTES = 512,
     ANSWER_SECONDS = 10
 };
 
@@ -107,11 +108,12 @@ static int read_body(struct mg_connection *connection, json_t **params) {
     if (size > MAX_BODY_BYTES) return refuse(connection, 413, "a body may have at most 65536 bytes");
     char *bytes = malloc((size_t)size + 1);
     if (!bytes) return refuse(connection, 500, "out of memory");
-    /* mg_read waits for all that it is asked for, so the deadline is checked after each byte. */
+    /* mg_read waits for all that it is asked for, so the deadline is checked between small pieces. */
     const double deadline = kin_clock_seconds() + KIN_HTTP_READ_SECONDS;
     long long length = 0;
-    while (length < size && kin_clock_seconds() < deadline && mg_read(connection, bytes + length, 1) == 1)
-        length++;
+    for (int piece = 1; piece > 0 && length < size && kin_clock_seconds() < deadline; length += piece > 0 ? piece : 0)
+        piece =
+            mg_read(connection, bytes + length, (size_t)(size - length < PIECE_BYTES ? size - length : PIECE_BYTES));
     const bool is_readable = length == size && !is_nested(bytes, (size_t)size);
     *params = is_readable ? json_loadb(bytes, (size_t)size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL) : NULL;
     free(bytes);

@@ -27,6 +27,7 @@ export function entityList() {
   let more = false;
   let problem = "";
   let cursor = "";
+  let drawn = "";
 
   /** @param {import("../shapes").Params} changes */
   function filter(changes) {
@@ -179,6 +180,10 @@ export function entityList() {
     drawToolbar();
     const isTree = Boolean(place().tree);
     const offsets = opened.read();
+    // The list is the largest part of the page, and seldom changes.
+    const inputs = JSON.stringify([lines, offsets, isTree, problem, selected(), game.status?.schema, game.types.size]);
+    if (inputs === drawn) return;
+    drawn = inputs;
     const rows = (lines ?? []).map((line) =>
       "ref" in line
         ? drawEntity(line, isTree, line.path in offsets)

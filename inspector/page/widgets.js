@@ -30,12 +30,13 @@ export function size(bytes) {
 
 /**
  * Returns what stands in for a missing label: the entity's most derived prefab, or else its rarest tag or component.
+ * Of two that are equally rare it takes the later, since games tend to declare general types first.
  * @param {Ref} ref
  */
 export function kindOf(ref) {
   const types = ref.types.flatMap((name) => game.types.get(name) ?? []);
   const plain = types.filter((type) => !isLink(type));
-  const rarest = plain.sort((a, b) => a.count - b.count)[0];
+  const rarest = plain.reverse().sort((a, b) => a.count - b.count)[0];
   return ref.state?.replace("_", " ") ?? (types.findLast((type) => type.prefab) ?? rarest)?.name ?? "entity";
 }
 
