@@ -3,9 +3,9 @@
 
 # Runs a Lua file on each of $RUNTIMES, or else of the runtimes in the first argument.
 bench_script() {
-  local runtimes=${RUNTIMES:-$1} runtime
+  local chosen=${RUNTIMES:-$1} runtime
   shift
-  for runtime in $runtimes; do
+  for runtime in $chosen; do
     build "runtime_${runtime/joff/luajit}"
     echo "== ${runtime/joff/luajit -joff}"
     (select_runtime "$runtime" && "${lua[@]}" "$@") || return
