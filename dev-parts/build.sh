@@ -30,7 +30,8 @@ select_build() {
       export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
       ;;
     tsan)
-      cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -g1" -DKIN_SANITIZE=thread)
+      # Few tests need this build, so compiling it takes longer than running them.
+      cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O0 -g1" -DKIN_SANITIZE=thread)
       sanitizer_runtime=libtsan.so
       export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1:${TSAN_OPTIONS:-}
       ;;

@@ -29,8 +29,11 @@ lint_c() {
     [[ $file != *.c || $file == dev-parts/install/* ]] || sources+=("$file")
   done
   ((${#sources[@]})) || return 0
+  need lua-dkjson
   build kin_embedded
-  printf '%s\0' "${sources[@]}" | xargs -0 -n 1 -P "$cores" clang-tidy --quiet -p "$build_dir" 2>&1 |
+  mkdir -p "$build_dir/tidy"
+  lua5.4 dev-parts/tidy_commands.lua "$build_dir/compile_commands.json" >"$build_dir/tidy/compile_commands.json" || return
+  printf '%s\0' "${sources[@]}" | xargs -0 -n 8 -P "$cores" clang-tidy --quiet -p "$build_dir/tidy" 2>&1 |
     sed '/^[0-9]* warnings* generated\.$/d'
 }
 

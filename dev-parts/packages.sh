@@ -96,7 +96,17 @@ need_web_tools() (
 )
 
 setup() {
+  case ${1:-} in
+    "") ;;
+    build)
+      need "${build_packages[@]}"
+      return
+      ;;
+    *) fail "setup takes build, or nothing" ;;
+  esac
   need "${build_packages[@]}" "${spec_packages[@]}" "${love_packages[@]}" valgrind lua-check shellcheck clang-format clang-tidy chromium
   need_lua_linters
   need_web_tools
+  need_lua55
+  need_lua55_spec_modules
 }
