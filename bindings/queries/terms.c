@@ -174,6 +174,7 @@ static int check_inner_terms(lua_State *L, int first) {
         if (inner && inner->op == KIN_TERM_EDGES)
             kin_lua_error(L, "kin.edge with no target cannot stand inside another term, except kin.read");
         if (inner && inner->op == KIN_TERM_CHANGED) kin_lua_error(L, "kin.changed cannot stand inside another term");
+        if (inner && inner->op == KIN_TERM_ORDER) kin_lua_error(L, "kin.order cannot stand inside another term");
         if (inner && inner->depth > depth) depth = inner->depth;
     }
     if (depth == KIN_MAX_TERM_DEPTH) kin_lua_error(L, "terms are nested at most %d levels deep", KIN_MAX_TERM_DEPTH);

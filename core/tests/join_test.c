@@ -1,4 +1,5 @@
 /* Queries across links, through the C API. The specs compare their rows with brute force. */
+#include "query/join_run.h"
 #include "support/fixture.h"
 
 #include <string.h>
@@ -140,11 +141,103 @@ static void terms_that_form_no_tree_are_refused(void **state) {
         REFUSED(world, kin_query_init(&query, world, cases[i].terms, 2), KIN_ERR_ARGUMENT, cases[i].message);
 }
 
+/* ---- Costs ---- */
+
+/* A chain by `parent` that ends in an unloaded entity, and a hub that is friends with all. Strangers are `odd`. */
+typedef struct network {
+    kin_world *world;
+    kin_type parent, friends, odd, mark, styles[12];
+    kin_entity hub, leaf;
+} network;
+
+static void build_network(network *self, size_t size) {
+    kin_world *world = self->world;
+    self->parent = kin_test_declare(world, DESC(.name = "Parent", .kind = KIN_LINK));
+    self->friends = kin_test_declare(world, DESC(.name = "Friends", .kind = KIN_LINKS, .rules.inverse = "Friends"));
+    self->odd = kin_test_declare(world, DESC(.name = "Odd", .kind = KIN_TAG));
+    self->mark = kin_test_declare(world, DESC(.name = "Mark", .kind = KIN_TAG));
+    OK(kin_spawn(world, NULL, 0, 1, &self->leaf));
+    self->leaf = self->hub = kin_test_spawn(world, VALUES(TARGETS(self->parent, self->leaf)));
+    for (size_t i = 0; i < sizeof self->styles / sizeof *self->styles; i++) {
+        self->styles[i] = kin_test_declare(world, DESC(.name = (char[]){(char)('A' + i), 0}, .kind = KIN_TAG));
+        OK(kin_set(world, self->hub, VALUES({.type = self->styles[i]})));
+    }
+    for (size_t i = 0; i < size; i++) {
+        const kin_entity parent = self->leaf;
+        self->leaf = kin_test_spawn(world, VALUES(TARGETS(self->parent, parent), TARGETS(self->friends, self->hub)));
+        kin_test_spawn(world, VALUES({.type = self->odd}));
+    }
+    OK(kin_set(world, self->leaf, VALUES(TARGETS(self->friends, self->hub, self->leaf))));
+    kin_snapshot snapshot = {0};
+    OK(kin_unload(world, &(kin_save_desc){.scope = KIN_SCOPE_CLUSTER, .number = 1}, &snapshot));
+    kin_snapshot_free(world, &snapshot);
+}
+
+static kin_status spawn_a_mark(void *context, const kin_row *row) {
+    const network *self = context;
+    (void)row;
+    return kin_spawn(self->world, VALUES({.type = self->mark}), 0, NULL);
+}
+
+/* Returns the work of walking the query. If `disturbs`, each row makes a change that has nothing to do with it. */
+static uint64_t work_of(network *self, bool disturbs, const kin_term *terms, size_t term_count) {
+    kin_query query;
+    size_t count;
+    const uint64_t before = kin_joins_of(self->world)->paths.work;
+    OK(kin_query_init(&query, self->world, terms, term_count));
+    OK(kin_query_count_rows(&query, &count));
+    assert_true(count > 0);
+    if (disturbs) OK(kin_query_each_row(&query, spawn_a_mark, self));
+    return kin_joins_of(self->world)->paths.work - before;
+}
+
+#define WORK_OF(self, disturbs, ...) work_of(self, disturbs, (kin_term[]){__VA_ARGS__}, COUNT_OF(kin_term, __VA_ARGS__))
+
+enum {
+    SHAPES = 6
+};
+
+static void count_work(size_t size, uint64_t *work) {
+    kin_test_heap heap = {0};
+    network self = {.world = kin_test_open_world(&heap, 1)};
+    build_network(&self, size);
+    const kin_term friend = {.op = KIN_TERM_TARGET, .type = self.friends, .variable = FRIEND},
+                   enemy = {.op = KIN_TERM_TARGET, .type = self.friends, .variable = ENEMY},
+                   on_enemy = {.op = KIN_TERM_ON, .variable = ENEMY, .nested = 1}, odd = {.type = self.odd};
+    /* Mutual friends. */
+    work[0] = WORK_OF(&self, false, friend, enemy, {.op = KIN_TERM_ON, .variable = FRIEND, .nested = 1}, enemy);
+    /* Friends who have no odd friend, and the same of a given entity. */
+    work[1] = WORK_OF(&self, false, friend, {.op = KIN_TERM_UNLESS, .nested = 4},
+                      {.op = KIN_TERM_ON, .variable = FRIEND, .nested = 3}, enemy, on_enemy, odd);
+    work[2] = WORK_OF(&self, false, {.op = KIN_TERM_UNLESS, .nested = 4},
+                      {.op = KIN_TERM_ON, .target = self.hub, .nested = 3}, enemy, on_enemy, odd);
+    /* The ancestors of the leaf, as the rows' entities and as a variable. */
+    work[3] = WORK_OF(&self, true, {.op = KIN_TERM_ON, .target = self.leaf, .nested = 1},
+                      {.op = KIN_TERM_REACHES, .type = self.parent, .variable = KIN_THIS});
+    work[4] = WORK_OF(&self, true, {.op = KIN_TERM_IS, .target = self.leaf},
+                      {.op = KIN_TERM_REACHES, .type = self.parent, .variable = FRIEND});
+    kin_term ups[sizeof self.styles / sizeof *self.styles];
+    for (size_t i = 0; i < sizeof ups / sizeof *ups; i++)
+        ups[i] = (kin_term){.op = KIN_TERM_UP, .type = self.styles[i], .link = self.parent};
+    work[5] = work_of(&self, true, ups, sizeof ups / sizeof *ups);
+    kin_test_close_world(&heap, self.world);
+}
+
+static void work_grows_as_the_links_do(void **state) {
+    (void)state;
+    uint64_t small[SHAPES], large[SHAPES];
+    count_work(200, small);
+    count_work(2000, large);
+    for (size_t i = 0; i < SHAPES; i++)
+        assert_in_range(large[i], 2000, 15 * small[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(rows_know_their_variables_and_holders),
         cmocka_unit_test(a_walk_without_memory_fails_or_is_whole),
         WORLD_TEST(terms_that_form_no_tree_are_refused),
+        cmocka_unit_test(work_grows_as_the_links_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -228,6 +228,31 @@ describe("joins", function()
     assert.equal(#chain - 2, world:query(support.unpack(terms)):add(Seen))
   end)
 
+  it("reach an entity once it has been loaded", function()
+    local far = world:spawn({}, { cluster = 1 })
+    local near = world:spawn { Parent = far }
+    local saved = world:unload { cluster = 1 }
+    local ancestors = world:query(kin.on(near, kin.reaches(Parent, kin.this)))
+    local others = world:query(kin.none(kin.on(near, kin.reaches(Parent, kin.this))))
+    assert.same({ {}, { near } }, { ancestors:ids(), others:ids() })
+    assert(world:load(saved))
+    assert.same({ { far }, { near } }, { ancestors:ids(), others:ids() })
+  end)
+
+  it("find the mutual friends of a popular entity", function()
+    local hub, people = world:spawn(), world:spawn_many(40, {})
+    world:set(hub, Friends, people)
+    world:set(hub, Likes, people)
+    world:relate(people[1], Friends, people[2])
+    world:relate(people[1], Likes, people[2])
+    world:relate(people[3], Likes, world:spawn())
+    for _, T in ipairs { Friends, Likes } do
+      local query = world:query(x, y, kin.target(T, x), kin.target(T, y), kin.on(x, kin.target(T, y)))
+      assert.equal(T == Friends and 6 or 1, query:count())
+      assert.same({ hub, people[1], people[2] }, { query:first() })
+    end
+  end)
+
   it("start from the cheapest term, wherever it stands", function()
     local people = populate(200)
     local Rare = world:tag "Rare"

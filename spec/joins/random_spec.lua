@@ -92,6 +92,13 @@ local function new_scene(generator)
   for _ = 1, size * generator:integer(3, 9) do
     scene.change(link)
   end
+  -- A long list makes a join look for a shorter one to go through.
+  for i = 1, 3 do
+    local T = generator:pick { "Knows", "Likes", "Friends" }
+    for _, other in ipairs(scene.ids) do
+      world:relate(scene.ids[i], T, other)
+    end
+  end
   for _ = 1, size / 2 do
     scene.change()
   end

@@ -111,7 +111,7 @@ static uint64_t recheck_columns(const kin_cursor *cursor, const kin_span *span, 
         const uint32_t index = word * 64 + kin_lowest_bit(bits);
         if (is_intact(query, &columns, variable_count, index)) kin_set_bit(mask, index);
     }
-    if (mask[word]) kin_join_narrow(query, KIN_PLAN_RECHECK, span->chunk, &columns, mask);
+    if (mask[word]) kin_join_recheck(query, cursor->epoch, span->chunk, &columns, mask);
     return mask[word];
 }
 

@@ -32,7 +32,7 @@ void kin_hiding_clear(const kin_query *query, uint32_t chunk, uint32_t first, ui
     for (size_t i = 0; i < tags->count; i++) {
         const kin_typedef *tag = tags->items[i];
         if (!hides_from(tag, query)) continue;
-        kin_reach_settle(query->world);
+        if (tag->reach) kin_reach_settle(query->world);
         const uint64_t *hidden = kin_reach_mask(tag, chunk);
         for (uint32_t word = 0; hidden && word < count; word++)
             words[word] &= ~hidden[first + word];

@@ -56,7 +56,12 @@ static bool is_known(kin_join_operand operand, uint32_t filled) {
 static void add_goal(planner *self, kin_join_op op, const kin_term *term, uint32_t count, kin_join_operand subject) {
     const uint16_t index = (uint16_t)(term - self->query->terms);
     const kin_join_operand object = {(uint16_t)(count ? kin_term_register(term) : KIN_GIVEN), index};
-    const kin_join_step step = {(uint8_t)op, false, index, (uint16_t)count, 0, KIN_NO_COLUMN, subject, object, 0};
+    const kin_join_step step = {.op = (uint8_t)op,
+                                .term = index,
+                                .term_count = (uint16_t)count,
+                                .column = KIN_NO_COLUMN,
+                                .subject = subject,
+                                .object = object};
     assert(self->goal_count <= KIN_MAX_TERMS);
     self->plan->goals[self->goal_count++] = (kin_join_goal){step, -1, -1, false};
 }
@@ -234,6 +239,16 @@ static void plan_subquery(planner *self, const kin_term *first, const kin_term *
     *self = saved;
 }
 
+/* Subqueries that expand can be slow, and need not run again for the many rows that may share their one input. */
+static void choose_to_keep_answers(const kin_join_plan *plan, kin_join_step *step) {
+    bool expands = false;
+    for (const kin_join_step *inner = step + 1; inner != &plan->steps[step->next]; inner++) {
+        if (inner->op != KIN_JOIN_END) step->inputs |= (bit_of(inner->subject) | bit_of(inner->object)) & step->filled;
+        expands |= kin_join_expands(inner->op);
+    }
+    step->keeps_answers = expands && step->inputs != step->filled && kin_count_bits(step->inputs) <= 1;
+}
+
 static void write_step(planner *self, const choice *chosen, uint32_t filled) {
     kin_join_step *step = add_step(self, chosen->goal->step);
     step->op = (uint8_t)chosen->op;
@@ -247,6 +262,7 @@ static void write_step(planner *self, const choice *chosen, uint32_t filled) {
     for (term++; step->op == KIN_JOIN_EITHER && term != end; term = kin_term_after(term))
         plan_subquery(self, term, kin_term_after(term), step);
     step->next = (uint16_t)self->plan->step_count;
+    choose_to_keep_answers(self->plan, step);
 }
 
 /*
@@ -358,8 +374,20 @@ static bool can_go_backward(const kin_join_plan *plan, const kin_query *query, b
     return true;
 }
 
+/* A query whose terms took each other's memos would search again for each batch. */
+static void make_room_for_memos(kin_paths *paths, const kin_query *query) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        const kin_term *term = &query->terms[i];
+        count += term->op == KIN_TERM_UP || term->op == KIN_TERM_REACHES || kin_term_has_subqueries(term);
+    }
+    if (count > paths->most_asked) paths->most_asked = count;
+}
+
 void kin_join_plan_make(kin_join_plan *plan, kin_paths *paths, const kin_query *query, kin_plan_kind kind,
                         bool builds_indexes) {
+    make_room_for_memos(paths, query);
+    paths->round++;
     plan_query(plan, paths, query, kind, true);
     if (builds_indexes && !can_go_backward(plan, query, true)) plan_query(plan, paths, query, kind, false);
     if (!builds_indexes) plan->serial = 0;

@@ -54,6 +54,9 @@ typedef struct kin_join_step {
     uint16_t column;
     kin_join_operand subject, object;
     uint32_t filled; /* the registers that are filled before the step */
+    /* For a step with subqueries: whether it keeps their answers, by the one register in `inputs` if there is one. */
+    bool keeps_answers;
+    uint32_t inputs;
 } kin_join_step;
 
 /* What a plan starts from. */

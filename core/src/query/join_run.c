@@ -12,7 +12,8 @@
 #include <string.h>
 
 enum {
-    PAGE_SIZE_IN_BYTES = KIN_CHUNK_SLOTS * sizeof(kin_entity)
+    PAGE_SIZE_IN_BYTES = KIN_CHUNK_SLOTS * sizeof(kin_entity),
+    SHORT_LIST = 16 /* a list of this length is followed without looking for a shorter one */
 };
 
 static void free_joins(kin_world *world, void *state) {
@@ -46,6 +47,7 @@ typedef struct runner {
     kin_joins *joins;
     const kin_query *query;
     kin_status status;
+    uint64_t matched_at; /* in a recheck, the epoch at which the rows matched; otherwise 0 */
 } runner;
 
 static bool has_failed(const runner *self) {
@@ -56,6 +58,7 @@ static bool has_failed(const runner *self) {
 static bool finish(const runner *self) {
     const bool failed = has_failed(self);
     if (failed) self->query->world->query_failure = self->status != KIN_OK ? self->status : KIN_ERR_NOMEM;
+    self->joins->paths.round += failed;
     self->joins->paths.has_failed = false;
     self->joins->pages_in_use = 0;
     return !failed;
@@ -169,6 +172,54 @@ static void offer_targets(expander *self, const kin_layout *layout, kin_targets 
     }
 }
 
+static kin_entity value_in_row(const expander *self, kin_join_operand operand) {
+    const kin_join_values values = kin_join_values_of(self->runner->query, self->source, operand);
+    return values.items[self->row & values.wrap];
+}
+
+static const kin_typedef *link_of(const kin_query *query, const kin_join_step *step) {
+    return (const kin_typedef *)query->world->layout.stores[query->terms[step->term].type];
+}
+
+/* Returns the shortest of `targets` and the lists that the next tests require the target register to be in. */
+static kin_targets shortest_list(const expander *self, kin_targets targets) {
+    const kin_query *query = self->runner->query;
+    const kin_join_step *steps = self->runner->joins->plan.steps;
+    for (const kin_join_step *test = &steps[self->step->next]; test->op <= KIN_JOIN_LINKS; test = &steps[test->next]) {
+        const bool is_backward = test->subject.number == self->target;
+        if (test->op != KIN_JOIN_LINKS || is_backward == (test->object.number == self->target)) continue;
+        const kin_typedef *link = link_of(query, test);
+        const kin_entity start = value_in_row(self, is_backward ? test->object : test->subject);
+        if (!kin_layout_alive(&query->world->layout, start) || (is_backward && !link->rules.inverse && !link->indexed))
+            continue;
+        const kin_targets other = is_backward ? kin_holders_of(link, start) : kin_targets_of(link, start);
+        if (other.count < targets.count) targets = other;
+    }
+    return targets;
+}
+
+/*
+ * Follows a link from `start`. If a test then wants the result to be in a shorter list, it goes through that one
+ * instead. Otherwise a query for mutual friends would go through a popular entity's whole list for each of its friends.
+ */
+static void offer_linked(expander *self, const kin_typedef *link, kin_entity start) {
+    const kin_layout *layout = &self->runner->query->world->layout;
+    const bool is_backward = self->step->is_backward;
+    const kin_targets own = is_backward ? kin_holders_of(link, start) : kin_targets_of(link, start);
+    const bool may_swap = own.count > SHORT_LIST && self->target != KIN_EDGES_REGISTER;
+    const kin_targets shortest = may_swap ? shortest_list(self, own) : own;
+    if (shortest.count == own.count) {
+        offer_targets(self, layout, own);
+        return;
+    }
+    for (uint32_t i = 0; i < shortest.end; i++) {
+        const kin_entity other = shortest.items[i];
+        if (!kin_layout_alive(layout, other)) continue;
+        const bool is_linked = is_backward ? kin_side_exists(link, other, start) : kin_side_exists(link, start, other);
+        if (is_linked && !offer(self, other)) return;
+    }
+}
+
 static void offer_path_ends(expander *self, const kin_typedef *link, kin_entity start) {
     kin_paths *paths = &self->runner->joins->paths;
     const size_t first = paths->found.count;
@@ -192,14 +243,12 @@ static void expand_row(expander *self) {
         offer_holders(self, query->world, (const kin_typedef *)layout->stores[kin_term_required_type(term)]);
         return;
     }
-    const kin_typedef *link = (const kin_typedef *)layout->stores[term->type];
-    const kin_join_values starts =
-        kin_join_values_of(query, self->source, step->is_backward ? step->object : step->subject);
-    const kin_entity start = starts.items[self->row & starts.wrap];
+    const kin_typedef *link = link_of(query, step);
+    const kin_entity start = value_in_row(self, step->is_backward ? step->object : step->subject);
     if (step->op == KIN_JOIN_FOLLOW_PATHS)
         offer_path_ends(self, link, start);
     else
-        offer_targets(self, layout, step->is_backward ? kin_holders_of(link, start) : kin_targets_of(link, start));
+        offer_linked(self, link, start);
 }
 
 static void expand(runner *self, const kin_join_step *step, kin_join_batch *source, uint64_t *found) {
@@ -219,23 +268,57 @@ static void expand(runner *self, const kin_join_step *step, kin_join_batch *sour
 
 /* ---- Subqueries, and the end ---- */
 
-static void run_subqueries(runner *self, const kin_join_step *step, kin_join_batch *batch) {
+/* Marks in `found` the rows for which one of the step's subqueries has a row. It passes over those in `skipped`. */
+static void ask_subqueries(runner *self, const kin_join_step *step, const kin_join_batch *batch,
+                           const uint64_t *skipped, uint64_t *found) {
     const kin_join_step *steps = self->joins->plan.steps;
     const size_t pages = self->joins->pages_in_use;
-    uint64_t found[KIN_CHUNK_WORDS] = {0};
     kin_join_batch inner;
     if (!open_batch(self, &inner, batch)) return;
     for (const kin_join_step *first = step + 1; first != &steps[step->next]; first++) {
         inner.count = 0;
         for (uint32_t i = 0; i < batch->count; i++) {
             const uint32_t row = batch->selection[i];
-            if (!kin_bit(found, row)) add_row(&inner, batch, row, step->filled, row);
+            if (!kin_bit(found, row) && !kin_bit(skipped, row)) add_row(&inner, batch, row, step->filled, row);
         }
         run_steps(self, first, &inner, found);
         while (first->op != KIN_JOIN_END)
             first = &steps[first->next];
     }
     self->joins->pages_in_use = pages;
+}
+
+static kin_entity input_of(const kin_join_step *step, const kin_join_batch *batch, uint32_t row) {
+    return step->inputs ? batch->registers[kin_lowest_bit(step->inputs)][row] : 0;
+}
+
+/* Does what ask_subqueries does, but asks only for the first row that has each input. */
+static void ask_once_for_each_input(runner *self, const kin_join_step *step, const kin_join_batch *batch,
+                                    uint64_t *found) {
+    kin_paths *paths = &self->joins->paths;
+    kin_path_memo *memo = kin_paths_memo(paths, (kin_path_question){.subquery = step->term + 1U}, false);
+    uint64_t known[KIN_CHUNK_WORDS] = {0};
+    for (uint32_t i = 0; i < batch->count; i++) {
+        const uint32_t row = batch->selection[i];
+        if (kin_paths_answer(memo, input_of(step, batch, row)) != KIN_SUBQUERY_UNKNOWN)
+            kin_set_bit(known, row);
+        else
+            kin_paths_set_answer(paths, memo, input_of(step, batch, row), KIN_SUBQUERY_NO);
+    }
+    ask_subqueries(self, step, batch, known, found);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        const uint32_t row = batch->selection[i];
+        if (kin_bit(found, row)) kin_paths_set_answer(paths, memo, input_of(step, batch, row), KIN_SUBQUERY_YES);
+        if (kin_paths_answer(memo, input_of(step, batch, row)) == KIN_SUBQUERY_YES) kin_set_bit(found, row);
+    }
+}
+
+static void run_subqueries(runner *self, const kin_join_step *step, kin_join_batch *batch) {
+    uint64_t found[KIN_CHUNK_WORDS] = {0};
+    if (step->keeps_answers)
+        ask_once_for_each_input(self, step, batch, found);
+    else
+        ask_subqueries(self, step, batch, found, found);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
         const uint16_t row = batch->selection[kept] = batch->selection[i];
@@ -262,17 +345,24 @@ static void add_to_rows(runner *self, const kin_join_batch *batch) {
     rows->count += (size_t)batch->count * width;
 }
 
+/* Returns whether the step tests for a path between two of a row's entities, which was there and is unchanged. */
+static bool has_same_path(const runner *self, const kin_join_step *step, const kin_join_batch *batch) {
+    return step->op == KIN_JOIN_REACHES && self->matched_at && !batch->origins && step->subject.number != KIN_GIVEN &&
+           step->object.number != KIN_GIVEN && link_of(self->query, step)->changed_at <= self->matched_at;
+}
+
 static void run_steps(runner *self, const kin_join_step *step, kin_join_batch *batch, uint64_t *found) {
     const kin_monitor *monitor = self->query->world->monitor;
     if (monitor && monitor->join_deadline > 0 && kin_clock_seconds() > monitor->join_deadline)
         self->status = KIN_ERR_LIMIT;
     for (; step->op != KIN_JOIN_END; step = &self->joins->plan.steps[step->next]) {
         if (batch->count == 0 || has_failed(self)) return;
+        self->joins->paths.work += batch->count;
         if (kin_join_expands(step->op))
             expand(self, step, batch, found);
         else if (step->op == KIN_JOIN_UNLESS || step->op == KIN_JOIN_EITHER)
             run_subqueries(self, step, batch);
-        else
+        else if (!has_same_path(self, step, batch))
             kin_join_step_run(&self->joins->paths, self->query, step, batch);
     }
     if (!found && batch->count) add_to_rows(self, batch);
@@ -317,12 +407,20 @@ static void use_columns(kin_join_batch *batch, const kin_query *query, const kin
         batch->registers[kin_lowest_bit(rest)] = batch->holders;
 }
 
-void kin_join_narrow(const kin_query *query, kin_plan_kind kind, uint32_t chunk, const kin_join_columns *columns,
-                     uint64_t *mask) {
+static void prepare_plan(kin_joins *joins, const kin_query *query, kin_plan_kind kind) {
+    if (!kin_join_plan_fits(&joins->plan, query, kind))
+        kin_join_plan_make(&joins->plan, &joins->paths, query, kind, true);
+    /* The answers of subqueries hold until the next change, but nothing tells of a change to a value. */
+    const uint64_t epoch = *query->world->layout.epoch;
+    joins->paths.round += joins->narrowed_epoch != epoch || (query->traits & KIN_QUERY_JOINED_VALUES);
+    joins->narrowed_epoch = epoch;
+}
+
+static void narrow(const kin_query *query, kin_plan_kind kind, uint64_t matched_at, uint32_t chunk,
+                   const kin_join_columns *columns, uint64_t *mask) {
     uint64_t found[KIN_CHUNK_WORDS] = {0};
-    runner self = {kin_joins_of(query->world), query, KIN_OK};
-    if (self.joins && !kin_join_plan_fits(&self.joins->plan, query, kind))
-        kin_join_plan_make(&self.joins->plan, &self.joins->paths, query, kind, true);
+    runner self = {kin_joins_of(query->world), query, KIN_OK, matched_at};
+    if (self.joins) prepare_plan(self.joins, query, kind);
     kin_join_batch batch = {0};
     uint32_t count = 0;
     if (self.joins && open_batch(&self, &batch, &(kin_join_batch){0})) {
@@ -341,8 +439,18 @@ void kin_join_narrow(const kin_query *query, kin_plan_kind kind, uint32_t chunk,
     }
 }
 
+void kin_join_narrow(const kin_query *query, kin_plan_kind kind, uint32_t chunk, const kin_join_columns *columns,
+                     uint64_t *mask) {
+    narrow(query, kind, 0, chunk, columns, mask);
+}
+
+void kin_join_recheck(const kin_query *query, uint64_t matched_at, uint32_t chunk, const kin_join_columns *columns,
+                      uint64_t *mask) {
+    narrow(query, KIN_PLAN_RECHECK, matched_at, chunk, columns, mask);
+}
+
 bool kin_join_list_rows(kin_joins *joins, const kin_query *query) {
-    runner self = {joins, query, KIN_OK};
+    runner self = {joins, query, KIN_OK, 0};
     joins->rows.count = 0;
     if (!KIN_SCRATCH_RESERVE(query->world, joins->holders, (size_t)kin_query_holder_columns(query) * KIN_CHUNK_SLOTS))
         self.status = KIN_ERR_NOMEM;

@@ -15,6 +15,7 @@ typedef struct kin_joins {
     KIN_ARRAY(uint32_t) order; /* the numbers of those rows, in the order of the walk (listing.c) */
     KIN_ARRAY(uint32_t) spare_order;
     uint64_t listed_serial, listed_epoch; /* of the query that `rows` and `order` hold, and of the world then */
+    uint64_t narrowed_epoch;              /* of the world when the plan last narrowed rows */
     kin_join_plan plan;                   /* the latest */
 } kin_joins;
 
@@ -36,6 +37,10 @@ typedef struct kin_join_columns {
  */
 void kin_join_narrow(const kin_query *query, kin_plan_kind kind, uint32_t chunk, const kin_join_columns *columns,
                      uint64_t *mask);
+
+/* Narrows `mask` to the rows that still match. They all did at the epoch `matched_at`, and their entities are alive. */
+void kin_join_recheck(const kin_query *query, uint64_t matched_at, uint32_t chunk, const kin_join_columns *columns,
+                      uint64_t *mask);
 
 /* Runs `joins->plan`, which is of KIN_PLAN_ROWS, and leaves the rows in `joins->rows`. Returns false if it fails. */
 bool kin_join_list_rows(kin_joins *joins, const kin_query *query);

@@ -28,7 +28,7 @@ static void free_memo(kin_world *world, kin_path_memo *memo) {
 }
 
 void kin_paths_free(kin_paths *paths) {
-    for (int i = 0; i < KIN_PATH_MEMOS; i++)
+    for (uint32_t i = 0; i < paths->most_asked + KIN_SPARE_PATH_MEMOS; i++)
         free_memo(paths->world, &paths->memos[i]);
     free_memo(paths->world, &paths->passing);
     free_memo(paths->world, &paths->visited);
@@ -44,28 +44,34 @@ static void empty(kin_world *world, kin_path_memo *memo) {
     }
     memo->epoch = *world->layout.epoch;
     memo->era = world->layout.era;
-    memo->is_filled = memo->meets_absent = false;
+    memo->is_filled = memo->meets_future = memo->meets_unloaded = false;
 }
 
 static bool is_same(const kin_path_question *a, const kin_path_question *b) {
-    return a->link == b->link && a->having == b->having && a->to == b->to && a->from == b->from;
+    return a->link == b->link && a->having == b->having && a->to == b->to && a->from == b->from &&
+           a->subquery == b->subquery;
 }
 
-static bool is_current(const kin_world *world, const kin_path_memo *memo) {
+static bool is_current(const kin_paths *paths, const kin_path_memo *memo) {
+    const kin_world *world = paths->world;
     const kin_path_question *question = &memo->question;
+    if (question->subquery) return memo->round == paths->round;
     if (memo->era != world->layout.era || question->link->changed_at > memo->epoch) return false;
-    if (memo->meets_absent && *world->layout.epoch != memo->epoch) return false;
+    if (memo->meets_future && *world->layout.epoch != memo->epoch) return false;
+    if (memo->meets_unloaded && world->slots.restored_at > memo->epoch) return false;
     return !question->having || question->having->changed_at <= memo->epoch;
 }
 
 kin_path_memo *kin_paths_memo(kin_paths *paths, kin_path_question question, bool is_passing) {
     kin_path_memo *memo = is_passing ? &paths->passing : paths->memos;
-    for (int i = 1; !is_passing && i < KIN_PATH_MEMOS && !is_same(&memo->question, &question); i++) {
+    const uint32_t count = is_passing ? 0 : paths->most_asked + KIN_SPARE_PATH_MEMOS;
+    for (uint32_t i = 1; i < count && !is_same(&memo->question, &question); i++) {
         kin_path_memo *other = &paths->memos[i];
         if (other->last_use < memo->last_use || is_same(&other->question, &question)) memo = other;
     }
-    if (!is_same(&memo->question, &question) || !is_current(paths->world, memo)) empty(paths->world, memo);
+    if (!is_same(&memo->question, &question) || !is_current(paths, memo)) empty(paths->world, memo);
     memo->question = question;
+    memo->round = paths->round;
     memo->last_use = ++paths->uses;
     return memo;
 }
@@ -100,7 +106,16 @@ static inline bool set_answer(kin_paths *paths, kin_path_memo *memo, kin_entity 
     if ((chunk >= memo->pages.count || !memo->pages.items[chunk]) && !add_page(paths->world, memo, chunk))
         return fail(paths, memo);
     memo->pages.items[chunk][kin_slot_index(slot)] = (uint64_t)memo->generation << 32 | answer;
+    paths->work++;
     return true;
+}
+
+kin_subquery_answer kin_paths_answer(const kin_path_memo *memo, kin_entity entity) {
+    return (kin_subquery_answer)answer_for(memo, entity);
+}
+
+void kin_paths_set_answer(kin_paths *paths, kin_path_memo *memo, kin_entity entity, kin_subquery_answer answer) {
+    set_answer(paths, memo, entity, answer);
 }
 
 /* ---- Single links ---- */
@@ -200,7 +215,9 @@ static bool search(kin_paths *paths, kin_path_memo *memo, const kin_typedef *lin
         for (uint32_t i = 0; i < targets.end; i++) {
             const kin_entity target = targets.items[i];
             if (!kin_layout_alive(&world->layout, target)) {
-                memo->meets_absent |= target && kin_is_future_id(world, target);
+                const bool is_unloaded = target && kin_status_of(world, target) == KIN_ERR_NOT_LOADED;
+                memo->meets_unloaded |= is_unloaded;
+                memo->meets_future |= target && !is_unloaded && kin_is_future_id(world, target);
             } else if (answer_for(memo, target) == UNKNOWN) {
                 if (!set_answer(paths, memo, target, mark_of(target))) return false;
                 paths->found.items[paths->found.count++] = target;

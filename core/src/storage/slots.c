@@ -112,7 +112,7 @@ kin_status kin_chunk_restore(kin_world *world, uint32_t chunk, kin_group *group)
     if (group) group->population += restored->alive_count + restored->unloaded_count;
     assign_chunk(world, chunk, group);
     world->types.reach_state = KIN_REACH_STALE;
-    ++*world->layout.epoch;
+    world->slots.restored_at = ++*world->layout.epoch;
     return KIN_OK;
 }
 

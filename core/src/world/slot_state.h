@@ -82,6 +82,7 @@ typedef struct kin_slots {
      */
     bool has_future_targets;
     size_t alive_count;
+    uint64_t restored_at; /* the epoch at which a chunk was last loaded or unloaded */
     kin_ageing ageing;
 } kin_slots;
 
