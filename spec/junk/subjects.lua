@@ -26,6 +26,7 @@ function subjects.populate()
   local child, dead = world:spawn { Position = {}, Frozen = true, Parent = root }, world:spawn()
   world:destroy(dead)
   local query, commands, path = world:query(Position), world:commands(), world:get(root, Path)
+  local x = kin.var "x"
   local things = {
     world,
     transforms,
@@ -53,6 +54,20 @@ function subjects.populate()
     kin.depth(Parent),
     kin.order(kin.descending(Position.x)),
     world:query(kin.order(Position.y)),
+    x,
+    kin.this,
+    kin.edge(Children),
+    kin.edge(Parent, x),
+    kin.reaches(Parent, root),
+    kin.up(Parent, Note),
+    kin.on(x, Position, kin.where(Position.y, 0)),
+    kin.none(kin.is(root), kin.target(Children, x)),
+    { Parent, Parent },
+    world:query(kin.edge(Children)),
+    world:query(x, kin.edge(Children, x), kin.on(x, Position, kin.up(Parent, Note))),
+    world:query(Position, kin.any(kin.reaches(Parent, x), kin.via({ Parent, Parent }, Note))),
+    world:tag("Paused", { hides = { Children } }),
+    world:prefab("Camp", { Position = {}, Children = { { { Frozen = true }, x = 1 } } }),
     world:get(root, Position),
     world:get(root, Note),
     world:get(root, Note).m,

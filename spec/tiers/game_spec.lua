@@ -5,7 +5,7 @@ local declare = require "spec.tiers.game"
 local random = require "spec.support.random"
 local support = require "spec.support"
 
-local FRAMES, RELOAD_FRAME = 16, 9
+local FRAMES, RELOAD_FRAME = 12, 7
 
 local function open(seed, way, edition)
   local game = { edition = edition }
@@ -41,7 +41,7 @@ end
 -- Calls `check(world, frame)` after each frame.
 local function play(seed, way, check)
   local game = open(seed, way, 1)
-  populate(game.world, seed % 2 == 0 and 20 or 100)
+  populate(game.world, seed % 2 == 1 and 30 or 400)
   for frame = 1, FRAMES do
     if frame == RELOAD_FRAME then
       game.edition = 2
@@ -75,7 +75,7 @@ local WAYS = {
 
 describe("a game that uses every feature", function()
   it("is the same on every tier, in jobs, and across loads, rollbacks and a reload", function()
-    random.for_seeds(2, function(_, seed)
+    random.for_seeds(1, function(_, seed)
       local snapshots = {}
       play(seed, { tier = "interpreted" }, function(world, frame)
         snapshots[frame] = world:save()

@@ -18,7 +18,9 @@ local function fail_at(turn, name, call, kept)
   local scene = scenes.new()
   local world = scene.world
   local failed, ok, message = faults.call(turn, COUNTS[arg[1]], call, scene)
-  assert(ok or (failed and tostring(message):find("memory")), name .. ": " .. tostring(message))
+  -- Lua 5.4 does not say why a stack could not grow.
+  local is_explained = tostring(message):find("memory") or tostring(message):find("stack overflow")
+  assert(ok or (failed and is_explained), name .. ": " .. tostring(message))
   scenes.check(world)
   if world:alive(scene.e) then
     call(scene)

@@ -214,6 +214,38 @@ local function edges(s)
   world:destroy(e)
 end
 
+local function join(s)
+  local world, x, y = s.world, kin.var "x", kin.var "y"
+  world:links("Sees", { fields = { label = "string" } })
+  world:set(s.children[1], "Sees", { { s.e, label = LONG }, s.children[2] })
+  local unseen = kin.none(kin.on(x, kin.target("Sees", y), kin.on(y, kin.where(s.Item.count, 9))))
+  local query = world:query(x, kin.edge("Sees", x), kin.up("Parent", "Item"), kin.reaches("Parent", s.e), unseen)
+  query:each(function(e, _, edge, item)
+    world:set(e, "Brain", { edge.label, item.label })
+  end)
+  for _, _, edge in query:iter() do
+    edge.label = "seen"
+  end
+  query:plan()
+  world:query(kin.edge "Sees"):first()
+end
+
+-- A changed, ordered query over hidden instances of a prefab, across a new declaration and a rollback.
+local function combine(s)
+  local world = s.world
+  world:tag("Off", { hides = { "Children" } })
+  world:prefab("Camp", { Item = { label = LONG }, Children = { { Item = { count = 1 } } } })
+  local query = world:query("Item", kin.changed("Item", "Parent"), kin.order(s.Item.count))
+  local camp = world:spawn { Camp = true }
+  query:each(read)
+  local data = world:save()
+  world:add(camp, "Off")
+  world:prefab("Camp", { Item = { label = "moved" } })
+  query:left()
+  assert(world:load(data))
+  query:ids()
+end
+
 local function swap(s)
   local bag = s.bag
   bag[1], bag[2] = bag[2], bag[1]
@@ -328,6 +360,7 @@ local CALLS = {
   load_all = load_all,
   load_shared = load_shared,
   arrange = arrange,
+  join = function(s) join(s); combine(s) end,
   swap = swap,
   edges = edges,
   watch = watch,
