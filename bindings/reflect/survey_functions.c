@@ -158,7 +158,8 @@ static int mark_targets(lua_State *L) {
     marks *set = kin_lua_check(L, 3, &marks_class);
     set->core = kin_lua_core(L, world);
     for (size_t work = 0; work < CALL_WORK && chunk < kin_reflect_chunk_count(set->core); chunk++)
-        work += CHUNK_WORK + kin_reflect_links(set->core, chunk, type, mark_target, set);
+        work +=
+            CHUNK_WORK + kin_reflect_links(set->core, chunk, type, (kin_link_visitor){mark_target, set, 1, UINT64_MAX});
     lua_pushvalue(L, 3);
     push_next_chunk(L, world, chunk);
     return 2;
@@ -251,7 +252,6 @@ static int compare_ids(const void *left, const void *right) {
 
 /* Returns the position of `linked` among the targets, or their count if it is not one. */
 static size_t find_target(const sources *self, kin_entity linked) {
-    if (self->count == 0 || linked < self->ids[0] || linked > self->ids[self->count - 1]) return self->count;
     const kin_entity *found = bsearch(&linked, self->ids, self->count, sizeof linked, compare_ids);
     return found ? (size_t)(found - self->ids) : self->count;
 }
@@ -291,9 +291,11 @@ static int find_sources(lua_State *L) {
     const kin_type type = check_type(L, world, 2);
     sources *self = kin_lua_check(L, 3, &sources_class);
     uint32_t chunk = check_chunk(L, 4);
+    if (self->count == 0 || self->ids[0] == 0) return 0;
+    const kin_link_visitor visitor = {note_source, self, self->ids[0], self->ids[self->count - 1]};
     const kin_world *core = kin_lua_core(L, world);
     for (size_t work = 0; work < CALL_WORK && chunk < kin_reflect_chunk_count(core); chunk++)
-        work += CHUNK_WORK + kin_reflect_links(core, chunk, type, note_source, self);
+        work += CHUNK_WORK + kin_reflect_links(core, chunk, type, visitor);
     push_next_chunk(L, world, chunk);
     return 1;
 }

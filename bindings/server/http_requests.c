@@ -11,7 +11,7 @@
 enum {
     MAX_BODY_BYTES = 65536,
     PIECE_BYTES = 512,
-    ANSWER_SECONDS = 10
+    ANSWER_SECONDS = 30
 };
 
 /* The build generates this array from inspector/page. */

@@ -56,28 +56,39 @@ uint32_t kin_reflect_entities(const kin_world *world, uint32_t chunk, kin_type t
     return count;
 }
 
-size_t kin_reflect_links(const kin_world *world, uint32_t chunk, kin_type type, kin_reflect_link_fn visit,
-                         void *context) {
+size_t kin_reflect_links(const kin_world *world, uint32_t chunk, kin_type type, kin_link_visitor visitor) {
     const kin_typedef *link = kin_link_type(world, type);
-    kin_entity holders[KIN_CHUNK_SLOTS];
+    const kin_block *block = link ? kin_store_block(&link->store, chunk) : NULL;
+    if (!block) return 0;
+    const bool is_single = link->store.kind == KIN_LINK;
     size_t total = 0;
-    for (uint32_t i = 0, count = link ? kin_reflect_entities(world, chunk, type, holders) : 0; i < count; i++) {
-        const kin_targets targets = kin_targets_of(link, holders[i]);
-        for (uint32_t position = 0; position < targets.end; position++)
-            if (targets.items[position]) visit(context, holders[i], targets.items[position]);
-        total += targets.count;
+    for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
+        for (uint64_t bits = block->mask[word]; bits; bits &= bits - 1) {
+            const uint32_t slot = chunk * KIN_CHUNK_SLOTS + word * 64 + kin_lowest_bit(bits);
+            const kin_targets targets = is_single ? (kin_targets){kin_block_target(block, slot), 1, 1}
+                                                  : kin_list_targets(*kin_block_list(block, slot));
+            for (uint32_t i = 0; i < targets.end; i++) {
+                if (targets.items[i] - visitor.lowest <= visitor.highest - visitor.lowest)
+                    visitor.visit(visitor.context, kin_layout_entity(&world->layout, slot), targets.items[i]);
+            }
+            total += targets.count;
+        }
     }
     return total;
 }
 
-static size_t string_bytes(kin_world *world, kin_entity entity, kin_type type) {
-    const kin_record_info *record = kin_reflect_record(world, type);
+/* `buffer` is NULL unless the type is a buffer. */
+static size_t string_bytes(const kin_schema *schema, const kin_block *block, uint32_t slot, const kin_buffer *buffer) {
+    const kin_record_info *record = &schema->info.record;
     size_t bytes = 0;
     for (uint32_t field = 0; field < record->field_count; field++) {
         if (record->fields[field].scalar != KIN_STRING) continue;
-        const kin_text *text;
-        for (size_t row = 0; (text = kin_reflect_cell(world, entity, type, row, field)) != NULL; row++)
+        for (size_t row = 0; row < (buffer ? buffer->count : schema->info.kind != KIN_BUFFER); row++) {
+            const kin_text *text =
+                buffer ? (void *)((char *)kin_buffer_record(schema, buffer, row) + record->fields[field].offset)
+                       : kin_schema_cell(schema, block, field, slot);
             bytes += text->length ? text->length + 1 : 0;
+        }
     }
     return bytes;
 }
@@ -98,7 +109,7 @@ size_t kin_reflect_bytes(kin_world *world, uint32_t chunk, kin_type type) {
         const kin_buffer *buffer = found->store.kind == KIN_BUFFER ? *kin_block_buffer(block, slot) : NULL;
         if (buffer) bytes += sizeof *buffer + (size_t)buffer->capacity * schema->info.record.size;
         if (found->store.kind == KIN_LINKS) bytes += kin_list_bytes(*kin_block_list(block, slot));
-        if (schema->owns_values && !kin_is_link(found)) bytes += string_bytes(world, holders[i], type);
+        if (schema->owns_values && !kin_is_link(found)) bytes += string_bytes(schema, block, slot, buffer);
     }
     return bytes;
 }

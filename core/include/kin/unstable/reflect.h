@@ -25,10 +25,15 @@ uint32_t kin_reflect_chunk_count(const kin_world *world);
  */
 uint32_t kin_reflect_entities(const kin_world *world, uint32_t chunk, kin_type type, kin_entity *entities);
 
-/* Calls `visit`, which may not call kin, for each link of a type whose holder lies in the chunk. Returns how many. */
-typedef void (*kin_reflect_link_fn)(void *context, kin_entity holder, kin_entity target);
-size_t kin_reflect_links(const kin_world *world, uint32_t chunk, kin_type type, kin_reflect_link_fn visit,
-                         void *context);
+/* What to do with each link whose target's id lies from `lowest` to `highest`. `visit` may not call kin. */
+typedef struct kin_link_visitor {
+    void (*visit)(void *context, kin_entity holder, kin_entity target);
+    void *context;
+    kin_entity lowest, highest; /* `lowest` is at least 1 */
+} kin_link_visitor;
+
+/* Visits the links of a type whose holders lie in the chunk. Returns how many links it has looked at. */
+size_t kin_reflect_links(const kin_world *world, uint32_t chunk, kin_type type, kin_link_visitor visitor);
 
 /*
  * Returns the bytes of a type's columns, lists, buffers and strings in the chunk. The records of links all count
