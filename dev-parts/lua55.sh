@@ -17,6 +17,7 @@ select_lua55() {
   build_dir+=-lua5.5
   runtimes=lua5.5
   cmake_options+=("${lua55_options[@]}")
+  export LD_RUN_PATH=$lua55/lib # for the programs that the manual's examples link
 }
 
 # Gives Lua 5.5 a copy of Debian's busted and of the other modules that the specs use.

@@ -59,6 +59,14 @@ static size_t heap_bytes(lua_State *L) {
 /* Steps the collector as if `bytes` had been allocated, and returns whether that ended a cycle. */
 static bool step(lua_State *L, size_t bytes) {
 #if KIN_LUA55
+    /*
+     * A step of Lua 5.5 does a fixed amount of work, however many bytes it is told of, so they are told in pieces of
+     * that size. Allocating a few times the heap's size is enough for a whole cycle.
+     */
+    const int step_size = lua_gc(L, LUA_GCPARAM, LUA_GCPSTEPSIZE, -1);
+    const size_t piece = step_size > KILOBYTE ? (size_t)step_size : KILOBYTE, most = 4 * heap_bytes(L);
+    for (bytes = bytes < most ? bytes : most; bytes > piece; bytes -= piece)
+        if (lua_gc(L, LUA_GCSTEP, piece) == 1) return true;
     return lua_gc(L, LUA_GCSTEP, bytes) == 1;
 #else
     size_t kilobytes = bytes / KILOBYTE;

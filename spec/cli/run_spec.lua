@@ -51,9 +51,9 @@ describe(kin, function()
     for _, arguments in ipairs { "--help", "-h", "help", "run --help" } do
       local result = run(arguments)
       assert.same({ 0, "" }, { result.status, result.err })
-      assert.matches("usage: " .. kin .. " run SCRIPT", result.out, 1, true)
+      assert.matches(kin .. " run SCRIPT", result.out, 1, true)
     end
-    assert.matches("^kin %d+%.%d+%.%d+ %(" .. (jit and "LuaJIT 2" or "Lua 5%.4"), run("--version").out)
+    assert.matches("^kin %d+%.%d+%.%d+ %(" .. (jit and "LuaJIT 2" or _VERSION), run("--version").out)
   end)
 
   it("exits with 2 after wrong usage", function()

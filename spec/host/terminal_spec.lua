@@ -1,7 +1,7 @@
 -- The example C host, end to end. It is built for Lua 5.4.
 local shell = require "spec.cli.shell"
 
-if jit then
+if _VERSION ~= "Lua 5.4" then
   return
 end
 

@@ -3,7 +3,7 @@ local Client = require "spec.inspector.client"
 local kin = require "kin"
 local shell = require "spec.cli.shell"
 
-local KIN, TOKEN = jit and "kin-jit" or "kin", "0123456789abcdef"
+local KIN, TOKEN = shell.kin, "0123456789abcdef"
 
 local GAME = [[
 return function(world)

@@ -202,13 +202,13 @@ describe("every public function survives junk", function()
   end)
 
   it("from finalizers that run in the middle of other calls", function()
-    local pause = collectgarbage("setpause", 0)
+    local pause = collector.set("pause", 0)
     -- The collector's new pause takes effect with the next cycle.
     collectgarbage()
     local pending, running = 0, true
     finally(function()
       running = false
-      collectgarbage("setpause", pause)
+      collector.set("pause", pause)
     end)
     local finalized = 0
     survives(6, function(call, caller)

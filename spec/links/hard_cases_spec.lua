@@ -188,7 +188,8 @@ describe("a hard case:", function()
     assert.equal(0.1 * MILLION, world:count())
   end)
 
-  for name, failure in pairs { ["a string"] = { "broken" }, ["a table"] = { {} }, ["nil"] = {} } do
+  local no_value = _VERSION ~= "Lua 5.5" and {} or nil -- Lua 5.5 cannot raise nil
+  for name, failure in pairs { ["a string"] = { "broken" }, ["a table"] = { {} }, ["nil"] = no_value } do
     it("a hook that raises " .. name .. " in mid-cascade", function()
       declare_cascade()
       local calls, bystander, root = 0, world:spawn(), tree()

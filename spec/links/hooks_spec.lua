@@ -242,7 +242,9 @@ describe("hooks", function()
       declare("Table", failure)
       declare("Nil", nil)
       assert.equal(failure, select(2, pcall(world.spawn, world, { Table = true })))
-      assert.same(support.pack(false, nil), support.pack(pcall(world.spawn, world, { Nil = true })))
+      if _VERSION ~= "Lua 5.5" then -- which itself replaces a nil by a message
+        assert.same(support.pack(false, nil), support.pack(pcall(world.spawn, world, { Nil = true })))
+      end
     end)
 
     it("do not fail an outer hook that catches the error, nor a later call", function()

@@ -1,4 +1,5 @@
 -- Lua values in snapshots.
+local collector = require "spec.support.collector"
 local kin = require "kin"
 local support = require "spec.support"
 
@@ -160,18 +161,14 @@ describe("finalizers that run during a save or a load", function()
       end
     end
 
-    -- Each allocation runs a whole collection.
-    local pause, speed = collectgarbage("setpause", 0), collectgarbage("setstepmul", jit and 0 or 1000)
-    pcall(collectgarbage, "incremental", 0, 0, 40)
+    local relax = collector.hurry()
     meddle()
     collectgarbage()
     local ran, loaded, message = pcall(function()
       return world:load(world:save())
     end)
     active = false
-    collectgarbage("setpause", pause)
-    collectgarbage("setstepmul", speed)
-    pcall(collectgarbage, "incremental", 0, 0, 13)
+    relax()
     assert.same({ true, true, nil }, { ran, loaded, message })
     assert.is_true(runs > 8)
   end)

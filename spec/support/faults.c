@@ -24,7 +24,8 @@ static void *allocate_or_fail(void *context, void *block, size_t old_size, size_
  * whether `fn` returned, and its error. Lua 5.4 collects and tries once more, so it takes two failures to raise there.
  */
 static int call(lua_State *L) {
-    faults self = {.until_first = luaL_checkinteger(L, 1), .left = luaL_checkinteger(L, 2)};
+    static faults self; /* a long string of Lua 5.5 is freed through the allocator that it was made with */
+    self = (faults){.until_first = luaL_checkinteger(L, 1), .left = luaL_checkinteger(L, 2)};
     luaL_checktype(L, 3, LUA_TFUNCTION);
     self.allocate = lua_getallocf(L, &self.context);
     lua_setallocf(L, allocate_or_fail, &self);

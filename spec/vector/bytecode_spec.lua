@@ -22,8 +22,10 @@ describe("the bytecode reader", function()
   end)
 
   it("declines other versions and formats", function()
-    -- LuaJIT 2.0, a later format, a private one and an unknown flag. Lua 5.3, 5.5, a private format and 32-bit numbers.
+    -- LuaJIT 2.0, a later format, a private one and an unknown flag. Lua 5.3, the other of 5.4 and
+    -- 5.5, a private format and 32-bit numbers.
     local changes = jit and { { 4, 1 }, { 4, 3 }, { 4, 0x82 }, { 5, 0x28 } }
+      or _VERSION == "Lua 5.5" and { { 5, 0x53 }, { 5, 0x54 }, { 6, 1 }, { 23, 4 }, { 32, 4 } }
       or { { 5, 0x53 }, { 5, 0x55 }, { 6, 1 }, { 14, 4 }, { 15, 4 } }
     for _, change in ipairs(changes) do
       assert.is_false(recognises(with_byte(dump, change[1], change[2])), change[1])

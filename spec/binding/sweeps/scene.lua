@@ -1,4 +1,5 @@
 -- A world with some of everything, and a call of each kind on it, for the sweeps that disturb every call in turn.
+local collector = require "spec.support.collector"
 local kin = require "kin"
 local transform = require "kin.transform"
 
@@ -396,18 +397,9 @@ end
 
 -- Makes each allocation run a whole collection, and returns a function that undoes that.
 local function hurry_collector()
-  local pause, speed = collectgarbage("setpause", 0), collectgarbage("setstepmul", jit and 0 or 1000)
-  if not jit then
-    collectgarbage("incremental", 0, 0, 40)
-  end
+  local relax = collector.hurry()
   collectgarbage()
-  return function()
-    collectgarbage("setpause", pause)
-    collectgarbage("setstepmul", speed)
-    if not jit then
-      collectgarbage("incremental", 0, 0, 13)
-    end
-  end
+  return relax
 end
 
 return { new = new_scene, CALLS = CALLS, check = check, on_collect = on_collect, hurry_collector = hurry_collector }
