@@ -141,7 +141,7 @@ describe("the colony", function()
   end)
 
   it("runs under `kin run`", function()
-    local result = shell.run(("%s run %s --frames 3 --dt 2"):format(jit and "kin-jit" or "kin", EXAMPLE))
+    local result = shell.run(("%s run %s --frames 3 --dt 2"):format(shell.kin, EXAMPLE))
     assert.same({ 0, "" }, { result.status, result.err })
     assert.matches("Run!.*the traders, are at war with the wolves.*6 s: %d+ colonists.*carries 4%.%d%d kg", result.out)
   end)

@@ -1,5 +1,6 @@
 -- Calls every public function with junk, with things of another world or a closed one, from coroutines and from
 -- finalizers. A call may raise, but the process must survive and the world must stay valid.
+local collector = require "spec.support.collector"
 local lfs = require "lfs"
 local support = require "spec.support"
 local random = require "spec.support.random"
