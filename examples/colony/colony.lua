@@ -183,7 +183,7 @@ return function(world)
       end
       if partner ~= e and world:has(partner, Needs) then
         world:relate(e, Opinion, partner)
-        local opinion = world:edge(e, Opinion, partner)
+        local opinion = assert(world:edge(e, Opinion, partner))
         opinion.value = opinion.value + world:random() * 0.8 - 0.3
       end
     end,

@@ -44,8 +44,9 @@ return function(world)
 
   world:system("briefing", {
     init = function()
+      local us = kin.is(assert(world:find("colony")))
       local pact, feud = kin.edge("Standing", ally), kin.on(ally, kin.edge("Standing", enemy))
-      for _, friend, foe, ours, theirs in world:query(kin.is(world:find("colony")), ally, enemy, pact, feud):iter() do
+      for _, friend, foe, ours, theirs in world:query(us, ally, enemy, pact, feud):iter() do
         if ours.value > 0.5 and theirs.value < -0.5 then
           print(("Our allies, the %s, are at war with the %s."):format(world:label(friend), world:label(foe)))
         end

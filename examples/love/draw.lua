@@ -34,7 +34,7 @@ local SHAPES = { [0] = horse, soldier, captain }
 
 ---@param world kin.World
 return function(world)
-  local Position, Look = world:type("Position"), world:type("Look")
+  local Position, Look = assert(world:type("Position")), assert(world:type("Look"))
 
   local function draw(name, query, each)
     world:system("draw " .. name, { phase = "draw", query = query, each = each })

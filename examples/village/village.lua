@@ -68,11 +68,10 @@ return function(world)
     }
   end
 
-  local guilds = world:query(kin.all(Guild))
-
   local function take_up_trades(e)
     for _ = 1, world:random(2) do
-      world:relate(e, MemberOf, pick(guilds:ids()), { rank = world:random(5) == 1 and "master" or "apprentice" })
+      local guild = assert(world:find(Guild.name, pick(GUILDS)))
+      world:relate(e, MemberOf, guild, { rank = world:random(5) == 1 and "master" or "apprentice" })
     end
   end
 
