@@ -32,12 +32,8 @@ return function(world)
       local colonists, raiders = world:query("Colonist"):count(), world:query("Raider"):count()
       print(census:format(world:time(), colonists, raiders, died, world:query("Job"):count()))
       if player then
-        print(
-          ("       The player has %.0f health, and carries %.2f kg."):format(
-            world:get(player, "Health").hp,
-            weight(player)
-          )
-        )
+        local health = world:get(player, "Health").hp
+        print(("       The player has %.0f health, and carries %.2f kg."):format(health, weight(player)))
       end
     end,
   })
