@@ -194,7 +194,7 @@ static uint64_t work_of(network *self, bool disturbs, const kin_term *terms, siz
 #define WORK_OF(self, disturbs, ...) work_of(self, disturbs, (kin_term[]){__VA_ARGS__}, COUNT_OF(kin_term, __VA_ARGS__))
 
 enum {
-    SHAPES = 6
+    SHAPES = 7
 };
 
 static void count_work(size_t size, uint64_t *work) {
@@ -220,6 +220,9 @@ static void count_work(size_t size, uint64_t *work) {
     for (size_t i = 0; i < sizeof ups / sizeof *ups; i++)
         ups[i] = (kin_term){.op = KIN_TERM_UP, .type = self.styles[i], .link = self.parent};
     work[5] = work_of(&self, true, ups, sizeof ups / sizeof *ups);
+    /* Those with no odd ancestor. */
+    work[6] = WORK_OF(&self, false, {.op = KIN_TERM_UNLESS, .nested = 3},
+                      {.op = KIN_TERM_REACHES, .type = self.parent, .variable = ENEMY}, on_enemy, odd);
     kin_test_close_world(&heap, self.world);
 }
 

@@ -25,6 +25,7 @@ typedef struct planner {
     kin_paths *paths;
     const kin_query *query;
     uint32_t goal_count;
+    uint32_t first_goal; /* of the subquery that is being planned; 0 outside subqueries */
     bool may_index;
     bool avoids_expanding;
     float scanned; /* how many entities a scan is estimated to find */
@@ -37,6 +38,7 @@ typedef struct choice {
     bool is_backward;
     float growth; /* the rows after it for each row before it */
     float rank;   /* the lowest goes first */
+    bool keeps_answers;
 } choice;
 
 static kin_typedef *type_of(const planner *self, const kin_join_step *step) {
@@ -160,7 +162,7 @@ static float growth_of(planner *self, kin_join_goal *goal, bool is_backward) {
 }
 
 static choice expansion(const planner *self, kin_join_goal *goal, kin_join_op op, bool is_backward, float growth) {
-    return (choice){goal, op, is_backward, growth, self->avoids_expanding ? INFINITY : KIN_JOIN_END + growth};
+    return (choice){goal, op, is_backward, growth, self->avoids_expanding ? INFINITY : KIN_JOIN_END + growth, false};
 }
 
 static choice better(choice a, choice b) {
@@ -175,20 +177,44 @@ static choice test_choice(const planner *self, kin_join_goal *goal) {
         kept = fmaxf(count / (float)(self->query->world->slots.alive_count + 1), 0.05F);
     }
     /* The ops are declared in the order of their costs, but following a single link is cheaper than a search. */
-    return (choice){goal, op, false, kept, (float)op + kept};
+    return (choice){goal, op, false, kept, (float)op + kept, false};
 }
 
-static choice link_choice(planner *self, kin_join_goal *goal, bool is_backward) {
+/*
+ * Returns whether a subquery only asks if some end of the goal's paths passes tests that are the same for every row.
+ * One search can then answer for all the entities that it meets.
+ */
+static bool can_share_search(const planner *self, const kin_join_goal *goal, uint32_t filled) {
+    if (self->first_goal == 0 || goal->step.op != KIN_JOIN_REACHES) return false;
+    for (uint32_t i = self->first_goal; i < self->goal_count; i++) {
+        const kin_join_goal *other = &self->plan->goals[i];
+        if (other == goal || other->is_met) continue;
+        const kin_term *first = self->query->terms + other->step.term;
+        const kin_term *end = kin_term_has_subqueries(first) ? kin_term_after(first) : first + 1;
+        if ((bit_of(other->step.subject) | kin_terms_registers(first, end, true)) & filled) return false;
+        for (const kin_term *term = first; term != end; term++)
+            if (term->op == KIN_TERM_REACHES) return false;
+    }
+    return true;
+}
+
+static choice link_choice(planner *self, kin_join_goal *goal, bool is_backward, uint32_t filled) {
     const kin_typedef *type = type_of(self, &goal->step);
     const choice none = {.rank = INFINITY};
-    if (goal->step.op == KIN_JOIN_IS) return (choice){goal, KIN_JOIN_COPY, is_backward, 1, KIN_JOIN_HAS};
+    if (goal->step.op == KIN_JOIN_IS) return (choice){goal, KIN_JOIN_COPY, is_backward, 1, KIN_JOIN_HAS, false};
     if (is_backward && !has_holders_at_hand(self->query->world, type, self->query->terms, goal->step.object) &&
         !(self->may_index && kin_query_may_index(self->query->world, type)))
         return none;
     const kin_typedef *followed = is_backward ? type->rules.inverse : type;
     if (goal->step.op == KIN_JOIN_LINKS && followed && followed->store.kind == KIN_LINK)
-        return (choice){goal, KIN_JOIN_FOLLOW, is_backward, 1, KIN_JOIN_REACHES};
+        return (choice){goal, KIN_JOIN_FOLLOW, is_backward, 1, KIN_JOIN_REACHES, false};
     if (self->avoids_expanding) return none;
+    if (!is_backward && can_share_search(self, goal, filled)) {
+        /* Only a single end is better, since the paths to it are remembered across changes. */
+        choice shared = expansion(self, goal, KIN_JOIN_FOLLOW_PATHS, false, 1.5F);
+        shared.keeps_answers = true;
+        return shared;
+    }
     return expansion(self, goal, goal->step.op == KIN_JOIN_LINKS ? KIN_JOIN_FOLLOW_ALL : KIN_JOIN_FOLLOW_PATHS,
                      is_backward, growth_of(self, goal, is_backward));
 }
@@ -208,7 +234,7 @@ static choice choice_for(planner *self, kin_join_goal *goal, uint32_t filled) {
     }
     const bool has_object = is_known(step->object, filled);
     if (has_subject && has_object) return test_choice(self, goal);
-    if (kin_term_ties(term) && has_subject != has_object) best = link_choice(self, goal, has_object);
+    if (kin_term_ties(term) && has_subject != has_object) best = link_choice(self, goal, has_object, filled);
     const kin_type required = has_subject ? 0 : kin_term_required_type(term);
     if (!required) return best;
     const float holders = (float)self->query->world->layout.stores[required]->population;
@@ -231,6 +257,7 @@ static void plan_subquery(planner *self, const kin_term *first, const kin_term *
     const planner saved = *self;
     const uint32_t registers = self->plan->registers;
     self->avoids_expanding = false;
+    self->first_goal = self->goal_count;
     self->plan->registers |= kin_terms_registers(first, end, false);
     add_goals(self, first, end, outer->subject, false, false);
     plan_scope(self, saved.goal_count, outer->filled & registers);
@@ -254,6 +281,7 @@ static void write_step(planner *self, const choice *chosen, uint32_t filled) {
     step->op = (uint8_t)chosen->op;
     step->is_backward = chosen->is_backward;
     step->filled = filled;
+    step->keeps_answers = chosen->keeps_answers;
     self->plan->goes_backward |= chosen->is_backward && chosen->op != KIN_JOIN_COPY;
     self->plan->scans |= chosen->op == KIN_JOIN_SCAN;
     if (step->op != KIN_JOIN_UNLESS && step->op != KIN_JOIN_EITHER) return;
@@ -346,7 +374,7 @@ static void plan_query(kin_join_plan *plan, kin_paths *paths, const kin_query *q
     const kin_term *end = query->term_count ? query->terms + query->term_count : query->terms;
     const uint32_t own = 1U << KIN_THIS_REGISTER;
     const bool finds_holders = kind != KIN_PLAN_ENTITIES && (query->traits & KIN_QUERY_COLUMNS);
-    planner self = {plan, paths, query, 0, may_index, kind == KIN_PLAN_SLOTS, (float)kin_scan_estimate(query)};
+    planner self = {plan, paths, query, 0, 0, may_index, kind == KIN_PLAN_SLOTS, (float)kin_scan_estimate(query)};
     plan->serial = query->serial;
     plan->kind = kind;
     plan->step_count = 0;

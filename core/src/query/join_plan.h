@@ -54,7 +54,10 @@ typedef struct kin_join_step {
     uint16_t column;
     kin_join_operand subject, object;
     uint32_t filled; /* the registers that are filled before the step */
-    /* For a step with subqueries: whether it keeps their answers, by the one register in `inputs` if there is one. */
+    /*
+     * For a step with subqueries: whether it keeps their answers, by the one register in `inputs` if there is one. For
+     * KIN_JOIN_FOLLOW_PATHS in a subquery: whether it keeps, for each entity on a path, if some end passes the rest.
+     */
     bool keeps_answers;
     uint32_t inputs;
 } kin_join_step;

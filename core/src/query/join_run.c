@@ -230,6 +230,24 @@ static void offer_path_ends(expander *self, const kin_typedef *link, kin_entity 
     paths->found.count = first;
 }
 
+static bool passes_the_rest(void *context, kin_entity end) {
+    expander *self = context;
+    uint64_t found[KIN_CHUNK_WORDS] = {0};
+    self->batch.registers[self->target][add_row(&self->batch, self->source, self->row, self->step->filled, 0)] = end;
+    run_steps(self->runner, &self->runner->joins->plan.steps[self->step->next], &self->batch, found);
+    self->batch.count = 0;
+    return found[0] != 0;
+}
+
+/* Marks the row as found if some end of a path passes the rest of its subquery, which is about that end alone. */
+static void search_for_path_end(expander *self, const kin_typedef *link, kin_entity start) {
+    kin_paths *paths = &self->runner->joins->paths;
+    kin_path_memo *memo = kin_paths_memo(paths, (kin_path_question){link, .subquery = self->step->term + 1U}, false);
+    if (kin_layout_alive(&paths->world->layout, start) &&
+        kin_paths_reach_passing(paths, memo, start, passes_the_rest, self))
+        kin_set_bit(self->found, origin_of(self->source, self->row));
+}
+
 static void expand_row(expander *self) {
     const kin_query *query = self->runner->query;
     const kin_join_step *step = self->step;
@@ -245,7 +263,9 @@ static void expand_row(expander *self) {
     }
     const kin_typedef *link = link_of(query, step);
     const kin_entity start = value_in_row(self, step->is_backward ? step->object : step->subject);
-    if (step->op == KIN_JOIN_FOLLOW_PATHS)
+    if (step->keeps_answers)
+        search_for_path_end(self, link, start);
+    else if (step->op == KIN_JOIN_FOLLOW_PATHS)
         offer_path_ends(self, link, start);
     else
         offer_linked(self, link, start);

@@ -165,9 +165,9 @@ static void close_from(kin_paths *paths, kin_path_memo *memo, uint32_t index, ui
  * This is Tarjan's search for strongly connected components. Every open entity reaches the one that is being searched,
  * so they all reach the end once that one does. A component that is finished without that reaches it nowhere.
  */
-bool kin_paths_reach(kin_paths *paths, kin_path_memo *memo, kin_entity entity) {
+static inline bool reaches_end(kin_paths *paths, kin_path_memo *memo, kin_entity entity, kin_path_test test,
+                               void *context) {
     const kin_typedef *link = memo->question.link;
-    if (link->store.kind == KIN_LINK) return kin_paths_climb(paths, memo, parent_of(link, entity)) != 0;
     if (!kin_store_find(&link->store, kin_slot(entity))) return false;
     if (answer_for(memo, entity) != UNKNOWN) return answer_for(memo, entity) == YES;
     paths->open.count = paths->frames.count = 0;
@@ -183,7 +183,8 @@ bool kin_paths_reach(kin_paths *paths, kin_path_memo *memo, kin_entity entity) {
         const kin_entity target = targets.items[frame->position++];
         if (!kin_layout_alive(&paths->world->layout, target)) continue;
         const bool has_links = kin_store_find(&link->store, kin_slot(target)) != NULL;
-        const uint32_t answer = target == memo->question.to ? YES : has_links ? answer_for(memo, target) : NO;
+        const bool is_end = test ? test(context, target) : target == memo->question.to;
+        const uint32_t answer = is_end ? YES : has_links ? answer_for(memo, target) : NO;
         if (answer == YES) {
             close_from(paths, memo, 0, YES);
             return true;
@@ -192,6 +193,17 @@ bool kin_paths_reach(kin_paths *paths, kin_path_memo *memo, kin_entity entity) {
         if (answer == UNKNOWN && !enter(paths, memo, target)) return false;
     }
     return false;
+}
+
+bool kin_paths_reach(kin_paths *paths, kin_path_memo *memo, kin_entity entity) {
+    const kin_typedef *link = memo->question.link;
+    if (link->store.kind == KIN_LINK) return kin_paths_climb(paths, memo, parent_of(link, entity)) != 0;
+    return reaches_end(paths, memo, entity, NULL, NULL);
+}
+
+bool kin_paths_reach_passing(kin_paths *paths, kin_path_memo *memo, kin_entity entity, kin_path_test test,
+                             void *context) {
+    return reaches_end(paths, memo, entity, test, context);
 }
 
 kin_targets kin_holders_of(const kin_typedef *link, kin_entity target) {

@@ -14,7 +14,7 @@ typedef struct kin_path_question {
     const kin_typedef *having; /* if set: which ancestor has this type? */
     kin_entity to;             /* if set: is this live entity reached? */
     kin_entity from;           /* if set: does this live entity reach the one that is asked about? */
-    uint32_t subquery;         /* in place of the others: does the subquery from this step of the plan have a row? */
+    uint32_t subquery;         /* if set, 1 more than the index of a term: has the subquery a row from there on? */
 } kin_path_question;
 
 typedef struct kin_path_memo {
@@ -69,6 +69,12 @@ kin_entity kin_paths_climb(kin_paths *paths, kin_path_memo *memo, kin_entity ent
 
 /* Returns whether the live entity reaches the question's `to`. */
 bool kin_paths_reach(kin_paths *paths, kin_path_memo *memo, kin_entity entity);
+
+typedef bool (*kin_path_test)(void *context, kin_entity entity);
+
+/* Returns whether the live entity reaches one that passes the test, which may not search along lists itself. */
+bool kin_paths_reach_passing(kin_paths *paths, kin_path_memo *memo, kin_entity entity, kin_path_test test,
+                             void *context);
 
 /* Returns whether the question's `from` reaches the live entity. */
 bool kin_paths_are_reached(kin_paths *paths, kin_path_memo *memo, kin_entity entity);
