@@ -9,9 +9,10 @@ describe("the public headers", function()
   for language, compiler in pairs { c = "${CC:-cc} -std=c11", ["c++"] = "${CXX:-c++} -std=c++11" } do
     it("each compile alone as " .. language, function()
       local result = shell.run(
-        ("%s -x %s -fsyntax-only -Wall -Wextra -Wpedantic -Werror -Icore/include %s"):format(
+        ("%s -x %s -fsyntax-only -Wall -Wextra -Wpedantic -Werror %s %s"):format(
           compiler,
           language,
+          "-Icore/include -Ibindings/include",
           "core/include/kin/*.h bindings/include/kin/*.h"
         )
       )
