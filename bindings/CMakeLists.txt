@@ -138,7 +138,7 @@ function(kin_add_runtime runtime command)
   endif()
 
   if(KIN_TESTS)
-    foreach(name host host_values)
+    foreach(name host host_values host_engine)
       kin_add_test(${name}_${runtime}_test host/tests/${name}_test.c)
       target_link_libraries(${name}_${runtime}_test PRIVATE kin_host_${runtime})
     endforeach()

@@ -1,6 +1,8 @@
 /* Finds out how this runtime behaves, by testing a fresh Lua state whose libraries no script has changed. */
 #include "bytecode/dialect.h"
 
+#include "lua/pure_functions.h"
+
 #include <lualib.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,6 +11,8 @@
 static const char dialect_key = 0;
 
 uintptr_t kin_dialect_identity(const kin_dialect *dialect, lua_State *L, int index) {
+    const kin_pure_function *pure = kin_lua_c_function_to_pure(L, index);
+    if (pure) return (uintptr_t)pure;
     if (!KIN_LUAJIT) return (uintptr_t)lua_tocfunction(L, index);
     /*
      * A LuaJIT built-in is identified by the number in its function object. All ordinary C functions share the number

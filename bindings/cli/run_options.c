@@ -64,6 +64,11 @@ static bool parse_save(const char *text, kin_run_options *options) {
     return *text != '\0';
 }
 
+static bool parse_trace(const char *text, kin_run_options *options) {
+    options->trace = text;
+    return *text != '\0';
+}
+
 static const struct valued_option {
     const char *name, *expects;
     bool (*parse)(const char *text, kin_run_options *options);
@@ -76,6 +81,7 @@ static const struct valued_option {
     {"--port", KIN_CLI_PORT_RANGE, parse_port},
     {"--load", "a file", parse_load},
     {"--save", "a file", parse_save},
+    {"--trace", "a file", parse_trace},
 };
 
 /* Parses `--name value` or `--name=value`, and moves `*index` to the last argument that it used. */

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct kin_run_options {
-    const char *script, *load, *save;
+    const char *script, *load, *save, *trace;
     uint64_t frames;
     int64_t seed;
     double dt;

@@ -1,6 +1,7 @@
 /* `kin run`: a host whose loop does nothing but update. */
 #include "cli/run_options.h"
 #include "cli/subcommands.h"
+#include "cli/trace_file.h"
 #include "cli/web.h"
 #include "kin/host.h"
 #include "kin/unstable/platform.h"
@@ -49,6 +50,7 @@ bool kin_cli_is_interrupted(void) {
 typedef struct session {
     kin_run_options options;
     kin_host *host;
+    kin_trace_file trace;
     bool in_frames;
 } session;
 
@@ -138,6 +140,7 @@ static bool play(session *run) {
     const kin_run_options *options = &run->options;
     if (!kin_cli_preload_server(host) || (options->inspect && !kin_cli_serve(host, options->port, false, stderr)))
         return false;
+    if (options->trace && !kin_trace_file_open(&run->trace, options->trace, kin_host_world(host))) return false;
     const kin_host_load_desc load = {.skip_unknown = options->skip_unknown};
     kin_set_seed(kin_host_world(host), options->seed);
     kin_status started = options->load ? kin_host_resume_with(host, options->script, options->load, &load)
@@ -173,5 +176,6 @@ int kin_cli_run(int argc, char **argv) {
     };
     bool played = kin_host_new(&desc, &run.host) == KIN_OK && play(&run);
     bool closed = kin_host_free(run.host) == KIN_OK;
-    return played && closed ? KIN_EXIT_OK : KIN_EXIT_FAILURE;
+    bool traced = kin_trace_file_close(&run.trace);
+    return played && closed && traced ? KIN_EXIT_OK : KIN_EXIT_FAILURE;
 }

@@ -426,6 +426,11 @@ void kin_ffi_publish_slot(lua_State *L, kin_lua_world *world, int slot, const ch
 /* Pushes a function that the Lua side has put in native.ffi, or returns false and pushes nothing. */
 bool kin_ffi_push_callback(lua_State *L, const char *name);
 
+/* This is the `wrap` of kin_lua_push_pure. */
+static inline bool kin_ffi_push_pure_wrapper(lua_State *L) {
+    return KIN_LUAJIT && kin_ffi_push_callback(L, "wrap_pure");
+}
+
 /* ---- world:time and world:random (time_calls.c) ---- */
 
 /* An address in the calling function's C frame. A sanitizer may move local variables off the stack. */

@@ -8,8 +8,9 @@
 
 typedef struct request {
     kin_host *host;
-    const char *text; /* a path, a phase or source text */
-    const char *save_path;
+    const char *text;      /* a path, a phase or source text */
+    const char *save_path; /* if it is NULL, a load takes `snapshot` */
+    kin_text snapshot;
     const kin_host_load_desc *load;
     double seconds;
     size_t count;
@@ -51,11 +52,26 @@ static void save_file(lua_State *L, void *context) {
     call_with_path(L, call->host, "save_file", call->text);
 }
 
-/* Pushes the method load_file and its three arguments. */
-static void push_load(lua_State *L, const request *call, const char *path) {
+static void save(lua_State *L, void *context) {
+    request *call = context;
+    push_method(L, call->host, "save");
+    call_checked(L, 1);
+    kin_text bytes;
+    bytes.bytes = lua_tolstring(L, -1, &bytes.length);
+    const int saved = luaL_ref(L, LUA_REGISTRYINDEX);
+    luaL_unref(L, LUA_REGISTRYINDEX, call->host->saved);
+    call->host->saved = saved;
+    call->snapshot = bytes;
+}
+
+/* Pushes the method load or load_file, and its three arguments. */
+static void push_load(lua_State *L, const request *call) {
     const kin_host_load_desc desc = call->load ? *call->load : (kin_host_load_desc){.keep = NULL};
-    push_method(L, call->host, "load_file");
-    lua_pushstring(L, path);
+    push_method(L, call->host, call->save_path ? "load_file" : "load");
+    if (call->save_path)
+        lua_pushstring(L, call->save_path);
+    else
+        lua_pushlstring(L, call->snapshot.bytes, call->snapshot.length);
     lua_createtable(L, 0, 3);
     lua_pushboolean(L, desc.skip_unknown);
     lua_setfield(L, -2, "skip_unknown");
@@ -71,9 +87,8 @@ static void push_load(lua_State *L, const request *call, const char *path) {
     lua_setfield(L, -2, "keep");
 }
 
-static void load_file(lua_State *L, void *context) {
-    const request *call = context;
-    push_load(L, call, call->text);
+static void load(lua_State *L, void *context) {
+    push_load(L, context);
     call_checked(L, 3);
 }
 
@@ -91,7 +106,7 @@ static void resume(lua_State *L, void *context) {
     push_method(L, call->host, "script");
     lua_pushstring(L, call->text);
     lua_createtable(L, 0, 1);
-    push_load(L, call, call->save_path);
+    push_load(L, call);
     lua_pushcclosure(L, call_upvalues, 4);
     lua_setfield(L, -2, "before_once");
     call_checked(L, 3);
@@ -182,7 +197,27 @@ kin_status kin_host_load_file(kin_host *host, const char *path) {
 }
 
 kin_status kin_host_load_file_with(kin_host *host, const char *path, const kin_host_load_desc *desc) {
-    return submit(load_file, &(request){.host = host, .text = path, .load = desc});
+    return submit(load, &(request){.host = host, .text = path, .save_path = path, .load = desc});
+}
+
+kin_status kin_host_save(kin_host *host, const void **bytes, size_t *size) {
+    request call = {.host = host};
+    if (!host || !bytes || !size) return KIN_ERR_ARGUMENT;
+    const kin_status status = kin_host_call(host, save, &call);
+    *bytes = call.snapshot.bytes;
+    *size = call.snapshot.length;
+    return status;
+}
+
+kin_status kin_host_load(kin_host *host, const void *bytes, size_t size, const kin_host_load_desc *desc) {
+    request call = {.host = host, .snapshot = {bytes, size}, .load = desc};
+    return host && bytes ? kin_host_call(host, load, &call) : KIN_ERR_ARGUMENT;
+}
+
+kin_status kin_host_resume_from(kin_host *host, const char *path, const void *bytes, size_t size,
+                                const kin_host_load_desc *desc) {
+    return bytes ? submit(resume, &(request){.host = host, .text = path, .snapshot = {bytes, size}, .load = desc})
+                 : KIN_ERR_ARGUMENT;
 }
 
 kin_status kin_host_eval(kin_host *host, const char *source) {

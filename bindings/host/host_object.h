@@ -11,11 +11,13 @@ struct kin_host {
     kin_host_desc desc;
     lua_State *L;
     kin_world *core;
-    kin_lua_world *world; /* NULL until the Lua world owns `core` */
-    int anchor;           /* the registry's reference to the world */
-    unsigned depth;       /* the nesting depth of kin_host_call */
-    kin_status status;    /* the status so far of the innermost kin_host_call */
-    double next_poll;     /* when to poll the scripts' files next, on kin_clock_seconds */
+    kin_lua_world *world;    /* NULL until the Lua world owns `core` */
+    int anchor;              /* the registry's reference to the world */
+    int saved;               /* and to the bytes of the latest kin_host_save */
+    kin_allocator allocator; /* that of a Lua state which the host has made */
+    unsigned depth;          /* the nesting depth of kin_host_call */
+    kin_status status;       /* the status so far of the innermost kin_host_call */
+    double next_poll;        /* when to poll the scripts' files next, on kin_clock_seconds */
     char *error;
     bool error_lost; /* there was no memory to copy the last error's message */
 };

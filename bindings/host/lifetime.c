@@ -1,5 +1,6 @@
 /* Making and freeing a host. */
 #include "host/host_object.h"
+#include "lua/new_state.h"
 #include "lua/time_limit.h"
 #include "lua/world_object.h"
 #include "reload/reload.h"
@@ -67,6 +68,7 @@ static void close_world(lua_State *L, void *context) {
 static void drop_anchor(lua_State *L, void *context) {
     const kin_host *host = context;
     luaL_unref(L, LUA_REGISTRYINDEX, host->anchor);
+    luaL_unref(L, LUA_REGISTRYINDEX, host->saved);
 }
 
 static void release(kin_host *host) {
@@ -83,7 +85,7 @@ static kin_status open_host(kin_host *host) {
     kin_status status = host->core ? KIN_OK : kin_world_new(&host->desc.world_desc, &host->core);
     if (status == KIN_OK && host->desc.on_warning)
         status = kin_on_warning(host->core, host->desc.on_warning, host->desc.context);
-    if (status == KIN_OK && !host->L) host->L = luaL_newstate();
+    if (status == KIN_OK && !host->L) host->L = kin_lua_new_state(host->core, &host->allocator);
     if (status == KIN_OK && !host->L) status = KIN_ERR_NOMEM;
     if (status == KIN_OK) return kin_host_call(host, open_world, host);
     kin_host_report(host, status, kin_status_text(status));
@@ -102,7 +104,7 @@ kin_status kin_host_new(const kin_host_desc *desc, kin_host **host) {
         return status;
     }
 
-    *made = (kin_host){.desc = *desc, .L = desc->lua, .core = desc->world, .anchor = LUA_NOREF};
+    *made = (kin_host){.desc = *desc, .L = desc->lua, .core = desc->world, .anchor = LUA_NOREF, .saved = LUA_NOREF};
     if (!(desc->watch_interval > 0)) made->desc.watch_interval = DEFAULT_WATCH_INTERVAL;
     kin_status status = open_host(made);
     if (status == KIN_OK)

@@ -58,7 +58,7 @@ static int load_embedded(lua_State *L) {
     return 1;
 }
 
-static void push_package_table(lua_State *L, const char *name) {
+void kin_state_push_package_table(lua_State *L, const char *name) {
     lua_getglobal(L, "package");
     if (!lua_istable(L, -1) || lua_getfield(L, -1, name) != LUA_TTABLE)
         luaL_error(L, "kin needs Lua's standard libraries: call luaL_openlibs on the state");
@@ -66,10 +66,10 @@ static void push_package_table(lua_State *L, const char *name) {
 }
 
 void kin_state_preload(lua_State *L) {
-    push_package_table(L, "loaded");
+    kin_state_push_package_table(L, "loaded");
     bool loaded = lua_getfield(L, -1, "kin.native") != LUA_TNIL;
     lua_pop(L, 2);
-    push_package_table(L, "preload");
+    kin_state_push_package_table(L, "preload");
     lua_getfield(L, -1, "kin.native");
     /* Two copies of the binding would not recognize each other's worlds. */
     if (loaded && lua_tocfunction(L, -1) != luaopen_kin_native)

@@ -23,4 +23,7 @@ void kin_state_open_libraries(lua_State *L);
 /* Puts kin.native and the embedded modules in package.preload. It may raise. */
 void kin_state_preload(lua_State *L);
 
+/* Pushes `package[name]`, or raises if that is not a table. */
+void kin_state_push_package_table(lua_State *L, const char *name);
+
 #endif

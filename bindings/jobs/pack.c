@@ -10,6 +10,7 @@
 #include "lua/errors.h"
 #include "lua/handles.h"
 #include "lua/parts.h"
+#include "lua/pure_functions.h"
 #include "lua/world_object.h"
 
 #include <math.h>
@@ -296,6 +297,12 @@ static kin_lua_item lua_function_item(kin_lua_packer *packer, int index) {
     return node_item(packer, index, KIN_NODE_FUNCTION);
 }
 
+static kin_lua_item function_item(kin_lua_packer *packer, int index, int key) {
+    const kin_pure_function *pure = kin_lua_to_pure(packer->L, index);
+    if (pure) return (kin_lua_item){KIN_ITEM_PURE, 0, {.pure = pure}};
+    return lua_iscfunction(packer->L, index) ? c_function_item(packer, index, key) : lua_function_item(packer, index);
+}
+
 static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
     lua_State *L = packer->L;
     switch (lua_type(L, index)) {
@@ -304,8 +311,7 @@ static kin_lua_item to_item(kin_lua_packer *packer, int index, int key) {
     case LUA_TNUMBER: return number_item(L, index);
     case LUA_TSTRING: return text_item(packer, KIN_ITEM_STRING, index);
     case LUA_TTABLE: return table_item(packer, index, key);
-    case LUA_TFUNCTION:
-        return lua_iscfunction(L, index) ? c_function_item(packer, index, key) : lua_function_item(packer, index);
+    case LUA_TFUNCTION: return function_item(packer, index, key);
     default: return other_item(packer, index, key);
     }
 }

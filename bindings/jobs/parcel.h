@@ -15,6 +15,7 @@ typedef enum kin_lua_item_tag {
     KIN_ITEM_STRING,
     KIN_ITEM_STANDARD, /* a value of the standard library, by its name */
     KIN_ITEM_STUB,     /* the name of `require` or a C function of kin; the job's version raises */
+    KIN_ITEM_PURE,     /* a host's pure function */
     KIN_ITEM_GLOBALS,
     KIN_ITEM_WORLD,
     KIN_ITEM_TYPE,
@@ -31,6 +32,7 @@ typedef struct kin_lua_item {
     union {
         int64_t integer;
         double number;
+        const struct kin_pure_function *pure;
         size_t offset; /* of a string in the parcel's `bytes` */
     } as;
 } kin_lua_item;

@@ -5,11 +5,13 @@
  */
 #include "commands/command_methods.h"
 #include "events/event_methods.h"
+#include "ffi/ffi.h"
 #include "grids/grid_object.h"
 #include "jobs/worker.h"
 #include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/handles.h"
+#include "lua/pure_functions.h"
 #include "lua/ref_methods.h"
 #include "lua/values.h"
 #include "lua/vault.h"
@@ -93,6 +95,7 @@ static void push_item(const unpacker *self, const kin_lua_item *item) {
     case KIN_ITEM_STRING: lua_pushlstring(L, self->parcel->bytes + item->as.offset, item->id); break;
     case KIN_ITEM_STANDARD: push_standard(self, item); break;
     case KIN_ITEM_STUB: push_stub(self, item); break;
+    case KIN_ITEM_PURE: kin_lua_push_pure(L, item->as.pure, kin_ffi_push_pure_wrapper); break;
     case KIN_ITEM_GLOBALS: kin_lua_push_worker_slot(L, KIN_WORKER_GLOBALS); break;
     case KIN_ITEM_WORLD: kin_lua_push_world(L, guest); break;
     case KIN_ITEM_TYPE: kin_lua_push_handle(L, kin_lua_type_handle(L, guest, item->id)); break;

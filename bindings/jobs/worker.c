@@ -11,6 +11,7 @@
 #include "lua/class.h"
 #include "lua/errors.h"
 #include "lua/gateway.h"
+#include "lua/new_state.h"
 #include "lua/parts.h"
 #include "lua/refs.h"
 #include "lua/time_limit.h"
@@ -189,7 +190,7 @@ static int open_state(lua_State *L) {
 }
 
 static bool make_state(kin_lua_worker *worker) {
-    lua_State *L = luaL_newstate();
+    lua_State *L = kin_lua_new_state(worker->job->workers->core, &worker->allocator);
     if (!L) return false;
 #if KIN_LUAJIT
     int outcome = lua_cpcall(L, open_state, worker);

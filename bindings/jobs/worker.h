@@ -59,7 +59,8 @@ typedef enum kin_lua_worker_slot {
 } kin_lua_worker_slot;
 
 typedef struct kin_lua_worker {
-    lua_State *L; /* NULL until a job needs it */
+    lua_State *L;            /* NULL until a job needs it */
+    kin_allocator allocator; /* that of `L` */
     kin_lua_world *guest;
     const kin_lua_job *job;
     kin_lua_pass pass; /* the rows that the columns of a `chunks` job refer to */

@@ -20,7 +20,8 @@ enum {
 struct kin_lua_watchdog {
     kin_mutex *lock; /* guards the rest, and the runs' `ticks`, `next` and `has_inner` */
     kin_condition *changed;
-    kin_thread *thread;
+    kin_thread *thread; /* NULL in a forked child, until a run needs it */
+    kin_fork_guard fork_guard;
     kin_lua_timed_run *runs;
     double seconds; /* only the world's thread changes it */
     bool stopping;
@@ -102,6 +103,7 @@ static void watch(void *context) {
 
 kin_lua_watchdog *kin_lua_active_watchdog(lua_State *L, const kin_lua_world *world) {
     kin_lua_watchdog *self = world->watchdog;
+    if (self && !self->thread) self->thread = kin_thread_start(watch, self);
     return self && self->seconds > 0 && !kin_lua_user_hook_is_set(L) ? self : NULL;
 }
 
@@ -163,15 +165,28 @@ static void free_watchdog(kin_lua_watchdog *self) {
     free(self);
 }
 
+static void follow_fork(void *context, kin_fork_stage stage) {
+    kin_lua_watchdog *self = context;
+    if (stage != KIN_FORK_CHILD) return;
+    kin_mutex_renew(self->lock);
+    kin_condition_renew(self->changed);
+    kin_thread_forget(self->thread);
+    self->thread = NULL;
+}
+
 static kin_lua_watchdog *start_watchdog(void) {
     kin_lua_watchdog *self = calloc(1, sizeof *self);
     if (!self) return NULL;
     self->lock = kin_mutex_new();
     self->changed = kin_condition_new();
     if (self->lock && self->changed) self->thread = kin_thread_start(watch, self);
-    if (self->thread) return self;
-    free_watchdog(self);
-    return NULL;
+    if (!self->thread) {
+        free_watchdog(self);
+        return NULL;
+    }
+    self->fork_guard = (kin_fork_guard){.notify = follow_fork, .context = self};
+    kin_fork_guard_add(&self->fork_guard);
+    return self;
 }
 
 kin_status kin_lua_time_limit_set(kin_lua_world *world, double seconds) {
@@ -201,11 +216,12 @@ void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options) {
 void kin_lua_time_limit_free(kin_lua_world *world) {
     kin_lua_watchdog *self = world->watchdog;
     if (!self) return;
+    kin_fork_guard_remove(&self->fork_guard);
     kin_mutex_lock(self->lock);
     self->stopping = true;
     kin_condition_signal(self->changed);
     kin_mutex_unlock(self->lock);
-    kin_thread_join(self->thread);
+    if (self->thread) kin_thread_join(self->thread);
     for (kin_lua_timed_run *run = self->runs; run; run = run->next)
         run->watchdog = NULL;
     free_watchdog(self);

@@ -5,6 +5,7 @@
 #include "kin/unstable/platform.h"
 #include "kin/unstable/scripted.h"
 #include "kin/unstable/system_changes.h"
+#include "kin/unstable/zones.h"
 #include "lua/arguments.h"
 #include "lua/busy.h"
 #include "lua/errors.h"
@@ -101,6 +102,19 @@ void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds) {
 }
 
 /* start_reload(world) applies the time limit from kin_lua_set_reload_time_limit. */
+/* in_zone(world, path, fn, ...): calls `fn(...)`, and tells the world's profiler that `path` is being loaded. */
+static int in_zone(lua_State *L) {
+    kin_lua_world *world = kin_lua_check_world(L, 1);
+    if (!kin_zones_wanted(world->core)) {
+        lua_call(L, lua_gettop(L) - 3, LUA_MULTRET);
+        return lua_gettop(L) - 2;
+    }
+    const uint64_t zone = kin_zone_begin(world->core, KIN_ZONE_RELOAD, luaL_checkstring(L, 2), 0);
+    const int outcome = lua_pcall(L, lua_gettop(L) - 3, LUA_MULTRET, 0);
+    if (world->core) kin_zone_end(world->core, zone, 0);
+    return outcome == LUA_OK ? lua_gettop(L) - 2 : lua_error(L);
+}
+
 static int start_reload(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     poll_state *state = KIN_LUA_STATE(world, reload);
@@ -237,6 +251,7 @@ static void open_module(lua_State *L, int native) {
                                          {"move_instances", kin_lua_move_instances},
                                          {"classes", kin_lua_classes},
                                          {"start_reload", start_reload},
+                                         {"in_zone", in_zone},
                                          {"caller", kin_lua_caller},
                                          {"traceback", kin_lua_with_traceback},
                                          {"drop_hooks", drop_hooks},

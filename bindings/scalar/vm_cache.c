@@ -1,8 +1,10 @@
 /* A world's programs, their constants, and what each function that they call has turned out to be. */
 #include "grids/grid_object.h"
 #include "lua/class.h"
+#include "lua/compile_zones.h"
 #include "lua/errors.h"
 #include "lua/parts.h"
+#include "lua/pure_functions.h"
 #include "lua/push.h"
 #include "lua/vault.h"
 #include "lua/world_object.h"
@@ -76,7 +78,9 @@ static uint32_t classify_lua_function(lua_State *L, kin_vm_cache *cache, int poo
     lua_pushvalue(L, -1);
     if (lua_rawget(L, programs) == LUA_TNUMBER) return (uint32_t)lua_tointeger(L, -1);
 
+    kin_lua_begin_compiling(L, cache->world, function);
     const kin_vm_program *program = prototype->is_readable ? kin_vm_lower(L, cache, pool, &prototype->code) : NULL;
+    kin_lua_end_compiling(cache->world);
     uint32_t callee = KIN_VM_CALLEE_FOREIGN;
     if (program && cache->program_count < KIN_VM_MAX_PROGRAMS) {
         kin_vm_add_to_pool(L, cache, pool);
@@ -96,8 +100,9 @@ uint32_t kin_vm_learn_callee(lua_State *L, kin_vm_cache *cache, int pool, int fu
     lua_pushvalue(L, function);
     uint32_t callee = lua_rawget(L, -2) == LUA_TNUMBER ? (uint32_t)lua_tointeger(L, -1) : 0;
     if (!callee) {
-        callee = lua_iscfunction(L, function) ? classify_c_function(L, cache->dialect, function)
-                                              : classify_lua_function(L, cache, pool, function);
+        callee = kin_lua_to_pure(L, function)   ? KIN_VM_CALLEE_PURE
+                 : lua_iscfunction(L, function) ? classify_c_function(L, cache->dialect, function)
+                                                : classify_lua_function(L, cache, pool, function);
         kin_vm_set_callee(L, pool, function, callee);
     }
     lua_settop(L, top);

@@ -1,4 +1,5 @@
 /* The functions of the standard library that the machine does itself, for the arguments that cannot make them raise. */
+#include "lua/pure_functions.h"
 #include "scalar/vm_edges.h"
 #include "scalar/vm_ops.h"
 
@@ -305,6 +306,26 @@ static int32_t base_next(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
     return 2;
 }
 
+/* ---- A host's pure functions ---- */
+
+static int32_t call_pure(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
+    /* Such a Lua function is never collected, so its address goes on meaning it. */
+    const size_t at = (uintptr_t)arguments[-1].address % KIN_VM_KNOWN_PURE;
+    if (vm->cache->known_pure[at].address != arguments[-1].address) {
+        kin_vm_push(vm, &arguments[-1]);
+        vm->cache->known_pure[at].function = kin_lua_to_pure(vm->L, -1);
+        vm->cache->known_pure[at].address = arguments[-1].address;
+        lua_pop(vm->L, 1);
+    }
+    const kin_pure_function *pure = vm->cache->known_pure[at].function;
+    double numbers[KIN_PURE_MAX_ARITY] = {0};
+    for (int32_t i = 0; i < (int32_t)pure->arity; i++) {
+        if (i >= count || !kin_vm_is_number(&arguments[i])) return KIN_VM_DECLINED;
+        numbers[i] = kin_vm_to_real(&arguments[i]);
+    }
+    return give_real(arguments, kin_pure_call(pure, numbers));
+}
+
 #define BUILTIN(id) [1 + KIN_BUILTIN_##id]
 
 // clang-format off
@@ -322,5 +343,6 @@ const kin_vm_builtin kin_vm_builtins[KIN_VM_CALLEE_C] = {
     BUILTIN(WORLD_TIME) = kin_vm_world_time, BUILTIN(WORLD_RANDOM) = kin_vm_world_random,
     BUILTIN(WORLD_ALIVE) = kin_vm_world_alive, [KIN_VM_CALLEE_TARGETS] = kin_vm_world_targets,
     BUILTIN(WORLD_EDGE) = kin_vm_world_edge, [KIN_VM_CALLEE_RELATE] = kin_vm_world_relate,
+    [KIN_VM_CALLEE_PURE] = call_pure,
     [KIN_VM_CALLEE_NEAREST] = kin_vm_grid_nearest, [KIN_VM_CALLEE_GRID_NEXT] = kin_vm_grid_next};
 // clang-format on

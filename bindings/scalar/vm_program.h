@@ -146,6 +146,7 @@ enum {
     KIN_VM_CALLEE_WITHIN,
     KIN_VM_CALLEE_NEAREST,
     KIN_VM_CALLEE_GRID_NEXT,
+    KIN_VM_CALLEE_PURE,    /* a host's pure function */
     KIN_VM_CALLEE_C,       /* a C function that can be called directly */
     KIN_VM_CALLEE_FOREIGN, /* any other function, which Lua runs */
     KIN_VM_FIRST_PROGRAM,
@@ -180,7 +181,8 @@ enum {
 };
 
 enum {
-    KIN_VM_KNOWN_TEXTS = 256
+    KIN_VM_KNOWN_TEXTS = 256,
+    KIN_VM_KNOWN_PURE = 61
 };
 
 /* A world's programs. The cache holds no closure or table of a script's, and is dropped whole when it is full. */
@@ -189,6 +191,11 @@ typedef struct kin_vm_cache {
     const kin_dialect *dialect;
     lua_CFunction ref_indexer; /* the __index by which refs are recognised */
     const void *known_grid;    /* the last userdata that was found to be a grid; it lasts as long as the world */
+    /* The pure functions that were called last, by a hash of the addresses of their Lua functions. */
+    struct {
+        const void *address;
+        const struct kin_pure_function *function;
+    } known_pure[KIN_VM_KNOWN_PURE];
     int pool_size;
     uint32_t program_count;
     uint32_t machine_count; /* the machines made so far */

@@ -194,8 +194,9 @@ static int32_t record_open_loop(kin_vm_recorder *r, uint32_t callee, call *made,
 
 static int32_t record_call_step(kin_vm_recorder *r, uint32_t callee, call *made, int32_t wanted) {
     const bool is_c = callee == KIN_VM_CALLEE_C;
-    const bool is_math = callee <= KIN_BUILTIN_TYPE || callee == 1 + KIN_BUILTIN_RANDOM ||
-                         callee == 1 + KIN_BUILTIN_WORLD_TIME || callee == 1 + KIN_BUILTIN_WORLD_RANDOM;
+    const bool is_math = callee <= KIN_BUILTIN_TYPE || callee == KIN_VM_CALLEE_PURE ||
+                         callee == 1 + KIN_BUILTIN_RANDOM || callee == 1 + KIN_BUILTIN_WORLD_TIME ||
+                         callee == 1 + KIN_BUILTIN_WORLD_RANDOM;
     const bool accepts_virtual = is_math || callee == 1 + KIN_BUILTIN_IPAIRS || callee == 1 + KIN_BUILTIN_IPAIRS_STEP;
     if (wanted == KIN_ALL_VALUES) wanted = count_results(callee);
     if (wanted < 0 || wanted > KIN_VM_MAX_RECORDED_ARGUMENTS) return KIN_VM_DECLINED;

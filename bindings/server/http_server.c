@@ -68,6 +68,13 @@ static bool listen_on(kin_http_server *server, int port) {
     return server->context != NULL;
 }
 
+/* A forked child has none of the server's threads, and the port is still the parent's. So there it counts as stopped.
+ */
+static void follow_fork(void *context, kin_fork_stage stage) {
+    kin_http_server *server = context;
+    if (stage == KIN_FORK_CHILD) server->context = NULL;
+}
+
 bool kin_http_server_start(kin_http_server *server, int port, const char *token, char error[KIN_HTTP_ERROR_SIZE]) {
     const bool has_token =
         token ? mg_url_encode(token, server->token, sizeof server->token) >= 0 : make_token(server->token);
@@ -79,6 +86,8 @@ bool kin_http_server_start(kin_http_server *server, int port, const char *token,
     } else {
         struct mg_server_port bound;
         server->port = mg_get_server_ports(server->context, 1, &bound) == 1 ? bound.port : port;
+        server->fork_guard = (kin_fork_guard){.notify = follow_fork, .context = server};
+        kin_fork_guard_add(&server->fork_guard);
         return true;
     }
     kin_request_queue_free(&server->queue);
@@ -92,6 +101,7 @@ static void stop_threads(void *context) {
 }
 
 void kin_http_server_stop(kin_http_server *server) {
+    kin_fork_guard_remove(&server->fork_guard);
     if (!server->context) return;
     kin_request_queue_close(&server->queue);
     /* CivetWeb notices that it is to stop only at its next connection, or after two seconds. So this makes one. */

@@ -3,6 +3,7 @@
 #ifndef KIN_SERVER_HTTP_SERVER_H
 #define KIN_SERVER_HTTP_SERVER_H
 
+#include "kin/unstable/platform.h"
 #include "server/request_queue.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
 typedef struct kin_http_server {
     kin_request_queue queue;
     struct mg_context *context; /* NULL unless it is running */
+    kin_fork_guard fork_guard;
     int port;
     atomic_bool has_stopped;
     char token[3 * KIN_HTTP_MAX_TOKEN_LENGTH + 1]; /* as it is written in a URL */

@@ -1,4 +1,5 @@
 /* Translates a function's instructions and control flow. Loops are unrolled, and calls are inlined. */
+#include "lua/pure_functions.h"
 #include "vector/translator.h"
 
 #include <string.h>
@@ -277,6 +278,22 @@ static kin_builtin find_builtin(kin_vt_translator *t, uint32_t input) {
     return builtin <= KIN_BUILTIN_UNPACK ? builtin : KIN_BUILTIN_COUNT;
 }
 
+/* Translates a call of a host's pure function, and returns true, if the input is one. The caller pins the input. */
+static bool call_if_pure(kin_vt_translator *t, uint32_t input, const kin_vt_val *arguments, int32_t count,
+                         kin_vt_results *results) {
+    const kin_pure_function *pure = kin_lua_to_pure(t->L, kin_vt_input_slot(t, input));
+    if (!pure) return false;
+    kin_node numbers[KIN_VECTOR_MAX_ARITY] = {0};
+    if (pure->arity > KIN_VECTOR_MAX_ARITY)
+        kin_vt_exit_if(t, KIN_NODE_TRUE, "calls a pure function of more than %d arguments", KIN_VECTOR_MAX_ARITY);
+    for (int32_t i = 0; t->path && i < (int32_t)pure->arity && i < KIN_VECTOR_MAX_ARITY; i++)
+        numbers[i] = kin_vt_to_number(t, i < count ? arguments[i] : t->nil, "passes a pure function").real;
+    if (t->path && pure->arity <= KIN_VECTOR_MAX_ARITY)
+        kin_vt_deliver_one(t, results,
+                           kin_vt_number_value(t, kin_vt_float(kin_vector_call(t->builder, pure, numbers))));
+    return true;
+}
+
 void kin_vt_call_value(kin_vt_translator *t, kin_vt_val function, const kin_vt_val *arguments, int32_t count,
                        kin_vt_results *results) {
     const kin_vt_case *c;
@@ -291,7 +308,7 @@ void kin_vt_call_value(kin_vt_translator *t, kin_vt_val function, const kin_vt_v
             kin_vt_call_builtin(t, builtin, arguments, count, results);
         else if (kin_vt_is_table(t, c))
             kin_vt_call_table(t, c, arguments, count, results);
-        else
+        else if (class != KIN_VT_CLASS_C_FUNCTION || !call_if_pure(t, c->input, arguments, count, results))
             kin_vt_reject(t, c, "calls");
     }
 }
@@ -506,6 +523,7 @@ static const kin_prototype *pin_prototype(kin_vt_translator *t, uint32_t functio
 void kin_vt_inline(kin_vt_translator *t, uint32_t function, const kin_vt_val *arguments, int32_t count,
                    kin_vt_results *results) {
     const kin_prototype *prototype = pin_prototype(t, function);
+    if (call_if_pure(t, function, arguments, count, results)) return;
     const kin_bytecode *code = &prototype->code;
     if (!prototype->is_readable)
         kin_vt_exit_if(t, KIN_NODE_TRUE, "has bytecode that is not recognised, or is too long");

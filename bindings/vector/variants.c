@@ -3,6 +3,7 @@
  * short-lived, the next is "cautious": it does not rely on the inputs that made them invalid, and entities that need
  * those inputs exit. If those exits then cost more than the translations did, the cautious variant is dropped.
  */
+#include "lua/compile_zones.h"
 #include "lua/objects.h"
 #include "lua/parts.h"
 #include "lua/world_object.h"
@@ -141,7 +142,9 @@ static const kin_vt_variant *add_variant(const kin_vt_call *call, kin_vt_site *s
         memcpy(options.refused_for, latest->reason, sizeof options.refused_for);
         options.refused_line = latest->line;
     }
+    kin_lua_begin_compiling(call->L, call->query->world, call->function);
     const kin_vt_variant *variant = kin_vt_translate(call, &options);
+    kin_lua_end_compiling(call->query->world);
     kin_vt_budget_spend(&compiler->budget, options.work);
     if (!variant) {
         site->effort = options.effort + 1;

@@ -128,6 +128,29 @@ static void replacing_keeps_links_and_permissions(void **state) {
     assert_int_equal(stat("platform-target.bin", &info), 0);
     assert_int_equal(info.st_mode & 0777, 0660);
 }
+
+static uint32_t quota_after_writing(const char *path, const char *text) {
+    assert_true(kin_file_replace(path, text, strlen(text), NULL));
+    return kin_cpu_quota("platform-groups.txt", "platform-groups");
+}
+
+static void the_lowest_quota_along_a_control_group_counts(void **state) {
+    (void)state;
+    mkdir("platform-groups", 0777);
+    mkdir("platform-groups/game", 0777);
+    mkdir("platform-groups/cpu", 0777);
+    quota_after_writing("platform-groups.txt", "0::/game\n");
+    quota_after_writing("platform-groups/cpu.max", "max 100000\n");
+    assert_int_equal(quota_after_writing("platform-groups/game/cpu.max", "max 100000\n"), 0);
+    assert_int_equal(quota_after_writing("platform-groups/game/cpu.max", "250000 100000\n"), 3);
+    assert_int_equal(quota_after_writing("platform-groups/cpu.max", "200000 100000\n"), 2);
+
+    quota_after_writing("platform-groups.txt", "5:cpuset:/other\n4:cpu,cpuacct:/docker/1f");
+    quota_after_writing("platform-groups/cpu/cpu.cfs_period_us", "100000\n");
+    assert_int_equal(quota_after_writing("platform-groups/cpu/cpu.cfs_quota_us", "-1\n"), 0);
+    assert_int_equal(quota_after_writing("platform-groups/cpu/cpu.cfs_quota_us", "50000\n"), 1);
+    assert_int_equal(kin_cpu_quota("missing/file", "platform-groups"), 0);
+}
 #endif
 
 int main(void) {
@@ -139,6 +162,7 @@ int main(void) {
 #ifndef _WIN32
         cmocka_unit_test(a_failed_write_keeps_the_old_file),
         cmocka_unit_test(replacing_keeps_links_and_permissions),
+        cmocka_unit_test(the_lowest_quota_along_a_control_group_counts),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,6 +158,20 @@ describe(kin, function()
     assert.equal("interpreted", run("run game.lua --frames 5 --stats --no-compile").out:match(row))
   end)
 
+  it("writes each system's runs as JSON with --trace, whatever its name", function()
+    folder:write("game.lua", (counter(""):gsub('"count"', [['a "b" \\ é']])))
+    assert.equal(0, run("run game.lua --frames 3 --trace out.json").status)
+    local counts, depth = {}, 0
+    for _, event in ipairs(require("dkjson").decode(folder:read("out.json"))) do
+      depth = depth + (({ B = 1, E = -1 })[event.ph] or 0)
+      if event.cat == "system" or event.cat == "reload" then
+        counts[event.name] = (counts[event.name] or 0) + 1
+      end
+    end
+    assert.same({ { ['a "b" \\ é'] = 3, ["game.lua"] = 1 }, 0 }, { counts, depth })
+    assert.equal("", assert_fails(1, "cannot write missing/out.json", "run game.lua --trace missing/out.json").out)
+  end)
+
   describe("with saves", function()
     it("goes on from one exactly, without running `once` again", function()
       assert.equal(0, run("run game.lua --frames 4 --save straight.kin").status)

@@ -95,6 +95,32 @@ KIN_API kin_status kin_host_save_file(kin_host *host, const char *path);
 KIN_API kin_status kin_host_load_file(kin_host *host, const char *path);
 KIN_API kin_status kin_host_load_file_with(kin_host *host, const char *path, const kin_host_load_desc *desc);
 
+/* Saves the whole world in memory. The host owns the bytes, until its next kin_host_save succeeds or it is freed. */
+KIN_API kin_status kin_host_save(kin_host *host, const void **bytes, size_t *size);
+
+/* These do what kin_host_load_file_with and kin_host_resume_with do, with a snapshot in memory. */
+KIN_API kin_status kin_host_load(kin_host *host, const void *bytes, size_t size, const kin_host_load_desc *desc);
+KIN_API kin_status kin_host_resume_from(kin_host *host, const char *path, const void *bytes, size_t size,
+                                        const kin_host_load_desc *desc);
+
+#define KIN_MAX_PURE_ARGUMENTS 6
+
+/*
+ * A pure function takes numbers and returns one. While a walk or a job lasts, its result depends only on its arguments.
+ * It has no effects and does not call kin or Lua. kin may call it on several threads at once, in any order, more or
+ * less often than a script does, and with any values, NaN included.
+ */
+typedef struct kin_pure_desc {
+    const char *module; /* scripts find it as `require(module)[name]` */
+    const char *name;
+    double (*function)(void *context, const double *arguments);
+    void *context; /* must stay valid while the Lua state can call the function */
+    uint32_t argument_count;
+} kin_pure_desc;
+
+/* Gives scripts a pure function, which they can call on the compiled tiers and in jobs. */
+KIN_API kin_status kin_host_declare_pure(kin_host *host, const kin_pure_desc *desc);
+
 /* Runs Lua source text, in which `world` is the host's world. */
 KIN_API kin_status kin_host_eval(kin_host *host, const char *source);
 

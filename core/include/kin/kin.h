@@ -19,6 +19,7 @@
 #include "kin/link_fields.h"
 #include "kin/phase.h"
 #include "kin/prefab.h"
+#include "kin/profiler.h"
 #include "kin/query.h"
 #include "kin/random.h"
 #include "kin/resources.h"

@@ -27,7 +27,10 @@ typedef struct kin_text {
     size_t length;
 } kin_text;
 
-/* `resize` works like realloc, and frees if `new_size` is 0. kin never calls it from two threads at once. */
+/*
+ * `resize` works like realloc, and frees if `new_size` is 0. kin never calls it from two threads at once, unless
+ * kin_world_desc declares it thread-safe.
+ */
 typedef struct kin_allocator {
     void *(*resize)(void *context, void *block, size_t old_size, size_t new_size);
     void *context;
@@ -47,7 +50,18 @@ typedef struct kin_object_ops {
 typedef struct kin_world_desc {
     kin_allocator allocator; /* default: the C library's */
     size_t memory_limit;     /* in bytes; default: none */
-    uint32_t threads;        /* counting the caller's; default: the number of cores */
+    uint32_t threads;        /* counting the caller's; default: the cores that the process may use */
+
+    /* If this is set, the Lua states that kin makes, for workers and for a host, also allocate from `allocator`. */
+    bool allocator_is_thread_safe;
+
+    /*
+     * Each is called on a worker thread itself, as it starts and as it ends, so that it can be named or pinned.
+     * `thread` counts from 1. Neither may call kin.
+     */
+    void (*on_worker_start)(void *context, uint32_t thread);
+    void (*on_worker_end)(void *context, uint32_t thread);
+    void *worker_context;
 } kin_world_desc;
 
 /* Creates a world. `desc` may be NULL for the defaults. */

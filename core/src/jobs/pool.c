@@ -9,6 +9,8 @@ typedef struct worker {
     kin_pool *pool;
     kin_thread *thread;
     uint32_t number;
+    uint64_t id; /* of its thread */
+    bool is_busy;
 } worker;
 
 struct kin_pool {
@@ -17,12 +19,40 @@ struct kin_pool {
     kin_condition *work_ready;
     kin_condition *work_finished;
     kin_work *first_ready, *last_ready;
+    kin_fork_guard fork_guard;
+    bool is_forking; /* no worker may begin a piece */
     bool stopping;
     bool started;
     uint32_t worker_count; /* how many threads were started, which may be fewer than `capacity` */
     uint32_t capacity;
     worker workers[];
 };
+
+static bool are_others_busy(const kin_pool *pool) {
+    for (const worker *other = pool->workers; other != pool->workers + pool->worker_count; other++)
+        if (other->is_busy && other->id != kin_thread_current()) return true;
+    return false;
+}
+
+/* A fork waits until no worker is in the middle of a work. The child starts workers of its own when it needs them. */
+static void follow_fork(void *context, kin_fork_stage stage) {
+    kin_pool *pool = context;
+    if (stage == KIN_FORK_CHILD) {
+        kin_mutex_renew(pool->lock);
+        kin_condition_renew(pool->work_ready);
+        kin_condition_renew(pool->work_finished);
+        while (pool->worker_count > 0)
+            kin_thread_forget(pool->workers[--pool->worker_count].thread);
+        pool->started = pool->is_forking = false;
+        return;
+    }
+    kin_mutex_lock(pool->lock);
+    pool->is_forking = stage == KIN_FORK_BEFORE;
+    while (pool->is_forking && are_others_busy(pool))
+        kin_condition_wait(pool->work_finished, pool->lock);
+    if (!pool->is_forking) kin_condition_broadcast(pool->work_ready);
+    kin_mutex_unlock(pool->lock);
+}
 
 kin_pool *kin_pool_new(kin_world *world) {
     uint32_t capacity = kin_world_threads(world) - 1;
@@ -33,13 +63,18 @@ kin_pool *kin_pool_new(kin_world *world) {
     pool->lock = kin_mutex_new();
     pool->work_ready = kin_condition_new();
     pool->work_finished = kin_condition_new();
-    if (pool->lock && pool->work_ready && pool->work_finished) return pool;
-    kin_pool_free(pool);
-    return NULL;
+    if (!pool->lock || !pool->work_ready || !pool->work_finished) {
+        kin_pool_free(pool);
+        return NULL;
+    }
+    pool->fork_guard = (kin_fork_guard){.notify = follow_fork, .context = pool};
+    if (capacity > 0) kin_fork_guard_add(&pool->fork_guard);
+    return pool;
 }
 
 void kin_pool_free(kin_pool *pool) {
     kin_world *world = pool->world;
+    kin_fork_guard_remove(&pool->fork_guard);
     if (pool->worker_count) {
         kin_mutex_lock(pool->lock);
         pool->stopping = true;
@@ -115,28 +150,34 @@ static void run_pieces(kin_pool *pool, kin_work *work, uint32_t thread) {
 }
 
 static void worker_main(void *context) {
-    const worker *self = context;
+    worker *self = context;
     kin_pool *pool = self->pool;
+    const kin_world_desc *desc = &pool->world->desc;
+    if (desc->on_worker_start) desc->on_worker_start(desc->worker_context, self->number);
     kin_mutex_lock(pool->lock);
+    self->id = kin_thread_current();
     while (!pool->stopping) {
-        if (pool->first_ready) {
+        if (pool->first_ready && !pool->is_forking) {
+            self->is_busy = true;
             run_pieces(pool, pool->first_ready, self->number);
+            self->is_busy = false;
+            if (pool->is_forking) kin_condition_broadcast(pool->work_finished);
         } else {
             kin_condition_wait(pool->work_ready, pool->lock);
         }
     }
     kin_mutex_unlock(pool->lock);
+    if (desc->on_worker_end) desc->on_worker_end(desc->worker_context, self->number);
 }
 
 /* Starts the worker threads once. If none can be started, the world's thread does all the work. */
 static void start(kin_pool *pool) {
     if (pool->started || pool->capacity == 0) return;
     pool->started = true;
-    pool->world->memory.lock = kin_mutex_new();
+    if (!pool->world->memory.lock) pool->world->memory.lock = kin_mutex_new();
     while (pool->world->memory.lock && pool->worker_count < pool->capacity) {
         worker *next = &pool->workers[pool->worker_count];
-        next->pool = pool;
-        next->number = pool->worker_count + 1;
+        *next = (worker){.pool = pool, .number = pool->worker_count + 1};
         next->thread = kin_thread_start(worker_main, next);
         if (!next->thread) break;
         pool->worker_count++;

@@ -3,6 +3,7 @@
 
 #include "events/channels.h"
 #include "kin/clock.h"
+#include "kin/unstable/zones.h"
 #include "query/scan.h"
 
 #include <inttypes.h>
@@ -223,7 +224,11 @@ void kin_task_run(kin_work *work, uint32_t thread, uint32_t piece) {
     task.changes = (kin_commands){job->query.world, NULL, &task.recorder};
     enter_piece(&task, piece);
 
+    kin_world *world = job->query.world;
+    const bool is_profiled = world->zones.profiler.begin != NULL;
+    const uint64_t zone = is_profiled ? kin_zone_begin(world, KIN_ZONE_JOB, job->name, thread) : 0;
     kin_status status = job->run(job->context, &task);
+    if (is_profiled) kin_zone_end(world, zone, thread);
     if (status == KIN_OK && !task.exhausted) {
         status = kin_task_fail(&task, KIN_ERR_ARGUMENT, "its function returned before it had taken all its matches");
     }

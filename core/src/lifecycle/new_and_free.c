@@ -3,6 +3,7 @@
 
 #include "entities/destroy.h"
 #include "entities/tree.h"
+#include "kin/unstable/zones.h"
 #include "links/sources.h"
 #include "operations/journal.h"
 #include "storage/link_pool.h"
@@ -26,6 +27,7 @@ kin_status kin_world_new(const kin_world_desc *desc, kin_world **world) {
     made->dying.followed_links.scratch = true;
     made->dying.unloaded_links.scratch = true;
     made->threads = chosen.threads;
+    made->desc = chosen;
     kin_status status = kin_types_init(made);
     if (status == KIN_OK) {
         *world = made;
@@ -61,6 +63,7 @@ void kin_world_free(kin_world *world) {
         if (part->state) part->free(world, part->state);
         part->state = NULL;
     }
+    kin_zone_end_leaf(world);
     kin_text_indexes_free(world);
     kin_slots_free(world);
     for (size_t i = 0; i < world->types.links.count; i++) {

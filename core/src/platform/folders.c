@@ -28,6 +28,13 @@ static FILE *open_new(const char *path) {
     return file < 0 ? NULL : _fdopen(file, "wb");
 }
 
+FILE *kin_file_open_to_write(const char *path) {
+    wchar_t *wide = kin_file_widen(path);
+    FILE *file = wide ? _wfopen(wide, L"wb") : NULL;
+    free(wide);
+    return file;
+}
+
 bool kin_program_path(char *path, size_t size) {
     wchar_t wide[KIN_MAX_PATH];
     const DWORD length = GetModuleFileNameW(NULL, wide, KIN_MAX_PATH);
@@ -52,6 +59,10 @@ static void make_folder(const char *path) {
 
 static FILE *open_new(const char *path) {
     return fopen(path, "wbx");
+}
+
+FILE *kin_file_open_to_write(const char *path) {
+    return fopen(path, "wb");
 }
 
 bool kin_program_path(char *path, size_t size) {

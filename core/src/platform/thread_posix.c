@@ -127,6 +127,18 @@ void kin_thread_join(kin_thread *thread) {
     free(thread);
 }
 
+void kin_mutex_renew(kin_mutex *mutex) {
+    pthread_mutex_init(&mutex->handle, NULL);
+}
+
+void kin_condition_renew(kin_condition *condition) {
+    pthread_cond_init(&condition->handle, NULL);
+}
+
+void kin_thread_forget(kin_thread *thread) {
+    free(thread);
+}
+
 void kin_thread_yield(void) {
     sched_yield();
 }
@@ -178,11 +190,14 @@ bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *con
 }
 
 uint32_t kin_core_count(void) {
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (uint32_t)CPU_COUNT(&allowed);
+    /* An engine often pins the calling thread, so this asks about the process's first thread. */
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+    const uint32_t quota = kin_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    if (quota > 0 && (long long)quota < count) count = (long)quota;
 #endif
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
     return count > 0 ? (uint32_t)count : 1;
 }
 

@@ -1,4 +1,5 @@
 /* Threads and clocks on Windows. */
+#include "kin/unstable/bits.h"
 #include "kin/unstable/platform.h"
 
 #ifdef _WIN32
@@ -93,6 +94,19 @@ void kin_thread_join(kin_thread *thread) {
     free(thread);
 }
 
+void kin_mutex_renew(kin_mutex *mutex) {
+    InitializeSRWLock(&mutex->handle);
+}
+
+void kin_condition_renew(kin_condition *condition) {
+    InitializeConditionVariable(&condition->handle);
+}
+
+void kin_thread_forget(kin_thread *thread) {
+    if (thread) CloseHandle(thread->handle);
+    free(thread);
+}
+
 void kin_thread_yield(void) {
     SwitchToThread();
 }
@@ -115,9 +129,12 @@ bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *con
 }
 
 uint32_t kin_core_count(void) {
+    DWORD_PTR allowed = 0, present = 0;
+    GetProcessAffinityMask(GetCurrentProcess(), &allowed, &present);
     SYSTEM_INFO info;
     GetSystemInfo(&info);
-    return info.dwNumberOfProcessors > 0 ? info.dwNumberOfProcessors : 1;
+    const uint32_t count = allowed ? kin_count_bits(allowed) : info.dwNumberOfProcessors;
+    return count > 0 ? count : 1;
 }
 
 double kin_clock_seconds(void) {

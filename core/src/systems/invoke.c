@@ -2,6 +2,7 @@
 #include "kin/unstable/draws.h"
 #include "kin/unstable/monitor.h"
 #include "kin/unstable/tasks.h"
+#include "kin/unstable/zones.h"
 #include "systems/scheduler.h"
 
 #include <stdio.h>
@@ -100,13 +101,23 @@ static inline void finish(kin_invocation *invocation, kin_system_outcome *outcom
     play_back(invocation, outcome);
 }
 
-static inline double start_timing(const kin_phase_run *run) {
-    return run->now != 0 ? run->now : kin_stopwatch_read(&kin_scheduler_of(run->world)->stopwatch);
+typedef struct timing {
+    double seconds;
+    bool is_profiled;
+    uint64_t zone;
+} timing;
+
+static inline timing start_timing(const kin_phase_run *run, const kin_system *system) {
+    timing start = {.is_profiled = run->world->zones.profiler.begin != NULL};
+    if (start.is_profiled) start.zone = kin_zone_begin(run->world, KIN_ZONE_SYSTEM, system->drawer.name, 0);
+    start.seconds = run->now != 0 ? run->now : kin_stopwatch_read(&kin_scheduler_of(run->world)->stopwatch);
+    return start;
 }
 
-static inline void stop_timing(kin_phase_run *run, kin_system *system, double start) {
+static inline void stop_timing(kin_phase_run *run, kin_system *system, timing start) {
     run->now = kin_stopwatch_read(&kin_scheduler_of(run->world)->stopwatch);
-    if (run->now > start) system->seconds += run->now - start;
+    if (run->now > start.seconds) system->seconds += run->now - start.seconds;
+    if (start.is_profiled) kin_zone_end(run->world, start.zone, 0);
 }
 
 static void defer(kin_phase_run *run, kin_system *system, const kin_declaration *declaration) {
@@ -135,7 +146,7 @@ static void finish_deferred(kin_phase_run *run, kin_system *system) {
     kin_status status = kin_jobs_complete_quietly(world, system->earlier_job);
     if (status != KIN_OK) report(world, NULL, status, run->outcome);
     run->now = 0;
-    double start = start_timing(run);
+    const timing start = start_timing(run, system);
     kin_jobs_hold_failures(world, system->earlier_job + 1, system->last_job, false);
     kin_job job = system->job;
     system->job = 0;
@@ -223,7 +234,7 @@ void kin_system_run(kin_phase_run *run, kin_system *system, double dt) {
     system->earlier_job = kin_scheduler_has_jobs(world) ? kin_jobs_last(world) : 0;
     system->running = true;
     kin_drawer *outer = kin_drawer_enter(world, &system->drawer);
-    double start = start_timing(run);
+    const timing start = start_timing(run, system);
 
     if (!system->declaration->desc.init || system->initialised || initialise(&invocation, outcome)) {
         const kin_system_desc *desc = &invocation.declaration->desc;

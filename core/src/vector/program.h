@@ -62,6 +62,7 @@ enum {
     KIN_OP_HOLDER, /* reads in place the ids of the entities that hold an argument, from `run->holders` */
     KIN_OP_RECORD, /* the number of the record of the link from a to b */
     KIN_OP_LOAD,   /* loads an array's element, or another entity's cell */
+    KIN_OP_CALL,   /* of a host's pure function, whose address is the step's value */
     KIN_OP_TEXT_IS,
     KIN_OP_OBJECT_IS_TRUE,
     KIN_OP_EXIT,
@@ -161,6 +162,8 @@ extern const kin_kernels *const kin_vector_kernels_avx512;
 
 /* Runs an operation one lane at a time, if it has no kernel or its kernel skips some lanes (lane_by_lane.c). */
 void kin_vector_lane_by_lane(uint32_t op, const kin_kernel_call *call);
+
+void kin_vector_run_call(const kin_step *step, const kin_kernel_call *call);
 
 static inline void kin_kernels_call(const kin_kernels *kernels, uint32_t op, uint32_t form,
                                     const kin_kernel_call *call) {

@@ -180,6 +180,7 @@ static void run_lookup(const kin_vector_run *run, uint32_t first_slot, const kin
     case KIN_OP_IS_PENDING: kin_vector_run_is_pending(first_slot, active, call); break;
     case KIN_OP_RECORD: kin_vector_run_record(run->layout, step, call); break;
     case KIN_OP_LOAD: kin_vector_run_load(run->layout, first_slot, step, call); break;
+    case KIN_OP_CALL: kin_vector_run_call(step, call); break;
     case KIN_OP_TEXT_IS: kin_vector_run_text_is(run->layout, first_slot, step, call, texts); break;
     case KIN_OP_OBJECT_IS_TRUE: kin_vector_run_object_is_true(run, first_slot, step, call); break;
     default: kin_vector_run_store(run->layout, first_slot, step, call); break;

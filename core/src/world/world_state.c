@@ -22,6 +22,11 @@ void kin_await(kin_world *world, kin_type type, kin_access access) {
     if (world->layout.guard & KIN_GUARD_JOBS) world->await(world, type, access);
 }
 
+bool kin_thread_safe_allocator(const kin_world *world, kin_allocator *allocator) {
+    *allocator = world->desc.allocator;
+    return world->desc.allocator_is_thread_safe && allocator->resize;
+}
+
 size_t kin_world_count(const kin_world *world) {
     return world->slots.alive_count;
 }

@@ -2,6 +2,7 @@
 #ifndef KIN_WORLD_WORLD_STATE_H
 #define KIN_WORLD_WORLD_STATE_H
 
+#include "kin/profiler.h"
 #include "kin/unstable/world_layout.h"
 #include "world/change_state.h"
 #include "world/slot_state.h"
@@ -42,6 +43,13 @@ typedef struct kin_drawer {
     struct kin_sequence *sequence; /* NULL until it is first needed */
 } kin_drawer;
 
+typedef struct kin_zones {
+    kin_profiler profiler;
+    uint32_t depth; /* how many zones the world's thread is in, not counting a leaf */
+    bool has_leaf;
+    uint64_t leaf; /* its token */
+} kin_zones;
+
 struct kin_world {
     kin_layout layout;
     kin_memory memory;
@@ -64,6 +72,8 @@ struct kin_world {
     int64_t seed;
     kin_drawer outside;       /* the drawer while no system is running */
     kin_status query_failure; /* what kin_query_failure will return */
+    kin_world_desc desc;      /* as given */
+    kin_zones zones;
     kin_part parts[KIN_PART_COUNT];
     const struct kin_monitor *monitor; /* see kin/unstable/monitor.h; usually NULL */
     _Atomic(struct kin_text_indexes *)

@@ -27,6 +27,7 @@ return function(_, native)
   require "kin.ffi.columns"(column, columns)
   local arrays = require "kin.ffi.arrays"
   glue.read_array, glue.fill_entities = arrays.read, arrays.fill_entities
+  glue.wrap_pure = require "kin.ffi.pure"
   glue.pack_modules = require("kin.ffi.workers").pack
   glue.traits, glue.jit_status = require("kin.ffi.refs").traits, jit.status
   glue.loops_of, glue.new_step_maker, glue.new_loop = loops.loops_of, loops.new_step_maker, loops.new_loop

@@ -60,6 +60,7 @@ function workers.install(methods, array_metatable)
   require("kin.ffi.edges")(methods)
   overlay_shared_arrays(array_metatable)
   require "kin.ffi.grids"
+  glue.wrap_pure = require "kin.ffi.pure"
   glue.traits, glue.loops_of, glue.new_loop = refs.traits, loops.loops_of, loops.new_loop
 end
 

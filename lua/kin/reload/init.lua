@@ -36,6 +36,16 @@ local function tell_monitor(world, problem, paths)
   end
 end
 
+---@param world kin.World
+---@param state kin.reload.State
+---@param scripts kin.reload.Script[]
+---@return kin.reload.Load load
+---@return boolean succeeded
+---@return string? problem
+local function attempt(world, state, scripts)
+  return support.in_zone(world, scripts[1].path, Load.attempt, world, state, scripts)
+end
+
 ---Lists the files to poll, and forgets all others.
 ---@param state kin.reload.State
 local function list_files(state)
@@ -137,7 +147,7 @@ function driver.script(world, state, path, before_once)
     table.insert(state.scripts, script)
   end
   local succeeded, problem
-  load, succeeded, problem = Load.attempt(world, state, { script })
+  load, succeeded, problem = attempt(world, state, { script })
   list_files(state)
   if succeeded then
     problem = finish_load(load, problem, before_once)
@@ -178,9 +188,9 @@ local function rerun(world, state)
     return nil
   end
   support.start_reload(world)
-  local load, succeeded, problem = Load.attempt(world, state, with_retries)
+  local load, succeeded, problem = attempt(world, state, with_retries)
   if not succeeded and #with_retries > #changed and not is_changed[load.root] then
-    load, succeeded, problem = Load.attempt(world, state, changed)
+    load, succeeded, problem = attempt(world, state, changed)
   end
   list_files(state)
   return load, succeeded, problem

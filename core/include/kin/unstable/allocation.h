@@ -9,4 +9,7 @@
  */
 void *kin_resize(kin_world *world, void *block, size_t old_size, size_t new_size);
 
+/* Gives the allocator that the host has declared thread-safe, or returns false if it has not. */
+bool kin_thread_safe_allocator(const kin_world *world, kin_allocator *allocator);
+
 #endif

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Each constructor returns NULL when the system refuses, and each `free` accepts NULL. */
 
@@ -43,8 +44,36 @@ uint64_t kin_thread_current(void);
  */
 bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context);
 
-/* Returns the number of cores that this process may run on, which is at least 1. */
+typedef enum kin_fork_stage {
+    KIN_FORK_BEFORE,
+    KIN_FORK_PARENT,
+    KIN_FORK_CHILD
+} kin_fork_stage;
+
+/* From its adding to its removal, `notify` is called on the thread that forks, before and after the fork. */
+typedef struct kin_fork_guard {
+    void (*notify)(void *context, kin_fork_stage stage);
+    void *context;
+    struct kin_fork_guard *next;
+} kin_fork_guard;
+
+/* The caller must hold no lock that a guard's `notify` takes. Removing a guard that was not added does nothing. */
+void kin_fork_guard_add(kin_fork_guard *guard);
+void kin_fork_guard_remove(kin_fork_guard *guard);
+
+/* In a forked child, these make a mutex or a condition as new, and free a thread that is gone. */
+void kin_mutex_renew(kin_mutex *mutex);
+void kin_condition_renew(kin_condition *condition);
+void kin_thread_forget(kin_thread *thread);
+
+/* Returns how many cores the process can keep busy, given its affinity and its container's limit. It is at least 1. */
 uint32_t kin_core_count(void);
+
+/*
+ * Returns the CPU limit of the control groups that a file like /proc/self/cgroup lists, rounded up to whole cores, or 0
+ * if there is none. `mount` is like /sys/fs/cgroup.
+ */
+uint32_t kin_cpu_quota(const char *groups_file, const char *mount);
 
 /* Returns the seconds on a monotonic clock. */
 double kin_clock_seconds(void);
@@ -81,6 +110,9 @@ enum {
 
 /* Writes a new file, and makes the folders that it needs. It fails if there is anything at `path` already. */
 bool kin_file_create(const char *path, const void *bytes, size_t size, kin_file_error *error);
+
+/* Does what fopen does with "wb". */
+FILE *kin_file_open_to_write(const char *path);
 
 /* Writes the absolute path of the running program, with forward slashes. Returns false if that is not known. */
 bool kin_program_path(char *path, size_t size);

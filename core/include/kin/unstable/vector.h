@@ -7,6 +7,7 @@
 #define KIN_UNSTABLE_VECTOR_H
 
 #include "kin/unstable/cursor.h"
+#include "kin/unstable/pure.h"
 #include "kin/unstable/world_layout.h"
 
 /* ---- Building ---- */
@@ -145,6 +146,13 @@ kin_node kin_vector_input(kin_vector_builder *builder, uint32_t index, kin_lane_
 /* Builds a node that applies `op`. `b` is ignored if `op` has one operand. */
 kin_node kin_vector_apply(kin_vector_builder *builder, kin_vector_op op, kin_node a, kin_node b);
 
+enum {
+    KIN_VECTOR_MAX_ARITY = 3
+};
+
+/* Builds a node that calls a function with floats. The function must outlast the program. */
+kin_node kin_vector_call(kin_vector_builder *builder, const kin_pure_function *function, const kin_node *arguments);
+
 /* Builds a node that is `a` in the mask's lanes and `b` in the others. Both must be masks, floats or integers. */
 kin_node kin_vector_select(kin_vector_builder *builder, kin_node mask, kin_node a, kin_node b);
 
@@ -261,7 +269,8 @@ kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node no
 /* Sets `used[index]` for each input that a uniform node depends on. */
 void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used);
 
-/* A program holds no pointers, so it can be copied. It is valid until a type that it names is declared again. */
+/* A program holds no pointers into itself, so it can be copied. It is valid until a type that it names is declared
+ * again. */
 typedef struct kin_vector_program kin_vector_program;
 
 /* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
