@@ -2,7 +2,7 @@
 -- JIT, it also times the traced loop that kin would use if there were no vector engine.
 -- Usage: systems.lua [ENTITIES]
 package.path = (arg[0]:match "^.*[/\\]" or "") .. "?.lua;" .. package.path
-local gameplay = require "gameplay"
+local gameplay = require "thirty_systems"
 local kin = require "kin"
 local native = require "kin.native"
 

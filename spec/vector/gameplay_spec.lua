@@ -4,7 +4,7 @@ local native = require "kin.native"
 local support = require "spec.support"
 local twins = require "spec.vector.twins"
 
-local file = assert(io.open "bench/features/gameplay.lua")
+local file = assert(io.open "bench/features/thirty_systems.lua")
 local gameplay = twins.load(file:read "*a")()
 file:close()
 
