@@ -33,6 +33,18 @@ enum {
 };
 
 /*
+ * A challenger's turn of more than UNDIVIDED_TURN rows is run in steps, so that a slow challenger can be stopped early.
+ * The shortest step is the turn's rows divided by STEP_DIVISOR.
+ */
+enum {
+    UNDIVIDED_TURN = 256,
+    STEP_DIVISOR = 16
+};
+
+/* After a challenger's turn, those of other functions wait for this many times as long as it has wasted. */
+static const double SPACING_FACTOR = 8;
+
+/*
  * Ratios of two costs per row. Costs within TIE of each other count as equal. A ratio beyond CLEAR_DIFFERENCE scores
  * double in a contest, and counts as a change in the leader's cost in a check.
  */
@@ -217,6 +229,26 @@ kin_turn kin_choice_next_turn(kin_choice *choice, size_t count) {
         turn.cost_limit = choice->cost * CLEAR_DIFFERENCE;
     }
     return turn;
+}
+
+size_t kin_turn_next_goal(const kin_turn *turn, size_t length, size_t done, double seconds) {
+    if (turn->cost_limit == 0 || length <= UNDIVIDED_TURN) return length;
+    const double limit = turn->cost_limit * (double)length;
+    if (seconds > limit) return done;
+    /* Steps double, since each has a cost of its own. But none goes far past the row at which the limit is due. */
+    const size_t shortest = done + length / STEP_DIVISOR;
+    size_t goal = 4 * done > length ? length : 2 * done;
+    if (seconds * (double)goal > limit * (double)done) goal = (size_t)(limit / seconds * (double)done) + 1;
+    if (goal < shortest) goal = shortest;
+    return goal < length ? goal : length;
+}
+
+void kin_spacing_record(kin_spacing *spacing, const kin_choice *choice, size_t length, size_t rows, double seconds,
+                        double now) {
+    /* No more than the leader's time for the turn counts, so that a pause cannot hold up the other contests. */
+    const double wasted = seconds - choice->least_cost * (double)rows, most = choice->least_cost * (double)length;
+    const double until = now + SPACING_FACTOR * (wasted < most ? wasted : most);
+    if (until > spacing->until) *spacing = (kin_spacing){(uintptr_t)choice, until};
 }
 
 void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, size_t rows, double seconds) {

@@ -78,6 +78,29 @@ static inline bool kin_choice_rests(kin_choice *choice, size_t count) {
 /* Returns the next turn. Here and below, `count` is the number of rows in the whole walk. */
 kin_turn kin_choice_next_turn(kin_choice *choice, size_t count);
 
+/*
+ * Returns how many of a timed turn's `length` rows should have run when its time is next read, given that `done` of
+ * them took `seconds`. It returns `done` if the turn is over.
+ */
+size_t kin_turn_next_goal(const kin_turn *turn, size_t length, size_t done, double seconds);
+
+/*
+ * Keeps the slow challengers of one world's functions apart in time, so that they do not add up in one frame. It starts
+ * zeroed.
+ */
+typedef struct kin_spacing {
+    uintptr_t choice; /* the address of the choice whose challenger ran last; it may have been freed */
+    double until;     /* the time before which no other choice's challenger may run */
+} kin_spacing;
+
+static inline bool kin_spacing_allows(const kin_spacing *spacing, const kin_choice *choice, double now) {
+    return spacing->choice == (uintptr_t)choice || now >= spacing->until;
+}
+
+/* Records that a challenger has run `rows` of a turn of `length` rows in the `seconds` before `now`. */
+void kin_spacing_record(kin_spacing *spacing, const kin_choice *choice, size_t length, size_t rows, double seconds,
+                        double now);
+
 /* Reports the rows that a turn has run. The report is ignored if a nested walk has ended the turn's stage. */
 void kin_choice_report(kin_choice *choice, const kin_turn *turn, size_t count, size_t rows, double seconds);
 

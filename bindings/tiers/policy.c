@@ -27,15 +27,6 @@ enum {
     ROWS_PER_EXIT = 4
 };
 
-/*
- * A challenger's turn of more than UNDIVIDED_TURN rows is run in steps of growing size, so that a slow challenger can
- * be stopped early. The first step is the turn's rows divided by FIRST_STEP_DIVISOR.
- */
-enum {
-    UNDIVIDED_TURN = 256,
-    FIRST_STEP_DIVISOR = 16
-};
-
 /* What is known of the tiers during one walk. */
 typedef struct runner {
     kin_lua_walk *walk;
@@ -160,26 +151,33 @@ static inline void run_untimed(runner *self, kin_tier_id id) {
         look_for_obstacle(self);
 }
 
-/* Runs and times a turn until the rows' budget is spent, the tier is dropped, or the cost limit is exceeded. */
-static void run_timed(runner *self, const kin_turn *turn, size_t expected) {
+/*
+ * Runs and times a turn until the rows' budget is spent, the tier is dropped, or the cost limit is exceeded. A
+ * challenger that has to wait for another function's runs no rows.
+ */
+static void run_timed(runner *self, const kin_turn *turn) {
     kin_choice *choice = self->choice;
+    kin_spacing *spacing = &self->tiers->spacing;
     kin_rows *rows = &self->walk->rows;
     const size_t budget = rows->budget;
-    const bool is_divided = turn->cost_limit > 0 && expected > UNDIVIDED_TURN;
+    const bool is_challenger = turn->tier != choice->leader;
     const double start = kin_clock_seconds();
+    if (is_challenger && !kin_spacing_allows(spacing, choice, start)) return;
     double seconds = 0;
     size_t done = 0;
     bool is_valid = true;
-    for (size_t goal = is_divided ? expected / FIRST_STEP_DIVISOR : budget;; goal *= 2) {
-        if (goal > expected / 2) goal = budget;
+    for (size_t goal = kin_turn_next_goal(turn, budget, 0, 0);;) {
         rows->budget = goal - done;
         is_valid = run_tier(self, turn->tier);
         done = goal - rows->budget;
         seconds = kin_clock_seconds() - start;
-        if (!is_valid || done < goal || done == budget || seconds > turn->cost_limit * (double)expected) break;
+        if (!is_valid || done < goal) break;
+        goal = kin_turn_next_goal(turn, budget, done, seconds);
+        if (goal == done) break;
         look_for_obstacle(self);
     }
     rows->budget = budget - done;
+    if (is_challenger) kin_spacing_record(spacing, choice, budget, done, seconds, start + seconds);
     if (is_valid) kin_choice_report(choice, turn, self->count, done, seconds);
 }
 
@@ -190,7 +188,7 @@ static void run_turns(runner *self) {
     for (size_t left = self->count; left > 0;) {
         const kin_turn turn = kin_choice_next_turn(choice, self->count);
         const size_t length = rows->budget = turn.rows < left ? turn.rows : left;
-        if (turn.is_timed) run_timed(self, &turn, length);
+        if (turn.is_timed) run_timed(self, &turn);
         if (rows->budget > 0) {
             if (turn.is_timed) look_for_obstacle(self);
             run_untimed(self, choice->leader);

@@ -35,6 +35,7 @@ typedef struct kin_tiers {
     bool is_forced; /* set by a spec: `forced` runs all that it accepts, and nothing is timed */
     kin_tier_id forced;
     uint64_t rows[KIN_TIER_COUNT]; /* the number of rows that each tier has run */
+    kin_spacing spacing;
 } kin_tiers;
 
 /* The names that `explain` gives the tiers, by kin_tier_id and ending with NULL. */

@@ -160,6 +160,49 @@ static void a_turn_that_a_nested_walk_has_overtaken_is_ignored(void **state) {
     assert_int_equal(self.choice.left, left);
 }
 
+/* Returns the rows that a challenger runs of a turn, if a row costs it `cost` and the limit is 1.5. */
+static size_t run_steps(size_t length, double cost, int *steps) {
+    const kin_turn turn = {.is_timed = true, .cost_limit = 1.5};
+    size_t done = 0;
+    for (*steps = 0;; ++*steps) {
+        const size_t goal = kin_turn_next_goal(&turn, length, done, cost * (double)done);
+        if (goal == done) return done;
+        assert_in_range(goal, done + 1, length);
+        done = goal;
+    }
+}
+
+static void a_slow_challenger_stops_soon_after_its_limit(void **state) {
+    (void)state;
+    for (size_t length = 257; length <= 8192; length += 529) {
+        for (int tenths = 1; tenths <= 200; tenths++) {
+            const double cost = tenths / 10.0;
+            int steps;
+            const size_t rows = run_steps(length, cost, &steps);
+            assert_true(rows == length || cost * (double)rows > 1.5 * (double)length);
+            assert_true(cost * (double)rows <= (1.5 + cost / 16) * (double)length);
+            assert_in_range(steps, 1, 6);
+        }
+    }
+}
+
+static void a_slow_challenger_holds_up_only_those_of_other_functions(void **state) {
+    (void)state;
+    const kin_choice first = {.least_cost = 1}, second = {.least_cost = 1};
+    kin_spacing spacing = {0};
+    kin_spacing_record(&spacing, &first, 100, 100, 90, 1000);
+    assert_true(kin_spacing_allows(&spacing, &second, 1000));
+
+    kin_spacing_record(&spacing, &first, 100, 100, 110, 2000);
+    assert_true(kin_spacing_allows(&spacing, &first, 2000));
+    assert_false(kin_spacing_allows(&spacing, &second, 2079));
+    assert_true(kin_spacing_allows(&spacing, &second, 2080));
+
+    kin_spacing_record(&spacing, &second, 100, 10, 1e6, 3000); /* a long pause */
+    assert_false(kin_spacing_allows(&spacing, &first, 3799));
+    assert_true(kin_spacing_allows(&spacing, &first, 3800));
+}
+
 static int set_up(void **state) {
     static kin_test_random random;
     random = kin_test_random_new(1);
@@ -175,6 +218,8 @@ int main(void) {
         cmocka_unit_test(it_notices_when_another_tier_becomes_fast),
         cmocka_unit_test(it_tries_nothing_against_cheap_vector_code_for_many_rows),
         cmocka_unit_test(a_turn_that_a_nested_walk_has_overtaken_is_ignored),
+        cmocka_unit_test(a_slow_challenger_stops_soon_after_its_limit),
+        cmocka_unit_test(a_slow_challenger_holds_up_only_those_of_other_functions),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
