@@ -123,6 +123,15 @@ static int read_body(struct mg_connection *connection, json_t **params) {
     return refuse(connection, 400, "the body must be a JSON object of strings, numbers and booleans");
 }
 
+static int reply_answer(struct mg_connection *connection, kin_answer answer) {
+    if (!answer.status) return refuse(connection, 503, "the game is not answering");
+    char timing[64];
+    const unsigned long microseconds = (unsigned long)(answer.seconds * 1e6);
+    (void)snprintf(timing, sizeof timing, "Server-Timing: game;dur=%lu.%03lu\r\n", microseconds / 1000,
+                   microseconds % 1000);
+    return reply_json(connection, answer.status, timing, answer.body);
+}
+
 static int serve_api(struct mg_connection *connection, kin_http_server *server, const char *route) {
     const struct mg_request_info *info = mg_get_request_info(connection);
     const bool is_get = strcmp(info->request_method, "GET") == 0;
@@ -133,13 +142,9 @@ static int serve_api(struct mg_connection *connection, kin_http_server *server, 
         json_pack("{sssoso}", "method", info->request_method, "route", json_string_nocheck(route), "params", params);
     if (!request) return refuse(connection, 500, "out of memory");
 
-    const kin_answer answer = kin_request_queue_ask(&server->queue, request, ANSWER_SECONDS);
-    if (!answer.status) return refuse(connection, 503, "the game is not answering");
-    char timing[64];
-    const unsigned long microseconds = (unsigned long)(answer.seconds * 1e6);
-    (void)snprintf(timing, sizeof timing, "Server-Timing: game;dur=%lu.%03lu\r\n", microseconds / 1000,
-                   microseconds % 1000);
-    return reply_json(connection, answer.status, timing, answer.body);
+    const int status = reply_answer(connection, kin_request_queue_ask(&server->queue, request, ANSWER_SECONDS));
+    kin_request_queue_sent(&server->queue);
+    return status;
 }
 
 static int serve_file(struct mg_connection *connection, const char *name) {

@@ -23,6 +23,15 @@ void kin_request_queue_close(kin_request_queue *queue) {
     kin_mutex_lock(queue->lock);
     queue->closed = true;
     kin_condition_broadcast(queue->changed);
+    for (const double deadline = kin_clock_seconds() + 1; queue->unsent && kin_clock_seconds() < deadline;)
+        kin_condition_wait_for(queue->changed, queue->lock, 0.1);
+    kin_mutex_unlock(queue->lock);
+}
+
+void kin_request_queue_sent(kin_request_queue *queue) {
+    kin_mutex_lock(queue->lock);
+    queue->unsent--;
+    if (queue->closed) kin_condition_broadcast(queue->changed);
     kin_mutex_unlock(queue->lock);
 }
 
@@ -49,6 +58,7 @@ kin_answer kin_request_queue_ask(kin_request_queue *queue, json_t *request, doub
     waiter self = {.request = request, .ticket = ++queue->last_ticket};
     *find(queue, self.ticket) = &self;
     queue->untaken++;
+    queue->unsent++;
     kin_condition_broadcast(queue->changed);
     while (!self.answer.status && wait_for_change(queue, deadline)) {
     }

@@ -20,6 +20,7 @@ typedef struct kin_request_queue {
     kin_condition *changed;
     struct kin_waiting_request *waiting; /* oldest first */
     uint32_t last_ticket;
+    uint32_t unsent; /* calls of kin_request_queue_ask that no kin_request_queue_sent has followed yet */
     bool closed;
 } kin_request_queue;
 
@@ -27,11 +28,17 @@ typedef struct kin_request_queue {
 bool kin_request_queue_open(kin_request_queue *queue);
 void kin_request_queue_free(kin_request_queue *queue);
 
-/* Ends every wait for an answer, now and from now on. */
+/*
+ * Ends every wait for an answer, now and from now on. It then gives the answers up to a second to be sent, since a
+ * server that is stopping sends nothing more.
+ */
 void kin_request_queue_close(kin_request_queue *queue);
 
 /* Queues a request, which it takes over, and waits up to `seconds` for the answer, whose body the caller then owns. */
 kin_answer kin_request_queue_ask(kin_request_queue *queue, json_t *request, double seconds);
+
+/* Must follow each kin_request_queue_ask, once the answer has been sent. */
+void kin_request_queue_sent(kin_request_queue *queue);
 
 /* Returns the oldest request that has not been taken, which the caller then owns, or NULL if none comes in `seconds`.
  */
