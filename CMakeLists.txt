@@ -1,7 +1,7 @@
 # kin's options. core/ and bindings/ define the targets, and cmake/ holds the rest.
 
 cmake_minimum_required(VERSION 3.21)
-project(kin VERSION 0.1.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
+project(kin VERSION 0.2.0 DESCRIPTION "An entity component system with links, scripted in Lua" LANGUAGES C)
 
 set(KIN_RUNTIMES "auto" CACHE STRING "Lua runtimes to build for: auto (all found), none, or a list of lua5.4, lua5.5 and luajit")
 set(KIN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")

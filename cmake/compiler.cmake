@@ -52,7 +52,9 @@ function(kin_name_library target file_name)
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
   if(target MATCHES "_shared$")
-    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    # Public structs grow between minor releases, so a program must not load the library of another.
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
+                                               SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
     target_compile_definitions(${target} INTERFACE KIN_SHARED)
   elseif(MSVC)
     # With MSVC, a DLL's import library would otherwise take the static library's name.

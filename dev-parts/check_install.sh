@@ -67,10 +67,16 @@ check_cmake() {
   install_kin full
   play_village full/bin/kin run "$village"
   play_village full/bin/kin-jit run "$village"
+  quietly full/bin/kin new fresh
+  quietly full/bin/kin run fresh/game.lua --frames 10
   try_modules lua5.4 "$work/full" 5.4
   try_modules luajit "$work/full" 5.1
   try_consumer "core core_shared host host_shared host_luajit host_luajit_shared" -DCMAKE_PREFIX_PATH="$work/full"
   try_pkg_config "$work/full"
+  "${CXX:-c++}" "$consumer/cxx_lua.cpp" -o cxx-lua -I full/include -I /usr/include/lua5.4 \
+    full/lib/libkin{-host-lua5.4,}.a -llua5.4-c++
+  ./cxx-lua
+  echo "  a Lua that was compiled as C++ works"
   check_exports "$work/full"
   grep -rq '^---@meta' full/share/kin/types
 }
@@ -207,14 +213,27 @@ check_aarch64() {
   play_village qemu-aarch64 -L /usr/aarch64-linux-gnu aarch64/bin/kin run "$village"
 }
 
+# A LuaJIT with a lua51.dll, as LÖVE has, loads the folder from lib/.
+try_windows_game_folder() {
+  fetch_source luajit
+  cp -r luajit-source luajit-windows
+  quietly make -C luajit-windows/src -j "$cores" HOST_CC=cc CROSS=x86_64-w64-mingw32- TARGET_SYS=Windows
+  quietly "$source/dev" game-folder windows
+  mkdir -p game/lib
+  cp -r "$source/build/game/kin" game/lib
+  cp -r luajit-windows/src/{luajit.exe,lua51.dll} "$consumer/play.lua" "${village%/*}" game
+  (cd game && LUA_PATH='?.lua;?/init.lua' play_village wine luajit.exe -l lib.kin play.lua village/village.lua)
+}
+
 check_windows() {
-  need gcc-mingw-w64-x86-64 wine wine64
+  need gcc-mingw-w64-x86-64 wine wine64 make
   cross_compile mingw x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
   export WINEPREFIX=$work/wine WINEDEBUG=-all LC_ALL=C.UTF-8
   wineboot --init &>/dev/null
   run_c_tests mingw
   cp -r "${village%/*}" "mon jeu é 村"
   play_village wine mingw/bin/kin.exe run "mon jeu é 村/village.lua"
+  try_windows_game_folder
   wineserver --wait
 }
 

@@ -3,7 +3,7 @@
 
 ---What `require "kin"` returns.
 ---@class kin
----@field version string The release, such as "0.1.0".
+---@field version string The release, such as "0.2.0".
 local kin = {}
 
 ---An entity's id: a whole number from 1 to below 2^46. It works as a table key, and never names a newer entity.

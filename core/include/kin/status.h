@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #define KIN_VERSION_MAJOR 0
-#define KIN_VERSION_MINOR 1
+#define KIN_VERSION_MINOR 2
 #define KIN_VERSION_PATCH 0
-#define KIN_VERSION "0.1.0"
+#define KIN_VERSION "0.2.0"
 
 /* KIN_EXPORT, KIN_API and KIN_STATUSES are for kin's own use, and may change. */
 #if defined(_WIN32) && defined(KIN_BUILDING_SHARED)

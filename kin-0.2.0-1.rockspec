@@ -1,9 +1,9 @@
 rockspec_format = "3.0"
 package = "kin"
-version = "0.1.0-1"
+version = "0.2.0-1"
 
 -- `luarocks make` builds the checkout. For a source rock, docs/install.md makes this archive and its path absolute.
-source = { url = "file://kin-0.1.0.tar.gz" }
+source = { url = "file://kin-0.2.0.tar.gz" }
 
 description = {
   summary = "An entity component system with links between entities, on a C core",
