@@ -63,7 +63,7 @@ describe("the colony", function()
       -- The ten raiders come first, and each meets a colonist. One colonist stays to do a job.
       local function place(i, x, y)
         world:set(units[i].e, "Position", { x = x, y = y })
-        world:spawn { Buff = { haste = i % 2, dps = 0.5, left = 3 }, BuffOn = units[i].e }
+        world:spawn { Buff = { haste = i % 2, dps = 3, left = 3 }, BuffOn = units[i].e }
         units[i].stays = true
       end
       for i = 1, 10 do
@@ -92,7 +92,7 @@ describe("the colony", function()
     local expected, found = { outcome(BENCHMARK) }, { outcome(EXAMPLE) }
     for i = 1, 2 do
       for name, value in pairs(expected[i]) do
-        assert.near(value, found[i][name], name == "health" and value * 0.02 or 1e-3, name)
+        assert.near(value, found[i][name], name == "health" and value * 0.01 or 1e-3, name)
       end
     end
     assert.is_true(found[2].raiders < 10 and found[2].colonists < 11 and found[2].jobs == 0)
