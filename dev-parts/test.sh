@@ -16,6 +16,31 @@ test_c() {
     echo "The C tests pass."
 }
 
+# Prints the folders of specs that a runtime's whole run covers.
+spec_folders() {
+  local skipped='^$'
+  # These mostly start other programs or repeat the other folders' calls, and so tell little new in a slower run.
+  [[ -z $sanitizer_runtime ]] || skipped='^spec/(bench|docs|examples)$'
+  [[ $1 != joff ]] || skipped='^spec/(bench|cli|docs|examples)$'
+  find spec -name '*_spec.lua' | cut -d / -f 1-2 | sort -u | grep -Ev "$skipped"
+}
+
+# Runs each folder in a process of its own, side by side. busted's heap grows with each test, and the specs that run
+# full collections would slow down with it.
+test_each_folder() {
+  local status=0
+  logs=$(mktemp -d)
+  trap 'rm -r "$logs"' EXIT
+  # shellcheck disable=SC2016
+  spec_folders "$1" | xargs -P "$cores" -I FOLDER bash -c '
+    log=$1/${2#spec/}
+    "${@:3}" "$2" >"$log" 2>&1 </dev/null || { printf "%s failed:\n%s\n\n" "$2" "$(<"$log")" && exit 1; }
+  ' folder "$logs" FOLDER "${lua[@]}" dev-parts/busted.lua || status=1
+  awk '/^[0-9]+ success/ { passed += $1; failed += $4 + $7; pending += $10 }
+    END { printf "%d passed, %d failed, %d pending\n", passed, failed, pending }' "$logs"/*
+  return $status
+}
+
 test_specs() (
   need "${spec_packages[@]}"
   local runtime=$1
@@ -24,30 +49,20 @@ test_specs() (
   select_runtime "$runtime"
   cd "$root" || exit
   echo "Specs on ${runtime/joff/luajit -joff}:"
-  "${lua[@]}" dev-parts/busted.lua "$@"
+  if (($#)); then
+    "${lua[@]}" dev-parts/busted.lua "$@"
+  else
+    test_each_folder "$runtime"
+  fi
 )
 
-# The runtimes run side by side, and report one after the other.
 test_specs_everywhere() {
+  local runtime status=0
   need "${spec_packages[@]}"
   build runtime_lua5.4 runtime_luajit
-  local runtime logs status=0 running=()
-  logs=$(mktemp -d)
-  # Programs in the background do not hear Ctrl-C, unless they are in groups of their own and it is passed on.
-  set -m
   for runtime in lua5.4 luajit joff; do
-    test_specs "$runtime" "$@" &>"$logs/$runtime" </dev/null &
-    running+=($!)
+    test_specs "$runtime" "$@" || status=1
   done
-  set +m
-  trap 'kill -- "${running[@]/#/-}" 2>/dev/null; rm -r "$logs"; exit 130' INT TERM
-  for runtime in lua5.4 luajit joff; do
-    wait "${running[0]}" || status=1
-    running=("${running[@]:1}")
-    cat "$logs/$runtime"
-  done
-  trap - INT TERM
-  rm -r "$logs"
   return $status
 }
 

@@ -8,11 +8,9 @@ local function sweep(name, variant)
 end
 
 describe("a finalizer in the middle of a call", function()
-  for _, harm in ipairs { "closes", "destroys", "redeclares" } do
-    it("may be one that " .. harm, function()
-      sweep("finalizers", harm)
-    end)
-  end
+  it("may close the world, destroy its entities or declare its types again", function()
+    sweep("finalizers", "")
+  end)
 end)
 
 describe("a call in which Lua's allocations fail", function()

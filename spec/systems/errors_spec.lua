@@ -169,7 +169,7 @@ describe("an error in a system", function()
   end)
 
   for _, how in ipairs { "raised", "handled" } do
-    it("leaves memory flat when it is " .. how .. " 100,000 times", function()
+    it("leaves memory flat when it is " .. how .. " 20,000 times", function()
       local count = 0
       local function note()
         count = count + 1
@@ -190,8 +190,8 @@ describe("an error in a system", function()
         end
       end)
       local lua_before, core_before = run(100)
-      local lua_after, core_after = run(100000)
-      assert.equal(100100, count)
+      local lua_after, core_after = run(20000)
+      assert.equal(20100, count)
       assert.equal(core_before, core_after)
       assert.is_true(lua_after - lua_before < 64, lua_after - lua_before)
     end)

@@ -47,12 +47,19 @@ local function harm_at(turn, call, harm)
   return count
 end
 
-local harm = HARMS[arg[1]]
 for name, call in pairs(scenes.CALLS) do
-  local length = harm_at(math.huge, call, harm)
+  -- A call's first run loads modules, so it is longer than those that follow.
+  local scene = scenes.new()
+  call(scene)
+  scene.world:close()
+
+  local length = harm_at(math.huge, call)
   assert(length > 0, name .. " ran no finalizer")
   local step = math.min(1 + math.floor(length * length / COLLECTIONS), length)
-  for turn = math.ceil(step / 2), length, step do
-    harm_at(turn, call, harm)
+  for harm_name, harm in pairs(HARMS) do
+    for turn = math.ceil(step / 2), length, step do
+      local ok, failure = pcall(harm_at, turn, call, harm)
+      assert(ok, ("%s, with a finalizer that %s at turn %d: %s"):format(name, harm_name, turn, tostring(failure)))
+    end
   end
 end
