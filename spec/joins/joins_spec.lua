@@ -239,6 +239,20 @@ describe("joins", function()
     assert.same({ { far }, { near } }, { ancestors:ids(), others:ids() })
   end)
 
+  it("find some end of a path, by tests that are the same for all rows or are not", function()
+    local people = populate(9)
+    local function ids_of(test)
+      return world:query(kin.any(kin.on(kin.this, kin.reaches(Parent, x), kin.on(x, test)))):ids()
+    end
+    assert.same({ support.unpack(people, 4) }, ids_of(Evil))
+    for _, e in ipairs(people) do
+      world:remove(e, Likes)
+    end
+    world:set(people[1], Likes, { people[3], people[7] })
+    world:set(people[2], Likes, { people[1] })
+    assert.same({ people[3], people[7] }, ids_of(kin.any(kin.target(Likes, kin.this))))
+  end)
+
   it("find the mutual friends of a popular entity", function()
     local hub, people = world:spawn(), world:spawn_many(40, {})
     world:set(hub, Friends, people)
@@ -314,6 +328,7 @@ describe("joins", function()
       { "Parent has no fields", world.query, world, kin.edge(Parent) },
       { "stands once", world.query, world, kin.edge(Likes), kin.edge(Friends) },
       { "cannot stand inside", kin.none, kin.edge(Likes) },
+      { "kin.order cannot stand inside", kin.on, x, kin.order(Mind.mood) },
       { "Likes", world.query, world, kin.up(Likes, Mind) },
       { "Likes", world.query, world, kin.via({ Parent, Likes }, Mind) },
       { "a path is an array", kin.via, {}, Mind },

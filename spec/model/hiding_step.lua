@@ -55,8 +55,8 @@ local function look_at_model(model)
   return { ids, points }
 end
 
--- `changes` are steps that use no query, or that know of hiding. Nothing stays hidden afterwards, since other steps must
--- see everything.
+-- `changes` are steps that use no query, or that know of hiding. Nothing stays hidden afterwards, since other steps
+-- must see everything.
 function hiding.play(match, changes)
   for _ = 1, 2 do
     local e = match:entity()

@@ -9,6 +9,7 @@
 #include "query/join_steps.h"
 #include "query/scan.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -396,6 +397,7 @@ static void select_rows(kin_join_batch *batch, const uint64_t *mask, const kin_l
                         bool is_listed) {
     uint16_t *restrict selection = batch->selection;
     kin_entity *restrict entities = batch->registers[KIN_THIS_REGISTER];
+    assert(entities);
     uint32_t count = 0;
     for (uint32_t first = 0; first < KIN_CHUNK_SLOTS; first += 64) {
         const uint32_t slot = chunk * KIN_CHUNK_SLOTS + first;
