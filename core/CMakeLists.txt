@@ -14,6 +14,9 @@ set(vector_sources ${sources})
 list(FILTER vector_sources INCLUDE REGEX "/core/src/vector/")
 kin_set_hot_loop_flags(${vector_sources} src/query/gather_columns.c)
 kin_set_simd_flags(${sources})
+# Where gcc 12 vectorises products that are added and subtracted in turn, it fuses them in spite of -ffp-contract=off.
+set_property(SOURCE src/transform/local.c src/transform/pose.c APPEND PROPERTY COMPILE_OPTIONS
+             $<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 function(kin_add_core target kind)
   add_library(${target} ${kind} ${sources})
