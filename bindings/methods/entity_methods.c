@@ -7,6 +7,7 @@
 #include "lua/handle_cache.h"
 #include "lua/handles.h"
 #include "lua/objects.h"
+#include "lua/on_warning.h"
 #include "lua/parse.h"
 #include "lua/push.h"
 #include "lua/refs.h"
@@ -187,7 +188,10 @@ static int world_status(lua_State *L) {
 }
 
 static int world_count(lua_State *L) {
-    kin_lua_push_integer(L, (int64_t)kin_world_count(kin_lua_self(L)->core));
+    kin_lua_world *world = kin_lua_self(L);
+    const bool has_argument = !lua_isnoneornil(L, 2);
+    kin_lua_push_integer(L, (int64_t)kin_world_count(world->core));
+    if (has_argument) kin_lua_warn(L, world, "world:count counts all entities; for a type, use world:query(T):count()");
     return 1;
 }
 

@@ -33,6 +33,14 @@ describe("on_warning", function()
     assert.matches("^Purse%.gold loses precision as f32", game.warnings[3])
   end)
 
+  it("is called when world:count is given a type, which it ignores", function()
+    start()
+    game.world:spawn()
+    assert.same({ 2, {} }, { game.world:count(), game.warnings })
+    assert.equal(2, game.world:count("Purse"))
+    assert.matches("world:query(T):count()", game.warnings[1], 1, true)
+  end)
+
   it("is not called where no value is lost", function()
     local e = start()
     game.world:get(e, "Purse").gold = 0.5
