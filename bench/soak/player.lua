@@ -70,22 +70,27 @@ function Player:play_frame()
   self.world:update(1 / RATE)
 end
 
+function Player:reload()
+  self.edits = self.edits + 1
+  assert(#assert(self.world:reload()) == 1, "the script was not reloaded")
+end
+
 ---Saves every 30 s, reloads every minute, and rolls back by 3 s every two minutes.
 ---@param played integer how many frames have been played, including those that were rolled back
+---@param must_reload boolean
 ---@return "save"|"load"|"reload"|nil what it has done
-function Player:interrupt(played)
+function Player:interrupt(played, must_reload)
   local world = self.world
-  if played % (30 * RATE) == 5 * RATE then
+  if played > 1 and (must_reload or played % (60 * RATE) == 1) then
+    self:reload()
+    return "reload"
+  elseif played % (30 * RATE) == 5 * RATE then
     self.saved = { snapshot = world:save(), frame = self.frame }
     return "save"
-  elseif played % (120 * RATE) == 8 * RATE then
+  elseif played % (120 * RATE) == 8 * RATE and self.saved then
     assert(world:load(self.saved.snapshot))
     self.frame = self.saved.frame
     return "load"
-  elseif played % (60 * RATE) == 10 * RATE then
-    self.edits = self.edits + 1
-    assert(#assert(world:reload()) == 1, "the script was not reloaded")
-    return "reload"
   end
 end
 
