@@ -144,6 +144,7 @@ typedef struct kin_bytecode {
     kin_code_variable *variables;
     kin_text *upvalue_names; /* empty if the function was stripped */
     kin_text *strings;       /* Lua 5.5: the dump's strings in order, since it repeats one by giving its number */
+    kin_text source;         /* Lua 5.5: the name of the source; its `bytes` are NULL if the function was stripped */
     kin_text header; /* the dump up to the first function's own data, with its source's name except on Lua 5.5 */
     int32_t instruction_count, constant_count, child_count, variable_count, upvalue_count, string_count;
     int32_t parameter_count, register_count;

@@ -339,7 +339,7 @@ static kin_code_child read_function(parser *self, kin_bytecode *code, int depth)
         kin_code_child child = read_function(self, &(kin_bytecode){0}, depth + 1);
         if (code->children) code->children[i] = child;
     }
-    if (KIN_LUA55) read_string(self);
+    if (KIN_LUA55) code->source = read_string(self);
     read_lines(self, code);
     read_names(self, code);
     entry.bytes.length = (size_t)(dump->rest.bytes - entry.bytes.bytes);

@@ -8,7 +8,7 @@
 
 enum {
     BYTES_PER_STRING = 7, /* its tag, its size and its final 0 */
-    OWN_BYTES = 64        /* the most bytes of the dump besides the header, the inner function and the strings */
+    OWN_BYTES = 80        /* the most bytes of the dump besides the header, the inner function and the strings */
 };
 
 typedef struct writer {
@@ -73,6 +73,12 @@ static void put_size(writer *out, size_t size) {
               (size >> 7 & 0x7f) | MORE, (size & 0x7f) | LAST);
 }
 
+/* Writes a string, or the absence of one, as Lua 5.5 does. */
+static void put_string(writer *out, kin_text text) {
+    put_size(out, text.bytes ? text.length + 1 : 0);
+    put(out, text.bytes ? text.bytes : "", text.length + 1);
+}
+
 /*
  * On Lua 5.5 the inner function refers to earlier strings by their numbers, and is padded for its offset in the dump.
  * So the constants are those strings, and as many nils as keep that offset the same modulo 4.
@@ -87,8 +93,7 @@ static void put_constants(writer *out, const char *start, const kin_bytecode *pa
     put_size(out, 0);
     for (const kin_text *text = parent->strings; text < parent->strings + child->earlier_strings; text++) {
         PUT_BYTES(out, TAG_STRING);
-        put_size(out, text->length + 1);
-        put(out, text->bytes, text->length + 1);
+        put_string(out, *text);
     }
     const ptrdiff_t offset = child->bytes.bytes - parent->header.bytes;
     size_t nils = 0;
@@ -121,7 +126,7 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_cod
     char *captures = put_child(out, child);
     for (uint8_t i = 0; i < count; i++)
         memcpy(captures + 3 * i, (const uint8_t[]){true, i}, 2);
-    if (KIN_LUA55) PUT_BYTES(out, 0, 0); /* no name of a source */
+    if (KIN_LUA55) put_string(out, parent->source);
     /* Both instructions are on the first line, and the three other lists of debug information are empty. */
     PUT_BYTES(out, LAST | 2, 0, 0, LAST, LAST, LAST);
 }
@@ -129,7 +134,7 @@ static void write_factory(writer *out, const kin_bytecode *parent, const kin_cod
 #endif
 
 void kin_vm_push_factory(lua_State *L, const kin_bytecode *parent, const kin_code_child *child, int32_t line) {
-    size_t size = parent->header.length + child->bytes.length + OWN_BYTES;
+    size_t size = parent->header.length + parent->source.length + child->bytes.length + OWN_BYTES;
     for (int32_t i = 0; i < child->earlier_strings; i++)
         size += parent->strings[i].length + BYTES_PER_STRING;
     char *dump = lua_newuserdatauv(L, size, 0);

@@ -51,7 +51,8 @@ describe("an error in a system", function()
 
   it("is raised as it is unless it is a string", function()
     open()
-    for _, case in ipairs { { {} }, { 7 }, {} } do
+    local no_value = _VERSION ~= "Lua 5.5" and {} or nil -- Lua 5.5 cannot raise nil
+    for _, case in ipairs { { {} }, { 7 }, no_value } do
       world:system("bad", {
         update = function()
           error(case[1], 0)
