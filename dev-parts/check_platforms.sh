@@ -70,7 +70,7 @@ check_wasm() {
   # The macro stops cmocka from defining a uintptr_t that differs from Emscripten's.
   quietly emcmake cmake -S "$source" -B wasm-build -DKIN_WERROR=ON -DCMAKE_C_FLAGS=-D_UINTPTR_T "${cross_options[@]}"
   quietly cmake --build wasm-build --target kin_cli_lua5.4 same_bits_test
-  quietly ctest --test-dir wasm-build --tests-regex same_bits --output-on-failure --no-tests=error
+  quietly node wasm-build/tests/same_bits_test.js
   echo "  floats have the same bits"
   play_village node wasm-build/bin/kin.js run "$village"
 }

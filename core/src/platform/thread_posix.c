@@ -147,6 +147,13 @@ uint64_t kin_thread_current(void) {
     return (uint64_t)(uintptr_t)pthread_self();
 }
 
+#ifdef __EMSCRIPTEN__
+/* WebAssembly has no signals. */
+bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *context) {
+    (void)thread, (void)run, (void)context;
+    return false;
+}
+#else
 /* A signal handler belongs to the whole process, so there is one interruption at a time. */
 static struct {
     pthread_mutex_t lock;
@@ -188,6 +195,7 @@ bool kin_thread_interrupt(uint64_t thread, void (*run)(void *context), void *con
     pthread_mutex_unlock(&interruption.lock);
     return ran;
 }
+#endif
 
 uint32_t kin_core_count(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
