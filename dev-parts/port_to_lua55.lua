@@ -22,7 +22,7 @@ local function shadow_loop_variables(path)
     if not number then
       return
     end
-    local at = tonumber(number)
+    local at = assert(tonumber(number))
     while not lines[at]:find("for%s+" .. name .. "[%s,].*%sdo%s*$") do
       at = at - 1
     end

@@ -280,7 +280,8 @@ return function(world)
       local kind = i % 50 == 0 and "Chief" or i % 5 == 0 and "Raider" or i % 3 == 0 and "Miner" or "Colonist"
       local e = world:spawn { [kind] = true, Position = anywhere(), Faction = i % 5 == 0 and raiders or colony }
       if i % 2 == 0 then
-        world:spawn { Buff = { haste = 0.5, dps = 0.1, left = 5 + world:random() * 60 }, BuffOn = e, BuffSource = player }
+        local buff = { haste = 0.5, dps = 0.1, left = 5 + world:random() * 60 }
+        world:spawn { Buff = buff, BuffOn = e, BuffSource = player }
       end
       if i % 10 == 0 then
         world:spawn { Job = { work = 2 }, Position = anywhere() }

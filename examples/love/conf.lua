@@ -1,4 +1,5 @@
 -- The window. LÖVE reads this before main.lua.
+---@diagnostic disable: duplicate-set-field
 
 ---@param settings table
 function love.conf(settings)

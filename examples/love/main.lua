@@ -1,6 +1,7 @@
 -- A LÖVE game on kin. Run `./dev build`, then `love examples/love`, and edit the other scripts here while it runs.
 -- Add `--inspect` for the inspector.
 -- This file is the host: it owns the world, passes on time and clicks, and shows errors over the running game.
+---@diagnostic disable: duplicate-set-field
 
 -- Prefer the kin of this checkout. A game of your own would find an installed one, or carry a copy.
 local checkout = love.filesystem.getSource() .. "/../.."

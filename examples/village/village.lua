@@ -1,5 +1,5 @@
 -- Sixty years in a village of 100,000 entities, at a season each frame. It uses all six link patterns.
--- Run it with `./dev run`, and add `--seed N` for another history. To edit it as it runs, raise YEARS and add `--watch`.
+-- Run it with `./dev run`, and add `--seed N` for another history. To edit it live, raise YEARS and add `--watch`.
 local chronicle = require "chronicle"
 local kin = require "kin"
 local names = require "names"

@@ -3,9 +3,8 @@
 local runtime = tonumber(_VERSION:match("%d+%.%d+"))
 if runtime < 5.4 and not package.loaded.jit then
   error(
-    ("kin runs on Lua 5.4, 5.5 and LuaJIT, but this is %s. Start the program with one of those. For specs, run "):format(
-      _VERSION
-    ) .. '`busted --lua=lua5.4`, or put `lua = "lua5.4"` in the project\'s .busted',
+    ("kin runs on Lua 5.4, 5.5 and LuaJIT, but this is %s. Start the program with one of those. "):format(_VERSION)
+      .. 'For specs, run `busted --lua=lua5.4`, or put `lua = "lua5.4"` in the project\'s .busted',
     0
   )
 end

@@ -31,7 +31,7 @@ local kin = {}
 ---@alias kin.Reason "removed"|"replaced"|"destroyed"|"target_destroyed"|"closed"
 
 ---@class kin.WorldOptions
----@field threads? integer How many threads run jobs, counting the caller's. The default is the number of cores that the process may use.
+---@field threads? integer How many threads run jobs, counting the caller's. By default, one for each usable core.
 ---@field memory_limit? integer The most bytes that the world's storage may take.
 ---@field compile? boolean `false` turns off the fast paths of `each`.
 ---@field seed? integer The seed of `world:random`. The default is 0.

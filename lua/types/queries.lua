@@ -175,8 +175,8 @@ function Query:plan() end
 ---@return kin.Entity[]
 function Query:left() end
 
----Reports a change inside an object, or inside the value of an `any` field, to the queries whose `kin.changed` names it.
----Returns false if the entity lacks the type.
+---Reports a change inside an object, or inside the value of an `any` field, to the queries whose `kin.changed` names
+---it. Returns false if the entity lacks the type.
 ---@param e kin.Entity
 ---@param type kin.TypeLike|kin.Field
 ---@return boolean

@@ -23,9 +23,8 @@ local VIEW_METHODS = {}
 for name in
   ([[
   first last iter to_table is_empty contains index_of try_add add add try_remove try_remove_swap remove_at
-  remove_at_swap remove_first remove_first_swap remove_last clear push push push push insert swap reserve missing]]):gmatch(
-    "%S+"
-  )
+  remove_at_swap remove_first remove_first_swap remove_last clear push push push push
+  insert swap reserve missing]]):gmatch("%S+")
 do
   VIEW_METHODS[#VIEW_METHODS + 1] = name
 end

@@ -1,4 +1,5 @@
 -- Runs inside LÖVE, after a game's main.lua. It plays the steps in steps.lua in place of LÖVE's own loop.
+-- luacheck: globals love
 local driver = {}
 
 local drawn

@@ -1,3 +1,5 @@
+---@diagnostic disable: duplicate-set-field
+
 ---@param settings table
 function love.conf(settings)
   settings.identity = "@NAME@" -- names the save folder

@@ -1,4 +1,5 @@
 -- The host: it owns the world, and passes on time and input. The game is in game.lua, which reloads when you save it.
+---@diagnostic disable: duplicate-set-field
 local kin_love = require "lib.kin.love"
 local problems = require "problems"
 

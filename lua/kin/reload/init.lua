@@ -32,7 +32,7 @@ local driver = {}
 local function tell_monitor(world, problem, paths)
   local monitor = native.monitor.get(world)
   if monitor and (problem or paths[1]) then
-    monitor.note(problem and "error" or "reload", problem or "reloaded " .. table.concat(paths, ", "))
+    monitor.note(problem and "error" or "reload", problem or ("reloaded " .. table.concat(paths, ", ")))
   end
 end
 
