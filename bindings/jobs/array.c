@@ -95,8 +95,8 @@ static int array_length(lua_State *L) {
 }
 
 static int array_pointer(lua_State *L) {
-    const kin_lua_shared_array *array = kin_lua_check(L, 1, &kin_lua_shared_array_class);
     if (!KIN_LUAJIT) kin_lua_error(L, "raw pointers need LuaJIT");
+    const kin_lua_shared_array *array = kin_lua_check(L, 1, &kin_lua_shared_array_class);
     kin_lua_numbers *numbers = check_numbers(L, array->read_only ? KIN_READ : KIN_WRITE);
     kin_lua_push_raw_pointer(L, numbers->scalar, numbers->cells, array->read_only);
     return 1;

@@ -95,10 +95,12 @@ static void put_constants(writer *out, const char *start, const kin_bytecode *pa
         PUT_BYTES(out, TAG_STRING);
         put_string(out, *text);
     }
-    const ptrdiff_t offset = child->bytes.bytes - parent->header.bytes;
     size_t nils = 0;
-    for (; KIN_LUA55 && (out->next + BYTES_TO_CHILD - start - offset) % 4; nils++)
-        PUT_BYTES(out, TAG_NIL);
+    if (KIN_LUA55) {
+        const ptrdiff_t offset = child->bytes.bytes - parent->header.bytes;
+        for (; (out->next + BYTES_TO_CHILD - start - offset) % 4; nils++)
+            PUT_BYTES(out, TAG_NIL);
+    }
     put_size(&count, (size_t)child->earlier_strings + nils);
 }
 

@@ -3,6 +3,7 @@
 #include "links/sides.h"
 #include "links/sources.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -127,6 +128,7 @@ static answer take_step(kin_world *world, probe *self) {
         self->at = self->behind.items[--self->behind.count];
         return UNDECIDED;
     }
+    assert(neighbours.items);
     kin_entity next = neighbours.items[self->at.position++];
     if (next == self->goal) return MAYBE_A_PATH;
     if (neighbours_of(world, self, next).count == 0 && kin_status_of(world, next) != KIN_ERR_DYING) return UNDECIDED;

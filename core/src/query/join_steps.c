@@ -192,6 +192,7 @@ void kin_join_step_run(kin_paths *paths, const kin_query *query, const kin_join_
         fills || step->op == KIN_JOIN_OWN ? first : kin_join_values_of(query, batch, step->object);
     const stepper *self =
         &(stepper){paths, query, step, batch, query->term_count ? &query->terms[step->term] : NULL, first, second};
+    assert(self->term || step->op == KIN_JOIN_ALIVE || step->op == KIN_JOIN_OWN);
     switch (step->op) {
     case KIN_JOIN_ALIVE: KEEP_IF(kin_layout_alive(&query->world->layout, subject)); break;
     case KIN_JOIN_OWN: KEEP_IF(matches_own(query, kin_slot(subject))); break;

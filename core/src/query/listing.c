@@ -9,6 +9,7 @@
 #include "query/scan.h"
 #include "query/sort_rows.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -163,6 +164,7 @@ static uint32_t lay_out_list(kin_cursor *cursor, const kin_joins *joins, size_t 
             (kin_span){.chunk = i, .page = i, .count = left < KIN_CHUNK_SLOTS ? (uint32_t)left : KIN_CHUNK_SLOTS};
         kin_set_bits(cursor->spans[i].mask, 0, cursor->spans[i].count);
     }
+    assert(cursor->columns || count == 0);
     for (size_t i = 0; i < count; i++) {
         const kin_entity *row = joins->rows.items + joins->order.items[i] * width;
         for (size_t column = 0; column < width; column++)

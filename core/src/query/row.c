@@ -4,9 +4,13 @@
 #include "kin/unstable/rows.h"
 #include "query/listing.h"
 
+#include <assert.h>
+
 kin_entity kin_cursor_entity(const kin_cursor *cursor, const kin_span *span, uint32_t index) {
-    if (cursor->query.traits & KIN_QUERY_LISTED) return kin_cursor_columns(cursor, span).entities[index];
-    return kin_layout_entity(&cursor->query.world->layout, span->chunk << KIN_CHUNK_BITS | index);
+    if (!(cursor->query.traits & KIN_QUERY_LISTED))
+        return kin_layout_entity(&cursor->query.world->layout, span->chunk << KIN_CHUNK_BITS | index);
+    assert(cursor->columns);
+    return kin_cursor_columns(cursor, span).entities[index];
 }
 
 kin_entity kin_row_entity(const kin_row *row) {
