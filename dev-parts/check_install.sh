@@ -150,12 +150,15 @@ check_rocks() {
   rockspec=$(basename "$source"/kin-*.rockspec)
   release=${rockspec%-*}
   try_rock lua5.4 5.4
-  need_lua55
-  try_rock lua5.5 5.5 --lua-dir "$lua55"
   try_rock luajit 5.1 LUA_INCDIR=/usr/include/luajit-2.1
+  # Debian's LuaRocks is older than Lua 5.5.
+  need_lua55
+  quietly micromamba create -y -p "$work/rocks-5.5" -c conda-forge luarocks 'lua=5.5'
+  PATH=$work/rocks-5.5/bin:$PATH try_rock lua5.5 5.5 {XXHASH,CGLM}_INCDIR=/usr/include
 }
 
-# Unpacks the upstream source of a Debian package as $work/NAME-source, without changing the system's apt.
+# Unpacks the upstream source of a Debian package as $work/NAME-source, without changing the system's apt. $2 is 0 if
+# the archive has no folder around its files.
 fetch_source() {
   local apt=$work/apt file
   [[ -d $work/$1-source ]] && return
@@ -172,7 +175,7 @@ fetch_source() {
   fi
   (cd "$apt" && quietly apt-get "${options[@]}" source --download-only "$1")
   mkdir "$work/$1-source"
-  tar -xf "$apt/$1"_*.orig.tar.?z -C "$work/$1-source" --strip-components 1
+  tar -xf "$apt/$1"_*.orig.tar.?z -C "$work/$1-source" --strip-components "${2:-1}"
 }
 
 # Builds cmocka and Lua 5.4, which Debian lacks for other targets, with the compiler $2 and the archiver $3. Sets

@@ -51,7 +51,7 @@ try_luajit() (
 
 check_no_jit() {
   need make
-  fetch_source luajit
+  fetch_source luajit 0
   local make=(quietly make -C luajit-source -j "$cores" PREFIX="$work/no-jit" XCFLAGS=-DLUAJIT_DISABLE_JIT)
   "${make[@]}"
   "${make[@]}" install INSTALL_TNAME=luajit INSTALL_TSYMNAME=luajit-link
