@@ -85,13 +85,13 @@ function annotations.read(path)
       end
       return
     end
-    local holder, separator, name, arguments = line:match "^function (%w+)([.:])([%w_]+)%((.-)%)"
+    local holder, separator, name, arguments = line:match "^function ([%w_]+)([.:])([%w_]+)%((.-)%)"
     if holder then
       item = assert(item, ("%s: %s has no annotations"):format(path, name))
       item.kind, item.name, item.arguments = "function", name, arguments
       item.class, item.is_method = classes[holder], separator == ":"
     elseif item and item.kind == "class" then
-      classes[line:match "^local (%w+) = {}" or ""] = item.name
+      classes[line:match "^local ([%w_]+) = {}" or ""] = item.name
     end
     -- A class that is declared again only to add functions is left out.
     if item and item.kind and (item.kind ~= "class" or item.text ~= "" or #item.slots > 0) then

@@ -25,7 +25,8 @@ select_build() {
       cmake_options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -g1"
         "-DKIN_SANITIZE=address,undefined,float-cast-overflow")
       sanitizer_runtime=libasan.so
-      export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
+      # With the default quarantine of 256 MB, the specs spend much of their time on page faults.
+      export ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=32:${ASAN_OPTIONS:-}
       export LSAN_OPTIONS="suppressions='$root/dev-parts/leaks.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
       export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
       ;;

@@ -1,6 +1,9 @@
 -- Prints docs/reference.md, made from the annotations. Run it in the project's root.
 local annotations = dofile "dev-parts/annotations.lua"
 
+-- The names that the manual gives to values of these classes. Others go by the end of their class's name.
+local HOLDERS = { ["kin.Transforms"] = "T", ["kin.love"] = "kin_love" }
+
 ---@param slot dev.Slot
 ---@return string
 local function typed(slot)
@@ -33,7 +36,7 @@ local function heading(item)
   if item.kind ~= "function" then
     return item.name
   end
-  local holder = item.class == "kin.Transforms" and "T" or item.class:match("%w+$"):lower()
+  local holder = HOLDERS[item.class] or item.class:match("%w+$"):lower()
   return ("%s%s%s(%s)"):format(holder, item.is_method and ":" or ".", item.name, item.arguments)
 end
 

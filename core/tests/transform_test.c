@@ -9,6 +9,13 @@
 
 #define QUARTER_TURN 1.57079632679F
 
+/* The sanitizers learn as much from a smaller number, and would take many seconds over a million. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define MILLION 20000
+#else
+#define MILLION 1000000
+#endif
+
 static kin_test_heap heap;
 static kin_world *world;
 static kin_transform_types types;
@@ -329,7 +336,7 @@ static void a_cycle_of_the_users_own_parent_is_reported(void **state) {
 static void a_chain_a_million_deep_works(void **state) {
     (void)state;
     enum {
-        DEPTH = 1000000
+        DEPTH = MILLION
     };
     kin_entity *ids = malloc(DEPTH * sizeof *ids);
     assert_non_null(ids);
@@ -392,7 +399,7 @@ static void a_million_small_rotations_leave_a_unit_quaternion(void **state) {
     void (*const rotate[])(kin_local_transform *, float) = {kin_transform_rotate_x, kin_transform_rotate_y,
                                                             kin_transform_rotate_z};
     kin_local_transform t = KIN_LOCAL_TRANSFORM_IDENTITY;
-    for (int i = 0; i < 1000000; i++)
+    for (int i = 0; i < MILLION; i++)
         rotate[i % 3](&t, 0.001F);
     assert_near(t.qx * t.qx + t.qy * t.qy + t.qz * t.qz + t.qw * t.qw, 1, 1e-6);
 }
