@@ -2,6 +2,7 @@
 #ifndef KIN_LUA_CACHED_ACCESS_H
 #define KIN_LUA_CACHED_ACCESS_H
 
+#include "kin/unstable/inlining.h"
 #include "lua/access.h"
 #include "lua/handle_cache.h"
 #include "lua/handles.h"
@@ -39,8 +40,7 @@ static inline void *kin_lua_cached_cell(kin_lua_cached *entry, kin_entity entity
  * Returns the ref's cell for the entry's field. Returns NULL if the field is an array, the ref is no longer valid, or
  * `access` is not allowed without waiting.
  */
-static KIN_LUA_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry,
-                                                         kin_access access) {
+static KIN_ALWAYS_INLINE void *kin_lua_find_ref_cell(const kin_lua_ref *ref, kin_lua_cached *entry, kin_access access) {
     if (!kin_lua_is_scalar_entry(entry)) return NULL;
     char *block = (char *)kin_lua_find_block(ref->type, ref->entity, access);
     if (!block || !kin_lua_ref_is_current(ref)) return NULL;

@@ -86,11 +86,4 @@ static inline bool kin_lua_to_integer(lua_State *L, int index, int64_t *value) {
 #endif
 }
 
-/* Marks a function that is most of a metamethod's work, where a call would be a large share of the cost. */
-#ifdef __GNUC__
-#define KIN_LUA_ALWAYS_INLINE __attribute__((always_inline)) inline
-#else
-#define KIN_LUA_ALWAYS_INLINE inline
-#endif
-
 #endif

@@ -1,4 +1,5 @@
 /* Runs the steps of a path, and restores the machine's state where the path is left. */
+#include "kin/unstable/inlining.h"
 #include "lua/access.h"
 #include "lua/ref_methods.h"
 #include "lua/time_limit.h"
@@ -249,8 +250,8 @@ static inline bool run_c_function(kin_vm *vm, const kin_vm_step *step) {
  * Runs steps as kin_vm_run_steps does: those from `step` on, or those that `listed` points to if `is_listed` is set.
  * Where the path is to repeat, it returns NULL. A listed pass repeats by itself until other code has run.
  */
-static KIN_LUA_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step, kin_vm_step *const *listed,
-                                                  bool is_listed) {
+static KIN_ALWAYS_INLINE kin_vm_op *run_steps(kin_vm *vm, kin_vm_step *step, kin_vm_step *const *listed,
+                                              bool is_listed) {
     lua_State *L = vm->L;
     const uint64_t first_clock = vm->memo_clock;
     for (;; step = is_listed ? *listed++ : step + 1) {

@@ -2,6 +2,7 @@
 #include "entities/link_change.h"
 #include "entities/link_fields.h"
 #include "kin/link.h"
+#include "kin/unstable/inlining.h"
 #include "links/cycles.h"
 #include "links/sides.h"
 #include "operations/edges.h"
@@ -44,8 +45,8 @@ static kin_status unlink_old_target(kin_world *world, kin_typedef *type, kin_ent
                     kin_name_of(type), holder);
 }
 
-static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
-                           const kin_plan *fields) {
+static KIN_ALWAYS_INLINE kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                             unsigned flags, const kin_plan *fields) {
     kin_operation operation;
     kin_status status = check_new(world, type, holder, target);
     if (status == KIN_OK) status = kin_operation_begin(world, &operation);
@@ -62,9 +63,12 @@ static kin_status add_link(kin_world *world, kin_typedef *type, kin_entity holde
 
 kin_status kin_link_add_with(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
                              const kin_plan *fields) {
-    kin_status status = add_link(world, type, holder, target, flags, fields);
-    if (status != KIN_ERR_NOMEM || !kin_storage_reclaim(world)) return status;
-    return add_link(world, type, holder, target, flags, fields);
+    kin_status status;
+    bool may_reclaim = true;
+    while ((status = add_link(world, type, holder, target, flags, fields)) == KIN_ERR_NOMEM && may_reclaim &&
+           kin_storage_reclaim(world))
+        may_reclaim = false;
+    return status;
 }
 
 kin_status kin_link_add(kin_world *world, kin_entity entity, kin_type type, kin_entity target, unsigned flags) {

@@ -1,13 +1,8 @@
 /* Searches a grid's notes. Nothing here allocates or writes to the world, so any thread may search. */
 #include "grids/grid_state.h"
+#include "kin/unstable/inlining.h"
 
 #include <math.h>
-
-#ifdef __GNUC__
-#define ALWAYS_INLINE __attribute__((always_inline)) inline
-#else
-#define ALWAYS_INLINE inline
-#endif
 
 enum {
     BATCH_SIZE = 64,
@@ -36,8 +31,8 @@ typedef struct cell_box {
     uint64_t low[KIN_GRID_AXES], high[KIN_GRID_AXES];
 } cell_box;
 
-static ALWAYS_INLINE bool test_point(const search *self, goal wanted, uint32_t dimensions, const double *at,
-                                     double *distance_squared) {
+static KIN_ALWAYS_INLINE bool test_point(const search *self, goal wanted, uint32_t dimensions, const double *at,
+                                         double *distance_squared) {
     bool is_inside = true;
     double sum = 0;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
@@ -50,8 +45,8 @@ static ALWAYS_INLINE bool test_point(const search *self, goal wanted, uint32_t d
 }
 
 /* Tests whether a point lies in the same segment as a cell. */
-static ALWAYS_INLINE bool is_in_segment(const kin_grid_cells *cells, uint32_t dimensions, const double *at,
-                                        const uint64_t *cell) {
+static KIN_ALWAYS_INLINE bool is_in_segment(const kin_grid_cells *cells, uint32_t dimensions, const double *at,
+                                            const uint64_t *cell) {
     bool is_same = true;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
         const uint64_t own = kin_grid_cell(cells, axis, at[axis]);
@@ -60,7 +55,7 @@ static ALWAYS_INLINE bool is_in_segment(const kin_grid_cells *cells, uint32_t di
     return is_same;
 }
 
-static ALWAYS_INLINE void keep_if_nearest(search *self, kin_grid_hit hit) {
+static KIN_ALWAYS_INLINE void keep_if_nearest(search *self, kin_grid_hit hit) {
     if (hit.entity != self->except &&
         (!self->hits->entity || hit.distance_squared < self->limit ||
          (hit.distance_squared == self->limit && kin_slot(hit.entity) < kin_slot(self->hits->entity)))) {
@@ -77,8 +72,8 @@ typedef struct candidates {
 } candidates;
 
 /* Keeps the candidates that are alive and, unless `cell` is NULL, lie in that cell's segment. */
-static ALWAYS_INLINE void keep_candidates(search *self, goal wanted, uint32_t dimensions, candidates *found,
-                                          const uint64_t *cell) {
+static KIN_ALWAYS_INLINE void keep_candidates(search *self, goal wanted, uint32_t dimensions, candidates *found,
+                                              const uint64_t *cell) {
     /* These are copies, since the compiler would read them again after storing each hit. */
     const kin_layout layout = {.states = self->grid->world->layout.states,
                                .slot_count = self->grid->world->layout.slot_count};
@@ -97,8 +92,8 @@ static ALWAYS_INLINE void keep_candidates(search *self, goal wanted, uint32_t di
 }
 
 /* Tests the points from `first` up to `end`. The test has no branch, since its results follow no pattern. */
-static ALWAYS_INLINE void test_range(search *self, goal wanted, uint32_t dimensions, uint32_t first, uint32_t end,
-                                     candidates *found, const uint64_t *cell) {
+static KIN_ALWAYS_INLINE void test_range(search *self, goal wanted, uint32_t dimensions, uint32_t first, uint32_t end,
+                                         candidates *found, const uint64_t *cell) {
     const size_t size = kin_grid_point_size(dimensions);
     const char *at = self->grid->points + first * size;
     while (first < end) {
@@ -115,7 +110,7 @@ static ALWAYS_INLINE void test_range(search *self, goal wanted, uint32_t dimensi
 }
 
 /* Finds the cells that the search's box covers. Returns false if the box misses all the points, or has a NaN. */
-static ALWAYS_INLINE bool find_cells(const search *self, uint32_t dimensions, cell_box *box) {
+static KIN_ALWAYS_INLINE bool find_cells(const search *self, uint32_t dimensions, cell_box *box) {
     const kin_grid_cells *cells = &self->grid->cells;
     box->low[2] = box->high[2] = 0;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
@@ -129,14 +124,14 @@ static ALWAYS_INLINE bool find_cells(const search *self, uint32_t dimensions, ce
 }
 
 /* Returns how many ranges of points a search of these cells reads. */
-static ALWAYS_INLINE double count_ranges(const kin_grid_cells *cells, const cell_box *box) {
+static KIN_ALWAYS_INLINE double count_ranges(const kin_grid_cells *cells, const cell_box *box) {
     const uint64_t segments = box->high[0] / KIN_GRID_SEGMENT_CELLS - box->low[0] / KIN_GRID_SEGMENT_CELLS + 1;
     return (double)(int64_t)(box->high[1] - box->low[1] + 1) * (double)(int64_t)(box->high[2] - box->low[2] + 1) *
            (cells->is_dense ? 1 : (double)(int64_t)segments);
 }
 
-static ALWAYS_INLINE void test_row(search *self, goal wanted, uint32_t dimensions, const cell_box *box, uint64_t y,
-                                   uint64_t z, candidates *found) {
+static KIN_ALWAYS_INLINE void test_row(search *self, goal wanted, uint32_t dimensions, const cell_box *box, uint64_t y,
+                                       uint64_t z, candidates *found) {
     const kin_grid_cells *cells = &self->grid->cells;
     const uint32_t *starts = self->grid->starts;
     if (cells->is_dense) {
@@ -153,7 +148,7 @@ static ALWAYS_INLINE void test_row(search *self, goal wanted, uint32_t dimension
 }
 
 /* Tests the points in the search's box, or all points if that is cheaper. Returns whether it tested all. */
-static ALWAYS_INLINE bool run(search *self, goal wanted, uint32_t dimensions) {
+static KIN_ALWAYS_INLINE bool run(search *self, goal wanted, uint32_t dimensions) {
     const kin_grid *grid = self->grid;
     cell_box box;
     if (!grid->point_count || !find_cells(self, dimensions, &box)) return !grid->point_count;
@@ -172,7 +167,7 @@ static ALWAYS_INLINE bool run(search *self, goal wanted, uint32_t dimensions) {
  * Sets the search's centre and its box. The box is a little larger than the radius, since a squared distance may round
  * or underflow to within the limit. If the limit overflows, everything is within it.
  */
-static ALWAYS_INLINE void set_ball(search *self, uint32_t dimensions, const double *point, double radius) {
+static KIN_ALWAYS_INLINE void set_ball(search *self, uint32_t dimensions, const double *point, double radius) {
     const double reach = radius * (1 + 0x1p-48) + 0x1p-500;
     self->limit = radius * radius;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
@@ -182,8 +177,8 @@ static ALWAYS_INLINE void set_ball(search *self, uint32_t dimensions, const doub
     }
 }
 
-static ALWAYS_INLINE size_t find_near(const kin_grid *grid, uint32_t dimensions, const double *point, double radius,
-                                      kin_grid_hit *hits, size_t capacity) {
+static KIN_ALWAYS_INLINE size_t find_near(const kin_grid *grid, uint32_t dimensions, const double *point, double radius,
+                                          kin_grid_hit *hits, size_t capacity) {
     search self = {.grid = grid, .hits = hits, .capacity = capacity};
     set_ball(&self, dimensions, point, radius);
     if (radius >= 0) run(&self, NEAR, dimensions);

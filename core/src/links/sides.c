@@ -1,6 +1,7 @@
 /* Adding and removing one holder's link to one target, and undoing either. */
 #include "links/sides.h"
 #include "kin/link.h"
+#include "kin/unstable/inlining.h"
 #include "links/side_records.h"
 #include "links/sources.h"
 #include "storage/blocks.h"
@@ -33,8 +34,8 @@ kin_entity kin_link_next_holder(const kin_world *world, const kin_typedef *type,
     return 0;
 }
 
-static inline kin_status add_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
-                                  unsigned flags) {
+static KIN_ALWAYS_INLINE kin_status add_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
+                                             unsigned flags) {
     uint32_t slot = kin_slot(holder);
     kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));
     if (!block || !kin_journal_reserve(world, 1)) return KIN_ERR_NOMEM;
@@ -59,8 +60,8 @@ static inline kin_status add_side(kin_world *world, kin_typedef *type, kin_entit
     return KIN_OK;
 }
 
-static kin_status add_recorded_side(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target,
-                                    unsigned flags) {
+static KIN_NEVER_INLINE kin_status add_recorded_side(kin_world *world, kin_typedef *type, kin_entity holder,
+                                                     kin_entity target, unsigned flags) {
     uint32_t slot = kin_slot(holder), record = KIN_NO_RECORD;
     bool is_list = type->store.kind == KIN_LINKS;
     kin_block *block = kin_block_reserve(world, type, kin_slot_chunk(slot));

@@ -1,5 +1,6 @@
 /* Finding the dependants of dying entities, and queueing them all in the order in which they will die. */
 #include "operations/dying.h"
+#include "kin/unstable/inlining.h"
 #include "links/sides.h"
 #include "links/sources.h"
 #include "operations/journal.h"
@@ -49,7 +50,7 @@ static bool hold_back_hooked(kin_world *world, size_t first, kin_entity cause, k
 }
 
 /* Pushes the entity's dependants onto the stack, with the first on top. */
-static bool push_dependants(kin_world *world, kin_entity entity, bool heed_hooks) {
+static KIN_ALWAYS_INLINE bool push_dependants(kin_world *world, kin_entity entity, bool heed_hooks) {
     kin_entity_array *stack = &world->dying.stack;
     size_t first = stack->count;
     kin_candidates candidates = kin_candidates_of(kin_chunk_of(world, kin_slot(entity)), kin_slot(entity));
@@ -86,7 +87,7 @@ void kin_dying_unmark(kin_world *world, size_t mark) {
 }
 
 /* Marks and queues the entities on the stack depth first, each after all its dependants. */
-static bool queue_from_stack(kin_world *world, bool heed_hooks) {
+static KIN_ALWAYS_INLINE bool queue_from_stack(kin_world *world, bool heed_hooks) {
     kin_dying_entities *dying = &world->dying;
     while (dying->stack.count > 0) {
         kin_entity *top = &dying->stack.items[dying->stack.count - 1];

@@ -89,7 +89,7 @@ static uint32_t home_of(const kin_list *list, kin_entity id) {
 }
 
 /* Returns the first bucket that holds `value`, probing from the id's home bucket. There must be one. */
-static uint32_t *bucket_holding(const kin_list *list, kin_entity id, uint32_t value) {
+static inline uint32_t *bucket_holding(const kin_list *list, kin_entity id, uint32_t value) {
     uint32_t *buckets = buckets_of(list);
     uint32_t mask = bucket_count(list->index_bits) - 1;
     uint32_t at = home_of(list, id);
@@ -111,12 +111,12 @@ static void unindex(kin_list *list, uint32_t position) {
     buckets[gap] = 0;
 }
 
-static void place(kin_list *list, uint32_t position, kin_entity id) {
+static inline void place(kin_list *list, uint32_t position, kin_entity id) {
     list->items[position] = id;
     if (list->index_bits > 0) *bucket_holding(list, id, 0) = position + 1;
 }
 
-static void move(kin_list *list, uint32_t from, uint32_t to) {
+static inline void move(kin_list *list, uint32_t from, uint32_t to) {
     kin_entity id = list->items[to] = list->items[from];
     if (list->has_records) kin_list_records(list)[to] = kin_list_records(list)[from];
     if (list->index_bits > 0) *bucket_holding(list, id, from + 1) = to + 1;
