@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kin/clock.h"
 #include "kin/events.h"
+#include "kin/grid.h"
+#include "kin/phase.h"
+#include "kin/random.h"
 #include "kin/resources.h"
 #include "kin/system.h"
 
@@ -118,9 +122,9 @@ static void declare_data(kin_scene *scene, unsigned flags) {
                                    {.name = "who", .scalar = KIN_ENTITY},
                                    {.name = "added", .scalar = KIN_U8}};
     scene->position = declare(scene, flags, (kin_type_desc){"Position", KIN_COMPONENT, position, 7, .guid = "p"});
-    scene->name = declare(
-        scene, flags,
-        (kin_type_desc){"Name", KIN_COMPONENT, name, revised ? 4 : 3, .version = revised, .migrate = keep_converted});
+    scene->name = declare(scene, flags,
+                          (kin_type_desc){"Name", KIN_COMPONENT, name, revised ? 4 : 3, .version = revised,
+                                          .migrate = keep_converted, .label = "text"});
     scene->tag = declare(scene, flags, (kin_type_desc){.name = "Tag", .kind = KIN_TAG});
     scene->thing = declare(scene, flags, (kin_type_desc){.name = "Thing", .kind = KIN_OBJECT});
     scene->path = declare(scene, flags, (kin_type_desc){"Path", KIN_BUFFER, name, 3, .version = 0});
@@ -182,6 +186,11 @@ void kin_scene_open(kin_scene *scene, const kin_world_desc *desc, unsigned flags
                                                              .terms = terms,
                                                              .term_count = sizeof terms / sizeof *terms,
                                                              .each_run = visit_run}));
+    MUST(kin_phase_declare(scene->world, &(kin_phase_desc){.name = "physics", .fixed = 0.1}));
+    const kin_field x = kin_field_find(scene->world, scene->position, "x"),
+                    y = kin_field_find(scene->world, scene->position, "y");
+    kin_grid *grid;
+    MUST(kin_grid_declare(scene->world, &(kin_grid_desc){.name = "grid", .x = x, .y = y, .cell = 4}, &grid));
 }
 
 static void relate(kin_scene *scene, int holder, kin_type type, int target) {
@@ -216,6 +225,18 @@ static void populate_extras(kin_scene *scene) {
     MUST(kin_resource_set(world, &(kin_resource){.name = "score", .object = 3, .save = true}));
     MUST(kin_resource_set(world, &(kin_resource){.name = "seed", .data = &(uint8_t){9}, .size = 1, .save = true}));
     MUST(kin_once(world, "populate"));
+    kin_set_seed(world, 7);
+    MUST(kin_random_float(world, &(double){0}));
+
+    kin_commands *later;
+    kin_entity spawned;
+    const kin_value name = {scene->name, kin_field_find(world, scene->name, "text"), &(kin_text){"late", 4},
+                            sizeof(kin_text)};
+    MUST(kin_after(world, 0.5, &later));
+    MUST(kin_commands_spawn(later, &name, 1, 0, &spawned));
+    MUST(kin_commands_relate(later, spawned, scene->likes, scene->entities[0]));
+    MUST(kin_commands_remove(later, scene->entities[0], scene->tag));
+    MUST(kin_commands_send(later, event, &(kin_text){"stone", 5}, sizeof(kin_text)));
     MUST(kin_update(world, 0.25));
 }
 
@@ -293,7 +314,7 @@ static void exercise(kin_scene *scene, kin_snapshot *snapshot) {
     HOLDS(kin_scene_equals(scene, snapshot));
     for (uint32_t cluster = 0; cluster < 3; cluster++)
         kin_spawn_many(world, 3, NULL, 0, cluster, NULL);
-    MUST(kin_update(world, 0.5));
+    (void)kin_update(world, 0.5); /* A damaged delayed command may fail. */
     MUST(kin_world_validate(world));
     MUST(kin_world_close(world));
 }
