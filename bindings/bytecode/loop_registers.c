@@ -4,6 +4,7 @@
  * below that variable, and all those above it move up by one until the loop ends.
  */
 #include "bytecode/bytecode.h"
+#include "kin/unstable/bits.h"
 
 enum {
     MAX_REGISTERS = 255,
@@ -15,18 +16,12 @@ static void toggle_gap(kin_code_gaps *gaps, int32_t before) {
     gaps->bits[before / 64 % 4] ^= UINT64_C(1) << before % 64;
 }
 
-static int32_t count_bits(uint64_t bits) {
-    int32_t count = 0;
-    for (; bits; bits &= bits - 1)
-        count++;
-    return count;
-}
-
 kin_code_operand kin_code_past_gaps(const kin_code_gaps *gaps, kin_code_operand operand) {
     const int32_t index = operand.index;
     if (operand.kind != KIN_OPERAND_REGISTER) return operand;
     for (int32_t word = 0; word < 4 && word <= index / 64; word++)
-        operand.index += count_bits(word < index / 64 ? gaps->bits[word] : gaps->bits[word] << (63 - index % 64));
+        operand.index +=
+            (int32_t)kin_count_bits(word < index / 64 ? gaps->bits[word] : gaps->bits[word] << (63 - index % 64));
     return operand;
 }
 

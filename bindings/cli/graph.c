@@ -9,6 +9,7 @@
 #include "kin/unstable/bits.h"
 #include "kin/unstable/graphviz.h"
 #include "kin/unstable/kinds.h"
+#include "kin/unstable/text.h"
 
 typedef struct saved_link {
     kin_entity holder, target;
@@ -124,9 +125,9 @@ static kin_entity find_root(const graph *self, const char *text) {
         kin_image_states(chunk, states);
         if (kin_image_entity(chunk, states, kin_slot_index(kin_slot(id))) == id) return id;
     }
-    const size_t length = strlen(text);
+    const kin_text wanted = {text, strlen(text)};
     for (const kin_cli_label *label = self->labels.items; label != self->labels.items + self->labels.count; label++)
-        if (label->text.length == length && memcmp(label->text.bytes, text, length) == 0) return label->entity;
+        if (kin_texts_equal(label->text, wanted)) return label->entity;
     return 0;
 }
 

@@ -245,14 +245,9 @@ typedef struct sources {
 
 static const kin_lua_class sources_class = {.name = "search for sources"};
 
-static int compare_ids(const void *left, const void *right) {
-    const kin_entity a = *(const kin_entity *)left, b = *(const kin_entity *)right;
-    return (a > b) - (a < b);
-}
-
 /* Returns the position of `linked` among the targets, or their count if it is not one. */
 static size_t find_target(const sources *self, kin_entity linked) {
-    const kin_entity *found = bsearch(&linked, self->ids, self->count, sizeof linked, compare_ids);
+    const kin_entity *found = bsearch(&linked, self->ids, self->count, sizeof linked, kin_compare_ids);
     return found ? (size_t)(found - self->ids) : self->count;
 }
 
@@ -281,7 +276,7 @@ static int new_sources(lua_State *L) {
         (void)lua_rawgeti(L, 1, (int)i + 1);
         self->ids[i] = kin_lua_check_entity(L, -1);
     }
-    qsort(self->ids, count, sizeof(kin_entity), compare_ids);
+    qsort(self->ids, count, sizeof(kin_entity), kin_compare_ids);
     return 1;
 }
 

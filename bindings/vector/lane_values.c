@@ -161,7 +161,7 @@ static bool can_join(const kin_vt_case *a, const kin_vt_case *b) {
     return a->kind == b->kind && a->entity == b->entity && a->type == b->type && a->field == b->field &&
            a->input == b->input && a->builtin == b->builtin && a->read_only == b->read_only &&
            a->is_looked_up == b->is_looked_up && a->step == b->step && a->temporary == b->temporary &&
-           kin_vt_same_texts(a->text, b->text);
+           kin_texts_equal(a->text, b->text);
 }
 
 static void resolve(kin_vt_translator *t, kin_vt_val merge) {
@@ -276,7 +276,7 @@ static kin_node cases_equal(kin_vt_translator *t, const kin_vt_case *a, const ki
     if (b->kind == KIN_VT_CASE_NUMBER && a->kind == b->kind)
         return kin_vt_compare(t, KIN_CODE_EQUAL, a->number, b->number);
     if (a->kind == KIN_VT_CASE_STRING && b->kind == KIN_VT_CASE_STRING)
-        return kin_vt_same_texts(kin_vt_pin_string(t, a), kin_vt_pin_string(t, b));
+        return kin_texts_equal(kin_vt_pin_string(t, a), kin_vt_pin_string(t, b));
     if (a->kind == KIN_VT_CASE_STRING && b->kind == KIN_VT_CASE_TEXT)
         return kin_vt_text_is(t, b, kin_vt_pin_string(t, a));
     if (a->kind == KIN_VT_CASE_TEXT && b->kind == a->kind) return kin_vt_enums_equal(t, a, b);

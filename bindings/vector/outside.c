@@ -82,7 +82,7 @@ static uint32_t find_child(kin_vt_translator *t, const kin_vt_input *wanted, kin
         const kin_vt_input *input = &t->inputs[i];
         if (input->source != wanted->source || input->index != wanted->index || input->is_raw != wanted->is_raw)
             continue;
-        if (input->source != KIN_VT_SOURCE_FIELD || kin_vt_same_texts(t->notes[i].name, key)) break;
+        if (input->source != KIN_VT_SOURCE_FIELD || kin_texts_equal(t->notes[i].name, key)) break;
     }
     t->work += steps / 8;
     return i;

@@ -75,7 +75,7 @@ static entry *find_entry(kin_vt_translator *t, const kin_vt_temporary *table, ki
     t->work += table->count / ENTRIES_PER_WORK;
     entry *found = table->entries;
     while (found && (found->key.index != key.index || !found->key.text.bytes != !key.text.bytes ||
-                     !kin_vt_same_texts(found->key.text, key.text)))
+                     !kin_texts_equal(found->key.text, key.text)))
         found = found->next;
     return found;
 }

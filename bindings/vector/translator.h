@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "kin/unstable/text.h"
 #include "lua/handles.h"
 #include "queries/query_object.h"
 #include "vector/cache.h"
@@ -162,12 +163,8 @@ typedef struct kin_vt_translator {
     kin_vt_used_type types[KIN_VT_MAX_USED_TYPES];
 } kin_vt_translator;
 
-static inline bool kin_vt_same_texts(kin_text a, kin_text b) {
-    return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
-}
-
 static inline bool kin_vt_is_named(kin_text text, const char *name) {
-    return kin_vt_same_texts(text, (kin_text){name, strlen(name)});
+    return kin_texts_equal(text, (kin_text){name, strlen(name)});
 }
 
 /* Returns the class of a case that is an input, and KIN_VT_CLASS_OTHER for any other. */

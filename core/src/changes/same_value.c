@@ -2,6 +2,7 @@
 #include "changes/same_value.h"
 
 #include "kin/changes.h"
+#include "types/value_equality.h"
 
 #define INTEGERS_DIFFER(a, b) ((a) != (b))
 
@@ -20,6 +21,7 @@ DEFINE_DIFFERENCES(differences8, uint8_t, INTEGERS_DIFFER)
 DEFINE_DIFFERENCES(differences16, uint16_t, INTEGERS_DIFFER)
 DEFINE_DIFFERENCES(differences32, uint32_t, INTEGERS_DIFFER)
 DEFINE_DIFFERENCES(differences64, uint64_t, INTEGERS_DIFFER)
+/* NOLINTEND(misc-redundant-expression) */
 
 uint64_t kin_word_differences(const kin_field_info *field, const void *a, const void *b) {
     if (memcmp(a, b, (size_t)field->size * 64) == 0) return 0;
@@ -33,35 +35,10 @@ uint64_t kin_word_differences(const kin_field_info *field, const void *a, const 
     }
 }
 
-#define DEFINE_SAME_FLOATS(name, T)                                                                                    \
-    static bool name(const char *a, const char *b, size_t size) {                                                      \
-        for (size_t at = 0; at < size; at += sizeof(T)) {                                                              \
-            T left, right;                                                                                             \
-            memcpy(&left, a + at, sizeof left);                                                                        \
-            memcpy(&right, b + at, sizeof right);                                                                      \
-            if (KIN_FLOATS_DIFFER(left, right)) return false;                                                          \
-        }                                                                                                              \
-        return true;                                                                                                   \
-    }
-
-DEFINE_SAME_FLOATS(same_f32, float)
-DEFINE_SAME_FLOATS(same_f64, double)
-/* NOLINTEND(misc-redundant-expression) */
-
 void kin_world_set_object_identity(kin_world *world, bool (*same)(void *context, kin_object a, kin_object b)) {
     if (!world->owns_object) world->same_objects = same;
 }
 
-static bool same_objects(const kin_world *world, kin_object a, kin_object b) {
-    return a == b || (a && b && world->same_objects && world->same_objects(world->objects.context, a, b));
-}
-
 bool kin_same_value(const kin_world *world, const kin_field_info *field, const void *a, const void *b) {
-    switch (field->scalar) {
-    case KIN_F32: return same_f32(a, b, field->size);
-    case KIN_F64: return same_f64(a, b, field->size);
-    case KIN_STRING: return kin_texts_equal(*(const kin_text *)a, *(const kin_text *)b);
-    case KIN_ANY: return same_objects(world, *(const kin_object *)a, *(const kin_object *)b);
-    default: return memcmp(a, b, field->size) == 0;
-    }
+    return kin_values_equal(field, a, b, world->same_objects, world->objects.context);
 }

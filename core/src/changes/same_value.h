@@ -1,13 +1,11 @@
-/* Whether two values of a field are the same. Numbers compare as numbers, except that NaN equals NaN. */
+/* Whether a value is the same as its copy in a shadow. */
 #ifndef KIN_CHANGES_SAME_VALUE_H
 #define KIN_CHANGES_SAME_VALUE_H
 
 #include "storage/field_match.h"
 #include "world/world_state.h"
 
-/* It has no branch, so that loops over it can be vectorised. */
-#define KIN_FLOATS_DIFFER(a, b) (((a) != (b)) & (((a) == (a)) | ((b) == (b))))
-
+/* Works like kin_values_equal, and compares objects by their identity (kin_world_set_object_identity). */
 bool kin_same_value(const kin_world *world, const kin_field_info *field, const void *a, const void *b);
 
 /* Returns whether kin_word_differences takes the field, which it does for a single number, boolean or entity. */

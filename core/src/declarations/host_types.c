@@ -1,5 +1,6 @@
 /* Checking that a script's declaration only repeats one that C has made. */
 #include "declarations/host_types.h"
+#include "kin/unstable/text.h"
 #include "types/record_values.h"
 #include "types/visibility_options.h"
 #include "world/world_state.h"
@@ -12,8 +13,7 @@ static bool is_same_name(const char *given, const char *declared) {
 
 static bool is_same_default(const kin_field_info *field, const void *given, const void *declared) {
     if (field->scalar != KIN_STRING) return memcmp(given, declared, field->size) == 0;
-    const kin_text *a = given, *b = declared;
-    return a->length == b->length && (a->length == 0 || memcmp(a->bytes, b->bytes, a->length) == 0);
+    return kin_texts_equal(*(const kin_text *)given, *(const kin_text *)declared);
 }
 
 static bool has_same_defaults(const kin_record_info *info, const kin_field_desc *fields, uint32_t count) {

@@ -9,9 +9,9 @@
 #include "storage/blocks.h"
 #include "storage/edits.h"
 #include "types/type_registry.h"
+#include "types/value_equality.h"
 #include "world/notes.h"
 
-#include <math.h>
 #include <string.h>
 
 /* How one component or tag differs. Both records have the current layout, and borrow their text and objects. */
@@ -41,32 +41,9 @@ static bool is_or_was_prefab(const follower *self, const kin_typedef *type) {
     return type->schema->prefab || kin_schema_in(&self->former, type)->prefab;
 }
 
-static bool same_number(kin_scalar scalar, const char *a, const char *b) {
-    if (scalar == KIN_F32) {
-        float first = *(const float *)(const void *)a, second = *(const float *)(const void *)b;
-        return first == second || (isnan(first) && isnan(second));
-    }
-    double first = *(const double *)(const void *)a, second = *(const double *)(const void *)b;
-    return first == second || (isnan(first) && isnan(second));
-}
-
-static bool same_value(const kin_world *world, const kin_field_info *field, const void *a, const void *b) {
-    if (memcmp(a, b, field->size) == 0) return true;
-    if (field->scalar == KIN_STRING) {
-        const kin_text *first = a, *second = b;
-        return first->length == second->length &&
-               (!first->length || memcmp(first->bytes, second->bytes, first->length) == 0);
-    }
-    if (field->scalar == KIN_ANY) {
-        kin_object first = *(const kin_object *)a, second = *(const kin_object *)b;
-        return first && second && world->types.objects_equal &&
-               world->types.objects_equal(world->objects.context, first, second);
-    }
-    if (field->scalar != KIN_F32 && field->scalar != KIN_F64) return false;
-    for (size_t at = 0; at < field->size; at += kin_scalar_size(field->scalar)) {
-        if (!same_number(field->scalar, (const char *)a + at, (const char *)b + at)) return false;
-    }
-    return true;
+/* Compares objects by their contents, since each instance has its own copy. */
+static bool has_equal_contents(const kin_world *world, const kin_field_info *field, const void *a, const void *b) {
+    return kin_values_equal(field, a, b, world->types.objects_equal, world->objects.context);
 }
 
 /*
@@ -119,7 +96,7 @@ static kin_status compare_type(follower *self, instance_changes *changes, kin_ty
     bool differs = change.is_gained;
     for (const kin_field_info *field = info->fields; field && field < info->fields + info->field_count; field++) {
         char *new_value = change.records + field->offset, *old_value = new_value + change.stride;
-        if (same_value(world, field, old_value, new_value))
+        if (has_equal_contents(world, field, old_value, new_value))
             memcpy(old_value, new_value, field->size);
         else
             differs = true;
@@ -207,8 +184,8 @@ static kin_status apply_change(follower *self, const type_change *change, kin_en
         const kin_field_info *field = &info->fields[i];
         const char *new_value = change->records + field->offset, *old_value = new_value + change->stride;
         void *cell = kin_schema_cell(type->schema, kin_store_find(&type->store, slot), i, slot);
-        bool follows = change->is_gained ||
-                       (memcmp(old_value, new_value, field->size) != 0 && same_value(world, field, cell, old_value));
+        bool follows = change->is_gained || (memcmp(old_value, new_value, field->size) != 0 &&
+                                             has_equal_contents(world, field, cell, old_value));
         if (follows) status = write_cell(self, field, cell, new_value);
     }
     return status;

@@ -131,10 +131,6 @@ const kin_world *kin_task_world(const kin_task *task) {
     return task->job->query.world;
 }
 
-const kin_query *kin_task_query(const kin_task *task) {
-    return &task->job->query;
-}
-
 uint32_t kin_task_thread(const kin_task *task) {
     return task->thread;
 }

@@ -1,4 +1,5 @@
 /* Compares two images: their entities, the values of each entity, and their entries. */
+#include "kin/unstable/text.h"
 #include "reflect/comparison.h"
 
 #include "kin/unstable/bits.h"
@@ -62,8 +63,7 @@ static kin_difference *add_cells(kin_comparison *self, const kin_field_info *con
 /* The fields have the same scalar and length, and hold no objects. */
 static bool are_equal(const kin_field_info *const fields[2], const char *const cells[2]) {
     if (fields[0]->scalar == KIN_STRING)
-        return kin_text_compare(*(const kin_text *)(const void *)cells[0], *(const kin_text *)(const void *)cells[1]) ==
-               0;
+        return kin_texts_equal(*(const kin_text *)(const void *)cells[0], *(const kin_text *)(const void *)cells[1]);
     if (!fields[0]->enumeration && !fields[1]->enumeration) return memcmp(cells[0], cells[1], fields[0]->size) == 0;
     const char *names[2];
     for (int side = 0; side < 2; side++)

@@ -287,11 +287,6 @@ static kin_entity *targets_of(const reading *self, const kin_value *value, size_
     return (kin_entity *)value->data;
 }
 
-static int compare_numbers(const void *left, const void *right) {
-    return (*(const kin_entity *)left > *(const kin_entity *)right) -
-           (*(const kin_entity *)left < *(const kin_entity *)right);
-}
-
 /*
  * Drops the values of the nested entities whose link has been left out, and numbers the others again. `numbers` is an
  * empty map, which comes to have the new number of each entity that stays.
@@ -309,7 +304,7 @@ static kin_status prune_nested(reading *self, kin_map *numbers, kin_entity_array
         }
     }
     self->values.count = kept;
-    if (sorted->count) qsort(sorted->items, sorted->count, sizeof *sorted->items, compare_numbers);
+    if (sorted->count) qsort(sorted->items, sorted->count, sizeof *sorted->items, kin_compare_ids);
     for (size_t i = 0; i < sorted->count; i++)
         kin_map_find(numbers, sorted->items[i])->value = i + 1;
     for (kin_value *value = self->values.items; kept > 0; kept--, value++) {

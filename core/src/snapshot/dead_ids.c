@@ -15,15 +15,10 @@ void kin_save_note_ids(kin_saver *saver, const uint8_t *ids, size_t count) {
     }
 }
 
-static int compare_ids(const void *left, const void *right) {
-    kin_entity a = *(const kin_entity *)left, b = *(const kin_entity *)right;
-    return (a > b) - (a < b);
-}
-
 void kin_save_dead_ids(kin_saver *saver) {
     if (saver->dead_ids.count == 0) return;
     kin_entity *ids = saver->dead_ids.items;
-    qsort(ids, saver->dead_ids.count, sizeof *ids, compare_ids);
+    qsort(ids, saver->dead_ids.count, sizeof *ids, kin_compare_ids);
     size_t count = 1;
     for (size_t i = 1; i < saver->dead_ids.count; i++) {
         if (ids[i] != ids[count - 1]) ids[count++] = ids[i];
@@ -37,7 +32,7 @@ void kin_save_dead_ids(kin_saver *saver) {
 
 static int compare_with_saved_id(const void *id, const void *saved) {
     kin_entity other = kin_load64(saved);
-    return compare_ids(id, &other);
+    return kin_compare_ids(id, &other);
 }
 
 static bool is_in_use(const kin_image_chunk *chunk, kin_entity id) {

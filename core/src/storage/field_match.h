@@ -3,12 +3,7 @@
 #define KIN_STORAGE_FIELD_MATCH_H
 
 #include "kin/unstable/field_search.h"
-
-#include <string.h>
-
-static inline bool kin_texts_equal(kin_text a, kin_text b) {
-    return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
-}
+#include "kin/unstable/text.h"
 
 /*
  * Packs 64 bytes that are each 0 or 1 into the bits of a word. Compilers vectorise a loop that fills such bytes, but

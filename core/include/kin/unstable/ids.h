@@ -41,4 +41,10 @@ static inline uint32_t kin_slot_index(uint32_t slot) {
     return slot & (KIN_CHUNK_SLOTS - 1);
 }
 
+/* Compares two kin_entity as numbers, for qsort and bsearch. */
+static inline int kin_compare_ids(const void *left, const void *right) {
+    const kin_entity a = *(const kin_entity *)left, b = *(const kin_entity *)right;
+    return (a > b) - (a < b);
+}
+
 #endif

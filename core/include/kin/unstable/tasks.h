@@ -11,9 +11,6 @@ void kin_task_start_rows(kin_task *task, kin_rows *rows, kin_block **blocks, con
 /* Makes the rows in `count` adjacent slots of the latest batch the task's current entities (see kin/jobs.h). */
 void kin_task_set_current(kin_task *task, uint32_t first_slot, uint32_t count);
 
-/* Returns the job's own copy of its query. */
-const kin_query *kin_task_query(const kin_task *task);
-
 /*
  * Checks that the job may access this type of this entity, and returns KIN_ERR_ACCESS if not. KIN_NO_ACCESS checks only
  * that the job has declared the type.

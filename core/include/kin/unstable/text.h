@@ -1,8 +1,14 @@
-/* Writing a string field in place. Not installed, and free to change. */
+/* Comparing texts, and writing a string field in place. Not installed, and free to change. */
 #ifndef KIN_UNSTABLE_TEXT_H
 #define KIN_UNSTABLE_TEXT_H
 
 #include "kin/type.h"
+
+#include <string.h>
+
+static inline bool kin_texts_equal(kin_text a, kin_text b) {
+    return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
+}
 
 /*
  * Replaces the text in a cell that the caller may write, by a copy of bytes that lie elsewhere. Returns false, with the
