@@ -1,4 +1,5 @@
 -- The fuzzer's random steps. Each draws all its choices first, so that kin and the model are given the same.
+local choices = require "spec.model.choices"
 local grid_step = require "spec.model.grid_step"
 local hiding_step = require "spec.model.hiding_step"
 local kin = require "kin"
@@ -9,88 +10,7 @@ local schema = require "spec.model.schema"
 local support = require "spec.support"
 local watching_step = require "spec.model.watching_step"
 
-local MOST_ENTITIES = 40
-
--- Some fields for a link, or nil, which it always is for a type that has none.
-local function some_fields(match, name)
-  local number = match.random:integer(0, 99)
-  local has_fields = number < 70 and records.declarer(match.model.by_name[name])
-  return has_fields
-      and { mark = number % 2 == 0 and number or nil, note = number % 3 == 0 and ("n"):rep(number) or nil }
-    or nil
-end
-
-local function with_fields(match, name, target)
-  local written = some_fields(match, name)
-  if written then
-    written[1] = target
-  end
-  -- A table with no named field would be an array of targets to spawn_many.
-  return written and (written.mark or written.note) and written or target
-end
-
-local function some_targets(match)
-  local targets = {}
-  for _ = 1, match.random:chance(0.05) and 60 or match.random:integer(0, 3) do
-    local target = match:entity()
-    local fits = match.model:alive(target) and not plain.index_of(targets, target)
-    targets[#targets + 1] = (fits or match.random:chance(0.01)) and target or nil
-  end
-  return targets
-end
-
-local function some_value(match)
-  local random = match.random
-  local name = random:pick(random:chance(0.4) and schema.VALUES or schema.LINKS)
-  local kind, number = match.model.by_name[name].kind, random:integer(0, 99)
-  if kind == "link" then
-    return name, with_fields(match, name, match:entity())
-  elseif kind == "links" then
-    local targets = some_targets(match)
-    for i, target in ipairs(targets) do
-      targets[i] = with_fields(match, name, target)
-    end
-    return name, targets
-  end
-  local values = {
-    Health = { hp = number, armour = match.variant.armour and random:chance(0.5) and number or nil },
-    Bomb = { victim = match:entity() },
-    Bag = { coins = setmetatable({ number }, schema.Purse) },
-    Path = number % 3 == 0 and {}
-      or { { x = number, name = "inn", gait = "run" }, { x = -number, name = ("x"):rep(number), gait = "walk" } },
-  }
-  return name, values[name] or true
-end
-
-local function some_values(match)
-  local values = { Born = true, Health = match.random:chance(0.7) and { hp = match.random:integer(0, 99) } or nil }
-  for _ = 1, match.random:integer(0, 3) do
-    local name, value = some_value(match)
-    values[name] = value
-  end
-  return values
-end
-
--- Values in which some targets may be new entities.
-local function some_nested_values(match)
-  local values = some_values(match)
-  while match.random:chance(0.25) do
-    local name = match.random:pick(schema.LINKS)
-    if match.model.by_name[name].kind == "link" then
-      values[name] = with_fields(match, name, some_nested_values(match))
-    else
-      values[name] = values[name] or {}
-      table.insert(values[name], with_fields(match, name, some_nested_values(match)))
-    end
-  end
-  return values
-end
-
-local function some_link(match, names)
-  local e, name = match:entity(), match.random:pick(names)
-  local targets = match.model:targets(e, name)
-  return e, name, targets[1] and match.random:chance(0.5) and match.random:pick(targets) or match:entity()
-end
+local MOST_ENTITIES = choices.MOST_ENTITIES
 
 local function call(method, a, b, c, d)
   return function(world)
@@ -105,46 +25,10 @@ local function call(method, a, b, c, d)
   end
 end
 
--- One call that a command buffer takes too, as its method and arguments.
-local function some_change(match)
-  local roll, crowded = match.random:integer(1, 20), #match.model:ids() > MOST_ENTITIES
-  if roll <= (crowded and 6 or 1) then
-    return "destroy", match:entity()
-  elseif roll <= 6 then
-    return "spawn", some_nested_values(match)
-  elseif roll <= 11 then
-    return "set", match:entity(), some_value(match)
-  elseif roll <= 13 then
-    return "remove", match:entity(), (some_value(match))
-  end
-  local e, name, target = some_link(match, schema.LINKS)
-  return roll <= 18 and "relate" or "unrelate", e, name, target, roll <= 18 and some_fields(match, name) or nil
-end
-
--- A term for kin, and the same test for the model.
-local function some_query(match)
-  local model, random, target = match.model, match.random, match:entity()
-  local name, link, single = some_value(match), random:pick(schema.LINKS), random:pick(schema.SINGLES)
-  local terms = { kin.all(name), kin.none(name), kin.target(link, target), kin.linked(link), kin.via(single, "Health") }
-  local choice = random:integer(1, #terms)
-  return terms[choice],
-    function(e)
-      local has = model:has(e, name)
-      local answers = {
-        has,
-        model:alive(e) and not has,
-        model:related(e, link, target),
-        #model:targets(e, link) > 0,
-        model:has(model:targets(e, single)[1], "Health"),
-      }
-      return answers[choice]
-    end
-end
-
 local steps = {}
 
 function steps.change(match)
-  match:play(call(some_change(match)))
+  match:play(call(choices.some_change(match)))
 end
 
 steps.random = random_step
@@ -155,12 +39,12 @@ end
 
 function steps.by_hand(match)
   local suffix = match.random:pick { "link", "item" }
-  local e, name, target = some_link(match, suffix == "link" and schema.SINGLES or schema.LISTS)
+  local e, name, target = choices.some_link(match, suffix == "link" and schema.SINGLES or schema.LISTS)
   match:play(call(match.random:pick { "try_add_", "try_delete_" } .. suffix, e, name, target, match.random:chance(0.7)))
 end
 
 function steps.list_view(match)
-  local e, name, target = some_link(match, schema.LISTS)
+  local e, name, target = choices.some_link(match, schema.LISTS)
   local method = match.random:pick { "try_add", "try_remove", "try_remove_swap", "clear", "sort" }
   if not match.model:has(e, name) then
     return
@@ -184,7 +68,7 @@ end
 
 -- Adds to the marks of an entity's links through refs.
 function steps.edges(match)
-  local e, name, target = some_link(match, schema.LINKS)
+  local e, name, target = choices.some_link(match, schema.LINKS)
   local T = match.model.by_name[name]
   match:play(function(world)
     local seen = {}
@@ -251,7 +135,7 @@ function steps.multiply(match)
   if #match.model:ids() > MOST_ENTITIES then
     match:play(call("deep_destroy", e, match.random:pick(schema.LINKS)))
   elseif match.random:chance(0.5) then
-    match:play(call("spawn_many", match.random:integer(0, 4), some_values(match)))
+    match:play(call("spawn_many", match.random:integer(0, 4), choices.some_values(match)))
   else
     match:play(call("clone", e))
   end
@@ -266,10 +150,10 @@ end
 
 -- Every visit makes a change, which may spawn, destroy, or stop an unvisited entity from matching.
 function steps.iterate(match)
-  local term, matches = some_query(match)
+  local term, matches = choices.some_query(match)
   local changes, uses_iter = {}, match.random:chance(0.5)
   for i = 1, 5 do
-    changes[i] = call(some_change(match))
+    changes[i] = call(choices.some_change(match))
   end
   local function visitor(world, visited)
     return function(e)
@@ -303,7 +187,7 @@ function steps.iterate(match)
 end
 
 function steps.destroy_matches(match)
-  local term, matches = some_query(match)
+  local term, matches = choices.some_query(match)
   if #match.model:ids(matches) > 6 then
     return
   end
@@ -367,7 +251,7 @@ end
 local function play_commands(match, open, finish)
   local changes = {}
   for i = 1, match.random:integer(1, 6) do
-    changes[i] = { some_change(match) }
+    changes[i] = { choices.some_change(match) }
   end
   local accepted = {}
   match:play(function(world)

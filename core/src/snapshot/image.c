@@ -1,238 +1,60 @@
-/*
- * Opens an image. This is the only code that reads a snapshot's bytes before they are validated. Each count is compared
- * with the remaining bytes before memory is allocated, so an image's size is in proportion to its file's.
- */
+/* Opens an image: checks a snapshot's header and sections, and indexes its chunks, types and entries. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "kin/buffer.h"
 #include "kin/unstable/enum_init.h"
 #include "kin/unstable/kinds.h"
-#include "snapshot/format.h"
+#include "snapshot/image_reader.h"
 #include "storage/link_list.h"
 #include "types/record_values.h"
 
-/* After the first failure every read returns zeroes, so callers need to check `status` only in loops. */
-typedef struct reader {
-    kin_world *world;
-    kin_image *image;
-    const uint8_t *start;
-    const uint8_t *at;
-    const uint8_t *end; /* the end of the current section */
-    kin_status status;
-} reader;
-
 /* The minimum size of each kind of item in a file, in bytes. */
 enum {
-    MIN_INSTANCE_SIZE = 6,
-    MIN_NAME_SIZE = 6,
-    MIN_TABLE_SIZE = 8,
     MIN_ENUM_SIZE = 10,
     MIN_FIELD_SIZE = 11,
     MIN_CHUNK_SIZE = 32,
     MIN_TYPE_SIZE = 29,
-    MIN_ENTRY_SIZE = 18
-};
-enum {
+    MIN_ENTRY_SIZE = 18,
     MIN_BLOCK_SIZE = 4 + KIN_MASK_SIZE
 };
 
-static bool require(reader *in, bool condition, const char *problem) {
-    if (!condition && in->status == KIN_OK) {
-        in->status = kin_fail(in->world, KIN_ERR_DAMAGED, "the snapshot is damaged: %s, near byte %" PRIu64, problem,
-                              (uint64_t)(in->at - in->start));
-    }
-    return in->status == KIN_OK;
-}
-
-static bool has_room(reader *in, uint64_t count, size_t size) {
-    return require(in, count <= (size_t)(in->end - in->at) / size, "a count exceeds the bytes that are there");
-}
-
-static const uint8_t *take(reader *in, uint64_t count, size_t size) {
-    if (!has_room(in, count, size)) return NULL;
-    in->at += count * size;
-    return in->at - count * size;
-}
-
-static uint8_t take8(reader *in) {
-    const uint8_t *at = take(in, 1, 1);
-    return at ? *at : 0;
-}
-
-static uint32_t take32(reader *in) {
-    const uint8_t *at = take(in, 1, 4);
-    return at ? kin_load32(at) : 0;
-}
-
-static uint64_t take64(reader *in) {
-    const uint8_t *at = take(in, 1, 8);
-    return at ? kin_load64(at) : 0;
-}
-
-static kin_text take_text(reader *in) {
-    uint32_t length = take32(in);
-    const uint8_t *bytes = take(in, (uint64_t)length + 1, 1);
-    if (!bytes || !require(in, bytes[length] == 0, "a string has no end")) return (kin_text){"", 0};
-    return (kin_text){(const char *)bytes, length};
-}
-
-static const char *take_name(reader *in, bool optional) {
-    kin_text name = take_text(in);
-    require(in, (name.length || optional) && name.length == strlen(name.bytes), "a name is not valid");
-    return name.bytes;
-}
-
-/* Reads a count, and allocates an array of that many items. */
-static void *take_array(reader *in, uint32_t *count, uint32_t highest, size_t min_size, size_t item_size) {
-    uint32_t claimed = take32(in);
-    if (!has_room(in, claimed, min_size) || !require(in, claimed <= highest, "a count is too high")) return NULL;
-    void *items = kin_snapshot_scratch_array(in->world, claimed, item_size);
-    if (items) *count = claimed;
-    if (!items) in->status = KIN_ERR_NOMEM;
-    return items;
-}
-
-/*
- * Records one occurrence of an instance, and sets `shared` from the second on. If the first occurrence is a reference,
- * it is stored in `encoding` to mark the instance as seen, until the real encoding replaces it.
- */
-static void note_instance(reader *in, kin_datum datum) {
-    kin_image_instance *instance = &in->image->instances[datum.instance - 1];
-    instance->shared = instance->encoding.instance != 0;
-    if (!instance->shared || instance->encoding.kind == KIN_DATUM_REFERENCE) instance->encoding = datum;
-}
-
-static kin_datum take_datum(reader *in) {
-    const uint8_t *start = in->at;
-    uint8_t kind = take8(in);
-    require(in, kind <= KIN_DATUM_ENCODING, "a value is of no known kind");
-    if (kind == KIN_DATUM_REFERENCE || kind == KIN_DATUM_ENCODING) {
-        require(in, take32(in) - 1 < in->image->instance_count, "an instance is missing");
-    }
-    if (kind == KIN_DATUM_ENCODING) {
-        kind = take8(in);
-        require(in, kind != KIN_DATUM_NIL && kind <= KIN_DATUM_TABLE, "an instance is not valid");
-    }
-    if (kind == KIN_DATUM_INTEGER || kind == KIN_DATUM_FLOAT) take64(in);
-    if (kind == KIN_DATUM_STRING) take_text(in);
-    if (kind == KIN_DATUM_TABLE) require(in, take32(in) < in->image->table_count, "a table is missing");
-    kin_datum datum = in->status == KIN_OK ? kin_datum_read(&start) : (kin_datum){.kind = KIN_DATUM_NIL};
-    if (datum.instance) note_instance(in, datum);
-    return datum;
-}
-
-static void take_table_value(reader *in, const kin_image_table *table) {
-    kin_datum value = take_datum(in);
-    require(in, value.kind != KIN_DATUM_NIL, "a table holds nil");
-    require(in, !value.instance || value.kind == KIN_DATUM_REFERENCE, "a table holds an encoding");
-    if (value.instance) in->image->tables_hold_instances = true;
-    if (value.kind != KIN_DATUM_TABLE || in->image->tables[value.table].depth) return;
-    in->image->tables[value.table].depth = table->depth + 1;
-    require(in, table->depth < KIN_MAX_TABLE_DEPTH, "tables are nested too deeply");
-}
-
-static void take_tables(reader *in) {
-    kin_image *image = in->image;
-    image->tables = take_array(in, &image->table_count, INT32_MAX, MIN_TABLE_SIZE, sizeof *image->tables);
-    for (uint32_t i = 0; i < image->table_count && in->status == KIN_OK; i++) {
-        kin_image_table *table = &image->tables[i];
-        if (table->depth == 0) table->depth = 1;
-        table->items = take32(in);
-        table->pairs = take32(in);
-        table->data = in->at;
-        require(in, table->items <= INT32_MAX && table->pairs <= INT32_MAX, "a table is too long");
-        for (uint32_t item = 0; item < table->items && in->status == KIN_OK; item++)
-            take_table_value(in, table);
-        kin_datum previous = {.kind = KIN_DATUM_NIL};
-        for (uint32_t pair = 0; pair < table->pairs && in->status == KIN_OK; pair++) {
-            kin_datum key = take_datum(in);
-            bool usable =
-                !key.instance && key.kind != KIN_DATUM_TABLE && !(key.kind == KIN_DATUM_FLOAT && isnan(key.number));
-            require(in, usable && kin_datum_compare(&previous, &key) < 0, "a table's keys are not valid");
-            take_table_value(in, table);
-            previous = key;
-        }
-    }
-}
-
-static void take_classes(reader *in) {
-    kin_image *image = in->image;
-    image->class_names =
-        (const char **)take_array(in, &image->class_count, INT32_MAX, MIN_NAME_SIZE, sizeof *image->class_names);
-    for (uint32_t i = 0; i < image->class_count; i++) {
-        image->class_names[i] = take_name(in, false);
-        require(in, strlen(image->class_names[i]) <= KIN_MAX_NAME_LENGTH, "a name is not valid");
-    }
-}
-
-static void take_table_classes(reader *in) {
-    kin_image *image = in->image;
-    for (uint32_t count = take32(in), least = 0; count > 0; count--) {
-        uint32_t table = take32(in), number = take32(in);
-        bool valid = table >= least && table < image->table_count && number < image->class_count;
-        if (!require(in, valid, "a table's class is not valid")) return;
-        image->tables[table].class_name = image->class_names[number];
-        least = table + 1;
-    }
-}
-
-static void take_scope(reader *in) {
-    uint8_t scope = take8(in);
-    require(in, scope <= KIN_SCOPE_CHUNK, "its scope is unknown");
+static void take_scope(kin_image_reader *in) {
+    uint8_t scope = kin_image_take8(in);
+    kin_image_require(in, scope <= KIN_SCOPE_CHUNK, "its scope is unknown");
     in->image->scope = (kin_scope)scope;
-    in->image->number = take32(in);
+    in->image->number = kin_image_take32(in);
 }
 
 /* Skips the GRPS section of format 1, which counts the entities that each set of types has ever had. */
-static void skip_groups(reader *in) {
-    take(in, take32(in), KIN_GROUP_SIZE);
+static void skip_groups(kin_image_reader *in) {
+    kin_image_take(in, kin_image_take32(in), KIN_GROUP_SIZE);
 }
 
-static void take_sets(reader *in) {
-    in->image->set_run_count = take32(in);
-    in->image->set_runs = take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
+static void take_sets(kin_image_reader *in) {
+    in->image->set_run_count = kin_image_take32(in);
+    in->image->set_runs = kin_image_take(in, in->image->set_run_count, KIN_SET_RUN_SIZE);
 }
 
-/*
- * Reads the number of instances. Their encoded values are in other sections, so the number is checked against the size
- * of the whole file and not of this section.
- */
-static void take_instances(reader *in) {
+static void take_dead_ids(kin_image_reader *in) {
     kin_image *image = in->image;
-    uint32_t count = take32(in);
-    if (!require(in, count <= image->size / MIN_INSTANCE_SIZE && count <= INT32_MAX, "a count is too high")) return;
-    if (KIN_SCRATCH_NEW(in->world, image->instances, count)) image->instance_count = count;
-    if (!image->instances) in->status = KIN_ERR_NOMEM;
-}
-
-static void check_instances(reader *in) {
-    for (uint32_t i = 0; i < in->image->instance_count; i++) {
-        kin_datum_kind kind = in->image->instances[i].encoding.kind;
-        require(in, kind != KIN_DATUM_NIL && kind != KIN_DATUM_REFERENCE, "an instance has no encoding");
-    }
-}
-
-static void take_dead_ids(reader *in) {
-    kin_image *image = in->image;
-    image->dead_id_count = take32(in);
-    image->dead_ids = take(in, image->dead_id_count, sizeof(kin_entity));
+    image->dead_id_count = kin_image_take32(in);
+    image->dead_ids = kin_image_take(in, image->dead_id_count, sizeof(kin_entity));
     kin_entity previous = 0;
     for (uint32_t i = 0; i < image->dead_id_count && in->status == KIN_OK; i++) {
         kin_entity id = kin_load64(image->dead_ids + (size_t)i * sizeof id);
-        require(in, id > previous, "the dead ids are out of order");
+        kin_image_require(in, id > previous, "the dead ids are out of order");
         previous = id;
     }
 }
 
-static void take_runs(reader *in, kin_image_chunk *chunk) {
+static void take_runs(kin_image_reader *in, kin_image_chunk *chunk) {
     chunk->runs = in->at;
     for (uint32_t index = 0; index < KIN_CHUNK_SLOTS;) {
-        uint32_t run = take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
+        uint32_t run = kin_image_take32(in), length = run % KIN_LONGEST_RUN + 1, version = run >> KIN_RUN_VERSION_SHIFT;
         kin_run_state state = kin_state_of_run(run);
         bool issued = version >= 1 && version <= (uint32_t)KIN_LAST_VERSION + (state == KIN_RUN_FREE);
         bool valid = issued && state <= KIN_RUN_ORPHANED_WHILE_UNLOADED && length <= KIN_CHUNK_SLOTS - index;
-        if (!require(in, valid, "a chunk's slots are not valid")) return;
+        if (!kin_image_require(in, valid, "a chunk's slots are not valid")) return;
         if (state >= KIN_RUN_UNLOADED) chunk->unloaded_count += length;
         if (state == KIN_RUN_ORPHANED_WHILE_UNLOADED) kin_set_bits(chunk->orphaned_while_unloaded, index, length);
         if (state == KIN_RUN_ALIVE) {
@@ -250,51 +72,55 @@ static bool chunk_fits_scope(const kin_image *image, const kin_image_chunk *chun
     return in_order && chunk->number < KIN_MAX_CHUNKS && chunk->alive_count && number == image->number;
 }
 
-static void take_chunks(reader *in) {
+static void take_chunks(kin_image_reader *in) {
     kin_image *image = in->image;
-    image->chunks = take_array(in, &image->chunk_count, KIN_MAX_CHUNKS, MIN_CHUNK_SIZE, sizeof *image->chunks);
+    image->chunks =
+        kin_image_take_array(in, &image->chunk_count, KIN_MAX_CHUNKS, MIN_CHUNK_SIZE, sizeof *image->chunks);
     for (uint32_t i = 0; i < image->chunk_count && in->status == KIN_OK; i++) {
         kin_image_chunk *chunk = &image->chunks[i];
-        chunk->number = take32(in);
-        chunk->cluster = take32(in);
-        chunk->signature = take64(in);
-        uint8_t unloaded_by = image->format > 1 ? take8(in) : 0;
+        chunk->number = kin_image_take32(in);
+        chunk->cluster = kin_image_take32(in);
+        chunk->signature = kin_image_take64(in);
+        uint8_t unloaded_by = image->format > 1 ? kin_image_take8(in) : 0;
         take_runs(in, chunk);
-        if (require(in, unloaded_by <= (chunk->unloaded_count ? KIN_SCOPE_CHUNK : 0), "a chunk's state is not valid"))
+        if (kin_image_require(in, unloaded_by <= (chunk->unloaded_count ? KIN_SCOPE_CHUNK : 0),
+                              "a chunk's state is not valid"))
             chunk->unloaded_by = (kin_scope)unloaded_by;
-        require(in, !chunk->alive_count || !chunk->unloaded_count, "a chunk is loaded in part");
-        require(in, chunk_fits_scope(image, chunk, i), "a chunk is out of place");
+        kin_image_require(in, !chunk->alive_count || !chunk->unloaded_count, "a chunk is loaded in part");
+        kin_image_require(in, chunk_fits_scope(image, chunk, i), "a chunk is out of place");
         image->entity_count += chunk->alive_count;
         image->unloaded_count += chunk->unloaded_count;
     }
 }
 
-static void take_enum(reader *in, kin_enum *enumeration) {
+static void take_enum(kin_image_reader *in, kin_enum *enumeration) {
     uint32_t count = 0;
-    const char **names = (const char **)take_array(in, &count, KIN_MAX_ENUM_NAMES, MIN_NAME_SIZE, sizeof *names);
+    const char **names =
+        (const char **)kin_image_take_array(in, &count, KIN_MAX_ENUM_NAMES, KIN_MIN_NAME_SIZE, sizeof *names);
     for (uint32_t i = 0; i < count; i++) {
-        names[i] = take_name(in, false);
-        require(in, strlen(names[i]) <= KIN_MAX_NAME_LENGTH, "a name is not valid");
+        names[i] = kin_image_take_name(in, false);
+        kin_image_require(in, strlen(names[i]) <= KIN_MAX_NAME_LENGTH, "a name is not valid");
     }
-    require(in, !kin_enum_init(enumeration, names, count) && count > 0, "an enum is not valid");
+    kin_image_require(in, !kin_enum_init(enumeration, names, count) && count > 0, "an enum is not valid");
     enumeration->count = count; /* which closing the image needs, even after a failure */
 }
 
-static void take_enums(reader *in) {
+static void take_enums(kin_image_reader *in) {
     kin_image *image = in->image;
-    image->enums = take_array(in, &image->enum_count, UINT32_MAX, MIN_ENUM_SIZE, sizeof *image->enums);
+    image->enums = kin_image_take_array(in, &image->enum_count, UINT32_MAX, MIN_ENUM_SIZE, sizeof *image->enums);
     for (uint32_t i = 0; i < image->enum_count && in->status == KIN_OK; i++)
         take_enum(in, &image->enums[i]);
 }
 
 /* Reads a record's fields, and aligns each to 8 bytes, which is enough for every scalar. */
-static void take_fields(reader *in, kin_record_info *info) {
-    kin_field_info *fields = take_array(in, &info->field_count, KIN_MAX_FIELDS, MIN_FIELD_SIZE, sizeof *fields);
+static void take_fields(kin_image_reader *in, kin_record_info *info) {
+    kin_field_info *fields =
+        kin_image_take_array(in, &info->field_count, KIN_MAX_FIELDS, MIN_FIELD_SIZE, sizeof *fields);
     info->fields = fields;
     for (uint32_t i = 0; i < info->field_count; i++) {
-        const char *name = take_name(in, false);
-        uint8_t scalar = take8(in);
-        uint32_t length = take32(in);
+        const char *name = kin_image_take_name(in, false);
+        uint8_t scalar = kin_image_take8(in);
+        uint32_t length = kin_image_take32(in);
         const kin_enum *enumeration = NULL;
         if (scalar == KIN_ENUM_CODE && length < in->image->enum_count) {
             enumeration = &in->image->enums[length];
@@ -305,11 +131,11 @@ static void take_fields(reader *in, kin_record_info *info) {
         valid = valid && strlen(name) <= KIN_MAX_NAME_LENGTH;
         for (uint32_t earlier = 0; earlier < i; earlier++)
             valid = valid && strcmp(fields[earlier].name, name) != 0;
-        if (!require(in, valid, "a field is not valid")) return;
+        if (!kin_image_require(in, valid, "a field is not valid")) return;
         uint32_t size = (uint32_t)kin_scalar_size((kin_scalar)scalar) * (length ? length : 1);
         fields[i] = (kin_field_info){name, (kin_scalar)scalar, length, info->size, size, 0, enumeration};
         info->size += (size + 7) & ~UINT32_C(7);
-        require(in, info->size <= KIN_MAX_ROW_SIZE, "a record is too large");
+        kin_image_require(in, info->size <= KIN_MAX_ROW_SIZE, "a record is too large");
     }
 }
 
@@ -318,31 +144,32 @@ static void take_fields(reader *in, kin_record_info *info) {
  * file, as for a buffer, a link list or an entry. A row with no fields then takes one byte, so that the file's size
  * still limits that count.
  */
-static void take_columns(reader *in, const kin_record_info *info, uint64_t rows, bool listed) {
-    if (listed && info->field_count == 0) take(in, rows, 1);
+static void take_columns(kin_image_reader *in, const kin_record_info *info, uint64_t rows, bool listed) {
+    if (listed && info->field_count == 0) kin_image_take(in, rows, 1);
     for (uint32_t i = 0; i < info->field_count && in->status == KIN_OK; i++) {
         kin_scalar scalar = info->fields[i].scalar;
-        if (!kin_scalar_is_owned(scalar)) take(in, rows, info->fields[i].size);
+        if (!kin_scalar_is_owned(scalar)) kin_image_take(in, rows, info->fields[i].size);
         for (uint64_t row = 0; scalar == KIN_STRING && row < rows && in->status == KIN_OK; row++)
-            take_text(in);
+            kin_image_take_text(in);
         for (uint64_t row = 0; scalar == KIN_ANY && row < rows && in->status == KIN_OK; row++)
-            take_datum(in);
+            kin_image_take_datum(in);
     }
 }
 
-static void take_block(reader *in, const kin_image_type *type, kin_image_block *block) {
-    block->chunk = kin_image_find_chunk(in->image, take32(in));
+static void take_block(kin_image_reader *in, const kin_image_type *type, kin_image_block *block) {
+    block->chunk = kin_image_find_chunk(in->image, kin_image_take32(in));
     bool in_order = block->chunk && (block == type->blocks || block->chunk > block[-1].chunk);
-    if (!require(in, in_order, "a block is out of place") || !block->chunk) return;
+    if (!kin_image_require(in, in_order, "a block is out of place") || !block->chunk) return;
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
-        block->mask[word] = take64(in);
+        block->mask[word] = kin_image_take64(in);
         block->count += kin_count_bits(block->mask[word]);
-        require(in, !(block->mask[word] & ~block->chunk->alive[word]), "a type is on an entity that is not alive");
+        kin_image_require(in, !(block->mask[word] & ~block->chunk->alive[word]),
+                          "a type is on an entity that is not alive");
     }
-    require(in, block->count > 0, "a block is empty");
+    kin_image_require(in, block->count > 0, "a block is empty");
     uint64_t rows = block->count;
     bool listed = type->kind == KIN_BUFFER || type->kind == KIN_LINKS;
-    if (listed && (block->lengths = take(in, block->count, 4)) != NULL) {
+    if (listed && (block->lengths = kin_image_take(in, block->count, 4)) != NULL) {
         uint32_t longest = 0;
         rows = 0;
         for (uint32_t holder = 0; holder < block->count; holder++) {
@@ -350,8 +177,8 @@ static void take_block(reader *in, const kin_image_type *type, kin_image_block *
             if (length > longest) longest = length;
             rows += length;
         }
-        require(in, longest <= (type->kind == KIN_LINKS ? KIN_MAX_LIST_LENGTH : KIN_MAX_BUFFER_LENGTH),
-                "a list is too long");
+        kin_image_require(in, longest <= (type->kind == KIN_LINKS ? KIN_MAX_LIST_LENGTH : KIN_MAX_BUFFER_LENGTH),
+                          "a list is too long");
     }
     block->data = in->at;
     take_columns(in, &type->record, rows, listed);
@@ -366,17 +193,18 @@ static bool fields_fit_kind(const kin_record_info *info, uint8_t kind) {
     return info->fields[0].scalar == KIN_ENTITY;
 }
 
-static void take_type(reader *in, kin_image_type *type) {
+static void take_type(kin_image_reader *in, kin_image_type *type) {
     const uint8_t *start = in->at;
-    type->name = take_name(in, false);
-    type->guid = take_name(in, true);
-    type->inverse = take_name(in, true);
-    uint8_t kind = take8(in);
-    type->version = take32(in);
+    type->name = kin_image_take_name(in, false);
+    type->guid = kin_image_take_name(in, true);
+    type->inverse = kin_image_take_name(in, true);
+    uint8_t kind = kin_image_take8(in);
+    type->version = kin_image_take32(in);
     take_fields(in, &type->record);
-    if (in->status != KIN_OK || !require(in, fields_fit_kind(&type->record, kind), "a type is not valid")) return;
+    if (in->status != KIN_OK || !kin_image_require(in, fields_fit_kind(&type->record, kind), "a type is not valid"))
+        return;
     type->kind = (kin_kind)kind;
-    type->blocks = take_array(in, &type->block_count, KIN_MAX_CHUNKS, MIN_BLOCK_SIZE, sizeof *type->blocks);
+    type->blocks = kin_image_take_array(in, &type->block_count, KIN_MAX_CHUNKS, MIN_BLOCK_SIZE, sizeof *type->blocks);
     for (uint32_t i = 0; i < type->block_count && in->status == KIN_OK; i++) {
         take_block(in, type, &type->blocks[i]);
         type->population += type->blocks[i].count;
@@ -385,89 +213,95 @@ static void take_type(reader *in, kin_image_type *type) {
     type->size = (size_t)(in->at - start);
 }
 
-static void take_types(reader *in) {
+static void take_types(kin_image_reader *in) {
     kin_image *image = in->image;
-    image->types = take_array(in, &image->type_count, KIN_MAX_TYPES, MIN_TYPE_SIZE, sizeof *image->types);
+    image->types = kin_image_take_array(in, &image->type_count, KIN_MAX_TYPES, MIN_TYPE_SIZE, sizeof *image->types);
     for (uint32_t i = 0; i < image->type_count && in->status == KIN_OK; i++) {
         take_type(in, &image->types[i]);
-        require(in, i == 0 || strcmp(image->types[i - 1].name, image->types[i].name) < 0, "types are out of order");
+        kin_image_require(in, i == 0 || strcmp(image->types[i - 1].name, image->types[i].name) < 0,
+                          "types are out of order");
     }
 }
 
-static void take_link_block(reader *in, kin_image_links *links, kin_image_link_block *block) {
-    block->number = take32(in);
+static void take_link_block(kin_image_reader *in, kin_image_links *links, kin_image_link_block *block) {
+    block->number = kin_image_take32(in);
     bool in_order = block->number < KIN_MAX_POOL_BLOCKS && (block == links->blocks || block->number > block[-1].number);
-    require(in, in_order, "a block is out of place");
+    kin_image_require(in, in_order, "a block is out of place");
     for (uint32_t word = 0; word < KIN_CHUNK_WORDS; word++) {
-        block->mask[word] = take64(in);
+        block->mask[word] = kin_image_take64(in);
         block->count += kin_count_bits(block->mask[word]);
     }
-    require(in, block->count > 0, "a block is empty");
-    block->ends = take(in, block->count, 2 * sizeof(kin_entity));
-    if (in->image->scope != KIN_SCOPE_WORLD) block->former_numbers = take(in, block->count, sizeof(uint32_t));
+    kin_image_require(in, block->count > 0, "a block is empty");
+    block->ends = kin_image_take(in, block->count, 2 * sizeof(kin_entity));
+    if (in->image->scope != KIN_SCOPE_WORLD) block->former_numbers = kin_image_take(in, block->count, sizeof(uint32_t));
     block->data = in->at;
     take_columns(in, &links->record, block->count, false);
     links->count += block->count;
 }
 
-static void take_link_records(reader *in) {
-    for (uint32_t count = take32(in), least = 0; count > 0 && in->status == KIN_OK; count--) {
+static void take_link_records(kin_image_reader *in) {
+    for (uint32_t count = kin_image_take32(in), least = 0; count > 0 && in->status == KIN_OK; count--) {
         const uint8_t *start = in->at;
-        uint32_t position = take32(in);
+        uint32_t position = kin_image_take32(in);
         kin_image_type *type =
             position >= least && position < in->image->type_count ? &in->image->types[position] : NULL;
-        if (!require(in, type && kin_kind_has(type->kind, KIN_HAS_TARGETS), "records belong to no link type") || !type)
+        if (!kin_image_require(in, type && kin_kind_has(type->kind, KIN_HAS_TARGETS),
+                               "records belong to no link type") ||
+            !type)
             return;
         least = position + 1;
         kin_image_links *links = &type->links;
         take_fields(in, &links->record);
-        require(in, links->record.field_count > 0, "the records of links have no fields");
-        links->blocks = take_array(in, &links->block_count, KIN_MAX_POOL_BLOCKS, MIN_BLOCK_SIZE, sizeof *links->blocks);
+        kin_image_require(in, links->record.field_count > 0, "the records of links have no fields");
+        links->blocks =
+            kin_image_take_array(in, &links->block_count, KIN_MAX_POOL_BLOCKS, MIN_BLOCK_SIZE, sizeof *links->blocks);
         for (uint32_t i = 0; i < links->block_count && in->status == KIN_OK; i++)
             take_link_block(in, links, &links->blocks[i]);
         type->size += (size_t)(in->at - start);
     }
 }
 
-static void take_labels(reader *in) {
+static void take_labels(kin_image_reader *in) {
     kin_image *image = in->image;
-    image->labels = take_array(in, &image->label_count, image->type_count, 8, sizeof *image->labels);
+    image->labels = kin_image_take_array(in, &image->label_count, image->type_count, 8, sizeof *image->labels);
     for (uint32_t i = 0; i < image->label_count && in->status == KIN_OK; i++) {
-        const uint32_t type_index = take32(in), field = take32(in);
+        const uint32_t type_index = kin_image_take32(in), field = kin_image_take32(in);
         const kin_image_type *type = type_index < image->type_count ? &image->types[type_index] : NULL;
         const bool is_valid = type && type->kind == KIN_COMPONENT && field < type->record.field_count &&
                               type->record.fields[field].scalar == KIN_STRING;
         if (is_valid) image->labels[i] = (kin_image_label){type, &type->record.fields[field]};
-        require(in, is_valid, "a label is not a string field of a component");
+        kin_image_require(in, is_valid, "a label is not a string field of a component");
     }
 }
 
-static void take_entry(reader *in, kin_image_entry *entry) {
-    entry->topic = take_name(in, false);
-    entry->name = take_text(in);
+static void take_entry(kin_image_reader *in, kin_image_entry *entry) {
+    entry->topic = kin_image_take_name(in, false);
+    entry->name = kin_image_take_text(in);
     take_fields(in, &entry->record);
-    entry->rows = take32(in);
+    entry->rows = kin_image_take32(in);
     entry->data = in->at;
     take_columns(in, &entry->record, entry->rows, true);
 }
 
-static void take_entries(reader *in) {
+static void take_entries(kin_image_reader *in) {
     kin_image *image = in->image;
-    image->entries = take_array(in, &image->entry_count, UINT32_MAX, MIN_ENTRY_SIZE, sizeof *image->entries);
+    image->entries = kin_image_take_array(in, &image->entry_count, UINT32_MAX, MIN_ENTRY_SIZE, sizeof *image->entries);
     for (uint32_t i = 0; i < image->entry_count && in->status == KIN_OK; i++) {
         kin_image_entry *entry = &image->entries[i];
         take_entry(in, entry);
         int order = i == 0 ? -1 : strcmp(entry[-1].topic, entry->topic);
-        require(in, (order ? order : kin_text_compare(entry[-1].name, entry->name)) < 0, "entries are out of order");
+        kin_image_require(in, (order ? order : kin_text_compare(entry[-1].name, entry->name)) < 0,
+                          "entries are out of order");
     }
     image->first_command = image->entry_count;
 }
 
 /* Appends the entries of the delayed commands to the others. */
-static void take_commands(reader *in) {
+static void take_commands(kin_image_reader *in) {
     kin_image *image = in->image;
-    const uint32_t count = take32(in), first = image->entry_count;
-    if (!has_room(in, count, MIN_ENTRY_SIZE) || !require(in, count <= UINT32_MAX - first, "a count is too high"))
+    const uint32_t count = kin_image_take32(in), first = image->entry_count;
+    if (!kin_image_has_room(in, count, MIN_ENTRY_SIZE) ||
+        !kin_image_require(in, count <= UINT32_MAX - first, "a count is too high"))
         return;
     kin_image_entry *entries;
     if (!KIN_SCRATCH_NEW(in->world, entries, first + count)) {
@@ -485,17 +319,17 @@ static void take_commands(reader *in) {
 /* Sections are read in this order, each after those that it depends on. The file's order may differ. */
 static const struct section {
     const char *tag;
-    void (*take)(reader *in);
+    void (*take)(kin_image_reader *in);
     bool required;
 } sections[] = {
     {KIN_SECTION_ENUMS, take_enums, false},
     {KIN_SECTION_SCOPE, take_scope, true},
     {KIN_SECTION_GROUPS, skip_groups, false},
     {KIN_SECTION_CHUNKS, take_chunks, true},
-    {KIN_SECTION_INSTANCES, take_instances, false},
-    {KIN_SECTION_TABLES, take_tables, false},
-    {KIN_SECTION_CLASSES, take_classes, false},
-    {KIN_SECTION_TABLE_CLASSES, take_table_classes, false},
+    {KIN_SECTION_INSTANCES, kin_image_take_instances, false},
+    {KIN_SECTION_TABLES, kin_image_take_tables, false},
+    {KIN_SECTION_CLASSES, kin_image_take_classes, false},
+    {KIN_SECTION_TABLE_CLASSES, kin_image_take_table_classes, false},
     {KIN_SECTION_TYPES, take_types, true},
     {KIN_SECTION_ENTRIES, take_entries, false},
     {KIN_SECTION_SETS, take_sets, false},
@@ -514,16 +348,16 @@ typedef struct extent {
     const uint8_t *end;
 } extent;
 
-static void find_sections(reader *in, extent *found) {
+static void find_sections(kin_image_reader *in, extent *found) {
     while (in->at < in->end) {
-        const uint8_t *tag = take(in, 1, KIN_TAG_SIZE);
-        const uint8_t *start = take(in, take64(in), 1);
+        const uint8_t *tag = kin_image_take(in, 1, KIN_TAG_SIZE);
+        const uint8_t *start = kin_image_take(in, kin_image_take64(in), 1);
         if (!tag || !start) return;
         size_t known = 0;
         while (known < SECTION_COUNT && memcmp(sections[known].tag, tag, KIN_TAG_SIZE) != 0)
             known++;
         if (known < SECTION_COUNT) {
-            require(in, !found[known].start, "a section is there twice");
+            kin_image_require(in, !found[known].start, "a section is there twice");
             found[known] = (extent){start, in->at};
         } else if (tag[0] < 'a' || tag[0] > 'z') {
             in->status = kin_fail(in->world, KIN_ERR_NEWER,
@@ -568,18 +402,18 @@ kin_status kin_image_open(kin_world *world, const void *bytes, size_t size, kin_
     const uint8_t *start = bytes;
     image->format = kin_load32(start + KIN_FORMAT_AT);
 
-    reader in = {world, image, start, start + KIN_SNAPSHOT_HEADER_SIZE, start + size, KIN_OK};
+    kin_image_reader in = {world, image, start, start + KIN_SNAPSHOT_HEADER_SIZE, start + size, KIN_OK};
     extent found[SECTION_COUNT] = {{NULL, NULL}};
     find_sections(&in, found);
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        if (!require(&in, found[i].start || !sections[i].required, "a section is missing")) break;
+        if (!kin_image_require(&in, found[i].start || !sections[i].required, "a section is missing")) break;
         if (!found[i].start) continue;
         in.at = found[i].start;
         in.end = found[i].end;
         sections[i].take(&in);
-        require(&in, in.at == in.end, "a section has bytes left over");
+        kin_image_require(&in, in.at == in.end, "a section has bytes left over");
     }
-    check_instances(&in);
+    kin_image_check_instances(&in);
     if (in.status != KIN_OK) kin_make_printable(world->error);
     return in.status;
 }
