@@ -244,7 +244,7 @@ static inline kin_code_instruction kin_code_operation(kin_opcode opcode, kin_cod
     return (kin_code_instruction){.opcode = opcode, .a = a, .b = b, .c = c, .source = {opcode, b, c}};
 }
 
-/* Makes a test. Both runtimes follow it with a jump, which is taken if the outcome is `sense`, and else skipped. */
+/* Makes a test. Every runtime follows it with a jump, which is taken if the outcome is `sense`, and else skipped. */
 static inline kin_code_instruction kin_code_test(kin_opcode opcode, kin_code_operand b, kin_code_operand c,
                                                  bool sense) {
     return (kin_code_instruction){

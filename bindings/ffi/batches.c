@@ -146,8 +146,7 @@ void kin_ffi_push_arguments(lua_State *L, const kin_lua_query *query, uint64_t r
     }
 }
 
-/* value(batch, argument, holder, source): returns the binding's own Lua value for an argument that has no cdata form.
- */
+/* value(batch, argument, holder, source): returns the binding's Lua value for an argument that has no cdata form. */
 static int batch_value(lua_State *L) {
     const kin_lua_query *query = kin_ffi_feed_of(lua_touserdata(L, 1))->query;
     const kin_lua_argument *argument = &query->arguments[lua_tointeger(L, 2)];

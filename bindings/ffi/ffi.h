@@ -147,8 +147,7 @@ static inline kin_type kin_ffi_type_of(const kin_ffi_ref *ref) {
 int kin_ffi_still_valid(const void *cdata);
 int kin_ffi_edge_still_valid(const void *cdata);
 
-/* Returns whether the ref's world is open, and the main thread may use it with no wait and as the ref's tag describes.
- */
+/* Returns whether the ref's world is open, its tag is current, and the main thread may use it without waiting. */
 bool kin_ffi_is_usable(const kin_ffi_ref *ref);
 
 /*

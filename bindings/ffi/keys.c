@@ -101,8 +101,10 @@ static int is_overlaid(lua_State *L) {
     return kin_lua_test_world(L, 1) != NULL;
 }
 
-/* fill_key(key, world [, T]): returns true on success, and also the layout if T has refs or views, or the names if it
- * is an enum. */
+/*
+ * fill_key(key, world [, T]): returns true on success, and also the layout if T has refs or views, or the names if it
+ * is an enum.
+ */
 static int fill_key(lua_State *L) {
     kin_ffi_key *key = (kin_ffi_key *)lua_topointer(L, 1);
     kin_lua_world *world = kin_ffi_to_world(L, 2);

@@ -200,8 +200,7 @@ KIN_FFI_SHARED(calls,
         KIN_FFI_REMOVE_SWAP, KIN_FFI_REMOVE_ORDERED_AT, KIN_FFI_REMOVE_SWAP_AT, KIN_FFI_INSERT
     };
 
-    /* The roles of a cdata: a component's ref, a list's or buffer's view, an edge ref, a buffer's record, or an
-     * array's view. */
+    /* The roles of a cdata: a component's ref, a list's or buffer's view, an edge ref, a record, or an array's view. */
     enum { KIN_FFI_IS_REF, KIN_FFI_IS_VIEW, KIN_FFI_IS_EDGE, KIN_FFI_IS_RECORD, KIN_FFI_IS_ARRAY };
 
     /*

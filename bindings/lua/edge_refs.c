@@ -139,8 +139,7 @@ static int edge_to_string(lua_State *L) {
     return 1;
 }
 
-/* Pushes the world's metatable for edge refs, which is made on first use. Like that of refs, it keeps the world alive.
- */
+/* Pushes the world's metatable for edge refs, which is made on first use. It keeps the world alive. */
 static void push_metatable(lua_State *L, kin_lua_world *world) {
     static const luaL_Reg metamethods[] = {
         {"__index", edge_index}, {"__newindex", edge_new_index}, {"__tostring", edge_to_string}, {NULL, NULL}};

@@ -72,8 +72,7 @@ uint32_t kin_lua_check_edge(lua_State *L, const kin_lua_ref *ref, kin_access acc
 void *kin_lua_edge_cell(lua_State *L, const kin_lua_ref *ref, kin_field field, kin_access access);
 void kin_lua_edge_write(lua_State *L, const kin_lua_ref *ref, kin_field field, const void *data, size_t size);
 
-/* Pushes the entity's links of a type with fields as `dump` writes them: `{ target, field = value }`, or a list of
- * those. */
+/* Pushes the entity's links of a type with fields as `dump` does: `{ target, field = value }`, or a list of those. */
 void kin_lua_push_edges_copy(lua_State *L, const kin_lua_handle *type, kin_entity entity);
 
 #endif

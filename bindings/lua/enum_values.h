@@ -13,8 +13,7 @@ enum {
 /* Pushes the name for a cell. Raises if C or a raw pointer has stored a position that is out of range. */
 void kin_lua_push_enum(lua_State *L, const kin_enum *enumeration, const void *cell);
 
-/* Writes the position of the name at `index` to the cell. Returns false, with the cell unchanged, for any other value.
- */
+/* Writes the position of the name at `index` to the cell. For any other value it only returns false. */
 bool kin_lua_to_enum(lua_State *L, int index, const kin_enum *enumeration, void *cell);
 
 /* Raises for a value that is none of the field's names, and suggests the nearest. `entity` may be 0. */

@@ -39,8 +39,7 @@ typedef struct kin_lua_values {
 /* Appends a value for the caller to fill. */
 kin_value *kin_lua_append_value(kin_lua_scratch *scratch, kin_lua_values *values);
 
-/* Sorts the values from `first` on, so that results do not depend on the order of a table's keys. Raises for a
- * duplicate. */
+/* Sorts the values from `first` on, so that the order of a table's keys does not matter. Raises for a duplicate. */
 void kin_lua_sort_values(kin_lua_scratch *scratch, kin_lua_values *values, size_t first);
 
 /* Appends what world:set(e, handle, value) stores. With `optional`, nil gives the defaults, as in world:add. */

@@ -20,8 +20,7 @@
 #include "methods/visibility_methods.h"
 #include "methods/world_methods.h"
 
-/* The stack indexes that `declare` and its helpers use. FIELDS holds a prefab's values, and nil for any other
- * type that has no fields. */
+/* The stack layout of `declare`. For a type with no fields, FIELDS holds a prefab's values or nil. */
 enum {
     NAME = 2,
     FIELDS,

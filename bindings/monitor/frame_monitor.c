@@ -152,8 +152,7 @@ static int counts(lua_State *L) {
     return 4;
 }
 
-/* system_at(world, i) returns the name, seconds, calls, `enabled` and `paused` of a system, or nothing past the last.
- */
+/* system_at(world, i) returns a system's name, seconds, calls, `enabled` and `paused`, or nothing past the last. */
 static int system_at(lua_State *L) {
     const kin_lua_world *world = kin_lua_self(L);
     kin_system_info info;

@@ -9,8 +9,7 @@ static inline bool kin_lua_is_monitored(const kin_lua_world *world) {
     return ((const kin_monitor *)KIN_LUA_STATE(world, monitor))->context != NULL;
 }
 
-/* Gives the monitor its turn before a frame, and returns whether the frame is to run. The world may be closed by then.
- */
+/* Calls the monitor before a frame, and returns whether the frame is to run. The monitor may close the world. */
 bool kin_lua_monitor_allows_frame(lua_State *L, kin_lua_world *world);
 
 #endif

@@ -220,8 +220,7 @@ uint32_t kin_lua_find_arguments(lua_State *L, kin_lua_world *world, const kin_qu
     return count;
 }
 
-/* Returns a number that is the same for all of the world's queries with the same arguments and the same kind of rows.
- */
+/* Returns a number that is equal for all of the world's queries with the same arguments and kind of rows. */
 static uint32_t find_shape(lua_State *L, const kin_lua_query *query) {
     uint32_t key[1 + KIN_LUA_MAX_ARGUMENTS] = {query->query.traits & (KIN_QUERY_LISTED | KIN_QUERY_POOLED)};
     if (kin_query_byte_test(&query->query)) key[0] |= KIN_QUERY_VALUES;

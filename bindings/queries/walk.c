@@ -109,7 +109,7 @@ void kin_lua_walk_open(lua_State *L, kin_lua_walk *walk, const kin_lua_query *qu
     if (needed > KIN_LUA_WALK_SPANS) open_large_cursor(walk, needed);
     kin_lua_check_rows(L, world, &query->query);
     kin_rows_start(&walk->rows, walk->blocks, walk->holders);
-    /* Only the outermost walk can draw in traces, so one that an error has abandoned must not pass for that. */
+    /* Only the outermost walk can draw in traces, so a walk that an error has abandoned must not be taken for it. */
     if (KIN_LUAJIT && box->traced.is_used) (void)kin_lua_innermost_walk(L, world);
     lua_pushlightuserdata(L, walk);
     enter(walk);

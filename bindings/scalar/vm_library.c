@@ -309,7 +309,7 @@ static int32_t base_next(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
 /* ---- A host's pure functions ---- */
 
 static int32_t call_pure(kin_vm *vm, kin_vm_value *arguments, int32_t count) {
-    /* Such a Lua function is never collected, so its address goes on meaning it. */
+    /* Such a Lua function is never collected, so its address is never reused. */
     const size_t at = (uintptr_t)arguments[-1].address % KIN_VM_KNOWN_PURE;
     if (vm->cache->known_pure[at].address != arguments[-1].address) {
         kin_vm_push(vm, &arguments[-1]);

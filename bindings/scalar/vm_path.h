@@ -116,8 +116,7 @@ typedef enum kin_vm_step_code {
     KIN_VM_STEP_WRITE_CELL,
     KIN_VM_STEP_METHODS,  /* reads the table of methods of the type `cell.handle`, and checks `cell.revision` */
     KIN_VM_STEP_LOOK_UP,  /* world:get of a field, for the id in a */
-    KIN_VM_STEP_FIND_REF, /* world:get of a component that the id in a has: gives the block as BLOCK does, and a ref in
-                             c */
+    KIN_VM_STEP_FIND_REF, /* world:get of a component of the id in a: acts as BLOCK, and gives a ref in c */
 
     KIN_VM_STEP_OPEN_LOOP, /* starts a native loop, for the register `call.wanted` */
     KIN_VM_STEP_BUILTIN,

@@ -149,7 +149,7 @@ static inline bool find_ref(kin_vm *vm, const kin_vm_step *step, kin_vm_value *r
     return result->address != NULL;
 }
 
-/* What has come of the op at the bottom of a loop. */
+/* The outcome of the op at the bottom of a loop. */
 typedef enum pass_outcome {
     LOOP_GOES_ON,
     LOOP_HAS_ENDED,

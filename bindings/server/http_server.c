@@ -51,8 +51,9 @@ static bool listen_on(kin_http_server *server, int port) {
 #ifdef _WIN32
     server->context = mg_start(&callbacks, server, options);
 #else
-    /* CivetWeb would have the whole process ignore SIGPIPE. Its threads block it instead, and leave the game its
-     * Ctrl-C. */
+    /*
+     * CivetWeb would make the whole process ignore SIGPIPE. Its threads block it instead, and leave Ctrl-C to the game.
+     */
     struct sigaction on_pipe;
     sigset_t blocked, usual;
     sigemptyset(&blocked);
@@ -68,8 +69,7 @@ static bool listen_on(kin_http_server *server, int port) {
     return server->context != NULL;
 }
 
-/* A forked child has none of the server's threads, and the port is still the parent's. So there it counts as stopped.
- */
+/* In a forked child the server counts as stopped, since its threads and its port are still the parent's. */
 static void follow_fork(void *context, kin_fork_stage stage) {
     kin_http_server *server = context;
     if (stage == KIN_FORK_CHILD) server->context = NULL;

@@ -1,5 +1,4 @@
-/* The inspector's HTTP server. Its threads check requests, serve the page, and queue the rest. They never see a world.
- */
+/* The inspector's HTTP server. Its threads check requests, serve the page and queue the rest, and use no world. */
 #ifndef KIN_SERVER_HTTP_SERVER_H
 #define KIN_SERVER_HTTP_SERVER_H
 

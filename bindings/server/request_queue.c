@@ -43,8 +43,7 @@ static waiter **find(kin_request_queue *queue, uint32_t ticket) {
     return link;
 }
 
-/* Waits for a change to the queue. Returns false, without waiting, if the deadline has passed or the queue is closed.
- */
+/* Waits for a change to the queue. Returns false at once if the deadline has passed or the queue is closed. */
 static bool wait_for_change(kin_request_queue *queue, double deadline) {
     const double left = deadline - kin_clock_seconds();
     if (left <= 0 || queue->closed) return false;

@@ -40,8 +40,7 @@ kin_answer kin_request_queue_ask(kin_request_queue *queue, json_t *request, doub
 /* Must follow each kin_request_queue_ask, once the answer has been sent. */
 void kin_request_queue_sent(kin_request_queue *queue);
 
-/* Returns the oldest request that has not been taken, which the caller then owns, or NULL if none comes in `seconds`.
- */
+/* Takes the oldest request not yet taken, which the caller then owns. Returns NULL if none comes in `seconds`. */
 json_t *kin_request_queue_take(kin_request_queue *queue, double seconds, uint32_t *ticket);
 
 /* Returns whether a request is still waiting for its answer. */

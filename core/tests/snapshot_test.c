@@ -219,8 +219,9 @@ static kin_status run_trial(kin_scene *scene, trial which, const kin_snapshot *i
     return status;
 }
 
-/* Fails the n-th allocation, and returns whether it was reached. A run that still succeeds must give the usual
- * result. */
+/*
+ * Fails the n-th allocation, and returns whether it was reached. A run that still succeeds must give the usual result.
+ */
 static bool fail_once(trial which, unsigned flags, size_t n, kin_snapshot *expected) {
     kin_test_heap heap = {0};
     kin_scene scene;

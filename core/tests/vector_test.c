@@ -524,8 +524,10 @@ static void a_lane_can_tell_that_a_store_is_pending(void **state) {
     scene *s = *state;
     kin_vector_exit(s->builder, kin_vector_is_pending(s->builder, load(s, I)), 0);
     plan(s);
-    /* The targets are a later entity, one that does not match, one in an earlier block, and one that was already
-     * visited. */
+    /*
+     * The targets are a later entity, one that does not match, one in an earlier block, and one that was already
+     * visited.
+     */
     static const uint32_t targets[][2] = {{5, 6}, {8, 3}, {260, 200}, {270, 260}};
     FOR_ENTITIES(i) CELL(s, int64_t, I, i) = (int64_t)s->entities[3];
     for (size_t k = 0; k < sizeof targets / sizeof *targets; k++)

@@ -1,7 +1,7 @@
 /*
- * What has changed. A query with KIN_TERM_CHANGED terms compares the world with its baseline, which is what it saw at
- * the start of its last walk. The walks are kin_query_each, kin_query_each_row, kin_query_each_run, the bulk changes
- * and jobs. The other calls only look.
+ * Finding what has changed. A query with KIN_TERM_CHANGED terms compares the world with its baseline, which is what it
+ * saw at the start of its last walk. The walks are kin_query_each, kin_query_each_row, kin_query_each_run,
+ * kin_query_gather, the bulk changes and jobs. The other calls leave the baseline as it is.
  */
 #ifndef KIN_CHANGES_H
 #define KIN_CHANGES_H

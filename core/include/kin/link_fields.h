@@ -10,8 +10,7 @@
 #include "kin/entity.h"
 #include "kin/jobs.h"
 
-/* Returns the record of the type's links, or NULL if they have none. It is valid until either side is declared again.
- */
+/* Returns the layout of the links' records, or NULL if they have none. It lasts until either side is declared again. */
 KIN_API const kin_record_info *kin_link_record_info(const kin_world *world, kin_type type);
 
 /*
@@ -41,8 +40,7 @@ KIN_API kin_status kin_link_get(kin_world *world, kin_entity entity, kin_type ty
 KIN_API const void *kin_link_field_read(kin_world *world, kin_entity entity, kin_type type, kin_entity target,
                                         kin_field field);
 
-/* Returns a writable pointer, as kin_link_field_read does. It is NULL for strings and objects, which need
- * kin_link_relate. */
+/* Works like kin_link_field_read, for writing. Returns NULL for strings and objects, which need kin_link_relate. */
 KIN_API void *kin_link_field_write(kin_world *world, kin_entity entity, kin_type type, kin_entity target,
                                    kin_field field);
 

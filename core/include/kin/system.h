@@ -5,7 +5,7 @@
 #include "kin/commands.h"
 #include "kin/query.h"
 
-/* The phases that kin_update runs, in this order. Others are for kin_run_phase, or see kin/phase.h. */
+/* The phases that kin_update runs, in this order. kin_run_phase runs any other, and kin/phase.h adds to these. */
 #define KIN_PRE_UPDATE "pre_update"
 #define KIN_UPDATE "update"
 #define KIN_POST_UPDATE "post_update"

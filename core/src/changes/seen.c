@@ -156,7 +156,7 @@ bool kin_seen_all_valid(const kin_world *world) {
 
 /* ---- Touching ---- */
 
-static bool hears_touch(const kin_shadow *shadow) {
+static bool is_affected_by_touch(const kin_shadow *shadow) {
     return !shadow->field_name || (shadow->record.field_count == 1 && shadow->record.fields->scalar == KIN_ANY);
 }
 
@@ -170,7 +170,7 @@ kin_status kin_touch(kin_world *world, kin_entity entity, kin_type type) {
     for (kin_seen *seen = first_seen(world); seen; seen = seen->next) {
         for (size_t i = 0; i < seen->shadows.count; i++) {
             kin_shadow *shadow = &seen->shadows.items[i];
-            if (shadow->type == touched && hears_touch(shadow) && kin_seen_find(seen, entity))
+            if (shadow->type == touched && is_affected_by_touch(shadow) && kin_seen_find(seen, entity))
                 kin_shadow_touch(shadow, kin_slot(entity));
         }
     }

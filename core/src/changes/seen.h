@@ -1,4 +1,4 @@
-/* What a baseline holds: the entities that matched at the last walk, which of them are due, and their shadows. */
+/* A kin_seen is what a baseline holds: the entities that matched at the last walk, which are due, and their shadows. */
 #ifndef KIN_CHANGES_SEEN_H
 #define KIN_CHANGES_SEEN_H
 
@@ -105,7 +105,7 @@ static inline void kin_seen_reach(kin_seen *seen, uint32_t chunk, uint32_t word,
     page->visited[word] |= bits;
 }
 
-/* Undoes kin_seen_reach, for the rows that a job has failed before. */
+/* Undoes kin_seen_reach, for the rows that come after a job's failure. */
 void kin_seen_unreach(kin_seen *seen, uint32_t chunk, uint32_t word, uint64_t bits);
 
 #endif

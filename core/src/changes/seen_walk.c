@@ -110,7 +110,7 @@ kin_status kin_seen_commit(kin_seen *seen, uint32_t next_chunk) {
     if (depart_chunks(seen, &next_chunk, KIN_MAX_CHUNKS) != KIN_OK) return KIN_ERR_NOMEM;
     seen->epoch = *seen->world->layout.epoch;
     const kin_entity_array forgotten = seen->departed;
-    /* One that is back before it was reported has still been visited, in case it leaves again before it is reached. */
+    /* An entity that matches again before it was reported stays visited, so that it is reported if it leaves again. */
     for (size_t i = 0; i < forgotten.count; i++) {
         kin_seen_page *page = kin_seen_find(seen, forgotten.items[i]);
         if (page) kin_set_bit(page->visited, kin_slot_index(kin_slot(forgotten.items[i])));

@@ -66,10 +66,10 @@ static inline void *kin_shadow_cell(const kin_shadow *shadow, const kin_field_in
 /* Returns the chunk's page, adding an empty one if necessary. Returns NULL if there is no memory. */
 kin_shadow_page *kin_shadow_reserve_page(kin_world *world, kin_shadow *shadow, uint32_t chunk);
 
-/* Gives the type, with zeroed rows, to a slot that lacks it. */
+/* Marks a slot that lacked the type as having it, with zeroed rows. */
 kin_status kin_shadow_add(kin_world *world, kin_shadow *shadow, uint32_t slot, uint32_t rows);
 
-/* These take the type from some slots of one mask word, or from a whole chunk. */
+/* These mark some slots of one mask word, or a whole chunk, as lacking the type. */
 void kin_shadow_forget(kin_world *world, kin_shadow *shadow, uint32_t chunk, uint32_t word, uint64_t bits);
 void kin_shadow_forget_chunk(kin_world *world, kin_shadow *shadow, uint32_t chunk);
 

@@ -78,7 +78,8 @@ static bool reserve(kin_world *world, kin_delay_heap *heap, size_t size) {
 }
 
 /* Makes a buffer in the state KIN_DELAY_STAGED, and gives each heap room for `heap_size` buffers. */
-static kin_status make(kin_world *world, kin_delay_times times, size_t heap_size, kin_commands **commands) {
+static kin_status make_staged_buffer(kin_world *world, kin_delay_times times, size_t heap_size,
+                                     kin_commands **commands) {
     kin_status status = kin_commands_new(world, commands);
     if (status != KIN_OK) return status;
     kin_delays *delays = &kin_command_buffers_of(world)->delays;
@@ -95,7 +96,8 @@ static kin_status make(kin_world *world, kin_delay_times times, size_t heap_size
 /* The heaps never hold the staged buffers and the old ones together. */
 kin_status kin_delays_stage(kin_world *world, kin_delay_times times, kin_commands **commands) {
     const kin_delays *delays = kin_delays_of(world);
-    return make(world, times, 1 + (delays ? delays->count - delays->waiting.count - delays->due.count : 0), commands);
+    return make_staged_buffer(world, times,
+                              1 + (delays ? delays->count - delays->waiting.count - delays->due.count : 0), commands);
 }
 
 kin_status kin_after(kin_world *world, double seconds, kin_commands **commands) {
@@ -105,11 +107,12 @@ kin_status kin_after(kin_world *world, double seconds, kin_commands **commands) 
     if (world->layout.guard & KIN_GUARD_SEALED) return kin_refuse(world, KIN_ERR_SEALED);
     const double now = world->layout.time;
     kin_delay_times times = {now + seconds, now + seconds * (1 - KIN_TIMER_TOLERANCE)};
-    /* A delay that is too short to change the sum still needs the time to grow. */
+    /* Even a delay that is lost in rounding the sum must wait until the time has grown. */
     if (seconds > 0 && times.ready == now) times.ready = nextafter(now, INFINITY);
     const size_t heap_size = 1 + (kin_delays_of(world) ? kin_delays_of(world)->count : 0);
-    kin_status status = make(world, times, heap_size, commands);
-    if (status == KIN_ERR_NOMEM && kin_storage_reclaim(world)) status = make(world, times, heap_size, commands);
+    kin_status status = make_staged_buffer(world, times, heap_size, commands);
+    if (status == KIN_ERR_NOMEM && kin_storage_reclaim(world))
+        status = make_staged_buffer(world, times, heap_size, commands);
     if (status == KIN_OK) push(kin_delays_of(world), (*commands)->buffer, KIN_DELAY_WAITING);
     return status;
 }

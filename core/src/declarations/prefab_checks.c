@@ -50,7 +50,7 @@ static const kin_field_info *find_misfit(const kin_world *world, const kin_recip
     return NULL;
 }
 
-/* A misfit does not fail the declaration, since a prefab that no script declares any more could never be mended. */
+/* A value that no longer fits only warns, since a prefab that no script declares any more could not be corrected. */
 static void warn_of_misfits(kin_world *world, const kin_recipe *recipe) {
     for (size_t i = 0; i < recipe->items.count; i++) {
         const kin_field_info *field = find_misfit(world, &recipe->items.items[i]);

@@ -67,7 +67,10 @@ static bool resolve(const kin_world *world, const kin_map *former, const kin_typ
     return is_brought;
 }
 
-/* Converts the old record as the instances' data was. A value that no longer fits can be in none, so it is dropped. */
+/*
+ * Converts the old record as the instances' data was. No instance holds a value that no longer fits, so that is
+ * dropped.
+ */
 static void convert_old(const kin_record_info *info, const type_change *change, const kin_record_info *old_info,
                         const char *old) {
     char *converted = change->records + change->stride;

@@ -4,8 +4,7 @@
 
 #include "entities/value_plan.h"
 
-/* Works like kin_link_add. If it links, it also stores `fields`, which is NULL or a plan of that link and its fields.
- */
+/* Works like kin_link_add. If it links, it also stores `fields`: NULL, or a plan of that link and its fields. */
 kin_status kin_link_add_with(kin_world *world, kin_typedef *type, kin_entity holder, kin_entity target, unsigned flags,
                              const kin_plan *fields);
 

@@ -36,7 +36,7 @@ typedef struct builder {
     bool has_clash; /* a nested entity has the inverse of the link that holds it, so links cannot be stored directly */
 } builder;
 
-static kin_status done(bool had_memory) {
+static kin_status status_of_allocation(bool had_memory) {
     return had_memory ? KIN_OK : KIN_ERR_NOMEM;
 }
 
@@ -212,7 +212,7 @@ static bool add_link(builder *self, const candidate *first, const candidate *end
     const kin_recipe_item *item = link->item;
     const kin_typedef *holding = self->path[self->depth].node.link;
     if (holding && holding->rules.inverse == item->type) {
-        /* Being nested in a holder is given, so it wins over the holder that a prefab names. */
+        /* The holder in which an entity is nested wins over a holder that its prefab names. */
         if (item->type->store.kind == KIN_LINK && link->rank < self->own_rank) return true;
         self->has_clash = true;
     }
@@ -264,9 +264,9 @@ static kin_status gather_candidates(builder *self, const origin *from) {
     }
     kin_status status = kin_prefabs_complete(world, NULL, &self->prefabs);
     for (size_t i = 0; i < self->prefabs.count && status == KIN_OK; i++)
-        status = done(add_candidates(self, self->prefabs.items[i]->schema->prefab, 0));
+        status = status_of_allocation(add_candidates(self, self->prefabs.items[i]->schema->prefab, 0));
     self->own_rank = self->candidates.count;
-    if (status == KIN_OK) status = done(add_candidates(self, from->recipe, from->entity));
+    if (status == KIN_OK) status = status_of_allocation(add_candidates(self, from->recipe, from->entity));
     if (status == KIN_OK && self->prefabs.count > 0)
         qsort(self->candidates.items, self->candidates.count, sizeof(candidate), compare_candidates);
     return status;
@@ -328,7 +328,7 @@ static kin_status add_node(builder *self, origin from) {
     node.entry_count = (uint32_t)tree->entries.count - node.first_entry;
     node.cell_count = (uint32_t)tree->cells.count - node.first_cell;
     bool fits = tree->cells.count < UINT32_MAX && tree->parts.count < UINT32_MAX && tree->entries.count < UINT32_MAX;
-    return done(fits && KIN_SCRATCH_PUSH(self->world, tree->nodes, node));
+    return status_of_allocation(fits && KIN_SCRATCH_PUSH(self->world, tree->nodes, node));
 }
 
 static kin_status add_nodes(builder *self, const kin_recipe *given) {

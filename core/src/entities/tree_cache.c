@@ -22,7 +22,7 @@ static bool has_nested_target(const kin_world *world, const kin_value *value) {
     if (value->field || !value->data || value->per_entity) return false;
     const kin_typedef *type = kin_typedef_of(world, value->type);
     size_t count = value->size / sizeof(kin_entity);
-    /* A size that will be refused says nothing about how much may be read. */
+    /* A value of the wrong size is refused later, and its data must not be read here. */
     if (!type || !kin_is_link(type) || count > (type->store.kind == KIN_LINK ? 1 : KIN_MAX_LIST_LENGTH)) return false;
     for (size_t i = 0; i < count; i++) {
         if (kin_is_nested(((const kin_entity *)value->data)[i])) return true;
@@ -81,7 +81,7 @@ static uint64_t key_of(const kin_value *values, size_t count, kin_tree_use use) 
     return key | 1;
 }
 
-static bool is_for(const kin_tree *tree, const kin_value *values, size_t count, kin_tree_use use) {
+static bool was_built_for(const kin_tree *tree, const kin_value *values, size_t count, kin_tree_use use) {
     if (!tree || tree->use != use || tree->given.count != count) return false;
     for (const kin_value *a = tree->given.items, *b = values; count-- > 0; a++, b++) {
         if (a->type != b->type || a->field != b->field || !a->data != !b->data || a->size != b->size ||
@@ -135,9 +135,9 @@ kin_status kin_tree_get(kin_world *world, const kin_value *values, size_t count,
     }
     tree_cache *cache = cache_of(world);
     if (!cache) return KIN_ERR_NOMEM;
-    if (!is_for(cache->recent, values, count, use)) {
+    if (!was_built_for(cache->recent, values, count, use)) {
         const kin_map_entry *entry = kin_map_find(&cache->trees, key_of(values, count, use));
-        if (!entry || !is_for(entry->pointer, values, count, use)) {
+        if (!entry || !was_built_for(entry->pointer, values, count, use)) {
             kin_status status = build(world, values, count, use, tree);
             if (status == KIN_OK) keep(world, cache, *tree, values, count);
             return status;

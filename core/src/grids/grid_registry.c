@@ -50,8 +50,7 @@ static size_t size_with_name(const char *name) {
     return sizeof(kin_grid) + strlen(name) + 1;
 }
 
-/* The load cannot fail any more, and the old notes are of another world, so a failure is left for searches to report.
- */
+/* The load can no longer fail, and the old notes are out of date, so a failure is left for searches to report. */
 static void update_after_load(kin_world *world, void *state) {
     (void)world;
     for (kin_grid *grid = state; grid; grid = grid->next) {

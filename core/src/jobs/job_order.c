@@ -24,8 +24,7 @@ static kin_use *use_of(kin_jobs *jobs, kin_type type, const void *shared) {
     return &jobs->uses.items[jobs->uses.count++];
 }
 
-/* Tags and the targets of links are no data to conflict over: they change only with the structure, which is fixed
- * during a job. */
+/* Jobs cannot conflict over tags or the targets of links, which change only with the world's structure. */
 static bool has_data(const kin_world *world, kin_type type) {
     return !type || kin_kind_has(world->layout.stores[type]->kind, KIN_HAS_RECORDS);
 }

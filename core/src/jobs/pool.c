@@ -34,7 +34,7 @@ static bool are_others_busy(const kin_pool *pool) {
     return false;
 }
 
-/* A fork waits until no worker is in the middle of a work. The child starts workers of its own when it needs them. */
+/* A fork waits until no worker is running a piece. The child starts workers of its own when it needs them. */
 static void follow_fork(void *context, kin_fork_stage stage) {
     kin_pool *pool = context;
     if (stage == KIN_FORK_CHILD) {
@@ -131,8 +131,8 @@ static void finish(kin_pool *pool, kin_work *work) {
 static void run_in_float_mode(kin_work *work, uint32_t thread, uint32_t piece) {
     fenv_t own = {0};
     (void)fegetenv(&own);
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): a false alarm costs only time.
-     */
+    /* Padding may make equal modes differ, which costs only time. */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
     bool differs = memcmp(&own, &work->float_mode, sizeof own) != 0;
     if (differs) (void)fesetenv(&work->float_mode);
     work->run(work, thread, piece);

@@ -1,4 +1,4 @@
-/* Giving the sides of links their records, and letting go of them. */
+/* Giving the sides of links their records, and releasing them. */
 #include "links/side_records.h"
 
 #include "types/type_registry.h"

@@ -32,7 +32,7 @@ bool kin_dying_find_hook(const kin_world *world, kin_entity entity) {
 }
 
 /* Returns whether marking must look for entities with a before_destroy hook. */
-static bool heeds_hooks(const kin_world *world) {
+static bool must_look_for_hooks(const kin_world *world) {
     return world->types.before_destroy_count > 0 && !world->dying.closing;
 }
 
@@ -121,7 +121,7 @@ kin_status kin_dying_mark_by_rule(kin_world *world, kin_entity entity, kin_type 
     size_t mark = dying->queue.count;
     /* Freeing an entity must not fail, so its notes are reserved now: one for each type, and two for an edge. */
     if (!kin_journal_reserve(world, (size_t)world->layout.type_count + 2)) return KIN_ERR_NOMEM;
-    bool heed_hooks = heeds_hooks(world);
+    bool heed_hooks = must_look_for_hooks(world);
     bool pushed = KIN_SCRATCH_PUSH(world, dying->stack, entity) && (!heed_hooks || hold_back_hooked(world, 0, 0, link));
     if (pushed && queue_from_stack(world, heed_hooks)) return KIN_OK;
     abandon_marking(world, mark);

@@ -44,7 +44,7 @@ static inline void kin_cursor_note_taken(kin_cursor *cursor, const kin_span *spa
     cursor->values_may_differ = cursor->query.traits & KIN_QUERY_VALUES;
 }
 
-/* Makes the entities of a span's rows from the index `from` on due again, after a job has failed before them. */
+/* Makes the entities of a span's rows due again from the index `from` on, since a job failed at an earlier row. */
 void kin_changed_unreach_rows(kin_seen *seen, const kin_cursor *cursor, const kin_span *span, uint32_t from);
 
 #endif

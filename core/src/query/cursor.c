@@ -176,7 +176,7 @@ bool kin_cursor_next_run(const kin_cursor *cursor, const kin_span *span, uint32_
 }
 
 kin_entity kin_cursor_next(kin_cursor *cursor) {
-    /* A load may have left fewer slots than the spans speak of. */
+    /* A load may have left fewer slots than the spans cover. */
     if (cursor->query.world->layout.era != cursor->era) return 0;
     for (kin_row row; take_row(cursor, &row);) {
         const kin_entity entity = kin_cursor_entity(cursor, row.span, row.index);

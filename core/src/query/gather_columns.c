@@ -184,8 +184,8 @@ kin_status kin_gatherer_check(const kin_gatherer *self, const kin_column *column
 /* ---- Interleaving ---- */
 
 /* Writes the first `used` lanes side by side, with `stride` numbers from one entity to the next. */
-static inline void weave(char *restrict to, const void *const *lanes, uint32_t used, size_t stride, size_t size,
-                         size_t count) {
+static inline void interleave_lanes(char *restrict to, const void *const *lanes, uint32_t used, size_t stride,
+                                    size_t size, size_t count) {
     const char *restrict a = lanes[0], *restrict b = lanes[1], *restrict c = lanes[2], *restrict d = lanes[3];
     for (size_t i = 0; i < count; i++) {
         memcpy(to + i * stride * size, a + i * size, size);
@@ -195,24 +195,24 @@ static inline void weave(char *restrict to, const void *const *lanes, uint32_t u
     }
 }
 
-/* Calls `weave` with constants, from which the compiler makes a loop for each shape. */
+/* Calls interleave_lanes with constants, from which the compiler makes a loop for each shape. */
 static void interleave(char *to, const void *const *lanes, uint32_t used, size_t stride, size_t size, size_t count) {
     if (stride == 1) {
         memcpy(to, lanes[0], count * size);
     } else if (size == sizeof(float) && stride == 2) {
-        weave(to, lanes, 2, 2, sizeof(float), count);
+        interleave_lanes(to, lanes, 2, 2, sizeof(float), count);
     } else if (size == sizeof(float) && stride == 3) {
-        weave(to, lanes, 3, 3, sizeof(float), count);
+        interleave_lanes(to, lanes, 3, 3, sizeof(float), count);
     } else if (size == sizeof(float) && stride == 4) {
-        weave(to, lanes, 4, 4, sizeof(float), count);
+        interleave_lanes(to, lanes, 4, 4, sizeof(float), count);
     } else if (size == sizeof(float)) {
-        weave(to, lanes, used, stride, sizeof(float), count);
+        interleave_lanes(to, lanes, used, stride, sizeof(float), count);
     } else if (size == sizeof(double)) {
-        weave(to, lanes, used, stride, sizeof(double), count);
+        interleave_lanes(to, lanes, used, stride, sizeof(double), count);
     } else if (size == sizeof(uint16_t)) {
-        weave(to, lanes, used, stride, sizeof(uint16_t), count);
+        interleave_lanes(to, lanes, used, stride, sizeof(uint16_t), count);
     } else {
-        weave(to, lanes, used, stride, sizeof(uint8_t), count);
+        interleave_lanes(to, lanes, used, stride, sizeof(uint8_t), count);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "storage/reach.h"
 
 /* Returns whether the query asks for the tag on the row's entity, or allows it there. */
-static bool names(const kin_query *query, kin_type tag) {
+static bool names_tag(const kin_query *query, kin_type tag) {
     for (uint32_t i = 0; i < query->term_count; i++) {
         const kin_term *term = &query->terms[i];
         if (term->op == KIN_TERM_UNLESS || (term->op == KIN_TERM_ON && term->variable != KIN_THIS)) i += term->nested;
@@ -17,7 +17,7 @@ static bool names(const kin_query *query, kin_type tag) {
 }
 
 static bool hides_from(const kin_typedef *tag, const kin_query *query) {
-    return tag->store.population > 0 && tag->schema->info.hides && !query->sees_hidden && !names(query, tag->id);
+    return tag->store.population > 0 && tag->schema->info.hides && !query->sees_hidden && !names_tag(query, tag->id);
 }
 
 bool kin_hiding_affects(const kin_query *query) {

@@ -402,7 +402,7 @@ static bool can_go_backward(const kin_join_plan *plan, const kin_query *query, b
     return true;
 }
 
-/* A query whose terms took each other's memos would search again for each batch. */
+/* If a query's terms evicted each other's memos, it would search again for each batch. */
 static void make_room_for_memos(kin_paths *paths, const kin_query *query) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < query->term_count; i++) {

@@ -98,8 +98,7 @@ static inline bool kin_join_expands(uint32_t op) {
     return op >= KIN_JOIN_SCAN && op <= KIN_JOIN_FOLLOW_PATHS;
 }
 
-/* Makes a plan. If `builds_indexes` is false, the plan may count on a reverse index that is not there, and cannot run.
- */
+/* Makes a plan. Without `builds_indexes` it may assume a reverse index that does not exist, and must not be run. */
 void kin_join_plan_make(kin_join_plan *plan, kin_paths *paths, const kin_query *query, kin_plan_kind kind,
                         bool builds_indexes);
 

@@ -7,7 +7,7 @@
 /* Up to KIN_CHUNK_SLOTS partial rows. A row is an index into the columns. */
 typedef struct kin_join_batch {
     kin_entity *registers[KIN_REGISTER_COUNT];
-    uint16_t *selection; /* the `count` rows that are still in the running */
+    uint16_t *selection; /* the `count` rows that have passed every test so far */
     uint16_t *origins;   /* by row: the row of the enclosing batch that it stems from; NULL if there is none */
     uint32_t count;
     kin_entity *holders;

@@ -135,7 +135,7 @@ kin_entity kin_paths_climb(kin_paths *paths, kin_path_memo *memo, kin_entity ent
             question->having ? kin_store_find(&question->having->store, kin_slot(at)) != NULL : at == question->to;
         const uint32_t known = is_end ? FIRST_NUMBER + kin_slot(at) : answer_for(memo, at);
         if (known != UNKNOWN) {
-            /* To meet an entity of this same climb is to have gone round a cycle. */
+            /* Meeting an entity of this same climb means that the links form a cycle. */
             answer = known == CLIMBING ? NO : known;
             break;
         }

@@ -60,11 +60,13 @@ typedef struct kin_paths {
 
 void kin_paths_free(kin_paths *paths);
 
-/* Returns a memo for the question, which stays valid until the next call. `is_passing` keeps it from evicting others.
- */
+/* Returns a memo for the question, valid until the next call. With `is_passing`, it evicts no other memo. */
 kin_path_memo *kin_paths_memo(kin_paths *paths, kin_path_question question, bool is_passing);
 
-/* Follows a single link from `entity`, which counts too, and returns the first live entity that answers, or 0. */
+/*
+ * Follows a single link from `entity`, and returns the first live entity that meets the question, or 0. `entity` itself
+ * counts.
+ */
 kin_entity kin_paths_climb(kin_paths *paths, kin_path_memo *memo, kin_entity entity);
 
 /* Returns whether the live entity reaches the question's `to`. */

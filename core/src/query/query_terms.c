@@ -6,7 +6,7 @@
 kin_status kin_query_failure(kin_world *world) {
     const kin_status status = world->query_failure;
     world->query_failure = KIN_OK;
-    /* A key that a declaration has made invalid has left its message. */
+    /* If a declaration has made a key invalid, the error message is set already. */
     if (status == KIN_ERR_FIELD || status == KIN_ERR_TYPE) return status;
     if (status != KIN_ERR_LIMIT) return kin_refuse(world, status);
     return kin_fail(world, status, "a query has at most %lu rows", (unsigned long)KIN_MAX_ROWS);

@@ -59,8 +59,7 @@ kin_text kin_where_text(const kin_world *world, const kin_term *term) {
     return kin_value_name(&(kin_field_info){.scalar = column->scalar, .enumeration = column->enumeration}, &value);
 }
 
-/* Returns the column that has taken the name of one that is gone, and converts the value for it. Returns NULL if none.
- */
+/* Returns the column that has taken the name of one that is gone, or NULL, and converts the value for it. */
 static const kin_column *follow_by_name(const kin_world *world, kin_field gone, cell *value) {
     const kin_column *old = &world->layout.columns[gone];
     const kin_field_info *field =
@@ -142,7 +141,7 @@ static uint64_t match_local(const kin_world *world, const kin_term *first, const
     return bits;
 }
 
-/* Some rows of one mask word, and whom the terms are about. */
+/* Some rows of one mask word, and the subjects of their terms. */
 typedef struct rechecker {
     const kin_cursor *cursor;
     const kin_span *span;

@@ -88,7 +88,7 @@ static kin_status survey_values(void *context, const kin_value *values, size_t c
 }
 
 /* Says that a failure to convert a value, which would otherwise show at playback, comes from a delayed command. */
-static kin_status explain(kin_world *world, kin_status status) {
+static kin_status blame_delayed_command(kin_world *world, kin_status status) {
     if (status != KIN_ERR_MIGRATION) return status;
     char cause[KIN_ERROR_SIZE];
     (void)snprintf(cause, sizeof cause, "%s", kin_world_error(world, status));
@@ -100,7 +100,8 @@ static kin_status survey_buffer(kin_saver *saver, const kin_command_buffer *buff
     kin_command *command;
     for (size_t at = 0; status == KIN_OK && (command = kin_log_at(&buffer->log, at)) != NULL; at += command->size) {
         if (kin_command_has_values(command))
-            status = explain(saver->world, kin_command_with_values(saver->world, command, survey_values, saver));
+            status = blame_delayed_command(saver->world,
+                                           kin_command_with_values(saver->world, command, survey_values, saver));
         if (command->op == KIN_COMMAND_REMOVE || kin_command_has_target(command))
             saver->named_by_commands[command->id] = true;
     }

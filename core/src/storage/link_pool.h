@@ -56,8 +56,8 @@ static inline void kin_link_pool_hold(kin_link_pool *pool, uint32_t record, uint
 }
 
 /*
- * Has the next sweep free the records in this record's block that no side holds by then. Until the sweep they keep
- * their values, for undoing and for on_delete hooks.
+ * Marks the record's block for the next sweep, which frees the records that no side holds by then. Until the sweep they
+ * keep their values, for undoing and for on_delete hooks.
  */
 void kin_link_pool_retire(kin_world *world, kin_link_pool *pool, uint32_t record);
 

@@ -135,18 +135,18 @@ static void hide_if_reached(kin_world *world, kin_reach *reach, uint32_t slot) {
 /* ---- Reports of changes ---- */
 
 /* Returns the first tag's state, or NULL if everything will be found again anyway. */
-static kin_reach *first_to_tell(const kin_world *world) {
+static kin_reach *first_reach_to_update(const kin_world *world) {
     return world->types.reach_state == KIN_REACH_STALE ? NULL : world->types.reach;
 }
 
 void kin_reach_marked(kin_world *world, const kin_typedef *type, uint32_t first, uint32_t count) {
-    if (!first_to_tell(world) || !type->reach) return;
+    if (!first_reach_to_update(world) || !type->reach) return;
     for (uint32_t slot = first; slot < first + count; slot++)
         push(world, type->reach, KIN_REACH_OFFERED, slot);
 }
 
 void kin_reach_unmarked(kin_world *world, const kin_typedef *type, uint32_t slot) {
-    if (first_to_tell(world) && type->reach) push(world, type->reach, KIN_REACH_DOUBTED, slot);
+    if (first_reach_to_update(world) && type->reach) push(world, type->reach, KIN_REACH_DOUBTED, slot);
 }
 
 static bool follows(const kin_reach *reach, const kin_typedef *type) {
@@ -157,17 +157,17 @@ static bool follows(const kin_reach *reach, const kin_typedef *type) {
 
 void kin_reach_side_changed(kin_world *world, const kin_typedef *type, kin_entity holder, kin_entity target,
                             bool added) {
-    for (kin_reach *reach = first_to_tell(world); reach; reach = reach->next)
+    for (kin_reach *reach = first_reach_to_update(world); reach; reach = reach->next)
         if (is_hidden(reach, kin_slot(holder)) && follows(reach, type)) count_link(world, reach, target, added);
 }
 
 void kin_reach_dropping_links(kin_world *world, uint32_t slot) {
-    for (kin_reach *reach = first_to_tell(world); reach; reach = reach->next)
+    for (kin_reach *reach = first_reach_to_update(world); reach; reach = reach->next)
         if (is_hidden(reach, slot)) uncover(world, reach, slot);
 }
 
 void kin_reach_spawned(kin_world *world, uint32_t first, uint32_t count) {
-    for (kin_reach *reach = first_to_tell(world); reach; reach = reach->next) {
+    for (kin_reach *reach = first_reach_to_update(world); reach; reach = reach->next) {
         memset(&chunk_of(reach, first)->link_counts[kin_slot_index(first)], 0, count * sizeof(uint32_t));
         if (reach->has_future_targets) world->types.reach_state = KIN_REACH_STALE;
     }

@@ -45,8 +45,7 @@ bool kin_reach_reserve_chunks(kin_world *world, size_t count);
 
 void kin_reach_free(kin_world *world);
 
-/* ---- Reports of changes. Make them only for a type that has `affects_reach`, or a world that has `types.reach`. ----
- */
+/* ---- Reports of changes, only for a type with `affects_reach` or a world with `types.reach` ---- */
 
 /* Reports that `count` adjacent slots have gained the type, or that one has lost it. Link types are ignored. */
 void kin_reach_marked(kin_world *world, const kin_typedef *type, uint32_t first, uint32_t count);
@@ -78,8 +77,7 @@ static inline const uint64_t *kin_reach_mask(const kin_typedef *tag, uint32_t ch
     return block ? block->mask : NULL;
 }
 
-/* Warns of each name in a tag's `hides_through` that is not that of a link type. Call it only where a hook could run.
- */
+/* Warns of each name in a tag's `hides_through` that is not a link type's. Call it only where a hook could run. */
 void kin_reach_warn(kin_world *world);
 
 /* Checks the masks against the links. Returns KIN_ERR_INVALID with a message if they differ. */

@@ -300,7 +300,7 @@ static bool update(kin_world *world, text_index *index, const kin_column *column
         has_memory = update_page(world, index->noted, column);
         index->noted->is_noted = false;
     }
-    /* A part of an index is of no use, and the world needs its memory. */
+    /* An incomplete index cannot answer, so it is freed to give the world its memory back. */
     if (!has_memory) clear(world, index);
     return has_memory;
 }
@@ -334,8 +334,7 @@ static text_index *find_or_create(kin_world *world, struct kin_text_indexes *all
     return all->first = index;
 }
 
-/* The usual search: the index is up to date, and the first root with the hash's tag either has the text or is absent.
- */
+/* Does the usual search, where the index is current and the first root with the hash's tag, if any, has the text. */
 static inline bool look_up_quickly(const text_index *index, const kin_column *column, kin_text text, uint32_t *slot) {
     if (index->noted || index->lacks_pages || index->revision != column->store->revision || !index->roots) return false;
     const uint64_t hash = hash_of(text);

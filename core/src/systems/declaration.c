@@ -85,8 +85,7 @@ void kin_declaration_free(kin_world *world, kin_declaration *declaration) {
     kin_free(world, declaration, declaration->size);
 }
 
-/* Gives a declaration whose query has a changed term its baseline, which is the former one if the terms are the same.
- */
+/* Gives a baseline to a declaration whose query has a changed term. If the terms are the same, it is the former one. */
 static kin_status attach_baseline(kin_declaration *declaration) {
     const kin_query *query = declaration->desc.own_query ? declaration->desc.own_query : &declaration->query;
     declaration->desc.own_query = NULL;

@@ -31,8 +31,10 @@
         kin_test_assert_contains(kin_world_error((world), (status)), (part));                                          \
     } while (0)
 
-/* Opens a world that allocates from `heap`, with one thread per core if the count is 0. Closing the world checks that
- * it is valid and has leaked nothing. */
+/*
+ * Opens a world that allocates from `heap`, with one thread per core if the count is 0. Closing the world checks that
+ * it is valid and has leaked nothing.
+ */
 kin_world *kin_test_open_world(kin_test_heap *heap, uint32_t threads);
 void kin_test_close_world(kin_test_heap *heap, kin_world *world);
 

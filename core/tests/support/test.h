@@ -13,8 +13,10 @@
 
 #include <cmocka.h>
 
-/* The state of a test allocator; start it zeroed. Any thread may allocate. Fresh and freed memory is filled with
- * junk, and a wrong `old_size` aborts. */
+/*
+ * The state of a test allocator; start it zeroed. Any thread may allocate. Fresh and freed memory is filled with junk,
+ * and a wrong `old_size` aborts.
+ */
 typedef struct kin_test_heap {
     atomic_size_t bytes;    /* in use */
     atomic_size_t blocks;   /* in use */

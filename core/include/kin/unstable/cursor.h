@@ -84,8 +84,7 @@ static inline kin_query kin_query_unsorted(const kin_query *query) {
     return result;
 }
 
-/* Returns the next entity that still matches, or 0 at the end. It returns each entity once, however many rows it has.
- */
+/* Returns the next entity that still matches, or 0 at the end. An entity with several rows is returned once. */
 kin_entity kin_cursor_next(kin_cursor *cursor);
 
 /*

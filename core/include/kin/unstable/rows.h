@@ -168,8 +168,10 @@ static inline uint32_t kin_rows_index_at(const kin_rows *rows, const double *ent
 /* Takes the first `count` rows of that list. */
 void kin_rows_take_list(kin_rows *rows, const double *entities, const uint16_t *indexes, uint32_t count);
 
-/* Takes the next run of rows, ignoring the budget. The world's structure must not have changed since the start, and the
- * rows must not be listed. */
+/*
+ * Takes the next run of rows, ignoring the budget. The world's structure must not have changed since the start, and the
+ * rows must not be listed.
+ */
 bool kin_rows_next_run(kin_rows *rows, kin_run *run);
 
 #endif

@@ -64,8 +64,7 @@ kin_datum kin_image_host_state(const kin_image *image);
 void kin_save_table(kin_saver *saver, uint32_t items, uint32_t pairs);
 void kin_save_table_datum(kin_saver *saver, const kin_datum *datum);
 
-/* Adds the name of a class to the snapshot, and returns its number. kin_save_table_class gives it to the latest table.
- */
+/* Adds a class's name to the snapshot, and returns its number. kin_save_table_class gives it to the latest table. */
 uint32_t kin_save_class(kin_saver *saver, const char *name);
 void kin_save_table_class(kin_saver *saver, uint32_t class_number);
 

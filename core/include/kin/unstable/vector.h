@@ -227,8 +227,7 @@ bool kin_vector_stores(const kin_vector_builder *builder, kin_vector_place place
  */
 kin_node kin_vector_draw(kin_vector_builder *builder, kin_node id);
 
-/* Builds a node for `bits` * `span` / 2^64, rounded down, with both taken as unsigned. `bits` is from kin_vector_draw.
- */
+/* Builds a node for `bits` * `span` / 2^64, unsigned and rounded down. `bits` is from kin_vector_draw. */
 kin_node kin_vector_scale_bits(kin_vector_builder *builder, kin_node bits, kin_node span);
 
 /*
@@ -269,8 +268,10 @@ kin_node_info kin_vector_describe(const kin_vector_builder *builder, kin_node no
 /* Sets `used[index]` for each input that a uniform node depends on. */
 void kin_vector_find_inputs(kin_vector_builder *builder, kin_node node, bool *used);
 
-/* A program holds no pointers into itself, so it can be copied. It is valid until a type that it names is declared
- * again. */
+/*
+ * A program holds no pointers into itself, so it can be copied. It is valid until a type that it names is declared
+ * again.
+ */
 typedef struct kin_vector_program kin_vector_program;
 
 /* Ends the building. Returns the program's size in bytes, or 0 if the builder is full. */
