@@ -32,7 +32,7 @@ static void settle(kin_jobs *jobs, kin_pending *job) {
                                                     : (uint32_t)(failed - job->pieces) + 1;
     if (!failed) return;
     if (job->seen && !failed->failed_at_end) leave_due(job, failed);
-    job->has_drawn = true; /* whether a failed job has drawn depends on how far its other threads got */
+    job->has_drawn = true; /* it may have, depending on how far its other threads got */
     jobs->failures.items[jobs->failures.count++] =
         (kin_failure){job->id, failed->status, job->failure_held, failed->message};
     failed->message = NULL;

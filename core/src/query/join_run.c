@@ -432,9 +432,7 @@ static void use_columns(kin_join_batch *batch, const kin_query *query, const kin
 static void prepare_plan(kin_joins *joins, const kin_query *query, kin_plan_kind kind) {
     if (!kin_join_plan_fits(&joins->plan, query, kind))
         kin_join_plan_make(&joins->plan, &joins->paths, query, kind, true);
-    /*
-     * The answers of subqueries hold until the next structural change. Writes are not tracked, so `where` voids them.
-     */
+    /* Subqueries' answers hold until the next structural change, unless they read values, whose writes go unseen. */
     const uint64_t epoch = *query->world->layout.epoch;
     joins->paths.round += joins->narrowed_epoch != epoch || (query->traits & KIN_QUERY_JOINED_VALUES);
     joins->narrowed_epoch = epoch;
