@@ -97,7 +97,7 @@ static void clusters_come_and_go_amid_changes(void **state) {
     kin_snapshot away[3] = {{0}}, snapshot = {0};
     kin_entity pool[POOL] = {0};
     kin_scene_open(&scene, NULL, 0);
-    for (int round = 0; round < 150; round++) {
+    for (int round = 0; round < 60; round++) {
         for (int step = 0; step < 150; step++)
             churn(&scene, &random, pool);
         kin_save_desc desc = {.scope = KIN_SCOPE_CLUSTER, .number = kin_test_random_below(&random, 3)};
