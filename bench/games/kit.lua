@@ -14,7 +14,7 @@ function K.rng(seed)
   end
 end
 
--- The engine. debug.getregistry is a true lua_CFunction on both runtimes and ignores its arguments. LuaJIT would
+-- The engine. debug.getregistry is a true lua_CFunction on every runtime and ignores its arguments. LuaJIT would
 -- compile rawequal away, which it cannot do to an engine's C API.
 local C = debug.getregistry ---@type function
 local gfx = {}

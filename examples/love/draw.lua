@@ -13,6 +13,8 @@ local function use(colour, alpha)
   graphics.setColor(colour[1], colour[2], colour[3], alpha or 1)
 end
 
+---@param x number
+---@param y number
 local function horse(x, y)
   use(HORSE)
   graphics.ellipse("fill", x, y, 10, 4.5)
@@ -20,10 +22,14 @@ local function horse(x, y)
   graphics.polygon("fill", x + 5, y, x + 9, y - 10, x + 16, y - 5, x + 10, y + 1)
 end
 
+---@param x number
+---@param y number
 local function soldier(x, y)
   graphics.circle("fill", x, y, 5.5, 16)
 end
 
+---@param x number
+---@param y number
 local function captain(x, y)
   graphics.circle("fill", x, y, 8, 20)
   graphics.line(x, y, x, y - 26)

@@ -277,6 +277,11 @@ define_link_call("try_delete_link", C.KIN_FFI_SINGLE + C.KIN_FFI_UNLINK, STATUSE
 define_link_call("try_add_item", C.KIN_FFI_LIST, STATUSES)
 define_link_call("try_delete_item", C.KIN_FFI_LIST + C.KIN_FFI_UNLINK, STATUSES)
 
+---@param world kin.World
+---@param e any
+---@param T any
+---@param target any
+---@param values any
 ---@return boolean? is_new nil to leave the call to the binding
 local function relate(world, e, T, target, values)
   local key = type(e) == "number" and type(target) == "number" and key_of(world, T)

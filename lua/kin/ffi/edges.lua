@@ -36,6 +36,10 @@ local function ctype_number(key, world_key)
 end
 
 ---Returns the block of a record, or nil if a finalizer has changed the world since its epoch was `now`.
+---@param anchor table
+---@param now number
+---@param pool table
+---@param record integer
 ---@return ffi.cdata*?
 local function block_of(anchor, now, pool, record)
   if anchor.epoch == now then
@@ -46,6 +50,10 @@ local function block_of(anchor, now, pool, record)
   end
 end
 
+---@param world kin.World
+---@param e any
+---@param T any
+---@param target any
 ---@return boolean? done
 ---@return ffi.cdata*? edge
 local function find_edge(world, e, T, target)
@@ -139,6 +147,9 @@ end
 jit.off(new_step)
 
 ---Returns the iterator function and the state of a new loop, or nil to leave the call to the binding.
+---@param world kin.World
+---@param e any
+---@param T any
 ---@return function? step
 ---@return ffi.cdata*? state
 local function start_loop(world, e, T)

@@ -74,6 +74,14 @@ end
 jit.off(learn)
 
 ---Tells whether the call has the numbers of `near`, and no other arguments but `most_extras` after them.
+---@param grid any
+---@param count integer the number of arguments after the grid
+---@param most_extras integer
+---@param a any
+---@param b any
+---@param c any
+---@param d any
+---@param e any
 ---@return boolean? matches
 ---@return number? fourth the fourth number, or 0 in two dimensions
 ---@return any extra the argument after the numbers
@@ -88,6 +96,12 @@ local function read_ball(grid, count, most_extras, a, b, c, d, e)
 end
 
 ---Runs a search into a state that is large enough, and returns that state. Returns nil if C declines.
+---@param grid any
+---@param count integer
+---@param a any
+---@param b any
+---@param c any
+---@param d any
 ---@return ffi.cdata*?
 local function start_near(grid, count, a, b, c, d)
   local matches, fourth = read_ball(grid, count, 0, a, b, c, d)
@@ -111,6 +125,14 @@ function methods.near(grid, ...)
 end
 
 ---Works like start_near.
+---@param grid any
+---@param count integer
+---@param a any
+---@param b any
+---@param c any
+---@param d any
+---@param e any
+---@param f any
 ---@return ffi.cdata*?
 local function start_within(grid, count, a, b, c, d, e, f)
   local axes = dimensions[grid] or learn(grid)
@@ -138,6 +160,13 @@ function methods.within(grid, ...)
   return slow_within(grid, ...)
 end
 
+---@param grid any
+---@param count integer
+---@param a any
+---@param b any
+---@param c any
+---@param d any
+---@param e any
 ---@return integer found 1 or 0, or -1 to leave the call to the binding
 ---@return number? entity
 ---@return number? distance_squared
