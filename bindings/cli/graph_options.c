@@ -4,27 +4,18 @@
 #include "cli/inspect.h"
 #include "cli/subcommands.h"
 
-/* If the argument at `*at` is this option, sets `*value` to its value, or to "" if it has none, and returns true. */
-static bool take_option(char **argv, int *at, const char *name, const char **value) {
-    const char *argument = argv[*at];
-    const size_t length = strlen(name);
-    if (strncmp(argument, name, length) != 0 || (argument[length] && argument[length] != '=')) return false;
-    *value = argument[length] ? argument + length + 1 : argv[*at + 1] ? argv[++*at] : "";
-    return true;
-}
-
 static int read_option(char **argv, int *at, kin_graph_options *options) {
     const char *value;
-    if (take_option(argv, at, "--link", &value)) {
+    if (kin_cli_take_option(argv, at, "--link", &value)) {
         options->links[options->link_count++] = value;
         return *value ? KIN_EXIT_OK : kin_cli_usage_error("--link takes the name of a link type");
     }
-    if (take_option(argv, at, "--root", &options->root))
+    if (kin_cli_take_option(argv, at, "--root", &options->root))
         return *options->root ? KIN_EXIT_OK : kin_cli_usage_error("--root takes the id or the label of an entity");
-    if (take_option(argv, at, "--depth", &value))
+    if (kin_cli_take_option(argv, at, "--depth", &value))
         return kin_cli_parse_count(value, &options->depth) ? KIN_EXIT_OK
                                                            : kin_cli_usage_error("--depth takes a whole number");
-    if (!take_option(argv, at, "--direction", &value))
+    if (!kin_cli_take_option(argv, at, "--direction", &value))
         return kin_cli_usage_error("unknown option '%s'; graph takes --link, --root, --depth and --direction",
                                    argv[*at]);
     options->forwards = strcmp(value, "out") == 0 || strcmp(value, "both") == 0;

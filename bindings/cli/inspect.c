@@ -286,7 +286,7 @@ static const char *why_absent(const kin_image *image, kin_entity entity) {
 
 static bool parse_entity(const char *text, kin_entity *entity) {
     char *end;
-    if (!text || *text < '0' || *text > '9') return false;
+    if (*text < '0' || *text > '9') return false;
     *entity = strtoull(text, &end, 10);
     return *end == 0 && *entity > 0 && *entity < KIN_ENTITY_LIMIT;
 }
@@ -294,7 +294,7 @@ static bool parse_entity(const char *text, kin_entity *entity) {
 static int parse_arguments(int argc, char **argv, inspector *self, const char **path) {
     bool options = true;
     for (int i = 1; i < argc; i++) {
-        const char *argument = argv[i];
+        const char *argument = argv[i], *value;
         if (!options || argument[0] != '-') {
             if (*path) return kin_cli_usage_error("inspect takes one file, but got '%s' too", argument);
             *path = argument;
@@ -302,14 +302,12 @@ static int parse_arguments(int argc, char **argv, inspector *self, const char **
             options = false;
         } else if (strcmp(argument, "--json") == 0) {
             self->json = true;
-        } else if (strcmp(argument, "--entity") == 0 || strncmp(argument, "--entity=", 9) == 0) {
-            const char *id = argument[8] ? argument + 9 : argv[++i];
-            if (!parse_entity(id, &self->only)) return kin_cli_usage_error("--entity takes the id of an entity");
+        } else if (kin_cli_take_option(argv, &i, "--entity", &value)) {
+            if (!parse_entity(value, &self->only)) return kin_cli_usage_error("--entity takes the id of an entity");
         } else if (strcmp(argument, "--web") == 0) {
             self->web = true;
-        } else if (strcmp(argument, "--port") == 0 || strncmp(argument, "--port=", 7) == 0) {
-            if (!kin_cli_parse_port(argument[6] ? argument + 7 : argv[++i], &self->port))
-                return kin_cli_usage_error("--port needs " KIN_CLI_PORT_RANGE);
+        } else if (kin_cli_take_option(argv, &i, "--port", &value)) {
+            if (!kin_cli_parse_port(value, &self->port)) return kin_cli_usage_error("--port needs " KIN_CLI_PORT_RANGE);
         } else {
             return kin_cli_usage_error("unknown option '%s'; inspect takes --entity, --json, --web and --port",
                                        argument);

@@ -11,6 +11,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool kin_cli_take_option(char **argv, int *at, const char *name, const char **value) {
+    const char *argument = argv[*at];
+    const size_t length = strlen(name);
+    if (strncmp(argument, name, length) != 0 || (argument[length] && argument[length] != '=')) return false;
+    *value = argument[length] ? argument + length + 1 : argv[*at + 1] ? argv[++*at] : "";
+    return true;
+}
+
 bool kin_cli_parse_count(const char *text, uint64_t *count) {
     char *end;
     errno = 0;
