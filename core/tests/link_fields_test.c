@@ -93,6 +93,41 @@ static void gives_each_new_entity_its_own_value(void **state) {
     close_town(&self);
 }
 
+/* Adds the value of each match's Loves link to that of the first person's Likes link to the match. */
+static kin_status add_love_to_liking(void *context, kin_task *task) {
+    const town *self = context;
+    const kin_field love = kin_link_field_find(self->world, self->loves, "value");
+    for (kin_entity lover; (lover = kin_task_next(task)) != 0;) {
+        const void *from;
+        void *to;
+        kin_status status = kin_task_link_read(task, lover, self->loves, 0, love, &from);
+        if (status == KIN_OK) status = kin_task_link_write(task, self->people[0], self->likes, lover, self->value, &to);
+        if (status != KIN_OK) return status;
+        *(float *)to += *(const float *)from;
+    }
+    return KIN_OK;
+}
+
+static void lets_a_job_write_only_the_records_that_it_declares(void **state) {
+    (void)state;
+    town self;
+    open_town(&self);
+    kin_world *world = self.world;
+    const kin_term lovers = {.type = self.loves, .access = KIN_READ};
+    kin_job_use use = {.type = self.liked_by, .access = KIN_READ};
+    const kin_job_desc desc = {
+        .terms = &lovers, .term_count = 1, .run = add_love_to_liking, .context = &self, .uses = &use, .use_count = 1};
+    kin_job job;
+    OK(kin_job_schedule(world, &desc, &job));
+    assert_int_equal(kin_job_complete(world, job), KIN_ERR_ACCESS);
+    use.access = KIN_WRITE;
+    OK(kin_job_schedule(world, &desc, &job));
+    OK(kin_job_complete(world, job));
+    assert_true(*(const float *)kin_link_field_read(world, self.people[0], self.likes, self.people[3], self.value) ==
+                6);
+    close_town(&self);
+}
+
 static kin_status add_last_value(void *sum, const kin_hook_call *call) {
     opinion last;
     kin_status status = kin_hook_link_get(call, &last, sizeof last);
@@ -251,6 +286,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_and_writes_by_field_and_by_record),
         cmocka_unit_test(gives_each_new_entity_its_own_value),
+        cmocka_unit_test(lets_a_job_write_only_the_records_that_it_declares),
         cmocka_unit_test(passes_the_last_values_to_on_delete),
         WORLD_TEST(takes_at_most_48_bytes_with_one_float_and_gives_them_back),
         cmocka_unit_test(survives_each_failed_allocation),

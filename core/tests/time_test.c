@@ -49,6 +49,7 @@ static kin_status roll(void *context, const kin_system_call *call, const kin_run
 
 static void play_rolls(kin_world *world, bool parallel, kin_snapshot *saved) {
     kin_set_seed(world, -3);
+    assert_int_equal(kin_seed(world), -3);
     const kin_type type = kin_test_declare(world, DESC(.name = "Roll", FIELDS(FIELD("x", KIN_F64))));
     kin_field field = kin_field_find(world, type, "x");
     for (int i = 0; i < 3000; i++)
