@@ -113,7 +113,7 @@ function World:singleton(type) end
 ---Returns the first entity in query order whose field has this value, or nil. The first search of a string field makes
 ---an index, after which a search takes constant time. Other fields are scanned. With only a string, it returns the
 ---first entity that has that label.
----@param field kin.Field|string an integer, boolean, entity, string or enum field of a component; or a label
+---@param field kin.Field|string An integer, boolean, entity, string or enum field of a component, or a label.
 ---@param value? any
 ---@return kin.Entity?
 function World:find(field, value) end

@@ -5,14 +5,14 @@
 local World = {}
 
 ---@class kin.GridOptions
----@field x kin.Field a number in a component
+---@field x kin.Field A number in a component.
 ---@field y kin.Field
----@field z? kin.Field makes a grid of three dimensions, whose calls take a `z` after each `y`
----@field cell number the width of a cell; searches are fastest if it is about their radius
----@field query? table|kin.Query further terms that an entity must match
----@field phase? string of the system that updates the grid; default: "pre_update"
----@field before? string|string[] systems that run after the grid's
----@field after? string|string[] systems that run before the grid's
+---@field z? kin.Field Makes a grid of three dimensions, whose calls take a `z` after each `y`.
+---@field cell number The width of a cell. Searches are fastest if it is about their radius.
+---@field query? table|kin.Query Further terms that an entity must match.
+---@field phase? string That of the system that updates the grid. The default is "pre_update".
+---@field before? string|string[] The systems that the grid's runs before.
+---@field after? string|string[] The systems that the grid's runs after.
 
 ---Finds the entities near a point, by where they were when it was last updated.
 ---@class kin.Grid

@@ -23,8 +23,8 @@ local kin = {}
 
 ---Maps each field's name to its type: `f32 f64 i8 i16 i32 i64 u8 u16 u32 bool entity string any`, or a fixed array of
 ---numbers such as `"f32[16]"`, or an enum: a list of 1 to 256 names such as `{ "idle", "walk" }`. Unset fields are 0,
----false, `""`, an enum's first name, or nil (`entity` and `any`). A list of pairs, `{ { "r", "f32" }, { "g", "f32" }
----}`, also gives the fields' order in C.
+---false, `""`, an enum's first name, or nil (`entity` and `any`). A list of pairs, such as
+---`{ { "r", "f32" }, { "g", "f32" } }`, also gives the fields' order in C.
 ---@alias kin.Fields table<string, string|string[]>|[string, string|string[]][]
 
 ---Why an `on_delete` hook runs. `"destroyed"` means that the entity that has the type is being destroyed.
@@ -66,7 +66,7 @@ local kin = {}
 ---@class kin.Description
 ---@field name string
 ---@field kind kin.Kind
----@field fields table<string, string|string[]> Their types, by name; empty unless it is a component or a buffer.
+---@field fields table<string, string|string[]> The types of its fields, or of those of its links, by name.
 ---@field inverse? string The name of a link type's other side.
 ---@field max? integer The most targets that a list may hold.
 ---@field replace? false For a single link that refuses to change its target.

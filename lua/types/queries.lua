@@ -13,7 +13,7 @@ local World = {}
 ---Stands for an entity in a query. As a term it matches anything, and passes that entity.
 ---@class kin.Variable: kin.Term
 
----@alias kin.End kin.Entity|kin.Variable
+---@alias kin.EntityOrVariable kin.Entity|kin.Variable
 
 ---The variable that stands for the row's entity.
 ---@type kin.Variable
@@ -61,23 +61,23 @@ function kin.var(name) end
 
 ---Matches the entities that link to `x`, and passes the link's record. With no `x` it makes a row for each record.
 ---@param link kin.TypeLike A link type with fields.
----@param x? kin.End
+---@param x? kin.EntityOrVariable
 ---@return kin.Term
 function kin.edge(link, x) end
 
 ---Matches the entities that reach `x` by one or more links, over live entities.
 ---@param link kin.TypeLike
----@param x kin.End
+---@param x kin.EntityOrVariable
 ---@return kin.Term
 function kin.reaches(link, x) end
 
 ---Matches the entity `x`.
----@param x kin.End
+---@param x kin.EntityOrVariable
 ---@return kin.Term
 function kin.is(x) end
 
 ---Matches anything if `x` is alive and matches the terms, and passes what they pass, read-only.
----@param x kin.End
+---@param x kin.EntityOrVariable
 ---@param ... kin.TypeLike|kin.Term
 ---@return kin.Term
 function kin.on(x, ...) end
@@ -101,7 +101,7 @@ function kin.any(...) end
 
 ---Matches the entities that link to `x`.
 ---@param link kin.TypeLike
----@param x kin.End
+---@param x kin.EntityOrVariable
 ---@return kin.Term
 function kin.target(link, x) end
 
@@ -116,7 +116,7 @@ function kin.linked(link) end
 function kin.cluster(n) end
 
 ---Matches the entities whose field has this value.
----@param field kin.Field an integer, boolean, entity, string or enum field of a component
+---@param field kin.Field An integer, boolean, entity, string or enum field of a component.
 ---@param value any
 ---@return kin.Term
 function kin.where(field, value) end

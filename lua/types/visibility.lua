@@ -32,7 +32,7 @@ function World:hidden(e) end
 function kin.order(...) end
 
 ---Makes a key that puts roots first, and then their descendants by depth.
----@param link kin.TypeLike an acyclic single link
+---@param link kin.TypeLike An acyclic single link.
 ---@return kin.Key
 function kin.depth(link) end
 
@@ -44,6 +44,6 @@ function kin.descending(key) end
 ---Writes these numeric fields of each match into the array, one match after another, and returns the number of matches.
 ---Too small an array, a match that lacks a field or a value that does not fit is an error that writes nothing.
 ---@param array kin.Array
----@param ... kin.Field numbers, enums or fixed arrays of components
+---@param ... kin.Field Numbers, enums or fixed arrays of components.
 ---@return integer
 function Query:gather(array, ...) end
