@@ -326,7 +326,7 @@ static void any_error_value_becomes_a_message(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"error({})", "a table value"},
-        {"error()", "a nil value"},
+        {"error()", LUA_VERSION_NUM == 505 ? "no error object" : "a nil value"},
         {"error(12.5, 0)", "12.5"},
         {"error(setmetatable({}, { __tostring = function() return 'mine' end }))", "mine"},
         {"not lua", "eval:1:"},
