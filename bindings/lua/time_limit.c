@@ -209,8 +209,8 @@ void kin_lua_time_limit_open(lua_State *L, kin_lua_world *world, int options) {
     double seconds = kin_lua_push_option(L, options, "time_limit", LUA_TNUMBER) ? lua_tonumber(L, -1) : 0;
     if (!(seconds >= 0)) kin_lua_error(L, "'time_limit' must be 0 or more seconds, not %s", kin_lua_describe(L, -1));
     lua_pop(L, 1);
-    kin_status status = kin_lua_time_limit_set(world, seconds);
-    if (status != KIN_OK) kin_lua_raise(L, world, status, 0, 0);
+    if (kin_lua_time_limit_set(world, seconds) != KIN_OK)
+        kin_lua_error(L, "'time_limit' needs a thread, and the system has no threads or no memory for one");
 }
 
 void kin_lua_time_limit_free(kin_lua_world *world) {
