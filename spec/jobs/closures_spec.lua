@@ -109,7 +109,7 @@ describe("a job's closure", function()
         handles[event]:send(Named, { text = ("%s %s %d"):format(event, handles[A], world:get(e, handles[A])) })
       end
     end, Named)
-    assert.same({ "Named A.n 400" }, scene.drain(named, "text"))
+    assert.same({ "Named A.n 400" }, support.drain(named, "text"))
   end)
 
   it("takes tables that hold kin's own C functions, but cannot call those", function()
@@ -159,7 +159,7 @@ describe("a job's closure", function()
       end
       alone:query("A"):each_parallel(report)
     end
-    local texts = scene.drain(addresses, "text")
+    local texts = support.drain(addresses, "text")
     assert.equal(2, #texts)
     assert.equal(texts[1], texts[2])
   end)
@@ -243,7 +243,7 @@ describe("a job's closure", function()
       for n = every, 3000, every do
         expected[#expected + 1] = n
       end
-      assert.same(expected, scene.drain(seen, "n"))
+      assert.same(expected, support.drain(seen, "n"))
       assert.same(support.counting(3000), scene.numbers(big, all, "B"))
     end
   end)

@@ -3,7 +3,7 @@ local kin = require "kin"
 local scene = require "spec.jobs.scene"
 local support = require "spec.support"
 
-local counting, drain, numbers = support.counting, scene.drain, scene.numbers
+local counting, drain, numbers = support.counting, support.drain, scene.numbers
 
 for _, options in ipairs { { threads = 1 }, { threads = 4 }, { threads = 4, compile = false } } do
   describe(

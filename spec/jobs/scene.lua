@@ -17,15 +17,6 @@ function scene.new(count, options)
   return world, world:spawn_many(count, { A = { n = numbers }, B = {} })
 end
 
--- One field of every unread event.
-function scene.drain(receiver, field)
-  local values = {}
-  receiver:read_all(function(event)
-    values[#values + 1] = event[field]
-  end)
-  return values
-end
-
 -- The `n` of a type on each entity.
 function scene.numbers(world, entities, type)
   local values = {}

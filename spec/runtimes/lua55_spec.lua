@@ -2,11 +2,7 @@
 -- but not interned. All but the new syntax run on every runtime.
 local sides = require "spec.scalar.sides"
 
-local function agree(source, options)
-  local log, failures = sides.agree(source, options)
-  assert(failures == 0, log[#log])
-  return log
-end
+local agree = sides.agree_without_errors
 
 describe("the compiled tiers", function()
   it("let closures capture variables in and around nested loops", function()

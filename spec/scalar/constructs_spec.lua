@@ -1,11 +1,7 @@
 -- Constructs at the limits of the machine, which random programs seldom reach.
 local sides = require "spec.scalar.sides"
 
-local function agree(source, options)
-  local log, failures = sides.agree(source, options)
-  assert(failures == 0, log[#log])
-  return log
-end
+local agree = sides.agree_without_errors
 
 -- Joins `count` copies of a pattern, in which # stands for the copy's number.
 local function series(count, pattern, separator)

@@ -4,11 +4,7 @@ local native = require "kin.native"
 local sides = require "spec.scalar.sides"
 local support = require "spec.support"
 
-local function agree(source, options)
-  local log, failures = sides.agree(source, options)
-  assert(failures == 0, log[#log])
-  return log
-end
+local agree = sides.agree_without_errors
 
 -- `look` reads everything that the machine may remember, before and after each change.
 local WATCHING = [[

@@ -166,6 +166,13 @@ function sides.agree(source, options)
   return actual.log, actual.failures, actual.paths
 end
 
+-- Works like `agree`, asserts that no walk raised, and returns only the log.
+function sides.agree_without_errors(source, options)
+  local log, failures = sides.agree(source, options)
+  assert(failures == 0, log[#log])
+  return log
+end
+
 -- Works like `agree`, and on LuaJIT also compares the ffi tier, over enough walks for the function to be traced.
 function sides.agree_with_traces(source, options)
   if support.traced then

@@ -153,6 +153,18 @@ function support.sorted(array)
   return copy
 end
 
+-- Reads a receiver's unread events, and returns them, or one field of each.
+function support.drain(receiver, field)
+  local events = {}
+  receiver:read_all(function(event)
+    if field then
+      event = event[field]
+    end
+    events[#events + 1] = event
+  end)
+  return events
+end
+
 -- Returns { 1, 2, ... n }.
 function support.counting(n)
   local numbers = {}

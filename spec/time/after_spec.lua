@@ -24,14 +24,6 @@ local function new_world(options)
   return world
 end
 
-local function read_all(receiver, field)
-  local events = {}
-  receiver:read_all(function(event)
-    events[#events + 1] = field and event[field] or event
-  end)
-  return events
-end
-
 describe("world:after", function()
   local world, bell
 
@@ -43,7 +35,7 @@ describe("world:after", function()
 
   local function frame(dt)
     world:update(dt)
-    return read_all(bell, "n")
+    return support.drain(bell, "n")
   end
 
   before_each(function()
@@ -132,7 +124,7 @@ describe("world:after", function()
     support.fails(function()
       world:update(1)
     end, "too bright")
-    assert.same({ 1, 2 }, read_all(bell, "n"))
+    assert.same({ 1, 2 }, support.drain(bell, "n"))
 
     world:link("Up", { acyclic = true })
     local commands = world:after(0)
@@ -220,7 +212,7 @@ describe("world:after", function()
       schedule(0)
       support.collect()
       world:update(1)
-      assert.same({ 600, 600 }, { world:query("Parent"):count(), #read_all(bell, "who") })
+      assert.same({ 600, 600 }, { world:query("Parent"):count(), #support.drain(bell, "who") })
     end
     assert.equal(snapshots[1], snapshots[4])
   end)
@@ -285,7 +277,7 @@ describe("world:after", function()
         assert.equal(world:save(), other:save())
       end
       assert.equal(4, other:count())
-      local event = read_all(other_bell)[1]
+      local event = support.drain(other_bell)[1]
       local chest = other:get(event.who, "Chest")
       assert.is_true(getmetatable(chest) == Chest and chest.next == chest and chest == other:get(a, "Chest"))
       assert.is_true(event.extra == other:get(a, "Note").data and event.extra == other:get(b, "Note").data)
@@ -435,7 +427,7 @@ describe("commands:send", function()
     commands:send "Rang"
     assert.same({ 3, 0 }, { #commands, #bell })
     assert.equal(3, (commands:playback()))
-    assert.same({ { n = 0, text = "a", who = world:singleton "Lit" }, { n = 0, text = "" } }, read_all(bell))
+    assert.same({ { n = 0, text = "a", who = world:singleton "Lit" }, { n = 0, text = "" } }, support.drain(bell))
   end)
 
   it("checks the event and its values at once", function()
@@ -462,6 +454,6 @@ describe("commands:send", function()
     world:event("Rang", { text = "string", n = "f64", loud = "bool" })
     world:save()
     world:update(1)
-    assert.same({ { n = 1, text = "main", loud = false }, { n = 2, text = "job", loud = false } }, read_all(bell))
+    assert.same({ { n = 1, text = "main", loud = false }, { n = 2, text = "job", loud = false } }, support.drain(bell))
   end)
 end)
