@@ -31,6 +31,11 @@ describe("the benchmarks", function()
     end)
   end
 
+  it("agree with plain Lua on links and joins", function()
+    local _, timed = output_of("features/graph.lua --n 100"):gsub("[%a_]+\t[%d.]+\t[%d.]+\t%S+\n", "")
+    assert.equal(7, timed)
+  end)
+
   it("play both colonies", function()
     assert.matches(
       ("\n[%d.]+ ms, %d+ KB, %d+ entities\n.*"):rep(2) .. "times as fast",
