@@ -73,16 +73,19 @@ static const char *skip_token(const char *path, const char *token) {
 
 /* ---- The API ---- */
 
+/* This does not use mg_split_form_urlencoded, which ends a value at its first %00. */
 static json_t *read_query_string(const char *query) {
-    json_t *params = json_object();
-    const size_t size = query ? strlen(query) + 1 : 0;
-    char *copy = size ? malloc(size) : NULL;
-    struct mg_header fields[MG_MAX_HEADERS];
-    const int count = copy ? mg_split_form_urlencoded(memcpy(copy, query, size), fields, MG_MAX_HEADERS) : 0;
-    for (int i = 0; i < count; i++)
-        json_object_set_new_nocheck(params, fields[i].name,
-                                    json_string_nocheck(fields[i].value ? fields[i].value : ""));
-    free(copy);
+    char *pair = malloc(strlen(query) + 1);
+    json_t *params = pair ? json_object() : NULL;
+    for (int length; params && *query; query += length + (query[length] == '&')) {
+        length = (int)strcspn(query, "&");
+        const int size = mg_url_decode(query, length, pair, length + 1, true);
+        char *equals = size > 0 ? memchr(pair, '=', (size_t)size) : NULL;
+        if (!equals) continue;
+        *equals = '\0';
+        json_object_set_new_nocheck(params, pair, json_stringn_nocheck(equals + 1, (size_t)(pair + size - equals - 1)));
+    }
+    free(pair);
     return params;
 }
 
@@ -135,7 +138,7 @@ static int reply_answer(struct mg_connection *connection, kin_answer answer) {
 static int serve_api(struct mg_connection *connection, kin_http_server *server, const char *route) {
     const struct mg_request_info *info = mg_get_request_info(connection);
     const bool is_get = strcmp(info->request_method, "GET") == 0;
-    json_t *params = is_get ? read_query_string(info->query_string) : NULL;
+    json_t *params = is_get ? read_query_string(info->query_string ? info->query_string : "") : NULL;
     const int refusal = is_get ? 0 : read_body(connection, &params);
     if (refusal) return refusal;
     json_t *request =
@@ -155,7 +158,7 @@ static int serve_file(struct mg_connection *connection, const char *name) {
     return refuse(connection, 404, "there is no such file");
 }
 
-int kin_http_handle_request(struct mg_connection *connection) {
+static int answer_request(struct mg_connection *connection) {
     const struct mg_request_info *info = mg_get_request_info(connection);
     kin_http_server *server = info->user_data;
     /* A request can arrive before kin_http_server_start has learnt the port. */
@@ -174,4 +177,24 @@ int kin_http_handle_request(struct mg_connection *connection) {
     char location[sizeof server->token + 32];
     (void)snprintf(location, sizeof location, "Location: /%s/\r\n", server->token);
     return reply(connection, 307, "text/plain", location, "", 0);
+}
+
+/*
+ * Closing a socket with unread bytes can cost the client its answer, so the body of a refused request is read. CivetWeb
+ * would do that with no limit of size or time. This reads single bytes, since mg_read waits for all that it is asked
+ * for.
+ */
+static void discard_body(struct mg_connection *connection, double deadline) {
+    const long long size = mg_get_request_info(connection)->content_length;
+    char byte;
+    while (size > 0 && size <= MAX_BODY_BYTES && kin_clock_seconds() < deadline && mg_read(connection, &byte, 1) == 1) {
+    }
+    mg_disable_connection_keep_alive(connection);
+}
+
+int kin_http_handle_request(struct mg_connection *connection) {
+    const double deadline = kin_clock_seconds() + KIN_HTTP_READ_SECONDS;
+    const int status = answer_request(connection);
+    discard_body(connection, deadline);
+    return status;
 }

@@ -8,7 +8,6 @@
 #include "server/http_server.h"
 
 #include <civetweb.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +29,16 @@ static bool make_token(char *token) {
     return true;
 }
 
+#ifndef _WIN32
+/* Each of CivetWeb's threads starts by having the whole process ignore SIGPIPE, which may be after mg_start returns. */
+static void *restore_pipe_action(const struct mg_context *context, int thread_type) {
+    (void)thread_type;
+    const kin_http_server *server = mg_get_user_data(context);
+    sigaction(SIGPIPE, &server->on_pipe, NULL);
+    return NULL;
+}
+#endif
+
 static bool listen_on(kin_http_server *server, int port) {
     char address[32], timeout[16];
     (void)snprintf(address, sizeof address, LOOPBACK ":%d", port);
@@ -47,23 +56,21 @@ static bool listen_on(kin_http_server *server, int port) {
                              "tcp_nodelay",
                              "1",
                              NULL};
-    const struct mg_callbacks callbacks = {.begin_request = kin_http_handle_request};
+    struct mg_callbacks callbacks = {.begin_request = kin_http_handle_request};
 #ifdef _WIN32
     server->context = mg_start(&callbacks, server, options);
 #else
-    /*
-     * CivetWeb would make the whole process ignore SIGPIPE. Its threads block it instead, and leave Ctrl-C to the game.
-     */
-    struct sigaction on_pipe;
+    /* The threads block SIGPIPE instead of ignoring it, and leave Ctrl-C to the game. */
+    callbacks.init_thread = restore_pipe_action;
     sigset_t blocked, usual;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGINT);
     sigaddset(&blocked, SIGTERM);
-    sigaction(SIGPIPE, NULL, &on_pipe);
+    sigaction(SIGPIPE, NULL, &server->on_pipe);
     pthread_sigmask(SIG_BLOCK, &blocked, &usual);
     server->context = mg_start(&callbacks, server, options);
-    sigaction(SIGPIPE, &on_pipe, NULL);
+    sigaction(SIGPIPE, &server->on_pipe, NULL);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
 #endif
     return server->context != NULL;

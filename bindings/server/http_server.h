@@ -2,6 +2,8 @@
 #ifndef KIN_SERVER_HTTP_SERVER_H
 #define KIN_SERVER_HTTP_SERVER_H
 
+#include <signal.h>
+
 #include "kin/unstable/platform.h"
 #include "server/request_queue.h"
 
@@ -20,6 +22,9 @@ typedef struct kin_http_server {
     kin_fork_guard fork_guard;
     int port;
     atomic_bool has_stopped;
+#ifndef _WIN32
+    struct sigaction on_pipe; /* the game's own */
+#endif
     char token[3 * KIN_HTTP_MAX_TOKEN_LENGTH + 1]; /* as it is written in a URL */
 } kin_http_server;
 

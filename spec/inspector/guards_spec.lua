@@ -72,6 +72,16 @@ describe("the inspector's server", function()
     client:refused(400, "'id' must be", "GET", "entity", { id = "nan" })
   end)
 
+  it("does not go on reading a body that it has refused", function()
+    local connection, megabyte, sent = client:connect(), ("x"):rep(2 ^ 20), 0
+    assert(connection:send(client:format("POST", "/wrong/api/eval", nil, { ["Content-Length"] = "1000000000" })))
+    while sent < 256 and connection:send(megabyte) do
+      sent = sent + 1
+    end
+    connection:close()
+    assert.is_true(sent < 256)
+  end)
+
   it("runs frames and answers others while a request is only half sent", function()
     local text, slow = client:format("POST", client.path .. "api/eval", '{"code": "6 * 7"}'), client:connect()
     assert(slow:send(text:sub(1, -5)))
@@ -166,5 +176,33 @@ describe("the inspector's server", function()
     assert.same({}, client:get("names", { path = "" }).names)
     assert.equal(1, client:get("query", { terms = "Lit" }).total)
     assert.equal(before, world:save())
+  end)
+
+  it("runs none of the game's code to answer a GET", function()
+    local calls, Trap = {}, {}
+    local function trap(name)
+      return function()
+        calls[#calls + 1] = name
+        return 1
+      end
+    end
+    for name in ("tostring index len pairs eq lt call concat"):gmatch "%l+" do
+      Trap["__" .. name] = trap(name)
+    end
+    local value = setmetatable({ [setmetatable({}, Trap)] = 1, [setmetatable({}, Trap)] = 2 }, Trap)
+    world:object("Notes", { encode = trap "encode", decode = trap "decode" })
+    world:links("Likes", { fields = { why = "any" }, can_add = trap "can_add" })
+    world:system("read", {
+      query = { "Notes" },
+      each = function(e, notes)
+        notes.count = value.missing + #value
+      end,
+    })
+    local e = world:spawn { Notes = value, Likes = { { world:spawn(), why = value } } }
+    calls = {}
+    for _, route in ipairs { "types", "entities", "entity", "sources", "graph", "query", "systems" } do
+      client:get(route, { id = e, terms = "Notes, edge(Likes)", bytes = true })
+    end
+    assert.same({}, calls)
   end)
 end)
