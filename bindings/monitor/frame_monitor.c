@@ -152,20 +152,22 @@ static int counts(lua_State *L) {
     return 4;
 }
 
-/* system_at(world, i) returns a system's name, seconds, calls, `enabled` and `paused`, or nothing past the last. */
+/* system_at(world, i) returns a system's name, seconds, calls, `enabled`, `paused` and phase, or nothing. */
 static int system_at(lua_State *L) {
     const kin_lua_world *world = kin_lua_self(L);
     kin_system_info info;
     if (!kin_system_at(world->core, (size_t)kin_lua_check_integer(L, 2, "a position", 1, INT32_MAX) - 1, &info))
         return 0;
-    char name[KIN_MAX_NAME_LENGTH + 1]; /* a finalizer may free the core's own */
+    char name[KIN_MAX_NAME_LENGTH + 1], phase[KIN_MAX_NAME_LENGTH + 1]; /* a finalizer may free the core's own */
+    (void)snprintf(phase, sizeof phase, "%s", info.phase);
     (void)snprintf(name, sizeof name, "%s", info.name);
     lua_pushstring(L, name);
     lua_pushnumber(L, info.seconds);
     kin_lua_push_integer(L, (int64_t)info.calls);
     lua_pushboolean(L, info.enabled);
     lua_pushboolean(L, info.paused);
-    return 5;
+    lua_pushstring(L, phase);
+    return 6;
 }
 
 /* system(world, name) returns a system's position in its phase, and its record if it is written in Lua. */
@@ -176,6 +178,15 @@ static int system_record(lua_State *L) {
     kin_lua_push_integer(L, (int64_t)kin_system_position(kin_lua_core(L, world), name));
     lua_pushvalue(L, record);
     return 2;
+}
+
+/* explain(world, name) returns a table of the `path`, `line`, `reason` and `share` that world:stats gives a system. */
+static int explain(lua_State *L) {
+    kin_lua_world *world = kin_lua_self(L);
+    const char *name = kin_lua_check_name(L, 2, "a system's name");
+    lua_newtable(L);
+    kin_lua_set_explanation(L, world, name);
+    return 1;
 }
 
 /* phase_position(world, name) returns a phase's position in a frame. */
@@ -234,6 +245,7 @@ static void open_module(lua_State *L, int native) {
                                          {"counts", counts},
                                          {"system_at", system_at},
                                          {"system", system_record},
+                                         {"explain", explain},
                                          {"phase_position", phase_position},
                                          {"scripts", scripts},
                                          {"limited", limited},

@@ -8,6 +8,7 @@
 #include "lua/arguments.h"
 #include "lua/push.h"
 #include "lua/world_box.h"
+#include "queries/query_object.h"
 #include "reflect/reflect_functions.h"
 
 #include <stdlib.h>
@@ -107,6 +108,13 @@ static int bytes(lua_State *L) {
     kin_lua_push_integer(L, (int64_t)total);
     push_next_chunk(L, world, chunk);
     return 2;
+}
+
+/* cursor_count(cursor) returns the number of rows of the walk for which query:iter has returned that cursor. */
+static int cursor_count(lua_State *L) {
+    const kin_rows *walk = kin_lua_check(L, 1, &kin_lua_cursor_class);
+    kin_lua_push_integer(L, (int64_t)walk->cursor.count);
+    return 1;
 }
 
 /* ---- Searching ---- */
@@ -313,6 +321,7 @@ const luaL_Reg kin_lua_reflect_survey_functions[] = {{"layout", layout},
                                                      {"target", target},
                                                      {"row_of", row_of},
                                                      {"bytes", bytes},
+                                                     {"cursor_count", cursor_count},
                                                      {"mark_targets", mark_targets},
                                                      {"search", search},
                                                      {"new_sources", new_sources},

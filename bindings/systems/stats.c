@@ -77,8 +77,7 @@ static int explain(lua_State *L) {
     return 0;
 }
 
-/* Sets `path`, `line`, `reason` and `share` in the table on top. */
-static void set_explanation(lua_State *L, kin_lua_world *world, const char *name) {
+void kin_lua_set_explanation(lua_State *L, kin_lua_world *world, const char *name) {
     const int top = lua_gettop(L);
     kin_tier_explanation result = {.path = "native"};
     lua_pushcfunction(L, explain);
@@ -124,7 +123,7 @@ int kin_lua_world_stats(lua_State *L) {
         lua_setfield(L, -2, "seconds");
         lua_pushstring(L, name.phase);
         lua_setfield(L, -2, "phase");
-        set_explanation(L, world, name.system);
+        kin_lua_set_explanation(L, world, name.system);
         lua_setfield(L, -2, name.system);
     }
     lua_setfield(L, -2, "systems");

@@ -170,4 +170,7 @@ int kin_lua_world_grid(lua_State *L);
 int kin_lua_world_system(lua_State *L);
 int kin_lua_world_stats(lua_State *L);
 
+/* Sets a system's `path`, `line`, `reason` and `share`, as world:stats gives them, in the table on top. */
+void kin_lua_set_explanation(lua_State *L, kin_lua_world *world, const char *name);
+
 #endif

@@ -81,6 +81,32 @@ describe("the kin command", function()
     assert.matches("under new ids", folder:read "process.log")
   end)
 
+  it("leaves the game its own action for SIGPIPE", function()
+    -- A child inherits an ignored signal, and this process ignores it since it has loaded LuaSocket.
+    folder:write("game.lua", GAME)
+    folder:start(("env --default-signal=PIPE %s run game.lua --inspect"):format(KIN))
+    local client = Client.at(folder:expect "kin: the inspector is at (%S+)\n")
+    -- A thread that is still starting ignores it for a moment.
+    local code = "io.popen('kill -PIPE $$; echo ignored'):read '*a'"
+    for _ = 1, 200 do
+      if client:post("eval", { code = code }).results[1].text == '""' then
+        return
+      end
+    end
+    error "SIGPIPE is ignored"
+  end)
+
+  it("shows an integer that is too large for LuaJIT, in a saved world's rows", function()
+    folder:write("large.kin", require "spec.snapshot.fixtures" "format-2-i64")
+    local client, shown = start "inspect large.kin --web", {}
+    for _, row in ipairs(client:get("query", { terms = "Wide" }).rows) do
+      for _, cell in ipairs(row.cells) do
+        shown[cell.text] = true
+      end
+    end
+    assert.is_true(shown[jit and "<too large for LuaJIT>" or "8152436061464415727"])
+  end)
+
   it("refuses wrong usage and a short token", function()
     folder:write("game.lua", GAME)
     for arguments, part in pairs {

@@ -130,6 +130,19 @@ describe("reading through the inspector", function()
     assert.equal(1, client:get("query", { terms = "where(Body.mood, 'cross'), via({ Parent }, Name)" }).total)
   end)
 
+  it("reads a query's strings and numbers as Lua does, and refuses `changed`", function()
+    for _, name in ipairs { [["\x41d\97"]], [['A\z  da']] } do
+      assert.equal(1, client:get("query", { terms = "where(Name.text, " .. name .. ")" }).total)
+    end
+    for _, name in ipairs { [["Ada\"), error(\""]], [['Ada\\']], "'Ada\0'" } do
+      assert.equal(0, client:get("query", { terms = "where(Name.text, " .. name .. ")" }).total)
+    end
+    assert.equal(5003, client:get("query", { terms = "cluster(0e+0)" }).total)
+    client:refused(422, "unfinished string", "GET", "query", { terms = [["Name\"]] })
+    client:refused(422, "invalid escape", "GET", "query", { terms = [["\q"]] })
+    client:refused(422, "needs an earlier walk", "GET", "query", { terms = "Body, changed(Body)" })
+  end)
+
   it("gives the line of a query's error", function()
     assert.equal(2, client:refused(422, "did you mean 'Body'", "GET", "query", { terms = "Name,\nBodi" }).line)
     assert.equal(3, client:refused(422, "expected ',' or ')'", "GET", "query", { terms = "none(\n\nName" }).line)
@@ -143,6 +156,14 @@ describe("reading through the inspector", function()
     assert.equal(5000, world:query(kin.target("Home", kin.var "home")):count())
   end)
 
+  it("shows an array of f32 in a query's rows as it does in an entity", function()
+    local other = kin.world { threads = 1 }
+    other:spawn { [other:component("Box", { size = "f32[9]" })] = { size = { 0.1, 2, 3, 4, 5, 6, 7, 8, 9 } } }
+    local cell = Client.new(other):get("query", { terms = "Box" }).rows[1].cells[1]
+    assert.equal("{ 0.1, 2, 3, 4, 5, 6, 7, 8, and 1 more }", cell.text)
+    other:close()
+  end)
+
   it("keeps names, strings and errors valid in JSON, whatever their bytes", function()
     local other = kin.world { threads = 1 }
     local odd = Client.new(other)
@@ -150,6 +171,10 @@ describe("reading through the inspector", function()
     local e = other:spawn { ['<b>"\255'] = { text = "a\0\n\237\160\128é" } }
     local entity = odd:get("entity", { id = e })
     assert.same({ "a\0\n\\xed\\xa0\\x80é", '<b>"\\xff' }, { entity.label, entity.types[1] })
+    for search, count in pairs { ["a\0\n\\xed"] = 1, ["a\0b"] = 0 } do
+      assert.equal(count, #odd:get("entities", { search = search }).entities)
+    end
+    assert.equal(1, odd:get("query", { terms = [['<b>"\xff']] }).total)
     assert.equal("\\xfe", odd:post("eval", { code = "error('\\254', 0)" }).error)
     odd:post("edit", { action = "remove", id = e, type = entity.types[1] })
     assert.same({}, other:dump(e))
@@ -185,7 +210,7 @@ describe("a game that is only watched", function()
           { "entity", { id = bob } },
           { "sources", { id = town } },
           { "graph", { id = ada, depth = 3 } },
-          { "query", { terms = "Body, Notes, changed(Body)" } },
+          { "query", { terms = "Body, Notes" } },
           { "query", { terms = ("target(Home, %d), none(where(Name.text, 'Ada'))"):format(town), limit = 1 } },
           { "query", { terms = "edge(Likes)" } },
           { "systems" },

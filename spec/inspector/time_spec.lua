@@ -95,6 +95,13 @@ describe("time in the inspector", function()
     assert.is_nil(act("record", { budget = 0 }).recording)
   end)
 
+  it("records the frame at which it is paused, whatever the period", function()
+    act("record", { budget = 2 ^ 20, every = 10000 })
+    world:update(0.1)
+    local status = act "pause"
+    assert.same({ 2, status.frame }, { status.recording.count, status.recording.last })
+  end)
+
   it("keeps the ring within its budget, and says why it cannot record", function()
     local size = #world:save()
     client:refused(422, "over the budget", "POST", "time", { action = "record", budget = 100 })
@@ -135,6 +142,13 @@ describe("time in the inspector", function()
     assert.same({ before, false }, { count(), client:get("systems").systems[2].enabled })
     client:post("edit", { action = "enable", system = "count" })
     assert.is_true(world:stats().systems.count.enabled)
+  end)
+
+  it("explains a system afresh once it has been reloaded", function()
+    assert.equal(7, client:get("systems").systems[2].source.line)
+    source = "\n" .. GAME
+    assert(world:reload())
+    assert.equal(8, client:get("systems").systems[2].source.line)
   end)
 
   it("logs reloads, their errors, warnings and the failures of systems", function()

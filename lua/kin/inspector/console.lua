@@ -43,6 +43,10 @@ local function locate(world, problem)
   if params.is_refusal(problem) then
     return problem
   end
+  local metatable = debug.getmetatable(problem)
+  if metatable and rawget(metatable, "__tostring") then
+    problem = select(2, pcall(tostring, problem))
+  end
   local message = type(problem) == "string" and problem:sub(1, MAX_LINE_BYTES) or values.show(world, problem, ITEMS)
   for level = 2, 200 do
     local frame = debug.getinfo(level, "Sl")
@@ -74,12 +78,11 @@ function console.limited(world, fn, seconds, is_script)
 end
 
 ---Compiles text as an expression, or else as statements.
----@param session kin.inspector.Session
 ---@param code string
+---@param globals table
 ---@param is_expression? boolean
 ---@return function
-local function compile(session, code, is_expression)
-  local globals = globals_of(session)
+local function compile(code, globals, is_expression)
   local chunk, problem = load("return " .. code, SOURCE, "t", globals)
   if not chunk and not is_expression then
     chunk, problem = load(code, SOURCE, "t", globals)
@@ -87,12 +90,25 @@ local function compile(session, code, is_expression)
   return chunk or error { message = problem, line = tonumber((problem or ""):match "^console:(%d+):") }
 end
 
----Returns a function that evaluates an expression.
+---Returns a function that evaluates an expression. An unknown name in it is an error, since a word whose quotes were
+---forgotten would otherwise replace a value by nil.
 ---@param session kin.inspector.Session
 ---@param code string
+---@param edited? kin.Entity what the code calls `e`
 ---@return function
-function console.expression(session, code)
-  return compile(session, code, true)
+function console.expression(session, code, edited)
+  if not code:find "%S" then
+    params.refuse(422, "expected a value; write nil for none")
+  end
+  local globals = globals_of(session)
+  local function look_up(_, name)
+    local value = globals[name]
+    if value == nil or name == "e" then
+      params.refuse(422, "'%s' is not defined; a string needs quotes here", tostring(name):sub(1, 64))
+    end
+    return value
+  end
+  return compile(code, setmetatable({ e = edited }, { __index = look_up }), true)
 end
 
 ---Runs code, and returns what it has printed, and its results or its error.
@@ -128,7 +144,7 @@ function console.run(session, survey, code, seconds, selected)
     end
   end
   local ok, problem = pcall(function()
-    local chunk = compile(session, code)
+    local chunk = compile(code, globals)
     console.limited(world, function()
       keep_results(chunk())
     end, seconds, true)

@@ -103,7 +103,8 @@ end
 function ACTIONS.spawn(edit)
   local values = edit.value or {}
   if edit.given.type and type(values) == "table" then
-    values[params.type(edit.survey, edit.given, "type").name] = true
+    local info = params.type(edit.survey, edit.given, "type")
+    values[info.name] = values[info.name] or info.kind == "tag" or {}
   end
   return { id = edit.world:spawn(values) }
 end
@@ -135,7 +136,8 @@ end
 ---@return table
 local function apply(session, survey, given)
   local action = params.choice(given, "action", ACTIONS)
-  local evaluate = given.value ~= nil and console.expression(session, params.text(given, "value"))
+  local edited = given.id ~= nil and params.entity(given, "id") or nil
+  local evaluate = given.value ~= nil and console.expression(session, params.text(given, "value"), edited)
   local result = console.limited(session.world, function()
     local edit = { world = session.world, survey = survey, given = given }
     if evaluate then

@@ -86,15 +86,21 @@ function params.choice(given, key, choices, default)
   return choices[name] or params.refuse(400, "there is no %s '%s'", key, name:sub(1, 64))
 end
 
----Returns a name as the game spells it. Answers write the bytes that are not UTF-8 as \xNN, and this undoes that.
+---Answers write the bytes that are not UTF-8 as \xNN, and this undoes that.
+---@param text string
+---@return string
+function params.unescape(text)
+  return (text:gsub("\\x([89a-f]%x)", function(digits)
+    return string.char(tonumber(digits, 16))
+  end))
+end
+
+---Returns a name as the game spells it.
 ---@param name string
 ---@param exists fun(name: string): any
 ---@return string
 function params.resolve(name, exists)
-  return exists(name) and name
-    or (name:gsub("\\x([89a-f]%x)", function(digits)
-      return string.char(tonumber(digits, 16))
-    end))
+  return exists(name) and name or params.unescape(name)
 end
 
 ---@param survey kin.reflect.Survey

@@ -10,23 +10,24 @@ if jit then
 end
 
 local FRAMES = 240
--- Explaining a system looks at all its matches, so explanations are kept this long.
-local EXPLANATION_SECONDS = 2
+-- Explaining a system finds all its matches in one piece. So an explanation is kept for some seconds, or for a multiple
+-- of the time that it took if that is longer.
+local EXPLANATION_SECONDS, KEPT_PER_COST = 2, 5000
+local WEAK_KEYS = { __mode = "k" }
 local LINES_AROUND, MAX_LINE_BYTES = 3, 200
 
 ---@class kin.inspector.Profile
 ---@field private world kin.World
 ---@field private count integer how many frames have been sampled
 ---@field private series table<string, { total: number, first: integer, [integer]: number }> by name: rings of seconds
----@field private explained? table<string, table>
----@field private explained_at number
+---@field private explained table<table, { values: table, expires: number }> by the options of a system's declaration
 local Profile = {}
 Profile.__index = Profile
 
 ---@param world kin.World
 ---@return kin.inspector.Profile
 function Profile.new(world)
-  return setmetatable({ world = world, count = 0, series = {}, explained_at = 0 }, Profile)
+  return setmetatable({ world = world, count = 0, series = {}, explained = setmetatable({}, WEAK_KEYS) }, Profile)
 end
 
 ---Notes each system's time in the frame that has run. If no page is open, it forgets them all instead.
@@ -85,25 +86,25 @@ local function find_source(world, fn, line, texts)
   return { file = path, line = line, first = first, lines = lines }
 end
 
+---Returns a system's `path`, `reason`, `share` and `source`.
 ---@private
----@param breathe fun()
-function Profile:explain(breathe)
-  local explained, texts = {}, {}
-  for name, system in pairs(self.world:stats().systems) do
-    local position, record = monitor.system(self.world, name)
-    local options = record and record.options or {}
-    explained[name] = {
-      phase = system.phase,
-      phase_position = monitor.phase_position(self.world, system.phase),
-      position = position,
-      path = system.path,
-      reason = system.reason,
-      share = system.share,
-      source = find_source(self.world, options.each or options.update, system.line, texts),
-    }
-    breathe()
+---@param name string
+---@param options? table of its declaration, unless it is written in C
+---@param texts table<string, string|false> the files read so far
+---@return table
+function Profile:explain(name, options, texts)
+  local known = self.explained[options]
+  if not options then
+    return monitor.explain(self.world, name)
+  elseif known and monitor.clock() < known.expires then
+    return known.values
   end
-  self.explained, self.explained_at = explained, monitor.clock()
+  local start, values = os.clock(), monitor.explain(self.world, name)
+  local expires = monitor.clock() + math.max(EXPLANATION_SECONDS, KEPT_PER_COST * (os.clock() - start))
+  values.source = find_source(self.world, options.each or options.update, values.line, texts)
+  values.line = nil
+  self.explained[options] = { values = values, expires = expires }
+  return values
 end
 
 ---Describes a window of the systems, oldest first, with their milliseconds in each frame since the sample `after`.
@@ -113,20 +114,16 @@ end
 ---@param limit integer
 ---@return table
 function Profile:describe(breathe, after, offset, limit)
-  if not self.explained or monitor.clock() - self.explained_at > EXPLANATION_SECONDS then
-    self:explain(breathe)
-  end
-  local systems, last = {}, self.count
+  local systems, last, texts = {}, self.count, {}
   for i = offset + 1, offset + limit do
-    local name, seconds, calls, enabled, paused = monitor.system_at(self.world, i)
+    local name, seconds, calls, enabled, paused, phase = monitor.system_at(self.world, i)
     if not name then
       break
     end
     local system = { name = name, seconds = seconds, calls = calls, enabled = enabled, failed = paused, times = {} }
-    if not self.explained[name] then
-      self:explain(breathe)
-    end
-    for key, value in pairs(self.explained[name] or {}) do
+    local position, record = monitor.system(self.world, name)
+    system.phase, system.phase_position, system.position = phase, monitor.phase_position(self.world, phase), position
+    for key, value in pairs(self:explain(name, record and record.options, texts)) do
       system[key] = value
     end
     local ring = self.series[name]

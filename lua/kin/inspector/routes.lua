@@ -88,7 +88,7 @@ function GET.entities(session, survey, given)
   elseif tree then
     ids = survey:roots(tree, after, limit + 1)
   else
-    local search = params.text(given, "search", "")
+    local search = params.unescape(params.text(given, "search", ""))
     local id = #search <= 13 and search:find "^%d+$" and tonumber(search)
     local filter = { label = search, after = after, has = given.type and params.type(survey, given, "type").name }
     ids = id and not after and session.world:alive(id) and { id } or survey:search(filter, limit + 1)
@@ -232,7 +232,7 @@ end
 ---@type table<string, fun(session: kin.inspector.Session, survey: kin.reflect.Survey, given: table): string?>
 local TIME_ACTIONS = {
   pause = function(session)
-    session.timeline:pause(true)
+    session.timeline:pause_and_record()
   end,
   resume = function(session)
     session.timeline:pause(false)

@@ -51,6 +51,15 @@ function Timeline:pause(paused)
   self.is_active = paused or self.budget > 0
 end
 
+---Pauses, and records this frame if it lies between two snapshots, so that it can be compared.
+function Timeline:pause_and_record()
+  self:pause(true)
+  local problem = self.budget > 0 and not self.next_system and self:record()
+  if problem then
+    self.note("error", problem)
+  end
+end
+
 ---Pauses, and lets one more frame or system run. A frame that is being held runs to its end.
 ---@param step "frame"|"system"
 function Timeline:start_step(step)

@@ -22,8 +22,37 @@ local function cell_of(survey, kind, value)
     return { text = values.show(survey.world, value), entity = survey:ref(value) }
   elseif kind == "f32" then
     return { text = native.reflect.literal(value, nil, true) }
+  elseif kind:find "^f32%[" then
+    local items = {}
+    for i = 1, math.min(#value, CELL_ITEMS) do
+      items[i] = native.reflect.literal(value[i], nil, true)
+    end
+    items[#items + 1] = #value > CELL_ITEMS and ("and %d more"):format(#value - CELL_ITEMS) or nil
+    return { text = "{ " .. table.concat(items, ", ") .. " }" }
   end
   return { text = values.show(survey.world, kind:find "%[" and kin.copy(value) or value, CELL_ITEMS) }
+end
+
+---@param survey kin.reflect.Survey
+---@param record any a ref
+---@param field kin.reflect.Field
+---@return kin.reflect.Cell
+local function read_cell(survey, record, field)
+  return cell_of(survey, field.type, record[field.name])
+end
+
+---@param survey kin.reflect.Survey
+---@param record any a ref, or nil
+---@param field kin.reflect.Field
+---@return kin.reflect.Cell
+local function cell_of_field(survey, record, field)
+  if not record then
+    return { text = "nil" }
+  elseif not (jit and field.type:find "^i64") then
+    return read_cell(survey, record, field)
+  end
+  local is_readable, cell = pcall(read_cell, survey, record, field)
+  return is_readable and cell or { text = "<too large for LuaJIT>" }
 end
 
 ---Returns the fields into which a column is split, or nil if it stays whole.
@@ -43,7 +72,7 @@ end
 local function add_cells(cells, survey, column, value)
   local fields, kind = fields_of(survey, column), column.type and survey:type(column.type).kind or "link"
   for _, field in ipairs(fields or {}) do
-    cells[#cells + 1] = value and cell_of(survey, field.type, value[field.name]) or { text = "nil" }
+    cells[#cells + 1] = cell_of_field(survey, value, field)
   end
   if fields then
     return
@@ -70,7 +99,8 @@ local function open(survey, query, seconds)
   local deadline = monitor.clock() + seconds
   monitor.stop_joins(survey.world, deadline)
   local ok, total, next_row = pcall(function()
-    return query:count(), (query:iter())
+    local step, cursor = query:iter()
+    return native.reflect.cursor_count(cursor), step
   end)
   monitor.stop_joins(survey.world, 0)
   if not ok and monitor.clock() > deadline then

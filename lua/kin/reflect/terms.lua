@@ -12,7 +12,7 @@ local MAX_DEPTH = 32
 
 local terms = {}
 
-local MAKERS = "all, any, changed, cluster, depth, descending, edge, is, linked, none, on, optional, order, reaches, "
+local MAKERS = "all, any, cluster, depth, descending, edge, is, linked, none, on, optional, order, reaches, "
   .. "read, target, up, var, via, where"
 local is_maker = {}
 for name in MAKERS:gmatch "%l+" do
@@ -117,8 +117,19 @@ end
 ---@param parser kin.reflect.Parser
 ---@return kin.reflect.Node?
 local function read_string(parser)
-  local text = accept(parser, '"([^"\n]*)"') or accept(parser, "'([^'\n]*)'")
-  return text and { value = text, name = text }
+  local quote, first = accept(parser, "[\"']"), parser.at - 1
+  if not quote then
+    return nil
+  end
+  repeat
+    local found = parser.text:find("[\\" .. quote .. "]", parser.at) or fail(parser, first, "unfinished string")
+    local is_end = parser.text:sub(found, found) == quote
+    parser.at = found + (is_end and 1 or 2)
+  until is_end
+  -- This is one string literal and nothing else, so Lua only decodes its escapes.
+  local decode, problem = load("return " .. parser.text:sub(first, parser.at - 1), "=", "t", {})
+  local text = decode and decode() or fail(parser, first, ((problem or ""):gsub("^:%d+: ", "")))
+  return { value = text, name = text }
 end
 
 ---@param parser kin.reflect.Parser
@@ -149,6 +160,12 @@ local function read_named(parser, name, depth)
     return { value = kin.this, maker = "this", name = name }
   elseif arguments and is_maker[name] then
     return make_term(parser, name, arguments, at)
+  elseif arguments and name == "changed" then
+    fail(
+      parser,
+      at,
+      "'changed' needs an earlier walk, and each look here is a first one. The Time view compares frames"
+    )
   elseif arguments or is_kin then
     fail(parser, at, ("'%s' is not a term; they are %s"):format(name, MAKERS))
   end
@@ -178,7 +195,7 @@ function read_value(parser, depth)
   elseif accept(parser, "{") then
     return { value = values_of(read_list(parser, "%}", depth)) }
   end
-  local number = accept(parser, "%-?%d[%w.]*")
+  local number = accept(parser, "%-?%d[%d.]*[eE][+-]%d+") or accept(parser, "%-?%d[%w.]*")
   if number then
     return { value = tonumber(number) or fail(parser, parser.at, ("'%s' is not a number"):format(number:sub(1, 20))) }
   end
