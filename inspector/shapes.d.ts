@@ -68,12 +68,14 @@ export interface Graph {
   edges: { from: number; to: number; type: string; cells: Cell[] }[];
   more: { id: number; type: string; direction: "in" | "out"; count: number }[];
   total?: number;
+  held?: number;
 }
 export interface QueryRows {
   columns: { title: string; field?: string }[];
   rows: { entity: Ref; cells: Cell[] }[];
   total: number;
   plan: string;
+  held?: number;
 }
 export interface System {
   name: string;

@@ -7,19 +7,20 @@ const REST_PER_COST = 100;
 const MAX_REST_MS = 10_000;
 /** A browser opens six connections to a host, and the status and the user's changes must not wait for one. */
 const MAX_POLLS = 4;
+const MAX_BODY_BYTES = 65_536;
 
 /** An answer that is not a success. Status 0 means that none came. */
 export class ApiError extends Error {
   /**
    * @param {string} message
    * @param {number} status
-   * @param {number} [line]
-   * @param {number} [cost] the milliseconds that it took the game
+   * @param {{ line?: number, held?: number, cost?: number }} [details] `cost` is the milliseconds that it took the game
    */
-  constructor(message, status, line, cost) {
+  constructor(message, status, { line, held, cost } = {}) {
     super(message);
     this.status = status;
     this.line = line;
+    this.held = held;
     this.cost = cost;
   }
 }
@@ -38,7 +39,7 @@ async function request(url, options) {
     throw new ApiError(response ? `the server answered ${response.status}` : "the game cannot be reached", 0);
   }
   const cost = Number(response.headers.get("Server-Timing")?.split("dur=")[1] ?? 0);
-  if (!response.ok) throw new ApiError(body.error, response.status, body.line, cost);
+  if (!response.ok) throw new ApiError(body.error, response.status, { ...body, cost });
   return { body, cost };
 }
 
@@ -69,7 +70,10 @@ export async function get(route, params = {}, signal) {
  * @returns {Promise<Changes[Route]>}
  */
 export async function post(route, params) {
-  return (await request(`api/${route}`, { method: "POST", body: JSON.stringify(params) })).body;
+  const body = new TextEncoder().encode(JSON.stringify(params));
+  // The server would close the connection, and a browser that is still sending then does not read the answer.
+  if (body.length > MAX_BODY_BYTES) throw new ApiError("a request may have at most 64 KiB", 413);
+  return (await request(`api/${route}`, { method: "POST", body })).body;
 }
 
 let polls = 0;

@@ -6,6 +6,20 @@
 
 const HANDLERS = ["onclick", "ondblclick", "onchange", "oninput", "onkeydown", "onblur", "onpointerdown", "onsubmit"];
 
+/** Control characters would be invisible, and those that set a direction would reorder the text around them. */
+const UNPRINTABLE = /(?![\t\n\r])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/**
+ * Writes what cannot be shown as Lua's escapes, so that the text of a string is still its source.
+ * @param {string} text
+ */
+function printable(text) {
+  return text.replace(UNPRINTABLE, (letter) => {
+    const digits = letter.charCodeAt(0).toString(16).padStart(2, "0");
+    return letter < "\x80" ? `\\x${digits}` : `\\u{${digits}}`;
+  });
+}
+
 /**
  * @param {Child[]} children
  * @returns {Node[]}
@@ -14,7 +28,7 @@ function toNodes(children) {
   return children
     .flat(4)
     .flatMap((child) =>
-      child instanceof Node ? [child] : child || child === 0 ? [document.createTextNode(String(child))] : [],
+      child instanceof Node ? [child] : child || child === 0 ? [document.createTextNode(printable(String(child)))] : [],
     );
 }
 
@@ -88,14 +102,15 @@ function update(old, fresh) {
   // Changing the options of a list that is open would close it.
   if (old instanceof HTMLSelectElement && isInUse && old.length > 1) return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  // Until a box's value has been set, it follows the attribute, which would move under the user's cursor.
-  if (old instanceof HTMLInputElement && isInUse) old.value = String(old.value);
+  const isBox = old instanceof HTMLInputElement || old instanceof HTMLTextAreaElement;
+  // Until a box's value has been set, it follows its default, which would move under the user's cursor.
+  if (isBox && isInUse) old.value = String(old.value);
   for (const attribute of fresh.attributes) {
     if (old.getAttribute(attribute.name) !== attribute.value) setAttribute(old, attribute.name, attribute.value);
   }
   patch(old, [...fresh.childNodes]);
   if (old instanceof HTMLInputElement) old.checked = checked;
-  if ((old instanceof HTMLInputElement || old instanceof HTMLSelectElement) && !isInUse) old.value = value;
+  if ((isBox || old instanceof HTMLSelectElement) && !isInUse) old.value = value;
 }
 
 /**

@@ -16,7 +16,7 @@ const MAX_OPEN = 40;
 
 /** @returns {View} */
 export function entityList() {
-  const toolbar = h("div", { class: "toolbar" });
+  const toolbar = h("div", { class: "toolbar filters" });
   const list = h("div", { class: "rows scroll", tabindex: 0, "aria-label": "Entities", onkeydown });
   /** The open nodes of the tree, by their path of ids, each with the offset of its window of children. */
   const opened = stored(sessionStorage, "tree", /** @type {Record<string, number>} */ ({}));
@@ -27,11 +27,10 @@ export function entityList() {
   let more = false;
   let problem = "";
   let cursor = "";
-  let drawn = "";
+  let [drawn, filtered] = ["", ""];
 
   /** @param {import("../shapes").Params} changes */
   function filter(changes) {
-    pages = [];
     list.scrollTop = 0;
     go(changes, "replace");
   }
@@ -85,9 +84,7 @@ export function entityList() {
       "Spawn a prefab, or an entity with a type",
       types.sort((a, b) => Number(b.prefab ?? false) - Number(a.prefab ?? false)),
     );
-    const value = type && `{ [${JSON.stringify(type.name)}] = {} }`;
-    const made =
-      type && (await change("edit", { action: "spawn", ...(type.kind === "tag" ? { type: type.name } : { value }) }));
+    const made = type && (await change("edit", { action: "spawn", type: type.name }));
     if (made) go({ id: made.id });
   }
 
@@ -222,6 +219,8 @@ export function entityList() {
   /** @param {Get} get */
   async function refresh(get) {
     const { search, type, tree } = place();
+    const wanted = JSON.stringify([search, type, tree]);
+    if (wanted !== filtered) [filtered, pages] = [wanted, []];
     try {
       const found = await get("entities", { search, type, tree, after: pages.at(-1), limit: LIMIT });
       [lines, more, problem] = [await expand(get, found.entities, ""), found.more, ""];

@@ -154,7 +154,7 @@ export function entityPanel() {
       h(
         "h2",
         {},
-        h("bdi", { class: label ? "label" : "kind" }, label ?? kindOf(shown)),
+        h("bdi", { class: label ? "label" : "kind", title: label }, label ?? kindOf(shown)),
         h("span", { class: "id" }, id),
       ),
       hidden && h("span", { class: "badge warning", title: "Queries leave it out" }, "hidden"),
@@ -187,7 +187,10 @@ export function entityPanel() {
 
   function draw() {
     if (!selected() || !entity) {
-      patch(element, empty(problem || "Select an entity to see what it holds."));
+      patch(
+        element,
+        empty(problem || (selected() ? "Waiting for the game…" : "Select an entity to see what it holds.")),
+      );
       return;
     }
     const { id, values, state } = entity;

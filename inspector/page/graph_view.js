@@ -3,10 +3,11 @@
 import { refusal } from "./api.js";
 import { h, patch, svg } from "./dom.js";
 import { BOX_HEIGHT, border, layOut } from "./graph_layout.js";
+import { queryPacer } from "./query_pacer.js";
 import { announce, game, go, place, selected } from "./state.js";
 import { counted, empty, iconButton, kindOf, linkColour, linkPairs, number, select } from "./widgets.js";
 
-/** @import { Box } from "./graph_layout.js" */
+/** @import { Box, Point } from "./graph_layout.js" */
 /** @import { Get, Graph, View } from "../shapes" */
 /** @typedef {{ key: string, text: string, detail: string, title: string, class: string, activate(): void }} Node */
 /** @typedef {{ from: string, to: string, type: string, data: string, isStub?: boolean, isCross?: boolean }} Edge */
@@ -15,13 +16,18 @@ import { counted, empty, iconButton, kindOf, linkColour, linkPairs, number, sele
 const WINDOW = 12;
 const MAX_CAPTIONS = 28;
 const MAX_TEXT = 22;
+const CAPTION_HEIGHT = 11;
+const PAN_STEP = 60;
 
 const ruler = document.createElement("canvas").getContext("2d");
 
-/** @param {Node} node */
-function widthOf({ text, detail }) {
-  if (ruler) ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
-  return Math.ceil(ruler?.measureText(`${text} ${detail}`).width ?? 80) + 20;
+/**
+ * @param {string} text
+ * @param {number} size of the font
+ */
+function widthOf(text, size) {
+  if (ruler) ruler.font = `${size}px ${getComputedStyle(document.body).fontFamily}`;
+  return Math.ceil(ruler?.measureText(text).width ?? 80);
 }
 
 /** @param {string} text */
@@ -31,13 +37,29 @@ const shorten = (text) => (text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT - 
 const hiddenTypes = () => place().hide?.split("\n") ?? [];
 
 /**
+ * Returns a function that takes the room for a caption, or returns false if that would cover a node or another caption.
+ * @param {Box[]} boxes
+ */
+function captionRoom(boxes) {
+  const taken = boxes.map((box) => ({ ...box, height: BOX_HEIGHT }));
+  return (/** @type {Point} */ { x, y }, /** @type {string} */ text) => {
+    const [width, height] = [widthOf(text, 10) + 4, CAPTION_HEIGHT];
+    const isFree = taken.every(
+      (other) => 2 * Math.abs(x - other.x) > width + other.width || 2 * Math.abs(y - other.y) > height + other.height,
+    );
+    if (isFree) taken.push({ key: "", x, y, width, height });
+    return isFree;
+  };
+}
+
+/**
  * @param {Edge} edge
  * @param {Box} from
  * @param {Box} to
  * @param {number} nth among the edges between these two, which bend apart
- * @param {boolean} hasCaption
+ * @param {false | ReturnType<typeof captionRoom>} takeRoom false to show its caption only when an end is pointed at
  */
-function drawEdge(edge, from, to, nth, hasCaption) {
+function drawEdge(edge, from, to, nth, takeRoom) {
   const [dx, dy] = [to.x - from.x, to.y - from.y];
   const bend =
     ((edge.isCross ? 0.8 + nth : Math.ceil(nth / 2)) * 34 * (nth % 2 ? 1 : -1) * (from.key < to.key ? 1 : -1)) /
@@ -49,7 +71,13 @@ function drawEdge(edge, from, to, nth, hasCaption) {
   const start = isLoop ? { x: from.x - 14, y: from.y - BOX_HEIGHT / 2 } : border(from, control);
   const end = isLoop ? { x: from.x + 14, y: start.y } : border(to, control);
   const angle = (Math.atan2(end.y - control.y, end.x - control.x) * 180) / Math.PI;
-  const middle = { x: (start.x + 2 * control.x + end.x) / 4, y: (start.y + 2 * control.y + end.y) / 4 };
+  /** @type {(t: number) => Point} */
+  const along = (t) => ({
+    x: (1 - t) ** 2 * start.x + 2 * t * (1 - t) * control.x + t ** 2 * end.x,
+    y: (1 - t) ** 2 * start.y + 2 * t * (1 - t) * control.y + t ** 2 * end.y,
+  });
+  const caption = shorten(`${edge.type} ${edge.data}`);
+  const spot = takeRoom && [0.5, 0.35, 0.65, 0.2, 0.8].map(along).find((point) => takeRoom(point, caption));
   const isSymmetric = game.types.get(edge.type)?.inverse === edge.type;
   const ends = `${edge.from} ${edge.to}`;
   return svg(
@@ -63,7 +91,7 @@ function drawEdge(edge, from, to, nth, hasCaption) {
     svg("path", { d: `M${start.x} ${start.y}Q${control.x} ${control.y} ${end.x} ${end.y}` }),
     !isSymmetric &&
       svg("polygon", { points: "0,0 -7,-3.2 -7,3.2", transform: `translate(${end.x} ${end.y}) rotate(${angle})` }),
-    svg("text", { ...middle, class: hasCaption ? "" : "on-hover" }, shorten(`${edge.type} ${edge.data}`)),
+    svg("text", { ...(spot || along(0.5)), class: spot ? "" : "on-hover" }, caption),
   );
 }
 
@@ -80,7 +108,7 @@ function drawNode(node, { x, y, width }) {
     role: "button",
     "aria-label": node.title,
     onclick: node.activate,
-    onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && node.activate(),
+    onkeydown: (/** @type {KeyboardEvent} */ event) => ["Enter", " "].includes(event.key) && node.activate(),
   };
   return svg(
     "g",
@@ -111,7 +139,7 @@ function findParents({ nodes, edges }) {
 
 /** @returns {View} */
 export function graphView() {
-  const toolbar = h("div", { class: "toolbar wrap" });
+  const toolbar = h("div", { class: "toolbar wrap link-types" });
   const message = h("div", { class: "overlay" });
   const drawing = svg("g");
   const canvas = svg("svg", { class: "graph", "aria-label": "Link graph" }, drawing);
@@ -123,6 +151,8 @@ export function graphView() {
   let camera;
   let [laidOut, subject, problem, hovered] = ["", "", "", ""];
   let offset = 0;
+  const pacer = queryPacer();
+  const notice = h("div");
 
   /**
    * Turns the game's answer into what is drawn. The links that a lone centre has too many of become one node a type.
@@ -187,7 +217,7 @@ export function graphView() {
 
   function drawGraph() {
     const { nodes, edges } = graph ? toDrawing(graph) : { nodes: [], edges: [] };
-    const sized = nodes.map((node) => ({ key: node.key, width: widthOf(node) }));
+    const sized = nodes.map((node) => ({ key: node.key, width: widthOf(`${node.text} ${node.detail}`, 12) + 20 }));
     const pairs = edges
       .filter((edge) => !edge.isCross)
       .sort((a, b) => a.type.localeCompare(b.type))
@@ -197,16 +227,11 @@ export function graphView() {
     const boxOf = (/** @type {string} */ key) => /** @type {Box} */ (boxes.get(key));
     /** @type {Map<string, number>} */
     const between = new Map();
+    const takeRoom = pairs.length <= MAX_CAPTIONS && captionRoom([...boxes.values()]);
     const lines = edges.map((edge) => {
       const pair = [edge.from, edge.to].sort().join();
       between.set(pair, (between.get(pair) ?? -1) + 1);
-      return drawEdge(
-        edge,
-        boxOf(edge.from),
-        boxOf(edge.to),
-        between.get(pair) ?? 0,
-        !edge.isCross && pairs.length <= MAX_CAPTIONS,
-      );
+      return drawEdge(edge, boxOf(edge.from), boxOf(edge.to), between.get(pair) ?? 0, !edge.isCross && takeRoom);
     });
     patch(
       drawing,
@@ -258,8 +283,10 @@ export function graphView() {
 
   function draw() {
     drawToolbar();
+    patch(notice, pacer.drawNotice());
     drawGraph();
-    const advice = "Select an entity, or draw a query from the console.";
+    const advice =
+      place().terms || selected() ? "Waiting for the game…" : "Select an entity, or draw a query from the console.";
     patch(message, !graph?.nodes.length && empty(problem || (graph ? "Nothing matches." : advice)));
   }
 
@@ -271,31 +298,81 @@ export function graphView() {
     const shown = linkPairs().filter(({ name }) => !hiddenTypes().includes(name));
     const types = place().hide === undefined ? undefined : shown.map(({ name }) => name).join("\n");
     try {
-      [graph, problem] = [subject ? await get("graph", { id, terms, depth, types, offset }) : undefined, ""];
+      if (terms) {
+        const answer = await pacer.ask(get, "graph", { terms, depth, types });
+        if (answer) [graph, problem] = [answer, ""];
+      } else {
+        pacer.reset();
+        [graph, problem] = [id ? await get("graph", { id, depth, types, offset }) : undefined, ""];
+      }
     } catch (error) {
       [graph, problem] = [undefined, refusal(error).message];
     }
   }
 
+  /**
+   * @param {number} by a factor
+   * @param {Point} around what stays in place, from the canvas's corner
+   */
+  function zoom(by, around) {
+    const { x, y, scale } = viewpoint();
+    const factor = Math.min(Math.max(scale * by, 0.1), 4) / scale;
+    camera = { x: around.x - (around.x - x) * factor, y: around.y - (around.y - y) * factor, scale: scale * factor };
+  }
+
+  /**
+   * @param {number} dx
+   * @param {number} dy
+   */
+  function pan(dx, dy) {
+    const { x, y, scale } = viewpoint();
+    camera = { x: x + dx, y: y + dy, scale };
+  }
+
+  /** @param {Event} event */
+  function pointAt({ target }) {
+    hovered = /** @type {Element} */ (target).closest(".node")?.getAttribute("data-key") ?? "";
+  }
+
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    const { x, y, scale } = viewpoint();
-    const bounds = canvas.getBoundingClientRect();
-    const [px, py] = [event.clientX - bounds.left, event.clientY - bounds.top];
-    const factor = Math.min(Math.max(scale * Math.exp(-event.deltaY / 500), 0.1), 4) / scale;
-    camera = { x: px - (px - x) * factor, y: py - (py - y) * factor, scale: scale * factor };
+    const { left, top } = canvas.getBoundingClientRect();
+    if (boxes.size) zoom(Math.exp(-event.deltaY / 500), { x: event.clientX - left, y: event.clientY - top });
     aim();
   });
   canvas.addEventListener("pointermove", (event) => {
-    hovered = /** @type {Element} */ (event.target).closest(".node")?.getAttribute("data-key") ?? "";
-    if (event.buttons === 1 && !hovered && boxes.size) {
-      const { x, y, scale } = viewpoint();
-      camera = { x: x + event.movementX, y: y + event.movementY, scale };
-    }
+    pointAt(event);
+    if (event.buttons === 1 && !hovered && boxes.size) pan(event.movementX, event.movementY);
     aim();
   });
 
-  const element = h("section", { class: "column" }, toolbar, h("div", { class: "stage" }, canvas, message));
+  const stage = h("div", { class: "stage" }, canvas, message);
+  stage.addEventListener("focusin", (event) => {
+    pointAt(event);
+    aim();
+  });
+  stage.addEventListener("focusout", () => {
+    hovered = "";
+    aim();
+  });
+  stage.addEventListener("keydown", (event) => {
+    const middle = { x: stage.clientWidth / 2, y: stage.clientHeight / 2 };
+    const action = {
+      ArrowLeft: () => pan(PAN_STEP, 0),
+      ArrowRight: () => pan(-PAN_STEP, 0),
+      ArrowUp: () => pan(0, PAN_STEP),
+      ArrowDown: () => pan(0, -PAN_STEP),
+      "+": () => zoom(1.25, middle),
+      "=": () => zoom(1.25, middle),
+      "-": () => zoom(0.8, middle),
+    }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+    aim();
+  });
+
+  const element = h("section", { class: "column" }, toolbar, notice, stage);
   const focus = () => /** @type {SVGElement | null} */ (drawing.querySelector(".node"))?.focus();
   return { element, interval: 700, draw, refresh, focus };
 }

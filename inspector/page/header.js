@@ -41,7 +41,8 @@ function showKeys() {
     ["P", "Pause or resume"],
     ["F", "Step a frame"],
     ["S", "Step a system"],
-    ["Arrows", "Move through a list or a tree"],
+    ["Arrows", "Move through a list or a tree, or pan the graph"],
+    ["+ and −", "Zoom the graph"],
     ["Enter", "Store the value that you have typed"],
     ["Esc", "Leave a box, or dismiss the banner"],
   ];
@@ -77,7 +78,7 @@ export function listenForKeys(focusView) {
       g: () => pickEntity("Go to").then((id) => id && go({ id })),
       ...(canChange() && { p: togglePause, f: stepFrame, s: stepSystem }),
     };
-    const action = view ? () => go({ view }) : actions[event.key];
+    const action = view ? () => go({ view }) : actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     if (action) event.preventDefault();
     action?.();
   });

@@ -48,11 +48,15 @@ function draw() {
   }
 }
 
-/** @param {() => View} current */
-function pollerOf(current) {
+/**
+ * @param {() => View} current
+ * @param {HTMLElement} holder
+ */
+function pollerOf(current, holder) {
   return new Poller(
     async (counted) => {
       await current().refresh(counted);
+      holder.ariaBusy = "false";
       current().draw();
     },
     () => current().interval,
@@ -73,9 +77,10 @@ const sourcesPoller = new Poller(
   },
   () => 500,
 );
-const pollers = [pollerOf(currentView), pollerOf(currentPanel), sourcesPoller];
+const pollers = [pollerOf(currentView, part("view")), pollerOf(currentPanel, part("panel")), sourcesPoller];
 
 function refresh() {
+  part("view").ariaBusy = part("panel").ariaBusy = "true";
   draw();
   for (const poller of pollers) poller.restart();
 }

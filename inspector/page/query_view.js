@@ -3,6 +3,7 @@
 import { refusal } from "./api.js";
 import { codeEditor } from "./code_editor.js";
 import { h, patch } from "./dom.js";
+import { queryPacer } from "./query_pacer.js";
 import { addressWith, announce, game, go, place, selected } from "./state.js";
 import { cellText, counted, empty, entityLink, linkPairs, listing, pager } from "./widgets.js";
 
@@ -11,7 +12,7 @@ import { cellText, counted, empty, entityLink, linkPairs, listing, pager } from 
 
 const LIMIT = 50;
 const TERMS =
-  "all any changed cluster depth descending edge is linked none on optional order reaches read target this up var via where";
+  "all any cluster depth descending edge is linked none on optional order reaches read target this up var via where";
 
 /** @param {string} path */
 async function complete(path) {
@@ -76,12 +77,15 @@ export function queryView() {
   let terms;
   let offset = 0;
   const placeholder = "Terms, such as Position, none(Dead). Enter runs them, and Tab completes a name.";
-  const editor = codeEditor({ name: "Query", placeholder, complete, run: (q) => go({ q }) });
+  const pacer = queryPacer();
+  const run = (/** @type {string} */ q) => (q === terms ? pacer.runAgain() : go({ q }));
+  const editor = codeEditor({ name: "Query", placeholder, complete, run });
 
   function draw() {
     if (terms !== place().q) {
       [terms, offset, result, problem] = [place().q, 0, undefined, undefined];
       editor.set(terms ?? "");
+      pacer.reset();
     }
     if (problem) {
       patch(
@@ -91,6 +95,7 @@ export function queryView() {
           { class: "problem", role: "status" },
           listing(terms?.split("\n") ?? [], 1, problem.line ?? 1, problem.message),
         ),
+        pacer.drawNotice(),
       );
     } else if (result) {
       const move = (/** @type {number} */ to) => {
@@ -106,7 +111,7 @@ export function queryView() {
         h("a", { class: "button", href: addressWith({ view: "graph", terms }) }, "Draw the result"),
       );
       const plan = h("pre", { class: "plan", "aria-label": "Plan" }, result.plan);
-      patch(output, summary, h("div", { class: "scroll" }, drawTable(result)), plan);
+      patch(output, summary, pacer.drawNotice(), h("div", { class: "scroll" }, drawTable(result)), plan);
     } else {
       const links = examples().map((q) => h("a", { class: "example", href: addressWith({ q }) }, h("code", {}, q)));
       patch(
@@ -119,7 +124,8 @@ export function queryView() {
   /** @param {Get} get */
   async function refresh(get) {
     try {
-      [result, problem] = [terms ? await get("query", { terms, offset, limit: LIMIT }) : undefined, undefined];
+      const answer = terms && (await pacer.ask(get, "query", { terms, offset, limit: LIMIT }));
+      if (answer) [result, problem] = [answer, undefined];
     } catch (error) {
       [result, problem] = [undefined, refusal(error)];
     }

@@ -58,6 +58,15 @@ export function canChange() {
   return Boolean(game.status && !game.status.read_only && !game.lost);
 }
 
+/** What the banner has said about the last change that failed. The next that succeeds takes it away. */
+let lastFailure = "";
+
+/** @param {ApiError} error */
+function describeFailure({ status, message }) {
+  if (status === 0 || status === 503) return `The change may or may not have been made: ${message}`;
+  return `${/\(in on_\w+ of /.test(message) ? "The change was made, but a hook failed" : "Refused"}: ${message}`;
+}
+
 /**
  * Asks the game for a change. If that is refused, the banner says why, and the result is undefined.
  * @template {keyof Changes} Route
@@ -67,11 +76,11 @@ export function canChange() {
 export async function change(route, params) {
   try {
     const result = await post(route, params);
-    if (game.notice.startsWith("Refused")) game.notice = "";
+    if (game.notice === lastFailure) game.notice = "";
     return result;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    game.notice = `Refused: ${error.message}`;
+    game.notice = lastFailure = describeFailure(error);
     return undefined;
   } finally {
     announce("refresh");

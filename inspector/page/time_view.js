@@ -76,7 +76,7 @@ export function timeView() {
     const onclick = () => changeTime({ action: "record", ...settings, ...(recording && { budget: 0 }) });
     return h(
       "div",
-      { class: "toolbar" },
+      { class: "toolbar wrap" },
       h(
         "button",
         { class: recording ? "" : "primary", onclick, disabled: !canChange() },
@@ -147,8 +147,12 @@ export function timeView() {
     };
     const shown = frames && result;
     const titles = shown ? ["Entity", "What", `Frame ${number(shown.from)}`, `Frame ${number(shown.to)}`] : [];
+    const verdict =
+      result?.from === result?.to
+        ? `The last snapshot up to either is that of frame ${number(result?.to ?? 0)}.`
+        : "Nothing differs.";
     const advice = frames
-      ? problem || (result ? "Nothing differs." : "Comparing…")
+      ? problem || (result ? verdict : "Comparing…")
       : "Pause or rewind to see what a frame has changed, or enter two frames.";
     return [
       h(

@@ -70,6 +70,11 @@ test("finds an entity by keyboard, follows its values, and has an address for it
   const box = panel.getByLabel("Position x");
   const first = await box.inputValue();
   await page.waitForFunction(([element, old]) => element.value !== old, [await box.elementHandle(), first]);
+  const diary = panel.getByLabel("Diary value");
+  await diary.focus();
+  await diary.blur();
+  await expectInGame("rawset(world:get(world:find 'Cleo Birch', Diary), 'born', 1802).born", "1802");
+  await page.waitForFunction((element) => element.value.includes("1802"), await diary.elementHandle());
   await page.reload();
   await panel.getByRole("heading", { name: "Cleo Birch" }).waitFor();
   assert.equal(await view.getByLabel("Search").inputValue(), "cleo b");
@@ -82,6 +87,8 @@ test("edits values, types and links, and shows a refusal", async () => {
   await enter(panel.getByLabel("Name text"), '<img src=x> "Cleo"');
   await panel.getByRole("heading", { name: '<img src=x> "Cleo"' }).waitFor();
   const cleo = `world:find '<img src=x> "Cleo"'`;
+  await enter(panel.getByLabel("Diary value"), "unquoted");
+  await see(page.getByRole("alert"), "'unquoted' is not defined");
   await panel.getByLabel("Mind state").selectOption("fleeing");
   await expectInGame(`world:get(${cleo}, Mind.state)`, '"fleeing"');
   await enter(region("Likes").getByRole("textbox").first(), "1 / 4");
@@ -117,6 +124,11 @@ test("walks a tree and the graph, which stays small around 10,000 links", async 
   await pick("bay");
   await view.getByRole("button", { name: "9,988 more" }).waitFor();
   assert.equal(await view.locator(".node").count(), 14);
+  await page.keyboard.press("/");
+  const drawing = view.locator(".graph > g");
+  const fitted = await drawing.getAttribute("transform");
+  await page.keyboard.press("+");
+  assert.notEqual(await drawing.getAttribute("transform"), fitted);
   await button(view, "LivesIn").click();
   await view.getByRole("button", { name: "9,988 more" }).waitFor({ state: "detached" });
 });
@@ -135,8 +147,8 @@ test("runs queries and Lua, with completion, history and the lines of errors", a
 
   await tab("Lua");
   const code = view.getByRole("textbox", { name: "Lua" });
-  await enter(code, "print(world:label(e))\nerror 'oh no'");
-  await see(view, "The bay");
+  await enter(code, "print(world:label(e) .. '\\0')\nerror 'oh no'");
+  await see(view, "The bay\\x00");
   await see(view.locator(".marked"), "error 'oh no'");
   await code.press("ArrowUp");
   assert.match(await code.inputValue(), /^print/);
