@@ -1,4 +1,7 @@
 /* The platform layer: threads, clocks and files. */
+#ifdef __linux__
+#define _GNU_SOURCE /* for sched_setaffinity */
+#endif
 #include "kin/unstable/platform.h"
 #include "support/test.h"
 
@@ -7,6 +10,7 @@
 
 #ifndef _WIN32
 #include <glob.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -153,6 +157,28 @@ static void the_lowest_quota_along_a_control_group_counts(void **state) {
 }
 #endif
 
+#ifdef __linux__
+static void read_affinity(void *cores) {
+    sched_getaffinity(0, sizeof(cpu_set_t), cores);
+}
+
+static void pin_and_start_a_thread(void *cores) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    kin_thread_join(kin_thread_start(read_affinity, cores));
+}
+
+static void a_pinned_thread_starts_threads_on_all_cores_of_the_process(void **state) {
+    (void)state;
+    cpu_set_t of_process, of_thread;
+    read_affinity(&of_process);
+    kin_thread_join(kin_thread_start(pin_and_start_a_thread, &of_thread));
+    assert_true(CPU_EQUAL(&of_process, &of_thread));
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_take_turns),
@@ -163,6 +189,9 @@ int main(void) {
         cmocka_unit_test(a_failed_write_keeps_the_old_file),
         cmocka_unit_test(replacing_keeps_links_and_permissions),
         cmocka_unit_test(the_lowest_quota_along_a_control_group_counts),
+#endif
+#ifdef __linux__
+        cmocka_unit_test(a_pinned_thread_starts_threads_on_all_cores_of_the_process),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,8 +84,23 @@ void kin_condition_broadcast(kin_condition *condition) {
     pthread_cond_broadcast(&condition->handle);
 }
 
+#ifdef __linux__
+/* Gives the cores of this thread and of the process's first thread together, since an engine may have pinned either. */
+static bool read_usable_cores(cpu_set_t *cores) {
+    cpu_set_t of_first;
+    if (sched_getaffinity(0, sizeof *cores, cores) != 0) return false;
+    if (sched_getaffinity(getpid(), sizeof of_first, &of_first) == 0) CPU_OR(cores, cores, &of_first);
+    return true;
+}
+#endif
+
 static void *thread_main(void *argument) {
     kin_thread *thread = argument;
+#ifdef __linux__
+    /* A thread inherits the affinity of its maker, which may be one core where kin_core_count has counted many. */
+    cpu_set_t cores;
+    if (read_usable_cores(&cores)) (void)sched_setaffinity(0, sizeof cores, &cores);
+#endif
     thread->run(thread->context);
     return NULL;
 }
@@ -201,8 +216,7 @@ uint32_t kin_core_count(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
-    /* An engine often pins the calling thread, so this asks about the process's first thread. */
-    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+    if (read_usable_cores(&allowed)) count = CPU_COUNT(&allowed);
     const uint32_t quota = kin_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
     if (quota > 0 && (long long)quota < count) count = (long)quota;
 #endif
