@@ -7,8 +7,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static double microseconds(const kin_trace_file *trace) {
-    return (kin_clock_seconds() - trace->start) * 1e6;
+/* Ends an event. Its microseconds are written as integers, since a script's locale may have a decimal comma. */
+static void put_thread_and_time(const kin_trace_file *trace, uint32_t thread, double seconds) {
+    const uint64_t nanoseconds = (uint64_t)((seconds - trace->start) * 1e9);
+    fprintf(trace->file, ",\"pid\":1,\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ".%03u}", thread, nanoseconds / 1000,
+            (unsigned)(nanoseconds % 1000));
 }
 
 static uint64_t begin(void *context, const kin_zone *zone) {
@@ -25,8 +28,8 @@ static uint64_t begin(void *context, const kin_zone *zone) {
         else
             fputc(*at, trace->file);
     }
-    fprintf(trace->file, "\",\"cat\":\"%s\",\"ph\":\"B\",\"pid\":1,\"tid\":%" PRIu32 ",\"ts\":%.3f}", kinds[zone->kind],
-            zone->thread, microseconds(trace));
+    fprintf(trace->file, "\",\"cat\":\"%s\",\"ph\":\"B\"", kinds[zone->kind]);
+    put_thread_and_time(trace, zone->thread, kin_clock_seconds());
     kin_mutex_unlock(trace->lock);
     return 0;
 }
@@ -34,9 +37,10 @@ static uint64_t begin(void *context, const kin_zone *zone) {
 static void end(void *context, uint64_t token, uint32_t thread) {
     (void)token;
     kin_trace_file *trace = context;
-    const double time = microseconds(trace);
+    const double time = kin_clock_seconds();
     kin_mutex_lock(trace->lock);
-    fprintf(trace->file, ",\n{\"ph\":\"E\",\"pid\":1,\"tid\":%" PRIu32 ",\"ts\":%.3f}", thread, time);
+    fputs(",\n{\"ph\":\"E\"", trace->file);
+    put_thread_and_time(trace, thread, time);
     kin_mutex_unlock(trace->lock);
 }
 

@@ -101,10 +101,10 @@ void kin_lua_set_reload_time_limit(kin_lua_world *world, double seconds) {
     state->time_limit = seconds;
 }
 
-/* start_reload(world) applies the time limit from kin_lua_set_reload_time_limit. */
 /* in_zone(world, path, fn, ...): calls `fn(...)`, and tells the world's profiler that `path` is being loaded. */
 static int in_zone(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
+    luaL_checkany(L, 3);
     if (!kin_zones_wanted(world->core)) {
         lua_call(L, lua_gettop(L) - 3, LUA_MULTRET);
         return lua_gettop(L) - 2;
@@ -115,6 +115,7 @@ static int in_zone(lua_State *L) {
     return outcome == LUA_OK ? lua_gettop(L) - 2 : lua_error(L);
 }
 
+/* start_reload(world) applies the time limit from kin_lua_set_reload_time_limit. */
 static int start_reload(lua_State *L) {
     kin_lua_world *world = kin_lua_check_world(L, 1);
     poll_state *state = KIN_LUA_STATE(world, reload);
