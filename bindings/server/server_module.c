@@ -106,6 +106,11 @@ static json_t *to_json(lua_State *L, int depth) {
     }
 }
 
+static int listener_is_open(lua_State *L) {
+    lua_pushboolean(L, ((listener *)luaL_checkudata(L, 1, CLASS))->server.context != NULL);
+    return 1;
+}
+
 static int listener_take(lua_State *L) {
     listener *self = check_open(L);
     uint32_t ticket;
@@ -164,11 +169,9 @@ static int listen_for_requests(lua_State *L) {
 }
 
 int luaopen_kin_server(lua_State *L) {
-    static const luaL_Reg methods[] = {{"take", listener_take},
-                                       {"is_waiting", listener_is_waiting},
-                                       {"answer", listener_answer},
-                                       {"close", listener_close},
-                                       {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"is_open", listener_is_open},       {"take", listener_take},
+                                       {"is_waiting", listener_is_waiting}, {"answer", listener_answer},
+                                       {"close", listener_close},           {NULL, NULL}};
     /* Jansson would seed its hashing on first use, which several threads might reach at once. */
     json_object_seed(0);
     luaL_newmetatable(L, CLASS);

@@ -1,5 +1,6 @@
 /* What an engine needs of a host: saves in memory, pure functions, its allocator, a profiler, and forking. */
 #include "kin/host.h"
+#include "kin/inspector.h"
 #include "support/test.h"
 
 #include <math.h>
@@ -199,6 +200,27 @@ static void a_forked_child_finishes_its_jobs_and_closes(void **state) {
 }
 #endif
 
+#if defined(KIN_HAS_SERVER) && !defined(_WIN32)
+static void a_forked_child_leaves_the_inspector_and_its_pause_to_the_parent(void **state) {
+    (void)state;
+    kin_host *host = open_game((kin_world_desc){.threads = 1});
+    char url[KIN_INSPECTOR_URL_SIZE];
+    assert_ok(kin_inspector_serve(host, NULL, url));
+    assert_eval(host, "require('kin.native').monitor.get(world).session.timeline:pause(true)");
+    assert_ok(kin_host_update(host, 1));
+    const pid_t child = fork();
+    if (child == 0) alarm(60);
+    const bool works =
+        kin_host_update(host, 1) == KIN_OK &&
+        kin_host_eval(host, child == 0 ? "for _, c in world:query('Count'):iter() do assert(c.n == 1) end"
+                                       : "for _, c in world:query('Count'):iter() do assert(c.n == 0) end") == KIN_OK &&
+        kin_inspector_poll(host, 0) == KIN_OK && kin_host_free(host) == KIN_OK;
+    if (child == 0) _exit(!works);
+    int status;
+    assert_true(works && waitpid(child, &status, 0) == child && status == 0);
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_world_is_saved_in_memory_with_its_lua_values),
@@ -207,6 +229,9 @@ int main(void) {
         cmocka_unit_test(a_profiler_gets_nested_zones),
 #ifndef _WIN32
         cmocka_unit_test(a_forked_child_finishes_its_jobs_and_closes),
+#endif
+#if defined(KIN_HAS_SERVER) && !defined(_WIN32)
+        cmocka_unit_test(a_forked_child_leaves_the_inspector_and_its_pause_to_the_parent),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,7 +52,7 @@ local function serve(world, options)
   local problem = not is_world and "expected an open world" or check_options(options)
   if problem then
     return nil, problem
-  elseif monitor then
+  elseif monitor and monitor.session:stays_open() then
     return fits(monitor.session, options) and monitor.session.server or nil,
       "the world is being served already, with other options"
   end

@@ -24,6 +24,7 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 
 ---What kin.server's `listen` returns.
 ---@class (exact) kin.inspector.Listener
+---@field is_open fun(self: kin.inspector.Listener): boolean
 ---@field take fun(self: kin.inspector.Listener, seconds?: number): kin.inspector.Request?, integer? and its ticket
 ---@field is_waiting fun(self: kin.inspector.Listener, ticket: integer): boolean
 ---@field answer fun(self: kin.inspector.Listener, ticket: integer, status: integer, body: table, seconds: number)
@@ -121,6 +122,15 @@ function Session:close()
   end
 end
 
+---Returns whether the session is open. In a forked child it closes it, since its server has stayed with the parent.
+---@return boolean
+function Session:stays_open()
+  if self.listener and not self.listener:is_open() then
+    self:close()
+  end
+  return self.listener ~= nil
+end
+
 ---Adds to the log. A message that repeats the last one is counted instead.
 ---@param level "error"|"warning"|"reload"
 ---@param text string
@@ -185,7 +195,7 @@ end
 ---@param wait? number the seconds to wait for a request. The game is then taken to be at rest.
 function Session:poll(wait)
   local listener, timeline = self.listener, self.timeline
-  if self.is_polling or not listener then
+  if self.is_polling or not listener or not self:stays_open() then
     return
   end
   local request, ticket = listener:take(not self.tasks[1] and wait or nil)
