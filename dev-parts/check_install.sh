@@ -54,11 +54,13 @@ try_pkg_config() (
 )
 
 # A shared library exports exactly what the installed headers declare, and the module's entry point if it holds that.
+# The inspector's functions are in a static library of their own.
 check_exports() {
   exports() { nm -D --defined-only "$1" | awk '{ print $3 }' | sort; }
   declared() { cat "$@" | grep '^KIN_API' | grep -o 'kin_[a-z0-9_]*(' | tr -d '(' | sort; }
   diff <(exports "$1/lib/libkin.so") <(declared "$source"/core/include/kin/*.h)
-  diff <(exports "$1/lib/libkin-host-lua5.4.so") <(declared "$1"/include/kin/*.h && echo luaopen_kin_native)
+  diff <(exports "$1/lib/libkin-host-lua5.4.so") \
+    <(declared "$1"/include/kin/*.h | grep -v ^kin_inspector_ && echo luaopen_kin_native)
   diff <(exports "$1/lib/lua/5.4/kin/native.so") <(echo luaopen_kin_native)
 }
 
