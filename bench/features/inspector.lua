@@ -82,13 +82,14 @@ for _, view in ipairs {
   { "graph", "graph?depth=2&id=" .. id },
   { "query", "query?terms=Position,Name" },
   { "query with a variable", "query?terms=Position,$town,target(Home,$town)" },
+  { "ordered query", "query?terms=Position,order(Position.x)" },
   { "systems", "systems" },
   { "memory", "types?bytes=true" },
 } do
   -- Every view is shown beside the status and the selected entity.
   local routes, pending = { view[2], "status", "entity?id=" .. id, "sources?id=" .. id }, {}
   local frames, total, slowest, answers = 0, 0, 0, 0
-  while frames < FRAMES or answers < 2 do
+  while frames < FRAMES or answers < 3 do
     frames = frames + 1
     for i, route in ipairs(routes) do
       if not pending[i] or pending[i]() then

@@ -194,6 +194,17 @@ test("reports a failed reload, and keeps its place across reloads and a restart"
   await panel.getByRole("heading", { name: "The bay" }).waitFor();
 });
 
+test("does not repeat a query that makes frames late, and keeps its controls in a narrow window", async () => {
+  await page.setViewportSize({ width: 420, height: 720 });
+  const { x, width } = await button(page, "Keys").boundingBox();
+  assert.ok(x + width <= 420);
+  await tab("Query");
+  const neighbours = "target(LivesIn, $h), on($a, target(LivesIn, $h)), any(on($a, is(this), Hungry), on($a, Mind))";
+  await enter(view.getByRole("textbox", { name: "Query" }), neighbours);
+  await see(view, "not live");
+  await tab("Log");
+});
+
 test("shows a saved world, with nothing to edit", async () => {
   await game.stop();
   game = await startKin("inspect", save, "--web", "--port", new URL(game.url).port);

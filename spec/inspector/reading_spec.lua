@@ -152,8 +152,20 @@ describe("reading through the inspector", function()
   it("stops a query that would hold the game for ever, and leaves the game's own alone", function()
     local terms = "target(Home, $h), on($a, target(Home, $h)), on($b, target(Home, $h)), "
       .. "any(on($a, is(this), Body), on($b, is($a), Body))"
-    client:refused(422, "stopped after 0.1 seconds", "GET", "query", { terms = terms })
+    local frames, poll = 0, client.turn
+    finally(function()
+      client.turn = poll
+    end)
+    function client.turn()
+      frames = frames + 1
+      poll()
+    end
+    local held = client:refused(422, "stopped after 0.1 seconds", "GET", "query", { terms = terms }).held
     assert.equal(5000, world:query(kin.target("Home", kin.var "home")):count())
+
+    -- It runs again only when it has repaid its time, at 0.25 ms a frame beyond the first 5.5 ms.
+    client:refused(422, "stopped after 0.1 seconds", "GET", "query", { terms = terms })
+    assert.is_true(held > 0 and frames >= (held - 5.5) / 0.25)
   end)
 
   it("shows an array of f32 in a query's rows as it does in an entity", function()

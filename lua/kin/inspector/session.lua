@@ -14,9 +14,12 @@ if jit then
   jit.off(true, true)
 end
 
--- Each frame earns this much time for requests. Work that cannot be split may overdraw it, and later frames then repay.
-local SECONDS_A_FRAME, MAX_DEBT_SECONDS = 0.0005, 0.1
+-- Each frame earns this much time for requests. A piece of work may overdraw it a little, and later frames then repay.
+local SECONDS_A_FRAME, MAX_DEBT_SECONDS = 0.0005, 0.005
 local MAX_OVERRUN_SECONDS = 0.002
+-- A query finds its rows in one piece, which may take far longer. It waits to run again until this part of each frame's
+-- time has repaid that, so the rest of the page stays live.
+local QUERY_SECONDS_A_FRAME = 0.00025
 local SECONDS_WHILE_PAUSED = 0.008
 -- A page counts as gone after this long with no request.
 local PAGE_SECONDS = 10
@@ -41,6 +44,8 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field thread thread
 ---@field is_urgent boolean it does not wait for credit
 ---@field seconds number
+---@field longest? number the seconds of its longest turn before a frame
+---@field query_key? string the same for equal requests that run a query
 
 ---@class kin.inspector.Session
 ---@field world kin.World
@@ -57,6 +62,7 @@ local LOG_LENGTH, MAX_LOG_BYTES = 200, 4096
 ---@field package listener? kin.inspector.Listener nil once it is closed
 ---@field private tasks kin.inspector.Task[]
 ---@field private credit number
+---@field private query_debts table<string, number> seconds, by `query_key`
 ---@field package deadline number
 ---@field private last_request? number the time of the last request, while a page is open
 ---@field private is_polling boolean
@@ -79,6 +85,7 @@ function Session.new(world, listener, url, options)
     log = {},
     tasks = {},
     credit = 0,
+    query_debts = {},
     deadline = 0,
     is_polling = false,
     has_run = false,
@@ -145,6 +152,49 @@ function Session:note(level, text)
   end
 end
 
+---@param request kin.inspector.Request
+---@return string?
+local function query_key_of(request)
+  if not request.params.terms then
+    return nil
+  end
+  local words = {}
+  for name, value in pairs(request.params) do
+    words[#words + 1] = name .. "=" .. tostring(value)
+  end
+  table.sort(words)
+  return request.route .. table.concat(words, "&")
+end
+
+---@private
+---@param task kin.inspector.Task
+---@param seconds number of one turn
+function Session:charge(task, seconds)
+  task.seconds = task.seconds + seconds
+  -- The time of a change is the user's own doing, and must not hold up the page afterwards.
+  local credit, key = self.credit - (task.request.method == "GET" and seconds or 0), task.query_key
+  self.credit = math.max(credit, -MAX_DEBT_SECONDS)
+  if key and not self.is_resting then
+    task.longest = math.max(task.longest or 0, seconds)
+    if credit < self.credit then
+      self.query_debts[key] = (self.query_debts[key] or 0) + self.credit - credit
+    end
+  end
+end
+
+---Earns the time of one frame.
+---@private
+function Session:earn()
+  local key, debt = next(self.query_debts)
+  if self.is_resting then
+    self.credit, self.query_debts = SECONDS_WHILE_PAUSED, key and {} or self.query_debts
+    return
+  elseif key then
+    self.query_debts[key] = debt > QUERY_SECONDS_A_FRAME and debt - QUERY_SECONDS_A_FRAME or nil
+  end
+  self.credit = math.min(self.credit, 0) + SECONDS_A_FRAME - (key and QUERY_SECONDS_A_FRAME or 0)
+end
+
 ---Runs a task until it ends or yields. Returns whether it is done.
 ---@private
 ---@param task kin.inspector.Task
@@ -153,9 +203,11 @@ function Session:resume(task)
   if not self.listener:is_waiting(task.ticket) then
     return true
   end
-  local start = clock()
+  local start, processor_start = clock(), os.clock()
+  self.deadline = start + math.max(self.credit, SECONDS_A_FRAME / 4)
   local ok, result = coroutine.resume(task.thread, self, task.request)
-  task.seconds = task.seconds + clock() - start
+  -- A turn is not charged for the time of other programs. On some systems os.clock is too coarse for a short one.
+  self:charge(task, math.min(clock() - start, math.max(os.clock() - processor_start, MAX_OVERRUN_SECONDS)))
   if coroutine.status(task.thread) ~= "dead" then
     return false
   elseif self.listener then
@@ -163,7 +215,10 @@ function Session:resume(task)
     if not ok then
       status, body = routes.describe_error(result)
     end
+    body.held = task.longest and task.longest * 1000
+    start = clock()
     self.listener:answer(task.ticket, status, body, task.seconds)
+    self:charge(task, math.min(clock() - start, MAX_OVERRUN_SECONDS))
   end
   return true
 end
@@ -173,13 +228,9 @@ end
 function Session:run_tasks()
   local waiting, served = {}, {}
   for _, task in ipairs(self.tasks) do
-    local start = clock()
-    if self.listener and (task.is_urgent or self.credit > 0) then
-      self.deadline = start + math.max(self.credit, SECONDS_A_FRAME / 4)
+    local is_in_debt = not task.longest and self.query_debts[task.query_key]
+    if self.listener and (task.is_urgent or self.credit > 0 and not is_in_debt) then
       served[#served + 1] = not self:resume(task) and task or nil
-      -- The time of a change is the user's own doing, and must not hold up the page afterwards.
-      local spent = task.request.method == "GET" and clock() - start or 0
-      self.credit = math.max(self.credit - spent, -MAX_DEBT_SECONDS)
     else
       waiting[#waiting + 1] = task
     end
@@ -213,6 +264,7 @@ function Session:poll(wait)
       thread = coroutine.create(routes.answer),
       is_urgent = request.method == "POST" or request.route == "status",
       seconds = 0,
+      query_key = query_key_of(request),
     }
     self.last_request = now
     request, ticket = listener:take()
@@ -221,7 +273,7 @@ function Session:poll(wait)
     self.last_request = nil
   end
   self.is_resting = wait ~= nil or timeline.paused
-  self.credit = self.is_resting and SECONDS_WHILE_PAUSED or math.min(self.credit + SECONDS_A_FRAME, SECONDS_A_FRAME)
+  self:earn()
 
   self.is_polling = true
   local ok, problem = pcall(self.work, self)
@@ -231,13 +283,19 @@ function Session:poll(wait)
   end
 end
 
----@private
-function Session:work()
+---Samples and records the frame that has run, if one has.
+---@package
+function Session:finish_frame()
   if self.has_run and not self.timeline.next_system then
     self.has_run = false
     self.profile:after_frame(self.last_request ~= nil)
     self.timeline:after_frame()
   end
+end
+
+---@private
+function Session:work()
+  self:finish_frame()
   if self.tasks[1] then
     self:run_tasks()
   end
@@ -251,6 +309,20 @@ function Session.poll_world(world, wait)
   if found and monitor.idle(world) then
     found.session:poll(wait)
   end
+end
+
+---Pauses a world whose script has quit, so that its end can be looked at.
+---@param world kin.World
+---@return boolean is_served
+function Session.pause_at_end(world)
+  local found = monitor.get(world)
+  if found then
+    monitor.wait_for(world, nil)
+    found.session:finish_frame()
+    found.session.timeline:pause_and_record()
+    found.session:note("warning", "the script has quit, so the world is paused")
+  end
+  return found ~= nil
 end
 
 ---@return boolean runs whether the frame is to run

@@ -139,6 +139,8 @@ function query_rows.read(survey, text, seconds, offset, limit)
         survey.breathe(true)
       end
     end
+    -- If finding the rows has used up this turn, they are all read in the next.
+    survey.breathe()
     while #rows < limit and add_row(next_row()) do
       survey.breathe()
     end
