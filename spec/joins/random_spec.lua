@@ -120,12 +120,14 @@ local function random_terms(generator, scene, scope, depth)
     for _, name in ipairs(known) do
       known[name] = true
     end
-    local terms = random_terms(generator, scene, { known = known, room = 1 }, depth + 1)
+    local terms
     -- The search for some end of a path is shared between rows, unless its tests differ for them.
     if not known.e and generator:chance(0.25) then
       known.e, known[#known + 1] = true, "e"
       local tests = random_terms(generator, scene, { known = known, room = 0, subject = "e" }, depth + 1)
       terms = { { "reaches", link = generator:pick(LINKS), x = "e" }, { "on", x = "e", terms = tests } }
+    else
+      terms = random_terms(generator, scene, { known = known, room = 1 }, depth + 1)
     end
     return #terms == 1 and terms[1] or { "on", x = scope.subject or "this", terms = terms }
   end
