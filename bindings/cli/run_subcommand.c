@@ -106,12 +106,7 @@ static void wait_until(double moment) {
 
 static bool run_frames(kin_host *host, const kin_run_options *options) {
     double due = kin_clock_seconds();
-    bool has_quit = false;
-    for (uint64_t frame = 0; frame < options->frames;) {
-        if (!has_quit && !kin_host_running(host)) {
-            if (!options->inspect || !kin_cli_pause_at_end(host)) break;
-            has_quit = true;
-        }
+    for (uint64_t frame = 0; frame < options->frames && kin_host_running(host);) {
         if (options->real_time) {
             fflush(stdout);
             wait_until(due);

@@ -61,30 +61,6 @@ static bool answer_requests(kin_host *host) {
 }
 #endif
 
-typedef struct pausing {
-    kin_host *host;
-    bool is_served;
-} pausing;
-
-static void pause_at_end(lua_State *L, void *context) {
-    pausing *work = context;
-    lua_getglobal(L, "require");
-    lua_pushliteral(L, "kin.inspector.session");
-    lua_call(L, 1, 1);
-    (void)lua_getfield(L, -1, "pause_at_end");
-    kin_host_push_world(work->host, L);
-    lua_call(L, 1, 1);
-    work->is_served = lua_toboolean(L, -1);
-}
-
-bool kin_cli_pause_at_end(kin_host *host) {
-    pausing work = {.host = host};
-    if (kin_host_call(host, pause_at_end, &work) != KIN_OK || !work.is_served) return false;
-    fflush(stdout);
-    fputs("kin: the script has quit; the world stays paused in the inspector until Ctrl-C\n", stderr);
-    return true;
-}
-
 /* ---- A world from a snapshot ---- */
 
 static bool has_type(const kin_image *image, const char *name) {

@@ -16,9 +16,6 @@ bool kin_cli_preload_server(kin_host *host);
 /* Serves the inspector and prints its address to `out`. On failure it prints the reason and returns false. */
 bool kin_cli_serve(kin_host *host, uint16_t port, bool read_only, FILE *out);
 
-/* Pauses a world whose script has quit, and says so. Returns false if the inspector is not serving it. */
-bool kin_cli_pause_at_end(kin_host *host);
-
 /* Serves a snapshot until the process is interrupted. Returns the exit status. */
 int kin_cli_serve_file(const kin_cli_file *file, uint16_t port);
 

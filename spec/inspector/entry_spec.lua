@@ -81,16 +81,6 @@ describe("the kin command", function()
     assert.matches("under new ids", folder:read "process.log")
   end)
 
-  it("keeps a world that has quit paused, until it is interrupted", function()
-    folder:write("game.lua", "return function(world) world:system('end', { update = function() world:quit() end }) end")
-    local client = start "run game.lua --inspect --frames 100"
-    folder:expect "the script has quit"
-    local status = client:get "status"
-    assert.same({ true, 1 }, { status.paused, status.frame })
-    assert.equal(2, client:post("time", { action = "step_frame" }).frame)
-    assert.equal(0, folder:stop "INT")
-  end)
-
   it("leaves the game its own action for SIGPIPE", function()
     -- A child inherits an ignored signal, and this process ignores it since it has loaded LuaSocket.
     folder:write("game.lua", GAME)

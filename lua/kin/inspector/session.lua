@@ -283,19 +283,13 @@ function Session:poll(wait)
   end
 end
 
----Samples and records the frame that has run, if one has.
----@package
-function Session:finish_frame()
+---@private
+function Session:work()
   if self.has_run and not self.timeline.next_system then
     self.has_run = false
     self.profile:after_frame(self.last_request ~= nil)
     self.timeline:after_frame()
   end
-end
-
----@private
-function Session:work()
-  self:finish_frame()
   if self.tasks[1] then
     self:run_tasks()
   end
@@ -309,20 +303,6 @@ function Session.poll_world(world, wait)
   if found and monitor.idle(world) then
     found.session:poll(wait)
   end
-end
-
----Pauses a world whose script has quit, so that its end can be looked at.
----@param world kin.World
----@return boolean is_served
-function Session.pause_at_end(world)
-  local found = monitor.get(world)
-  if found then
-    monitor.wait_for(world, nil)
-    found.session:finish_frame()
-    found.session.timeline:pause_and_record()
-    found.session:note("warning", "the script has quit, so the world is paused")
-  end
-  return found ~= nil
 end
 
 ---@return boolean runs whether the frame is to run
