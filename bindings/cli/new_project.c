@@ -23,7 +23,7 @@ typedef struct project {
     const char *folder;
     bool is_for_love;
     bool writes; /* false while the paths are only being checked */
-    char name[KIN_MAX_PATH];
+    char name[KIN_MAX_PATH], identity[KIN_MAX_PATH];
     /* The folders of this kin that hold `kin/init.lua`, `kin/native.so` and the annotations. */
     char modules[KIN_MAX_PATH], libraries[KIN_MAX_PATH], types[KIN_MAX_PATH];
 } project;
@@ -71,12 +71,24 @@ static bool find_package(project *self) {
 
 /* ---- Files ---- */
 
+/* Returns whether the file is there, or a file in the place of a folder after `start`. It then cuts `path` to that. */
+static bool find_obstacle(char *path, size_t start) {
+    char inside[KIN_MAX_PATH + 2];
+    for (char *slash = path + start; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+        *slash = '\0';
+        (void)snprintf(inside, sizeof inside, "%s/.", path);
+        if (exists(path) && !exists(inside)) return true;
+    }
+    return exists(path);
+}
+
 static bool put(const project *self, const char *inside, const char *name, const char *bytes, size_t size) {
     char folder[KIN_MAX_PATH], path[KIN_MAX_PATH];
     kin_file_error error;
     if (inside && !join(folder, self->folder, inside)) return false;
     if (!join(path, inside ? folder : self->folder, name)) return false;
-    if (self->writes ? kin_file_create(path, bytes, size, &error) : !exists(path)) return true;
+    if (self->writes ? kin_file_create(path, bytes, size, &error) : !find_obstacle(path, strlen(self->folder)))
+        return true;
     if (self->writes)
         fprintf(stderr, "kin: %s\n", error.message);
     else
@@ -95,6 +107,7 @@ static char *append_escaped(char *out, const char *value) {
 
 static bool put_template(const project *self, const char *name, const kin_embedded_module *file) {
     const char *const values[][2] = {{"@NAME@", self->name},
+                                     {"@IDENTITY@", self->identity},
                                      {"@LUA@", KIN_INTERPRETER},
                                      {"@VERSION@", KIN_LUAJIT ? "LuaJIT" : LUA_VERSION},
                                      {"@MODULES@", self->modules},
@@ -155,7 +168,7 @@ static bool put_project(const project *self) {
 
 /* ---- The command ---- */
 
-/* The name is the path's last part. LÖVE names the save folder by it. */
+/* The name is the path's last part. The identity names LÖVE's save folder, so it has nothing that Windows forbids. */
 static void name_project(project *self) {
     const char *end = self->folder + strlen(self->folder);
     while (end > self->folder && strchr("/\\", end[-1]))
@@ -165,6 +178,9 @@ static void name_project(project *self) {
         start--;
     (void)snprintf(self->name, sizeof self->name, "%.*s", (int)(end - start), start);
     if (strspn(self->name, ".") == strlen(self->name)) (void)snprintf(self->name, sizeof self->name, "game");
+    memcpy(self->identity, self->name, sizeof self->identity);
+    for (char *at = self->identity; (at = strpbrk(at, "<>:\"|?*")) != NULL;)
+        *at = '_';
 }
 
 int kin_cli_new(int argc, char **argv) {

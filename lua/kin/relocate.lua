@@ -4,6 +4,9 @@ local filesystem = (rawget(_G, "love") or {}).filesystem
 
 local LIBRARIES = { ["kin.native"] = true, ["kin.server"] = true }
 local EXTENSION = package.config:sub(1, 1) == "\\" and ".dll" or ".so"
+-- Lua 5.4 starts a new line for each searcher's message, and LuaJIT does not.
+local MISSING = (_VERSION == "Lua 5.1" and "\n\t" or "")
+  .. "no file '%s%s' in the game or beside it; that is kin's library for this system"
 
 ---Asks the searchers other than `own` for a module.
 ---@param own function
@@ -98,7 +101,8 @@ return function(root)
     end
     local module = root .. name:sub(#"kin" + 1)
     if LIBRARIES[name] then
-      return filesystem and find_in_love(search, module, name) or find_on_path(root, name)
+      local loader = filesystem and find_in_love(search, module, name) or find_on_path(root, name)
+      return loader or MISSING:format((module:gsub("%.", "/")), EXTENSION)
     elseif module ~= name then
       return ask_others(search, module)
     end

@@ -36,8 +36,13 @@ describe("kin new", function()
     it("gives a LÖVE game its own copy of kin, and specs that need no LÖVE", function()
       assert.equal(0, folder:run([[kin-jit new --love 'a "b\/']]).status)
       assert_specs_pass([[a "b\]])
-      assert.matches([[identity = "a \"b"]], folder:read([[a "b\/conf.lua]]), 1, true)
+      assert.matches([[identity = "a _b"]], folder:read([[a "b\/conf.lua]]), 1, true)
+      assert.matches([[title = "a \"b"]], folder:read([[a "b\/conf.lua]]), 1, true)
       assert(folder:read([[a "b\/lib/kin/types/queries.lua]]))
+
+      local command =
+        [[cd a*/ && rm lib/kin/native.so && LUA_PATH='?.lua;?/init.lua' LUA_CPATH= $KIN_LUA -l lib.kin -v]]
+      assert.matches("no file 'lib/kin/native.so' in the game or beside it", folder:run(command).err)
     end)
   end
 
@@ -54,6 +59,12 @@ describe("kin new", function()
     folder:run("mv spec/game_spec.lua spec/my_spec.lua && ln -s elsewhere game.lua")
     assert.matches("cannot create ./game.lua", folder:run(KIN .. " new .").err)
     assert.is_nil(folder:read("elsewhere"))
+  end)
+
+  it("writes nothing if a file has the name of one of its folders", function()
+    folder:write("spec", "mine")
+    assert.equal("kin: ./spec is there already, so nothing was written\n", folder:run(KIN .. " new .").err)
+    assert.is_nil(folder:read("game.lua"))
   end)
 
   it("refuses wrong usage, and a folder that cannot be made", function()

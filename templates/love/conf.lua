@@ -2,6 +2,6 @@
 
 ---@param settings table
 function love.conf(settings)
-  settings.identity = "@NAME@" -- names the save folder
+  settings.identity = "@IDENTITY@" -- names the save folder
   settings.window.title = "@NAME@"
 end
