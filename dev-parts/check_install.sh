@@ -148,6 +148,8 @@ try_rock() {
 check_rocks() {
   need luarocks make zip unzip
   unset CMAKE_GENERATOR
+  # LuaRocks unpacks a source rock there, and ccache shares the objects of builds that lie under CCACHE_BASEDIR.
+  export TMPDIR=$work
   local rockspec release
   rockspec=$(basename "$source"/kin-*.rockspec)
   release=${rockspec%-*}
@@ -220,7 +222,7 @@ check_aarch64() {
 
 # A LuaJIT with a lua51.dll, as LÖVE has, loads the folder from lib/.
 try_windows_game_folder() {
-  fetch_source luajit
+  fetch_source luajit 0
   cp -r luajit-source luajit-windows
   quietly make -C luajit-windows/src -j "$cores" HOST_CC=cc CROSS=x86_64-w64-mingw32- TARGET_SYS=Windows
   quietly "$source/dev" game-folder windows
