@@ -4,8 +4,6 @@ local native = require "kin.native"
 local support = require "spec.support"
 local twins = require "spec.vector.twins"
 
-local drain = require("spec.jobs.scene").drain
-
 local TIERS = { "vector", "ffi", "scalar", "interpreted" }
 
 local function scene(count, options)
@@ -70,7 +68,7 @@ describe("the policy", function()
     end
     for _ = 1, 30 do
       query:each_parallel(fn)
-      assert.same(expected, drain(seen, "n"))
+      assert.same(expected, support.drain(seen, "n"))
     end
     assert_visits(query, 30)
     assert.equal(30 * 3000, total_rows(world))
