@@ -146,7 +146,7 @@ end
 
 local HEADER = "minute  entities  core KB   Lua KB  traces KB  B/entity"
   .. "  median  slowest  slow  compiling  collector  interrupted"
-local ROW = "%6.1f %9d %8.0f %8.0f %10.0f %9.1f %7.2f %8.2f %5d %10d %10.2f %12.2f"
+local ROW = "%6.1f %9.0f %8.0f %8.0f %10.0f %9.1f %7.2f %8.2f %5d %10d %10.2f %12.2f"
 
 ---Plays the whole time once.
 ---@param prints boolean
@@ -161,14 +161,16 @@ local function play(prints)
   local settled_without_traces, growth_without_traces = 0, 0
   for index = 1, PERIODS do
     local first, last = (index - 1) * period_frames + 1, index * period_frames
+    local entities = 0
     for frame = first, last do
       time_frame(player, frame)
+      entities = entities + player.world:count() / period_frames
     end
     local period, stats = summarise(first, last), player.world:stats()
     local heap, traces = measure_heap()
     heap = heap - baseline - (player.saved and #player.saved.snapshot or 0)
-    local each = (stats.bytes + heap) / stats.entities
-    local each_without_traces = each - traces / stats.entities
+    local each = (stats.bytes + heap) / entities
+    local each_without_traces = each - traces / entities
     if index == WARM_PERIODS then
       settled, settled_without_traces = each, each_without_traces
     elseif index > WARM_PERIODS then
@@ -180,7 +182,7 @@ local function play(prints)
     end
     if prints then
       -- stylua: ignore
-      print(ROW:format(last / Player.RATE / 60, stats.entities, stats.bytes / 1024, heap / 1024, traces / 1024, each,
+      print(ROW:format(last / Player.RATE / 60, entities, stats.bytes / 1024, heap / 1024, traces / 1024, each,
         period.median * 1e3, period.slowest * 1e3, #period.slow, count_compiling(period.slow),
         period.collecting * 1e3, period.interrupted * 1e3))
       io.stdout:flush()

@@ -12,7 +12,8 @@
 enum {
     MAX_KEPT = 1 << 16,
     MAX_MISSES_WHEN_FULL = 16 * MAX_KEPT, /* a full cache may be stale, so this many misses empty it */
-    KEPT_POSITIONS = 16                   /* only a buffer's first records are cached */
+    MIN_ADDED_BEFORE_PRUNING = 256,
+    KEPT_POSITIONS = 16 /* only a buffer's first records are cached */
 };
 
 /* A ref's position in the cache, which is KIN_VAULT_SHARED_REFS[group][item]. */
@@ -36,11 +37,53 @@ static inline bool is_equivalent(const kin_lua_ref *found, const kin_lua_ref *mo
     return found->stamp == model->stamp || (!is_record && kin_lua_ref_is_current(found));
 }
 
+/* Removes the key on top from the table at `table`, and leaves the key for lua_next. */
+static void remove_key(lua_State *vault, int table) {
+    lua_pushvalue(vault, -1);
+    lua_pushnil(vault);
+    lua_rawset(vault, table);
+}
+
+/* Drops the refs of entities that have died, and those that a load has ended. It allocates nothing. */
+static void prune(kin_lua_box *box) {
+    lua_State *vault = box->world.vault;
+    const kin_layout *layout = kin_layout_of(box->world.core);
+    box->shared_refs = 0;
+    for (lua_pushnil(vault); lua_next(vault, KIN_VAULT_SHARED_REFS);) {
+        const int group = lua_gettop(vault);
+        uint32_t kept = 0;
+        for (lua_pushnil(vault); lua_next(vault, group);) {
+            const kin_lua_ref *ref = lua_touserdata(vault, -1);
+            lua_pop(vault, 1);
+            if (ref->era == layout->era && kin_layout_alive(layout, ref->entity))
+                kept++;
+            else
+                remove_key(vault, group);
+        }
+        lua_pop(vault, 1);
+        if (kept == 0) remove_key(vault, KIN_VAULT_SHARED_REFS);
+        box->shared_refs += kept;
+    }
+}
+
+/* Slots pass from one type to another, so without this the cache would grow while the population stays the same. */
+static void prune_if_grown(kin_lua_box *box) {
+    const uint32_t before = box->refs_after_pruning;
+    if (box->shared_refs < before + before / 8 + MIN_ADDED_BEFORE_PRUNING || !box->world.core) return;
+    const uint64_t epoch = *kin_layout_of(box->world.core)->epoch;
+    if (epoch != box->pruning_epoch) prune(box);
+    box->pruning_epoch = epoch;
+    box->refs_after_pruning = box->shared_refs;
+}
+
 static bool has_room(kin_lua_box *box) {
-    if (box->shared_refs < MAX_KEPT) return true;
+    if (box->shared_refs < MAX_KEPT) {
+        prune_if_grown(box);
+        return true;
+    }
     if (++box->shared_refs < MAX_KEPT + MAX_MISSES_WHEN_FULL) return false;
     kin_lua_empty_slot(&box->world, KIN_VAULT_SHARED_REFS);
-    box->shared_refs = 0;
+    box->shared_refs = box->refs_after_pruning = 0;
     return true;
 }
 

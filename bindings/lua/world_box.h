@@ -19,6 +19,8 @@ typedef struct kin_lua_box {
     lua_State *main_thread;           /* Lua's main thread, once it is in KIN_VAULT_WALKERS; else NULL */
     kin_lua_overwritten *overwritten; /* NULL until a value has been overwritten */
     uint32_t shared_refs;             /* the number of refs that were cached, or found the cache full */
+    uint32_t refs_after_pruning;      /* the number that the last pruning of that cache left */
+    uint64_t pruning_epoch;           /* the core's epoch at that time */
     size_t memory_limit;
     int free_object;
     int object_capacity;

@@ -132,6 +132,26 @@ describe("a world frees", function()
     assert(world:validate())
   end)
 
+  it("the refs that it has kept for entities that have died", function()
+    local get = require("kin.native").world.get
+    local function heap_after_generation(number)
+      local Kind = world:component("Kind" .. number, { n = "i32" })
+      for _, e in ipairs(world:spawn_many(2000, { [Kind] = {} })) do
+        get(world, e, Kind).n = 1
+      end
+      world:query(Kind):destroy()
+      collectgarbage()
+      collectgarbage()
+      return collectgarbage("count")
+    end
+    heap_after_generation(1)
+    local second = heap_after_generation(2)
+    for number = 3, 5 do
+      heap_after_generation(number)
+    end
+    assert.is_true(heap_after_generation(6) - second < 100)
+  end)
+
   it("those columns even if it runs no frames", function()
     world:tag("Busy")
     flash()
