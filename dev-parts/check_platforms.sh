@@ -66,6 +66,7 @@ check_new_jit() {
 
 check_wasm() {
   need emscripten nodejs
+  export NODE_PATH=/usr/share/nodejs # Emscripten's modules, where only Debian's own Node.js looks by itself
   build_cross_libraries wasm emcc emar
   # The macro stops cmocka from defining a uintptr_t that differs from Emscripten's.
   quietly emcmake cmake -S "$source" -B wasm-build -DKIN_WERROR=ON -DCMAKE_C_FLAGS=-D_UINTPTR_T "${cross_options[@]}"

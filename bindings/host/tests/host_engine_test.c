@@ -189,8 +189,8 @@ static void a_forked_child_finishes_its_jobs_and_closes(void **state) {
     assert_eval(host,
                 "world:query('Count'):schedule(function(_, c) c.n = c.n + #tostring(c.n) end, { parallel = true })");
     const pid_t child = fork();
-#ifdef __SANITIZE_THREAD__
-    /* That sanitizer cannot follow threads in the child, so only the parent goes on. */
+#if defined(__SANITIZE_THREAD__) || defined(KIN_TEST_IS_EMULATED)
+    /* That sanitizer and qemu-user cannot start threads in the child, so only the parent goes on. */
     if (child == 0) _exit(0);
 #endif
     if (child == 0) alarm(60);
