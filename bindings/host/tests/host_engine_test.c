@@ -181,6 +181,17 @@ static void a_profiler_gets_nested_zones(void **state) {
 }
 
 #ifndef _WIN32
+static pid_t fork_child(void) {
+    const pid_t child = fork();
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(KIN_TEST_IS_EMULATED)
+    /* Only the parent goes on here. The address sanitizer's malloc may stay locked in the child, by a thread of the
+     * parent. The thread sanitizer and qemu-user cannot start threads in the child. */
+    if (child == 0) _exit(0);
+#endif
+    if (child == 0) alarm(60);
+    return child;
+}
+
 static void a_forked_child_finishes_its_jobs_and_closes(void **state) {
     (void)state;
     kin_host *host = open_game((kin_world_desc){.threads = THREADS});
@@ -188,12 +199,7 @@ static void a_forked_child_finishes_its_jobs_and_closes(void **state) {
     assert_ok(kin_host_update(host, 1));
     assert_eval(host,
                 "world:query('Count'):schedule(function(_, c) c.n = c.n + #tostring(c.n) end, { parallel = true })");
-    const pid_t child = fork();
-#if defined(__SANITIZE_THREAD__) || defined(KIN_TEST_IS_EMULATED)
-    /* That sanitizer and qemu-user cannot start threads in the child, so only the parent goes on. */
-    if (child == 0) _exit(0);
-#endif
-    if (child == 0) alarm(60);
+    const pid_t child = fork_child();
     const bool works =
         kin_host_update(host, 1) == KIN_OK &&
         kin_host_eval(host, "for _, c in world:query('Count'):iter() do assert(c.n == 3) end") == KIN_OK &&
@@ -212,8 +218,7 @@ static void a_forked_child_leaves_the_inspector_and_its_pause_to_the_parent(void
     assert_ok(kin_inspector_serve(host, NULL, url));
     assert_eval(host, "require('kin.native').monitor.get(world).session.timeline:pause(true)");
     assert_ok(kin_host_update(host, 1));
-    const pid_t child = fork();
-    if (child == 0) alarm(60);
+    const pid_t child = fork_child();
     const bool works =
         kin_host_update(host, 1) == KIN_OK &&
         kin_host_eval(host, child == 0 ? "for _, c in world:query('Count'):iter() do assert(c.n == 1) end"
