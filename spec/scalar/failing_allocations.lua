@@ -6,7 +6,7 @@ local native = require "kin.native"
 local sides = require "spec.scalar.sides"
 
 -- Older LuaJITs crash when an allocation fails inside a trace.
-if jit then
+if jit and jit.opt then
   jit.opt.start("maxrecord=0")
   jit.flush()
 end

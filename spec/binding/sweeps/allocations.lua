@@ -3,7 +3,7 @@ local faults = require "spec.support.faults"
 local scenes = require "spec.binding.sweeps.scene"
 
 -- Older LuaJITs crash when an allocation fails inside a trace. Unlike jit.off(), this keeps the FFI overlay at work.
-if jit then
+if jit and jit.opt then
   jit.opt.start("maxrecord=0")
   jit.flush()
 end
