@@ -50,8 +50,11 @@ try_luajit() (
 )
 
 check_no_jit() {
-  need make
+  need make patch
   fetch_source luajit 0
+  # Without Debian's patches, this LuaJIT crashes in the specs that make allocations fail.
+  tar -xf "$work"/apt/luajit_*.debian.tar.?z -C luajit-source
+  quietly xargs -a luajit-source/debian/patches/series -I {} patch -d luajit-source -p 1 -i debian/patches/{}
   local make=(quietly make -C luajit-source -j "$cores" PREFIX="$work/no-jit" XCFLAGS=-DLUAJIT_DISABLE_JIT)
   "${make[@]}"
   "${make[@]}" install INSTALL_TNAME=luajit INSTALL_TSYMNAME=luajit-link

@@ -318,9 +318,6 @@ describe("a reload", function()
   end)
 
   it("is all or nothing whichever of Lua's allocations fails", function()
-    if jit and not jit.opt and jit.version == "LuaJIT 2.1.0-beta3" then
-      return pending("this LuaJIT overwrites its own stack when it cannot allocate for a table constructor")
-    end
     local result = shell.run("$KIN_LUA spec/reload/allocations.lua")
     assert(result.status == 0, result.out .. result.err)
   end)
