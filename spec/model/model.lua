@@ -379,6 +379,10 @@ end
 -- Values
 
 function Model:assign(e, T, targets, keep_others)
+  -- A duplicate is an error even if a rule would refuse an earlier target, for which a command is only skipped.
+  for i, target in ipairs(targets) do
+    assert(plain.index_of(targets, target) == i, "a duplicate")
+  end
   for _, target in ipairs(keep_others and {} or self:targets(e, T.name)) do
     if not plain.index_of(targets, target) then
       self:cut(e, T, target, "ordered", "removed")
@@ -386,8 +390,7 @@ function Model:assign(e, T, targets, keep_others)
   end
   self.entities[e][T.name] = self.entities[e][T.name] or {}
   local ordered = {}
-  for i, target in ipairs(targets) do
-    assert(plain.index_of(targets, target) == i, "a duplicate")
+  for _, target in ipairs(targets) do
     self:join(e, T, target)
     ordered[#ordered + 1] = self:related(e, T.name, target) and target or nil
   end
