@@ -263,8 +263,8 @@ static void write_stub(stub *self, const kin_vm_op *op) {
     const kin_code_instruction *instruction = &self->code->instructions[self->pc];
     char object[EXPRESSION_SIZE];
     switch ((kin_vm_code)op->code) {
-    case KIN_VM_CALL:
-    case KIN_VM_TAIL_CALL: write_call(self, op->count, op->results, op->code == KIN_VM_TAIL_CALL); return;
+    case KIN_VM_CALL: write_call(self, op->count, op->results, false); return;
+    case KIN_VM_TAIL_CALL: write_call(self, KIN_ALL_VALUES, op->results, true); return;
     case KIN_VM_ITERATE:
         if (op->results <= MAX_LISTED_ARGUMENTS)
             write_iteration(self, op->results);

@@ -117,6 +117,30 @@ describe("the scalar tier", function()
     )
   end)
 
+  it("gives every argument to a __call handler that it leaves to Lua, in each kind of call", function()
+    -- A C function that gets a function among its arguments is left to Lua.
+    local source = [[
+      local function pack(...) return select("#", ...), (select(-1, ...)) end
+      local inner = coroutine.wrap(function(...)
+        local count, last = pack(...)
+        while true do count, last = pack(coroutine.yield(count, last)) end
+      end)
+      local object = setmetatable({}, { __call = inner })
+      local holder = { method = object }
+      local function tail() return object(print, "a") end
+      local function tail_method() return holder:method(print, "b") end
+      local function tail_all(...) return object(print, ...) end
+      local function note(count, last) emit(count .. tostring(last)) end
+      return function()
+        note(tail())
+        note(tail_method())
+        note(tail_all(1, "c"))
+        note(object(print, "d"))
+        for count, last in object, print, "e" do note(count, last); break end
+      end]]
+    assert.same({ "3a", "4b", "4c", "3d", "3e" }, sides.agree_without_errors(source, { count = 1 }))
+  end)
+
   it("calls more functions than it keeps programs for", function()
     agree(
       [[

@@ -6,6 +6,8 @@ local twins = require "spec.vector.twins"
 
 local sides = {}
 
+local without_stale_line = twins.without_stale_line
+
 -- It shares the source's first line. `emit` is a Lua function, so that the machine can run it without leaving.
 local HEADER = "local world, ids, log = ...; local unpack = table.unpack or unpack; "
   .. "local function emit(v) if v == nil then v = 'nil' end log[#log + 1] = v end "
@@ -131,11 +133,6 @@ local function observe(tier, source, options, hot_visits)
   local counts, paths = native.tiers.counts(world), native.scalar.path_count(world)
   world:close()
   return { lines = lines, log = log, failures = failures, counts = counts, paths = paths }
-end
-
--- Lua before 5.4.5 reports these two errors at the line of an earlier call.
-local function without_stale_line(line)
-  return line and (line:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
 end
 
 local function compare(expected, actual, side, normalise)

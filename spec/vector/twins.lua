@@ -22,6 +22,11 @@ twins.fallback = require("spec.support").traced and "ffi" or "scalar"
 
 local number_type = math.type or type
 
+-- Lua before 5.4.5 reports these two errors at the line of an earlier call.
+function twins.without_stale_line(line)
+  return line and (line:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
+end
+
 -- Tells 1 from 1.0 and 0.0 from -0.0, and takes NaN for equal to itself. Returns the path to a difference.
 local function difference(a, b)
   if type(a) == "table" and type(b) == "table" then
@@ -41,6 +46,8 @@ local function difference(a, b)
     if not same or number_type(a) ~= number_type(b) then
       return (": %.17g (%s) compiled, %.17g (%s) interpreted"):format(a, number_type(a), b, number_type(b))
     end
+  elseif type(a) == "string" and type(b) == "string" and twins.without_stale_line(a) == twins.without_stale_line(b) then
+    return nil
   elseif a ~= b then
     return (": %s compiled, %s interpreted"):format(tostring(a), tostring(b))
   end
