@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#if KIN_LUAJIT
+#include <luajit.h>
+#endif
+
 enum {
     PIECE_SIZE = 2560,
     MAX_NAME = 64,
@@ -302,11 +306,29 @@ static void write_stub(stub *self, const kin_vm_op *op) {
 
 /* ---- Pushing ---- */
 
+#if KIN_LUAJIT
+static int turn_compiler_off(lua_State *L) {
+    luaJIT_setmode(L, 1, LUAJIT_MODE_FUNC | LUAJIT_MODE_OFF);
+    return 0;
+}
+
+/* Keeps the function on top of the stack out of traces. LuaJIT refuses that in a finalizer, which is no error here. */
+static void keep_from_traces(lua_State *L) {
+    lua_pushcfunction(L, turn_compiler_off);
+    lua_pushvalue(L, -2);
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK) lua_pop(L, 1);
+}
+#endif
+
 static void make_stub(kin_vm *vm, kin_vm_op *op) {
     stub self;
     start_stub(&self, vm->frame, op);
     write_stub(&self, op);
     push_loaded(vm, vm->frame, &self);
+#if KIN_LUAJIT
+    /* Many releases of LuaJIT can corrupt the stack when they trace a call of __concat. */
+    if (op->code == KIN_VM_CONCATENATE) keep_from_traces(vm->L);
+#endif
     op->stub = kin_vm_add_to_pool(vm->L, vm->cache, vm->pool);
 }
 

@@ -85,6 +85,18 @@ describe("the scalar tier", function()
     assert.same({ "12", "56" }, { log[1], log[2] })
   end)
 
+  -- Tracing these calls crashes some releases of LuaJIT.
+  it("calls __concat often without having it traced", function()
+    local source = [[
+      local Vec, count = {}, 0
+      function Vec.__concat(a, b) return (type(a) == "table" and "V" or a) .. (type(b) == "table" and "V" or b) end
+      if jit and jit.status() then jit.on(Vec.__concat) end
+      local function bump() count = count + 1; return count end
+      local v = setmetatable({}, Vec)
+      return function() emit(v .. (count .. v .. bump() .. count)) end]]
+    assert.equal("V999V10001000", agree(source, { count = 1000 })[1000])
+  end)
+
   it("gives a table with holes the length that the interpreter would", function()
     agree [[
       local function pass(...) return ... end
