@@ -306,6 +306,49 @@ static void broken_rules_are_refused(void **state) {
     close_scene(self);
 }
 
+typedef struct measurer {
+    kin_type buffer;
+    kin_field result;
+} measurer;
+
+static kin_status store_length(void *context, kin_task *task) {
+    const measurer *self = context;
+    kin_status status = KIN_OK;
+    for (kin_entity entity; status == KIN_OK && (entity = kin_task_next(task)) != 0;) {
+        size_t length = SIZE_MAX;
+        status = kin_task_buffer_length(task, entity, self->buffer, &length);
+        const uint32_t n = (uint32_t)length;
+        if (status == KIN_OK) status = kin_task_set_field(task, entity, self->result, 0, &n, sizeof n);
+    }
+    return status;
+}
+
+static void a_task_reads_the_length_of_a_buffer(void **state) {
+    (void)state;
+    scene *self = open_scene(2);
+    const kin_field_desc field = {.name = "n", .scalar = KIN_U32};
+    const kin_type_desc path = {.name = "Path", .kind = KIN_BUFFER, .fields = &field, .field_count = 1};
+    measurer measure = {.result = self->fields[0]};
+    OK(kin_declare(self->world, &path, &measure.buffer));
+    /* Every third entity has no buffer. */
+    for (uint32_t i = 0; i < ENTITIES; i++) {
+        for (uint32_t k = 0; k < i % 3; k++)
+            OK(kin_buffer_insert(self->world, self->entities[i], measure.buffer, k, &k, sizeof k));
+    }
+    kin_term terms[] = {{.type = self->types[0]}, {.type = measure.buffer, .op = KIN_TERM_OPTIONAL}};
+    kin_job_desc desc = {.terms = terms, .term_count = 2, .run = store_length, .context = &measure, .parallel = true};
+    OK(kin_job_schedule(self->world, &desc, NULL));
+    OK(kin_world_complete(self->world));
+    for (uint32_t i = 0; i < ENTITIES; i++)
+        assert_int_equal(*(const uint32_t *)kin_field_read(self->world, self->entities[i], measure.result), i % 3);
+
+    measure.buffer = self->types[0];
+    OK(kin_job_schedule(self->world, &desc, NULL));
+    assert_int_equal(kin_world_complete(self->world), KIN_ERR_TYPE);
+    assert_non_null(strstr(kin_job_failure(self->world), "A is not a buffer"));
+    close_scene(self);
+}
+
 static void only_completing_delivers(void **state) {
     (void)state;
     scene *self = open_scene(2);
@@ -413,6 +456,7 @@ int main(void) {
         cmocka_unit_test(every_split_covers_each_match_once),
         cmocka_unit_test(readers_run_together_and_beside_the_main_thread),
         cmocka_unit_test(broken_rules_are_refused),
+        cmocka_unit_test(a_task_reads_the_length_of_a_buffer),
         cmocka_unit_test(only_completing_delivers),
         cmocka_unit_test(freeing_with_jobs_pending_releases_them),
         cmocka_unit_test(every_allocation_may_fail),
