@@ -22,9 +22,13 @@ twins.fallback = require("spec.support").traced and "ffi" or "scalar"
 
 local number_type = math.type or type
 
--- Lua before 5.4.5 reports these two errors at the line of an earlier call.
-function twins.without_stale_line(line)
-  return line and (line:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
+-- Removes the line number from the error of an integer division or modulo by zero, since Lua 5.4.0 to 5.4.4 give the
+-- line of an earlier call there. Other values stay as they are, and so does every value on other runtimes.
+function twins.without_stale_line(value)
+  if _VERSION ~= "Lua 5.4" or type(value) ~= "string" then
+    return value
+  end
+  return (value:gsub(":%d+: (attempt to perform 'n[%%/]+0')", ": %1"):gsub(":%d+: (attempt to divide)", ": %1"))
 end
 
 -- Tells 1 from 1.0 and 0.0 from -0.0, and takes NaN for equal to itself. Returns the path to a difference.
@@ -46,9 +50,7 @@ local function difference(a, b)
     if not same or number_type(a) ~= number_type(b) then
       return (": %.17g (%s) compiled, %.17g (%s) interpreted"):format(a, number_type(a), b, number_type(b))
     end
-  elseif type(a) == "string" and type(b) == "string" and twins.without_stale_line(a) == twins.without_stale_line(b) then
-    return nil
-  elseif a ~= b then
+  elseif twins.without_stale_line(a) ~= twins.without_stale_line(b) then
     return (": %s compiled, %s interpreted"):format(tostring(a), tostring(b))
   end
 end
