@@ -33,7 +33,7 @@ end
 
 ---@param name string
 ---@param populate fun(world: kin.World)
-local function measure(name, populate)
+local function measure_entities(name, populate)
   local world = kin.world { threads = 1 }
   world:component("Position", { x = "f32", y = "f32" })
   world:component("Velocity", { x = "f32", y = "f32" })
@@ -70,20 +70,20 @@ end
 
 print(("%-36s %8s %8s"):format(("bytes an entity, of %d"):format(COUNT), "world", "process"))
 
-measure("nothing", function(world)
+measure_entities("nothing", function(world)
   for _ = 1, COUNT do
     world:spawn()
   end
 end)
 
-measure("Position and Velocity (16 bytes)", function(world)
+measure_entities("Position and Velocity (16 bytes)", function(world)
   local values = { Position = { x = 1, y = 2 }, Velocity = { x = 3, y = 4 } }
   for _ = 1, COUNT do
     world:spawn(values)
   end
 end)
 
-measure("a Parent, ten Children to each", function(world)
+measure_entities("a Parent, ten Children to each", function(world)
   local spawn = world:spawner("Parent")
   for _ = 1, COUNT / 11 do
     local parent = world:spawn()

@@ -50,8 +50,8 @@ void kin_vm_call_foreign(kin_vm *vm, kin_vm_op *op, kin_vm_value *arguments, int
     const int proxies = push_proxies(vm, vm->frame, op->results != 0 && op->results != 1);
     const kin_vm_tag callee = kin_vm_tag_of(&arguments[-1]);
     /*
-     * The stub of a tail call takes any number of arguments, and any other stub exactly the op's count. If a __call
-     * handler has added an argument to those, the call goes through a proxy instead, which takes any number.
+     * Calling an object through __call adds an argument. A tail call's stub takes any number of arguments, but another
+     * stub may take only the op's count. A call with a different count then goes through a proxy, which takes any.
      */
     if (callee != KIN_VM_FUNCTION && callee != KIN_VM_OTHER)
         kin_vm_push_failing_call(vm, op, callee <= KIN_VM_STRING);

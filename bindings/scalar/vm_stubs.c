@@ -312,7 +312,7 @@ static int turn_compiler_off(lua_State *L) {
     return 0;
 }
 
-/* Keeps the function on top of the stack out of traces. LuaJIT refuses that in a finalizer, which is no error here. */
+/* Keeps the function on top of the stack out of traces, except in a finalizer, where LuaJIT's refusal is ignored. */
 static void keep_from_traces(lua_State *L) {
     lua_pushcfunction(L, turn_compiler_off);
     lua_pushvalue(L, -2);
@@ -326,7 +326,7 @@ static void make_stub(kin_vm *vm, kin_vm_op *op) {
     write_stub(&self, op);
     push_loaded(vm, vm->frame, &self);
 #if KIN_LUAJIT
-    /* Many releases of LuaJIT can corrupt the stack when they trace a call of __concat. */
+    /* Older releases of LuaJIT can crash when they trace a call of __concat; see docs/limits.md. */
     if (op->code == KIN_VM_CONCATENATE) keep_from_traces(vm->L);
 #endif
     op->stub = kin_vm_add_to_pool(vm->L, vm->cache, vm->pool);
