@@ -19,6 +19,7 @@ for i, e in ipairs(ids) do
   if i %% 3 == 0 then world:add(e, Q) end
 end
 local query, engine, kept = world:query(P, kin.optional(Q), Sprite), debug.getregistry, {}
+%s
 local function visit(e, p, q, sprite) %s end
 
 local least = math.huge
@@ -31,8 +32,8 @@ end
 io.write(math.floor(least * 1024 / #ids))
 ]]
 
-local function garbage_of(body)
-  local result = shell.run("$KIN_LUA -e " .. shell.quote(PROGRAM:format(body)))
+local function garbage_of(body, setup)
+  local result = shell.run("$KIN_LUA -e " .. shell.quote(PROGRAM:format(setup or "", body)))
   assert.equal(0, result.status, result.err)
   return tonumber(result.out)
 end
@@ -51,6 +52,25 @@ describe("a traced walk makes no garbage", function()
       assert.equal(0, garbage_of(body))
     end)
   end
+
+  -- All loops over grids share one step function, whose first trace is recorded here on a call that raises.
+  it("in a grid's loops, after many steps of another loop have raised", function()
+    local setup = [[
+      local other = kin.world()
+      local At = other:component("At", { x = "f32" })
+      other:spawn { At = {} }
+      local closed = other:grid("closed", { x = At.x, y = At.x, cell = 1 })
+      closed:update()
+      local step, state = closed:near(0, 0, 1)
+      other:close()
+      local function fail() for _ = 1, 500 do assert(select(2, pcall(step, state)):find "world is closed") end end
+      jit.off(fail)
+      fail()
+      for i, e in ipairs(ids) do world:set(e, P.x, i) end
+      local grid = world:grid("space", { x = P.x, y = P.n, cell = 4 })
+      grid:update()]]
+    assert.equal(0, garbage_of("for _, d2 in grid:near(p.x, p.n, 4) do kept.d2 = d2 end", setup))
+  end)
 
   it("except for the refs that it keeps", function()
     assert.is_true(garbage_of "kept[1] = p" > 0)

@@ -15,13 +15,15 @@ local methods, slow_next, refuse = glue.grid_methods()
 local slow_near, slow_within, slow_nearest = methods.near, methods.within, methods.nearest
 
 -- An item is an entity and its squared distance. Entities can have died only if the epoch has changed.
+-- `advance` returns false instead of calling `refuse`. A trace that began in it would end at that C function, and
+-- LuaJIT would then no longer inline `advance` in any loop.
 local STEP = [[
 local function advance(state)
   local loop = cast(Loop, state)
   local at = loop.next
   if at < loop.count and loop.anchor.epoch ~= loop.stamp then
     at = skip_dead(state)
-    if at < 0 then refuse(state) end
+    if at < 0 then return false end
   end
   if at < loop.count then
     loop.next = at + 1
@@ -35,6 +37,7 @@ return function(state, ...)
   if type(state) ~= "cdata" or not istype(State, state) then return slow_next(state, ...) end
   local e, d2 = advance(state)
   if e then return e$d2 end
+  if e == false then refuse(state) end
   return nil
 end]]
 
